@@ -1,0 +1,36 @@
+//! Gate runs.
+
+use super::{Decision, ensure, held_task, jobs};
+use crate::error::Code;
+use crate::events::{Event, GateFinished, GateId, GateStarted};
+use crate::platform::process::{Liveness, Process};
+use crate::projections::{State, Task};
+
+pub fn next_id(task: &Task) -> GateId {
+    GateId(task.gate.as_ref().map_or(1, |gate| gate.started.gate.0 + 1))
+}
+
+pub fn start(state: &State, started: GateStarted) -> Decision {
+    let task = held_task(state, &started.task, &started.process)?;
+    ensure(
+        task.running_gate().is_none() && started.gate == next_id(task),
+        "another gate run has started",
+    )?;
+    jobs::no_writer(state, &started.worktree)?;
+    Ok(vec![Event::GateStarted(started)])
+}
+
+/// `runner` is this process, or one that has been found dead. `tree` is the gate's processes.
+pub fn finish(state: &State, finished: GateFinished, runner: &Process, tree: Liveness) -> Decision {
+    let task = held_task(state, &finished.task, runner)?;
+    ensure(
+        task.running_gate().is_some_and(|gate| gate.started.gate == finished.gate),
+        "that gate is not running",
+    )?;
+    if tree != Liveness::Dead {
+        return Err(Code::StillRunning
+            .because(format!("a process of the gate of {} would not end", task.slug))
+            .hint("end that process, then run the command again"));
+    }
+    Ok(vec![Event::GateFinished(finished)])
+}

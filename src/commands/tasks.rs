@@ -1,0 +1,133 @@
+//! Tasks and their drivers.
+
+use super::{Decision, ensure, free_task, open_task};
+use crate::error::{Code, Result};
+use crate::events::{BatonState, Digest, Event, Order, Outcome, TaskId, TaskOpened, Text};
+use crate::platform::process::Process;
+use crate::projections::{State, Task};
+
+#[derive(Clone, Debug)]
+pub enum Which {
+    New(TaskOpened),
+    Open(TaskId),
+}
+
+#[derive(Clone, Debug)]
+pub struct Drive {
+    pub task: Which,
+    pub feedback: Option<Digest>,
+    pub gate: Option<Digest>,
+    pub order: Order,
+    pub process: Process,
+}
+
+pub(super) fn open(state: &State, opened: TaskOpened) -> Result<Event> {
+    ensure(state.board.projects.contains_key(&opened.project), "the project is not registered")?;
+    ensure(!state.board.tasks.contains_key(&opened.task), "the task is open already")?;
+    if state.board.task_named(&opened.project, &opened.slug).is_some() {
+        let error =
+            Code::NameTaken.because(format!("an open task is named {} already", opened.slug));
+        return Err(error.hint("choose another name"));
+    }
+    Ok(Event::TaskOpened(opened))
+}
+
+/// Makes `process` the driver of a task, which is opened first if it is new.
+pub fn drive(state: &State, command: Drive) -> Decision {
+    let Drive { task, feedback, gate, order, process } = command;
+    let (task, mut events) = match task {
+        Which::New(opened) => (opened.task.clone(), vec![open(state, opened)?]),
+        Which::Open(id) => {
+            let task = free_task(state, &id, &process)?;
+            ensure(state.holder_of(task).is_none(), "this process holds the task already")?;
+            (id, resume(state, task, order.land, feedback.is_some()))
+        }
+    };
+    events.extend(feedback.map(|brief| Event::FeedbackGiven { task: task.clone(), brief }));
+    events.extend(gate.map(|command| Event::GateSet { task: task.clone(), command }));
+    events.push(Event::DriverStarted { task, process, order });
+    Ok(events)
+}
+
+fn resume(state: &State, task: &Task, land: bool, feedback: bool) -> Vec<Event> {
+    let mut events = Vec::new();
+    // An entry keeps its place only if what it pins is still what is meant to land.
+    if !land || feedback || task.work_due {
+        events.extend(dequeued(state, task));
+    }
+    if feedback {
+        events.extend(set_baton(task, BatonState::Active));
+    }
+    events
+}
+
+pub fn hand_over(state: &State, id: &TaskId, from: &Process, to: &Process) -> Decision {
+    idle_driver(state, id, from)?;
+    Ok(vec![Event::DriverHandedOver { task: id.clone(), process: to.clone() }])
+}
+
+/// `driver` is this process, or one that has been found dead.
+pub fn finish_driving(
+    state: &State,
+    id: &TaskId,
+    driver: &Process,
+    outcome: Outcome,
+    detail: Option<Text>,
+) -> Decision {
+    let task = idle_driver(state, id, driver)?;
+    let waits = matches!(outcome, Outcome::Queued | Outcome::Lost);
+    // Nobody else may land what its driver has given up on.
+    let mut events: Vec<Event> = dequeued(state, task).filter(|_| !waits).into_iter().collect();
+    let baton = match outcome {
+        Outcome::Review => BatonState::Review,
+        _ if waits || task.baton == BatonState::Landed => task.baton,
+        _ => BatonState::Active,
+    };
+    ensure(outcome != Outcome::Landed || baton == BatonState::Landed, "the task has not landed")?;
+    events.extend(set_baton(task, baton));
+    events.push(Event::DriverFinished { task: id.clone(), outcome, detail });
+    let nothing_made = task.jobs.is_empty() && task.entry.is_none() && !waits;
+    if task.desk.is_none() && (baton == BatonState::Landed || nothing_made) {
+        events.push(Event::TaskClosed { task: id.clone() });
+    }
+    Ok(events)
+}
+
+/// The task, if `process` drives it and has left no effect half done.
+fn idle_driver<'a>(state: &'a State, id: &TaskId, process: &Process) -> Result<&'a Task> {
+    let task = open_task(state, id)?;
+    ensure(
+        task.driver.as_ref().is_some_and(|driver| driver.process == *process),
+        "that process is not the driver",
+    )?;
+    ensure(task.running_gate().is_none(), "the task's gate is still running")?;
+    ensure(
+        task.desk.as_ref().is_none_or(|desk| desk.stage.process().is_none()),
+        "the task's desk is half made",
+    )?;
+    ensure(
+        state.custody.integrators.values().all(|integrator| integrator.task != *id),
+        "the task is being landed",
+    )?;
+    Ok(task)
+}
+
+/// Takes a task that has no desk off the board.
+pub fn close(state: &State, id: &TaskId, by: &Process) -> Decision {
+    let task = free_task(state, id, by)?;
+    ensure(state.holder_of(task).is_none() && task.desk.is_none(), "the task is still in use")?;
+    let baton = set_baton(task, BatonState::Closed).filter(|_| task.baton != BatonState::Landed);
+    Ok(dequeued(state, task)
+        .into_iter()
+        .chain(baton)
+        .chain([Event::TaskClosed { task: id.clone() }])
+        .collect())
+}
+
+pub(super) fn set_baton(task: &Task, state: BatonState) -> Option<Event> {
+    (task.baton != state).then(|| Event::BatonStateSet { task: task.id.clone(), state })
+}
+
+pub(super) fn dequeued(state: &State, task: &Task) -> Option<Event> {
+    state.queues.entry(&task.id).map(|_| Event::Dequeued { task: task.id.clone() })
+}

@@ -1,0 +1,145 @@
+//! Codex's session file, the only place that names the model and says why a turn failed.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::Usage;
+use crate::engines::Ending;
+use crate::engines::stream::{Observed, lenient, parse};
+use crate::events::EndReason;
+use crate::limits;
+use crate::platform::clock::Timestamp;
+use crate::platform::env::Env;
+use crate::platform::lines::{Line, Lines};
+
+#[derive(Deserialize)]
+struct Entry {
+    r#type: String,
+    payload: Payload,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Payload {
+    r#type: Option<String>,
+    model: Option<String>,
+    #[serde(deserialize_with = "lenient")]
+    info: Option<Info>,
+    #[serde(deserialize_with = "lenient")]
+    rate_limits: Option<Windows>,
+    #[serde(deserialize_with = "lenient")]
+    error: Option<Failure>,
+}
+
+#[derive(Deserialize)]
+struct Info {
+    total_token_usage: Usage,
+}
+
+#[derive(Deserialize)]
+struct Windows {
+    primary: Option<Window>,
+    secondary: Option<Window>,
+}
+
+#[derive(Deserialize)]
+struct Window {
+    used_percent: f64,
+    resets_at: Option<i64>,
+}
+
+#[derive(Deserialize)]
+struct Failure {
+    codex_error_info: Cause,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Cause {
+    Named(String),
+    WithStatus(BTreeMap<String, Status>),
+    Other(IgnoredAny),
+}
+
+#[derive(Deserialize)]
+struct Status {
+    http_status_code: Option<u16>,
+}
+
+/// Adds what the rollout knows. Without one, a failure stays a plain failure.
+pub fn add_rollout(observed: &mut Observed, env: &Env) {
+    let path = super::home(env)
+        .zip(observed.session.as_ref())
+        .and_then(|(home, thread)| newest(&home.join("sessions"), &format!("-{thread}.jsonl"), 3));
+    let Some(file) = path.and_then(|path| File::open(path).ok()) else { return };
+    let mut lines = Lines::new(file, limits::ENGINE_LINE_BYTES);
+    while let Ok(Some(line)) = lines.read() {
+        if let Line::Whole(line) = line
+            && let Some(entry) = parse(line)
+        {
+            apply(entry, observed);
+        }
+    }
+}
+
+/// Looks through `YYYY/MM/DD` folders, latest first.
+fn newest(dir: &Path, suffix: &str, depth: u8) -> Option<PathBuf> {
+    let mut paths: Vec<PathBuf> =
+        fs::read_dir(dir).ok()?.flatten().map(|entry| entry.path()).collect();
+    paths.sort_unstable();
+    paths.into_iter().rev().find_map(|path| match depth {
+        0 => path.to_string_lossy().ends_with(suffix).then_some(path),
+        _ => newest(&path, suffix, depth - 1),
+    })
+}
+
+fn apply(Entry { r#type, payload }: Entry, observed: &mut Observed) {
+    match payload.r#type.as_deref().unwrap_or(&r#type) {
+        "turn_context" | "token_usage_record" => {
+            observed.model = payload.model.or(observed.model.take())
+        }
+        "token_count" => {
+            observed.tokens =
+                payload.info.map(|info| info.total_token_usage.into()).or(observed.tokens);
+            if let Some(windows) = payload.rate_limits {
+                let spent = windows
+                    .primary
+                    .into_iter()
+                    .chain(windows.secondary)
+                    .filter(|window| window.used_percent >= 100.0);
+                observed.resets_at = spent.filter_map(|window| window.resets_at).max();
+            }
+        }
+        "task_complete" if observed.ending != Some(Ending::Done) => {
+            let ending =
+                payload.error.map(|error| ending(&error.codex_error_info, observed.resets_at));
+            observed.ending = ending.or(observed.ending.take());
+        }
+        _ => {}
+    }
+}
+
+fn ending(cause: &Cause, resets_at: Option<i64>) -> Ending {
+    let (name, status) = match cause {
+        Cause::Named(name) => (name.as_str(), None),
+        Cause::WithStatus(causes) => {
+            ("", causes.values().find_map(|status| status.http_status_code))
+        }
+        Cause::Other(_) => ("", None),
+    };
+    Ending::Failed(match (name, status) {
+        ("usage_limit_exceeded", _) => {
+            return Ending::Limit { resets_at: resets_at.and_then(Timestamp::from_unix_seconds) };
+        }
+        ("unauthorized", _) | (_, Some(401)) => EndReason::LoginRefused,
+        (_, Some(429)) => EndReason::Throttled,
+        ("server_overloaded" | "internal_server_error", _) | (_, Some(500..)) => {
+            EndReason::Overloaded
+        }
+        _ => EndReason::EngineError,
+    })
+}

@@ -1,0 +1,129 @@
+//! Decodes recordings of the real CLIs.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::*;
+use crate::events::Tokens;
+
+fn recording(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/recordings/{name}.jsonl"))
+}
+
+fn decode(dialect: Dialect, path: &Path) -> (Observed, Vec<Activity>) {
+    let mut activities = Vec::new();
+    let mut show = |activity| {
+        activities.push(activity);
+        Ok(())
+    };
+    (Stream::new(dialect, path).finish(&mut show).unwrap(), activities)
+}
+
+/// Judges a Codex stream, with `rollout` stored where the CLI would have put it.
+fn codex(stream: &str, exit: i32, rollout: Option<&str>) -> (Ending, Observed) {
+    let (mut observed, home) =
+        (decode(Dialect::Codex, &recording(stream)).0, tempfile::tempdir().unwrap());
+    if let Some(rollout) = rollout {
+        let day = home.path().join("sessions/2026/12/25");
+        fs::create_dir_all(&day).unwrap();
+        fs::copy(
+            recording(rollout),
+            day.join(format!("rollout-0-{}.jsonl", observed.session.as_ref().unwrap())),
+        )
+        .unwrap();
+    }
+    let env = [("CODEX_HOME".into(), home.path().into())].into_iter().collect();
+    (Dialect::Codex.ending(&mut observed, Some(exit), &env), observed)
+}
+
+#[test]
+fn claude_endings_are_judged_by_field() {
+    for (name, exit, ending) in [
+        ("success", 0, Ending::Done),
+        ("success", 1, Ending::Failed(EndReason::EngineError)),
+        ("overload-recovered", 0, Ending::Done),
+        ("paid-overage", 0, Ending::Done),
+        (
+            "usage-limit",
+            1,
+            Ending::Limit { resets_at: Timestamp::from_unix_seconds(1_798_183_721) },
+        ),
+        ("throttle-not-a-limit", 1, Ending::Failed(EndReason::Throttled)),
+        ("overload-failed", 1, Ending::Failed(EndReason::Overloaded)),
+        ("auth-failure", 1, Ending::Failed(EndReason::LoginRefused)),
+        ("not-logged-in", 1, Ending::Failed(EndReason::LoginRefused)),
+        ("interrupted", 0, Ending::Failed(EndReason::EngineError)),
+    ] {
+        let (mut observed, _) = decode(Dialect::Claude, &recording(&format!("claude/{name}")));
+        assert_eq!(
+            Dialect::Claude.ending(&mut observed, Some(exit), &Env::default()),
+            ending,
+            "{name}"
+        );
+        assert_eq!(observed.bad_lines, 0, "{name}");
+    }
+}
+
+#[test]
+fn claude_shows_its_work_model_and_tokens() {
+    let (observed, activities) = decode(Dialect::Claude, &recording("claude/success"));
+    let edit = || Activity::Edited("/srv/app/wt/hello.txt".into());
+    assert_eq!(
+        activities,
+        [edit(), edit(), Activity::Ran("cat hello.txt".into()), Activity::Said("Done.".into())]
+    );
+    assert_eq!(observed.model.as_deref(), Some("claude-opus-5-6"));
+    assert_eq!(observed.tokens, Some(Tokens { input: 400, cached: 160, output: 80 }));
+}
+
+#[test]
+fn codex_shows_its_work_and_its_rollout_names_the_model() {
+    let (observed, activities) = decode(Dialect::Codex, &recording("codex/success"));
+    let edit = Activity::Edited("/srv/app/wt/hello.txt".into());
+    assert_eq!(
+        activities,
+        [edit, Activity::Ran("cat hello.txt".into()), Activity::Said("Done.".into())]
+    );
+    assert_eq!(observed.tokens, Some(Tokens { input: 300, cached: 120, output: 60 }));
+    assert_eq!(
+        codex("codex/success", 0, Some("codex/rollout")).1.model.as_deref(),
+        Some("gpt-6.2-sol")
+    );
+}
+
+#[test]
+fn a_codex_limit_is_read_from_the_rollout_and_never_from_prose() {
+    let limit = Ending::Limit { resets_at: Timestamp::from_unix_seconds(1_798_183_781) };
+    assert_eq!(codex("codex/usage-limit", 1, Some("codex/rollout-usage-limit")).0, limit);
+    assert_eq!(codex("codex/usage-limit", 1, None).0, Ending::Failed(EndReason::EngineError));
+    assert_eq!(codex("codex/overload-recovered", 0, None).0, Ending::Done);
+}
+
+#[test]
+fn garbage_is_counted_and_costs_no_event() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let garbage = [&b"\xff\0\n[]\n{\"type\":7}\n"[..], &b"[".repeat(10_000), b"\n"].concat();
+    let events = fs::read(recording("claude/success")).unwrap();
+    fs::write(&file, [&garbage, events.trim_ascii_end()].concat()).unwrap();
+    let (observed, _) = decode(Dialect::Claude, file.path());
+    assert_eq!((observed.bad_lines, observed.ending), (4, Some(Ending::Done)));
+}
+
+#[test]
+fn the_instructions_that_a_cli_skips_are_added_once_and_never_from_outside() {
+    let outer = tempfile::tempdir().unwrap();
+    let worktree = outer.path().canonicalize().unwrap().join("worktree");
+    fs::create_dir(&worktree).unwrap();
+    let missed = || instructions::missed(&worktree, "CLAUDE.md", "AGENTS.md");
+    fs::write(worktree.join("AGENTS.md"), "rules").unwrap();
+    for (claude, expected) in
+        [("other", Some("rules")), ("rules", None), ("See\n@AGENTS.md\n", None)]
+    {
+        fs::write(worktree.join("CLAUDE.md"), claude).unwrap();
+        assert_eq!(missed().as_deref(), expected);
+    }
+    fs::remove_file(worktree.join("CLAUDE.md")).unwrap();
+    fs::rename(worktree.join("AGENTS.md"), outer.path().join("private")).unwrap();
+    std::os::unix::fs::symlink("../private", worktree.join("AGENTS.md")).unwrap();
+    assert_eq!(missed(), None);
+}

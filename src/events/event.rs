@@ -1,0 +1,157 @@
+//! Every kind of event. Each says what happened, as `noun.past_tense`.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::*;
+use crate::platform::git::Oid;
+use crate::platform::process::Process;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "type")]
+pub enum Event {
+    #[serde(rename = "ledger.created")]
+    LedgerCreated { ledger: LedgerId },
+    #[serde(rename = "ledger.tail_cut")]
+    TailCut { saved_as: String, bytes: u64, digest: Digest },
+    #[serde(rename = "ledger.head_rebuilt")]
+    HeadRebuilt { was: HeadFault },
+
+    #[serde(rename = "project.registered")]
+    ProjectRegistered { project: ProjectId, root: PathBuf, git_dir: PathBuf },
+    #[serde(rename = "project.moved")]
+    ProjectMoved { project: ProjectId, root: PathBuf, git_dir: PathBuf },
+
+    #[serde(rename = "task.opened")]
+    TaskOpened(TaskOpened),
+    #[serde(rename = "task.feedback_given")]
+    FeedbackGiven { task: TaskId, brief: Digest },
+    #[serde(rename = "task.gate_set")]
+    GateSet { task: TaskId, command: Digest },
+    #[serde(rename = "task.closed")]
+    TaskClosed { task: TaskId },
+    #[serde(rename = "baton.state_set")]
+    BatonStateSet { task: TaskId, state: BatonState },
+
+    #[serde(rename = "driver.started")]
+    DriverStarted { task: TaskId, process: Process, order: Order },
+    #[serde(rename = "driver.handed_over")]
+    DriverHandedOver { task: TaskId, process: Process },
+    #[serde(rename = "driver.finished")]
+    DriverFinished { task: TaskId, outcome: Outcome, detail: Option<Text> },
+
+    #[serde(rename = "desk.requested")]
+    DeskRequested(DeskRequested),
+    #[serde(rename = "desk.opened")]
+    DeskOpened { task: TaskId, desk: DeskId, git_dir: PathBuf },
+    #[serde(rename = "desk.abandoned")]
+    DeskAbandoned { task: TaskId, desk: DeskId },
+    #[serde(rename = "desk.removal_started")]
+    DeskRemovalStarted { task: TaskId, desk: DeskId, tip: Option<Oid>, process: Process },
+    #[serde(rename = "desk.removed")]
+    DeskRemoved { task: TaskId, desk: DeskId },
+    #[serde(rename = "desk.kept")]
+    DeskKept { task: TaskId, desk: DeskId, detail: Text },
+
+    #[serde(rename = "job.queued")]
+    JobQueued(JobQueued),
+    #[serde(rename = "job.admitted")]
+    JobAdmitted { job: JobId, slots: u32 },
+    #[serde(rename = "attempt.started")]
+    AttemptStarted { job: JobId, attempt: u8, engine: EngineName },
+    #[serde(rename = "job.stop_requested")]
+    StopRequested { job: JobId },
+    #[serde(rename = "job.ended")]
+    JobEnded(JobEnded),
+    #[serde(rename = "job.collected")]
+    JobCollected { job: JobId },
+
+    #[serde(rename = "gate.started")]
+    GateStarted(GateStarted),
+    #[serde(rename = "gate.finished")]
+    GateFinished(GateFinished),
+
+    #[serde(rename = "integrator.acquired")]
+    IntegratorAcquired { project: ProjectId, task: TaskId, process: Process },
+    #[serde(rename = "integrator.released")]
+    IntegratorReleased { project: ProjectId, task: TaskId },
+
+    #[serde(rename = "landing.enqueued")]
+    Enqueued(Entry),
+    #[serde(rename = "landing.dequeued")]
+    Dequeued { task: TaskId },
+    #[serde(rename = "landing.rebased")]
+    Rebased { task: TaskId, onto: Oid, commit: Oid },
+    #[serde(rename = "landing.started")]
+    LandingStarted(Landing),
+    #[serde(rename = "landing.completed")]
+    LandingCompleted(Landing),
+    /// The target did not move. The entry keeps its place.
+    #[serde(rename = "landing.postponed")]
+    LandingPostponed { task: TaskId, detail: Text },
+    /// The target had every change already.
+    #[serde(rename = "landing.skipped")]
+    LandingSkipped { task: TaskId, tip: Oid },
+    #[serde(rename = "landing.bounced")]
+    LandingBounced { task: TaskId, cause: Bounce, detail: Text },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum HeadFault {
+    Missing,
+    Garbled,
+}
+
+/// The narrowest thing that an event is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Subject<'a> {
+    Ledger,
+    Project(&'a ProjectId),
+    Task(&'a TaskId),
+    Job(&'a JobId),
+}
+
+impl Event {
+    pub fn subject(&self) -> Subject<'_> {
+        use Event::*;
+        match self {
+            LedgerCreated { .. } | TailCut { .. } | HeadRebuilt { .. } => Subject::Ledger,
+            ProjectRegistered { project, .. } | ProjectMoved { project, .. } => {
+                Subject::Project(project)
+            }
+            JobQueued(queued) => Subject::Job(&queued.job),
+            JobEnded(ended) => Subject::Job(&ended.job),
+            JobAdmitted { job, .. }
+            | AttemptStarted { job, .. }
+            | StopRequested { job }
+            | JobCollected { job } => Subject::Job(job),
+            TaskOpened(opened) => Subject::Task(&opened.task),
+            DeskRequested(requested) => Subject::Task(&requested.task),
+            GateStarted(started) => Subject::Task(&started.task),
+            GateFinished(finished) => Subject::Task(&finished.task),
+            Enqueued(entry) => Subject::Task(&entry.task),
+            LandingStarted(landing) | LandingCompleted(landing) => Subject::Task(&landing.task),
+            FeedbackGiven { task, .. }
+            | GateSet { task, .. }
+            | TaskClosed { task }
+            | BatonStateSet { task, .. }
+            | DriverStarted { task, .. }
+            | DriverHandedOver { task, .. }
+            | DriverFinished { task, .. }
+            | DeskOpened { task, .. }
+            | DeskAbandoned { task, .. }
+            | DeskRemovalStarted { task, .. }
+            | DeskRemoved { task, .. }
+            | DeskKept { task, .. }
+            | IntegratorAcquired { task, .. }
+            | IntegratorReleased { task, .. }
+            | Dequeued { task }
+            | Rebased { task, .. }
+            | LandingPostponed { task, .. }
+            | LandingSkipped { task, .. }
+            | LandingBounced { task, .. } => Subject::Task(task),
+        }
+    }
+}

@@ -1,0 +1,201 @@
+//! Ids, which never change, and names, which people choose.
+//!
+//! Each one is checked when it is made or read, so it is safe in a path, a branch or a shell.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::limits;
+use crate::platform::clock::Timestamp;
+use crate::platform::random;
+
+macro_rules! name {
+    ($(#[$doc:meta])* $name:ident, $what:literal, $longest:expr, $also:literal) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+        #[serde(try_from = "String")]
+        pub struct $name(String);
+
+        impl $name {
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl TryFrom<String> for $name {
+            type Error = String;
+
+            fn try_from(text: String) -> Result<Self, String> {
+                check(&text, $what, $longest, $also).map(|()| Self(text))
+            }
+        }
+
+        impl FromStr for $name {
+            type Err = String;
+
+            fn from_str(text: &str) -> Result<Self, String> {
+                text.to_owned().try_into()
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(&self.0)
+            }
+        }
+    };
+}
+
+fn check(text: &str, what: &str, longest: usize, also: &str) -> Result<(), String> {
+    let plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
+    if text.starts_with(plain)
+        && text.len() <= longest
+        && text.chars().all(|c| plain(c) || also.contains(c))
+    {
+        return Ok(());
+    }
+    Err(format!(
+        "{what} is 1 to {longest} lowercase letters, digits or `{also}`, and starts with a letter or digit"
+    ))
+}
+
+name!(LedgerId, "a ledger id", 32, "-");
+name!(ProjectId, "a project id", 32, "-");
+name!(TaskId, "a task id", 32, "-");
+name!(
+    /// `20261225-101533-claude-7f3a`
+    JobId, "a job id", 80, "-_"
+);
+name!(
+    /// A task's name, unique among the open tasks of its project.
+    Slug, "a name", limits::SLUG_CHARS, "-"
+);
+name!(
+    /// `claude`, `codex`, or a command engine from the config.
+    EngineName, "an engine's name", 40, "-_"
+);
+
+impl LedgerId {
+    pub fn random() -> Self {
+        Self(random::hex(16))
+    }
+}
+
+impl ProjectId {
+    pub fn random() -> Self {
+        Self(random::hex(16))
+    }
+}
+
+impl TaskId {
+    pub fn random() -> Self {
+        Self(random::hex(16))
+    }
+}
+
+impl JobId {
+    pub fn random(at: Timestamp, engine: &EngineName) -> Self {
+        Self(format!("{}-{engine}-{}", at.compact(), random::hex(4)))
+    }
+}
+
+impl EngineName {
+    pub const CLAUDE: &str = "claude";
+    pub const CODEX: &str = "codex";
+
+    pub fn claude() -> Self {
+        Self(Self::CLAUDE.to_owned())
+    }
+
+    pub fn codex() -> Self {
+        Self(Self::CODEX.to_owned())
+    }
+}
+
+impl Slug {
+    /// The first few words of a sentence that carry its meaning.
+    pub fn from_sentence(sentence: &str) -> Self {
+        const FILLERS: &[&str] =
+            &["a", "an", "and", "for", "in", "of", "on", "please", "that", "the", "to", "with"];
+        const LONGEST: usize = 32;
+        let sentence = sentence.to_lowercase().replace(['\'', '’'], "");
+        let words = sentence.split(|c: char| !c.is_alphanumeric());
+        let mut slug = String::new();
+        for word in words
+            .filter(|word| !word.is_empty() && word.is_ascii() && !FILLERS.contains(word))
+            .take(4)
+        {
+            if slug.is_empty() {
+                slug.extend(word.chars().take(LONGEST));
+            } else if slug.len() + word.len() < LONGEST {
+                slug = format!("{slug}-{word}");
+            }
+        }
+        Self(if slug.is_empty() { "task".to_owned() } else { slug })
+    }
+
+    /// `fix`, `fix-2`, `fix-3` and so on.
+    pub fn variants(&self) -> impl Iterator<Item = Self> {
+        let stem: String = self.0.chars().take(limits::SLUG_CHARS - 11).collect();
+        std::iter::once(self.clone()).chain((2..u32::MAX).map(move |n| Self(format!("{stem}-{n}"))))
+    }
+}
+
+/// `agent-001`. Counted per home, and never reused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct DeskId(pub u32);
+
+impl fmt::Display for DeskId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "agent-{:03}", self.0)
+    }
+}
+
+impl From<DeskId> for String {
+    fn from(id: DeskId) -> Self {
+        id.to_string()
+    }
+}
+
+impl TryFrom<String> for DeskId {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let number = text.strip_prefix("agent-").and_then(|digits| digits.parse().ok());
+        number.map(Self).ok_or_else(|| format!("`{text}` is not a desk id"))
+    }
+}
+
+/// Counts a task's gate runs, from 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct GateId(pub u32);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sentence_becomes_a_short_valid_slug() {
+        let long = "x".repeat(200);
+        for (sentence, slug) in [
+            ("Fix the expired-coupon price", "fix-expired-coupon-price"),
+            ("Don't log $(rm -rf) `ids`, ever", "dont-log-rm-rf"),
+            ("../../etc", "etc"),
+            ("修复价格", "task"),
+            ("Größe in cart", "cart"),
+            (&long, &long[..32]),
+        ] {
+            assert_eq!(Slug::from_sentence(sentence), slug.parse().unwrap());
+        }
+    }
+
+    #[test]
+    fn names_that_could_leave_a_folder_or_pass_for_an_option_are_refused() {
+        for name in ["", "-x", "a/b", "..", "A", "a b", &"x".repeat(61)] {
+            assert!(name.parse::<Slug>().is_err(), "{name}");
+        }
+    }
+}

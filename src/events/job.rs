@@ -1,0 +1,111 @@
+//! What the ledger says about jobs.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Digest, EngineName, JobId, ProjectId, TaskId, Text};
+use crate::error::Exit;
+use crate::platform::git::{Checkout, Oid};
+use crate::platform::process::Process;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct JobQueued {
+    pub job: JobId,
+    pub project: ProjectId,
+    pub task: Option<TaskId>,
+    pub name: Text,
+    pub engine: EngineName,
+    pub kind: Kind,
+    pub access: Access,
+    pub worktree: Checkout,
+    /// Of `brief.md` in the job's folder.
+    pub brief: Digest,
+    /// Of `request.json`, which holds the engine's command.
+    pub request: Digest,
+    pub supervisor: Process,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct JobEnded {
+    pub job: JobId,
+    pub state: EndState,
+    pub reason: Option<EndReason>,
+    pub detail: Option<Text>,
+    pub model: Option<Text>,
+    pub tokens: Option<Tokens>,
+    pub files_changed: usize,
+    /// The branch's new tip, if the job moved it.
+    pub commit: Option<Oid>,
+    /// Of `receipt.json`.
+    pub receipt: Digest,
+}
+
+/// The sort of work, which picks the engine and its effort.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Code,
+    Intel,
+    Plan,
+    Review,
+    Parallel,
+    Sweep,
+    Integrate,
+    Verify,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Access {
+    Read,
+    Write,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum EndState {
+    Done,
+    Failed,
+    Refused,
+    LimitHit,
+    Timeout,
+    Stopped,
+    Lost,
+}
+
+impl EndState {
+    pub fn exit(self) -> Exit {
+        match self {
+            Self::Done => Exit::Ok,
+            Self::Refused => Exit::Refused,
+            Self::LimitHit => Exit::Limit,
+            Self::Failed | Self::Timeout | Self::Stopped | Self::Lost => Exit::Failed,
+        }
+    }
+}
+
+/// Why a job failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum EndReason {
+    /// The provider turned requests away for a moment. The subscription is not spent.
+    Throttled,
+    Overloaded,
+    LoginRefused,
+    MaxTurns,
+    /// Any other failure that the engine reported, or an exit with no report at all.
+    EngineError,
+    ReadOnlyViolation,
+    CommitFailed,
+    /// The supervisor could not start the engine, or could not keep its output.
+    SupervisorError,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tokens {
+    /// Not counting `cached`.
+    pub input: u64,
+    pub cached: u64,
+    pub output: u64,
+}

@@ -1,0 +1,37 @@
+//! What is stored: ids, event types, the record codec and the ledger itself.
+//!
+//! These types are the on-disk format that `docs/ledger.md` describes.
+
+mod digest;
+mod event;
+mod ids;
+mod job;
+mod landing;
+pub mod ledger;
+mod record;
+mod task;
+mod text;
+
+pub use digest::Digest;
+pub use event::{Event, HeadFault, Subject};
+pub use ids::{DeskId, EngineName, GateId, JobId, LedgerId, ProjectId, Slug, TaskId};
+pub use job::{Access, EndReason, EndState, JobEnded, JobQueued, Kind, Tokens};
+pub use landing::{Bounce, Entry, GateFinished, GateStarted, Landing, Proof, Verdict};
+pub use record::{Actor, Fault, Record, Role, Stored};
+pub use task::{BatonState, DeskRequested, Order, Outcome, TaskOpened};
+pub use text::Text;
+
+/// Gives a unit enum `Display` by the name that it is stored under.
+macro_rules! display_as_stored {
+    ($($name:ty),+) => {$(
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                serde::Serialize::serialize(self, f)
+            }
+        }
+    )+};
+}
+
+display_as_stored!(
+    Access, BatonState, Bounce, EndReason, EndState, HeadFault, Kind, Outcome, Proof, Role, Verdict
+);

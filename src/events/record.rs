@@ -1,0 +1,193 @@
+//! One line of the ledger: the events of one command, sealed with a hash.
+
+use std::fmt;
+
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::value::RawValue;
+
+use super::{Digest, Event, LedgerId};
+use crate::error::{Code, Result};
+use crate::limits;
+use crate::platform::clock::Timestamp;
+
+const FORMAT: u32 = 1;
+const HASH_OPENS: &[u8] = br#","hash":""#;
+const HASH_CLOSES: &[u8] = br#""}"#;
+const HASH_DIGITS: usize = 64;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Actor {
+    pub role: Role,
+    pub pid: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    /// Whoever typed the command: a person, or the agent that leads.
+    Lead,
+    Driver,
+    Supervisor,
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Record {
+    v: u32,
+    pub seq: u64,
+    pub at: Timestamp,
+    pub by: Actor,
+    pub prev: Digest,
+    pub events: Vec<Stored>,
+    #[serde(skip_serializing)]
+    pub hash: Digest,
+}
+
+/// An event as it was read. One from a newer lanelog can be shown, but not understood.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Stored {
+    Known(Event),
+    Unknown { json: String },
+}
+
+/// Why a line is not a record.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Fault {
+    NoHash,
+    WrongHash,
+    TooLong,
+    /// The hash holds, so the line is as its writer left it.
+    Newer(u32),
+    Malformed(String),
+}
+
+impl Record {
+    /// Returns the record and its line, newline included.
+    pub fn seal(
+        seq: u64,
+        at: Timestamp,
+        by: Actor,
+        prev: Digest,
+        events: Vec<Event>,
+    ) -> Result<(Self, Vec<u8>)> {
+        let events = events.into_iter().map(Stored::Known).collect();
+        let mut record = Self { v: FORMAT, seq, at, by, prev, events, hash: Digest::ZERO };
+        let unfit =
+            |why| Code::Usage.because(format!("this cannot be stored in the ledger: {why}"));
+        let mut line = serde_json::to_vec(&record).map_err(|why| unfit(why.to_string()))?;
+        line.pop();
+        record.hash = Digest::of(&line);
+        line.extend([HASH_OPENS, record.hash.to_string().as_bytes(), HASH_CLOSES, b"\n"].concat());
+        if line.len() > limits::LEDGER_LINE_BYTES {
+            return Err(unfit("the limit for one record is 1 MiB".to_owned()));
+        }
+        Ok((record, line))
+    }
+
+    /// Checks the hash against the bytes as they stand, before anything is parsed.
+    pub fn open(line: &[u8]) -> std::result::Result<Self, Fault> {
+        let split = || {
+            let rest = line.strip_suffix(HASH_CLOSES)?;
+            let (rest, hash) = rest.split_at_checked(rest.len().checked_sub(HASH_DIGITS)?)?;
+            Some((rest.strip_suffix(HASH_OPENS)?, hash))
+        };
+        let (body, hash) = split().ok_or(Fault::NoHash)?;
+        if !Digest::of(body).is_spelled(hash) {
+            return Err(Fault::WrongHash);
+        }
+        match serde_json::from_slice::<Self>(line) {
+            Ok(record) if record.v == FORMAT => Ok(record),
+            Ok(record) => Err(Fault::Newer(record.v)),
+            Err(why) => {
+                Err(newer_format(line).unwrap_or_else(|| Fault::Malformed(why.to_string())))
+            }
+        }
+    }
+
+    pub fn known_events(&self) -> impl Iterator<Item = &Event> {
+        self.events.iter().filter_map(Stored::known)
+    }
+
+    /// The id that this record gives the ledger, if it is the first.
+    pub fn created(&self) -> Option<&LedgerId> {
+        match self.events.first()?.known()? {
+            Event::LedgerCreated { ledger } => Some(ledger),
+            _ => None,
+        }
+    }
+}
+
+fn newer_format(line: &[u8]) -> Option<Fault> {
+    #[derive(Deserialize)]
+    struct Version {
+        v: u32,
+    }
+    let Version { v } = serde_json::from_slice(line).ok()?;
+    (v != FORMAT).then_some(Fault::Newer(v))
+}
+
+impl Stored {
+    pub fn parse(json: &str) -> Self {
+        serde_json::from_str(json)
+            .map_or_else(|_| Self::Unknown { json: json.to_owned() }, Self::Known)
+    }
+
+    pub fn known(&self) -> Option<&Event> {
+        match self {
+            Self::Known(event) => Some(event),
+            Self::Unknown { .. } => None,
+        }
+    }
+
+    pub fn json(&self) -> String {
+        match self {
+            // It was sealed or read as JSON once, so it cannot fail now.
+            Self::Known(event) => serde_json::to_string(event).unwrap_or_default(),
+            Self::Unknown { json } => json.clone(),
+        }
+    }
+
+    pub fn type_name(&self) -> String {
+        #[derive(Deserialize)]
+        struct Typed {
+            r#type: String,
+        }
+        serde_json::from_str::<Typed>(&self.json())
+            .map_or_else(|_| "unknown".to_owned(), |typed| typed.r#type)
+    }
+}
+
+impl Serialize for Stored {
+    fn serialize<S: serde::Serializer>(
+        &self,
+        serializer: S,
+    ) -> std::result::Result<S::Ok, S::Error> {
+        match self {
+            Self::Known(event) => event.serialize(serializer),
+            Self::Unknown { json } => RawValue::from_string(json.clone())
+                .map_err(serde::ser::Error::custom)?
+                .serialize(serializer),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Stored {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+        Ok(Self::parse(<&RawValue>::deserialize(deserializer)?.get()))
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NoHash => f.write_str("the line does not end in a hash"),
+            Self::WrongHash => f.write_str("the line does not match its hash"),
+            Self::TooLong => f.write_str("the line is longer than any record"),
+            Self::Newer(v) => {
+                write!(f, "the record is in format {v}, and this lanelog reads format {FORMAT}")
+            }
+            Self::Malformed(why) => write!(f, "the line is not a record ({why})"),
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! What the ledger says about tasks, their desks and their drivers.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::{DeskId, Digest, EngineName, ProjectId, Slug, TaskId, Text};
+use crate::error::Exit;
+use crate::platform::git::{Branch, Oid};
+use crate::platform::process::Process;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TaskOpened {
+    pub task: TaskId,
+    pub project: ProjectId,
+    pub slug: Slug,
+    pub goal: Text,
+    /// None for a task that only lands a branch made by hand.
+    pub brief: Option<Digest>,
+    pub target: Branch,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum BatonState {
+    Active,
+    Review,
+    Landed,
+    Closed,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DeskRequested {
+    pub task: TaskId,
+    pub desk: DeskId,
+    pub worktree: PathBuf,
+    pub branch: Branch,
+    pub base: Oid,
+    pub process: Process,
+}
+
+/// What a driver was asked to do.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Order {
+    /// None leaves the choice to routing.
+    pub engine: Option<EngineName>,
+    pub model: Option<Text>,
+    pub effort: Option<Text>,
+    pub timeout_s: Option<u64>,
+    /// How many times a failed gate goes back to the worker.
+    pub fix: u32,
+    pub land: bool,
+    pub keep: bool,
+}
+
+/// Where a driver left its task.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Review,
+    Landed,
+    /// In the land queue, behind something that only a person can release.
+    Queued,
+    EngineFailed,
+    LimitHit,
+    NoChange,
+    GateFailed,
+    NotLanded,
+    Stopped,
+    /// A rule forbade the next step.
+    Refused,
+    Error,
+    /// The driver died.
+    Lost,
+}
+
+impl Outcome {
+    pub fn exit(self) -> Exit {
+        match self {
+            Self::Review | Self::Landed => Exit::Ok,
+            Self::Refused => Exit::Refused,
+            Self::Queued => Exit::Pending,
+            Self::LimitHit => Exit::Limit,
+            _ => Exit::Failed,
+        }
+    }
+}

@@ -1,0 +1,28 @@
+//! lanelog runs several coding agents on one repository, from a sentence to gated, landed commits.
+//!
+//! This crate is the `lanelog` command. Its modules are public for its own tests, and are no API.
+//! `docs/architecture.md` is the map: each module below imports only from those after it.
+
+#[doc(hidden)]
+pub mod commands;
+
+#[doc(hidden)]
+pub mod engines;
+
+#[doc(hidden)]
+pub mod projections;
+
+#[doc(hidden)]
+pub mod policy;
+
+#[doc(hidden)]
+pub mod events;
+
+#[doc(hidden)]
+pub mod platform;
+
+#[doc(hidden)]
+pub mod error;
+
+#[doc(hidden)]
+pub mod limits;

@@ -1,0 +1,24 @@
+//! Every bound, in one place. Past a limit on input, lanelog refuses at once and names it.
+
+const KIB: usize = 1024;
+const MIB: usize = 1024 * KIB;
+
+pub const BRIEF_BYTES: usize = 4 * MIB;
+pub const CONFIG_BYTES: usize = 4 * MIB;
+pub const CONFIG_DEPTH: usize = 64;
+pub const UNFINISHED_JOBS: usize = 1_000;
+pub const SLUG_CHARS: usize = 60;
+
+pub const LEDGER_LINE_BYTES: usize = MIB;
+pub const SEGMENT_BYTES: u64 = 32 * MIB as u64;
+/// How many records a command replays on top of the snapshot.
+pub const SNAPSHOT_TAIL: u64 = 256;
+
+/// A longer line of engine output is kept on disk, but not decoded.
+pub const ENGINE_LINE_BYTES: usize = 8 * MIB;
+/// How much of `CLAUDE.md` or `AGENTS.md` goes into a prompt.
+pub const INSTRUCTIONS_BYTES: usize = 256 * KIB;
+/// How much of a log's end goes into a brief or an error.
+pub const LOG_TAIL_BYTES: usize = 16 * KIB;
+/// How much of a final message `result` prints without `--full`.
+pub const MESSAGE_BYTES: usize = 64 * KIB;

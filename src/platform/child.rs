@@ -1,0 +1,128 @@
+//! The one place that prepares child processes.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::{self, Read, Seek};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{ChildStdin, Command, Stdio};
+use std::time::Duration;
+
+use super::bell::Bell;
+use super::clock::Deadline;
+use super::process::Process;
+use super::{files, signals};
+use crate::error::{IoContext, Result};
+
+/// Set inside a git hook or alias. Inherited, they would point a child at the wrong repository.
+const GIT_LOCATION: &[&str] = &[
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_COMMON_DIR",
+    "GIT_CONFIG",
+    "GIT_DIR",
+    "GIT_GRAFT_FILE",
+    "GIT_IMPLICIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_NAMESPACE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_PREFIX",
+    "GIT_QUARANTINE_PATH",
+    "GIT_REPLACE_REF_BASE",
+    "GIT_SHALLOW_FILE",
+    "GIT_WORK_TREE",
+];
+
+/// A command that reads no input, and inherits no git location.
+pub fn command(program: impl AsRef<OsStr>) -> Command {
+    let mut command = Command::new(program);
+    for name in GIT_LOCATION {
+        command.env_remove(name);
+    }
+    command.stdin(Stdio::null());
+    command
+}
+
+/// A command for `dir`, against which a relative program such as `./check` is resolved too.
+pub fn command_in(dir: &Path, program: &str, args: &[String]) -> Command {
+    let mut command =
+        if program.contains('/') { command(dir.join(program)) } else { command(program) };
+    command.args(args).current_dir(dir).env("PWD", dir);
+    command
+}
+
+/// The path of this program, good even if an upgrade has replaced the file since it started.
+pub fn this_program() -> PathBuf {
+    let on_disk = std::env::current_exe().ok().filter(|path| path.exists());
+    on_disk.unwrap_or_else(|| format!("/proc/{}/exe", std::process::id()).into())
+}
+
+/// Starts the child in a session of its own, out of reach of the terminal and its Ctrl-C.
+#[allow(unsafe_code)]
+pub(super) fn in_new_session(command: &mut Command) -> &mut Command {
+    // SAFETY: the closure runs between fork and exec. It makes only system calls, which take no
+    // lock and allocate nothing.
+    unsafe {
+        command.pre_exec(|| {
+            // A pipe left open by whoever started us must not stay open for as long as the child lives.
+            #[cfg(target_os = "linux")]
+            nix::libc::syscall(
+                nix::libc::SYS_close_range,
+                3,
+                u32::MAX,
+                nix::libc::CLOSE_RANGE_CLOEXEC,
+            );
+            nix::unistd::setsid().map(drop).map_err(io::Error::from)
+        })
+    }
+}
+
+/// A process that outlives its parent. It waits in [`wait_for_release`] until this is dropped,
+/// which gives the parent time to record it, and also happens if the parent dies first.
+pub struct Detached {
+    pub process: Process,
+    _release: Option<ChildStdin>,
+}
+
+pub fn detach(mut command: Command, log: &Path) -> Result<Detached> {
+    let log = File::options().create(true).append(true).open(log).cannot("create", log)?;
+    command.current_dir("/").stdin(Stdio::piped()).stdout(Stdio::null()).stderr(log);
+    let spawned = in_new_session(&mut command).spawn();
+    let mut child = spawned.cannot("start", Path::new(command.get_program()))?;
+    Ok(Detached { process: Process::of(child.id())?, _release: child.stdin.take() })
+}
+
+pub fn wait_for_release() {
+    let _ = io::stdin().read(&mut [0]);
+}
+
+/// What a short question to another program brought back.
+pub struct Answer {
+    /// None after a signal.
+    pub exit: Option<i32>,
+    /// Its stdout and stderr together.
+    pub output: Vec<u8>,
+}
+
+/// Runs a command that should answer at once, and kills it if it does not.
+pub fn ask(mut command: Command, patience: Duration) -> io::Result<Answer> {
+    signals::ring_when_a_child_exits();
+    let (mut bell, deadline) = (Bell::for_signals(), Deadline::after(patience));
+    // A file, since a pipe would stay open for as long as any helper that the program starts.
+    let mut output = tempfile::tempfile()?;
+    let mut child = command.stdout(output.try_clone()?).stderr(output.try_clone()?).spawn()?;
+    loop {
+        if let Some(status) = child.try_wait()? {
+            output.rewind()?;
+            return Ok(Answer {
+                exit: status.code(),
+                output: files::read_capped(output, 1 << 16)?,
+            });
+        }
+        if deadline.passed() {
+            child.kill()?;
+            child.wait()?;
+            return Err(io::ErrorKind::TimedOut.into());
+        }
+        bell.sleep(deadline.left());
+    }
+}

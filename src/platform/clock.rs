@@ -1,0 +1,81 @@
+//! UTC time to the millisecond. This is the only file that names `chrono`.
+
+use std::fmt;
+use std::time::{Duration, Instant};
+
+use chrono::{DateTime, SecondsFormat, SubsecRound, Utc};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Timestamp(DateTime<Utc>);
+
+impl Timestamp {
+    pub fn now() -> Self {
+        Self(Utc::now().trunc_subsecs(3))
+    }
+
+    /// None outside the years that RFC 3339 can spell, so that every value can be read back.
+    pub fn from_unix_seconds(seconds: i64) -> Option<Self> {
+        const YEAR_10000: i64 = 253_402_300_800;
+        DateTime::from_timestamp(seconds, 0)
+            .filter(|_| (0..YEAR_10000).contains(&seconds))
+            .map(Self)
+    }
+
+    /// Zero if the clock was set back in between.
+    pub fn since(self, earlier: Self) -> Duration {
+        (self.0 - earlier.0).to_std().unwrap_or_default()
+    }
+
+    /// `20261225-101533`
+    pub fn compact(self) -> String {
+        self.0.format("%Y%m%d-%H%M%S").to_string()
+    }
+
+    /// `2026-12-25 10:15:33Z`
+    pub fn readable(self) -> String {
+        self.0.format("%Y-%m-%d %H:%M:%SZ").to_string()
+    }
+}
+
+impl fmt::Display for Timestamp {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.to_rfc3339_opts(SecondsFormat::Millis, true))
+    }
+}
+
+impl From<Timestamp> for String {
+    fn from(at: Timestamp) -> Self {
+        at.to_string()
+    }
+}
+
+impl TryFrom<String> for Timestamp {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let at = DateTime::parse_from_rfc3339(&text).map_err(|why| format!("{text}: {why}"))?;
+        Ok(Self(at.to_utc()))
+    }
+}
+
+/// A moment on the monotonic clock, or never.
+#[derive(Clone, Copy, Debug)]
+pub struct Deadline(Option<Instant>);
+
+impl Deadline {
+    pub const NEVER: Self = Self(None);
+
+    pub fn after(wait: Duration) -> Self {
+        Self(Instant::now().checked_add(wait))
+    }
+
+    pub fn left(self) -> Duration {
+        self.0.map_or(Duration::MAX, |end| end.saturating_duration_since(Instant::now()))
+    }
+
+    pub fn passed(self) -> bool {
+        self.left().is_zero()
+    }
+}

@@ -1,0 +1,116 @@
+//! Private folders, whole-file replacement and bounded reads.
+
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::Path;
+
+use crate::error::{IoContext, Result};
+
+/// Makes a folder, and any missing parent, that only the user can enter.
+pub fn make_private_dir(path: &Path) -> Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path).cannot("create", path)
+}
+
+/// Makes a new name in a folder survive a power cut.
+pub fn sync_dir(path: &Path) -> Result<()> {
+    File::open(path).and_then(|dir| dir.sync_all()).cannot("sync", path)
+}
+
+/// Replaces a file by rename, so that a reader sees the old bytes or the new, never a mix.
+pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
+    write_and_rename(path, bytes, false).cannot("write", path)
+}
+
+/// Like [`replace`], and the new bytes survive a power cut.
+pub fn replace_durably(path: &Path, bytes: &[u8]) -> Result<()> {
+    write_and_rename(path, bytes, true).cannot("write", path)?;
+    sync_dir(parent(path))
+}
+
+fn write_and_rename(path: &Path, bytes: &[u8], sync: bool) -> io::Result<()> {
+    let mut file = tempfile::NamedTempFile::new_in(parent(path))?;
+    file.write_all(bytes)?;
+    if sync {
+        file.as_file().sync_data()?;
+    }
+    file.persist(path).map(drop).map_err(|failed| failed.error)
+}
+
+/// The folder that holds `path`; the root is its own parent.
+pub fn parent(path: &Path) -> &Path {
+    path.parent().unwrap_or(path)
+}
+
+/// Turns "no such file" into None, and leaves every other error as it is.
+pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// Reads one byte past `limit` at most, so the caller can tell that there was too much.
+pub fn read_capped(source: impl Read, limit: usize) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    source.take((limit as u64).saturating_add(1)).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// The last whole lines of a file that fit in `limit` bytes. Empty if it cannot be read.
+pub fn tail(path: &Path, limit: usize) -> String {
+    let read = || -> io::Result<String> {
+        let mut file = File::open(path)?;
+        let start = file.metadata()?.len().saturating_sub(limit as u64);
+        file.seek(SeekFrom::Start(start))?;
+        let bytes = read_capped(file, limit)?;
+        let text = String::from_utf8_lossy(&bytes);
+        let text = text.trim_end();
+        let whole_lines = text.split_once('\n').filter(|_| start > 0).map(|(_, rest)| rest);
+        Ok(whole_lines.unwrap_or(text).to_owned())
+    };
+    read().unwrap_or_default()
+}
+
+/// Changes whenever a file is written, replaced or has its mode changed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stamp {
+    pub len: u64,
+    pub changed_ns: i128,
+}
+
+impl Stamp {
+    pub fn of(path: &Path) -> io::Result<Self> {
+        let meta = fs::symlink_metadata(path)?;
+        let changed_ns = i128::from(meta.ctime()) * 1_000_000_000 + i128::from(meta.ctime_nsec());
+        Ok(Self { len: meta.len(), changed_ns })
+    }
+}
+
+/// Moves a file, link or folder, across file systems too. A link is never followed.
+pub fn relocate(from: &Path, to: &Path) -> Result<()> {
+    make_private_dir(parent(to))?;
+    match fs::rename(from, to) {
+        Err(error) if error.kind() == io::ErrorKind::CrossesDevices => copy_and_remove(from, to),
+        other => other,
+    }
+    .cannot("move", from)
+}
+
+fn copy_and_remove(from: &Path, to: &Path) -> io::Result<()> {
+    let kind = fs::symlink_metadata(from)?.file_type();
+    if kind.is_dir() {
+        fs::create_dir_all(to)?;
+        for entry in fs::read_dir(from)? {
+            let name = entry?.file_name();
+            copy_and_remove(&from.join(&name), &to.join(&name))?;
+        }
+        return fs::remove_dir(from);
+    }
+    if kind.is_symlink() {
+        std::os::unix::fs::symlink(fs::read_link(from)?, to)?;
+    } else if kind.is_file() {
+        fs::copy(from, to)?;
+    }
+    fs::remove_file(from)
+}

@@ -1,0 +1,209 @@
+//! One worktree: what differs in it, and committing that.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use tempfile::TempDir;
+
+use super::repo::commit_named;
+use super::{Branch, Git, Oid, RepoPath, fields};
+use crate::error::{Code, IoContext, Result};
+use crate::platform::files::{self, Stamp};
+
+/// A worktree and its git folder. Whoever works in the worktree can rewrite its `.git` file, so
+/// the folder is found once, beforehand, and named in every call.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Checkout {
+    pub path: PathBuf,
+    pub git_dir: PathBuf,
+}
+
+/// Enough about a worktree to tell later which files were changed, at no cost to the repository.
+#[derive(Clone, Debug)]
+pub struct Fingerprint {
+    head: Option<Oid>,
+    dirty: BTreeMap<RepoPath, Option<Stamp>>,
+}
+
+impl Checkout {
+    pub(super) fn git(&self, verb: &'static str) -> Git {
+        let option =
+            |name: &str, path: &Path| OsString::from_iter([name.as_ref(), path.as_os_str()]);
+        let location = [option("--git-dir=", &self.git_dir), option("--work-tree=", &self.path)];
+        Git::new(&self.path, &location, verb)
+    }
+
+    pub fn exists(&self) -> bool {
+        self.path.is_dir() && self.git_dir.is_dir()
+    }
+
+    pub fn resolve(&self, revision: &str) -> Result<Option<Oid>> {
+        commit_named(self.git("rev-parse"), revision)
+    }
+
+    pub fn head(&self) -> Result<Option<Oid>> {
+        self.resolve("HEAD")
+    }
+
+    /// None on a detached HEAD.
+    pub fn branch(&self) -> Result<Option<Branch>> {
+        let name = self.git("symbolic-ref").args(["--quiet", "HEAD"]).ask()?;
+        Ok(name.and_then(|name| Branch::from_ref(name.trim_ascii())))
+    }
+
+    /// Tracked files that differ from HEAD, staged or not.
+    pub fn modified(&self) -> Result<Vec<RepoPath>> {
+        self.status("--untracked-files=no")
+    }
+
+    /// What a commit of everything would change.
+    pub fn uncommitted(&self) -> Result<Vec<RepoPath>> {
+        self.status("--untracked-files=all")
+    }
+
+    fn status(&self, untracked: &str) -> Result<Vec<RepoPath>> {
+        let options =
+            ["--porcelain=v1", "-z", "--no-renames", "--ignore-submodules=none", untracked];
+        let output = self.git("status").args(options).run()?;
+        Ok(fields(&output).filter_map(|entry| entry.get(3..)).map(RepoPath::new).collect())
+    }
+
+    /// Untracked files, and folders that hold nothing else.
+    pub fn untracked(&self) -> Result<Vec<RepoPath>> {
+        self.others(&["--exclude-standard", "--no-empty-directory"])
+    }
+
+    /// Ignored files, and folders that hold nothing else.
+    pub fn ignored(&self) -> Result<Vec<RepoPath>> {
+        self.others(&["--exclude-standard", "--ignored"])
+    }
+
+    fn others(&self, options: &[&str]) -> Result<Vec<RepoPath>> {
+        let output =
+            self.git("ls-files").args(["-z", "--others", "--directory"]).args(options).run()?;
+        Ok(fields(&output).map(RepoPath::new).collect())
+    }
+
+    /// Whether the files are those of `commit`, apart from what the commit itself ignores.
+    ///
+    /// The user's own ignore rules do not count, nor does an index that hides changes: what they
+    /// hide here would be missing for everyone else.
+    pub fn holds_exactly(&self, commit: &Oid) -> Result<bool> {
+        let hides_changes = || -> Result<bool> {
+            let entries = self.git("ls-files").args(["-z", "-v"]).run()?;
+            Ok(fields(&entries).any(|entry| !entry.starts_with(b"H ")))
+        };
+        Ok(self.exists()
+            && self.head()?.as_ref() == Some(commit)
+            && self.modified()?.is_empty()
+            && self
+                .others(&["--exclude-per-directory=.gitignore", "--no-empty-directory"])?
+                .is_empty()
+            && !hides_changes()?)
+    }
+
+    pub fn fingerprint(&self) -> Result<Fingerprint> {
+        let stamp = |path: RepoPath| {
+            let stamp = Stamp::of(&self.path.join(path.as_path())).ok();
+            (path, stamp)
+        };
+        Ok(Fingerprint {
+            head: self.head()?,
+            dirty: self.uncommitted()?.into_iter().map(stamp).collect(),
+        })
+    }
+
+    /// The files that were written, removed or committed since `before` was taken.
+    pub fn changed_since(&self, before: &Fingerprint) -> Result<Vec<RepoPath>> {
+        let now = self.fingerprint()?;
+        let differs = |path: &&RepoPath| before.dirty.get(*path) != now.dirty.get(*path);
+        let mut changed: BTreeSet<_> =
+            before.dirty.keys().chain(now.dirty.keys()).filter(differs).cloned().collect();
+        if let (Some(old), Some(new)) = (&before.head, &now.head)
+            && old != new
+        {
+            let git = self.git("diff-tree").args(["-r", "-z", "--name-only", "--no-renames"]);
+            changed.extend(fields(&git.args([old, new]).run()?).map(RepoPath::new));
+        }
+        Ok(changed.into_iter().collect())
+    }
+
+    /// Commits the files as they are onto `branch`, and returns its tip afterwards.
+    ///
+    /// It works whatever was done to HEAD, and with an `index.lock` left behind.
+    pub fn commit_all(&self, branch: &Branch, message: &str) -> Result<Oid> {
+        let parent = self.resolve(&branch.full())?;
+        let index = PrivateIndex::copy(self, &self.git_dir)?;
+        index.git(self, "add").arg("--all").run()?;
+        let tree = index.git(self, "write-tree").oid()?;
+        let tree_of = |commit: &Oid| self.git("rev-parse").arg(format!("{commit}^{{tree}}")).oid();
+        let tip = match parent {
+            Some(parent) if tree_of(&parent)? == tree => parent,
+            _ => self.commit_tree(branch, parent.as_ref(), &tree, message)?,
+        };
+        if self.branch()?.as_ref() != Some(branch) {
+            self.git("symbolic-ref").args(["HEAD", &branch.full()]).run()?;
+        }
+        let real = self.git_dir.join("index");
+        files::if_present(fs::rename(index.path(), &real)).cannot("replace", &real)?;
+        Ok(tip)
+    }
+
+    fn commit_tree(
+        &self,
+        branch: &Branch,
+        parent: Option<&Oid>,
+        tree: &Oid,
+        message: &str,
+    ) -> Result<Oid> {
+        let parent = parent.map(Oid::to_string);
+        let git = self.git("commit-tree").args(parent.iter().flat_map(|parent| ["-p", parent]));
+        let commit = git.arg(tree).input(message.as_bytes())?.oid()?;
+        let git = self.git("update-ref").args(["-m", "lanelog: commit", &branch.full()]);
+        git.arg(&commit).arg(parent.unwrap_or_default()).run()?;
+        Ok(commit)
+    }
+
+    /// Moves the checked-out branch and its files. Git refuses if an edit would be lost.
+    pub fn move_to(&self, commit: &Oid) -> Result<()> {
+        self.git("reset").args(["--quiet", "--keep"]).arg(commit).arg("--").run().map(drop)
+    }
+
+    pub fn require_branch(&self) -> Result<Branch> {
+        self.branch()?.ok_or_else(|| {
+            Code::Usage
+                .because(format!("{} is on a detached HEAD, not on a branch", self.path.display()))
+                .hint("run `git switch -c NAME` there")
+        })
+    }
+}
+
+/// A copy of a worktree's index, to stage things in without touching or locking the real one.
+pub(super) struct PrivateIndex(TempDir);
+
+impl PrivateIndex {
+    pub fn copy(checkout: &Checkout, under: &Path) -> Result<Self> {
+        let dir = tempfile::Builder::new().prefix("lanelog-index-").tempdir_in(under);
+        let index = Self(dir.cannot("write in", under)?);
+        let real = checkout.git_dir.join("index");
+        let copy = || {
+            // Git re-reads files as young as the index, so the copy must not look any younger.
+            let written = fs::metadata(&real)?.modified()?;
+            fs::copy(&real, index.path())?;
+            File::options().append(true).open(index.path())?.set_modified(written)
+        };
+        files::if_present(copy()).cannot("copy", &real)?;
+        Ok(index)
+    }
+
+    fn path(&self) -> PathBuf {
+        self.0.path().join("index")
+    }
+
+    pub fn git(&self, checkout: &Checkout, verb: &'static str) -> Git {
+        checkout.git(verb).env("GIT_INDEX_FILE", self.path())
+    }
+}

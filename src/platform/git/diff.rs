@@ -1,0 +1,71 @@
+//! What changed: as a list of files, and as a patch.
+
+use std::io::{self, Write};
+use std::path::Path;
+use std::process::Stdio;
+
+use super::checkout::PrivateIndex;
+use super::{Checkout, Git, Oid, Repo, RepoPath, cannot_start, fields};
+use crate::error::Result;
+
+#[derive(Clone, Debug)]
+pub struct FileChange {
+    pub path: RepoPath,
+    /// Lines added and removed. None for a binary file.
+    pub lines: Option<(u64, u64)>,
+}
+
+/// The difference between a commit and either another commit or a worktree's files.
+pub struct Patch(Sides);
+
+enum Sides {
+    Commits { repo: Repo, from: Oid, to: Oid },
+    Files { checkout: Checkout, from: Oid, index: PrivateIndex },
+}
+
+impl Patch {
+    pub fn between(repo: &Repo, from: &Oid, to: &Oid) -> Self {
+        Self(Sides::Commits { repo: repo.clone(), from: from.clone(), to: to.clone() })
+    }
+
+    /// Includes new files. The worktree's index is left alone: a copy is made under `scratch`.
+    pub fn to_files(checkout: &Checkout, from: &Oid, scratch: &Path) -> Result<Self> {
+        let index = PrivateIndex::copy(checkout, scratch)?;
+        index.git(checkout, "add").args(["--all", "--intent-to-add"]).run()?;
+        index.git(checkout, "update-index").args(["-q", "--refresh"]).ask()?;
+        Ok(Self(Sides::Files { checkout: checkout.clone(), from: from.clone(), index }))
+    }
+
+    fn git(&self, options: &[&str]) -> Git {
+        let (git, from, to) = match &self.0 {
+            Sides::Commits { repo, from, to } => (repo.git("diff-tree").arg("-r"), from, Some(to)),
+            Sides::Files { checkout, from, index } => {
+                (index.git(checkout, "diff-index"), from, None)
+            }
+        };
+        git.args(options).arg("--no-renames").arg(from).args(to).arg("--")
+    }
+
+    pub fn files(&self) -> Result<Vec<FileChange>> {
+        let change = |entry: &[u8]| {
+            let mut columns = entry.splitn(3, |byte| *byte == b'\t');
+            let mut count = || str::from_utf8(columns.next()?).ok()?.parse().ok();
+            let lines = count().zip(count());
+            Some(FileChange { path: RepoPath::new(columns.next()?), lines })
+        };
+        Ok(fields(&self.git(&["-z", "--numstat"]).run()?).filter_map(change).collect())
+    }
+
+    /// Streams the patch. The inner error is the sink's.
+    pub fn write_to(&self, sink: &mut dyn Write) -> Result<io::Result<()>> {
+        let mut git = self.git(&["--patch"]);
+        let spawned = git.command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+        let mut child = spawned.map_err(cannot_start)?;
+        let copied = child.stdout.take().map_or(Ok(0), |mut patch| io::copy(&mut patch, sink));
+        let output = child.wait_with_output().map_err(cannot_start)?;
+        if copied.is_ok() && !output.status.success() {
+            return Err(git.failure(&output));
+        }
+        Ok(copied.map(drop))
+    }
+}

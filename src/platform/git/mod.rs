@@ -1,0 +1,138 @@
+//! The `git` program, through one wrapper.
+//!
+//! Nothing here runs a hook, writes the repository's config, stashes, or sets an upstream.
+
+mod checkout;
+mod diff;
+mod names;
+mod rebase;
+mod repo;
+mod worktrees;
+
+use std::ffi::{OsStr, OsString};
+use std::io::{self, Seek, Write};
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Command, Output, Stdio};
+
+pub use checkout::{Checkout, Fingerprint};
+pub use diff::{FileChange, Patch};
+pub use names::{Branch, Oid, RepoPath};
+pub use rebase::Rebased;
+pub use repo::{Commit, Located, Repo};
+pub use worktrees::Forwarded;
+
+use super::child;
+use crate::error::{Code, Error, IoContext, Result};
+
+/// Settings that would run the user's programs, leave daemons behind or change an answer.
+const OVERRIDES: &[&str] = &[
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    "core.ignoreStat=false",
+    "core.splitIndex=false",
+    "gc.auto=0",
+    "maintenance.auto=false",
+    "submodule.recurse=false",
+    "i18n.commitEncoding=UTF-8",
+];
+
+/// One call to git.
+struct Git {
+    command: Command,
+    verb: &'static str,
+}
+
+impl Git {
+    /// `location` holds the options that pick the repository, where `cwd` is not to be trusted.
+    fn new(cwd: &Path, location: &[OsString], verb: &'static str) -> Self {
+        let mut command = child::command("git");
+        command
+            .arg("-C")
+            .arg(cwd)
+            .args(location)
+            .args(["--no-optional-locks", "--no-replace-objects"]);
+        command.args(OVERRIDES.iter().flat_map(|setting| ["-c", setting])).arg(verb);
+        command.env("LC_ALL", "C").env("GIT_TERMINAL_PROMPT", "0").env_remove("GIT_DIFF_OPTS");
+        // Ctrl-C must not cut git off half way. We look at the flag once it has finished.
+        command.process_group(0);
+        Self { command, verb }
+    }
+
+    fn arg(mut self, arg: impl AsRef<OsStr>) -> Self {
+        self.command.arg(arg);
+        self
+    }
+
+    fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        self.command.args(args);
+        self
+    }
+
+    fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.command.env(name, value);
+        self
+    }
+
+    fn input(mut self, bytes: &[u8]) -> Result<Self> {
+        let spool = || -> io::Result<Stdio> {
+            let mut file = tempfile::tempfile()?;
+            file.write_all(bytes)?;
+            file.rewind()?;
+            Ok(file.into())
+        };
+        self.command.stdin(spool().cannot("write", Path::new("a temporary file"))?);
+        Ok(self)
+    }
+
+    /// For callers that read the exit code themselves.
+    fn output(&mut self) -> Result<Output> {
+        self.command.output().map_err(cannot_start)
+    }
+
+    fn run(mut self) -> Result<Vec<u8>> {
+        let output = self.output()?;
+        if output.status.success() { Ok(output.stdout) } else { Err(self.failure(&output)) }
+    }
+
+    /// For questions that git answers "no" to with exit code 1.
+    fn ask(mut self) -> Result<Option<Vec<u8>>> {
+        let output = self.output()?;
+        match output.status.code() {
+            Some(0) => Ok(Some(output.stdout)),
+            Some(1) => Ok(None),
+            _ => Err(self.failure(&output)),
+        }
+    }
+
+    fn oid(self) -> Result<Oid> {
+        Oid::from_git(&self.run()?)
+    }
+
+    fn failure(&self, output: &Output) -> Error {
+        Code::Git
+            .because(format!("git {} failed: {}", self.verb, complaint(output)))
+            .hint("mend what git names, then run the command again")
+    }
+}
+
+fn cannot_start(cause: io::Error) -> Error {
+    Code::NoProgram
+        .because(format!("cannot run git: {cause}"))
+        .hint("install git 2.39 or later, and put it on PATH")
+}
+
+fn complaint(output: &Output) -> String {
+    let text = String::from_utf8_lossy(&output.stderr);
+    let text = text.trim();
+    text.strip_prefix("fatal: ").or(text.strip_prefix("error: ")).unwrap_or(text).to_owned()
+}
+
+/// The fields of `-z` output.
+fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
+    output.split_inclusive(|byte| *byte == 0).map(|field| field.strip_suffix(&[0]).unwrap_or(field))
+}
+
+fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).into_owned()
+}

@@ -1,0 +1,126 @@
+//! What git calls things: objects, branches, and paths inside a repository.
+
+use std::ffi::OsStr;
+use std::fmt::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Code, Result};
+
+/// The full id of a commit or tree.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Oid(String);
+
+impl Oid {
+    pub(super) fn from_git(output: &[u8]) -> Result<Self> {
+        Self::try_from(super::text(output.trim_ascii())).map_err(|why| Code::Git.because(why))
+    }
+
+    pub fn short(&self) -> &str {
+        &self.0[..7]
+    }
+}
+
+impl TryFrom<String> for Oid {
+    type Error = String;
+
+    fn try_from(text: String) -> std::result::Result<Self, String> {
+        let valid =
+            matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+        if valid { Ok(Self(text)) } else { Err(format!("`{text}` is not a git object id")) }
+    }
+}
+
+impl fmt::Display for Oid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl AsRef<OsStr> for Oid {
+    fn as_ref(&self) -> &OsStr {
+        self.0.as_ref()
+    }
+}
+
+/// A local branch, by its short name.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Branch(String);
+
+impl Branch {
+    const PREFIX: &str = "refs/heads/";
+
+    pub(super) fn from_ref(name: &[u8]) -> Option<Self> {
+        Some(Self(str::from_utf8(name).ok()?.strip_prefix(Self::PREFIX)?.to_owned()))
+    }
+
+    /// The name that no tag or option can be mistaken for.
+    pub fn full(&self) -> String {
+        format!("{}{}", Self::PREFIX, self.0)
+    }
+}
+
+impl TryFrom<String> for Branch {
+    type Error = String;
+
+    /// Refuses what git would read as a revision expression or a pattern.
+    fn try_from(name: String) -> std::result::Result<Self, String> {
+        let special = |c: char| c.is_ascii_control() || " ~^:?*[\\".contains(c);
+        let valid = !name.is_empty()
+            && !name.contains(special)
+            && !name.contains("..")
+            && !name.contains("@{");
+        if valid { Ok(Self(name)) } else { Err(format!("`{name}` is not a branch name")) }
+    }
+}
+
+impl fmt::Display for Branch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// A path from the top of a worktree. It is bytes, and need not be UTF-8.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct RepoPath(Vec<u8>);
+
+impl RepoPath {
+    pub fn new(bytes: &[u8]) -> Self {
+        Self(bytes.to_vec())
+    }
+
+    pub fn as_path(&self) -> &Path {
+        Path::new(OsStr::from_bytes(&self.0))
+    }
+
+    /// Git ends a folder with a slash when it lists the folder in place of its files.
+    pub fn is_folder(&self) -> bool {
+        self.0.ends_with(b"/")
+    }
+
+    /// `a, b, c and 2 more`
+    pub fn sample(paths: &[Self]) -> String {
+        const SHOWN: usize = 5;
+        let names: Vec<String> = paths.iter().take(SHOWN).map(Self::to_string).collect();
+        match paths.len().saturating_sub(SHOWN) {
+            0 => names.join(", "),
+            more => format!("{} and {more} more", names.join(", ")),
+        }
+    }
+}
+
+/// A byte that is not UTF-8 shows as `\xff`.
+impl fmt::Display for RepoPath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut text = String::new();
+        for chunk in self.0.utf8_chunks() {
+            text.push_str(chunk.valid());
+            chunk.invalid().iter().try_for_each(|byte| write!(text, "\\x{byte:02x}"))?;
+        }
+        f.write_str(&text)
+    }
+}

@@ -1,0 +1,63 @@
+//! Rebases in the object store alone.
+//!
+//! `git rebase` needs a worktree, obeys a dozen of the user's settings, and leaves a half-done
+//! state behind if it conflicts or is killed. This makes new commits and moves nothing.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
+use super::{Oid, Repo, RepoPath, fields};
+use crate::error::Result;
+
+#[derive(Debug)]
+pub enum Rebased {
+    /// The new tip. It is `onto` itself if every change was there already.
+    Onto(Oid),
+    Conflict(Vec<RepoPath>),
+    /// The range holds a merge, or a root commit, whose meaning a rebase would change.
+    NotLinear,
+}
+
+impl Repo {
+    pub fn rebase(&self, tip: &Oid, onto: &Oid) -> Result<Rebased> {
+        let range = ["--cherry-pick", "--right-only", &format!("{onto}...{tip}"), "--"];
+        let log = self.log("%H%x00%P%x00%an%x00%ae%x00%ad%x00%B").args(range).run()?;
+        let log: Vec<&[u8]> = fields(&log).collect();
+        let (mut head, mut head_tree) = (onto.clone(), self.tree_of(onto)?);
+        for &[commit, parents, name, email, date, message] in log.as_chunks().0 {
+            let Ok(parent) = Oid::from_git(parents) else { return Ok(Rebased::NotLinear) };
+            let tree = match self.apply(&Oid::from_git(commit)?, &parent, &head_tree)? {
+                Ok(tree) if tree == head_tree => continue,
+                Ok(tree) => tree,
+                Err(conflicts) => return Ok(Rebased::Conflict(conflicts)),
+            };
+            let git = self.git("commit-tree").arg("-p").args([&head, &tree]);
+            let git = git.env("GIT_AUTHOR_NAME", OsStr::from_bytes(name));
+            let git = git.env("GIT_AUTHOR_EMAIL", OsStr::from_bytes(email));
+            head = git.env("GIT_AUTHOR_DATE", OsStr::from_bytes(date)).input(message)?.oid()?;
+            head_tree = tree;
+        }
+        Ok(Rebased::Onto(head))
+    }
+
+    /// Applies one commit's change to a tree, or names the files that conflict.
+    fn apply(
+        &self,
+        commit: &Oid,
+        parent: &Oid,
+        tree: &Oid,
+    ) -> Result<std::result::Result<Oid, Vec<RepoPath>>> {
+        // Git 2.39 cannot be told the merge base. Giving the tree a commit whose parent is
+        // `parent` makes that the base.
+        let sibling = self.git("commit-tree").args(["-m", "-", "-p"]).args([parent, tree]).oid()?;
+        let options = ["--write-tree", "-z", "--name-only", "--no-messages"];
+        let mut git = self.git("merge-tree").args(options).args([&sibling, commit]);
+        let output = git.output()?;
+        let mut fields = fields(&output.stdout);
+        match (output.status.code(), fields.next()) {
+            (Some(0), Some(tree)) => Ok(Ok(Oid::from_git(tree)?)),
+            (Some(1), Some(_)) => Ok(Err(fields.map(RepoPath::new).collect())),
+            _ => Err(git.failure(&output)),
+        }
+    }
+}

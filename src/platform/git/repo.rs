@@ -1,0 +1,198 @@
+//! A repository: finding it, reading its history, and moving its refs.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::{Branch, Checkout, Git, Oid, complaint, fields, text};
+use crate::error::{Code, Error, Result};
+use crate::platform::files;
+
+/// A repository, by the git folder that all its worktrees share.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Repo {
+    pub git_dir: PathBuf,
+}
+
+/// What a folder turned out to be part of.
+#[derive(Clone, Debug)]
+pub struct Located {
+    pub repo: Repo,
+    /// The main checkout, or the repository's own folder if it is bare.
+    pub root: PathBuf,
+    /// The worktree that the folder is in.
+    pub checkout: Option<Checkout>,
+}
+
+impl Located {
+    pub fn from_dir(dir: &Path) -> Result<Self> {
+        let options =
+            ["--path-format=absolute", "--git-common-dir", "--git-dir", "--show-toplevel"];
+        // Outside a worktree git answers the first two questions, and then fails on the third.
+        let output = Git::new(dir, &[], "rev-parse").args(options).output()?;
+        let unusable = || {
+            Code::NoRepository
+                .because(format!("the path {} is not UTF-8, or holds a line break", dir.display()))
+                .hint("rename that folder")
+        };
+        let answers = str::from_utf8(&output.stdout).map_err(|_| unusable())?;
+        let (common, own, top) =
+            match answers.lines().map(PathBuf::from).collect::<Vec<_>>().as_slice() {
+                [] => return Err(not_a_repository(dir, &complaint(&output))),
+                [common, own] => (common.clone(), own.clone(), None),
+                [common, own, top] => (common.clone(), own.clone(), Some(top.clone())),
+                _ => return Err(unusable()),
+            };
+        let repo = Repo { git_dir: common };
+        let root = match &top {
+            Some(top) if own == repo.git_dir => top.clone(),
+            _ => repo.root_seen_from_elsewhere()?,
+        };
+        Ok(Self { repo, root, checkout: top.map(|path| Checkout { path, git_dir: own }) })
+    }
+
+    /// The worktree, if it was made by `git worktree add`.
+    pub fn linked(&self) -> Option<&Checkout> {
+        self.checkout.as_ref().filter(|checkout| checkout.git_dir != self.repo.git_dir)
+    }
+}
+
+fn not_a_repository(dir: &Path, complaint: &str) -> Error {
+    if complaint.starts_with("not a git repository (or any") {
+        return Code::NoRepository
+            .because(format!("{} is not in a git repository", dir.display()))
+            .hint("go to your repository, pass `-C DIR`, or make one with `git init`");
+    }
+    Code::NoRepository
+        .because(format!("git cannot use {}: {complaint}", dir.display()))
+        .hint("run `git status` there, and mend what it names")
+}
+
+#[derive(Clone, Debug)]
+pub struct Commit {
+    pub id: Oid,
+    pub subject: String,
+}
+
+impl Repo {
+    pub fn init(dir: &Path, branch: &Branch) -> Result<Located> {
+        files::make_private_dir(dir)?;
+        Git::new(dir, &[], "init")
+            .args(["--quiet", "--template=", &format!("--initial-branch={branch}")])
+            .run()?;
+        Located::from_dir(dir)
+    }
+
+    pub(super) fn git(&self, verb: &'static str) -> Git {
+        Git::new(&self.git_dir, &["--git-dir=.".into()], verb)
+    }
+
+    fn root_seen_from_elsewhere(&self) -> Result<PathBuf> {
+        let parent = files::parent(&self.git_dir);
+        if self.git_dir.ends_with(".git") {
+            return Ok(parent.to_owned());
+        }
+        // A submodule names its checkout. A `.bare` folder sits beside a `.git` file.
+        if let Some(path) = self.git("config").args(["--get", "core.worktree"]).ask()? {
+            let path = self.git_dir.join(text(path.trim_ascii()));
+            return Ok(fs::canonicalize(&path).unwrap_or(path));
+        }
+        Ok(if parent.join(".git").is_file() { parent } else { &self.git_dir }.to_owned())
+    }
+
+    /// Whether git knows whom to name as author and committer.
+    pub fn has_identity(&self) -> Result<bool> {
+        let knows = |who| self.git("var").arg(who).output().map(|output| output.status.success());
+        Ok(knows("GIT_AUTHOR_IDENT")? && knows("GIT_COMMITTER_IDENT")?)
+    }
+
+    pub fn branches(&self) -> Result<Vec<Branch>> {
+        let names = self.git("for-each-ref").args(["--format=%(refname)", "refs/heads"]).run()?;
+        Ok(names.split(|byte| *byte == b'\n').filter_map(Branch::from_ref).collect())
+    }
+
+    /// The branch that the main checkout is on.
+    pub fn head_branch(&self) -> Result<Option<Branch>> {
+        Ok(self.symbolic("HEAD")?.and_then(|name| Branch::from_ref(name.as_bytes())))
+    }
+
+    /// The default branch of the remote `origin`, as of the last time that git asked.
+    pub fn origin_default(&self) -> Result<Option<Branch>> {
+        let name = self.symbolic("refs/remotes/origin/HEAD")?;
+        Ok(name
+            .and_then(|name| name.strip_prefix("refs/remotes/origin/")?.to_owned().try_into().ok()))
+    }
+
+    fn symbolic(&self, name: &str) -> Result<Option<String>> {
+        let target = self.git("symbolic-ref").args(["--quiet", name]).ask()?;
+        Ok(target.map(|target| text(target.trim_ascii())))
+    }
+
+    pub fn tip(&self, branch: &Branch) -> Result<Option<Oid>> {
+        commit_named(self.git("rev-parse"), &branch.full())
+    }
+
+    pub fn tree_of(&self, commit: &Oid) -> Result<Oid> {
+        self.git("rev-parse").args(["--verify", &format!("{commit}^{{tree}}")]).oid()
+    }
+
+    /// Whether `commit` is `tip` or one of its ancestors.
+    pub fn contains(&self, tip: &Oid, commit: &Oid) -> Result<bool> {
+        Ok(self.git("merge-base").arg("--is-ancestor").args([commit, tip]).ask()?.is_some())
+    }
+
+    pub fn merge_base(&self, one: &Oid, other: &Oid) -> Result<Option<Oid>> {
+        self.git("merge-base").args([one, other]).ask()?.map(|id| Oid::from_git(&id)).transpose()
+    }
+
+    /// The commits that `tip` has and `base` lacks, oldest first.
+    pub fn commits(&self, base: &Oid, tip: &Oid) -> Result<Vec<Commit>> {
+        let output = self.log("%H %s").arg(format!("{base}..{tip}")).arg("--").run()?;
+        let commit = |field: &[u8]| {
+            let line = text(field);
+            let (id, subject) = line.split_once(' ').unwrap_or((&line, ""));
+            Ok(Commit { id: Oid::from_git(id.as_bytes())?, subject: subject.to_owned() })
+        };
+        fields(&output).map(commit).collect()
+    }
+
+    pub(super) fn log(&self, format: &str) -> Git {
+        let options = [
+            "-z",
+            "--reverse",
+            "--topo-order",
+            "--no-show-signature",
+            "--no-notes",
+            "--encoding=UTF-8",
+        ];
+        self.git("log").args(options).args(["--date=raw", &format!("--format={format}")])
+    }
+
+    /// Fails, and changes nothing, unless the branch is at `from`. None means that it is new.
+    pub fn move_branch(
+        &self,
+        branch: &Branch,
+        from: Option<&Oid>,
+        to: &Oid,
+        why: &str,
+    ) -> Result<()> {
+        let from = from.map(Oid::to_string).unwrap_or_default();
+        let git = self.git("update-ref").args(["-m", &format!("lanelog: {why}"), &branch.full()]);
+        git.arg(to).arg(from).run().map(drop)
+    }
+
+    /// Fails, and changes nothing, unless the branch is at `tip`.
+    pub fn delete_branch(&self, branch: &Branch, tip: &Oid) -> Result<()> {
+        self.git("update-ref").args(["-d", &branch.full()]).arg(tip).run().map(drop)
+    }
+
+    /// Adds a paragraph to the commit's note under `refs/notes/lanelog`.
+    pub fn add_note(&self, commit: &Oid, note: &str) -> Result<()> {
+        self.git("notes").args(["--ref=lanelog", "append", "-m", note]).arg(commit).run().map(drop)
+    }
+}
+
+/// Takes a `rev-parse`, since what `HEAD` means depends on where it runs.
+pub(super) fn commit_named(rev_parse: Git, revision: &str) -> Result<Option<Oid>> {
+    let options = ["--verify", "--quiet", "--end-of-options", &format!("{revision}^{{commit}}")];
+    rev_parse.args(options).ask()?.map(|id| Oid::from_git(&id)).transpose()
+}

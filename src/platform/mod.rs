@@ -1,0 +1,14 @@
+//! The operating system and git. Nothing here knows about tasks, jobs or the ledger.
+
+pub mod bell;
+pub mod child;
+pub mod clock;
+pub mod env;
+pub mod files;
+pub mod git;
+pub mod lines;
+pub mod lock;
+pub mod process;
+pub mod random;
+pub mod signals;
+pub mod tree;

@@ -1,0 +1,216 @@
+//! Runs a program together with everything that it starts, and ends them all.
+//!
+//! While a tree runs, this process is a subreaper: a descendant that forks away or calls `setsid`
+//! still ends up as our child. So a process runs one tree at a time, and starts nothing beside it.
+//! In case we die first, the tree also carries our identity in its environment: see [`Remains`].
+
+use std::collections::BTreeSet;
+use std::io::{self, Read, Write};
+use std::process::{Command, Stdio};
+use std::sync::mpsc;
+use std::time::Duration;
+
+use nix::sys::signal::Signal;
+use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
+
+use super::bell::Bell;
+use super::clock::Deadline;
+use super::process::{Liveness, Process, Stat};
+use super::{child, signals};
+
+const MARK: &str = "LANELOG_TREE";
+/// How long a tree gets to obey SIGTERM, and then to vanish after SIGKILL.
+const GRACE: Duration = Duration::from_secs(3);
+const RECHECK: Duration = Duration::from_millis(10);
+
+/// Why the tree's first process is no longer waited for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum End {
+    Exited(i32),
+    Signalled(i32),
+    TimedOut,
+    Interrupted,
+}
+
+pub struct Finished {
+    pub end: End,
+    /// Dead once every process of the tree is known to be gone.
+    pub tree: Liveness,
+    /// Set if some output could not be stored.
+    pub lost_output: Option<io::Error>,
+}
+
+pub type Sink = Box<dyn Write + Send>;
+
+pub struct Tree {
+    root: u32,
+    /// Children that we had already, and that are no part of the tree.
+    bystanders: BTreeSet<u32>,
+    copies: Vec<mpsc::Receiver<io::Result<()>>>,
+    bell: Bell,
+}
+
+impl Tree {
+    /// `owner` is this process. Without a sink of its own, stderr is interleaved with stdout.
+    pub fn spawn(
+        mut command: Command,
+        owner: &Process,
+        stdout: Sink,
+        stderr: Option<Sink>,
+    ) -> io::Result<Self> {
+        signals::ring_when_a_child_exits();
+        let bell = Bell::for_signals();
+        let bystanders = children().map(|stat| stat.pid).collect();
+        let (reader, writer) = io::pipe()?;
+        let mut copies = vec![copy(reader, stdout)?];
+        command.stdout(writer.try_clone()?).stderr(writer).env(MARK, mark(owner));
+        if let Some(sink) = stderr {
+            let (reader, writer) = io::pipe()?;
+            copies.push(copy(reader, sink)?);
+            command.stderr(Stdio::from(writer));
+        }
+        adopt_orphans(true);
+        let root =
+            child::in_new_session(&mut command).spawn().inspect_err(|_| adopt_orphans(false))?;
+        Ok(Self { root: root.id(), bystanders, copies, bell })
+    }
+
+    /// Waits for the first process, the deadline or an interrupt, and then ends whatever is left.
+    pub fn finish(mut self, deadline: Deadline) -> Finished {
+        let end = loop {
+            match self.reap().root {
+                Some(end) => break end,
+                None if signals::interrupted() => break End::Interrupted,
+                None if deadline.passed() => break End::TimedOut,
+                None => self.bell.sleep(deadline.left()),
+            }
+        };
+        let tree = end_all(|| self.members());
+        adopt_orphans(false);
+        // A pipe that was handed to some daemon outside the tree never closes.
+        let lost_output =
+            self.copies.iter().filter_map(|copy| copy.recv_timeout(GRACE).ok()?.err()).last();
+        Finished { end, tree, lost_output }
+    }
+
+    fn reap(&self) -> Reaped {
+        let mut root = None;
+        loop {
+            let (pid, end) = match waitpid(None, Some(WaitPidFlag::WNOHANG)) {
+                Ok(WaitStatus::Exited(pid, code)) => (pid, End::Exited(code)),
+                Ok(WaitStatus::Signaled(pid, signal, _)) => (pid, End::Signalled(signal as i32)),
+                // A child was reaped, but died of a real-time signal, which `nix` cannot name.
+                Err(nix::Error::EINVAL) if Process::of(self.root).is_err() => {
+                    root.get_or_insert(End::Signalled(0));
+                    continue;
+                }
+                Err(nix::Error::EINVAL | nix::Error::EINTR) => continue,
+                other => return Reaped { root, childless: other == Err(nix::Error::ECHILD) },
+            };
+            if pid.as_raw().unsigned_abs() == self.root {
+                root = Some(end);
+            }
+        }
+    }
+
+    fn members(&self) -> Option<Vec<Process>> {
+        if self.reap().childless {
+            return Some(Vec::new());
+        }
+        let me = std::process::id();
+        let ours = |stat: &Stat| stat.parent == me && !self.bystanders.contains(&stat.pid);
+        let members = with_descendants(ours)?;
+        // A process that keeps forking and exiting can dodge a scan, but not `waitpid`.
+        let certain =
+            !members.is_empty() || children().any(|stat| self.bystanders.contains(&stat.pid));
+        certain.then_some(members)
+    }
+}
+
+struct Reaped {
+    root: Option<End>,
+    childless: bool,
+}
+
+/// What is left of the trees of a process that has died.
+pub struct Remains<'a>(pub &'a Process);
+
+impl Remains<'_> {
+    pub fn liveness(&self) -> Liveness {
+        self.0.out_of_sight().unwrap_or_else(|| match self.members() {
+            Some(members) if members.is_empty() => Liveness::Dead,
+            Some(_) => Liveness::Alive,
+            None => Liveness::Unknown,
+        })
+    }
+
+    pub fn end(&self) -> Liveness {
+        self.0.out_of_sight().unwrap_or_else(|| end_all(|| self.members()))
+    }
+
+    fn members(&self) -> Option<Vec<Process>> {
+        let assignment = format!("{MARK}={}", mark(self.0));
+        with_descendants(|stat| stat.start >= self.0.start && stat.has_variable(&assignment))
+    }
+}
+
+fn mark(owner: &Process) -> String {
+    format!("{}-{}", owner.pid, owner.start)
+}
+
+/// Asks every member to end, and kills those that will not. `members` is None when it cannot tell.
+fn end_all(members: impl Fn() -> Option<Vec<Process>>) -> Liveness {
+    let (polite, patient) = (Deadline::after(GRACE), Deadline::after(2 * GRACE));
+    let mut asked = BTreeSet::new();
+    loop {
+        let left = members();
+        match &left {
+            Some(left) if left.is_empty() => return Liveness::Dead,
+            Some(_) if patient.passed() => return Liveness::Alive,
+            None if patient.passed() => return Liveness::Unknown,
+            _ => {}
+        }
+        for process in left.iter().flatten() {
+            if polite.passed() {
+                process.signal(Signal::SIGKILL);
+            } else if asked.insert(process.pid) {
+                process.terminate();
+            }
+        }
+        std::thread::sleep(RECHECK);
+    }
+}
+
+fn children() -> impl Iterator<Item = Stat> {
+    let me = std::process::id();
+    Stat::all().unwrap_or_default().into_iter().filter(move |stat| stat.parent == me)
+}
+
+fn with_descendants(is_root: impl Fn(&Stat) -> bool) -> Option<Vec<Process>> {
+    let (mut found, mut rest): (Vec<_>, Vec<_>) = Stat::all().ok()?.into_iter().partition(is_root);
+    let mut next = 0;
+    while let Some(parent) = found.get(next).map(|stat| stat.pid) {
+        found.extend(rest.extract_if(.., |stat| stat.parent == parent));
+        next += 1;
+    }
+    Some(found.iter().map(Stat::process).collect())
+}
+
+fn adopt_orphans(adopt: bool) {
+    #[cfg(target_os = "linux")]
+    let _ = nix::sys::prctl::set_child_subreaper(adopt);
+}
+
+/// Keeps draining when the sink fails, so that a full disk does not block the program.
+fn copy(
+    mut source: impl Read + Send + 'static,
+    mut sink: Sink,
+) -> io::Result<mpsc::Receiver<io::Result<()>>> {
+    let (sender, receiver) = mpsc::channel();
+    std::thread::Builder::new().spawn(move || {
+        let copied = io::copy(&mut source, &mut sink).and_then(|_| sink.flush());
+        let _ = io::copy(&mut source, &mut io::sink());
+        sender.send(copied)
+    })?;
+    Ok(receiver)
+}

@@ -1,0 +1,114 @@
+//! Briefs: checking what the user gave, and writing what the worker reads.
+
+use std::fmt::Write;
+
+use crate::error::{Code, Result};
+use crate::events::Access;
+use crate::limits;
+
+/// Text that says what to do: UTF-8, not blank, and within the limit.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Brief(String);
+
+impl Brief {
+    pub fn parse(bytes: Vec<u8>) -> Result<Self> {
+        let refuse =
+            |why: &str, hint: &str| Code::BadBrief.because(format!("the brief {why}")).hint(hint);
+        if bytes.len() > limits::BRIEF_BYTES {
+            return Err(refuse(
+                "is over the limit of 4 MiB",
+                "put the bulk in a file, and name the file in the brief",
+            ));
+        }
+        let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
+        let text = text.ok_or_else(|| refuse("is not UTF-8 text", "save it as UTF-8"))?;
+        let text = text.trim_start_matches('\u{feff}');
+        if text.trim().is_empty() {
+            return Err(refuse(
+                "is empty",
+                "say what to do, as in `lanelog go \"Fix the failing test\"`",
+            ));
+        }
+        Ok(Self(text.to_owned()))
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+/// What a task's next job has to know, since each job starts a new conversation.
+#[derive(Debug, Default)]
+pub struct Story {
+    pub brief: String,
+    /// Oldest first.
+    pub feedback: Vec<String>,
+    pub worked_on_before: bool,
+    /// What was wrong, and the end of the gate's output.
+    pub failed_gate: Option<(String, String)>,
+}
+
+impl Story {
+    /// For a task's first job this is the user's brief, word for word.
+    pub fn tell(&self) -> String {
+        let mut text = self.brief.clone();
+        let mut section = |title: &str, body: &str| {
+            text.truncate(text.trim_end().len());
+            let _ = write!(text, "\n\n## {title}\n\n{}\n", body.trim_end());
+        };
+        if self.worked_on_before {
+            section(
+                "Where things stand",
+                "Earlier work on this task is in this worktree. Build on it.",
+            );
+        }
+        for (index, feedback) in self.feedback.iter().enumerate() {
+            let latest = index + 1 == self.feedback.len();
+            section(if latest { "Feedback to act on" } else { "Earlier feedback" }, feedback);
+        }
+        if let Some((what, output)) = &self.failed_gate {
+            let output: Vec<String> = output.lines().map(|line| format!("    {line}")).collect();
+            let advice = "Fix the cause. Do not weaken the check. Its output ended with:";
+            section("The gate failed", &format!("{what}. {advice}\n\n{}", output.join("\n")));
+        }
+        text
+    }
+}
+
+/// The prompt for an agent CLI: the ground rules, any project instructions that the CLI would not
+/// load by itself (as file name and text), and the brief.
+pub fn prompt(access: Access, instructions: Option<(&str, &str)>, brief: &str) -> String {
+    let rule = match access {
+        Access::Write => {
+            "Change files inside this worktree only. Do not commit, push, switch branches or publish \
+             anything: leave your changes in the files."
+        }
+        Access::Read => "This job is read-only: change no file.",
+    };
+    let mut text = format!(
+        "You are working unattended in a git worktree, so nobody can answer questions. {rule} \
+         End with a short report: what you did, how you checked it, and what is left.\n\n"
+    );
+    if let Some((name, instructions)) = instructions {
+        let _ = write!(text, "# The repository's {name}\n\n{}\n\n", instructions.trim_end());
+    }
+    text + "# The task\n\n" + brief
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_is_not_text_is_refused() {
+        let too_long = vec![b'x'; limits::BRIEF_BYTES + 1];
+        for bytes in [&b""[..], b" \r\n", b"\xef\xbb\xbf", b"caf\xe9", b"h\0i\0", &too_long] {
+            assert_eq!(Brief::parse(bytes.to_vec()).unwrap_err().code, Code::BadBrief);
+        }
+    }
+
+    #[test]
+    fn a_first_job_gets_the_brief_word_for_word() {
+        assert_eq!(Story { brief: " Do it \n".into(), ..Story::default() }.tell(), " Do it \n");
+    }
+}

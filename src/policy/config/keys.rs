@@ -1,0 +1,131 @@
+//! Which keys a config may hold.
+
+use serde_json::{Map, Value};
+
+use crate::error::{Code, Error, Result};
+
+/// The sections that a project can set for itself.
+pub(super) const PROJECT_SECTIONS: [&str; 2] = ["land", "wt"];
+
+/// Maps whose keys are the user's to choose.
+const OPEN_MAPS: [&str; 2] = ["codex.models", "codex.efforts"];
+
+/// Keys that load and do nothing, so that a twinlane config works unchanged. Each line is a
+/// section and its keys. Whatever stands below such a key is not looked at.
+#[rustfmt::skip]
+const INERT: &[(&str, &str)] = &[
+    ("", "policy_version cloud test"),
+    ("best_of", "max_contestants"),
+    ("claude", "code_permission_mode extra_usage_allowed stale_reading_max_age_s deny intel_allow intel_deny code_allow"),
+    ("claude.models", "cheap"),
+    ("codex", "write_kinds allow_credits preflight_max_age_s stale_reading_max_age_s binary_source exec_config \
+               min_cli_version allow_older_env_bin"),
+    ("context", "checkpoint_pct rotate_pct window_tokens"),
+    ("guard", "allow_subagents self_aliases deny_commands deny_text"),
+    ("hostload", "enabled cpu_soft cpu_hard ram_free_soft_mb ram_free_hard_mb procs_soft procs_hard min_parallel \
+                  cpu_window_s"),
+    ("inbox", "show"),
+    ("jobs", "archive_after_days"),
+    ("land", "command command_rebases heartbeat_s heartbeat_stale_s archive_worktree"),
+    ("lanes", "stale_after_s park_timeout_s claude_agents claude_agents_timeout_s state_file_ttl_s"),
+    ("meter", "cache_ttl_s hook_cache_max_age_s auto_refresh_claude codex_rollout_fallback after_read_timeout_s \
+               overlap_scan_timeout_s stale_ok_max_age_s"),
+    ("patrol", "queue_stall_s person_wait_s"),
+    ("resume", "max_batch"),
+    ("sandbox", "mode writable gates"),
+    ("secrets", "extra_env_name_patterns"),
+    ("sessions", "lead_session_id lead_family"),
+    ("ship", "command dry_run_command dry_run_max_age_s"),
+    ("thresholds", "caution_pct handoff_pct stop_pct hard_pct"),
+    ("watchdog", "enabled stall_s poll_s"),
+    ("wip", "max_writers session_active_s count_main_checkout claims_command claims_timeout_s autopump"),
+    ("wt", "deps_dirs link_roots stale_days prune_min_age_s merged_min_age_s behind_max preflight setup_command \
+            remove_command"),
+];
+
+/// Whether `config set` files the key under the current project.
+pub fn is_project_key(key: &str) -> bool {
+    key.split('.').next().is_some_and(|section| {
+        PROJECT_SECTIONS.contains(&section) || ["ship", "test"].contains(&section)
+    })
+}
+
+/// Refuses an unknown key, and returns the inert ones that are set.
+pub(super) fn check(user: &Map<String, Value>, defaults: &Value) -> Result<Vec<String>> {
+    let mut checker = Checker { inert: Vec::new(), project: None };
+    checker.section(user, Some(defaults), "")?;
+    for (path, project) in user.get("projects").and_then(Value::as_object).into_iter().flatten() {
+        checker.project = Some(path);
+        checker.section(as_section(project, &format!("projects.{path}"))?, Some(defaults), "")?;
+    }
+    checker.inert.sort();
+    checker.inert.dedup();
+    Ok(checker.inert)
+}
+
+struct Checker<'a> {
+    inert: Vec<String>,
+    project: Option<&'a str>,
+}
+
+impl Checker<'_> {
+    fn section(
+        &mut self,
+        user: &Map<String, Value>,
+        defaults: Option<&Value>,
+        path: &str,
+    ) -> Result<()> {
+        for (name, value) in user {
+            let key = if path.is_empty() { name.clone() } else { format!("{path}.{name}") };
+            let default = defaults.and_then(|defaults| defaults.get(name).or(defaults.get("*")));
+            if self.project.is_some() && !is_project_key(&key) {
+                return Err(self.unknown(&key, name, ["land", "wt", "ship", "test"].into_iter()));
+            } else if inert_in(path).any(|inert| inert == name) {
+                self.inert.push(key);
+            } else if key == "projects" || OPEN_MAPS.contains(&key.as_str()) {
+                as_section(value, &key)?;
+            } else if default.is_some_and(Value::is_object)
+                || INERT.iter().any(|(section, _)| *section == key)
+            {
+                self.section(as_section(value, &key)?, default, &key)?;
+            } else if default.is_none() {
+                let live = defaults
+                    .and_then(Value::as_object)
+                    .into_iter()
+                    .flat_map(|map| map.keys().map(String::as_str));
+                let sections =
+                    INERT.iter().map(|(section, _)| *section).filter(|_| path.is_empty());
+                return Err(self.unknown(&key, name, live.chain(inert_in(path)).chain(sections)));
+            }
+        }
+        Ok(())
+    }
+
+    fn unknown<'k>(&self, key: &str, name: &str, known: impl Iterator<Item = &'k str>) -> Error {
+        let place = self.project.map(|path| format!(" in the project {path}")).unwrap_or_default();
+        let error = Code::BadConfig.because(format!("unknown key `{key}`{place}"));
+        let closeness =
+            |known: &&str| strsim::normalized_damerau_levenshtein(known, &name.to_lowercase());
+        match known.max_by(|one, other| closeness(one).total_cmp(&closeness(other))) {
+            Some(nearest) => {
+                let section = key.strip_suffix(name).unwrap_or_default();
+                error.hint(format!("the nearest key is `{section}{nearest}`"))
+            }
+            None => error,
+        }
+    }
+}
+
+fn inert_in<'a>(path: &str) -> impl Iterator<Item = &'a str> {
+    let keys = INERT.iter().find(|(section, _)| *section == path).map_or("", |(_, keys)| keys);
+    keys.split_whitespace()
+}
+
+fn as_section<'a>(value: &'a Value, key: &str) -> Result<&'a Map<String, Value>> {
+    let error = || {
+        Code::BadConfig
+            .because(format!("{key}: expected an object"))
+            .hint("write it as {\"key\": value}")
+    };
+    value.as_object().ok_or_else(error)
+}

@@ -1,0 +1,181 @@
+//! The user's config: a JSON document, merged over `defaults.json`.
+//!
+//! `document` reads and edits the JSON, `keys` says which keys exist, and this file gives the
+//! merged result its types.
+
+mod document;
+mod keys;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::num::{NonZeroU32, NonZeroU64};
+use std::path::PathBuf;
+
+use serde::Deserialize;
+
+pub use document::Document;
+pub use keys::is_project_key;
+
+use super::argv::Template;
+use crate::error::{Code, Error, Result};
+use crate::events::{Access, EngineName, Kind};
+use crate::platform::git::Branch;
+
+pub const GATE_PLACEHOLDERS: [&str; 7] =
+    ["repo", "worktree", "branch", "slug", "target", "base", "source_commit"];
+pub const ENGINE_PLACEHOLDERS: [&str; 5] = ["brief", "repo", "worktree", "branch", "slug"];
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Config {
+    pub claude: Claude,
+    pub codex: Codex,
+    pub engines: BTreeMap<EngineName, CommandEngine>,
+    pub routing: BTreeMap<Kind, Route>,
+    pub jobs: Jobs,
+    /// By the main checkout's path, as the user wrote it. Each is merged over the top-level
+    /// `land` and `wt`, which hold for every project.
+    pub projects: BTreeMap<PathBuf, Project>,
+    land: Land,
+    wt: Worktrees,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Claude {
+    pub models: ClaudeModels,
+    pub fast_kinds: Vec<Kind>,
+    pub effort_by_kind: BTreeMap<Kind, String>,
+    pub max_turns_by_profile: ByProfile<NonZeroU32>,
+    pub timeout_s_by_profile: ByProfile<NonZeroU64>,
+    pub max_parallel: NonZeroU32,
+    pub env: Vec<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct ClaudeModels {
+    pub default: String,
+    pub fast: String,
+}
+
+/// One value for read-only jobs, and one for writing jobs.
+#[derive(Clone, Copy, Debug, Deserialize)]
+pub struct ByProfile<T> {
+    intel: T,
+    code: T,
+}
+
+impl<T> ByProfile<T> {
+    pub fn get(self, access: Access) -> T {
+        match access {
+            Access::Read => self.intel,
+            Access::Write => self.code,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Codex {
+    pub tier_by_kind: BTreeMap<Kind, String>,
+    /// By tier. A tier with no model gets the CLI's own default, which never goes stale.
+    pub models: BTreeMap<String, String>,
+    pub efforts: BTreeMap<String, String>,
+    pub timeout_s: NonZeroU64,
+    pub max_parallel: NonZeroU32,
+    pub env: Vec<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct CommandEngine {
+    pub command: Template,
+    pub env: Vec<String>,
+    pub timeout_s: NonZeroU64,
+    pub max_parallel: NonZeroU32,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Route {
+    pub primary: EngineName,
+    pub fallback: Option<EngineName>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Jobs {
+    pub lock_wait_s: u64,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Project {
+    pub land: Land,
+    pub wt: Worktrees,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Land {
+    pub target: Option<Branch>,
+    pub gate: Option<Template>,
+    pub require_gate: bool,
+    pub gate_timeout_s: NonZeroU64,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Worktrees {
+    pub root: Option<PathBuf>,
+}
+
+impl Config {
+    /// The settings of a project that has no entry in `projects`.
+    pub fn any_project(&self) -> Project {
+        Project { land: self.land.clone(), wt: self.wt.clone() }
+    }
+
+    pub fn engine_names(&self) -> Vec<EngineName> {
+        [EngineName::claude(), EngineName::codex()]
+            .into_iter()
+            .chain(self.engines.keys().cloned())
+            .collect()
+    }
+
+    /// The rules that the types alone do not express.
+    fn check(&self) -> Result<()> {
+        for (name, engine) in &self.engines {
+            if [EngineName::CLAUDE, EngineName::CODEX, "auto"].contains(&name.as_str()) {
+                let error = Code::BadConfig
+                    .because("that name is built in")
+                    .hint("give the engine another name");
+                return Err(at_key(&format!("engines.{name}"), error));
+            }
+            engine
+                .command
+                .check(&ENGINE_PLACEHOLDERS)
+                .map_err(|error| at_key(&format!("engines.{name}.command"), error))?;
+        }
+        let known = self.engine_names();
+        for (kind, route) in &self.routing {
+            if let Some(name) =
+                route.fallback.iter().chain([&route.primary]).find(|name| !known.contains(name))
+            {
+                let error = Code::BadConfig.because(format!("there is no engine {name}"));
+                return Err(at_key(
+                    &format!("routing.{kind}"),
+                    error.hint(format!("add `engines.{name}.command` first")),
+                ));
+            }
+        }
+        if let Some(path) =
+            self.projects.keys().find(|path| !path.is_absolute() && !path.starts_with("~"))
+        {
+            let error =
+                Code::BadConfig.because(format!("{} is not an absolute path", path.display()));
+            return Err(at_key("projects", error.hint("use the full path of the main checkout")));
+        }
+        let lands = self.projects.values().map(|project| &project.land).chain([&self.land]);
+        let mut gates = lands.filter_map(|land| land.gate.as_ref());
+        gates
+            .try_for_each(|gate| gate.check(&GATE_PLACEHOLDERS))
+            .map_err(|error| at_key("land.gate", error))
+    }
+}
+
+fn at_key(key: &str, error: Error) -> Error {
+    Error { message: format!("{key}: {}", error.message), ..error }
+}

@@ -1,0 +1,76 @@
+//! Which branch work lands on.
+
+use super::argv::quote;
+use crate::error::{Code, Result};
+use crate::platform::git::Branch;
+
+#[derive(Debug, Default)]
+pub struct Branches {
+    pub local: Vec<Branch>,
+    pub origin_default: Option<Branch>,
+    pub checked_out: Option<Branch>,
+}
+
+/// `land.target`, else origin's default branch, else `main` or `master`, else the main checkout's.
+pub fn choose(configured: Option<&Branch>, branches: &Branches) -> Result<Branch> {
+    if branches.local.is_empty() {
+        return Err(Code::NoCommits
+            .because("this repository has no commits yet, so there is nothing to branch from")
+            .hint("make the first one: git add -A && git commit --allow-empty -m \"Start\""));
+    }
+    let usual = |name| branches.local.iter().find(|branch| branch.to_string() == name);
+    let chosen = configured.or(branches.origin_default.as_ref());
+    let chosen = chosen
+        .or_else(|| usual("main"))
+        .or_else(|| usual("master"))
+        .or(branches.checked_out.as_ref());
+    let choose_one = "lanelog config set land.target BRANCH";
+    match chosen {
+        Some(target) if branches.local.contains(target) => Ok(target.clone()),
+        Some(target) => Err(Code::BadConfig
+            .because(format!("the target branch {target} does not exist here"))
+            .hint(format!(
+                "make it with `git switch {}`, or name another with `{choose_one}`",
+                quote(&target.to_string())
+            ))),
+        None => {
+            Err(Code::BadConfig.because("cannot tell which branch to land on").hint(choose_one))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn choice(
+        configured: Option<&str>,
+        local: &[&str],
+        origin: Option<&str>,
+    ) -> std::result::Result<String, Code> {
+        let branch = |name: &str| Branch::try_from(name.to_owned()).unwrap();
+        let local: Vec<Branch> = local.iter().map(|name| branch(name)).collect();
+        let branches = Branches {
+            checked_out: local.first().cloned(),
+            local,
+            origin_default: origin.map(branch),
+        };
+        choose(configured.map(branch).as_ref(), &branches)
+            .map(|target| target.to_string())
+            .map_err(|error| error.code)
+    }
+
+    #[test]
+    fn the_most_deliberate_choice_wins() {
+        assert_eq!(choice(Some("dev"), &["main", "dev"], Some("main")).unwrap(), "dev");
+        assert_eq!(choice(None, &["main", "next"], Some("next")).unwrap(), "next");
+        assert_eq!(choice(None, &["topic", "master"], None).unwrap(), "master");
+        assert_eq!(choice(None, &["trunk"], None).unwrap(), "trunk");
+    }
+
+    #[test]
+    fn a_missing_target_is_never_swapped_for_another() {
+        assert_eq!(choice(None, &["main"], Some("next")), Err(Code::BadConfig));
+        assert_eq!(choice(None, &[], None), Err(Code::NoCommits));
+    }
+}

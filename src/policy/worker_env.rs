@@ -1,0 +1,43 @@
+//! What a worker may see of the caller's environment.
+//!
+//! It is an allowlist because one stray variable can move a job from the subscription to a metered
+//! API key, and because both CLIs hand their environment to the commands that a model runs.
+
+use crate::platform::env::Env;
+
+#[rustfmt::skip]
+const ALLOWED: &[&str] = &[
+    // Who and where the user is.
+    "HOME", "PATH", "USER", "LOGNAME", "SHELL", "TMPDIR", "TZ", "LANG", "LANGUAGE", "TERM",
+    "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME",
+    // How to reach the network.
+    "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "all_proxy", "no_proxy",
+    "SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE",
+    // Where toolchains live.
+    "CARGO_HOME", "RUSTUP_HOME", "GOPATH", "GOROOT", "GOCACHE", "GOMODCACHE", "JAVA_HOME", "GRADLE_USER_HOME",
+    "ANDROID_HOME", "DOTNET_ROOT", "NVM_DIR", "PNPM_HOME", "VOLTA_HOME", "BUN_INSTALL", "PYENV_ROOT",
+    "RBENV_ROOT", "GEM_HOME", "GEM_PATH", "ASDF_DATA_DIR", "MISE_DATA_DIR", "PKG_CONFIG_PATH", "LD_LIBRARY_PATH",
+];
+
+#[derive(Debug)]
+pub struct Filtered {
+    pub env: Env,
+    /// The names that were left out, in order.
+    pub stripped: Vec<String>,
+}
+
+pub fn filter(caller: &Env, also: &[String]) -> Filtered {
+    let mut filtered = Filtered { env: Env::default(), stripped: Vec::new() };
+    for (name, value) in caller.iter() {
+        let text = name.to_string_lossy();
+        if ALLOWED.contains(&&*text)
+            || text.starts_with("LC_")
+            || also.iter().any(|allowed| *allowed == text)
+        {
+            filtered.env.set(name, value);
+        } else {
+            filtered.stripped.push(text.into_owned());
+        }
+    }
+    filtered
+}

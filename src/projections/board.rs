@@ -1,0 +1,136 @@
+//! The board: projects, open tasks, unfinished jobs, and the last few things that finished.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Job, Task};
+use crate::events::{Event, JobId, Landing, ProjectId, Slug, Subject, TaskId};
+use crate::platform::clock::Timestamp;
+
+const RECENT: usize = 10;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Board {
+    pub projects: BTreeMap<ProjectId, Project>,
+    pub tasks: BTreeMap<TaskId, Task>,
+    pub jobs: BTreeMap<JobId, Job>,
+    /// Newest first.
+    pub ended_jobs: VecDeque<Job>,
+    /// Newest first.
+    pub landings: VecDeque<Landed>,
+    pub desks_made: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Project {
+    pub root: PathBuf,
+    pub git_dir: PathBuf,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Landed {
+    pub at: Timestamp,
+    pub project: ProjectId,
+    pub slug: Slug,
+    pub landing: Landing,
+}
+
+impl Project {
+    /// The name of its folder.
+    pub fn name(&self) -> String {
+        self.root.file_name().unwrap_or(self.root.as_os_str()).to_string_lossy().into_owned()
+    }
+}
+
+impl Board {
+    pub fn task_named(&self, project: &ProjectId, slug: &Slug) -> Option<&Task> {
+        self.tasks.values().find(|task| task.project == *project && task.slug == *slug)
+    }
+
+    /// Unfinished, or ended lately.
+    pub fn job(&self, id: &JobId) -> Option<&Job> {
+        self.jobs.get(id).or_else(|| self.ended_jobs.iter().find(|job| job.id() == id))
+    }
+
+    pub fn jobs_of<'a>(&'a self, task: &'a Task) -> impl Iterator<Item = &'a Job> {
+        task.jobs.iter().filter_map(|job| self.jobs.get(job))
+    }
+
+    pub fn job_in(&self, worktree: &Path) -> Option<&Job> {
+        self.jobs.values().find(|job| job.queued.worktree.path == worktree)
+    }
+
+    pub(super) fn apply(&mut self, at: Timestamp, event: &Event) {
+        self.admit_new(at, event);
+        let task = match event.subject() {
+            Subject::Task(task) => Some(task.clone()),
+            Subject::Job(id) => self.apply_to_job(id, at, event),
+            Subject::Ledger | Subject::Project(_) => None,
+        };
+        if let Some(task) = task.and_then(|task| self.tasks.get_mut(&task)) {
+            task.apply(at, event);
+        }
+        self.retire_finished(at, event);
+    }
+
+    fn admit_new(&mut self, at: Timestamp, event: &Event) {
+        match event {
+            Event::ProjectRegistered { project, root, git_dir }
+            | Event::ProjectMoved { project, root, git_dir } => {
+                self.projects.insert(
+                    project.clone(),
+                    Project { root: root.clone(), git_dir: git_dir.clone() },
+                );
+            }
+            Event::TaskOpened(opened) => {
+                drop(self.tasks.insert(opened.task.clone(), Task::new(at, opened)))
+            }
+            Event::DeskRequested(requested) => {
+                self.desks_made = self.desks_made.max(requested.desk.0)
+            }
+            Event::JobQueued(queued) => {
+                let slug = queued
+                    .task
+                    .as_ref()
+                    .and_then(|task| self.tasks.get(task))
+                    .map(|task| task.slug.clone());
+                self.jobs.insert(queued.job.clone(), Job::new(at, queued, slug));
+            }
+            _ => {}
+        }
+    }
+
+    /// Returns the job's task.
+    fn apply_to_job(&mut self, id: &JobId, at: Timestamp, event: &Event) -> Option<TaskId> {
+        let job = self
+            .jobs
+            .get_mut(id)
+            .or_else(|| self.ended_jobs.iter_mut().find(|job| job.id() == id))?;
+        job.apply(at, event);
+        job.queued.task.clone()
+    }
+
+    fn retire_finished(&mut self, at: Timestamp, event: &Event) {
+        match event {
+            Event::TaskClosed { task } => drop(self.tasks.remove(task)),
+            Event::JobEnded(ended) => remember(&mut self.ended_jobs, self.jobs.remove(&ended.job)),
+            Event::LandingCompleted(landing) => {
+                let landed = |task: &Task| Landed {
+                    at,
+                    project: task.project.clone(),
+                    slug: task.slug.clone(),
+                    landing: landing.clone(),
+                };
+                remember(&mut self.landings, self.tasks.get(&landing.task).map(landed));
+            }
+            _ => {}
+        }
+    }
+}
+
+fn remember<T>(recent: &mut VecDeque<T>, item: Option<T>) {
+    item.into_iter().for_each(|item| recent.push_front(item));
+    recent.truncate(RECENT);
+}

@@ -1,0 +1,66 @@
+//! Who holds what right now: worktrees, engine slots, and each project's integrator lock.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::events::{Access, EngineName, Event, JobId, Landing, ProjectId, TaskId};
+use crate::platform::process::Process;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Custody {
+    /// A writing job holds its worktree from the moment it is queued.
+    pub writers: BTreeMap<PathBuf, JobId>,
+    pub slots: BTreeMap<JobId, EngineName>,
+    pub integrators: BTreeMap<ProjectId, Integrator>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Integrator {
+    pub process: Process,
+    pub task: TaskId,
+    /// A landing that has started, and whose outcome is not yet recorded.
+    pub intent: Option<Landing>,
+}
+
+impl Custody {
+    pub fn running_on<'a>(&'a self, engine: &EngineName) -> impl Iterator<Item = &'a JobId> {
+        self.slots.iter().filter(move |(_, held)| *held == engine).map(|(job, _)| job)
+    }
+
+    pub(super) fn apply(&mut self, event: &Event) {
+        match event {
+            Event::JobQueued(queued) if queued.access == Access::Write => {
+                self.writers.insert(queued.worktree.path.clone(), queued.job.clone());
+            }
+            Event::AttemptStarted { job, engine, .. } => {
+                drop(self.slots.insert(job.clone(), engine.clone()))
+            }
+            Event::JobEnded(ended) => {
+                self.slots.remove(&ended.job);
+                self.writers.retain(|_, writer| *writer != ended.job);
+            }
+            Event::IntegratorAcquired { project, task, process } => {
+                let integrator =
+                    Integrator { process: process.clone(), task: task.clone(), intent: None };
+                self.integrators.insert(project.clone(), integrator);
+            }
+            Event::IntegratorReleased { project, .. } => drop(self.integrators.remove(project)),
+            Event::LandingStarted(landing) => self.set_intent(&landing.task, Some(landing)),
+            Event::LandingCompleted(Landing { task, .. })
+            | Event::LandingPostponed { task, .. } => {
+                self.set_intent(task, None);
+            }
+            _ => {}
+        }
+    }
+
+    fn set_intent(&mut self, task: &TaskId, intent: Option<&Landing>) {
+        if let Some(integrator) =
+            self.integrators.values_mut().find(|integrator| integrator.task == *task)
+        {
+            integrator.intent = intent.cloned();
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! Who is waiting, and in what order: jobs for a slot, and entries for a landing.
+
+use serde::{Deserialize, Serialize};
+
+use crate::events::{EngineName, Entry, Event, JobEnded, JobId, Kind, Landing, ProjectId, TaskId};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Queues {
+    /// Reviews first, and otherwise oldest first.
+    pub jobs: Vec<Waiting>,
+    /// Oldest first.
+    pub entries: Vec<Entry>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Waiting {
+    pub job: JobId,
+    pub engine: EngineName,
+    review: bool,
+}
+
+impl Queues {
+    /// A waiting job, and how many wait ahead of it for the same engine.
+    pub fn place_of(&self, job: &JobId) -> Option<(&Waiting, usize)> {
+        let index = self.jobs.iter().position(|waiting| waiting.job == *job)?;
+        let waiting = &self.jobs[index];
+        Some((
+            waiting,
+            self.jobs[..index].iter().filter(|ahead| ahead.engine == waiting.engine).count(),
+        ))
+    }
+
+    pub fn entries_of<'a>(&'a self, project: &ProjectId) -> impl Iterator<Item = &'a Entry> {
+        self.entries.iter().filter(move |entry| entry.project == *project)
+    }
+
+    pub fn entry(&self, task: &TaskId) -> Option<&Entry> {
+        self.entries.iter().find(|entry| entry.task == *task)
+    }
+
+    fn entry_mut(&mut self, task: &TaskId) -> Option<&mut Entry> {
+        self.entries.iter_mut().find(|entry| entry.task == *task)
+    }
+
+    pub(super) fn apply(&mut self, event: &Event) {
+        match event {
+            Event::JobQueued(queued) => {
+                let review = queued.kind == Kind::Review;
+                let place = self.jobs.partition_point(|waiting| waiting.review || !review);
+                self.jobs.insert(
+                    place,
+                    Waiting { job: queued.job.clone(), engine: queued.engine.clone(), review },
+                );
+            }
+            Event::JobAdmitted { job, .. } | Event::JobEnded(JobEnded { job, .. }) => {
+                self.jobs.retain(|waiting| waiting.job != *job);
+            }
+            Event::Enqueued(entry) => match self.entry_mut(&entry.task) {
+                Some(queued) => *queued = entry.clone(),
+                None => self.entries.push(entry.clone()),
+            },
+            Event::Rebased { task, commit, .. } => {
+                self.entry_mut(task).into_iter().for_each(|entry| entry.commit = commit.clone());
+            }
+            Event::Dequeued { task }
+            | Event::LandingCompleted(Landing { task, .. })
+            | Event::LandingSkipped { task, .. }
+            | Event::LandingBounced { task, .. } => {
+                self.entries.retain(|entry| entry.task != *task)
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! Live state as of one record, saved so that a command replays only what came after.
+
+use std::fs;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::State;
+use crate::error::Result;
+use crate::events::ledger::{Ledger, Position};
+use crate::events::{Digest, Record};
+use crate::platform::files;
+
+/// Another build may fold the same events differently, so it gets no use from our caches.
+pub(super) const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), " ", env!("LANELOG_COMMIT"));
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Snapshot {
+    /// The last record applied. None before the ledger exists.
+    pub position: Option<Position>,
+    pub state: State,
+}
+
+impl Snapshot {
+    pub fn seq(&self) -> u64 {
+        self.position.as_ref().map_or(0, |position| position.seq)
+    }
+
+    pub fn apply(&mut self, record: &Record, position: &Position) {
+        self.state.apply_record(record);
+        self.position = Some(position.clone());
+    }
+
+    /// A line with the build and a checksum, and then the state as JSON.
+    pub fn encode(&self) -> Vec<u8> {
+        let body = serde_json::to_vec(self).unwrap_or_default();
+        [header(&body).into_bytes(), body].concat()
+    }
+
+    pub fn decode(bytes: &[u8]) -> Option<Self> {
+        let (first, body) = bytes.split_at(bytes.iter().position(|byte| *byte == b'\n')? + 1);
+        (first == header(body).as_bytes()).then(|| serde_json::from_slice(body).ok())?
+    }
+
+    /// The empty state, unless the file is whole and matches the ledger.
+    pub fn load(path: &Path, ledger: &Ledger) -> Self {
+        let saved = fs::read(path).ok().and_then(|bytes| Self::decode(&bytes));
+        saved
+            .filter(|saved| saved.position.as_ref().is_some_and(|position| ledger.holds(position)))
+            .unwrap_or_default()
+    }
+
+    pub fn save(&self, path: &Path) -> Result<()> {
+        files::make_private_dir(files::parent(path))?;
+        files::replace(path, &self.encode())
+    }
+}
+
+fn header(body: &[u8]) -> String {
+    format!("{BUILD} {}\n", Digest::of(body))
+}

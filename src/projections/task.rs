@@ -1,0 +1,278 @@
+//! One task, with its baton, desk, driver and latest gate run, folded from its events.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::events::*;
+use crate::platform::clock::Timestamp;
+use crate::platform::git::{Branch, Checkout, Oid};
+use crate::platform::process::Process;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Task {
+    pub id: TaskId,
+    pub project: ProjectId,
+    pub slug: Slug,
+    pub goal: Text,
+    pub target: Branch,
+    pub baton: BatonState,
+    pub opened_at: Timestamp,
+    pub changed_at: Timestamp,
+
+    pub brief: Option<Digest>,
+    pub feedback: Vec<Digest>,
+    /// Whether the worker has been asked for something that no job has yet finished.
+    pub work_due: bool,
+    pub jobs: Vec<JobId>,
+    /// The latest job that could write, and its engine.
+    pub writer: Option<(JobId, EngineName)>,
+
+    pub desk: Option<Desk>,
+    /// The latest place in the land queue, which for a task with no desk says where its work is.
+    pub entry: Option<Entry>,
+    pub driver: Option<Driver>,
+    /// How the latest driver or landing left it.
+    pub finish: Option<Finish>,
+
+    /// The stored command from `--gate`.
+    pub own_gate: Option<Digest>,
+    pub gate: Option<GateRun>,
+    pub landing: Option<Landing>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Desk {
+    pub id: DeskId,
+    pub worktree: PathBuf,
+    /// Known once the desk has opened.
+    pub git_dir: Option<PathBuf>,
+    pub branch: Branch,
+    pub base: Oid,
+    pub stage: DeskStage,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum DeskStage {
+    Opening(Process),
+    Open,
+    Removing { process: Process, tip: Option<Oid> },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Driver {
+    pub process: Process,
+    pub order: Order,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Finish {
+    pub outcome: Outcome,
+    pub detail: Option<Text>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct GateRun {
+    pub started: GateStarted,
+    pub started_at: Timestamp,
+    pub finished: Option<(Timestamp, GateFinished)>,
+}
+
+impl Desk {
+    pub fn checkout(&self) -> Option<Checkout> {
+        Some(Checkout { path: self.worktree.clone(), git_dir: self.git_dir.clone()? })
+    }
+}
+
+impl DeskStage {
+    /// The process that is making or removing the desk.
+    pub fn process(&self) -> Option<&Process> {
+        match self {
+            Self::Opening(process) | Self::Removing { process, .. } => Some(process),
+            Self::Open => None,
+        }
+    }
+}
+
+impl GateRun {
+    pub fn verdict(&self) -> Option<Verdict> {
+        self.finished.as_ref().map(|(_, finished)| finished.verdict)
+    }
+
+    pub fn detail(&self) -> Option<&Text> {
+        self.finished.as_ref()?.1.detail.as_ref()
+    }
+
+    pub fn passed(&self, tree: &Oid, commands: Digest) -> bool {
+        self.verdict() == Some(Verdict::Passed)
+            && self.started.tree == *tree
+            && self.started.commands == commands
+    }
+
+    /// Whether it ran to its end and found fault with the work.
+    pub fn is_red(&self) -> bool {
+        matches!(self.verdict(), Some(Verdict::Failed | Verdict::TimedOut | Verdict::ChangedTree))
+    }
+}
+
+impl Task {
+    pub(super) fn new(at: Timestamp, opened: &TaskOpened) -> Self {
+        let TaskOpened { task, project, slug, goal, brief, target } = opened.clone();
+        Self {
+            id: task,
+            project,
+            slug,
+            goal,
+            target,
+            baton: BatonState::Active,
+            opened_at: at,
+            changed_at: at,
+            brief,
+            feedback: Vec::new(),
+            work_due: brief.is_some(),
+            jobs: Vec::new(),
+            writer: None,
+            desk: None,
+            entry: None,
+            driver: None,
+            finish: None,
+            own_gate: None,
+            gate: None,
+            landing: None,
+        }
+    }
+
+    pub fn worktree(&self) -> Option<&Path> {
+        let desk = self.desk.as_ref().map(|desk| desk.worktree.as_path());
+        desk.or(self.entry.as_ref().map(|entry| entry.worktree.path.as_path()))
+    }
+
+    pub fn checkout(&self) -> Option<Checkout> {
+        self.desk
+            .as_ref()
+            .map_or_else(|| self.entry.as_ref().map(|entry| entry.worktree.clone()), Desk::checkout)
+    }
+
+    pub fn branch(&self) -> Option<&Branch> {
+        self.desk
+            .as_ref()
+            .map(|desk| &desk.branch)
+            .or(self.entry.as_ref().map(|entry| &entry.branch))
+    }
+
+    pub fn running_gate(&self) -> Option<&GateRun> {
+        self.gate.as_ref().filter(|gate| gate.finished.is_none())
+    }
+
+    /// The latest thing that the worker was asked for.
+    pub fn instruction(&self) -> Option<Digest> {
+        self.feedback.last().copied().or(self.brief)
+    }
+
+    /// Takes the task's own events, and those of its jobs.
+    pub(super) fn apply(&mut self, at: Timestamp, event: &Event) {
+        if !matches!(event, Event::JobCollected { .. }) {
+            self.changed_at = at;
+        }
+        self.apply_work(event);
+        self.apply_desk(event);
+        self.apply_delivery(at, event);
+    }
+
+    fn apply_work(&mut self, event: &Event) {
+        match event {
+            Event::FeedbackGiven { brief, .. } => {
+                self.feedback.push(*brief);
+                self.work_due = true;
+            }
+            Event::BatonStateSet { state, .. } => self.baton = *state,
+            Event::JobQueued(queued) => {
+                self.jobs.push(queued.job.clone());
+                if queued.access == Access::Write {
+                    self.writer = Some((queued.job.clone(), queued.engine.clone()));
+                    self.work_due |= self.driver.is_some();
+                }
+            }
+            Event::JobEnded(ended)
+                if self.writer.as_ref().is_some_and(|(job, _)| *job == ended.job) =>
+            {
+                self.work_due &= ended.state != EndState::Done;
+            }
+            Event::DriverStarted { process, order, .. } => {
+                self.driver = Some(Driver { process: process.clone(), order: order.clone() });
+                self.finish = None;
+            }
+            Event::DriverHandedOver { process, .. } => {
+                self.driver.iter_mut().for_each(|driver| driver.process = process.clone());
+            }
+            Event::DriverFinished { outcome, detail, .. } => {
+                self.driver = None;
+                self.finish = Some(Finish { outcome: *outcome, detail: detail.clone() });
+                self.work_due |= *outcome == Outcome::NoChange;
+            }
+            _ => {}
+        }
+    }
+
+    fn apply_desk(&mut self, event: &Event) {
+        match (event, &mut self.desk) {
+            (Event::DeskRequested(requested), _) => {
+                let DeskRequested { desk: id, worktree, branch, base, process, .. } =
+                    requested.clone();
+                self.desk = Some(Desk {
+                    id,
+                    worktree,
+                    git_dir: None,
+                    branch,
+                    base,
+                    stage: DeskStage::Opening(process),
+                });
+            }
+            (Event::DeskOpened { git_dir, .. }, Some(desk)) => {
+                desk.git_dir = Some(git_dir.clone());
+                desk.stage = DeskStage::Open;
+            }
+            (Event::DeskRemovalStarted { process, tip, .. }, Some(desk)) => {
+                desk.stage = DeskStage::Removing { process: process.clone(), tip: tip.clone() };
+            }
+            (Event::DeskKept { .. }, Some(desk)) => desk.stage = DeskStage::Open,
+            (Event::DeskAbandoned { .. } | Event::DeskRemoved { .. }, _) => {
+                (self.desk, self.entry) = (None, None)
+            }
+            _ => {}
+        }
+    }
+
+    fn apply_delivery(&mut self, at: Timestamp, event: &Event) {
+        let finish =
+            |outcome, detail: Option<&Text>| Some(Finish { outcome, detail: detail.cloned() });
+        match event {
+            Event::GateSet { command, .. } => self.own_gate = Some(*command),
+            Event::GateStarted(started) => {
+                self.gate =
+                    Some(GateRun { started: started.clone(), started_at: at, finished: None });
+            }
+            Event::GateFinished(finished) => {
+                self.gate.iter_mut().for_each(|gate| gate.finished = Some((at, finished.clone())));
+            }
+            Event::Enqueued(entry) => {
+                (self.entry, self.finish) = (Some(entry.clone()), finish(Outcome::Queued, None))
+            }
+            Event::Dequeued { .. } => self.finish = finish(Outcome::Review, None),
+            Event::LandingPostponed { detail, .. } => {
+                self.finish = finish(Outcome::Queued, Some(detail))
+            }
+            Event::LandingCompleted(landing) => {
+                (self.landing, self.finish) =
+                    (Some(landing.clone()), finish(Outcome::Landed, None));
+            }
+            Event::LandingSkipped { .. } => {
+                (self.landing, self.finish) = (None, finish(Outcome::Landed, None))
+            }
+            Event::LandingBounced { cause, detail, .. } => {
+                self.finish = finish(cause.outcome(), Some(detail))
+            }
+            _ => {}
+        }
+    }
+}
