@@ -4,6 +4,12 @@
 //! `docs/architecture.md` is the map: each module below imports only from those after it.
 
 #[doc(hidden)]
+pub mod cli;
+
+#[doc(hidden)]
+pub mod flows;
+
+#[doc(hidden)]
 pub mod commands;
 
 #[doc(hidden)]

@@ -24,6 +24,23 @@ pub enum Activity {
     Trouble(String),
 }
 
+impl Activity {
+    /// With paths shortened to start at the worktree.
+    pub fn within(self, worktree: &Path) -> Self {
+        let short = |path: String| {
+            Path::new(&path)
+                .strip_prefix(worktree)
+                .map(|rest| rest.display().to_string())
+                .unwrap_or(path)
+        };
+        match self {
+            Self::Edited(path) => Self::Edited(short(path)),
+            Self::Looked(path) => Self::Looked(short(path)),
+            other => other,
+        }
+    }
+}
+
 /// What a stream has shown so far.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Observed {

@@ -104,6 +104,8 @@ impl JobId {
 impl EngineName {
     pub const CLAUDE: &str = "claude";
     pub const CODEX: &str = "codex";
+    /// On the command line, leaves the choice to routing.
+    pub const AUTO: &str = "auto";
 
     pub fn claude() -> Self {
         Self(Self::CLAUDE.to_owned())

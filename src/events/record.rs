@@ -46,6 +46,10 @@ pub struct Record {
 
 /// An event as it was read. One from a newer lanelog can be shown, but not understood.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[expect(
+    clippy::large_enum_variant,
+    reason = "nearly every event is known, so a box would only add allocations"
+)]
 pub enum Stored {
     Known(Event),
     Unknown { json: String },

@@ -58,7 +58,7 @@ pub fn this_program() -> PathBuf {
 
 /// Starts the child in a session of its own, out of reach of the terminal and its Ctrl-C.
 #[allow(unsafe_code)]
-pub(super) fn in_new_session(command: &mut Command) -> &mut Command {
+pub fn in_new_session(command: &mut Command) -> &mut Command {
     // SAFETY: the closure runs between fork and exec. It makes only system calls, which take no
     // lock and allocate nothing.
     unsafe {

@@ -88,8 +88,9 @@ impl Tree {
         let tree = end_all(|| self.members());
         adopt_orphans(false);
         // A pipe that was handed to some daemon outside the tree never closes.
-        let lost_output =
-            self.copies.iter().filter_map(|copy| copy.recv_timeout(GRACE).ok()?.err()).last();
+        let copied: Vec<_> =
+            self.copies.iter().filter_map(|copy| copy.recv_timeout(GRACE).ok()).collect();
+        let lost_output = copied.into_iter().find_map(Result::err);
         Finished { end, tree, lost_output }
     }
 

@@ -1,7 +1,7 @@
 //! Which branch work lands on.
 
 use super::argv::quote;
-use crate::error::{Code, Result};
+use crate::error::{Code, Error, Result};
 use crate::platform::git::Branch;
 
 #[derive(Debug, Default)]
@@ -14,9 +14,7 @@ pub struct Branches {
 /// `land.target`, else origin's default branch, else `main` or `master`, else the main checkout's.
 pub fn choose(configured: Option<&Branch>, branches: &Branches) -> Result<Branch> {
     if branches.local.is_empty() {
-        return Err(Code::NoCommits
-            .because("this repository has no commits yet, so there is nothing to branch from")
-            .hint("make the first one: git add -A && git commit --allow-empty -m \"Start\""));
+        return Err(no_commits());
     }
     let usual = |name| branches.local.iter().find(|branch| branch.to_string() == name);
     let chosen = configured.or(branches.origin_default.as_ref());
@@ -37,6 +35,12 @@ pub fn choose(configured: Option<&Branch>, branches: &Branches) -> Result<Branch
             Err(Code::BadConfig.because("cannot tell which branch to land on").hint(choose_one))
         }
     }
+}
+
+pub fn no_commits() -> Error {
+    Code::NoCommits
+        .because("this repository has no commits yet, so there is nothing to start from")
+        .hint("make the first one: git add -A && git commit --allow-empty -m Start")
 }
 
 #[cfg(test)]

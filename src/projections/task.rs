@@ -29,6 +29,10 @@ pub struct Task {
     pub writer: Option<(JobId, EngineName)>,
 
     pub desk: Option<Desk>,
+    /// The desk that it had, once that is removed.
+    pub former_desk: Option<Desk>,
+    /// The latest commit of its branch that the ledger knows of.
+    pub tip: Option<Oid>,
     /// The latest place in the land queue, which for a task with no desk says where its work is.
     pub entry: Option<Entry>,
     pub driver: Option<Driver>,
@@ -63,6 +67,8 @@ pub enum DeskStage {
 pub struct Driver {
     pub process: Process,
     pub order: Order,
+    /// The latest job that it started.
+    pub job: Option<JobId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -133,6 +139,8 @@ impl Task {
             jobs: Vec::new(),
             writer: None,
             desk: None,
+            former_desk: None,
+            tip: None,
             entry: None,
             driver: None,
             finish: None,
@@ -191,15 +199,21 @@ impl Task {
                 if queued.access == Access::Write {
                     self.writer = Some((queued.job.clone(), queued.engine.clone()));
                     self.work_due |= self.driver.is_some();
+                    self.driver.iter_mut().for_each(|driver| driver.job = Some(queued.job.clone()));
                 }
             }
             Event::JobEnded(ended)
                 if self.writer.as_ref().is_some_and(|(job, _)| *job == ended.job) =>
             {
                 self.work_due &= ended.state != EndState::Done;
+                self.tip = ended.commit.clone().or(self.tip.take());
+            }
+            Event::Enqueued(Entry { commit, .. }) | Event::Rebased { commit, .. } => {
+                self.tip = Some(commit.clone())
             }
             Event::DriverStarted { process, order, .. } => {
-                self.driver = Some(Driver { process: process.clone(), order: order.clone() });
+                self.driver =
+                    Some(Driver { process: process.clone(), order: order.clone(), job: None });
                 self.finish = None;
             }
             Event::DriverHandedOver { process, .. } => {
@@ -236,8 +250,9 @@ impl Task {
                 desk.stage = DeskStage::Removing { process: process.clone(), tip: tip.clone() };
             }
             (Event::DeskKept { .. }, Some(desk)) => desk.stage = DeskStage::Open,
-            (Event::DeskAbandoned { .. } | Event::DeskRemoved { .. }, _) => {
-                (self.desk, self.entry) = (None, None)
+            (Event::DeskAbandoned { .. }, _) => self.desk = None,
+            (Event::DeskRemoved { .. }, _) => {
+                (self.former_desk, self.entry) = (self.desk.take(), None)
             }
             _ => {}
         }

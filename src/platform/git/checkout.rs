@@ -28,6 +28,12 @@ pub struct Fingerprint {
     dirty: BTreeMap<RepoPath, Option<Stamp>>,
 }
 
+impl Fingerprint {
+    pub fn clean(head: Option<Oid>) -> Self {
+        Self { head, dirty: BTreeMap::new() }
+    }
+}
+
 impl Checkout {
     pub(super) fn git(&self, verb: &'static str) -> Git {
         let option =
@@ -125,10 +131,14 @@ impl Checkout {
         if let (Some(old), Some(new)) = (&before.head, &now.head)
             && old != new
         {
-            let git = self.git("diff-tree").args(["-r", "-z", "--name-only", "--no-renames"]);
-            changed.extend(fields(&git.args([old, new]).run()?).map(RepoPath::new));
+            changed.extend(self.changed_between(old, new)?);
         }
         Ok(changed.into_iter().collect())
+    }
+
+    pub fn changed_between(&self, old: &Oid, new: &Oid) -> Result<Vec<RepoPath>> {
+        let git = self.git("diff-tree").args(["-r", "-z", "--name-only", "--no-renames"]);
+        Ok(fields(&git.args([old, new]).run()?).map(RepoPath::new).collect())
     }
 
     /// Commits the files as they are onto `branch`, and returns its tip afterwards.

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Branch, Checkout, Git, Oid, complaint, fields, text};
 use crate::error::{Code, Error, Result};
+use crate::platform::env::Env;
 use crate::platform::files;
 
 /// A repository, by the git folder that all its worktrees share.
@@ -74,12 +75,20 @@ pub struct Commit {
 }
 
 impl Repo {
-    pub fn init(dir: &Path, branch: &Branch) -> Result<Located> {
+    /// A new repository with `files` as its first commit. Git runs with `env` and nothing else.
+    pub fn create(dir: &Path, branch: &Branch, files: &[(&str, &str)], env: &Env) -> Result<()> {
         files::make_private_dir(dir)?;
-        Git::new(dir, &[], "init")
-            .args(["--quiet", "--template=", &format!("--initial-branch={branch}")])
-            .run()?;
-        Located::from_dir(dir)
+        files
+            .iter()
+            .try_for_each(|(name, text)| files::replace(&dir.join(name), text.as_bytes()))?;
+        let git = |verb, args: &[&str]| {
+            let mut git = Git::new(dir, &[], verb).args(args);
+            git.command.env_clear().envs(env.iter());
+            git.run().map(drop)
+        };
+        git("init", &["--quiet", &format!("--initial-branch={branch}")])?;
+        git("add", &["--all"])?;
+        git("commit", &["--quiet", "--message=Start"])
     }
 
     pub(super) fn git(&self, verb: &'static str) -> Git {
@@ -128,7 +137,15 @@ impl Repo {
     }
 
     pub fn tip(&self, branch: &Branch) -> Result<Option<Oid>> {
-        commit_named(self.git("rev-parse"), &branch.full())
+        self.resolve(&branch.full())
+    }
+
+    pub fn resolve(&self, revision: &str) -> Result<Option<Oid>> {
+        commit_named(self.git("rev-parse"), revision)
+    }
+
+    pub fn has(&self, commit: &Oid) -> Result<bool> {
+        Ok(self.resolve(&commit.to_string())?.is_some())
     }
 
     pub fn tree_of(&self, commit: &Oid) -> Result<Oid> {

@@ -40,13 +40,33 @@ impl Document {
         format!("{:#}\n", Value::Object(self.0.clone())).into_bytes()
     }
 
+    /// The keys of `projects`, as the user spelled them.
+    pub fn project_keys(&self) -> impl Iterator<Item = &str> {
+        self.0
+            .get("projects")
+            .and_then(Value::as_object)
+            .into_iter()
+            .flat_map(Map::keys)
+            .map(String::as_str)
+    }
+
     /// The keys that are set, and that have no effect.
     pub fn inert_keys(&self) -> Result<Vec<String>> {
         keys::check(&self.0, &defaults())
     }
 
+    /// The inert keys whose author expects protection, and must not be left to assume it.
+    pub fn unenforced_keys(&self) -> Result<Vec<String>> {
+        const PROTECTIVE: [&str; 4] = ["sandbox.", "guard.", "claude.deny", "land.command"];
+        Ok(self
+            .inert_keys()?
+            .into_iter()
+            .filter(|key| PROTECTIVE.iter().any(|start| key.starts_with(start)))
+            .collect())
+    }
+
     /// Every setting, with the user's values over the defaults.
-    pub fn merged(&self) -> Value {
+    fn merged(&self) -> Value {
         let mut all = defaults();
         let any_engine = all["engines"]
             .as_object_mut()
@@ -63,6 +83,15 @@ impl Document {
             }
         }
         all
+    }
+
+    /// The same, with one entry of `projects` laid over the sections that hold for all.
+    pub fn in_force(&self, project: Option<&str>) -> Value {
+        let all = self.merged();
+        match project.and_then(|project| all["projects"].get(project)).cloned() {
+            Some(own) => merge(all, &own),
+            None => all,
+        }
     }
 
     pub fn config(&self) -> Result<Config> {

@@ -128,6 +128,16 @@ impl Config {
         Project { land: self.land.clone(), wt: self.wt.clone() }
     }
 
+    /// The engines to try for a kind of work, in order: the one that was named, or else by routing.
+    pub fn candidates(&self, named: Option<&EngineName>, kind: Kind) -> Vec<EngineName> {
+        match (named.filter(|name| name.as_str() != EngineName::AUTO), self.routing.get(&kind)) {
+            (None, Some(route)) => {
+                [route.primary.clone()].into_iter().chain(route.fallback.clone()).collect()
+            }
+            (named, _) => named.cloned().into_iter().collect(),
+        }
+    }
+
     pub fn engine_names(&self) -> Vec<EngineName> {
         [EngineName::claude(), EngineName::codex()]
             .into_iter()
@@ -138,7 +148,7 @@ impl Config {
     /// The rules that the types alone do not express.
     fn check(&self) -> Result<()> {
         for (name, engine) in &self.engines {
-            if [EngineName::CLAUDE, EngineName::CODEX, "auto"].contains(&name.as_str()) {
+            if [EngineName::CLAUDE, EngineName::CODEX, EngineName::AUTO].contains(&name.as_str()) {
                 let error = Code::BadConfig
                     .because("that name is built in")
                     .hint("give the engine another name");

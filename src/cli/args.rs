@@ -1,0 +1,123 @@
+//! The list of commands, and the options that all of them take.
+
+use std::path::PathBuf;
+
+use clap::{Parser, Subcommand};
+
+use super::{audit, board, config, demo, go, jobs, land};
+use crate::events::{JobId, TaskId};
+
+/// clap cannot group subcommands, so the overview is written out. A test keeps it complete.
+const OVERVIEW: &str = "\
+{about}
+
+{usage-heading} {usage}
+
+Start       demo, go, board
+Jobs        run, jobs, status, wait, result, logs, stop
+Desks       diff, cleanup
+Coordinate  watch
+Deliver     land enqueue|dequeue|status|card|run|log
+Audit       log, audit verify
+Upkeep      config show|set
+
+Options:
+{options}
+
+Try `lanelog demo`, which needs no account, and then, in a repository:
+  lanelog go \"Fix the expired-coupon price\" --gate \"make check\" --land
+`lanelog COMMAND --help` explains each command, with an example.
+";
+
+/// Run coding agents side by side, from a sentence to gated, landed commits
+#[derive(Parser)]
+#[command(
+    name = "lanelog",
+    bin_name = "lanelog",
+    version = concat!(env!("CARGO_PKG_VERSION"), " (", env!("LANELOG_COMMIT"), ")"),
+    help_template = OVERVIEW,
+    max_term_width = 100
+)]
+pub struct Cli {
+    /// Run as if started in DIR
+    #[arg(short = 'C', global = true, value_name = "DIR", display_order = 900)]
+    pub(super) directory: Option<PathBuf>,
+    /// Print JSON, errors included
+    #[arg(long, global = true, display_order = 901)]
+    pub(super) json: bool,
+    #[command(subcommand)]
+    pub(super) command: Command,
+}
+
+#[derive(Subcommand)]
+pub(super) enum Command {
+    Demo(demo::Args),
+    Go(go::Args),
+    Board(board::Args),
+    Run(jobs::RunArgs),
+    Jobs(jobs::ListArgs),
+    Status(jobs::StatusArgs),
+    Wait(jobs::WaitArgs),
+    Result(jobs::ResultArgs),
+    Logs(jobs::LogsArgs),
+    Stop(jobs::StopArgs),
+    Diff(go::DiffArgs),
+    Cleanup(go::CleanupArgs),
+    Watch(audit::WatchArgs),
+    Land(land::Args),
+    Log(audit::LogArgs),
+    #[command(subcommand)]
+    Audit(audit::Command),
+    #[command(subcommand)]
+    Config(config::Command),
+
+    // The processes that lanelog starts for itself.
+    #[command(hide = true)]
+    Supervise {
+        job: JobId,
+    },
+    #[command(hide = true)]
+    Drive {
+        task: TaskId,
+    },
+    #[command(hide = true)]
+    DemoEngine,
+    #[command(hide = true)]
+    DemoGate,
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    fn visible(command: &clap::Command) -> impl Iterator<Item = &clap::Command> {
+        command.get_subcommands().filter(|command| !command.is_hide_set())
+    }
+
+    #[test]
+    fn the_overview_names_every_command_and_fits_on_one_screen() {
+        let help = Cli::command().term_width(80).render_help().to_string();
+        assert!(help.lines().count() <= 24 && help.lines().all(|line| line.len() <= 80), "{help}");
+        for command in visible(&Cli::command()) {
+            let subcommands: Vec<&str> = visible(command).map(clap::Command::get_name).collect();
+            let listed = format!(" {} {}", command.get_name(), subcommands.join("|"));
+            assert!(help.contains(listed.trim_end()), "{listed}");
+        }
+    }
+
+    #[test]
+    fn every_command_has_examples_that_parse() {
+        let top = Cli::command();
+        for command in visible(&top).chain(visible(&top).flat_map(visible)) {
+            let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+            let examples: Vec<&str> =
+                help.lines().filter(|line| line.starts_with("  lanelog ")).collect();
+            assert!(!examples.is_empty(), "{} has no example", command.get_name());
+            for example in examples {
+                assert!(Cli::try_parse_from(shlex::split(example).unwrap()).is_ok(), "{example}");
+            }
+        }
+    }
+}

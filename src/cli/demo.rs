@@ -1,0 +1,161 @@
+//! `demo`, and the two hidden commands that are its engine and its gate.
+
+use std::io::Read;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::audit::Verified;
+use super::board::Board;
+use super::open;
+use super::output::{Output, Report};
+use super::page::{BAD, BOLD, BUSY, DIM, GOOD, Line, PLAIN, Page, plain, styled};
+use crate::error::{Code, Exit, IoContext, Result};
+use crate::events::{Event, Verdict};
+use crate::flows::demo::{Demo, script};
+use crate::flows::{Caller, Context};
+use crate::platform::{files, signals};
+use crate::policy::argv::quote;
+use crate::projections::history::{Filter, Logged};
+
+/// Watch three tasks go from a sentence to landed, with no account and no network
+///
+/// Runs the real pipeline on a throwaway repository and home. The engine is a script, not a model.
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  lanelog demo --keep")]
+pub struct Args {
+    /// Keep the repository and home, to look around in
+    #[arg(long)]
+    keep: bool,
+}
+
+#[derive(Serialize)]
+struct Shown {
+    ok: bool,
+    engine: &'static str,
+    board: Board,
+    audit: Verified,
+    kept: Option<PathBuf>,
+}
+
+pub fn demo(args: &Args, caller: &Caller, out: &mut Output) -> Result<Exit> {
+    signals::catch_interrupts();
+    let mut demo = Demo::set_up(&caller.env, &std::env::temp_dir())?;
+    let mut intro = Page::from(
+        plain("Three tasks at once, each a ")
+            .styled(BOLD, "lanelog go --land")
+            .plain(", in a throwaway repository."),
+    );
+    intro.line(plain(
+        "The engine is scripted: no model is called. Git, the gate and the ledger are real.",
+    ));
+    intro.gap();
+    out.page(&intro)?;
+
+    demo.start()?;
+    let mut ctx = open(demo.caller.clone())?;
+    let landed = narrate(&mut ctx, &mut demo, out)?;
+    let audit = Verified::new(ctx.store.ledger())?;
+    let shown = Shown {
+        ok: landed && audit.ok,
+        engine: script::ENGINE,
+        board: Board::new(&ctx),
+        audit,
+        kept: args.keep.then(|| demo.keep()),
+    };
+    out.report(&shown, if shown.ok { Exit::Ok } else { Exit::Failed })
+}
+
+/// Tells the story from the ledger as it grows. Returns whether every task landed.
+fn narrate(ctx: &mut Context, demo: &mut Demo, out: &mut Output) -> Result<bool> {
+    let (mut bell, mut after) = (ctx.bell(), 0);
+    loop {
+        let finished = demo.finished();
+        ctx.store.refresh()?;
+        let history = ctx.history()?;
+        history.events(&Filter { after, ..Filter::default() }, &mut |logged| {
+            let name = logged.slug.as_ref().map(ToString::to_string).unwrap_or_default();
+            tell(ctx, &logged).map_or(Ok(()), |line| {
+                out.page(&styled(BOLD, format!("  {name:<12}")).then(line).into())
+            })
+        })?;
+        after = history.seq;
+        match finished {
+            Some(landed) => return Ok(landed),
+            None if signals::interrupted() => {
+                return Err(
+                    Code::Interrupted.because("the demo was stopped, and what it made is removed")
+                );
+            }
+            None => bell.sleep(Duration::from_millis(100)),
+        }
+    }
+}
+
+fn tell(ctx: &Context, logged: &Logged) -> Option<Line> {
+    let (style, text) = match logged.event.known()? {
+        Event::DeskOpened { desk, .. } => (PLAIN, format!("has its desk, {desk}")),
+        Event::JobQueued(job) => (PLAIN, format!("{} engine: \"{}\"", job.engine, job.name)),
+        Event::JobEnded(job) => {
+            (PLAIN, format!("work committed as {}", job.commit.as_ref()?.short()))
+        }
+        Event::GateFinished(gate) if gate.verdict == Verdict::Passed => {
+            (GOOD, "gate passed".to_owned())
+        }
+        Event::GateFinished(gate) => {
+            let output = files::tail(&ctx.home().gate_log(&gate.task, gate.gate), 1024);
+            (BAD, format!("gate failed: {}", output.lines().next_back()?))
+        }
+        Event::Rebased { .. } => {
+            (PLAIN, "rebased, since main has moved; the new tree is gated again".to_owned())
+        }
+        Event::LandingCompleted(landing) => {
+            (GOOD.bold(), format!("landed on {} as {}", landing.target, landing.to.short()))
+        }
+        Event::DeskRemoved { .. } => (DIM, "desk cleared".to_owned()),
+        _ => return None,
+    };
+    Some(styled(style, text))
+}
+
+impl Report for Shown {
+    fn page(&self) -> Page {
+        let mut page = Page::default();
+        for (command, output) in [("board", self.board.page()), ("audit verify", self.audit.page())]
+        {
+            page.line(Line::default());
+            page.line(styled(DIM, format!("$ lanelog {command}")));
+            page.append(output);
+        }
+        page.gap();
+        let next = match &self.kept {
+            Some(dir) => {
+                let path = |name| quote(&dir.join(name).to_string_lossy());
+                format!(
+                    "cd {} && export LANELOG_HOME={} && lanelog log",
+                    path("shop"),
+                    path("home")
+                )
+            }
+            None => {
+                page.line(plain("The repository and home are removed; --keep would keep them."));
+                "in a repository of yours: lanelog go \"Fix the failing test\" --gate \"make check\"".to_owned()
+            }
+        };
+        page.labelled(BUSY, "next", &next);
+        page
+    }
+}
+
+pub fn engine(caller: &Caller, out: &mut Output) -> Result<Exit> {
+    let mut brief = String::new();
+    std::io::stdin().read_to_string(&mut brief).cannot("read", "stdin".as_ref())?;
+    out.page(&plain(script::engine(&caller.cwd, &brief)?).into()).map(|()| Exit::Ok)
+}
+
+pub fn gate(caller: &Caller, out: &mut Output) -> Result<Exit> {
+    let faults = script::gate(&caller.cwd)?;
+    faults.iter().try_for_each(|fault| out.page(&plain(fault).into()))?;
+    Ok(if faults.is_empty() { Exit::Ok } else { Exit::Failed })
+}

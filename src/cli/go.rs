@@ -1,0 +1,182 @@
+//! `go`, and the commands for the desk that it makes: `diff` and `cleanup`.
+
+use std::io::{self, IsTerminal, Write};
+
+use serde::Serialize;
+
+use super::input::{BriefArgs, EngineArgs};
+use super::output::{Output, Report};
+use super::page::{BAD, BOLD, BUSY, GOOD, PLAIN, Page, plain, styled};
+use super::views::{Changes, TaskView};
+use super::{open, open_for_work};
+use crate::error::{Exit, Result};
+use crate::events::{Order, Slug, Text};
+use crate::flows::go::{self, Go, TaskStatus};
+use crate::flows::{self, Caller, desk, resolve};
+use crate::platform::git::Patch;
+use crate::policy::argv::Argv;
+
+/// Take a task from a sentence to a gated commit, and land it if asked
+///
+/// Makes a desk, runs an engine there, commits its work and runs the gate. Without --land it stops
+/// for your review. Whatever fails, the work stays on its branch.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  lanelog go \"Fix the expired-coupon price\" --name coupon --gate \"cargo test\"
+  lanelog go --name coupon \"Also cover leap years\"
+  lanelog go --name coupon --land")]
+pub struct Args {
+    #[command(flatten)]
+    brief: BriefArgs,
+    /// The task's name; naming an open task continues it [default: from the brief]
+    #[arg(long, value_name = "SLUG")]
+    name: Option<Slug>,
+    /// A command that must pass, besides the project's `land.gate`; it stays with the task
+    #[arg(long, value_name = "COMMAND")]
+    gate: Option<String>,
+    /// How many times a failed gate goes back to the worker
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(..=100))]
+    fix: u32,
+    /// Land on the target branch, and clear the desk
+    #[arg(long)]
+    land: bool,
+    /// Keep the desk after landing
+    #[arg(long)]
+    keep: bool,
+    /// Carry on in the background; `lanelog wait SLUG` waits for it
+    #[arg(long)]
+    bg: bool,
+    /// Start the desk here [default: the target branch]
+    #[arg(long, value_name = "REF")]
+    base: Option<String>,
+    #[command(flatten)]
+    engine: EngineArgs,
+}
+
+pub fn go(args: Args, caller: Caller, out: &mut Output) -> Result<Exit> {
+    let EngineArgs { engine, model, effort, timeout } = args.engine;
+    let (model, effort) = (model.as_deref().map(Text::new), effort.as_deref().map(Text::new));
+    let request = Go {
+        brief: args.brief.read(&caller.cwd)?,
+        name: args.name,
+        base: args.base,
+        gate: args.gate.as_deref().map(Argv::split).transpose()?,
+        order: Order {
+            engine,
+            model,
+            effort,
+            timeout_s: timeout,
+            fix: args.fix,
+            land: args.land,
+            keep: args.keep,
+        },
+    };
+    let (mut ctx, spinner) = open_for_work(caller)?;
+    let id = go::start(&mut ctx, &request)?;
+    if args.bg { go::detach(&mut ctx, &id) } else { go::drive(&mut ctx, &id) }?;
+    drop(spinner);
+    let status = TaskStatus::of(&ctx, ctx.task(&id)?);
+    let exit = if args.bg { Exit::Ok } else { status.stage.exit() };
+    out.report(&TaskView::in_full(&ctx, status), exit)
+}
+
+/// Show what a task or job changed, uncommitted edits included
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  lanelog diff coupon")]
+pub struct DiffArgs {
+    /// A task, desk or job
+    name: String,
+    /// List the files, without the patch
+    #[arg(long)]
+    stat: bool,
+}
+
+pub fn diff(args: &DiffArgs, caller: Caller, out: &mut Output) -> Result<Exit> {
+    let ctx = open(caller)?;
+    let patch =
+        flows::diff::patch(&ctx, &resolve::thing(&ctx, &args.name)?, &std::env::temp_dir())?;
+    let changes = Changes::from(patch.files()?);
+    out.item(&changes)?;
+    if !out.json && !args.stat && !changes.files.is_empty() {
+        out.page(&plain("").into())?;
+        print_patch(&patch, out)?;
+    }
+    Ok(Exit::Ok)
+}
+
+/// A pipe gets the exact bytes, so that the patch applies. A terminal gets them defused.
+fn print_patch(patch: &Patch, out: &mut Output) -> Result<()> {
+    let mut stdout = io::stdout().lock();
+    let written = match stdout.is_terminal() {
+        true => patch.write_to(&mut Painter(Vec::new()))?,
+        false => patch.write_to(&mut stdout)?,
+    };
+    out.check(written.and_then(|()| stdout.flush()))
+}
+
+/// Colours a patch line by line. Holds what has come of the current line.
+struct Painter(Vec<u8>);
+
+impl Write for Painter {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        for part in bytes.split_inclusive(|byte| *byte == b'\n') {
+            self.0.extend(part);
+            let Some(line) = self.0.strip_suffix(b"\n").map(String::from_utf8_lossy) else {
+                continue;
+            };
+            let styles = [
+                ("diff ", BOLD),
+                ("+++ ", BOLD),
+                ("--- ", BOLD),
+                ("@@", BUSY),
+                ("+", GOOD),
+                ("-", BAD),
+            ];
+            let style = styles
+                .iter()
+                .find(|(start, _)| line.starts_with(start))
+                .map_or(PLAIN, |(_, style)| *style);
+            writeln!(anstream::stdout(), "{}", styled(style, line).render())?;
+            self.0.clear();
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// Take a task off the board and remove its desk, unless that would lose work
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  lanelog cleanup coupon")]
+pub struct CleanupArgs {
+    /// A task or desk
+    name: String,
+}
+
+#[derive(Serialize)]
+struct Cleaned {
+    task: Slug,
+    /// The desk's folder, if there was one.
+    removed: Option<std::path::PathBuf>,
+}
+
+impl Report for Cleaned {
+    fn page(&self) -> Page {
+        let removed =
+            self.removed.as_ref().map(|path| format!(", and {} is removed", path.display()));
+        styled(BOLD, &self.task)
+            .plain(" is off the board")
+            .plain(removed.unwrap_or_default())
+            .into()
+    }
+}
+
+pub fn cleanup(args: &CleanupArgs, caller: Caller, out: &mut Output) -> Result<Exit> {
+    let (mut ctx, spinner) = open_for_work(caller)?;
+    let task = resolve::open_task(&ctx, &args.name)?;
+    desk::clean_up(&mut ctx, &task.id)?;
+    drop(spinner);
+    out.report(&Cleaned { task: task.slug, removed: task.desk.map(|desk| desk.worktree) }, Exit::Ok)
+}

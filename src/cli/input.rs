@@ -1,0 +1,76 @@
+//! Flags that `go` and `run` share, and reading a brief.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use crate::error::{Code, Result};
+use crate::events::EngineName;
+use crate::limits;
+use crate::platform::files;
+use crate::policy::brief::Brief;
+
+#[derive(clap::Args)]
+pub struct BriefArgs {
+    /// What to do, in your own words; `-` reads stdin
+    #[arg(value_name = "BRIEF")]
+    text: Option<OsString>,
+    /// Read the brief from a file; `-` reads stdin
+    #[arg(long = "brief", value_name = "FILE", conflicts_with = "text")]
+    file: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub struct EngineArgs {
+    /// claude, codex or a command engine [default: the first that is signed in]
+    #[arg(long)]
+    pub engine: Option<EngineName>,
+    /// The model, by the engine's own name for it
+    #[arg(long, value_parser = word)]
+    pub model: Option<String>,
+    /// How hard it thinks: low, medium, high and so on
+    #[arg(long, value_parser = word)]
+    pub effort: Option<String>,
+    /// Stop a job that runs for longer than this
+    #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(1..))]
+    pub timeout: Option<u64>,
+}
+
+/// It goes on an engine's command line, where it must not pass for an option.
+fn word(text: &str) -> std::result::Result<String, &'static str> {
+    let fits = text.starts_with(char::is_alphanumeric)
+        && text.len() <= 200
+        && text.chars().all(|c| c.is_ascii_graphic());
+    if fits { Ok(text.to_owned()) } else { Err("expected one word") }
+}
+
+pub fn seconds(text: &str) -> std::result::Result<std::time::Duration, &'static str> {
+    text.parse()
+        .ok()
+        .and_then(|seconds| std::time::Duration::try_from_secs_f64(seconds).ok())
+        .ok_or("expected a number of seconds")
+}
+
+impl BriefArgs {
+    pub fn read(self, cwd: &Path) -> Result<Option<Brief>> {
+        let bytes = match (self.text, self.file) {
+            (Some(text), _) if text == "-" => read(Ok(std::io::stdin()), "stdin".as_ref())?,
+            (_, Some(file)) if file == Path::new("-") => {
+                read(Ok(std::io::stdin()), "stdin".as_ref())?
+            }
+            (Some(text), _) => text.into_encoded_bytes(),
+            (_, Some(file)) => read(File::open(cwd.join(&file)), &file)?,
+            (None, None) => return Ok(None),
+        };
+        Brief::parse(bytes).map(Some)
+    }
+}
+
+fn read(source: std::io::Result<impl Read>, name: &Path) -> Result<Vec<u8>> {
+    source.and_then(|source| files::read_capped(source, limits::BRIEF_BYTES)).map_err(|why| {
+        Code::BadBrief
+            .because(format!("cannot read the brief from {}: {why}", name.display()))
+            .hint("--brief takes a file; to give the text itself, leave --brief out")
+    })
+}

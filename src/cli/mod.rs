@@ -1,0 +1,154 @@
+//! Arguments in; text or JSON out. This is the only code that prints or reads the environment.
+//!
+//! `args` lists the commands. Each group of commands has a file with its flags and its wiring, and
+//! `views` holds what they print.
+
+mod args;
+mod audit;
+mod board;
+mod config;
+mod demo;
+mod go;
+mod input;
+mod jobs;
+mod land;
+mod output;
+mod page;
+mod progress;
+mod views;
+mod words;
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use clap::Parser;
+use clap::error::ErrorKind;
+
+pub use args::Cli;
+use args::Command;
+use output::Output;
+use progress::Spinner;
+
+use crate::error::{Code, Exit, IoContext, Result};
+use crate::events::Role;
+use crate::flows::settings::ConfigFile;
+use crate::flows::{self, Caller, Context, Home};
+use crate::platform::env::Env;
+use crate::platform::{child, signals};
+
+pub fn main() -> ExitCode {
+    let exit = match Cli::try_parse() {
+        Ok(cli) => {
+            let mut out = Output::new(cli.json);
+            run(cli, &mut out).unwrap_or_else(|error| out.fail(&error))
+        }
+        Err(error) => usage(&error),
+    };
+    ExitCode::from(exit as u8)
+}
+
+/// Help, the version, or a mistake in the arguments.
+fn usage(error: &clap::Error) -> Exit {
+    if !error.use_stderr() || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
+        let _ = error.print();
+        return if error.use_stderr() { Exit::Usage } else { Exit::Ok };
+    }
+    let text = error.render().to_string();
+    let (message, rest) =
+        text.trim_start_matches("error: ").split_once("\n\n").unwrap_or((&text, ""));
+    let advice = rest
+        .lines()
+        .map(|line| line.trim().trim_start_matches("tip: "))
+        .filter(|line| !line.is_empty());
+    let json = std::env::args_os().take_while(|arg| arg != "--").any(|arg| arg == "--json");
+    Output::new(json)
+        .fail(&Code::Usage.because(message).hint(advice.collect::<Vec<_>>().join("\n")))
+}
+
+fn run(cli: Cli, out: &mut Output) -> Result<Exit> {
+    let caller = caller(cli.directory.as_deref())?;
+    match cli.command {
+        Command::Demo(args) => demo::demo(&args, &caller, out),
+        Command::Go(args) => go::go(args, caller, out),
+        Command::Board(args) => board::board(&args, caller, out),
+        Command::Run(args) => jobs::run(args, caller, out),
+        Command::Jobs(args) => jobs::list(&args, caller, out),
+        Command::Status(args) => jobs::status(&args, caller, out),
+        Command::Wait(args) => jobs::wait(&args, caller, out),
+        Command::Result(args) => jobs::result(&args, caller, out),
+        Command::Logs(args) => jobs::logs(&args, caller, out),
+        Command::Stop(args) => jobs::stop(&args, caller, out),
+        Command::Diff(args) => go::diff(&args, caller, out),
+        Command::Cleanup(args) => go::cleanup(&args, caller, out),
+        Command::Land(args) => land::land(args, caller, out),
+        Command::Watch(args) => audit::watch(args, caller, out),
+        Command::Log(args) => audit::log(args, caller, out),
+        Command::Audit(command) => audit::audit(&command, &caller, out),
+        Command::Config(command) => config::config(&command, &caller, out),
+        Command::Supervise { job } => {
+            flows::job::supervise(&mut detached(caller, Role::Supervisor)?, &job).map(|()| Exit::Ok)
+        }
+        Command::Drive { task } => {
+            flows::go::drive_detached(&mut detached(caller, Role::Driver)?, &task)
+                .map(|()| Exit::Ok)
+        }
+        Command::DemoEngine => demo::engine(&caller, out),
+        Command::DemoGate => demo::gate(&caller, out),
+    }
+}
+
+fn caller(directory: Option<&Path>) -> Result<Caller> {
+    let env: Env = std::env::vars_os().collect();
+    let started_in = std::env::current_dir().map_err(|why| {
+        Code::Usage
+            .because(format!("cannot use the current folder: {why}"))
+            .hint("change to a folder that exists")
+    })?;
+    let home = Home::find(&env, &started_in)?;
+    let config_file = ConfigFile::find(&env, &started_in, &home);
+    enter(Caller { env, cwd: started_in, home, config_file }, directory)
+}
+
+/// As if the command had been run in `directory`.
+fn enter(caller: Caller, directory: Option<&Path>) -> Result<Caller> {
+    let Some(directory) = directory else { return Ok(caller) };
+    let cwd: PathBuf = caller.cwd.join(directory);
+    if !cwd.is_dir() {
+        return Err(Code::Usage
+            .because(format!("{} is not a folder", directory.display()))
+            .hint("check the path"));
+    }
+    Ok(Caller { cwd: cwd.canonicalize().cannot("enter", &cwd)?, ..caller })
+}
+
+fn open(caller: Caller) -> Result<Context> {
+    let (_, config) = caller.config_file.load()?;
+    Context::open(caller, config, Role::Lead, Box::new(output::warn))
+}
+
+/// For a command that starts work: Ctrl-C ends it cleanly, and a terminal shows its progress
+/// for as long as the spinner is kept.
+fn open_for_work(caller: Caller) -> Result<(Context, Spinner)> {
+    let (document, config) = caller.config_file.load()?;
+    let unenforced = document.unenforced_keys()?;
+    if !unenforced.is_empty() {
+        output::warn(&format!("this lanelog does not enforce {}", unenforced.join(", ")));
+    }
+    signals::catch_interrupts();
+    let spinner = Spinner::new(&caller.env);
+    let ctx = Context::open(caller, config, Role::Lead, Box::new(output::warn))?;
+    Ok((Context { watcher: spinner.watcher(), ..ctx }, spinner))
+}
+
+/// For a process that [`child::detach`] started.
+fn detached(caller: Caller, role: Role) -> Result<Context> {
+    signals::catch_interrupts();
+    child::wait_for_release();
+    let config = match (caller.config_file.load(), role) {
+        (Ok((_, config)), _) => config,
+        // Its request holds all that a supervisor needs, so a config in mid-edit must not lose the job.
+        (Err(_), Role::Supervisor) => crate::policy::config::Document::default().config()?,
+        (Err(error), _) => return Err(error),
+    };
+    Context::open(caller, config, role, Box::new(output::warn))
+}

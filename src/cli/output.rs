@@ -1,0 +1,108 @@
+//! Results go to stdout, as text or JSON. Warnings and errors in text go to stderr.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use serde::Serialize;
+
+use super::page::{self, BAD, BUSY, NOTE, Page};
+use crate::error::{Code, Error, Exit, IoContext, Result};
+
+/// What a command prints. Its fields are the JSON that scripts rely on.
+pub trait Report: Serialize {
+    fn page(&self) -> Page;
+}
+
+pub struct Output {
+    pub json: bool,
+    /// The reader has gone, which is no fault.
+    closed: bool,
+}
+
+impl Output {
+    pub fn new(json: bool) -> Self {
+        Self { json, closed: false }
+    }
+
+    /// A command's whole result. Its exit code stands even if nobody reads this.
+    pub fn report(&mut self, report: &impl Report, exit: Exit) -> Result<Exit> {
+        self.item(report)
+            .or_else(|error| if self.closed { Ok(()) } else { Err(error) })
+            .map(|()| exit)
+    }
+
+    /// One of many. An error tells the caller to stop.
+    pub fn item(&mut self, item: &impl Report) -> Result<()> {
+        if self.json { self.write(&json_line(item)) } else { self.page(&item.page()) }
+    }
+
+    /// For people only.
+    pub fn page(&mut self, page: &Page) -> Result<()> {
+        if self.json { Ok(()) } else { self.write(&page.render()) }
+    }
+
+    fn write(&mut self, text: &str) -> Result<()> {
+        let mut stdout = anstream::stdout().lock();
+        let written = stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush());
+        self.check(written)
+    }
+
+    pub fn check(&mut self, written: io::Result<()>) -> Result<()> {
+        self.closed |=
+            written.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::BrokenPipe);
+        written.cannot("write to", Path::new("stdout"))
+    }
+
+    pub fn fail(&mut self, error: &Error) -> Exit {
+        if self.closed {
+            return Exit::Ok;
+        }
+        #[derive(Serialize)]
+        struct Failure {
+            error: ErrorView,
+        }
+        if !self.json || self.write(&json_line(&Failure { error: error.into() })).is_err() {
+            let mut page = Page::default();
+            page.labelled(BAD.bold(), "error", &error.message);
+            page.labelled(BUSY, "hint", error.hint.as_deref().unwrap_or_default());
+            to_stderr(&page);
+        }
+        error.code.exit()
+    }
+}
+
+#[derive(Serialize)]
+struct ErrorView {
+    code: Code,
+    message: String,
+    hint: Option<String>,
+}
+
+impl From<&Error> for ErrorView {
+    fn from(error: &Error) -> Self {
+        Self { code: error.code, message: error.message.clone(), hint: error.hint.clone() }
+    }
+}
+
+/// JSON allows some characters raw that a terminal would act on, so those are escaped too.
+fn json_line(value: &impl Serialize) -> String {
+    let mut line = String::new();
+    for c in serde_json::to_string(value).unwrap_or_else(|_| "null".to_owned()).chars() {
+        if page::is_control(c) {
+            line.push_str(&format!("\\u{:04x}", u32::from(c)))
+        } else {
+            line.push(c)
+        }
+    }
+    line + "\n"
+}
+
+pub fn warn(warning: &str) {
+    let mut page = Page::default();
+    page.labelled(NOTE, "warning", warning);
+    to_stderr(&page);
+}
+
+pub fn to_stderr(page: &Page) {
+    let _ = anstream::stderr().write_all(page.render().as_bytes());
+}

@@ -1,0 +1,229 @@
+//! The land card, and a list of changed files.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use crate::cli::output::Report;
+use crate::cli::page::{BAD, BOLD, BUSY, DIM, GOOD, Line, NOTE, Page, plain, styled};
+use crate::cli::words;
+use crate::events::{Slug, Text, Verdict};
+use crate::flows::Context;
+use crate::flows::land::{Card, GateStatus};
+use crate::platform::git::{Branch, FileChange, Oid, RepoPath};
+use crate::policy::argv::quote;
+
+/// How many commits or files a card lists, so that it fits on one screen.
+const LISTED: usize = 6;
+
+#[derive(Clone, Serialize)]
+pub struct CardView {
+    task: Option<Slug>,
+    branch: Branch,
+    target: Branch,
+    worktree: Option<PathBuf>,
+    commit: Oid,
+    ahead: usize,
+    behind: usize,
+    commits: Vec<CommitView>,
+    #[serde(flatten)]
+    changes: Changes,
+    uncommitted: Vec<String>,
+    gate: GateView,
+}
+
+#[derive(Clone, Serialize)]
+struct CommitView {
+    id: Oid,
+    subject: String,
+}
+
+#[derive(Clone, Serialize)]
+#[serde(tag = "state", rename_all = "snake_case")]
+enum GateView {
+    None,
+    NotRun,
+    Running { command: Text, log: PathBuf },
+    Passed { command: Text, log: PathBuf },
+    Failed { command: Text, log: PathBuf },
+}
+
+impl CardView {
+    pub fn new(ctx: &Context, card: Card) -> Self {
+        let gate = match card.gate {
+            GateStatus::NoGate => GateView::None,
+            GateStatus::NotRun => GateView::NotRun,
+            GateStatus::Ran(run) => {
+                let (command, log) = (
+                    run.started.shown.clone(),
+                    ctx.home().gate_log(&run.started.task, run.started.gate),
+                );
+                match run.verdict() {
+                    None => GateView::Running { command, log },
+                    Some(Verdict::Passed) => GateView::Passed { command, log },
+                    Some(Verdict::Interrupted) => GateView::NotRun,
+                    Some(_) => GateView::Failed { command, log },
+                }
+            }
+        };
+        Self {
+            task: card.task.map(|task| task.slug),
+            branch: card.branch,
+            target: card.target,
+            worktree: card.worktree.map(|worktree| worktree.path),
+            commit: card.commit,
+            ahead: card.commits.len(),
+            behind: card.behind,
+            commits: card
+                .commits
+                .into_iter()
+                .map(|commit| CommitView { id: commit.id, subject: commit.subject })
+                .collect(),
+            changes: card.files.into(),
+            uncommitted: card.uncommitted.iter().map(RepoPath::to_string).collect(),
+            gate,
+        }
+    }
+
+    pub fn fields(&self, page: &mut Page) {
+        let behind =
+            if self.behind == 0 { String::new() } else { format!(", {} behind", self.behind) };
+        page.field(
+            "branch",
+            plain(&self.branch).styled(
+                DIM,
+                format!(
+                    ", {} ahead of {}{behind}",
+                    words::count(self.ahead, "commit"),
+                    self.target
+                ),
+            ),
+        );
+        self.worktree.iter().for_each(|worktree| page.field("worktree", plain(worktree.display())));
+        let commits = self
+            .commits
+            .iter()
+            .rev()
+            .map(|commit| styled(DIM, commit.id.short()).plain(" ").plain(&commit.subject));
+        listing(page, "commits", commits.collect());
+        page.field("changes", self.changes.total());
+        listing(page, "", self.changes.files.iter().map(FileView::line).collect());
+        listing(
+            page,
+            "left out",
+            self.uncommitted
+                .iter()
+                .map(|path| plain(path).styled(NOTE, " (not committed)"))
+                .collect(),
+        );
+        page.field(
+            "gate",
+            match &self.gate {
+                GateView::None => styled(NOTE, "none").plain(", so it would land ungated"),
+                GateView::NotRun => plain("not yet run on this tree"),
+                GateView::Running { command, .. } => {
+                    styled(BUSY, "running").plain(format!(": {command}"))
+                }
+                GateView::Passed { command, .. } => {
+                    styled(GOOD, "passed").plain(format!(": {command}"))
+                }
+                GateView::Failed { log, .. } => {
+                    styled(BAD, "failed").plain(format!(": {}", log.display()))
+                }
+            },
+        );
+    }
+}
+
+fn listing(page: &mut Page, name: &str, lines: Vec<Line>) {
+    let more = lines.len().saturating_sub(LISTED);
+    for (index, line) in lines.into_iter().take(LISTED).enumerate() {
+        page.field(if index == 0 { name } else { "" }, line);
+    }
+    if more > 0 {
+        page.field("", styled(DIM, format!("and {more} more")));
+    }
+}
+
+impl Report for CardView {
+    fn page(&self) -> Page {
+        let mut page = Page::from(
+            self.task
+                .as_ref()
+                .map_or_else(|| styled(BOLD, &self.branch), |task| styled(BOLD, task)),
+        );
+        self.fields(&mut page);
+        let next = match (&self.task, &self.worktree) {
+            _ if self.ahead == 0 => return page,
+            (Some(task), _) if matches!(self.gate, GateView::Failed { .. }) => {
+                format!("lanelog go --name {task}")
+            }
+            (Some(task), _) => format!("lanelog go --name {task} --land"),
+            (None, Some(worktree)) => format!(
+                "lanelog land enqueue NAME --worktree {}",
+                quote(&worktree.to_string_lossy())
+            ),
+            (None, None) => return page,
+        };
+        page.gap();
+        page.labelled(BUSY, "next", &next);
+        page
+    }
+}
+
+#[derive(Clone, Serialize)]
+pub struct Changes {
+    pub files: Vec<FileView>,
+}
+
+/// The counts are null for a binary file.
+#[derive(Clone, Serialize)]
+pub struct FileView {
+    path: String,
+    added: Option<u64>,
+    removed: Option<u64>,
+}
+
+impl From<Vec<FileChange>> for Changes {
+    fn from(files: Vec<FileChange>) -> Self {
+        let view = |file: FileChange| {
+            let (added, removed) = file.lines.unzip();
+            FileView { path: file.path.to_string(), added, removed }
+        };
+        Self { files: files.into_iter().map(view).collect() }
+    }
+}
+
+fn counts(added: u64, removed: u64) -> Line {
+    styled(GOOD, format!(" +{added}")).styled(BAD, format!(" -{removed}"))
+}
+
+impl FileView {
+    fn line(&self) -> Line {
+        let size = self
+            .added
+            .zip(self.removed)
+            .map_or_else(|| styled(DIM, " binary"), |(added, removed)| counts(added, removed));
+        plain(&self.path).then(size)
+    }
+}
+
+impl Changes {
+    fn total(&self) -> Line {
+        let sum = |lines: fn(&FileView) -> Option<u64>| self.files.iter().filter_map(lines).sum();
+        match self.files.len() {
+            0 => plain("none"),
+            files => plain(words::count(files, "file") + ",")
+                .then(counts(sum(|file| file.added), sum(|file| file.removed))),
+        }
+    }
+}
+
+impl Report for Changes {
+    fn page(&self) -> Page {
+        let mut page =
+            Page::from(if self.files.is_empty() { plain("No changes.") } else { self.total() });
+        self.files.iter().for_each(|file| page.line(plain("  ").then(file.line())));
+        page
+    }
+}

@@ -1,0 +1,129 @@
+//! One event of the ledger.
+
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use crate::cli::output::Report;
+use crate::cli::page::{BOLD, DIM, Page, styled};
+use crate::cli::words;
+use crate::events::{Actor, Event, JobId, Slug, TaskId, Text};
+use crate::platform::clock::Timestamp;
+use crate::projections::history::Logged;
+
+#[derive(Serialize)]
+pub struct EventView {
+    seq: u64,
+    n: u32,
+    at: Timestamp,
+    r#type: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    task: Option<Slug>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    task_id: Option<TaskId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    job: Option<JobId>,
+    by: Actor,
+    /// The event's own fields, as they are stored.
+    #[serde(flatten)]
+    details: Map<String, Value>,
+    #[serde(skip)]
+    gist: String,
+}
+
+impl From<Logged> for EventView {
+    fn from(Logged { seq, n, at, by, event, task, slug, job }: Logged) -> Self {
+        let mut details: Map<String, Value> =
+            serde_json::from_str(&event.json()).unwrap_or_default();
+        details.retain(|name, _| {
+            !["seq", "n", "at", "type", "task", "task_id", "job", "by"].contains(&name.as_str())
+        });
+        let gist = event.known().map_or_else(|| Value::from(details.clone()).to_string(), gist);
+        Self {
+            seq,
+            n,
+            at,
+            r#type: event.type_name(),
+            task: slug,
+            task_id: task,
+            job,
+            by,
+            details,
+            gist,
+        }
+    }
+}
+
+impl Report for EventView {
+    fn page(&self) -> Page {
+        let place = styled(DIM, format!("{:>4} {} ", self.seq, self.at.readable()));
+        let task = self.task.as_ref().map(|task| format!("{task}  ")).unwrap_or_default();
+        place
+            .plain(format!("{:<20} ", self.r#type))
+            .styled(BOLD, task)
+            .plain(self.gist.replace('\n', " "))
+            .into()
+    }
+}
+
+/// What a reader would want to know beyond the type.
+fn gist(event: &Event) -> String {
+    use Event::*;
+    let because = |what: String, detail: &Option<Text>| {
+        detail.as_ref().map_or(what.clone(), |detail| format!("{what}: {detail}"))
+    };
+    match event {
+        LedgerCreated { ledger } => ledger.to_string(),
+        TailCut { saved_as, bytes, .. } => format!("{bytes} bytes, saved as {saved_as}"),
+        HeadRebuilt { was } => format!("it was {was}"),
+        ProjectRegistered { root, .. } | ProjectMoved { root, .. } => root.display().to_string(),
+        TaskOpened(opened) => opened.goal.to_string(),
+        BatonStateSet { state, .. } => state.to_string(),
+        DriverStarted { process, .. }
+        | DriverHandedOver { process, .. }
+        | IntegratorAcquired { process, .. } => {
+            format!("process {}", process.pid)
+        }
+        DriverFinished { outcome, detail, .. } => because(words::spaced(outcome), detail),
+        DeskRequested(desk) => {
+            format!("{} on {}, from {}", desk.desk, desk.branch, desk.base.short())
+        }
+        DeskOpened { desk, .. }
+        | DeskAbandoned { desk, .. }
+        | DeskRemovalStarted { desk, .. }
+        | DeskRemoved { desk, .. } => desk.to_string(),
+        JobQueued(queued) => format!("{} ({}, {})", queued.job, queued.kind, queued.access),
+        JobAdmitted { job, .. }
+        | AttemptStarted { job, .. }
+        | StopRequested { job }
+        | JobCollected { job } => job.to_string(),
+        JobEnded(ended) => {
+            let changed = words::count(ended.files_changed, "file");
+            because(
+                format!("{} {}, {changed} changed", ended.job, words::spaced(ended.state)),
+                &ended.detail,
+            )
+        }
+        GateStarted(gate) => format!("{} on {}", gate.shown, gate.commit.short()),
+        GateFinished(gate) => because(words::spaced(gate.verdict), &gate.detail),
+        Enqueued(entry) => format!("{} at {}", entry.branch, entry.commit.short()),
+        Rebased { onto, commit, .. } => format!("onto {}, now {}", onto.short(), commit.short()),
+        LandingStarted(landing) | LandingCompleted(landing) => {
+            format!(
+                "{} {}..{}, {}",
+                landing.target,
+                landing.from.short(),
+                landing.to.short(),
+                landing.proof
+            )
+        }
+        LandingSkipped { tip, .. } => format!("{} has every change already", tip.short()),
+        DeskKept { detail, .. }
+        | LandingPostponed { detail, .. }
+        | LandingBounced { detail, .. } => detail.to_string(),
+        FeedbackGiven { .. }
+        | GateSet { .. }
+        | TaskClosed { .. }
+        | IntegratorReleased { .. }
+        | Dequeued { .. } => String::new(),
+    }
+}

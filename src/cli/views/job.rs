@@ -1,0 +1,278 @@
+//! Jobs, their results, and what their workers did.
+
+use std::fs::File;
+use std::path::PathBuf;
+
+use anstyle::Style;
+use serde::Serialize;
+
+use crate::cli::output::Report;
+use crate::cli::page::{BAD, BOLD, BUSY, DIM, GOOD, Line, NOTE, Page, plain, styled};
+use crate::cli::words;
+use crate::engines::Activity;
+use crate::error::Result;
+use crate::events::{Access, EndReason, EndState, EngineName, JobId, Kind, Slug, Text, Tokens};
+use crate::flows::Context;
+use crate::flows::job::{JobState, Receipt, Status};
+use crate::limits;
+use crate::platform::clock::Timestamp;
+use crate::platform::files;
+use crate::platform::git::Oid;
+
+#[derive(Clone, Serialize)]
+pub struct JobView {
+    job: JobId,
+    state: JobState,
+    engine: EngineName,
+    /// What `run` exits with. Null until the job has ended, as is `receipt_path`.
+    exit_code: Option<u8>,
+    receipt_path: Option<PathBuf>,
+    task: Option<Slug>,
+    name: Text,
+    project: String,
+    kind: Kind,
+    access: Access,
+    worktree: PathBuf,
+    evidence: PathBuf,
+    supervisor_pid: u32,
+    position: Option<usize>,
+    reason: Option<EndReason>,
+    detail: Option<Text>,
+    model: Option<Text>,
+    tokens: Option<Tokens>,
+    commit: Option<Oid>,
+    collected: bool,
+    queued_at: Timestamp,
+    started_at: Option<Timestamp>,
+    ended_at: Option<Timestamp>,
+}
+
+impl JobView {
+    pub fn new(ctx: &Context, Status { job, state, position }: Status) -> Self {
+        let (folder, facts) =
+            (ctx.home().job(job.id()), job.ending.as_ref().map(|ending| &ending.facts));
+        Self {
+            state,
+            exit_code: state.ended().map(|state| state.exit() as u8),
+            receipt_path: Some(folder.receipt())
+                .filter(|path| facts.is_some() || (state.ended().is_some() && path.exists())),
+            evidence: folder.path().to_owned(),
+            project: super::project_name(ctx, &job.queued.project),
+            position,
+            reason: facts.and_then(|facts| facts.reason),
+            detail: facts.and_then(|facts| facts.detail.clone()),
+            model: facts.and_then(|facts| facts.model.clone()),
+            tokens: facts.and_then(|facts| facts.tokens),
+            commit: facts.and_then(|facts| facts.commit.clone()),
+            ended_at: job.ending.as_ref().map(|ending| ending.at),
+            job: job.queued.job,
+            engine: job.queued.engine,
+            task: job.slug,
+            name: job.queued.name,
+            kind: job.queued.kind,
+            access: job.queued.access,
+            worktree: job.queued.worktree.path,
+            supervisor_pid: job.queued.supervisor.pid,
+            collected: job.collected,
+            queued_at: job.queued_at,
+            started_at: job.started_at,
+        }
+    }
+
+    pub fn row(&self) -> Vec<Line> {
+        let state = styled(style(self.state), words::spaced(self.state));
+        let state =
+            state.plain(self.position.map(|position| format!(" #{position}")).unwrap_or_default());
+        let when = self.ended_at.or(self.started_at).unwrap_or(self.queued_at);
+        let what = self.task.as_ref().map_or_else(|| plain(&self.name), plain);
+        vec![plain(&self.job), state, styled(DIM, words::ago(when)), what]
+    }
+
+    fn facts(&self) -> Page {
+        let mut page = Page::from(
+            styled(BOLD, &self.job)
+                .plain("  ")
+                .styled(style(self.state), words::spaced(self.state)),
+        );
+        page.field("brief", plain(&self.name));
+        self.task.iter().for_each(|task| page.field("task", plain(task)));
+        self.detail
+            .iter()
+            .for_each(|detail| page.field("why", plain(detail.as_str().replace('\n', " "))));
+        self.position.iter().for_each(|position| {
+            page.field("waiting", plain(format!("for a slot, number {position} in line")))
+        });
+        let model = self.model.as_ref().map(|model| format!(" ({model})")).unwrap_or_default();
+        let access = if self.access == Access::Write { "may write" } else { "read-only" };
+        page.field("engine", plain(format!("{}{model}, {access}", self.engine)));
+        page.field("worktree", plain(self.worktree.display()));
+        if let Some(started) =
+            self.started_at.filter(|_| self.ended_at.is_some() || self.state == JobState::Running)
+        {
+            page.field(
+                "time",
+                plain(words::duration(self.ended_at.unwrap_or_else(Timestamp::now).since(started))),
+            );
+        }
+        if let Some(Tokens { input, cached, output }) = self.tokens {
+            page.field("tokens", plain(format!("{input} in, {cached} cached, {output} out")));
+        }
+        self.commit.iter().for_each(|commit| page.field("commit", plain(commit.short())));
+        page.field("evidence", plain(self.evidence.display()));
+        page
+    }
+
+    fn next(&self) -> Option<String> {
+        let job = &self.job;
+        Some(match (self.state, self.reason) {
+            (JobState::Queued | JobState::Running, _) => {
+                format!("lanelog logs -f {job}\nlanelog wait {job}")
+            }
+            (JobState::Orphaned, _) => {
+                format!("its supervisor died; end the engine and keep its work: lanelog stop {job}")
+            }
+            (JobState::Unknown, _) => {
+                "its processes cannot be seen from here; look from where it was started".to_owned()
+            }
+            (_, Some(EndReason::LoginRefused)) => format!("sign in to {} again", self.engine),
+            (JobState::Ended(EndState::Done), _) => return None,
+            (JobState::Ended(_), _) => format!("lanelog logs {job}"),
+        })
+    }
+}
+
+impl Report for JobView {
+    fn page(&self) -> Page {
+        let mut page = self.facts();
+        page.labelled(
+            BUSY,
+            "next",
+            &self.next().unwrap_or_else(|| format!("lanelog result {}", self.job)),
+        );
+        page
+    }
+}
+
+fn style(state: JobState) -> Style {
+    match state {
+        JobState::Ended(EndState::Done) => GOOD,
+        JobState::Queued | JobState::Running => BUSY,
+        JobState::Unknown | JobState::Ended(EndState::Stopped | EndState::LimitHit) => NOTE,
+        JobState::Orphaned | JobState::Ended(_) => BAD,
+    }
+}
+
+/// The line that closes a job's log.
+pub fn job_ending(status: &Status) -> Line {
+    let detail = status.job.ending.as_ref().and_then(|ending| ending.facts.detail.as_ref());
+    let line = styled(DIM, "── ").styled(style(status.state), words::spaced(status.state));
+    line.plain(detail.map(|detail| format!(": {detail}")).unwrap_or_default())
+}
+
+#[derive(Serialize)]
+pub struct ResultView {
+    #[serde(flatten)]
+    job: JobView,
+    files_changed: Vec<String>,
+    env_stripped: Vec<String>,
+    resets_at: Option<Timestamp>,
+    message: Option<String>,
+    message_cut: bool,
+}
+
+impl ResultView {
+    pub fn new(ctx: &Context, status: Status, full: bool) -> Result<Self> {
+        let receipt = Receipt::of(ctx, &status.job)?;
+        let limit = if full { usize::MAX } else { limits::MESSAGE_BYTES };
+        let file = File::open(ctx.home().job(status.job.id()).output().last_message);
+        let bytes = file
+            .and_then(|file| files::read_capped(file, limit))
+            .ok()
+            .filter(|_| receipt.is_some());
+        let (files_changed, env_stripped, resets_at) = receipt
+            .map(|receipt| (receipt.files_changed, receipt.env_stripped, receipt.resets_at))
+            .unwrap_or_default();
+        Ok(Self {
+            job: JobView::new(ctx, status),
+            files_changed,
+            env_stripped,
+            resets_at,
+            message_cut: bytes.as_ref().is_some_and(|bytes| bytes.len() > limit),
+            message: bytes.map(|bytes| {
+                String::from_utf8_lossy(&bytes[..bytes.len().min(limit)]).trim_end().to_owned()
+            }),
+        })
+    }
+}
+
+impl Report for ResultView {
+    fn page(&self) -> Page {
+        const LISTED: usize = 10;
+        let mut page = self.job.facts();
+        if self.job.ended_at.is_some()
+            && (self.job.access == Access::Write || !self.files_changed.is_empty())
+        {
+            page.field("changed", plain(words::count(self.files_changed.len(), "file")));
+            self.files_changed.iter().take(LISTED).for_each(|path| page.field("", plain(path)));
+        }
+        if let Some(message) = self.message.as_ref().filter(|message| !message.is_empty()) {
+            page.gap();
+            page.text("", message);
+        }
+        let rest = self
+            .message_cut
+            .then(|| format!("the message goes on: lanelog result {} --full", self.job.job));
+        if let Some(next) = rest.or_else(|| self.job.next()) {
+            page.gap();
+            page.labelled(BUSY, "next", &next);
+        }
+        page
+    }
+}
+
+#[derive(Serialize)]
+pub struct ActivityView {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    job: Option<JobId>,
+    r#type: &'static str,
+    text: String,
+    #[serde(skip)]
+    lead: (Style, &'static str),
+}
+
+impl From<Activity> for ActivityView {
+    fn from(activity: Activity) -> Self {
+        let (r#type, lead, text) = match activity {
+            Activity::Said(text) => ("message", (DIM, ""), text),
+            Activity::Ran(text) => ("command", (BUSY, "$ "), text),
+            Activity::Edited(text) => ("edit", (GOOD, "edit "), text),
+            Activity::Looked(text) => ("read", (DIM, "read "), text),
+            Activity::Trouble(text) => ("trouble", (NOTE, "! "), text),
+        };
+        Self { job: None, r#type, text, lead }
+    }
+}
+
+impl ActivityView {
+    pub fn of(self, job: &JobId) -> Self {
+        Self { job: Some(job.clone()), ..self }
+    }
+
+    /// For the progress line.
+    pub fn headline(&self) -> String {
+        self.lead
+            .1
+            .chars()
+            .chain(self.text.trim_start().lines().next().unwrap_or_default().chars().take(200))
+            .collect()
+    }
+}
+
+impl Report for ActivityView {
+    fn page(&self) -> Page {
+        let (first, rest) = self.text.split_once('\n').unwrap_or((&self.text, ""));
+        let mut page = Page::from(styled(self.lead.0, self.lead.1).plain(first.trim_end()));
+        page.text(&" ".repeat(self.lead.1.len()), rest);
+        page
+    }
+}

@@ -1,0 +1,94 @@
+//! Entries in the land queue, and landings.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use crate::cli::page::{BOLD, DIM, GOOD, Line, NOTE, plain, styled};
+use crate::cli::words;
+use crate::events::{Entry, Proof, Slug};
+use crate::flows::Context;
+use crate::platform::clock::Timestamp;
+use crate::platform::git::{Branch, Oid};
+use crate::projections::Landed;
+
+#[derive(Serialize)]
+pub struct EntryView {
+    position: usize,
+    task: Slug,
+    project: String,
+    branch: Branch,
+    target: Branch,
+    commit: Oid,
+    worktree: PathBuf,
+}
+
+impl EntryView {
+    pub fn new(ctx: &Context, entry: &Entry) -> Option<Self> {
+        let task = ctx.state().board.tasks.get(&entry.task)?;
+        Some(Self {
+            position: ctx
+                .state()
+                .queues
+                .entries_of(&entry.project)
+                .position(|queued| queued.task == entry.task)?
+                + 1,
+            task: task.slug.clone(),
+            project: super::project_name(ctx, &entry.project),
+            branch: entry.branch.clone(),
+            target: task.target.clone(),
+            commit: entry.commit.clone(),
+            worktree: entry.worktree.path.clone(),
+        })
+    }
+
+    pub fn row(&self) -> Vec<Line> {
+        let onto = format!("onto {} in {}", self.target, self.project);
+        vec![
+            plain(format!("{}.", self.position)),
+            styled(BOLD, &self.task),
+            plain(self.commit.short()),
+            plain(onto),
+        ]
+    }
+}
+
+#[derive(Clone, Serialize)]
+pub struct LandingView {
+    task: Slug,
+    pub project: String,
+    target: Branch,
+    from: Oid,
+    to: Oid,
+    proof: Proof,
+    at: Timestamp,
+}
+
+impl LandingView {
+    pub fn new(ctx: &Context, Landed { at, project, slug, landing }: &Landed) -> Self {
+        let (target, from, to) = (landing.target.clone(), landing.from.clone(), landing.to.clone());
+        Self {
+            task: slug.clone(),
+            project: super::project_name(ctx, project),
+            target,
+            from,
+            to,
+            proof: landing.proof,
+            at: *at,
+        }
+    }
+
+    pub fn summary(&self) -> Line {
+        let range = format!("{} {}..{}, ", self.target, self.from.short(), self.to.short());
+        plain(range).styled(if self.proof == Proof::Gated { GOOD } else { NOTE }, self.proof)
+    }
+
+    pub fn row(&self, with_project: bool) -> Vec<Line> {
+        let name = if with_project {
+            format!("{}/{}", self.project, self.task)
+        } else {
+            self.task.to_string()
+        };
+        vec![styled(BOLD, name), styled(DIM, words::ago(self.at)), self.summary()]
+    }
+}

@@ -1,0 +1,255 @@
+//! A task, with its desk.
+
+use std::path::PathBuf;
+
+use anstyle::Style;
+use serde::Serialize;
+
+use super::{CardView, LandingView};
+use crate::cli::output::Report;
+use crate::cli::page::{BAD, BOLD, BUSY, DIM, GOOD, Line, NOTE, Page, plain, styled};
+use crate::cli::words;
+use crate::events::{BatonState, DeskId, EngineName, JobId, Outcome, Slug, Text};
+use crate::flows::Context;
+use crate::flows::go::{Stage, TaskStatus};
+use crate::flows::land::Card;
+use crate::platform::clock::Timestamp;
+use crate::platform::files;
+use crate::platform::git::{Branch, Oid};
+use crate::policy::argv::quote;
+use crate::projections::Landed;
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum State {
+    Queued,
+    Running,
+    Review,
+    Landed,
+    Failed,
+}
+
+#[derive(Clone, Serialize)]
+pub struct TaskView {
+    task: Slug,
+    state: State,
+    jobs: Vec<JobId>,
+    branch: Option<Branch>,
+    worktree: Option<PathBuf>,
+    /// The branch's tip, or what the target moved to.
+    commit: Option<Oid>,
+    /// Finer than `state`, in words.
+    stage: &'static str,
+    pub outcome: Option<Outcome>,
+    detail: Option<Text>,
+    goal: Text,
+    pub project: String,
+    target: Branch,
+    baton: BatonState,
+    engine: Option<EngineName>,
+    /// The desk's id and name.
+    id: Option<DeskId>,
+    name: Slug,
+    desk_removed: bool,
+    changed_at: Timestamp,
+    landing: Option<LandingView>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    card: Option<CardView>,
+    #[serde(skip)]
+    gate_output: String,
+}
+
+impl TaskView {
+    /// From the ledger alone.
+    pub fn new(ctx: &Context, TaskStatus { task, stage, .. }: TaskStatus) -> Self {
+        let (state, words) = describe(&stage);
+        let landing = task.landing.clone().filter(|_| state == State::Landed);
+        let commit = landing.as_ref().map(|landing| &landing.to).or(task.tip.as_ref()).cloned();
+        let landed = landing.map(|landing| Landed {
+            at: task.changed_at,
+            project: task.project.clone(),
+            slug: task.slug.clone(),
+            landing,
+        });
+        let desk = task.desk.as_ref().or(task.former_desk.as_ref());
+        Self {
+            task: task.slug.clone(),
+            state,
+            branch: task.branch().or(desk.map(|desk| &desk.branch)).cloned(),
+            worktree: task
+                .worktree()
+                .or(desk.map(|desk| desk.worktree.as_path()))
+                .map(PathBuf::from),
+            commit,
+            stage: words,
+            outcome: stage.outcome(),
+            detail: if let Stage::Over(_, detail) = stage { detail } else { None },
+            project: super::project_name(ctx, &task.project),
+            id: desk.map(|desk| desk.id),
+            desk_removed: task.desk.is_none() && desk.is_some(),
+            landing: landed.map(|landed| LandingView::new(ctx, &landed)),
+            engine: task.writer.map(|(_, engine)| engine),
+            jobs: task.jobs,
+            goal: task.goal,
+            target: task.target,
+            baton: task.baton,
+            name: task.slug,
+            changed_at: task.changed_at,
+            card: None,
+            gate_output: String::new(),
+        }
+    }
+
+    /// With the land card from git, and the end of a failed gate's output.
+    pub fn in_full(ctx: &Context, status: TaskStatus) -> Self {
+        const SHOWN_BYTES: usize = 1500;
+        let task = &status.task;
+        let undecided = status.is_open
+            && status.stage.outcome().is_some_and(|outcome| outcome != Outcome::Landed);
+        let card = undecided.then(|| Card::of_task(ctx, task.clone(), None).ok()).flatten();
+        let failed_gate =
+            task.gate.as_ref().filter(|_| status.stage.outcome() == Some(Outcome::GateFailed));
+        let gate_output = failed_gate
+            .map(|run| files::tail(&ctx.home().gate_log(&task.id, run.started.gate), SHOWN_BYTES));
+        let view = Self::new(ctx, status);
+        let commit = card.as_ref().map(|card| card.commit.clone()).or(view.commit);
+        Self {
+            commit,
+            card: card.map(|card| CardView::new(ctx, card)),
+            gate_output: gate_output.unwrap_or_default(),
+            ..view
+        }
+    }
+
+    pub fn label(&self, with_project: bool) -> String {
+        if with_project {
+            quote(&format!("{}/{}", self.project, self.task))
+        } else {
+            self.task.to_string()
+        }
+    }
+
+    pub fn row(&self, with_project: bool) -> Vec<Line> {
+        let what = self.detail.as_ref().unwrap_or(&self.goal).as_str().replace('\n', " ");
+        vec![
+            styled(BOLD, self.label(with_project)),
+            styled(self.style(), self.stage),
+            styled(DIM, words::ago(self.changed_at)),
+            plain(what),
+        ]
+    }
+
+    pub fn desk_row(&self) -> Vec<Line> {
+        [plain(self.id.map(|id| id.to_string()).unwrap_or_default())]
+            .into_iter()
+            .chain(self.row(false))
+            .collect()
+    }
+
+    fn style(&self) -> Style {
+        match self.state {
+            State::Queued | State::Running if self.outcome.is_none() => BUSY,
+            State::Landed => GOOD,
+            State::Failed => BAD,
+            _ => NOTE,
+        }
+    }
+
+    fn next(&self) -> Option<String> {
+        let (task, target) = (&self.task, quote(&self.target.to_string()));
+        let again = format!("lanelog go --name {task}");
+        let is_open = self.baton != BatonState::Closed;
+        Some(match self.outcome.filter(|_| is_open) {
+            None if !is_open => return None,
+            None => format!("lanelog logs -f {task}\nlanelog wait {task}"),
+            Some(Outcome::Landed) if self.desk_removed || self.id.is_none() => return None,
+            Some(Outcome::Landed) => format!("lanelog cleanup {task}   # removes the desk"),
+            Some(Outcome::Queued) if self.detail.is_some() => {
+                "clear the way, then: lanelog land run".to_owned()
+            }
+            Some(Outcome::Queued) => "lanelog land run".to_owned(),
+            Some(Outcome::Review) => {
+                format!("lanelog diff {task}\n{again} \"feedback\"\n{again} --land")
+            }
+            Some(Outcome::NotLanded) => {
+                let worktree = quote(&self.worktree.as_ref()?.to_string_lossy());
+                format!("git -C {worktree} rebase {target}\n{again} --land")
+            }
+            Some(Outcome::GateFailed) => {
+                format!("{again}   # or add a hint for the worker, in quotes")
+            }
+            Some(Outcome::NoChange) => format!(
+                "lanelog result {task}   # what the worker said\n{again} \"more detail\"\nlanelog cleanup {task}"
+            ),
+            Some(Outcome::LimitHit) => {
+                format!("{again} --engine OTHER   # or without --engine, after the reset")
+            }
+            Some(Outcome::EngineFailed) => format!("lanelog logs {task}\n{again}   # tries again"),
+            Some(Outcome::Stopped | Outcome::Refused | Outcome::Error | Outcome::Lost) => {
+                format!("{again}   # carries on")
+            }
+        })
+    }
+}
+
+fn describe(stage: &Stage) -> (State, &'static str) {
+    match stage {
+        Stage::Starting => (State::Running, "starting"),
+        Stage::WaitingForSlot => (State::Queued, "waiting for a slot"),
+        Stage::Working => (State::Running, "working"),
+        Stage::Gating => (State::Running, "at the gate"),
+        Stage::WaitingToLand => (State::Queued, "waiting to land"),
+        Stage::Landing => (State::Running, "landing"),
+        Stage::Clearing => (State::Running, "clearing its desk"),
+        Stage::Over(outcome, _) => match outcome {
+            Outcome::Review => (State::Review, "ready for review"),
+            Outcome::Landed => (State::Landed, "landed"),
+            Outcome::Queued => (State::Queued, "in the land queue"),
+            Outcome::EngineFailed => (State::Failed, "engine failed"),
+            Outcome::LimitHit => (State::Failed, "limit hit"),
+            Outcome::NoChange => (State::Failed, "no change made"),
+            Outcome::GateFailed => (State::Failed, "gate failed"),
+            Outcome::NotLanded => (State::Failed, "not landed"),
+            Outcome::Stopped => (State::Failed, "stopped"),
+            Outcome::Refused => (State::Failed, "refused"),
+            Outcome::Error => (State::Failed, "failed"),
+            Outcome::Lost => (State::Failed, "lost"),
+        },
+    }
+}
+
+impl Report for TaskView {
+    fn page(&self) -> Page {
+        let closed = if self.baton == BatonState::Closed { ", then closed" } else { "" };
+        let mut page = Page::from(
+            styled(BOLD, &self.task).plain("  ").styled(self.style(), self.stage).plain(closed),
+        );
+        page.field("goal", plain(&self.goal));
+        self.detail
+            .iter()
+            .for_each(|detail| page.field("why", plain(detail.as_str().replace('\n', " "))));
+        self.landing.iter().for_each(|landing| page.field("landing", landing.summary()));
+        if let Some(job) = self.jobs.last() {
+            let earlier = if self.jobs.len() > 1 {
+                format!(", the last of {}", self.jobs.len())
+            } else {
+                String::new()
+            };
+            page.field("job", plain(job).styled(DIM, earlier));
+        }
+        match (&self.card, self.worktree.as_ref().filter(|_| !self.desk_removed)) {
+            (Some(card), _) => card.fields(&mut page),
+            (None, Some(worktree)) => page.field("worktree", plain(worktree.display())),
+            (None, None) => {}
+        }
+        if !self.gate_output.is_empty() {
+            page.gap();
+            page.text("  │ ", &self.gate_output);
+        }
+        if let Some(next) = self.next() {
+            page.gap();
+            page.labelled(BUSY, "next", &next);
+        }
+        page
+    }
+}

@@ -1,0 +1,33 @@
+//! Numbers and times, as people say them.
+
+use std::time::Duration;
+
+use crate::platform::clock::Timestamp;
+
+/// `1 file`, `2 files`
+pub fn count(n: usize, noun: &str) -> String {
+    format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
+}
+
+pub fn duration(span: Duration) -> String {
+    match span.as_secs() {
+        0..10 => format!("{:.1}s", span.as_secs_f32()),
+        s @ 10..60 => format!("{s}s"),
+        s @ 60..3600 => format!("{}m{:02}s", s / 60, s % 60),
+        s => format!("{}h{:02}m", s / 3600, s % 3600 / 60),
+    }
+}
+
+pub fn ago(then: Timestamp) -> String {
+    match Timestamp::now().since(then).as_secs() / 60 {
+        0 => "now".to_owned(),
+        minutes @ 1..60 => format!("{minutes}m ago"),
+        minutes @ 60..2880 => format!("{}h ago", minutes / 60),
+        minutes => format!("{}d ago", minutes / 1440),
+    }
+}
+
+/// `limit_hit` as `limit hit`.
+pub fn spaced(name: impl ToString) -> String {
+    name.to_string().replace('_', " ")
+}

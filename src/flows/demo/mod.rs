@@ -1,0 +1,115 @@
+//! The real pipeline on a throwaway repository and home, with a scripted engine.
+//!
+//! This file sets the stage and runs the tasks. `script` is the engine and the gate.
+
+pub mod script;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Stdio};
+
+use serde_json::json;
+use tempfile::TempDir;
+
+use super::settings::ConfigFile;
+use super::{Caller, Home};
+use crate::error::{Code, IoContext, Result};
+use crate::platform::env::Env;
+use crate::platform::git::{Branch, Repo};
+use crate::platform::process::Process;
+use crate::platform::{child, files};
+
+pub struct Demo {
+    dir: TempDir,
+    /// What a command run in the demo's repository would be given.
+    pub caller: Caller,
+    tasks: Vec<Child>,
+}
+
+impl Demo {
+    pub fn set_up(env: &Env, under: &Path) -> Result<Self> {
+        let dir = tempfile::Builder::new()
+            .prefix("lanelog-demo-")
+            .tempdir_in(under)
+            .cannot("write in", under)?;
+        let root = fs::canonicalize(dir.path()).cannot("read", dir.path())?;
+        let (repo, home) = (root.join("shop"), root.join("home"));
+        let identity = "[user]\nname = lanelog demo\nemail = demo@example.com\n";
+        files::replace(&root.join(".gitconfig"), identity.as_bytes())?;
+
+        // Nothing of the user's reaches the demo: no git config, no lanelog config, no login.
+        let mut own = Env::default();
+        own.set("PATH", env.get("PATH").unwrap_or_default());
+        own.set("HOME", &root);
+        own.set("GIT_CONFIG_NOSYSTEM", "1");
+        own.set(Home::VARIABLE, &home);
+        let home = Home::find(&own, &repo)?;
+        let caller =
+            Caller { config_file: ConfigFile::find(&own, &repo, &home), home, env: own, cwd: repo };
+        write_config(&caller)?;
+        let main = Branch::try_from("main".to_owned()).map_err(|why| Code::Usage.because(why))?;
+        Repo::create(&caller.cwd, &main, &script::START, &caller.env)?;
+        Ok(Self { dir, caller, tasks: Vec::new() })
+    }
+
+    /// Starts every task at once, each as a `lanelog go --land` of its own.
+    pub fn start(&mut self) -> Result<()> {
+        for scene in script::SCENES {
+            let mut go = child::command(child::this_program());
+            go.args([
+                "go",
+                scene.brief,
+                "--name",
+                scene.slug,
+                "--engine",
+                script::ENGINE,
+                "--land",
+            ]);
+            go.current_dir(&self.caller.cwd)
+                .env_clear()
+                .envs(self.caller.env.iter())
+                .stdout(Stdio::null());
+            self.tasks.push(
+                child::in_new_session(&mut go).spawn().cannot("start", &child::this_program())?,
+            );
+        }
+        Ok(())
+    }
+
+    /// None while a task is still running, and then whether all of them landed.
+    pub fn finished(&mut self) -> Option<bool> {
+        let statuses: Option<Vec<_>> =
+            self.tasks.iter_mut().map(|task| task.try_wait().ok()?).collect();
+        Some(statuses?.iter().all(|status| status.success()))
+    }
+
+    pub fn stop(&mut self) {
+        for task in &mut self.tasks {
+            if let (Ok(None), Ok(process)) = (task.try_wait(), Process::of(task.id())) {
+                process.terminate();
+            }
+        }
+        self.tasks.iter_mut().for_each(|task| drop(task.wait()));
+    }
+
+    pub fn keep(&mut self) -> PathBuf {
+        self.dir.disable_cleanup(true);
+        self.dir.path().to_owned()
+    }
+}
+
+impl Drop for Demo {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+fn write_config(caller: &Caller) -> Result<()> {
+    let program = child::this_program().to_string_lossy().into_owned();
+    let config = json!({
+        "engines": {script::ENGINE: {"command": [program, "demo-engine"]}},
+        "land": {"gate": [program, "demo-gate"]},
+    });
+    files::make_private_dir(caller.home.path())?;
+    files::replace(caller.config_file.path(), format!("{config:#}\n").as_bytes())
+}

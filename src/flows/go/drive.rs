@@ -1,0 +1,227 @@
+//! A task's driver: work, gate, fix, and then review or land.
+
+use super::deliver;
+use crate::commands::tasks;
+use crate::engines::{self, Tuning};
+use crate::error::{Code, Error, Exit, Result, Tolerate};
+use crate::events::{Access, BatonState, EndState, JobId, Kind, Order, Outcome, TaskId, Text};
+use crate::flows::gate::{self, Subject};
+use crate::flows::job::{self, Submission, follow};
+use crate::flows::land::Landed;
+use crate::flows::project::Site;
+use crate::flows::{Context, Progress, desk};
+use crate::limits;
+use crate::platform::git::Oid;
+use crate::platform::{files, signals};
+use crate::policy::brief::Story;
+use crate::projections::Task;
+
+type Finish = (Outcome, Option<Text>);
+
+/// Drives the task until it is where it was asked to go, or can get no further.
+pub fn drive(ctx: &mut Context, id: &TaskId) -> Result<()> {
+    let finish =
+        Driver::new(ctx, id).and_then(|driver| driver.run(ctx)).tolerate(Code::Interrupted);
+    let (outcome, detail) =
+        finish.map_err(|error| give_up(ctx, id, error))?.unwrap_or((Outcome::Stopped, None));
+    ctx.record(|state, me| tasks::finish_driving(state, id, me, outcome, detail))
+}
+
+/// For the process that `--bg` starts. It leaves at once if the task was not handed to it.
+pub fn drive_detached(ctx: &mut Context, id: &TaskId) -> Result<()> {
+    let is_mine = |ctx: &Context| {
+        ctx.state()
+            .board
+            .tasks
+            .get(id)
+            .is_some_and(|task| ctx.state().holder_of(task) == Some(&ctx.me))
+    };
+    if !is_mine(ctx) {
+        ctx.record(|_, _| Ok(Vec::new()))?;
+    }
+    if is_mine(ctx) { drive(ctx, id) } else { Ok(()) }
+}
+
+/// Records why driving ended, and hands the error back.
+pub(super) fn give_up(ctx: &mut Context, id: &TaskId, error: Error) -> Error {
+    let outcome =
+        if error.code.exit() == Exit::Refused { Outcome::Refused } else { Outcome::Error };
+    let detail = Some(Text::new(&error.message));
+    // If this fails too, the task is settled as lost once this process has gone.
+    let _ = ctx.record(|state, me| tasks::finish_driving(state, id, me, outcome, detail));
+    error
+}
+
+pub(super) struct Driver {
+    id: TaskId,
+    site: Site,
+    order: Order,
+}
+
+impl Driver {
+    pub fn new(ctx: &Context, id: &TaskId) -> Result<Self> {
+        let task = ctx.task(id)?;
+        let driver = task.driver.ok_or_else(|| Code::Outdated.because("the task has no driver"))?;
+        Ok(Self {
+            id: id.clone(),
+            site: Site::of_project(ctx, &task.project)?,
+            order: driver.order,
+        })
+    }
+
+    /// The quick first steps, which `--bg` takes too so that their errors reach the user.
+    pub fn prepare(&self, ctx: &mut Context, base: Option<&Oid>) -> Result<()> {
+        if let Some(base) = base {
+            desk::open(ctx, &self.site, &ctx.task(&self.id)?, base)?;
+        }
+        self.job_to_await(ctx, false).tolerate(Code::Interrupted).map(drop)
+    }
+
+    fn run(&self, ctx: &mut Context) -> Result<Finish> {
+        let mut fixes = 0;
+        loop {
+            if let Some(finish) = self.work(ctx, fixes > 0)? {
+                return Ok(finish);
+            }
+            match self.judge_and_deliver(ctx)? {
+                (Outcome::GateFailed, _) if fixes < self.order.fix => fixes += 1,
+                finish => return Ok(finish),
+            }
+        }
+    }
+
+    /// Sees the work through. Returns how it fell short, if it did.
+    fn work(&self, ctx: &mut Context, fixing: bool) -> Result<Option<Finish>> {
+        let Some(job) = self.job_to_await(ctx, fixing)? else { return Ok(None) };
+        let ended = follow::to_its_end(ctx, &job)?.facts;
+        let outcome = match ended.state {
+            EndState::Done => return Ok(None),
+            EndState::LimitHit => Outcome::LimitHit,
+            EndState::Stopped => Outcome::Stopped,
+            EndState::Refused => Outcome::Refused,
+            EndState::Failed | EndState::Timeout | EndState::Lost => Outcome::EngineFailed,
+        };
+        Ok(Some((outcome, ended.detail)))
+    }
+
+    /// The job that this driver or an earlier one started, or a new one if work is due.
+    fn job_to_await(&self, ctx: &mut Context, fixing: bool) -> Result<Option<JobId>> {
+        let task = ctx.task(&self.id)?;
+        let unjudged =
+            task.driver.as_ref().and_then(|driver| driver.job.clone()).filter(|_| !fixing);
+        let running =
+            task.worktree().and_then(|path| ctx.state().custody.writers.get(path)).cloned();
+        if let Some(job) = unjudged.or(running) {
+            return Ok(Some(job));
+        }
+        if signals::interrupted() {
+            return Err(gate::interrupted());
+        }
+        (fixing || task.work_due).then(|| self.submit(ctx, &task, fixing)).transpose()
+    }
+
+    fn submit(&self, ctx: &mut Context, task: &Task, fixing: bool) -> Result<JobId> {
+        let (config, env, cwd) = (&ctx.config, &ctx.caller.env, &ctx.caller.cwd);
+        let engine = match config.candidates(self.order.engine.as_ref(), Kind::Code).as_slice() {
+            [chosen] => engines::find(chosen, config, env, cwd)?,
+            several => engines::first_ready(several, config, env, cwd)?,
+        };
+        let story = story(ctx, task)?;
+        let subject = match story.feedback.last() {
+            _ if fixing => Text::headline(&format!("Fix the gate: {}", task.goal)),
+            Some(feedback) => Text::headline(feedback),
+            None => task.goal.clone(),
+        };
+        let text = |text: &Option<Text>| text.as_ref().map(Text::to_string);
+        let Order { model, effort, timeout_s, .. } = &self.order;
+        let submission = Submission {
+            project: &task.project,
+            task: Some(task),
+            worktree: &desk::worktree_of(task)?,
+            name: subject.clone(),
+            brief: &story.tell(),
+            engine: &engine,
+            kind: Kind::Code,
+            access: Access::Write,
+            tuning: &Tuning {
+                model: text(model),
+                effort: text(effort),
+                max_turns: None,
+                timeout_s: *timeout_s,
+            },
+            commit: task.branch().map(|branch| (branch.clone(), subject)),
+        };
+        job::submit(ctx, &submission)
+    }
+
+    fn judge_and_deliver(&self, ctx: &mut Context) -> Result<Finish> {
+        let task = ctx.task(&self.id)?;
+        let Some((base, tip)) = self.changes(&task)? else {
+            return match task.baton {
+                BatonState::Landed => self.clear_desk(ctx),
+                _ => Ok((Outcome::NoChange, None)),
+            };
+        };
+        let run = gate::judge(
+            ctx,
+            &Subject { site: &self.site, task: &task, commit: &tip, base: &base },
+        )?;
+        if let Some(red) = run.filter(|run| run.is_red()) {
+            return Ok((Outcome::GateFailed, red.detail().cloned()));
+        }
+        if !self.order.land {
+            return Ok((Outcome::Review, None));
+        }
+        match deliver::land(ctx, &self.site, &task)? {
+            Landed::Yes => self.clear_desk(ctx),
+            Landed::Bounced(cause, detail) => Ok((cause.outcome(), Some(detail))),
+            Landed::Blocked(detail) => Ok((Outcome::Queued, Some(detail))),
+        }
+    }
+
+    /// Where the branch left the target, and its tip, unless they hold the same files.
+    fn changes(&self, task: &Task) -> Result<Option<(Oid, Oid)>> {
+        let repo = &self.site.repo;
+        let tip = task.branch().map_or(Ok(None), |branch| repo.tip(branch))?;
+        let Some((tip, target)) = tip.zip(repo.tip(&task.target)?) else {
+            let error = Code::NotFound.because(format!(
+                "the branch of {} or its target {} is gone",
+                task.slug, task.target
+            ));
+            return Err(error.hint("`git reflog` may still name its commit"));
+        };
+        let base = repo.merge_base(&tip, &target)?.unwrap_or(target);
+        let untouched = task.desk.as_ref().is_some_and(|desk| desk.base == tip);
+        Ok((!untouched && repo.tree_of(&base)? != repo.tree_of(&tip)?).then_some((base, tip)))
+    }
+
+    /// The work has landed, so a desk that cannot be cleared is only a warning.
+    fn clear_desk(&self, ctx: &mut Context) -> Result<Finish> {
+        let task = ctx.task(&self.id)?;
+        if let Some(desk) = task.desk.as_ref().filter(|_| self.order.land && !self.order.keep)
+            && let Err(error) = desk::clear(ctx, &self.site, &task, desk)
+        {
+            ctx.tell(Progress::Warning(format!("the desk is kept: {error}")));
+        }
+        Ok((Outcome::Landed, None))
+    }
+}
+
+fn story(ctx: &Context, task: &Task) -> Result<Story> {
+    let home = ctx.home();
+    let failed_gate = task.gate.as_ref().filter(|run| run.is_red()).map(|run| {
+        let output =
+            files::tail(&home.gate_log(&task.id, run.started.gate), limits::LOG_TAIL_BYTES);
+        (run.detail().map(Text::to_string).unwrap_or_default(), output.replace('\0', ""))
+    });
+    Ok(Story {
+        brief: task.brief.map_or_else(|| Ok(task.goal.to_string()), |brief| home.load(brief))?,
+        feedback: task
+            .feedback
+            .iter()
+            .map(|feedback| home.load(*feedback))
+            .collect::<Result<_>>()?,
+        worked_on_before: task.writer.is_some() || task.brief.is_none(),
+        failed_gate,
+    })
+}

@@ -1,0 +1,14 @@
+//! From a sentence to a landed change.
+//!
+//! `start` checks all that could fail later, and opens or continues a task. `drive` takes it as
+//! far as it was asked to go, choosing each step from the ledger, so that any process can take
+//! over. `deliver` is its turn in the land queue. `status` says how a task stands.
+
+mod deliver;
+mod drive;
+mod start;
+mod status;
+
+pub use drive::{drive, drive_detached};
+pub use start::{Go, detach, start};
+pub use status::{Stage, TaskStatus};

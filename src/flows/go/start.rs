@@ -1,0 +1,224 @@
+//! Opens or continues a task. Nothing is made until all that can be checked has been.
+
+use super::drive::{self, Driver};
+use crate::commands::jobs;
+use crate::commands::tasks::{self, Drive, Which};
+use crate::engines;
+use crate::error::{Code, Result, Tolerate};
+use crate::events::{Digest, Kind, Order, Outcome, Slug, TaskId, TaskOpened, Text};
+use crate::flows::home::to_json;
+use crate::flows::project::{self, Site};
+use crate::flows::{Context, Progress, desk, gate, settle};
+use crate::platform::git::{Branch, Located, Oid};
+use crate::platform::{child, files};
+use crate::policy::argv::{Argv, quote};
+use crate::policy::brief::Brief;
+use crate::projections::Task;
+
+pub struct Go {
+    pub brief: Option<Brief>,
+    pub name: Option<Slug>,
+    pub base: Option<String>,
+    pub gate: Option<Argv>,
+    pub order: Order,
+}
+
+/// On return this process drives the task, which has a desk and, if there is work to do, a job.
+pub fn start(ctx: &mut Context, go: &Go) -> Result<TaskId> {
+    ctx.store.check_writable()?;
+    let located = Located::from_dir(&ctx.caller.cwd)?;
+    let site = Site::of_folder(ctx, &located)?;
+    settle::all(ctx)?;
+    let (id, base) = match existing(ctx, &site, go) {
+        Some(task) => resume(ctx, &located, &site, go, &task)?,
+        None => begin(ctx, &located, &site, go)?,
+    };
+    let prepared = Driver::new(ctx, &id).and_then(|driver| driver.prepare(ctx, base.as_ref()));
+    prepared.map_err(|error| drive::give_up(ctx, &id, error)).map(|()| id)
+}
+
+/// The open task that the command means: the one it names, or one whose driver died while
+/// carrying out this very brief.
+fn existing(ctx: &Context, site: &Site, go: &Go) -> Option<Task> {
+    let project = project::known(ctx, &site.repo)?;
+    let mut tasks = ctx.state().board.tasks.values().filter(|task| task.project == project);
+    tasks
+        .find(|task| go.name.as_ref().map_or_else(|| is_rerun(task, go), |name| task.slug == *name))
+        .cloned()
+}
+
+fn is_rerun(task: &Task, go: &Go) -> bool {
+    let lost = task.finish.as_ref().is_some_and(|finish| finish.outcome == Outcome::Lost);
+    lost && task.instruction()
+        == go.brief.as_ref().map(|brief| Digest::of(brief.as_str().as_bytes()))
+}
+
+fn begin(
+    ctx: &mut Context,
+    located: &Located,
+    site: &Site,
+    go: &Go,
+) -> Result<(TaskId, Option<Oid>)> {
+    let brief = go.brief.as_ref().ok_or_else(|| {
+        let name = go
+            .name
+            .as_ref()
+            .map_or(String::new(), |name| format!(", as there is no open task {name} to continue"));
+        Code::BadBrief
+            .because(format!("a brief is needed{name}"))
+            .hint("say what to do: lanelog go \"Fix the failing test\"")
+    })?;
+    let target = site.target()?;
+    let base = base_commit(located, &target, go.base.as_deref())?;
+    site.require_identity()?;
+    gate::check_ready(ctx, site, go.gate.as_ref())?;
+    go.name.iter().try_for_each(|name| desk::check_free(ctx, site, name))?;
+    let order = with_engine(ctx, go.order.clone())?;
+    if go.base.is_none() {
+        warn_of_what_is_left_out(ctx, located, &target)?;
+    }
+
+    let (project, goal, id) =
+        (site.register(ctx)?, Text::headline(brief.as_str()), TaskId::random());
+    let (brief, gate) = (Some(ctx.home().store(brief.as_str())?), store_gate(ctx, go)?);
+    let open = |ctx: &mut Context, slug: Slug| {
+        desk::check_free(ctx, site, &slug)?;
+        let opened = TaskOpened {
+            task: id.clone(),
+            project: project.clone(),
+            slug,
+            goal: goal.clone(),
+            brief,
+            target: target.clone(),
+        };
+        let drive = Drive {
+            task: Which::New(opened),
+            feedback: None,
+            gate,
+            order: order.clone(),
+            process: ctx.me.clone(),
+        };
+        ctx.record(|state, _| tasks::drive(state, drive))
+    };
+    match &go.name {
+        Some(name) => open(ctx, name.clone())?,
+        None => {
+            let stem = Slug::from_sentence(goal.as_str());
+            let mut names = stem.variants();
+            names
+                .find_map(|slug| open(ctx, slug).tolerate(Code::NameTaken).transpose())
+                .unwrap_or_else(|| {
+                    Err(Code::NameTaken
+                        .because("every name for this task is taken")
+                        .hint("choose one with --name"))
+                })?;
+        }
+    }
+    Ok((id, Some(base)))
+}
+
+fn resume(
+    ctx: &mut Context,
+    located: &Located,
+    site: &Site,
+    go: &Go,
+    task: &Task,
+) -> Result<(TaskId, Option<Oid>)> {
+    let feedback = go.brief.as_ref().filter(|_| !is_rerun(task, go));
+    let has_worktree = task.worktree().is_some();
+    if has_worktree && go.base.is_some() && !is_rerun(task, go) {
+        let error = Code::Usage
+            .because(format!("{} has a desk already, so --base would do nothing", task.slug));
+        return Err(error.hint("leave --base out, or start a new task"));
+    }
+    if ctx.state().holder_of(task).is_none() && has_worktree {
+        check_worktree(ctx, task, feedback.is_some())?;
+    }
+    let base = (!has_worktree)
+        .then(|| base_commit(located, &task.target, go.base.as_deref()))
+        .transpose()?;
+    site.require_identity()?;
+    gate::check_ready(ctx, site, go.gate.clone().or(gate::own_gate(ctx, task)?).as_ref())?;
+    let mut order = go.order.clone();
+    order.engine = order.engine.or_else(|| task.writer.clone().map(|(_, engine)| engine));
+    if feedback.is_some() || task.work_due {
+        order = with_engine(ctx, order)?;
+    }
+
+    site.register(ctx)?;
+    let (feedback, gate) =
+        (feedback.map(|brief| ctx.home().store(brief.as_str())).transpose()?, store_gate(ctx, go)?);
+    let drive = Drive {
+        task: Which::Open(task.id.clone()),
+        feedback,
+        gate,
+        order,
+        process: ctx.me.clone(),
+    };
+    ctx.record(|state, _| tasks::drive(state, drive))?;
+    Ok((task.id.clone(), base))
+}
+
+fn check_worktree(ctx: &Context, task: &Task, has_feedback: bool) -> Result<()> {
+    let worktree = desk::worktree_of(task)?;
+    if has_feedback {
+        return jobs::may_write(ctx.state(), &worktree.path, &ctx.me);
+    }
+    // A job would commit these. With none to run, they would be left out of the gate and the landing.
+    let idle = !task.work_due && !ctx.state().custody.writers.contains_key(&worktree.path);
+    let changes = if idle { worktree.modified()? } else { Vec::new() };
+    if changes.is_empty() { Ok(()) } else { Err(desk::dirty(task, &worktree, &changes)) }
+}
+
+/// Settles on an engine that is installed and signed in.
+fn with_engine(ctx: &Context, order: Order) -> Result<Order> {
+    ctx.tell(Progress::Stage("finding an engine".to_owned()));
+    let candidates = ctx.config.candidates(order.engine.as_ref(), Kind::Code);
+    let engine = engines::first_ready(&candidates, &ctx.config, &ctx.caller.env, &ctx.caller.cwd)?;
+    Ok(Order { engine: Some(engine.name()), ..order })
+}
+
+fn store_gate(ctx: &Context, go: &Go) -> Result<Option<Digest>> {
+    go.gate.as_ref().map(|gate| ctx.home().store(&to_json(gate))).transpose()
+}
+
+fn base_commit(located: &Located, target: &Branch, named: Option<&str>) -> Result<Oid> {
+    let revision = named.map_or_else(|| target.full(), str::to_owned);
+    let commit = match &located.checkout {
+        Some(checkout) => checkout.resolve(&revision)?,
+        None => located.repo.resolve(&revision)?,
+    };
+    commit.ok_or_else(|| {
+        Code::Usage
+            .because(format!("`{revision}` is not a commit here"))
+            .hint("give --base a branch, tag or commit")
+    })
+}
+
+/// People expect a worker to see what they see.
+fn warn_of_what_is_left_out(ctx: &Context, located: &Located, target: &Branch) -> Result<()> {
+    let Some(checkout) = &located.checkout else { return Ok(()) };
+    let branch = checkout.branch()?;
+    if branch.as_ref() != Some(target) {
+        let here = branch.map_or_else(|| "HEAD".to_owned(), |branch| quote(&branch.to_string()));
+        ctx.tell(Progress::Warning(format!("the desk starts from {target}, and you are on {here}; `--base {here}` would start there")));
+    }
+    if !checkout.uncommitted()?.is_empty() {
+        ctx.tell(Progress::Warning(format!(
+            "your checkout has uncommitted changes; the desk starts from {target} without them"
+        )));
+    }
+    Ok(())
+}
+
+/// Hands the task to a driver that outlives this process.
+pub fn detach(ctx: &mut Context, id: &TaskId) -> Result<()> {
+    let mut hand_over = || {
+        let folder = ctx.home().task(id);
+        files::make_private_dir(&folder)?;
+        let driver =
+            child::detach(ctx.caller.lanelog(&["drive", id.as_str()]), &folder.join("driver.log"))?;
+        ctx.record(|state, me| tasks::hand_over(state, id, me, &driver.process))
+    };
+    hand_over().map_err(|error| drive::give_up(ctx, id, error))
+}

@@ -1,0 +1,167 @@
+//! The home: where everything is kept.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::engines::OutputFiles;
+use crate::error::{Code, IoContext, Result};
+use crate::events::ledger::Ledger;
+use crate::events::{Digest, GateId, JobId, TaskId};
+use crate::platform::env::Env;
+use crate::platform::files;
+
+#[derive(Clone, Debug)]
+pub struct Home(PathBuf);
+
+impl Home {
+    pub const VARIABLE: &str = "LANELOG_HOME";
+
+    /// Nothing is made until something is written.
+    pub fn find(env: &Env, cwd: &Path) -> Result<Self> {
+        let refuse = |why: &str| {
+            Code::BadConfig.because(why).hint("set LANELOG_HOME to a folder for lanelog's data")
+        };
+        let named = env.path(Self::VARIABLE).map(|path| cwd.join(env.expand_tilde(&path)));
+        let path = named.or_else(|| Some(env.data_dir()?.join("lanelog")));
+        match path.ok_or_else(|| refuse("neither LANELOG_HOME nor HOME is set"))? {
+            path if path.to_str().is_none() => {
+                Err(refuse("the path of lanelog's home is not UTF-8"))
+            }
+            path if path.is_file() => {
+                Err(refuse(&format!("lanelog's home, {}, is a file", path.display())))
+            }
+            path => Ok(Self(path)),
+        }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn ledger(&self) -> Ledger {
+        Ledger::at(self.0.join("ledger"))
+    }
+
+    pub fn snapshot(&self) -> PathBuf {
+        self.0.join("cache/snapshot")
+    }
+
+    pub fn history(&self) -> PathBuf {
+        self.0.join("cache/history.sqlite")
+    }
+
+    pub fn cursors(&self) -> PathBuf {
+        self.0.join("cursors")
+    }
+
+    pub fn lock(&self, name: &str) -> Result<PathBuf> {
+        let dir = self.0.join("locks");
+        files::make_private_dir(&dir).map(|()| dir.join(name))
+    }
+
+    pub fn job(&self, job: &JobId) -> JobFolder {
+        JobFolder(self.0.join("jobs").join(job.as_str()))
+    }
+
+    pub fn task(&self, task: &TaskId) -> PathBuf {
+        self.0.join("tasks").join(task.as_str())
+    }
+
+    pub fn gate_log(&self, task: &TaskId, gate: GateId) -> PathBuf {
+        self.task(task).join(format!("gate-{}/output.log", gate.0))
+    }
+
+    /// Keeps text that an event will name by its digest.
+    pub fn store(&self, text: &str) -> Result<Digest> {
+        let digest = Digest::of(text.as_bytes());
+        let path = self.blob(digest);
+        if read_verified(&path, digest).is_err() {
+            files::make_private_dir(files::parent(&path))?;
+            files::replace_durably(&path, text.as_bytes())?;
+        }
+        Ok(digest)
+    }
+
+    pub fn load(&self, digest: Digest) -> Result<String> {
+        read_verified(&self.blob(digest), digest)
+    }
+
+    pub fn load_json<T: DeserializeOwned>(&self, digest: Digest) -> Result<T> {
+        read_json(&self.blob(digest), digest)
+    }
+
+    fn blob(&self, digest: Digest) -> PathBuf {
+        self.0.join("blobs").join(digest.to_string())
+    }
+}
+
+/// A job's evidence.
+#[derive(Clone, Debug)]
+pub struct JobFolder(PathBuf);
+
+impl JobFolder {
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn brief(&self) -> PathBuf {
+        self.0.join("brief.md")
+    }
+
+    pub fn prompt(&self) -> PathBuf {
+        self.0.join("prompt.md")
+    }
+
+    pub fn request(&self) -> PathBuf {
+        self.0.join("request.json")
+    }
+
+    pub fn receipt(&self) -> PathBuf {
+        self.0.join("receipt.json")
+    }
+
+    pub fn summary(&self) -> PathBuf {
+        self.0.join("result.txt")
+    }
+
+    pub fn supervisor_log(&self) -> PathBuf {
+        self.0.join("supervisor.log")
+    }
+
+    pub fn output(&self) -> OutputFiles {
+        let file = |name| self.0.join(name);
+        OutputFiles {
+            events: file("events.jsonl"),
+            stderr: file("stderr.log"),
+            last_message: file("last-message.md"),
+        }
+    }
+}
+
+pub(super) fn to_json(value: &impl Serialize) -> String {
+    // Only a path that is not UTF-8 could fail, and those are refused where they come in.
+    serde_json::to_string_pretty(value).unwrap_or_default() + "\n"
+}
+
+/// Reads a file that the ledger names, and refuses one that has changed since.
+fn read_verified(path: &Path, digest: Digest) -> Result<String> {
+    let bytes = fs::read(path).cannot("read", path)?;
+    if Digest::of(&bytes) != digest {
+        let error = Code::LedgerDamaged
+            .because(format!("{} is not the file that the ledger recorded", path.display()));
+        return Err(error.hint("restore it from a backup"));
+    }
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+pub(super) fn read_json<T: DeserializeOwned>(path: &Path, digest: Digest) -> Result<T> {
+    let newer = |why| {
+        Code::LedgerNewer
+            .because(format!("cannot understand {}: {why}", path.display()))
+            .hint("upgrade lanelog")
+    };
+    serde_json::from_str(&read_verified(path, digest)?).map_err(newer)
+}

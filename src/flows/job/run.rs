@@ -1,0 +1,89 @@
+//! `run` and `result`: the single step, in a worktree that exists.
+
+use super::{Status, Submission, submit};
+use crate::commands::jobs;
+use crate::engines::{self, Tuning};
+use crate::error::{Code, Result};
+use crate::events::{Access, EngineName, JobId, Kind, Text};
+use crate::flows::project::Site;
+use crate::flows::{Context, desk, resolve, settle};
+use crate::platform::git::{Checkout, Located};
+use crate::policy::brief::Brief;
+use crate::policy::target;
+
+pub struct Run {
+    pub brief: Brief,
+    pub name: Option<String>,
+    /// The task whose worktree to use, in place of the current one.
+    pub on: Option<String>,
+    pub engine: Option<EngineName>,
+    pub kind: Kind,
+    pub access: Access,
+    pub commit: bool,
+    pub tuning: Tuning,
+}
+
+/// Checks all that can be checked, and queues the job.
+pub fn run(ctx: &mut Context, run: &Run) -> Result<JobId> {
+    ctx.store.check_writable()?;
+    settle::all(ctx)?;
+    let (site, worktree) = place(ctx, run)?;
+    if worktree.head()?.is_none() {
+        return Err(target::no_commits());
+    }
+    if run.access == Access::Write {
+        jobs::may_write(ctx.state(), &worktree.path, &ctx.me)?;
+    }
+    let subject = Text::headline(run.brief.as_str());
+    let commit = run
+        .commit
+        .then(|| site.require_identity().and_then(|()| worktree.require_branch()))
+        .transpose()?;
+    let candidates = ctx.config.candidates(run.engine.as_ref(), run.kind);
+    let engine = engines::first_ready(&candidates, &ctx.config, &ctx.caller.env, &ctx.caller.cwd)?;
+
+    let project = site.register(ctx)?;
+    let task = ctx.state().task_at(&worktree.path).cloned();
+    let submission = Submission {
+        project: &project,
+        task: task.as_ref(),
+        worktree: &worktree,
+        name: run.name.as_deref().map_or_else(|| subject.clone(), Text::headline),
+        brief: run.brief.as_str(),
+        engine: &engine,
+        kind: run.kind,
+        access: run.access,
+        tuning: &run.tuning,
+        commit: commit.map(|branch| (branch, subject)),
+    };
+    submit(ctx, &submission)
+}
+
+fn place(ctx: &Context, run: &Run) -> Result<(Site, Checkout)> {
+    if let Some(name) = &run.on {
+        let task = resolve::open_task(ctx, name)?;
+        return Ok((Site::of_project(ctx, &task.project)?, desk::worktree_of(&task)?));
+    }
+    let located = Located::from_dir(&ctx.caller.cwd)?;
+    let worktree =
+        if run.access == Access::Write { located.linked() } else { located.checkout.as_ref() };
+    let worktree = worktree.ok_or_else(|| {
+        Code::NotLinked
+            .because(format!("{} is not a linked worktree, and no job writes in your main checkout", ctx.caller.cwd.display()))
+            .hint("`lanelog go` makes one for you; or run `git worktree add ../NAME` and pass `--cd ../NAME`")
+    })?;
+    Ok((Site::of_folder(ctx, &located)?, worktree.clone()))
+}
+
+/// Notes that someone has seen the job's result, if it has one.
+pub fn collect(ctx: &mut Context, name: &str) -> Result<Status> {
+    let id = resolve::job(ctx, name)?.id().clone();
+    if ctx.store.check_writable().is_ok() {
+        settle::job(ctx, &id, settle::Orphans::Leave)?;
+        let job = ctx.job(&id)?;
+        if job.ending.is_some() && !job.collected {
+            ctx.record(|state, _| jobs::collect(state, &job))?;
+        }
+    }
+    Ok(Status::of(ctx, ctx.job(&id)?))
+}

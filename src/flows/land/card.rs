@@ -1,0 +1,116 @@
+//! The land card: what a person needs on one screen to decide whether a branch should land.
+
+use super::queue::missing;
+use crate::error::{Code, Result};
+use crate::flows::project::Site;
+use crate::flows::{Context, resolve};
+use crate::platform::git::{Branch, Checkout, Commit, FileChange, Located, Oid, Patch, RepoPath};
+use crate::projections::{GateRun, Task};
+
+#[derive(Clone, Debug)]
+pub struct Card {
+    pub task: Option<Task>,
+    pub branch: Branch,
+    pub target: Branch,
+    pub worktree: Option<Checkout>,
+    pub commit: Oid,
+    pub commits: Vec<Commit>,
+    /// How many commits the target has that the branch lacks.
+    pub behind: usize,
+    pub files: Vec<FileChange>,
+    pub uncommitted: Vec<RepoPath>,
+    pub gate: GateStatus,
+}
+
+#[derive(Clone, Debug)]
+pub enum GateStatus {
+    NoGate,
+    /// There is a gate, and it has not judged this tree.
+    NotRun,
+    Ran(Box<GateRun>),
+}
+
+impl Card {
+    /// For a task, or else a branch of the current repository, or else the current branch.
+    pub fn named(ctx: &Context, name: Option<&str>, target: Option<Branch>) -> Result<Self> {
+        let unknown = match name.map(|name| resolve::open_task(ctx, name)) {
+            Some(Ok(task)) => return Self::of_task(ctx, task, target),
+            Some(Err(error)) if error.code != Code::NotFound => return Err(error),
+            other => other.and_then(Result::err),
+        };
+        let located = Located::from_dir(&ctx.caller.cwd)?;
+        let site = Site::of_folder(ctx, &located)?;
+        let branch = match (unknown, &located.checkout) {
+            (Some(unknown), _) => site
+                .repo
+                .branches()?
+                .into_iter()
+                .find(|branch| Some(&*branch.to_string()) == name)
+                .ok_or(unknown)?,
+            (None, Some(checkout)) => checkout.require_branch()?,
+            (None, None) => {
+                return Err(Code::Usage
+                    .because("there is no branch here")
+                    .hint("lanelog land card BRANCH"));
+            }
+        };
+        let tasks = ctx.state().board.tasks.values();
+        let mut tasks = tasks.filter(|task| {
+            ctx.project(&task.project).is_ok_and(|project| project.git_dir == site.repo.git_dir)
+        });
+        if let Some(task) = tasks.find(|task| task.branch() == Some(&branch)) {
+            return Self::of_task(ctx, task.clone(), target);
+        }
+        let worktree = site
+            .repo
+            .holder_of(&branch, &site.root)?
+            .and_then(|path| Located::from_dir(&path).ok()?.checkout);
+        Self::gather(&site, None, branch, target.map_or_else(|| site.target(), Ok)?, worktree)
+    }
+
+    pub fn of_task(ctx: &Context, task: Task, target: Option<Branch>) -> Result<Self> {
+        let none = || {
+            Code::NothingToLand
+                .because(format!("{} has no branch yet", task.slug))
+                .hint(format!("lanelog status {}", task.slug))
+        };
+        let (branch, target) = (
+            task.branch().ok_or_else(none)?.clone(),
+            target.unwrap_or_else(|| task.target.clone()),
+        );
+        let worktree = task.checkout().filter(Checkout::exists);
+        Self::gather(&Site::of_project(ctx, &task.project)?, Some(task), branch, target, worktree)
+    }
+
+    fn gather(
+        site: &Site,
+        task: Option<Task>,
+        branch: Branch,
+        target: Branch,
+        worktree: Option<Checkout>,
+    ) -> Result<Self> {
+        let repo = &site.repo;
+        let tip = |branch: &Branch| repo.tip(branch)?.ok_or_else(|| missing(branch));
+        let (commit, target_tip) = (tip(&branch)?, tip(&target)?);
+        let base = repo.merge_base(&commit, &target_tip)?.unwrap_or_else(|| target_tip.clone());
+        let tree = repo.tree_of(&commit)?;
+        let run =
+            task.as_ref().and_then(|task| task.gate.clone()).filter(|run| run.started.tree == tree);
+        let gated = site.settings.land.gate.is_some()
+            || task.as_ref().is_some_and(|task| task.own_gate.is_some());
+        Ok(Self {
+            commits: repo.commits(&target_tip, &commit)?,
+            behind: repo.commits(&commit, &target_tip)?.len(),
+            files: Patch::between(repo, &base, &commit).files()?,
+            uncommitted: worktree.as_ref().map_or(Ok(Vec::new()), Checkout::uncommitted)?,
+            gate: run.map_or(if gated { GateStatus::NotRun } else { GateStatus::NoGate }, |run| {
+                GateStatus::Ran(Box::new(run))
+            }),
+            task,
+            branch,
+            target,
+            worktree,
+            commit,
+        })
+    }
+}

@@ -1,0 +1,166 @@
+//! The land queue, as a person uses it.
+
+use std::path::Path;
+
+use super::{Landed, integrate};
+use crate::commands::landings;
+use crate::commands::tasks::Which;
+use crate::error::{Code, Error, Result};
+use crate::events::{Entry, ProjectId, Slug, TaskId, TaskOpened, Text};
+use crate::flows::project::{self, Site};
+use crate::flows::{Context, Progress, desk, resolve, settle};
+use crate::platform::git::{Branch, Checkout, Commit, Located, Oid, RepoPath};
+use crate::projections::Task;
+
+/// Enqueues the open task `name`, or else the branch of a linked worktree under that name.
+pub fn enqueue(ctx: &mut Context, name: &str, worktree: Option<&Path>) -> Result<TaskId> {
+    ctx.store.check_writable()?;
+    settle::all(ctx)?;
+    let task = match worktree {
+        Some(_) => None,
+        None => match resolve::open_task(ctx, name) {
+            Err(unknown) if unknown.code == Code::NotFound && !in_linked_worktree(ctx) => {
+                return Err(unknown.hint(format!(
+                    "to land a branch of your own: lanelog land enqueue {name} --worktree DIR"
+                )));
+            }
+            Err(unknown) if unknown.code == Code::NotFound => None,
+            found => Some(found?),
+        },
+    };
+    match task {
+        Some(task) => {
+            enqueue_task(ctx, &Site::of_project(ctx, &task.project)?, &task).map(|()| task.id)
+        }
+        None => adopt(ctx, name, &ctx.caller.cwd.join(worktree.unwrap_or(Path::new(".")))),
+    }
+}
+
+fn in_linked_worktree(ctx: &Context) -> bool {
+    Located::from_dir(&ctx.caller.cwd).is_ok_and(|located| located.linked().is_some())
+}
+
+pub fn enqueue_task(ctx: &mut Context, site: &Site, task: &Task) -> Result<()> {
+    let (Some(worktree), Some(branch)) = (task.checkout(), task.branch()) else {
+        return desk::worktree_of(task).map(drop);
+    };
+    let (commit, _) = pin(ctx, site, &worktree, branch, &task.target)?;
+    let entry = Entry {
+        task: task.id.clone(),
+        project: task.project.clone(),
+        worktree,
+        branch: branch.clone(),
+        commit,
+    };
+    ctx.record(|state, me| landings::enqueue(state, Which::Open(task.id.clone()), entry, me))
+}
+
+/// Makes a task of a worktree that the user made, or finds the one made for it before.
+fn adopt(ctx: &mut Context, name: &str, dir: &Path) -> Result<TaskId> {
+    let slug: Slug = name
+        .parse()
+        .map_err(|why: String| Code::Usage.because(why).hint("choose a name such as fix-price"))?;
+    let located = Located::from_dir(dir)?;
+    let worktree = located.linked().cloned().ok_or_else(|| {
+        Code::NotLinked
+            .because(format!("{} is not a linked worktree", dir.display()))
+            .hint("pass one that `git worktree add` made")
+    })?;
+    let (site, branch) = (Site::of_folder(ctx, &located)?, worktree.require_branch()?);
+    let known = project::known(ctx, &site.repo)
+        .and_then(|project| ctx.state().board.task_named(&project, &slug))
+        .cloned();
+    let target = known.as_ref().map_or_else(|| site.target(), |task| Ok(task.target.clone()))?;
+    let (commit, commits) = pin(ctx, &site, &worktree, &branch, &target)?;
+    let project = site.register(ctx)?;
+    let id = known.as_ref().map_or_else(TaskId::random, |task| task.id.clone());
+    let which = match known {
+        Some(_) => Which::Open(id.clone()),
+        None => {
+            let goal = Text::headline(commits.first().map_or("", |commit| &commit.subject));
+            Which::New(TaskOpened {
+                task: id.clone(),
+                project: project.clone(),
+                slug,
+                goal,
+                brief: None,
+                target,
+            })
+        }
+    };
+    let entry = Entry { task: id.clone(), project, worktree, branch, commit };
+    ctx.record(|state, me| landings::enqueue(state, which, entry, me)).map(|()| id)
+}
+
+/// The commit that would land, and the commits that it brings.
+fn pin(
+    ctx: &Context,
+    site: &Site,
+    worktree: &Checkout,
+    branch: &Branch,
+    target: &Branch,
+) -> Result<(Oid, Vec<Commit>)> {
+    let tip = |branch: &Branch| site.repo.tip(branch)?.ok_or_else(|| missing(branch));
+    let commit = tip(branch)?;
+    let commits = site.repo.commits(&tip(target)?, &commit)?;
+    if commits.is_empty() {
+        let error =
+            Code::NothingToLand.because(format!("{branch} has no commit that {target} lacks"));
+        return Err(error.hint("only commits land, so commit the work first"));
+    }
+    let left_out = if worktree.exists() { worktree.uncommitted()? } else { Vec::new() };
+    if !left_out.is_empty() {
+        ctx.tell(Progress::Warning(format!(
+            "only commits land, and these are not committed: {}",
+            RepoPath::sample(&left_out)
+        )));
+    }
+    Ok((commit, commits))
+}
+
+pub(super) fn missing(branch: &Branch) -> Error {
+    Code::NotFound
+        .because(format!("the branch {branch} is gone"))
+        .hint("`git reflog` may still name its commit")
+}
+
+pub fn dequeue(ctx: &mut Context, name: &str) -> Result<TaskId> {
+    ctx.store.check_writable()?;
+    settle::all(ctx)?;
+    let id = resolve::open_task(ctx, name)?.id;
+    ctx.record(|state, me| landings::dequeue(state, &id, me)).map(|()| id)
+}
+
+/// Lands the head of the queue. A task that is named must be the head, or the queue empty.
+pub fn run(ctx: &mut Context, name: Option<&str>) -> Result<Option<(TaskId, Landed)>> {
+    ctx.store.check_writable()?;
+    settle::all(ctx)?;
+    let named = name.map(|name| resolve::open_task(ctx, name)).transpose()?;
+    let project = match &named {
+        Some(task) => Some(task.project.clone()),
+        None => here(ctx)?,
+    };
+    let head = project
+        .and_then(|project| ctx.state().queues.entries_of(&project).next())
+        .map(|entry| entry.task.clone());
+    let id = match (named, head) {
+        (None, None) => return Ok(None),
+        (Some(task), None) => {
+            enqueue_task(ctx, &Site::of_project(ctx, &task.project)?, &task).map(|()| task.id)?
+        }
+        (Some(task), Some(head)) if task.id != head => {
+            let first = ctx.task(&head)?.slug;
+            return Err(Code::NotNext
+                .because(format!("{first} is ahead of {} in the land queue", task.slug))
+                .hint(format!("land it with `lanelog land run`, or take it out with `lanelog land dequeue {first}`")));
+        }
+        (_, Some(head)) => head,
+    };
+    integrate(ctx, &id).map(|landed| Some((id, landed)))
+}
+
+/// The current project, noted at its new place if it has moved.
+fn here(ctx: &mut Context) -> Result<Option<ProjectId>> {
+    let site = Site::of_folder(ctx, &Located::from_dir(&ctx.caller.cwd)?)?;
+    project::known(ctx, &site.repo).map(|_| site.register(ctx)).transpose()
+}

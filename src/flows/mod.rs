@@ -1,0 +1,24 @@
+//! Work that takes time. A flow gathers facts, records its intent, acts, and records the outcome.
+//!
+//! `job` runs one request to an engine, `land` moves a target, and `go` joins them with `desk` and
+//! `gate`. `settle` finishes what a dead process left open.
+
+mod context;
+pub mod demo;
+pub mod desk;
+pub mod diff;
+pub mod gate;
+pub mod go;
+mod home;
+pub mod job;
+pub mod land;
+pub mod project;
+pub mod resolve;
+pub mod settings;
+pub mod settle;
+pub mod stop;
+pub mod wait;
+pub mod watch;
+
+pub use context::{Caller, Context, Progress};
+pub use home::{Home, JobFolder};

@@ -1,0 +1,127 @@
+//! Projects: which one a folder belongs to, and its settings.
+//!
+//! A project is known by an id in a file in its git folder, so it stays the same project when it
+//! moves. A copy of it gets a new id.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::{Context, settings};
+use crate::commands::projects;
+use crate::error::{Code, Result};
+use crate::events::ProjectId;
+use crate::platform::files;
+use crate::platform::git::{Branch, Located, Repo};
+use crate::policy::config;
+use crate::policy::target::{self, Branches};
+use crate::projections::Project;
+
+/// A repository, with the user's settings for it.
+#[derive(Clone, Debug)]
+pub struct Site {
+    pub repo: Repo,
+    pub root: PathBuf,
+    pub settings: config::Project,
+}
+
+impl Site {
+    pub fn of_project(ctx: &Context, id: &ProjectId) -> Result<Self> {
+        let Project { root, git_dir } = ctx.project(id)?;
+        if !git_dir.is_dir() {
+            let error = Code::NoRepository
+                .because(format!("the repository is no longer at {}", root.display()));
+            return Err(error
+                .hint("move it back, or run `lanelog go` or `lanelog land run` where it is now"));
+        }
+        Self::new(ctx, Repo { git_dir: git_dir.clone() }, root)
+    }
+
+    pub fn of_folder(ctx: &Context, located: &Located) -> Result<Self> {
+        let entry = |root| settings::entry_for(&ctx.config, root, &ctx.caller.env);
+        // Its gate would silently stop applying.
+        if let Some(before) =
+            known(ctx, &located.repo).and_then(|id| ctx.state().board.projects.get(&id))
+            && let (Some((key, _)), None) = (entry(&before.root)?, entry(&located.root)?)
+        {
+            let (key, root, file) =
+                (key.display(), located.root.display(), ctx.caller.config_file.path().display());
+            let error = Code::BadConfig.because(format!(
+                "this repository has moved, and its settings are still under {key}"
+            ));
+            return Err(error.hint(format!("in {file}, rename that entry of `projects` to {root}")));
+        }
+        Self::new(ctx, located.repo.clone(), &located.root)
+    }
+
+    fn new(ctx: &Context, repo: Repo, root: &Path) -> Result<Self> {
+        let own = settings::entry_for(&ctx.config, root, &ctx.caller.env)?
+            .map(|(_, settings)| settings.clone());
+        Ok(Self {
+            repo,
+            root: root.to_owned(),
+            settings: own.unwrap_or_else(|| ctx.config.any_project()),
+        })
+    }
+
+    pub fn target(&self) -> Result<Branch> {
+        let (local, origin_default, checked_out) =
+            (self.repo.branches()?, self.repo.origin_default()?, self.repo.head_branch()?);
+        target::choose(
+            self.settings.land.target.as_ref(),
+            &Branches { local, origin_default, checked_out },
+        )
+    }
+
+    pub fn require_identity(&self) -> Result<()> {
+        if self.repo.has_identity()? {
+            return Ok(());
+        }
+        Err(Code::NoIdentity
+            .because("git does not know who you are, so the work could not be committed")
+            .hint("git config --global user.name \"Your Name\" && git config --global user.email you@example.com"))
+    }
+
+    /// Gives the repository an id if it has none, and records where it is.
+    pub fn register(&self, ctx: &mut Context) -> Result<ProjectId> {
+        let id = match known(ctx, &self.repo) {
+            Some(id) => id,
+            None => self.mark(ctx)?,
+        };
+        let place = Project { root: self.root.clone(), git_dir: self.repo.git_dir.clone() };
+        if ctx.state().board.projects.get(&id) != Some(&place) {
+            ctx.record(|state, _| projects::register(state, &id, &place))?;
+        }
+        Ok(id)
+    }
+
+    fn mark(&self, ctx: &Context) -> Result<ProjectId> {
+        let _lock = self.repo.lock()?;
+        if let Some(id) = known(ctx, &self.repo) {
+            return Ok(id);
+        }
+        let id = ProjectId::random();
+        files::replace_durably(&id_file(&self.repo.git_dir), format!("{id}\n").as_bytes())
+            .map(|()| id)
+    }
+}
+
+fn id_file(git_dir: &Path) -> PathBuf {
+    git_dir.join("lanelog-project")
+}
+
+/// The repository's id, if it has one of its own. Nothing is written.
+pub fn known(ctx: &Context, repo: &Repo) -> Option<ProjectId> {
+    let read = |git_dir: &Path| {
+        fs::read_to_string(id_file(git_dir)).ok()?.trim().parse::<ProjectId>().ok()
+    };
+    let id = read(&repo.git_dir)?;
+    let original = ctx.state().board.projects.get(&id).map(|project| &project.git_dir);
+    let is_copy = original
+        .is_some_and(|original| *original != repo.git_dir && read(original).as_ref() == Some(&id));
+    (!is_copy).then_some(id)
+}
+
+/// The project that the command was run in, if it is one that the ledger may know.
+pub fn current(ctx: &Context) -> Result<Option<ProjectId>> {
+    Ok(known(ctx, &Located::from_dir(&ctx.caller.cwd)?.repo))
+}

@@ -1,0 +1,131 @@
+//! The one resolver: from a slug, `project/slug`, a desk id, a job id or a fragment of one.
+
+use super::{Context, project};
+use crate::error::{Code, Error, Result};
+use crate::events::{DeskId, JobId, ProjectId, Slug, TaskId};
+use crate::projections::history::Named;
+use crate::projections::{Job, Task};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Thing {
+    /// A desk stands for its task.
+    Task(TaskId),
+    Job(JobId),
+}
+
+/// Live things are tried first, and history is opened only if none fits.
+pub fn thing(ctx: &Context, name: &str) -> Result<Thing> {
+    let board = &ctx.state().board;
+    let (within, slug) =
+        name.rsplit_once('/').map_or((None, name), |(project, slug)| (Some(project), slug));
+    let (slug, desk) = (slug.parse::<Slug>().ok(), DeskId::try_from(name.to_owned()).ok());
+
+    let open = board.tasks.values().filter(|task| Some(&task.slug) == slug.as_ref());
+    let open: Vec<Named> =
+        open.map(|task| Named { task: task.id.clone(), project: task.project.clone() }).collect();
+    if let Some(task) = pick(ctx, name, within, open)? {
+        return Ok(Thing::Task(task));
+    }
+    if let Some(task) =
+        board.tasks.values().find(|task| task.desk.as_ref().is_some_and(|own| Some(own.id) == desk))
+    {
+        return Ok(Thing::Task(task.id.clone()));
+    }
+    if let Some(job) = name.parse().ok().and_then(|id| board.job(&id)) {
+        return Ok(Thing::Job(job.id().clone()));
+    }
+
+    let history = ctx.history()?;
+    if let Some(task) =
+        pick(ctx, name, within, slug.map_or(Ok(Vec::new()), |slug| history.tasks_named(&slug))?)?
+    {
+        return Ok(Thing::Task(task));
+    }
+    if let Some(task) = desk.map_or(Ok(None), |desk| history.task_of_desk(desk))? {
+        return Ok(Thing::Task(task));
+    }
+    match history.jobs_matching(name)?.as_slice() {
+        [job] if !name.is_empty() => Ok(Thing::Job(job.clone())),
+        jobs @ [_, _, ..] => Err(ambiguous(name, jobs.iter().map(JobId::to_string).collect())),
+        _ => Err(Code::NotFound
+            .because(format!("there is no task, desk or job `{name}`"))
+            .hint("`lanelog board` lists tasks, and `lanelog jobs --all` lists jobs")),
+    }
+}
+
+/// Among tasks of one name, the first of the project that is meant.
+fn pick(
+    ctx: &Context,
+    name: &str,
+    within: Option<&str>,
+    mut tasks: Vec<Named>,
+) -> Result<Option<TaskId>> {
+    let project = |id: &ProjectId| ctx.state().board.projects.get(id);
+    tasks.retain(|task| {
+        within.is_none_or(|within| {
+            project(&task.project).is_some_and(|project| project.root.ends_with(within))
+        })
+    });
+    if tasks.iter().all(|task| task.project == tasks[0].project) {
+        return Ok(tasks.into_iter().next().map(|named| named.task));
+    }
+    let here = project::current(ctx).unwrap_or_default();
+    if let Some(named) = tasks.iter().find(|task| Some(&task.project) == here.as_ref()) {
+        return Ok(Some(named.task.clone()));
+    }
+    let slug = name.rsplit('/').next().unwrap_or(name);
+    let mut names: Vec<String> = tasks
+        .iter()
+        .filter_map(|task| project(&task.project))
+        .map(|project| format!("{}/{slug}", project.root.display()))
+        .collect();
+    names.sort();
+    names.dedup();
+    Err(ambiguous(name, names))
+}
+
+fn ambiguous(name: &str, candidates: Vec<String>) -> Error {
+    Code::Ambiguous
+        .because(format!("`{name}` could mean more than one thing"))
+        .hint(format!("name one: {}", candidates.join(", ")))
+}
+
+/// A job stands for its task.
+pub fn task(ctx: &Context, name: &str) -> Result<Task> {
+    match thing(ctx, name)? {
+        Thing::Task(id) => ctx.task(&id),
+        Thing::Job(id) => match ctx.job(&id)?.queued.task {
+            Some(task) => ctx.task(&task),
+            None => Err(Code::Usage
+                .because(format!("job {id} belongs to no task"))
+                .hint(format!("lanelog status {id}"))),
+        },
+    }
+}
+
+/// Like [`task`], for a command that acts on it.
+pub fn open_task(ctx: &Context, name: &str) -> Result<Task> {
+    let task = task(ctx, name)?;
+    if ctx.state().board.tasks.contains_key(&task.id) {
+        return Ok(task);
+    }
+    let error = Code::NotFound
+        .because(format!("the task {} is {}, and its desk is gone", task.slug, task.baton));
+    Err(error.hint(format!("lanelog status {}", task.slug)))
+}
+
+/// A task stands for its latest job.
+pub fn job(ctx: &Context, name: &str) -> Result<Job> {
+    match thing(ctx, name)? {
+        Thing::Job(id) => ctx.job(&id),
+        Thing::Task(id) => {
+            let task = ctx.task(&id)?;
+            let none = || {
+                Code::NotFound
+                    .because(format!("{} has had no job", task.slug))
+                    .hint(format!("lanelog status {}", task.slug))
+            };
+            ctx.job(task.jobs.last().ok_or_else(none)?)
+        }
+    }
+}

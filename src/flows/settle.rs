@@ -1,0 +1,101 @@
+//! Finishes what a dead process left open, from what git and the process table say now.
+//!
+//! A process that is alive, or cannot be judged, keeps all that it holds. Settling twice changes
+//! nothing more.
+
+use std::time::Duration;
+
+use super::job::{self, Aftermath, Cause, Receipt};
+use super::{Context, Progress, desk, gate, land};
+use crate::commands::tasks;
+use crate::error::Result;
+use crate::events::{JobId, Outcome, TaskId, Text};
+use crate::platform::lock::Lock;
+use crate::platform::process::{Liveness, Process};
+use crate::platform::tree::Remains;
+use crate::projections::{State, Task};
+
+/// What to do with an engine that has outlived its supervisor.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Orphans {
+    Leave,
+    End,
+}
+
+/// One thing that cannot be settled is a warning, since the command may not concern it.
+pub fn all(ctx: &mut Context) -> Result<()> {
+    let jobs: Vec<JobId> = ctx.state().board.jobs.keys().cloned().collect();
+    let tasks: Vec<TaskId> = ctx.state().board.tasks.keys().cloned().collect();
+    let mut results: Vec<Result<()>> = jobs.iter().map(|id| job(ctx, id, Orphans::Leave)).collect();
+    results.extend(tasks.iter().map(|id| task(ctx, id)));
+    for error in results.into_iter().filter_map(Result::err) {
+        ctx.tell(Progress::Warning(format!(
+            "work that a dead process left could not be settled: {error}"
+        )));
+    }
+    Ok(())
+}
+
+pub fn job(ctx: &mut Context, id: &JobId, orphans: Orphans) -> Result<()> {
+    let abandoned = |state: &State| {
+        state.board.jobs.get(id).filter(|job| is_dead(&job.queued.supervisor)).cloned()
+    };
+    let Some(supervisor) = abandoned(ctx.state()).map(|job| job.queued.supervisor) else {
+        return Ok(());
+    };
+    let tree = if orphans == Orphans::End {
+        Remains(&supervisor).end()
+    } else {
+        Remains(&supervisor).liveness()
+    };
+    if tree != Liveness::Dead {
+        return Ok(());
+    }
+    let _turn = take_turn(ctx)?;
+    let Some(job) = abandoned(ctx.state()) else { return Ok(()) };
+    let receipt = match Receipt::left_in(&ctx.home().job(id), id) {
+        Some(receipt) => receipt,
+        None => job::conclude(
+            ctx,
+            &job,
+            Aftermath::new(if job.stop_requested { Cause::Stopped } else { Cause::Lost }),
+        )?,
+    };
+    job::record_ending(ctx, &receipt, tree)
+}
+
+/// Undoes or completes a dead holder's effects, innermost first, and then frees the task.
+pub fn task(ctx: &mut Context, id: &TaskId) -> Result<()> {
+    if abandoned_task(ctx.state(), id).is_none() {
+        return Ok(());
+    }
+    let _turn = take_turn(ctx)?;
+    let Some((task, dead)) = abandoned_task(ctx.state(), id) else { return Ok(()) };
+    gate::settle(ctx, &task, &dead)?;
+    land::release(ctx, id, &dead)?;
+    desk::settle(ctx, &task, &dead)?;
+    if task.driver.is_some() {
+        let detail = Some(Text::new("its driver died"));
+        ctx.record(|state, _| tasks::finish_driving(state, id, &dead, Outcome::Lost, detail))?;
+    }
+    Ok(())
+}
+
+fn abandoned_task(state: &State, id: &TaskId) -> Option<(Task, Process)> {
+    let task = state.board.tasks.get(id)?;
+    let holder =
+        state.holder_of(task).or(task.desk.as_ref().and_then(|desk| desk.stage.process()))?;
+    is_dead(holder).then(|| (task.clone(), holder.clone()))
+}
+
+fn is_dead(process: &Process) -> bool {
+    process.liveness() == Liveness::Dead
+}
+
+/// Settling has effects, so only one process does it at a time, and from the newest state.
+fn take_turn(ctx: &mut Context) -> Result<Lock> {
+    let (_, patience) = ctx.store.check_writable()?;
+    let turn = Lock::acquire(&ctx.home().lock("settle")?, patience.max(Duration::from_secs(1)))?;
+    // The dead process may have appended a record and died before moving HEAD.
+    ctx.record(|_, _| Ok(Vec::new())).map(|()| turn)
+}

@@ -1,0 +1,68 @@
+//! Waits for jobs and tasks, from outside. It appends nothing.
+
+use std::time::Duration;
+
+use super::Context;
+use super::go::TaskStatus;
+use super::job::Status;
+use super::resolve::Thing;
+use crate::error::{Exit, Result};
+use crate::platform::clock::Deadline;
+
+/// How soon a death is noticed. Everything else rings the bell.
+const RECHECK: Duration = Duration::from_millis(500);
+
+pub enum Waited {
+    Job(Box<Status>),
+    Task(Box<TaskStatus>),
+}
+
+impl Waited {
+    pub fn look_at(ctx: &Context, thing: &Thing) -> Result<Self> {
+        Ok(match thing {
+            Thing::Job(id) => Self::Job(Box::new(Status::of(ctx, ctx.job(id)?))),
+            Thing::Task(id) => Self::Task(Box::new(TaskStatus::of(ctx, ctx.task(id)?))),
+        })
+    }
+
+    pub fn is_over(&self) -> bool {
+        match self {
+            Self::Job(status) => status.state.ended().is_some(),
+            Self::Task(status) => status.stage.outcome().is_some(),
+        }
+    }
+
+    pub fn exit(&self) -> Exit {
+        match self {
+            Self::Job(status) => status.state.exit(),
+            Self::Task(status) => status.stage.exit(),
+        }
+    }
+}
+
+/// Returns how each one stands once all are over, or `any` is, or the deadline has passed.
+pub fn wait(
+    ctx: &mut Context,
+    things: &[Thing],
+    any: bool,
+    deadline: Deadline,
+) -> Result<Vec<Waited>> {
+    let mut bell = ctx.bell();
+    loop {
+        ctx.store.refresh()?;
+        let seq = ctx.store.position().cloned();
+        let seen: Vec<Waited> =
+            things.iter().map(|thing| Waited::look_at(ctx, thing)).collect::<Result<_>>()?;
+        let over =
+            if any { seen.iter().any(Waited::is_over) } else { seen.iter().all(Waited::is_over) };
+        if !over && !deadline.passed() {
+            bell.sleep(RECHECK.min(deadline.left()));
+            continue;
+        }
+        // A process that recorded its ending and left since the ledger was read only looks dead.
+        ctx.store.refresh()?;
+        if ctx.store.position() == seq.as_ref() {
+            return Ok(seen);
+        }
+    }
+}
