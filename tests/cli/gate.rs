@@ -1,0 +1,102 @@
+use crate::support::*;
+
+#[test]
+fn the_flag_adds_to_the_projects_gate_and_stays_with_the_task() {
+    let world = World::new();
+    world.set_gate("test -f project");
+    world.go("a", "touch own", &["--gate", "test -f own", "--fix", "0"]).exits(5);
+    world.go("b", "touch project", &["--gate", "test -f own", "--fix", "0"]).exits(5);
+    world.run(&["land", "run", "b"]).exits(5).says("`test -f own` exited with 1");
+    assert_eq!(world.files_on("main").len(), 1);
+}
+
+#[test]
+fn a_pass_counts_only_for_the_commands_that_passed() {
+    let world = World::new();
+    world.go("tea", "touch tea", &["--gate", "true"]).ok();
+    world.set_gate("exit 1");
+    world.run(&["land", "run", "tea"]).exits(5);
+}
+
+#[test]
+fn placeholders_and_variables_reach_the_gate_as_single_words() {
+    let world = World::new();
+    let gate = world.script("gate", r#"printf '%s\n' "$@" "$LANELOG_LAND_HEAD" > "$HOME/seen""#);
+    world
+        .run(&[
+            "config",
+            "set",
+            "land.gate",
+            &format!("sh {gate} 'x {{slug}}' {{target}} {{worktree}}"),
+        ])
+        .ok();
+    world.go("tea", "touch tea", &[]).ok();
+    let expected =
+        format!("x tea\nmain\n{}\n{}\n", world.desk("tea").display(), world.tip("lanelog/tea"));
+    assert_eq!(read(world.root.join("seen")), expected);
+}
+
+#[test]
+fn a_file_that_would_not_land_cannot_make_the_gate_pass() {
+    let world = World::new();
+    world.set_gate("test -f helper");
+    let mine = world.worktree("mine");
+    world.commit_in(&mine, "feature", "");
+    write(&mine.join("helper"), "untracked");
+    world
+        .run(&["land", "enqueue", "mine", "--worktree", "../mine"])
+        .ok()
+        .says("not committed: helper");
+    world.run(&["land", "run"]).exits(5);
+    assert_eq!(read(mine.join("helper")), "untracked");
+
+    // Nor one that only this user's own ignore rules hide.
+    write(&world.root.join(".config/git/ignore"), "helper\n");
+    world.go("tea", "touch tea helper", &["--land", "--fix", "0"]).exits(5);
+    assert_eq!((world.files_on("main").len(), world.git("worktree list").lines().count()), (1, 3));
+}
+
+#[test]
+fn a_gate_that_changes_the_tree_or_moves_head_passes_nothing() {
+    for (gate, what) in [
+        ("echo x >> README.md", "changed tracked files: README.md"),
+        ("git commit -q --allow-empty -m x", "moved HEAD"),
+    ] {
+        let world = World::new();
+        world.set_gate(gate);
+        world.go("tea", "touch tea", &["--land", "--fix", "0"]).exits(5).says(what);
+        assert_eq!(world.files_on("main").len(), 1);
+    }
+}
+
+#[test]
+fn litter_goes_to_the_evidence_and_is_never_committed() {
+    let world = World::new();
+    world.set_gate("mkdir -p out && echo report > out/report; test -f second");
+    world
+        .go("tea", "test -f first && touch second; touch first", &["--land"])
+        .ok()
+        .says("the gate left out/");
+    assert_eq!(world.files_on("main"), ["README.md", "first", "second"]);
+    let task = &world.events("task.opened")[0]["task_id"];
+    assert_eq!(
+        read(world.home.join("tasks").join(text(task)).join("gate-1/litter/out/report")),
+        "report\n"
+    );
+}
+
+#[test]
+fn a_hung_gate_is_ended() {
+    let world = World::new();
+    world.set_gate("hold gate");
+    world.run(&["config", "set", "land.gate_timeout_s", "2"]).ok();
+    world.go("tea", "touch tea", &["--land", "--fix", "0"]).exits(5).says("gate_timeout_s");
+    assert!(!is_alive(world.held("gate")));
+}
+
+#[test]
+fn require_gate_refuses_before_any_work() {
+    let world = World::new();
+    world.run(&["config", "set", "land.require_gate", "true"]).ok();
+    world.go("tea", "touch tea", &[]).exits(3).says("gate_required");
+}

@@ -1,0 +1,181 @@
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use serde_json::json;
+
+use crate::support::*;
+
+fn segment(world: &World) -> std::path::PathBuf {
+    world.home.join("ledger/000000000001.jsonl")
+}
+
+#[test]
+fn the_cache_can_be_deleted_or_ruined_at_any_time() {
+    let world = World::new();
+    world.go("kept", "touch kept", &[]).ok();
+    world.go("red", "echo x >> red", &["--gate", "false", "--fix", "45"]).exits(5);
+    world.go("landed", "touch landed", &["--land"]).ok();
+    let first = world.events("job.queued")[0]["job"].clone();
+    let look = || {
+        [&["jobs", "--all"][..], &["board"], &["status", text(&first)], &["status", "landed"]]
+            .map(|args| world.json(args))
+    };
+    let before = look();
+    assert_eq!(
+        (
+            before[0]["jobs"].as_array().unwrap().len(),
+            world.json(&["jobs"])["jobs"].as_array().unwrap().len()
+        ),
+        (48, 20)
+    );
+
+    let cache = world.home.join("cache");
+    let snapshot = read(cache.join("snapshot"));
+    fs::remove_dir_all(&cache).unwrap();
+    assert_eq!(look(), before);
+    write(&cache.join("snapshot"), &snapshot.replace("kept", "kelp"));
+    write(&cache.join("history.sqlite"), &"garbage".repeat(1000));
+    assert_eq!(look(), before);
+    fs::remove_dir_all(&cache).unwrap();
+    write(&cache, "a file in place of the folder");
+    assert_eq!(look(), before);
+
+    // Nor does a cache outlive its ledger.
+    fs::remove_file(&cache).unwrap();
+    look();
+    fs::remove_dir_all(world.home.join("ledger")).unwrap();
+    world.go("new", "touch new", &[]).ok();
+    assert_eq!(
+        (
+            world.json(&["jobs", "--all"])["jobs"].as_array().unwrap().len(),
+            &world.json(&["board"])["landed"]
+        ),
+        (1, &json!([]))
+    );
+}
+
+#[test]
+fn damage_stops_writers_and_names_the_place() {
+    let world = World::new();
+    world.go("tea", "touch tea", &[]).ok();
+    let damaged = read(segment(&world)).replacen("Work on tea", "Work on pie", 1);
+    write(&segment(&world), &damaged);
+    world
+        .go("pie", "touch pie", &[])
+        .exits(5)
+        .says("ledger_damaged")
+        .says("000000000001.jsonl, line 3, seq 3");
+    world.run(&["board"]).exits(5);
+    let verified = world.run(&["audit", "verify", "--json"]).exits(5).json();
+    assert_eq!(
+        (&verified["ok"], &verified["records"], &verified["problems"][0]["seq"]),
+        (&json!(false), &json!(2), &json!(3))
+    );
+    assert_eq!((read(segment(&world)), world.desk("pie").exists()), (damaged, false));
+}
+
+#[test]
+fn a_torn_tail_is_no_damage() {
+    let world = World::new();
+    world.go("tea", "touch tea", &[]).ok();
+    write(&segment(&world), &(read(segment(&world)) + r#"{"v":1,"seq""#));
+    world.run(&["audit", "verify"]).ok().says("half a line");
+    world.run(&["go", "--name", "tea", "--land"]).ok();
+    assert_eq!(world.events("ledger.tail_cut").len(), 1);
+}
+
+#[test]
+fn an_event_from_a_newer_lanelog_is_shown_but_nothing_is_decided_after_it() {
+    let world = World::new();
+    world.go("tea", "touch tea", &[]).ok();
+    let verified = world.json(&["audit", "verify"]);
+    let (seq, prev) = (verified["records"].as_u64().unwrap() + 1, &verified["head"]);
+    let body = format!(
+        r#"{{"v":1,"seq":{seq},"at":"2027-01-01T00:00:00.000Z","by":{{"role":"lead","pid":1}},"prev":{prev},"events":[{{"type":"moon.landed"}}]"#
+    );
+    write(
+        &segment(&world),
+        &format!(
+            "{}{body},\"hash\":\"{}\"}}\n",
+            read(segment(&world)),
+            blake3::hash(body.as_bytes())
+        ),
+    );
+    world.run(&["land", "run", "tea"]).exits(5).says("`moon.landed`").says("upgrade");
+    assert_eq!(world.events("moon").len(), 1);
+    world.run(&["board"]).ok().says("tea");
+}
+
+#[test]
+fn the_wait_for_the_lock_is_bounded() {
+    let world = World::new();
+    world.go("tea", "touch tea", &[]).ok();
+    world.run(&["config", "set", "jobs.lock_wait_s", "0"]).ok();
+    let _held = lanelog::platform::lock::Lock::acquire(
+        &world.home.join("ledger/lock"),
+        std::time::Duration::from_secs(60),
+    )
+    .unwrap();
+    world.run(&["land", "enqueue", "tea", "--json"]).exits(4).says("lock_held");
+    world.run(&["board"]).ok();
+}
+
+#[test]
+fn log_filters_by_task_and_type() {
+    let world = World::new();
+    world.go("a", "touch a", &["--land"]).ok();
+    let job = world.go("b", "touch b", &[]).ok().json()["jobs"][0].clone();
+    let events = world
+        .run(&["log", "--task", "b", "--type", "job", "--type", "task.opened", "--json"])
+        .ok()
+        .lines();
+    let types: Vec<&str> = events.iter().map(|event| text(&event["type"])).collect();
+    assert_eq!(types, ["task.opened", "job.queued", "job.admitted", "job.ended"]);
+    assert!(events.iter().all(|event| event["task"] == "b"
+        && event["seq"].is_u64()
+        && event["n"].is_u64()
+        && event["at"].is_string()));
+    assert_eq!(events[3]["job"], job);
+}
+
+#[test]
+fn reading_makes_no_home_and_appends_nothing() {
+    let world = World::new();
+    let reads: [&[&str]; 7] = [
+        &["board"],
+        &["jobs"],
+        &["status"],
+        &["log"],
+        &["land", "status"],
+        &["land", "log"],
+        &["audit", "verify"],
+    ];
+    reads.iter().for_each(|args| {
+        drop(world.lanelog(args).env("LANELOG_HOME", world.root.join("none")).ran().ok())
+    });
+    assert!(!world.root.join("none").exists());
+    world.go("tea", "touch tea", &[]).ok();
+    let before = read(segment(&world));
+    reads.iter().for_each(|args| drop(world.run(args).ok()));
+    ["wait", "logs", "diff", "status"]
+        .iter()
+        .for_each(|command| drop(world.run(&[command, "tea"]).ok()));
+    assert_eq!(read(segment(&world)), before);
+}
+
+#[test]
+fn the_home_is_private_and_secrets_stay_out_of_the_ledger_and_git() {
+    let world = World::new();
+    let config = world.root.join("config.json");
+    fs::rename(world.home.join("config.json"), &config).unwrap();
+    fs::remove_dir(&world.home).unwrap();
+    let key = "sk-ant-dummy0000000000000000";
+    let (brief, gate) = (format!("Use {key}\ndo: touch x"), format!("true --token={key}"));
+    world
+        .lanelog(&["go", &brief, "--engine", "sh", "--gate", &gate, "--land"])
+        .env("LANELOG_CONFIG", config)
+        .ran()
+        .ok();
+    assert!(!(read(segment(&world)) + &world.git("log")).contains("dummy0"));
+    assert_eq!(fs::metadata(&world.home).unwrap().permissions().mode() & 0o777, 0o700);
+}

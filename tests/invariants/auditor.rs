@@ -1,0 +1,253 @@
+//! The invariants, checked the plain way: by keeping lists.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use lanelog::events::*;
+use lanelog::platform::process::Liveness;
+use lanelog::projections::State;
+
+use crate::steps::{SLOTS, Step};
+
+#[derive(Default)]
+pub struct Auditor {
+    tasks: Vec<TaskOpened>,
+    driven: BTreeSet<TaskId>,
+    desk_ids: BTreeSet<DeskId>,
+    desks: BTreeMap<TaskId, PathBuf>,
+    /// Unfinished, in the order that they were queued.
+    jobs: Vec<JobQueued>,
+    running: BTreeSet<JobId>,
+    stopped: BTreeSet<JobId>,
+    gating: Vec<GateStarted>,
+    passed: Vec<GateStarted>,
+    queue: Vec<Entry>,
+    integrators: BTreeMap<ProjectId, TaskId>,
+    intents: Vec<Landing>,
+}
+
+impl Auditor {
+    pub fn check(&mut self, event: &Event, step: &Step) {
+        if let (Subject::Task(task), false) =
+            (event.subject(), matches!(event, Event::TaskOpened(_)))
+        {
+            assert!(
+                self.tasks.iter().any(|open| open.task == *task),
+                "an event for a task that is not open: {event:?}"
+            );
+        }
+        self.check_tasks(event);
+        self.check_jobs(event, step);
+        self.check_gates(event, step);
+        self.check_landings(event, step);
+    }
+
+    fn check_tasks(&mut self, event: &Event) {
+        match event {
+            Event::TaskOpened(new) => {
+                assert!(
+                    !self
+                        .tasks
+                        .iter()
+                        .any(|open| (&open.project, &open.slug) == (&new.project, &new.slug)),
+                    "a slug twice"
+                );
+                self.tasks.push(new.clone());
+            }
+            Event::TaskClosed { task } => {
+                let landing = self.integrators.values().any(|held| held == task)
+                    || self.queue.iter().any(|entry| entry.task == *task);
+                assert!(
+                    !landing && !self.driven.contains(task) && !self.desks.contains_key(task),
+                    "closed while it holds something"
+                );
+                self.tasks.retain(|open| open.task != *task);
+            }
+            Event::DriverStarted { task, .. } => {
+                assert!(self.driven.insert(task.clone()), "two drivers")
+            }
+            Event::DriverFinished { task, .. } => assert!(self.driven.remove(task), "no driver"),
+            Event::DeskRequested(desk) => {
+                assert!(self.desk_ids.insert(desk.desk), "a desk id is reused");
+                assert!(
+                    !self.desks.values().any(|path| *path == desk.worktree),
+                    "two desks in one folder"
+                );
+                assert!(
+                    self.desks.insert(desk.task.clone(), desk.worktree.clone()).is_none(),
+                    "two desks"
+                );
+            }
+            Event::DeskRemovalStarted { task, .. } => {
+                assert!(
+                    !self.jobs.iter().any(|job| job.worktree.path == self.desks[task]),
+                    "removed under a job"
+                );
+            }
+            Event::DeskRemoved { task, .. } | Event::DeskAbandoned { task, .. } => {
+                drop(self.desks.remove(task))
+            }
+            _ => {}
+        }
+    }
+
+    fn writers(&self) -> impl Iterator<Item = &PathBuf> {
+        self.jobs.iter().filter(|job| job.access == Access::Write).map(|job| &job.worktree.path)
+    }
+
+    fn check_jobs(&mut self, event: &Event, step: &Step) {
+        match event {
+            Event::JobQueued(job) => {
+                let mut users = self.writers().chain(self.gating.iter().map(|gate| &gate.worktree));
+                assert!(
+                    job.access == Access::Read || !users.any(|path| *path == job.worktree.path),
+                    "two writers, or one under a gate"
+                );
+                drop(users);
+                self.jobs.push(job.clone());
+            }
+            Event::StopRequested { job } => drop(self.stopped.insert(job.clone())),
+            Event::AttemptStarted { job, engine, .. } => {
+                let rivals = self.jobs.iter().filter(|rival| rival.engine == *engine);
+                let (running, waiting): (Vec<_>, Vec<_>) =
+                    rivals.partition(|rival| self.running.contains(&rival.job));
+                assert!(running.len() < SLOTS as usize, "admitted past the engine's slots");
+                let next =
+                    waiting.iter().find(|rival| rival.kind == Kind::Review).or(waiting.first());
+                assert_eq!(next.map(|next| &next.job), Some(job), "admitted out of order");
+                assert!(
+                    !self.stopped.contains(job) && self.running.insert(job.clone()),
+                    "started after a stop, or twice"
+                );
+            }
+            Event::JobEnded(ended) => {
+                assert_eq!(step.tree, Liveness::Dead, "custody released while a process may live");
+                let unfinished = self.jobs.iter().position(|job| job.job == ended.job);
+                self.jobs.remove(unfinished.unwrap_or_else(|| panic!("a second ending")));
+                self.running.remove(&ended.job);
+            }
+            _ => {}
+        }
+    }
+
+    fn check_gates(&mut self, event: &Event, step: &Step) {
+        match event {
+            Event::GateStarted(gate) => {
+                assert!(
+                    !self.writers().any(|path| *path == gate.worktree),
+                    "a gate under a writer"
+                );
+                assert!(!self.gating.iter().any(|other| other.task == gate.task), "two gates");
+                self.gating.push(gate.clone());
+            }
+            Event::GateFinished(finished) => {
+                assert_eq!(step.tree, Liveness::Dead, "a gate finished while a process may live");
+                let gate = self.gating.remove(
+                    self.gating.iter().position(|gate| gate.task == finished.task).unwrap(),
+                );
+                self.passed.extend(Some(gate).filter(|_| finished.verdict == Verdict::Passed));
+            }
+            _ => {}
+        }
+    }
+
+    fn check_landings(&mut self, event: &Event, step: &Step) {
+        match event {
+            Event::Enqueued(entry)
+                if !self.queue.iter().any(|queued| queued.task == entry.task) =>
+            {
+                self.queue.push(entry.clone())
+            }
+            Event::IntegratorAcquired { project, task, .. } => {
+                assert_eq!(
+                    self.queue
+                        .iter()
+                        .find(|entry| entry.project == *project)
+                        .map(|entry| &entry.task),
+                    Some(task),
+                    "not the head"
+                );
+                assert!(
+                    self.integrators.insert(project.clone(), task.clone()).is_none(),
+                    "two integrators"
+                );
+            }
+            Event::IntegratorReleased { project, task } => {
+                assert!(
+                    !self.intents.iter().any(|intent| intent.task == *task),
+                    "released with a landing open"
+                );
+                assert_eq!(self.integrators.remove(project).as_ref(), Some(task));
+            }
+            Event::LandingStarted(landing) => {
+                assert!(
+                    self.integrators.values().any(|task| *task == landing.task),
+                    "a landing without the lock"
+                );
+                let proves = |gate: &GateStarted| {
+                    (&gate.task, Some(gate.gate), &gate.tree, Some(gate.commands))
+                        == (&landing.task, landing.gate, &landing.tree, step.required_gate())
+                };
+                assert_eq!(
+                    landing.proof == Proof::Gated,
+                    step.required_gate().is_some(),
+                    "the wrong label"
+                );
+                assert!(
+                    landing.proof == Proof::Ungated || self.passed.iter().any(proves),
+                    "gated, but that tree never passed"
+                );
+                self.intents.push(landing.clone());
+            }
+            Event::LandingPostponed { task, .. } => {
+                self.intents.retain(|intent| intent.task != *task)
+            }
+            Event::LandingCompleted(landing) => {
+                self.intents.remove(
+                    self.intents
+                        .iter()
+                        .position(|intent| intent == landing)
+                        .unwrap_or_else(|| panic!("no intent")),
+                );
+                self.leave_queue(&landing.task);
+            }
+            Event::Dequeued { task }
+            | Event::LandingSkipped { task, .. }
+            | Event::LandingBounced { task, .. } => self.leave_queue(task),
+            _ => {}
+        }
+    }
+
+    fn leave_queue(&mut self, task: &TaskId) {
+        assert!(
+            !self.intents.iter().any(|intent| intent.task == *task),
+            "left the queue in mid-landing"
+        );
+        self.queue.remove(
+            self.queue
+                .iter()
+                .position(|entry| entry.task == *task)
+                .unwrap_or_else(|| panic!("not queued")),
+        );
+    }
+
+    /// Live state holds what is live, and nothing that has finished.
+    pub fn agrees_with(&self, state: &State) {
+        assert_eq!(
+            (state.board.tasks.len(), state.board.jobs.len()),
+            (self.tasks.len(), self.jobs.len())
+        );
+        assert_eq!(state.custody.writers.keys().collect::<BTreeSet<_>>(), self.writers().collect());
+        assert!(state.custody.slots.keys().eq(&self.running));
+        assert!(state.custody.integrators.keys().eq(self.integrators.keys()));
+        assert_eq!(state.queues.jobs.len(), self.jobs.len() - self.running.len());
+        assert!(
+            state
+                .queues
+                .entries
+                .iter()
+                .map(|entry| &entry.task)
+                .eq(self.queue.iter().map(|entry| &entry.task))
+        );
+    }
+}

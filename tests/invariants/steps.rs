@@ -1,0 +1,352 @@
+//! Random commands. Each picks its subject from the live state, and mostly acts as the process that
+//! holds it, so that runs go deep; now and then it acts as a stranger, or with a wrong fact.
+
+use std::path::PathBuf;
+
+use lanelog::commands::landings::Candidate;
+use lanelog::commands::tasks::{Drive, Which};
+use lanelog::commands::{Decision, desks, gates, jobs, landings, projects, tasks};
+use lanelog::events::*;
+use lanelog::platform::git::{Branch, Checkout, Oid};
+use lanelog::platform::process::{Liveness, Process};
+use lanelog::projections::{Project, State, Task};
+use proptest::prelude::*;
+
+pub const SLOTS: u32 = 2;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verb {
+    Register,
+    DriveNew,
+    DriveOpen,
+    HandOver,
+    FinishDriving,
+    Close,
+    RequestDesk,
+    FinishOpening,
+    StartRemoval,
+    FinishRemoval,
+    Queue,
+    Admit,
+    Stop,
+    End,
+    Collect,
+    StartGate,
+    FinishGate,
+    Adopt,
+    Enqueue,
+    Dequeue,
+    Acquire,
+    Rebased,
+    StartLanding,
+    FinishLanding,
+    Skip,
+    Bounce,
+    Release,
+}
+
+#[derive(Clone, Debug)]
+pub struct Step {
+    verb: Verb,
+    /// Picks the task or job.
+    subject: usize,
+    /// Picks everything else.
+    dice: [usize; 3],
+    stranger: bool,
+    /// What is known of the process tree that the command would release.
+    pub tree: Liveness,
+}
+
+pub fn any_step() -> impl Strategy<Value = Step> {
+    use Verb::*;
+    let rare = vec![
+        Register,
+        DriveNew,
+        HandOver,
+        FinishDriving,
+        StartRemoval,
+        Stop,
+        Collect,
+        Adopt,
+        Dequeue,
+        Rebased,
+        Skip,
+        Bounce,
+    ];
+    let common = vec![
+        DriveOpen,
+        Close,
+        RequestDesk,
+        FinishOpening,
+        FinishRemoval,
+        Queue,
+        Admit,
+        End,
+        End,
+        StartGate,
+        FinishGate,
+        FinishGate,
+        Enqueue,
+        Acquire,
+        StartLanding,
+        FinishLanding,
+        Release,
+    ];
+    let verb = prop_oneof![1 => prop::sample::select(rare), 3 => prop::sample::select(common)];
+    let tree = prop_oneof![8 => Just(Liveness::Dead), 1 => Just(Liveness::Alive), 1 => Just(Liveness::Unknown)];
+    (verb, 0..60usize, [0..60usize, 0..60, 0..60], prop::bool::weighted(0.15), tree).prop_map(
+        |(verb, subject, dice, stranger, tree)| Step { verb, subject, dice, stranger, tree },
+    )
+}
+
+fn process(n: usize) -> Process {
+    Process { pid: u32::try_from(n % 5).unwrap() + 1, start: 1, boot: "boot".into(), namespace: 1 }
+}
+
+fn oid(n: usize) -> Oid {
+    format!("{:040x}", n % 2).try_into().unwrap()
+}
+
+fn branch() -> Branch {
+    "main".to_owned().try_into().unwrap()
+}
+
+fn checkout(path: PathBuf) -> Checkout {
+    Checkout { git_dir: path.join(".git"), path }
+}
+
+fn digest(n: usize) -> Digest {
+    Digest::of(&[u8::from(n.is_multiple_of(5))])
+}
+
+impl Step {
+    fn one_of<T: Clone>(&self, die: usize, options: &[T]) -> T {
+        options[self.dice[die] % options.len()].clone()
+    }
+
+    fn project(&self) -> ProjectId {
+        format!("p{}", self.dice[0] % 2).parse().unwrap()
+    }
+
+    fn any_worktree(&self) -> Checkout {
+        checkout(format!("/w{}", self.dice[1] % 6).into())
+    }
+
+    fn opened(&self, serial: usize) -> TaskOpened {
+        let (task, slug) = (
+            format!("t{serial}").parse().unwrap(),
+            format!("s{}", self.subject % 3).parse().unwrap(),
+        );
+        TaskOpened {
+            task,
+            project: self.project(),
+            slug,
+            goal: Text::default(),
+            brief: Some(digest(0)),
+            target: branch(),
+        }
+    }
+
+    fn drive(&self, task: Which, process: Process) -> Drive {
+        let order = Order {
+            engine: None,
+            model: None,
+            effort: None,
+            timeout_s: None,
+            fix: 1,
+            land: self.dice[0] > 20,
+            keep: false,
+        };
+        Drive {
+            task,
+            feedback: self.one_of(1, &[None, Some(digest(0))]),
+            gate: self.one_of(2, &[None, None, Some(digest(1))]),
+            order,
+            process,
+        }
+    }
+
+    /// `serial` makes new ids unique.
+    pub fn decide(&self, state: &State, serial: usize) -> Decision {
+        let anyone = process(self.dice[2]);
+        let tasks: Vec<&Task> = state.board.tasks.values().collect();
+        let task = tasks.get(self.subject % tasks.len().max(1)).copied();
+        let holder =
+            task.and_then(|task| state.holder_of(task).or(task.desk.as_ref()?.stage.process()));
+        let by = holder.filter(|_| !self.stranger).unwrap_or(&anyone);
+        match (self.verb, task) {
+            (Verb::Register, _) => {
+                let root = PathBuf::from(format!("/r{}", self.dice[1] % 2));
+                projects::register(
+                    state,
+                    &self.project(),
+                    &Project { git_dir: root.join(".git"), root },
+                )
+            }
+            (Verb::DriveNew, _) => {
+                tasks::drive(state, self.drive(Which::New(self.opened(serial)), anyone))
+            }
+            (Verb::Adopt, _) => {
+                let opened = self.opened(serial);
+                let entry = self.entry(&opened.task, &opened.project, self.any_worktree());
+                landings::enqueue(state, Which::New(opened), entry, by)
+            }
+            (Verb::Queue, _) => {
+                jobs::queue(state, self.job(serial, task.filter(|_| self.dice[0] > 30)), by)
+            }
+            (Verb::Admit | Verb::Stop | Verb::End | Verb::Collect, _) => self.on_job(state),
+            (_, Some(task)) => self.on_task(state, task, by),
+            (_, None) => Ok(Vec::new()),
+        }
+    }
+
+    fn job(&self, serial: usize, task: Option<&Task>) -> JobQueued {
+        JobQueued {
+            job: format!("j{serial}").parse().unwrap(),
+            project: self.project(),
+            task: task.map(|task| task.id.clone()),
+            name: Text::default(),
+            engine: self
+                .one_of(2, &[EngineName::claude(), EngineName::claude(), EngineName::codex()]),
+            kind: self.one_of(0, &[Kind::Code, Kind::Code, Kind::Review]),
+            access: if self.subject > 20 { Access::Write } else { Access::Read },
+            worktree: task.and_then(Task::checkout).unwrap_or_else(|| self.any_worktree()),
+            brief: digest(0),
+            request: digest(0),
+            supervisor: process(0),
+        }
+    }
+
+    fn entry(&self, task: &TaskId, project: &ProjectId, worktree: Checkout) -> Entry {
+        Entry {
+            task: task.clone(),
+            project: project.clone(),
+            worktree,
+            branch: branch(),
+            commit: oid(self.dice[2]),
+        }
+    }
+
+    fn on_job(&self, state: &State) -> Decision {
+        let known: Vec<_> =
+            state.board.jobs.values().chain(state.board.ended_jobs.iter().take(2)).collect();
+        let Some(job) = known.get(self.subject % known.len().max(1)) else { return Ok(Vec::new()) };
+        match self.verb {
+            Verb::Admit => jobs::admit(state, job.id(), SLOTS),
+            Verb::Stop => jobs::request_stop(state, job.id()),
+            Verb::Collect => jobs::collect(state, job),
+            _ => {
+                let (job, ending) = (
+                    job.id().clone(),
+                    self.one_of(0, &[EndState::Done, EndState::Failed, EndState::Lost]),
+                );
+                let (reason, detail, model, tokens, commit) = Default::default();
+                let ended = JobEnded {
+                    job,
+                    state: ending,
+                    reason,
+                    detail,
+                    model,
+                    tokens,
+                    files_changed: 0,
+                    commit,
+                    receipt: digest(0),
+                };
+                jobs::end(state, ended, self.tree)
+            }
+        }
+    }
+
+    fn on_task(&self, state: &State, task: &Task, by: &Process) -> Decision {
+        let (id, [a, b, c]) = (&task.id, self.dice);
+        let worktree = task.checkout().unwrap_or_else(|| self.any_worktree());
+        let obstacle = self.one_of(0, &[None, None, Some(Text::default())]);
+        match self.verb {
+            Verb::DriveOpen => tasks::drive(state, self.drive(Which::Open(id.clone()), by.clone())),
+            Verb::HandOver => tasks::hand_over(state, id, by, &process(a)),
+            Verb::FinishDriving => {
+                let outcomes = [
+                    Outcome::Review,
+                    Outcome::Landed,
+                    Outcome::Queued,
+                    Outcome::GateFailed,
+                    Outcome::Lost,
+                ];
+                tasks::finish_driving(state, id, by, self.one_of(0, &outcomes), None)
+            }
+            Verb::Close => tasks::close(state, id, by),
+            Verb::RequestDesk => desks::request(
+                state,
+                id,
+                desks::Plan { worktree: worktree.path, branch: branch(), base: oid(a) },
+                by,
+            ),
+            Verb::FinishOpening => desks::finish_opening(
+                state,
+                id,
+                by,
+                task.worktree().filter(|_| a > 10).map(|path| path.join(".git")),
+            ),
+            Verb::StartRemoval => desks::start_removal(state, id, None, by),
+            Verb::FinishRemoval => desks::finish_removal(state, id, by, obstacle),
+            Verb::StartGate => {
+                let (gate, commands, shown, process) =
+                    (gates::next_id(task), digest(b), Text::default(), by.clone());
+                let started = GateStarted {
+                    task: id.clone(),
+                    gate,
+                    commit: oid(a),
+                    tree: oid(a),
+                    worktree: worktree.path,
+                    commands,
+                    shown,
+                    process,
+                };
+                gates::start(state, started)
+            }
+            Verb::FinishGate => {
+                let gate = task.gate.as_ref().map_or(GateId(1), |run| run.started.gate);
+                let verdict = self.one_of(
+                    0,
+                    &[Verdict::Passed, Verdict::Passed, Verdict::Failed, Verdict::Interrupted],
+                );
+                gates::finish(
+                    state,
+                    GateFinished { task: id.clone(), gate, verdict, detail: None, log: None },
+                    by,
+                    self.tree,
+                )
+            }
+            Verb::Enqueue => landings::enqueue(
+                state,
+                Which::Open(id.clone()),
+                self.entry(id, &task.project, worktree),
+                by,
+            ),
+            Verb::Dequeue => landings::dequeue(state, id, by),
+            Verb::Acquire => landings::acquire(state, id, by),
+            Verb::Rebased => landings::rebased(state, id, oid(a), oid(b), by),
+            Verb::StartLanding => landings::start(
+                state,
+                id,
+                Candidate {
+                    from: oid(c),
+                    to: oid(a),
+                    tree: oid(a),
+                    commands: self.required_gate(),
+                },
+                by,
+            ),
+            Verb::FinishLanding => landings::finish(state, id, by, obstacle),
+            Verb::Skip => landings::skip(state, id, oid(a), by),
+            Verb::Bounce => landings::bounce(state, id, Bounce::Gate, Text::default(), by),
+            Verb::Release => landings::release(state, id, by),
+            other => panic!("{other:?} is not about a task"),
+        }
+    }
+
+    /// The commands that a landing started by this step must have passed.
+    pub fn required_gate(&self) -> Option<Digest> {
+        (self.dice[2] > 20).then(|| digest(self.dice[1]))
+    }
+}

@@ -1,0 +1,291 @@
+//! A world for one test: its own repository, lanelog home and `HOME`, and an empty environment.
+
+#![allow(dead_code, reason = "each test binary uses its own part of this")]
+
+use std::ffi::OsStr;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Output, Stdio};
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+/// The engine `sh` runs the last line of its brief that starts with `do: `. `hold NAME` in such a
+/// line says that it has got there, and waits for [`World::release`] or the end of the test.
+const PRELUDE: &str = r#"hold() {
+    echo $$ > "$HOME/$1.new" && mv "$HOME/$1.new" "$HOME/$1.held"
+    while [ -e "$HOME/$1.held" ] && [ ! -e "$HOME/$1.released" ]; do sleep 0.02; done
+}
+"#;
+
+pub struct World {
+    pub root: PathBuf,
+    pub repo: PathBuf,
+    pub home: PathBuf,
+    _dir: TempDir,
+}
+
+#[derive(Debug)]
+pub struct Ran {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl World {
+    /// A repository with one commit on `main`, and a config with the engine `sh`.
+    pub fn new() -> Self {
+        let world = Self::without_commits();
+        world.commit("README.md", "shop\n");
+        world
+    }
+
+    pub fn without_commits() -> Self {
+        let dir = tempfile::tempdir().unwrap();
+        let root = dir.path().canonicalize().unwrap();
+        let world = Self { repo: root.join("shop"), home: root.join("lanelog"), root, _dir: dir };
+        write(&world.root.join(".gitconfig"), "[user]\nname = Test\nemail = test@example.com\n");
+        let engine = world.script("engine", r#"eval "$(sed -n 's/^do: //p' | tail -n 1)""#);
+        world
+            .configure(json!({"engines": {"sh": {"command": ["sh", engine], "max_parallel": 16}}}));
+        world.git_in(&world.root, "init -q -b main shop");
+        world
+    }
+
+    /// Writes a shell script that can use `hold`, and returns its path.
+    pub fn script(&self, name: &str, body: &str) -> String {
+        use std::os::unix::fs::PermissionsExt;
+        let path = self.root.join(name);
+        write(&path, &format!("#!/bin/sh\n{PRELUDE}{body}\n"));
+        fs::set_permissions(&path, fs::Permissions::from_mode(0o755)).unwrap();
+        path.to_str().unwrap().to_owned()
+    }
+
+    pub fn configure(&self, config: Value) {
+        write(&self.home.join("config.json"), &config.to_string());
+    }
+
+    pub fn set_gate(&self, body: &str) {
+        self.run(&["config", "set", "land.gate", &format!("sh {}", self.script("gate", body))])
+            .ok();
+    }
+
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", &self.root);
+        command
+            .env("GIT_CONFIG_NOSYSTEM", "1")
+            .env("GIT_CEILING_DIRECTORIES", self.root.parent().unwrap());
+        command.env("LANELOG_HOME", &self.home).current_dir(&self.repo).stdin(Stdio::null());
+        // A real CLI on PATH is never picked up by accident.
+        command
+            .env("LANELOG_CLAUDE_BIN", self.root.join("claude"))
+            .env("LANELOG_CODEX_BIN", self.root.join("codex"));
+        command
+    }
+
+    pub fn lanelog(&self, args: &[&str]) -> Command {
+        let mut command = self.command(env!("CARGO_BIN_EXE_lanelog"));
+        command.args(args).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    pub fn run(&self, args: &[&str]) -> Ran {
+        self.lanelog(args).ran()
+    }
+
+    /// The JSON of a command that must succeed.
+    pub fn json(&self, args: &[&str]) -> Value {
+        self.lanelog(args).arg("--json").ran().ok().json()
+    }
+
+    /// `lanelog go` for the task `name`, whose worker runs `script`.
+    pub fn go_command(&self, name: &str, script: &str, flags: &[&str]) -> Command {
+        let mut command = self.lanelog(&[
+            "go",
+            &format!("Work on {name}\ndo: {script}"),
+            "--name",
+            name,
+            "--engine",
+            "sh",
+        ]);
+        command.args(flags);
+        command
+    }
+
+    pub fn go(&self, name: &str, script: &str, flags: &[&str]) -> Ran {
+        self.go_command(name, script, flags).arg("--json").ran()
+    }
+
+    pub fn git(&self, args: &str) -> String {
+        self.git_in(&self.repo, args)
+    }
+
+    pub fn git_in(&self, dir: &Path, args: &str) -> String {
+        self.command("git")
+            .current_dir(dir)
+            .args(shlex::split(args).unwrap())
+            .ran()
+            .ok()
+            .stdout
+            .trim_end()
+            .to_owned()
+    }
+
+    pub fn commit(&self, file: &str, text: &str) {
+        self.commit_in(&self.repo, file, text);
+    }
+
+    pub fn commit_in(&self, dir: &Path, file: &str, text: &str) {
+        write(&dir.join(file), text);
+        self.git_in(dir, &format!("add {file}"));
+        self.git_in(dir, &format!("commit -q -m 'Write {file}'"));
+    }
+
+    /// A linked worktree such as a user would make, on a branch of the same name.
+    pub fn worktree(&self, name: &str) -> PathBuf {
+        self.git(&format!("worktree add -q ../{name}"));
+        self.root.join(name)
+    }
+
+    pub fn desk(&self, name: &str) -> PathBuf {
+        self.root.join("shop.desks").join(name)
+    }
+
+    pub fn tip(&self, revision: &str) -> String {
+        self.git(&format!("rev-parse {revision}"))
+    }
+
+    pub fn files_on(&self, revision: &str) -> Vec<String> {
+        self.git(&format!("ls-tree -r --name-only {revision}")).lines().map(str::to_owned).collect()
+    }
+
+    pub fn events(&self, r#type: &str) -> Vec<Value> {
+        self.run(&["log", "--json", "--type", r#type]).ok().lines()
+    }
+
+    /// Waits for a script to reach `hold NAME`, and returns its pid.
+    pub fn held(&self, name: &str) -> u64 {
+        let path = self.root.join(format!("{name}.held"));
+        eventually(name, || path.exists());
+        read(&path).trim().parse().unwrap()
+    }
+
+    pub fn release(&self, name: &str) {
+        write(&self.root.join(format!("{name}.released")), "");
+    }
+
+    /// Makes the output the same on every run and machine.
+    pub fn redact(&self, text: &str) -> String {
+        let patterns = [
+            (r"\d{8}-\d{6}-([a-z]+)-[0-9a-f]{4}", "[$1 job]"),
+            (r"\b[0-9a-f]{16}\b", "[id]"),
+            (r"\b[0-9a-f]{7}\b", "[commit]"),
+            (r"\b\d+(\.\d)?s\b", "[time]"),
+            (r"\b\d+m ago\b", "now"),
+        ];
+        let text = text.replace(self.root.to_str().unwrap(), "[root]");
+        patterns.iter().fold(text, |text, (pattern, with)| {
+            regex_lite::Regex::new(pattern).unwrap().replace_all(&text, *with).into_owned()
+        })
+    }
+
+    /// One snapshot holds the exit code and both streams.
+    pub fn transcript(&self, ran: &Ran) -> String {
+        self.redact(&format!("{}{}[exit {}]", ran.stderr, ran.stdout, ran.code))
+    }
+}
+
+pub trait Runs {
+    fn ran(self) -> Ran;
+}
+
+impl Runs for &mut Command {
+    fn ran(self) -> Ran {
+        self.output().unwrap().into()
+    }
+}
+
+impl Runs for Child {
+    fn ran(self) -> Ran {
+        self.wait_with_output().unwrap().into()
+    }
+}
+
+impl From<Output> for Ran {
+    fn from(output: Output) -> Self {
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        Self {
+            code: output.status.code().unwrap_or(-1),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
+    }
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn ok(self) -> Self {
+        self.exits(0)
+    }
+
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, code, "\nstdout: {}\nstderr: {}", self.stdout, self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn says(self, text: &str) -> Self {
+        assert!(
+            self.stdout.contains(text) || self.stderr.contains(text),
+            "no {text:?} in {self:#?}"
+        );
+        self
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|why| panic!("{why}: {self:#?}"))
+    }
+
+    pub fn lines(&self) -> Vec<Value> {
+        self.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+}
+
+pub fn write(path: &Path, text: &str) {
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    fs::write(path, text).unwrap();
+}
+
+#[track_caller]
+pub fn read(path: impl AsRef<Path>) -> String {
+    fs::read_to_string(&path).unwrap_or_else(|why| panic!("{}: {why}", path.as_ref().display()))
+}
+
+#[track_caller]
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_else(|| panic!("{value} is not a string"))
+}
+
+/// The bound only keeps a broken test from hanging. It measures nothing.
+#[track_caller]
+pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !holds() {
+        assert!(start.elapsed() < Duration::from_secs(120), "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+pub fn signal(pid: impl Into<u64>, signal: nix::sys::signal::Signal) {
+    nix::sys::signal::kill(nix::unistd::Pid::from_raw(pid.into().try_into().unwrap()), signal)
+        .unwrap();
+}
+
+pub fn is_alive(pid: u64) -> bool {
+    use lanelog::platform::process::{Liveness, Process};
+    Process::of(pid.try_into().unwrap()).is_ok_and(|process| process.liveness() == Liveness::Alive)
+}
