@@ -20,5 +20,7 @@ pub const ENGINE_LINE_BYTES: usize = 8 * MIB;
 pub const INSTRUCTIONS_BYTES: usize = 256 * KIB;
 /// How much of a log's end goes into a brief or an error.
 pub const LOG_TAIL_BYTES: usize = 16 * KIB;
+/// An ignored file or folder up to this size is saved when its desk is removed.
+pub const SAVED_BYTES: u64 = 2 * MIB as u64;
 /// How much of a final message `result` prints without `--full`.
 pub const MESSAGE_BYTES: usize = 64 * KIB;

@@ -41,7 +41,12 @@ pub fn log(args: LogArgs, caller: Caller, out: &mut Output) -> Result<Exit> {
         },
     )?;
     if !any && !out.json {
-        output::to_stderr(&plain("No events.").into());
+        output::to_stderr(
+            &plain(
+                "No event matches. `lanelog log` with no filter shows them all, with their types.",
+            )
+            .into(),
+        );
     }
     Ok(Exit::Ok)
 }

@@ -11,7 +11,7 @@ use super::views::{Changes, TaskView};
 use super::{open, open_for_work};
 use crate::error::{Exit, Result};
 use crate::events::{Order, Slug, Text};
-use crate::flows::go::{self, Go, TaskStatus};
+use crate::flows::go::{self, Go, Started, TaskStatus};
 use crate::flows::{self, Caller, desk, resolve};
 use crate::platform::git::Patch;
 use crate::policy::argv::Argv;
@@ -72,8 +72,11 @@ pub fn go(args: Args, caller: Caller, out: &mut Output) -> Result<Exit> {
         },
     };
     let (mut ctx, spinner) = open_for_work(caller)?;
-    let id = go::start(&mut ctx, &request)?;
-    if args.bg { go::detach(&mut ctx, &id) } else { go::drive(&mut ctx, &id) }?;
+    let id = match go::start(&mut ctx, &request)? {
+        Started::Driving(id) if args.bg => go::detach(&mut ctx, &id).map(|()| id)?,
+        Started::Driving(id) => go::drive(&mut ctx, &id).map(|()| id)?,
+        Started::Over(id) => id,
+    };
     drop(spinner);
     let status = TaskStatus::of(&ctx, ctx.task(&id)?);
     let exit = if args.bg { Exit::Ok } else { status.stage.exit() };

@@ -9,10 +9,10 @@ use super::input::{self, BriefArgs, EngineArgs};
 use super::output::{Output, Report};
 use super::page::{DIM, Page, plain, styled};
 use super::views::{self, ActivityView, JobView, ResultView, TaskView, ThingView};
-use super::{enter, open, open_for_work};
+use super::{enter, open, open_despite_config, open_for_work};
 use crate::engines::Tuning;
 use crate::error::{Code, Exit, Result, Tolerate};
-use crate::events::{Access, Kind, ProjectId};
+use crate::events::{Access, Kind, ProjectId, Role};
 use crate::flows::go::TaskStatus;
 use crate::flows::job::{self, Run, Status, follow};
 use crate::flows::resolve::{self, Thing};
@@ -280,7 +280,7 @@ pub struct StopArgs {
 }
 
 pub fn stop(args: &StopArgs, caller: Caller, out: &mut Output) -> Result<Exit> {
-    let mut ctx = open(caller)?;
+    let mut ctx = open_despite_config(caller, Role::Lead)?;
     let thing = resolve::thing(&ctx, &args.name)?;
     if !flows::stop::stop(&mut ctx, &thing)? {
         super::output::warn(&format!("{} was not running", args.name));

@@ -35,6 +35,7 @@ use crate::flows::settings::ConfigFile;
 use crate::flows::{self, Caller, Context, Home};
 use crate::platform::env::Env;
 use crate::platform::{child, signals};
+use crate::policy::config::Document;
 
 pub fn main() -> ExitCode {
     let exit = match Cli::try_parse() {
@@ -140,15 +141,22 @@ fn open_for_work(caller: Caller) -> Result<(Context, Spinner)> {
     Ok((Context { watcher: spinner.watcher(), ..ctx }, spinner))
 }
 
+/// For work that needs no setting, and must go ahead even while the config is in mid-edit.
+fn open_despite_config(caller: Caller, role: Role) -> Result<Context> {
+    let config = caller.config_file.load().map(|(_, config)| config).or_else(|error| {
+        output::warn(&error.message);
+        Document::default().config()
+    })?;
+    Context::open(caller, config, role, Box::new(output::warn))
+}
+
 /// For a process that [`child::detach`] started.
 fn detached(caller: Caller, role: Role) -> Result<Context> {
     signals::catch_interrupts();
     child::wait_for_release();
-    let config = match (caller.config_file.load(), role) {
-        (Ok((_, config)), _) => config,
-        // Its request holds all that a supervisor needs, so a config in mid-edit must not lose the job.
-        (Err(_), Role::Supervisor) => crate::policy::config::Document::default().config()?,
-        (Err(error), _) => return Err(error),
-    };
+    if role == Role::Supervisor {
+        return open_despite_config(caller, role);
+    }
+    let (_, config) = caller.config_file.load()?;
     Context::open(caller, config, role, Box::new(output::warn))
 }

@@ -54,14 +54,14 @@ pub(super) fn busy_with(worktree: &Path, job: &JobId) -> Error {
 }
 
 /// Starts the job's attempt if its turn has come. Otherwise it goes on waiting.
-pub fn admit(state: &State, id: &JobId, slots: u32) -> Decision {
+pub fn admit(state: &State, id: &JobId) -> Decision {
     let job = unfinished(state, id)?;
-    if job.stop_requested || !state.may_start(id, slots) {
+    if job.stop_requested || !state.may_start(id) {
         return Ok(Vec::new());
     }
     let attempt =
         Event::AttemptStarted { job: id.clone(), attempt: 1, engine: job.queued.engine.clone() };
-    Ok(vec![Event::JobAdmitted { job: id.clone(), slots }, attempt])
+    Ok(vec![Event::JobAdmitted { job: id.clone() }, attempt])
 }
 
 pub fn request_stop(state: &State, id: &JobId) -> Decision {

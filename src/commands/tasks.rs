@@ -61,6 +61,11 @@ fn resume(state: &State, task: &Task, land: bool, feedback: bool) -> Vec<Event> 
     events
 }
 
+/// Refuses a task that another process holds, before a flow gathers facts that would mislead.
+pub fn check_free(state: &State, id: &TaskId, by: &Process) -> Result<()> {
+    free_task(state, id, by).map(drop)
+}
+
 pub fn hand_over(state: &State, id: &TaskId, from: &Process, to: &Process) -> Decision {
     idle_driver(state, id, from)?;
     Ok(vec![Event::DriverHandedOver { task: id.clone(), process: to.clone() }])

@@ -57,7 +57,7 @@ pub enum Event {
     #[serde(rename = "job.queued")]
     JobQueued(JobQueued),
     #[serde(rename = "job.admitted")]
-    JobAdmitted { job: JobId, slots: u32 },
+    JobAdmitted { job: JobId },
     #[serde(rename = "attempt.started")]
     AttemptStarted { job: JobId, attempt: u8, engine: EngineName },
     #[serde(rename = "job.stop_requested")]

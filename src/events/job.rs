@@ -14,6 +14,8 @@ pub struct JobQueued {
     pub task: Option<TaskId>,
     pub name: Text,
     pub engine: EngineName,
+    /// The engine's `max_parallel` when the job was queued.
+    pub slots: u32,
     pub kind: Kind,
     pub access: Access,
     pub worktree: Checkout,

@@ -9,6 +9,7 @@ use crate::commands::desks::{self, Plan};
 use crate::commands::tasks;
 use crate::error::{Code, Error, IoContext, Result};
 use crate::events::{Slug, TaskId, Text};
+use crate::limits;
 use crate::platform::files;
 use crate::platform::git::{Branch, Checkout, Oid, Rebased, RepoPath};
 use crate::platform::process::Process;
@@ -60,7 +61,15 @@ pub fn check_free(ctx: &Context, site: &Site, slug: &Slug) -> Result<()> {
             .hint("choose another name with --name"))
     };
     let branch = branch_for(slug)?;
-    if site.repo.tip(&branch)?.is_some() {
+    let branches = site.repo.branches()?;
+    if let Some(other) =
+        branches.iter().find(|other| branch.full().starts_with(&format!("{}/", other.full())))
+    {
+        let error = Code::BadConfig
+            .because(format!("git cannot make {branch} while there is a branch named {other}"));
+        return Err(error.hint(format!("rename it: git branch -m {other} NEW-NAME")));
+    }
+    if branches.contains(&branch) {
         return taken(format!("the branch {branch}"));
     }
     let folder = roots(ctx, site)
@@ -77,7 +86,8 @@ pub fn open(ctx: &mut Context, site: &Site, task: &Task, base: &Oid) -> Result<(
     let worktree = make_root(ctx, site)?.join(task.slug.as_str());
     let plan = Plan { worktree, branch: branch_for(&task.slug)?, base: base.clone() };
     ctx.record(|state, me| desks::request(state, &task.id, plan.clone(), me))?;
-    let made = site.repo.move_branch(&plan.branch, None, base, "open a desk").and_then(|()| {
+    let branched = site.repo.move_branch(&plan.branch, None, base, "open a desk");
+    let made = branched.inspect_err(|_| tidy_root(site, &plan.worktree)).and_then(|()| {
         site.repo
             .add_worktree(&plan.worktree, base, Some(&plan.branch))
             .or_else(|error| undo(site, &plan).and(Err(error)))
@@ -113,6 +123,10 @@ fn delete_branch_at(site: &Site, branch: &Branch, tip: Option<&Oid>) -> Result<(
 /// The task's worktree, which must still be there.
 pub fn worktree_of(task: &Task) -> Result<Checkout> {
     task.checkout().filter(Checkout::exists).ok_or_else(|| {
+        if let Some(path) = task.worktree().filter(|path| path.exists()) {
+            let error = Code::WorktreeMissing.because(format!("git no longer knows {} as a worktree", path.display()));
+            return error.hint("run `git worktree repair` with that path in the repository, or move the folder aside");
+        }
         let error = Code::WorktreeMissing.because(format!("the worktree of {} is gone", task.slug));
         match task.worktree().zip(task.branch()) {
             Some((path, branch)) => error.hint(format!(
@@ -141,7 +155,8 @@ pub fn clear(ctx: &mut Context, site: &Site, task: &Task, desk: &Desk) -> Result
     ctx.tell(Progress::Stage("clearing the desk".to_owned()));
     let tip = site.repo.tip(&desk.branch)?;
     let mut heads = Vec::from_iter(tip.clone());
-    if let Some(worktree) = desk.checkout().filter(Checkout::exists) {
+    if desk.worktree.exists() {
+        let worktree = worktree_of(task)?;
         let changes = worktree.uncommitted()?;
         if !changes.is_empty() {
             return Err(dirty(task, &worktree, &changes));
@@ -163,7 +178,7 @@ fn require_landed(site: &Site, task: &Task, desk: &Desk, head: &Oid) -> Result<(
     }
     let (slug, path) = (&task.slug, quote(&desk.worktree.to_string_lossy()));
     Err(Code::Unlanded.because(format!("{slug} has commits that are not on {}", task.target)).hint(format!(
-        "land them: lanelog go --name {slug} --land\nor drop them: git worktree remove {path} && git branch -D {} && lanelog cleanup {slug}",
+        "land them: lanelog land run {slug}\nor drop them: git worktree remove {path} && git branch -D {} && lanelog cleanup {slug}",
         desk.branch
     )))
 }
@@ -188,31 +203,27 @@ fn remove(
     removed
 }
 
-/// Git would delete an ignored `.env` without a word. Whole ignored folders are build output.
+/// Git would delete an ignored `.env` without a word. What is large is taken for build output.
 fn save_ignored_files(ctx: &Context, id: &TaskId, desk: &Desk) -> Result<()> {
     let Some(worktree) = desk.checkout().filter(Checkout::exists) else { return Ok(()) };
-    let saved = ctx.home().task(id).join("ignored");
-    let mut paths = worktree.ignored()?;
-    paths.retain(|path| {
-        worktree.path.join(path.as_path()).symlink_metadata().is_ok_and(|meta| meta.is_file())
-    });
-    for path in &paths {
-        let (from, to) = (worktree.path.join(path.as_path()), saved.join(path.as_path()));
-        files::make_private_dir(files::parent(&to))?;
-        fs::copy(&from, to).cannot("save", &from)?;
-    }
-    if !paths.is_empty() {
-        ctx.tell(Progress::Step {
-            ok: true,
-            what: format!("ignored files saved in {}", saved.display()),
-        });
+    let folder = ctx.home().task(id).join("ignored");
+    for ignored in worktree.ignored()? {
+        let path = ignored.as_path();
+        let what = match files::copy_if_small(
+            &worktree.path.join(path),
+            &folder.join(path),
+            limits::SAVED_BYTES,
+        )? {
+            true => format!("ignored {ignored} saved in {}", folder.display()),
+            false => format!("ignored {ignored} is over 2 MiB, and goes with the desk"),
+        };
+        ctx.tell(Progress::Step { ok: true, what });
     }
     Ok(())
 }
 
 /// Takes a task off the board, and clears its desk if it has one.
 pub fn clean_up(ctx: &mut Context, id: &TaskId) -> Result<()> {
-    ctx.store.check_writable()?;
     settle::all(ctx)?;
     let task = ctx.task(id)?;
     if let Some(desk) = &task.desk {

@@ -20,7 +20,7 @@ use crate::platform::process::{Liveness, Process};
 use crate::platform::tree::{End, Remains, Tree};
 use crate::platform::{child, files};
 use crate::policy::argv::Argv;
-use crate::projections::{GateRun, Task};
+use crate::projections::{Desk, GateRun, Task};
 
 /// What is to be judged.
 pub struct Subject<'a> {
@@ -40,7 +40,17 @@ pub fn check_ready(ctx: &Context, site: &Site, own: Option<&Argv>) -> Result<()>
             Code::NoProgram.because(format!("the gate runs `{program}`, which is not installed"));
         return Err(error.hint("install it, or correct the gate"));
     }
-    if programs.is_empty() && site.settings.land.require_gate {
+    for program in programs
+        .iter()
+        .filter(|program| program.starts_with("./") && !site.root.join(program).exists())
+    {
+        ctx.tell(Progress::Warning(format!("the gate runs {program}, which is not in your checkout; it fails unless the worker adds it")));
+    }
+    if programs.is_empty() { allow_ungated(site) } else { Ok(()) }
+}
+
+fn allow_ungated(site: &Site) -> Result<()> {
+    if site.settings.land.require_gate {
         let error = Code::GateRequired.because("`land.require_gate` is set, and there is no gate");
         return Err(error.hint("lanelog config set land.gate \"COMMAND\""));
     }
@@ -55,9 +65,8 @@ pub fn own_gate(ctx: &Context, task: &Task) -> Result<Option<Argv>> {
 pub fn judge(ctx: &mut Context, subject: &Subject) -> Result<Option<GateRun>> {
     let Subject { site, task, commit, .. } = *subject;
     let own_gate = own_gate(ctx, task)?;
-    check_ready(ctx, site, own_gate.as_ref())?;
     if site.settings.land.gate.is_none() && own_gate.is_none() {
-        return Ok(None);
+        return allow_ungated(site).map(|()| None);
     }
     let own = exact_worktree(ctx, task, commit)?;
     let path = match &own {
@@ -195,7 +204,10 @@ fn run_in(
             break;
         }
     }
-    sweep(ctx, worktree, &files::parent(log).join("litter")).map(|()| judged)
+    if subject.task.desk.is_some() {
+        undo_edits(worktree, subject.commit, &files::parent(log).join("changed"))?;
+    }
+    sweep(ctx, worktree, log).map(|()| judged)
 }
 
 fn run_command(
@@ -244,9 +256,21 @@ fn tampering(worktree: &Checkout, commit: &Oid) -> Result<Option<String>> {
         .then(|| format!("changed tracked files: {}", RepoPath::sample(&modified))))
 }
 
+/// Takes back the gate's edits to a desk, so that the next job does not commit them as its own.
+fn undo_edits(worktree: &Checkout, commit: &Oid, saved: &Path) -> Result<()> {
+    let edited = worktree.modified()?;
+    if edited.is_empty() || worktree.head()?.as_ref() != Some(commit) {
+        return Ok(());
+    }
+    for path in edited.iter().map(RepoPath::as_path) {
+        files::copy_if_small(&worktree.path.join(path), &saved.join(path), u64::MAX)?;
+    }
+    worktree.discard_edits()
+}
+
 /// Moves what the gate left behind into its evidence, so that no later job commits it.
-fn sweep(ctx: &Context, worktree: &Checkout, litter: &Path) -> Result<()> {
-    let paths = worktree.untracked()?;
+fn sweep(ctx: &Context, worktree: &Checkout, log: &Path) -> Result<()> {
+    let (paths, litter) = (worktree.untracked()?, files::parent(log).join("litter"));
     for path in &paths {
         let relative: PathBuf = path.as_path().components().collect();
         files::relocate(&worktree.path.join(&relative), &litter.join(&relative))?;
@@ -254,7 +278,7 @@ fn sweep(ctx: &Context, worktree: &Checkout, litter: &Path) -> Result<()> {
     if !paths.is_empty() {
         let (paths, litter) = (RepoPath::sample(&paths), litter.display());
         ctx.tell(Progress::Warning(format!(
-            "the gate left {paths}, which .gitignore does not cover; moved to {litter}"
+            "{paths} appeared while the gate ran, and .gitignore does not cover it; moved to {litter}"
         )));
     }
     Ok(())
@@ -271,7 +295,16 @@ pub(super) fn settle(ctx: &mut Context, task: &Task, dead: &Process) -> Result<(
     let Some(GateRun { started, .. }) = task.running_gate() else { return Ok(()) };
     let tree = Remains(dead).end();
     discard_scratch(&Site::of_project(ctx, &task.project)?, task, &started.worktree);
-    let log = Digest::of_file(&ctx.home().gate_log(&task.id, started.gate)).ok();
+    let log = ctx.home().gate_log(&task.id, started.gate);
+    if let Some(desk) = task
+        .desk
+        .as_ref()
+        .and_then(Desk::checkout)
+        .filter(|desk| desk.path == started.worktree && desk.exists())
+    {
+        sweep(ctx, &desk, &log)?;
+    }
+    let log = Digest::of_file(&log).ok();
     let detail = Some(Text::new("the process that ran it died"));
     let finished = GateFinished {
         task: task.id.clone(),

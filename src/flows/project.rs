@@ -6,7 +6,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::{Context, settings};
+use super::{Context, Progress, settings};
 use crate::commands::projects;
 use crate::error::{Code, Result};
 use crate::events::ProjectId;
@@ -31,7 +31,7 @@ impl Site {
             let error = Code::NoRepository
                 .because(format!("the repository is no longer at {}", root.display()));
             return Err(error
-                .hint("move it back, or run `lanelog go` or `lanelog land run` where it is now"));
+                .hint("move it back, or run a command that changes something, such as `lanelog go`, where it is now"));
         }
         Self::new(ctx, Repo { git_dir: git_dir.clone() }, root)
     }
@@ -63,13 +63,16 @@ impl Site {
         })
     }
 
-    pub fn target(&self) -> Result<Branch> {
+    pub fn target(&self, ctx: &Context) -> Result<Branch> {
         let (local, origin_default, checked_out) =
             (self.repo.branches()?, self.repo.origin_default()?, self.repo.head_branch()?);
-        target::choose(
-            self.settings.land.target.as_ref(),
-            &Branches { local, origin_default, checked_out },
-        )
+        let (configured, branches) =
+            (self.settings.land.target.as_ref(), Branches { local, origin_default, checked_out });
+        let target = target::choose(configured, &branches)?;
+        if target::is_guess(configured, &branches) {
+            ctx.tell(Progress::Warning(format!("taking {target} as the target, since it is checked out; `lanelog config set land.target BRANCH` names another")));
+        }
+        Ok(target)
     }
 
     pub fn require_identity(&self) -> Result<()> {
@@ -119,6 +122,18 @@ pub fn known(ctx: &Context, repo: &Repo) -> Option<ProjectId> {
     let is_copy = original
         .is_some_and(|original| *original != repo.git_dir && read(original).as_ref() == Some(&id));
     (!is_copy).then_some(id)
+}
+
+/// If the command was run in a known project that has moved, records where it is now.
+pub fn note_move(ctx: &mut Context) -> Result<()> {
+    let is_missing = |project: &Project| !project.git_dir.is_dir();
+    if ctx.state().board.projects.values().any(is_missing)
+        && let Ok(located) = Located::from_dir(&ctx.caller.cwd)
+        && known(ctx, &located.repo).is_some()
+    {
+        Site::of_folder(ctx, &located)?.register(ctx)?;
+    }
+    Ok(())
 }
 
 /// The project that the command was run in, if it is one that the ledger may know.

@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use super::job::{self, Aftermath, Cause, Receipt};
-use super::{Context, Progress, desk, gate, land};
+use super::{Context, Progress, desk, gate, land, project};
 use crate::commands::tasks;
 use crate::error::Result;
 use crate::events::{JobId, Outcome, TaskId, Text};
@@ -22,8 +22,11 @@ pub enum Orphans {
     End,
 }
 
-/// One thing that cannot be settled is a warning, since the command may not concern it.
+/// What every command that changes something does first. One thing that cannot be settled is only
+/// a warning, since the command may not concern it.
 pub fn all(ctx: &mut Context) -> Result<()> {
+    ctx.store.check_writable()?;
+    project::note_move(ctx)?;
     let jobs: Vec<JobId> = ctx.state().board.jobs.keys().cloned().collect();
     let tasks: Vec<TaskId> = ctx.state().board.tasks.keys().cloned().collect();
     let mut results: Vec<Result<()>> = jobs.iter().map(|id| job(ctx, id, Orphans::Leave)).collect();

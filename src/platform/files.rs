@@ -87,6 +87,33 @@ impl Stamp {
     }
 }
 
+/// Copies a file, or the files in a folder, unless they come to more than `limit` bytes. Each
+/// file counts as a block at least, which bounds their number too. Links are passed over.
+pub fn copy_if_small(from: &Path, to: &Path, limit: u64) -> Result<bool> {
+    const BLOCK: u64 = 4096;
+    let (mut pending, mut copies, mut total) =
+        (vec![(from.to_owned(), to.to_owned())], Vec::new(), 0);
+    while let Some((from, to)) = pending.pop() {
+        let Some(meta) = if_present(fs::symlink_metadata(&from)).cannot("read", &from)? else {
+            continue;
+        };
+        total += meta.len().max(BLOCK);
+        if total > limit {
+            return Ok(false);
+        } else if meta.is_dir() {
+            let entries = fs::read_dir(&from).cannot("list", &from)?.flatten();
+            pending.extend(entries.map(|entry| (entry.path(), to.join(entry.file_name()))));
+        } else if meta.is_file() {
+            copies.push((from, to));
+        }
+    }
+    for (from, to) in copies {
+        make_private_dir(parent(&to))?;
+        fs::copy(&from, to).cannot("save", &from)?;
+    }
+    Ok(true)
+}
+
 /// Moves a file, link or folder, across file systems too. A link is never followed.
 pub fn relocate(from: &Path, to: &Path) -> Result<()> {
     make_private_dir(parent(to))?;

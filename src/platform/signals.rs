@@ -1,26 +1,39 @@
-//! Turns Ctrl-C and SIGTERM into a flag, so that work in progress can end in a true state.
+//! Turns Ctrl-C, SIGTERM and a closed terminal into a flag, so that work can end in a true state.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock, Once};
 
-use signal_hook::consts::{SIGCHLD, SIGINT, SIGTERM};
+use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
 use super::bell;
 
 static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
-/// From now on the first Ctrl-C or any SIGTERM only sets the flag. A second Ctrl-C ends the process.
+/// From now on these only set the flag. A second Ctrl-C ends the process.
 pub fn catch_interrupts() {
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {
         // Registering fails only for a signal that cannot be caught.
         let _ = signal_hook::flag::register_conditional_default(SIGINT, INTERRUPTED.clone());
-        for signal in [SIGINT, SIGTERM] {
+        let caught =
+            if hangups_are_ignored() { &[SIGINT, SIGTERM][..] } else { &[SIGINT, SIGTERM, SIGHUP] };
+        for &signal in caught {
             let _ = signal_hook::flag::register(signal, INTERRUPTED.clone());
         }
-        ring_on(&[SIGINT, SIGTERM]);
+        ring_on(caught);
     });
+}
+
+/// As under `nohup`, whose whole purpose is that the command carries on.
+#[allow(unsafe_code)]
+fn hangups_are_ignored() -> bool {
+    // SAFETY: zeroes are a valid `sigaction`, and with no new action the call only fills it in.
+    unsafe {
+        let mut current: nix::libc::sigaction = std::mem::zeroed();
+        nix::libc::sigaction(SIGHUP, std::ptr::null(), &mut current) == 0
+            && current.sa_sigaction == nix::libc::SIG_IGN
+    }
 }
 
 pub fn interrupted() -> bool {

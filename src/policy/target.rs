@@ -16,12 +16,7 @@ pub fn choose(configured: Option<&Branch>, branches: &Branches) -> Result<Branch
     if branches.local.is_empty() {
         return Err(no_commits());
     }
-    let usual = |name| branches.local.iter().find(|branch| branch.to_string() == name);
-    let chosen = configured.or(branches.origin_default.as_ref());
-    let chosen = chosen
-        .or_else(|| usual("main"))
-        .or_else(|| usual("master"))
-        .or(branches.checked_out.as_ref());
+    let chosen = settled(configured, branches).or(branches.checked_out.as_ref());
     let choose_one = "lanelog config set land.target BRANCH";
     match chosen {
         Some(target) if branches.local.contains(target) => Ok(target.clone()),
@@ -35,6 +30,19 @@ pub fn choose(configured: Option<&Branch>, branches: &Branches) -> Result<Branch
             Err(Code::BadConfig.because("cannot tell which branch to land on").hint(choose_one))
         }
     }
+}
+
+/// Whether only the checkout decides, among several branches.
+pub fn is_guess(configured: Option<&Branch>, branches: &Branches) -> bool {
+    settled(configured, branches).is_none() && branches.local.len() > 1
+}
+
+fn settled<'a>(configured: Option<&'a Branch>, branches: &'a Branches) -> Option<&'a Branch> {
+    let usual = |name| branches.local.iter().find(|branch| branch.to_string() == name);
+    configured
+        .or(branches.origin_default.as_ref())
+        .or_else(|| usual("main"))
+        .or_else(|| usual("master"))
 }
 
 pub fn no_commits() -> Error {

@@ -79,10 +79,11 @@ impl Board {
         match event {
             Event::ProjectRegistered { project, root, git_dir }
             | Event::ProjectMoved { project, root, git_dir } => {
-                self.projects.insert(
-                    project.clone(),
-                    Project { root: root.clone(), git_dir: git_dir.clone() },
-                );
+                let place = Project { root: root.clone(), git_dir: git_dir.clone() };
+                if let Some(before) = self.projects.insert(project.clone(), place) {
+                    let tasks = self.tasks.values_mut().filter(|task| task.project == *project);
+                    tasks.for_each(|task| task.follow_move(&before.git_dir, git_dir));
+                }
             }
             Event::TaskOpened(opened) => {
                 drop(self.tasks.insert(opened.task.clone(), Task::new(at, opened)))

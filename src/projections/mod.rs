@@ -79,10 +79,16 @@ impl State {
             .or(integrator.map(|integrator| &integrator.process))
     }
 
-    /// Whether a queued job is next in line, and its engine has one of `slots` free.
-    pub fn may_start(&self, job: &JobId, slots: u32) -> bool {
-        self.queues.place_of(job).is_some_and(|(waiting, ahead)| {
-            ahead == 0 && self.custody.running_on(&waiting.engine).count() < slots as usize
-        })
+    /// Whether a queued job is next in line, and its engine has a slot free.
+    pub fn may_start(&self, job: &JobId) -> bool {
+        self.queues.place_of(job).is_some_and(|(_, ahead)| ahead == 0)
+            && self.place_in_line(job).is_none()
+    }
+
+    /// A queued job's place, from 1, if there are too few free slots for it and those ahead.
+    pub fn place_in_line(&self, job: &JobId) -> Option<usize> {
+        let (waiting, ahead) = self.queues.place_of(job)?;
+        let wanted = self.custody.running_on(&waiting.engine).count() + ahead + 1;
+        (wanted > waiting.slots as usize).then_some(ahead + 1)
     }
 }

@@ -16,6 +16,7 @@ pub struct Queues {
 pub struct Waiting {
     pub job: JobId,
     pub engine: EngineName,
+    pub slots: u32,
     review: bool,
 }
 
@@ -49,7 +50,12 @@ impl Queues {
                 let place = self.jobs.partition_point(|waiting| waiting.review || !review);
                 self.jobs.insert(
                     place,
-                    Waiting { job: queued.job.clone(), engine: queued.engine.clone(), review },
+                    Waiting {
+                        job: queued.job.clone(),
+                        engine: queued.engine.clone(),
+                        slots: queued.slots,
+                        review,
+                    },
                 );
             }
             Event::JobAdmitted { job, .. } | Event::JobEnded(JobEnded { job, .. }) => {

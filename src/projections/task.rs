@@ -36,6 +36,8 @@ pub struct Task {
     /// The latest place in the land queue, which for a task with no desk says where its work is.
     pub entry: Option<Entry>,
     pub driver: Option<Driver>,
+    /// What the latest driver was asked to do.
+    pub order: Option<Order>,
     /// How the latest driver or landing left it.
     pub finish: Option<Finish>,
 
@@ -66,7 +68,7 @@ pub enum DeskStage {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Driver {
     pub process: Process,
-    pub order: Order,
+
     /// The latest job that it started.
     pub job: Option<JobId>,
 }
@@ -143,6 +145,7 @@ impl Task {
             tip: None,
             entry: None,
             driver: None,
+            order: None,
             finish: None,
             own_gate: None,
             gate: None,
@@ -175,6 +178,17 @@ impl Task {
     /// The latest thing that the worker was asked for.
     pub fn instruction(&self) -> Option<Digest> {
         self.feedback.last().copied().or(self.brief)
+    }
+
+    /// A worktree's git folder is inside the repository's, and moves with it.
+    pub(super) fn follow_move(&mut self, from: &Path, to: &Path) {
+        let desk = self.desk.as_mut().and_then(|desk| desk.git_dir.as_mut());
+        for git_dir in
+            desk.into_iter().chain(self.entry.as_mut().map(|entry| &mut entry.worktree.git_dir))
+        {
+            *git_dir =
+                git_dir.strip_prefix(from).map_or_else(|_| git_dir.clone(), |rest| to.join(rest));
+        }
     }
 
     /// Takes the task's own events, and those of its jobs.
@@ -212,8 +226,8 @@ impl Task {
                 self.tip = Some(commit.clone())
             }
             Event::DriverStarted { process, order, .. } => {
-                self.driver =
-                    Some(Driver { process: process.clone(), order: order.clone(), job: None });
+                self.driver = Some(Driver { process: process.clone(), job: None });
+                self.order = Some(order.clone());
                 self.finish = None;
             }
             Event::DriverHandedOver { process, .. } => {

@@ -87,7 +87,9 @@ fn flags_that_cannot_work() {
     refused(&world, go(&world).arg("--lnad"), 2, "usage", "--land");
     refused(&world, &mut world.go_command("../x", "true", &[]), 2, "usage", "--help");
     refused(&world, &mut world.lanelog(&["status", "nothing"]), 2, "not_found", "lanelog board");
-    world.git("branch lanelog/tea");
+    world.git("branch lanelog");
+    refused(&world, &mut go(&world), 2, "bad_config", "git branch -m");
+    world.git("branch -m lanelog lanelog/tea");
     refused(&world, &mut go(&world), 3, "name_taken", "--name");
 }
 

@@ -76,7 +76,7 @@ fn litter_goes_to_the_evidence_and_is_never_committed() {
     world
         .go("tea", "test -f first && touch second; touch first", &["--land"])
         .ok()
-        .says("the gate left out/");
+        .says("out/ appeared while the gate ran");
     assert_eq!(world.files_on("main"), ["README.md", "first", "second"]);
     let task = &world.events("task.opened")[0]["task_id"];
     assert_eq!(
@@ -99,4 +99,14 @@ fn require_gate_refuses_before_any_work() {
     let world = World::new();
     world.run(&["config", "set", "land.require_gate", "true"]).ok();
     world.go("tea", "touch tea", &[]).exits(3).says("gate_required");
+}
+
+#[test]
+fn a_gates_edit_is_saved_and_undone_so_that_no_fix_commits_it() {
+    let world = World::new();
+    world.set_gate("grep -q gate README.md || echo gate >> README.md");
+    world.go("tea", "touch tea", &["--land"]).exits(5);
+    assert_eq!(world.git("show lanelog/tea:README.md"), "shop");
+    let task = world.home.join("tasks").join(text(&world.events("task.opened")[0]["task_id"]));
+    assert_eq!(read(task.join("gate-1/changed/README.md")), "shop\ngate\n");
 }

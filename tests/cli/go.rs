@@ -311,3 +311,69 @@ fn the_demo_lands_three_tasks_fixes_one_and_leaves_nothing() {
         world.lanelog(&["demo", "--keep", "--json"]).env("TMPDIR", &scratch).ran().ok().json();
     assert!(read(format!("{}/shop/gift-box.txt", text(&kept["kept"]))).ends_with("total 15\n"));
 }
+
+#[test]
+fn a_desk_that_is_in_mid_rebase_or_on_another_branch_is_not_continued() {
+    let world = World::new();
+    world.go("tea", "echo tea > README.md", &[]).ok();
+    world.commit("README.md", "coffee\n");
+    let (desk, tip) = (world.desk("tea"), world.tip("lanelog/tea"));
+    world.command("git").args(["rebase", "main"]).current_dir(&desk).ran().exits(1);
+    world.go("tea", "touch more", &[]).exits(3).says("git rebase --abort");
+    world.git_in(&desk, "rebase --abort");
+    world.git_in(&desk, "switch -q -c other");
+    world.go("tea", "touch more", &[]).exits(3).says("switch lanelog/tea");
+    assert_eq!(world.tip("lanelog/tea"), tip);
+}
+
+#[test]
+fn a_nested_repository_is_not_landed_as_a_bare_pointer() {
+    let world = World::new();
+    let nested = "git init -q sub && cd sub && touch lib.c && git add . && git commit -q -m x";
+    world.go("tea", nested, &["--land"]).exits(5).says("sub/ is a git repository of its own");
+    assert!(world.desk("tea").join("sub/lib.c").exists());
+}
+
+#[test]
+fn small_ignored_folders_are_saved_and_the_card_says_that_they_do_not_land() {
+    let world = World::new();
+    world.commit(".gitignore", "out/\nbuild/\n");
+    let script = "touch tea; mkdir out build; echo report > out/report; head -c 3000000 /dev/zero > build/big";
+    assert_eq!(
+        world.go("tea", script, &[]).ok().json()["card"]["ignored"],
+        json!(["build/", "out/"])
+    );
+    world.run(&["go", "--name", "tea", "--land"]).ok();
+    let saved = world
+        .home
+        .join("tasks")
+        .join(text(&world.events("task.opened")[0]["task_id"]))
+        .join("ignored");
+    assert_eq!(
+        (read(saved.join("out/report")), saved.join("build").exists()),
+        ("report\n".into(), false)
+    );
+    assert_eq!(world.json(&["go", "--name", "tea", "--land"])["state"], "landed");
+}
+
+#[test]
+fn the_hint_after_a_failure_carries_on_to_the_same_end() {
+    let world = World::new();
+    world
+        .go_command("tea", "touch tea; exit 1", &["--land"])
+        .ran()
+        .exits(5)
+        .says("lanelog go --name tea --land ");
+    world.run(&["land", "card", "tea"]).ok().says("next: lanelog land run tea");
+}
+
+#[test]
+fn a_desk_follows_its_repository_when_that_moves() {
+    let world = World::new();
+    world.commit(".gitignore", ".env\n");
+    world.go("tea", "touch tea; echo KEY=1 > .env", &[]).ok();
+    let moved = world.root.join("moved");
+    std::fs::rename(&world.repo, &moved).unwrap();
+    world.lanelog(&["go", "--name", "tea", "--land"]).current_dir(&moved).ran().ok();
+    assert!(moved.join("tea").exists());
+}

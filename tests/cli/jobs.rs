@@ -196,7 +196,7 @@ fn a_server_left_behind_ends_with_the_job() {
 }
 
 #[test]
-fn ctrl_c_stops_a_foreground_job_and_keeps_its_work() {
+fn ctrl_c_or_a_closed_terminal_stops_a_foreground_job_and_keeps_its_work() {
     let world = World::new();
     let go =
         world.go_command("tea", "touch half; hold work", &["--land", "--json"]).spawn().unwrap();
@@ -207,7 +207,7 @@ fn ctrl_c_stops_a_foreground_job_and_keeps_its_work() {
 
     let job = run(&world, "hold job", &[]).spawn().unwrap();
     world.held("job");
-    signal(job.id(), Signal::SIGINT);
+    signal(job.id(), Signal::SIGHUP);
     assert_eq!(job.ran().exits(5).json()["state"], "stopped");
 }
 
@@ -217,6 +217,7 @@ fn stopping_a_task_at_its_gate_lands_nothing() {
     world.set_gate("hold gate");
     world.go("tea", "touch tea", &["--bg", "--land"]).ok();
     let gate = world.held("gate");
+    write(&world.home.join("config.json"), "{ in mid-edit");
     assert_eq!(world.json(&["stop", "tea"])["outcome"], "stopped");
     assert_eq!((is_alive(gate), world.files_on("main").len()), (false, 1));
 }

@@ -137,7 +137,8 @@ fn an_entry_pins_the_commit_that_was_enqueued() {
     world.commit_in(&worktree, "later", "");
     world.commit("moved", "");
     let tip = world.tip("mine");
-    world.run(&["land", "run"]).ok();
+    world.run(&["land", "card", "mine"]).ok().says("which is what lands");
+    world.run(&["land", "run"]).ok().says("only that commit lands");
     assert_eq!(
         (world.files_on("main").join(" "), world.tip("mine")),
         ("README.md a moved".into(), tip)

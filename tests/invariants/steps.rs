@@ -170,6 +170,7 @@ impl Step {
     pub fn decide(&self, state: &State, serial: usize) -> Decision {
         let anyone = process(self.dice[2]);
         let tasks: Vec<&Task> = state.board.tasks.values().collect();
+        let tasks = self.likely_subjects(state).unwrap_or(tasks);
         let task = tasks.get(self.subject % tasks.len().max(1)).copied();
         let holder =
             task.and_then(|task| state.holder_of(task).or(task.desk.as_ref()?.stage.process()));
@@ -200,12 +201,30 @@ impl Step {
         }
     }
 
+    /// Left to chance, a command would seldom meet the one task that is next or is being landed.
+    fn likely_subjects<'a>(&self, state: &'a State) -> Option<Vec<&'a Task>> {
+        use Verb::*;
+        let ids: Vec<&TaskId> = match self.verb {
+            _ if self.stranger => return None,
+            Acquire => state.queues.entries.iter().map(|entry| &entry.task).collect(),
+            StartGate | FinishGate if self.dice[2] < 20 => return None,
+            StartGate | FinishGate | Rebased | StartLanding | FinishLanding | Skip | Bounce
+            | Release => {
+                state.custody.integrators.values().map(|integrator| &integrator.task).collect()
+            }
+            _ => return None,
+        };
+        Some(ids.into_iter().map(|id| &state.board.tasks[id]).collect::<Vec<_>>())
+            .filter(|tasks| !tasks.is_empty())
+    }
+
     fn job(&self, serial: usize, task: Option<&Task>) -> JobQueued {
         JobQueued {
             job: format!("j{serial}").parse().unwrap(),
             project: self.project(),
             task: task.map(|task| task.id.clone()),
             name: Text::default(),
+            slots: SLOTS,
             engine: self
                 .one_of(2, &[EngineName::claude(), EngineName::claude(), EngineName::codex()]),
             kind: self.one_of(0, &[Kind::Code, Kind::Code, Kind::Review]),
@@ -232,7 +251,7 @@ impl Step {
             state.board.jobs.values().chain(state.board.ended_jobs.iter().take(2)).collect();
         let Some(job) = known.get(self.subject % known.len().max(1)) else { return Ok(Vec::new()) };
         match self.verb {
-            Verb::Admit => jobs::admit(state, job.id(), SLOTS),
+            Verb::Admit => jobs::admit(state, job.id()),
             Verb::Stop => jobs::request_stop(state, job.id()),
             Verb::Collect => jobs::collect(state, job),
             _ => {

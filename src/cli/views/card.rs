@@ -7,7 +7,7 @@ use serde::Serialize;
 use crate::cli::output::Report;
 use crate::cli::page::{BAD, BOLD, BUSY, DIM, GOOD, Line, NOTE, Page, plain, styled};
 use crate::cli::words;
-use crate::events::{Slug, Text, Verdict};
+use crate::events::{Outcome, Slug, Text, Verdict};
 use crate::flows::Context;
 use crate::flows::land::{Card, GateStatus};
 use crate::platform::git::{Branch, FileChange, Oid, RepoPath};
@@ -29,6 +29,13 @@ pub struct CardView {
     #[serde(flatten)]
     changes: Changes,
     uncommitted: Vec<String>,
+    ignored: Vec<String>,
+    /// The commit that its entry in the land queue pins.
+    enqueued: Option<Oid>,
+    /// Why it did not land when that was last tried.
+    bounced: Option<Text>,
+    #[serde(skip)]
+    next: Option<String>,
     gate: GateView,
 }
 
@@ -50,6 +57,20 @@ enum GateView {
 
 impl CardView {
     pub fn new(ctx: &Context, card: Card) -> Self {
+        let next = next_step(&card);
+        let enqueued = card
+            .task
+            .as_ref()
+            .and_then(|task| ctx.state().queues.entry(&task.id))
+            .map(|entry| entry.commit.clone());
+        let finish = card
+            .task
+            .as_ref()
+            .filter(|task| task.tip.as_ref() == Some(&card.commit))
+            .and_then(|task| task.finish.clone());
+        let bounced = finish
+            .filter(|finish| finish.outcome == Outcome::NotLanded)
+            .and_then(|finish| finish.detail);
         let gate = match card.gate {
             GateStatus::NoGate => GateView::None,
             GateStatus::NotRun => GateView::NotRun,
@@ -80,6 +101,10 @@ impl CardView {
                 .map(|commit| CommitView { id: commit.id, subject: commit.subject })
                 .collect(),
             changes: card.files.into(),
+            ignored: card.ignored.iter().map(RepoPath::to_string).collect(),
+            enqueued,
+            bounced,
+            next,
             uncommitted: card.uncommitted.iter().map(RepoPath::to_string).collect(),
             gate,
         }
@@ -116,6 +141,18 @@ impl CardView {
                 .map(|path| plain(path).styled(NOTE, " (not committed)"))
                 .collect(),
         );
+        listing(
+            page,
+            "ignored",
+            self.ignored.iter().map(|path| plain(path).styled(DIM, " (does not land)")).collect(),
+        );
+        if let Some(pinned) = self.enqueued.as_ref().filter(|pinned| **pinned != self.commit) {
+            page.field(
+                "enqueued",
+                styled(NOTE, pinned.short())
+                    .plain(", which is what lands; enqueue it again for the rest"),
+            );
+        }
         page.field(
             "gate",
             match &self.gate {
@@ -133,6 +170,26 @@ impl CardView {
             },
         );
     }
+}
+
+fn next_step(card: &Card) -> Option<String> {
+    let Some(task) = card.task.as_ref() else {
+        let worktree = quote(&card.worktree.as_ref()?.path.to_string_lossy());
+        return Some(format!("lanelog land enqueue NAME --worktree {worktree}"));
+    };
+    let is_red = matches!(&card.gate, GateStatus::Ran(run) if run.is_red());
+    let bounced = task.finish.as_ref().is_some_and(|finish| finish.outcome == Outcome::NotLanded);
+    Some(match &task.slug {
+        slug if is_red
+            || task.driver.is_some()
+            || (bounced && task.tip.as_ref() == Some(&card.commit)) =>
+        {
+            format!("lanelog status {slug}")
+        }
+        // `go` would send a worker to finish the work first.
+        slug if task.work_due || task.desk.is_none() => format!("lanelog land run {slug}"),
+        slug => format!("lanelog go --name {slug} --land"),
+    })
 }
 
 fn listing(page: &mut Page, name: &str, lines: Vec<Line>) {
@@ -153,20 +210,11 @@ impl Report for CardView {
                 .map_or_else(|| styled(BOLD, &self.branch), |task| styled(BOLD, task)),
         );
         self.fields(&mut page);
-        let next = match (&self.task, &self.worktree) {
-            _ if self.ahead == 0 => return page,
-            (Some(task), _) if matches!(self.gate, GateView::Failed { .. }) => {
-                format!("lanelog go --name {task}")
-            }
-            (Some(task), _) => format!("lanelog go --name {task} --land"),
-            (None, Some(worktree)) => format!(
-                "lanelog land enqueue NAME --worktree {}",
-                quote(&worktree.to_string_lossy())
-            ),
-            (None, None) => return page,
-        };
-        page.gap();
-        page.labelled(BUSY, "next", &next);
+        self.bounced.iter().for_each(|why| page.field("bounced", styled(BAD, why)));
+        if let Some(next) = self.next.as_ref().filter(|_| self.ahead > 0) {
+            page.gap();
+            page.labelled(BUSY, "next", next);
+        }
         page
     }
 }

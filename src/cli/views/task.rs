@@ -57,6 +57,9 @@ pub struct TaskView {
     card: Option<CardView>,
     #[serde(skip)]
     gate_output: String,
+    /// Whether its latest driver was asked to land it.
+    #[serde(skip)]
+    to_land: bool,
 }
 
 impl TaskView {
@@ -97,6 +100,7 @@ impl TaskView {
             changed_at: task.changed_at,
             card: None,
             gate_output: String::new(),
+            to_land: task.order.is_some_and(|order| order.land),
         }
     }
 
@@ -157,7 +161,8 @@ impl TaskView {
 
     fn next(&self) -> Option<String> {
         let (task, target) = (&self.task, quote(&self.target.to_string()));
-        let again = format!("lanelog go --name {task}");
+        let go = format!("lanelog go --name {task}");
+        let again = if self.to_land { format!("{go} --land") } else { go.clone() };
         let is_open = self.baton != BatonState::Closed;
         Some(match self.outcome.filter(|_| is_open) {
             None if !is_open => return None,
@@ -169,11 +174,11 @@ impl TaskView {
             }
             Some(Outcome::Queued) => "lanelog land run".to_owned(),
             Some(Outcome::Review) => {
-                format!("lanelog diff {task}\n{again} \"feedback\"\n{again} --land")
+                format!("lanelog diff {task}\n{go} \"feedback\"\n{go} --land")
             }
             Some(Outcome::NotLanded) => {
                 let worktree = quote(&self.worktree.as_ref()?.to_string_lossy());
-                format!("git -C {worktree} rebase {target}\n{again} --land")
+                format!("git -C {worktree} rebase {target}\n{go} --land")
             }
             Some(Outcome::GateFailed) => {
                 format!("{again}   # or add a hint for the worker, in quotes")
@@ -184,7 +189,9 @@ impl TaskView {
             Some(Outcome::LimitHit) => {
                 format!("{again} --engine OTHER   # or without --engine, after the reset")
             }
-            Some(Outcome::EngineFailed) => format!("lanelog logs {task}\n{again}   # tries again"),
+            Some(Outcome::EngineFailed) => {
+                format!("lanelog logs {task}\n{again}   # sends a worker again")
+            }
             Some(Outcome::Stopped | Outcome::Refused | Outcome::Error | Outcome::Lost) => {
                 format!("{again}   # carries on")
             }
@@ -205,7 +212,7 @@ fn describe(stage: &Stage) -> (State, &'static str) {
             Outcome::Review => (State::Review, "ready for review"),
             Outcome::Landed => (State::Landed, "landed"),
             Outcome::Queued => (State::Queued, "in the land queue"),
-            Outcome::EngineFailed => (State::Failed, "engine failed"),
+            Outcome::EngineFailed => (State::Failed, "job failed"),
             Outcome::LimitHit => (State::Failed, "limit hit"),
             Outcome::NoChange => (State::Failed, "no change made"),
             Outcome::GateFailed => (State::Failed, "gate failed"),

@@ -61,12 +61,8 @@ pub(super) struct Driver {
 impl Driver {
     pub fn new(ctx: &Context, id: &TaskId) -> Result<Self> {
         let task = ctx.task(id)?;
-        let driver = task.driver.ok_or_else(|| Code::Outdated.because("the task has no driver"))?;
-        Ok(Self {
-            id: id.clone(),
-            site: Site::of_project(ctx, &task.project)?,
-            order: driver.order,
-        })
+        let order = task.order.ok_or_else(|| Code::Outdated.because("the task has no driver"))?;
+        Ok(Self { id: id.clone(), site: Site::of_project(ctx, &task.project)?, order })
     }
 
     /// The quick first steps, which `--bg` takes too so that their errors reach the user.

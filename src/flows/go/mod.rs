@@ -10,5 +10,5 @@ mod start;
 mod status;
 
 pub use drive::{drive, drive_detached};
-pub use start::{Go, detach, start};
+pub use start::{Go, Started, detach, start};
 pub use status::{Stage, TaskStatus};

@@ -5,11 +5,12 @@ use crate::commands::jobs;
 use crate::commands::tasks::{self, Drive, Which};
 use crate::engines;
 use crate::error::{Code, Result, Tolerate};
-use crate::events::{Digest, Kind, Order, Outcome, Slug, TaskId, TaskOpened, Text};
+use crate::events::{BatonState, Digest, Kind, Order, Outcome, Slug, TaskId, TaskOpened, Text};
 use crate::flows::home::to_json;
 use crate::flows::project::{self, Site};
 use crate::flows::{Context, Progress, desk, gate, settle};
 use crate::platform::git::{Branch, Located, Oid};
+use crate::platform::process::Liveness;
 use crate::platform::{child, files};
 use crate::policy::argv::{Argv, quote};
 use crate::policy::brief::Brief;
@@ -23,32 +24,56 @@ pub struct Go {
     pub order: Order,
 }
 
-/// On return this process drives the task, which has a desk and, if there is work to do, a job.
-pub fn start(ctx: &mut Context, go: &Go) -> Result<TaskId> {
-    ctx.store.check_writable()?;
-    let located = Located::from_dir(&ctx.caller.cwd)?;
-    let site = Site::of_folder(ctx, &located)?;
-    settle::all(ctx)?;
-    let (id, base) = match existing(ctx, &site, go) {
-        Some(task) => resume(ctx, &located, &site, go, &task)?,
-        None => begin(ctx, &located, &site, go)?,
-    };
-    let prepared = Driver::new(ctx, &id).and_then(|driver| driver.prepare(ctx, base.as_ref()));
-    prepared.map_err(|error| drive::give_up(ctx, &id, error)).map(|()| id)
+pub enum Started {
+    /// This process drives the task, which has a desk and, if there is work to do, a job.
+    Driving(TaskId),
+    /// The task that the command means has landed already.
+    Over(TaskId),
 }
 
-/// The open task that the command means: the one it names, or one whose driver died while
-/// carrying out this very brief.
-fn existing(ctx: &Context, site: &Site, go: &Go) -> Option<Task> {
-    let project = project::known(ctx, &site.repo)?;
+pub fn start(ctx: &mut Context, go: &Go) -> Result<Started> {
+    let located = Located::from_dir(&ctx.caller.cwd)?;
+    let site = Site::of_folder(ctx, &located)?;
+    // Looked for before settling, which closes a task whose driver died with nothing left to do.
+    let meant = existing(ctx, &site, go)?;
+    settle::all(ctx)?;
+    let (id, base) = match meant.map(|id| ctx.task(&id)).transpose()? {
+        Some(task) if ctx.state().board.tasks.contains_key(&task.id) => {
+            resume(ctx, &located, &site, go, &task)?
+        }
+        Some(task)
+            if task.baton == BatonState::Landed && (go.brief.is_none() || is_rerun(&task, go)) =>
+        {
+            return Ok(Started::Over(task.id));
+        }
+        _ => begin(ctx, &located, &site, go)?,
+    };
+    let prepared = Driver::new(ctx, &id).and_then(|driver| driver.prepare(ctx, base.as_ref()));
+    prepared.map_err(|error| drive::give_up(ctx, &id, error)).map(|()| Started::Driving(id))
+}
+
+/// The task that the command means: the one it names, or one whose driver died while carrying out
+/// this very brief.
+fn existing(ctx: &Context, site: &Site, go: &Go) -> Result<Option<TaskId>> {
+    let Some(project) = project::known(ctx, &site.repo) else { return Ok(None) };
     let mut tasks = ctx.state().board.tasks.values().filter(|task| task.project == project);
-    tasks
-        .find(|task| go.name.as_ref().map_or_else(|| is_rerun(task, go), |name| task.slug == *name))
-        .cloned()
+    let open = tasks.find(|task| {
+        go.name.as_ref().map_or_else(|| is_rerun(task, go), |name| task.slug == *name)
+    });
+    Ok(match (open, &go.name, &go.brief) {
+        (None, Some(name), None) => ctx
+            .history()?
+            .tasks_named(name)?
+            .into_iter()
+            .find(|named| named.project == project)
+            .map(|named| named.task),
+        _ => open.map(|task| task.id.clone()),
+    })
 }
 
 fn is_rerun(task: &Task, go: &Go) -> bool {
-    let lost = task.finish.as_ref().is_some_and(|finish| finish.outcome == Outcome::Lost);
+    let lost = task.finish.as_ref().is_some_and(|finish| finish.outcome == Outcome::Lost)
+        || task.driver.as_ref().is_some_and(|driver| driver.process.liveness() == Liveness::Dead);
     lost && task.instruction()
         == go.brief.as_ref().map(|brief| Digest::of(brief.as_str().as_bytes()))
 }
@@ -68,14 +93,15 @@ fn begin(
             .because(format!("a brief is needed{name}"))
             .hint("say what to do: lanelog go \"Fix the failing test\"")
     })?;
-    let target = site.target()?;
+    let target = site.target(ctx)?;
     let base = base_commit(located, &target, go.base.as_deref())?;
     site.require_identity()?;
     gate::check_ready(ctx, site, go.gate.as_ref())?;
     go.name.iter().try_for_each(|name| desk::check_free(ctx, site, name))?;
     let order = with_engine(ctx, go.order.clone())?;
-    if go.base.is_none() {
-        warn_of_what_is_left_out(ctx, located, &target)?;
+    match &go.base {
+        None => warn_of_what_is_left_out(ctx, located, &target)?,
+        Some(named) => warn_of_what_comes_along(ctx, located, &target, named, &base)?,
     }
 
     let (project, goal, id) =
@@ -131,7 +157,8 @@ fn resume(
             .because(format!("{} has a desk already, so --base would do nothing", task.slug));
         return Err(error.hint("leave --base out, or start a new task"));
     }
-    if ctx.state().holder_of(task).is_none() && has_worktree {
+    tasks::check_free(ctx.state(), &task.id, &ctx.me)?;
+    if has_worktree {
         check_worktree(ctx, task, feedback.is_some())?;
     }
     let base = (!has_worktree)
@@ -139,8 +166,7 @@ fn resume(
         .transpose()?;
     site.require_identity()?;
     gate::check_ready(ctx, site, go.gate.clone().or(gate::own_gate(ctx, task)?).as_ref())?;
-    let mut order = go.order.clone();
-    order.engine = order.engine.or_else(|| task.writer.clone().map(|(_, engine)| engine));
+    let mut order = carried_over(go.order.clone(), task);
     if feedback.is_some() || task.work_due {
         order = with_engine(ctx, order)?;
     }
@@ -159,8 +185,35 @@ fn resume(
     Ok((task.id.clone(), base))
 }
 
+/// A task keeps its engine, and with it the model, effort and timeout, until others are named.
+fn carried_over(order: Order, task: &Task) -> Order {
+    let Some(earlier) = task
+        .order
+        .clone()
+        .filter(|earlier| order.engine.is_none() || order.engine == earlier.engine)
+    else {
+        return order;
+    };
+    Order {
+        engine: earlier.engine,
+        model: order.model.or(earlier.model),
+        effort: order.effort.or(earlier.effort),
+        timeout_s: order.timeout_s.or(earlier.timeout_s),
+        ..order
+    }
+}
+
 fn check_worktree(ctx: &Context, task: &Task, has_feedback: bool) -> Result<()> {
     let worktree = desk::worktree_of(task)?;
+    if let (Some(branch), false) =
+        (task.branch(), ctx.state().custody.writers.contains_key(&worktree.path))
+        && worktree.require_branch()? != *branch
+    {
+        let (path, branch) = (quote(&worktree.path.to_string_lossy()), quote(&branch.to_string()));
+        let error = Code::WorktreeDirty
+            .because(format!("the worktree of {} is on another branch", task.slug));
+        return Err(error.hint(format!("git -C {path} switch {branch}")));
+    }
     if has_feedback {
         return jobs::may_write(ctx.state(), &worktree.path, &ctx.me);
     }
@@ -206,6 +259,21 @@ fn warn_of_what_is_left_out(ctx: &Context, located: &Located, target: &Branch) -
     if !checkout.uncommitted()?.is_empty() {
         ctx.tell(Progress::Warning(format!(
             "your checkout has uncommitted changes; the desk starts from {target} without them"
+        )));
+    }
+    Ok(())
+}
+
+fn warn_of_what_comes_along(
+    ctx: &Context,
+    located: &Located,
+    target: &Branch,
+    named: &str,
+    base: &Oid,
+) -> Result<()> {
+    if !located.repo.contains(&base_commit(located, target, None)?, base)? {
+        ctx.tell(Progress::Warning(format!(
+            "{named} has commits that {target} lacks; they land together with this task"
         )));
     }
     Ok(())

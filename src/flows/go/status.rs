@@ -57,7 +57,9 @@ fn stage(ctx: &Context, task: &Task) -> Stage {
         .get(&task.project)
         .is_some_and(|integrator| integrator.task == task.id);
     match state.holder_of(task).map(|holder| holder.liveness()) {
-        _ if jobs.contains(&JobState::Queued) => Stage::WaitingForSlot,
+        _ if state.board.jobs_of(task).any(|job| state.place_in_line(job.id()).is_some()) => {
+            Stage::WaitingForSlot
+        }
         _ if jobs.iter().any(|job| job.ended().is_none()) => Stage::Working,
         Some(Liveness::Dead) if task.baton == BatonState::Landed => {
             Stage::Over(Outcome::Landed, None)
@@ -74,6 +76,7 @@ fn stage(ctx: &Context, task: &Task) -> Stage {
             Stage::Working
         }
         Some(_) => Stage::Starting,
+        None if task.baton == BatonState::Landed => Stage::Over(Outcome::Landed, None),
         None => task.finish.clone().map_or(Stage::Over(Outcome::Review, None), |finish| {
             Stage::Over(finish.outcome, finish.detail)
         }),

@@ -47,9 +47,9 @@ pub fn to_its_end(ctx: &mut Context, id: &JobId) -> Result<Ending> {
 
 fn show(ctx: &Context, job: &Job, stream: &mut Stream) -> Result<()> {
     let engine = &job.queued.engine;
-    ctx.tell(Progress::Stage(match ctx.state().queues.place_of(job.id()) {
+    ctx.tell(Progress::Stage(match ctx.state().place_in_line(job.id()) {
         _ if signals::interrupted() => format!("stopping {engine}"),
-        Some((_, ahead)) => format!("waiting for a {engine} slot, {ahead} ahead"),
+        Some(place) => format!("waiting for a {engine} slot, number {place} in line"),
         None => format!("{engine} is working"),
     }));
     let mut latest = None;

@@ -25,7 +25,6 @@ pub struct Run {
 
 /// Checks all that can be checked, and queues the job.
 pub fn run(ctx: &mut Context, run: &Run) -> Result<JobId> {
-    ctx.store.check_writable()?;
     settle::all(ctx)?;
     let (site, worktree) = place(ctx, run)?;
     if worktree.head()?.is_none() {

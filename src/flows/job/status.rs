@@ -69,12 +69,7 @@ impl Status {
             }
             (None, _) => JobState::Unknown,
         };
-        let position = ctx
-            .state()
-            .queues
-            .place_of(job.id())
-            .filter(|_| state == JobState::Queued)
-            .map(|(_, ahead)| ahead + 1);
+        let position = ctx.state().place_in_line(job.id()).filter(|_| state == JobState::Queued);
         Self { job, state, position }
     }
 }

@@ -82,7 +82,8 @@ fn queue(
     job: &JobId,
     folder: &JobFolder,
 ) -> Result<()> {
-    let request = to_json(&prepare(ctx, submission, folder)?);
+    let request = prepare(ctx, submission, folder)?;
+    let (slots, request) = (request.launch.slots, to_json(&request));
     files::replace_durably(&folder.brief(), submission.brief.as_bytes())?;
     files::replace_durably(&folder.request(), request.as_bytes())?;
     // It is held back until this function returns, and leaves at once if the job is not on record.
@@ -94,6 +95,7 @@ fn queue(
         task: submission.task.map(|task| task.id.clone()),
         name: submission.name.clone(),
         engine: submission.engine.name(),
+        slots,
         kind: submission.kind,
         access: submission.access,
         worktree: submission.worktree.clone(),

@@ -51,7 +51,7 @@ fn discard_if_never_queued(ctx: &Context, id: &JobId) -> Result<()> {
 /// Returns whether any of the engine's processes is left.
 fn attempt(ctx: &mut Context, job: &Job, aftermath: &mut Aftermath) -> Result<Liveness> {
     let request = Request::of(ctx, job)?;
-    if !admitted(ctx, job.id(), request.launch.slots)? {
+    if !admitted(ctx, job.id())? {
         return Ok(Liveness::Dead);
     }
     let (launch, folder, worktree) =
@@ -79,12 +79,12 @@ fn attempt(ctx: &mut Context, job: &Job, aftermath: &mut Aftermath) -> Result<Li
 }
 
 /// Waits for the job's turn. False if it is stopped first.
-fn admitted(ctx: &mut Context, id: &JobId, slots: u32) -> Result<bool> {
+fn admitted(ctx: &mut Context, id: &JobId) -> Result<bool> {
     let mut bell = None;
     let mut recheck = Deadline::after(Duration::ZERO);
     loop {
-        if ctx.state().may_start(id, slots) && !signals::interrupted() {
-            ctx.record(|state, _| jobs::admit(state, id, slots))?;
+        if ctx.state().may_start(id) && !signals::interrupted() {
+            ctx.record(|state, _| jobs::admit(state, id))?;
         }
         let job = ctx.job(id)?;
         if job.started_at.is_some() || job.stop_requested || signals::interrupted() {

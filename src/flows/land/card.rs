@@ -19,6 +19,8 @@ pub struct Card {
     pub behind: usize,
     pub files: Vec<FileChange>,
     pub uncommitted: Vec<RepoPath>,
+    /// Files and folders that a gate in the worktree sees, and that do not land.
+    pub ignored: Vec<RepoPath>,
     pub gate: GateStatus,
 }
 
@@ -65,7 +67,7 @@ impl Card {
             .repo
             .holder_of(&branch, &site.root)?
             .and_then(|path| Located::from_dir(&path).ok()?.checkout);
-        Self::gather(&site, None, branch, target.map_or_else(|| site.target(), Ok)?, worktree)
+        Self::gather(&site, None, branch, target.map_or_else(|| site.target(ctx), Ok)?, worktree)
     }
 
     pub fn of_task(ctx: &Context, task: Task, target: Option<Branch>) -> Result<Self> {
@@ -102,6 +104,7 @@ impl Card {
             commits: repo.commits(&target_tip, &commit)?,
             behind: repo.commits(&commit, &target_tip)?.len(),
             files: Patch::between(repo, &base, &commit).files()?,
+            ignored: worktree.as_ref().map_or(Ok(Vec::new()), Checkout::ignored)?,
             uncommitted: worktree.as_ref().map_or(Ok(Vec::new()), Checkout::uncommitted)?,
             gate: run.map_or(if gated { GateStatus::NotRun } else { GateStatus::NoGate }, |run| {
                 GateStatus::Ran(Box::new(run))

@@ -4,17 +4,16 @@ use std::path::Path;
 
 use super::{Landed, integrate};
 use crate::commands::landings;
-use crate::commands::tasks::Which;
+use crate::commands::tasks::{self, Which};
 use crate::error::{Code, Error, Result};
-use crate::events::{Entry, ProjectId, Slug, TaskId, TaskOpened, Text};
+use crate::events::{Entry, Slug, TaskId, TaskOpened, Text};
 use crate::flows::project::{self, Site};
-use crate::flows::{Context, Progress, desk, resolve, settle};
+use crate::flows::{Context, Progress, desk, gate, resolve, settle};
 use crate::platform::git::{Branch, Checkout, Commit, Located, Oid, RepoPath};
 use crate::projections::Task;
 
 /// Enqueues the open task `name`, or else the branch of a linked worktree under that name.
 pub fn enqueue(ctx: &mut Context, name: &str, worktree: Option<&Path>) -> Result<TaskId> {
-    ctx.store.check_writable()?;
     settle::all(ctx)?;
     let task = match worktree {
         Some(_) => None,
@@ -41,6 +40,7 @@ fn in_linked_worktree(ctx: &Context) -> bool {
 }
 
 pub fn enqueue_task(ctx: &mut Context, site: &Site, task: &Task) -> Result<()> {
+    tasks::check_free(ctx.state(), &task.id, &ctx.me)?;
     let (Some(worktree), Some(branch)) = (task.checkout(), task.branch()) else {
         return desk::worktree_of(task).map(drop);
     };
@@ -70,7 +70,7 @@ fn adopt(ctx: &mut Context, name: &str, dir: &Path) -> Result<TaskId> {
     let known = project::known(ctx, &site.repo)
         .and_then(|project| ctx.state().board.task_named(&project, &slug))
         .cloned();
-    let target = known.as_ref().map_or_else(|| site.target(), |task| Ok(task.target.clone()))?;
+    let target = known.as_ref().map_or_else(|| site.target(ctx), |task| Ok(task.target.clone()))?;
     let (commit, commits) = pin(ctx, &site, &worktree, &branch, &target)?;
     let project = site.register(ctx)?;
     let id = known.as_ref().map_or_else(TaskId::random, |task| task.id.clone());
@@ -125,7 +125,6 @@ pub(super) fn missing(branch: &Branch) -> Error {
 }
 
 pub fn dequeue(ctx: &mut Context, name: &str) -> Result<TaskId> {
-    ctx.store.check_writable()?;
     settle::all(ctx)?;
     let id = resolve::open_task(ctx, name)?.id;
     ctx.record(|state, me| landings::dequeue(state, &id, me)).map(|()| id)
@@ -133,12 +132,11 @@ pub fn dequeue(ctx: &mut Context, name: &str) -> Result<TaskId> {
 
 /// Lands the head of the queue. A task that is named must be the head, or the queue empty.
 pub fn run(ctx: &mut Context, name: Option<&str>) -> Result<Option<(TaskId, Landed)>> {
-    ctx.store.check_writable()?;
     settle::all(ctx)?;
     let named = name.map(|name| resolve::open_task(ctx, name)).transpose()?;
     let project = match &named {
         Some(task) => Some(task.project.clone()),
-        None => here(ctx)?,
+        None => project::current(ctx)?,
     };
     let head = project
         .and_then(|project| ctx.state().queues.entries_of(&project).next())
@@ -156,11 +154,27 @@ pub fn run(ctx: &mut Context, name: Option<&str>) -> Result<Option<(TaskId, Land
         }
         (_, Some(head)) => head,
     };
+    let task = ctx.task(&id)?;
+    gate::check_ready(
+        ctx,
+        &Site::of_project(ctx, &task.project)?,
+        gate::own_gate(ctx, &task)?.as_ref(),
+    )?;
+    warn_of_later_commits(ctx, &id)?;
     integrate(ctx, &id).map(|landed| Some((id, landed)))
 }
 
-/// The current project, noted at its new place if it has moved.
-fn here(ctx: &mut Context) -> Result<Option<ProjectId>> {
-    let site = Site::of_folder(ctx, &Located::from_dir(&ctx.caller.cwd)?)?;
-    project::known(ctx, &site.repo).map(|_| site.register(ctx)).transpose()
+fn warn_of_later_commits(ctx: &Context, id: &TaskId) -> Result<()> {
+    let Some(entry) = ctx.state().queues.entry(id) else { return Ok(()) };
+    if Site::of_project(ctx, &entry.project)?
+        .repo
+        .tip(&entry.branch)?
+        .is_some_and(|tip| tip != entry.commit)
+    {
+        let (branch, pinned) = (&entry.branch, entry.commit.short());
+        ctx.tell(Progress::Warning(format!(
+            "{branch} has moved since it was enqueued at {pinned}; only that commit lands"
+        )));
+    }
+    Ok(())
 }

@@ -145,6 +145,7 @@ impl Checkout {
     ///
     /// It works whatever was done to HEAD, and with an `index.lock` left behind.
     pub fn commit_all(&self, branch: &Branch, message: &str) -> Result<Oid> {
+        self.refuse_nested_repositories()?;
         let parent = self.resolve(&branch.full())?;
         let index = PrivateIndex::copy(self, &self.git_dir)?;
         index.git(self, "add").arg("--all").run()?;
@@ -160,6 +161,21 @@ impl Checkout {
         let real = self.git_dir.join("index");
         files::if_present(fs::rename(index.path(), &real)).cannot("replace", &real)?;
         Ok(tip)
+    }
+
+    /// Git would commit only a pointer to one, and none of its files.
+    fn refuse_nested_repositories(&self) -> Result<()> {
+        let untracked =
+            self.git("ls-files").args(["-z", "--others", "--exclude-standard"]).run()?;
+        let nested: Vec<RepoPath> =
+            fields(&untracked).map(RepoPath::new).filter(RepoPath::is_folder).collect();
+        if nested.is_empty() {
+            return Ok(());
+        }
+        let nested = RepoPath::sample(&nested);
+        Err(Code::Git.because(format!(
+            "{nested} is a git repository of its own; remove its .git folder, or ignore it"
+        )))
     }
 
     fn commit_tree(
@@ -182,7 +198,25 @@ impl Checkout {
         self.git("reset").args(["--quiet", "--keep"]).arg(commit).arg("--").run().map(drop)
     }
 
+    /// Puts every tracked file back as HEAD has it.
+    pub fn discard_edits(&self) -> Result<()> {
+        self.git("reset").args(["--quiet", "--hard"]).run().map(drop)
+    }
+
+    /// The branch that a commit made now would belong on.
     pub fn require_branch(&self) -> Result<Branch> {
+        let marks = [
+            ("rebase-merge", "rebase"),
+            ("rebase-apply", "rebase"),
+            ("MERGE_HEAD", "merge"),
+            ("CHERRY_PICK_HEAD", "cherry-pick"),
+            ("REVERT_HEAD", "revert"),
+        ];
+        if let Some((_, verb)) = marks.iter().find(|(mark, _)| self.git_dir.join(mark).exists()) {
+            return Err(Code::WorktreeDirty
+                .because(format!("{} is in the middle of a {verb}", self.path.display()))
+                .hint(format!("finish it there with `git {verb} --continue`, or undo it with `git {verb} --abort`")));
+        }
         self.branch()?.ok_or_else(|| {
             Code::Usage
                 .because(format!("{} is on a detached HEAD, not on a branch", self.path.display()))

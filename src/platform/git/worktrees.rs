@@ -42,7 +42,7 @@ impl Repo {
         if let Some(branch) = branch {
             checkout.git("symbolic-ref").args(["HEAD", &branch.full()]).run()?;
         }
-        checkout.git("reset").args(["--quiet", "--hard"]).run()?;
+        checkout.discard_edits()?;
         Ok(checkout)
     }
 

@@ -106,7 +106,7 @@ impl Checker<'_> {
         let error = Code::BadConfig.because(format!("unknown key `{key}`{place}"));
         let closeness =
             |known: &&str| strsim::normalized_damerau_levenshtein(known, &name.to_lowercase());
-        match known.max_by(|one, other| closeness(one).total_cmp(&closeness(other))) {
+        match known.min_by(|one, other| closeness(other).total_cmp(&closeness(one))) {
             Some(nearest) => {
                 let section = key.strip_suffix(name).unwrap_or_default();
                 error.hint(format!("the nearest key is `{section}{nearest}`"))
