@@ -26,6 +26,9 @@ pub enum Code {
     Usage,
     BadBrief,
     BadConfig,
+    BadPolicy,
+    UnknownLane,
+    NothingChecked,
     NoRepository,
     NoCommits,
     NoIdentity,
@@ -37,6 +40,8 @@ pub enum Code {
     InsideJob,
     NotLinked,
     NameTaken,
+    LaneHeld,
+    SeatRefused,
     WorktreeBusy,
     WorktreeDirty,
     WorktreeMissing,
@@ -65,11 +70,13 @@ impl Code {
     pub fn exit(self) -> Exit {
         use Code::*;
         match self {
-            Usage | BadBrief | BadConfig | NoRepository | NoCommits | NoIdentity | NoProgram
-            | NotFound | Ambiguous => Exit::Usage,
-            NoEngine | InsideJob | NotLinked | NameTaken | WorktreeBusy | WorktreeDirty
-            | WorktreeMissing | Unlanded | NothingToLand | NotNext | GateRequired | NotGated
-            | TooMany | Outdated => Exit::Refused,
+            Usage | BadBrief | BadConfig | BadPolicy | UnknownLane | NothingChecked
+            | NoRepository | NoCommits | NoIdentity | NoProgram | NotFound | Ambiguous => {
+                Exit::Usage
+            }
+            NoEngine | InsideJob | NotLinked | NameTaken | LaneHeld | SeatRefused
+            | WorktreeBusy | WorktreeDirty | WorktreeMissing | Unlanded | NothingToLand
+            | NotNext | GateRequired | NotGated | TooMany | Outdated => Exit::Refused,
             LockHeld | IntegratorBusy | TaskBusy | StillRunning => Exit::Pending,
             LedgerDamaged | LedgerNewer | Interrupted | Git | Io => Exit::Failed,
         }

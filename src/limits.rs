@@ -6,6 +6,7 @@ const MIB: usize = 1024 * KIB;
 pub const BRIEF_BYTES: usize = 4 * MIB;
 pub const CONFIG_BYTES: usize = 4 * MIB;
 pub const CONFIG_DEPTH: usize = 64;
+pub const LANES: usize = 2_000;
 pub const UNFINISHED_JOBS: usize = 1_000;
 pub const SLUG_CHARS: usize = 60;
 

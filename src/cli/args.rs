@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
 
-use super::{audit, board, config, demo, go, jobs, land};
+use super::{audit, board, check, config, demo, go, jobs, land, lanes};
 use crate::events::{JobId, TaskId};
 
 /// clap cannot group subcommands, so the overview is written out. A test keeps it complete.
@@ -15,11 +15,12 @@ const OVERVIEW: &str = "\
 
 Start       demo, go, board
 Jobs        run, jobs, status, wait, result, logs, stop
-Desks       diff, cleanup
+Lanes       lanes list|who|lint|codeowners, validate, check, diff, declare
+Desks       cleanup
 Coordinate  watch
 Deliver     land enqueue|dequeue|status|card|run|log
 Audit       log, audit verify
-Upkeep      config show|set
+Upkeep      config show|set|schema
 
 Options:
 {options}
@@ -61,7 +62,12 @@ pub(super) enum Command {
     Result(jobs::ResultArgs),
     Logs(jobs::LogsArgs),
     Stop(jobs::StopArgs),
+    #[command(subcommand)]
+    Lanes(lanes::Command),
+    Validate(check::ValidateArgs),
+    Check(check::CheckArgs),
     Diff(go::DiffArgs),
+    Declare(check::DeclareArgs),
     Cleanup(go::CleanupArgs),
     Watch(audit::WatchArgs),
     Land(land::Args),

@@ -1,4 +1,4 @@
-//! `config show` and `config set`.
+//! `config show`, `set` and `schema`.
 
 use std::path::PathBuf;
 
@@ -11,6 +11,7 @@ use crate::error::{Code, Error, Exit, Result};
 use crate::flows::{Caller, settings};
 use crate::platform::git::Located;
 use crate::policy::config::is_project_key;
+use crate::policy::schema::Schema;
 
 /// Show or change your settings
 #[derive(clap::Subcommand)]
@@ -37,14 +38,32 @@ pub enum Command {
         #[arg(long)]
         global: bool,
     },
+    /// Print the JSON Schema of a file that you write, for your editor
+    #[command(after_help = "Example:\n  lanelog config schema lanes")]
+    Schema {
+        #[arg(default_value = "user")]
+        file: Schema,
+    },
 }
 
 pub fn config(command: &Command, caller: &Caller, out: &mut Output) -> Result<Exit> {
     match command {
+        Command::Schema { file } => out.report(&SchemaView(file.json()), Exit::Ok),
         Command::Show { key } => out.report(&show(caller, key.as_deref())?, Exit::Ok),
         Command::Set { key, value, global } => {
             out.report(&set(caller, key, value, *global)?, Exit::Ok)
         }
+    }
+}
+
+#[derive(Serialize)]
+struct SchemaView(Value);
+
+impl Report for SchemaView {
+    fn page(&self) -> Page {
+        let mut page = Page::default();
+        page.text("", &format!("{:#}", self.0));
+        page
     }
 }
 

@@ -10,11 +10,14 @@ use super::page::{BAD, BOLD, BUSY, GOOD, PLAIN, Page, plain, styled};
 use super::views::{Changes, TaskView};
 use super::{open, open_for_work};
 use crate::error::{Exit, Result};
-use crate::events::{Order, Slug, Text};
+use crate::events::{LaneName, Order, Scope, SeatName, Slug, Text};
 use crate::flows::go::{self, Go, Started, TaskStatus};
+use crate::flows::lanes::validate;
+use crate::flows::resolve::Thing;
 use crate::flows::{self, Caller, desk, resolve};
 use crate::platform::git::Patch;
 use crate::policy::argv::Argv;
+use crate::policy::lanes::Pattern;
 
 /// Take a task from a sentence to a gated commit, and land it if asked
 ///
@@ -31,10 +34,19 @@ pub struct Args {
     /// The task's name; naming an open task continues it [default: from the brief]
     #[arg(long, value_name = "SLUG")]
     name: Option<Slug>,
+    /// Work in this lane, and wait for it if it is held; may be repeated [default: any that is free]
+    #[arg(long = "lane", value_name = "LANE")]
+    lanes: Vec<LaneName>,
+    /// Change nothing outside this pattern; may be repeated
+    #[arg(long, value_name = "GLOB")]
+    allow: Vec<Pattern>,
+    /// Hold the work to this seat's capability card
+    #[arg(long)]
+    seat: Option<SeatName>,
     /// A command that must pass, besides the project's `land.gate`; it stays with the task
     #[arg(long, value_name = "COMMAND")]
     gate: Option<String>,
-    /// How many times a failed gate goes back to the worker
+    /// How many times a failed validation or gate goes back to the worker
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(..=100))]
     fix: u32,
     /// Land on the target branch, and clear the desk
@@ -60,6 +72,11 @@ pub fn go(args: Args, caller: Caller, out: &mut Output) -> Result<Exit> {
         brief: args.brief.read(&caller.cwd)?,
         name: args.name,
         base: args.base,
+        scope: Scope {
+            lanes: args.lanes,
+            allow: args.allow.iter().map(Pattern::to_string).collect(),
+            seat: args.seat,
+        },
         gate: args.gate.as_deref().map(Argv::split).transpose()?,
         order: Order {
             engine,
@@ -83,7 +100,7 @@ pub fn go(args: Args, caller: Caller, out: &mut Output) -> Result<Exit> {
     out.report(&TaskView::in_full(&ctx, status), exit)
 }
 
-/// Show what a task or job changed, uncommitted edits included
+/// Show what a task or job changed, uncommitted edits included, with each file in or out of lane
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  lanelog diff coupon")]
 pub struct DiffArgs {
@@ -96,9 +113,12 @@ pub struct DiffArgs {
 
 pub fn diff(args: &DiffArgs, caller: Caller, out: &mut Output) -> Result<Exit> {
     let ctx = open(caller)?;
-    let patch =
-        flows::diff::patch(&ctx, &resolve::thing(&ctx, &args.name)?, &std::env::temp_dir())?;
-    let changes = Changes::from(patch.files()?);
+    let thing = resolve::thing(&ctx, &args.name)?;
+    let patch = flows::diff::patch(&ctx, &thing, &std::env::temp_dir())?;
+    let open_task =
+        if let Thing::Task(id) = &thing { ctx.state().board.tasks.get(id) } else { None };
+    let findings = open_task.map_or(Ok(None), |task| validate::paths(&ctx, task))?;
+    let changes = Changes::from(patch.files()?).marked(findings.as_ref());
     out.item(&changes)?;
     if !out.json && !args.stat && !changes.files.is_empty() {
         out.page(&plain("").into())?;

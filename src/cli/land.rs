@@ -8,10 +8,10 @@ use super::output::{Output, Report};
 use super::page::{BUSY, Page, plain};
 use super::views::{CardView, EntryView, EventView, TaskView};
 use super::{enter, open, open_for_work};
-use crate::error::{Exit, Result};
-use crate::events::{Slug, TaskId};
+use crate::error::{Code, Exit, Result};
+use crate::events::{Slug, TaskId, Text};
 use crate::flows::go::TaskStatus;
-use crate::flows::land::{self, Card, Landed};
+use crate::flows::land::{self, Card, Landed, Permit};
 use crate::flows::{Caller, Context, project, resolve};
 use crate::platform::git::Branch;
 use crate::projections::history::Filter;
@@ -61,7 +61,7 @@ enum Command {
         #[arg(long, value_name = "BRANCH", value_parser = |name: &str| Branch::try_from(name.to_owned()))]
         target: Option<Branch>,
     },
-    /// Land the head of the queue: rebase it if the target has moved, gate it, fast-forward
+    /// Land the head of the queue: rebase it if the target has moved, check its lane, gate it, fast-forward
     #[command(after_help = "Example:\n  lanelog land run")]
     Run {
         /// The task to land; it must be the head, or the queue must be empty
@@ -69,6 +69,12 @@ enum Command {
         /// Changes nothing: a branch that needs a rebase always gets one
         #[arg(long)]
         rebase: bool,
+        /// Let this file or folder land although it is out of lane; may be repeated
+        #[arg(long = "permit", value_name = "PATH", requires = "reason")]
+        permits: Vec<String>,
+        /// Why; it goes on record
+        #[arg(long, requires = "permits")]
+        reason: Option<String>,
     },
     /// Show how each landing ended, oldest first
     #[command(after_help = "Example:\n  lanelog land log coupon")]
@@ -101,7 +107,12 @@ pub fn land(args: Args, caller: Caller, out: &mut Output) -> Result<Exit> {
                 Exit::Ok,
             )
         }
-        Command::Run { slug, rebase: _ } => run(slug.as_deref(), caller, out),
+        Command::Run { slug, rebase: _, permits, reason } => run(
+            slug.as_deref(),
+            reason.map(|reason| permit(&permits, &reason)).transpose()?,
+            caller,
+            out,
+        ),
         Command::Log { slug } => out.report(&Log::new(&open(caller)?, slug.as_deref())?, Exit::Ok),
     }
 }
@@ -110,15 +121,36 @@ fn task_view(ctx: &Context, id: &TaskId) -> Result<TaskView> {
     Ok(TaskView::in_full(ctx, TaskStatus::of(ctx, ctx.task(id)?)))
 }
 
-fn run(slug: Option<&str>, caller: Caller, out: &mut Output) -> Result<Exit> {
+fn permit(paths: &[String], reason: &str) -> Result<Permit> {
+    let paths: Vec<String> = paths
+        .iter()
+        .map(|path| path.trim_start_matches("./").trim_end_matches('/').to_owned())
+        .collect();
+    if reason.trim().is_empty() || paths.iter().any(|path| path.is_empty() || path.starts_with('/'))
+    {
+        let error =
+            Code::Usage.because("a permit needs a reason, and paths from the repository's root");
+        return Err(error.hint(
+            "lanelog land run SLUG --permit src/main.rs --reason \"Agreed with its steward\"",
+        ));
+    }
+    Ok(Permit { paths, reason: Text::new(reason) })
+}
+
+fn run(
+    slug: Option<&str>,
+    permit: Option<Permit>,
+    caller: Caller,
+    out: &mut Output,
+) -> Result<Exit> {
     let (mut ctx, spinner) = open_for_work(caller)?;
-    let result = land::run(&mut ctx, slug)?;
+    let result = land::run(&mut ctx, slug, permit)?;
     drop(spinner);
     let Some((id, landed)) = result else { return out.report(&Queue::default(), Exit::Ok) };
     let exit = match landed {
         Landed::Yes => Exit::Ok,
         Landed::Blocked(_) => Exit::Refused,
-        Landed::Bounced(..) => Exit::Failed,
+        Landed::Bounced(cause, _) => cause.outcome().exit(),
     };
     out.report(&task_view(&ctx, &id)?, exit)
 }

@@ -6,12 +6,14 @@
 mod args;
 mod audit;
 mod board;
+mod check;
 mod config;
 mod demo;
 mod go;
 mod input;
 mod jobs;
 mod land;
+mod lanes;
 mod output;
 mod page;
 mod progress;
@@ -67,59 +69,69 @@ fn usage(error: &clap::Error) -> Exit {
 }
 
 fn run(cli: Cli, out: &mut Output) -> Result<Exit> {
-    let caller = caller(cli.directory.as_deref())?;
-    match cli.command {
-        Command::Demo(args) => demo::demo(&args, &caller, out),
-        Command::Go(args) => go::go(args, caller, out),
-        Command::Board(args) => board::board(&args, caller, out),
-        Command::Run(args) => jobs::run(args, caller, out),
-        Command::Jobs(args) => jobs::list(&args, caller, out),
-        Command::Status(args) => jobs::status(&args, caller, out),
-        Command::Wait(args) => jobs::wait(&args, caller, out),
-        Command::Result(args) => jobs::result(&args, caller, out),
-        Command::Logs(args) => jobs::logs(&args, caller, out),
-        Command::Stop(args) => jobs::stop(&args, caller, out),
-        Command::Diff(args) => go::diff(&args, caller, out),
-        Command::Cleanup(args) => go::cleanup(&args, caller, out),
-        Command::Land(args) => land::land(args, caller, out),
-        Command::Watch(args) => audit::watch(args, caller, out),
-        Command::Log(args) => audit::log(args, caller, out),
-        Command::Audit(command) => audit::audit(&command, &caller, out),
-        Command::Config(command) => config::config(&command, &caller, out),
-        Command::Supervise { job } => {
-            flows::job::supervise(&mut detached(caller, Role::Supervisor)?, &job).map(|()| Exit::Ok)
-        }
-        Command::Drive { task } => {
-            flows::go::drive_detached(&mut detached(caller, Role::Driver)?, &task)
-                .map(|()| Exit::Ok)
-        }
-        Command::DemoEngine => demo::engine(&caller, out),
-        Command::DemoGate => demo::gate(&caller, out),
-    }
-}
-
-fn caller(directory: Option<&Path>) -> Result<Caller> {
     let env: Env = std::env::vars_os().collect();
     let started_in = std::env::current_dir().map_err(|why| {
         Code::Usage
             .because(format!("cannot use the current folder: {why}"))
             .hint("change to a folder that exists")
     })?;
-    let home = Home::find(&env, &started_in)?;
-    let config_file = ConfigFile::find(&env, &started_in, &home);
-    enter(Caller { env, cwd: started_in, home, config_file }, directory)
+    let cwd = folder(&started_in, cli.directory.as_deref())?;
+    let caller = Home::find(&env, &started_in).map(|home| Caller {
+        config_file: ConfigFile::find(&env, &started_in, &home),
+        home,
+        env: env.clone(),
+        cwd: cwd.clone(),
+    });
+    match cli.command {
+        // These two need only a repository, so that they run where there is no home, as in CI.
+        Command::Check(args) => check::check(args, &env, &cwd, out),
+        Command::Lanes(command) => lanes::lanes(command, &env, &cwd, caller.ok(), out),
+        Command::Validate(args) => check::validate(&args, caller?, out),
+        Command::Declare(args) => check::declare(&args, caller?, out),
+        Command::Demo(args) => demo::demo(&args, &caller?, out),
+        Command::Go(args) => go::go(args, caller?, out),
+        Command::Board(args) => board::board(&args, caller?, out),
+        Command::Run(args) => jobs::run(args, caller?, out),
+        Command::Jobs(args) => jobs::list(&args, caller?, out),
+        Command::Status(args) => jobs::status(&args, caller?, out),
+        Command::Wait(args) => jobs::wait(&args, caller?, out),
+        Command::Result(args) => jobs::result(&args, caller?, out),
+        Command::Logs(args) => jobs::logs(&args, caller?, out),
+        Command::Stop(args) => jobs::stop(&args, caller?, out),
+        Command::Diff(args) => go::diff(&args, caller?, out),
+        Command::Cleanup(args) => go::cleanup(&args, caller?, out),
+        Command::Land(args) => land::land(args, caller?, out),
+        Command::Watch(args) => audit::watch(args, caller?, out),
+        Command::Log(args) => audit::log(args, caller?, out),
+        Command::Audit(command) => audit::audit(&command, &caller?, out),
+        Command::Config(command) => config::config(&command, &caller?, out),
+        Command::Supervise { job } => {
+            flows::job::supervise(&mut detached(caller?, Role::Supervisor)?, &job)
+                .map(|()| Exit::Ok)
+        }
+        Command::Drive { task } => {
+            flows::go::drive_detached(&mut detached(caller?, Role::Driver)?, &task)
+                .map(|()| Exit::Ok)
+        }
+        Command::DemoEngine => demo::engine(&caller?, out),
+        Command::DemoGate => demo::gate(&caller?, out),
+    }
 }
 
 /// As if the command had been run in `directory`.
 fn enter(caller: Caller, directory: Option<&Path>) -> Result<Caller> {
-    let Some(directory) = directory else { return Ok(caller) };
-    let cwd: PathBuf = caller.cwd.join(directory);
-    if !cwd.is_dir() {
+    Ok(Caller { cwd: folder(&caller.cwd, directory)?, ..caller })
+}
+
+fn folder(from: &Path, directory: Option<&Path>) -> Result<PathBuf> {
+    let Some(directory) = directory else { return Ok(from.to_owned()) };
+    let path = from.join(directory);
+    if !path.is_dir() {
         return Err(Code::Usage
             .because(format!("{} is not a folder", directory.display()))
             .hint("check the path"));
     }
-    Ok(Caller { cwd: cwd.canonicalize().cannot("enter", &cwd)?, ..caller })
+    path.canonicalize().cannot("enter", &path)
 }
 
 fn open(caller: Caller) -> Result<Context> {

@@ -54,14 +54,16 @@ impl Output {
     }
 
     pub fn fail(&mut self, error: &Error) -> Exit {
+        self.fail_with(error, serde_json::json!({}))
+    }
+
+    /// `fields` are those that the command's JSON has even when it fails.
+    pub fn fail_with(&mut self, error: &Error, mut fields: serde_json::Value) -> Exit {
         if self.closed {
             return Exit::Ok;
         }
-        #[derive(Serialize)]
-        struct Failure {
-            error: ErrorView,
-        }
-        if !self.json || self.write(&json_line(&Failure { error: error.into() })).is_err() {
+        fields["error"] = serde_json::json!(ErrorView::from(error));
+        if !self.json || self.write(&json_line(&fields)).is_err() {
             let mut page = Page::default();
             page.labelled(BAD.bold(), "error", &error.message);
             page.labelled(BUSY, "hint", error.hint.as_deref().unwrap_or_default());

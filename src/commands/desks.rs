@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::tasks::dequeued;
 use super::{Decision, ensure, free_task, held_task, jobs, open_task, outdated};
 use crate::error::{Code, Result};
-use crate::events::{DeskId, DeskRequested, Event, TaskId, Text};
+use crate::events::{DeskId, DeskRequested, Event, JobId, TaskId, Text};
 use crate::platform::git::{Branch, Oid};
 use crate::platform::process::Process;
 use crate::projections::{Desk, DeskStage, State};
@@ -15,12 +15,13 @@ pub struct Plan {
     pub worktree: PathBuf,
     pub branch: Branch,
     pub base: Oid,
+    pub from_target: bool,
 }
 
 pub fn request(state: &State, id: &TaskId, plan: Plan, by: &Process) -> Decision {
     let task = held_task(state, id, by)?;
     ensure(task.worktree().is_none(), "the task has a worktree already")?;
-    let Plan { worktree, branch, base } = plan;
+    let Plan { worktree, branch, base, from_target } = plan;
     if state.task_at(&worktree).is_some() || state.board.job_in(&worktree).is_some() {
         let error = Code::NameTaken.because(format!("other work is using {}", worktree.display()));
         return Err(error.hint("choose another name"));
@@ -32,6 +33,7 @@ pub fn request(state: &State, id: &TaskId, plan: Plan, by: &Process) -> Decision
         worktree,
         branch,
         base,
+        from_target,
         process: by.clone(),
     })])
 }
@@ -53,6 +55,12 @@ pub fn finish_opening(
         Some(git_dir) => Event::DeskOpened { task, desk, git_dir },
         None => Event::DeskAbandoned { task, desk },
     }])
+}
+
+/// Notes that a running job's desk now starts from `base`.
+pub fn advanced(state: &State, job: &JobId, base: Oid) -> Decision {
+    ensure(state.custody.slots.contains_key(job), "the job is not running")?;
+    Ok(vec![Event::DeskAdvanced { job: job.clone(), base }])
 }
 
 /// `tip` is the commit at which the desk's branch was found to hold nothing unlanded.

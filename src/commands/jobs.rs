@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use super::{Decision, ensure, free_task, open_task, outdated};
+use super::admission::{self, Standing};
+use super::{Decision, ensure, free_task, lanes, open_task, outdated};
 use crate::error::{Code, Error, Result};
 use crate::events::{Access, Event, JobEnded, JobId, JobQueued};
 use crate::limits;
@@ -56,12 +57,14 @@ pub(super) fn busy_with(worktree: &Path, job: &JobId) -> Error {
 /// Starts the job's attempt if its turn has come. Otherwise it goes on waiting.
 pub fn admit(state: &State, id: &JobId) -> Decision {
     let job = unfinished(state, id)?;
-    if job.stop_requested || !state.may_start(id) {
+    if job.stop_requested || admission::standing(state, id) != Some(Standing::Next) {
         return Ok(Vec::new());
     }
     let attempt =
         Event::AttemptStarted { job: id.clone(), attempt: 1, engine: job.queued.engine.clone() };
-    Ok(vec![Event::JobAdmitted { job: id.clone() }, attempt])
+    let claims = admission::claimant(state, id)
+        .map(|task| lanes::claim(state, task, &task.scope.lanes, &task.scope.allow));
+    Ok([claims.unwrap_or_default(), vec![Event::JobAdmitted { job: id.clone() }, attempt]].concat())
 }
 
 pub fn request_stop(state: &State, id: &JobId) -> Decision {

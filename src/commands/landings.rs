@@ -1,9 +1,11 @@
 //! The land queue, the integrator lock, and landings.
 
 use super::tasks::{self, Which, set_baton};
-use super::{Decision, ensure, free_task, jobs, open_task, outdated};
+use super::{Decision, ensure, free_task, jobs, lanes, open_task, outdated};
 use crate::error::{Code, Result};
-use crate::events::{BatonState, Bounce, Digest, Entry, Event, Landing, Proof, TaskId, Text};
+use crate::events::{
+    BatonState, Bounce, Digest, Entry, Event, Landing, Proof, TaskId, Text, Validation,
+};
 use crate::platform::git::Oid;
 use crate::platform::process::Process;
 use crate::projections::{Integrator, State, Task};
@@ -93,7 +95,9 @@ pub fn release(state: &State, id: &TaskId, holder: &Process) -> Decision {
     )?;
     let released = Event::IntegratorReleased { project: task.project.clone(), task: id.clone() };
     let over = task.baton == BatonState::Landed && task.desk.is_none() && task.driver.is_none();
-    Ok([released].into_iter().chain(over.then(|| Event::TaskClosed { task: id.clone() })).collect())
+    let closed =
+        lanes::release(state, task).into_iter().chain([Event::TaskClosed { task: id.clone() }]);
+    Ok([released].into_iter().chain(closed.filter(|_| over)).collect())
 }
 
 /// Notes that the entry's branch has been rebased, and pins its new tip.
@@ -110,12 +114,21 @@ pub struct Candidate {
     pub tree: Oid,
     /// The gate commands that `tree` must have passed, if there are any.
     pub commands: Option<Digest>,
+    /// Whether the task must have passed validation as `to`.
+    pub validated: bool,
 }
 
 /// The intent to move the target. It is gated only if that very tree passed those very commands.
 pub fn start(state: &State, id: &TaskId, candidate: Candidate, by: &Process) -> Decision {
     let task = deciding(state, id, by)?;
-    let Candidate { from, to, tree, commands } = candidate;
+    let Candidate { from, to, tree, commands, validated } = candidate;
+    let passes = |verdict: &Validation| {
+        verdict.ok && !verdict.dirty && (&verdict.base, &verdict.commit) == (&from, &to)
+    };
+    ensure(
+        !validated || task.validation.as_ref().is_some_and(passes),
+        "what would land has not passed validation",
+    )?;
     let passed = commands
         .and_then(|commands| task.gate.as_ref().filter(|gate| gate.passed(&tree, commands)));
     if passed.is_none() && (commands.is_some() || task.own_gate.is_some()) {
@@ -144,6 +157,7 @@ pub fn finish(state: &State, id: &TaskId, holder: &Process, obstacle: Option<Tex
         Some(detail) => vec![Event::LandingPostponed { task: id.clone(), detail }],
         None => [Event::LandingCompleted(landing)]
             .into_iter()
+            .chain(lanes::release(state, task))
             .chain(set_baton(task, BatonState::Landed))
             .collect(),
     })
@@ -154,6 +168,7 @@ pub fn skip(state: &State, id: &TaskId, tip: Oid, by: &Process) -> Decision {
     let task = deciding(state, id, by)?;
     Ok([Event::LandingSkipped { task: id.clone(), tip }]
         .into_iter()
+        .chain(lanes::release(state, task))
         .chain(set_baton(task, BatonState::Landed))
         .collect())
 }
@@ -161,7 +176,9 @@ pub fn skip(state: &State, id: &TaskId, tip: Oid, by: &Process) -> Decision {
 pub fn bounce(state: &State, id: &TaskId, cause: Bounce, detail: Text, by: &Process) -> Decision {
     let task = deciding(state, id, by)?;
     let bounced = Event::LandingBounced { task: id.clone(), cause, detail };
-    Ok([bounced].into_iter().chain(set_baton(task, BatonState::Active)).collect())
+    // A driver may yet send a worker to mend it.
+    let released = lanes::release(state, task).filter(|_| task.driver.is_none());
+    Ok([bounced].into_iter().chain(released).chain(set_baton(task, BatonState::Active)).collect())
 }
 
 fn integrating<'a>(

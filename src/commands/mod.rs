@@ -3,10 +3,12 @@
 //! A handler reads no clock, disk, config or randomness. Whatever it needs of those arrives as a
 //! value. `transact` is the one path by which its events reach the ledger.
 
+pub mod admission;
 pub mod desks;
 pub mod gates;
 pub mod jobs;
 pub mod landings;
+pub mod lanes;
 pub mod projects;
 pub mod tasks;
 mod transact;

@@ -1,8 +1,8 @@
 //! Tasks and their drivers.
 
-use super::{Decision, ensure, free_task, open_task};
+use super::{Decision, ensure, free_task, jobs, lanes, open_task};
 use crate::error::{Code, Result};
-use crate::events::{BatonState, Digest, Event, Order, Outcome, TaskId, TaskOpened, Text};
+use crate::events::{BatonState, Digest, Event, Order, Outcome, Scope, TaskId, TaskOpened, Text};
 use crate::platform::process::Process;
 use crate::projections::{State, Task};
 
@@ -17,6 +17,8 @@ pub struct Drive {
     pub task: Which,
     pub feedback: Option<Digest>,
     pub gate: Option<Digest>,
+    /// A new boundary, in place of the one that the task has.
+    pub scope: Option<Scope>,
     pub order: Order,
     pub process: Process,
 }
@@ -34,17 +36,23 @@ pub(super) fn open(state: &State, opened: TaskOpened) -> Result<Event> {
 
 /// Makes `process` the driver of a task, which is opened first if it is new.
 pub fn drive(state: &State, command: Drive) -> Decision {
-    let Drive { task, feedback, gate, order, process } = command;
+    let Drive { task, feedback, gate, scope, order, process } = command;
     let (task, mut events) = match task {
         Which::New(opened) => (opened.task.clone(), vec![open(state, opened)?]),
         Which::Open(id) => {
             let task = free_task(state, &id, &process)?;
             ensure(state.holder_of(task).is_none(), "this process holds the task already")?;
-            (id, resume(state, task, order.land, feedback.is_some()))
+            let mut events = resume(state, task, order.land, feedback.is_some());
+            if scope.is_some() {
+                task.worktree().map_or(Ok(()), |worktree| jobs::no_writer(state, worktree))?;
+                events.extend(lanes::release(state, task));
+            }
+            (id, events)
         }
     };
     events.extend(feedback.map(|brief| Event::FeedbackGiven { task: task.clone(), brief }));
     events.extend(gate.map(|command| Event::GateSet { task: task.clone(), command }));
+    events.extend(scope.map(|scope| Event::ScopeSet { task: task.clone(), scope }));
     events.push(Event::DriverStarted { task, process, order });
     Ok(events)
 }
@@ -90,9 +98,16 @@ pub fn finish_driving(
     };
     ensure(outcome != Outcome::Landed || baton == BatonState::Landed, "the task has not landed")?;
     events.extend(set_baton(task, baton));
-    events.push(Event::DriverFinished { task: id.clone(), outcome, detail });
     let nothing_made = task.jobs.is_empty() && task.entry.is_none() && !waits;
-    if task.desk.is_none() && (baton == BatonState::Landed || nothing_made) {
+    let closes = task.desk.is_none() && (baton == BatonState::Landed || nothing_made);
+    // Work that awaits a person keeps its lanes, and so does a job that is still writing.
+    let writing =
+        task.worktree().is_some_and(|worktree| state.custody.writers.contains_key(worktree));
+    if closes || !(waits || writing || outcome == Outcome::Review) {
+        events.extend(lanes::release(state, task));
+    }
+    events.push(Event::DriverFinished { task: id.clone(), outcome, detail });
+    if closes {
         events.push(Event::TaskClosed { task: id.clone() });
     }
     Ok(events)
@@ -124,6 +139,7 @@ pub fn close(state: &State, id: &TaskId, by: &Process) -> Decision {
     let baton = set_baton(task, BatonState::Closed).filter(|_| task.baton != BatonState::Landed);
     Ok(dequeued(state, task)
         .into_iter()
+        .chain(lanes::release(state, task))
         .chain(baton)
         .chain([Event::TaskClosed { task: id.clone() }])
         .collect())

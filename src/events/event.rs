@@ -34,6 +34,19 @@ pub enum Event {
     #[serde(rename = "baton.state_set")]
     BatonStateSet { task: TaskId, state: BatonState },
 
+    #[serde(rename = "task.scope_set")]
+    ScopeSet { task: TaskId, scope: Scope },
+    #[serde(rename = "lane.claimed")]
+    LaneClaimed { task: TaskId, lane: LaneName },
+    #[serde(rename = "paths.claimed")]
+    PathsClaimed { task: TaskId, patterns: Vec<String> },
+    #[serde(rename = "claims.released")]
+    ClaimsReleased { task: TaskId },
+    #[serde(rename = "task.validated")]
+    Validated(Validation),
+    #[serde(rename = "permit.granted")]
+    PermitGranted { task: TaskId, paths: Vec<String>, reason: Text },
+
     #[serde(rename = "driver.started")]
     DriverStarted { task: TaskId, process: Process, order: Order },
     #[serde(rename = "driver.handed_over")]
@@ -45,6 +58,9 @@ pub enum Event {
     DeskRequested(DeskRequested),
     #[serde(rename = "desk.opened")]
     DeskOpened { task: TaskId, desk: DeskId, git_dir: PathBuf },
+    /// An untouched desk caught up with its target, just before `job` started there.
+    #[serde(rename = "desk.advanced")]
+    DeskAdvanced { job: JobId, base: Oid },
     #[serde(rename = "desk.abandoned")]
     DeskAbandoned { task: TaskId, desk: DeskId },
     #[serde(rename = "desk.removal_started")]
@@ -126,15 +142,22 @@ impl Event {
             JobAdmitted { job, .. }
             | AttemptStarted { job, .. }
             | StopRequested { job }
+            | DeskAdvanced { job, .. }
             | JobCollected { job } => Subject::Job(job),
             TaskOpened(opened) => Subject::Task(&opened.task),
             DeskRequested(requested) => Subject::Task(&requested.task),
             GateStarted(started) => Subject::Task(&started.task),
             GateFinished(finished) => Subject::Task(&finished.task),
+            Validated(validation) => Subject::Task(&validation.task),
             Enqueued(entry) => Subject::Task(&entry.task),
             LandingStarted(landing) | LandingCompleted(landing) => Subject::Task(&landing.task),
             FeedbackGiven { task, .. }
             | GateSet { task, .. }
+            | ScopeSet { task, .. }
+            | LaneClaimed { task, .. }
+            | PathsClaimed { task, .. }
+            | ClaimsReleased { task }
+            | PermitGranted { task, .. }
             | TaskClosed { task }
             | BatonStateSet { task, .. }
             | DriverStarted { task, .. }

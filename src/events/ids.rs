@@ -13,6 +13,9 @@ use crate::platform::random;
 
 macro_rules! name {
     ($(#[$doc:meta])* $name:ident, $what:literal, $longest:expr, $also:literal) => {
+        name!($(#[$doc])* $name, |text| check(text, $what, $longest, $also));
+    };
+    ($(#[$doc:meta])* $name:ident, $check:expr) => {
         $(#[$doc])*
         #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
         #[serde(try_from = "String")]
@@ -28,7 +31,7 @@ macro_rules! name {
             type Error = String;
 
             fn try_from(text: String) -> Result<Self, String> {
-                check(&text, $what, $longest, $also).map(|()| Self(text))
+                $check(&text).map(|()| Self(text))
             }
         }
 
@@ -76,6 +79,37 @@ name!(
     /// `claude`, `codex`, or a command engine from the config.
     EngineName, "an engine's name", 40, "-_"
 );
+
+name!(
+    /// A lane or a shared zone.
+    LaneName, check_label
+);
+name!(SeatName, check_label);
+
+/// These names come from a repository's policy, which may spell them more freely.
+fn check_label(text: &str) -> Result<(), String> {
+    let fits = text.starts_with(char::is_alphanumeric) && text.len() <= 100;
+    if fits && text.chars().all(|c| c.is_alphanumeric() || "-_./".contains(c)) {
+        return Ok(());
+    }
+    Err("a name is letters, digits and `-_./`, and starts with a letter or digit".to_owned())
+}
+
+impl LaneName {
+    /// The zone that a config's `generated` paths make.
+    pub fn generated() -> Self {
+        Self("generated".to_owned())
+    }
+
+    /// The lane for changes to the policy itself. It is never declared.
+    pub fn policy() -> Self {
+        Self("policy".to_owned())
+    }
+
+    pub fn is_policy(&self) -> bool {
+        self.0 == "policy"
+    }
+}
 
 impl LedgerId {
     pub fn random() -> Self {

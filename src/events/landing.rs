@@ -77,6 +77,8 @@ pub enum Proof {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Bounce {
+    Lane,
+    Quality,
     Gate,
     Conflict,
     /// The target has moved, and the range holds a merge, so it is not rebased.
@@ -87,6 +89,11 @@ pub enum Bounce {
 
 impl Bounce {
     pub fn outcome(self) -> Outcome {
-        if self == Self::Gate { Outcome::GateFailed } else { Outcome::NotLanded }
+        match self {
+            Self::Lane => Outcome::OutOfLane,
+            Self::Quality => Outcome::QualityFailed,
+            Self::Gate => Outcome::GateFailed,
+            Self::Conflict | Self::Merges | Self::Missing => Outcome::NotLanded,
+        }
     }
 }

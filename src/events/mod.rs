@@ -7,6 +7,7 @@ mod event;
 mod ids;
 mod job;
 mod landing;
+mod lane;
 pub mod ledger;
 mod record;
 mod task;
@@ -14,9 +15,12 @@ mod text;
 
 pub use digest::Digest;
 pub use event::{Event, HeadFault, Subject};
-pub use ids::{DeskId, EngineName, GateId, JobId, LedgerId, ProjectId, Slug, TaskId};
+pub use ids::{
+    DeskId, EngineName, GateId, JobId, LaneName, LedgerId, ProjectId, SeatName, Slug, TaskId,
+};
 pub use job::{Access, EndReason, EndState, JobEnded, JobQueued, Kind, Tokens};
 pub use landing::{Bounce, Entry, GateFinished, GateStarted, Landing, Proof, Verdict};
+pub use lane::{Scope, Validation};
 pub use record::{Actor, Fault, Record, Role, Stored};
 pub use task::{BatonState, DeskRequested, Order, Outcome, TaskOpened};
 pub use text::Text;
@@ -31,6 +35,8 @@ macro_rules! display_as_stored {
         }
     )+};
 }
+
+pub(crate) use display_as_stored;
 
 display_as_stored!(
     Access, BatonState, Bounce, EndReason, EndState, HeadFault, Kind, Outcome, Proof, Role, Verdict

@@ -36,6 +36,8 @@ pub struct DeskRequested {
     pub worktree: PathBuf,
     pub branch: Branch,
     pub base: Oid,
+    /// Whether `base` was simply the target's tip, and not the user's choice.
+    pub from_target: bool,
     pub process: Process,
 }
 
@@ -47,7 +49,7 @@ pub struct Order {
     pub model: Option<Text>,
     pub effort: Option<Text>,
     pub timeout_s: Option<u64>,
-    /// How many times a failed gate goes back to the worker.
+    /// How many times a failed validation or gate goes back to the worker.
     pub fix: u32,
     pub land: bool,
     pub keep: bool,
@@ -64,6 +66,8 @@ pub enum Outcome {
     EngineFailed,
     LimitHit,
     NoChange,
+    OutOfLane,
+    QualityFailed,
     GateFailed,
     NotLanded,
     Stopped,
@@ -75,10 +79,15 @@ pub enum Outcome {
 }
 
 impl Outcome {
+    /// Whether a worker could be sent to mend it.
+    pub fn is_fixable(self) -> bool {
+        matches!(self, Self::OutOfLane | Self::QualityFailed | Self::GateFailed)
+    }
+
     pub fn exit(self) -> Exit {
         match self {
             Self::Review | Self::Landed => Exit::Ok,
-            Self::Refused => Exit::Refused,
+            Self::Refused | Self::OutOfLane => Exit::Refused,
             Self::Queued => Exit::Pending,
             Self::LimitHit => Exit::Limit,
             _ => Exit::Failed,

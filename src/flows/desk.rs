@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::project::Site;
 use super::{Context, Progress, settle};
 use crate::commands::desks::{self, Plan};
-use crate::commands::tasks;
+use crate::commands::{admission, tasks};
 use crate::error::{Code, Error, IoContext, Result};
 use crate::events::{Slug, TaskId, Text};
 use crate::limits;
@@ -14,7 +14,7 @@ use crate::platform::files;
 use crate::platform::git::{Branch, Checkout, Oid, Rebased, RepoPath};
 use crate::platform::process::Process;
 use crate::policy::argv::quote;
-use crate::projections::{Desk, DeskStage, Task};
+use crate::projections::{Desk, DeskStage, Job, Task};
 
 pub fn branch_for(slug: &Slug) -> Result<Branch> {
     Branch::try_from(format!("lanelog/{slug}")).map_err(|why| Code::Usage.because(why))
@@ -79,12 +79,28 @@ pub fn check_free(ctx: &Context, site: &Site, slug: &Slug) -> Result<()> {
     folder.map_or(Ok(()), |folder| taken(folder.display().to_string()))
 }
 
+/// Where a desk starts.
+pub struct Base {
+    pub commit: Oid,
+    pub from_target: bool,
+}
+
 /// All or nothing: if a step fails, those before it are undone.
-pub fn open(ctx: &mut Context, site: &Site, task: &Task, base: &Oid) -> Result<()> {
+pub fn open(
+    ctx: &mut Context,
+    site: &Site,
+    task: &Task,
+    Base { commit: base, from_target }: &Base,
+) -> Result<()> {
     ctx.tell(Progress::Stage("making a desk".to_owned()));
     check_free(ctx, site, &task.slug)?;
     let worktree = make_root(ctx, site)?.join(task.slug.as_str());
-    let plan = Plan { worktree, branch: branch_for(&task.slug)?, base: base.clone() };
+    let plan = Plan {
+        worktree,
+        branch: branch_for(&task.slug)?,
+        base: base.clone(),
+        from_target: *from_target,
+    };
     ctx.record(|state, me| desks::request(state, &task.id, plan.clone(), me))?;
     let branched = site.repo.move_branch(&plan.branch, None, base, "open a desk");
     let made = branched.inspect_err(|_| tidy_root(site, &plan.worktree)).and_then(|()| {
@@ -118,6 +134,24 @@ fn delete_branch_at(site: &Site, branch: &Branch, tip: Option<&Oid>) -> Result<(
         }
         _ => Ok(()),
     }
+}
+
+/// A job that waited for a lane should start from what the lane's last holder landed, so a desk
+/// that nobody has worked at yet catches up with its target.
+pub(super) fn catch_up(ctx: &mut Context, job: &Job) -> Result<()> {
+    let Some(task) = admission::claimant(ctx.state(), job.id()).cloned() else { return Ok(()) };
+    let (Some(desk), worktree) = (task.desk.filter(|desk| desk.from_target), &job.queued.worktree)
+    else {
+        return Ok(());
+    };
+    if let Some(tip) = worktree.resolve(&task.target.full())?.filter(|tip| *tip != desk.base)
+        && worktree.holds_exactly(&desk.base)?
+        && worktree.branch()? == Some(desk.branch)
+        && worktree.move_to(&tip).is_ok()
+    {
+        return ctx.record(|state, _| desks::advanced(state, job.id(), tip));
+    }
+    Ok(())
 }
 
 /// The task's worktree, which must still be there.
@@ -253,6 +287,7 @@ pub(super) fn settle(ctx: &mut Context, task: &Task, dead: &Process) -> Result<(
             worktree: desk.worktree.clone(),
             branch: desk.branch.clone(),
             base: desk.base.clone(),
+            from_target: desk.from_target,
         },
     )?;
     ctx.record(|state, _| desks::finish_opening(state, &task.id, dead, None))

@@ -23,6 +23,7 @@ use crate::policy::argv::Argv;
 use crate::projections::{Desk, GateRun, Task};
 
 /// What is to be judged.
+#[derive(Clone, Copy)]
 pub struct Subject<'a> {
     pub site: &'a Site,
     pub task: &'a Task,
@@ -114,6 +115,31 @@ pub(super) fn exact_worktree(ctx: &Context, task: &Task, commit: &Oid) -> Result
     }
 }
 
+/// Runs some other check as a gate is run: on exactly the commit, leaving nothing behind.
+pub(super) fn in_exact_worktree<T>(
+    ctx: &Context,
+    subject: &Subject,
+    evidence: &Path,
+    check: impl FnOnce(&Checkout) -> Result<T>,
+) -> Result<T> {
+    let worktree = match exact_worktree(ctx, subject.task, subject.commit)? {
+        Some(own) => own,
+        None => make_scratch(
+            subject,
+            &desk::make_root(ctx, subject.site)?.join(scratch_name(subject.task)),
+        )?,
+    };
+    let (checked, tidied) = (check(&worktree), tidy(ctx, subject, &worktree, evidence));
+    discard_scratch(subject.site, subject.task, &worktree.path);
+    tidied.and(checked)
+}
+
+/// One that a dead process left is replaced.
+fn make_scratch(subject: &Subject, path: &Path) -> Result<Checkout> {
+    subject.site.repo.discard_worktree(path)?;
+    subject.site.repo.add_worktree(path, subject.commit, None)
+}
+
 fn scratch_name(task: &Task) -> String {
     format!(".gate-{}", task.id)
 }
@@ -146,10 +172,7 @@ fn run(
     ctx.tell(Progress::Stage(format!("gate: {}", started.shown)));
     ctx.record(|state, _| gates::start(state, started.clone()))?;
     let log = ctx.home().gate_log(&started.task, started.gate);
-    let worktree = own.map_or_else(
-        || subject.site.repo.add_worktree(&started.worktree, subject.commit, None),
-        Ok,
-    );
+    let worktree = own.map_or_else(|| make_scratch(subject, &started.worktree), Ok);
     let judged = worktree.and_then(|worktree| run_in(ctx, subject, &worktree, commands, &log));
     discard_scratch(subject.site, subject.task, &started.worktree);
 
@@ -204,10 +227,15 @@ fn run_in(
             break;
         }
     }
+    tidy(ctx, subject, worktree, files::parent(log)).map(|()| judged)
+}
+
+/// Leaves the worktree as the commit has it.
+fn tidy(ctx: &Context, subject: &Subject, worktree: &Checkout, evidence: &Path) -> Result<()> {
     if subject.task.desk.is_some() {
-        undo_edits(worktree, subject.commit, &files::parent(log).join("changed"))?;
+        undo_edits(worktree, subject.commit, &evidence.join("changed"))?;
     }
-    sweep(ctx, worktree, log).map(|()| judged)
+    sweep(ctx, worktree, &[], evidence)
 }
 
 fn run_command(
@@ -269,8 +297,14 @@ fn undo_edits(worktree: &Checkout, commit: &Oid, saved: &Path) -> Result<()> {
 }
 
 /// Moves what the gate left behind into its evidence, so that no later job commits it.
-fn sweep(ctx: &Context, worktree: &Checkout, log: &Path) -> Result<()> {
-    let (paths, litter) = (worktree.untracked()?, files::parent(log).join("litter"));
+pub(super) fn sweep(
+    ctx: &Context,
+    worktree: &Checkout,
+    before: &[RepoPath],
+    evidence: &Path,
+) -> Result<()> {
+    let (mut paths, litter) = (worktree.untracked()?, evidence.join("litter"));
+    paths.retain(|path| !before.contains(path));
     for path in &paths {
         let relative: PathBuf = path.as_path().components().collect();
         files::relocate(&worktree.path.join(&relative), &litter.join(&relative))?;
@@ -278,7 +312,7 @@ fn sweep(ctx: &Context, worktree: &Checkout, log: &Path) -> Result<()> {
     if !paths.is_empty() {
         let (paths, litter) = (RepoPath::sample(&paths), litter.display());
         ctx.tell(Progress::Warning(format!(
-            "{paths} appeared while the gate ran, and .gitignore does not cover it; moved to {litter}"
+            "{paths} appeared during a check, and .gitignore does not cover it; moved to {litter}"
         )));
     }
     Ok(())
@@ -302,7 +336,7 @@ pub(super) fn settle(ctx: &mut Context, task: &Task, dead: &Process) -> Result<(
         .and_then(Desk::checkout)
         .filter(|desk| desk.path == started.worktree && desk.exists())
     {
-        sweep(ctx, &desk, &log)?;
+        sweep(ctx, &desk, &[], files::parent(&log))?;
     }
     let log = Digest::of_file(&log).ok();
     let detail = Some(Text::new("the process that ran it died"));

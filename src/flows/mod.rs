@@ -1,7 +1,7 @@
 //! Work that takes time. A flow gathers facts, records its intent, acts, and records the outcome.
 //!
-//! `job` runs one request to an engine, `land` moves a target, and `go` joins them with `desk` and
-//! `gate`. `settle` finishes what a dead process left open.
+//! `job` runs one request to an engine, `land` moves a target, and `go` joins them with `desk`,
+//! `lanes` and `gate`. `settle` finishes what a dead process left open.
 
 mod context;
 pub mod demo;
@@ -12,6 +12,7 @@ pub mod go;
 mod home;
 pub mod job;
 pub mod land;
+pub mod lanes;
 pub mod project;
 pub mod resolve;
 pub mod settings;

@@ -74,6 +74,8 @@ pub fn task(ctx: &mut Context, id: &TaskId) -> Result<()> {
     }
     let _turn = take_turn(ctx)?;
     let Some((task, dead)) = abandoned_task(ctx.state(), id) else { return Ok(()) };
+    // It may have been running a quality command.
+    Remains(&dead).end();
     gate::settle(ctx, &task, &dead)?;
     land::release(ctx, id, &dead)?;
     desk::settle(ctx, &task, &dead)?;

@@ -2,7 +2,7 @@
 
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Read, Seek, SeekFrom, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::Path;
 
 use crate::error::{IoContext, Result};
@@ -26,6 +26,13 @@ pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
 pub fn replace_durably(path: &Path, bytes: &[u8]) -> Result<()> {
     write_and_rename(path, bytes, true).cannot("write", path)?;
     sync_dir(parent(path))
+}
+
+/// Writes a file of the user's repository, with the usual modes. A link there is replaced, not followed.
+pub fn write_shared(path: &Path, bytes: &[u8]) -> Result<()> {
+    fs::create_dir_all(parent(path)).cannot("create", parent(path))?;
+    replace(path, bytes)?;
+    fs::set_permissions(path, fs::Permissions::from_mode(0o644)).cannot("write", path)
 }
 
 fn write_and_rename(path: &Path, bytes: &[u8], sync: bool) -> io::Result<()> {

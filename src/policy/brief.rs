@@ -44,18 +44,21 @@ pub struct Story {
     /// Oldest first.
     pub feedback: Vec<String>,
     pub worked_on_before: bool,
+    pub boundary: Option<String>,
+    pub failed_validation: Option<String>,
     /// What was wrong, and the end of the gate's output.
     pub failed_gate: Option<(String, String)>,
 }
 
 impl Story {
-    /// For a task's first job this is the user's brief, word for word.
+    /// For a task's first job, with no lanes, this is the user's brief, word for word.
     pub fn tell(&self) -> String {
         let mut text = self.brief.clone();
         let mut section = |title: &str, body: &str| {
             text.truncate(text.trim_end().len());
             let _ = write!(text, "\n\n## {title}\n\n{}\n", body.trim_end());
         };
+        self.boundary.iter().for_each(|boundary| section("Your boundary", boundary));
         if self.worked_on_before {
             section(
                 "Where things stand",
@@ -66,6 +69,7 @@ impl Story {
             let latest = index + 1 == self.feedback.len();
             section(if latest { "Feedback to act on" } else { "Earlier feedback" }, feedback);
         }
+        self.failed_validation.iter().for_each(|complaint| section("Validation failed", complaint));
         if let Some((what, output)) = &self.failed_gate {
             let output: Vec<String> = output.lines().map(|line| format!("    {line}")).collect();
             let advice = "Fix the cause. Do not weaken the check. Its output ended with:";

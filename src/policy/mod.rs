@@ -1,7 +1,11 @@
-//! Rules with no I/O: what the config means, and how commands and briefs are put together.
+//! Rules with no I/O: the config, the lanes, and how commands and briefs are put together.
 
 pub mod argv;
 pub mod brief;
 pub mod config;
+pub mod lanes;
+pub mod pull_request;
+pub mod schema;
 pub mod target;
 pub mod worker_env;
+pub mod yaml;

@@ -4,6 +4,8 @@ use super::argv::quote;
 use crate::error::{Code, Error, Result};
 use crate::platform::git::Branch;
 
+pub const USUAL: [&str; 3] = ["main", "master", "trunk"];
+
 #[derive(Debug, Default)]
 pub struct Branches {
     pub local: Vec<Branch>,
@@ -11,7 +13,7 @@ pub struct Branches {
     pub checked_out: Option<Branch>,
 }
 
-/// `land.target`, else origin's default branch, else `main` or `master`, else the main checkout's.
+/// `land.target`, else origin's default branch, else `main`, `master` or `trunk`, else the main checkout's.
 pub fn choose(configured: Option<&Branch>, branches: &Branches) -> Result<Branch> {
     if branches.local.is_empty() {
         return Err(no_commits());
@@ -39,10 +41,7 @@ pub fn is_guess(configured: Option<&Branch>, branches: &Branches) -> bool {
 
 fn settled<'a>(configured: Option<&'a Branch>, branches: &'a Branches) -> Option<&'a Branch> {
     let usual = |name| branches.local.iter().find(|branch| branch.to_string() == name);
-    configured
-        .or(branches.origin_default.as_ref())
-        .or_else(|| usual("main"))
-        .or_else(|| usual("master"))
+    configured.or(branches.origin_default.as_ref()).or_else(|| USUAL.into_iter().find_map(usual))
 }
 
 pub fn no_commits() -> Error {
@@ -77,7 +76,7 @@ mod tests {
         assert_eq!(choice(Some("dev"), &["main", "dev"], Some("main")).unwrap(), "dev");
         assert_eq!(choice(None, &["main", "next"], Some("next")).unwrap(), "next");
         assert_eq!(choice(None, &["topic", "master"], None).unwrap(), "master");
-        assert_eq!(choice(None, &["trunk"], None).unwrap(), "trunk");
+        assert_eq!(choice(None, &["dev"], None).unwrap(), "dev");
     }
 
     #[test]

@@ -1,11 +1,11 @@
-//! Who holds what right now: worktrees, engine slots, and each project's integrator lock.
+//! Who holds what right now: worktrees, engine slots, lanes, and each project's integrator lock.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::events::{Access, EngineName, Event, JobId, Landing, ProjectId, TaskId};
+use crate::events::{Access, EngineName, Event, JobId, Landing, LaneName, ProjectId, TaskId};
 use crate::platform::process::Process;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -13,7 +13,15 @@ pub struct Custody {
     /// A writing job holds its worktree from the moment it is queued.
     pub writers: BTreeMap<PathBuf, JobId>,
     pub slots: BTreeMap<JobId, EngineName>,
+    pub claims: BTreeMap<TaskId, Claim>,
     pub integrators: BTreeMap<ProjectId, Integrator>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Claim {
+    pub lanes: Vec<LaneName>,
+    /// From `--allow`.
+    pub patterns: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -47,6 +55,13 @@ impl Custody {
                 self.integrators.insert(project.clone(), integrator);
             }
             Event::IntegratorReleased { project, .. } => drop(self.integrators.remove(project)),
+            Event::LaneClaimed { task, lane } => {
+                self.claims.entry(task.clone()).or_default().lanes.push(lane.clone())
+            }
+            Event::PathsClaimed { task, patterns } => {
+                self.claims.entry(task.clone()).or_default().patterns.extend(patterns.clone())
+            }
+            Event::ClaimsReleased { task } => drop(self.claims.remove(task)),
             Event::LandingStarted(landing) => self.set_intent(&landing.task, Some(landing)),
             Event::LandingCompleted(Landing { task, .. })
             | Event::LandingPostponed { task, .. } => {

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::events::{Event, JobEnded, JobId, JobQueued, Slug};
 use crate::platform::clock::Timestamp;
+use crate::platform::git::Oid;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Job {
@@ -12,6 +13,8 @@ pub struct Job {
     pub slug: Option<Slug>,
     pub queued_at: Timestamp,
     pub started_at: Option<Timestamp>,
+    /// Where its desk was advanced to after the job was queued.
+    pub advanced_to: Option<Oid>,
     pub stop_requested: bool,
     pub ending: Option<Ending>,
     /// Whether `result` has shown it to someone.
@@ -32,6 +35,7 @@ impl Job {
             slug,
             queued_at: at,
             started_at: None,
+            advanced_to: None,
             stop_requested: false,
             ending: None,
             collected: false,
@@ -45,6 +49,7 @@ impl Job {
     pub(super) fn apply(&mut self, at: Timestamp, event: &Event) {
         match event {
             Event::JobAdmitted { .. } => self.started_at = Some(at),
+            Event::DeskAdvanced { base, .. } => self.advanced_to = Some(base.clone()),
             Event::StopRequested { .. } => self.stop_requested = true,
             Event::JobEnded(facts) => self.ending = Some(Ending { at, facts: facts.clone() }),
             Event::JobCollected { .. } => self.collected = true,

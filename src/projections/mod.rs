@@ -16,12 +16,12 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 pub use board::{Board, Landed, Project};
-pub use custody::{Custody, Integrator};
+pub use custody::{Claim, Custody, Integrator};
 pub use job::{Ending, Job};
 pub use queues::{Queues, Waiting};
 pub use task::{Desk, DeskStage, Driver, Finish, GateRun, Task};
 
-use crate::events::{Event, JobId, Record, Stored};
+use crate::events::{Event, LaneName, ProjectId, Record, Stored};
 use crate::platform::clock::Timestamp;
 use crate::platform::process::Process;
 
@@ -66,6 +66,17 @@ impl State {
         self.board.tasks.values().find(|task| task.worktree() == Some(worktree))
     }
 
+    /// Each lane that is held in a project, with the task that holds it.
+    pub fn lane_holders(&self, project: &ProjectId) -> Vec<(&LaneName, &Task)> {
+        let claims = self
+            .custody
+            .claims
+            .iter()
+            .filter_map(|(id, claim)| Some((self.board.tasks.get(id)?, claim)));
+        let claims = claims.filter(|(task, _)| task.project == *project);
+        claims.flat_map(|(task, claim)| claim.lanes.iter().map(move |lane| (lane, task))).collect()
+    }
+
     /// The process that may act on a task just now: its driver, or the integrator landing it.
     pub fn holder_of<'a>(&'a self, task: &'a Task) -> Option<&'a Process> {
         let integrator = self
@@ -77,18 +88,5 @@ impl State {
             .as_ref()
             .map(|driver| &driver.process)
             .or(integrator.map(|integrator| &integrator.process))
-    }
-
-    /// Whether a queued job is next in line, and its engine has a slot free.
-    pub fn may_start(&self, job: &JobId) -> bool {
-        self.queues.place_of(job).is_some_and(|(_, ahead)| ahead == 0)
-            && self.place_in_line(job).is_none()
-    }
-
-    /// A queued job's place, from 1, if there are too few free slots for it and those ahead.
-    pub fn place_in_line(&self, job: &JobId) -> Option<usize> {
-        let (waiting, ahead) = self.queues.place_of(job)?;
-        let wanted = self.custody.running_on(&waiting.engine).count() + ahead + 1;
-        (wanted > waiting.slots as usize).then_some(ahead + 1)
     }
 }

@@ -21,16 +21,6 @@ pub struct Waiting {
 }
 
 impl Queues {
-    /// A waiting job, and how many wait ahead of it for the same engine.
-    pub fn place_of(&self, job: &JobId) -> Option<(&Waiting, usize)> {
-        let index = self.jobs.iter().position(|waiting| waiting.job == *job)?;
-        let waiting = &self.jobs[index];
-        Some((
-            waiting,
-            self.jobs[..index].iter().filter(|ahead| ahead.engine == waiting.engine).count(),
-        ))
-    }
-
     pub fn entries_of<'a>(&'a self, project: &ProjectId) -> impl Iterator<Item = &'a Entry> {
         self.entries.iter().filter(move |entry| entry.project == *project)
     }

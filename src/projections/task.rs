@@ -41,6 +41,11 @@ pub struct Task {
     /// How the latest driver or landing left it.
     pub finish: Option<Finish>,
 
+    pub scope: Scope,
+    pub validation: Option<Validation>,
+    /// The paths that a person has made an exception for.
+    pub permits: Vec<String>,
+
     /// The stored command from `--gate`.
     pub own_gate: Option<Digest>,
     pub gate: Option<GateRun>,
@@ -55,6 +60,7 @@ pub struct Desk {
     pub git_dir: Option<PathBuf>,
     pub branch: Branch,
     pub base: Oid,
+    pub from_target: bool,
     pub stage: DeskStage,
 }
 
@@ -147,6 +153,9 @@ impl Task {
             driver: None,
             order: None,
             finish: None,
+            scope: Scope::default(),
+            validation: None,
+            permits: Vec::new(),
             own_gate: None,
             gate: None,
             landing: None,
@@ -245,14 +254,16 @@ impl Task {
     fn apply_desk(&mut self, event: &Event) {
         match (event, &mut self.desk) {
             (Event::DeskRequested(requested), _) => {
-                let DeskRequested { desk: id, worktree, branch, base, process, .. } =
-                    requested.clone();
+                let DeskRequested {
+                    desk: id, worktree, branch, base, from_target, process, ..
+                } = requested.clone();
                 self.desk = Some(Desk {
                     id,
                     worktree,
                     git_dir: None,
                     branch,
                     base,
+                    from_target,
                     stage: DeskStage::Opening(process),
                 });
             }
@@ -263,6 +274,7 @@ impl Task {
             (Event::DeskRemovalStarted { process, tip, .. }, Some(desk)) => {
                 desk.stage = DeskStage::Removing { process: process.clone(), tip: tip.clone() };
             }
+            (Event::DeskAdvanced { base, .. }, Some(desk)) => desk.base = base.clone(),
             (Event::DeskKept { .. }, Some(desk)) => desk.stage = DeskStage::Open,
             (Event::DeskAbandoned { .. }, _) => self.desk = None,
             (Event::DeskRemoved { .. }, _) => {
@@ -276,6 +288,10 @@ impl Task {
         let finish =
             |outcome, detail: Option<&Text>| Some(Finish { outcome, detail: detail.cloned() });
         match event {
+            Event::ScopeSet { scope, .. } => (self.scope, self.validation) = (scope.clone(), None),
+            Event::Validated(validation) => self.validation = Some(validation.clone()),
+            Event::PermitGranted { paths, .. } => self.permits.extend(paths.clone()),
+            Event::JobEnded(JobEnded { commit: Some(_), .. }) => self.permits.clear(),
             Event::GateSet { command, .. } => self.own_gate = Some(*command),
             Event::GateStarted(started) => {
                 self.gate =

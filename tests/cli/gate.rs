@@ -76,7 +76,7 @@ fn litter_goes_to_the_evidence_and_is_never_committed() {
     world
         .go("tea", "test -f first && touch second; touch first", &["--land"])
         .ok()
-        .says("out/ appeared while the gate ran");
+        .says("out/ appeared during a check");
     assert_eq!(world.files_on("main"), ["README.md", "first", "second"]);
     let task = &world.events("task.opened")[0]["task_id"];
     assert_eq!(

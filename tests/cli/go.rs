@@ -272,7 +272,7 @@ fn diff_shows_uncommitted_work_without_touching_the_index_and_later_what_landed(
     for name in ["tea", "shop/tea", "agent-001", text(&job)] {
         assert_eq!(
             world.json(&["diff", name])["files"],
-            json!([{"path": "tea.txt", "added": 1, "removed": 0}])
+            json!([{"path": "tea.txt", "added": 1, "removed": 0, "in_lane": null, "rule": null}])
         );
     }
 }

@@ -3,11 +3,13 @@
 #![allow(clippy::unwrap_used, clippy::panic)]
 
 mod bad_input;
+mod check;
 mod config;
 mod gate;
 mod go;
 mod jobs;
 mod land;
+mod lanes;
 mod ledger;
 mod recovery;
 mod screens;

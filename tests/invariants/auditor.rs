@@ -24,6 +24,10 @@ pub struct Auditor {
     queue: Vec<Entry>,
     integrators: BTreeMap<ProjectId, TaskId>,
     intents: Vec<Landing>,
+    scopes: BTreeMap<TaskId, Scope>,
+    /// Each is a lane's name or a pattern.
+    claims: Vec<(TaskId, String)>,
+    verdicts: BTreeMap<TaskId, Validation>,
 }
 
 impl Auditor {
@@ -38,6 +42,7 @@ impl Auditor {
         }
         self.check_tasks(event);
         self.check_jobs(event, step);
+        self.check_lanes(event, step);
         self.check_gates(event, step);
         self.check_landings(event, step);
     }
@@ -91,6 +96,77 @@ impl Auditor {
         }
     }
 
+    fn is_taken(&self, task: &TaskId, wanted: &str) -> bool {
+        let project = |task: &TaskId| {
+            self.tasks.iter().find(|open| open.task == *task).map(|open| &open.project)
+        };
+        let clash = |held: &str| {
+            held == wanted
+                || ([held, wanted].contains(&"src/**")
+                    && held.contains('/')
+                    && wanted.contains('/'))
+        };
+        self.claims
+            .iter()
+            .any(|(holder, held)| holder != task && project(holder) == project(task) && clash(held))
+    }
+
+    /// What a job must hold before it starts.
+    fn needs(&self, job: &JobQueued) -> Vec<(TaskId, String)> {
+        let scope = job
+            .task
+            .as_ref()
+            .filter(|_| job.access == Access::Write)
+            .and_then(|task| self.scopes.get_key_value(task));
+        let wanted = |(task, scope): (&TaskId, &Scope)| {
+            scope
+                .lanes
+                .iter()
+                .map(LaneName::to_string)
+                .chain(scope.allow.clone())
+                .map(|what| (task.clone(), what))
+                .collect()
+        };
+        scope.map(wanted).unwrap_or_default()
+    }
+
+    fn check_lanes(&mut self, event: &Event, step: &Step) {
+        let mut claim = |task: &TaskId, what: String| {
+            assert!(!self.is_taken(task, &what), "two tasks hold {what}");
+            self.claims.push((task.clone(), what));
+        };
+        match event {
+            Event::LaneClaimed { task, lane } => claim(task, lane.to_string()),
+            Event::PathsClaimed { task, patterns } => {
+                patterns.iter().for_each(|pattern| claim(task, pattern.clone()))
+            }
+            Event::ClaimsReleased { task } => self.claims.retain(|(holder, _)| holder != task),
+            Event::ScopeSet { task, scope } => {
+                drop(self.scopes.insert(task.clone(), scope.clone()))
+            }
+            Event::Validated(verdict) => {
+                drop(self.verdicts.insert(verdict.task.clone(), verdict.clone()))
+            }
+            Event::TaskClosed { task } => {
+                assert!(
+                    self.claims.iter().all(|(holder, _)| holder != task),
+                    "a claim outlives its task"
+                );
+                self.scopes.remove(task);
+            }
+            Event::LandingStarted(landing) if step.requires_validation() => {
+                let verdict = &self.verdicts[&landing.task];
+                assert!(
+                    verdict.ok
+                        && !verdict.dirty
+                        && (&verdict.base, &verdict.commit) == (&landing.from, &landing.to),
+                    "not validated"
+                );
+            }
+            _ => {}
+        }
+    }
+
     fn writers(&self) -> impl Iterator<Item = &PathBuf> {
         self.jobs.iter().filter(|job| job.access == Access::Write).map(|job| &job.worktree.path)
     }
@@ -112,9 +188,22 @@ impl Auditor {
                 let (running, waiting): (Vec<_>, Vec<_>) =
                     rivals.partition(|rival| self.running.contains(&rival.job));
                 assert!(running.len() < SLOTS as usize, "admitted past the engine's slots");
-                let next =
-                    waiting.iter().find(|rival| rival.kind == Kind::Review).or(waiting.first());
-                assert_eq!(next.map(|next| &next.job), Some(job), "admitted out of order");
+                let turn = |rival: &JobQueued| {
+                    (
+                        rival.kind != Kind::Review,
+                        self.jobs.iter().position(|queued| queued.job == rival.job),
+                    )
+                };
+                let this = waiting.iter().find(|rival| rival.job == *job).unwrap();
+                assert!(
+                    self.needs(this).iter().all(|need| self.claims.contains(need)),
+                    "started without its lanes"
+                );
+                // A job that needs lanes may be held back for a rival on another engine, too.
+                let overtaken = waiting
+                    .iter()
+                    .any(|rival| turn(rival) < turn(this) && self.needs(rival).is_empty());
+                assert!(!overtaken, "admitted out of order");
                 assert!(
                     !self.stopped.contains(job) && self.running.insert(job.clone()),
                     "started after a stop, or twice"

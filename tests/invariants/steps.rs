@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use lanelog::commands::landings::Candidate;
 use lanelog::commands::tasks::{Drive, Which};
-use lanelog::commands::{Decision, desks, gates, jobs, landings, projects, tasks};
+use lanelog::commands::{Decision, desks, gates, jobs, landings, lanes, projects, tasks};
 use lanelog::events::*;
 use lanelog::platform::git::{Branch, Checkout, Oid};
 use lanelog::platform::process::{Liveness, Process};
@@ -13,6 +13,9 @@ use lanelog::projections::{Project, State, Task};
 use proptest::prelude::*;
 
 pub const SLOTS: u32 = 2;
+/// The first overlaps the next two, and no other pair overlaps.
+pub const PATTERNS: [Option<&str>; 5] =
+    [Some("src/**"), Some("src/a/*"), Some("src/b/*"), None, None];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verb {
@@ -43,6 +46,9 @@ pub enum Verb {
     Skip,
     Bounce,
     Release,
+    Validate,
+    Permit,
+    Advance,
 }
 
 #[derive(Clone, Debug)]
@@ -72,6 +78,8 @@ pub fn any_step() -> impl Strategy<Value = Step> {
         Rebased,
         Skip,
         Bounce,
+        Permit,
+        Advance,
     ];
     let common = vec![
         DriveOpen,
@@ -91,6 +99,7 @@ pub fn any_step() -> impl Strategy<Value = Step> {
         StartLanding,
         FinishLanding,
         Release,
+        Validate,
     ];
     let verb = prop_oneof![1 => prop::sample::select(rare), 3 => prop::sample::select(common)];
     let tree = prop_oneof![8 => Just(Liveness::Dead), 1 => Just(Liveness::Alive), 1 => Just(Liveness::Unknown)];
@@ -132,6 +141,13 @@ impl Step {
         checkout(format!("/w{}", self.dice[1] % 6).into())
     }
 
+    fn lanes(&self) -> Vec<LaneName> {
+        self.one_of(0, &["", "a", "b", "a b"])
+            .split_whitespace()
+            .map(|lane| lane.parse().unwrap())
+            .collect()
+    }
+
     fn opened(&self, serial: usize) -> TaskOpened {
         let (task, slug) = (
             format!("t{serial}").parse().unwrap(),
@@ -161,6 +177,11 @@ impl Step {
             task,
             feedback: self.one_of(1, &[None, Some(digest(0))]),
             gate: self.one_of(2, &[None, None, Some(digest(1))]),
+            scope: (self.subject > 15).then(|| Scope {
+                lanes: self.lanes(),
+                allow: self.one_of(2, &PATTERNS).map(str::to_owned).into_iter().collect(),
+                seat: None,
+            }),
             order,
             process,
         }
@@ -195,7 +216,9 @@ impl Step {
             (Verb::Queue, _) => {
                 jobs::queue(state, self.job(serial, task.filter(|_| self.dice[0] > 30)), by)
             }
-            (Verb::Admit | Verb::Stop | Verb::End | Verb::Collect, _) => self.on_job(state),
+            (Verb::Admit | Verb::Advance | Verb::Stop | Verb::End | Verb::Collect, _) => {
+                self.on_job(state)
+            }
             (_, Some(task)) => self.on_task(state, task, by),
             (_, None) => Ok(Vec::new()),
         }
@@ -252,6 +275,7 @@ impl Step {
         let Some(job) = known.get(self.subject % known.len().max(1)) else { return Ok(Vec::new()) };
         match self.verb {
             Verb::Admit => jobs::admit(state, job.id()),
+            Verb::Advance => desks::advanced(state, job.id(), oid(0)),
             Verb::Stop => jobs::request_stop(state, job.id()),
             Verb::Collect => jobs::collect(state, job),
             _ => {
@@ -297,7 +321,12 @@ impl Step {
             Verb::RequestDesk => desks::request(
                 state,
                 id,
-                desks::Plan { worktree: worktree.path, branch: branch(), base: oid(a) },
+                desks::Plan {
+                    worktree: worktree.path,
+                    branch: branch(),
+                    base: oid(a),
+                    from_target: true,
+                },
                 by,
             ),
             Verb::FinishOpening => desks::finish_opening(
@@ -342,6 +371,21 @@ impl Step {
                 self.entry(id, &task.project, worktree),
                 by,
             ),
+            Verb::Validate => {
+                let (policy, detail) = Default::default();
+                let verdict = Validation {
+                    task: id.clone(),
+                    base: oid(c),
+                    commit: oid(a),
+                    dirty: b < 10,
+                    policy,
+                    ok: b < 50,
+                    detail,
+                    findings: digest(0),
+                };
+                lanes::record_verdict(state, verdict, &self.lanes().into_iter().collect(), by)
+            }
+            Verb::Permit => lanes::permit(state, id, vec!["x".into()], Text::default(), by),
             Verb::Dequeue => landings::dequeue(state, id, by),
             Verb::Acquire => landings::acquire(state, id, by),
             Verb::Rebased => landings::rebased(state, id, oid(a), oid(b), by),
@@ -353,6 +397,7 @@ impl Step {
                     to: oid(a),
                     tree: oid(a),
                     commands: self.required_gate(),
+                    validated: self.requires_validation(),
                 },
                 by,
             ),
@@ -362,6 +407,10 @@ impl Step {
             Verb::Release => landings::release(state, id, by),
             other => panic!("{other:?} is not about a task"),
         }
+    }
+
+    pub fn requires_validation(&self) -> bool {
+        self.subject > 30
     }
 
     /// The commands that a landing started by this step must have passed.

@@ -1,5 +1,6 @@
 //! The land card, and a list of changed files.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::Serialize;
@@ -12,6 +13,7 @@ use crate::flows::Context;
 use crate::flows::land::{Card, GateStatus};
 use crate::platform::git::{Branch, FileChange, Oid, RepoPath};
 use crate::policy::argv::quote;
+use crate::policy::lanes::Findings;
 
 /// How many commits or files a card lists, so that it fits on one screen.
 const LISTED: usize = 6;
@@ -177,7 +179,11 @@ fn next_step(card: &Card) -> Option<String> {
         let worktree = quote(&card.worktree.as_ref()?.path.to_string_lossy());
         return Some(format!("lanelog land enqueue NAME --worktree {worktree}"));
     };
-    let is_red = matches!(&card.gate, GateStatus::Ran(run) if run.is_red());
+    let invalid = task
+        .validation
+        .as_ref()
+        .is_some_and(|verdict| !verdict.ok && verdict.commit == card.commit);
+    let is_red = invalid || matches!(&card.gate, GateStatus::Ran(run) if run.is_red());
     let bounced = task.finish.as_ref().is_some_and(|finish| finish.outcome == Outcome::NotLanded);
     Some(match &task.slug {
         slug if is_red
@@ -230,13 +236,17 @@ pub struct FileView {
     path: String,
     added: Option<u64>,
     removed: Option<u64>,
+    /// Null where nothing bounds the work.
+    in_lane: Option<bool>,
+    /// The rule that it breaks.
+    rule: Option<String>,
 }
 
 impl From<Vec<FileChange>> for Changes {
     fn from(files: Vec<FileChange>) -> Self {
         let view = |file: FileChange| {
             let (added, removed) = file.lines.unzip();
-            FileView { path: file.path.to_string(), added, removed }
+            FileView { path: file.path.to_string(), added, removed, in_lane: None, rule: None }
         };
         Self { files: files.into_iter().map(view).collect() }
     }
@@ -252,11 +262,30 @@ impl FileView {
             .added
             .zip(self.removed)
             .map_or_else(|| styled(DIM, " binary"), |(added, removed)| counts(added, removed));
-        plain(&self.path).then(size)
+        let mark = match (self.in_lane, &self.rule) {
+            (_, Some(rule)) => styled(BAD, "  out of lane").plain(format!(": {rule}")),
+            (Some(true), _) => styled(DIM, "  in lane"),
+            _ => Line::default(),
+        };
+        plain(&self.path).then(size).then(mark)
     }
 }
 
 impl Changes {
+    pub fn marked(mut self, findings: Option<&Findings>) -> Self {
+        let Some(findings) = findings else { return self };
+        let rules: BTreeMap<&str, &String> = findings
+            .violations
+            .iter()
+            .map(|violation| (&*violation.path, &violation.rule))
+            .collect();
+        for file in &mut self.files {
+            file.rule = rules.get(&*file.path).map(|rule| (*rule).clone());
+            file.in_lane = Some(file.rule.is_none());
+        }
+        self
+    }
+
     fn total(&self) -> Line {
         let sum = |lines: fn(&FileView) -> Option<u64>| self.files.iter().filter_map(lines).sum();
         match self.files.len() {

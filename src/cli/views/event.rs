@@ -91,6 +91,21 @@ fn gist(event: &Event) -> String {
         | DeskAbandoned { desk, .. }
         | DeskRemovalStarted { desk, .. }
         | DeskRemoved { desk, .. } => desk.to_string(),
+        DeskAdvanced { base, .. } => format!("to {}", base.short()),
+        ScopeSet { scope, .. } => scope
+            .lanes
+            .iter()
+            .map(ToString::to_string)
+            .chain(scope.allow.clone())
+            .collect::<Vec<_>>()
+            .join(", "),
+        LaneClaimed { lane, .. } => lane.to_string(),
+        PathsClaimed { patterns, .. } => patterns.join(", "),
+        Validated(verdict) => because(
+            format!("{} {}", verdict.commit.short(), if verdict.ok { "passed" } else { "failed" }),
+            &verdict.detail,
+        ),
+        PermitGranted { paths, reason, .. } => format!("{}: {reason}", paths.join(", ")),
         JobQueued(queued) => format!("{} ({}, {})", queued.job, queued.kind, queued.access),
         JobAdmitted { job, .. }
         | AttemptStarted { job, .. }
@@ -122,6 +137,7 @@ fn gist(event: &Event) -> String {
         | LandingBounced { detail, .. } => detail.to_string(),
         FeedbackGiven { .. }
         | GateSet { .. }
+        | ClaimsReleased { .. }
         | TaskClosed { .. }
         | IntegratorReleased { .. }
         | Dequeued { .. } => String::new(),

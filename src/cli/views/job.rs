@@ -13,7 +13,7 @@ use crate::engines::Activity;
 use crate::error::Result;
 use crate::events::{Access, EndReason, EndState, EngineName, JobId, Kind, Slug, Text, Tokens};
 use crate::flows::Context;
-use crate::flows::job::{JobState, Receipt, Status};
+use crate::flows::job::{JobState, Receipt, Status, Waiting};
 use crate::limits;
 use crate::platform::clock::Timestamp;
 use crate::platform::files;
@@ -36,6 +36,7 @@ pub struct JobView {
     evidence: PathBuf,
     supervisor_pid: u32,
     position: Option<usize>,
+    waiting: Option<String>,
     reason: Option<EndReason>,
     detail: Option<Text>,
     model: Option<Text>,
@@ -48,7 +49,7 @@ pub struct JobView {
 }
 
 impl JobView {
-    pub fn new(ctx: &Context, Status { job, state, position }: Status) -> Self {
+    pub fn new(ctx: &Context, Status { job, state, waiting }: Status) -> Self {
         let (folder, facts) =
             (ctx.home().job(job.id()), job.ending.as_ref().map(|ending| &ending.facts));
         Self {
@@ -58,7 +59,8 @@ impl JobView {
                 .filter(|path| facts.is_some() || (state.ended().is_some() && path.exists())),
             evidence: folder.path().to_owned(),
             project: super::project_name(ctx, &job.queued.project),
-            position,
+            position: if let Some(Waiting::Slot(place)) = waiting { Some(place) } else { None },
+            waiting: waiting.as_ref().map(Waiting::to_string),
             reason: facts.and_then(|facts| facts.reason),
             detail: facts.and_then(|facts| facts.detail.clone()),
             model: facts.and_then(|facts| facts.model.clone()),
@@ -99,9 +101,7 @@ impl JobView {
         self.detail
             .iter()
             .for_each(|detail| page.field("why", plain(detail.as_str().replace('\n', " "))));
-        self.position.iter().for_each(|position| {
-            page.field("waiting", plain(format!("for a slot, number {position} in line")))
-        });
+        self.waiting.iter().for_each(|waiting| page.field("why", plain(waiting)));
         let model = self.model.as_ref().map(|model| format!(" ({model})")).unwrap_or_default();
         let access = if self.access == Access::Write { "may write" } else { "read-only" };
         page.field("engine", plain(format!("{}{model}, {access}", self.engine)));

@@ -7,6 +7,7 @@ mod event;
 mod job;
 mod landing;
 mod task;
+mod verdict;
 
 use serde::Serialize;
 
@@ -15,6 +16,7 @@ pub use event::EventView;
 pub use job::{ActivityView, JobView, ResultView, job_ending};
 pub use landing::{EntryView, LandingView};
 pub use task::TaskView;
+pub use verdict::VerdictView;
 
 use super::output::Report;
 use super::page::Page;

@@ -5,18 +5,22 @@ use std::path::PathBuf;
 use anstyle::Style;
 use serde::Serialize;
 
-use super::{CardView, LandingView};
+use super::{CardView, LandingView, verdict};
 use crate::cli::output::Report;
 use crate::cli::page::{BAD, BOLD, BUSY, DIM, GOOD, Line, NOTE, Page, plain, styled};
 use crate::cli::words;
-use crate::events::{BatonState, DeskId, EngineName, JobId, Outcome, Slug, Text};
+use crate::events::{
+    BatonState, DeskId, EngineName, JobId, LaneName, Outcome, SeatName, Slug, Text,
+};
 use crate::flows::Context;
 use crate::flows::go::{Stage, TaskStatus};
+use crate::flows::job::Waiting;
 use crate::flows::land::Card;
 use crate::platform::clock::Timestamp;
 use crate::platform::files;
 use crate::platform::git::{Branch, Oid};
 use crate::policy::argv::quote;
+use crate::policy::lanes::{Findings, Violation};
 use crate::projections::Landed;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
@@ -47,6 +51,17 @@ pub struct TaskView {
     target: Branch,
     baton: BatonState,
     engine: Option<EngineName>,
+    /// The first of `lanes`, which are those that it was given or has claimed.
+    lane: Option<LaneName>,
+    lanes: Vec<LaneName>,
+    allow: Vec<String>,
+    seat: Option<SeatName>,
+    /// The task that holds what it waits for.
+    behind: Option<Slug>,
+    violations: Vec<Violation>,
+    /// Of a validation that has just failed.
+    #[serde(skip)]
+    findings: Option<Findings>,
     /// The desk's id and name.
     id: Option<DeskId>,
     name: Slug,
@@ -75,6 +90,14 @@ impl TaskView {
             landing,
         });
         let desk = task.desk.as_ref().or(task.former_desk.as_ref());
+        let claimed = ctx
+            .state()
+            .custody
+            .claims
+            .get(&task.id)
+            .map(|claim| claim.lanes.clone())
+            .unwrap_or_default();
+        let lanes = if task.scope.lanes.is_empty() { claimed } else { task.scope.lanes.clone() };
         Self {
             task: task.slug.clone(),
             state,
@@ -86,7 +109,22 @@ impl TaskView {
             commit,
             stage: words,
             outcome: stage.outcome(),
-            detail: if let Stage::Over(_, detail) = stage { detail } else { None },
+            behind: if let Stage::Waiting(Waiting::Lane { holder, .. }) = &stage {
+                Some(holder.clone())
+            } else {
+                None
+            },
+            detail: match stage {
+                Stage::Over(_, detail) => detail,
+                Stage::Waiting(waiting) => Some(Text::new(&waiting.to_string())),
+                _ => None,
+            },
+            lane: lanes.first().cloned(),
+            lanes,
+            allow: task.scope.allow.clone(),
+            seat: task.scope.seat.clone(),
+            violations: Vec::new(),
+            findings: None,
             project: super::project_name(ctx, &task.project),
             id: desk.map(|desk| desk.id),
             desk_removed: task.desk.is_none() && desk.is_some(),
@@ -115,7 +153,16 @@ impl TaskView {
             task.gate.as_ref().filter(|_| status.stage.outcome() == Some(Outcome::GateFailed));
         let gate_output = failed_gate
             .map(|run| files::tail(&ctx.home().gate_log(&task.id, run.started.gate), SHOWN_BYTES));
-        let view = Self::new(ctx, status);
+        let invalid =
+            matches!(status.stage.outcome(), Some(Outcome::OutOfLane | Outcome::QualityFailed));
+        let findings: Option<Findings> = task
+            .validation
+            .as_ref()
+            .filter(|_| invalid)
+            .and_then(|verdict| ctx.home().load_json(verdict.findings).ok());
+        let violations =
+            findings.as_ref().map(|findings| findings.violations.clone()).unwrap_or_default();
+        let view = Self { violations, findings, ..Self::new(ctx, status) };
         let commit = card.as_ref().map(|card| card.commit.clone()).or(view.commit);
         Self {
             commit,
@@ -166,6 +213,10 @@ impl TaskView {
         let is_open = self.baton != BatonState::Closed;
         Some(match self.outcome.filter(|_| is_open) {
             None if !is_open => return None,
+            None if self.behind.is_some() => format!(
+                "it starts by itself once {0} lands or is cleaned up:\nlanelog status {0}\nlanelog wait {task}",
+                self.behind.as_ref()?
+            ),
             None => format!("lanelog logs -f {task}\nlanelog wait {task}"),
             Some(Outcome::Landed) if self.desk_removed || self.id.is_none() => return None,
             Some(Outcome::Landed) => format!("lanelog cleanup {task}   # removes the desk"),
@@ -180,7 +231,18 @@ impl TaskView {
                 let worktree = quote(&self.worktree.as_ref()?.to_string_lossy());
                 format!("git -C {worktree} rebase {target}\n{go} --land")
             }
-            Some(Outcome::GateFailed) => {
+            Some(Outcome::OutOfLane) => {
+                let permit = self
+                    .findings
+                    .as_ref()
+                    .and_then(|findings| verdict::permit_line(task, findings));
+                [format!("{again}   # sends it back to a worker")]
+                    .into_iter()
+                    .chain(permit)
+                    .collect::<Vec<_>>()
+                    .join("\n")
+            }
+            Some(Outcome::GateFailed | Outcome::QualityFailed) => {
                 format!("{again}   # or add a hint for the worker, in quotes")
             }
             Some(Outcome::NoChange) => format!(
@@ -202,7 +264,8 @@ impl TaskView {
 fn describe(stage: &Stage) -> (State, &'static str) {
     match stage {
         Stage::Starting => (State::Running, "starting"),
-        Stage::WaitingForSlot => (State::Queued, "waiting for a slot"),
+        Stage::Waiting(Waiting::Slot(_)) => (State::Queued, "waiting for a slot"),
+        Stage::Waiting(Waiting::Lane { .. }) => (State::Queued, "waiting for its lane"),
         Stage::Working => (State::Running, "working"),
         Stage::Gating => (State::Running, "at the gate"),
         Stage::WaitingToLand => (State::Queued, "waiting to land"),
@@ -215,6 +278,8 @@ fn describe(stage: &Stage) -> (State, &'static str) {
             Outcome::EngineFailed => (State::Failed, "job failed"),
             Outcome::LimitHit => (State::Failed, "limit hit"),
             Outcome::NoChange => (State::Failed, "no change made"),
+            Outcome::OutOfLane => (State::Failed, "out of lane"),
+            Outcome::QualityFailed => (State::Failed, "quality failed"),
             Outcome::GateFailed => (State::Failed, "gate failed"),
             Outcome::NotLanded => (State::Failed, "not landed"),
             Outcome::Stopped => (State::Failed, "stopped"),
@@ -236,6 +301,15 @@ impl Report for TaskView {
             .iter()
             .for_each(|detail| page.field("why", plain(detail.as_str().replace('\n', " "))));
         self.landing.iter().for_each(|landing| page.field("landing", landing.summary()));
+        let bounds: Vec<&str> = self
+            .lanes
+            .iter()
+            .map(LaneName::as_str)
+            .chain(self.allow.iter().map(String::as_str))
+            .collect();
+        if !bounds.is_empty() {
+            page.field("lane", plain(bounds.join(", ")));
+        }
         if let Some(job) = self.jobs.last() {
             let earlier = if self.jobs.len() > 1 {
                 format!(", the last of {}", self.jobs.len())
@@ -248,6 +322,10 @@ impl Report for TaskView {
             (Some(card), _) => card.fields(&mut page),
             (None, Some(worktree)) => page.field("worktree", plain(worktree.display())),
             (None, None) => {}
+        }
+        if let Some(findings) = &self.findings {
+            page.gap();
+            page.append(verdict::faults(findings));
         }
         if !self.gate_output.is_empty() {
             page.gap();

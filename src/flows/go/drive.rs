@@ -1,6 +1,6 @@
-//! A task's driver: work, gate, fix, and then review or land.
+//! A task's driver: work, validate, gate, fix, and then review or land.
 
-use super::deliver;
+use super::{boundary, deliver, detach};
 use crate::commands::tasks;
 use crate::engines::{self, Tuning};
 use crate::error::{Code, Error, Exit, Result, Tolerate};
@@ -8,6 +8,7 @@ use crate::events::{Access, BatonState, EndState, JobId, Kind, Order, Outcome, T
 use crate::flows::gate::{self, Subject};
 use crate::flows::job::{self, Submission, follow};
 use crate::flows::land::Landed;
+use crate::flows::lanes::validate;
 use crate::flows::project::Site;
 use crate::flows::{Context, Progress, desk};
 use crate::limits;
@@ -19,7 +20,15 @@ use crate::projections::Task;
 type Finish = (Outcome, Option<Text>);
 
 /// Drives the task until it is where it was asked to go, or can get no further.
+/// Behind a lane that only a person can free, it carries on in the background.
 pub fn drive(ctx: &mut Context, id: &TaskId) -> Result<()> {
+    match boundary::is_stuck(ctx, id).map_err(|error| give_up(ctx, id, error))? {
+        true => detach(ctx, id),
+        false => drive_to_the_end(ctx, id),
+    }
+}
+
+fn drive_to_the_end(ctx: &mut Context, id: &TaskId) -> Result<()> {
     let finish =
         Driver::new(ctx, id).and_then(|driver| driver.run(ctx)).tolerate(Code::Interrupted);
     let (outcome, detail) =
@@ -39,7 +48,7 @@ pub fn drive_detached(ctx: &mut Context, id: &TaskId) -> Result<()> {
     if !is_mine(ctx) {
         ctx.record(|_, _| Ok(Vec::new()))?;
     }
-    if is_mine(ctx) { drive(ctx, id) } else { Ok(()) }
+    if is_mine(ctx) { drive_to_the_end(ctx, id) } else { Ok(()) }
 }
 
 /// Records why driving ended, and hands the error back.
@@ -66,7 +75,7 @@ impl Driver {
     }
 
     /// The quick first steps, which `--bg` takes too so that their errors reach the user.
-    pub fn prepare(&self, ctx: &mut Context, base: Option<&Oid>) -> Result<()> {
+    pub fn prepare(&self, ctx: &mut Context, base: Option<&desk::Base>) -> Result<()> {
         if let Some(base) = base {
             desk::open(ctx, &self.site, &ctx.task(&self.id)?, base)?;
         }
@@ -80,7 +89,7 @@ impl Driver {
                 return Ok(finish);
             }
             match self.judge_and_deliver(ctx)? {
-                (Outcome::GateFailed, _) if fixes < self.order.fix => fixes += 1,
+                (outcome, _) if outcome.is_fixable() && fixes < self.order.fix => fixes += 1,
                 finish => return Ok(finish),
             }
         }
@@ -122,8 +131,11 @@ impl Driver {
             [chosen] => engines::find(chosen, config, env, cwd)?,
             several => engines::first_ready(several, config, env, cwd)?,
         };
-        let story = story(ctx, task)?;
+        let story = story(ctx, &self.site, task)?;
         let subject = match story.feedback.last() {
+            _ if fixing && story.failed_validation.is_some() => {
+                Text::headline(&format!("Pass validation: {}", task.goal))
+            }
             _ if fixing => Text::headline(&format!("Fix the gate: {}", task.goal)),
             Some(feedback) => Text::headline(feedback),
             None => task.goal.clone(),
@@ -152,16 +164,21 @@ impl Driver {
 
     fn judge_and_deliver(&self, ctx: &mut Context) -> Result<Finish> {
         let task = ctx.task(&self.id)?;
-        let Some((base, tip)) = self.changes(&task)? else {
+        let Some((base, tip, target)) = self.changes(&task)? else {
             return match task.baton {
                 BatonState::Landed => self.clear_desk(ctx),
                 _ => Ok((Outcome::NoChange, None)),
             };
         };
-        let run = gate::judge(
-            ctx,
-            &Subject { site: &self.site, task: &task, commit: &tip, base: &base },
-        )?;
+        let subject = Subject { site: &self.site, task: &task, commit: &tip, base: &base };
+        if let Some(findings) =
+            validate::commit(ctx, &subject, &target)?.filter(|findings| !findings.ok())
+        {
+            let outcome =
+                if findings.in_bounds() { Outcome::QualityFailed } else { Outcome::OutOfLane };
+            return Ok((outcome, findings.headline().as_deref().map(Text::new)));
+        }
+        let run = gate::judge(ctx, &subject)?;
         if let Some(red) = run.filter(|run| run.is_red()) {
             return Ok((Outcome::GateFailed, red.detail().cloned()));
         }
@@ -175,8 +192,8 @@ impl Driver {
         }
     }
 
-    /// Where the branch left the target, and its tip, unless they hold the same files.
-    fn changes(&self, task: &Task) -> Result<Option<(Oid, Oid)>> {
+    /// Where the branch left the target, its tip and the target's, unless it has changed nothing.
+    fn changes(&self, task: &Task) -> Result<Option<(Oid, Oid, Oid)>> {
         let repo = &self.site.repo;
         let tip = task.branch().map_or(Ok(None), |branch| repo.tip(branch))?;
         let Some((tip, target)) = tip.zip(repo.tip(&task.target)?) else {
@@ -186,9 +203,10 @@ impl Driver {
             ));
             return Err(error.hint("`git reflog` may still name its commit"));
         };
-        let base = repo.merge_base(&tip, &target)?.unwrap_or(target);
+        let base = repo.merge_base(&tip, &target)?.unwrap_or_else(|| target.clone());
         let untouched = task.desk.as_ref().is_some_and(|desk| desk.base == tip);
-        Ok((!untouched && repo.tree_of(&base)? != repo.tree_of(&tip)?).then_some((base, tip)))
+        Ok((!untouched && repo.tree_of(&base)? != repo.tree_of(&tip)?)
+            .then_some((base, tip, target)))
     }
 
     /// The work has landed, so a desk that cannot be cleared is only a warning.
@@ -203,7 +221,8 @@ impl Driver {
     }
 }
 
-fn story(ctx: &Context, task: &Task) -> Result<Story> {
+fn story(ctx: &Context, site: &Site, task: &Task) -> Result<Story> {
+    let (boundary, failed_validation) = boundary::tell(ctx, site, task)?;
     let home = ctx.home();
     let failed_gate = task.gate.as_ref().filter(|run| run.is_red()).map(|run| {
         let output =
@@ -218,6 +237,8 @@ fn story(ctx: &Context, task: &Task) -> Result<Story> {
             .map(|feedback| home.load(*feedback))
             .collect::<Result<_>>()?,
         worked_on_before: task.writer.is_some() || task.brief.is_none(),
+        boundary,
+        failed_validation,
         failed_gate,
     })
 }

@@ -2,8 +2,10 @@
 //!
 //! `start` checks all that could fail later, and opens or continues a task. `drive` takes it as
 //! far as it was asked to go, choosing each step from the ledger, so that any process can take
-//! over. `deliver` is its turn in the land queue. `status` says how a task stands.
+//! over. `deliver` is its turn in the land queue. `boundary` is its lanes, and
+//! `status` says how it stands.
 
+mod boundary;
 mod deliver;
 mod drive;
 mod start;

@@ -1,11 +1,15 @@
 //! Opens or continues a task. Nothing is made until all that can be checked has been.
 
+use super::boundary;
 use super::drive::{self, Driver};
 use crate::commands::jobs;
 use crate::commands::tasks::{self, Drive, Which};
 use crate::engines;
 use crate::error::{Code, Result, Tolerate};
-use crate::events::{BatonState, Digest, Kind, Order, Outcome, Slug, TaskId, TaskOpened, Text};
+use crate::events::{
+    BatonState, Digest, Kind, Order, Outcome, Scope, Slug, TaskId, TaskOpened, Text,
+};
+use crate::flows::desk::Base;
 use crate::flows::home::to_json;
 use crate::flows::project::{self, Site};
 use crate::flows::{Context, Progress, desk, gate, settle};
@@ -21,6 +25,8 @@ pub struct Go {
     pub name: Option<Slug>,
     pub base: Option<String>,
     pub gate: Option<Argv>,
+    /// What is left empty stays as the task has it.
+    pub scope: Scope,
     pub order: Order,
 }
 
@@ -83,7 +89,7 @@ fn begin(
     located: &Located,
     site: &Site,
     go: &Go,
-) -> Result<(TaskId, Option<Oid>)> {
+) -> Result<(TaskId, Option<Base>)> {
     let brief = go.brief.as_ref().ok_or_else(|| {
         let name = go
             .name
@@ -97,6 +103,7 @@ fn begin(
     let base = base_commit(located, &target, go.base.as_deref())?;
     site.require_identity()?;
     gate::check_ready(ctx, site, go.gate.as_ref())?;
+    boundary::check(ctx, site, &target, &go.scope)?;
     go.name.iter().try_for_each(|name| desk::check_free(ctx, site, name))?;
     let order = with_engine(ctx, go.order.clone())?;
     match &go.base {
@@ -121,6 +128,7 @@ fn begin(
             task: Which::New(opened),
             feedback: None,
             gate,
+            scope: Some(go.scope.clone()).filter(|scope| *scope != Scope::default()),
             order: order.clone(),
             process: ctx.me.clone(),
         };
@@ -140,7 +148,7 @@ fn begin(
                 })?;
         }
     }
-    Ok((id, Some(base)))
+    Ok((id, Some(Base { commit: base, from_target: go.base.is_none() })))
 }
 
 fn resume(
@@ -149,7 +157,7 @@ fn resume(
     site: &Site,
     go: &Go,
     task: &Task,
-) -> Result<(TaskId, Option<Oid>)> {
+) -> Result<(TaskId, Option<Base>)> {
     let feedback = go.brief.as_ref().filter(|_| !is_rerun(task, go));
     let has_worktree = task.worktree().is_some();
     if has_worktree && go.base.is_some() && !is_rerun(task, go) {
@@ -166,6 +174,8 @@ fn resume(
         .transpose()?;
     site.require_identity()?;
     gate::check_ready(ctx, site, go.gate.clone().or(gate::own_gate(ctx, task)?).as_ref())?;
+    let scope = merged(&go.scope, &task.scope);
+    boundary::check(ctx, site, &task.target, &scope)?;
     let mut order = carried_over(go.order.clone(), task);
     if feedback.is_some() || task.work_due {
         order = with_engine(ctx, order)?;
@@ -178,11 +188,21 @@ fn resume(
         task: Which::Open(task.id.clone()),
         feedback,
         gate,
+        scope: Some(scope).filter(|scope| *scope != task.scope),
         order,
         process: ctx.me.clone(),
     };
     ctx.record(|state, _| tasks::drive(state, drive))?;
-    Ok((task.id.clone(), base))
+    Ok((task.id.clone(), base.map(|commit| Base { commit, from_target: go.base.is_none() })))
+}
+
+fn merged(given: &Scope, kept: &Scope) -> Scope {
+    let Scope { lanes, allow, seat } = given.clone();
+    Scope {
+        lanes: if lanes.is_empty() { kept.lanes.clone() } else { lanes },
+        allow: if allow.is_empty() { kept.allow.clone() } else { allow },
+        seat: seat.or(kept.seat.clone()),
+    }
 }
 
 /// A task keeps its engine, and with it the model, effort and timeout, until others are named.
@@ -237,10 +257,7 @@ fn store_gate(ctx: &Context, go: &Go) -> Result<Option<Digest>> {
 
 fn base_commit(located: &Located, target: &Branch, named: Option<&str>) -> Result<Oid> {
     let revision = named.map_or_else(|| target.full(), str::to_owned);
-    let commit = match &located.checkout {
-        Some(checkout) => checkout.resolve(&revision)?,
-        None => located.repo.resolve(&revision)?,
-    };
+    let commit = located.resolve(&revision)?;
     commit.ok_or_else(|| {
         Code::Usage
             .because(format!("`{revision}` is not a commit here"))

@@ -3,14 +3,14 @@
 use crate::error::Exit;
 use crate::events::{BatonState, Outcome, Text};
 use crate::flows::Context;
-use crate::flows::job::{JobState, Status};
+use crate::flows::job::{Status, Waiting};
 use crate::platform::process::Liveness;
 use crate::projections::{DeskStage, Task};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Stage {
     Starting,
-    WaitingForSlot,
+    Waiting(Waiting),
     Working,
     Gating,
     WaitingToLand,
@@ -49,18 +49,18 @@ impl TaskStatus {
 
 fn stage(ctx: &Context, task: &Task) -> Stage {
     let state = ctx.state();
-    let jobs: Vec<JobState> =
-        state.board.jobs_of(task).map(|job| Status::of(ctx, job.clone()).state).collect();
+    let jobs: Vec<Status> =
+        state.board.jobs_of(task).map(|job| Status::of(ctx, job.clone())).collect();
+    if let Some(waiting) = jobs.iter().find_map(|job| job.waiting.clone()) {
+        return Stage::Waiting(waiting);
+    }
     let integrating = state
         .custody
         .integrators
         .get(&task.project)
         .is_some_and(|integrator| integrator.task == task.id);
     match state.holder_of(task).map(|holder| holder.liveness()) {
-        _ if state.board.jobs_of(task).any(|job| state.place_in_line(job.id()).is_some()) => {
-            Stage::WaitingForSlot
-        }
-        _ if jobs.iter().any(|job| job.ended().is_none()) => Stage::Working,
+        _ if jobs.iter().any(|job| job.state.ended().is_none()) => Stage::Working,
         Some(Liveness::Dead) if task.baton == BatonState::Landed => {
             Stage::Over(Outcome::Landed, None)
         }

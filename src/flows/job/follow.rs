@@ -47,9 +47,9 @@ pub fn to_its_end(ctx: &mut Context, id: &JobId) -> Result<Ending> {
 
 fn show(ctx: &Context, job: &Job, stream: &mut Stream) -> Result<()> {
     let engine = &job.queued.engine;
-    ctx.tell(Progress::Stage(match ctx.state().place_in_line(job.id()) {
+    ctx.tell(Progress::Stage(match Status::of(ctx, job.clone()).waiting {
         _ if signals::interrupted() => format!("stopping {engine}"),
-        Some(place) => format!("waiting for a {engine} slot, number {place} in line"),
+        Some(waiting) => waiting.to_string(),
         None => format!("{engine} is working"),
     }));
     let mut latest = None;

@@ -14,6 +14,6 @@ mod supervise;
 pub(super) use conclude::{Aftermath, Cause, conclude, record_ending};
 pub use receipt::Receipt;
 pub use run::{Run, collect, run};
-pub use status::{JobState, Status};
+pub use status::{JobState, Status, Waiting};
 pub use submit::{Commit, Request, Submission, submit};
 pub use supervise::supervise;

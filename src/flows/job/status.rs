@@ -5,8 +5,9 @@ use std::fmt;
 use serde::Serialize;
 
 use super::Receipt;
+use crate::commands::admission::{self, Standing};
 use crate::error::Exit;
-use crate::events::EndState;
+use crate::events::{EndState, Slug};
 use crate::flows::Context;
 use crate::platform::process::Liveness;
 use crate::platform::tree::Remains;
@@ -44,8 +45,39 @@ impl fmt::Display for JobState {
 pub struct Status {
     pub job: Job,
     pub state: JobState,
-    /// Its place in its engine's queue, from 1.
-    pub position: Option<usize>,
+    pub waiting: Option<Waiting>,
+}
+
+/// What keeps a queued job from starting.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Waiting {
+    /// Its place in line, from 1.
+    Slot(usize),
+    Lane {
+        what: String,
+        holder: Slug,
+    },
+}
+
+impl Waiting {
+    fn from(ctx: &Context, standing: Standing) -> Option<Self> {
+        match standing {
+            Standing::Slot(place) => Some(Self::Slot(place)),
+            Standing::Behind { task, what } => {
+                Some(Self::Lane { what, holder: ctx.state().board.tasks.get(&task)?.slug.clone() })
+            }
+            Standing::Next | Standing::Soon => None,
+        }
+    }
+}
+
+impl fmt::Display for Waiting {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Slot(place) => write!(f, "waiting for a slot, number {place} in line"),
+            Self::Lane { what, holder } => write!(f, "waiting for {what}, which {holder} holds"),
+        }
+    }
 }
 
 impl Status {
@@ -69,7 +101,9 @@ impl Status {
             }
             (None, _) => JobState::Unknown,
         };
-        let position = ctx.state().place_in_line(job.id()).filter(|_| state == JobState::Queued);
-        Self { job, state, position }
+        let standing = (state == JobState::Queued)
+            .then(|| admission::standing(ctx.state(), job.id()))
+            .flatten();
+        Self { job, state, waiting: standing.and_then(|standing| Waiting::from(ctx, standing)) }
     }
 }

@@ -50,7 +50,8 @@ pub struct Commit {
 
 impl Request {
     pub fn of(ctx: &Context, job: &Job) -> Result<Self> {
-        read_json(&ctx.home().job(job.id()).request(), job.queued.request)
+        let request: Self = read_json(&ctx.home().job(job.id()).request(), job.queued.request)?;
+        Ok(Self { head: job.advanced_to.clone().or(request.head), ..request })
     }
 }
 

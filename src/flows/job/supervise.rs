@@ -4,10 +4,11 @@ use std::fs::{self, File};
 use std::time::Duration;
 
 use super::{Aftermath, Cause, Request, conclude, record_ending};
+use crate::commands::admission::{self, Standing};
 use crate::commands::jobs;
 use crate::error::{Code, IoContext, Result};
 use crate::events::JobId;
-use crate::flows::{Caller, Context, Home, settle};
+use crate::flows::{Caller, Context, Home, desk, settle};
 use crate::platform::clock::Deadline;
 use crate::platform::env::Env;
 use crate::platform::process::Liveness;
@@ -54,6 +55,7 @@ fn attempt(ctx: &mut Context, job: &Job, aftermath: &mut Aftermath) -> Result<Li
     if !admitted(ctx, job.id())? {
         return Ok(Liveness::Dead);
     }
+    desk::catch_up(ctx, job)?;
     let (launch, folder, worktree) =
         (&request.launch, ctx.home().job(job.id()), &job.queued.worktree);
     aftermath.before = request.commit.is_none().then(|| worktree.fingerprint()).transpose()?;
@@ -83,7 +85,7 @@ fn admitted(ctx: &mut Context, id: &JobId) -> Result<bool> {
     let mut bell = None;
     let mut recheck = Deadline::after(Duration::ZERO);
     loop {
-        if ctx.state().may_start(id) && !signals::interrupted() {
+        if admission::standing(ctx.state(), id) == Some(Standing::Next) && !signals::interrupted() {
             ctx.record(|state, _| jobs::admit(state, id))?;
         }
         let job = ctx.job(id)?;
@@ -92,12 +94,10 @@ fn admitted(ctx: &mut Context, id: &JobId) -> Result<bool> {
         }
         if recheck.passed() {
             let (state, engine) = (ctx.state(), &job.queued.engine);
-            let next = state
-                .queues
-                .jobs
-                .iter()
-                .find(|waiting| waiting.engine == *engine)
-                .map(|waiting| &waiting.job);
+            let next = admission::standings(state)
+                .filter(|(_, standing)| *standing == Standing::Next)
+                .map(|(job, _)| job);
+
             let ahead: Vec<JobId> = state.custody.running_on(engine).chain(next).cloned().collect();
             // Another job's trouble is no reason to fail this one.
             ahead.iter().for_each(|ahead| drop(settle::job(ctx, ahead, settle::Orphans::Leave)));

@@ -1,9 +1,10 @@
-//! Lands the entry at the head of the queue: rebase, gate, fast-forward.
+//! Lands the entry at the head of the queue: rebase, validate, gate, fast-forward.
 
 use crate::commands::landings::{self, Candidate};
 use crate::error::{Code, Result};
 use crate::events::{Bounce, Entry, TaskId, Text};
 use crate::flows::gate::{self, Subject};
+use crate::flows::lanes::validate;
 use crate::flows::project::Site;
 use crate::flows::{Context, Progress};
 use crate::platform::git::{Forwarded, Oid, Rebased, RepoPath};
@@ -47,7 +48,19 @@ fn round(ctx: &mut Context, site: &Site, task: &Task) -> Result<Option<Landed>> 
         ctx.record(|state, me| landings::skip(state, &task.id, from, me))?;
         return Ok(Some(Landed::Yes));
     }
-    let run = gate::judge(ctx, &Subject { site, task, commit: &to, base: &from })?;
+    let subject = Subject { site, task, commit: &to, base: &from };
+    let findings = validate::commit(ctx, &subject, &from)?;
+    if let Some((findings, why)) =
+        findings.as_ref().and_then(|findings| Some((findings, findings.headline()?)))
+    {
+        return bounce(
+            ctx,
+            task,
+            if findings.in_bounds() { Bounce::Quality } else { Bounce::Lane },
+            &why,
+        );
+    }
+    let run = gate::judge(ctx, &subject)?;
     if let Some(red) = run.as_ref().filter(|run| run.is_red()) {
         return bounce(
             ctx,
@@ -60,7 +73,13 @@ fn round(ctx: &mut Context, site: &Site, task: &Task) -> Result<Option<Landed>> 
         return Err(gate::interrupted());
     }
     let (tree, commands) = (site.repo.tree_of(&to)?, run.map(|run| run.started.commands));
-    let candidate = Candidate { from: from.clone(), to: to.clone(), tree, commands };
+    let candidate = Candidate {
+        from: from.clone(),
+        to: to.clone(),
+        tree,
+        commands,
+        validated: findings.is_some(),
+    };
     ctx.record(|state, me| landings::start(state, &task.id, candidate, me))?;
 
     let (obstacle, landed) = match site.repo.fast_forward(&site.root, &task.target, &from, &to)? {

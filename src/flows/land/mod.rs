@@ -8,4 +8,4 @@ mod queue;
 pub use card::{Card, GateStatus};
 pub(super) use integrate::release;
 pub use integrate::{Landed, integrate};
-pub use queue::{dequeue, enqueue, enqueue_task, run};
+pub use queue::{Permit, dequeue, enqueue, enqueue_task, run};

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use super::{Landed, integrate};
-use crate::commands::landings;
 use crate::commands::tasks::{self, Which};
+use crate::commands::{landings, lanes};
 use crate::error::{Code, Error, Result};
 use crate::events::{Entry, Slug, TaskId, TaskOpened, Text};
 use crate::flows::project::{self, Site};
@@ -130,8 +130,18 @@ pub fn dequeue(ctx: &mut Context, name: &str) -> Result<TaskId> {
     ctx.record(|state, me| landings::dequeue(state, &id, me)).map(|()| id)
 }
 
+/// A person's exception to the lane policy.
+pub struct Permit {
+    pub paths: Vec<String>,
+    pub reason: Text,
+}
+
 /// Lands the head of the queue. A task that is named must be the head, or the queue empty.
-pub fn run(ctx: &mut Context, name: Option<&str>) -> Result<Option<(TaskId, Landed)>> {
+pub fn run(
+    ctx: &mut Context,
+    name: Option<&str>,
+    permit: Option<Permit>,
+) -> Result<Option<(TaskId, Landed)>> {
     settle::all(ctx)?;
     let named = name.map(|name| resolve::open_task(ctx, name)).transpose()?;
     let project = match &named {
@@ -161,6 +171,9 @@ pub fn run(ctx: &mut Context, name: Option<&str>) -> Result<Option<(TaskId, Land
         gate::own_gate(ctx, &task)?.as_ref(),
     )?;
     warn_of_later_commits(ctx, &id)?;
+    if let Some(Permit { paths, reason }) = permit {
+        ctx.record(|state, me| lanes::permit(state, &id, paths, reason, me))?;
+    }
     integrate(ctx, &id).map(|landed| Some((id, landed)))
 }
 

@@ -2,6 +2,7 @@
 //!
 //! Nothing here runs a hook, writes the repository's config, stashes, or sets an upstream.
 
+mod changes;
 mod checkout;
 mod diff;
 mod names;
@@ -15,6 +16,7 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Output, Stdio};
 
+pub use changes::Change;
 pub use checkout::{Checkout, Fingerprint};
 pub use diff::{FileChange, Patch};
 pub use names::{Branch, Oid, RepoPath};

@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::fmt::{self, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Component, Path};
 
 use serde::{Deserialize, Serialize};
 
@@ -93,6 +93,32 @@ impl RepoPath {
         Self(bytes.to_vec())
     }
 
+    /// `path` as seen from `top`, with `.` and `..` worked out. None if it is not below `top`.
+    pub fn within(top: &Path, path: &Path) -> Option<Self> {
+        let mut plain = std::path::PathBuf::new();
+        for part in path.components() {
+            if part == Component::ParentDir {
+                plain.pop();
+            } else {
+                plain.push(part);
+            }
+        }
+        Some(Self::new(plain.strip_prefix(top).ok()?.as_os_str().as_bytes()))
+            .filter(|path| !path.0.is_empty())
+    }
+
+    /// Paths as `git ls-files` prints them: ended by NUL, or one a line with odd names in quotes.
+    pub fn from_listing(bytes: &[u8]) -> Vec<Self> {
+        let paths: Vec<Self> = match bytes.contains(&0) {
+            true => super::fields(bytes).map(Self::new).collect(),
+            false => bytes
+                .split(|byte| *byte == b'\n')
+                .map(|line| Self(unquote(line.strip_suffix(b"\r").unwrap_or(line))))
+                .collect(),
+        };
+        paths.into_iter().filter(|path| !path.0.is_empty()).collect()
+    }
+
     pub fn as_path(&self) -> &Path {
         Path::new(OsStr::from_bytes(&self.0))
     }
@@ -100,6 +126,11 @@ impl RepoPath {
     /// Git ends a folder with a slash when it lists the folder in place of its files.
     pub fn is_folder(&self) -> bool {
         self.0.ends_with(b"/")
+    }
+
+    pub fn without_slash(mut self) -> Self {
+        self.0.pop_if(|last| *last == b'/');
+        self
     }
 
     /// `a, b, c and 2 more`
@@ -110,6 +141,32 @@ impl RepoPath {
             0 => names.join(", "),
             more => format!("{} and {more} more", names.join(", ")),
         }
+    }
+}
+
+fn unquote(line: &[u8]) -> Vec<u8> {
+    let Some(mut rest) = line.strip_prefix(b"\"").and_then(|line| line.strip_suffix(b"\"")) else {
+        return line.to_vec();
+    };
+    let mut bytes = Vec::new();
+    loop {
+        let (byte, used) = match rest {
+            [] => return bytes,
+            [b'\\', a @ b'0'..=b'3', b @ b'0'..=b'7', c @ b'0'..=b'7', ..] => {
+                ((a & 7) << 6 | (b & 7) << 3 | (c & 7), 4)
+            }
+            [b'\\', c, ..] => (
+                b"abtnvfr"
+                    .iter()
+                    .zip(7..)
+                    .find(|(letter, _)| *letter == c)
+                    .map_or(*c, |(_, byte)| byte),
+                2,
+            ),
+            [c, ..] => (*c, 1),
+        };
+        bytes.push(byte);
+        rest = &rest[used..];
     }
 }
 

@@ -51,6 +51,18 @@ impl Located {
         Ok(Self { repo, root, checkout: top.map(|path| Checkout { path, git_dir: own }) })
     }
 
+    /// The top of the worktree that the folder is in, or else the repository's root.
+    pub fn top(&self) -> &Path {
+        self.checkout.as_ref().map_or(&self.root, |checkout| &checkout.path)
+    }
+
+    /// A revision as git would read it in that folder.
+    pub fn resolve(&self, revision: &str) -> Result<Option<Oid>> {
+        self.checkout
+            .as_ref()
+            .map_or_else(|| self.repo.resolve(revision), |checkout| checkout.resolve(revision))
+    }
+
     /// The worktree, if it was made by `git worktree add`.
     pub fn linked(&self) -> Option<&Checkout> {
         self.checkout.as_ref().filter(|checkout| checkout.git_dir != self.repo.git_dir)

@@ -128,7 +128,7 @@ impl Document {
     }
 }
 
-fn defaults() -> Value {
+pub(super) fn defaults() -> Value {
     serde_json::from_str(DEFAULTS).unwrap_or_default()
 }
 

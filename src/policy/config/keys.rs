@@ -1,6 +1,6 @@
 //! Which keys a config may hold.
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use crate::error::{Code, Error, Result};
 
@@ -48,6 +48,56 @@ pub fn is_project_key(key: &str) -> bool {
     key.split('.').next().is_some_and(|section| {
         PROJECT_SECTIONS.contains(&section) || ["ship", "test"].contains(&section)
     })
+}
+
+/// A JSON Schema for the config, made from its defaults and the keys above.
+pub fn schema() -> Value {
+    let mut schema = describe(&super::document::defaults(), "");
+    let own = schema["properties"]
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(key, _)| is_project_key(key));
+    let own: Map<String, Value> = own.map(|(key, value)| (key.clone(), value.clone())).collect();
+    schema["properties"]["projects"]["additionalProperties"] =
+        json!({"type": "object", "additionalProperties": false, "properties": own});
+    schema["$schema"] = "https://json-schema.org/draft/2020-12/schema".into();
+    schema["title"] = "lanelog's config.json".into();
+    schema
+}
+
+fn describe(default: &Value, key: &str) -> Value {
+    let words = json!({"type": "string"});
+    match default {
+        Value::Object(_) if OPEN_MAPS.contains(&key) => {
+            json!({"type": "object", "additionalProperties": words})
+        }
+        Value::Object(section) => {
+            let inner = |name: &str| format!("{key}.{name}").trim_start_matches('.').to_owned();
+            let sections = INERT
+                .iter()
+                .filter(|(name, _)| key.is_empty() && !name.is_empty() && !name.contains('.'));
+            let mut keys: Map<String, Value> = sections
+                .map(|(name, _)| ((*name).to_owned(), describe(&json!({}), name)))
+                .collect();
+            keys.extend(
+                section.iter().map(|(name, value)| (name.clone(), describe(value, &inner(name)))),
+            );
+            keys.extend(
+                inert_in(key)
+                    .map(|name| (name.to_owned(), json!({"description": "Has no effect."}))),
+            );
+            let others = keys.shift_remove("*").unwrap_or(false.into());
+            json!({"type": "object", "additionalProperties": others, "properties": keys})
+        }
+        Value::Null if key.ends_with("gate") || key.ends_with("command") => {
+            json!({"type": ["array", "null"], "items": words, "minItems": 1})
+        }
+        Value::Array(_) => json!({"type": "array", "items": words}),
+        Value::Bool(_) => json!({"type": "boolean", "default": default}),
+        Value::Number(_) => json!({"type": "integer", "minimum": 0, "default": default}),
+        Value::String(_) | Value::Null => json!({"type": ["string", "null"], "default": default}),
+    }
 }
 
 /// Refuses an unknown key, and returns the inert ones that are set.
@@ -104,9 +154,7 @@ impl Checker<'_> {
     fn unknown<'k>(&self, key: &str, name: &str, known: impl Iterator<Item = &'k str>) -> Error {
         let place = self.project.map(|path| format!(" in the project {path}")).unwrap_or_default();
         let error = Code::BadConfig.because(format!("unknown key `{key}`{place}"));
-        let closeness =
-            |known: &&str| strsim::normalized_damerau_levenshtein(known, &name.to_lowercase());
-        match known.min_by(|one, other| closeness(other).total_cmp(&closeness(one))) {
+        match crate::policy::schema::nearest(name, known) {
             Some(nearest) => {
                 let section = key.strip_suffix(name).unwrap_or_default();
                 error.hint(format!("the nearest key is `{section}{nearest}`"))

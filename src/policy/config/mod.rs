@@ -15,7 +15,7 @@ use std::path::PathBuf;
 use serde::Deserialize;
 
 pub use document::Document;
-pub use keys::is_project_key;
+pub use keys::{is_project_key, schema};
 
 use super::argv::Template;
 use crate::error::{Code, Error, Result};

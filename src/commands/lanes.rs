@@ -1,0 +1,76 @@
+//! Claims on lanes, verdicts, and a person's exceptions.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Decision, free_task, open_task};
+use crate::error::Code;
+use crate::events::{Event, LaneName, Slug, TaskId, Text, Validation};
+use crate::platform::process::Process;
+use crate::projections::{State, Task};
+
+/// The lanes that the project's other tasks hold.
+pub fn held_by_others(state: &State, task: &Task) -> BTreeMap<LaneName, Slug> {
+    let others =
+        state.lane_holders(&task.project).into_iter().filter(|(_, holder)| holder.id != task.id);
+    others.map(|(lane, holder)| (lane.clone(), holder.slug.clone())).collect()
+}
+
+/// Claims whichever of these the task does not hold yet. The caller has found them free.
+pub(super) fn claim<'a>(
+    state: &State,
+    task: &Task,
+    lanes: impl IntoIterator<Item = &'a LaneName>,
+    patterns: &[String],
+) -> Vec<Event> {
+    let held = state.custody.claims.get(&task.id).cloned().unwrap_or_default();
+    let lanes = lanes.into_iter().filter(|lane| !held.lanes.contains(lane));
+    let patterns: Vec<String> =
+        patterns.iter().filter(|pattern| !held.patterns.contains(pattern)).cloned().collect();
+    let paths =
+        (!patterns.is_empty()).then(|| Event::PathsClaimed { task: task.id.clone(), patterns });
+    lanes
+        .map(|lane| Event::LaneClaimed { task: task.id.clone(), lane: lane.clone() })
+        .chain(paths)
+        .collect()
+}
+
+pub(super) fn release(state: &State, task: &Task) -> Option<Event> {
+    state
+        .custody
+        .claims
+        .contains_key(&task.id)
+        .then(|| Event::ClaimsReleased { task: task.id.clone() })
+}
+
+/// A pass that the task's driver or integrator records also claims the lanes that it `touched`.
+pub fn record_verdict(
+    state: &State,
+    validation: Validation,
+    touched: &BTreeSet<LaneName>,
+    by: &Process,
+) -> Decision {
+    let task = open_task(state, &validation.task)?;
+    if !validation.ok || state.holder_of(task) != Some(by) {
+        return Ok(vec![Event::Validated(validation)]);
+    }
+    if let Some((lane, holder)) =
+        held_by_others(state, task).into_iter().find(|(lane, _)| touched.contains(lane))
+    {
+        return Err(Code::LaneHeld
+            .because(format!("the task {holder} holds lane {lane}"))
+            .hint(format!("lanelog wait {holder}")));
+    }
+    Ok([claim(state, task, touched, &[]), vec![Event::Validated(validation)]].concat())
+}
+
+/// The exception holds until a worker next changes the branch.
+pub fn permit(
+    state: &State,
+    id: &TaskId,
+    paths: Vec<String>,
+    reason: Text,
+    by: &Process,
+) -> Decision {
+    free_task(state, id, by)?;
+    Ok(vec![Event::PermitGranted { task: id.clone(), paths, reason }])
+}

@@ -1,0 +1,101 @@
+//! A task's boundary: checking it before work starts, telling the worker, and waiting for it.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::{Stage, TaskStatus};
+
+use crate::commands::lanes::held_by_others;
+use crate::error::{Code, Result};
+use crate::events::{Scope, TaskId};
+use crate::flows::job::{JobState, Status, Waiting};
+use crate::flows::lanes::source;
+use crate::flows::project::Site;
+use crate::flows::{Context, Progress};
+use crate::platform::git::Branch;
+use crate::platform::signals;
+use crate::policy::lanes::{self, Case, Findings, Policy, Sources, boundary};
+use crate::projections::Task;
+
+/// How soon the death of a lane's holder is noticed. Everything else rings the bell.
+const RECHECK: Duration = Duration::from_secs(1);
+
+fn on_target(ctx: &Context, site: &Site, target: &Branch) -> Result<Sources> {
+    let layout = source::layout(&ctx.caller.env)?;
+    let tip = site.repo.tip(target)?;
+    tip.map_or_else(
+        || Ok(Sources::new(&layout, BTreeMap::new())),
+        |tip| source::at_commit(&site.repo, &tip, &layout),
+    )
+}
+
+/// Refuses a boundary that no work could pass, before any usage is spent on it.
+pub(super) fn check(ctx: &Context, site: &Site, target: &Branch, scope: &Scope) -> Result<()> {
+    let sources = on_target(ctx, site, target)?;
+    source::require_committed(site, target, &sources, &source::layout(&ctx.caller.env)?)?;
+    if sources.digest().is_none() && *scope == Scope::default() {
+        return Ok(());
+    }
+    let policy: Policy = source::load_for(&sources, scope)?;
+    policy.notes.iter().for_each(|note| ctx.tell(Progress::Warning(note.clone())));
+    let nothing = Case { scope, changes: &[], held: &BTreeMap::new(), permits: &[], quality: None };
+    match lanes::judge(&policy, &nothing)?.problems.first() {
+        Some(problem) => Err(Code::SeatRefused
+            .because(problem)
+            .hint("choose another --seat, or change its card")),
+        None => Ok(()),
+    }
+}
+
+/// What the worker is told of its boundary, and of where its last work strayed.
+pub(super) fn tell(
+    ctx: &Context,
+    site: &Site,
+    task: &Task,
+) -> Result<(Option<String>, Option<String>)> {
+    let sources = on_target(ctx, site, &task.target)?;
+    if sources.digest().is_none() && task.scope == Scope::default() {
+        return Ok((None, None));
+    }
+    let described = boundary::describe(
+        &source::load_for(&sources, &task.scope)?,
+        &task.scope,
+        &held_by_others(ctx.state(), task),
+    );
+    let failed = task.validation.as_ref().filter(|validation| !validation.ok);
+    let complaint = failed.map(|failed| {
+        ctx.home()
+            .load_json::<Findings>(failed.findings)
+            .map(|findings| boundary::complaint(&findings, &failed.base))
+    });
+    Ok((described, complaint.transpose()?))
+}
+
+/// Waits while the task's job is queued. True if it is behind a holder that only a person can move.
+pub(super) fn is_stuck(ctx: &mut Context, id: &TaskId) -> Result<bool> {
+    let task = ctx.task(id)?;
+    let Some((job, _)) = task.writer.filter(|_| task.scope.claims_anything()) else {
+        return Ok(false);
+    };
+    let mut bell = ctx.bell();
+    while !signals::interrupted() {
+        ctx.store.refresh()?;
+        let status = Status::of(ctx, ctx.job(&job)?);
+        if status.state != JobState::Queued {
+            break;
+        }
+        if let Some(Waiting::Lane { holder, .. }) = &status.waiting
+            && let Some(holder) = ctx.state().board.task_named(&task.project, holder)
+            && matches!(
+                TaskStatus::of(ctx, holder.clone()).stage,
+                Stage::Over(..) | Stage::Waiting(Waiting::Lane { .. })
+            )
+        {
+            return Ok(true);
+        }
+        status.waiting.iter().for_each(|waiting| ctx.tell(Progress::Stage(waiting.to_string())));
+
+        bell.sleep(RECHECK);
+    }
+    Ok(false)
+}

@@ -1,0 +1,28 @@
+//! Gathers what the lane engine judges: the policy from a `source` that the work cannot have
+//! touched, the changes from git, and the exit codes of the `quality` commands.
+//!
+//! `check` needs only a repository. `validate` judges a task, and records the verdict.
+
+pub mod check;
+mod quality;
+pub mod source;
+pub mod validate;
+
+use crate::events::{Digest, Scope};
+use crate::platform::git::Oid;
+use crate::policy::lanes::Findings;
+
+/// A verdict, and what it was reached on.
+#[derive(Clone, Debug)]
+pub struct Judged {
+    pub scope: Scope,
+    /// What the change was compared with, as the user would name it.
+    pub against: String,
+    pub base: Oid,
+    pub commit: Oid,
+    pub policy: Option<Digest>,
+    /// Where the policy was read.
+    pub policy_from: String,
+    pub notes: Vec<String>,
+    pub findings: Findings,
+}

@@ -1,0 +1,71 @@
+//! Runs a policy's quality commands: all of them, one after another, through `sh -c`.
+
+use std::path::Path;
+use std::time::Duration;
+
+use crate::error::{Code, IoContext, Result};
+use crate::flows::project::Site;
+use crate::flows::{Context, Progress, gate};
+use crate::limits;
+use crate::platform::clock::Deadline;
+use crate::platform::process::Liveness;
+use crate::platform::tree::{End, Tree};
+use crate::platform::{child, files, random};
+use crate::policy::lanes::{Quality, QualityRun};
+
+/// Logs are kept in `evidence`.
+pub(super) fn run(
+    ctx: &Context,
+    site: &Site,
+    worktree: &Path,
+    commands: &[Quality],
+    evidence: &Path,
+) -> Result<Vec<QualityRun>> {
+    files::make_private_dir(evidence)?;
+    let run = |(index, quality)| {
+        run_one(ctx, site, worktree, quality, &evidence.join(format!("{}.log", index + 1)))
+    };
+    commands.iter().enumerate().map(run).collect()
+}
+
+/// A name for the evidence of one run.
+pub(super) fn folder_name() -> String {
+    format!("quality-{}", random::hex(8))
+}
+
+fn run_one(
+    ctx: &Context,
+    site: &Site,
+    worktree: &Path,
+    quality: &Quality,
+    log: &Path,
+) -> Result<QualityRun> {
+    ctx.tell(Progress::Stage(format!("quality: {}", quality.command)));
+    let command = child::command_in(worktree, "sh", &["-c".to_owned(), quality.command.clone()]);
+    let output = Box::new(std::fs::File::create(log).cannot("create", log)?);
+    let deadline = Deadline::after(Duration::from_secs(site.settings.land.gate_timeout_s.get()));
+    let finished = Tree::spawn(command, &ctx.me, output, None)
+        .cannot("start", "sh".as_ref())?
+        .finish(deadline);
+    let exit_code = match finished.end {
+        _ if finished.tree != Liveness::Dead => {
+            return Err(Code::StillRunning
+                .because(format!("a process of `{}` would not end", quality.command))
+                .hint("end it, and try again"));
+        }
+        End::Interrupted => return Err(gate::interrupted()),
+        End::Exited(code) => Some(code),
+        End::Signalled(_) | End::TimedOut => None,
+    };
+    let output = if exit_code == Some(0) {
+        String::new()
+    } else {
+        files::tail(log, limits::LOG_TAIL_BYTES).replace('\0', "")
+    };
+    Ok(QualityRun {
+        command: quality.command.clone(),
+        satisfies: quality.satisfies.clone(),
+        exit_code,
+        output,
+    })
+}

@@ -1,0 +1,120 @@
+//! Reads the policy: from the main checkout's files, or from a commit. Never from a desk.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::path::Path;
+
+use crate::error::{Code, IoContext, Result};
+use crate::events::{LaneName, Scope};
+use crate::flows::project::Site;
+use crate::limits;
+use crate::platform::env::Env;
+use crate::platform::files;
+use crate::platform::git::{Branch, Change, Oid, Repo};
+use crate::policy::argv::quote;
+use crate::policy::lanes::{Layout, Owner, Policy, Sources};
+
+pub fn layout(env: &Env) -> Result<Layout> {
+    Layout::new(env.get(Layout::VARIABLE).map(|name| name.to_string_lossy()).as_deref())
+}
+
+pub fn at_commit(repo: &Repo, commit: &Oid, layout: &Layout) -> Result<Sources> {
+    let (named, folders) = layout.wanted();
+    let is_card = |path: &str| {
+        path.ends_with(".json")
+            && path
+                .rsplit_once('/')
+                .is_some_and(|(folder, _)| folders.iter().any(|wanted| wanted == folder))
+    };
+    let wanted = |path: &str| named.iter().any(|name| name == path) || is_card(path);
+    Ok(Sources::new(
+        layout,
+        repo.read_files(commit, &[named.as_slice(), &folders].concat(), wanted)?,
+    ))
+}
+
+/// A bare repository has no files, so there it is the default branch's.
+pub fn in_main_checkout(repo: &Repo, root: &Path, layout: &Layout) -> Result<Sources> {
+    if repo.is_bare()
+        && let Some(head) = repo.resolve("HEAD")?
+    {
+        return at_commit(repo, &head, layout);
+    }
+    let (mut named, folders) = layout.wanted();
+    for folder in folders {
+        let cards = fs::read_dir(root.join(&folder)).into_iter().flatten().flatten();
+        named.extend(
+            cards
+                .map(|card| format!("{folder}/{}", card.file_name().display()))
+                .filter(|path| path.ends_with(".json")),
+        );
+    }
+    let mut found = BTreeMap::new();
+    for name in named {
+        let path = root.join(&name);
+        if path.symlink_metadata().is_ok() {
+            let bytes =
+                File::open(&path).and_then(|file| files::read_capped(file, limits::CONFIG_BYTES));
+            found.insert(name, bytes.cannot("read", &path)?);
+        }
+    }
+    Ok(Sources::new(layout, found))
+}
+
+/// A policy with mistakes stops all work, except the work of mending it.
+pub fn load_for(sources: &Sources, scope: &Scope) -> Result<Policy> {
+    sources.load().or_else(|error| {
+        match scope.lanes == [LaneName::policy()] && scope.seat.is_none() {
+            true => sources.without_files().load(),
+            false => Err(error),
+        }
+    })
+}
+
+pub fn touches_policy(policy: &Policy, changes: &[Change]) -> bool {
+    changes.iter().any(|change| matches!(policy.ownership(&change.path).owner, Owner::Policy))
+}
+
+/// What is wrong with the policy that `commit` proposes. Landed, it would stop everyone.
+pub fn flaw_in_proposal(repo: &Repo, commit: &Oid, layout: &Layout) -> Option<String> {
+    let error = at_commit(repo, commit, layout).and_then(|sources| sources.load()).err()?;
+    Some(format!(
+        "the proposed policy does not load: {}",
+        error.message.split_once('\n').map_or(&*error.message, |(_, mistakes)| mistakes)
+    ))
+}
+
+/// Work is judged by the target's policy, so one that exists only in the user's checkout would be
+/// ignored without a word.
+pub fn require_committed(
+    site: &Site,
+    target: &Branch,
+    landed: &Sources,
+    layout: &Layout,
+) -> Result<()> {
+    let local = in_main_checkout(&site.repo, &site.root, layout)?;
+    if local.digest() == landed.digest() {
+        return Ok(());
+    }
+    let committed =
+        site.repo.resolve("HEAD")?.map(|head| at_commit(&site.repo, &head, layout)).transpose()?;
+    if committed.as_ref().and_then(Sources::digest) != local.digest() {
+        let paths: std::collections::BTreeSet<String> = committed
+            .iter()
+            .chain([&local])
+            .flat_map(Sources::paths)
+            .map(|path| quote(path))
+            .collect();
+        let paths = paths.into_iter().collect::<Vec<_>>().join(" ");
+        return Err(Code::BadPolicy
+            .because(format!("the policy has changes that are not committed, and work is judged by the one on {target}"))
+            .hint(format!("on {target}, in {}: git add {paths} && git commit -m \"Update the lanes\"", site.root.display())));
+    }
+    if landed.digest().is_none() {
+        let error = Code::BadPolicy.because(format!(
+            "your branch has a policy, but {target} has none, and work is judged by that"
+        ));
+        return Err(error.hint(format!("merge the policy into {target} first")));
+    }
+    Ok(())
+}

@@ -1,0 +1,227 @@
+//! Judges a task's work, and records the verdict with the commit and the policy's digest.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use super::{Judged, quality, source};
+use crate::commands::lanes::{held_by_others, record_verdict};
+use crate::error::{Code, Result, Tolerate};
+use crate::events::{Scope, Text, Validation};
+use crate::flows::gate::{self, Subject};
+use crate::flows::home::to_json;
+use crate::flows::project::Site;
+use crate::flows::{Context, Progress, desk};
+use crate::platform::git::{Change, Checkout, Located, Oid, RepoPath};
+use crate::policy::lanes::{self, Case, Findings, Policy, QualityRun};
+use crate::projections::Task;
+
+/// The work that is to be judged, and the policy to judge it by.
+struct Work {
+    policy: Policy,
+    base: Oid,
+    commit: Oid,
+    dirty: bool,
+    changes: Vec<Change>,
+    problems: Vec<String>,
+}
+
+/// The task whose worktree the command was run in.
+pub fn task_here(ctx: &Context) -> Result<Task> {
+    let located = Located::from_dir(&ctx.caller.cwd)?;
+    located.checkout.and_then(|checkout| ctx.state().task_at(&checkout.path)).cloned().ok_or_else(
+        || {
+            Code::Usage
+                .because("this folder is no task's desk")
+                .hint("name a task; or for any branch: lanelog check --lane LANE")
+        },
+    )
+}
+
+/// For `go` and `land`: one commit, by the policy on the target at `policy_at`. None if there is
+/// neither a policy nor a boundary.
+pub fn commit(ctx: &mut Context, subject: &Subject, policy_at: &Oid) -> Result<Option<Findings>> {
+    let (Subject { site, base, commit, .. }, task) = (*subject, ctx.task(&subject.task.id)?);
+    let layout = source::layout(&ctx.caller.env)?;
+    let sources = source::at_commit(&site.repo, policy_at, &layout)?;
+    if sources.digest().is_none() && task.scope == Scope::default() {
+        return Ok(None);
+    }
+    let (policy, changes) =
+        (source::load_for(&sources, &task.scope)?, site.repo.changes(base, commit)?);
+    let flaw = source::touches_policy(&policy, &changes)
+        .then(|| source::flaw_in_proposal(&site.repo, commit, &layout));
+    let work = Work {
+        policy,
+        base: base.clone(),
+        commit: commit.clone(),
+        dirty: false,
+        changes,
+        problems: flaw.flatten().into_iter().collect(),
+    };
+    let runs = match recorded(ctx, &task, &work)?.filter(|runs| runs.iter().all(QualityRun::passed))
+    {
+        Some(runs) => runs,
+        None if work.policy.quality.is_empty() => Vec::new(),
+        None => {
+            let evidence = evidence_folder(ctx, &task);
+            gate::in_exact_worktree(ctx, subject, &evidence, |worktree| {
+                quality::run(ctx, site, &worktree.path, &work.policy.quality, &evidence)
+            })?
+        }
+    };
+    let findings = conclude(ctx, &task, &work, &runs)?;
+    let what = findings.headline().unwrap_or_else(|| "every change is in bounds".to_owned());
+    ctx.tell(Progress::Step { ok: findings.ok(), what: format!("validation: {what}") });
+    Ok(Some(findings))
+}
+
+/// For `validate` and `declare`: the desk as it is now, by the main checkout's policy. With
+/// `reuse`, exit codes that were recorded for this very commit and policy stand.
+pub fn desk(ctx: &mut Context, task: &Task, reuse: bool, scratch: &Path) -> Result<Judged> {
+    let (site, worktree) = (Site::of_project(ctx, &task.project)?, desk::worktree_of(task)?);
+    let work = gather(ctx, &site, task, &worktree)?;
+    let runs = match recorded(ctx, task, &work)?.filter(|_| reuse) {
+        Some(runs) => runs,
+        None if work.policy.quality.is_empty() => Vec::new(),
+        None => run_at_desk(ctx, &site, task, &worktree, &work, scratch)?,
+    };
+    let findings = conclude(ctx, task, &work, &runs)?;
+    let Work { policy, base, commit, .. } = work;
+    let (scope, against, policy_from) =
+        (task.scope.clone(), task.target.to_string(), "the main checkout".to_owned());
+    Ok(Judged {
+        scope,
+        against,
+        base,
+        commit,
+        policy: policy.digest,
+        policy_from,
+        notes: policy.notes,
+        findings,
+    })
+}
+
+/// For `diff`: the paths alone. It runs and records nothing. None if nothing bounds the task.
+pub fn paths(ctx: &Context, task: &Task) -> Result<Option<Findings>> {
+    let Some(worktree) = task.checkout().filter(Checkout::exists) else { return Ok(None) };
+    let work = gather(ctx, &Site::of_project(ctx, &task.project)?, task, &worktree)?;
+    let bounded = work.policy.digest.is_some() || task.scope != Scope::default();
+    let scope = Scope { seat: None, ..task.scope.clone() };
+    let held = held_by_others(ctx.state(), task);
+    let case = Case {
+        scope: &scope,
+        changes: &work.changes,
+        held: &held,
+        permits: &task.permits,
+        quality: None,
+    };
+    bounded.then(|| lanes::judge(&work.policy, &case)).transpose()
+}
+
+fn gather(ctx: &Context, site: &Site, task: &Task, worktree: &Checkout) -> Result<Work> {
+    let (repo, target, layout) = (&site.repo, &task.target, source::layout(&ctx.caller.env)?);
+    let policy =
+        source::load_for(&source::in_main_checkout(repo, &site.root, &layout)?, &task.scope)?;
+    policy.require_lanes(&task.scope.lanes)?;
+    let unchecked = || {
+        Code::NothingChecked
+            .because(format!("nothing was checked: the desk shares no commit with {target}"))
+            .hint("git branch --list")
+    };
+    let (commit, tip) = worktree.head()?.zip(repo.tip(target)?).ok_or_else(unchecked)?;
+    let base = repo.merge_base(&commit, &tip)?.ok_or_else(unchecked)?;
+    let changes = repo.changes_in(worktree, &base, &commit)?;
+    let mut problems = Vec::new();
+    if let Some(branch) =
+        task.branch().filter(|branch| worktree.branch().ok().flatten().as_ref() != Some(branch))
+    {
+        problems.push(format!("the desk is not on its branch; run `git switch {branch}` there"));
+    }
+    if Located::from_dir(&worktree.path).ok().and_then(|located| located.checkout).as_ref()
+        != Some(worktree)
+    {
+        problems.push("the desk's .git file no longer leads to its worktree; run `git worktree repair` in the main checkout".to_owned());
+    }
+    Ok(Work { policy, base, commit, dirty: !worktree.uncommitted()?.is_empty(), changes, problems })
+}
+
+/// The quality runs of the task's last verdict, if that was on the same commit and policy.
+fn recorded(ctx: &Context, task: &Task, work: &Work) -> Result<Option<Vec<QualityRun>>> {
+    let fits = |last: &&Validation| {
+        !last.dirty
+            && !work.dirty
+            && last.commit == work.commit
+            && last.policy == work.policy.digest
+    };
+    task.validation
+        .as_ref()
+        .filter(fits)
+        .map(|last| Ok(ctx.home().load_json::<Findings>(last.findings)?.quality))
+        .transpose()
+}
+
+fn evidence_folder(ctx: &Context, task: &Task) -> PathBuf {
+    ctx.home().task(&task.id).join(quality::folder_name())
+}
+
+fn run_at_desk(
+    ctx: &Context,
+    site: &Site,
+    task: &Task,
+    worktree: &Checkout,
+    work: &Work,
+    scratch: &Path,
+) -> Result<Vec<QualityRun>> {
+    let run =
+        |evidence: &Path| quality::run(ctx, site, &worktree.path, &work.policy.quality, evidence);
+    if ctx.caller.inside_job() {
+        let evidence = scratch.join(quality::folder_name());
+        let runs = run(&evidence);
+        let _ = std::fs::remove_dir_all(&evidence);
+        return runs;
+    }
+    let (evidence, before): (_, Vec<RepoPath>) =
+        (evidence_folder(ctx, task), worktree.untracked()?);
+    let runs = run(&evidence)?;
+    // While a worker is writing there, a new file is as likely to be its own.
+    if !ctx.state().custody.writers.contains_key(&worktree.path) {
+        gate::sweep(ctx, worktree, &before, &evidence)?;
+    }
+    Ok(runs)
+}
+
+/// Judges, and records the verdict. If another task takes a lane in between, it judges again.
+fn conclude(ctx: &mut Context, task: &Task, work: &Work, runs: &[QualityRun]) -> Result<Findings> {
+    loop {
+        let held: BTreeMap<_, _> = held_by_others(ctx.state(), task);
+        let case = Case {
+            scope: &task.scope,
+            changes: &work.changes,
+            held: &held,
+            permits: &task.permits,
+            quality: Some(runs),
+        };
+        let mut findings = lanes::judge(&work.policy, &case)?;
+        findings.problems.extend(work.problems.clone());
+        if ctx.caller.inside_job() {
+            return Ok(findings);
+        }
+        let validation = Validation {
+            task: task.id.clone(),
+            base: work.base.clone(),
+            commit: work.commit.clone(),
+            dirty: work.dirty,
+            policy: work.policy.digest,
+            ok: findings.ok(),
+            detail: findings.headline().as_deref().map(Text::new),
+            findings: ctx.home().store(&to_json(&findings))?,
+        };
+        if ctx
+            .record(|state, me| record_verdict(state, validation, &findings.lanes, me))
+            .tolerate(Code::LaneHeld)?
+            .is_some()
+        {
+            return Ok(findings);
+        }
+    }
+}

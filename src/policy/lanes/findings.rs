@@ -1,0 +1,101 @@
+//! What judging a change found. It is stored with each verdict.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::Rating;
+use crate::events::{LaneName, SeatName};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Findings {
+    pub files: usize,
+    /// The lanes whose paths were rightly changed.
+    pub lanes: BTreeSet<LaneName>,
+    pub seat: Option<SeatName>,
+    pub violations: Vec<Violation>,
+    /// Violations that a person has made an exception for.
+    pub permitted: Vec<String>,
+    /// Faults that belong to no one path.
+    pub problems: Vec<String>,
+    pub gates: Vec<GateUse>,
+    pub quality: Vec<QualityRun>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Violation {
+    pub path: String,
+    pub reason: Reason,
+    pub rule: String,
+    pub owner: String,
+    pub fix: String,
+}
+
+/// The names reach scripts, so they never change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reason {
+    Policy,
+    Shared,
+    Denied,
+    NotAllowed,
+    Unowned,
+    LaneHeld,
+    Forbidden,
+    Capability,
+}
+
+/// A capability gate that the change touched.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct GateUse {
+    pub capability: String,
+    pub files: usize,
+    pub rating: Option<Rating>,
+    /// None without a seat: the gate was not checked.
+    pub passed: Option<bool>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct QualityRun {
+    pub command: String,
+    pub satisfies: Option<String>,
+    /// None if it was killed, or ran out of time.
+    pub exit_code: Option<i32>,
+    /// The end of its output, if it failed.
+    pub output: String,
+}
+
+impl QualityRun {
+    pub fn passed(&self) -> bool {
+        self.exit_code == Some(0)
+    }
+
+    pub fn outcome(&self) -> String {
+        self.exit_code
+            .map_or_else(|| "did not finish".to_owned(), |code| format!("exited with {code}"))
+    }
+}
+
+impl Findings {
+    pub fn in_bounds(&self) -> bool {
+        self.violations.is_empty() && self.problems.is_empty()
+    }
+
+    pub fn ok(&self) -> bool {
+        self.in_bounds() && self.quality.iter().all(QualityRun::passed)
+    }
+
+    /// The first thing that is wrong, in one line.
+    pub fn headline(&self) -> Option<String> {
+        let violation = self.violations.first().map(|first| match self.violations.len() - 1 {
+            0 => format!("{}: {}", first.path, first.rule),
+            more => format!("{}: {} (and {more} more)", first.path, first.rule),
+        });
+        let quality = self
+            .quality
+            .iter()
+            .find(|run| !run.passed())
+            .map(|run| format!("`{}` {}", run.command, run.outcome()));
+        self.problems.first().cloned().or(violation).or(quality)
+    }
+}

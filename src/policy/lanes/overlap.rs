@@ -1,0 +1,211 @@
+//! Whether any path at all, existing or not, could match some patterns and miss others.
+//!
+//! Each glob becomes a small automaton over the characters of a path with a `/` added, and the
+//! automata are walked together, breadth first.
+
+use std::collections::{BTreeSet, HashSet, VecDeque};
+
+use super::Pattern;
+use super::pattern::{Glob, Reach};
+
+/// Past this many states the search gives up, and assumes that there is such a path.
+const MOST_STATES: usize = 20_000;
+
+#[derive(Clone, Copy)]
+enum Token {
+    Char(char),
+    One,
+    Star,
+    /// `**` is two tokens: between names, and within one.
+    Folders,
+    InFolder,
+}
+
+struct Automaton(Vec<Token>);
+
+/// The tokens that could come next. The index past the last token means a match.
+type States = Vec<usize>;
+
+impl Automaton {
+    fn new(glob: &Glob) -> Self {
+        let tail: &[&str] = match glob.reach {
+            Reach::Itself => &[],
+            Reach::ItselfAndBelow => &["**"],
+            Reach::Below => &["*", "**"],
+        };
+        let token = |c| match c {
+            '*' => Token::Star,
+            '?' => Token::One,
+            c => Token::Char(c),
+        };
+        let tokens = |segment: &str| match segment {
+            "**" => vec![Token::Folders, Token::InFolder],
+            name => name.chars().chain(['/']).map(token).collect(),
+        };
+        Self(
+            glob.segments
+                .iter()
+                .map(String::as_str)
+                .chain(tail.iter().copied())
+                .flat_map(tokens)
+                .collect(),
+        )
+    }
+
+    fn skip_optional(&self, mut states: States) -> States {
+        let mut next = 0;
+        while let Some(&state) = states.get(next) {
+            match self.0.get(state) {
+                Some(Token::Star) => states.push(state + 1),
+                Some(Token::Folders) => states.push(state + 2),
+                _ => {}
+            }
+            next += 1;
+        }
+        states.sort_unstable();
+        states.dedup();
+        states
+    }
+
+    fn start(&self) -> States {
+        self.skip_optional(vec![0])
+    }
+
+    fn step(&self, states: &States, c: char) -> States {
+        let after = |&state: &usize| match (*self.0.get(state)?, c) {
+            (Token::Char(wanted), c) => (wanted == c).then_some(state + 1),
+            (Token::InFolder, '/') => Some(state - 1),
+            (_, '/') => None,
+            (Token::One | Token::Folders, _) => Some(state + 1),
+            (Token::Star | Token::InFolder, _) => Some(state),
+        };
+        self.skip_optional(states.iter().filter_map(after).collect())
+    }
+
+    fn accepts(&self, states: &States) -> bool {
+        states.last() == Some(&self.0.len())
+    }
+
+    fn wanted<'a>(&'a self, states: &'a States) -> impl Iterator<Item = char> {
+        states.iter().filter_map(|state| {
+            if let Some(Token::Char(c)) = self.0.get(*state) { Some(*c) } else { None }
+        })
+    }
+}
+
+pub(super) fn matches(glob: &Glob, path: &str) -> bool {
+    let automaton = Automaton::new(glob);
+    let alive =
+        |states: States, c| Some(automaton.step(&states, c)).filter(|states| !states.is_empty());
+    path.chars()
+        .chain(['/'])
+        .try_fold(automaton.start(), alive)
+        .is_some_and(|states| automaton.accepts(&states))
+}
+
+fn could_meet(one: &Glob, other: &Glob) -> bool {
+    let (one, other) = (one.prefix(), other.prefix());
+    one.starts_with(&other) || other.starts_with(&one)
+}
+
+/// A shortest path that matches all of `all`, and none of `none`.
+pub(super) fn witness(all: &[&Glob], none: &[&Glob]) -> Option<String> {
+    if !all.iter().all(|one| all.iter().all(|other| could_meet(one, other))) {
+        return None;
+    }
+    let relevant = none.iter().filter(|glob| all.iter().all(|wanted| could_meet(glob, wanted)));
+    let automata: Vec<Automaton> =
+        all.iter().chain(relevant).map(|glob| Automaton::new(glob)).collect();
+    let mut queue = VecDeque::from([(
+        String::new(),
+        automata.iter().map(Automaton::start).collect::<Vec<_>>(),
+    )]);
+    let mut seen = HashSet::new();
+    while let Some((path, states)) = queue.pop_front() {
+        let mut verdicts = automata.iter().zip(&states).enumerate();
+        if seen.len() > MOST_STATES
+            || (path.ends_with('/')
+                && verdicts.all(|(n, (one, at))| one.accepts(at) == (n < all.len())))
+        {
+            return Some(path.trim_end_matches('/').to_owned());
+        }
+        // All the characters that no automaton names behave alike, so one of them stands for the rest.
+        let named: BTreeSet<char> = automata
+            .iter()
+            .zip(&states)
+            .flat_map(|(one, at)| one.wanted(at))
+            .chain(['/'])
+            .collect();
+        let other = ('x'..).find(|c| !named.contains(c));
+        for c in other
+            .into_iter()
+            .chain(named)
+            .filter(|c| *c != '/' || !(path.is_empty() || path.ends_with('/')))
+        {
+            let next: Vec<States> =
+                automata.iter().zip(&states).map(|(one, at)| one.step(at, c)).collect();
+            if next[..all.len()].iter().all(|at| !at.is_empty())
+                && seen.insert((c == '/', next.clone()))
+            {
+                queue.push_back((format!("{path}{c}"), next));
+            }
+        }
+    }
+    None
+}
+
+/// Whether one path could match both. Text that is no pattern is taken to overlap everything.
+pub fn patterns_overlap(one: &str, other: &str) -> bool {
+    let (Ok(one), Ok(other)) = (Pattern::parse(one), Pattern::parse(other)) else { return true };
+    one.globs
+        .iter()
+        .any(|one| other.globs.iter().any(|other| witness(&[one, other], &[]).is_some()))
+}
+
+/// A lane or a zone, as far as ties go.
+pub(super) struct Claimant<'a> {
+    pub claims: &'a [Pattern],
+    pub carves: &'a [Pattern],
+}
+
+pub(super) struct Tie<'a> {
+    /// The two claimants, by index, each with its pattern.
+    pub sides: [(usize, &'a Pattern); 2],
+    pub path: String,
+}
+
+/// Pairs of equally specific patterns that one path could satisfy, unless a carve-out or one of
+/// the patterns that `outrank` them all settles every such path.
+pub(super) fn ties<'a>(claimants: &[Claimant<'a>], outrank: &[&Pattern]) -> Vec<Tie<'a>> {
+    const MOST: usize = 20;
+    let claims = claimants
+        .iter()
+        .enumerate()
+        .flat_map(|(who, claimant)| claimant.claims.iter().map(move |pattern| (who, pattern)));
+    let mut globs: Vec<_> = claims
+        .flat_map(|(who, pattern)| {
+            pattern.globs.iter().map(move |glob| (glob.prefix(), glob, who, pattern))
+        })
+        .collect();
+    // Sorted like this, the globs that could meet one all follow it directly.
+    globs.sort_by(|one, other| (one.1.rank.0, &one.0).cmp(&(other.1.rank.0, &other.0)));
+    let mut ties = Vec::new();
+    for (index, (prefix, one, first, pattern)) in globs.iter().enumerate() {
+        let near = globs[index + 1..]
+            .iter()
+            .take_while(|next| next.1.rank.0 == one.rank.0 && next.0.starts_with(prefix));
+        for (_, other, second, rival) in near {
+            let same = (&one.segments, one.reach) == (&other.segments, other.reach);
+            if first != second && (same || one.rank == other.rank) && ties.len() < MOST {
+                let carves = [first, second]
+                    .into_iter()
+                    .flat_map(|who| claimants[*who].carves)
+                    .chain(outrank.iter().copied());
+                let settled: Vec<&Glob> = carves.flat_map(|pattern| &pattern.globs).collect();
+                let sides = [(*first, *pattern), (*second, *rival)];
+                ties.extend(witness(&[one, other], &settled).map(|path| Tie { sides, path }));
+            }
+        }
+    }
+    ties
+}

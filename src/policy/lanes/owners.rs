@@ -1,0 +1,235 @@
+//! Whose a path is. After the policy files, which are nobody's, four rules decide, in order:
+//!
+//! 1. A shared zone always wins.
+//! 2. Between lanes, the most specific pattern wins.
+//! 3. `deny` beats `allow` within a lane, and carves only out of that lane's own claim.
+//! 4. What is left goes where `unowned` says.
+
+use std::borrow::Cow;
+
+use globset::{Candidate, GlobBuilder, GlobSet};
+use unicode_normalization::UnicodeNormalization;
+
+use super::pattern::{Glob, Rank, Reach};
+use super::{Gate, Lane, Pattern, Policy, Unowned, Zone, overlap};
+use crate::events::LaneName;
+use crate::platform::git::RepoPath;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Owner<'a> {
+    Policy,
+    Zone(&'a Zone, &'a Pattern),
+    /// With no pattern, the lane has it through `unowned`.
+    Lane(&'a Lane, Option<&'a Pattern>),
+    Anyone,
+    Nobody,
+}
+
+#[derive(Debug)]
+pub struct Ownership<'a> {
+    pub owner: Owner<'a>,
+    pub denials: Vec<(&'a Lane, &'a Pattern)>,
+    pub gates: Vec<&'a Gate>,
+    /// Every pattern that matched, deciding or not.
+    pub(super) matched: Vec<Rule>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum List {
+    Protected,
+    Zone(usize),
+    Except(usize),
+    Allow(usize),
+    Deny(usize),
+    Gate(usize),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Rule {
+    pub list: List,
+    pub pattern: usize,
+    glob: usize,
+    rank: Rank,
+    /// globset's `?` is one byte and ours is one character, so such a match needs a second look.
+    recheck: bool,
+}
+
+/// Every pattern of a policy in one matcher, so that a path is read once however many there are.
+#[derive(Debug, Default)]
+pub(super) struct Index {
+    set: GlobSet,
+    rules: Vec<Rule>,
+}
+
+impl Index {
+    pub fn new(policy: &Policy) -> Result<Self, globset::Error> {
+        let (mut set, mut rules) = (GlobSet::builder(), Vec::new());
+        for list in policy.lists() {
+            for (pattern, globs) in
+                policy.patterns(list).iter().map(|pattern| &pattern.globs).enumerate()
+            {
+                for (glob, one) in globs.iter().enumerate() {
+                    let recheck = one.segments.iter().any(|name| name.contains('?'));
+                    for text in in_globset_syntax(one) {
+                        set.add(GlobBuilder::new(&text).literal_separator(true).build()?);
+                        rules.push(Rule { list, pattern, glob, rank: one.rank, recheck });
+                    }
+                }
+            }
+        }
+        Ok(Self { set: set.build()?, rules })
+    }
+}
+
+fn in_globset_syntax(glob: &Glob) -> Vec<String> {
+    let segment = |name: &String| {
+        let mut parts: Vec<String> = name.split(['*', '?']).map(globset::escape).collect();
+        let last = parts.len() - 1;
+        parts = parts
+            .into_iter()
+            .enumerate()
+            .filter(|(n, part)| *n == 0 || *n == last || !part.is_empty())
+            .map(|(_, part)| part)
+            .collect();
+        if name == "**" { name.clone() } else { parts.join("*") }
+    };
+    let itself: Vec<String> = glob.segments.iter().map(segment).collect();
+    let below = [itself.as_slice(), &["**".to_owned()]].concat().join("/");
+    match glob.reach {
+        Reach::Itself => vec![itself.join("/")],
+        Reach::ItselfAndBelow => vec![itself.join("/"), below],
+        Reach::Below => vec![below],
+    }
+}
+
+/// macOS spells `é` as two characters, and patterns spell it as one.
+pub(super) fn normalised(path: &RepoPath) -> Cow<'_, str> {
+    match path.as_path().to_string_lossy() {
+        text if text.is_ascii() => text,
+        text => text.nfc().collect(),
+    }
+}
+
+impl Policy {
+    pub(super) fn lists(&self) -> impl Iterator<Item = List> + use<> {
+        let zones = (0..self.zones.len()).flat_map(|zone| [List::Zone(zone), List::Except(zone)]);
+        let lanes = (0..self.lanes.len()).flat_map(|lane| [List::Allow(lane), List::Deny(lane)]);
+        [List::Protected]
+            .into_iter()
+            .chain(zones)
+            .chain(lanes)
+            .chain((0..self.gates.len()).map(List::Gate))
+    }
+
+    pub(super) fn patterns(&self, list: List) -> &[Pattern] {
+        match list {
+            List::Protected => &self.protected,
+            List::Zone(zone) => &self.zones[zone].paths,
+            List::Except(zone) => &self.zones[zone].except,
+            List::Allow(lane) => &self.lanes[lane].allow,
+            List::Deny(lane) => &self.lanes[lane].deny,
+            List::Gate(gate) => &self.gates[gate].paths,
+        }
+    }
+
+    pub(super) fn pattern(&self, rule: &Rule) -> &Pattern {
+        &self.patterns(rule.list)[rule.pattern]
+    }
+
+    pub fn ownership(&self, path: &RepoPath) -> Ownership<'_> {
+        let path = normalised(path);
+        let hits = self
+            .index
+            .set
+            .matches_candidate(&Candidate::new(&*path))
+            .into_iter()
+            .map(|hit| self.index.rules[hit]);
+        let matched: Vec<Rule> = hits
+            .filter(|rule| {
+                !rule.recheck || overlap::matches(&self.pattern(rule).globs[rule.glob], &path)
+            })
+            .collect();
+        let (mut denials, mut gates) = (Vec::new(), Vec::<&Gate>::new());
+        for rule in &matched {
+            match rule.list {
+                List::Deny(lane) => denials.push((&self.lanes[lane], self.pattern(rule))),
+                List::Gate(gate) => gates.push(&self.gates[gate]),
+                _ => {}
+            }
+        }
+        gates.dedup_by_key(|gate| &gate.capability);
+        Ownership { owner: self.owner(&matched, &denials), denials, gates, matched }
+    }
+
+    fn owner(&self, matched: &[Rule], denials: &[(&Lane, &Pattern)]) -> Owner<'_> {
+        let has = |list: List| matched.iter().any(|rule| rule.list == list);
+        let claims = matched.iter().filter_map(|rule| match rule.list {
+            List::Protected => Some((2, rule.rank, Owner::Policy)),
+            List::Zone(zone) if !has(List::Except(zone)) => {
+                Some((1, rule.rank, Owner::Zone(&self.zones[zone], self.pattern(rule))))
+            }
+            List::Allow(lane) if !has(List::Deny(lane)) => {
+                Some((0, rule.rank, Owner::Lane(&self.lanes[lane], Some(self.pattern(rule)))))
+            }
+            _ => None,
+        });
+        match (claims.max_by_key(|(tier, rank, _)| (*tier, *rank)), &self.unowned) {
+            (Some((.., owner)), _) => owner,
+            (None, Unowned::Lane(name)) if !denials.iter().any(|(lane, _)| lane.name == *name) => {
+                self.lane(name).map_or(Owner::Nobody, |lane| Owner::Lane(lane, None))
+            }
+            (None, Unowned::Allow) => Owner::Anyone,
+            (None, _) => Owner::Nobody,
+        }
+    }
+}
+
+impl<'a> Owner<'a> {
+    /// In a zone, its steward.
+    pub fn lane(self) -> Option<&'a LaneName> {
+        match self {
+            Self::Zone(zone, _) => zone.steward.as_ref(),
+            Self::Lane(lane, _) => Some(&lane.name),
+            _ => None,
+        }
+    }
+
+    pub fn zone(self) -> Option<&'a Zone> {
+        if let Self::Zone(zone, _) = self { Some(zone) } else { None }
+    }
+
+    pub fn describe(self) -> String {
+        match self {
+            Self::Policy => "the reserved lane policy".to_owned(),
+            Self::Zone(Zone { name, steward: Some(steward), mode, .. }, _) => {
+                format!("shared zone {name} ({mode}, steward {steward})")
+            }
+            Self::Zone(Zone { name, mode, .. }, _) => {
+                format!("shared zone {name} ({mode}, no steward)")
+            }
+            Self::Lane(lane, _) => format!("lane {}", lane.name),
+            Self::Anyone => "any lane".to_owned(),
+            Self::Nobody => "no lane".to_owned(),
+        }
+    }
+}
+
+impl Ownership<'_> {
+    /// The rule that decided.
+    pub fn rule(&self) -> String {
+        let rule = match self.owner {
+            Owner::Policy => return "it is a policy file".to_owned(),
+            Owner::Zone(_, pattern) => return format!("`{pattern}`, and a zone always wins"),
+            Owner::Lane(_, Some(pattern)) => format!("`{pattern}` is the most specific match"),
+            Owner::Lane(lane, None) => format!("nothing claims it, and `unowned` is {}", lane.name),
+            Owner::Anyone => "nothing claims it, and `unowned` is allow".to_owned(),
+            Owner::Nobody => "nothing claims it".to_owned(),
+        };
+        let denied = self
+            .denials
+            .iter()
+            .take(3)
+            .map(|(lane, pattern)| format!("; {} denies `{pattern}`", lane.name));
+        rule + &denied.collect::<String>()
+    }
+}

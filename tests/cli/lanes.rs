@@ -1,0 +1,226 @@
+//! Tasks in lanes: claims, validation and landing.
+
+use serde_json::json;
+
+use crate::support::*;
+
+const LANES: &str =
+    "lanes:\n  a: {allow: a/}\n  b: {allow: b/}\nshared:\n  spine: {steward: b, paths: main}\n";
+
+fn world() -> World {
+    let world = World::new();
+    for (file, text) in [("a/x", ""), ("b/x", ""), ("lanes.yaml", LANES)] {
+        world.commit(file, text);
+    }
+    world
+}
+
+fn holder(world: &World, lane: usize) -> serde_json::Value {
+    world.json(&["lanes", "list"])["lanes"][lane]["held_by"].clone()
+}
+
+#[test]
+fn the_worker_is_told_its_boundary_and_a_stray_edit_goes_back_to_it() {
+    let world = world();
+    let script = r#"if grep -q '^- "b/stray"' "$LANELOG_HOME/jobs/$LANELOG_JOB/brief.md"; then rm b/stray; else touch a/new b/stray; fi"#;
+    let go = world.go("tea", script, &["--lane", "a", "--land"]).ok().json();
+    let brief = read(world.home.join("jobs").join(text(&go["jobs"][0])).join("brief.md"));
+    assert!(
+        brief.contains("You may change:\n- lane a: `a/`\n") && brief.contains("`main` (shared)"),
+        "{brief}"
+    );
+    assert_eq!(
+        (world.repo.join("a/new").exists(), world.repo.join("b/stray").exists(), holder(&world, 0)),
+        (true, false, json!(null))
+    );
+}
+
+#[test]
+fn an_escalation_exits_3_and_only_a_permit_for_that_path_settles_it() {
+    let world = world();
+    let go =
+        world.go_command("tea", "touch a/new main", &["--lane", "a", "--land", "--fix", "0"]).ran();
+    go.exits(3)
+        .says("escalate to its steward, lane b")
+        .says("lanelog land run tea --permit main --reason");
+    assert_eq!(holder(&world, 0), json!(null));
+    world.run(&["land", "run", "tea"]).exits(3);
+    world.run(&["land", "run", "tea", "--permit", "mai", "--reason", "Near miss"]).exits(3);
+    world.run(&["land", "run", "tea", "--permit", "main", "--reason", "Agreed"]).ok();
+    assert_eq!(
+        (world.repo.join("main").exists(), &world.events("permit.granted")[1]["reason"]),
+        (true, &json!("Agreed"))
+    );
+}
+
+#[test]
+fn tasks_in_one_lane_take_turns_and_each_starts_from_the_last_ones_work() {
+    let world = world();
+    let start = |n| {
+        world
+            .go_command(&format!("t{n}"), &format!("echo {n} >> a/x"), &["--lane", "a", "--land"])
+            .spawn()
+            .unwrap()
+    };
+    (0..4).map(start).collect::<Vec<_>>().into_iter().for_each(|go| drop(go.ran().ok()));
+    assert_eq!(read(world.repo.join("a/x")).lines().count(), 4);
+    assert!(world.events("job.ended").iter().all(|job| job["files_changed"] == 1));
+}
+
+#[test]
+fn behind_a_task_in_review_go_exits_4_and_carries_on_by_itself() {
+    let world = world();
+    world.run(&["config", "set", "engines.sh.max_parallel", "1"]).ok();
+    world.go("first", "echo 1 >> a/x", &["--lane", "a"]).ok();
+    let second = world.go("second", "echo 2 >> a/x", &["--lane", "a", "--land"]).exits(4).json();
+    assert_eq!(
+        (text(&second["state"]), text(&second["behind"]), holder(&world, 0)),
+        ("queued", "first", json!("first"))
+    );
+    world.go("other", "echo >> b/x", &["--lane", "b", "--land"]).ok();
+    world.run(&["land", "run", "first"]).ok();
+    world.run(&["wait", "second"]).ok();
+    assert_eq!(read(world.repo.join("a/x")), "1\n2\n");
+}
+
+#[test]
+fn overlapping_allow_patterns_are_one_claim_and_need_no_lane_file() {
+    let world = World::new();
+    world.go("wide", "mkdir src; touch src/x", &["--allow", "src/**"]).ok();
+    world.go("narrow", "true", &["--allow", "src/api/*.rs"]).exits(4).says("which wide holds");
+    world
+        .go("stray", "touch x", &["--allow", "docs/", "--fix", "0"])
+        .exits(3)
+        .says("outside the task's --allow");
+    assert_eq!(world.json(&["stop", "narrow"])["outcome"], "stopped");
+}
+
+#[test]
+fn with_no_lane_named_a_task_claims_what_it_touches() {
+    let world = world();
+    assert_eq!(world.go("first", "echo >> a/x", &[]).ok().json()["lanes"], json!(["a"]));
+    for (name, script, reason) in [
+        ("held", "touch a/y", "lane_held"),
+        ("zone", "touch main", "shared"),
+        ("rules", "echo >> lanes.yaml", "policy"),
+    ] {
+        assert_eq!(
+            world.go(name, script, &["--fix", "0"]).exits(3).json()["violations"][0]["reason"],
+            reason
+        );
+    }
+    world.run(&["go", "--name", "first", "--land"]).ok();
+    world.run(&["go", "--name", "held", "--land"]).ok();
+}
+
+#[test]
+fn landing_checks_again_with_the_targets_policy() {
+    let world = world();
+    world.go("tea", "touch a/new", &["--lane", "a"]).ok();
+    world
+        .go(
+            "rules",
+            "echo '  frozen: {paths: a/new}' >> lanes.yaml",
+            &["--lane", "policy", "--land"],
+        )
+        .ok();
+    world.run(&["land", "run", "tea"]).exits(3).says("shared zone frozen");
+}
+
+#[test]
+fn what_could_never_pass_is_refused_before_any_work() {
+    let world = world();
+    world.commit(
+        ".lanelog/capabilities/s.json",
+        r#"{"seat": "S", "max_allowed_lane_scope": ["b"]}"#,
+    );
+    world.go("tea", "true", &["--lane", "c"]).exits(2).says("unknown_lane");
+    world.go("tea", "true", &["--seat", "T"]).exits(3).says("has no card");
+    world
+        .go("tea", "true", &["--seat", "S", "--lane", "a"])
+        .exits(3)
+        .says("may not work in lane a");
+    world.go("tea", "true", &["--allow", "!a"]).exits(2);
+    write(&world.repo.join("lanes.yaml"), "lanes: {a: {allow: '**'}}");
+    world.go("tea", "true", &[]).exits(2).says("not committed").says("git add");
+    assert!(!world.home.join("ledger").exists());
+}
+
+#[test]
+fn validate_judges_everything_at_the_desk_by_the_main_checkouts_policy() {
+    let world = world();
+    let commit = world.go("tea", "touch a/new", &["--lane", "a"]).ok().json()["commit"].clone();
+    let desk = world.desk("tea");
+    let validate = || world.lanelog(&["validate", "--json"]).current_dir(desk.join("a")).ran();
+    let policy = validate().ok().json()["policy"].clone();
+    let recorded = world.events("task.validated").pop().unwrap();
+    assert_eq!(
+        (&recorded["commit"], &recorded["policy"], &recorded["ok"]),
+        (&commit, &policy, &json!(true))
+    );
+
+    world.git_in(&desk, "switch -qc other");
+    validate().exits(2).says("git switch lanelog/tea");
+    world.git_in(&desk, "switch -q lanelog/tea");
+    for file in ["b/staged", "b/x", "b/untracked", "lanes.yaml"] {
+        write(&desk.join(file), "lanes: {a: {allow: '**'}}");
+    }
+    world.git_in(&desk, "add b/staged");
+    assert_eq!(validate().exits(2).json()["violations"].as_array().unwrap().len(), 4);
+    world
+        .run(&["diff", "tea", "--stat"])
+        .ok()
+        .says("a/new +0 -0  in lane")
+        .says("b/x +1 -0  out of lane: lane b has `b/`");
+
+    write(&world.repo.join("lanes.yaml"), "lanes: {renamed: {allow: a/}}");
+    validate().exits(2).says("not declared");
+    world.run(&["diff", "tea"]).exits(2).says("not declared");
+}
+
+#[test]
+fn quality_commands_prove_a_capability_and_declare_repeats_their_exit_codes() {
+    let world = world();
+    let config = "capability_gates: {review: {paths: a/}}
+quality:
+  commands:
+    - echo run >> \"$HOME/runs\"; touch litter
+    - {command: 'test -f a/reviewed || { echo not reviewed; exit 7; }', satisfies: review}";
+    world.commit(".lanelog/config.yaml", config);
+    world.commit(
+        ".lanelog/capabilities/s.json",
+        r#"{"seat": "S", "capabilities": {"review": "author-required"}}"#,
+    );
+    let go =
+        world.go_command("tea", "touch a/new", &["--lane", "a", "--seat", "S", "--fix", "0"]).ran();
+    go.exits(3).says("is author-required").says("│ not reviewed");
+    world.run(&["declare", "tea"]).exits(2).says("exited with 7").says("- [ ] Capability `review`");
+    assert_eq!(read(world.root.join("runs")), "run\n");
+
+    world.go("tea", "touch a/reviewed", &[]).ok();
+    world.run(&["declare", "tea"]).ok().says("**Passed**").says("Seat: S");
+    world.run(&["land", "run", "tea"]).ok();
+    assert_eq!(
+        (read(world.root.join("runs")), world.repo.join("litter").exists()),
+        ("run\nrun\n".into(), false)
+    );
+}
+
+#[test]
+fn a_failed_quality_command_exits_5() {
+    let world = World::new();
+    world.commit(".lanelog/config.yaml", "quality: {commands: 'false'}");
+    assert_eq!(
+        world.go("tea", "touch tea", &["--land"]).exits(5).json()["outcome"],
+        "quality_failed"
+    );
+}
+
+#[test]
+fn a_worker_can_validate_its_own_desk() {
+    let world = world();
+    let script =
+        format!("touch b/y; {} validate; echo exit $?; mv b/y a/y", env!("CARGO_BIN_EXE_lanelog"));
+    world.go("tea", &script, &["--lane", "a"]).ok();
+    world.run(&["result", "tea"]).ok().says("✗ b/y").says("exit 2");
+}
