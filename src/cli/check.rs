@@ -46,7 +46,7 @@ pub struct CheckArgs {
     /// Apply this seat's card and the capability gates
     #[arg(long)]
     seat: Option<SeatName>,
-    /// Read the policy from this commit [default: the main checkout; the base if the change edits it]
+    /// Read the policy from this commit [default: the base, or your uncommitted edits to the policy]
     #[arg(long, value_name = "REF")]
     policy_ref: Option<String>,
     /// Also annotate the files at fault, for GitHub Actions
@@ -83,8 +83,8 @@ fn judge(args: CheckArgs, env: &Env, cwd: &Path) -> Result<VerdictView> {
     let check = Check {
         scope: Scope {
             lanes: args.lanes.into_iter().chain(labelled).collect(),
-            allow: Vec::new(),
             seat: args.seat,
+            ..Scope::default()
         },
         target: args.base.is_none().then(|| configured_target(env, cwd, &located.root)).flatten(),
         base: args.base,

@@ -45,10 +45,10 @@ pub fn demo(args: &Args, caller: &Caller, out: &mut Output) -> Result<Exit> {
     let mut intro = Page::from(
         plain("Three tasks at once, each a ")
             .styled(BOLD, "lanelog go --land")
-            .plain(", in a throwaway repository."),
+            .plain(" in its own lane."),
     );
     intro.line(plain(
-        "The engine is scripted: no model is called. Git, the gate and the ledger are real.",
+        "The engine is a script: no model is called. Git, the gate and the ledger are real.",
     ));
     intro.gap();
     out.page(&intro)?;
@@ -106,6 +106,9 @@ fn tell(ctx: &Context, logged: &Logged) -> Option<Line> {
         Event::GateFinished(gate) => {
             let output = files::tail(&ctx.home().gate_log(&gate.task, gate.gate), 1024);
             (BAD, format!("gate failed: {}", output.lines().next_back()?))
+        }
+        Event::Validated(verdict) if !verdict.ok => {
+            (BAD, format!("out of lane: {}", verdict.detail.as_ref()?))
         }
         Event::Rebased { .. } => {
             (PLAIN, "rebased, since main has moved; the new tree is gated again".to_owned())

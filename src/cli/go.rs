@@ -75,6 +75,7 @@ pub fn go(args: Args, caller: Caller, out: &mut Output) -> Result<Exit> {
         scope: Scope {
             lanes: args.lanes,
             allow: args.allow.iter().map(Pattern::to_string).collect(),
+            around: Vec::new(),
             seat: args.seat,
         },
         gate: args.gate.as_deref().map(Argv::split).transpose()?,

@@ -97,11 +97,10 @@ pub fn lanes(
 
 fn holders(caller: Caller, located: &Located) -> Result<BTreeMap<LaneName, Slug>> {
     let ctx = open(caller)?;
-    Ok(project::known(&ctx, &located.repo)
-        .map(|project| ctx.state().lane_holders(&project))
-        .into_iter()
-        .flatten()
-        .map(|(lane, task)| (lane.clone(), task.slug.clone()))
+    let Some(project) = project::known(&ctx, &located.repo) else { return Ok(BTreeMap::new()) };
+    let claims = ctx.state().claims_in(&project);
+    Ok(claims
+        .flat_map(|(task, claim)| claim.lanes.iter().map(|lane| (lane.clone(), task.slug.clone())))
         .collect())
 }
 
@@ -380,13 +379,13 @@ impl Codeowners {
 impl Report for Codeowners {
     fn page(&self) -> Page {
         let mut page = Page::default();
-        page.text("", &self.block);
-        let state = match (self.written, self.ok) {
-            (true, _) => "is written",
-            (_, true) => "is up to date",
-            _ => "is out of date; run `lanelog lanes codeowners`",
-        };
-        page.line(styled(DIM, format!("# {} {state}", self.path.display())));
+        page.text("  ", &self.block);
+        page.gap();
+        page.line(plain(match (self.written, self.ok) {
+            (true, _) => format!("Wrote this block to {}", self.path.display()),
+            (_, true) => format!("{} is up to date", self.path.display()),
+            _ => format!("{} is out of date; run `lanelog lanes codeowners`", self.path.display()),
+        }));
         page
     }
 }

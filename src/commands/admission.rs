@@ -55,26 +55,26 @@ pub fn standings(state: &State) -> impl Iterator<Item = (&JobId, Standing)> {
 }
 
 fn obstacle(state: &State, task: &Task, granted: &[&Task]) -> Option<Standing> {
-    let holders = state.custody.claims.iter().filter_map(|(id, claim)| {
-        Some((state.board.tasks.get(id)?, claim.lanes.as_slice(), claim.patterns.as_slice()))
+    let holders = state
+        .claims_in(&task.project)
+        .map(|(other, claim)| (other, claim.lanes.iter().collect(), &claim.patterns));
+    let next = granted.iter().filter(|other| other.project == task.project);
+    let next = next.map(|other| {
+        (*other, other.scope.lanes_to_claim().collect::<Vec<_>>(), &other.scope.allow)
     });
-    let next = granted
-        .iter()
-        .map(|other| (*other, other.scope.lanes.as_slice(), other.scope.allow.as_slice()));
-    let mut rivals = holders
-        .chain(next)
-        .filter(|(other, ..)| other.project == task.project && other.id != task.id);
-    rivals.find_map(|(other, lanes, patterns)| {
-        Some(Standing::Behind {
-            task: other.id.clone(),
-            what: shared(&task.scope, lanes, patterns)?,
-        })
-    })
+    holders.chain(next).filter(|(other, ..)| other.id != task.id).find_map(
+        |(other, lanes, patterns)| {
+            Some(Standing::Behind {
+                task: other.id.clone(),
+                what: shared(&task.scope, &lanes, patterns)?,
+            })
+        },
+    )
 }
 
-fn shared(scope: &Scope, lanes: &[LaneName], patterns: &[String]) -> Option<String> {
+fn shared(scope: &Scope, lanes: &[&LaneName], patterns: &[String]) -> Option<String> {
     let lane =
-        scope.lanes.iter().find(|lane| lanes.contains(lane)).map(|lane| format!("lane {lane}"));
+        scope.lanes_to_claim().find(|lane| lanes.contains(lane)).map(|lane| format!("lane {lane}"));
     let overlaps = |theirs: &&String| scope.allow.iter().any(|ours| patterns_overlap(ours, theirs));
     lane.or_else(|| patterns.iter().find(overlaps).map(|pattern| format!("`{pattern}`")))
 }

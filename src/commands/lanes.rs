@@ -1,18 +1,24 @@
 //! Claims on lanes, verdicts, and a person's exceptions.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use super::{Decision, free_task, open_task};
 use crate::error::Code;
-use crate::events::{Event, LaneName, Slug, TaskId, Text, Validation};
+use crate::events::{Event, LaneName, TaskId, Text, Validation};
 use crate::platform::process::Process;
+use crate::policy::lanes::Held;
 use crate::projections::{State, Task};
 
-/// The lanes that the project's other tasks hold.
-pub fn held_by_others(state: &State, task: &Task) -> BTreeMap<LaneName, Slug> {
-    let others =
-        state.lane_holders(&task.project).into_iter().filter(|(_, holder)| holder.id != task.id);
-    others.map(|(lane, holder)| (lane.clone(), holder.slug.clone())).collect()
+/// What the project's other tasks hold.
+pub fn held_by_others(state: &State, task: &Task) -> Held {
+    let mut held = Held::default();
+    for (other, claim) in state.claims_in(&task.project).filter(|(other, _)| other.id != task.id) {
+        held.lanes.extend(claim.lanes.iter().map(|lane| (lane.clone(), other.slug.clone())));
+        held.patterns.extend(
+            claim.patterns.iter().filter_map(|text| Some((text.parse().ok()?, other.slug.clone()))),
+        );
+    }
+    held
 }
 
 /// Claims whichever of these the task does not hold yet. The caller has found them free.
@@ -54,7 +60,7 @@ pub fn record_verdict(
         return Ok(vec![Event::Validated(validation)]);
     }
     if let Some((lane, holder)) =
-        held_by_others(state, task).into_iter().find(|(lane, _)| touched.contains(lane))
+        held_by_others(state, task).lanes.into_iter().find(|(lane, _)| touched.contains(lane))
     {
         return Err(Code::LaneHeld
             .because(format!("the task {holder} holds lane {lane}"))
@@ -63,7 +69,7 @@ pub fn record_verdict(
     Ok([claim(state, task, touched, &[]), vec![Event::Validated(validation)]].concat())
 }
 
-/// The exception holds until a worker next changes the branch.
+/// The exception holds until the branch gets another commit.
 pub fn permit(
     state: &State,
     id: &TaskId,

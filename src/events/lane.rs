@@ -12,10 +12,16 @@ pub struct Scope {
     pub lanes: Vec<LaneName>,
     /// Patterns that narrow it further.
     pub allow: Vec<String>,
+    /// With no `lanes`, those that `allow` lies inside. They are claimed, but bound nothing.
+    pub around: Vec<LaneName>,
     pub seat: Option<SeatName>,
 }
 
 impl Scope {
+    pub fn lanes_to_claim(&self) -> impl Iterator<Item = &LaneName> {
+        self.lanes.iter().chain(&self.around)
+    }
+
     /// Whether a job has to wait until it can claim something.
     pub fn claims_anything(&self) -> bool {
         !self.lanes.is_empty() || !self.allow.is_empty()

@@ -11,6 +11,7 @@ permissions:
 
 jobs:
   lane:
+    name: Lane check
     runs-on: ubuntu-latest
     timeout-minutes: 20
     steps:

@@ -17,10 +17,16 @@ pub struct Spot {
     pub column: usize,
 }
 
+impl Spot {
+    pub const START: Self = Self { line: 1, column: 1 };
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Node {
     pub spot: Spot,
     pub value: Value,
+    /// Unquoted text that YAML joined from several lines.
+    pub folded: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -91,6 +97,14 @@ impl Mistakes {
     /// Text that must parse. The parser's complaint is the fix.
     pub fn parsed<T: std::str::FromStr<Err = String>>(&mut self, node: &Node) -> Option<T> {
         let text = self.text(node)?;
+        if node.folded {
+            self.add(
+                node.spot,
+                format!("several lines run together as `{text}`"),
+                "start each item with `- `, and line up their dashes",
+            );
+            return None;
+        }
         text.parse()
             .map_err(|fix| self.add(node.spot, format!("`{text}` cannot be used here"), fix))
             .ok()
@@ -131,7 +145,7 @@ impl Mistakes {
 impl Node {
     /// An absent key reads as null.
     pub fn get(&self, key: &str) -> &Self {
-        static ABSENT: Node = Node { spot: Spot { line: 1, column: 1 }, value: Value::Null };
+        static ABSENT: Node = Node { spot: Spot::START, value: Value::Null, folded: false };
         self.entries().iter().find(|entry| entry.key == key).map_or(&ABSENT, |entry| &entry.node)
     }
 
@@ -165,7 +179,7 @@ impl Node {
 
 /// None if the file is not YAML at all.
 pub fn parse(bytes: &[u8], mistakes: &mut Mistakes) -> Option<Node> {
-    let start = Spot { line: 1, column: 1 };
+    let start = Spot::START;
     if bytes.len() > limits::CONFIG_BYTES {
         mistakes.add(start, "the file is over the limit of 4 MiB", "make it smaller");
         return None;
@@ -180,7 +194,7 @@ pub fn parse(bytes: &[u8], mistakes: &mut Mistakes) -> Option<Node> {
     for step in Parser::new_from_str(text) {
         let fault = match step {
             Ok((event, span)) => builder
-                .take(&event, spot(&span.start))
+                .take(&event, spot(&span.start), span.end.line())
                 .err()
                 .map(|(what, fix)| (spot(&span.start), what.to_owned(), fix)),
             Err(error) => Some((spot(error.marker()), error.info(), syntax_fix(text, &error))),
@@ -190,7 +204,7 @@ pub fn parse(bytes: &[u8], mistakes: &mut Mistakes) -> Option<Node> {
             return None;
         }
     }
-    Some(builder.root.unwrap_or(Node { spot: start, value: Value::Null }))
+    Some(builder.root.unwrap_or(Node { spot: start, ..Node::default() }))
 }
 
 fn spot(marker: &Marker) -> Spot {
@@ -239,9 +253,13 @@ struct Builder<'a> {
 }
 
 impl Builder<'_> {
-    fn take(&mut self, event: &Event, spot: Spot) -> Result<(), Fault> {
+    fn take(&mut self, event: &Event, spot: Spot, last_line: usize) -> Result<(), Fault> {
         if event.tag().is_some() {
-            self.mistakes.add(spot, "`!` starts a YAML tag", USE_DENY);
+            self.mistakes.add(
+                spot,
+                "`!` starts a YAML tag",
+                format!("put quotes around a command; {USE_DENY}"),
+            );
         }
         let anchor = event.anchor_id();
         match event {
@@ -252,6 +270,7 @@ impl Builder<'_> {
                     Node {
                         spot,
                         value: if is_null { Value::Null } else { Value::Text(value.to_string()) },
+                        folded: matches!(style, ScalarStyle::Plain { .. }) && last_line > spot.line,
                     },
                     anchor,
                 )
@@ -281,7 +300,7 @@ impl Builder<'_> {
                 };
                 let value =
                     if is_map { Value::Map(self.pair(children)) } else { Value::List(children) };
-                self.add(Node { spot, value }, anchor)
+                self.add(Node { spot, value, folded: false }, anchor)
             }
             _ => Ok(()),
         }

@@ -21,7 +21,7 @@ pub use job::{Ending, Job};
 pub use queues::{Queues, Waiting};
 pub use task::{Desk, DeskStage, Driver, Finish, GateRun, Task};
 
-use crate::events::{Event, LaneName, ProjectId, Record, Stored};
+use crate::events::{Event, ProjectId, Record, Stored};
 use crate::platform::clock::Timestamp;
 use crate::platform::process::Process;
 
@@ -66,15 +66,17 @@ impl State {
         self.board.tasks.values().find(|task| task.worktree() == Some(worktree))
     }
 
-    /// Each lane that is held in a project, with the task that holds it.
-    pub fn lane_holders(&self, project: &ProjectId) -> Vec<(&LaneName, &Task)> {
+    /// The claims in a project, each with the task that holds it.
+    pub fn claims_in<'a>(
+        &'a self,
+        project: &ProjectId,
+    ) -> impl Iterator<Item = (&'a Task, &'a Claim)> {
         let claims = self
             .custody
             .claims
             .iter()
             .filter_map(|(id, claim)| Some((self.board.tasks.get(id)?, claim)));
-        let claims = claims.filter(|(task, _)| task.project == *project);
-        claims.flat_map(|(task, claim)| claim.lanes.iter().map(move |lane| (lane, task))).collect()
+        claims.filter(move |(task, _)| task.project == *project)
     }
 
     /// The process that may act on a task just now: its driver, or the integrator landing it.

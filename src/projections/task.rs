@@ -231,9 +231,11 @@ impl Task {
                 self.work_due &= ended.state != EndState::Done;
                 self.tip = ended.commit.clone().or(self.tip.take());
             }
-            Event::Enqueued(Entry { commit, .. }) | Event::Rebased { commit, .. } => {
-                self.tip = Some(commit.clone())
+            Event::Enqueued(Entry { commit, .. }) if self.tip.as_ref() != Some(commit) => {
+                self.tip = Some(commit.clone());
+                self.permits.clear();
             }
+            Event::Rebased { commit, .. } => self.tip = Some(commit.clone()),
             Event::DriverStarted { process, order, .. } => {
                 self.driver = Some(Driver { process: process.clone(), job: None });
                 self.order = Some(order.clone());

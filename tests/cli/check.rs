@@ -237,3 +237,17 @@ fn each_file_has_a_schema() {
         );
     }
 }
+
+#[test]
+fn a_branch_left_checked_out_does_not_judge_but_an_edit_in_progress_does() {
+    let world = branch("echo >> b/x");
+    world.git("switch -qc wide main");
+    world.commit("lanes.yaml", "lanes: {a: {allow: '**'}}");
+    assert_eq!(
+        check(&world, &["--lane", "a", "--head", "topic"]).exits(2).json()["policy_from"],
+        "main"
+    );
+    write(&world.repo.join("lanes.yaml"), "lanes: {a: {allow: b/}}");
+    check(&world, &["--lane", "a", "--head", "topic"]).ok().says("files, which differ from main");
+    check(&world, &["--lane", "a", "--head", "topic", "--policy-ref", "main"]).exits(2);
+}

@@ -300,6 +300,7 @@ fn the_demo_lands_three_tasks_fixes_one_and_leaves_nothing() {
         .ran()
         .ok()
         .says("scripted")
+        .says("out of lane")
         .says("gate failed")
         .says("ledger verified");
     assert_eq!(demo.stdout.matches(", gated").count(), 3);

@@ -224,3 +224,36 @@ fn a_worker_can_validate_its_own_desk() {
     world.go("tea", &script, &["--lane", "a"]).ok();
     world.run(&["result", "tea"]).ok().says("✗ b/y").says("exit 2");
 }
+
+#[test]
+fn a_pattern_inside_a_lane_waits_for_that_lane_and_the_other_way_round() {
+    for (first, second) in
+        [(["--lane", "a"], ["--allow", "a/x"]), (["--allow", "a/x"], ["--lane", "a"])]
+    {
+        let world = world();
+        world.go("first", "echo >> a/x", &first).ok();
+        world.go("second", "true", &second).exits(4).says("lane a, which first holds");
+        world.run(&["stop", "second"]).ok();
+    }
+}
+
+#[test]
+fn nothing_lands_on_what_another_task_holds() {
+    for (flags, file) in [(["--lane", "b"], "main"), (["--allow", "notes"], "notes")] {
+        let world = if file == "main" { world() } else { World::new() };
+        world.go("failed", &format!("echo 1 > {file}; exit 1"), &flags).exits(5);
+        world.go("holder", &format!("echo 2 > {file}"), &flags).ok();
+        let landing = world.run(&["land", "run", "failed"]).exits(3).says("the task holder holds");
+        assert!(!landing.stdout.contains("--permit"));
+    }
+}
+
+#[test]
+fn a_permit_does_not_cover_a_later_commit() {
+    let world = world();
+    world.set_gate("test -f a/fixed");
+    world.go("tea", "touch main", &["--lane", "a", "--fix", "0"]).exits(3);
+    world.run(&["land", "run", "tea", "--permit", "main", "--reason", "Agreed"]).exits(5);
+    world.commit_in(&world.desk("tea"), "a/fixed", "");
+    world.run(&["land", "run", "tea"]).exits(3);
+}

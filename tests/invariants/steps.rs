@@ -180,7 +180,7 @@ impl Step {
             scope: (self.subject > 15).then(|| Scope {
                 lanes: self.lanes(),
                 allow: self.one_of(2, &PATTERNS).map(str::to_owned).into_iter().collect(),
-                seat: None,
+                ..Scope::default()
             }),
             order,
             process,

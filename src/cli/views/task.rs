@@ -301,14 +301,12 @@ impl Report for TaskView {
             .iter()
             .for_each(|detail| page.field("why", plain(detail.as_str().replace('\n', " "))));
         self.landing.iter().for_each(|landing| page.field("landing", landing.summary()));
-        let bounds: Vec<&str> = self
-            .lanes
-            .iter()
-            .map(LaneName::as_str)
-            .chain(self.allow.iter().map(String::as_str))
-            .collect();
-        if !bounds.is_empty() {
-            page.field("lane", plain(bounds.join(", ")));
+        let lanes: Vec<String> = self.lanes.iter().map(LaneName::to_string).collect();
+        for (name, bounds) in [("lane", &lanes), ("allow", &self.allow)]
+            .into_iter()
+            .filter(|(_, bounds)| !bounds.is_empty())
+        {
+            page.field(name, plain(bounds.join(", ")));
         }
         if let Some(job) = self.jobs.last() {
             let earlier = if self.jobs.len() > 1 {

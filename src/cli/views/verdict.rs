@@ -9,7 +9,7 @@ use crate::events::{Digest, LaneName, SeatName, Slug};
 use crate::flows::lanes::Judged;
 use crate::platform::git::Oid;
 use crate::policy::argv::quote;
-use crate::policy::lanes::{Findings, GateUse, QualityRun, Violation};
+use crate::policy::lanes::{Findings, GateUse, QualityRun, Reason, Violation};
 
 #[derive(Serialize)]
 pub struct VerdictView {
@@ -146,7 +146,11 @@ pub fn permit_line(task: &Slug, findings: &Findings) -> Option<String> {
         .take(5)
         .map(|violation| format!(" --permit {}", quote(&violation.path)))
         .collect();
-    (!permits.is_empty()).then(|| format!("lanelog land run {task}{permits} --reason \"...\""))
+    // A permit mends no failed command, and is no way to jump the queue for a lane.
+    let helps = findings.quality.iter().all(QualityRun::passed)
+        && findings.violations.iter().all(|violation| violation.reason != Reason::LaneHeld);
+    (helps && !permits.is_empty())
+        .then(|| format!("lanelog land run {task}{permits} --reason \"...\""))
 }
 
 /// All that is wrong, each with its owner and what to do.

@@ -61,6 +61,8 @@ impl Demo {
                 scene.brief,
                 "--name",
                 scene.slug,
+                "--lane",
+                scene.slug,
                 "--engine",
                 script::ENGINE,
                 "--land",

@@ -11,7 +11,14 @@ use crate::platform::files;
 
 pub const ENGINE: &str = "scripted";
 
-pub const START: [(&str, &str); 1] = [("basket.txt", "tea 4\ncake 3\ntotal 7\n")];
+/// Each task has a lane of its own name.
+pub const START: [(&str, &str); 2] = [
+    ("basket.txt", "tea 4\ncake 3\ntotal 7\n"),
+    (
+        "lanes.yaml",
+        "lanes:\n  add-scones: {allow: basket*}\n  coupon: {allow: gift-box*}\n  delivery: {allow: delivery*}\n",
+    ),
+];
 
 pub struct Scene {
     pub slug: &'static str,
@@ -20,6 +27,8 @@ pub struct Scene {
     first_try: &'static str,
     /// What it writes when it is told that the gate failed.
     second_try: &'static str,
+    /// A file in another lane, which it writes at first, and removes when it is sent back.
+    stray: Option<&'static str>,
     takes: Duration,
 }
 
@@ -30,6 +39,7 @@ pub const SCENES: [Scene; 3] = [
         file: "basket.txt",
         first_try: "tea 4\ncake 3\nscones 2\ntotal 9\n",
         second_try: "",
+        stray: None,
         takes: Duration::from_millis(500),
     },
     Scene {
@@ -38,6 +48,7 @@ pub const SCENES: [Scene; 3] = [
         file: "gift-box.txt",
         first_try: "gift-box 20\ncoupon -5\ntotal 25\n",
         second_try: "gift-box 20\ncoupon -5\ntotal 15\n",
+        stray: None,
         takes: Duration::from_millis(700),
     },
     Scene {
@@ -46,7 +57,8 @@ pub const SCENES: [Scene; 3] = [
         file: "delivery.txt",
         first_try: "postage 3\npacking 1\ntotal 4\n",
         second_try: "",
-        takes: Duration::from_millis(1000),
+        stray: Some("basket.note"),
+        takes: Duration::from_millis(900),
     },
 ];
 
@@ -57,6 +69,11 @@ pub fn engine(worktree: &Path, brief: &str) -> Result<String> {
         .ok_or_else(|| Code::Usage.because("the scripted engine knows only the demo's tasks"))?;
     let fixing = brief.contains(&format!("{} adds up to", scene.file));
     std::thread::sleep(scene.takes);
+    match scene.stray.map(|stray| worktree.join(stray)) {
+        Some(stray) if stray.exists() => fs::remove_file(&stray).cannot("remove", &stray)?,
+        Some(stray) => files::replace(&stray, b"Delivery is extra.\n")?,
+        None => {}
+    }
     files::replace(
         &worktree.join(scene.file),
         if fixing { scene.second_try } else { scene.first_try }.as_bytes(),

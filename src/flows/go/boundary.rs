@@ -14,7 +14,7 @@ use crate::flows::project::Site;
 use crate::flows::{Context, Progress};
 use crate::platform::git::Branch;
 use crate::platform::signals;
-use crate::policy::lanes::{self, Case, Findings, Policy, Sources, boundary};
+use crate::policy::lanes::{self, Case, Findings, Held, Policy, Sources, boundary};
 use crate::projections::Task;
 
 /// How soon the death of a lane's holder is noticed. Everything else rings the bell.
@@ -29,21 +29,25 @@ fn on_target(ctx: &Context, site: &Site, target: &Branch) -> Result<Sources> {
     )
 }
 
-/// Refuses a boundary that no work could pass, before any usage is spent on it.
-pub(super) fn check(ctx: &Context, site: &Site, target: &Branch, scope: &Scope) -> Result<()> {
+/// Refuses a boundary that no work could pass, before any usage is spent on it. Returns it with
+/// the lanes that it is sure to need.
+pub(super) fn check(ctx: &Context, site: &Site, target: &Branch, scope: &Scope) -> Result<Scope> {
     let sources = on_target(ctx, site, target)?;
     source::require_committed(site, target, &sources, &source::layout(&ctx.caller.env)?)?;
     if sources.digest().is_none() && *scope == Scope::default() {
-        return Ok(());
+        return Ok(Scope::default());
     }
     let policy: Policy = source::load_for(&sources, scope)?;
     policy.notes.iter().for_each(|note| ctx.tell(Progress::Warning(note.clone())));
-    let nothing = Case { scope, changes: &[], held: &BTreeMap::new(), permits: &[], quality: None };
+    let nothing = Case { scope, changes: &[], held: &Held::default(), permits: &[], quality: None };
     match lanes::judge(&policy, &nothing)?.problems.first() {
         Some(problem) => Err(Code::SeatRefused
             .because(problem)
             .hint("choose another --seat, or change its card")),
-        None => Ok(()),
+        None if scope.lanes.is_empty() => {
+            Ok(Scope { around: policy.lanes_around(&scope.allow), ..scope.clone() })
+        }
+        None => Ok(scope.clone()),
     }
 }
 

@@ -103,7 +103,7 @@ fn begin(
     let base = base_commit(located, &target, go.base.as_deref())?;
     site.require_identity()?;
     gate::check_ready(ctx, site, go.gate.as_ref())?;
-    boundary::check(ctx, site, &target, &go.scope)?;
+    let scope = boundary::check(ctx, site, &target, &go.scope)?;
     go.name.iter().try_for_each(|name| desk::check_free(ctx, site, name))?;
     let order = with_engine(ctx, go.order.clone())?;
     match &go.base {
@@ -128,7 +128,7 @@ fn begin(
             task: Which::New(opened),
             feedback: None,
             gate,
-            scope: Some(go.scope.clone()).filter(|scope| *scope != Scope::default()),
+            scope: Some(scope.clone()).filter(|scope| *scope != Scope::default()),
             order: order.clone(),
             process: ctx.me.clone(),
         };
@@ -174,8 +174,7 @@ fn resume(
         .transpose()?;
     site.require_identity()?;
     gate::check_ready(ctx, site, go.gate.clone().or(gate::own_gate(ctx, task)?).as_ref())?;
-    let scope = merged(&go.scope, &task.scope);
-    boundary::check(ctx, site, &task.target, &scope)?;
+    let scope = boundary::check(ctx, site, &task.target, &merged(&go.scope, &task.scope))?;
     let mut order = carried_over(go.order.clone(), task);
     if feedback.is_some() || task.work_due {
         order = with_engine(ctx, order)?;
@@ -197,10 +196,11 @@ fn resume(
 }
 
 fn merged(given: &Scope, kept: &Scope) -> Scope {
-    let Scope { lanes, allow, seat } = given.clone();
+    let Scope { lanes, allow, seat, .. } = given.clone();
     Scope {
         lanes: if lanes.is_empty() { kept.lanes.clone() } else { lanes },
         allow: if allow.is_empty() { kept.allow.clone() } else { allow },
+        around: Vec::new(),
         seat: seat.or(kept.seat.clone()),
     }
 }

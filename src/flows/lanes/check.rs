@@ -1,13 +1,11 @@
 //! `check`: judges a range of commits. It needs no home, runs no command and writes nothing.
 
-use std::collections::BTreeMap;
-
 use super::{Judged, source};
 use crate::error::{Code, Error, Result};
 use crate::events::Scope;
 use crate::platform::git::{Branch, Change, Located, Oid};
 use crate::policy::argv::quote;
-use crate::policy::lanes::{self, Case, Layout, Reason, Sources};
+use crate::policy::lanes::{self, Case, Held, Layout, Policy, Reason};
 use crate::policy::target::{self, Branches};
 
 pub struct Check {
@@ -25,60 +23,85 @@ pub fn check(located: &Located, layout: &Layout, check: &Check) -> Result<Judged
     let against =
         check.base.clone().map_or_else(|| default_base(located, check.target.as_ref()), Ok)?;
     let (tip, commit) = (resolve(located, &against)?, resolve(located, &check.head)?);
-    let base =
-        repo.merge_base(&tip, &commit)?.ok_or_else(|| unrelated(located, &against, &check.head))?;
-    let changes = match located.checkout.as_ref().filter(|_| check.working_tree) {
-        Some(worktree) => repo.changes_in(worktree, &base, &commit)?,
-        None => repo.changes(&base, &commit)?,
-    };
-    let judge = |sources: Sources, policy_from: String| {
-        judge(check, &sources, &changes).map(|(findings, notes)| {
-            let (scope, against, base, commit) =
-                (check.scope.clone(), against.clone(), base.clone(), commit.clone());
-            Judged {
-                scope,
-                against,
-                base,
-                commit,
-                policy: sources.digest(),
-                policy_from,
-                notes,
-                findings,
-            }
-        })
-    };
-    let edits_policy =
-        source::touches_policy(&Sources::new(layout, BTreeMap::new()).load()?, &changes);
-    let mut judged = match &check.policy_ref {
-        Some(named) => {
-            judge(source::at_commit(repo, &resolve(located, named)?, layout)?, named.clone())
-        }
+    // Comparing trees and reading the policy each take a while, and neither needs the other.
+    let (compared, chosen) = std::thread::scope(|scope| {
+        let compared = scope.spawn(|| compare(located, check, (&against, &tip), &commit));
+        let chosen = choose_policy(located, layout, check, (&against, &tip));
+        (compared.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), chosen)
+    });
+    let ((base, changes), (mut policy, mut policy_from)) = (compared?, chosen?);
+    let edits_policy = layout.touches_policy(&changes);
+    if edits_policy && check.policy_ref.is_none() {
         // The files in the checkout may be the very ones under review, which never judge themselves.
-        None => match edits_policy.then(|| source::at_commit(repo, &tip, layout)).transpose()? {
-            Some(landed) if landed.digest().is_some() => judge(landed, against.clone()),
-            _ => judge(
-                source::in_main_checkout(repo, &located.root, layout)?,
-                "the main checkout".to_owned(),
-            ),
-        },
-    }?;
-    if edits_policy
-        && !judged.findings.violations.iter().any(|violation| violation.reason == Reason::Policy)
-    {
-        judged.findings.problems.extend(source::flaw_in_proposal(repo, &commit, layout));
+        let landed = source::at_commit(repo, &tip, layout)?;
+        if landed.digest().is_some() {
+            (policy, policy_from) = (source::load_for(&landed, &check.scope), against.clone());
+        }
     }
-    Ok(judged)
+    let (policy, scope) = (policy?, check.scope.clone());
+    let case = Case {
+        scope: &scope,
+        changes: &changes,
+        held: &Held::default(),
+        permits: &[],
+        quality: None,
+    };
+    let mut findings = lanes::judge(&policy, &case)?;
+    if edits_policy
+        && !findings.violations.iter().any(|violation| violation.reason == Reason::Policy)
+    {
+        findings.problems.extend(source::flaw_in_proposal(repo, &commit, layout));
+    }
+    Ok(Judged {
+        scope,
+        against,
+        base,
+        commit,
+        policy: policy.digest,
+        policy_from,
+        notes: policy.notes,
+        findings,
+    })
 }
 
-fn judge(
+/// The merge base, and the changes since.
+fn compare(
+    located: &Located,
     check: &Check,
-    sources: &Sources,
-    changes: &[Change],
-) -> Result<(lanes::Findings, Vec<String>)> {
-    let policy = source::load_for(sources, &check.scope)?;
-    let case =
-        Case { scope: &check.scope, changes, held: &BTreeMap::new(), permits: &[], quality: None };
-    Ok((lanes::judge(&policy, &case)?, policy.notes))
+    (against, tip): (&str, &Oid),
+    commit: &Oid,
+) -> Result<(Oid, Vec<Change>)> {
+    let repo = &located.repo;
+    let base =
+        repo.merge_base(tip, commit)?.ok_or_else(|| unrelated(located, against, &check.head))?;
+    let changes = match located.checkout.as_ref().filter(|_| check.working_tree) {
+        Some(worktree) => repo.changes_in(worktree, &base, commit)?,
+        None => repo.changes(&base, commit)?,
+    };
+    Ok((base, changes))
+}
+
+/// The policy or its mistakes, and where it was read.
+fn choose_policy(
+    located: &Located,
+    layout: &Layout,
+    check: &Check,
+    (against, tip): (&str, &Oid),
+) -> Result<(Result<Policy>, String)> {
+    let repo = &located.repo;
+    let (sources, from) = match &check.policy_ref {
+        Some(named) => (source::at_commit(repo, &resolve(located, named)?, layout)?, named.clone()),
+        None => {
+            let (sources, from_files) = source::in_force(
+                repo,
+                &located.root,
+                layout,
+                source::at_commit(repo, tip, layout)?,
+            )?;
+            (sources, source::describe(against, from_files))
+        }
+    };
+    Ok((source::load_for(&sources, &check.scope), from))
 }
 
 /// The target branch or, where a CI checkout has no local branches, its copy from `origin`.

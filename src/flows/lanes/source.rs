@@ -10,9 +10,9 @@ use crate::flows::project::Site;
 use crate::limits;
 use crate::platform::env::Env;
 use crate::platform::files;
-use crate::platform::git::{Branch, Change, Oid, Repo};
+use crate::platform::git::{Branch, Oid, Repo};
 use crate::policy::argv::quote;
-use crate::policy::lanes::{Layout, Owner, Policy, Sources};
+use crate::policy::lanes::{Layout, Policy, Sources};
 
 pub fn layout(env: &Env) -> Result<Layout> {
     Layout::new(env.get(Layout::VARIABLE).map(|name| name.to_string_lossy()).as_deref())
@@ -71,8 +71,35 @@ pub fn load_for(sources: &Sources, scope: &Scope) -> Result<Policy> {
     })
 }
 
-pub fn touches_policy(policy: &Policy, changes: &[Change]) -> bool {
-    changes.iter().any(|change| matches!(policy.ownership(&change.path).owner, Owner::Policy))
+/// The policy for a verdict given by hand. It is the one that `landed` on the trunk, so that a
+/// branch left checked out cannot judge for it, unless the user is editing the policy just now.
+/// The flag says that the main checkout's files were taken.
+pub fn in_force(
+    repo: &Repo,
+    root: &Path,
+    layout: &Layout,
+    landed: Sources,
+) -> Result<(Sources, bool)> {
+    let local = in_main_checkout(repo, root, layout)?;
+    let taken = local.digest() != landed.digest()
+        && (landed.digest().is_none() || as_committed(repo, layout)?.digest() != local.digest());
+    Ok(if taken { (local, true) } else { (landed, false) })
+}
+
+/// The policy at the main checkout's HEAD.
+fn as_committed(repo: &Repo, layout: &Layout) -> Result<Sources> {
+    repo.resolve("HEAD")?.map_or_else(
+        || Ok(Sources::new(layout, BTreeMap::new())),
+        |head| at_commit(repo, &head, layout),
+    )
+}
+
+pub fn describe(trunk: &str, from_files: bool) -> String {
+    if from_files {
+        format!("the main checkout's files, which differ from {trunk}")
+    } else {
+        trunk.to_owned()
+    }
 }
 
 /// What is wrong with the policy that `commit` proposes. Landed, it would stop everyone.
@@ -96,15 +123,10 @@ pub fn require_committed(
     if local.digest() == landed.digest() {
         return Ok(());
     }
-    let committed =
-        site.repo.resolve("HEAD")?.map(|head| at_commit(&site.repo, &head, layout)).transpose()?;
-    if committed.as_ref().and_then(Sources::digest) != local.digest() {
-        let paths: std::collections::BTreeSet<String> = committed
-            .iter()
-            .chain([&local])
-            .flat_map(Sources::paths)
-            .map(|path| quote(path))
-            .collect();
+    let committed = as_committed(&site.repo, layout)?;
+    if committed.digest() != local.digest() {
+        let paths: std::collections::BTreeSet<String> =
+            committed.paths().chain(local.paths()).map(|path| quote(path)).collect();
         let paths = paths.into_iter().collect::<Vec<_>>().join(" ");
         return Err(Code::BadPolicy
             .because(format!("the policy has changes that are not committed, and work is judged by the one on {target}"))

@@ -1,6 +1,5 @@
 //! Judges a task's work, and records the verdict with the commit and the policy's digest.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::{Judged, quality, source};
@@ -12,12 +11,13 @@ use crate::flows::home::to_json;
 use crate::flows::project::Site;
 use crate::flows::{Context, Progress, desk};
 use crate::platform::git::{Change, Checkout, Located, Oid, RepoPath};
-use crate::policy::lanes::{self, Case, Findings, Policy, QualityRun};
+use crate::policy::lanes::{self, Case, Findings, Policy, QualityRun, Reason};
 use crate::projections::Task;
 
 /// The work that is to be judged, and the policy to judge it by.
 struct Work {
     policy: Policy,
+    policy_from: String,
     base: Oid,
     commit: Oid,
     dirty: bool,
@@ -48,10 +48,12 @@ pub fn commit(ctx: &mut Context, subject: &Subject, policy_at: &Oid) -> Result<O
     }
     let (policy, changes) =
         (source::load_for(&sources, &task.scope)?, site.repo.changes(base, commit)?);
-    let flaw = source::touches_policy(&policy, &changes)
+    let flaw = layout
+        .touches_policy(&changes)
         .then(|| source::flaw_in_proposal(&site.repo, commit, &layout));
     let work = Work {
         policy,
+        policy_from: task.target.to_string(),
         base: base.clone(),
         commit: commit.clone(),
         dirty: false,
@@ -75,7 +77,7 @@ pub fn commit(ctx: &mut Context, subject: &Subject, policy_at: &Oid) -> Result<O
     Ok(Some(findings))
 }
 
-/// For `validate` and `declare`: the desk as it is now, by the main checkout's policy. With
+/// For `validate` and `declare`: the desk as it is now, by the policy in force. With
 /// `reuse`, exit codes that were recorded for this very commit and policy stand.
 pub fn desk(ctx: &mut Context, task: &Task, reuse: bool, scratch: &Path) -> Result<Judged> {
     let (site, worktree) = (Site::of_project(ctx, &task.project)?, desk::worktree_of(task)?);
@@ -86,9 +88,8 @@ pub fn desk(ctx: &mut Context, task: &Task, reuse: bool, scratch: &Path) -> Resu
         None => run_at_desk(ctx, &site, task, &worktree, &work, scratch)?,
     };
     let findings = conclude(ctx, task, &work, &runs)?;
-    let Work { policy, base, commit, .. } = work;
-    let (scope, against, policy_from) =
-        (task.scope.clone(), task.target.to_string(), "the main checkout".to_owned());
+    let Work { policy, policy_from, base, commit, .. } = work;
+    let (scope, against) = (task.scope.clone(), task.target.to_string());
     Ok(Judged {
         scope,
         against,
@@ -106,23 +107,24 @@ pub fn paths(ctx: &Context, task: &Task) -> Result<Option<Findings>> {
     let Some(worktree) = task.checkout().filter(Checkout::exists) else { return Ok(None) };
     let work = gather(ctx, &Site::of_project(ctx, &task.project)?, task, &worktree)?;
     let bounded = work.policy.digest.is_some() || task.scope != Scope::default();
-    let scope = Scope { seat: None, ..task.scope.clone() };
+
     let held = held_by_others(ctx.state(), task);
     let case = Case {
-        scope: &scope,
+        scope: &task.scope,
         changes: &work.changes,
         held: &held,
         permits: &task.permits,
         quality: None,
     };
-    bounded.then(|| lanes::judge(&work.policy, &case)).transpose()
+    let mut findings = lanes::judge(&work.policy, &case)?;
+    // Those depend on the quality commands.
+    findings.violations.retain(|violation| violation.reason != Reason::Capability);
+    Ok(bounded.then_some(findings))
 }
 
 fn gather(ctx: &Context, site: &Site, task: &Task, worktree: &Checkout) -> Result<Work> {
     let (repo, target, layout) = (&site.repo, &task.target, source::layout(&ctx.caller.env)?);
-    let policy =
-        source::load_for(&source::in_main_checkout(repo, &site.root, &layout)?, &task.scope)?;
-    policy.require_lanes(&task.scope.lanes)?;
+
     let unchecked = || {
         Code::NothingChecked
             .because(format!("nothing was checked: the desk shares no commit with {target}"))
@@ -130,6 +132,13 @@ fn gather(ctx: &Context, site: &Site, task: &Task, worktree: &Checkout) -> Resul
     };
     let (commit, tip) = worktree.head()?.zip(repo.tip(target)?).ok_or_else(unchecked)?;
     let base = repo.merge_base(&commit, &tip)?.ok_or_else(unchecked)?;
+    let (sources, from_files) =
+        source::in_force(repo, &site.root, &layout, source::at_commit(repo, &tip, &layout)?)?;
+    let (policy, policy_from) = (
+        source::load_for(&sources, &task.scope)?,
+        source::describe(&target.to_string(), from_files),
+    );
+    policy.require_lanes(&task.scope.lanes)?;
     let changes = repo.changes_in(worktree, &base, &commit)?;
     let mut problems = Vec::new();
     if let Some(branch) =
@@ -142,7 +151,15 @@ fn gather(ctx: &Context, site: &Site, task: &Task, worktree: &Checkout) -> Resul
     {
         problems.push("the desk's .git file no longer leads to its worktree; run `git worktree repair` in the main checkout".to_owned());
     }
-    Ok(Work { policy, base, commit, dirty: !worktree.uncommitted()?.is_empty(), changes, problems })
+    Ok(Work {
+        policy,
+        policy_from,
+        base,
+        commit,
+        dirty: !worktree.uncommitted()?.is_empty(),
+        changes,
+        problems,
+    })
 }
 
 /// The quality runs of the task's last verdict, if that was on the same commit and policy.
@@ -193,7 +210,7 @@ fn run_at_desk(
 /// Judges, and records the verdict. If another task takes a lane in between, it judges again.
 fn conclude(ctx: &mut Context, task: &Task, work: &Work, runs: &[QualityRun]) -> Result<Findings> {
     loop {
-        let held: BTreeMap<_, _> = held_by_others(ctx.state(), task);
+        let held = held_by_others(ctx.state(), task);
         let case = Case {
             scope: &task.scope,
             changes: &work.changes,

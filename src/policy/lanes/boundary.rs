@@ -1,9 +1,7 @@
 //! What a worker is told: where it may work, and where it has strayed.
 
-use std::collections::BTreeMap;
-
-use super::{Findings, Lane, Mode, Pattern, Policy, Rating, Unowned};
-use crate::events::{LaneName, Scope, Slug};
+use super::{Findings, Held, Lane, Mode, Pattern, Policy, Rating, Unowned};
+use crate::events::{LaneName, Scope};
 use crate::platform::git::Oid;
 
 /// A prompt has no room for a huge policy, and the worker can read the file.
@@ -20,7 +18,7 @@ fn bullets(lines: impl Iterator<Item = String>) -> String {
 }
 
 /// None if nothing bounds the work.
-pub fn describe(policy: &Policy, scope: &Scope, held: &BTreeMap<LaneName, Slug>) -> Option<String> {
+pub fn describe(policy: &Policy, scope: &Scope, held: &Held) -> Option<String> {
     if policy.digest.is_none() && *scope == Scope::default() {
         return None;
     }
@@ -32,7 +30,7 @@ pub fn describe(policy: &Policy, scope: &Scope, held: &BTreeMap<LaneName, Slug>)
     }
     let is_open = |lane: &&Lane| {
         if scope.lanes.is_empty() {
-            !held.contains_key(&lane.name)
+            !held.lanes.contains_key(&lane.name)
         } else {
             scope.lanes.contains(&lane.name)
         }
@@ -43,7 +41,12 @@ pub fn describe(policy: &Policy, scope: &Scope, held: &BTreeMap<LaneName, Slug>)
     }
     if !open.is_empty() {
         text += &format!(
-            "You may change:\n{}\n",
+            "{}:\n{}\n",
+            if scope.allow.is_empty() {
+                "You may change"
+            } else {
+                "Within that, these lanes are open to you"
+            },
             bullets(open.iter().map(|lane| lane_line(policy, lane)))
         );
     }

@@ -17,12 +17,18 @@ pub struct Case<'a> {
     /// With no lanes in it, the change may use any lane that is not `held`.
     pub scope: &'a Scope,
     pub changes: &'a [Change],
-    /// The lanes that other tasks hold.
-    pub held: &'a BTreeMap<LaneName, Slug>,
+    pub held: &'a Held,
     /// Files or folders that a person has made an exception for.
     pub permits: &'a [String],
     /// None where quality commands are not run.
     pub quality: Option<&'a [QualityRun]>,
+}
+
+/// What other tasks hold, and which task holds it.
+#[derive(Clone, Debug, Default)]
+pub struct Held {
+    pub lanes: BTreeMap<LaneName, Slug>,
+    pub patterns: Vec<(Pattern, Slug)>,
 }
 
 type Fault = (Reason, String, String);
@@ -42,12 +48,25 @@ pub fn judge(policy: &Policy, case: &Case) -> Result<Findings> {
         match judge.fault(change, &ownership) {
             Some(fault) => judge.report(change, &ownership, fault, &mut findings),
             None => findings.lanes.extend(
-                ownership.owner.lane().filter(|_| ownership.owner.zone().is_none()).cloned(),
+                lane_used(change, ownership.owner)
+                    .filter(|lane| !findings.lanes.contains(lane))
+                    .cloned(),
             ),
         }
     }
     findings.problems = judge.seat_problems(findings.lanes.iter());
     Ok(findings)
+}
+
+/// The lane that a change needs to hold: the path's own, or the steward's for a guarded zone.
+fn lane_used<'a>(change: &Change, owner: Owner<'a>) -> Option<&'a LaneName> {
+    owner.lane().filter(|_| !is_free_for_all(change, owner))
+}
+
+fn is_free_for_all(change: &Change, owner: Owner) -> bool {
+    owner.zone().is_some_and(|zone| {
+        zone.mode == Mode::Open || (zone.mode == Mode::AppendOnly && change.added)
+    })
 }
 
 struct Judge<'a> {
@@ -104,6 +123,7 @@ impl<'a> Judge<'a> {
             .or_else(|| {
                 (!self.allow.is_empty() && first_match(&self.allow).is_none()).then(outside)
             })
+            .or_else(|| self.held_fault(change, ownership.owner))
             .or_else(|| ownership.gates.iter().find_map(|gate| self.gate_fault(gate)))
     }
 
@@ -138,14 +158,7 @@ impl<'a> Judge<'a> {
                 });
                 fault(Reason::Shared, rule, format!("escalate to {steward}"))
             }
-            (Owner::Lane(lane, _), _) if lanes.is_empty() || self.is_mine(&lane.name) => {
-                let holder = self.case.held.get(&lane.name)?;
-                fault(
-                    Reason::LaneHeld,
-                    format!("the task {holder} holds lane {}", lane.name),
-                    format!("take it out, or try again once {holder} has landed"),
-                )
-            }
+            (Owner::Lane(lane, _), _) if lanes.is_empty() || self.is_mine(&lane.name) => None,
             (_, Some((lane, pattern))) => fault(
                 Reason::Denied,
                 format!("lane {} denies `{pattern}`", lane.name),
@@ -168,6 +181,27 @@ impl<'a> Judge<'a> {
             ),
             (Owner::Anyone, None) => None,
         }
+    }
+
+    fn held_fault(&self, change: &Change, owner: Owner) -> Option<Fault> {
+        let held = self.case.held;
+        let lane = lane_used(change, owner)
+            .and_then(|lane| held.lanes.get_key_value(lane))
+            .map(|(lane, holder)| (format!("lane {lane}"), holder));
+        let covers = |(pattern, _): &&(Pattern, Slug)| {
+            !is_free_for_all(change, owner) && pattern.matches(&normalised(&change.path))
+        };
+        let (what, holder) = lane.or_else(|| {
+            held.patterns
+                .iter()
+                .find(covers)
+                .map(|(pattern, holder)| (format!("`{pattern}`"), holder))
+        })?;
+        Some((
+            Reason::LaneHeld,
+            format!("the task {holder} holds {what}"),
+            format!("try again once {holder} has landed, or take it out"),
+        ))
     }
 
     /// The lane `policy` changes the policy, the two files that follow from it, and nothing else.

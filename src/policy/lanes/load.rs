@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::index::Index;
 use super::lane_file::{self, Split};
-use super::owners::Index;
+use super::owners::normalised;
 use super::{Mode, Pattern, Policy, Unowned, Zone, project_file, seats};
 use crate::error::{Code, Error, Result};
 use crate::events::{Digest, LaneName};
-use crate::policy::yaml::{self, Mistakes, Node};
+use crate::platform::git::Change;
+use crate::policy::yaml::{self, Mistakes, Node, Spot};
 
 pub const LANE_FILE: &str = "lanes.yaml";
 /// Read as no policy at all, this near miss would leave everything open.
@@ -51,12 +53,20 @@ impl Layout {
 
     /// The files to read, and the folders whose `.json` files to read.
     pub fn wanted(&self) -> (Vec<String>, Vec<String>) {
-        let configs = self
-            .folders
-            .iter()
-            .flat_map(|folder| ["yaml", "yml"].map(|end| format!("{folder}/config.{end}")));
+        let configs = self.folders.iter().flat_map(|folder| {
+            ["config.yaml", "config.yml", LANE_FILE].map(|name| format!("{folder}/{name}"))
+        });
         let files = [LANE_FILE, MISNAMED].map(str::to_owned).into_iter().chain(configs).collect();
         (files, self.folders.iter().map(|folder| format!("{folder}/capabilities")).collect())
+    }
+
+    pub fn touches_policy(&self, changes: &[Change]) -> bool {
+        let mut index = Index::default();
+        self.protected()
+            .iter()
+            .flat_map(|pattern| &pattern.globs)
+            .for_each(|glob| index.add(glob, ()));
+        changes.iter().any(|change| !index.matches(&normalised(&change.path)).is_empty())
     }
 
     fn protected(&self) -> Vec<Pattern> {
@@ -74,19 +84,22 @@ impl Layout {
 pub struct Sources {
     layout: Layout,
     files: BTreeMap<String, Vec<u8>>,
+    /// Those of a second policy folder, which is not in use.
+    shadowed: BTreeMap<String, Vec<u8>>,
 }
 
 impl Sources {
-    pub fn new(layout: &Layout, mut files: BTreeMap<String, Vec<u8>>) -> Self {
+    pub fn new(layout: &Layout, files: BTreeMap<String, Vec<u8>>) -> Self {
         let inside = |path: &str, folder: &str| {
             path.strip_prefix(folder).is_some_and(|rest| rest.starts_with('/'))
         };
         let in_use =
             layout.folders.iter().find(|folder| files.keys().any(|path| inside(path, folder)));
-        files.retain(|path, _| {
+        let is_read = |(path, _): &(String, Vec<u8>)| {
             !path.contains('/') || in_use.is_some_and(|folder| inside(path, folder))
-        });
-        Self { layout: layout.clone(), files }
+        };
+        let (files, shadowed) = files.into_iter().partition(is_read);
+        Self { layout: layout.clone(), files, shadowed }
     }
 
     pub fn without_files(&self) -> Self {
@@ -114,13 +127,14 @@ impl Sources {
 
     pub fn load(&self) -> Result<Policy> {
         let mut mistakes = Mistakes::default();
-        for path in self.paths().filter(|path| path.ends_with(".yml")) {
-            mistakes.file = path.clone();
-            mistakes.add(
-                Node::default().get("").spot,
-                "this file would not be read",
-                "rename it to end in .yaml",
-            );
+        for (ending, fix) in [
+            (".yml", "rename it to end in .yaml"),
+            ("/lanes.yaml", "move it to the repository's root"),
+        ] {
+            for path in self.paths().filter(|path| path.ends_with(ending)) {
+                mistakes.file = path.clone();
+                mistakes.add(Spot::START, "this file would not be read", fix);
+            }
         }
         let config_path = self.paths().find(|path| path.ends_with("/config.yaml"));
         let config =
@@ -128,6 +142,8 @@ impl Sources {
         let project = project_file::read(&config, &mut mistakes);
         let (mut split, note) = self.split(&config, &mut mistakes);
         let seats = self.seats(&mut mistakes);
+        let unused =
+            self.check_shadowed(!split.lanes.is_empty(), !project.gates.is_empty(), &mut mistakes);
         if !mistakes.found.is_empty() {
             return Err(report(&mistakes));
         }
@@ -156,17 +172,36 @@ impl Sources {
             seats,
             quality: project.quality,
             codeowners: project.codeowners,
-            notes: note.into_iter().collect(),
+            notes: note.into_iter().chain(unused).collect(),
             protected: self.layout.protected(),
             index: Index::default(),
         };
-        let too_much = |why| {
-            Code::BadPolicy
-                .because(format!("the policy's patterns cannot be compiled: {why}"))
-                .hint("use fewer wildcards")
-        };
-        policy.index = Index::new(&policy).map_err(too_much)?;
+        policy.index = policy.build_index();
         Ok(policy)
+    }
+
+    /// A second policy folder is not read. That is a mistake if it would switch lanes or gates off.
+    fn check_shadowed(
+        &self,
+        has_lanes: bool,
+        has_gates: bool,
+        mistakes: &mut Mistakes,
+    ) -> Option<String> {
+        let (path, bytes) =
+            self.shadowed.iter().find(|(path, _)| path.ends_with("/config.yaml"))?;
+        let config = yaml::parse(bytes, &mut Mistakes::default()).unwrap_or_default();
+        mistakes.file = path.clone();
+        for (key, _) in [("lanes", has_lanes), ("capability_gates", has_gates)]
+            .into_iter()
+            .filter(|(_, kept)| !kept)
+        {
+            if let Some(first) = config.get(key).items().first() {
+                let what =
+                    format!("its `{key}` would be ignored, since another policy folder is in use");
+                mistakes.add(first.spot, what, "move everything into one of the two folders");
+            }
+        }
+        Some(format!("{path} is not read, since another policy folder is in use"))
     }
 
     /// `lanes.yaml` wins over lanes in the config, and a difference between them is noted.

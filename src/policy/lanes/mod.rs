@@ -1,12 +1,13 @@
 //! Who may change which path: the one engine behind `check`, `validate`, `go` and `land`.
 //!
 //! `load` turns the policy files into a [`Policy`], with `lane_file`, `project_file` and `seats`.
-//! `owners` says whose a path is, by `pattern`s, and `overlap` reasons about paths that do not exist
+//! `owners` says whose a path is, by an `index` of `pattern`s; `overlap` reasons about paths that do not exist
 //! yet. `judge` gives a change its verdict. `boundary`, `lint` and `codeowners` describe a policy.
 
 pub mod boundary;
 pub mod codeowners;
 mod findings;
+mod index;
 mod judge;
 mod lane_file;
 pub mod lint;
@@ -24,7 +25,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 pub use findings::{Findings, GateUse, QualityRun, Reason, Violation};
-pub use judge::{Case, judge};
+pub use judge::{Case, Held, judge};
 pub use load::{LANE_FILE, Layout, Sources};
 pub use overlap::patterns_overlap;
 pub use owners::{Owner, Ownership};
@@ -49,7 +50,7 @@ pub struct Policy {
     pub notes: Vec<String>,
     /// The files that only the lane `policy` may change.
     protected: Vec<Pattern>,
-    index: owners::Index,
+    index: index::Index<owners::Rule>,
 }
 
 #[derive(Clone, Debug)]

@@ -7,10 +7,10 @@
 
 use std::borrow::Cow;
 
-use globset::{Candidate, GlobBuilder, GlobSet};
 use unicode_normalization::UnicodeNormalization;
 
-use super::pattern::{Glob, Rank, Reach};
+use super::index::Index;
+use super::pattern::{Glob, Rank};
 use super::{Gate, Lane, Pattern, Policy, Unowned, Zone, overlap};
 use crate::events::LaneName;
 use crate::platform::git::RepoPath;
@@ -48,58 +48,7 @@ pub(super) enum List {
 pub(super) struct Rule {
     pub list: List,
     pub pattern: usize,
-    glob: usize,
     rank: Rank,
-    /// globset's `?` is one byte and ours is one character, so such a match needs a second look.
-    recheck: bool,
-}
-
-/// Every pattern of a policy in one matcher, so that a path is read once however many there are.
-#[derive(Debug, Default)]
-pub(super) struct Index {
-    set: GlobSet,
-    rules: Vec<Rule>,
-}
-
-impl Index {
-    pub fn new(policy: &Policy) -> Result<Self, globset::Error> {
-        let (mut set, mut rules) = (GlobSet::builder(), Vec::new());
-        for list in policy.lists() {
-            for (pattern, globs) in
-                policy.patterns(list).iter().map(|pattern| &pattern.globs).enumerate()
-            {
-                for (glob, one) in globs.iter().enumerate() {
-                    let recheck = one.segments.iter().any(|name| name.contains('?'));
-                    for text in in_globset_syntax(one) {
-                        set.add(GlobBuilder::new(&text).literal_separator(true).build()?);
-                        rules.push(Rule { list, pattern, glob, rank: one.rank, recheck });
-                    }
-                }
-            }
-        }
-        Ok(Self { set: set.build()?, rules })
-    }
-}
-
-fn in_globset_syntax(glob: &Glob) -> Vec<String> {
-    let segment = |name: &String| {
-        let mut parts: Vec<String> = name.split(['*', '?']).map(globset::escape).collect();
-        let last = parts.len() - 1;
-        parts = parts
-            .into_iter()
-            .enumerate()
-            .filter(|(n, part)| *n == 0 || *n == last || !part.is_empty())
-            .map(|(_, part)| part)
-            .collect();
-        if name == "**" { name.clone() } else { parts.join("*") }
-    };
-    let itself: Vec<String> = glob.segments.iter().map(segment).collect();
-    let below = [itself.as_slice(), &["**".to_owned()]].concat().join("/");
-    match glob.reach {
-        Reach::Itself => vec![itself.join("/")],
-        Reach::ItselfAndBelow => vec![itself.join("/"), below],
-        Reach::Below => vec![below],
-    }
 }
 
 /// macOS spells `é` as two characters, and patterns spell it as one.
@@ -132,23 +81,25 @@ impl Policy {
         }
     }
 
+    pub(super) fn build_index(&self) -> Index<Rule> {
+        let mut index = Index::default();
+        for list in self.lists() {
+            for (pattern, one) in self.patterns(list).iter().enumerate() {
+                one.globs
+                    .iter()
+                    .for_each(|glob| index.add(glob, Rule { list, pattern, rank: glob.rank }));
+            }
+        }
+        index
+    }
+
     pub(super) fn pattern(&self, rule: &Rule) -> &Pattern {
         &self.patterns(rule.list)[rule.pattern]
     }
 
     pub fn ownership(&self, path: &RepoPath) -> Ownership<'_> {
-        let path = normalised(path);
-        let hits = self
-            .index
-            .set
-            .matches_candidate(&Candidate::new(&*path))
-            .into_iter()
-            .map(|hit| self.index.rules[hit]);
-        let matched: Vec<Rule> = hits
-            .filter(|rule| {
-                !rule.recheck || overlap::matches(&self.pattern(rule).globs[rule.glob], &path)
-            })
-            .collect();
+        let mut matched = self.index.matches(&normalised(path));
+        matched.sort_by_key(|rule| (rule.list, rule.pattern));
         let (mut denials, mut gates) = (Vec::new(), Vec::<&Gate>::new());
         for rule in &matched {
             match rule.list {
@@ -181,6 +132,27 @@ impl Policy {
             (None, Unowned::Allow) => Owner::Anyone,
             (None, _) => Owner::Nobody,
         }
+    }
+}
+
+impl Policy {
+    /// The lanes that some of these patterns lie wholly inside, and that such work is sure to need.
+    pub fn lanes_around(&self, patterns: &[String]) -> Vec<LaneName> {
+        let around = |glob: &Glob| {
+            let sample = RepoPath::new(overlap::witness(&[glob], &[])?.as_bytes());
+            let Owner::Lane(lane, Some(_)) = self.ownership(&sample).owner else { return None };
+            let claim: Vec<&Glob> = lane.allow.iter().flat_map(|pattern| &pattern.globs).collect();
+            overlap::witness(&[glob], &claim).is_none().then(|| lane.name.clone())
+        };
+        let globs = patterns
+            .iter()
+            .filter_map(|text| Pattern::parse(text).ok())
+            .flat_map(|pattern| pattern.globs);
+        globs
+            .filter_map(|glob| around(&glob))
+            .collect::<std::collections::BTreeSet<_>>()
+            .into_iter()
+            .collect()
     }
 }
 

@@ -68,6 +68,14 @@ impl Pattern {
             all if all.contains(['“', '”', '‘', '`']) || all.starts_with(['\'', '"', '’']) => {
                 Some("use plain quotes around it")
             }
+            all if repeats_its_start(all) => Some("write one pattern for each list item"),
+            all if all.starts_with('-') => Some("put a space after the dash (or write ./-name)"),
+            all if all.contains("/#") || all.contains("# ") => {
+                Some("put a space before a comment's #")
+            }
+            _ if text.contains("\\]") || text.contains("\\)") => {
+                Some("brackets and parentheses need no backslash")
+            }
             _ => None,
         };
         refusal.map_or(Ok(()), Err)?;
@@ -85,6 +93,12 @@ impl Pattern {
     pub(super) fn matches(&self, path: &str) -> bool {
         self.globs.iter().any(|glob| super::overlap::matches(glob, path))
     }
+}
+
+/// As in `a/old a/legacy`.
+fn repeats_its_start(text: &str) -> bool {
+    text.split_once('/')
+        .is_some_and(|(first, rest)| !first.is_empty() && rest.contains(&format!(" {first}/")))
 }
 
 impl std::str::FromStr for Pattern {
@@ -106,11 +120,14 @@ impl Glob {
         let mut segments: Vec<String> =
             text.split('/').filter(|name| !["", "."].contains(name)).map(str::to_owned).collect();
         for name in &segments {
-            let wild_list = name.contains([',', ';'])
-                && (!is_literal(text) || name.ends_with(',') || name.contains(", "));
             match name.as_str() {
                 ".." => return Err("write the path from the repository's root, with no `..`"),
-                _ if wild_list || name.trim() != name => {
+                _ if !is_literal(name) && name.contains('[') && !name.starts_with('[') => {
+                    return Err(
+                        "brackets are plain characters; for a choice use braces, as in *.{c,h}",
+                    );
+                }
+                _ if name.contains([',', ';']) || name.trim() != name => {
                     return Err("write one pattern for each list item (and `?` for a real comma)");
                 }
                 _ if name.contains("**") && name != "**" => {

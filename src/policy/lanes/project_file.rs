@@ -39,7 +39,7 @@ pub(super) fn read(root: &Node, mistakes: &mut Mistakes) -> ProjectFile {
 
 fn quality(node: &Node, mistakes: &mut Mistakes) -> Option<Quality> {
     let command = if let Value::Map(_) = node.value { node.get("command") } else { node };
-    if command.is_null() && !node.is_null() {
+    if matches!(node.value, Value::Map(_)) && mistakes.text(command).is_none() {
         mistakes.add(
             node.spot,
             "this has no `command`",

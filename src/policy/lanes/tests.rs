@@ -1,5 +1,3 @@
-use std::collections::BTreeMap;
-
 use proptest::prelude::*;
 
 use super::*;
@@ -32,13 +30,13 @@ fn reasons(
     path: &str,
 ) -> Vec<Reason> {
     let lanes = lanes.split_whitespace().map(|lane| lane.parse().unwrap()).collect();
-    let scope = Scope { lanes, allow: Vec::new(), seat: seat.map(|seat| seat.parse().unwrap()) };
+    let scope = Scope { lanes, seat: seat.map(|seat| seat.parse().unwrap()), ..Scope::default() };
     let changes = [Change {
         path: RepoPath::new(path.trim_start_matches('+').as_bytes()),
         added: path.starts_with('+'),
     }];
     let case =
-        Case { scope: &scope, changes: &changes, held: &BTreeMap::new(), permits: &[], quality };
+        Case { scope: &scope, changes: &changes, held: &Held::default(), permits: &[], quality };
     judge(policy, &case).unwrap().violations.iter().map(|violation| violation.reason).collect()
 }
 
@@ -201,10 +199,17 @@ fn each_mistake_has_its_place_and_its_fix() {
         ("\tdeny: a/x", "indent with spaces, not tabs"),
         ("    deny:\n      - a/x\n        - a/y", "line up their dashes"),
         ("    deny: a/x/**, a/y/**", "one pattern for each list item"),
-        ("    deny: a/x/** a/y/**", "whole segment"),
+        ("    deny: a/x/** b/y/**", "whole segment"),
         ("    deny: a/**.pem", "whole segment"),
         ("    deny: 'a/*.{pem,key'", "do not pair up"),
         ("    deny: ../a", "no `..`"),
+        ("    deny:\n      -a/x", "a space after the dash"),
+        ("    deny:\n      a/x\n      b/y", "several lines run together"),
+        ("    deny: a/x a/y", "one pattern for each list item"),
+        ("    deny: a/x,a/y", "one pattern for each list item"),
+        ("    deny: a/x/# old", "a space before a comment"),
+        (r"    deny: 'a/\[id\]/**'", "need no backslash"),
+        ("    deny: a/*.[ch]", "use braces"),
         ("    deny:\n      - #a/x", "this item is empty"),
         ("    deny: {a/x: true}", "expected one value"),
         ("  policy: {allow: b/}", "reserved"),
@@ -229,6 +234,21 @@ fn each_mistake_has_its_place_and_its_fix() {
         );
     }
     assert!(load("").is_err() && load_files(&[("lanes.yml", "lanes: {a: {allow: a/}}")]).is_err());
+}
+
+#[test]
+fn a_file_that_would_be_passed_over_or_a_blank_command_is_a_mistake() {
+    let lanes = "lanes: {a: {allow: a/}}";
+    for (files, expected) in [
+        (&[(".lanelog/lanes.yaml", lanes)][..], "move it to the repository's root"),
+        (
+            &[(".lanelog/config.yaml", "ports:"), (".lanekeeper/config.yaml", lanes)],
+            "its `lanes` would be ignored",
+        ),
+        (&[(".lanelog/config.yaml", "quality: {commands: [{command: ''}]}")], "has no `command`"),
+    ] {
+        assert!(load_files(files).unwrap_err().message.contains(expected), "{expected}");
+    }
 }
 
 #[test]
