@@ -1,13 +1,11 @@
-//! Runs a task's gate on exactly one commit's tree.
-//!
-//! The task's own worktree is used when it holds that tree and nothing else, since its build
-//! caches are warm. Otherwise the gate gets a worktree of its own.
+//! Runs a task's gate on one commit's tree, in a worktree that is `exact`.
 
 use std::fs::File;
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
+use super::exact::{discard_scratch, exact_worktree, make_scratch, scratch_name, sweep, tidy};
 use super::home::to_json;
 use super::project::Site;
 use super::{Context, Progress, desk};
@@ -104,46 +102,6 @@ pub fn judge(ctx: &mut Context, subject: &Subject) -> Result<Option<GateRun>> {
     Ok(ctx.task(&task.id)?.gate)
 }
 
-/// The task's worktree, if it holds `commit` exactly and no job is writing there.
-pub(super) fn exact_worktree(ctx: &Context, task: &Task, commit: &Oid) -> Result<Option<Checkout>> {
-    match task
-        .checkout()
-        .filter(|worktree| !ctx.state().custody.writers.contains_key(&worktree.path))
-    {
-        Some(worktree) if worktree.holds_exactly(commit)? => Ok(Some(worktree)),
-        _ => Ok(None),
-    }
-}
-
-/// Runs some other check as a gate is run: on exactly the commit, leaving nothing behind.
-pub(super) fn in_exact_worktree<T>(
-    ctx: &Context,
-    subject: &Subject,
-    evidence: &Path,
-    check: impl FnOnce(&Checkout) -> Result<T>,
-) -> Result<T> {
-    let worktree = match exact_worktree(ctx, subject.task, subject.commit)? {
-        Some(own) => own,
-        None => make_scratch(
-            subject,
-            &desk::make_root(ctx, subject.site)?.join(scratch_name(subject.task)),
-        )?,
-    };
-    let (checked, tidied) = (check(&worktree), tidy(ctx, subject, &worktree, evidence));
-    discard_scratch(subject.site, subject.task, &worktree.path);
-    tidied.and(checked)
-}
-
-/// One that a dead process left is replaced.
-fn make_scratch(subject: &Subject, path: &Path) -> Result<Checkout> {
-    subject.site.repo.discard_worktree(path)?;
-    subject.site.repo.add_worktree(path, subject.commit, None)
-}
-
-fn scratch_name(task: &Task) -> String {
-    format!(".gate-{}", task.id)
-}
-
 fn placeholders(subject: &Subject, worktree: &Path) -> [(&'static str, String); 7] {
     [
         ("repo", subject.site.root.display().to_string()),
@@ -230,14 +188,6 @@ fn run_in(
     tidy(ctx, subject, worktree, files::parent(log)).map(|()| judged)
 }
 
-/// Leaves the worktree as the commit has it.
-fn tidy(ctx: &Context, subject: &Subject, worktree: &Checkout, evidence: &Path) -> Result<()> {
-    if subject.task.desk.is_some() {
-        undo_edits(worktree, subject.commit, &evidence.join("changed"))?;
-    }
-    sweep(ctx, worktree, &[], evidence)
-}
-
 fn run_command(
     ctx: &Context,
     subject: &Subject,
@@ -282,46 +232,6 @@ fn tampering(worktree: &Checkout, commit: &Oid) -> Result<Option<String>> {
     let modified = worktree.modified()?;
     Ok((!modified.is_empty())
         .then(|| format!("changed tracked files: {}", RepoPath::sample(&modified))))
-}
-
-/// Takes back the gate's edits to a desk, so that the next job does not commit them as its own.
-fn undo_edits(worktree: &Checkout, commit: &Oid, saved: &Path) -> Result<()> {
-    let edited = worktree.modified()?;
-    if edited.is_empty() || worktree.head()?.as_ref() != Some(commit) {
-        return Ok(());
-    }
-    for path in edited.iter().map(RepoPath::as_path) {
-        files::copy_if_small(&worktree.path.join(path), &saved.join(path), u64::MAX)?;
-    }
-    worktree.discard_edits()
-}
-
-/// Moves what the gate left behind into its evidence, so that no later job commits it.
-pub(super) fn sweep(
-    ctx: &Context,
-    worktree: &Checkout,
-    before: &[RepoPath],
-    evidence: &Path,
-) -> Result<()> {
-    let (mut paths, litter) = (worktree.untracked()?, evidence.join("litter"));
-    paths.retain(|path| !before.contains(path));
-    for path in &paths {
-        let relative: PathBuf = path.as_path().components().collect();
-        files::relocate(&worktree.path.join(&relative), &litter.join(&relative))?;
-    }
-    if !paths.is_empty() {
-        let (paths, litter) = (RepoPath::sample(&paths), litter.display());
-        ctx.tell(Progress::Warning(format!(
-            "{paths} appeared during a check, and .gitignore does not cover it; moved to {litter}"
-        )));
-    }
-    Ok(())
-}
-
-fn discard_scratch(site: &Site, task: &Task, worktree: &Path) {
-    if worktree.ends_with(scratch_name(task)) && site.repo.discard_worktree(worktree).is_ok() {
-        desk::tidy_root(site, worktree);
-    }
 }
 
 /// Ends a gate whose runner has died. It counts for nothing.

@@ -7,6 +7,7 @@ mod context;
 pub mod demo;
 pub mod desk;
 pub mod diff;
+mod exact;
 pub mod gate;
 pub mod go;
 mod home;

@@ -36,6 +36,8 @@ pub struct Task {
     /// The latest place in the land queue, which for a task with no desk says where its work is.
     pub entry: Option<Entry>,
     pub driver: Option<Driver>,
+    /// Whether the latest driver died, whatever has become of the task since.
+    pub driver_lost: bool,
     /// What the latest driver was asked to do.
     pub order: Option<Order>,
     /// How the latest driver or landing left it.
@@ -151,6 +153,7 @@ impl Task {
             tip: None,
             entry: None,
             driver: None,
+            driver_lost: false,
             order: None,
             finish: None,
             scope: Scope::default(),
@@ -238,14 +241,14 @@ impl Task {
             Event::Rebased { commit, .. } => self.tip = Some(commit.clone()),
             Event::DriverStarted { process, order, .. } => {
                 self.driver = Some(Driver { process: process.clone(), job: None });
-                self.order = Some(order.clone());
+                (self.order, self.driver_lost) = (Some(order.clone()), false);
                 self.finish = None;
             }
             Event::DriverHandedOver { process, .. } => {
                 self.driver.iter_mut().for_each(|driver| driver.process = process.clone());
             }
             Event::DriverFinished { outcome, detail, .. } => {
-                self.driver = None;
+                (self.driver, self.driver_lost) = (None, *outcome == Outcome::Lost);
                 self.finish = Some(Finish { outcome: *outcome, detail: detail.clone() });
                 self.work_due |= *outcome == Outcome::NoChange;
             }

@@ -156,6 +156,7 @@ fn the_workflows_own_command_needs_exactly_one_label_and_annotates() {
     world.run(&["check", "--write-workflow"]).exits(3).says("--force");
 }
 
+/// The fixture is what Lanekeeper 0.9.0's `init` wrote for fastapi/full-stack-fastapi-template.
 #[test]
 fn a_lanekeeper_project_works_unchanged() {
     let world = World::new();

@@ -205,6 +205,9 @@ fn ctrl_c_or_a_closed_terminal_stops_a_foreground_job_and_keeps_its_work() {
     assert_eq!(go.ran().exits(5).json()["outcome"], "stopped");
     assert_eq!((is_alive(worker), world.files_on("lanelog/tea").len()), (false, 2));
 
+    // Under `nohup` a child would inherit an ignored SIGHUP. It does not inherit a caught one.
+    signal_hook::flag::register(signal_hook::consts::SIGHUP, std::sync::Arc::new(false.into()))
+        .unwrap();
     let job = run(&world, "hold job", &[]).spawn().unwrap();
     world.held("job");
     signal(job.id(), Signal::SIGHUP);

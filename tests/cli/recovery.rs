@@ -133,3 +133,15 @@ fn a_result_that_could_not_be_appended_is_picked_up_by_the_next_writer() {
         ("Found it", 1)
     );
 }
+
+#[test]
+fn work_that_another_landed_for_a_dead_driver_is_not_done_again() {
+    let world = World::new();
+    let go = || world.go_command("tea", "echo tea >> tea", &["--land"]);
+    world.go("first", "touch first", &[]).ok();
+    world.run(&["land", "enqueue", "first"]).ok();
+    die_after_git(&world, "merge --ff-only", go());
+    world.go("other", "touch other", &["--land"]).ok();
+    go().ran().ok();
+    assert_eq!((read(world.repo.join("tea")), world.desk("tea").exists()), ("tea\n".into(), false));
+}

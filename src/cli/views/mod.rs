@@ -6,6 +6,7 @@ mod card;
 mod event;
 mod job;
 mod landing;
+mod policy;
 mod task;
 mod verdict;
 
@@ -15,6 +16,7 @@ pub use card::{CardView, Changes};
 pub use event::EventView;
 pub use job::{ActivityView, JobView, ResultView, job_ending};
 pub use landing::{EntryView, LandingView};
+pub use policy::{Lint, List, Who};
 pub use task::TaskView;
 pub use verdict::VerdictView;
 

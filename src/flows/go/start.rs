@@ -1,24 +1,24 @@
 //! Opens or continues a task. Nothing is made until all that can be checked has been.
 
+use std::time::Duration;
+
 use super::boundary;
 use super::drive::{self, Driver};
 use crate::commands::jobs;
 use crate::commands::tasks::{self, Drive, Which};
 use crate::engines;
 use crate::error::{Code, Result, Tolerate};
-use crate::events::{
-    BatonState, Digest, Kind, Order, Outcome, Scope, Slug, TaskId, TaskOpened, Text,
-};
+use crate::events::{BatonState, Digest, Kind, Order, Scope, Slug, TaskId, TaskOpened, Text};
 use crate::flows::desk::Base;
 use crate::flows::home::to_json;
 use crate::flows::project::{self, Site};
 use crate::flows::{Context, Progress, desk, gate, settle};
 use crate::platform::git::{Branch, Located, Oid};
 use crate::platform::process::Liveness;
-use crate::platform::{child, files};
+use crate::platform::{child, files, signals};
 use crate::policy::argv::{Argv, quote};
 use crate::policy::brief::Brief;
-use crate::projections::Task;
+use crate::projections::{State, Task};
 
 pub struct Go {
     pub brief: Option<Brief>,
@@ -43,6 +43,7 @@ pub fn start(ctx: &mut Context, go: &Go) -> Result<Started> {
     // Looked for before settling, which closes a task whose driver died with nothing left to do.
     let meant = existing(ctx, &site, go)?;
     settle::all(ctx)?;
+    meant.iter().try_for_each(|id| await_integrator(ctx, id))?;
     let (id, base) = match meant.map(|id| ctx.task(&id)).transpose()? {
         Some(task) if ctx.state().board.tasks.contains_key(&task.id) => {
             resume(ctx, &located, &site, go, &task)?
@@ -77,8 +78,31 @@ fn existing(ctx: &Context, site: &Site, go: &Go) -> Result<Option<TaskId>> {
     })
 }
 
+/// Someone else may be landing the entry that an earlier driver left in the queue.
+fn await_integrator(ctx: &mut Context, id: &TaskId) -> Result<()> {
+    let is_landing = |state: &State| {
+        state
+            .board
+            .tasks
+            .get(id)
+            .is_some_and(|task| task.driver.is_none() && state.holder_of(task).is_some())
+    };
+    let Some(mut bell) = is_landing(ctx.state()).then(|| ctx.bell()) else { return Ok(()) };
+    ctx.tell(Progress::Stage(
+        "waiting for its landing, which another process has begun".to_owned(),
+    ));
+    loop {
+        ctx.store.refresh()?;
+        settle::task(ctx, id)?;
+        if !is_landing(ctx.state()) || signals::interrupted() {
+            return Ok(());
+        }
+        bell.sleep(Duration::from_secs(1));
+    }
+}
+
 fn is_rerun(task: &Task, go: &Go) -> bool {
-    let lost = task.finish.as_ref().is_some_and(|finish| finish.outcome == Outcome::Lost)
+    let lost = task.driver_lost
         || task.driver.as_ref().is_some_and(|driver| driver.process.liveness() == Liveness::Dead);
     lost && task.instruction()
         == go.brief.as_ref().map(|brief| Digest::of(brief.as_str().as_bytes()))

@@ -6,7 +6,7 @@ use crate::events::{Bounce, Entry, TaskId, Text};
 use crate::flows::gate::{self, Subject};
 use crate::flows::lanes::validate;
 use crate::flows::project::Site;
-use crate::flows::{Context, Progress};
+use crate::flows::{Context, Progress, exact};
 use crate::platform::git::{Forwarded, Oid, Rebased, RepoPath};
 use crate::platform::process::Process;
 use crate::platform::signals;
@@ -135,7 +135,7 @@ fn prepare(
 /// Brings the entry's branch and worktree to the rebased commit, so that the gate runs with warm
 /// caches and a worker sent to fix it sees what failed. A worktree that is in use is left alone.
 fn move_branch(ctx: &mut Context, task: &Task, entry: &Entry, onto: &Oid, to: &Oid) -> Result<()> {
-    let Some(worktree) = gate::exact_worktree(ctx, task, &entry.commit)? else { return Ok(()) };
+    let Some(worktree) = exact::exact_worktree(ctx, task, &entry.commit)? else { return Ok(()) };
     if worktree.branch()?.as_ref() != Some(&entry.branch) || worktree.move_to(to).is_err() {
         return Ok(());
     }

@@ -6,10 +6,10 @@ use super::{Judged, quality, source};
 use crate::commands::lanes::{held_by_others, record_verdict};
 use crate::error::{Code, Result, Tolerate};
 use crate::events::{Scope, Text, Validation};
-use crate::flows::gate::{self, Subject};
+use crate::flows::gate::Subject;
 use crate::flows::home::to_json;
 use crate::flows::project::Site;
-use crate::flows::{Context, Progress, desk};
+use crate::flows::{Context, Progress, desk, exact};
 use crate::platform::git::{Change, Checkout, Located, Oid, RepoPath};
 use crate::policy::lanes::{self, Case, Findings, Policy, QualityRun, Reason};
 use crate::projections::Task;
@@ -66,7 +66,7 @@ pub fn commit(ctx: &mut Context, subject: &Subject, policy_at: &Oid) -> Result<O
         None if work.policy.quality.is_empty() => Vec::new(),
         None => {
             let evidence = evidence_folder(ctx, &task);
-            gate::in_exact_worktree(ctx, subject, &evidence, |worktree| {
+            exact::in_exact_worktree(ctx, subject, &evidence, |worktree| {
                 quality::run(ctx, site, &worktree.path, &work.policy.quality, &evidence)
             })?
         }
@@ -202,7 +202,7 @@ fn run_at_desk(
     let runs = run(&evidence)?;
     // While a worker is writing there, a new file is as likely to be its own.
     if !ctx.state().custody.writers.contains_key(&worktree.path) {
-        gate::sweep(ctx, worktree, &before, &evidence)?;
+        exact::sweep(ctx, worktree, &before, &evidence)?;
     }
     Ok(runs)
 }
