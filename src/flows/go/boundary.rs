@@ -34,7 +34,7 @@ fn on_target(ctx: &Context, site: &Site, target: &Branch) -> Result<Sources> {
 pub(super) fn check(ctx: &Context, site: &Site, target: &Branch, scope: &Scope) -> Result<Scope> {
     let sources = on_target(ctx, site, target)?;
     source::require_committed(site, target, &sources, &source::layout(&ctx.caller.env)?)?;
-    if sources.digest().is_none() && *scope == Scope::default() {
+    if lanes::is_unbounded(sources.digest(), scope) {
         return Ok(Scope::default());
     }
     let policy: Policy = source::load_for(&sources, scope)?;
@@ -58,7 +58,7 @@ pub(super) fn tell(
     task: &Task,
 ) -> Result<(Option<String>, Option<String>)> {
     let sources = on_target(ctx, site, &task.target)?;
-    if sources.digest().is_none() && task.scope == Scope::default() {
+    if lanes::is_unbounded(sources.digest(), &task.scope) {
         return Ok((None, None));
     }
     let described = boundary::describe(

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::{Judged, quality, source};
 use crate::commands::lanes::{held_by_others, record_verdict};
 use crate::error::{Code, Result, Tolerate};
-use crate::events::{Scope, Text, Validation};
+use crate::events::{Text, Validation};
 use crate::flows::gate::Subject;
 use crate::flows::home::to_json;
 use crate::flows::project::Site;
@@ -23,6 +23,27 @@ struct Work {
     dirty: bool,
     changes: Vec<Change>,
     problems: Vec<String>,
+}
+
+impl Work {
+    fn judge(
+        &self,
+        ctx: &Context,
+        task: &Task,
+        quality: Option<&[QualityRun]>,
+    ) -> Result<Findings> {
+        let held = held_by_others(ctx.state(), task);
+        let case = Case {
+            scope: &task.scope,
+            changes: &self.changes,
+            held: &held,
+            permits: &task.permits,
+            quality,
+        };
+        let mut findings = lanes::judge(&self.policy, &case)?;
+        findings.problems.extend(self.problems.clone());
+        Ok(findings)
+    }
 }
 
 /// The task whose worktree the command was run in.
@@ -43,7 +64,7 @@ pub fn commit(ctx: &mut Context, subject: &Subject, policy_at: &Oid) -> Result<O
     let (Subject { site, base, commit, .. }, task) = (*subject, ctx.task(&subject.task.id)?);
     let layout = source::layout(&ctx.caller.env)?;
     let sources = source::at_commit(&site.repo, policy_at, &layout)?;
-    if sources.digest().is_none() && task.scope == Scope::default() {
+    if lanes::is_unbounded(sources.digest(), &task.scope) {
         return Ok(None);
     }
     let (policy, changes) =
@@ -106,20 +127,13 @@ pub fn desk(ctx: &mut Context, task: &Task, reuse: bool, scratch: &Path) -> Resu
 pub fn paths(ctx: &Context, task: &Task) -> Result<Option<Findings>> {
     let Some(worktree) = task.checkout().filter(Checkout::exists) else { return Ok(None) };
     let work = gather(ctx, &Site::of_project(ctx, &task.project)?, task, &worktree)?;
-    let bounded = work.policy.digest.is_some() || task.scope != Scope::default();
-
-    let held = held_by_others(ctx.state(), task);
-    let case = Case {
-        scope: &task.scope,
-        changes: &work.changes,
-        held: &held,
-        permits: &task.permits,
-        quality: None,
-    };
-    let mut findings = lanes::judge(&work.policy, &case)?;
+    if lanes::is_unbounded(work.policy.digest, &task.scope) {
+        return Ok(None);
+    }
+    let mut findings = work.judge(ctx, task, None)?;
     // Those depend on the quality commands.
     findings.violations.retain(|violation| violation.reason != Reason::Capability);
-    Ok(bounded.then_some(findings))
+    Ok(Some(findings))
 }
 
 fn gather(ctx: &Context, site: &Site, task: &Task, worktree: &Checkout) -> Result<Work> {
@@ -210,16 +224,7 @@ fn run_at_desk(
 /// Judges, and records the verdict. If another task takes a lane in between, it judges again.
 fn conclude(ctx: &mut Context, task: &Task, work: &Work, runs: &[QualityRun]) -> Result<Findings> {
     loop {
-        let held = held_by_others(ctx.state(), task);
-        let case = Case {
-            scope: &task.scope,
-            changes: &work.changes,
-            held: &held,
-            permits: &task.permits,
-            quality: Some(runs),
-        };
-        let mut findings = lanes::judge(&work.policy, &case)?;
-        findings.problems.extend(work.problems.clone());
+        let findings = work.judge(ctx, task, Some(runs))?;
         if ctx.caller.inside_job() {
             return Ok(findings);
         }

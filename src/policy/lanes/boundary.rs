@@ -19,7 +19,7 @@ fn bullets(lines: impl Iterator<Item = String>) -> String {
 
 /// None if nothing bounds the work.
 pub fn describe(policy: &Policy, scope: &Scope, held: &Held) -> Option<String> {
-    if policy.digest.is_none() && *scope == Scope::default() {
+    if super::is_unbounded(policy.digest, scope) {
         return None;
     }
     let mut text = "Work outside this boundary does not land. If the task needs more, say so in your report.\n\n".to_owned();

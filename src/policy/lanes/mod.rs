@@ -1,8 +1,9 @@
 //! Who may change which path: the one engine behind `check`, `validate`, `go` and `land`.
 //!
 //! `load` turns the policy files into a [`Policy`], with `lane_file`, `project_file` and `seats`.
-//! `owners` says whose a path is, by an `index` of `pattern`s; `overlap` reasons about paths that do not exist
-//! yet. `judge` gives a change its verdict. `boundary`, `lint` and `codeowners` describe a policy.
+//! `owners` says whose a path is, by an `index` of `pattern`s; `overlap` reasons about paths that
+//! do not exist yet. `judge` gives a change its verdict. `boundary`, `lint` and `codeowners`
+//! describe a policy.
 
 pub mod boundary;
 pub mod codeowners;
@@ -32,7 +33,7 @@ pub use owners::{Owner, Ownership};
 pub use pattern::Pattern;
 
 use crate::error::{Code, Result};
-use crate::events::{Digest, LaneName, SeatName};
+use crate::events::{Digest, LaneName, Scope, SeatName};
 
 #[derive(Debug)]
 pub struct Policy {
@@ -129,6 +130,11 @@ pub struct Codeowners {
 }
 
 crate::events::display_as_stored!(Mode, Rating);
+
+/// With no policy file and no boundary of its own, a task may change anything.
+pub fn is_unbounded(policy: Option<Digest>, scope: &Scope) -> bool {
+    policy.is_none() && *scope == Scope::default()
+}
 
 impl Policy {
     pub fn lane(&self, name: &LaneName) -> Option<&Lane> {
