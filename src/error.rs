@@ -42,6 +42,9 @@ pub enum Code {
     NameTaken,
     LaneHeld,
     SeatRefused,
+    PortTaken,
+    PortsExhausted,
+    NotReady,
     WorktreeBusy,
     WorktreeDirty,
     WorktreeMissing,
@@ -62,6 +65,7 @@ pub enum Code {
     LedgerDamaged,
     LedgerNewer,
     Interrupted,
+    SetupFailed,
     Git,
     Io,
 }
@@ -74,11 +78,13 @@ impl Code {
             | NoRepository | NoCommits | NoIdentity | NoProgram | NotFound | Ambiguous => {
                 Exit::Usage
             }
-            NoEngine | InsideJob | NotLinked | NameTaken | LaneHeld | SeatRefused
-            | WorktreeBusy | WorktreeDirty | WorktreeMissing | Unlanded | NothingToLand
-            | NotNext | GateRequired | NotGated | TooMany | Outdated => Exit::Refused,
+            NoEngine | InsideJob | NotLinked | NameTaken | LaneHeld | SeatRefused | PortTaken
+            | PortsExhausted | NotReady | WorktreeBusy | WorktreeDirty | WorktreeMissing
+            | Unlanded | NothingToLand | NotNext | GateRequired | NotGated | TooMany | Outdated => {
+                Exit::Refused
+            }
             LockHeld | IntegratorBusy | TaskBusy | StillRunning => Exit::Pending,
-            LedgerDamaged | LedgerNewer | Interrupted | Git | Io => Exit::Failed,
+            LedgerDamaged | LedgerNewer | Interrupted | SetupFailed | Git | Io => Exit::Failed,
         }
     }
 

@@ -10,6 +10,9 @@ pub const LANES: usize = 2_000;
 pub const UNFINISHED_JOBS: usize = 1_000;
 pub const SLUG_CHARS: usize = 60;
 
+/// A longer task reaches `AGENT_TASK` as its first line, since the kernel bounds a variable.
+pub const TASK_VARIABLE_BYTES: usize = 64 * KIB;
+
 pub const LEDGER_LINE_BYTES: usize = MIB;
 pub const SEGMENT_BYTES: u64 = 32 * MIB as u64;
 /// How many records a command replays on top of the snapshot.

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
 
-use super::{audit, board, check, config, demo, go, jobs, land, lanes};
+use super::{audit, board, check, config, demo, desks, go, jobs, land, lanes, upkeep, wt};
 use crate::events::{JobId, TaskId};
 
 /// clap cannot group subcommands, so the overview is written out. A test keeps it complete.
@@ -16,11 +16,11 @@ const OVERVIEW: &str = "\
 Start       demo, go, board
 Jobs        run, jobs, status, wait, result, logs, stop
 Lanes       lanes list|who|lint|codeowners, validate, check, diff, declare
-Desks       cleanup
+Desks       spawn, open, exec, restart, cleanup, restore, wt doctor|prune|gc
 Coordinate  watch
 Deliver     land enqueue|dequeue|status|card|run|log
 Audit       log, audit verify
-Upkeep      config show|set|schema
+Upkeep      doctor, repair, config show|set|schema
 
 Options:
 {options}
@@ -57,6 +57,7 @@ pub(super) enum Command {
     Board(board::Args),
     Run(jobs::RunArgs),
     Jobs(jobs::ListArgs),
+    #[command(alias = "inspect")]
     Status(jobs::StatusArgs),
     Wait(jobs::WaitArgs),
     Result(jobs::ResultArgs),
@@ -68,12 +69,20 @@ pub(super) enum Command {
     Check(check::CheckArgs),
     Diff(go::DiffArgs),
     Declare(check::DeclareArgs),
-    Cleanup(go::CleanupArgs),
+    Spawn(desks::SpawnArgs),
+    Open(desks::OpenArgs),
+    Exec(desks::ExecArgs),
+    Restart(desks::RestartArgs),
+    Cleanup(desks::CleanupArgs),
+    Restore(desks::RestoreArgs),
+    Wt(wt::Args),
     Watch(audit::WatchArgs),
     Land(land::Args),
     Log(audit::LogArgs),
     #[command(subcommand)]
     Audit(audit::Command),
+    Doctor(upkeep::DoctorArgs),
+    Repair(upkeep::RepairArgs),
     #[command(subcommand)]
     Config(config::Command),
 

@@ -64,7 +64,7 @@ impl Report for Board {
             .chain(self.landed.iter().map(|landing| &landing.project));
         let several = projects.collect::<std::collections::BTreeSet<_>>().len() > 1;
         let tasks = |wanted: fn(Option<Outcome>) -> bool| {
-            self.tasks.iter().filter(move |task| wanted(task.outcome))
+            self.tasks.iter().filter(move |task| wanted(task.outcome) && !task.is_resting())
         };
         let needs_you =
             |outcome: Option<Outcome>| outcome.is_some_and(|outcome| outcome != Outcome::Landed);
@@ -75,6 +75,8 @@ impl Report for Board {
             "Under way",
             tasks(|outcome| outcome.is_none()).map(|task| task.row(several)).collect(),
         );
+        let resting = self.tasks.iter().filter(|task| task.is_resting());
+        page.section("Desks", resting.map(|task| task.row(several)).collect());
         page.section("Jobs", self.jobs.iter().map(JobView::row).collect());
         page.section("Land queue", self.land_queue.iter().map(EntryView::row).collect());
         page.section(

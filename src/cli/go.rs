@@ -1,23 +1,20 @@
-//! `go`, and the commands for the desk that it makes: `diff` and `cleanup`.
+//! `go`, and `diff` for what it has done.
 
 use std::io::{self, IsTerminal, Write};
 
-use serde::Serialize;
-
-use super::input::{BriefArgs, EngineArgs};
-use super::output::{Output, Report};
-use super::page::{BAD, BOLD, BUSY, GOOD, PLAIN, Page, plain, styled};
+use super::input::{BriefArgs, EngineArgs, ScopeArgs};
+use super::output::Output;
+use super::page::{BAD, BOLD, BUSY, GOOD, PLAIN, plain, styled};
 use super::views::{Changes, TaskView};
 use super::{open, open_for_work};
 use crate::error::{Exit, Result};
-use crate::events::{LaneName, Order, Scope, SeatName, Slug, Text};
+use crate::events::{Order, Slug, Text};
 use crate::flows::go::{self, Go, Started, TaskStatus};
 use crate::flows::lanes::validate;
 use crate::flows::resolve::Thing;
-use crate::flows::{self, Caller, desk, resolve};
+use crate::flows::{self, Caller, resolve};
 use crate::platform::git::Patch;
 use crate::policy::argv::Argv;
-use crate::policy::lanes::Pattern;
 
 /// Take a task from a sentence to a gated commit, and land it if asked
 ///
@@ -34,15 +31,8 @@ pub struct Args {
     /// The task's name; naming an open task continues it [default: from the brief]
     #[arg(long, value_name = "SLUG")]
     name: Option<Slug>,
-    /// Work in this lane, and wait for it if it is held; may be repeated [default: any that is free]
-    #[arg(long = "lane", value_name = "LANE")]
-    lanes: Vec<LaneName>,
-    /// Change nothing outside this pattern; may be repeated
-    #[arg(long, value_name = "GLOB")]
-    allow: Vec<Pattern>,
-    /// Hold the work to this seat's capability card
-    #[arg(long)]
-    seat: Option<SeatName>,
+    #[command(flatten)]
+    scope: ScopeArgs,
     /// A command that must pass, besides the project's `land.gate`; it stays with the task
     #[arg(long, value_name = "COMMAND")]
     gate: Option<String>,
@@ -72,12 +62,7 @@ pub fn go(args: Args, caller: Caller, out: &mut Output) -> Result<Exit> {
         brief: args.brief.read(&caller.cwd)?,
         name: args.name,
         base: args.base,
-        scope: Scope {
-            lanes: args.lanes,
-            allow: args.allow.iter().map(Pattern::to_string).collect(),
-            around: Vec::new(),
-            seat: args.seat,
-        },
+        scope: args.scope.into(),
         gate: args.gate.as_deref().map(Argv::split).transpose()?,
         order: Order {
             engine,
@@ -169,38 +154,4 @@ impl Write for Painter {
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
-}
-
-/// Take a task off the board and remove its desk, unless that would lose work
-#[derive(clap::Args)]
-#[command(after_help = "Example:\n  lanelog cleanup coupon")]
-pub struct CleanupArgs {
-    /// A task or desk
-    name: String,
-}
-
-#[derive(Serialize)]
-struct Cleaned {
-    task: Slug,
-    /// The desk's folder, if there was one.
-    removed: Option<std::path::PathBuf>,
-}
-
-impl Report for Cleaned {
-    fn page(&self) -> Page {
-        let removed =
-            self.removed.as_ref().map(|path| format!(", and {} is removed", path.display()));
-        styled(BOLD, &self.task)
-            .plain(" is off the board")
-            .plain(removed.unwrap_or_default())
-            .into()
-    }
-}
-
-pub fn cleanup(args: &CleanupArgs, caller: Caller, out: &mut Output) -> Result<Exit> {
-    let (mut ctx, spinner) = open_for_work(caller)?;
-    let task = resolve::open_task(&ctx, &args.name)?;
-    desk::clean_up(&mut ctx, &task.id)?;
-    drop(spinner);
-    out.report(&Cleaned { task: task.slug, removed: task.desk.map(|desk| desk.worktree) }, Exit::Ok)
 }

@@ -1,4 +1,4 @@
-//! Flags that `go` and `run` share, and reading a brief.
+//! Flags that `go`, `run` and `spawn` share, and reading a brief.
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -6,10 +6,11 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Code, Result};
-use crate::events::EngineName;
+use crate::events::{EngineName, LaneName, Scope, SeatName};
 use crate::limits;
 use crate::platform::files;
 use crate::policy::brief::Brief;
+use crate::policy::lanes::Pattern;
 
 #[derive(clap::Args)]
 pub struct BriefArgs {
@@ -35,6 +36,32 @@ pub struct EngineArgs {
     /// Stop a job that runs for longer than this
     #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(1..))]
     pub timeout: Option<u64>,
+}
+
+#[derive(clap::Args)]
+pub struct ScopeArgs {
+    /// Work in this lane; may be repeated
+    #[arg(long = "lane", value_name = "LANE")]
+    lanes: Vec<LaneName>,
+    /// Change nothing outside this pattern; may be repeated
+    #[arg(long, value_name = "GLOB")]
+    allow: Vec<Pattern>,
+    /// Hold the work to this seat's capability card [default: one that fits the lane's role]
+    #[arg(long)]
+    seat: Option<SeatName>,
+}
+
+impl From<ScopeArgs> for Scope {
+    fn from(ScopeArgs { mut lanes, allow, seat }: ScopeArgs) -> Self {
+        let mut seen = std::collections::BTreeSet::new();
+        lanes.retain(|lane| seen.insert(lane.clone()));
+        Self {
+            lanes,
+            allow: allow.iter().map(Pattern::to_string).collect(),
+            around: Vec::new(),
+            seat,
+        }
+    }
 }
 
 /// It goes on an engine's command line, where it must not pass for an option.

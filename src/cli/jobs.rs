@@ -1,5 +1,6 @@
 //! `run`, and the commands that look at, wait for and stop jobs and tasks.
 
+use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -17,7 +18,7 @@ use crate::flows::go::TaskStatus;
 use crate::flows::job::{self, Run, Status, follow};
 use crate::flows::resolve::{self, Thing};
 use crate::flows::wait::Waited;
-use crate::flows::{self, Caller, project};
+use crate::flows::{self, Caller, Context, project};
 use crate::platform::clock::Deadline;
 
 /// Run one job in a worktree that exists
@@ -151,7 +152,7 @@ pub fn status(args: &StatusArgs, caller: Caller, out: &mut Output) -> Result<Exi
     let ctx = open(caller)?;
     if let Some(name) = &args.name {
         return out.report(
-            &ThingView::new(&ctx, Waited::look_at(&ctx, &resolve::thing(&ctx, name)?)?),
+            &ThingView::named(&ctx, name, Waited::look_at(&ctx, &resolve::thing(&ctx, name)?)?),
             Exit::Ok,
         );
     }
@@ -162,7 +163,9 @@ pub fn status(args: &StatusArgs, caller: Caller, out: &mut Output) -> Result<Exi
     let board = &ctx.state().board;
     let tasks =
         views::by_age(board).into_iter().filter(|task| task.desk.is_some() && shown(&task.project));
-    let desks = tasks.map(|task| TaskView::new(&ctx, TaskStatus::of(&ctx, task.clone()))).collect();
+    let desks = tasks
+        .map(|task| TaskView::new(&ctx, TaskStatus::of(&ctx, task.clone())).for_desk())
+        .collect();
     let jobs = board.jobs.values().filter(|job| shown(&job.queued.project));
     let jobs = jobs.map(|job| JobView::new(&ctx, Status::of(&ctx, job.clone()))).collect();
     out.report(&Overview { desks, jobs }, Exit::Ok)
@@ -249,7 +252,7 @@ pub fn result(args: &ResultArgs, caller: Caller, out: &mut Output) -> Result<Exi
     out.report(&ResultView::new(&ctx, status, args.full)?, exit)
 }
 
-/// Show what a worker said, ran and edited
+/// Show what a worker said, ran and edited, or what a desk's command printed
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  lanelog logs -f coupon")]
 pub struct LogsArgs {
@@ -258,11 +261,17 @@ pub struct LogsArgs {
     /// Keep showing more until the job or task is over
     #[arg(short, long)]
     follow: bool,
+    /// Show only the last N entries
+    #[arg(long, value_name = "N", conflicts_with = "follow")]
+    tail: Option<usize>,
 }
 
 pub fn logs(args: &LogsArgs, caller: Caller, out: &mut Output) -> Result<Exit> {
     let mut ctx = open(caller)?;
     let thing = resolve::thing(&ctx, &args.name)?;
+    if let Some(count) = args.tail {
+        return tail(&mut ctx, &thing, count, out);
+    }
     follow::logs(&mut ctx, &thing, args.follow, &mut |shown| match shown {
         follow::Shown::Began(job) => out.page(&styled(DIM, format!("── job {}", job.id())).into()),
         follow::Shown::Did(job, activity) => out.item(&ActivityView::from(activity).of(job.id())),
@@ -271,7 +280,19 @@ pub fn logs(args: &LogsArgs, caller: Caller, out: &mut Output) -> Result<Exit> {
     Ok(Exit::Ok)
 }
 
-/// Stop a job, or a task with its job and gate; the work so far is kept
+fn tail(ctx: &mut Context, thing: &Thing, count: usize, out: &mut Output) -> Result<Exit> {
+    let mut last = VecDeque::new();
+    follow::logs(ctx, thing, false, &mut |shown| {
+        if let follow::Shown::Did(job, activity) = shown {
+            last.push_back(ActivityView::from(activity).of(job.id()));
+            last.drain(..last.len().saturating_sub(count));
+        }
+        Ok(())
+    })?;
+    last.iter().try_for_each(|entry| out.item(entry)).map(|()| Exit::Ok)
+}
+
+/// Stop a job, or all that runs at a desk; the work so far is kept
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  lanelog stop coupon")]
 pub struct StopArgs {
@@ -285,5 +306,5 @@ pub fn stop(args: &StopArgs, caller: Caller, out: &mut Output) -> Result<Exit> {
     if !flows::stop::stop(&mut ctx, &thing)? {
         super::output::warn(&format!("{} was not running", args.name));
     }
-    out.report(&ThingView::new(&ctx, Waited::look_at(&ctx, &thing)?), Exit::Ok)
+    out.report(&ThingView::named(&ctx, &args.name, Waited::look_at(&ctx, &thing)?), Exit::Ok)
 }

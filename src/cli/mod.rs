@@ -9,6 +9,7 @@ mod board;
 mod check;
 mod config;
 mod demo;
+mod desks;
 mod go;
 mod input;
 mod jobs;
@@ -17,8 +18,10 @@ mod lanes;
 mod output;
 mod page;
 mod progress;
+mod upkeep;
 mod views;
 mod words;
+mod wt;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -99,7 +102,15 @@ fn run(cli: Cli, out: &mut Output) -> Result<Exit> {
         Command::Logs(args) => jobs::logs(&args, caller?, out),
         Command::Stop(args) => jobs::stop(&args, caller?, out),
         Command::Diff(args) => go::diff(&args, caller?, out),
-        Command::Cleanup(args) => go::cleanup(&args, caller?, out),
+        Command::Spawn(args) => desks::spawn(args, caller?, out),
+        Command::Open(args) => desks::open_editor(&args, caller?, out),
+        Command::Exec(args) => desks::exec(&args, caller?),
+        Command::Restart(args) => desks::restart(&args, caller?, out),
+        Command::Cleanup(args) => desks::cleanup(&args, caller?, out),
+        Command::Restore(args) => desks::restore(args, caller?, out),
+        Command::Wt(args) => wt::wt(args, caller?, out),
+        Command::Doctor(args) => upkeep::doctor(&args, caller?, out),
+        Command::Repair(args) => upkeep::repair(&args, caller?, out),
         Command::Land(args) => land::land(args, caller?, out),
         Command::Watch(args) => audit::watch(args, caller?, out),
         Command::Log(args) => audit::log(args, caller?, out),

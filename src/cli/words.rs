@@ -31,3 +31,17 @@ pub fn ago(then: Timestamp) -> String {
 pub fn spaced(name: impl ToString) -> String {
     name.to_string().replace('_', " ")
 }
+
+pub fn bytes(bytes: u64) -> String {
+    match bytes {
+        0..0x10_0000 => format!("{} KiB", bytes.div_ceil(1024)),
+        0x10_0000..0x4000_0000 => format!("{:.1} MiB", bytes as f64 / f64::from(1 << 20)),
+        _ => format!("{:.1} GiB", bytes as f64 / f64::from(1 << 30)),
+    }
+}
+
+/// Text that Markdown shows as it is, even in a table.
+pub fn markdown(text: &str) -> String {
+    let escaped = |c: char| r"\`*_[]<>|&~@#".contains(c).then_some('\\').into_iter().chain([c]);
+    text.replace('\n', " ").chars().flat_map(escaped).collect()
+}

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::events::{Access, EngineName, JobId, LaneName, Scope, TaskId};
+use crate::events::{Access, EngineName, JobId, LaneName, ProjectId, Scope, TaskId};
 use crate::policy::lanes::patterns_overlap;
 use crate::projections::{State, Task};
 
@@ -51,6 +51,17 @@ pub fn standings(state: &State) -> impl Iterator<Item = (&JobId, Standing)> {
             if place == 1 { Standing::Next } else { Standing::Soon }
         });
         (&waiting.job, standing)
+    })
+}
+
+/// A task that holds a lane or pattern that `scope` needs, and what that is.
+pub(super) fn holder_in_the_way<'a>(
+    state: &'a State,
+    project: &ProjectId,
+    scope: &Scope,
+) -> Option<(&'a Task, String)> {
+    state.claims_in(project).find_map(|(holder, claim)| {
+        Some((holder, shared(scope, &claim.lanes.iter().collect::<Vec<_>>(), &claim.patterns)?))
     })
 }
 

@@ -63,7 +63,7 @@ pub fn admit(state: &State, id: &JobId) -> Decision {
     let attempt =
         Event::AttemptStarted { job: id.clone(), attempt: 1, engine: job.queued.engine.clone() };
     let claims = admission::claimant(state, id)
-        .map(|task| lanes::claim(state, task, task.scope.lanes_to_claim(), &task.scope.allow));
+        .map(|task| lanes::claim(state, &task.id, task.scope.lanes_to_claim(), &task.scope.allow));
     Ok([claims.unwrap_or_default(), vec![Event::JobAdmitted { job: id.clone() }, attempt]].concat())
 }
 

@@ -24,18 +24,18 @@ pub fn held_by_others(state: &State, task: &Task) -> Held {
 /// Claims whichever of these the task does not hold yet. The caller has found them free.
 pub(super) fn claim<'a>(
     state: &State,
-    task: &Task,
+    task: &TaskId,
     lanes: impl IntoIterator<Item = &'a LaneName>,
     patterns: &[String],
 ) -> Vec<Event> {
-    let held = state.custody.claims.get(&task.id).cloned().unwrap_or_default();
+    let held = state.custody.claims.get(task).cloned().unwrap_or_default();
     let lanes = lanes.into_iter().filter(|lane| !held.lanes.contains(lane));
     let patterns: Vec<String> =
         patterns.iter().filter(|pattern| !held.patterns.contains(pattern)).cloned().collect();
     let paths =
-        (!patterns.is_empty()).then(|| Event::PathsClaimed { task: task.id.clone(), patterns });
+        (!patterns.is_empty()).then(|| Event::PathsClaimed { task: task.clone(), patterns });
     lanes
-        .map(|lane| Event::LaneClaimed { task: task.id.clone(), lane: lane.clone() })
+        .map(|lane| Event::LaneClaimed { task: task.clone(), lane: lane.clone() })
         .chain(paths)
         .collect()
 }
@@ -66,7 +66,7 @@ pub fn record_verdict(
             .because(format!("the task {holder} holds lane {lane}"))
             .hint(format!("lanelog wait {holder}")));
     }
-    Ok([claim(state, task, touched, &[]), vec![Event::Validated(validation)]].concat())
+    Ok([claim(state, &task.id, touched, &[]), vec![Event::Validated(validation)]].concat())
 }
 
 /// The exception holds until the branch gets another commit.

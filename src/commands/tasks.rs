@@ -29,7 +29,9 @@ pub(super) fn open(state: &State, opened: TaskOpened) -> Result<Event> {
     if state.board.task_named(&opened.project, &opened.slug).is_some() {
         let error =
             Code::NameTaken.because(format!("an open task is named {} already", opened.slug));
-        return Err(error.hint("choose another name"));
+        return Err(
+            error.hint(format!("choose another name, or see it: lanelog status {}", opened.slug))
+        );
     }
     Ok(Event::TaskOpened(opened))
 }
@@ -136,13 +138,16 @@ fn idle_driver<'a>(state: &'a State, id: &TaskId, process: &Process) -> Result<&
 pub fn close(state: &State, id: &TaskId, by: &Process) -> Decision {
     let task = free_task(state, id, by)?;
     ensure(state.holder_of(task).is_none() && task.desk.is_none(), "the task is still in use")?;
+    Ok(closing(state, task))
+}
+
+pub(super) fn closing(state: &State, task: &Task) -> Vec<Event> {
     let baton = set_baton(task, BatonState::Closed).filter(|_| task.baton != BatonState::Landed);
-    Ok(dequeued(state, task)
+    let closed = Event::TaskClosed { task: task.id.clone() };
+    [dequeued(state, task), lanes::release(state, task), baton, Some(closed)]
         .into_iter()
-        .chain(lanes::release(state, task))
-        .chain(baton)
-        .chain([Event::TaskClosed { task: id.clone() }])
-        .collect())
+        .flatten()
+        .collect()
 }
 
 pub(super) fn set_baton(task: &Task, state: BatonState) -> Option<Event> {

@@ -89,7 +89,7 @@ fn check_login(engine: &Engine, config: &Config, env: &Env) -> Result<()> {
         Engine::Codex(program) => {
             (program, ["login", "status"], codex::let_through(&config.codex), "codex login")
         }
-        Engine::Command(..) => return Ok(()),
+        Engine::Command(..) | Engine::Shell(_) => return Ok(()),
     };
     let mut command = child::command(program);
     // Not in the repository, whose settings could answer for it too.
@@ -97,7 +97,7 @@ fn check_login(engine: &Engine, config: &Config, env: &Env) -> Result<()> {
         .args(question)
         .current_dir("/")
         .env_clear()
-        .envs(worker_env::filter(env, &allowed).env.iter());
+        .envs(worker_env::filter(env, Some(&allowed)).env.iter());
     let (name, asked) = (engine.name(), question.join(" "));
     let broken = |why: String| {
         Code::NoEngine

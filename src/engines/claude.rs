@@ -55,7 +55,7 @@ pub fn launch(program: &Path, job: &Assignment, config: &config::Claude) -> Resu
     Ok(Launch {
         dialect: Dialect::Claude,
         argv: argv(program, args)?,
-        let_through: let_through(config),
+        let_through: Some(let_through(config)),
         set: [("CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD".to_owned(), "1".to_owned())].into(),
         model: Some(model.clone()),
         effort: effort.cloned(),

@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use serde::{Deserialize, Serialize};
 
 use super::stream::Activity;
-use super::{Assignment, Dialect, Ending, Launch};
+use super::{Assignment, Dialect, Ending, Launch, argv};
 use crate::error::{Exit, Result};
 use crate::platform::tree::Sink;
 use crate::policy::config::CommandEngine;
@@ -15,12 +15,26 @@ pub fn launch(engine: &CommandEngine, job: &Assignment) -> Result<Launch> {
     Ok(Launch {
         dialect: Dialect::Command,
         argv: engine.command.fill(job.placeholders)?,
-        let_through: engine.env.clone(),
+        let_through: Some(engine.env.clone()),
         set: [].into(),
         model: None,
         effort: None,
         timeout_s: job.tuning.timeout_s.unwrap_or(engine.timeout_s.get()),
         slots: engine.max_parallel.get(),
+    })
+}
+
+/// It is the user's own, so it has their environment, no time limit, and no slot to wait for.
+pub fn shell(line: &str) -> Result<Launch> {
+    Ok(Launch {
+        dialect: Dialect::Command,
+        argv: argv("sh".as_ref(), vec!["-c", line])?,
+        let_through: None,
+        set: [].into(),
+        model: None,
+        effort: None,
+        timeout_s: u32::MAX.into(),
+        slots: u32::MAX,
     })
 }
 

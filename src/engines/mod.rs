@@ -35,6 +35,8 @@ pub enum Engine {
     Claude(PathBuf),
     Codex(PathBuf),
     Command(EngineName, CommandEngine),
+    /// The user's own line from `spawn --command`.
+    Shell(String),
 }
 
 /// The shape of an engine's output.
@@ -70,7 +72,8 @@ pub struct Assignment<'a> {
 pub struct Launch {
     pub dialect: Dialect,
     pub argv: Argv,
-    pub let_through: Vec<String>,
+    /// None lets all through.
+    pub let_through: Option<Vec<String>>,
     pub set: BTreeMap<String, String>,
     pub model: Option<String>,
     pub effort: Option<String>,
@@ -99,6 +102,7 @@ impl Engine {
             Self::Claude(_) => EngineName::claude(),
             Self::Codex(_) => EngineName::codex(),
             Self::Command(name, _) => name.clone(),
+            Self::Shell(_) => EngineName::spawn(),
         }
     }
 
@@ -107,6 +111,7 @@ impl Engine {
             Self::Claude(program) => claude::launch(program, job, &config.claude),
             Self::Codex(program) => codex::launch(program, job, &config.codex, env),
             Self::Command(_, engine) => command::launch(engine, job),
+            Self::Shell(line) => command::shell(line),
         }
     }
 
@@ -115,7 +120,7 @@ impl Engine {
         let (loads, skips) = match self {
             Self::Claude(_) => (instructions::CLAUDE, instructions::AGENTS),
             Self::Codex(_) => (instructions::AGENTS, instructions::CLAUDE),
-            Self::Command(..) => return None,
+            Self::Command(..) | Self::Shell(_) => return None,
         };
         let text = instructions::missed(job.worktree, loads, skips);
         Some(crate::policy::brief::prompt(

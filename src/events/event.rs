@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::*;
-use crate::platform::git::Oid;
+use crate::platform::git::{Checkout, Oid, Saved};
 use crate::platform::process::Process;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,6 +29,8 @@ pub enum Event {
     FeedbackGiven { task: TaskId, brief: Digest },
     #[serde(rename = "task.gate_set")]
     GateSet { task: TaskId, command: Digest },
+    #[serde(rename = "task.command_set")]
+    CommandSet { task: TaskId, command: Digest },
     #[serde(rename = "task.closed")]
     TaskClosed { task: TaskId },
     #[serde(rename = "baton.state_set")]
@@ -57,7 +59,9 @@ pub enum Event {
     #[serde(rename = "desk.requested")]
     DeskRequested(DeskRequested),
     #[serde(rename = "desk.opened")]
-    DeskOpened { task: TaskId, desk: DeskId, git_dir: PathBuf },
+    DeskOpened { task: TaskId, desk: DeskId, git_dir: PathBuf, furnishings: Digest },
+    #[serde(rename = "desk.moved")]
+    DeskMoved { task: TaskId, desk: DeskId, worktree: Checkout },
     /// An untouched desk caught up with its target, just before `job` started there.
     #[serde(rename = "desk.advanced")]
     DeskAdvanced { job: JobId, base: Oid },
@@ -65,10 +69,19 @@ pub enum Event {
     DeskAbandoned { task: TaskId, desk: DeskId },
     #[serde(rename = "desk.removal_started")]
     DeskRemovalStarted { task: TaskId, desk: DeskId, tip: Option<Oid>, process: Process },
+    #[serde(rename = "desk.saved")]
+    DeskSaved { task: TaskId, desk: DeskId, saved: Saved },
     #[serde(rename = "desk.removed")]
     DeskRemoved { task: TaskId, desk: DeskId },
     #[serde(rename = "desk.kept")]
     DeskKept { task: TaskId, desk: DeskId, detail: Text },
+    #[serde(rename = "database.requested")]
+    DatabaseRequested { project: ProjectId, desk: DeskId, name: String },
+    #[serde(rename = "database.released")]
+    DatabaseReleased { project: ProjectId, desk: DeskId, dropped: bool },
+    /// Build output was removed from a worktree. With no `paths`, one that was no desk was removed.
+    #[serde(rename = "worktree.pruned")]
+    WorktreePruned { project: ProjectId, worktree: PathBuf, paths: Vec<String> },
 
     #[serde(rename = "job.queued")]
     JobQueued(JobQueued),
@@ -134,9 +147,11 @@ impl Event {
         use Event::*;
         match self {
             LedgerCreated { .. } | TailCut { .. } | HeadRebuilt { .. } => Subject::Ledger,
-            ProjectRegistered { project, .. } | ProjectMoved { project, .. } => {
-                Subject::Project(project)
-            }
+            ProjectRegistered { project, .. }
+            | ProjectMoved { project, .. }
+            | DatabaseRequested { project, .. }
+            | DatabaseReleased { project, .. }
+            | WorktreePruned { project, .. } => Subject::Project(project),
             JobQueued(queued) => Subject::Job(&queued.job),
             JobEnded(ended) => Subject::Job(&ended.job),
             JobAdmitted { job, .. }
@@ -168,6 +183,9 @@ impl Event {
             | DeskRemovalStarted { task, .. }
             | DeskRemoved { task, .. }
             | DeskKept { task, .. }
+            | DeskMoved { task, .. }
+            | DeskSaved { task, .. }
+            | CommandSet { task, .. }
             | IntegratorAcquired { task, .. }
             | IntegratorReleased { task, .. }
             | Dequeued { task }

@@ -85,6 +85,13 @@ name!(
     LaneName, check_label
 );
 name!(SeatName, check_label);
+name!(
+    /// What a port is for, such as `backend`.
+    PortName, |text: &str| match text.starts_with(|c: char| c.is_ascii_digit()) {
+        true => Err("start its name with a letter".to_owned()),
+        false => check(text, "a port's name", 40, "_"),
+    }
+);
 
 /// These names come from a repository's policy, which may spell them more freely.
 fn check_label(text: &str) -> Result<(), String> {
@@ -108,6 +115,16 @@ impl LaneName {
 
     pub fn is_policy(&self) -> bool {
         self.0 == "policy"
+    }
+}
+
+impl PortName {
+    pub fn backend() -> Self {
+        Self("backend".to_owned())
+    }
+
+    pub fn frontend() -> Self {
+        Self("frontend".to_owned())
     }
 }
 
@@ -140,6 +157,13 @@ impl EngineName {
     pub const CODEX: &str = "codex";
     /// On the command line, leaves the choice to routing.
     pub const AUTO: &str = "auto";
+
+    /// Stands for the command of a `spawn`, which is no engine of the config's.
+    pub const SPAWN: &str = "spawn";
+
+    pub fn spawn() -> Self {
+        Self(Self::SPAWN.to_owned())
+    }
 
     pub fn claude() -> Self {
         Self(Self::CLAUDE.to_owned())

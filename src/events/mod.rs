@@ -2,6 +2,7 @@
 //!
 //! These types are the on-disk format that `docs/ledger.md` describes.
 
+mod desk;
 mod digest;
 mod event;
 mod ids;
@@ -13,16 +14,18 @@ mod record;
 mod task;
 mod text;
 
+pub use desk::{DeskPlan, DeskRequested, Ports, Restored};
 pub use digest::Digest;
 pub use event::{Event, HeadFault, Subject};
 pub use ids::{
-    DeskId, EngineName, GateId, JobId, LaneName, LedgerId, ProjectId, SeatName, Slug, TaskId,
+    DeskId, EngineName, GateId, JobId, LaneName, LedgerId, PortName, ProjectId, SeatName, Slug,
+    TaskId,
 };
 pub use job::{Access, EndReason, EndState, JobEnded, JobQueued, Kind, Tokens};
 pub use landing::{Bounce, Entry, GateFinished, GateStarted, Landing, Proof, Verdict};
 pub use lane::{Scope, Validation};
 pub use record::{Actor, Fault, Record, Role, Stored};
-pub use task::{BatonState, DeskRequested, Order, Outcome, TaskOpened};
+pub use task::{BatonState, Order, Outcome, TaskOpened};
 pub use text::Text;
 
 /// Gives a unit enum `Display` by the name that it is stored under.

@@ -1,13 +1,10 @@
-//! What the ledger says about tasks, their desks and their drivers.
-
-use std::path::PathBuf;
+//! What the ledger says about tasks and their drivers.
 
 use serde::{Deserialize, Serialize};
 
-use super::{DeskId, Digest, EngineName, ProjectId, Slug, TaskId, Text};
+use super::{Digest, EngineName, ProjectId, Slug, TaskId, Text};
 use crate::error::Exit;
-use crate::platform::git::{Branch, Oid};
-use crate::platform::process::Process;
+use crate::platform::git::Branch;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TaskOpened {
@@ -27,18 +24,6 @@ pub enum BatonState {
     Review,
     Landed,
     Closed,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct DeskRequested {
-    pub task: TaskId,
-    pub desk: DeskId,
-    pub worktree: PathBuf,
-    pub branch: Branch,
-    pub base: Oid,
-    /// Whether `base` was simply the target's tip, and not the user's choice.
-    pub from_target: bool,
-    pub process: Process,
 }
 
 /// What a driver was asked to do.

@@ -69,7 +69,8 @@ pub struct Context {
     pub me: Process,
     /// None when nobody is watching, so that flows need not gather what to show.
     pub watcher: Option<Box<dyn Fn(Progress)>>,
-    pub warn: Box<dyn Fn(&str)>,
+    /// Where warnings go then.
+    pub stderr: Box<dyn Fn(&str)>,
 }
 
 impl Context {
@@ -77,7 +78,7 @@ impl Context {
         caller: Caller,
         config: Config,
         role: Role,
-        warn: Box<dyn Fn(&str)>,
+        stderr: Box<dyn Fn(&str)>,
     ) -> Result<Self> {
         let me = Process::current()?;
         let writer = (Actor { role, pid: me.pid }, Duration::from_secs(config.jobs.lock_wait_s));
@@ -86,7 +87,7 @@ impl Context {
             caller.home.snapshot(),
             Some(writer).filter(|_| !caller.inside_job()),
         )?;
-        Ok(Self { caller, config, store, me, watcher: None, warn })
+        Ok(Self { caller, config, store, me, watcher: None, stderr })
     }
 
     pub fn home(&self) -> &Home {
@@ -110,9 +111,13 @@ impl Context {
     pub fn tell(&self, progress: Progress) {
         match (&self.watcher, progress) {
             (Some(watcher), progress) => watcher(progress),
-            (None, Progress::Warning(warning)) => (self.warn)(&warning),
+            (None, Progress::Warning(warning)) => (self.stderr)(&warning),
             (None, _) => {}
         }
+    }
+
+    pub fn warn(&self, warning: String) {
+        self.tell(Progress::Warning(warning));
     }
 
     pub fn history(&self) -> Result<History> {

@@ -5,12 +5,13 @@
 
 use std::path::{Path, PathBuf};
 
+use super::desk::place;
 use super::gate::Subject;
 use super::project::Site;
 use super::{Context, Progress, desk};
 use crate::error::Result;
 use crate::platform::files;
-use crate::platform::git::{Checkout, Oid, RepoPath};
+use crate::platform::git::{Checkout, Filling, Oid, RepoPath};
 use crate::projections::Task;
 
 /// The task's worktree, if it holds `commit` exactly and no job is writing there.
@@ -33,10 +34,7 @@ pub(super) fn in_exact_worktree<T>(
 ) -> Result<T> {
     let worktree = match exact_worktree(ctx, subject.task, subject.commit)? {
         Some(own) => own,
-        None => make_scratch(
-            subject,
-            &desk::make_root(ctx, subject.site)?.join(scratch_name(subject.task)),
-        )?,
+        None => make_scratch(ctx, subject, &scratch_path(ctx, subject)?)?,
     };
     let (checked, tidied) = (check(&worktree), tidy(ctx, subject, &worktree, evidence));
     discard_scratch(subject.site, subject.task, &worktree.path);
@@ -44,18 +42,29 @@ pub(super) fn in_exact_worktree<T>(
 }
 
 /// One that a dead process left is replaced.
-pub(super) fn make_scratch(subject: &Subject, path: &Path) -> Result<Checkout> {
-    subject.site.repo.discard_worktree(path)?;
-    subject.site.repo.add_worktree(path, subject.commit, None)
+pub(super) fn make_scratch(ctx: &Context, subject: &Subject, path: &Path) -> Result<Checkout> {
+    let Subject { site, task, commit, .. } = *subject;
+    site.repo.discard_worktree(path)?;
+    let made = site
+        .repo
+        .add_worktree(path, Filling { commit, branch: None, skip_lfs: site.settings.wt.skip_lfs });
+    made.and_then(|worktree| desk::furnish_scratch(ctx, site, task, &worktree).map(|()| worktree))
+        .inspect_err(|_| discard_scratch(site, task, path))
 }
 
-pub(super) fn scratch_name(task: &Task) -> String {
-    format!(".gate-{}", task.id)
+pub(super) const SCRATCH: &str = ".gate-";
+
+pub(super) fn scratch_path(ctx: &Context, Subject { site, task, .. }: &Subject) -> Result<PathBuf> {
+    Ok(place::make_root(ctx, site, &place::settings(ctx, site)?)?.join(scratch_name(task)))
+}
+
+fn scratch_name(task: &Task) -> String {
+    format!("{SCRATCH}{}", task.id)
 }
 
 pub(super) fn discard_scratch(site: &Site, task: &Task, worktree: &Path) {
     if worktree.ends_with(scratch_name(task)) && site.repo.discard_worktree(worktree).is_ok() {
-        desk::tidy_root(site, worktree);
+        place::tidy_root(site);
     }
 }
 

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::Path;
 use std::time::Duration;
 
-use super::exact::{discard_scratch, exact_worktree, make_scratch, scratch_name, sweep, tidy};
+use super::exact::{discard_scratch, exact_worktree, make_scratch, scratch_path, sweep, tidy};
 use super::home::to_json;
 use super::project::Site;
 use super::{Context, Progress, desk};
@@ -70,7 +70,7 @@ pub fn judge(ctx: &mut Context, subject: &Subject) -> Result<Option<GateRun>> {
     let own = exact_worktree(ctx, task, commit)?;
     let path = match &own {
         Some(worktree) => worktree.path.clone(),
-        None => desk::make_root(ctx, site)?.join(scratch_name(task)),
+        None => scratch_path(ctx, subject)?,
     };
     let project_gate = site
         .settings
@@ -130,7 +130,7 @@ fn run(
     ctx.tell(Progress::Stage(format!("gate: {}", started.shown)));
     ctx.record(|state, _| gates::start(state, started.clone()))?;
     let log = ctx.home().gate_log(&started.task, started.gate);
-    let worktree = own.map_or_else(|| make_scratch(subject, &started.worktree), Ok);
+    let worktree = own.map_or_else(|| make_scratch(ctx, subject, &started.worktree), Ok);
     let judged = worktree.and_then(|worktree| run_in(ctx, subject, &worktree, commands, &log));
     discard_scratch(subject.site, subject.task, &started.worktree);
 
@@ -202,6 +202,7 @@ fn run_command(
     command
         .env("LANELOG_LAND_SLUG", subject.task.slug.as_str())
         .env("LANELOG_LAND_REPO", &subject.site.root);
+    command.envs(desk::variables(ctx, subject.task)?);
     command.env("LANELOG_LAND_BASE", subject.base).env("LANELOG_LAND_HEAD", subject.commit);
     command.env("LANELOG_LAND_TARGET", subject.task.target.to_string());
     let finished = match Tree::spawn(command, &ctx.me, Box::new(output), None) {
@@ -219,7 +220,7 @@ fn run_command(
         End::Exited(code) => (Verdict::Failed, Some(format!("exited with {code}"))),
         End::Signalled(signal) => (Verdict::Failed, Some(format!("was killed by signal {signal}"))),
         End::TimedOut => (Verdict::TimedOut, Some("ran past `land.gate_timeout_s`".to_owned())),
-        End::Interrupted => (Verdict::Interrupted, Some("was stopped".to_owned())),
+        End::Interrupted | End::CalledOff => (Verdict::Interrupted, Some("was stopped".to_owned())),
     };
     Ok(Judged { verdict, detail: what.map(|what| format!("`{argv}` {what}")), tree: finished.tree })
 }

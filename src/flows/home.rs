@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use crate::engines::OutputFiles;
 use crate::error::{Code, IoContext, Result};
 use crate::events::ledger::Ledger;
-use crate::events::{Digest, GateId, JobId, TaskId};
+use crate::events::{DeskId, Digest, GateId, JobId, TaskId};
 use crate::platform::env::Env;
 use crate::platform::files;
 
@@ -68,6 +68,16 @@ impl Home {
 
     pub fn task(&self, task: &TaskId) -> PathBuf {
         self.0.join("tasks").join(task.as_str())
+    }
+
+    /// The files that say that a desk's database was created, and dropped.
+    pub fn witnesses(&self, desk: DeskId) -> [PathBuf; 2] {
+        ["created", "dropped"].map(|what| self.0.join(format!("databases/{desk}.{what}")))
+    }
+
+    /// For what is kept of a worktree that was no desk.
+    pub fn pruned(&self, name: &str) -> PathBuf {
+        self.0.join("pruned").join(name)
     }
 
     pub fn gate_log(&self, task: &TaskId, gate: GateId) -> PathBuf {

@@ -1,12 +1,14 @@
 //! Work that takes time. A flow gathers facts, records its intent, acts, and records the outcome.
 //!
 //! `job` runs one request to an engine, `land` moves a target, and `go` joins them with `desk`,
-//! `lanes` and `gate`. `settle` finishes what a dead process left open.
+//! `lanes` and `gate`. `settle` finishes what a dead process left open. `doctor` finds what else
+//! is amiss, and `wt` looks after worktrees that are no longer needed.
 
 mod context;
 pub mod demo;
 pub mod desk;
 pub mod diff;
+pub mod doctor;
 mod exact;
 pub mod gate;
 pub mod go;
@@ -21,6 +23,7 @@ pub mod settle;
 pub mod stop;
 pub mod wait;
 pub mod watch;
+pub mod wt;
 
 pub use context::{Caller, Context, Progress};
 pub use home::{Home, JobFolder};

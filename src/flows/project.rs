@@ -6,14 +6,15 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::desk::{place, presence};
 use super::{Context, Progress, settings};
 use crate::commands::projects;
 use crate::error::{Code, Result};
 use crate::events::ProjectId;
 use crate::platform::files;
-use crate::platform::git::{Branch, Located, Repo};
+use crate::platform::git::{Branch, Branches, Located, Repo};
 use crate::policy::config;
-use crate::policy::target::{self, Branches};
+use crate::policy::target;
 use crate::projections::Project;
 
 /// A repository, with the user's settings for it.
@@ -30,8 +31,7 @@ impl Site {
         if !git_dir.is_dir() {
             let error = Code::NoRepository
                 .because(format!("the repository is no longer at {}", root.display()));
-            return Err(error
-                .hint("move it back, or run a command that changes something, such as `lanelog go`, where it is now"));
+            return Err(error.hint("move it back, or run `lanelog repair` where it is now"));
         }
         Self::new(ctx, Repo { git_dir: git_dir.clone() }, root)
     }
@@ -64,15 +64,35 @@ impl Site {
     }
 
     pub fn target(&self, ctx: &Context) -> Result<Branch> {
-        let (local, origin_default, checked_out) =
-            (self.repo.branches()?, self.repo.origin_default()?, self.repo.head_branch()?);
-        let (configured, branches) =
-            (self.settings.land.target.as_ref(), Branches { local, origin_default, checked_out });
-        let target = target::choose(configured, &branches)?;
-        if target::is_guess(configured, &branches) {
+        self.target_among(ctx, &self.repo.branches()?)
+    }
+
+    pub fn target_among(&self, ctx: &Context, branches: &Branches) -> Result<Branch> {
+        let configured = self.settings.land.target.as_ref();
+        let target = target::choose(configured, branches)?;
+        if target::is_guess(configured, branches) {
             ctx.tell(Progress::Warning(format!("taking {target} as the target, since it is checked out; `lanelog config set land.target BRANCH` names another")));
         }
         Ok(target)
+    }
+
+    /// The main checkout; or in a bare repository, the worktree that has `target` checked out.
+    pub fn working_copy(&self, target: &Branch) -> Result<Option<PathBuf>> {
+        if self.repo.is_bare() {
+            self.repo.holder_of(target, &self.root)
+        } else {
+            Ok(Some(self.root.clone()))
+        }
+    }
+
+    /// Whether a branch, and a worktree that is on it, must never be removed.
+    pub fn protects(&self, ctx: &Context, target: &Branch, branch: &Branch) -> Result<bool> {
+        let (name, branches) = (branch.to_string(), self.repo.branches()?);
+        let default = branches.checked_out.filter(|_| self.repo.is_bare());
+        Ok([Some(target), branches.origin_default.as_ref(), default.as_ref()]
+            .contains(&Some(branch))
+            || target::USUAL.contains(&name.as_str())
+            || place::settings(ctx, self)?.protected_branches.contains(&name))
     }
 
     pub fn require_identity(&self) -> Result<()> {
@@ -93,8 +113,22 @@ impl Site {
         let place = Project { root: self.root.clone(), git_dir: self.repo.git_dir.clone() };
         if ctx.state().board.projects.get(&id) != Some(&place) {
             ctx.record(|state, _| projects::register(state, &id, &place))?;
+            self.rejoin_desks(ctx, &id);
         }
         Ok(id)
+    }
+
+    /// After a move, each worktree still names the old git folder.
+    fn rejoin_desks(&self, ctx: &mut Context, project: &ProjectId) {
+        let desks = ctx.state().board.desks().filter(|(task, _)| task.project == *project);
+        for task in desks.map(|(task, _)| task.clone()).collect::<Vec<_>>() {
+            if let Err(error) = presence::rejoin(ctx, self, &task) {
+                ctx.warn(format!(
+                    "the desk of {} did not follow the repository's move: {error}",
+                    task.slug
+                ));
+            }
+        }
     }
 
     fn mark(&self, ctx: &Context) -> Result<ProjectId> {

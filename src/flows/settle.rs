@@ -54,6 +54,7 @@ pub fn job(ctx: &mut Context, id: &JobId, orphans: Orphans) -> Result<()> {
     if tree != Liveness::Dead {
         return Ok(());
     }
+    Remains(&supervisor).await_errands();
     let _turn = take_turn(ctx)?;
     let Some(job) = abandoned(ctx.state()) else { return Ok(()) };
     let receipt = match Receipt::left_in(&ctx.home().job(id), id) {
@@ -74,8 +75,9 @@ pub fn task(ctx: &mut Context, id: &TaskId) -> Result<()> {
     }
     let _turn = take_turn(ctx)?;
     let Some((task, dead)) = abandoned_task(ctx.state(), id) else { return Ok(()) };
-    // It may have been running a quality command.
+    // It may have been running a quality command, and git may still be at work for it.
     Remains(&dead).end();
+    Remains(&dead).await_errands();
     gate::settle(ctx, &task, &dead)?;
     land::release(ctx, id, &dead)?;
     desk::settle(ctx, &task, &dead)?;
@@ -86,7 +88,7 @@ pub fn task(ctx: &mut Context, id: &TaskId) -> Result<()> {
     Ok(())
 }
 
-fn abandoned_task(state: &State, id: &TaskId) -> Option<(Task, Process)> {
+pub(super) fn abandoned_task(state: &State, id: &TaskId) -> Option<(Task, Process)> {
     let task = state.board.tasks.get(id)?;
     let holder =
         state.holder_of(task).or(task.desk.as_ref().and_then(|desk| desk.stage.process()))?;
@@ -98,7 +100,7 @@ fn is_dead(process: &Process) -> bool {
 }
 
 /// Settling has effects, so only one process does it at a time, and from the newest state.
-fn take_turn(ctx: &mut Context) -> Result<Lock> {
+pub(super) fn take_turn(ctx: &mut Context) -> Result<Lock> {
     let (_, patience) = ctx.store.check_writable()?;
     let turn = Lock::acquire(&ctx.home().lock("settle")?, patience.max(Duration::from_secs(1)))?;
     // The dead process may have appended a record and died before moving HEAD.

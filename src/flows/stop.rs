@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::resolve::Thing;
-use super::{Context, settle};
+use super::{Context, desk, settle};
 use crate::commands::jobs;
 use crate::error::{Code, Result};
 use crate::events::JobId;
@@ -24,6 +24,8 @@ pub(super) fn ask_job(ctx: &mut Context, id: &JobId) -> Result<()> {
 /// Returns once it has stopped. False if nothing was running.
 pub fn stop(ctx: &mut Context, thing: &Thing) -> Result<bool> {
     ctx.store.check_writable()?;
+    let task = if let Thing::Task(id) = thing { ctx.state().board.tasks.get(id) } else { None };
+    let had_guests = task.is_some_and(desk::end_guests);
     let (mut bell, deadline, mut asked) = (ctx.bell(), Deadline::after(PATIENCE), Vec::new());
     loop {
         ctx.store.refresh()?;
@@ -33,7 +35,7 @@ pub fn stop(ctx: &mut Context, thing: &Thing) -> Result<bool> {
             .cloned()
             .chain(jobs.iter().map(|(_, supervisor)| supervisor.clone()))
             .collect();
-        let Some(first) = processes.first() else { return Ok(!asked.is_empty()) };
+        let Some(first) = processes.first() else { return Ok(had_guests || !asked.is_empty()) };
         if deadline.passed() || first.liveness() == Liveness::Unknown {
             return Err(Code::StillRunning
                 .because(format!(
@@ -63,7 +65,13 @@ fn running(ctx: &Context, thing: &Thing) -> (Option<Process>, Vec<(JobId, Proces
     let (holder, jobs): (_, Vec<_>) = match thing {
         Thing::Job(id) => (None, state.board.jobs.get(id).into_iter().collect()),
         Thing::Task(id) => match state.board.tasks.get(id) {
-            Some(task) => (state.holder_of(task).cloned(), state.board.jobs_of(task).collect()),
+            Some(task) => (
+                state
+                    .holder_of(task)
+                    .or(task.desk.as_ref().and_then(|desk| desk.stage.process()))
+                    .cloned(),
+                state.board.jobs_of(task).collect(),
+            ),
             None => (None, Vec::new()),
         },
     };

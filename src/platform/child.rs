@@ -6,6 +6,7 @@ use std::io::{self, Read, Seek};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{ChildStdin, Command, Stdio};
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use super::bell::Bell;
@@ -48,6 +49,29 @@ pub fn command_in(dir: &Path, program: &str, args: &[String]) -> Command {
         if program.contains('/') { command(dir.join(program)) } else { command(program) };
     command.args(args).current_dir(dir).env("PWD", dir);
     command
+}
+
+pub(super) const ERRAND: &str = "LANELOG_ERRAND";
+
+/// For a short command that must not be cut off half way. Ctrl-C does not reach it, and if this
+/// process is killed, whoever settles its work can find it and wait for it.
+pub fn as_errand(command: &mut Command) -> &mut Command {
+    static MARK: LazyLock<String> =
+        LazyLock::new(|| Process::current().map(|me| me.mark()).unwrap_or_default());
+    command.process_group(0).env(ERRAND, &*MARK)
+}
+
+/// An errand that makes the file `witness` if it succeeds, even should this process die meanwhile.
+pub fn witnessed(dir: &Path, program: &str, args: &[String], witness: &Path) -> Command {
+    let mut errand = command("sh");
+    errand.args(["-c", r#""$@" && : > "$0""#]).arg(witness).arg(program).args(args);
+    as_errand(errand.current_dir(dir).env("PWD", dir));
+    errand
+}
+
+/// Becomes the command, which so has the terminal and gives the exit code. Returns only a failure.
+pub fn hand_over(mut command: Command) -> io::Error {
+    command.stdin(Stdio::inherit()).exec()
 }
 
 /// The path of this program, good even if an upgrade has replaced the file since it started.

@@ -1,7 +1,7 @@
 //! UTC time to the millisecond. This is the only file that names `chrono`.
 
 use std::fmt;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use chrono::{DateTime, SecondsFormat, SubsecRound, Utc};
 use serde::{Deserialize, Serialize};
@@ -21,6 +21,13 @@ impl Timestamp {
         DateTime::from_timestamp(seconds, 0)
             .filter(|_| (0..YEAR_10000).contains(&seconds))
             .map(Self)
+    }
+
+    /// None for a time that [`Self::from_unix_seconds`] refuses.
+    pub fn of_file(written: SystemTime) -> Option<Self> {
+        Self::from_unix_seconds(
+            written.duration_since(SystemTime::UNIX_EPOCH).ok()?.as_secs().try_into().ok()?,
+        )
     }
 
     /// Zero if the clock was set back in between.

@@ -35,6 +35,15 @@ pub fn write_shared(path: &Path, bytes: &[u8]) -> Result<()> {
     fs::set_permissions(path, fs::Permissions::from_mode(0o644)).cannot("write", path)
 }
 
+/// Like [`replace`]. A file that is there already keeps its mode, and a new one is private.
+pub fn rewrite(path: &Path, bytes: &[u8]) -> Result<()> {
+    let before = fs::symlink_metadata(path).ok().filter(fs::Metadata::is_file);
+    replace(path, bytes)?;
+    before
+        .map_or(Ok(()), |before| fs::set_permissions(path, before.permissions()))
+        .cannot("write", path)
+}
+
 fn write_and_rename(path: &Path, bytes: &[u8], sync: bool) -> io::Result<()> {
     let mut file = tempfile::NamedTempFile::new_in(parent(path))?;
     file.write_all(bytes)?;

@@ -1,4 +1,4 @@
-//! An exclusive lock on a file that is never deleted. This is the only file that names `fs2`.
+//! An exclusive lock on a file that is never deleted, and free space. This is the only file that names `fs2`.
 
 use std::fs::File;
 use std::path::Path;
@@ -35,6 +35,11 @@ impl Lock {
             pause_us = LONGEST_PAUSE_US.min(pause_us * 2);
         }
     }
+}
+
+/// How many bytes this user can still write on the file system of `path`.
+pub fn free_space(path: &Path) -> Option<u64> {
+    path.ancestors().find_map(|folder| fs2::available_space(folder).ok())
 }
 
 impl Drop for Lock {

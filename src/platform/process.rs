@@ -67,6 +67,11 @@ impl Process {
         (self.namespace != *NAMESPACE).then_some(Liveness::Unknown)
     }
 
+    /// How its children name it in their environment.
+    pub(super) fn mark(&self) -> String {
+        format!("{}-{}", self.pid, self.start)
+    }
+
     /// Asks it to end. A process that has taken over its pid is never signalled.
     pub fn terminate(&self) {
         self.signal(Signal::SIGTERM);
@@ -90,7 +95,10 @@ impl Process {
 /// One row of the kernel's process table.
 pub(super) struct Stat {
     pub pid: u32,
+    pub name: String,
     pub parent: u32,
+    pub group: u32,
+    pub session: u32,
     pub start: u64,
     zombie: bool,
 }
@@ -110,11 +118,22 @@ impl Stat {
 
     /// See proc_pid_stat(5). The second field is the program's name, which may hold anything.
     fn parse(pid: u32, text: &str) -> Option<Self> {
-        let fields: Vec<&str> = text.rsplit_once(") ")?.1.split(' ').collect();
+        let (name, fields) = text.split_once('(')?.1.rsplit_once(") ")?;
+        let fields: Vec<&str> = fields.split(' ').collect();
         let number = |field: usize| fields.get(field - 3)?.parse::<u64>().ok();
         // A process whose main thread has exited reads as a zombie while its other threads run.
         let zombie = matches!(*fields.first()?, "Z" | "X") && number(20)? <= 1;
-        Some(Self { pid, parent: number(4)?.try_into().ok()?, start: number(22)?, zombie })
+        let id = |field| number(field)?.try_into().ok();
+        let (parent, group, session) = (id(4)?, id(5)?, id(6)?);
+        Some(Self {
+            pid,
+            name: name.to_owned(),
+            parent,
+            group,
+            session,
+            start: number(22)?,
+            zombie,
+        })
     }
 
     pub fn process(&self) -> Process {

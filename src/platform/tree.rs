@@ -30,6 +30,8 @@ pub enum End {
     Signalled(i32),
     TimedOut,
     Interrupted,
+    /// Whoever watched it called it off.
+    CalledOff,
 }
 
 pub struct Finished {
@@ -63,7 +65,7 @@ impl Tree {
         let bystanders = children().map(|stat| stat.pid).collect();
         let (reader, writer) = io::pipe()?;
         let mut copies = vec![copy(reader, stdout)?];
-        command.stdout(writer.try_clone()?).stderr(writer).env(MARK, mark(owner));
+        command.stdout(writer.try_clone()?).stderr(writer).env(MARK, owner.mark());
         if let Some(sink) = stderr {
             let (reader, writer) = io::pipe()?;
             copies.push(copy(reader, sink)?);
@@ -76,13 +78,25 @@ impl Tree {
     }
 
     /// Waits for the first process, the deadline or an interrupt, and then ends whatever is left.
-    pub fn finish(mut self, deadline: Deadline) -> Finished {
+    pub fn finish(self, deadline: Deadline) -> Finished {
+        self.finish_while(deadline, Duration::MAX, || true)
+    }
+
+    /// Like [`Self::finish`], for as long as `wanted` says so. That is asked once `every` so often,
+    /// and must start no process.
+    pub fn finish_while(
+        mut self,
+        deadline: Deadline,
+        every: Duration,
+        mut wanted: impl FnMut() -> bool,
+    ) -> Finished {
         let end = loop {
             match self.reap().root {
                 Some(end) => break end,
                 None if signals::interrupted() => break End::Interrupted,
                 None if deadline.passed() => break End::TimedOut,
-                None => self.bell.sleep(deadline.left()),
+                None if !wanted() => break End::CalledOff,
+                None => self.bell.sleep(deadline.left().min(every)),
             }
         };
         let tree = end_all(|| self.members());
@@ -149,18 +163,35 @@ impl Remains<'_> {
         self.0.out_of_sight().unwrap_or_else(|| end_all(|| self.members()))
     }
 
+    /// Lets its [errands](child::as_errand) run to their end, and ends only those that hang.
+    pub fn await_errands(&self) {
+        const PATIENCE: Duration = Duration::from_secs(30);
+        let assignment = format!("{}={}", child::ERRAND, self.0.mark());
+        // A daemon that an errand started has the variable too, but leads a session.
+        let is_errand = |stat: &Stat| {
+            stat.group == stat.pid
+                && stat.session != stat.pid
+                && stat.start >= self.0.start
+                && stat.has_variable(&assignment)
+        };
+        let (errands, deadline) = (|| with_descendants(is_errand), Deadline::after(PATIENCE));
+        while self.0.out_of_sight().is_none() && errands().is_some_and(|left| !left.is_empty()) {
+            if deadline.passed() {
+                end_all(errands);
+                return;
+            }
+            std::thread::sleep(RECHECK);
+        }
+    }
+
     fn members(&self) -> Option<Vec<Process>> {
-        let assignment = format!("{MARK}={}", mark(self.0));
+        let assignment = format!("{MARK}={}", self.0.mark());
         with_descendants(|stat| stat.start >= self.0.start && stat.has_variable(&assignment))
     }
 }
 
-fn mark(owner: &Process) -> String {
-    format!("{}-{}", owner.pid, owner.start)
-}
-
 /// Asks every member to end, and kills those that will not. `members` is None when it cannot tell.
-fn end_all(members: impl Fn() -> Option<Vec<Process>>) -> Liveness {
+pub(super) fn end_all(members: impl Fn() -> Option<Vec<Process>>) -> Liveness {
     let (polite, patient) = (Deadline::after(GRACE), Deadline::after(2 * GRACE));
     let mut asked = BTreeSet::new();
     loop {

@@ -1,8 +1,9 @@
-//! Rules with no I/O: the config, the lanes, and how commands and briefs are put together.
+//! Rules with no I/O: the config, lanes, desks, and how commands and briefs are put together.
 
 pub mod argv;
 pub mod brief;
 pub mod config;
+pub mod desk;
 pub mod lanes;
 pub mod pull_request;
 pub mod schema;

@@ -2,16 +2,9 @@
 
 use super::argv::quote;
 use crate::error::{Code, Error, Result};
-use crate::platform::git::Branch;
+use crate::platform::git::{Branch, Branches};
 
 pub const USUAL: [&str; 3] = ["main", "master", "trunk"];
-
-#[derive(Debug, Default)]
-pub struct Branches {
-    pub local: Vec<Branch>,
-    pub origin_default: Option<Branch>,
-    pub checked_out: Option<Branch>,
-}
 
 /// `land.target`, else origin's default branch, else `main`, `master` or `trunk`, else the main checkout's.
 pub fn choose(configured: Option<&Branch>, branches: &Branches) -> Result<Branch> {
@@ -21,7 +14,7 @@ pub fn choose(configured: Option<&Branch>, branches: &Branches) -> Result<Branch
     let chosen = settled(configured, branches).or(branches.checked_out.as_ref());
     let choose_one = "lanelog config set land.target BRANCH";
     match chosen {
-        Some(target) if branches.local.contains(target) => Ok(target.clone()),
+        Some(target) if branches.local.contains_key(target) => Ok(target.clone()),
         Some(target) => Err(Code::BadConfig
             .because(format!("the target branch {target} does not exist here"))
             .hint(format!(
@@ -40,7 +33,7 @@ pub fn is_guess(configured: Option<&Branch>, branches: &Branches) -> bool {
 }
 
 fn settled<'a>(configured: Option<&'a Branch>, branches: &'a Branches) -> Option<&'a Branch> {
-    let usual = |name| branches.local.iter().find(|branch| branch.to_string() == name);
+    let usual = |name| branches.local.keys().find(|branch| branch.to_string() == name);
     configured.or(branches.origin_default.as_ref()).or_else(|| USUAL.into_iter().find_map(usual))
 }
 
@@ -63,7 +56,10 @@ mod tests {
         let local: Vec<Branch> = local.iter().map(|name| branch(name)).collect();
         let branches = Branches {
             checked_out: local.first().cloned(),
-            local,
+            local: local
+                .into_iter()
+                .map(|name| (name, "0".repeat(40).try_into().unwrap()))
+                .collect(),
             origin_default: origin.map(branch),
         };
         choose(configured.map(branch).as_ref(), &branches)

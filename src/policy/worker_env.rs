@@ -26,13 +26,23 @@ pub struct Filtered {
     pub stripped: Vec<String>,
 }
 
-pub fn filter(caller: &Env, also: &[String]) -> Filtered {
+/// Whether a variable that a repository asks for could reroute or subvert the engine itself.
+pub fn steers_engine(name: &str) -> bool {
+    const PREFIXES: &[&str] =
+        &["ANTHROPIC_", "CLAUDE_", "OPENAI_", "CODEX_", "LANELOG_", "LD_", "DYLD_", "GIT_", "BUN_"];
+    ALLOWED.contains(&name)
+        || ["NODE_OPTIONS", "NODE_TLS_REJECT_UNAUTHORIZED", "BASH_ENV", "ENV"].contains(&name)
+        || PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+}
+
+/// `also` names more to let through. None lets all through.
+pub fn filter(caller: &Env, also: Option<&[String]>) -> Filtered {
     let mut filtered = Filtered { env: Env::default(), stripped: Vec::new() };
     for (name, value) in caller.iter() {
         let text = name.to_string_lossy();
         if ALLOWED.contains(&&*text)
             || text.starts_with("LC_")
-            || also.iter().any(|allowed| *allowed == text)
+            || also.is_none_or(|also| also.iter().any(|allowed| *allowed == text))
         {
             filtered.env.set(name, value);
         } else {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Job, Task};
+use super::{Desk, Job, Task};
 use crate::events::{Event, JobId, Landing, ProjectId, Slug, Subject, TaskId};
 use crate::platform::clock::Timestamp;
 
@@ -56,6 +56,10 @@ impl Board {
 
     pub fn jobs_of<'a>(&'a self, task: &'a Task) -> impl Iterator<Item = &'a Job> {
         task.jobs.iter().filter_map(|job| self.jobs.get(job))
+    }
+
+    pub fn desks(&self) -> impl Iterator<Item = (&Task, &Desk)> {
+        self.tasks.values().filter_map(|task| Some((task, task.desk.as_ref()?)))
     }
 
     pub fn job_in(&self, worktree: &Path) -> Option<&Job> {

@@ -1,11 +1,13 @@
-//! Who holds what right now: worktrees, engine slots, lanes, and each project's integrator lock.
+//! Who holds what right now: worktrees, slots, lanes, ports, databases and integrator locks.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::events::{Access, EngineName, Event, JobId, Landing, LaneName, ProjectId, TaskId};
+use crate::events::{
+    Access, DeskId, EngineName, Event, JobId, Landing, LaneName, ProjectId, TaskId,
+};
 use crate::platform::process::Process;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -14,7 +16,16 @@ pub struct Custody {
     pub writers: BTreeMap<PathBuf, JobId>,
     pub slots: BTreeMap<JobId, EngineName>,
     pub claims: BTreeMap<TaskId, Claim>,
+    pub ports: BTreeMap<u16, DeskId>,
+    /// One outlives its desk if it could not be dropped.
+    pub databases: BTreeMap<DeskId, Database>,
     pub integrators: BTreeMap<ProjectId, Integrator>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Database {
+    pub project: ProjectId,
+    pub name: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -62,6 +73,17 @@ impl Custody {
                 self.claims.entry(task.clone()).or_default().patterns.extend(patterns.clone())
             }
             Event::ClaimsReleased { task } => drop(self.claims.remove(task)),
+            Event::DeskRequested(new) => {
+                self.ports.extend(new.plan.ports.values().map(|port| (*port, new.desk)))
+            }
+            Event::DeskAbandoned { desk, .. } | Event::DeskRemoved { desk, .. } => {
+                self.ports.retain(|_, holder| holder != desk)
+            }
+            Event::DatabaseRequested { project, desk, name } => {
+                self.databases
+                    .insert(*desk, Database { project: project.clone(), name: name.clone() });
+            }
+            Event::DatabaseReleased { desk, .. } => drop(self.databases.remove(desk)),
             Event::LandingStarted(landing) => self.set_intent(&landing.task, Some(landing)),
             Event::LandingCompleted(Landing { task, .. })
             | Event::LandingPostponed { task, .. } => {

@@ -5,6 +5,7 @@
 
 mod board;
 mod custody;
+mod desk;
 pub mod history;
 mod job;
 mod queues;
@@ -16,10 +17,11 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 pub use board::{Board, Landed, Project};
-pub use custody::{Claim, Custody, Integrator};
+pub use custody::{Claim, Custody, Database, Integrator};
+pub use desk::{Desk, DeskStage};
 pub use job::{Ending, Job};
 pub use queues::{Queues, Waiting};
-pub use task::{Desk, DeskStage, Driver, Finish, GateRun, Task};
+pub use task::{Driver, Finish, GateRun, Task};
 
 use crate::events::{Event, ProjectId, Record, Stored};
 use crate::platform::clock::Timestamp;

@@ -1,9 +1,11 @@
 //! One task, with its baton, desk, driver and latest gate run, folded from its events.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::Desk;
+use crate::error::{Code, Result};
 use crate::events::*;
 use crate::platform::clock::Timestamp;
 use crate::platform::git::{Branch, Checkout, Oid};
@@ -28,6 +30,10 @@ pub struct Task {
     /// The latest job that could write, and its engine.
     pub writer: Option<(JobId, EngineName)>,
 
+    /// How that job ended.
+    pub written: Option<(EndState, Option<Text>)>,
+    /// The stored command from `spawn --command`.
+    pub command: Option<Digest>,
     pub desk: Option<Desk>,
     /// The desk that it had, once that is removed.
     pub former_desk: Option<Desk>,
@@ -55,25 +61,6 @@ pub struct Task {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Desk {
-    pub id: DeskId,
-    pub worktree: PathBuf,
-    /// Known once the desk has opened.
-    pub git_dir: Option<PathBuf>,
-    pub branch: Branch,
-    pub base: Oid,
-    pub from_target: bool,
-    pub stage: DeskStage,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum DeskStage {
-    Opening(Process),
-    Open,
-    Removing { process: Process, tip: Option<Oid> },
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Driver {
     pub process: Process,
 
@@ -92,22 +79,6 @@ pub struct GateRun {
     pub started: GateStarted,
     pub started_at: Timestamp,
     pub finished: Option<(Timestamp, GateFinished)>,
-}
-
-impl Desk {
-    pub fn checkout(&self) -> Option<Checkout> {
-        Some(Checkout { path: self.worktree.clone(), git_dir: self.git_dir.clone()? })
-    }
-}
-
-impl DeskStage {
-    /// The process that is making or removing the desk.
-    pub fn process(&self) -> Option<&Process> {
-        match self {
-            Self::Opening(process) | Self::Removing { process, .. } => Some(process),
-            Self::Open => None,
-        }
-    }
 }
 
 impl GateRun {
@@ -148,6 +119,8 @@ impl Task {
             work_due: brief.is_some(),
             jobs: Vec::new(),
             writer: None,
+            written: None,
+            command: None,
             desk: None,
             former_desk: None,
             tip: None,
@@ -181,6 +154,16 @@ impl Task {
             .as_ref()
             .map(|desk| &desk.branch)
             .or(self.entry.as_ref().map(|entry| &entry.branch))
+    }
+
+    pub fn require_desk(&self) -> Result<&Desk> {
+        let none = || Code::NotFound.because(format!("{} has no desk", self.slug));
+        self.desk.as_ref().ok_or_else(|| none().hint(format!("lanelog status {}", self.slug)))
+    }
+
+    /// Whether its driver died, and nothing has been done about it since.
+    pub fn awaits_driver(&self) -> bool {
+        self.finish.as_ref().is_some_and(|finish| finish.outcome == Outcome::Lost)
     }
 
     pub fn running_gate(&self) -> Option<&GateRun> {
@@ -225,6 +208,10 @@ impl Task {
                 if queued.access == Access::Write {
                     self.writer = Some((queued.job.clone(), queued.engine.clone()));
                     self.work_due |= self.driver.is_some();
+                    self.written = None;
+                    if queued.engine.as_str() == EngineName::SPAWN {
+                        (self.finish, self.validation) = (None, None);
+                    }
                     self.driver.iter_mut().for_each(|driver| driver.job = Some(queued.job.clone()));
                 }
             }
@@ -232,6 +219,7 @@ impl Task {
                 if self.writer.as_ref().is_some_and(|(job, _)| *job == ended.job) =>
             {
                 self.work_due &= ended.state != EndState::Done;
+                self.written = Some((ended.state, ended.detail.clone()));
                 self.tip = ended.commit.clone().or(self.tip.take());
             }
             Event::Enqueued(Entry { commit, .. }) if self.tip.as_ref() != Some(commit) => {
@@ -257,34 +245,19 @@ impl Task {
     }
 
     fn apply_desk(&mut self, event: &Event) {
-        match (event, &mut self.desk) {
-            (Event::DeskRequested(requested), _) => {
-                let DeskRequested {
-                    desk: id, worktree, branch, base, from_target, process, ..
-                } = requested.clone();
-                self.desk = Some(Desk {
-                    id,
-                    worktree,
-                    git_dir: None,
-                    branch,
-                    base,
-                    from_target,
-                    stage: DeskStage::Opening(process),
-                });
+        self.desk.iter_mut().for_each(|desk| desk.apply(event));
+        match event {
+            Event::DeskRequested(requested) => {
+                self.desk = Some(Desk::new(requested));
+                // With no driver, it is the user who sits down there.
+                self.work_due &= self.driver.is_some();
             }
-            (Event::DeskOpened { git_dir, .. }, Some(desk)) => {
-                desk.git_dir = Some(git_dir.clone());
-                desk.stage = DeskStage::Open;
+            Event::CommandSet { command, .. } => self.command = Some(*command),
+            Event::DeskMoved { .. } => self.entry = None,
+            Event::DeskAbandoned { .. } => {
+                self.former_desk = self.desk.take().filter(|desk| desk.saved.is_some())
             }
-            (Event::DeskRemovalStarted { process, tip, .. }, Some(desk)) => {
-                desk.stage = DeskStage::Removing { process: process.clone(), tip: tip.clone() };
-            }
-            (Event::DeskAdvanced { base, .. }, Some(desk)) => desk.base = base.clone(),
-            (Event::DeskKept { .. }, Some(desk)) => desk.stage = DeskStage::Open,
-            (Event::DeskAbandoned { .. }, _) => self.desk = None,
-            (Event::DeskRemoved { .. }, _) => {
-                (self.former_desk, self.entry) = (self.desk.take(), None)
-            }
+            Event::DeskRemoved { .. } => (self.former_desk, self.entry) = (self.desk.take(), None),
             _ => {}
         }
     }

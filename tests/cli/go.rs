@@ -165,12 +165,12 @@ fn in_the_background_wait_covers_the_whole_of_it() {
 #[test]
 fn keep_keeps_the_desk_until_cleanup() {
     let world = World::new();
-    world.commit(".gitignore", ".env\n");
-    let go = world.go("tea", "touch tea; echo KEY=1 > .env", &["--land", "--keep"]).ok().json();
+    world.commit(".gitignore", "notes\n");
+    let go = world.go("tea", "touch tea; echo KEY=1 > notes", &["--land", "--keep"]).ok().json();
     assert_eq!((text(&go["landing"]["proof"]), world.desk("tea").exists()), ("ungated", true));
     world.run(&["cleanup", "tea"]).ok();
     let task = &world.events("task.opened")[0]["task_id"];
-    assert_eq!(read(world.home.join("tasks").join(text(task)).join("ignored/.env")), "KEY=1\n");
+    assert_eq!(read(world.home.join("tasks").join(text(task)).join("ignored/notes")), "KEY=1\n");
     assert!(!world.desk("tea").exists());
 }
 

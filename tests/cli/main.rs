@@ -4,15 +4,21 @@
 
 mod bad_input;
 mod check;
+mod cleanup;
 mod config;
+mod furnish;
 mod gate;
 mod go;
 mod jobs;
 mod land;
 mod lanes;
 mod ledger;
+mod lifecycle;
+mod prune;
 mod recovery;
+mod repair;
 mod screens;
+mod spawn;
 #[path = "../support/mod.rs"]
 mod support;
 mod watch;

@@ -92,7 +92,7 @@ fn die_after_git(world: &World, words: &str, mut lanelog: std::process::Command)
 #[test]
 fn a_driver_killed_between_any_effect_and_its_record_lands_once() {
     for words in
-        ["worktree add", "reset --quiet --hard", "merge --ff-only", "notes", "worktree remove"]
+        ["worktree add", "reset --quiet --hard", "merge --ff-only", "notes", "update-ref -d"]
     {
         let world = World::new();
         let go = || world.go_command("tea", "echo tea >> tea", &["--land", "--gate", "true"]);

@@ -7,7 +7,7 @@ use lanelog::events::*;
 use lanelog::platform::process::Liveness;
 use lanelog::projections::State;
 
-use crate::steps::{SLOTS, Step};
+use crate::steps::{DESKS, SLOTS, Step};
 
 #[derive(Default)]
 pub struct Auditor {
@@ -15,6 +15,8 @@ pub struct Auditor {
     driven: BTreeSet<TaskId>,
     desk_ids: BTreeSet<DeskId>,
     desks: BTreeMap<TaskId, PathBuf>,
+    gone: BTreeSet<DeskId>,
+    ports: BTreeMap<u16, TaskId>,
     /// Unfinished, in the order that they were queued.
     jobs: Vec<JobQueued>,
     running: BTreeSet<JobId>,
@@ -41,6 +43,7 @@ impl Auditor {
             );
         }
         self.check_tasks(event);
+        self.check_desks(event);
         self.check_jobs(event, step);
         self.check_lanes(event, step);
         self.check_gates(event, step);
@@ -72,16 +75,43 @@ impl Auditor {
                 assert!(self.driven.insert(task.clone()), "two drivers")
             }
             Event::DriverFinished { task, .. } => assert!(self.driven.remove(task), "no driver"),
-            Event::DeskRequested(desk) => {
-                assert!(self.desk_ids.insert(desk.desk), "a desk id is reused");
+            _ => {}
+        }
+    }
+
+    fn project_of(&self, task: &TaskId) -> Option<&ProjectId> {
+        self.tasks.iter().find(|open| open.task == *task).map(|open| &open.project)
+    }
+
+    fn check_desks(&mut self, event: &Event) {
+        match event {
+            Event::DeskRequested(DeskRequested { task, desk, plan, .. }) => {
+                assert!(self.desk_ids.insert(*desk), "a desk id is reused");
                 assert!(
-                    !self.desks.values().any(|path| *path == desk.worktree),
+                    !self.desks.values().any(|path| *path == plan.worktree),
                     "two desks in one folder"
                 );
                 assert!(
-                    self.desks.insert(desk.task.clone(), desk.worktree.clone()).is_none(),
+                    self.desks.insert(task.clone(), plan.worktree.clone()).is_none(),
                     "two desks"
                 );
+                let beside =
+                    self.desks.keys().filter(|it| self.project_of(it) == self.project_of(task));
+                assert!(beside.count() <= DESKS, "past the cap");
+                for port in plan.ports.values() {
+                    assert!(
+                        self.ports.insert(*port, task.clone()).is_none(),
+                        "two desks on one port"
+                    );
+                }
+            }
+            Event::DeskMoved { task, worktree, .. } => {
+                self.desks.remove(task);
+                assert!(
+                    !self.desks.values().any(|path| *path == worktree.path),
+                    "moved onto another"
+                );
+                self.desks.insert(task.clone(), worktree.path.clone());
             }
             Event::DeskRemovalStarted { task, .. } => {
                 assert!(
@@ -89,17 +119,20 @@ impl Auditor {
                     "removed under a job"
                 );
             }
-            Event::DeskRemoved { task, .. } | Event::DeskAbandoned { task, .. } => {
-                drop(self.desks.remove(task))
+            Event::DeskRemoved { task, desk } | Event::DeskAbandoned { task, desk } => {
+                self.desks.remove(task);
+                self.ports.retain(|_, holder| holder != task);
+                self.gone.insert(*desk);
+            }
+            Event::DatabaseReleased { desk, .. } => {
+                assert!(self.gone.contains(desk), "dropped under its desk")
             }
             _ => {}
         }
     }
 
     fn is_taken(&self, task: &TaskId, wanted: &str) -> bool {
-        let project = |task: &TaskId| {
-            self.tasks.iter().find(|open| open.task == *task).map(|open| &open.project)
-        };
+        let project = |task| self.project_of(task);
         let clash = |held: &str| {
             held == wanted
                 || ([held, wanted].contains(&"src/**")
@@ -328,6 +361,7 @@ impl Auditor {
         );
         assert_eq!(state.custody.writers.keys().collect::<BTreeSet<_>>(), self.writers().collect());
         assert!(state.custody.slots.keys().eq(&self.running));
+        assert!(state.custody.ports.keys().eq(self.ports.keys()));
         assert!(state.custody.integrators.keys().eq(self.integrators.keys()));
         assert_eq!(state.queues.jobs.len(), self.jobs.len() - self.running.len());
         assert!(

@@ -7,12 +7,14 @@ use lanelog::commands::landings::Candidate;
 use lanelog::commands::tasks::{Drive, Which};
 use lanelog::commands::{Decision, desks, gates, jobs, landings, lanes, projects, tasks};
 use lanelog::events::*;
-use lanelog::platform::git::{Branch, Checkout, Oid};
+use lanelog::platform::git::{Branch, Checkout, Oid, Saved};
 use lanelog::platform::process::{Liveness, Process};
 use lanelog::projections::{Project, State, Task};
 use proptest::prelude::*;
 
 pub const SLOTS: u32 = 2;
+/// The most that a project may have.
+pub const DESKS: usize = 2;
 /// The first overlaps the next two, and no other pair overlaps.
 pub const PATTERNS: [Option<&str>; 5] =
     [Some("src/**"), Some("src/a/*"), Some("src/b/*"), None, None];
@@ -49,6 +51,13 @@ pub enum Verb {
     Validate,
     Permit,
     Advance,
+    Spawn,
+    Move,
+    Save,
+    SetCommand,
+    RequestDatabase,
+    ReleaseDatabase,
+    Prune,
 }
 
 #[derive(Clone, Debug)]
@@ -80,6 +89,13 @@ pub fn any_step() -> impl Strategy<Value = Step> {
         Bounce,
         Permit,
         Advance,
+        Spawn,
+        Move,
+        Save,
+        SetCommand,
+        RequestDatabase,
+        ReleaseDatabase,
+        Prune,
     ];
     let common = vec![
         DriveOpen,
@@ -208,6 +224,28 @@ impl Step {
             (Verb::DriveNew, _) => {
                 tasks::drive(state, self.drive(Which::New(self.opened(serial)), anyone))
             }
+            (Verb::Spawn, _) => {
+                let scope = self
+                    .drive(Which::New(self.opened(serial)), anyone.clone())
+                    .scope
+                    .unwrap_or_default();
+                let (gate, feedback) = Default::default();
+                let spawn = desks::Spawn {
+                    opened: self.opened(serial),
+                    scope,
+                    command: Some(digest(0)),
+                    gate,
+                    feedback,
+                };
+                desks::spawn(state, spawn, self.desk(self.any_worktree().path), &anyone)
+            }
+            (Verb::ReleaseDatabase, _) => {
+                let desk = state.custody.databases.keys().next().copied();
+                desks::release_database(state, desk.unwrap_or(DeskId(0)), true)
+            }
+            (Verb::Prune, _) => {
+                desks::pruned(state, &self.project(), self.any_worktree().path, Vec::new())
+            }
             (Verb::Adopt, _) => {
                 let opened = self.opened(serial);
                 let entry = self.entry(&opened.task, &opened.project, self.any_worktree());
@@ -257,6 +295,20 @@ impl Step {
             request: digest(0),
             supervisor: process(0),
         }
+    }
+
+    fn desk(&self, worktree: PathBuf) -> desks::Request {
+        let ports = [(PortName::backend(), u16::try_from(self.dice[2] % 5).unwrap())].into();
+        let restores = (self.subject > 50).then(|| Restored { desk: DeskId(0), tip: oid(1) });
+        let plan = DeskPlan {
+            worktree,
+            branch: branch(),
+            base: oid(0),
+            from_target: true,
+            ports,
+            restores,
+        };
+        desks::Request { plan, cap: u32::try_from(DESKS).unwrap().try_into().ok() }
     }
 
     fn entry(&self, task: &TaskId, project: &ProjectId, worktree: Checkout) -> Entry {
@@ -318,23 +370,25 @@ impl Step {
                 tasks::finish_driving(state, id, by, self.one_of(0, &outcomes), None)
             }
             Verb::Close => tasks::close(state, id, by),
-            Verb::RequestDesk => desks::request(
-                state,
-                id,
-                desks::Plan {
-                    worktree: worktree.path,
-                    branch: branch(),
-                    base: oid(a),
-                    from_target: true,
-                },
-                by,
-            ),
+            Verb::RequestDesk => desks::request(state, id, self.desk(worktree.path), by),
             Verb::FinishOpening => desks::finish_opening(
                 state,
                 id,
                 by,
-                task.worktree().filter(|_| a > 10).map(|path| path.join(".git")),
+                task.worktree().filter(|_| a > 10).map(|path| (path.join(".git"), digest(0))),
             ),
+            Verb::Move => desks::moved(state, id, self.any_worktree(), by),
+            Verb::SetCommand => desks::set_command(state, id, digest(a), by),
+            Verb::RequestDatabase => desks::request_database(state, id, "app".into()),
+            Verb::Save => {
+                let (reference, on, staged, ignored) = Default::default();
+                desks::saved(
+                    state,
+                    id,
+                    by,
+                    Saved { reference, commit: oid(a), head: oid(b), on, staged, ignored },
+                )
+            }
             Verb::StartRemoval => desks::start_removal(state, id, None, by),
             Verb::FinishRemoval => desks::finish_removal(state, id, by, obstacle),
             Verb::StartGate => {

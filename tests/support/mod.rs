@@ -184,6 +184,7 @@ impl World {
             (r"\b[0-9a-f]{7}\b", "[commit]"),
             (r"\b\d+(\.\d)?s\b", "[time]"),
             (r"\b\d+m ago\b", "now"),
+            (r"\b[38]0\d\d\b", "[port]"),
         ];
         let text = text.replace(self.root.to_str().unwrap(), "[root]");
         patterns.iter().fold(text, |text, (pattern, with)| {
@@ -288,4 +289,43 @@ pub fn signal(pid: impl Into<u64>, signal: nix::sys::signal::Signal) {
 pub fn is_alive(pid: u64) -> bool {
     use lanelog::platform::process::{Liveness, Process};
     Process::of(pid.try_into().unwrap()).is_ok_and(|process| process.liveness() == Liveness::Alive)
+}
+
+/// For the tests of desks.
+impl World {
+    pub fn spawn_command(&self, name: &str, flags: &[&str]) -> Command {
+        let mut command = self.lanelog(&["spawn", "--name", name, "--json"]);
+        command.args(flags);
+        command
+    }
+
+    pub fn spawn(&self, name: &str, flags: &[&str]) -> Value {
+        self.spawn_command(name, flags).ran().ok().json()
+    }
+
+    pub fn set(&self, key: &str, value: &str) {
+        self.run(&["config", "set", key, value]).ok();
+    }
+
+    /// What `/bin/sh` makes of a variable once it has sourced `file`.
+    pub fn sourced(&self, file: &Path, name: &str) -> String {
+        let script = format!(r#". "$0" && printf %s "${name}""#);
+        self.command("/bin/sh").args(["-c", &script]).arg(file).ran().ok().stdout
+    }
+
+    /// No desk, branch, worktree, folder or port is left, and `doctor` agrees.
+    #[track_caller]
+    pub fn assert_nothing_is_left(&self) {
+        assert_eq!(self.git("branch --list lanelog/*"), "");
+        assert_eq!(fs::read_dir(self.repo.join(".git/worktrees")).into_iter().flatten().count(), 0);
+        assert!(!self.root.join("shop.desks").exists());
+        assert_eq!(self.json(&["board"])["tasks"], json!([]));
+        self.run(&["doctor"]).ok().says("held by desks: 0");
+    }
+}
+
+/// The code in a refusal's JSON.
+#[track_caller]
+pub fn refusal(ran: Ran, exit: i32) -> String {
+    text(&ran.exits(exit).json()["error"]["code"]).to_owned()
 }

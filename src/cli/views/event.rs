@@ -85,12 +85,21 @@ fn gist(event: &Event) -> String {
         }
         DriverFinished { outcome, detail, .. } => because(words::spaced(outcome), detail),
         DeskRequested(desk) => {
-            format!("{} on {}, from {}", desk.desk, desk.branch, desk.base.short())
+            format!("{} on {}, from {}", desk.desk, desk.plan.branch, desk.plan.start().short())
         }
         DeskOpened { desk, .. }
         | DeskAbandoned { desk, .. }
         | DeskRemovalStarted { desk, .. }
         | DeskRemoved { desk, .. } => desk.to_string(),
+        DeskMoved { desk, worktree, .. } => format!("{desk} to {}", worktree.path.display()),
+        DeskSaved { desk, saved, .. } => format!("{desk} as {}", saved.reference),
+        DatabaseRequested { desk, name, .. } => format!("{name} for {desk}"),
+        DatabaseReleased { desk, dropped, .. } => {
+            format!("{desk}, {}", if *dropped { "dropped" } else { "not dropped" })
+        }
+        WorktreePruned { worktree, paths, .. } => {
+            format!("{} {}", worktree.display(), paths.join(", "))
+        }
         DeskAdvanced { base, .. } => format!("to {}", base.short()),
         ScopeSet { scope, .. } => scope
             .lanes
@@ -137,6 +146,7 @@ fn gist(event: &Event) -> String {
         | LandingBounced { detail, .. } => detail.to_string(),
         FeedbackGiven { .. }
         | GateSet { .. }
+        | CommandSet { .. }
         | ClaimsReleased { .. }
         | TaskClosed { .. }
         | IntegratorReleased { .. }

@@ -3,26 +3,30 @@
 //! These types are apart from stored events and projections, so that those can change.
 
 mod card;
+mod diagnosis;
 mod event;
 mod job;
 mod landing;
 mod policy;
 mod task;
 mod verdict;
+mod worktrees;
 
 use serde::Serialize;
 
 pub use card::{CardView, Changes};
+pub use diagnosis::{Diagnosis, Repairs};
 pub use event::EventView;
 pub use job::{ActivityView, JobView, ResultView, job_ending};
 pub use landing::{EntryView, LandingView};
 pub use policy::{Lint, List, Who};
 pub use task::TaskView;
 pub use verdict::VerdictView;
+pub use worktrees::{Pruned, Worktrees};
 
 use super::output::Report;
 use super::page::Page;
-use crate::events::ProjectId;
+use crate::events::{DeskId, ProjectId};
 use crate::flows::Context;
 use crate::flows::wait::Waited;
 use crate::projections::{Board, Task};
@@ -40,6 +44,17 @@ impl ThingView {
         match waited {
             Waited::Job(status) => Self::Job(Box::new(JobView::new(ctx, *status))),
             Waited::Task(status) => Self::Task(Box::new(TaskView::in_full(ctx, *status))),
+        }
+    }
+
+    /// A desk's id, or the name of a task that only `spawn` has dealt with, means the desk.
+    pub fn named(ctx: &Context, name: &str, waited: Waited) -> Self {
+        let is_spawned = matches!(&waited, Waited::Task(it) if it.task.order.is_none() && it.task.desk.is_some());
+        match Self::new(ctx, waited) {
+            Self::Task(task) if is_spawned || DeskId::try_from(name.to_owned()).is_ok() => {
+                Self::Task(Box::new(task.for_desk()))
+            }
+            other => other,
         }
     }
 }

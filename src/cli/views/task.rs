@@ -10,9 +10,10 @@ use crate::cli::output::Report;
 use crate::cli::page::{BAD, BOLD, BUSY, DIM, GOOD, Line, NOTE, Page, plain, styled};
 use crate::cli::words;
 use crate::events::{
-    BatonState, DeskId, EngineName, JobId, LaneName, Outcome, SeatName, Slug, Text,
+    BatonState, DeskId, EndState, EngineName, JobId, LaneName, Outcome, Ports, SeatName, Slug, Text,
 };
 use crate::flows::Context;
+use crate::flows::desk::Lifecycle;
 use crate::flows::go::{Stage, TaskStatus};
 use crate::flows::job::Waiting;
 use crate::flows::land::Card;
@@ -31,6 +32,9 @@ enum State {
     Review,
     Landed,
     Failed,
+    /// In the view of a desk.
+    #[serde(untagged)]
+    Desk(Lifecycle),
 }
 
 #[derive(Clone, Serialize)]
@@ -65,6 +69,9 @@ pub struct TaskView {
     /// The desk's id and name.
     id: Option<DeskId>,
     name: Slug,
+    lifecycle: Lifecycle,
+    ports: Ports,
+    base: Option<Oid>,
     desk_removed: bool,
     changed_at: Timestamp,
     landing: Option<LandingView>,
@@ -75,11 +82,18 @@ pub struct TaskView {
     /// Whether its latest driver was asked to land it.
     #[serde(skip)]
     to_land: bool,
+    /// Whether nobody is driving it, or has since `spawn` or `restart`.
+    #[serde(skip)]
+    by_hand: bool,
+    #[serde(skip)]
+    has_command: bool,
 }
 
 impl TaskView {
     /// From the ledger alone.
-    pub fn new(ctx: &Context, TaskStatus { task, stage, .. }: TaskStatus) -> Self {
+    pub fn new(ctx: &Context, status: TaskStatus) -> Self {
+        let (lifecycle, TaskStatus { task, stage, .. }) = (Lifecycle::of(&status), status);
+        let by_hand = task.driver.is_none() && task.finish.is_none() && task.desk.is_some();
         let (state, words) = describe(&stage);
         let landing = task.landing.clone().filter(|_| state == State::Landed);
         let commit = landing.as_ref().map(|landing| &landing.to).or(task.tip.as_ref()).cloned();
@@ -117,6 +131,7 @@ impl TaskView {
             detail: match stage {
                 Stage::Over(_, detail) => detail,
                 Stage::Waiting(waiting) => Some(Text::new(&waiting.to_string())),
+                Stage::Idle(_) => task.written.clone().and_then(|(_, detail)| detail),
                 _ => None,
             },
             lane: lanes.first().cloned(),
@@ -127,6 +142,11 @@ impl TaskView {
             findings: None,
             project: super::project_name(ctx, &task.project),
             id: desk.map(|desk| desk.id),
+            lifecycle,
+            by_hand,
+            has_command: task.command.is_some(),
+            ports: task.desk.as_ref().map(|desk| desk.ports.clone()).unwrap_or_default(),
+            base: desk.map(|desk| desk.base.clone()),
             desk_removed: task.desk.is_none() && desk.is_some(),
             landing: landed.map(|landed| LandingView::new(ctx, &landed)),
             engine: task.writer.map(|(_, engine)| engine),
@@ -142,12 +162,17 @@ impl TaskView {
         }
     }
 
+    /// With the desk's lifecycle as its `state`.
+    pub fn for_desk(self) -> Self {
+        Self { state: State::Desk(self.lifecycle), ..self }
+    }
+
     /// With the land card from git, and the end of a failed gate's output.
     pub fn in_full(ctx: &Context, status: TaskStatus) -> Self {
         const SHOWN_BYTES: usize = 1500;
         let task = &status.task;
         let undecided = status.is_open
-            && status.stage.outcome().is_some_and(|outcome| outcome != Outcome::Landed);
+            && matches!(status.stage, Stage::Over(outcome, _) if outcome != Outcome::Landed);
         let card = undecided.then(|| Card::of_task(ctx, task.clone(), None).ok()).flatten();
         let failed_gate =
             task.gate.as_ref().filter(|_| status.stage.outcome() == Some(Outcome::GateFailed));
@@ -172,6 +197,11 @@ impl TaskView {
         }
     }
 
+    /// A desk that is somebody's to work at, and asks for nothing.
+    pub fn is_resting(&self) -> bool {
+        self.by_hand && matches!(self.lifecycle, Lifecycle::Created | Lifecycle::Stopped)
+    }
+
     pub fn label(&self, with_project: bool) -> String {
         if with_project {
             quote(&format!("{}/{}", self.project, self.task))
@@ -184,25 +214,57 @@ impl TaskView {
         let what = self.detail.as_ref().unwrap_or(&self.goal).as_str().replace('\n', " ");
         vec![
             styled(BOLD, self.label(with_project)),
-            styled(self.style(), self.stage),
+            styled(self.style(), self.in_words()),
             styled(DIM, words::ago(self.changed_at)),
             plain(what),
         ]
     }
 
     pub fn desk_row(&self) -> Vec<Line> {
-        [plain(self.id.map(|id| id.to_string()).unwrap_or_default())]
-            .into_iter()
-            .chain(self.row(false))
-            .collect()
+        let ports: Vec<String> = self.ports.values().map(u16::to_string).collect();
+        vec![
+            plain(self.id.map(|id| id.to_string()).unwrap_or_default()),
+            styled(BOLD, &self.task),
+            styled(self.style(), self.lifecycle),
+            plain(self.seat.as_ref().map_or("", SeatName::as_str)),
+            plain(self.lanes.iter().map(LaneName::as_str).collect::<Vec<_>>().join(",")),
+            styled(DIM, ports.join("/")),
+            plain(self.detail.as_ref().unwrap_or(&self.goal).as_str().replace('\n', " ")),
+        ]
+    }
+
+    fn in_words(&self) -> String {
+        if self.by_hand && self.behind.is_none() {
+            self.lifecycle.to_string()
+        } else {
+            self.stage.to_owned()
+        }
     }
 
     fn style(&self) -> Style {
-        match self.state {
-            State::Queued | State::Running if self.outcome.is_none() => BUSY,
-            State::Landed => GOOD,
-            State::Failed => BAD,
+        match self.lifecycle {
+            _ if self.outcome.is_none() => BUSY,
+            Lifecycle::Created | Lifecycle::Completed => GOOD,
+            Lifecycle::Failed | Lifecycle::Repair => BAD,
             _ => NOTE,
+        }
+    }
+
+    fn next_by_hand(&self) -> String {
+        let task = &self.task;
+        match self.lifecycle {
+            Lifecycle::Starting | Lifecycle::Running => {
+                format!("lanelog logs -f {task}\nlanelog stop {task}")
+            }
+            Lifecycle::Failed | Lifecycle::Stopped if self.has_command => {
+                format!("lanelog logs {task}\nlanelog restart {task}")
+            }
+            Lifecycle::Created => format!(
+                "lanelog open {task}\nlanelog exec {task} -- COMMAND\nlanelog go --name {task}   # sends a worker"
+            ),
+            _ => format!(
+                "lanelog diff {task}\nlanelog land run {task}   # once the work is committed"
+            ),
         }
     }
 
@@ -213,6 +275,10 @@ impl TaskView {
         let is_open = self.baton != BatonState::Closed;
         Some(match self.outcome.filter(|_| is_open) {
             None if !is_open => return None,
+            _ if self.lifecycle == Lifecycle::Repair && self.outcome.is_some() && is_open => {
+                format!("lanelog repair {task}")
+            }
+            _ if self.by_hand && self.behind.is_none() => self.next_by_hand(),
             None if self.behind.is_some() => format!(
                 "it starts by itself once {0} lands or is cleaned up:\nlanelog status {0}\nlanelog wait {task}",
                 self.behind.as_ref()?
@@ -271,6 +337,9 @@ fn describe(stage: &Stage) -> (State, &'static str) {
         Stage::WaitingToLand => (State::Queued, "waiting to land"),
         Stage::Landing => (State::Running, "landing"),
         Stage::Clearing => (State::Running, "clearing its desk"),
+        Stage::Idle(None | Some(EndState::Done)) => (State::Review, "idle"),
+        Stage::Idle(Some(EndState::Stopped)) => (State::Failed, "stopped"),
+        Stage::Idle(Some(_)) => (State::Failed, "job failed"),
         Stage::Over(outcome, _) => match outcome {
             Outcome::Review => (State::Review, "ready for review"),
             Outcome::Landed => (State::Landed, "landed"),
@@ -294,9 +363,13 @@ impl Report for TaskView {
     fn page(&self) -> Page {
         let closed = if self.baton == BatonState::Closed { ", then closed" } else { "" };
         let mut page = Page::from(
-            styled(BOLD, &self.task).plain("  ").styled(self.style(), self.stage).plain(closed),
+            styled(BOLD, &self.task)
+                .plain("  ")
+                .styled(self.style(), self.in_words())
+                .plain(closed),
         );
         page.field("goal", plain(&self.goal));
+        self.id.iter().filter(|_| self.by_hand).for_each(|id| page.field("desk", plain(id)));
         self.detail
             .iter()
             .for_each(|detail| page.field("why", plain(detail.as_str().replace('\n', " "))));
@@ -308,6 +381,12 @@ impl Report for TaskView {
         {
             page.field(name, plain(bounds.join(", ")));
         }
+        self.seat.iter().for_each(|seat| page.field("seat", plain(seat)));
+        if !self.ports.is_empty() {
+            let ports: Vec<String> =
+                self.ports.iter().map(|(name, port)| format!("{name} {port}")).collect();
+            page.field("ports", plain(ports.join(", ")));
+        }
         if let Some(job) = self.jobs.last() {
             let earlier = if self.jobs.len() > 1 {
                 format!(", the last of {}", self.jobs.len())
@@ -318,7 +397,20 @@ impl Report for TaskView {
         }
         match (&self.card, self.worktree.as_ref().filter(|_| !self.desk_removed)) {
             (Some(card), _) => card.fields(&mut page),
-            (None, Some(worktree)) => page.field("worktree", plain(worktree.display())),
+            (None, Some(worktree)) => {
+                if let Some((branch, base)) =
+                    self.branch.as_ref().zip(self.base.as_ref()).filter(|_| self.by_hand)
+                {
+                    page.field(
+                        "branch",
+                        plain(branch).styled(
+                            DIM,
+                            format!(", from {}, to land on {}", base.short(), self.target),
+                        ),
+                    );
+                }
+                page.field("worktree", plain(worktree.display()));
+            }
             (None, None) => {}
         }
         if let Some(findings) = &self.findings {

@@ -62,7 +62,7 @@ pub fn launch(
     Ok(Launch {
         dialect: Dialect::Codex,
         argv: argv(program, args)?,
-        let_through: let_through(config),
+        let_through: Some(let_through(config)),
         set: [].into(),
         model: model.cloned(),
         effort: effort.cloned(),

@@ -6,15 +6,15 @@ use std::time::Duration;
 use super::{Stage, TaskStatus};
 
 use crate::commands::lanes::held_by_others;
-use crate::error::{Code, Result};
+use crate::error::Result;
 use crate::events::{Scope, TaskId};
 use crate::flows::job::{JobState, Status, Waiting};
-use crate::flows::lanes::source;
+use crate::flows::lanes::{scope, source};
 use crate::flows::project::Site;
 use crate::flows::{Context, Progress};
 use crate::platform::git::Branch;
 use crate::platform::signals;
-use crate::policy::lanes::{self, Case, Findings, Held, Policy, Sources, boundary};
+use crate::policy::lanes::{self, Findings, Sources, boundary};
 use crate::projections::Task;
 
 /// How soon the death of a lane's holder is noticed. Everything else rings the bell.
@@ -29,26 +29,19 @@ fn on_target(ctx: &Context, site: &Site, target: &Branch) -> Result<Sources> {
     )
 }
 
-/// Refuses a boundary that no work could pass, before any usage is spent on it. Returns it with
-/// the lanes that it is sure to need.
-pub(super) fn check(ctx: &Context, site: &Site, target: &Branch, scope: &Scope) -> Result<Scope> {
+/// Refuses a boundary that no work could pass, before any usage is spent on it. One that the task
+/// has already, and so `is_kept`, may be in a lane that has retired since.
+pub(super) fn check(
+    ctx: &Context,
+    site: &Site,
+    target: &Branch,
+    scope: &Scope,
+    is_kept: bool,
+) -> Result<Scope> {
     let sources = on_target(ctx, site, target)?;
     source::require_committed(site, target, &sources, &source::layout(&ctx.caller.env)?)?;
-    if lanes::is_unbounded(sources.digest(), scope) {
-        return Ok(Scope::default());
-    }
-    let policy: Policy = source::load_for(&sources, scope)?;
-    policy.notes.iter().for_each(|note| ctx.tell(Progress::Warning(note.clone())));
-    let nothing = Case { scope, changes: &[], held: &Held::default(), permits: &[], quality: None };
-    match lanes::judge(&policy, &nothing)?.problems.first() {
-        Some(problem) => Err(Code::SeatRefused
-            .because(problem)
-            .hint("choose another --seat, or change its card")),
-        None if scope.lanes.is_empty() => {
-            Ok(Scope { around: policy.lanes_around(&scope.allow), ..scope.clone() })
-        }
-        None => Ok(scope.clone()),
-    }
+    let rules = scope::Rules { always_seated: false, force: is_kept };
+    scope::fit(ctx, site, &source::load_for(&sources, scope)?, scope, rules)
 }
 
 /// What the worker is told of its boundary, and of where its last work strayed.
@@ -90,10 +83,11 @@ pub(super) fn is_stuck(ctx: &mut Context, id: &TaskId) -> Result<bool> {
         }
         if let Some(Waiting::Lane { holder, .. }) = &status.waiting
             && let Some(holder) = ctx.state().board.task_named(&task.project, holder)
-            && matches!(
-                TaskStatus::of(ctx, holder.clone()).stage,
-                Stage::Over(..) | Stage::Waiting(Waiting::Lane { .. })
-            )
+            && (holder.order.is_none()
+                || matches!(
+                    TaskStatus::of(ctx, holder.clone()).stage,
+                    Stage::Over(..) | Stage::Idle(_) | Stage::Waiting(Waiting::Lane { .. })
+                ))
         {
             return Ok(true);
         }

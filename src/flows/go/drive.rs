@@ -5,6 +5,7 @@ use crate::commands::tasks;
 use crate::engines::{self, Tuning};
 use crate::error::{Code, Error, Exit, Result, Tolerate};
 use crate::events::{Access, BatonState, EndState, JobId, Kind, Order, Outcome, TaskId, Text};
+use crate::flows::desk::Unsaved;
 use crate::flows::gate::{self, Subject};
 use crate::flows::job::{self, Submission, follow};
 use crate::flows::land::Landed;
@@ -33,7 +34,10 @@ fn drive_to_the_end(ctx: &mut Context, id: &TaskId) -> Result<()> {
         Driver::new(ctx, id).and_then(|driver| driver.run(ctx)).tolerate(Code::Interrupted);
     let (outcome, detail) =
         finish.map_err(|error| give_up(ctx, id, error))?.unwrap_or((Outcome::Stopped, None));
-    ctx.record(|state, me| tasks::finish_driving(state, id, me, outcome, detail))
+    ctx.record(|state, me| tasks::finish_driving(state, id, me, outcome, detail))?;
+    // If it cannot be done now, `repair` says why.
+    let _ = desk::retire_if_deleted(ctx, id);
+    Ok(())
 }
 
 /// For the process that `--bg` starts. It leaves at once if the task was not handed to it.
@@ -122,7 +126,19 @@ impl Driver {
         if signals::interrupted() {
             return Err(gate::interrupted());
         }
-        (fixing || task.work_due).then(|| self.submit(ctx, &task, fixing)).transpose()
+        (fixing || task.work_due || self.is_unstarted(&task)?)
+            .then(|| self.submit(ctx, &task, fixing))
+            .transpose()
+    }
+
+    /// Whether `spawn` gave it a brief and a desk, and nobody has done anything there.
+    fn is_unstarted(&self, task: &Task) -> Result<bool> {
+        let desk = task.desk.as_ref().filter(|_| task.writer.is_none() && task.brief.is_some());
+        let Some((base, worktree)) = desk.and_then(|desk| Some((&desk.base, desk.checkout()?)))
+        else {
+            return Ok(false);
+        };
+        Ok(worktree.head()?.as_ref() == Some(base) && worktree.uncommitted()?.is_empty())
     }
 
     fn submit(&self, ctx: &mut Context, task: &Task, fixing: bool) -> Result<JobId> {
@@ -212,10 +228,14 @@ impl Driver {
     /// The work has landed, so a desk that cannot be cleared is only a warning.
     fn clear_desk(&self, ctx: &mut Context) -> Result<Finish> {
         let task = ctx.task(&self.id)?;
-        if let Some(desk) = task.desk.as_ref().filter(|_| self.order.land && !self.order.keep)
-            && let Err(error) = desk::clear(ctx, &self.site, &task, desk)
-        {
-            ctx.tell(Progress::Warning(format!("the desk is kept: {error}")));
+        if task.desk.is_some() && self.order.land && !self.order.keep {
+            match desk::clear(ctx, &self.site, &self.id, Unsaved::SaveEnv) {
+                Ok(removed) => removed
+                    .notes()
+                    .into_iter()
+                    .for_each(|what| ctx.tell(Progress::Step { ok: true, what })),
+                Err(error) => ctx.warn(format!("the desk is kept: {error}")),
+            }
         }
         Ok((Outcome::Landed, None))
     }

@@ -12,5 +12,5 @@ mod start;
 mod status;
 
 pub use drive::{drive, drive_detached};
-pub use start::{Go, Started, detach, start};
+pub use start::{Go, Started, detach, start, take_over};
 pub use status::{Stage, TaskStatus};

@@ -10,10 +10,11 @@ use crate::engines;
 use crate::error::{Code, Result, Tolerate};
 use crate::events::{BatonState, Digest, Kind, Order, Scope, Slug, TaskId, TaskOpened, Text};
 use crate::flows::desk::Base;
+use crate::flows::desk::place::Premises;
 use crate::flows::home::to_json;
 use crate::flows::project::{self, Site};
 use crate::flows::{Context, Progress, desk, gate, settle};
-use crate::platform::git::{Branch, Located, Oid};
+use crate::platform::git::{Branch, Located, Oid, RepoPath};
 use crate::platform::process::Liveness;
 use crate::platform::{child, files, signals};
 use crate::policy::argv::{Argv, quote};
@@ -123,23 +124,23 @@ fn begin(
             .because(format!("a brief is needed{name}"))
             .hint("say what to do: lanelog go \"Fix the failing test\"")
     })?;
-    let target = site.target(ctx)?;
-    let base = base_commit(located, &target, go.base.as_deref())?;
+    let premises = Premises::survey(ctx, site, None, &go.scope)?;
+    let (target, base) = (&premises.target, Base::find(located, &premises, go.base.as_deref())?);
     site.require_identity()?;
     gate::check_ready(ctx, site, go.gate.as_ref())?;
-    let scope = boundary::check(ctx, site, &target, &go.scope)?;
-    go.name.iter().try_for_each(|name| desk::check_free(ctx, site, name))?;
+    let scope = boundary::check(ctx, site, target, &go.scope, false)?;
+    go.name.iter().try_for_each(|name| premises.check_free(ctx, name))?;
     let order = with_engine(ctx, go.order.clone())?;
     match &go.base {
-        None => warn_of_what_is_left_out(ctx, located, &target)?,
-        Some(named) => warn_of_what_comes_along(ctx, located, &target, named, &base)?,
+        None => warn_of_what_is_left_out(ctx, located, target)?,
+        Some(named) => warn_of_what_comes_along(ctx, &premises, named, &base.commit)?,
     }
 
     let (project, goal, id) =
         (site.register(ctx)?, Text::headline(brief.as_str()), TaskId::random());
     let (brief, gate) = (Some(ctx.home().store(brief.as_str())?), store_gate(ctx, go)?);
     let open = |ctx: &mut Context, slug: Slug| {
-        desk::check_free(ctx, site, &slug)?;
+        premises.check_free(ctx, &slug)?;
         let opened = TaskOpened {
             task: id.clone(),
             project: project.clone(),
@@ -172,7 +173,7 @@ fn begin(
                 })?;
         }
     }
-    Ok((id, Some(Base { commit: base, from_target: go.base.is_none() })))
+    Ok((id, Some(base)))
 }
 
 fn resume(
@@ -193,12 +194,18 @@ fn resume(
     if has_worktree {
         check_worktree(ctx, task, feedback.is_some())?;
     }
-    let base = (!has_worktree)
-        .then(|| base_commit(located, &task.target, go.base.as_deref()))
-        .transpose()?;
+    let survey = || Premises::survey(ctx, site, Some(&task.target), &task.scope);
+    let base =
+        (!has_worktree).then(|| Base::find(located, &survey()?, go.base.as_deref())).transpose()?;
     site.require_identity()?;
     gate::check_ready(ctx, site, go.gate.clone().or(gate::own_gate(ctx, task)?).as_ref())?;
-    let scope = boundary::check(ctx, site, &task.target, &merged(&go.scope, &task.scope))?;
+    let scope = boundary::check(
+        ctx,
+        site,
+        &task.target,
+        &merged(&go.scope, &task.scope),
+        go.scope == Scope::default(),
+    )?;
     let mut order = carried_over(go.order.clone(), task);
     if feedback.is_some() || task.work_due {
         order = with_engine(ctx, order)?;
@@ -216,7 +223,7 @@ fn resume(
         process: ctx.me.clone(),
     };
     ctx.record(|state, _| tasks::drive(state, drive))?;
-    Ok((task.id.clone(), base.map(|commit| Base { commit, from_target: go.base.is_none() })))
+    Ok((task.id.clone(), base))
 }
 
 fn merged(given: &Scope, kept: &Scope) -> Scope {
@@ -264,7 +271,13 @@ fn check_worktree(ctx: &Context, task: &Task, has_feedback: bool) -> Result<()> 
     // A job would commit these. With none to run, they would be left out of the gate and the landing.
     let idle = !task.work_due && !ctx.state().custody.writers.contains_key(&worktree.path);
     let changes = if idle { worktree.modified()? } else { Vec::new() };
-    if changes.is_empty() { Ok(()) } else { Err(desk::dirty(task, &worktree, &changes)) }
+    if changes.is_empty() {
+        return Ok(());
+    }
+    let (changes, path) = (RepoPath::sample(&changes), quote(&worktree.path.to_string_lossy()));
+    Err(Code::WorktreeDirty
+        .because(format!("the desk of {} has uncommitted changes: {changes}", task.slug))
+        .hint(format!("commit or discard them; `git -C {path} status` shows them")))
 }
 
 /// Settles on an engine that is installed and signed in.
@@ -277,16 +290,6 @@ fn with_engine(ctx: &Context, order: Order) -> Result<Order> {
 
 fn store_gate(ctx: &Context, go: &Go) -> Result<Option<Digest>> {
     go.gate.as_ref().map(|gate| ctx.home().store(&to_json(gate))).transpose()
-}
-
-fn base_commit(located: &Located, target: &Branch, named: Option<&str>) -> Result<Oid> {
-    let revision = named.map_or_else(|| target.full(), str::to_owned);
-    let commit = located.resolve(&revision)?;
-    commit.ok_or_else(|| {
-        Code::Usage
-            .because(format!("`{revision}` is not a commit here"))
-            .hint("give --base a branch, tag or commit")
-    })
 }
 
 /// People expect a worker to see what they see.
@@ -307,12 +310,12 @@ fn warn_of_what_is_left_out(ctx: &Context, located: &Located, target: &Branch) -
 
 fn warn_of_what_comes_along(
     ctx: &Context,
-    located: &Located,
-    target: &Branch,
+    premises: &Premises,
     named: &str,
     base: &Oid,
 ) -> Result<()> {
-    if !located.repo.contains(&base_commit(located, target, None)?, base)? {
+    let (repo, target) = (&premises.site.repo, &premises.target);
+    if !premises.tip(target).map_or(Ok(true), |tip| repo.contains(tip, base))? {
         ctx.tell(Progress::Warning(format!(
             "{named} has commits that {target} lacks; they land together with this task"
         )));
@@ -330,4 +333,15 @@ pub fn detach(ctx: &mut Context, id: &TaskId) -> Result<()> {
         ctx.record(|state, me| tasks::hand_over(state, id, me, &driver.process))
     };
     hand_over().map_err(|error| drive::give_up(ctx, id, error))
+}
+
+/// Carries on, in the background, with what a driver that died was asked to do.
+pub fn take_over(ctx: &mut Context, id: &TaskId) -> Result<()> {
+    let order =
+        ctx.task(id)?.order.ok_or_else(|| Code::Outdated.because("the task had no driver"))?;
+    let task = Which::Open(id.clone());
+    let drive =
+        Drive { task, feedback: None, gate: None, scope: None, order, process: ctx.me.clone() };
+    ctx.record(|state, _| tasks::drive(state, drive))?;
+    detach(ctx, id)
 }

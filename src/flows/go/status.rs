@@ -1,7 +1,7 @@
 //! How a task stands: what the ledger says, and whether its driver lives.
 
 use crate::error::Exit;
-use crate::events::{BatonState, Outcome, Text};
+use crate::events::{BatonState, EndState, Outcome, Text};
 use crate::flows::Context;
 use crate::flows::job::{Status, Waiting};
 use crate::platform::process::Liveness;
@@ -16,13 +16,21 @@ pub enum Stage {
     WaitingToLand,
     Landing,
     Clearing,
+    /// Nobody has driven it, or not since its command ran. Holds how its last job ended.
+    Idle(Option<EndState>),
     /// Nothing is running for it.
     Over(Outcome, Option<Text>),
 }
 
 impl Stage {
     pub fn outcome(&self) -> Option<Outcome> {
-        if let Self::Over(outcome, _) = self { Some(*outcome) } else { None }
+        match self {
+            Self::Over(outcome, _) => Some(*outcome),
+            Self::Idle(None | Some(EndState::Done)) => Some(Outcome::Review),
+            Self::Idle(Some(EndState::Stopped)) => Some(Outcome::Stopped),
+            Self::Idle(Some(_)) => Some(Outcome::EngineFailed),
+            _ => None,
+        }
     }
 
     pub fn exit(&self) -> Exit {
@@ -59,16 +67,32 @@ fn stage(ctx: &Context, task: &Task) -> Stage {
         .integrators
         .get(&task.project)
         .is_some_and(|integrator| integrator.task == task.id);
-    match state.holder_of(task).map(|holder| holder.liveness()) {
+    let desk_holder = task.desk.as_ref().and_then(|desk| desk.stage.process());
+    match state.holder_of(task).or(desk_holder).map(|holder| holder.liveness()) {
         _ if jobs.iter().any(|job| job.state.ended().is_none()) => Stage::Working,
         Some(Liveness::Dead) if task.baton == BatonState::Landed => {
             Stage::Over(Outcome::Landed, None)
         }
-        Some(Liveness::Dead) => Stage::Over(Outcome::Lost, Some(Text::new("its driver died"))),
+        Some(Liveness::Dead) => Stage::Over(
+            Outcome::Lost,
+            Some(Text::new(if task.driver.is_some() {
+                "its driver died"
+            } else {
+                "the process that held it died"
+            })),
+        ),
         Some(_) if task.running_gate().is_some() => Stage::Gating,
         Some(_) if integrating => Stage::Landing,
         Some(_) if state.queues.entry(&task.id).is_some() => Stage::WaitingToLand,
-        Some(_) if task.baton == BatonState::Landed => Stage::Clearing,
+        Some(_)
+            if task.baton == BatonState::Landed
+                || task
+                    .desk
+                    .as_ref()
+                    .is_some_and(|desk| matches!(desk.stage, DeskStage::Removing(_))) =>
+        {
+            Stage::Clearing
+        }
         Some(_)
             if task.desk.as_ref().is_some_and(|desk| desk.stage == DeskStage::Open)
                 && !task.jobs.is_empty() =>
@@ -77,8 +101,15 @@ fn stage(ctx: &Context, task: &Task) -> Stage {
         }
         Some(_) => Stage::Starting,
         None if task.baton == BatonState::Landed => Stage::Over(Outcome::Landed, None),
-        None => task.finish.clone().map_or(Stage::Over(Outcome::Review, None), |finish| {
-            Stage::Over(finish.outcome, finish.detail)
-        }),
+        None => match task.finish.clone() {
+            Some(finish) => Stage::Over(finish.outcome, finish.detail),
+            // A death that is not on record yet counts too.
+            None => Stage::Idle(
+                jobs.iter()
+                    .rev()
+                    .find_map(|job| job.state.ended())
+                    .or(task.written.as_ref().map(|it| it.0)),
+            ),
+        },
     }
 }

@@ -21,6 +21,9 @@ pub enum Cause {
     Stopped,
     /// The supervisor died.
     Lost,
+    /// Its worktree was deleted or moved.
+    Vanished,
+    Refused(String),
     Error(String),
 }
 
@@ -64,7 +67,10 @@ pub fn conclude(ctx: &Context, job: &Job, aftermath: Aftermath) -> Result<Receip
     let ending = dialect.ending(&mut observed, exit, &ctx.caller.env);
     let mut verdict = judge(job, &aftermath.cause, ending, &observed, &folder);
 
-    let saved = match request.as_ref().filter(|_| job.started_at.is_some()) {
+    let saved = match request
+        .as_ref()
+        .filter(|_| job.started_at.is_some() && job.queued.worktree.path.is_dir())
+    {
         Some(request) => save_work(job, request, aftermath.before, verdict.state),
         None => Ok((Vec::new(), None)),
     };
@@ -145,6 +151,8 @@ fn judge(
             Verdict::new(EndState::Timeout, format!("{engine} ran past its time limit"))
         }
         (Cause::Lost, _) => Verdict::new(EndState::Lost, "its supervisor died".to_owned()),
+        (Cause::Vanished, _) => Verdict::new(EndState::Lost, "its worktree is gone".to_owned()),
+        (Cause::Refused(why), _) => Verdict::new(EndState::Refused, why.clone()),
         (Cause::Error(why), _) => Verdict::failed(EndReason::SupervisorError, why.clone()),
         (Cause::Signalled(signal), _) => Verdict::failed(
             EndReason::EngineError,

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -10,11 +10,15 @@ use crate::commands::jobs;
 use crate::engines::{Assignment, Engine, Launch, Tuning};
 use crate::error::{IoContext, Result};
 use crate::events::{Access, Digest, JobId, JobQueued, Kind, ProjectId, Text};
+use crate::flows::desk::{Furnishings, deps};
 use crate::flows::home::{read_json, to_json};
+use crate::flows::project::Site;
 use crate::flows::{Context, JobFolder};
 use crate::platform::clock::Timestamp;
 use crate::platform::git::{Branch, Checkout, Oid};
 use crate::platform::{child, files};
+use crate::policy::config::Preflight;
+use crate::policy::worker_env;
 use crate::projections::{Job, Task};
 
 pub struct Submission<'a> {
@@ -40,6 +44,8 @@ pub struct Request {
     /// The worktree's HEAD when the job was queued.
     pub head: Option<Oid>,
     pub commit: Option<Commit>,
+    /// The dependency folders without which it must not start.
+    pub needs: Vec<PathBuf>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -127,10 +133,42 @@ fn prepare(ctx: &Context, submission: &Submission, folder: &JobFolder) -> Result
     if let Some(prompt) = &prompt {
         files::replace(&folder.prompt(), prompt.as_bytes())?;
     }
+    let given = submission
+        .task
+        .map_or_else(|| Ok(Furnishings::default()), |task| Furnishings::of(ctx, task))?;
+    let mut launch = engine.launch(&assignment, &ctx.config, &ctx.caller.env)?;
+    let is_worker = launch.let_through.is_some();
+    let needs = if access == Access::Write && is_worker {
+        check_ready(ctx, submission, &given)?
+    } else {
+        Vec::new()
+    };
+    launch.set.extend(
+        given
+            .variables
+            .into_iter()
+            .filter(|(name, _)| !is_worker || !worker_env::steers_engine(name)),
+    );
     Ok(Request {
-        launch: engine.launch(&assignment, &ctx.config, &ctx.caller.env)?,
+        launch,
+        needs,
         prompted: prompt.is_some(),
         head: worktree.head()?,
         commit: submission.commit.clone().map(|(branch, subject)| Commit { branch, subject }),
+    })
+}
+
+/// Returns what to look for again when the job's turn comes.
+fn check_ready(
+    ctx: &Context,
+    submission: &Submission,
+    given: &Furnishings,
+) -> Result<Vec<PathBuf>> {
+    let site = Site::of_project(ctx, submission.project)?;
+    deps::check(ctx, &site, &submission.worktree.path, given, true)?;
+    Ok(if site.settings.wt.preflight == Preflight::Refuse {
+        deps::needed(&site, given)
+    } else {
+        Vec::new()
     })
 }

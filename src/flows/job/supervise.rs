@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::{Aftermath, Cause, Request, conclude, record_ending};
 use crate::commands::admission::{self, Standing};
 use crate::commands::jobs;
-use crate::error::{Code, IoContext, Result};
+use crate::error::{Code, IoContext, Result, Tolerate};
 use crate::events::JobId;
 use crate::flows::{Caller, Context, Home, desk, settle};
 use crate::platform::clock::Deadline;
@@ -17,7 +17,8 @@ use crate::platform::{child, signals};
 use crate::policy::worker_env;
 use crate::projections::Job;
 
-/// How often a waiting job checks that those ahead of it are still alive.
+/// How often a job looks at what rings no bell: whether those ahead of it are alive, and whether
+/// its worktree is still there.
 const RECHECK: Duration = Duration::from_secs(2);
 
 pub fn supervise(ctx: &mut Context, id: &JobId) -> Result<()> {
@@ -36,10 +37,18 @@ pub fn supervise(ctx: &mut Context, id: &JobId) -> Result<()> {
         Ok(_) => return Err(Code::StillRunning.because("a process of the job would not end")),
         Err(error) => aftermath.cause = Cause::Error(error.message),
     }
+    if !job.queued.worktree.path.is_dir() && aftermath.cause != Cause::Stopped {
+        aftermath.cause = Cause::Vanished;
+    }
     // The receipt is written first. If the ledger cannot be written, the next writer finds it.
     let job = ctx.job(id)?;
     let receipt = conclude(ctx, &job, aftermath)?;
-    record_ending(ctx, &receipt, Liveness::Dead)
+    record_ending(ctx, &receipt, Liveness::Dead)?;
+    match job.queued.task.filter(|_| !job.queued.worktree.path.is_dir()) {
+        // A driver does this itself, once it has finished.
+        Some(task) => desk::retire_if_deleted(ctx, &task).tolerate(Code::TaskBusy).map(drop),
+        None => Ok(()),
+    }
 }
 
 fn discard_if_never_queued(ctx: &Context, id: &JobId) -> Result<()> {
@@ -53,6 +62,13 @@ fn discard_if_never_queued(ctx: &Context, id: &JobId) -> Result<()> {
 fn attempt(ctx: &mut Context, job: &Job, aftermath: &mut Aftermath) -> Result<Liveness> {
     let request = Request::of(ctx, job)?;
     if !admitted(ctx, job.id())? {
+        return Ok(Liveness::Dead);
+    }
+    if let Some(missing) =
+        request.needs.iter().find(|dir| !job.queued.worktree.path.join(dir).is_dir())
+    {
+        aftermath.cause =
+            Cause::Refused(format!("its worktree no longer has {}", missing.display()));
         return Ok(Liveness::Dead);
     }
     desk::catch_up(ctx, job)?;
@@ -69,10 +85,12 @@ fn attempt(ctx: &mut Context, job: &Job, aftermath: &mut Aftermath) -> Result<Li
     let tree = Tree::spawn(command, &ctx.me, stdout, Some(stderr))
         .cannot("start", launch.argv.program().as_ref())?;
 
-    let finished = tree.finish(Deadline::after(Duration::from_secs(launch.timeout_s)));
+    let deadline = Deadline::after(Duration::from_secs(launch.timeout_s));
+    let finished = tree.finish_while(deadline, RECHECK, || worktree.path.is_dir());
     aftermath.cause = match (finished.end, finished.lost_output) {
         (End::Interrupted, _) => Cause::Stopped,
         (End::TimedOut, _) => Cause::TimedOut,
+        (End::CalledOff, _) => Cause::Vanished,
         (_, Some(why)) => Cause::Error(format!("the engine's output could not be stored: {why}")),
         (End::Exited(code), _) => Cause::Exited(code),
         (End::Signalled(signal), _) => Cause::Signalled(signal),
@@ -115,7 +133,7 @@ fn admitted(ctx: &mut Context, id: &JobId) -> Result<bool> {
 /// The worker's environment, and the names that were kept from it.
 fn environment(ctx: &Context, job: &Job, request: &Request) -> (Env, Vec<String>) {
     let worker_env::Filtered { mut env, mut stripped } =
-        worker_env::filter(&ctx.caller.env, &request.launch.let_through);
+        worker_env::filter(&ctx.caller.env, request.launch.let_through.as_deref());
     request.launch.set.iter().for_each(|(name, value)| env.set(name, value));
     env.set("PWD", &job.queued.worktree.path);
     env.set(Home::VARIABLE, ctx.home().path());

@@ -46,7 +46,8 @@ impl Card {
             (Some(unknown), _) => site
                 .repo
                 .branches()?
-                .into_iter()
+                .local
+                .into_keys()
                 .find(|branch| Some(&*branch.to_string()) == name)
                 .ok_or(unknown)?,
             (None, Some(checkout)) => checkout.require_branch()?,

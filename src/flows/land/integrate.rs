@@ -6,7 +6,7 @@ use crate::events::{Bounce, Entry, TaskId, Text};
 use crate::flows::gate::{self, Subject};
 use crate::flows::lanes::validate;
 use crate::flows::project::Site;
-use crate::flows::{Context, Progress, exact};
+use crate::flows::{Context, Progress, desk, exact};
 use crate::platform::git::{Forwarded, Oid, Rebased, RepoPath};
 use crate::platform::process::Process;
 use crate::platform::signals;
@@ -126,7 +126,7 @@ fn prepare(
             format!("{target} has moved, and a branch that holds a merge is never rebased"),
         )),
         Rebased::Onto(to) => {
-            move_branch(ctx, task, &entry, &from, &to)?;
+            move_branch(ctx, (site, task), &entry, &from, &to)?;
             Ok((from, to))
         }
     })
@@ -134,9 +134,17 @@ fn prepare(
 
 /// Brings the entry's branch and worktree to the rebased commit, so that the gate runs with warm
 /// caches and a worker sent to fix it sees what failed. A worktree that is in use is left alone.
-fn move_branch(ctx: &mut Context, task: &Task, entry: &Entry, onto: &Oid, to: &Oid) -> Result<()> {
+fn move_branch(
+    ctx: &mut Context,
+    (site, task): (&Site, &Task),
+    entry: &Entry,
+    onto: &Oid,
+    to: &Oid,
+) -> Result<()> {
     let Some(worktree) = exact::exact_worktree(ctx, task, &entry.commit)? else { return Ok(()) };
-    if worktree.branch()?.as_ref() != Some(&entry.branch) || worktree.move_to(to).is_err() {
+    if worktree.branch()?.as_ref() != Some(&entry.branch)
+        || !desk::move_to(site, task, &worktree, (&entry.commit, to))?
+    {
         return Ok(());
     }
     ctx.tell(Progress::Step {

@@ -3,10 +3,10 @@
 use super::{Judged, source};
 use crate::error::{Code, Error, Result};
 use crate::events::Scope;
-use crate::platform::git::{Branch, Change, Located, Oid};
+use crate::platform::git::{Branch, Branches, Change, Located, Oid};
 use crate::policy::argv::quote;
 use crate::policy::lanes::{self, Case, Held, Layout, Policy, Reason};
-use crate::policy::target::{self, Branches};
+use crate::policy::target;
 
 pub struct Check {
     pub scope: Scope,
@@ -107,11 +107,7 @@ fn choose_policy(
 /// The target branch or, where a CI checkout has no local branches, its copy from `origin`.
 fn default_base(located: &Located, configured: Option<&Branch>) -> Result<String> {
     let repo = &located.repo;
-    let branches = Branches {
-        local: repo.branches()?,
-        origin_default: repo.origin_default()?,
-        checked_out: None,
-    };
+    let branches = Branches { checked_out: None, ..repo.branches()? };
     if let Ok(target) = target::choose(configured, &branches) {
         return Ok(target.to_string());
     }

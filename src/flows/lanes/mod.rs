@@ -1,10 +1,12 @@
 //! Gathers what the lane engine judges: the policy from a `source` that the work cannot have
 //! touched, the changes from git, and the exit codes of the `quality` commands.
 //!
-//! `check` needs only a repository. `validate` judges a task, and records the verdict.
+//! `check` needs only a repository. `validate` judges a task, and records the verdict. `scope`
+//! checks a boundary beforehand.
 
 pub mod check;
 mod quality;
+pub mod scope;
 pub mod source;
 pub mod validate;
 

@@ -5,25 +5,26 @@ use std::time::Duration;
 
 use crate::error::{Code, IoContext, Result};
 use crate::flows::project::Site;
-use crate::flows::{Context, Progress, gate};
+use crate::flows::{Context, Progress, desk, gate};
 use crate::limits;
 use crate::platform::clock::Deadline;
 use crate::platform::process::Liveness;
 use crate::platform::tree::{End, Tree};
 use crate::platform::{child, files, random};
 use crate::policy::lanes::{Quality, QualityRun};
+use crate::projections::Task;
 
 /// Logs are kept in `evidence`.
 pub(super) fn run(
     ctx: &Context,
-    site: &Site,
+    (site, task): (&Site, &Task),
     worktree: &Path,
     commands: &[Quality],
     evidence: &Path,
 ) -> Result<Vec<QualityRun>> {
     files::make_private_dir(evidence)?;
     let run = |(index, quality)| {
-        run_one(ctx, site, worktree, quality, &evidence.join(format!("{}.log", index + 1)))
+        run_one(ctx, (site, task), worktree, quality, &evidence.join(format!("{}.log", index + 1)))
     };
     commands.iter().enumerate().map(run).collect()
 }
@@ -35,13 +36,15 @@ pub(super) fn folder_name() -> String {
 
 fn run_one(
     ctx: &Context,
-    site: &Site,
+    (site, task): (&Site, &Task),
     worktree: &Path,
     quality: &Quality,
     log: &Path,
 ) -> Result<QualityRun> {
     ctx.tell(Progress::Stage(format!("quality: {}", quality.command)));
-    let command = child::command_in(worktree, "sh", &["-c".to_owned(), quality.command.clone()]);
+    let mut command =
+        child::command_in(worktree, "sh", &["-c".to_owned(), quality.command.clone()]);
+    command.envs(desk::variables(ctx, task)?);
     let output = Box::new(std::fs::File::create(log).cannot("create", log)?);
     let deadline = Deadline::after(Duration::from_secs(site.settings.land.gate_timeout_s.get()));
     let finished = Tree::spawn(command, &ctx.me, output, None)
@@ -53,7 +56,7 @@ fn run_one(
                 .because(format!("a process of `{}` would not end", quality.command))
                 .hint("end it, and try again"));
         }
-        End::Interrupted => return Err(gate::interrupted()),
+        End::Interrupted | End::CalledOff => return Err(gate::interrupted()),
         End::Exited(code) => Some(code),
         End::Signalled(_) | End::TimedOut => None,
     };

@@ -88,7 +88,7 @@ pub fn commit(ctx: &mut Context, subject: &Subject, policy_at: &Oid) -> Result<O
         None => {
             let evidence = evidence_folder(ctx, &task);
             exact::in_exact_worktree(ctx, subject, &evidence, |worktree| {
-                quality::run(ctx, site, &worktree.path, &work.policy.quality, &evidence)
+                quality::run(ctx, (site, &task), &worktree.path, &work.policy.quality, &evidence)
             })?
         }
     };
@@ -163,7 +163,9 @@ fn gather(ctx: &Context, site: &Site, task: &Task, worktree: &Checkout) -> Resul
     if Located::from_dir(&worktree.path).ok().and_then(|located| located.checkout).as_ref()
         != Some(worktree)
     {
-        problems.push("the desk's .git file no longer leads to its worktree; run `git worktree repair` in the main checkout".to_owned());
+        problems.push(
+            "the desk's .git file no longer leads to its worktree; run `lanelog repair`".to_owned(),
+        );
     }
     Ok(Work {
         policy,
@@ -203,8 +205,9 @@ fn run_at_desk(
     work: &Work,
     scratch: &Path,
 ) -> Result<Vec<QualityRun>> {
-    let run =
-        |evidence: &Path| quality::run(ctx, site, &worktree.path, &work.policy.quality, evidence);
+    let run = |evidence: &Path| {
+        quality::run(ctx, (site, task), &worktree.path, &work.policy.quality, evidence)
+    };
     if ctx.caller.inside_job() {
         let evidence = scratch.join(quality::folder_name());
         let runs = run(&evidence);

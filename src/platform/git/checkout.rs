@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
-use std::fs::{self, File};
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use tempfile::TempDir;
 
+use super::index::PrivateIndex;
 use super::repo::commit_named;
 use super::{Branch, Git, Oid, RepoPath, fields};
 use crate::error::{Code, IoContext, Result};
@@ -39,7 +39,11 @@ impl Checkout {
         let option =
             |name: &str, path: &Path| OsString::from_iter([name.as_ref(), path.as_os_str()]);
         let location = [option("--git-dir=", &self.git_dir), option("--work-tree=", &self.path)];
-        Git::new(&self.path, &location, verb)
+        // HEAD and the index can still be read after the folder has been deleted.
+        match self.path.is_dir() {
+            true => Git::new(&self.path, &location, verb),
+            false => Git::new(&self.git_dir, &["--bare".into()], verb),
+        }
     }
 
     pub fn exists(&self) -> bool {
@@ -62,19 +66,38 @@ impl Checkout {
 
     /// Tracked files that differ from HEAD, staged or not.
     pub fn modified(&self) -> Result<Vec<RepoPath>> {
-        self.status("--untracked-files=no")
+        self.status(self.git("status"), "--untracked-files=no")
+    }
+
+    /// What the index has that HEAD does not.
+    pub fn staged(&self) -> Result<Vec<RepoPath>> {
+        let git = self.git("diff-index").args(["--cached", "-z", "--name-only", "HEAD", "--"]);
+        let has_both = self.git_dir.join("index").exists() && self.head()?.is_some();
+        Ok(fields(&if has_both { git.run()? } else { Vec::new() }).map(RepoPath::new).collect())
     }
 
     /// What a commit of everything would change.
     pub fn uncommitted(&self) -> Result<Vec<RepoPath>> {
-        self.status("--untracked-files=all")
+        self.status(self.git("status"), "--untracked-files=all")
     }
 
-    fn status(&self, untracked: &str) -> Result<Vec<RepoPath>> {
+    /// The same, with the edits that git has been told to overlook.
+    pub fn unsaved(&self) -> Result<Vec<RepoPath>> {
+        match self.revealing_index()? {
+            Some(index) => self.status(index.git(self, "status"), "--untracked-files=all"),
+            None => self.uncommitted(),
+        }
+    }
+
+    fn status(&self, status: Git, untracked: &str) -> Result<Vec<RepoPath>> {
         let options =
             ["--porcelain=v1", "-z", "--no-renames", "--ignore-submodules=none", untracked];
-        let output = self.git("status").args(options).run()?;
-        Ok(fields(&output).filter_map(|entry| entry.get(3..)).map(RepoPath::new).collect())
+        let (output, own) = (status.args(options).run()?, self.own_files());
+        let change = |entry: &[u8]| {
+            Some(RepoPath::new(entry.get(3..)?))
+                .filter(|path| !entry.starts_with(b"??") || !own.cover(path))
+        };
+        Ok(fields(&output).filter_map(change).collect())
     }
 
     /// Untracked files, and folders that hold nothing else.
@@ -87,10 +110,29 @@ impl Checkout {
         self.others(&["--exclude-standard", "--ignored"])
     }
 
+    /// Without lanelog's own files.
     fn others(&self, options: &[&str]) -> Result<Vec<RepoPath>> {
         let output =
             self.git("ls-files").args(["-z", "--others", "--directory"]).args(options).run()?;
-        Ok(fields(&output).map(RepoPath::new).collect())
+        let own = self.own_files();
+        Ok(fields(&output).map(RepoPath::new).filter(|path| !own.cover(path)).collect())
+    }
+
+    /// The untracked files at or under `paths` that the rules in the file `rules` match.
+    pub fn matching(&self, rules: &Path, paths: &[RepoPath]) -> Result<Vec<RepoPath>> {
+        let mut found = Vec::new();
+        for paths in paths.chunks(500) {
+            let git = self.git("ls-files").literally().args([
+                "-z",
+                "--others",
+                "--ignored",
+                "--exclude-from",
+            ]);
+            let output =
+                git.arg(rules).arg("--").args(paths.iter().map(RepoPath::as_path)).run()?;
+            found.extend(fields(&output).map(RepoPath::new).filter(|path| !path.is_folder()));
+        }
+        Ok(found)
     }
 
     /// Whether the files are those of `commit`, apart from what the commit itself ignores.
@@ -98,17 +140,13 @@ impl Checkout {
     /// The user's own ignore rules do not count, nor does an index that hides changes: what they
     /// hide here would be missing for everyone else.
     pub fn holds_exactly(&self, commit: &Oid) -> Result<bool> {
-        let hides_changes = || -> Result<bool> {
-            let entries = self.git("ls-files").args(["-z", "-v"]).run()?;
-            Ok(fields(&entries).any(|entry| !entry.starts_with(b"H ")))
-        };
         Ok(self.exists()
             && self.head()?.as_ref() == Some(commit)
             && self.modified()?.is_empty()
             && self
                 .others(&["--exclude-per-directory=.gitignore", "--no-empty-directory"])?
                 .is_empty()
-            && !hides_changes()?)
+            && self.hidden()?.is_empty())
     }
 
     pub fn fingerprint(&self) -> Result<Fingerprint> {
@@ -148,7 +186,7 @@ impl Checkout {
         self.refuse_nested_repositories()?;
         let parent = self.resolve(&branch.full())?;
         let index = PrivateIndex::copy(self, &self.git_dir)?;
-        index.git(self, "add").arg("--all").run()?;
+        index.add_all(self, parent.as_ref())?;
         let tree = index.git(self, "write-tree").oid()?;
         let tree_of = |commit: &Oid| self.git("rev-parse").arg(format!("{commit}^{{tree}}")).oid();
         let tip = match parent {
@@ -163,12 +201,16 @@ impl Checkout {
         Ok(tip)
     }
 
-    /// Git would commit only a pointer to one, and none of its files.
-    fn refuse_nested_repositories(&self) -> Result<()> {
+    /// Git would commit only a pointer to each, and none of its files.
+    pub fn nested_repositories(&self) -> Result<Vec<RepoPath>> {
         let untracked =
             self.git("ls-files").args(["-z", "--others", "--exclude-standard"]).run()?;
-        let nested: Vec<RepoPath> =
-            fields(&untracked).map(RepoPath::new).filter(RepoPath::is_folder).collect();
+        let (own, paths) = (self.own_files(), fields(&untracked).map(RepoPath::new));
+        Ok(paths.filter(|path| path.is_folder() && !own.cover(path)).collect())
+    }
+
+    fn refuse_nested_repositories(&self) -> Result<()> {
+        let nested = self.nested_repositories()?;
         if nested.is_empty() {
             return Ok(());
         }
@@ -222,32 +264,5 @@ impl Checkout {
                 .because(format!("{} is on a detached HEAD, not on a branch", self.path.display()))
                 .hint("run `git switch -c NAME` there")
         })
-    }
-}
-
-/// A copy of a worktree's index, to stage things in without touching or locking the real one.
-pub(super) struct PrivateIndex(TempDir);
-
-impl PrivateIndex {
-    pub fn copy(checkout: &Checkout, under: &Path) -> Result<Self> {
-        let dir = tempfile::Builder::new().prefix("lanelog-index-").tempdir_in(under);
-        let index = Self(dir.cannot("write in", under)?);
-        let real = checkout.git_dir.join("index");
-        let copy = || {
-            // Git re-reads files as young as the index, so the copy must not look any younger.
-            let written = fs::metadata(&real)?.modified()?;
-            fs::copy(&real, index.path())?;
-            File::options().append(true).open(index.path())?.set_modified(written)
-        };
-        files::if_present(copy()).cannot("copy", &real)?;
-        Ok(index)
-    }
-
-    fn path(&self) -> PathBuf {
-        self.0.path().join("index")
-    }
-
-    pub fn git(&self, checkout: &Checkout, verb: &'static str) -> Git {
-        checkout.git(verb).env("GIT_INDEX_FILE", self.path())
     }
 }

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::process::Stdio;
 
-use super::checkout::PrivateIndex;
+use super::index::PrivateIndex;
 use super::{Checkout, Git, Oid, Repo, RepoPath, cannot_start, fields};
 use crate::error::Result;
 

@@ -5,24 +5,34 @@
 mod changes;
 mod checkout;
 mod diff;
+mod forward;
+mod index;
+mod merged;
 mod names;
+mod own;
 mod rebase;
 mod repo;
+mod saved;
+mod submodules;
 mod worktrees;
 
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Seek, Write};
-use std::os::unix::process::CommandExt;
+
 use std::path::Path;
 use std::process::{Command, Output, Stdio};
 
 pub use changes::Change;
 pub use checkout::{Checkout, Fingerprint};
 pub use diff::{FileChange, Patch};
+pub use forward::Forwarded;
+pub use merged::Merged;
 pub use names::{Branch, Oid, RepoPath};
+pub use own::OwnFiles;
 pub use rebase::Rebased;
-pub use repo::{Commit, Located, Repo};
-pub use worktrees::Forwarded;
+pub use repo::{Branches, Commit, Located, Repo};
+pub use saved::{Saved, Saving};
+pub use worktrees::{Filling, Linked, named_git_dir};
 
 use super::child;
 use crate::error::{Code, Error, IoContext, Result};
@@ -37,6 +47,11 @@ const OVERRIDES: &[&str] = &[
     "maintenance.auto=false",
     "submodule.recurse=false",
     "i18n.commitEncoding=UTF-8",
+    // A core each for checking files out.
+    "checkout.workers=0",
+    // A worktree is removed once its work is committed or saved, so that must survive a power cut.
+    "core.fsync=objects,reference",
+    "core.fsyncMethod=batch",
 ];
 
 /// One call to git.
@@ -48,16 +63,27 @@ struct Git {
 impl Git {
     /// `location` holds the options that pick the repository, where `cwd` is not to be trusted.
     fn new(cwd: &Path, location: &[OsString], verb: &'static str) -> Self {
+        Self::configured(cwd, location, &[], verb)
+    }
+
+    /// With more `settings` for this call alone.
+    fn configured(
+        cwd: &Path,
+        location: &[OsString],
+        settings: &[&str],
+        verb: &'static str,
+    ) -> Self {
         let mut command = child::command("git");
         command
             .arg("-C")
             .arg(cwd)
             .args(location)
             .args(["--no-optional-locks", "--no-replace-objects"]);
-        command.args(OVERRIDES.iter().flat_map(|setting| ["-c", setting])).arg(verb);
+        command
+            .args(OVERRIDES.iter().chain(settings).flat_map(|setting| ["-c", setting]))
+            .arg(verb);
         command.env("LC_ALL", "C").env("GIT_TERMINAL_PROMPT", "0").env_remove("GIT_DIFF_OPTS");
-        // Ctrl-C must not cut git off half way. We look at the flag once it has finished.
-        command.process_group(0);
+        child::as_errand(&mut command);
         Self { command, verb }
     }
 
@@ -74,6 +100,18 @@ impl Git {
     fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
         self.command.env(name, value);
         self
+    }
+
+    /// Paths mean themselves, and are no patterns.
+    fn literally(self) -> Self {
+        self.env("GIT_LITERAL_PATHSPECS", "1")
+    }
+
+    /// For `-z --stdin`.
+    fn paths(self, paths: &[RepoPath]) -> Result<Self> {
+        self.input(
+            &paths.iter().flat_map(|path| [path.as_bytes(), &[0]].concat()).collect::<Vec<_>>(),
+        )
     }
 
     fn input(mut self, bytes: &[u8]) -> Result<Self> {
@@ -116,6 +154,13 @@ impl Git {
             .because(format!("git {} failed: {}", self.verb, complaint(output)))
             .hint("mend what git names, then run the command again")
     }
+}
+
+/// As `(major, minor)`.
+pub fn version() -> Result<(u32, u32)> {
+    let said = text(&Git::new(Path::new("/"), &[], "version").run()?);
+    let mut numbers = said.split([' ', '.']).filter_map(|word| word.trim().parse().ok());
+    Ok((numbers.next().unwrap_or(0), numbers.next().unwrap_or(0)))
 }
 
 fn cannot_start(cause: io::Error) -> Error {

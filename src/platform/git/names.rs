@@ -3,11 +3,12 @@
 use std::ffi::OsStr;
 use std::fmt::{self, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Component, Path};
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Code, Result};
+use crate::platform::folders;
 
 /// The full id of a commit or tree.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -95,15 +96,7 @@ impl RepoPath {
 
     /// `path` as seen from `top`, with `.` and `..` worked out. None if it is not below `top`.
     pub fn within(top: &Path, path: &Path) -> Option<Self> {
-        let mut plain = std::path::PathBuf::new();
-        for part in path.components() {
-            if part == Component::ParentDir {
-                plain.pop();
-            } else {
-                plain.push(part);
-            }
-        }
-        Some(Self::new(plain.strip_prefix(top).ok()?.as_os_str().as_bytes()))
+        Some(Self::from(folders::plain(path).strip_prefix(top).ok()?))
             .filter(|path| !path.0.is_empty())
     }
 
@@ -117,6 +110,14 @@ impl RepoPath {
                 .collect(),
         };
         paths.into_iter().filter(|path| !path.0.is_empty()).collect()
+    }
+
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    pub fn join(&self, inner: &Self) -> Self {
+        self.as_path().join(inner.as_path()).as_path().into()
     }
 
     pub fn as_path(&self) -> &Path {
@@ -141,6 +142,13 @@ impl RepoPath {
             0 => names.join(", "),
             more => format!("{} and {more} more", names.join(", ")),
         }
+    }
+}
+
+impl From<&Path> for RepoPath {
+    /// A slash at the end is dropped.
+    fn from(path: &Path) -> Self {
+        Self::new(path.components().as_path().as_os_str().as_bytes())
     }
 }
 

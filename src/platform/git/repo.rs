@@ -1,5 +1,6 @@
 //! A repository: finding it, reading its history, and moving its refs.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -80,6 +81,15 @@ fn not_a_repository(dir: &Path, complaint: &str) -> Error {
         .hint("run `git status` there, and mend what it names")
 }
 
+#[derive(Debug, Default)]
+pub struct Branches {
+    pub local: BTreeMap<Branch, Oid>,
+    /// The default branch of the remote `origin`, as of the last time that git asked.
+    pub origin_default: Option<Branch>,
+    /// The one that the main checkout is on.
+    pub checked_out: Option<Branch>,
+}
+
 #[derive(Clone, Debug)]
 pub struct Commit {
     pub id: Oid,
@@ -126,26 +136,26 @@ impl Repo {
         Ok(knows("GIT_AUTHOR_IDENT")? && knows("GIT_COMMITTER_IDENT")?)
     }
 
-    pub fn branches(&self) -> Result<Vec<Branch>> {
-        let names = self.git("for-each-ref").args(["--format=%(refname)", "refs/heads"]).run()?;
-        Ok(names.split(|byte| *byte == b'\n').filter_map(Branch::from_ref).collect())
-    }
-
-    /// The branch that the main checkout is on.
-    pub fn head_branch(&self) -> Result<Option<Branch>> {
-        Ok(self.symbolic("HEAD")?.and_then(|name| Branch::from_ref(name.as_bytes())))
-    }
-
-    /// The default branch of the remote `origin`, as of the last time that git asked.
-    pub fn origin_default(&self) -> Result<Option<Branch>> {
-        let name = self.symbolic("refs/remotes/origin/HEAD")?;
-        Ok(name
-            .and_then(|name| name.strip_prefix("refs/remotes/origin/")?.to_owned().try_into().ok()))
-    }
-
-    fn symbolic(&self, name: &str) -> Result<Option<String>> {
-        let target = self.git("symbolic-ref").args(["--quiet", name]).ask()?;
-        Ok(target.map(|target| text(target.trim_ascii())))
+    /// In one call, since every new desk needs all of it.
+    pub fn branches(&self) -> Result<Branches> {
+        const ORIGIN: &str = "refs/remotes/origin/";
+        let format = "--format=%(HEAD)%00%(refname)%00%(objectname)%00%(symref)";
+        let git = self.git("for-each-ref").args([format, "refs/heads", &format!("{ORIGIN}HEAD")]);
+        let mut branches = Branches::default();
+        for line in git.run()?.split(|byte| *byte == b'\n') {
+            let &[head, name, tip, points_to] = &*line.split(|byte| *byte == 0).collect::<Vec<_>>()
+            else {
+                continue;
+            };
+            if let Some(branch) = Branch::from_ref(name) {
+                branches.checked_out =
+                    branches.checked_out.or((head == b"*").then(|| branch.clone()));
+                branches.local.insert(branch, Oid::from_git(tip)?);
+            } else if let Some(name) = text(points_to).strip_prefix(ORIGIN) {
+                branches.origin_default = name.to_owned().try_into().ok();
+            }
+        }
+        Ok(branches)
     }
 
     pub fn tip(&self, branch: &Branch) -> Result<Option<Oid>> {
@@ -154,6 +164,35 @@ impl Repo {
 
     pub fn resolve(&self, revision: &str) -> Result<Option<Oid>> {
         commit_named(self.git("rev-parse"), revision)
+    }
+
+    /// Where the branch was when it was made, as long as its reflog goes back that far.
+    pub fn first_tip(&self, branch: &Branch) -> Result<Option<Oid>> {
+        let tips = self.git("rev-list").args(["--walk-reflogs", &branch.full(), "--"]).run()?;
+        text(&tips).lines().next_back().map(|tip| Oid::from_git(tip.as_bytes())).transpose()
+    }
+
+    /// Whether a tag, a remote, or a branch other than `branch`, has the commit.
+    pub fn is_on_another_ref(&self, commit: &Oid, branch: Option<&Branch>) -> Result<bool> {
+        let git = self
+            .git("for-each-ref")
+            .args(["--format=%(refname)", "--count=2", "--contains"])
+            .arg(commit);
+        let names = text(&git.args(["refs/heads", "refs/tags", "refs/remotes"]).run()?);
+        Ok(names.lines().any(|name| branch.is_none_or(|branch| branch.full() != name)))
+    }
+
+    /// How many commits each has that the other lacks.
+    pub fn ahead_and_behind(&self, tip: &Oid, target: &Oid) -> Result<(usize, usize)> {
+        let git = self.git("rev-list").args([
+            "--left-right",
+            "--count",
+            &format!("{tip}...{target}"),
+            "--",
+        ]);
+        let counts = text(&git.run()?);
+        let mut counts = counts.split_whitespace().filter_map(|count| count.parse().ok());
+        Ok((counts.next().unwrap_or(0), counts.next().unwrap_or(0)))
     }
 
     pub fn has(&self, commit: &Oid) -> Result<bool> {

@@ -1,4 +1,4 @@
-//! Adding and removing worktrees, and moving a branch that one of them may have checked out.
+//! Adding, listing, mending and removing worktrees.
 
 use std::ffi::OsStr;
 use std::fs;
@@ -6,17 +6,26 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::{Branch, Checkout, Git, Located, Oid, Repo, complaint, fields};
-use crate::error::{Code, Result};
+use super::{Branch, Checkout, Oid, Repo, fields, text};
+use crate::error::{Code, IoContext, Result};
 use crate::platform::lock::Lock;
+use crate::platform::{files, folders};
 
-#[derive(Debug, PartialEq, Eq)]
-pub enum Forwarded {
-    Done,
-    /// The branch is no longer where it was expected.
-    Moved,
-    /// Something of the user's is in the way. Holds the explanation.
-    Blocked(String),
+/// A linked worktree, as git lists it.
+#[derive(Clone, Debug)]
+pub struct Linked {
+    pub checkout: Checkout,
+    /// By `git worktree lock`.
+    pub locked: bool,
+}
+
+/// What to check out, and how.
+#[derive(Clone, Copy)]
+pub struct Filling<'a> {
+    pub commit: &'a Oid,
+    /// It must be at `commit` already. None leaves HEAD detached.
+    pub branch: Option<&'a Branch>,
+    pub skip_lfs: bool,
 }
 
 impl Repo {
@@ -26,146 +35,111 @@ impl Repo {
         Lock::acquire(&self.git_dir.join("lanelog-lock"), Duration::from_secs(600))
     }
 
-    /// Checks `commit` out in a new folder: on `branch`, which must be there already, or detached.
-    pub fn add_worktree(
+    pub fn add_worktree(&self, path: &Path, filling: Filling) -> Result<Checkout> {
+        let checkout = self.add_empty_worktree(path, filling.commit, filling.branch)?;
+        let mut git = checkout.git("reset");
+        if filling.skip_lfs {
+            git = git.env("GIT_LFS_SKIP_SMUDGE", "1");
+        }
+        git.args(["--quiet", "--hard"]).run().map(|_| checkout)
+    }
+
+    fn add_empty_worktree(
         &self,
         path: &Path,
         commit: &Oid,
-        branch: Option<&Branch>,
+        on: Option<&Branch>,
     ) -> Result<Checkout> {
-        let lock = self.lock()?;
-        let git = self.git("worktree").args(["add", "--quiet", "--no-checkout", "--detach", "--"]);
-        git.arg(path).arg(commit).run()?;
-        drop(lock);
-        let missing = || Code::Git.because(format!("git made no worktree at {}", path.display()));
-        let checkout = Located::from_dir(path)?.checkout.ok_or_else(missing)?;
-        if let Some(branch) = branch {
-            checkout.git("symbolic-ref").args(["HEAD", &branch.full()]).run()?;
-        }
-        checkout.discard_edits()?;
-        Ok(checkout)
-    }
-
-    /// Git refuses if the worktree has changes or a nested repository.
-    pub fn remove_worktree(&self, path: &Path) -> Result<()> {
-        self.remove_listed(path, &[])
-    }
-
-    /// Removes a worktree whatever it holds, and even if it was only half made.
-    pub fn discard_worktree(&self, path: &Path) -> Result<()> {
-        self.remove_listed(path, &["--force", "--force"])
-    }
-
-    fn remove_listed(&self, path: &Path, options: &[&str]) -> Result<()> {
         let _lock = self.lock()?;
-        if self.worktrees()?.iter().any(|(listed, _)| listed == path) {
-            self.git("worktree").arg("remove").args(options).arg("--").arg(path).run()?;
+        let git = self.git("worktree").args(["add", "--quiet", "--no-checkout"]);
+        match on {
+            Some(branch) => git.arg("--").arg(path).arg(branch.to_string()).run()?,
+            None => git.args(["--detach", "--"]).arg(path).arg(commit).run()?,
+        };
+        let missing = || Code::Git.because(format!("git made no worktree at {}", path.display()));
+        Ok(Checkout { path: path.to_owned(), git_dir: named_git_dir(path).ok_or_else(missing)? })
+    }
+
+    /// From git's own folders, since `git worktree list` does not say which one is whose.
+    pub fn linked(&self) -> Vec<Linked> {
+        let linked = |git_dir: PathBuf| {
+            let named = git_dir.join(fs::read_to_string(git_dir.join("gitdir")).ok()?.trim_end());
+            let (path, locked) = (folders::plain(named.parent()?), git_dir.join("locked").exists());
+            Some(Linked { checkout: Checkout { path, git_dir }, locked })
+        };
+        let mut all: Vec<_> =
+            folders::entries(&self.git_dir.join("worktrees")).filter_map(linked).collect();
+        all.sort_by(|one, other| one.checkout.path.cmp(&other.checkout.path));
+        all
+    }
+
+    /// Removes a worktree whatever it holds, and even if it was only half made. A folder that git
+    /// does not know as a worktree is left alone.
+    pub fn discard_worktree(&self, path: &Path) -> Result<()> {
+        if self.linked().iter().any(|linked| linked.checkout.path == path) {
+            folders::remove(path)?;
+        }
+        self.forget_worktree(path)
+    }
+
+    /// Like `git worktree prune`, for one path only.
+    pub fn forget_worktree(&self, path: &Path) -> Result<()> {
+        let (_lock, trash) = (self.lock()?, self.git_dir.join("lanelog-trash"));
+        folders::remove(&trash)?;
+        for Linked { checkout, .. } in self.linked().iter().filter(|it| it.checkout.path == path) {
+            // In one step, so that a crash cannot leave git half of it.
+            fs::rename(&checkout.git_dir, &trash).cannot("move", &checkout.git_dir)?;
+            folders::remove(&trash)?;
         }
         Ok(())
     }
 
-    fn worktrees(&self) -> Result<Vec<(PathBuf, Option<Branch>)>> {
-        let output = self.git("worktree").args(["list", "--porcelain", "-z"]).run()?;
-        let mut worktrees = Vec::new();
-        for field in fields(&output) {
-            if let Some(path) = field.strip_prefix(b"worktree ") {
-                worktrees.push((PathBuf::from(OsStr::from_bytes(path)), None));
-            } else if let (Some(name), Some(last)) =
-                (field.strip_prefix(b"branch "), worktrees.last_mut())
-            {
-                last.1 = Branch::from_ref(name);
-            }
-        }
-        Ok(worktrees)
+    /// Joins a worktree and its git folder again, after either has moved.
+    pub fn reconnect(&self, worktree: &Checkout) -> Result<()> {
+        let (_lock, link) = (self.lock()?, worktree.path.join(".git"));
+        files::write_shared(&link, format!("gitdir: {}\n", worktree.git_dir.display()).as_bytes())?;
+        files::write_shared(
+            &worktree.git_dir.join("gitdir"),
+            format!("{}\n", link.display()).as_bytes(),
+        )
+    }
+
+    /// Makes a folder that git has forgotten a worktree of `branch` again. No file in it changes.
+    pub fn readopt(&self, path: &Path, branch: &Branch, tip: &Oid) -> Result<Checkout> {
+        let beside = files::parent(path);
+        let scratch = tempfile::Builder::new()
+            .prefix(".mend-")
+            .tempdir_in(beside)
+            .cannot("write in", beside)?;
+        let stand_in = scratch.path().join(path.file_name().unwrap_or_default());
+        let git_dir = self.add_empty_worktree(&stand_in, tip, Some(branch))?.git_dir;
+        let checkout = Checkout { path: path.to_owned(), git_dir };
+        checkout.git("read-tree").arg(tip).run()?;
+        self.reconnect(&checkout).map(|()| checkout)
     }
 
     /// The folder in which `branch` is checked out. `root` is the main checkout, which git
     /// mistakes for its git folder when that is kept elsewhere.
     pub fn holder_of(&self, branch: &Branch, root: &Path) -> Result<Option<PathBuf>> {
         let _lock = self.lock()?;
-        let mut worktrees = self.worktrees()?;
-        if let Some(main) = worktrees.first_mut() {
-            main.0 = root.to_owned();
-        }
-        Ok(worktrees
-            .into_iter()
-            .find(|(path, on)| on.as_ref() == Some(branch) && path.is_dir())
-            .map(|(path, _)| path))
-    }
-
-    /// Moves `branch` from `from` to its descendant `to`, with the files of whichever worktree
-    /// has it checked out. No edit, untracked file or ignored file there is overwritten.
-    pub fn fast_forward(
-        &self,
-        root: &Path,
-        branch: &Branch,
-        from: &Oid,
-        to: &Oid,
-    ) -> Result<Forwarded> {
-        if self.is_being_rebased(branch) {
-            return Ok(Forwarded::Blocked(format!("{branch} is in the middle of a rebase")));
-        }
-        let holder = self.holder_of(branch, root)?;
-        if self.tip(branch)?.as_ref() != Some(from) {
-            return Ok(Forwarded::Moved);
-        }
-        let refusal = match &holder {
-            Some(path) => merge_fast_forward(path, to)?,
-            None => {
-                self.move_branch(branch, Some(from), to, "land").err().map(|error| error.message)
+        let output = self.git("worktree").args(["list", "--porcelain", "-z"]).run()?;
+        let mut path = None;
+        for field in fields(&output) {
+            if let Some(listed) = field.strip_prefix(b"worktree ") {
+                path =
+                    Some(if path.is_none() { root } else { Path::new(OsStr::from_bytes(listed)) });
+            } else if text(field) == format!("branch {}", branch.full())
+                && path.is_some_and(Path::is_dir)
+            {
+                return Ok(path.map(Path::to_owned));
             }
-        };
-        Ok(match (self.tip(branch)?, refusal) {
-            (Some(tip), _) if self.contains(&tip, to)? => Forwarded::Done,
-            (Some(tip), Some(why)) if tip == *from => Forwarded::Blocked(why),
-            _ => Forwarded::Moved,
-        })
-    }
-
-    /// A rebase detaches HEAD, so the branch looks free, but it could not finish if we moved it.
-    fn is_being_rebased(&self, branch: &Branch) -> bool {
-        let linked = fs::read_dir(self.git_dir.join("worktrees")).into_iter().flatten().flatten();
-        let git_dirs = linked.map(|entry| entry.path()).chain([self.git_dir.clone()]);
-        git_dirs
-            .flat_map(|dir| {
-                ["rebase-merge/head-name", "rebase-apply/head-name"].map(|name| dir.join(name))
-            })
-            .any(|file| fs::read_to_string(file).is_ok_and(|name| name.trim_end() == branch.full()))
+        }
+        Ok(None)
     }
 }
 
-/// Returns git's reason if it would not do it.
-fn merge_fast_forward(worktree: &Path, to: &Oid) -> Result<Option<String>> {
-    // An editor's own `git status` holds the index for a moment now and then.
-    const TRIES: u32 = 10;
-    let options = [
-        "--ff-only",
-        "--quiet",
-        "--no-autostash",
-        "--no-squash",
-        "--no-overwrite-ignore",
-        "--no-verify-signatures",
-    ];
-    let mut tries = 0;
-    loop {
-        let git = Git::new(worktree, &[], "merge").env("GIT_REFLOG_ACTION", "lanelog land");
-        let output = git.args(options).arg(to).output()?;
-        if output.status.success() {
-            return Ok(None);
-        }
-        let why = complaint(&output);
-        tries += 1;
-        if tries == TRIES || !why.contains("index.lock") {
-            let lines = why
-                .lines()
-                .map(str::trim)
-                .take_while(|line| !line.is_empty() && !line.starts_with("Please "));
-            return Ok(Some(format!(
-                "in {}, git says: {}",
-                worktree.display(),
-                lines.collect::<Vec<_>>().join(" ")
-            )));
-        }
-        std::thread::sleep(Duration::from_millis(100));
-    }
+/// The git folder that a linked worktree's `.git` file names, whether or not it is there.
+pub fn named_git_dir(worktree: &Path) -> Option<PathBuf> {
+    let link = fs::read_to_string(worktree.join(".git")).ok()?;
+    Some(folders::plain(&worktree.join(link.strip_prefix("gitdir: ")?.trim_end())))
 }

@@ -159,7 +159,7 @@ fn put(section: &mut Map<String, Value>, path: &[String], value: &Value) {
 fn wrong_value(error: serde_path_to_error::Error<serde_json::Error>) -> Error {
     let key = error.path().to_string();
     let hint = match key.rsplit('.').next() {
-        Some("gate" | "command") => {
+        Some(name) if name == "gate" || name.ends_with("command") => {
             "write the command as a list of words, such as [\"make\", \"check\"]"
         }
         _ => "correct that value, or remove the key to get its default",

@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 use crate::error::{Code, Error, Result};
 
 /// The sections that a project can set for itself.
-pub(super) const PROJECT_SECTIONS: [&str; 2] = ["land", "wt"];
+pub(super) const PROJECT_SECTIONS: [&str; 3] = ["land", "wt", "database"];
 
 /// Maps whose keys are the user's to choose.
 const OPEN_MAPS: [&str; 2] = ["codex.models", "codex.efforts"];
@@ -39,8 +39,6 @@ const INERT: &[(&str, &str)] = &[
     ("thresholds", "caution_pct handoff_pct stop_pct hard_pct"),
     ("watchdog", "enabled stall_s poll_s"),
     ("wip", "max_writers session_active_s count_main_checkout claims_command claims_timeout_s autopump"),
-    ("wt", "deps_dirs link_roots stale_days prune_min_age_s merged_min_age_s behind_max preflight setup_command \
-            remove_command"),
 ];
 
 /// Whether `config set` files the key under the current project.
@@ -93,6 +91,7 @@ fn describe(default: &Value, key: &str) -> Value {
         Value::Null if key.ends_with("gate") || key.ends_with("command") => {
             json!({"type": ["array", "null"], "items": words, "minItems": 1})
         }
+        Value::Null if key.ends_with("_dirs") => json!({"type": ["array", "null"], "items": words}),
         Value::Array(_) => json!({"type": "array", "items": words}),
         Value::Bool(_) => json!({"type": "boolean", "default": default}),
         Value::Number(_) => json!({"type": "integer", "minimum": 0, "default": default}),
@@ -129,7 +128,11 @@ impl Checker<'_> {
             let key = if path.is_empty() { name.clone() } else { format!("{path}.{name}") };
             let default = defaults.and_then(|defaults| defaults.get(name).or(defaults.get("*")));
             if self.project.is_some() && !is_project_key(&key) {
-                return Err(self.unknown(&key, name, ["land", "wt", "ship", "test"].into_iter()));
+                return Err(self.unknown(
+                    &key,
+                    name,
+                    PROJECT_SECTIONS.into_iter().chain(["ship", "test"]),
+                ));
             } else if inert_in(path).any(|inert| inert == name) {
                 self.inert.push(key);
             } else if key == "projects" || OPEN_MAPS.contains(&key.as_str()) {

@@ -10,7 +10,7 @@ mod tests;
 
 use std::collections::BTreeMap;
 use std::num::{NonZeroU32, NonZeroU64};
-use std::path::PathBuf;
+use std::path::{Component, PathBuf};
 
 use serde::Deserialize;
 
@@ -24,6 +24,8 @@ use crate::platform::git::Branch;
 
 pub const GATE_PLACEHOLDERS: [&str; 7] =
     ["repo", "worktree", "branch", "slug", "target", "base", "source_commit"];
+pub const DESK_PLACEHOLDERS: [&str; 6] = ["repo", "worktree", "branch", "slug", "target", "base"];
+pub const DATABASE_PLACEHOLDERS: [&str; 2] = ["repo", "database"];
 pub const ENGINE_PLACEHOLDERS: [&str; 5] = ["brief", "repo", "worktree", "branch", "slug"];
 
 #[derive(Clone, Debug, Deserialize)]
@@ -34,10 +36,11 @@ pub struct Config {
     pub routing: BTreeMap<Kind, Route>,
     pub jobs: Jobs,
     /// By the main checkout's path, as the user wrote it. Each is merged over the top-level
-    /// `land` and `wt`, which hold for every project.
+    /// `land`, `wt` and `database`, which hold for every project.
     pub projects: BTreeMap<PathBuf, Project>,
     land: Land,
     wt: Worktrees,
+    database: Database,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -107,6 +110,7 @@ pub struct Jobs {
 pub struct Project {
     pub land: Land,
     pub wt: Worktrees,
+    pub database: Database,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -120,12 +124,69 @@ pub struct Land {
 #[derive(Clone, Debug, Deserialize)]
 pub struct Worktrees {
     pub root: Option<PathBuf>,
+    /// None means the `node_modules` folders that the main checkout has.
+    pub deps_dirs: Option<Vec<PathBuf>>,
+    pub link_roots: Vec<PathBuf>,
+    pub preflight: Preflight,
+    pub skip_lfs: bool,
+    pub setup_command: Option<Template>,
+    pub remove_command: Option<Template>,
+    pub command_timeout_s: NonZeroU64,
+    pub stale_days: f64,
+    pub prune_min_age_s: f64,
+    pub merged_min_age_s: f64,
+    pub behind_max: usize,
+}
+
+/// What to do with a writer whose worktree lacks its dependencies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Preflight {
+    Refuse,
+    Warn,
+    Off,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Database {
+    pub create_command: Option<Template>,
+    pub drop_command: Option<Template>,
+}
+
+impl Project {
+    fn check(&self) -> Result<()> {
+        let Self { land, wt, database } = self;
+        let commands = [
+            ("land.gate", &land.gate, &GATE_PLACEHOLDERS[..]),
+            ("wt.setup_command", &wt.setup_command, &DESK_PLACEHOLDERS),
+            ("wt.remove_command", &wt.remove_command, &DESK_PLACEHOLDERS),
+            ("database.create_command", &database.create_command, &DATABASE_PLACEHOLDERS),
+            ("database.drop_command", &database.drop_command, &DATABASE_PLACEHOLDERS),
+        ];
+        for (key, command, known) in commands {
+            command
+                .iter()
+                .try_for_each(|it| it.check(known))
+                .map_err(|error| at_key(key, error))?;
+        }
+        let is_inside = |path: &PathBuf| {
+            let mut parts =
+                path.components().skip_while(|part| *part == Component::CurDir).peekable();
+            parts.peek().is_some()
+                && parts.all(|part| matches!(part, Component::Normal(name) if name != ".git"))
+        };
+        wt.deps_dirs.iter().flatten().find(|path| !is_inside(path)).map_or(Ok(()), |path| {
+            let error = Code::BadConfig
+                .because(format!("`{}` is not a folder inside the checkout", path.display()));
+            Err(at_key("wt.deps_dirs", error.hint("write it from the top, as in web/node_modules")))
+        })
+    }
 }
 
 impl Config {
     /// The settings of a project that has no entry in `projects`.
     pub fn any_project(&self) -> Project {
-        Project { land: self.land.clone(), wt: self.wt.clone() }
+        Project { land: self.land.clone(), wt: self.wt.clone(), database: self.database.clone() }
     }
 
     /// The engines to try for a kind of work, in order: the one that was named, or else by routing.
@@ -148,7 +209,9 @@ impl Config {
     /// The rules that the types alone do not express.
     fn check(&self) -> Result<()> {
         for (name, engine) in &self.engines {
-            if [EngineName::CLAUDE, EngineName::CODEX, EngineName::AUTO].contains(&name.as_str()) {
+            if [EngineName::CLAUDE, EngineName::CODEX, EngineName::AUTO, EngineName::SPAWN]
+                .contains(&name.as_str())
+            {
                 let error = Code::BadConfig
                     .because("that name is built in")
                     .hint("give the engine another name");
@@ -178,11 +241,7 @@ impl Config {
                 Code::BadConfig.because(format!("{} is not an absolute path", path.display()));
             return Err(at_key("projects", error.hint("use the full path of the main checkout")));
         }
-        let lands = self.projects.values().map(|project| &project.land).chain([&self.land]);
-        let mut gates = lands.filter_map(|land| land.gate.as_ref());
-        gates
-            .try_for_each(|gate| gate.check(&GATE_PLACEHOLDERS))
-            .map_err(|error| at_key("land.gate", error))
+        self.projects.values().chain([&self.any_project()]).try_for_each(Project::check)
     }
 }
 

@@ -120,6 +120,7 @@ fn lane(entry: &Entry, defaults: &Node, mistakes: &mut Mistakes) -> Option<Lane>
         description,
         owner,
         harness,
+        retired: false,
         codeowners,
         allow,
         deny,

@@ -9,6 +9,7 @@ use super::{Mode, Pattern, Policy, Unowned, Zone, project_file, seats};
 use crate::error::{Code, Error, Result};
 use crate::events::{Digest, LaneName};
 use crate::platform::git::Change;
+use crate::policy::desk;
 use crate::policy::yaml::{self, Mistakes, Node, Spot};
 
 pub const LANE_FILE: &str = "lanes.yaml";
@@ -140,6 +141,7 @@ impl Sources {
         let config =
             config_path.and_then(|path| self.parse(path, &mut mistakes)).unwrap_or_default();
         let project = project_file::read(&config, &mut mistakes);
+        let desks = desk::Settings::read(&config, &mut mistakes);
         let (mut split, note) = self.split(&config, &mut mistakes);
         let seats = self.seats(&mut mistakes);
         let unused =
@@ -172,6 +174,7 @@ impl Sources {
             seats,
             quality: project.quality,
             codeowners: project.codeowners,
+            desks,
             notes: note.into_iter().chain(unused).collect(),
             protected: self.layout.protected(),
             index: Index::default(),

@@ -32,6 +32,7 @@ pub use overlap::patterns_overlap;
 pub use owners::{Owner, Ownership};
 pub use pattern::Pattern;
 
+use super::desk;
 use crate::error::{Code, Result};
 use crate::events::{Digest, LaneName, Scope, SeatName};
 
@@ -47,6 +48,7 @@ pub struct Policy {
     pub seats: BTreeMap<SeatName, Seat>,
     pub quality: Vec<Quality>,
     pub codeowners: Codeowners,
+    pub desks: desk::Settings,
     /// What is worth a warning, and is no mistake.
     pub notes: Vec<String>,
     /// The files that only the lane `policy` may change.
@@ -61,6 +63,8 @@ pub struct Lane {
     /// A role, not a seat.
     pub owner: Option<String>,
     pub harness: Option<String>,
+    /// It still owns its paths, but gets no new desk.
+    pub retired: bool,
     pub codeowners: Vec<String>,
     pub allow: Vec<Pattern>,
     pub deny: Vec<Pattern>,
@@ -102,6 +106,8 @@ pub struct Gate {
 
 #[derive(Clone, Debug)]
 pub struct Seat {
+    /// In lower case. A lane's `owner` asks for it.
+    pub role: String,
     pub ratings: BTreeMap<String, Rating>,
     /// Empty means every lane.
     pub lanes: Vec<LaneName>,

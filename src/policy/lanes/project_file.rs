@@ -94,6 +94,8 @@ pub(super) fn lanes(root: &Node, mistakes: &mut Mistakes) -> Split {
             description,
             owner: None,
             harness: None,
+            retired: mistakes.choice(node.get("retired"), &[("true", true), ("false", false)])
+                == Some(true),
             codeowners,
             allow,
             deny,

@@ -1,0 +1,39 @@
+//! `doctor` and `repair`.
+
+use super::open_for_work;
+use super::output::Output;
+use super::views::{Diagnosis, Repairs};
+use crate::error::{Exit, Result};
+use crate::flows::{Caller, doctor, resolve};
+
+/// Check the repository, config, ledger, engines, desks, ports, processes and disk
+///
+/// It changes nothing, and exits 5 if it finds a problem.
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  lanelog doctor")]
+pub struct DoctorArgs {}
+
+pub fn doctor(_: &DoctorArgs, caller: Caller, out: &mut Output) -> Result<Exit> {
+    let diagnosis = Diagnosis::from(doctor::doctor(caller));
+    out.report(&diagnosis, if diagnosis.ok { Exit::Ok } else { Exit::Failed })
+}
+
+/// Mend what `doctor` finds, and name what only you can decide
+///
+/// It finishes or undoes what a dead process left, takes over from a dead `go`, joins moved desks
+/// up again, and frees what deleted ones held. It exits 5 if a problem is left.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  lanelog repair\n  lanelog repair coupon")]
+pub struct RepairArgs {
+    /// Only this task or desk
+    name: Option<String>,
+}
+
+pub fn repair(args: &RepairArgs, caller: Caller, out: &mut Output) -> Result<Exit> {
+    let (mut ctx, spinner) = open_for_work(caller)?;
+    let only = args.name.as_ref().map(|name| resolve::task(&ctx, name)).transpose()?;
+    let (attempts, left) = doctor::repair(&mut ctx, only.as_ref().map(|task| &task.id))?;
+    drop(spinner);
+    let repairs = Repairs::new(attempts, left);
+    out.report(&repairs, if repairs.ok { Exit::Ok } else { Exit::Failed })
+}

@@ -1,0 +1,48 @@
+//! What the ledger says about desks.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::{DeskId, PortName, TaskId};
+use crate::platform::git::{Branch, Oid};
+use crate::platform::process::Process;
+
+pub type Ports = BTreeMap<PortName, u16>;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DeskRequested {
+    pub task: TaskId,
+    pub desk: DeskId,
+    #[serde(flatten)]
+    pub plan: DeskPlan,
+    pub process: Process,
+}
+
+/// Where a desk goes, and what it starts from.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DeskPlan {
+    pub worktree: PathBuf,
+    pub branch: Branch,
+    pub base: Oid,
+    /// Whether `base` was simply the target's tip, and not the user's choice.
+    pub from_target: bool,
+    pub ports: Ports,
+    /// Set if it brings back a desk that was removed.
+    pub restores: Option<Restored>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Restored {
+    pub desk: DeskId,
+    /// Where that desk's branch was.
+    pub tip: Oid,
+}
+
+impl DeskPlan {
+    /// The commit at which the branch is made.
+    pub fn start(&self) -> &Oid {
+        self.restores.as_ref().map_or(&self.base, |restored| &restored.tip)
+    }
+}

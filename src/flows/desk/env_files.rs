@@ -1,0 +1,146 @@
+//! A desk's `.env` and `.lane`, and telling whether someone has edited an env file.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::Path;
+
+use super::Furnishings;
+use crate::error::{IoContext, Result};
+use crate::events::Digest;
+use crate::flows::Context;
+use crate::flows::project::Site;
+use crate::platform::files;
+use crate::platform::git::{Checkout, RepoPath};
+use crate::policy::desk::variables::Variables;
+use crate::policy::desk::{shell_file, tools};
+use crate::projections::Task;
+
+/// Each file's name, and the one to use where that is tracked, a link or a folder.
+const ENV: [&str; 2] = [".env", ".env.lanelog"];
+pub const LANE: [&str; 2] = [".lane", ".lane.lanelog"];
+
+pub(super) struct Writer<'a> {
+    site: &'a Site,
+    task: &'a Task,
+    worktree: &'a Checkout,
+    tracked: Vec<&'static str>,
+}
+
+impl<'a> Writer<'a> {
+    /// Made right after the checkout, when all that is there is tracked.
+    pub fn new(site: &'a Site, task: &'a Task, worktree: &'a Checkout) -> Self {
+        let is_there = |name: &&str| worktree.path.join(name).symlink_metadata().is_ok();
+        Self {
+            site,
+            task,
+            worktree,
+            tracked: ENV.into_iter().chain(LANE).filter(is_there).collect(),
+        }
+    }
+
+    /// Picks the name, and hides it from git before anything is written under it.
+    fn claim(&self, names: [&'static str; 2]) -> Result<Option<&'static str>> {
+        let is_usable = |name: &&str| {
+            let there = self.worktree.path.join(name).symlink_metadata();
+            !self.tracked.contains(name) && there.map_or(true, |meta| meta.is_file())
+        };
+        let Some(name) = names.into_iter().find(is_usable) else { return Ok(None) };
+        self.site.repo.exclude(&[name])?;
+        self.worktree.mark(self.task.id.as_str(), &[Path::new(name).into()]).map(|()| Some(name))
+    }
+
+    pub fn write_env(&self, variables: &Variables) -> Result<Option<&'static str>> {
+        let name = self.claim(ENV)?;
+        name.map(|name| write_block(&self.worktree.path.join(name), variables)).transpose()?;
+        Ok(name)
+    }
+
+    pub fn write_lane(&self, ctx: &Context, facts: &[(&str, String)]) -> Result<()> {
+        let (name, text) = (
+            self.claim(LANE)?,
+            shell_file::assignments(facts.iter().map(|(name, value)| (*name, &**value))),
+        );
+        say_where(ctx, LANE[0], name, "its lane is described");
+        name.map_or(Ok(()), |name| files::rewrite(&self.worktree.path.join(name), text.as_bytes()))
+    }
+}
+
+pub(super) fn explain(ctx: &Context, env_file: Option<&str>) {
+    say_where(ctx, ENV[0], env_file, "its variables are");
+}
+
+fn say_where(ctx: &Context, usual: &str, used: Option<&str>, what: &str) {
+    if used != Some(usual) {
+        ctx.warn(format!("{usual} is tracked, or is no plain file, so it is left alone at this desk; {what} in {}", used.unwrap_or("no file")));
+    }
+}
+
+/// Puts the block at the end of the file, and keeps every other line.
+pub fn write_block(path: &Path, variables: &Variables) -> Result<()> {
+    let before = files::if_present(fs::read(path)).cannot("read", path)?.unwrap_or_default();
+    files::rewrite(path, &shell_file::with_block(&shell_file::split(&before).0, variables))
+}
+
+pub fn has_block(path: &Path, variables: &Variables) -> bool {
+    fs::read(path)
+        .is_ok_and(|file| shell_file::split(&file).1 == shell_file::with_block(b"", variables))
+}
+
+pub fn is_env_file(path: &RepoPath) -> bool {
+    !path.is_folder()
+        && path
+            .as_path()
+            .file_name()
+            .is_some_and(|name| tools::is_env_file(&name.to_string_lossy()))
+}
+
+/// The env files that lanelog put there, and with `all`, any other that git ignores.
+pub(super) fn list(worktree: &Checkout, all: bool) -> Result<BTreeSet<RepoPath>> {
+    let ignored = if all { worktree.ignored()? } else { Vec::new() };
+    let is_file = |path: &RepoPath| {
+        worktree.path.join(path.as_path()).symlink_metadata().is_ok_and(|it| it.is_file())
+    };
+    Ok(worktree
+        .own_files()
+        .iter()
+        .cloned()
+        .chain(ignored)
+        .filter(is_env_file)
+        .filter(is_file)
+        .collect())
+}
+
+fn digest(top: &Path, path: &RepoPath) -> Option<Digest> {
+    let (own, _) = shell_file::split(&fs::read(top.join(path.as_path())).ok()?);
+    Some(Digest::of(own.trim_ascii_end()))
+}
+
+pub(super) fn digests(worktree: &Checkout, all: bool) -> Result<BTreeMap<String, Digest>> {
+    let entry = |path: RepoPath| Some((path.to_string(), digest(&worktree.path, &path)?));
+    Ok(list(worktree, all)?.into_iter().filter_map(entry).collect())
+}
+
+/// The env files that hold something which neither lanelog nor the main checkout has.
+pub(super) fn edited(
+    site: &Site,
+    worktree: &Checkout,
+    given: &Furnishings,
+) -> Result<Vec<RepoPath>> {
+    let is_edited = |path: &RepoPath| {
+        let (name, now) = (path.to_string(), digest(&worktree.path, path));
+        let known = [
+            given.env_digests.get(&name).copied(),
+            digest(&site.root, path),
+            Some(Digest::of(b"")),
+        ];
+        let block =
+            fs::read(worktree.path.join(path.as_path())).map(|file| shell_file::split(&file).1);
+        let is_ours = |block: Vec<u8>| {
+            block.is_empty() || block == shell_file::with_block(b"", &given.variables)
+        };
+        now.is_none()
+            || !known.contains(&now)
+            || (given.env_file == Some(name) && !block.is_ok_and(is_ours))
+    };
+    Ok(list(worktree, true)?.into_iter().filter(is_edited).collect())
+}

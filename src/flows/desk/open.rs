@@ -1,0 +1,210 @@
+//! Makes a desk. All or nothing: if a step fails, or this process dies, those before it are undone.
+
+use super::furnish::{self, Purpose};
+use super::holdings::Holdings;
+use super::place::{self, Premises};
+use super::restore::Former;
+use super::{database, remove};
+use crate::commands::desks::{self, Request};
+use crate::commands::{Decision, admission};
+use crate::error::{Code, Error, Result, Tolerate};
+use crate::events::{DeskPlan, Digest, Slug, TaskId};
+use crate::flows::home::to_json;
+use crate::flows::project::Site;
+use crate::flows::{Context, Progress};
+use crate::platform::git::{Checkout, Filling, Located, Oid};
+use crate::platform::ports;
+use crate::platform::process::Process;
+use crate::policy::desk;
+use crate::projections::{Job, State, Task};
+
+/// Where a desk starts.
+pub struct Base {
+    pub commit: Oid,
+    pub from_target: bool,
+}
+
+impl Base {
+    /// The revision that the user `named`, or else the target's tip.
+    pub fn find(located: &Located, premises: &Premises, named: Option<&str>) -> Result<Self> {
+        let commit = match named {
+            Some(revision) => located.resolve(revision)?,
+            None => premises.tip(&premises.target).cloned(),
+        };
+        let unknown = || {
+            let revision = named.map_or_else(|| premises.target.to_string(), str::to_owned);
+            Code::Usage
+                .because(format!("`{revision}` is not a commit here"))
+                .hint("give --base a branch, tag or commit")
+        };
+        Ok(Self { commit: commit.ok_or_else(unknown)?, from_target: named.is_none() })
+    }
+}
+
+/// The desk that is wanted.
+pub(super) struct Wish<'a> {
+    pub task: &'a TaskId,
+    pub slug: &'a Slug,
+    /// For `AGENT_TASK`.
+    pub text: &'a str,
+    pub base: &'a Base,
+    pub purpose: Purpose<'a>,
+    /// Whether `defaults.max_agents` holds.
+    pub capped: bool,
+}
+
+/// A desk for the task that this process drives.
+pub fn open(ctx: &mut Context, site: &Site, task: &Task, base: &Base) -> Result<()> {
+    let premises = Premises::survey(ctx, site, Some(&task.target), &task.scope)?;
+    premises.check_free(ctx, &task.slug)?;
+    let wish = Wish {
+        task: &task.id,
+        slug: &task.slug,
+        text: task.goal.as_str(),
+        base,
+        purpose: Purpose::Worker,
+        capped: true,
+    };
+    reserve(ctx, &premises, &wish, |state, request, me| {
+        desks::request(state, &task.id, request, me)
+    })?;
+    build(ctx, &premises, &wish)
+}
+
+/// Takes the desk's id, folder and ports, by the handler `ask`. A refusal leaves nothing behind.
+pub(super) fn reserve(
+    ctx: &mut Context,
+    premises: &Premises,
+    wish: &Wish,
+    ask: impl Fn(&State, Request, &Process) -> Decision,
+) -> Result<()> {
+    let (site, settings) = (premises.site, &premises.policy.desks);
+    let request = |ctx: &Context, root: &std::path::Path| -> Result<Request> {
+        let is_free = |port| !ctx.state().custody.ports.contains_key(&port) && ports::is_free(port);
+        let plan = DeskPlan {
+            worktree: root.join(wish.slug.as_str()),
+            branch: premises.branch_for(wish.slug)?,
+            base: wish.base.commit.clone(),
+            from_target: wish.base.from_target,
+            ports: desk::ports::choose(settings, is_free)?,
+            restores: wish.purpose.former().map(Former::restored),
+        };
+        Ok(Request { plan, cap: settings.max_agents.filter(|_| wish.capped) })
+    };
+    ask(ctx.state(), request(ctx, &place::roots(ctx, site, settings).swap_remove(0))?, &ctx.me)?;
+    let root = place::make_root(ctx, site, settings)?;
+    // Another desk may take a port between the probe and the record.
+    let mut attempt = || {
+        let request = request(ctx, &root)?;
+        ctx.record(|state, me| ask(state, request, me)).tolerate(Code::PortTaken)
+    };
+    let reserved = std::iter::repeat_with(&mut attempt).find_map(Result::transpose);
+    reserved.unwrap_or(Ok(())).inspect_err(|_| place::tidy_root(site))
+}
+
+/// Makes the desk that has been reserved.
+pub(super) fn build(ctx: &mut Context, premises: &Premises, wish: &Wish) -> Result<()> {
+    ctx.tell(Progress::Stage("making a desk".to_owned()));
+    let made = make(ctx, premises, wish).and_then(|(worktree, furnishings)| {
+        let made = Some((worktree.git_dir, furnishings));
+        ctx.record(|state, me| desks::finish_opening(state, wish.task, me, made))
+    });
+    let Err(error) = made else { return Ok(()) };
+    let me = ctx.me.clone();
+    Err(match undo(ctx, wish.task, &me) {
+        Ok(()) => Error { message: format!("no desk was made: {error}"), ..error },
+        Err(also) => {
+            Error { message: format!("{error}\nundoing the desk failed too: {also}"), ..error }
+                .hint("mend that, then run `lanelog repair`")
+        }
+    })
+}
+
+fn make(ctx: &mut Context, premises: &Premises, wish: &Wish) -> Result<(Checkout, Digest)> {
+    let (site, task) = (premises.site, ctx.task(wish.task)?);
+    let desk = task.require_desk()?;
+    let start = desk.tip.as_ref().unwrap_or(&desk.base);
+    if !desk.restored || premises.tip(&desk.branch) != Some(start) {
+        site.repo.move_branch(&desk.branch, None, start, "open a desk")?;
+    }
+    let filling =
+        Filling { commit: start, branch: Some(&desk.branch), skip_lfs: site.settings.wt.skip_lfs };
+    let worktree = site.repo.add_worktree(&desk.worktree, filling)?;
+    let furnishings = furnish::furnish(ctx, premises, &task, &worktree, wish)?;
+    let what =
+        format!("desk {} on {}, from {}", desk.worktree.display(), desk.branch, desk.base.short());
+    ctx.tell(Progress::Step { ok: true, what });
+    Ok((worktree, ctx.home().store(&to_json(&furnishings))?))
+}
+
+/// Takes back what `opener` has made of a desk. Whatever someone has done there meanwhile is saved.
+pub(super) fn undo(ctx: &mut Context, id: &TaskId, opener: &Process) -> Result<()> {
+    let task = ctx.task(id)?;
+    let (site, desk) = (Site::of_project(ctx, &task.project)?, task.require_desk()?);
+    let listed = site
+        .repo
+        .linked()
+        .into_iter()
+        .map(|linked| linked.checkout)
+        .find(|it| it.path == desk.worktree);
+    let filled = listed.filter(|worktree| worktree.git_dir.join("index").exists());
+    let is_ours = |it: &Checkout| {
+        it.is_marked(id.as_str()) || it.branch().is_ok_and(|on| on.as_ref() == Some(&desk.branch))
+    };
+    if filled.as_ref().is_none_or(is_ours) {
+        // What a restore has put there is still under its ref.
+        if let Some(worktree) = filled.filter(|it| it.exists() && !desk.restored)
+            && let holdings = Holdings::of_desk(ctx, &site, &task, Some(&worktree))?
+            && (!holdings.edits.is_empty() || holdings.head.as_ref() != Some(&desk.base))
+        {
+            remove::save(ctx, &site, &task, Some(&worktree), &holdings, opener)?;
+        }
+        remove::discard(&site, desk)?;
+    }
+    place::tidy_root(&site);
+    remove::delete_branch(ctx, &site, &task.target, &desk.branch, desk.tip.as_ref())?;
+    ctx.record(|state, _| desks::finish_opening(state, id, opener, None))?;
+    database::release_or_warn(ctx, desk.id);
+    Ok(())
+}
+
+/// A job that waited for a lane should start from what the lane's last holder landed, so a desk
+/// that nobody has worked at yet catches up with its target.
+pub fn catch_up(ctx: &mut Context, job: &Job) -> Result<()> {
+    let Some(task) = admission::claimant(ctx.state(), job.id()).cloned() else { return Ok(()) };
+    let Some(desk) = task.desk.as_ref().filter(|desk| desk.from_target && task.driver.is_some())
+    else {
+        return Ok(());
+    };
+    let worktree = &job.queued.worktree;
+    if let Some(tip) = worktree.resolve(&task.target.full())?.filter(|tip| *tip != desk.base)
+        && worktree.holds_exactly(&desk.base)?
+        && worktree.branch()?.as_ref() == Some(&desk.branch)
+        && move_to(&Site::of_project(ctx, &task.project)?, &task, worktree, (&desk.base, &tip))?
+    {
+        return ctx.record(|state, _| desks::advanced(state, job.id(), tip));
+    }
+    Ok(())
+}
+
+/// Moves a clean worktree with its submodules, or not at all: one left behind would be committed
+/// as a step back.
+pub fn move_to(
+    site: &Site,
+    task: &Task,
+    worktree: &Checkout,
+    (from, to): (&Oid, &Oid),
+) -> Result<bool> {
+    if worktree.move_to(to).is_err() {
+        return Ok(false);
+    } else if !worktree.has_submodules() {
+        return Ok(true);
+    }
+    let donor = site.working_copy(&task.target)?;
+    worktree.fill_submodules(donor.as_deref())?;
+    if worktree.modified()?.is_empty() {
+        return Ok(true);
+    }
+    worktree.move_to(from)?;
+    worktree.fill_submodules(donor.as_deref()).map(|_| false)
+}

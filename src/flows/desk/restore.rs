@@ -1,0 +1,188 @@
+//! Brings back a desk that was removed, as a new task with a new desk id and new ports.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use super::furnish::Purpose;
+use super::open::{self, Base, Wish};
+use super::place::Premises;
+use super::{Furnishings, env_files};
+use crate::commands::desks::{self, Spawn};
+use crate::error::{Code, Result};
+use crate::events::{DeskId, Restored, Slug, TaskId, TaskOpened};
+use crate::flows::project::Site;
+use crate::flows::resolve;
+use crate::flows::{Context, settle};
+use crate::platform::folders::{self, Copier};
+use crate::platform::git::{Checkout, Located, Oid, RepoPath};
+use crate::policy::argv::quote;
+use crate::policy::desk::variables::TASK;
+use crate::projections::{Desk, Task};
+
+/// A desk that was removed.
+pub(super) struct Former {
+    desk: Desk,
+    tip: Oid,
+    /// Where its small ignored files were copied.
+    ignored: PathBuf,
+}
+
+impl Former {
+    pub fn restored(&self) -> Restored {
+        Restored { desk: self.desk.id, tip: self.tip.clone() }
+    }
+
+    /// Returns the env files that it brought back.
+    pub fn put_back(
+        &self,
+        ctx: &Context,
+        desk: &Desk,
+        worktree: &Checkout,
+    ) -> Result<BTreeSet<RepoPath>> {
+        if let Some(saved) = &self.desk.saved {
+            let on_its_branch =
+                saved.on.as_ref() == Some(&self.desk.branch) || saved.head == self.tip;
+            worktree.put_back(saved, Some(&desk.branch).filter(|_| on_its_branch))?;
+            if !on_its_branch {
+                ctx.warn(format!(
+                    "the desk had left its branch, so HEAD is detached at {}",
+                    saved.head.short()
+                ));
+            }
+        }
+        let mut copies = Vec::new();
+        folders::walk(&self.ignored, |path, meta| {
+            copies.extend(
+                path.strip_prefix(&self.ignored).ok().filter(|_| meta.is_file()).map(PathBuf::from),
+            );
+            true
+        });
+        let copier = Copier { from: &self.ignored, to: &worktree.path };
+        copies.iter().try_for_each(|path| copier.copy(path).map(drop))?;
+        env_files::list(worktree, true)
+    }
+}
+
+/// The slug and desk id of each of this repository's saved desks, oldest first, with its ref.
+pub fn restorable(ctx: &Context) -> Result<Vec<(Slug, DeskId, String)>> {
+    let parse = |reference: String| {
+        let mut parts = reference.rsplit('/');
+        let (desk, slug) = (parts.next()?.rsplit_once('-')?.0.to_owned(), parts.next()?);
+        Some((slug.parse().ok()?, desk.try_into().ok()?, reference.clone()))
+    };
+    Ok(Located::from_dir(&ctx.caller.cwd)?
+        .repo
+        .saved_refs()?
+        .into_iter()
+        .filter_map(parse)
+        .collect())
+}
+
+/// `name` is a slug or a desk id. The new task is called `rename`, or else what the old one was.
+pub fn restore(ctx: &mut Context, name: &str, rename: Option<Slug>) -> Result<TaskId> {
+    settle::all(ctx)?;
+    let (old, desk) = find(ctx, name)?;
+    let site = Site::of_project(ctx, &old.project)?;
+    let (premises, slug) = (
+        Premises::survey(ctx, &site, Some(&old.target), &old.scope)?,
+        rename.unwrap_or(old.slug.clone()),
+    );
+    let former = former(ctx, &site, &old, desk)?;
+    if premises.tip(&premises.branch_for(&slug)?) == Some(&former.tip) {
+        premises.check_folder_free(ctx, &slug)
+    } else {
+        premises.check_free(ctx, &slug)
+    }?;
+    let opened = TaskOpened {
+        task: TaskId::random(),
+        project: old.project.clone(),
+        slug: slug.clone(),
+        goal: old.goal.clone(),
+        brief: old.brief,
+        target: old.target.clone(),
+    };
+    let given: Option<Furnishings> =
+        former.desk.furnishings.and_then(|digest| ctx.home().load_json(digest).ok());
+    let text = given
+        .and_then(|mut given| given.variables.remove(TASK))
+        .unwrap_or_else(|| old.goal.to_string());
+    let (id, base) =
+        (opened.task.clone(), Base { commit: former.desk.base.clone(), from_target: false });
+    let spawn = Spawn {
+        opened,
+        scope: old.scope,
+        command: old.command,
+        gate: old.own_gate,
+        feedback: old.feedback,
+    };
+    let wish = Wish {
+        task: &id,
+        slug: &slug,
+        text: &text,
+        base: &base,
+        purpose: Purpose::Restoring(&former),
+        capped: false,
+    };
+    open::reserve(ctx, &premises, &wish, |state, request, me| {
+        desks::spawn(state, spawn.clone(), request, me)
+    })?;
+    open::build(ctx, &premises, &wish)?;
+    if let Some(Err(error)) = former.desk.saved.as_ref().map(|saved| site.repo.delete_saved(saved))
+    {
+        ctx.warn(format!("the saved copy is still there: {error}"));
+    }
+    Ok(id)
+}
+
+/// Of several desks of one name, the latest that is still saved, or else the latest.
+fn find(ctx: &Context, name: &str) -> Result<(Task, Desk)> {
+    let named = resolve::task(ctx, name)?;
+    let (history, repo) = (ctx.history()?, Site::of_project(ctx, &named.project)?.repo);
+    let mut tasks = Vec::new();
+    for other in
+        history.tasks_named(&named.slug)?.into_iter().filter(|other| other.project == named.project)
+    {
+        tasks.extend(
+            history
+                .task(&other.task)?
+                .filter(|task| name.ends_with(task.slug.as_str()) || task.id == named.id),
+        );
+    }
+    let refs = repo.saved_refs()?;
+    let desks = tasks.into_iter().filter_map(|task| Some((task.clone(), task.former_desk?)));
+    let is_saved =
+        |desk: &Desk| desk.saved.as_ref().is_some_and(|saved| refs.contains(&saved.reference));
+    let found = desks.min_by_key(|(_, desk)| !is_saved(desk));
+    found.filter(|(_, desk)| is_saved(desk) || desk.saved.is_none()).ok_or_else(|| {
+        let why = if named.desk.is_some() {
+            "is open, and nothing of it is saved"
+        } else {
+            "has no saved desk"
+        };
+        Code::NotFound
+            .because(format!("{} {why}", named.slug))
+            .hint("`lanelog restore` lists the desks that are saved")
+    })
+}
+
+fn former(ctx: &Context, site: &Site, old: &Task, desk: Desk) -> Result<Former> {
+    // A desk that was undone has its first commit as its tip, whatever was committed there since.
+    let head = desk
+        .saved
+        .as_ref()
+        .filter(|saved| saved.on.as_ref() == Some(&desk.branch))
+        .map(|saved| &saved.head);
+    let tip = head.or(desk.tip.as_ref()).unwrap_or(&desk.base).clone();
+    if !site.repo.has(&tip)? {
+        let error = Code::NotFound.because(format!(
+            "git no longer has the commit {} of {}",
+            tip.short(),
+            old.slug
+        ));
+        return Err(error.hint(format!(
+            "its work had landed; see `git log {}`",
+            quote(&old.target.to_string())
+        )));
+    }
+    Ok(Former { desk, tip, ignored: ctx.home().task(&old.id).join("ignored") })
+}

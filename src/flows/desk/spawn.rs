@@ -1,0 +1,186 @@
+//! A desk for a person, or for a command of theirs: `spawn`, `restart`, `exec` and `open`.
+
+use std::process::Command;
+
+use super::furnish::Purpose;
+use super::open::{self, Base, Wish};
+use super::place::{self, Premises};
+use super::{variables, worktree_of};
+use crate::commands::desks;
+use crate::engines::{Engine, Tuning};
+use crate::error::{Code, Result, Tolerate};
+use crate::events::{Access, JobId, Kind, Scope, Slug, TaskId, TaskOpened, Text};
+use crate::flows::job::{self, Submission};
+use crate::flows::lanes::scope;
+use crate::flows::project::Site;
+use crate::flows::resolve::Thing;
+use crate::flows::{Context, settle, stop};
+use crate::limits;
+use crate::platform::git::Located;
+use crate::platform::{child, occupants};
+use crate::policy::brief::Brief;
+use crate::policy::lanes::Policy;
+use crate::projections::Task;
+
+/// Names the desk, in the environment of what `exec` runs.
+const GUEST: &str = "LANELOG_DESK";
+
+pub struct Spawn {
+    pub name: Option<Slug>,
+    pub task: Option<Brief>,
+    pub scope: Scope,
+    pub base: Option<String>,
+    /// A line for `sh -c`.
+    pub command: Option<String>,
+    /// Goes past `defaults.max_agents`, a retired lane, and a seat of another role.
+    pub force: bool,
+}
+
+pub fn spawn(ctx: &mut Context, spawn: &Spawn) -> Result<TaskId> {
+    let located = Located::from_dir(&ctx.caller.cwd)?;
+    let site = Site::of_folder(ctx, &located)?;
+    settle::all(ctx)?;
+    let premises = Premises::survey(ctx, &site, None, &spawn.scope)?;
+    require_lane(&premises.policy, &spawn.scope)?;
+    let scope = scope::fit(
+        ctx,
+        &site,
+        &premises.policy,
+        &spawn.scope,
+        scope::Rules { always_seated: true, force: spawn.force },
+    )?;
+    let base = Base::find(&located, &premises, spawn.base.as_deref())?;
+    let text = spawn.task.as_ref().map(Brief::as_str).unwrap_or_default();
+    let stem = spawn
+        .name
+        .clone()
+        .unwrap_or_else(|| Slug::from_sentence(if text.is_empty() { "worker" } else { text }));
+    let (id, project) = (TaskId::random(), site.register(ctx)?);
+    let store = |text: Option<&str>| text.map(|text| ctx.home().store(text)).transpose();
+    let (brief, command) =
+        (store(spawn.task.as_ref().map(Brief::as_str))?, store(spawn.command.as_deref())?);
+    let goal = Text::headline(if text.is_empty() { stem.as_str() } else { text });
+    let text = if text.len() > limits::TASK_VARIABLE_BYTES { goal.as_str() } else { text };
+    for slug in stem.variants() {
+        let opened = TaskOpened {
+            task: id.clone(),
+            project: project.clone(),
+            slug: slug.clone(),
+            goal: goal.clone(),
+            brief,
+            target: premises.target.clone(),
+        };
+        let task = desks::Spawn {
+            opened,
+            scope: scope.clone(),
+            command,
+            gate: None,
+            feedback: Vec::new(),
+        };
+        let wish = Wish {
+            task: &id,
+            slug: &slug,
+            text,
+            base: &base,
+            purpose: Purpose::Person,
+            capped: !spawn.force,
+        };
+        let is_open = ctx.state().board.task_named(&project, &slug).is_some();
+        // The handler has the better words for a name that a task has.
+        let reserved =
+            if is_open { Ok(()) } else { premises.check_free(ctx, &slug) }.and_then(|()| {
+                open::reserve(ctx, &premises, &wish, |state, request, me| {
+                    desks::spawn(state, task.clone(), request, me)
+                })
+            });
+        if if spawn.name.is_some() {
+            reserved.map(Some)
+        } else {
+            reserved.tolerate(Code::NameTaken)
+        }?
+        .is_some()
+        {
+            open::build(ctx, &premises, &wish)?;
+            break;
+        }
+    }
+    command.map(|_| start_command(ctx, &id)).transpose().map(|_| id)
+}
+
+fn require_lane(policy: &Policy, scope: &Scope) -> Result<()> {
+    const LISTED: usize = 30;
+    if policy.lanes.is_empty() || !scope.lanes.is_empty() {
+        return Ok(());
+    }
+    let names: Vec<&str> =
+        policy.lanes.iter().take(LISTED).map(|lane| lane.name.as_str()).collect();
+    Err(Code::Usage
+        .because("this project has lanes, so a desk needs one")
+        .hint(format!("add --lane, with one of {}", names.join(", "))))
+}
+
+fn start_command(ctx: &mut Context, id: &TaskId) -> Result<JobId> {
+    let task = ctx.task(id)?;
+    let none = || {
+        let (slug, error) =
+            (&task.slug, Code::Usage.because(format!("{} has no command to run", task.slug)));
+        error.hint(format!("give it one: lanelog restart {slug} --command \"...\"\nor send a worker: lanelog go --name {slug}"))
+    };
+    let line = ctx.home().load(task.command.ok_or_else(none)?)?;
+    let submission = Submission {
+        project: &task.project,
+        task: Some(&task),
+        worktree: &worktree_of(&task)?,
+        name: Text::headline(&line),
+        brief: &task.brief.map_or(Ok(String::new()), |brief| ctx.home().load(brief))?,
+        engine: &Engine::Shell(line),
+        kind: Kind::Code,
+        access: Access::Write,
+        tuning: &Tuning::default(),
+        commit: None,
+    };
+    job::submit(ctx, &submission)
+}
+
+/// Stops all that runs for the task, and runs its command again; or `command`, which replaces it.
+pub fn restart(ctx: &mut Context, id: &TaskId, command: Option<&str>) -> Result<JobId> {
+    settle::all(ctx)?;
+    if command.is_some() || ctx.task(id)?.command.is_some() {
+        worktree_of(&ctx.task(id)?)?;
+        stop::stop(ctx, &Thing::Task(id.clone()))?;
+    }
+    if let Some(command) = command.map(|line| ctx.home().store(line)).transpose()? {
+        ctx.record(|state, me| desks::set_command(state, id, command, me))?;
+    }
+    start_command(ctx, id)
+}
+
+/// A command that runs at the task's desk, with its variables.
+pub fn enter(ctx: &Context, task: &Task, program: &str, args: &[String]) -> Result<Command> {
+    let mut command = child::command_in(&worktree_of(task)?.path, program, args);
+    command.envs(variables(ctx, task)?).env(GUEST, task.id.as_str());
+    Ok(command)
+}
+
+/// Ends what `exec` started and is still at the desk. False if there was nothing.
+pub fn end_guests(task: &Task) -> bool {
+    task.worktree()
+        .is_some_and(|folder| occupants::end_marked(folder, &format!("{GUEST}={}", task.id)))
+}
+
+/// The project's editor, on the task's desk.
+pub fn editor(ctx: &Context, task: &Task) -> Result<Command> {
+    let (site, worktree) = (Site::of_project(ctx, &task.project)?, worktree_of(task)?);
+    let (program, mut args) = place::settings(ctx, &site)?.editor;
+    if ctx.caller.env.which(&program, &site.root).is_none() {
+        return Err(Code::NoProgram
+            .because(format!("the editor `{program}` is not installed"))
+            .hint(format!(
+                "set `editor.command` in the project's config.yaml; the desk is {}",
+                worktree.path.display()
+            )));
+    }
+    args.push(worktree.path.to_string_lossy().into_owned());
+    // Not from the desk, whose files could stand in for a relative program.
+    Ok(child::command_in(&site.root, &program, &args))
+}

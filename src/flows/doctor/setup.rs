@@ -1,0 +1,154 @@
+//! Checks of what lanelog stands on: git, the repository, the config, the ledger, engines and disk.
+
+use super::{Check, Findings, Remedy};
+use crate::engines;
+use crate::error::{Code, Error, Result, Tolerate};
+use crate::events::EngineName;
+use crate::flows::lanes::source;
+use crate::flows::project::{self, Site};
+use crate::flows::{Caller, Context};
+use crate::platform::git::{self, Located};
+use crate::platform::lock;
+use crate::policy::config::Document;
+
+const OLDEST_GIT: (u32, u32) = (2, 39);
+/// With less, a checkout or a job's evidence is likely to fail.
+const LEAST_FREE_BYTES: u64 = 256 << 20;
+
+pub(super) fn config(caller: &Caller, document: &Document, findings: &mut Findings) {
+    let path = caller.config_file.path();
+    let inert = document.inert_keys().unwrap_or_default().join(", ");
+    findings.say(
+        Check::Config,
+        if path.exists() { path.display().to_string() } else { "the defaults".to_owned() },
+    );
+    if !inert.is_empty() {
+        findings.say(Check::Config, format!("these keys have no effect: {inert}"));
+    }
+}
+
+/// False if the chain is broken.
+pub(super) fn ledger(caller: &Caller, findings: &mut Findings) -> bool {
+    let verified = caller.home.ledger().verify();
+    let report = match verified
+        .and_then(|mut report| report.damage.take().map_or(Ok(report), |damage| Err(damage.into())))
+    {
+        Ok(report) => report,
+        Err(error) => {
+            findings.for_person(Check::Ledger, None, error);
+            return false;
+        }
+    };
+    findings.say(
+        Check::Ledger,
+        report.last.map_or("empty".to_owned(), |last| format!("whole, up to record {}", last.seq)),
+    );
+    let faults = [
+        report.torn_tail.map(|_| "its last write was cut off".to_owned()),
+        report.head_fault.map(|fault| format!("its HEAD is {fault}")),
+    ];
+    faults
+        .into_iter()
+        .flatten()
+        .for_each(|fault| findings.add(Check::Ledger, None, fault, Remedy::MendLedger));
+    true
+}
+
+/// One subscription is enough, and desks need none, so only the config's own engines must work.
+pub(super) fn engines(ctx: &Context, findings: &mut Findings) {
+    for name in ctx.config.engine_names() {
+        match engines::first_ready(
+            std::slice::from_ref(&name),
+            &ctx.config,
+            &ctx.caller.env,
+            &ctx.caller.cwd,
+        ) {
+            Ok(_) => findings.say(Check::Engines, format!("{name} is ready")),
+            Err(error) if [EngineName::CLAUDE, EngineName::CODEX].contains(&name.as_str()) => {
+                findings.say(Check::Engines, error.message)
+            }
+            Err(error) => findings.for_person(Check::Engines, None, error),
+        }
+    }
+}
+
+/// Returns the project that the command was run in.
+pub(super) fn repository(ctx: &Context, findings: &mut Findings) -> Option<Site> {
+    let site = match locate(ctx) {
+        Ok(Some(site)) => site,
+        Ok(None) => {
+            findings.say(Check::Repository, "none here");
+            return None;
+        }
+        Err(error) => {
+            findings.for_person(Check::Repository, None, error);
+            return None;
+        }
+    };
+    match site.target(ctx).and_then(|target| site.require_identity().map(|()| target)) {
+        Ok(target) => {
+            findings.say(Check::Repository, format!("{}, landing on {target}", site.root.display()))
+        }
+        Err(error) => findings.for_person(Check::Repository, None, error),
+    }
+    let recorded =
+        project::known(ctx, &site.repo).and_then(|id| ctx.state().board.projects.get(&id));
+    if let Some(recorded) = recorded.filter(|recorded| !recorded.git_dir.is_dir()) {
+        findings.add(
+            Check::Repository,
+            None,
+            format!("the repository has moved here from {}", recorded.root.display()),
+            Remedy::NoteMove,
+        );
+    }
+    if let Err(error) = policy(ctx, &site, findings) {
+        findings.for_person(Check::Config, None, error);
+    }
+    Some(site)
+}
+
+fn locate(ctx: &Context) -> Result<Option<Site>> {
+    let (major, minor) = git::version()?;
+    if (major, minor) < OLDEST_GIT {
+        return Err(Code::NoProgram
+            .because(format!("git {major}.{minor} is too old"))
+            .hint("install git 2.39 or later"));
+    }
+    let located = Located::from_dir(&ctx.caller.cwd);
+    let is_broken = ctx.caller.cwd.ancestors().any(|folder| folder.join(".git").is_file());
+    let located = if is_broken { located.map(Some) } else { located.tolerate(Code::NoRepository) };
+    located?.map(|located| Site::of_folder(ctx, &located)).transpose()
+}
+
+fn policy(ctx: &Context, site: &Site, findings: &mut Findings) -> Result<()> {
+    let policy =
+        source::in_main_checkout(&site.repo, &site.root, &source::layout(&ctx.caller.env)?)?
+            .load()?;
+    policy.notes.iter().for_each(|note| findings.say(Check::Config, note));
+    for fault in policy.card_faults() {
+        findings.for_person(
+            Check::Config,
+            None,
+            Code::BadPolicy
+                .because(fault)
+                .hint("edit the cards in the policy's capabilities folder"),
+        );
+    }
+    crate::flows::gate::check_ready(ctx, site, None).tolerate(Code::GateRequired).map(drop)
+}
+
+pub(super) fn disk(ctx: &Context, site: Option<&Site>, findings: &mut Findings) {
+    let places = [ctx.home().path()].into_iter().chain(site.map(|site| &*site.root));
+    let Some((free, place)) =
+        places.filter_map(|place| Some((lock::free_space(place)?, place))).min()
+    else {
+        return;
+    };
+    if free >= LEAST_FREE_BYTES {
+        return findings
+            .say(Check::Disk, format!("{:.1} GiB free", free as f64 / f64::from(1 << 30)));
+    }
+    let error: Error =
+        Code::Io.because(format!("only {} MiB are free at {}", free >> 20, place.display()));
+    findings.for_person(Check::Disk, None, error.hint("`lanelog wt doctor` shows what desks use, and `lanelog wt gc --build-output` frees some"));
+}

@@ -1,0 +1,167 @@
+//! Whole folders: copying, measuring and removing them. A link is never followed.
+
+use std::fs::{self, Metadata};
+use std::io;
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
+use std::path::{Component, Path, PathBuf};
+use std::time::SystemTime;
+
+use super::files::{if_present, parent};
+use crate::error::{IoContext, Result};
+
+/// Copies files from one checkout to the same place in another.
+pub struct Copier<'a> {
+    pub from: &'a Path,
+    pub to: &'a Path,
+}
+
+impl Copier<'_> {
+    /// Shares blocks with the original where the file system can. Modes are kept. False, with
+    /// nothing written, if something is there already or a link stands on the way.
+    pub fn copy(&self, path: &Path) -> Result<bool> {
+        if !is_vacant(self.to, path) {
+            return Ok(false);
+        }
+        let folder = parent(&self.to.join(path)).to_owned();
+        fs::create_dir_all(&folder).cannot("create", &folder)?;
+        let mut pending = vec![path.to_owned()];
+        while let Some(path) = pending.pop() {
+            let copied = if_present(self.copy_entry(&path)).cannot("copy", &self.from.join(&path));
+            pending.extend(copied?.into_iter().flatten());
+        }
+        Ok(true)
+    }
+
+    /// Returns what a folder holds.
+    fn copy_entry(&self, path: &Path) -> io::Result<Vec<PathBuf>> {
+        let (from, to) = (self.from.join(path), self.to.join(path));
+        let meta = fs::symlink_metadata(&from)?;
+        if meta.is_dir() {
+            fs::create_dir(&to)?;
+            fs::set_permissions(&to, fs::Permissions::from_mode(meta.mode() | 0o700))?;
+            return fs::read_dir(&from)?.map(|entry| Ok(path.join(entry?.file_name()))).collect();
+        } else if meta.is_symlink() {
+            symlink(self.retarget(&from, fs::read_link(&from)?), &to)?;
+        } else if meta.is_file() && reflink_copy::reflink_or_copy(&from, &to)?.is_none() {
+            fs::set_permissions(&to, meta.permissions())?;
+        }
+        Ok(Vec::new())
+    }
+
+    /// A link into the first checkout leads into the second. One that leaves it leads where it did.
+    fn retarget(&self, link: &Path, target: PathBuf) -> PathBuf {
+        let leads_to = plain(&parent(link).join(&target));
+        match leads_to.strip_prefix(self.from) {
+            Ok(_) if target.is_relative() => target,
+            Ok(inside) => self.to.join(inside),
+            Err(_) => leads_to,
+        }
+    }
+}
+
+/// Whether nothing is at `path` below `top`, and only real folders are on the way to it.
+fn is_vacant(top: &Path, path: &Path) -> bool {
+    let kind = |path: &Path| fs::symlink_metadata(top.join(path)).ok();
+    kind(path).is_none()
+        && path.ancestors().skip(1).all(|folder| kind(folder).is_none_or(|meta| meta.is_dir()))
+}
+
+/// With `.` and `..` worked out, by the words alone.
+pub fn plain(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for part in path.components() {
+        if part == Component::ParentDir {
+            plain.pop();
+        } else {
+            plain.push(part);
+        }
+    }
+    plain
+}
+
+/// Visits `top` and all below it. `visit` says whether to go into a folder.
+pub fn walk(top: &Path, mut visit: impl FnMut(&Path, &Metadata) -> bool) {
+    let mut pending = vec![top.to_owned()];
+    while let Some(path) = pending.pop() {
+        if fs::symlink_metadata(&path).is_ok_and(|meta| visit(&path, &meta) && meta.is_dir()) {
+            pending.extend(entries(&path));
+        }
+    }
+}
+
+/// What a folder holds. Nothing, if it cannot be read.
+pub fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+/// The real folders in a folder. This asks the disk nothing about the files.
+pub fn subfolders(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|it| it.path())
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Measure {
+    /// On disk.
+    pub bytes: u64,
+    pub last_written: Option<SystemTime>,
+    /// In characters.
+    pub longest_path: usize,
+}
+
+pub fn measure(top: &Path) -> Measure {
+    let mut measure = Measure::default();
+    walk(top, |path, meta| {
+        measure.bytes += meta.blocks() * 512;
+        measure.last_written = measure.last_written.max(meta.modified().ok());
+        measure.longest_path = measure.longest_path.max(path.to_string_lossy().chars().count());
+        true
+    });
+    measure
+}
+
+/// Removes a folder with all that it holds, read-only folders included.
+pub fn remove(top: &Path) -> Result<()> {
+    if if_present(fs::remove_dir_all(top)).is_ok() {
+        return Ok(());
+    }
+    walk(top, |path, meta| {
+        meta.is_dir() && fs::set_permissions(path, fs::Permissions::from_mode(0o700)).is_ok()
+    });
+    if_present(fs::remove_dir_all(top)).map(drop).cannot("remove", top)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn copied_links_lead_into_the_copy_or_where_they_did() {
+        let dir = tempfile::tempdir().unwrap();
+        let (from, to) = (dir.path().join("main"), dir.path().join("desks/one"));
+        fs::create_dir_all(from.join("deps")).unwrap();
+        let links = [
+            ("near", PathBuf::from("../lib"), PathBuf::from("../lib")),
+            ("spelled-out", from.join("lib"), to.join("lib")),
+            ("outside", PathBuf::from("../../shared"), dir.path().join("shared")),
+        ];
+        for (name, target, _) in &links {
+            symlink(target, from.join("deps").join(name)).unwrap();
+        }
+        assert!(Copier { from: &from, to: &to }.copy("deps".as_ref()).unwrap());
+        for (name, _, copied) in links {
+            assert_eq!(fs::read_link(to.join("deps").join(name)).unwrap(), copied);
+        }
+    }
+
+    #[test]
+    fn nothing_is_copied_through_a_link() {
+        let dir = tempfile::tempdir().unwrap();
+        let [from, to, outside] = ["from", "to", "outside"].map(|name| dir.path().join(name));
+        [&from.join("app"), &to, &outside].iter().for_each(|dir| fs::create_dir_all(dir).unwrap());
+        fs::write(from.join("app/.env"), "A=1").unwrap();
+        symlink(&outside, to.join("app")).unwrap();
+        assert!(!Copier { from: &from, to: &to }.copy("app/.env".as_ref()).unwrap());
+        assert_eq!(entries(&outside).count(), 0);
+    }
+}

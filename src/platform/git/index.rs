@@ -1,0 +1,92 @@
+//! Staging in a copy of a worktree's index, without touching or locking the real one.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use tempfile::TempDir;
+
+use super::{Checkout, Git, Oid, RepoPath, fields};
+use crate::error::{IoContext, Result};
+use crate::platform::files;
+
+pub(super) struct PrivateIndex(TempDir);
+
+impl PrivateIndex {
+    pub fn empty(under: &Path) -> Result<Self> {
+        let dir = tempfile::Builder::new().prefix("lanelog-index-").tempdir_in(under);
+        dir.map(Self).cannot("write in", under)
+    }
+
+    pub fn copy(checkout: &Checkout, under: &Path) -> Result<Self> {
+        let (index, real) = (Self::empty(under)?, checkout.git_dir.join("index"));
+        let copy = || {
+            // Git re-reads files as young as the index, so the copy must not look any younger.
+            let written = fs::metadata(&real)?.modified()?;
+            fs::copy(&real, index.path())?;
+            File::options().append(true).open(index.path())?.set_modified(written)
+        };
+        files::if_present(copy()).cannot("copy", &real)?;
+        Ok(index)
+    }
+
+    pub fn path(&self) -> PathBuf {
+        self.0.path().join("index")
+    }
+
+    pub fn git(&self, checkout: &Checkout, verb: &'static str) -> Git {
+        checkout.git(verb).env("GIT_INDEX_FILE", self.path())
+    }
+
+    /// Makes git look at `hidden` again.
+    fn reveal(&self, checkout: &Checkout, hidden: &[RepoPath]) -> Result<()> {
+        for flag in ["--no-assume-unchanged", "--no-skip-worktree"] {
+            self.git(checkout, "update-index")
+                .args([flag, "-z", "--stdin"])
+                .paths(hidden)?
+                .run()?;
+        }
+        Ok(())
+    }
+
+    /// Stages every change, but adds none of lanelog's own files to what `parent` has.
+    pub fn add_all(&self, checkout: &Checkout, parent: Option<&Oid>) -> Result<()> {
+        self.git(checkout, "add").arg("--all").run()?;
+        let own = checkout.own_files();
+        let Some(parent) = parent.filter(|_| own.iter().next().is_some()) else { return Ok(()) };
+        let options = ["--cached", "-z", "--name-only", "--no-renames", "--diff-filter=A"];
+        let added = self.git(checkout, "diff-index").args(options).arg(parent).arg("--").run()?;
+        let ours: Vec<_> = fields(&added).map(RepoPath::new).filter(|it| own.cover(it)).collect();
+        if !ours.is_empty() {
+            let git = self.git(checkout, "update-index").args(["--force-remove", "-z", "--stdin"]);
+            git.paths(&ours)?.run()?;
+        }
+        Ok(())
+    }
+}
+
+impl Checkout {
+    /// The files that git has been told not to look at.
+    pub(super) fn hidden(&self) -> Result<Vec<RepoPath>> {
+        let entries = self.git("ls-files").args(["-z", "-v"]).run()?;
+        let hidden = fields(&entries).filter(|entry| !entry.starts_with(b"H "));
+        Ok(hidden.filter_map(|entry| entry.get(2..)).map(RepoPath::new).collect())
+    }
+
+    /// A copy of the index that hides no file. None if the real one hides none.
+    pub(super) fn revealing_index(&self) -> Result<Option<PrivateIndex>> {
+        let mut hidden = self.hidden()?;
+        // A sparse checkout leaves files out on purpose.
+        hidden.retain(|path| self.path.join(path.as_path()).symlink_metadata().is_ok());
+        if hidden.is_empty() {
+            return Ok(None);
+        }
+        let index = PrivateIndex::copy(self, &self.git_dir)?;
+        index.reveal(self, &hidden).map(|()| Some(index))
+    }
+
+    pub(super) fn stage_everything(&self, parent: Option<&Oid>) -> Result<PrivateIndex> {
+        let revealing = self.revealing_index()?;
+        let index = revealing.map_or_else(|| PrivateIndex::copy(self, &self.git_dir), Ok)?;
+        index.add_all(self, parent).map(|()| index)
+    }
+}

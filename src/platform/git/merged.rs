@@ -1,0 +1,66 @@
+//! Whether a target has a branch's work, however it got there.
+
+use std::path::Path;
+
+use super::{Oid, Repo, text};
+use crate::error::{IoContext, Result};
+
+/// How many of the target's commits are tried as the one that brought the work in.
+const CANDIDATES: usize = 100;
+/// How many of the changed paths are used to find those.
+const PATHS: usize = 50;
+
+/// From the strongest evidence to none.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Merged {
+    /// The target has the commits themselves.
+    Whole,
+    /// At some commit the target had every change: a squash or a rebase.
+    Squashed,
+    /// Each commit has a twin there. Git overlooks white space when it compares them.
+    Picked,
+    No,
+}
+
+impl Repo {
+    pub fn merged(&self, tip: &Oid, target: &Oid) -> Result<Merged> {
+        let base = match self.merge_base(tip, target)? {
+            Some(base) if base == *tip => return Ok(Merged::Whole),
+            Some(base) => base,
+            None => return Ok(Merged::No),
+        };
+        // Asking must not add objects to the repository.
+        let objects = tempfile::tempdir().cannot("create", Path::new("a temporary folder"))?;
+        for candidate in self.candidates(&base, tip, target)? {
+            if self.merge_changes_nothing(&candidate, tip, objects.path())? {
+                return Ok(Merged::Squashed);
+            }
+        }
+        let range = ["--cherry-pick", "--right-only", "-1", &format!("{target}...{tip}"), "--"];
+        let unique = self.git("rev-list").args(range).run()?;
+        Ok(if unique.is_empty() { Merged::Picked } else { Merged::No })
+    }
+
+    /// The target's commits that touch the same files, oldest first, and then its tip.
+    fn candidates(&self, base: &Oid, tip: &Oid, target: &Oid) -> Result<Vec<Oid>> {
+        let changes = self.changes(base, tip)?;
+        if changes.is_empty() || base == target {
+            return Ok(Vec::new());
+        }
+        let paths = changes.iter().take(PATHS).map(|change| change.path.as_path());
+        let git = self.git("rev-list").args(["--reverse", &format!("{base}..{target}"), "--"]);
+        let touching = text(&git.literally().args(paths).run()?);
+        let touching = touching.lines().take(CANDIDATES).map(|id| Oid::from_git(id.as_bytes()));
+        touching.chain([Ok(target.clone())]).collect()
+    }
+
+    fn merge_changes_nothing(&self, ours: &Oid, theirs: &Oid, objects: &Path) -> Result<bool> {
+        // Quoted, since a colon would split the path in two.
+        let real = self.git_dir.join("objects").to_string_lossy().replace('\\', r"\\");
+        let real = format!("\"{}\"", real.replace('"', "\\\""));
+        let git = self.git("merge-tree").env("GIT_OBJECT_DIRECTORY", objects);
+        let git = git.env("GIT_ALTERNATE_OBJECT_DIRECTORIES", real);
+        let merged = git.args(["--write-tree", "--no-messages"]).args([ours, theirs]).ask()?;
+        Ok(merged.map(|tree| Oid::from_git(&tree)).transpose()? == Some(self.tree_of(ours)?))
+    }
+}

@@ -1,0 +1,116 @@
+//! Submodules: filling them from another checkout, and finding work in them.
+
+use std::path::Path;
+
+use super::{Checkout, Git, Located, Oid, RepoPath, fields, text};
+use crate::error::Result;
+
+impl Checkout {
+    pub fn has_submodules(&self) -> bool {
+        self.path.join(".gitmodules").exists()
+    }
+
+    /// Each submodule's path, and the commit that `commit` records for it.
+    fn gitlinks(&self, commit: &str) -> Result<Vec<(RepoPath, Oid)>> {
+        let listing = self.git("ls-tree").args(["-r", "-z", commit]).run()?;
+        let link = |entry: &[u8]| {
+            let entry = entry.strip_prefix(b"160000 commit ")?;
+            let (id, path) = entry.split_at(entry.iter().position(|byte| *byte == b'\t')?);
+            Some((RepoPath::new(&path[1..]), Oid::from_git(id).ok()?))
+        };
+        Ok(fields(&listing).filter_map(link).collect())
+    }
+
+    /// Puts each submodule at the commit that HEAD records, from `donor`'s copy of it where that
+    /// has the commit. Returns those that are left empty or behind, each with the reason.
+    pub fn fill_submodules(&self, donor: Option<&Path>) -> Result<Vec<(RepoPath, String)>> {
+        let mut unfilled = Vec::new();
+
+        for (path, commit) in
+            if self.has_submodules() { self.gitlinks("HEAD")? } else { Vec::new() }
+        {
+            let source = donor.and_then(|donor| populated(&donor.join(path.as_path())));
+            let filled = self.fill(&path, &commit, source.as_ref());
+            match (filled, populated(&self.path.join(path.as_path()))) {
+                (Err(error), _) => unfilled.push((path, error.message)),
+                (Ok(()), None) => unfilled.push((path, "your checkout does not have it".into())),
+                (Ok(()), Some(module)) => {
+                    let inner = module.fill_submodules(source.as_ref().map(|it| &*it.path))?;
+                    unfilled.extend(inner.into_iter().map(|(it, why)| (path.join(&it), why)));
+                }
+            }
+        }
+        Ok(unfilled)
+    }
+
+    fn fill(&self, path: &RepoPath, commit: &Oid, source: Option<&Checkout>) -> Result<()> {
+        let folder = self.path.join(path.as_path());
+        if let (None, Some(source)) = (populated(&folder), source) {
+            self.clone_module(path, source)?;
+        }
+        let Some(module) = populated(&folder) else { return Ok(()) };
+        let lacks_it = || module.resolve(&commit.to_string()).map(|found| found.is_none());
+        let remotes = source.map(|source| source.git_dir.as_path()).into_iter();
+        for remote in remotes.chain([Path::new("origin")]) {
+            if lacks_it()? {
+                // The ref says that it came from elsewhere. If neither has it, the checkout says so.
+                let refspec = format!("{commit}:refs/remotes/fetched/{commit}");
+                let _ = module.git("fetch").args(["--quiet", "--"]).arg(remote).arg(refspec).run();
+            }
+        }
+        if module.head()?.as_ref() != Some(commit) {
+            module.git("checkout").args(["--quiet", "--detach"]).arg(commit).run()?;
+        }
+        Ok(())
+    }
+
+    /// `submodule init` would write the repository's config, so its settings are passed instead.
+    fn clone_module(&self, path: &RepoPath, source: &Checkout) -> Result<()> {
+        let keys = ["-z", "--file", ".gitmodules", "--get-regexp", r"^submodule\..*\.path$"];
+        let declared = text(&self.git("config").args(keys).ask()?.unwrap_or_default());
+        let key = declared.split('\0').find_map(|it| it.strip_suffix(&format!(".path\n{path}")));
+        // `-c` would split a name at its `=`, and take the rest for a value.
+        let Some(key) = key.filter(|key| !key.contains('=')) else { return Ok(()) };
+        let settings = [
+            &format!("{key}.url={}", source.git_dir.display()),
+            &format!("{key}.active=true"),
+            // The path is the user's own checkout, never one that the repository names.
+            "protocol.file.allow=always",
+        ];
+        let git = Git::configured(&self.path, &[], &settings, "submodule").literally();
+        let cloned = git.args(["--quiet", "update", "--checkout", "--"]).arg(path.as_path()).run();
+        let Some(module) = populated(&self.path.join(path.as_path())) else {
+            return cloned.map(drop);
+        };
+        if let Some(url) = source.git("config").args(["--get", "remote.origin.url"]).ask()? {
+            module.git("config").args(["remote.origin.url", text(&url).trim_end()]).run()?;
+        }
+        Ok(())
+    }
+
+    /// The submodules with edits, or with commits that no remote has and `base` did not record.
+    pub fn submodules_with_work(&self, base: &Oid) -> Result<Vec<RepoPath>> {
+        let mut found = Vec::new();
+        let staged = self.git("ls-files").args(["-z", "--format=%(objectmode) %(path)"]).run()?;
+        let paths = fields(&staged).filter_map(|entry| entry.strip_prefix(b"160000 "));
+        for path in paths.map(RepoPath::new) {
+            let Some(module) = populated(&self.path.join(path.as_path())) else { continue };
+            let recorded = self.gitlinks(&base.to_string())?.into_iter().find(|it| it.0 == path);
+            let recorded = recorded.map(|(_, commit)| commit);
+            let git = module.git("rev-list").args(["-1", "--ignore-missing", "HEAD", "refs/stash"]);
+            let unique =
+                git.args(["--branches", "--not", "--remotes"]).args(&recorded).arg("--").run()?;
+            let inner = recorded.or(module.head()?).map(|base| module.submodules_with_work(&base));
+            let inner = inner.is_some_and(|inner| !inner.is_ok_and(|inner| inner.is_empty()));
+            if inner || !unique.is_empty() || !module.uncommitted()?.is_empty() {
+                found.push(path);
+            }
+        }
+        Ok(found)
+    }
+}
+
+/// In an empty submodule, git would answer for the repository around it.
+fn populated(folder: &Path) -> Option<Checkout> {
+    folder.join(".git").exists().then(|| Located::from_dir(folder).ok()?.checkout)?
+}

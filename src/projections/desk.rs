@@ -1,0 +1,91 @@
+//! One desk, folded from its events.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::events::{DeskId, DeskPlan, DeskRequested, Digest, Event, Ports};
+use crate::platform::git::{Branch, Checkout, Oid, Saved};
+use crate::platform::process::Process;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Desk {
+    pub id: DeskId,
+    pub worktree: PathBuf,
+    /// Known once the desk has opened, as are its `furnishings`.
+    pub git_dir: Option<PathBuf>,
+    pub furnishings: Option<Digest>,
+    pub branch: Branch,
+    pub base: Oid,
+    pub from_target: bool,
+    pub ports: Ports,
+    pub restored: bool,
+    /// Where its branch stood when it was made, and then when its removal began.
+    pub tip: Option<Oid>,
+    /// What was saved of it for its removal.
+    pub saved: Option<Saved>,
+    pub stage: DeskStage,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum DeskStage {
+    Opening(Process),
+    Open,
+    Removing(Process),
+}
+
+impl Desk {
+    pub(super) fn new(requested: &DeskRequested) -> Self {
+        let DeskPlan { worktree, branch, base, from_target, ports, restores } =
+            requested.plan.clone();
+        Self {
+            id: requested.desk,
+            worktree,
+            git_dir: None,
+            furnishings: None,
+            branch,
+            base,
+            from_target,
+            ports,
+            restored: restores.is_some(),
+            tip: Some(requested.plan.start().clone()),
+            saved: None,
+            stage: DeskStage::Opening(requested.process.clone()),
+        }
+    }
+
+    pub fn checkout(&self) -> Option<Checkout> {
+        Some(Checkout { path: self.worktree.clone(), git_dir: self.git_dir.clone()? })
+    }
+
+    pub(super) fn apply(&mut self, event: &Event) {
+        match event {
+            Event::DeskOpened { git_dir, furnishings, .. } => {
+                (self.git_dir, self.furnishings) = (Some(git_dir.clone()), Some(*furnishings));
+                self.stage = DeskStage::Open;
+            }
+            Event::DeskAdvanced { base, .. } => self.base = base.clone(),
+            Event::DeskMoved { worktree, .. } => {
+                (self.worktree, self.git_dir) =
+                    (worktree.path.clone(), Some(worktree.git_dir.clone()));
+            }
+            Event::DeskRemovalStarted { process, tip, .. } => {
+                (self.tip, self.saved) = (tip.clone(), None);
+                self.stage = DeskStage::Removing(process.clone());
+            }
+            Event::DeskSaved { saved, .. } => self.saved = Some(saved.clone()),
+            Event::DeskKept { .. } => self.stage = DeskStage::Open,
+            _ => {}
+        }
+    }
+}
+
+impl DeskStage {
+    /// The process that is making or removing the desk.
+    pub fn process(&self) -> Option<&Process> {
+        match self {
+            Self::Opening(process) | Self::Removing(process) => Some(process),
+            Self::Open => None,
+        }
+    }
+}
