@@ -37,6 +37,7 @@ pub enum Code {
     Ambiguous,
 
     NoEngine,
+    NoRoom,
     InsideJob,
     NotLinked,
     NameTaken,
@@ -78,11 +79,10 @@ impl Code {
             | NoRepository | NoCommits | NoIdentity | NoProgram | NotFound | Ambiguous => {
                 Exit::Usage
             }
-            NoEngine | InsideJob | NotLinked | NameTaken | LaneHeld | SeatRefused | PortTaken
-            | PortsExhausted | NotReady | WorktreeBusy | WorktreeDirty | WorktreeMissing
-            | Unlanded | NothingToLand | NotNext | GateRequired | NotGated | TooMany | Outdated => {
-                Exit::Refused
-            }
+            NoEngine | NoRoom | InsideJob | NotLinked | NameTaken | LaneHeld | SeatRefused
+            | PortTaken | PortsExhausted | NotReady | WorktreeBusy | WorktreeDirty
+            | WorktreeMissing | Unlanded | NothingToLand | NotNext | GateRequired | NotGated
+            | TooMany | Outdated => Exit::Refused,
             LockHeld | IntegratorBusy | TaskBusy | StillRunning => Exit::Pending,
             LedgerDamaged | LedgerNewer | Interrupted | SetupFailed | Git | Io => Exit::Failed,
         }

@@ -8,6 +8,9 @@ pub const CONFIG_BYTES: usize = 4 * MIB;
 pub const CONFIG_DEPTH: usize = 64;
 pub const LANES: usize = 2_000;
 pub const UNFINISHED_JOBS: usize = 1_000;
+pub const ATTEMPTS: u8 = 2;
+/// How many more jobs one `go --wait-for-reset` starts after one has ended at a limit.
+pub const RESETS: u32 = 8;
 pub const SLUG_CHARS: usize = 60;
 
 /// A longer task reaches `AGENT_TASK` as its first line, since the kernel bounds a variable.
@@ -26,5 +29,7 @@ pub const INSTRUCTIONS_BYTES: usize = 256 * KIB;
 pub const LOG_TAIL_BYTES: usize = 16 * KIB;
 /// An ignored file or folder up to this size is saved when its desk is removed.
 pub const SAVED_BYTES: u64 = 2 * MIB as u64;
+/// So are this many of the small things in larger folders.
+pub const SAVED_FROM_LARGE_FOLDERS: usize = 200;
 /// How much of a final message `result` prints without `--full`.
 pub const MESSAGE_BYTES: usize = 64 * KIB;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
 
-use super::{audit, board, check, config, demo, desks, go, jobs, land, lanes, upkeep, wt};
+use super::{audit, board, check, config, demo, desks, go, jobs, land, lanes, upkeep, usage, wt};
 use crate::events::{JobId, TaskId};
 
 /// clap cannot group subcommands, so the overview is written out. A test keeps it complete.
@@ -15,6 +15,7 @@ const OVERVIEW: &str = "\
 
 Start       demo, go, board
 Jobs        run, jobs, status, wait, result, logs, stop
+Usage       meter, route, usage
 Lanes       lanes list|who|lint|codeowners, validate, check, diff, declare
 Desks       spawn, open, exec, restart, cleanup, restore, wt doctor|prune|gc
 Coordinate  watch
@@ -63,6 +64,9 @@ pub(super) enum Command {
     Result(jobs::ResultArgs),
     Logs(jobs::LogsArgs),
     Stop(jobs::StopArgs),
+    Meter(usage::MeterArgs),
+    Route(usage::RouteArgs),
+    Usage(usage::UsageArgs),
     #[command(subcommand)]
     Lanes(lanes::Command),
     Validate(check::ValidateArgs),
@@ -96,7 +100,10 @@ pub(super) enum Command {
         task: TaskId,
     },
     #[command(hide = true)]
-    DemoEngine,
+    DemoEngine {
+        #[arg(long)]
+        tired: bool,
+    },
     #[command(hide = true)]
     DemoGate,
 }

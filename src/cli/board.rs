@@ -5,11 +5,12 @@ use serde::Serialize;
 use super::open;
 use super::output::{Output, Report};
 use super::page::{BUSY, Page, plain};
-use super::views::{self, EntryView, JobView, LandingView, TaskView};
+use super::views::{self, EntryView, JobView, LandingView, Meters, TaskView};
 use crate::error::{Exit, Result};
 use crate::events::Outcome;
 use crate::flows::go::TaskStatus;
 use crate::flows::job::Status;
+use crate::flows::usage::meter::{self, Look};
 use crate::flows::{Caller, Context};
 use crate::projections::Job;
 
@@ -20,6 +21,7 @@ pub struct Args {}
 
 #[derive(Serialize)]
 pub struct Board {
+    meters: Meters,
     tasks: Vec<TaskView>,
     jobs: Vec<JobView>,
     land_queue: Vec<EntryView>,
@@ -32,7 +34,9 @@ impl Board {
         let state = ctx.state();
         let job = |job: &Job| JobView::new(ctx, Status::of(ctx, job.clone()));
         let tasks = views::by_age(&state.board).into_iter();
+        let meters = meter::read(ctx, &ctx.config.engine_names(), Look::Cached).unwrap_or_default();
         Self {
+            meters: Meters::new(ctx, &meters),
             tasks: tasks
                 .map(|task| TaskView::new(ctx, TaskStatus::of(ctx, task.clone())))
                 .collect(),
@@ -90,11 +94,14 @@ impl Report for Board {
             self.finished_jobs.iter().take(RECENT).map(JobView::row).collect(),
         );
         if page.is_empty() {
-            return plain(
+            page.line(plain(
                 "Nothing yet. Start a task with `lanelog go \"...\"`, or try `lanelog demo`.",
-            )
-            .into();
+            ));
         }
+        let work = std::mem::take(&mut page);
+        page.section("Meters", self.meters.rows());
+        page.gap();
+        page.append(work);
         if let Some(task) = tasks(needs_you).next() {
             page.gap();
             page.labelled(BUSY, "next", &format!("lanelog status {}", task.label(several)));

@@ -10,16 +10,16 @@ use super::audit::Verified;
 use super::board::Board;
 use super::open;
 use super::output::{Output, Report};
-use super::page::{BAD, BOLD, BUSY, DIM, GOOD, Line, PLAIN, Page, plain, styled};
+use super::page::{BAD, BOLD, BUSY, DIM, GOOD, Line, NOTE, PLAIN, Page, plain, styled};
 use crate::error::{Code, Exit, IoContext, Result};
-use crate::events::{Event, Verdict};
+use crate::events::{EndState, Event, Verdict};
 use crate::flows::demo::{Demo, script};
 use crate::flows::{Caller, Context};
 use crate::platform::{files, signals};
 use crate::policy::argv::quote;
 use crate::projections::history::{Filter, Logged};
 
-/// Watch three tasks go from a sentence to landed, with no account and no network
+/// Watch four tasks go from a sentence to landed, with no account and no network
 ///
 /// Runs the real pipeline on a throwaway repository and home. The engine is a script, not a model.
 #[derive(clap::Args)]
@@ -43,7 +43,7 @@ pub fn demo(args: &Args, caller: &Caller, out: &mut Output) -> Result<Exit> {
     signals::catch_interrupts();
     let mut demo = Demo::set_up(&caller.env, &std::env::temp_dir())?;
     let mut intro = Page::from(
-        plain("Three tasks at once, each a ")
+        plain("Four tasks at once, each a ")
             .styled(BOLD, "lanelog go --land")
             .plain(" in its own lane."),
     );
@@ -97,6 +97,12 @@ fn tell(ctx: &Context, logged: &Logged) -> Option<Line> {
     let (style, text) = match logged.event.known()? {
         Event::DeskOpened { desk, .. } => (PLAIN, format!("has its desk, {desk}")),
         Event::JobQueued(job) => (PLAIN, format!("{} engine: \"{}\"", job.engine, job.name)),
+        Event::AttemptEnded(ended) if ended.state == EndState::LimitHit => {
+            (NOTE, format!("the {} engine hit its usage limit", ended.engine))
+        }
+        Event::JobRouted { engine, .. } => {
+            (PLAIN, format!("the {engine} engine carries on at the same desk"))
+        }
         Event::JobEnded(job) => {
             (PLAIN, format!("work committed as {}", job.commit.as_ref()?.short()))
         }
@@ -151,10 +157,11 @@ impl Report for Shown {
     }
 }
 
-pub fn engine(caller: &Caller, out: &mut Output) -> Result<Exit> {
+pub fn engine(tired: bool, caller: &Caller, out: &mut Output) -> Result<Exit> {
     let mut brief = String::new();
     std::io::stdin().read_to_string(&mut brief).cannot("read", "stdin".as_ref())?;
-    out.page(&plain(script::engine(&caller.cwd, &brief)?).into()).map(|()| Exit::Ok)
+    out.page(&plain(script::engine(&caller.cwd, &brief, tired)?).into())?;
+    Ok(if tired { Exit::Limit } else { Exit::Ok })
 }
 
 pub fn gate(caller: &Caller, out: &mut Output) -> Result<Exit> {

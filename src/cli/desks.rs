@@ -198,7 +198,7 @@ impl Report for Cleaned {
 
 pub fn cleanup(args: &CleanupArgs, caller: Caller, out: &mut Output) -> Result<Exit> {
     let (mut ctx, spinner) = open_for_work(caller)?;
-    let task = resolve::open_task(&ctx, &args.name)?;
+    let task = resolve::own_task(&ctx, &args.name)?;
     let removed = desk::clean_up(
         &mut ctx,
         &task.id,

@@ -56,8 +56,9 @@ pub struct Args {
 }
 
 pub fn go(args: Args, caller: Caller, out: &mut Output) -> Result<Exit> {
-    let EngineArgs { engine, model, effort, timeout } = args.engine;
-    let (model, effort) = (model.as_deref().map(Text::new), effort.as_deref().map(Text::new));
+    let (flags, tuning) = (&args.engine, args.engine.tuning());
+    let (model, effort) =
+        (tuning.model.as_deref().map(Text::new), tuning.effort.as_deref().map(Text::new));
     let request = Go {
         brief: args.brief.read(&caller.cwd)?,
         name: args.name,
@@ -65,10 +66,13 @@ pub fn go(args: Args, caller: Caller, out: &mut Output) -> Result<Exit> {
         scope: args.scope.into(),
         gate: args.gate.as_deref().map(Argv::split).transpose()?,
         order: Order {
-            engine,
+            engine: flags.engine(&tuning)?,
             model,
             effort,
-            timeout_s: timeout,
+            timeout_s: flags.timeout,
+            urgent: flags.urgent,
+            failover: !flags.no_failover,
+            wait_for_reset: flags.wait_for_reset,
             fix: args.fix,
             land: args.land,
             keep: args.keep,

@@ -5,9 +5,11 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use crate::engines::Tuning;
 use crate::error::{Code, Result};
 use crate::events::{EngineName, LaneName, Scope, SeatName};
 use crate::limits;
+use crate::platform::clock::Timestamp;
 use crate::platform::files;
 use crate::policy::brief::Brief;
 use crate::policy::lanes::Pattern;
@@ -24,9 +26,9 @@ pub struct BriefArgs {
 
 #[derive(clap::Args)]
 pub struct EngineArgs {
-    /// claude, codex or a command engine [default: the first that is signed in]
+    /// claude, codex or a command engine [default: auto, the one that has room]
     #[arg(long)]
-    pub engine: Option<EngineName>,
+    engine: Option<EngineName>,
     /// The model, by the engine's own name for it
     #[arg(long, value_parser = word)]
     pub model: Option<String>,
@@ -36,6 +38,44 @@ pub struct EngineArgs {
     /// Stop a job that runs for longer than this
     #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(1..))]
     pub timeout: Option<u64>,
+    /// Start even if the engine is past `thresholds.stop_pct`
+    #[arg(long)]
+    pub urgent: bool,
+    /// If no engine has room, queue until one resets
+    #[arg(long)]
+    pub wait_for_reset: bool,
+    /// After a usage limit, carry on with the other engine [default: unless --engine is given]
+    #[arg(long, conflicts_with = "no_failover")]
+    failover: bool,
+    /// Stop at a usage limit
+    #[arg(long)]
+    pub no_failover: bool,
+}
+
+impl EngineArgs {
+    pub fn tuning(&self) -> Tuning {
+        Tuning {
+            model: self.model.clone(),
+            effort: self.effort.clone(),
+            timeout_s: self.timeout,
+            ..Tuning::default()
+        }
+    }
+
+    /// The engine that was named, or that the model or tier belongs to.
+    pub fn engine(&self, tuning: &Tuning) -> Result<Option<EngineName>> {
+        let named = self
+            .engine
+            .clone()
+            .filter(|name| name.as_str() != EngineName::AUTO)
+            .or(tuning.engine());
+        if let Some(named) = named.as_ref().filter(|_| self.failover) {
+            let error = Code::Usage
+                .because(format!("{named} was asked for, and so is never swapped for another"));
+            return Err(error.hint("leave out --failover, or --engine, --model and --tier"));
+        }
+        Ok(named.or(self.engine.clone()))
+    }
 }
 
 #[derive(clap::Args)]
@@ -65,7 +105,7 @@ impl From<ScopeArgs> for Scope {
 }
 
 /// It goes on an engine's command line, where it must not pass for an option.
-fn word(text: &str) -> std::result::Result<String, &'static str> {
+pub fn word(text: &str) -> std::result::Result<String, &'static str> {
     let fits = text.starts_with(char::is_alphanumeric)
         && text.len() <= 200
         && text.chars().all(|c| c.is_ascii_graphic());
@@ -77,6 +117,21 @@ pub fn seconds(text: &str) -> std::result::Result<std::time::Duration, &'static 
         .ok()
         .and_then(|seconds| std::time::Duration::try_from_secs_f64(seconds).ok())
         .ok_or("expected a number of seconds")
+}
+
+/// A span back from now, a date, or a time in RFC 3339.
+pub fn since(text: &str) -> std::result::Result<Timestamp, &'static str> {
+    let units = [('s', 1.0), ('m', 60.0), ('h', 3600.0), ('d', 86_400.0), ('w', 604_800.0)];
+    let span = units
+        .iter()
+        .find_map(|(unit, seconds)| Some(text.strip_suffix(*unit)?.parse::<f64>().ok()? * seconds));
+    let back = span.and_then(|span| {
+        Timestamp::now().minus(std::time::Duration::try_from_secs_f64(span).ok()?)
+    });
+    let written = [text.to_owned(), format!("{text}T00:00:00Z")]
+        .into_iter()
+        .find_map(|it| it.try_into().ok());
+    back.or(written).ok_or("expected a span such as 48h or 7d, or a date such as 2026-12-01")
 }
 
 impl BriefArgs {

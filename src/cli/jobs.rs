@@ -17,9 +17,11 @@ use crate::events::{Access, Kind, ProjectId, Role};
 use crate::flows::go::TaskStatus;
 use crate::flows::job::{self, Run, Status, follow};
 use crate::flows::resolve::{self, Thing};
+use crate::flows::usage::meter::Look;
 use crate::flows::wait::Waited;
 use crate::flows::{self, Caller, Context, project};
 use crate::platform::clock::Deadline;
+use crate::policy::usage::Ask;
 
 /// Run one job in a worktree that exists
 ///
@@ -57,24 +59,50 @@ pub struct RunArgs {
     /// The most turns that Claude may take
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     max_turns: Option<u32>,
+    /// Codex's tier, which names a model and an effort
+    #[arg(long, value_parser = input::word)]
+    tier: Option<String>,
+    /// Only say where it would go
+    #[arg(long)]
+    dry_run: bool,
 }
 
 pub fn run(args: RunArgs, caller: Caller, out: &mut Output) -> Result<Exit> {
     let no_brief = || {
         Code::BadBrief.because("a brief is needed").hint("lanelog run \"Explain this repository\"")
     };
-    let EngineArgs { engine, model, effort, timeout } = args.engine;
+    let (flags, kind) =
+        (&args.engine, args.kind.unwrap_or(if args.write { Kind::Code } else { Kind::Intel }));
+    let tuning = Tuning { tier: args.tier, max_turns: args.max_turns, ..flags.tuning() };
+    let ask = Ask::new(kind, flags.engine(&tuning)?);
+    let ask = Ask {
+        urgent: flags.urgent,
+        failover: ask.failover && !flags.no_failover,
+        wait_for_reset: flags.wait_for_reset,
+        ..ask
+    };
     let request = Run {
         brief: args.brief.read(&caller.cwd)?.ok_or_else(no_brief)?,
         name: args.name,
         on: args.on,
-        engine,
-        kind: args.kind.unwrap_or(if args.write { Kind::Code } else { Kind::Intel }),
+        ask,
         access: if args.write { Access::Write } else { Access::Read },
         commit: args.commit,
-        tuning: Tuning { model, effort, max_turns: args.max_turns, timeout_s: timeout },
+        tuning,
     };
     let (mut ctx, spinner) = open_for_work(enter(caller, args.cd.as_deref())?)?;
+    let known = |tier: &&String| {
+        ctx.config.codex.efforts.contains_key(*tier) || ctx.config.codex.models.contains_key(*tier)
+    };
+    if let Some(tier) = request.tuning.tier.as_ref().filter(|tier| !known(tier)) {
+        let tiers = ctx.config.codex.efforts.keys().cloned().collect::<Vec<_>>().join(", ");
+        return Err(Code::Usage
+            .because(format!("there is no tier {tier}"))
+            .hint(format!("use one of {tiers}")));
+    } else if args.dry_run {
+        drop(spinner);
+        return super::usage::show_route(&ctx, &request.ask, &request.tuning, Look::Dispatch, out);
+    }
     let id = job::run(&mut ctx, &request)?;
     if !args.bg {
         follow::to_its_end(&mut ctx, &id)?;

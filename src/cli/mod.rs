@@ -19,6 +19,7 @@ mod output;
 mod page;
 mod progress;
 mod upkeep;
+mod usage;
 mod views;
 mod words;
 mod wt;
@@ -72,12 +73,15 @@ fn usage(error: &clap::Error) -> Exit {
 }
 
 fn run(cli: Cli, out: &mut Output) -> Result<Exit> {
-    let env: Env = std::env::vars_os().collect();
+    let mut env: Env = std::env::vars_os().collect();
     let started_in = std::env::current_dir().map_err(|why| {
         Code::Usage
             .because(format!("cannot use the current folder: {why}"))
             .hint("change to a folder that exists")
     })?;
+    for (name, path) in env.anchored(&started_in, &crate::engines::PATH_VARIABLES) {
+        env.set(name, path);
+    }
     let cwd = folder(&started_in, cli.directory.as_deref())?;
     let caller = Home::find(&env, &started_in).map(|home| Caller {
         config_file: ConfigFile::find(&env, &started_in, &home),
@@ -101,6 +105,9 @@ fn run(cli: Cli, out: &mut Output) -> Result<Exit> {
         Command::Result(args) => jobs::result(&args, caller?, out),
         Command::Logs(args) => jobs::logs(&args, caller?, out),
         Command::Stop(args) => jobs::stop(&args, caller?, out),
+        Command::Meter(args) => usage::meter(&args, caller?, out),
+        Command::Route(args) => usage::route(args, caller?, out),
+        Command::Usage(args) => usage::usage(&args, caller?, out),
         Command::Diff(args) => go::diff(&args, caller?, out),
         Command::Spawn(args) => desks::spawn(args, caller?, out),
         Command::Open(args) => desks::open_editor(&args, caller?, out),
@@ -124,7 +131,7 @@ fn run(cli: Cli, out: &mut Output) -> Result<Exit> {
             flows::go::drive_detached(&mut detached(caller?, Role::Driver)?, &task)
                 .map(|()| Exit::Ok)
         }
-        Command::DemoEngine => demo::engine(&caller?, out),
+        Command::DemoEngine { tired } => demo::engine(tired, &caller?, out),
         Command::DemoGate => demo::gate(&caller?, out),
     }
 }

@@ -45,3 +45,31 @@ pub fn markdown(text: &str) -> String {
     let escaped = |c: char| r"\`*_[]<>|&~@#".contains(c).then_some('\\').into_iter().chain([c]);
     text.replace('\n', " ").chars().flat_map(escaped).collect()
 }
+
+/// `45s`, `12m`, `1h59m`, `2d7h`
+pub fn span(seconds: u64) -> String {
+    match seconds {
+        0..60 => format!("{seconds}s"),
+        60..3600 => format!("{}m", seconds / 60),
+        3600..86_400 => format!("{}h{:02}m", seconds / 3600, seconds % 3600 / 60),
+        _ => format!("{}d{}h", seconds / 86_400, seconds % 86_400 / 3600),
+    }
+}
+
+pub fn until(then: Timestamp) -> String {
+    let now = Timestamp::now();
+    if then <= now {
+        "passed".to_owned()
+    } else {
+        format!("in {}", span(then.since(now).as_secs()))
+    }
+}
+
+/// `950`, `12.3k`, `4.5M`
+pub fn thousands(count: u64) -> String {
+    match count {
+        0..1_000 => count.to_string(),
+        1_000..1_000_000 => format!("{:.1}k", count as f64 / 1e3),
+        _ => format!("{:.1}M", count as f64 / 1e6),
+    }
+}

@@ -1,17 +1,27 @@
 //! Jobs: queued, admitted, and ended exactly once.
 
 use std::path::Path;
+use std::time::Duration;
 
 use super::admission::{self, Standing};
 use super::{Decision, ensure, free_task, lanes, open_task, outdated};
 use crate::error::{Code, Error, Result};
-use crate::events::{Access, Event, JobEnded, JobId, JobQueued};
+use crate::events::{
+    Access, AttemptEnded, Basis, Deferral, EngineName, Event, JobEnded, JobId, JobQueued, Money,
+    Spent, Text,
+};
 use crate::limits;
+use crate::platform::clock::Timestamp;
 use crate::platform::process::{Liveness, Process};
 use crate::projections::{Job, State};
 
 /// `by` is the process that asks for the job.
-pub fn queue(state: &State, queued: JobQueued, by: &Process) -> Decision {
+pub fn queue(
+    state: &State,
+    queued: JobQueued,
+    deferral: Option<Deferral>,
+    by: &Process,
+) -> Decision {
     ensure(state.board.projects.contains_key(&queued.project), "the project is not registered")?;
     ensure(state.board.job(&queued.job).is_none(), "there is a job with that id already")?;
     queued.task.as_ref().map(|task| open_task(state, task)).transpose()?;
@@ -23,7 +33,9 @@ pub fn queue(state: &State, queued: JobQueued, by: &Process) -> Decision {
     if queued.access == Access::Write {
         may_write(state, &queued.worktree.path, by)?;
     }
-    Ok(vec![Event::JobQueued(queued)])
+    let deferred =
+        deferral.map(|deferral| Event::JobDeferred { job: queued.job.clone(), deferral });
+    Ok([Event::JobQueued(queued)].into_iter().chain(deferred).collect())
 }
 
 /// A worktree has one writer, and none while it is gated, landed, made or removed.
@@ -54,17 +66,80 @@ pub(super) fn busy_with(worktree: &Path, job: &JobId) -> Error {
         .hint(format!("lanelog wait {job}, or lanelog stop {job}"))
 }
 
-/// Starts the job's attempt if its turn has come. Otherwise it goes on waiting.
-pub fn admit(state: &State, id: &JobId) -> Decision {
-    let job = unfinished(state, id)?;
-    if job.stop_requested || admission::standing(state, id) != Some(Standing::Next) {
+/// What routing decided on.
+#[derive(Clone, Debug)]
+pub struct Clearance {
+    pub engine: EngineName,
+    pub basis: Basis,
+    pub now: Timestamp,
+    /// How old the reading may be.
+    pub longest_age: Duration,
+    /// The engine's limits that it knew of.
+    pub spent: Vec<Spent>,
+}
+
+/// Starts an attempt if the job's turn has come, and the clearance still holds. Otherwise the job
+/// goes on waiting.
+pub fn admit(state: &State, id: &JobId, clearance: Clearance) -> Decision {
+    let (job, Clearance { engine, basis, now, longest_age, spent }) =
+        (unfinished(state, id)?, clearance);
+    let is_current = job.engine == engine
+        && state.board.spent.iter().filter(|it| it.engine == engine).eq(&spent);
+    let is_fresh =
+        basis.reading.as_ref().is_some_and(|reading| now.since(reading.at) <= longest_age);
+    let is_next = !job.stop_requested && admission::standing(state, id) == Some(Standing::Next);
+    if !(is_next && is_current && (is_fresh || basis.money == Money::Unmetered)) {
         return Ok(Vec::new());
     }
-    let attempt =
-        Event::AttemptStarted { job: id.clone(), attempt: 1, engine: job.queued.engine.clone() };
+    let number = job.attempts.last().map_or(1, |last| last.number + 1);
+    let attempt = Event::AttemptStarted { job: id.clone(), attempt: number, engine, basis };
     let claims = admission::claimant(state, id)
         .map(|task| lanes::claim(state, &task.id, task.scope.lanes_to_claim(), &task.scope.allow));
     Ok([claims.unwrap_or_default(), vec![Event::JobAdmitted { job: id.clone() }, attempt]].concat())
+}
+
+/// Puts a job that is between attempts in an engine's queue.
+pub fn route(state: &State, id: &JobId, engine: EngineName, slots: u32, route: Text) -> Decision {
+    let kind = idle(state, id)?.queued.kind;
+    Ok(vec![Event::JobRouted { job: id.clone(), engine, slots, kind, route }])
+}
+
+/// Takes it out of the queue, so that it holds up no other. It keeps its worktree.
+pub fn defer(state: &State, id: &JobId, deferral: Deferral) -> Decision {
+    idle(state, id).map(|_| vec![Event::JobDeferred { job: id.clone(), deferral }])
+}
+
+/// The job, if it has no attempt running and may have another.
+fn idle<'a>(state: &'a State, id: &JobId) -> Result<&'a Job> {
+    let job = unfinished(state, id)?;
+    ensure(job.running().is_none(), "the job is running")?;
+    ensure(job.attempts.len() < limits::ATTEMPTS.into(), "the job has had all its attempts")
+        .map(|()| job)
+}
+
+/// Frees the attempt's slot. `spent` is set if it hit a limit.
+pub fn end_attempt(
+    state: &State,
+    ended: AttemptEnded,
+    spent: Option<Spent>,
+    tree: Liveness,
+) -> Decision {
+    let running = unfinished(state, &ended.job)?.running();
+    ensure(running.is_some_and(|it| it.number == ended.attempt), "that attempt is not running")?;
+    require_gone(&ended.job, tree)?;
+    // A guess must not cut short a reset that another job was told.
+    let is_known = |new: &Spent| {
+        let is_better = |old: &Spent| {
+            (&old.engine, &old.account) == (&new.engine, &new.account)
+                && old.until > new.until
+                && (new.by_guard || !old.by_guard)
+        };
+        state.board.spent.iter().any(is_better)
+    };
+    Ok([Event::AttemptEnded(ended)]
+        .into_iter()
+        .chain(spent.filter(|it| !is_known(it)).map(Event::EngineSpent))
+        .collect())
 }
 
 pub fn request_stop(state: &State, id: &JobId) -> Decision {
@@ -73,17 +148,31 @@ pub fn request_stop(state: &State, id: &JobId) -> Decision {
 }
 
 /// Ending a job frees its worktree and its slot, so every process of its `tree` must be gone.
-pub fn end(state: &State, ended: JobEnded, tree: Liveness) -> Decision {
-    unfinished(state, &ended.job)?;
+/// `last` is how its last attempt ended, if it had one.
+pub fn end(
+    state: &State,
+    ended: JobEnded,
+    last: Option<(AttemptEnded, Option<Spent>)>,
+    tree: Liveness,
+) -> Decision {
+    require_gone(&ended.job, tree)?;
+    let closing = match (unfinished(state, &ended.job)?.running(), last) {
+        (None, _) => Vec::new(),
+        (Some(_), Some((attempt, spent))) => end_attempt(state, attempt, spent, tree)?,
+        (Some(_), None) => return Err(outdated("the job's attempt has not ended")),
+    };
+    Ok([closing, vec![Event::JobEnded(ended)]].concat())
+}
+
+fn require_gone(job: &JobId, tree: Liveness) -> Result<()> {
     if tree != Liveness::Dead {
         return Err(Code::StillRunning
             .because(format!(
-                "a process of job {} may still be running, so the job keeps its worktree",
-                ended.job
+                "a process of job {job} may still be running, so the job keeps its worktree"
             ))
-            .hint(format!("end that process, then run `lanelog stop {}`", ended.job)));
+            .hint(format!("end that process, then run `lanelog stop {job}`")));
     }
-    Ok(vec![Event::JobEnded(ended)])
+    Ok(())
 }
 
 /// `job` may come from history, since an old job has left the board.

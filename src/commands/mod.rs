@@ -12,6 +12,7 @@ pub mod lanes;
 pub mod projects;
 pub mod tasks;
 mod transact;
+pub mod usage;
 
 pub use transact::Store;
 

@@ -2,7 +2,9 @@
 
 use super::{Decision, ensure, free_task, jobs, lanes, open_task};
 use crate::error::{Code, Result};
-use crate::events::{BatonState, Digest, Event, Order, Outcome, Scope, TaskId, TaskOpened, Text};
+use crate::events::{
+    BatonState, DeskId, Digest, Event, Order, Outcome, Scope, TaskId, TaskOpened, Text,
+};
 use crate::platform::process::Process;
 use crate::projections::{State, Task};
 
@@ -32,6 +34,10 @@ pub(super) fn open(state: &State, opened: TaskOpened) -> Result<Event> {
         return Err(
             error.hint(format!("choose another name, or see it: lanelog status {}", opened.slug))
         );
+    }
+    if DeskId::try_from(opened.slug.to_string()).is_ok() {
+        let error = Code::NameTaken.because(format!("{} would pass for a desk's id", opened.slug));
+        return Err(error.hint("choose another name"));
     }
     Ok(Event::TaskOpened(opened))
 }

@@ -19,6 +19,7 @@ pub fn launch(engine: &CommandEngine, job: &Assignment) -> Result<Launch> {
         set: [].into(),
         model: None,
         effort: None,
+        adapter: false,
         timeout_s: job.tuning.timeout_s.unwrap_or(engine.timeout_s.get()),
         slots: engine.max_parallel.get(),
     })
@@ -33,6 +34,7 @@ pub fn shell(line: &str) -> Result<Launch> {
         set: [].into(),
         model: None,
         effort: None,
+        adapter: false,
         timeout_s: u32::MAX.into(),
         slots: u32::MAX,
     })

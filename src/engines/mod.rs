@@ -1,13 +1,17 @@
 //! The programs that do the work: their command lines, and what their output means.
 //!
-//! `choose` finds an engine that is ready. `claude`, `codex` and `command` each build a
-//! [`Launch`] and decode a stream. `stream` reads a stream of any of them from disk.
+//! `choose` finds an engine, and `probe` asks for its login and usage.
+//! `claude`, `codex` and `command` each build a
+//! [`Launch`] and decode a stream. `stream` reads a stream of any of them from disk, and `live` follows its usage `reading`s.
 
 mod choose;
 mod claude;
 mod codex;
 mod command;
 mod instructions;
+mod live;
+mod probe;
+mod reading;
 mod stream;
 #[cfg(test)]
 mod tests;
@@ -18,7 +22,12 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-pub use choose::{find, first_ready};
+pub use choose::{PATH_VARIABLES, find};
+pub use claude::usage::parse as claude_reading;
+pub use codex::adapter::judge as judge_adapter;
+pub use codex::usage::from_rollouts;
+pub use live::{Live, Sign};
+pub use probe::{Probe, account};
 pub use stream::{Activity, Observed, Stream};
 
 use crate::error::{IoContext, Result};
@@ -34,6 +43,11 @@ use crate::policy::config::{CommandEngine, Config};
 pub enum Engine {
     Claude(PathBuf),
     Codex(PathBuf),
+    /// A program of the user's that runs Codex.
+    Adapter {
+        program: PathBuf,
+        codex: Option<PathBuf>,
+    },
     Command(EngineName, CommandEngine),
     /// The user's own line from `spawn --command`.
     Shell(String),
@@ -53,6 +67,8 @@ pub enum Dialect {
 pub struct Tuning {
     pub model: Option<String>,
     pub effort: Option<String>,
+    /// Codex's.
+    pub tier: Option<String>,
     pub max_turns: Option<u32>,
     pub timeout_s: Option<u64>,
 }
@@ -63,6 +79,8 @@ pub struct Assignment<'a> {
     pub access: Access,
     pub worktree: &'a Path,
     pub tuning: &'a Tuning,
+    /// Where its prompt will be.
+    pub prompt: &'a Path,
     /// Values for a command engine's placeholders.
     pub placeholders: &'a [(&'a str, String)],
 }
@@ -79,6 +97,50 @@ pub struct Launch {
     pub effort: Option<String>,
     pub timeout_s: u64,
     pub slots: u32,
+    /// Whether the program writes the output files itself.
+    pub adapter: bool,
+}
+
+impl Launch {
+    /// Where stdout and stderr go.
+    pub fn sinks(&self, files: &OutputFiles) -> Result<(Sink, Sink)> {
+        let open = |path: &Path| {
+            File::options().create(true).append(true).open(path).cannot("create", path)
+        };
+        let (events, stderr) = (&files.events, open(&files.stderr)?);
+        Ok(match self.dialect {
+            _ if self.adapter => (Box::new(open(&files.stderr)?), Box::new(stderr)),
+            Dialect::Claude | Dialect::Codex => (Box::new(open(events)?), Box::new(stderr)),
+            Dialect::Command => {
+                command::sinks([open(&files.last_message)?, stderr], [open(events)?, open(events)?])
+            }
+        })
+    }
+}
+
+/// The model, effort and tier that an engine gets for a kind of work.
+pub fn setup(engine: &EngineName, kind: Kind, chosen: &Tuning, config: &Config) -> Tuning {
+    match Dialect::of(engine) {
+        Dialect::Claude => claude::setup(kind, chosen, &config.claude),
+        Dialect::Codex => codex::setup(kind, chosen, &config.codex),
+        Dialect::Command => Tuning::default(),
+    }
+}
+
+impl Tuning {
+    /// The engine that its tier or model belongs to, where the name tells.
+    pub fn engine(&self) -> Option<EngineName> {
+        let starts = |prefixes: &[&str]| {
+            prefixes.iter().any(|it| self.model.as_ref().is_some_and(|model| model.starts_with(it)))
+        };
+        let codex = (self.tier.is_some() || starts(&["gpt", "codex"])).then(EngineName::codex);
+        codex.or_else(|| starts(&["claude", "opus", "sonnet", "haiku"]).then(EngineName::claude))
+    }
+
+    /// For an engine other than the one that it was meant for.
+    pub fn portable(&self) -> Self {
+        Self { model: None, effort: None, tier: None, ..self.clone() }
+    }
 }
 
 /// How an engine that ran to its own end says that it ended.
@@ -100,7 +162,7 @@ impl Engine {
     pub fn name(&self) -> EngineName {
         match self {
             Self::Claude(_) => EngineName::claude(),
-            Self::Codex(_) => EngineName::codex(),
+            Self::Codex(_) | Self::Adapter { .. } => EngineName::codex(),
             Self::Command(name, _) => name.clone(),
             Self::Shell(_) => EngineName::spawn(),
         }
@@ -110,24 +172,13 @@ impl Engine {
         match self {
             Self::Claude(program) => claude::launch(program, job, &config.claude),
             Self::Codex(program) => codex::launch(program, job, &config.codex, env),
+            Self::Adapter { program, codex } => {
+                let usual = codex::launch(program, job, &config.codex, env)?;
+                codex::adapter::launch(program, codex.as_deref(), job, &config.codex, usual)
+            }
             Self::Command(_, engine) => command::launch(engine, job),
             Self::Shell(line) => command::shell(line),
         }
-    }
-
-    /// What goes to its stdin. A command engine gets the brief and nothing else.
-    pub fn prompt(&self, job: &Assignment, brief: &str) -> Option<String> {
-        let (loads, skips) = match self {
-            Self::Claude(_) => (instructions::CLAUDE, instructions::AGENTS),
-            Self::Codex(_) => (instructions::AGENTS, instructions::CLAUDE),
-            Self::Command(..) | Self::Shell(_) => return None,
-        };
-        let text = instructions::missed(job.worktree, loads, skips);
-        Some(crate::policy::brief::prompt(
-            job.access,
-            text.as_deref().map(|text| (skips, text)),
-            brief,
-        ))
     }
 }
 
@@ -140,18 +191,15 @@ impl Dialect {
         }
     }
 
-    /// Where stdout and stderr go.
-    pub fn sinks(self, files: &OutputFiles) -> Result<(Sink, Sink)> {
-        let open = |path: &Path| {
-            File::options().create(true).append(true).open(path).cannot("create", path)
+    /// What goes to its stdin. None for a command engine, which gets the brief and nothing else.
+    pub fn prompt(self, access: Access, worktree: &Path, brief: &str) -> Option<String> {
+        let (loads, skips) = match self {
+            Self::Claude => (instructions::CLAUDE, instructions::AGENTS),
+            Self::Codex => (instructions::AGENTS, instructions::CLAUDE),
+            Self::Command => return None,
         };
-        let (events, stderr) = (&files.events, open(&files.stderr)?);
-        Ok(match self {
-            Self::Claude | Self::Codex => (Box::new(open(events)?), Box::new(stderr)),
-            Self::Command => {
-                command::sinks([open(&files.last_message)?, stderr], [open(events)?, open(events)?])
-            }
-        })
+        let text = instructions::missed(worktree, loads, skips);
+        Some(crate::policy::brief::prompt(access, text.as_deref().map(|text| (skips, text)), brief))
     }
 
     /// Judges by exit code and typed fields, never by prose. `exit` is None after a signal.

@@ -88,7 +88,22 @@ pub enum Event {
     #[serde(rename = "job.admitted")]
     JobAdmitted { job: JobId },
     #[serde(rename = "attempt.started")]
-    AttemptStarted { job: JobId, attempt: u8, engine: EngineName },
+    AttemptStarted { job: JobId, attempt: u8, engine: EngineName, basis: Basis },
+    #[serde(rename = "attempt.ended")]
+    AttemptEnded(AttemptEnded),
+    /// It is in this engine's queue now.
+    #[serde(rename = "job.routed")]
+    JobRouted { job: JobId, engine: EngineName, slots: u32, kind: Kind, route: Text },
+    #[serde(rename = "job.deferred")]
+    JobDeferred {
+        job: JobId,
+        #[serde(flatten)]
+        deferral: Deferral,
+    },
+    #[serde(rename = "engine.spent")]
+    EngineSpent(Spent),
+    #[serde(rename = "engine.cleared")]
+    EngineCleared { engine: EngineName },
     #[serde(rename = "job.stop_requested")]
     StopRequested { job: JobId },
     #[serde(rename = "job.ended")]
@@ -146,7 +161,11 @@ impl Event {
     pub fn subject(&self) -> Subject<'_> {
         use Event::*;
         match self {
-            LedgerCreated { .. } | TailCut { .. } | HeadRebuilt { .. } => Subject::Ledger,
+            LedgerCreated { .. }
+            | TailCut { .. }
+            | HeadRebuilt { .. }
+            | EngineSpent(_)
+            | EngineCleared { .. } => Subject::Ledger,
             ProjectRegistered { project, .. }
             | ProjectMoved { project, .. }
             | DatabaseRequested { project, .. }
@@ -154,9 +173,12 @@ impl Event {
             | WorktreePruned { project, .. } => Subject::Project(project),
             JobQueued(queued) => Subject::Job(&queued.job),
             JobEnded(ended) => Subject::Job(&ended.job),
+            AttemptEnded(ended) => Subject::Job(&ended.job),
             JobAdmitted { job, .. }
             | AttemptStarted { job, .. }
             | StopRequested { job }
+            | JobRouted { job, .. }
+            | JobDeferred { job, .. }
             | DeskAdvanced { job, .. }
             | JobCollected { job } => Subject::Job(job),
             TaskOpened(opened) => Subject::Task(&opened.task),

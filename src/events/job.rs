@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Digest, EngineName, JobId, ProjectId, TaskId, Text};
+use super::{Digest, EngineName, JobId, ProjectId, Reading, TaskId, Text};
 use crate::error::Exit;
+use crate::platform::clock::Timestamp;
 use crate::platform::git::{Checkout, Oid};
 use crate::platform::process::Process;
 
@@ -16,6 +17,8 @@ pub struct JobQueued {
     pub engine: EngineName,
     /// The engine's `max_parallel` when the job was queued.
     pub slots: u32,
+    /// Why that engine.
+    pub route: Text,
     pub kind: Kind,
     pub access: Access,
     pub worktree: Checkout,
@@ -39,6 +42,37 @@ pub struct JobEnded {
     pub commit: Option<Oid>,
     /// Of `receipt.json`.
     pub receipt: Digest,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct AttemptEnded {
+    pub job: JobId,
+    pub attempt: u8,
+    pub engine: EngineName,
+    pub state: EndState,
+    pub reason: Option<EndReason>,
+    pub detail: Option<Text>,
+    /// The engine's own.
+    pub exit_code: Option<i32>,
+    /// When a usage limit lifts.
+    pub resets_at: Option<Timestamp>,
+    /// The one that answered.
+    pub model: Option<Text>,
+    pub session: Option<Text>,
+    pub tokens: Option<Tokens>,
+    pub bad_lines: u64,
+    /// The last that it brought.
+    pub reading: Option<Reading>,
+    /// The record may come much later, if the supervisor could not append it.
+    pub ended_at: Timestamp,
+}
+
+/// Why a job is in no engine's queue for now.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Deferral {
+    /// None while it waits for a login, or for a reading.
+    pub until: Option<Timestamp>,
+    pub reason: Text,
 }
 
 /// The sort of work, which picks the engine and its effort.
@@ -87,7 +121,7 @@ impl EndState {
     }
 }
 
-/// Why a job failed.
+/// Why a job failed, or was stopped at a limit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum EndReason {
@@ -98,6 +132,8 @@ pub enum EndReason {
     MaxTurns,
     /// Any other failure that the engine reported, or an exit with no report at all.
     EngineError,
+    /// It was stopped before it would have cost money.
+    MoneyGuard,
     ReadOnlyViolation,
     CommitFailed,
     /// The supervisor could not start the engine, or could not keep its output.
@@ -110,4 +146,14 @@ pub struct Tokens {
     pub input: u64,
     pub cached: u64,
     pub output: u64,
+}
+
+impl Tokens {
+    pub fn plus(self, more: Self) -> Self {
+        Self {
+            input: self.input.saturating_add(more.input),
+            cached: self.cached.saturating_add(more.cached),
+            output: self.output.saturating_add(more.output),
+        }
+    }
 }

@@ -13,6 +13,7 @@ pub mod ledger;
 mod record;
 mod task;
 mod text;
+mod usage;
 
 pub use desk::{DeskPlan, DeskRequested, Ports, Restored};
 pub use digest::Digest;
@@ -21,12 +22,15 @@ pub use ids::{
     DeskId, EngineName, GateId, JobId, LaneName, LedgerId, PortName, ProjectId, SeatName, Slug,
     TaskId,
 };
-pub use job::{Access, EndReason, EndState, JobEnded, JobQueued, Kind, Tokens};
+pub use job::{
+    Access, AttemptEnded, Deferral, EndReason, EndState, JobEnded, JobQueued, Kind, Tokens,
+};
 pub use landing::{Bounce, Entry, GateFinished, GateStarted, Landing, Proof, Verdict};
 pub use lane::{Scope, Validation};
 pub use record::{Actor, Fault, Record, Role, Stored};
 pub use task::{BatonState, Order, Outcome, TaskOpened};
 pub use text::Text;
+pub use usage::{Basis, Hold, Money, Percent, Reading, Source, Spent, Spill, Window};
 
 /// Gives a unit enum `Display` by the name that it is stored under.
 macro_rules! display_as_stored {
@@ -42,5 +46,6 @@ macro_rules! display_as_stored {
 pub(crate) use display_as_stored;
 
 display_as_stored!(
-    Access, BatonState, Bounce, EndReason, EndState, HeadFault, Kind, Outcome, Proof, Role, Verdict
+    Access, BatonState, Bounce, EndReason, EndState, HeadFault, Hold, Kind, Money, Outcome, Proof,
+    Role, Source, Verdict
 );

@@ -34,6 +34,9 @@ pub struct Order {
     pub model: Option<Text>,
     pub effort: Option<Text>,
     pub timeout_s: Option<u64>,
+    pub urgent: bool,
+    pub failover: bool,
+    pub wait_for_reset: bool,
     /// How many times a failed validation or gate goes back to the worker.
     pub fix: u32,
     pub land: bool,

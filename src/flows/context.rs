@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::Home;
 use super::settings::ConfigFile;
 use crate::commands::{Decision, Store};
-use crate::engines::Activity;
+use crate::engines::{self, Activity};
 use crate::error::{Code, Error, Result};
 use crate::events::{Actor, JobId, ProjectId, Role, TaskId};
 use crate::platform::bell::Bell;
@@ -55,6 +55,7 @@ impl Caller {
     pub fn lanelog(&self, args: &[&str]) -> Command {
         let mut command = child::command(child::this_program());
         command.args(args).env(Home::VARIABLE, self.home.path());
+        command.envs(self.env.anchored(&self.cwd, &engines::PATH_VARIABLES));
         if self.env.get(ConfigFile::VARIABLE).is_some() {
             command.env(ConfigFile::VARIABLE, self.config_file.path());
         }

@@ -53,6 +53,10 @@ impl Home {
         self.0.join("cache/history.sqlite")
     }
 
+    pub fn meters(&self) -> PathBuf {
+        self.0.join("cache/meters")
+    }
+
     pub fn cursors(&self) -> PathBuf {
         self.0.join("cursors")
     }
@@ -115,6 +119,11 @@ pub struct JobFolder(PathBuf);
 impl JobFolder {
     pub fn path(&self) -> &Path {
         &self.0
+    }
+
+    /// The first attempt's files are the job's own.
+    pub fn attempt(&self, number: u8) -> Self {
+        Self(if number > 1 { self.0.join(format!("attempt-{number}")) } else { self.0.clone() })
     }
 
     pub fn brief(&self) -> PathBuf {

@@ -1,7 +1,7 @@
 //! Work that takes time. A flow gathers facts, records its intent, acts, and records the outcome.
 //!
 //! `job` runs one request to an engine, `land` moves a target, and `go` joins them with `desk`,
-//! `lanes` and `gate`. `settle` finishes what a dead process left open. `doctor` finds what else
+//! `lanes`, `usage` and `gate`. `settle` finishes what a dead process left open. `doctor` finds what else
 //! is amiss, and `wt` looks after worktrees that are no longer needed.
 
 mod context;
@@ -21,6 +21,7 @@ pub mod resolve;
 pub mod settings;
 pub mod settle;
 pub mod stop;
+pub mod usage;
 pub mod wait;
 pub mod watch;
 pub mod wt;

@@ -33,6 +33,12 @@ impl Site {
                 .because(format!("the repository is no longer at {}", root.display()));
             return Err(error.hint("move it back, or run `lanelog repair` where it is now"));
         }
+        Self::as_recorded(ctx, id)
+    }
+
+    /// Whether or not the repository is still there.
+    pub fn as_recorded(ctx: &Context, id: &ProjectId) -> Result<Self> {
+        let Project { root, git_dir } = ctx.project(id)?;
         Self::new(ctx, Repo { git_dir: git_dir.clone() }, root)
     }
 

@@ -114,6 +114,22 @@ pub fn open_task(ctx: &Context, name: &str) -> Result<Task> {
     Err(error.hint(format!("lanelog status {}", task.slug)))
 }
 
+/// Like [`open_task`], for a command that removes it. Inside one project, a bare slug never
+/// reaches into another.
+pub fn own_task(ctx: &Context, name: &str) -> Result<Task> {
+    let task = open_task(ctx, name)?;
+    if task.slug.as_str() == name
+        && project::current(ctx).unwrap_or_default().is_some_and(|here| here != task.project)
+    {
+        let project = ctx.project(&task.project)?.name();
+        let error = Code::NotFound.because(format!("this project has no open task {name}"));
+        return Err(
+            error.hint(format!("if you mean the one of {project}, name it as {project}/{name}"))
+        );
+    }
+    Ok(task)
+}
+
 /// A task stands for its latest job.
 pub fn job(ctx: &Context, name: &str) -> Result<Job> {
     match thing(ctx, name)? {

@@ -2,15 +2,16 @@
 
 use std::ffi::OsStr;
 use std::fs::File;
-use std::io::{self, Read, Seek};
+use std::io::{self, Read, Seek, Write};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{ChildStdin, Command, Stdio};
-use std::sync::LazyLock;
+use std::process::{Child, ChildStdin, Command, Stdio};
+use std::sync::{LazyLock, mpsc};
 use std::time::Duration;
 
 use super::bell::Bell;
 use super::clock::Deadline;
+use super::lines::{Line, Lines};
 use super::process::Process;
 use super::{files, signals};
 use crate::error::{IoContext, Result};
@@ -133,7 +134,8 @@ pub fn ask(mut command: Command, patience: Duration) -> io::Result<Answer> {
     let (mut bell, deadline) = (Bell::for_signals(), Deadline::after(patience));
     // A file, since a pipe would stay open for as long as any helper that the program starts.
     let mut output = tempfile::tempfile()?;
-    let mut child = command.stdout(output.try_clone()?).stderr(output.try_clone()?).spawn()?;
+    let mut child =
+        command.process_group(0).stdout(output.try_clone()?).stderr(output.try_clone()?).spawn()?;
     loop {
         if let Some(status) = child.try_wait()? {
             output.rewind()?;
@@ -143,10 +145,93 @@ pub fn ask(mut command: Command, patience: Duration) -> io::Result<Answer> {
             });
         }
         if deadline.passed() {
-            child.kill()?;
-            child.wait()?;
+            end_group(child);
             return Err(io::ErrorKind::TimedOut.into());
         }
         bell.sleep(deadline.left());
     }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stdin {
+    Closed,
+    /// Until the answer has come.
+    KeptOpen,
+}
+
+/// Puts a short question to a program, and returns the first line that `answer` makes something of.
+pub fn converse<T: Send + 'static>(
+    mut command: Command,
+    (question, stdin): (&str, Stdin),
+    patience: Duration,
+    answer: impl Fn(&[u8]) -> Option<T> + Send + 'static,
+) -> io::Result<T> {
+    const LINE_BYTES: usize = 1 << 20;
+    let mut complaints = tempfile::tempfile()?;
+    command
+        .process_group(0)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(complaints.try_clone()?);
+    let mut child = command.spawn()?;
+    // A program that leaves without reading is judged by what it says.
+    let _ = child.stdin.as_mut().map(|input| input.write_all(question.as_bytes()));
+    let (input, output) =
+        (child.stdin.take().filter(|_| stdin == Stdin::KeptOpen), child.stdout.take());
+    let (sender, answers) = mpsc::channel();
+    let reader = std::thread::Builder::new().spawn(move || {
+        let Some(mut lines) = output.map(|output| Lines::new(output, LINE_BYTES)) else { return };
+        let pass_on = |line: Line| {
+            if let Line::Whole(line) = line {
+                answer(line).into_iter().for_each(|it| drop(sender.send(it)));
+            }
+        };
+        // It reads on after the answer, so that the program never blocks on a full pipe.
+        while let Ok(Some(line)) = lines.read() {
+            pass_on(line);
+        }
+        lines.unfinished().into_iter().for_each(pass_on);
+    });
+    let answered = reader.map(|_| answers.recv_timeout(patience));
+    drop(input);
+    // It may be renewing its login, and must not be cut off in the middle of that.
+    await_exit(&mut child, if matches!(answered, Ok(Ok(_))) { GRACE } else { Duration::ZERO });
+    end_group(child);
+    answered?.or_else(|why| {
+        complaints.rewind()?;
+        let said = String::from_utf8_lossy(&files::read_capped(complaints, 1 << 16)?).into_owned();
+        Err(io::Error::other(match (why, said.lines().rfind(|line| !line.trim().is_empty())) {
+            (mpsc::RecvTimeoutError::Timeout, _) => {
+                format!("no answer in {} s", patience.as_secs())
+            }
+            (_, Some(said)) => said.to_owned(),
+            (_, None) => "it exited without an answer".to_owned(),
+        }))
+    })
+}
+
+const GRACE: Duration = Duration::from_secs(2);
+
+/// False if it is still running.
+fn await_exit(child: &mut Child, patience: Duration) -> bool {
+    let deadline = Deadline::after(patience);
+    while matches!(child.try_wait(), Ok(None)) {
+        if deadline.passed() {
+            return false;
+        }
+        std::thread::sleep(Duration::from_millis(2));
+    }
+    true
+}
+
+/// Ends a child that leads a process group, with that group, unless it has left by itself.
+fn end_group(mut child: Child) {
+    use nix::sys::signal::{Signal, killpg};
+    let Ok(group) = child.id().try_into().map(nix::unistd::Pid::from_raw) else { return };
+    for (signal, patience) in [(Signal::SIGTERM, Duration::ZERO), (Signal::SIGKILL, GRACE)] {
+        if !await_exit(&mut child, patience) {
+            let _ = killpg(group, signal);
+        }
+    }
+    let _ = child.wait();
 }

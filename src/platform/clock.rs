@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::{Duration, Instant, SystemTime};
 
-use chrono::{DateTime, SecondsFormat, SubsecRound, Utc};
+use chrono::{DateTime, SecondsFormat, SubsecRound, TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -28,6 +28,33 @@ impl Timestamp {
         Self::from_unix_seconds(
             written.duration_since(SystemTime::UNIX_EPOCH).ok()?.as_secs().try_into().ok()?,
         )
+    }
+
+    pub fn from_unix_millis(millis: i64) -> Option<Self> {
+        Some(
+            Self::from_unix_seconds(millis / 1000)?
+                .plus(Duration::from_millis((millis % 1000).try_into().ok()?)),
+        )
+    }
+
+    /// Unchanged if that would be out of range.
+    pub fn plus(self, span: Duration) -> Self {
+        TimeDelta::from_std(span)
+            .ok()
+            .and_then(|span| self.0.checked_add_signed(span))
+            .map_or(self, Self)
+    }
+
+    pub fn minus(self, span: Duration) -> Option<Self> {
+        self.0
+            .checked_sub_signed(TimeDelta::from_std(span).ok()?)
+            .filter(|at| at.timestamp() >= 0)
+            .map(Self)
+    }
+
+    /// `2026-12-25`
+    pub fn day(self) -> String {
+        self.0.format("%Y-%m-%d").to_string()
     }
 
     /// Zero if the clock was set back in between.
@@ -63,7 +90,9 @@ impl TryFrom<String> for Timestamp {
 
     fn try_from(text: String) -> Result<Self, String> {
         let at = DateTime::parse_from_rfc3339(&text).map_err(|why| format!("{text}: {why}"))?;
-        Ok(Self(at.to_utc()))
+        let in_range =
+            Self::from_unix_seconds(at.timestamp()).map(|_| Self(at.to_utc().trunc_subsecs(3)));
+        in_range.ok_or_else(|| format!("{text} is out of range"))
     }
 }
 

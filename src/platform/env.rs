@@ -21,6 +21,20 @@ impl Env {
         self.0.insert(name.into(), value.into());
     }
 
+    /// Those of `names` that hold a relative path, each made absolute. A bare word counts only
+    /// if it `is_folder`, since a program's name is looked up on `PATH`.
+    pub fn anchored(
+        &self,
+        cwd: &Path,
+        names: &[(&'static str, bool)],
+    ) -> Vec<(&'static str, PathBuf)> {
+        let anchored = |&(name, is_folder): &(&'static str, bool)| {
+            let path = self.path(name).filter(|path| is_folder || path.components().count() > 1)?;
+            Some((name, cwd.join(path)))
+        };
+        names.iter().filter_map(anchored).collect()
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (&OsString, &OsString)> {
         self.0.iter()
     }

@@ -104,7 +104,7 @@ impl Stamp {
 }
 
 /// Copies a file, or the files in a folder, unless they come to more than `limit` bytes. Each
-/// file counts as a block at least, which bounds their number too. Links are passed over.
+/// file counts as a block at least, which bounds their number too. A link is copied as a link.
 pub fn copy_if_small(from: &Path, to: &Path, limit: u64) -> Result<bool> {
     const BLOCK: u64 = 4096;
     let (mut pending, mut copies, mut total) =
@@ -119,13 +119,19 @@ pub fn copy_if_small(from: &Path, to: &Path, limit: u64) -> Result<bool> {
         } else if meta.is_dir() {
             let entries = fs::read_dir(&from).cannot("list", &from)?.flatten();
             pending.extend(entries.map(|entry| (entry.path(), to.join(entry.file_name()))));
-        } else if meta.is_file() {
+        } else if meta.is_file() || meta.is_symlink() {
             copies.push((from, to));
         }
     }
     for (from, to) in copies {
         make_private_dir(parent(&to))?;
-        fs::copy(&from, to).cannot("save", &from)?;
+        // An earlier copy may be a link, which must not be written through.
+        let _ = fs::remove_file(&to);
+        match fs::read_link(&from) {
+            Ok(target) => std::os::unix::fs::symlink(target, to),
+            Err(_) => fs::copy(&from, to).map(drop),
+        }
+        .cannot("save", &from)?;
     }
     Ok(true)
 }

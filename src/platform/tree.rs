@@ -79,24 +79,25 @@ impl Tree {
 
     /// Waits for the first process, the deadline or an interrupt, and then ends whatever is left.
     pub fn finish(self, deadline: Deadline) -> Finished {
-        self.finish_while(deadline, Duration::MAX, || true)
+        self.finish_while(deadline, || Some(Duration::MAX))
     }
 
-    /// Like [`Self::finish`], for as long as `wanted` says so. That is asked once `every` so often,
-    /// and must start no process.
+    /// Like [`Self::finish`]. `watch` says how soon to ask it again, or None to call the tree off.
+    /// It must start no process.
     pub fn finish_while(
         mut self,
         deadline: Deadline,
-        every: Duration,
-        mut wanted: impl FnMut() -> bool,
+        mut watch: impl FnMut() -> Option<Duration>,
     ) -> Finished {
         let end = loop {
             match self.reap().root {
                 Some(end) => break end,
                 None if signals::interrupted() => break End::Interrupted,
                 None if deadline.passed() => break End::TimedOut,
-                None if !wanted() => break End::CalledOff,
-                None => self.bell.sleep(deadline.left().min(every)),
+                None => match watch() {
+                    Some(pause) => self.bell.sleep(deadline.left().min(pause)),
+                    None => break End::CalledOff,
+                },
             }
         };
         let tree = end_all(|| self.members());

@@ -47,6 +47,11 @@ impl Argv {
         &self.0[0]
     }
 
+    /// With `from` replaced in each word.
+    pub fn replacing(&self, from: &str, to: &str) -> Self {
+        Self(self.0.iter().map(|word| word.replace(from, to)).collect())
+    }
+
     pub fn args(&self) -> &[String] {
         &self.0[1..]
     }

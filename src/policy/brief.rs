@@ -79,6 +79,46 @@ impl Story {
     }
 }
 
+/// How far an attempt had got when it hit a limit.
+#[derive(Debug, Default)]
+pub struct Handover {
+    /// The last things that it said and did.
+    pub steps: Vec<String>,
+    pub files: Vec<String>,
+    pub diff: String,
+    pub diff_is_whole: bool,
+}
+
+impl Handover {
+    pub fn tell(&self, brief: &str) -> String {
+        const FILES: usize = 200;
+        let indented = |text: &str| {
+            text.replace('\0', "").lines().map(|line| format!("    {line}\n")).collect::<String>()
+        };
+        let mut text = format!(
+            "{}\n\n## An earlier attempt\n\nAnother worker began this, and was cut off by a usage limit, perhaps in the \
+             middle of a step. Check what it did, and finish the task.\n",
+            brief.trim_end()
+        );
+        let files = self.files.iter().take(FILES).cloned().collect::<Vec<_>>().join("\n");
+        let diff = if self.diff_is_whole {
+            "Its changes"
+        } else {
+            "The start of its changes; `git diff` has the rest"
+        };
+        for (title, body) in [
+            ("Its last steps", &self.steps.join("\n")),
+            ("It left these files changed", &files),
+            (diff, &self.diff),
+        ] {
+            if !body.is_empty() {
+                let _ = write!(text, "\n{title}:\n\n{}", indented(body));
+            }
+        }
+        text
+    }
+}
+
 /// The prompt for an agent CLI: the ground rules, any project instructions that the CLI would not
 /// load by itself (as file name and text), and the brief.
 pub fn prompt(access: Access, instructions: Option<(&str, &str)>, brief: &str) -> String {

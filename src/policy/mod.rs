@@ -1,4 +1,4 @@
-//! Rules with no I/O: the config, lanes, desks, and how commands and briefs are put together.
+//! Rules with no I/O: the config, lanes, desks, usage, and how commands and briefs are put together.
 
 pub mod argv;
 pub mod brief;
@@ -8,5 +8,6 @@ pub mod lanes;
 pub mod pull_request;
 pub mod schema;
 pub mod target;
+pub mod usage;
 pub mod worker_env;
 pub mod yaml;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::{Desk, Job, Task};
-use crate::events::{Event, JobId, Landing, ProjectId, Slug, Subject, TaskId};
+use crate::events::{Event, JobId, Landing, ProjectId, Slug, Spent, Subject, TaskId};
 use crate::platform::clock::Timestamp;
 
 const RECENT: usize = 10;
@@ -21,6 +21,8 @@ pub struct Board {
     /// Newest first.
     pub landings: VecDeque<Landed>,
     pub desks_made: u32,
+    /// The latest limit that each login of each engine has hit.
+    pub spent: Vec<Spent>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -92,6 +94,13 @@ impl Board {
             Event::TaskOpened(opened) => {
                 drop(self.tasks.insert(opened.task.clone(), Task::new(at, opened)))
             }
+            Event::EngineSpent(spent) => {
+                self.spent.retain(|it| {
+                    it.until > at && (&it.engine, &it.account) != (&spent.engine, &spent.account)
+                });
+                self.spent.push(spent.clone());
+            }
+            Event::EngineCleared { engine } => self.spent.retain(|it| it.engine != *engine),
             Event::DeskRequested(requested) => {
                 self.desks_made = self.desks_made.max(requested.desk.0)
             }

@@ -56,10 +56,8 @@ impl Custody {
             Event::AttemptStarted { job, engine, .. } => {
                 drop(self.slots.insert(job.clone(), engine.clone()))
             }
-            Event::JobEnded(ended) => {
-                self.slots.remove(&ended.job);
-                self.writers.retain(|_, writer| *writer != ended.job);
-            }
+            Event::AttemptEnded(ended) => drop(self.slots.remove(&ended.job)),
+            Event::JobEnded(ended) => self.writers.retain(|_, writer| *writer != ended.job),
             Event::IntegratorAcquired { project, task, process } => {
                 let integrator =
                     Integrator { process: process.clone(), task: task.clone(), intent: None };

@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::events::{Event, JobEnded, JobId, JobQueued, Slug};
+use crate::events::{
+    AttemptEnded, Basis, Deferral, EngineName, Event, JobEnded, JobId, JobQueued, Slug, Text,
+};
 use crate::platform::clock::Timestamp;
 use crate::platform::git::Oid;
 
@@ -13,12 +15,26 @@ pub struct Job {
     pub slug: Option<Slug>,
     pub queued_at: Timestamp,
     pub started_at: Option<Timestamp>,
+    /// The engine that it is queued for or ran on last, and why.
+    pub engine: EngineName,
+    pub route: Text,
+    pub deferral: Option<Deferral>,
+    pub attempts: Vec<Attempt>,
     /// Where its desk was advanced to after the job was queued.
     pub advanced_to: Option<Oid>,
     pub stop_requested: bool,
     pub ending: Option<Ending>,
     /// Whether `result` has shown it to someone.
     pub collected: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Attempt {
+    pub number: u8,
+    pub engine: EngineName,
+    pub started_at: Timestamp,
+    pub basis: Basis,
+    pub ended: Option<AttemptEnded>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -31,6 +47,10 @@ impl Job {
     pub(super) fn new(at: Timestamp, queued: &JobQueued, slug: Option<Slug>) -> Self {
         let queued = queued.clone();
         Self {
+            engine: queued.engine.clone(),
+            route: queued.route.clone(),
+            deferral: None,
+            attempts: Vec::new(),
             queued,
             slug,
             queued_at: at,
@@ -46,12 +66,36 @@ impl Job {
         &self.queued.job
     }
 
+    pub fn running(&self) -> Option<&Attempt> {
+        self.attempts.last().filter(|attempt| attempt.ended.is_none())
+    }
+
     pub(super) fn apply(&mut self, at: Timestamp, event: &Event) {
         match event {
-            Event::JobAdmitted { .. } => self.started_at = Some(at),
+            Event::AttemptStarted { attempt, engine, basis, .. } => {
+                self.started_at.get_or_insert(at);
+                self.attempts.push(Attempt {
+                    number: *attempt,
+                    engine: engine.clone(),
+                    started_at: at,
+                    basis: basis.clone(),
+                    ended: None,
+                });
+            }
+            Event::AttemptEnded(ended) => {
+                self.attempts.last_mut().into_iter().for_each(|it| it.ended = Some(ended.clone()))
+            }
+            Event::JobRouted { engine, route, .. } => {
+                (self.engine, self.route, self.deferral) = (engine.clone(), route.clone(), None)
+            }
+            Event::JobDeferred { deferral, .. } => self.deferral = Some(deferral.clone()),
             Event::DeskAdvanced { base, .. } => self.advanced_to = Some(base.clone()),
             Event::StopRequested { .. } => self.stop_requested = true,
-            Event::JobEnded(facts) => self.ending = Some(Ending { at, facts: facts.clone() }),
+            Event::JobEnded(facts) => {
+                (self.ending, self.deferral) = (Some(Ending { at, facts: facts.clone() }), None);
+                self.engine =
+                    self.attempts.last().map_or(&self.engine, |last| &last.engine).clone();
+            }
             Event::JobCollected { .. } => self.collected = true,
             _ => {}
         }

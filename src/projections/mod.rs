@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 pub use board::{Board, Landed, Project};
 pub use custody::{Claim, Custody, Database, Integrator};
 pub use desk::{Desk, DeskStage};
-pub use job::{Ending, Job};
+pub use job::{Attempt, Ending, Job};
 pub use queues::{Queues, Waiting};
 pub use task::{Driver, Finish, GateRun, Task};
 

@@ -48,7 +48,25 @@ impl Queues {
                     },
                 );
             }
-            Event::JobAdmitted { job, .. } | Event::JobEnded(JobEnded { job, .. }) => {
+            Event::JobRouted { job, engine, slots, kind, .. } => {
+                let routed = Waiting {
+                    job: job.clone(),
+                    engine: engine.clone(),
+                    slots: *slots,
+                    review: *kind == Kind::Review,
+                };
+                match self.jobs.iter_mut().find(|waiting| waiting.job == *job) {
+                    Some(waiting) => *waiting = routed,
+                    // It has waited or worked already, so it goes ahead of its like.
+                    None => self.jobs.insert(
+                        self.jobs.partition_point(|it| it.review && !routed.review),
+                        routed,
+                    ),
+                }
+            }
+            Event::JobAdmitted { job, .. }
+            | Event::JobDeferred { job, .. }
+            | Event::JobEnded(JobEnded { job, .. }) => {
                 self.jobs.retain(|waiting| waiting.job != *job);
             }
             Event::Enqueued(entry) => match self.entry_mut(&entry.task) {

@@ -226,6 +226,12 @@ impl Task {
                 self.tip = Some(commit.clone());
                 self.permits.clear();
             }
+            Event::AttemptStarted { job, engine, .. } => {
+                self.writer
+                    .iter_mut()
+                    .filter(|(writer, _)| writer == job)
+                    .for_each(|it| it.1 = engine.clone());
+            }
             Event::Rebased { commit, .. } => self.tip = Some(commit.clone()),
             Event::DriverStarted { process, order, .. } => {
                 self.driver = Some(Driver { process: process.clone(), job: None });

@@ -179,3 +179,70 @@ fn a_worktree_that_somebody_made_at_a_desks_path_is_not_ours_to_remove() {
     world.run(&["cleanup", "a", "--force"]).ok();
     assert_eq!(world.git_in(&world.desk("a"), "status --porcelain --branch"), "## mine\n?? notes");
 }
+
+#[test]
+fn work_under_an_ignored_folder_is_found_however_large_the_folder() {
+    let world = World::new();
+    world.commit(".gitignore", "scratch/\nbuild/\n");
+    world.set("wt.merged_min_age_s", "0");
+    world.spawn("a", &[]);
+    let desk = world.desk("a");
+    world.git("clone -q . ../shop.desks/a/build/site");
+    world.commit_in(&desk.join("build/site"), "only-here", "");
+    world.git("worktree add -q ../shop.desks/a/scratch/inner");
+    world.run(&["cleanup", "a", "--force"]).exits(3).says("build/site, scratch/inner");
+    world.run(&["wt", "gc", "--build-output", "--apply"]).ok().says("no build output");
+    world.git_in(&desk.join("build/site"), "push -q origin HEAD:pushed");
+    world.git("worktree remove ../shop.desks/a/scratch/inner");
+
+    let files = [
+        ("scratch/.env", "MINE=1"),
+        ("scratch/notes", "mine"),
+        ("scratch/blob", &"x".repeat(3 << 20)),
+    ];
+    files.iter().for_each(|(file, text)| write(&desk.join(file), text));
+    symlink("notes", desk.join("scratch/link")).unwrap();
+    world.run(&["cleanup", "a"]).exits(3).says("scratch/.env");
+    world.run(&["cleanup", "a", "--force"]).ok().says("ignored scratch/blob deleted");
+    world.run(&["restore", "a"]).ok();
+    assert_eq!(
+        ["scratch/.env", "scratch/link"].map(|file| read(desk.join(file))),
+        ["MINE=1", "mine"]
+    );
+}
+
+#[test]
+fn a_conflict_and_what_a_merge_has_stashed_are_saved() {
+    let world = World::new();
+    world.commit("other", "");
+    world.spawn("a", &[]);
+    world.commit_in(&world.desk("a"), "README.md", "ours\n");
+    world.commit("README.md", "theirs\n");
+    world
+        .run(&["exec", "a", "--", "sh", "-c", "echo stashed > other; git merge --autostash main"])
+        .exits(1);
+    let stash = read(world.repo.join(".git/worktrees/a/MERGE_AUTOSTASH"));
+    world.run(&["cleanup", "a"]).exits(3);
+    world.run(&["cleanup", "a", "--force"]).ok();
+    world.run(&["restore", "a"]).ok().says(&stash[..7]);
+    world.git("-c gc.reflogExpire=now gc -q --prune=now");
+    assert_eq!(world.git(&format!("show {}:other", stash.trim())), "stashed");
+    assert!(read(world.desk("a").join("README.md")).contains("<<<<<<<"));
+}
+
+#[test]
+fn what_is_written_during_the_remove_command_is_kept() {
+    let world = World::new();
+    world.spawn("a", &[]);
+    world.set("wt.remove_command", "touch late.py");
+    world.run(&["cleanup", "a"]).ok().says("late.py moved to");
+}
+
+#[test]
+fn a_bare_name_never_removes_another_projects_desk() {
+    let world = World::new();
+    world.git_in(&world.root, "clone -q shop other");
+    ["../shop", "../other"].iter().for_each(|repo| drop(world.spawn("a", &["-C", repo])));
+    world.run(&["cleanup", "a", "--force"]).ok();
+    world.run(&["cleanup", "a", "--force"]).exits(2).says("other/a");
+}

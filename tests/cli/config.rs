@@ -63,6 +63,7 @@ fn with_no_engine_named_the_first_that_is_signed_in_is_taken() {
     let world = World::new();
     world.script("claude", "exit 1");
     world.script("codex", r#"test $1 = login || echo '{"type":"turn.completed"}'"#);
+    world.set("codex.unmetered", "true");
     assert_eq!(world.json(&["run", "Look"])["engine"], "codex");
     world.run(&["config", "set", "routing.intel.primary", "sh"]).ok();
     assert_eq!(world.json(&["run", "Look"])["engine"], "sh");

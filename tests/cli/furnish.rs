@@ -208,6 +208,13 @@ fn a_submodule_is_populated_and_its_unpushed_commits_stop_cleanup() {
         (read(lib.join("README.md")), world.git_in(&lib, "remote get-url origin")),
         ("shop\n".into(), world.root.join("lib").display().to_string())
     );
+    write(&world.repo.join(".git/worktrees/a/modules/lib/info/exclude"), ".env");
+    write(&lib.join(".env"), "MINE=1");
+    world.run(&["cleanup", "a"]).exits(3).says("lib/.env");
+    world.run(&["cleanup", "a", "--force"]).ok();
+    world.run(&["restore", "a"]).ok();
+    assert_eq!(read(lib.join(".env")), "MINE=1");
+    fs::remove_file(lib.join(".env")).unwrap();
     world.run(&["cleanup", "a"]).ok();
     world.assert_nothing_is_left();
     assert_eq!(read(world.repo.join(".git/config")), config);

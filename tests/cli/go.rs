@@ -290,7 +290,7 @@ fn one_name_in_two_projects_is_settled_by_where_you_are() {
 }
 
 #[test]
-fn the_demo_lands_three_tasks_fixes_one_and_leaves_nothing() {
+fn the_demo_lands_four_tasks_fixes_one_fails_one_over_and_leaves_nothing() {
     let world = World::new();
     let scratch = world.root.join("tmp");
     std::fs::create_dir(&scratch).unwrap();
@@ -302,8 +302,9 @@ fn the_demo_lands_three_tasks_fixes_one_and_leaves_nothing() {
         .says("scripted")
         .says("out of lane")
         .says("gate failed")
+        .says("usage limit")
         .says("ledger verified");
-    assert_eq!(demo.stdout.matches(", gated").count(), 3);
+    assert_eq!(demo.stdout.matches(", gated").count(), 4);
     assert_eq!(
         (std::fs::read_dir(&scratch).unwrap().count(), world.home.join("ledger").exists()),
         (0, false)

@@ -242,6 +242,7 @@ fn garbage_and_a_line_of_100_mb_never_end_the_supervisor() {
     let flood = r"printf '\377\0{{[\n'; head -c 100000000 /dev/zero | tr '\0' x; echo";
     let result = r#"{"type":"result","is_error":false,"result":"Done."}"#;
     world.script("claude", &format!("test $1 = auth && exit; {flood}; echo '{result}'"));
+    world.set("claude.unmetered", "true");
     let job = world.json(&["run", "Look", "--engine", "claude"]);
     assert_eq!((text(&job["message"]), &receipt(&job)["bad_lines"]), ("Done.", &json!(2)));
     assert_eq!(run(&world, flood, &[]).ran().ok().json()["message_cut"], true);

@@ -37,6 +37,8 @@ fn only_desks_that_are_merged_clean_and_unused_go() {
         .iter()
         .for_each(|name| desk_with_commit(&world, name, merge));
     world.spawn("empty", &[]);
+    world.commit("newer", "");
+    world.git_in(&world.desk("empty"), "merge -q main");
     write(&world.desk("dirty").join("notes"), "");
     write(&world.desk("env").join(".env"), "MINE=1");
     world.git_in(&world.desk("detached"), "switch -q --detach");

@@ -84,7 +84,25 @@ fn desks_follow_a_move_of_the_repository_of_both_or_of_themselves() {
 
     world.git("worktree move ../shop.desks/a ../elsewhere");
     mends(&world, "the desk of a has moved");
+    rename("new/elsewhere", "new/renamed");
+    mends(&world, "the desk of a has moved");
     world.run(&["land", "run", "a"]).ok();
+}
+
+#[test]
+fn a_lost_branch_and_a_locked_desk_that_is_away_are_for_a_person() {
+    let world = World::new();
+    ["a", "b"].iter().for_each(|name| drop(world.spawn(name, &[])));
+    world.git_in(&world.desk("a"), "branch -m other");
+    world.git("worktree lock ../shop.desks/b");
+    fs::remove_dir_all(world.desk("b")).unwrap();
+    let left = world
+        .run(&["repair", "--json"])
+        .exits(5)
+        .says("the branch of a, is gone")
+        .says("is locked")
+        .json();
+    assert_eq!(left["repairs"], json!([]));
 }
 
 #[test]
@@ -109,6 +127,8 @@ fn a_spoilt_block_and_a_torn_ledger_are_mended() {
         ["MINE", "PORT"].map(|name| world.sourced(&world.desk("a").join(".env"), name)),
         ["1", &port]
     );
+    fs::remove_file(world.desk("a").join(".lane")).unwrap();
+    mends(&world, ".lane at the desk of a");
     let segment = world.home.join("ledger/000000000001.jsonl");
     write(&segment, &(read(&segment) + "{\"v\":1,"));
     mends(&world, "cut off");
@@ -169,12 +189,17 @@ fn work_done_at_a_half_made_desk_is_saved_when_it_is_undone() {
     let mut spawn = world.spawn_command("a", &[]).spawn().unwrap();
     let setup = world.held("setup");
     world.commit_in(&world.desk("a"), "early", "");
+    ["notes", ".env"].iter().for_each(|file| write(&world.desk("a").join(file), "MINE=1"));
     spawn.kill().unwrap();
     spawn.wait().unwrap();
     mends(&world, "making the desk of a");
     assert!(!is_alive(setup) && !world.desk("a").exists());
-    world.release("setup");
-    world.run(&["restore", "a"]).ok();
+    let undone = world
+        .home
+        .join("tasks")
+        .join(text(&world.events("task.opened")[0]["task_id"]))
+        .join("undone");
+    assert_eq!(["notes", ".env"].map(|file| read(undone.join(file))), ["MINE=1"; 2]);
     assert_eq!(world.files_on("lanelog/a"), ["README.md", "early"]);
 }
 

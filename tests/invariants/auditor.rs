@@ -7,7 +7,7 @@ use lanelog::events::*;
 use lanelog::platform::process::Liveness;
 use lanelog::projections::State;
 
-use crate::steps::{DESKS, SLOTS, Step};
+use crate::steps::{DESKS, LONGEST_AGE, NOW, SLOTS, Step, second};
 
 #[derive(Default)]
 pub struct Auditor {
@@ -19,6 +19,10 @@ pub struct Auditor {
     ports: BTreeMap<u16, TaskId>,
     /// Unfinished, in the order that they were queued.
     jobs: Vec<JobQueued>,
+    /// Those that wait for a slot.
+    line: Vec<JobId>,
+    attempts: Vec<JobId>,
+    spent: BTreeSet<EngineName>,
     running: BTreeSet<JobId>,
     stopped: BTreeSet<JobId>,
     gating: Vec<GateStarted>,
@@ -214,42 +218,79 @@ impl Auditor {
                 );
                 drop(users);
                 self.jobs.push(job.clone());
+                self.line.push(job.job.clone());
             }
             Event::StopRequested { job } => drop(self.stopped.insert(job.clone())),
-            Event::AttemptStarted { job, engine, .. } => {
-                let rivals = self.jobs.iter().filter(|rival| rival.engine == *engine);
-                let (running, waiting): (Vec<_>, Vec<_>) =
-                    rivals.partition(|rival| self.running.contains(&rival.job));
-                assert!(running.len() < SLOTS as usize, "admitted past the engine's slots");
-                let turn = |rival: &JobQueued| {
-                    (
-                        rival.kind != Kind::Review,
-                        self.jobs.iter().position(|queued| queued.job == rival.job),
-                    )
-                };
-                let this = waiting.iter().find(|rival| rival.job == *job).unwrap();
+            Event::JobDeferred { job, .. } => self.line.retain(|waiting| waiting != job),
+            Event::JobRouted { job, engine, .. } => {
+                assert!(!self.running.contains(job), "moved while it runs");
+                self.jobs
+                    .iter_mut()
+                    .filter(|it| it.job == *job)
+                    .for_each(|it| it.engine = engine.clone());
+                if !self.line.contains(job) {
+                    self.line.insert(0, job.clone());
+                }
+            }
+            Event::AttemptStarted { job, engine, basis, .. } => {
+                self.check_turn(job, engine);
+                let age =
+                    basis.reading.as_ref().map(|reading| second(NOW).since(reading.at).as_secs());
                 assert!(
-                    self.needs(this).iter().all(|need| self.claims.contains(need)),
-                    "started without its lanes"
+                    basis.money == Money::Unmetered || age.is_some_and(|age| age <= LONGEST_AGE),
+                    "no fresh reading"
                 );
-                // A job that needs lanes may be held back for a rival on another engine, too.
-                let overtaken = waiting
-                    .iter()
-                    .any(|rival| turn(rival) < turn(this) && self.needs(rival).is_empty());
-                assert!(!overtaken, "admitted out of order");
+                assert!(
+                    step.knows_of_limits() || !self.spent.contains(engine),
+                    "decided before a limit was hit"
+                );
                 assert!(
                     !self.stopped.contains(job) && self.running.insert(job.clone()),
                     "started after a stop, or twice"
                 );
+                self.line.retain(|waiting| waiting != job);
+                self.attempts.push(job.clone());
+                assert!(
+                    self.attempts.iter().filter(|it| *it == job).count() <= 2,
+                    "a third attempt"
+                );
             }
+            Event::AttemptEnded(ended) => {
+                assert_eq!(step.tree, Liveness::Dead, "a slot freed while a process may live");
+                assert!(self.running.remove(&ended.job), "no attempt to end");
+            }
+            Event::EngineSpent(spent) => drop(self.spent.insert(spent.engine.clone())),
+            Event::EngineCleared { engine } => drop(self.spent.remove(engine)),
             Event::JobEnded(ended) => {
                 assert_eq!(step.tree, Liveness::Dead, "custody released while a process may live");
+                assert!(!self.running.contains(&ended.job), "ended with its attempt open");
                 let unfinished = self.jobs.iter().position(|job| job.job == ended.job);
                 self.jobs.remove(unfinished.unwrap_or_else(|| panic!("a second ending")));
-                self.running.remove(&ended.job);
+                self.line.retain(|waiting| *waiting != ended.job);
             }
             _ => {}
         }
+    }
+
+    fn check_turn(&self, job: &JobId, engine: &EngineName) {
+        let rivals = || self.jobs.iter().filter(|rival| rival.engine == *engine);
+        assert!(
+            rivals().filter(|it| self.running.contains(&it.job)).count() < SLOTS as usize,
+            "admitted past the engine's slots"
+        );
+        let turn = |rival: &JobQueued| {
+            Some((rival.kind != Kind::Review, self.line.iter().position(|it| *it == rival.job)?))
+        };
+        let this = rivals().find(|rival| rival.job == *job).unwrap();
+        assert!(
+            self.needs(this).iter().all(|need| self.claims.contains(need)),
+            "started without its lanes"
+        );
+        // A job that needs lanes may be held back for a rival on another engine, too.
+        let is_ahead = |rival: &JobQueued| {
+            turn(rival).is_some_and(|its| its < turn(this).unwrap()) && self.needs(rival).is_empty()
+        };
+        assert!(turn(this).is_some() && !rivals().any(is_ahead), "admitted out of order");
     }
 
     fn check_gates(&mut self, event: &Event, step: &Step) {
@@ -363,7 +404,7 @@ impl Auditor {
         assert!(state.custody.slots.keys().eq(&self.running));
         assert!(state.custody.ports.keys().eq(self.ports.keys()));
         assert!(state.custody.integrators.keys().eq(self.integrators.keys()));
-        assert_eq!(state.queues.jobs.len(), self.jobs.len() - self.running.len());
+        assert_eq!(state.queues.jobs.len(), self.line.len());
         assert!(
             state
                 .queues

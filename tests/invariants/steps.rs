@@ -2,17 +2,22 @@
 //! holds it, so that runs go deep; now and then it acts as a stranger, or with a wrong fact.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use lanelog::commands::landings::Candidate;
 use lanelog::commands::tasks::{Drive, Which};
-use lanelog::commands::{Decision, desks, gates, jobs, landings, lanes, projects, tasks};
+use lanelog::commands::{Decision, desks, gates, jobs, landings, lanes, projects, tasks, usage};
 use lanelog::events::*;
+use lanelog::platform::clock::Timestamp;
 use lanelog::platform::git::{Branch, Checkout, Oid, Saved};
 use lanelog::platform::process::{Liveness, Process};
-use lanelog::projections::{Project, State, Task};
+use lanelog::projections::{Job, Project, State, Task};
 use proptest::prelude::*;
 
 pub const SLOTS: u32 = 2;
+pub const NOW: i64 = 1000;
+/// Of a reading, in seconds.
+pub const LONGEST_AGE: u64 = 120;
 /// The most that a project may have.
 pub const DESKS: usize = 2;
 /// The first overlaps the next two, and no other pair overlaps.
@@ -58,6 +63,10 @@ pub enum Verb {
     RequestDatabase,
     ReleaseDatabase,
     Prune,
+    EndAttempt,
+    Route,
+    Defer,
+    Clear,
 }
 
 #[derive(Clone, Debug)]
@@ -96,6 +105,8 @@ pub fn any_step() -> impl Strategy<Value = Step> {
         RequestDatabase,
         ReleaseDatabase,
         Prune,
+        Defer,
+        Clear,
     ];
     let common = vec![
         DriveOpen,
@@ -105,8 +116,11 @@ pub fn any_step() -> impl Strategy<Value = Step> {
         FinishRemoval,
         Queue,
         Admit,
+        Admit,
         End,
         End,
+        EndAttempt,
+        Route,
         StartGate,
         FinishGate,
         FinishGate,
@@ -126,6 +140,10 @@ pub fn any_step() -> impl Strategy<Value = Step> {
 
 fn process(n: usize) -> Process {
     Process { pid: u32::try_from(n % 5).unwrap() + 1, start: 1, boot: "boot".into(), namespace: 1 }
+}
+
+pub fn second(n: i64) -> Timestamp {
+    Timestamp::from_unix_seconds(n).unwrap()
 }
 
 fn oid(n: usize) -> Oid {
@@ -185,6 +203,9 @@ impl Step {
             model: None,
             effort: None,
             timeout_s: None,
+            urgent: false,
+            failover: true,
+            wait_for_reset: false,
             fix: 1,
             land: self.dice[0] > 20,
             keep: false,
@@ -243,6 +264,7 @@ impl Step {
                 let desk = state.custody.databases.keys().next().copied();
                 desks::release_database(state, desk.unwrap_or(DeskId(0)), true)
             }
+            (Verb::Clear, _) => usage::clear(state, &EngineName::claude()),
             (Verb::Prune, _) => {
                 desks::pruned(state, &self.project(), self.any_worktree().path, Vec::new())
             }
@@ -252,11 +274,19 @@ impl Step {
                 landings::enqueue(state, Which::New(opened), entry, by)
             }
             (Verb::Queue, _) => {
-                jobs::queue(state, self.job(serial, task.filter(|_| self.dice[0] > 30)), by)
+                jobs::queue(state, self.job(serial, task.filter(|_| self.dice[0] > 30)), None, by)
             }
-            (Verb::Admit | Verb::Advance | Verb::Stop | Verb::End | Verb::Collect, _) => {
-                self.on_job(state)
-            }
+            (
+                Verb::Admit
+                | Verb::Advance
+                | Verb::Stop
+                | Verb::End
+                | Verb::Collect
+                | Verb::EndAttempt
+                | Verb::Route
+                | Verb::Defer,
+                _,
+            ) => self.on_job(state),
             (_, Some(task)) => self.on_task(state, task, by),
             (_, None) => Ok(Vec::new()),
         }
@@ -286,6 +316,7 @@ impl Step {
             task: task.map(|task| task.id.clone()),
             name: Text::default(),
             slots: SLOTS,
+            route: Text::default(),
             engine: self
                 .one_of(2, &[EngineName::claude(), EngineName::claude(), EngineName::codex()]),
             kind: self.one_of(0, &[Kind::Code, Kind::Code, Kind::Review]),
@@ -321,16 +352,97 @@ impl Step {
         }
     }
 
+    /// Now and then with no reading, a stale one, or no word of a limit.
+    fn clearance(&self, state: &State, job: &Job) -> jobs::Clearance {
+        let (at, source, spill) =
+            (second(self.one_of(0, &[NOW, NOW, NOW - 60, 0])), Source::Job, Spill::Impossible);
+        let reading = (self.dice[1] > 5).then(|| Reading {
+            at,
+            source,
+            windows: Vec::new(),
+            spill,
+            hold: None,
+        });
+        jobs::Clearance {
+            engine: job.engine.clone(),
+            basis: Basis {
+                money: self.one_of(2, &[Money::Included, Money::Guarded, Money::Unmetered]),
+                reading,
+                stale_ok: false,
+            },
+            now: second(NOW),
+            longest_age: Duration::from_secs(LONGEST_AGE),
+            spent: state
+                .board
+                .spent
+                .iter()
+                .filter(|it| !self.stranger && it.engine == job.engine)
+                .cloned()
+                .collect(),
+        }
+    }
+
+    pub fn knows_of_limits(&self) -> bool {
+        !self.stranger
+    }
+
+    fn attempt(&self, job: &Job) -> (AttemptEnded, Option<Spent>) {
+        let (reason, detail, exit_code, resets_at, model, session, tokens, reading) =
+            Default::default();
+        let (attempt, engine) = (u8::try_from(job.attempts.len()).unwrap(), job.engine.clone());
+        let spent = Spent {
+            engine: engine.clone(),
+            account: Text::default(),
+            until: second(NOW),
+            guessed: false,
+            by_guard: false,
+            window: None,
+        };
+        let (job, state, ended_at) = (job.id().clone(), EndState::LimitHit, second(NOW));
+        let ended = AttemptEnded {
+            job,
+            attempt,
+            engine,
+            state,
+            reason,
+            detail,
+            exit_code,
+            resets_at,
+            model,
+            session,
+            tokens,
+            bad_lines: 0,
+            reading,
+            ended_at,
+        };
+        (ended, Some(spent).filter(|_| self.dice[1] > 40))
+    }
+
     fn on_job(&self, state: &State) -> Decision {
         let known: Vec<_> =
             state.board.jobs.values().chain(state.board.ended_jobs.iter().take(2)).collect();
         let Some(job) = known.get(self.subject % known.len().max(1)) else { return Ok(Vec::new()) };
         match self.verb {
-            Verb::Admit => jobs::admit(state, job.id()),
+            Verb::Admit => jobs::admit(state, job.id(), self.clearance(state, job)),
+            Verb::Route => jobs::route(
+                state,
+                job.id(),
+                self.one_of(0, &[EngineName::claude(), EngineName::codex()]),
+                SLOTS,
+                Text::default(),
+            ),
+            Verb::Defer => {
+                jobs::defer(state, job.id(), Deferral { until: None, reason: Text::default() })
+            }
+            Verb::EndAttempt => {
+                let (ended, spent) = self.attempt(job);
+                jobs::end_attempt(state, ended, spent, self.tree)
+            }
             Verb::Advance => desks::advanced(state, job.id(), oid(0)),
             Verb::Stop => jobs::request_stop(state, job.id()),
             Verb::Collect => jobs::collect(state, job),
             _ => {
+                let last = Some(self.attempt(job)).filter(|_| !self.stranger);
                 let (job, ending) = (
                     job.id().clone(),
                     self.one_of(0, &[EndState::Done, EndState::Failed, EndState::Lost]),
@@ -347,7 +459,7 @@ impl Step {
                     commit,
                     receipt: digest(0),
                 };
-                jobs::end(state, ended, self.tree)
+                jobs::end(state, ended, last, self.tree)
             }
         }
     }
@@ -381,12 +493,12 @@ impl Step {
             Verb::SetCommand => desks::set_command(state, id, digest(a), by),
             Verb::RequestDatabase => desks::request_database(state, id, "app".into()),
             Verb::Save => {
-                let (reference, on, staged, ignored) = Default::default();
+                let (reference, on, staged, ignored, pending) = Default::default();
                 desks::saved(
                     state,
                     id,
                     by,
-                    Saved { reference, commit: oid(a), head: oid(b), on, staged, ignored },
+                    Saved { reference, commit: oid(a), head: oid(b), on, staged, ignored, pending },
                 )
             }
             Verb::StartRemoval => desks::start_removal(state, id, None, by),

@@ -116,10 +116,22 @@ fn gist(event: &Event) -> String {
         ),
         PermitGranted { paths, reason, .. } => format!("{}: {reason}", paths.join(", ")),
         JobQueued(queued) => format!("{} ({}, {})", queued.job, queued.kind, queued.access),
-        JobAdmitted { job, .. }
-        | AttemptStarted { job, .. }
-        | StopRequested { job }
-        | JobCollected { job } => job.to_string(),
+        JobAdmitted { job, .. } | StopRequested { job } | JobCollected { job } => job.to_string(),
+        AttemptStarted { job, attempt, engine, basis } => {
+            let binding = basis.reading.as_ref().and_then(|reading| reading.binding());
+            let at = binding
+                .map(|window| format!(" at {} in {}", window.pct, window.name))
+                .unwrap_or_default();
+            format!("{job} #{attempt} on {engine}{at}, {}", words::spaced(basis.money))
+        }
+        AttemptEnded(ended) => because(
+            format!("{} #{} {}", ended.job, ended.attempt, words::spaced(ended.state)),
+            &ended.detail,
+        ),
+        JobRouted { job, route, .. } => format!("{job}: {route}"),
+        JobDeferred { job, deferral } => format!("{job}: {}", deferral.reason),
+        EngineSpent(spent) => format!("{} until {}", spent.engine, spent.until.readable()),
+        EngineCleared { engine } => engine.to_string(),
         JobEnded(ended) => {
             let changed = words::count(ended.files_changed, "file");
             because(

@@ -11,13 +11,16 @@ use crate::cli::page::{BAD, BOLD, BUSY, DIM, GOOD, Line, NOTE, Page, plain, styl
 use crate::cli::words;
 use crate::engines::Activity;
 use crate::error::Result;
-use crate::events::{Access, EndReason, EndState, EngineName, JobId, Kind, Slug, Text, Tokens};
+use crate::events::{
+    Access, EndReason, EndState, EngineName, JobId, Kind, Money, Slug, Text, Tokens,
+};
 use crate::flows::Context;
 use crate::flows::job::{JobState, Receipt, Status, Waiting};
 use crate::limits;
 use crate::platform::clock::Timestamp;
 use crate::platform::files;
 use crate::platform::git::Oid;
+use crate::projections::Attempt;
 
 #[derive(Clone, Serialize)]
 pub struct JobView {
@@ -37,6 +40,10 @@ pub struct JobView {
     supervisor_pid: u32,
     position: Option<usize>,
     waiting: Option<String>,
+    wait_until: Option<Timestamp>,
+    /// Why that engine.
+    route: Text,
+    attempts: Vec<AttemptView>,
     reason: Option<EndReason>,
     detail: Option<Text>,
     model: Option<Text>,
@@ -46,6 +53,23 @@ pub struct JobView {
     queued_at: Timestamp,
     started_at: Option<Timestamp>,
     ended_at: Option<Timestamp>,
+}
+
+#[derive(Clone, Serialize)]
+struct AttemptView {
+    engine: EngineName,
+    money: Money,
+    /// Null while it runs.
+    state: Option<EndState>,
+    detail: Option<Text>,
+}
+
+impl From<&Attempt> for AttemptView {
+    fn from(Attempt { engine, basis, ended, .. }: &Attempt) -> Self {
+        let (state, detail) =
+            (ended.as_ref().map(|it| it.state), ended.as_ref().and_then(|it| it.detail.clone()));
+        Self { engine: engine.clone(), money: basis.money, state, detail }
+    }
 }
 
 impl JobView {
@@ -68,7 +92,10 @@ impl JobView {
             commit: facts.and_then(|facts| facts.commit.clone()),
             ended_at: job.ending.as_ref().map(|ending| ending.at),
             job: job.queued.job,
-            engine: job.queued.engine,
+            wait_until: job.deferral.and_then(|deferral| deferral.until),
+            attempts: job.attempts.iter().map(Into::into).collect(),
+            route: job.route,
+            engine: job.engine,
             task: job.slug,
             name: job.queued.name,
             kind: job.queued.kind,
@@ -105,6 +132,13 @@ impl JobView {
         let model = self.model.as_ref().map(|model| format!(" ({model})")).unwrap_or_default();
         let access = if self.access == Access::Write { "may write" } else { "read-only" };
         page.field("engine", plain(format!("{}{model}, {access}", self.engine)));
+        for earlier in self.attempts.iter().filter(|it| {
+            it.state == Some(EndState::LimitHit)
+                && it.detail != self.detail
+                && (self.attempts.len() > 1 || self.ended_at.is_none())
+        }) {
+            earlier.detail.iter().for_each(|detail| page.field("before", plain(detail)));
+        }
         page.field("worktree", plain(self.worktree.display()));
         if let Some(started) =
             self.started_at.filter(|_| self.ended_at.is_some() || self.state == JobState::Running)
@@ -136,6 +170,7 @@ impl JobView {
             }
             (_, Some(EndReason::LoginRefused)) => format!("sign in to {} again", self.engine),
             (JobState::Ended(EndState::Done), _) => return None,
+            (JobState::Ended(EndState::LimitHit), _) => "lanelog meter".to_owned(),
             (JobState::Ended(_), _) => format!("lanelog logs {job}"),
         })
     }

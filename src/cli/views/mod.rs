@@ -7,8 +7,10 @@ mod diagnosis;
 mod event;
 mod job;
 mod landing;
+mod meter;
 mod policy;
 mod task;
+mod usage;
 mod verdict;
 mod worktrees;
 
@@ -19,8 +21,10 @@ pub use diagnosis::{Diagnosis, Repairs};
 pub use event::EventView;
 pub use job::{ActivityView, JobView, ResultView, job_ending};
 pub use landing::{EntryView, LandingView};
+pub use meter::{Meters, RouteView};
 pub use policy::{Lint, List, Who};
 pub use task::TaskView;
+pub use usage::UsageView;
 pub use verdict::VerdictView;
 pub use worktrees::{Pruned, Worktrees};
 

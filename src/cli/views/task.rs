@@ -62,6 +62,8 @@ pub struct TaskView {
     seat: Option<SeatName>,
     /// The task that holds what it waits for.
     behind: Option<Slug>,
+    /// When it is to start, if it waits for a reset.
+    wait_until: Option<Timestamp>,
     violations: Vec<Violation>,
     /// Of a validation that has just failed.
     #[serde(skip)]
@@ -123,6 +125,11 @@ impl TaskView {
             commit,
             stage: words,
             outcome: stage.outcome(),
+            wait_until: if let Stage::Waiting(Waiting::Room(deferral)) = &stage {
+                deferral.until
+            } else {
+                None
+            },
             behind: if let Stage::Waiting(Waiting::Lane { holder, .. }) = &stage {
                 Some(holder.clone())
             } else {
@@ -315,7 +322,9 @@ impl TaskView {
                 "lanelog result {task}   # what the worker said\n{again} \"more detail\"\nlanelog cleanup {task}"
             ),
             Some(Outcome::LimitHit) => {
-                format!("{again} --engine OTHER   # or without --engine, after the reset")
+                format!(
+                    "{again} --engine auto --wait-for-reset   # carries on when an engine has room"
+                )
             }
             Some(Outcome::EngineFailed) => {
                 format!("lanelog logs {task}\n{again}   # sends a worker again")
@@ -332,6 +341,7 @@ fn describe(stage: &Stage) -> (State, &'static str) {
         Stage::Starting => (State::Running, "starting"),
         Stage::Waiting(Waiting::Slot(_)) => (State::Queued, "waiting for a slot"),
         Stage::Waiting(Waiting::Lane { .. }) => (State::Queued, "waiting for its lane"),
+        Stage::Waiting(Waiting::Room(_)) => (State::Queued, "waiting for an engine"),
         Stage::Working => (State::Running, "working"),
         Stage::Gating => (State::Running, "at the gate"),
         Stage::WaitingToLand => (State::Queued, "waiting to land"),

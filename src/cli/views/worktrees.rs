@@ -192,6 +192,8 @@ struct PruneView {
 
 #[derive(Serialize)]
 pub struct Pruned {
+    /// Whether only build output is meant.
+    build_output: bool,
     applied: bool,
     worktrees: Vec<PruneView>,
 }
@@ -214,7 +216,11 @@ impl Pruned {
                 notes,
             }
         };
-        Self { applied: prune.apply, worktrees: outcomes.into_iter().map(view).collect() }
+        Self {
+            build_output: prune.build_output,
+            applied: prune.apply,
+            worktrees: outcomes.into_iter().map(view).collect(),
+        }
     }
 }
 
@@ -224,6 +230,8 @@ impl Report for Pruned {
         for it in &self.worktrees {
             let (style, what) = match it.action {
                 Action::Kept => (DIM, "kept"),
+                Action::WouldRemove if self.build_output => (NOTE, "would clean"),
+                Action::Removed if self.build_output => (GOOD, "cleaned"),
                 Action::WouldRemove => (NOTE, "would remove"),
                 Action::Removed => (GOOD, "removed"),
                 Action::Failed => (BAD, "failed"),

@@ -1,18 +1,20 @@
 //! Codex, as `codex exec --json`. What its stream leaves out is read from its `rollout` file.
 
+pub mod adapter;
 mod rollout;
+pub mod usage;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-pub use rollout::add_rollout;
+pub use rollout::{add_rollout, rollout_of};
 
 use super::stream::{Activity, Observed, lenient};
-use super::{Assignment, Dialect, Ending, Launch, argv, names};
+use super::{Assignment, Dialect, Ending, Launch, Tuning, argv, names};
 use crate::error::Result;
-use crate::events::{Access, EndReason, Tokens};
+use crate::events::{Access, EndReason, Kind, Tokens};
 use crate::platform::env::Env;
 use crate::policy::config;
 
@@ -21,15 +23,23 @@ pub fn let_through(config: &config::Codex) -> Vec<String> {
     names(&["CODEX_HOME", "DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR"], &config.env)
 }
 
+pub fn setup(kind: Kind, chosen: &Tuning, config: &config::Codex) -> Tuning {
+    let tier = chosen.tier.as_ref().or(config.tier_by_kind.get(&kind));
+    Tuning {
+        model: chosen.model.as_ref().or_else(|| config.models.get(tier?)).cloned(),
+        effort: chosen.effort.as_ref().or_else(|| config.efforts.get(tier?)).cloned(),
+        tier: tier.cloned(),
+        ..chosen.portable()
+    }
+}
+
 pub fn launch(
     program: &Path,
     job: &Assignment,
     config: &config::Codex,
     env: &Env,
 ) -> Result<Launch> {
-    let tier = config.tier_by_kind.get(&job.kind);
-    let model = job.tuning.model.as_ref().or_else(|| config.models.get(tier?));
-    let effort = job.tuning.effort.as_ref().or_else(|| config.efforts.get(tier?));
+    let Tuning { model, effort, .. } = setup(job.kind, job.tuning, config);
     let worktree = job.worktree.to_string_lossy();
     // A JSON string is a TOML string too.
     let setting = |key: &str, value: &str| format!("{key}={}", serde_json::Value::from(value));
@@ -37,9 +47,10 @@ pub fn launch(
         setting("approval_policy", "never"),
         "sandbox_workspace_write.exclude_slash_tmp=true".to_owned(),
     ];
-    settings.extend(effort.map(|effort| setting("model_reasoning_effort", effort)));
+    settings.extend(effort.as_ref().map(|effort| setting("model_reasoning_effort", effort)));
     settings.extend(login_store(env).map(|store| setting(LOGIN_STORE, store)));
 
+    settings.extend(config.exec_config.iter().cloned());
     // Without the user's config no repository is trusted, so its hooks and servers stay off.
     let mut args = vec!["exec", "--json", "--ignore-user-config", "--ignore-rules"];
     args.extend(model.iter().flat_map(|model| ["-m", model]));
@@ -64,14 +75,15 @@ pub fn launch(
         argv: argv(program, args)?,
         let_through: Some(let_through(config)),
         set: [].into(),
-        model: model.cloned(),
-        effort: effort.cloned(),
+        model,
+        effort,
+        adapter: false,
         timeout_s: job.tuning.timeout_s.unwrap_or(config.timeout_s.get()),
         slots: config.max_parallel.get(),
     })
 }
 
-fn home(env: &Env) -> Option<PathBuf> {
+pub fn home(env: &Env) -> Option<PathBuf> {
     env.path("CODEX_HOME").or_else(|| Some(env.path("HOME")?.join(".codex")))
 }
 

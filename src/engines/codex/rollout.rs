@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -14,6 +14,7 @@ use crate::events::EndReason;
 use crate::limits;
 use crate::platform::clock::Timestamp;
 use crate::platform::env::Env;
+use crate::platform::folders;
 use crate::platform::lines::{Line, Lines};
 
 #[derive(Deserialize)]
@@ -72,9 +73,7 @@ struct Status {
 
 /// Adds what the rollout knows. Without one, a failure stays a plain failure.
 pub fn add_rollout(observed: &mut Observed, env: &Env) {
-    let path = super::home(env)
-        .zip(observed.session.as_ref())
-        .and_then(|(home, thread)| newest(&home.join("sessions"), &format!("-{thread}.jsonl"), 3));
+    let path = observed.session.as_ref().and_then(|thread| rollout_of(thread, env));
     let Some(file) = path.and_then(|path| File::open(path).ok()) else { return };
     let mut lines = Lines::new(file, limits::ENGINE_LINE_BYTES);
     while let Ok(Some(line)) = lines.read() {
@@ -86,15 +85,30 @@ pub fn add_rollout(observed: &mut Observed, env: &Env) {
     }
 }
 
-/// Looks through `YYYY/MM/DD` folders, latest first.
-fn newest(dir: &Path, suffix: &str, depth: u8) -> Option<PathBuf> {
-    let mut paths: Vec<PathBuf> =
-        fs::read_dir(dir).ok()?.flatten().map(|entry| entry.path()).collect();
-    paths.sort_unstable();
-    paths.into_iter().rev().find_map(|path| match depth {
-        0 => path.to_string_lossy().ends_with(suffix).then_some(path),
-        _ => newest(&path, suffix, depth - 1),
-    })
+pub fn rollout_of(thread: &str, env: &Env) -> Option<PathBuf> {
+    let suffix = format!("-{thread}.jsonl");
+    all(env).find(|path| path.to_string_lossy().ends_with(&suffix))
+}
+
+/// The few that were written to last, among the latest sessions.
+pub fn lately_written(env: &Env) -> Vec<PathBuf> {
+    let mut latest: Vec<PathBuf> = all(env).take(200).collect();
+    latest.sort_by_cached_key(|path| {
+        std::cmp::Reverse(fs::metadata(path).and_then(|it| it.modified()).ok())
+    });
+    latest.truncate(5);
+    latest
+}
+
+/// Looks through `sessions/YYYY/MM/DD`, latest first.
+fn all(env: &Env) -> impl Iterator<Item = PathBuf> {
+    let inside = |folder: PathBuf| {
+        let mut paths: Vec<PathBuf> = folders::entries(&folder).collect();
+        paths.sort_unstable();
+        paths.into_iter().rev()
+    };
+    let sessions = super::home(env).map(|home| home.join("sessions"));
+    sessions.into_iter().flat_map(inside).flat_map(inside).flat_map(inside).flat_map(inside)
 }
 
 fn apply(Entry { r#type, payload }: Entry, observed: &mut Observed) {

@@ -42,6 +42,10 @@ impl Demo {
         own.set("PATH", env.get("PATH").unwrap_or_default());
         own.set("HOME", &root);
         own.set("GIT_CONFIG_NOSYSTEM", "1");
+        // Its board must not show an agent CLI that happens to be installed.
+        ["LANELOG_CLAUDE_BIN", "LANELOG_CODEX_BIN"]
+            .iter()
+            .for_each(|name| own.set(name, root.join("none")));
         own.set(Home::VARIABLE, &home);
         let home = Home::find(&own, &repo)?;
         let caller =
@@ -56,17 +60,7 @@ impl Demo {
     pub fn start(&mut self) -> Result<()> {
         for scene in script::SCENES {
             let mut go = child::command(child::this_program());
-            go.args([
-                "go",
-                scene.brief,
-                "--name",
-                scene.slug,
-                "--lane",
-                scene.slug,
-                "--engine",
-                script::ENGINE,
-                "--land",
-            ]);
+            go.args(["go", scene.brief, "--name", scene.slug, "--lane", scene.slug, "--land"]);
             go.current_dir(&self.caller.cwd)
                 .env_clear()
                 .envs(self.caller.env.iter())
@@ -109,7 +103,11 @@ impl Drop for Demo {
 fn write_config(caller: &Caller) -> Result<()> {
     let program = child::this_program().to_string_lossy().into_owned();
     let config = json!({
-        "engines": {script::ENGINE: {"command": [program, "demo-engine"]}},
+        "engines": {
+            script::ENGINE: {"command": [program, "demo-engine"]},
+            script::TIRED: {"command": [program, "demo-engine", "--tired"]},
+        },
+        "routing": {"code": {"primary": script::ENGINE, "fallback": null}},
         "land": {"gate": [program, "demo-gate"]},
     });
     files::make_private_dir(caller.home.path())?;

@@ -10,13 +10,16 @@ use crate::error::{Code, IoContext, Result};
 use crate::platform::files;
 
 pub const ENGINE: &str = "scripted";
+/// The same script, with almost no usage left.
+pub const TIRED: &str = "tired";
 
 /// Each task has a lane of its own name.
 pub const START: [(&str, &str); 2] = [
     ("basket.txt", "tea 4\ncake 3\ntotal 7\n"),
     (
         "lanes.yaml",
-        "lanes:\n  add-scones: {allow: basket*}\n  coupon: {allow: gift-box*}\n  delivery: {allow: delivery*}\n",
+        "lanes:\n  add-scones: {allow: basket*}\n  coupon: {allow: gift-box*}\n  delivery: {allow: delivery*}\n  \
+         hamper: {allow: hamper*, harness: tired}\n",
     ),
 ];
 
@@ -32,7 +35,7 @@ pub struct Scene {
     takes: Duration,
 }
 
-pub const SCENES: [Scene; 3] = [
+pub const SCENES: [Scene; 4] = [
     Scene {
         slug: "add-scones",
         brief: "Add scones to the basket",
@@ -60,15 +63,29 @@ pub const SCENES: [Scene; 3] = [
         stray: Some("basket.note"),
         takes: Duration::from_millis(900),
     },
+    Scene {
+        slug: "hamper",
+        brief: "Price a picnic hamper",
+        file: "hamper.txt",
+        first_try: "cheese 6\nbread 2\ntotal 8\n",
+        second_try: "",
+        stray: None,
+        takes: Duration::from_millis(400),
+    },
 ];
 
-/// Does what the scene for `brief` says, and returns its final message.
-pub fn engine(worktree: &Path, brief: &str) -> Result<String> {
+/// Does what the scene for `brief` says, and returns its final message. A `tired` one only begins.
+pub fn engine(worktree: &Path, brief: &str, tired: bool) -> Result<String> {
     let scene = SCENES.iter().find(|scene| brief.starts_with(scene.brief));
     let scene = scene
         .ok_or_else(|| Code::Usage.because("the scripted engine knows only the demo's tasks"))?;
     let fixing = brief.contains(&format!("{} adds up to", scene.file));
     std::thread::sleep(scene.takes);
+    if tired {
+        let first_line = scene.first_try.split_inclusive('\n').next().unwrap_or_default();
+        files::replace(&worktree.join(scene.file), first_line.as_bytes())?;
+        return Ok(format!("Began {}.", scene.file));
+    }
     match scene.stray.map(|stray| worktree.join(stray)) {
         Some(stray) if stray.exists() => fs::remove_file(&stray).cannot("remove", &stray)?,
         Some(stray) => files::replace(&stray, b"Delivery is extra.\n")?,

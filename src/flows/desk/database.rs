@@ -46,8 +46,8 @@ pub fn orphans(state: &State) -> Vec<(DeskId, Database)> {
 pub fn release(ctx: &mut Context, desk: DeskId) -> Result<()> {
     let Some(database) = ctx.state().custody.databases.get(&desk).cloned() else { return Ok(()) };
     let [created, dropped] = ctx.home().witnesses(desk);
-    if let Ok(site) = Site::of_project(ctx, &database.project)
-        && let Some(command) = &site.settings.database.drop_command
+    let site = Site::as_recorded(ctx, &database.project)?;
+    if let Some(command) = &site.settings.database.drop_command
         && created.exists()
         && !dropped.exists()
     {
@@ -70,7 +70,12 @@ fn run(site: &Site, (key, command): (&str, &Template), name: &str, witness: &Pat
     let argv = command
         .fill(&[("repo", site.root.display().to_string()), ("database", name.to_owned())])?;
     files::make_private_dir(files::parent(witness))?;
-    let mut errand = child::witnessed(&site.root, argv.program(), argv.args(), witness);
+    let mut errand = child::witnessed(
+        site.root.ancestors().find(|it| it.is_dir()).unwrap_or(&site.root),
+        argv.program(),
+        argv.args(),
+        witness,
+    );
     errand.env(DATABASE, name);
     let patience = Duration::from_secs(site.settings.wt.command_timeout_s.get());
     let answer = child::ask(errand, patience).cannot("run", argv.program().as_ref())?;

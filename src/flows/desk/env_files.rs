@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 
-use super::Furnishings;
+use super::{Furnishings, ignored};
 use crate::error::{IoContext, Result};
 use crate::events::Digest;
 use crate::flows::Context;
 use crate::flows::project::Site;
-use crate::platform::files;
 use crate::platform::git::{Checkout, RepoPath};
+use crate::platform::{files, folders};
 use crate::policy::desk::variables::Variables;
 use crate::policy::desk::{shell_file, tools};
 use crate::projections::Task;
@@ -55,13 +55,20 @@ impl<'a> Writer<'a> {
         Ok(name)
     }
 
-    pub fn write_lane(&self, ctx: &Context, facts: &[(&str, String)]) -> Result<()> {
+    /// Returns the file's name and text.
+    pub fn write_lane(
+        &self,
+        ctx: &Context,
+        facts: &[(&str, String)],
+    ) -> Result<Option<(String, String)>> {
         let (name, text) = (
             self.claim(LANE)?,
             shell_file::assignments(facts.iter().map(|(name, value)| (*name, &**value))),
         );
         say_where(ctx, LANE[0], name, "its lane is described");
-        name.map_or(Ok(()), |name| files::rewrite(&self.worktree.path.join(name), text.as_bytes()))
+        name.map(|name| files::rewrite(&self.worktree.path.join(name), text.as_bytes()))
+            .transpose()?;
+        Ok(name.map(|name| (name.to_owned(), text)))
     }
 }
 
@@ -96,18 +103,20 @@ pub fn is_env_file(path: &RepoPath) -> bool {
 
 /// The env files that lanelog put there, and with `all`, any other that git ignores.
 pub(super) fn list(worktree: &Checkout, all: bool) -> Result<BTreeSet<RepoPath>> {
-    let ignored = if all { worktree.ignored()? } else { Vec::new() };
-    let is_file = |path: &RepoPath| {
-        worktree.path.join(path.as_path()).symlink_metadata().is_ok_and(|it| it.is_file())
-    };
-    Ok(worktree
-        .own_files()
-        .iter()
-        .cloned()
-        .chain(ignored)
-        .filter(is_env_file)
-        .filter(is_file)
-        .collect())
+    let (tops, mut found) = (
+        if all { ignored::list(worktree)? } else { worktree.own_files().iter().cloned().collect() },
+        BTreeSet::new(),
+    );
+    for top in tops {
+        folders::walk(&worktree.path.join(top.as_path()), |path, meta| {
+            found.extend(
+                RepoPath::within(&worktree.path, path)
+                    .filter(|it| meta.is_file() && is_env_file(it)),
+            );
+            meta.is_dir() && !ignored::is_regenerable(path) && !path.join(".git").exists()
+        });
+    }
+    Ok(found)
 }
 
 fn digest(top: &Path, path: &RepoPath) -> Option<Digest> {

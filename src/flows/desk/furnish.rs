@@ -27,6 +27,8 @@ pub struct Furnishings {
     pub variables: Variables,
     /// The file that holds them.
     pub env_file: Option<String>,
+    /// The name and text of `.lane`.
+    pub lane_file: Option<(String, String)>,
     /// The dependency folders that were copied.
     pub deps: Vec<PathBuf>,
     /// Of each env file as it was then, without lanelog's block.
@@ -83,10 +85,12 @@ pub(super) fn furnish(
     }
     let files = env_files::Writer::new(site, task, worktree);
     worktree.mark(task.id.as_str(), &[])?;
+    let donor = premises.donor()?;
+    fill_submodules(ctx, worktree, donor.as_deref())?;
     let restored =
         wish.purpose.former().map(|former| former.put_back(ctx, desk, worktree)).transpose()?;
-    let deps = supply(ctx, site, task, worktree, premises.donor()?.as_deref())?;
-    files.write_lane(ctx, &variables::of_lane(&premises.policy, &facts))?;
+    let deps = supply(ctx, site, task, worktree, donor.as_deref())?;
+    let lane_file = files.write_lane(ctx, &variables::of_lane(&premises.policy, &facts))?;
     let mut env_file = files.write_env(&variables)?;
     if let Database::PerDesk(_) = settings.database {
         database::create(ctx, site, task, &variables)?;
@@ -100,8 +104,13 @@ pub(super) fn furnish(
     let mut env_digests = env_files::digests(worktree, set_up)?;
     env_digests
         .retain(|path, _| restored.iter().flatten().all(|edited| edited.to_string() != *path));
-    let furnishings =
-        Furnishings { variables, env_file: env_file.map(str::to_owned), deps, env_digests };
+    let furnishings = Furnishings {
+        variables,
+        env_file: env_file.map(str::to_owned),
+        lane_file,
+        deps,
+        env_digests,
+    };
     if set_up && restored.is_none() {
         warn_of_litter(ctx, worktree)?;
     }
@@ -115,14 +124,23 @@ pub(super) fn furnish(
 /// For a worktree that stands in for the task's own during one check.
 pub fn furnish_scratch(ctx: &Context, site: &Site, task: &Task, worktree: &Checkout) -> Result<()> {
     let (files, variables) = (env_files::Writer::new(site, task, worktree), variables(ctx, task)?);
-    supply(ctx, site, task, worktree, site.working_copy(&task.target)?.as_deref())?;
+    let donor = site.working_copy(&task.target)?;
+    fill_submodules(ctx, worktree, donor.as_deref())?;
+    supply(ctx, site, task, worktree, donor.as_deref())?;
     if task.desk.is_some() {
         files.write_env(&variables)?;
     }
     hooks::set_up(ctx, site, task, worktree, &variables).map(drop)
 }
 
-/// Brings over what git does not check out. Returns the dependency folders among it.
+fn fill_submodules(ctx: &Context, worktree: &Checkout, donor: Option<&Path>) -> Result<()> {
+    for (path, why) in worktree.fill_submodules(donor)? {
+        ctx.warn(format!("the submodule {path} is not checked out at this desk: {why}\nto fetch it, run there: git submodule update --init --recursive"));
+    }
+    Ok(())
+}
+
+/// Copies what git does not check out. Returns the dependency folders among it.
 fn supply(
     ctx: &Context,
     site: &Site,
@@ -130,9 +148,6 @@ fn supply(
     worktree: &Checkout,
     donor: Option<&Path>,
 ) -> Result<Vec<PathBuf>> {
-    for (path, why) in worktree.fill_submodules(donor)? {
-        ctx.warn(format!("the submodule {path} is not checked out at this desk: {why}\nto fetch it, run there: git submodule update --init --recursive"));
-    }
     let Some(donor) = donor else { return Ok(Vec::new()) };
     let deps = deps::to_copy(site, donor, &worktree.path);
     let mut paths: Vec<RepoPath> = deps.iter().map(|dir| dir.as_path().into()).collect();

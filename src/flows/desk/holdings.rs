@@ -1,10 +1,10 @@
 //! What a worktree and its branch hold that exists nowhere else. Git is always asked afresh.
 
-use super::{Furnishings, env_files};
+use super::{Furnishings, env_files, ignored};
 use crate::error::Result;
 use crate::flows::Context;
 use crate::flows::project::Site;
-use crate::platform::git::{Branch, Checkout, Merged, Oid, RepoPath};
+use crate::platform::git::{Branch, Checkout, Merged, Oid, RepoPath, is_irreplaceable};
 use crate::projections::Task;
 
 #[derive(Clone, Debug)]
@@ -18,6 +18,8 @@ pub struct Holdings {
     pub env_files: Vec<RepoPath>,
     /// Repositories inside it that have work of their own, which no commit of this one can hold.
     pub nested: Vec<RepoPath>,
+    /// The git command that it is in the middle of.
+    pub unfinished: Option<&'static str>,
 }
 
 /// Whose work is looked at.
@@ -60,6 +62,7 @@ impl Holdings {
             edits: Vec::new(),
             env_files: Vec::new(),
             nested: Vec::new(),
+            unfinished: worktree.and_then(Checkout::unfinished),
         };
         let other = holdings.head.as_ref().filter(|head| holdings.tip.as_ref() != Some(head));
         for commit in holdings.tip.iter().chain(other) {
@@ -71,6 +74,14 @@ impl Holdings {
                 holdings.env_files = env_files::edited(site, worktree, whose.given)?;
                 holdings.nested = worktree.nested_repositories()?;
                 holdings.nested.extend(worktree.submodules_with_work(whose.base)?);
+                let hidden = ignored::list(worktree)?
+                    .into_iter()
+                    .flat_map(|path| ignored::repositories_in(&worktree.path.join(path.as_path())));
+                holdings.nested.extend(
+                    hidden
+                        .filter(|it| is_irreplaceable(it))
+                        .filter_map(|it| RepoPath::within(&worktree.path, &it)),
+                );
             }
             Some(folderless) => holdings.edits = folderless.staged()?,
             None => {}
@@ -80,7 +91,10 @@ impl Holdings {
 
     /// Whether removing the worktree and its branch could lose anything.
     pub fn needs_saving(&self) -> bool {
-        self.merged >= Merged::Picked || !self.edits.is_empty() || !self.env_files.is_empty()
+        self.merged >= Merged::Picked
+            || !self.edits.is_empty()
+            || !self.env_files.is_empty()
+            || self.unfinished.is_some()
     }
 }
 

@@ -3,7 +3,7 @@
 //! `place` says where one goes. `open` makes it, all or nothing, and has `furnish` make it ready to
 //! run, with `deps`, `env_files`, `database` and the user's `hooks`. `spawn` opens one for a person.
 //! `presence` finds it again, and `lifecycle` says how it stands. `remove` clears it once its
-//! `holdings` have landed or are saved, and `restore` brings it back.
+//! `holdings` have landed or are saved, with what is `ignored`; `restore` brings it back.
 
 pub(super) mod database;
 pub(super) mod deps;
@@ -11,6 +11,7 @@ pub(super) mod env_files;
 mod furnish;
 pub(super) mod holdings;
 pub(super) mod hooks;
+pub(super) mod ignored;
 mod lifecycle;
 mod open;
 pub(super) mod place;
@@ -26,7 +27,7 @@ pub use open::Base;
 pub(super) use open::{catch_up, move_to, open};
 pub use presence::worktree_of;
 pub use remove::{Removed, Unsaved, clean_up};
-pub(super) use remove::{clear, delete_branch, keep_ignored, retire_if_deleted};
+pub(super) use remove::{clear, delete_branch, retire_if_deleted};
 pub use restore::{restorable, restore};
 pub(super) use spawn::end_guests;
 pub use spawn::{Spawn, editor, enter, restart, spawn};

@@ -3,8 +3,9 @@
 use super::furnish::{self, Purpose};
 use super::holdings::Holdings;
 use super::place::{self, Premises};
+use super::remove::{self, Removed};
 use super::restore::Former;
-use super::{database, remove};
+use super::{database, deps, ignored};
 use crate::commands::desks::{self, Request};
 use crate::commands::{Decision, admission};
 use crate::error::{Code, Error, Result, Tolerate};
@@ -152,19 +153,50 @@ pub(super) fn undo(ctx: &mut Context, id: &TaskId, opener: &Process) -> Result<(
         it.is_marked(id.as_str()) || it.branch().is_ok_and(|on| on.as_ref() == Some(&desk.branch))
     };
     if filled.as_ref().is_none_or(is_ours) {
-        // What a restore has put there is still under its ref.
-        if let Some(worktree) = filled.filter(|it| it.exists() && !desk.restored)
-            && let holdings = Holdings::of_desk(ctx, &site, &task, Some(&worktree))?
-            && (!holdings.edits.is_empty() || holdings.head.as_ref() != Some(&desk.base))
-        {
-            remove::save(ctx, &site, &task, Some(&worktree), &holdings, opener)?;
-        }
+        filled
+            .filter(Checkout::exists)
+            .map_or(Ok(()), |it| rescue(ctx, &site, &task, &it, opener))?;
         remove::discard(&site, desk)?;
     }
     place::tidy_root(&site);
-    remove::delete_branch(ctx, &site, &task.target, &desk.branch, desk.tip.as_ref())?;
+    if let Some(why) =
+        remove::delete_branch(ctx, &site, &task.target, &desk.branch, desk.tip.as_ref())?
+    {
+        ctx.warn(format!("the branch {} is kept: {why}", desk.branch));
+    }
     ctx.record(|state, _| desks::finish_opening(state, id, opener, None))?;
     database::release_or_warn(ctx, desk.id);
+    Ok(())
+}
+
+/// Commits stay on their branch. Other work goes to the task's folder, so that a failed spawn leaves
+/// nothing in the repository.
+fn rescue(
+    ctx: &mut Context,
+    site: &Site,
+    task: &Task,
+    worktree: &Checkout,
+    opener: &Process,
+) -> Result<()> {
+    let (holdings, folder) = (
+        Holdings::of_desk(ctx, site, task, Some(worktree))?,
+        ctx.home().task(&task.id).join("undone"),
+    );
+    let mut removed = Removed::default();
+    if holdings.head != holdings.tip || holdings.unfinished.is_some() {
+        removed.saved = Some(remove::save(ctx, site, task, Some(worktree), &holdings, opener)?);
+    }
+    removed.remark = remove::set_aside(
+        worktree,
+        &[holdings.nested, holdings.edits, holdings.env_files].concat(),
+        &folder,
+    )?;
+    // Most of it is what the desk was given, and not worth a word.
+    ignored::keep(worktree, &deps::needed(site, &Default::default()), folder)?;
+    removed
+        .notes()
+        .into_iter()
+        .for_each(|note| ctx.warn(format!("from the unfinished desk of {}: {note}", task.slug)));
     Ok(())
 }
 

@@ -7,8 +7,8 @@ use crate::commands::desks;
 use crate::error::{Code, Result};
 use crate::flows::Context;
 use crate::flows::project::Site;
-use crate::platform::files;
 use crate::platform::git::{Checkout, named_git_dir};
+use crate::platform::{files, folders};
 use crate::projections::{Desk, Task};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -55,7 +55,7 @@ impl Presence {
             Some(_) if !path.is_symlink() => Self::Here(recorded),
             _ if is_there && is_anothers() => Self::Replaced,
             _ if is_there => Self::Astray(recorded),
-            _ => match moved_with_repository(ctx, site, &recorded) {
+            _ => match moved_unknown_to_git(ctx, site, &recorded) {
                 Some(path) => Self::Astray(Checkout { path, ..recorded }),
                 None => Self::Deleted(Some(recorded)),
             },
@@ -63,7 +63,8 @@ impl Presence {
     }
 }
 
-fn moved_with_repository(ctx: &Context, site: &Site, recorded: &Checkout) -> Option<PathBuf> {
+/// By `mv`, or together with the repository.
+fn moved_unknown_to_git(ctx: &Context, site: &Site, recorded: &Checkout) -> Option<PathBuf> {
     let (name, old_root) = (recorded.path.file_name()?, files::parent(&recorded.path).file_name()?);
     let mut roots = place::roots(ctx, site, &place::settings(ctx, site).ok()?);
     roots.push(files::parent(&site.root).join(old_root));
@@ -73,7 +74,19 @@ fn moved_with_repository(ctx: &Context, site: &Site, recorded: &Checkout) -> Opt
             named.file_name() == recorded.git_dir.file_name() && is_stale(&named)
         })
     };
-    roots.iter().filter_map(|root| root.join(name).canonicalize().ok()).find(is_it)
+    let renamed = roots
+        .iter()
+        .chain([&files::parent(&site.root).to_owned()])
+        .flat_map(|root| folders::subfolders(root))
+        .collect::<Vec<_>>();
+    let mut others = renamed.into_iter().chain(ctx.caller.cwd.ancestors().map(Path::to_owned));
+    let same_name = roots.iter().filter_map(|root| root.join(name).canonicalize().ok()).find(is_it);
+    same_name.or_else(|| {
+        others
+            .find(|path| named_git_dir(path).as_ref() == Some(&recorded.git_dir))?
+            .canonicalize()
+            .ok()
+    })
 }
 
 /// Makes an astray or forgotten desk a worktree again. No file of the user's changes.

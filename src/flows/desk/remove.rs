@@ -8,14 +8,14 @@ use std::path::{Path, PathBuf};
 
 use super::holdings::Holdings;
 use super::presence::{self, Presence};
-use super::{Furnishings, database, deps, env_files, hooks, place};
+use super::{Furnishings, database, deps, hooks, ignored, place};
 use crate::commands::{desks, tasks};
 use crate::error::{Code, Error, IoContext, Result};
 use crate::events::{TaskId, Text};
 use crate::flows::project::Site;
 use crate::flows::resolve::Thing;
 use crate::flows::{Context, Progress, settle, stop};
-use crate::limits;
+
 use crate::platform::git::{Branch, Checkout, Merged, Oid, RepoPath, Saved, Saving};
 use crate::platform::process::Process;
 use crate::platform::{files, folders, occupants};
@@ -39,10 +39,9 @@ pub struct Removed {
     pub saved: Option<Saved>,
     /// Why the branch is still there.
     pub branch_kept: Option<String>,
-    /// The ignored files that were copied to `ignored_folder`, and those that were too large.
-    pub ignored_copied: Vec<RepoPath>,
-    pub ignored_dropped: Vec<RepoPath>,
-    pub ignored_folder: PathBuf,
+    pub ignored: ignored::Kept,
+    /// Anything else that is worth knowing.
+    pub remark: Option<String>,
 }
 
 impl Removed {
@@ -50,11 +49,14 @@ impl Removed {
     pub fn notes(&self) -> Vec<String> {
         let listed = |paths: &[RepoPath]| (!paths.is_empty()).then(|| RepoPath::sample(paths));
         let saved = self.saved.as_ref().map(|saved| format!("saved as {}", saved.reference));
-        let copied = listed(&self.ignored_copied)
-            .map(|it| format!("ignored {it} copied to {}", self.ignored_folder.display()));
-        let dropped = listed(&self.ignored_dropped)
+        let copied = listed(&self.ignored.copied)
+            .map(|it| format!("ignored {it} copied to {}", self.ignored.folder.display()));
+        let dropped = listed(&self.ignored.dropped)
             .map(|it| format!("ignored {it} deleted, being over 2 MiB"));
-        [saved, copied, dropped, self.branch_kept.clone()].into_iter().flatten().collect()
+        [saved, copied, dropped, self.branch_kept.clone(), self.remark.clone()]
+            .into_iter()
+            .flatten()
+            .collect()
     }
 }
 
@@ -83,8 +85,13 @@ pub fn clean_up(ctx: &mut Context, id: &TaskId, unsaved: Unsaved) -> Result<Remo
 fn forget(ctx: &mut Context, task: &Task) -> Result<Removed> {
     ctx.record(|state, me| desks::start_removal(state, &task.id, None, me))?;
     ctx.record(|state, me| desks::finish_removal(state, &task.id, me, None))?;
-    database::release_or_warn(ctx, task.require_desk()?.id);
-    Ok(Removed::default())
+    let desk = task.require_desk()?;
+    database::release_or_warn(ctx, desk.id);
+    let remark = format!(
+        "its repository was not found, so {} and its branch are left as they are",
+        desk.worktree.display()
+    );
+    Ok(Removed { remark: Some(remark), ..Removed::default() })
 }
 
 /// Frees what a desk holds if its folder has been deleted, or replaced by another.
@@ -125,6 +132,11 @@ pub fn clear(ctx: &mut Context, site: &Site, id: &TaskId, unsaved: Unsaved) -> R
             return Err(error);
         }
     };
+    let path = &task.require_desk()?.worktree;
+    if worktree.is_none() && path.exists() {
+        removed.remark =
+            Some(format!("{} is not what lanelog made, and is left as it is", path.display()));
+    }
     let spare = unsaved == Unsaved::SaveAndKeepBranch && holdings.merged == Merged::No;
     removed.branch_kept = finish(ctx, site, (id, worktree.is_some()), &me, spare)?;
     Ok(removed)
@@ -172,6 +184,8 @@ fn check(
             "the desk of {slug} has uncommitted changes: {}",
             sample(&holdings.edits)
         ))
+    } else if let Some(verb) = holdings.unfinished {
+        Code::WorktreeDirty.because(format!("the desk of {slug} is in the middle of a {verb}"))
     } else if holdings.merged == Merged::No {
         let error =
             Code::Unlanded.because(format!("{slug} has commits that are not on {}", task.target));
@@ -205,15 +219,37 @@ fn prepare(
     let Some(worktree) = worktree.filter(|it| it.exists()) else {
         return Ok(Removed { saved, ..Removed::default() });
     };
-    let removed = keep_ignored(
-        worktree,
-        &deps::needed(site, &given),
-        ctx.home().task(&task.id).join("ignored"),
-    )?;
+    let evidence = ctx.home().task(&task.id);
+    let ignored = ignored::keep(worktree, &deps::needed(site, &given), evidence.join("ignored"))?;
+    let before =
+        site.settings.wt.remove_command.as_ref().map(|_| worktree.fingerprint()).transpose()?;
     hooks::tear_down(ctx, site, &hooks::Subject::of(ctx, task, &worktree.path, &given.variables))?;
+    // That can take a while, in which someone may have gone on working.
+    let late = before
+        .filter(|_| worktree.exists())
+        .map(|before| worktree.changed_since(&before))
+        .transpose()?;
+    let remark = set_aside(worktree, &late.unwrap_or_default(), &evidence.join("late"))?;
     let trash = trash(task.require_desk()?);
     files::if_present(fs::rename(&worktree.path, trash)).cannot("move", &worktree.path)?;
-    Ok(Removed { saved, ..removed })
+    Ok(Removed { worktree: Some(worktree.path.clone()), saved, ignored, remark, branch_kept: None })
+}
+
+/// Moves those of `paths` that exist to `folder`, and says so.
+pub(super) fn set_aside(
+    worktree: &Checkout,
+    paths: &[RepoPath],
+    folder: &Path,
+) -> Result<Option<String>> {
+    let mut moved = Vec::new();
+    for path in paths.iter().map(|path| RepoPath::from(path.as_path())) {
+        if worktree.path.join(path.as_path()).symlink_metadata().is_ok() {
+            files::relocate(&worktree.path.join(path.as_path()), &folder.join(path.as_path()))?;
+            moved.push(path);
+        }
+    }
+    Ok((!moved.is_empty())
+        .then(|| format!("{} moved to {}", RepoPath::sample(&moved), folder.display())))
 }
 
 pub(super) fn save(
@@ -231,32 +267,6 @@ pub(super) fn save(
     let saved =
         site.repo.save(Saving { name: &name, worktree, commits, ignored: &holdings.env_files })?;
     ctx.record(|state, _| desks::saved(state, &task.id, remover, saved.clone())).map(|()| saved)
-}
-
-/// Copies the small ignored files to `folder`, since git would delete them without a word. What is
-/// large is taken for build output.
-pub fn keep_ignored(worktree: &Checkout, deps: &[PathBuf], folder: PathBuf) -> Result<Removed> {
-    let mut removed = Removed { worktree: Some(worktree.path.clone()), ..Removed::default() };
-    let is_replaceable = |path: &RepoPath| {
-        env_files::is_env_file(path)
-            || deps.iter().any(|dir| dir == path.as_path())
-            || env_files::LANE.iter().any(|name| path.as_path() == Path::new(name))
-    };
-    let own = worktree.own_files();
-    for ignored in
-        worktree.ignored()?.into_iter().chain(own.iter().cloned()).filter(|it| !is_replaceable(it))
-    {
-        let path = RepoPath::from(ignored.as_path());
-        match files::copy_if_small(
-            &worktree.path.join(path.as_path()),
-            &folder.join(path.as_path()),
-            limits::SAVED_BYTES,
-        )? {
-            true => removed.ignored_copied.push(ignored),
-            false => removed.ignored_dropped.push(ignored),
-        }
-    }
-    Ok(Removed { ignored_folder: folder, ..removed })
 }
 
 fn trash(desk: &Desk) -> PathBuf {

@@ -8,7 +8,7 @@ use super::open::{self, Base, Wish};
 use super::place::Premises;
 use super::{Furnishings, env_files};
 use crate::commands::desks::{self, Spawn};
-use crate::error::{Code, Result};
+use crate::error::{Code, Error, Result};
 use crate::events::{DeskId, Restored, Slug, TaskId, TaskOpened};
 use crate::flows::project::Site;
 use crate::flows::resolve;
@@ -43,6 +43,10 @@ impl Former {
             let on_its_branch =
                 saved.on.as_ref() == Some(&self.desk.branch) || saved.head == self.tip;
             worktree.put_back(saved, Some(&desk.branch).filter(|_| on_its_branch))?;
+            if !saved.pending.is_empty() {
+                let commits = saved.pending.iter().map(Oid::short).collect::<Vec<_>>().join(", ");
+                ctx.warn(format!("the desk was in the middle of a merge or rebase, which is not resumed; what that had stashed or was merging is {commits}, kept by {}", saved.reference));
+            }
             if !on_its_branch {
                 ctx.warn(format!(
                     "the desk had left its branch, so HEAD is detached at {}",
@@ -53,7 +57,7 @@ impl Former {
         let mut copies = Vec::new();
         folders::walk(&self.ignored, |path, meta| {
             copies.extend(
-                path.strip_prefix(&self.ignored).ok().filter(|_| meta.is_file()).map(PathBuf::from),
+                path.strip_prefix(&self.ignored).ok().filter(|_| !meta.is_dir()).map(PathBuf::from),
             );
             true
         });
@@ -81,18 +85,27 @@ pub fn restorable(ctx: &Context) -> Result<Vec<(Slug, DeskId, String)>> {
 /// `name` is a slug or a desk id. The new task is called `rename`, or else what the old one was.
 pub fn restore(ctx: &mut Context, name: &str, rename: Option<Slug>) -> Result<TaskId> {
     settle::all(ctx)?;
-    let (old, desk) = find(ctx, name)?;
+    let (old, desk) = find(ctx, name).map_err(|error| offer_git(ctx, name, error))?;
     let site = Site::of_project(ctx, &old.project)?;
     let (premises, slug) = (
         Premises::survey(ctx, &site, Some(&old.target), &old.scope)?,
         rename.unwrap_or(old.slug.clone()),
     );
     let former = former(ctx, &site, &old, desk)?;
+    let rename = |error: Error| {
+        error.hint(format!("bring it back under another name: lanelog restore {name} --name NEW"))
+    };
+    if ctx.state().board.task_named(&old.project, &slug).is_some() {
+        return Err(rename(
+            Code::NameTaken.because(format!("an open task is named {slug} already")),
+        ));
+    }
     if premises.tip(&premises.branch_for(&slug)?) == Some(&former.tip) {
         premises.check_folder_free(ctx, &slug)
     } else {
         premises.check_free(ctx, &slug)
-    }?;
+    }
+    .map_err(rename)?;
     let opened = TaskOpened {
         task: TaskId::random(),
         project: old.project.clone(),
@@ -127,11 +140,27 @@ pub fn restore(ctx: &mut Context, name: &str, rename: Option<Slug>) -> Result<Ta
         desks::spawn(state, spawn.clone(), request, me)
     })?;
     open::build(ctx, &premises, &wish)?;
-    if let Some(Err(error)) = former.desk.saved.as_ref().map(|saved| site.repo.delete_saved(saved))
+    if let Some(Err(error)) = former
+        .desk
+        .saved
+        .as_ref()
+        .filter(|saved| saved.pending.is_empty())
+        .map(|saved| site.repo.delete_saved(saved))
     {
         ctx.warn(format!("the saved copy is still there: {error}"));
     }
     Ok(id)
+}
+
+/// For a ref that the ledger cannot account for: of another home, or of a desk that stayed.
+fn offer_git(ctx: &Context, name: &str, error: Error) -> Error {
+    let mut saved = restorable(ctx).unwrap_or_default().into_iter().rev();
+    match saved.find(|(slug, desk, _)| slug.as_str() == name || desk.to_string() == name) {
+        Some((.., reference)) => error.hint(format!(
+            "its files are in {reference}: git worktree add --detach ../FOLDER {reference}"
+        )),
+        None => error,
+    }
 }
 
 /// Of several desks of one name, the latest that is still saved, or else the latest.
@@ -155,7 +184,7 @@ fn find(ctx: &Context, name: &str) -> Result<(Task, Desk)> {
     let found = desks.min_by_key(|(_, desk)| !is_saved(desk));
     found.filter(|(_, desk)| is_saved(desk) || desk.saved.is_none()).ok_or_else(|| {
         let why = if named.desk.is_some() {
-            "is open, and nothing of it is saved"
+            "is open, so there is no desk to bring back"
         } else {
             "has no saved desk"
         };

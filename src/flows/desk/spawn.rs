@@ -7,13 +7,14 @@ use super::open::{self, Base, Wish};
 use super::place::{self, Premises};
 use super::{variables, worktree_of};
 use crate::commands::desks;
-use crate::engines::{Engine, Tuning};
+use crate::engines::Tuning;
 use crate::error::{Code, Result, Tolerate};
-use crate::events::{Access, JobId, Kind, Scope, Slug, TaskId, TaskOpened, Text};
+use crate::events::{Access, JobId, Scope, Slug, TaskId, TaskOpened, Text};
 use crate::flows::job::{self, Submission};
 use crate::flows::lanes::scope;
 use crate::flows::project::Site;
 use crate::flows::resolve::Thing;
+use crate::flows::usage::dispatch::Dispatch;
 use crate::flows::{Context, settle, stop};
 use crate::limits;
 use crate::platform::git::Located;
@@ -133,8 +134,7 @@ fn start_command(ctx: &mut Context, id: &TaskId) -> Result<JobId> {
         worktree: &worktree_of(&task)?,
         name: Text::headline(&line),
         brief: &task.brief.map_or(Ok(String::new()), |brief| ctx.home().load(brief))?,
-        engine: &Engine::Shell(line),
-        kind: Kind::Code,
+        dispatch: &Dispatch::shell(line),
         access: Access::Write,
         tuning: &Tuning::default(),
         commit: None,

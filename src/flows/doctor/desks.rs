@@ -59,6 +59,13 @@ fn check(ctx: &Context, site: &Site, task: &Task, desk: &Desk, findings: &mut Fi
         Presence::Astray(_) | Presence::Forgotten => {
             (format!("git does not know {path} as the desk of {slug}"), Remedy::Rejoin(id))
         }
+        Presence::Deleted(Some(worktree)) if worktree.git_dir.join("locked").exists() => (
+            format!("the desk of {slug}, {path}, is not there, and is locked"),
+            Remedy::Person(
+                "bring it back; or `git worktree unlock` that path, and run `lanelog repair`"
+                    .to_owned(),
+            ),
+        ),
         gone @ (Presence::Deleted(_) | Presence::Replaced) => {
             let what = if gone == Presence::Replaced {
                 "has been replaced by something else"
@@ -82,6 +89,17 @@ fn check(ctx: &Context, site: &Site, task: &Task, desk: &Desk, findings: &mut Fi
             }
             return;
         }
+        Presence::Here(_) if site.repo.tip(&desk.branch).is_ok_and(|tip| tip.is_none()) => (
+            format!("{}, the branch of {slug}, is gone", desk.branch),
+            Remedy::Person(format!(
+                "make it again: lanelog exec {slug} -- git switch -c {}",
+                desk.branch
+            )),
+        ),
+        Presence::Here(_) if site.repo.tip(&task.target).is_ok_and(|tip| tip.is_none()) => (
+            format!("{}, the target of {slug}, is gone", task.target),
+            Remedy::Person(format!("make that branch again, or: lanelog cleanup {slug} --force")),
+        ),
         Presence::Here(_) => match Furnishings::of(ctx, task) {
             Err(error) => return findings.for_person(Check::Ledger, Some(&id), error),
             Ok(Furnishings { env_file: Some(name), variables, .. })
@@ -93,6 +111,11 @@ fn check(ctx: &Context, site: &Site, task: &Task, desk: &Desk, findings: &mut Fi
                     ),
                     Remedy::RewriteEnv(id),
                 )
+            }
+            Ok(Furnishings { lane_file: Some((name, _)), .. })
+                if desk.worktree.join(&name).symlink_metadata().is_err() =>
+            {
+                (format!("{name} at the desk of {slug} is gone"), Remedy::RewriteLane(id))
             }
             Ok(_) => return,
         },
@@ -143,7 +166,7 @@ fn leftovers(
             findings.for_person(
                 Check::Worktrees,
                 None,
-                error.hint("move it elsewhere, or delete it"),
+                error.hint("move it elsewhere; it may hold the only copy of someone's work"),
             );
         }
     }

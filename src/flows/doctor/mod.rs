@@ -59,6 +59,7 @@ pub enum Remedy {
     Rejoin(TaskId),
     Retire(TaskId),
     RewriteEnv(TaskId),
+    RewriteLane(TaskId),
     DropDatabase(DeskId),
     DiscardScratch(ProjectId, PathBuf),
 }

@@ -87,6 +87,12 @@ fn apply(ctx: &mut Context, remedy: &Remedy) -> Result<String> {
             return Ok([&said[..], &notes].concat().join("\n"));
         }
         Remedy::RewriteEnv(task) => return rewrite_env(ctx, task),
+        Remedy::RewriteLane(task) => {
+            let task = ctx.task(task)?;
+            let (name, text) = Furnishings::of(ctx, &task)?.lane_file.unwrap_or_default();
+            files::rewrite(&desk::worktree_of(&task)?.path.join(name), text.as_bytes())
+                .map(|()| "written again")?
+        }
         Remedy::DropDatabase(desk) => database::release(ctx, *desk).map(|()| "released")?,
         Remedy::DiscardScratch(project, path) => {
             Site::of_project(ctx, project)?.repo.discard_worktree(path).map(|()| "removed")?
@@ -103,7 +109,7 @@ fn settle_task(ctx: &mut Context, id: &TaskId) -> Result<String> {
         (None, Some(_)) => {
             format!("the desk is cleared; `lanelog restore {}` brings back what it held", task.slug)
         }
-        (None, None) => "settled; nothing of the desk is left".to_owned(),
+        (None, None) => "settled; the desk is gone".to_owned(),
     })
 }
 

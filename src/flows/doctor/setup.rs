@@ -1,7 +1,7 @@
 //! Checks of what lanelog stands on: git, the repository, the config, the ledger, engines and disk.
 
 use super::{Check, Findings, Remedy};
-use crate::engines;
+use crate::engines::{self, Probe};
 use crate::error::{Code, Error, Result, Tolerate};
 use crate::events::EngineName;
 use crate::flows::lanes::source;
@@ -57,16 +57,20 @@ pub(super) fn ledger(caller: &Caller, findings: &mut Findings) -> bool {
 /// One subscription is enough, and desks need none, so only the config's own engines must work.
 pub(super) fn engines(ctx: &Context, findings: &mut Findings) {
     for name in ctx.config.engine_names() {
-        match engines::first_ready(
-            std::slice::from_ref(&name),
-            &ctx.config,
-            &ctx.caller.env,
-            &ctx.caller.cwd,
-        ) {
-            Ok(_) => findings.say(Check::Engines, format!("{name} is ready")),
-            Err(error) if [EngineName::CLAUDE, EngineName::CODEX].contains(&name.as_str()) => {
-                findings.say(Check::Engines, error.message)
+        let (env, is_agent) =
+            (&ctx.caller.env, [EngineName::CLAUDE, EngineName::CODEX].contains(&name.as_str()));
+        let login = |engine| {
+            Probe::new(&engine, &ctx.config, env)
+                .filter(|_| !ctx.caller.inside_job())?
+                .check_login()
+                .err()
+        };
+        match engines::find(&name, &ctx.config, env, &ctx.caller.cwd).map(login) {
+            Ok(None) => findings.say(Check::Engines, format!("{name} is ready")),
+            Ok(Some(failure)) => {
+                findings.say(Check::Engines, format!("{}: {}", failure.why, failure.fix))
             }
+            Err(error) if is_agent => findings.say(Check::Engines, error.message),
             Err(error) => findings.for_person(Check::Engines, None, error),
         }
     }

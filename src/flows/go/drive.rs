@@ -2,20 +2,24 @@
 
 use super::{boundary, deliver, detach};
 use crate::commands::tasks;
-use crate::engines::{self, Tuning};
+use crate::engines::Tuning;
 use crate::error::{Code, Error, Exit, Result, Tolerate};
-use crate::events::{Access, BatonState, EndState, JobId, Kind, Order, Outcome, TaskId, Text};
+use crate::events::{
+    Access, BatonState, EndState, JobId, Kind, Order, Outcome, Scope, TaskId, Text,
+};
 use crate::flows::desk::Unsaved;
 use crate::flows::gate::{self, Subject};
 use crate::flows::job::{self, Submission, follow};
 use crate::flows::land::Landed;
 use crate::flows::lanes::validate;
 use crate::flows::project::Site;
+use crate::flows::usage::dispatch;
 use crate::flows::{Context, Progress, desk};
 use crate::limits;
-use crate::platform::git::Oid;
+use crate::platform::git::{Branch, Oid};
 use crate::platform::{files, signals};
 use crate::policy::brief::Story;
+use crate::policy::usage::Ask;
 use crate::projections::Task;
 
 type Finish = (Outcome, Option<Text>);
@@ -102,7 +106,19 @@ impl Driver {
     /// Sees the work through. Returns how it fell short, if it did.
     fn work(&self, ctx: &mut Context, fixing: bool) -> Result<Option<Finish>> {
         let Some(job) = self.job_to_await(ctx, fixing)? else { return Ok(None) };
-        let ended = follow::to_its_end(ctx, &job)?.facts;
+        let mut ended = follow::to_its_end(ctx, &job)?.facts;
+        // A job has two attempts, and work can outlast more limits than that.
+        for _ in 0..if self.order.wait_for_reset { limits::RESETS } else { 0 } {
+            if ended.state != EndState::LimitHit || signals::interrupted() {
+                break;
+            }
+            let Some(job) =
+                self.submit(ctx, &ctx.task(&self.id)?, fixing).tolerate(Code::NoRoom)?
+            else {
+                break;
+            };
+            ended = follow::to_its_end(ctx, &job)?.facts;
+        }
         let outcome = match ended.state {
             EndState::Done => return Ok(None),
             EndState::LimitHit => Outcome::LimitHit,
@@ -142,11 +158,10 @@ impl Driver {
     }
 
     fn submit(&self, ctx: &mut Context, task: &Task, fixing: bool) -> Result<JobId> {
-        let (config, env, cwd) = (&ctx.config, &ctx.caller.env, &ctx.caller.cwd);
-        let engine = match config.candidates(self.order.engine.as_ref(), Kind::Code).as_slice() {
-            [chosen] => engines::find(chosen, config, env, cwd)?,
-            several => engines::first_ready(several, config, env, cwd)?,
-        };
+        let dispatch = dispatch::dispatch(
+            ctx,
+            ask(ctx, &self.site, &self.order, (&task.target, &task.scope)),
+        )?;
         let story = story(ctx, &self.site, task)?;
         let subject = match story.feedback.last() {
             _ if fixing && story.failed_validation.is_some() => {
@@ -164,12 +179,12 @@ impl Driver {
             worktree: &desk::worktree_of(task)?,
             name: subject.clone(),
             brief: &story.tell(),
-            engine: &engine,
-            kind: Kind::Code,
+            dispatch: &dispatch,
             access: Access::Write,
             tuning: &Tuning {
                 model: text(model),
                 effort: text(effort),
+                tier: None,
                 max_turns: None,
                 timeout_s: *timeout_s,
             },
@@ -238,6 +253,26 @@ impl Driver {
             }
         }
         Ok((Outcome::Landed, None))
+    }
+}
+
+pub(super) fn ask(
+    ctx: &Context,
+    site: &Site,
+    order: &Order,
+    (target, scope): (&Branch, &Scope),
+) -> Ask {
+    let ask = Ask::new(Kind::Code, order.engine.clone());
+    Ask {
+        preferred: if ask.forced.is_none() {
+            dispatch::preferred(ctx, site, target, scope)
+        } else {
+            Vec::new()
+        },
+        urgent: order.urgent,
+        failover: ask.failover && order.failover,
+        wait_for_reset: order.wait_for_reset,
+        ..ask
     }
 }
 

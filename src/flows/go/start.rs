@@ -6,13 +6,13 @@ use super::boundary;
 use super::drive::{self, Driver};
 use crate::commands::jobs;
 use crate::commands::tasks::{self, Drive, Which};
-use crate::engines;
 use crate::error::{Code, Result, Tolerate};
-use crate::events::{BatonState, Digest, Kind, Order, Scope, Slug, TaskId, TaskOpened, Text};
+use crate::events::{BatonState, Digest, Order, Scope, Slug, TaskId, TaskOpened, Text};
 use crate::flows::desk::Base;
 use crate::flows::desk::place::Premises;
 use crate::flows::home::to_json;
 use crate::flows::project::{self, Site};
+use crate::flows::usage::dispatch;
 use crate::flows::{Context, Progress, desk, gate, settle};
 use crate::platform::git::{Branch, Located, Oid, RepoPath};
 use crate::platform::process::Liveness;
@@ -130,7 +130,8 @@ fn begin(
     gate::check_ready(ctx, site, go.gate.as_ref())?;
     let scope = boundary::check(ctx, site, target, &go.scope, false)?;
     go.name.iter().try_for_each(|name| premises.check_free(ctx, name))?;
-    let order = with_engine(ctx, go.order.clone())?;
+    let order = go.order.clone();
+    dispatch::dispatch(ctx, drive::ask(ctx, site, &order, (target, &scope)))?;
     match &go.base {
         None => warn_of_what_is_left_out(ctx, located, target)?,
         Some(named) => warn_of_what_comes_along(ctx, &premises, named, &base.commit)?,
@@ -206,9 +207,9 @@ fn resume(
         &merged(&go.scope, &task.scope),
         go.scope == Scope::default(),
     )?;
-    let mut order = carried_over(go.order.clone(), task);
+    let order = carried_over(go.order.clone(), task);
     if feedback.is_some() || task.work_due {
-        order = with_engine(ctx, order)?;
+        dispatch::dispatch(ctx, drive::ask(ctx, site, &order, (&task.target, &scope)))?;
     }
 
     site.register(ctx)?;
@@ -236,7 +237,7 @@ fn merged(given: &Scope, kept: &Scope) -> Scope {
     }
 }
 
-/// A task keeps its engine, and with it the model, effort and timeout, until others are named.
+/// A task keeps the engine that was named for it, and with it the model, effort and timeout, until others are named.
 fn carried_over(order: Order, task: &Task) -> Order {
     let Some(earlier) = task
         .order
@@ -278,14 +279,6 @@ fn check_worktree(ctx: &Context, task: &Task, has_feedback: bool) -> Result<()> 
     Err(Code::WorktreeDirty
         .because(format!("the desk of {} has uncommitted changes: {changes}", task.slug))
         .hint(format!("commit or discard them; `git -C {path} status` shows them")))
-}
-
-/// Settles on an engine that is installed and signed in.
-fn with_engine(ctx: &Context, order: Order) -> Result<Order> {
-    ctx.tell(Progress::Stage("finding an engine".to_owned()));
-    let candidates = ctx.config.candidates(order.engine.as_ref(), Kind::Code);
-    let engine = engines::first_ready(&candidates, &ctx.config, &ctx.caller.env, &ctx.caller.cwd)?;
-    Ok(Order { engine: Some(engine.name()), ..order })
 }
 
 fn store_gate(ctx: &Context, go: &Go) -> Result<Option<Digest>> {

@@ -1,107 +1,57 @@
-//! After the engine has gone: judge how it ended, commit its work, and write the receipt.
+//! After the last attempt: commit the job's work, and write its receipt.
 
-use super::{Commit, Receipt, Request};
+use std::fs;
+
+use super::attempt::{self, Judged, Verdict};
+use super::{AttemptReceipt, Cause, Commit, Receipt, Request};
 use crate::commands::jobs;
-use crate::engines::{Dialect, Ending, Observed, Stream};
-use crate::error::Result;
-use crate::events::{Access, EndReason, EndState, Text};
+use crate::engines::Dialect;
+use crate::error::{IoContext, Result};
+use crate::events::{Access, EndReason, EndState, Text, Tokens};
 use crate::flows::{Context, JobFolder};
 use crate::platform::clock::Timestamp;
 use crate::platform::files;
 use crate::platform::git::{Fingerprint, Oid, RepoPath};
 use crate::platform::process::Liveness;
-use crate::projections::Job;
-
-/// Why the engine is no longer running.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Cause {
-    Exited(i32),
-    Signalled(i32),
-    TimedOut,
-    Stopped,
-    /// The supervisor died.
-    Lost,
-    /// Its worktree was deleted or moved.
-    Vanished,
-    Refused(String),
-    Error(String),
-}
+use crate::projections::{Attempt, Job};
 
 /// What the supervisor saw, beyond what is in the job's folder.
 pub struct Aftermath {
     pub cause: Cause,
+    /// The attempt that was running, if it has been judged already.
+    pub judged: Option<Judged>,
     pub before: Option<Fingerprint>,
     pub stripped: Vec<String>,
 }
 
 impl Aftermath {
     pub fn new(cause: Cause) -> Self {
-        Self { cause, before: None, stripped: Vec::new() }
-    }
-}
-
-struct Verdict {
-    state: EndState,
-    reason: Option<EndReason>,
-    detail: Option<String>,
-    resets_at: Option<Timestamp>,
-}
-
-impl Verdict {
-    fn new(state: EndState, detail: impl Into<Option<String>>) -> Self {
-        Self { state, reason: None, detail: detail.into(), resets_at: None }
-    }
-
-    fn failed(reason: EndReason, detail: String) -> Self {
-        Self { reason: Some(reason), ..Self::new(EndState::Failed, detail) }
+        Self { cause, judged: None, before: None, stripped: Vec::new() }
     }
 }
 
 /// Every process of the job must be gone.
 pub fn conclude(ctx: &Context, job: &Job, aftermath: Aftermath) -> Result<Receipt> {
-    let (folder, dialect, request) =
-        (ctx.home().job(job.id()), Dialect::of(&job.queued.engine), Request::of(ctx, job).ok());
-    let mut observed =
-        Stream::new(dialect, &folder.output().events).finish(&mut |_| Ok(())).unwrap_or_default();
-    let exit = if let Cause::Exited(code) = aftermath.cause { Some(code) } else { None };
-    let ending = dialect.ending(&mut observed, exit, &ctx.caller.env);
-    let mut verdict = judge(job, &aftermath.cause, ending, &observed, &folder);
-
-    let saved = match request
-        .as_ref()
-        .filter(|_| job.started_at.is_some() && job.queued.worktree.path.is_dir())
-    {
-        Some(request) => save_work(job, request, aftermath.before, verdict.state),
-        None => Ok((Vec::new(), None)),
+    let (Aftermath { cause, judged, before, stripped }, request) =
+        (aftermath, Request::of(ctx, job).ok());
+    let judge = |running| attempt::judge(ctx, job, running, request.as_ref(), &cause);
+    let judged = judged.map(Ok).or_else(|| job.running().map(judge)).transpose()?;
+    let receipt = |it: &Attempt| {
+        Some(AttemptReceipt::new(
+            it,
+            it.ended.as_ref().or(judged.as_ref().map(|it| &it.ended))?,
+            request.as_ref(),
+        ))
     };
-    let (changed, commit) = saved.unwrap_or_else(|error| {
-        let detail = format!("its edits are in the worktree, but could not be recorded: {error}");
-        match verdict.state {
-            EndState::Done => verdict = Verdict::failed(EndReason::CommitFailed, detail),
-            _ => {
-                verdict.detail = Some(
-                    verdict.detail.iter().cloned().chain([detail]).collect::<Vec<_>>().join("; "),
-                )
-            }
-        }
-        (Vec::new(), None)
-    });
-    // The agent CLIs refuse writes themselves, so under them a change is somebody else's.
-    if dialect == Dialect::Command
-        && job.queued.access == Access::Read
-        && verdict.state == EndState::Done
-        && !changed.is_empty()
-    {
-        let detail = format!("{} changed during a read-only job", RepoPath::sample(&changed));
-        verdict = Verdict::failed(EndReason::ReadOnlyViolation, detail);
-    }
-
-    write_output_files(&folder, &observed)?;
-    let launch = request.map(|request| request.launch);
+    let attempts: Vec<AttemptReceipt> = job.attempts.iter().filter_map(receipt).collect();
+    let (last, mut verdict) = (attempts.last(), verdict(job, attempts.last(), &cause));
+    let (changed, commit) = keep_work(job, request.as_ref(), before, &mut verdict);
+    let folder = ctx.home().job(job.id());
+    gather_output(&folder, last.map_or(1, |last| last.ended.attempt))?;
     let receipt = Receipt {
         job: job.id().clone(),
         task: job.slug.clone(),
-        engine: job.queued.engine.clone(),
+        engine: last.map_or(&job.engine, |last| &last.ended.engine).clone(),
         kind: job.queued.kind,
         access: job.queued.access,
         worktree: job.queued.worktree.path.clone(),
@@ -109,72 +59,95 @@ pub fn conclude(ctx: &Context, job: &Job, aftermath: Aftermath) -> Result<Receip
         reason: verdict.reason,
         detail: verdict.detail.as_deref().map(Text::new),
         exit_code: verdict.state.exit() as u8,
-        engine_exit_code: exit,
+        engine_exit_code: last.and_then(|last| last.ended.exit_code),
         resets_at: verdict.resets_at,
-        requested_model: launch.as_ref().and_then(|launch| launch.model.clone()),
-        effort: launch.and_then(|launch| launch.effort),
-        model: observed.model.as_deref().map(Text::headline),
-        session_id: observed.session.as_deref().map(Text::headline),
-        tokens: observed.tokens,
-        bad_lines: observed.bad_lines,
+        requested_model: last.and_then(|last| last.requested_model.clone()),
+        effort: last.and_then(|last| last.effort.clone()),
+        model: last.and_then(|last| last.ended.model.clone()),
+        session_id: last.and_then(|last| last.ended.session.clone()),
+        tokens: attempts.iter().filter_map(|it| it.ended.tokens).reduce(Tokens::plus),
+        bad_lines: attempts.iter().map(|it| it.ended.bad_lines).sum(),
         files_changed: changed.iter().map(RepoPath::to_string).collect(),
         commit,
-        env_stripped: aftermath.stripped,
+        env_stripped: stripped,
         queued_at: job.queued_at,
         started_at: job.started_at,
         ended_at: Timestamp::now(),
+        spent: judged.and_then(|judged| judged.spent),
+        attempts,
     };
     receipt.write(&folder).map(|()| receipt)
 }
 
 pub fn record_ending(ctx: &mut Context, receipt: &Receipt, tree: Liveness) -> Result<()> {
-    ctx.record(|state, _| jobs::end(state, receipt.event(), tree))
+    let last = receipt.attempts.last().map(|last| (last.ended.clone(), receipt.spent.clone()));
+    ctx.record(|state, _| jobs::end(state, receipt.event(), last, tree))
 }
 
-fn judge(
-    job: &Job,
-    cause: &Cause,
-    ending: Ending,
-    observed: &Observed,
-    folder: &JobFolder,
-) -> Verdict {
-    let engine = &job.queued.engine;
-    let last_words =
-        || files::tail(&folder.output().stderr, 400).lines().next_back().map(str::to_owned);
-    let explained = |what: String| match observed.complaint.clone().or_else(last_words) {
-        Some(words) => format!("{what}: {words}"),
-        None => what,
+/// The job ends as its last attempt did, unless something else ended it while it waited.
+fn verdict(job: &Job, last: Option<&AttemptReceipt>, cause: &Cause) -> Verdict {
+    let Some(AttemptReceipt { ended, .. }) = last else {
+        return Verdict::by_cause(cause, &job.engine);
     };
-    match (cause, ending) {
-        (Cause::Stopped, _) => Verdict::new(EndState::Stopped, None),
-        (Cause::TimedOut, _) => {
-            Verdict::new(EndState::Timeout, format!("{engine} ran past its time limit"))
+    let detail = ended.detail.as_ref().map(Text::to_string);
+    let as_it_did = |detail| Verdict {
+        state: ended.state,
+        reason: ended.reason,
+        detail,
+        resets_at: ended.resets_at,
+    };
+    match cause {
+        _ if job.running().is_some() => as_it_did(detail),
+        Cause::Refused(why) => {
+            as_it_did(Some(format!("{}; no failover: {why}", detail.unwrap_or_default())))
         }
-        (Cause::Lost, _) => Verdict::new(EndState::Lost, "its supervisor died".to_owned()),
-        (Cause::Vanished, _) => Verdict::new(EndState::Lost, "its worktree is gone".to_owned()),
-        (Cause::Refused(why), _) => Verdict::new(EndState::Refused, why.clone()),
-        (Cause::Error(why), _) => Verdict::failed(EndReason::SupervisorError, why.clone()),
-        (Cause::Signalled(signal), _) => Verdict::failed(
-            EndReason::EngineError,
-            format!("{engine} was killed by signal {signal}"),
-        ),
-        (Cause::Exited(_), Ending::Done) => Verdict::new(EndState::Done, None),
-        (Cause::Exited(_), Ending::Limit { resets_at }) => {
-            let until = resets_at
-                .map(|at| format!(", which resets at {}", at.readable()))
-                .unwrap_or_default();
-            Verdict {
-                resets_at,
-                ..Verdict::new(EndState::LimitHit, format!("{engine} hit its usage limit{until}"))
-            }
-        }
-        (Cause::Exited(0), Ending::Failed(reason)) => {
-            Verdict::failed(reason, explained(format!("{engine} exited before it finished")))
-        }
-        (Cause::Exited(code), Ending::Failed(reason)) => {
-            Verdict::failed(reason, explained(format!("{engine} exited with {code}")))
-        }
+        other => Verdict::by_cause(other, &job.engine),
     }
+}
+
+/// Returns the files changed and the new tip, and fails the verdict if there is cause to.
+fn keep_work(
+    job: &Job,
+    request: Option<&Request>,
+    before: Option<Fingerprint>,
+    verdict: &mut Verdict,
+) -> (Vec<RepoPath>, Option<Oid>) {
+    let Some(request) =
+        request.filter(|_| job.started_at.is_some() && job.queued.worktree.path.is_dir())
+    else {
+        return (Vec::new(), None);
+    };
+    let (changed, commit) =
+        save_work(job, request, before, verdict.state).unwrap_or_else(|error| {
+            let detail =
+                format!("its edits are in the worktree, but could not be recorded: {error}");
+            match verdict.state {
+                EndState::Done => *verdict = Verdict::failed(EndReason::CommitFailed, detail),
+                _ => {
+                    verdict.detail = Some(
+                        verdict
+                            .detail
+                            .iter()
+                            .cloned()
+                            .chain([detail])
+                            .collect::<Vec<_>>()
+                            .join("; "),
+                    )
+                }
+            }
+            (Vec::new(), None)
+        });
+    // The agent CLIs refuse writes themselves, so under them a change is somebody else's.
+    let was_unchecked = job.attempts.iter().any(|it| Dialect::of(&it.engine) == Dialect::Command);
+    if was_unchecked
+        && job.queued.access == Access::Read
+        && verdict.state == EndState::Done
+        && !changed.is_empty()
+    {
+        let detail = format!("{} changed during a read-only job", RepoPath::sample(&changed));
+        *verdict = Verdict::failed(EndReason::ReadOnlyViolation, detail);
+    }
+    (changed, commit)
 }
 
 /// Commits if that was asked for. Returns the files changed, and the new tip if there is one.
@@ -222,14 +195,20 @@ fn message(job: &Job, commit: &Commit, state: EndState) -> String {
         None => format!("{whole}\n\n"),
     };
     message.extend(job.slug.as_ref().map(|slug| format!("Lanelog-Task: {slug}\n")));
-    message + &format!("Lanelog-Job: {}\nLanelog-Engine: {}\n", job.id(), job.queued.engine)
+    message += &format!("Lanelog-Job: {}\n", job.id());
+    let mut engines: Vec<_> =
+        job.attempts.iter().map(|it| format!("Lanelog-Engine: {}\n", it.engine)).collect();
+    engines.dedup();
+    message + &engines.concat()
 }
 
-/// Every ended job has these files, even one that never started.
-fn write_output_files(folder: &JobFolder, observed: &Observed) -> Result<()> {
-    let output = folder.output();
-    if let Some(message) = &observed.last_message {
-        files::replace(&output.last_message, format!("{}\n", message.trim_end()).as_bytes())?;
+/// Every ended job has these files, even one that never started. The final message is the last attempt's.
+fn gather_output(folder: &JobFolder, last_attempt: u8) -> Result<()> {
+    let (output, message) = (folder.output(), folder.attempt(last_attempt).output().last_message);
+    if message != output.last_message {
+        files::if_present(fs::remove_file(&output.last_message))
+            .cannot("replace", &output.last_message)?;
+        files::if_present(fs::copy(&message, &output.last_message)).cannot("copy", &message)?;
     }
     [output.events, output.last_message]
         .iter()

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use super::Status;
+use super::{Status, Waiting};
 use crate::engines::{Activity, Dialect, Stream};
 use crate::error::Result;
-use crate::events::{EndState, JobId};
+use crate::events::{EndState, JobId, Money, Text};
 use crate::flows::go::TaskStatus;
 use crate::flows::resolve::Thing;
 use crate::flows::{Context, Progress, settle, stop};
@@ -21,17 +21,19 @@ const GLANCE: Duration = Duration::from_millis(150);
 /// Waits for a job that this process answers for. Ctrl-C stops the job.
 pub fn to_its_end(ctx: &mut Context, id: &JobId) -> Result<Ending> {
     let mut bell = ctx.bell();
-    let mut stream = stream_of(ctx, &ctx.job(id)?);
+    let (mut streams, mut seen) = (Streams::default(), ctx.job(id)?);
     loop {
         ctx.store.refresh()?;
         settle::job(ctx, id, settle::Orphans::End)?;
         let job = ctx.job(id)?;
+        announce(ctx, &seen, &job);
+        seen = job.clone();
         if let Some(ending) = job.ending {
             let (state, files) = (ending.facts.state, ending.facts.files_changed);
             let files = format!("{files} file{} changed", if files == 1 { "" } else { "s" });
             ctx.tell(Progress::Step {
                 ok: state == EndState::Done,
-                what: format!("{}: {state}, {files}", job.queued.engine),
+                what: format!("{}: {state}, {files}", job.engine),
             });
             return Ok(ending);
         }
@@ -39,21 +41,34 @@ pub fn to_its_end(ctx: &mut Context, id: &JobId) -> Result<Ending> {
             stop::ask_job(ctx, id)?;
         }
         if ctx.watcher.is_some() {
-            show(ctx, &job, &mut stream)?;
+            show(ctx, &job, &mut streams)?;
         }
         bell.sleep(if ctx.watcher.is_some() { GLANCE } else { RECHECK });
     }
 }
 
-fn show(ctx: &Context, job: &Job, stream: &mut Stream) -> Result<()> {
-    let engine = &job.queued.engine;
+/// Tells of a failover or a wait, which whoever started the job would not expect.
+fn announce(ctx: &Context, before: &Job, now: &Job) {
+    if let ([.., first, second], true) = (now.attempts.as_slice(), before.attempts.len() < 2) {
+        let why = first.ended.as_ref().and_then(|ended| ended.detail.as_ref()).map(Text::to_string);
+        let paid =
+            if second.basis.money == Money::MaySpend { ", and charges may apply" } else { "" };
+        ctx.warn(format!("{}; {} carries on{paid}", why.unwrap_or_default(), second.engine));
+    }
+    if let Some(deferral) = now.deferral.clone().filter(|_| now.deferral != before.deferral) {
+        ctx.warn(Waiting::Room(deferral).to_string());
+    }
+}
+
+fn show(ctx: &Context, job: &Job, streams: &mut Streams) -> Result<()> {
+    let engine = &job.engine;
     ctx.tell(Progress::Stage(match Status::of(ctx, job.clone()).waiting {
         _ if signals::interrupted() => format!("stopping {engine}"),
         Some(waiting) => waiting.to_string(),
         None => format!("{engine} is working"),
     }));
     let mut latest = None;
-    stream.catch_up(&mut |activity| {
+    streams.catch_up(ctx, job, false, &mut |activity| {
         latest = Some(activity);
         Ok(())
     })?;
@@ -90,18 +105,15 @@ pub fn logs(ctx: &mut Context, thing: &Thing, follow: bool, show: Show) -> Resul
 }
 
 fn log(ctx: &mut Context, job: &Job, follow: bool, show: Show) -> Result<()> {
-    let (mut bell, mut stream) = (Bell::for_signals(), stream_of(ctx, job));
+    let (mut bell, mut streams) = (Bell::for_signals(), Streams::default());
     show(Shown::Began(job))?;
     loop {
         let status = Status::of(ctx, ctx.job(job.id())?);
         let mut did =
             |activity: Activity| show(Shown::Did(job, activity.within(&job.queued.worktree.path)));
-        if status.state.ended().is_some() {
-            stream.finish(&mut did)?;
-            return show(Shown::Stands(&status));
-        }
-        stream.catch_up(&mut did)?;
-        if !follow {
+        let is_over = status.state.ended().is_some();
+        streams.catch_up(ctx, &status.job, is_over, &mut did)?;
+        if is_over || !follow {
             return show(Shown::Stands(&status));
         }
         bell.sleep(GLANCE);
@@ -109,6 +121,40 @@ fn log(ctx: &mut Context, job: &Job, follow: bool, show: Show) -> Result<()> {
     }
 }
 
-fn stream_of(ctx: &Context, job: &Job) -> Stream {
-    Stream::new(Dialect::of(&job.queued.engine), &ctx.home().job(job.id()).output().events)
+/// The output of a job's attempts, one after another.
+#[derive(Default)]
+struct Streams {
+    /// How many have been read to their end.
+    finished: usize,
+    current: Option<Stream>,
+}
+
+impl Streams {
+    fn catch_up(
+        &mut self,
+        ctx: &Context,
+        job: &Job,
+        is_over: bool,
+        did: &mut dyn FnMut(Activity) -> Result<()>,
+    ) -> Result<()> {
+        for attempt in job.attempts.iter().skip(self.finished) {
+            if self.current.is_none() && self.finished > 0 {
+                did(Activity::Trouble(format!(
+                    "a usage limit ended that attempt; {} carries on",
+                    attempt.engine
+                )))?;
+            }
+            let events = ctx.home().job(job.id()).attempt(attempt.number).output().events;
+            let mut stream = self
+                .current
+                .take()
+                .unwrap_or_else(|| Stream::new(Dialect::of(&attempt.engine), &events));
+            if attempt.ended.is_none() && !is_over {
+                return stream.catch_up(did).map(|()| self.current = Some(stream));
+            }
+            stream.finish(did)?;
+            self.finished += 1;
+        }
+        Ok(())
+    }
 }

@@ -1,18 +1,23 @@
 //! One request to an engine.
 //!
-//! `submit` queues it and starts its supervisor, which is `supervise`. `conclude` commits the work
+//! `submit` queues it and starts its supervisor, which is `supervise`. That waits for a `turn` and
+//! makes an `attempt`; after a limit, a second one, with a `handover`. `conclude` commits the work
 //! and writes the `receipt`. `status` judges a job from outside, and `follow` waits for one.
 
+mod attempt;
 mod conclude;
 pub mod follow;
+mod handover;
 mod receipt;
 mod run;
 mod status;
 mod submit;
 mod supervise;
+mod turn;
 
-pub(super) use conclude::{Aftermath, Cause, conclude, record_ending};
-pub use receipt::Receipt;
+pub(super) use attempt::Cause;
+pub(super) use conclude::{Aftermath, conclude, record_ending};
+pub use receipt::{AttemptReceipt, Receipt};
 pub use run::{Run, collect, run};
 pub use status::{JobState, Status, Waiting};
 pub use submit::{Commit, Request, Submission, submit};

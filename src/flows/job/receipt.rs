@@ -5,16 +5,18 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::Request;
 use crate::error::Result;
 use crate::events::{
-    Access, Digest, EndReason, EndState, EngineName, JobEnded, JobId, Kind, Slug, Text, Tokens,
+    Access, AttemptEnded, Basis, Digest, EndReason, EndState, EngineName, JobEnded, JobId, Kind,
+    Slug, Spent, Text, Tokens,
 };
 use crate::flows::home::{read_json, to_json};
 use crate::flows::{Context, JobFolder};
 use crate::platform::clock::Timestamp;
 use crate::platform::files;
 use crate::platform::git::Oid;
-use crate::projections::Job;
+use crate::projections::{Attempt, Job};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Receipt {
@@ -50,6 +52,32 @@ pub struct Receipt {
     pub queued_at: Timestamp,
     pub started_at: Option<Timestamp>,
     pub ended_at: Timestamp,
+    pub attempts: Vec<AttemptReceipt>,
+    /// Set if the last attempt left its engine spent.
+    pub spent: Option<Spent>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AttemptReceipt {
+    #[serde(flatten)]
+    pub ended: AttemptEnded,
+    pub started_at: Timestamp,
+    pub basis: Basis,
+    pub requested_model: Option<String>,
+    pub effort: Option<String>,
+}
+
+impl AttemptReceipt {
+    pub(super) fn new(attempt: &Attempt, ended: &AttemptEnded, request: Option<&Request>) -> Self {
+        let launch = request.and_then(|request| request.launch(&attempt.engine).ok());
+        Self {
+            ended: ended.clone(),
+            started_at: attempt.started_at,
+            basis: attempt.basis.clone(),
+            requested_model: launch.and_then(|launch| launch.model.clone()),
+            effort: launch.and_then(|launch| launch.effort.clone()),
+        }
+    }
 }
 
 impl Receipt {

@@ -2,22 +2,23 @@
 
 use super::{Status, Submission, submit};
 use crate::commands::jobs;
-use crate::engines::{self, Tuning};
+use crate::engines::Tuning;
 use crate::error::{Code, Result};
-use crate::events::{Access, EngineName, JobId, Kind, Text};
+use crate::events::{Access, JobId, Text};
 use crate::flows::project::Site;
+use crate::flows::usage::dispatch;
 use crate::flows::{Context, desk, resolve, settle};
 use crate::platform::git::{Checkout, Located};
 use crate::policy::brief::Brief;
 use crate::policy::target;
+use crate::policy::usage::Ask;
 
 pub struct Run {
     pub brief: Brief,
     pub name: Option<String>,
     /// The task whose worktree to use, in place of the current one.
     pub on: Option<String>,
-    pub engine: Option<EngineName>,
-    pub kind: Kind,
+    pub ask: Ask,
     pub access: Access,
     pub commit: bool,
     pub tuning: Tuning,
@@ -38,19 +39,20 @@ pub fn run(ctx: &mut Context, run: &Run) -> Result<JobId> {
         .commit
         .then(|| site.require_identity().and_then(|()| worktree.require_branch()))
         .transpose()?;
-    let candidates = ctx.config.candidates(run.engine.as_ref(), run.kind);
-    let engine = engines::first_ready(&candidates, &ctx.config, &ctx.caller.env, &ctx.caller.cwd)?;
-
-    let project = site.register(ctx)?;
     let task = ctx.state().task_at(&worktree.path).cloned();
+    let preferred = task
+        .as_ref()
+        .map(|task| dispatch::preferred(ctx, &site, &task.target, &task.scope))
+        .unwrap_or_default();
+    let dispatch = dispatch::dispatch(ctx, Ask { preferred, ..run.ask.clone() })?;
+    let project = site.register(ctx)?;
     let submission = Submission {
         project: &project,
         task: task.as_ref(),
         worktree: &worktree,
         name: run.name.as_deref().map_or_else(|| subject.clone(), Text::headline),
         brief: run.brief.as_str(),
-        engine: &engine,
-        kind: run.kind,
+        dispatch: &dispatch,
         access: run.access,
         tuning: &run.tuning,
         commit: commit.map(|branch| (branch, subject)),

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::Receipt;
 use crate::commands::admission::{self, Standing};
 use crate::error::Exit;
-use crate::events::{EndState, Slug};
+use crate::events::{Deferral, EndState, Slug};
 use crate::flows::Context;
 use crate::platform::process::Liveness;
 use crate::platform::tree::Remains;
@@ -57,6 +57,8 @@ pub enum Waiting {
         what: String,
         holder: Slug,
     },
+    /// For a reset, a login or a reading.
+    Room(Deferral),
 }
 
 impl Waiting {
@@ -75,6 +77,12 @@ impl fmt::Display for Waiting {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Slot(place) => write!(f, "waiting for a slot, number {place} in line"),
+            Self::Room(Deferral { until: Some(at), reason }) => {
+                write!(f, "waiting until {}: {reason}", at.readable())
+            }
+            Self::Room(Deferral { until: None, reason }) => {
+                write!(f, "waiting for an engine: {reason}")
+            }
             Self::Lane { what, holder } => write!(f, "waiting for {what}, which {holder} holds"),
         }
     }
@@ -86,7 +94,7 @@ impl Status {
         let supervisor = &job.queued.supervisor;
         let state = match (&job.ending, job.ending.is_none().then(|| supervisor.liveness())) {
             (Some(ending), _) => JobState::Ended(ending.facts.state),
-            (None, Some(Liveness::Alive)) if job.started_at.is_some() => JobState::Running,
+            (None, Some(Liveness::Alive)) if job.running().is_some() => JobState::Running,
             (None, Some(Liveness::Alive)) => JobState::Queued,
             (None, Some(Liveness::Dead)) => {
                 match Receipt::left_in(&ctx.home().job(job.id()), job.id()) {
@@ -104,6 +112,12 @@ impl Status {
         let standing = (state == JobState::Queued)
             .then(|| admission::standing(ctx.state(), job.id()))
             .flatten();
-        Self { job, state, waiting: standing.and_then(|standing| Waiting::from(ctx, standing)) }
+        let deferred =
+            job.deferral.clone().filter(|_| state == JobState::Queued).map(Waiting::Room);
+        Self {
+            job,
+            state,
+            waiting: deferred.or(standing.and_then(|standing| Waiting::from(ctx, standing))),
+        }
     }
 }

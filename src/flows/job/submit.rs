@@ -1,5 +1,6 @@
 //! Queues a job: its folder, its supervisor, and then its record.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -7,17 +8,19 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::commands::jobs;
-use crate::engines::{Assignment, Engine, Launch, Tuning};
-use crate::error::{IoContext, Result};
-use crate::events::{Access, Digest, JobId, JobQueued, Kind, ProjectId, Text};
+use crate::engines::{Assignment, Launch, Tuning};
+use crate::error::{Code, IoContext, Result};
+use crate::events::{Access, Deferral, Digest, EngineName, JobId, JobQueued, ProjectId, Text};
 use crate::flows::desk::{Furnishings, deps};
 use crate::flows::home::{read_json, to_json};
 use crate::flows::project::Site;
+use crate::flows::usage::dispatch::Dispatch;
 use crate::flows::{Context, JobFolder};
 use crate::platform::clock::Timestamp;
 use crate::platform::git::{Branch, Checkout, Oid};
 use crate::platform::{child, files};
 use crate::policy::config::Preflight;
+use crate::policy::usage::Ask;
 use crate::policy::worker_env;
 use crate::projections::{Job, Task};
 
@@ -27,8 +30,7 @@ pub struct Submission<'a> {
     pub worktree: &'a Checkout,
     pub name: Text,
     pub brief: &'a str,
-    pub engine: &'a Engine,
-    pub kind: Kind,
+    pub dispatch: &'a Dispatch,
     pub access: Access,
     pub tuning: &'a Tuning,
     /// The branch to commit the work to, and the commit's subject.
@@ -38,9 +40,10 @@ pub struct Submission<'a> {
 /// All that the supervisor needs, so that a config edited later cannot change a queued job.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Request {
-    pub launch: Launch,
-    /// Whether stdin is `prompt.md`, and not the bare brief.
-    pub prompted: bool,
+    pub ask: Ask,
+    /// The engines that it may run on, best first.
+    pub order: Vec<EngineName>,
+    launches: BTreeMap<EngineName, Launch>,
     /// The worktree's HEAD when the job was queued.
     pub head: Option<Oid>,
     pub commit: Option<Commit>,
@@ -55,6 +58,12 @@ pub struct Commit {
 }
 
 impl Request {
+    pub fn launch(&self, engine: &EngineName) -> Result<&Launch> {
+        self.launches
+            .get(engine)
+            .ok_or_else(|| Code::NoEngine.because(format!("the job was not set up for {engine}")))
+    }
+
     pub fn of(ctx: &Context, job: &Job) -> Result<Self> {
         let request: Self = read_json(&ctx.home().job(job.id()).request(), job.queued.request)?;
         Ok(Self { head: job.advanced_to.clone().or(request.head), ..request })
@@ -62,7 +71,7 @@ impl Request {
 }
 
 pub fn submit(ctx: &mut Context, submission: &Submission) -> Result<JobId> {
-    let (job, folder) = new_folder(ctx, submission.engine)?;
+    let (job, folder) = new_folder(ctx, &submission.dispatch.engine)?;
     let queued = queue(ctx, submission, &job, &folder);
     if queued.is_err() {
         let _ = fs::remove_dir_all(folder.path());
@@ -71,9 +80,9 @@ pub fn submit(ctx: &mut Context, submission: &Submission) -> Result<JobId> {
 }
 
 /// Making the folder is what makes the id unique.
-fn new_folder(ctx: &Context, engine: &Engine) -> Result<(JobId, JobFolder)> {
+fn new_folder(ctx: &Context, engine: &EngineName) -> Result<(JobId, JobFolder)> {
     loop {
-        let job = JobId::random(Timestamp::now(), &engine.name());
+        let job = JobId::random(Timestamp::now(), engine);
         let folder = ctx.home().job(&job);
         files::make_private_dir(files::parent(folder.path()))?;
         match fs::create_dir(folder.path()) {
@@ -90,7 +99,7 @@ fn queue(
     folder: &JobFolder,
 ) -> Result<()> {
     let request = prepare(ctx, submission, folder)?;
-    let (slots, request) = (request.launch.slots, to_json(&request));
+    let (slots, request) = (request.launch(&submission.dispatch.engine)?.slots, to_json(&request));
     files::replace_durably(&folder.brief(), submission.brief.as_bytes())?;
     files::replace_durably(&folder.request(), request.as_bytes())?;
     // It is held back until this function returns, and leaves at once if the job is not on record.
@@ -101,20 +110,27 @@ fn queue(
         project: submission.project.clone(),
         task: submission.task.map(|task| task.id.clone()),
         name: submission.name.clone(),
-        engine: submission.engine.name(),
+        engine: submission.dispatch.engine.clone(),
+        route: submission.dispatch.reason.clone(),
         slots,
-        kind: submission.kind,
+        kind: submission.dispatch.ask.kind,
         access: submission.access,
         worktree: submission.worktree.clone(),
         brief: Digest::of(submission.brief.as_bytes()),
         request: Digest::of(request.as_bytes()),
         supervisor: supervisor.process.clone(),
     };
-    ctx.record(|state, me| jobs::queue(state, queued, me))
+    let deferral = submission
+        .dispatch
+        .until
+        .map(|until| Deferral { until: Some(until), reason: queued.route.clone() });
+    submission.dispatch.warning.iter().for_each(|warning| ctx.warn(warning.clone()));
+    ctx.record(|state, me| jobs::queue(state, queued, deferral, me))
 }
 
 fn prepare(ctx: &Context, submission: &Submission, folder: &JobFolder) -> Result<Request> {
-    let Submission { worktree, kind, access, tuning, engine, .. } = *submission;
+    let Submission { worktree, access, tuning, dispatch, .. } = *submission;
+    let kind = dispatch.ask.kind;
     let text = |path: &Path| path.to_string_lossy().into_owned();
     let branch = match &submission.commit {
         Some((branch, _)) => Some(branch.clone()),
@@ -127,34 +143,42 @@ fn prepare(ctx: &Context, submission: &Submission, folder: &JobFolder) -> Result
         ("branch", branch.map(|branch| branch.to_string()).unwrap_or_default()),
         ("slug", submission.task.map(|task| task.slug.to_string()).unwrap_or_default()),
     ];
-    let assignment =
-        Assignment { kind, access, worktree: &worktree.path, tuning, placeholders: &placeholders };
-    let prompt = engine.prompt(&assignment, submission.brief);
-    if let Some(prompt) = &prompt {
-        files::replace(&folder.prompt(), prompt.as_bytes())?;
-    }
     let given = submission
         .task
         .map_or_else(|| Ok(Furnishings::default()), |task| Furnishings::of(ctx, task))?;
-    let mut launch = engine.launch(&assignment, &ctx.config, &ctx.caller.env)?;
-    let is_worker = launch.let_through.is_some();
-    let needs = if access == Access::Write && is_worker {
-        check_ready(ctx, submission, &given)?
-    } else {
-        Vec::new()
-    };
-    launch.set.extend(
-        given
-            .variables
-            .into_iter()
-            .filter(|(name, _)| !is_worker || !worker_env::steers_engine(name)),
-    );
+    let is_worker = dispatch.order != [EngineName::spawn()];
+    let mut launches = BTreeMap::new();
+    for engine in &dispatch.engines {
+        let tuning = if launches.is_empty() { tuning } else { &tuning.portable() };
+        let assignment = Assignment {
+            kind,
+            access,
+            worktree: &worktree.path,
+            tuning,
+            prompt: &folder.prompt(),
+            placeholders: &placeholders,
+        };
+        let mut launch = engine.launch(&assignment, &ctx.config, &ctx.caller.env)?;
+        launch.set.extend(
+            given
+                .variables
+                .clone()
+                .into_iter()
+                .filter(|(name, _)| !is_worker || !worker_env::steers_engine(name)),
+        );
+        launches.insert(engine.name(), launch);
+    }
     Ok(Request {
-        launch,
-        needs,
-        prompted: prompt.is_some(),
+        ask: dispatch.ask.clone(),
+        order: dispatch.order.clone(),
+        launches,
         head: worktree.head()?,
         commit: submission.commit.clone().map(|(branch, subject)| Commit { branch, subject }),
+        needs: if access == Access::Write && is_worker {
+            check_ready(ctx, submission, &given)?
+        } else {
+            Vec::new()
+        },
     })
 }
 

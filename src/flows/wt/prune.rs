@@ -7,7 +7,7 @@ use super::survey::look_at;
 use super::{Health, Standing, survey};
 use crate::commands::desks;
 use crate::error::{Code, Result};
-use crate::flows::desk::{self, Unsaved, deps, hooks};
+use crate::flows::desk::{self, Removed, Unsaved, deps, hooks, ignored};
 use crate::flows::project::Site;
 use crate::flows::{Context, settle};
 use crate::platform::clock::Timestamp;
@@ -157,6 +157,7 @@ fn work_in(ctx: &Context, site: &Site, prune: &Prune, health: &Health) -> Result
         Standing::Merged | Standing::Empty | Standing::Unknown => None,
     });
     if let Some(holdings) = &health.holdings {
+        why.extend(holdings.unfinished.map(|verb| format!("in the middle of a {verb}")));
         let kinds = [
             ("uncommitted", &holdings.edits),
             ("edited", &holdings.env_files),
@@ -209,11 +210,9 @@ fn remove(ctx: &mut Context, site: &Site, prune: &Prune, health: &Health) -> Res
 fn remove_named(ctx: &Context, site: &Site, health: &Health) -> Result<Vec<String>> {
     let (worktree, target) = (&health.worktree, &health.target);
     let folder = ctx.home().pruned(&format!("{}-{}", Timestamp::now().compact(), random::hex(4)));
-    let mut removed = desk::keep_ignored(
-        worktree,
-        &deps::needed(site, &Default::default()),
-        folder.join("ignored"),
-    )?;
+    let ignored =
+        ignored::keep(worktree, &deps::needed(site, &Default::default()), folder.join("ignored"))?;
+    let mut removed = Removed { ignored, ..Removed::default() };
     let slug = worktree.path.file_name().unwrap_or_default().to_string_lossy();
     let subject = hooks::Subject {
         worktree: &worktree.path,

@@ -9,11 +9,11 @@ use serde::Serialize;
 use crate::error::{Code, Result, Tolerate};
 use crate::flows::Context;
 use crate::flows::desk::holdings::{Holdings, Whose};
-use crate::flows::desk::{Furnishings, deps};
+use crate::flows::desk::{Furnishings, deps, ignored};
 use crate::flows::project::{self, Site};
 use crate::platform::clock::Timestamp;
 use crate::platform::git::{
-    Branch, Checkout, Linked, Located, Merged, Oid, RepoPath, named_git_dir,
+    Branch, Checkout, Linked, Located, Merged, Oid, RepoPath, is_irreplaceable, named_git_dir,
 };
 use crate::platform::{folders, occupants};
 use crate::policy::desk::tools;
@@ -167,13 +167,20 @@ fn ask_git(ctx: &Context, site: &Site, health: &mut Health) -> Result<()> {
         given: &given,
     };
     let holdings = Holdings::of(site, Some(worktree), &whose)?;
-    if let Some(target) = repo.tip(&health.target)? {
-        (health.ahead, health.behind) = repo.ahead_and_behind(&head, &target)?;
-    }
+    let gone = || Code::NotFound.because(format!("its target {} is gone", health.target));
+    (health.ahead, health.behind) =
+        repo.ahead_and_behind(&head, &repo.tip(&health.target)?.ok_or_else(gone)?)?;
     health.standing = match holdings.merged {
         _ if on.is_none() => Standing::Detached,
         Merged::No => Standing::Unlanded,
         _ if holdings.tip.as_ref() == Some(&base) => Standing::Empty,
+        _ if health
+            .branch
+            .as_ref()
+            .is_some_and(|it| repo.has_only_followed(it).unwrap_or(false)) =>
+        {
+            Standing::Empty
+        }
         _ => Standing::Merged,
     };
     health.deps = deps::faults(ctx, site, &worktree.path, &given);
@@ -198,7 +205,7 @@ fn build_output(worktree: &Checkout, deps: &[PathBuf]) -> Result<Vec<(RepoPath, 
         let is_named =
             folder.file_name().is_some_and(|name| tools::is_build_output(&name.to_string_lossy()));
         (is_named || folder.join("CACHEDIR.TAG").is_file())
-            && !folder.join(".git").exists()
+            && !ignored::repositories_in(folder).iter().any(|it| is_irreplaceable(it))
             && !deps::is_virtualenv(folder)
     };
     let sized = |path: RepoPath| {

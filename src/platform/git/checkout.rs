@@ -245,8 +245,8 @@ impl Checkout {
         self.git("reset").args(["--quiet", "--hard"]).run().map(drop)
     }
 
-    /// The branch that a commit made now would belong on.
-    pub fn require_branch(&self) -> Result<Branch> {
+    /// The git command that it is in the middle of.
+    pub fn unfinished(&self) -> Option<&'static str> {
         let marks = [
             ("rebase-merge", "rebase"),
             ("rebase-apply", "rebase"),
@@ -254,7 +254,23 @@ impl Checkout {
             ("CHERRY_PICK_HEAD", "cherry-pick"),
             ("REVERT_HEAD", "revert"),
         ];
-        if let Some((_, verb)) = marks.iter().find(|(mark, _)| self.git_dir.join(mark).exists()) {
+        marks.iter().find(|(mark, _)| self.git_dir.join(mark).exists()).map(|(_, verb)| *verb)
+    }
+
+    /// The commits that only such a command remembers: what it stashed, and what it merges.
+    pub(super) fn pending_commits(&self) -> Vec<Oid> {
+        let notes =
+            ["rebase-merge/autostash", "rebase-apply/autostash", "MERGE_AUTOSTASH", "MERGE_HEAD"];
+        let texts: Vec<String> = notes
+            .iter()
+            .filter_map(|name| fs::read_to_string(self.git_dir.join(name)).ok())
+            .collect();
+        texts.iter().flat_map(|text| text.lines()).filter_map(|id| self.resolve(id).ok()?).collect()
+    }
+
+    /// The branch that a commit made now would belong on.
+    pub fn require_branch(&self) -> Result<Branch> {
+        if let Some(verb) = self.unfinished() {
             return Err(Code::WorktreeDirty
                 .because(format!("{} is in the middle of a {verb}", self.path.display()))
                 .hint(format!("finish it there with `git {verb} --continue`, or undo it with `git {verb} --abort`")));

@@ -68,7 +68,9 @@ impl Checkout {
     /// The files that git has been told not to look at.
     pub(super) fn hidden(&self) -> Result<Vec<RepoPath>> {
         let entries = self.git("ls-files").args(["-z", "-v"]).run()?;
-        let hidden = fields(&entries).filter(|entry| !entry.starts_with(b"H "));
+        let hidden = fields(&entries).filter(|entry| {
+            entry.first().is_some_and(|tag| *tag == b'S' || tag.is_ascii_lowercase())
+        });
         Ok(hidden.filter_map(|entry| entry.get(2..)).map(RepoPath::new).collect())
     }
 

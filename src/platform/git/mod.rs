@@ -32,6 +32,7 @@ pub use own::OwnFiles;
 pub use rebase::Rebased;
 pub use repo::{Branches, Commit, Located, Repo};
 pub use saved::{Saved, Saving};
+pub use submodules::is_irreplaceable;
 pub use worktrees::{Filling, Linked, named_git_dir};
 
 use super::child;

@@ -195,6 +195,20 @@ impl Repo {
         Ok((counts.next().unwrap_or(0), counts.next().unwrap_or(0)))
     }
 
+    /// Whether its reflog shows that it has only ever been moved to commits made elsewhere.
+    pub fn has_only_followed(&self, branch: &Branch) -> Result<bool> {
+        let moves = text(
+            &self
+                .git("log")
+                .args(["--walk-reflogs", "--format=%gs", &branch.full(), "--"])
+                .run()?,
+        );
+        let is_made =
+            |line: &str| ["lanelog: open", "branch: Created"].iter().any(|it| line.starts_with(it));
+        Ok(moves.lines().any(is_made)
+            && moves.lines().all(|line| is_made(line) || line.ends_with("Fast-forward")))
+    }
+
     pub fn has(&self, commit: &Oid) -> Result<bool> {
         Ok(self.resolve(&commit.to_string())?.is_some())
     }

@@ -22,6 +22,8 @@ pub struct Saved {
     pub staged: Option<Oid>,
     /// A commit of the ignored files that were saved, and of nothing else.
     pub ignored: Option<Oid>,
+    /// What an unfinished merge or rebase had stashed, or was merging.
+    pub pending: Vec<Oid>,
 }
 
 pub struct Saving<'a> {
@@ -56,11 +58,12 @@ impl Repo {
             (commit(staged_tree, "The index")?, commit(ignored.transpose()?, "Ignored files")?);
         let earlier = self.resolve(&reference)?;
         let parents = [Some(head), other, staged.as_ref(), ignored.as_ref(), earlier.as_ref()];
-        let parents: Vec<&Oid> = parents.into_iter().flatten().collect();
+        let pending = worktree.map(Checkout::pending_commits).unwrap_or_default();
+        let parents: Vec<&Oid> = parents.into_iter().flatten().chain(&pending).collect();
         let commit = self.record(&files, &parents, &format!("Saved desk {name}"))?;
         self.git("update-ref").arg(&reference).arg(&commit).run()?;
         let on = worktree.map_or(Ok(None), Checkout::branch)?;
-        Ok(Saved { reference, commit, head: head.clone(), on, staged, ignored })
+        Ok(Saved { reference, commit, head: head.clone(), on, staged, ignored, pending })
     }
 
     fn staged_tree(&self, worktree: &Checkout) -> Option<Oid> {

@@ -88,26 +88,45 @@ impl Checkout {
         Ok(())
     }
 
+    /// Those that are populated.
+    pub fn submodules(&self) -> Result<Vec<(RepoPath, Self)>> {
+        let staged = self.git("ls-files").args(["-z", "--format=%(objectmode) %(path)"]).run()?;
+        let paths =
+            fields(&staged).filter_map(|entry| entry.strip_prefix(b"160000 ")).map(RepoPath::new);
+        Ok(paths
+            .filter_map(|path| populated(&self.path.join(path.as_path())).map(|it| (path, it)))
+            .collect())
+    }
+
     /// The submodules with edits, or with commits that no remote has and `base` did not record.
     pub fn submodules_with_work(&self, base: &Oid) -> Result<Vec<RepoPath>> {
         let mut found = Vec::new();
-        let staged = self.git("ls-files").args(["-z", "--format=%(objectmode) %(path)"]).run()?;
-        let paths = fields(&staged).filter_map(|entry| entry.strip_prefix(b"160000 "));
-        for path in paths.map(RepoPath::new) {
-            let Some(module) = populated(&self.path.join(path.as_path())) else { continue };
-            let recorded = self.gitlinks(&base.to_string())?.into_iter().find(|it| it.0 == path);
-            let recorded = recorded.map(|(_, commit)| commit);
-            let git = module.git("rev-list").args(["-1", "--ignore-missing", "HEAD", "refs/stash"]);
-            let unique =
-                git.args(["--branches", "--not", "--remotes"]).args(&recorded).arg("--").run()?;
-            let inner = recorded.or(module.head()?).map(|base| module.submodules_with_work(&base));
-            let inner = inner.is_some_and(|inner| !inner.is_ok_and(|inner| inner.is_empty()));
-            if inner || !unique.is_empty() || !module.uncommitted()?.is_empty() {
-                found.push(path);
-            }
+        for (path, module) in self.submodules()? {
+            let recorded = self
+                .gitlinks(&base.to_string())
+                .unwrap_or_default()
+                .into_iter()
+                .find(|it| it.0 == path);
+            found.extend(module.has_work(recorded.map(|(_, commit)| commit))?.then_some(path));
         }
         Ok(found)
     }
+
+    fn has_work(&self, known: Option<Oid>) -> Result<bool> {
+        let git = self.git("rev-list").args(["-1", "--ignore-missing", "HEAD", "refs/stash"]);
+        let unique = git.args(["--branches", "--not", "--remotes"]).args(&known).arg("--").run()?;
+        let inner =
+            known.or(self.head()?).map(|base| self.submodules_with_work(&base)).transpose()?;
+        Ok(!unique.is_empty()
+            || !self.uncommitted()?.is_empty()
+            || inner.is_some_and(|it| !it.is_empty()))
+    }
+}
+
+/// False only for a clean clone, all of whose commits a remote has. Someone's worktree is never that.
+pub fn is_irreplaceable(repository: &Path) -> bool {
+    let clone = populated(repository).filter(|it| it.git_dir.starts_with(repository));
+    clone.is_none_or(|clone| clone.has_work(None).unwrap_or(true))
 }
 
 /// In an empty submodule, git would answer for the repository around it.

@@ -16,10 +16,9 @@ const OPEN_MAPS: [&str; 2] = ["codex.models", "codex.efforts"];
 const INERT: &[(&str, &str)] = &[
     ("", "policy_version cloud test"),
     ("best_of", "max_contestants"),
-    ("claude", "code_permission_mode extra_usage_allowed stale_reading_max_age_s deny intel_allow intel_deny code_allow"),
+    ("claude", "code_permission_mode deny intel_allow intel_deny code_allow"),
     ("claude.models", "cheap"),
-    ("codex", "write_kinds allow_credits preflight_max_age_s stale_reading_max_age_s binary_source exec_config \
-               min_cli_version allow_older_env_bin"),
+    ("codex", "write_kinds"),
     ("context", "checkpoint_pct rotate_pct window_tokens"),
     ("guard", "allow_subagents self_aliases deny_commands deny_text"),
     ("hostload", "enabled cpu_soft cpu_hard ram_free_soft_mb ram_free_hard_mb procs_soft procs_hard min_parallel \
@@ -28,15 +27,13 @@ const INERT: &[(&str, &str)] = &[
     ("jobs", "archive_after_days"),
     ("land", "command command_rebases heartbeat_s heartbeat_stale_s archive_worktree"),
     ("lanes", "stale_after_s park_timeout_s claude_agents claude_agents_timeout_s state_file_ttl_s"),
-    ("meter", "cache_ttl_s hook_cache_max_age_s auto_refresh_claude codex_rollout_fallback after_read_timeout_s \
-               overlap_scan_timeout_s stale_ok_max_age_s"),
+    ("meter", "hook_cache_max_age_s auto_refresh_claude after_read_timeout_s overlap_scan_timeout_s"),
     ("patrol", "queue_stall_s person_wait_s"),
     ("resume", "max_batch"),
     ("sandbox", "mode writable gates"),
     ("secrets", "extra_env_name_patterns"),
     ("sessions", "lead_session_id lead_family"),
     ("ship", "command dry_run_command dry_run_max_age_s"),
-    ("thresholds", "caution_pct handoff_pct stop_pct hard_pct"),
     ("watchdog", "enabled stall_s poll_s"),
     ("wip", "max_writers session_active_s count_main_checkout claims_command claims_timeout_s autopump"),
 ];
@@ -93,6 +90,12 @@ fn describe(default: &Value, key: &str) -> Value {
         }
         Value::Null if key.ends_with("_dirs") => json!({"type": ["array", "null"], "items": words}),
         Value::Array(_) => json!({"type": "array", "items": words}),
+        Value::Bool(_) if key == "claude.extra_usage_allowed" => {
+            json!({"enum": [false, "guarded", true], "default": default})
+        }
+        Value::Number(_) if key.ends_with("_pct") => {
+            json!({"type": "number", "minimum": 0, "maximum": 100, "default": default})
+        }
         Value::Bool(_) => json!({"type": "boolean", "default": default}),
         Value::Number(_) => json!({"type": "integer", "minimum": 0, "default": default}),
         Value::String(_) | Value::Null => json!({"type": ["string", "null"], "default": default}),

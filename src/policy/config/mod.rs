@@ -7,6 +7,7 @@ mod document;
 mod keys;
 #[cfg(test)]
 mod tests;
+mod usage;
 
 use std::collections::BTreeMap;
 use std::num::{NonZeroU32, NonZeroU64};
@@ -16,6 +17,7 @@ use serde::Deserialize;
 
 pub use document::Document;
 pub use keys::{is_project_key, schema};
+pub use usage::{BinarySource, ExtraUsage, Metering, MoneyGuard, Thresholds, Version};
 
 use super::argv::Template;
 use crate::error::{Code, Error, Result};
@@ -34,6 +36,9 @@ pub struct Config {
     pub codex: Codex,
     pub engines: BTreeMap<EngineName, CommandEngine>,
     pub routing: BTreeMap<Kind, Route>,
+    pub thresholds: Thresholds,
+    pub money: MoneyGuard,
+    pub meter: Metering,
     pub jobs: Jobs,
     /// By the main checkout's path, as the user wrote it. Each is merged over the top-level
     /// `land`, `wt` and `database`, which hold for every project.
@@ -50,6 +55,9 @@ pub struct Claude {
     pub effort_by_kind: BTreeMap<Kind, String>,
     pub max_turns_by_profile: ByProfile<NonZeroU32>,
     pub timeout_s_by_profile: ByProfile<NonZeroU64>,
+    pub extra_usage_allowed: ExtraUsage,
+    pub unmetered: bool,
+    pub stale_reading_max_age_s: u64,
     pub max_parallel: NonZeroU32,
     pub env: Vec<String>,
 }
@@ -82,6 +90,14 @@ pub struct Codex {
     /// By tier. A tier with no model gets the CLI's own default, which never goes stale.
     pub models: BTreeMap<String, String>,
     pub efforts: BTreeMap<String, String>,
+    pub allow_credits: bool,
+    pub unmetered: bool,
+    pub preflight_max_age_s: u64,
+    pub stale_reading_max_age_s: u64,
+    pub binary_source: BinarySource,
+    pub min_cli_version: Option<Version>,
+    pub allow_older_env_bin: bool,
+    pub exec_config: Vec<String>,
     pub timeout_s: NonZeroU64,
     pub max_parallel: NonZeroU32,
     pub env: Vec<String>,
@@ -189,14 +205,20 @@ impl Config {
         Project { land: self.land.clone(), wt: self.wt.clone(), database: self.database.clone() }
     }
 
-    /// The engines to try for a kind of work, in order: the one that was named, or else by routing.
-    pub fn candidates(&self, named: Option<&EngineName>, kind: Kind) -> Vec<EngineName> {
-        match (named.filter(|name| name.as_str() != EngineName::AUTO), self.routing.get(&kind)) {
-            (None, Some(route)) => {
-                [route.primary.clone()].into_iter().chain(route.fallback.clone()).collect()
-            }
-            (named, _) => named.cloned().into_iter().collect(),
-        }
+    pub fn is_declared_unmetered(&self, engine: &EngineName) -> bool {
+        if *engine == EngineName::claude() { self.claude.unmetered } else { self.codex.unmetered }
+    }
+
+    /// The engine that a lane's `harness` or a seat's `vendor_harness` means.
+    pub fn engine_for_harness(&self, harness: &str) -> Option<EngineName> {
+        let (harness, names) = (harness.to_lowercase(), self.engine_names());
+        let is_word =
+            |name: &&EngineName| harness.split(['-', '_', ' ']).any(|word| word == name.as_str());
+        names
+            .iter()
+            .find(|name| name.as_str() == harness)
+            .or(names[..2].iter().find(is_word))
+            .cloned()
     }
 
     pub fn engine_names(&self) -> Vec<EngineName> {
@@ -222,6 +244,11 @@ impl Config {
                 .check(&ENGINE_PLACEHOLDERS)
                 .map_err(|error| at_key(&format!("engines.{name}.command"), error))?;
         }
+        self.codex
+            .exec_config
+            .iter()
+            .try_for_each(|it| usage::check_setting(it))
+            .map_err(|error| at_key("codex.exec_config", error))?;
         let known = self.engine_names();
         for (kind, route) in &self.routing {
             if let Some(name) =

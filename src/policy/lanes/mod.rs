@@ -108,6 +108,7 @@ pub struct Gate {
 pub struct Seat {
     /// In lower case. A lane's `owner` asks for it.
     pub role: String,
+    pub harness: Option<String>,
     pub ratings: BTreeMap<String, Rating>,
     /// Empty means every lane.
     pub lanes: Vec<LaneName>,

@@ -28,7 +28,8 @@ pub(super) fn read(root: &Node, mistakes: &mut Mistakes) -> Option<(SeatName, Se
     }
     let name: SeatName = mistakes.parsed(root.get("seat"))?;
     let role = role_named(mistakes.text(root.get("role")).unwrap_or(name.as_str()));
-    Some((name, Seat { role, ratings, lanes, forbidden }))
+    let harness = mistakes.text(root.get("vendor_harness")).map(str::to_owned);
+    Some((name, Seat { role, harness, ratings, lanes, forbidden }))
 }
 
 const JUNIOR: &str = "junior";

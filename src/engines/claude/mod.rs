@@ -1,13 +1,15 @@
 //! Claude Code, as `claude -p` with a JSON stream.
 
+pub mod usage;
+
 use std::path::Path;
 
 use serde::Deserialize;
 
 use super::stream::{Activity, Observed, lenient};
-use super::{Assignment, Dialect, Ending, Launch, argv, names};
+use super::{Assignment, Dialect, Ending, Launch, Tuning, argv, names};
 use crate::error::Result;
-use crate::events::{Access, EndReason, Tokens};
+use crate::events::{Access, EndReason, Kind, Tokens};
 use crate::platform::clock::Timestamp;
 use crate::policy::config;
 
@@ -16,14 +18,22 @@ pub fn let_through(config: &config::Claude) -> Vec<String> {
     names(&["CLAUDE_CONFIG_DIR", "CLAUDE_CODE_OAUTH_TOKEN"], &config.env)
 }
 
-pub fn launch(program: &Path, job: &Assignment, config: &config::Claude) -> Result<Launch> {
-    let usual = if config.fast_kinds.contains(&job.kind) {
+pub fn setup(kind: Kind, chosen: &Tuning, config: &config::Claude) -> Tuning {
+    let usual = if config.fast_kinds.contains(&kind) {
         &config.models.fast
     } else {
         &config.models.default
     };
-    let model = job.tuning.model.as_ref().unwrap_or(usual);
-    let effort = job.tuning.effort.as_ref().or(config.effort_by_kind.get(&job.kind));
+    let effort = chosen.effort.as_ref().or(config.effort_by_kind.get(&kind)).cloned();
+    Tuning {
+        model: Some(chosen.model.as_ref().unwrap_or(usual).clone()),
+        effort,
+        ..chosen.portable()
+    }
+}
+
+pub fn launch(program: &Path, job: &Assignment, config: &config::Claude) -> Result<Launch> {
+    let Tuning { model, effort, .. } = setup(job.kind, job.tuning, config);
     let max_turns = job
         .tuning
         .max_turns
@@ -31,16 +41,9 @@ pub fn launch(program: &Path, job: &Assignment, config: &config::Claude) -> Resu
         .to_string();
     let worktree = job.worktree.to_string_lossy();
 
-    let mut args = vec![
-        "-p",
-        "--output-format",
-        "stream-json",
-        "--verbose",
-        "--model",
-        model,
-        "--max-turns",
-        &max_turns,
-    ];
+    let mut args =
+        vec!["-p", "--output-format", "stream-json", "--verbose", "--max-turns", &max_turns];
+    args.extend(model.iter().flat_map(|model| ["--model", model]));
     args.extend(effort.iter().flat_map(|effort| ["--effort", effort]));
     // A repository's settings could add hooks, start servers or swap the login for an API key.
     // Ignoring them drops CLAUDE.md too; `--add-dir` and the variable below bring that back.
@@ -57,8 +60,9 @@ pub fn launch(program: &Path, job: &Assignment, config: &config::Claude) -> Resu
         argv: argv(program, args)?,
         let_through: Some(let_through(config)),
         set: [("CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD".to_owned(), "1".to_owned())].into(),
-        model: Some(model.clone()),
-        effort: effort.cloned(),
+        model,
+        effort,
+        adapter: false,
         timeout_s: job
             .tuning
             .timeout_s
@@ -243,13 +247,9 @@ fn close(closing: Closing, observed: &mut Observed) {
     }
     observed.ending = Some(ending);
     if let Some(usage) = closing.usage {
-        let Tokens { input, cached, output } = observed.tokens.unwrap_or_default();
-        observed.tokens = Some(Tokens {
-            input: input
-                .saturating_add(usage.input_tokens)
-                .saturating_add(usage.cache_creation_input_tokens),
-            cached: cached.saturating_add(usage.cache_read_input_tokens),
-            output: output.saturating_add(usage.output_tokens),
-        });
+        let input = usage.input_tokens.saturating_add(usage.cache_creation_input_tokens);
+        let more =
+            Tokens { input, cached: usage.cache_read_input_tokens, output: usage.output_tokens };
+        observed.tokens = Some(observed.tokens.unwrap_or_default().plus(more));
     }
 }

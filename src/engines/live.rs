@@ -1,0 +1,103 @@
+//! Follows the usage readings of a job while it runs.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::reading::Parsed;
+use super::{Dialect, claude, codex};
+use crate::events::{Reading, Source};
+use crate::platform::env::Env;
+use crate::platform::lines::{Line, Lines};
+
+/// Readings are small, so the lines that hold a worker's output need not be kept or parsed.
+const LINE_BYTES: usize = 256 * 1024;
+
+pub enum Sign {
+    Reading(Parsed<Reading>),
+    /// The CLI says that it is using an API key from this source.
+    ApiKey(String),
+}
+
+pub struct Live<'a> {
+    dialect: Dialect,
+    env: &'a Env,
+    events: Tail,
+    thread: Option<String>,
+    rollout: Option<Tail>,
+}
+
+impl<'a> Live<'a> {
+    pub fn new(dialect: Dialect, events: &Path, env: &'a Env) -> Self {
+        Self { dialect, env, events: Tail::new(events.to_owned()), thread: None, rollout: None }
+    }
+
+    /// Reports what has come since the last call.
+    pub fn catch_up(&mut self, mut report: impl FnMut(Sign)) {
+        match self.dialect {
+            Dialect::Claude => self.events.read(&["rate_limit_event", "apiKeySource"], |event| {
+                match (event["type"].as_str(), event["apiKeySource"].as_str()) {
+                    (Some("rate_limit_event"), _) => claude::usage::live(event)
+                        .map(Sign::Reading)
+                        .into_iter()
+                        .for_each(&mut report),
+                    (Some("system"), Some(source)) if source != "none" => {
+                        report(Sign::ApiKey(source.to_owned()))
+                    }
+                    _ => {}
+                }
+            }),
+            Dialect::Codex => self.read_rollout(|line| {
+                codex::usage::in_rollout_line(line, Source::Job)
+                    .map(Sign::Reading)
+                    .into_iter()
+                    .for_each(&mut report);
+            }),
+            Dialect::Command => {}
+        }
+    }
+
+    fn read_rollout(&mut self, visit: impl FnMut(&Value)) {
+        if self.thread.is_none() {
+            self.events.read(&["thread.started"], |event| {
+                self.thread = self.thread.take().or(event["thread_id"].as_str().map(str::to_owned))
+            });
+        }
+        if let (Some(thread), None) = (&self.thread, &self.rollout) {
+            self.rollout = codex::rollout_of(thread, self.env).map(Tail::new);
+        }
+        if let Some(rollout) = &mut self.rollout {
+            rollout.read(&["token_count"], visit);
+        }
+    }
+}
+
+/// A file of JSON lines that grows, and may not exist yet.
+struct Tail {
+    path: PathBuf,
+    lines: Option<Lines<File>>,
+}
+
+impl Tail {
+    fn new(path: PathBuf) -> Self {
+        Self { path, lines: None }
+    }
+
+    /// Visits the new lines that hold one of `words`.
+    fn read(&mut self, words: &[&str], mut visit: impl FnMut(&Value)) {
+        if self.lines.is_none() {
+            self.lines = File::open(&self.path).ok().map(|file| Lines::new(file, LINE_BYTES));
+        }
+        let Some(lines) = &mut self.lines else { return };
+        while let Ok(Some(line)) = lines.read() {
+            if let Line::Whole(line) = line
+                && str::from_utf8(line)
+                    .is_ok_and(|text| words.iter().any(|word| text.contains(word)))
+                && let Ok(value) = serde_json::from_slice(line)
+            {
+                visit(&value);
+            }
+        }
+    }
+}

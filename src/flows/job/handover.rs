@@ -1,0 +1,93 @@
+//! What an attempt is given to read: the brief, and after a limit, how far the last one got.
+
+use std::collections::VecDeque;
+use std::fs;
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use super::Request;
+use crate::engines::{Activity, Dialect, Stream};
+use crate::error::{IoContext, Result};
+use crate::events::Access;
+use crate::flows::{Context, JobFolder};
+use crate::limits;
+use crate::platform::files;
+use crate::platform::git::Patch;
+use crate::policy::brief::Handover;
+use crate::projections::{Attempt, Job};
+
+/// Writes the attempt's brief and prompt in `folder`, and returns the one that is its stdin.
+pub(super) fn write_input(
+    ctx: &Context,
+    job: &Job,
+    request: &Request,
+    dialect: Dialect,
+    folder: &JobFolder,
+) -> Result<PathBuf> {
+    let original = ctx.home().job(job.id()).brief();
+    let mut brief = fs::read_to_string(&original).cannot("read", &original)?;
+    if let [.., earlier, _] = job.attempts.as_slice() {
+        brief = gather(ctx, job, request, earlier).tell(&brief);
+        files::make_private_dir(folder.path())?;
+        files::replace(&folder.brief(), brief.as_bytes())?;
+    }
+    match dialect.prompt(job.queued.access, &job.queued.worktree.path, &brief) {
+        Some(prompt) => {
+            files::replace(&folder.prompt(), prompt.as_bytes()).map(|()| folder.prompt())
+        }
+        None => Ok(folder.brief()),
+    }
+}
+
+/// What cannot be gathered is left out, since the worktree itself has the work.
+fn gather(ctx: &Context, job: &Job, request: &Request, earlier: &Attempt) -> Handover {
+    const STEPS: usize = 40;
+    const STEP_CHARS: usize = 1_000;
+    let (folder, worktree) = (ctx.home().job(job.id()), &job.queued.worktree);
+    let mut steps = VecDeque::new();
+    let _ =
+        Stream::new(Dialect::of(&earlier.engine), &folder.attempt(earlier.number).output().events)
+            .finish(&mut |activity| {
+                let (lead, text) = match activity.within(&worktree.path) {
+                    Activity::Said(text) => ("said", text),
+                    Activity::Ran(text) => ("ran", text),
+                    Activity::Edited(text) => ("edited", text),
+                    Activity::Looked(_) | Activity::Trouble(_) => return Ok(()),
+                };
+                steps.push_back(format!(
+                    "{lead}: {}",
+                    text.chars().take(STEP_CHARS).collect::<String>()
+                ));
+                steps.drain(..steps.len().saturating_sub(STEPS));
+                Ok(())
+            });
+    let start = job
+        .advanced_to
+        .as_ref()
+        .or(request.head.as_ref())
+        .filter(|_| job.queued.access == Access::Write);
+    let patch = start.and_then(|start| Patch::to_files(worktree, start, folder.path()).ok());
+    let changed = patch.iter().flat_map(|patch| patch.files().unwrap_or_default());
+    let mut diff = Head(Vec::new());
+    let is_whole =
+        patch.as_ref().is_none_or(|patch| matches!(patch.write_to(&mut diff), Ok(Ok(()))));
+    Handover {
+        steps: steps.into(),
+        files: changed.map(|change| change.path.to_string()).collect(),
+        diff: String::from_utf8_lossy(&diff.0).into_owned(),
+        diff_is_whole: is_whole,
+    }
+}
+
+/// Takes the start of what is written, and then refuses more.
+struct Head(Vec<u8>);
+
+impl Write for Head {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.write(&bytes[..bytes.len().min(limits::LOG_TAIL_BYTES - self.0.len())])
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
