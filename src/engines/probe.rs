@@ -15,15 +15,7 @@ use crate::platform::child::{self, Answer};
 use crate::platform::env::Env;
 use crate::policy::config::{Config, Version};
 use crate::policy::usage::{Failure, Fault};
-use crate::policy::worker_env;
-
-/// Each of these takes the subscription's place without a word, if it reaches the CLI.
-#[rustfmt::skip]
-const OTHER_BILLING: &[&str] = &[
-    "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX",
-    "CLAUDE_CODE_USE_FOUNDRY", "CLAUDE_CODE_USE_MANTLE", "CLAUDE_CODE_USE_GATEWAY", "CLAUDE_CODE_USE_ANTHROPIC_AWS",
-    "CODEX_API_KEY",
-];
+use crate::policy::worker_env::{self, OTHER_BILLING};
 
 /// Tells one login from another, by the folder that it is kept in.
 pub fn account(engine: &EngineName, env: &Env) -> Text {
@@ -65,6 +57,16 @@ impl<'a> Probe<'a> {
         let (named_by_variable, env) =
             (env.get("LANELOG_CODEX_BIN").is_some(), worker_env::filter(env, Some(&allowed)).env);
         Some(Self { name: engine.name(), program, config, env, named_by_variable })
+    }
+
+    /// Of all that a login check rests on, besides the login itself.
+    pub fn terms(&self) -> Digest {
+        let (codex, unmetered) =
+            (&self.config.codex, self.config.is_declared_unmetered(&self.name));
+        let version = (codex.min_cli_version, codex.allow_older_env_bin);
+        Digest::of(
+            format!("{:?}", (self.program, self.other_billing(""), unmetered, version)).as_bytes(),
+        )
     }
 
     fn is_claude(&self) -> bool {

@@ -3,8 +3,11 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use serde_json::{Value, json};
+
+use super::reading::Parsed;
 use super::*;
-use crate::events::Tokens;
+use crate::events::{Reading, Source, Tokens, Window};
 
 fn recording(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/recordings/{name}.jsonl"))
@@ -126,4 +129,96 @@ fn the_instructions_that_a_cli_skips_are_added_once_and_never_from_outside() {
     fs::rename(worktree.join("AGENTS.md"), outer.path().join("private")).unwrap();
     std::os::unix::fs::symlink("../private", worktree.join("AGENTS.md")).unwrap();
     assert_eq!(missed(), None);
+}
+
+/// The last line of a recording.
+fn last_line(name: &str) -> Value {
+    let text = fs::read_to_string(recording(name)).unwrap();
+    serde_json::from_str(text.lines().next_back().unwrap()).unwrap()
+}
+
+fn gist(reading: Parsed<Reading>) -> String {
+    let window =
+        |it: &Window| format!("{} {}{}", it.name, it.pct, if it.recognised { "" } else { "?" });
+    reading.map_or_else(
+        |why| why,
+        |it| {
+            format!(
+                "{} {:?}",
+                it.windows.iter().map(window).collect::<Vec<_>>().join(" "),
+                it.spill
+            )
+        },
+    )
+}
+
+#[test]
+fn claude_readings_come_from_its_reply_its_status_line_and_its_stream() {
+    let parse = |json: &Value| gist(claude::usage::parse(json, Timestamp::now()));
+    assert_eq!(parse(&last_line("claude/get-usage")), "5h 12% 7d 34% Possible");
+    let status_line = fs::read(recording("claude/statusline").with_extension("json")).unwrap();
+    assert_eq!(parse(&serde_json::from_slice(&status_line).unwrap()), "5h 12% 7d 34% Unknown");
+
+    let live = |name| {
+        let mut seen = Vec::new();
+        Live::new(Dialect::Claude, &recording(name), &Env::default()).catch_up(|sign| match sign {
+            Sign::Reading(reading) => seen.push(gist(reading)),
+            Sign::ApiKey(source) => seen.push(source),
+        });
+        seen
+    };
+    assert_eq!(live("claude/paid-overage"), ["5h 95% 7d 34% Possible", "5h 100% 7d 34% Happening"]);
+    assert_eq!(live("claude/throttle-not-a-limit"), [""; 0]);
+}
+
+#[test]
+fn a_claude_field_that_is_not_as_expected_is_never_a_zero() {
+    for (limits, expected) in [
+        (json!(null), "it reports no usage"),
+        (json!({}), "it reports no usage window"),
+        (json!({"five_hour": {"utilization": null}}), "its 5h window has no percentage"),
+        (json!({"five_hour": {"utilisation": 5}}), "its 5h window has no percentage"),
+        (json!({"five_hour": {"utilization": "5"}}), "its 5h window has no percentage"),
+        (
+            json!({"seven_day": {"utilization": -1}}),
+            "in its 7d window, -1 is not a percentage from 0 to 100",
+        ),
+        (
+            json!({"five_hour": {"utilization": 5, "resets_at": "soon"}}),
+            "the reset time of its 5h window is not a time",
+        ),
+        (
+            json!({"seven_day_opus": {"utilization": 9}, "seven_day_sonnet": null, "lunar": {"utilization": 99}}),
+            "7d-opus 9% lunar 99%? Unknown",
+        ),
+    ] {
+        let reply = json!({"rate_limits": limits});
+        assert_eq!(gist(claude::usage::parse(&reply, Timestamp::now())), expected);
+    }
+}
+
+#[test]
+fn a_codex_window_is_known_by_its_length() {
+    let parse = |json: &Value| gist(codex::usage::parse(json, Timestamp::now()));
+    assert_eq!(
+        parse(&last_line("codex/app-server-rate-limits")["result"]),
+        "5h 15% 7d 34% Impossible"
+    );
+    for (primary, expected) in [
+        (json!({"usedPercent": 40, "windowDurationMins": 10_080}), "7d 40% Unknown"),
+        (json!({"usedPercent": 40, "windowDurationMins": 43_200}), "43200m 40%? Unknown"),
+        (
+            json!({"usedPercent": 101, "windowDurationMins": 300}),
+            "in its 5h window, 101 is not a percentage from 0 to 100",
+        ),
+        (json!({"percent": 4, "windowDurationMins": 300}), "its 5h window has no percentage"),
+        (json!(null), "it reports no usage window"),
+    ] {
+        assert_eq!(
+            parse(&json!({"rateLimits": {"primary": primary, "secondary": null}})),
+            expected
+        );
+    }
+    let blank = json!({"payload": {"type": "token_count", "rate_limits": null}});
+    assert_eq!(codex::usage::in_rollout_line(&blank, Source::Rollout), None);
 }

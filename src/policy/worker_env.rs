@@ -19,6 +19,25 @@ const ALLOWED: &[&str] = &[
     "RBENV_ROOT", "GEM_HOME", "GEM_PATH", "ASDF_DATA_DIR", "MISE_DATA_DIR", "PKG_CONFIG_PATH", "LD_LIBRARY_PATH",
 ];
 
+/// Each of these takes the subscription's place without a word, if it reaches the CLI.
+#[rustfmt::skip]
+pub const OTHER_BILLING: &[&str] = &[
+    "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX",
+    "CLAUDE_CODE_USE_FOUNDRY", "CLAUDE_CODE_USE_MANTLE", "CLAUDE_CODE_USE_GATEWAY", "CLAUDE_CODE_USE_ANTHROPIC_AWS",
+    "CODEX_API_KEY",
+];
+
+/// Those of them that an env file gives a value.
+pub fn billing_set_in(env_file: &str) -> Vec<&'static str> {
+    let is_set = |name: &&str| {
+        let lines = env_file.lines().map(|line| line.trim().trim_start_matches("export "));
+        lines.filter_map(|line| line.split_once('=')).any(|(key, value)| {
+            key.trim() == *name && !value.trim_matches([' ', '"', '\'']).is_empty()
+        })
+    };
+    OTHER_BILLING.iter().copied().filter(is_set).collect()
+}
+
 #[derive(Debug)]
 pub struct Filtered {
     pub env: Env,

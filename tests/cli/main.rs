@@ -14,6 +14,8 @@ mod land;
 mod lanes;
 mod ledger;
 mod lifecycle;
+mod limits;
+mod meter;
 mod prune;
 mod recovery;
 mod repair;

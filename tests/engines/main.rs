@@ -5,6 +5,7 @@
 mod rig;
 #[path = "../support/mod.rs"]
 mod support;
+mod usage;
 
 use rig::Rig;
 use serde_json::json;
@@ -24,8 +25,9 @@ macro_rules! on_both {
                 super::$test("codex");
             }
         }
-    )+};
+        )+};
 }
+use on_both;
 
 on_both!(
     a_sentence_lands,
@@ -63,7 +65,7 @@ fn a_sentence_lands(engine: &str) {
     );
     world.run(&["logs", "add-tea"]).ok().says("edit tea.txt\n$ cp tea.txt copy.txt\nAdded tea.\n");
 
-    let look = || [world.json(&["jobs", "--all"]), world.json(&["board"])];
+    let look = || [world.json(&["jobs", "--all"]), world.json(&["board"])["landings"].take()];
     let before = look();
     std::fs::remove_dir_all(world.home.join("cache")).unwrap();
     assert_eq!(look(), before);
@@ -109,7 +111,10 @@ fn instructions_reach_the_worker_and_settings_and_keys_do_not(engine: &str) {
         (1, 1)
     );
     assert!(!marker.exists(), "the repository's hook or server ran");
-    assert!(!(rig.log() + &read(world.desk("add-tea").join("env.txt"))).contains("dummy-key"));
+    assert!(
+        !(rig.vendors[0].log() + &read(world.desk("add-tea").join("env.txt")))
+            .contains("dummy-key")
+    );
     let stripped = world.json(&["result", "add-tea"])["env_stripped"].to_string();
     assert!(keys.iter().all(|name| stripped.contains(name)), "{stripped}");
 }
@@ -161,7 +166,7 @@ fn stop_ends_it_in_the_middle_of_a_command(engine: &str) {
 
 fn signed_out_it_is_refused_before_anything_is_made(engine: &str) {
     let rig = Rig::new(engine, json!([{"say": "Done."}]));
-    std::fs::remove_file(&rig.login).unwrap();
+    std::fs::remove_file(&rig.vendors[0].login).unwrap();
     let keys = [("ANTHROPIC_API_KEY", "dummy-key"), ("CODEX_API_KEY", "dummy-key")];
     rig.world
         .lanelog(&["go", "Add tea"])

@@ -1,4 +1,4 @@
-//! One real CLI with a made-up login, pointed at a model server of its own.
+//! The real CLIs with made-up logins, each pointed at a model server of its own.
 
 use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
@@ -12,13 +12,24 @@ const ACCOUNT: &str = "00000000-0000-4000-8000-000000000001";
 
 pub struct Rig {
     pub world: World,
+    pub vendors: Vec<Vendor>,
+}
+
+/// One CLI's login and server.
+pub struct Vendor {
     pub login: PathBuf,
+    log: PathBuf,
     server: Child,
 }
 
 impl Rig {
     /// Only `engine` is installed, so lanelog has to find it.
     pub fn new(engine: &str, steps: Value) -> Self {
+        Self::with(&[(engine, json!({"steps": steps}))])
+    }
+
+    /// Each engine with its server's whole script.
+    pub fn with(scripts: &[(&str, Value)]) -> Self {
         let world = World::new();
         // The CLIs also call hosts that no option redirects.
         let links = world.command("ip").args(["-json", "link", "show", "up"]).ran().ok().json();
@@ -29,33 +40,44 @@ impl Rig {
             ["lo"],
             "these tests run only through tests/engines/run, in a loopback-only network"
         );
+        let vendors =
+            scripts.iter().map(|(engine, script)| Vendor::new(&world, engine, script)).collect();
+        Self { world, vendors }
+    }
 
-        write(&world.root.join("script.json"), &json!({"steps": steps}).to_string());
+    pub fn model_requests(&self) -> Vec<Value> {
+        self.vendors[0].model_requests()
+    }
+}
+
+impl Vendor {
+    fn new(world: &World, engine: &str, script: &Value) -> Self {
+        let dir = world.root.join(format!("{engine}-server"));
+        write(&dir.join("script.json"), &script.to_string());
+        // Claude asks for its usage at a fixed address, so the server stands in as its proxy.
+        let certify = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 -subj /CN=dummy \
+            -addext subjectAltName=DNS:api.anthropic.com -keyout key.pem -out cert.pem";
+        world.command("openssl").current_dir(&dir).args(certify.split_whitespace()).ran().ok();
+        write(&dir.join("both.pem"), &(read(dir.join("key.pem")) + &read(dir.join("cert.pem"))));
+        write(&dir.join("requests.jsonl"), "");
+
         let mut server = world.command("python3");
         server
             .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/engines/model_server.py"))
-            .current_dir(&world.root);
-        let mut server = server
-            .args(["script.json", "--log", "requests.jsonl"])
-            .stdout(Stdio::piped())
-            .spawn()
-            .unwrap();
+            .current_dir(&dir);
+        server.args(["script.json", "--log", "requests.jsonl", "--cert", "both.pem"]);
+        let mut server = server.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
         let port = BufReader::new(server.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-        let (url, real) = (
-            format!("http://127.0.0.1:{port}"),
-            std::env::var(format!("REAL_{}", engine.to_uppercase())).unwrap(),
-        );
-        let login = if engine == "claude" {
-            claude(&world, &real, &url)
-        } else {
-            codex(&world, &real, &url)
-        };
-        Self { world, login, server }
+        let url = format!("http://127.0.0.1:{port}");
+        let real = std::env::var(format!("REAL_{}", engine.to_uppercase())).unwrap();
+        let login =
+            if engine == "claude" { claude(world, &real, &url) } else { codex(world, &real, &url) };
+        Self { login, log: dir.join("requests.jsonl"), server }
     }
 
     /// Every request, headers included.
     pub fn log(&self) -> String {
-        read(self.world.root.join("requests.jsonl"))
+        read(&self.log)
     }
 
     /// The bodies of the requests that took a step.
@@ -67,7 +89,7 @@ impl Rig {
     }
 }
 
-impl Drop for Rig {
+impl Drop for Vendor {
     fn drop(&mut self) {
         let _ = self.server.kill();
         let _ = self.server.wait();
@@ -78,7 +100,8 @@ impl Drop for Rig {
 
 fn claude(world: &World, real: &str, url: &str) -> PathBuf {
     let variables = format!(
-        "ANTHROPIC_BASE_URL={url} CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1 CLAUDE_CODE_MAX_RETRIES=1"
+        "ANTHROPIC_BASE_URL={url} HTTPS_PROXY={url} NO_PROXY=127.0.0.1 CLAUDE_CODE_MAX_RETRIES=1 \
+         NODE_EXTRA_CA_CERTS=$HOME/claude-server/cert.pem"
     );
     world.script("claude", &format!("{variables} exec '{real}' \"$@\""));
     let login = json!({"claudeAiOauth": {

@@ -2,6 +2,8 @@
 
 #![allow(dead_code, reason = "each test binary uses its own part of this")]
 
+mod subscriptions;
+
 use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -9,6 +11,8 @@ use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
+#[allow(unused_imports, reason = "each test binary uses its own part of this")]
+pub use subscriptions::in_seconds;
 use tempfile::TempDir;
 
 /// The engine `sh` runs the last line of its brief that starts with `do: `. `hold NAME` in such a

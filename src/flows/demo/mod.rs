@@ -64,7 +64,8 @@ impl Demo {
             go.current_dir(&self.caller.cwd)
                 .env_clear()
                 .envs(self.caller.env.iter())
-                .stdout(Stdio::null());
+                .stdout(Stdio::null())
+                .stderr(Stdio::null());
             self.tasks.push(
                 child::in_new_session(&mut go).spawn().cannot("start", &child::this_program())?,
             );

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::commands::jobs;
-use crate::engines::{Assignment, Launch, Tuning};
+use crate::engines::{Assignment, Dialect, Launch, Tuning};
 use crate::error::{Code, IoContext, Result};
 use crate::events::{Access, Deferral, Digest, EngineName, JobId, JobQueued, ProjectId, Text};
 use crate::flows::desk::{Furnishings, deps};
@@ -16,6 +16,7 @@ use crate::flows::home::{read_json, to_json};
 use crate::flows::project::Site;
 use crate::flows::usage::dispatch::Dispatch;
 use crate::flows::{Context, JobFolder};
+use crate::limits;
 use crate::platform::clock::Timestamp;
 use crate::platform::git::{Branch, Checkout, Oid};
 use crate::platform::{child, files};
@@ -125,7 +126,19 @@ fn queue(
         .until
         .map(|until| Deferral { until: Some(until), reason: queued.route.clone() });
     submission.dispatch.warning.iter().for_each(|warning| ctx.warn(warning.clone()));
+    warn_of_keys(ctx, submission);
     ctx.record(|state, me| jobs::queue(state, queued, deferral, me))
+}
+
+/// Once for a task. lanelog exports nothing from that file, but a worker's commands might.
+fn warn_of_keys(ctx: &Context, submission: &Submission) {
+    let (engine, file) = (&submission.dispatch.engine, submission.worktree.path.join(".env"));
+    let is_news = submission.task.is_none_or(|task| task.jobs.is_empty());
+    if is_news && Dialect::of(engine) != Dialect::Command && file.is_file() {
+        for name in worker_env::billing_set_in(&files::tail(&file, limits::LOG_TAIL_BYTES)) {
+            ctx.warn(format!(".env sets {name}; {engine} is not given it, but a command that loads that file is billed by use"));
+        }
+    }
 }
 
 fn prepare(ctx: &Context, submission: &Submission, folder: &JobFolder) -> Result<Request> {

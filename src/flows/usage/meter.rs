@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use crate::commands::usage;
 use crate::engines::{self, Engine, Probe};
 use crate::error::{Code, Result};
-use crate::events::{EngineName, Reading};
+use crate::events::{EngineName, Reading, Source};
 use crate::flows::home::to_json;
 use crate::flows::{Caller, Context};
 use crate::platform::clock::Timestamp;
@@ -126,7 +126,15 @@ impl<'a> Cache<'a> {
             Ok(_) if config.is_declared_unmetered(&self.engine) => Presence::Declared,
             Ok(_) => Presence::Metered,
         };
-        let (polled, seen) = (self.get("polled").unwrap_or_default(), self.get("seen"));
+        let mut polled: Polled = self.get("polled").unwrap_or_default();
+        let probe =
+            found.as_ref().ok().and_then(|engine| Probe::new(engine, config, &self.caller.env));
+        if polled.login_terms != probe.map(|probe| probe.terms()) {
+            polled.login_checked_at = None;
+        }
+        let is_wanted =
+            |seen: &Reading| seen.source != Source::Rollout || config.meter.codex_rollout_fallback;
+        let seen = self.get("seen").filter(is_wanted);
         Ok((Meter { engine: self.engine.clone(), presence, polled, seen, spent: None }, found.ok()))
     }
 
@@ -179,7 +187,8 @@ fn meter_life(config: &Config) -> Duration {
 
 fn ask(probe: &Probe, polled: &mut Polled, for_reading: bool, life: Duration) {
     let login = probe.check_login();
-    polled.login_checked_at = login.is_ok().then(Timestamp::now);
+    (polled.login_checked_at, polled.login_terms) =
+        (login.is_ok().then(Timestamp::now), Some(probe.terms()));
     let earlier = polled.failure.take();
     let outcome = login.and_then(|()| for_reading.then(|| probe.poll()).transpose());
     let now = Timestamp::now();

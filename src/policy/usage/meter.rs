@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::error::Error;
-use crate::events::{EngineName, Percent, Reading, Source, Spent, Spill};
+use crate::events::{Digest, EngineName, Percent, Reading, Source, Spent, Spill};
 use crate::platform::clock::Timestamp;
 use crate::policy::config::{Config, Thresholds};
 
@@ -41,6 +41,8 @@ pub struct Polled {
     pub asked_at: Option<Timestamp>,
     pub failure: Option<Failure>,
     pub login_checked_at: Option<Timestamp>,
+    /// What that check rested on.
+    pub login_terms: Option<Digest>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,14 +1,19 @@
 //! What usage readings mean.
 //!
-//! A `meter` is all that is known of one engine. `route` picks an engine by those. `money` says
-//! when to stop a job that is running, and `share` what part of a window finished work took.
+//! A `meter` is all that is known of one engine, and gives it `clearance` or not. `route` picks
+//! among those that have it, and `pace` only advises. `money` says when to stop a job that is
+//! running, and `share` what part of a window finished work took.
 
+mod clearance;
 mod meter;
 pub mod money;
+mod pace;
 mod route;
 pub mod share;
 #[cfg(test)]
 mod tests;
 
+pub use clearance::{Blocker, Cleared};
 pub use meter::{Failure, Fault, Gauge, Meter, Polled, Presence, Status, flaw};
-pub use route::{Ask, Blocker, Cleared, Pace, Route, route};
+pub use pace::Pace;
+pub use route::{Ask, Route, route};

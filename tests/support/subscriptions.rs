@@ -1,0 +1,101 @@
+//! Stand-ins for the two agent CLIs, whose logins and readings a test sets.
+//!
+//! A job runs the last line of its brief that starts with its engine's name and a colon. There
+//! `usage PCT` gives a live reading, and `limit` ends the job as a usage limit does.
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use serde_json::{Value, json};
+
+use super::{World, write};
+
+const CLAUDE: &str = r#"
+say() { printf '%s\n' "$1"; }
+usage() {
+    say '{"type":"rate_limit_event","rate_limit_info":{"overageStatus":"'${2:-rejected}'","unifiedWindows":{"five_hour":{"utilization":'$1'e-2,"resetsAt":'$reset'},"seven_day":{"utilization":0.01}}}}'
+}
+limit() {
+    say '{"type":"assistant","api_error":"usage_limit_reached","api_error_params":{"rate_limit_info":{"resetsAt":'$reset'}}}'
+    say '{"type":"result","is_error":true,"subtype":"success","api_error":"usage_limit_reached"}'
+    eval "$1"; exit 1
+}
+case "$*" in
+auth*) cat "$HOME/claude.login"; test -s "$HOME/claude.login" ;;
+*--input-format*) echo >> "$HOME/claude.polls"; . "$HOME/claude.poll" ;;
+*)  echo >> "$HOME/claude.jobs"; reset=$(cat "$HOME/claude.reset"); cat > "$HOME/claude.brief"
+    eval "$(sed -n 's/^claude: //p' "$HOME/claude.brief" | tail -n 1)"
+    say '{"type":"result","is_error":false,"result":"Done.","usage":{"input_tokens":100,"output_tokens":20}}' ;;
+esac"#;
+
+const CODEX: &str = r#"
+limit() {
+    day=$HOME/.codex/sessions/2026/01/01; mkdir -p "$day"
+    echo '{"type":"event_msg","payload":{"type":"task_complete","error":{"codex_error_info":"usage_limit_exceeded"}}}' > "$day/rollout-0-$$.jsonl"
+    echo '{"type":"thread.started","thread_id":"'$$'"}'; echo '{"type":"turn.failed"}'; exit 1
+}
+case "$1" in
+--version) echo codex-cli 0.177.3 ;;
+login) cat "$HOME/codex.login"; test -s "$HOME/codex.login" ;;
+app-server) echo >> "$HOME/codex.polls"; . "$HOME/codex.poll" ;;
+*)  echo "$@" >> "$HOME/codex.jobs"; cat > "$HOME/codex.brief"
+    eval "$(sed -n 's/^codex: //p' "$HOME/codex.brief" | tail -n 1)"
+    echo '{"type":"turn.completed","usage":{"input_tokens":300,"output_tokens":7}}' ;;
+esac"#;
+
+pub fn in_seconds(seconds: u64) -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_secs() + seconds
+}
+
+impl World {
+    /// Both are installed and signed in, with this much of their 5-hour windows used.
+    pub fn subscribed(claude: u32, codex: u32) -> Self {
+        let world = Self::new();
+        world.script("claude", CLAUDE);
+        world.script("codex", CODEX);
+        write(&world.root.join("claude.login"), r#"{"authMethod": "claude.ai"}"#);
+        write(&world.root.join("codex.login"), "Logged in using ChatGPT");
+        world.set_usage("claude", claude, in_seconds(7_200), false);
+        world.set_usage("codex", codex, in_seconds(3_600), false);
+        world
+    }
+
+    pub fn set_usage(&self, engine: &str, pct: u32, resets_at: u64, paid: bool) {
+        write(&self.root.join(format!("{engine}.reset")), &resets_at.to_string());
+        let week = in_seconds(300_000);
+        let limits = match engine {
+            "claude" => json!({
+                "five_hour": {"utilization": pct, "resets_at": resets_at},
+                "seven_day": {"utilization": 1, "resets_at": week},
+                "extra_usage": {"is_enabled": paid},
+            }),
+            _ => json!({
+                "primary": {"usedPercent": pct, "windowDurationMins": 300, "resetsAt": resets_at},
+                "secondary": {"usedPercent": 1, "windowDurationMins": 10_080, "resetsAt": week},
+                "credits": {"hasCredits": paid},
+            }),
+        };
+        self.set_limits(engine, limits);
+    }
+
+    pub fn set_limits(&self, engine: &str, limits: Value) {
+        let reply = match engine {
+            "claude" => {
+                json!({"type": "control_response", "response": {"response": {"rate_limits": limits}}})
+            }
+            _ => json!({"id": 2, "result": {"rateLimits": limits}}),
+        };
+        self.on_poll(engine, &format!("echo '{reply}'"));
+    }
+
+    /// What the CLI does when it is asked for its usage.
+    pub fn on_poll(&self, engine: &str, script: &str) {
+        let (new, path) = (self.root.join("poll.new"), self.root.join(format!("{engine}.poll")));
+        write(&new, script);
+        std::fs::rename(new, path).unwrap();
+    }
+
+    /// How many there have been of `claude.polls`, `codex.jobs` and so on.
+    pub fn count(&self, what: &str) -> usize {
+        std::fs::read_to_string(self.root.join(what)).unwrap_or_default().lines().count()
+    }
+}
