@@ -1,7 +1,5 @@
 //! Whether one engine may start an attempt: by its reading, the limits it has hit, and money.
 
-#![allow(clippy::result_large_err, reason = "a blocker is no rarer than a clearance")]
-
 use super::{Ask, Fault, Gauge, Meter, Presence, Status};
 use crate::events::{Basis, EngineName, Hold, Money, Percent, Reading, Spill, Window};
 use crate::platform::clock::Timestamp;

@@ -4,6 +4,8 @@
 //! among those that have it, and `pace` only advises. `money` says when to stop a job that is
 //! running, and `share` what part of a window finished work took.
 
+#![allow(clippy::result_large_err, reason = "a blocker is no rarer than a clearance")]
+
 mod clearance;
 mod meter;
 pub mod money;
