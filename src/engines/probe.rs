@@ -2,6 +2,7 @@
 //!
 //! lanelog never reads or renews a token. The CLI does that itself.
 
+use std::io;
 use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
@@ -65,7 +66,8 @@ impl<'a> Probe<'a> {
             (&self.config.codex, self.config.is_declared_unmetered(&self.name));
         let version = (codex.min_cli_version, codex.allow_older_env_bin);
         Digest::of(
-            format!("{:?}", (self.program, self.other_billing(""), unmetered, version)).as_bytes(),
+            format!("{:?}", (self.program, self.billing_by_settings(), unmetered, version))
+                .as_bytes(),
         )
     }
 
@@ -89,7 +91,11 @@ impl<'a> Probe<'a> {
             command.args(words);
             child::ask(command, self.patience())
         };
-        self.command().map(ask).transpose().map_err(|why| self.broken(words, &why.to_string()))
+        self.command().map(ask).transpose().map_err(|why| {
+            let fault =
+                if why.kind() == io::ErrorKind::TimedOut { Fault::Hung } else { Fault::Unfit };
+            Failure { fault, ..self.broken(words, &why.to_string()) }
+        })
     }
 
     fn broken(&self, words: &[&str], why: &str) -> Failure {
@@ -110,9 +116,9 @@ impl<'a> Probe<'a> {
         let Some(answer) = self.ask(&question)? else { return Ok(()) };
         let said = String::from_utf8_lossy(&answer.output);
         let other = match answer.exit {
-            Some(0) => self.other_billing(&said),
+            Some(0) => self.billing_by_settings().or(self.billing_by_login(&said)),
             // Codex does not count a key in its environment as a login.
-            Some(1) if self.other_billing("").is_some() => self.other_billing(""),
+            Some(1) if self.billing_by_settings().is_some() => self.billing_by_settings(),
             Some(1) => return Err(Self::signed_out(name, "is not signed in")),
             _ => return Err(self.broken(&question, said.lines().next().unwrap_or("no output"))),
         };
@@ -122,27 +128,36 @@ impl<'a> Probe<'a> {
         })
     }
 
-    fn other_billing(&self, said: &str) -> Option<String> {
+    fn billing_by_settings(&self) -> Option<String> {
         let is_its = |name: &&&str| {
             name.starts_with("CODEX") != self.is_claude() && self.env.get(name).is_some()
         };
-        if let Some(variable) = OTHER_BILLING.iter().find(is_its) {
-            return Some((*variable).to_owned());
-        } else if !self.is_claude() {
-            let provider =
-                self.config.codex.exec_config.iter().any(|it| {
-                    it.split('=').next().is_some_and(|key| key.trim() == "model_provider")
-                });
-            return said
-                .contains("API key")
-                .then_some("an API key")
-                .or(provider.then_some("another provider"))
-                .map(str::to_owned);
+        let is_provider = |setting: &String| {
+            setting.split('=').next().is_some_and(|key| key.trim() == "model_provider")
+        };
+        let has_provider =
+            !self.is_claude() && self.config.codex.exec_config.iter().any(is_provider);
+        OTHER_BILLING
+            .iter()
+            .find(is_its)
+            .copied()
+            .or(has_provider.then_some("another provider"))
+            .map(str::to_owned)
+    }
+
+    /// None only if the CLI says in so many words that it is the subscription.
+    fn billing_by_login(&self, said: &str) -> Option<String> {
+        let unknown = || Some("a login that lanelog does not recognise".to_owned());
+        if !self.is_claude() {
+            let other = said.contains("API key").then(|| "an API key".to_owned());
+            return other.or_else(|| unknown().filter(|_| !said.contains("using ChatGPT")));
         }
-        let status: Value = serde_json::Deserializer::from_str(&said[said.find('{')?..])
+        let json = &said[said.find('{').unwrap_or_default()..];
+        let status: Value = serde_json::Deserializer::from_str(json)
             .into_iter()
-            .next()?
-            .ok()?;
+            .next()
+            .and_then(Result::ok)
+            .unwrap_or_default();
         let other = |key: &str, fine: &[&str]| {
             status[key].as_str().filter(|it| !fine.contains(it)).map(|it| format!("`{it}`"))
         };
@@ -150,6 +165,7 @@ impl<'a> Probe<'a> {
         other("apiProvider", &["firstParty"])
             .or(other("apiKeySource", &["none"]))
             .or(other("authMethod", &["claude.ai", "oauth_token"]))
+            .or_else(|| unknown().filter(|_| !status["authMethod"].is_string()))
     }
 
     fn check_version(&self) -> Result<(), Failure> {

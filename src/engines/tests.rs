@@ -169,6 +169,8 @@ fn claude_readings_come_from_its_reply_its_status_line_and_its_stream() {
     };
     assert_eq!(live("claude/paid-overage"), ["5h 95% 7d 34% Possible", "5h 100% 7d 34% Happening"]);
     assert_eq!(live("claude/throttle-not-a-limit"), [""; 0]);
+    let bare = json!({"rate_limit_info": {"rateLimitType": "five_hour", "isUsingOverage": true}});
+    assert_eq!(gist(claude::usage::live(&bare).unwrap()), "5h 100% Happening");
 }
 
 #[test]
@@ -219,6 +221,10 @@ fn a_codex_window_is_known_by_its_length() {
             expected
         );
     }
+    let moved = json!({"primary": null, "first": {"usedPercent": 100, "windowDurationMins": 300}});
+    assert_eq!(parse(&json!({"rateLimits": moved})), "5h 100% Unknown");
+    let renamed = json!({"payload": {"type": "token_count", "rateLimits": {}}});
+    assert!(codex::usage::in_rollout_line(&renamed, Source::Job).unwrap().is_err());
     let blank = json!({"payload": {"type": "token_count", "rate_limits": null}});
     assert_eq!(codex::usage::in_rollout_line(&blank, Source::Rollout), None);
 }

@@ -86,7 +86,7 @@ fn a_job_that_waits_says_until_when_and_can_be_stopped() {
         json!([job["state"], job["wait_until"]]),
         json!(["queued", world.json(&["meter"])["codex"]["next_reset"]])
     );
-    world.run(&["board"]).ok().says("waiting until");
+    world.run(&["board"]).ok().says("queued  starts in");
     assert_eq!(world.json(&["stop", "add-tea"])["outcome"], "stopped");
     assert_eq!(world.count("claude.jobs") + world.count("codex.jobs"), 0);
 }
@@ -180,4 +180,25 @@ fn a_refused_login_pauses_the_queue_until_there_is_a_new_one() {
     write(&world.root.join("claude.login"), r#"{"authMethod": "claude.ai"}"#);
     world.run(&["meter", "--fresh"]).ok();
     rest.iter().for_each(|job| drop(world.run(&["wait", text(job)]).ok()));
+}
+
+#[test]
+fn a_queued_job_spends_only_if_it_still_may_and_no_other_engine_has_room() {
+    for (codex, allowed, expected) in
+        [(10, "true", "codex done"), (100, "false", ""), (100, "true", "claude done")]
+    {
+        let world = World::subscribed(0, codex);
+        world.set_usage("claude", 10, in_seconds(7_200), true);
+        world.set("claude.extra_usage_allowed", "true");
+        world.set("claude.max_parallel", "1");
+        let paid = r#"say '{"type":"rate_limit_event","rate_limit_info":{"isUsingOverage":true}}'"#;
+        let first = world.json(&["run", &format!("Look\nclaude: hold first; {paid}"), "--bg"]);
+        world.held("first");
+        let second = world.json(&["run", "Look again", "--bg"]);
+        world.set("claude.extra_usage_allowed", allowed);
+        world.release("first");
+        world.run(&["wait", text(&first["job"])]).ok().says("finished in paid usage");
+        world.run(&["wait", text(&second["job"])]);
+        assert_eq!(attempts(&world, &second["job"]), expected);
+    }
 }

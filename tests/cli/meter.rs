@@ -134,6 +134,13 @@ fn a_cli_that_hangs_is_ended_and_the_other_one_takes_the_work() {
 #[test]
 fn a_login_that_is_not_the_subscription_works_only_once_it_is_declared_unmetered() {
     let world = World::subscribed(0, 0);
+    world.run(&["meter"]).ok();
+    write(&world.root.join("claude.login"), r#"{"auth_method": "claude.ai"}"#);
+    write(&world.root.join("codex.login"), "Logged in using Amazon Bedrock");
+    assert_eq!(
+        world.run(&["run", "Look"]).exits(3).stderr.matches("does not recognise").count(),
+        2
+    );
     write(
         &world.root.join("claude.login"),
         r#"{"authMethod": "api_key", "apiKeySource": "apiKeyHelper"}"#,
@@ -146,7 +153,7 @@ fn a_login_that_is_not_the_subscription_works_only_once_it_is_declared_unmetered
         .says("codex would use an API key");
     world.set("codex.unmetered", "true");
     world.run(&["run", "Look"]).ok().says("codex is declared unmetered");
-    assert_eq!([world.count("claude.jobs"), world.count("codex.polls")], [0, 0]);
+    assert_eq!([world.count("claude.jobs"), world.count("codex.polls")], [0, 1]);
 }
 
 #[test]
@@ -158,7 +165,8 @@ fn a_status_line_reading_is_taken_without_a_call() {
     };
     let taken = meter(&world, "claude", &["--record-claude", &line(90)]);
     assert_eq!(json!([taken["status"], taken["source"]]), json!(["stop", "statusline"]));
-    for bad in [&line(900), "{}", "{", "@nowhere.json"] {
+    let no_limits = r#"{"transcript_path": "/t", "context_window": {"used_percentage": 3}}"#;
+    for bad in [&line(900), no_limits, "{}", "{", "@nowhere.json"] {
         world.run(&["meter", "--record-claude", bad]).exits(2).says("nothing was recorded");
     }
     assert_eq!(meter(&world, "claude", &["--dry-run"])["max_pct"], 90.0);

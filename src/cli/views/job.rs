@@ -114,7 +114,10 @@ impl JobView {
             state.plain(self.position.map(|position| format!(" #{position}")).unwrap_or_default());
         let when = self.ended_at.or(self.started_at).unwrap_or(self.queued_at);
         let what = self.task.as_ref().map_or_else(|| plain(&self.name), plain);
-        vec![plain(&self.job), state, styled(DIM, words::ago(when)), what]
+        let when = self
+            .wait_until
+            .map_or_else(|| words::ago(when), |at| format!("starts {}", words::until(at)));
+        vec![plain(&self.job), state, styled(DIM, when), what]
     }
 
     fn facts(&self) -> Page {

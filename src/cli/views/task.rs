@@ -222,7 +222,7 @@ impl TaskView {
         vec![
             styled(BOLD, self.label(with_project)),
             styled(self.style(), self.in_words()),
-            styled(DIM, words::ago(self.changed_at)),
+            styled(DIM, self.wait_until.map_or_else(|| words::ago(self.changed_at), words::until)),
             plain(what),
         ]
     }

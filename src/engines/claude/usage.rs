@@ -6,14 +6,14 @@ use std::process::Command;
 use std::time::Duration;
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::engines::reading::{self, Parsed, field};
 use crate::events::{EngineName, Reading, Source, Spill, Window};
 use crate::platform::child::{self, Stdin};
 use crate::platform::clock::Timestamp;
 use crate::platform::env::Env;
-use crate::policy::usage::Failure;
+use crate::policy::usage::{Failure, Fault};
 
 const QUESTION: &str =
     "{\"type\":\"control_request\",\"request_id\":\"1\",\"request\":{\"subtype\":\"get_usage\"}}\n";
@@ -36,6 +36,10 @@ pub fn poll(mut claude: Command, env: &Env, patience: Duration) -> Result<Readin
     let reply = reply.map_err(|why| reading::no_answer(EngineName::CLAUDE, why))?;
     if let Some(error) = reply["response"]["error"].as_str() {
         return Err(reading::no_answer(EngineName::CLAUDE, error));
+    }
+    if reply.pointer("/response/response/rate_limits").is_some_and(Value::is_null) {
+        let failure = reading::unreadable(EngineName::CLAUDE, "it reports no usage".to_owned());
+        return Err(Failure { fault: Fault::Withheld, ..failure });
     }
     let now = Timestamp::now();
     let reading =
@@ -74,7 +78,11 @@ pub fn parse(json: &Value, at: Timestamp) -> Parsed<Reading> {
     let inner = ["response", "response", "rate_limits", "plan"]
         .iter()
         .fold(json, |json, key| json.get(key).unwrap_or(json));
-    let named: Vec<(&str, &Value)> = match (inner["windows"].as_array(), inner.as_object()) {
+    // A status line's input has percentages of other things.
+    let is_status_line =
+        json.get("transcript_path").is_some() || json.get("context_window").is_some();
+    let windows_in = inner.as_object().filter(|_| !(is_status_line && std::ptr::eq(inner, json)));
+    let named: Vec<(&str, &Value)> = match (inner["windows"].as_array(), windows_in) {
         (Some(list), _) => list
             .iter()
             .map(|it| {
@@ -94,8 +102,7 @@ pub fn parse(json: &Value, at: Timestamp) -> Parsed<Reading> {
         Some(false) => Spill::Impossible,
         None => Spill::Unknown,
     };
-    let source =
-        if json.get("transcript_path").is_some() { Source::Statusline } else { Source::Recorded };
+    let source = if is_status_line { Source::Statusline } else { Source::Recorded };
     Ok(Reading { at, source, windows: windows(named, Some)?, spill, hold: None })
 }
 
@@ -151,10 +158,11 @@ pub fn live(event: &Value) -> Option<Parsed<Reading>> {
         (_, Some(_)) => Spill::Possible,
         (_, None) => Spill::Unknown,
     };
+    let name = info["rateLimitType"].as_str().unwrap_or("unnamed");
     let named = match info["unifiedWindows"].as_object() {
         Some(all) => all.iter().map(|(name, value)| (name.as_str(), value)).collect(),
         None if spill == Spill::Happening || info.get("utilization").is_some() => {
-            vec![(info["rateLimitType"].as_str().unwrap_or("unnamed"), info)]
+            vec![(name, info)]
         }
         None if info["status"] == "rejected" => return None,
         None => Vec::new(),
@@ -163,11 +171,10 @@ pub fn live(event: &Value) -> Option<Parsed<Reading>> {
     let scale =
         |used: f64| Some(if info["status"] == "rejected" { used.min(1.0) } else { used } * 100.0);
     let at = reading::time(&event["written_at"]).unwrap_or_else(Timestamp::now);
-    Some(windows(named, scale).map(|windows| Reading {
-        at,
-        source: Source::Job,
-        windows,
-        spill,
-        hold: None,
-    }))
+    // Paid usage says by itself that a window is full.
+    let full = json!({"utilization": 100, "resetsAt": info["resetsAt"].as_u64()});
+    let read = windows(named, scale).or_else(|why| {
+        if spill == Spill::Happening { windows(vec![(name, &full)], Some) } else { Err(why) }
+    });
+    Some(read.map(|windows| Reading { at, source: Source::Job, windows, spill, hold: None }))
 }

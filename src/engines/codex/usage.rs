@@ -106,15 +106,27 @@ fn windows(limits: &Value) -> Parsed<Vec<Window>> {
         let used = field(window, &["usedPercent", "used_percent"]).and_then(Value::as_f64);
         Some(reading::window(&name, recognised, used, field(window, &["resetsAt", "resets_at"])))
     };
-    ["primary", "secondary"].into_iter().filter_map(window).collect()
+    let is_slot = |(slot, value): &(&String, &Value)| {
+        ["primary", "secondary"].contains(&slot.as_str())
+            || field(value, &["usedPercent", "used_percent"]).is_some()
+    };
+    limits
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(is_slot)
+        .filter_map(|(slot, _)| window(slot))
+        .collect()
 }
 
 /// None for a line that is no `token_count`, or that says nothing of any window.
 pub fn in_rollout_line(line: &Value, source: Source) -> Option<Parsed<Reading>> {
-    let limits = field(&line["payload"], &["rate_limits"])
-        .filter(|_| line["payload"]["type"] == "token_count")?;
-    let is_blank =
-        limits.get("primary").is_some_and(Value::is_null) && limits["secondary"].is_null();
+    let payload = line.get("payload").filter(|payload| payload["type"] == "token_count")?;
+    let Some(limits) = payload.get("rate_limits") else {
+        return Some(Err("it has no `rate_limits`".to_owned()));
+    };
+    let is_blank = limits.is_null()
+        || (limits.get("primary").is_some_and(Value::is_null) && limits["secondary"].is_null());
     let at = reading::time(&line["timestamp"]).ok_or_else(|| "its rollout has no time".to_owned());
     (!is_blank).then(|| snapshot(limits, at?, source))
 }

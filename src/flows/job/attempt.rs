@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::{Request, handover};
 use crate::engines::{self, Dialect, Ending, Launch, Live, Observed, Sign, Stream};
 use crate::error::{IoContext, Result};
-use crate::events::{AttemptEnded, EndReason, EndState, Reading, Spent, Text};
+use crate::events::{AttemptEnded, EndReason, EndState, Reading, Spent, Spill, Text};
 use crate::flows::usage::meter;
 use crate::flows::{Caller, Context, Home, JobFolder};
 use crate::platform::clock::{Deadline, Timestamp};
@@ -189,7 +189,7 @@ pub(super) fn judge(
         engines::judge_adapter(&mut observed, exit, &output);
     }
     let had_finished = observed.ending == Some(Ending::Done);
-    let verdict = match (cause, dialect.ending(&mut observed, exit, env)) {
+    let mut verdict = match (cause, dialect.ending(&mut observed, exit, env)) {
         // The guard's reading came with the last response.
         (Cause::Guarded(_), _) if had_finished => Verdict::new(EndState::Done, None),
         (Cause::Exited(code), ending) => by_ending(attempt, *code, ending, &observed, &folder),
@@ -202,6 +202,11 @@ pub(super) fn judge(
         }
     });
     reading.iter().for_each(|reading| drop(meter::record(&ctx.caller, engine, reading)));
+    if verdict.state == EndState::Done
+        && reading.as_ref().is_some_and(|it| it.spill == Spill::Happening)
+    {
+        verdict.detail = Some(format!("{engine} finished in paid usage, so charges may apply"));
+    }
     if verdict.reason == Some(EndReason::LoginRefused) {
         let _ = meter::note_refused_login(&ctx.caller, engine);
     }

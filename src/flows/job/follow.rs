@@ -30,6 +30,12 @@ pub fn to_its_end(ctx: &mut Context, id: &JobId) -> Result<Ending> {
         seen = job.clone();
         if let Some(ending) = job.ending {
             let (state, files) = (ending.facts.state, ending.facts.files_changed);
+            ending
+                .facts
+                .detail
+                .iter()
+                .filter(|_| state == EndState::Done)
+                .for_each(|it| ctx.warn(it.to_string()));
             let files = format!("{files} file{} changed", if files == 1 { "" } else { "s" });
             ctx.tell(Progress::Step {
                 ok: state == EndState::Done,

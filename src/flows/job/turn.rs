@@ -80,20 +80,28 @@ fn decide(
         let basis = Basis { money: Money::Unmetered, reading: None, stale_ok: false };
         return admit(ctx, job, basis, None).map(|()| None);
     }
-    // Its turn has come, so it stays with its engine for as long as that may start.
+    // A permission to spend may have been withdrawn while it waited.
+    if let Ok((_, current)) = ctx.caller.config_file.load() {
+        ctx.config.take_money_settings(current);
+    }
+    // Its turn has come, so it stays with its engine for as long as that has room.
     if is_next {
-        let (route, meters) = dispatch::route(
-            ctx,
-            &request.ask,
-            std::slice::from_ref(&job.engine),
-            Look::BeforeAttempt,
-        )?;
-        if let Some(chosen) = route.chosen {
+        let own = std::slice::from_ref(&job.engine);
+        let (route, meters) = dispatch::route(ctx, &request.ask, own, Look::BeforeAttempt)?;
+        if let Some(chosen) = route.chosen.filter(|chosen| !chosen.is_last_resort()) {
             return admit(ctx, job, chosen.basis, meters.first()).map(|()| None);
         }
     }
-    let (route, _) = dispatch::route(ctx, &request.ask, &options(job, request), look(job))?;
+    let (route, meters) = dispatch::route(ctx, &request.ask, &options(job, request), look(job))?;
     match (&route.chosen, deferral(job, &request.ask, &route)) {
+        (Some(chosen), _) if is_next && chosen.engine == job.engine => {
+            admit(
+                ctx,
+                job,
+                chosen.basis.clone(),
+                meters.iter().find(|it| it.engine == job.engine),
+            )?;
+        }
         (Some(chosen), _) => {
             let (slots, reason) = (request.launch(&chosen.engine)?.slots, Text::new(&route.reason));
             ctx.record(|state, _| jobs::route(state, id, chosen.engine.clone(), slots, reason))?;

@@ -21,6 +21,8 @@ use crate::platform::lock::Lock;
 use crate::policy::config::Config;
 use crate::policy::usage::{self as rules, Failure, Fault, Meter, Polled, Presence};
 
+const LOGIN_LIFE: Duration = Duration::from_secs(3);
+
 /// How hard to look.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Look {
@@ -75,10 +77,16 @@ fn needs(meter: &Meter, config: &Config, look: Look, since: Timestamp) -> (bool,
         return (false, false);
     }
     let ask = look == Look::Fresh
-        || (look == Look::Dispatch && is_barred)
+        || (look == Look::Dispatch
+            && polled.failure.as_ref().is_some_and(|it| it.fault.is_users()))
         || ((is_metered || is_barred) && meter.is_due(config, now));
-    let is_starting = matches!(look, Look::BeforeAttempt | Look::Dispatch);
-    (ask || (is_starting && !is_barred && meter.login_is_due(now)), ask && is_metered)
+    let login_is_due = match look {
+        Look::Dispatch => meter.login_is_due(since, now),
+        // Most attempts follow their dispatch at once.
+        Look::BeforeAttempt => meter.login_is_due(since.minus(LOGIN_LIFE).unwrap_or(since), now),
+        _ => false,
+    };
+    (ask || (login_is_due && !is_barred), ask && is_metered)
 }
 
 struct Cache<'a> {
@@ -173,11 +181,15 @@ impl<'a> Cache<'a> {
     /// Keeps it, unless a newer one is there.
     fn see(&self, reading: &Reading) -> Result<()> {
         let is_newer = |kept: &Reading| kept.at > reading.at && kept.at <= Timestamp::now();
-        if self.get("seen").as_ref().is_some_and(is_newer) {
-            Ok(())
-        } else {
-            self.put("seen", reading)
+        let (kept, mut reading) = (self.get::<Reading>("seen"), reading.clone());
+        if kept.as_ref().is_some_and(is_newer) {
+            return Ok(());
         }
+        let polled_at = self.get("polled").and_then(|polled: Polled| Some(polled.reading?.at));
+        kept.iter()
+            .filter(|kept| Some(kept.at) > polled_at)
+            .for_each(|kept| rules::never_lower(&mut reading, kept));
+        self.put("seen", &reading)
     }
 }
 
@@ -196,15 +208,23 @@ fn ask(probe: &Probe, polled: &mut Polled, for_reading: bool, life: Duration) {
     let failure = match outcome {
         // A good login says nothing about why the last reading failed.
         Ok(None) => return polled.failure = earlier.filter(|earlier| !earlier.fault.bars_engine()),
+        // An answer from the CLI's own cache says nothing about a login that was refused since.
+        Ok(Some(reading))
+            if earlier
+                .as_ref()
+                .is_some_and(|it| it.fault == Fault::SignedOut && reading.at < it.at) =>
+        {
+            earlier.clone()
+        }
         Ok(Some(reading)) => {
             let is_old = (now.since(reading.at) >= life)
-                .then(|| "it answered from an old cache of its own".to_owned());
-            let flaw = rules::flaw(&reading, now).or(is_old);
+                .then(|| (Fault::Withheld, "it answered from an old cache of its own".to_owned()));
+            let flaw = rules::flaw(&reading, now).map(|why| (Fault::Unreadable, why)).or(is_old);
             polled.reading = Some(reading);
             let fix =
                 "check this machine's clock, and try again in a minute: lanelog meter --fresh"
                     .to_owned();
-            flaw.map(|why| Failure { fault: Fault::Unreadable, why, fix, at: now, count: 1 })
+            flaw.map(|(fault, why)| Failure { fault, why, fix, at: now, count: 1 })
         }
         // The CLI calls a login that the vendor refuses a good one, so only a reading clears it.
         Err(failure)

@@ -205,6 +205,14 @@ impl Config {
         Project { land: self.land.clone(), wt: self.wt.clone(), database: self.database.clone() }
     }
 
+    pub fn take_money_settings(&mut self, current: Self) {
+        (self.thresholds, self.money) = (current.thresholds, current.money);
+        (self.claude.unmetered, self.codex.unmetered) =
+            (current.claude.unmetered, current.codex.unmetered);
+        self.claude.extra_usage_allowed = current.claude.extra_usage_allowed;
+        self.codex.allow_credits = current.codex.allow_credits;
+    }
+
     pub fn is_declared_unmetered(&self, engine: &EngineName) -> bool {
         if *engine == EngineName::claude() { self.claude.unmetered } else { self.codex.unmetered }
     }

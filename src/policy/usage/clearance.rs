@@ -16,6 +16,13 @@ pub struct Cleared {
     pub(super) summary: String,
 }
 
+impl Cleared {
+    /// Whether only `--urgent` or a permission to spend lets it start.
+    pub fn is_last_resort(&self) -> bool {
+        matches!(self.status, Status::Stop | Status::Out)
+    }
+}
+
 /// Why an engine may not.
 #[derive(Clone, Debug)]
 pub struct Blocker {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::error::Error;
-use crate::events::{Digest, EngineName, Percent, Reading, Source, Spent, Spill};
+use crate::events::{Digest, EngineName, Hold, Percent, Reading, Source, Spent, Spill};
 use crate::platform::clock::Timestamp;
 use crate::policy::config::{Config, Thresholds};
 
@@ -59,7 +59,12 @@ pub struct Failure {
 #[serde(rename_all = "snake_case")]
 pub enum Fault {
     NoAnswer,
+    /// It answered that it has no new reading.
+    Withheld,
+    /// What it gave makes no sense, so nor may an older reading be trusted.
     Unreadable,
+    /// It would not say what its login is.
+    Hung,
     SignedOut,
     /// The login is not the subscription, or the CLI is too old.
     Unfit,
@@ -68,6 +73,11 @@ pub enum Fault {
 impl Fault {
     /// Whether no reading, however good, would make the engine usable.
     pub fn bars_engine(self) -> bool {
+        matches!(self, Self::Hung | Self::SignedOut | Self::Unfit)
+    }
+
+    /// Whether a person may have mended it a moment ago, so that asking again is worth it.
+    pub fn is_users(self) -> bool {
         matches!(self, Self::SignedOut | Self::Unfit)
     }
 }
@@ -75,7 +85,7 @@ impl Fault {
 impl Failure {
     /// Vendors answer eager polling with lasting refusals, so each failure doubles the pause.
     pub fn retry_at(&self) -> Timestamp {
-        let doublings = if self.fault.bars_engine() { 1 } else { self.count.clamp(1, 6) - 1 };
+        let doublings = if self.fault.is_users() { 1 } else { self.count.clamp(1, 6) - 1 };
         self.at.plus(Duration::from_secs(30 << doublings))
     }
 }
@@ -151,9 +161,11 @@ impl Meter {
                 latest.window(&it.name).is_none() && it.resets_at.is_some_and(|at| at > now)
             });
             latest.windows.extend(carried.cloned().collect::<Vec<_>>());
-            if latest.spill == Spill::Unknown && is_within(older.at, now, Duration::from_secs(1800))
-            {
-                latest.spill = older.spill;
+            never_lower(&mut latest, older);
+            if is_within(older.at, now, Duration::from_secs(1800)) {
+                latest.spill =
+                    if latest.spill == Spill::Unknown { older.spill } else { latest.spill };
+                latest.hold = latest.hold.or(older.hold.filter(|hold| *hold == Hold::SpendCapped));
             }
         }
         Some(latest)
@@ -211,8 +223,8 @@ impl Meter {
         })
     }
 
-    pub fn login_is_due(&self, now: Timestamp) -> bool {
-        !self.polled.login_checked_at.is_some_and(|at| is_within(at, now, JUST_NOW))
+    pub fn login_is_due(&self, since: Timestamp, now: Timestamp) -> bool {
+        !self.polled.login_checked_at.is_some_and(|at| (since..=now).contains(&at))
     }
 
     pub fn is_spent(&self, now: Timestamp) -> Option<&Spent> {
@@ -249,13 +261,28 @@ impl Meter {
             (None, _) if is_good_for(false) && !is_overtaken => {
                 Gauge::Read { reading, stale_ok: false }
             }
-            (None, Some(_)) if for_dispatch && is_good_for(true) => {
+            (None, Some(failure))
+                if for_dispatch && is_good_for(true) && failure.fault != Fault::Unreadable =>
+            {
                 Gauge::Read { reading, stale_ok: true }
             }
             (_, Some(failure)) => failed(failure),
             (Some(flaw), None) => unknown(flaw),
             (None, None) => unknown("its last reading is stale".to_owned()),
         }
+    }
+}
+
+/// A window only fills until its reset, so a lower figure that came unasked is an idle session's.
+pub fn never_lower(unasked: &mut Reading, earlier: &Reading) {
+    let is_near = |(one, other): (Timestamp, Timestamp)| {
+        one.since(other).max(other.since(one)) < Duration::from_secs(60)
+    };
+    for window in &mut unasked.windows {
+        let same = earlier
+            .window(&window.name)
+            .filter(|it| it.resets_at.zip(window.resets_at).is_some_and(is_near));
+        window.pct = same.map_or(window.pct, |it| it.pct.max(window.pct));
     }
 }
 

@@ -16,6 +16,6 @@ pub mod share;
 mod tests;
 
 pub use clearance::{Blocker, Cleared};
-pub use meter::{Failure, Fault, Gauge, Meter, Polled, Presence, Status, flaw};
+pub use meter::{Failure, Fault, Gauge, Meter, Polled, Presence, Status, flaw, never_lower};
 pub use pace::Pace;
 pub use route::{Ask, Route, route};

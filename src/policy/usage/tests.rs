@@ -173,7 +173,9 @@ fn an_old_reading_stands_in_only_for_dispatch_and_only_after_a_failure() {
     assert_eq!(stale_ok(failed(aged(1799), Fault::NoAnswer, 1), true), Some(true));
     assert_eq!(stale_ok(failed(aged(1799), Fault::NoAnswer, 1), false), None);
     assert_eq!(stale_ok(failed(aged(1800), Fault::NoAnswer, 1), true), None);
-    assert_eq!(stale_ok(failed(aged(1), Fault::SignedOut, 1), true), None);
+    for fault in [Fault::SignedOut, Fault::Hung, Fault::Unreadable] {
+        assert_eq!(stale_ok(failed(aged(1), fault, 1), true), None);
+    }
 }
 
 #[test]
@@ -204,6 +206,14 @@ fn a_partial_reading_keeps_the_windows_that_it_leaves_out() {
         Some(Reading { at: at(1), source: Source::Statusline, ..reading(6.0, Spill::Unknown) });
     let latest = meter.latest(at(2)).unwrap();
     assert_eq!((&*latest.binding().unwrap().name, latest.spill), ("7d-opus", Spill::Impossible));
+
+    meter.seen =
+        Some(Reading { at: at(1), source: Source::Statusline, ..reading(2.0, Spill::Unknown) });
+    assert_eq!(
+        f64::from(meter.latest(at(2)).unwrap().windows[0].pct),
+        5.0,
+        "an idle session's figure"
+    );
 }
 
 #[test]
