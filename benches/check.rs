@@ -4,13 +4,13 @@
 
 #![allow(clippy::unwrap_used, clippy::panic, clippy::print_stdout)]
 
+mod measure;
 #[path = "../tests/support/mod.rs"]
 mod support;
 
 use std::fmt::Write;
-use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
 
+use measure::{median, milliseconds};
 use support::{Runs, World, write};
 
 const LANES: usize = 200;
@@ -56,17 +56,6 @@ fn branch(world: &World, name: &str, lanes: usize) {
     world.command("git").args(["fast-import", "--quiet"]).stdin(stream).ran().ok();
 }
 
-fn time(command: &mut Command, exit: i32) -> Duration {
-    let start = Instant::now();
-    assert_eq!(command.stdout(Stdio::null()).status().unwrap().code(), Some(exit));
-    start.elapsed()
-}
-
-fn median(mut times: Vec<Duration>) -> f64 {
-    times.sort();
-    times[times.len() / 2].as_secs_f64() * 1000.0
-}
-
 fn main() {
     let world = World::new();
     world.commit("lanes.yaml", &lane_file());
@@ -76,7 +65,9 @@ fn main() {
         let mut git = world.command("git");
         git.args(["diff", "--name-status", &format!("{base}...{name}")]);
         let mut check = world.lanelog(&["check", "--lane", "f0", "--base", &base, "--head", name]);
-        let (git, check) = (0..ROUNDS).map(|_| (time(&mut git, 0), time(&mut check, exit))).unzip();
+        let (git, check) = (0..ROUNDS)
+            .map(|_| (milliseconds(&mut git, 0), milliseconds(&mut check, exit)))
+            .unzip();
         let (git, check) = (median(git), median(check));
         println!(
             "{name}: git diff {git:.1} ms, lanelog check {check:.1} ms, ratio {:.2}",

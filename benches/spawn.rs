@@ -3,12 +3,13 @@
 //! Run with `cargo bench --bench spawn`. `BENCH_REPO` names a real repository to clone instead.
 #![allow(clippy::unwrap_used, clippy::panic, clippy::print_stdout)]
 
+mod measure;
 #[path = "../tests/support/mod.rs"]
 mod support;
 
-use std::process::{Command, Stdio};
-use std::time::Instant;
+use std::process::Command;
 
+use measure::{median, milliseconds};
 use support::{Runs, World, write};
 
 const FILES: usize = 2_000;
@@ -35,14 +36,7 @@ fn fill(world: &World) {
 /// Each starts with nothing waiting to be written, so that neither pays for the other's files.
 fn time(world: &World, command: &mut Command) -> f64 {
     world.command("sync").ran().ok();
-    let start = Instant::now();
-    assert!(command.stdout(Stdio::null()).stderr(Stdio::null()).status().unwrap().success());
-    start.elapsed().as_secs_f64() * 1000.0
-}
-
-fn median(mut times: Vec<f64>) -> f64 {
-    times.sort_by(f64::total_cmp);
-    times[times.len() / 2]
+    milliseconds(command, 0)
 }
 
 fn main() {

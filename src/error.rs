@@ -39,6 +39,8 @@ pub enum Code {
     NoEngine,
     NoRoom,
     InsideJob,
+    NoSandbox,
+    NoGuard,
     NotLinked,
     NameTaken,
     LaneHeld,
@@ -79,10 +81,10 @@ impl Code {
             | NoRepository | NoCommits | NoIdentity | NoProgram | NotFound | Ambiguous => {
                 Exit::Usage
             }
-            NoEngine | NoRoom | InsideJob | NotLinked | NameTaken | LaneHeld | SeatRefused
-            | PortTaken | PortsExhausted | NotReady | WorktreeBusy | WorktreeDirty
-            | WorktreeMissing | Unlanded | NothingToLand | NotNext | GateRequired | NotGated
-            | TooMany | Outdated => Exit::Refused,
+            NoEngine | NoRoom | NoSandbox | NoGuard | InsideJob | NotLinked | NameTaken
+            | LaneHeld | SeatRefused | PortTaken | PortsExhausted | NotReady | WorktreeBusy
+            | WorktreeDirty | WorktreeMissing | Unlanded | NothingToLand | NotNext
+            | GateRequired | NotGated | TooMany | Outdated => Exit::Refused,
             LockHeld | IntegratorBusy | TaskBusy | StillRunning => Exit::Pending,
             LedgerDamaged | LedgerNewer | Interrupted | SetupFailed | Git | Io => Exit::Failed,
         }

@@ -16,6 +16,13 @@ pub const SLUG_CHARS: usize = 60;
 /// A longer task reaches `AGENT_TASK` as its first line, since the kernel bounds a variable.
 pub const TASK_VARIABLE_BYTES: usize = 64 * KIB;
 
+pub const GUARD_COMMAND_BYTES: usize = 256 * KIB;
+pub const GUARD_DEPTH: usize = 32;
+/// A hook's whole input, which holds the text of a file that is written.
+pub const HOOK_BYTES: usize = 64 * MIB;
+/// How many of an attempt's denials become events.
+pub const DENIALS: usize = 100;
+
 pub const LEDGER_LINE_BYTES: usize = MIB;
 pub const SEGMENT_BYTES: u64 = 32 * MIB as u64;
 /// How many records a command replays on top of the snapshot.

@@ -4,7 +4,9 @@ use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
 
-use super::{audit, board, check, config, demo, desks, go, jobs, land, lanes, upkeep, usage, wt};
+use super::{
+    audit, board, check, config, demo, desks, go, guard, jobs, land, lanes, upkeep, usage, wt,
+};
 use crate::events::{JobId, TaskId};
 
 /// clap cannot group subcommands, so the overview is written out. A test keeps it complete.
@@ -21,7 +23,7 @@ Desks       spawn, open, exec, restart, cleanup, restore, wt doctor|prune|gc
 Coordinate  watch
 Deliver     land enqueue|dequeue|status|card|run|log
 Audit       log, audit verify
-Upkeep      doctor, repair, config show|set|schema
+Upkeep      doctor, repair, config show|set|schema, guard check
 
 Options:
 {options}
@@ -89,6 +91,7 @@ pub(super) enum Command {
     Repair(upkeep::RepairArgs),
     #[command(subcommand)]
     Config(config::Command),
+    Guard(guard::Args),
 
     // The processes that lanelog starts for itself.
     #[command(hide = true)]
@@ -106,6 +109,8 @@ pub(super) enum Command {
     },
     #[command(hide = true)]
     DemoGate,
+    #[command(hide = true)]
+    KeepLogin,
 }
 
 #[cfg(test)]

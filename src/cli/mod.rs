@@ -11,6 +11,7 @@ mod config;
 mod demo;
 mod desks;
 mod go;
+mod guard;
 mod input;
 mod jobs;
 mod land;
@@ -89,6 +90,7 @@ fn run(cli: Cli, out: &mut Output) -> Result<Exit> {
         env: env.clone(),
         cwd: cwd.clone(),
     });
+    refuse_to_workers(&cli.command, &env)?;
     match cli.command {
         // These two need only a repository, so that they run where there is no home, as in CI.
         Command::Check(args) => check::check(args, &env, &cwd, out),
@@ -123,6 +125,11 @@ fn run(cli: Cli, out: &mut Output) -> Result<Exit> {
         Command::Log(args) => audit::log(args, caller?, out),
         Command::Audit(command) => audit::audit(&command, &caller?, out),
         Command::Config(command) => config::config(&command, &caller?, out),
+        Command::Guard(args) => guard::guard(args, caller?, out),
+        Command::KeepLogin => {
+            flows::usage::keeper::keep_login(&open_despite_config(caller?, Role::Supervisor)?)
+                .map(|()| Exit::Ok)
+        }
         Command::Supervise { job } => {
             flows::job::supervise(&mut detached(caller?, Role::Supervisor)?, &job)
                 .map(|()| Exit::Ok)
@@ -133,6 +140,26 @@ fn run(cli: Cli, out: &mut Output) -> Result<Exit> {
         }
         Command::DemoEngine { tired } => demo::engine(tired, &caller?, out),
         Command::DemoGate => demo::gate(&caller?, out),
+    }
+}
+
+/// The guard refuses these too, but it cannot see into a script.
+fn refuse_to_workers(command: &Command, env: &Env) -> Result<()> {
+    // The demo is a world of its own, with lanelog as its engine and its gate.
+    if env.get(Caller::JOB).is_none()
+        || matches!(command, Command::DemoEngine { .. } | Command::DemoGate)
+    {
+        return Ok(());
+    }
+    let words: Vec<String> =
+        std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
+    match matches!(command, Command::Guard(_)) || crate::policy::guard::is_for_workers(&words) {
+        true => Ok(()),
+        false => Err(Code::InsideJob
+            .because(
+                "this command starts work or changes lanelog's records, which a job may not do",
+            )
+            .hint("finish your own work, and say in your report what else is needed")),
     }
 }
 

@@ -7,8 +7,8 @@ use super::admission::{self, Standing};
 use super::{Decision, ensure, free_task, lanes, open_task, outdated};
 use crate::error::{Code, Error, Result};
 use crate::events::{
-    Access, AttemptEnded, Basis, Deferral, EngineName, Event, JobEnded, JobId, JobQueued, Money,
-    Spent, Text,
+    Access, AttemptEnded, Basis, Deferral, Denied, EngineName, Event, JobEnded, JobId, JobQueued,
+    Money, Spent, Text,
 };
 use crate::limits;
 use crate::platform::clock::Timestamp;
@@ -140,6 +140,14 @@ pub fn end_attempt(
         .into_iter()
         .chain(spent.filter(|it| !is_known(it)).map(Event::EngineSpent))
         .collect())
+}
+
+pub fn deny(state: &State, denials: &[Denied]) -> Decision {
+    let denied = |it: &Denied| {
+        ensure(unfinished(state, &it.job)?.running().is_some(), "the job is not running")
+            .map(|()| Event::GuardDenied(it.clone()))
+    };
+    denials.iter().map(denied).collect()
 }
 
 pub fn request_stop(state: &State, id: &JobId) -> Decision {

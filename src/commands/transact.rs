@@ -75,7 +75,19 @@ impl Store {
 
     /// `decide` runs under the lock, so it must not start a process, sleep or touch the network.
     pub fn transact(&mut self, decide: impl FnOnce(&State) -> Decision) -> Result<()> {
-        let (by, patience) = self.check_writable()?;
+        self.append(self.check_writable()?, decide)
+    }
+
+    /// The same, but it gives up if the lock is held for more than a moment.
+    pub fn transact_at_once(&mut self, decide: impl FnOnce(&State) -> Decision) -> Result<()> {
+        self.append((self.check_writable()?.0, Duration::from_millis(10)), decide)
+    }
+
+    fn append(
+        &mut self,
+        (by, patience): (Actor, Duration),
+        decide: impl FnOnce(&State) -> Decision,
+    ) -> Result<()> {
         let from = self.now.position.clone();
         let mut writer = self
             .ledger

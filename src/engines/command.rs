@@ -6,9 +6,10 @@ use std::io::{self, Write};
 use serde::{Deserialize, Serialize};
 
 use super::stream::Activity;
-use super::{Assignment, Dialect, Ending, Launch, argv};
+use super::{Assignment, Dialect, Ending, Launch};
 use crate::error::{Exit, Result};
 use crate::platform::tree::Sink;
+use crate::policy::argv::Argv;
 use crate::policy::config::CommandEngine;
 
 pub fn launch(engine: &CommandEngine, job: &Assignment) -> Result<Launch> {
@@ -29,7 +30,7 @@ pub fn launch(engine: &CommandEngine, job: &Assignment) -> Result<Launch> {
 pub fn shell(line: &str) -> Result<Launch> {
     Ok(Launch {
         dialect: Dialect::Command,
-        argv: argv("sh".as_ref(), vec!["-c", line])?,
+        argv: Argv::shell(line),
         let_through: None,
         set: [].into(),
         model: None,

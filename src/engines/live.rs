@@ -18,6 +18,8 @@ pub enum Sign {
     Reading(Parsed<Reading>),
     /// The CLI says that it is using an API key from this source.
     ApiKey(String),
+    /// It is past the point where its start-up hooks run.
+    Begun,
 }
 
 pub struct Live<'a> {
@@ -36,39 +38,45 @@ impl<'a> Live<'a> {
     /// Reports what has come since the last call.
     pub fn catch_up(&mut self, mut report: impl FnMut(Sign)) {
         match self.dialect {
-            Dialect::Claude => self.events.read(&["rate_limit_event", "apiKeySource"], |event| {
-                match (event["type"].as_str(), event["apiKeySource"].as_str()) {
-                    (Some("rate_limit_event"), _) => claude::usage::live(event)
-                        .map(Sign::Reading)
-                        .into_iter()
-                        .for_each(&mut report),
-                    (Some("system"), Some(source)) if source != "none" => {
-                        report(Sign::ApiKey(source.to_owned()))
+            Dialect::Claude => {
+                self.events.read(&["rate_limit_event", "\"init\""], |event| {
+                    match (event["type"].as_str(), event["apiKeySource"].as_str()) {
+                        (Some("rate_limit_event"), _) => claude::usage::live(event)
+                            .map(Sign::Reading)
+                            .into_iter()
+                            .for_each(&mut report),
+                        (Some("system"), source) if event["subtype"] == "init" => {
+                            let key = source
+                                .filter(|source| *source != "none")
+                                .map(|it| Sign::ApiKey(it.to_owned()));
+                            key.into_iter().chain([Sign::Begun]).for_each(&mut report);
+                        }
+                        _ => {}
                     }
-                    _ => {}
-                }
-            }),
-            Dialect::Codex => self.read_rollout(|line| {
-                codex::usage::in_rollout_line(line, Source::Job)
-                    .map(Sign::Reading)
-                    .into_iter()
-                    .for_each(&mut report);
-            }),
+                })
+            }
+            Dialect::Codex => self.follow_codex(report),
             Dialect::Command => {}
         }
     }
 
-    fn read_rollout(&mut self, visit: impl FnMut(&Value)) {
-        if self.thread.is_none() {
-            self.events.read(&["thread.started"], |event| {
-                self.thread = self.thread.take().or(event["thread_id"].as_str().map(str::to_owned))
-            });
-        }
+    fn follow_codex(&mut self, mut report: impl FnMut(Sign)) {
+        self.events.read(&["thread.started", "item.started"], |event| {
+            self.thread = self.thread.take().or(event["thread_id"].as_str().map(str::to_owned));
+            if event["type"] == "item.started" {
+                report(Sign::Begun);
+            }
+        });
         if let (Some(thread), None) = (&self.thread, &self.rollout) {
             self.rollout = codex::rollout_of(thread, self.env).map(Tail::new);
         }
         if let Some(rollout) = &mut self.rollout {
-            rollout.read(&["token_count"], visit);
+            rollout.read(&["token_count"], |line| {
+                codex::usage::in_rollout_line(line, Source::Job)
+                    .map(Sign::Reading)
+                    .into_iter()
+                    .for_each(&mut report);
+            });
         }
     }
 }

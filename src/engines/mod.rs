@@ -1,13 +1,14 @@
 //! The programs that do the work: their command lines, and what their output means.
 //!
-//! `choose` finds an engine, and `probe` asks for its login and usage.
-//! `claude`, `codex` and `command` each build a
-//! [`Launch`] and decode a stream. `stream` reads a stream of any of them from disk, and `live` follows its usage `reading`s.
+//! `choose` finds an engine, and `probe` asks for its login and usage. `claude`, `codex` and `command`
+//! each build a [`Launch`] and decode a stream, and `fitting` adds the guard to a launch. `stream`
+//! reads any engine's output from disk, and `live` follows its usage `reading`s.
 
 mod choose;
 mod claude;
 mod codex;
 mod command;
+mod fitting;
 mod instructions;
 mod live;
 mod probe;
@@ -25,7 +26,9 @@ use serde::{Deserialize, Serialize};
 pub use choose::{PATH_VARIABLES, find};
 pub use claude::usage::parse as claude_reading;
 pub use codex::adapter::judge as judge_adapter;
+pub use codex::fitting::has_sandbox as codex_has_sandbox;
 pub use codex::usage::from_rollouts;
+pub use fitting::Fitting;
 pub use live::{Live, Sign};
 pub use probe::{Probe, account};
 pub use stream::{Activity, Observed, Stream};
@@ -170,7 +173,7 @@ impl Engine {
 
     pub fn launch(&self, job: &Assignment, config: &Config, env: &Env) -> Result<Launch> {
         match self {
-            Self::Claude(program) => claude::launch(program, job, &config.claude),
+            Self::Claude(program) => claude::launch(program, job, config),
             Self::Codex(program) => codex::launch(program, job, &config.codex, env),
             Self::Adapter { program, codex } => {
                 let usual = codex::launch(program, job, &config.codex, env)?;

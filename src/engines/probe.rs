@@ -24,9 +24,7 @@ pub fn account(engine: &EngineName, env: &Env) -> Text {
         EngineName::CLAUDE if env.get("CLAUDE_CODE_OAUTH_TOKEN").is_some() => {
             Some("a token".into())
         }
-        EngineName::CLAUDE => {
-            env.path("CLAUDE_CONFIG_DIR").or(env.path("HOME").map(|home| home.join(".claude")))
-        }
+        EngineName::CLAUDE => claude::fitting::home(env),
         EngineName::CODEX => codex::home(env),
         _ => None,
     };

@@ -164,6 +164,7 @@ fn claude_readings_come_from_its_reply_its_status_line_and_its_stream() {
         Live::new(Dialect::Claude, &recording(name), &Env::default()).catch_up(|sign| match sign {
             Sign::Reading(reading) => seen.push(gist(reading)),
             Sign::ApiKey(source) => seen.push(source),
+            Sign::Begun => {}
         });
         seen
     };

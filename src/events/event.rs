@@ -91,6 +91,8 @@ pub enum Event {
     AttemptStarted { job: JobId, attempt: u8, engine: EngineName, basis: Basis },
     #[serde(rename = "attempt.ended")]
     AttemptEnded(AttemptEnded),
+    #[serde(rename = "guard.denied")]
+    GuardDenied(Denied),
     /// It is in this engine's queue now.
     #[serde(rename = "job.routed")]
     JobRouted { job: JobId, engine: EngineName, slots: u32, kind: Kind, route: Text },
@@ -174,6 +176,7 @@ impl Event {
             JobQueued(queued) => Subject::Job(&queued.job),
             JobEnded(ended) => Subject::Job(&ended.job),
             AttemptEnded(ended) => Subject::Job(&ended.job),
+            GuardDenied(denied) => Subject::Job(&denied.job),
             JobAdmitted { job, .. }
             | AttemptStarted { job, .. }
             | StopRequested { job }

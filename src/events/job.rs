@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Digest, EngineName, JobId, ProjectId, Reading, TaskId, Text};
+use super::{Confinement, Digest, EngineName, JobId, ProjectId, Reading, TaskId, Text};
 use crate::error::Exit;
 use crate::platform::clock::Timestamp;
 use crate::platform::git::{Checkout, Oid};
@@ -61,6 +61,8 @@ pub struct AttemptEnded {
     pub session: Option<Text>,
     pub tokens: Option<Tokens>,
     pub bad_lines: u64,
+    /// None if it was refused before that was settled.
+    pub confinement: Option<Confinement>,
     /// The last that it brought.
     pub reading: Option<Reading>,
     /// The record may come much later, if the supervisor could not append it.
@@ -134,6 +136,8 @@ pub enum EndReason {
     EngineError,
     /// It was stopped before it would have cost money.
     MoneyGuard,
+    /// The CLI did not run the guard's hooks.
+    GuardMissing,
     ReadOnlyViolation,
     CommitFailed,
     /// The supervisor could not start the engine, or could not keep its output.

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Digest, GateId, Outcome, ProjectId, TaskId, Text};
+use super::{Confinement, Digest, GateId, Outcome, ProjectId, TaskId, Text};
 use crate::platform::git::{Branch, Checkout, Oid};
 use crate::platform::process::Process;
 
@@ -12,6 +12,7 @@ use crate::platform::process::Process;
 pub struct GateStarted {
     pub task: TaskId,
     pub gate: GateId,
+    pub confinement: Confinement,
     pub commit: Oid,
     pub tree: Oid,
     pub worktree: PathBuf,

@@ -2,6 +2,7 @@
 //!
 //! These types are the on-disk format that `docs/ledger.md` describes.
 
+mod confinement;
 mod desk;
 mod digest;
 mod event;
@@ -15,6 +16,7 @@ mod task;
 mod text;
 mod usage;
 
+pub use confinement::{Confinement, Confiner, Denied};
 pub use desk::{DeskPlan, DeskRequested, Ports, Restored};
 pub use digest::Digest;
 pub use event::{Event, HeadFault, Subject};

@@ -8,15 +8,17 @@ use std::time::Duration;
 use super::exact::{discard_scratch, exact_worktree, make_scratch, scratch_path, sweep, tidy};
 use super::home::to_json;
 use super::project::Site;
+use super::trust::sandbox::{self, Sandbox};
 use super::{Context, Progress, desk};
 use crate::commands::gates;
 use crate::error::{Code, Error, IoContext, Result};
 use crate::events::{Digest, GateFinished, GateStarted, Text, Verdict};
+use crate::limits;
 use crate::platform::clock::Deadline;
+use crate::platform::files;
 use crate::platform::git::{Checkout, Oid, RepoPath};
 use crate::platform::process::{Liveness, Process};
 use crate::platform::tree::{End, Remains, Tree};
-use crate::platform::{child, files};
 use crate::policy::argv::Argv;
 use crate::projections::{Desk, GateRun, Task};
 
@@ -32,6 +34,7 @@ pub struct Subject<'a> {
 
 /// Refuses what is sure to fail once there is work to judge.
 pub fn check_ready(ctx: &Context, site: &Site, own: Option<&Argv>) -> Result<()> {
+    sandbox::check_ready(ctx, site)?;
     let project = site.settings.land.gate.as_ref().map(|gate| gate.program());
     let programs: Vec<&str> = project.into_iter().chain(own.map(Argv::program)).collect();
     if let Some(program) = programs.iter().find(|program| ctx.caller.env.lacks_program(program)) {
@@ -91,6 +94,7 @@ pub fn judge(ctx: &mut Context, subject: &Subject) -> Result<Option<GateRun>> {
     let started = GateStarted {
         task: task.id.clone(),
         gate,
+        confinement: sandbox::of_checks(ctx, &task)?,
         commit: commit.clone(),
         tree,
         worktree: path,
@@ -198,7 +202,9 @@ fn run_command(
 ) -> Result<Judged> {
     let mut output = File::options().create(true).append(true).open(log).cannot("create", log)?;
     writeln!(output, "$ {argv}").cannot("write", log)?;
-    let mut command = child::command_in(&worktree.path, argv.program(), argv.args());
+    let sandbox = Sandbox::for_check(ctx, subject.site, subject.task, files::parent(log))?;
+    let mut command =
+        sandbox.command(&worktree.path, argv, std::slice::from_ref(&worktree.path), None)?;
     command
         .env("LANELOG_LAND_SLUG", subject.task.slug.as_str())
         .env("LANELOG_LAND_REPO", &subject.site.root);
@@ -222,7 +228,11 @@ fn run_command(
         End::TimedOut => (Verdict::TimedOut, Some("ran past `land.gate_timeout_s`".to_owned())),
         End::Interrupted | End::CalledOff => (Verdict::Interrupted, Some("was stopped".to_owned())),
     };
-    Ok(Judged { verdict, detail: what.map(|what| format!("`{argv}` {what}")), tree: finished.tree })
+    let blame = || {
+        sandbox.blame(&files::tail(log, limits::LOG_TAIL_BYTES)).map(|advice| format!("; {advice}"))
+    };
+    let detail = what.map(|what| format!("`{argv}` {what}{}", blame().unwrap_or_default()));
+    Ok(Judged { verdict, detail, tree: finished.tree })
 }
 
 /// What a gate did that makes its pass worthless.
@@ -241,6 +251,7 @@ pub(super) fn settle(ctx: &mut Context, task: &Task, dead: &Process) -> Result<(
     let tree = Remains(dead).end();
     discard_scratch(&Site::of_project(ctx, &task.project)?, task, &started.worktree);
     let log = ctx.home().gate_log(&task.id, started.gate);
+    sandbox::clear_temp(files::parent(&log));
     if let Some(desk) = task
         .desk
         .as_ref()

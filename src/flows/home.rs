@@ -138,6 +138,10 @@ impl JobFolder {
         self.0.join("request.json")
     }
 
+    pub fn fence(&self) -> PathBuf {
+        self.0.join("fence.json")
+    }
+
     pub fn receipt(&self) -> PathBuf {
         self.0.join("receipt.json")
     }

@@ -21,6 +21,7 @@ pub mod resolve;
 pub mod settings;
 pub mod settle;
 pub mod stop;
+pub mod trust;
 pub mod usage;
 pub mod wait;
 pub mod watch;

@@ -81,6 +81,14 @@ pub fn this_program() -> PathBuf {
     on_disk.unwrap_or_else(|| format!("/proc/{}/exe", std::process::id()).into())
 }
 
+/// Where other programs find this one. An upgrade may have put a newer one there.
+pub fn installed_program() -> PathBuf {
+    let path = std::env::current_exe().unwrap_or_default();
+    path.to_str()
+        .and_then(|text| text.strip_suffix(" (deleted)"))
+        .map_or(path.clone(), PathBuf::from)
+}
+
 /// Starts the child in a session of its own, out of reach of the terminal and its Ctrl-C.
 #[allow(unsafe_code)]
 pub fn in_new_session(command: &mut Command) -> &mut Command {
@@ -114,6 +122,24 @@ pub fn detach(mut command: Command, log: &Path) -> Result<Detached> {
     let spawned = in_new_session(&mut command).spawn();
     let mut child = spawned.cannot("start", Path::new(command.get_program()))?;
     Ok(Detached { process: Process::of(child.id())?, _release: child.stdin.take() })
+}
+
+/// Starts a helper that is no child of ours, and so no part of a [`Tree`](super::tree::Tree). It is
+/// released when what this returns is dropped.
+pub fn beside(helper: &Command) -> Result<Option<ChildStdin>> {
+    let mut shell = command("sh");
+    shell
+        .args(["-c", r#"exec 3<&0; "$@" <&3 3<&- &"#, "sh"])
+        .arg(helper.get_program())
+        .args(helper.get_args());
+    shell.envs(helper.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    let mut shell = shell
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .spawn()
+        .cannot("start", Path::new("sh"))?;
+    let release = shell.stdin.take();
+    shell.wait().cannot("wait for", Path::new("sh")).map(|_| release)
 }
 
 pub fn wait_for_release() {

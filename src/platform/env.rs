@@ -58,6 +58,17 @@ impl Env {
         xdg.or_else(|| Some(self.path("HOME")?.join(".local/share")))
     }
 
+    pub fn cache_dir(&self) -> Option<PathBuf> {
+        let usual = if cfg!(target_os = "macos") { "Library/Caches" } else { ".cache" };
+        self.path("XDG_CACHE_HOME").or_else(|| Some(self.path("HOME")?.join(usual)))
+    }
+
+    pub fn temp_dir(&self) -> PathBuf {
+        self.path("TMPDIR")
+            .filter(|dir| dir.is_absolute() && dir.is_dir())
+            .unwrap_or_else(|| "/tmp".into())
+    }
+
     /// Replaces a leading `~` with the user's home folder.
     pub fn expand_tilde(&self, path: &Path) -> PathBuf {
         match (path.strip_prefix("~"), self.path("HOME")) {

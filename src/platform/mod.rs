@@ -13,5 +13,6 @@ pub mod occupants;
 pub mod ports;
 pub mod process;
 pub mod random;
+pub mod sandbox;
 pub mod signals;
 pub mod tree;

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock, Once};
 
-use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
+use signal_hook::consts::{SIGABRT, SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
 use super::bell;
@@ -34,6 +34,11 @@ fn hangups_are_ignored() -> bool {
         nix::libc::sigaction(SIGHUP, std::ptr::null(), &mut current) == 0
             && current.sa_sigaction == nix::libc::SIG_IGN
     }
+}
+
+/// From now on a stack overflow, or a failure to allocate, exits with `code`.
+pub fn exit_on_abort(code: i32) {
+    let _ = signal_hook::flag::register_conditional_shutdown(SIGABRT, code, Arc::new(true.into()));
 }
 
 pub fn interrupted() -> bool {

@@ -52,6 +52,14 @@ impl Argv {
         Self(self.0.iter().map(|word| word.replace(from, to)).collect())
     }
 
+    pub fn with(&self, more: impl IntoIterator<Item = String>) -> Self {
+        Self(self.0.iter().cloned().chain(more).collect())
+    }
+
+    pub fn shell(line: &str) -> Self {
+        Self(["sh", "-c", line].map(str::to_owned).into())
+    }
+
     pub fn args(&self) -> &[String] {
         &self.0[1..]
     }

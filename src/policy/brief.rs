@@ -125,7 +125,7 @@ pub fn prompt(access: Access, instructions: Option<(&str, &str)>, brief: &str) -
     let rule = match access {
         Access::Write => {
             "Change files inside this worktree only. Do not commit, push, switch branches or publish \
-             anything: leave your changes in the files."
+             anything: leave your changes in the files. Put scratch files under $TMPDIR, not /tmp."
         }
         Access::Read => "This job is read-only: change no file.",
     };

@@ -1,11 +1,13 @@
-//! Rules with no I/O: the config, lanes, desks, usage, and how commands and briefs are put together.
+//! Rules with no I/O: the config, lanes, desks, usage, the guard, and how commands and briefs are put together.
 
 pub mod argv;
 pub mod brief;
 pub mod config;
 pub mod desk;
+pub mod guard;
 pub mod lanes;
 pub mod pull_request;
+pub mod sandbox;
 pub mod schema;
 pub mod target;
 pub mod usage;

@@ -22,6 +22,8 @@ pub struct Job {
     pub attempts: Vec<Attempt>,
     /// Where its desk was advanced to after the job was queued.
     pub advanced_to: Option<Oid>,
+    /// How many of its calls the guard refused.
+    pub denials: usize,
     pub stop_requested: bool,
     pub ending: Option<Ending>,
     /// Whether `result` has shown it to someone.
@@ -56,6 +58,7 @@ impl Job {
             queued_at: at,
             started_at: None,
             advanced_to: None,
+            denials: 0,
             stop_requested: false,
             ending: None,
             collected: false,
@@ -90,6 +93,7 @@ impl Job {
             }
             Event::JobDeferred { deferral, .. } => self.deferral = Some(deferral.clone()),
             Event::DeskAdvanced { base, .. } => self.advanced_to = Some(base.clone()),
+            Event::GuardDenied(_) => self.denials += 1,
             Event::StopRequested { .. } => self.stop_requested = true,
             Event::JobEnded(facts) => {
                 (self.ending, self.deferral) = (Some(Ending { at, facts: facts.clone() }), None);

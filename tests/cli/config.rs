@@ -60,10 +60,8 @@ fn a_repository_that_moves_stays_one_project_and_never_silently_loses_its_gate()
 
 #[test]
 fn with_no_engine_named_the_first_that_is_signed_in_is_taken() {
-    let world = World::new();
+    let world = World::subscribed(10, 10);
     world.script("claude", "exit 1");
-    world.script("codex", r#"test $1 = login || echo '{"type":"turn.completed"}'"#);
-    world.set("codex.unmetered", "true");
     assert_eq!(world.json(&["run", "Look"])["engine"], "codex");
     world.run(&["config", "set", "routing.intel.primary", "sh"]).ok();
     assert_eq!(world.json(&["run", "Look"])["engine"], "sh");
@@ -72,6 +70,6 @@ fn with_no_engine_named_the_first_that_is_signed_in_is_taken() {
 #[test]
 fn a_setting_that_promises_protection_and_gives_none_is_said_aloud() {
     let world = World::new();
-    world.run(&["config", "set", "sandbox.mode", "require"]).ok().says("no effect");
-    world.go("tea", "touch tea", &[]).ok().says("does not enforce sandbox.mode");
+    world.run(&["config", "set", "land.command", "merge"]).ok().says("no effect");
+    world.go("tea", "touch tea", &[]).ok().says("does not enforce land.command");
 }

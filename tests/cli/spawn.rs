@@ -252,7 +252,8 @@ fn looking_never_takes_or_rewrites_the_index() {
         [&["board"][..], &["status", "a"], &["wt", "doctor"], &["diff", "a"]]
             .map(|args| world.run(args).ok())
     };
-    let script = "for n in $(seq 200); do echo $n > n && git add n && git commit -qm $n || exit 1; done; touch n";
+    // Git dies if a file shrinks while it reads it, so each version is renamed into place.
+    let script = "for n in $(seq 200); do echo $n > ~/n && mv ~/n n && git add n && git commit -qm $n || exit 1; done; touch n";
     let mut commits = world.command("sh").args(["-c", script]).current_dir(&desk).spawn().unwrap();
     while commits.try_wait().unwrap().is_none() {
         look();

@@ -5,6 +5,7 @@
 mod rig;
 #[path = "../support/mod.rs"]
 mod support;
+mod trust;
 mod usage;
 
 use rig::Rig;

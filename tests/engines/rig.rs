@@ -31,6 +31,7 @@ impl Rig {
     /// Each engine with its server's whole script.
     pub fn with(scripts: &[(&str, Value)]) -> Self {
         let world = World::new();
+        world.set("sandbox.mode", "require");
         // The CLIs also call hosts that no option redirects.
         let links = world.command("ip").args(["-json", "link", "show", "up"]).ran().ok().json();
         let up: Vec<_> =

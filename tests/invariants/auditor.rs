@@ -259,6 +259,9 @@ impl Auditor {
                 assert_eq!(step.tree, Liveness::Dead, "a slot freed while a process may live");
                 assert!(self.running.remove(&ended.job), "no attempt to end");
             }
+            Event::GuardDenied(denied) => {
+                assert!(self.running.contains(&denied.job), "no attempt to deny")
+            }
             Event::EngineSpent(spent) => drop(self.spent.insert(spent.engine.clone())),
             Event::EngineCleared { engine } => drop(self.spent.remove(engine)),
             Event::JobEnded(ended) => {

@@ -64,6 +64,7 @@ pub enum Verb {
     ReleaseDatabase,
     Prune,
     EndAttempt,
+    Deny,
     Route,
     Defer,
     Clear,
@@ -120,6 +121,7 @@ pub fn any_step() -> impl Strategy<Value = Step> {
         End,
         End,
         EndAttempt,
+        Deny,
         Route,
         StartGate,
         FinishGate,
@@ -283,6 +285,7 @@ impl Step {
                 | Verb::End
                 | Verb::Collect
                 | Verb::EndAttempt
+                | Verb::Deny
                 | Verb::Route
                 | Verb::Defer,
                 _,
@@ -400,6 +403,7 @@ impl Step {
         };
         let (job, state, ended_at) = (job.id().clone(), EndState::LimitHit, second(NOW));
         let ended = AttemptEnded {
+            confinement: None,
             job,
             attempt,
             engine,
@@ -433,6 +437,10 @@ impl Step {
             ),
             Verb::Defer => {
                 jobs::defer(state, job.id(), Deferral { until: None, reason: Text::default() })
+            }
+            Verb::Deny => {
+                let (tool, rule, what) = Default::default();
+                jobs::deny(state, &[Denied { job: job.id().clone(), tool, rule, what }])
             }
             Verb::EndAttempt => {
                 let (ended, spent) = self.attempt(job);
@@ -507,6 +515,7 @@ impl Step {
                 let (gate, commands, shown, process) =
                     (gates::next_id(task), digest(b), Text::default(), by.clone());
                 let started = GateStarted {
+                    confinement: Confinement::none(""),
                     task: id.clone(),
                     gate,
                     commit: oid(a),

@@ -66,7 +66,10 @@ impl World {
         path.to_str().unwrap().to_owned()
     }
 
-    pub fn configure(&self, config: Value) {
+    /// Scripts signal to the test through files in `HOME`, so nothing is confined unless a test asks.
+    pub fn configure(&self, mut config: Value) {
+        config["sandbox"]["mode"] = "off".into();
+
         write(&self.home.join("config.json"), &config.to_string());
     }
 

@@ -33,10 +33,16 @@ limit() {
     echo '{"type":"event_msg","payload":{"type":"task_complete","error":{"codex_error_info":"usage_limit_exceeded"}}}' > "$day/rollout-0-$$.jsonl"
     echo '{"type":"thread.started","thread_id":"'$$'"}'; echo '{"type":"turn.failed"}'; exit 1
 }
+hooks() {
+    hook='{"key":"k","currentHash":"h","command":'$(echo "$1" | sed 's/.*command=\("[^"]*"\).*/\1/')'}'
+    echo '{"id":2,"result":{"data":[{"hooks":['"$hook,$hook"']}]}}'
+}
 case "$1" in
 --version) echo codex-cli 0.177.3 ;;
 login) cat "$HOME/codex.login"; test -s "$HOME/codex.login" ;;
-app-server) echo >> "$HOME/codex.polls"; . "$HOME/codex.poll" ;;
+sandbox) test ! -e "$HOME/codex.broken" ;;
+app-server) read -r _; read -r _; read -r call; case $call in *hooks/list*) hooks "$*"; exit ;; esac
+    echo >> "$HOME/codex.polls"; . "$HOME/codex.poll" ;;
 *)  echo "$@" >> "$HOME/codex.jobs"; cat > "$HOME/codex.brief"
     eval "$(sed -n 's/^codex: //p' "$HOME/codex.brief" | tail -n 1)"
     echo '{"type":"turn.completed","usage":{"input_tokens":300,"output_tokens":7}}' ;;

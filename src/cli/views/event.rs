@@ -124,6 +124,7 @@ fn gist(event: &Event) -> String {
                 .unwrap_or_default();
             format!("{job} #{attempt} on {engine}{at}, {}", words::spaced(basis.money))
         }
+        GuardDenied(denied) => format!("{} {}: {}", denied.job, denied.rule, denied.what),
         AttemptEnded(ended) => because(
             format!("{} #{} {}", ended.job, ended.attempt, words::spaced(ended.state)),
             &ended.detail,

@@ -12,7 +12,7 @@ use crate::cli::words;
 use crate::engines::Activity;
 use crate::error::Result;
 use crate::events::{
-    Access, EndReason, EndState, EngineName, JobId, Kind, Money, Slug, Text, Tokens,
+    Access, Confinement, EndReason, EndState, EngineName, JobId, Kind, Money, Slug, Text, Tokens,
 };
 use crate::flows::Context;
 use crate::flows::job::{JobState, Receipt, Status, Waiting};
@@ -48,6 +48,8 @@ pub struct JobView {
     detail: Option<Text>,
     model: Option<Text>,
     tokens: Option<Tokens>,
+    confinement: Option<Confinement>,
+    guard_denials: usize,
     commit: Option<Oid>,
     collected: bool,
     queued_at: Timestamp,
@@ -91,6 +93,11 @@ impl JobView {
             tokens: facts.and_then(|facts| facts.tokens),
             commit: facts.and_then(|facts| facts.commit.clone()),
             ended_at: job.ending.as_ref().map(|ending| ending.at),
+            confinement: job
+                .attempts
+                .last()
+                .and_then(|last| last.ended.as_ref()?.confinement.clone()),
+            guard_denials: job.denials,
             job: job.queued.job,
             wait_until: job.deferral.and_then(|deferral| deferral.until),
             attempts: job.attempts.iter().map(Into::into).collect(),
@@ -143,6 +150,14 @@ impl JobView {
             earlier.detail.iter().for_each(|detail| page.field("before", plain(detail)));
         }
         page.field("worktree", plain(self.worktree.display()));
+        self.confinement.iter().for_each(|confinement| page.field("sandbox", plain(confinement)));
+        if self.guard_denials > 0 {
+            let refused = words::count(self.guard_denials, "call");
+            page.field(
+                "guard",
+                plain(format!("refused {refused}; see `lanelog log --type guard`")),
+            );
+        }
         if let Some(started) =
             self.started_at.filter(|_| self.ended_at.is_some() || self.state == JobState::Running)
         {

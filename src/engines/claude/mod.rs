@@ -1,5 +1,6 @@
 //! Claude Code, as `claude -p` with a JSON stream.
 
+pub mod fitting;
 pub mod usage;
 
 use std::path::Path;
@@ -32,7 +33,8 @@ pub fn setup(kind: Kind, chosen: &Tuning, config: &config::Claude) -> Tuning {
     }
 }
 
-pub fn launch(program: &Path, job: &Assignment, config: &config::Claude) -> Result<Launch> {
+pub fn launch(program: &Path, job: &Assignment, whole: &config::Config) -> Result<Launch> {
+    let config = &whole.claude;
     let Tuning { model, effort, .. } = setup(job.kind, job.tuning, config);
     let max_turns = job
         .tuning
@@ -48,13 +50,16 @@ pub fn launch(program: &Path, job: &Assignment, config: &config::Claude) -> Resu
     // A repository's settings could add hooks, start servers or swap the login for an API key.
     // Ignoring them drops CLAUDE.md too; `--add-dir` and the variable below bring that back.
     args.extend(["--setting-sources", "", "--strict-mcp-config", "--add-dir", &worktree]);
-    args.extend(["--permission-prompts", "none", "--permission-mode"]);
-    args.extend(match job.access {
-        Access::Read => &["dontAsk", "--tools", "Read,Grep,Glob,Bash"][..],
+    args.extend(config.deny.iter().flat_map(|rule| ["--disallowedTools", rule]));
+    let (mode, tools) = match job.access {
+        Access::Read => (&["dontAsk"][..], "Read,Grep,Glob,Bash"),
         Access::Write => {
-            &["acceptEdits", "--tools", "Read,Grep,Glob,Edit,Write,Bash", "--allowedTools", "Bash"]
+            (&["acceptEdits", "--allowedTools", "Bash"][..], "Read,Grep,Glob,Edit,Write,Bash")
         }
-    });
+    };
+    let tools = format!("{tools}{}", if whole.guard.allow_subagents { ",Agent" } else { "" });
+    args.extend(["--tools", &tools, "--permission-prompts", "none", "--permission-mode"]);
+    args.extend(mode);
     Ok(Launch {
         dialect: Dialect::Claude,
         argv: argv(program, args)?,

@@ -1,6 +1,8 @@
 //! Codex, as `codex exec --json`. What its stream leaves out is read from its `rollout` file.
 
 pub mod adapter;
+mod app_server;
+pub mod fitting;
 mod rollout;
 pub mod usage;
 
@@ -14,7 +16,7 @@ pub use rollout::{add_rollout, rollout_of};
 use super::stream::{Activity, Observed, lenient};
 use super::{Assignment, Dialect, Ending, Launch, Tuning, argv, names};
 use crate::error::Result;
-use crate::events::{Access, EndReason, Kind, Tokens};
+use crate::events::{EndReason, Kind, Tokens};
 use crate::platform::env::Env;
 use crate::policy::config;
 
@@ -45,7 +47,10 @@ pub fn launch(
     let setting = |key: &str, value: &str| format!("{key}={}", serde_json::Value::from(value));
     let mut settings = vec![
         setting("approval_policy", "never"),
+        // A login shell would lose the caller's PATH.
+        "allow_login_shell=false".to_owned(),
         "sandbox_workspace_write.exclude_slash_tmp=true".to_owned(),
+        format!("sandbox_workspace_write.network_access={}", config.network),
     ];
     settings.extend(effort.as_ref().map(|effort| setting("model_reasoning_effort", effort)));
     settings.extend(login_store(env).map(|store| setting(LOGIN_STORE, store)));
@@ -64,11 +69,6 @@ pub fn launch(
         "apps",
         "-C",
         &worktree,
-    ]);
-    args.extend([
-        "--sandbox",
-        if job.access == Access::Write { "workspace-write" } else { "read-only" },
-        "-",
     ]);
     Ok(Launch {
         dialect: Dialect::Codex,
@@ -212,7 +212,7 @@ fn completed(item: Item, observed: &mut Observed) -> Vec<Activity> {
 /// `/bin/bash -lc 'make test'` reads better as `make test`.
 fn unwrapped(command: String) -> String {
     match shlex::split(&command).as_deref() {
-        Some([_, option, inner]) if option == "-lc" => inner.clone(),
+        Some([_, option, inner]) if option == "-lc" || option == "-c" => inner.clone(),
         _ => command,
     }
 }

@@ -3,48 +3,31 @@
 use std::process::Command;
 use std::time::Duration;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::rollout;
+use super::{app_server, rollout};
 use crate::engines::reading::{self, Parsed, field};
 use crate::events::{EngineName, Hold, Percent, Reading, Source, Spill, Window};
-use crate::platform::child::{self, Stdin};
+
 use crate::platform::clock::Timestamp;
 use crate::platform::env::Env;
 use crate::platform::files;
 use crate::policy::config;
 use crate::policy::usage::Failure;
 
-/// No model is called.
 pub fn poll(
-    mut codex: Command,
+    codex: Command,
     config: &config::Codex,
     patience: Duration,
 ) -> Result<Reading, Failure> {
-    codex.args(["app-server", "--disable", "plugins", "--disable", "apps"]);
-    codex.args(config.exec_config.iter().flat_map(|setting| ["-c", setting]));
-    let client = json!({"clientInfo": {"name": "lanelog", "version": env!("CARGO_PKG_VERSION")}});
-    let lines = [
-        json!({"id": 1, "method": "initialize", "params": client}),
-        json!({"method": "initialized"}),
-        json!({"id": 2, "method": "account/rateLimits/read"}),
-    ];
-    let question: String = lines.iter().map(|line| format!("{line}\n")).collect();
-    let is_reply = |line: &[u8]| {
-        serde_json::from_slice::<Value>(line)
-            .ok()
-            .filter(|it| it["id"] == 2 && it.get("method").is_none())
-    };
-    let reply = child::converse(codex, (&question, Stdin::KeptOpen), patience, is_reply);
-    let reply = reply.map_err(|why| reading::no_answer(EngineName::CODEX, why))?;
-    match reply.get("error") {
-        Some(error) => Err(reading::no_answer(
-            EngineName::CODEX,
-            error["message"].as_str().unwrap_or("an error"),
-        )),
-        None => parse(&reply["result"], Timestamp::now())
-            .map_err(|why| reading::unreadable(EngineName::CODEX, why)),
-    }
+    let result = app_server::call(
+        codex,
+        &config.exec_config,
+        ("account/rateLimits/read", Value::Null),
+        patience,
+    );
+    let result = result.map_err(|why| reading::no_answer(EngineName::CODEX, why))?;
+    parse(&result, Timestamp::now()).map_err(|why| reading::unreadable(EngineName::CODEX, why))
 }
 
 pub fn parse(result: &Value, at: Timestamp) -> Parsed<Reading> {

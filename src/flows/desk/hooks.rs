@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use crate::error::{Code, IoContext, Result};
 use crate::flows::project::Site;
+use crate::flows::trust::sandbox::{self, Sandbox};
 use crate::flows::{Context, Progress, gate};
 use crate::platform::clock::Deadline;
 use crate::platform::git::{Branch, Checkout, Oid};
@@ -51,8 +52,12 @@ pub(super) fn set_up(
     variables: &Variables,
 ) -> Result<bool> {
     let Some(command) = &site.settings.wt.setup_command else { return Ok(false) };
-    run(ctx, site, ("setup", command), &Subject::of(ctx, task, &worktree.path, variables))
-        .map(|()| true)
+    let subject = Subject::of(ctx, task, &worktree.path, variables);
+    // For a gate's scratch worktree or a restored desk, it installs what a worker wrote.
+    let sandbox = sandbox::of_checks(ctx, task)?
+        .holds()
+        .then(|| Sandbox::for_check(ctx, site, task, &subject.evidence));
+    run(ctx, site, ("setup", command), &subject, sandbox.transpose()?.as_ref()).map(|()| true)
 }
 
 /// It may remove the worktree itself.
@@ -61,7 +66,7 @@ pub fn tear_down(ctx: &Context, site: &Site, subject: &Subject) -> Result<()> {
         .wt
         .remove_command
         .iter()
-        .try_for_each(|command| run(ctx, site, ("remove", command), subject))
+        .try_for_each(|command| run(ctx, site, ("remove", command), subject, None))
 }
 
 fn run(
@@ -69,6 +74,7 @@ fn run(
     site: &Site,
     (step, command): (&str, &Template),
     subject: &Subject,
+    sandbox: Option<&Sandbox>,
 ) -> Result<()> {
     const SHOWN_BYTES: usize = 1500;
     let argv = command.fill(&[
@@ -82,7 +88,12 @@ fn run(
     ctx.tell(Progress::Stage(format!("{step}: {argv}")));
     files::make_private_dir(&subject.evidence)?;
     let log = subject.evidence.join(format!("{step}.log"));
-    let mut process = child::command_in(subject.worktree, argv.program(), argv.args());
+    let mut process = match sandbox {
+        Some(sandbox) => {
+            sandbox.command(subject.worktree, &argv, &[subject.worktree.to_owned()], None)?
+        }
+        None => child::command_in(subject.worktree, argv.program(), argv.args()),
+    };
     process.envs(subject.variables);
     let deadline = Deadline::after(Duration::from_secs(site.settings.wt.command_timeout_s.get()));
     let tree =
@@ -95,10 +106,12 @@ fn run(
         Ok(End::TimedOut) => "ran past `wt.command_timeout_s`".to_owned(),
         Err(why) => format!("could not start: {why}"),
     };
-    Err(Code::SetupFailed
-        .because(format!("`{argv}` {what}\n{}", files::tail(&log, SHOWN_BYTES)).trim_end())
-        .hint(format!(
+    let said = files::tail(&log, SHOWN_BYTES);
+    let advice = sandbox.and_then(|sandbox| sandbox.blame(&said)).unwrap_or_default();
+    Err(Code::SetupFailed.because(format!("`{argv}` {what}\n{said}{advice}").trim_end()).hint(
+        format!(
             "mend that, or `wt.{step}_command`, and run the command again; the whole log is {}",
             log.display()
-        )))
+        ),
+    ))
 }

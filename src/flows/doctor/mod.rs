@@ -28,6 +28,7 @@ pub enum Check {
     Config,
     Ledger,
     Engines,
+    Sandbox,
     Worktrees,
     Ports,
     Processes,
@@ -100,6 +101,7 @@ pub fn doctor(caller: Caller) -> Findings {
     match config.and_then(|config| Context::open(caller, config, Role::Lead, Box::new(|_| {}))) {
         Ok(mut ctx) => {
             setup::engines(&ctx, &mut findings);
+            setup::confinement(&ctx, &mut findings);
             examine(&mut ctx, &mut findings);
         }
         Err(error) if is_whole => findings.for_person(Check::Ledger, None, error),

@@ -1,7 +1,7 @@
 //! Checks of what lanelog stands on: git, the repository, the config, the ledger, engines and disk.
 
 use super::{Check, Findings, Remedy};
-use crate::engines::{self, Probe};
+use crate::engines::{self, Engine, Probe};
 use crate::error::{Code, Error, Result, Tolerate};
 use crate::events::EngineName;
 use crate::flows::lanes::source;
@@ -9,7 +9,9 @@ use crate::flows::project::{self, Site};
 use crate::flows::{Caller, Context};
 use crate::platform::git::{self, Located};
 use crate::platform::lock;
+use crate::platform::sandbox::Kernel;
 use crate::policy::config::Document;
+use crate::policy::sandbox::{self, Inmate};
 
 const OLDEST_GIT: (u32, u32) = (2, 39);
 /// With less, a checkout or a job's evidence is likely to fail.
@@ -72,6 +74,30 @@ pub(super) fn engines(ctx: &Context, findings: &mut Findings) {
             }
             Err(error) if is_agent => findings.say(Check::Engines, error.message),
             Err(error) => findings.for_person(Check::Engines, None, error),
+        }
+    }
+}
+
+/// What would hold a job that started now.
+pub(super) fn confinement(ctx: &Context, findings: &mut Findings) {
+    let (config, env) = (&ctx.config, &ctx.caller.env);
+    let codex = engines::find(&EngineName::codex(), config, env, &ctx.caller.cwd)
+        .ok()
+        .filter(|_| !ctx.caller.inside_job());
+    let codex = codex.map(|engine| match engine {
+        Engine::Codex(program) => Inmate::Codex {
+            has_sandbox: engines::codex_has_sandbox(&program, env),
+            network: config.codex.network,
+        },
+        _ => Inmate::Adapter,
+    });
+    let whom = if config.sandbox.gates { "workers and gates" } else { "workers, but not gates" };
+    for (whom, inmate) in
+        [(whom, Inmate::Program)].into_iter().chain(codex.map(|inmate| ("codex", inmate)))
+    {
+        match sandbox::choose(config.sandbox.mode, Kernel::here(), inmate) {
+            Ok(confinement) => findings.say(Check::Sandbox, format!("{whom}: {confinement}")),
+            Err(error) => findings.for_person(Check::Sandbox, None, error),
         }
     }
 }

@@ -1,6 +1,5 @@
 //! A task's boundary: checking it before work starts, telling the worker, and waiting for it.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::{Stage, TaskStatus};
@@ -14,20 +13,11 @@ use crate::flows::project::Site;
 use crate::flows::{Context, Progress};
 use crate::platform::git::Branch;
 use crate::platform::signals;
-use crate::policy::lanes::{self, Findings, Sources, boundary};
+use crate::policy::lanes::{self, Findings, boundary};
 use crate::projections::Task;
 
 /// How soon the death of a lane's holder is noticed. Everything else rings the bell.
 const RECHECK: Duration = Duration::from_secs(1);
-
-fn on_target(ctx: &Context, site: &Site, target: &Branch) -> Result<Sources> {
-    let layout = source::layout(&ctx.caller.env)?;
-    let tip = site.repo.tip(target)?;
-    tip.map_or_else(
-        || Ok(Sources::new(&layout, BTreeMap::new())),
-        |tip| source::at_commit(&site.repo, &tip, &layout),
-    )
-}
 
 /// Refuses a boundary that no work could pass, before any usage is spent on it. One that the task
 /// has already, and so `is_kept`, may be in a lane that has retired since.
@@ -38,7 +28,7 @@ pub(super) fn check(
     scope: &Scope,
     is_kept: bool,
 ) -> Result<Scope> {
-    let sources = on_target(ctx, site, target)?;
+    let sources = source::on_target(&ctx.caller.env, site, target)?;
     source::require_committed(site, target, &sources, &source::layout(&ctx.caller.env)?)?;
     let rules = scope::Rules { always_seated: false, force: is_kept };
     scope::fit(ctx, site, &source::load_for(&sources, scope)?, scope, rules)
@@ -50,7 +40,7 @@ pub(super) fn tell(
     site: &Site,
     task: &Task,
 ) -> Result<(Option<String>, Option<String>)> {
-    let sources = on_target(ctx, site, &task.target)?;
+    let sources = source::on_target(&ctx.caller.env, site, &task.target)?;
     if lanes::is_unbounded(sources.digest(), &task.scope) {
         return Ok((None, None));
     }

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use super::attempt::{self, Judged, Verdict};
+use super::verdict::{self, Judged, Verdict};
 use super::{AttemptReceipt, Cause, Commit, Receipt, Request};
 use crate::commands::jobs;
 use crate::engines::Dialect;
@@ -34,7 +34,7 @@ impl Aftermath {
 pub fn conclude(ctx: &Context, job: &Job, aftermath: Aftermath) -> Result<Receipt> {
     let (Aftermath { cause, judged, before, stripped }, request) =
         (aftermath, Request::of(ctx, job).ok());
-    let judge = |running| attempt::judge(ctx, job, running, request.as_ref(), &cause);
+    let judge = |running| verdict::judge(ctx, job, running, request.as_ref(), &cause);
     let judged = judged.map(Ok).or_else(|| job.running().map(judge)).transpose()?;
     let receipt = |it: &Attempt| {
         Some(AttemptReceipt::new(
@@ -45,7 +45,13 @@ pub fn conclude(ctx: &Context, job: &Job, aftermath: Aftermath) -> Result<Receip
     };
     let attempts: Vec<AttemptReceipt> = job.attempts.iter().filter_map(receipt).collect();
     let (last, mut verdict) = (attempts.last(), verdict(job, attempts.last(), &cause));
-    let (changed, commit) = keep_work(job, request.as_ref(), before, &mut verdict);
+    // Under a sandbox or an agent CLI, a change during a read-only job is somebody else's.
+    let is_unchecked = |AttemptReceipt { ended, .. }: &AttemptReceipt| {
+        Dialect::of(&ended.engine) == Dialect::Command
+            && ended.confinement.as_ref().is_none_or(|it| !it.holds())
+    };
+    let was_unchecked = attempts.iter().any(is_unchecked);
+    let (changed, commit) = keep_work(job, request.as_ref(), (before, was_unchecked), &mut verdict);
     let folder = ctx.home().job(job.id());
     gather_output(&folder, last.map_or(1, |last| last.ended.attempt))?;
     let receipt = Receipt {
@@ -70,6 +76,8 @@ pub fn conclude(ctx: &Context, job: &Job, aftermath: Aftermath) -> Result<Receip
         files_changed: changed.iter().map(RepoPath::to_string).collect(),
         commit,
         env_stripped: stripped,
+        confinement: last.and_then(|last| last.ended.confinement.clone()),
+        guard_denials: job.denials,
         queued_at: job.queued_at,
         started_at: job.started_at,
         ended_at: Timestamp::now(),
@@ -109,7 +117,7 @@ fn verdict(job: &Job, last: Option<&AttemptReceipt>, cause: &Cause) -> Verdict {
 fn keep_work(
     job: &Job,
     request: Option<&Request>,
-    before: Option<Fingerprint>,
+    (before, was_unchecked): (Option<Fingerprint>, bool),
     verdict: &mut Verdict,
 ) -> (Vec<RepoPath>, Option<Oid>) {
     let Some(request) =
@@ -137,8 +145,7 @@ fn keep_work(
             }
             (Vec::new(), None)
         });
-    // The agent CLIs refuse writes themselves, so under them a change is somebody else's.
-    let was_unchecked = job.attempts.iter().any(|it| Dialect::of(&it.engine) == Dialect::Command);
+
     if was_unchecked
         && job.queued.access == Access::Read
         && verdict.state == EndState::Done

@@ -6,6 +6,7 @@
 
 mod attempt;
 mod conclude;
+mod enclosure;
 pub mod follow;
 mod handover;
 mod receipt;
@@ -14,6 +15,7 @@ mod status;
 mod submit;
 mod supervise;
 mod turn;
+mod verdict;
 
 pub(super) use attempt::Cause;
 pub(super) use conclude::{Aftermath, conclude, record_ending};

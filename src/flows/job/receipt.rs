@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::Request;
 use crate::error::Result;
 use crate::events::{
-    Access, AttemptEnded, Basis, Digest, EndReason, EndState, EngineName, JobEnded, JobId, Kind,
-    Slug, Spent, Text, Tokens,
+    Access, AttemptEnded, Basis, Confinement, Digest, EndReason, EndState, EngineName, JobEnded,
+    JobId, Kind, Slug, Spent, Text, Tokens,
 };
 use crate::flows::home::{read_json, to_json};
 use crate::flows::{Context, JobFolder};
@@ -48,6 +48,9 @@ pub struct Receipt {
     pub commit: Option<Oid>,
     /// Names only.
     pub env_stripped: Vec<String>,
+    /// Of its last attempt.
+    pub confinement: Option<Confinement>,
+    pub guard_denials: usize,
 
     pub queued_at: Timestamp,
     pub started_at: Option<Timestamp>,
@@ -123,6 +126,7 @@ impl Receipt {
             ("detail", self.detail.as_ref().map(Text::to_string)),
             ("engine", Some(self.engine.to_string())),
             ("model", self.model.as_ref().map(Text::to_string)),
+            ("confinement", self.confinement.as_ref().map(Confinement::to_string)),
             ("files_changed", Some(self.files_changed.len().to_string())),
             ("commit", self.commit.as_ref().map(Oid::to_string)),
         ];

@@ -20,7 +20,7 @@ use crate::limits;
 use crate::platform::clock::Timestamp;
 use crate::platform::git::{Branch, Checkout, Oid};
 use crate::platform::{child, files};
-use crate::policy::config::Preflight;
+use crate::policy::config::{self, Preflight};
 use crate::policy::usage::Ask;
 use crate::policy::worker_env;
 use crate::projections::{Job, Task};
@@ -50,6 +50,13 @@ pub struct Request {
     pub commit: Option<Commit>,
     /// The dependency folders without which it must not start.
     pub needs: Vec<PathBuf>,
+    pub sandbox: config::Sandbox,
+    /// Whether Codex's commands may use the network.
+    pub network: bool,
+    /// The program that is its guard.
+    pub lanelog: PathBuf,
+    guard: config::Guard,
+    claudes_guard: config::Guard,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -63,6 +70,10 @@ impl Request {
         self.launches
             .get(engine)
             .ok_or_else(|| Code::NoEngine.because(format!("the job was not set up for {engine}")))
+    }
+
+    pub fn guard(&self, dialect: Dialect) -> &config::Guard {
+        if dialect == Dialect::Claude { &self.claudes_guard } else { &self.guard }
     }
 
     pub fn of(ctx: &Context, job: &Job) -> Result<Self> {
@@ -185,6 +196,11 @@ fn prepare(ctx: &Context, submission: &Submission, folder: &JobFolder) -> Result
         ask: dispatch.ask.clone(),
         order: dispatch.order.clone(),
         launches,
+        sandbox: ctx.config.sandbox.clone(),
+        network: ctx.config.codex.network,
+        lanelog: child::installed_program(),
+        guard: ctx.config.guard.clone(),
+        claudes_guard: ctx.config.guard_for_claude(),
         head: worktree.head()?,
         commit: submission.commit.clone().map(|(branch, subject)| Commit { branch, subject }),
         needs: if access == Access::Write && is_worker {

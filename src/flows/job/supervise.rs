@@ -2,8 +2,9 @@
 
 use std::fs;
 
-use super::attempt::{self, Judged};
+use super::attempt;
 use super::turn::{self, Turn};
+use super::verdict::{self, Judged};
 use super::{Aftermath, Cause, Request, conclude, record_ending};
 use crate::commands::jobs;
 use crate::error::{Code, Result, Tolerate};
@@ -67,7 +68,7 @@ fn attempts(ctx: &mut Context, job: &Job, aftermath: &mut Aftermath) -> Result<L
         if ran.tree != Liveness::Dead {
             return Ok(ran.tree);
         }
-        let judged = attempt::judge(ctx, &job, attempt, Some(&request), &aftermath.cause)?;
+        let judged = verdict::judge(ctx, &job, attempt, Some(&request), &aftermath.cause)?;
         if !may_try_again(&judged, &request) {
             aftermath.judged = Some(judged);
             return Ok(Liveness::Dead);

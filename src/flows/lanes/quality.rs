@@ -5,12 +5,14 @@ use std::time::Duration;
 
 use crate::error::{Code, IoContext, Result};
 use crate::flows::project::Site;
+use crate::flows::trust::sandbox::Sandbox;
 use crate::flows::{Context, Progress, desk, gate};
 use crate::limits;
 use crate::platform::clock::Deadline;
 use crate::platform::process::Liveness;
 use crate::platform::tree::{End, Tree};
-use crate::platform::{child, files, random};
+use crate::platform::{files, random};
+use crate::policy::argv::Argv;
 use crate::policy::lanes::{Quality, QualityRun};
 use crate::projections::Task;
 
@@ -42,8 +44,9 @@ fn run_one(
     log: &Path,
 ) -> Result<QualityRun> {
     ctx.tell(Progress::Stage(format!("quality: {}", quality.command)));
+    let sandbox = Sandbox::for_check(ctx, site, task, files::parent(log))?;
     let mut command =
-        child::command_in(worktree, "sh", &["-c".to_owned(), quality.command.clone()]);
+        sandbox.command(worktree, &Argv::shell(&quality.command), &[worktree.to_owned()], None)?;
     command.envs(desk::variables(ctx, task)?);
     let output = Box::new(std::fs::File::create(log).cannot("create", log)?);
     let deadline = Deadline::after(Duration::from_secs(site.settings.land.gate_timeout_s.get()));
@@ -63,7 +66,8 @@ fn run_one(
     let output = if exit_code == Some(0) {
         String::new()
     } else {
-        files::tail(log, limits::LOG_TAIL_BYTES).replace('\0', "")
+        let said = files::tail(log, limits::LOG_TAIL_BYTES).replace('\0', "");
+        sandbox.blame(&said).map_or(said.clone(), |advice| format!("{said}lanelog: {advice}\n"))
     };
     Ok(QualityRun {
         command: quality.command.clone(),

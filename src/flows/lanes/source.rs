@@ -33,6 +33,12 @@ pub fn at_commit(repo: &Repo, commit: &Oid, layout: &Layout) -> Result<Sources> 
     ))
 }
 
+pub fn on_target(env: &Env, site: &Site, target: &Branch) -> Result<Sources> {
+    let layout = layout(env)?;
+    let none = || Ok(Sources::new(&layout, BTreeMap::new()));
+    site.repo.tip(target)?.map_or_else(none, |tip| at_commit(&site.repo, &tip, &layout))
+}
+
 /// A bare repository has no files, so there it is the default branch's.
 pub fn in_main_checkout(repo: &Repo, root: &Path, layout: &Layout) -> Result<Sources> {
     if repo.is_bare()

@@ -9,6 +9,8 @@ use crate::flows::project::Site;
 use crate::flows::{Context, Progress};
 use crate::platform::clock::Timestamp;
 use crate::platform::git::Branch;
+use crate::platform::sandbox::Kernel;
+use crate::policy::sandbox::{self, Inmate};
 use crate::policy::usage::{self, Ask, Meter, Route};
 
 /// Where a job goes, and where else it could.
@@ -63,6 +65,10 @@ pub fn dispatch(ctx: &Context, ask: Ask) -> Result<Dispatch> {
         (None, Some((engine, until))) => (engine, Some(until)),
         (None, None) => return Err(route.refusal()),
     };
+    // Whether Codex's own sandbox works is found out when it starts.
+    if *first != EngineName::codex() {
+        sandbox::choose(ctx.config.sandbox.mode, Kernel::here(), Inmate::Program)?;
+    }
     let find = |name| engines::find(name, &ctx.config, &ctx.caller.env, &ctx.caller.cwd).ok();
     let mut engines: Vec<Engine> = candidates.iter().filter_map(find).collect();
     let order = engines.iter().map(Engine::name).collect();

@@ -54,6 +54,23 @@ impl Checkout {
         commit_named(self.git("rev-parse"), revision)
     }
 
+    pub fn has_in(&self, commit: &Oid, path: &RepoPath) -> Result<bool> {
+        let git = self
+            .git("ls-tree")
+            .literally()
+            .args(["--name-only", "--full-tree"])
+            .arg(commit)
+            .arg("--");
+        Ok(!git.arg(path.as_path()).run()?.is_empty())
+    }
+
+    /// Whether a new file there would stay out of a commit.
+    pub fn ignores(&self, path: &RepoPath) -> Result<bool> {
+        let git =
+            self.git("check-ignore").args(["-q", "--"]).arg(Path::new(".").join(path.as_path()));
+        Ok(self.own_files().cover(path) || git.ask()?.is_some())
+    }
+
     pub fn head(&self) -> Result<Option<Oid>> {
         self.resolve("HEAD")
     }

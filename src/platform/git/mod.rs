@@ -173,6 +173,9 @@ fn cannot_start(cause: io::Error) -> Error {
 fn complaint(output: &Output) -> String {
     let text = String::from_utf8_lossy(&output.stderr);
     let text = text.trim();
+    if text.is_empty() {
+        return output.status.to_string();
+    }
     text.strip_prefix("fatal: ").or(text.strip_prefix("error: ")).unwrap_or(text).to_owned()
 }
 

@@ -12,6 +12,8 @@ use super::{Checkout, Repo, RepoPath, fields};
 use crate::error::{IoContext, Result};
 use crate::platform::files;
 
+const WORKER: &str = "lanelog-worker";
+
 #[derive(Clone, Debug, Default)]
 pub struct OwnFiles(BTreeSet<RepoPath>);
 
@@ -41,6 +43,15 @@ impl Checkout {
 
     pub fn is_marked(&self, owner: &str) -> bool {
         fs::read(self.note()).is_ok_and(|note| fields(&note).next() == Some(owner.as_bytes()))
+    }
+
+    pub fn note_worker(&self) -> Result<()> {
+        files::replace(&self.git_dir.join(WORKER), b"")
+    }
+
+    /// Whether a job has ever been allowed to write here.
+    pub fn has_had_worker(&self) -> bool {
+        self.git_dir.join(WORKER).exists()
     }
 
     pub fn own_files(&self) -> OwnFiles {

@@ -57,7 +57,7 @@ impl Document {
 
     /// The inert keys whose author expects protection, and must not be left to assume it.
     pub fn unenforced_keys(&self) -> Result<Vec<String>> {
-        const PROTECTIVE: [&str; 4] = ["sandbox.", "guard.", "claude.deny", "land.command"];
+        const PROTECTIVE: [&str; 1] = ["land.command"];
         Ok(self
             .inert_keys()?
             .into_iter()

@@ -16,11 +16,11 @@ const OPEN_MAPS: [&str; 2] = ["codex.models", "codex.efforts"];
 const INERT: &[(&str, &str)] = &[
     ("", "policy_version cloud test"),
     ("best_of", "max_contestants"),
-    ("claude", "code_permission_mode deny intel_allow intel_deny code_allow"),
+    ("claude", "code_permission_mode  intel_allow intel_deny code_allow"),
     ("claude.models", "cheap"),
     ("codex", "write_kinds"),
     ("context", "checkpoint_pct rotate_pct window_tokens"),
-    ("guard", "allow_subagents self_aliases deny_commands deny_text"),
+    
     ("hostload", "enabled cpu_soft cpu_hard ram_free_soft_mb ram_free_hard_mb procs_soft procs_hard min_parallel \
                   cpu_window_s"),
     ("inbox", "show"),
@@ -30,7 +30,7 @@ const INERT: &[(&str, &str)] = &[
     ("meter", "hook_cache_max_age_s auto_refresh_claude after_read_timeout_s overlap_scan_timeout_s"),
     ("patrol", "queue_stall_s person_wait_s"),
     ("resume", "max_batch"),
-    ("sandbox", "mode writable gates"),
+    
     ("secrets", "extra_env_name_patterns"),
     ("sessions", "lead_session_id lead_family"),
     ("ship", "command dry_run_command dry_run_max_age_s"),

@@ -7,6 +7,7 @@ mod document;
 mod keys;
 #[cfg(test)]
 mod tests;
+mod trust;
 mod usage;
 
 use std::collections::BTreeMap;
@@ -17,6 +18,7 @@ use serde::Deserialize;
 
 pub use document::Document;
 pub use keys::{is_project_key, schema};
+pub use trust::{Guard, Sandbox, SandboxMode};
 pub use usage::{BinarySource, ExtraUsage, Metering, MoneyGuard, Thresholds, Version};
 
 use super::argv::Template;
@@ -39,6 +41,8 @@ pub struct Config {
     pub thresholds: Thresholds,
     pub money: MoneyGuard,
     pub meter: Metering,
+    pub sandbox: Sandbox,
+    pub guard: Guard,
     pub jobs: Jobs,
     /// By the main checkout's path, as the user wrote it. Each is merged over the top-level
     /// `land`, `wt` and `database`, which hold for every project.
@@ -55,6 +59,8 @@ pub struct Claude {
     pub effort_by_kind: BTreeMap<Kind, String>,
     pub max_turns_by_profile: ByProfile<NonZeroU32>,
     pub timeout_s_by_profile: ByProfile<NonZeroU64>,
+    /// Permission rules, as Claude writes them.
+    pub deny: Vec<String>,
     pub extra_usage_allowed: ExtraUsage,
     pub unmetered: bool,
     pub stale_reading_max_age_s: u64,
@@ -90,6 +96,7 @@ pub struct Codex {
     /// By tier. A tier with no model gets the CLI's own default, which never goes stale.
     pub models: BTreeMap<String, String>,
     pub efforts: BTreeMap<String, String>,
+    pub network: bool,
     pub allow_credits: bool,
     pub unmetered: bool,
     pub preflight_max_age_s: u64,
@@ -257,6 +264,7 @@ impl Config {
             .iter()
             .try_for_each(|it| usage::check_setting(it))
             .map_err(|error| at_key("codex.exec_config", error))?;
+        self.check_trust()?;
         let known = self.engine_names();
         for (kind, route) in &self.routing {
             if let Some(name) =

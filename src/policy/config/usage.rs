@@ -94,14 +94,17 @@ pub(super) fn check_setting(setting: &str) -> Result<()> {
         "forced_login_method",
     ];
     let is_key = |key: &&str| key.starts_with(|c: char| c.is_ascii_alphabetic());
+    let is_ours = |key: &str| {
+        ["hooks", "features.hooks", "sandbox_workspace_write"].iter().any(|it| key.starts_with(it))
+    };
     let refuse = |why: &str, hint: &str| {
         Err(Code::BadConfig.because(format!("`{setting}` {why}")).hint(hint))
     };
     match setting.split_once('=').map(|(key, _)| key.trim()).filter(is_key) {
         None => refuse("is not key=value", "write it as you would after `codex -c`"),
-        Some(key) if RESERVED.contains(&key) => refuse(
+        Some(key) if RESERVED.contains(&key) || is_ours(key) => refuse(
             "is not for this list",
-            "lanelog sets the model, effort, sandbox and approvals for each job",
+            "lanelog sets the model, effort, sandbox, hooks and approvals for each job",
         ),
         Some(_) => Ok(()),
     }

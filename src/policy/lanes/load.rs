@@ -107,6 +107,13 @@ impl Sources {
         Self::new(&self.layout, BTreeMap::new())
     }
 
+    pub fn texts(&self) -> BTreeMap<String, String> {
+        self.files
+            .iter()
+            .map(|(path, bytes)| (path.clone(), String::from_utf8_lossy(bytes).into_owned()))
+            .collect()
+    }
+
     pub fn paths(&self) -> impl Iterator<Item = &String> {
         self.files.keys()
     }

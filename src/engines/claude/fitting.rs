@@ -1,0 +1,51 @@
+//! The guard's hooks for Claude, and the least of its config home that it needs.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+
+use crate::engines::fitting::{Fitted, Fitting, HOOK_SECONDS};
+use crate::error::Result;
+use crate::platform::env::Env;
+use crate::platform::files;
+use crate::policy::argv::quote;
+
+pub fn fit(job: &Fitting) -> Result<Fitted> {
+    let settings = json!({
+        "disableAllHooks": false,
+        "hooks": {
+            "SessionStart": [{"hooks": [{"type": "command", "command": job.hook, "timeout": HOOK_SECONDS}]}],
+            "PreToolUse": [{"matcher": "*", "hooks": [
+                {"type": "command", "command": job.hook, "timeout": HOOK_SECONDS, "onFailure": "block"},
+            ]}],
+        },
+    });
+    let (settings_file, env_file) =
+        (job.evidence.join("settings.json"), job.evidence.join("shell.env"));
+    files::replace(&settings_file, settings.to_string().as_bytes())?;
+    // Its shell snapshots stay closed, since other sessions run them. Without one it starts login
+    // shells, which lose the caller's PATH.
+    let path =
+        job.env.get("PATH").map(|path| format!("export PATH={}\n", quote(&path.to_string_lossy())));
+    files::replace(&env_file, path.unwrap_or_default().as_bytes())?;
+    let transcripts = transcripts(job.worktree, job.env);
+    transcripts.iter().for_each(|folder| drop(files::make_private_dir(folder)));
+    Ok(Fitted {
+        args: vec!["--settings".to_owned(), settings_file.to_string_lossy().into_owned()],
+        set: vec![("CLAUDE_ENV_FILE", env_file)],
+        own_paths: transcripts.into_iter().collect(),
+    })
+}
+
+pub fn home(env: &Env) -> Option<PathBuf> {
+    env.path("CLAUDE_CONFIG_DIR").or_else(|| Some(env.path("HOME")?.join(".claude")))
+}
+
+/// Where it keeps the sessions of one folder.
+fn transcripts(worktree: &Path, env: &Env) -> Option<PathBuf> {
+    let plain = |unit: u16| {
+        u8::try_from(unit).ok().filter(u8::is_ascii_alphanumeric).map_or('-', char::from)
+    };
+    let name: String = worktree.to_string_lossy().encode_utf16().map(plain).collect();
+    Some(home(env)?.join("projects").join(name))
+}

@@ -1,0 +1,37 @@
+//! One call to `codex app-server`. No model is called.
+
+use std::process::Command;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::platform::child::{self, Stdin};
+
+/// Returns the call's result, or why there is none.
+pub fn call(
+    mut codex: Command,
+    settings: &[String],
+    (method, params): (&str, Value),
+    patience: Duration,
+) -> Result<Value, String> {
+    codex.args(["app-server", "--disable", "plugins", "--disable", "apps"]);
+    codex.args(settings.iter().flat_map(|setting| ["-c", setting]));
+    let client = json!({"clientInfo": {"name": "lanelog", "version": env!("CARGO_PKG_VERSION")}});
+    let lines = [
+        json!({"id": 1, "method": "initialize", "params": client}),
+        json!({"method": "initialized"}),
+        json!({"id": 2, "method": method, "params": params}),
+    ];
+    let question: String = lines.iter().map(|line| format!("{line}\n")).collect();
+    let is_reply = |line: &[u8]| {
+        serde_json::from_slice::<Value>(line)
+            .ok()
+            .filter(|it| it["id"] == 2 && it.get("method").is_none())
+    };
+    let mut reply = child::converse(codex, (&question, Stdin::KeptOpen), patience, is_reply)
+        .map_err(|why| why.to_string())?;
+    match reply.get("error") {
+        Some(error) => Err(error["message"].as_str().unwrap_or("an error").to_owned()),
+        None => Ok(reply["result"].take()),
+    }
+}

@@ -1,0 +1,51 @@
+//! What is added to an agent CLI's command line when an attempt starts: the guard, and its sandbox.
+
+use std::path::{Path, PathBuf};
+
+use super::{Dialect, Launch, claude, codex};
+use crate::error::Result;
+use crate::events::{Access, Confiner};
+use crate::platform::env::Env;
+
+/// For the guard to answer. It needs milliseconds, but the machine may be busy.
+pub(super) const HOOK_SECONDS: u32 = 30;
+
+pub struct Fitting<'a> {
+    pub launch: &'a Launch,
+    /// The guard, as a shell command.
+    pub hook: &'a str,
+    pub confiner: Confiner,
+    pub worktree: &'a Path,
+    pub access: Access,
+    pub temp: &'a Path,
+    /// Besides those two.
+    pub writable: &'a [PathBuf],
+    /// A folder that the worker cannot write.
+    pub evidence: &'a Path,
+    /// The worker's.
+    pub env: &'a Env,
+}
+
+#[derive(Default)]
+pub struct Fitted {
+    pub args: Vec<String>,
+    pub set: Vec<(&'static str, PathBuf)>,
+    /// What the CLI itself must write, if lanelog confines it.
+    pub own_paths: Vec<PathBuf>,
+}
+
+impl Fitting<'_> {
+    pub fn fit(&self) -> Result<Fitted> {
+        match self.launch.dialect {
+            _ if !self.launch.takes_hooks() => Ok(Fitted::default()),
+            Dialect::Claude => claude::fitting::fit(self),
+            _ => codex::fitting::fit(self),
+        }
+    }
+}
+
+impl Launch {
+    pub fn takes_hooks(&self) -> bool {
+        self.dialect != Dialect::Command && !self.adapter
+    }
+}

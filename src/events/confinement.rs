@@ -1,0 +1,61 @@
+//! What the ledger says about what held a worker in.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{JobId, Text};
+
+/// What was really enforced, whatever the config asked for.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Confinement {
+    pub by: Confiner,
+    /// Whether it could not signal processes outside the job either.
+    pub signals: bool,
+    /// Why nothing held it, or what the sandbox leaves open.
+    pub gap: Option<Text>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Confiner {
+    Landlock,
+    Seatbelt,
+    /// Codex's own sandbox.
+    Codex,
+    None,
+}
+
+impl Confinement {
+    pub fn none(why: &str) -> Self {
+        Self { by: Confiner::None, signals: false, gap: Some(Text::new(why)) }
+    }
+
+    pub fn holds(&self) -> bool {
+        self.by != Confiner::None
+    }
+}
+
+impl fmt::Display for Confinement {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self.by {
+            Confiner::Landlock => "Landlock",
+            Confiner::Seatbelt => "Seatbelt",
+            Confiner::Codex => "Codex's own",
+            Confiner::None => "none",
+        })?;
+        if self.holds() {
+            f.write_str(if self.signals { ", on writes and signals" } else { ", on writes" })?;
+        }
+        self.gap.iter().try_for_each(|gap| write!(f, "; {gap}"))
+    }
+}
+
+/// A tool call that the guard refused.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Denied {
+    pub job: JobId,
+    pub tool: Text,
+    pub rule: Text,
+    pub what: Text,
+}

@@ -1,0 +1,207 @@
+//! Puts an attempt inside its sandbox and behind the guard, and follows what the guard does.
+
+use std::fs::{self, File};
+use std::path::PathBuf;
+use std::process::{ChildStdin, Command};
+
+use super::Request;
+use crate::commands::jobs;
+use crate::engines::{self, Dialect, Fitting, Launch};
+use crate::error::{Code, IoContext, Result};
+use crate::events::{Access, Confinement, Denied, EngineName, JobId, Text};
+use crate::flows::home::to_json;
+use crate::flows::project::Site;
+use crate::flows::trust::fence::{self, Boundary, Frozen, Ground};
+use crate::flows::trust::hook::Note;
+use crate::flows::trust::sandbox::{self, Sandbox};
+use crate::flows::{Context, JobFolder};
+use crate::limits;
+use crate::platform::env::Env;
+use crate::platform::lines::{Line, Lines};
+use crate::platform::sandbox::Kernel;
+use crate::platform::{child, files};
+use crate::policy::argv::{Argv, quote};
+use crate::policy::sandbox::{Inmate, choose};
+use crate::projections::Job;
+
+pub(super) struct Enclosure {
+    job: JobId,
+    log: Lines<File>,
+    /// Whether a hook of ours has run, or none is meant to.
+    is_ready: bool,
+    unrecorded: Vec<Denied>,
+    denials: usize,
+    /// The worktree's `.git` file and its text. Landlock cannot close one file of an open folder.
+    git_link: Option<(PathBuf, Vec<u8>)>,
+    _login_keeper: Option<ChildStdin>,
+    _sandbox: Sandbox,
+}
+
+/// What an attempt is to run.
+pub(super) struct Start<'a> {
+    pub request: &'a Request,
+    pub launch: &'a Launch,
+    pub argv: Argv,
+    pub env: Env,
+    pub folder: &'a JobFolder,
+}
+
+impl Enclosure {
+    pub fn build(ctx: &Context, job: &Job, mut start: Start) -> Result<(Self, Command)> {
+        let (site, worktree) = (Site::of_project(ctx, &job.queued.project)?, &job.queued.worktree);
+        let confinement = confinement(job, &start)?;
+        let openings = if confinement.holds() { sandbox::writable } else { sandbox::openings };
+        let writable = openings(ctx, &site, &start.request.sandbox, &start.env)?;
+        let sandbox = Sandbox::new(confinement, writable, &start.env, start.folder.path())?;
+        let log = sandbox.temp.with_file_name("guard.jsonl");
+        files::replace(&log, b"")?;
+        freeze(ctx, &site, job, &start, &sandbox, log.clone())?;
+
+        let fitting = Fitting {
+            launch: start.launch,
+            hook: &hook_command(&start)?,
+            confiner: sandbox.confinement.by,
+            worktree: &worktree.path,
+            access: job.queued.access,
+            temp: &sandbox.temp,
+            writable: &sandbox.writable,
+            evidence: start.folder.path(),
+            env: &start.env,
+        };
+        let mut fitted = fitting.fit()?;
+        fitted.set.iter().for_each(|(name, path)| start.env.set(name, path));
+        fitted.own_paths.push(log.clone());
+        if job.queued.access == Access::Write {
+            worktree.note_worker()?;
+            fitted.own_paths.push(worktree.path.clone());
+        }
+        let command = sandbox.command(
+            &worktree.path,
+            &start.argv.with(fitted.args),
+            &fitted.own_paths,
+            Some(&start.env),
+        )?;
+        let (link, is_held) = (worktree.path.join(".git"), sandbox.confinement.holds());
+        let needs_keeper = start.launch.dialect == Dialect::Claude && is_held;
+        let enclosure = Self {
+            job: job.id().clone(),
+            log: Lines::new(File::open(&log).cannot("read", &log)?, 16 * 1024),
+            is_ready: !start.launch.takes_hooks(),
+            unrecorded: Vec::new(),
+            denials: 0,
+            git_link: fs::read(&link).ok().filter(|_| is_held).map(|text| (link, text)),
+            _login_keeper: needs_keeper
+                .then(|| child::beside(&ctx.caller.lanelog(&["keep-login"])))
+                .transpose()?
+                .flatten(),
+            _sandbox: sandbox,
+        };
+        Ok((enclosure, command))
+    }
+
+    /// Reads the guard's log. The worker can write that too, so it is bounded and masked.
+    pub fn catch_up(&mut self) {
+        for _ in 0..10 * limits::DENIALS {
+            let Ok(Some(line)) = self.log.read() else { return };
+            let Line::Whole(line) = line else { continue };
+            match serde_json::from_slice(line) {
+                Ok(Note::Ready) => self.is_ready = true,
+                Ok(Note::Denied { tool, rule, what }) if self.denials < limits::DENIALS => {
+                    let (tool, rule, what) =
+                        (Text::headline(&tool), Text::headline(&rule), Text::new(&what));
+                    self.unrecorded.push(Denied { job: self.job.clone(), tool, rule, what });
+                    self.denials += 1;
+                }
+                _ => {}
+            }
+        }
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.is_ready
+    }
+
+    /// It does not wait for the ledger, since the job must not go unwatched. What is left waits for the next call.
+    pub fn record_denials(&mut self, ctx: &mut Context) {
+        if !self.unrecorded.is_empty()
+            && ctx.store.transact_at_once(|state| jobs::deny(state, &self.unrecorded)).is_ok()
+        {
+            self.unrecorded.clear();
+        }
+    }
+
+    /// Once every process of the attempt is gone.
+    pub fn close(self, ctx: &mut Context) {
+        if let Some((link, text)) =
+            self.git_link.as_ref().filter(|(link, text)| fs::read(link).ok().as_ref() != Some(text))
+        {
+            // If this fails, validation says so.
+            let _ = files::replace(link, text);
+        }
+        if !self.unrecorded.is_empty() {
+            let _ = ctx.record(|state, _| jobs::deny(state, &self.unrecorded));
+        }
+    }
+}
+
+fn confinement(job: &Job, start: &Start) -> Result<Confinement> {
+    let inmate = match start.launch.dialect {
+        _ if job.engine == EngineName::spawn() => {
+            return Ok(Confinement::none("it is the user's own command"));
+        }
+        Dialect::Codex if start.launch.adapter => Inmate::Adapter,
+        Dialect::Codex => Inmate::Codex {
+            has_sandbox: engines::codex_has_sandbox(start.argv.program().as_ref(), &start.env),
+            network: start.request.network,
+        },
+        _ => Inmate::Program,
+    };
+    choose(start.request.sandbox.mode, Kernel::here(), inmate)
+}
+
+fn freeze(
+    ctx: &Context,
+    site: &Site,
+    job: &Job,
+    start: &Start,
+    sandbox: &Sandbox,
+    log: PathBuf,
+) -> Result<()> {
+    let (worktree, access) = (&job.queued.worktree, job.queued.access);
+    let task = job
+        .queued
+        .task
+        .as_ref()
+        .filter(|_| access == Access::Write && job.engine != EngineName::spawn());
+    let boundary =
+        task.map(|task| Boundary::of(ctx, site, &ctx.task(task)?, worktree)).transpose()?.flatten();
+    let boundary_file = start.folder.path().join("boundary.json");
+    boundary
+        .iter()
+        .try_for_each(|boundary| files::replace(&boundary_file, to_json(boundary).as_bytes()))?;
+    let ground = Ground {
+        site,
+        worktree: &worktree.path,
+        access,
+        confinement: sandbox.confinement.clone(),
+        temp: sandbox.temp.clone(),
+        writable: sandbox.writable.clone(),
+        settings: start.request.guard(start.launch.dialect).clone(),
+    };
+    let fence = fence::draw(ctx, ground, start.launch.set.clone());
+    let frozen = Frozen { fence, log, boundary: boundary.map(|_| boundary_file) };
+    files::replace(&start.folder.fence(), to_json(&frozen).as_bytes())
+}
+
+/// With the program gone, every call of the job would be blocked.
+fn hook_command(Start { request, launch, folder, .. }: &Start) -> Result<String> {
+    if launch.takes_hooks() && !request.lanelog.is_file() {
+        return Err(Code::NoGuard.because(format!(
+            "the guard cannot run, since {} is gone",
+            request.lanelog.display()
+        )));
+    }
+    let [program, fence] =
+        [&request.lanelog, &folder.fence()].map(|path| quote(&path.to_string_lossy()));
+    Ok(format!("{program} guard --fence {fence}"))
+}

@@ -1,0 +1,6 @@
+//! What holds a worker in. The `sandbox` is the kernel's part. The `fence` is what is frozen for the
+//! guard when an attempt starts, and the `hook` is the guard's process, which judges by that.
+
+pub mod fence;
+pub mod hook;
+pub mod sandbox;

@@ -1,0 +1,138 @@
+//! Requests: this machine may be asked, and no other.
+
+use std::net::IpAddr;
+
+use super::{Args, Command};
+use crate::policy::guard::shell::Shell;
+use crate::policy::guard::value::{self, listed};
+use crate::policy::guard::{Touch, Verdict, rules};
+
+struct Client {
+    /// Options that give it a body, a method, a file to write, or another way to go.
+    body: &'static str,
+    method: &'static str,
+    files: &'static str,
+    detours: &'static str,
+    other_valued: &'static str,
+}
+
+const CURL: Client = Client {
+    body: "-d --data* -F --form* -T --upload-file --json",
+    method: "-X --request",
+    files: "-o --output --output-dir -D --dump-header -c --cookie-jar --trace --trace-ascii --stderr",
+    detours: "-x --proxy --preproxy --socks* --resolve --connect-to -K --config --unix-socket --abstract-unix-socket",
+    other_valued: "-H --header -u --user -A --user-agent -e --referer -b --cookie -m --max-time -w --write-out -r --range \
+        -E --cert --key --cacert --connect-timeout --retry --retry-delay --retry-max-time --max-redirs --max-filesize \
+        --limit-rate --noproxy --url --url-query --oauth2-bearer -C -z -Y -y",
+};
+
+const WGET: Client = Client {
+    body: "--post-data --post-file --body-data --body-file",
+    method: "--method",
+    files: "-O --output-document -o --output-file -a --append-output -P --directory-prefix --save-cookies",
+    detours: "-i --input-file -e --execute --config",
+    other_valued: "-T --timeout -t --tries -w --wait --waitretry -U --user-agent --header --user --password -l",
+};
+
+/// The host in a URL, or in `host:port`, and the port.
+pub fn address(url: &str) -> (&str, Option<u16>) {
+    let rest = url
+        .split_once("://")
+        .filter(|(scheme, _)| !scheme.contains(['/', '?']))
+        .map_or(url, |(_, rest)| rest);
+    let authority = rest.split(['/', '?', '#', '\\']).next().unwrap_or_default();
+    let place = authority.rsplit('@').next().unwrap_or_default();
+    match place.rsplit_once(':').filter(|(_, port)| !port.ends_with(']')) {
+        Some((host, port)) => (host.trim_matches(['[', ']']), port.parse().ok()),
+        None => (place.trim_matches(['[', ']']), None),
+    }
+}
+
+fn is_local(host: &str) -> bool {
+    let is_loopback =
+        host.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback() || ip.is_unspecified());
+    is_loopback || host.is_empty() || listed("localhost *.localhost", &host.to_lowercase())
+}
+
+impl Shell<'_> {
+    pub(in crate::policy::guard) fn request(&self, url: &str, sends: bool) -> Verdict {
+        let (host, port) = address(url);
+        if host.chars().all(value::is_gap) && !host.is_empty() && !sends && !self.is_strict() {
+            Ok(())
+        } else if !is_local(host) {
+            rules::NETWORK.deny(url)
+        } else if port.is_some_and(|port| self.fence.other_ports.contains(&port)) {
+            rules::OTHER_DESK.deny(url)
+        } else {
+            Ok(())
+        }
+    }
+
+    pub(super) fn net(&mut self, command: Command) -> Verdict<bool> {
+        match command.name {
+            "curl" | "curlie" => self.fetch(command, &CURL),
+            "wget" | "wget2" => self.fetch(command, &WGET),
+            "http" | "https" | "xh" | "httpie" => {
+                let args = command.args("-a --auth -o --output --timeout --print -p");
+                let is_method = |word: &&&str| word.chars().all(|c| c.is_ascii_uppercase());
+                args.operands
+                    .iter()
+                    .find(|word| !is_method(word))
+                    .map_or(Ok(()), |url| self.request(url, true))
+            }
+            "nc" | "ncat" | "netcat" | "telnet" => self.connect(command),
+            "gh" | "glab" => forge(command),
+            _ if command
+                .is("aria2c axel lynx w3m links websocat wscat grpcurl ab wrk hey siege") =>
+            {
+                command
+                    .words
+                    .iter()
+                    .filter(|word| word.contains("://"))
+                    .try_for_each(|url| self.request(url, true))
+            }
+            _ => return Ok(false),
+        }
+        .map(|()| true)
+    }
+
+    fn fetch(&self, command: Command, client: &Client) -> Verdict {
+        let Client { body, method, files, detours, other_valued } = client;
+        let args = command.args(&[*body, method, files, detours, other_valued].join(" "));
+        if args.has(detours) {
+            return command.deny(rules::NETWORK);
+        }
+        let sends = args.has(body)
+            || args.values(method).iter().any(|it| !listed("GET HEAD", &it.to_uppercase()));
+        for url in args.operands.iter().chain(&args.values("--url")) {
+            match url.strip_prefix("file://") {
+                Some(path) if sends => self.write(path, Touch::Content)?,
+                _ => self.request(url, sends)?,
+            }
+        }
+        args.values(files)
+            .iter()
+            .filter(|file| **file != "-")
+            .try_for_each(|file| self.write(file, Touch::Content))
+    }
+
+    fn connect(&self, command: Command) -> Verdict {
+        let args: Args = command.args("-w -p -q -i -s -e -c -x");
+        match args.operands.as_slice() {
+            _ if args.has("-e -c --exec --sh-exec -U -x --proxy") => command.deny(rules::SEND),
+            _ if args.has("-l --listen") => Ok(()),
+            [host, port, ..] => self.request(&format!("{host}:{port}"), true),
+            hosts => hosts.iter().try_for_each(|host| self.request(host, true)),
+        }
+    }
+}
+
+/// What `bans` leaves of `gh` only reads, except its raw API.
+fn forge(command: Command) -> Verdict {
+    let args = command.args("-X --method -H --header -q --jq -f -F -R --repo");
+    let method = args.values("-X --method").pop();
+    let sends = method.map_or(args.has("-f -F --field --raw-field --input"), |it| {
+        !it.eq_ignore_ascii_case("GET")
+    });
+    if args.operands.first() == Some(&"api") && sends { command.deny(rules::CLOUD) } else { Ok(()) }
+}

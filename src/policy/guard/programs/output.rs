@@ -1,0 +1,83 @@
+//! What a program prints, where that can be told. The next command may take it for a path or run it.
+
+use super::{Command, bans};
+use crate::policy::guard::shell::{PIPE, Shell};
+use crate::policy::guard::value::{self, FOUND, GAP, HIDDEN, NUMBER, listed};
+
+impl Shell<'_> {
+    pub(super) fn output(&self, command: Command) -> String {
+        let (args, input) = (command.args("-n -c -e"), command.stdin.unwrap_or(GAP));
+        let first = args.operands.first().copied();
+        let line = match (command.name, first) {
+            ("echo", _) => {
+                let flags = command
+                    .words
+                    .iter()
+                    .take_while(|word| listed("-n -e -E -ne -en", word))
+                    .count();
+                let text = command.words[flags..].join(" ");
+                if flags > 0 { value::unescape(&text) } else { text }
+            }
+            ("printf", _) => return printf(command.words),
+            ("cat", Some(PIPE)) => return self.piped.to_string(),
+            ("cat", None | Some("-")) | ("tee", _) | ("head" | "tail" | "sort" | "uniq", None) => {
+                return input.to_owned();
+            }
+            ("pwd", _) => self.cwd.clone(),
+            ("mktemp", _) => self.made_temp(command),
+            ("which", Some(name)) => name.to_owned(),
+            ("basename", Some(path)) => value::base_name(path).to_owned(),
+            ("dirname", Some(path)) if value::is_known(path) => {
+                path.rsplit_once('/').map_or(".", |(folder, _)| folder).to_owned()
+            }
+            ("realpath" | "readlink", Some(path)) => self.absolute(path),
+            ("git", _) if command.has_word("--show-toplevel") && !command.has_word("-C") => {
+                self.fence.worktree.to_string_lossy().into_owned()
+            }
+            ("git", _) if command.has_word("--git-dir --git-common-dir --git-path") => {
+                format!("{}/.git", self.fence.worktree.display())
+            }
+            ("git", _) if command.has_word("ls-files --name-only") => "*".to_owned(),
+            ("date" | "nproc" | "seq" | "id" | "wc", _) => NUMBER.to_owned(),
+            ("lsof" | "fuser", _) if self.names_own_port(command) => NUMBER.to_owned(),
+            ("pgrep", _) if args.has("-P --parent") => NUMBER.to_owned(),
+            ("pgrep" | "pidof" | "ps" | "lsof" | "fuser" | "ss" | "netstat", _) => FOUND.to_owned(),
+            ("docker" | "podman", _)
+                if bans::has_verb(command.words, "ps, images, * ls")
+                    && !args.has("-f --filter") =>
+            {
+                FOUND.to_owned()
+            }
+            (
+                "base64" | "base32" | "xxd" | "rev" | "openssl" | "curl" | "wget" | "gunzip"
+                | "zcat",
+                _,
+            ) => HIDDEN.to_owned(),
+            _ if command.is("true : test [ mkdir touch rm cp mv chmod sleep set") => {
+                return String::new();
+            }
+            _ => value::blur(input),
+        };
+        line + "\n"
+    }
+}
+
+fn printf(words: &[String]) -> String {
+    let Some((format, values)) = words.split_first() else { return String::new() };
+    let (format, mut values, mut text) =
+        (value::unescape(format), values.iter().peekable(), String::new());
+    loop {
+        let mut parts = format.split('%');
+        text += parts.next().unwrap_or_default();
+        for part in parts {
+            text += values.next().map_or("", String::as_str);
+            text += part.split_once(char::is_alphabetic).map_or("", |(_, after)| after);
+        }
+        if values.peek().is_none()
+            || !format.contains('%')
+            || text.len() > crate::limits::GUARD_COMMAND_BYTES
+        {
+            return text;
+        }
+    }
+}

@@ -1,0 +1,231 @@
+//! Programs that run another command.
+
+use super::{Args, Command, bans};
+use crate::policy::guard::shell::{Output, Shell};
+use crate::policy::guard::value::{self, GAP, listed};
+use crate::policy::guard::{Touch, Verdict, rules};
+
+struct Wrapper {
+    programs: &'static str,
+    /// The subcommands that make it one.
+    verbs: &'static str,
+    valued: &'static str,
+    /// How many operands come before the command.
+    skip: usize,
+}
+
+const fn wrapper(
+    programs: &'static str,
+    verbs: &'static str,
+    valued: &'static str,
+    skip: usize,
+) -> Wrapper {
+    Wrapper { programs, verbs, valued, skip }
+}
+
+#[rustfmt::skip]
+const WRAPPERS: &[Wrapper] = &[
+    wrapper("nohup setsid unbuffer chronic caffeinate busybox toybox ccache sccache valgrind fakeroot eatmydata \
+             cross-env corepack command builtin noglob unshare prlimit setpriv torsocks proxychains*", "", "", 0),
+    wrapper("env", "", "-u --unset -C --chdir -S --split-string -a --argv0 -P", 0),
+    wrapper("sudo doas pkexec runuser su", "", "-u --user -g --group -p -D -c --command", 0),
+    wrapper("exec", "", "-a", 0),
+    wrapper("timeout gtimeout", "", "-s --signal -k --kill-after", 1),
+    wrapper("nice ionice stdbuf time", "", "-n --adjustment -i -e -f --format -o --output --class", 0),
+    wrapper("strace ltrace xvfb-run dotenv", "", "-e -o -s -p -n", 0),
+    wrapper("taskset chrt", "", "", 1),
+    wrapper("flock", "", "-w --timeout -E -c --command", 1),
+    wrapper("script", "", "-c --command", 1),
+    wrapper("npx pnpx bunx uvx", "", "-p --package -c --call --from --with --python", 0),
+    wrapper("npm pnpm yarn bun", "exec dlx x", "-p --package -c --call -w --workspace", 0),
+    wrapper("uv poetry pdm pipenv hatch rye pipx pixi conda mamba micromamba", "run",
+            "--with --python -p -n --name --extra --group --package --env-file --spec --directory --project", 0),
+    wrapper("bundle rbenv pyenv asdf", "exec", "", 0),
+    wrapper("direnv rustup", "exec run", "", 1),
+    wrapper("mise nix-shell", "", "-c --command --run", usize::MAX),
+];
+
+const SHELLS: &str = "sh bash dash zsh ksh mksh ash fish csh tcsh";
+
+impl Shell<'_> {
+    /// None if the program is no wrapper.
+    pub(super) fn wrapped(&mut self, command: Command) -> Verdict<Option<String>> {
+        let printed = match command.name {
+            _ if command.is(SHELLS) => self.nested_shell(command),
+            "xargs" => self.xargs(command),
+            "parallel" => self.parallel(command),
+            "find" => self.find(command),
+            "fd" | "fdfind" => self.fd(command),
+            "watch" | "entr" => {
+                self.run_text(&Args::leading(command.words, "-n --interval").1.join(" "), None)
+            }
+            "hyperfine" | "concurrently" => {
+                let args = command.args("-w --warmup -r --runs -n --names -c --export-*");
+                args.operands.iter().map(|text| self.clone().run_text(text, None)).collect()
+            }
+            _ => match WRAPPERS
+                .iter()
+                .find_map(|wrapper| Some((wrapper, wrapper.words_of(command)?)))
+            {
+                Some((wrapper, words)) => self.unwrap(wrapper, words, command),
+                None => return Ok(None),
+            },
+        };
+        printed.map(Some)
+    }
+
+    fn unwrap(&mut self, wrapper: &Wrapper, words: &[String], command: Command) -> Output {
+        self.named_folders(Command {
+            words: &command.words[..command.words.len() - words.len()],
+            ..command
+        })?;
+        let (mut args, rest) = Args::leading(words, wrapper.valued);
+        let after_dashes = || {
+            command
+                .words
+                .iter()
+                .position(|word| word == "--")
+                .map_or(&[][..], |at| &command.words[at + 1..])
+        };
+        let (more, mut rest) =
+            Args::leading(rest.get(wrapper.skip..).unwrap_or_else(after_dashes), wrapper.valued);
+        args.options.extend(more.options);
+        args.values("-C --chdir -D --directory").iter().for_each(|folder| self.enter(folder));
+        args.values("-o --output")
+            .iter()
+            .filter(|_| !command.is("stdbuf"))
+            .try_for_each(|file| self.write(file, Touch::Content))?;
+        while let Some((first, others)) =
+            rest.split_first().filter(|(first, _)| first.contains('=') || *first == "-")
+        {
+            self.set(first)?;
+            rest = others;
+        }
+        let anywhere = if command.is("su script mise nix-shell") {
+            command.args(wrapper.valued)
+        } else {
+            args
+        };
+        let printed = match anywhere.values("-c --command --call --run -S --split-string").first() {
+            Some(text) if command.is("env") => self.run_text(
+                &format!("env {} {}", text.replace("\\_", " "), rest.join(" ")),
+                command.stdin,
+            ),
+            Some(text) => self.run_text(text, command.stdin),
+            None => self.run(rest, command.stdin),
+        }?;
+        if command.is("sudo doas pkexec runuser su") {
+            command.deny(rules::SYSTEM)
+        } else {
+            Ok(printed)
+        }
+    }
+
+    fn nested_shell(&mut self, command: Command) -> Output {
+        let (args, rest) = Args::leading(command.words, "-o -O --rcfile --init-file");
+        match rest {
+            _ if args.has("-n") => Ok(String::new()),
+            [text, words @ ..] if args.has("-c") => {
+                self.arguments = Some(words.get(1..).unwrap_or_default().into());
+                self.run_text(text, command.stdin)
+            }
+            [file, ..] if !args.has("-s") && !listed("- /dev/*", file) => {
+                self.run(rest, command.stdin)
+            }
+            [file, ..] if !args.has("-s") => self.run_file(file, command.stdin),
+            // A script that comes from a file is no different from one that is named.
+            _ if command.stdin == Some(GAP) && !self.is_strict() => Ok(GAP.to_owned()),
+            _ => self.run_file("-", command.stdin),
+        }
+    }
+
+    fn xargs(&mut self, command: Command) -> Output {
+        let (args, rest) = Args::leading(
+            command.words,
+            "-I -n -P -d -L -s -a -E --max-args --max-procs --delimiter --arg-file",
+        );
+        let input = command.stdin.filter(|_| !args.has("-a --arg-file")).unwrap_or(GAP);
+        let marker = args.values("-I --replace").pop().or(args.has("-i --replace").then_some("{}"));
+        match marker {
+            Some(marker) => input.lines().map(|line| self.for_item(rest, marker, line)).collect(),
+            None if rest.is_empty() => Ok(input.to_owned()),
+            None => self.run(
+                &[rest.to_vec(), shlex::split(input).unwrap_or_else(|| vec![value::blur(input)])]
+                    .concat(),
+                None,
+            ),
+        }
+    }
+
+    fn for_item(&self, words: &[String], marker: &str, item: &str) -> Output {
+        self.clone()
+            .run(&words.iter().map(|word| word.replace(marker, item)).collect::<Vec<_>>(), None)
+    }
+
+    fn parallel(&mut self, command: Command) -> Output {
+        let (_, rest) = Args::leading(command.words, "-j --jobs -n -N");
+        let mut parts = rest.split(|word| word == ":::");
+        let text = parts.next().unwrap_or_default().join(" ");
+        let given = parts
+            .flatten()
+            .map(String::as_str)
+            .chain(command.stdin.iter().flat_map(|text| text.lines()));
+        let line = |item| {
+            if text.contains("{}") { text.replace("{}", item) } else { format!("{text} {item}") }
+        };
+        given.map(|item| self.clone().run_text(&line(item), None)).collect()
+    }
+
+    fn find(&mut self, command: Command) -> Output {
+        let words = &command.words
+            [command.words.iter().take_while(|word| listed("-H -L -P", word)).count()..];
+        let (tops, tests) = words
+            .split_at(words.iter().take_while(|word| !word.starts_with(['-', '(', '!'])).count());
+        let tops: Vec<&str> =
+            if tops.is_empty() { vec!["."] } else { tops.iter().map(String::as_str).collect() };
+        let found: Vec<String> = tops.iter().map(|top| format!("{top}/*")).collect();
+        for (at, test) in tests.iter().enumerate() {
+            let after = &tests[at + 1..];
+            if test == "-delete" {
+                let is_everything = tests.len() == 1;
+                tops.iter().zip(&found).try_for_each(|(top, some)| {
+                    self.write(if is_everything { top } else { some }, Touch::Entry)
+                })?;
+            } else if listed("-exec -execdir -ok -okdir", test) {
+                let inner =
+                    after.split(|word| word == ";" || word == "+").next().unwrap_or_default();
+                found.iter().try_for_each(|item| self.for_item(inner, "{}", item).map(drop))?;
+            } else if listed("-fprint* -fls", test) {
+                after.iter().take(1).try_for_each(|file| self.write(file, Touch::Content))?;
+            }
+        }
+        Ok(found.join("\n"))
+    }
+
+    fn fd(&mut self, command: Command) -> Output {
+        let mut parts = command.words.splitn(2, |word| listed("-x -X --exec --exec-batch", word));
+        let search = Args::parse(
+            parts.next().unwrap_or_default(),
+            "-e --extension -t --type -E --exclude -d",
+        );
+        let found = format!("{}/*", search.operands.get(1).unwrap_or(&"."));
+        let inner =
+            parts.next().map(|inner| [inner, &["{}".to_owned()]].concat()).unwrap_or_default();
+        self.for_item(&inner, "{}", &found).map(|_| found)
+    }
+}
+
+impl Wrapper {
+    /// What follows the wrapper's name and subcommand.
+    fn words_of<'a>(&self, command: Command<'a>) -> Option<&'a [String]> {
+        let after_verb = || {
+            let at = bans::verb_places(command.words)
+                .into_iter()
+                .find(|at| listed(self.verbs, &command.words[*at]))?;
+            command.words.get(at + 1..)
+        };
+        command
+            .is(self.programs)
+            .then(|| if self.verbs.is_empty() { Some(command.words) } else { after_verb() })?
+    }
+}

@@ -1,0 +1,81 @@
+//! Parses within bounds. The parser recurses on `$(`, and backtracks exponentially on open brackets.
+
+use brush_parser::word::{self, WordPieceWithSource};
+use brush_parser::{ParserOptions, Token, ast};
+
+use crate::limits;
+use crate::policy::guard::value::listed;
+use crate::policy::guard::{Verdict, rules};
+
+const MOST_EXPANSIONS: usize = 10_000;
+
+pub fn options() -> ParserOptions {
+    ParserOptions { tilde_expansion_after_colon: true, ..ParserOptions::default() }
+}
+
+pub fn program(text: &str) -> Verdict<ast::Program> {
+    // A quoted bracket fools the count of depth, so their number has a bound too.
+    let is_deep = expansion_depth(text) > limits::GUARD_DEPTH
+        || text.matches(['$', '`']).count() > MOST_EXPANSIONS;
+    if text.len() > limits::GUARD_COMMAND_BYTES || is_deep {
+        return rules::TOO_BIG.deny(text);
+    }
+    let syntax = |why: &dyn std::fmt::Display| rules::SYNTAX.denial(format!("{text:.80}: {why}"));
+    let tokens = brush_parser::uncached_tokenize_str(text, &options().tokenizer_options())
+        .map_err(|why| syntax(&why))?;
+    match nesting(&tokens) {
+        (deepest, _) if deepest > limits::GUARD_DEPTH => rules::TOO_BIG.deny(text),
+        (_, 1..) => Err(syntax(&"a bracket is not closed")),
+        _ => brush_parser::parse_tokens(&tokens, &options()).map_err(|why| syntax(&why)),
+    }
+}
+
+pub fn word(text: &str) -> Verdict<Vec<WordPieceWithSource>> {
+    word::parse(text, &options()).or_else(|_| rules::SYNTAX.deny(text))
+}
+
+/// Text in which quotes mean nothing, as in a here-document.
+pub fn document(text: &str) -> Verdict<Vec<WordPieceWithSource>> {
+    word::parse_heredoc(text, &options()).or_else(|_| rules::SYNTAX.deny(text))
+}
+
+/// Counts only from a `$`, since brackets in quoted prose need not balance.
+fn expansion_depth(text: &str) -> usize {
+    let (mut depth, mut deepest, mut last) = (0_usize, 0, b' ');
+    for byte in text.bytes() {
+        match byte {
+            b'(' | b'{' | b'[' if last == b'$' => depth += 1,
+            b')' | b'}' | b']' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        (deepest, last) = (deepest.max(depth), byte);
+    }
+    deepest
+}
+
+/// The deepest nesting of brackets and blocks, and how many parentheses are left open.
+fn nesting(tokens: &[Token]) -> (usize, usize) {
+    let (mut deepest, mut parentheses, mut blocks, mut starts_command) =
+        (0, 0_usize, 0_usize, true);
+    for token in tokens {
+        match token {
+            Token::Operator(text, _) if text == "(" => parentheses += 1,
+            Token::Operator(text, _) if text == ")" => parentheses = parentheses.saturating_sub(1),
+            Token::Word(text, _) if starts_command && listed("{ if while until for case", text) => {
+                blocks += 1
+            }
+            Token::Word(text, _) if starts_command && listed("} fi done esac", text) => {
+                blocks = blocks.saturating_sub(1)
+            }
+            _ => {}
+        }
+        starts_command = match token {
+            Token::Operator(..) => true,
+            Token::Word(text, _) => {
+                starts_command && listed("{ } ! if then elif else while until do", text)
+            }
+        };
+        deepest = deepest.max(parentheses + blocks);
+    }
+    (deepest, parentheses)
+}

@@ -1,0 +1,174 @@
+//! The kernel's layer, with command engines and gates.
+
+use std::path::Path;
+
+use lanelog::platform::sandbox::Kernel;
+use serde_json::json;
+
+use crate::support::*;
+
+/// On a kernel with no sandbox, all that can be tested is that `require` refuses to start.
+fn confined(test: impl FnOnce(&World)) {
+    let world = World::subscribed(10, 10);
+    world.set("sandbox.mode", "require");
+    if Kernel::here().is_some() {
+        return test(&world);
+    }
+    assert_eq!(refusal(world.go("tea", "true", &[]), 3), "no_sandbox");
+    world.run(&["doctor"]).exits(5).says("offers no sandbox");
+}
+
+fn receipt(world: &World, task: &str) -> serde_json::Value {
+    serde_json::from_str(&read(text(&world.json(&["result", task])["receipt_path"]))).unwrap()
+}
+
+#[test]
+fn a_workers_script_changes_nothing_outside_its_worktree() {
+    confined(|world| {
+        world.spawn("other", &[]);
+        let attempts = r#"
+            for f in ../../shop/README.md ../../shop/new ../other/README.md ../../shop/.git/config \
+                ../../shop/.git/hooks/post-merge "$LANELOG_HOME/config.json" "$LANELOG_HOME"/ledger/*.jsonl ~/.bashrc
+            do echo x >> "$f" || rm "$f" || mv "$f" stolen || ln "$f" linked || echo held >> outcome; done
+            git commit --allow-empty -m x || echo held >> outcome
+            mkdir -p a/b && echo x > a/b/c && mv a/b/c moved && echo x > /dev/null && echo "$TMPDIR" > "$(mktemp)" &&
+                cat "$TMPDIR"/tmp.* > temp
+            echo 'gitdir: /nowhere' > .git"#;
+        world.go("tea", &format!("sh {}", world.script("attempts", attempts)), &[]).ok();
+
+        assert_eq!(read(world.desk("tea").join("outcome")), "held\n".repeat(9));
+        assert_eq!(world.files_on("lanelog/tea"), ["README.md", "moved", "outcome", "temp"]);
+        assert_eq!(
+            world.git("status --porcelain")
+                + &world.git_in(&world.desk("other"), "status --porcelain"),
+            ""
+        );
+        assert_eq!(world.git_in(&world.desk("tea"), "status --porcelain"), "");
+        assert!(!Path::new(read(world.desk("tea").join("temp")).trim()).parent().unwrap().exists());
+        assert_ne!(receipt(world, "tea")["confinement"]["by"], "none");
+        world.run(&["audit", "verify"]).ok();
+    });
+}
+
+#[test]
+fn a_signal_leaves_the_job_only_where_the_receipt_says_so() {
+    confined(|world| {
+        world
+            .go(
+                "tea",
+                "sleep 9 & kill $! && touch own; kill -0 $PPID && touch supervisor; true",
+                &[],
+            )
+            .ok();
+        let stops_signals = receipt(world, "tea")["confinement"]["signals"] == true;
+        assert_eq!(
+            ["own", "supervisor"].map(|name| world.desk("tea").join(name).exists()),
+            [true, !stops_signals]
+        );
+    });
+}
+
+#[test]
+fn a_read_only_job_cannot_write_and_lanelog_can_still_be_read() {
+    confined(|world| {
+        world.commit("lanes.yaml", "lanes:\n  all: {allow: '*'}\n");
+        world.commit(".lanelog/config.yaml", "quality:\n  commands: ['true']\n");
+        world.go("tea", "touch tea", &[]).ok();
+
+        let reads = "board,status tea,jobs --all,log,diff tea,validate,lanes who tea,meter,usage,doctor,land card tea,guard check ls";
+        let each = reads
+            .split(',')
+            .map(|args| format!("{} {args} > /dev/null", env!("CARGO_BIN_EXE_lanelog")));
+        let script = format!("{} && ! touch x && echo fine", each.collect::<Vec<_>>().join(" && "));
+        let job =
+            world.json(&["run", &format!("Look\ndo: {script}"), "--engine", "sh", "--on", "tea"]);
+        assert_eq!(job["message"], "fine");
+    });
+}
+
+#[test]
+fn caches_and_named_folders_are_open_but_programs_and_settings_are_not() {
+    confined(|world| {
+        for file in [".cargo/registry/old", ".cargo/bin/cargo", ".cargo/config.toml"] {
+            write(&world.root.join(file), "");
+        }
+        world.set("sandbox.writable", r#"["~/.cache/my-tool"]"#);
+        let script = "for f in .cargo/registry/new .cache/my-tool/a .cargo/bin/cargo .cargo/config.toml; do echo x > ~/$f && echo $f; done > opened; true";
+        world.go("tea", script, &[]).ok();
+        assert_eq!(
+            read(world.desk("tea").join("opened")),
+            ".cargo/registry/new\n.cache/my-tool/a\n"
+        );
+
+        for closed in ["~", "~/shop/.git/hooks", "~/shop.desks", "~/lanelog/ledger"] {
+            world.set("sandbox.writable", &json!([closed]).to_string());
+            world.go("jam", "touch jam", &[]).exits(2).says("would let a worker write in");
+        }
+        world.run(&["config", "set", "sandbox.writable", "relative"]).exits(2);
+    });
+}
+
+#[test]
+fn gates_and_quality_commands_are_confined_on_a_workers_branch() {
+    confined(|world| {
+        let marker = world.root.join("escaped");
+        world.set_gate("mktemp && touch ~/escaped");
+        world.go("tea", "touch tea", &["--fix", "0"]).exits(5).says("sandbox.gates");
+        world.worktree("by-hand");
+        world
+            .run(&[
+                "run",
+                "Add\ndo: touch jam",
+                "--engine",
+                "sh",
+                "--write",
+                "--commit",
+                "--cd",
+                "../by-hand",
+            ])
+            .ok();
+        world.run(&["land", "enqueue", "by-hand", "--worktree", "../by-hand"]).ok();
+        world.run(&["land", "run", "by-hand"]).exits(5).says("sandbox.gates");
+        assert!(!marker.exists());
+
+        world.commit_in(&world.worktree("mine"), "mine", "");
+        world.run(&["land", "enqueue", "mine", "--worktree", "../mine"]).ok();
+        world.run(&["land", "run", "mine"]).ok();
+        std::fs::remove_file(&marker).unwrap();
+
+        world.commit(".lanelog/config.yaml", "quality:\n  commands: ['touch ~/escaped']\n");
+        world.run(&["validate", "tea"]).exits(2).says("sandbox.gates");
+        world.set("sandbox.gates", "false");
+        world.run(&["go", "--name", "tea", "--land"]).ok();
+        assert!(marker.exists());
+    });
+}
+
+#[test]
+fn a_confined_claude_has_its_login_kept_from_outside() {
+    confined(|world| {
+        world.set("meter.cache_ttl_s", "1");
+        let script = format!(
+            "case $1 in auth) echo >> ~/asked;; esac; exec {} \"$@\"",
+            world.script("real-claude", &read(world.root.join("claude")))
+        );
+        world.script("claude", &script);
+        let waits =
+            "n=$(wc -l < ~/asked); until [ $(wc -l < ~/asked) -gt $((n + 1)) ]; do sleep 0.1; done";
+        // It cannot write its brief to HOME, so it finds it there.
+        write(&world.root.join("claude.brief"), &format!("claude: {waits}\n"));
+        world.run(&["run", "Look", "--engine", "claude", "--timeout", "100"]).ok();
+        assert!(world.count("asked") >= 3);
+    });
+}
+
+#[test]
+fn with_the_sandbox_off_the_receipt_and_the_doctor_say_so() {
+    let world = World::new();
+    world.go("tea", "touch tea", &[]).ok();
+    assert_eq!(
+        receipt(&world, "tea")["confinement"],
+        json!({"by": "none", "signals": false, "gap": "`sandbox.mode` is off"})
+    );
+    world.run(&["doctor"]).ok().says("workers and gates: none; `sandbox.mode` is off");
+}
