@@ -39,6 +39,11 @@ pub enum Code {
     NoEngine,
     NoRoom,
     InsideJob,
+    NoWriterSlot,
+    NotResumable,
+    JobsUnfinished,
+    /// A best-of run has no pick yet.
+    Undecided,
     NoSandbox,
     NoGuard,
     NotLinked,
@@ -81,10 +86,11 @@ impl Code {
             | NoRepository | NoCommits | NoIdentity | NoProgram | NotFound | Ambiguous => {
                 Exit::Usage
             }
-            NoEngine | NoRoom | NoSandbox | NoGuard | InsideJob | NotLinked | NameTaken
-            | LaneHeld | SeatRefused | PortTaken | PortsExhausted | NotReady | WorktreeBusy
-            | WorktreeDirty | WorktreeMissing | Unlanded | NothingToLand | NotNext
-            | GateRequired | NotGated | TooMany | Outdated => Exit::Refused,
+            NoEngine | NoRoom | NoWriterSlot | NotResumable | JobsUnfinished | Undecided
+            | NoSandbox | NoGuard | InsideJob | NotLinked | NameTaken | LaneHeld | SeatRefused
+            | PortTaken | PortsExhausted | NotReady | WorktreeBusy | WorktreeDirty
+            | WorktreeMissing | Unlanded | NothingToLand | NotNext | GateRequired | NotGated
+            | TooMany | Outdated => Exit::Refused,
             LockHeld | IntegratorBusy | TaskBusy | StillRunning => Exit::Pending,
             LedgerDamaged | LedgerNewer | Interrupted | SetupFailed | Git | Io => Exit::Failed,
         }

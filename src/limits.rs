@@ -9,6 +9,8 @@ pub const CONFIG_DEPTH: usize = 64;
 pub const LANES: usize = 2_000;
 pub const UNFINISHED_JOBS: usize = 1_000;
 pub const ATTEMPTS: u8 = 2;
+/// How many new supervisors a queued job may get.
+pub const REVIVALS: u8 = 3;
 /// How many more jobs one `go --wait-for-reset` starts after one has ended at a limit.
 pub const RESETS: u32 = 8;
 pub const SLUG_CHARS: usize = 60;

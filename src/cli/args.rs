@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use clap::{Parser, Subcommand};
 
 use super::{
-    audit, board, check, config, demo, desks, go, guard, jobs, land, lanes, upkeep, usage, wt,
+    audit, board, check, compare, config, demo, desks, go, guard, jobs, land, lanes, patrol,
+    resume, run, upkeep, usage, wip, wt,
 };
 use crate::events::{JobId, TaskId};
 
@@ -16,14 +17,15 @@ const OVERVIEW: &str = "\
 {usage-heading} {usage}
 
 Start       demo, go, board
-Jobs        run, jobs, status, wait, result, logs, stop
+Jobs        run, jobs archive, status, wait, result, logs, stop, resume,
+            compare, wip next|pump
 Usage       meter, route, usage
 Lanes       lanes list|who|lint|codeowners, validate, check, diff, declare
 Desks       spawn, open, exec, restart, cleanup, restore, wt doctor|prune|gc
 Coordinate  watch
 Deliver     land enqueue|dequeue|status|card|run|log
 Audit       log, audit verify
-Upkeep      doctor, repair, config show|set|schema, guard check
+Upkeep      doctor, repair, patrol, config show|set|schema, guard check
 
 Options:
 {options}
@@ -58,7 +60,7 @@ pub(super) enum Command {
     Demo(demo::Args),
     Go(go::Args),
     Board(board::Args),
-    Run(jobs::RunArgs),
+    Run(run::Args),
     Jobs(jobs::ListArgs),
     #[command(alias = "inspect")]
     Status(jobs::StatusArgs),
@@ -66,6 +68,9 @@ pub(super) enum Command {
     Result(jobs::ResultArgs),
     Logs(jobs::LogsArgs),
     Stop(jobs::StopArgs),
+    Resume(resume::Args),
+    Compare(compare::Args),
+    Wip(wip::Args),
     Meter(usage::MeterArgs),
     Route(usage::RouteArgs),
     Usage(usage::UsageArgs),
@@ -91,6 +96,7 @@ pub(super) enum Command {
     Repair(upkeep::RepairArgs),
     #[command(subcommand)]
     Config(config::Command),
+    Patrol(patrol::Args),
     Guard(guard::Args),
 
     // The processes that lanelog starts for itself.
@@ -111,6 +117,24 @@ pub(super) enum Command {
     DemoGate,
     #[command(hide = true)]
     KeepLogin,
+}
+
+impl Command {
+    pub(super) fn may_free_a_slot(&self) -> bool {
+        use Command::*;
+        matches!(
+            self,
+            Supervise { .. }
+                | Drive { .. }
+                | Go(_)
+                | Stop(_)
+                | Cleanup(_)
+                | Land(_)
+                | Wt(_)
+                | Compare(_)
+                | Repair(_)
+        )
+    }
 }
 
 #[cfg(test)]

@@ -2,10 +2,10 @@
 
 use serde::Serialize;
 
-use super::open;
 use super::output::{Output, Report};
 use super::page::{BUSY, Page, plain};
 use super::views::{self, EntryView, JobView, LandingView, Meters, TaskView};
+use super::{open, words};
 use crate::error::{Exit, Result};
 use crate::events::Outcome;
 use crate::flows::go::TaskStatus;
@@ -24,6 +24,9 @@ pub struct Board {
     meters: Meters,
     tasks: Vec<TaskView>,
     jobs: Vec<JobView>,
+    queue: Vec<JobView>,
+    /// How many `wip` has.
+    requests: usize,
     land_queue: Vec<EntryView>,
     landed: Vec<LandingView>,
     finished_jobs: Vec<JobView>,
@@ -41,6 +44,8 @@ impl Board {
                 .map(|task| TaskView::new(ctx, TaskStatus::of(ctx, task.clone())))
                 .collect(),
             jobs: state.board.jobs.values().map(job).collect(),
+            queue: JobView::queue(ctx),
+            requests: state.queues.requests.len(),
             land_queue: state
                 .queues
                 .entries
@@ -53,7 +58,13 @@ impl Board {
                 .iter()
                 .map(|landed| LandingView::new(ctx, landed))
                 .collect(),
-            finished_jobs: state.board.ended_jobs.iter().map(job).collect(),
+            finished_jobs: state
+                .board
+                .ended_jobs
+                .iter()
+                .filter(|job| !job.archived)
+                .map(job)
+                .collect(),
         }
     }
 }
@@ -68,7 +79,9 @@ impl Report for Board {
             .chain(self.landed.iter().map(|landing| &landing.project));
         let several = projects.collect::<std::collections::BTreeSet<_>>().len() > 1;
         let tasks = |wanted: fn(Option<Outcome>) -> bool| {
-            self.tasks.iter().filter(move |task| wanted(task.outcome) && !task.is_resting())
+            self.tasks.iter().filter(move |task| {
+                wanted(task.outcome) && !task.is_resting() && task.contest.is_none()
+            })
         };
         let needs_you =
             |outcome: Option<Outcome>| outcome.is_some_and(|outcome| outcome != Outcome::Landed);
@@ -79,9 +92,24 @@ impl Report for Board {
             "Under way",
             tasks(|outcome| outcome.is_none()).map(|task| task.row(several)).collect(),
         );
-        let resting = self.tasks.iter().filter(|task| task.is_resting());
+        let resting = self.tasks.iter().filter(|task| task.is_resting() && task.contest.is_none());
         page.section("Desks", resting.map(|task| task.row(several)).collect());
-        page.section("Jobs", self.jobs.iter().map(JobView::row).collect());
+        page.section(
+            "Jobs",
+            self.jobs.iter().filter(|job| !job.is_waiting()).map(JobView::row).collect(),
+        );
+        page.section(
+            "Queue",
+            self.queue.iter().filter(|job| job.is_waiting()).map(JobView::queue_row).collect(),
+        );
+        let requests = format!(
+            "{} for a writer slot; see `lanelog wip`",
+            words::count(self.requests, "request")
+        );
+        page.section(
+            "Requests",
+            Vec::from_iter((self.requests > 0).then(|| vec![plain(requests)])),
+        );
         page.section("Land queue", self.land_queue.iter().map(EntryView::row).collect());
         page.section(
             "Landed",

@@ -58,14 +58,8 @@ fn shell_line(text: &str) -> std::result::Result<String, &'static str> {
 pub fn spawn(args: SpawnArgs, caller: Caller, out: &mut Output) -> Result<Exit> {
     let task = args.task.map(|text| Brief::parse(text.into_encoded_bytes())).transpose();
     let task = task.map_err(|error| error.hint("give --task a sentence, or leave it out"))?;
-    let request = Spawn {
-        name: args.name,
-        task,
-        scope: args.scope.into(),
-        base: args.base,
-        command: args.command,
-        force: args.force,
-    };
+    let (name, scope, base, command) = (args.name, args.scope.into(), args.base, args.command);
+    let request = Spawn { name, task, scope, base, command, force: args.force };
     let (mut ctx, spinner) = open_for_work(caller)?;
     let id = desk::spawn(&mut ctx, &request)?;
     drop(spinner);

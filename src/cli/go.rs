@@ -2,19 +2,23 @@
 
 use std::io::{self, IsTerminal, Write};
 
+use super::compare::{self, Stay};
 use super::input::{BriefArgs, EngineArgs, ScopeArgs};
 use super::output::Output;
 use super::page::{BAD, BOLD, BUSY, GOOD, PLAIN, plain, styled};
 use super::views::{Changes, TaskView};
 use super::{open, open_for_work};
-use crate::error::{Exit, Result};
-use crate::events::{Order, Slug, Text};
+use crate::engines::Tuning;
+use crate::error::{Code, Exit, Result};
+use crate::events::{Access, Kind, Order, Slug};
+use crate::flows::contest::{BestOf, Spec};
 use crate::flows::go::{self, Go, Started, TaskStatus};
 use crate::flows::lanes::validate;
 use crate::flows::resolve::Thing;
 use crate::flows::{self, Caller, resolve};
 use crate::platform::git::Patch;
 use crate::policy::argv::Argv;
+use crate::policy::usage::Ask;
 
 /// Take a task from a sentence to a gated commit, and land it if asked
 ///
@@ -51,33 +55,31 @@ pub struct Args {
     /// Start the desk here [default: the target branch]
     #[arg(long, value_name = "REF")]
     base: Option<String>,
+    /// Give the brief to each of these, as ENGINE[:MODEL][@TIER]; the rest waits for `compare --pick`
+    #[arg(long, value_name = "LIST", value_delimiter = ',', conflicts_with_all = ["engine", "model", "failover"])]
+    best_of: Vec<Spec>,
     #[command(flatten)]
     engine: EngineArgs,
 }
 
 pub fn go(args: Args, caller: Caller, out: &mut Output) -> Result<Exit> {
-    let (flags, tuning) = (&args.engine, args.engine.tuning());
-    let (model, effort) =
-        (tuning.model.as_deref().map(Text::new), tuning.effort.as_deref().map(Text::new));
     let request = Go {
         brief: args.brief.read(&caller.cwd)?,
         name: args.name,
         base: args.base,
         scope: args.scope.into(),
         gate: args.gate.as_deref().map(Argv::split).transpose()?,
-        order: Order {
-            engine: flags.engine(&tuning)?,
-            model,
-            effort,
-            timeout_s: flags.timeout,
-            urgent: flags.urgent,
-            failover: !flags.no_failover,
-            wait_for_reset: flags.wait_for_reset,
-            fix: args.fix,
-            land: args.land,
-            keep: args.keep,
-        },
+        order: Order { fix: args.fix, land: args.land, keep: args.keep, ..args.engine.order()? },
     };
+    if !args.best_of.is_empty() {
+        let stay = if args.bg { Stay::ToQueue } else { Stay::ToCompare };
+        return compare::start(
+            &contest(request, args.best_of, args.engine.tuning())?,
+            stay,
+            caller,
+            out,
+        );
+    }
     let (mut ctx, spinner) = open_for_work(caller)?;
     let id = match go::start(&mut ctx, &request)? {
         Started::Driving(id) if args.bg => go::detach(&mut ctx, &id).map(|()| id)?,
@@ -88,6 +90,24 @@ pub fn go(args: Args, caller: Caller, out: &mut Output) -> Result<Exit> {
     let status = TaskStatus::of(&ctx, ctx.task(&id)?);
     let exit = if args.bg { Exit::Ok } else { status.stage.exit() };
     out.report(&TaskView::in_full(&ctx, status), exit)
+}
+
+fn contest(
+    Go { brief, name, base, gate, scope, order }: Go,
+    specs: Vec<Spec>,
+    tuning: Tuning,
+) -> Result<BestOf> {
+    let brief = brief.ok_or_else(|| {
+        Code::BadBrief
+            .because("a brief is needed")
+            .hint("lanelog go \"Fix the failing test\" --best-of claude,codex")
+    })?;
+    let ask = Ask {
+        urgent: order.urgent,
+        wait_for_reset: order.wait_for_reset,
+        ..Ask::new(Kind::Code, None)
+    };
+    Ok(BestOf { specs, brief, name, access: Access::Write, ask, tuning, base, scope, gate, order })
 }
 
 /// Show what a task or job changed, uncommitted edits included, with each file in or out of lane

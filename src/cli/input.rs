@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use crate::engines::Tuning;
 use crate::error::{Code, Result};
-use crate::events::{EngineName, LaneName, Scope, SeatName};
+use crate::events::{EngineName, LaneName, Order, Scope, SeatName, Text};
 use crate::limits;
 use crate::platform::clock::Timestamp;
 use crate::platform::files;
@@ -60,6 +60,23 @@ impl EngineArgs {
             timeout_s: self.timeout,
             ..Tuning::default()
         }
+    }
+
+    /// One that goes no further than the gate.
+    pub fn order(&self) -> Result<Order> {
+        let text = |word: &Option<String>| word.as_deref().map(Text::new);
+        Ok(Order {
+            engine: self.engine(&self.tuning())?,
+            model: text(&self.model),
+            effort: text(&self.effort),
+            timeout_s: self.timeout,
+            urgent: self.urgent,
+            failover: !self.no_failover,
+            wait_for_reset: self.wait_for_reset,
+            fix: 0,
+            land: false,
+            keep: false,
+        })
     }
 
     /// The engine that was named, or that the model or tier belongs to.
@@ -135,8 +152,8 @@ pub fn since(text: &str) -> std::result::Result<Timestamp, &'static str> {
 }
 
 impl BriefArgs {
-    pub fn read(self, cwd: &Path) -> Result<Option<Brief>> {
-        let bytes = match (self.text, self.file) {
+    pub fn read(&self, cwd: &Path) -> Result<Option<Brief>> {
+        let bytes = match (self.text.clone(), self.file.clone()) {
             (Some(text), _) if text == "-" => read(Ok(std::io::stdin()), "stdin".as_ref())?,
             (_, Some(file)) if file == Path::new("-") => {
                 read(Ok(std::io::stdin()), "stdin".as_ref())?

@@ -1,125 +1,42 @@
-//! `run`, and the commands that look at, wait for and stop jobs and tasks.
+//! The commands that look at, wait for and stop jobs and tasks.
 
 use std::collections::VecDeque;
-use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::Serialize;
 
-use super::input::{self, BriefArgs, EngineArgs};
 use super::output::{Output, Report};
 use super::page::{DIM, Page, plain, styled};
 use super::views::{self, ActivityView, JobView, ResultView, TaskView, ThingView};
-use super::{enter, open, open_despite_config, open_for_work};
-use crate::engines::Tuning;
+use super::{input, open, open_despite_config};
 use crate::error::{Code, Exit, Result, Tolerate};
-use crate::events::{Access, Kind, ProjectId, Role};
+use crate::events::{ProjectId, Role};
 use crate::flows::go::TaskStatus;
-use crate::flows::job::{self, Run, Status, follow};
+use crate::flows::job::{self, Status, follow};
 use crate::flows::resolve::{self, Thing};
-use crate::flows::usage::meter::Look;
 use crate::flows::wait::Waited;
 use crate::flows::{self, Caller, Context, project};
 use crate::platform::clock::Deadline;
-use crate::policy::usage::Ask;
-
-/// Run one job in a worktree that exists
-///
-/// The job is read-only unless you pass --write, which needs a linked worktree. Ctrl-C stops it.
-#[derive(clap::Args)]
-#[command(after_help = "Examples:
-  lanelog run \"Explain how coupons are priced\"
-  lanelog run --brief task.md --cd ../shop-fix --write --commit --bg")]
-pub struct RunArgs {
-    #[command(flatten)]
-    brief: BriefArgs,
-    /// The worktree to run in [default: the current one]
-    #[arg(long, value_name = "DIR")]
-    cd: Option<PathBuf>,
-    /// Run at this task's desk
-    #[arg(long, value_name = "SLUG", conflicts_with = "cd")]
-    on: Option<String>,
-    /// Let the job change files
-    #[arg(long)]
-    write: bool,
-    /// Commit all that is uncommitted in the worktree when the job ends
-    #[arg(long, requires = "write")]
-    commit: bool,
-    /// Return at once with the job's id
-    #[arg(long)]
-    bg: bool,
-    /// The sort of work, which picks engine and effort [default: code with --write, else intel]
-    #[arg(long)]
-    kind: Option<Kind>,
-    /// A label for listings [default: the brief's first line]
-    #[arg(long)]
-    name: Option<String>,
-    #[command(flatten)]
-    engine: EngineArgs,
-    /// The most turns that Claude may take
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
-    max_turns: Option<u32>,
-    /// Codex's tier, which names a model and an effort
-    #[arg(long, value_parser = input::word)]
-    tier: Option<String>,
-    /// Only say where it would go
-    #[arg(long)]
-    dry_run: bool,
-}
-
-pub fn run(args: RunArgs, caller: Caller, out: &mut Output) -> Result<Exit> {
-    let no_brief = || {
-        Code::BadBrief.because("a brief is needed").hint("lanelog run \"Explain this repository\"")
-    };
-    let (flags, kind) =
-        (&args.engine, args.kind.unwrap_or(if args.write { Kind::Code } else { Kind::Intel }));
-    let tuning = Tuning { tier: args.tier, max_turns: args.max_turns, ..flags.tuning() };
-    let ask = Ask::new(kind, flags.engine(&tuning)?);
-    let ask = Ask {
-        urgent: flags.urgent,
-        failover: ask.failover && !flags.no_failover,
-        wait_for_reset: flags.wait_for_reset,
-        ..ask
-    };
-    let request = Run {
-        brief: args.brief.read(&caller.cwd)?.ok_or_else(no_brief)?,
-        name: args.name,
-        on: args.on,
-        ask,
-        access: if args.write { Access::Write } else { Access::Read },
-        commit: args.commit,
-        tuning,
-    };
-    let (mut ctx, spinner) = open_for_work(enter(caller, args.cd.as_deref())?)?;
-    let known = |tier: &&String| {
-        ctx.config.codex.efforts.contains_key(*tier) || ctx.config.codex.models.contains_key(*tier)
-    };
-    if let Some(tier) = request.tuning.tier.as_ref().filter(|tier| !known(tier)) {
-        let tiers = ctx.config.codex.efforts.keys().cloned().collect::<Vec<_>>().join(", ");
-        return Err(Code::Usage
-            .because(format!("there is no tier {tier}"))
-            .hint(format!("use one of {tiers}")));
-    } else if args.dry_run {
-        drop(spinner);
-        return super::usage::show_route(&ctx, &request.ask, &request.tuning, Look::Dispatch, out);
-    }
-    let id = job::run(&mut ctx, &request)?;
-    if !args.bg {
-        follow::to_its_end(&mut ctx, &id)?;
-    }
-    drop(spinner);
-    let status = Status::of(&ctx, ctx.job(&id)?);
-    let exit = if args.bg { Exit::Ok } else { status.state.exit() };
-    out.report(&ResultView::new(&ctx, status, false)?, exit)
-}
 
 /// List the unfinished jobs and the latest 20, newest first
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  lanelog jobs --all")]
 pub struct ListArgs {
-    /// List every job
+    /// List every job that is not archived
     #[arg(long)]
     all: bool,
+    /// List archived ones too
+    #[arg(long)]
+    archived: bool,
+    #[command(subcommand)]
+    command: Option<ListCommand>,
+}
+
+#[derive(clap::Subcommand)]
+enum ListCommand {
+    /// Move the evidence of old, finished jobs aside; their ids still resolve
+    #[command(after_help = "Example:\n  lanelog jobs archive --older-than 30 --apply")]
+    Archive(super::resume::ArchiveArgs),
 }
 
 #[derive(Serialize)]
@@ -140,6 +57,9 @@ impl Report for JobList {
 }
 
 pub fn list(args: &ListArgs, caller: Caller, out: &mut Output) -> Result<Exit> {
+    if let Some(ListCommand::Archive(args)) = &args.command {
+        return super::resume::archive(args, caller, out);
+    }
     let ctx = open(caller)?;
     let history = ctx.history()?;
     let mut ids = history.latest_jobs((!args.all).then_some(20))?;
@@ -148,7 +68,12 @@ pub fn list(args: &ListArgs, caller: Caller, out: &mut Output) -> Result<Exit> {
     ids.extend(older);
     let mut jobs = Vec::new();
     for id in &ids {
-        jobs.extend(history.job(id)?.map(|job| JobView::new(&ctx, Status::of(&ctx, job))));
+        jobs.extend(
+            history
+                .job(id)?
+                .filter(|job| args.archived || !job.archived)
+                .map(|job| JobView::new(&ctx, Status::of(&ctx, job))),
+        );
     }
     out.report(&JobList { jobs }, Exit::Ok)
 }
@@ -326,12 +251,16 @@ fn tail(ctx: &mut Context, thing: &Thing, count: usize, out: &mut Output) -> Res
 pub struct StopArgs {
     /// A task, desk or job
     name: String,
+    /// Your word that its processes are gone, where lanelog cannot prove that
+    #[arg(long)]
+    tree_gone: bool,
 }
 
 pub fn stop(args: &StopArgs, caller: Caller, out: &mut Output) -> Result<Exit> {
     let mut ctx = open_despite_config(caller, Role::Lead)?;
     let thing = resolve::thing(&ctx, &args.name)?;
-    if !flows::stop::stop(&mut ctx, &thing)? {
+    let vouched = args.tree_gone && flows::stop::vouch(&mut ctx, &thing)?;
+    if !flows::stop::stop(&mut ctx, &thing)? && !vouched {
         super::output::warn(&format!("{} was not running", args.name));
     }
     out.report(&ThingView::named(&ctx, &args.name, Waited::look_at(&ctx, &thing)?), Exit::Ok)

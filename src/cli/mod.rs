@@ -7,6 +7,7 @@ mod args;
 mod audit;
 mod board;
 mod check;
+mod compare;
 mod config;
 mod demo;
 mod desks;
@@ -18,10 +19,14 @@ mod land;
 mod lanes;
 mod output;
 mod page;
+mod patrol;
 mod progress;
+mod resume;
+mod run;
 mod upkeep;
 mod usage;
 mod views;
+mod wip;
 mod words;
 mod wt;
 
@@ -91,7 +96,20 @@ fn run(cli: Cli, out: &mut Output) -> Result<Exit> {
         cwd: cwd.clone(),
     });
     refuse_to_workers(&cli.command, &env)?;
-    match cli.command {
+    let afterwards = caller.clone().ok().filter(|_| cli.command.may_free_a_slot());
+    let done = perform(cli.command, (env, cwd), caller, out);
+    // Whoever comes next pumps the queue, if this fails.
+    let _ = afterwards.map(|caller| flows::load::wip::autopump(&open(caller)?));
+    done
+}
+
+fn perform(
+    command: Command,
+    (env, cwd): (Env, PathBuf),
+    caller: Result<Caller>,
+    out: &mut Output,
+) -> Result<Exit> {
+    match command {
         // These two need only a repository, so that they run where there is no home, as in CI.
         Command::Check(args) => check::check(args, &env, &cwd, out),
         Command::Lanes(command) => lanes::lanes(command, &env, &cwd, caller.ok(), out),
@@ -100,13 +118,17 @@ fn run(cli: Cli, out: &mut Output) -> Result<Exit> {
         Command::Demo(args) => demo::demo(&args, &caller?, out),
         Command::Go(args) => go::go(args, caller?, out),
         Command::Board(args) => board::board(&args, caller?, out),
-        Command::Run(args) => jobs::run(args, caller?, out),
+        Command::Run(args) => run::run(&args, caller?, out),
         Command::Jobs(args) => jobs::list(&args, caller?, out),
         Command::Status(args) => jobs::status(&args, caller?, out),
         Command::Wait(args) => jobs::wait(&args, caller?, out),
         Command::Result(args) => jobs::result(&args, caller?, out),
         Command::Logs(args) => jobs::logs(&args, caller?, out),
         Command::Stop(args) => jobs::stop(&args, caller?, out),
+        Command::Resume(args) => resume::resume(&args, caller?, out),
+        Command::Compare(args) => compare::compare(&args, caller?, out),
+        Command::Wip(args) => wip::wip(&args, caller?, out),
+        Command::Patrol(args) => patrol::patrol(&args, caller?, out),
         Command::Meter(args) => usage::meter(&args, caller?, out),
         Command::Route(args) => usage::route(args, caller?, out),
         Command::Usage(args) => usage::usage(&args, caller?, out),

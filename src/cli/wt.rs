@@ -7,7 +7,7 @@ use super::views::{Pruned, Worktrees};
 use super::{enter, open, open_for_work};
 use crate::error::{Exit, Result};
 use crate::flows::wt::{self, Action, Prune};
-use crate::flows::{Caller, doctor};
+use crate::flows::{Caller, contest, doctor};
 
 /// Look after this repository's worktrees
 #[derive(clap::Args)]
@@ -45,6 +45,12 @@ enum Command {
         /// Wait only `wt.merged_min_age_s`, as `wt gc` does
         #[arg(long)]
         merged_only: bool,
+        /// Take the desks of this best-of run that have no changes, whatever their age
+        #[arg(long, conflicts_with_all = ["only", "merged_only"])]
+        group: Option<String>,
+        /// With --group, those with changes too; their work is saved
+        #[arg(long, requires = "group")]
+        discard_unmerged: bool,
     },
     /// Like prune, after the shorter `wt.merged_min_age_s`
     #[command(after_help = "Examples:\n  lanelog wt gc --apply\n  lanelog wt gc --build-output")]
@@ -75,7 +81,18 @@ pub fn wt(args: Args, caller: Caller, out: &mut Output) -> Result<Exit> {
     let caller = enter(caller, args.repo.as_deref())?;
     let (Choice { apply, only, include_empty }, merged_only, build_output) = match args.command {
         Command::Doctor { all, fix, md } => return examine(caller, (all, fix, md), out),
-        Command::Prune { choice, merged_only } => (choice, merged_only, false),
+        Command::Prune { choice, group: Some(group), discard_unmerged, .. } => {
+            let mut ctx = open(caller)?;
+            let contest = contest::find(&ctx, &group)?;
+            return super::compare::discard(
+                &mut ctx,
+                &contest,
+                discard_unmerged,
+                choice.apply,
+                out,
+            );
+        }
+        Command::Prune { choice, merged_only, .. } => (choice, merged_only, false),
         Command::Gc { choice, build_output } => (choice, true, build_output),
     };
     let only = only.iter().map(|path| typed_in.join(path)).collect();

@@ -1,19 +1,26 @@
-//! Which queued jobs can start. A job takes its engine slot and its task's lanes together or not
-//! at all, and one that cannot start holds up no other.
+//! Which queued jobs can start. A job takes its task's lanes, a writer slot and an engine slot
+//! together or not at all, and one that cannot start holds up no other.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
 use crate::events::{Access, EngineName, JobId, LaneName, ProjectId, Scope, TaskId};
+use crate::policy::capacity::Capacity;
 use crate::policy::lanes::patterns_overlap;
-use crate::projections::{State, Task};
+use crate::projections::{State, Task, Waiting};
 
+/// Each place counts from 1.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Standing {
     Next,
     /// It has all that it needs, as has a job ahead of it, which starts first.
     Soon,
-    /// Its place, from 1, among the jobs that need only a slot.
+    /// Its place among the jobs that need only a slot of their engine.
     Slot(usize),
+    /// The same, where it is the host's load that has taken the slot away.
+    HostBusy(usize),
+    /// Its place among the jobs that need a writer slot.
+    Writers(usize),
     /// `what` is a lane or a pattern. `task` holds it, or is about to.
     Behind {
         task: TaskId,
@@ -24,34 +31,84 @@ pub enum Standing {
 /// The task whose lanes a job needs.
 pub fn claimant<'a>(state: &'a State, job: &JobId) -> Option<&'a Task> {
     let queued = &state.board.jobs.get(job)?.queued;
+    let task = state.board.tasks.get(queued.task.as_ref()?)?;
     state
         .board
         .tasks
-        .get(queued.task.as_ref()?)
+        .get(task.claims_as())
         .filter(|task| queued.access == Access::Write && task.scope.claims_anything())
 }
 
 /// None if the job is not queued.
-pub fn standing(state: &State, job: &JobId) -> Option<Standing> {
-    standings(state).find(|(queued, _)| *queued == job).map(|(_, standing)| standing)
+pub fn standing(state: &State, capacity: &Capacity, job: &JobId) -> Option<Standing> {
+    standings(state, capacity).find(|(queued, _)| *queued == job).map(|(_, standing)| standing)
 }
 
 /// Goes down the queue as admission would.
-pub fn standings(state: &State) -> impl Iterator<Item = (&JobId, Standing)> {
-    let mut ahead: BTreeMap<&EngineName, usize> = BTreeMap::new();
-    let mut granted: Vec<&Task> = Vec::new();
-    state.queues.jobs.iter().map(move |waiting| {
-        let task = claimant(state, &waiting.job);
-        let standing = task.and_then(|task| obstacle(state, task, &granted)).unwrap_or_else(|| {
-            let place = *ahead.entry(&waiting.engine).and_modify(|count| *count += 1).or_insert(1);
-            if state.custody.running_on(&waiting.engine).count() + place > waiting.slots as usize {
-                return Standing::Slot(place);
-            }
-            granted.extend(task);
-            if place == 1 { Standing::Next } else { Standing::Soon }
-        });
-        (&waiting.job, standing)
-    })
+pub fn standings<'a>(
+    state: &'a State,
+    capacity: &'a Capacity,
+) -> impl Iterator<Item = (&'a JobId, Standing)> {
+    let mut line = Line::new(state, capacity);
+    state.queues.jobs.iter().map(move |waiting| (&waiting.job, line.place(waiting)))
+}
+
+/// Whether one is left once the jobs that can start have taken theirs.
+pub fn has_writer_slot(state: &State, capacity: &Capacity) -> bool {
+    let mut line = Line::new(state, capacity);
+    state.queues.jobs.iter().for_each(|waiting| drop(line.place(waiting)));
+    line.writers.len() < capacity.max_writers as usize
+}
+
+/// What is held, and what the jobs that have been placed so far will take.
+struct Line<'a> {
+    state: &'a State,
+    capacity: &'a Capacity,
+    writers: BTreeSet<&'a Path>,
+    claimants: Vec<&'a Task>,
+    for_engine: BTreeMap<&'a EngineName, usize>,
+    for_writer_slot: usize,
+}
+
+impl<'a> Line<'a> {
+    fn new(state: &'a State, capacity: &'a Capacity) -> Self {
+        let writers = state.writer_slots().into_keys().collect();
+        Self {
+            state,
+            capacity,
+            writers,
+            claimants: Vec::new(),
+            for_engine: BTreeMap::new(),
+            for_writer_slot: 0,
+        }
+    }
+
+    fn place(&mut self, waiting: &'a Waiting) -> Standing {
+        let (state, task) = (self.state, claimant(self.state, &waiting.job));
+        let job = state.board.jobs.get(&waiting.job).map(|job| &job.queued);
+        let worktree =
+            job.filter(|job| job.access == Access::Write).map(|job| job.worktree.path.as_path());
+        let is_full = self.writers.len() >= self.capacity.max_writers as usize;
+        if let Some(behind) = task.and_then(|task| obstacle(state, task, &self.claimants)) {
+            return behind;
+        } else if is_full && worktree.is_some_and(|path| !self.writers.contains(path)) {
+            self.for_writer_slot += 1;
+            return Standing::Writers(self.for_writer_slot);
+        }
+        let place =
+            *self.for_engine.entry(&waiting.engine).and_modify(|count| *count += 1).or_insert(1);
+        let needed = state.custody.running_on(&waiting.engine).count() + place;
+        if needed > waiting.slots as usize {
+            return Standing::Slot(place);
+        } else if waiting.engine != EngineName::spawn()
+            && needed > self.capacity.usable(waiting.slots) as usize
+        {
+            return Standing::HostBusy(place);
+        }
+        self.claimants.extend(task);
+        self.writers.extend(worktree);
+        if place == 1 { Standing::Next } else { Standing::Soon }
+    }
 }
 
 /// A task that holds a lane or pattern that `scope` needs, and what that is.

@@ -4,7 +4,10 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use super::tasks::{self, dequeued};
-use super::{Decision, admission, ensure, free_task, held_task, jobs, lanes, open_task, outdated};
+use super::{
+    Decision, admission, contests, ensure, free_task, held_task, jobs, lanes, open_task, outdated,
+    requests,
+};
 use crate::error::{Code, Result};
 use crate::events::{
     DeskId, DeskPlan, DeskRequested, Digest, Event, JobId, ProjectId, Scope, TaskId, TaskOpened,
@@ -12,6 +15,7 @@ use crate::events::{
 };
 use crate::platform::git::{Checkout, Oid, Saved};
 use crate::platform::process::Process;
+use crate::policy::capacity::Capacity;
 use crate::projections::{Desk, DeskStage, State, Task};
 
 #[derive(Clone, Debug)]
@@ -30,6 +34,18 @@ pub struct Spawn {
     /// These two carry over to a task that is restored.
     pub gate: Option<Digest>,
     pub feedback: Vec<Digest>,
+    pub sitter: Sitter,
+}
+
+/// Whom the desk is for.
+#[derive(Clone, Debug)]
+pub enum Sitter {
+    /// It takes a writer slot, and closes the `request` that this same command may have left.
+    Person { capacity: Capacity, request: Digest },
+    /// It has its contest's lanes.
+    Contestant(TaskId),
+    /// Getting work back must not wait for a lane or a slot. Its next job or its landing does.
+    Restorer,
 }
 
 /// A desk for the task that `by` drives.
@@ -41,20 +57,22 @@ pub fn request(state: &State, id: &TaskId, request: Request, by: &Process) -> De
 
 /// The name, the lanes and the ports are taken together or not at all.
 pub fn spawn(state: &State, spawn: Spawn, request: Request, by: &Process) -> Decision {
-    let Spawn { opened, scope, command, gate, feedback } = spawn;
+    let Spawn { opened, scope, command, gate, feedback, sitter } = spawn;
     let (task, project) = (opened.task.clone(), opened.project.clone());
     let mut events = vec![tasks::open(state, opened)?];
     let obstacle = admission::holder_in_the_way(state, &project, &scope);
-    match obstacle {
-        // Getting work back must not wait for a lane. Its next job or its landing does.
-        Some(_) if request.plan.restores.is_some() => {}
-        Some((holder, what)) => {
+    match (&sitter, obstacle) {
+        (Sitter::Contestant(contest), _) => events.push(contests::join(state, &task, contest)?),
+        (Sitter::Restorer, Some(_)) => {}
+        (_, Some((holder, what))) => {
             let error = Code::LaneHeld.because(format!("the task {} holds {what}", holder.slug));
             return Err(
                 error.hint(format!("land it or clean it up first: lanelog status {}", holder.slug))
             );
         }
-        None => events.extend(lanes::claim(state, &task, scope.lanes_to_claim(), &scope.allow)),
+        (_, None) => {
+            events.extend(lanes::claim(state, &task, scope.lanes_to_claim(), &scope.allow))
+        }
     }
     events.extend(
         feedback.into_iter().map(|brief| Event::FeedbackGiven { task: task.clone(), brief }),
@@ -64,6 +82,16 @@ pub fn spawn(state: &State, spawn: Spawn, request: Request, by: &Process) -> Dec
     events
         .extend((scope != Scope::default()).then(|| Event::ScopeSet { task: task.clone(), scope }));
     events.push(requested(state, (&task, &project), request, by)?);
+    if let Sitter::Person { capacity, request } = sitter {
+        if !admission::has_writer_slot(state, &capacity) {
+            return Err(Code::NoWriterSlot.because(format!(
+                "no desk was made: all {} writer slots are taken",
+                capacity.max_writers
+            )));
+        }
+        events.extend(requests::close(state, request)?);
+    }
+
     Ok(events)
 }
 

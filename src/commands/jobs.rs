@@ -7,12 +7,13 @@ use super::admission::{self, Standing};
 use super::{Decision, ensure, free_task, lanes, open_task, outdated};
 use crate::error::{Code, Error, Result};
 use crate::events::{
-    Access, AttemptEnded, Basis, Deferral, Denied, EngineName, Event, JobEnded, JobId, JobQueued,
-    Money, Spent, Text,
+    Access, AttemptEnded, Basis, Deferral, Denied, EndReason, EngineName, Event, JobEnded, JobId,
+    JobQueued, Money, Spent, Text,
 };
 use crate::limits;
 use crate::platform::clock::Timestamp;
 use crate::platform::process::{Liveness, Process};
+use crate::policy::capacity::Capacity;
 use crate::projections::{Job, State};
 
 /// `by` is the process that asks for the job.
@@ -20,6 +21,7 @@ pub fn queue(
     state: &State,
     queued: JobQueued,
     deferral: Option<Deferral>,
+    continues: Option<&JobId>,
     by: &Process,
 ) -> Decision {
     ensure(state.board.projects.contains_key(&queued.project), "the project is not registered")?;
@@ -35,7 +37,13 @@ pub fn queue(
     }
     let deferred =
         deferral.map(|deferral| Event::JobDeferred { job: queued.job.clone(), deferral });
-    Ok([Event::JobQueued(queued)].into_iter().chain(deferred).collect())
+    ensure(
+        continues.is_none_or(|old| !state.board.jobs.contains_key(old)),
+        "the job to continue has not ended",
+    )?;
+    let continued =
+        continues.map(|old| Event::JobContinued { job: old.clone(), sequel: queued.job.clone() });
+    Ok([Event::JobQueued(queued)].into_iter().chain(deferred).chain(continued).collect())
 }
 
 /// A worktree has one writer, and none while it is gated, landed, made or removed.
@@ -76,18 +84,20 @@ pub struct Clearance {
     pub longest_age: Duration,
     /// The engine's limits that it knew of.
     pub spent: Vec<Spent>,
+    pub capacity: Capacity,
 }
 
 /// Starts an attempt if the job's turn has come, and the clearance still holds. Otherwise the job
 /// goes on waiting.
 pub fn admit(state: &State, id: &JobId, clearance: Clearance) -> Decision {
-    let (job, Clearance { engine, basis, now, longest_age, spent }) =
+    let (job, Clearance { engine, basis, now, longest_age, spent, capacity }) =
         (unfinished(state, id)?, clearance);
     let is_current = job.engine == engine
         && state.board.spent.iter().filter(|it| it.engine == engine).eq(&spent);
     let is_fresh =
         basis.reading.as_ref().is_some_and(|reading| now.since(reading.at) <= longest_age);
-    let is_next = !job.stop_requested && admission::standing(state, id) == Some(Standing::Next);
+    let is_next =
+        !job.stop_requested && admission::standing(state, &capacity, id) == Some(Standing::Next);
     if !(is_next && is_current && (is_fresh || basis.money == Money::Unmetered)) {
         return Ok(Vec::new());
     }
@@ -95,7 +105,18 @@ pub fn admit(state: &State, id: &JobId, clearance: Clearance) -> Decision {
     let attempt = Event::AttemptStarted { job: id.clone(), attempt: number, engine, basis };
     let claims = admission::claimant(state, id)
         .map(|task| lanes::claim(state, &task.id, task.scope.lanes_to_claim(), &task.scope.allow));
-    Ok([claims.unwrap_or_default(), vec![Event::JobAdmitted { job: id.clone() }, attempt]].concat())
+    let slots = state
+        .queues
+        .jobs
+        .iter()
+        .find(|waiting| waiting.job == *id)
+        .map_or(0, |waiting| waiting.slots);
+    let admitted = Event::JobAdmitted {
+        job: id.clone(),
+        usable_slots: capacity.usable(slots),
+        max_writers: capacity.max_writers,
+    };
+    Ok([claims.unwrap_or_default(), vec![admitted, attempt]].concat())
 }
 
 /// Puts a job that is between attempts in an engine's queue.
@@ -126,7 +147,7 @@ pub fn end_attempt(
 ) -> Decision {
     let running = unfinished(state, &ended.job)?.running();
     ensure(running.is_some_and(|it| it.number == ended.attempt), "that attempt is not running")?;
-    require_gone(&ended.job, tree)?;
+    require_gone(state, &ended.job, tree)?;
     // A guess must not cut short a reset that another job was told.
     let is_known = |new: &Spent| {
         let is_better = |old: &Spent| {
@@ -136,8 +157,11 @@ pub fn end_attempt(
         };
         state.board.spent.iter().any(is_better)
     };
-    Ok([Event::AttemptEnded(ended)]
+    let stalled = (ended.reason == Some(EndReason::Stalled))
+        .then(|| Event::JobStalled { job: ended.job.clone(), attempt: ended.attempt });
+    Ok(stalled
         .into_iter()
+        .chain([Event::AttemptEnded(ended)])
         .chain(spent.filter(|it| !is_known(it)).map(Event::EngineSpent))
         .collect())
 }
@@ -163,7 +187,7 @@ pub fn end(
     last: Option<(AttemptEnded, Option<Spent>)>,
     tree: Liveness,
 ) -> Decision {
-    require_gone(&ended.job, tree)?;
+    require_gone(state, &ended.job, tree)?;
     let closing = match (unfinished(state, &ended.job)?.running(), last) {
         (None, _) => Vec::new(),
         (Some(_), Some((attempt, spent))) => end_attempt(state, attempt, spent, tree)?,
@@ -172,13 +196,14 @@ pub fn end(
     Ok([closing, vec![Event::JobEnded(ended)]].concat())
 }
 
-fn require_gone(job: &JobId, tree: Liveness) -> Result<()> {
-    if tree != Liveness::Dead {
+fn require_gone(state: &State, job: &JobId, tree: Liveness) -> Result<()> {
+    let known = unfinished(state, job)?;
+    if !known.vouched && (known.unresolved || tree != Liveness::Dead) {
         return Err(Code::StillRunning
             .because(format!(
                 "a process of job {job} may still be running, so the job keeps its worktree"
             ))
-            .hint(format!("end that process, then run `lanelog stop {job}`")));
+            .hint(format!("end that process, then run `lanelog stop {job} --tree-gone`")));
     }
     Ok(())
 }
@@ -193,6 +218,6 @@ pub fn collect(state: &State, job: &Job) -> Decision {
         .collect())
 }
 
-fn unfinished<'a>(state: &'a State, id: &JobId) -> Result<&'a Job> {
+pub(super) fn unfinished<'a>(state: &'a State, id: &JobId) -> Result<&'a Job> {
     state.board.jobs.get(id).ok_or_else(|| outdated(format!("job {id} has ended already")))
 }

@@ -1,7 +1,7 @@
 //! The land queue, the integrator lock, and landings.
 
 use super::tasks::{self, Which, set_baton};
-use super::{Decision, ensure, free_task, jobs, lanes, open_task, outdated};
+use super::{Decision, contests, ensure, free_task, jobs, lanes, open_task, outdated};
 use crate::error::{Code, Result};
 use crate::events::{
     BatonState, Bounce, Digest, Entry, Event, Landing, Proof, TaskId, Text, Validation,
@@ -29,6 +29,7 @@ pub fn enqueue(state: &State, task: Which, entry: Entry, by: &Process) -> Decisi
         Which::Open(_) if state.queues.entry(&entry.task) == Some(&entry) => Ok(Vec::new()),
         Which::Open(id) => {
             let task = not_landing(state, &id, by)?;
+            contests::require_decided(state, task)?;
             let at_desk = task
                 .desk
                 .as_ref()

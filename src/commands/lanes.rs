@@ -12,7 +12,9 @@ use crate::projections::{State, Task};
 /// What the project's other tasks hold.
 pub fn held_by_others(state: &State, task: &Task) -> Held {
     let mut held = Held::default();
-    for (other, claim) in state.claims_in(&task.project).filter(|(other, _)| other.id != task.id) {
+    for (other, claim) in
+        state.claims_in(&task.project).filter(|(other, _)| other.id != *task.claims_as())
+    {
         held.lanes.extend(claim.lanes.iter().map(|lane| (lane.clone(), other.slug.clone())));
         held.patterns.extend(
             claim.patterns.iter().filter_map(|text| Some((text.parse().ok()?, other.slug.clone()))),
@@ -66,7 +68,7 @@ pub fn record_verdict(
             .because(format!("the task {holder} holds lane {lane}"))
             .hint(format!("lanelog wait {holder}")));
     }
-    Ok([claim(state, &task.id, touched, &[]), vec![Event::Validated(validation)]].concat())
+    Ok([claim(state, task.claims_as(), touched, &[]), vec![Event::Validated(validation)]].concat())
 }
 
 /// The exception holds until the branch gets another commit.

@@ -4,12 +4,15 @@
 //! value. `transact` is the one path by which its events reach the ledger.
 
 pub mod admission;
+pub mod contests;
 pub mod desks;
 pub mod gates;
 pub mod jobs;
 pub mod landings;
 pub mod lanes;
 pub mod projects;
+pub mod recovery;
+pub mod requests;
 pub mod tasks;
 mod transact;
 pub mod usage;

@@ -1,6 +1,6 @@
 //! Tasks and their drivers.
 
-use super::{Decision, ensure, free_task, jobs, lanes, open_task};
+use super::{Decision, contests, ensure, free_task, jobs, lanes, open_task};
 use crate::error::{Code, Result};
 use crate::events::{
     BatonState, DeskId, Digest, Event, Order, Outcome, Scope, TaskId, TaskOpened, Text,
@@ -49,6 +49,11 @@ pub fn drive(state: &State, command: Drive) -> Decision {
         Which::New(opened) => (opened.task.clone(), vec![open(state, opened)?]),
         Which::Open(id) => {
             let task = free_task(state, &id, &process)?;
+            if task.contest.is_some() {
+                return Err(contests::undecided(task));
+            } else if order.land || scope.is_some() {
+                contests::require_decided(state, task)?;
+            }
             ensure(state.holder_of(task).is_none(), "this process holds the task already")?;
             let mut events = resume(state, task, order.land, feedback.is_some());
             if scope.is_some() {
@@ -143,17 +148,17 @@ fn idle_driver<'a>(state: &'a State, id: &TaskId, process: &Process) -> Result<&
 /// Takes a task that has no desk off the board.
 pub fn close(state: &State, id: &TaskId, by: &Process) -> Decision {
     let task = free_task(state, id, by)?;
-    ensure(state.holder_of(task).is_none() && task.desk.is_none(), "the task is still in use")?;
+    let is_idle = state.holder_of(task).is_none() && task.desk.is_none();
+    ensure(is_idle && state.contestants(id).next().is_none(), "the task is still in use")?;
     Ok(closing(state, task))
 }
 
 pub(super) fn closing(state: &State, task: &Task) -> Vec<Event> {
     let baton = set_baton(task, BatonState::Closed).filter(|_| task.baton != BatonState::Landed);
     let closed = Event::TaskClosed { task: task.id.clone() };
-    [dequeued(state, task), lanes::release(state, task), baton, Some(closed)]
-        .into_iter()
-        .flatten()
-        .collect()
+    let contest = contests::left_empty_by(state, task).map(|contest| closing(state, contest));
+    let own = [dequeued(state, task), lanes::release(state, task), baton, Some(closed)];
+    own.into_iter().flatten().chain(contest.into_iter().flatten()).collect()
 }
 
 pub(super) fn set_baton(task: &Task, state: BatonState) -> Option<Event> {

@@ -78,9 +78,13 @@ impl Store {
         self.append(self.check_writable()?, decide)
     }
 
-    /// The same, but it gives up if the lock is held for more than a moment.
-    pub fn transact_at_once(&mut self, decide: impl FnOnce(&State) -> Decision) -> Result<()> {
-        self.append((self.check_writable()?.0, Duration::from_millis(10)), decide)
+    /// The same, but it waits no longer than `patience` for the lock.
+    pub fn transact_within(
+        &mut self,
+        patience: Duration,
+        decide: impl FnOnce(&State) -> Decision,
+    ) -> Result<()> {
+        self.append((self.check_writable()?.0, patience), decide)
     }
 
     fn append(

@@ -21,6 +21,7 @@ pub fn launch(engine: &CommandEngine, job: &Assignment) -> Result<Launch> {
         model: None,
         effort: None,
         adapter: false,
+        resumes: None,
         timeout_s: job.tuning.timeout_s.unwrap_or(engine.timeout_s.get()),
         slots: engine.max_parallel.get(),
     })
@@ -36,6 +37,7 @@ pub fn shell(line: &str) -> Result<Launch> {
         model: None,
         effort: None,
         adapter: false,
+        resumes: None,
         timeout_s: u32::MAX.into(),
         slots: u32::MAX,
     })

@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::reading::Parsed;
 use super::{Dialect, claude, codex};
 use crate::events::{Reading, Source};
+use crate::platform::clock::Timestamp;
 use crate::platform::env::Env;
 use crate::platform::lines::{Line, Lines};
 
@@ -28,11 +29,20 @@ pub struct Live<'a> {
     events: Tail,
     thread: Option<String>,
     rollout: Option<Tail>,
+    /// A resumed thread's rollout has the readings of its earlier turns too.
+    since: Timestamp,
 }
 
 impl<'a> Live<'a> {
-    pub fn new(dialect: Dialect, events: &Path, env: &'a Env) -> Self {
-        Self { dialect, env, events: Tail::new(events.to_owned()), thread: None, rollout: None }
+    pub fn new(dialect: Dialect, events: &Path, since: Timestamp, env: &'a Env) -> Self {
+        Self {
+            dialect,
+            env,
+            events: Tail::new(events.to_owned()),
+            thread: None,
+            rollout: None,
+            since,
+        }
     }
 
     /// Reports what has come since the last call.
@@ -73,6 +83,7 @@ impl<'a> Live<'a> {
         if let Some(rollout) = &mut self.rollout {
             rollout.read(&["token_count"], |line| {
                 codex::usage::in_rollout_line(line, Source::Job)
+                    .filter(|reading| !reading.as_ref().is_ok_and(|it| it.at < self.since))
                     .map(Sign::Reading)
                     .into_iter()
                     .for_each(&mut report);
@@ -98,7 +109,17 @@ impl Tail {
             self.lines = File::open(&self.path).ok().map(|file| Lines::new(file, LINE_BYTES));
         }
         let Some(lines) = &mut self.lines else { return };
-        while let Ok(Some(line)) = lines.read() {
+        // A flood must not keep the supervisor from its other duties.
+        let mut left = self.path.metadata().map_or(0, |meta| meta.len());
+        while left > 0
+            && let Ok(Some(line)) = lines.read()
+        {
+            left = left.saturating_sub(if let Line::Whole(line) = line {
+                line.len() + 1
+            } else {
+                LINE_BYTES
+            } as u64);
+
             if let Line::Whole(line) = line
                 && str::from_utf8(line)
                     .is_ok_and(|text| words.iter().any(|word| text.contains(word)))

@@ -74,6 +74,27 @@ pub struct Tuning {
     pub tier: Option<String>,
     pub max_turns: Option<u32>,
     pub timeout_s: Option<u64>,
+    /// It is continued if the job runs on that engine.
+    pub session: Option<Session>,
+}
+
+/// One of an agent CLI's own conversations.
+#[derive(Clone, Debug)]
+pub struct Session {
+    pub engine: EngineName,
+    pub id: String,
+}
+
+/// Whether its login still has it on disk.
+pub fn has_session(Session { engine, id }: &Session, env: &Env) -> bool {
+    let is_plain = id.starts_with(char::is_alphanumeric)
+        && id.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+    is_plain
+        && match Dialect::of(engine) {
+            Dialect::Claude => claude::fitting::has_transcript(id, env),
+            Dialect::Codex => codex::rollout_of(id, env).is_some(),
+            Dialect::Command => false,
+        }
 }
 
 /// What an engine is asked to do.
@@ -102,6 +123,8 @@ pub struct Launch {
     pub slots: u32,
     /// Whether the program writes the output files itself.
     pub adapter: bool,
+    /// The session that it continues.
+    pub resumes: Option<String>,
 }
 
 impl Launch {
@@ -140,6 +163,13 @@ impl Tuning {
         codex.or_else(|| starts(&["claude", "opus", "sonnet", "haiku"]).then(EngineName::claude))
     }
 
+    fn session_on(&self, engine: &str) -> Option<String> {
+        self.session
+            .as_ref()
+            .filter(|session| session.engine.as_str() == engine)
+            .map(|session| session.id.clone())
+    }
+
     /// For an engine other than the one that it was meant for.
     pub fn portable(&self) -> Self {
         Self { model: None, effort: None, tier: None, ..self.clone() }
@@ -159,6 +189,23 @@ pub struct OutputFiles {
     pub events: PathBuf,
     pub stderr: PathBuf,
     pub last_message: PathBuf,
+}
+
+impl OutputFiles {
+    /// It changes whenever the engine says anything.
+    pub fn size(&self) -> u64 {
+        self.metadata().map(|meta| meta.len()).sum()
+    }
+
+    pub fn last_written(&self) -> Option<Timestamp> {
+        self.metadata().filter_map(|meta| Timestamp::of_file(meta.modified().ok()?)).max()
+    }
+
+    fn metadata(&self) -> impl Iterator<Item = std::fs::Metadata> {
+        [&self.events, &self.stderr, &self.last_message]
+            .into_iter()
+            .filter_map(|path| path.metadata().ok())
+    }
 }
 
 impl Engine {

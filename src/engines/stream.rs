@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 
 use super::{Dialect, Ending, claude, codex, command};
-use crate::error::{IoContext, Result};
+use crate::error::{Code, IoContext, Result};
 use crate::events::Tokens;
 use crate::limits;
 use crate::platform::files;
@@ -82,6 +82,13 @@ impl Stream {
             decode(self.dialect, line, &mut self.observed).into_iter().try_for_each(&mut *show)?;
         }
         Ok(())
+    }
+
+    /// Reads only as far as it must.
+    pub fn session(mut self) -> Option<String> {
+        // The first thing that a worker does comes after its session's id.
+        let _ = self.catch_up(&mut |_| Err(Code::Interrupted.because("far enough")));
+        self.observed.session
     }
 
     /// Decodes the rest, once the engine has ended. Its last line may lack a newline.

@@ -161,11 +161,13 @@ fn claude_readings_come_from_its_reply_its_status_line_and_its_stream() {
 
     let live = |name| {
         let mut seen = Vec::new();
-        Live::new(Dialect::Claude, &recording(name), &Env::default()).catch_up(|sign| match sign {
-            Sign::Reading(reading) => seen.push(gist(reading)),
-            Sign::ApiKey(source) => seen.push(source),
-            Sign::Begun => {}
-        });
+        Live::new(Dialect::Claude, &recording(name), Timestamp::now(), &Env::default()).catch_up(
+            |sign| match sign {
+                Sign::Reading(reading) => seen.push(gist(reading)),
+                Sign::ApiKey(source) => seen.push(source),
+                Sign::Begun => {}
+            },
+        );
         seen
     };
     assert_eq!(live("claude/paid-overage"), ["5h 95% 7d 34% Possible", "5h 100% 7d 34% Happening"]);

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{DeskId, PortName, TaskId};
+use super::{DeskId, Digest, PortName, ProjectId, TaskId, Text};
 use crate::platform::git::{Branch, Oid};
 use crate::platform::process::Process;
 
@@ -38,6 +38,15 @@ pub struct Restored {
     pub desk: DeskId,
     /// Where that desk's branch was.
     pub tip: Oid,
+}
+
+/// A command that would have made a desk, had there been a writer slot.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Requested {
+    /// Of the stored command and its folder.
+    pub request: Digest,
+    pub project: ProjectId,
+    pub shown: Text,
 }
 
 impl DeskPlan {

@@ -86,7 +86,8 @@ pub enum Event {
     #[serde(rename = "job.queued")]
     JobQueued(JobQueued),
     #[serde(rename = "job.admitted")]
-    JobAdmitted { job: JobId },
+    /// With the caps that it was admitted under.
+    JobAdmitted { job: JobId, usable_slots: u32, max_writers: u32 },
     #[serde(rename = "attempt.started")]
     AttemptStarted { job: JobId, attempt: u8, engine: EngineName, basis: Basis },
     #[serde(rename = "attempt.ended")]
@@ -110,8 +111,45 @@ pub enum Event {
     StopRequested { job: JobId },
     #[serde(rename = "job.ended")]
     JobEnded(JobEnded),
+    #[serde(rename = "job.stalled")]
+    JobStalled { job: JobId, attempt: u8 },
+    #[serde(rename = "job.orphaned")]
+    JobOrphaned { job: JobId },
+    #[serde(rename = "job.revived")]
+    JobRevived { job: JobId, supervisor: Process },
+    #[serde(rename = "job.tree_unresolved")]
+    TreeUnresolved { job: JobId },
+    #[serde(rename = "job.tree_vouched")]
+    TreeVouched { job: JobId },
+    #[serde(rename = "job.continued")]
+    JobContinued { job: JobId, sequel: JobId },
+    #[serde(rename = "job.archived")]
+    JobArchived { job: JobId },
     #[serde(rename = "job.collected")]
     JobCollected { job: JobId },
+
+    #[serde(rename = "request.queued")]
+    RequestQueued(Requested),
+    #[serde(rename = "request.claimed")]
+    RequestClaimed { request: Digest, process: Process },
+    #[serde(rename = "request.returned")]
+    RequestReturned { request: Digest, failure: Option<Text> },
+    #[serde(rename = "request.closed")]
+    RequestClosed { request: Digest },
+
+    #[serde(rename = "contest.opened")]
+    ContestOpened { task: TaskId, order: Order },
+    #[serde(rename = "contest.joined")]
+    ContestJoined { task: TaskId, contest: TaskId },
+    #[serde(rename = "contest.entered")]
+    ContestEntered {
+        task: TaskId,
+        #[serde(flatten)]
+        entrant: Entrant,
+    },
+    /// The task was picked, and takes its contest's name.
+    #[serde(rename = "contest.decided")]
+    ContestDecided { task: TaskId, slug: Slug },
 
     #[serde(rename = "gate.started")]
     GateStarted(GateStarted),
@@ -167,7 +205,11 @@ impl Event {
             | TailCut { .. }
             | HeadRebuilt { .. }
             | EngineSpent(_)
-            | EngineCleared { .. } => Subject::Ledger,
+            | EngineCleared { .. }
+            | RequestClaimed { .. }
+            | RequestReturned { .. }
+            | RequestClosed { .. } => Subject::Ledger,
+            RequestQueued(requested) => Subject::Project(&requested.project),
             ProjectRegistered { project, .. }
             | ProjectMoved { project, .. }
             | DatabaseRequested { project, .. }
@@ -183,6 +225,13 @@ impl Event {
             | JobRouted { job, .. }
             | JobDeferred { job, .. }
             | DeskAdvanced { job, .. }
+            | JobStalled { job, .. }
+            | JobOrphaned { job }
+            | JobRevived { job, .. }
+            | TreeUnresolved { job }
+            | TreeVouched { job }
+            | JobContinued { job, .. }
+            | JobArchived { job }
             | JobCollected { job } => Subject::Job(job),
             TaskOpened(opened) => Subject::Task(&opened.task),
             DeskRequested(requested) => Subject::Task(&requested.task),
@@ -192,6 +241,10 @@ impl Event {
             Enqueued(entry) => Subject::Task(&entry.task),
             LandingStarted(landing) | LandingCompleted(landing) => Subject::Task(&landing.task),
             FeedbackGiven { task, .. }
+            | ContestOpened { task, .. }
+            | ContestJoined { task, .. }
+            | ContestEntered { task, .. }
+            | ContestDecided { task, .. }
             | GateSet { task, .. }
             | ScopeSet { task, .. }
             | LaneClaimed { task, .. }

@@ -196,6 +196,16 @@ impl Slug {
         Self(if slug.is_empty() { "task".to_owned() } else { slug })
     }
 
+    /// `fix-claude`. `ending` is a slug too.
+    pub fn with(&self, ending: &Self) -> Self {
+        let stem: String = self
+            .0
+            .chars()
+            .take(limits::SLUG_CHARS.saturating_sub(ending.0.len() + 1).max(1))
+            .collect();
+        Self(format!("{stem}-{ending}").chars().take(limits::SLUG_CHARS).collect())
+    }
+
     /// `fix`, `fix-2`, `fix-3` and so on.
     pub fn variants(&self) -> impl Iterator<Item = Self> {
         let stem: String = self.0.chars().take(limits::SLUG_CHARS - 11).collect();

@@ -123,7 +123,7 @@ impl EndState {
     }
 }
 
-/// Why a job failed, or was stopped at a limit.
+/// Why a job failed, was lost, or was stopped at a limit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum EndReason {
@@ -138,6 +138,11 @@ pub enum EndReason {
     MoneyGuard,
     /// The CLI did not run the guard's hooks.
     GuardMissing,
+    /// It gave no output for `watchdog.stall_s`.
+    Stalled,
+    SupervisorDied,
+    Rebooted,
+    WorktreeGone,
     ReadOnlyViolation,
     CommitFailed,
     /// The supervisor could not start the engine, or could not keep its output.
@@ -153,6 +158,14 @@ pub struct Tokens {
 }
 
 impl Tokens {
+    pub fn minus(self, less: Self) -> Self {
+        Self {
+            input: self.input.saturating_sub(less.input),
+            cached: self.cached.saturating_sub(less.cached),
+            output: self.output.saturating_sub(less.output),
+        }
+    }
+
     pub fn plus(self, more: Self) -> Self {
         Self {
             input: self.input.saturating_add(more.input),

@@ -3,6 +3,7 @@
 //! These types are the on-disk format that `docs/ledger.md` describes.
 
 mod confinement;
+mod contest;
 mod desk;
 mod digest;
 mod event;
@@ -17,7 +18,8 @@ mod text;
 mod usage;
 
 pub use confinement::{Confinement, Confiner, Denied};
-pub use desk::{DeskPlan, DeskRequested, Ports, Restored};
+pub use contest::Entrant;
+pub use desk::{DeskPlan, DeskRequested, Ports, Requested, Restored};
 pub use digest::Digest;
 pub use event::{Event, HeadFault, Subject};
 pub use ids::{

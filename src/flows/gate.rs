@@ -19,7 +19,7 @@ use crate::platform::files;
 use crate::platform::git::{Checkout, Oid, RepoPath};
 use crate::platform::process::{Liveness, Process};
 use crate::platform::tree::{End, Remains, Tree};
-use crate::policy::argv::Argv;
+use crate::policy::argv::{Argv, Template};
 use crate::projections::{Desk, GateRun, Task};
 
 /// What is to be judged.
@@ -65,23 +65,33 @@ pub fn own_gate(ctx: &Context, task: &Task) -> Result<Option<Argv>> {
 
 /// None if there is no gate. A pass on the same tree with the same commands is not repeated.
 pub fn judge(ctx: &mut Context, subject: &Subject) -> Result<Option<GateRun>> {
-    let Subject { site, task, commit, .. } = *subject;
-    let own_gate = own_gate(ctx, task)?;
-    if site.settings.land.gate.is_none() && own_gate.is_none() {
-        return allow_ungated(site).map(|()| None);
+    match (subject.site.settings.land.gate.as_ref(), own_gate(ctx, subject.task)?) {
+        (None, None) => allow_ungated(subject.site).map(|()| None),
+        (project, own) => judge_by(ctx, subject, project, own),
     }
+}
+
+/// The project's `test` command, or else the gate. Only a run of the gate's own commands lets work land.
+pub fn test(ctx: &mut Context, subject: &Subject) -> Result<Option<GateRun>> {
+    match &subject.site.settings.test {
+        Some(test) => judge_by(ctx, subject, Some(test), None),
+        None => judge(ctx, subject),
+    }
+}
+
+fn judge_by(
+    ctx: &mut Context,
+    subject: &Subject,
+    project: Option<&Template>,
+    own_gate: Option<Argv>,
+) -> Result<Option<GateRun>> {
+    let Subject { site, task, commit, .. } = *subject;
     let own = exact_worktree(ctx, task, commit)?;
     let path = match &own {
         Some(worktree) => worktree.path.clone(),
         None => scratch_path(ctx, subject)?,
     };
-    let project_gate = site
-        .settings
-        .land
-        .gate
-        .as_ref()
-        .map(|gate| gate.fill(&placeholders(subject, &path)))
-        .transpose()?;
+    let project_gate = project.map(|gate| gate.fill(&placeholders(subject, &path))).transpose()?;
     let commands: Vec<Argv> = project_gate.into_iter().chain(own_gate).collect();
     let (tree, stored) = (site.repo.tree_of(commit)?, ctx.home().store(&to_json(&commands))?);
     let task = ctx.task(&task.id)?;

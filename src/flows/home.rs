@@ -67,7 +67,25 @@ impl Home {
     }
 
     pub fn job(&self, job: &JobId) -> JobFolder {
-        JobFolder(self.0.join("jobs").join(job.as_str()))
+        let live = self.live_job(job);
+        let archived =
+            (!live.is_dir()).then(|| self.archived_job(job)).filter(|folder| folder.is_dir());
+        JobFolder(archived.unwrap_or(live))
+    }
+
+    pub fn live_job(&self, job: &JobId) -> PathBuf {
+        self.0.join("jobs").join(job.as_str())
+    }
+
+    /// By the month that its id starts with, so that it is found with no index.
+    pub fn archived_job(&self, job: &JobId) -> PathBuf {
+        let (year, month) =
+            (job.as_str().get(..4).unwrap_or("0000"), job.as_str().get(4..6).unwrap_or("00"));
+        self.0.join(format!("jobs/archive/{year}-{month}/{job}"))
+    }
+
+    pub fn host_load(&self) -> PathBuf {
+        self.0.join("cache/host.json")
     }
 
     pub fn task(&self, task: &TaskId) -> PathBuf {
@@ -136,6 +154,16 @@ impl JobFolder {
 
     pub fn request(&self) -> PathBuf {
         self.0.join("request.json")
+    }
+
+    /// Its supervisor holds a lock on this for as long as it lives.
+    pub fn life(&self) -> PathBuf {
+        self.0.join("supervisor.lock")
+    }
+
+    /// It is there while the job waits for the ledger's lock.
+    pub fn locked_out(&self) -> PathBuf {
+        self.0.join("locked-out")
     }
 
     pub fn fence(&self) -> PathBuf {

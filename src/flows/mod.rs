@@ -2,8 +2,10 @@
 //!
 //! `job` runs one request to an engine, `land` moves a target, and `go` joins them with `desk`,
 //! `lanes`, `usage` and `gate`. `settle` finishes what a dead process left open. `doctor` finds what else
-//! is amiss, and `wt` looks after worktrees that are no longer needed.
+//! is amiss, and `wt` looks after worktrees that are no longer needed. `load` and `patrol` keep many
+//! jobs in order, and a `contest` runs one brief several times.
 
+pub mod contest;
 mod context;
 pub mod demo;
 pub mod desk;
@@ -16,6 +18,8 @@ mod home;
 pub mod job;
 pub mod land;
 pub mod lanes;
+pub mod load;
+pub mod patrol;
 pub mod project;
 pub mod resolve;
 pub mod settings;

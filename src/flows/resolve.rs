@@ -105,7 +105,10 @@ pub fn task(ctx: &Context, name: &str) -> Result<Task> {
 
 /// Like [`task`], for a command that acts on it.
 pub fn open_task(ctx: &Context, name: &str) -> Result<Task> {
-    let task = task(ctx, name)?;
+    still_open(ctx, task(ctx, name)?)
+}
+
+pub fn still_open(ctx: &Context, task: Task) -> Result<Task> {
     if ctx.state().board.tasks.contains_key(&task.id) {
         return Ok(task);
     }

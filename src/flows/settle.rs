@@ -5,9 +5,9 @@
 
 use std::time::Duration;
 
-use super::job::{self, Aftermath, Cause, Receipt};
+use super::job::{self, Aftermath, Cause, Receipt, revive};
 use super::{Context, Progress, desk, gate, land, project};
-use crate::commands::tasks;
+use crate::commands::{recovery, tasks};
 use crate::error::Result;
 use crate::events::{JobId, Outcome, TaskId, Text};
 use crate::platform::lock::Lock;
@@ -39,33 +39,54 @@ pub fn all(ctx: &mut Context) -> Result<()> {
     Ok(())
 }
 
+/// For a job that waits behind them. Another's trouble is no reason to fail this one.
+pub(super) fn the_dead(ctx: &mut Context) {
+    let board = &ctx.state().board;
+    let jobs: Vec<JobId> = board.jobs.keys().cloned().collect();
+    let holders = board
+        .tasks
+        .values()
+        .filter(|task| task.driver.as_ref().is_some_and(|driver| driver.has_slot));
+    let tasks: Vec<TaskId> = holders.map(|task| task.id.clone()).collect();
+    jobs.iter().for_each(|id| drop(job(ctx, id, Orphans::Leave)));
+    tasks.iter().for_each(|id| drop(task(ctx, id)));
+}
+
 pub fn job(ctx: &mut Context, id: &JobId, orphans: Orphans) -> Result<()> {
     let abandoned = |state: &State| {
-        state.board.jobs.get(id).filter(|job| is_dead(&job.queued.supervisor)).cloned()
+        state
+            .board
+            .jobs
+            .get(id)
+            .filter(|job| job.vouched || is_dead(&job.queued.supervisor))
+            .cloned()
     };
-    let Some(supervisor) = abandoned(ctx.state()).map(|job| job.queued.supervisor) else {
+    let Some(job) = abandoned(ctx.state()).filter(|job| job.vouched || !job.unresolved) else {
         return Ok(());
     };
-    let tree = if orphans == Orphans::End {
-        Remains(&supervisor).end()
-    } else {
-        Remains(&supervisor).liveness()
-    };
-    if tree != Liveness::Dead {
+    if ctx.config.wip.autopump && revive::revive(ctx, id)? {
         return Ok(());
     }
-    Remains(&supervisor).await_errands();
+    let remains = Remains(&job.queued.supervisor);
+    match if orphans == Orphans::End { remains.end() } else { remains.liveness() } {
+        _ if job.vouched => {}
+        Liveness::Dead => remains.await_errands(),
+        Liveness::Alive if !job.orphaned => {
+            return ctx.record(|state, _| recovery::orphaned(state, id));
+        }
+        Liveness::Alive | Liveness::Unknown => return Ok(()),
+    }
     let _turn = take_turn(ctx)?;
-    let Some(job) = abandoned(ctx.state()) else { return Ok(()) };
+    let Some(job) =
+        abandoned(ctx.state()).filter(|now| now.queued.supervisor == job.queued.supervisor)
+    else {
+        return Ok(());
+    };
     let receipt = match Receipt::left_in(&ctx.home().job(id), id) {
         Some(receipt) => receipt,
-        None => job::conclude(
-            ctx,
-            &job,
-            Aftermath::new(if job.stop_requested { Cause::Stopped } else { Cause::Lost }),
-        )?,
+        None => job::conclude(ctx, &job, Aftermath::new(Cause::of_loss(ctx, &job)))?,
     };
-    job::record_ending(ctx, &receipt, tree)
+    job::record_ending(ctx, &receipt, Liveness::Dead)
 }
 
 /// Undoes or completes a dead holder's effects, innermost first, and then frees the task.

@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use super::resolve::Thing;
-use super::{Context, desk, settle};
-use crate::commands::jobs;
-use crate::error::{Code, Result};
+use super::{Context, desk, job, settle};
+use crate::commands::{jobs, recovery};
+use crate::error::{Code, Error, Result};
 use crate::events::JobId;
 use crate::platform::clock::Deadline;
 use crate::platform::process::{Liveness, Process};
+use crate::projections::Job;
 
 /// Enough to end a tree that ignores SIGTERM, and to commit.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -36,13 +37,18 @@ pub fn stop(ctx: &mut Context, thing: &Thing) -> Result<bool> {
             .chain(jobs.iter().map(|(_, supervisor)| supervisor.clone()))
             .collect();
         let Some(first) = processes.first() else { return Ok(had_guests || !asked.is_empty()) };
-        if deadline.passed() || first.liveness() == Liveness::Unknown {
+        if let Some((job, _)) = jobs
+            .iter()
+            .find(|(job, _)| ctx.state().board.jobs.get(job).is_some_and(|it| it.unresolved))
+        {
+            return Err(unresolved(job));
+        } else if deadline.passed() || first.liveness() == Liveness::Unknown {
             return Err(Code::StillRunning
                 .because(format!(
                     "process {} has not stopped, or cannot be seen from here",
                     first.pid
                 ))
-                .hint("run `lanelog stop` where the work was started"));
+                .hint("run `lanelog stop` where the work was started; or if you know that it is gone, add --tree-gone"));
         }
         holder.iter().filter(|holder| !asked.contains(*holder)).for_each(Process::terminate);
         for (job, supervisor) in &jobs {
@@ -57,6 +63,34 @@ pub fn stop(ctx: &mut Context, thing: &Thing) -> Result<bool> {
         asked.extend(processes);
         bell.sleep(RECHECK);
     }
+}
+
+pub(super) fn unresolved(job: &JobId) -> Error {
+    Code::StillRunning
+        .because(format!(
+            "a process of job {job} would not end, so the job keeps its worktree and its slot"
+        ))
+        .hint(format!(
+            "once you have seen that all of them are gone: lanelog stop {job} --tree-gone"
+        ))
+}
+
+/// A person's word that the processes of a job that cannot be judged are gone. False if there is no such job.
+pub fn vouch(ctx: &mut Context, thing: &Thing) -> Result<bool> {
+    let is_beyond_proof =
+        |job: &Job| job.unresolved || job::supervisor_liveness(ctx, job) != Liveness::Alive;
+    let ids: Vec<JobId> = running(ctx, thing).1.into_iter().map(|(id, _)| id).collect();
+    let ids: Vec<JobId> = ids
+        .into_iter()
+        .filter(|id| ctx.state().board.jobs.get(id).is_some_and(is_beyond_proof))
+        .collect();
+    for id in &ids {
+        ctx.record(|state, _| {
+            Ok([jobs::request_stop(state, id)?, recovery::vouch(state, id)?].concat())
+        })?;
+        settle::job(ctx, id, settle::Orphans::End)?;
+    }
+    Ok(!ids.is_empty())
 }
 
 /// The process that holds the task, and the unfinished jobs with their supervisors.

@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use super::Context;
 use super::go::TaskStatus;
-use super::job::Status;
+use super::job::{Status, revive};
 use super::resolve::Thing;
 use crate::error::{Exit, Result};
 use crate::platform::clock::Deadline;
+use crate::platform::signals;
 
 /// How soon a death is noticed. Everything else rings the bell.
 const RECHECK: Duration = Duration::from_millis(500);
@@ -55,7 +56,12 @@ pub fn wait(
             things.iter().map(|thing| Waited::look_at(ctx, thing)).collect::<Result<_>>()?;
         let over =
             if any { seen.iter().any(Waited::is_over) } else { seen.iter().all(Waited::is_over) };
-        if !over && !deadline.passed() {
+        // With no supervisor left to pump the queue, nothing would ever come.
+        let jobs = || ctx.state().board.jobs.values();
+        let is_stuck = jobs().next().is_some()
+            && jobs().all(|job| revive::is_stranded(ctx, job))
+            && ctx.state().board.tasks.values().all(|task| task.driver.is_none());
+        if !over && !is_stuck && !deadline.passed() && !signals::interrupted() {
             bell.sleep(RECHECK.min(deadline.left()));
             continue;
         }

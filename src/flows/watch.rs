@@ -17,7 +17,14 @@ use crate::platform::clock::Deadline;
 use crate::platform::files;
 use crate::projections::history::{Filter, Logged};
 
-const WAKES: [&str; 4] = ["job.ended", "driver.finished", "landing.completed", "landing.bounced"];
+const WAKES: [&str; 6] = [
+    "job.ended",
+    "job.orphaned",
+    "job.tree_unresolved",
+    "driver.finished",
+    "landing.completed",
+    "landing.bounced",
+];
 
 pub struct Watch {
     pub name: Slug,

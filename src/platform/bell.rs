@@ -15,6 +15,9 @@ static RUNG: Condvar = Condvar::new();
 /// How often to look when a folder cannot be watched.
 const POLL: Duration = Duration::from_millis(50);
 
+/// After such a sleep, a process counts as idle.
+const QUIET: Duration = Duration::from_millis(400);
+
 pub fn ring() {
     *RINGS.lock().unwrap_or_else(PoisonError::into_inner) += 1;
     RUNG.notify_all();
@@ -24,13 +27,15 @@ pub fn ring() {
 pub struct Bell {
     heard: u64,
     longest_sleep: Duration,
+    /// Whether it has rung since the process last fell quiet.
+    was_busy: bool,
     _watcher: Option<RecommendedWatcher>,
 }
 
 impl Bell {
     pub fn for_signals() -> Self {
         let heard = *RINGS.lock().unwrap_or_else(PoisonError::into_inner);
-        Self { heard, longest_sleep: Duration::from_secs(3600), _watcher: None }
+        Self { heard, was_busy: true, longest_sleep: Duration::from_secs(3600), _watcher: None }
     }
 
     /// Also rings when a file in `dir` changes.
@@ -47,7 +52,12 @@ impl Bell {
         let rings = RINGS.lock().unwrap_or_else(PoisonError::into_inner);
         let limit = at_most.min(self.longest_sleep);
         let woken = RUNG.wait_timeout_while(rings, limit, |rings| *rings == self.heard);
-        self.heard = *woken.unwrap_or_else(PoisonError::into_inner).0;
+        let rings = *woken.unwrap_or_else(PoisonError::into_inner).0;
+        let has_rung = std::mem::replace(&mut self.heard, rings) != rings;
+        self.was_busy |= has_rung;
+        if !has_rung && limit >= QUIET && std::mem::take(&mut self.was_busy) {
+            super::host::shed_pages();
+        }
     }
 }
 

@@ -37,6 +37,15 @@ impl Lock {
     }
 }
 
+/// Whether some process holds the lock on `path`, wherever that process runs.
+pub fn is_held(path: &Path) -> bool {
+    let probe = |file| {
+        fs2::FileExt::try_lock_shared(&file)
+            .is_err_and(|error| error.kind() == fs2::lock_contended_error().kind())
+    };
+    File::open(path).is_ok_and(probe)
+}
+
 /// How many bytes this user can still write on the file system of `path`.
 pub fn free_space(path: &Path) -> Option<u64> {
     path.ancestors().find_map(|folder| fs2::available_space(folder).ok())

@@ -7,6 +7,7 @@ pub mod env;
 pub mod files;
 pub mod folders;
 pub mod git;
+pub mod host;
 pub mod lines;
 pub mod lock;
 pub mod occupants;

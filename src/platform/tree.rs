@@ -7,7 +7,7 @@
 use std::collections::BTreeSet;
 use std::io::{self, Read, Write};
 use std::process::{Command, Stdio};
-use std::sync::mpsc;
+use std::sync::{Arc, OnceLock, mpsc};
 use std::time::Duration;
 
 use nix::sys::signal::Signal;
@@ -39,16 +39,20 @@ pub struct Finished {
     /// Dead once every process of the tree is known to be gone.
     pub tree: Liveness,
     /// Set if some output could not be stored.
-    pub lost_output: Option<io::Error>,
+    pub lost_output: Option<String>,
 }
 
 pub type Sink = Box<dyn Write + Send>;
+
+/// Why some output could not be stored, as soon as that is so.
+pub type LostOutput = Arc<OnceLock<String>>;
 
 pub struct Tree {
     root: u32,
     /// Children that we had already, and that are no part of the tree.
     bystanders: BTreeSet<u32>,
-    copies: Vec<mpsc::Receiver<io::Result<()>>>,
+    copies: Vec<mpsc::Receiver<()>>,
+    pub lost_output: LostOutput,
     bell: Bell,
 }
 
@@ -64,17 +68,18 @@ impl Tree {
         let bell = Bell::for_signals();
         let bystanders = children().map(|stat| stat.pid).collect();
         let (reader, writer) = io::pipe()?;
-        let mut copies = vec![copy(reader, stdout)?];
+        let lost_output = LostOutput::default();
+        let mut copies = vec![copy(reader, stdout, lost_output.clone())?];
         command.stdout(writer.try_clone()?).stderr(writer).env(MARK, owner.mark());
         if let Some(sink) = stderr {
             let (reader, writer) = io::pipe()?;
-            copies.push(copy(reader, sink)?);
+            copies.push(copy(reader, sink, lost_output.clone())?);
             command.stderr(Stdio::from(writer));
         }
         adopt_orphans(true);
         let root =
             child::in_new_session(&mut command).spawn().inspect_err(|_| adopt_orphans(false))?;
-        Ok(Self { root: root.id(), bystanders, copies, bell })
+        Ok(Self { root: root.id(), bystanders, copies, lost_output, bell })
     }
 
     /// Waits for the first process, the deadline or an interrupt, and then ends whatever is left.
@@ -103,10 +108,8 @@ impl Tree {
         let tree = end_all(|| self.members());
         adopt_orphans(false);
         // A pipe that was handed to some daemon outside the tree never closes.
-        let copied: Vec<_> =
-            self.copies.iter().filter_map(|copy| copy.recv_timeout(GRACE).ok()).collect();
-        let lost_output = copied.into_iter().find_map(Result::err);
-        Finished { end, tree, lost_output }
+        self.copies.iter().for_each(|copy| copy.recv_timeout(GRACE).unwrap_or_default());
+        Finished { end, tree, lost_output: self.lost_output.get().cloned() }
     }
 
     fn reap(&self) -> Reaped {
@@ -238,12 +241,15 @@ fn adopt_orphans(adopt: bool) {
 fn copy(
     mut source: impl Read + Send + 'static,
     mut sink: Sink,
-) -> io::Result<mpsc::Receiver<io::Result<()>>> {
+    lost_output: LostOutput,
+) -> io::Result<mpsc::Receiver<()>> {
     let (sender, receiver) = mpsc::channel();
     std::thread::Builder::new().spawn(move || {
-        let copied = io::copy(&mut source, &mut sink).and_then(|_| sink.flush());
+        if let Err(why) = io::copy(&mut source, &mut sink).and_then(|_| sink.flush()) {
+            lost_output.get_or_init(|| why.to_string());
+        }
         let _ = io::copy(&mut source, &mut io::sink());
-        sender.send(copied)
+        sender.send(())
     })?;
     Ok(receiver)
 }

@@ -79,9 +79,11 @@ impl Story {
     }
 }
 
-/// How far an attempt had got when it hit a limit.
+/// How far an attempt got.
 #[derive(Debug, Default)]
 pub struct Handover {
+    /// What became of it, as the end of a sentence.
+    pub ending: &'static str,
     /// The last things that it said and did.
     pub steps: Vec<String>,
     pub files: Vec<String>,
@@ -96,9 +98,9 @@ impl Handover {
             text.replace('\0', "").lines().map(|line| format!("    {line}\n")).collect::<String>()
         };
         let mut text = format!(
-            "{}\n\n## An earlier attempt\n\nAnother worker began this, and was cut off by a usage limit, perhaps in the \
-             middle of a step. Check what it did, and finish the task.\n",
-            brief.trim_end()
+            "{}\n\n## An earlier attempt\n\nA worker began this, and {}. Check what it did, and carry on from there.\n",
+            brief.trim_end(),
+            self.ending
         );
         let files = self.files.iter().take(FILES).cloned().collect::<Vec<_>>().join("\n");
         let diff = if self.diff_is_whole {

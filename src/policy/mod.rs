@@ -2,6 +2,7 @@
 
 pub mod argv;
 pub mod brief;
+pub mod capacity;
 pub mod config;
 pub mod desk;
 pub mod guard;

@@ -1,6 +1,6 @@
 //! Which sandbox holds a piece of work, and which caches it may write.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::config::SandboxMode;
 use crate::error::{Code, Result};
@@ -57,7 +57,7 @@ pub fn choose(mode: SandboxMode, kernel: Option<Kernel>, inmate: Inmate) -> Resu
 /// counts: `$NAME` is a variable, and `cache` and `data` are the user's own folders for those.
 #[rustfmt::skip]
 const CACHES: &[(&str, &str, &str)] = &[
-    ("cargo", "$CARGO_HOME ~/.cargo", "registry git"),
+    ("cargo", "$CARGO_HOME ~/.cargo", "registry git .package-cache .package-cache-mutate"),
     ("cargo", "$CARGO_TARGET_DIR", "."),
     ("sccache", "$SCCACHE_DIR cache/sccache", "."),
     ("ccache", "$CCACHE_DIR cache/ccache", "."),
@@ -85,6 +85,11 @@ const CACHES: &[(&str, &str, &str)] = &[
     ("zig", "cache", "zig"),
 ];
 
+/// Without these, two cargos would unpack into one cache at once.
+pub fn is_lock_file(cache: &Path) -> bool {
+    [".package-cache", ".package-cache-mutate"].iter().any(|name| cache.ends_with(name))
+}
+
 /// Each download or build cache, with the program that it is for.
 pub fn caches(env: &Env) -> Vec<(&'static str, PathBuf)> {
     let place = |text: &str| {
@@ -111,12 +116,12 @@ pub fn caches(env: &Env) -> Vec<(&'static str, PathBuf)> {
 
 /// What to add to the failure of a confined check, if its output suggests that the sandbox was the cause.
 pub fn blame(output: &str) -> Option<&'static str> {
-    let (output, signs) = (
-        output.to_lowercase(),
-        ["permission denied", "permissiondenied", "not permitted", "eacces", "eperm"],
-    );
-    signs.iter().any(|sign| output.contains(sign)).then_some(
-        "it ran confined and was denied something: add the path to `sandbox.writable`, or set `sandbox.gates` to false",
+    let signs = ["permission denied", "permissiondenied", "not permitted"];
+    let has_code = output
+        .split(|c: char| !c.is_alphanumeric())
+        .any(|word| ["EACCES", "EPERM"].contains(&word));
+    (has_code || signs.iter().any(|sign| output.to_lowercase().contains(sign))).then_some(
+        "it ran confined, which may be why: add the path to `sandbox.writable`, or set `sandbox.gates` to false",
     )
 }
 
@@ -144,6 +149,14 @@ mod tests {
                 "{mode:?} {inmate:?}"
             );
         }
+    }
+
+    #[test]
+    fn the_sandbox_is_blamed_only_for_a_denial() {
+        assert!(
+            blame("Error: EPERM, open '/x'").is_some()
+                && blame("FAILED test_filepermissions").is_none()
+        );
     }
 
     #[test]

@@ -56,8 +56,15 @@ impl Board {
         self.jobs.get(id).or_else(|| self.ended_jobs.iter().find(|job| job.id() == id))
     }
 
+    /// The unfinished ones. A contest's are its contestants' too.
     pub fn jobs_of<'a>(&'a self, task: &'a Task) -> impl Iterator<Item = &'a Job> {
-        task.jobs.iter().filter_map(|job| self.jobs.get(job))
+        let contestants =
+            task.entrants().iter().filter_map(|it| self.tasks.get(it.contestant.as_ref()?));
+        [task]
+            .into_iter()
+            .chain(contestants)
+            .flat_map(|task| &task.jobs)
+            .filter_map(|job| self.jobs.get(job))
     }
 
     pub fn desks(&self) -> impl Iterator<Item = (&Task, &Desk)> {

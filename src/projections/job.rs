@@ -3,8 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use crate::events::{
-    AttemptEnded, Basis, Deferral, EngineName, Event, JobEnded, JobId, JobQueued, Slug, Text,
+    AttemptEnded, Basis, Deferral, EndReason, EngineName, Event, JobEnded, JobId, JobQueued, Slug,
+    Text,
 };
+use crate::limits;
 use crate::platform::clock::Timestamp;
 use crate::platform::git::Oid;
 
@@ -24,6 +26,17 @@ pub struct Job {
     pub advanced_to: Option<Oid>,
     /// How many of its calls the guard refused.
     pub denials: usize,
+    /// Whether it has been admitted, and not set aside since.
+    pub has_slots: bool,
+    /// How many supervisors it has had after its first.
+    pub revivals: u8,
+    pub orphaned: bool,
+    /// A kill of its processes could not be confirmed.
+    pub unresolved: bool,
+    /// A person has said that they are gone.
+    pub vouched: bool,
+    pub continued_by: Option<JobId>,
+    pub archived: bool,
     pub stop_requested: bool,
     pub ending: Option<Ending>,
     /// Whether `result` has shown it to someone.
@@ -45,6 +58,12 @@ pub struct Ending {
     pub facts: JobEnded,
 }
 
+impl Attempt {
+    pub fn has_stalled(&self) -> bool {
+        self.ended.as_ref().is_some_and(|ended| ended.reason == Some(EndReason::Stalled))
+    }
+}
+
 impl Job {
     pub(super) fn new(at: Timestamp, queued: &JobQueued, slug: Option<Slug>) -> Self {
         let queued = queued.clone();
@@ -59,6 +78,13 @@ impl Job {
             started_at: None,
             advanced_to: None,
             denials: 0,
+            has_slots: false,
+            revivals: 0,
+            orphaned: false,
+            unresolved: false,
+            vouched: false,
+            continued_by: None,
+            archived: false,
             stop_requested: false,
             ending: None,
             collected: false,
@@ -67,6 +93,15 @@ impl Job {
 
     pub fn id(&self) -> &JobId {
         &self.queued.job
+    }
+
+    /// It has not begun, nor been stopped.
+    pub fn can_be_revived(&self) -> bool {
+        self.attempts.is_empty()
+            && self.ending.is_none()
+            && !self.stop_requested
+            && !self.vouched
+            && self.revivals < limits::REVIVALS
     }
 
     pub fn running(&self) -> Option<&Attempt> {
@@ -91,7 +126,19 @@ impl Job {
             Event::JobRouted { engine, route, .. } => {
                 (self.engine, self.route, self.deferral) = (engine.clone(), route.clone(), None)
             }
-            Event::JobDeferred { deferral, .. } => self.deferral = Some(deferral.clone()),
+            Event::JobAdmitted { .. } => self.has_slots = true,
+            Event::JobDeferred { deferral, .. } => {
+                (self.deferral, self.has_slots) = (Some(deferral.clone()), false)
+            }
+            Event::JobRevived { supervisor, .. } => {
+                (self.queued.supervisor, self.revivals) =
+                    (supervisor.clone(), self.revivals.saturating_add(1))
+            }
+            Event::JobOrphaned { .. } => self.orphaned = true,
+            Event::TreeUnresolved { .. } => self.unresolved = true,
+            Event::TreeVouched { .. } => self.vouched = true,
+            Event::JobContinued { sequel, .. } => self.continued_by = Some(sequel.clone()),
+            Event::JobArchived { .. } => self.archived = true,
             Event::DeskAdvanced { base, .. } => self.advanced_to = Some(base.clone()),
             Event::GuardDenied(_) => self.denials += 1,
             Event::StopRequested { .. } => self.stop_requested = true,

@@ -12,6 +12,7 @@ mod queues;
 pub mod snapshot;
 mod task;
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -20,10 +21,10 @@ pub use board::{Board, Landed, Project};
 pub use custody::{Claim, Custody, Database, Integrator};
 pub use desk::{Desk, DeskStage};
 pub use job::{Attempt, Ending, Job};
-pub use queues::{Queues, Waiting};
-pub use task::{Driver, Finish, GateRun, Task};
+pub use queues::{Queues, Request, Waiting};
+pub use task::{Contest, Driver, Finish, GateRun, Task};
 
-use crate::events::{Event, ProjectId, Record, Stored};
+use crate::events::{Access, Event, ProjectId, Record, Stored, TaskId};
 use crate::platform::clock::Timestamp;
 use crate::platform::process::Process;
 
@@ -42,6 +43,19 @@ pub struct UnknownEvent {
     pub name: String,
 }
 
+/// Why a worktree takes a writer slot.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SlotHolder {
+    Job,
+    /// `go` drives its task, from its first job on.
+    Driver,
+    /// `spawn` made it, and it has not landed.
+    Desk,
+}
+
+crate::events::display_as_stored!(SlotHolder);
+
 impl State {
     pub fn apply_record(&mut self, record: &Record) {
         for stored in &record.events {
@@ -58,7 +72,7 @@ impl State {
     }
 
     pub fn apply(&mut self, at: Timestamp, event: &Event) {
-        self.queues.apply(event);
+        self.queues.apply(at, event);
         self.custody.apply(event);
         self.board.apply(at, event);
     }
@@ -66,6 +80,31 @@ impl State {
     /// The open task whose desk or land queue entry is that worktree.
     pub fn task_at(&self, worktree: &Path) -> Option<&Task> {
         self.board.tasks.values().find(|task| task.worktree() == Some(worktree))
+    }
+
+    /// Each worktree counts once.
+    pub fn writer_slots(&self) -> BTreeMap<&Path, SlotHolder> {
+        let jobs = self
+            .board
+            .jobs
+            .values()
+            .filter(|job| job.has_slots && job.queued.access == Access::Write);
+        let holder = |task: &Task| match task.is_seated {
+            true => Some(SlotHolder::Desk),
+            false => {
+                task.driver.as_ref().filter(|driver| driver.has_slot).map(|_| SlotHolder::Driver)
+            }
+        };
+        let tasks = self.board.tasks.values().filter_map(|task| task.worktree().zip(holder(task)));
+        jobs.map(|job| (job.queued.worktree.path.as_path(), SlotHolder::Job)).chain(tasks).collect()
+    }
+
+    /// Those that are still open.
+    pub fn contestants<'a>(&'a self, contest: &TaskId) -> impl Iterator<Item = &'a Task> {
+        self.board
+            .tasks
+            .values()
+            .filter(move |task| task.id != *contest && task.claims_as() == contest)
     }
 
     /// The claims in a project, each with the task that holds it.

@@ -1,8 +1,10 @@
-//! Who is waiting, and in what order: jobs for a slot, and entries for a landing.
+//! Who is waiting, and in what order: jobs and requests for a slot, and entries for a landing.
 
 use serde::{Deserialize, Serialize};
 
-use crate::events::{EngineName, Entry, Event, JobEnded, JobId, Kind, Landing, ProjectId, TaskId};
+use crate::events::*;
+use crate::platform::clock::Timestamp;
+use crate::platform::process::Process;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Queues {
@@ -10,6 +12,23 @@ pub struct Queues {
     pub jobs: Vec<Waiting>,
     /// Oldest first.
     pub entries: Vec<Entry>,
+    /// Oldest first.
+    pub requests: Vec<Request>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Request {
+    pub requested: Requested,
+    pub at: Timestamp,
+    /// By a pump that has not said how it went.
+    pub claimed: Option<(Timestamp, Process)>,
+    pub failure: Option<Text>,
+}
+
+impl Request {
+    pub fn is_ready(&self) -> bool {
+        self.claimed.is_none() && self.failure.is_none()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -29,12 +48,35 @@ impl Queues {
         self.entries.iter().find(|entry| entry.task == *task)
     }
 
+    pub fn request(&self, id: Digest) -> Option<&Request> {
+        self.requests.iter().find(|it| it.requested.request == id)
+    }
+
+    fn request_mut(&mut self, id: Digest) -> impl Iterator<Item = &mut Request> {
+        self.requests.iter_mut().filter(move |it| it.requested.request == id)
+    }
+
     fn entry_mut(&mut self, task: &TaskId) -> Option<&mut Entry> {
         self.entries.iter_mut().find(|entry| entry.task == *task)
     }
 
-    pub(super) fn apply(&mut self, event: &Event) {
+    pub(super) fn apply(&mut self, at: Timestamp, event: &Event) {
         match event {
+            Event::RequestQueued(requested) => self.requests.push(Request {
+                requested: requested.clone(),
+                at,
+                claimed: None,
+                failure: None,
+            }),
+            Event::RequestClaimed { request, process } => {
+                self.request_mut(*request).for_each(|it| it.claimed = Some((at, process.clone())))
+            }
+            Event::RequestReturned { request, failure } => self
+                .request_mut(*request)
+                .for_each(|it| (it.claimed, it.failure) = (None, failure.clone())),
+            Event::RequestClosed { request } => {
+                self.requests.retain(|it| it.requested.request != *request)
+            }
             Event::JobQueued(queued) => {
                 let review = queued.kind == Kind::Review;
                 let place = self.jobs.partition_point(|waiting| waiting.review || !review);

@@ -49,6 +49,12 @@ pub struct Task {
     /// How the latest driver or landing left it.
     pub finish: Option<Finish>,
 
+    /// Whether it holds a writer slot for as long as it is open and has not landed.
+    pub is_seated: bool,
+    pub contest: Option<Contest>,
+    pub contestant_of: Option<TaskId>,
+    pub picked: bool,
+
     pub scope: Scope,
     pub validation: Option<Validation>,
     /// The paths that a person has made an exception for.
@@ -66,6 +72,14 @@ pub struct Driver {
 
     /// The latest job that it started.
     pub job: Option<JobId>,
+    pub has_slot: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Contest {
+    /// For the contestant that is picked.
+    pub order: Order,
+    pub entrants: Vec<Entrant>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -129,6 +143,10 @@ impl Task {
             driver_lost: false,
             order: None,
             finish: None,
+            is_seated: false,
+            contest: None,
+            contestant_of: None,
+            picked: false,
             scope: Scope::default(),
             validation: None,
             permits: Vec::new(),
@@ -136,6 +154,15 @@ impl Task {
             gate: None,
             landing: None,
         }
+    }
+
+    /// The task that holds its lanes: itself, or its contest until it is picked.
+    pub fn claims_as(&self) -> &TaskId {
+        self.contestant_of.as_ref().filter(|_| !self.picked).unwrap_or(&self.id)
+    }
+
+    pub fn entrants(&self) -> &[Entrant] {
+        self.contest.as_ref().map_or(&[], |contest| &contest.entrants)
     }
 
     pub fn worktree(&self) -> Option<&Path> {
@@ -188,10 +215,11 @@ impl Task {
 
     /// Takes the task's own events, and those of its jobs.
     pub(super) fn apply(&mut self, at: Timestamp, event: &Event) {
-        if !matches!(event, Event::JobCollected { .. }) {
+        if !matches!(event, Event::JobCollected { .. } | Event::JobArchived { .. }) {
             self.changed_at = at;
         }
         self.apply_work(event);
+        self.apply_contest(event);
         self.apply_desk(event);
         self.apply_delivery(at, event);
     }
@@ -202,7 +230,17 @@ impl Task {
                 self.feedback.push(*brief);
                 self.work_due = true;
             }
-            Event::BatonStateSet { state, .. } => self.baton = *state,
+            Event::BatonStateSet { state, .. } => {
+                self.baton = *state;
+                self.is_seated &= matches!(state, BatonState::Active | BatonState::Review);
+            }
+            Event::JobAdmitted { job, .. } | Event::JobDeferred { job, .. }
+                if self.writer.as_ref().is_some_and(|(writer, _)| writer == job) =>
+            {
+                self.driver.iter_mut().for_each(|driver| {
+                    driver.has_slot = matches!(event, Event::JobAdmitted { .. })
+                });
+            }
             Event::JobQueued(queued) => {
                 self.jobs.push(queued.job.clone());
                 if queued.access == Access::Write {
@@ -234,7 +272,7 @@ impl Task {
             }
             Event::Rebased { commit, .. } => self.tip = Some(commit.clone()),
             Event::DriverStarted { process, order, .. } => {
-                self.driver = Some(Driver { process: process.clone(), job: None });
+                self.driver = Some(Driver { process: process.clone(), job: None, has_slot: false });
                 (self.order, self.driver_lost) = (Some(order.clone()), false);
                 self.finish = None;
             }
@@ -250,6 +288,20 @@ impl Task {
         }
     }
 
+    fn apply_contest(&mut self, event: &Event) {
+        match event {
+            Event::ContestOpened { order, .. } => {
+                self.contest = Some(Contest { order: order.clone(), entrants: Vec::new() })
+            }
+            Event::ContestJoined { contest, .. } => self.contestant_of = Some(contest.clone()),
+            Event::ContestEntered { entrant, .. } => {
+                self.contest.iter_mut().for_each(|it| it.entrants.push(entrant.clone()))
+            }
+            Event::ContestDecided { slug, .. } => (self.slug, self.picked) = (slug.clone(), true),
+            _ => {}
+        }
+    }
+
     fn apply_desk(&mut self, event: &Event) {
         self.desk.iter_mut().for_each(|desk| desk.apply(event));
         match event {
@@ -257,6 +309,9 @@ impl Task {
                 self.desk = Some(Desk::new(requested));
                 // With no driver, it is the user who sits down there.
                 self.work_due &= self.driver.is_some();
+                self.is_seated = self.driver.is_none()
+                    && requested.plan.restores.is_none()
+                    && self.contestant_of.is_none();
             }
             Event::CommandSet { command, .. } => self.command = Some(*command),
             Event::DeskMoved { .. } => self.entry = None,

@@ -87,17 +87,30 @@ fn a_read_only_job_cannot_write_and_lanelog_can_still_be_read() {
 }
 
 #[test]
+fn a_worker_sees_its_own_diff_and_cannot_make_its_desk_another_repository() {
+    confined(|world| {
+        world.set_gate("rm .git && git init -q");
+        let diff =
+            format!("echo tea > tea; {} diff tea | grep -q +tea", env!("CARGO_BIN_EXE_lanelog"));
+        world.go("tea", &format!("{diff} && rm .git && git init -q"), &[]).ok();
+        assert!(world.desk("tea").join(".git").is_file());
+        world.run(&["go", "--name", "tea", "--land"]).ok();
+        assert_eq!(read(world.repo.join("tea")), "tea\n");
+    });
+}
+
+#[test]
 fn caches_and_named_folders_are_open_but_programs_and_settings_are_not() {
     confined(|world| {
         for file in [".cargo/registry/old", ".cargo/bin/cargo", ".cargo/config.toml"] {
             write(&world.root.join(file), "");
         }
         world.set("sandbox.writable", r#"["~/.cache/my-tool"]"#);
-        let script = "for f in .cargo/registry/new .cache/my-tool/a .cargo/bin/cargo .cargo/config.toml; do echo x > ~/$f && echo $f; done > opened; true";
+        let script = "for f in .cargo/.package-cache .cargo/registry/new .cache/my-tool/a .cargo/bin/cargo .cargo/config.toml; do echo x > ~/$f && echo $f; done > opened; true";
         world.go("tea", script, &[]).ok();
         assert_eq!(
             read(world.desk("tea").join("opened")),
-            ".cargo/registry/new\n.cache/my-tool/a\n"
+            ".cargo/.package-cache\n.cargo/registry/new\n.cache/my-tool/a\n"
         );
 
         for closed in ["~", "~/shop/.git/hooks", "~/shop.desks", "~/lanelog/ledger"] {

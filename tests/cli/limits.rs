@@ -86,7 +86,7 @@ fn a_job_that_waits_says_until_when_and_can_be_stopped() {
         json!([job["state"], job["wait_until"]]),
         json!(["queued", world.json(&["meter"])["codex"]["next_reset"]])
     );
-    world.run(&["board"]).ok().says("queued  starts in");
+    world.run(&["board"]).ok().says("engine stop: waiting until");
     assert_eq!(world.json(&["stop", "add-tea"])["outcome"], "stopped");
     assert_eq!(world.count("claude.jobs") + world.count("codex.jobs"), 0);
 }

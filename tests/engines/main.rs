@@ -37,6 +37,8 @@ on_both!(
     a_usage_limit_keeps_the_work_and_exits_6,
     other_api_errors_are_not_limits,
     stop_ends_it_in_the_middle_of_a_command,
+    a_continued_job_has_its_conversation,
+    a_stalled_model_is_tried_again,
     signed_out_it_is_refused_before_anything_is_made
 );
 
@@ -176,4 +178,39 @@ fn signed_out_it_is_refused_before_anything_is_made(engine: &str) {
         .exits(3)
         .says(&format!("{engine} is not signed in"));
     assert!(!rig.world.home.join("ledger").exists());
+}
+
+fn a_continued_job_has_its_conversation(engine: &str) {
+    let steps = json!([{"shell": "echo $((6 * 7))-cups"}, {"say": "Counted."}, {"write": "tea.txt", "content": "tea"}, {"say": "Done."}]);
+    let rig = Rig::new(engine, steps);
+    let world = &rig.world;
+    world.worktree("mine");
+    let first = world.json(&["run", "Count", "--write", "--commit", "--cd", "../mine"]);
+    let second = world.json(&["run", "--continue-job", text(&first["job"]), "Now add tea"]);
+    // Only the conversation has a command's output.
+    let last = || rig.model_requests().pop().unwrap().to_string();
+    assert!(last().contains("42-cups") && last().contains("Now add tea"));
+    assert_eq!(world.files_on("mine"), ["README.md", "tea.txt"]);
+    assert_eq!(second["tokens"], first["tokens"]);
+
+    let receipt: serde_json::Value =
+        serde_json::from_str(&read(text(&second["receipt_path"]))).unwrap();
+    world.json(&[
+        "run",
+        "Anything else?",
+        "--resume",
+        text(&receipt["session_id"]),
+        "--cd",
+        "../mine",
+    ]);
+    assert!(last().contains("42-cups") && last().contains("Anything else?"));
+}
+
+fn a_stalled_model_is_tried_again(engine: &str) {
+    let steps = json!([{"write": "tea.txt", "content": "tea"}, {"hang": 600}, {"say": "Done."}]);
+    let rig = Rig::new(engine, steps);
+    rig.world.set("watchdog.stall_s", "10");
+    rig.world.json(&["go", "Add tea", "--land"]);
+    assert_eq!(rig.world.events("job.stalled").len(), 1);
+    assert_eq!(rig.world.files_on("main"), ["README.md", "tea.txt"]);
 }

@@ -7,7 +7,7 @@ use lanelog::events::*;
 use lanelog::platform::process::Liveness;
 use lanelog::projections::State;
 
-use crate::steps::{DESKS, LONGEST_AGE, NOW, SLOTS, Step, second};
+use crate::steps::{DESKS, LONGEST_AGE, NOW, SLOTS, Step, WRITERS, second};
 
 #[derive(Default)]
 pub struct Auditor {
@@ -25,6 +25,14 @@ pub struct Auditor {
     spent: BTreeSet<EngineName>,
     running: BTreeSet<JobId>,
     stopped: BTreeSet<JobId>,
+    unresolved: BTreeSet<JobId>,
+    vouched: BTreeSet<JobId>,
+    /// The desks that hold a writer slot with or without a job.
+    seated: BTreeSet<TaskId>,
+    /// Each worktree that has ever had a desk or an admitted job, and so may hold a writer slot.
+    used: BTreeSet<PathBuf>,
+    /// Each contestant's contest.
+    contests: BTreeMap<TaskId, TaskId>,
     gating: Vec<GateStarted>,
     passed: Vec<GateStarted>,
     queue: Vec<Entry>,
@@ -49,6 +57,7 @@ impl Auditor {
         self.check_tasks(event);
         self.check_desks(event);
         self.check_jobs(event, step);
+        self.check_writer_slots(event, step);
         self.check_lanes(event, step);
         self.check_gates(event, step);
         self.check_landings(event, step);
@@ -74,6 +83,18 @@ impl Auditor {
                     "closed while it holds something"
                 );
                 self.tasks.retain(|open| open.task != *task);
+                self.contests.remove(task);
+            }
+            Event::ContestJoined { task, contest } => {
+                drop(self.contests.insert(task.clone(), contest.clone()))
+            }
+            Event::ContestDecided { task, slug } => {
+                let contest = self.contests.remove(task).unwrap();
+                assert!(!self.contests.values().any(|it| *it == contest), "a rival is left");
+                self.tasks
+                    .iter_mut()
+                    .filter(|it| it.task == *task)
+                    .for_each(|it| it.slug = slug.clone());
             }
             Event::DriverStarted { task, .. } => {
                 assert!(self.driven.insert(task.clone()), "two drivers")
@@ -150,11 +171,10 @@ impl Auditor {
 
     /// What a job must hold before it starts.
     fn needs(&self, job: &JobQueued) -> Vec<(TaskId, String)> {
-        let scope = job
-            .task
-            .as_ref()
-            .filter(|_| job.access == Access::Write)
-            .and_then(|task| self.scopes.get_key_value(task));
+        let scope =
+            job.task.as_ref().filter(|_| job.access == Access::Write).and_then(|task| {
+                self.scopes.get_key_value(self.contests.get(task).unwrap_or(task))
+            });
         let wanted = |(task, scope): (&TaskId, &Scope)| {
             scope
                 .lanes
@@ -208,6 +228,42 @@ impl Auditor {
         self.jobs.iter().filter(|job| job.access == Access::Write).map(|job| &job.worktree.path)
     }
 
+    fn check_writer_slots(&mut self, event: &Event, step: &Step) {
+        match event {
+            Event::DeskRequested(requested) => {
+                self.used.insert(requested.plan.worktree.clone());
+                if step.spawns_for_a_person() && requested.plan.restores.is_none() {
+                    self.seated.insert(requested.task.clone());
+                }
+            }
+            Event::DeskMoved { worktree, .. } => drop(self.used.insert(worktree.path.clone())),
+            Event::AttemptStarted { job, .. } => self.used.extend(
+                self.jobs.iter().filter(|it| it.job == *job).map(|it| it.worktree.path.clone()),
+            ),
+            Event::BatonStateSet { task, state: BatonState::Landed | BatonState::Closed } => {
+                self.seated.remove(task);
+            }
+            _ => {}
+        }
+        let running = self
+            .jobs
+            .iter()
+            .filter(|it| it.access == Access::Write && self.running.contains(&it.job));
+        let taken: BTreeSet<&PathBuf> = running
+            .map(|it| &it.worktree.path)
+            .chain(self.seated.iter().filter_map(|it| self.desks.get(it)))
+            .collect();
+        assert!(taken.len() <= WRITERS as usize, "past the writer slots");
+    }
+
+    fn check_gone(&self, job: &JobId, step: &Step) {
+        let is_proven = step.tree == Liveness::Dead && !self.unresolved.contains(job);
+        assert!(
+            is_proven || self.vouched.contains(job),
+            "custody released while a process may live"
+        );
+    }
+
     fn check_jobs(&mut self, event: &Event, step: &Step) {
         match event {
             Event::JobQueued(job) => {
@@ -221,6 +277,11 @@ impl Auditor {
                 self.line.push(job.job.clone());
             }
             Event::StopRequested { job } => drop(self.stopped.insert(job.clone())),
+            Event::TreeUnresolved { job } => drop(self.unresolved.insert(job.clone())),
+            Event::TreeVouched { job } => drop(self.vouched.insert(job.clone())),
+            Event::JobRevived { job, .. } => {
+                assert!(!self.attempts.contains(job), "revived after it began")
+            }
             Event::JobDeferred { job, .. } => self.line.retain(|waiting| waiting != job),
             Event::JobRouted { job, engine, .. } => {
                 assert!(!self.running.contains(job), "moved while it runs");
@@ -233,7 +294,7 @@ impl Auditor {
                 }
             }
             Event::AttemptStarted { job, engine, basis, .. } => {
-                self.check_turn(job, engine);
+                self.check_turn(job, engine, if step.is_overloaded() { 1 } else { SLOTS });
                 let age =
                     basis.reading.as_ref().map(|reading| second(NOW).since(reading.at).as_secs());
                 assert!(
@@ -256,7 +317,7 @@ impl Auditor {
                 );
             }
             Event::AttemptEnded(ended) => {
-                assert_eq!(step.tree, Liveness::Dead, "a slot freed while a process may live");
+                self.check_gone(&ended.job, step);
                 assert!(self.running.remove(&ended.job), "no attempt to end");
             }
             Event::GuardDenied(denied) => {
@@ -265,7 +326,7 @@ impl Auditor {
             Event::EngineSpent(spent) => drop(self.spent.insert(spent.engine.clone())),
             Event::EngineCleared { engine } => drop(self.spent.remove(engine)),
             Event::JobEnded(ended) => {
-                assert_eq!(step.tree, Liveness::Dead, "custody released while a process may live");
+                self.check_gone(&ended.job, step);
                 assert!(!self.running.contains(&ended.job), "ended with its attempt open");
                 let unfinished = self.jobs.iter().position(|job| job.job == ended.job);
                 self.jobs.remove(unfinished.unwrap_or_else(|| panic!("a second ending")));
@@ -275,10 +336,10 @@ impl Auditor {
         }
     }
 
-    fn check_turn(&self, job: &JobId, engine: &EngineName) {
+    fn check_turn(&self, job: &JobId, engine: &EngineName, slots: u32) {
         let rivals = || self.jobs.iter().filter(|rival| rival.engine == *engine);
         assert!(
-            rivals().filter(|it| self.running.contains(&it.job)).count() < SLOTS as usize,
+            rivals().filter(|it| self.running.contains(&it.job)).count() < slots as usize,
             "admitted past the engine's slots"
         );
         let turn = |rival: &JobQueued| {
@@ -290,8 +351,12 @@ impl Auditor {
             "started without its lanes"
         );
         // A job that needs lanes may be held back for a rival on another engine, too.
+        // One that needs no new writer slot may pass one that does.
+        let takes_slot = this.access == Access::Write && !self.used.contains(&this.worktree.path);
         let is_ahead = |rival: &JobQueued| {
-            turn(rival).is_some_and(|its| its < turn(this).unwrap()) && self.needs(rival).is_empty()
+            turn(rival).is_some_and(|its| its < turn(this).unwrap())
+                && self.needs(rival).is_empty()
+                && (takes_slot || rival.access == Access::Read)
         };
         assert!(turn(this).is_some() && !rivals().any(is_ahead), "admitted out of order");
     }

@@ -6,15 +6,20 @@ use std::time::Duration;
 
 use lanelog::commands::landings::Candidate;
 use lanelog::commands::tasks::{Drive, Which};
-use lanelog::commands::{Decision, desks, gates, jobs, landings, lanes, projects, tasks, usage};
+use lanelog::commands::{
+    Decision, contests, desks, gates, jobs, landings, lanes, projects, recovery, requests, tasks,
+    usage,
+};
 use lanelog::events::*;
 use lanelog::platform::clock::Timestamp;
 use lanelog::platform::git::{Branch, Checkout, Oid, Saved};
 use lanelog::platform::process::{Liveness, Process};
+use lanelog::policy::capacity::{Capacity, Pressure};
 use lanelog::projections::{Job, Project, State, Task};
 use proptest::prelude::*;
 
 pub const SLOTS: u32 = 2;
+pub const WRITERS: u32 = 3;
 pub const NOW: i64 = 1000;
 /// Of a reading, in seconds.
 pub const LONGEST_AGE: u64 = 120;
@@ -68,6 +73,11 @@ pub enum Verb {
     Route,
     Defer,
     Clear,
+    Recover,
+    Request,
+    OpenContest,
+    Enter,
+    Pick,
 }
 
 #[derive(Clone, Debug)]
@@ -108,6 +118,12 @@ pub fn any_step() -> impl Strategy<Value = Step> {
         Prune,
         Defer,
         Clear,
+        Recover,
+        Request,
+        OpenContest,
+        Enter,
+        Pick,
+        Spawn,
     ];
     let common = vec![
         DriveOpen,
@@ -259,12 +275,19 @@ impl Step {
                     command: Some(digest(0)),
                     gate,
                     feedback,
+                    sitter: self.sitter(state),
                 };
                 desks::spawn(state, spawn, self.desk(self.any_worktree().path), &anyone)
             }
             (Verb::ReleaseDatabase, _) => {
                 let desk = state.custody.databases.keys().next().copied();
                 desks::release_database(state, desk.unwrap_or(DeskId(0)), true)
+            }
+            (Verb::Request, _) => self.on_request(state, &anyone),
+            (Verb::OpenContest, _) => {
+                let Drive { scope, order, .. } =
+                    self.drive(Which::New(self.opened(serial)), anyone);
+                contests::open(state, self.opened(serial), scope.unwrap_or_default(), None, order)
             }
             (Verb::Clear, _) => usage::clear(state, &EngineName::claude()),
             (Verb::Prune, _) => {
@@ -276,7 +299,15 @@ impl Step {
                 landings::enqueue(state, Which::New(opened), entry, by)
             }
             (Verb::Queue, _) => {
-                jobs::queue(state, self.job(serial, task.filter(|_| self.dice[0] > 30)), None, by)
+                let continues =
+                    state.board.ended_jobs.iter().next().filter(|_| self.dice[1] > 50).map(Job::id);
+                jobs::queue(
+                    state,
+                    self.job(serial, task.filter(|_| self.dice[0] > 30)),
+                    None,
+                    continues,
+                    by,
+                )
             }
             (
                 Verb::Admit
@@ -287,6 +318,7 @@ impl Step {
                 | Verb::EndAttempt
                 | Verb::Deny
                 | Verb::Route
+                | Verb::Recover
                 | Verb::Defer,
                 _,
             ) => self.on_job(state),
@@ -300,6 +332,13 @@ impl Step {
         use Verb::*;
         let ids: Vec<&TaskId> = match self.verb {
             _ if self.stranger => return None,
+            Pick => state
+                .board
+                .tasks
+                .values()
+                .filter(|it| *it.claims_as() != it.id)
+                .map(|it| &it.id)
+                .collect(),
             Acquire => state.queues.entries.iter().map(|entry| &entry.task).collect(),
             StartGate | FinishGate if self.dice[2] < 20 => return None,
             StartGate | FinishGate | Rebased | StartLanding | FinishLanding | Skip | Bounce
@@ -310,6 +349,43 @@ impl Step {
         };
         Some(ids.into_iter().map(|id| &state.board.tasks[id]).collect::<Vec<_>>())
             .filter(|tasks| !tasks.is_empty())
+    }
+
+    fn capacity(&self) -> Capacity {
+        let pressure = self.is_overloaded().then(|| Pressure { share: 1.0, why: String::new() });
+        Capacity { max_writers: WRITERS, min_parallel: 1, pressure }
+    }
+
+    pub fn is_overloaded(&self) -> bool {
+        self.dice[0] > 50
+    }
+
+    pub fn spawns_for_a_person(&self) -> bool {
+        self.verb == Verb::Spawn && self.dice[1] < 25
+    }
+
+    fn sitter(&self, state: &State) -> desks::Sitter {
+        let is_contest = |task: &&Task| task.contest.is_some() && task.project == self.project();
+        match state.board.tasks.values().find(is_contest) {
+            _ if self.spawns_for_a_person() => {
+                desks::Sitter::Person { capacity: self.capacity(), request: digest(0) }
+            }
+            Some(contest) => desks::Sitter::Contestant(contest.id.clone()),
+            None => desks::Sitter::Restorer,
+        }
+    }
+
+    fn on_request(&self, state: &State, by: &Process) -> Decision {
+        let request = digest(self.dice[1]);
+        match self.subject % 4 {
+            0 => requests::queue(
+                state,
+                Requested { request, project: self.project(), shown: Text::default() },
+            ),
+            1 => requests::claim(state, request, by),
+            2 => requests::give_back(state, request, None, by),
+            _ => requests::close(state, request),
+        }
     }
 
     fn job(&self, serial: usize, task: Option<&Task>) -> JobQueued {
@@ -382,6 +458,7 @@ impl Step {
                 .filter(|it| !self.stranger && it.engine == job.engine)
                 .cloned()
                 .collect(),
+            capacity: self.capacity(),
         }
     }
 
@@ -390,8 +467,8 @@ impl Step {
     }
 
     fn attempt(&self, job: &Job) -> (AttemptEnded, Option<Spent>) {
-        let (reason, detail, exit_code, resets_at, model, session, tokens, reading) =
-            Default::default();
+        let (detail, exit_code, resets_at, model, session, tokens, reading) = Default::default();
+        let reason = self.one_of(2, &[None, Some(EndReason::Stalled)]);
         let (attempt, engine) = (u8::try_from(job.attempts.len()).unwrap(), job.engine.clone());
         let spent = Spent {
             engine: engine.clone(),
@@ -446,6 +523,13 @@ impl Step {
                 let (ended, spent) = self.attempt(job);
                 jobs::end_attempt(state, ended, spent, self.tree)
             }
+            Verb::Recover => match self.dice[0] % 5 {
+                0 => recovery::orphaned(state, job.id()),
+                1 => recovery::revive(state, job.id(), &process(self.dice[1]), process(0)),
+                2 => recovery::unresolved(state, job.id()),
+                3 => recovery::vouch(state, job.id()),
+                _ => recovery::archive(state, &[(*job).clone()]),
+            },
             Verb::Advance => desks::advanced(state, job.id(), oid(0)),
             Verb::Stop => jobs::request_stop(state, job.id()),
             Verb::Collect => jobs::collect(state, job),
@@ -490,6 +574,13 @@ impl Step {
                 tasks::finish_driving(state, id, by, self.one_of(0, &outcomes), None)
             }
             Verb::Close => tasks::close(state, id, by),
+            Verb::Enter => {
+                let contestant = Some(id.clone()).filter(|id| id != task.claims_as());
+                let entrant =
+                    Entrant { label: task.slug.clone(), job: "j".parse().unwrap(), contestant };
+                contests::enter(state, task.claims_as(), entrant)
+            }
+            Verb::Pick => contests::decide(state, id, by),
             Verb::RequestDesk => desks::request(state, id, self.desk(worktree.path), by),
             Verb::FinishOpening => desks::finish_opening(
                 state,

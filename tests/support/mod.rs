@@ -66,10 +66,12 @@ impl World {
         path.to_str().unwrap().to_owned()
     }
 
-    /// Scripts signal to the test through files in `HOME`, so nothing is confined unless a test asks.
+    /// Unless a test asks, nothing is confined, since scripts signal through files in `HOME`, and
+    /// nothing is held back, since other tests load the machine.
     pub fn configure(&self, mut config: Value) {
         config["sandbox"]["mode"] = "off".into();
-
+        config["hostload"]["enabled"] = false.into();
+        config["wip"]["max_writers"] = 500.into();
         write(&self.home.join("config.json"), &config.to_string());
     }
 

@@ -133,8 +133,7 @@ impl CardView {
             .rev()
             .map(|commit| styled(DIM, commit.id.short()).plain(" ").plain(&commit.subject));
         listing(page, "commits", commits.collect());
-        page.field("changes", self.changes.total());
-        listing(page, "", self.changes.files.iter().map(FileView::line).collect());
+        self.changes.fields(page);
         listing(
             page,
             "left out",
@@ -284,6 +283,11 @@ impl Changes {
             file.in_lane = Some(file.rule.is_none());
         }
         self
+    }
+
+    pub fn fields(&self, page: &mut Page) {
+        page.field("changes", self.total());
+        listing(page, "", self.files.iter().map(FileView::line).collect());
     }
 
     fn total(&self) -> Line {

@@ -157,7 +157,24 @@ fn gist(event: &Event) -> String {
         DeskKept { detail, .. }
         | LandingPostponed { detail, .. }
         | LandingBounced { detail, .. } => detail.to_string(),
-        FeedbackGiven { .. }
+        JobStalled { job, attempt } => format!("{job} #{attempt}"),
+        JobOrphaned { job }
+        | TreeUnresolved { job }
+        | TreeVouched { job }
+        | JobArchived { job } => job.to_string(),
+        JobRevived { job, supervisor } => format!("{job}, with process {}", supervisor.pid),
+        JobContinued { job, sequel } => format!("{job}, as {sequel}"),
+        RequestQueued(requested) => requested.shown.to_string(),
+        RequestClaimed { process, .. } => format!("process {}", process.pid),
+        RequestReturned { failure, .. } => {
+            failure.as_ref().map(Text::to_string).unwrap_or_default()
+        }
+        ContestEntered { entrant, .. } => format!("{}, as {}", entrant.label, entrant.job),
+        ContestDecided { slug, .. } => format!("picked, and now named {slug}"),
+        RequestClosed { .. }
+        | ContestOpened { .. }
+        | ContestJoined { .. }
+        | FeedbackGiven { .. }
         | GateSet { .. }
         | CommandSet { .. }
         | ClaimsReleased { .. }

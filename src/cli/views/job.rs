@@ -39,6 +39,8 @@ pub struct JobView {
     evidence: PathBuf,
     supervisor_pid: u32,
     position: Option<usize>,
+    /// One of a few fixed phrases; `waiting` has the detail.
+    wait_reason: Option<&'static str>,
     waiting: Option<String>,
     wait_until: Option<Timestamp>,
     /// Why that engine.
@@ -52,6 +54,10 @@ pub struct JobView {
     guard_denials: usize,
     commit: Option<Oid>,
     collected: bool,
+    continued_by: Option<JobId>,
+    archived: bool,
+    #[serde(skip)]
+    is_unresolved: bool,
     queued_at: Timestamp,
     started_at: Option<Timestamp>,
     ended_at: Option<Timestamp>,
@@ -85,7 +91,11 @@ impl JobView {
                 .filter(|path| facts.is_some() || (state.ended().is_some() && path.exists())),
             evidence: folder.path().to_owned(),
             project: super::project_name(ctx, &job.queued.project),
-            position: if let Some(Waiting::Slot(place)) = waiting { Some(place) } else { None },
+            position: waiting.as_ref().and_then(Waiting::place),
+            wait_reason: waiting.as_ref().map(Waiting::reason),
+            continued_by: job.continued_by.clone(),
+            archived: job.archived,
+            is_unresolved: job.unresolved,
             waiting: waiting.as_ref().map(Waiting::to_string),
             reason: facts.and_then(|facts| facts.reason),
             detail: facts.and_then(|facts| facts.detail.clone()),
@@ -115,10 +125,48 @@ impl JobView {
         }
     }
 
+    /// Those that wait, in the order in which they would start. Those that wait for an engine come last.
+    pub fn queue(ctx: &Context) -> Vec<Self> {
+        let state = ctx.state();
+        let in_line =
+            state.queues.jobs.iter().filter_map(|waiting| state.board.jobs.get(&waiting.job));
+        let jobs = in_line.chain(state.board.jobs.values().filter(|job| job.deferral.is_some()));
+        jobs.map(|job| Self::new(ctx, Status::of(ctx, job.clone()))).collect()
+    }
+
+    pub fn is_waiting(&self) -> bool {
+        self.waiting.is_some()
+    }
+
+    pub fn queue_row(&self) -> Vec<Line> {
+        let what = self.task.as_ref().map_or_else(|| plain(&self.job), plain);
+        vec![
+            what,
+            self.waiting.as_ref().map_or_else(|| self.state(), |waiting| styled(NOTE, waiting)),
+        ]
+    }
+
+    pub fn state(&self) -> Line {
+        styled(style(self.state), words::spaced(self.state))
+    }
+
+    /// What tells it from its rivals.
+    pub fn essentials(&self) -> Page {
+        let mut page = Page::default();
+        page.field("job", plain(&self.job));
+        self.model.iter().for_each(|model| page.field("model", plain(model)));
+        let detail = self.detail.as_ref().map(Text::to_string);
+        detail
+            .iter()
+            .chain(&self.waiting)
+            .for_each(|why| page.field("why", plain(why.replace('\n', " "))));
+        page
+    }
+
     pub fn row(&self) -> Vec<Line> {
-        let state = styled(style(self.state), words::spaced(self.state));
-        let state =
-            state.plain(self.position.map(|position| format!(" #{position}")).unwrap_or_default());
+        let state = self
+            .state()
+            .plain(self.position.map(|position| format!(" #{position}")).unwrap_or_default());
         let when = self.ended_at.or(self.started_at).unwrap_or(self.queued_at);
         let what = self.task.as_ref().map_or_else(|| plain(&self.name), plain);
         let when = self
@@ -143,7 +191,7 @@ impl JobView {
         let access = if self.access == Access::Write { "may write" } else { "read-only" };
         page.field("engine", plain(format!("{}{model}, {access}", self.engine)));
         for earlier in self.attempts.iter().filter(|it| {
-            it.state == Some(EndState::LimitHit)
+            it.state.is_some_and(|state| state != EndState::Done)
                 && it.detail != self.detail
                 && (self.attempts.len() > 1 || self.ended_at.is_none())
         }) {
@@ -169,6 +217,7 @@ impl JobView {
         if let Some(Tokens { input, cached, output }) = self.tokens {
             page.field("tokens", plain(format!("{input} in, {cached} cached, {output} out")));
         }
+        self.continued_by.iter().for_each(|sequel| page.field("sequel", plain(sequel)));
         self.commit.iter().for_each(|commit| page.field("commit", plain(commit.short())));
         page.field("evidence", plain(self.evidence.display()));
         page
@@ -179,6 +228,15 @@ impl JobView {
         Some(match (self.state, self.reason) {
             (JobState::Queued | JobState::Running, _) => {
                 format!("lanelog logs -f {job}\nlanelog wait {job}")
+            }
+            _ if self.is_unresolved && self.ended_at.is_none() => format!(
+                "a process of it would not end; once all are gone: lanelog stop {job} --tree-gone"
+            ),
+            (JobState::Orphaned, _) if self.started_at.is_none() => {
+                "its supervisor died before it started: lanelog wip pump".to_owned()
+            }
+            (JobState::Ended(EndState::Lost), _) if self.continued_by.is_none() => {
+                format!("lanelog resume {job} --yes")
             }
             (JobState::Orphaned, _) => {
                 format!("its supervisor died; end the engine and keep its work: lanelog stop {job}")

@@ -3,6 +3,7 @@
 //! These types are apart from stored events and projections, so that those can change.
 
 mod card;
+mod contest;
 mod diagnosis;
 mod event;
 mod job;
@@ -17,6 +18,7 @@ mod worktrees;
 use serde::Serialize;
 
 pub use card::{CardView, Changes};
+pub use contest::{Comparison, Discards, Plan};
 pub use diagnosis::{Diagnosis, Repairs};
 pub use event::EventView;
 pub use job::{ActivityView, JobView, ResultView, job_ending};

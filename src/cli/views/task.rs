@@ -64,6 +64,10 @@ pub struct TaskView {
     behind: Option<Slug>,
     /// When it is to start, if it waits for a reset.
     wait_until: Option<Timestamp>,
+    /// The best-of run that it is a contestant of, until one is picked.
+    pub contest: Option<Slug>,
+    /// Whether it is such a run itself.
+    best_of: bool,
     violations: Vec<Violation>,
     /// Of a validation that has just failed.
     #[serde(skip)]
@@ -145,6 +149,14 @@ impl TaskView {
             lanes,
             allow: task.scope.allow.clone(),
             seat: task.scope.seat.clone(),
+            contest: ctx
+                .state()
+                .board
+                .tasks
+                .get(task.claims_as())
+                .filter(|it| it.id != task.id)
+                .map(|it| it.slug.clone()),
+            best_of: task.contest.is_some(),
             violations: Vec::new(),
             findings: None,
             project: super::project_name(ctx, &task.project),
@@ -282,6 +294,9 @@ impl TaskView {
         let is_open = self.baton != BatonState::Closed;
         Some(match self.outcome.filter(|_| is_open) {
             None if !is_open => return None,
+            _ if self.best_of || self.contest.is_some() => {
+                format!("lanelog compare {}", self.contest.as_ref().unwrap_or(task))
+            }
             _ if self.lifecycle == Lifecycle::Repair && self.outcome.is_some() && is_open => {
                 format!("lanelog repair {task}")
             }
@@ -339,7 +354,10 @@ impl TaskView {
 fn describe(stage: &Stage) -> (State, &'static str) {
     match stage {
         Stage::Starting => (State::Running, "starting"),
-        Stage::Waiting(Waiting::Slot(_)) => (State::Queued, "waiting for a slot"),
+        Stage::Waiting(Waiting::Slot(_) | Waiting::HostBusy { .. } | Waiting::LedgerLock) => {
+            (State::Queued, "waiting for a slot")
+        }
+        Stage::Waiting(Waiting::Writers { .. }) => (State::Queued, "waiting for a writer slot"),
         Stage::Waiting(Waiting::Lane { .. }) => (State::Queued, "waiting for its lane"),
         Stage::Waiting(Waiting::Room(_)) => (State::Queued, "waiting for an engine"),
         Stage::Working => (State::Running, "working"),

@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::engines::fitting::{Fitted, Fitting, HOOK_SECONDS};
 use crate::error::Result;
 use crate::platform::env::Env;
-use crate::platform::files;
+use crate::platform::{files, folders};
 use crate::policy::argv::quote;
 
 pub fn fit(job: &Fitting) -> Result<Fitted> {
@@ -39,6 +39,12 @@ pub fn fit(job: &Fitting) -> Result<Fitted> {
 
 pub fn home(env: &Env) -> Option<PathBuf> {
     env.path("CLAUDE_CONFIG_DIR").or_else(|| Some(env.path("HOME")?.join(".claude")))
+}
+
+pub fn has_transcript(session: &str, env: &Env) -> bool {
+    let mut projects =
+        home(env).into_iter().flat_map(|home| folders::entries(&home.join("projects")));
+    projects.any(|folder| folder.join(format!("{session}.jsonl")).is_file())
 }
 
 /// Where it keeps the sessions of one folder.

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use super::stream::{Activity, Observed, lenient};
 use super::{Assignment, Dialect, Ending, Launch, Tuning, argv, names};
 use crate::error::Result;
-use crate::events::{Access, EndReason, Kind, Tokens};
+use crate::events::{Access, EndReason, EngineName, Kind, Tokens};
 use crate::platform::clock::Timestamp;
 use crate::policy::config;
 
@@ -50,6 +50,9 @@ pub fn launch(program: &Path, job: &Assignment, whole: &config::Config) -> Resul
     // A repository's settings could add hooks, start servers or swap the login for an API key.
     // Ignoring them drops CLAUDE.md too; `--add-dir` and the variable below bring that back.
     args.extend(["--setting-sources", "", "--strict-mcp-config", "--add-dir", &worktree]);
+    // A fork, since the original may be in a folder that the job cannot write, or open in a terminal.
+    let resumes = job.tuning.session_on(EngineName::CLAUDE);
+    args.extend(resumes.iter().flat_map(|session| ["--resume", session, "--fork-session"]));
     args.extend(config.deny.iter().flat_map(|rule| ["--disallowedTools", rule]));
     let (mode, tools) = match job.access {
         Access::Read => (&["dontAsk"][..], "Read,Grep,Glob,Bash"),
@@ -68,6 +71,7 @@ pub fn launch(program: &Path, job: &Assignment, whole: &config::Config) -> Resul
         model,
         effort,
         adapter: false,
+        resumes,
         timeout_s: job
             .tuning
             .timeout_s

@@ -58,8 +58,14 @@ pub fn fit(job: &Fitting) -> Result<Fitted> {
         }
     };
     let settings = settings.iter().flat_map(|setting| ["-c", setting]);
-    let args =
-        settings.chain(["--enable", "hooks", "--sandbox", mode, "-"]).map(str::to_owned).collect();
+    // Every option must come before `resume`, which forgets those of the first run.
+    let resume = job.launch.resumes.iter().flat_map(|thread| ["resume", thread]);
+    let args = settings
+        .chain(["--enable", "hooks", "--sandbox", mode])
+        .chain(resume)
+        .chain(["-"])
+        .map(str::to_owned)
+        .collect();
     Ok(Fitted { args, set: Vec::new(), own_paths })
 }
 

@@ -16,7 +16,7 @@ pub use rollout::{add_rollout, rollout_of};
 use super::stream::{Activity, Observed, lenient};
 use super::{Assignment, Dialect, Ending, Launch, Tuning, argv, names};
 use crate::error::Result;
-use crate::events::{EndReason, Kind, Tokens};
+use crate::events::{EndReason, EngineName, Kind, Tokens};
 use crate::platform::env::Env;
 use crate::policy::config;
 
@@ -78,6 +78,7 @@ pub fn launch(
         model,
         effort,
         adapter: false,
+        resumes: job.tuning.session_on(EngineName::CODEX),
         timeout_s: job.tuning.timeout_s.unwrap_or(config.timeout_s.get()),
         slots: config.max_parallel.get(),
     })
@@ -154,7 +155,7 @@ pub struct Complaint {
     message: String,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Copy, Default, Deserialize)]
 #[serde(default)]
 pub struct Usage {
     input_tokens: u64,

@@ -10,7 +10,7 @@ use serde::de::IgnoredAny;
 use super::Usage;
 use crate::engines::Ending;
 use crate::engines::stream::{Observed, lenient, parse};
-use crate::events::EndReason;
+use crate::events::{EndReason, Tokens};
 use crate::limits;
 use crate::platform::clock::Timestamp;
 use crate::platform::env::Env;
@@ -75,14 +75,22 @@ struct Status {
 pub fn add_rollout(observed: &mut Observed, env: &Env) {
     let path = observed.session.as_ref().and_then(|thread| rollout_of(thread, env));
     let Some(file) = path.and_then(|path| File::open(path).ok()) else { return };
-    let mut lines = Lines::new(file, limits::ENGINE_LINE_BYTES);
+    let (mut lines, streamed) = (Lines::new(file, limits::ENGINE_LINE_BYTES), observed.clone());
+    // A resumed thread has earlier turns in the same file, and counts its tokens on from theirs.
+    let (mut total, mut earlier) = (None, Tokens::default());
     while let Ok(Some(line)) = lines.read() {
         if let Line::Whole(line) = line
             && let Some(entry) = parse(line)
         {
+            let entry: Entry = entry;
+            total = entry.payload.info.as_ref().map(|info| info.total_token_usage.into()).or(total);
+            if entry.payload.r#type.as_deref() == Some("task_started") {
+                (*observed, earlier) = (streamed.clone(), total.unwrap_or_default());
+            }
             apply(entry, observed);
         }
     }
+    observed.tokens = observed.tokens.map(|tokens| tokens.minus(earlier));
 }
 
 pub fn rollout_of(thread: &str, env: &Env) -> Option<PathBuf> {

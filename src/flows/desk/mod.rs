@@ -29,8 +29,8 @@ pub use presence::worktree_of;
 pub use remove::{Removed, Unsaved, clean_up};
 pub(super) use remove::{clear, delete_branch, retire_if_deleted};
 pub use restore::{restorable, restore};
-pub(super) use spawn::end_guests;
 pub use spawn::{Spawn, editor, enter, restart, spawn};
+pub(super) use spawn::{end_guests, open_for_contestant};
 
 use super::Context;
 use crate::error::Result;

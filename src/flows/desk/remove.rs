@@ -66,6 +66,9 @@ pub fn clean_up(ctx: &mut Context, id: &TaskId, unsaved: Unsaved) -> Result<Remo
     if unsaved == Unsaved::Save {
         stop::stop(ctx, &Thing::Task(id.clone()))?;
     }
+    for contestant in ctx.state().contestants(id).map(|task| task.id.clone()).collect::<Vec<_>>() {
+        clean_up(ctx, &contestant, unsaved)?;
+    }
     let Some(task) = ctx.state().board.tasks.get(id).cloned() else {
         return Ok(Removed::default());
     };

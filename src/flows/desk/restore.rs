@@ -127,6 +127,7 @@ pub fn restore(ctx: &mut Context, name: &str, rename: Option<Slug>) -> Result<Ta
         command: old.command,
         gate: old.own_gate,
         feedback: old.feedback,
+        sitter: desks::Sitter::Restorer,
     };
     let wish = Wish {
         task: &id,

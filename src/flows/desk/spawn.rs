@@ -6,12 +6,14 @@ use super::furnish::Purpose;
 use super::open::{self, Base, Wish};
 use super::place::{self, Premises};
 use super::{variables, worktree_of};
-use crate::commands::desks;
+use crate::commands::desks::{self, Sitter};
 use crate::engines::Tuning;
 use crate::error::{Code, Result, Tolerate};
 use crate::events::{Access, JobId, Scope, Slug, TaskId, TaskOpened, Text};
 use crate::flows::job::{self, Submission};
 use crate::flows::lanes::scope;
+use crate::flows::load::host;
+use crate::flows::load::wip::{self, Retry};
 use crate::flows::project::Site;
 use crate::flows::resolve::Thing;
 use crate::flows::usage::dispatch::Dispatch;
@@ -35,6 +37,32 @@ pub struct Spawn {
     pub command: Option<String>,
     /// Goes past `defaults.max_agents`, a retired lane, and a seat of another role.
     pub force: bool,
+}
+
+impl Spawn {
+    /// This same command, for when there is a writer slot.
+    fn retry(&self, ctx: &Context) -> Retry {
+        let flags = |name: &'static str, values: Vec<String>| {
+            values.into_iter().flat_map(move |value| match value.starts_with('-') {
+                true => vec![format!("--{name}={value}")],
+                false => vec![format!("--{name}"), value],
+            })
+        };
+        let all = [
+            flags("name", self.name.iter().map(Slug::to_string).collect()),
+            flags("task", self.task.iter().map(|task| task.as_str().to_owned()).collect()),
+            flags("lane", self.scope.lanes.iter().map(ToString::to_string).collect()),
+            flags("allow", self.scope.allow.clone()),
+            flags("seat", self.scope.seat.iter().map(ToString::to_string).collect()),
+            flags("base", self.base.iter().cloned().collect()),
+            flags("command", self.command.iter().cloned().collect()),
+        ];
+        let args = ["spawn".to_owned()]
+            .into_iter()
+            .chain(all.into_iter().flatten())
+            .chain(self.force.then(|| "--force".to_owned()));
+        Retry { folder: ctx.caller.cwd.clone(), args: args.collect() }
+    }
 }
 
 pub fn spawn(ctx: &mut Context, spawn: &Spawn) -> Result<TaskId> {
@@ -77,6 +105,10 @@ pub fn spawn(ctx: &mut Context, spawn: &Spawn) -> Result<TaskId> {
             command,
             gate: None,
             feedback: Vec::new(),
+            sitter: Sitter::Person {
+                capacity: host::capacity(ctx),
+                request: spawn.retry(ctx).id(),
+            },
         };
         let wish = Wish {
             task: &id,
@@ -94,6 +126,10 @@ pub fn spawn(ctx: &mut Context, spawn: &Spawn) -> Result<TaskId> {
                     desks::spawn(state, task.clone(), request, me)
                 })
             });
+        let reserved = reserved.or_else(|error| match error.code {
+            Code::NoWriterSlot => Err(wip::leave_request(ctx, &project, &spawn.retry(ctx), error)?),
+            _ => Err(error),
+        });
         if if spawn.name.is_some() {
             reserved.map(Some)
         } else {
@@ -106,6 +142,42 @@ pub fn spawn(ctx: &mut Context, spawn: &Spawn) -> Result<TaskId> {
         }
     }
     command.map(|_| start_command(ctx, &id)).transpose().map(|_| id)
+}
+
+/// A task and a desk, named after the contest and `label`.
+pub fn open_for_contestant(
+    ctx: &mut Context,
+    premises: &Premises,
+    contest: &Task,
+    label: &Slug,
+    base: &Base,
+) -> Result<Task> {
+    let is_free = |slug: &Slug| {
+        ctx.state().board.task_named(&contest.project, slug).is_none()
+            && premises.check_free(ctx, slug).is_ok()
+    };
+    let slug = contest.slug.with(label).variants().take(100).find(is_free);
+    let slug = slug.ok_or_else(|| {
+        Code::NameTaken.because("every name for its desk is taken").hint("choose another --name")
+    })?;
+    let Task { project, goal, brief, target, scope, own_gate, .. } = contest.clone();
+    let opened =
+        TaskOpened { task: TaskId::random(), project, slug: slug.clone(), goal, brief, target };
+    let (id, sitter) = (opened.task.clone(), Sitter::Contestant(contest.id.clone()));
+    let task =
+        desks::Spawn { opened, scope, command: None, gate: own_gate, feedback: Vec::new(), sitter };
+    let wish = Wish {
+        task: &id,
+        slug: &slug,
+        text: contest.goal.as_str(),
+        base,
+        purpose: Purpose::Worker,
+        capped: true,
+    };
+    open::reserve(ctx, premises, &wish, |state, request, me| {
+        desks::spawn(state, task.clone(), request, me)
+    })?;
+    open::build(ctx, premises, &wish).and_then(|()| ctx.task(&id))
 }
 
 fn require_lane(policy: &Policy, scope: &Scope) -> Result<()> {
@@ -138,6 +210,7 @@ fn start_command(ctx: &mut Context, id: &TaskId) -> Result<JobId> {
         access: Access::Write,
         tuning: &Tuning::default(),
         commit: None,
+        continues: None,
     };
     job::submit(ctx, &submission)
 }

@@ -63,8 +63,12 @@ fn apply(ctx: &mut Context, remedy: &Remedy) -> Result<String> {
         Remedy::Person(_) => "nothing",
         Remedy::MendLedger => ctx.record(|_, _| Ok(Vec::new())).map(|()| "mended")?,
         Remedy::NoteMove => project::note_move(ctx).map(|()| "recorded, and its desks follow")?,
-        Remedy::SettleJob(job) => settle::job(ctx, job, settle::Orphans::End)
-            .map(|()| "its ending is recorded, and its work kept")?,
+        Remedy::SettleJob(job) => {
+            match settle::job(ctx, job, settle::Orphans::End).and_then(|()| ctx.job(job))?.ending {
+                Some(_) => "its ending is recorded, and its work kept",
+                None => "it had not started, and has a new supervisor",
+            }
+        }
         Remedy::SettleTask(task) => return settle_task(ctx, task),
         Remedy::TakeOver(task) => {
             go::take_over(ctx, task).map(|()| "it carries on in the background")?

@@ -21,13 +21,21 @@ fn job(ctx: &Context, job: &Job, findings: &mut Findings) {
     let (id, task) = (job.id(), job.queued.task.as_ref());
     let (message, remedy) = match Status::of(ctx, job.clone()).state {
         JobState::Queued | JobState::Running => return,
-        JobState::Orphaned if job.queued.worktree.path.is_dir() => (
+        _ if job.unresolved => (
+            format!("a process of job {id} would not end"),
+            Remedy::Person(format!(
+                "once you have seen that all of them are gone: lanelog stop {id} --tree-gone"
+            )),
+        ),
+        JobState::Orphaned if job.queued.worktree.path.is_dir() && job.started_at.is_some() => (
             format!("job {id} still runs, but its supervisor died"),
             Remedy::Person(format!("wait for it, or end it and keep its work: lanelog stop {id}")),
         ),
         JobState::Unknown => (
             format!("the processes of job {id} cannot be seen from here"),
-            Remedy::Person("run `lanelog doctor` where the job was started".to_owned()),
+            Remedy::Person(format!(
+                "run `lanelog doctor` where the job was started; or if they are gone: lanelog stop {id} --tree-gone"
+            )),
         ),
         JobState::Orphaned | JobState::Ended(_) => {
             (format!("the supervisor of job {id} died"), Remedy::SettleJob(id.clone()))
@@ -62,7 +70,10 @@ fn task(state: &State, task: &Task, findings: &mut Findings) {
                 advice,
             );
         }
-    } else if task.worktree().is_none() {
+    } else if task.worktree().is_none()
+        && task.entrants().is_empty()
+        && state.contestants(id).next().is_none()
+    {
         add(
             Check::Processes,
             format!("{slug} was cut off before it had a desk"),

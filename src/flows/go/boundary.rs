@@ -14,14 +14,14 @@ use crate::flows::{Context, Progress};
 use crate::platform::git::Branch;
 use crate::platform::signals;
 use crate::policy::lanes::{self, Findings, boundary};
-use crate::projections::Task;
+use crate::projections::{SlotHolder, Task};
 
 /// How soon the death of a lane's holder is noticed. Everything else rings the bell.
 const RECHECK: Duration = Duration::from_secs(1);
 
 /// Refuses a boundary that no work could pass, before any usage is spent on it. One that the task
 /// has already, and so `is_kept`, may be in a lane that has retired since.
-pub(super) fn check(
+pub fn check(
     ctx: &Context,
     site: &Site,
     target: &Branch,
@@ -61,7 +61,7 @@ pub(super) fn tell(
 /// Waits while the task's job is queued. True if it is behind a holder that only a person can move.
 pub(super) fn is_stuck(ctx: &mut Context, id: &TaskId) -> Result<bool> {
     let task = ctx.task(id)?;
-    let Some((job, _)) = task.writer.filter(|_| task.scope.claims_anything()) else {
+    let Some((job, _)) = task.writer else {
         return Ok(false);
     };
     let mut bell = ctx.bell();
@@ -78,6 +78,12 @@ pub(super) fn is_stuck(ctx: &mut Context, id: &TaskId) -> Result<bool> {
                     TaskStatus::of(ctx, holder.clone()).stage,
                     Stage::Over(..) | Stage::Idle(_) | Stage::Waiting(Waiting::Lane { .. })
                 ))
+        {
+            return Ok(true);
+        }
+        let is_by_hand = |holder: &SlotHolder| *holder == SlotHolder::Desk;
+        if matches!(status.waiting, Some(Waiting::Writers { .. }))
+            && ctx.state().writer_slots().values().all(is_by_hand)
         {
             return Ok(true);
         }

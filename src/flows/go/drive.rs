@@ -187,8 +187,10 @@ impl Driver {
                 tier: None,
                 max_turns: None,
                 timeout_s: *timeout_s,
+                session: None,
             },
             commit: task.branch().map(|branch| (branch.clone(), subject)),
+            continues: None,
         };
         job::submit(ctx, &submission)
     }
@@ -276,7 +278,7 @@ pub(super) fn ask(
     }
 }
 
-fn story(ctx: &Context, site: &Site, task: &Task) -> Result<Story> {
+pub fn story(ctx: &Context, site: &Site, task: &Task) -> Result<Story> {
     let (boundary, failed_validation) = boundary::tell(ctx, site, task)?;
     let home = ctx.home();
     let failed_gate = task.gate.as_ref().filter(|run| run.is_red()).map(|run| {

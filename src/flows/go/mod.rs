@@ -11,6 +11,8 @@ mod drive;
 mod start;
 mod status;
 
+pub(super) use boundary::check as check_boundary;
+pub(super) use drive::story;
 pub use drive::{drive, drive_detached};
-pub use start::{Go, Started, detach, start, take_over};
+pub use start::{Go, Started, detach, start, take_over, take_over_after, take_up};
 pub use status::{Stage, TaskStatus};

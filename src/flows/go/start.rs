@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::boundary;
 use super::drive::{self, Driver};
-use crate::commands::jobs;
 use crate::commands::tasks::{self, Drive, Which};
+use crate::commands::{contests, jobs};
 use crate::error::{Code, Result, Tolerate};
 use crate::events::{BatonState, Digest, Order, Scope, Slug, TaskId, TaskOpened, Text};
 use crate::flows::desk::Base;
@@ -184,6 +184,9 @@ fn resume(
     go: &Go,
     task: &Task,
 ) -> Result<(TaskId, Option<Base>)> {
+    if task.contest.is_some() {
+        contests::require_decided(ctx.state(), task)?;
+    }
     let feedback = go.brief.as_ref().filter(|_| !is_rerun(task, go));
     let has_worktree = task.worktree().is_some();
     if has_worktree && go.base.is_some() && !is_rerun(task, go) {
@@ -328,13 +331,28 @@ pub fn detach(ctx: &mut Context, id: &TaskId) -> Result<()> {
     hand_over().map_err(|error| drive::give_up(ctx, id, error))
 }
 
-/// Carries on, in the background, with what a driver that died was asked to do.
-pub fn take_over(ctx: &mut Context, id: &TaskId) -> Result<()> {
-    let order =
-        ctx.task(id)?.order.ok_or_else(|| Code::Outdated.because("the task had no driver"))?;
+/// Makes this process the driver of an open task.
+pub fn take_up(ctx: &mut Context, id: &TaskId, order: Order) -> Result<()> {
     let task = Which::Open(id.clone());
     let drive =
         Drive { task, feedback: None, gate: None, scope: None, order, process: ctx.me.clone() };
-    ctx.record(|state, _| tasks::drive(state, drive))?;
-    detach(ctx, id)
+    ctx.record(|state, _| tasks::drive(state, drive))
+}
+
+/// Carries on, in the background, with what the task's last driver was asked to do.
+pub fn take_over(ctx: &mut Context, id: &TaskId) -> Result<()> {
+    take_over_after(ctx, id, |_| Ok(()))
+}
+
+/// The same, with a step of the caller's first.
+pub fn take_over_after<T>(
+    ctx: &mut Context,
+    id: &TaskId,
+    first: impl FnOnce(&mut Context) -> Result<T>,
+) -> Result<T> {
+    let order =
+        ctx.task(id)?.order.ok_or_else(|| Code::Outdated.because("the task had no driver"))?;
+    take_up(ctx, id, order)?;
+    let done = first(ctx).map_err(|error| drive::give_up(ctx, id, error))?;
+    detach(ctx, id).map(|()| done)
 }

@@ -3,9 +3,9 @@
 use crate::error::Exit;
 use crate::events::{BatonState, EndState, Outcome, Text};
 use crate::flows::Context;
-use crate::flows::job::{Status, Waiting};
+use crate::flows::job::{JobState, Status, Waiting};
 use crate::platform::process::Liveness;
-use crate::projections::{DeskStage, Task};
+use crate::projections::{DeskStage, Job, Task};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Stage {
@@ -55,11 +55,21 @@ impl TaskStatus {
     }
 }
 
+/// It is ready to be compared if any contestant has finished its work.
+fn contest(ctx: &Context, task: &Task) -> Stage {
+    let is_done = |job: Job| job.ending.is_some_and(|it| it.facts.state == EndState::Done);
+    let done = task.entrants().iter().filter(|it| ctx.job(&it.job).is_ok_and(is_done)).count();
+    let detail = Text::new(&format!("{done} of {} contestants finished", task.entrants().len()));
+    Stage::Over(if done > 0 { Outcome::Review } else { Outcome::EngineFailed }, Some(detail))
+}
+
 fn stage(ctx: &Context, task: &Task) -> Stage {
     let state = ctx.state();
     let jobs: Vec<Status> =
         state.board.jobs_of(task).map(|job| Status::of(ctx, job.clone())).collect();
-    if let Some(waiting) = jobs.iter().find_map(|job| job.waiting.clone()) {
+    let is_at_work =
+        task.contest.is_some() && jobs.iter().any(|job| job.state == JobState::Running);
+    if let Some(waiting) = jobs.iter().find_map(|job| job.waiting.clone()).filter(|_| !is_at_work) {
         return Stage::Waiting(waiting);
     }
     let integrating = state
@@ -100,6 +110,7 @@ fn stage(ctx: &Context, task: &Task) -> Stage {
             Stage::Working
         }
         Some(_) => Stage::Starting,
+        None if task.contest.is_some() => contest(ctx, task),
         None if task.baton == BatonState::Landed => Stage::Over(Outcome::Landed, None),
         None => match task.finish.clone() {
             Some(finish) => Stage::Over(finish.outcome, finish.detail),

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use super::enclosure::{Enclosure, Start};
 use super::{Request, handover};
-use crate::engines::{Launch, Live, Sign};
+use crate::engines::{Launch, Live, OutputFiles, Sign};
 use crate::error::{Code, IoContext, Result};
+use crate::events::EngineName;
 use crate::flows::usage::meter;
 use crate::flows::{Caller, Context, Home};
 use crate::platform::clock::Deadline;
@@ -28,12 +29,30 @@ pub enum Cause {
     Guarded(Stop),
     /// The CLI began its work without having run the guard's hooks.
     Unguarded,
+    /// It said nothing for this many seconds.
+    Stalled(u64),
     /// The supervisor died.
     Lost,
+    Rebooted,
     /// Its worktree was deleted or moved.
     Vanished,
     Refused(String),
     Error(String),
+}
+
+impl Cause {
+    fn unstored(why: &str) -> Self {
+        Self::Error(format!("the engine's output could not be stored: {why}"))
+    }
+
+    /// For a job whose supervisor is gone.
+    pub fn of_loss(ctx: &Context, job: &Job) -> Self {
+        match job.queued.supervisor.boot == ctx.me.boot {
+            _ if job.stop_requested => Self::Stopped,
+            true => Self::Lost,
+            false => Self::Rebooted,
+        }
+    }
 }
 
 pub(super) struct Ran {
@@ -73,17 +92,26 @@ pub(super) fn run(
         .cannot("start", launch.argv.program().as_ref())?;
 
     let env = ctx.caller.env.clone();
-    let live = Live::new(launch.dialect, &folder.output().events, &env);
+    let live = Live::new(launch.dialect, &folder.output().events, attempt.started_at, &env);
     let mut watch = Watch {
         attempt,
         live,
         money: Guard::new(&attempt.basis, ctx.config.money.stop_pct),
         enclosure,
     };
-    let mut called_off = None;
+    let patience = Some(request.watchdog.stall_s.get())
+        .filter(|_| request.watchdog.enabled && attempt.engine != EngineName::spawn());
+    let (mut called_off, mut silence) =
+        (None, patience.map(|seconds| Silence::new(folder.output(), seconds)));
+    let lost_output = tree.lost_output.clone();
     let finished =
         tree.finish_while(Deadline::after(Duration::from_secs(launch.timeout_s)), || {
-            called_off = if worktree.is_dir() { watch.look(ctx) } else { Some(Cause::Vanished) };
+            called_off = match lost_output.get() {
+                _ if !worktree.is_dir() => Some(Cause::Vanished),
+                // Without its output, neither the money guard nor the watchdog can see.
+                Some(why) => Some(Cause::unstored(why)),
+                None => watch.look(ctx).or_else(|| silence.as_mut()?.check()),
+            };
             called_off.is_none().then(|| watch.patience())
         });
     let was_unguarded = watch.look(ctx) == Some(Cause::Unguarded);
@@ -94,11 +122,32 @@ pub(super) fn run(
         (End::TimedOut, _) => Cause::TimedOut,
         (End::CalledOff, _) => called_off.unwrap_or(Cause::Stopped),
         _ if was_unguarded => Cause::Unguarded,
-        (_, Some(why)) => Cause::Error(format!("the engine's output could not be stored: {why}")),
+        (_, Some(why)) => Cause::unstored(&why),
         (End::Exited(code), _) => Cause::Exited(code),
         (End::Signalled(signal), _) => Cause::Signalled(signal),
     };
     Ok(Ran { cause, tree: finished.tree, stripped })
+}
+
+/// The watchdog.
+struct Silence {
+    output: OutputFiles,
+    seconds: u64,
+    size: u64,
+    ends: Deadline,
+}
+
+impl Silence {
+    fn new(output: OutputFiles, seconds: u64) -> Self {
+        Self { output, seconds, size: 0, ends: Deadline::after(Duration::from_secs(seconds)) }
+    }
+
+    fn check(&mut self) -> Option<Cause> {
+        if std::mem::replace(&mut self.size, self.output.size()) != self.size {
+            self.ends = Deadline::after(Duration::from_secs(self.seconds));
+        }
+        self.ends.passed().then_some(Cause::Stalled(self.seconds))
+    }
 }
 
 struct Watch<'a> {

@@ -107,7 +107,7 @@ fn verdict(job: &Job, last: Option<&AttemptReceipt>, cause: &Cause) -> Verdict {
     match cause {
         _ if job.running().is_some() => as_it_did(detail),
         Cause::Refused(why) => {
-            as_it_did(Some(format!("{}; no failover: {why}", detail.unwrap_or_default())))
+            as_it_did(Some(format!("{}; no second attempt: {why}", detail.unwrap_or_default())))
         }
         other => Verdict::by_cause(other, &job.engine),
     }

@@ -1,8 +1,9 @@
 //! Puts an attempt inside its sandbox and behind the guard, and follows what the guard does.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::path::PathBuf;
 use std::process::{ChildStdin, Command};
+use std::time::Duration;
 
 use super::Request;
 use crate::commands::jobs;
@@ -31,8 +32,6 @@ pub(super) struct Enclosure {
     is_ready: bool,
     unrecorded: Vec<Denied>,
     denials: usize,
-    /// The worktree's `.git` file and its text. Landlock cannot close one file of an open folder.
-    git_link: Option<(PathBuf, Vec<u8>)>,
     _login_keeper: Option<ChildStdin>,
     _sandbox: Sandbox,
 }
@@ -52,7 +51,13 @@ impl Enclosure {
         let confinement = confinement(job, &start)?;
         let openings = if confinement.holds() { sandbox::writable } else { sandbox::openings };
         let writable = openings(ctx, &site, &start.request.sandbox, &start.env)?;
-        let sandbox = Sandbox::new(confinement, writable, &start.env, start.folder.path())?;
+        let sandbox = Sandbox::new(
+            confinement,
+            writable,
+            &start.env,
+            Some(&worktree.path),
+            start.folder.path(),
+        )?;
         let log = sandbox.temp.with_file_name("guard.jsonl");
         files::replace(&log, b"")?;
         freeze(ctx, &site, job, &start, &sandbox, log.clone())?;
@@ -81,15 +86,14 @@ impl Enclosure {
             &fitted.own_paths,
             Some(&start.env),
         )?;
-        let (link, is_held) = (worktree.path.join(".git"), sandbox.confinement.holds());
-        let needs_keeper = start.launch.dialect == Dialect::Claude && is_held;
+        let needs_keeper = start.launch.dialect == Dialect::Claude && sandbox.confinement.holds();
         let enclosure = Self {
             job: job.id().clone(),
             log: Lines::new(File::open(&log).cannot("read", &log)?, 16 * 1024),
             is_ready: !start.launch.takes_hooks(),
             unrecorded: Vec::new(),
             denials: 0,
-            git_link: fs::read(&link).ok().filter(|_| is_held).map(|text| (link, text)),
+
             _login_keeper: needs_keeper
                 .then(|| child::beside(&ctx.caller.lanelog(&["keep-login"])))
                 .transpose()?
@@ -124,7 +128,12 @@ impl Enclosure {
     /// It does not wait for the ledger, since the job must not go unwatched. What is left waits for the next call.
     pub fn record_denials(&mut self, ctx: &mut Context) {
         if !self.unrecorded.is_empty()
-            && ctx.store.transact_at_once(|state| jobs::deny(state, &self.unrecorded)).is_ok()
+            && ctx
+                .store
+                .transact_within(Duration::from_millis(10), |state| {
+                    jobs::deny(state, &self.unrecorded)
+                })
+                .is_ok()
         {
             self.unrecorded.clear();
         }
@@ -132,12 +141,6 @@ impl Enclosure {
 
     /// Once every process of the attempt is gone.
     pub fn close(self, ctx: &mut Context) {
-        if let Some((link, text)) =
-            self.git_link.as_ref().filter(|(link, text)| fs::read(link).ok().as_ref() != Some(text))
-        {
-            // If this fails, validation says so.
-            let _ = files::replace(link, text);
-        }
         if !self.unrecorded.is_empty() {
             let _ = ctx.record(|state, _| jobs::deny(state, &self.unrecorded));
         }

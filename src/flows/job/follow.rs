@@ -43,7 +43,9 @@ pub fn to_its_end(ctx: &mut Context, id: &JobId) -> Result<Ending> {
             });
             return Ok(ending);
         }
-        if signals::interrupted() && !job.stop_requested {
+        if job.unresolved {
+            return Err(stop::unresolved(id));
+        } else if signals::interrupted() && !job.stop_requested {
             stop::ask_job(ctx, id)?;
         }
         if ctx.watcher.is_some() {
@@ -146,7 +148,7 @@ impl Streams {
         for attempt in job.attempts.iter().skip(self.finished) {
             if self.current.is_none() && self.finished > 0 {
                 did(Activity::Trouble(format!(
-                    "a usage limit ended that attempt; {} carries on",
+                    "that attempt was cut off; {} carries on",
                     attempt.engine
                 )))?;
             }

@@ -1,4 +1,4 @@
-//! What an attempt is given to read: the brief, and after a limit, how far the last one got.
+//! What an attempt is given to read: the brief, and after another attempt, how far that got.
 
 use std::collections::VecDeque;
 use std::fs;
@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use super::Request;
 use crate::engines::{Activity, Dialect, Stream};
 use crate::error::{IoContext, Result};
-use crate::events::Access;
+use crate::events::{Access, EndReason, EndState};
 use crate::flows::{Context, JobFolder};
 use crate::limits;
 use crate::platform::files;
@@ -40,7 +40,7 @@ pub(super) fn write_input(
 }
 
 /// What cannot be gathered is left out, since the worktree itself has the work.
-fn gather(ctx: &Context, job: &Job, request: &Request, earlier: &Attempt) -> Handover {
+pub(super) fn gather(ctx: &Context, job: &Job, request: &Request, earlier: &Attempt) -> Handover {
     const STEPS: usize = 40;
     const STEP_CHARS: usize = 1_000;
     let (folder, worktree) = (ctx.home().job(job.id()), &job.queued.worktree);
@@ -72,6 +72,16 @@ fn gather(ctx: &Context, job: &Job, request: &Request, earlier: &Attempt) -> Han
     let is_whole =
         patch.as_ref().is_none_or(|patch| matches!(patch.write_to(&mut diff), Ok(Ok(()))));
     Handover {
+        ending: match earlier.ended.as_ref().map(|ended| (ended.state, ended.reason)) {
+            Some((EndState::Done, _)) => "finished",
+            Some((EndState::LimitHit, _)) => {
+                "was cut off by a usage limit, perhaps in the middle of a step"
+            }
+            Some((_, Some(EndReason::Stalled))) => {
+                "was ended after a long silence; its last command may never return"
+            }
+            _ => "was cut off, perhaps in the middle of a step",
+        },
         steps: steps.into(),
         files: changed.map(|change| change.path.to_string()).collect(),
         diff: String::from_utf8_lossy(&diff.0).into_owned(),

@@ -58,6 +58,7 @@ pub fn run(ctx: &mut Context, run: &Run) -> Result<JobId> {
         access: run.access,
         tuning: &run.tuning,
         commit: commit.map(|branch| (branch, subject)),
+        continues: None,
     };
     submit(ctx, &submission)
 }

@@ -4,11 +4,14 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::Receipt;
+use super::verdict::Verdict;
+use super::{Cause, Receipt, revive};
 use crate::commands::admission::{self, Standing};
 use crate::error::Exit;
 use crate::events::{Deferral, EndState, Slug};
 use crate::flows::Context;
+use crate::flows::load::host;
+use crate::platform::lock;
 use crate::platform::process::Liveness;
 use crate::platform::tree::Remains;
 use crate::projections::Job;
@@ -18,7 +21,7 @@ use crate::projections::Job;
 pub enum JobState {
     Queued,
     Running,
-    /// The supervisor has died, and the engine has not.
+    /// The supervisor has died, and the engine has not; or it has yet to start, and awaits a new one.
     Orphaned,
     Unknown,
     #[serde(untagged)]
@@ -48,76 +51,138 @@ pub struct Status {
     pub waiting: Option<Waiting>,
 }
 
-/// What keeps a queued job from starting.
+/// What keeps a queued job from starting. Each place in line counts from 1.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Waiting {
-    /// Its place in line, from 1.
     Slot(usize),
+    HostBusy {
+        place: usize,
+        why: String,
+    },
+    Writers {
+        place: usize,
+        cap: u32,
+    },
     Lane {
         what: String,
         holder: Slug,
     },
     /// For a reset, a login or a reading.
     Room(Deferral),
+    LedgerLock,
 }
 
 impl Waiting {
-    fn from(ctx: &Context, standing: Standing) -> Option<Self> {
-        match standing {
-            Standing::Slot(place) => Some(Self::Slot(place)),
+    fn of(ctx: &Context, job: &Job) -> Option<Self> {
+        if let Some(deferral) = &job.deferral {
+            return Some(Self::Room(deferral.clone()));
+        }
+        let capacity = host::capacity(ctx);
+        Some(match admission::standing(ctx.state(), &capacity, job.id())? {
+            Standing::Slot(place) => Self::Slot(place),
+            Standing::HostBusy(place) => Self::HostBusy { place, why: capacity.pressure?.why },
+            Standing::Writers(place) => Self::Writers { place, cap: capacity.max_writers },
             Standing::Behind { task, what } => {
-                Some(Self::Lane { what, holder: ctx.state().board.tasks.get(&task)?.slug.clone() })
+                Self::Lane { what, holder: ctx.state().board.tasks.get(&task)?.slug.clone() }
             }
-            Standing::Next | Standing::Soon => None,
+            Standing::Next if ctx.home().job(job.id()).locked_out().exists() => Self::LedgerLock,
+            Standing::Next | Standing::Soon => return None,
+        })
+    }
+
+    /// It stays the same while the measurements change.
+    pub fn reason(&self) -> &'static str {
+        match self {
+            Self::Slot(_) => "slots full",
+            Self::HostBusy { .. } => "host busy",
+            Self::Writers { .. } => "writer capacity",
+            Self::Lane { .. } => "lane held",
+            Self::Room(_) => "engine stop",
+            Self::LedgerLock => "ledger lock",
+        }
+    }
+
+    pub fn place(&self) -> Option<usize> {
+        match self {
+            Self::Slot(place) | Self::HostBusy { place, .. } | Self::Writers { place, .. } => {
+                Some(*place)
+            }
+            _ => None,
         }
     }
 }
 
 impl fmt::Display for Waiting {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: ", self.reason())?;
         match self {
-            Self::Slot(place) => write!(f, "waiting for a slot, number {place} in line"),
+            Self::Slot(_) => write!(f, "its engine is at `max_parallel`"),
+            Self::HostBusy { why, .. } => write!(f, "{why}"),
+            Self::Writers { cap, .. } => write!(f, "all {cap} writer slots are taken"),
             Self::Room(Deferral { until: Some(at), reason }) => {
                 write!(f, "waiting until {}: {reason}", at.readable())
             }
-            Self::Room(Deferral { until: None, reason }) => {
-                write!(f, "waiting for an engine: {reason}")
-            }
+            Self::Room(Deferral { until: None, reason }) => write!(f, "{reason}"),
             Self::Lane { what, holder } => write!(f, "waiting for {what}, which {holder} holds"),
-        }
+            Self::LedgerLock => write!(f, "another process holds it"),
+        }?;
+        self.place().iter().try_for_each(|place| write!(f, "; number {place} in line"))
     }
 }
 
 impl Status {
     /// Changes nothing: a death that it notices is recorded by the next command that writes.
     pub fn of(ctx: &Context, job: Job) -> Self {
-        let supervisor = &job.queued.supervisor;
-        let state = match (&job.ending, job.ending.is_none().then(|| supervisor.liveness())) {
-            (Some(ending), _) => JobState::Ended(ending.facts.state),
-            (None, Some(Liveness::Alive)) if job.running().is_some() => JobState::Running,
-            (None, Some(Liveness::Alive)) => JobState::Queued,
-            (None, Some(Liveness::Dead)) => {
-                match Receipt::left_in(&ctx.home().job(job.id()), job.id()) {
-                    Some(receipt) => JobState::Ended(receipt.state),
-                    None => match Remains(supervisor).liveness() {
-                        Liveness::Dead if job.stop_requested => JobState::Ended(EndState::Stopped),
-                        Liveness::Dead => JobState::Ended(EndState::Lost),
-                        Liveness::Alive => JobState::Orphaned,
-                        Liveness::Unknown => JobState::Unknown,
-                    },
-                }
-            }
-            (None, _) => JobState::Unknown,
-        };
-        let standing = (state == JobState::Queued)
-            .then(|| admission::standing(ctx.state(), job.id()))
-            .flatten();
-        let deferred =
-            job.deferral.clone().filter(|_| state == JobState::Queued).map(Waiting::Room);
+        let state = job
+            .ending
+            .as_ref()
+            .map_or_else(|| state(ctx, &job), |ending| JobState::Ended(ending.facts.state));
         Self {
+            waiting: (state == JobState::Queued).then(|| Waiting::of(ctx, &job)).flatten(),
             job,
             state,
-            waiting: deferred.or(standing.and_then(|standing| Waiting::from(ctx, standing))),
+        }
+    }
+
+    /// For a job that is lost.
+    pub fn likely_cause(&self, ctx: &Context) -> String {
+        let unrecorded =
+            || Verdict::by_cause(&Cause::of_loss(ctx, &self.job), &self.job.engine).detail;
+        self.job
+            .ending
+            .as_ref()
+            .map_or_else(unrecorded, |it| it.facts.detail.as_ref().map(ToString::to_string))
+            .unwrap_or_default()
+    }
+}
+
+/// A held lock proves life where a pid cannot.
+pub fn supervisor_liveness(ctx: &Context, job: &Job) -> Liveness {
+    match job.queued.supervisor.liveness() {
+        Liveness::Unknown if lock::is_held(&ctx.home().job(job.id()).life()) => Liveness::Alive,
+        seen => seen,
+    }
+}
+
+fn state(ctx: &Context, job: &Job) -> JobState {
+    let remains = || Remains(&job.queued.supervisor).liveness();
+    match supervisor_liveness(ctx, job) {
+        _ if job.unresolved && remains() == Liveness::Alive => JobState::Orphaned,
+        _ if job.unresolved => JobState::Unknown,
+        Liveness::Alive if job.running().is_some() => JobState::Running,
+        Liveness::Alive => JobState::Queued,
+        Liveness::Unknown => JobState::Unknown,
+        Liveness::Dead if ctx.config.wip.autopump && revive::is_stranded(ctx, job) => {
+            JobState::Orphaned
+        }
+        Liveness::Dead => {
+            match (Receipt::left_in(&ctx.home().job(job.id()), job.id()), remains()) {
+                (Some(receipt), _) => JobState::Ended(receipt.state),
+                (None, Liveness::Dead) if job.stop_requested => JobState::Ended(EndState::Stopped),
+                (None, Liveness::Dead) => JobState::Ended(EndState::Lost),
+                (None, Liveness::Alive) => JobState::Orphaned,
+                (None, Liveness::Unknown) => JobState::Unknown,
+            }
         }
     }
 }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::commands::jobs;
-use crate::engines::{Assignment, Dialect, Launch, Tuning};
+use crate::engines::{self, Assignment, Dialect, Launch, Tuning};
 use crate::error::{Code, IoContext, Result};
 use crate::events::{Access, Deferral, Digest, EngineName, JobId, JobQueued, ProjectId, Text};
 use crate::flows::desk::{Furnishings, deps};
@@ -18,6 +18,7 @@ use crate::flows::usage::dispatch::Dispatch;
 use crate::flows::{Context, JobFolder};
 use crate::limits;
 use crate::platform::clock::Timestamp;
+use crate::platform::env::Env;
 use crate::platform::git::{Branch, Checkout, Oid};
 use crate::platform::{child, files};
 use crate::policy::config::{self, Preflight};
@@ -36,6 +37,8 @@ pub struct Submission<'a> {
     pub tuning: &'a Tuning,
     /// The branch to commit the work to, and the commit's subject.
     pub commit: Option<(Branch, Text)>,
+    /// The job that it carries on from.
+    pub continues: Option<&'a JobId>,
 }
 
 /// All that the supervisor needs, so that a config edited later cannot change a queued job.
@@ -57,6 +60,10 @@ pub struct Request {
     pub lanelog: PathBuf,
     guard: config::Guard,
     claudes_guard: config::Guard,
+    pub watchdog: config::Watchdog,
+    /// What a new supervisor must have too: each engine's login, and the variables that are let through.
+    accounts: Vec<Text>,
+    variables: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -72,6 +79,11 @@ impl Request {
             .ok_or_else(|| Code::NoEngine.because(format!("the job was not set up for {engine}")))
     }
 
+    pub fn fits(&self, env: &Env) -> bool {
+        self.accounts == accounts(&self.order, env)
+            && self.variables.iter().all(|name| env.get(name).is_some())
+    }
+
     pub fn guard(&self, dialect: Dialect) -> &config::Guard {
         if dialect == Dialect::Claude { &self.claudes_guard } else { &self.guard }
     }
@@ -80,6 +92,10 @@ impl Request {
         let request: Self = read_json(&ctx.home().job(job.id()).request(), job.queued.request)?;
         Ok(Self { head: job.advanced_to.clone().or(request.head), ..request })
     }
+}
+
+fn accounts(engines: &[EngineName], env: &Env) -> Vec<Text> {
+    engines.iter().map(|engine| engines::account(engine, env)).collect()
 }
 
 pub fn submit(ctx: &mut Context, submission: &Submission) -> Result<JobId> {
@@ -138,7 +154,7 @@ fn queue(
         .map(|until| Deferral { until: Some(until), reason: queued.route.clone() });
     submission.dispatch.warning.iter().for_each(|warning| ctx.warn(warning.clone()));
     warn_of_keys(ctx, submission);
-    ctx.record(|state, me| jobs::queue(state, queued, deferral, me))
+    ctx.record(|state, me| jobs::queue(state, queued, deferral, submission.continues, me))
 }
 
 /// Once for a task. lanelog exports nothing from that file, but a worker's commands might.
@@ -195,6 +211,14 @@ fn prepare(ctx: &Context, submission: &Submission, folder: &JobFolder) -> Result
     Ok(Request {
         ask: dispatch.ask.clone(),
         order: dispatch.order.clone(),
+        watchdog: ctx.config.watchdog.clone(),
+        accounts: accounts(&dispatch.order, &ctx.caller.env),
+        variables: launches
+            .values()
+            .flat_map(|it| it.let_through.iter().flatten())
+            .filter(|name| ctx.caller.env.get(name).is_some())
+            .cloned()
+            .collect(),
         launches,
         sandbox: ctx.config.sandbox.clone(),
         network: ctx.config.codex.network,

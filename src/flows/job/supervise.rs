@@ -1,16 +1,18 @@
 //! A job's supervisor: takes it through its attempts, and records the ending.
 
 use std::fs;
+use std::time::Duration;
 
 use super::attempt;
 use super::turn::{self, Turn};
 use super::verdict::{self, Judged};
 use super::{Aftermath, Cause, Request, conclude, record_ending};
-use crate::commands::jobs;
+use crate::commands::{jobs, recovery};
 use crate::error::{Code, Result, Tolerate};
-use crate::events::{EndState, JobId};
+use crate::events::{EndReason, EndState, JobId};
 use crate::flows::{Context, desk};
 use crate::limits;
+use crate::platform::lock::Lock;
 use crate::platform::process::Liveness;
 use crate::projections::Job;
 
@@ -24,10 +26,12 @@ pub fn supervise(ctx: &mut Context, id: &JobId) -> Result<()> {
     else {
         return discard_if_never_queued(ctx, id);
     };
+    // It proves life to those who cannot see this process, as from a sandbox.
+    let _life = Lock::acquire(&ctx.home().job(id).life(), Duration::from_secs(1));
     let mut aftermath = Aftermath::new(Cause::Stopped);
     match attempts(ctx, &job, &mut aftermath) {
         Ok(Liveness::Dead) => {}
-        Ok(_) => return Err(Code::StillRunning.because("a process of the job would not end")),
+        Ok(_) => return ctx.record(|state, _| recovery::unresolved(state, id)),
         Err(_) if !job.queued.worktree.path.is_dir() => aftermath.cause = Cause::Vanished,
         Err(error) => aftermath.cause = Cause::Error(error.message),
     }
@@ -100,10 +104,10 @@ fn prepare(
     Ok(None)
 }
 
-/// Only a usage limit earns another attempt.
+/// Only a usage limit or a stall earns another attempt.
 fn may_try_again(Judged { ended, .. }: &Judged, request: &Request) -> bool {
-    let can_fail_over = request.ask.failover && request.order.len() > 1;
-    ended.state == EndState::LimitHit
-        && ended.attempt < limits::ATTEMPTS
-        && (can_fail_over || request.ask.wait_for_reset)
+    let can_go_on = (request.ask.failover && request.order.len() > 1) || request.ask.wait_for_reset;
+    let has_cause = ended.reason == Some(EndReason::Stalled)
+        || (ended.state == EndState::LimitHit && can_go_on);
+    has_cause && ended.attempt < limits::ATTEMPTS
 }

@@ -1,23 +1,30 @@
-//! A job's wait for its next attempt: for an engine that has room, and then for a slot on it.
+//! A job's wait for its next attempt: for an engine that has room, and then for its slots.
 
+use std::fs;
 use std::time::Duration;
 
 use super::Request;
 use crate::commands::admission::{self, Standing};
 use crate::commands::jobs::{self, Clearance};
-use crate::error::Result;
+use crate::error::{Code, Result};
 use crate::events::{Basis, Deferral, EngineName, JobId, Money, Text};
+use crate::flows::load::host;
 use crate::flows::usage::dispatch;
 use crate::flows::usage::meter::Look;
 use crate::flows::{Context, settle};
 use crate::platform::clock::{Deadline, Timestamp};
+use crate::platform::files::{self, Stamp};
 use crate::platform::signals;
+use crate::policy::capacity::Capacity;
 use crate::policy::usage::{Ask, Meter, Route};
 use crate::projections::Job;
 
-/// How often a waiting job looks at what rings no bell: the clock, the meters' cache, and whether
-/// those ahead of it are alive.
+/// How often a waiting job looks at what rings no bell: the clock, the config, the caches, and
+/// whether those ahead of it are alive. One that is far back leaves that to those in front.
 const RECHECK: Duration = Duration::from_secs(2);
+const RECHECK_FAR_BACK: Duration = Duration::from_secs(20);
+/// After this long at the ledger's lock, the job says that it waits for that.
+const LOCK_PATIENCE: Duration = Duration::from_secs(1);
 
 pub(super) enum Turn {
     /// The attempt is on record.
@@ -29,26 +36,35 @@ pub(super) enum Turn {
 
 pub(super) fn take(ctx: &mut Context, id: &JobId, request: &Request) -> Result<Turn> {
     let (mut bell, mut recheck) = (None, Deadline::after(Duration::ZERO));
+    let mut wait = Wait { request, config: None, locked_out: None };
     loop {
         let job = ctx.job(id)?;
-        let standing = admission::standing(ctx.state(), id);
         if job.running().is_some() {
             return Ok(Turn::Started);
         } else if job.stop_requested || signals::interrupted() {
             return Ok(Turn::Stopped);
-        } else if standing == Some(Standing::Next)
-            || (standing.is_none() && (job.deferral.is_none() || recheck.passed()))
-        {
+        }
+        wait.follow_config(ctx);
+        let (standing, capacity) = standing(ctx, &job);
+        let is_next = standing == Some(Standing::Next);
+        if is_next || (standing.is_none() && (job.deferral.is_none() || recheck.passed())) {
             let before = ctx.store.position().cloned();
-            if let Some(why) = decide(ctx, &job, request, standing.is_some())? {
+            if let Some(why) = wait.decide(ctx, &job, is_next.then_some(capacity))? {
                 return Ok(Turn::Refused(why));
-            } else if ctx.store.position() != before.as_ref() {
+            } else if ctx.store.position() != before.as_ref() || wait.locked_out.is_some() {
                 continue;
             }
         }
+        let is_far_back = matches!(
+            standing,
+            Some(Standing::Slot(4..) | Standing::HostBusy(4..) | Standing::Writers(4..))
+        );
+        let pause = if is_far_back { RECHECK_FAR_BACK } else { RECHECK };
         if recheck.passed() {
-            settle_those_ahead(ctx, &job.engine);
-            recheck = Deadline::after(RECHECK);
+            settle::the_dead(ctx);
+        }
+        if recheck.passed() || recheck.left() > pause {
+            recheck = Deadline::after(pause);
         }
         // Most jobs start at once, and need no watch. The first pass only sets one up.
         match &mut bell {
@@ -59,75 +75,129 @@ pub(super) fn take(ctx: &mut Context, id: &JobId, request: &Request) -> Result<T
     }
 }
 
-fn settle_those_ahead(ctx: &mut Context, engine: &EngineName) {
-    let next = admission::standings(ctx.state())
-        .filter(|(_, standing)| *standing == Standing::Next)
-        .map(|(job, _)| job);
-    let ahead: Vec<JobId> = ctx.state().custody.running_on(engine).chain(next).cloned().collect();
-    // Another job's trouble is no reason to fail this one.
-    ahead.iter().for_each(|ahead| drop(settle::job(ctx, ahead, settle::Orphans::Leave)));
+/// The host is measured only by a job that nothing else holds back.
+fn standing(ctx: &Context, job: &Job) -> (Option<Standing>, Capacity) {
+    let under =
+        |capacity: Capacity| (admission::standing(ctx.state(), &capacity, job.id()), capacity);
+    match under(host::capacity(ctx)) {
+        (Some(Standing::Next | Standing::HostBusy(1)), _) => {
+            under(host::measured_capacity(ctx, &job.engine))
+        }
+        settled => settled,
+    }
 }
 
-/// Starts the job, moves it to another engine's queue, or defers it. Returns why it can do none.
-fn decide(
-    ctx: &mut Context,
-    job: &Job,
-    request: &Request,
-    is_next: bool,
-) -> Result<Option<String>> {
-    let id = job.id();
-    if job.engine == EngineName::spawn() {
-        let basis = Basis { money: Money::Unmetered, reading: None, stale_ok: false };
-        return admit(ctx, job, basis, None).map(|()| None);
-    }
-    // A permission to spend may have been withdrawn while it waited.
-    if let Ok((_, current)) = ctx.caller.config_file.load() {
-        ctx.config.take_money_settings(current);
-    }
-    // Its turn has come, so it stays with its engine for as long as that has room.
-    if is_next {
-        let own = std::slice::from_ref(&job.engine);
-        let (route, meters) = dispatch::route(ctx, &request.ask, own, Look::BeforeAttempt)?;
-        if let Some(chosen) = route.chosen.filter(|chosen| !chosen.is_last_resort()) {
-            return admit(ctx, job, chosen.basis, meters.first()).map(|()| None);
-        }
-    }
-    let (route, meters) = dispatch::route(ctx, &request.ask, &options(job, request), look(job))?;
-    match (&route.chosen, deferral(job, &request.ask, &route)) {
-        (Some(chosen), _) if is_next && chosen.engine == job.engine => {
-            admit(
-                ctx,
-                job,
-                chosen.basis.clone(),
-                meters.iter().find(|it| it.engine == job.engine),
-            )?;
-        }
-        (Some(chosen), _) => {
-            let (slots, reason) = (request.launch(&chosen.engine)?.slots, Text::new(&route.reason));
-            ctx.record(|state, _| jobs::route(state, id, chosen.engine.clone(), slots, reason))?;
-        }
-        (None, Some(deferral))
-            if job.deferral.as_ref().is_some_and(|it| it.until == deferral.until) => {}
-        (None, Some(deferral)) => ctx.record(|state, _| jobs::defer(state, id, deferral))?,
-        (None, None) => return Ok(Some(route.reason)),
-    }
-    Ok(None)
+struct Wait<'a> {
+    request: &'a Request,
+    /// Of the config, when it was last read.
+    config: Option<Option<Stamp>>,
+    /// When it gives up on the ledger's lock, if it has found that held.
+    locked_out: Option<Deadline>,
 }
 
-fn admit(ctx: &mut Context, job: &Job, basis: Basis, meter: Option<&Meter>) -> Result<()> {
-    let longest_age =
-        meter.map_or(Duration::ZERO, |meter| meter.longest_age(&ctx.config, basis.stale_ok));
-    let spent =
-        ctx.state().board.spent.iter().filter(|it| it.engine == job.engine).cloned().collect();
-    let clearance =
-        Clearance { engine: job.engine.clone(), basis, now: Timestamp::now(), longest_age, spent };
-    ctx.record(|state, _| jobs::admit(state, job.id(), clearance))
+impl Wait<'_> {
+    /// A cap may be raised while it waits, or a permission to spend withdrawn.
+    fn follow_config(&mut self, ctx: &mut Context) {
+        let stamp =
+            ctx.caller.config_file.path().canonicalize().and_then(|path| Stamp::of(&path)).ok();
+        if self.config.replace(stamp) != Some(stamp)
+            && let Ok((_, current)) = ctx.caller.config_file.load()
+        {
+            ctx.config.take_limits(current);
+        }
+    }
+
+    /// Starts the job, moves it to another engine's queue, or defers it. Returns why it can do none.
+    /// `turn` is the capacity under which it is next, if it is.
+    fn decide(
+        &mut self,
+        ctx: &mut Context,
+        job: &Job,
+        turn: Option<Capacity>,
+    ) -> Result<Option<String>> {
+        let (id, request) = (job.id(), self.request);
+        if let Some(capacity) = turn.clone() {
+            if job.engine == EngineName::spawn() {
+                let basis = Basis { money: Money::Unmetered, reading: None, stale_ok: false };
+                return self.admit(ctx, job, (basis, None), capacity).map(|()| None);
+            }
+            // It stays with its engine for as long as that has room.
+            let own = std::slice::from_ref(&job.engine);
+            let (route, meters) = dispatch::route(ctx, &request.ask, own, Look::BeforeAttempt)?;
+            if let Some(chosen) = route.chosen.filter(|chosen| !chosen.is_last_resort()) {
+                return self
+                    .admit(ctx, job, (chosen.basis, meters.first()), capacity)
+                    .map(|()| None);
+            }
+        }
+        let (route, meters) =
+            dispatch::route(ctx, &request.ask, &options(job, request), look(job))?;
+        match (&route.chosen, turn, deferral(job, &request.ask, &route)) {
+            (Some(chosen), Some(capacity), _) if chosen.engine == job.engine => {
+                let meter = meters.iter().find(|it| it.engine == job.engine);
+                self.admit(ctx, job, (chosen.basis.clone(), meter), capacity)?;
+            }
+            (Some(chosen), ..) => {
+                let (slots, reason) =
+                    (request.launch(&chosen.engine)?.slots, Text::new(&route.reason));
+                ctx.record(|state, _| {
+                    jobs::route(state, id, chosen.engine.clone(), slots, reason)
+                })?;
+            }
+            (None, _, Some(deferral))
+                if job.deferral.as_ref().is_some_and(|it| it.until == deferral.until) => {}
+            (None, _, Some(deferral)) => ctx.record(|state, _| jobs::defer(state, id, deferral))?,
+            (None, _, None) => return Ok(Some(route.reason)),
+        }
+        Ok(None)
+    }
+
+    /// It does not sit at the lock, where its reading would go stale and a stop go unheard.
+    fn admit(
+        &mut self,
+        ctx: &mut Context,
+        job: &Job,
+        (basis, meter): (Basis, Option<&Meter>),
+        capacity: Capacity,
+    ) -> Result<()> {
+        let longest_age =
+            meter.map_or(Duration::ZERO, |meter| meter.longest_age(&ctx.config, basis.stale_ok));
+        let spent =
+            ctx.state().board.spent.iter().filter(|it| it.engine == job.engine).cloned().collect();
+        let clearance = Clearance {
+            engine: job.engine.clone(),
+            basis,
+            now: Timestamp::now(),
+            longest_age,
+            spent,
+            capacity,
+        };
+        let (note, limit) = (
+            ctx.home().job(job.id()).locked_out(),
+            Duration::from_secs(ctx.config.jobs.lock_wait_s),
+        );
+        match ctx
+            .store
+            .transact_within(LOCK_PATIENCE, |state| jobs::admit(state, job.id(), clearance))
+        {
+            Err(error) if error.code == Code::LockHeld => {
+                match self.locked_out.get_or_insert(Deadline::after(limit)).passed() {
+                    true => Err(Code::LockHeld
+                        .because("the ledger's lock was held for longer than `jobs.lock_wait_s`")),
+                    false => files::replace(&note, b""),
+                }
+            }
+            admitted => admitted.map(|()| {
+                self.locked_out.take().into_iter().for_each(|_| drop(fs::remove_file(&note)))
+            }),
+        }
+    }
 }
 
-/// After a limit it moves on only if it may fail over, and stays only if it may wait.
+/// After a limit it moves on only if it may fail over, and stays only if it may wait. After a stall it may stay.
 fn options(job: &Job, request: &Request) -> Vec<EngineName> {
     let is_option = |name: &&EngineName| match job.attempts.last() {
-        Some(last) if last.engine == **name => request.ask.wait_for_reset,
+        Some(last) if last.engine == **name => request.ask.wait_for_reset || last.has_stalled(),
         Some(_) => request.ask.failover,
         None => true,
     };

@@ -33,6 +33,10 @@ impl Verdict {
         Self { reason: Some(reason), ..Self::new(EndState::Failed, detail) }
     }
 
+    fn lost(reason: EndReason, detail: &str) -> Self {
+        Self { reason: Some(reason), ..Self::new(EndState::Lost, detail.to_owned()) }
+    }
+
     /// For the causes that need nothing of what the engine said.
     pub fn by_cause(cause: &Cause, engine: impl std::fmt::Display) -> Self {
         match cause {
@@ -46,8 +50,15 @@ impl Verdict {
                     "{engine} did not run the guard's hooks; a managed setting may have turned hooks off"
                 ),
             ),
-            Cause::Lost => Self::new(EndState::Lost, "its supervisor died".to_owned()),
-            Cause::Vanished => Self::new(EndState::Lost, "its worktree is gone".to_owned()),
+            Cause::Stalled(seconds) => Self::failed(
+                EndReason::Stalled,
+                format!(
+                    "{engine} stalled, with no output for {seconds} s; the host may be overloaded"
+                ),
+            ),
+            Cause::Lost => Self::lost(EndReason::SupervisorDied, "its supervisor died"),
+            Cause::Rebooted => Self::lost(EndReason::Rebooted, "the machine was restarted"),
+            Cause::Vanished => Self::lost(EndReason::WorktreeGone, "its worktree is gone"),
             Cause::Refused(why) => Self::new(EndState::Refused, why.clone()),
             Cause::Error(why) => Self::failed(EndReason::SupervisorError, why.clone()),
             Cause::Signalled(signal) => Self::failed(
@@ -101,7 +112,7 @@ pub(super) fn judge(
         (cause, _) => Verdict::by_cause(cause, engine),
     };
     let mut reading = None;
-    Live::new(dialect, &output.events, env).catch_up(|sign| {
+    Live::new(dialect, &output.events, attempt.started_at, env).catch_up(|sign| {
         if let Sign::Reading(Ok(new)) = sign {
             reading = Some(new)
         }
@@ -114,6 +125,10 @@ pub(super) fn judge(
     }
     if verdict.reason == Some(EndReason::LoginRefused) {
         let _ = meter::note_refused_login(&ctx.caller, engine);
+    }
+    // What it said before it stalled is no verdict. Its events still have it.
+    if verdict.reason == Some(EndReason::Stalled) {
+        observed.last_message = Some(String::new());
     }
     write_output_files(&folder, &observed)?;
     sandbox::clear_temp(folder.path());
@@ -188,7 +203,9 @@ fn spent(ctx: &Context, ended: &AttemptEnded) -> Option<Spent> {
 
 fn write_output_files(folder: &JobFolder, observed: &Observed) -> Result<()> {
     files::make_private_dir(folder.path())?;
-    let message = observed.last_message.as_ref().map(|message| format!("{}\n", message.trim_end()));
+    let message = observed.last_message.as_ref().map(|message| {
+        message.trim_end().lines().map(|line| format!("{line}\n")).collect::<String>()
+    });
     message
         .map_or(Ok(()), |message| files::replace(&folder.output().last_message, message.as_bytes()))
 }

@@ -3,4 +3,5 @@
 
 pub mod fence;
 pub mod hook;
+mod link;
 pub mod sandbox;

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use super::link::GitLink;
 use crate::error::{Code, IoContext, Result};
 use crate::events::{Confinement, Confiner};
 use crate::flows::Context;
@@ -20,12 +21,13 @@ use crate::projections::Task;
 const NOTE: &str = "temp.path";
 const TEMP_PREFIX: &str = "lanelog-";
 
-/// Its temp folder goes when it is dropped.
+/// When it is dropped its temp folder goes, and the worktree's `.git` file is put right.
 pub struct Sandbox {
     pub confinement: Confinement,
     pub temp: PathBuf,
     pub writable: Vec<PathBuf>,
     evidence: PathBuf,
+    _link: Option<GitLink>,
 }
 
 impl Sandbox {
@@ -33,6 +35,7 @@ impl Sandbox {
         confinement: Confinement,
         writable: Vec<PathBuf>,
         env: &Env,
+        worktree: Option<&Path>,
         evidence: &Path,
     ) -> Result<Self> {
         // Not in the home, whose path may be too long for a socket.
@@ -43,7 +46,9 @@ impl Sandbox {
 
         files::make_private_dir(&top.join("tmp"))?;
         let temp = top.join("tmp").canonicalize().cannot("create", &top)?;
-        Ok(Self { confinement, temp, writable, evidence: evidence.to_owned() })
+        let _link =
+            worktree.filter(|_| confinement.holds()).and_then(|it| GitLink::of(it, evidence));
+        Ok(Self { confinement, temp, writable, evidence: evidence.to_owned(), _link })
     }
 
     /// For a gate, or another command that runs what is in a task's worktree.
@@ -54,7 +59,7 @@ impl Sandbox {
         } else {
             Vec::new()
         };
-        Self::new(confinement, writable, env, evidence)
+        Self::new(confinement, writable, env, task.worktree(), evidence)
     }
 
     /// `also` is what else it may write. `env` is its whole environment.
@@ -191,5 +196,9 @@ pub fn writable(
     env: &Env,
 ) -> Result<Vec<PathBuf>> {
     let paths = openings(ctx, site, settings, env)?;
-    Ok(paths.into_iter().filter(|path| path.exists() || fs::create_dir_all(path).is_ok()).collect())
+    let make = |path: &Path| match sandbox::is_lock_file(path) {
+        true => fs::create_dir_all(files::parent(path)).and_then(|()| fs::write(path, "")),
+        false => fs::create_dir_all(path),
+    };
+    Ok(paths.into_iter().filter(|path| path.exists() || make(path).is_ok()).collect())
 }

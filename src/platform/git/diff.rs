@@ -31,7 +31,7 @@ impl Patch {
     /// Includes new files. The worktree's index is left alone: a copy is made under `scratch`.
     pub fn to_files(checkout: &Checkout, from: &Oid, scratch: &Path) -> Result<Self> {
         let index = PrivateIndex::copy(checkout, scratch)?;
-        index.git(checkout, "add").args(["--all", "--intent-to-add"]).run()?;
+        index.intend_to_add_all(checkout)?;
         index.git(checkout, "update-index").args(["-q", "--refresh"]).ask()?;
         Ok(Self(Sides::Files { checkout: checkout.clone(), from: from.clone(), index }))
     }

@@ -37,6 +37,21 @@ impl PrivateIndex {
         checkout.git(verb).env("GIT_INDEX_FILE", self.path())
     }
 
+    /// Git stores the empty blob for this, and a confined caller cannot write the repository's objects.
+    pub fn intend_to_add_all(&self, checkout: &Checkout) -> Result<()> {
+        let (objects, git_dir) = (self.0.path().join("objects"), &checkout.git_dir);
+        let common = fs::read_to_string(git_dir.join("commondir")).unwrap_or_default();
+        let real = git_dir.join(common.trim_end_matches('\n')).join("objects");
+        files::make_private_dir(&objects.join("info"))?;
+        fs::write(objects.join("info/alternates"), real.as_os_str().as_encoded_bytes())
+            .cannot("write in", &objects)?;
+        self.git(checkout, "add")
+            .env("GIT_OBJECT_DIRECTORY", objects)
+            .args(["--all", "--intent-to-add"])
+            .run()
+            .map(drop)
+    }
+
     /// Makes git look at `hidden` again.
     fn reveal(&self, checkout: &Checkout, hidden: &[RepoPath]) -> Result<()> {
         for flag in ["--no-assume-unchanged", "--no-skip-worktree"] {

@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 use crate::error::{Code, Error, Result};
 
 /// The sections that a project can set for itself.
-pub(super) const PROJECT_SECTIONS: [&str; 3] = ["land", "wt", "database"];
+pub(super) const PROJECT_SECTIONS: [&str; 4] = ["land", "wt", "database", "test"];
 
 /// Maps whose keys are the user's to choose.
 const OPEN_MAPS: [&str; 2] = ["codex.models", "codex.efforts"];
@@ -14,35 +14,33 @@ const OPEN_MAPS: [&str; 2] = ["codex.models", "codex.efforts"];
 /// section and its keys. Whatever stands below such a key is not looked at.
 #[rustfmt::skip]
 const INERT: &[(&str, &str)] = &[
-    ("", "policy_version cloud test"),
-    ("best_of", "max_contestants"),
+    ("", "policy_version cloud"),
+    
     ("claude", "code_permission_mode  intel_allow intel_deny code_allow"),
     ("claude.models", "cheap"),
     ("codex", "write_kinds"),
     ("context", "checkpoint_pct rotate_pct window_tokens"),
     
-    ("hostload", "enabled cpu_soft cpu_hard ram_free_soft_mb ram_free_hard_mb procs_soft procs_hard min_parallel \
-                  cpu_window_s"),
     ("inbox", "show"),
-    ("jobs", "archive_after_days"),
+    
     ("land", "command command_rebases heartbeat_s heartbeat_stale_s archive_worktree"),
     ("lanes", "stale_after_s park_timeout_s claude_agents claude_agents_timeout_s state_file_ttl_s"),
     ("meter", "hook_cache_max_age_s auto_refresh_claude after_read_timeout_s overlap_scan_timeout_s"),
-    ("patrol", "queue_stall_s person_wait_s"),
-    ("resume", "max_batch"),
+    
+    
     
     ("secrets", "extra_env_name_patterns"),
     ("sessions", "lead_session_id lead_family"),
     ("ship", "command dry_run_command dry_run_max_age_s"),
-    ("watchdog", "enabled stall_s poll_s"),
-    ("wip", "max_writers session_active_s count_main_checkout claims_command claims_timeout_s autopump"),
+    ("watchdog", "poll_s"),
+    ("wip", "session_active_s count_main_checkout claims_command claims_timeout_s"),
 ];
 
 /// Whether `config set` files the key under the current project.
 pub fn is_project_key(key: &str) -> bool {
-    key.split('.').next().is_some_and(|section| {
-        PROJECT_SECTIONS.contains(&section) || ["ship", "test"].contains(&section)
-    })
+    key.split('.')
+        .next()
+        .is_some_and(|section| PROJECT_SECTIONS.contains(&section) || section == "ship")
 }
 
 /// A JSON Schema for the config, made from its defaults and the keys above.
@@ -85,7 +83,7 @@ fn describe(default: &Value, key: &str) -> Value {
             let others = keys.shift_remove("*").unwrap_or(false.into());
             json!({"type": "object", "additionalProperties": others, "properties": keys})
         }
-        Value::Null if key.ends_with("gate") || key.ends_with("command") => {
+        Value::Null if key == "test" || key.ends_with("gate") || key.ends_with("command") => {
             json!({"type": ["array", "null"], "items": words, "minItems": 1})
         }
         Value::Null if key.ends_with("_dirs") => json!({"type": ["array", "null"], "items": words}),
@@ -131,11 +129,7 @@ impl Checker<'_> {
             let key = if path.is_empty() { name.clone() } else { format!("{path}.{name}") };
             let default = defaults.and_then(|defaults| defaults.get(name).or(defaults.get("*")));
             if self.project.is_some() && !is_project_key(&key) {
-                return Err(self.unknown(
-                    &key,
-                    name,
-                    PROJECT_SECTIONS.into_iter().chain(["ship", "test"]),
-                ));
+                return Err(self.unknown(&key, name, PROJECT_SECTIONS.into_iter().chain(["ship"])));
             } else if inert_in(path).any(|inert| inert == name) {
                 self.inert.push(key);
             } else if key == "projects" || OPEN_MAPS.contains(&key.as_str()) {

@@ -5,6 +5,7 @@
 
 mod document;
 mod keys;
+mod load;
 #[cfg(test)]
 mod tests;
 mod trust;
@@ -18,6 +19,7 @@ use serde::Deserialize;
 
 pub use document::Document;
 pub use keys::{is_project_key, schema};
+pub use load::{BestOf, HostLoad, Patrol, Resume, Watchdog, Wip};
 pub use trust::{Guard, Sandbox, SandboxMode};
 pub use usage::{BinarySource, ExtraUsage, Metering, MoneyGuard, Thresholds, Version};
 
@@ -44,12 +46,19 @@ pub struct Config {
     pub sandbox: Sandbox,
     pub guard: Guard,
     pub jobs: Jobs,
+    pub wip: Wip,
+    pub hostload: HostLoad,
+    pub watchdog: Watchdog,
+    pub patrol: Patrol,
+    pub resume: Resume,
+    pub best_of: BestOf,
     /// By the main checkout's path, as the user wrote it. Each is merged over the top-level
-    /// `land`, `wt` and `database`, which hold for every project.
+    /// `land`, `wt`, `database` and `test`, which hold for every project.
     pub projects: BTreeMap<PathBuf, Project>,
     land: Land,
     wt: Worktrees,
     database: Database,
+    test: Option<Template>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -127,6 +136,7 @@ pub struct Route {
 #[derive(Clone, Debug, Deserialize)]
 pub struct Jobs {
     pub lock_wait_s: u64,
+    pub archive_after_days: f64,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -134,6 +144,8 @@ pub struct Project {
     pub land: Land,
     pub wt: Worktrees,
     pub database: Database,
+    /// What `compare --test` runs.
+    pub test: Option<Template>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -176,11 +188,24 @@ pub struct Database {
     pub drop_command: Option<Template>,
 }
 
+impl Codex {
+    pub fn require_tier(&self, tier: &str) -> Result<()> {
+        if self.efforts.contains_key(tier) || self.models.contains_key(tier) {
+            return Ok(());
+        }
+        let tiers = self.efforts.keys().cloned().collect::<Vec<_>>().join(", ");
+        Err(Code::Usage
+            .because(format!("there is no tier {tier}"))
+            .hint(format!("use one of {tiers}")))
+    }
+}
+
 impl Project {
     fn check(&self) -> Result<()> {
-        let Self { land, wt, database } = self;
+        let Self { land, wt, database, test } = self;
         let commands = [
             ("land.gate", &land.gate, &GATE_PLACEHOLDERS[..]),
+            ("test", test, &GATE_PLACEHOLDERS),
             ("wt.setup_command", &wt.setup_command, &DESK_PLACEHOLDERS),
             ("wt.remove_command", &wt.remove_command, &DESK_PLACEHOLDERS),
             ("database.create_command", &database.create_command, &DATABASE_PLACEHOLDERS),
@@ -209,10 +234,17 @@ impl Project {
 impl Config {
     /// The settings of a project that has no entry in `projects`.
     pub fn any_project(&self) -> Project {
-        Project { land: self.land.clone(), wt: self.wt.clone(), database: self.database.clone() }
+        Project {
+            land: self.land.clone(),
+            wt: self.wt.clone(),
+            database: self.database.clone(),
+            test: self.test.clone(),
+        }
     }
 
-    pub fn take_money_settings(&mut self, current: Self) {
+    /// What a waiting job follows as it changes.
+    pub fn take_limits(&mut self, current: Self) {
+        (self.wip, self.hostload) = (current.wip, current.hostload);
         (self.thresholds, self.money) = (current.thresholds, current.money);
         (self.claude.unmetered, self.codex.unmetered) =
             (current.claude.unmetered, current.codex.unmetered);
@@ -265,6 +297,7 @@ impl Config {
             .try_for_each(|it| usage::check_setting(it))
             .map_err(|error| at_key("codex.exec_config", error))?;
         self.check_trust()?;
+        self.check_load()?;
         let known = self.engine_names();
         for (kind, route) in &self.routing {
             if let Some(name) =

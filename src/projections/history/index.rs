@@ -131,6 +131,9 @@ fn register(db: &Connection, seq: i64, event: &Event) -> rusqlite::Result<()> {
                 seq
             ],
         ),
+        Event::ContestDecided { task, slug } => {
+            put("UPDATE tasks SET slug = ? WHERE id = ?", params![slug.as_str(), task.as_str()])
+        }
         Event::DeskRequested(desk) => put(
             "INSERT OR IGNORE INTO desks VALUES (?, ?)",
             params![desk.desk.0, desk.task.as_str()],

@@ -1,0 +1,97 @@
+//! How much may run just now: the writer slots, and what the host's load leaves of an engine's slots.
+
+use serde::{Deserialize, Serialize};
+
+use super::config::{Config, HostLoad};
+use crate::platform::clock::Timestamp;
+
+/// A measure that could not be taken is None, and never throttles.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Load {
+    pub at: Timestamp,
+    pub cpu_pct: Option<f64>,
+    pub free_mb: Option<u64>,
+    pub engine_processes: Option<u64>,
+}
+
+/// The measure that is furthest from its soft limit towards its hard one.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Pressure {
+    /// Above 0, and 1 from the hard limit on.
+    pub share: f64,
+    /// Such as `cpu 97%`.
+    pub why: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Capacity {
+    pub max_writers: u32,
+    pub min_parallel: u32,
+    pub pressure: Option<Pressure>,
+}
+
+impl Load {
+    pub fn pressure(&self, limits: &HostLoad) -> Option<Pressure> {
+        // Free memory presses as it falls, so its sign is turned.
+        let measures = [
+            self.cpu_pct
+                .map(|pct| (pct, limits.cpu_soft, limits.cpu_hard, format!("cpu {pct:.0}%"))),
+            self.free_mb.map(|mb| {
+                (
+                    -(mb as f64),
+                    -limits.ram_free_soft_mb,
+                    -limits.ram_free_hard_mb,
+                    format!("{mb} MB of memory free"),
+                )
+            }),
+            self.engine_processes.map(|n| {
+                (n as f64, limits.procs_soft, limits.procs_hard, format!("{n} engine processes"))
+            }),
+        ];
+        let pressure = |(value, soft, hard, why): (f64, f64, f64, String)| {
+            let share = if value >= hard { 1.0 } else { (value - soft) / (hard - soft) };
+            (share > 0.0).then_some(Pressure { share, why })
+        };
+        let all = measures.into_iter().flatten().filter_map(pressure).filter(|_| limits.enabled);
+        all.max_by(|one, other| one.share.total_cmp(&other.share))
+    }
+}
+
+impl Capacity {
+    pub fn new(config: &Config, load: Option<&Load>) -> Self {
+        Self {
+            max_writers: config.wip.max_writers.get(),
+            min_parallel: config.hostload.min_parallel.get(),
+            pressure: load.and_then(|load| load.pressure(&config.hostload)),
+        }
+    }
+
+    /// Of an engine that has this many `slots`.
+    pub fn usable(&self, slots: u32) -> u32 {
+        let spare = f64::from(slots.saturating_sub(self.min_parallel));
+        slots - self.pressure.as_ref().map_or(0, |pressure| (spare * pressure.share).round() as u32)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::policy::config::Document;
+
+    #[test]
+    fn slots_shrink_in_a_line_from_soft_to_hard_and_never_below_the_least() {
+        let (config, at) =
+            (Document::default().config().unwrap(), Timestamp::from_unix_seconds(0).unwrap());
+        let usable = |cpu_pct, free_mb, engine_processes, slots| {
+            Capacity::new(&config, Some(&Load { at, cpu_pct, free_mb, engine_processes }))
+                .usable(slots)
+        };
+        assert_eq!(
+            [80.0, 84.5, 89.0, 98.0, 100.0].map(|pct| usable(Some(pct), None, None, 10)),
+            [10, 8, 6, 2, 2]
+        );
+        assert_eq!([4096, 1280, 0].map(|mb| usable(Some(5.0), Some(mb), None, 10)), [10, 6, 2]);
+        assert_eq!(usable(Some(84.5), None, Some(24), 10), 6, "the worst measure counts");
+        assert_eq!([usable(None, None, None, 10), usable(Some(100.0), None, None, 1)], [10, 1]);
+    }
+}

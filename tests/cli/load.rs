@@ -1,0 +1,151 @@
+//! Writer slots, the host's load, and why a job waits.
+
+use serde_json::{Value, json};
+
+use crate::jobs::start;
+use crate::support::*;
+
+pub fn start_writer(world: &World, name: &str, script: &str) -> String {
+    world.worktree(name);
+    start(world, script, &["--write", "--commit", "--cd", &format!("../{name}")])
+}
+
+fn waits_for(world: &World, job: &str, reason: &str) -> Value {
+    let status = || world.run(&["status", job, "--json"]).json();
+    eventually(reason, || status()["wait_reason"] == reason);
+    status()
+}
+
+#[test]
+fn a_hundred_writers_against_a_cap_of_five_each_run_once_in_order() {
+    let world = World::new();
+    world.set("wip.max_writers", "5");
+    let script = r#"echo + >> "$HOME/log"; hold all; echo - >> "$HOME/log"; echo "$LANELOG_JOB" >> "$HOME/ran""#;
+    let names: Vec<String> = (0..100).map(|n| format!("../w{n}")).collect();
+    names.iter().for_each(|name| drop(world.worktree(&name[3..])));
+    let submit = |name: &String| {
+        crate::jobs::run(&world, script, &["--write", "--bg", "--cd", name]).spawn().unwrap()
+    };
+    let submitting: Vec<_> = names.iter().map(submit).collect();
+    submitting.into_iter().for_each(|child| drop(child.ran().ok()));
+    eventually("five to start", || world.count("log") == 5);
+    let wip = world.json(&["wip"]);
+    assert_eq!((&wip["used"], &wip["queue"][94]["position"]), (&json!(5), &json!(95)));
+
+    world.release("all");
+    let order =
+        |kind| world.events(kind).iter().map(|it| text(&it["job"]).to_owned()).collect::<Vec<_>>();
+    let mut queued = order("job.queued");
+    world.lanelog(&["wait"]).args(&queued).ran().ok();
+    assert_eq!(order("attempt.started"), queued);
+    let mut ran: Vec<String> = read(world.root.join("ran")).lines().map(str::to_owned).collect();
+    ran.sort();
+    queued.sort();
+    assert_eq!((ran.len(), &ran), (100, &queued));
+    let log = read(world.root.join("log"));
+    let at_once = log.lines().scan(0, |now, line| {
+        *now += if line == "+" { 1 } else { -1 };
+        Some(*now)
+    });
+    assert_eq!(at_once.max(), Some(5));
+}
+
+#[test]
+fn a_reader_takes_no_writer_slot_and_a_task_never_waits_for_its_own() {
+    let world = World::new();
+    world.set("wip.max_writers", "1");
+    world.spawn("tea", &[]);
+    let other = start_writer(&world, "other", "true");
+    assert_eq!(waits_for(&world, &other, "writer capacity")["position"], 1);
+    world.run(&["board"]).ok().says("writer capacity");
+    crate::jobs::run(&world, "true", &[]).ran().ok();
+    crate::jobs::run(&world, "true", &["--write", "--on", "tea"]).ran().ok();
+    world.run(&["cleanup", "tea"]).ok();
+    world.run(&["wait", &other]).ok();
+}
+
+#[test]
+fn a_driven_task_keeps_its_slot_between_jobs_and_frees_it_in_review() {
+    let world = World::new();
+    world.set("wip.max_writers", "1");
+    world.set_gate("hold gate");
+    world.go("tea", "touch tea", &["--bg"]).ok();
+    world.held("gate");
+    let other = start_writer(&world, "other", "true");
+    waits_for(&world, &other, "writer capacity");
+    world.release("gate");
+    world.run(&["wait", "tea", &other]).ok();
+    assert_eq!(world.json(&["wip"])["used"], 0);
+}
+
+#[test]
+fn at_capacity_spawn_leaves_one_request_which_runs_when_a_slot_is_free() {
+    let world = World::new();
+    world.set("wip.max_writers", "1");
+    world.spawn("tea", &[]);
+    for _ in 0..2 {
+        let ran =
+            world.spawn_command("cake", &["--task", "it's $HOME"]).ran().says("request 1 in line");
+        assert_eq!(refusal(ran, 3), "no_writer_slot");
+    }
+    assert!(!world.desk("cake").exists());
+    assert_eq!(world.json(&["wip"])["requests"].as_array().unwrap().len(), 1);
+    world.run(&["cleanup", "tea"]).ok();
+    eventually("the request to run", || {
+        !world.events("desk.opened").iter().all(|it| it["task"] == "tea")
+    });
+    assert_eq!(world.sourced(&world.desk("cake").join(".lane"), "TASK"), "it's $HOME");
+    assert_eq!(world.json(&["wip"])["requests"], json!([]));
+}
+
+#[test]
+fn without_autopump_requests_wait_for_next_or_pump() {
+    let world = World::new();
+    world.set("wip.max_writers", "1");
+    world.set("wip.autopump", "false");
+    world.spawn("tea", &[]);
+    world.spawn_command("cake", &[]).ran().exits(3);
+    world.spawn_command("bun", &["--base", "main"]).ran().exits(3);
+    world.run(&["wip", "next"]).exits(3).says("spawn --name cake");
+    world.run(&["wip", "pump"]).ok().says("writer capacity");
+    world.run(&["wip", "next", "--force"]).ok().says("spawn --name cake");
+    world.run(&["cleanup", "tea"]).ok();
+    world.run(&["wip", "pump", "--dry-run"]).ok().says("would run `spawn --name bun");
+    assert!(!world.desk("bun").exists());
+    world.run(&["wip", "pump"]).ok().says("ran `spawn --name bun");
+    assert!(world.desk("bun").exists() && !world.desk("cake").exists());
+}
+
+#[test]
+fn a_busy_host_holds_jobs_back_but_never_below_the_least_and_refuses_none() {
+    let world = World::new();
+    // No machine has this much free.
+    world.set("hostload.ram_free_soft_mb", "2000000000");
+    world.set("hostload.ram_free_hard_mb", "1000000000");
+    world.set("hostload.enabled", "true");
+    let jobs = ["a", "b", "c"].map(|name| start(&world, &format!("hold {name}"), &[]));
+    world.held("a");
+    world.held("b");
+    assert!(
+        text(&waits_for(&world, &jobs[2], "host busy")["waiting"]).contains("MB of memory free")
+    );
+    world.set("hostload.enabled", "false");
+    world.held("c");
+    ["a", "b", "c"].iter().for_each(|name| world.release(name));
+    world.lanelog(&["wait"]).args(&jobs).ran().ok();
+}
+
+#[test]
+fn a_job_says_that_it_waits_for_the_ledger_s_lock() {
+    let world = World::new();
+    world.set("wip.max_writers", "1");
+    world.spawn("tea", &[]);
+    let job = start_writer(&world, "other", "true");
+    waits_for(&world, &job, "writer capacity");
+    let lock = std::fs::File::open(world.home.join("ledger/lock")).unwrap();
+    lock.lock().unwrap();
+    world.set("wip.max_writers", "2");
+    waits_for(&world, &job, "ledger lock");
+    drop(lock);
+    world.run(&["wait", &job]).ok();
+}
