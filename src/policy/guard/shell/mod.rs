@@ -1,10 +1,11 @@
 //! Walks a command as a shell would run it, keeping its folder and variables as far as they are known.
 //!
-//! `parse` bounds the input, `words` expands it, and `builtins` are the commands that change this state.
-//! Every branch counts as taken.
+//! `respell` and `parse` read the input within bounds, `words` expands it, and `builtins` are the
+//! commands that change this state. Every branch counts as taken.
 
 mod builtins;
 mod parse;
+mod respell;
 mod words;
 
 use std::cell::{Cell, RefCell};
@@ -295,9 +296,9 @@ impl<'a> Shell<'a> {
         use ast::{IoFileRedirectKind as Kind, IoFileRedirectTarget as Target, IoRedirect::*};
         let (word, reads) = match redirect {
             HereDocument(_, here) if here.requires_expansion => {
-                return self.embedded(&here.doc.value).map(Some);
+                return self.embedded(&respell::unmask(&here.doc.value)).map(Some);
             }
-            HereDocument(_, here) => return Ok(Some(here.doc.value.clone())),
+            HereDocument(_, here) => return Ok(Some(respell::unmask(&here.doc.value))),
             HereString(_, word) => return self.text(&word.value).map(Some),
             File(_, kind, Target::ProcessSubstitution(_, subshell)) => {
                 return self

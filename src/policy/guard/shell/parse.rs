@@ -3,6 +3,7 @@
 use brush_parser::word::{self, WordPieceWithSource};
 use brush_parser::{ParserOptions, Token, ast};
 
+use super::respell;
 use crate::limits;
 use crate::policy::guard::value::listed;
 use crate::policy::guard::{Verdict, rules};
@@ -14,17 +15,28 @@ pub fn options() -> ParserOptions {
 }
 
 pub fn program(text: &str) -> Verdict<ast::Program> {
-    // A quoted bracket fools the count of depth, so their number has a bound too.
-    let is_deep = expansion_depth(text) > limits::GUARD_DEPTH
-        || text.matches(['$', '`']).count() > MOST_EXPANSIONS;
-    if text.len() > limits::GUARD_COMMAND_BYTES || is_deep {
+    if respell::unmask(text).len() > limits::GUARD_COMMAND_BYTES {
         return rules::TOO_BIG.deny(text);
     }
-    let syntax = |why: &dyn std::fmt::Display| rules::SYNTAX.denial(format!("{text:.80}: {why}"));
+    // Respelling reads roughly, so it must not spoil what parses without it.
+    let respelled = respell::respell(text);
+    match commands(&respelled, text) {
+        Err(denial) if denial.rule == rules::SYNTAX && respelled != text => {
+            commands(text, text).map_err(|_| denial)
+        }
+        parsed => parsed,
+    }
+}
+
+fn commands(text: &str, shown: &str) -> Verdict<ast::Program> {
+    if is_too_deep(text) {
+        return rules::TOO_BIG.deny(shown);
+    }
+    let syntax = |why: &dyn std::fmt::Display| rules::SYNTAX.denial(format!("{shown:.80}: {why}"));
     let tokens = brush_parser::uncached_tokenize_str(text, &options().tokenizer_options())
         .map_err(|why| syntax(&why))?;
     match nesting(&tokens) {
-        (deepest, _) if deepest > limits::GUARD_DEPTH => rules::TOO_BIG.deny(text),
+        (deepest, _) if deepest > limits::GUARD_DEPTH => rules::TOO_BIG.deny(shown),
         (_, 1..) => Err(syntax(&"a bracket is not closed")),
         _ => brush_parser::parse_tokens(&tokens, &options()).map_err(|why| syntax(&why)),
     }
@@ -36,7 +48,16 @@ pub fn word(text: &str) -> Verdict<Vec<WordPieceWithSource>> {
 
 /// Text in which quotes mean nothing, as in a here-document.
 pub fn document(text: &str) -> Verdict<Vec<WordPieceWithSource>> {
+    if is_too_deep(text) {
+        return rules::TOO_BIG.deny(text);
+    }
     word::parse_heredoc(text, &options()).or_else(|_| rules::SYNTAX.deny(text))
+}
+
+/// A quoted bracket fools the count of depth, so their number has a bound too.
+fn is_too_deep(text: &str) -> bool {
+    expansion_depth(text) > limits::GUARD_DEPTH
+        || text.matches(['$', '`']).count() > MOST_EXPANSIONS
 }
 
 /// Counts only from a `$`, since brackets in quoted prose need not balance.
