@@ -37,7 +37,7 @@ pub struct Fence {
     pub temp: PathBuf,
     /// Besides those two.
     pub writable: Vec<PathBuf>,
-    /// The main checkout and the other desks.
+    /// The other desks, and last the main checkout.
     pub neighbours: Vec<PathBuf>,
     /// Those of the worker's that a path or an address may be made of.
     pub variables: BTreeMap<String, String>,

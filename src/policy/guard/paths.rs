@@ -91,7 +91,11 @@ impl Shell<'_> {
 
     fn write_to(&self, path: &Path, touch: Touch) -> Verdict {
         let Ok(inside) = path.strip_prefix(&self.fence.worktree) else {
-            return if self.is_outside(path) { Err(self.outside(path)) } else { Ok(()) };
+            return match touch {
+                _ if self.is_outside(path) => Err(self.outside(path)),
+                Touch::Entry if self.is_whole_cache(path) => rules::CACHE.deny(path.display()),
+                _ => Ok(()),
+            };
         };
         let is_git = match inside.iter().next() {
             Some(first) => could_be_git(&first.to_string_lossy().to_lowercase()),
@@ -102,6 +106,10 @@ impl Shell<'_> {
             Access::Read if touch != Touch::Maybe => rules::READ_ONLY.deny(path.display()),
             _ => Ok(()),
         }
+    }
+
+    fn is_whole_cache(&self, path: &Path) -> bool {
+        self.fence.writable.iter().any(|cache| path == cache || path == cache.join("*"))
     }
 
     fn outside(&self, path: &Path) -> Denial {

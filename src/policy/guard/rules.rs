@@ -45,6 +45,8 @@ rules! {
         "write inside the worktree, or under $TMPDIR";
     GIT_DIR "write.git" "it would change or remove the worktree's .git"
         "name only the files that you mean";
+    CACHE "write.cache" "it removes the whole of a folder that other jobs use"
+        "remove only the entry that is at fault";
     READ_ONLY "write.read-only" "this job is read-only"
         "describe the change in your report; scratch files go under $TMPDIR";
     RUN_TIME "write.unknown" "where it writes is known only at run time, and no kernel sandbox holds this job"
@@ -75,13 +77,13 @@ rules! {
         "run the program directly, with `&` if need be";
     SYSTEM "host.system" "it needs more rights, or changes this machine" REPORT;
     CONTAINER "host.container" "it gives a container this machine's files or rights, or removes what others use"
-        "mount only folders of the worktree";
+        "mount only folders of the worktree, or add `:ro`; remove only containers that you started";
     KILL "host.kill" "killing by name or by search can hit other agents' processes"
         "keep the pid when you start a process (`server & echo $!`), and kill that";
     POWERSHELL "shell.powershell" "the guard cannot read PowerShell or cmd" "write it as a POSIX shell command";
     HIDDEN "shell.hidden" "what it runs is known only at run time" "write the command out";
     SYNTAX "shell.syntax" "it does not parse as a shell command"
-        "check its quotes and brackets, or put it in a script file";
+        "check its quotes and brackets; if it is valid bash, put it in a script file and run that";
     TOO_BIG "shell.limit" "it is over the limits of 256 KiB and 32 levels, or too complex to inspect"
         "split it up, and write large files with the file tool";
     COMMAND "config.command" "the user's config denies that command" REPORT;

@@ -24,7 +24,7 @@ fn fence() -> Fence {
         confinement: Confinement { by: Confiner::Landlock, signals: true, gap: None },
         temp: "/tmp/job/tmp".into(),
         writable: vec!["/home/dev/.cargo/registry".into()],
-        neighbours: vec!["/srv/app".into(), "/srv/wt/other".into()],
+        neighbours: vec!["/srv/wt/other".into(), "/srv/app".into()],
         variables: variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect(),
         own_ports: vec![8001],
         other_ports: vec![8002],
@@ -104,6 +104,13 @@ fn with_no_kernel_what_cannot_be_seen_is_denied() {
         );
     }
     assert!(cases().all(|(expected, command)| expected == "allow" || verdict(&strict, &command) != "allow"));
+}
+
+#[test]
+fn a_here_document_nests_only_if_it_is_expanded() {
+    let document = |delimiter| format!("cat > a <<{delimiter}\n{}\nEOF", "$( ".repeat(40));
+    assert_eq!(verdict(&fence(), &document("'EOF'")), "allow");
+    assert_eq!(verdict(&fence(), &document("EOF")), "shell.limit");
 }
 
 #[test]

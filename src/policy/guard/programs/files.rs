@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 
-use super::{Command, bans, net};
+use super::{Args, Command, editors, net};
 use crate::policy::guard::shell::Shell;
-use crate::policy::guard::value::{self, listed};
+use crate::policy::guard::value::listed;
 use crate::policy::guard::{Touch, Verdict, hook, rules};
 
 /// They write nothing, so they may be given any path, and run in any folder.
-const READERS: &str = "cat tac head tail less more ls tree stat file du df wc grep egrep fgrep zgrep rg ag ack diff diff3 cmp comm \
+const READERS: &str = "cat tac head tail less more ls tree stat file du df wc grep egrep fgrep zgrep zless zmore zdiff bzcat xzcat zstdcat zipinfo rg ag ack diff diff3 cmp comm \
     cut paste join tr nl fold fmt column expand rev od xxd hexdump strings jq base32 base64 *sum zcat bat cloc tokei \
     echo printf pwd true false test [ : set shopt umask ulimit wait sleep exit return break continue let getopts jobs disown \
     hash type which whereis readlink realpath basename dirname date seq expr bc yes id whoami hostname uname nproc \
@@ -40,7 +40,7 @@ const fn writer(
     Writer { programs, written, valued, when }
 }
 
-const REMOVERS: &str = "rm rmdir unlink trash trash-put rimraf";
+pub const REMOVERS: &str = "rm rmdir unlink trash trash-put rimraf";
 
 #[rustfmt::skip]
 const WRITERS: &[Writer] = &[
@@ -56,26 +56,8 @@ const WRITERS: &[Writer] = &[
     writer("prettier eslint biome gofmt goimports shfmt clang-format autopep8 yapf rubocop", Written::All, "-c --config",
            "--write --fix -w -i --in-place -a -A"),
     writer("patch", Written::First, "-i --input -p -d --directory -o --output -F -r", "!--dry-run"),
-    writer("sqlite duckdb", Written::First, "-cmd -separator -init", "!-r --readonly"),
     writer("zip", Written::First, "-x -i", ""),
     writer("sort shuf iconv", Written::Nothing, "-o --output", ""),
-];
-
-/// Options that say where any program puts its results.
-const OUTPUTS: &str = "-o --output --out --output-dir --out-dir --outdir --outDir --outfile --outFile --output-file \
-    --output-path --output-directory --target-dir --build-dir --dist-dir --dest --destination --destdir --install-dir \
-    --cache-dir --log-file --junitxml --junit-xml --basetemp -coverprofile";
-
-/// Options that make a tool work in, or install to, another folder.
-#[rustfmt::skip]
-const FOLDERS: &[(&str, &str)] = &[
-    ("make gmake ninja go meson poetry", "-C --directory"),
-    ("npm pnpm yarn bun", "--prefix -C --dir --cwd"),
-    ("cargo", "--manifest-path -C --root"),
-    ("pip uv", "--target -t --prefix --root -d --wheel-dir --directory --project"),
-    ("cmake", "-B --build --install --prefix"),
-    ("gradle gradlew mvn mvnw", "-p --project-dir -f --file"),
-    ("patch javac", "-d --directory"),
 ];
 
 impl Shell<'_> {
@@ -88,6 +70,12 @@ impl Shell<'_> {
                 .try_for_each(|text| self.run_text(text, None).map(drop)),
             _ if command.is(READERS) => Ok(()),
             "cp" | "mv" | "ln" | "install" | "rsync" | "scp" => self.copy(command),
+            "sed" | "gsed" => {
+                let words = editors::without_suffix(command.words);
+                self.writer(Command { words: &words, ..command }).map(drop)
+            }
+            "sqlite" | "duckdb" => self.sqlite(command),
+            "ssh-keygen" => self.keygen(command),
             "dd" => command
                 .words
                 .iter()
@@ -99,12 +87,23 @@ impl Shell<'_> {
                     command.words.first().map(String::as_str).or(command.stdin).unwrap_or_default();
                 hook::patched(patch).iter().try_for_each(|path| self.edit(path))
             }
-            _ => match WRITERS.iter().find(|writer| command.is(writer.programs)) {
-                Some(writer) => self.by_table(writer, command),
-                None => return Ok(false),
-            },
+            _ => return self.writer(command),
         }
         .map(|()| true)
+    }
+
+    fn writer(&mut self, command: Command) -> Verdict<bool> {
+        let writer = WRITERS.iter().find(|writer| command.is(writer.programs));
+        writer.map_or(Ok(false), |writer| self.by_table(writer, command).map(|()| true))
+    }
+
+    fn keygen(&self, command: Command) -> Verdict {
+        let args = command.args("-f -t -b -N -P -C -F -R -m -E -Y -n -I -s");
+        if args.has("-l -y -e -i -F -L -B -Q -Y") {
+            return Ok(());
+        }
+        let usual = format!("{}/.ssh", self.variable("HOME"));
+        self.write(args.values("-f").pop().unwrap_or(&usual), Touch::Content)
     }
 
     fn by_table(&mut self, writer: &Writer, command: Command) -> Verdict {
@@ -145,26 +144,6 @@ impl Shell<'_> {
         self.named_folders(command)
     }
 
-    /// Its `w FILE` writes, and its `e COMMAND` runs.
-    fn sed(&mut self, script: &str) -> Verdict {
-        for line in script.split([';', '\n']).filter_map(|line| line.trim().split_once(' ')) {
-            let address = |letter: char| {
-                line.0.strip_suffix(letter).map(|it| it.trim_end_matches(['g', 'p', 'I']))
-            };
-            let is_address = |text: &str| {
-                text.chars().all(|c| c.is_ascii_digit() || "$,".contains(c))
-                    || (text.ends_with('/')
-                        && text.matches('/').count() > if text.starts_with('s') { 2 } else { 1 })
-            };
-            if address('w').is_some_and(is_address) {
-                self.write(line.1.trim(), Touch::Content)?;
-            } else if address('e').is_some_and(is_address) {
-                self.run_text(line.1, None)?;
-            }
-        }
-        Ok(())
-    }
-
     fn copy(&self, command: Command) -> Verdict {
         let valued = match command.name {
             "rsync" | "scp" => {
@@ -188,6 +167,11 @@ impl Shell<'_> {
                 }
                 (None, sources) => (sources, "."),
             };
+        if command.is("rsync") && args.has("-n --dry-run --list-only") {
+            return Ok(());
+        } else if command.is("rsync") && prunes_git(&args, sources) {
+            self.write(&format!("{target}/.git"), Touch::Entry)?;
+        }
         let is_symbolic = command.is("ln cp") && args.has("-s --symbolic*");
         // Through a hard link the original can be changed.
         let is_hard =
@@ -214,69 +198,16 @@ impl Shell<'_> {
             args.values("-p --tmpdir").pop().map_or_else(|| self.variable("TMPDIR"), str::to_owned);
         template.map_or_else(|| format!("{folder}/tmp.XXXXXX"), ToString::to_string)
     }
-
-    pub(super) fn named_folders(&self, command: Command) -> Verdict {
-        let only_looks = bans::has_verb(command.words, "metadata, tree, ls, list");
-        let options = FOLDERS.iter().filter(|(programs, _)| command.is(programs) && !only_looks);
-        options
-            .flat_map(|(_, names)| values_of(command.words, names))
-            .try_for_each(|path| self.write(path, Touch::Maybe))
-    }
-
-    /// One that no table knows. It is taken to write where it runs, and where its options say.
-    pub(super) fn any_program(&self, command: Command) -> Verdict {
-        self.named_folders(command)?;
-        let assigned = |names: &str| {
-            let pairs = command.words.iter().filter_map(|word| word.split_once('='));
-            pairs
-                .filter(|(name, _)| listed(names, name))
-                .map(|(_, value)| value)
-                .collect::<Vec<_>>()
-        };
-        let mut paths = values_of(command.words, OUTPUTS);
-        if command.is("make gmake") && command.has_word("*install") {
-            let staged = assigned("DESTDIR");
-            paths.extend(if staged.is_empty() { assigned("PREFIX prefix") } else { staged });
-        } else if command.is("cargo go gem") && bans::has_verb(command.words, "install, uninstall")
-        {
-            let is_aimed = command.has_word("--root* --install-dir* --list")
-                || self.variables.contains_key("GOBIN");
-            if !is_aimed {
-                return command.deny(rules::INSTALL);
-            }
-        } else if command.is("cargo uv npm") && bans::has_verb(command.words, "new, init, venv") {
-            paths.extend(command.args("--name --python -p").operands.get(1));
-        }
-        paths.iter().chain(&["."]).try_for_each(|path| self.write(path, Touch::Maybe))?;
-        command.words.iter().filter(|_| self.is_strict()).try_for_each(|word| self.suspect(word))
-    }
-
-    /// With no kernel to stop it, a path among the user's other files is taken for a write.
-    fn suspect(&self, word: &str) -> Verdict {
-        let path = word.rsplit_once('=').map_or(word, |(_, value)| value);
-        let (resolved, home) =
-            (self.resolve(path, Touch::Content), PathBuf::from(self.variable("HOME")));
-        let is_near = path.contains("../")
-            || self.fence.neighbours.iter().chain([&home]).any(|top| resolved.starts_with(top));
-        if is_near && value::is_known(path) && self.is_outside(&resolved) {
-            self.write(path, Touch::Maybe)
-        } else {
-            Ok(())
-        }
-    }
 }
 
-/// The values of these options, for a program whose other options are not known.
-fn values_of<'a>(words: &'a [String], names: &str) -> Vec<&'a str> {
-    let value = |(at, word): (usize, &'a String)| match word.split_once('=') {
-        _ if listed(names, word) => {
-            words.get(at + 1).map(String::as_str).filter(|next| !next.starts_with('-'))
-        }
-        Some((name, value)) if listed(names, name) => Some(value),
-        _ => word
-            .split_at_checked(2)
-            .filter(|(name, value)| listed(names, name) && value.starts_with(['/', '.']))
-            .map(|it| it.1),
-    };
-    words.iter().enumerate().filter_map(value).collect()
+/// Whether rsync would delete a `.git` at the top of its target.
+fn prunes_git(args: &Args, sources: &[&str]) -> bool {
+    let is_excluded = args.has("--exclude-from -C --cvs-exclude")
+        || args
+            .values("--exclude --filter -f")
+            .iter()
+            .any(|it| it.contains(".git") || it.ends_with(".*"));
+    args.has("--del --delete*")
+        && sources.iter().any(|source| source.ends_with(['/', '.']))
+        && (!is_excluded || args.has("--delete-excluded"))
 }

@@ -8,7 +8,7 @@ use crate::policy::guard::{Rule, Touch, Verdict, rules};
 const READS: &str = "status diff log show grep blame annotate shortlog describe rev-parse rev-list ls-files ls-tree \
     ls-remote cat-file merge-base name-rev for-each-ref show-ref show-branch diff-tree diff-index diff-files range-diff \
     cherry whatchanged count-objects check-* verify-* var version help patch-id stripspace archive format-patch \
-    merge-file fsck";
+    merge-file merge-tree fsck show-index get-tar-commit-id";
 
 /// For a subcommand that can do both: the first operands with which it only reads. `-` is none.
 #[rustfmt::skip]
@@ -31,7 +31,12 @@ const WRITES: &[(&Rule, &str)] = &[
 /// The settings that `git -c` may change: they run nothing.
 const HARMLESS: &str = "color.* advice.* log.* status.* grep.* blame.* format.pretty column.* user.* i18n.* safe.* init.defaultbranch \
     commit.gpgsign core.quotepath core.abbrev core.autocrlf core.eol core.filemode core.whitespace core.ignorecase \
-    diff.renames diff.renamelimit diff.algorithm diff.noprefix diff.mnemonicprefix diff.context diff.colormoved";
+    diff.renames diff.renamelimit diff.algorithm diff.noprefix diff.mnemonicprefix diff.context diff.colormoved \
+    core.excludesfile core.safecrlf core.untrackedcache diff.submodule diff.relative diff.orderfile merge.conflictstyle gc.auto";
+
+/// The settings that name a program, which `git -c` may only turn off.
+const PROGRAMS: &str = "core.pager pager.* core.fsmonitor core.hookspath core.editor core.attributesfile diff.external \
+    credential.helper";
 
 impl Shell<'_> {
     pub(super) fn git(&mut self, command: Command) -> Verdict<bool> {
@@ -78,8 +83,8 @@ impl Shell<'_> {
     pub(in crate::policy::guard) fn git_setting(&self, setting: &str) -> Verdict {
         let (key, value) = setting.split_once('=').unwrap_or((setting, ""));
         let key = key.to_lowercase();
-        let is_off = listed("core.pager pager.* core.fsmonitor", &key)
-            && (value.is_empty() || listed("cat false", value));
+        let is_off = listed(PROGRAMS, &key)
+            && (value.is_empty() || listed("cat false true /dev/null", value));
         if is_off || listed(HARMLESS, &key) {
             Ok(())
         } else {
@@ -119,13 +124,14 @@ impl Shell<'_> {
 
 fn only_reads(verb: &str, args: &Args) -> bool {
     const LISTING: &str =
-        "-l --list --contains --no-contains --merged --no-merged --points-at -n -v --verify";
+        "-l --list --contains --no-contains --merged --no-merged --points-at -n --verify";
     let first = args.operands.first().copied().unwrap_or("-");
     match verb {
         _ if args.has("--help") => true,
         "branch" | "tag" => {
             let changes = args.has("-d -D --delete -m -M --move -c -C --copy -f --force -u --set-upstream* --unset-upstream --edit-description");
-            !changes && (args.operands.is_empty() || args.has(LISTING))
+            let verifies = verb == "tag" && args.has("-v");
+            !changes && (args.operands.is_empty() || args.has(LISTING) || verifies)
         }
         "config" => {
             let changes = args
@@ -142,7 +148,10 @@ fn only_reads(verb: &str, args: &Args) -> bool {
         "reflog" => !listed("expire delete drop write", first),
         "symbolic-ref" => args.operands.len() < 2 && !args.has("-d --delete"),
         "hash-object" => !args.has("-w"),
-        "clean" => args.has("-n --dry-run"),
+        "clean" | "add" | "stage" | "rm" | "mv" | "prune" => args.has("-n --dry-run"),
+        "commit" => args.has("--dry-run"),
+        "worktree" if first == "prune" => args.has("-n --dry-run"),
+        "lfs" if first == "track" => args.operands.len() == 1,
         "apply" => !args.has("--index --cached --3way -3 --unsafe-paths -N --intent-to-add"),
         _ => {
             listed(READS, verb)

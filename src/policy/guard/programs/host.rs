@@ -1,9 +1,9 @@
-//! What reaches past the job on this machine: signals, containers and mounts.
+//! What reaches past the job on this machine: signals and mounts.
 
-use super::{Command, bans};
+use super::Command;
 use crate::policy::guard::shell::Shell;
 use crate::policy::guard::value::{self, listed};
-use crate::policy::guard::{Touch, Verdict, rules};
+use crate::policy::guard::{Verdict, rules};
 
 impl Shell<'_> {
     pub(super) fn host(&mut self, command: Command) -> Verdict<bool> {
@@ -15,7 +15,8 @@ impl Shell<'_> {
                     .iter()
                     .enumerate()
                     .any(|(at, word)| word == "0" || (word == "-1" && at > 0));
-                let only_asks = command.has_word("-0 -l");
+                let only_asks = command.has_word("-0 -l -s0")
+                    || matches!(command.words, [option, signal, ..] if listed("-s -n --signal", option) && signal == "0");
                 (
                     rules::KILL,
                     !only_asks
@@ -32,9 +33,6 @@ impl Shell<'_> {
                 (rules::SYSTEM, !command.args("-t").operands.is_empty() || command.has_word("-a"))
             }
             "sysctl" => (rules::SYSTEM, command.words.iter().any(|word| word.contains('='))),
-            "docker" | "podman" | "nerdctl" | "docker-compose" => {
-                (rules::CONTAINER, self.escapes(command))
-            }
             _ => return Ok(false),
         };
         if is_refused { command.deny(rule) } else { Ok(true) }
@@ -47,28 +45,5 @@ impl Shell<'_> {
         let ports: Vec<u16> =
             numbers.filter_map(|number| number.parse().ok()).filter(|port| *port > 64).collect();
         !ports.is_empty() && ports.iter().all(|port| self.fence.own_ports.contains(port))
-    }
-
-    /// The daemon is outside any sandbox, so a mount is a write.
-    fn escapes(&self, command: Command) -> bool {
-        let args = command.args("--volume --mount -v --pid");
-        let source = |mount: &&str| {
-            let mut parts = mount.split([':', ',']);
-            let source = mount
-                .split(',')
-                .find_map(|part| part.strip_prefix("source=").or(part.strip_prefix("src=")));
-            let is_read_only =
-                parts.clone().any(|part| listed("ro readonly", part)) && !mount.contains(".sock");
-            let path = source
-                .or(parts.next())
-                .filter(|path| path.starts_with(['/', '.']) && !is_read_only);
-            path.is_some_and(|path| self.is_outside(&self.resolve(path, Touch::Content)))
-        };
-        let removes_all = bans::has_verb(command.words, "* prune")
-            || (bans::has_verb(command.words, "rm, rmi, kill, stop, * rm")
-                && command.words.iter().any(|it| it.contains(value::FOUND)));
-        removes_all
-            || args.has("--privileged --pid")
-            || args.values("-v --volume --mount").iter().any(source)
     }
 }

@@ -1,20 +1,27 @@
 //! What each program does with its arguments.
 //!
 //! `bans` is the table of what is refused outright. `wrappers` run other commands, and `inline`
-//! runs code. `git`, `lanelog`, `net`, `host` and `files` look closer, and `output` says what the
-//! simplest ones print.
+//! runs code. `own` tells the project's programs from their namesakes. `tools` takes what no other
+//! module knows, and `output` says what the simplest programs print. The rest are named for theirs.
 
 mod archives;
 mod args;
 mod bans;
+mod containers;
+mod editors;
+mod effects;
 mod files;
+mod find;
 mod git;
 mod host;
 mod inline;
 mod lanelog;
 mod net;
 mod output;
+mod own;
 mod source;
+mod tokens;
+mod tools;
 mod wrappers;
 
 pub use args::Args;
@@ -53,7 +60,10 @@ impl<'a> Command<'a> {
 
 /// `/usr/bin/Git.exe` is `git`, `@openai/codex@latest` is `codex`, and `python3.12` is `python`.
 fn name_of(program: &str) -> String {
-    let name = value::base_name(program).to_lowercase();
+    // `@changesets/cli` goes by its scope.
+    let scope = program.strip_prefix('@').and_then(|package| package.split_once('/'));
+    let scope = scope.filter(|(_, name)| listed("cli cli@*", name));
+    let name = scope.map_or(value::base_name(program), |(scope, _)| scope).to_lowercase();
     let name = [".exe", ".cmd", ".bat", ".phar"]
         .iter()
         .fold(name.as_str(), |name, end| name.strip_suffix(end).unwrap_or(name));
@@ -67,6 +77,9 @@ impl Shell<'_> {
     pub(super) fn run(&mut self, words: &[String], stdin: Stdin) -> Output {
         let Some((program, rest)) = words.split_first() else { return Ok(String::new()) };
         let name = name_of(program);
+        if self.is_own(program, &name) {
+            return self.own(Command { name: &name, words: rest, stdin });
+        }
         self.deeper(|shell| {
             match name.strip_prefix("git-").filter(|_| !listed("git-cliff git-sizer", &name)) {
                 Some(verb) => {
@@ -84,7 +97,8 @@ impl Shell<'_> {
         }
         let waits_for_call =
             self.defining && !command.words.iter().all(|word| value::is_known(word));
-        if waits_for_call || matches!(command.words, [only] if listed("--help --version", only)) {
+        if waits_for_call || matches!(command.words, [only] if listed("--help --version -V", only))
+        {
             return Ok(value::GAP.to_owned());
         }
         bans::check(command)?;
@@ -96,6 +110,7 @@ impl Shell<'_> {
             Self::lanelog,
             Self::net,
             Self::host,
+            Self::container,
             Self::inline,
             Self::archive,
             Self::files,

@@ -20,10 +20,10 @@ const CURL: Client = Client {
     body: "-d --data* -F --form* -T --upload-file --json",
     method: "-X --request",
     files: "-o --output --output-dir -D --dump-header -c --cookie-jar --trace --trace-ascii --stderr",
-    detours: "-x --proxy --preproxy --socks* --resolve --connect-to -K --config --unix-socket --abstract-unix-socket",
+    detours: "-x --proxy --preproxy --socks* --connect-to -K --config --abstract-unix-socket",
     other_valued: "-H --header -u --user -A --user-agent -e --referer -b --cookie -m --max-time -w --write-out -r --range \
         -E --cert --key --cacert --connect-timeout --retry --retry-delay --retry-max-time --max-redirs --max-filesize \
-        --limit-rate --noproxy --url --url-query --oauth2-bearer -C -z -Y -y",
+        --resolve --unix-socket --limit-rate --noproxy --url --url-query --oauth2-bearer -C -z -Y -y",
 };
 
 const WGET: Client = Client {
@@ -82,9 +82,12 @@ impl Shell<'_> {
             }
             "nc" | "ncat" | "netcat" | "telnet" => self.connect(command),
             "gh" | "glab" => forge(command),
-            _ if command
-                .is("aria2c axel lynx w3m links websocat wscat grpcurl ab wrk hey siege") =>
-            {
+            "grpcurl" => {
+                let is_address =
+                    |word: &&String| !word.contains(['{', ' ']) && address(word).1.is_some();
+                command.words.iter().filter(is_address).try_for_each(|it| self.request(it, true))
+            }
+            _ if command.is("aria2c axel lynx w3m links websocat wscat ab wrk hey siege") => {
                 command
                     .words
                     .iter()
@@ -99,16 +102,29 @@ impl Shell<'_> {
     fn fetch(&self, command: Command, client: &Client) -> Verdict {
         let Client { body, method, files, detours, other_valued } = client;
         let args = command.args(&[*body, method, files, detours, other_valued].join(" "));
-        if args.has(detours) {
+        let (sockets, pins) = (args.values("--unix-socket"), pinned(&args));
+        let is_foreign = |socket: &&str| self.is_outside(&self.resolve(socket, Touch::Content));
+        if args.has(detours)
+            || sockets.iter().any(is_foreign)
+            || pins.iter().any(|(_, to)| !is_local(to))
+        {
             return command.deny(rules::NETWORK);
         }
         let sends = args.has(body)
             || args.values(method).iter().any(|it| !listed("GET HEAD", &it.to_uppercase()));
         for url in args.operands.iter().chain(&args.values("--url")) {
+            let host = address(url).0;
             match url.strip_prefix("file://") {
                 Some(path) if sends => self.write(path, Touch::Content)?,
+                _ if !sockets.is_empty() => {}
+                _ if pins.iter().any(|(name, _)| *name == host) => {
+                    self.request(&url.replacen(host, "localhost", 1), sends)?
+                }
                 _ => self.request(url, sends)?,
             }
+        }
+        if saves_here(command, &args) {
+            self.write(".", Touch::Content)?;
         }
         args.values(files)
             .iter()
@@ -127,12 +143,41 @@ impl Shell<'_> {
     }
 }
 
+/// Each host that `--resolve HOST:PORT:ADDRESS` names, with its address.
+fn pinned<'a>(args: &Args<'a>) -> Vec<(&'a str, &'a str)> {
+    let pin = |text: &'a str| {
+        let (host, rest) = text.split_once(':')?;
+        Some((host, rest.split_once(':')?.1.trim_matches(['[', ']'])))
+    };
+    args.values("--resolve").into_iter().filter_map(pin).collect()
+}
+
+fn saves_here(command: Command, args: &Args) -> bool {
+    if command.is("wget*") {
+        !args.has("-O --output-document -P --directory-prefix --spider")
+    } else {
+        args.has("-O --remote-name*") && !args.has("--output-dir")
+    }
+}
+
 /// What `bans` leaves of `gh` only reads, except its raw API.
 fn forge(command: Command) -> Verdict {
-    let args = command.args("-X --method -H --header -q --jq -f -F -R --repo");
+    let args = command.args("-X --method -H --header -q --jq -f -F --field --raw-field -R --repo");
     let method = args.values("-X --method").pop();
     let sends = method.map_or(args.has("-f -F --field --raw-field --input"), |it| {
         !it.eq_ignore_ascii_case("GET")
     });
-    if args.operands.first() == Some(&"api") && sends { command.deny(rules::CLOUD) } else { Ok(()) }
+    // GraphQL is posted even to read. `@FILE` and a gap could hold a mutation.
+    let fields = args.values("-f -F --field --raw-field");
+    let is_query = |text: &str| {
+        let text = text.trim_start();
+        (text.starts_with("query") || text.starts_with('{')) && !text.contains("mutation")
+    };
+    let only_asks = args.operands.get(1) == Some(&"graphql")
+        && fields.iter().filter_map(|field| field.strip_prefix("query=")).any(is_query);
+    if args.operands.first() == Some(&"api") && sends && !only_asks {
+        command.deny(rules::CLOUD)
+    } else {
+        Ok(())
+    }
 }

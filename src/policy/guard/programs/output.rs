@@ -34,8 +34,13 @@ impl Shell<'_> {
             ("git", _) if command.has_word("--show-toplevel") && !command.has_word("-C") => {
                 self.fence.worktree.to_string_lossy().into_owned()
             }
-            ("git", _) if command.has_word("--git-dir --git-common-dir --git-path") => {
-                format!("{}/.git", self.fence.worktree.display())
+            ("git", _)
+                if command.has_word("--git-dir --absolute-git-dir --git-common-dir --git-path") =>
+            {
+                self.git_folder(command)
+            }
+            ("ls", None) if args.has("-A -a") && !args.has("-l -I --ignore") => {
+                "*\n.git".to_owned()
             }
             ("git", _) if command.has_word("ls-files --name-only") => "*".to_owned(),
             ("date" | "nproc" | "seq" | "id" | "wc", _) => NUMBER.to_owned(),
@@ -59,6 +64,15 @@ impl Shell<'_> {
             _ => value::blur(input),
         };
         line + "\n"
+    }
+
+    /// What worktrees share is in the main checkout.
+    fn git_folder(&self, command: Command) -> String {
+        let main = self.fence.neighbours.last().filter(|_| command.has_word("--git-common-dir"));
+        if self.is_scratch(".") {
+            return self.absolute(".git");
+        }
+        format!("{}/.git", main.unwrap_or(&self.fence.worktree).display())
     }
 }
 

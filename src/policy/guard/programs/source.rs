@@ -3,60 +3,63 @@
 
 use std::collections::BTreeMap;
 
-use crate::policy::guard::value::{self, GAP, listed};
+use super::tokens::{self, Token};
+use crate::policy::guard::value::{GAP, listed};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-enum Token {
-    /// With its dots: `os.path.join`, or `.write_text` after a bracket.
-    Name(String),
-    Text(String),
-    /// In backticks.
-    Quoted(String),
-    Mark(char),
-}
-
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Invocation {
+    /// With the module or class that it came from, where that is known.
     pub name: String,
     /// What a method is called on.
     pub receiver: String,
     /// Each is one string, or the items of a list.
     pub arguments: Vec<Vec<String>>,
+    /// Whether it is given a `body` or `data`, as a request that sends is.
+    pub has_body: bool,
 }
 
 /// How far a call's arguments are followed, in tokens.
 const REACH: usize = 200;
+/// How many calls of `a().b().c()` are followed back.
+const CHAIN: usize = 4;
 /// They make one path of their strings, and change nothing.
 const PATH_MAKERS: &str = "*Path *.join *.resolve *expanduser *abspath *expand_path str f r b rb";
 
-pub struct Source<'a> {
+struct Source {
     tokens: Vec<Token>,
     bound: BTreeMap<String, Vec<String>>,
-    home: &'a str,
+    /// What a name was imported as, or which function made its value.
+    origins: BTreeMap<String, String>,
+    home: String,
 }
 
 /// A command in backticks comes as a call of "`".
-pub fn invocations(code: &str, home: &str, wanted: impl Fn(&str) -> bool) -> Vec<Invocation> {
-    let (mut source, mut found) =
-        (Source { tokens: tokens(code), bound: BTreeMap::new(), home }, Vec::new());
+pub fn invocations(
+    code: &str,
+    has_patterns: bool,
+    variable: &dyn Fn(&str) -> String,
+    wanted: impl Fn(&str) -> bool,
+) -> Vec<Invocation> {
+    let tokens = tokens::with_variables(&tokens::tokens(code, has_patterns), variable);
+    let mut source =
+        Source { tokens, bound: BTreeMap::new(), origins: BTreeMap::new(), home: variable("HOME") };
+    let mut found = Vec::new();
     for at in 0..source.tokens.len() {
+        source.origins.extend(source.introduced(at));
         match &source.tokens[at..] {
             [Token::Quoted(text), ..] => found.push(Invocation {
                 name: "`".to_owned(),
-                receiver: String::new(),
                 arguments: vec![vec![text.clone()]],
+                ..Invocation::default()
             }),
             [Token::Name(name), Token::Mark('='), next, ..] if *next != Token::Mark('=') => {
                 let value = source.arguments(at + 2).into_iter().next().unwrap_or_default();
                 source.bound.insert(name.clone(), value);
             }
-            [Token::Name(name), next @ (Token::Mark('(') | Token::Text(_)), ..] if wanted(name) => {
-                let arguments = source.arguments(at + 1 + usize::from(*next == Token::Mark('(')));
-                found.push(Invocation {
-                    name: name.clone(),
-                    receiver: source.receiver(at, name),
-                    arguments,
-                });
+            [Token::Name(name), Token::Mark('(') | Token::Text(_), ..]
+                if wanted(&source.full_name(at, CHAIN)) =>
+            {
+                found.push(source.invocation(at, name));
             }
             _ => {}
         }
@@ -64,7 +67,109 @@ pub fn invocations(code: &str, home: &str, wanted: impl Fn(&str) -> bool) -> Vec
     found
 }
 
-impl Source<'_> {
+impl Invocation {
+    /// An argument's string, which is empty if there is none.
+    pub fn text(&self, index: usize) -> &str {
+        self.arguments.get(index).and_then(|it| it.first()).map_or("", String::as_str)
+    }
+}
+
+impl Source {
+    fn invocation(&self, at: usize, name: &str) -> Invocation {
+        let start = at + 1 + usize::from(self.tokens[at + 1] == Token::Mark('('));
+        let mut depth = 0;
+        let mut inside = self.tokens[start..].iter().take(REACH).take_while(|token| {
+            depth +=
+                i32::from(**token == Token::Mark('(')) - i32::from(**token == Token::Mark(')'));
+            depth >= 0
+        });
+        Invocation {
+            name: self.full_name(at, CHAIN),
+            receiver: self.receiver(at, name),
+            arguments: self.arguments(start),
+            has_body: inside
+                .any(|token| matches!(token, Token::Name(key) if listed("body data", key))),
+        }
+    }
+
+    /// The name at `at`, with its origin in place of its first part: `s.get` is `requests.Session.get`.
+    fn full_name(&self, at: usize, calls: usize) -> String {
+        let Some(Token::Name(name)) = self.tokens.get(at) else { return String::new() };
+        let (first, rest) = name.split_at(name.find('.').unwrap_or(name.len()));
+        let origin = match &self.tokens[at + 1..] {
+            [Token::Mark('('), Token::Text(module), ..]
+                if listed("require import __import__", name) =>
+            {
+                module_name(module)
+            }
+            _ if first.is_empty() && calls > 0 => {
+                self.callee(at).map(|callee| self.full_name(callee, calls - 1)).unwrap_or_default()
+            }
+            _ => self.origins.get(first).map_or(first, String::as_str).to_owned(),
+        };
+        // Assigning a name to itself, over and over, must not grow it without end.
+        if origin.len() > REACH { name.clone() } else { origin + rest }
+    }
+
+    /// How many tokens the brackets that close just before `at` hold, with the closing one.
+    fn bracketed(&self, at: usize) -> usize {
+        let mut depth = 0;
+        let is_inside = |token: &&Token| {
+            depth +=
+                i32::from(**token == Token::Mark(')')) - i32::from(**token == Token::Mark('('));
+            depth > 0
+        };
+        self.tokens[..at].iter().rev().take(REACH).take_while(is_inside).count()
+    }
+
+    /// Where the function is whose call ends just before `at`.
+    fn callee(&self, at: usize) -> Option<usize> {
+        at.checked_sub(Some(self.bracketed(at)).filter(|count| *count > 0)? + 2)
+    }
+
+    /// The names that an import, an assignment or a `with` at `at` brings in, and their origins.
+    fn introduced(&self, at: usize) -> Vec<(String, String)> {
+        use Token::{Mark, Name, Text};
+        let made_by = |at: usize| {
+            let is_prefix =
+                |token: &&Token| matches!(token, Name(word) if listed("new await", word));
+            self.full_name(at + self.tokens[at..].iter().take(2).take_while(is_prefix).count(), 0)
+        };
+        let before = || {
+            self.tokens[..at].iter().rev().take(REACH).take_while(|it| **it != Mark('{')).count()
+        };
+        match &self.tokens[at..] {
+            [Name(from), Name(module), Name(import), rest @ ..]
+                if from == "from" && import == "import" =>
+            {
+                members(
+                    module,
+                    rest.iter().take(REACH).take_while(|it| !matches!(it, Mark('\n' | ';'))),
+                )
+            }
+            [Mark('}'), Name(from), Text(module), ..] if from == "from" => {
+                members(&module_name(module), self.tokens[at - before()..at].iter())
+            }
+            [Mark('}'), Mark('='), Name(_), ..] => {
+                members(&made_by(at + 2), self.tokens[at - before()..at].iter())
+            }
+            [Name(name), Name(from), Text(module), ..] if from == "from" => {
+                vec![(name.clone(), module_name(module))]
+            }
+            // In a `from` import the alias has its origin already.
+            [Name(_), Name(word), Name(name), ..]
+                if word == "as" && !self.origins.contains_key(name) =>
+            {
+                vec![(name.clone(), self.full_name(at, 0))]
+            }
+            [Mark(')'), Name(word), Name(name), ..] if word == "as" => Vec::from_iter(
+                self.callee(at + 1).map(|callee| (name.clone(), self.full_name(callee, 0))),
+            ),
+            [Name(name), Mark('='), Name(_), ..] => vec![(name.clone(), made_by(at + 2))],
+            _ => Vec::new(),
+        }
+    }
+
     /// From `start` to the closing bracket, or the end of the statement.
     fn arguments(&self, start: usize) -> Vec<Vec<String>> {
         let is_bracketed = self.tokens[start - 1] == Token::Mark('(');
@@ -86,11 +191,12 @@ impl Source<'_> {
     fn value(&self, tokens: &[&Token]) -> Vec<String> {
         match tokens {
             [Token::Name(key), Token::Mark('='), rest @ ..]
-                if listed("args mode file url", key) =>
+                if listed("args mode file url path", key) =>
             {
                 self.value(rest)
             }
-            [Token::Name(_), Token::Mark('=' | ':'), ..] | [Token::Mark('{'), ..] => Vec::new(),
+            [Token::Name(_), Token::Mark('=' | ':'), ..] => Vec::new(),
+            [Token::Mark('{'), fields @ ..] => fields.windows(3).filter_map(host_field).collect(),
             [Token::Name(name)] if self.bound.contains_key(name) => self.bound[name].clone(),
             [Token::Mark('['), items @ ..] => {
                 items.split(|it| **it == Token::Mark(',')).map(|item| self.string(item)).collect()
@@ -104,7 +210,7 @@ impl Source<'_> {
             Token::Text(text) | Token::Quoted(text) => {
                 text.replacen("~/", &format!("{}/", self.home), usize::from(text.starts_with("~/")))
             }
-            Token::Name(name) if listed("*.home *homedir *.HOME", name) => self.home.to_owned(),
+            Token::Name(name) if listed("*.home *homedir *.HOME", name) => self.home.clone(),
             Token::Name(name) if listed(PATH_MAKERS, name) || listed(".split require", name) => {
                 String::new()
             }
@@ -122,15 +228,7 @@ impl Source<'_> {
     fn receiver(&self, at: usize, name: &str) -> String {
         match name.rsplit_once('.') {
             Some(("", _)) => {
-                let mut depth = 0;
-                let is_inside = |token: &&Token| {
-                    depth += i32::from(**token == Token::Mark(')'))
-                        - i32::from(**token == Token::Mark('('));
-                    depth > 0
-                };
-                let count =
-                    self.tokens[..at].iter().rev().take(REACH).take_while(is_inside).count();
-                self.string(&self.tokens[at - count..at].iter().collect::<Vec<_>>())
+                self.string(&self.tokens[at - self.bracketed(at)..at].iter().collect::<Vec<_>>())
             }
             Some((variable, _)) => {
                 self.bound.get(variable).map_or(GAP.to_owned(), |words| words.concat())
@@ -140,47 +238,31 @@ impl Source<'_> {
     }
 }
 
-fn tokens(code: &str) -> Vec<Token> {
-    let is_name = |c: char| c.is_alphanumeric() || "_.$".contains(c) || value::is_gap(c);
-    let (mut tokens, mut rest) = (Vec::new(), code);
-    while let Some(first) = rest.chars().next() {
-        let mut length = first.len_utf8();
-        if rest.starts_with("# ")
-            || rest.starts_with("// ")
-                && tokens.last().is_none_or(|it| matches!(it, Token::Mark('\n' | ';')))
-        {
-            length = rest.find('\n').unwrap_or(rest.len());
-        } else if "'\"`".contains(first) {
-            let quote = if rest.starts_with(&first.to_string().repeat(3)) {
-                &rest[..3]
-            } else {
-                &rest[..1]
-            };
-            let inner = up_to(&rest[quote.len()..], quote);
-            let is_template = first == '`' || tokens.last() == Some(&Token::Name("f".to_owned()));
-            let text = if is_template { with_gaps(inner) } else { value::unescape(inner) };
-            tokens.push(if first == '`' { Token::Quoted(text) } else { Token::Text(text) });
-            length = rest.len().min(inner.len() + 2 * quote.len());
-        } else if is_name(first) {
-            length = rest.find(|c| !is_name(c)).unwrap_or(rest.len());
-            tokens.push(Token::Name(rest[..length].to_owned()));
-        } else if first == '\n' || !first.is_whitespace() {
-            tokens.push(Token::Mark(first));
+/// The address in Node's `{host: "example.com"}`.
+fn host_field(field: &[&Token]) -> Option<String> {
+    match field {
+        [Token::Name(key), Token::Mark(':'), Token::Text(host)] if listed("host hostname", key) => {
+            Some(format!("tcp://{host}"))
         }
-        rest = &rest[length..];
+        _ => None,
     }
-    tokens
 }
 
-fn up_to<'a>(text: &'a str, quote: &str) -> &'a str {
-    let is_unescaped =
-        |at: &usize| text[..*at].bytes().rev().take_while(|byte| *byte == b'\\').count() % 2 == 0;
-    &text[..text.match_indices(quote).map(|(at, _)| at).find(is_unescaped).unwrap_or(text.len())]
+/// `node:fs/promises` is `fs.promises`.
+fn module_name(module: &str) -> String {
+    module.trim_start_matches("node:").replace('/', ".").replace("node-fetch", "fetch")
 }
 
-/// `a/{name}` and `a/${name}` as `a/` and a gap.
-fn with_gaps(template: &str) -> String {
-    let mut parts = template.split('{').map(|part| part.trim_end_matches('$'));
-    let first = parts.next().unwrap_or_default().to_owned();
-    parts.fold(first, |text, part| text + GAP + part.split_once('}').map_or("", |(_, after)| after))
+/// The names that a list such as `a, b as c, d: e` takes from a module, and their origins.
+fn members<'a>(module: &str, list: impl Iterator<Item = &'a Token>) -> Vec<(String, String)> {
+    let list: Vec<&Token> = list.collect();
+    let member = |item: &[&Token]| {
+        let mut names = item.iter().filter_map(|token| match token {
+            Token::Name(name) => Some(name),
+            _ => None,
+        });
+        let first = names.next()?;
+        Some((names.next_back().unwrap_or(first).clone(), format!("{module}.{first}")))
+    };
+    list.split(|token| **token == Token::Mark(',')).filter_map(member).collect()
 }

@@ -1,6 +1,6 @@
 //! Programs that run another command.
 
-use super::{Args, Command, bans};
+use super::{Args, Command, bans, own};
 use crate::policy::guard::shell::{Output, Shell};
 use crate::policy::guard::value::{self, GAP, listed};
 use crate::policy::guard::{Touch, Verdict, rules};
@@ -42,6 +42,7 @@ const WRAPPERS: &[Wrapper] = &[
             "--with --python -p -n --name --extra --group --package --env-file --spec --directory --project", 0),
     wrapper("bundle rbenv pyenv asdf", "exec", "", 0),
     wrapper("direnv rustup", "exec run", "", 1),
+    wrapper("op doppler infisical dotenvx devbox aws-vault chamber", "run exec", "--command", usize::MAX),
     wrapper("mise nix-shell", "", "-c --command --run", usize::MAX),
 ];
 
@@ -51,6 +52,15 @@ impl Shell<'_> {
     /// None if the program is no wrapper.
     pub(super) fn wrapped(&mut self, command: Command) -> Verdict<Option<String>> {
         let printed = match command.name {
+            "yarn" | "pnpm" | "bun" if own::package_command(command).is_some() => {
+                self.named_folders(command)?;
+                self.run(own::package_command(command).unwrap_or_default(), command.stdin)
+            }
+            "nix" if command.has_word("-c --command") => {
+                let mut parts = command.words.splitn(2, |word| listed("-c --command", word));
+                self.run(parts.nth(1).unwrap_or_default(), command.stdin)
+            }
+            "nodemon" | "watchexec" => self.watcher(command),
             _ if command.is(SHELLS) => self.nested_shell(command),
             "xargs" => self.xargs(command),
             "parallel" => self.parallel(command),
@@ -130,12 +140,29 @@ impl Shell<'_> {
                 self.run_text(text, command.stdin)
             }
             [file, ..] if !args.has("-s") && !listed("- /dev/*", file) => {
-                self.run(rest, command.stdin)
+                // A shell looks for its script here, and not on the PATH.
+                let file = if file.contains('/') { file.clone() } else { format!("./{file}") };
+                self.run(&[&[file], &rest[1..]].concat(), command.stdin)
             }
             [file, ..] if !args.has("-s") => self.run_file(file, command.stdin),
             // A script that comes from a file is no different from one that is named.
             _ if command.stdin == Some(GAP) && !self.is_strict() => Ok(GAP.to_owned()),
             _ => self.run_file("-", command.stdin),
+        }
+    }
+
+    fn watcher(&mut self, command: Command) -> Output {
+        let valued = "-x --exec -w --watch -e --ext --exts -i --ignore -f --filter -d --delay --debounce -s --signal";
+        let words = if command.is("nodemon") {
+            let args = command.args(valued);
+            let program = args.values("-x --exec").pop().unwrap_or("node");
+            [program].into_iter().chain(args.operands).map(str::to_owned).collect()
+        } else {
+            Args::leading(command.words, valued).1.to_vec()
+        };
+        match words.first() {
+            Some(first) if first.contains(' ') => self.run_text(&words.join(" "), None),
+            _ => self.run(&words, None),
         }
     }
 
@@ -157,7 +184,7 @@ impl Shell<'_> {
         }
     }
 
-    fn for_item(&self, words: &[String], marker: &str, item: &str) -> Output {
+    pub(super) fn for_item(&self, words: &[String], marker: &str, item: &str) -> Output {
         self.clone()
             .run(&words.iter().map(|word| word.replace(marker, item)).collect::<Vec<_>>(), None)
     }
@@ -174,44 +201,6 @@ impl Shell<'_> {
             if text.contains("{}") { text.replace("{}", item) } else { format!("{text} {item}") }
         };
         given.map(|item| self.clone().run_text(&line(item), None)).collect()
-    }
-
-    fn find(&mut self, command: Command) -> Output {
-        let words = &command.words
-            [command.words.iter().take_while(|word| listed("-H -L -P", word)).count()..];
-        let (tops, tests) = words
-            .split_at(words.iter().take_while(|word| !word.starts_with(['-', '(', '!'])).count());
-        let tops: Vec<&str> =
-            if tops.is_empty() { vec!["."] } else { tops.iter().map(String::as_str).collect() };
-        let found: Vec<String> = tops.iter().map(|top| format!("{top}/*")).collect();
-        for (at, test) in tests.iter().enumerate() {
-            let after = &tests[at + 1..];
-            if test == "-delete" {
-                let is_everything = tests.len() == 1;
-                tops.iter().zip(&found).try_for_each(|(top, some)| {
-                    self.write(if is_everything { top } else { some }, Touch::Entry)
-                })?;
-            } else if listed("-exec -execdir -ok -okdir", test) {
-                let inner =
-                    after.split(|word| word == ";" || word == "+").next().unwrap_or_default();
-                found.iter().try_for_each(|item| self.for_item(inner, "{}", item).map(drop))?;
-            } else if listed("-fprint* -fls", test) {
-                after.iter().take(1).try_for_each(|file| self.write(file, Touch::Content))?;
-            }
-        }
-        Ok(found.join("\n"))
-    }
-
-    fn fd(&mut self, command: Command) -> Output {
-        let mut parts = command.words.splitn(2, |word| listed("-x -X --exec --exec-batch", word));
-        let search = Args::parse(
-            parts.next().unwrap_or_default(),
-            "-e --extension -t --type -E --exclude -d",
-        );
-        let found = format!("{}/*", search.operands.get(1).unwrap_or(&"."));
-        let inner =
-            parts.next().map(|inner| [inner, &["{}".to_owned()]].concat()).unwrap_or_default();
-        self.for_item(&inner, "{}", &found).map(|_| found)
     }
 }
 
