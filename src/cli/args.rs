@@ -132,6 +132,7 @@ impl Command {
                 | Land(_)
                 | Wt(_)
                 | Compare(_)
+                | Config(config::Command::Set { .. })
                 | Repair(_)
         )
     }

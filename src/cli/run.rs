@@ -137,6 +137,7 @@ impl Args {
                 brief,
                 engine,
                 tuning,
+                write: self.write,
                 urgent: flags.urgent,
                 wait_for_reset: flags.wait_for_reset,
             },

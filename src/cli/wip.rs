@@ -98,6 +98,7 @@ struct Request {
 struct Wip {
     max_writers: u32,
     used: usize,
+    has_room: bool,
     writers: Vec<Writer>,
     queue: Vec<JobView>,
     requests: Vec<Request>,
@@ -128,6 +129,7 @@ impl Wip {
         Self {
             max_writers: ctx.config.wip.max_writers.get(),
             used: writers.len(),
+            has_room: wip::has_room(ctx),
             writers,
             queue: JobView::queue(ctx),
             requests: state.queues.requests.iter().enumerate().map(request).collect(),
@@ -156,7 +158,8 @@ impl Report for Wip {
         page.table("  ", self.writers.iter().map(writer).collect());
         page.section("Queue", self.queue.iter().map(JobView::queue_row).collect());
         let request = |it: &Request| {
-            let why = it.held.clone().unwrap_or_else(|| "writer capacity".to_owned());
+            let usual = if self.has_room { "ready: lanelog wip pump" } else { "writer capacity" };
+            let why = it.held.as_deref().unwrap_or(usual);
             vec![
                 plain(format!("#{}", it.position)),
                 styled(DIM, words::ago(it.queued_at)),

@@ -1,8 +1,8 @@
 //! Jobs whose supervisor died or whose processes would not end, and jobs that are long over.
 
 use super::jobs::unfinished;
-use super::{Decision, ensure};
-use crate::events::{Event, JobId};
+use super::{Decision, ensure, open_task};
+use crate::events::{Event, JobId, TaskId};
 use crate::platform::process::Process;
 use crate::projections::{Job, State};
 
@@ -32,6 +32,15 @@ pub fn unresolved(state: &State, id: &JobId) -> Decision {
 pub fn vouch(state: &State, id: &JobId) -> Decision {
     let is_news = !unfinished(state, id)?.vouched;
     Ok(Vec::from_iter(is_news.then(|| Event::TreeVouched { job: id.clone() })))
+}
+
+/// The same word, for the process that drives a task, lands it or changes its desk.
+pub fn vouch_for_holder(state: &State, id: &TaskId, process: &Process) -> Decision {
+    ensure(
+        state.keeper_of(open_task(state, id)?) == Some(process),
+        "that process does not hold the task",
+    )?;
+    Ok(vec![Event::HolderVouched { task: id.clone(), process: process.clone() }])
 }
 
 /// `jobs` come from history.

@@ -31,6 +31,8 @@ pub enum Event {
     GateSet { task: TaskId, command: Digest },
     #[serde(rename = "task.command_set")]
     CommandSet { task: TaskId, command: Digest },
+    #[serde(rename = "task.holder_vouched")]
+    HolderVouched { task: TaskId, process: Process },
     #[serde(rename = "task.closed")]
     TaskClosed { task: TaskId },
     #[serde(rename = "baton.state_set")]
@@ -251,6 +253,7 @@ impl Event {
             | PathsClaimed { task, .. }
             | ClaimsReleased { task }
             | PermitGranted { task, .. }
+            | HolderVouched { task, .. }
             | TaskClosed { task }
             | BatonStateSet { task, .. }
             | DriverStarted { task, .. }

@@ -10,6 +10,8 @@ use crate::platform::process::Process;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct GateStarted {
+    /// Whether it is the `test` of a best-of run, which says nothing of the gate.
+    pub is_test: bool,
     pub task: TaskId,
     pub gate: GateId,
     pub confinement: Confinement,

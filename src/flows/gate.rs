@@ -67,14 +67,14 @@ pub fn own_gate(ctx: &Context, task: &Task) -> Result<Option<Argv>> {
 pub fn judge(ctx: &mut Context, subject: &Subject) -> Result<Option<GateRun>> {
     match (subject.site.settings.land.gate.as_ref(), own_gate(ctx, subject.task)?) {
         (None, None) => allow_ungated(subject.site).map(|()| None),
-        (project, own) => judge_by(ctx, subject, project, own),
+        (project, own) => judge_by(ctx, subject, (project, own), false),
     }
 }
 
 /// The project's `test` command, or else the gate. Only a run of the gate's own commands lets work land.
 pub fn test(ctx: &mut Context, subject: &Subject) -> Result<Option<GateRun>> {
     match &subject.site.settings.test {
-        Some(test) => judge_by(ctx, subject, Some(test), None),
+        Some(test) => judge_by(ctx, subject, (Some(test), None), true),
         None => judge(ctx, subject),
     }
 }
@@ -82,8 +82,8 @@ pub fn test(ctx: &mut Context, subject: &Subject) -> Result<Option<GateRun>> {
 fn judge_by(
     ctx: &mut Context,
     subject: &Subject,
-    project: Option<&Template>,
-    own_gate: Option<Argv>,
+    (project, own_gate): (Option<&Template>, Option<Argv>),
+    is_test: bool,
 ) -> Result<Option<GateRun>> {
     let Subject { site, task, commit, .. } = *subject;
     let own = exact_worktree(ctx, task, commit)?;
@@ -95,13 +95,16 @@ fn judge_by(
     let commands: Vec<Argv> = project_gate.into_iter().chain(own_gate).collect();
     let (tree, stored) = (site.repo.tree_of(commit)?, ctx.home().store(&to_json(&commands))?);
     let task = ctx.task(&task.id)?;
-    if let Some(run) = task.gate.as_ref().filter(|run| run.passed(&tree, stored)) {
+    if let Some(run) =
+        task.gate.as_ref().filter(|run| run.passed(&tree, stored) && run.started.is_test == is_test)
+    {
         return Ok(Some(run.clone()));
     }
     let shown =
         Text::new(&commands.iter().map(Argv::to_string).collect::<Vec<_>>().join(", then "));
     let (gate, process) = (gates::next_id(&task), ctx.me.clone());
     let started = GateStarted {
+        is_test,
         task: task.id.clone(),
         gate,
         confinement: sandbox::of_checks(ctx, &task)?,
@@ -258,7 +261,8 @@ fn tampering(worktree: &Checkout, commit: &Oid) -> Result<Option<String>> {
 /// Ends a gate whose runner has died. It counts for nothing.
 pub(super) fn settle(ctx: &mut Context, task: &Task, dead: &Process) -> Result<()> {
     let Some(GateRun { started, .. }) = task.running_gate() else { return Ok(()) };
-    let tree = Remains(dead).end();
+    let tree =
+        if task.vouched.as_ref() == Some(dead) { Liveness::Dead } else { Remains(dead).end() };
     discard_scratch(&Site::of_project(ctx, &task.project)?, task, &started.worktree);
     let log = ctx.home().gate_log(&task.id, started.gate);
     sandbox::clear_temp(files::parent(&log));

@@ -111,9 +111,9 @@ pub fn task(ctx: &mut Context, id: &TaskId) -> Result<()> {
 
 pub(super) fn abandoned_task(state: &State, id: &TaskId) -> Option<(Task, Process)> {
     let task = state.board.tasks.get(id)?;
-    let holder =
-        state.holder_of(task).or(task.desk.as_ref().and_then(|desk| desk.stage.process()))?;
-    is_dead(holder).then(|| (task.clone(), holder.clone()))
+    let holder = state.keeper_of(task)?;
+    (task.vouched.as_ref() == Some(holder) || is_dead(holder))
+        .then(|| (task.clone(), holder.clone()))
 }
 
 fn is_dead(process: &Process) -> bool {

@@ -75,7 +75,7 @@ pub(super) fn unresolved(job: &JobId) -> Error {
         ))
 }
 
-/// A person's word that the processes of a job that cannot be judged are gone. False if there is no such job.
+/// A person's word that processes which cannot be judged are gone. False if there are none such.
 pub fn vouch(ctx: &mut Context, thing: &Thing) -> Result<bool> {
     let is_beyond_proof =
         |job: &Job| job.unresolved || job::supervisor_liveness(ctx, job) != Liveness::Alive;
@@ -90,7 +90,12 @@ pub fn vouch(ctx: &mut Context, thing: &Thing) -> Result<bool> {
         })?;
         settle::job(ctx, id, settle::Orphans::End)?;
     }
-    Ok(!ids.is_empty())
+    let unseen = running(ctx, thing).0.filter(|holder| holder.liveness() == Liveness::Unknown);
+    if let (Thing::Task(id), Some(holder)) = (thing, &unseen) {
+        ctx.record(|state, _| recovery::vouch_for_holder(state, id, holder))?;
+        settle::task(ctx, id)?;
+    }
+    Ok(!ids.is_empty() || unseen.is_some())
 }
 
 /// The process that holds the task, and the unfinished jobs with their supervisors.
@@ -99,13 +104,7 @@ fn running(ctx: &Context, thing: &Thing) -> (Option<Process>, Vec<(JobId, Proces
     let (holder, jobs): (_, Vec<_>) = match thing {
         Thing::Job(id) => (None, state.board.jobs.get(id).into_iter().collect()),
         Thing::Task(id) => match state.board.tasks.get(id) {
-            Some(task) => (
-                state
-                    .holder_of(task)
-                    .or(task.desk.as_ref().and_then(|desk| desk.stage.process()))
-                    .cloned(),
-                state.board.jobs_of(task).collect(),
-            ),
+            Some(task) => (state.keeper_of(task).cloned(), state.board.jobs_of(task).collect()),
             None => (None, Vec::new()),
         },
     };

@@ -11,7 +11,7 @@ use crate::platform::clock::Deadline;
 use crate::platform::signals;
 
 /// How soon a death is noticed. Everything else rings the bell.
-const RECHECK: Duration = Duration::from_millis(500);
+const RECHECK: Duration = Duration::from_secs(2);
 
 pub enum Waited {
     Job(Box<Status>),

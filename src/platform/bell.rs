@@ -18,6 +18,9 @@ const POLL: Duration = Duration::from_millis(50);
 /// After such a sleep, a process counts as idle.
 const QUIET: Duration = Duration::from_millis(400);
 
+/// Before a sleep this long, an idle process also sheds what its last look brought back in.
+const LONG: Duration = Duration::from_millis(1500);
+
 pub fn ring() {
     *RINGS.lock().unwrap_or_else(PoisonError::into_inner) += 1;
     RUNG.notify_all();
@@ -49,8 +52,11 @@ impl Bell {
 
     /// Returns at once if the bell rang since the last call.
     pub fn sleep(&mut self, at_most: Duration) {
-        let rings = RINGS.lock().unwrap_or_else(PoisonError::into_inner);
         let limit = at_most.min(self.longest_sleep);
+        if !self.was_busy && limit >= LONG {
+            super::host::shed_pages();
+        }
+        let rings = RINGS.lock().unwrap_or_else(PoisonError::into_inner);
         let woken = RUNG.wait_timeout_while(rings, limit, |rings| *rings == self.heard);
         let rings = *woken.unwrap_or_else(PoisonError::into_inner).0;
         let has_rung = std::mem::replace(&mut self.heard, rings) != rings;

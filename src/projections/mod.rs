@@ -82,6 +82,14 @@ impl State {
         self.board.tasks.values().find(|task| task.worktree() == Some(worktree))
     }
 
+    /// Its holder, or else the process that is making or removing its desk.
+    pub fn keeper_of<'a>(
+        &'a self,
+        task: &'a Task,
+    ) -> Option<&'a crate::platform::process::Process> {
+        self.holder_of(task).or_else(|| task.desk.as_ref()?.stage.process())
+    }
+
     /// Each worktree counts once.
     pub fn writer_slots(&self) -> BTreeMap<&Path, SlotHolder> {
         let jobs = self

@@ -44,6 +44,8 @@ pub struct Task {
     pub driver: Option<Driver>,
     /// Whether the latest driver died, whatever has become of the task since.
     pub driver_lost: bool,
+    /// A process that held it, and is gone by a person's word.
+    pub vouched: Option<Process>,
     /// What the latest driver was asked to do.
     pub order: Option<Order>,
     /// How the latest driver or landing left it.
@@ -141,6 +143,7 @@ impl Task {
             entry: None,
             driver: None,
             driver_lost: false,
+            vouched: None,
             order: None,
             finish: None,
             is_seated: false,
@@ -276,6 +279,7 @@ impl Task {
                 (self.order, self.driver_lost) = (Some(order.clone()), false);
                 self.finish = None;
             }
+            Event::HolderVouched { process, .. } => self.vouched = Some(process.clone()),
             Event::DriverHandedOver { process, .. } => {
                 self.driver.iter_mut().for_each(|driver| driver.process = process.clone());
             }

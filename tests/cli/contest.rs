@@ -113,3 +113,16 @@ fn readers_need_no_desks_and_a_contest_that_cannot_start_whole_makes_nothing() {
     world.run(&["cleanup", "look"]).ok();
     world.assert_nothing_is_left();
 }
+
+#[test]
+fn a_test_is_not_the_gate_and_a_second_job_counts() {
+    let world = World::new();
+    world.set("test", "true");
+    world
+        .run(&["go", "do: exit 1", "--name", "tea", "--best-of", "sh,sh", "--gate", "test -e tea"])
+        .exits(5);
+    world.run(&["go", "--name", "tea-sh", "do: touch tea"]).ok();
+    world.run(&["wait", "tea"]).ok().says("1 of 2");
+    world.run(&["compare", "tea", "--test"]).ok();
+    world.run(&["land", "card", "tea-sh"]).ok().says("not yet run").says("lanelog compare");
+}

@@ -149,3 +149,15 @@ fn a_job_says_that_it_waits_for_the_ledger_s_lock() {
     drop(lock);
     world.run(&["wait", &job]).ok();
 }
+
+#[test]
+fn raising_the_cap_runs_a_request_and_patrol_sees_a_slot_held_by_a_deleted_desk() {
+    let world = World::new();
+    world.set("wip.max_writers", "1");
+    world.spawn("tea", &[]);
+    world.spawn_command("cake", &[]).ran().exits(3);
+    std::fs::remove_dir_all(world.desk("tea")).unwrap();
+    world.run(&["patrol"]).ok().says("lanelog repair shop/tea");
+    world.set("wip.max_writers", "2");
+    eventually("the request to run", || world.events("desk.opened").len() == 2);
+}

@@ -145,3 +145,16 @@ fn patrol_sees_requests_spent_engines_and_silent_jobs() {
     });
     world.run(&["stop", &job]).ok();
 }
+
+#[test]
+fn a_job_that_only_read_can_be_continued_as_a_writer_but_not_in_the_main_checkout() {
+    let world = World::new();
+    world.worktree("mine");
+    for (folder, exit) in [("../mine", 0), (".", 3)] {
+        let job = run(&world, "true", &["--cd", folder]).ran().ok().json();
+        world
+            .run(&["run", "--continue-job", text(&job["job"]), "--write", "do: touch fix"])
+            .exits(exit);
+        assert_eq!(world.repo.join(folder).join("fix").exists(), exit == 0);
+    }
+}

@@ -253,3 +253,28 @@ fn after_a_hundred_supervisors_are_killed_every_job_has_one_ending_and_its_edits
     assert_eq!(world.json(&["wip"])["used"], 0);
     world.run(&["audit", "verify"]).ok();
 }
+
+#[test]
+fn a_driver_that_cannot_be_seen_is_freed_by_a_person_s_word() {
+    let world = World::new();
+    world.go("tea", "touch tea", &[]).ok();
+    let started = world.events("driver.started").remove(0);
+    let me = Process::of(std::process::id()).unwrap();
+    let (task, order) = (
+        text(&started["task_id"]).parse().unwrap(),
+        serde_json::from_value(started["order"].clone()).unwrap(),
+    );
+    forge(
+        &world,
+        Event::DriverStarted {
+            task,
+            order,
+            process: Process { namespace: me.namespace + 1, ..me },
+        },
+    );
+    world.run(&["status", "tea"]).says("out of sight");
+    world.run(&["patrol"]).ok().says("lanelog stop shop/tea --tree-gone");
+    world.run(&["stop", "tea"]).exits(4);
+    world.run(&["stop", "tea", "--tree-gone"]).ok();
+    world.run(&["go", "--name", "tea", "--land"]).ok();
+}

@@ -78,6 +78,7 @@ pub enum Verb {
     OpenContest,
     Enter,
     Pick,
+    Vouch,
 }
 
 #[derive(Clone, Debug)]
@@ -123,6 +124,7 @@ pub fn any_step() -> impl Strategy<Value = Step> {
         OpenContest,
         Enter,
         Pick,
+        Vouch,
         Spawn,
     ];
     let common = vec![
@@ -580,6 +582,7 @@ impl Step {
                     Entrant { label: task.slug.clone(), job: "j".parse().unwrap(), contestant };
                 contests::enter(state, task.claims_as(), entrant)
             }
+            Verb::Vouch => recovery::vouch_for_holder(state, id, by),
             Verb::Pick => contests::decide(state, id, by),
             Verb::RequestDesk => desks::request(state, id, self.desk(worktree.path), by),
             Verb::FinishOpening => desks::finish_opening(
@@ -606,6 +609,7 @@ impl Step {
                 let (gate, commands, shown, process) =
                     (gates::next_id(task), digest(b), Text::default(), by.clone());
                 let started = GateStarted {
+                    is_test: false,
                     confinement: Confinement::none(""),
                     task: id.clone(),
                     gate,

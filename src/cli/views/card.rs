@@ -191,6 +191,7 @@ fn next_step(card: &Card) -> Option<String> {
         {
             format!("lanelog status {slug}")
         }
+        slug if *task.claims_as() != task.id => format!("lanelog compare {slug}"),
         // `go` would send a worker to finish the work first.
         slug if task.work_due || task.desk.is_none() => format!("lanelog land run {slug}"),
         slug => format!("lanelog go --name {slug} --land"),

@@ -80,6 +80,7 @@ fn gist(event: &Event) -> String {
         BatonStateSet { state, .. } => state.to_string(),
         DriverStarted { process, .. }
         | DriverHandedOver { process, .. }
+        | HolderVouched { process, .. }
         | IntegratorAcquired { process, .. } => {
             format!("process {}", process.pid)
         }

@@ -58,6 +58,8 @@ pub struct JobView {
     archived: bool,
     #[serde(skip)]
     is_unresolved: bool,
+    #[serde(skip)]
+    is_resumable: bool,
     queued_at: Timestamp,
     started_at: Option<Timestamp>,
     ended_at: Option<Timestamp>,
@@ -96,6 +98,9 @@ impl JobView {
             continued_by: job.continued_by.clone(),
             archived: job.archived,
             is_unresolved: job.unresolved,
+            is_resumable: state == JobState::Ended(EndState::Lost)
+                && job.continued_by.is_none()
+                && crate::flows::job::resume::objection(ctx, &job).is_none(),
             waiting: waiting.as_ref().map(Waiting::to_string),
             reason: facts.and_then(|facts| facts.reason),
             detail: facts.and_then(|facts| facts.detail.clone()),
@@ -235,7 +240,7 @@ impl JobView {
             (JobState::Orphaned, _) if self.started_at.is_none() => {
                 "its supervisor died before it started: lanelog wip pump".to_owned()
             }
-            (JobState::Ended(EndState::Lost), _) if self.continued_by.is_none() => {
+            (JobState::Ended(EndState::Lost), _) if self.is_resumable => {
                 format!("lanelog resume {job} --yes")
             }
             (JobState::Orphaned, _) => {

@@ -361,6 +361,8 @@ fn describe(stage: &Stage) -> (State, &'static str) {
         Stage::Waiting(Waiting::Lane { .. }) => (State::Queued, "waiting for its lane"),
         Stage::Waiting(Waiting::Room(_)) => (State::Queued, "waiting for an engine"),
         Stage::Working => (State::Running, "working"),
+        Stage::Orphaned => (State::Running, "orphaned"),
+        Stage::Unknown => (State::Running, "out of sight"),
         Stage::Gating => (State::Running, "at the gate"),
         Stage::WaitingToLand => (State::Queued, "waiting to land"),
         Stage::Landing => (State::Running, "landing"),

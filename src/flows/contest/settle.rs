@@ -33,6 +33,13 @@ pub fn pick(ctx: &mut Context, contest: &Task, name: &str) -> Result<Option<Task
             .because(format!("{} has not finished", entrant.label))
             .hint(format!("lanelog wait {}", job.id())));
     }
+    desk::worktree_of(&task)?;
+    if task.gate.as_ref().is_some_and(|run| run.started.is_test && run.is_red()) {
+        ctx.warn(format!(
+            "{} failed its test; only the gate decides whether it lands",
+            entrant.label
+        ));
+    }
     // Any further job of the task goes to the engine and model that were picked.
     let first = ctx.job(&entrant.job)?;
     let model = Request::of(ctx, &first)?.launch(&first.engine)?.model.as_deref().map(Text::new);

@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use crate::commands::{contests, tasks};
 use crate::engines::Tuning;
-use crate::error::{Code, Result, Tolerate};
+use crate::error::{Code, Error, Result, Tolerate};
 use crate::events::{Access, EngineName, Entrant, Order, Scope, Slug, TaskId, TaskOpened, Text};
 use crate::flows::desk::place::Premises;
 use crate::flows::desk::{self, Base, Unsaved};
@@ -94,7 +94,11 @@ pub fn plan(ctx: &Context, best_of: &BestOf) -> Result<Vec<Planned>> {
         let dispatch = dispatch::dispatch(
             ctx,
             Ask { forced: Some(engine), failover: false, ..best_of.ask.clone() },
-        )?;
+        )
+        .map_err(|error| Error {
+            message: format!("the contestant {stem} cannot start, so none does: {}", error.message),
+            ..error
+        })?;
         planned.push(Planned {
             label: label.unwrap_or(stem),
             dispatch,

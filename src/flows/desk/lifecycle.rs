@@ -35,7 +35,12 @@ impl Lifecycle {
         match stage {
             Stage::Starting | Stage::Waiting(_) => Self::Starting,
             Stage::Working if is_mending(task) => Self::Repair,
-            Stage::Working | Stage::Gating | Stage::Landing | Stage::Clearing => Self::Running,
+            Stage::Working
+            | Stage::Orphaned
+            | Stage::Unknown
+            | Stage::Gating
+            | Stage::Landing
+            | Stage::Clearing => Self::Running,
             Stage::Idle(_) | Stage::Over(..) if *is_open && is_broken => Self::Repair,
             Stage::Idle(None | Some(EndState::Done)) if has_passed => Self::Review,
             Stage::Idle(None) => Self::Created,

@@ -210,7 +210,10 @@ fn resume(
         &merged(&go.scope, &task.scope),
         go.scope == Scope::default(),
     )?;
-    let order = carried_over(go.order.clone(), task);
+    let mut order = carried_over(go.order.clone(), task);
+    // A contestant stays with its own engine.
+    let own = task.writer.as_ref().filter(|_| *task.claims_as() != task.id);
+    order.engine = order.engine.or(own.map(|(_, engine)| engine.clone()));
     if feedback.is_some() || task.work_due {
         dispatch::dispatch(ctx, drive::ask(ctx, site, &order, (&task.target, &scope)))?;
     }

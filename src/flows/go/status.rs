@@ -1,7 +1,7 @@
 //! How a task stands: what the ledger says, and whether its driver lives.
 
 use crate::error::Exit;
-use crate::events::{BatonState, EndState, Outcome, Text};
+use crate::events::{BatonState, EndState, Entrant, Outcome, Text};
 use crate::flows::Context;
 use crate::flows::job::{JobState, Status, Waiting};
 use crate::platform::process::Liveness;
@@ -12,6 +12,10 @@ pub enum Stage {
     Starting,
     Waiting(Waiting),
     Working,
+    /// Its job has lost its supervisor.
+    Orphaned,
+    /// What runs for it cannot be seen from here.
+    Unknown,
     Gating,
     WaitingToLand,
     Landing,
@@ -58,7 +62,11 @@ impl TaskStatus {
 /// It is ready to be compared if any contestant has finished its work.
 fn contest(ctx: &Context, task: &Task) -> Stage {
     let is_done = |job: Job| job.ending.is_some_and(|it| it.facts.state == EndState::Done);
-    let done = task.entrants().iter().filter(|it| ctx.job(&it.job).is_ok_and(is_done)).count();
+    let latest = |it: &Entrant| {
+        let writer = it.contestant.as_ref().and_then(|task| ctx.task(task).ok()?.writer);
+        ctx.job(writer.as_ref().map_or(&it.job, |(job, _)| job)).ok()
+    };
+    let done = task.entrants().iter().filter_map(latest).map(is_done).filter(|done| *done).count();
     let detail = Text::new(&format!("{done} of {} contestants finished", task.entrants().len()));
     Stage::Over(if done > 0 { Outcome::Review } else { Outcome::EngineFailed }, Some(detail))
 }
@@ -77,8 +85,11 @@ fn stage(ctx: &Context, task: &Task) -> Stage {
         .integrators
         .get(&task.project)
         .is_some_and(|integrator| integrator.task == task.id);
-    let desk_holder = task.desk.as_ref().and_then(|desk| desk.stage.process());
-    match state.holder_of(task).or(desk_holder).map(|holder| holder.liveness()) {
+    match state.keeper_of(task).map(|holder| holder.liveness()) {
+        None | Some(Liveness::Dead) if jobs.iter().any(|job| job.state == JobState::Orphaned) => {
+            Stage::Orphaned
+        }
+        _ if jobs.iter().any(|job| job.state == JobState::Unknown) => Stage::Unknown,
         _ if jobs.iter().any(|job| job.state.ended().is_none()) => Stage::Working,
         Some(Liveness::Dead) if task.baton == BatonState::Landed => {
             Stage::Over(Outcome::Landed, None)
@@ -91,6 +102,7 @@ fn stage(ctx: &Context, task: &Task) -> Stage {
                 "the process that held it died"
             })),
         ),
+        Some(Liveness::Unknown) => Stage::Unknown,
         Some(_) if task.running_gate().is_some() => Stage::Gating,
         Some(_) if integrating => Stage::Landing,
         Some(_) if state.queues.entry(&task.id).is_some() => Stage::WaitingToLand,

@@ -70,7 +70,8 @@ fn objection(ctx: &Context, job: &Job, archive: &Archive) -> Option<&'static str
         (days <= archive.older_than_days, "it is not old enough"),
         (
             matches!(ending.facts.state, EndState::Lost | EndState::LimitHit)
-                && job.continued_by.is_none(),
+                && job.continued_by.is_none()
+                && super::resume::objection(ctx, job).is_none(),
             "it could still be continued",
         ),
         (

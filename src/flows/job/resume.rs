@@ -6,10 +6,11 @@ use super::{Request, Submission, handover, submit};
 use crate::commands::jobs;
 use crate::engines::{self, Dialect, Session, Stream, Tuning};
 use crate::error::{Code, IoContext, Result};
-use crate::events::{Access, EndState, EngineName, Event, JobId, Text};
+use crate::events::{Access, EndState, EngineName, Event, JobId, Kind, Text};
 use crate::flows::usage::dispatch;
 use crate::flows::{Context, go, settle};
 use crate::platform::clock::Timestamp;
+use crate::platform::git::Located;
 use crate::platform::lock::Lock;
 use crate::policy::brief::Brief;
 use crate::policy::usage::Ask;
@@ -22,6 +23,8 @@ pub struct Sequel {
     pub brief: Option<Brief>,
     pub engine: Option<EngineName>,
     pub tuning: Tuning,
+    /// Whether it is to write, even if the job before it only read.
+    pub write: bool,
     pub urgent: bool,
     pub wait_for_reset: bool,
 }
@@ -105,13 +108,15 @@ fn ended(ctx: &Context, id: &JobId) -> Result<Job> {
 pub fn carry_on(ctx: &mut Context, id: &JobId, sequel: &Sequel) -> Result<JobId> {
     let job = ended(ctx, id)?;
     let (request, queued) = (Request::of(ctx, &job)?, &job.queued);
+    let access = if sequel.write { Access::Write } else { queued.access };
     if !queued.worktree.exists() {
         let error = Code::WorktreeMissing.because(format!(
             "the worktree of job {id}, {}, is gone",
             queued.worktree.path.display()
         ));
         return Err(error.hint("if it was a desk, `lanelog restore` brings it back"));
-    } else if queued.access == Access::Write {
+    } else if access == Access::Write {
+        super::run::require_linked(&Located::from_dir(&queued.worktree.path)?)?;
         jobs::may_write(ctx.state(), &queued.worktree.path, &ctx.me)?;
     }
     let session = session_of(ctx, &job);
@@ -126,7 +131,7 @@ pub fn carry_on(ctx: &mut Context, id: &JobId, sequel: &Sequel) -> Result<JobId>
         urgent: sequel.urgent || request.ask.urgent,
         wait_for_reset: sequel.wait_for_reset || request.ask.wait_for_reset,
         failover: request.ask.failover && forced.is_none(),
-        ..Ask::new(queued.kind, forced)
+        ..Ask::new(if access == queued.access { queued.kind } else { Kind::Code }, forced)
     };
     let dispatch = dispatch::dispatch(ctx, ask)?;
     let before = request.launch(&job.engine).ok().filter(|_| dispatch.engine == job.engine);
@@ -148,7 +153,7 @@ pub fn carry_on(ctx: &mut Context, id: &JobId, sequel: &Sequel) -> Result<JobId>
             .map_or_else(|| queued.name.clone(), |brief| Text::headline(brief.as_str())),
         brief: &brief(ctx, &job, &request, sequel)?,
         dispatch: &dispatch,
-        access: queued.access,
+        access,
         tuning: &tuning,
         commit: request.commit.clone().map(|commit| (commit.branch, commit.subject)),
         continues: Some(id),

@@ -69,14 +69,19 @@ fn place(ctx: &Context, run: &Run) -> Result<(Site, Checkout)> {
         return Ok((Site::of_project(ctx, &task.project)?, desk::worktree_of(&task)?));
     }
     let located = Located::from_dir(&ctx.caller.cwd)?;
-    let worktree =
-        if run.access == Access::Write { located.linked() } else { located.checkout.as_ref() };
-    let worktree = worktree.ok_or_else(|| {
-        Code::NotLinked
-            .because(format!("{} is not a linked worktree, and no job writes in your main checkout", ctx.caller.cwd.display()))
-            .hint("`lanelog go` makes one for you; or run `git worktree add ../NAME` and pass `--cd ../NAME`")
-    })?;
+    let worktree = match &located.checkout {
+        Some(checkout) if run.access == Access::Read => checkout,
+        _ => require_linked(&located)?,
+    };
     Ok((Site::of_folder(ctx, &located)?, worktree.clone()))
+}
+
+pub(super) fn require_linked(located: &Located) -> Result<&Checkout> {
+    located.linked().ok_or_else(|| {
+        Code::NotLinked
+            .because(format!("{} is not a linked worktree, and no job writes in your main checkout", located.top().display()))
+            .hint("`lanelog go` makes one for you; or run `git worktree add ../NAME` and pass `--cd ../NAME`")
+    })
 }
 
 /// Notes that someone has seen the job's result, if it has one.

@@ -114,7 +114,9 @@ impl Waiting {
 
 impl fmt::Display for Waiting {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: ", self.reason())?;
+        f.write_str(self.reason())?;
+        self.place().iter().try_for_each(|place| write!(f, " (#{place})"))?;
+        f.write_str(": ")?;
         match self {
             Self::Slot(_) => write!(f, "its engine is at `max_parallel`"),
             Self::HostBusy { why, .. } => write!(f, "{why}"),
@@ -125,8 +127,7 @@ impl fmt::Display for Waiting {
             Self::Room(Deferral { until: None, reason }) => write!(f, "{reason}"),
             Self::Lane { what, holder } => write!(f, "waiting for {what}, which {holder} holds"),
             Self::LedgerLock => write!(f, "another process holds it"),
-        }?;
-        self.place().iter().try_for_each(|place| write!(f, "; number {place} in line"))
+        }
     }
 }
 

@@ -61,8 +61,9 @@ pub struct Request {
     guard: config::Guard,
     claudes_guard: config::Guard,
     pub watchdog: config::Watchdog,
-    /// What a new supervisor must have too: each engine's login, and the variables that are let through.
+    /// What a new supervisor must have too: each engine's login, `PATH`, and the variables that are let through.
     accounts: Vec<Text>,
+    path: Digest,
     variables: Vec<String>,
 }
 
@@ -81,6 +82,7 @@ impl Request {
 
     pub fn fits(&self, env: &Env) -> bool {
         self.accounts == accounts(&self.order, env)
+            && self.path == path(env)
             && self.variables.iter().all(|name| env.get(name).is_some())
     }
 
@@ -92,6 +94,10 @@ impl Request {
         let request: Self = read_json(&ctx.home().job(job.id()).request(), job.queued.request)?;
         Ok(Self { head: job.advanced_to.clone().or(request.head), ..request })
     }
+}
+
+fn path(env: &Env) -> Digest {
+    Digest::of(env.get("PATH").unwrap_or_default().as_encoded_bytes())
 }
 
 fn accounts(engines: &[EngineName], env: &Env) -> Vec<Text> {
@@ -213,6 +219,7 @@ fn prepare(ctx: &Context, submission: &Submission, folder: &JobFolder) -> Result
         order: dispatch.order.clone(),
         watchdog: ctx.config.watchdog.clone(),
         accounts: accounts(&dispatch.order, &ctx.caller.env),
+        path: path(&ctx.caller.env),
         variables: launches
             .values()
             .flat_map(|it| it.let_through.iter().flatten())

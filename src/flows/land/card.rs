@@ -97,8 +97,10 @@ impl Card {
         let (commit, target_tip) = (tip(&branch)?, tip(&target)?);
         let base = repo.merge_base(&commit, &target_tip)?.unwrap_or_else(|| target_tip.clone());
         let tree = repo.tree_of(&commit)?;
-        let run =
-            task.as_ref().and_then(|task| task.gate.clone()).filter(|run| run.started.tree == tree);
+        let run = task
+            .as_ref()
+            .and_then(|task| task.gate.clone())
+            .filter(|run| run.started.tree == tree && !run.started.is_test);
         let gated = site.settings.land.gate.is_some()
             || task.as_ref().is_some_and(|task| task.own_gate.is_some());
         Ok(Self {

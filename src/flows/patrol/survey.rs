@@ -12,6 +12,7 @@ use crate::flows::usage::dispatch;
 use crate::flows::usage::meter::Look;
 use crate::flows::{Context, settle};
 use crate::platform::clock::Timestamp;
+use crate::platform::process::Liveness;
 use crate::policy::usage::{Ask, Status as Usage};
 use crate::projections::{self, Job};
 
@@ -102,9 +103,11 @@ fn job(ctx: &Context, job: &Job) -> Option<Finding> {
             "a process of it would not end",
             "lanelog stop JOB --tree-gone",
         ),
-        (JobState::Orphaned, _) => {
-            found(Kind::JobOrphaned, "its engine has outlived its supervisor", "lanelog stop JOB")
-        }
+        (JobState::Orphaned, _) => found(
+            Kind::JobOrphaned,
+            "its engine, or something that it started, has outlived its supervisor",
+            "lanelog stop JOB",
+        ),
         (JobState::Unknown, _) => {
             found(Kind::JobUnknown, "its processes cannot be seen from here", "lanelog status JOB")
         }
@@ -161,20 +164,33 @@ fn task(ctx: &Context, task: &projections::Task) -> Option<Finding> {
             "lanelog patrol --fix",
         ));
     }
-    let is_long =
-        Timestamp::now().since(task.changed_at).as_secs() >= ctx.config.patrol.person_wait_s;
+    let quoted = crate::policy::argv::quote(&name);
+    let keeper = ctx.state().keeper_of(task);
+    if keeper.is_some_and(|it| it.liveness() == Liveness::Unknown) {
+        let detail = "the process that holds it cannot be seen from here";
+        return Some(finding(
+            Kind::CustodyUnresolved,
+            &name,
+            detail,
+            format!("lanelog stop {quoted} --tree-gone"),
+        ));
+    } else if keeper.is_none() && task.desk.as_ref().is_some_and(|desk| !desk.worktree.is_dir()) {
+        return Some(finding(
+            Kind::CustodyUnresolved,
+            &name,
+            "its desk's folder is gone",
+            format!("lanelog repair {quoted}"),
+        ));
+    }
+    let is_long = task.awaits_driver()
+        || Timestamp::now().since(task.changed_at).as_secs() >= ctx.config.patrol.person_wait_s;
     match TaskStatus::of(ctx, task.clone()).stage {
         Stage::Over(outcome, _)
             if outcome != Outcome::Landed && is_long && *task.claims_as() == task.id =>
         {
             let detail =
                 format!("it has stood at {outcome} for {} minutes", minutes(task.changed_at));
-            Some(finding(
-                Kind::WaitingOnPerson,
-                &name,
-                detail,
-                format!("lanelog status {}", crate::policy::argv::quote(&name)),
-            ))
+            Some(finding(Kind::WaitingOnPerson, &name, detail, format!("lanelog status {quoted}")))
         }
         _ => None,
     }

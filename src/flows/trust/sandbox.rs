@@ -26,6 +26,7 @@ pub struct Sandbox {
     pub confinement: Confinement,
     pub temp: PathBuf,
     pub writable: Vec<PathBuf>,
+    java_options: String,
     evidence: PathBuf,
     _link: Option<GitLink>,
 }
@@ -48,7 +49,9 @@ impl Sandbox {
         let temp = top.join("tmp").canonicalize().cannot("create", &top)?;
         let _link =
             worktree.filter(|_| confinement.holds()).and_then(|it| GitLink::of(it, evidence));
-        Ok(Self { confinement, temp, writable, evidence: evidence.to_owned(), _link })
+        let own = env.get("_JAVA_OPTIONS").map(|it| it.to_string_lossy()).unwrap_or_default();
+        let java_options = format!("-Djava.io.tmpdir={} {own}", temp.display());
+        Ok(Self { confinement, temp, writable, java_options, evidence: evidence.to_owned(), _link })
     }
 
     /// For a gate, or another command that runs what is in a task's worktree.
@@ -87,7 +90,7 @@ impl Sandbox {
             .iter()
             .any(|name| dir.join(name).exists())
         {
-            command.env("_JAVA_OPTIONS", format!("-Djava.io.tmpdir={}", self.temp.display()));
+            command.env("_JAVA_OPTIONS", &self.java_options);
         }
         Ok(command)
     }
