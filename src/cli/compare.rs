@@ -104,22 +104,22 @@ pub fn discard(
 
 /// How long the command that starts a contest stays.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Stay {
-    ToPlan,
-    ToQueue,
+pub enum Until {
+    Planned,
+    Queued,
     /// Until all have finished and been tested.
-    ToCompare,
+    Compared,
 }
 
-pub fn start(best_of: &BestOf, stay: Stay, caller: Caller, out: &mut Output) -> Result<Exit> {
+pub fn start(best_of: &BestOf, until: Until, caller: Caller, out: &mut Output) -> Result<Exit> {
     let (mut ctx, spinner) = open_for_work(caller)?;
-    if stay == Stay::ToPlan {
+    if until == Until::Planned {
         let planned = contest::plan(&ctx, best_of)?;
         drop(spinner);
         return out.report(&Plan::new(&ctx, &planned), Exit::Ok);
     }
     let id = contest::start(&mut ctx, best_of)?;
-    if stay == Stay::ToCompare {
+    if until == Until::Compared {
         ctx.tell(flows::Progress::Stage("the contestants are at work".to_owned()));
         flows::wait::wait(&mut ctx, &[Thing::Task(id.clone())], false, Deadline::NEVER)?;
         let contest = ctx.task(&id)?;
@@ -133,6 +133,6 @@ pub fn start(best_of: &BestOf, stay: Stay, caller: Caller, out: &mut Output) -> 
     let contest = ctx.task(&id)?;
     let comparison = Comparison::new(&ctx, &contest, contest::compare(&ctx, &contest)?);
     let exit =
-        if stay == Stay::ToQueue { Exit::Ok } else { TaskStatus::of(&ctx, contest).stage.exit() };
+        if until == Until::Queued { Exit::Ok } else { TaskStatus::of(&ctx, contest).stage.exit() };
     out.report(&comparison, exit)
 }

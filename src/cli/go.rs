@@ -2,7 +2,7 @@
 
 use std::io::{self, IsTerminal, Write};
 
-use super::compare::{self, Stay};
+use super::compare::{self, Until};
 use super::input::{BriefArgs, EngineArgs, ScopeArgs};
 use super::output::Output;
 use super::page::{BAD, BOLD, BUSY, GOOD, PLAIN, plain, styled};
@@ -72,10 +72,10 @@ pub fn go(args: Args, caller: Caller, out: &mut Output) -> Result<Exit> {
         order: Order { fix: args.fix, land: args.land, keep: args.keep, ..args.engine.order()? },
     };
     if !args.best_of.is_empty() {
-        let stay = if args.bg { Stay::ToQueue } else { Stay::ToCompare };
+        let until = if args.bg { Until::Queued } else { Until::Compared };
         return compare::start(
             &contest(request, args.best_of, args.engine.tuning())?,
-            stay,
+            until,
             caller,
             out,
         );

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::compare::{self, Stay};
+use super::compare::{self, Until};
 use super::input::{self, BriefArgs, EngineArgs};
 use super::output::Output;
 use super::views::ResultView;
@@ -152,8 +152,8 @@ fn no_brief() -> Error {
 pub fn run(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
     let (brief, caller) = (args.brief.read(&caller.cwd)?, enter(caller, args.cd.as_deref())?);
     if !args.best_of.is_empty() {
-        let stay = if args.dry_run { Stay::ToPlan } else { Stay::ToQueue };
-        return compare::start(&args.contest(brief.ok_or_else(no_brief)?)?, stay, caller, out);
+        let until = if args.dry_run { Until::Planned } else { Until::Queued };
+        return compare::start(&args.contest(brief.ok_or_else(no_brief)?)?, until, caller, out);
     }
     let (mut ctx, spinner) = open_for_work(caller)?;
     args.tier.iter().try_for_each(|tier| ctx.config.codex.require_tier(tier))?;

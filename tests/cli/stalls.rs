@@ -129,7 +129,8 @@ fn a_queued_job_whose_supervisor_died_gets_another_and_keeps_its_place() {
 
 #[test]
 fn after_a_reboot_a_job_is_lost_and_whoever_has_its_pid_is_left_alone() {
-    let changes: [(fn(Process) -> Process, &str); 2] = [
+    type Change = fn(Process) -> Process;
+    let changes: [(Change, &str); 2] = [
         (|it| Process { boot: "earlier".into(), ..it }, "rebooted"),
         (|it| Process { start: it.start - 1, ..it }, "supervisor_died"),
     ];

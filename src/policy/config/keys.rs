@@ -15,20 +15,14 @@ const OPEN_MAPS: [&str; 2] = ["codex.models", "codex.efforts"];
 #[rustfmt::skip]
 const INERT: &[(&str, &str)] = &[
     ("", "policy_version cloud"),
-    
-    ("claude", "code_permission_mode  intel_allow intel_deny code_allow"),
+    ("claude", "code_permission_mode intel_allow intel_deny code_allow"),
     ("claude.models", "cheap"),
     ("codex", "write_kinds"),
     ("context", "checkpoint_pct rotate_pct window_tokens"),
-    
     ("inbox", "show"),
-    
     ("land", "command command_rebases heartbeat_s heartbeat_stale_s archive_worktree"),
     ("lanes", "stale_after_s park_timeout_s claude_agents claude_agents_timeout_s state_file_ttl_s"),
     ("meter", "hook_cache_max_age_s auto_refresh_claude after_read_timeout_s overlap_scan_timeout_s"),
-    
-    
-    
     ("secrets", "extra_env_name_patterns"),
     ("sessions", "lead_session_id lead_family"),
     ("ship", "command dry_run_command dry_run_max_age_s"),
