@@ -61,6 +61,9 @@ pub enum Code {
     NotNext,
     GateRequired,
     NotGated,
+    WaitCycle,
+    /// A file of the user's is not what lanelog can safely change.
+    NotOurs,
     TooMany,
     /// The ledger moved on since the command was formed.
     Outdated,
@@ -90,7 +93,7 @@ impl Code {
             | NoSandbox | NoGuard | InsideJob | NotLinked | NameTaken | LaneHeld | SeatRefused
             | PortTaken | PortsExhausted | NotReady | WorktreeBusy | WorktreeDirty
             | WorktreeMissing | Unlanded | NothingToLand | NotNext | GateRequired | NotGated
-            | TooMany | Outdated => Exit::Refused,
+            | WaitCycle | NotOurs | TooMany | Outdated => Exit::Refused,
             LockHeld | IntegratorBusy | TaskBusy | StillRunning => Exit::Pending,
             LedgerDamaged | LedgerNewer | Interrupted | SetupFailed | Git | Io => Exit::Failed,
         }

@@ -42,3 +42,12 @@ pub const SAVED_BYTES: u64 = 2 * MIB as u64;
 pub const SAVED_FROM_LARGE_FOLDERS: usize = 200;
 /// How much of a final message `result` prints without `--full`.
 pub const MESSAGE_BYTES: usize = 64 * KIB;
+
+/// How many of a baton's notes of one kind, settled holds and finished jobs stay in view.
+pub const BATON_LIST: usize = 30;
+/// Of a baton's acceptance items, and of the questions and approvals that it waits for.
+pub const BATON_ITEMS: usize = 100;
+pub const BOUND_SESSIONS: usize = 8;
+pub const HANDOFF_BYTES: usize = 8 * KIB;
+/// How much is read from each end of a session's transcript; and from its end, if that said too little.
+pub const TRANSCRIPT_END_BYTES: [u64; 2] = [256 * KIB as u64, 4 * MIB as u64];

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Parser, Subcommand};
 
 use super::{
-    audit, board, check, compare, config, demo, desks, go, guard, jobs, land, lanes, patrol,
+    audit, board, check, compare, config, demo, desks, go, guard, jobs, land, lanes, lead, patrol,
     resume, run, upkeep, usage, wip, wt,
 };
 use crate::events::{JobId, TaskId};
@@ -17,15 +17,14 @@ const OVERVIEW: &str = "\
 {usage-heading} {usage}
 
 Start       demo, go, board
-Jobs        run, jobs archive, status, wait, result, logs, stop, resume,
-            compare, wip next|pump
+Jobs        run, jobs, status, wait, result, logs, stop, resume, compare, wip
 Usage       meter, route, usage
-Lanes       lanes list|who|lint|codeowners, validate, check, diff, declare
-Desks       spawn, open, exec, restart, cleanup, restore, wt doctor|prune|gc
-Coordinate  watch
-Deliver     land enqueue|dequeue|status|card|run|log
-Audit       log, audit verify
-Upkeep      doctor, repair, patrol, config show|set|schema, guard check
+Lanes       lanes, validate, check, diff, declare
+Desks       spawn, open, exec, restart, cleanup, restore, wt
+Coordinate  baton, inbox, handoff, sessions, watch
+Deliver     land
+Audit       log, audit
+Upkeep      doctor, repair, patrol, config, install, guard, mcp
 
 Options:
 {options}
@@ -87,7 +86,12 @@ pub(super) enum Command {
     Cleanup(desks::CleanupArgs),
     Restore(desks::RestoreArgs),
     Wt(wt::Args),
-    Watch(audit::WatchArgs),
+    #[command(subcommand)]
+    Baton(lead::baton::Command),
+    Inbox(lead::inbox::Args),
+    Handoff(lead::handoff::Args),
+    Sessions(lead::sessions::Args),
+    Watch(lead::watch::Args),
     Land(land::Args),
     Log(audit::LogArgs),
     #[command(subcommand)]
@@ -98,6 +102,8 @@ pub(super) enum Command {
     Config(config::Command),
     Patrol(patrol::Args),
     Guard(guard::Args),
+    Install(lead::install::Args),
+    Mcp(lead::mcp::Args),
 
     // The processes that lanelog starts for itself.
     #[command(hide = true)]
@@ -117,6 +123,8 @@ pub(super) enum Command {
     DemoGate,
     #[command(hide = true)]
     KeepLogin,
+    #[command(hide = true)]
+    Hook(lead::hook::Args),
 }
 
 impl Command {
@@ -127,6 +135,7 @@ impl Command {
             Supervise { .. }
                 | Drive { .. }
                 | Go(_)
+                | Baton(lead::baton::Command::Set(_) | lead::baton::Command::Snap { .. })
                 | Stop(_)
                 | Cleanup(_)
                 | Land(_)
@@ -153,9 +162,8 @@ mod tests {
         let help = Cli::command().term_width(80).render_help().to_string();
         assert!(help.lines().count() <= 24 && help.lines().all(|line| line.len() <= 80), "{help}");
         for command in visible(&Cli::command()) {
-            let subcommands: Vec<&str> = visible(command).map(clap::Command::get_name).collect();
-            let listed = format!(" {} {}", command.get_name(), subcommands.join("|"));
-            assert!(help.contains(listed.trim_end()), "{listed}");
+            let mut words = help.split([' ', ',', '\n']);
+            assert!(words.any(|word| word == command.get_name()), "{}", command.get_name());
         }
     }
 

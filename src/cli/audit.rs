@@ -1,20 +1,17 @@
-//! The commands that read the ledger itself: `log`, `watch` and `audit`.
+//! The commands that read the ledger itself: `log` and `audit`.
 
 use std::path::PathBuf;
-use std::time::Duration;
 
 use serde::Serialize;
 
 use super::output::{self, Output, Report};
 use super::page::{BAD, BUSY, GOOD, NOTE, Page, plain, styled};
 use super::views::EventView;
-use super::{input, open, words};
+use super::{open, words};
 use crate::error::{Error, Exit, Result};
 use crate::events::ledger::{self, Ledger};
-use crate::events::{Digest, LedgerId, Slug};
-use crate::flows::watch::Watch;
-use crate::flows::{self, Caller, resolve};
-use crate::platform::clock::{Deadline, Timestamp};
+use crate::events::{Digest, LedgerId};
+use crate::flows::{Caller, resolve};
 use crate::projections::history::Filter;
 
 /// Show the ledger's events, oldest first
@@ -49,58 +46,6 @@ pub fn log(args: LogArgs, caller: Caller, out: &mut Output) -> Result<Exit> {
         );
     }
     Ok(Exit::Ok)
-}
-
-/// Wait until a job ends, a task needs you, or something lands or bounces
-///
-/// Prints what happened since this name last looked, and exits. A new name gets what is still
-/// pending. Each event is delivered at least once.
-#[derive(clap::Args)]
-#[command(after_help = "Example:\n  lanelog watch --name lead --timeout 600 --json")]
-pub struct WatchArgs {
-    /// Each name keeps its own place in the ledger
-    #[arg(long, default_value = "lead")]
-    name: Slug,
-    /// Exit after this long with nothing to show [default: 3300, or none with --follow]
-    #[arg(long, value_name = "SECONDS", value_parser = input::seconds)]
-    timeout: Option<Duration>,
-    /// How often to look for processes that have died
-    #[arg(long, value_name = "SECONDS", value_parser = input::seconds, default_value = "5")]
-    interval: Duration,
-    /// Keep printing, in place of exiting at the first events
-    #[arg(short, long)]
-    follow: bool,
-}
-
-#[derive(Serialize)]
-#[serde(tag = "type", rename = "timeout")]
-struct TimedOut {
-    seq: (),
-    n: (),
-    at: Timestamp,
-}
-
-impl Report for TimedOut {
-    fn page(&self) -> Page {
-        plain("Nothing happened before the timeout.").into()
-    }
-}
-
-pub fn watch(args: WatchArgs, caller: Caller, out: &mut Output) -> Result<Exit> {
-    let timeout = args.timeout.or((!args.follow).then_some(Duration::from_secs(3300)));
-    let watch = Watch {
-        name: args.name,
-        deadline: timeout.map_or(Deadline::NEVER, Deadline::after),
-        interval: args.interval.max(Duration::from_millis(50)),
-        follow: args.follow,
-    };
-    let mut show = |events: &[_]| {
-        events.iter().cloned().try_for_each(|logged| out.item(&EventView::from(logged)))
-    };
-    match flows::watch::watch(&mut open(caller)?, &watch, &mut show)? {
-        true => Ok(Exit::Ok),
-        false => out.report(&TimedOut { seq: (), n: (), at: Timestamp::now() }, Exit::Ok),
-    }
 }
 
 /// Check the ledger

@@ -7,10 +7,10 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::audit::Verified;
-use super::board::Board;
 use super::open;
 use super::output::{Output, Report};
 use super::page::{BAD, BOLD, BUSY, DIM, GOOD, Line, NOTE, PLAIN, Page, plain, styled};
+use super::views::Board;
 use crate::error::{Code, Exit, IoContext, Result};
 use crate::events::{EndState, Event, Verdict};
 use crate::flows::demo::{Demo, script};
@@ -60,7 +60,7 @@ pub fn demo(args: &Args, caller: &Caller, out: &mut Output) -> Result<Exit> {
     let shown = Shown {
         ok: landed && audit.ok,
         engine: script::ENGINE,
-        board: Board::new(&ctx),
+        board: Board::new(&ctx, Default::default()),
         audit,
         kept: args.keep.then(|| demo.keep()),
     };

@@ -136,15 +136,26 @@ pub fn seconds(text: &str) -> std::result::Result<std::time::Duration, &'static 
         .ok_or("expected a number of seconds")
 }
 
-/// A span back from now, a date, or a time in RFC 3339.
-pub fn since(text: &str) -> std::result::Result<Timestamp, &'static str> {
+/// Text that says something.
+pub fn said(text: &str) -> std::result::Result<String, &'static str> {
+    if text.trim().is_empty() { Err("it is empty") } else { Ok(text.trim().to_owned()) }
+}
+
+pub fn span(text: &str) -> std::result::Result<std::time::Duration, &'static str> {
+    const CENTURY: f64 = 3.2e9;
     let units = [('s', 1.0), ('m', 60.0), ('h', 3600.0), ('d', 86_400.0), ('w', 604_800.0)];
-    let span = units
+    let seconds = units
         .iter()
         .find_map(|(unit, seconds)| Some(text.strip_suffix(*unit)?.parse::<f64>().ok()? * seconds));
-    let back = span.and_then(|span| {
-        Timestamp::now().minus(std::time::Duration::try_from_secs_f64(span).ok()?)
-    });
+    let span = seconds
+        .filter(|it| *it < CENTURY)
+        .and_then(|it| std::time::Duration::try_from_secs_f64(it).ok());
+    span.ok_or("expected a span such as 90m, 8h or 3d")
+}
+
+/// A span back from now, a date, or a time in RFC 3339.
+pub fn since(text: &str) -> std::result::Result<Timestamp, &'static str> {
+    let back = span(text).ok().and_then(|span| Timestamp::now().minus(span));
     let written = [text.to_owned(), format!("{text}T00:00:00Z")]
         .into_iter()
         .find_map(|it| it.try_into().ok());

@@ -17,6 +17,7 @@ mod input;
 mod jobs;
 mod land;
 mod lanes;
+mod lead;
 mod output;
 mod page;
 mod patrol;
@@ -57,7 +58,9 @@ pub fn main() -> ExitCode {
         }
         Err(error) => usage(&error),
     };
-    ExitCode::from(exit as u8)
+    // To an agent CLI, exit 2 means "block the prompt".
+    let is_hook = std::env::args_os().nth(1).is_some_and(|word| word == "hook");
+    ExitCode::from(if is_hook { Exit::Ok } else { exit } as u8)
 }
 
 /// Help, the version, or a mistake in the arguments.
@@ -143,7 +146,14 @@ fn perform(
         Command::Doctor(args) => upkeep::doctor(&args, caller?, out),
         Command::Repair(args) => upkeep::repair(&args, caller?, out),
         Command::Land(args) => land::land(args, caller?, out),
-        Command::Watch(args) => audit::watch(args, caller?, out),
+        Command::Baton(command) => lead::baton::baton(command, caller?, out),
+        Command::Inbox(args) => lead::inbox::inbox(args, caller?, out),
+        Command::Handoff(args) => lead::handoff::handoff(&args, caller?, out),
+        Command::Sessions(args) => lead::sessions::sessions(args, caller?, out),
+        Command::Watch(args) => lead::watch::watch(args, caller?, out),
+        Command::Install(args) => lead::install::install(&args, &caller?, out),
+        Command::Mcp(_) => lead::mcp::mcp(&caller?, out),
+        Command::Hook(args) => Ok(lead::hook::hook(&args, caller, out)),
         Command::Log(args) => audit::log(args, caller?, out),
         Command::Audit(command) => audit::audit(&command, &caller?, out),
         Command::Config(command) => config::config(&command, &caller?, out),

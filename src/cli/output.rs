@@ -41,6 +41,11 @@ impl Output {
         if self.json { Ok(()) } else { self.write(&page.render()) }
     }
 
+    pub fn clear_screen(&mut self) -> Result<()> {
+        let written = if self.json { Ok(()) } else { io::stdout().write_all(b"\x1b[H\x1b[2J") };
+        self.check(written)
+    }
+
     fn write(&mut self, text: &str) -> Result<()> {
         let mut stdout = anstream::stdout().lock();
         let written = stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush());

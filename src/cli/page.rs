@@ -55,6 +55,10 @@ impl Line {
         self
     }
 
+    fn text(&self) -> String {
+        self.0.iter().map(|(_, text)| text.as_str()).collect()
+    }
+
     fn width(&self) -> usize {
         self.0.iter().map(|(_, text)| text.width()).sum()
     }
@@ -62,6 +66,10 @@ impl Line {
     fn cut_to(mut self, width: usize) -> Self {
         if self.width() <= width {
             return self;
+        }
+        // Measuring is slow, so most of a long text goes at once.
+        for (_, text) in &mut self.0 {
+            text.truncate(text.floor_char_boundary(16 * width));
         }
         while self.width() >= width {
             if self.0.last_mut().is_some_and(|(_, text)| text.pop().is_none()) {
@@ -126,7 +134,12 @@ impl Page {
     pub fn table(&mut self, indent: &str, rows: Vec<Vec<Line>>) {
         const NARROWEST: usize = 24;
         let width_of = |column: usize| {
-            rows.iter().filter_map(|row| row.get(column)).map(Line::width).max().unwrap_or(0)
+            rows.iter()
+                .filter(|row| row.len() > column + 1)
+                .map(|row| &row[column])
+                .map(Line::width)
+                .max()
+                .unwrap_or(0)
         };
         let widths: Vec<usize> =
             (0..rows.iter().map(Vec::len).max().unwrap_or(0)).map(width_of).collect();
@@ -149,6 +162,37 @@ impl Page {
             self.line(styled(BOLD, title));
             self.table("  ", rows);
         }
+    }
+
+    /// The same, for lines that are never cut.
+    pub fn list(&mut self, title: &str, lines: impl Iterator<Item = Line>) {
+        for (index, line) in lines.enumerate() {
+            if index == 0 {
+                self.gap();
+                self.line(styled(BOLD, title));
+            }
+            self.line(plain("  ").then(line));
+        }
+    }
+
+    /// The same, with each row as an item of a list.
+    pub fn markdown_section(&mut self, title: &str, rows: Vec<Vec<Line>>) {
+        if !rows.is_empty() {
+            self.gap();
+            self.text("", &format!("## {title}\n\n"));
+        }
+        for row in rows {
+            let cells = row
+                .iter()
+                .filter(|cell| cell.width() > 0)
+                .map(|cell| super::words::markdown(&cell.text()));
+            self.line(plain("- ").plain(cells.collect::<Vec<_>>().join(" · ")));
+        }
+    }
+
+    /// With no line wider than a terminal usually is.
+    pub fn fitted(self) -> Self {
+        Self(self.0.into_iter().map(|line| line.cut_to(WIDTH)).collect())
     }
 
     pub fn append(&mut self, other: Self) {

@@ -12,9 +12,10 @@ use crate::error::{Code, Error, Exit, Result};
 use crate::events::{Access, JobId, Kind, Slug};
 use crate::flows::contest::{BestOf, Spec};
 use crate::flows::job::resume::{self, Sequel};
-use crate::flows::job::{self, Run, Status, follow};
+use crate::flows::job::{self, Batons, Run, Status, follow};
 use crate::flows::usage::meter::Look;
 use crate::flows::{Caller, Context, resolve, settle};
+use crate::policy::argv::quote;
 use crate::policy::brief::Brief;
 use crate::policy::usage::Ask;
 
@@ -72,6 +73,12 @@ pub struct Args {
     /// Start each contestant's desk here [default: HEAD]
     #[arg(long, value_name = "REF", requires_all = ["best_of", "write"])]
     base: Option<String>,
+    /// List the job on this baton, and wake the lead through it when the job ends
+    #[arg(long, value_name = "SLUG", conflicts_with = "best_of")]
+    owner: Option<String>,
+    /// Only list the job on this baton
+    #[arg(long, value_name = "SLUG", conflicts_with = "best_of")]
+    baton: Option<String>,
     /// Only say where it would go
     #[arg(long)]
     dry_run: bool,
@@ -124,12 +131,36 @@ impl Args {
         }
         let (name, on, tuning) =
             (self.name.clone(), self.on.clone(), Tuning { session, ..self.tuning() });
-        Ok(Run { brief, name, on, ask, access: self.access(), commit: self.commit, tuning })
+        Ok(Run {
+            brief,
+            name,
+            on,
+            ask,
+            access: self.access(),
+            commit: self.commit,
+            tuning,
+            batons: self.batons(ctx)?,
+        })
+    }
+
+    fn batons(&self, ctx: &Context) -> Result<Batons> {
+        let find = |name: &String| {
+            let hint = format!("lanelog baton new {} --goal \"...\"", quote(name));
+            let found = resolve::open_task(ctx, name).map(|task| task.id);
+            found.map_err(
+                |error| if error.code == Code::NotFound { error.hint(hint) } else { error },
+            )
+        };
+        Ok(Batons {
+            baton: self.baton.as_ref().map(find).transpose()?,
+            owner: self.owner.as_ref().map(find).transpose()?,
+        })
     }
 
     fn carry_on(&self, ctx: &mut Context, name: &str, brief: Option<Brief>) -> Result<JobId> {
         let (id, flags) = (resolve::job(ctx, name)?.id().clone(), &self.engine);
-        let (engine, tuning) = (flags.engine(&self.tuning())?, self.tuning());
+        let (engine, tuning, batons) =
+            (flags.engine(&self.tuning())?, self.tuning(), self.batons(ctx)?);
         resume::carry_on(
             ctx,
             &id,
@@ -140,6 +171,7 @@ impl Args {
                 write: self.write,
                 urgent: flags.urgent,
                 wait_for_reset: flags.wait_for_reset,
+                batons,
             },
         )
     }

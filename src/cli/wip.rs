@@ -8,6 +8,7 @@ use super::output::{Output, Report};
 use super::page::{BOLD, BUSY, DIM, NOTE, Page, plain, styled};
 use super::views::JobView;
 use super::{open, words};
+use crate::commands::admission;
 use crate::error::{Exit, Result};
 use crate::events::{JobId, Slug, Text};
 use crate::flows::load::{host, wip};
@@ -112,7 +113,10 @@ impl Wip {
         let writer = |(path, held_by): (&std::path::Path, _)| Writer {
             worktree: path.to_owned(),
             held_by,
-            task: state.task_at(path).map(|task| task.slug.clone()),
+            task: state
+                .task_at(path)
+                .or_else(|| state.board.batons_at(path).next())
+                .map(|task| task.slug.clone()),
             job: state.custody.writers.get(path).cloned(),
         };
         let request = |(index, it): (usize, &crate::projections::Request)| Request {
@@ -125,7 +129,9 @@ impl Wip {
             queued_at: it.at,
             held: wip::objection(it),
         };
-        let writers: Vec<Writer> = state.writer_slots().into_iter().map(writer).collect();
+        let capacity = host::surveyed_capacity(ctx);
+        let writers: Vec<Writer> =
+            admission::writer_slots(state, &capacity).into_iter().map(writer).collect();
         Self {
             max_writers: ctx.config.wip.max_writers.get(),
             used: writers.len(),

@@ -7,7 +7,7 @@ use std::path::Path;
 use crate::events::{Access, EngineName, JobId, LaneName, ProjectId, Scope, TaskId};
 use crate::policy::capacity::Capacity;
 use crate::policy::lanes::patterns_overlap;
-use crate::projections::{State, Task, Waiting};
+use crate::projections::{SlotHolder, State, Task, Waiting};
 
 /// Each place counts from 1.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -53,11 +53,22 @@ pub fn standings<'a>(
     state.queues.jobs.iter().map(move |waiting| (&waiting.job, line.place(waiting)))
 }
 
-/// Whether one is left once the jobs that can start have taken theirs.
-pub fn has_writer_slot(state: &State, capacity: &Capacity) -> bool {
+/// Whether one is left once the jobs that can start have taken theirs, or `worktree` has one already.
+pub fn has_writer_slot(state: &State, capacity: &Capacity, worktree: Option<&Path>) -> bool {
     let mut line = Line::new(state, capacity);
     state.queues.jobs.iter().for_each(|waiting| drop(line.place(waiting)));
     line.writers.len() < capacity.max_writers as usize
+        || worktree.is_some_and(|it| line.writers.contains(it))
+}
+
+/// The ledger's holders, and the sessions that `capacity` knows of.
+pub fn writer_slots<'a>(
+    state: &'a State,
+    capacity: &'a Capacity,
+) -> BTreeMap<&'a Path, SlotHolder> {
+    let sessions =
+        capacity.visited.iter().map(|worktree| (worktree.as_path(), SlotHolder::Session));
+    sessions.chain(state.writer_slots()).collect()
 }
 
 /// What is held, and what the jobs that have been placed so far will take.
@@ -72,7 +83,7 @@ struct Line<'a> {
 
 impl<'a> Line<'a> {
     fn new(state: &'a State, capacity: &'a Capacity) -> Self {
-        let writers = state.writer_slots().into_keys().collect();
+        let writers = writer_slots(state, capacity).into_keys().collect();
         Self {
             state,
             capacity,
@@ -111,13 +122,13 @@ impl<'a> Line<'a> {
     }
 }
 
-/// A task that holds a lane or pattern that `scope` needs, and what that is.
-pub(super) fn holder_in_the_way<'a>(
+/// Each task that holds a lane or pattern that `scope` needs, and what that is.
+pub(super) fn holders_in_the_way<'a>(
     state: &'a State,
     project: &ProjectId,
     scope: &Scope,
-) -> Option<(&'a Task, String)> {
-    state.claims_in(project).find_map(|(holder, claim)| {
+) -> impl Iterator<Item = (&'a Task, String)> {
+    state.claims_in(project).filter_map(|(holder, claim)| {
         Some((holder, shared(scope, &claim.lanes.iter().collect::<Vec<_>>(), &claim.patterns)?))
     })
 }

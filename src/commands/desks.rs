@@ -60,16 +60,11 @@ pub fn spawn(state: &State, spawn: Spawn, request: Request, by: &Process) -> Dec
     let Spawn { opened, scope, command, gate, feedback, sitter } = spawn;
     let (task, project) = (opened.task.clone(), opened.project.clone());
     let mut events = vec![tasks::open(state, opened)?];
-    let obstacle = admission::holder_in_the_way(state, &project, &scope);
+    let obstacle = admission::holders_in_the_way(state, &project, &scope).next();
     match (&sitter, obstacle) {
         (Sitter::Contestant(contest), _) => events.push(contests::join(state, &task, contest)?),
         (Sitter::Restorer, Some(_)) => {}
-        (_, Some((holder, what))) => {
-            let error = Code::LaneHeld.because(format!("the task {} holds {what}", holder.slug));
-            return Err(
-                error.hint(format!("land it or clean it up first: lanelog status {}", holder.slug))
-            );
-        }
+        (_, Some((holder, what))) => return Err(lanes::held_by(holder, &what)),
         (_, None) => {
             events.extend(lanes::claim(state, &task, scope.lanes_to_claim(), &scope.allow))
         }
@@ -83,7 +78,7 @@ pub fn spawn(state: &State, spawn: Spawn, request: Request, by: &Process) -> Dec
         .extend((scope != Scope::default()).then(|| Event::ScopeSet { task: task.clone(), scope }));
     events.push(requested(state, (&task, &project), request, by)?);
     if let Sitter::Person { capacity, request } = sitter {
-        if !admission::has_writer_slot(state, &capacity) {
+        if !admission::has_writer_slot(state, &capacity, None) {
             return Err(Code::NoWriterSlot.because(format!(
                 "no desk was made: all {} writer slots are taken",
                 capacity.max_writers

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::admission::{self, Standing};
-use super::{Decision, ensure, free_task, lanes, open_task, outdated};
+use super::{Decision, batons, ensure, free_task, lanes, open_task, outdated, waits};
 use crate::error::{Code, Error, Result};
 use crate::events::{
     Access, AttemptEnded, Basis, Deferral, Denied, EndReason, EngineName, Event, JobEnded, JobId,
@@ -14,7 +14,7 @@ use crate::limits;
 use crate::platform::clock::Timestamp;
 use crate::platform::process::{Liveness, Process};
 use crate::policy::capacity::Capacity;
-use crate::projections::{Job, State};
+use crate::projections::{Job, State, Task};
 
 /// `by` is the process that asks for the job.
 pub fn queue(
@@ -43,7 +43,18 @@ pub fn queue(
     )?;
     let continued =
         continues.map(|old| Event::JobContinued { job: old.clone(), sequel: queued.job.clone() });
-    Ok([Event::JobQueued(queued)].into_iter().chain(deferred).chain(continued).collect())
+    let attach = |task: &Task| {
+        batons::kept(task)
+            .into_iter()
+            .chain([Event::JobAttached { task: task.id.clone(), job_id: queued.job.clone() }])
+    };
+    let attached: Vec<Event> = waits::listing(state, &queued).flat_map(attach).collect();
+    Ok([Event::JobQueued(queued)]
+        .into_iter()
+        .chain(deferred)
+        .chain(continued)
+        .chain(attached)
+        .collect())
 }
 
 /// A worktree has one writer, and none while it is gated, landed, made or removed.
@@ -193,7 +204,8 @@ pub fn end(
         (Some(_), Some((attempt, spent))) => end_attempt(state, attempt, spent, tree)?,
         (Some(_), None) => return Err(outdated("the job's attempt has not ended")),
     };
-    Ok([closing, vec![Event::JobEnded(ended)]].concat())
+    let woken = waits::job_ended(state, &unfinished(state, &ended.job)?.queued, &ended);
+    Ok([closing, vec![Event::JobEnded(ended)], woken].concat())
 }
 
 fn require_gone(state: &State, job: &JobId, tree: Liveness) -> Result<()> {
@@ -212,10 +224,10 @@ fn require_gone(state: &State, job: &JobId, tree: Liveness) -> Result<()> {
 pub fn collect(state: &State, job: &Job) -> Decision {
     let job = state.board.job(job.id()).unwrap_or(job);
     ensure(job.ending.is_some(), "the job has not ended")?;
-    Ok((!job.collected)
-        .then(|| Event::JobCollected { job: job.id().clone() })
-        .into_iter()
-        .collect())
+    let items =
+        waits::listing(state, &job.queued).flat_map(|task| waits::collected(task, Some(job.id())));
+    let collected = (!job.collected).then(|| Event::JobCollected { job: job.id().clone() });
+    Ok(collected.into_iter().chain(items).collect())
 }
 
 pub(super) fn unfinished<'a>(state: &'a State, id: &JobId) -> Result<&'a Job> {

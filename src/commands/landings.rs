@@ -95,9 +95,11 @@ pub fn release(state: &State, id: &TaskId, holder: &Process) -> Decision {
         "the landing has not finished",
     )?;
     let released = Event::IntegratorReleased { project: task.project.clone(), task: id.clone() };
-    let over = task.baton == BatonState::Landed && task.desk.is_none() && task.driver.is_none();
-    let closed =
-        lanes::release(state, task).into_iter().chain([Event::TaskClosed { task: id.clone() }]);
+    let over = task.baton.state == BatonState::Landed
+        && task.desk.is_none()
+        && task.driver.is_none()
+        && !task.baton.is_kept;
+    let closed = lanes::release(state, task).into_iter().chain(tasks::closed(state, task));
     Ok([released].into_iter().chain(closed.filter(|_| over)).collect())
 }
 
@@ -158,8 +160,7 @@ pub fn finish(state: &State, id: &TaskId, holder: &Process, obstacle: Option<Tex
         Some(detail) => vec![Event::LandingPostponed { task: id.clone(), detail }],
         None => [Event::LandingCompleted(landing)]
             .into_iter()
-            .chain(lanes::release(state, task))
-            .chain(set_baton(task, BatonState::Landed))
+            .chain(tasks::landed(state, task))
             .collect(),
     })
 }
@@ -169,8 +170,7 @@ pub fn skip(state: &State, id: &TaskId, tip: Oid, by: &Process) -> Decision {
     let task = deciding(state, id, by)?;
     Ok([Event::LandingSkipped { task: id.clone(), tip }]
         .into_iter()
-        .chain(lanes::release(state, task))
-        .chain(set_baton(task, BatonState::Landed))
+        .chain(tasks::landed(state, task))
         .collect())
 }
 

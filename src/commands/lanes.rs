@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Decision, free_task, open_task};
-use crate::error::Code;
+use crate::error::{Code, Error};
 use crate::events::{Event, LaneName, TaskId, Text, Validation};
 use crate::platform::process::Process;
 use crate::policy::lanes::Held;
@@ -40,6 +40,11 @@ pub(super) fn claim<'a>(
         .map(|lane| Event::LaneClaimed { task: task.clone(), lane: lane.clone() })
         .chain(paths)
         .collect()
+}
+
+pub(super) fn held_by(holder: &Task, what: &str) -> Error {
+    let error = Code::LaneHeld.because(format!("the task {} holds {what}", holder.slug));
+    error.hint(format!("land it, park it or clean it up first: lanelog status {}", holder.slug))
 }
 
 pub(super) fn release(state: &State, task: &Task) -> Option<Event> {

@@ -4,6 +4,7 @@
 //! value. `transact` is the one path by which its events reach the ledger.
 
 pub mod admission;
+pub mod batons;
 pub mod contests;
 pub mod desks;
 pub mod gates;
@@ -16,6 +17,7 @@ pub mod requests;
 pub mod tasks;
 mod transact;
 pub mod usage;
+mod waits;
 
 pub use transact::Store;
 

@@ -1,9 +1,10 @@
 //! Tasks and their drivers.
 
-use super::{Decision, contests, ensure, free_task, jobs, lanes, open_task};
+use super::{Decision, contests, ensure, free_task, jobs, lanes, open_task, waits};
 use crate::error::{Code, Result};
 use crate::events::{
-    BatonState, DeskId, Digest, Event, Order, Outcome, Scope, TaskId, TaskOpened, Text,
+    BatonState, DeskId, Digest, Event, Order, Outcome, Scope, Subject, TaskId, TaskOpened, Text,
+    Wait,
 };
 use crate::platform::process::Process;
 use crate::projections::{State, Task};
@@ -76,7 +77,7 @@ fn resume(state: &State, task: &Task, land: bool, feedback: bool) -> Vec<Event> 
     if !land || feedback || task.work_due {
         events.extend(dequeued(state, task));
     }
-    if feedback {
+    if feedback || task.baton.state == BatonState::Parked {
         events.extend(set_baton(task, BatonState::Active));
     }
     events
@@ -105,14 +106,21 @@ pub fn finish_driving(
     // Nobody else may land what its driver has given up on.
     let mut events: Vec<Event> = dequeued(state, task).filter(|_| !waits).into_iter().collect();
     let baton = match outcome {
+        // A question that came while it worked still stands.
+        _ if matches!(task.baton.state, BatonState::WaitingOnYou | BatonState::WaitingExternal) => {
+            task.baton.state
+        }
         Outcome::Review => BatonState::Review,
-        _ if waits || task.baton == BatonState::Landed => task.baton,
+        _ if waits || task.baton.state == BatonState::Landed => task.baton.state,
         _ => BatonState::Active,
     };
-    ensure(outcome != Outcome::Landed || baton == BatonState::Landed, "the task has not landed")?;
+    let has_landed = baton == BatonState::Landed
+        || task.finish.as_ref().is_some_and(|it| it.outcome == Outcome::Landed);
+    ensure(outcome != Outcome::Landed || has_landed, "the task has not landed")?;
     events.extend(set_baton(task, baton));
     let nothing_made = task.jobs.is_empty() && task.entry.is_none() && !waits;
-    let closes = task.desk.is_none() && (baton == BatonState::Landed || nothing_made);
+    let closes =
+        task.desk.is_none() && !task.baton.is_kept && (baton == BatonState::Landed || nothing_made);
     // Work that awaits a person keeps its lanes, and so does a job that is still writing.
     let writing =
         task.worktree().is_some_and(|worktree| state.custody.writers.contains_key(worktree));
@@ -121,7 +129,7 @@ pub fn finish_driving(
     }
     events.push(Event::DriverFinished { task: id.clone(), outcome, detail });
     if closes {
-        events.push(Event::TaskClosed { task: id.clone() });
+        events.extend(closed(state, task));
     }
     Ok(events)
 }
@@ -154,15 +162,36 @@ pub fn close(state: &State, id: &TaskId, by: &Process) -> Decision {
 }
 
 pub(super) fn closing(state: &State, task: &Task) -> Vec<Event> {
-    let baton = set_baton(task, BatonState::Closed).filter(|_| task.baton != BatonState::Landed);
-    let closed = Event::TaskClosed { task: task.id.clone() };
+    let baton =
+        set_baton(task, BatonState::Closed).filter(|_| task.baton.state != BatonState::Landed);
     let contest = contests::left_empty_by(state, task).map(|contest| closing(state, contest));
-    let own = [dequeued(state, task), lanes::release(state, task), baton, Some(closed)];
-    own.into_iter().flatten().chain(contest.into_iter().flatten()).collect()
+    let own = [dequeued(state, task), lanes::release(state, task), baton].into_iter().flatten();
+    // A task that has just closed cannot be woken by its contest.
+    own.chain(closed(state, task))
+        .chain(contest.into_iter().flatten().filter(|it| !concerns(it, task)))
+        .collect()
+}
+
+fn concerns(event: &Event, task: &Task) -> bool {
+    event.subject() == Subject::Task(&task.id)
+}
+
+pub(super) fn closed(state: &State, task: &Task) -> Vec<Event> {
+    [
+        waits::over(state, &Wait::Task(task.id.clone())),
+        vec![Event::TaskClosed { task: task.id.clone() }],
+    ]
+    .concat()
+}
+
+/// What follows from a task's work having reached its target.
+pub(super) fn landed(state: &State, task: &Task) -> Vec<Event> {
+    let own = lanes::release(state, task).into_iter().chain(set_baton(task, BatonState::Landed));
+    own.chain(waits::over(state, &Wait::Task(task.id.clone()))).collect()
 }
 
 pub(super) fn set_baton(task: &Task, state: BatonState) -> Option<Event> {
-    (task.baton != state).then(|| Event::BatonStateSet { task: task.id.clone(), state })
+    (task.baton.state != state).then(|| Event::BatonStateSet { task: task.id.clone(), state })
 }
 
 pub(super) fn dequeued(state: &State, task: &Task) -> Option<Event> {

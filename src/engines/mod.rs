@@ -2,7 +2,8 @@
 //!
 //! `choose` finds an engine, and `probe` asks for its login and usage. `claude`, `codex` and `command`
 //! each build a [`Launch`] and decode a stream, and `fitting` adds the guard to a launch. `stream`
-//! reads any engine's output from disk, and `live` follows its usage `reading`s.
+//! reads any engine's output from disk, and `live` follows its usage `reading`s. `sessions` reads
+//! the transcripts that the CLIs keep for themselves.
 
 mod choose;
 mod claude;
@@ -13,6 +14,7 @@ mod instructions;
 mod live;
 mod probe;
 mod reading;
+pub mod sessions;
 mod stream;
 #[cfg(test)]
 mod tests;
@@ -24,6 +26,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 pub use choose::{PATH_VARIABLES, find};
+pub use claude::fitting::home as claude_home;
 pub use claude::usage::parse as claude_reading;
 pub use codex::adapter::judge as judge_adapter;
 pub use codex::fitting::has_sandbox as codex_has_sandbox;

@@ -10,7 +10,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::reading::{self, failure};
-use super::{Engine, claude, codex};
+use super::{Engine, claude, codex, sessions};
 use crate::events::{Digest, EngineName, Reading, Text};
 use crate::platform::child::{self, Answer};
 use crate::platform::env::Env;
@@ -94,6 +94,16 @@ impl<'a> Probe<'a> {
                 if why.kind() == io::ErrorKind::TimedOut { Fault::Hung } else { Fault::Unfit };
             Failure { fault, ..self.broken(words, &why.to_string()) }
         })
+    }
+
+    /// The sessions that Claude has open. None if it does not say.
+    pub fn agents(&self) -> Option<Vec<sessions::Agent>> {
+        let mut command = self.command()?;
+        command.args(["agents", "--json"]);
+        let patience = Duration::from_secs(self.config.batons.claude_agents_timeout_s.get());
+        sessions::agents(
+            &child::ask(command, patience).ok().filter(|it| it.exit == Some(0))?.output,
+        )
     }
 
     fn broken(&self, words: &[&str], why: &str) -> Failure {

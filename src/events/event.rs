@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::*;
+use crate::platform::clock::Timestamp;
 use crate::platform::git::{Checkout, Oid, Saved};
 use crate::platform::process::Process;
 
@@ -37,6 +38,71 @@ pub enum Event {
     TaskClosed { task: TaskId },
     #[serde(rename = "baton.state_set")]
     BatonStateSet { task: TaskId, state: BatonState },
+    /// Someone has written on it, so only a person closes it.
+    #[serde(rename = "baton.kept")]
+    BatonKept { task: TaskId },
+    /// Where its work is, for as long as the task has no worktree of its own.
+    #[serde(rename = "baton.placed")]
+    BatonPlaced { task: TaskId, place: Checkout, takes_slot: bool },
+    #[serde(rename = "baton.seated")]
+    BatonSeated { task: TaskId },
+    #[serde(rename = "baton.parked")]
+    BatonParked { task: TaskId, until: Timestamp },
+    #[serde(rename = "baton.noted")]
+    BatonNoted {
+        task: TaskId,
+        #[serde(flatten)]
+        note: Note,
+    },
+    #[serde(rename = "baton.criterion_set")]
+    CriterionSet {
+        task: TaskId,
+        #[serde(flatten)]
+        criterion: Criterion,
+    },
+    #[serde(rename = "baton.wait_set")]
+    WaitSet { task: TaskId, on: Option<Wait> },
+    #[serde(rename = "baton.owner_set")]
+    OwnerSet { task: TaskId, owner: EngineName },
+    #[serde(rename = "baton.session_bound")]
+    SessionBound { task: TaskId, session: SessionId },
+    #[serde(rename = "baton.session_unbound")]
+    SessionUnbound { task: TaskId, session: SessionId },
+    #[serde(rename = "baton.job_attached")]
+    JobAttached { task: TaskId, job_id: JobId },
+    #[serde(rename = "baton.job_returned")]
+    JobReturned { task: TaskId, job_id: JobId, state: EndState },
+    #[serde(rename = "baton.snapped")]
+    BatonSnapped {
+        task: TaskId,
+        #[serde(flatten)]
+        snap: Snap,
+    },
+
+    #[serde(rename = "hold.raised")]
+    HoldRaised {
+        task: TaskId,
+        hold: HoldId,
+        #[serde(flatten)]
+        need: Need,
+    },
+    /// It is never an approval.
+    #[serde(rename = "hold.answered")]
+    HoldAnswered {
+        task: TaskId,
+        hold: HoldId,
+        #[serde(flatten)]
+        reply: Reply,
+    },
+    #[serde(rename = "hold.cleared")]
+    HoldCleared { task: TaskId, hold: HoldId },
+    #[serde(rename = "approval.decided")]
+    ApprovalDecided {
+        task: TaskId,
+        hold: HoldId,
+        #[serde(flatten)]
+        reply: Reply,
+    },
 
     #[serde(rename = "task.scope_set")]
     ScopeSet { task: TaskId, scope: Scope },
@@ -256,6 +322,23 @@ impl Event {
             | HolderVouched { task, .. }
             | TaskClosed { task }
             | BatonStateSet { task, .. }
+            | BatonKept { task }
+            | BatonSeated { task }
+            | BatonPlaced { task, .. }
+            | BatonParked { task, .. }
+            | BatonNoted { task, .. }
+            | CriterionSet { task, .. }
+            | WaitSet { task, .. }
+            | OwnerSet { task, .. }
+            | SessionBound { task, .. }
+            | SessionUnbound { task, .. }
+            | JobAttached { task, .. }
+            | JobReturned { task, .. }
+            | BatonSnapped { task, .. }
+            | HoldRaised { task, .. }
+            | HoldAnswered { task, .. }
+            | HoldCleared { task, .. }
+            | ApprovalDecided { task, .. }
             | DriverStarted { task, .. }
             | DriverHandedOver { task, .. }
             | DriverFinished { task, .. }

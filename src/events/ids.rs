@@ -17,7 +17,7 @@ macro_rules! name {
     };
     ($(#[$doc:meta])* $name:ident, $check:expr) => {
         $(#[$doc])*
-        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
         #[serde(try_from = "String")]
         pub struct $name(String);
 
@@ -85,6 +85,11 @@ name!(
     LaneName, check_label
 );
 name!(SeatName, check_label);
+name!(CriterionId, check_label);
+name!(
+    /// One of an agent CLI's own conversations.
+    SessionId, "a session id", 80, "-_"
+);
 name!(
     /// What a port is for, such as `backend`.
     PortName, |text: &str| match text.starts_with(|c: char| c.is_ascii_digit()) {

@@ -13,6 +13,10 @@ pub struct JobQueued {
     pub job: JobId,
     pub project: ProjectId,
     pub task: Option<TaskId>,
+    /// The baton that lists it.
+    pub baton: Option<TaskId>,
+    /// The baton that lists it, and that its ending wakes.
+    pub owner: Option<TaskId>,
     pub name: Text,
     pub engine: EngineName,
     /// The engine's `max_parallel` when the job was queued.

@@ -2,6 +2,7 @@
 //!
 //! These types are the on-disk format that `docs/ledger.md` describes.
 
+mod baton;
 mod confinement;
 mod contest;
 mod desk;
@@ -17,14 +18,18 @@ mod task;
 mod text;
 mod usage;
 
+pub use baton::{
+    BatonState, Check, Criterion, EvidenceKind, Field, HoldId, Need, Note, Reply, Snap, SnapReason,
+    Wait,
+};
 pub use confinement::{Confinement, Confiner, Denied};
 pub use contest::Entrant;
 pub use desk::{DeskPlan, DeskRequested, Ports, Requested, Restored};
 pub use digest::Digest;
 pub use event::{Event, HeadFault, Subject};
 pub use ids::{
-    DeskId, EngineName, GateId, JobId, LaneName, LedgerId, PortName, ProjectId, SeatName, Slug,
-    TaskId,
+    CriterionId, DeskId, EngineName, GateId, JobId, LaneName, LedgerId, PortName, ProjectId,
+    SeatName, SessionId, Slug, TaskId,
 };
 pub use job::{
     Access, AttemptEnded, Deferral, EndReason, EndState, JobEnded, JobQueued, Kind, Tokens,
@@ -32,7 +37,7 @@ pub use job::{
 pub use landing::{Bounce, Entry, GateFinished, GateStarted, Landing, Proof, Verdict};
 pub use lane::{Scope, Validation};
 pub use record::{Actor, Fault, Record, Role, Stored};
-pub use task::{BatonState, Order, Outcome, TaskOpened};
+pub use task::{Order, Outcome, TaskOpened};
 pub use text::Text;
 pub use usage::{Basis, Hold, Money, Percent, Reading, Source, Spent, Spill, Window};
 
@@ -50,6 +55,22 @@ macro_rules! display_as_stored {
 pub(crate) use display_as_stored;
 
 display_as_stored!(
-    Access, BatonState, Bounce, EndReason, EndState, HeadFault, Hold, Kind, Money, Outcome, Proof,
-    Role, Source, Verdict
+    Access,
+    BatonState,
+    Bounce,
+    Check,
+    EvidenceKind,
+    Field,
+    SnapReason,
+    EndReason,
+    EndState,
+    HeadFault,
+    Hold,
+    Kind,
+    Money,
+    Outcome,
+    Proof,
+    Role,
+    Source,
+    Verdict
 );

@@ -17,15 +17,6 @@ pub struct TaskOpened {
     pub target: Branch,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum BatonState {
-    Active,
-    Review,
-    Landed,
-    Closed,
-}
-
 /// What a driver was asked to do.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Order {

@@ -31,6 +31,30 @@ impl Text {
         Self::masked(text, Self::LONGEST)
     }
 
+    /// For what a person has written, which the ledger keeps in full.
+    pub fn whole(text: &str) -> Self {
+        Self::masked(text, usize::MAX)
+    }
+
+    /// On one line, and of at most this many characters and an ellipsis.
+    pub fn line(text: &str, longest: usize) -> Self {
+        let Self(text) = Self::masked(text, Self::LONGEST.max(longest));
+        let words = text.split(|c: char| c.is_whitespace() || c.is_control());
+        Self(words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")).cut(longest)
+    }
+
+    /// As long as [`Self::new`] would leave it.
+    pub fn capped(&self) -> Self {
+        self.cut(Self::LONGEST)
+    }
+
+    fn cut(&self, longest: usize) -> Self {
+        match self.0.char_indices().nth(longest) {
+            Some((end, _)) => Self(format!("{}…", &self.0[..end])),
+            None => self.clone(),
+        }
+    }
+
     /// The first line that says something, without Markdown's heading marks.
     pub fn headline(text: &str) -> Self {
         let mut lines = text.lines().map(|line| line.trim().trim_start_matches(['#', ' ']));
@@ -43,15 +67,11 @@ impl Text {
             SECRETS.iter().filter_map(|pattern| Regex::new(pattern).ok()).collect()
         });
         // Mask more than is kept, so that a secret is not cut into a shape that no pattern knows.
-        let text: String = text.chars().take(2 * longest).collect();
+        let text: String = text.chars().take(longest.saturating_mul(2)).collect();
         let mask = |text: String, pattern: &Regex| {
             pattern.replace_all(&text, "${1}[masked]${after}").into_owned()
         };
-        let text = PATTERNS.iter().fold(text, mask);
-        match text.char_indices().nth(longest) {
-            Some((end, _)) => Self(format!("{}…", &text[..end])),
-            None => Self(text),
-        }
+        Self(PATTERNS.iter().fold(text, mask)).cut(longest)
     }
 
     pub fn as_str(&self) -> &str {

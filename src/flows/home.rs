@@ -57,6 +57,19 @@ impl Home {
         self.0.join("cache/meters")
     }
 
+    /// What hooks have said of each session.
+    pub fn sessions(&self) -> PathBuf {
+        self.0.join("cache/sessions")
+    }
+
+    pub fn visits(&self) -> PathBuf {
+        self.0.join("cache/visits.json")
+    }
+
+    pub fn handoffs(&self) -> PathBuf {
+        self.0.join("handoffs")
+    }
+
     pub fn cursors(&self) -> PathBuf {
         self.0.join("cursors")
     }

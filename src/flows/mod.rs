@@ -3,7 +3,7 @@
 //! `job` runs one request to an engine, `land` moves a target, and `go` joins them with `desk`,
 //! `lanes`, `usage` and `gate`. `settle` finishes what a dead process left open. `doctor` finds what else
 //! is amiss, and `wt` looks after worktrees that are no longer needed. `load` and `patrol` keep many
-//! jobs in order, and a `contest` runs one brief several times.
+//! jobs in order, and a `contest` runs one brief several times. `lead` is for whoever coordinates it all.
 
 pub mod contest;
 mod context;
@@ -18,6 +18,7 @@ mod home;
 pub mod job;
 pub mod land;
 pub mod lanes;
+pub mod lead;
 pub mod load;
 pub mod patrol;
 pub mod project;
@@ -28,7 +29,6 @@ pub mod stop;
 pub mod trust;
 pub mod usage;
 pub mod wait;
-pub mod watch;
 pub mod wt;
 
 pub use context::{Caller, Context, Progress};

@@ -113,7 +113,7 @@ pub fn still_open(ctx: &Context, task: Task) -> Result<Task> {
         return Ok(task);
     }
     let error = Code::NotFound
-        .because(format!("the task {} is {}, and its desk is gone", task.slug, task.baton));
+        .because(format!("the task {} is {}, and its desk is gone", task.slug, task.baton.state));
     Err(error.hint(format!("lanelog status {}", task.slug)))
 }
 
@@ -144,7 +144,9 @@ pub fn job(ctx: &Context, name: &str) -> Result<Job> {
                     .because(format!("{} has had no job", task.slug))
                     .hint(format!("lanelog status {}", task.slug))
             };
-            ctx.job(task.jobs.last().ok_or_else(none)?)
+            ctx.job(
+                task.jobs.last().or(task.baton.jobs.last().map(|(job, _)| job)).ok_or_else(none)?,
+            )
         }
     }
 }

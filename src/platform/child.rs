@@ -52,6 +52,13 @@ pub fn command_in(dir: &Path, program: &str, args: &[String]) -> Command {
     command
 }
 
+/// For a line that was written for an agent CLI to run. They use bash where there is one.
+pub fn users_shell(line: &str) -> Command {
+    let mut shell = command(if Path::new("/bin/bash").is_file() { "/bin/bash" } else { "sh" });
+    shell.args(["-c", line]);
+    shell
+}
+
 pub(super) const ERRAND: &str = "LANELOG_ERRAND";
 
 /// For a short command that must not be cut off half way. Ctrl-C does not reach it, and if this

@@ -35,6 +35,10 @@ pub fn write_shared(path: &Path, bytes: &[u8]) -> Result<()> {
     fs::set_permissions(path, fs::Permissions::from_mode(0o644)).cannot("write", path)
 }
 
+pub fn make_executable(path: &Path) -> Result<()> {
+    fs::set_permissions(path, fs::Permissions::from_mode(0o755)).cannot("write", path)
+}
+
 /// Like [`replace`]. A file that is there already keeps its mode, and a new one is private.
 pub fn rewrite(path: &Path, bytes: &[u8]) -> Result<()> {
     let before = fs::symlink_metadata(path).ok().filter(fs::Metadata::is_file);

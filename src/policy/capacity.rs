@@ -1,5 +1,8 @@
 //! How much may run just now: the writer slots, and what the host's load leaves of an engine's slots.
 
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 
 use super::config::{Config, HostLoad};
@@ -28,6 +31,8 @@ pub struct Capacity {
     pub max_writers: u32,
     pub min_parallel: u32,
     pub pressure: Option<Pressure>,
+    /// The worktrees in which someone has had a session lately. Each takes a writer slot.
+    pub visited: BTreeSet<PathBuf>,
 }
 
 impl Load {
@@ -63,6 +68,7 @@ impl Capacity {
             max_writers: config.wip.max_writers.get(),
             min_parallel: config.hostload.min_parallel.get(),
             pressure: load.and_then(|load| load.pressure(&config.hostload)),
+            visited: BTreeSet::new(),
         }
     }
 

@@ -6,6 +6,8 @@ pub mod capacity;
 pub mod config;
 pub mod desk;
 pub mod guard;
+pub mod handoff;
+pub mod hooks;
 pub mod lanes;
 pub mod pull_request;
 pub mod sandbox;

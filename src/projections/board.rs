@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::{Desk, Job, Task};
-use crate::events::{Event, JobId, Landing, ProjectId, Slug, Spent, Subject, TaskId};
+use crate::events::{BatonState, Event, JobId, Landing, ProjectId, Slug, Spent, Subject, TaskId};
 use crate::platform::clock::Timestamp;
 
 const RECENT: usize = 10;
@@ -56,19 +56,28 @@ impl Board {
         self.jobs.get(id).or_else(|| self.ended_jobs.iter().find(|job| job.id() == id))
     }
 
-    /// The unfinished ones. A contest's are its contestants' too.
+    /// The unfinished ones. A contest's are its contestants' too, and a mere baton's those attached to it.
     pub fn jobs_of<'a>(&'a self, task: &'a Task) -> impl Iterator<Item = &'a Job> {
         let contestants =
             task.entrants().iter().filter_map(|it| self.tasks.get(it.contestant.as_ref()?));
+        let attached = task.baton.jobs.iter().map(|(job, _)| job).filter(|_| task.is_only_baton());
         [task]
             .into_iter()
             .chain(contestants)
             .flat_map(|task| &task.jobs)
+            .chain(attached)
             .filter_map(|job| self.jobs.get(job))
     }
 
     pub fn desks(&self) -> impl Iterator<Item = (&Task, &Desk)> {
         self.tasks.values().filter_map(|task| Some((task, task.desk.as_ref()?)))
+    }
+
+    /// Those that name the worktree as their place, and have not landed.
+    pub fn batons_at<'a>(&'a self, worktree: &'a Path) -> impl Iterator<Item = &'a Task> {
+        let is_there =
+            move |task: &&Task| task.baton.place.as_ref().is_some_and(|it| it.path == worktree);
+        self.tasks.values().filter(is_there).filter(|task| task.baton.state != BatonState::Landed)
     }
 
     pub fn job_in(&self, worktree: &Path) -> Option<&Job> {

@@ -3,6 +3,7 @@
 //! [`State`] holds only live work, so its cost does not grow with history. `snapshot` saves it to
 //! shorten replay, and `history` indexes what has left it. Both are caches.
 
+mod baton;
 mod board;
 mod custody;
 mod desk;
@@ -17,6 +18,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+pub use baton::{Baton, Held};
 pub use board::{Board, Landed, Project};
 pub use custody::{Claim, Custody, Database, Integrator};
 pub use desk::{Desk, DeskStage};
@@ -24,7 +26,7 @@ pub use job::{Attempt, Ending, Job};
 pub use queues::{Queues, Request, Waiting};
 pub use task::{Contest, Driver, Finish, GateRun, Task};
 
-use crate::events::{Access, Event, ProjectId, Record, Stored, TaskId};
+use crate::events::{Access, BatonState, Event, ProjectId, Record, Stored, TaskId};
 use crate::platform::clock::Timestamp;
 use crate::platform::process::Process;
 
@@ -52,6 +54,10 @@ pub enum SlotHolder {
     Driver,
     /// `spawn` made it, and it has not landed.
     Desk,
+    /// `baton new` named it, and the baton is active or in review.
+    Baton,
+    /// A person's own session with an agent CLI has been active there lately.
+    Session,
 }
 
 crate::events::display_as_stored!(SlotHolder);
@@ -79,7 +85,10 @@ impl State {
 
     /// The open task whose desk or land queue entry is that worktree.
     pub fn task_at(&self, worktree: &Path) -> Option<&Task> {
-        self.board.tasks.values().find(|task| task.worktree() == Some(worktree))
+        let has_left = |task: &Task| {
+            task.desk.is_none() && task.baton.is_kept && task.baton.state == BatonState::Landed
+        };
+        self.board.tasks.values().find(|task| task.worktree() == Some(worktree) && !has_left(task))
     }
 
     /// Its holder, or else the process that is making or removing its desk.
@@ -98,12 +107,16 @@ impl State {
             .values()
             .filter(|job| job.has_slots && job.queued.access == Access::Write);
         let holder = |task: &Task| match task.is_seated {
-            true => Some(SlotHolder::Desk),
+            true if task.desk.is_some() => Some(SlotHolder::Desk),
+            true => Some(SlotHolder::Baton),
             false => {
                 task.driver.as_ref().filter(|driver| driver.has_slot).map(|_| SlotHolder::Driver)
             }
         };
-        let tasks = self.board.tasks.values().filter_map(|task| task.worktree().zip(holder(task)));
+        let tasks = self.board.tasks.values().filter_map(|task| {
+            let place = task.baton.place.as_ref().map(|place| place.path.as_path());
+            task.worktree().or(place).zip(holder(task))
+        });
         jobs.map(|job| (job.queued.worktree.path.as_path(), SlotHolder::Job)).chain(tasks).collect()
     }
 

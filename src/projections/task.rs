@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::Desk;
+use super::{Baton, Desk};
 use crate::error::{Code, Result};
 use crate::events::*;
 use crate::platform::clock::Timestamp;
@@ -18,7 +18,7 @@ pub struct Task {
     pub slug: Slug,
     pub goal: Text,
     pub target: Branch,
-    pub baton: BatonState,
+    pub baton: Baton,
     pub opened_at: Timestamp,
     pub changed_at: Timestamp,
 
@@ -51,7 +51,9 @@ pub struct Task {
     /// How the latest driver or landing left it.
     pub finish: Option<Finish>,
 
-    /// Whether it holds a writer slot for as long as it is open and has not landed.
+    /// Whether a person works on it, and so needs a writer slot while it is active or in review.
+    pub takes_slot: bool,
+    /// Whether it has that slot.
     pub is_seated: bool,
     pub contest: Option<Contest>,
     pub contestant_of: Option<TaskId>,
@@ -127,7 +129,7 @@ impl Task {
             slug,
             goal,
             target,
-            baton: BatonState::Active,
+            baton: Baton::default(),
             opened_at: at,
             changed_at: at,
             brief,
@@ -146,6 +148,7 @@ impl Task {
             vouched: None,
             order: None,
             finish: None,
+            takes_slot: false,
             is_seated: false,
             contest: None,
             contestant_of: None,
@@ -179,6 +182,17 @@ impl Task {
             .map_or_else(|| self.entry.as_ref().map(|entry| entry.worktree.clone()), Desk::checkout)
     }
 
+    /// Its own worktree, or else the one that its baton names.
+    pub fn workplace(&self) -> Option<Checkout> {
+        self.checkout().or_else(|| self.baton.place.clone())
+    }
+
+    /// Whether `baton new` made it, and it has been neither driven nor enqueued.
+    pub fn is_only_baton(&self) -> bool {
+        let has_begun = self.order.is_some() || self.entry.is_some() || self.contest.is_some();
+        self.baton.is_kept && self.desk.is_none() && self.former_desk.is_none() && !has_begun
+    }
+
     pub fn branch(&self) -> Option<&Branch> {
         self.desk
             .as_ref()
@@ -208,9 +222,9 @@ impl Task {
     /// A worktree's git folder is inside the repository's, and moves with it.
     pub(super) fn follow_move(&mut self, from: &Path, to: &Path) {
         let desk = self.desk.as_mut().and_then(|desk| desk.git_dir.as_mut());
-        for git_dir in
-            desk.into_iter().chain(self.entry.as_mut().map(|entry| &mut entry.worktree.git_dir))
-        {
+        let places =
+            self.entry.iter_mut().map(|entry| &mut entry.worktree).chain(&mut self.baton.place);
+        for git_dir in desk.into_iter().chain(places.map(|place| &mut place.git_dir)) {
             *git_dir =
                 git_dir.strip_prefix(from).map_or_else(|_| git_dir.clone(), |rest| to.join(rest));
         }
@@ -218,9 +232,11 @@ impl Task {
 
     /// Takes the task's own events, and those of its jobs.
     pub(super) fn apply(&mut self, at: Timestamp, event: &Event) {
-        if !matches!(event, Event::JobCollected { .. } | Event::JobArchived { .. }) {
+        use Event::{BatonSnapped, JobArchived, JobCollected};
+        if !matches!(event, JobCollected { .. } | JobArchived { .. } | BatonSnapped { .. }) {
             self.changed_at = at;
         }
+        self.baton.apply(at, event);
         self.apply_work(event);
         self.apply_contest(event);
         self.apply_desk(event);
@@ -233,9 +249,13 @@ impl Task {
                 self.feedback.push(*brief);
                 self.work_due = true;
             }
-            Event::BatonStateSet { state, .. } => {
-                self.baton = *state;
-                self.is_seated &= matches!(state, BatonState::Active | BatonState::Review);
+            Event::BatonStateSet { state, .. } => self.is_seated &= state.is_in_hand(),
+            Event::BatonPlaced { takes_slot, .. } => {
+                (self.takes_slot, self.is_seated) = (*takes_slot, false)
+            }
+            Event::BatonSeated { .. } => self.is_seated = true,
+            Event::BatonNoted { note: Note { field: Field::Goal, text, .. }, .. } => {
+                self.goal = Text::headline(text.as_str())
             }
             Event::JobAdmitted { job, .. } | Event::JobDeferred { job, .. }
                 if self.writer.as_ref().is_some_and(|(writer, _)| writer == job) =>
@@ -275,6 +295,7 @@ impl Task {
             }
             Event::Rebased { commit, .. } => self.tip = Some(commit.clone()),
             Event::DriverStarted { process, order, .. } => {
+                self.work_due |= self.is_only_baton();
                 self.driver = Some(Driver { process: process.clone(), job: None, has_slot: false });
                 (self.order, self.driver_lost) = (Some(order.clone()), false);
                 self.finish = None;
@@ -316,6 +337,7 @@ impl Task {
                 self.is_seated = self.driver.is_none()
                     && requested.plan.restores.is_none()
                     && self.contestant_of.is_none();
+                self.takes_slot = self.is_seated;
             }
             Event::CommandSet { command, .. } => self.command = Some(*command),
             Event::DeskMoved { .. } => self.entry = None,

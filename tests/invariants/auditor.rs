@@ -42,6 +42,8 @@ pub struct Auditor {
     /// Each is a lane's name or a pattern.
     claims: Vec<(TaskId, String)>,
     verdicts: BTreeMap<TaskId, Validation>,
+    waits: BTreeMap<TaskId, Wait>,
+    places: BTreeMap<TaskId, PathBuf>,
 }
 
 impl Auditor {
@@ -55,6 +57,7 @@ impl Auditor {
             );
         }
         self.check_tasks(event);
+        self.check_batons(event, step);
         self.check_desks(event);
         self.check_jobs(event, step);
         self.check_writer_slots(event, step);
@@ -100,6 +103,26 @@ impl Auditor {
                 assert!(self.driven.insert(task.clone()), "two drivers")
             }
             Event::DriverFinished { task, .. } => assert!(self.driven.remove(task), "no driver"),
+            _ => {}
+        }
+    }
+
+    fn check_batons(&mut self, event: &Event, step: &Step) {
+        match event {
+            Event::WaitSet { task, on } => {
+                self.waits.remove(task);
+                let mut next = on.as_ref();
+                while let Some(Wait::Task(awaited)) = next {
+                    assert_ne!(awaited, task, "a cycle of waits");
+                    next = self.waits.get(awaited);
+                }
+                self.waits.extend(on.clone().map(|on| (task.clone(), on)));
+            }
+            Event::TaskClosed { task } => drop(self.waits.remove(task)),
+            Event::ApprovalDecided { .. } => {
+                assert!(step.resolves(), "an answer became an approval")
+            }
+            Event::OwnerSet { .. } => assert!(step.edits_a_baton(), "the owner changed by itself"),
             _ => {}
         }
     }
@@ -232,6 +255,7 @@ impl Auditor {
         match event {
             Event::DeskRequested(requested) => {
                 self.used.insert(requested.plan.worktree.clone());
+                self.seated.remove(&requested.task);
                 if step.spawns_for_a_person() && requested.plan.restores.is_none() {
                     self.seated.insert(requested.task.clone());
                 }
@@ -240,8 +264,22 @@ impl Auditor {
             Event::AttemptStarted { job, .. } => self.used.extend(
                 self.jobs.iter().filter(|it| it.job == *job).map(|it| it.worktree.path.clone()),
             ),
-            Event::BatonStateSet { task, state: BatonState::Landed | BatonState::Closed } => {
+            Event::BatonStateSet { task, state }
+                if ![BatonState::Active, BatonState::Review].contains(state) =>
+            {
                 self.seated.remove(task);
+            }
+            Event::TaskClosed { task } => drop(self.seated.remove(task)),
+            Event::BatonPlaced { task, place, .. } => {
+                drop(self.places.insert(task.clone(), place.path.clone()))
+            }
+            Event::BatonSeated { task } => {
+                self.used.extend(self.places.get(task).cloned());
+                self.seated.insert(task.clone());
+            }
+            Event::Enqueued(entry) => {
+                self.used.insert(entry.worktree.path.clone());
+                self.places.insert(entry.task.clone(), entry.worktree.path.clone());
             }
             _ => {}
         }
@@ -251,7 +289,7 @@ impl Auditor {
             .filter(|it| it.access == Access::Write && self.running.contains(&it.job));
         let taken: BTreeSet<&PathBuf> = running
             .map(|it| &it.worktree.path)
-            .chain(self.seated.iter().filter_map(|it| self.desks.get(it)))
+            .chain(self.seated.iter().filter_map(|it| self.desks.get(it).or(self.places.get(it))))
             .collect();
         assert!(taken.len() <= WRITERS as usize, "past the writer slots");
     }
@@ -473,6 +511,12 @@ impl Auditor {
         assert!(state.custody.ports.keys().eq(self.ports.keys()));
         assert!(state.custody.integrators.keys().eq(self.integrators.keys()));
         assert_eq!(state.queues.jobs.len(), self.line.len());
+        let is_open = |wait: &Wait| match wait {
+            Wait::Task(task) => self.project_of(task).is_some(),
+            Wait::Job(job) => self.jobs.iter().any(|it| it.job == *job),
+            Wait::Lead | Wait::User => true,
+        };
+        assert!(self.waits.values().all(is_open), "a wait outlives what it is for");
         assert!(
             state
                 .queues

@@ -4,11 +4,12 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use lanelog::commands::batons::Edit;
 use lanelog::commands::landings::Candidate;
 use lanelog::commands::tasks::{Drive, Which};
 use lanelog::commands::{
-    Decision, contests, desks, gates, jobs, landings, lanes, projects, recovery, requests, tasks,
-    usage,
+    Decision, batons, contests, desks, gates, jobs, landings, lanes, projects, recovery, requests,
+    tasks, usage,
 };
 use lanelog::events::*;
 use lanelog::platform::clock::Timestamp;
@@ -79,6 +80,9 @@ pub enum Verb {
     Enter,
     Pick,
     Vouch,
+    OpenBaton,
+    EditBaton,
+    Snap,
 }
 
 #[derive(Clone, Debug)]
@@ -126,6 +130,8 @@ pub fn any_step() -> impl Strategy<Value = Step> {
         Pick,
         Vouch,
         Spawn,
+        OpenBaton,
+        Snap,
     ];
     let common = vec![
         DriveOpen,
@@ -150,6 +156,7 @@ pub fn any_step() -> impl Strategy<Value = Step> {
         FinishLanding,
         Release,
         Validate,
+        EditBaton,
     ];
     let verb = prop_oneof![1 => prop::sample::select(rare), 3 => prop::sample::select(common)];
     let tree = prop_oneof![8 => Just(Liveness::Dead), 1 => Just(Liveness::Alive), 1 => Just(Liveness::Unknown)];
@@ -285,6 +292,10 @@ impl Step {
                 let desk = state.custody.databases.keys().next().copied();
                 desks::release_database(state, desk.unwrap_or(DeskId(0)), true)
             }
+            (Verb::OpenBaton, _) => {
+                let place = Edit::Place { place: self.any_worktree(), takes_slot: true };
+                batons::open(state, self.opened(serial), vec![place], None, &self.facts())
+            }
             (Verb::Request, _) => self.on_request(state, &anyone),
             (Verb::OpenContest, _) => {
                 let Drive { scope, order, .. } =
@@ -355,7 +366,7 @@ impl Step {
 
     fn capacity(&self) -> Capacity {
         let pressure = self.is_overloaded().then(|| Pressure { share: 1.0, why: String::new() });
-        Capacity { max_writers: WRITERS, min_parallel: 1, pressure }
+        Capacity { max_writers: WRITERS, min_parallel: 1, pressure, visited: Default::default() }
     }
 
     pub fn is_overloaded(&self) -> bool {
@@ -395,6 +406,8 @@ impl Step {
             job: format!("j{serial}").parse().unwrap(),
             project: self.project(),
             task: task.map(|task| task.id.clone()),
+            baton: None,
+            owner: task.filter(|_| self.dice[2] > 30).map(|task| task.id.clone()),
             name: Text::default(),
             slots: SLOTS,
             route: Text::default(),
@@ -575,6 +588,20 @@ impl Step {
                 ];
                 tasks::finish_driving(state, id, by, self.one_of(0, &outcomes), None)
             }
+            Verb::EditBaton => batons::edit(
+                state,
+                id,
+                vec![self.edit(state, task, a), self.edit(state, task, b)],
+                &self.facts(),
+            ),
+            Verb::Snap => {
+                let (branch, head, uncommitted, dirty, meters) = Default::default();
+                batons::snap(
+                    state,
+                    id,
+                    Snap { reason: SnapReason::User, branch, head, uncommitted, dirty, meters },
+                )
+            }
             Verb::Close => tasks::close(state, id, by),
             Verb::Enter => {
                 let contestant = Some(id.clone()).filter(|id| id != task.claims_as());
@@ -677,6 +704,40 @@ impl Step {
             Verb::Release => landings::release(state, id, by),
             other => panic!("{other:?} is not about a task"),
         }
+    }
+
+    fn facts(&self) -> batons::Facts {
+        batons::Facts { now: second(NOW), usual_park_end: second(NOW), capacity: self.capacity() }
+    }
+
+    fn edit(&self, state: &State, task: &Task, die: usize) -> Edit {
+        use BatonState::*;
+        let (text, session) = (Text::default, "s".parse().unwrap());
+        let (hold, reply) = (HoldId(task.baton.holds_made), Reply { yes: true, words: text() });
+        let other = state.board.tasks.keys().cycle().nth(self.dice[2]).cloned();
+        match die % 15 {
+            0 => Edit::Note(Note::new(Field::Done, text())),
+            1 => Edit::Accept(None, text()),
+            2 => Edit::Owner(EngineName::codex()),
+            3 => Edit::Bind(session),
+            4 => Edit::Unbind(session),
+            5 => Edit::Raise(Need::Question { text: text(), record: None, count: None }),
+            6 => Edit::Raise(Need::Approval { action: text(), text: text() }),
+            7 => Edit::Answer(hold, reply),
+            8 => Edit::Resolve { which: hold.to_string(), reply },
+            9 => Edit::Wait(state.board.jobs.keys().next().cloned().map(Wait::Job)),
+            10..13 => Edit::Wait(other.map(Wait::Task)),
+            _ => Edit::State(self.one_of(2, &[Active, Active, Review, Parked, Landed, Closed])),
+        }
+    }
+
+    /// Whether the command holds an edit that may settle an approval.
+    pub fn resolves(&self) -> bool {
+        self.verb == Verb::EditBaton && self.dice[..2].iter().any(|die| die % 15 == 8)
+    }
+
+    pub fn edits_a_baton(&self) -> bool {
+        self.verb == Verb::EditBaton
     }
 
     pub fn requires_validation(&self) -> bool {

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 use crate::cli::output::Report;
 use crate::cli::page::{BOLD, DIM, Page, styled};
 use crate::cli::words;
-use crate::events::{Actor, Event, JobId, Slug, TaskId, Text};
+use crate::events::{Actor, Event, JobId, Need, Slug, TaskId, Text, Wait};
 use crate::platform::clock::Timestamp;
 use crate::projections::history::Logged;
 
@@ -78,6 +78,33 @@ fn gist(event: &Event) -> String {
         ProjectRegistered { root, .. } | ProjectMoved { root, .. } => root.display().to_string(),
         TaskOpened(opened) => opened.goal.to_string(),
         BatonStateSet { state, .. } => state.to_string(),
+        BatonPlaced { place, .. } => place.path.display().to_string(),
+        BatonParked { until, .. } => format!("until {}", until.readable()),
+        BatonNoted { note, .. } => format!("{}: {}", words::spaced(note.field), note.text),
+        CriterionSet { criterion, .. } => {
+            format!("{} {}: {}", criterion.id, criterion.status, criterion.criterion)
+        }
+        WaitSet { on, .. } => match on {
+            None => "waits on nobody".to_owned(),
+            Some(Wait::Lead) => "waits on the lead".to_owned(),
+            Some(Wait::User) => "waits on the user".to_owned(),
+            Some(Wait::Job(job)) => format!("waits on job {job}"),
+            Some(Wait::Task(task)) => format!("waits on task {task}"),
+        },
+        OwnerSet { owner, .. } => owner.to_string(),
+        SessionBound { session, .. } | SessionUnbound { session, .. } => session.to_string(),
+        JobAttached { job_id, .. } => job_id.to_string(),
+        JobReturned { job_id, state, .. } => format!("{job_id} {}", words::spaced(state)),
+        BatonSnapped { snap, .. } => snap.reason.to_string(),
+        HoldRaised { hold, need, .. } => match need {
+            Need::Question { text, .. } => format!("{hold} {text}"),
+            Need::Approval { action, .. } => format!("{hold} approve {action}"),
+            Need::Collect { job_id } => format!("{hold} collect {job_id}"),
+        },
+        HoldAnswered { hold, reply, .. } | ApprovalDecided { hold, reply, .. } => {
+            format!("{hold} {}: {}", if reply.yes { "yes" } else { "no" }, reply.words)
+        }
+        HoldCleared { hold, .. } => hold.to_string(),
         DriverStarted { process, .. }
         | DriverHandedOver { process, .. }
         | HolderVouched { process, .. }
@@ -173,6 +200,8 @@ fn gist(event: &Event) -> String {
         ContestEntered { entrant, .. } => format!("{}, as {}", entrant.label, entrant.job),
         ContestDecided { slug, .. } => format!("picked, and now named {slug}"),
         RequestClosed { .. }
+        | BatonKept { .. }
+        | BatonSeated { .. }
         | ContestOpened { .. }
         | ContestJoined { .. }
         | FeedbackGiven { .. }

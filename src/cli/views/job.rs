@@ -139,6 +139,23 @@ impl JobView {
         jobs.map(|job| Self::new(ctx, Status::of(ctx, job.clone()))).collect()
     }
 
+    pub fn id(&self) -> &JobId {
+        &self.job
+    }
+
+    /// A task's own jobs are read through the task.
+    pub fn is_unread(&self) -> bool {
+        !self.collected && self.task.is_none() && self.ended_at.is_some()
+    }
+
+    /// What is amiss with its processes.
+    pub fn signal(&self) -> Option<String> {
+        let (job, state) = (&self.job, self.state);
+        let is_amiss = matches!(state, JobState::Orphaned | JobState::Unknown)
+            || (self.is_resumable && !self.collected);
+        is_amiss.then(|| format!("{state}: lanelog status {job}"))
+    }
+
     pub fn is_waiting(&self) -> bool {
         self.waiting.is_some()
     }

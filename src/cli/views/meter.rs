@@ -184,7 +184,7 @@ fn bar(window: &WindowView) -> Line {
 /// In JSON, each meter under its engine's name.
 pub struct Meters {
     meters: Vec<MeterView>,
-    advice: Option<String>,
+    pub advice: Option<String>,
 }
 
 impl Meters {
@@ -197,6 +197,19 @@ impl Meters {
             meters: views.filter(|it| is_agent(it) || it.spent_until.is_some()).collect(),
             advice: advice(ctx, meters, now),
         }
+    }
+
+    /// Of each engine that is running low.
+    pub fn signals(&self) -> Vec<String> {
+        let signal = |it: &MeterView| match it.status {
+            Status::Caution | Status::Handoff => {
+                Some(format!("{} is running low, so work prefers the other engine", it.engine))
+            }
+            Status::Stop => Some(format!("{} takes only --urgent work", it.engine)),
+            Status::Out => Some(format!("{} is out", it.engine)),
+            _ => None,
+        };
+        self.meters.iter().filter_map(signal).collect()
     }
 
     /// For the board, where an engine that is not installed takes no room.

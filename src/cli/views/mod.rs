@@ -2,7 +2,12 @@
 //!
 //! These types are apart from stored events and projections, so that those can change.
 
+mod baton;
+mod board;
 mod card;
+mod inbox;
+mod session;
+
 mod contest;
 mod diagnosis;
 mod event;
@@ -17,14 +22,18 @@ mod worktrees;
 
 use serde::Serialize;
 
+pub use baton::BatonView;
+pub use board::{Board, Showing};
 pub use card::{CardView, Changes};
 pub use contest::{Comparison, Discards, Plan};
 pub use diagnosis::{Diagnosis, Repairs};
 pub use event::EventView;
+pub use inbox::Inbox;
 pub use job::{ActivityView, JobView, ResultView, job_ending};
 pub use landing::{EntryView, LandingView};
 pub use meter::{Meters, RouteView};
 pub use policy::{Lint, List, Who};
+pub use session::SessionView;
 pub use task::TaskView;
 pub use usage::UsageView;
 pub use verdict::VerdictView;
@@ -34,8 +43,9 @@ use super::output::Report;
 use super::page::Page;
 use crate::events::{DeskId, ProjectId};
 use crate::flows::Context;
+use crate::flows::lead::sessions::Bound;
 use crate::flows::wait::Waited;
-use crate::projections::{Board, Task};
+use crate::projections::{self, Task};
 
 /// Whatever a name turned out to mean.
 #[derive(Clone, Serialize)]
@@ -43,12 +53,16 @@ use crate::projections::{Board, Task};
 pub enum ThingView {
     Job(Box<JobView>),
     Task(Box<TaskView>),
+    Baton(Box<BatonView>),
 }
 
 impl ThingView {
     pub fn new(ctx: &Context, waited: Waited) -> Self {
         match waited {
             Waited::Job(status) => Self::Job(Box::new(JobView::new(ctx, *status))),
+            Waited::Task(status) if status.task.is_only_baton() => {
+                Self::Baton(Box::new(BatonView::new(ctx, &status.task, &Bound::find(ctx))))
+            }
             Waited::Task(status) => Self::Task(Box::new(TaskView::in_full(ctx, *status))),
         }
     }
@@ -70,12 +84,13 @@ impl Report for ThingView {
         match self {
             Self::Job(job) => job.page(),
             Self::Task(task) => task.page(),
+            Self::Baton(baton) => baton.page(),
         }
     }
 }
 
 /// The open tasks, oldest first.
-pub fn by_age(board: &Board) -> Vec<&Task> {
+pub fn by_age(board: &projections::Board) -> Vec<&Task> {
     let mut tasks: Vec<&Task> = board.tasks.values().collect();
     tasks.sort_by_key(|task| task.opened_at);
     tasks
@@ -83,4 +98,13 @@ pub fn by_age(board: &Board) -> Vec<&Task> {
 
 fn project_name(ctx: &Context, id: &ProjectId) -> String {
     ctx.project(id).map(|project| project.name()).unwrap_or_default()
+}
+
+/// A task's slug, after its project's name if another project has an open task of that slug.
+fn label(ctx: &Context, task: &Task) -> String {
+    let mut others = ctx.state().board.tasks.values().filter(|other| other.project != task.project);
+    match others.any(|other| other.slug == task.slug) {
+        true => format!("{}/{}", project_name(ctx, &task.project), task.slug),
+        false => task.slug.to_string(),
+    }
 }

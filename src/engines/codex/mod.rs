@@ -3,7 +3,7 @@
 pub mod adapter;
 mod app_server;
 pub mod fitting;
-mod rollout;
+pub mod rollout;
 pub mod usage;
 
 use std::fs;

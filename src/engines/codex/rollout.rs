@@ -109,7 +109,7 @@ pub fn lately_written(env: &Env) -> Vec<PathBuf> {
 }
 
 /// Looks through `sessions/YYYY/MM/DD`, latest first.
-fn all(env: &Env) -> impl Iterator<Item = PathBuf> {
+pub fn all(env: &Env) -> impl Iterator<Item = PathBuf> {
     let inside = |folder: PathBuf| {
         let mut paths: Vec<PathBuf> = folders::entries(&folder).collect();
         paths.sort_unstable();

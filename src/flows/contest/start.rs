@@ -194,6 +194,7 @@ fn enter(
         tuning,
         commit: task.branch().map(|branch| (branch.clone(), contest.goal.clone())),
         continues: None,
+        batons: Default::default(),
     };
     let entrant = Entrant {
         label: label.clone(),

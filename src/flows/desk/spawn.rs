@@ -106,7 +106,7 @@ pub fn spawn(ctx: &mut Context, spawn: &Spawn) -> Result<TaskId> {
             gate: None,
             feedback: Vec::new(),
             sitter: Sitter::Person {
-                capacity: host::capacity(ctx),
+                capacity: host::surveyed_capacity(ctx),
                 request: spawn.retry(ctx).id(),
             },
         };
@@ -211,6 +211,7 @@ fn start_command(ctx: &mut Context, id: &TaskId) -> Result<JobId> {
         tuning: &Tuning::default(),
         commit: None,
         continues: None,
+        batons: Default::default(),
     };
     job::submit(ctx, &submission)
 }

@@ -81,7 +81,8 @@ pub(super) fn is_stuck(ctx: &mut Context, id: &TaskId) -> Result<bool> {
         {
             return Ok(true);
         }
-        let is_by_hand = |holder: &SlotHolder| *holder == SlotHolder::Desk;
+        let is_by_hand =
+            |holder: &SlotHolder| matches!(holder, SlotHolder::Desk | SlotHolder::Baton);
         if matches!(status.waiting, Some(Waiting::Writers { .. }))
             && ctx.state().writer_slots().values().all(is_by_hand)
         {

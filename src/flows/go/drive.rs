@@ -5,7 +5,7 @@ use crate::commands::tasks;
 use crate::engines::Tuning;
 use crate::error::{Code, Error, Exit, Result, Tolerate};
 use crate::events::{
-    Access, BatonState, EndState, JobId, Kind, Order, Outcome, Scope, TaskId, Text,
+    Access, BatonState, EndState, Field, JobId, Kind, Order, Outcome, Scope, TaskId, Text,
 };
 use crate::flows::desk::Unsaved;
 use crate::flows::gate::{self, Subject};
@@ -191,6 +191,7 @@ impl Driver {
             },
             commit: task.branch().map(|branch| (branch.clone(), subject)),
             continues: None,
+            batons: Default::default(),
         };
         job::submit(ctx, &submission)
     }
@@ -198,7 +199,7 @@ impl Driver {
     fn judge_and_deliver(&self, ctx: &mut Context) -> Result<Finish> {
         let task = ctx.task(&self.id)?;
         let Some((base, tip, target)) = self.changes(&task)? else {
-            return match task.baton {
+            return match task.baton.state {
                 BatonState::Landed => self.clear_desk(ctx),
                 _ => Ok((Outcome::NoChange, None)),
             };
@@ -280,20 +281,24 @@ pub(super) fn ask(
 
 pub fn story(ctx: &Context, site: &Site, task: &Task) -> Result<Story> {
     let (boundary, failed_validation) = boundary::tell(ctx, site, task)?;
-    let home = ctx.home();
+    let (home, goal) = (ctx.home(), task.baton.text(Field::Goal));
     let failed_gate = task.gate.as_ref().filter(|run| run.is_red()).map(|run| {
         let output =
             files::tail(&home.gate_log(&task.id, run.started.gate), limits::LOG_TAIL_BYTES);
         (run.detail().map(Text::to_string).unwrap_or_default(), output.replace('\0', ""))
     });
     Ok(Story {
-        brief: task.brief.map_or_else(|| Ok(task.goal.to_string()), |brief| home.load(brief))?,
+        brief: task
+            .brief
+            .map_or_else(|| Ok(goal.unwrap_or(&task.goal).to_string()), |brief| home.load(brief))?,
         feedback: task
             .feedback
             .iter()
             .map(|feedback| home.load(*feedback))
             .collect::<Result<_>>()?,
-        worked_on_before: task.writer.is_some() || task.brief.is_none(),
+        worked_on_before: task.writer.is_some()
+            || task.entry.is_some()
+            || (task.brief.is_none() && goal.is_none()),
         boundary,
         failed_validation,
         failed_gate,

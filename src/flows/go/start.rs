@@ -50,7 +50,8 @@ pub fn start(ctx: &mut Context, go: &Go) -> Result<Started> {
             resume(ctx, &located, &site, go, &task)?
         }
         Some(task)
-            if task.baton == BatonState::Landed && (go.brief.is_none() || is_rerun(&task, go)) =>
+            if task.baton.state == BatonState::Landed
+                && (go.brief.is_none() || is_rerun(&task, go)) =>
         {
             return Ok(Started::Over(task.id));
         }

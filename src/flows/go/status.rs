@@ -91,7 +91,7 @@ fn stage(ctx: &Context, task: &Task) -> Stage {
         }
         _ if jobs.iter().any(|job| job.state == JobState::Unknown) => Stage::Unknown,
         _ if jobs.iter().any(|job| job.state.ended().is_none()) => Stage::Working,
-        Some(Liveness::Dead) if task.baton == BatonState::Landed => {
+        Some(Liveness::Dead) if task.baton.state == BatonState::Landed => {
             Stage::Over(Outcome::Landed, None)
         }
         Some(Liveness::Dead) => Stage::Over(
@@ -107,7 +107,7 @@ fn stage(ctx: &Context, task: &Task) -> Stage {
         Some(_) if integrating => Stage::Landing,
         Some(_) if state.queues.entry(&task.id).is_some() => Stage::WaitingToLand,
         Some(_)
-            if task.baton == BatonState::Landed
+            if task.baton.state == BatonState::Landed
                 || task
                     .desk
                     .as_ref()
@@ -123,7 +123,7 @@ fn stage(ctx: &Context, task: &Task) -> Stage {
         }
         Some(_) => Stage::Starting,
         None if task.contest.is_some() => contest(ctx, task),
-        None if task.baton == BatonState::Landed => Stage::Over(Outcome::Landed, None),
+        None if task.baton.state == BatonState::Landed => Stage::Over(Outcome::Landed, None),
         None => match task.finish.clone() {
             Some(finish) => Stage::Over(finish.outcome, finish.detail),
             // A death that is not on record yet counts too.

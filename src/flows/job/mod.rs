@@ -26,5 +26,5 @@ pub(super) use conclude::{Aftermath, conclude, record_ending};
 pub use receipt::{AttemptReceipt, Receipt};
 pub use run::{Run, collect, run};
 pub use status::{JobState, Status, Waiting, supervisor_liveness};
-pub use submit::{Commit, Request, Submission, submit};
+pub use submit::{Batons, Commit, Request, Submission, submit};
 pub use supervise::supervise;

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use super::{Request, Submission, handover, submit};
+use super::{Batons, Request, Submission, handover, submit};
 use crate::commands::jobs;
 use crate::engines::{self, Dialect, Session, Stream, Tuning};
 use crate::error::{Code, IoContext, Result};
@@ -27,6 +27,8 @@ pub struct Sequel {
     pub write: bool,
     pub urgent: bool,
     pub wait_for_reset: bool,
+    /// What is left empty stays as it was.
+    pub batons: Batons,
 }
 
 /// The lost jobs that nothing has carried on, oldest first. Some may not be on record as lost yet.
@@ -157,6 +159,10 @@ pub fn carry_on(ctx: &mut Context, id: &JobId, sequel: &Sequel) -> Result<JobId>
         tuning: &tuning,
         commit: request.commit.clone().map(|commit| (commit.branch, commit.subject)),
         continues: Some(id),
+        batons: Batons {
+            baton: sequel.batons.baton.clone().or(queued.baton.clone()),
+            owner: sequel.batons.owner.clone().or(queued.owner.clone()),
+        },
     };
     submit(ctx, &submission)
 }

@@ -1,6 +1,6 @@
 //! `run` and `result`: the single step, in a worktree that exists.
 
-use super::{Status, Submission, submit};
+use super::{Batons, Status, Submission, submit};
 use crate::commands::jobs;
 use crate::engines::Tuning;
 use crate::error::{Code, Result};
@@ -23,6 +23,7 @@ pub struct Run {
     pub access: Access,
     pub commit: bool,
     pub tuning: Tuning,
+    pub batons: Batons,
 }
 
 /// Checks all that can be checked, and queues the job.
@@ -59,6 +60,7 @@ pub fn run(ctx: &mut Context, run: &Run) -> Result<JobId> {
         tuning: &run.tuning,
         commit: commit.map(|branch| (branch, subject)),
         continues: None,
+        batons: run.batons.clone(),
     };
     submit(ctx, &submission)
 }

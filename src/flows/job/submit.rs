@@ -10,7 +10,9 @@ use serde::{Deserialize, Serialize};
 use crate::commands::jobs;
 use crate::engines::{self, Assignment, Dialect, Launch, Tuning};
 use crate::error::{Code, IoContext, Result};
-use crate::events::{Access, Deferral, Digest, EngineName, JobId, JobQueued, ProjectId, Text};
+use crate::events::{
+    Access, Deferral, Digest, EngineName, JobId, JobQueued, ProjectId, TaskId, Text,
+};
 use crate::flows::desk::{Furnishings, deps};
 use crate::flows::home::{read_json, to_json};
 use crate::flows::project::Site;
@@ -39,6 +41,14 @@ pub struct Submission<'a> {
     pub commit: Option<(Branch, Text)>,
     /// The job that it carries on from.
     pub continues: Option<&'a JobId>,
+    pub batons: Batons,
+}
+
+/// The batons that list a job. Its ending wakes the `owner`.
+#[derive(Clone, Debug, Default)]
+pub struct Batons {
+    pub baton: Option<TaskId>,
+    pub owner: Option<TaskId>,
 }
 
 /// All that the supervisor needs, so that a config edited later cannot change a queued job.
@@ -143,6 +153,8 @@ fn queue(
         job: job.clone(),
         project: submission.project.clone(),
         task: submission.task.map(|task| task.id.clone()),
+        baton: submission.batons.baton.clone(),
+        owner: submission.batons.owner.clone(),
         name: submission.name.clone(),
         engine: submission.dispatch.engine.clone(),
         route: submission.dispatch.reason.clone(),

@@ -1,6 +1,6 @@
 //! The land card: what a person needs on one screen to decide whether a branch should land.
 
-use super::queue::missing;
+use super::queue::{linked_place, missing};
 use crate::error::{Code, Result};
 use crate::flows::project::Site;
 use crate::flows::{Context, resolve};
@@ -77,11 +77,13 @@ impl Card {
                 .because(format!("{} has no branch yet", task.slug))
                 .hint(format!("lanelog status {}", task.slug))
         };
+        let place = linked_place(ctx, &task).filter(Checkout::exists);
+        let placed = place.as_ref().map_or(Ok(None), Checkout::branch)?;
         let (branch, target) = (
-            task.branch().ok_or_else(none)?.clone(),
+            task.branch().cloned().or(placed).ok_or_else(none)?,
             target.unwrap_or_else(|| task.target.clone()),
         );
-        let worktree = task.checkout().filter(Checkout::exists);
+        let worktree = task.checkout().filter(Checkout::exists).or(place);
         Self::gather(&Site::of_project(ctx, &task.project)?, Some(task), branch, target, worktree)
     }
 

@@ -27,7 +27,10 @@ pub fn enqueue(ctx: &mut Context, name: &str, worktree: Option<&Path>) -> Result
             found => Some(found?),
         },
     };
-    match task {
+    // A baton that was opened in the main checkout takes the worktree that the command is run in.
+    match task.filter(|task| {
+        !(task.is_only_baton() && in_linked_worktree(ctx) && linked_place(ctx, task).is_none())
+    }) {
         Some(task) => {
             enqueue_task(ctx, &Site::of_project(ctx, &task.project)?, &task).map(|()| task.id)
         }
@@ -39,8 +42,21 @@ fn in_linked_worktree(ctx: &Context) -> bool {
     Located::from_dir(&ctx.caller.cwd).is_ok_and(|located| located.linked().is_some())
 }
 
+/// A mere baton's place, unless that is the main checkout.
+pub(super) fn linked_place(ctx: &Context, task: &Task) -> Option<Checkout> {
+    let place = task.baton.place.clone().filter(|_| task.is_only_baton())?;
+    (place.git_dir != ctx.project(&task.project).ok()?.git_dir).then_some(place)
+}
+
 pub fn enqueue_task(ctx: &mut Context, site: &Site, task: &Task) -> Result<()> {
     tasks::check_free(ctx.state(), &task.id, &ctx.me)?;
+    if let Some(place) = linked_place(ctx, task) {
+        return adopt(ctx, task.slug.as_str(), &place.path).map(drop);
+    } else if task.is_only_baton() {
+        let error =
+            Code::NotLinked.because(format!("{} has no linked worktree to land from", task.slug));
+        return Err(error.hint(format!("lanelog land enqueue {} --worktree DIR", task.slug)));
+    }
     let (Some(worktree), Some(branch)) = (task.checkout(), task.branch()) else {
         return desk::worktree_of(task).map(drop);
     };

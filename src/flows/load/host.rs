@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::visits;
 use crate::events::EngineName;
 use crate::flows::Context;
 use crate::flows::home::to_json;
@@ -46,7 +47,15 @@ pub fn last(ctx: &Context, at_most: Duration) -> Option<Load> {
 
 /// From the cache alone.
 pub fn capacity(ctx: &Context) -> Capacity {
-    Capacity::new(&ctx.config, last(ctx, STALE).as_ref())
+    Capacity { visited: visits::last(ctx), ..Capacity::new(&ctx.config, last(ctx, STALE).as_ref()) }
+}
+
+/// The same, with a new look at where people have sessions.
+pub fn surveyed_capacity(ctx: &Context) -> Capacity {
+    Capacity {
+        visited: visits::survey(ctx),
+        ..Capacity::new(&ctx.config, last(ctx, STALE).as_ref())
+    }
 }
 
 /// The same, with a new reading if the load could hold back a job of `engine`.
@@ -55,9 +64,12 @@ pub fn measured_capacity(ctx: &Context, engine: &EngineName) -> Capacity {
     let is_past_least =
         ctx.state().custody.running_on(engine).count() >= limits.min_parallel.get() as usize;
     if limits.enabled && is_past_least && last(ctx, FRESH).is_none() {
-        return Capacity::new(&ctx.config, Some(&measure(ctx)));
+        return Capacity {
+            visited: visits::survey(ctx),
+            ..Capacity::new(&ctx.config, Some(&measure(ctx)))
+        };
     }
-    capacity(ctx)
+    surveyed_capacity(ctx)
 }
 
 pub fn measure(ctx: &Context) -> Load {

@@ -67,7 +67,7 @@ pub fn leave_request(
 }
 
 pub fn has_room(ctx: &Context) -> bool {
-    admission::has_writer_slot(ctx.state(), &host::capacity(ctx))
+    admission::has_writer_slot(ctx.state(), &host::surveyed_capacity(ctx), None)
 }
 
 /// The oldest request, and whether it has now left the queue.
@@ -135,9 +135,9 @@ pub fn pump(ctx: &mut Context, rehearsal: bool) -> Result<Pumped> {
 
 /// `taken` is how many slots a rehearsal has given away.
 fn obstacle(ctx: &Context, taken: usize) -> Option<String> {
-    let mut capacity = host::capacity(ctx);
+    let mut capacity = host::surveyed_capacity(ctx);
     capacity.max_writers = capacity.max_writers.saturating_sub(taken as u32);
-    if !admission::has_writer_slot(ctx.state(), &capacity) {
+    if !admission::has_writer_slot(ctx.state(), &capacity, None) {
         return Some(format!(
             "writer capacity: all {} slots are taken",
             ctx.config.wip.max_writers

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{Finding, Kind};
 use crate::error::{Error, Result};
-use crate::events::{EngineName, Outcome};
+use crate::events::{EngineName, Outcome, Wait};
 use crate::flows::go::{Stage, TaskStatus};
 use crate::flows::job::{JobState, Request, Status, resume, revive};
 use crate::flows::load::{host, wip};
@@ -181,6 +181,23 @@ fn task(ctx: &Context, task: &projections::Task) -> Option<Finding> {
             "its desk's folder is gone",
             format!("lanelog repair {quoted}"),
         ));
+    }
+    if let Some((on @ (Wait::Lead | Wait::User), since)) = &task.baton.wait
+        && Timestamp::now().since(*since).as_secs() >= ctx.config.patrol.person_wait_s
+    {
+        let (whom, command) = if *on == Wait::User {
+            ("the user", "lanelog inbox".to_owned())
+        } else {
+            ("the lead", format!("lanelog baton show {quoted}"))
+        };
+        return Some(finding(
+            Kind::WaitingOnPerson,
+            &name,
+            format!("it has waited on {whom} for {} minutes", minutes(*since)),
+            command,
+        ));
+    } else if !task.baton.state.is_in_hand() {
+        return None;
     }
     let is_long = task.awaits_driver()
         || Timestamp::now().since(task.changed_at).as_secs() >= ctx.config.patrol.person_wait_s;

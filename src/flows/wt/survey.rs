@@ -7,9 +7,11 @@ use std::time::Duration;
 use serde::Serialize;
 
 use crate::error::{Code, Result, Tolerate};
+use crate::events::BatonState;
 use crate::flows::Context;
 use crate::flows::desk::holdings::{Holdings, Whose};
 use crate::flows::desk::{Furnishings, deps, ignored};
+use crate::flows::load::host;
 use crate::flows::project::{self, Site};
 use crate::platform::clock::Timestamp;
 use crate::platform::git::{
@@ -220,6 +222,11 @@ fn build_output(worktree: &Checkout, deps: &[PathBuf]) -> Result<Vec<(RepoPath, 
 fn users(ctx: &Context, worktree: &Checkout, desk_of: Option<&Task>) -> Vec<String> {
     let (state, path) = (ctx.state(), &worktree.path);
     let mut users = Vec::from_iter(state.board.job_in(path).map(|job| format!("job {}", job.id())));
+    let is_kept = |task: &Task| task.baton.is_kept && task.baton.state != BatonState::Landed;
+    users.extend(state.board.batons_at(path).map(|task| format!("the baton {}", task.slug)));
+    users.extend(
+        host::surveyed_capacity(ctx).visited.contains(path).then(|| "a recent session".to_owned()),
+    );
     let is_scratch_of = |task: &&Task| path.to_string_lossy().ends_with(task.id.as_str());
     if let Some(task) =
         state.task_at(path).or_else(|| state.board.tasks.values().find(is_scratch_of))
@@ -230,7 +237,8 @@ fn users(ctx: &Context, worktree: &Checkout, desk_of: Option<&Task>) -> Vec<Stri
         users.extend(state.queues.entry(&task.id).map(|_| "the land queue".to_owned()));
         // A desk's own baton goes with it, unless a worker still owes it something.
         users.extend(
-            (desk_of.is_none() || task.work_due).then(|| format!("the task {}", task.slug)),
+            (desk_of.is_none() || task.work_due || is_kept(task))
+                .then(|| format!("the task {}", task.slug)),
         );
     }
     users.extend(ctx.caller.cwd.starts_with(path).then(|| "this command".to_owned()));

@@ -11,6 +11,7 @@ use super::index::PrivateIndex;
 use super::repo::commit_named;
 use super::{Branch, Git, Oid, RepoPath, fields};
 use crate::error::{Code, IoContext, Result};
+use crate::platform::clock::Timestamp;
 use crate::platform::files::{self, Stamp};
 
 /// A worktree and its git folder. Whoever works in the worktree can rewrite its `.git` file, so
@@ -48,6 +49,12 @@ impl Checkout {
 
     pub fn exists(&self) -> bool {
         self.path.is_dir() && self.git_dir.is_dir()
+    }
+
+    /// When git last committed, switched or staged here, by its files alone.
+    pub fn last_used(&self) -> Option<Timestamp> {
+        let written = |name: &str| self.git_dir.join(name).metadata().ok()?.modified().ok();
+        Timestamp::of_file(["HEAD", "logs/HEAD", "index"].into_iter().filter_map(written).max()?)
     }
 
     pub fn resolve(&self, revision: &str) -> Result<Option<Oid>> {

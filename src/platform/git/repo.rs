@@ -228,7 +228,16 @@ impl Repo {
 
     /// The commits that `tip` has and `base` lacks, oldest first.
     pub fn commits(&self, base: &Oid, tip: &Oid) -> Result<Vec<Commit>> {
-        let output = self.log("%H %s").arg(format!("{base}..{tip}")).arg("--").run()?;
+        self.list(&[&format!("{base}..{tip}")])
+    }
+
+    /// Oldest first.
+    pub fn latest_commits(&self, tip: &Oid, count: usize) -> Result<Vec<Commit>> {
+        self.list(&[&format!("--max-count={count}"), &tip.to_string()])
+    }
+
+    fn list(&self, which: &[&str]) -> Result<Vec<Commit>> {
+        let output = self.log("%H %s").args(which).arg("--").run()?;
         let commit = |field: &[u8]| {
             let line = text(field);
             let (id, subject) = line.split_once(' ').unwrap_or((&line, ""));

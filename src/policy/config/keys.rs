@@ -8,7 +8,7 @@ use crate::error::{Code, Error, Result};
 pub(super) const PROJECT_SECTIONS: [&str; 4] = ["land", "wt", "database", "test"];
 
 /// Maps whose keys are the user's to choose.
-const OPEN_MAPS: [&str; 2] = ["codex.models", "codex.efforts"];
+const OPEN_MAPS: [&str; 3] = ["codex.models", "codex.efforts", "context.window_tokens.models"];
 
 /// Keys that load and do nothing, so that a twinlane config works unchanged. Each line is a
 /// section and its keys. Whatever stands below such a key is not looked at.
@@ -18,16 +18,12 @@ const INERT: &[(&str, &str)] = &[
     ("claude", "code_permission_mode intel_allow intel_deny code_allow"),
     ("claude.models", "cheap"),
     ("codex", "write_kinds"),
-    ("context", "checkpoint_pct rotate_pct window_tokens"),
-    ("inbox", "show"),
     ("land", "command command_rebases heartbeat_s heartbeat_stale_s archive_worktree"),
-    ("lanes", "stale_after_s park_timeout_s claude_agents claude_agents_timeout_s state_file_ttl_s"),
-    ("meter", "hook_cache_max_age_s auto_refresh_claude after_read_timeout_s overlap_scan_timeout_s"),
+    ("meter", "auto_refresh_claude after_read_timeout_s overlap_scan_timeout_s"),
     ("secrets", "extra_env_name_patterns"),
-    ("sessions", "lead_session_id lead_family"),
     ("ship", "command dry_run_command dry_run_max_age_s"),
     ("watchdog", "poll_s"),
-    ("wip", "session_active_s count_main_checkout claims_command claims_timeout_s"),
+    ("wip", "claims_command claims_timeout_s"),
 ];
 
 /// Whether `config set` files the key under the current project.
@@ -56,6 +52,12 @@ pub fn schema() -> Value {
 fn describe(default: &Value, key: &str) -> Value {
     let words = json!({"type": "string"});
     match default {
+        Value::Object(_) if key == "context.window_tokens.models" => {
+            json!({"type": "object", "additionalProperties": {"type": "integer", "minimum": 1}})
+        }
+        Value::Null if key.starts_with("context.") => {
+            json!({"type": ["integer", "null"], "minimum": 1})
+        }
         Value::Object(_) if OPEN_MAPS.contains(&key) => {
             json!({"type": "object", "additionalProperties": words})
         }

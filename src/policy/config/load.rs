@@ -11,6 +11,8 @@ use crate::error::{Code, Result};
 pub struct Wip {
     pub max_writers: NonZeroU32,
     pub autopump: bool,
+    pub session_active_s: u64,
+    pub count_main_checkout: bool,
 }
 
 #[derive(Clone, Debug, Deserialize)]

@@ -5,6 +5,7 @@
 
 mod document;
 mod keys;
+mod lead;
 mod load;
 #[cfg(test)]
 mod tests;
@@ -19,6 +20,7 @@ use serde::Deserialize;
 
 pub use document::Document;
 pub use keys::{is_project_key, schema};
+pub use lead::{Batons, ContextUse, Inbox, Sessions};
 pub use load::{BestOf, HostLoad, Patrol, Resume, Watchdog, Wip};
 pub use trust::{Guard, Sandbox, SandboxMode};
 pub use usage::{BinarySource, ExtraUsage, Metering, MoneyGuard, Thresholds, Version};
@@ -52,6 +54,11 @@ pub struct Config {
     pub patrol: Patrol,
     pub resume: Resume,
     pub best_of: BestOf,
+    #[serde(rename = "lanes")]
+    pub batons: Batons,
+    pub inbox: Inbox,
+    pub sessions: Sessions,
+    pub context: ContextUse,
     /// By the main checkout's path, as the user wrote it. Each is merged over the top-level
     /// `land`, `wt`, `database` and `test`, which hold for every project.
     pub projects: BTreeMap<PathBuf, Project>,

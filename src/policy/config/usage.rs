@@ -27,6 +27,7 @@ pub struct Metering {
     pub stale_ok_max_age_s: u64,
     pub timeout_s: NonZeroU64,
     pub codex_rollout_fallback: bool,
+    pub hook_cache_max_age_s: u64,
 }
 
 /// What to do with an account that could spill into paid usage.

@@ -7,13 +7,13 @@ use crate::policy::guard::{Verdict, rules};
 
 const READS: &str = "help, compare, patrol, resume, wip, board, status, inspect, jobs, wait, result, logs, diff, log, meter, route, usage, validate, \
     check, declare, doctor, lanes list, lanes who, lanes lint, wt doctor, land status, land card, \
-    land log, audit verify, config show, config schema, guard";
+    land log, baton show, baton list, inbox, sessions, hook, audit verify, config show, config schema, guard";
 const CHANGES: &str = "--yes --pick --test --fix --apply --clear --record-claude";
 
 /// `words` are lanelog's arguments.
 pub fn is_for_workers(words: &[String]) -> bool {
     let (args, (_, rest)) = (Args::parse(words, "-C"), Args::leading(words, "-C"));
-    let changes = args.has(CHANGES) || bans::has_verb(rest, "wip next, wip pump");
+    let changes = args.has(CHANGES) || bans::has_verb(rest, "wip next, wip pump, inbox answer");
     let only_checks = bans::has_verb(rest, "lanes codeowners") && args.has("--check");
     rest.is_empty()
         || args.has("--help -h")

@@ -1,5 +1,7 @@
 //! A task, with its desk.
 
+mod steps;
+
 use std::path::PathBuf;
 
 use anstyle::Style;
@@ -10,7 +12,8 @@ use crate::cli::output::Report;
 use crate::cli::page::{BAD, BOLD, BUSY, DIM, GOOD, Line, NOTE, Page, plain, styled};
 use crate::cli::words;
 use crate::events::{
-    BatonState, DeskId, EndState, EngineName, JobId, LaneName, Outcome, Ports, SeatName, Slug, Text,
+    BatonState, DeskId, EndState, EngineName, JobId, LaneName, Outcome, Ports, SeatName, Slug,
+    Text, Wait,
 };
 use crate::flows::Context;
 use crate::flows::desk::Lifecycle;
@@ -20,7 +23,6 @@ use crate::flows::land::Card;
 use crate::platform::clock::Timestamp;
 use crate::platform::files;
 use crate::platform::git::{Branch, Oid};
-use crate::policy::argv::quote;
 use crate::policy::lanes::{Findings, Violation};
 use crate::projections::Landed;
 
@@ -93,6 +95,11 @@ pub struct TaskView {
     by_hand: bool,
     #[serde(skip)]
     has_command: bool,
+    /// Whether its baton waits on a job or another task.
+    #[serde(skip)]
+    waits: bool,
+    #[serde(skip)]
+    pub label: String,
 }
 
 impl TaskView {
@@ -164,6 +171,8 @@ impl TaskView {
             lifecycle,
             by_hand,
             has_command: task.command.is_some(),
+            waits: matches!(task.baton.waits_on(), Some(Wait::Job(_) | Wait::Task(_))),
+            label: super::label(ctx, &task),
             ports: task.desk.as_ref().map(|desk| desk.ports.clone()).unwrap_or_default(),
             base: desk.map(|desk| desk.base.clone()),
             desk_removed: task.desk.is_none() && desk.is_some(),
@@ -172,7 +181,7 @@ impl TaskView {
             jobs: task.jobs,
             goal: task.goal,
             target: task.target,
-            baton: task.baton,
+            baton: task.baton.state,
             name: task.slug,
             changed_at: task.changed_at,
             card: None,
@@ -216,23 +225,20 @@ impl TaskView {
         }
     }
 
-    /// A desk that is somebody's to work at, and asks for nothing.
-    pub fn is_resting(&self) -> bool {
-        self.by_hand && matches!(self.lifecycle, Lifecycle::Created | Lifecycle::Stopped)
+    /// Whether it has stopped, and only a person can move it on. A desk that is somebody's to work at asks for nothing.
+    pub fn needs_you(&self) -> bool {
+        let is_resting =
+            self.by_hand && matches!(self.lifecycle, Lifecycle::Created | Lifecycle::Stopped);
+        self.outcome.is_some_and(|it| it != Outcome::Landed)
+            && !is_resting
+            && self.baton.is_in_hand()
+            && !self.waits
     }
 
-    pub fn label(&self, with_project: bool) -> String {
-        if with_project {
-            quote(&format!("{}/{}", self.project, self.task))
-        } else {
-            self.task.to_string()
-        }
-    }
-
-    pub fn row(&self, with_project: bool) -> Vec<Line> {
+    pub fn row(&self) -> Vec<Line> {
         let what = self.detail.as_ref().unwrap_or(&self.goal).as_str().replace('\n', " ");
         vec![
-            styled(BOLD, self.label(with_project)),
+            styled(BOLD, &self.label),
             styled(self.style(), self.in_words()),
             styled(DIM, self.wait_until.map_or_else(|| words::ago(self.changed_at), words::until)),
             plain(what),
@@ -253,7 +259,9 @@ impl TaskView {
     }
 
     fn in_words(&self) -> String {
-        if self.by_hand && self.behind.is_none() {
+        if self.baton == BatonState::Parked {
+            self.baton.to_string()
+        } else if self.by_hand && self.behind.is_none() {
             self.lifecycle.to_string()
         } else {
             self.stage.to_owned()
@@ -267,87 +275,6 @@ impl TaskView {
             Lifecycle::Failed | Lifecycle::Repair => BAD,
             _ => NOTE,
         }
-    }
-
-    fn next_by_hand(&self) -> String {
-        let task = &self.task;
-        match self.lifecycle {
-            Lifecycle::Starting | Lifecycle::Running => {
-                format!("lanelog logs -f {task}\nlanelog stop {task}")
-            }
-            Lifecycle::Failed | Lifecycle::Stopped if self.has_command => {
-                format!("lanelog logs {task}\nlanelog restart {task}")
-            }
-            Lifecycle::Created => format!(
-                "lanelog open {task}\nlanelog exec {task} -- COMMAND\nlanelog go --name {task}   # sends a worker"
-            ),
-            _ => format!(
-                "lanelog diff {task}\nlanelog land run {task}   # once the work is committed"
-            ),
-        }
-    }
-
-    fn next(&self) -> Option<String> {
-        let (task, target) = (&self.task, quote(&self.target.to_string()));
-        let go = format!("lanelog go --name {task}");
-        let again = if self.to_land { format!("{go} --land") } else { go.clone() };
-        let is_open = self.baton != BatonState::Closed;
-        Some(match self.outcome.filter(|_| is_open) {
-            None if !is_open => return None,
-            _ if self.best_of || self.contest.is_some() => {
-                format!("lanelog compare {}", self.contest.as_ref().unwrap_or(task))
-            }
-            _ if self.lifecycle == Lifecycle::Repair && self.outcome.is_some() && is_open => {
-                format!("lanelog repair {task}")
-            }
-            _ if self.by_hand && self.behind.is_none() => self.next_by_hand(),
-            None if self.behind.is_some() => format!(
-                "it starts by itself once {0} lands or is cleaned up:\nlanelog status {0}\nlanelog wait {task}",
-                self.behind.as_ref()?
-            ),
-            None => format!("lanelog logs -f {task}\nlanelog wait {task}"),
-            Some(Outcome::Landed) if self.desk_removed || self.id.is_none() => return None,
-            Some(Outcome::Landed) => format!("lanelog cleanup {task}   # removes the desk"),
-            Some(Outcome::Queued) if self.detail.is_some() => {
-                "clear the way, then: lanelog land run".to_owned()
-            }
-            Some(Outcome::Queued) => "lanelog land run".to_owned(),
-            Some(Outcome::Review) => {
-                format!("lanelog diff {task}\n{go} \"feedback\"\n{go} --land")
-            }
-            Some(Outcome::NotLanded) => {
-                let worktree = quote(&self.worktree.as_ref()?.to_string_lossy());
-                format!("git -C {worktree} rebase {target}\n{go} --land")
-            }
-            Some(Outcome::OutOfLane) => {
-                let permit = self
-                    .findings
-                    .as_ref()
-                    .and_then(|findings| verdict::permit_line(task, findings));
-                [format!("{again}   # sends it back to a worker")]
-                    .into_iter()
-                    .chain(permit)
-                    .collect::<Vec<_>>()
-                    .join("\n")
-            }
-            Some(Outcome::GateFailed | Outcome::QualityFailed) => {
-                format!("{again}   # or add a hint for the worker, in quotes")
-            }
-            Some(Outcome::NoChange) => format!(
-                "lanelog result {task}   # what the worker said\n{again} \"more detail\"\nlanelog cleanup {task}"
-            ),
-            Some(Outcome::LimitHit) => {
-                format!(
-                    "{again} --engine auto --wait-for-reset   # carries on when an engine has room"
-                )
-            }
-            Some(Outcome::EngineFailed) => {
-                format!("lanelog logs {task}\n{again}   # sends a worker again")
-            }
-            Some(Outcome::Stopped | Outcome::Refused | Outcome::Error | Outcome::Lost) => {
-                format!("{again}   # carries on")
-            }
-        })
     }
 }
 

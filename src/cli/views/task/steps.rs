@@ -1,0 +1,90 @@
+//! What to type next for a task.
+
+use super::TaskView;
+use crate::cli::views::verdict;
+use crate::events::{BatonState, Outcome};
+use crate::flows::desk::Lifecycle;
+use crate::policy::argv::quote;
+
+impl TaskView {
+    fn next_by_hand(&self) -> String {
+        let task = &self.task;
+        match self.lifecycle {
+            Lifecycle::Starting | Lifecycle::Running => {
+                format!("lanelog logs -f {task}\nlanelog stop {task}")
+            }
+            Lifecycle::Failed | Lifecycle::Stopped if self.has_command => {
+                format!("lanelog logs {task}\nlanelog restart {task}")
+            }
+            Lifecycle::Created => format!(
+                "lanelog open {task}\nlanelog exec {task} -- COMMAND\nlanelog go --name {task}   # sends a worker"
+            ),
+            _ => format!(
+                "lanelog diff {task}\nlanelog land run {task}   # once the work is committed"
+            ),
+        }
+    }
+
+    pub(super) fn next(&self) -> Option<String> {
+        let (task, target) = (&self.task, quote(&self.target.to_string()));
+        let go = format!("lanelog go --name {task}");
+        let again = if self.to_land { format!("{go} --land") } else { go.clone() };
+        let is_open = self.baton != BatonState::Closed;
+        Some(match self.outcome.filter(|_| is_open) {
+            None if !is_open => return None,
+            _ if self.best_of || self.contest.is_some() => {
+                format!("lanelog compare {}", self.contest.as_ref().unwrap_or(task))
+            }
+            _ if self.lifecycle == Lifecycle::Repair && self.outcome.is_some() && is_open => {
+                format!("lanelog repair {task}")
+            }
+            _ if self.by_hand && self.behind.is_none() => self.next_by_hand(),
+            None if self.behind.is_some() => format!(
+                "it starts by itself once {0} lands or is cleaned up:\nlanelog status {0}\nlanelog wait {task}",
+                self.behind.as_ref()?
+            ),
+            None => format!("lanelog logs -f {task}\nlanelog wait {task}"),
+            Some(Outcome::Landed) if self.desk_removed || self.id.is_none() => return None,
+            Some(Outcome::Landed) => format!("lanelog cleanup {task}   # removes the desk"),
+            Some(Outcome::Queued) if self.detail.is_some() => {
+                "clear the way, then: lanelog land run".to_owned()
+            }
+            Some(Outcome::Queued) => "lanelog land run".to_owned(),
+            Some(Outcome::Review) => {
+                format!("lanelog diff {task}\n{go} \"feedback\"\n{go} --land")
+            }
+            Some(Outcome::NotLanded) => {
+                let worktree = quote(&self.worktree.as_ref()?.to_string_lossy());
+                format!("git -C {worktree} rebase {target}\n{go} --land")
+            }
+            Some(Outcome::OutOfLane) => {
+                let permit = self
+                    .findings
+                    .as_ref()
+                    .and_then(|findings| verdict::permit_line(task, findings));
+                [format!("{again}   # sends it back to a worker")]
+                    .into_iter()
+                    .chain(permit)
+                    .collect::<Vec<_>>()
+                    .join("\n")
+            }
+            Some(Outcome::GateFailed | Outcome::QualityFailed) => {
+                format!("{again}   # or add a hint for the worker, in quotes")
+            }
+            Some(Outcome::NoChange) => format!(
+                "lanelog result {task}   # what the worker said\n{again} \"more detail\"\nlanelog cleanup {task}"
+            ),
+            Some(Outcome::LimitHit) => {
+                format!(
+                    "{again} --engine auto --wait-for-reset   # carries on when an engine has room"
+                )
+            }
+            Some(Outcome::EngineFailed) => {
+                format!("lanelog logs {task}\n{again}   # sends a worker again")
+            }
+            Some(Outcome::Stopped | Outcome::Refused | Outcome::Error | Outcome::Lost) => {
+                format!("{again}   # carries on")
+            }
+        })
+    }
+}

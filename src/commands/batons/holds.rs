@@ -1,0 +1,100 @@
+//! Questions and approvals. An answer is never an approval: only `resolve` and `grant` make one.
+
+use super::{Draft, too_many};
+use crate::commands::tasks::set_baton;
+use crate::error::{Code, Result};
+use crate::events::{BatonState, Event, HoldId, Need, Outcome, Reply, Text, Wait};
+use crate::limits;
+use crate::projections::Held;
+
+impl Draft<'_> {
+    pub(super) fn raise(&mut self, need: Need) -> Result<()> {
+        let pending = || {
+            self.task().into_iter().flat_map(|task| &task.baton.holds).filter(|it| it.is_pending())
+        };
+        if pending().filter(|it| !matches!(it.need, Need::Collect { .. })).count()
+            >= limits::BATON_ITEMS
+        {
+            return Err(too_many(limits::BATON_ITEMS, "open holds", "lanelog inbox --all"));
+        }
+        let is_question = matches!(need, Need::Question { .. });
+        if !pending().any(|it| it.need == need) {
+            self.new_hold(need)?;
+        }
+        if is_question { self.wait(Some(Wait::User)) } else { Ok(()) }
+    }
+
+    fn new_hold(&mut self, need: Need) -> Result<HoldId> {
+        let hold = HoldId(self.task()?.baton.holds_made + 1);
+        self.record([Event::HoldRaised { task: self.id.clone(), hold, need }]);
+        Ok(hold)
+    }
+
+    pub(super) fn grant(&mut self, words: Text, scope: Text) -> Result<()> {
+        let hold = self.new_hold(Need::Approval { action: scope, text: Text::default() })?;
+        self.record([Event::ApprovalDecided {
+            task: self.id.clone(),
+            hold,
+            reply: Reply { yes: true, words },
+        }]);
+        Ok(())
+    }
+
+    pub(super) fn resolve(&mut self, which: &str, reply: Reply) -> Result<()> {
+        let id = HoldId::try_from(which.to_owned()).ok();
+        let is_meant = |held: &&Held| match &held.need {
+            _ if id.is_some() => Some(held.id) == id,
+            Need::Question { text, .. } | Need::Approval { action: text, .. } => {
+                text.as_str().starts_with(which)
+            }
+            Need::Collect { .. } => false,
+        };
+        let pending = self.task()?.baton.holds.iter().filter(|it| it.is_pending());
+        match pending.filter(is_meant).collect::<Vec<_>>().as_slice() {
+            [] => Err(self.lacks(format!("open hold `{which}`"))),
+            [Held { id, need: Need::Approval { .. }, .. }] => {
+                self.record([Event::ApprovalDecided { task: self.id.clone(), hold: *id, reply }]);
+                Ok(())
+            }
+            [held] => self.answer(held.id, reply),
+            several => {
+                let ids: Vec<String> = several.iter().map(|it| it.id.to_string()).collect();
+                Err(Code::Ambiguous
+                    .because(format!("`{which}` could mean more than one hold"))
+                    .hint(format!("name one: {}", ids.join(", "))))
+            }
+        }
+    }
+
+    pub(super) fn answer(&mut self, hold: HoldId, reply: Reply) -> Result<()> {
+        if !self.task()?.baton.holds.iter().any(|it| it.id == hold && it.is_in_inbox()) {
+            return Err(self.lacks(format!("open item {hold}")));
+        }
+        self.record([Event::HoldAnswered { task: self.id.clone(), hold, reply }]);
+        let baton = &self.task()?.baton;
+        if baton.waits_on() == Some(&Wait::User) && !baton.has_question() {
+            self.record([Event::WaitSet { task: self.id.clone(), on: Some(Wait::Lead) }]);
+            self.after_last_answer()?;
+        }
+        Ok(())
+    }
+
+    /// An answer must never be refused for want of a writer slot, so a mere baton is parked for the lead
+    /// to take up. Work at a desk would lose its lanes by that, and goes on.
+    fn after_last_answer(&mut self) -> Result<()> {
+        let task = self.task()?;
+        if task.baton.state != BatonState::WaitingOnYou {
+            return Ok(());
+        } else if task.is_only_baton() {
+            return self.park(None);
+        }
+        let state = match task.finish.as_ref().map(|finish| finish.outcome) {
+            Some(Outcome::Review | Outcome::Queued) => BatonState::Review,
+            Some(Outcome::Landed) => BatonState::Landed,
+            _ => BatonState::Active,
+        };
+        self.record(set_baton(task, state));
+        self.record(self.seat().unwrap_or_default());
+        Ok(())
+    }
+}

@@ -1,0 +1,193 @@
+//! What the ledger says about batons: notes, acceptance, waits, holds and checkpoints.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{CriterionId, EngineName, JobId, Percent, TaskId, Text};
+use crate::platform::git::{Branch, Oid};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum BatonState {
+    #[default]
+    Active,
+    Review,
+    Landed,
+    Closed,
+    WaitingOnYou,
+    WaitingExternal,
+    Parked,
+}
+
+impl BatonState {
+    /// In these a person's worktree takes a writer slot.
+    pub fn is_in_hand(self) -> bool {
+        matches!(self, Self::Active | Self::Review)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Wait {
+    Lead,
+    User,
+    Job(JobId),
+    Task(TaskId),
+}
+
+/// One thing written on a baton.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Note {
+    pub field: Field,
+    pub text: Text,
+    /// Why a decision was taken, or what evidence showed.
+    pub detail: Option<Text>,
+    /// The user's own words.
+    pub quote: Option<Text>,
+    pub kind: Option<EvidenceKind>,
+}
+
+impl Note {
+    pub fn new(field: Field, text: Text) -> Self {
+        Self { field, text, detail: None, quote: None, kind: None }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Field {
+    Goal,
+    Title,
+    Tracker,
+    Next,
+    /// Why it is in its state.
+    Reason,
+    /// What it waits for, outside lanelog.
+    External,
+    Done,
+    Then,
+    Decision,
+    Rejected,
+    Evidence,
+    ReadFirst,
+    DoNot,
+    Verify,
+    Prohibition,
+}
+
+impl Field {
+    /// Whether a new note takes the place of the last, and does not join a list.
+    pub fn is_single(self) -> bool {
+        use Field::*;
+        matches!(self, Goal | Title | Tracker | Next | Reason | External)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum EvidenceKind {
+    Source,
+    Test,
+    Review,
+    Integration,
+    Deploy,
+    Prod,
+}
+
+/// An acceptance item.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Criterion {
+    pub id: CriterionId,
+    pub criterion: Text,
+    pub status: Check,
+    pub evidence: Option<Text>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum Check {
+    #[value(name = "not_run")]
+    NotRun,
+    Fail,
+    Pass,
+    Blocked,
+    #[serde(rename = "n/a")]
+    #[value(name = "n/a")]
+    NotApplicable,
+}
+
+/// `H1`. Counted per baton, and never reused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct HoldId(pub u32);
+
+impl fmt::Display for HoldId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "H{}", self.0)
+    }
+}
+
+impl From<HoldId> for String {
+    fn from(id: HoldId) -> Self {
+        id.to_string()
+    }
+}
+
+impl TryFrom<String> for HoldId {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let number = text.strip_prefix(['H', 'h']).and_then(|digits| digits.parse().ok());
+        number.map(Self).ok_or_else(|| format!("`{text}` is not a hold's id, such as H1"))
+    }
+}
+
+/// What a hold asks of a person.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Need {
+    /// `record` and `count` say what it concerns, and how many.
+    Question {
+        text: Text,
+        record: Option<Text>,
+        count: Option<u64>,
+    },
+    Approval {
+        action: Text,
+        text: Text,
+    },
+    /// A job that the baton owns has ended, and nobody has read its result.
+    Collect {
+        job_id: JobId,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reply {
+    pub yes: bool,
+    pub words: Text,
+}
+
+/// Where the work stood at one moment.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Snap {
+    pub reason: SnapReason,
+    pub branch: Option<Branch>,
+    pub head: Option<Oid>,
+    pub uncommitted: usize,
+    /// The first few of those paths.
+    pub dirty: Vec<Text>,
+    /// Each engine's fullest window.
+    pub meters: Vec<(EngineName, Percent)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum SnapReason {
+    Checkpoint,
+    Limit,
+    Handoff,
+    Job,
+    User,
+}
