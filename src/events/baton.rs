@@ -52,6 +52,10 @@ impl Note {
     pub fn new(field: Field, text: Text) -> Self {
         Self { field, text, detail: None, quote: None, kind: None }
     }
+
+    pub fn starts_with(&self, start: &Text) -> bool {
+        self.text.as_str().starts_with(start.as_str())
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -54,6 +54,10 @@ pub enum Event {
         #[serde(flatten)]
         note: Note,
     },
+    #[serde(rename = "baton.retracted")]
+    BatonRetracted { task: TaskId, start: Text },
+    #[serde(rename = "baton.reopened")]
+    BatonReopened { task: TaskId, from: TaskId, holds_made: u32 },
     #[serde(rename = "baton.criterion_set")]
     CriterionSet {
         task: TaskId,
@@ -323,6 +327,8 @@ impl Event {
             | TaskClosed { task }
             | BatonStateSet { task, .. }
             | BatonKept { task }
+            | BatonRetracted { task, .. }
+            | BatonReopened { task, .. }
             | BatonSeated { task }
             | BatonPlaced { task, .. }
             | BatonParked { task, .. }

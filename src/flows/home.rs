@@ -66,8 +66,12 @@ impl Home {
         self.0.join("cache/visits.json")
     }
 
-    pub fn handoffs(&self) -> PathBuf {
-        self.0.join("handoffs")
+    /// Of the work in one folder.
+    pub fn handoffs(&self, of: &Path) -> PathBuf {
+        self.0.join(format!(
+            "handoffs/{:.8}",
+            Digest::of(of.as_os_str().as_encoded_bytes()).to_string()
+        ))
     }
 
     pub fn cursors(&self) -> PathBuf {

@@ -113,7 +113,7 @@ pub fn still_open(ctx: &Context, task: Task) -> Result<Task> {
         return Ok(task);
     }
     let error = Code::NotFound
-        .because(format!("the task {} is {}, and its desk is gone", task.slug, task.baton.state));
+        .because(format!("the task {} is {}, and no longer open", task.slug, task.baton.state));
     Err(error.hint(format!("lanelog status {}", task.slug)))
 }
 

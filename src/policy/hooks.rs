@@ -14,6 +14,7 @@ use crate::error::{Code, Error, Result};
 
 const HOOKS: &str = "hooks";
 const STATUS_LINE: &str = "statusLine";
+const MARK: &str = " # lanelog";
 const TIMEOUT_S: u32 = 15;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -39,6 +40,10 @@ pub struct Settings<'a> {
     command: &'a str,
 }
 
+fn is_usual(words: &[String]) -> bool {
+    matches!(words, [program, verb] if program.rsplit('/').next() == Some("lanelog") && verb == "hook")
+}
+
 fn unfit(why: impl fmt::Display) -> Error {
     Code::NotOurs.because(why.to_string()).hint("mend the file first; nothing was changed")
 }
@@ -59,14 +64,25 @@ impl<'a> Settings<'a> {
         Ok(Self { text, now: before.clone(), before, command })
     }
 
-    /// The words after `lanelog hook`, if that is what a command runs.
+    /// The flags of an entry of ours. One to which the user has added anything is the user's.
     fn ours(command: &str, entry: &Value) -> Option<Vec<String>> {
         let line = entry.get("command")?.as_str()?;
-        let (words, own) = (shlex::split(line)?, shlex::split(command)?);
-        let is_lanelog = |word: &String| word.rsplit('/').next() == Some("lanelog");
-        let usual =
-            words.first().is_some_and(is_lanelog) && words.get(1).is_some_and(|it| it == "hook");
-        words.strip_prefix(&own[..]).or(words.get(2..).filter(|_| usual)).map(<[String]>::to_vec)
+        let words = shlex::split(line)?;
+        let (start, flags) =
+            words.split_at(words.iter().position(|it| it == "--statusline").unwrap_or(words.len()));
+        let is_ours = line.ends_with(MARK) || is_usual(start) || shlex::split(command)? == start;
+        (is_ours && (flags.len() < 2 || (flags.len() == 3 && flags[1] == "--then")))
+            .then(|| flags.to_vec())
+    }
+
+    /// A command of the user's own is marked, so that it is known again without being named.
+    fn line(&self, flags: &str) -> String {
+        let mark = if shlex::split(self.command).is_some_and(|words| is_usual(&words)) {
+            ""
+        } else {
+            MARK
+        };
+        format!("{}{flags}{mark}", self.command)
     }
 
     fn entries(&self, hook: Hook) -> impl Iterator<Item = &Value> {
@@ -82,16 +98,14 @@ impl<'a> Settings<'a> {
 
     /// Leaves exactly one entry of ours.
     pub fn add(&mut self, hook: Hook) {
-        if self.count(hook) == 1 && self.entries(hook).all(|entry| entry["command"] == self.command)
-        {
+        let line = self.line("");
+        if self.count(hook) == 1 && self.entries(hook).all(|entry| entry["command"] == *line) {
             return;
         }
         self.remove(hook);
         let groups = &mut self.now.entry(HOOKS).or_insert(json!({}))[hook.to_string()];
         let mut all = groups.as_array().cloned().unwrap_or_default();
-        all.push(
-            json!({"hooks": [{"type": "command", "command": self.command, "timeout": TIMEOUT_S}]}),
-        );
+        all.push(json!({"hooks": [{"type": "command", "command": line, "timeout": TIMEOUT_S}]}));
         *groups = all.into();
     }
 
@@ -134,11 +148,12 @@ impl<'a> Settings<'a> {
             .users_status_line()
             .map(|theirs| format!(" --then {}", quote(&theirs)))
             .unwrap_or_default();
+        let command = self.line(&format!(" --statusline{then}"));
         let line = self.now.entry(STATUS_LINE).or_insert(json!({"type": "command"}));
         if line["type"] != "command" {
             return Err(unfit("its `statusLine` is not a command"));
         }
-        line["command"] = format!("{} --statusline{then}", self.command).into();
+        line["command"] = command.into();
         Ok(())
     }
 
@@ -226,8 +241,8 @@ mod tests {
 
     #[test]
     fn adding_twice_adds_once_and_removing_gives_back_the_same_bytes() {
-        let added = edited(THEIRS, "/old/lanelog hook", add_all).unwrap();
-        assert_eq!(edited(&added, "/old/lanelog hook", add_all), None);
+        let added = edited(THEIRS, "/old/wrapper", add_all).unwrap();
+        assert_eq!(edited(&added, "/old/wrapper", add_all), None);
         let moved = edited(&added, "'/my bin/lanelog' hook", add_all).unwrap();
         assert_eq!((moved.matches("/old/").count(), moved.matches("/my bin/").count()), (0, 5));
         let removed = edited(&moved, "lanelog hook", |settings| {
@@ -235,6 +250,15 @@ mod tests {
             settings.remove_status_line();
         });
         assert_eq!(removed.as_deref(), Some(THEIRS));
+    }
+
+    #[test]
+    fn a_command_that_only_starts_like_ours_is_the_users() {
+        let theirs = json!({"hooks": {"Stop": [{"hooks": [{"command": "lanelog hook && say done"}, {"command": "python3 mine.py"}]}]}});
+        assert_eq!(
+            edited(&theirs.to_string(), "python3", |settings| settings.remove(Hook::Stop)),
+            None
+        );
     }
 
     #[test]

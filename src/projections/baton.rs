@@ -76,12 +76,17 @@ impl Baton {
         match event {
             Event::BatonStateSet { state, .. } => {
                 (self.state, self.state_at, self.parked_until) = (*state, Some(at), None);
+                self.wait.take_if(|_| *state == BatonState::Closed);
                 self.notes.retain(|(_, it)| !matches!(it.field, Field::Reason | Field::External));
             }
             Event::BatonParked { until, .. } => self.parked_until = Some(*until),
             Event::BatonKept { .. } => self.is_kept = true,
             Event::BatonPlaced { place, .. } => self.place = Some(place.clone()),
             Event::BatonNoted { note, .. } => self.note(at, note),
+            Event::BatonRetracted { start, .. } => {
+                self.notes.retain(|(_, it)| !it.starts_with(start))
+            }
+            Event::BatonReopened { holds_made, .. } => self.holds_made = *holds_made,
             Event::CriterionSet { criterion, .. } => self.set_criterion(criterion),
             Event::WaitSet { on, .. } => self.wait = on.clone().map(|on| (on, at)),
             Event::OwnerSet { owner, .. } => self.owner = Some(owner.clone()),
@@ -130,6 +135,12 @@ impl Baton {
     fn note(&mut self, at: Timestamp, note: &Note) {
         let capped = |text: &Option<Text>| text.as_ref().map(Text::capped);
         let (text, detail, quote) = (note.text.capped(), capped(&note.detail), capped(&note.quote));
+        let is_overtaken = |it: &Note| {
+            note.field == Field::Done
+                && matches!(it.field, Field::Next | Field::Then)
+                && it.text == text
+        };
+        self.notes.retain(|(_, it)| !is_overtaken(it));
         self.notes.push((at, Note { text, detail, quote, ..*note }));
         let is_alike = |(_, it): &(Timestamp, Note)| it.field == note.field;
         if note.field.is_single() {

@@ -72,7 +72,7 @@ fn broken_config() {
         "bad_config",
         "LANELOG_CONFIG",
     );
-    world.configure(json!({"lands": {}}));
+    world.configure(json!({"laand": {}}));
     refused(&world, &mut go(&world), 2, "bad_config", "`land`");
     write(&world.home.join("config.json"), "{");
     refused(&world, &mut go(&world), 2, "bad_config", "JSON");

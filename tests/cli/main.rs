@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, clippy::panic)]
 
 mod bad_input;
+mod baton;
 mod check;
 mod cleanup;
 mod config;
@@ -12,6 +13,7 @@ mod furnish;
 mod gate;
 mod go;
 mod guard;
+mod install;
 mod jobs;
 mod land;
 mod lanes;
@@ -19,12 +21,14 @@ mod ledger;
 mod lifecycle;
 mod limits;
 mod load;
+mod mcp;
 mod meter;
 mod prune;
 mod recovery;
 mod repair;
 mod resume;
 mod screens;
+mod sessions;
 mod spawn;
 mod stalls;
 #[path = "../support/mod.rs"]

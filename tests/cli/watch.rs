@@ -4,6 +4,7 @@ use nix::sys::signal::Signal;
 
 use crate::jobs::start;
 use crate::support::*;
+use crate::{baton, sessions};
 
 fn news(world: &World, name: &str) -> Vec<String> {
     let events = world.run(&["watch", "--name", name, "--timeout", "0", "--json"]).ok().lines();
@@ -34,7 +35,7 @@ fn each_name_has_its_own_cursor_and_a_new_one_gets_what_is_pending() {
     let world = World::new();
     assert_eq!(news(&world, "early"), ["timeout"]);
     world.go("first", "touch first", &[]).ok();
-    assert_eq!(news(&world, "early"), ["driver.finished"]);
+    assert_eq!(news(&world, "early"), ["job.ended", "driver.finished"]);
     world.go("landed", "touch a", &["--land"]).ok();
     let (read, unread) = (start(&world, "true", &[]), start(&world, "true", &[]));
     world.run(&["wait", &read, &unread]).ok();
@@ -68,8 +69,72 @@ fn it_records_a_death_that_it_notices() {
         .spawn()
         .unwrap();
     pids.into_iter().for_each(|pid| signal(pid, Signal::SIGKILL));
-    let line = BufReader::new(watch.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    let mut lines = BufReader::new(watch.stdout.take().unwrap()).lines().map(Result::unwrap);
+    // It may look between the two kills.
+    let line = lines.find(|line| !line.contains("job.orphaned")).unwrap();
     watch.kill().unwrap();
     watch.wait().unwrap();
     assert!(line.contains(r#""state":"lost""#), "{line}");
+}
+
+#[test]
+fn a_question_and_a_wait_on_the_lead_wake_it_and_other_notes_do_not() {
+    let world = World::new();
+    assert_eq!(news(&world, "early"), ["timeout"]);
+    baton::new(&world, "tea", &["--waiting-on", "lead"]);
+    baton::set(&world, "tea", &["--ask", "Green?", "--done", "Boiled"]).ok();
+    assert_eq!(news(&world, "early"), ["baton.wait_set", "hold.raised"]);
+    assert_eq!(news(&world, "late"), ["hold.raised"]);
+    write(&world.home.join("cursors/late.json"), "{\"seq\": 9");
+    world.run(&["watch", "--name", "late"]).ok().says("damaged").says("Green?");
+    let all = world.run(&["watch", "--all", "--from", "1", "--json"]).ok().stdout;
+    assert_eq!(
+        (all, world.home.join("cursors/lead.json").exists()),
+        (world.run(&["log", "--json"]).stdout, false)
+    );
+}
+
+#[test]
+fn each_crossing_is_told_once_and_again_after_a_reset() {
+    let world = World::subscribed(0, 0);
+    let at = |pct, reset| {
+        world.set_usage("codex", pct, reset, false);
+        world.run(&["meter", "--fresh"]).ok();
+        news(&world, "lead").concat()
+    };
+    let (now, next) = (in_seconds(3_600), in_seconds(18_000));
+    assert_eq!(
+        [at(79, now), at(80, now), at(84, now), at(85, now), at(85, next)],
+        ["timeout", "meter.crossed", "timeout", "meter.crossed", "meter.crossed"]
+    );
+    sessions::claude_session(&world, &world.repo);
+    world.set("context.window_tokens.claude", "200");
+    baton::new(&world, "tea", &["--session", sessions::CLAUDE]);
+    let crossed = world.json(&["watch", "--timeout", "0"]);
+    assert_eq!(
+        (text(&crossed["type"]), text(&crossed["task"]), crossed["seq"].is_null()),
+        ("context.crossed", "tea", true)
+    );
+    assert_eq!(
+        (news(&world, "lead").concat(), world.count("codex.polls")),
+        ("timeout".to_owned(), 5)
+    );
+}
+
+#[test]
+fn killed_at_any_point_it_loses_nothing() {
+    let (world, mut printed, mut dice) = (World::new(), String::new(), fastrand::Rng::with_seed(8));
+    baton::new(&world, "tea", &[]);
+    let started = std::time::Instant::now();
+    news(&world, "lead");
+    let usual = started.elapsed();
+    for n in 0..60 {
+        baton::set(&world, "tea", &["--ask", &format!("Cup {n}?")]).ok();
+        let mut watch = world.lanelog(&["watch", "--follow"]).spawn().unwrap();
+        std::thread::sleep(usual.mul_f64(1.5 * dice.f64()));
+        watch.kill().unwrap();
+        printed += &watch.ran().stdout;
+    }
+    printed += &world.run(&["watch", "--timeout", "0"]).ok().stdout;
+    assert!((0..60).all(|n| printed.contains(&format!("Cup {n}?"))), "{printed}");
 }

@@ -260,7 +260,9 @@ impl Auditor {
                     self.seated.insert(requested.task.clone());
                 }
             }
-            Event::DeskMoved { worktree, .. } => drop(self.used.insert(worktree.path.clone())),
+            Event::DeskMoved { worktree, .. } | Event::Enqueued(Entry { worktree, .. }) => {
+                drop(self.used.insert(worktree.path.clone()))
+            }
             Event::AttemptStarted { job, .. } => self.used.extend(
                 self.jobs.iter().filter(|it| it.job == *job).map(|it| it.worktree.path.clone()),
             ),
@@ -276,10 +278,6 @@ impl Auditor {
             Event::BatonSeated { task } => {
                 self.used.extend(self.places.get(task).cloned());
                 self.seated.insert(task.clone());
-            }
-            Event::Enqueued(entry) => {
-                self.used.insert(entry.worktree.path.clone());
-                self.places.insert(entry.task.clone(), entry.worktree.path.clone());
             }
             _ => {}
         }

@@ -293,8 +293,17 @@ impl Step {
                 desks::release_database(state, desk.unwrap_or(DeskId(0)), true)
             }
             (Verb::OpenBaton, _) => {
-                let place = Edit::Place { place: self.any_worktree(), takes_slot: true };
-                batons::open(state, self.opened(serial), vec![place], None, &self.facts())
+                let place = Edit::Place {
+                    place: checkout(format!("/b{}", self.dice[1] % 3).into()),
+                    takes_slot: true,
+                };
+                batons::open(
+                    state,
+                    self.opened(serial),
+                    vec![place, Edit::Reopen(self.opened(0).task, 0)],
+                    None,
+                    &self.facts(),
+                )
             }
             (Verb::Request, _) => self.on_request(state, &anyone),
             (Verb::OpenContest, _) => {
@@ -726,7 +735,8 @@ impl Step {
             7 => Edit::Answer(hold, reply),
             8 => Edit::Resolve { which: hold.to_string(), reply },
             9 => Edit::Wait(state.board.jobs.keys().next().cloned().map(Wait::Job)),
-            10..13 => Edit::Wait(other.map(Wait::Task)),
+            10 => Edit::Retract(text()),
+            11..13 => Edit::Wait(other.map(Wait::Task)),
             _ => Edit::State(self.one_of(2, &[Active, Active, Review, Parked, Landed, Closed])),
         }
     }

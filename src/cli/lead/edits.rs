@@ -77,6 +77,9 @@ pub struct Progress {
     /// What the user has forbidden
     #[arg(long, value_name = "WHAT", value_parser = said)]
     prohibit: Vec<String>,
+    /// Take the notes that start with this off the baton; the ledger keeps them
+    #[arg(long, value_name = "START", value_parser = said)]
+    retract: Vec<String>,
 }
 
 #[derive(clap::Args)]
@@ -135,7 +138,10 @@ pub fn note(field: Field, text: &str) -> Edit {
 /// The start of an id is enough for a session that is on disk.
 pub fn session(ctx: &Context, given: &SessionId) -> Result<SessionId> {
     match sessions::find(ctx, given) {
-        Err(error) if error.code == Code::NotFound => Ok(given.clone()),
+        Err(error) if error.code == Code::NotFound => {
+            ctx.warn(format!("{error} yet"));
+            Ok(given.clone())
+        }
         found => found.map(|transcript| transcript.id),
     }
 }
@@ -200,7 +206,12 @@ impl Progress {
             ..Note::new(Field::Decision, Text::whole(what))
         });
         let more = decision.into_iter().chain(self.evidence.iter().map(|text| evidence(text)));
-        notes.chain(more.map(Edit::Note)).chain(self.accept_status.clone()).collect()
+        let retracted = self.retract.iter().map(|start| Edit::Retract(Text::whole(start)));
+        retracted
+            .chain(notes)
+            .chain(more.map(Edit::Note))
+            .chain(self.accept_status.clone())
+            .collect()
     }
 }
 

@@ -101,6 +101,11 @@ pub fn handoff(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
             .hint("name one, or use --out-dir"));
     }
     let ctx = open(caller)?;
+    if let Some(unknown) = args.to.as_ref().filter(|to| !ctx.config.engine_names().contains(to)) {
+        return Err(Code::Usage
+            .because(format!("there is no engine {unknown}"))
+            .hint("use claude, codex or a command engine of your config"));
+    }
     let mut all = Vec::new();
     for source in &sources {
         let mut handoff = handoff::gather(&ctx, source, &args.with_session)?;
@@ -108,7 +113,10 @@ pub fn handoff(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
         handoff.access = args.kind.as_deref().map_or(handoff.access, |kind| {
             if kind == "code" { Access::Write } else { Access::Read }
         });
-        let folder = args.out_dir.as_ref().map_or(ctx.home().handoffs(), |dir| typed_in.join(dir));
+        let folder = args
+            .out_dir
+            .as_ref()
+            .map_or(ctx.home().handoffs(&handoff.folder), |dir| typed_in.join(dir));
         let usual = || folder.join(format!("{}.handoff.md", handoff.name));
         all.push(write(
             &ctx,

@@ -10,7 +10,7 @@ use crate::cli::output::{Output, Report};
 use crate::cli::page::{BAD, BUSY, DIM, GOOD, NOTE, PLAIN, Page, plain, styled};
 use crate::engines;
 use crate::error::{Code, Exit, Result};
-use crate::events::Slug;
+use crate::events::{Slug, Text};
 use crate::flows::Caller;
 use crate::flows::lead::install::{self, Change, Wish};
 use crate::policy::hooks::Hook;
@@ -121,7 +121,7 @@ struct Installed {
 
 pub fn install(args: &Args, caller: &Caller, out: &mut Output) -> Result<Exit> {
     let wish = args.wish(caller)?;
-    let changes = install::plan(&wish)?;
+    let changes = install::plan(&wish, &caller.env)?;
     if args.check {
         let (hooks, status_line) = install::present(&wish)?;
         let outdated: Vec<PathBuf> = changes.into_iter().map(|change| change.path).collect();
@@ -159,7 +159,8 @@ fn diff(change: &Change) -> String {
         change.path.to_string_lossy(),
     );
     let old = if change.before.is_some() { &*name } else { "/dev/null" };
-    TextDiff::from_lines(&*before, &*change.after).unified_diff().header(old, &name).to_string()
+    let diff = TextDiff::from_lines(&*before, &*change.after);
+    Text::whole(&diff.unified_diff().header(old, &name).to_string()).to_string()
 }
 
 impl Report for Installed {

@@ -63,10 +63,14 @@ fn respond(caller: &Caller, line: Line) -> Option<Response> {
         Line::TooLong => Err((INVALID_REQUEST, "a message is at most 8 MiB".to_owned())),
     };
     let (id, answer) = match parsed {
-        Ok(message) if message.is_object() => {
-            (message.get("id")?.clone(), answer(caller, message.get("method")?, &message["params"]))
+        Ok(message) if message.get("result").or(message.get("error")).is_some() => return None,
+        Ok(message) if message["method"].is_string() => {
+            (message.get("id")?.clone(), answer(caller, &message["method"], &message["params"]))
         }
-        Ok(_) => (Value::Null, Err((INVALID_REQUEST, "a message is one object".to_owned()))),
+        Ok(message) => (
+            message["id"].clone(),
+            Err((INVALID_REQUEST, "a request is one object with a method".to_owned())),
+        ),
         Err(error) => (Value::Null, Err(error)),
     };
     Some(Response(match answer {

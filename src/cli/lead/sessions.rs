@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use crate::cli::output::{self, Output, Report};
-use crate::cli::page::{Page, plain};
+use crate::cli::page::{NOTE, Page, plain};
 use crate::cli::views::SessionView;
 use crate::cli::{folder, input, open, words};
 use crate::error::{Exit, Result};
@@ -110,6 +110,10 @@ impl Report for List {
         for session in &self.sessions {
             page.gap();
             page.append(session.page());
+        }
+        if self.sessions.iter().any(SessionView::lacks_window) {
+            page.gap();
+            page.labelled(NOTE, "note", "a context is flagged only once its window's size is known:\n`lanelog install --lane-state` learns it, or set `context.window_tokens`");
         }
         page
     }

@@ -63,7 +63,8 @@ pub const TOOLS: &[Tool] = &[
     },
     Tool {
         name: "baton", words: &["baton"], is_read_only: false,
-        about: "Show, start or write on a task's record. `new` needs `goal`; `show` takes only `name`.",
+        about: "Show, start or write on a task's record. `show` takes only `name`. `new` needs `goal`, and also takes \
+                `accept`, `ask` and `waiting_on`. `set` takes all.",
         inputs: &[
             ("action", Verb(&["show", "new", "set"]), "What to do"),
             ("name", Operand, "The task's slug"),

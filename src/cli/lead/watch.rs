@@ -37,7 +37,7 @@ pub struct Args {
     /// Keep printing, in place of exiting at the first events
     #[arg(short, long)]
     follow: bool,
-    /// Wake for every event
+    /// Wake for every event; a new name starts at the first
     #[arg(long)]
     all: bool,
     /// Start at this record, and leave the name's place as it is

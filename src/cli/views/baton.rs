@@ -239,7 +239,11 @@ impl BatonView {
     /// After a change.
     pub fn receipt(&self) -> Page {
         let mut page = Page::from(self.heading());
-        let open = self.holds.iter().filter(|it| it.is_open() && self.state != BatonState::Closed);
+        let open: Vec<&HoldView> = self.holds.iter().filter(|it| it.is_open()).collect();
+        if self.state == BatonState::Closed && !open.is_empty() {
+            page.line(styled(NOTE, "These have left the inbox unanswered:"));
+        }
+        let open = open.into_iter();
         page.table(
             "  ",
             open.map(|it| vec![plain(format!("{}:{}", self.label, it.id)), plain(it.text())])
@@ -263,7 +267,12 @@ impl BatonView {
             ("parked", until),
             ("tracker", text(&self.tracker)),
             ("owner", self.owner.as_ref().map(EngineName::to_string)),
-            ("worktree", self.worktree.as_ref().map(|it| it.display().to_string())),
+            (
+                "worktree",
+                self.worktree.as_ref().map(|it| {
+                    format!("{}{}", it.display(), if it.is_dir() { "" } else { " (gone)" })
+                }),
+            ),
             ("snap", self.snap.as_ref().map(SnapView::in_words)),
         ] {
             let lines = value.iter().flat_map(|value| value.lines()).enumerate();
@@ -274,7 +283,7 @@ impl BatonView {
     }
 }
 
-fn spell(ctx: &Context, wait: &Wait) -> String {
+pub(super) fn spell(ctx: &Context, wait: &Wait) -> String {
     match wait {
         Wait::Lead => "lead".to_owned(),
         Wait::User => "user".to_owned(),

@@ -191,11 +191,7 @@ impl Board {
                 (None, Some(what)) => plain(what),
                 _ => it.gist(),
             };
-            vec![
-                styled(BOLD, &it.label),
-                styled(DIM, words::span(Timestamp::now().since(since).as_secs())),
-                what,
-            ]
+            vec![styled(BOLD, &it.label), styled(DIM, words::ago(since)), what]
         };
         waiting.into_iter().map(row).collect()
     }
@@ -211,8 +207,14 @@ impl Board {
         let is_shown = |it: &&BatonView| {
             self.showing.all || !matches!(it.state, BatonState::Parked | BatonState::Landed)
         };
-        let mut rows: Rows = self.batons.iter().filter(is_shown).map(BatonView::row).collect();
-        let hidden = self.batons.len() - rows.len();
+        // One that waits has its line already.
+        let others = || {
+            self.batons
+                .iter()
+                .filter(|it| self.showing.all || (it.wait.is_none() && it.external.is_none()))
+        };
+        let mut rows: Rows = others().filter(is_shown).map(BatonView::row).collect();
+        let hidden = others().count() - rows.len();
         rows.extend(
             (hidden > 0).then(|| {
                 vec![styled(DIM, format!("{hidden} parked or landed: lanelog board --all"))]
@@ -233,7 +235,10 @@ impl Board {
             ("Jobs", self.jobs.iter().filter(|job| !job.is_waiting()).map(JobView::row).collect()),
             ("Queue", self.queue()),
             ("Batons", self.batons()),
-            ("Desks", self.tasks(false).map(TaskView::row).collect()),
+            (
+                "Desks",
+                self.tasks(false).filter(|task| !task.is_over()).map(TaskView::row).collect(),
+            ),
             ("Land queue", self.land_queue.iter().map(EntryView::row).collect()),
             (
                 "Landed",

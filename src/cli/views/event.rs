@@ -91,6 +91,7 @@ fn gist(event: &Event) -> String {
             Some(Wait::Job(job)) => format!("waits on job {job}"),
             Some(Wait::Task(task)) => format!("waits on task {task}"),
         },
+        BatonRetracted { start, .. } => start.to_string(),
         OwnerSet { owner, .. } => owner.to_string(),
         SessionBound { session, .. } | SessionUnbound { session, .. } => session.to_string(),
         JobAttached { job_id, .. } => job_id.to_string(),
@@ -201,6 +202,7 @@ fn gist(event: &Event) -> String {
         ContestDecided { slug, .. } => format!("picked, and now named {slug}"),
         RequestClosed { .. }
         | BatonKept { .. }
+        | BatonReopened { .. }
         | BatonSeated { .. }
         | ContestOpened { .. }
         | ContestJoined { .. }

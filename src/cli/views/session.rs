@@ -84,6 +84,10 @@ impl SessionView {
         }
     }
 
+    pub fn lacks_window(&self) -> bool {
+        self.context.as_ref().is_some_and(|fill| fill.window.is_none())
+    }
+
     fn provenance(&self) -> String {
         let ties = self
             .job
@@ -134,7 +138,7 @@ impl SessionView {
             .as_ref()
             .map(|fill| plain(", context ").then(fill_in_words(fill)))
             .unwrap_or_default();
-        page.field("active", plain(words::ago(self.active_at)).plain(model).then(fill));
+        page.field("seen", plain(words::ago(self.active_at)).plain(model).then(fill));
         self.cwd.iter().for_each(|folder| page.field("folder", plain(folder.display())));
         self.title.iter().for_each(|title| page.field("title", plain(title)));
         self.last_said.iter().for_each(|said| page.field("said", plain(said)));

@@ -21,7 +21,7 @@ impl Draft<'_> {
         if !pending().any(|it| it.need == need) {
             self.new_hold(need)?;
         }
-        if is_question { self.wait(Some(Wait::User)) } else { Ok(()) }
+        if is_question { self.wait_on_user() } else { Ok(()) }
     }
 
     fn new_hold(&mut self, need: Need) -> Result<HoldId> {
@@ -73,21 +73,23 @@ impl Draft<'_> {
         self.record([Event::HoldAnswered { task: self.id.clone(), hold, reply }]);
         let baton = &self.task()?.baton;
         if baton.waits_on() == Some(&Wait::User) && !baton.has_question() {
-            self.record([Event::WaitSet { task: self.id.clone(), on: Some(Wait::Lead) }]);
+            self.set_wait(Some(Wait::Lead))?;
             self.after_last_answer()?;
         }
         Ok(())
     }
 
     /// An answer must never be refused for want of a writer slot, so a mere baton is parked for the lead
-    /// to take up. Work at a desk would lose its lanes by that, and goes on.
+    /// to take up. Work at a desk goes on, unless another task has taken its lanes meanwhile.
     fn after_last_answer(&mut self) -> Result<()> {
         let task = self.task()?;
         if task.baton.state != BatonState::WaitingOnYou {
             return Ok(());
-        } else if task.is_only_baton() {
+        } else if task.is_only_baton() || self.take_up().is_err() {
             return self.park(None);
         }
+        self.needs_seat = false;
+        let task = self.task()?;
         let state = match task.finish.as_ref().map(|finish| finish.outcome) {
             Some(Outcome::Review | Outcome::Queued) => BatonState::Review,
             Some(Outcome::Landed) => BatonState::Landed,

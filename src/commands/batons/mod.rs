@@ -16,6 +16,10 @@ use crate::projections::{State, Task};
 #[derive(Clone, Debug)]
 pub enum Edit {
     Note(Note),
+    /// Takes each note that starts so off its list.
+    Retract(Text),
+    /// The baton carries on from a closed one, which had made this many holds.
+    Reopen(TaskId, u32),
     /// With no id, it gets the next of A1, A2 and so on.
     Accept(Option<CriterionId>, Text),
     Judge {
@@ -124,6 +128,13 @@ impl<'a> Draft<'a> {
         let (task, baton) = (self.id.clone(), &self.task()?.baton);
         let event = match edit {
             Edit::Note(note) => Event::BatonNoted { task, note },
+            Edit::Retract(start) if baton.notes.iter().any(|(_, it)| it.starts_with(&start)) => {
+                Event::BatonRetracted { task, start }
+            }
+            Edit::Retract(start) => {
+                return Err(self.lacks(format!("note that starts with `{start}`")));
+            }
+            Edit::Reopen(from, holds_made) => Event::BatonReopened { task, from, holds_made },
             Edit::Accept(id, text) => {
                 Event::CriterionSet { task, criterion: self.accept(id, text)? }
             }

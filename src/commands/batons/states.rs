@@ -8,34 +8,44 @@ use crate::events::{BatonState, Event, Field, Note, Text, Wait};
 use crate::platform::clock::Timestamp;
 
 impl Draft<'_> {
+    /// Whoever changes a wait has seen to the results that were waiting.
     pub(super) fn wait(&mut self, on: Option<Wait>) -> Result<()> {
-        let (task, is_for_user) = (self.task()?, on == Some(Wait::User));
-        if is_for_user && !task.baton.has_question() {
+        let task = self.task()?;
+        if on == Some(Wait::User) && !task.baton.has_question() {
             let error = Code::Usage.because("a wait on the user needs a question");
             return Err(
                 error.hint(format!("lanelog baton set {} --ask \"Ship it today?\"", task.slug))
             );
         }
         on.iter().try_for_each(|on| waits::check(&self.state, task, on))?;
-        let state = match task.baton.state {
-            _ if is_for_user => BatonState::WaitingOnYou,
-            BatonState::WaitingOnYou => BatonState::Active,
-            same => same,
-        };
+        if task.baton.waits_on() != on.as_ref() {
+            self.record(waits::collected(task, None));
+        }
+        if on == Some(Wait::User) {
+            return self.wait_on_user();
+        }
         self.set_wait(on)?;
-        self.needs_seat |= state != self.task()?.baton.state;
-        self.record(set_baton(self.task()?, state));
+        if self.task()?.baton.state == BatonState::WaitingOnYou {
+            self.move_to(BatonState::Active)?;
+        }
         Ok(())
     }
 
-    /// Whoever changes a wait has seen to the results that were waiting.
-    fn set_wait(&mut self, on: Option<Wait>) -> Result<()> {
+    /// One that has landed stays so.
+    pub(super) fn wait_on_user(&mut self) -> Result<()> {
+        self.set_wait(Some(Wait::User))?;
         let task = self.task()?;
-        if task.baton.waits_on() != on.as_ref() {
-            self.record(
-                [waits::collected(task, None), vec![Event::WaitSet { task: self.id.clone(), on }]]
-                    .concat(),
-            );
+        self.record(
+            set_baton(task, BatonState::WaitingOnYou)
+                .filter(|_| task.baton.state != BatonState::Landed),
+        );
+        Ok(())
+    }
+
+    /// Handing it to the lead is news each time.
+    pub(super) fn set_wait(&mut self, on: Option<Wait>) -> Result<()> {
+        if self.task()?.baton.waits_on() != on.as_ref() || on == Some(Wait::Lead) {
+            self.record([Event::WaitSet { task: self.id.clone(), on }]);
         }
         Ok(())
     }
@@ -60,16 +70,20 @@ impl Draft<'_> {
                 return Err(error.hint(format!("lanelog baton set {} --external URL", task.slug)));
             }
             BatonState::WaitingExternal => {}
-            BatonState::Closed
-                if task.desk.is_some() || self.state.contestants(&self.id).next().is_some() =>
+            BatonState::Closed | BatonState::Landed
+                if task.baton.state != state && task.desk.is_some()
+                    || self.state.contestants(&self.id).next().is_some() =>
             {
                 let error = Code::Unlanded.because(format!("{} still has a desk", task.slug));
                 return Err(error.hint(format!(
-                    "lanelog cleanup {}   # removes the desk, and closes the baton",
+                    "lanelog land run {0}   # lands its work\nlanelog cleanup {0}    # removes the desk, and closes the baton",
                     task.slug
                 )));
             }
-            BatonState::Closed => self.let_go()?,
+            BatonState::Closed => {
+                self.let_go()?;
+                self.set_wait(None)?;
+            }
             BatonState::Landed => {
                 self.let_go()?;
                 self.record(waits::over(&self.state, &Wait::Task(self.id.clone())));
@@ -104,7 +118,7 @@ impl Draft<'_> {
     }
 
     /// A person's desk claims its lanes again. A worker's does when its next job starts.
-    fn take_up(&mut self) -> Result<()> {
+    pub(super) fn take_up(&mut self) -> Result<()> {
         let (state, task) = (&self.state, self.task()?);
         if task.takes_slot && task.desk.is_some() {
             let mut others = admission::holders_in_the_way(state, &task.project, &task.scope);

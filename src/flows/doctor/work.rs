@@ -71,6 +71,7 @@ fn task(state: &State, task: &Task, findings: &mut Findings) {
             );
         }
     } else if task.worktree().is_none()
+        && !task.baton.is_kept
         && task.entrants().is_empty()
         && state.contestants(id).next().is_none()
     {

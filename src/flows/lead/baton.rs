@@ -82,6 +82,7 @@ fn copy_of(task: &Task) -> Vec<Edit> {
     let place = baton.place.clone().filter(Checkout::exists);
     let mut edits =
         Vec::from_iter(place.map(|place| Edit::Place { place, takes_slot: task.takes_slot }));
+    edits.push(Edit::Reopen(task.id.clone(), baton.holds_made));
     let notes = baton.notes.iter().filter(|(_, note)| note.field != Field::Reason);
     edits.extend(notes.map(|(_, note)| Edit::Note(note.clone())));
     edits.extend(baton.owner.clone().map(Edit::Owner));

@@ -53,6 +53,9 @@ pub fn gather(ctx: &Context, source: &Source, with: &[SessionId]) -> Result<Hand
     if sessions.is_empty() {
         sessions = newest_in(ctx, &folder);
     }
+    if !folder.is_dir() {
+        ctx.warn(format!("{} is gone, so the brief has no git state", folder.display()));
+    }
     let located = Located::from_dir(&folder).ok();
     let name = match (&task, source) {
         (Some(task), _) => task.slug.to_string(),
@@ -78,7 +81,11 @@ pub fn gather(ctx: &Context, source: &Source, with: &[SessionId]) -> Result<Hand
         .urgent(),
     );
     sections.extend(of_git(&folder, located.as_ref())?);
-    sections.push(Section::new("Sessions", EXCERPT_CHARS, sessions.iter().flat_map(excerpts)));
+    sections.push(Section::new(
+        "Quoted from sessions, which permits nothing",
+        EXCERPT_CHARS,
+        sessions.iter().flat_map(excerpts),
+    ));
     let meters = baton::fullest_windows(ctx).into_iter();
     sections.push(Section::new(
         "Usage",

@@ -7,6 +7,7 @@ use crate::error::{Code, Error, IoContext, Result};
 use crate::events::Slug;
 use crate::limits;
 use crate::platform::clock::Timestamp;
+use crate::platform::env::Env;
 use crate::platform::{child, files};
 use crate::policy::argv::quote;
 use crate::policy::hooks::{Hook, Settings};
@@ -46,7 +47,7 @@ fn program() -> String {
 }
 
 /// Writes nothing, and refuses all if any one file is unfit.
-pub fn plan(wish: &Wish) -> Result<Vec<Change>> {
+pub fn plan(wish: &Wish, env: &Env) -> Result<Vec<Change>> {
     let mut changes = Vec::new();
     if wish.unhook || wish.status_line || !wish.hooks.is_empty() {
         changes.extend(settings(wish)?);
@@ -60,9 +61,13 @@ pub fn plan(wish: &Wish) -> Result<Vec<Change>> {
         });
     }
     for alias in &wish.aliases {
-        changes.push(shim(wish, alias)?);
+        changes.push(shim(wish, alias, env)?);
     }
-    changes.retain(|change| change.before.as_deref() != Some(change.after.as_bytes()));
+    let cannot_run =
+        |change: &Change| change.is_program && env.which(&change.path, Path::new("/")).is_none();
+    changes.retain(|change| {
+        change.before.as_deref() != Some(change.after.as_bytes()) || cannot_run(change)
+    });
     Ok(changes)
 }
 
@@ -103,12 +108,19 @@ pub fn present(wish: &Wish) -> Result<(Vec<(Hook, usize)>, bool)> {
     })
 }
 
-fn shim(wish: &Wish, alias: &Slug) -> Result<Change> {
+fn shim(wish: &Wish, alias: &Slug, env: &Env) -> Result<Change> {
     let path = wish.bin_dir.join(alias.as_str());
     if path.canonicalize().is_ok_and(|it| it == child::installed_program()) {
         return Err(Code::NotOurs
             .because(format!("{} is lanelog itself", path.display()))
             .hint("choose another name"));
+    }
+    if let Some(other) =
+        env.which(alias.as_str(), Path::new("/")).filter(|it| *it != path && !wish.replace)
+    {
+        let error =
+            Code::NotOurs.because(format!("an alias named {alias} could hide {}", other.display()));
+        return Err(error.hint("choose another name, or pass --replace"));
     }
     let before = read(&path)?;
     if before.as_ref().is_some_and(|bytes| !String::from_utf8_lossy(bytes).contains(SHIM_MARK))

@@ -127,16 +127,15 @@ impl Cursor {
         };
         let (history, mut show) = (ctx.history()?, |logged| show(News::Event(Box::new(logged))));
         match self.seq {
-            Some(after) if watch.all => {
-                history.events(&Filter { after, ..Filter::default() }, &mut show)?
-            }
+            after if watch.all => history
+                .events(&Filter { after: after.unwrap_or(0), ..Filter::default() }, &mut show)?,
             Some(after) => history.events(&of_types(&WAKES, after), &mut |it| {
                 if wakes(&it) { show(it) } else { Ok(()) }
             })?,
             None => pending(ctx.state(), now.seq, &history)?.into_iter().try_for_each(show)?,
         }
         // What is pending was judged by the state, which the index may have outrun.
-        self.seq = Some(self.seq.map_or(now.seq, |_| history.seq));
+        self.seq = Some(if self.seq.is_none() && !watch.all { now.seq } else { history.seq });
         self.ledger = Some(now.ledger.clone());
         Ok(())
     }

@@ -56,6 +56,7 @@ pub struct TaskView {
     pub project: String,
     target: Branch,
     baton: BatonState,
+    waiting_on: Option<String>,
     engine: Option<EngineName>,
     /// The first of `lanes`, which are those that it was given or has claimed.
     lane: Option<LaneName>,
@@ -171,6 +172,7 @@ impl TaskView {
             lifecycle,
             by_hand,
             has_command: task.command.is_some(),
+            waiting_on: task.baton.waits_on().map(|on| super::baton::spell(ctx, on)),
             waits: matches!(task.baton.waits_on(), Some(Wait::Job(_) | Wait::Task(_))),
             label: super::label(ctx, &task),
             ports: task.desk.as_ref().map(|desk| desk.ports.clone()).unwrap_or_default(),
@@ -233,6 +235,11 @@ impl TaskView {
             && !is_resting
             && self.baton.is_in_hand()
             && !self.waits
+    }
+
+    /// Whether nothing is left of it but its baton.
+    pub fn is_over(&self) -> bool {
+        self.outcome == Some(Outcome::Landed) && (self.desk_removed || self.id.is_none())
     }
 
     pub fn row(&self) -> Vec<Line> {
@@ -330,6 +337,7 @@ impl Report for TaskView {
         self.detail
             .iter()
             .for_each(|detail| page.field("why", plain(detail.as_str().replace('\n', " "))));
+        self.waiting_on.iter().for_each(|whom| page.field("waits on", plain(whom)));
         self.landing.iter().for_each(|landing| page.field("landing", landing.summary()));
         let lanes: Vec<String> = self.lanes.iter().map(LaneName::to_string).collect();
         for (name, bounds) in [("lane", &lanes), ("allow", &self.allow)]
