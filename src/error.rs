@@ -62,6 +62,11 @@ pub enum Code {
     GateRequired,
     NotGated,
     WaitCycle,
+    Conflicted,
+    BadManifest,
+    NotShippable,
+    NoReceipt,
+    NotConfirmed,
     /// A file of the user's is not what lanelog can safely change.
     NotOurs,
     TooMany,
@@ -77,6 +82,8 @@ pub enum Code {
     LedgerNewer,
     Interrupted,
     SetupFailed,
+    /// A remote, or `gh`, did not do what it was asked.
+    Remote,
     Git,
     Io,
 }
@@ -93,9 +100,12 @@ impl Code {
             | NoSandbox | NoGuard | InsideJob | NotLinked | NameTaken | LaneHeld | SeatRefused
             | PortTaken | PortsExhausted | NotReady | WorktreeBusy | WorktreeDirty
             | WorktreeMissing | Unlanded | NothingToLand | NotNext | GateRequired | NotGated
-            | WaitCycle | NotOurs | TooMany | Outdated => Exit::Refused,
+            | WaitCycle | Conflicted | BadManifest | NotShippable | NoReceipt | NotConfirmed
+            | NotOurs | TooMany | Outdated => Exit::Refused,
             LockHeld | IntegratorBusy | TaskBusy | StillRunning => Exit::Pending,
-            LedgerDamaged | LedgerNewer | Interrupted | SetupFailed | Git | Io => Exit::Failed,
+            LedgerDamaged | LedgerNewer | Interrupted | SetupFailed | Remote | Git | Io => {
+                Exit::Failed
+            }
         }
     }
 

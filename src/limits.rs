@@ -51,3 +51,6 @@ pub const BOUND_SESSIONS: usize = 8;
 pub const HANDOFF_BYTES: usize = 8 * KIB;
 /// How much is read from each end of a session's transcript; and from its end, if that said too little.
 pub const TRANSCRIPT_END_BYTES: [u64; 2] = [256 * KIB as u64, 4 * MIB as u64];
+/// How much of a change goes into a reviewer's brief. It can ask git for the rest.
+pub const REVIEW_DIFF_BYTES: usize = 96 * KIB;
+pub const MANIFEST_BYTES: usize = 256 * MIB;

@@ -6,7 +6,7 @@ use clap::{Parser, Subcommand};
 
 use super::{
     audit, board, check, compare, config, demo, desks, go, guard, jobs, land, lanes, lead, patrol,
-    resume, run, upkeep, usage, wip, wt,
+    resume, run, ship, upkeep, usage, wip, wt,
 };
 use crate::events::{JobId, TaskId};
 
@@ -22,7 +22,7 @@ Usage       meter, route, usage
 Lanes       lanes, validate, check, diff, declare
 Desks       spawn, open, exec, restart, cleanup, restore, wt
 Coordinate  baton, inbox, handoff, sessions, watch
-Deliver     land
+Deliver     land, conflicts, pr, ship
 Audit       log, audit
 Upkeep      doctor, repair, patrol, config, install, guard, mcp
 
@@ -93,6 +93,9 @@ pub(super) enum Command {
     Sessions(lead::sessions::Args),
     Watch(lead::watch::Args),
     Land(land::Args),
+    Conflicts(land::ConflictsArgs),
+    Pr(land::PrArgs),
+    Ship(ship::Args),
     Log(audit::LogArgs),
     #[command(subcommand)]
     Audit(audit::Command),

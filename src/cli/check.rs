@@ -201,5 +201,8 @@ impl Verdict for Declaration {
 
 pub fn declare(args: &DeclareArgs, caller: Caller, out: &mut Output) -> Result<Exit> {
     let judged = judge_desk(args.name.as_deref(), true, caller);
-    verdict(judged.map(|verdict| Declaration { markdown: verdict.declaration(), verdict }), out)
+    verdict(
+        judged.map(|verdict| Declaration { markdown: verdict.declaration.clone(), verdict }),
+        out,
+    )
 }

@@ -116,10 +116,8 @@ fn tell(ctx: &Context, logged: &Logged) -> Option<Line> {
         Event::Validated(verdict) if !verdict.ok => {
             (BAD, format!("out of lane: {}", verdict.detail.as_ref()?))
         }
-        Event::Rebased { .. } => {
-            (PLAIN, "rebased, since main has moved; the new tree is gated again".to_owned())
-        }
-        Event::LandingCompleted(landing) => {
+        Event::Rebased { .. } => (PLAIN, "rebased, since main has moved".to_owned()),
+        Event::TaskLanded(landing) => {
             (GOOD.bold(), format!("landed on {} as {}", landing.target, landing.to.short()))
         }
         Event::DeskRemoved { .. } => (DIM, "desk cleared".to_owned()),

@@ -40,9 +40,15 @@ pub struct Args {
     /// A command that must pass, besides the project's `land.gate`; it stays with the task
     #[arg(long, value_name = "COMMAND")]
     gate: Option<String>,
-    /// How many times a failed validation or gate goes back to the worker
+    /// How many times a failed validation, gate or review, or a conflict, goes back to the worker
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(..=100))]
     fix: u32,
+    /// Have the other engine review the work; a block goes back like a failed gate, and it stays with the task
+    #[arg(long)]
+    review: bool,
+    /// Push the branch and open a pull request, in place of landing
+    #[arg(long, conflicts_with = "land")]
+    pr: bool,
     /// Land on the target branch, and clear the desk
     #[arg(long)]
     land: bool,
@@ -69,7 +75,14 @@ pub fn go(args: Args, caller: Caller, out: &mut Output) -> Result<Exit> {
         base: args.base,
         scope: args.scope.into(),
         gate: args.gate.as_deref().map(Argv::split).transpose()?,
-        order: Order { fix: args.fix, land: args.land, keep: args.keep, ..args.engine.order()? },
+        order: Order {
+            fix: args.fix,
+            review: args.review,
+            pr: args.pr,
+            land: args.land,
+            keep: args.keep,
+            ..args.engine.order()?
+        },
     };
     if !args.best_of.is_empty() {
         let until = if args.bg { Until::Queued } else { Until::Compared };

@@ -73,9 +73,7 @@ impl EngineArgs {
             urgent: self.urgent,
             failover: !self.no_failover,
             wait_for_reset: self.wait_for_reset,
-            fix: 0,
-            land: false,
-            keep: false,
+            ..Order::default()
         })
     }
 

@@ -1,28 +1,31 @@
-//! `land`: the queue, the card, and landing.
+//! `land`, `conflicts` and `pr`.
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use serde::Serialize;
-
-use super::output::{Output, Report};
-use super::page::{BUSY, Page, plain};
-use super::views::{CardView, EntryView, EventView, TaskView};
+use super::input::said;
+use super::output::Output;
+use super::views::{
+    CardView, Conflicts, Drained, Head, LandLog, LandQueue, RehearsalView, Released, TaskView,
+};
 use super::{enter, open, open_for_work};
 use crate::error::{Code, Exit, Result};
-use crate::events::{Slug, TaskId, Text};
+use crate::events::{SessionId, TaskId, Text};
 use crate::flows::go::TaskStatus;
-use crate::flows::land::{self, Card, Landed, Permit};
-use crate::flows::{Caller, Context, project, resolve};
+use crate::flows::land::{self, Card, Drain, Permit, lock, rehearse};
+use crate::flows::{self, Caller, Context, project, resolve, settle};
 use crate::platform::git::Branch;
-use crate::projections::history::Filter;
 
-/// Land branches on the target, one at a time, each behind the gate
+/// Land branches on the target, in order, each behind the gate
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  lanelog land enqueue coupon\n  lanelog land run")]
+#[command(after_help = "Example:\n  lanelog land enqueue coupon\n  lanelog land run --all")]
 pub struct Args {
     /// The repository [default: the current one]
     #[arg(long, global = true, value_name = "DIR")]
     repo: Option<PathBuf>,
+    /// Your session's id, shown with the entry or the lock
+    #[arg(long, global = true)]
+    session: Option<SessionId>,
     #[command(subcommand)]
     command: Command,
 }
@@ -49,7 +52,10 @@ enum Command {
     /// Show the queue, and who is landing
     #[command(after_help = "Example:\n  lanelog land status")]
     Status,
-    /// Sum up a task or branch on one screen: commits, changes and gate
+    /// Show the entry that lands next
+    #[command(after_help = "Example:\n  lanelog land next --json")]
+    Next,
+    /// Sum up a task or branch on one screen: commits, changes, conflicts and gate
     #[command(after_help = "Example:\n  lanelog land card coupon")]
     Card {
         /// A task or branch [default: the current branch]
@@ -61,19 +67,21 @@ enum Command {
         #[arg(long, value_name = "BRANCH", value_parser = |name: &str| Branch::try_from(name.to_owned()))]
         target: Option<Branch>,
     },
-    /// Land the head of the queue: rebase it if the target has moved, check its lane, gate it, fast-forward
-    #[command(after_help = "Example:\n  lanelog land run")]
-    Run {
-        /// The task to land; it must be the head, or the queue must be empty
-        slug: Option<String>,
-        /// Changes nothing: a branch that needs a rebase always gets one
-        #[arg(long)]
-        rebase: bool,
-        /// Let this file or folder land although it is out of lane; may be repeated
-        #[arg(long = "permit", value_name = "PATH", requires = "reason")]
-        permits: Vec<String>,
+    /// Land the head of the queue, or all of it: rebase, check the lane, gate, fast-forward
+    #[command(
+        after_help = "Examples:\n  lanelog land run\n  lanelog land run --all --batch 4 --dry-run"
+    )]
+    Run(RunArgs),
+    /// Clear the integrator lock, if its holder is provably dead
+    #[command(
+        after_help = "Example:\n  lanelog land release --break --reason \"The laptop lost power\""
+    )]
+    Release {
+        /// Really clear it
+        #[arg(long = "break", requires = "reason")]
+        breaks: bool,
         /// Why; it goes on record
-        #[arg(long, requires = "permits")]
+        #[arg(long, requires = "breaks", value_parser = said)]
         reason: Option<String>,
     },
     /// Show how each landing ended, oldest first
@@ -84,14 +92,47 @@ enum Command {
     },
 }
 
-pub fn land(args: Args, caller: Caller, out: &mut Output) -> Result<Exit> {
-    let typed_in = caller.cwd.clone();
-    let caller = enter(caller, args.repo.as_deref())?;
-    match args.command {
+#[derive(clap::Args)]
+#[command(group(clap::ArgGroup::new("excused").multiple(true).requires("reason")))]
+struct RunArgs {
+    /// The task to land; it must be the head, or the queue must be empty
+    slug: Option<String>,
+    /// Drain the queue, gating each batch once; a red batch is bisected
+    #[arg(long, conflicts_with = "slug")]
+    all: bool,
+    /// The most entries in a batch [default: `land.batch`, which is 8]
+    #[arg(long, value_name = "N", requires = "all")]
+    batch: Option<NonZeroUsize>,
+    /// Hand a task that bounces back to a worker, who lands it in the background
+    #[arg(long)]
+    fix: bool,
+    /// Only show the checks; no lock is taken, and no command is run
+    #[arg(long, conflicts_with_all = ["excused", "fix"])]
+    dry_run: bool,
+    /// Changes nothing: a branch that needs a rebase always gets one
+    #[arg(long)]
+    rebase: bool,
+    /// Let this file or folder of the head land although it is out of lane; may be repeated
+    #[arg(long = "permit", value_name = "PATH", group = "excused", conflicts_with = "all")]
+    permits: Vec<String>,
+    /// First clear the integrator lock, if its holder is provably dead
+    #[arg(long = "break", group = "excused")]
+    breaks: bool,
+    /// Why; it goes on record
+    #[arg(long, requires = "excused", value_parser = said)]
+    reason: Option<String>,
+}
+
+pub fn land(
+    Args { repo, session, command }: Args,
+    caller: Caller,
+    out: &mut Output,
+) -> Result<Exit> {
+    let (typed_in, caller) = (caller.cwd.clone(), enter(caller, repo.as_deref())?);
+    match command {
         Command::Enqueue { slug, worktree } => {
-            let mut ctx = open(caller)?;
-            let id =
-                land::enqueue(&mut ctx, &slug, worktree.map(|dir| typed_in.join(dir)).as_deref())?;
+            let (mut ctx, worktree) = (open(caller)?, worktree.map(|dir| typed_in.join(dir)));
+            let id = land::enqueue(&mut ctx, &slug, worktree.as_deref(), session.as_ref())?;
             out.report(&task_view(&ctx, &id)?, Exit::Ok)
         }
         Command::Dequeue { slug } => {
@@ -99,21 +140,27 @@ pub fn land(args: Args, caller: Caller, out: &mut Output) -> Result<Exit> {
             let id = land::dequeue(&mut ctx, &slug)?;
             out.report(&task_view(&ctx, &id)?, Exit::Ok)
         }
-        Command::Status => out.report(&Queue::new(&open(caller)?)?, Exit::Ok),
+        Command::Status => out.report(&LandQueue::new(&open(caller)?)?, Exit::Ok),
+        Command::Next => out.report(&Head::from(LandQueue::new(&open(caller)?)?), Exit::Ok),
         Command::Card { name, baton, target } => {
             let ctx = open(caller)?;
-            out.report(
-                &CardView::new(&ctx, Card::named(&ctx, name.or(baton).as_deref(), target)?),
-                Exit::Ok,
-            )
+            let card = Card::named(&ctx, name.or(baton).as_deref(), target)?;
+            card.task
+                .as_ref()
+                .map(|task| flows::conflicts::survey(&ctx, &task.project))
+                .transpose()?;
+            out.report(&CardView::new(&ctx, card), Exit::Ok)
         }
-        Command::Run { slug, rebase: _, permits, reason } => run(
-            slug.as_deref(),
-            reason.map(|reason| permit(&permits, &reason)).transpose()?,
-            caller,
-            out,
-        ),
-        Command::Log { slug } => out.report(&Log::new(&open(caller)?, slug.as_deref())?, Exit::Ok),
+        Command::Run(args) => run(args, session, caller, out),
+        Command::Release { reason, .. } => {
+            let mut ctx = open(caller)?;
+            let broken = project::current(&ctx)?
+                .map(|it| lock::break_lock(&mut ctx, &it, reason.as_deref().map(Text::new)));
+            out.report(&Released { released: broken.transpose()?.unwrap_or(false) }, Exit::Ok)
+        }
+        Command::Log { slug } => {
+            out.report(&LandLog::new(&open(caller)?, slug.as_deref())?, Exit::Ok)
+        }
     }
 }
 
@@ -121,122 +168,84 @@ fn task_view(ctx: &Context, id: &TaskId) -> Result<TaskView> {
     Ok(TaskView::in_full(ctx, TaskStatus::of(ctx, ctx.task(id)?)))
 }
 
-fn permit(paths: &[String], reason: &str) -> Result<Permit> {
+fn permit(paths: &[String], reason: Text) -> Result<Permit> {
     let paths: Vec<String> = paths
         .iter()
         .map(|path| path.trim_start_matches("./").trim_end_matches('/').to_owned())
         .collect();
-    if reason.trim().is_empty() || paths.iter().any(|path| path.is_empty() || path.starts_with('/'))
-    {
-        let error =
-            Code::Usage.because("a permit needs a reason, and paths from the repository's root");
+    if paths.iter().any(|path| path.is_empty() || path.starts_with('/')) {
+        let error = Code::Usage.because("a permit needs paths from the repository's root");
         return Err(error.hint(
             "lanelog land run SLUG --permit src/main.rs --reason \"Agreed with its steward\"",
         ));
     }
-    Ok(Permit { paths, reason: Text::new(reason) })
+    Ok(Permit { paths, reason })
 }
 
 fn run(
-    slug: Option<&str>,
-    permit: Option<Permit>,
+    args: RunArgs,
+    session: Option<SessionId>,
     caller: Caller,
     out: &mut Output,
 ) -> Result<Exit> {
-    let (mut ctx, spinner) = open_for_work(caller)?;
-    let result = land::run(&mut ctx, slug, permit)?;
-    drop(spinner);
-    let Some((id, landed)) = result else { return out.report(&Queue::default(), Exit::Ok) };
-    let exit = match landed {
-        Landed::Yes => Exit::Ok,
-        Landed::Blocked(_) => Exit::Refused,
-        Landed::Bounced(cause, _) => cause.outcome().exit(),
-    };
-    out.report(&task_view(&ctx, &id)?, exit)
-}
-
-#[derive(Default, Serialize)]
-struct Queue {
-    queue: Vec<EntryView>,
-    integrator: Option<Integrator>,
-}
-
-#[derive(Serialize)]
-struct Integrator {
-    pid: u32,
-    task: Slug,
-}
-
-impl Queue {
-    fn new(ctx: &Context) -> Result<Self> {
-        let Some(project) = project::current(ctx)? else { return Ok(Self::default()) };
-        let holder = ctx.state().custody.integrators.get(&project);
-        let integrator = holder.map(|holder| {
-            ctx.task(&holder.task)
-                .map(|task| Integrator { pid: holder.process.pid, task: task.slug })
-        });
-        let queue = ctx
-            .state()
-            .queues
-            .entries_of(&project)
-            .filter_map(|entry| EntryView::new(ctx, entry))
-            .collect();
-        Ok(Self { queue, integrator: integrator.transpose()? })
-    }
-}
-
-impl Report for Queue {
-    fn page(&self) -> Page {
-        let mut page = Page::default();
-        page.table("", self.queue.iter().map(EntryView::row).collect());
-        match &self.integrator {
-            Some(Integrator { pid, task }) => {
-                page.line(plain(format!("Process {pid} holds the integrator lock, for {task}.")))
-            }
-            None if self.queue.is_empty() => page.line(plain("The land queue is empty.")),
-            None => page.labelled(BUSY, "next", "lanelog land run"),
-        }
-        page
-    }
-}
-
-#[derive(Serialize)]
-struct Log {
-    landings: Vec<EventView>,
-}
-
-impl Log {
-    fn new(ctx: &Context, slug: Option<&str>) -> Result<Self> {
-        let types = ["completed", "bounced", "postponed", "skipped"]
-            .map(|outcome| format!("landing.{outcome}"))
-            .into();
-        let filter = match slug {
-            Some(slug) => Some(Filter {
-                task: Some(resolve::task(ctx, slug)?.id),
-                types,
-                ..Filter::default()
-            }),
-            None => project::current(ctx)?.map(|project| Filter {
-                project: Some(project),
-                types,
-                ..Filter::default()
-            }),
+    let RunArgs { slug, all, batch, fix, dry_run, permits, breaks, reason, .. } = args;
+    let reason = reason.as_deref().map(Text::new);
+    let permit = reason
+        .clone()
+        .filter(|_| !permits.is_empty())
+        .map(|reason| permit(&permits, reason))
+        .transpose()?;
+    let drain =
+        Drain { name: slug, all, batch, permit, broken: reason.filter(|_| breaks), fix, session };
+    if dry_run {
+        let ctx = open(caller)?;
+        let Some(view) = rehearse::rehearse(&ctx, &drain)?.map(RehearsalView::from) else {
+            return out.report(&LandQueue::new(&ctx)?, Exit::Ok);
         };
-        let mut landings = Vec::new();
-        if let Some(filter) = filter {
-            ctx.history()?.events(&filter, &mut |logged| {
-                landings.push(EventView::from(logged));
-                Ok(())
-            })?;
-        }
-        Ok(Self { landings })
+        return out.report(&view, if view.ok { Exit::Ok } else { Exit::Refused });
+    }
+    let (mut ctx, spinner) = open_for_work(caller)?;
+    let fates = land::drain(&mut ctx, &drain)?;
+    drop(spinner);
+    let drained = Drained::new(&ctx, &fates)?;
+    match fates.first() {
+        _ if all => out.report(&drained, drained.exit),
+        Some(fate) => out.report(&task_view(&ctx, &fate.task)?, drained.exit),
+        None => out.report(&LandQueue::new(&ctx)?, Exit::Ok),
     }
 }
 
-impl Report for Log {
-    fn page(&self) -> Page {
-        let mut page = Page::default();
-        self.landings.iter().for_each(|landing| page.append(landing.page()));
-        if page.is_empty() { plain("No landings yet.").into() } else { page }
-    }
+/// Show which desks would conflict with each other or with the target, uncommitted edits included
+///
+/// It touches no worktree or index, and exits 0 whatever it finds.
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  lanelog conflicts")]
+pub struct ConflictsArgs {}
+
+pub fn conflicts(caller: Caller, out: &mut Output) -> Result<Exit> {
+    let ctx = open(caller)?;
+    let project = project::current(&ctx)?.filter(|it| ctx.project(it).is_ok());
+    let survey = project.map(|project| flows::conflicts::survey(&ctx, &project)).transpose()?;
+    out.report(&Conflicts::new(&ctx, survey), Exit::Ok)
+}
+
+/// Validate and gate a task, push its branch, and open a pull request through `gh`
+///
+/// Run it again after more work: it pushes that, and comments with the new declaration. It never forces.
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  lanelog pr coupon")]
+pub struct PrArgs {
+    /// A task or desk
+    name: String,
+}
+
+pub fn pr(args: &PrArgs, caller: Caller, out: &mut Output) -> Result<Exit> {
+    let (mut ctx, spinner) = open_for_work(caller)?;
+    settle::all(&mut ctx)?;
+    let task = resolve::open_task(&ctx, &args.name)?;
+    flows::go::offer(&mut ctx, &task)?;
+    drop(spinner);
+    let status = TaskStatus::of(&ctx, ctx.task(&task.id)?);
+    let exit = status.stage.exit();
+    out.report(&TaskView::in_full(&ctx, status), exit)
 }

@@ -24,6 +24,7 @@ mod patrol;
 mod progress;
 mod resume;
 mod run;
+mod ship;
 mod upkeep;
 mod usage;
 mod views;
@@ -154,6 +155,9 @@ fn perform(
         Command::Install(args) => lead::install::install(&args, &caller?, out),
         Command::Mcp(_) => lead::mcp::mcp(&caller?, out),
         Command::Hook(args) => Ok(lead::hook::hook(&args, caller, out)),
+        Command::Conflicts(_) => land::conflicts(caller?, out),
+        Command::Pr(args) => land::pr(&args, caller?, out),
+        Command::Ship(args) => ship::ship(args, caller?, out),
         Command::Log(args) => audit::log(args, caller?, out),
         Command::Audit(command) => audit::audit(&command, &caller?, out),
         Command::Config(command) => config::config(&command, &caller?, out),
@@ -219,11 +223,7 @@ fn open(caller: Caller) -> Result<Context> {
 /// For a command that starts work: Ctrl-C ends it cleanly, and a terminal shows its progress
 /// for as long as the spinner is kept.
 fn open_for_work(caller: Caller) -> Result<(Context, Spinner)> {
-    let (document, config) = caller.config_file.load()?;
-    let unenforced = document.unenforced_keys()?;
-    if !unenforced.is_empty() {
-        output::warn(&format!("this lanelog does not enforce {}", unenforced.join(", ")));
-    }
+    let (_, config) = caller.config_file.load()?;
     signals::catch_interrupts();
     let spinner = Spinner::new(&caller.env);
     let ctx = Context::open(caller, config, Role::Lead, Box::new(output::warn))?;

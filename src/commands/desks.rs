@@ -182,11 +182,7 @@ pub fn idle_desk<'a>(state: &'a State, id: &TaskId, by: &Process) -> Result<(&'a
     free_task(state, id, by)?;
     let (task, desk) = desk_of(state, id)?;
     ensure(desk.stage == DeskStage::Open && task.running_gate().is_none(), "the desk is in use")?;
-    let integrators = &state.custody.integrators;
-    ensure(
-        integrators.values().all(|integrator| integrator.task != *id),
-        "the task is being landed",
-    )?;
+    ensure(state.custody.integrator_of(id).is_none(), "the task is being landed")?;
     match state.board.job_in(&desk.worktree) {
         Some(job) => Err(jobs::busy_with(&desk.worktree, job.id())),
         None => Ok((task, desk)),

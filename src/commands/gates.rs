@@ -7,7 +7,7 @@ use crate::platform::process::{Liveness, Process};
 use crate::projections::{State, Task};
 
 pub fn next_id(task: &Task) -> GateId {
-    GateId(task.gate.as_ref().map_or(1, |gate| gate.started.gate.0 + 1))
+    GateId(task.gate_runs().map(|run| run.started.gate.0).max().unwrap_or(0) + 1)
 }
 
 pub fn start(state: &State, started: GateStarted) -> Decision {
@@ -15,6 +15,10 @@ pub fn start(state: &State, started: GateStarted) -> Decision {
     ensure(
         task.running_gate().is_none() && started.gate == next_id(task),
         "another gate run has started",
+    )?;
+    ensure(
+        state.custody.integrator_of(&task.id).is_none_or(|it| it.intent.is_none()),
+        "the task is being landed",
     )?;
     jobs::no_writer(state, &started.worktree)?;
     Ok(vec![Event::GateStarted(started)])

@@ -1,14 +1,13 @@
-//! The land queue, the integrator lock, and landings.
+//! The land queue, and landings. `integrators` has the lock that they are made under.
 
+use super::integrators::{deciding, leaving};
 use super::tasks::{self, Which, set_baton};
 use super::{Decision, contests, ensure, free_task, jobs, lanes, open_task, outdated};
 use crate::error::{Code, Result};
-use crate::events::{
-    BatonState, Bounce, Digest, Entry, Event, Landing, Proof, TaskId, Text, Validation,
-};
+use crate::events::*;
 use crate::platform::git::Oid;
 use crate::platform::process::Process;
-use crate::projections::{Integrator, State, Task};
+use crate::projections::{State, Task};
 
 /// Enqueuing a task again pins its new commit, and keeps its place.
 pub fn enqueue(state: &State, task: Which, entry: Entry, by: &Process) -> Decision {
@@ -24,27 +23,32 @@ pub fn enqueue(state: &State, task: Which, entry: Entry, by: &Process) -> Decisi
             .hint(format!("lanelog land enqueue {}", other.slug)));
     }
     let review = Event::BatonStateSet { task: entry.task.clone(), state: BatonState::Review };
-    match task {
-        Which::New(opened) => Ok(vec![tasks::open(state, opened)?, review, Event::Enqueued(entry)]),
-        Which::Open(_) if state.queues.entry(&entry.task) == Some(&entry) => Ok(Vec::new()),
-        Which::Open(id) => {
-            let task = not_landing(state, &id, by)?;
-            contests::require_decided(state, task)?;
-            let at_desk = task
-                .desk
-                .as_ref()
-                .is_none_or(|desk| desk.checkout().as_ref() == Some(&entry.worktree));
-            ensure(at_desk, "a task that has a desk lands from that desk")?;
-            Ok(set_baton(task, BatonState::Review)
-                .into_iter()
-                .chain([Event::Enqueued(entry)])
-                .collect())
+    let task = match task {
+        Which::New(opened) => {
+            return Ok(vec![tasks::open(state, opened)?, review, Event::Enqueued(entry)]);
         }
+        Which::Open(id) => open_task(state, &id)?,
+    };
+    if state.queues.entry(&task.id) == Some(&entry) && task.driver.is_none() {
+        return Ok(Vec::new());
     }
+    at_rest(free_task(state, &task.id, by)?)?;
+    ensure(state.custody.integrator_of(&task.id).is_none(), "the task is being landed")?;
+    ensure(task.conflict.is_none(), "the task's conflict is not resolved")?;
+    contests::require_decided(state, task)?;
+    let at_desk =
+        task.desk.as_ref().is_none_or(|desk| desk.checkout().as_ref() == Some(&entry.worktree));
+    ensure(at_desk, "a task that has a desk lands from that desk")?;
+    Ok(set_baton(task, BatonState::Review).into_iter().chain([Event::Enqueued(entry)]).collect())
 }
 
+/// An entry can be withdrawn from a batch up to the moment that the target is moved.
 pub fn dequeue(state: &State, id: &TaskId, by: &Process) -> Decision {
-    let task = not_landing(state, id, by)?;
+    let (task, integrator) = (open_task(state, id)?, state.custody.integrator_of(id));
+    if integrator.is_none() || task.driver.as_ref().is_some_and(|driver| driver.process != *by) {
+        at_rest(free_task(state, id, by)?)?;
+    }
+    ensure(integrator.is_none_or(|it| !it.is_moving(id)), "the task is being landed")?;
     let absent = || {
         Code::NotFound
             .because(format!("{} is not in the land queue", task.slug))
@@ -53,154 +57,180 @@ pub fn dequeue(state: &State, id: &TaskId, by: &Process) -> Decision {
     Ok(vec![tasks::dequeued(state, task).ok_or_else(absent)?])
 }
 
-fn not_landing<'a>(state: &'a State, id: &TaskId, by: &Process) -> Result<&'a Task> {
-    let task = free_task(state, id, by)?;
-    ensure(
-        state.custody.integrators.values().all(|integrator| integrator.task != *id),
-        "the task is being landed",
-    )?;
+fn at_rest(task: &Task) -> Result<()> {
     ensure(
         task.desk.as_ref().is_none_or(|desk| desk.stage.process().is_none()),
         "the desk is not open",
-    )?;
-    Ok(task)
-}
-
-/// A project has one integrator, who lands the entry at the head of its queue.
-pub fn acquire(state: &State, id: &TaskId, by: &Process) -> Decision {
-    let task = open_task(state, id)?;
-    if let Some(holder) = state.custody.integrators.get(&task.project) {
-        let landing = &open_task(state, &holder.task)?.slug;
-        return Err(Code::IntegratorBusy
-            .because(format!("process {} is landing {landing} in this project", holder.process.pid))
-            .hint(format!("lanelog wait {landing}, then run the command again")));
-    }
-    ensure(
-        state.queues.entries_of(&task.project).next().is_some_and(|head| head.task == *id),
-        "the task is not next",
-    )?;
-    ensure(free_task(state, id, by)?.running_gate().is_none(), "the task's gate is still running")?;
-    Ok(vec![Event::IntegratorAcquired {
-        project: task.project.clone(),
-        task: id.clone(),
-        process: by.clone(),
-    }])
-}
-
-/// `holder` is this process, or one that has been found dead.
-pub fn release(state: &State, id: &TaskId, holder: &Process) -> Decision {
-    let (task, integrator) = integrating(state, id, holder)?;
-    ensure(
-        integrator.intent.is_none() && task.running_gate().is_none(),
-        "the landing has not finished",
-    )?;
-    let released = Event::IntegratorReleased { project: task.project.clone(), task: id.clone() };
-    let over = task.baton.state == BatonState::Landed
-        && task.desk.is_none()
-        && task.driver.is_none()
-        && !task.baton.is_kept;
-    let closed = lanes::release(state, task).into_iter().chain(tasks::closed(state, task));
-    Ok([released].into_iter().chain(closed.filter(|_| over)).collect())
+    )
 }
 
 /// Notes that the entry's branch has been rebased, and pins its new tip.
 pub fn rebased(state: &State, id: &TaskId, onto: Oid, commit: Oid, by: &Process) -> Decision {
-    deciding(state, id, by)?;
+    ensure(
+        state.custody.integrator_of(id).is_some_and(|it| it.process == *by),
+        "that process is not the task's integrator",
+    )?;
     Ok(vec![Event::Rebased { task: id.clone(), onto, commit }])
 }
 
 /// A move of the target that has been prepared.
 #[derive(Clone, Debug)]
 pub struct Candidate {
-    pub from: Oid,
-    pub to: Oid,
+    /// Each with whether it must have passed validation as that very range.
+    pub parts: Vec<(Part, bool)>,
     pub tree: Oid,
     /// The gate commands that `tree` must have passed, if there are any.
     pub commands: Option<Digest>,
-    /// Whether the task must have passed validation as `to`.
-    pub validated: bool,
+    pub via: Via,
 }
 
 /// The intent to move the target. It is gated only if that very tree passed those very commands.
-pub fn start(state: &State, id: &TaskId, candidate: Candidate, by: &Process) -> Decision {
-    let task = deciding(state, id, by)?;
-    let Candidate { from, to, tree, commands, validated } = candidate;
-    let passes = |verdict: &Validation| {
-        verdict.ok && !verdict.dirty && (&verdict.base, &verdict.commit) == (&from, &to)
+pub fn start(state: &State, candidate: Candidate, by: &Process) -> Decision {
+    let Candidate { parts, tree, commands, via } = candidate;
+    let (Some((first, _)), Some((last, _))) = (parts.first(), parts.last()) else {
+        return Err(outdated("there is nothing to land"));
     };
-    ensure(
-        !validated || task.validation.as_ref().is_some_and(passes),
-        "what would land has not passed validation",
-    )?;
-    let passed = commands
-        .and_then(|commands| task.gate.as_ref().filter(|gate| gate.passed(&tree, commands)));
-    if passed.is_none() && (commands.is_some() || task.own_gate.is_some()) {
+    let (head, mut at) = (open_task(state, &first.task)?, &first.from);
+    let mut queue = state.queues.entries_of(&head.project);
+    for (part, needs_validation) in &parts {
+        let (task, _) = deciding(state, &part.task, by)?;
+        ensure(
+            queue.next().is_some_and(|entry| entry.task == part.task) && part.from == *at,
+            "the entries are out of order",
+        )?;
+        ensure(
+            (&task.target, task.own_gate) == (&head.target, head.own_gate),
+            "the entries differ in target or gate",
+        )?;
+        ensure(task.failed_criteria().next().is_none(), "an acceptance item has failed")?;
+        let passes = |it: &Validation| {
+            it.ok && !it.dirty && (&it.base, &it.commit) == (&part.from, &part.to)
+        };
+        ensure(
+            !needs_validation || task.validation.as_ref().is_some_and(passes),
+            "what would land has not passed validation",
+        )?;
+        at = &part.to;
+    }
+    let passed = commands.and_then(|commands| state.pass(&head.project, &tree, commands));
+    if passed.is_none() && (commands.is_some() || head.own_gate.is_some()) {
         return Err(Code::NotGated
-            .because(format!("the tree that {} would land has not passed its gate", task.slug))
+            .because(format!("the tree that {} would land has not passed its gate", head.slug))
             .hint("lanelog land run"));
     }
-    let (proof, gate) =
-        passed.map_or((Proof::Ungated, None), |run| (Proof::Gated, Some(run.started.gate)));
     Ok(vec![Event::LandingStarted(Landing {
-        task: id.clone(),
-        target: task.target.clone(),
-        from,
-        to,
+        task: head.id.clone(),
+        target: head.target.clone(),
+        from: first.from.clone(),
+        to: last.to.clone(),
         tree,
-        proof,
-        gate,
+        proof: if passed.is_some() { Proof::Gated } else { Proof::Ungated },
+        passed,
+        via,
+        entries: parts.iter().map(|(part, _)| part.clone()).collect(),
     })])
 }
 
-/// The outcome of the intent. `obstacle` is why the target did not move, if it did not.
-pub fn finish(state: &State, id: &TaskId, holder: &Process, obstacle: Option<Text>) -> Decision {
-    let (task, integrator) = integrating(state, id, holder)?;
-    let landing = integrator.intent.clone().ok_or_else(|| outdated("no landing has started"))?;
-    Ok(match obstacle {
-        Some(detail) => vec![Event::LandingPostponed { task: id.clone(), detail }],
-        None => [Event::LandingCompleted(landing)]
-            .into_iter()
-            .chain(tasks::landed(state, task))
-            .collect(),
-    })
+/// What git shows once the target has been asked to move.
+#[derive(Clone, Debug)]
+pub enum Arrival {
+    AsIntended,
+    /// `land.command` moved it to a commit of its own making.
+    Other {
+        to: Oid,
+        tree: Oid,
+    },
+    None(Text),
+}
+
+/// The outcome of the intent. `holder` is this process, or one that has been found dead.
+pub fn finish(state: &State, project: &ProjectId, holder: &Process, arrival: Arrival) -> Decision {
+    let integrator = state.custody.integrators.get(project).filter(|it| it.process == *holder);
+    let mut landing = integrator
+        .and_then(|it| it.intent.clone())
+        .ok_or_else(|| outdated("that process has started no landing"))?;
+    match arrival {
+        Arrival::None(detail) => {
+            return Ok(vec![Event::LandingAborted { task: landing.task, detail }]);
+        }
+        Arrival::AsIntended => {}
+        Arrival::Other { to, tree } => {
+            ensure(landing.via == Via::Command, "only a command lands what it likes")?;
+            if tree != landing.tree {
+                (landing.proof, landing.passed) = (Proof::Unverified, None);
+            }
+            landing.entries.iter_mut().for_each(|part| part.to = to.clone());
+            (landing.to, landing.tree) = (to, tree);
+        }
+    }
+    let mut events = vec![Event::LandingCompleted(landing.clone())];
+    for Part { task, from, to, .. } in landing.entries.iter().cloned() {
+        let rest = tasks::landed(state, open_task(state, &task)?);
+        let (target, tip) = (landing.target.clone(), landing.to.clone());
+        events.push(Event::TaskLanded(Delivery {
+            task,
+            target,
+            from,
+            to,
+            tip,
+            proof: landing.proof,
+        }));
+        events.extend(rest);
+    }
+    let landed: Vec<&TaskId> = landing.entries.iter().map(|part| &part.task).collect();
+    Ok(events.into_iter().chain(leaving(state, project, &landed)).collect())
 }
 
 /// The target, at `tip`, has all of the entry's changes already.
 pub fn skip(state: &State, id: &TaskId, tip: Oid, by: &Process) -> Decision {
-    let task = deciding(state, id, by)?;
-    Ok([Event::LandingSkipped { task: id.clone(), tip }]
+    let (task, entry) = deciding(state, id, by)?;
+    let skipped = Event::LandingSkipped { task: id.clone(), commit: entry.commit.clone(), tip };
+    Ok([skipped]
         .into_iter()
         .chain(tasks::landed(state, task))
+        .chain(leaving(state, &task.project, &[id]))
         .collect())
 }
 
-pub fn bounce(state: &State, id: &TaskId, cause: Bounce, detail: Text, by: &Process) -> Decision {
-    let task = deciding(state, id, by)?;
-    let bounced = Event::LandingBounced { task: id.clone(), cause, detail };
-    // A driver may yet send a worker to mend it.
-    let released = lanes::release(state, task).filter(|_| task.driver.is_none());
-    Ok([bounced].into_iter().chain(released).chain(set_baton(task, BatonState::Active)).collect())
-}
-
-fn integrating<'a>(
-    state: &'a State,
+pub fn postpone(
+    state: &State,
     id: &TaskId,
-    holder: &Process,
-) -> Result<(&'a Task, &'a Integrator)> {
-    let task = open_task(state, id)?;
-    let integrator = state.custody.integrators.get(&task.project);
-    let integrator =
-        integrator.filter(|integrator| integrator.task == *id && integrator.process == *holder);
-    Ok((task, integrator.ok_or_else(|| outdated("that process is not the task's integrator"))?))
+    onto: Option<Oid>,
+    detail: Text,
+    by: &Process,
+) -> Decision {
+    let commit = deciding(state, id, by)?.1.commit.clone();
+    Ok(vec![Event::LandingPostponed(Setback { task: id.clone(), onto, commit, detail })])
 }
 
-/// The task, if `by` is its integrator and the fate of its entry is still open.
-fn deciding<'a>(state: &'a State, id: &TaskId, by: &Process) -> Result<&'a Task> {
-    let (task, integrator) = integrating(state, id, by)?;
-    ensure(
-        integrator.intent.is_none() && task.running_gate().is_none(),
-        "the landing is under way",
-    )?;
-    ensure(state.queues.entry(id).is_some(), "the task has left the land queue")?;
-    Ok(task)
+/// Why an entry cannot land as it is.
+#[derive(Clone, Debug)]
+pub struct Objection {
+    pub cause: Bounce,
+    pub onto: Option<Oid>,
+    pub detail: Text,
+    /// The log, or the files that conflict. It goes on the baton.
+    pub evidence: Option<Text>,
+}
+
+pub fn bounce(state: &State, id: &TaskId, objection: Objection, by: &Process) -> Decision {
+    let ((task, entry), Objection { cause, onto, detail, evidence }) =
+        (deciding(state, id, by)?, objection);
+    let note = evidence.map(|text| Note {
+        kind: Some(EvidenceKind::Integration),
+        detail: Some(detail.clone()),
+        ..Note::new(Field::Evidence, text)
+    });
+    let setback = Setback { task: id.clone(), onto, commit: entry.commit.clone(), detail };
+    let rest = [
+        note.map(|note| Event::BatonNoted { task: id.clone(), note }),
+        // A driver may yet send a worker to mend it.
+        lanes::release(state, task).filter(|_| task.driver.is_none()),
+        set_baton(task, BatonState::Active),
+        leaving(state, &task.project, &[id]),
+    ];
+    Ok([Event::LandingBounced { cause, setback }]
+        .into_iter()
+        .chain(rest.into_iter().flatten())
+        .collect())
 }

@@ -63,7 +63,7 @@ pub fn record_verdict(
     by: &Process,
 ) -> Decision {
     let task = open_task(state, &validation.task)?;
-    if !validation.ok || state.holder_of(task) != Some(by) {
+    if !validation.ok || state.actor_for(task) != Some(by) {
         return Ok(vec![Event::Validated(validation)]);
     }
     if let Some((lane, holder)) =

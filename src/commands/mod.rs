@@ -8,12 +8,15 @@ pub mod batons;
 pub mod contests;
 pub mod desks;
 pub mod gates;
+pub mod integrators;
 pub mod jobs;
 pub mod landings;
 pub mod lanes;
 pub mod projects;
 pub mod recovery;
 pub mod requests;
+pub mod reviews;
+pub mod shipments;
 pub mod tasks;
 mod transact;
 pub mod usage;
@@ -45,7 +48,7 @@ fn open_task<'a>(state: &'a State, id: &TaskId) -> Result<&'a Task> {
 fn free_task<'a>(state: &'a State, id: &TaskId, by: &Process) -> Result<&'a Task> {
     let task = open_task(state, id)?;
     let desk_holder = task.desk.as_ref().and_then(|desk| desk.stage.process());
-    match state.holder_of(task).or(desk_holder) {
+    match state.actor_for(task).or(desk_holder) {
         Some(holder) if holder != by => Err(Code::TaskBusy
             .because(format!("{} is being worked on by process {}", task.slug, holder.pid))
             .hint(format!("lanelog wait {0}, or lanelog stop {0}", task.slug))),
@@ -56,6 +59,6 @@ fn free_task<'a>(state: &'a State, id: &TaskId, by: &Process) -> Result<&'a Task
 /// The task, if `by` is its driver or its integrator.
 fn held_task<'a>(state: &'a State, id: &TaskId, by: &Process) -> Result<&'a Task> {
     let task = open_task(state, id)?;
-    ensure(state.holder_of(task) == Some(by), "this process no longer holds the task")?;
+    ensure(state.actor_for(task) == Some(by), "this process no longer holds the task")?;
     Ok(task)
 }

@@ -103,6 +103,8 @@ pub fn finish_driving(
 ) -> Decision {
     let task = idle_driver(state, id, driver)?;
     let waits = matches!(outcome, Outcome::Queued | Outcome::Lost);
+    let integrator = state.custody.integrator_of(id);
+    ensure(waits || integrator.is_none_or(|it| !it.is_moving(id)), "the task is being landed")?;
     // Nobody else may land what its driver has given up on.
     let mut events: Vec<Event> = dequeued(state, task).filter(|_| !waits).into_iter().collect();
     let baton = match outcome {
@@ -119,8 +121,10 @@ pub fn finish_driving(
     ensure(outcome != Outcome::Landed || has_landed, "the task has not landed")?;
     events.extend(set_baton(task, baton));
     let nothing_made = task.jobs.is_empty() && task.entry.is_none() && !waits;
-    let closes =
-        task.desk.is_none() && !task.baton.is_kept && (baton == BatonState::Landed || nothing_made);
+    let closes = task.desk.is_none()
+        && !task.baton.is_kept
+        && integrator.is_none()
+        && (baton == BatonState::Landed || nothing_made);
     // Work that awaits a person keeps its lanes, and so does a job that is still writing.
     let writing =
         task.worktree().is_some_and(|worktree| state.custody.writers.contains_key(worktree));
@@ -141,13 +145,16 @@ fn idle_driver<'a>(state: &'a State, id: &TaskId, process: &Process) -> Result<&
         task.driver.as_ref().is_some_and(|driver| driver.process == *process),
         "that process is not the driver",
     )?;
-    ensure(task.running_gate().is_none(), "the task's gate is still running")?;
+    ensure(
+        task.running_gate().is_none_or(|run| run.started.process != *process),
+        "the task's gate is still running",
+    )?;
     ensure(
         task.desk.as_ref().is_none_or(|desk| desk.stage.process().is_none()),
         "the task's desk is half made",
     )?;
     ensure(
-        state.custody.integrators.values().all(|integrator| integrator.task != *id),
+        state.custody.integrator_of(id).is_none_or(|integrator| integrator.process != *process),
         "the task is being landed",
     )?;
     Ok(task)
@@ -187,7 +194,9 @@ pub(super) fn closed(state: &State, task: &Task) -> Vec<Event> {
 /// What follows from a task's work having reached its target.
 pub(super) fn landed(state: &State, task: &Task) -> Vec<Event> {
     let own = lanes::release(state, task).into_iter().chain(set_baton(task, BatonState::Landed));
-    own.chain(waits::over(state, &Wait::Task(task.id.clone()))).collect()
+    let is_over = task.desk.is_none() && task.driver.is_none() && !task.baton.is_kept;
+    let closed = is_over.then(|| Event::TaskClosed { task: task.id.clone() });
+    own.chain(waits::over(state, &Wait::Task(task.id.clone()))).chain(closed).collect()
 }
 
 pub(super) fn set_baton(task: &Task, state: BatonState) -> Option<Event> {

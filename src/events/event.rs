@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::*;
 use crate::platform::clock::Timestamp;
-use crate::platform::git::{Checkout, Oid, Saved};
+use crate::platform::git::{Checkout, Oid, Remote, Saved};
 use crate::platform::process::Process;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -228,10 +228,29 @@ pub enum Event {
     #[serde(rename = "gate.finished")]
     GateFinished(GateFinished),
 
+    #[serde(rename = "review.requested")]
+    ReviewRequested { task: TaskId, job_id: JobId, commit: Oid },
+    #[serde(rename = "review.finished")]
+    ReviewFinished { task: TaskId, job_id: JobId, verdict: Opinion, detail: Option<Text> },
+    #[serde(rename = "conflict.opened")]
+    ConflictOpened(Conflict),
+    #[serde(rename = "conflict.resolved")]
+    ConflictResolved { task: TaskId, commit: Oid },
+    #[serde(rename = "pr.requested")]
+    PrRequested { task: TaskId, remote: Remote, commit: Oid },
+    #[serde(rename = "pr.opened")]
+    PrOpened { task: TaskId, url: Text, commit: Oid },
+
     #[serde(rename = "integrator.acquired")]
-    IntegratorAcquired { project: ProjectId, task: TaskId, process: Process },
+    IntegratorAcquired {
+        project: ProjectId,
+        tasks: Vec<TaskId>,
+        process: Process,
+        session: Option<SessionId>,
+    },
+    /// `broken` is a person's reason for clearing a dead holder.
     #[serde(rename = "integrator.released")]
-    IntegratorReleased { project: ProjectId, task: TaskId },
+    IntegratorReleased { project: ProjectId, broken: Option<Text> },
 
     #[serde(rename = "landing.enqueued")]
     Enqueued(Entry),
@@ -243,14 +262,33 @@ pub enum Event {
     LandingStarted(Landing),
     #[serde(rename = "landing.completed")]
     LandingCompleted(Landing),
-    /// The target did not move. The entry keeps its place.
+    /// The target did not move.
+    #[serde(rename = "landing.aborted")]
+    LandingAborted { task: TaskId, detail: Text },
+    #[serde(rename = "task.landed")]
+    TaskLanded(Delivery),
+    /// The entry keeps its place.
     #[serde(rename = "landing.postponed")]
-    LandingPostponed { task: TaskId, detail: Text },
+    LandingPostponed(Setback),
     /// The target had every change already.
     #[serde(rename = "landing.skipped")]
-    LandingSkipped { task: TaskId, tip: Oid },
+    LandingSkipped { task: TaskId, commit: Oid, tip: Oid },
     #[serde(rename = "landing.bounced")]
-    LandingBounced { task: TaskId, cause: Bounce, detail: Text },
+    LandingBounced {
+        cause: Bounce,
+        #[serde(flatten)]
+        setback: Setback,
+    },
+
+    #[serde(rename = "shipment.planned")]
+    ShipPlanned(ShipPlanned),
+    #[serde(rename = "shipment.started")]
+    ShipStarted(ShipStarted),
+    /// If it succeeded, this is the receipt for one execution.
+    #[serde(rename = "shipment.rehearsed")]
+    ShipRehearsed(ShipEnded),
+    #[serde(rename = "shipment.executed")]
+    ShipExecuted(ShipEnded),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -286,7 +324,17 @@ impl Event {
             | ProjectMoved { project, .. }
             | DatabaseRequested { project, .. }
             | DatabaseReleased { project, .. }
+            | IntegratorAcquired { project, .. }
+            | IntegratorReleased { project, .. }
             | WorktreePruned { project, .. } => Subject::Project(project),
+            ShipPlanned(planned) => Subject::Project(&planned.project),
+            ShipStarted(started) => Subject::Project(&started.project),
+            ShipRehearsed(ended) | ShipExecuted(ended) => Subject::Project(&ended.project),
+            ConflictOpened(conflict) => Subject::Task(&conflict.task),
+            TaskLanded(delivery) => Subject::Task(&delivery.task),
+            LandingPostponed(setback) | LandingBounced { setback, .. } => {
+                Subject::Task(&setback.task)
+            }
             JobQueued(queued) => Subject::Job(&queued.job),
             JobEnded(ended) => Subject::Job(&ended.job),
             AttemptEnded(ended) => Subject::Job(&ended.job),
@@ -356,13 +404,15 @@ impl Event {
             | DeskMoved { task, .. }
             | DeskSaved { task, .. }
             | CommandSet { task, .. }
-            | IntegratorAcquired { task, .. }
-            | IntegratorReleased { task, .. }
+            | ReviewRequested { task, .. }
+            | ReviewFinished { task, .. }
+            | ConflictResolved { task, .. }
+            | PrRequested { task, .. }
+            | PrOpened { task, .. }
             | Dequeued { task }
             | Rebased { task, .. }
-            | LandingPostponed { task, .. }
-            | LandingSkipped { task, .. }
-            | LandingBounced { task, .. } => Subject::Task(task),
+            | LandingAborted { task, .. }
+            | LandingSkipped { task, .. } => Subject::Task(task),
         }
     }
 }

@@ -4,14 +4,13 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Confinement, Digest, GateId, Outcome, ProjectId, TaskId, Text};
-use crate::platform::git::{Branch, Checkout, Oid};
+use super::{Confinement, Digest, GateId, Outcome, ProjectId, SessionId, Slug, TaskId, Text};
+use crate::platform::git::{Branch, Checkout, Oid, Remote};
 use crate::platform::process::Process;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct GateStarted {
-    /// Whether it is the `test` of a best-of run, which says nothing of the gate.
-    pub is_test: bool,
+    pub purpose: Purpose,
     pub task: TaskId,
     pub gate: GateId,
     pub confinement: Confinement,
@@ -24,11 +23,31 @@ pub struct GateStarted {
     pub process: Process,
 }
 
+/// What a gate run judges.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Purpose {
+    /// The task's work, on top of whatever is ahead of it in its batch.
+    Gate,
+    /// The same by the `test` of a best-of run, which says nothing of the gate.
+    Test,
+    /// The target alone, to learn whether a red gate is the task's fault.
+    Target,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct GateRef {
+    pub task: TaskId,
+    pub gate: GateId,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct GateFinished {
     pub task: TaskId,
     pub gate: GateId,
     pub verdict: Verdict,
+    /// How many of its commands passed. The project's gate comes first.
+    pub passed: usize,
     pub detail: Option<Text>,
     /// Of `output.log` in the gate's folder.
     pub log: Option<Digest>,
@@ -54,11 +73,14 @@ pub struct Entry {
     pub worktree: Checkout,
     pub branch: Branch,
     pub commit: Oid,
+    /// The session that asked for it, if it said.
+    pub session: Option<SessionId>,
 }
 
-/// One fast-forward of a target.
+/// One move of a target, for one entry or a batch.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Landing {
+    /// The first entry's.
     pub task: TaskId,
     pub target: Branch,
     pub from: Oid,
@@ -66,7 +88,42 @@ pub struct Landing {
     pub tree: Oid,
     pub proof: Proof,
     /// The run that passed on `tree`.
-    pub gate: Option<GateId>,
+    pub passed: Option<GateRef>,
+    pub via: Via,
+    /// Each starts where the one before it ends.
+    pub entries: Vec<Part>,
+}
+
+/// One entry's commits in a landing.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Part {
+    pub task: TaskId,
+    pub slug: Slug,
+    pub from: Oid,
+    pub to: Oid,
+}
+
+/// How the target is moved.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Via {
+    FastForward,
+    /// To this remote, and only then here.
+    Push(Remote),
+    /// By `land.command`.
+    Command,
+}
+
+/// A landing, as it concerns one task.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Delivery {
+    pub task: TaskId,
+    pub target: Branch,
+    pub from: Oid,
+    pub to: Oid,
+    /// Where the target moved to. It is this commit that `proof` is of.
+    pub tip: Oid,
+    pub proof: Proof,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -74,12 +131,24 @@ pub struct Landing {
 pub enum Proof {
     Gated,
     Ungated,
+    /// `land.command` made another tree than the one that was judged.
+    Unverified,
+}
+
+/// An entry that did not land: `commit`, tried on top of `onto`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Setback {
+    pub task: TaskId,
+    pub onto: Option<Oid>,
+    pub commit: Oid,
+    pub detail: Text,
 }
 
 /// Why an entry left the queue without landing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Bounce {
+    Acceptance,
     Lane,
     Quality,
     Gate,
@@ -88,15 +157,37 @@ pub enum Bounce {
     Merges,
     /// Its commit or its target is gone.
     Missing,
+    /// `land.command` did not land it.
+    Command,
 }
 
 impl Bounce {
     pub fn outcome(self) -> Outcome {
         match self {
+            Self::Acceptance => Outcome::Refused,
             Self::Lane => Outcome::OutOfLane,
             Self::Quality => Outcome::QualityFailed,
             Self::Gate => Outcome::GateFailed,
-            Self::Conflict | Self::Merges | Self::Missing => Outcome::NotLanded,
+            Self::Conflict => Outcome::Conflict,
+            Self::Merges | Self::Missing | Self::Command => Outcome::NotLanded,
         }
     }
+}
+
+/// A task's branch holds `merge`, which joins it with `onto` and has conflict markers in `paths`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Conflict {
+    pub task: TaskId,
+    pub onto: Oid,
+    pub merge: Oid,
+    pub paths: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Opinion {
+    Pass,
+    Block,
+    /// The review did not run to its end, or gave no verdict. That is never a pass.
+    Missing,
 }

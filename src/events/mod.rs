@@ -14,6 +14,7 @@ mod landing;
 mod lane;
 pub mod ledger;
 mod record;
+mod shipment;
 mod task;
 mod text;
 mod usage;
@@ -34,9 +35,13 @@ pub use ids::{
 pub use job::{
     Access, AttemptEnded, Deferral, EndReason, EndState, JobEnded, JobQueued, Kind, Tokens,
 };
-pub use landing::{Bounce, Entry, GateFinished, GateStarted, Landing, Proof, Verdict};
+pub use landing::{
+    Bounce, Conflict, Delivery, Entry, GateFinished, GateRef, GateStarted, Landing, Opinion, Part,
+    Proof, Purpose, Setback, Verdict, Via,
+};
 pub use lane::{Scope, Validation};
 pub use record::{Actor, Fault, Record, Role, Stored};
+pub use shipment::{ShipEnded, ShipMode, ShipOutcome, ShipPlanned, ShipStarted};
 pub use task::{Order, Outcome, TaskOpened};
 pub use text::Text;
 pub use usage::{Basis, Hold, Money, Percent, Reading, Source, Spent, Spill, Window};
@@ -68,6 +73,9 @@ display_as_stored!(
     Hold,
     Kind,
     Money,
+    Opinion,
+    ShipMode,
+    ShipOutcome,
     Outcome,
     Proof,
     Role,

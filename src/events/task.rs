@@ -18,7 +18,7 @@ pub struct TaskOpened {
 }
 
 /// What a driver was asked to do.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Order {
     /// None leaves the choice to routing.
     pub engine: Option<EngineName>,
@@ -28,8 +28,10 @@ pub struct Order {
     pub urgent: bool,
     pub failover: bool,
     pub wait_for_reset: bool,
-    /// How many times a failed validation or gate goes back to the worker.
+    /// How many times a failed check or a conflict goes back to the worker.
     pub fix: u32,
+    pub review: bool,
+    pub pr: bool,
     pub land: bool,
     pub keep: bool,
 }
@@ -48,6 +50,9 @@ pub enum Outcome {
     OutOfLane,
     QualityFailed,
     GateFailed,
+    ReviewBlocked,
+    ReviewMissing,
+    Conflict,
     NotLanded,
     Stopped,
     /// A rule forbade the next step.
@@ -60,7 +65,14 @@ pub enum Outcome {
 impl Outcome {
     /// Whether a worker could be sent to mend it.
     pub fn is_fixable(self) -> bool {
-        matches!(self, Self::OutOfLane | Self::QualityFailed | Self::GateFailed)
+        matches!(
+            self,
+            Self::OutOfLane
+                | Self::QualityFailed
+                | Self::GateFailed
+                | Self::ReviewBlocked
+                | Self::Conflict
+        )
     }
 
     pub fn exit(self) -> Exit {

@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use crate::engines::OutputFiles;
 use crate::error::{Code, IoContext, Result};
 use crate::events::ledger::Ledger;
-use crate::events::{DeskId, Digest, GateId, JobId, TaskId};
+use crate::events::{DeskId, Digest, GateId, JobId, ProjectId, TaskId};
 use crate::platform::env::Env;
 use crate::platform::files;
 
@@ -72,6 +72,19 @@ impl Home {
             "handoffs/{:.8}",
             Digest::of(of.as_os_str().as_encoded_bytes()).to_string()
         ))
+    }
+
+    pub fn conflicts(&self, project: &ProjectId) -> PathBuf {
+        self.0.join(format!("cache/conflicts/{project}.json"))
+    }
+
+    /// The evidence of one run of a ship command.
+    pub fn shipment(&self, run: &str) -> PathBuf {
+        self.0.join("ship/runs").join(run)
+    }
+
+    pub fn manifests(&self) -> PathBuf {
+        self.0.join("ship")
     }
 
     pub fn cursors(&self) -> PathBuf {

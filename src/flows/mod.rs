@@ -4,7 +4,9 @@
 //! `lanes`, `usage` and `gate`. `settle` finishes what a dead process left open. `doctor` finds what else
 //! is amiss, and `wt` looks after worktrees that are no longer needed. `load` and `patrol` keep many
 //! jobs in order, and a `contest` runs one brief several times. `lead` is for whoever coordinates it all.
+//! `conflicts` looks ahead of a landing, and `ship` releases one.
 
+pub mod conflicts;
 pub mod contest;
 mod context;
 pub mod demo;
@@ -25,6 +27,7 @@ pub mod project;
 pub mod resolve;
 pub mod settings;
 pub mod settle;
+pub mod ship;
 pub mod stop;
 pub mod trust;
 pub mod usage;

@@ -133,7 +133,7 @@ pub fn own_task(ctx: &Context, name: &str) -> Result<Task> {
     Ok(task)
 }
 
-/// A task stands for its latest job.
+/// A task stands for its latest job, apart from the review of it.
 pub fn job(ctx: &Context, name: &str) -> Result<Job> {
     match thing(ctx, name)? {
         Thing::Job(id) => ctx.job(&id),
@@ -144,9 +144,11 @@ pub fn job(ctx: &Context, name: &str) -> Result<Job> {
                     .because(format!("{} has had no job", task.slug))
                     .hint(format!("lanelog status {}", task.slug))
             };
-            ctx.job(
-                task.jobs.last().or(task.baton.jobs.last().map(|(job, _)| job)).ok_or_else(none)?,
-            )
+            let own = task
+                .jobs
+                .iter()
+                .rfind(|job| task.review.as_ref().is_none_or(|review| review.job != **job));
+            ctx.job(own.or(task.baton.jobs.last().map(|(job, _)| job)).ok_or_else(none)?)
         }
     }
 }

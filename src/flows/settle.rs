@@ -6,14 +6,14 @@
 use std::time::Duration;
 
 use super::job::{self, Aftermath, Cause, Receipt, revive};
-use super::{Context, Progress, desk, gate, land, project};
+use super::{Context, Progress, desk, gate, land, project, ship};
 use crate::commands::{recovery, tasks};
 use crate::error::Result;
-use crate::events::{JobId, Outcome, TaskId, Text};
+use crate::events::{JobId, Outcome, ProjectId, TaskId, Text};
 use crate::platform::lock::Lock;
 use crate::platform::process::{Liveness, Process};
 use crate::platform::tree::Remains;
-use crate::projections::{State, Task};
+use crate::projections::{Integrator, State, Task};
 
 /// What to do with an engine that has outlived its supervisor.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,6 +31,7 @@ pub fn all(ctx: &mut Context) -> Result<()> {
     let tasks: Vec<TaskId> = ctx.state().board.tasks.keys().cloned().collect();
     let mut results: Vec<Result<()>> = jobs.iter().map(|id| job(ctx, id, Orphans::Leave)).collect();
     results.extend(tasks.iter().map(|id| task(ctx, id)));
+    results.push(ship::settle(ctx));
     for error in results.into_iter().filter_map(Result::err) {
         ctx.tell(Progress::Warning(format!(
             "work that a dead process left could not be settled: {error}"
@@ -91,29 +92,63 @@ pub fn job(ctx: &mut Context, id: &JobId, orphans: Orphans) -> Result<()> {
 
 /// Undoes or completes a dead holder's effects, innermost first, and then frees the task.
 pub fn task(ctx: &mut Context, id: &TaskId) -> Result<()> {
+    if let Some((task, _)) = abandoned_task(ctx.state(), id) {
+        integrator(ctx, &task.project, None)?;
+    }
     if abandoned_task(ctx.state(), id).is_none() {
         return Ok(());
     }
     let _turn = take_turn(ctx)?;
     let Some((task, dead)) = abandoned_task(ctx.state(), id) else { return Ok(()) };
-    // It may have been running a quality command, and git may still be at work for it.
-    Remains(&dead).end();
-    Remains(&dead).await_errands();
+    end_remains(&dead);
     gate::settle(ctx, &task, &dead)?;
-    land::release(ctx, id, &dead)?;
     desk::settle(ctx, &task, &dead)?;
-    if task.driver.is_some() {
+    if task.driver.as_ref().is_some_and(|driver| driver.process == dead) {
+        land::lock::release(ctx, &task.project, &dead, None)?;
         let detail = Some(Text::new("its driver died"));
         ctx.record(|state, _| tasks::finish_driving(state, id, &dead, Outcome::Lost, detail))?;
     }
     Ok(())
 }
 
+/// Frees a project's integrator lock, if its holder is dead. `broken` is a person's reason.
+pub fn integrator(ctx: &mut Context, project: &ProjectId, broken: Option<Text>) -> Result<()> {
+    let holder = |state: &State| {
+        state
+            .custody
+            .integrators
+            .get(project)
+            .filter(|it| has_died(state, it))
+            .map(|it| it.process.clone())
+    };
+    if holder(ctx.state()).is_none() {
+        return Ok(());
+    }
+    let _turn = take_turn(ctx)?;
+    let Some(dead) = holder(ctx.state()) else { return Ok(()) };
+    end_remains(&dead);
+    land::lock::release(ctx, project, &dead, broken)
+}
+
+/// It may have been running a quality command, and git may still be at work for it.
+fn end_remains(dead: &Process) {
+    Remains(dead).end();
+    Remains(dead).await_errands();
+}
+
+fn has_died(state: &State, integrator: &Integrator) -> bool {
+    let mut tasks = integrator.tasks.iter().filter_map(|id| state.board.tasks.get(id));
+    tasks.any(|task| task.vouched.as_ref() == Some(&integrator.process))
+        || is_dead(&integrator.process)
+}
+
 pub(super) fn abandoned_task(state: &State, id: &TaskId) -> Option<(Task, Process)> {
     let task = state.board.tasks.get(id)?;
-    let holder = state.keeper_of(task)?;
-    (task.vouched.as_ref() == Some(holder) || is_dead(holder))
-        .then(|| (task.clone(), holder.clone()))
+    let integrator =
+        state.custody.integrator_of(id).filter(|it| has_died(state, it)).map(|it| &it.process);
+    let keeper =
+        || state.keeper_of(task).filter(|it| task.vouched.as_ref() == Some(it) || is_dead(it));
+    integrator.or_else(keeper).map(|dead| (task.clone(), dead.clone()))
 }
 
 fn is_dead(process: &Process) -> bool {

@@ -9,7 +9,7 @@ use crate::error::{Code, Error, Result};
 use crate::events::JobId;
 use crate::platform::clock::Deadline;
 use crate::platform::process::{Liveness, Process};
-use crate::projections::Job;
+use crate::projections::{Job, Task};
 
 /// Enough to end a tree that ignores SIGTERM, and to commit.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -104,7 +104,20 @@ fn running(ctx: &Context, thing: &Thing) -> (Option<Process>, Vec<(JobId, Proces
     let (holder, jobs): (_, Vec<_>) = match thing {
         Thing::Job(id) => (None, state.board.jobs.get(id).into_iter().collect()),
         Thing::Task(id) => match state.board.tasks.get(id) {
-            Some(task) => (state.keeper_of(task).cloned(), state.board.jobs_of(task).collect()),
+            Some(task) => {
+                // An integrator that is landing other tasks too is not this one's to stop.
+                let is_shared = state.custody.integrator_of(id).is_some_and(|it| {
+                    let is_driver = |other: &Task| {
+                        other.driver.as_ref().is_some_and(|driver| driver.process == it.process)
+                    };
+                    it.process.liveness() == Liveness::Alive
+                        && (it.tasks.len() > 1 || state.board.tasks.values().any(is_driver))
+                });
+                (
+                    state.keeper_of(task).filter(|_| task.driver.is_some() || !is_shared).cloned(),
+                    state.board.jobs_of(task).collect(),
+                )
+            }
             None => (None, Vec::new()),
         },
     };

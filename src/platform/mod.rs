@@ -6,6 +6,7 @@ pub mod clock;
 pub mod env;
 pub mod files;
 pub mod folders;
+pub mod gh;
 pub mod git;
 pub mod host;
 pub mod lines;

@@ -48,6 +48,10 @@ pub struct Story {
     pub failed_validation: Option<String>,
     /// What was wrong, and the end of the gate's output.
     pub failed_gate: Option<(String, String)>,
+    /// The report of a review that blocked it.
+    pub blocked_by: Option<String>,
+    /// The files that conflict with the target.
+    pub conflicts: Vec<String>,
 }
 
 impl Story {
@@ -74,6 +78,22 @@ impl Story {
             let output: Vec<String> = output.lines().map(|line| format!("    {line}")).collect();
             let advice = "Fix the cause. Do not weaken the check. Its output ended with:";
             section("The gate failed", &format!("{what}. {advice}\n\n{}", output.join("\n")));
+        }
+        if let Some(report) = &self.blocked_by {
+            let report: Vec<String> = report.lines().map(|line| format!("    {line}")).collect();
+            section(
+                "A review blocked it",
+                &format!("Mend what it found, or say why it is mistaken.\n\n{}", report.join("\n")),
+            );
+        }
+        if !self.conflicts.is_empty() {
+            let advice = "Other work has landed, and has been merged into these files. Between `<<<<<<<` and `=======` is \
+                this task's side, and after it the other. Keep what both meant, and remove every marker. Where a file has \
+                none, one side deleted, moved or replaced it: leave it as it should be. Only edit files; the rest is done for you.";
+            section(
+                "Conflicts to resolve",
+                &format!("{advice}\n\n- {}", self.conflicts.join("\n- ")),
+            );
         }
         text
     }

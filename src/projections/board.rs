@@ -5,8 +5,10 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Desk, Job, Task};
-use crate::events::{BatonState, Event, JobId, Landing, ProjectId, Slug, Spent, Subject, TaskId};
+use super::{Desk, GateRun, Job, Task};
+use crate::events::{
+    BatonState, Delivery, Event, JobId, ProjectId, Slug, Spent, Subject, TaskId, Verdict,
+};
 use crate::platform::clock::Timestamp;
 
 const RECENT: usize = 10;
@@ -20,6 +22,8 @@ pub struct Board {
     pub ended_jobs: VecDeque<Job>,
     /// Newest first.
     pub landings: VecDeque<Landed>,
+    /// Gate runs, newest first.
+    pub passes: VecDeque<(ProjectId, GateRun)>,
     pub desks_made: u32,
     /// The latest limit that each login of each engine has hit.
     pub spent: Vec<Spent>,
@@ -36,7 +40,7 @@ pub struct Landed {
     pub at: Timestamp,
     pub project: ProjectId,
     pub slug: Slug,
-    pub landing: Landing,
+    pub landing: Delivery,
 }
 
 impl Project {
@@ -146,7 +150,13 @@ impl Board {
         match event {
             Event::TaskClosed { task } => drop(self.tasks.remove(task)),
             Event::JobEnded(ended) => remember(&mut self.ended_jobs, self.jobs.remove(&ended.job)),
-            Event::LandingCompleted(landing) => {
+            Event::GateFinished(finished) if finished.verdict == Verdict::Passed => {
+                let passed = |task: &Task| {
+                    Some((task.project.clone(), task.gate_run(finished.gate)?.clone()))
+                };
+                remember(&mut self.passes, self.tasks.get(&finished.task).and_then(passed));
+            }
+            Event::TaskLanded(landing) => {
                 let landed = |task: &Task| Landed {
                     at,
                     project: task.project.clone(),

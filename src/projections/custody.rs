@@ -1,13 +1,12 @@
-//! Who holds what right now: worktrees, slots, lanes, ports, databases and integrator locks.
+//! Who holds what right now: worktrees, slots, lanes, ports, databases, integrator locks and shipments.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::events::{
-    Access, DeskId, EngineName, Event, JobId, Landing, LaneName, ProjectId, TaskId,
-};
+use crate::events::*;
+use crate::platform::clock::Timestamp;
 use crate::platform::process::Process;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -20,6 +19,10 @@ pub struct Custody {
     /// One outlives its desk if it could not be dropped.
     pub databases: BTreeMap<DeskId, Database>,
     pub integrators: BTreeMap<ProjectId, Integrator>,
+    /// The ship command that is running.
+    pub shipping: BTreeMap<ProjectId, ShipStarted>,
+    /// The latest few.
+    pub receipts: Vec<ShipReceipt>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -38,9 +41,25 @@ pub struct Claim {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Integrator {
     pub process: Process,
-    pub task: TaskId,
+    pub session: Option<SessionId>,
+    pub since: Timestamp,
+    /// Its batch. Each leaves as it lands or bounces, and the lock goes with the last.
+    pub tasks: Vec<TaskId>,
     /// A landing that has started, and whose outcome is not yet recorded.
     pub intent: Option<Landing>,
+}
+
+/// A dry run that succeeded, and that no execution has used.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ShipReceipt {
+    pub at: Timestamp,
+    pub run: ShipStarted,
+}
+
+impl Integrator {
+    pub fn is_moving(&self, task: &TaskId) -> bool {
+        self.intent.iter().flat_map(|intent| &intent.entries).any(|part| part.task == *task)
+    }
 }
 
 impl Custody {
@@ -48,7 +67,9 @@ impl Custody {
         self.slots.iter().filter(move |(_, held)| *held == engine).map(|(job, _)| job)
     }
 
-    pub(super) fn apply(&mut self, event: &Event) {
+    pub(super) fn apply(&mut self, at: Timestamp, event: &Event) {
+        self.apply_landing(at, event);
+        self.apply_shipment(at, event);
         match event {
             Event::JobQueued(queued) if queued.access == Access::Write => {
                 self.writers.insert(queued.worktree.path.clone(), queued.job.clone());
@@ -58,12 +79,6 @@ impl Custody {
             }
             Event::AttemptEnded(ended) => drop(self.slots.remove(&ended.job)),
             Event::JobEnded(ended) => self.writers.retain(|_, writer| *writer != ended.job),
-            Event::IntegratorAcquired { project, task, process } => {
-                let integrator =
-                    Integrator { process: process.clone(), task: task.clone(), intent: None };
-                self.integrators.insert(project.clone(), integrator);
-            }
-            Event::IntegratorReleased { project, .. } => drop(self.integrators.remove(project)),
             Event::LaneClaimed { task, lane } => {
                 self.claims.entry(task.clone()).or_default().lanes.push(lane.clone())
             }
@@ -82,20 +97,60 @@ impl Custody {
                     .insert(*desk, Database { project: project.clone(), name: name.clone() });
             }
             Event::DatabaseReleased { desk, .. } => drop(self.databases.remove(desk)),
-            Event::LandingStarted(landing) => self.set_intent(&landing.task, Some(landing)),
-            Event::LandingCompleted(Landing { task, .. })
-            | Event::LandingPostponed { task, .. } => {
-                self.set_intent(task, None);
+            _ => {}
+        }
+    }
+
+    pub fn integrator_of(&self, task: &TaskId) -> Option<&Integrator> {
+        self.integrators.values().find(|integrator| integrator.tasks.contains(task))
+    }
+
+    fn integrators_of(&mut self, task: &TaskId) -> impl Iterator<Item = &mut Integrator> {
+        self.integrators.values_mut().filter(|integrator| integrator.tasks.contains(task))
+    }
+
+    fn apply_landing(&mut self, at: Timestamp, event: &Event) {
+        match event {
+            Event::IntegratorAcquired { project, tasks, process, session } => {
+                let (process, session, tasks) = (process.clone(), session.clone(), tasks.clone());
+                self.integrators.insert(
+                    project.clone(),
+                    Integrator { process, session, since: at, tasks, intent: None },
+                );
+            }
+            Event::IntegratorReleased { project, .. } => drop(self.integrators.remove(project)),
+            Event::LandingStarted(landing) => {
+                self.integrators_of(&landing.task).for_each(|it| it.intent = Some(landing.clone()))
+            }
+            Event::LandingCompleted(Landing { task, .. }) | Event::LandingAborted { task, .. } => {
+                self.integrators_of(task).for_each(|it| it.intent = None)
+            }
+            Event::TaskLanded(Delivery { task, .. })
+            | Event::LandingSkipped { task, .. }
+            | Event::LandingBounced { setback: Setback { task, .. }, .. } => {
+                self.integrators_of(task).for_each(|it| it.tasks.retain(|held| held != task));
             }
             _ => {}
         }
     }
 
-    fn set_intent(&mut self, task: &TaskId, intent: Option<&Landing>) {
-        if let Some(integrator) =
-            self.integrators.values_mut().find(|integrator| integrator.task == *task)
-        {
-            integrator.intent = intent.cloned();
+    fn apply_shipment(&mut self, at: Timestamp, event: &Event) {
+        const RECEIPTS: usize = 32;
+        match event {
+            Event::ShipStarted(started) => {
+                self.receipts.retain(|receipt| receipt.run.manifest != started.manifest);
+                self.shipping.insert(started.project.clone(), started.clone());
+            }
+            Event::ShipRehearsed(ended) => {
+                let run = self
+                    .shipping
+                    .remove(&ended.project)
+                    .filter(|_| ended.outcome == ShipOutcome::Succeeded);
+                self.receipts.extend(run.map(|run| ShipReceipt { at, run }));
+                self.receipts.drain(..self.receipts.len().saturating_sub(RECEIPTS));
+            }
+            Event::ShipExecuted(ended) => drop(self.shipping.remove(&ended.project)),
+            _ => {}
         }
     }
 }

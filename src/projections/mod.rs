@@ -20,14 +20,17 @@ use serde::{Deserialize, Serialize};
 
 pub use baton::{Baton, Held};
 pub use board::{Board, Landed, Project};
-pub use custody::{Claim, Custody, Database, Integrator};
+pub use custody::{Claim, Custody, Database, Integrator, ShipReceipt};
 pub use desk::{Desk, DeskStage};
 pub use job::{Attempt, Ending, Job};
 pub use queues::{Queues, Request, Waiting};
-pub use task::{Contest, Driver, Finish, GateRun, Task};
+pub use task::{Contest, Driver, Finish, GateRun, Review, Task};
 
-use crate::events::{Access, BatonState, Event, ProjectId, Record, Stored, TaskId};
+use crate::events::{
+    Access, BatonState, Digest, Event, GateRef, ProjectId, Purpose, Record, Stored, TaskId,
+};
 use crate::platform::clock::Timestamp;
+use crate::platform::git::Oid;
 use crate::platform::process::Process;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -79,7 +82,7 @@ impl State {
 
     pub fn apply(&mut self, at: Timestamp, event: &Event) {
         self.queues.apply(at, event);
-        self.custody.apply(event);
+        self.custody.apply(at, event);
         self.board.apply(at, event);
     }
 
@@ -142,16 +145,24 @@ impl State {
         claims.filter(move |(task, _)| task.project == *project)
     }
 
-    /// The process that may act on a task just now: its driver, or the integrator landing it.
+    /// Its driver, or else the integrator whose batch it is in.
     pub fn holder_of<'a>(&'a self, task: &'a Task) -> Option<&'a Process> {
-        let integrator = self
-            .custody
-            .integrators
-            .get(&task.project)
-            .filter(|integrator| integrator.task == task.id);
-        task.driver
-            .as_ref()
-            .map(|driver| &driver.process)
-            .or(integrator.map(|integrator| &integrator.process))
+        let integrator = self.custody.integrator_of(&task.id).map(|it| &it.process);
+        task.driver.as_ref().map(|driver| &driver.process).or(integrator)
+    }
+
+    /// The process that may act on a task just now. A driver waits while another lands its entry.
+    pub fn actor_for<'a>(&'a self, task: &'a Task) -> Option<&'a Process> {
+        self.custody.integrator_of(&task.id).map(|it| &it.process).or(self.holder_of(task))
+    }
+
+    /// A run in the project that passed these commands on this tree, if one is still known.
+    pub fn pass(&self, project: &ProjectId, tree: &Oid, commands: Digest) -> Option<GateRef> {
+        let tasks = self.board.tasks.values().filter(|task| task.project == *project);
+        let recent = self.board.passes.iter().filter(|(of, _)| of == project).map(|(_, run)| run);
+        let mut runs = tasks.filter_map(|task| task.gate.as_ref()).chain(recent);
+        let run =
+            runs.find(|run| run.started.purpose != Purpose::Test && run.passed(tree, commands))?;
+        Some(GateRef { task: run.started.task.clone(), gate: run.started.gate })
     }
 }

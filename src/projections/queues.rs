@@ -119,9 +119,9 @@ impl Queues {
                 self.entry_mut(task).into_iter().for_each(|entry| entry.commit = commit.clone());
             }
             Event::Dequeued { task }
-            | Event::LandingCompleted(Landing { task, .. })
+            | Event::TaskLanded(Delivery { task, .. })
             | Event::LandingSkipped { task, .. }
-            | Event::LandingBounced { task, .. } => {
+            | Event::LandingBounced { setback: Setback { task, .. }, .. } => {
                 self.entries.retain(|entry| entry.task != *task)
             }
             _ => {}

@@ -66,10 +66,3 @@ fn with_no_engine_named_the_first_that_is_signed_in_is_taken() {
     world.run(&["config", "set", "routing.intel.primary", "sh"]).ok();
     assert_eq!(world.json(&["run", "Look"])["engine"], "sh");
 }
-
-#[test]
-fn a_setting_that_promises_protection_and_gives_none_is_said_aloud() {
-    let world = World::new();
-    world.run(&["config", "set", "land.command", "merge"]).ok().says("no effect");
-    world.go("tea", "touch tea", &[]).ok().says("does not enforce land.command");
-}

@@ -142,6 +142,7 @@ fn gates_and_quality_commands_are_confined_on_a_workers_branch() {
             .ok();
         world.run(&["land", "enqueue", "by-hand", "--worktree", "../by-hand"]).ok();
         world.run(&["land", "run", "by-hand"]).exits(5).says("sandbox.gates");
+        world.run(&["land", "dequeue", "by-hand"]).ok();
         assert!(!marker.exists());
 
         world.commit_in(&world.worktree("mine"), "mine", "");

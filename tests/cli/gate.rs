@@ -39,7 +39,7 @@ fn placeholders_and_variables_reach_the_gate_as_single_words() {
 #[test]
 fn a_file_that_would_not_land_cannot_make_the_gate_pass() {
     let world = World::new();
-    world.set_gate("test -f helper");
+    world.set_gate("test -f helper || test $(ls | wc -l) = 1");
     let mine = world.worktree("mine");
     world.commit_in(&mine, "feature", "");
     write(&mine.join("helper"), "untracked");
@@ -53,7 +53,8 @@ fn a_file_that_would_not_land_cannot_make_the_gate_pass() {
     // Nor one that only this user's own ignore rules hide.
     write(&world.root.join(".config/git/ignore"), "helper\n");
     world.go("tea", "touch tea helper", &["--land", "--fix", "0"]).exits(5);
-    assert_eq!((world.files_on("main").len(), world.git("worktree list").lines().count()), (1, 3));
+    assert_eq!(world.files_on("main").len(), 1);
+    assert!(!world.git("worktree list").contains(".gate-"));
 }
 
 #[test]

@@ -48,12 +48,13 @@ fn eight_at_once_all_land_each_on_a_tree_that_passed() {
     (0..8).map(start).collect::<Vec<_>>().into_iter().for_each(|go| drop(go.ran().ok()));
 
     assert_eq!(world.files_on("main").len(), 9);
-    let (gated, trees) = (read(world.root.join("gated")), world.git("log -8 --format=%T"));
-    assert!(trees.lines().all(|tree| gated.contains(tree)), "{trees}\n{gated}");
-    let landings = world.events("landing.completed");
-    assert!(landings.len() == 8 && landings.iter().all(|landing| landing["proof"] == "gated"));
+    let (gated, landings) = (read(world.root.join("gated")), world.events("landing.completed"));
+    for landing in &landings {
+        let tree = world.tip(&format!("{}^{{tree}}", text(&landing["to"])));
+        assert!(gated.contains(&tree) && landing["proof"] == "gated", "{landing}");
+    }
     assert!(landings.windows(2).all(|pair| pair[0]["to"] == pair[1]["from"]));
-    assert_eq!(world.git("notes --ref=lanelog list").lines().count(), 8);
+    assert_eq!(world.git("notes --ref=lanelog list").lines().count(), landings.len());
     assert_eq!(world.json(&["board"])["tasks"], json!([]));
     world.run(&["audit", "verify"]).ok();
 }

@@ -2,7 +2,7 @@ use serde_json::json;
 
 use crate::support::*;
 
-fn enqueue(world: &World, name: &str, file: &str) -> std::path::PathBuf {
+pub fn enqueue(world: &World, name: &str, file: &str) -> std::path::PathBuf {
     let worktree = world.worktree(name);
     world.commit_in(&worktree, file, name);
     world.run(&["land", "enqueue", name, "--worktree", worktree.to_str().unwrap()]).ok();
@@ -55,7 +55,7 @@ fn two_branches_that_pass_alone_and_fail_together_never_both_land() {
 #[test]
 fn a_gate_that_fails_only_after_the_rebase_goes_back_to_the_worker() {
     let world = World::new();
-    world.set_gate("! test -f a || test -f adapted");
+    world.set_gate("! { test -f a && test -f b; } || test -f adapted");
     world.go("b", "touch b; ! test -f a || touch adapted", &[]).ok();
     world.commit("a", "");
     world.run(&["go", "--name", "b", "--land"]).ok();
@@ -68,7 +68,7 @@ fn a_conflict_lands_nothing_and_leaves_the_desk_as_it_was() {
     let tip = world.go("tea", "echo tea > README.md", &[]).ok().json()["commit"].clone();
     world.commit("README.md", "coffee\n");
     let go = world
-        .run(&["go", "--name", "tea", "--land", "--json"])
+        .run(&["go", "--name", "tea", "--land", "--fix", "0", "--json"])
         .exits(5)
         .says("conflicts with main in README.md")
         .json();

@@ -251,7 +251,7 @@ fn nothing_lands_on_what_another_task_holds() {
 #[test]
 fn a_permit_does_not_cover_a_later_commit() {
     let world = world();
-    world.set_gate("test -f a/fixed");
+    world.set_gate("! test -f main || test -f a/fixed");
     world.go("tea", "touch main", &["--lane", "a", "--fix", "0"]).exits(3);
     world.run(&["land", "run", "tea", "--permit", "main", "--reason", "Agreed"]).exits(5);
     world.commit_in(&world.desk("tea"), "a/fixed", "");

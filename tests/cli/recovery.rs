@@ -82,13 +82,6 @@ fn a_dead_integrators_gate_is_ended_and_its_lock_freed() {
     assert_eq!((is_alive(gate), verdicts), (false, vec![json!("interrupted"), json!("passed")]));
 }
 
-/// Runs lanelog with a `git` that kills it right after the first call that has `words` in it.
-fn die_after_git(world: &World, words: &str, mut lanelog: std::process::Command) {
-    let path = std::env::var("PATH").unwrap();
-    world.script("bin/git", &format!("PATH='{path}' git \"$@\"; code=$?\ncase \" $* \" in *' {words} '*) kill -9 $PPID;; esac\nexit $code"));
-    lanelog.env("PATH", format!("{}/bin:{path}", world.root.display())).ran().exits(-1);
-}
-
 #[test]
 fn a_driver_killed_between_any_effect_and_its_record_lands_once() {
     for words in
@@ -96,7 +89,7 @@ fn a_driver_killed_between_any_effect_and_its_record_lands_once() {
     {
         let world = World::new();
         let go = || world.go_command("tea", "echo tea >> tea", &["--land", "--gate", "true"]);
-        die_after_git(&world, words, go());
+        world.die_after_git(words, go());
         go().ran().ok();
         assert_eq!(
             (read(world.repo.join("tea")), world.events("landing.completed").len()),
@@ -140,7 +133,7 @@ fn work_that_another_landed_for_a_dead_driver_is_not_done_again() {
     let go = || world.go_command("tea", "echo tea >> tea", &["--land"]);
     world.go("first", "touch first", &[]).ok();
     world.run(&["land", "enqueue", "first"]).ok();
-    die_after_git(&world, "merge --ff-only", go());
+    world.die_after_git("merge --ff-only", go());
     world.go("other", "touch other", &["--land"]).ok();
     go().ran().ok();
     assert_eq!((read(world.repo.join("tea")), world.desk("tea").exists()), ("tea\n".into(), false));

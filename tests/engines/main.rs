@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, clippy::panic)]
 
+mod github;
 mod lead;
 mod rig;
 #[path = "../support/mod.rs"]

@@ -36,7 +36,12 @@ pub struct Auditor {
     gating: Vec<GateStarted>,
     passed: Vec<GateStarted>,
     queue: Vec<Entry>,
-    integrators: BTreeMap<ProjectId, TaskId>,
+    integrators: BTreeMap<ProjectId, Vec<TaskId>>,
+    failing: BTreeSet<TaskId>,
+    /// Of closed tasks too.
+    projects: BTreeMap<TaskId, ProjectId>,
+    shipping: Vec<ShipStarted>,
+    rehearsed: Vec<ShipStarted>,
     intents: Vec<Landing>,
     scopes: BTreeMap<TaskId, Scope>,
     /// Each is a lane's name or a pattern.
@@ -64,6 +69,7 @@ impl Auditor {
         self.check_lanes(event, step);
         self.check_gates(event, step);
         self.check_landings(event, step);
+        self.check_shipments(event, step);
     }
 
     fn check_tasks(&mut self, event: &Event) {
@@ -77,9 +83,11 @@ impl Auditor {
                     "a slug twice"
                 );
                 self.tasks.push(new.clone());
+                self.projects.insert(new.task.clone(), new.project.clone());
             }
             Event::TaskClosed { task } => {
-                let landing = self.integrators.values().any(|held| held == task)
+                let landing = self.integrators.values().any(|held| held.contains(task))
+                    || self.gating.iter().any(|gate| gate.task == *task)
                     || self.queue.iter().any(|entry| entry.task == *task);
                 assert!(
                     !landing && !self.driven.contains(task) && !self.desks.contains_key(task),
@@ -235,13 +243,15 @@ impl Auditor {
                 self.scopes.remove(task);
             }
             Event::LandingStarted(landing) if step.requires_validation() => {
-                let verdict = &self.verdicts[&landing.task];
-                assert!(
-                    verdict.ok
-                        && !verdict.dirty
-                        && (&verdict.base, &verdict.commit) == (&landing.from, &landing.to),
-                    "not validated"
-                );
+                for part in &landing.entries {
+                    let verdict = &self.verdicts[&part.task];
+                    assert!(
+                        verdict.ok
+                            && !verdict.dirty
+                            && (&verdict.base, &verdict.commit) == (&part.from, &part.to),
+                        "not validated"
+                    );
+                }
             }
             _ => {}
         }
@@ -261,7 +271,7 @@ impl Auditor {
                 }
             }
             Event::DeskMoved { worktree, .. } | Event::Enqueued(Entry { worktree, .. }) => {
-                drop(self.used.insert(worktree.path.clone()))
+                self.used.insert(worktree.path.clone());
             }
             Event::AttemptStarted { job, .. } => self.used.extend(
                 self.jobs.iter().filter(|it| it.job == *job).map(|it| it.worktree.path.clone()),
@@ -271,7 +281,7 @@ impl Auditor {
             {
                 self.seated.remove(task);
             }
-            Event::TaskClosed { task } => drop(self.seated.remove(task)),
+            Event::TaskClosed { task } => self.seated.retain(|it| it != task),
             Event::BatonPlaced { task, place, .. } => {
                 drop(self.places.insert(task.clone(), place.path.clone()))
             }
@@ -425,69 +435,97 @@ impl Auditor {
             {
                 self.queue.push(entry.clone())
             }
-            Event::IntegratorAcquired { project, task, .. } => {
-                assert_eq!(
-                    self.queue
-                        .iter()
-                        .find(|entry| entry.project == *project)
-                        .map(|entry| &entry.task),
-                    Some(task),
-                    "not the head"
-                );
+            Event::CriterionSet { task, criterion } => {
+                self.failing.retain(|it| it != task);
+                self.failing.extend((criterion.status == Check::Fail).then(|| task.clone()));
+            }
+            Event::IntegratorAcquired { project, tasks, .. } => {
+                assert!(self.heads_the_queue(project, tasks), "not the head");
                 assert!(
-                    self.integrators.insert(project.clone(), task.clone()).is_none(),
+                    self.integrators.insert(project.clone(), tasks.clone()).is_none(),
                     "two integrators"
                 );
             }
-            Event::IntegratorReleased { project, task } => {
+            Event::IntegratorReleased { project, .. } => {
                 assert!(
-                    !self.intents.iter().any(|intent| intent.task == *task),
+                    self.intents.iter().all(|it| self.projects[&it.task] != *project),
                     "released with a landing open"
                 );
-                assert_eq!(self.integrators.remove(project).as_ref(), Some(task));
+                assert!(self.integrators.remove(project).is_some());
             }
-            Event::LandingStarted(landing) => {
-                assert!(
-                    self.integrators.values().any(|task| *task == landing.task),
-                    "a landing without the lock"
-                );
-                let proves = |gate: &GateStarted| {
-                    (&gate.task, Some(gate.gate), &gate.tree, Some(gate.commands))
-                        == (&landing.task, landing.gate, &landing.tree, step.required_gate())
-                };
-                assert_eq!(
-                    landing.proof == Proof::Gated,
-                    step.required_gate().is_some(),
-                    "the wrong label"
-                );
-                assert!(
-                    landing.proof == Proof::Ungated || self.passed.iter().any(proves),
-                    "gated, but that tree never passed"
-                );
-                self.intents.push(landing.clone());
-            }
-            Event::LandingPostponed { task, .. } => {
+            Event::LandingStarted(landing) => self.check_intent(landing, step),
+            Event::LandingAborted { task, .. } => {
                 self.intents.retain(|intent| intent.task != *task)
             }
             Event::LandingCompleted(landing) => {
-                self.intents.remove(
-                    self.intents
-                        .iter()
-                        .position(|intent| intent == landing)
-                        .unwrap_or_else(|| panic!("no intent")),
+                let intent = self
+                    .intents
+                    .remove(self.intents.iter().position(|it| it.task == landing.task).unwrap());
+                assert!(intent == *landing || intent.via == Via::Command, "not what was intended");
+                assert_eq!(
+                    landing.proof,
+                    if landing.tree == intent.tree { intent.proof } else { Proof::Unverified }
                 );
-                self.leave_queue(&landing.task);
             }
-            Event::Dequeued { task }
+            Event::Dequeued { task } => self.leave_queue(task),
+            Event::TaskLanded(Delivery { task, .. })
             | Event::LandingSkipped { task, .. }
-            | Event::LandingBounced { task, .. } => self.leave_queue(task),
+            | Event::LandingBounced { setback: Setback { task, .. }, .. } => {
+                self.leave_queue(task);
+                self.integrators.values_mut().for_each(|held| held.retain(|it| it != task));
+            }
             _ => {}
         }
     }
 
+    fn heads_the_queue(&self, project: &ProjectId, tasks: &[TaskId]) -> bool {
+        let queue = self.queue.iter().filter(|entry| entry.project == *project);
+        !tasks.is_empty() && queue.map(|entry| &entry.task).take(tasks.len()).eq(tasks)
+    }
+
+    fn check_intent(&mut self, landing: &Landing, step: &Step) {
+        let (project, tasks) = (
+            &self.projects[&landing.task],
+            Vec::from_iter(landing.entries.iter().map(|part| part.task.clone())),
+        );
+        assert!(
+            tasks.iter().all(|task| self.integrators[project].contains(task)),
+            "a landing without the lock"
+        );
+        assert!(self.heads_the_queue(project, &tasks), "out of order");
+        assert!(
+            tasks.iter().all(|task| !self.failing.contains(task)),
+            "an acceptance item has failed"
+        );
+        let end = landing
+            .entries
+            .iter()
+            .try_fold(&landing.from, |at, part| (part.from == *at).then_some(&part.to));
+        assert_eq!(end, Some(&landing.to), "a gap between entries");
+        let proves = |gate: &GateStarted| {
+            let named = landing
+                .passed
+                .as_ref()
+                .is_some_and(|it| (&it.task, it.gate) == (&gate.task, gate.gate));
+            named
+                && (&self.projects[&gate.task], &gate.tree, Some(gate.commands))
+                    == (project, &landing.tree, step.required_gate())
+        };
+        assert_eq!(
+            landing.proof == Proof::Gated,
+            step.required_gate().is_some(),
+            "the wrong label"
+        );
+        assert!(
+            landing.proof == Proof::Ungated || self.passed.iter().any(proves),
+            "gated, but that tree never passed"
+        );
+        self.intents.push(landing.clone());
+    }
+
     fn leave_queue(&mut self, task: &TaskId) {
         assert!(
-            !self.intents.iter().any(|intent| intent.task == *task),
+            self.intents.iter().flat_map(|it| &it.entries).all(|part| part.task != *task),
             "left the queue in mid-landing"
         );
         self.queue.remove(
@@ -496,6 +534,45 @@ impl Auditor {
                 .position(|entry| entry.task == *task)
                 .unwrap_or_else(|| panic!("not queued")),
         );
+    }
+
+    fn check_shipments(&mut self, event: &Event, step: &Step) {
+        match event {
+            Event::ShipStarted(run) => {
+                assert!(
+                    self.shipping.iter().all(|it| it.project != run.project),
+                    "two ship commands at once"
+                );
+                if run.mode == ShipMode::Execute {
+                    assert!(
+                        self.rehearsed
+                            .iter()
+                            .any(|it| (it.manifest, it.commands) == (run.manifest, run.commands)),
+                        "no dry run"
+                    );
+                    assert_eq!(step.ship_time(), 0, "its dry run is too old");
+                    self.rehearsed.remove(
+                        self.rehearsed
+                            .iter()
+                            .position(|it| {
+                                (it.manifest, it.commands) == (run.manifest, run.commands)
+                            })
+                            .unwrap(),
+                    );
+                }
+                self.shipping.push(run.clone());
+            }
+            Event::ShipRehearsed(ended) | Event::ShipExecuted(ended) => {
+                assert_eq!(step.tree, Liveness::Dead, "a shipment ended while a process may live");
+                let run = self.shipping.remove(
+                    self.shipping.iter().position(|it| it.project == ended.project).unwrap(),
+                );
+                self.rehearsed.extend(Some(run).filter(|it| {
+                    it.mode == ShipMode::DryRun && ended.outcome == ShipOutcome::Succeeded
+                }));
+            }
+            _ => {}
+        }
     }
 
     /// Live state holds what is live, and nothing that has finished.
@@ -509,6 +586,8 @@ impl Auditor {
         assert!(state.custody.ports.keys().eq(self.ports.keys()));
         assert!(state.custody.integrators.keys().eq(self.integrators.keys()));
         assert_eq!(state.queues.jobs.len(), self.line.len());
+        let gates = state.board.tasks.values().filter_map(|task| task.running_gate());
+        assert_eq!(gates.count(), self.gating.len(), "a running gate is forgotten");
         let is_open = |wait: &Wait| match wait {
             Wait::Task(task) => self.project_of(task).is_some(),
             Wait::Job(job) => self.jobs.iter().any(|it| it.job == *job),

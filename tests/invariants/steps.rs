@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use lanelog::commands::batons::Edit;
-use lanelog::commands::landings::Candidate;
+use lanelog::commands::landings::{Arrival, Candidate, Objection};
 use lanelog::commands::tasks::{Drive, Which};
 use lanelog::commands::{
-    Decision, batons, contests, desks, gates, jobs, landings, lanes, projects, recovery, requests,
-    tasks, usage,
+    Decision, batons, contests, desks, gates, integrators, jobs, landings, lanes, projects,
+    recovery, requests, reviews, shipments, tasks, usage,
 };
 use lanelog::events::*;
 use lanelog::platform::clock::Timestamp;
@@ -83,6 +83,9 @@ pub enum Verb {
     OpenBaton,
     EditBaton,
     Snap,
+    Postpone,
+    Deliver,
+    Ship,
 }
 
 #[derive(Clone, Debug)]
@@ -132,6 +135,9 @@ pub fn any_step() -> impl Strategy<Value = Step> {
         Spawn,
         OpenBaton,
         Snap,
+        Postpone,
+        Deliver,
+        Deliver,
     ];
     let common = vec![
         DriveOpen,
@@ -157,6 +163,7 @@ pub fn any_step() -> impl Strategy<Value = Step> {
         Release,
         Validate,
         EditBaton,
+        Ship,
     ];
     let verb = prop_oneof![1 => prop::sample::select(rare), 3 => prop::sample::select(common)];
     let tree = prop_oneof![8 => Just(Liveness::Dead), 1 => Just(Liveness::Alive), 1 => Just(Liveness::Unknown)];
@@ -225,18 +232,7 @@ impl Step {
     }
 
     fn drive(&self, task: Which, process: Process) -> Drive {
-        let order = Order {
-            engine: None,
-            model: None,
-            effort: None,
-            timeout_s: None,
-            urgent: false,
-            failover: true,
-            wait_for_reset: false,
-            fix: 1,
-            land: self.dice[0] > 20,
-            keep: false,
-        };
+        let order = Order { land: self.dice[0] > 20, ..Order::default() };
         Drive {
             task,
             feedback: self.one_of(1, &[None, Some(digest(0))]),
@@ -258,7 +254,7 @@ impl Step {
         let tasks = self.likely_subjects(state).unwrap_or(tasks);
         let task = tasks.get(self.subject % tasks.len().max(1)).copied();
         let holder =
-            task.and_then(|task| state.holder_of(task).or(task.desk.as_ref()?.stage.process()));
+            task.and_then(|task| state.actor_for(task).or(task.desk.as_ref()?.stage.process()));
         let by = holder.filter(|_| !self.stranger).unwrap_or(&anyone);
         match (self.verb, task) {
             (Verb::Register, _) => {
@@ -305,6 +301,7 @@ impl Step {
                     &self.facts(),
                 )
             }
+            (Verb::Ship, _) => self.ship(state),
             (Verb::Request, _) => self.on_request(state, &anyone),
             (Verb::OpenContest, _) => {
                 let Drive { scope, order, .. } =
@@ -364,9 +361,12 @@ impl Step {
             Acquire => state.queues.entries.iter().map(|entry| &entry.task).collect(),
             StartGate | FinishGate if self.dice[2] < 20 => return None,
             StartGate | FinishGate | Rebased | StartLanding | FinishLanding | Skip | Bounce
-            | Release => {
-                state.custody.integrators.values().map(|integrator| &integrator.task).collect()
-            }
+            | Release | Postpone => state
+                .custody
+                .integrators
+                .values()
+                .flat_map(|integrator| &integrator.tasks)
+                .collect(),
             _ => return None,
         };
         Some(ids.into_iter().map(|id| &state.board.tasks[id]).collect::<Vec<_>>())
@@ -452,6 +452,7 @@ impl Step {
             worktree,
             branch: branch(),
             commit: oid(self.dice[2]),
+            session: None,
         }
     }
 
@@ -549,7 +550,7 @@ impl Step {
             }
             Verb::Recover => match self.dice[0] % 5 {
                 0 => recovery::orphaned(state, job.id()),
-                1 => recovery::revive(state, job.id(), &process(self.dice[1]), process(0)),
+                1 => recovery::revive(state, job.id(), &process(self.dice[1] % 2), process(0)),
                 2 => recovery::unresolved(state, job.id()),
                 3 => recovery::vouch(state, job.id()),
                 _ => recovery::archive(state, &[(*job).clone()]),
@@ -645,7 +646,8 @@ impl Step {
                 let (gate, commands, shown, process) =
                     (gates::next_id(task), digest(b), Text::default(), by.clone());
                 let started = GateStarted {
-                    is_test: false,
+                    purpose: self
+                        .one_of(2, &[Purpose::Gate, Purpose::Gate, Purpose::Gate, Purpose::Target]),
                     confinement: Confinement::none(""),
                     task: id.clone(),
                     gate,
@@ -659,14 +661,21 @@ impl Step {
                 gates::start(state, started)
             }
             Verb::FinishGate => {
-                let gate = task.gate.as_ref().map_or(GateId(1), |run| run.started.gate);
+                let gate = task.running_gate().map_or(GateId(1), |run| run.started.gate);
                 let verdict = self.one_of(
                     0,
                     &[Verdict::Passed, Verdict::Passed, Verdict::Failed, Verdict::Interrupted],
                 );
                 gates::finish(
                     state,
-                    GateFinished { task: id.clone(), gate, verdict, detail: None, log: None },
+                    GateFinished {
+                        task: id.clone(),
+                        gate,
+                        verdict,
+                        passed: 0,
+                        detail: None,
+                        log: None,
+                    },
                     by,
                     self.tree,
                 )
@@ -693,26 +702,134 @@ impl Step {
             }
             Verb::Permit => lanes::permit(state, id, vec!["x".into()], Text::default(), by),
             Verb::Dequeue => landings::dequeue(state, id, by),
-            Verb::Acquire => landings::acquire(state, id, by),
+            Verb::Acquire => integrators::acquire(state, &task.project, 1 + a % 3, None, by),
             Verb::Rebased => landings::rebased(state, id, oid(a), oid(b), by),
-            Verb::StartLanding => landings::start(
+            Verb::StartLanding => landings::start(state, self.candidate(state, task), by),
+            Verb::FinishLanding => {
+                let arrivals = [
+                    Arrival::AsIntended,
+                    Arrival::AsIntended,
+                    Arrival::Other { to: oid(a), tree: oid(b) },
+                    Arrival::None(Text::default()),
+                ];
+                landings::finish(state, &task.project, by, self.one_of(2, &arrivals))
+            }
+            Verb::Skip => landings::skip(state, id, oid(a), by),
+            Verb::Postpone => landings::postpone(state, id, None, Text::default(), by),
+            Verb::Bounce => landings::bounce(
                 state,
                 id,
-                Candidate {
-                    from: oid(c),
-                    to: oid(a),
-                    tree: oid(a),
-                    commands: self.required_gate(),
-                    validated: self.requires_validation(),
+                Objection {
+                    cause: Bounce::Gate,
+                    onto: None,
+                    detail: Text::default(),
+                    evidence: obstacle,
                 },
                 by,
             ),
-            Verb::FinishLanding => landings::finish(state, id, by, obstacle),
-            Verb::Skip => landings::skip(state, id, oid(a), by),
-            Verb::Bounce => landings::bounce(state, id, Bounce::Gate, Text::default(), by),
-            Verb::Release => landings::release(state, id, by),
+            Verb::Release => integrators::release(state, &task.project, by, None),
+            Verb::Deliver => self.deliver(state, task, by),
             other => panic!("{other:?} is not about a task"),
         }
+    }
+
+    /// Mostly the head of the queue and the entries after it, each on top of the one before.
+    fn candidate(&self, state: &State, task: &Task) -> Candidate {
+        let [a, _, c] = self.dice;
+        let entries = state
+            .queues
+            .entries_of(&task.project)
+            .skip(usize::from(self.subject < 4))
+            .take(1 + self.subject % 2);
+        let part = |(place, entry): (usize, &Entry)| {
+            let from = if place == 0 || self.subject == 5 { oid(c) } else { oid(a) };
+            (
+                Part { task: entry.task.clone(), slug: task.slug.clone(), from, to: oid(a) },
+                self.requires_validation(),
+            )
+        };
+        let via = self.one_of(1, &[Via::FastForward, Via::Command]);
+        Candidate {
+            parts: entries.enumerate().map(part).collect(),
+            tree: oid(a),
+            commands: self.required_gate(),
+            via,
+        }
+    }
+
+    fn deliver(&self, state: &State, task: &Task, by: &Process) -> Decision {
+        let (id, job) = (
+            &task.id,
+            task.review
+                .as_ref()
+                .and_then(|it| state.board.job(&it.job))
+                .or(state.board.ended_jobs.front()),
+        );
+        match (self.dice[0] % 6, job) {
+            (0, Some(job)) => reviews::request(state, id, job.id().clone(), oid(0), by),
+            (1, Some(job)) => reviews::finish(state, id, job, (Opinion::Pass, None), by),
+            (2, _) => reviews::open_conflict(
+                state,
+                Conflict { task: id.clone(), onto: oid(0), merge: oid(1), paths: Vec::new() },
+                by,
+            ),
+            (3, _) => {
+                reviews::request_pr(state, id, "origin".to_owned().try_into().unwrap(), oid(0), by)
+            }
+            (4, _) => reviews::opened_pr(state, id, Text::default(), oid(0), by),
+            _ => reviews::resolve_conflict(state, id, oid(0), by),
+        }
+    }
+
+    fn ship(&self, state: &State) -> Decision {
+        let (project, manifest) = (self.project(), digest(self.dice[1]));
+        let started = |mode| ShipStarted {
+            project: project.clone(),
+            manifest,
+            mode,
+            commands: digest(self.dice[2]),
+            run: String::new(),
+            process: process(0),
+        };
+        let start = |mode| {
+            shipments::start(
+                state,
+                started(mode),
+                second(self.ship_time()),
+                Duration::from_secs(LONGEST_AGE),
+            )
+        };
+        match self.subject % 7 {
+            0 => shipments::plan(
+                state,
+                ShipPlanned {
+                    project,
+                    manifest,
+                    label: Text::default(),
+                    base: oid(0),
+                    source: oid(1),
+                },
+            ),
+            1 => start(ShipMode::DryRun),
+            2 | 3 => start(ShipMode::Execute),
+            _ => {
+                let outcome = self.one_of(
+                    2,
+                    &[ShipOutcome::Succeeded, ShipOutcome::Succeeded, ShipOutcome::Unknown],
+                );
+                shipments::finish(
+                    state,
+                    ShipEnded { project, manifest, outcome, detail: None, log: None },
+                    &process(0),
+                    self.tree,
+                )
+            }
+        }
+    }
+
+    /// Every receipt is from second 0.
+    pub fn ship_time(&self) -> i64 {
+        if self.stranger { NOW } else { 0 }
     }
 
     fn facts(&self) -> batons::Facts {
@@ -726,7 +843,10 @@ impl Step {
         let other = state.board.tasks.keys().cycle().nth(self.dice[2]).cloned();
         match die % 15 {
             0 => Edit::Note(Note::new(Field::Done, text())),
-            1 => Edit::Accept(None, text()),
+            1 if self.subject > 50 => {
+                Edit::Judge { id: "A1".parse().unwrap(), status: Check::Fail, evidence: None }
+            }
+            1 => Edit::Accept("A1".parse().ok(), text()),
             2 => Edit::Owner(EngineName::codex()),
             3 => Edit::Bind(session),
             4 => Edit::Unbind(session),

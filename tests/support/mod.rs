@@ -2,6 +2,8 @@
 
 #![allow(dead_code, reason = "each test binary uses its own part of this")]
 
+mod crashes;
+mod github;
 mod subscriptions;
 
 use std::ffi::OsStr;

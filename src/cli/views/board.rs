@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{BatonView, EntryView, Inbox, JobView, LandingView, Meters, TaskView};
+use super::{BatonView, ClashView, EntryView, Inbox, JobView, LandingView, Meters, TaskView};
 use crate::cli::output::Report;
 use crate::cli::page::{BAD, BOLD, BUSY, DIM, Line, NOTE, Page, plain, styled};
 use crate::cli::words;
@@ -41,6 +41,8 @@ pub struct Board {
     max_writers: u32,
     inbox: Inbox,
     signals: Vec<String>,
+    /// As they were last seen.
+    conflicts: Vec<ClashView>,
     /// Those that have a desk, a driver or an entry in the land queue.
     tasks: Vec<TaskView>,
     /// Those that someone has written on, or that are stale.
@@ -91,6 +93,12 @@ impl Board {
                 .collect(),
             jobs: state.board.jobs.values().map(job).collect(),
             queue: JobView::queue(ctx),
+            conflicts: state
+                .board
+                .projects
+                .keys()
+                .flat_map(|project| ClashView::last(ctx, project, None))
+                .collect(),
             requests: state.queues.requests.len(),
             land_queue: state
                 .queues
@@ -120,6 +128,7 @@ impl Board {
     fn troubles(&self) -> Vec<String> {
         let mut found: Vec<String> =
             self.jobs.iter().chain(&self.finished_jobs).filter_map(JobView::signal).collect();
+        found.extend(self.conflicts.iter().map(ClashView::signal));
         found.extend(self.batons.iter().flat_map(BatonView::signals));
         let unread: Vec<&JobView> =
             self.finished_jobs.iter().filter(|job| job.is_unread()).collect();

@@ -1,19 +1,19 @@
-//! The land card, and a list of changed files.
+//! The land card.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::Serialize;
 
+use super::inbox::HoldView;
+use super::{Changes, ClashView};
 use crate::cli::output::Report;
 use crate::cli::page::{BAD, BOLD, BUSY, DIM, GOOD, Line, NOTE, Page, plain, styled};
 use crate::cli::words;
-use crate::events::{Outcome, Slug, Text, Verdict};
+use crate::events::{Need, Opinion, Outcome, Slug, Text, Verdict};
 use crate::flows::Context;
 use crate::flows::land::{Card, GateStatus};
-use crate::platform::git::{Branch, FileChange, Oid, RepoPath};
+use crate::platform::git::{Branch, Oid, RepoPath};
 use crate::policy::argv::quote;
-use crate::policy::lanes::Findings;
 
 /// How many commits or files a card lists, so that it fits on one screen.
 const LISTED: usize = 6;
@@ -39,6 +39,13 @@ pub struct CardView {
     #[serde(skip)]
     next: Option<String>,
     gate: GateView,
+    /// Of this commit.
+    review: Option<Opinion>,
+    /// As they were last seen.
+    conflicts: Vec<ClashView>,
+    /// The acceptance items that have failed, each of which refuses the landing.
+    failed_acceptance: Vec<String>,
+    open_holds: Vec<String>,
 }
 
 #[derive(Clone, Serialize)]
@@ -71,7 +78,7 @@ impl CardView {
             .filter(|task| task.tip.as_ref() == Some(&card.commit))
             .and_then(|task| task.finish.clone());
         let bounced = finish
-            .filter(|finish| finish.outcome == Outcome::NotLanded)
+            .filter(|finish| matches!(finish.outcome, Outcome::NotLanded | Outcome::Conflict))
             .and_then(|finish| finish.detail);
         let gate = match card.gate {
             GateStatus::NoGate => GateView::None,
@@ -89,7 +96,26 @@ impl CardView {
                 }
             }
         };
+        let task = card.task.as_ref();
+        let holds = task
+            .iter()
+            .flat_map(|task| &task.baton.holds)
+            .filter(|it| it.is_pending() && !matches!(it.need, Need::Collect { .. }));
         Self {
+            review: task.and_then(|task| {
+                task.review.as_ref().filter(|it| it.commit == card.commit)?.verdict
+            }),
+            conflicts: task
+                .map(|task| ClashView::last(ctx, &task.project, Some(&task.id)))
+                .unwrap_or_default(),
+            failed_acceptance: task
+                .iter()
+                .flat_map(|task| task.failed_criteria())
+                .map(|it| format!("{}: {}", it.id, it.criterion))
+                .collect(),
+            open_holds: holds
+                .map(|it| format!("{}: {}", it.id, HoldView::from(it).text()))
+                .collect(),
             task: card.task.map(|task| task.slug),
             branch: card.branch,
             target: card.target,
@@ -154,6 +180,19 @@ impl CardView {
                     .plain(", which is what lands; enqueue it again for the rest"),
             );
         }
+        listing(
+            page,
+            "conflict",
+            self.conflicts
+                .iter()
+                .map(|it| styled(NOTE, it.against()).styled(DIM, it.age()))
+                .collect(),
+        );
+        listing(page, "failed", self.failed_acceptance.iter().map(|it| styled(BAD, it)).collect());
+        listing(page, "open", self.open_holds.iter().map(|it| styled(NOTE, it)).collect());
+        self.review.iter().for_each(|it| {
+            page.field("review", styled(if *it == Opinion::Pass { GOOD } else { BAD }, it))
+        });
         page.field(
             "gate",
             match &self.gate {
@@ -182,8 +221,12 @@ fn next_step(card: &Card) -> Option<String> {
         .validation
         .as_ref()
         .is_some_and(|verdict| !verdict.ok && verdict.commit == card.commit);
-    let is_red = invalid || matches!(&card.gate, GateStatus::Ran(run) if run.is_red());
-    let bounced = task.finish.as_ref().is_some_and(|finish| finish.outcome == Outcome::NotLanded);
+    let is_red = invalid
+        || task.failed_criteria().next().is_some()
+        || matches!(&card.gate, GateStatus::Ran(run) if run.is_red());
+    let bounced = task.finish.as_ref().is_some_and(|finish| {
+        matches!(finish.outcome, Outcome::NotLanded | Outcome::Conflict | Outcome::ReviewBlocked)
+    });
     Some(match &task.slug {
         slug if is_red
             || task.driver.is_some()
@@ -198,7 +241,7 @@ fn next_step(card: &Card) -> Option<String> {
     })
 }
 
-fn listing(page: &mut Page, name: &str, lines: Vec<Line>) {
+pub(super) fn listing(page: &mut Page, name: &str, lines: Vec<Line>) {
     let more = lines.len().saturating_sub(LISTED);
     for (index, line) in lines.into_iter().take(LISTED).enumerate() {
         page.field(if index == 0 { name } else { "" }, line);
@@ -221,91 +264,6 @@ impl Report for CardView {
             page.gap();
             page.labelled(BUSY, "next", next);
         }
-        page
-    }
-}
-
-#[derive(Clone, Serialize)]
-pub struct Changes {
-    pub files: Vec<FileView>,
-}
-
-/// The counts are null for a binary file.
-#[derive(Clone, Serialize)]
-pub struct FileView {
-    path: String,
-    added: Option<u64>,
-    removed: Option<u64>,
-    /// Null where nothing bounds the work.
-    in_lane: Option<bool>,
-    /// The rule that it breaks.
-    rule: Option<String>,
-}
-
-impl From<Vec<FileChange>> for Changes {
-    fn from(files: Vec<FileChange>) -> Self {
-        let view = |file: FileChange| {
-            let (added, removed) = file.lines.unzip();
-            FileView { path: file.path.to_string(), added, removed, in_lane: None, rule: None }
-        };
-        Self { files: files.into_iter().map(view).collect() }
-    }
-}
-
-fn counts(added: u64, removed: u64) -> Line {
-    styled(GOOD, format!(" +{added}")).styled(BAD, format!(" -{removed}"))
-}
-
-impl FileView {
-    fn line(&self) -> Line {
-        let size = self
-            .added
-            .zip(self.removed)
-            .map_or_else(|| styled(DIM, " binary"), |(added, removed)| counts(added, removed));
-        let mark = match (self.in_lane, &self.rule) {
-            (_, Some(rule)) => styled(BAD, "  out of lane").plain(format!(": {rule}")),
-            (Some(true), _) => styled(DIM, "  in lane"),
-            _ => Line::default(),
-        };
-        plain(&self.path).then(size).then(mark)
-    }
-}
-
-impl Changes {
-    pub fn marked(mut self, findings: Option<&Findings>) -> Self {
-        let Some(findings) = findings else { return self };
-        let rules: BTreeMap<&str, &String> = findings
-            .violations
-            .iter()
-            .map(|violation| (&*violation.path, &violation.rule))
-            .collect();
-        for file in &mut self.files {
-            file.rule = rules.get(&*file.path).map(|rule| (*rule).clone());
-            file.in_lane = Some(file.rule.is_none());
-        }
-        self
-    }
-
-    pub fn fields(&self, page: &mut Page) {
-        page.field("changes", self.total());
-        listing(page, "", self.files.iter().map(FileView::line).collect());
-    }
-
-    fn total(&self) -> Line {
-        let sum = |lines: fn(&FileView) -> Option<u64>| self.files.iter().filter_map(lines).sum();
-        match self.files.len() {
-            0 => plain("none"),
-            files => plain(words::count(files, "file") + ",")
-                .then(counts(sum(|file| file.added), sum(|file| file.removed))),
-        }
-    }
-}
-
-impl Report for Changes {
-    fn page(&self) -> Page {
-        let mut page =
-            Page::from(if self.files.is_empty() { plain("No changes.") } else { self.total() });
-        self.files.iter().for_each(|file| page.line(plain("  ").then(file.line())));
         page
     }
 }

@@ -108,8 +108,7 @@ fn gist(event: &Event) -> String {
         HoldCleared { hold, .. } => hold.to_string(),
         DriverStarted { process, .. }
         | DriverHandedOver { process, .. }
-        | HolderVouched { process, .. }
-        | IntegratorAcquired { process, .. } => {
+        | HolderVouched { process, .. } => {
             format!("process {}", process.pid)
         }
         DriverFinished { outcome, detail, .. } => because(words::spaced(outcome), detail),
@@ -173,19 +172,36 @@ fn gist(event: &Event) -> String {
         GateFinished(gate) => because(words::spaced(gate.verdict), &gate.detail),
         Enqueued(entry) => format!("{} at {}", entry.branch, entry.commit.short()),
         Rebased { onto, commit, .. } => format!("onto {}, now {}", onto.short(), commit.short()),
-        LandingStarted(landing) | LandingCompleted(landing) => {
-            format!(
-                "{} {}..{}, {}",
-                landing.target,
-                landing.from.short(),
-                landing.to.short(),
-                landing.proof
-            )
+        IntegratorAcquired { process, tasks, .. } => {
+            format!("process {}, for {}", process.pid, words::count(tasks.len(), "task"))
+        }
+        IntegratorReleased { broken, .. } => {
+            broken.as_ref().map(|reason| format!("broken: {reason}")).unwrap_or_default()
+        }
+        LandingStarted(it) | LandingCompleted(it) => {
+            let others: String =
+                it.entries.iter().skip(1).map(|part| format!(", with {}", part.slug)).collect();
+            format!("{} {}..{}, {}{others}", it.target, it.from.short(), it.to.short(), it.proof)
+        }
+        TaskLanded(it) => {
+            format!("{} {}..{}, {}", it.target, it.from.short(), it.to.short(), it.proof)
         }
         LandingSkipped { tip, .. } => format!("{} has every change already", tip.short()),
-        DeskKept { detail, .. }
-        | LandingPostponed { detail, .. }
-        | LandingBounced { detail, .. } => detail.to_string(),
+        LandingPostponed(it) | LandingBounced { setback: it, .. } => {
+            let onto =
+                it.onto.as_ref().map(|onto| format!(" onto {}", onto.short())).unwrap_or_default();
+            format!("{}{onto}: {}", it.commit.short(), it.detail)
+        }
+        DeskKept { detail, .. } | LandingAborted { detail, .. } => detail.to_string(),
+        ReviewRequested { job_id, commit, .. } => format!("of {}, as {job_id}", commit.short()),
+        ReviewFinished { verdict, detail, .. } => because(verdict.to_string(), detail),
+        ConflictOpened(conflict) => conflict.paths.join(", "),
+        ConflictResolved { commit, .. } => format!("as {}", commit.short()),
+        PrRequested { remote, commit, .. } => format!("{} to {remote}", commit.short()),
+        PrOpened { url, .. } => url.to_string(),
+        ShipPlanned(it) => format!("{} {}..{}", it.label, it.base.short(), it.source.short()),
+        ShipStarted(it) => format!("{}, as {}", words::spaced(it.mode), it.run),
+        ShipRehearsed(it) | ShipExecuted(it) => because(it.outcome.to_string(), &it.detail),
         JobStalled { job, attempt } => format!("{job} #{attempt}"),
         JobOrphaned { job }
         | TreeUnresolved { job }
@@ -211,7 +227,6 @@ fn gist(event: &Event) -> String {
         | CommandSet { .. }
         | ClaimsReleased { .. }
         | TaskClosed { .. }
-        | IntegratorReleased { .. }
         | Dequeued { .. } => String::new(),
     }
 }

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::cli::page::{BOLD, DIM, GOOD, Line, NOTE, plain, styled};
 use crate::cli::words;
-use crate::events::{Entry, Proof, Slug};
+use crate::events::{Entry, Proof, SessionId, Slug, Text};
 use crate::flows::Context;
 use crate::platform::clock::Timestamp;
 use crate::platform::git::{Branch, Oid};
@@ -21,6 +21,9 @@ pub struct EntryView {
     target: Branch,
     commit: Oid,
     worktree: PathBuf,
+    session: Option<SessionId>,
+    /// Why it did not land when that was last tried.
+    postponed: Option<Text>,
 }
 
 impl EntryView {
@@ -39,6 +42,8 @@ impl EntryView {
             target: task.target.clone(),
             commit: entry.commit.clone(),
             worktree: entry.worktree.path.clone(),
+            session: entry.session.clone(),
+            postponed: task.finish.as_ref().and_then(|it| it.detail.clone()),
         })
     }
 
@@ -48,7 +53,7 @@ impl EntryView {
             plain(format!("{}.", self.position)),
             styled(BOLD, &self.task),
             plain(self.commit.short()),
-            plain(onto),
+            self.postponed.as_ref().map_or(plain(onto), |why| styled(NOTE, why)),
         ]
     }
 }
@@ -60,6 +65,8 @@ pub struct LandingView {
     target: Branch,
     from: Oid,
     to: Oid,
+    /// Where its batch ends. `proof` is of this commit.
+    tip: Oid,
     proof: Proof,
     at: Timestamp,
 }
@@ -73,6 +80,7 @@ impl LandingView {
             target,
             from,
             to,
+            tip: landing.tip.clone(),
             proof: landing.proof,
             at: *at,
         }
@@ -80,7 +88,16 @@ impl LandingView {
 
     pub fn summary(&self) -> Line {
         let range = format!("{} {}..{}, ", self.target, self.from.short(), self.to.short());
-        plain(range).styled(if self.proof == Proof::Gated { GOOD } else { NOTE }, self.proof)
+        plain(range)
+            .styled(if self.proof == Proof::Gated { GOOD } else { NOTE }, self.proof)
+            .styled(
+                DIM,
+                if self.tip == self.to {
+                    String::new()
+                } else {
+                    format!(" in a batch, as {}", self.tip.short())
+                },
+            )
     }
 
     pub fn row(&self, with_project: bool) -> Vec<Line> {

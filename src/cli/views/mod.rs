@@ -5,7 +5,10 @@
 mod baton;
 mod board;
 mod card;
+mod changes;
+mod conflicts;
 mod inbox;
+mod queue;
 mod session;
 
 mod contest;
@@ -24,7 +27,9 @@ use serde::Serialize;
 
 pub use baton::BatonView;
 pub use board::{Board, Showing};
-pub use card::{CardView, Changes};
+pub use card::CardView;
+pub use changes::Changes;
+pub use conflicts::{ClashView, Conflicts};
 pub use contest::{Comparison, Discards, Plan};
 pub use diagnosis::{Diagnosis, Repairs};
 pub use event::EventView;
@@ -33,6 +38,7 @@ pub use job::{ActivityView, JobView, ResultView, job_ending};
 pub use landing::{EntryView, LandingView};
 pub use meter::{Meters, RouteView};
 pub use policy::{Lint, List, Who};
+pub use queue::{Drained, Head, LandLog, LandQueue, RehearsalView, Released};
 pub use session::SessionView;
 pub use task::TaskView;
 pub use usage::UsageView;

@@ -9,7 +9,7 @@ use crate::events::{Digest, LaneName, SeatName, Slug};
 use crate::flows::lanes::Judged;
 use crate::platform::git::Oid;
 use crate::policy::argv::quote;
-use crate::policy::lanes::{Findings, GateUse, QualityRun, Reason, Violation};
+use crate::policy::lanes::{Declaration, Findings, GateUse, QualityRun, Reason, Violation};
 
 #[derive(Serialize)]
 pub struct VerdictView {
@@ -32,6 +32,8 @@ pub struct VerdictView {
     notes: Vec<String>,
     #[serde(skip)]
     details: Page,
+    #[serde(skip)]
+    pub declaration: String,
 }
 
 impl VerdictView {
@@ -44,9 +46,15 @@ impl VerdictView {
             details.gap();
             details.labelled(BUSY, "next", &format!("mend it, or make an exception:\n{permit}"));
         }
-        let Findings { files, lanes, seat, violations, permitted, problems, gates, quality } =
+        let lanes: Vec<LaneName> = if scope.lanes.is_empty() {
+            findings.lanes.iter().cloned().collect()
+        } else {
+            scope.lanes
+        };
+        let declaration =
+            Declaration { findings: &findings, commit: &commit, policy, lanes: &lanes }.markdown();
+        let Findings { files, seat, violations, permitted, problems, gates, quality, .. } =
             findings;
-        let lanes = if scope.lanes.is_empty() { lanes.into_iter().collect() } else { scope.lanes };
         Self {
             ok,
             violations,
@@ -65,76 +73,13 @@ impl VerdictView {
             policy_from,
             notes,
             details,
+            declaration,
         }
     }
 
     fn lane_names(&self) -> String {
         let names: Vec<&str> = self.lanes.iter().map(LaneName::as_str).collect();
         if names.is_empty() { "none".to_owned() } else { names.join(", ") }
-    }
-
-    /// Markdown for a pull request.
-    pub fn declaration(&self) -> String {
-        let tick = |done: bool| if done { "- [x]" } else { "- [ ]" };
-        let seat = self.seat.as_ref().map_or("none", SeatName::as_str);
-        let policy =
-            self.policy.map_or("none".to_owned(), |digest| format!("{:.12}", digest.to_string()));
-        let mut lines = vec![
-            "## Gate declaration\n".to_owned(),
-            format!(
-                "**{}** at {}. Lane: {}. Seat: {seat}. Policy: {policy}.\n",
-                if self.ok { "Passed" } else { "Failed" },
-                self.commit,
-                self.lane_names()
-            ),
-            format!(
-                "{} {} changed, {} out of bounds",
-                tick(self.violations.is_empty()),
-                words::count(self.files, "file"),
-                self.violations.len()
-            ),
-        ];
-        lines.extend(
-            self.violations
-                .iter()
-                .map(|violation| format!("  - {}: {}", code(&violation.path), violation.rule)),
-        );
-        lines.extend(
-            self.permitted.iter().map(|path| format!("  - {}: permitted by a person", code(path))),
-        );
-        lines.extend(self.gates.iter().map(|gate| {
-            format!(
-                "{} Capability {}: {}",
-                tick(gate.passed == Some(true)),
-                code(&gate.capability),
-                gate_words(gate)
-            )
-        }));
-        lines.extend(
-            self.quality.iter().map(|run| {
-                format!("{} {} {}", tick(run.passed()), code(&run.command), run.outcome())
-            }),
-        );
-        lines.extend(
-            self.problems.iter().map(|problem| format!("- [ ] {}", problem.replace('\n', " "))),
-        );
-        lines.join("\n")
-    }
-}
-
-/// Inline code that no backtick or line break in the text can end.
-fn code(text: &str) -> String {
-    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let (fence, pad) = ("`".repeat(longest + 1), if longest > 0 { " " } else { "" });
-    format!("{fence}{pad}{}{pad}{fence}", text.replace(['\n', '\r'], " "))
-}
-
-fn gate_words(gate: &GateUse) -> String {
-    let files = words::count(gate.files, "file");
-    match (gate.passed, gate.rating) {
-        (None, _) => format!("{files}, not checked, as there is no --seat"),
-        (_, None) => format!("{files}, and the seat is not rated"),
-        (_, Some(rating)) => format!("{files}, and the seat is rated {rating}"),
     }
 }
 
@@ -214,7 +159,7 @@ impl Report for VerdictView {
             let style = gate.passed.map_or(NOTE, |passed| if passed { GOOD } else { BAD });
             page.field(
                 "gate",
-                styled(style, &gate.capability).plain(format!(": {}", gate_words(gate))),
+                styled(style, &gate.capability).plain(format!(": {}", gate.in_words())),
             );
         }
         self.quality.iter().filter(|run| run.passed()).for_each(|run| {

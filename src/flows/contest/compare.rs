@@ -106,7 +106,7 @@ pub fn test(ctx: &mut Context, contest: &Task) -> Result<bool> {
     let order = contest
         .contest
         .as_ref()
-        .map(|it| Order { land: false, ..it.order.clone() })
+        .map(|it| Order { land: false, pr: false, ..it.order.clone() })
         .filter(|_| has_command);
     for (task, order) in idle.iter().flat_map(|task| Some((task, order.clone()?))) {
         let (base, tip) = (

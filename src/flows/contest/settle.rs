@@ -2,7 +2,7 @@
 
 use crate::commands::contests;
 use crate::error::{Code, Result};
-use crate::events::{Entrant, Order, Slug, TaskId, Text};
+use crate::events::{Entrant, Order, Purpose, Slug, TaskId, Text};
 use crate::flows::desk::{self, Unsaved};
 use crate::flows::job::Request;
 use crate::flows::{Context, Progress, diff, go, resolve, settle};
@@ -34,7 +34,7 @@ pub fn pick(ctx: &mut Context, contest: &Task, name: &str) -> Result<Option<Task
             .hint(format!("lanelog wait {}", job.id())));
     }
     desk::worktree_of(&task)?;
-    if task.gate.as_ref().is_some_and(|run| run.started.is_test && run.is_red()) {
+    if task.gate.as_ref().is_some_and(|run| run.started.purpose == Purpose::Test && run.is_red()) {
         ctx.warn(format!(
             "{} failed its test; only the gate decides whether it lands",
             entrant.label

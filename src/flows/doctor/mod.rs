@@ -55,6 +55,7 @@ pub enum Remedy {
     NoteMove,
     SettleJob(JobId),
     SettleTask(TaskId),
+    SettleShipments,
     TakeOver(TaskId),
     Close(TaskId),
     Rejoin(TaskId),

@@ -6,7 +6,7 @@ use crate::error::Result;
 use crate::events::TaskId;
 use crate::flows::desk::{self, Furnishings, database, env_files, place, presence};
 use crate::flows::project::{self, Site};
-use crate::flows::{Context, go, settle};
+use crate::flows::{Context, go, settle, ship};
 use crate::platform::clock::Timestamp;
 use crate::platform::files;
 
@@ -70,6 +70,9 @@ fn apply(ctx: &mut Context, remedy: &Remedy) -> Result<String> {
             }
         }
         Remedy::SettleTask(task) => return settle_task(ctx, task),
+        Remedy::SettleShipments => {
+            ship::settle(ctx).map(|()| "recorded as outcome unknown; nothing is run again")?
+        }
         Remedy::TakeOver(task) => {
             go::take_over(ctx, task).map(|()| "it carries on in the background")?
         }

@@ -3,7 +3,7 @@
 use super::{Check, Findings, Remedy};
 use crate::error::Code;
 use crate::flows::job::{JobState, Status};
-use crate::flows::{Context, settle};
+use crate::flows::{Context, settle, ship};
 use crate::platform::occupants::Occupant;
 use crate::platform::ports;
 use crate::platform::process::Liveness;
@@ -13,6 +13,13 @@ pub(super) fn processes(ctx: &Context, findings: &mut Findings) {
     let board = &ctx.state().board;
     board.jobs.values().for_each(|unfinished| job(ctx, unfinished, findings));
     board.tasks.values().for_each(|open| task(ctx.state(), open, findings));
+    for run in ship::abandoned(ctx.state()) {
+        let message = format!(
+            "the process that ran a ship command died; its log is {}",
+            ctx.home().shipment(&run.run).display()
+        );
+        findings.add(Check::Intents, None, message, Remedy::SettleShipments);
+    }
     findings.say(Check::Processes, format!("unfinished jobs: {}", board.jobs.len()));
     findings.say(Check::Intents, "none left open");
 }
@@ -48,7 +55,7 @@ fn task(state: &State, task: &Task, findings: &mut Findings) {
     let (id, slug) = (&task.id, &task.slug);
     let mut add = |check, message, remedy| findings.add(check, Some(id), message, remedy);
     if settle::abandoned_task(state, id).is_some() {
-        let integrating = state.custody.integrators.values().any(|it| it.task == *id);
+        let integrating = state.custody.integrator_of(id).is_some();
         let (check, what) = match task.desk.as_ref().map(|desk| &desk.stage) {
             Some(DeskStage::Opening(_)) => (Check::Intents, "making the desk of"),
             Some(DeskStage::Removing(_)) => (Check::Intents, "removing the desk of"),

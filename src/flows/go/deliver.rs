@@ -1,40 +1,44 @@
-//! A driver's turn in the land queue.
+//! A driver's turn in the land queue. Whichever waiting driver gets the lock lands a batch for all.
 
 use std::time::Duration;
 
+use crate::commands::{integrators, landings};
 use crate::error::{Code, Result, Tolerate};
-use crate::events::{TaskId, Text};
+use crate::events::{Outcome, TaskId, Text};
 use crate::flows::land::{self, Landed};
 use crate::flows::project::Site;
 use crate::flows::{Context, Progress, gate, settle};
 use crate::platform::signals;
-use crate::projections::Task;
+use crate::projections::{Finish, Task};
 
 /// How soon the death of whoever is ahead is noticed. Everything else rings the bell.
 const RECHECK: Duration = Duration::from_secs(1);
 
-/// Enqueues the task and lands it in its turn. An entry ahead of it that nobody is driving is
-/// landed first, since someone enqueued it for that.
-pub(super) fn land(ctx: &mut Context, site: &Site, task: &Task) -> Result<Landed> {
-    land::enqueue_task(ctx, site, task)?;
+/// Enqueues the task, and returns once it has landed, bounced or been postponed.
+pub(super) fn land(ctx: &mut Context, site: &Site, task: &Task) -> Result<Finish> {
+    land::enqueue_task(ctx, site, task, None)?;
     let mut bell = None;
     loop {
-        if signals::interrupted() {
+        if let Some(finish) = fate(ctx, &task.id)? {
+            return Ok(finish);
+        } else if signals::interrupted()
+            && ctx.record(|state, me| landings::dequeue(state, &task.id, me)).is_ok()
+        {
             return Err(gate::interrupted());
         }
-        match next(ctx, task)? {
-            Next::Take(head) => match turn(ctx, task, &head)? {
-                Some(landed) => return Ok(landed),
+        let Some(ahead) = obstacle(ctx, task) else {
+            match turn(ctx, task)? {
+                Some(why) => return Ok(Finish { outcome: Outcome::Queued, detail: Some(why) }),
                 None => continue,
-            },
-            Next::Behind(other) => {
-                ctx.tell(Progress::Stage(format!(
-                    "waiting to land, behind {}",
-                    ctx.task(&other)?.slug
-                )));
-                settle::task(ctx, &other)?;
             }
+        };
+        if ahead != task.id {
+            ctx.tell(Progress::Stage(format!(
+                "waiting to land, behind {}",
+                ctx.task(&ahead)?.slug
+            )));
         }
+        settle::task(ctx, &ahead)?;
         // A queue of one needs no watch. The first pass only sets one up.
         match &mut bell {
             None => bell = Some(ctx.bell()),
@@ -44,51 +48,52 @@ pub(super) fn land(ctx: &mut Context, site: &Site, task: &Task) -> Result<Landed
     }
 }
 
-enum Next {
-    Take(TaskId),
-    Behind(TaskId),
+fn fate(ctx: &Context, id: &TaskId) -> Result<Option<Finish>> {
+    let task = ctx.task(id)?;
+    let is_decided = task.driver.is_none_or(|driver| !driver.awaits_landing)
+        && ctx.state().custody.integrator_of(id).is_none();
+    Ok(task.finish.filter(|_| is_decided))
 }
 
-fn next(ctx: &Context, task: &Task) -> Result<Next> {
+/// A task whose process must act before this one can.
+fn obstacle(ctx: &Context, task: &Task) -> Option<TaskId> {
     let state = ctx.state();
-    if let Some(integrator) = state.custody.integrators.get(&task.project) {
-        return Ok(Next::Behind(integrator.task.clone()));
+    match state.custody.integrators.get(&task.project) {
+        Some(holder) => holder.tasks.first().cloned(),
+        None if integrators::batch(state, &task.project, 1).is_empty() => {
+            state.queues.entries_of(&task.project).next().map(|head| head.task.clone())
+        }
+        None => None,
     }
-    let head = state
-        .queues
-        .entries_of(&task.project)
-        .next()
-        .ok_or_else(|| Code::Outdated.because("the land queue is empty"))?;
-    let driven = state
-        .board
-        .tasks
-        .get(&head.task)
-        .is_some_and(|other| other.id != task.id && other.driver.is_some());
-    Ok(if driven { Next::Behind(head.task.clone()) } else { Next::Take(head.task.clone()) })
 }
 
-/// Lands the head. None if the task has yet to have its own turn.
-fn turn(ctx: &mut Context, task: &Task, head: &TaskId) -> Result<Option<Landed>> {
-    let slug = ctx.task(head)?.slug;
-    // Another process can get there first, and then we look again.
-    let landed = land::integrate(ctx, head).tolerate(Code::IntegratorBusy);
-    if *head == task.id {
-        return landed;
-    }
-    let behind = |why: &str| {
-        Some(Landed::Blocked(Text::new(&format!("{slug} is ahead of it, and cannot land: {why}"))))
+/// Lands a batch from the head. Returns why the task must stay queued, if one ahead of it is stuck.
+fn turn(ctx: &mut Context, task: &Task) -> Result<Option<Text>> {
+    let head = |ctx: &Context| {
+        ctx.state().queues.entries_of(&task.project).next().map(|entry| entry.task.clone())
     };
-    match landed {
-        Ok(Some(Landed::Blocked(why))) => Ok(behind(why.as_str())),
-        Ok(Some(Landed::Bounced(_, why))) => {
-            ctx.tell(Progress::Warning(format!(
-                "{slug} was ahead in the land queue, and did not land: {why}"
-            )));
-            Ok(None)
+    let behind = |ctx: &Context, other: &TaskId, why: &str| {
+        ctx.task(other).map(|other| {
+            Some(Text::new(&format!("{} is ahead of it, and cannot land: {why}", other.slug)))
+        })
+    };
+    // Another process can get there first, and then we look again.
+    let fates = match land::integrate(ctx, &task.project, None, None).tolerate(Code::IntegratorBusy)
+    {
+        Ok(fates) => fates.unwrap_or_default(),
+        Err(error) if matches!(error.code, Code::TaskBusy | Code::Outdated) => return Ok(None),
+        Err(_) if fate(ctx, &task.id)?.is_some() => return Ok(None),
+        Err(error) => match head(ctx) {
+            Some(stuck) if stuck != task.id && error.code != Code::Interrupted => {
+                return behind(ctx, &stuck, &error.message);
+            }
+            _ => return Err(error),
+        },
+    };
+    for other in fates.iter().filter(|_| fates.iter().all(|it| it.task != task.id)) {
+        if let Landed::Blocked(why) | Landed::TargetRed(why) = &other.landed {
+            return behind(ctx, &other.task, why.as_str());
         }
-        Ok(_) => Ok(None),
-        Err(error) if error.code == Code::Interrupted => Err(error),
-        Err(_) if !matches!(next(ctx, task)?, Next::Take(still) if still == *head) => Ok(None),
-        Err(error) => Ok(behind(&error.message)),
     }
+    Ok(None)
 }

@@ -1,28 +1,23 @@
-//! A task's driver: work, validate, gate, fix, and then review or land.
+//! A task's driver: work, have it `judge`d, and send it back until it passes.
 
-use super::{boundary, deliver, detach};
-use crate::commands::tasks;
+use super::{boundary, detach, review};
+use crate::commands::{contests, jobs, tasks};
 use crate::engines::Tuning;
 use crate::error::{Code, Error, Exit, Result, Tolerate};
 use crate::events::{
-    Access, BatonState, EndState, Field, JobId, Kind, Order, Outcome, Scope, TaskId, Text,
+    Access, EndState, Field, JobId, Kind, Opinion, Order, Outcome, Scope, TaskId, Text,
 };
-use crate::flows::desk::Unsaved;
-use crate::flows::gate::{self, Subject};
 use crate::flows::job::{self, Submission, follow};
-use crate::flows::land::Landed;
-use crate::flows::lanes::validate;
+use crate::flows::land::{conflict, pull_request};
 use crate::flows::project::Site;
 use crate::flows::usage::dispatch;
-use crate::flows::{Context, Progress, desk};
+use crate::flows::{Context, conflicts, desk, gate};
 use crate::limits;
-use crate::platform::git::{Branch, Oid};
+use crate::platform::git::Branch;
 use crate::platform::{files, signals};
 use crate::policy::brief::Story;
 use crate::policy::usage::Ask;
-use crate::projections::Task;
-
-type Finish = (Outcome, Option<Text>);
+use crate::projections::{Finish, Task};
 
 /// Drives the task until it is where it was asked to go, or can get no further.
 /// Behind a lane that only a person can free, it carries on in the background.
@@ -34,10 +29,32 @@ pub fn drive(ctx: &mut Context, id: &TaskId) -> Result<()> {
 }
 
 fn drive_to_the_end(ctx: &mut Context, id: &TaskId) -> Result<()> {
-    let finish =
-        Driver::new(ctx, id).and_then(|driver| driver.run(ctx)).tolerate(Code::Interrupted);
-    let (outcome, detail) =
-        finish.map_err(|error| give_up(ctx, id, error))?.unwrap_or((Outcome::Stopped, None));
+    let finish = Driver::new(ctx, id).and_then(|driver| driver.run(ctx));
+    leave(ctx, id, finish)
+}
+
+/// For `pr`: judges the branch as it is and offers it, with no worker.
+pub fn offer(ctx: &mut Context, task: &Task) -> Result<()> {
+    let site = Site::of_project(ctx, &task.project)?;
+    pull_request::connect(ctx, &site)?;
+    gate::check_ready(ctx, &site, gate::own_gate(ctx, task)?.as_ref())?;
+    jobs::may_write(ctx.state(), &desk::worktree_of(task)?.path, &ctx.me)?;
+    contests::require_decided(ctx.state(), task)?;
+    super::take_up(
+        ctx,
+        &task.id,
+        Order { pr: true, land: false, ..task.order.clone().unwrap_or_default() },
+    )?;
+    let finish = Driver::new(ctx, &task.id).and_then(|driver| driver.judge_and_deliver(ctx));
+    leave(ctx, &task.id, finish)
+}
+
+fn leave(ctx: &mut Context, id: &TaskId, finish: Result<Finish>) -> Result<()> {
+    let finish = finish.tolerate(Code::Interrupted).map_err(|error| give_up(ctx, id, error))?;
+    let Finish { outcome, detail } = finish.unwrap_or(Outcome::Stopped.into());
+    if outcome == Outcome::Review {
+        conflicts::refresh(ctx, &ctx.task(id)?.project);
+    }
     ctx.record(|state, me| tasks::finish_driving(state, id, me, outcome, detail))?;
     // If it cannot be done now, `repair` says why.
     let _ = desk::retire_if_deleted(ctx, id);
@@ -51,7 +68,7 @@ pub fn drive_detached(ctx: &mut Context, id: &TaskId) -> Result<()> {
             .board
             .tasks
             .get(id)
-            .is_some_and(|task| ctx.state().holder_of(task) == Some(&ctx.me))
+            .is_some_and(|task| task.driver.as_ref().is_some_and(|it| it.process == ctx.me))
     };
     if !is_mine(ctx) {
         ctx.record(|_, _| Ok(Vec::new()))?;
@@ -70,9 +87,9 @@ pub(super) fn give_up(ctx: &mut Context, id: &TaskId, error: Error) -> Error {
 }
 
 pub(super) struct Driver {
-    id: TaskId,
-    site: Site,
-    order: Order,
+    pub id: TaskId,
+    pub site: Site,
+    pub order: Order,
 }
 
 impl Driver {
@@ -91,14 +108,22 @@ impl Driver {
     }
 
     fn run(&self, ctx: &mut Context) -> Result<Finish> {
-        let mut fixes = 0;
+        let (mut fixes, mut fixing) = (0, false);
         loop {
-            if let Some(finish) = self.work(ctx, fixes > 0)? {
+            if let Some(finish) = self.work(ctx, fixing)? {
                 return Ok(finish);
             }
-            match self.judge_and_deliver(ctx)? {
-                (outcome, _) if outcome.is_fixable() && fixes < self.order.fix => fixes += 1,
-                finish => return Ok(finish),
+            let finish = self.judge_and_deliver(ctx)?;
+            if !finish.outcome.is_fixable() || fixes >= self.order.fix {
+                return Ok(finish);
+            }
+            (fixes, fixing) = (fixes + 1, true);
+            if finish.outcome == Outcome::Conflict {
+                let Some(paths) = conflict::open(ctx, &self.site, &ctx.task(&self.id)?)? else {
+                    return Ok(finish);
+                };
+                // Commits can conflict one by one, and yet merge as a whole.
+                fixing = !paths.is_empty();
             }
         }
     }
@@ -126,7 +151,7 @@ impl Driver {
             EndState::Refused => Outcome::Refused,
             EndState::Failed | EndState::Timeout | EndState::Lost => Outcome::EngineFailed,
         };
-        Ok(Some((outcome, ended.detail)))
+        Ok(Some(Finish { outcome, detail: ended.detail }))
     }
 
     /// The job that this driver or an earlier one started, or a new one if work is due.
@@ -164,6 +189,12 @@ impl Driver {
         )?;
         let story = story(ctx, &self.site, task)?;
         let subject = match story.feedback.last() {
+            _ if !story.conflicts.is_empty() => {
+                Text::headline(&format!("Resolve conflicts with {}", task.target))
+            }
+            _ if fixing && story.blocked_by.is_some() => {
+                Text::headline(&format!("Answer the review: {}", task.goal))
+            }
             _ if fixing && story.failed_validation.is_some() => {
                 Text::headline(&format!("Pass validation: {}", task.goal))
             }
@@ -194,68 +225,6 @@ impl Driver {
             batons: Default::default(),
         };
         job::submit(ctx, &submission)
-    }
-
-    fn judge_and_deliver(&self, ctx: &mut Context) -> Result<Finish> {
-        let task = ctx.task(&self.id)?;
-        let Some((base, tip, target)) = self.changes(&task)? else {
-            return match task.baton.state {
-                BatonState::Landed => self.clear_desk(ctx),
-                _ => Ok((Outcome::NoChange, None)),
-            };
-        };
-        let subject = Subject { site: &self.site, task: &task, commit: &tip, base: &base };
-        if let Some(findings) =
-            validate::commit(ctx, &subject, &target)?.filter(|findings| !findings.ok())
-        {
-            let outcome =
-                if findings.in_bounds() { Outcome::QualityFailed } else { Outcome::OutOfLane };
-            return Ok((outcome, findings.headline().as_deref().map(Text::new)));
-        }
-        let run = gate::judge(ctx, &subject)?;
-        if let Some(red) = run.filter(|run| run.is_red()) {
-            return Ok((Outcome::GateFailed, red.detail().cloned()));
-        }
-        if !self.order.land {
-            return Ok((Outcome::Review, None));
-        }
-        match deliver::land(ctx, &self.site, &task)? {
-            Landed::Yes => self.clear_desk(ctx),
-            Landed::Bounced(cause, detail) => Ok((cause.outcome(), Some(detail))),
-            Landed::Blocked(detail) => Ok((Outcome::Queued, Some(detail))),
-        }
-    }
-
-    /// Where the branch left the target, its tip and the target's, unless it has changed nothing.
-    fn changes(&self, task: &Task) -> Result<Option<(Oid, Oid, Oid)>> {
-        let repo = &self.site.repo;
-        let tip = task.branch().map_or(Ok(None), |branch| repo.tip(branch))?;
-        let Some((tip, target)) = tip.zip(repo.tip(&task.target)?) else {
-            let error = Code::NotFound.because(format!(
-                "the branch of {} or its target {} is gone",
-                task.slug, task.target
-            ));
-            return Err(error.hint("`git reflog` may still name its commit"));
-        };
-        let base = repo.merge_base(&tip, &target)?.unwrap_or_else(|| target.clone());
-        let untouched = task.desk.as_ref().is_some_and(|desk| desk.base == tip);
-        Ok((!untouched && repo.tree_of(&base)? != repo.tree_of(&tip)?)
-            .then_some((base, tip, target)))
-    }
-
-    /// The work has landed, so a desk that cannot be cleared is only a warning.
-    fn clear_desk(&self, ctx: &mut Context) -> Result<Finish> {
-        let task = ctx.task(&self.id)?;
-        if task.desk.is_some() && self.order.land && !self.order.keep {
-            match desk::clear(ctx, &self.site, &self.id, Unsaved::SaveEnv) {
-                Ok(removed) => removed
-                    .notes()
-                    .into_iter()
-                    .for_each(|what| ctx.tell(Progress::Step { ok: true, what })),
-                Err(error) => ctx.warn(format!("the desk is kept: {error}")),
-            }
-        }
-        Ok((Outcome::Landed, None))
     }
 }
 
@@ -302,5 +271,13 @@ pub fn story(ctx: &Context, site: &Site, task: &Task) -> Result<Story> {
         boundary,
         failed_validation,
         failed_gate,
+        blocked_by: task
+            .review
+            .as_ref()
+            .filter(|it| {
+                it.verdict == Some(Opinion::Block) && Some(&it.commit) == task.tip.as_ref()
+            })
+            .map(|it| review::report(ctx, &it.job)),
+        conflicts: task.conflict.iter().flat_map(|it| it.paths.clone()).collect(),
     })
 }

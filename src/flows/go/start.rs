@@ -11,6 +11,7 @@ use crate::events::{BatonState, Digest, Order, Scope, Slug, TaskId, TaskOpened, 
 use crate::flows::desk::Base;
 use crate::flows::desk::place::Premises;
 use crate::flows::home::to_json;
+use crate::flows::land::pull_request;
 use crate::flows::project::{self, Site};
 use crate::flows::usage::dispatch;
 use crate::flows::{Context, Progress, desk, gate, settle};
@@ -41,6 +42,7 @@ pub enum Started {
 pub fn start(ctx: &mut Context, go: &Go) -> Result<Started> {
     let located = Located::from_dir(&ctx.caller.cwd)?;
     let site = Site::of_folder(ctx, &located)?;
+    go.order.pr.then(|| pull_request::check_ready(ctx, &site, &site.target(ctx)?)).transpose()?;
     // Looked for before settling, which closes a task whose driver died with nothing left to do.
     let meant = existing(ctx, &site, go)?;
     settle::all(ctx)?;
@@ -212,6 +214,8 @@ fn resume(
         go.scope == Scope::default(),
     )?;
     let mut order = carried_over(go.order.clone(), task);
+    // Leaving the flag out must not be a way past a block.
+    order.review |= task.order.as_ref().is_some_and(|earlier| earlier.review);
     // A contestant stays with its own engine.
     let own = task.writer.as_ref().filter(|_| *task.claims_as() != task.id);
     order.engine = order.engine.or(own.map(|(_, engine)| engine.clone()));

@@ -80,11 +80,7 @@ fn stage(ctx: &Context, task: &Task) -> Stage {
     if let Some(waiting) = jobs.iter().find_map(|job| job.waiting.clone()).filter(|_| !is_at_work) {
         return Stage::Waiting(waiting);
     }
-    let integrating = state
-        .custody
-        .integrators
-        .get(&task.project)
-        .is_some_and(|integrator| integrator.task == task.id);
+    let integrating = state.custody.integrator_of(&task.id).is_some();
     match state.keeper_of(task).map(|holder| holder.liveness()) {
         None | Some(Liveness::Dead) if jobs.iter().any(|job| job.state == JobState::Orphaned) => {
             Stage::Orphaned

@@ -2,7 +2,6 @@
 
 use std::collections::VecDeque;
 use std::fs;
-use std::io::{self, Write};
 use std::path::PathBuf;
 
 use super::Request;
@@ -68,9 +67,8 @@ pub(super) fn gather(ctx: &Context, job: &Job, request: &Request, earlier: &Atte
         .filter(|_| job.queued.access == Access::Write);
     let patch = start.and_then(|start| Patch::to_files(worktree, start, folder.path()).ok());
     let changed = patch.iter().flat_map(|patch| patch.files().unwrap_or_default());
-    let mut diff = Head(Vec::new());
-    let is_whole =
-        patch.as_ref().is_none_or(|patch| matches!(patch.write_to(&mut diff), Ok(Ok(()))));
+    let (diff, diff_is_whole) =
+        patch.as_ref().map_or((String::new(), true), |patch| patch.head(limits::LOG_TAIL_BYTES));
     Handover {
         ending: match earlier.ended.as_ref().map(|ended| (ended.state, ended.reason)) {
             Some((EndState::Done, _)) => "finished",
@@ -84,20 +82,7 @@ pub(super) fn gather(ctx: &Context, job: &Job, request: &Request, earlier: &Atte
         },
         steps: steps.into(),
         files: changed.map(|change| change.path.to_string()).collect(),
-        diff: String::from_utf8_lossy(&diff.0).into_owned(),
-        diff_is_whole: is_whole,
-    }
-}
-
-/// Takes the start of what is written, and then refuses more.
-struct Head(Vec<u8>);
-
-impl Write for Head {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.write(&bytes[..bytes.len().min(limits::LOG_TAIL_BYTES - self.0.len())])
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
+        diff,
+        diff_is_whole,
     }
 }

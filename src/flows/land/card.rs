@@ -2,6 +2,7 @@
 
 use super::queue::{linked_place, missing};
 use crate::error::{Code, Result};
+use crate::events::Purpose;
 use crate::flows::project::Site;
 use crate::flows::{Context, resolve};
 use crate::platform::git::{Branch, Checkout, Commit, FileChange, Located, Oid, Patch, RepoPath};
@@ -102,7 +103,7 @@ impl Card {
         let run = task
             .as_ref()
             .and_then(|task| task.gate.clone())
-            .filter(|run| run.started.tree == tree && !run.started.is_test);
+            .filter(|run| run.started.tree == tree && run.started.purpose == Purpose::Gate);
         let gated = site.settings.land.gate.is_some()
             || task.as_ref().is_some_and(|task| task.own_gate.is_some());
         Ok(Self {

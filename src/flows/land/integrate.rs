@@ -1,206 +1,254 @@
-//! Lands the entry at the head of the queue: rebase, validate, gate, fast-forward.
+//! Lands one batch from the head of the queue: stack it, gate it once, and bisect it if that is red.
 
-use crate::commands::landings::{self, Candidate};
-use crate::error::{Code, Result};
-use crate::events::{Bounce, Entry, TaskId, Text};
-use crate::flows::gate::{self, Subject};
-use crate::flows::lanes::validate;
+use std::num::NonZeroUsize;
+
+use super::advance::{self, Moved};
+use super::lock;
+use super::stack::{self, Layer};
+use crate::commands::integrators;
+use crate::commands::landings::{self, Objection};
+use crate::error::{Code, Result, Tolerate};
+use crate::events::{Bounce, ProjectId, SessionId, TaskId, Text};
+use crate::flows::gate::{self, Passed, Subject};
 use crate::flows::project::Site;
-use crate::flows::{Context, Progress, desk, exact};
-use crate::platform::git::{Forwarded, Oid, Rebased, RepoPath};
-use crate::platform::process::Process;
+use crate::flows::{Context, Progress};
+use crate::platform::git::Oid;
 use crate::platform::signals;
-use crate::projections::Task;
+use crate::projections::{GateRun, Task};
 
 /// How many times to start over when someone else moves the target during the gate.
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 10;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Landed {
     Yes,
     /// It has left the queue.
     Bounced(Bounce, Text),
-    /// Something of the user's is in the way. It keeps its place.
+    /// Something of the user's is in the way, or the remote would not take it. It keeps its place.
     Blocked(Text),
+    /// The target fails the gate by itself. It keeps its place.
+    TargetRed(Text),
 }
 
-pub fn integrate(ctx: &mut Context, id: &TaskId) -> Result<Landed> {
-    let task = ctx.task(id)?;
-    let site = Site::of_project(ctx, &task.project)?;
-    ctx.record(|state, me| landings::acquire(state, id, me))?;
-    let landed = (0..ROUNDS).find_map(|_| round(ctx, &site, &task).transpose());
-    let me = ctx.me.clone();
-    let released = release(ctx, id, &me);
-    let landed = landed.unwrap_or_else(|| {
-        Ok(Landed::Blocked(Text::new(&format!("{} keeps moving", task.target))))
-    })?;
-    released.map(|()| landed)
+#[derive(Clone, Debug)]
+pub struct Fate {
+    pub task: TaskId,
+    pub landed: Landed,
 }
 
-/// None if the target moved meanwhile.
-fn round(ctx: &mut Context, site: &Site, task: &Task) -> Result<Option<Landed>> {
-    ctx.tell(Progress::Stage(format!("landing {} on {}", task.slug, task.target)));
-    let (from, to) = match prepare(ctx, site, task)? {
-        Ok(range) => range,
-        Err((cause, detail)) => return bounce(ctx, task, cause, &detail),
-    };
-    if from == to {
-        ctx.record(|state, me| landings::skip(state, &task.id, from, me))?;
-        return Ok(Some(Landed::Yes));
-    }
-    let subject = Subject { site, task, commit: &to, base: &from };
-    let findings = validate::commit(ctx, &subject, &from)?;
-    if let Some((findings, why)) =
-        findings.as_ref().and_then(|findings| Some((findings, findings.headline()?)))
-    {
-        return bounce(
-            ctx,
-            task,
-            if findings.in_bounds() { Bounce::Quality } else { Bounce::Lane },
-            &why,
-        );
-    }
-    let run = gate::judge(ctx, &subject)?;
-    if let Some(red) = run.as_ref().filter(|run| run.is_red()) {
-        return bounce(
-            ctx,
-            task,
-            Bounce::Gate,
-            red.detail().map_or("the gate failed", Text::as_str),
-        );
-    }
-    if signals::interrupted() {
-        return Err(gate::interrupted());
-    }
-    let (tree, commands) = (site.repo.tree_of(&to)?, run.map(|run| run.started.commands));
-    let candidate = Candidate {
-        from: from.clone(),
-        to: to.clone(),
-        tree,
-        commands,
-        validated: findings.is_some(),
-    };
-    ctx.record(|state, me| landings::start(state, &task.id, candidate, me))?;
-
-    let (obstacle, landed) = match site.repo.fast_forward(&site.root, &task.target, &from, &to)? {
-        Forwarded::Done => (None, Some(Landed::Yes)),
-        Forwarded::Moved => (Some(Text::new(&format!("{} moved", task.target))), None),
-        Forwarded::Blocked(why) => (Some(Text::new(&why)), Some(Landed::Blocked(Text::new(&why)))),
-    };
-    let me = ctx.me.clone();
-    finish(ctx, site, (task, &to), &me, obstacle).map(|()| landed)
+pub(super) struct Integration<'a> {
+    pub site: &'a Site,
+    pub project: &'a ProjectId,
+    pub fates: Vec<Fate>,
 }
 
-type Refusal = (Bounce, String);
+#[derive(PartialEq, Eq)]
+enum Round {
+    Over,
+    Again,
+}
 
-/// Where the target is, and the commit that it would move to.
-fn prepare(
+/// Returns what became of each entry that it came to. Those behind a culprit wait for the next batch.
+pub fn integrate(
     ctx: &mut Context,
-    site: &Site,
-    task: &Task,
-) -> Result<std::result::Result<(Oid, Oid), Refusal>> {
-    let (repo, target) = (&site.repo, &task.target);
-    let entry = ctx
-        .state()
-        .queues
-        .entry(&task.id)
-        .cloned()
-        .ok_or_else(|| Code::Outdated.because("the entry has left the queue"))?;
-    let (Some(from), true) = (repo.tip(target)?, repo.has(&entry.commit)?) else {
-        return Ok(Err((
-            Bounce::Missing,
-            format!("{target} or the commit {} is gone", entry.commit.short()),
-        )));
-    };
-    if repo.contains(&entry.commit, &from)? {
-        return Ok(Ok((from, entry.commit)));
-    }
-    site.require_identity()?;
-    Ok(match repo.rebase(&entry.commit, &from)? {
-        Rebased::Conflict(paths) => Err((
-            Bounce::Conflict,
-            format!("it conflicts with {target} in {}", RepoPath::sample(&paths)),
-        )),
-        Rebased::NotLinear => Err((
-            Bounce::Merges,
-            format!("{target} has moved, and a branch that holds a merge is never rebased"),
-        )),
-        Rebased::Onto(to) => {
-            move_branch(ctx, (site, task), &entry, &from, &to)?;
-            Ok((from, to))
+    project: &ProjectId,
+    most: Option<NonZeroUsize>,
+    session: Option<&SessionId>,
+) -> Result<Vec<Fate>> {
+    let site = Site::of_project(ctx, project)?;
+    let most = site.settings.land.largest_batch(most);
+    ctx.record(|state, me| integrators::acquire(state, project, most, session.cloned(), me))?;
+    let heartbeat = lock::Heartbeat::start(ctx, &site, project);
+    let mut integration = Integration { site: &site, project, fates: Vec::new() };
+    let done = integration.run(ctx);
+    drop(heartbeat);
+    let me = ctx.me.clone();
+    done.and(lock::release(ctx, project, &me, None)).map(|()| integration.fates)
+}
+
+impl Integration<'_> {
+    fn run(&mut self, ctx: &mut Context) -> Result<()> {
+        for _ in 0..ROUNDS {
+            // An entry that is withdrawn in mid-round outdates the stack.
+            if self.round(ctx).tolerate(Code::Outdated)? == Some(Round::Over) {
+                return Ok(());
+            }
         }
-    })
-}
-
-/// Brings the entry's branch and worktree to the rebased commit, so that the gate runs with warm
-/// caches and a worker sent to fix it sees what failed. A worktree that is in use is left alone.
-fn move_branch(
-    ctx: &mut Context,
-    (site, task): (&Site, &Task),
-    entry: &Entry,
-    onto: &Oid,
-    to: &Oid,
-) -> Result<()> {
-    let Some(worktree) = exact::exact_worktree(ctx, task, &entry.commit)? else { return Ok(()) };
-    if worktree.branch()?.as_ref() != Some(&entry.branch)
-        || !desk::move_to(site, task, &worktree, (&entry.commit, to))?
-    {
-        return Ok(());
+        let Some(head) = self.members(ctx).into_iter().next() else { return Ok(()) };
+        self.postpone(ctx, &head, None, Landed::Blocked, &format!("{} keeps moving", head.target))
     }
-    ctx.tell(Progress::Step {
-        ok: true,
-        what: format!("rebased onto {} at {}", task.target, onto.short()),
-    });
-    ctx.record(|state, me| landings::rebased(state, &task.id, onto.clone(), to.clone(), me))
-}
 
-fn bounce(ctx: &mut Context, task: &Task, cause: Bounce, detail: &str) -> Result<Option<Landed>> {
-    let detail = Text::new(detail);
-    ctx.record(|state, me| landings::bounce(state, &task.id, cause, detail.clone(), me))?;
-    Ok(Some(Landed::Bounced(cause, detail)))
-}
-
-/// Records the outcome, and anchors a landing's record in a git note: a chain that someone cut
-/// short or recomputed would still verify by itself, but no longer match the note.
-fn finish(
-    ctx: &mut Context,
-    site: &Site,
-    (task, to): (&Task, &Oid),
-    holder: &Process,
-    obstacle: Option<Text>,
-) -> Result<()> {
-    let landed = obstacle.is_none();
-    ctx.record(|state, _| landings::finish(state, &task.id, holder, obstacle))?;
-    let Some(record) = ctx.store.position().filter(|_| landed) else { return Ok(()) };
-    let note = format!("lanelog-anchor: {} {} {}", record.ledger, record.seq, record.hash);
-    if let Err(error) = site.repo.add_note(to, &note) {
-        ctx.tell(Progress::Warning(format!("{} landed, but got no git note: {error}", task.slug)));
+    /// Those of the batch that are still in the queue, in its order.
+    fn members(&self, ctx: &Context) -> Vec<Task> {
+        let state = ctx.state();
+        let is_mine =
+            |id: &&TaskId| state.custody.integrator_of(id).is_some_and(|it| it.process == ctx.me);
+        let ids =
+            state.queues.entries_of(self.project).map(|entry| &entry.task).take_while(is_mine);
+        ids.filter_map(|id| state.board.tasks.get(id)).cloned().collect()
     }
-    ctx.tell(Progress::Step {
-        ok: true,
-        what: format!("{} landed on {} as {}", task.slug, task.target, to.short()),
-    });
-    Ok(())
-}
 
-/// Gives up the integrator lock, if `holder` has it for this task. A landing that it left open is
-/// recorded as git shows it.
-pub fn release(ctx: &mut Context, id: &TaskId, holder: &Process) -> Result<()> {
-    let mut integrators = ctx.state().custody.integrators.values();
-    let Some(integrator) = integrators.find(|held| held.task == *id && held.process == *holder)
-    else {
-        return Ok(());
-    };
-    if let Some(intent) = integrator.intent.clone() {
-        let task = ctx.task(id)?;
-        let site = Site::of_project(ctx, &task.project)?;
-        let arrived = site
-            .repo
-            .tip(&intent.target)?
-            .map_or(Ok(false), |tip| site.repo.contains(&tip, &intent.to))?;
-        let obstacle =
-            (!arrived).then(|| Text::new("the landing was cut off before the target moved"));
-        finish(ctx, &site, (&task, &intent.to), holder, obstacle)?;
+    fn round(&mut self, ctx: &mut Context) -> Result<Round> {
+        let members = self.members(ctx);
+        let Some(head) = members.first() else { return Ok(Round::Over) };
+        let names: Vec<&str> = members.iter().map(|task| task.slug.as_str()).collect();
+        ctx.tell(Progress::Stage(format!("landing {} on {}", names.join(", "), head.target)));
+        match advance::base(ctx, self.site, &head.target)? {
+            Ok(base) => {
+                let layers = self.stack(ctx, &members, &base.tip)?;
+                self.bisect(ctx, &layers, base)
+            }
+            Err(advance::NoBase::Gone) => {
+                let detail = Text::new(&format!("{} is gone", head.target));
+                self.bounce(
+                    ctx,
+                    head,
+                    Objection { cause: Bounce::Missing, onto: None, detail, evidence: None },
+                )
+                .map(|()| Round::Over)
+            }
+            Err(advance::NoBase::Blocked(why)) => {
+                self.postpone(ctx, head, None, Landed::Blocked, &why).map(|()| Round::Over)
+            }
+        }
     }
-    ctx.record(|state, _| landings::release(state, id, holder))
+
+    /// Each part that passes lands at once, so the search goes on only in what is left.
+    fn bisect(
+        &mut self,
+        ctx: &mut Context,
+        mut layers: &[Layer],
+        mut base: advance::Base,
+    ) -> Result<Round> {
+        let (mut red, mut is_base_green): (Option<(usize, GateRun)>, _) = (None, false);
+        while !layers.is_empty() {
+            let count = match &red {
+                Some((1, run)) => {
+                    return self.blame(ctx, layers, run, is_base_green).map(|()| Round::Over);
+                }
+                Some((count, _)) => count / 2,
+                None => layers.len(),
+            };
+            let passed = match self.gate(ctx, &layers[..count])? {
+                Ok(passed) => passed,
+                Err(run) => {
+                    red = Some((count, *run));
+                    continue;
+                }
+            };
+            match advance::land(ctx, self.site, &layers[..count], passed, &base)? {
+                Moved::Yes => self.fates.extend(
+                    layers[..count]
+                        .iter()
+                        .map(|it| Fate { task: it.task.id.clone(), landed: Landed::Yes }),
+                ),
+                Moved::Elsewhere => return Ok(Round::Again),
+                // Only a later entry may be the one that meets the user's edits.
+                Moved::Blocked(_) if count > 1 => {
+                    (layers, red) = (&layers[..1], None);
+                    continue;
+                }
+                Moved::Blocked(why) => {
+                    return self
+                        .postpone(ctx, &layers[0].task, Some(&base.tip), Landed::Blocked, &why)
+                        .map(|()| Round::Over);
+                }
+                Moved::Failed(objection) => {
+                    return self.bounce(ctx, &layers[0].task, objection).map(|()| Round::Over);
+                }
+            }
+            base = base.at(&layers[count - 1].part.to);
+            (layers, is_base_green) = (&layers[count..], true);
+            red = red.map(|(at, run)| (at - count, run));
+        }
+        Ok(Round::Over)
+    }
+
+    /// The run is recorded on the last entry, whose candidate the tree is.
+    fn gate(
+        &self,
+        ctx: &mut Context,
+        layers: &[Layer],
+    ) -> Result<std::result::Result<Passed, Box<GateRun>>> {
+        let (Some(first), Some(last)) = (layers.first(), layers.last()) else {
+            return Ok(Ok(Passed::NoGate));
+        };
+        let verdict = gate::for_landing(
+            ctx,
+            &Subject {
+                site: self.site,
+                task: &last.task,
+                commit: &last.part.to,
+                base: &first.part.from,
+            },
+        )?;
+        if signals::interrupted() { Err(gate::interrupted()) } else { Ok(verdict) }
+    }
+
+    /// The first layer is red on top of the target. That is its fault unless the target is red too.
+    fn blame(
+        &mut self,
+        ctx: &mut Context,
+        layers: &[Layer],
+        run: &GateRun,
+        is_base_green: bool,
+    ) -> Result<()> {
+        let (layer, from) = (&layers[0], &layers[0].part.from);
+        let target = Subject { site: self.site, task: &layer.task, commit: from, base: from };
+        let is_suspect = !is_base_green && !run.passed_first();
+        if let Some(own) =
+            is_suspect.then(|| gate::fault_of_target(ctx, &target)).transpose()?.flatten()
+        {
+            let log = ctx.home().gate_log(&layer.task.id, own.started.gate);
+            let why = format!(
+                "{} fails the gate by itself, so no entry is to blame: {}; see {}",
+                layer.task.target,
+                own.detail().cloned().unwrap_or_default(),
+                log.display()
+            );
+            return layers.iter().try_for_each(|it| {
+                self.postpone(ctx, &it.task, Some(from), Landed::TargetRed, &why)
+            });
+        }
+        stack::move_branch(ctx, self.site, layer)?;
+        let log = ctx.home().gate_log(&layer.task.id, run.started.gate);
+        let detail = run.detail().cloned().unwrap_or_else(|| Text::new("the gate failed"));
+        let evidence = Some(Text::new(&log.to_string_lossy()));
+        self.bounce(
+            ctx,
+            &layer.task,
+            Objection { cause: Bounce::Gate, onto: Some(from.clone()), detail, evidence },
+        )
+    }
+
+    pub(super) fn bounce(
+        &mut self,
+        ctx: &mut Context,
+        task: &Task,
+        objection: Objection,
+    ) -> Result<()> {
+        let landed = Landed::Bounced(objection.cause, objection.detail.clone());
+        ctx.tell(Progress::Step {
+            ok: false,
+            what: format!("{} bounced: {}", task.slug, objection.detail),
+        });
+        ctx.record(|state, me| landings::bounce(state, &task.id, objection, me))?;
+        self.fates.push(Fate { task: task.id.clone(), landed });
+        Ok(())
+    }
+
+    fn postpone(
+        &mut self,
+        ctx: &mut Context,
+        task: &Task,
+        onto: Option<&Oid>,
+        how: fn(Text) -> Landed,
+        why: &str,
+    ) -> Result<()> {
+        ctx.record(|state, me| {
+            landings::postpone(state, &task.id, onto.cloned(), Text::new(why), me)
+        })?;
+        self.fates.push(Fate { task: task.id.clone(), landed: how(Text::new(why)) });
+        Ok(())
+    }
 }

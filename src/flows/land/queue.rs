@@ -2,18 +2,23 @@
 
 use std::path::Path;
 
-use super::{Landed, integrate};
+use super::conflict;
+use crate::commands::landings;
 use crate::commands::tasks::{self, Which};
-use crate::commands::{landings, lanes};
 use crate::error::{Code, Error, Result};
-use crate::events::{Entry, Slug, TaskId, TaskOpened, Text};
+use crate::events::{Entry, SessionId, Slug, TaskId, TaskOpened, Text};
 use crate::flows::project::{self, Site};
-use crate::flows::{Context, Progress, desk, gate, resolve, settle};
+use crate::flows::{Context, Progress, desk, resolve, settle};
 use crate::platform::git::{Branch, Checkout, Commit, Located, Oid, RepoPath};
 use crate::projections::Task;
 
 /// Enqueues the open task `name`, or else the branch of a linked worktree under that name.
-pub fn enqueue(ctx: &mut Context, name: &str, worktree: Option<&Path>) -> Result<TaskId> {
+pub fn enqueue(
+    ctx: &mut Context,
+    name: &str,
+    worktree: Option<&Path>,
+    session: Option<&SessionId>,
+) -> Result<TaskId> {
     settle::all(ctx)?;
     let task = match worktree {
         Some(_) => None,
@@ -31,10 +36,9 @@ pub fn enqueue(ctx: &mut Context, name: &str, worktree: Option<&Path>) -> Result
     match task.filter(|task| {
         !(task.is_only_baton() && in_linked_worktree(ctx) && linked_place(ctx, task).is_none())
     }) {
-        Some(task) => {
-            enqueue_task(ctx, &Site::of_project(ctx, &task.project)?, &task).map(|()| task.id)
-        }
-        None => adopt(ctx, name, &ctx.caller.cwd.join(worktree.unwrap_or(Path::new(".")))),
+        Some(task) => enqueue_task(ctx, &Site::of_project(ctx, &task.project)?, &task, session)
+            .map(|()| task.id),
+        None => adopt(ctx, name, &ctx.caller.cwd.join(worktree.unwrap_or(Path::new("."))), session),
     }
 }
 
@@ -48,10 +52,16 @@ pub(super) fn linked_place(ctx: &Context, task: &Task) -> Option<Checkout> {
     (place.git_dir != ctx.project(&task.project).ok()?.git_dir).then_some(place)
 }
 
-pub fn enqueue_task(ctx: &mut Context, site: &Site, task: &Task) -> Result<()> {
+pub fn enqueue_task(
+    ctx: &mut Context,
+    site: &Site,
+    task: &Task,
+    session: Option<&SessionId>,
+) -> Result<()> {
     tasks::check_free(ctx.state(), &task.id, &ctx.me)?;
+    conflict::require_resolved(ctx, site, task)?;
     if let Some(place) = linked_place(ctx, task) {
-        return adopt(ctx, task.slug.as_str(), &place.path).map(drop);
+        return adopt(ctx, task.slug.as_str(), &place.path, session).map(drop);
     } else if task.is_only_baton() {
         let error =
             Code::NotLinked.because(format!("{} has no linked worktree to land from", task.slug));
@@ -67,12 +77,13 @@ pub fn enqueue_task(ctx: &mut Context, site: &Site, task: &Task) -> Result<()> {
         worktree,
         branch: branch.clone(),
         commit,
+        session: session.cloned(),
     };
     ctx.record(|state, me| landings::enqueue(state, Which::Open(task.id.clone()), entry, me))
 }
 
 /// Makes a task of a worktree that the user made, or finds the one made for it before.
-fn adopt(ctx: &mut Context, name: &str, dir: &Path) -> Result<TaskId> {
+fn adopt(ctx: &mut Context, name: &str, dir: &Path, session: Option<&SessionId>) -> Result<TaskId> {
     let slug: Slug = name
         .parse()
         .map_err(|why: String| Code::Usage.because(why).hint("choose a name such as fix-price"))?;
@@ -86,6 +97,7 @@ fn adopt(ctx: &mut Context, name: &str, dir: &Path) -> Result<TaskId> {
     let known = project::known(ctx, &site.repo)
         .and_then(|project| ctx.state().board.task_named(&project, &slug))
         .cloned();
+    known.iter().try_for_each(|task| conflict::require_resolved(ctx, &site, task))?;
     let target = known.as_ref().map_or_else(|| site.target(ctx), |task| Ok(task.target.clone()))?;
     let (commit, commits) = pin(ctx, &site, &worktree, &branch, &target)?;
     let project = site.register(ctx)?;
@@ -104,7 +116,8 @@ fn adopt(ctx: &mut Context, name: &str, dir: &Path) -> Result<TaskId> {
             })
         }
     };
-    let entry = Entry { task: id.clone(), project, worktree, branch, commit };
+    let entry =
+        Entry { task: id.clone(), project, worktree, branch, commit, session: session.cloned() };
     ctx.record(|state, me| landings::enqueue(state, which, entry, me)).map(|()| id)
 }
 
@@ -144,66 +157,4 @@ pub fn dequeue(ctx: &mut Context, name: &str) -> Result<TaskId> {
     settle::all(ctx)?;
     let id = resolve::open_task(ctx, name)?.id;
     ctx.record(|state, me| landings::dequeue(state, &id, me)).map(|()| id)
-}
-
-/// A person's exception to the lane policy.
-pub struct Permit {
-    pub paths: Vec<String>,
-    pub reason: Text,
-}
-
-/// Lands the head of the queue. A task that is named must be the head, or the queue empty.
-pub fn run(
-    ctx: &mut Context,
-    name: Option<&str>,
-    permit: Option<Permit>,
-) -> Result<Option<(TaskId, Landed)>> {
-    settle::all(ctx)?;
-    let named = name.map(|name| resolve::open_task(ctx, name)).transpose()?;
-    let project = match &named {
-        Some(task) => Some(task.project.clone()),
-        None => project::current(ctx)?,
-    };
-    let head = project
-        .and_then(|project| ctx.state().queues.entries_of(&project).next())
-        .map(|entry| entry.task.clone());
-    let id = match (named, head) {
-        (None, None) => return Ok(None),
-        (Some(task), None) => {
-            enqueue_task(ctx, &Site::of_project(ctx, &task.project)?, &task).map(|()| task.id)?
-        }
-        (Some(task), Some(head)) if task.id != head => {
-            let first = ctx.task(&head)?.slug;
-            return Err(Code::NotNext
-                .because(format!("{first} is ahead of {} in the land queue", task.slug))
-                .hint(format!("land it with `lanelog land run`, or take it out with `lanelog land dequeue {first}`")));
-        }
-        (_, Some(head)) => head,
-    };
-    let task = ctx.task(&id)?;
-    gate::check_ready(
-        ctx,
-        &Site::of_project(ctx, &task.project)?,
-        gate::own_gate(ctx, &task)?.as_ref(),
-    )?;
-    warn_of_later_commits(ctx, &id)?;
-    if let Some(Permit { paths, reason }) = permit {
-        ctx.record(|state, me| lanes::permit(state, &id, paths, reason, me))?;
-    }
-    integrate(ctx, &id).map(|landed| Some((id, landed)))
-}
-
-fn warn_of_later_commits(ctx: &Context, id: &TaskId) -> Result<()> {
-    let Some(entry) = ctx.state().queues.entry(id) else { return Ok(()) };
-    if Site::of_project(ctx, &entry.project)?
-        .repo
-        .tip(&entry.branch)?
-        .is_some_and(|tip| tip != entry.commit)
-    {
-        let (branch, pinned) = (&entry.branch, entry.commit.short());
-        ctx.tell(Progress::Warning(format!(
-            "{branch} has moved since it was enqueued at {pinned}; only that commit lands"
-        )));
-    }
-    Ok(())
 }

@@ -26,6 +26,13 @@ struct Work {
 }
 
 impl Work {
+    fn judge_paths(&self, ctx: &Context, task: &Task) -> Result<Findings> {
+        let mut findings = self.judge(ctx, task, None)?;
+        // Those depend on the quality commands.
+        findings.violations.retain(|violation| violation.reason != Reason::Capability);
+        Ok(findings)
+    }
+
     fn judge(
         &self,
         ctx: &Context,
@@ -61,26 +68,8 @@ pub fn task_here(ctx: &Context) -> Result<Task> {
 /// For `go` and `land`: one commit, by the policy on the target at `policy_at`. None if there is
 /// neither a policy nor a boundary.
 pub fn commit(ctx: &mut Context, subject: &Subject, policy_at: &Oid) -> Result<Option<Findings>> {
-    let (Subject { site, base, commit, .. }, task) = (*subject, ctx.task(&subject.task.id)?);
-    let layout = source::layout(&ctx.caller.env)?;
-    let sources = source::at_commit(&site.repo, policy_at, &layout)?;
-    if lanes::is_unbounded(sources.digest(), &task.scope) {
-        return Ok(None);
-    }
-    let (policy, changes) =
-        (source::load_for(&sources, &task.scope)?, site.repo.changes(base, commit)?);
-    let flaw = layout
-        .touches_policy(&changes)
-        .then(|| source::flaw_in_proposal(&site.repo, commit, &layout));
-    let work = Work {
-        policy,
-        policy_from: task.target.to_string(),
-        base: base.clone(),
-        commit: commit.clone(),
-        dirty: false,
-        changes,
-        problems: flaw.flatten().into_iter().collect(),
-    };
+    let (site, task) = (subject.site, ctx.task(&subject.task.id)?);
+    let Some(work) = committed(ctx, subject, &task, policy_at)? else { return Ok(None) };
     let runs = match recorded(ctx, &task, &work)?.filter(|runs| runs.iter().all(QualityRun::passed))
     {
         Some(runs) => runs,
@@ -96,6 +85,44 @@ pub fn commit(ctx: &mut Context, subject: &Subject, policy_at: &Oid) -> Result<O
     let what = findings.headline().unwrap_or_else(|| "every change is in bounds".to_owned());
     ctx.tell(Progress::Step { ok: findings.ok(), what: format!("validation: {what}") });
     Ok(Some(findings))
+}
+
+fn committed(
+    ctx: &Context,
+    subject: &Subject,
+    task: &Task,
+    policy_at: &Oid,
+) -> Result<Option<Work>> {
+    let (Subject { site, base, commit, .. }, layout) = (*subject, source::layout(&ctx.caller.env)?);
+    let sources = source::at_commit(&site.repo, policy_at, &layout)?;
+    if lanes::is_unbounded(sources.digest(), &task.scope) {
+        return Ok(None);
+    }
+    let (policy, changes) =
+        (source::load_for(&sources, &task.scope)?, site.repo.changes(base, commit)?);
+    let flaw = layout
+        .touches_policy(&changes)
+        .then(|| source::flaw_in_proposal(&site.repo, commit, &layout));
+    let (base, commit, problems) =
+        (base.clone(), commit.clone(), flaw.flatten().into_iter().collect());
+    Ok(Some(Work {
+        policy,
+        policy_from: task.target.to_string(),
+        base,
+        commit,
+        dirty: false,
+        changes,
+        problems,
+    }))
+}
+
+/// For a dry run: what is wrong with the commit's paths. It runs and records nothing.
+pub fn foresee(ctx: &Context, subject: &Subject) -> Result<Option<String>> {
+    let work = committed(ctx, subject, subject.task, subject.base)?;
+    Ok(work
+        .map(|work| work.judge_paths(ctx, subject.task))
+        .transpose()?
+        .and_then(|it| it.headline()))
 }
 
 /// For `validate` and `declare`: the desk as it is now, by the policy in force. With
@@ -130,10 +157,7 @@ pub fn paths(ctx: &Context, task: &Task) -> Result<Option<Findings>> {
     if lanes::is_unbounded(work.policy.digest, &task.scope) {
         return Ok(None);
     }
-    let mut findings = work.judge(ctx, task, None)?;
-    // Those depend on the quality commands.
-    findings.violations.retain(|violation| violation.reason != Reason::Capability);
-    Ok(Some(findings))
+    work.judge_paths(ctx, task).map(Some)
 }
 
 fn gather(ctx: &Context, site: &Site, task: &Task, worktree: &Checkout) -> Result<Work> {

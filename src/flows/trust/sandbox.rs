@@ -119,8 +119,11 @@ pub fn clear_temp(evidence: &Path) {
 
 /// What holds a task's gates and quality commands.
 pub fn of_checks(ctx: &Context, task: &Task) -> Result<Confinement> {
-    let is_workers =
-        !task.jobs.is_empty() || task.checkout().is_some_and(|worktree| worktree.has_had_worker());
+    let batch = ctx.state().custody.integrator_of(&task.id).into_iter().flat_map(|it| &it.tasks);
+    let mut together = batch.filter_map(|id| ctx.state().board.tasks.get(id)).chain([task]);
+    let is_workers = together.any(|it| {
+        !it.jobs.is_empty() || it.checkout().is_some_and(|worktree| worktree.has_had_worker())
+    });
     let why_not = match () {
         () if !ctx.config.sandbox.gates => "`sandbox.gates` is false",
         () if !is_workers => "no worker has written to the branch",

@@ -259,6 +259,13 @@ impl Checkout {
         Ok(commit)
     }
 
+    /// For a worktree that is lanelog's alone. Only ignored files stay.
+    pub fn overwrite_with(&self, commit: &Oid, skip_lfs: bool) -> Result<()> {
+        let git = self.git("checkout").env("GIT_LFS_SKIP_SMUDGE", if skip_lfs { "1" } else { "0" });
+        git.args(["--quiet", "--force", "--detach"]).arg(commit).arg("--").run()?;
+        self.git("clean").args(["--quiet", "-ffd"]).run().map(drop)
+    }
+
     /// Moves the checked-out branch and its files. Git refuses if an edit would be lost.
     pub fn move_to(&self, commit: &Oid) -> Result<()> {
         self.git("reset").args(["--quiet", "--keep"]).arg(commit).arg("--").run().map(drop)

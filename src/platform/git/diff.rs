@@ -69,3 +69,12 @@ impl Patch {
         Ok(copied.map(drop))
     }
 }
+
+impl Patch {
+    /// As much of its text as fits, and whether that is all.
+    pub fn head(&self, bytes: usize) -> (String, bool) {
+        let mut buffer = io::Cursor::new(vec![0; bytes].into_boxed_slice());
+        let is_whole = matches!(self.write_to(&mut buffer), Ok(Ok(())));
+        (super::text(&buffer.get_ref()[..buffer.position() as usize]), is_whole)
+    }
+}

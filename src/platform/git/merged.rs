@@ -1,9 +1,7 @@
 //! Whether a target has a branch's work, however it got there.
 
-use std::path::Path;
-
-use super::{Oid, Repo, text};
-use crate::error::{IoContext, Result};
+use super::{Oid, Repo, Trial, text};
+use crate::error::Result;
 
 /// How many of the target's commits are tried as the one that brought the work in.
 const CANDIDATES: usize = 100;
@@ -29,10 +27,9 @@ impl Repo {
             Some(base) => base,
             None => return Ok(Merged::No),
         };
-        // Asking must not add objects to the repository.
-        let objects = tempfile::tempdir().cannot("create", Path::new("a temporary folder"))?;
+        let trial = Trial::new(self)?;
         for candidate in self.candidates(&base, tip, target)? {
-            if self.merge_changes_nothing(&candidate, tip, objects.path())? {
+            if trial.merged_tree(&candidate, tip)? == Some(self.tree_of(&candidate)?) {
                 return Ok(Merged::Squashed);
             }
         }
@@ -52,15 +49,5 @@ impl Repo {
         let touching = text(&git.literally().args(paths).run()?);
         let touching = touching.lines().take(CANDIDATES).map(|id| Oid::from_git(id.as_bytes()));
         touching.chain([Ok(target.clone())]).collect()
-    }
-
-    fn merge_changes_nothing(&self, ours: &Oid, theirs: &Oid, objects: &Path) -> Result<bool> {
-        // Quoted, since a colon would split the path in two.
-        let real = self.git_dir.join("objects").to_string_lossy().replace('\\', r"\\");
-        let real = format!("\"{}\"", real.replace('"', "\\\""));
-        let git = self.git("merge-tree").env("GIT_OBJECT_DIRECTORY", objects);
-        let git = git.env("GIT_ALTERNATE_OBJECT_DIRECTORIES", real);
-        let merged = git.args(["--write-tree", "--no-messages"]).args([ours, theirs]).ask()?;
-        Ok(merged.map(|tree| Oid::from_git(&tree)).transpose()? == Some(self.tree_of(ours)?))
     }
 }

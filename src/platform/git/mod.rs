@@ -1,19 +1,23 @@
 //! The `git` program, through one wrapper.
 //!
-//! Nothing here runs a hook, writes the repository's config, stashes, or sets an upstream.
+//! Nothing here but a push runs a hook, and nothing writes the repository's config, stashes, or sets an upstream.
 
+mod blobs;
 mod changes;
 mod checkout;
 mod diff;
 mod forward;
 mod index;
+mod marked;
 mod merged;
 mod names;
 mod own;
 mod rebase;
+mod remote;
 mod repo;
 mod saved;
 mod submodules;
+mod trial;
 mod worktrees;
 
 use std::ffi::{OsStr, OsString};
@@ -22,6 +26,7 @@ use std::io::{self, Seek, Write};
 use std::path::Path;
 use std::process::{Command, Output, Stdio};
 
+pub use blobs::Blob;
 pub use changes::Change;
 pub use checkout::{Checkout, Fingerprint};
 pub use diff::{FileChange, Patch};
@@ -30,9 +35,11 @@ pub use merged::Merged;
 pub use names::{Branch, Oid, RepoPath};
 pub use own::OwnFiles;
 pub use rebase::Rebased;
+pub use remote::{Pushed, Remote};
 pub use repo::{Branches, Commit, Located, Repo};
 pub use saved::{Saved, Saving};
 pub use submodules::is_irreplaceable;
+pub use trial::{Draft, Trial};
 pub use worktrees::{Filling, Linked, named_git_dir};
 
 use super::child;
@@ -74,15 +81,17 @@ impl Git {
         settings: &[&str],
         verb: &'static str,
     ) -> Self {
+        Self::with_only(cwd, location, &[OVERRIDES, settings].concat(), verb)
+    }
+
+    fn with_only(cwd: &Path, location: &[OsString], settings: &[&str], verb: &'static str) -> Self {
         let mut command = child::command("git");
         command
             .arg("-C")
             .arg(cwd)
             .args(location)
             .args(["--no-optional-locks", "--no-replace-objects"]);
-        command
-            .args(OVERRIDES.iter().chain(settings).flat_map(|setting| ["-c", setting]))
-            .arg(verb);
+        command.args(settings.iter().flat_map(|setting| ["-c", setting])).arg(verb);
         command.env("LC_ALL", "C").env("GIT_TERMINAL_PROMPT", "0").env_remove("GIT_DIFF_OPTS");
         child::as_errand(&mut command);
         Self { command, verb }

@@ -6,7 +6,7 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
-use super::{Oid, Repo, RepoPath, fields};
+use super::{Git, Oid, Repo, RepoPath, fields};
 use crate::error::Result;
 
 #[derive(Debug)]
@@ -50,14 +50,28 @@ impl Repo {
         // Git 2.39 cannot be told the merge base. Giving the tree a commit whose parent is
         // `parent` makes that the base.
         let sibling = self.git("commit-tree").args(["-m", "-", "-p"]).args([parent, tree]).oid()?;
-        let options = ["--write-tree", "-z", "--name-only", "--no-messages"];
-        let mut git = self.git("merge-tree").args(options).args([&sibling, commit]);
-        let output = git.output()?;
-        let mut fields = fields(&output.stdout);
-        match (output.status.code(), fields.next()) {
-            (Some(0), Some(tree)) => Ok(Ok(Oid::from_git(tree)?)),
-            (Some(1), Some(_)) => Ok(Err(fields.map(RepoPath::new).collect())),
-            _ => Err(git.failure(&output)),
+        let (tree, conflicts) = merge(self.git("merge-tree"), &sibling, commit)?;
+        Ok(if conflicts.is_empty() { Ok(tree) } else { Err(conflicts) })
+    }
+}
+
+/// Takes a `merge-tree`. Returns the merged tree, and the paths that conflict.
+pub(super) fn merge(merge_tree: Git, ours: &Oid, theirs: &Oid) -> Result<(Oid, Vec<RepoPath>)> {
+    let mut git = merge_tree
+        .args(["--write-tree", "-z", "--name-only", "--no-messages"])
+        .args([ours, theirs]);
+    let output = git.output()?;
+    let mut fields = fields(&output.stdout);
+    match (output.status.code(), fields.next()) {
+        (Some(0), Some(tree)) => Ok((Oid::from_git(tree)?, Vec::new())),
+        (Some(1), Some(tree)) => {
+            // A conflict over a renamed folder names no file.
+            let paths: Vec<RepoPath> = fields.map(RepoPath::new).collect();
+            Ok((
+                Oid::from_git(tree)?,
+                if paths.is_empty() { vec![RepoPath::new(b".")] } else { paths },
+            ))
         }
+        _ => Err(git.failure(&output)),
     }
 }

@@ -55,16 +55,6 @@ impl Document {
         keys::check(&self.0, &defaults())
     }
 
-    /// The inert keys whose author expects protection, and must not be left to assume it.
-    pub fn unenforced_keys(&self) -> Result<Vec<String>> {
-        const PROTECTIVE: [&str; 1] = ["land.command"];
-        Ok(self
-            .inert_keys()?
-            .into_iter()
-            .filter(|key| PROTECTIVE.iter().any(|start| key.starts_with(start)))
-            .collect())
-    }
-
     /// Every setting, with the user's values over the defaults.
     fn merged(&self) -> Value {
         let mut all = defaults();

@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 use crate::error::{Code, Error, Result};
 
 /// The sections that a project can set for itself.
-pub(super) const PROJECT_SECTIONS: [&str; 4] = ["land", "wt", "database", "test"];
+pub(super) const PROJECT_SECTIONS: [&str; 5] = ["land", "ship", "wt", "database", "test"];
 
 /// Maps whose keys are the user's to choose.
 const OPEN_MAPS: [&str; 3] = ["codex.models", "codex.efforts", "context.window_tokens.models"];
@@ -18,19 +18,16 @@ const INERT: &[(&str, &str)] = &[
     ("claude", "code_permission_mode intel_allow intel_deny code_allow"),
     ("claude.models", "cheap"),
     ("codex", "write_kinds"),
-    ("land", "command command_rebases heartbeat_s heartbeat_stale_s archive_worktree"),
+    ("land", "command_handles_wip"),
     ("meter", "auto_refresh_claude after_read_timeout_s overlap_scan_timeout_s"),
     ("secrets", "extra_env_name_patterns"),
-    ("ship", "command dry_run_command dry_run_max_age_s"),
     ("watchdog", "poll_s"),
     ("wip", "claims_command claims_timeout_s"),
 ];
 
 /// Whether `config set` files the key under the current project.
 pub fn is_project_key(key: &str) -> bool {
-    key.split('.')
-        .next()
-        .is_some_and(|section| PROJECT_SECTIONS.contains(&section) || section == "ship")
+    key.split('.').next().is_some_and(|section| PROJECT_SECTIONS.contains(&section))
 }
 
 /// A JSON Schema for the config, made from its defaults and the keys above.
@@ -125,7 +122,7 @@ impl Checker<'_> {
             let key = if path.is_empty() { name.clone() } else { format!("{path}.{name}") };
             let default = defaults.and_then(|defaults| defaults.get(name).or(defaults.get("*")));
             if self.project.is_some() && !is_project_key(&key) {
-                return Err(self.unknown(&key, name, PROJECT_SECTIONS.into_iter().chain(["ship"])));
+                return Err(self.unknown(&key, name, PROJECT_SECTIONS.into_iter()));
             } else if inert_in(path).any(|inert| inert == name) {
                 self.inert.push(key);
             } else if key == "projects" || OPEN_MAPS.contains(&key.as_str()) {

@@ -3,6 +3,7 @@
 //! `document` reads and edits the JSON, `keys` says which keys exist, and this file gives the
 //! merged result its types.
 
+mod delivery;
 mod document;
 mod keys;
 mod lead;
@@ -18,6 +19,7 @@ use std::path::{Component, PathBuf};
 
 use serde::Deserialize;
 
+pub use delivery::{Archive, Land, Ship};
 pub use document::Document;
 pub use keys::{is_project_key, schema};
 pub use lead::{Batons, ContextUse, Inbox, Sessions};
@@ -28,10 +30,11 @@ pub use usage::{BinarySource, ExtraUsage, Metering, MoneyGuard, Thresholds, Vers
 use super::argv::Template;
 use crate::error::{Code, Error, Result};
 use crate::events::{Access, EngineName, Kind};
-use crate::platform::git::Branch;
 
 pub const GATE_PLACEHOLDERS: [&str; 7] =
     ["repo", "worktree", "branch", "slug", "target", "base", "source_commit"];
+const SHIP_PLACEHOLDERS: [&str; 8] =
+    ["repo", "worktree", "branch", "slug", "target", "base", "source_commit", "manifest"];
 pub const DESK_PLACEHOLDERS: [&str; 6] = ["repo", "worktree", "branch", "slug", "target", "base"];
 pub const DATABASE_PLACEHOLDERS: [&str; 2] = ["repo", "database"];
 pub const ENGINE_PLACEHOLDERS: [&str; 5] = ["brief", "repo", "worktree", "branch", "slug"];
@@ -60,9 +63,10 @@ pub struct Config {
     pub sessions: Sessions,
     pub context: ContextUse,
     /// By the main checkout's path, as the user wrote it. Each is merged over the top-level
-    /// `land`, `wt`, `database` and `test`, which hold for every project.
+    /// `land`, `ship`, `wt`, `database` and `test`, which hold for every project.
     pub projects: BTreeMap<PathBuf, Project>,
     land: Land,
+    ship: Ship,
     wt: Worktrees,
     database: Database,
     test: Option<Template>,
@@ -149,18 +153,11 @@ pub struct Jobs {
 #[derive(Clone, Debug, Deserialize)]
 pub struct Project {
     pub land: Land,
+    pub ship: Ship,
     pub wt: Worktrees,
     pub database: Database,
     /// What `compare --test` runs.
     pub test: Option<Template>,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-pub struct Land {
-    pub target: Option<Branch>,
-    pub gate: Option<Template>,
-    pub require_gate: bool,
-    pub gate_timeout_s: NonZeroU64,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -209,9 +206,12 @@ impl Codex {
 
 impl Project {
     fn check(&self) -> Result<()> {
-        let Self { land, wt, database, test } = self;
+        let Self { land, ship, wt, database, test } = self;
         let commands = [
             ("land.gate", &land.gate, &GATE_PLACEHOLDERS[..]),
+            ("land.command", &land.command, &GATE_PLACEHOLDERS),
+            ("ship.command", &ship.command, &SHIP_PLACEHOLDERS),
+            ("ship.dry_run_command", &ship.dry_run_command, &SHIP_PLACEHOLDERS),
             ("test", test, &GATE_PLACEHOLDERS),
             ("wt.setup_command", &wt.setup_command, &DESK_PLACEHOLDERS),
             ("wt.remove_command", &wt.remove_command, &DESK_PLACEHOLDERS),
@@ -223,6 +223,11 @@ impl Project {
                 .iter()
                 .try_for_each(|it| it.check(known))
                 .map_err(|error| at_key(key, error))?;
+        }
+        if land.push && land.command.is_some() {
+            let error =
+                Code::BadConfig.because("it cannot be on while `land.command` does the landing");
+            return Err(at_key("land.push", error.hint("have that command push, or unset it")));
         }
         let is_inside = |path: &PathBuf| {
             let mut parts =
@@ -243,6 +248,7 @@ impl Config {
     pub fn any_project(&self) -> Project {
         Project {
             land: self.land.clone(),
+            ship: self.ship.clone(),
             wt: self.wt.clone(),
             database: self.database.clone(),
             test: self.test.clone(),

@@ -41,7 +41,7 @@ fn twinlane_keys_load_and_are_named() {
                    "projects": {"/a": {"test": ["make"], "ship": {"command": ["x"]}, "wt": {"stale_days": 7}}}}"#;
     load(text).unwrap();
     let inert = Document::parse(text.as_bytes()).unwrap().inert_keys().unwrap();
-    assert_eq!(inert, ["cloud", "policy_version", "ship.command"]);
+    assert_eq!(inert, ["cloud", "policy_version"]);
 }
 
 #[test]

@@ -35,6 +35,10 @@ pub fn install_lines(has: impl Fn(&str) -> bool) -> Vec<&'static str> {
     found.into_iter().map(|(.., line)| *line).collect()
 }
 
+pub fn is_lockfile(name: &str) -> bool {
+    INSTALLERS.iter().any(|(lock, ..)| *lock == name)
+}
+
 pub fn is_build_output(folder_name: &str) -> bool {
     BUILD_OUTPUT.contains(&folder_name)
 }

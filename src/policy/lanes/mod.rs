@@ -7,6 +7,7 @@
 
 pub mod boundary;
 pub mod codeowners;
+mod declaration;
 mod findings;
 mod index;
 mod judge;
@@ -25,6 +26,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+pub use declaration::{Declaration, code};
 pub use findings::{Findings, GateUse, QualityRun, Reason, Violation};
 pub use judge::{Case, Held, judge};
 pub use load::{LANE_FILE, Layout, Sources};

@@ -20,9 +20,11 @@ use crate::flows::desk::Lifecycle;
 use crate::flows::go::{Stage, TaskStatus};
 use crate::flows::job::Waiting;
 use crate::flows::land::Card;
+use crate::flows::project::Site;
 use crate::platform::clock::Timestamp;
 use crate::platform::files;
 use crate::platform::git::{Branch, Oid};
+use crate::policy::config::Archive;
 use crate::policy::lanes::{Findings, Violation};
 use crate::projections::Landed;
 
@@ -84,6 +86,9 @@ pub struct TaskView {
     desk_removed: bool,
     changed_at: Timestamp,
     landing: Option<LandingView>,
+    /// The address of its pull request.
+    pr: Option<Text>,
+    review_job: Option<JobId>,
     #[serde(skip_serializing_if = "Option::is_none")]
     card: Option<CardView>,
     #[serde(skip)]
@@ -99,6 +104,11 @@ pub struct TaskView {
     /// Whether its baton waits on a job or another task.
     #[serde(skip)]
     waits: bool,
+    /// Whether to say how its worktree is removed, once it has landed.
+    #[serde(skip)]
+    suggests_removal: bool,
+    #[serde(skip)]
+    has_failed_item: bool,
     #[serde(skip)]
     pub label: String,
 }
@@ -126,6 +136,7 @@ impl TaskView {
             .map(|claim| claim.lanes.clone())
             .unwrap_or_default();
         let lanes = if task.scope.lanes.is_empty() { claimed } else { task.scope.lanes.clone() };
+        let has_failed_item = task.failed_criteria().next().is_some();
         Self {
             task: task.slug.clone(),
             state,
@@ -172,6 +183,10 @@ impl TaskView {
             lifecycle,
             by_hand,
             has_command: task.command.is_some(),
+            pr: task.pr.clone().map(|(url, _)| url),
+            review_job: task.review.as_ref().map(|it| it.job.clone()),
+            suggests_removal: false,
+            has_failed_item,
             waiting_on: task.baton.waits_on().map(|on| super::baton::spell(ctx, on)),
             waits: matches!(task.baton.waits_on(), Some(Wait::Job(_) | Wait::Task(_))),
             label: super::label(ctx, &task),
@@ -217,7 +232,9 @@ impl TaskView {
             .and_then(|verdict| ctx.home().load_json(verdict.findings).ok());
         let violations =
             findings.as_ref().map(|findings| findings.violations.clone()).unwrap_or_default();
-        let view = Self { violations, findings, ..Self::new(ctx, status) };
+        let suggests_removal = Site::as_recorded(ctx, &task.project)
+            .is_ok_and(|it| it.settings.land.archive_worktree != Archive::Off);
+        let view = Self { violations, findings, suggests_removal, ..Self::new(ctx, status) };
         let commit = card.as_ref().map(|card| card.commit.clone()).or(view.commit);
         Self {
             commit,
@@ -314,6 +331,9 @@ fn describe(stage: &Stage) -> (State, &'static str) {
             Outcome::OutOfLane => (State::Failed, "out of lane"),
             Outcome::QualityFailed => (State::Failed, "quality failed"),
             Outcome::GateFailed => (State::Failed, "gate failed"),
+            Outcome::ReviewBlocked => (State::Failed, "blocked by its review"),
+            Outcome::ReviewMissing => (State::Failed, "not reviewed"),
+            Outcome::Conflict => (State::Failed, "in conflict"),
             Outcome::NotLanded => (State::Failed, "not landed"),
             Outcome::Stopped => (State::Failed, "stopped"),
             Outcome::Refused => (State::Failed, "refused"),
@@ -337,6 +357,7 @@ impl Report for TaskView {
         self.detail
             .iter()
             .for_each(|detail| page.field("why", plain(detail.as_str().replace('\n', " "))));
+        self.pr.iter().for_each(|url| page.field("pr", plain(url)));
         self.waiting_on.iter().for_each(|whom| page.field("waits on", plain(whom)));
         self.landing.iter().for_each(|landing| page.field("landing", landing.summary()));
         let lanes: Vec<String> = self.lanes.iter().map(LaneName::to_string).collect();

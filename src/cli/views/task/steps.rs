@@ -44,18 +44,37 @@ impl TaskView {
                 self.behind.as_ref()?
             ),
             None => format!("lanelog logs -f {task}\nlanelog wait {task}"),
-            Some(Outcome::Landed) if self.desk_removed || self.id.is_none() => return None,
+            Some(Outcome::Landed) if self.desk_removed || !self.suggests_removal => return None,
+            Some(Outcome::Landed) if self.id.is_none() => {
+                let worktree =
+                    quote(&self.worktree.as_ref().filter(|it| it.is_dir())?.to_string_lossy());
+                format!("git worktree remove {worktree}   # once you are done there")
+            }
+            Some(Outcome::Review) if self.pr.is_some() => format!(
+                "{go} \"feedback\" --pr\nlanelog cleanup {task}   # once it is merged and pulled"
+            ),
+            Some(Outcome::Refused) if self.has_failed_item => format!("lanelog baton show {task}"),
+            Some(Outcome::ReviewBlocked) => format!(
+                "lanelog result {}   # the review\n{again}   # sends it back to a worker\nlanelog land run {task}   # overrules it",
+                self.review_job.as_ref()?
+            ),
+            Some(Outcome::ReviewMissing) => {
+                format!("lanelog logs {}\n{again}   # asks again", self.review_job.as_ref()?)
+            }
+            Some(Outcome::Conflict) if self.id.is_some() => {
+                format!("{go} --land   # a worker resolves it")
+            }
             Some(Outcome::Landed) => format!("lanelog cleanup {task}   # removes the desk"),
             Some(Outcome::Queued) if self.detail.is_some() => {
-                "clear the way, then: lanelog land run".to_owned()
+                "clear the way, then: lanelog land run --all".to_owned()
             }
             Some(Outcome::Queued) => "lanelog land run".to_owned(),
             Some(Outcome::Review) => {
                 format!("lanelog diff {task}\n{go} \"feedback\"\n{go} --land")
             }
-            Some(Outcome::NotLanded) => {
+            Some(Outcome::NotLanded | Outcome::Conflict) => {
                 let worktree = quote(&self.worktree.as_ref()?.to_string_lossy());
-                format!("git -C {worktree} rebase {target}\n{go} --land")
+                format!("git -C {worktree} rebase {target}\nlanelog land run {task}")
             }
             Some(Outcome::OutOfLane) => {
                 let permit = self

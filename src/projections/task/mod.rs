@@ -1,5 +1,7 @@
 //! One task, with its baton, desk, driver and latest gate run, folded from its events.
 
+mod delivery;
+
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -67,7 +69,22 @@ pub struct Task {
     /// The stored command from `--gate`.
     pub own_gate: Option<Digest>,
     pub gate: Option<GateRun>,
-    pub landing: Option<Landing>,
+    /// The latest run that was made for it on the target alone.
+    pub target_gate: Option<GateRun>,
+    pub review: Option<Review>,
+    /// One that its worker has been given to resolve.
+    pub conflict: Option<Conflict>,
+    /// Its pull request, and the commit that was last pushed there.
+    pub pr: Option<(Text, Oid)>,
+    pub landing: Option<Delivery>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Review {
+    pub job: JobId,
+    pub commit: Oid,
+    pub verdict: Option<Opinion>,
+    pub detail: Option<Text>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -77,6 +94,8 @@ pub struct Driver {
     /// The latest job that it started.
     pub job: Option<JobId>,
     pub has_slot: bool,
+    /// Whether it has enqueued the task, so that any integrator may land it.
+    pub awaits_landing: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -99,6 +118,12 @@ pub struct GateRun {
     pub finished: Option<(Timestamp, GateFinished)>,
 }
 
+impl From<Outcome> for Finish {
+    fn from(outcome: Outcome) -> Self {
+        Self { outcome, detail: None }
+    }
+}
+
 impl GateRun {
     pub fn verdict(&self) -> Option<Verdict> {
         self.finished.as_ref().map(|(_, finished)| finished.verdict)
@@ -112,6 +137,11 @@ impl GateRun {
         self.verdict() == Some(Verdict::Passed)
             && self.started.tree == *tree
             && self.started.commands == commands
+    }
+
+    /// Whether its first command passed, which is the project's gate if there is one.
+    pub fn passed_first(&self) -> bool {
+        self.finished.as_ref().is_some_and(|(_, finished)| finished.passed > 0)
     }
 
     /// Whether it ran to its end and found fault with the work.
@@ -158,6 +188,10 @@ impl Task {
             permits: Vec::new(),
             own_gate: None,
             gate: None,
+            target_gate: None,
+            review: None,
+            conflict: None,
+            pr: None,
             landing: None,
         }
     }
@@ -211,7 +245,19 @@ impl Task {
     }
 
     pub fn running_gate(&self) -> Option<&GateRun> {
-        self.gate.as_ref().filter(|gate| gate.finished.is_none())
+        self.gate_runs().find(|run| run.finished.is_none())
+    }
+
+    pub fn gate_runs(&self) -> impl Iterator<Item = &GateRun> {
+        self.gate.iter().chain(&self.target_gate)
+    }
+
+    pub fn gate_run(&self, id: GateId) -> Option<&GateRun> {
+        self.gate_runs().find(|run| run.started.gate == id)
+    }
+
+    pub fn failed_criteria(&self) -> impl Iterator<Item = &Criterion> {
+        self.baton.criteria.iter().filter(|it| it.status == Check::Fail)
     }
 
     /// The latest thing that the worker was asked for.
@@ -240,7 +286,8 @@ impl Task {
         self.apply_work(event);
         self.apply_contest(event);
         self.apply_desk(event);
-        self.apply_delivery(at, event);
+        self.apply_checks(at, event);
+        self.apply_landing(event);
     }
 
     fn apply_work(&mut self, event: &Event) {
@@ -296,7 +343,12 @@ impl Task {
             Event::Rebased { commit, .. } => self.tip = Some(commit.clone()),
             Event::DriverStarted { process, order, .. } => {
                 self.work_due |= self.is_only_baton();
-                self.driver = Some(Driver { process: process.clone(), job: None, has_slot: false });
+                self.driver = Some(Driver {
+                    process: process.clone(),
+                    job: None,
+                    has_slot: false,
+                    awaits_landing: false,
+                });
                 (self.order, self.driver_lost) = (Some(order.clone()), false);
                 self.finish = None;
             }
@@ -345,43 +397,6 @@ impl Task {
                 self.former_desk = self.desk.take().filter(|desk| desk.saved.is_some())
             }
             Event::DeskRemoved { .. } => (self.former_desk, self.entry) = (self.desk.take(), None),
-            _ => {}
-        }
-    }
-
-    fn apply_delivery(&mut self, at: Timestamp, event: &Event) {
-        let finish =
-            |outcome, detail: Option<&Text>| Some(Finish { outcome, detail: detail.cloned() });
-        match event {
-            Event::ScopeSet { scope, .. } => (self.scope, self.validation) = (scope.clone(), None),
-            Event::Validated(validation) => self.validation = Some(validation.clone()),
-            Event::PermitGranted { paths, .. } => self.permits.extend(paths.clone()),
-            Event::JobEnded(JobEnded { commit: Some(_), .. }) => self.permits.clear(),
-            Event::GateSet { command, .. } => self.own_gate = Some(*command),
-            Event::GateStarted(started) => {
-                self.gate =
-                    Some(GateRun { started: started.clone(), started_at: at, finished: None });
-            }
-            Event::GateFinished(finished) => {
-                self.gate.iter_mut().for_each(|gate| gate.finished = Some((at, finished.clone())));
-            }
-            Event::Enqueued(entry) => {
-                (self.entry, self.finish) = (Some(entry.clone()), finish(Outcome::Queued, None))
-            }
-            Event::Dequeued { .. } => self.finish = finish(Outcome::Review, None),
-            Event::LandingPostponed { detail, .. } => {
-                self.finish = finish(Outcome::Queued, Some(detail))
-            }
-            Event::LandingCompleted(landing) => {
-                (self.landing, self.finish) =
-                    (Some(landing.clone()), finish(Outcome::Landed, None));
-            }
-            Event::LandingSkipped { .. } => {
-                (self.landing, self.finish) = (None, finish(Outcome::Landed, None))
-            }
-            Event::LandingBounced { cause, detail, .. } => {
-                self.finish = finish(cause.outcome(), Some(detail))
-            }
             _ => {}
         }
     }

@@ -1,0 +1,145 @@
+//! Which live desks would conflict with each other or with their target, uncommitted edits included.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::Context;
+use super::home::to_json;
+use super::project::Site;
+use crate::error::Result;
+use crate::events::{BatonState, ProjectId, TaskId};
+use crate::platform::clock::Timestamp;
+use crate::platform::files;
+use crate::platform::git::{Branch, Checkout, Draft, Oid, RepoPath, Trial};
+use crate::projections::Task;
+
+/// Past this many, a driver leaves the cache to `conflicts`, since the cost grows with each.
+const REFRESHED_UP_TO: usize = 12;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Survey {
+    pub at: Timestamp,
+    pub desks: usize,
+    pub clashes: Vec<Clash>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Clash {
+    pub task: TaskId,
+    /// None is its target.
+    pub with: Option<TaskId>,
+    pub paths: Vec<String>,
+}
+
+fn is_live(task: &Task) -> bool {
+    task.branch().is_some() && task.baton.state != BatonState::Landed
+}
+
+/// Oldest first.
+fn live<'a>(ctx: &'a Context, project: &ProjectId) -> Vec<&'a Task> {
+    let mut tasks: Vec<&Task> = ctx
+        .state()
+        .board
+        .tasks
+        .values()
+        .filter(|it| it.project == *project && is_live(it))
+        .collect();
+    tasks.sort_by_key(|task| task.opened_at);
+    tasks
+}
+
+pub fn survey(ctx: &Context, project: &ProjectId) -> Result<Survey> {
+    let (site, mut drafts, mut clashes) =
+        (Site::of_project(ctx, project)?, Vec::<(&Task, Draft)>::new(), Vec::new());
+    let (trial, tips) = (Trial::new(&site.repo)?, site.repo.branches()?.local);
+    let mut note = |task: &Task, with: Option<&Task>, paths: Vec<RepoPath>| {
+        let clash = Clash {
+            task: task.id.clone(),
+            with: with.map(|it| it.id.clone()),
+            paths: paths.iter().map(RepoPath::to_string).collect(),
+        };
+        clashes.extend((!paths.is_empty()).then_some(clash));
+    };
+    for task in live(ctx, project) {
+        let Some((draft, target)) = draft(ctx, &trial, &tips, task) else { continue };
+        note(task, None, trial.conflicts(&draft.commit, target)?);
+        // Contestants are rivals by design, and only one of them lands.
+        for (other, theirs) in drafts.iter().filter(|(other, _)| {
+            other.target == task.target && other.claims_as() != task.claims_as()
+        }) {
+            note(other, Some(task), between(&trial, theirs, &draft)?);
+        }
+        drafts.push((task, draft));
+    }
+    let (survey, path) = (
+        Survey { at: Timestamp::now(), desks: drafts.len(), clashes },
+        ctx.home().conflicts(project),
+    );
+    if !ctx.caller.inside_job() {
+        // It is only a cache.
+        let _ = files::make_private_dir(files::parent(&path))
+            .and_then(|()| files::replace(&path, to_json(&survey).as_bytes()));
+    }
+    Ok(survey)
+}
+
+/// A desk that is being made or removed just now is passed over.
+fn draft<'a>(
+    ctx: &Context,
+    trial: &Trial,
+    tips: &'a BTreeMap<Branch, Oid>,
+    task: &Task,
+) -> Option<(Draft, &'a Oid)> {
+    let (branch, target) = (task.branch()?, tips.get(&task.target)?);
+    let is_on_branch =
+        |it: &Checkout| it.exists() && it.branch().is_ok_and(|on| on.as_ref() == Some(branch));
+    let drafted =
+        trial.draft(tips.get(branch)?, task.checkout().filter(is_on_branch).as_ref(), target);
+    let drafted = drafted.inspect_err(|error| {
+        ctx.warn(format!("{} was not checked for conflicts: {error}", task.slug))
+    });
+    Some((drafted.ok()??, target))
+}
+
+/// Two desks that left the target at different commits differ in the target's changes too. Only what
+/// both of them touched is their own conflict.
+fn between(trial: &Trial, one: &Draft, other: &Draft) -> Result<Vec<RepoPath>> {
+    let meets = |path: &Path, changed: &BTreeSet<RepoPath>| {
+        changed.iter().any(|it| it.as_path().starts_with(path) || path.starts_with(it.as_path()))
+    };
+    let under = |one: &Draft, other: &Draft| {
+        one.changed
+            .iter()
+            .any(|path| path.as_path().ancestors().any(|it| other.changed.contains(&it.into())))
+    };
+    if !under(one, other) && !under(other, one) {
+        return Ok(Vec::new());
+    }
+    let mut paths = trial.conflicts(&one.commit, &other.commit)?;
+    // A file that git had to move aside, or that one side renamed, has a name that the other does not know.
+    let is_theirs = |path: &RepoPath| {
+        meets(path.as_path(), &one.changed) && meets(path.as_path(), &other.changed)
+    };
+    paths.retain(|path| one.base == other.base || is_theirs(path));
+    Ok(paths)
+}
+
+/// For a driver that has finished work.
+pub fn refresh(ctx: &Context, project: &ProjectId) {
+    let least = if ctx.home().conflicts(project).exists() { 1 } else { 2 };
+    if (least..=REFRESHED_UP_TO).contains(&live(ctx, project).len()) {
+        let _ = survey(ctx, project);
+    }
+}
+
+/// From the cache alone, without the clashes of tasks that have gone since.
+pub fn last(ctx: &Context, project: &ProjectId) -> Option<Survey> {
+    let mut survey: Survey =
+        serde_json::from_slice(&fs::read(ctx.home().conflicts(project)).ok()?).ok()?;
+    let stands = |id: &TaskId| ctx.state().board.tasks.get(id).is_some_and(is_live);
+    survey.clashes.retain(|clash| stands(&clash.task) && clash.with.as_ref().is_none_or(stands));
+    Some(survey)
+}

@@ -1,0 +1,99 @@
+//! What a driver does with finished work: validate, gate, review, and then land it or offer it.
+
+use super::drive::Driver;
+use super::{deliver, review};
+use crate::error::{Code, Result};
+use crate::events::{BatonState, Outcome, Text};
+use crate::flows::desk::Unsaved;
+use crate::flows::gate::{self, Subject};
+use crate::flows::land::{conflict, pull_request};
+use crate::flows::lanes::validate;
+use crate::flows::{Context, Progress, desk};
+use crate::platform::git::Oid;
+use crate::policy::lanes::Findings;
+use crate::projections::{Finish, Task};
+
+impl Driver {
+    pub fn judge_and_deliver(&self, ctx: &mut Context) -> Result<Finish> {
+        let marked = conflict::conclude(ctx, &self.site, &ctx.task(&self.id)?)?;
+        if !marked.is_empty() {
+            let detail =
+                Some(Text::new(&format!("conflict markers are left in {}", marked.join(", "))));
+            return Ok(Finish { outcome: Outcome::Conflict, detail });
+        }
+        let task = ctx.task(&self.id)?;
+        let Some((base, tip, target)) = self.changes(&task)? else {
+            return if task.baton.state == BatonState::Landed {
+                self.clear_desk(ctx)
+            } else {
+                Ok(Outcome::NoChange.into())
+            };
+        };
+        let subject = Subject { site: &self.site, task: &task, commit: &tip, base: &base };
+        let findings = validate::commit(ctx, &subject, &target)?;
+        if let Some(fault) = self.fault(ctx, &subject, findings.as_ref())? {
+            return Ok(fault);
+        } else if self.order.pr {
+            pull_request::open(ctx, &self.site, &ctx.task(&self.id)?, &tip, findings.as_ref())?;
+        }
+        match self.order.land.then(|| deliver::land(ctx, &self.site, &task)).transpose()? {
+            Some(Finish { outcome: Outcome::Landed, .. }) => self.clear_desk(ctx),
+            other => Ok(other.unwrap_or(Outcome::Review.into())),
+        }
+    }
+
+    /// The cheapest check comes first.
+    fn fault(
+        &self,
+        ctx: &mut Context,
+        subject: &Subject,
+        findings: Option<&Findings>,
+    ) -> Result<Option<Finish>> {
+        if let Some(findings) = findings.filter(|findings| !findings.ok()) {
+            let outcome =
+                if findings.in_bounds() { Outcome::QualityFailed } else { Outcome::OutOfLane };
+            return Ok(Some(Finish {
+                outcome,
+                detail: findings.headline().as_deref().map(Text::new),
+            }));
+        } else if let Some(red) = gate::judge(ctx, subject)?.filter(|run| run.is_red()) {
+            return Ok(Some(Finish {
+                outcome: Outcome::GateFailed,
+                detail: red.detail().cloned(),
+            }));
+        }
+        if self.order.review { review::review(ctx, subject, &self.order) } else { Ok(None) }
+    }
+
+    /// Where the branch left the target, its tip and the target's, unless it has changed nothing.
+    fn changes(&self, task: &Task) -> Result<Option<(Oid, Oid, Oid)>> {
+        let repo = &self.site.repo;
+        let tip = task.branch().map_or(Ok(None), |branch| repo.tip(branch))?;
+        let Some((tip, target)) = tip.zip(repo.tip(&task.target)?) else {
+            let error = Code::NotFound.because(format!(
+                "the branch of {} or its target {} is gone",
+                task.slug, task.target
+            ));
+            return Err(error.hint("`git reflog` may still name its commit"));
+        };
+        let base = repo.merge_base(&tip, &target)?.unwrap_or_else(|| target.clone());
+        let untouched = task.desk.as_ref().is_some_and(|desk| desk.base == tip);
+        Ok((!untouched && repo.tree_of(&base)? != repo.tree_of(&tip)?)
+            .then_some((base, tip, target)))
+    }
+
+    /// The work has landed, so a desk that cannot be cleared is only a warning.
+    fn clear_desk(&self, ctx: &mut Context) -> Result<Finish> {
+        let task = ctx.task(&self.id)?;
+        if task.desk.is_some() && self.order.land && !self.order.keep {
+            match desk::clear(ctx, &self.site, &self.id, Unsaved::SaveEnv) {
+                Ok(removed) => removed
+                    .notes()
+                    .into_iter()
+                    .for_each(|what| ctx.tell(Progress::Step { ok: true, what })),
+                Err(error) => ctx.warn(format!("the desk is kept: {error}")),
+            }
+        }
+        Ok(Outcome::Landed.into())
+    }
+}

@@ -1,0 +1,175 @@
+//! Stacks a batch's entries on the target, each rebased onto the one before and validated there.
+
+use super::integrate::{Fate, Integration, Landed};
+use crate::commands::landings::{self, Objection};
+use crate::error::{Code, Result};
+use crate::events::{Bounce, Entry, Part, Text};
+use crate::flows::gate::Subject;
+use crate::flows::lanes::validate;
+use crate::flows::project::Site;
+use crate::flows::{Context, Progress, desk, exact};
+use crate::platform::git::{Oid, Rebased, RepoPath};
+use crate::projections::Task;
+
+pub(super) struct Layer {
+    pub task: Task,
+    pub part: Part,
+    /// False where there is no policy to validate it by.
+    pub is_validated: bool,
+}
+
+pub(super) fn entry(ctx: &Context, task: &Task) -> Result<Entry> {
+    ctx.state()
+        .queues
+        .entry(&task.id)
+        .cloned()
+        .ok_or_else(|| Code::Outdated.because("the entry has left the queue"))
+}
+
+fn objection(cause: Bounce, onto: &Oid, detail: &str) -> Objection {
+    Objection { cause, onto: Some(onto.clone()), detail: Text::new(detail), evidence: None }
+}
+
+pub(super) fn out_of_lane(onto: &Oid, why: &str) -> Objection {
+    objection(Bounce::Lane, onto, why)
+}
+
+/// The commit that the entry would be on top of `onto`. It is `onto` itself if that has every change.
+pub(super) fn place(
+    site: &Site,
+    task: &Task,
+    entry: &Entry,
+    onto: &Oid,
+) -> Result<std::result::Result<Oid, Objection>> {
+    let (repo, target) = (&site.repo, &task.target);
+    let failed: Vec<String> =
+        task.failed_criteria().map(|it| format!("{} ({})", it.id, it.criterion)).collect();
+    if !failed.is_empty() {
+        return Ok(Err(objection(
+            Bounce::Acceptance,
+            onto,
+            &format!("acceptance has failed: {}", failed.join(", ")),
+        )));
+    } else if !repo.has(&entry.commit)? || repo.tip(&entry.branch)?.is_none() {
+        let detail =
+            format!("the branch {} is gone; it was enqueued at {}", entry.branch, entry.commit);
+        return Ok(Err(objection(Bounce::Missing, onto, &detail)));
+    } else if repo.contains(&entry.commit, onto)? {
+        return Ok(Ok(entry.commit.clone()));
+    }
+    site.require_identity()?;
+    Ok(match repo.rebase(&entry.commit, onto)? {
+        Rebased::Onto(to) => Ok(to),
+        Rebased::Conflict(paths) => {
+            let evidence = Some(Text::new(
+                &paths.iter().map(RepoPath::to_string).collect::<Vec<_>>().join(", "),
+            ));
+            Err(Objection {
+                evidence,
+                ..objection(
+                    Bounce::Conflict,
+                    onto,
+                    &format!("it conflicts with {target} in {}", RepoPath::sample(&paths)),
+                )
+            })
+        }
+        Rebased::NotLinear => Err(objection(
+            Bounce::Merges,
+            onto,
+            &format!("{target} has moved, and a branch that holds a merge is never rebased"),
+        )),
+    })
+}
+
+impl Integration<'_> {
+    /// An entry is turned away only on top of the real target. Higher up, its trouble may be the fault
+    /// of one beneath it that will not land, so the stack ends there.
+    pub(super) fn stack(
+        &mut self,
+        ctx: &mut Context,
+        members: &[Task],
+        base: &Oid,
+    ) -> Result<Vec<Layer>> {
+        let mut layers: Vec<Layer> = Vec::new();
+        for task in members {
+            let from = layers.last().map_or(base, |last| &last.part.to).clone();
+            match self.layer(ctx, task, from, members.len() == 1)? {
+                Ok(Some(layer)) => layers.push(layer),
+                _ if !layers.is_empty() => break,
+                Ok(None) => {
+                    ctx.record(|state, me| landings::skip(state, &task.id, base.clone(), me))?;
+                    self.fates.push(Fate { task: task.id.clone(), landed: Landed::Yes });
+                }
+                Err(objection) => self.bounce(ctx, task, objection)?,
+            }
+        }
+        Ok(layers)
+    }
+
+    /// None if it would change nothing.
+    fn layer(
+        &self,
+        ctx: &mut Context,
+        task: &Task,
+        from: Oid,
+        is_alone: bool,
+    ) -> Result<std::result::Result<Option<Layer>, Objection>> {
+        let to = match place(self.site, task, &entry(ctx, task)?, &from)? {
+            Ok(to) if to != from => to,
+            other => return Ok(other.map(|_| None)),
+        };
+        let part = Part { task: task.id.clone(), slug: task.slug.clone(), from, to };
+        let layer = Layer { task: task.clone(), part, is_validated: false };
+        if is_alone
+            && !(self.site.settings.land.command.is_some()
+                && self.site.settings.land.command_rebases)
+        {
+            move_branch(ctx, self.site, &layer)?;
+        }
+        let Part { from, to, .. } = &layer.part;
+        let findings = validate::commit(
+            ctx,
+            &Subject { site: self.site, task, commit: to, base: from },
+            from,
+        )?;
+        Ok(
+            match findings
+                .as_ref()
+                .and_then(|findings| Some((findings.in_bounds(), findings.headline()?)))
+            {
+                Some((in_bounds, why)) => Err(objection(
+                    if in_bounds { Bounce::Quality } else { Bounce::Lane },
+                    from,
+                    &why,
+                )),
+                None => Ok(Some(Layer { is_validated: findings.is_some(), ..layer })),
+            },
+        )
+    }
+}
+
+/// Brings the entry's branch and worktree to the rebased commit, so that a gate runs there with warm
+/// caches and a worker sent to fix it sees what failed. A worktree that is in use is left alone.
+pub(super) fn move_branch(
+    ctx: &mut Context,
+    site: &Site,
+    Layer { task, part, .. }: &Layer,
+) -> Result<()> {
+    let entry = entry(ctx, task)?;
+    if entry.commit == part.to {
+        return Ok(());
+    }
+    let Some(worktree) = exact::exact_worktree(ctx, task, &entry.commit)? else { return Ok(()) };
+    if worktree.branch()?.as_ref() != Some(&entry.branch)
+        || !desk::move_to(site, task, &worktree, (&entry.commit, &part.to))?
+    {
+        return Ok(());
+    }
+    ctx.tell(Progress::Step {
+        ok: true,
+        what: format!("{} rebased onto {}", task.slug, part.from.short()),
+    });
+    ctx.record(|state, me| {
+        landings::rebased(state, &task.id, part.from.clone(), part.to.clone(), me)
+    })
+}

@@ -1,0 +1,44 @@
+//! A conflict as plain files with markers, and one linear commit once they are resolved.
+
+use super::{Oid, Repo, RepoPath, fields, text};
+use crate::error::Result;
+
+impl Repo {
+    /// A merge of the two, whose files have markers wherever they conflict; and those files.
+    pub fn merge_with_markers(&self, tip: &Oid, onto: &Oid) -> Result<(Oid, Vec<RepoPath>)> {
+        let (tree, paths) = super::rebase::merge(self.git("merge-tree"), tip, onto)?;
+        let git = self.git("commit-tree").arg("-p").arg(tip).arg("-p").args([onto, &tree]);
+        Ok((git.args(["-m", "WIP: conflicts to resolve"]).oid()?, paths))
+    }
+
+    /// Those of `paths` that have a line which opens or closes a conflict.
+    pub fn with_markers(&self, commit: &Oid, paths: &[String]) -> Result<Vec<String>> {
+        let options =
+            ["-l", "-z", "--no-color", "--text", "-E", "-e", "^(<{7,}|>{7,}) [0-9a-f]{40}"];
+        let found =
+            self.git("grep").literally().args(options).arg(commit).arg("--").args(paths).ask()?;
+        let path = |field| text(field).split_once(':').map(|(_, path)| path.to_owned());
+        Ok(fields(&found.unwrap_or_default()).filter_map(path).collect())
+    }
+
+    /// One commit on `onto` with the tree of `tip`. It names each commit that it stands for, and has their trailers.
+    pub fn squash(&self, tip: &Oid, onto: &Oid, subject: &str) -> Result<Oid> {
+        let log = self
+            .log("%s%x00%(trailers:only,unfold)")
+            .args(["--no-merges", &format!("{onto}..{tip}"), "--"])
+            .run()?;
+        let log: Vec<String> = fields(&log).map(text).collect();
+        let (mut subjects, mut trailers) = (String::new(), Vec::new());
+        for [subject, own] in log.as_chunks().0 {
+            subjects += &format!("- {subject}\n");
+            trailers
+                .extend(own.lines().filter(|line| !trailers.contains(line)).collect::<Vec<_>>());
+        }
+        let message = format!("{subject}\n\n{subjects}\n{}\n", trailers.join("\n"));
+        self.git("commit-tree")
+            .arg("-p")
+            .args([onto, &self.tree_of(tip)?])
+            .input(message.as_bytes())?
+            .oid()
+    }
+}

@@ -1,0 +1,97 @@
+//! Fetching one branch from a remote, and pushing one commit to it. Nothing is ever forced.
+
+use std::fmt;
+use std::path::Path;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Branch, Git, OVERRIDES, Oid, Repo, text};
+use crate::error::{Code, Result};
+use crate::platform::child;
+
+const PATIENCE: Duration = Duration::from_secs(600);
+
+/// A remote's name, which cannot pass for an option or an address.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Remote(String);
+
+impl TryFrom<String> for Remote {
+    type Error = String;
+
+    fn try_from(name: String) -> std::result::Result<Self, String> {
+        let fits = name.starts_with(char::is_alphanumeric)
+            && name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c));
+        if fits { Ok(Self(name)) } else { Err(format!("`{name}` is not the name of a remote")) }
+    }
+}
+
+impl fmt::Display for Remote {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+#[derive(Debug)]
+pub enum Pushed {
+    Taken,
+    /// Or at least, the remote did not say that it took it. Holds what git said.
+    Refused(String),
+}
+
+impl Repo {
+    pub fn require_remote(&self, remote: &Remote) -> Result<()> {
+        let missing = || {
+            Code::BadConfig
+                .because(format!("this repository has no remote {remote}"))
+                .hint("add it with `git remote add`, or set `land.remote`")
+        };
+        self.setting(&format!("remote.{remote}.url"))?.map(drop).ok_or_else(missing)
+    }
+
+    /// Where the remote has the branch, if it has it. `root` is the main checkout.
+    pub fn fetch(&self, root: &Path, remote: &Remote, branch: &Branch) -> Result<Option<Oid>> {
+        let own = format!("refs/lanelog/remotes/{remote}/{branch}");
+        let git = Git::new(root, &[], "fetch").args([
+            "--quiet",
+            "--no-tags",
+            "--no-write-fetch-head",
+            "--no-recurse-submodules",
+        ]);
+        match over_the_wire(git.args([&remote.0, &format!("+{}:{own}", branch.full())])) {
+            Ok(()) => self.resolve(&own),
+            Err(said) if said.contains("couldn't find remote ref") => Ok(None),
+            Err(said) => Err(Code::Remote
+                .because(format!("cannot fetch {branch} from {remote}: {said}"))
+                .hint(format!("see that `git fetch {remote}` works without a prompt"))),
+        }
+    }
+
+    /// The user's pre-push hook runs, from the main checkout: Git LFS uploads there, and others guard what leaves.
+    pub fn push(&self, root: &Path, remote: &Remote, commit: &Oid, branch: &Branch) -> Pushed {
+        let settings: Vec<&str> =
+            OVERRIDES.iter().copied().filter(|it| !it.starts_with("core.hooksPath")).collect();
+        let git = Git::with_only(root, &[], &settings, "push").args([
+            "--quiet",
+            "--no-force",
+            "--no-follow-tags",
+            "--no-recurse-submodules",
+        ]);
+        over_the_wire(git.args([&remote.0, &format!("{commit}:{}", branch.full())]))
+            .map_or_else(Pushed::Refused, |()| Pushed::Taken)
+    }
+}
+
+/// Nobody is there to type a passphrase, so ssh is told not to ask the terminal.
+fn over_the_wire(git: Git) -> std::result::Result<(), String> {
+    let git = git.env("SSH_ASKPASS_REQUIRE", "force");
+    let answer = child::ask(git.command, PATIENCE).map_err(|why| why.to_string())?;
+    if answer.exit == Some(0) {
+        return Ok(());
+    }
+    let said = text(&answer.output);
+    let lines =
+        said.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("hint:"));
+    Err(lines.collect::<Vec<_>>().join("; "))
+}

@@ -1,0 +1,174 @@
+//! Protected branches and shared remotes: `land.push`, and pull requests through a stand-in `gh`.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+
+use crate::land::enqueue;
+use crate::support::*;
+
+fn pushing() -> (World, PathBuf) {
+    let world = World::new();
+    world.set("land.push", "true");
+    let remote = world.add_remote();
+    (world, remote)
+}
+
+/// Another machine: a home and a clone of its own.
+fn neighbour(remote: &Path) -> World {
+    let world = World::without_commits();
+    world.git(&format!("remote add origin {}", remote.display()));
+    world.git("pull -q origin main");
+    world.set("land.push", "true");
+    world
+}
+
+fn files_in(world: &World, remote: &Path) -> String {
+    world.git_in(remote, "ls-tree --name-only main").replace('\n', " ")
+}
+
+#[test]
+fn a_rejected_push_is_no_landing_and_keeps_the_branch() {
+    let (world, remote) = pushing();
+    let hook = world.script("origin.git/hooks/pre-receive", "echo main is protected; exit 1");
+    world.go("tea", "touch tea", &["--land"]).exits(4).says("main is protected");
+    assert_eq!((world.events("task.landed").len(), world.files_on("main").len()), (0, 1));
+    assert_eq!(world.files_on("lanelog/tea"), ["README.md", "tea"]);
+
+    std::fs::remove_file(hook).unwrap();
+    world.run(&["land", "run"]).ok();
+    assert_eq!(world.git_in(&remote, "rev-parse main"), world.tip("main"));
+    assert_eq!(files_in(&world, &remote), "README.md tea");
+}
+
+#[test]
+fn a_remote_that_moves_during_the_gate_means_a_fetch_a_rebase_and_another_gate() {
+    let (world, remote) = pushing();
+    let other = neighbour(&remote);
+    world.set_gate(r#"echo $(ls) >> "$HOME/seen"; hold gate"#);
+    enqueue(&world, "mine", "a");
+    let landing = world.lanelog(&["land", "run"]).spawn().unwrap();
+    world.held("gate");
+    other.go("theirs", "touch b", &["--land"]).ok();
+    world.release("gate");
+    landing.ran().ok();
+    assert_eq!(read(world.root.join("seen")), "README.md a\nREADME.md a b\n");
+    assert_eq!(files_in(&world, &remote), "README.md a b");
+}
+
+#[test]
+fn two_homes_that_land_on_one_remote_at_once_lose_nothing() {
+    let (world, remote) = pushing();
+    let other = neighbour(&remote);
+    let homes = [("a", &world), ("b", &other)];
+    for (prefix, home) in homes {
+        home.set_gate(r#"git rev-parse 'HEAD^{tree}' >> "$HOME/gated""#);
+        (1..=6).map(|n| format!("{prefix}{n}")).for_each(|name| drop(enqueue(home, &name, &name)));
+    }
+    let drains = homes
+        .map(|(_, home)| home.lanelog(&["land", "run", "--all", "--batch", "2"]).spawn().unwrap());
+    drains.into_iter().for_each(|drain| drop(drain.ran().ok()));
+
+    assert_eq!(files_in(&world, &remote), "README.md a1 a2 a3 a4 a5 a6 b1 b2 b3 b4 b5 b6");
+    for (_, home) in homes {
+        for landing in home.events("landing.completed") {
+            let to = text(&landing["to"]);
+            world.git_in(&remote, &format!("merge-base --is-ancestor {to} main"));
+            assert!(read(home.root.join("gated")).contains(&home.tip(&format!("{to}^{{tree}}"))));
+        }
+    }
+}
+
+#[test]
+fn a_target_that_has_diverged_from_the_remote_is_never_forced() {
+    let (world, remote) = pushing();
+    neighbour(&remote).go("theirs", "touch b", &["--land"]).ok();
+    world.commit("local", "");
+    enqueue(&world, "mine", "a");
+    world.run(&["land", "run"]).exits(3).says("have diverged");
+    assert_eq!(files_in(&world, &remote), "README.md b");
+}
+
+#[test]
+fn a_kill_around_the_push_is_settled_by_asking_the_remote() {
+    for words in ["fetch", "push", "merge --ff-only"] {
+        let (world, remote) = pushing();
+        enqueue(&world, "mine", "a");
+        world.die_after_git(words, world.lanelog(&["land", "run"]));
+        world.run(&["repair"]).ok();
+        assert_eq!(world.events("task.landed").len(), usize::from(words != "fetch"), "{words}");
+        world.run(&["land", "run"]).ok();
+        assert_eq!(
+            (world.events("task.landed").len(), world.git_in(&remote, "rev-parse main")),
+            (1, world.tip("main"))
+        );
+    }
+}
+
+#[test]
+fn a_pull_request_has_the_lane_label_and_the_declaration() {
+    let world = World::new();
+    world.commit("lanes.yaml", "lanes:\n  drinks: {allow: [drinks/]}\n");
+    let (remote, gh) = (world.add_remote(), world.stand_in_gh());
+    let mut go = world.go_command(
+        "tea",
+        "mkdir drinks; touch drinks/tea",
+        &["--pr", "--gate", "true", "--json"],
+    );
+    let task = gh.on_path(&mut go).ran().ok().json();
+    assert_eq!(
+        (text(&task["state"]), text(&task["pr"])),
+        ("review", "https://github.com/acme/shop/pull/7")
+    );
+    assert_eq!(world.git_in(&remote, "rev-parse lanelog/tea"), world.tip("lanelog/tea"));
+    assert_eq!(
+        (
+            world.files_on("main").len(),
+            world.git("config --get-regexp ^remote.origin.url|^branch").lines().count()
+        ),
+        (2, 1)
+    );
+
+    let again = |exit| gh.on_path(&mut world.lanelog(&["pr", "tea"])).ran().exits(exit);
+    again(0);
+    world.commit_in(&world.desk("tea"), "drinks/milk", "");
+    again(0);
+    let commit = regex_lite::Regex::new("[0-9a-f]{12,}").unwrap();
+    let said = world.redact(
+        &(gh.calls().iter().map(|call| call.join(" ") + "\n").collect::<String>() + &gh.bodies()),
+    );
+    insta::assert_snapshot!("gh_calls", commit.replace_all(&said, "[digest]"));
+
+    let pushed = world.tip("lanelog/tea");
+    world.commit_in(&world.desk("tea"), "README.md", "out of lane");
+    again(3);
+    assert_eq!(world.git_in(&remote, "rev-parse lanelog/tea"), pushed);
+}
+
+#[test]
+fn a_pull_requests_branch_is_never_forced() {
+    let world = World::new();
+    let (remote, gh) = (world.add_remote(), world.stand_in_gh());
+    world.go("tea", "touch tea", &[]).ok();
+    let pr = || gh.on_path(&mut world.lanelog(&["pr", "tea"])).ran();
+    pr().ok();
+    let pushed = world.tip("lanelog/tea");
+    world.git_in(&world.desk("tea"), "commit -q --amend -m Reworded");
+    pr().exits(5).says("never forces");
+    assert_eq!(world.git_in(&remote, "rev-parse lanelog/tea"), pushed);
+}
+
+#[test]
+fn without_a_remote_or_a_login_nothing_is_spent_or_pushed() {
+    let world = World::new();
+    let gh = world.stand_in_gh();
+    let go = || gh.on_path(&mut world.go_command("tea", "touch tea", &["--pr"])).ran();
+    go().exits(2).says("no remote origin");
+    let remote = world.add_remote();
+    gh.sign_out();
+    go().exits(5).says("gh auth login");
+    assert_eq!(
+        (world.json(&["jobs", "--all"])["jobs"].take(), world.git_in(&remote, "branch")),
+        (json!([]), "* main".into())
+    );
+}

@@ -1,0 +1,234 @@
+//! `ship plan` and `ship run`.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use crate::land::enqueue;
+use crate::support::*;
+
+/// `tea` has landed, and both ship commands note their mode in `shipped`.
+fn ready(then: &str) -> World {
+    let world = World::new();
+    let script = format!(
+        r#"echo "$LANELOG_SHIP_MODE" >> "$HOME/shipped"; test "$(cat "$1")" = "$(cat "$LANELOG_SHIP_MANIFEST")" || exit 9; {then}"#
+    );
+    let command = format!("sh {} {{manifest}}", world.script("ship", &script));
+    world.set("ship.command", &command);
+    world.set("ship.dry_run_command", &command);
+    world.go("tea", "printf tea > tea", &["--land", "--gate", "true"]).ok();
+    world
+}
+
+struct Plan<'a> {
+    world: &'a World,
+    path: PathBuf,
+    confirm: String,
+}
+
+impl<'a> Plan<'a> {
+    fn of(world: &'a World, what: &str) -> Self {
+        let plan = world.json(&["ship", "plan", what]);
+        Self {
+            world,
+            path: text(&plan["manifest"]).into(),
+            confirm: text(&plan["sha256"])[..8].to_owned(),
+        }
+    }
+
+    fn command(&self, flags: &[&str]) -> std::process::Command {
+        let mut command = self.world.lanelog(&["ship", "run", "--manifest"]);
+        command.arg(&self.path).args(flags);
+        command
+    }
+
+    fn rehearse(&self) -> Ran {
+        self.command(&[]).ran()
+    }
+
+    fn execute(&self) -> Ran {
+        self.command(&["--execute", "--confirm", &self.confirm]).ran()
+    }
+
+    fn executions(&self) -> usize {
+        std::fs::read_to_string(self.world.root.join("shipped"))
+            .unwrap_or_default()
+            .matches("execute")
+            .count()
+    }
+}
+
+fn sha256(world: &World, path: &Path) -> String {
+    world.command("sha256sum").arg(path).ran().ok().stdout[..64].to_owned()
+}
+
+fn paths(plan: &Value) -> Vec<&str> {
+    plan["files"].as_array().unwrap().iter().map(|file| text(&file["path"])).collect()
+}
+
+#[test]
+fn a_manifest_has_the_bytes_that_a_checkout_produces() {
+    let world = World::new();
+    world.commit(".gitattributes", "*.bat eol=crlf\n*.c ident\n");
+    let work =
+        r#"printf 'a\nb\n' > run.bat; echo '$Id$' > 'a b.c'; ln -s run.bat link; rm README.md"#;
+    world.go("tea", work, &["--land", "--gate", "true"]).ok();
+    // Neither a later rule nor an uncommitted one is part of that commit.
+    world.commit(".gitattributes", "");
+    write(&world.repo.join(".gitattributes"), "* -text\n");
+    let plan = world.json(&["ship", "plan", "tea"]);
+
+    world.git(&format!("worktree add -q --detach ../checkout {}", text(&plan["source_commit"])));
+    assert_eq!(
+        (paths(&plan), &plan["deleted"]),
+        (vec!["a b.c", "link", "run.bat"], &json!(["README.md"]))
+    );
+    for file in [&plan["files"][0], &plan["files"][2]] {
+        let path = world.root.join("checkout").join(text(&file["path"]));
+        assert_eq!(
+            (text(&file["sha256"]), &file["size"]),
+            (&*sha256(&world, &path), &json!(read(&path).len()))
+        );
+    }
+    assert_eq!((&plan["files"][2]["size"], text(&plan["files"][1]["mode"])), (&json!(6), "120000"));
+    assert_eq!(
+        (&plan["commits"][0]["slugs"], &plan["flags"]["source_gated"]),
+        (&json!(["tea"]), &json!(true))
+    );
+
+    world.json(&["ship", "plan", "tea", "--out", "../again.json"]);
+    assert_eq!(sha256(&world, &world.root.join("again.json")), text(&plan["sha256"]));
+    world.run(&["ship", "plan", "tea", "--out", ".gitattributes"]).exits(3).says("is no manifest");
+}
+
+#[test]
+fn foreign_commits_and_superseded_files_ship_only_when_allowed() {
+    let world = World::new();
+    world.git("tag v1");
+    world.commit("hotfix", "");
+    world.go("tea", "echo 1 > tea", &["--land"]).ok();
+    world.run(&["ship", "plan", "tea", "--baseline", "v1"]).exits(3).says("--allow-foreign");
+    let plan = world.json(&["ship", "plan", "tea", "--baseline", "v1", "--allow-foreign"]);
+    assert_eq!(
+        (paths(&plan), &plan["flags"]["foreign_in_range"]),
+        (vec!["hotfix", "tea"], &json!([world.tip("main~")]))
+    );
+
+    world.go("tea", "echo 2 > tea", &["--land"]).ok();
+    assert_eq!(world.json(&["ship", "plan", "tea"])["landing"], 2);
+    world.run(&["ship", "plan", "tea", "--landing", "1"]).exits(3).says("--allow-superseded");
+    let plan = world.json(&["ship", "plan", "tea", "--landing", "-2", "--allow-superseded"]);
+    assert_eq!(plan["flags"]["superseded_paths"], json!(["tea"]));
+    for landing in ["0", "3", "-3", "-9223372036854775808"] {
+        world.run(&["ship", "plan", "tea", "--landing", landing]).exits(3).says("no such landing");
+    }
+    assert_eq!(paths(&world.json(&["ship", "plan", "v1..main"])), ["hotfix", "tea"]);
+    world.run(&["ship", "plan", "main..v1"]).exits(3);
+}
+
+#[test]
+fn a_commit_in_the_middle_of_a_batch_is_flagged_as_not_gated_itself() {
+    let world = World::new();
+    world.set_gate("true");
+    ["a", "b"].iter().for_each(|name| drop(enqueue(&world, name, name)));
+    world.run(&["land", "run", "--all"]).ok();
+    world.run(&["ship", "plan", "a"]).ok().says("no gate has passed on");
+    assert_eq!(world.json(&["ship", "plan", "b"])["flags"]["source_gated"], true);
+}
+
+#[test]
+fn each_dry_run_allows_one_confirmed_execution() {
+    let world = ready("echo Deployed");
+    let plan = Plan::of(&world, "tea");
+    plan.execute().exits(3).says("no dry run");
+    plan.rehearse().ok().says(&format!("--execute --confirm {}", plan.confirm));
+    plan.command(&["--execute"]).ran().exits(3);
+    plan.command(&["--execute", "--confirm", "00000000"]).ran().exits(3);
+    plan.command(&["coffee"]).ran().exits(3).says("not of coffee");
+    assert_eq!(plan.executions(), 0);
+
+    let racers =
+        [(); 4].map(|()| plan.command(&["--execute", "--confirm", &plan.confirm]).spawn().unwrap());
+    assert_eq!(racers.map(|racer| racer.ran().code).iter().filter(|code| **code == 0).count(), 1);
+    std::fs::remove_dir_all(world.home.join("cache")).unwrap();
+    plan.execute().exits(3);
+    assert_eq!(plan.executions(), 1);
+    plan.rehearse().ok().says("was executed before");
+}
+
+#[test]
+fn a_receipt_is_void_once_anything_about_it_has_changed() {
+    type Change = fn(&World);
+    let changes: [(Change, &str); 3] = [
+        (|world| world.set("ship.command", "true"), "commands have changed"),
+        (|world| world.set("ship.dry_run_max_age_s", "0"), "is older than"),
+        (|world| world.commit("tea", "newer"), "since the plan: tea"),
+    ];
+    for (change, why) in changes {
+        let world = ready("true");
+        let plan = Plan::of(&world, "tea");
+        plan.rehearse().ok();
+        change(&world);
+        plan.execute().exits(3).says(why);
+    }
+    let world = ready(r#"! test -e "$HOME/down""#);
+    let plan = Plan::of(&world, "tea");
+    plan.rehearse().ok();
+    write(&world.root.join("down"), "");
+    plan.rehearse().exits(5);
+    plan.execute().exits(3).says("no dry run");
+}
+
+#[test]
+fn an_edited_manifest_or_receipt_ships_nothing() {
+    let world = ready("true");
+    let plan = Plan::of(&world, "tea");
+    plan.rehearse().ok();
+    let good = read(&plan.path);
+    for edited in [
+        good.replace("\"size\": 3", "\"size\": 4"),
+        good.replace('\n', "\r\n"),
+        good[..40].to_owned(),
+        String::new(),
+    ] {
+        write(&plan.path, &edited);
+        plan.rehearse().exits(3).says("no manifest to ship");
+        plan.execute().exits(3);
+    }
+    write(&plan.path, &good);
+    plan.execute().ok();
+
+    // The receipt is an event, so the only way to use it again is to cut the ledger.
+    let segment = world.home.join("ledger/000000000001.jsonl");
+    let whole = read(&segment);
+    write(
+        &segment,
+        &whole.split_inclusive('\n').take(whole.lines().count() - 2).collect::<String>(),
+    );
+    plan.execute().exits(5);
+    assert_eq!(plan.executions(), 1);
+}
+
+#[test]
+fn a_kill_during_execution_is_an_unknown_outcome_that_never_runs_again_by_itself() {
+    let world = ready(r#"test "$LANELOG_SHIP_MODE" = dry-run || hold ship"#);
+    let plan = Plan::of(&world, "tea");
+    plan.rehearse().ok();
+    let mut runner = plan.command(&["--execute", "--confirm", &plan.confirm]).spawn().unwrap();
+    let command = world.held("ship");
+    runner.kill().unwrap();
+    runner.wait().unwrap();
+    world.run(&["repair"]);
+    assert!(is_alive(command), "a release is left to finish");
+    plan.rehearse().exits(4);
+
+    world.release("ship");
+    eventually("the command to end", || !is_alive(command));
+    world.run(&["doctor"]).exits(5).says("ship");
+    world.run(&["repair"]).ok().says("unknown");
+    world.run(&["repair"]).ok();
+    plan.execute().exits(3);
+    let outcomes: Vec<Value> =
+        world.events("shipment.executed").iter().map(|it| it["outcome"].clone()).collect();
+    assert_eq!((outcomes, plan.executions()), (vec![json!("unknown")], 1));
+}
