@@ -9,6 +9,7 @@ use super::views::{
     CardView, Conflicts, Drained, Head, LandLog, LandQueue, RehearsalView, Released, TaskView,
 };
 use super::{enter, open, open_for_work};
+use crate::commands::landings;
 use crate::error::{Code, Exit, Result};
 use crate::events::{SessionId, TaskId, Text};
 use crate::flows::go::TaskStatus;
@@ -42,6 +43,9 @@ enum Command {
         /// A linked worktree that you made [default: the current one, if SLUG is no task]
         #[arg(long, value_name = "DIR")]
         worktree: Option<PathBuf>,
+        /// Put it at the head, as for a mend of a target that fails the gate
+        #[arg(long)]
+        first: bool,
     },
     /// Take a task out of the queue
     #[command(after_help = "Example:\n  lanelog land dequeue coupon")]
@@ -130,9 +134,10 @@ pub fn land(
 ) -> Result<Exit> {
     let (typed_in, caller) = (caller.cwd.clone(), enter(caller, repo.as_deref())?);
     match command {
-        Command::Enqueue { slug, worktree } => {
+        Command::Enqueue { slug, worktree, first } => {
             let (mut ctx, worktree) = (open(caller)?, worktree.map(|dir| typed_in.join(dir)));
             let id = land::enqueue(&mut ctx, &slug, worktree.as_deref(), session.as_ref())?;
+            first.then(|| ctx.record(|state, _| landings::promote(state, &id))).transpose()?;
             out.report(&task_view(&ctx, &id)?, Exit::Ok)
         }
         Command::Dequeue { slug } => {

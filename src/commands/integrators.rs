@@ -30,22 +30,7 @@ pub fn acquire(
     session: Option<SessionId>,
     by: &Process,
 ) -> Decision {
-    if let Some(holder) = state.custody.integrators.get(project) {
-        let slugs = holder
-            .tasks
-            .iter()
-            .map(|id| Ok(open_task(state, id)?.slug.to_string()))
-            .collect::<Result<Vec<_>>>()?;
-        return Err(Code::IntegratorBusy
-            .because(format!(
-                "process {} is landing {} in this project",
-                holder.process.pid,
-                slugs.join(", ")
-            ))
-            .hint(
-                "`lanelog land status` shows how far it is; run the command again when it is done",
-            ));
-    }
+    require_free(state, project)?;
     let head = state
         .queues
         .entries_of(project)
@@ -63,6 +48,26 @@ pub fn acquire(
         process: by.clone(),
         session,
     }])
+}
+
+pub(super) fn require_free(state: &State, project: &ProjectId) -> Result<()> {
+    if let Some(holder) = state.custody.integrators.get(project) {
+        let slugs = holder
+            .tasks
+            .iter()
+            .map(|id| Ok(open_task(state, id)?.slug.to_string()))
+            .collect::<Result<Vec<_>>>()?;
+        return Err(Code::IntegratorBusy
+            .because(format!(
+                "process {} is landing {} in this project",
+                holder.process.pid,
+                slugs.join(", ")
+            ))
+            .hint(
+                "`lanelog land status` shows how far it is; run the command again when it is done",
+            ));
+    }
+    Ok(())
 }
 
 /// `holder` is this process, or one that has been found dead. It may have let go already.

@@ -1,6 +1,6 @@
 //! The land queue, and landings. `integrators` has the lock that they are made under.
 
-use super::integrators::{deciding, leaving};
+use super::integrators::{self, deciding, leaving};
 use super::tasks::{self, Which, set_baton};
 use super::{Decision, contests, ensure, free_task, jobs, lanes, open_task, outdated};
 use crate::error::{Code, Result};
@@ -40,6 +40,14 @@ pub fn enqueue(state: &State, task: Which, entry: Entry, by: &Process) -> Decisi
         task.desk.as_ref().is_none_or(|desk| desk.checkout().as_ref() == Some(&entry.worktree));
     ensure(at_desk, "a task that has a desk lands from that desk")?;
     Ok(set_baton(task, BatonState::Review).into_iter().chain([Event::Enqueued(entry)]).collect())
+}
+
+/// Not while a batch is being landed, since that must stay at the head.
+pub fn promote(state: &State, id: &TaskId) -> Decision {
+    let entry =
+        state.queues.entry(id).ok_or_else(|| outdated("the task has left the land queue"))?;
+    integrators::require_free(state, &entry.project)
+        .map(|()| vec![Event::Promoted { task: id.clone() }])
 }
 
 /// An entry can be withdrawn from a batch up to the moment that the target is moved.

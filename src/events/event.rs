@@ -254,6 +254,9 @@ pub enum Event {
 
     #[serde(rename = "landing.enqueued")]
     Enqueued(Entry),
+    /// The entry goes to the head of its queue.
+    #[serde(rename = "landing.promoted")]
+    Promoted { task: TaskId },
     #[serde(rename = "landing.dequeued")]
     Dequeued { task: TaskId },
     #[serde(rename = "landing.rebased")]
@@ -409,6 +412,7 @@ impl Event {
             | ConflictResolved { task, .. }
             | PrRequested { task, .. }
             | PrOpened { task, .. }
+            | Promoted { task }
             | Dequeued { task }
             | Rebased { task, .. }
             | LandingAborted { task, .. }

@@ -56,6 +56,7 @@ pub(super) fn make_spare(ctx: &Context, subject: &Subject) -> Result<Checkout> {
         it.path == path
             && path.ends_with(INTEGRATION)
             && it.exists()
+            && !site.settings.land.fresh_worktree
             && (is_confined || !it.has_had_worker())
     };
     let kept = site.repo.linked().into_iter().map(|it| it.checkout).find(is_fit);
@@ -136,7 +137,11 @@ pub(super) fn tidy(
     if subject.task.desk.is_some() {
         undo_edits(worktree, subject.commit, &evidence.join("changed"))?;
     }
-    sweep(ctx, worktree, &[], evidence)
+    // In a person's own worktree, a new file may be theirs.
+    let is_theirs = subject.task.desk.is_none()
+        && subject.task.worktree() == Some(&worktree.path)
+        && !worktree.has_had_worker();
+    if is_theirs { Ok(()) } else { sweep(ctx, worktree, &[], evidence) }
 }
 
 /// Takes back a check's edits to a desk, so that the next job does not commit them as its own.

@@ -12,7 +12,7 @@ use crate::commands::projects;
 use crate::error::{Code, Result};
 use crate::events::ProjectId;
 use crate::platform::files;
-use crate::platform::git::{Branch, Branches, Located, Repo};
+use crate::platform::git::{Branch, Branches, Located, Oid, Repo};
 use crate::policy::config;
 use crate::policy::target;
 use crate::projections::Project;
@@ -99,6 +99,16 @@ impl Site {
             .contains(&Some(branch))
             || target::USUAL.contains(&name.as_str())
             || place::settings(ctx, self)?.protected_branches.contains(&name))
+    }
+
+    /// What work would land on. With `land.push`, the local branch may be unable to follow the remote's.
+    pub fn tip_of_target(&self, target: &Branch) -> Result<Option<Oid>> {
+        let (land, local) = (&self.settings.land, self.repo.tip(target)?);
+        let fetched = if land.push { self.repo.fetched(&land.remote, target)? } else { None };
+        match fetched.zip(local.as_ref()) {
+            Some((theirs, ours)) if self.repo.contains(&theirs, ours)? => Ok(Some(theirs)),
+            _ => Ok(local),
+        }
     }
 
     pub fn require_identity(&self) -> Result<()> {

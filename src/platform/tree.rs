@@ -64,22 +64,43 @@ impl Tree {
         stdout: Sink,
         stderr: Option<Sink>,
     ) -> io::Result<Self> {
-        signals::ring_when_a_child_exits();
-        let bell = Bell::for_signals();
-        let bystanders = children().map(|stat| stat.pid).collect();
         let (reader, writer) = io::pipe()?;
         let lost_output = LostOutput::default();
         let mut copies = vec![copy(reader, stdout, lost_output.clone())?];
-        command.stdout(writer.try_clone()?).stderr(writer).env(MARK, owner.mark());
+        command.stdout(writer.try_clone()?).stderr(writer);
         if let Some(sink) = stderr {
             let (reader, writer) = io::pipe()?;
             copies.push(copy(reader, sink, lost_output.clone())?);
             command.stderr(Stdio::from(writer));
         }
+        Ok(Self { copies, lost_output, ..Self::start(command, owner)? })
+    }
+
+    /// With no pipe in between, so that it can go on writing if this process dies.
+    pub fn spawn_onto(
+        mut command: Command,
+        owner: &Process,
+        log: std::fs::File,
+    ) -> io::Result<Self> {
+        command.stdout(log.try_clone()?).stderr(log);
+        Self::start(command, owner)
+    }
+
+    fn start(mut command: Command, owner: &Process) -> io::Result<Self> {
+        signals::ring_when_a_child_exits();
+        let bell = Bell::for_signals();
+        let bystanders = children().map(|stat| stat.pid).collect();
         adopt_orphans(true);
-        let root =
-            child::in_new_session(&mut command).spawn().inspect_err(|_| adopt_orphans(false))?;
-        Ok(Self { root: root.id(), bystanders, copies, lost_output, bell })
+        let root = child::in_new_session(command.env(MARK, owner.mark()))
+            .spawn()
+            .inspect_err(|_| adopt_orphans(false))?;
+        Ok(Self {
+            root: root.id(),
+            bystanders,
+            copies: Vec::new(),
+            lost_output: LostOutput::default(),
+            bell,
+        })
     }
 
     /// Waits for the first process, the deadline or an interrupt, and then ends whatever is left.

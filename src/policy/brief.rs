@@ -88,8 +88,8 @@ impl Story {
         }
         if !self.conflicts.is_empty() {
             let advice = "Other work has landed, and has been merged into these files. Between `<<<<<<<` and `=======` is \
-                this task's side, and after it the other. Keep what both meant, and remove every marker. Where a file has \
-                none, one side deleted, moved or replaced it: leave it as it should be. Only edit files; the rest is done for you.";
+                this task's side, and after it the other. Keep what both meant, and remove every marker. Only edit files; \
+                the rest is done for you.";
             section(
                 "Conflicts to resolve",
                 &format!("{advice}\n\n- {}", self.conflicts.join("\n- ")),

@@ -115,6 +115,7 @@ impl Queues {
                 Some(queued) => *queued = entry.clone(),
                 None => self.entries.push(entry.clone()),
             },
+            Event::Promoted { task } => self.entries.sort_by_key(|entry| entry.task != *task),
             Event::Rebased { task, commit, .. } => {
                 self.entry_mut(task).into_iter().for_each(|entry| entry.commit = commit.clone());
             }

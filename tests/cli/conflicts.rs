@@ -72,6 +72,24 @@ fn markers_never_land_and_a_person_can_remove_them() {
 }
 
 #[test]
+fn a_conflict_with_no_markers_is_left_to_a_person() {
+    for script in ["rm -f README.md", r"printf 'a\0b' > README.md"] {
+        let world = World::new();
+        world.go("tea", script, &[]).ok();
+        world.commit("README.md", "coffee\n");
+        world
+            .run(&["go", "--name", "tea", "--land"])
+            .exits(5)
+            .says("left to you")
+            .says("rebase main");
+        assert_eq!(
+            (read(world.repo.join("README.md")), world.events("job.queued").len()),
+            ("coffee\n".into(), 1)
+        );
+    }
+}
+
+#[test]
 fn land_run_hands_a_bounced_task_back_with_fix() {
     let world = World::new();
     for (name, script) in [("coffee", "echo coffee > README.md"), ("tea", MEND)] {

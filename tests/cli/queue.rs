@@ -104,8 +104,8 @@ fn a_target_that_is_red_by_itself_blames_nobody_and_a_mend_can_still_land() {
     let mend = world.worktree("mend");
     world.git_in(&mend, "rm -q broken");
     world.git_in(&mend, "commit -qm Mend");
-    world.run(&["land", "enqueue", "mend", "--worktree", "../mend"]).ok();
-    world.run(&["land", "run", "--all"]).ok().says("3 landed");
+    world.run(&["land", "enqueue", "mend", "--worktree", "../mend", "--first"]).ok();
+    world.run(&["land", "run", "--all", "--batch", "1"]).ok().says("3 landed");
 }
 
 #[test]
@@ -136,6 +136,69 @@ fn the_integration_desk_keeps_its_caches_and_nothing_else() {
         [".integration README.md a b", ".integration README.md a b c cache d"]
     );
     world.run(&["doctor"]).ok();
+}
+
+#[test]
+fn what_a_red_entry_built_blames_no_other() {
+    for has_own_worktree in [true, false] {
+        let world = World::new();
+        world.commit(".gitignore", "out\n");
+        world.set_gate("mkdir -p out; cp *.src out; ! test -f out/d.src");
+        for name in ["a", "b", "c", "d"] {
+            let worktree = enqueue(&world, name, &format!("{name}.src"));
+            (!has_own_worktree).then(|| write(&worktree.join("notes"), ""));
+        }
+        world.run(&["land", "run", "--all"]).exits(5);
+        assert_eq!(landed(&world), ["a", "b", "c"]);
+    }
+}
+
+#[test]
+fn with_fresh_worktrees_no_run_sees_what_another_built() {
+    let world = World::new();
+    world.commit(".gitignore", "out\n");
+    world.set_gate("mkdir out");
+    world.set("land.fresh_worktree", "true");
+    world.go("tea", "mkdir out; touch tea", &["--land", "--fix", "0"]).ok();
+    ["a", "b", "c", "d"].iter().for_each(|name| drop(enqueue(&world, name, name)));
+    world.run(&["land", "run", "--all", "--batch", "2"]).ok();
+    assert_eq!(world.events("gate.started").len(), 3);
+}
+
+#[test]
+fn an_entry_that_breaks_the_setup_bounces_like_any_other() {
+    let world = World::new();
+    world.set_gate("true");
+    world.set("wt.setup_command", "test ! -e b");
+    ["a", "b", "c"].iter().for_each(|name| write(&enqueue(&world, name, name).join("notes"), ""));
+    world.run(&["land", "run", "--all"]).exits(5).says("test '!' -e b");
+    assert_eq!(landed(&world), ["a", "c"]);
+}
+
+#[test]
+fn a_person_can_go_on_working_in_their_worktree_during_its_gate() {
+    let world = World::new();
+    world.set_gate("hold gate");
+    let mine = enqueue(&world, "mine", "a");
+    let landing = world.lanelog(&["land", "run"]).spawn().unwrap();
+    world.held("gate");
+    ["a", "new"].iter().for_each(|file| write(&mine.join(file), "later"));
+    world.release("gate");
+    landing.ran().ok();
+    assert_eq!(
+        [mine.join("a"), mine.join("new"), world.repo.join("a")].map(read),
+        ["later", "later", "mine"]
+    );
+}
+
+#[test]
+fn commits_after_the_one_that_landed_stay_in_sight() {
+    let world = World::new();
+    world.go("tea", "touch tea", &[]).ok();
+    world.run(&["land", "enqueue", "tea"]).ok();
+    world.commit_in(&world.desk("tea"), "milk", "");
+    world.run(&["land", "run"]).ok().says("its branch has later commits");
+    world.run(&["land", "run", "tea"]).ok().says("lanelog cleanup tea");
 }
 
 #[test]
@@ -303,6 +366,7 @@ fn a_land_command_is_judged_by_what_it_does_to_the_target() {
         ),
         (r#"git merge -q --ff-only "$1"; exit 1"#, 0, Some("gated")),
         ("true", 5, None),
+        ("touch other && git add other && git commit -qm Other", 5, None),
         ("exit 1", 5, None),
     ] {
         let world = World::new();

@@ -90,6 +90,28 @@ fn a_target_that_has_diverged_from_the_remote_is_never_forced() {
 }
 
 #[test]
+fn work_that_only_the_local_target_has_has_not_landed() {
+    let (world, _) = pushing();
+    enqueue(&world, "mine", "a");
+    world.git("merge -q --ff-only mine");
+    world.run(&["land", "run"]).exits(3).says("git push origin main");
+    world.git("push -q origin main");
+    world.run(&["land", "run"]).ok();
+}
+
+#[test]
+fn a_conflict_with_the_remote_is_fixed_although_the_checkout_cannot_follow() {
+    let (world, remote) = pushing();
+    neighbour(&remote).go("theirs", "echo coffee > README.md", &["--land"]).ok();
+    write(&world.repo.join("README.md"), "my edit");
+    world.go("tea", "echo tea > README.md", &["--land"]).ok().says("stays behind");
+    assert_eq!(
+        (world.git_in(&remote, "show main:README.md"), read(world.repo.join("README.md"))),
+        ("tea".into(), "my edit".into())
+    );
+}
+
+#[test]
 fn a_kill_around_the_push_is_settled_by_asking_the_remote() {
     for words in ["fetch", "push", "merge --ff-only"] {
         let (world, remote) = pushing();

@@ -153,7 +153,8 @@ fn each_dry_run_allows_one_confirmed_execution() {
     std::fs::remove_dir_all(world.home.join("cache")).unwrap();
     plan.execute().exits(3);
     assert_eq!(plan.executions(), 1);
-    plan.rehearse().ok().says("was executed before");
+    world.commit("unrelated", "");
+    Plan::of(&world, "tea").rehearse().ok().says("was executed before");
 }
 
 #[test]
@@ -211,7 +212,9 @@ fn an_edited_manifest_or_receipt_ships_nothing() {
 
 #[test]
 fn a_kill_during_execution_is_an_unknown_outcome_that_never_runs_again_by_itself() {
-    let world = ready(r#"test "$LANELOG_SHIP_MODE" = dry-run || hold ship"#);
+    let world = ready(
+        r#"test "$LANELOG_SHIP_MODE" = dry-run || { hold ship; echo Done; touch "$HOME/whole"; }"#,
+    );
     let plan = Plan::of(&world, "tea");
     plan.rehearse().ok();
     let mut runner = plan.command(&["--execute", "--confirm", &plan.confirm]).spawn().unwrap();
@@ -224,6 +227,7 @@ fn a_kill_during_execution_is_an_unknown_outcome_that_never_runs_again_by_itself
 
     world.release("ship");
     eventually("the command to end", || !is_alive(command));
+    assert!(world.root.join("whole").exists());
     world.run(&["doctor"]).exits(5).says("ship");
     world.run(&["repair"]).ok().says("unknown");
     world.run(&["repair"]).ok();

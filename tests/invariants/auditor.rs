@@ -467,6 +467,7 @@ impl Auditor {
                     if landing.tree == intent.tree { intent.proof } else { Proof::Unverified }
                 );
             }
+            Event::Promoted { task } => self.queue.sort_by_key(|entry| entry.task != *task),
             Event::Dequeued { task } => self.leave_queue(task),
             Event::TaskLanded(Delivery { task, .. })
             | Event::LandingSkipped { task, .. }

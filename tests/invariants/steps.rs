@@ -701,6 +701,7 @@ impl Step {
                 lanes::record_verdict(state, verdict, &self.lanes().into_iter().collect(), by)
             }
             Verb::Permit => lanes::permit(state, id, vec!["x".into()], Text::default(), by),
+            Verb::Dequeue if a > 40 => landings::promote(state, id),
             Verb::Dequeue => landings::dequeue(state, id, by),
             Verb::Acquire => integrators::acquire(state, &task.project, 1 + a % 3, None, by),
             Verb::Rebased => landings::rebased(state, id, oid(a), oid(b), by),

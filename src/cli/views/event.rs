@@ -227,6 +227,7 @@ fn gist(event: &Event) -> String {
         | CommandSet { .. }
         | ClaimsReleased { .. }
         | TaskClosed { .. }
+        | Promoted { .. }
         | Dequeued { .. } => String::new(),
     }
 }

@@ -115,7 +115,8 @@ impl Plan {
         if project.is_none() && own_gate.is_none() {
             return Ok(None);
         }
-        let own = exact_worktree(ctx, task, subject.commit)?;
+        let own =
+            exact_worktree(ctx, task, subject.commit)?.filter(|_| !settings.land.fresh_worktree);
         let path =
             own.as_ref().map_or_else(|| spare_path(ctx, subject), |own| Ok(own.path.clone()))?;
         let project =

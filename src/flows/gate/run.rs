@@ -15,10 +15,10 @@ use crate::flows::trust::sandbox::{self, Sandbox};
 use crate::flows::{Context, Progress, desk};
 use crate::limits;
 use crate::platform::clock::Deadline;
-use crate::platform::files;
 use crate::platform::git::{Checkout, Oid, RepoPath};
 use crate::platform::process::{Liveness, Process};
 use crate::platform::tree::{End, Remains, Tree};
+use crate::platform::{files, signals};
 use crate::policy::argv::Argv;
 use crate::projections::{Desk, GateRun, Task};
 
@@ -43,6 +43,15 @@ pub(super) fn run(
     let judged = worktree
         .and_then(|worktree| run_in(ctx, subject, &worktree, (commands, &mut passed), &log));
     discard_scratch(subject.site, subject.task, &started.worktree);
+    // The commit itself can break the setup, as with a bad lockfile.
+    let judged = judged.or_else(|error| match error.code {
+        Code::SetupFailed if !signals::interrupted() => Ok(Judged {
+            verdict: Verdict::Failed,
+            detail: Some(error.message),
+            tree: Liveness::Dead,
+        }),
+        _ => Err(error),
+    });
 
     let (verdict, detail, tree) = match &judged {
         Ok(judged) => (judged.verdict, judged.detail.as_deref(), judged.tree),

@@ -120,7 +120,7 @@ impl Driver {
             (fixes, fixing) = (fixes + 1, true);
             if finish.outcome == Outcome::Conflict {
                 let Some(paths) = conflict::open(ctx, &self.site, &ctx.task(&self.id)?)? else {
-                    return Ok(finish);
+                    return Ok(Finish { outcome: Outcome::NotLanded, ..finish });
                 };
                 // Commits can conflict one by one, and yet merge as a whole.
                 fixing = !paths.is_empty();

@@ -69,7 +69,7 @@ impl Driver {
     fn changes(&self, task: &Task) -> Result<Option<(Oid, Oid, Oid)>> {
         let repo = &self.site.repo;
         let tip = task.branch().map_or(Ok(None), |branch| repo.tip(branch))?;
-        let Some((tip, target)) = tip.zip(repo.tip(&task.target)?) else {
+        let Some((tip, target)) = tip.zip(self.site.tip_of_target(&task.target)?) else {
             let error = Code::NotFound.because(format!(
                 "the branch of {} or its target {} is gone",
                 task.slug, task.target

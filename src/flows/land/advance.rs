@@ -22,7 +22,7 @@ use crate::policy::argv::Template;
 pub(super) struct Base {
     pub tip: Oid,
     /// With `land.push`, where the remote had the target.
-    remote_tip: Option<Oid>,
+    pub remote_tip: Option<Oid>,
 }
 
 pub(super) enum NoBase {
@@ -41,7 +41,7 @@ pub(super) enum Moved {
 impl Base {
     /// After a landing.
     pub fn at(self, tip: &Oid) -> Self {
-        Self { tip: tip.clone(), remote_tip: Some(tip.clone()) }
+        Self { tip: tip.clone(), remote_tip: self.remote_tip.and(Some(tip.clone())) }
     }
 }
 
@@ -191,9 +191,8 @@ fn by_command(
     let mut process = child::command_in(&site.root, argv.program(), argv.args());
     subject.describe_to(&mut process);
     let deadline = Deadline::after(Duration::from_secs(site.settings.land.gate_timeout_s.get()));
-    let end =
-        Tree::spawn(process, &ctx.me, Box::new(File::create(&log).cannot("create", &log)?), None)
-            .map(|tree| tree.finish(deadline).end);
+    let end = Tree::spawn_onto(process, &ctx.me, File::create(&log).cannot("create", &log)?)
+        .map(|tree| tree.finish(deadline).end);
     let has_succeeded = matches!(end, Ok(End::Exited(0)));
     let what =
         match (end, arrival_by_command(site, &task.target, (&part.from, &part.to), has_succeeded)?)
@@ -220,7 +219,7 @@ fn command_log(ctx: &Context, task: &crate::events::TaskId) -> Result<PathBuf> {
         .map(|()| ctx.home().task(task).join("land-command.log"))
 }
 
-/// A command that says it has succeeded is believed if the target has moved at all.
+/// A command that says it has succeeded is believed if the target has changed a file that the entry does.
 fn arrival_by_command(
     site: &Site,
     target: &Branch,
@@ -231,7 +230,9 @@ fn arrival_by_command(
     if tip == *to {
         return Ok(Some(Arrival::AsIntended));
     }
-    let has_landed = has_succeeded || site.repo.merged(to, &tip)? != Merged::No;
+    let (meant, made) = (site.repo.changes(from, to)?, site.repo.changes(from, &tip)?);
+    let is_related = meant.iter().any(|one| made.iter().any(|other| one.path == other.path));
+    let has_landed = (has_succeeded && is_related) || site.repo.merged(to, &tip)? != Merged::No;
     Ok(has_landed.then_some(Arrival::Other { tree: site.repo.tree_of(&tip)?, to: tip }))
 }
 

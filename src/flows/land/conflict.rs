@@ -11,13 +11,15 @@ use crate::flows::{Context, Progress, desk};
 use crate::platform::git::{Oid, RepoPath};
 use crate::projections::Task;
 
-/// Returns the files that a worker has to mend. None if the desk cannot be given the conflict.
+/// Returns the files that a worker has to mend. None if the desk cannot be given the conflict, or
+/// if one has no markers: a worker that did nothing would then seem to have resolved it.
 pub fn open(ctx: &mut Context, site: &Site, task: &Task) -> Result<Option<Vec<String>>> {
     if let Some(open) = &task.conflict {
         return Ok(Some(open.paths.clone()));
     }
     let Some((desk, worktree)) = task.desk.as_ref().zip(task.checkout()) else { return Ok(None) };
-    let Some((tip, onto)) = site.repo.tip(&desk.branch)?.zip(site.repo.tip(&task.target)?) else {
+    let Some((tip, onto)) = site.repo.tip(&desk.branch)?.zip(site.tip_of_target(&task.target)?)
+    else {
         return Ok(None);
     };
     if site.repo.contains(&tip, &onto)?
@@ -28,6 +30,13 @@ pub fn open(ctx: &mut Context, site: &Site, task: &Task) -> Result<Option<Vec<St
     }
     let (merge, paths) = site.repo.merge_with_markers(&tip, &onto)?;
     let paths: Vec<String> = paths.iter().map(RepoPath::to_string).collect();
+    if !paths.is_empty() && site.repo.with_markers(&merge, &paths)?.len() < paths.len() {
+        ctx.warn(
+            "a file that conflicts is binary, or was deleted or moved, so this one is left to you"
+                .to_owned(),
+        );
+        return Ok(None);
+    }
     let conflict =
         Conflict { task: task.id.clone(), onto, merge: merge.clone(), paths: paths.clone() };
     ctx.record(|state, me| reviews::open_conflict(state, conflict, me))?;

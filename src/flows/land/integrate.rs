@@ -8,10 +8,10 @@ use super::stack::{self, Layer};
 use crate::commands::integrators;
 use crate::commands::landings::{self, Objection};
 use crate::error::{Code, Result, Tolerate};
-use crate::events::{Bounce, ProjectId, SessionId, TaskId, Text};
+use crate::events::{Bounce, ProjectId, SessionId, TaskId, Text, Verdict};
 use crate::flows::gate::{self, Passed, Subject};
 use crate::flows::project::Site;
-use crate::flows::{Context, Progress};
+use crate::flows::{Context, Progress, exact};
 use crate::platform::git::Oid;
 use crate::platform::signals;
 use crate::projections::{GateRun, Task};
@@ -41,6 +41,9 @@ pub(super) struct Integration<'a> {
     pub project: &'a ProjectId,
     pub fates: Vec<Fate>,
 }
+
+/// The error is the run that was red.
+type Judged<T> = std::result::Result<T, Box<GateRun>>;
 
 #[derive(PartialEq, Eq)]
 enum Round {
@@ -95,7 +98,7 @@ impl Integration<'_> {
         ctx.tell(Progress::Stage(format!("landing {} on {}", names.join(", "), head.target)));
         match advance::base(ctx, self.site, &head.target)? {
             Ok(base) => {
-                let layers = self.stack(ctx, &members, &base.tip)?;
+                let layers = self.stack(ctx, &members, &base)?;
                 self.bisect(ctx, &layers, base)
             }
             Err(advance::NoBase::Gone) => {
@@ -120,56 +123,92 @@ impl Integration<'_> {
         mut layers: &[Layer],
         mut base: advance::Base,
     ) -> Result<Round> {
-        let (mut red, mut is_base_green): (Option<(usize, GateRun)>, _) = (None, false);
+        let (mut red, mut is_base_green) = (None, false);
         while !layers.is_empty() {
-            let count = match &red {
-                Some((1, run)) => {
-                    return self.blame(ctx, layers, run, is_base_green).map(|()| Round::Over);
-                }
-                Some((count, _)) => count / 2,
-                None => layers.len(),
-            };
-            let passed = match self.gate(ctx, &layers[..count])? {
-                Ok(passed) => passed,
+            let (count, passed) = match self.search(ctx, layers, &mut red)? {
+                Ok(green) => green,
                 Err(run) => {
-                    red = Some((count, *run));
-                    continue;
+                    return self.blame(ctx, layers, &run, is_base_green).map(|()| Round::Over);
                 }
             };
-            match advance::land(ctx, self.site, &layers[..count], passed, &base)? {
-                Moved::Yes => self.fates.extend(
-                    layers[..count]
-                        .iter()
-                        .map(|it| Fate { task: it.task.id.clone(), landed: Landed::Yes }),
-                ),
+            let (green, rest) = layers.split_at(count);
+            match advance::land(ctx, self.site, green, passed, &base)? {
+                Moved::Yes => {
+                    self.fates.extend(
+                        green
+                            .iter()
+                            .map(|it| Fate { task: it.task.id.clone(), landed: Landed::Yes }),
+                    );
+                    (base, layers, is_base_green) =
+                        (base.at(&green[count - 1].part.to), rest, true);
+                }
                 Moved::Elsewhere => return Ok(Round::Again),
                 // Only a later entry may be the one that meets the user's edits.
-                Moved::Blocked(_) if count > 1 => {
-                    (layers, red) = (&layers[..1], None);
-                    continue;
+                Moved::Blocked(_) if count > 1 && !self.site.settings.land.push => {
+                    (layers, red) = (&layers[..1], None)
                 }
                 Moved::Blocked(why) => {
                     return self
-                        .postpone(ctx, &layers[0].task, Some(&base.tip), Landed::Blocked, &why)
+                        .postpone(ctx, &green[0].task, Some(&base.tip), Landed::Blocked, &why)
                         .map(|()| Round::Over);
                 }
                 Moved::Failed(objection) => {
-                    return self.bounce(ctx, &layers[0].task, objection).map(|()| Round::Over);
+                    return self.bounce(ctx, &green[0].task, objection).map(|()| Round::Over);
                 }
             }
-            base = base.at(&layers[count - 1].part.to);
-            (layers, is_base_green) = (&layers[count..], true);
-            red = red.map(|(at, run)| (at - count, run));
         }
         Ok(Round::Over)
     }
 
-    /// The run is recorded on the last entry, whose candidate the tree is.
-    fn gate(
+    /// How many layers from the bottom pass, or the run in which the first fails alone. `red` is the
+    /// lowest stack that is known to fail, counted from above those that pass.
+    fn search(
         &self,
         ctx: &mut Context,
         layers: &[Layer],
-    ) -> Result<std::result::Result<Passed, Box<GateRun>>> {
+        red: &mut Option<(usize, Box<GateRun>)>,
+    ) -> Result<Judged<(usize, Passed)>> {
+        loop {
+            let count = match red.take_if(|(height, _)| *height == 1) {
+                Some((_, run)) => {
+                    return Ok(self.confirm(ctx, &layers[0], run)?.map(|passed| (1, passed)));
+                }
+                None => red.as_ref().map_or(layers.len(), |(height, _)| height / 2),
+            };
+            match self.gate(ctx, &layers[..count])? {
+                Ok(passed) => {
+                    red.iter_mut().for_each(|(height, _)| *height -= count);
+                    return Ok(Ok((count, passed)));
+                }
+                Err(run) => *red = Some((count, run)),
+            }
+        }
+    }
+
+    /// The integration desk may hold what was built from other entries, and a person may have edited
+    /// their own worktree during the gate. So neither is enough to blame an entry.
+    fn confirm(
+        &self,
+        ctx: &mut Context,
+        layer: &Layer,
+        run: Box<GateRun>,
+    ) -> Result<Judged<Passed>> {
+        let desk = Some(&run.started.worktree).filter(|it| it.ends_with(exact::INTEGRATION));
+        let was_disturbed =
+            layer.task.desk.is_none() && run.verdict() == Some(Verdict::ChangedTree);
+        if desk.is_none() && !was_disturbed {
+            return Ok(Err(run));
+        }
+        stack::move_branch(ctx, self.site, layer)?;
+        let discard = || desk.map_or(Ok(()), |desk| self.site.repo.discard_worktree(desk));
+        let has_own = exact::exact_worktree(ctx, &layer.task, &layer.part.to)?.is_some();
+        (!has_own).then(discard).transpose()?;
+        let judged = self.gate(ctx, std::slice::from_ref(layer))?;
+        (has_own && judged.is_ok()).then(discard).transpose().map(|_| judged)
+    }
+
+    /// The run is recorded on the last entry, whose candidate the tree is.
+    fn gate(&self, ctx: &mut Context, layers: &[Layer]) -> Result<Judged<Passed>> {
         let (Some(first), Some(last)) = (layers.first(), layers.last()) else {
             return Ok(Ok(Passed::NoGate));
         };
@@ -201,9 +240,10 @@ impl Integration<'_> {
         {
             let log = ctx.home().gate_log(&layer.task.id, own.started.gate);
             let why = format!(
-                "{} fails the gate by itself, so no entry is to blame: {}; see {}",
+                "{} fails the gate by itself, so no entry is to blame: {}, in {}; see {}\nto let a mend go first: lanelog land enqueue MEND --first",
                 layer.task.target,
                 own.detail().cloned().unwrap_or_default(),
+                own.started.worktree.display(),
                 log.display()
             );
             return layers.iter().try_for_each(|it| {
@@ -237,7 +277,7 @@ impl Integration<'_> {
         Ok(())
     }
 
-    fn postpone(
+    pub(super) fn postpone(
         &mut self,
         ctx: &mut Context,
         task: &Task,

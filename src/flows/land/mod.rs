@@ -18,4 +18,4 @@ mod stack;
 pub use card::{Card, GateStatus};
 pub use drain::{Drain, Permit, drain};
 pub use integrate::{Fate, Landed, integrate};
-pub use queue::{dequeue, enqueue, enqueue_task};
+pub use queue::{dequeue, enqueue, enqueue_task, has_unlanded};

@@ -40,6 +40,7 @@ pub fn open(
     ctx.record(|state, me| {
         reviews::request_pr(state, &task.id, remote.clone(), commit.clone(), me)
     })?;
+    warn_of_stowaways(ctx, site, task, commit)?;
     ctx.tell(Progress::Stage(format!("pushing {branch} to {remote}")));
     if let Pushed::Refused(why) = site.repo.push(&site.root, remote, commit, branch) {
         let hint = format!(
@@ -74,6 +75,18 @@ pub fn open(
         );
     }
     ctx.record(|state, me| reviews::opened_pr(state, &task.id, Text::new(&url), commit.clone(), me))
+}
+
+fn warn_of_stowaways(ctx: &Context, site: &Site, task: &Task, commit: &Oid) -> Result<()> {
+    let (repo, remote, target) = (&site.repo, &site.settings.land.remote, &task.target);
+    let base = repo.tip(target)?.map_or(Ok(None), |tip| repo.merge_base(commit, &tip))?;
+    if let Some((base, theirs)) =
+        base.zip(repo.resolve(&format!("refs/remotes/{remote}/{target}"))?)
+        && !repo.contains(&theirs, &base)?
+    {
+        ctx.warn(format!("it starts from commits of your {target} that {remote} lacks; they are part of the pull request"));
+    }
+    Ok(())
 }
 
 fn lanes(task: &Task, findings: Option<&Findings>) -> Vec<LaneName> {

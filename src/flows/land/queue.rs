@@ -9,7 +9,7 @@ use crate::error::{Code, Error, Result};
 use crate::events::{Entry, SessionId, Slug, TaskId, TaskOpened, Text};
 use crate::flows::project::{self, Site};
 use crate::flows::{Context, Progress, desk, resolve, settle};
-use crate::platform::git::{Branch, Checkout, Commit, Located, Oid, RepoPath};
+use crate::platform::git::{Branch, Checkout, Commit, Located, Merged, Oid, RepoPath};
 use crate::projections::Task;
 
 /// Enqueues the open task `name`, or else the branch of a linked worktree under that name.
@@ -157,4 +157,13 @@ pub fn dequeue(ctx: &mut Context, name: &str) -> Result<TaskId> {
     settle::all(ctx)?;
     let id = resolve::open_task(ctx, name)?.id;
     ctx.record(|state, me| landings::dequeue(state, &id, me)).map(|()| id)
+}
+
+/// Whether its branch holds work that the target lacks, as after the landing of an earlier commit.
+pub fn has_unlanded(ctx: &Context, task: &Task) -> Result<bool> {
+    let (Some(branch), site) = (task.branch(), Site::as_recorded(ctx, &task.project)?) else {
+        return Ok(false);
+    };
+    let tips = site.repo.tip(branch)?.zip(site.tip_of_target(&task.target)?);
+    tips.map_or(Ok(false), |(tip, target)| Ok(site.repo.merged(&tip, &target)? == Merged::No))
 }

@@ -1,5 +1,6 @@
 //! Stacks a batch's entries on the target, each rebased onto the one before and validated there.
 
+use super::advance::Base;
 use super::integrate::{Fate, Integration, Landed};
 use crate::commands::landings::{self, Objection};
 use crate::error::{Code, Result};
@@ -9,6 +10,7 @@ use crate::flows::lanes::validate;
 use crate::flows::project::Site;
 use crate::flows::{Context, Progress, desk, exact};
 use crate::platform::git::{Oid, Rebased, RepoPath};
+use crate::policy::argv::quote;
 use crate::projections::Task;
 
 pub(super) struct Layer {
@@ -88,14 +90,23 @@ impl Integration<'_> {
         &mut self,
         ctx: &mut Context,
         members: &[Task],
-        base: &Oid,
+        Base { tip: base, remote_tip }: &Base,
     ) -> Result<Vec<Layer>> {
-        let mut layers: Vec<Layer> = Vec::new();
+        let (mut layers, land) = (Vec::<Layer>::new(), &self.site.settings.land);
         for task in members {
             let from = layers.last().map_or(base, |last| &last.part.to).clone();
             match self.layer(ctx, task, from, members.len() == 1)? {
                 Ok(Some(layer)) => layers.push(layer),
                 _ if !layers.is_empty() => break,
+                Ok(None) if land.push && remote_tip.as_ref() != Some(base) => {
+                    let (target, remote) = (&task.target, &land.remote);
+                    let why = format!(
+                        "your {target} has its changes, but is ahead of {remote}: git push {remote} {}",
+                        quote(&target.to_string())
+                    );
+                    self.postpone(ctx, task, Some(base), Landed::Blocked, &why)?;
+                    break;
+                }
                 Ok(None) => {
                     ctx.record(|state, me| landings::skip(state, &task.id, base.clone(), me))?;
                     self.fates.push(Fate { task: task.id.clone(), landed: Landed::Yes });

@@ -86,16 +86,20 @@ fn read(ctx: &Context, file: &Path) -> Result<(Manifest, ProjectId)> {
             .because(format!("cannot read {}: {why}", file.display()))
             .hint("`lanelog ship plan` prints the manifest's path")
     })?;
-    let (manifest, digest, mut project, mut last) =
-        (Manifest::parse(&bytes)?, Digest::of(&bytes), None, None);
+    let (manifest, digest) = (Manifest::parse(&bytes)?, Digest::of(&bytes));
+    // A new plan of the same range has other bytes, but would ship the same again.
+    let (mut project, mut alike, mut last) = (None, Vec::new(), None);
     ctx.history()?.events(
         &Filter { types: vec!["shipment".to_owned()], ..Filter::default() },
         &mut |logged| {
             match logged.event.known() {
-                Some(Event::ShipPlanned(planned)) if planned.manifest == digest => {
-                    project = Some(planned.project.clone())
+                Some(Event::ShipPlanned(planned)) if planned.source == manifest.source_commit => {
+                    alike.push(planned.manifest);
+                    project = project
+                        .take()
+                        .or((planned.manifest == digest).then(|| planned.project.clone()));
                 }
-                Some(Event::ShipExecuted(ended)) if ended.manifest == digest => {
+                Some(Event::ShipExecuted(ended)) if alike.contains(&ended.manifest) => {
                     last = Some((logged.at, ended.outcome))
                 }
                 _ => {}
@@ -105,7 +109,8 @@ fn read(ctx: &Context, file: &Path) -> Result<(Manifest, ProjectId)> {
     )?;
     last.iter().for_each(|(at, outcome)| {
         ctx.warn(format!(
-            "this manifest was executed before, at {}; its outcome: {outcome}",
+            "a shipment of {} was executed before, at {}; its outcome: {outcome}",
+            manifest.source_commit.short(),
             at.readable()
         ))
     });
@@ -199,7 +204,7 @@ fn perform(
     let patience = Duration::from_secs(site.settings.land.gate_timeout_s.get());
     let deadline =
         if mode == ShipMode::Execute { Deadline::NEVER } else { Deadline::after(patience) };
-    let finished = match Tree::spawn(command, &ctx.me, Box::new(output), None) {
+    let finished = match Tree::spawn_onto(command, &ctx.me, output) {
         Ok(tree) => tree.finish(deadline),
         Err(why) => {
             return (

@@ -52,7 +52,7 @@ impl Repo {
 
     /// Where the remote has the branch, if it has it. `root` is the main checkout.
     pub fn fetch(&self, root: &Path, remote: &Remote, branch: &Branch) -> Result<Option<Oid>> {
-        let own = format!("refs/lanelog/remotes/{remote}/{branch}");
+        let own = fetched_as(remote, branch);
         let git = Git::new(root, &[], "fetch").args([
             "--quiet",
             "--no-tags",
@@ -68,6 +68,11 @@ impl Repo {
         }
     }
 
+    /// Where [`Self::fetch`] last found it.
+    pub fn fetched(&self, remote: &Remote, branch: &Branch) -> Result<Option<Oid>> {
+        self.resolve(&fetched_as(remote, branch))
+    }
+
     /// The user's pre-push hook runs, from the main checkout: Git LFS uploads there, and others guard what leaves.
     pub fn push(&self, root: &Path, remote: &Remote, commit: &Oid, branch: &Branch) -> Pushed {
         let settings: Vec<&str> =
@@ -81,6 +86,10 @@ impl Repo {
         over_the_wire(git.args([&remote.0, &format!("{commit}:{}", branch.full())]))
             .map_or_else(Pushed::Refused, |()| Pushed::Taken)
     }
+}
+
+fn fetched_as(remote: &Remote, branch: &Branch) -> String {
+    format!("refs/lanelog/remotes/{remote}/{branch}")
 }
 
 /// Nobody is there to type a passphrase, so ssh is told not to ask the terminal.

@@ -13,6 +13,8 @@ pub struct Land {
     pub gate: Option<Template>,
     pub require_gate: bool,
     pub gate_timeout_s: NonZeroU64,
+    /// Whether each gate run gets a worktree with no caches.
+    pub fresh_worktree: bool,
     pub batch: NonZeroUsize,
     /// It moves the target, in the place of the fast-forward.
     pub command: Option<Template>,

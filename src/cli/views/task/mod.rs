@@ -19,7 +19,7 @@ use crate::flows::Context;
 use crate::flows::desk::Lifecycle;
 use crate::flows::go::{Stage, TaskStatus};
 use crate::flows::job::Waiting;
-use crate::flows::land::Card;
+use crate::flows::land::{self, Card};
 use crate::flows::project::Site;
 use crate::platform::clock::Timestamp;
 use crate::platform::files;
@@ -108,6 +108,8 @@ pub struct TaskView {
     #[serde(skip)]
     suggests_removal: bool,
     #[serde(skip)]
+    has_more: bool,
+    #[serde(skip)]
     has_failed_item: bool,
     #[serde(skip)]
     pub label: String,
@@ -186,6 +188,7 @@ impl TaskView {
             pr: task.pr.clone().map(|(url, _)| url),
             review_job: task.review.as_ref().map(|it| it.job.clone()),
             suggests_removal: false,
+            has_more: false,
             has_failed_item,
             waiting_on: task.baton.waits_on().map(|on| super::baton::spell(ctx, on)),
             waits: matches!(task.baton.waits_on(), Some(Wait::Job(_) | Wait::Task(_))),
@@ -234,7 +237,12 @@ impl TaskView {
             findings.as_ref().map(|findings| findings.violations.clone()).unwrap_or_default();
         let suggests_removal = Site::as_recorded(ctx, &task.project)
             .is_ok_and(|it| it.settings.land.archive_worktree != Archive::Off);
-        let view = Self { violations, findings, suggests_removal, ..Self::new(ctx, status) };
+        let has_more = status.is_open
+            && !undecided
+            && task.landing.is_some()
+            && land::has_unlanded(ctx, task).unwrap_or(false);
+        let view =
+            Self { violations, findings, suggests_removal, has_more, ..Self::new(ctx, status) };
         let commit = card.as_ref().map(|card| card.commit.clone()).or(view.commit);
         Self {
             commit,

@@ -44,6 +44,9 @@ impl TaskView {
                 self.behind.as_ref()?
             ),
             None => format!("lanelog logs -f {task}\nlanelog wait {task}"),
+            Some(Outcome::Landed) if self.has_more => {
+                format!("lanelog land run {task}   # its branch has later commits")
+            }
             Some(Outcome::Landed) if self.desk_removed || !self.suggests_removal => return None,
             Some(Outcome::Landed) if self.id.is_none() => {
                 let worktree =
@@ -73,7 +76,8 @@ impl TaskView {
                 format!("lanelog diff {task}\n{go} \"feedback\"\n{go} --land")
             }
             Some(Outcome::NotLanded | Outcome::Conflict) => {
-                let worktree = quote(&self.worktree.as_ref()?.to_string_lossy());
+                let worktree =
+                    quote(&self.worktree.as_ref().filter(|it| it.is_dir())?.to_string_lossy());
                 format!("git -C {worktree} rebase {target}\nlanelog land run {task}")
             }
             Some(Outcome::OutOfLane) => {
