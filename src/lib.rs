@@ -1,7 +1,10 @@
 //! lanelog runs several coding agents on one repository, from a sentence to gated, landed commits.
 //!
-//! This crate is the `lanelog` command. Its modules are public for its own tests, and are no API.
+//! This crate is the `lanelog` command. [`reader`] is for auditors. The other modules are public for its
+//! own tests, and are no API.
 //! `docs/architecture.md` is the map: each module below imports only from those after it.
+
+pub mod reader;
 
 #[doc(hidden)]
 pub mod cli;

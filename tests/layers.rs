@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use regex_lite::Regex;
 
 /// Each may import only from those after it.
-const LAYERS: [&str; 10] = [
+const LAYERS: [&str; 11] = [
+    "reader",
     "cli",
     "flows",
     "commands",

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use clap::{Parser, Subcommand};
 
 use super::{
-    audit, board, check, compare, config, demo, desks, go, guard, jobs, land, lanes, lead, patrol,
-    resume, run, ship, upkeep, usage, wip, wt,
+    audit, board, check, compare, config, demo, desks, go, guard, history, jobs, land, lanes, lead,
+    patrol, resume, run, ship, upkeep, usage, wip, wt,
 };
 use crate::events::{JobId, TaskId};
 
@@ -23,7 +23,7 @@ Lanes       lanes, validate, check, diff, declare
 Desks       spawn, open, exec, restart, cleanup, restore, wt
 Coordinate  baton, inbox, handoff, sessions, watch
 Deliver     land, conflicts, pr, ship
-Audit       log, audit
+Audit       log, why, blame, audit
 Upkeep      doctor, repair, patrol, config, install, guard, mcp
 
 Options:
@@ -96,7 +96,9 @@ pub(super) enum Command {
     Conflicts(land::ConflictsArgs),
     Pr(land::PrArgs),
     Ship(ship::Args),
-    Log(audit::LogArgs),
+    Log(history::LogArgs),
+    Why(history::WhyArgs),
+    Blame(history::BlameArgs),
     #[command(subcommand)]
     Audit(audit::Command),
     Doctor(upkeep::DoctorArgs),

@@ -1,137 +1,168 @@
-//! The commands that read the ledger itself: `log` and `audit`.
+//! `audit`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde::Serialize;
 
-use super::output::{self, Output, Report};
-use super::page::{BAD, BUSY, GOOD, NOTE, Page, plain, styled};
-use super::views::EventView;
-use super::{open, words};
-use crate::error::{Error, Exit, Result};
-use crate::events::ledger::{self, Ledger};
-use crate::events::{Digest, LedgerId};
-use crate::flows::{Caller, resolve};
-use crate::projections::history::Filter;
+use super::output::{Output, Report};
+use super::page::{Page, plain};
+use super::progress::Meter;
+use super::views::{Recovered, Verified, report};
+use super::{input, open};
+use crate::error::{Code, Exit, Result};
+use crate::events::ledger::Ledger;
+use crate::events::{Actor, Role};
+use crate::flows::Caller;
+use crate::flows::audit::chronicle::Chronicle;
+use crate::flows::audit::{self, Anchor, Surroundings};
+use crate::platform::clock::Timestamp;
+use crate::platform::env::Env;
+use crate::platform::files;
 
-/// Show the ledger's events, oldest first
-#[derive(clap::Args)]
-#[command(after_help = "Example:\n  lanelog log --task coupon --type gate")]
-pub struct LogArgs {
-    /// Only those of this task and its jobs
-    #[arg(long, value_name = "SLUG")]
-    task: Option<String>,
-    /// Only this type (`job.ended`) or family (`job`); may be repeated
-    #[arg(long = "type", value_name = "TYPE")]
-    types: Vec<String>,
-}
+/// How long `recover` waits for the ledger's lock. It reads no config.
+const PATIENCE: Duration = Duration::from_secs(60);
 
-pub fn log(args: LogArgs, caller: Caller, out: &mut Output) -> Result<Exit> {
-    let ctx = open(caller)?;
-    let task = args.task.map(|name| resolve::task(&ctx, &name)).transpose()?.map(|task| task.id);
-    let mut any = false;
-    ctx.history()?.events(
-        &Filter { task, types: args.types, ..Filter::default() },
-        &mut |logged| {
-            any = true;
-            out.item(&EventView::from(logged))
-        },
-    )?;
-    if !any && !out.json {
-        output::to_stderr(
-            &plain(
-                "No event matches. `lanelog log` with no filter shows them all, with their types.",
-            )
-            .into(),
-        );
-    }
-    Ok(Exit::Ok)
-}
-
-/// Check the ledger
+/// Check the ledger, report from it, or get past damage
 #[derive(clap::Subcommand)]
 #[command(after_help = "Example:\n  lanelog audit verify")]
 pub enum Command {
-    /// Check every record against its hash, the record before it, and HEAD
-    #[command(after_help = "Example:\n  lanelog audit verify --json")]
-    Verify,
+    /// Check the chain, every invariant, the evidence, the snapshot and the anchors in git notes
+    #[command(
+        after_help = "Examples:\n  lanelog audit verify\n  lanelog audit verify --ledger backup/ledger --checkpoint monday.json"
+    )]
+    Verify(VerifyArgs),
+    /// Print the ledger's last hash as JSON, to keep somewhere that others cannot write
+    #[command(
+        after_help = "Example, to be appended to a file for `audit verify --checkpoint`:\n  lanelog audit checkpoint"
+    )]
+    Checkpoint,
+    /// Write one self-contained page: jobs by desk, usage over time, and landings with their evidence
+    #[command(after_help = "Example:\n  lanelog audit report --since 7d --out week.html")]
+    Report {
+        /// From this long ago (48h, 7d), or this date [default: the beginning]
+        #[arg(long, value_name = "WHEN", value_parser = input::since)]
+        since: Option<Timestamp>,
+        /// Where to write it; only an earlier report is replaced
+        #[arg(long, value_name = "FILE")]
+        out: PathBuf,
+    },
+    /// Keep every record that still links up, set the damaged files aside, and say what was lost
+    #[command(after_help = "Example:\n  lanelog audit recover --dry-run")]
+    Recover {
+        /// Only say what would be kept and lost
+        #[arg(long)]
+        dry_run: bool,
+    },
 }
 
-#[derive(Serialize)]
-pub struct Verified {
-    pub ok: bool,
-    records: u64,
-    /// The hash of the last record that verified.
-    head: Option<Digest>,
-    ledger: Option<LedgerId>,
-    problems: Vec<Problem>,
-    /// What a crash can leave. None of it is damage.
-    notes: Vec<String>,
-    #[serde(skip)]
-    hint: Option<String>,
+#[derive(clap::Args)]
+pub struct VerifyArgs {
+    /// Check a copied ledger by itself, with no home or repository
+    #[arg(long, value_name = "DIR")]
+    ledger: Option<PathBuf>,
+    /// Require the records that `audit checkpoint` wrote to this file; may be repeated
+    #[arg(long = "checkpoint", value_name = "FILE")]
+    checkpoints: Vec<PathBuf>,
+    /// Do not read briefs, receipts and logs
+    #[arg(long)]
+    no_evidence: bool,
 }
 
-#[derive(Serialize)]
-struct Problem {
-    seq: u64,
-    message: String,
-    file: PathBuf,
-    line: u64,
-}
-
-impl Verified {
-    pub fn new(ledger: &Ledger) -> Result<Self> {
-        let ledger::Report { last, damage, torn_tail, head_fault, tails_cut } = ledger.verify()?;
-        let mut notes = Vec::new();
-        notes.extend(torn_tail.map(|torn| {
-            format!("half a line follows seq {}; the next writer sets it aside", torn.seq - 1)
-        }));
-        notes.extend(head_fault.map(|fault| {
-            format!(
-                "HEAD is {fault}, so a cut tail cannot be ruled out; the next writer rebuilds it"
-            )
-        }));
-        notes.extend(
-            tails_cut.iter().map(|seq| format!("an invalid last line was set aside at seq {seq}")),
-        );
-        let problem = |damage: &ledger::Damage| Problem {
-            seq: damage.seq,
-            message: damage.to_string(),
-            file: damage.file.clone(),
-            line: damage.line,
-        };
-        Ok(Self {
-            ok: damage.is_none(),
-            records: last.as_ref().map_or(0, |last| last.seq),
-            head: last.as_ref().map(|last| last.hash),
-            ledger: last.map(|last| last.ledger),
-            problems: damage.iter().map(problem).collect(),
-            notes,
-            hint: damage.and_then(|damage| Error::from(damage).hint),
-        })
+/// Apart from `report`, these read no config and trust no cache, so that they work when those do not.
+pub fn audit(
+    command: Command,
+    (env, cwd): (&Env, &Path),
+    caller: Result<Caller>,
+    out: &mut Output,
+) -> Result<Exit> {
+    match command {
+        Command::Verify(args) => verify(&args, (env, cwd), caller, out),
+        Command::Checkpoint => out.report(&checkpoint(&caller?.home.ledger())?, Exit::Ok),
+        Command::Report { since, out: file } => {
+            out.report(&write_report(caller?, since, cwd.join(file))?, Exit::Ok)
+        }
+        Command::Recover { dry_run } => {
+            let (caller, by) = (caller?, Actor { role: Role::Lead, pid: std::process::id() });
+            let recovery = audit::recover(&caller, (!dry_run).then_some((by, PATIENCE)))?;
+            out.report(&Recovered::new(recovery, caller.home.ledger().dir(), dry_run), Exit::Ok)
+        }
     }
 }
 
-impl Report for Verified {
-    fn page(&self) -> Page {
-        let records = words::count(usize::try_from(self.records).unwrap_or(usize::MAX), "record");
-        let mut page = Page::from(match (self.ok, self.head) {
-            (true, Some(head)) => styled(GOOD, "ledger verified")
-                .plain(format!(": {records} in one chain, head {:.12}", head.to_string())),
-            (true, None) => plain("The ledger is empty."),
-            (false, _) => {
-                styled(BAD, "ledger damaged").plain(format!(", after {records} that verified"))
-            }
-        });
-        self.problems.iter().for_each(|problem| page.labelled(BAD, "problem", &problem.message));
-        self.notes.iter().for_each(|note| page.labelled(NOTE, "note", note));
-        self.hint.iter().for_each(|hint| page.labelled(BUSY, "hint", hint));
-        page
-    }
-}
-
-/// It reads no config and no cache, so that it works when they do not.
-pub fn audit(Command::Verify: &Command, caller: &Caller, out: &mut Output) -> Result<Exit> {
-    let verified = Verified::new(&caller.home.ledger())?;
+fn verify(
+    args: &VerifyArgs,
+    (env, cwd): (&Env, &Path),
+    caller: Result<Caller>,
+    out: &mut Output,
+) -> Result<Exit> {
+    let checkpoints = args
+        .checkpoints
+        .iter()
+        .map(|file| Anchor::from_checkpoints(&cwd.join(file)))
+        .collect::<Result<Vec<_>>>()?;
+    let (ledger, home) = match &args.ledger {
+        Some(dir) => (copied(&cwd.join(dir))?, None),
+        None => caller.map(|caller| (caller.home.ledger(), Some(caller.home)))?,
+    };
+    let around = home.as_ref().map(|home| Surroundings { home, cwd, evidence: !args.no_evidence });
+    let meter = Meter::new(env, "records", ledger.acknowledged());
+    let verified = Verified::from(audit::verify(&ledger, around, &checkpoints.concat(), &|seq| {
+        meter.set(seq)
+    })?);
+    drop(meter);
     out.report(&verified, if verified.ok { Exit::Ok } else { Exit::Failed })
+}
+
+/// A folder with nothing in it must not pass for a ledger that verifies.
+fn copied(dir: &Path) -> Result<Ledger> {
+    let found =
+        [dir.to_owned(), dir.join("ledger")].into_iter().map(Ledger::at).find(Ledger::exists);
+    found.ok_or_else(|| {
+        Code::Usage
+            .because(format!("{} holds no ledger", dir.display()))
+            .hint("name a copy of the `ledger` folder in lanelog's home")
+    })
+}
+
+impl Report for Anchor {
+    fn page(&self) -> Page {
+        plain(serde_json::to_string(self).unwrap_or_default()).into()
+    }
+}
+
+fn checkpoint(ledger: &Ledger) -> Result<Anchor> {
+    let mut last = None;
+    ledger.read(None, &mut |_, position| last = Some(Anchor::from(position)))?;
+    last.ok_or_else(|| Code::NotFound.because("the ledger is empty").hint("lanelog demo"))
+}
+
+#[derive(Serialize)]
+struct Written {
+    path: PathBuf,
+    jobs: usize,
+    landings: usize,
+}
+
+impl Report for Written {
+    fn page(&self) -> Page {
+        let (jobs, landings) =
+            (super::words::count(self.jobs, "job"), super::words::count(self.landings, "landing"));
+        plain(format!("Wrote {}: {jobs} and {landings}.", self.path.display())).into()
+    }
+}
+
+fn write_report(caller: Caller, since: Option<Timestamp>, path: PathBuf) -> Result<Written> {
+    let ctx = open(caller)?;
+    let start = std::fs::File::open(&path)
+        .and_then(|file| files::read_capped(file, 256))
+        .unwrap_or_default();
+    if !start.is_empty() && !start.starts_with(report::START.as_bytes()) {
+        return Err(Code::NotOurs
+            .because(format!("{} is there already, and is no report", path.display()))
+            .hint("name another file"));
+    }
+    let chronicle = Chronicle::gather(&ctx, since)?;
+    files::rewrite(&path, report::html(&ctx, &chronicle, since)?.as_bytes())?;
+    Ok(Written { path, jobs: chronicle.jobs, landings: chronicle.landings.len() })
 }

@@ -4,10 +4,11 @@ use std::io::IsTerminal;
 use std::time::Duration;
 
 use super::output::Output;
-use super::views::{Board, Showing};
+use super::views::{Board, PastBoard, Showing};
 use super::{input, open};
-use crate::error::{Exit, Result};
+use crate::error::{Code, Exit, Result};
 use crate::flows::Caller;
+use crate::flows::audit::{self, Moment};
 
 /// Show usage, what needs you, what is under way and what has landed, across projects
 ///
@@ -27,12 +28,29 @@ pub struct Args {
     /// Show it again after this long, until interrupted
     #[arg(long, value_name = "SECONDS", value_parser = input::seconds)]
     watch: Option<Duration>,
+    /// Show it as the ledger had it after this record, or at this time (2h, 2026-12-01T09:00:00Z)
+    #[arg(long, value_name = "SEQ|TIME", value_parser = moment, conflicts_with = "watch")]
+    at: Option<Moment>,
+}
+
+fn moment(text: &str) -> std::result::Result<Moment, &'static str> {
+    let moment = text.parse().map(Moment::Seq).or_else(|_| input::since(text).map(Moment::Time));
+    moment.map_err(|_| "expected a seq from `lanelog log`, a span such as 2h, or a time such as 2026-12-01T09:00:00Z")
 }
 
 pub fn board(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
     let usual = if args.all { usize::MAX } else { Showing::default().finished };
     let showing =
         Showing { all: args.all, finished: args.finished.unwrap_or(usual), markdown: args.md };
+    if let Some(moment) = args.at {
+        let (then, at) = audit::replay(&caller.home.ledger(), moment)?;
+        if matches!(moment, Moment::Seq(seq) if seq > then.seq()) {
+            return Err(Code::NotFound
+                .because(format!("the ledger ends at seq {}", then.seq()))
+                .hint("lanelog log"));
+        }
+        return out.report(&PastBoard::new(&then, at, showing), Exit::Ok);
+    }
     let Some(pause) = args.watch else {
         return out.report(&Board::new(&open(caller)?, showing), Exit::Ok);
     };

@@ -38,7 +38,7 @@ pub enum Command {
         #[arg(long)]
         global: bool,
     },
-    /// Print the JSON Schema of a file that you write, for your editor
+    /// Print the JSON Schema of a file that you write, or of the ledger's events
     #[command(after_help = "Example:\n  lanelog config schema lanes")]
     Schema {
         #[arg(default_value = "user")]

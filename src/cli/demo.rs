@@ -6,13 +6,14 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::audit::Verified;
 use super::open;
 use super::output::{Output, Report};
 use super::page::{BAD, BOLD, BUSY, DIM, GOOD, Line, NOTE, PLAIN, Page, plain, styled};
 use super::views::Board;
+use super::views::Verified;
 use crate::error::{Code, Exit, IoContext, Result};
 use crate::events::{EndState, Event, Verdict};
+use crate::flows::audit::{self, Surroundings};
 use crate::flows::demo::{Demo, script};
 use crate::flows::{Caller, Context};
 use crate::platform::{files, signals};
@@ -56,7 +57,8 @@ pub fn demo(args: &Args, caller: &Caller, out: &mut Output) -> Result<Exit> {
     demo.start()?;
     let mut ctx = open(demo.caller.clone())?;
     let landed = narrate(&mut ctx, &mut demo, out)?;
-    let audit = Verified::new(ctx.store.ledger())?;
+    let around = Surroundings { home: ctx.home(), cwd: &ctx.caller.cwd, evidence: true };
+    let audit = Verified::from(audit::verify(ctx.store.ledger(), Some(around), &[], &drop)?);
     let shown = Shown {
         ok: landed && audit.ok,
         engine: script::ENGINE,

@@ -151,12 +151,13 @@ pub fn span(text: &str) -> std::result::Result<std::time::Duration, &'static str
     span.ok_or("expected a span such as 90m, 8h or 3d")
 }
 
-/// A span back from now, a date, or a time in RFC 3339.
+/// A span back from now, a date, or a time in RFC 3339. With no zone it is UTC.
 pub fn since(text: &str) -> std::result::Result<Timestamp, &'static str> {
     let back = span(text).ok().and_then(|span| Timestamp::now().minus(span));
-    let written = [text.to_owned(), format!("{text}T00:00:00Z")]
-        .into_iter()
-        .find_map(|it| it.try_into().ok());
+    let written =
+        [text.to_owned(), format!("{text}T00:00:00Z"), format!("{text}Z"), format!("{text}:00Z")]
+            .into_iter()
+            .find_map(|it| it.try_into().ok());
     back.or(written).ok_or("expected a span such as 48h or 7d, or a date such as 2026-12-01")
 }
 

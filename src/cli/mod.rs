@@ -13,6 +13,7 @@ mod demo;
 mod desks;
 mod go;
 mod guard;
+mod history;
 mod input;
 mod jobs;
 mod land;
@@ -48,7 +49,7 @@ use crate::events::Role;
 use crate::flows::settings::ConfigFile;
 use crate::flows::{self, Caller, Context, Home};
 use crate::platform::env::Env;
-use crate::platform::{child, signals};
+use crate::platform::{child, crash, signals};
 use crate::policy::config::Document;
 
 pub fn main() -> ExitCode {
@@ -92,6 +93,7 @@ fn run(cli: Cli, out: &mut Output) -> Result<Exit> {
     for (name, path) in env.anchored(&started_in, &crate::engines::PATH_VARIABLES) {
         env.set(name, path);
     }
+    env.path(crash::VARIABLE).into_iter().for_each(crash::arm);
     let cwd = folder(&started_in, cli.directory.as_deref())?;
     let caller = Home::find(&env, &started_in).map(|home| Caller {
         config_file: ConfigFile::find(&env, &started_in, &home),
@@ -158,8 +160,10 @@ fn perform(
         Command::Conflicts(_) => land::conflicts(caller?, out),
         Command::Pr(args) => land::pr(&args, caller?, out),
         Command::Ship(args) => ship::ship(args, caller?, out),
-        Command::Log(args) => audit::log(args, caller?, out),
-        Command::Audit(command) => audit::audit(&command, &caller?, out),
+        Command::Log(args) => history::log(args, caller?, out),
+        Command::Why(args) => history::why(&args, caller?, out),
+        Command::Blame(args) => history::blame(&args, caller?, out),
+        Command::Audit(command) => audit::audit(command, (&env, &cwd), caller, out),
         Command::Config(command) => config::config(&command, &caller?, out),
         Command::Guard(args) => guard::guard(args, caller?, out),
         Command::KeepLogin => {

@@ -130,6 +130,19 @@ impl Page {
         }
     }
 
+    /// Text that is broken between words, and set under its own start.
+    pub fn wrapped(&mut self, lead: Line, text: &str) {
+        let (indent, mut line) = (lead.width(), lead);
+        for word in text.split_whitespace().map(plain) {
+            if line.width() > indent && line.width() + 1 + word.width() > WIDTH {
+                self.line(std::mem::replace(&mut line, plain(" ".repeat(indent))));
+            }
+            let space = if line.width() > indent { " " } else { "" };
+            line = line.plain(space).then(word);
+        }
+        self.line(line);
+    }
+
     /// Aligned columns. Only the last is ever cut, so that ids stay whole.
     pub fn table(&mut self, indent: &str, rows: Vec<Vec<Line>>) {
         const NARROWEST: usize = 24;

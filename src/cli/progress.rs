@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::io::IsTerminal;
 use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::output;
 use super::page::{BAD, GOOD, Page, defuse, styled};
@@ -17,11 +17,9 @@ pub struct Spinner(Option<ProgressBar>);
 
 impl Spinner {
     pub fn new(env: &Env) -> Self {
-        let is_terminal =
-            std::io::stderr().is_terminal() && env.get("TERM").is_some_and(|term| term != "dumb");
         let style = ProgressStyle::with_template("{spinner} {elapsed} {wide_msg}")
             .ok()
-            .filter(|_| is_terminal);
+            .filter(|_| is_watched(env));
         Self(style.map(|style| ProgressBar::new_spinner().with_style(style)))
     }
 
@@ -55,4 +53,30 @@ impl Drop for Spinner {
     fn drop(&mut self) {
         self.0.iter().for_each(ProgressBar::finish_and_clear);
     }
+}
+
+/// A count on its way to a total. It shows only if that takes a while, and is erased when dropped.
+pub struct Meter(Option<ProgressBar>);
+
+impl Meter {
+    pub fn new(env: &Env, noun: &str, total: Option<u64>) -> Self {
+        let style = ProgressStyle::with_template(&format!("{{wide_bar}} {{human_pos}} {noun}"))
+            .ok()
+            .filter(|_| is_watched(env));
+        let bar = |style| {
+            total
+                .map_or_else(ProgressBar::no_length, ProgressBar::new)
+                .with_style(style)
+                .with_finish(ProgressFinish::AndClear)
+        };
+        Self(style.map(bar))
+    }
+
+    pub fn set(&self, count: u64) {
+        self.0.iter().for_each(|bar| bar.set_position(count));
+    }
+}
+
+fn is_watched(env: &Env) -> bool {
+    std::io::stderr().is_terminal() && env.get("TERM").is_some_and(|term| term != "dumb")
 }

@@ -5,8 +5,8 @@ use std::time::Duration;
 use crate::platform::clock::Timestamp;
 
 /// `1 file`, `2 files`
-pub fn count(n: usize, noun: &str) -> String {
-    format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
+pub fn count<N: std::fmt::Display + PartialEq + From<u8>>(n: N, noun: &str) -> String {
+    format!("{n} {noun}{}", if n == N::from(1) { "" } else { "s" })
 }
 
 pub fn duration(span: Duration) -> String {

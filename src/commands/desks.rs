@@ -84,7 +84,10 @@ pub fn spawn(state: &State, spawn: Spawn, request: Request, by: &Process) -> Dec
                 capacity.max_writers
             )));
         }
-        events.extend(requests::close(state, request)?);
+        // A pump closes the one that it has claimed, once it knows that the desk is there.
+        if state.queues.request(request).is_some_and(|it| it.claimed.is_none()) {
+            events.extend(requests::close(state, request)?);
+        }
     }
 
     Ok(events)

@@ -96,12 +96,13 @@ pub struct Clearance {
     /// The engine's limits that it knew of.
     pub spent: Vec<Spent>,
     pub capacity: Capacity,
+    pub waited_for: Vec<Text>,
 }
 
 /// Starts an attempt if the job's turn has come, and the clearance still holds. Otherwise the job
 /// goes on waiting.
 pub fn admit(state: &State, id: &JobId, clearance: Clearance) -> Decision {
-    let (job, Clearance { engine, basis, now, longest_age, spent, capacity }) =
+    let (job, Clearance { engine, basis, now, longest_age, spent, capacity, waited_for }) =
         (unfinished(state, id)?, clearance);
     let is_current = job.engine == engine
         && state.board.spent.iter().filter(|it| it.engine == engine).eq(&spent);
@@ -125,7 +126,11 @@ pub fn admit(state: &State, id: &JobId, clearance: Clearance) -> Decision {
     let admitted = Event::JobAdmitted {
         job: id.clone(),
         usable_slots: capacity.usable(slots),
-        max_writers: capacity.max_writers,
+        max_writers: Some(capacity.max_writers)
+            .filter(|_| !capacity.visited.contains(&job.queued.worktree.path)),
+        decided_at: now,
+        max_age_s: longest_age.as_secs(),
+        waited_for,
     };
     Ok([claims.unwrap_or_default(), vec![admitted, attempt]].concat())
 }

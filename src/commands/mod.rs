@@ -9,6 +9,7 @@ pub mod contests;
 pub mod desks;
 pub mod gates;
 pub mod integrators;
+pub mod invariants;
 pub mod jobs;
 pub mod landings;
 pub mod lanes;

@@ -21,6 +21,7 @@ pub fn start(
     now: Timestamp,
     longest_age: Duration,
 ) -> Decision {
+    ensure(state.board.projects.contains_key(&started.project), "the project is not registered")?;
     if let Some(other) = state.custody.shipping.get(&started.project) {
         let error = Code::StillRunning.because(format!(
             "a ship command that process {} started is still running",

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{DeskId, Digest, PortName, ProjectId, TaskId, Text};
@@ -11,7 +12,7 @@ use crate::platform::process::Process;
 
 pub type Ports = BTreeMap<PortName, u16>;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct DeskRequested {
     pub task: TaskId,
     pub desk: DeskId,
@@ -21,7 +22,7 @@ pub struct DeskRequested {
 }
 
 /// Where a desk goes, and what it starts from.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct DeskPlan {
     pub worktree: PathBuf,
     pub branch: Branch,
@@ -33,7 +34,7 @@ pub struct DeskPlan {
     pub restores: Option<Restored>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Restored {
     pub desk: DeskId,
     /// Where that desk's branch was.
@@ -41,7 +42,7 @@ pub struct Restored {
 }
 
 /// A command that would have made a desk, had there been a writer slot.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Requested {
     /// Of the stored command and its folder.
     pub request: Digest,

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::*;
@@ -9,7 +10,7 @@ use crate::platform::clock::Timestamp;
 use crate::platform::git::{Checkout, Oid, Remote, Saved};
 use crate::platform::process::Process;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type")]
 pub enum Event {
     #[serde(rename = "ledger.created")]
@@ -18,6 +19,11 @@ pub enum Event {
     TailCut { saved_as: String, bytes: u64, digest: Digest },
     #[serde(rename = "ledger.head_rebuilt")]
     HeadRebuilt { was: HeadFault },
+    #[serde(rename = "ledger.recovered")]
+    Recovered(Recovered),
+    /// A person has accepted that the records with these hashes, which git notes name, are gone.
+    #[serde(rename = "ledger.anchors_disowned")]
+    AnchorsDisowned { hashes: Vec<Digest> },
 
     #[serde(rename = "project.registered")]
     ProjectRegistered { project: ProjectId, root: PathBuf, git_dir: PathBuf },
@@ -157,9 +163,17 @@ pub enum Event {
 
     #[serde(rename = "job.queued")]
     JobQueued(JobQueued),
+    /// With the caps that it was admitted under, and how old a reading could be at `decided_at`.
+    /// There is no `max_writers` if a session, of which the ledger knows nothing, had the writer slot already.
     #[serde(rename = "job.admitted")]
-    /// With the caps that it was admitted under.
-    JobAdmitted { job: JobId, usable_slots: u32, max_writers: u32 },
+    JobAdmitted {
+        job: JobId,
+        usable_slots: u32,
+        max_writers: Option<u32>,
+        decided_at: Timestamp,
+        max_age_s: u64,
+        waited_for: Vec<Text>,
+    },
     #[serde(rename = "attempt.started")]
     AttemptStarted { job: JobId, attempt: u8, engine: EngineName, basis: Basis },
     #[serde(rename = "attempt.ended")]
@@ -294,11 +308,24 @@ pub enum Event {
     ShipExecuted(ShipEnded),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum HeadFault {
     Missing,
     Garbled,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Recovered {
+    /// The `seq` of the last record that was kept.
+    pub kept: u64,
+    /// How many are known to have come after it.
+    pub lost: u64,
+    pub cause: Text,
+    /// The folder that has the damaged files.
+    pub saved_as: String,
+    /// The highest desk id among the lost, so that it is not used again.
+    pub desks_made: u32,
 }
 
 /// The narrowest thing that an event is about.
@@ -317,6 +344,8 @@ impl Event {
             LedgerCreated { .. }
             | TailCut { .. }
             | HeadRebuilt { .. }
+            | Recovered(_)
+            | AnchorsDisowned { .. }
             | EngineSpent(_)
             | EngineCleared { .. }
             | RequestClaimed { .. }

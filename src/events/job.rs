@@ -1,5 +1,6 @@
 //! What the ledger says about jobs.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Confinement, Digest, EngineName, JobId, ProjectId, Reading, TaskId, Text};
@@ -8,7 +9,7 @@ use crate::platform::clock::Timestamp;
 use crate::platform::git::{Checkout, Oid};
 use crate::platform::process::Process;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct JobQueued {
     pub job: JobId,
     pub project: ProjectId,
@@ -33,7 +34,7 @@ pub struct JobQueued {
     pub supervisor: Process,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct JobEnded {
     pub job: JobId,
     pub state: EndState,
@@ -48,7 +49,7 @@ pub struct JobEnded {
     pub receipt: Digest,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct AttemptEnded {
     pub job: JobId,
     pub attempt: u8,
@@ -74,7 +75,7 @@ pub struct AttemptEnded {
 }
 
 /// Why a job is in no engine's queue for now.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Deferral {
     /// None while it waits for a login, or for a reading.
     pub until: Option<Timestamp>,
@@ -83,7 +84,17 @@ pub struct Deferral {
 
 /// The sort of work, which picks the engine and its effort.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    clap::ValueEnum,
 )]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
@@ -97,14 +108,14 @@ pub enum Kind {
     Verify,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Access {
     Read,
     Write,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum EndState {
     Done,
@@ -128,7 +139,7 @@ impl EndState {
 }
 
 /// Why a job failed, was lost, or was stopped at a limit.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum EndReason {
     /// The provider turned requests away for a moment. The subscription is not spent.
@@ -153,7 +164,7 @@ pub enum EndReason {
     SupervisorError,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Tokens {
     /// Not counting `cached`.
     pub input: u64,

@@ -2,13 +2,14 @@
 
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Confinement, Digest, GateId, Outcome, ProjectId, SessionId, Slug, TaskId, Text};
 use crate::platform::git::{Branch, Checkout, Oid, Remote};
 use crate::platform::process::Process;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct GateStarted {
     pub purpose: Purpose,
     pub task: TaskId,
@@ -24,7 +25,7 @@ pub struct GateStarted {
 }
 
 /// What a gate run judges.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Purpose {
     /// The task's work, on top of whatever is ahead of it in its batch.
@@ -35,13 +36,13 @@ pub enum Purpose {
     Target,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct GateRef {
     pub task: TaskId,
     pub gate: GateId,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct GateFinished {
     pub task: TaskId,
     pub gate: GateId,
@@ -53,7 +54,7 @@ pub struct GateFinished {
     pub log: Option<Digest>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     Passed,
@@ -66,7 +67,7 @@ pub enum Verdict {
 }
 
 /// A place in the land queue. It pins the commit that was enqueued.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Entry {
     pub task: TaskId,
     pub project: ProjectId,
@@ -78,7 +79,7 @@ pub struct Entry {
 }
 
 /// One move of a target, for one entry or a batch.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Landing {
     /// The first entry's.
     pub task: TaskId,
@@ -95,7 +96,7 @@ pub struct Landing {
 }
 
 /// One entry's commits in a landing.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Part {
     pub task: TaskId,
     pub slug: Slug,
@@ -104,7 +105,7 @@ pub struct Part {
 }
 
 /// How the target is moved.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Via {
     FastForward,
@@ -115,7 +116,7 @@ pub enum Via {
 }
 
 /// A landing, as it concerns one task.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Delivery {
     pub task: TaskId,
     pub target: Branch,
@@ -126,7 +127,7 @@ pub struct Delivery {
     pub proof: Proof,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Proof {
     Gated,
@@ -136,7 +137,7 @@ pub enum Proof {
 }
 
 /// An entry that did not land: `commit`, tried on top of `onto`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Setback {
     pub task: TaskId,
     pub onto: Option<Oid>,
@@ -145,7 +146,7 @@ pub struct Setback {
 }
 
 /// Why an entry left the queue without landing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Bounce {
     Acceptance,
@@ -175,7 +176,7 @@ impl Bounce {
 }
 
 /// A task's branch holds `merge`, which joins it with `onto` and has conflict markers in `paths`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Conflict {
     pub task: TaskId,
     pub onto: Oid,
@@ -183,7 +184,7 @@ pub struct Conflict {
     pub paths: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Opinion {
     Pass,

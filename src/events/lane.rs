@@ -1,12 +1,13 @@
 //! What the ledger says about lanes: where a task may work, and the verdicts on its work.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Digest, LaneName, SeatName, TaskId, Text};
 use crate::platform::git::Oid;
 
 /// A task's boundary, as the user gave it.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Scope {
     /// With none, the task claims the lanes that it turns out to touch.
     pub lanes: Vec<LaneName>,
@@ -28,7 +29,7 @@ impl Scope {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Validation {
     pub task: TaskId,
     /// The changes from `base` to `commit` were judged.

@@ -27,7 +27,7 @@ pub use confinement::{Confinement, Confiner, Denied};
 pub use contest::Entrant;
 pub use desk::{DeskPlan, DeskRequested, Ports, Requested, Restored};
 pub use digest::Digest;
-pub use event::{Event, HeadFault, Subject};
+pub use event::{Event, HeadFault, Recovered, Subject};
 pub use ids::{
     CriterionId, DeskId, EngineName, GateId, JobId, LaneName, LedgerId, PortName, ProjectId,
     SeatName, SessionId, Slug, TaskId,

@@ -60,6 +60,8 @@ pub enum Stored {
 pub enum Fault {
     NoHash,
     WrongHash,
+    /// It would hold but for a carriage return.
+    Crlf,
     TooLong,
     /// The hash holds, so the line is as its writer left it.
     Newer(u32),
@@ -91,14 +93,10 @@ impl Record {
 
     /// Checks the hash against the bytes as they stand, before anything is parsed.
     pub fn open(line: &[u8]) -> std::result::Result<Self, Fault> {
-        let split = || {
-            let rest = line.strip_suffix(HASH_CLOSES)?;
-            let (rest, hash) = rest.split_at_checked(rest.len().checked_sub(HASH_DIGITS)?)?;
-            Some((rest.strip_suffix(HASH_OPENS)?, hash))
-        };
-        let (body, hash) = split().ok_or(Fault::NoHash)?;
-        if !Digest::of(body).is_spelled(hash) {
-            return Err(Fault::WrongHash);
+        if let Err(fault) = Self::hash_of(line) {
+            let is_converted =
+                line.strip_suffix(b"\r").is_some_and(|line| Self::hash_of(line).is_ok());
+            return Err(if is_converted { Fault::Crlf } else { fault });
         }
         match serde_json::from_slice::<Self>(line) {
             Ok(record) if record.v == FORMAT => Ok(record),
@@ -107,6 +105,17 @@ impl Record {
                 Err(newer_format(line).unwrap_or_else(|| Fault::Malformed(why.to_string())))
             }
         }
+    }
+
+    /// The hash that a line ends in, if it holds.
+    pub fn hash_of(line: &[u8]) -> std::result::Result<Digest, Fault> {
+        let split = || {
+            let rest = line.strip_suffix(HASH_CLOSES)?;
+            let (rest, hash) = rest.split_at_checked(rest.len().checked_sub(HASH_DIGITS)?)?;
+            Some((rest.strip_suffix(HASH_OPENS)?, hash))
+        };
+        let (body, hash) = split().ok_or(Fault::NoHash)?;
+        Some(Digest::of(body)).filter(|digest| digest.is_spelled(hash)).ok_or(Fault::WrongHash)
     }
 
     pub fn known_events(&self) -> impl Iterator<Item = &Event> {
@@ -187,6 +196,9 @@ impl fmt::Display for Fault {
         match self {
             Self::NoHash => f.write_str("the line does not end in a hash"),
             Self::WrongHash => f.write_str("the line does not match its hash"),
+            Self::Crlf => {
+                f.write_str("the line ends in CRLF, as if an editor or a checkout had converted it")
+            }
             Self::TooLong => f.write_str("the line is longer than any record"),
             Self::Newer(v) => {
                 write!(f, "the record is in format {v}, and this lanelog reads format {FORMAT}")

@@ -1,12 +1,13 @@
 //! What the ledger says about shipments.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Digest, ProjectId, Text};
 use crate::platform::git::Oid;
 use crate::platform::process::Process;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct ShipPlanned {
     pub project: ProjectId,
     /// Of the stored manifest.
@@ -16,7 +17,7 @@ pub struct ShipPlanned {
     pub source: Oid,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct ShipStarted {
     pub project: ProjectId,
     pub manifest: Digest,
@@ -28,14 +29,14 @@ pub struct ShipStarted {
     pub process: Process,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ShipMode {
     DryRun,
     Execute,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct ShipEnded {
     pub project: ProjectId,
     pub manifest: Digest,
@@ -45,7 +46,7 @@ pub struct ShipEnded {
     pub log: Option<Digest>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ShipOutcome {
     Succeeded,

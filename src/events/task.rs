@@ -1,12 +1,13 @@
 //! What the ledger says about tasks and their drivers.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Digest, EngineName, ProjectId, Slug, TaskId, Text};
 use crate::error::Exit;
 use crate::platform::git::Branch;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct TaskOpened {
     pub task: TaskId,
     pub project: ProjectId,
@@ -18,7 +19,7 @@ pub struct TaskOpened {
 }
 
 /// What a driver was asked to do.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Order {
     /// None leaves the choice to routing.
     pub engine: Option<EngineName>,
@@ -37,7 +38,7 @@ pub struct Order {
 }
 
 /// Where a driver left its task.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
     Review,

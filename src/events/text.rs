@@ -4,10 +4,11 @@ use std::fmt;
 use std::sync::LazyLock;
 
 use regex_lite::Regex;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// Text with anything that looks like a secret masked. There is no other way to make one.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Text(String);
 
 /// In each pattern the first group is kept, and the rest of the match is the secret.

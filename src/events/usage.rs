@@ -2,13 +2,16 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{EngineName, Text};
 use crate::platform::clock::Timestamp;
 
 /// From 0 to 100, to a hundredth.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(try_from = "f64", into = "f64")]
 pub struct Percent(u16);
 
@@ -41,7 +44,7 @@ impl fmt::Display for Percent {
 }
 
 /// One engine's usage at one moment, as its vendor reported it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Reading {
     pub at: Timestamp,
     pub source: Source,
@@ -51,7 +54,7 @@ pub struct Reading {
     pub hold: Option<Hold>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Window {
     /// `5h`, `7d`, `7d-opus`; or the vendor's own name, if it is not `recognised`.
     pub name: String,
@@ -60,7 +63,7 @@ pub struct Window {
     pub recognised: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Source {
     /// Claude Code, when asked.
@@ -76,7 +79,7 @@ pub enum Source {
 }
 
 /// Whether work past the limit would be paid for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Spill {
     Impossible,
@@ -86,7 +89,7 @@ pub enum Spill {
 }
 
 /// The vendor's own word that no more is included, whatever the windows show.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Hold {
     LimitReached,
@@ -121,7 +124,7 @@ impl Window {
 }
 
 /// What an attempt was allowed to start on.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Basis {
     pub money: Money,
     /// None only if it is unmetered.
@@ -130,7 +133,7 @@ pub struct Basis {
     pub stale_ok: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Money {
     /// The account cannot spill into paid usage.
@@ -143,7 +146,7 @@ pub enum Money {
 }
 
 /// An engine that hit a limit.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Spent {
     pub engine: EngineName,
     /// Tells one login's folder from another's.

@@ -83,6 +83,10 @@ impl Home {
         self.0.join("ship/runs").join(run)
     }
 
+    pub fn shipment_log(&self, run: &str) -> PathBuf {
+        self.shipment(run).join("output.log")
+    }
+
     pub fn manifests(&self) -> PathBuf {
         self.0.join("ship")
     }
@@ -155,7 +159,7 @@ impl Home {
         read_json(&self.blob(digest), digest)
     }
 
-    fn blob(&self, digest: Digest) -> PathBuf {
+    pub fn blob(&self, digest: Digest) -> PathBuf {
         self.0.join("blobs").join(digest.to_string())
     }
 }

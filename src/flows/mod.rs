@@ -4,8 +4,9 @@
 //! `lanes`, `usage` and `gate`. `settle` finishes what a dead process left open. `doctor` finds what else
 //! is amiss, and `wt` looks after worktrees that are no longer needed. `load` and `patrol` keep many
 //! jobs in order, and a `contest` runs one brief several times. `lead` is for whoever coordinates it all.
-//! `conflicts` looks ahead of a landing, and `ship` releases one.
+//! `conflicts` looks ahead of a landing, `ship` releases one, and `audit` reads history.
 
+pub mod audit;
 pub mod conflicts;
 pub mod contest;
 mod context;

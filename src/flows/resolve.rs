@@ -3,8 +3,9 @@
 use super::{Context, project};
 use crate::error::{Code, Error, Result};
 use crate::events::{DeskId, JobId, ProjectId, Slug, TaskId};
+use crate::platform::git::Located;
 use crate::projections::history::Named;
-use crate::projections::{Job, Task};
+use crate::projections::{Job, Project, Task};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Thing {
@@ -150,5 +151,29 @@ pub fn job(ctx: &Context, name: &str) -> Result<Job> {
                 .rfind(|job| task.review.as_ref().is_none_or(|review| review.job != **job));
             ctx.job(own.or(task.baton.jobs.last().map(|(job, _)| job)).ok_or_else(none)?)
         }
+    }
+}
+
+/// By the end of its path, or by a folder in it.
+pub fn project(ctx: &Context, name: &str) -> Result<ProjectId> {
+    let projects = &ctx.state().board.projects;
+    let at_folder =
+        || project::known(ctx, &Located::from_dir(&ctx.caller.cwd.join(name)).ok()?.repo);
+    match projects
+        .iter()
+        .filter(|(_, it)| !name.is_empty() && it.root.ends_with(name))
+        .collect::<Vec<_>>()[..]
+    {
+        [(id, _)] => Ok(id.clone()),
+        [] => at_folder().ok_or_else(|| {
+            let names: Vec<String> = projects.values().map(Project::name).collect();
+            Code::NotFound
+                .because(format!("there is no project `{name}`"))
+                .hint(format!("the ledger has: {}", names.join(", ")))
+        }),
+        ref several => Err(ambiguous(
+            name,
+            several.iter().map(|(_, it)| it.root.display().to_string()).collect(),
+        )),
     }
 }

@@ -4,9 +4,12 @@ use std::fmt;
 use std::time::{Duration, Instant, SystemTime};
 
 use chrono::{DateTime, SecondsFormat, SubsecRound, TimeDelta, Utc};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(try_from = "String", into = "String")]
 pub struct Timestamp(DateTime<Utc>);
 
@@ -55,6 +58,11 @@ impl Timestamp {
     /// `2026-12-25`
     pub fn day(self) -> String {
         self.0.format("%Y-%m-%d").to_string()
+    }
+
+    /// `10:15:33`
+    pub fn time_of_day(self) -> String {
+        self.0.format("%H:%M:%S").to_string()
     }
 
     /// Zero if the clock was set back in between.

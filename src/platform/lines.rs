@@ -37,6 +37,11 @@ impl<R: Read> Lines<R> {
         Ok(self.complete.then_some(Line::TooLong))
     }
 
+    /// The whole line that [`Self::read`] has just returned.
+    pub fn latest(&self) -> &[u8] {
+        self.line.strip_suffix(b"\n").unwrap_or_default()
+    }
+
     /// What stands after the last newline, once [`Self::read`] has returned None.
     pub fn unfinished(&self) -> Option<Line<'_>> {
         match self.line.len() {

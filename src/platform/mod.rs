@@ -3,6 +3,8 @@
 pub mod bell;
 pub mod child;
 pub mod clock;
+pub mod crash;
+pub mod disk;
 pub mod env;
 pub mod files;
 pub mod folders;

@@ -1,4 +1,4 @@
-//! The JSON Schemas of the files that users write. Loaders take their known keys from these, so
+//! The JSON Schemas of the files that users write, and of events. Loaders take their known keys from these, so
 //! an editor and lanelog cannot disagree about what is a typo.
 
 use serde_json::Value as Json;
@@ -15,6 +15,8 @@ pub enum Schema {
     Seat,
     /// Your own config.json
     User,
+    /// An event of the ledger
+    Events,
 }
 
 impl Schema {
@@ -23,6 +25,7 @@ impl Schema {
             Self::Lanes => include_str!("schemas/lanes.json"),
             Self::Project => include_str!("schemas/project.json"),
             Self::Seat => include_str!("schemas/seat.json"),
+            Self::Events => return schemars::schema_for!(crate::events::Event).into(),
             Self::User => return super::config::schema(),
         };
         serde_json::from_str(text).unwrap_or_default()
@@ -33,6 +36,16 @@ impl Schema {
         let schema = self.json();
         check(root, &schema, &schema, mistakes);
     }
+}
+
+pub fn event_types() -> Vec<String> {
+    let schema = Schema::Events.json();
+    let types = schema["oneOf"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .map(|event| &event["properties"]["type"]["const"]);
+    types.filter_map(Json::as_str).map(str::to_owned).collect()
 }
 
 fn check(node: &Node, schema: &Json, root: &Json, mistakes: &mut Mistakes) {

@@ -120,6 +120,9 @@ impl Board {
                 });
                 self.spent.push(spent.clone());
             }
+            Event::Recovered(recovered) => {
+                self.desks_made = self.desks_made.max(recovered.desks_made)
+            }
             Event::EngineCleared { engine } => self.spent.retain(|it| it.engine != *engine),
             Event::DeskRequested(requested) => {
                 self.desks_made = self.desks_made.max(requested.desk.0)
@@ -152,7 +155,10 @@ impl Board {
             Event::JobEnded(ended) => remember(&mut self.ended_jobs, self.jobs.remove(&ended.job)),
             Event::GateFinished(finished) if finished.verdict == Verdict::Passed => {
                 let passed = |task: &Task| {
-                    Some((task.project.clone(), task.gate_run(finished.gate)?.clone()))
+                    let run = task
+                        .gate_run(finished.gate)
+                        .filter(|run| run.verdict() == Some(Verdict::Passed));
+                    Some((task.project.clone(), run?.clone()))
                 };
                 remember(&mut self.passes, self.tasks.get(&finished.task).and_then(passed));
             }

@@ -149,6 +149,8 @@ impl Custody {
                 self.receipts.extend(run.map(|run| ShipReceipt { at, run }));
                 self.receipts.drain(..self.receipts.len().saturating_sub(RECEIPTS));
             }
+            // The record of its use may be among those that were lost.
+            Event::Recovered(recovered) if recovered.lost > 0 => self.receipts.clear(),
             Event::ShipExecuted(ended) => drop(self.shipping.remove(&ended.project)),
             _ => {}
         }

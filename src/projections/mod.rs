@@ -117,9 +117,7 @@ impl State {
             }
         };
         let tasks = self.board.tasks.values().filter_map(|task| {
-            let place = task.baton.place.as_ref().map(|place| place.path.as_path());
-            let place = place.filter(|_| task.desk.is_none() && task.is_seated);
-            place.or(task.worktree()).zip(holder(task))
+            (if task.is_seated { task.seat() } else { task.worktree() }).zip(holder(task))
         });
         jobs.map(|job| (job.queued.worktree.path.as_path(), SlotHolder::Job)).chain(tasks).collect()
     }

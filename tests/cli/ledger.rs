@@ -57,6 +57,7 @@ fn the_cache_can_be_deleted_or_ruined_at_any_time() {
 #[test]
 fn damage_stops_writers_and_names_the_place() {
     let world = World::new();
+    world.expect_damage();
     world.go("tea", "touch tea", &[]).ok();
     let damaged = read(segment(&world)).replacen("Work on tea", "Work on pie", 1);
     write(&segment(&world), &damaged);
@@ -87,6 +88,7 @@ fn a_torn_tail_is_no_damage() {
 #[test]
 fn an_event_from_a_newer_lanelog_is_shown_but_nothing_is_decided_after_it() {
     let world = World::new();
+    world.expect_damage();
     world.go("tea", "touch tea", &[]).ok();
     let verified = world.json(&["audit", "verify"]);
     let (seq, prev) = (verified["records"].as_u64().unwrap() + 1, &verified["head"]);

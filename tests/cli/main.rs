@@ -10,10 +10,12 @@ mod config;
 mod confine;
 mod conflicts;
 mod contest;
+mod crashes;
 mod furnish;
 mod gate;
 mod go;
 mod guard;
+mod history;
 mod install;
 mod jobs;
 mod land;
@@ -38,4 +40,5 @@ mod spawn;
 mod stalls;
 #[path = "../support/mod.rs"]
 mod support;
+mod verify;
 mod watch;

@@ -161,6 +161,7 @@ fn what_only_a_person_can_decide_is_named_and_left() {
 #[test]
 fn doctor_reports_a_bad_config_and_a_damaged_ledger_together() {
     let world = World::new();
+    world.expect_damage();
     world.spawn("a", &[]);
     let segment = world.home.join("ledger/000000000001.jsonl");
     write(&segment, &read(&segment).replacen("lead", "LEAD", 1));

@@ -207,6 +207,8 @@ fn an_edited_manifest_or_receipt_ships_nothing() {
         &whole.split_inclusive('\n').take(whole.lines().count() - 2).collect::<String>(),
     );
     plan.execute().exits(5);
+    std::fs::remove_file(world.home.join("ledger/HEAD")).unwrap();
+    plan.execute().exits(3).says("although the ledger does not show it");
     assert_eq!(plan.executions(), 1);
 }
 

@@ -10,6 +10,7 @@ use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
@@ -29,7 +30,17 @@ pub struct World {
     pub root: PathBuf,
     pub repo: PathBuf,
     pub home: PathBuf,
+    is_damaged: AtomicBool,
     _dir: TempDir,
+}
+
+/// Whatever a test has done, its ledger and evidence must pass the audit.
+impl Drop for World {
+    fn drop(&mut self) {
+        if !std::thread::panicking() && !self.is_damaged.load(Ordering::Relaxed) {
+            self.lanelog(&["audit", "verify"]).current_dir(&self.root).ran().ok();
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -50,13 +61,24 @@ impl World {
     pub fn without_commits() -> Self {
         let dir = tempfile::tempdir().unwrap();
         let root = dir.path().canonicalize().unwrap();
-        let world = Self { repo: root.join("shop"), home: root.join("lanelog"), root, _dir: dir };
+        let world = Self {
+            repo: root.join("shop"),
+            home: root.join("lanelog"),
+            root,
+            is_damaged: false.into(),
+            _dir: dir,
+        };
         write(&world.root.join(".gitconfig"), "[user]\nname = Test\nemail = test@example.com\n");
         let engine = world.script("engine", r#"eval "$(sed -n 's/^do: //p' | tail -n 1)""#);
         world
             .configure(json!({"engines": {"sh": {"command": ["sh", engine], "max_parallel": 16}}}));
         world.git_in(&world.root, "init -q -b main shop");
         world
+    }
+
+    /// For a test that harms the ledger or its evidence on purpose.
+    pub fn expect_damage(&self) {
+        self.is_damaged.store(true, Ordering::Relaxed);
     }
 
     /// Writes a shell script that can use `hold`, and returns its path.
@@ -89,6 +111,7 @@ impl World {
             .env("GIT_CONFIG_NOSYSTEM", "1")
             .env("GIT_CEILING_DIRECTORIES", self.root.parent().unwrap());
         command.env("LANELOG_HOME", &self.home).current_dir(&self.repo).stdin(Stdio::null());
+        command.env("LANELOG_CRASH_POINTS", self.root.join("crash"));
         // A real CLI on PATH is never picked up by accident.
         command
             .env("LANELOG_CLAUDE_BIN", self.root.join("claude"))

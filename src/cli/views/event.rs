@@ -75,6 +75,10 @@ fn gist(event: &Event) -> String {
         LedgerCreated { ledger } => ledger.to_string(),
         TailCut { saved_as, bytes, .. } => format!("{bytes} bytes, saved as {saved_as}"),
         HeadRebuilt { was } => format!("it was {was}"),
+        Recovered(it) => {
+            format!("{} lost; {}; see {}", words::count(it.lost, "record"), it.cause, it.saved_as)
+        }
+        AnchorsDisowned { hashes } => words::count(hashes.len(), "anchor"),
         ProjectRegistered { root, .. } | ProjectMoved { root, .. } => root.display().to_string(),
         TaskOpened(opened) => opened.goal.to_string(),
         BatonStateSet { state, .. } => state.to_string(),

@@ -2,22 +2,26 @@
 //!
 //! These types are apart from stored events and projections, so that those can change.
 
+mod audit;
 mod baton;
+mod blame;
 mod board;
 mod card;
 mod changes;
 mod conflicts;
-mod inbox;
-mod queue;
-mod session;
-
 mod contest;
 mod diagnosis;
 mod event;
+mod inbox;
 mod job;
 mod landing;
 mod meter;
+mod past;
 mod policy;
+mod queue;
+pub mod report;
+mod session;
+mod story;
 mod task;
 mod usage;
 mod verdict;
@@ -25,7 +29,9 @@ mod worktrees;
 
 use serde::Serialize;
 
+pub use audit::{Recovered, Verified};
 pub use baton::BatonView;
+pub use blame::Blame;
 pub use board::{Board, Showing};
 pub use card::CardView;
 pub use changes::Changes;
@@ -37,9 +43,11 @@ pub use inbox::Inbox;
 pub use job::{ActivityView, JobView, ResultView, job_ending};
 pub use landing::{EntryView, LandingView};
 pub use meter::{Meters, RouteView};
+pub use past::PastBoard;
 pub use policy::{Lint, List, Who};
 pub use queue::{Drained, Head, LandLog, LandQueue, RehearsalView, Released};
 pub use session::SessionView;
+pub use story::Story;
 pub use task::TaskView;
 pub use usage::UsageView;
 pub use verdict::VerdictView;

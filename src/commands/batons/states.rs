@@ -143,8 +143,8 @@ impl Draft<'_> {
     pub(super) fn seat(&self) -> Decision {
         let (task, capacity) = (self.task()?, &self.facts.capacity);
         let is_due = task.takes_slot && !task.is_seated && task.baton.state.is_in_hand();
-        let Some(place) = task.workplace().filter(|_| is_due) else { return Ok(Vec::new()) };
-        if !admission::has_writer_slot(&self.state, capacity, Some(&place.path)) {
+        let Some(place) = task.seat().filter(|_| is_due) else { return Ok(Vec::new()) };
+        if !admission::has_writer_slot(&self.state, capacity, Some(place)) {
             return Err(Code::NoWriterSlot
                 .because(format!(
                     "{} needs a writer slot, and all {} are taken",

@@ -5,7 +5,6 @@ use std::path::PathBuf;
 
 use crate::error::{Code, Error};
 use crate::events::Fault;
-use crate::platform::files;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Damage {
@@ -20,17 +19,41 @@ pub struct Damage {
 pub enum Flaw {
     Line(Fault),
     Unterminated,
-    WrongSeq(u64),
+    /// This later record stands in its place, and it is nowhere in the segment.
+    Dropped(u64),
+    /// This later record stands in its place, and it comes further on.
+    Swapped(u64),
+    /// This earlier record stands in its place.
+    Repeated(u64),
     WrongPrev,
     NotCreated,
-    /// The next segment is named for this `seq`.
-    MissingSegment(u64),
+    /// With the `seq` that the next is named for.
+    MissingSegment(Option<u64>),
     /// HEAD names this later `seq`.
     CutShort(u64),
     NotHead,
 }
 
 impl Flaw {
+    /// For scripts.
+    pub fn code(&self) -> &'static str {
+        match self {
+            Self::Line(Fault::WrongHash) => "changed_line",
+            Self::Line(Fault::Crlf) => "crlf",
+            Self::Line(Fault::Newer(_)) => "newer_format",
+            Self::Line(Fault::NoHash | Fault::TooLong | Fault::Malformed(_)) | Self::NotCreated => {
+                "not_a_record"
+            }
+            Self::Dropped(_) => "dropped_line",
+            Self::Swapped(_) => "swapped_lines",
+            Self::Repeated(_) => "repeated_line",
+            Self::WrongPrev => "broken_link",
+            Self::MissingSegment(_) => "missing_segment",
+            Self::Unterminated | Self::CutShort(_) => "cut_tail",
+            Self::NotHead => "not_head",
+        }
+    }
+
     /// Whether a write that never finished could have left this. A line whose hash holds was not torn.
     pub(super) fn could_be_torn(&self) -> bool {
         matches!(
@@ -45,10 +68,21 @@ impl fmt::Display for Flaw {
         match self {
             Self::Line(fault) => fault.fmt(f),
             Self::Unterminated => f.write_str("the line is cut off"),
-            Self::WrongSeq(found) => write!(f, "record {found} stands in its place"),
-            Self::WrongPrev => f.write_str("`prev` is not the hash of the record before"),
+            Self::Dropped(found) => write!(f, "the record is missing, and the next is {found}"),
+            Self::Swapped(found) => {
+                write!(f, "lines are out of order: record {found} comes before it")
+            }
+            Self::Repeated(found) => write!(f, "a second record {found} stands in its place"),
+            Self::WrongPrev => f.write_str(
+                "`prev` is not the hash of the record before, so one of the two was rewritten",
+            ),
             Self::NotCreated => f.write_str("the first record is not `ledger.created`"),
-            Self::MissingSegment(next) => write!(f, "the next segment starts at seq {next}"),
+            Self::MissingSegment(None) => {
+                f.write_str("the segment is missing, and so is any after it")
+            }
+            Self::MissingSegment(Some(next)) => {
+                write!(f, "no segment starts with it; the next starts at seq {next}")
+            }
             Self::CutShort(head) => {
                 write!(f, "the chain ends here, but HEAD says that it reaches seq {head}")
             }
@@ -70,10 +104,8 @@ impl From<Damage> for Error {
                 .because(format!("cannot read {damage}"))
                 .hint("upgrade lanelog");
         }
-        let dir = files::parent(&damage.file).display();
-        Code::LedgerDamaged.because(format!("the ledger is damaged at {damage}")).hint(format!(
-            "nothing was changed. Restore that file from a backup, or move {dir} aside to start a new \
-             ledger; branches, desks and evidence stay as they are"
-        ))
+        Code::LedgerDamaged.because(format!("the ledger is damaged at {damage}")).hint(
+            "nothing was changed. Restore that file from a backup, or see what can be saved: lanelog audit recover --dry-run",
+        )
     }
 }

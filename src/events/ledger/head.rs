@@ -1,7 +1,5 @@
 //! `HEAD`: the last acknowledged record. It may lag behind the chain, but never leads it.
 
-use std::fs::File;
-
 use serde::{Deserialize, Serialize};
 
 use super::{Ledger, Position};
@@ -23,9 +21,14 @@ impl Ledger {
         matches!(self.head(), Ok(Ok(head)) if head.position == *position)
     }
 
+    /// How many records have been acknowledged, if HEAD can be read.
+    pub fn acknowledged(&self) -> Option<u64> {
+        Some(self.head().ok()?.ok()?.position.seq)
+    }
+
     pub(super) fn head(&self) -> Result<std::result::Result<Head, HeadFault>> {
         let path = self.dir.join("HEAD");
-        let bytes = File::open(&path).and_then(|file| files::read_capped(file, 4096));
+        let bytes = self.disk.read_from(&path, 0).and_then(|file| files::read_capped(file, 4096));
         Ok(match files::if_present(bytes).cannot("read", &path)? {
             Some(bytes) => serde_json::from_slice(&bytes).map_err(|_| HeadFault::Garbled),
             None => Err(HeadFault::Missing),
@@ -37,7 +40,12 @@ impl Ledger {
         let head = Head { position: position.clone(), stamp: self.stamp()? };
         let mut line = serde_json::to_vec(&head).unwrap_or_default();
         line.push(b'\n');
-        files::replace(&self.dir.join("HEAD"), &line)
+        // Only the holder of the lock comes here, so one name will do for the draft. An old one is not
+        // written over: after a power cut, a mix of the two could pass for a HEAD.
+        let (draft, path) = (self.dir.join("HEAD.new"), self.dir.join("HEAD"));
+        let written = files::if_present(self.disk.remove(&draft))
+            .and_then(|_| self.disk.open(&draft)?.write_at(0, &line));
+        written.and_then(|()| self.disk.rename(&draft, &path)).cannot("write", &path)
     }
 
     /// Sums up the segments' sizes and change times. Writers do not reread old records, so this is
@@ -46,7 +54,7 @@ impl Ledger {
         let mut summary = String::new();
         for segment in self.segments()? {
             let path = self.segment_path(segment);
-            let Stamp { len, changed_ns } = Stamp::of(&path).cannot("read", &path)?;
+            let Stamp { len, changed_ns } = self.disk.stamp(&path).cannot("read", &path)?;
             summary.push_str(&format!("{segment} {len} {changed_ns}\n"));
         }
         Ok(Digest::of(summary.as_bytes()))

@@ -1,34 +1,42 @@
 //! The ledger on disk: one hash chain through a folder of JSONL segments.
 //!
 //! `reader` follows the chain and takes no lock. `writer` holds the lock, mends what a crash can
-//! leave, and appends. `head` marks how far readers go. `verify` checks everything.
+//! leave, and appends. `head` marks how far readers go. `verify` checks every link, and
+//! `recover` is the way past `damage`.
 
 mod damage;
 mod head;
 mod reader;
+mod recover;
 #[cfg(test)]
 mod tests;
 mod verify;
 mod writer;
 
-use std::fs;
+use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-pub use damage::Damage;
+pub use damage::{Damage, Flaw};
+pub use reader::Walk;
+pub use recover::Salvage;
 pub use verify::Report;
 pub use writer::Writer;
 
 use super::{Digest, LedgerId};
 use crate::error::{IoContext, Result};
 use crate::limits;
+use crate::platform::disk::{Disk, OpenFile, RealDisk};
 use crate::platform::files;
+use crate::platform::lines::Lines;
 
 #[derive(Clone, Debug)]
 pub struct Ledger {
     dir: PathBuf,
     segment_bytes: u64,
+    disk: Arc<dyn Disk>,
 }
 
 /// A record and where it stands. Holding one means having verified the chain up to it.
@@ -52,7 +60,34 @@ impl Position {
 
 impl Ledger {
     pub fn at(dir: PathBuf) -> Self {
-        Self { dir, segment_bytes: limits::SEGMENT_BYTES }
+        Self::on(Arc::new(RealDisk), dir, limits::SEGMENT_BYTES)
+    }
+
+    pub fn on(disk: Arc<dyn Disk>, dir: PathBuf, segment_bytes: u64) -> Self {
+        Self { dir, segment_bytes, disk }
+    }
+
+    fn lines(&self, segment: u64, offset: u64) -> Result<Lines<Box<dyn Read + Send>>> {
+        let path = self.segment_path(segment);
+        Ok(Lines::new(
+            self.disk.read_from(&path, offset).cannot("read", &path)?,
+            limits::LEDGER_LINE_BYTES,
+        ))
+    }
+
+    /// Copies the rest of a file, so that it survives a power cut. Returns its length.
+    fn save(&self, (from, offset): (&Path, u64), to: &Path) -> Result<u64> {
+        let copy = || {
+            let mut file = self.disk.open(to)?;
+            let len = pour(self.disk.read_from(from, offset)?, &mut *file)?;
+            file.sync().map(|()| len)
+        };
+        let len = copy().cannot("write", to)?;
+        self.disk.sync_dir(files::parent(to)).map(|()| len)
+    }
+
+    pub fn exists(&self) -> bool {
+        self.acknowledged().is_some() || self.segments().is_ok_and(|all| !all.is_empty())
     }
 
     pub fn dir(&self) -> &Path {
@@ -66,12 +101,11 @@ impl Ledger {
     /// The first `seq` of each segment, in order.
     fn segments(&self) -> Result<Vec<u64>> {
         let mut segments = Vec::new();
-        for entry in files::if_present(fs::read_dir(&self.dir))
+        for name in files::if_present(self.disk.names_in(&self.dir))
             .cannot("list", &self.dir)?
             .into_iter()
             .flatten()
         {
-            let name = entry.cannot("list", &self.dir)?.file_name();
             let digits = name.to_str().and_then(|name| name.strip_suffix(".jsonl"));
             segments.extend(
                 digits
@@ -82,4 +116,14 @@ impl Ledger {
         segments.sort_unstable();
         Ok(segments)
     }
+}
+
+/// Makes `source` the whole of `file`. Returns its length.
+fn pour(mut source: impl Read, file: &mut dyn OpenFile) -> std::io::Result<u64> {
+    let (mut buffer, mut len) = (vec![0; 1 << 16], 0);
+    while let read @ 1.. = source.read(&mut buffer)? {
+        file.write_at(len, &buffer[..read])?;
+        len += read as u64;
+    }
+    file.cut_to(len).map(|()| len)
 }

@@ -1,14 +1,14 @@
 //! Follows the chain, checking every link.
 
-use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
-use std::path::PathBuf;
+use std::collections::VecDeque;
+use std::io::Read;
 
 use super::damage::{Damage, Flaw};
 use super::{Ledger, Position};
 use crate::error::{IoContext, Result};
 use crate::events::{Digest, Fault, Record};
 use crate::limits;
+use crate::platform::files;
 use crate::platform::lines::{Line, Lines};
 
 /// How far a walk goes.
@@ -20,6 +20,7 @@ pub(super) enum Reach {
 }
 
 /// Why a walk ended.
+#[derive(Clone)]
 pub(super) enum Stop {
     End,
     /// A last line beyond HEAD that no writer finished. It starts at `offset` of `damage.file`.
@@ -36,170 +37,220 @@ pub type Visit<'a> = &'a mut dyn FnMut(&Record, &Position);
 impl Ledger {
     /// Visits the records after `from`, or all of them, up to HEAD.
     pub fn read(&self, from: Option<&Position>, visit: Visit) -> Result<()> {
-        let head = self.head()?.ok().map(|head| head.position);
-        match self.walk(from, head.as_ref(), Reach::Head, visit)? {
-            Stop::End | Stop::Torn { .. } => Ok(()),
-            Stop::Damaged(damage) => Err(damage.into()),
+        let mut walk = self.records(from)?;
+        while let Some((record, position)) = walk.next_record()? {
+            visit(&record, position);
         }
+        Ok(())
+    }
+
+    /// The same records, one at a time.
+    pub fn records(&self, from: Option<&Position>) -> Result<Walk> {
+        self.walk(from, self.head()?.ok().map(|head| head.position), Reach::Head)
     }
 
     /// Whether that very record stands at that place, so that a cache made there can be trusted.
     pub fn holds(&self, position: &Position) -> bool {
-        let record = || {
-            let mut file = File::open(self.segment_path(position.segment)).ok()?;
-            file.seek(SeekFrom::Start(position.offset)).ok()?;
-            let mut line = Vec::new();
-            file.take(position.len.min(limits::LEDGER_LINE_BYTES as u64))
-                .read_to_end(&mut line)
-                .ok()?;
-            Record::open(line.strip_suffix(b"\n")?).ok()
-        };
+        let record = || Record::open(self.line_at(position).ok()?.strip_suffix(b"\n")?).ok();
         record().is_some_and(|record| record.hash == position.hash && record.seq == position.seq)
+    }
+
+    pub(super) fn line_at(&self, position: &Position) -> std::io::Result<Vec<u8>> {
+        let file = self.disk.read_from(&self.segment_path(position.segment), position.offset)?;
+        files::read_capped(file.take(position.len), limits::LEDGER_LINE_BYTES)
     }
 
     /// `head` must have been read before this is called, so that its segment is listed.
     pub(super) fn walk(
         &self,
         from: Option<&Position>,
-        head: Option<&Position>,
+        head: Option<Position>,
         reach: Reach,
-        visit: Visit,
-    ) -> Result<Stop> {
-        let mut walk = Walk {
-            ledger: self,
+    ) -> Result<Walk> {
+        let chain = Chain {
             head,
-            reach,
             last: from.cloned(),
             segment: from.map_or(1, |at| at.segment),
+            offset: 0,
         };
-        if walk.arrived() {
-            return Ok(Stop::End);
+        let mut walk = Walk {
+            ledger: self.clone(),
+            reach,
+            chain,
+            ahead: VecDeque::new(),
+            lines: None,
+            stop: None,
+        };
+        if !walk.has_arrived() {
+            walk.ahead = self
+                .segments()?
+                .into_iter()
+                .filter(|it| from.is_none_or(|at| *it >= at.segment))
+                .collect();
         }
-        let segments = self.segments()?;
-        for &segment in
-            segments.iter().filter(|segment| from.is_none_or(|at| **segment >= at.segment))
-        {
-            let offset = from.filter(|at| at.segment == segment).map_or(0, Position::end);
-            if offset == 0 && segment != walk.next_seq() {
-                return Ok(Stop::Damaged(walk.damage(Flaw::MissingSegment(segment))));
-            }
-            walk.segment = segment;
-            if let Some(stop) =
-                walk.through_segment(offset, segments.last() == Some(&segment), visit)?
-            {
-                return Ok(stop);
-            }
-        }
-        Ok(match head {
-            Some(head) if head.seq >= walk.next_seq() => {
-                Stop::Damaged(walk.damage(Flaw::CutShort(head.seq)))
-            }
-            _ => Stop::End,
-        })
+        Ok(walk)
     }
 }
 
-struct Walk<'a> {
-    ledger: &'a Ledger,
-    head: Option<&'a Position>,
+pub struct Walk {
+    ledger: Ledger,
     reach: Reach,
-    last: Option<Position>,
-    segment: u64,
+    chain: Chain,
+    /// The segments that are yet to be opened.
+    ahead: VecDeque<u64>,
+    lines: Option<Lines<Box<dyn Read + Send>>>,
+    stop: Option<Stop>,
 }
 
-impl Walk<'_> {
+/// What the next line must link to.
+struct Chain {
+    head: Option<Position>,
+    last: Option<Position>,
+    segment: u64,
+    offset: u64,
+}
+
+impl Walk {
+    /// Damage is an error. A torn tail is only the end.
+    pub fn next_record(&mut self) -> Result<Option<(Record, &Position)>> {
+        match self.step()? {
+            Ok(record) => Ok(self.chain.last.as_ref().map(|position| (record, position))),
+            Err(Stop::End | Stop::Torn { .. }) => Ok(None),
+            Err(Stop::Damaged(damage)) => Err(damage.into()),
+        }
+    }
+
+    /// The line of the record that was returned last, without its newline.
+    pub fn line(&self) -> &[u8] {
+        self.lines.as_ref().map_or(&[], Lines::latest)
+    }
+
+    pub(super) fn finish(
+        mut self,
+        visit: &mut dyn FnMut(Record, &Position),
+    ) -> Result<(Stop, Option<Position>)> {
+        loop {
+            match (self.step()?, &self.chain.last) {
+                (Ok(record), Some(position)) => visit(record, position),
+                (ended, _) => return Ok((ended.err().unwrap_or(Stop::End), self.chain.last)),
+            }
+        }
+    }
+
+    fn has_arrived(&self) -> bool {
+        let Chain { head, last, .. } = &self.chain;
+        self.reach == Reach::Head && head.is_some() && last.is_some() && self.chain.is_beyond_head()
+    }
+
+    fn step(&mut self) -> Result<std::result::Result<Record, Stop>> {
+        loop {
+            if let Some(stop) = self.stop.clone().or(self.has_arrived().then_some(Stop::End)) {
+                return Ok(Err(stop));
+            }
+            let Some(lines) = &mut self.lines else {
+                self.stop = self.open_segment()?;
+                continue;
+            };
+            let flaw = match lines.read().cannot("read", &self.ledger.dir)? {
+                Some(Line::Whole(line)) => match self.chain.link(line) {
+                    Ok(record) => return Ok(Ok(record)),
+                    Err(flaw) => Some(flaw),
+                },
+                Some(Line::TooLong) => Some(Flaw::Line(Fault::TooLong)),
+                None => lines.unfinished().map(|_| Flaw::Unterminated),
+            };
+            self.stop = flaw.map(|flaw| self.diagnose(flaw)).transpose()?;
+            self.lines = None;
+        }
+    }
+
+    /// None if the walk goes on.
+    fn open_segment(&mut self) -> Result<Option<Stop>> {
+        let (chain, next) = (&mut self.chain, self.ahead.pop_front());
+        let (seq, resumed) =
+            (chain.next_seq(), chain.last.as_ref().filter(|at| Some(at.segment) == next));
+        let flaw = match (next, &chain.head) {
+            (Some(segment), _) if resumed.is_some() || segment == seq => {
+                (chain.offset, chain.segment) = (resumed.map_or(0, Position::end), segment);
+                self.lines = Some(self.ledger.lines(segment, chain.offset)?);
+                return Ok(None);
+            }
+            (Some(_), _) => Flaw::MissingSegment(next),
+            (None, Some(head)) if head.seq >= seq => {
+                let is_there = self.ledger.segments()?.contains(&head.segment);
+                if is_there { Flaw::CutShort(head.seq) } else { Flaw::MissingSegment(None) }
+            }
+            (None, _) => return Ok(Some(Stop::End)),
+        };
+        if matches!(flaw, Flaw::MissingSegment(_)) {
+            chain.segment = seq;
+        }
+        Ok(Some(Stop::Damaged(self.damage(flaw))))
+    }
+
+    fn damage(&self, flaw: Flaw) -> Damage {
+        let (seq, segment) = (self.chain.next_seq(), self.chain.segment);
+        Damage {
+            file: self.ledger.segment_path(segment),
+            line: seq.saturating_sub(segment) + 1,
+            seq,
+            flaw,
+        }
+    }
+
+    /// What comes after a bad line says more about it.
+    fn diagnose(&mut self, mut flaw: Flaw) -> Result<Stop> {
+        let (seq, mut is_last) = (self.chain.next_seq(), self.ahead.is_empty());
+        if let Some(lines) = self.lines.as_mut().filter(|_| flaw != Flaw::Unterminated) {
+            while let Some(line) = lines.read().cannot("read", &self.ledger.dir)? {
+                is_last = false;
+                let (Flaw::Dropped(found), Line::Whole(line)) = (&flaw, line) else { break };
+                if Record::open(line).is_ok_and(|record| record.seq == seq) {
+                    flaw = Flaw::Swapped(*found);
+                }
+            }
+            is_last &= lines.unfinished().is_none();
+        }
+        let is_torn = flaw.could_be_torn() && is_last && self.chain.is_beyond_head();
+        let (damage, offset) = (self.damage(flaw), self.chain.offset);
+        Ok(if is_torn { Stop::Torn { damage, offset } } else { Stop::Damaged(damage) })
+    }
+}
+
+impl Chain {
     fn next_seq(&self) -> u64 {
         self.last.as_ref().map_or(1, |last| last.seq + 1)
     }
 
-    fn beyond_head(&self) -> bool {
-        self.head.is_none_or(|head| self.next_seq() > head.seq)
+    fn is_beyond_head(&self) -> bool {
+        self.head.as_ref().is_none_or(|head| self.next_seq() > head.seq)
     }
 
-    fn arrived(&self) -> bool {
-        self.reach == Reach::Head
-            && self.head.is_some()
-            && self.last.is_some()
-            && self.beyond_head()
-    }
-
-    fn path(&self) -> PathBuf {
-        self.ledger.segment_path(self.segment)
-    }
-
-    fn damage(&self, flaw: Flaw) -> Damage {
-        let seq = self.next_seq();
-        Damage { file: self.path(), line: seq.saturating_sub(self.segment) + 1, seq, flaw }
-    }
-
-    /// None if the walk goes on in the next segment.
-    fn through_segment(
-        &mut self,
-        mut offset: u64,
-        is_last: bool,
-        visit: Visit,
-    ) -> Result<Option<Stop>> {
-        let path = self.path();
-        let mut file = File::open(&path).cannot("read", &path)?;
-        file.seek(SeekFrom::Start(offset)).cannot("read", &path)?;
-        let mut lines = Lines::new(file, limits::LEDGER_LINE_BYTES);
-        let (flaw, nothing_follows) = loop {
-            let linked = match lines.read().cannot("read", &path)? {
-                Some(Line::Whole(line)) => self.link(line, offset),
-                Some(Line::TooLong) => Err(Flaw::Line(Fault::TooLong)),
-                None => match lines.unfinished() {
-                    Some(_) => break (Flaw::Unterminated, true),
-                    None => return Ok(None),
-                },
-            };
-            let (record, position) = match linked {
-                Ok(linked) => linked,
-                Err(flaw) => {
-                    break (
-                        flaw,
-                        lines.read().cannot("read", &path)?.is_none()
-                            && lines.unfinished().is_none(),
-                    );
-                }
-            };
-            visit(&record, &position);
-            offset = position.end();
-            self.last = Some(position);
-            if self.arrived() {
-                return Ok(Some(Stop::End));
-            }
-        };
-        let torn = flaw.could_be_torn() && nothing_follows && is_last && self.beyond_head();
-        let damage = self.damage(flaw);
-        Ok(Some(if torn { Stop::Torn { damage, offset } } else { Stop::Damaged(damage) }))
-    }
-
-    fn link(&self, line: &[u8], offset: u64) -> std::result::Result<(Record, Position), Flaw> {
+    fn link(&mut self, line: &[u8]) -> std::result::Result<Record, Flaw> {
         let record = Record::open(line).map_err(Flaw::Line)?;
-        if record.seq != self.next_seq() {
-            return Err(Flaw::WrongSeq(record.seq));
-        }
-        if record.prev != self.last.as_ref().map_or(Digest::ZERO, |last| last.hash) {
+        let Record { seq, hash, prev, .. } = record;
+        if seq != self.next_seq() {
+            return Err(if seq < self.next_seq() {
+                Flaw::Repeated(seq)
+            } else {
+                Flaw::Dropped(seq)
+            });
+        } else if prev != self.last.as_ref().map_or(Digest::ZERO, |last| last.hash) {
             return Err(Flaw::WrongPrev);
-        }
-        if self.head.is_some_and(|head| head.seq == record.seq && head.hash != record.hash) {
+        } else if self.head.as_ref().is_some_and(|head| head.seq == seq && head.hash != hash) {
             return Err(Flaw::NotHead);
         }
-        let ledger = self
-            .last
-            .as_ref()
-            .map(|last| &last.ledger)
-            .or(record.created())
-            .ok_or(Flaw::NotCreated)?;
-        let (ledger, len) = (ledger.clone(), line.len() as u64 + 1);
-        let position = Position {
-            ledger,
-            seq: record.seq,
-            hash: record.hash,
-            segment: self.segment,
+        let ledger = self.last.take().map(|last| last.ledger).or_else(|| record.created().cloned());
+        let (segment, offset, len) = (self.segment, self.offset, line.len() as u64 + 1);
+        self.last = Some(Position {
+            ledger: ledger.ok_or(Flaw::NotCreated)?,
+            seq,
+            hash,
+            segment,
             offset,
             len,
-        };
-        Ok((record, position))
+        });
+        self.offset += len;
+        Ok(record)
     }
 }

@@ -20,8 +20,10 @@ impl Fixture {
     /// A ledger of `ledger.created` and `more` records after it.
     fn with(more: usize, segment_bytes: u64) -> Self {
         let dir = tempfile::tempdir().unwrap();
-        let fixture =
-            Self { ledger: Ledger { dir: dir.path().join("ledger"), segment_bytes }, _dir: dir };
+        let fixture = Self {
+            ledger: Ledger::on(Arc::new(RealDisk), dir.path().join("ledger"), segment_bytes),
+            _dir: dir,
+        };
         (0..more).for_each(|_| fixture.append().unwrap());
         fixture
     }
@@ -61,7 +63,9 @@ impl Fixture {
     }
 
     fn set_bytes(&self, bytes: &[u8]) {
-        fs::write(self.ledger.segment_path(1), bytes).unwrap();
+        // In place, since some file systems flush a file that is emptied and written again.
+        let mut file = RealDisk.open(&self.ledger.segment_path(1)).unwrap();
+        file.write_at(0, bytes).and_then(|()| file.cut_to(bytes.len() as u64)).unwrap();
     }
 
     fn lines(&self) -> Vec<Vec<u8>> {
@@ -69,7 +73,7 @@ impl Fixture {
     }
 
     fn flaw(&self) -> Option<(u64, Flaw)> {
-        self.ledger.verify().unwrap().damage.map(|damage| (damage.seq, damage.flaw))
+        self.ledger.verify(&mut |_| {}).unwrap().damage.map(|damage| (damage.seq, damage.flaw))
     }
 
     /// Adds a line that chains and hashes correctly, as another version of lanelog might.
@@ -103,7 +107,7 @@ fn segments_rotate_and_are_named_for_their_first_seq() {
     assert_eq!(fixture.ledger.segments().unwrap(), [1, 4, 7]);
     assert_eq!(fixture.records().unwrap().len(), 7);
     fs::remove_file(fixture.ledger.segment_path(4)).unwrap();
-    assert_eq!(fixture.flaw(), Some((4, Flaw::MissingSegment(7))));
+    assert_eq!(fixture.flaw(), Some((4, Flaw::MissingSegment(Some(7)))));
     assert_eq!(fixture.append().unwrap_err().code, Code::LedgerDamaged);
 }
 
@@ -125,16 +129,33 @@ fn reading_resumes_from_any_position() {
 
 #[test]
 fn every_changed_byte_and_every_truncation_is_caught() {
-    let fixture = Fixture::small();
+    let fixture = Fixture::with(1, u64::MAX);
     let good = fixture.bytes();
     for at in 0..good.len() {
-        let mut changed = good.clone();
-        changed[at] ^= 0x20;
-        for bad in [&changed[..], &good[..at]] {
-            fixture.set_bytes(bad);
-            assert!(fixture.flaw().is_some(), "byte {at}");
+        let changed = |byte: u8| [&good[..at], &[byte], &good[at + 1..]].concat();
+        for bad in
+            (0..=255).filter(|byte| *byte != good[at]).map(changed).chain([good[..at].to_vec()])
+        {
+            fixture.set_bytes(&bad);
             assert_eq!(fixture.records().unwrap_err().code, Code::LedgerDamaged, "byte {at}");
         }
+        for bad in [changed(good[at] ^ 1), good[..at].to_vec()] {
+            fixture.set_bytes(&bad);
+            assert!(fixture.flaw().is_some(), "byte {at}");
+        }
+    }
+}
+
+#[test]
+fn every_changed_byte_of_what_head_names_is_reported() {
+    let fixture = Fixture::small();
+    let good = fs::read_to_string(fixture.file("HEAD")).unwrap();
+    for at in 0..good.find("\"stamp\"").unwrap() {
+        let mut changed = good.clone().into_bytes();
+        changed[at] ^= 1;
+        fs::write(fixture.file("HEAD"), changed).unwrap();
+        let report = fixture.ledger.verify(&mut |_| {}).unwrap();
+        assert!(report.damage.is_some() || report.head_fault.is_some(), "byte {at}");
     }
 }
 
@@ -155,9 +176,9 @@ fn damage_before_the_snapshot_stops_writers_and_names_the_place() {
 #[test]
 fn dropped_swapped_and_repeated_lines_are_damage() {
     for (order, expected) in [
-        (&[0, 2, 3][..], (2, Flaw::WrongSeq(3))),
-        (&[0, 2, 1, 3], (2, Flaw::WrongSeq(3))),
-        (&[0, 1, 2, 3, 3], (5, Flaw::WrongSeq(4))),
+        (&[0, 2, 3][..], (2, Flaw::Dropped(3))),
+        (&[0, 2, 1, 3], (2, Flaw::Swapped(3))),
+        (&[0, 1, 2, 3, 3], (5, Flaw::Repeated(4))),
         (&[0, 1, 2], (4, Flaw::CutShort(4))),
         (&[], (1, Flaw::CutShort(4))),
     ] {
@@ -204,7 +225,9 @@ fn verify_tells_half_a_line_from_a_line_added_by_hand() {
     let fixture = Fixture::small();
     let good = fixture.bytes();
     fixture.set_bytes(&[&good, &br#"{"type":"gate.finished"}"#[..]].concat());
-    assert!(fixture.flaw().is_none() && fixture.ledger.verify().unwrap().torn_tail.is_some());
+    assert!(
+        fixture.flaw().is_none() && fixture.ledger.verify(&mut |_| {}).unwrap().torn_tail.is_some()
+    );
     fixture.set_bytes(&[&good, &b"{\"type\":\"gate.finished\"}\n"[..]].concat());
     assert_eq!(fixture.flaw(), Some((5, Flaw::Line(Fault::NoHash))));
 }

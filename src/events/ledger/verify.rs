@@ -1,10 +1,17 @@
 //! Checks the whole chain against its hashes and HEAD. It takes no lock and changes nothing.
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::mpsc;
+
 use super::damage::{Damage, Flaw};
 use super::reader::{Reach, Stop};
 use super::{Ledger, Position};
-use crate::error::Result;
-use crate::events::{Event, HeadFault};
+use crate::error::{IoContext, Result};
+use crate::events::{Digest, HeadFault, Record};
+use crate::platform::lines::Line;
+
+/// How many bytes of records the thread that reads hands over at a time.
+const BATCH_BYTES: u64 = 1 << 17;
 
 #[derive(Clone, Debug, Default)]
 pub struct Report {
@@ -15,30 +22,62 @@ pub struct Report {
     /// Half a line beyond HEAD: a write that is under way, or was cut off by a crash.
     pub torn_tail: Option<Damage>,
     pub head_fault: Option<HeadFault>,
-    /// The records that say that a writer cut off an invalid last line.
-    pub tails_cut: Vec<u64>,
 }
 
 impl Ledger {
-    pub fn verify(&self) -> Result<Report> {
-        let head = self.head()?;
-        let mut report = Report::default();
-        let acknowledged = head.as_ref().ok().map(|head| &head.position);
-        let stop = self.walk(None, acknowledged, Reach::End, &mut |record, position| {
-            if record.known_events().any(|event| matches!(event, Event::TailCut { .. })) {
-                report.tails_cut.push(record.seq);
-            }
-            report.last = Some(position.clone());
-        })?;
-        match stop {
-            Stop::End => {}
-            Stop::Torn { damage, .. } if damage.flaw == Flaw::Unterminated => {
-                report.torn_tail = Some(damage)
-            }
+    /// `visit` gets each record that verifies, while another thread reads on.
+    pub fn verify(&self, visit: &mut dyn FnMut(&Record)) -> Result<Report> {
+        let (sender, batches) = mpsc::sync_channel(2);
+        std::thread::scope(|scope| {
+            let reader =
+                std::thread::Builder::new().spawn_scoped(scope, move || self.read_ahead(&sender));
+            let reader = reader.cannot("read", &self.dir)?;
+            batches.into_iter().flatten().for_each(|record| visit(&record));
+            reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })
+    }
+
+    fn read_ahead(&self, sender: &mpsc::SyncSender<Vec<Record>>) -> Result<Report> {
+        let head = self.head()?.map(|head| head.position);
+        let (mut batch, mut bytes, mut head_fault) = (Vec::new(), 0, head.clone().err());
+        let (stop, last) =
+            self.walk(None, head.clone().ok(), Reach::End)?.finish(&mut |record, position| {
+                if head.as_ref().is_ok_and(|head| head.seq == position.seq && head != position) {
+                    head_fault = Some(HeadFault::Garbled);
+                }
+                batch.push(record);
+                bytes += position.len;
+                if bytes >= BATCH_BYTES {
+                    (_, bytes) = (sender.send(std::mem::take(&mut batch)), 0);
+                }
+            })?;
+        let _ = sender.send(batch);
+        let (damage, torn_tail) = match stop {
+            Stop::End => (None, None),
+            Stop::Torn { damage, .. } if damage.flaw == Flaw::Unterminated => (None, Some(damage)),
             // A writer would set a whole invalid line aside too, but an auditor should hear of it.
-            Stop::Torn { damage, .. } | Stop::Damaged(damage) => report.damage = Some(damage),
+            Stop::Torn { damage, .. } | Stop::Damaged(damage) => (Some(damage), None),
+        };
+        Ok(Report { head_fault: head_fault.filter(|_| last.is_some()), last, damage, torn_tail })
+    }
+
+    /// The hashes of the lines that stand where these records should. No link is checked.
+    pub fn hashes_at(&self, wanted: &BTreeSet<u64>) -> Result<BTreeMap<u64, Digest>> {
+        let (segments, mut found) = (self.segments()?, BTreeMap::new());
+        for (index, &first) in segments.iter().enumerate() {
+            let next = segments.get(index + 1).copied().unwrap_or(u64::MAX);
+            let Some(&last) = wanted.range(first..next).next_back() else { continue };
+            let mut lines = self.lines(first, 0)?;
+            for seq in first..=last {
+                match lines.read().cannot("read", &self.segment_path(first))? {
+                    Some(Line::Whole(line)) if wanted.contains(&seq) => {
+                        found.extend(Record::hash_of(line).map(|hash| (seq, hash)))
+                    }
+                    Some(_) => {}
+                    None => break,
+                }
+            }
         }
-        report.head_fault = head.err().filter(|_| report.last.is_some());
-        Ok(report)
+        Ok(found)
     }
 }

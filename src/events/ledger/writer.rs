@@ -1,7 +1,6 @@
 //! Appends, under the lock.
 
-use std::fs::{self, File};
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::Read;
 use std::path::Path;
 use std::time::Duration;
 
@@ -10,14 +9,13 @@ use super::{Ledger, Position};
 use crate::error::{Code, IoContext, Result};
 use crate::events::{Actor, Digest, Event, LedgerId, Record};
 use crate::platform::clock::Timestamp;
-use crate::platform::files;
-use crate::platform::lock::Lock;
+use crate::platform::{crash, files};
 
 pub struct Writer<'a> {
     ledger: &'a Ledger,
     by: Actor,
     last: Option<Position>,
-    _lock: Lock,
+    _lock: Box<dyn Send>,
 }
 
 impl Ledger {
@@ -29,11 +27,19 @@ impl Ledger {
         from: Option<&Position>,
         visit: Visit,
     ) -> Result<Writer<'_>> {
-        files::make_private_dir(&self.dir)?;
-        let lock = Lock::acquire(&self.dir.join("lock"), patience)?;
-        let mut writer = Writer { ledger: self, by, last: None, _lock: lock };
+        let mut writer = Writer { ledger: self, by, last: None, _lock: self.take_lock(patience)? };
         writer.catch_up(from, visit)?;
         Ok(writer)
+    }
+
+    pub(super) fn take_lock(&self, patience: Duration) -> Result<Box<dyn Send>> {
+        self.disk.make_dir(&self.dir)?;
+        self.disk.lock(&self.dir.join("lock"), patience)
+    }
+
+    pub(super) fn sync_names(&self) -> Result<()> {
+        self.disk.sync_dir(&self.dir)?;
+        self.disk.sync_dir(files::parent(&self.dir))
     }
 }
 
@@ -46,14 +52,14 @@ impl Writer<'_> {
         let held = from.is_none_or(|from| self.ledger.holds(from));
         let start = from.filter(|_| untouched && held);
         let seen = from.map_or(0, |from| from.seq);
-        let mut last = start.cloned();
-        let acknowledged = head.as_ref().ok().map(|head| &head.position);
-        let stop = self.ledger.walk(start, acknowledged, Reach::End, &mut |record, position| {
-            if record.seq > seen {
-                visit(record, position);
-            }
-            last = Some(position.clone());
-        })?;
+        let acknowledged = head.as_ref().ok().map(|head| head.position.clone());
+        let (stop, last) = self.ledger.walk(start, acknowledged.clone(), Reach::End)?.finish(
+            &mut |record, position| {
+                if record.seq > seen {
+                    visit(&record, position);
+                }
+            },
+        )?;
         self.last = last;
         let mut mended = Vec::new();
         match stop {
@@ -68,39 +74,48 @@ impl Writer<'_> {
             }
             Stop::End => {}
         }
+        self.last
+            .iter()
+            .filter(|last| acknowledged.as_ref() != Some(last))
+            .try_for_each(|last| self.secure(last))?;
         match (&self.last, head) {
             (None, _) => mended.insert(0, Event::LedgerCreated { ledger: LedgerId::random() }),
             (Some(_), Err(was)) => mended.push(Event::HeadRebuilt { was }),
             (Some(last), Ok(head))
                 if mended.is_empty() && (!untouched || head.position != *last) =>
             {
-                return self.acknowledge(last);
+                return self.ledger.set_head(last);
             }
             (Some(_), Ok(_)) => {}
         }
         self.append(mended, visit)
     }
 
-    /// Moves HEAD over whole records whose writer died before it could.
-    fn acknowledge(&self, last: &Position) -> Result<()> {
+    /// Syncs a whole record whose writer may have died before it could, since more will rest on it.
+    fn secure(&self, last: &Position) -> Result<()> {
         let path = self.ledger.segment_path(last.segment);
-        File::open(&path).and_then(|file| file.sync_data()).cannot("sync", &path)?;
-        files::sync_dir(&self.ledger.dir)?;
-        self.ledger.set_head(last)
+        let mut file = self.ledger.disk.open(&path).cannot("open", &path)?;
+        if let Err(why) = file.sync() {
+            // After a failed sync Linux counts the pages as clean, and the next would skip them.
+            let line = self.ledger.line_at(last);
+            let _ = line.and_then(|line| file.write_at(last.offset, &line));
+            return Err(why).cannot("sync", &path);
+        }
+        self.ledger.sync_names()
     }
 
     /// Copies a torn tail out of the way. The append that records this overwrites it.
     fn save_aside(&self, segment: &Path, offset: u64, seq: u64) -> Result<Event> {
-        let read = || -> io::Result<Vec<u8>> {
-            let (mut file, mut bytes) = (File::open(segment)?, Vec::new());
-            file.seek(SeekFrom::Start(offset))?;
-            file.read_to_end(&mut bytes).map(|_| bytes)
-        };
-        let bytes = read().cannot("read", segment)?;
+        let mut bytes = Vec::new();
+        self.ledger
+            .disk
+            .read_from(segment, offset)
+            .and_then(|mut tail| tail.read_to_end(&mut bytes))
+            .cannot("read", segment)?;
         let digest = Digest::of(&bytes);
         let saved_as = format!("torn-{seq}-{:.8}", digest.to_string());
-        files::replace_durably(&self.ledger.dir.join(&saved_as), &bytes)?;
-        Ok(Event::TailCut { saved_as, bytes: bytes.len() as u64, digest })
+        let bytes = self.ledger.save((segment, offset), &self.ledger.dir.join(&saved_as))?;
+        Ok(Event::TailCut { saved_as, bytes, digest })
     }
 
     /// Stores the events as one record: one write, one sync. An error means that it does not count.
@@ -118,7 +133,11 @@ impl Writer<'_> {
         let ledger = self.last.as_ref().map(|last| &last.ledger).or(record.created()).cloned();
         let (ledger, len) = (ledger.unwrap_or_else(LedgerId::random), line.len() as u64);
         let position = Position { ledger, seq, hash: record.hash, segment, offset, len };
+        let named =
+            |when| record.events.iter().map(move |event| format!("{when} {}", event.type_name()));
+        crash::points(|| named("before"));
         self.store(&line, &position)?;
+        crash::points(|| named("after"));
         visit(&record, &position);
         self.last = Some(position);
         Ok(())
@@ -126,39 +145,22 @@ impl Writer<'_> {
 
     fn store(&self, line: &[u8], position: &Position) -> Result<()> {
         let path = self.ledger.segment_path(position.segment);
-        let mut file = File::options()
-            .create(true)
-            .write(true)
-            .truncate(false)
-            .open(&path)
-            .cannot("open", &path)?;
-        let stored =
-            write_last(&mut file, line, position).cannot("append to", &path).and_then(|()| {
-                if position.offset == 0 {
-                    files::sync_dir(&self.ledger.dir)?;
-                    files::sync_dir(files::parent(&self.ledger.dir))?;
-                }
-                self.ledger.set_head(position)
-            });
+        let (mut file, is_new) =
+            (self.ledger.disk.open(&path).cannot("open", &path)?, position.offset == 0);
+        // Whatever a torn write had left after the line is cut off.
+        let written = file
+            .write_at(position.offset, line)
+            .and_then(|()| file.cut_to(position.end()))
+            .and_then(|()| file.sync());
+        let stored = written
+            .cannot("append to", &path)
+            .and_then(|()| if is_new { self.ledger.sync_names() } else { Ok(()) })
+            .and_then(|()| self.ledger.set_head(position));
         if stored.is_err() {
             // Left whole, the record would be kept by the next writer although it was refused here.
-            let _ = if position.offset == 0 {
-                fs::remove_file(&path)
-            } else {
-                file.set_len(position.offset)
-            };
-            let _ = file.sync_data();
+            let _ = file.cut_to(position.offset).and_then(|()| file.sync());
+            let _ = is_new.then(|| self.ledger.disk.remove(&path));
         }
         stored
     }
-}
-
-/// Writes the line at its place, and cuts off whatever a torn write had left after that.
-fn write_last(file: &mut File, line: &[u8], position: &Position) -> io::Result<()> {
-    file.seek(SeekFrom::Start(position.offset))?;
-    file.write_all(line)?;
-    if file.metadata()?.len() > position.end() {
-        file.set_len(position.end())?;
-    }
-    file.sync_data()
 }

@@ -31,7 +31,7 @@ pub(super) fn config(caller: &Caller, document: &Document, findings: &mut Findin
 
 /// False if the chain is broken.
 pub(super) fn ledger(caller: &Caller, findings: &mut Findings) -> bool {
-    let verified = caller.home.ledger().verify();
+    let verified = caller.home.ledger().verify(&mut |_| {});
     let report = match verified
         .and_then(|mut report| report.damage.take().map_or(Ok(report), |damage| Err(damage.into())))
     {

@@ -14,6 +14,7 @@ use crate::flows::load::host;
 use crate::platform::lock;
 use crate::platform::process::Liveness;
 use crate::platform::tree::Remains;
+use crate::policy::capacity::Capacity;
 use crate::projections::Job;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -78,9 +79,20 @@ impl Waiting {
             return Some(Self::Room(deferral.clone()));
         }
         let capacity = host::capacity(ctx);
-        Some(match admission::standing(ctx.state(), &capacity, job.id())? {
+        Self::at(ctx, job, admission::standing(ctx.state(), &capacity, job.id())?, &capacity)
+    }
+
+    pub(super) fn at(
+        ctx: &Context,
+        job: &Job,
+        standing: Standing,
+        capacity: &Capacity,
+    ) -> Option<Self> {
+        Some(match standing {
             Standing::Slot(place) => Self::Slot(place),
-            Standing::HostBusy(place) => Self::HostBusy { place, why: capacity.pressure?.why },
+            Standing::HostBusy(place) => {
+                Self::HostBusy { place, why: capacity.pressure.clone()?.why }
+            }
             Standing::Writers(place) => Self::Writers { place, cap: capacity.max_writers },
             Standing::Behind { task, what } => {
                 Self::Lane { what, holder: ctx.state().board.tasks.get(&task)?.slug.clone() }

@@ -4,6 +4,7 @@ use std::fs;
 use std::time::Duration;
 
 use super::Request;
+use super::status::Waiting;
 use crate::commands::admission::{self, Standing};
 use crate::commands::jobs::{self, Clearance};
 use crate::error::{Code, Result};
@@ -36,7 +37,7 @@ pub(super) enum Turn {
 
 pub(super) fn take(ctx: &mut Context, id: &JobId, request: &Request) -> Result<Turn> {
     let (mut bell, mut recheck) = (None, Deadline::after(Duration::ZERO));
-    let mut wait = Wait { request, config: None, locked_out: None };
+    let mut wait = Wait { request, config: None, locked_out: None, reasons: Vec::new() };
     loop {
         let job = ctx.job(id)?;
         if job.running().is_some() {
@@ -46,6 +47,7 @@ pub(super) fn take(ctx: &mut Context, id: &JobId, request: &Request) -> Result<T
         }
         wait.follow_config(ctx);
         let (standing, capacity) = standing(ctx, &job);
+        wait.note(standing.clone().and_then(|it| Waiting::at(ctx, &job, it, &capacity)));
         let is_next = standing == Some(Standing::Next);
         if is_next || (standing.is_none() && (job.deferral.is_none() || recheck.passed())) {
             let before = ctx.store.position().cloned();
@@ -93,9 +95,16 @@ struct Wait<'a> {
     config: Option<Option<Stamp>>,
     /// When it gives up on the ledger's lock, if it has found that held.
     locked_out: Option<Deadline>,
+    /// The first of each kind, for the record.
+    reasons: Vec<Waiting>,
 }
 
 impl Wait<'_> {
+    fn note(&mut self, now: Option<Waiting>) {
+        let new = now.filter(|now| self.reasons.iter().all(|it| it.reason() != now.reason()));
+        self.reasons.extend(new);
+    }
+
     /// A cap may be raised while it waits, or a permission to spend withdrawn.
     fn follow_config(&mut self, ctx: &mut Context) {
         let stamp =
@@ -171,6 +180,7 @@ impl Wait<'_> {
             longest_age,
             spent,
             capacity,
+            waited_for: self.reasons.iter().map(|it| Text::new(&it.to_string())).collect(),
         };
         let (note, limit) = (
             ctx.home().job(job.id()).locked_out(),
@@ -184,7 +194,10 @@ impl Wait<'_> {
                 match self.locked_out.get_or_insert(Deadline::after(limit)).passed() {
                     true => Err(Code::LockHeld
                         .because("the ledger's lock was held for longer than `jobs.lock_wait_s`")),
-                    false => files::replace(&note, b""),
+                    false => {
+                        self.note(Some(Waiting::LedgerLock));
+                        files::replace(&note, b"")
+                    }
                 }
             }
             admitted => admitted.map(|()| {

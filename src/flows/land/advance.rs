@@ -8,6 +8,7 @@ use super::stack::{self, Layer};
 use crate::commands::landings::{self, Arrival, Candidate, Objection};
 use crate::error::{IoContext, Result};
 use crate::events::{Bounce, Landing, ProjectId, Text, Via};
+use crate::flows::audit::Anchor;
 use crate::flows::gate::{self, Passed, Subject};
 use crate::flows::project::Site;
 use crate::flows::{Context, Progress};
@@ -288,10 +289,7 @@ fn finish(
         }
     };
     let names = intent.entries.iter().map(|part| part.slug.as_str()).collect::<Vec<_>>().join(", ");
-    if let Err(error) = site
-        .repo
-        .add_note(to, &format!("lanelog-anchor: {} {} {}", record.ledger, record.seq, record.hash))
-    {
+    if let Err(error) = site.repo.add_note(to, &Anchor::from(record).to_string()) {
         ctx.warn(format!("{names} landed, but got no git note: {error}"));
     }
     ctx.tell(Progress::Step {

@@ -23,8 +23,6 @@ use crate::policy::manifest::{self, Manifest};
 use crate::projections::State;
 use crate::projections::history::Filter;
 
-const LOG: &str = "output.log";
-
 pub struct Ran {
     pub manifest: Manifest,
     pub mode: ShipMode,
@@ -59,12 +57,13 @@ pub fn run(
         process: ctx.me.clone(),
     };
     shipments::start(ctx.state(), started.clone(), now, max_age)?;
+    let stub = receipt_stub(ctx, &started)?;
     // The command gets a copy, so that an edit of the file after this point cannot reach it.
     let (folder, template) = (
         ctx.home().shipment(&started.run),
         if mode == ShipMode::Execute { real } else { rehearsal },
     );
-    let (copy, log) = (folder.join("manifest.json"), folder.join(LOG));
+    let (copy, log) = (folder.join("manifest.json"), ctx.home().shipment_log(&started.run));
     files::make_private_dir(&folder)?;
     files::replace_durably(&copy, manifest.canonical().as_bytes())?;
     let (command, output) = (
@@ -72,10 +71,27 @@ pub fn run(
         File::create(&log).cannot("create", &log)?,
     );
     ctx.record(|state, _| shipments::start(state, started.clone(), Timestamp::now(), max_age))?;
+    stub.map_or(Ok(()), |stub| {
+        files::make_private_dir(files::parent(&stub))
+            .and_then(|()| files::replace_durably(&stub, b""))
+    })?;
     let (outcome, detail, tree) = perform(ctx, &site, (&manifest, &copy), (&command, mode), output);
     let ended = ending(ctx, &started, outcome, detail.as_deref());
     ctx.record(|state, me| shipments::finish(state, ended.clone(), me, tree))?;
     Ok(Ran { manifest, mode, command, ended, log })
+}
+
+/// A file that marks the dry run as used, since a ledger that is cut back or restored would offer it again.
+fn receipt_stub(ctx: &Context, started: &ShipStarted) -> Result<Option<PathBuf>> {
+    let mut receipts =
+        ctx.state().custody.receipts.iter().filter(|_| started.mode == ShipMode::Execute);
+    let stub = receipts
+        .find(|it| it.run.manifest == started.manifest)
+        .map(|it| ctx.home().shipment(&it.run.run).join("used"));
+    if stub.as_ref().is_some_and(|stub| stub.exists()) {
+        return Err(Code::NoReceipt.because("nothing was shipped: its dry run has been used, although the ledger does not show it").hint("lanelog audit verify"));
+    }
+    Ok(stub)
 }
 
 /// A manifest counts only if this ledger has planned those very bytes.
@@ -228,7 +244,7 @@ fn ending(
     outcome: ShipOutcome,
     detail: Option<&str>,
 ) -> ShipEnded {
-    let log = Digest::of_file(&ctx.home().shipment(&started.run).join(LOG)).ok();
+    let log = Digest::of_file(&ctx.home().shipment_log(&started.run)).ok();
     ShipEnded {
         project: started.project.clone(),
         manifest: started.manifest,

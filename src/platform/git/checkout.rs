@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::index::PrivateIndex;
@@ -16,7 +17,7 @@ use crate::platform::files::{self, Stamp};
 
 /// A worktree and its git folder. Whoever works in the worktree can rewrite its `.git` file, so
 /// the folder is found once, beforehand, and named in every call.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Checkout {
     pub path: PathBuf,
     pub git_dir: PathBuf,

@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::Path;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Branch, Git, OVERRIDES, Oid, Repo, text};
@@ -13,7 +14,7 @@ use crate::platform::child;
 const PATIENCE: Duration = Duration::from_secs(600);
 
 /// A remote's name, which cannot pass for an option or an address.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 pub struct Remote(String);
 

@@ -275,11 +275,6 @@ impl Repo {
     pub fn delete_branch(&self, branch: &Branch, tip: &Oid) -> Result<()> {
         self.git("update-ref").args(["-d", &branch.full()]).arg(tip).run().map(drop)
     }
-
-    /// Adds a paragraph to the commit's note under `refs/notes/lanelog`.
-    pub fn add_note(&self, commit: &Oid, note: &str) -> Result<()> {
-        self.git("notes").args(["--ref=lanelog", "append", "-m", note]).arg(commit).run().map(drop)
-    }
 }
 
 /// Takes a `rev-parse`, since what `HEAD` means depends on where it runs.

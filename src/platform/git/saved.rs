@@ -2,6 +2,7 @@
 //!
 //! The commit's tree is the files as they were. Its parents keep the rest reachable.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::index::PrivateIndex;
@@ -10,7 +11,7 @@ use crate::error::Result;
 
 const PREFIX: &str = "refs/lanelog/saved/";
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Saved {
     #[serde(rename = "ref")]
     pub reference: String,

@@ -9,13 +9,13 @@ use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
 use super::signed;
 use crate::error::{Code, Result};
 use crate::events::ledger::{Ledger, Position};
-use crate::events::{Event, Record, Stored, Subject};
+use crate::events::{Event, LaneName, Record, Stored, Subject, TaskId};
 use crate::platform::files;
 use crate::projections::snapshot::BUILD;
 
 const SCHEMA: &str = "
     DROP TABLE IF EXISTS mark; DROP TABLE IF EXISTS events; DROP TABLE IF EXISTS tasks;
-    DROP TABLE IF EXISTS jobs; DROP TABLE IF EXISTS desks;
+    DROP TABLE IF EXISTS jobs; DROP TABLE IF EXISTS desks; DROP TABLE IF EXISTS lanes;
     CREATE TABLE mark (build TEXT, position TEXT);
     INSERT INTO mark VALUES ('', '');
     CREATE TABLE events (
@@ -27,7 +27,8 @@ const SCHEMA: &str = "
     CREATE INDEX tasks_by_slug ON tasks (slug);
     CREATE TABLE jobs (id TEXT PRIMARY KEY, project TEXT, task TEXT, seq INTEGER);
     CREATE INDEX jobs_by_seq ON jobs (seq);
-    CREATE TABLE desks (id INTEGER PRIMARY KEY, task TEXT);";
+    CREATE TABLE desks (id INTEGER PRIMARY KEY, task TEXT);
+    CREATE TABLE lanes (lane TEXT, task TEXT, UNIQUE (lane, task));";
 
 /// Returns the index and the last `seq` in it.
 pub(super) fn open(path: Option<&Path>, ledger: &Ledger) -> Result<(Connection, u64)> {
@@ -117,6 +118,9 @@ fn insert(db: &Connection, record: &Record) -> rusqlite::Result<()> {
 fn register(db: &Connection, seq: i64, event: &Event) -> rusqlite::Result<()> {
     let put =
         |sql, values: &[&dyn rusqlite::ToSql]| db.prepare_cached(sql)?.execute(values).map(drop);
+    let note_lane = |lane: &LaneName, task: &TaskId| {
+        put("INSERT OR IGNORE INTO lanes VALUES (?, ?)", params![lane.as_str(), task.as_str()])
+    };
     match event {
         Event::TaskOpened(opened) => put(
             "INSERT OR IGNORE INTO tasks VALUES (?, ?, ?, ?)",
@@ -133,6 +137,10 @@ fn register(db: &Connection, seq: i64, event: &Event) -> rusqlite::Result<()> {
         ),
         Event::ContestDecided { task, slug } => {
             put("UPDATE tasks SET slug = ? WHERE id = ?", params![slug.as_str(), task.as_str()])
+        }
+        Event::LaneClaimed { task, lane } => note_lane(lane, task),
+        Event::ScopeSet { task, scope } => {
+            scope.lanes_to_claim().try_for_each(|lane| note_lane(lane, task))
         }
         Event::DeskRequested(desk) => put(
             "INSERT OR IGNORE INTO desks VALUES (?, ?)",

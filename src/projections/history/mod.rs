@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use super::{Job, Task};
 use crate::error::{Code, Error, Result};
 use crate::events::ledger::Ledger;
-use crate::events::{Actor, DeskId, Event, JobId, ProjectId, Slug, Stored, TaskId};
+use crate::events::{Actor, DeskId, Event, JobId, LaneName, ProjectId, Slug, Stored, TaskId};
 use crate::platform::clock::Timestamp;
 
 pub struct History {
@@ -38,11 +38,28 @@ pub struct Logged {
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
     pub after: u64,
+    /// The last `seq`.
+    pub through: Option<u64>,
+    pub since: Option<Timestamp>,
+    pub until: Option<Timestamp>,
+    /// Those of the tasks that have claimed it, or were given it.
+    pub lane: Option<LaneName>,
     pub project: Option<ProjectId>,
     pub task: Option<TaskId>,
     pub job: Option<JobId>,
     /// Whole types (`job.ended`) or nouns (`job`). Empty means all.
     pub types: Vec<String>,
+}
+
+impl Filter {
+    pub fn of_types(types: &[&str]) -> Self {
+        Self { types: types.iter().map(ToString::to_string).collect(), ..Self::default() }
+    }
+
+    /// In that one record.
+    pub fn at(self, seq: u64) -> Self {
+        Self { after: seq.saturating_sub(1), through: Some(seq), ..self }
+    }
 }
 
 /// A task that a name could mean.
@@ -70,15 +87,22 @@ impl History {
             "SELECT e.seq, e.n, e.at, e.actor, e.json, e.task, t.slug, e.job FROM events e \
                        LEFT JOIN tasks t ON t.id = e.task WHERE e.seq > ? AND e.seq <= ?"
                 .to_owned();
-        let (after, until) = (signed(filter.after), signed(self.seq));
+        let (after, until) =
+            (signed(filter.after), signed(filter.through.unwrap_or(u64::MAX).min(self.seq)));
         let mut values: Vec<&dyn ToSql> = vec![&after, &until];
         let keys = [
-            ("e.project", filter.project.as_ref().map(ProjectId::as_str)),
-            ("e.task", filter.task.as_ref().map(TaskId::as_str)),
-            ("e.job", filter.job.as_ref().map(JobId::as_str)),
+            ("e.project = ?", filter.project.as_ref().map(ToString::to_string)),
+            ("e.task = ?", filter.task.as_ref().map(ToString::to_string)),
+            ("e.job = ?", filter.job.as_ref().map(ToString::to_string)),
+            (
+                "e.task IN (SELECT task FROM lanes WHERE lane = ?)",
+                filter.lane.as_ref().map(ToString::to_string),
+            ),
+            ("e.at >= ?", filter.since.map(String::from)),
+            ("e.at <= ?", filter.until.map(String::from)),
         ];
-        for (column, key) in keys.iter().filter(|(_, key)| key.is_some()) {
-            sql.push_str(&format!(" AND {column} = ?"));
+        for (condition, key) in keys.iter().filter(|(_, key)| key.is_some()) {
+            sql.push_str(&format!(" AND {condition}"));
             values.push(key);
         }
         if !filter.types.is_empty() {
@@ -88,6 +112,15 @@ impl History {
         }
         let mut statement = self.db.prepare_cached(&(sql + " ORDER BY e.seq, e.n"))?;
         statement.query_map(values.as_slice(), logged)?.try_for_each(|row| visit(row?))
+    }
+
+    pub fn all(&self, filter: &Filter) -> Result<Vec<Logged>> {
+        let mut all = Vec::new();
+        self.events(filter, &mut |logged| {
+            all.push(logged);
+            Ok(())
+        })
+        .map(|()| all)
     }
 
     pub fn job(&self, id: &JobId) -> Result<Option<Job>> {

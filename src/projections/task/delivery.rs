@@ -22,7 +22,7 @@ impl Task {
             }
             Event::GateFinished(finished) => {
                 let runs = self.gate.iter_mut().chain(&mut self.target_gate);
-                runs.filter(|run| run.started.gate == finished.gate)
+                runs.filter(|run| run.started.gate == finished.gate && run.finished.is_none())
                     .for_each(|run| run.finished = Some((at, finished.clone())));
             }
             Event::ReviewRequested { job_id, commit, .. } => {

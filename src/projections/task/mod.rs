@@ -221,6 +221,12 @@ impl Task {
         self.checkout().or_else(|| self.baton.place.clone())
     }
 
+    /// The worktree that takes a writer slot while a person works on it.
+    pub fn seat(&self) -> Option<&Path> {
+        let place = self.baton.place.as_ref().filter(|_| self.desk.is_none());
+        place.map(|it| it.path.as_path()).or(self.worktree())
+    }
+
     /// Whether `baton new` made it, and it has been neither driven nor enqueued.
     pub fn is_only_baton(&self) -> bool {
         let has_begun = self.order.is_some() || self.entry.is_some() || self.contest.is_some();

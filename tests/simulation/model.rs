@@ -1,4 +1,4 @@
-//! The invariants, checked the plain way: by keeping lists.
+//! The invariants, checked the plain way: by keeping lists. It shares no code with the product.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -7,10 +7,10 @@ use lanelog::events::*;
 use lanelog::platform::process::Liveness;
 use lanelog::projections::State;
 
-use crate::steps::{DESKS, LONGEST_AGE, NOW, SLOTS, Step, WRITERS, second};
+use crate::steps::{DESKS, LONGEST_AGE, SLOTS, Step, WRITERS, second};
 
 #[derive(Default)]
-pub struct Auditor {
+pub struct Model {
     tasks: Vec<TaskOpened>,
     driven: BTreeSet<TaskId>,
     desk_ids: BTreeSet<DeskId>,
@@ -41,7 +41,8 @@ pub struct Auditor {
     /// Of closed tasks too.
     projects: BTreeMap<TaskId, ProjectId>,
     shipping: Vec<ShipStarted>,
-    rehearsed: Vec<ShipStarted>,
+    /// Each with its time.
+    rehearsed: Vec<(ShipStarted, i64)>,
     intents: Vec<Landing>,
     scopes: BTreeMap<TaskId, Scope>,
     /// Each is a lane's name or a pattern.
@@ -51,7 +52,7 @@ pub struct Auditor {
     places: BTreeMap<TaskId, PathBuf>,
 }
 
-impl Auditor {
+impl Model {
     pub fn check(&mut self, event: &Event, step: &Step) {
         if let (Subject::Task(task), false) =
             (event.subject(), matches!(event, Event::TaskOpened(_)))
@@ -299,7 +300,10 @@ impl Auditor {
             .map(|it| &it.worktree.path)
             .chain(self.seated.iter().filter_map(|it| self.desks.get(it).or(self.places.get(it))))
             .collect();
-        assert!(taken.len() <= WRITERS as usize, "past the writer slots");
+        assert!(
+            taken.len() <= WRITERS as usize,
+            "past the writer slots: {taken:?}, after {event:?}"
+        );
     }
 
     fn check_gone(&self, job: &JobId, step: &Step) {
@@ -341,8 +345,10 @@ impl Auditor {
             }
             Event::AttemptStarted { job, engine, basis, .. } => {
                 self.check_turn(job, engine, if step.is_overloaded() { 1 } else { SLOTS });
-                let age =
-                    basis.reading.as_ref().map(|reading| second(NOW).since(reading.at).as_secs());
+                let age = basis
+                    .reading
+                    .as_ref()
+                    .map(|reading| second(step.now).since(reading.at).as_secs());
                 assert!(
                     basis.money == Money::Unmetered || age.is_some_and(|age| age <= LONGEST_AGE),
                     "no fresh reading"
@@ -369,7 +375,10 @@ impl Auditor {
             Event::GuardDenied(denied) => {
                 assert!(self.running.contains(&denied.job), "no attempt to deny")
             }
-            Event::EngineSpent(spent) => drop(self.spent.insert(spent.engine.clone())),
+            Event::EngineSpent(spent) => {
+                self.spent.retain(|_| second(step.now) < spent.until);
+                self.spent.insert(spent.engine.clone());
+            }
             Event::EngineCleared { engine } => drop(self.spent.remove(engine)),
             Event::JobEnded(ended) => {
                 self.check_gone(&ended.job, step);
@@ -544,23 +553,15 @@ impl Auditor {
                     self.shipping.iter().all(|it| it.project != run.project),
                     "two ship commands at once"
                 );
-                if run.mode == ShipMode::Execute {
-                    assert!(
-                        self.rehearsed
-                            .iter()
-                            .any(|it| (it.manifest, it.commands) == (run.manifest, run.commands)),
-                        "no dry run"
-                    );
-                    assert_eq!(step.ship_time(), 0, "its dry run is too old");
-                    self.rehearsed.remove(
-                        self.rehearsed
-                            .iter()
-                            .position(|it| {
-                                (it.manifest, it.commands) == (run.manifest, run.commands)
-                            })
-                            .unwrap(),
-                    );
-                }
+                let receipts: Vec<_> =
+                    self.rehearsed.extract_if(.., |(it, _)| it.manifest == run.manifest).collect();
+                let is_good = |(it, at): (ShipStarted, i64)| {
+                    it.commands == run.commands && (at..at + LONGEST_AGE as i64).contains(&step.now)
+                };
+                assert!(
+                    run.mode == ShipMode::DryRun || receipts.into_iter().any(is_good),
+                    "no fresh, unused dry run"
+                );
                 self.shipping.push(run.clone());
             }
             Event::ShipRehearsed(ended) | Event::ShipExecuted(ended) => {
@@ -568,9 +569,13 @@ impl Auditor {
                 let run = self.shipping.remove(
                     self.shipping.iter().position(|it| it.project == ended.project).unwrap(),
                 );
-                self.rehearsed.extend(Some(run).filter(|it| {
-                    it.mode == ShipMode::DryRun && ended.outcome == ShipOutcome::Succeeded
-                }));
+                self.rehearsed.extend(
+                    Some(run)
+                        .filter(|it| {
+                            it.mode == ShipMode::DryRun && ended.outcome == ShipOutcome::Succeeded
+                        })
+                        .map(|run| (run, step.now)),
+                );
             }
             _ => {}
         }
