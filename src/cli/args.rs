@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use clap::{Parser, Subcommand};
 
 use super::{
-    audit, board, check, compare, config, demo, desks, go, guard, history, jobs, land, lanes, lead,
-    patrol, resume, run, ship, upkeep, usage, wip, wt,
+    audit, board, check, compare, config, demo, desks, divide, go, guard, history, jobs, land,
+    lanes, lead, patrol, resume, run, ship, upkeep, usage, wip, wt,
 };
 use crate::events::{JobId, TaskId};
 
@@ -16,10 +16,10 @@ const OVERVIEW: &str = "\
 
 {usage-heading} {usage}
 
-Start       demo, go, board
+Start       demo, init, go, board
 Jobs        run, jobs, status, wait, result, logs, stop, resume, compare, wip
 Usage       meter, route, usage
-Lanes       lanes, validate, check, diff, declare
+Lanes       lanes, validate, check, diff, declare, start, intake, divide
 Desks       spawn, open, exec, restart, cleanup, restore, wt
 Coordinate  baton, inbox, handoff, sessions, watch
 Deliver     land, conflicts, pr, ship
@@ -57,6 +57,7 @@ pub struct Cli {
 #[derive(Subcommand)]
 pub(super) enum Command {
     Demo(demo::Args),
+    Init(divide::InitArgs),
     Go(go::Args),
     Board(board::Args),
     Run(run::Args),
@@ -79,6 +80,9 @@ pub(super) enum Command {
     Check(check::CheckArgs),
     Diff(go::DiffArgs),
     Declare(check::DeclareArgs),
+    Start(divide::StartArgs),
+    Intake(divide::IntakeArgs),
+    Divide(divide::DivideArgs),
     Spawn(desks::SpawnArgs),
     Open(desks::OpenArgs),
     Exec(desks::ExecArgs),

@@ -53,6 +53,9 @@ pub enum Command {
         /// Only say what would be kept and lost
         #[arg(long)]
         dry_run: bool,
+        /// Accept on record that records which git notes name were lost or rewritten, as after restoring a backup
+        #[arg(long)]
+        disown: bool,
     },
 }
 
@@ -82,9 +85,9 @@ pub fn audit(
         Command::Report { since, out: file } => {
             out.report(&write_report(caller?, since, cwd.join(file))?, Exit::Ok)
         }
-        Command::Recover { dry_run } => {
+        Command::Recover { dry_run, disown } => {
             let (caller, by) = (caller?, Actor { role: Role::Lead, pid: std::process::id() });
-            let recovery = audit::recover(&caller, (!dry_run).then_some((by, PATIENCE)))?;
+            let recovery = audit::recover(&caller, (!dry_run).then_some((by, PATIENCE)), disown)?;
             out.report(&Recovered::new(recovery, caller.home.ledger().dir(), dry_run), Exit::Ok)
         }
     }
@@ -161,6 +164,11 @@ fn write_report(caller: Caller, since: Option<Timestamp>, path: PathBuf) -> Resu
         return Err(Code::NotOurs
             .because(format!("{} is there already, and is no report", path.display()))
             .hint("name another file"));
+    }
+    if !files::parent(&path).is_dir() {
+        return Err(Code::Usage
+            .because(format!("{} is not a folder", files::parent(&path).display()))
+            .hint("check the path"));
     }
     let chronicle = Chronicle::gather(&ctx, since)?;
     files::rewrite(&path, report::html(&ctx, &chronicle, since)?.as_bytes())?;

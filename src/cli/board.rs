@@ -16,6 +16,8 @@ use crate::flows::audit::{self, Moment};
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  lanelog board\n  lanelog board --md --all")]
 pub struct Args {
+    #[command(subcommand)]
+    command: Option<super::divide::BoardCommand>,
     /// Print Markdown
     #[arg(long, conflicts_with = "json")]
     md: bool,
@@ -39,6 +41,9 @@ fn moment(text: &str) -> std::result::Result<Moment, &'static str> {
 }
 
 pub fn board(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
+    if let Some(command) = &args.command {
+        return super::divide::board(command, &caller, out);
+    }
     let usual = if args.all { usize::MAX } else { Showing::default().finished };
     let showing =
         Showing { all: args.all, finished: args.finished.unwrap_or(usual), markdown: args.md };

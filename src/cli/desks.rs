@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::input::ScopeArgs;
+use super::input::{self, ScopeArgs};
 use super::output::{Output, Report};
 use super::page::{BOLD, BUSY, DIM, Page, plain, styled};
 use super::views::TaskView;
@@ -35,6 +35,9 @@ pub struct SpawnArgs {
     /// What is to be done there
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     task: Option<OsString>,
+    /// Take the task, lane and seat from this ticket
+    #[arg(long, value_name = "N")]
+    ticket: Option<u64>,
     #[command(flatten)]
     scope: ScopeArgs,
     /// Start the desk here [default: the target branch]
@@ -58,8 +61,10 @@ fn shell_line(text: &str) -> std::result::Result<String, &'static str> {
 pub fn spawn(args: SpawnArgs, caller: Caller, out: &mut Output) -> Result<Exit> {
     let task = args.task.map(|text| Brief::parse(text.into_encoded_bytes())).transpose();
     let task = task.map_err(|error| error.hint("give --task a sentence, or leave it out"))?;
-    let (name, scope, base, command) = (args.name, args.scope.into(), args.base, args.command);
-    let request = Spawn { name, task, scope, base, command, force: args.force };
+    let (name, task, scope) =
+        input::with_ticket(&caller, args.ticket, (args.name, task, args.scope.into()))?;
+    let request =
+        Spawn { name, task, scope, base: args.base, command: args.command, force: args.force };
     let (mut ctx, spinner) = open_for_work(caller)?;
     let id = desk::spawn(&mut ctx, &request)?;
     drop(spinner);

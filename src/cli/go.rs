@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal, Write};
 
 use super::compare::{self, Until};
-use super::input::{BriefArgs, EngineArgs, ScopeArgs};
+use super::input::{self, BriefArgs, EngineArgs, ScopeArgs};
 use super::output::Output;
 use super::page::{BAD, BOLD, BUSY, GOOD, PLAIN, plain, styled};
 use super::views::{Changes, TaskView};
@@ -35,6 +35,9 @@ pub struct Args {
     /// The task's name; naming an open task continues it [default: from the brief]
     #[arg(long, value_name = "SLUG")]
     name: Option<Slug>,
+    /// Take the brief, lane and seat from this ticket; a BRIEF adds to it
+    #[arg(long, value_name = "N")]
+    ticket: Option<u64>,
     #[command(flatten)]
     scope: ScopeArgs,
     /// A command that must pass, besides the project's `land.gate`; it stays with the task
@@ -69,11 +72,16 @@ pub struct Args {
 }
 
 pub fn go(args: Args, caller: Caller, out: &mut Output) -> Result<Exit> {
+    let (name, brief, scope) = input::with_ticket(
+        &caller,
+        args.ticket,
+        (args.name, args.brief.read(&caller.cwd)?, args.scope.into()),
+    )?;
     let request = Go {
-        brief: args.brief.read(&caller.cwd)?,
-        name: args.name,
+        brief,
+        name,
         base: args.base,
-        scope: args.scope.into(),
+        scope,
         gate: args.gate.as_deref().map(Argv::split).transpose()?,
         order: Order {
             fix: args.fix,

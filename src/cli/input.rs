@@ -7,7 +7,9 @@ use std::path::{Path, PathBuf};
 
 use crate::engines::Tuning;
 use crate::error::{Code, Result};
-use crate::events::{EngineName, LaneName, Order, Scope, SeatName, Text};
+use crate::events::{EngineName, LaneName, Order, Scope, SeatName, Slug, Text};
+use crate::flows::Caller;
+use crate::flows::divide::{Ground, tickets};
 use crate::limits;
 use crate::platform::clock::Timestamp;
 use crate::platform::files;
@@ -117,6 +119,21 @@ impl From<ScopeArgs> for Scope {
             seat,
         }
     }
+}
+
+/// What the user has said of a task.
+type Given = (Option<Slug>, Option<Brief>, Scope);
+
+/// The same, with a ticket filling in the rest.
+pub fn with_ticket(
+    caller: &Caller,
+    ticket: Option<u64>,
+    (name, brief, scope): Given,
+) -> Result<Given> {
+    let Some(number) = ticket else { return Ok((name, brief, scope)) };
+    let task =
+        tickets::assignment(&Ground::at(&caller.env, &caller.cwd)?, number, brief.as_ref(), scope)?;
+    Ok((name.or(Some(task.name)), Some(task.brief), task.scope))
 }
 
 /// It goes on an engine's command line, where it must not pass for an option.

@@ -17,8 +17,8 @@ use crate::flows::lanes::source;
 use crate::flows::{Caller, project};
 use crate::platform::env::Env;
 use crate::platform::files;
-use crate::platform::git::{Located, RepoPath};
-use crate::policy::lanes::{Policy, codeowners};
+use crate::platform::git::{Checkout, Located, RepoPath};
+use crate::policy::lanes::{Policy, backtest, codeowners};
 
 /// Look at the lanes: who owns what, and how well they fit
 #[derive(clap::Subcommand)]
@@ -37,7 +37,7 @@ pub enum Command {
         #[arg(long)]
         stdin: bool,
     },
-    /// Report coverage, patterns that match nothing, and patterns that never decide
+    /// Report coverage, how recent commits would have fitted, and patterns that decide nothing
     #[command(after_help = "Example:\n  lanelog lanes lint")]
     Lint,
     /// Keep a block of GitHub's CODEOWNERS in step with the lanes; your own lines stay
@@ -86,7 +86,20 @@ pub fn lanes(
         Command::Lint => {
             let files =
                 located.checkout.as_ref().map_or(Ok(Vec::new()), |checkout| checkout.tracked())?;
-            out.report(&Lint::new(&policy, &files), Exit::Ok)
+            // A shallow clone's oldest commit seems to change everything.
+            let has_history = |it: &&Checkout| {
+                !located.repo.is_shallow() && it.head().is_ok_and(|head| head.is_some())
+            };
+            let commits = located
+                .checkout
+                .as_ref()
+                .filter(has_history)
+                .map(|it| it.touched(backtest::COMMITS))
+                .transpose()?;
+            out.report(
+                &Lint::new(&policy, &files, commits.map(|it| policy.backtest(&it))),
+                Exit::Ok,
+            )
         }
         Command::Codeowners { owners, check } => {
             let report = Codeowners::new(&policy, &located, &owners, check)?;

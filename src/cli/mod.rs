@@ -11,6 +11,7 @@ mod compare;
 mod config;
 mod demo;
 mod desks;
+mod divide;
 mod go;
 mod guard;
 mod history;
@@ -116,9 +117,13 @@ fn perform(
     out: &mut Output,
 ) -> Result<Exit> {
     match command {
-        // These two need only a repository, so that they run where there is no home, as in CI.
+        // These need only a repository, so that they run where there is no home, as in CI.
         Command::Check(args) => check::check(args, &env, &cwd, out),
         Command::Lanes(command) => lanes::lanes(command, &env, &cwd, caller.ok(), out),
+        Command::Init(args) => divide::init(&args, (&env, &cwd), out),
+        Command::Intake(args) => divide::intake(&args, (&env, &cwd), out),
+        Command::Start(args) => divide::start(&args, &caller?, out),
+        Command::Divide(args) => divide::divide(&args, &caller?, out),
         Command::Validate(args) => check::validate(&args, caller?, out),
         Command::Declare(args) => check::declare(&args, caller?, out),
         Command::Demo(args) => demo::demo(&args, &caller?, out),

@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{IoContext, Result};
 
+const NOT_A_DIGEST: &str = "a digest is 64 lowercase hex digits";
+
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 pub struct Digest(blake3::Hash);
@@ -50,9 +52,23 @@ impl From<Digest> for String {
 }
 
 impl TryFrom<String> for Digest {
-    type Error = blake3::HexError;
+    type Error = &'static str;
 
     fn try_from(hex: String) -> std::result::Result<Self, Self::Error> {
-        blake3::Hash::from_hex(hex).map(Self)
+        // Without a branch for each digit, which no predictor could follow.
+        const VALUES: [u8; 256] = {
+            let (mut values, mut digit) = ([u8::MAX; 256], 0);
+            while digit < 16 {
+                values[b"0123456789abcdef"[digit] as usize] = digit as u8;
+                digit += 1;
+            }
+            values
+        };
+        let digits: &[u8; 64] = hex.as_bytes().try_into().map_err(|_| NOT_A_DIGEST)?;
+        let values = digits.map(|digit| VALUES[usize::from(digit)]);
+        let bytes = std::array::from_fn(|at| values[2 * at] << 4 | values[2 * at + 1]);
+        (values.iter().fold(0, |all, value| all | value) < 16)
+            .then(|| Self(blake3::Hash::from_bytes(bytes)))
+            .ok_or(NOT_A_DIGEST)
     }
 }

@@ -10,9 +10,7 @@ use crate::platform::clock::Timestamp;
 use crate::platform::git::{Checkout, Oid, Remote, Saved};
 use crate::platform::process::Process;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(tag = "type")]
-pub enum Event {
+super::tagged::events! {
     #[serde(rename = "ledger.created")]
     LedgerCreated { ledger: LedgerId },
     #[serde(rename = "ledger.tail_cut")]

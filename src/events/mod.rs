@@ -15,6 +15,7 @@ mod lane;
 pub mod ledger;
 mod record;
 mod shipment;
+mod tagged;
 mod task;
 mod text;
 mod usage;

@@ -33,13 +33,13 @@ pub enum Role {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Record {
+pub struct Record<E = Stored> {
     v: u32,
     pub seq: u64,
     pub at: Timestamp,
     pub by: Actor,
     pub prev: Digest,
-    pub events: Vec<Stored>,
+    pub events: Vec<E>,
     #[serde(skip_serializing)]
     pub hash: Digest,
 }
@@ -98,13 +98,20 @@ impl Record {
                 line.strip_suffix(b"\r").is_some_and(|line| Self::hash_of(line).is_ok());
             return Err(if is_converted { Fault::Crlf } else { fault });
         }
-        match serde_json::from_slice::<Self>(line) {
+        let text = str::from_utf8(line).map_err(|why| Fault::Malformed(why.to_string()))?;
+        // Keeping the text of an event that is not understood takes a second pass, which few records need.
+        match serde_json::from_str(text).map(Self::of_known).or_else(|_| serde_json::from_str(text))
+        {
             Ok(record) if record.v == FORMAT => Ok(record),
             Ok(record) => Err(Fault::Newer(record.v)),
             Err(why) => {
                 Err(newer_format(line).unwrap_or_else(|| Fault::Malformed(why.to_string())))
             }
         }
+    }
+
+    fn of_known(Record { v, seq, at, by, prev, events, hash }: Record<Event>) -> Self {
+        Self { v, seq, at, by, prev, events: events.into_iter().map(Stored::Known).collect(), hash }
     }
 
     /// The hash that a line ends in, if it holds.

@@ -45,6 +45,11 @@ impl Home {
         Ledger::at(self.0.join("ledger"))
     }
 
+    /// Whether it has what only recorded work leaves.
+    pub fn has_evidence(&self) -> bool {
+        ["jobs", "tasks"].iter().any(|folder| self.0.join(folder).is_dir())
+    }
+
     pub fn snapshot(&self) -> PathBuf {
         self.0.join("cache/snapshot")
     }

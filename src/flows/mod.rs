@@ -5,6 +5,7 @@
 //! is amiss, and `wt` looks after worktrees that are no longer needed. `load` and `patrol` keep many
 //! jobs in order, and a `contest` runs one brief several times. `lead` is for whoever coordinates it all.
 //! `conflicts` looks ahead of a landing, `ship` releases one, and `audit` reads history.
+//! `divide` proposes lanes.
 
 pub mod audit;
 pub mod conflicts;
@@ -13,6 +14,7 @@ mod context;
 pub mod demo;
 pub mod desk;
 pub mod diff;
+pub mod divide;
 pub mod doctor;
 mod exact;
 pub mod gate;

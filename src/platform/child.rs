@@ -162,13 +162,36 @@ pub struct Answer {
 }
 
 /// Runs a command that should answer at once, and kills it if it does not.
-pub fn ask(mut command: Command, patience: Duration) -> io::Result<Answer> {
+pub fn ask(command: Command, patience: Duration) -> io::Result<Answer> {
+    ask_into(command, patience, None)
+}
+
+/// The same, with at most `limit` bytes of its stdout beside the answer, and not in it.
+pub fn ask_apart(
+    command: Command,
+    patience: Duration,
+    limit: usize,
+) -> io::Result<(Answer, Vec<u8>)> {
+    let mut stdout = tempfile::tempfile()?;
+    let answer = ask_into(command, patience, Some(&stdout))?;
+    stdout.rewind()?;
+    Ok((answer, files::read_capped(stdout, limit)?))
+}
+
+fn ask_into(
+    mut command: Command,
+    patience: Duration,
+    stdout: Option<&std::fs::File>,
+) -> io::Result<Answer> {
     signals::ring_when_a_child_exits();
     let (mut bell, deadline) = (Bell::for_signals(), Deadline::after(patience));
     // A file, since a pipe would stay open for as long as any helper that the program starts.
     let mut output = tempfile::tempfile()?;
-    let mut child =
-        command.process_group(0).stdout(output.try_clone()?).stderr(output.try_clone()?).spawn()?;
+    let mut child = command
+        .process_group(0)
+        .stdout(stdout.unwrap_or(&output).try_clone()?)
+        .stderr(output.try_clone()?)
+        .spawn()?;
     loop {
         if let Some(status) = child.try_wait()? {
             output.rewind()?;

@@ -1,6 +1,7 @@
 //! Rules with no I/O: the config, lanes, desks, usage, the guard, and how commands and briefs are put together.
 
 pub mod argv;
+pub mod backlog;
 pub mod brief;
 pub mod capacity;
 pub mod config;
@@ -14,6 +15,7 @@ pub mod pull_request;
 pub mod review;
 pub mod sandbox;
 pub mod schema;
+pub mod split;
 pub mod target;
 pub mod usage;
 pub mod worker_env;

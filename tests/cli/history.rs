@@ -29,8 +29,8 @@ fn why_tells_the_wait_the_checks_and_who_landed_it() {
     let steps = world.json(&["why", "tea"])["steps"].take();
     let told: String =
         steps.as_array().unwrap().iter().map(|step| format!("{}\n", text(&step["text"]))).collect();
-    let pid = regex_lite::Regex::new(r"process \d+").unwrap();
-    insta::assert_snapshot!("why", pid.replace_all(&world.redact(&told), "process [pid]"));
+    let pid = regex_lite::Regex::new(r"process \d+|[0-9a-f]{64}").unwrap();
+    insta::assert_snapshot!("why", pid.replace_all(&world.redact(&told), "[varies]"));
     assert_eq!(world.json(&["why", "main"])["steps"], steps);
     world.run(&["why", "main~"]).exits(0);
     world.run(&["why", "main~2"]).exits(2).says("no task in this ledger made");
@@ -117,6 +117,15 @@ fn a_trailer_cannot_put_a_commit_on_another_task() {
         (text(&origin["task"]), &origin["jobs"], text(&origin["landing"]["proof"])),
         ("mine", &json!([]), "ungated")
     );
+}
+
+#[test]
+fn a_commit_that_was_thrown_away_has_no_landing() {
+    let world = World::new();
+    let first = world.go("tea", "touch secret", &[]).ok().json()["commit"].take();
+    world.git_in(&world.desk("tea"), "reset -q --hard HEAD~");
+    world.go("tea", "touch tea", &["--land"]).ok();
+    world.run(&["blame", text(&first)]).ok().says("no landing of it is on record");
 }
 
 #[test]

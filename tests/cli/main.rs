@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, clippy::panic)]
 
+mod backlog;
 mod bad_input;
 mod baton;
 mod check;
@@ -16,6 +17,7 @@ mod gate;
 mod go;
 mod guard;
 mod history;
+mod init;
 mod install;
 mod jobs;
 mod land;

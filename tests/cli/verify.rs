@@ -42,15 +42,20 @@ fn seal(mut record: Value, seq: usize, prev: &Value) -> String {
     format!("{body},\"hash\":\"{}\"}}\n", blake3::hash(body.as_bytes()))
 }
 
-/// Stores the lines as a forger would: with every hash made anew, and no HEAD.
-fn rechain(world: &World, lines: &[String]) {
-    let (mut chain, mut prev) = (String::new(), json!("0".repeat(64)));
-    for (seq, line) in (1..).zip(lines) {
+/// With every hash made anew.
+fn chained(lines: &[impl AsRef<str>]) -> Vec<String> {
+    let mut prev = json!("0".repeat(64));
+    let link = |(seq, line): (usize, &str)| {
         let line = seal(serde_json::from_str(line).unwrap(), seq, &prev);
         prev = serde_json::from_str::<Value>(&line).unwrap()["hash"].take();
-        chain += &line;
-    }
-    write(&segment(world), &chain);
+        line
+    };
+    (1..).zip(lines.iter().map(AsRef::as_ref)).map(link).collect()
+}
+
+/// Stores the lines as a forger would, with no HEAD to gainsay them.
+fn rechain(world: &World, lines: &[String]) {
+    write(&segment(world), &chained(lines).concat());
     fs::remove_file(world.home.join("ledger/HEAD")).unwrap();
 }
 
@@ -62,7 +67,7 @@ fn rehashed(line: &str) -> String {
 #[test]
 fn each_kind_of_damage_has_its_own_diagnosis_and_recovery_keeps_all_that_it_can() {
     type Harm = fn(&mut Vec<String>);
-    let cases: [(Harm, &str, u64, Option<u64>); 10] = [
+    let cases: [(Harm, &str, u64, Option<u64>); 11] = [
         (|lines| lines[4] = lines[4].replacen("lead", "leae", 1), "changed_line", 5, Some(4)),
         (
             |lines| lines[4] = rehashed(&lines[4].replacen("lead", "driver", 1)),
@@ -78,6 +83,26 @@ fn each_kind_of_damage_has_its_own_diagnosis_and_recovery_keeps_all_that_it_can(
             |lines| lines.insert(3, rehashed(&lines[3].replacen("lead", "driver", 1))),
             "repeated_line",
             5,
+            None,
+        ),
+        (
+            |lines| {
+                drop(
+                    lines.splice(
+                        3..3,
+                        chained(
+                            &lines[..5]
+                                .concat()
+                                .replace("agent-001", "agent-002")
+                                .lines()
+                                .collect::<Vec<_>>(),
+                        )
+                        .split_off(3),
+                    ),
+                )
+            },
+            "repeated_line",
+            6,
             None,
         ),
         (|lines| lines.insert(4, "# a note\n".into()), "not_a_record", 5, None),
@@ -141,9 +166,11 @@ fn a_missing_segment_is_named_and_a_newer_format_is_never_recovered() {
     world.run(&["audit", "verify"]).says("000000000006.jsonl");
     fs::remove_file(world.home.join("ledger/000000000009.jsonl")).unwrap();
 
-    let newer = lines[..5].concat() + &rehashed(&lines[5].replacen("\"v\":1", "\"v\":2", 1));
+    let mut newer = lines[..5].concat() + &rehashed(&lines[5].replacen("\"v\":1", "\"v\":2", 1));
     write(&segment(&world), &newer);
     assert_eq!(fault(&world, &[]), ("newer_format".into(), 6));
+    newer = newer.replacen('\n', "\r\n", 1);
+    write(&segment(&world), &newer);
     world.run(&["audit", "recover"]).exits(5).says("upgrade lanelog");
     assert_eq!(read(segment(&world)), newer);
 }
@@ -176,10 +203,25 @@ fn a_chain_that_was_recomputed_or_cut_with_its_head_is_caught_by_anchors_and_che
             .says("the checkpoint")
             .says(why);
 
-        assert_eq!(world.json(&["audit", "recover"])["anchors_disowned"], 1);
+        world.run(&["audit", "recover"]).ok().says("--disown");
+        assert_eq!(fault(&world, &[]).0, "anchor");
+        assert_eq!(world.json(&["audit", "recover", "--disown"])["anchors_disowned"], 1);
         world.run(&["audit", "verify"]).ok().says("a person accepted");
         assert_eq!(fault(&world, &copy).0, "checkpoint");
     }
+}
+
+#[test]
+fn a_ledger_that_was_renamed_or_deleted_does_not_pass_for_another() {
+    let world = harmed();
+    let (mut lines, id) = (lines(&world), world.json(&["audit", "checkpoint"])["ledger"].take());
+    lines[0] = lines[0].replace(text(&id), "another");
+    rechain(&world, &lines);
+    world.run(&["audit", "verify"]).exits(5).says("names another ledger");
+    world.git("update-ref -d refs/notes/lanelog");
+    world.run(&["audit", "verify"]).ok().says("no anchor in a git note: 1 of 1");
+    fs::remove_dir_all(world.home.join("ledger")).unwrap();
+    assert_eq!(fault(&world, &[]).0, "missing_segment");
 }
 
 #[test]

@@ -12,18 +12,32 @@ fn the_real_gh_accepts_every_call_that_lanelog_makes() {
     stand_in.on_path(&mut world.go_command("tea", "touch tea", &["--pr"])).ran().ok();
     stand_in.on_path(&mut world.go_command("tea", "touch milk", &["--pr"])).ran().ok();
 
-    let mut verbs = std::collections::BTreeSet::new();
-    for call in stand_in.calls() {
-        world.command("gh").args(&call).ran().exits(4);
-        world.command("gh").args(&call[..2]).arg("--no-such-flag").ran().exits(1);
-        verbs.insert(call[..2].join(" "));
+    stand_in.set_issues(&[("Brew tea", "tea")]);
+    stand_in.set_cards(serde_json::json!([]));
+    for args in [
+        "intake --take-as-is",
+        "spawn --ticket 1 --allow pie",
+        "board github",
+        "board github",
+        "board github --show",
+    ] {
+        stand_in.on_path(&mut world.lanelog(&args.split(' ').collect::<Vec<_>>())).ran();
     }
-    assert_eq!(Vec::from_iter(verbs), ["label create", "pr comment", "pr create", "pr list"]);
-    world
-        .command("gh")
-        .args(["pr", "list", "--json"])
-        .ran()
-        .says("  isCrossRepository\n")
-        .says("  url\n");
-    world.run(&["pr", "tea"]).exits(5).says("`gh` is not signed in");
+
+    let (gh, mut verbs) =
+        (|| world.command(std::env::var_os("REAL_GH").unwrap()), std::collections::BTreeSet::new());
+    for call in stand_in.calls() {
+        gh().args(&call).ran().exits(4);
+        gh().args(&call[..2]).arg("--no-such-flag").ran().exits(1);
+        verbs.insert(if call[0] == "api" { call[0].clone() } else { call[..2].join(" ") });
+    }
+    let expected = "api, issue list, issue view, label create, pr comment, pr create, pr list, project create, \
+                    project field-create, project field-list, project item-list, project list, repo view";
+    assert_eq!(Vec::from_iter(verbs).join(", "), expected);
+    for (noun, fields) in
+        [("pr", "url isCrossRepository"), ("issue", "number title body labels url")]
+    {
+        let known = gh().args([noun, "list", "--json"]).ran().stderr;
+        assert!(fields.split(' ').all(|field| known.contains(&format!("  {field}\n"))), "{known}");
+    }
 }

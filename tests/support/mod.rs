@@ -13,6 +13,8 @@ use std::process::{Child, Command, Output, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+#[allow(unused_imports, reason = "each test binary uses its own part of this")]
+pub use github::Gh;
 use serde_json::{Value, json};
 #[allow(unused_imports, reason = "each test binary uses its own part of this")]
 pub use subscriptions::in_seconds;

@@ -94,11 +94,12 @@ pub struct Recovered {
     saved_in: Option<PathBuf>,
     tail_cut: bool,
     anchors_disowned: usize,
+    anchors_adrift: usize,
 }
 
 impl Recovered {
     pub fn new(
-        Recovery { salvage, tail_cut, anchors_disowned }: Recovery,
+        Recovery { salvage, tail_cut, anchors_disowned, anchors_adrift }: Recovery,
         ledger: &Path,
         dry_run: bool,
     ) -> Self {
@@ -114,20 +115,21 @@ impl Recovered {
             lost_events: salvage.map(|it| it.lost_events).unwrap_or_default(),
             tail_cut,
             anchors_disowned,
+            anchors_adrift,
         }
     }
 }
 
 impl Report for Recovered {
     fn page(&self) -> Page {
-        if self.damage.is_none() && !self.tail_cut && self.anchors_disowned == 0 {
-            return plain("The chain is whole, so there is nothing to recover.").into();
-        }
-        let mut page = Page::from(plain(if self.dry_run {
-            "A dry run: nothing was changed."
-        } else {
-            "The ledger can be written again."
-        }));
+        let is_whole = self.damage.is_none() && !self.tail_cut;
+        let mut page =
+            Page::from(plain(match (is_whole && self.anchors_disowned == 0, self.dry_run) {
+                (true, _) => "The chain is whole, so there is nothing to recover.",
+                (_, true) => "A dry run: nothing was changed.",
+                _ if is_whole => "That is on record now.",
+                _ => "The chain is mended.",
+            }));
         if let Some((damage, kept)) = self.damage.as_ref().zip(self.kept) {
             page.field("damage", plain(damage));
             page.field("kept", plain(count(kept, "record")));
@@ -148,9 +150,20 @@ impl Report for Recovered {
             page.field(
                 "anchors",
                 plain(format!(
-                    "git notes name {} that the ledger lacks",
-                    count(self.anchors_disowned, "landing")
+                    "{} disowned: their records were lost or rewritten",
+                    self.anchors_disowned
                 )),
+            );
+        }
+        if self.anchors_adrift > 0 {
+            let what = format!(
+                "git notes name {} that the ledger has lost, or that was rewritten",
+                count(self.anchors_adrift, "record")
+            );
+            page.labelled(
+                BAD,
+                "problem",
+                &format!("{what}\nrestore a backup, or accept that with --disown"),
             );
         }
         let next = if self.dry_run {
@@ -158,7 +171,7 @@ impl Report for Recovered {
         } else {
             "lanelog doctor   # compares the ledger with git and the processes"
         };
-        page.labelled(BUSY, "next", next);
+        page.labelled(BUSY, "next", if is_whole { "" } else { next });
         page
     }
 }

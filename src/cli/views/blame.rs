@@ -141,15 +141,15 @@ impl OriginView {
                     it.seq
                 )),
             );
-            let passed = |gate| plain(format!("{gate} passed on {}", it.tip.short()));
+            let passed = |gate| plain(format!("`{gate}` passed on {}", it.tip.short()));
             page.field("gate", it.gate.as_ref().map_or(styled(NOTE, it.proof), passed));
             it.gate_log.iter().for_each(|log| page.field("log", plain(log.display())));
         } else if self.task.is_some() {
-            page.field("landed", styled(NOTE, "not by lanelog"));
+            page.field("landed", styled(NOTE, "no landing of it is on record"));
         }
         match self.task.is_some() || !self.jobs.is_empty() {
             true => page.labelled(BUSY, "next", &format!("lanelog why {}", commit.short())),
-            false => page.line(styled(DIM, "No task in this ledger made it.")),
+            false => page.line(styled(DIM, "No task or job on record made it.")),
         }
         page
     }
@@ -162,7 +162,13 @@ impl Report for Blame {
             [one] => one.in_full(),
             several => {
                 let mut page = Page::default();
-                page.table("", several.iter().map(OriginView::row).collect());
+                let heading = ["", "commit", "task", "engine", "landed", "subject"]
+                    .map(|it| styled(DIM, it))
+                    .into();
+                page.table(
+                    "",
+                    [heading].into_iter().chain(several.iter().map(OriginView::row)).collect(),
+                );
                 page.labelled(BUSY, "next", "lanelog blame COMMIT, or PATH:LINE");
                 page
             }

@@ -3,6 +3,7 @@
 //! These types are apart from stored events and projections, so that those can change.
 
 mod audit;
+mod backlog;
 mod baton;
 mod blame;
 mod board;
@@ -12,6 +13,7 @@ mod conflicts;
 mod contest;
 mod diagnosis;
 mod event;
+mod fit;
 mod inbox;
 mod job;
 mod landing;
@@ -30,6 +32,7 @@ mod worktrees;
 use serde::Serialize;
 
 pub use audit::{Recovered, Verified};
+pub use backlog::{Cards, DivisionView, Guided, IntakeView, MirrorView};
 pub use baton::BatonView;
 pub use blame::Blame;
 pub use board::{Board, Showing};
@@ -39,6 +42,7 @@ pub use conflicts::{ClashView, Conflicts};
 pub use contest::{Comparison, Discards, Plan};
 pub use diagnosis::{Diagnosis, Repairs};
 pub use event::EventView;
+pub use fit::StartedView;
 pub use inbox::Inbox;
 pub use job::{ActivityView, JobView, ResultView, job_ending};
 pub use landing::{EntryView, LandingView};

@@ -11,10 +11,11 @@ use crate::cli::words;
 use crate::error::{Code, Result};
 use crate::events::{LaneName, Slug};
 use crate::platform::git::{Located, RepoPath};
+use crate::policy::lanes::backtest::{Backtest, Crosser};
 use crate::policy::lanes::lint::{self, Idle};
 use crate::policy::lanes::{Mode, Owner, Pattern, Policy, Unowned};
 
-const NO_LANES: &str = "There are no lanes, so nothing is owned. Declare some in lanes.yaml.";
+const NO_LANES: &str = "There are no lanes, so nothing is owned. `lanelog init` proposes some.";
 
 fn texts(patterns: &[Pattern]) -> Vec<String> {
     patterns.iter().map(Pattern::to_string).collect()
@@ -181,14 +182,15 @@ pub struct Lint {
     zones: usize,
     files: usize,
     /// The share of files that a pattern claims, from 0 to 1.
-    coverage: f64,
+    pub(super) coverage: f64,
     unowned: Vec<String>,
     unmatched: Vec<Idle>,
     shadowed: Vec<Idle>,
+    backtest: Option<Backtest>,
 }
 
 impl Lint {
-    pub fn new(policy: &Policy, files: &[RepoPath]) -> Self {
+    pub fn new(policy: &Policy, files: &[RepoPath], backtest: Option<Backtest>) -> Self {
         let lint::Lint { files, unclaimed, unmatched, shadowed } = lint::lint(policy, files);
         let coverage =
             if files == 0 { 1.0 } else { (files - unclaimed.len()) as f64 / files as f64 };
@@ -201,6 +203,7 @@ impl Lint {
             unowned,
             unmatched,
             shadowed,
+            backtest,
         }
     }
 }
@@ -223,6 +226,20 @@ impl Report for Lint {
                 .styled(style, format!("coverage {percent}%"))
                 .plain(format!(" of {}", words::count(self.files, "tracked file"))),
         );
+        for test in self.backtest.iter().filter(|it| it.commits > 0) {
+            super::fit::draw_backtest(&mut page, test, "tried");
+            let row = |it: &Crosser| {
+                vec![
+                    plain(words::count(it.commits, "commit")),
+                    styled(BOLD, it.lane.as_ref().map_or("no lane", |it| it.as_str())),
+                    plain(&it.path),
+                ]
+            };
+            page.section(
+                "Most often outside their commit's lane",
+                test.crossers.iter().map(row).collect(),
+            );
+        }
         let more = self
             .unowned
             .len()

@@ -84,7 +84,10 @@ impl fmt::Display for Flaw {
                 write!(f, "no segment starts with it; the next starts at seq {next}")
             }
             Self::CutShort(head) => {
-                write!(f, "the chain ends here, but HEAD says that it reaches seq {head}")
+                write!(
+                    f,
+                    "the record is missing, and HEAD says that the chain goes on to seq {head}"
+                )
             }
             Self::NotHead => f.write_str("the record is not the one that HEAD names"),
         }

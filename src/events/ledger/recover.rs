@@ -3,14 +3,15 @@
 //! The chain is mended in one new file, which replaces the segment where the damage starts. Until that
 //! rename nothing has changed, and after it a second recovery finds nothing more to lose.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::io::Read;
+use std::rc::Rc;
 use std::time::Duration;
 
-use super::damage::{Damage, Flaw};
+use super::damage::Damage;
 use super::reader::{Reach, Stop};
 use super::{Ledger, Position, pour};
-use crate::error::{IoContext, Result};
+use crate::error::{Code, IoContext, Result};
 use crate::events::{Actor, Digest, Event, Fault, LedgerId, Record, Recovered, Text};
 use crate::platform::clock::Timestamp;
 use crate::platform::lines::Line;
@@ -30,9 +31,10 @@ pub struct Salvage {
 
 /// One pass over the lines from the damage on.
 #[derive(Default)]
-struct Pass {
+struct Sieve {
     last: Option<Position>,
-    /// The hash of a record that the one after it, or HEAD, does not name.
+    vouched: Rc<BTreeMap<u64, Digest>>,
+    /// The hash of a record that the one after it does not name.
     doubted: Option<Digest>,
     waiting: BTreeMap<u64, Vec<(Record, Vec<u8>)>>,
     waiting_bytes: usize,
@@ -75,53 +77,108 @@ impl Ledger {
         self.set_head(&head).map(|()| Some(salvage))
     }
 
-    /// It starts one record before the last good one, which may turn out to be the fault.
-    fn plan(&self) -> Result<Option<(Salvage, Pass)>> {
-        let (head, mut latest) = (self.head()?.ok().map(|head| head.position), [None, None]);
-        let walk = self.walk(None, head.clone(), Reach::End)?;
-        let (stop, _) =
-            walk.finish(&mut |_, position| latest = [latest[1].take(), Some(position.clone())])?;
-        let Stop::Damaged(damage) = stop else { return Ok(None) };
-        if matches!(damage.flaw, Flaw::Line(Fault::Newer(_))) {
-            return Err(damage.into());
+    /// It starts before the first record that the end of the chain does not lead back to; and at least one
+    /// before the last good one, which may turn out to be the fault.
+    fn plan(&self) -> Result<Option<(Salvage, Sieve)>> {
+        let head = self.head()?.ok().map(|head| head.position);
+        let Stop::Damaged(damage) =
+            self.walk(None, head.clone(), Reach::End)?.finish(&mut |_, _| {})?.0
+        else {
+            return Ok(None);
+        };
+        let (vouched, mut before) = (Rc::new(self.trace_back(head.as_ref())?), None);
+        let mut walk = self.walk(None, None, Reach::End)?;
+        while let Ok(Some((record, position))) = walk.next_record()
+            && record.seq + 1 < damage.seq
+            && vouched.get(&record.seq).is_none_or(|hash| *hash == record.hash)
+        {
+            before = Some(position.clone());
         }
-        let start = |doubted| Pass { last: latest[0].clone(), doubted, ..Pass::default() };
-        let mut pass = self.sift(start(None), &mut |_, _| Ok(()))?;
-        if let Some(doubted) = pass.contradicted(head.as_ref()) {
-            pass = self.sift(start(Some(doubted)), &mut |_, _| Ok(()))?;
+        let start = |doubted| Sieve {
+            last: before.clone(),
+            doubted,
+            vouched: vouched.clone(),
+            ..Sieve::default()
+        };
+        let mut sieve = self.sift(start(None), &mut |_, _| Ok(()))?;
+        if let Some(doubted) = sieve.contradicted() {
+            sieve = self.sift(start(Some(doubted)), &mut |_, _| Ok(()))?;
         }
-        std::mem::take(&mut pass.waiting)
+        std::mem::take(&mut sieve.waiting)
             .into_values()
             .flatten()
-            .for_each(|(record, _)| pass.lose(&record));
-        let kept = pass.next_seq() - 1;
+            .for_each(|(record, _)| sieve.lose(&record));
+        let kept = sieve.next_seq() - 1;
         let recovered = Recovered {
             kept,
-            lost: pass.furthest.max(head.map_or(0, |head| head.seq)).saturating_sub(kept),
+            lost: sieve
+                .furthest
+                .max(vouched.keys().next_back().copied().unwrap_or(0))
+                .saturating_sub(kept),
             cause: Text::new(&format!("at seq {}, {}", damage.seq, damage.flaw)),
             saved_as: format!("damaged-{}-{}", Timestamp::now().compact(), random::hex(4)),
-            desks_made: pass.desks_made,
+            desks_made: sieve.desks_made,
         };
         Ok(Some((
-            Salvage { damage, recovered, lost_events: pass.lost_events },
-            start(pass.doubted),
+            Salvage { damage, recovered, lost_events: sieve.lost_events },
+            start(sieve.doubted),
         )))
     }
 
-    fn sift(&self, mut pass: Pass, keep: Keep) -> Result<Pass> {
-        let (first, offset) = (pass.segment(), pass.end());
+    /// The hash that each record must have, as far back as the links lead from HEAD, or else from the last line.
+    fn trace_back(&self, head: Option<&Position>) -> Result<BTreeMap<u64, Digest>> {
+        let (mut links, mut end) = (HashMap::new(), None);
+        self.each_line((1, 0), &mut |line| {
+            match Record::open(line) {
+                Ok(Record { seq, hash, prev, .. }) => {
+                    end = links.insert(hash, (seq, prev)).map_or(Some((seq, hash)), |_| end)
+                }
+                Err(fault @ Fault::Newer(_)) => {
+                    return Err(Code::LedgerNewer
+                        .because(format!("nothing was changed: {fault}"))
+                        .hint("upgrade lanelog"));
+                }
+                Err(_) => {}
+            }
+            Ok(())
+        })?;
+        let named =
+            head.map(|head| (links.get(&head.hash).map_or(head.seq, |(seq, _)| *seq), head.hash));
+        let before = |(seq, hash): &(u64, Digest)| {
+            Some((seq.checked_sub(1).filter(|it| *it > 0)?, links.get(hash)?.1))
+        };
+        Ok(std::iter::successors(named.or(end), before).collect())
+    }
+
+    /// What an editor adds to a line is taken off, since the hash shows that nothing else has changed.
+    fn each_line(
+        &self,
+        (first, offset): (u64, u64),
+        visit: &mut dyn FnMut(&[u8]) -> Result<()>,
+    ) -> Result<()> {
+        let mut visit = |line: Line| match line {
+            Line::Whole(line) => {
+                visit(line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line).trim_ascii())
+            }
+            Line::TooLong => Ok(()),
+        };
         for segment in self.segments()?.into_iter().filter(|it| *it >= first) {
             let mut lines = self.lines(segment, if segment == first { offset } else { 0 })?;
             while let Some(line) = lines.read().cannot("read", &self.segment_path(segment))? {
-                pass.offer(line, keep)?;
+                visit(line)?;
             }
-            lines.unfinished().map_or(Ok(()), |line| pass.offer(line, keep))?;
+            lines.unfinished().map_or(Ok(()), &mut visit)?;
         }
-        Ok(pass)
+        Ok(())
+    }
+
+    fn sift(&self, mut sieve: Sieve, keep: Keep) -> Result<Sieve> {
+        self.each_line((sieve.segment(), sieve.end()), &mut |line| sieve.offer(line, keep))
+            .map(|()| sieve)
     }
 
     /// Returns the place of the record that tells of it.
-    fn rewrite(&self, start: Pass, recovered: Recovered, by: Actor) -> Result<Position> {
+    fn rewrite(&self, start: Sieve, recovered: Recovered, by: Actor) -> Result<Position> {
         let (draft, path) = (self.dir.join("recovering"), self.segment_path(start.segment()));
         let mut file = self.disk.open(&draft).cannot("create", &draft)?;
         if start.end() > 0 {
@@ -133,13 +190,13 @@ impl Ledger {
         let mut keep = |line: &[u8], at: &Position| {
             file.write_at(at.offset, &[line, b"\n"].concat()).cannot("write", &draft)
         };
-        let mut pass = self.sift(start, &mut keep)?;
+        let mut sieve = self.sift(start, &mut keep)?;
         let created =
-            pass.last.is_none().then(|| Event::LedgerCreated { ledger: LedgerId::random() });
+            sieve.last.is_none().then(|| Event::LedgerCreated { ledger: LedgerId::random() });
         let events = created.into_iter().chain([Event::Recovered(recovered)]).collect();
         let (record, line) =
-            Record::seal(pass.next_seq(), Timestamp::now(), by, pass.prev(), events)?;
-        let head = pass.keep(&record, line.trim_ascii_end(), &mut keep)?;
+            Record::seal(sieve.next_seq(), Timestamp::now(), by, sieve.prev(), events)?;
+        let head = sieve.keep(&record, line.trim_ascii_end(), &mut keep)?;
         file.cut_to(head.end())
             .and_then(|()| file.sync())
             .and_then(|()| self.disk.rename(&draft, &path))
@@ -148,7 +205,7 @@ impl Ledger {
     }
 }
 
-impl Pass {
+impl Sieve {
     fn segment(&self) -> u64 {
         self.last.as_ref().map_or(1, |last| last.segment)
     }
@@ -165,16 +222,15 @@ impl Pass {
         self.last.as_ref().map_or(Digest::ZERO, |last| last.hash)
     }
 
-    /// What an editor adds to a line is taken off, since the hash shows that nothing else has changed.
-    fn offer(&mut self, line: Line, keep: Keep) -> Result<()> {
-        let Line::Whole(line) = line else { return Ok(()) };
-        let line = line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line).trim_ascii();
+    fn offer(&mut self, line: &[u8], keep: Keep) -> Result<()> {
         let record = match Record::open(line) {
             Ok(record) if record.seq >= self.next_seq() => record,
             _ => return Ok(()),
         };
         self.furthest = self.furthest.max(record.seq);
-        if Some(record.hash) == self.doubted
+        let is_denied = self.vouched.get(&record.seq).is_some_and(|hash| *hash != record.hash);
+        if is_denied
+            || Some(record.hash) == self.doubted
             || (self.waiting_bytes > WAITING_BYTES && record.seq > self.next_seq())
         {
             self.lose(&record);
@@ -222,10 +278,11 @@ impl Pass {
         }
     }
 
-    /// The last record's hash, if its successor or HEAD names another. Then it was rewritten, or put in.
-    fn contradicted(&self, head: Option<&Position>) -> Option<Digest> {
-        let last = self.last.as_ref()?;
-        let is_denied = head.is_some_and(|head| head.seq == last.seq && head.hash != last.hash);
-        (is_denied || self.waiting.contains_key(&self.next_seq())).then_some(last.hash)
+    /// The last record's hash, if its successor names another. Then it was rewritten, or put in.
+    fn contradicted(&self) -> Option<Digest> {
+        self.last
+            .as_ref()
+            .filter(|_| self.waiting.contains_key(&self.next_seq()))
+            .map(|last| last.hash)
     }
 }

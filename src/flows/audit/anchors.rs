@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Code, Result};
 use crate::events::ledger::{Ledger, Position};
 use crate::events::{Digest, LedgerId};
-use crate::platform::git::{Located, Repo};
+use crate::platform::git::{Located, Oid, Repo};
 use crate::projections::State;
 
 const PREFIX: &str = "lanelog-anchor: ";
@@ -70,7 +70,11 @@ impl Anchor {
 
 /// Those in the notes of each project, and of the repository at `cwd`, which a cut chain may not know.
 /// `unread` hears of each repository that could not be read.
-pub(super) fn in_notes(state: &State, cwd: &Path, unread: &mut dyn FnMut(String)) -> Vec<Anchor> {
+pub(super) fn in_notes(
+    state: &State,
+    cwd: &Path,
+    unread: &mut dyn FnMut(String),
+) -> Vec<(Oid, Anchor)> {
     let here = Located::from_dir(cwd).ok().map(|located| located.repo.git_dir);
     let repos: BTreeSet<_> =
         state.board.projects.values().map(|project| project.git_dir.clone()).chain(here).collect();
@@ -79,10 +83,13 @@ pub(super) fn in_notes(state: &State, cwd: &Path, unread: &mut dyn FnMut(String)
         let notes = notes.inspect_err(|_| {
             unread(format!("the anchors in {} could not be read", git_dir.display()))
         });
-        notes.unwrap_or_default().lines().filter_map(Anchor::from_note).collect::<Vec<_>>()
+        notes
+            .into_iter()
+            .flatten()
+            .filter_map(|(commit, line)| Some((commit, Anchor::from_note(&line)?)))
     };
-    let mut anchors: Vec<Anchor> = repos.into_iter().flat_map(read).collect();
-    anchors.sort_by_key(|anchor| anchor.seq);
+    let mut anchors: Vec<(Oid, Anchor)> = repos.into_iter().flat_map(read).collect();
+    anchors.sort_by_key(|(_, anchor)| anchor.seq);
     anchors.dedup();
     anchors
 }

@@ -14,6 +14,8 @@ use crate::platform::git::{self, Located, Oid, Repo};
 use crate::projections::history::{Filter, History};
 use crate::projections::{Job, Task};
 
+const TRAILER: &str = "Lanelog-Job: ";
+
 pub struct Origin {
     /// None for lines that are not committed.
     pub commit: Option<Oid>,
@@ -42,7 +44,7 @@ pub fn blame(ctx: &Context, what: &str) -> Result<Vec<Origin>> {
         None => {
             let unknown = || {
                 Code::NotFound
-                    .because(format!("`{what}` is neither a file nor a commit here"))
+                    .because(format!("`{what}` is neither a file in this checkout nor a commit"))
                     .hint("lanelog blame src/cart.rs:42")
             };
             vec![(Some(located.resolve(what)?.ok_or_else(unknown)?), None)]
@@ -105,9 +107,7 @@ impl<'a> Tracer<'a> {
         let message = commit.as_ref().map_or(Ok(String::new()), |it| self.repo.message(it))?;
         let exact = commit.as_ref().and_then(|it| self.deliveries.get(*self.brought.get(it)?));
         let mut jobs = Vec::new();
-        for id in message
-            .lines()
-            .filter_map(|line| line.trim().strip_prefix("Lanelog-Job: ")?.parse().ok())
+        for id in message.lines().filter_map(|line| line.trim().strip_prefix(TRAILER)?.parse().ok())
         {
             jobs.extend(
                 self.history
@@ -121,7 +121,7 @@ impl<'a> Tracer<'a> {
         let mut landed = exact
             .map_or(Ok(None), |(seq, _)| proof::landing_at(self.ctx.home(), &self.history, *seq))?;
         if let (None, Some(job)) = (exact, jobs.first()) {
-            landed = self.landing_after(job)?;
+            landed = self.landing_of(job)?;
         }
         let (subject, task) = (
             message.lines().next().unwrap_or_default().to_owned(),
@@ -130,20 +130,16 @@ impl<'a> Tracer<'a> {
         Ok(Origin { commit, subject, lines: None, task, jobs, landed, is_exact: exact.is_some() })
     }
 
-    /// The first landing of the job's task that came after it.
-    fn landing_after(&self, job: &Job) -> Result<Option<Proven>> {
-        let ended = self
-            .history
-            .all(&Filter { job: Some(job.id().clone()), ..Filter::of_types(&["job.ended"]) })?
-            .pop();
-        let is_next = |(seq, it): &&(u64, Delivery)| {
-            Some(&it.task) == job.queued.task.as_ref()
-                && ended.as_ref().is_some_and(|ended| ended.seq < *seq)
-        };
-        self.deliveries
-            .iter()
-            .find(is_next)
-            .map_or(Ok(None), |(seq, _)| proof::landing_at(self.ctx.home(), &self.history, *seq))
+    /// The landing of the job's task that has a commit of that job.
+    fn landing_of(&self, job: &Job) -> Result<Option<Proven>> {
+        for (seq, it) in
+            self.deliveries.iter().filter(|(_, it)| Some(&it.task) == job.queued.task.as_ref())
+        {
+            if self.repo.mentions(&it.from, &it.to, &format!("{TRAILER}{}", job.id()))? {
+                return proof::landing_at(self.ctx.home(), &self.history, *seq);
+            }
+        }
+        Ok(None)
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::Anchor;
 use super::verify::{Surroundings, verify};
 use crate::commands::Store;
 use crate::error::Result;
@@ -17,30 +18,41 @@ pub struct Recovery {
     /// Whether an invalid last line is set aside, as any writer would.
     pub tail_cut: bool,
     pub anchors_disowned: usize,
+    /// Those that still name a record which the ledger lacks.
+    pub anchors_adrift: usize,
 }
 
-/// Without a `writer` it only says what it would do.
-pub fn recover(caller: &Caller, writer: Option<(Actor, Duration)>) -> Result<Recovery> {
+/// Without a `writer` it only says what it would do. The anchors of the records that it loses are disowned,
+/// and any others that the ledger lacks only with `disown`.
+pub fn recover(
+    caller: &Caller,
+    writer: Option<(Actor, Duration)>,
+    disown: bool,
+) -> Result<Recovery> {
     let (home, ledger) = (&caller.home, caller.home.ledger());
     let salvage = match writer.filter(|_| ledger.exists()) {
         Some((by, patience)) => ledger.recover(patience, by)?,
         None => ledger.salvage()?,
     };
-    let report = ledger.verify(&mut |_| {})?;
-    let tail_cut = salvage.is_none() && report.damage.or(report.torn_tail).is_some();
     let store = || Store::open(ledger.clone(), home.snapshot(), writer);
+    let audit = || {
+        verify(&ledger, Some(Surroundings { home, cwd: &caller.cwd, evidence: false }), &[], &drop)
+    };
+    let mut found = audit()?;
+    // Damage that stops no writer can only be a last line beyond HEAD.
+    let tail_cut = salvage.is_none() && found.problems.iter().any(|it| it.line.is_some());
     if tail_cut && writer.is_some() {
         store()?.transact(|_| Ok(Vec::new()))?;
+        found = audit()?;
     }
-    let adrift = verify(
-        &ledger,
-        Some(Surroundings { home, cwd: &caller.cwd, evidence: false }),
-        &[],
-        &drop,
-    )?
-    .adrift;
-    for hashes in adrift.chunks(AT_ONCE).filter(|_| writer.is_some()) {
+    let is_checked = writer.is_some() || (salvage.is_none() && !tail_cut);
+    let is_lost = |anchor: &&Anchor| {
+        salvage.as_ref().is_some_and(|it| anchor.seq > it.recovered.kept) || (disown && is_checked)
+    };
+    let hashes: Vec<_> = found.adrift.iter().filter(is_lost).map(|anchor| anchor.hash).collect();
+    for hashes in hashes.chunks(AT_ONCE).filter(|_| writer.is_some()) {
         store()?.transact(|_| Ok(vec![Event::AnchorsDisowned { hashes: hashes.to_vec() }]))?;
     }
-    Ok(Recovery { salvage, tail_cut, anchors_disowned: adrift.len() })
+    let anchors_adrift = if is_checked { found.adrift.len() - hashes.len() } else { 0 };
+    Ok(Recovery { salvage, tail_cut, anchors_disowned: hashes.len(), anchors_adrift })
 }

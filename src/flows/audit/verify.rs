@@ -1,6 +1,6 @@
 //! `audit verify`: one pass over the ledger, in memory that does not grow with it.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
@@ -12,6 +12,7 @@ use crate::error::{Error, Result};
 use crate::events::ledger::{Damage, Ledger, Position, Report};
 use crate::events::{Digest, Event, Record};
 use crate::flows::Home;
+use crate::platform::git::Oid;
 use crate::projections::snapshot::Snapshot;
 
 /// Of problems, and of notes.
@@ -54,8 +55,8 @@ pub struct Audit {
     /// What a crash or a recovery has left. None of it is damage.
     pub notes: Vec<String>,
     pub checked: Checked,
-    /// The hashes that git notes name, and that the ledger neither has nor has disowned.
-    pub(super) adrift: Vec<Digest>,
+    /// Those that the ledger has neither confirmed nor disowned. If the chain is broken, that is all of them.
+    pub(super) adrift: Vec<Anchor>,
 }
 
 struct Pass<'a> {
@@ -64,6 +65,8 @@ struct Pass<'a> {
     around: Option<Surroundings<'a>>,
     snapshot: Snapshot,
     disowned: HashSet<Digest>,
+    /// The `seq` of the landing that ends at each commit. It is kept only where there are anchors to check.
+    landed: BTreeMap<Oid, u64>,
 }
 
 /// `progress` hears of the `seq` that it has come to, now and then.
@@ -80,16 +83,18 @@ pub fn verify(
         around,
         snapshot,
         disowned: HashSet::new(),
+        landed: BTreeMap::new(),
     };
     let report = ledger.verify(&mut |record| {
         pass.record(record);
-        record.seq.is_multiple_of(4096).then(|| progress(record.seq));
+        if record.seq.is_multiple_of(4096) {
+            progress(record.seq);
+        }
     })?;
     let is_whole = report.damage.is_none();
     pass.chain(report);
-    // Past a break, every anchor would only say the same again.
+    pass.anchors(ledger, is_whole)?;
     if is_whole {
-        pass.anchors(ledger)?;
         pass.checkpoints(ledger, checkpoints)?;
     }
     Ok(pass.audit)
@@ -175,19 +180,21 @@ impl Pass<'_> {
 
     fn event(&mut self, seq: u64, event: &Event) {
         match event {
-            Event::LandingCompleted(_) => self.audit.checked.landings += 1,
+            Event::LandingCompleted(landing) => {
+                self.audit.checked.landings += 1;
+                self.landed.extend(self.around.map(|_| (landing.to.clone(), seq)));
+            }
             Event::TailCut { .. } => {
                 self.audit.note(format!("an invalid last line was set aside at seq {seq}"))
             }
             Event::Recovered(it) => self.audit.note(format!(
-                "it was recovered at seq {seq}; records lost: {}; see {}",
+                "it was recovered at seq {seq}; records lost: {}; the old files went to ledger/{}",
                 it.lost, it.saved_as
             )),
             Event::AnchorsDisowned { hashes } => {
                 self.disowned.extend(hashes);
                 self.audit.note(format!(
-                    "at seq {seq}, a person accepted that anchored records are gone: {}",
-                    hashes.len()
+                    "at seq {seq}, a person accepted that records which git notes name were lost or rewritten, {} in all", hashes.len()
                 ));
             }
             _ => {}
@@ -217,6 +224,18 @@ impl Pass<'_> {
 
     fn chain(&mut self, Report { last, damage, torn_tail, head_fault }: Report) {
         let audit = &mut self.audit;
+        if last.is_none()
+            && damage.is_none()
+            && self.around.is_some_and(|it| it.home.has_evidence())
+        {
+            let hint = "restore the `ledger` folder from a backup; any command that writes starts a new one";
+            audit.object(Problem::new(
+                1,
+                "missing_segment",
+                "the home has the files of jobs or tasks, but no ledger",
+                hint,
+            ));
+        }
         audit.last = last;
         // It is never crowded out.
         audit.problems.extend(damage.map(Problem::from));
@@ -233,29 +252,61 @@ impl Pass<'_> {
         });
     }
 
-    fn anchors(&mut self, ledger: &Ledger) -> Result<()> {
+    fn anchors(&mut self, ledger: &Ledger, is_whole: bool) -> Result<()> {
         let (Some(around), audit) = (self.around, &mut self.audit) else { return Ok(()) };
         let all = anchors::in_notes(self.auditor.state(), around.cwd, &mut |note| audit.note(note));
-        let (mut own, foreign): (Vec<_>, Vec<_>) = all
+        let (own, foreign): (Vec<_>, Vec<_>) = all
             .into_iter()
-            .partition(|it| audit.last.as_ref().is_some_and(|last| last.ledger == it.ledger));
-        if let Some(first) = foreign.first() {
-            audit.note(format!(
-                "git notes name another ledger, {}: a second home's, or one that this has replaced",
-                first.ledger
-            ));
+            .partition(|(_, it)| audit.last.as_ref().is_some_and(|last| last.ledger == it.ledger));
+        for (commit, _) in &own {
+            self.landed.remove(commit);
         }
-        own.retain(|anchor| !self.disowned.contains(&anchor.hash));
+        let own: Vec<Anchor> = own
+            .into_iter()
+            .map(|(_, anchor)| anchor)
+            .filter(|it| !self.disowned.contains(&it.hash))
+            .collect();
+        // Past a break, every anchor would only say the same again.
+        if !is_whole {
+            audit.adrift = own;
+            return Ok(());
+        }
         audit.checked.anchors = own.len();
+        let hint = "restore a backup; or, to accept that on record: lanelog audit recover --disown";
         for (anchor, is_replaced) in anchors::adrift(ledger, &own)? {
-            audit.adrift.push(anchor.hash);
-            let hint =
-                "restore a later backup; or, to accept the loss on record: lanelog audit recover";
+            audit.adrift.push(anchor.clone());
             audit.object(Problem::new(
                 anchor.seq,
                 "anchor",
                 &lacking("a git note", is_replaced),
                 hint,
+            ));
+        }
+        for (commit, anchor) in foreign.iter().filter(|(_, it)| !self.disowned.contains(&it.hash)) {
+            if let Some(seq) = self.landed.remove(commit) {
+                audit.adrift.push(anchor.clone());
+                audit.object(Problem::new(
+                    seq,
+                    "anchor",
+                    &format!(
+                        "the git note on this landing names another ledger, {}",
+                        anchor.ledger
+                    ),
+                    hint,
+                ));
+            }
+        }
+        if let Some((_, first)) = foreign.first() {
+            audit.note(format!(
+                "git notes name another ledger, {}: a second home's, or one that this has replaced",
+                first.ledger
+            ));
+        }
+        if !self.landed.is_empty() {
+            audit.note(format!(
+                "landings that have no anchor in a git note: {} of {}",
+                self.landed.len(),
+                audit.checked.landings
             ));
         }
         Ok(())
@@ -274,7 +325,7 @@ impl Pass<'_> {
                 checkpoint.seq,
                 "checkpoint",
                 &what,
-                "compare a backup",
+                "compare a backup; if a recovery lost that record, start a new file of checkpoints",
             ));
         }
         Ok(())

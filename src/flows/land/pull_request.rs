@@ -59,7 +59,8 @@ pub fn open(
         Some(url) => gh.comment(&url, &body).map(|()| url)?,
         None => {
             let labels: Vec<String> = lanes.iter().map(|lane| format!("lane: {lane}")).collect();
-            labels.iter().for_each(|label| gh.ensure_label(label));
+            // That fails if the label is there already, and else `create` says what is wrong.
+            labels.iter().for_each(|label| drop(gh.create_label(label)));
             gh.create(&PullRequest {
                 head: branch,
                 base: &task.target,

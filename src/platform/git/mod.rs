@@ -34,7 +34,7 @@ pub use diff::{FileChange, Patch};
 pub use forward::Forwarded;
 pub use merged::Merged;
 pub use names::{Branch, Oid, RepoPath};
-pub use origins::blame;
+pub use origins::{Touched, blame};
 pub use own::OwnFiles;
 pub use rebase::Rebased;
 pub use remote::{Pushed, Remote};

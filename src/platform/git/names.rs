@@ -30,8 +30,8 @@ impl TryFrom<String> for Oid {
     type Error = String;
 
     fn try_from(text: String) -> std::result::Result<Self, String> {
-        let valid =
-            matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let valid = matches!(text.len(), 40 | 64)
+            && text.bytes().filter(u8::is_ascii_hexdigit).count() == text.len();
         if valid { Ok(Self(text)) } else { Err(format!("`{text}` is not a git object id")) }
     }
 }

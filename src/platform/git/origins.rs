@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::{Git, Oid, Repo, text};
+use super::{Checkout, Git, Oid, Repo, fields, text};
 use crate::error::Result;
 
 const NOTES: &str = "refs/notes/lanelog";
@@ -48,10 +48,76 @@ impl Repo {
         self.git("notes").args(["--ref", NOTES, "append", "-m", note]).arg(commit).run().map(drop)
     }
 
-    /// The lines of all of lanelog's notes.
-    pub fn notes(&self) -> Result<String> {
-        let Some(notes) = self.resolve(NOTES)? else { return Ok(String::new()) };
-        let options = ["-h", "--text", "--no-color", "--no-line-number", "--no-column", "-e", ""];
-        Ok(text(&self.git("grep").args(options).arg(notes).arg("--").ask()?.unwrap_or_default()))
+    /// Whether a commit of the range has that text in its message.
+    pub fn mentions(&self, from: &Oid, to: &Oid, text: &str) -> Result<bool> {
+        let git = self.git("rev-list").args([
+            "--max-count=1",
+            "--ignore-missing",
+            "--fixed-strings",
+            &format!("--grep={text}"),
+        ]);
+        Ok(!git.arg(to).args([&format!("^{from}"), "--"]).run()?.is_empty())
+    }
+
+    /// Each line of lanelog's notes, with the commit that it is on.
+    pub fn notes(&self) -> Result<Vec<(Oid, String)>> {
+        let Some(notes) = self.resolve(NOTES)? else { return Ok(Vec::new()) };
+        let options = ["-z", "--text", "--no-color", "--no-line-number", "--no-column", "-e", ""];
+        let found =
+            text(&self.git("grep").args(options).arg(notes).arg("--").ask()?.unwrap_or_default());
+        // A note's path is its commit's id, in folders if there are many.
+        let noted = |line: &str| {
+            let (path, line) = line.split_once(':')?.1.split_once('\0')?;
+            Some((path.replace('/', "").try_into().ok()?, line.to_owned()))
+        };
+        Ok(found.lines().filter_map(noted).collect())
+    }
+}
+
+/// What one commit changed. A rename is both of its paths.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Touched {
+    pub author: String,
+    pub paths: Vec<String>,
+}
+
+impl Checkout {
+    /// Of the latest commits that are no merges, newest first.
+    pub fn touched(&self, count: usize) -> Result<Vec<Touched>> {
+        let options = [
+            "-z",
+            "--no-merges",
+            "--no-renames",
+            "--name-only",
+            "--no-relative",
+            "--no-show-signature",
+            "--no-notes",
+            "--format=/%an",
+        ];
+        let output = self
+            .git("log")
+            .args(options)
+            .args([&format!("--max-count={count}"), "HEAD", "--"])
+            .run()?;
+        let mut commits: Vec<Touched> = Vec::new();
+        // No path starts with a slash.
+        for field in fields(&output).filter(|field| !field.is_empty()) {
+            match (field.strip_prefix(b"/"), commits.last_mut()) {
+                (Some(author), _) => {
+                    commits.push(Touched { author: text(author), paths: Vec::new() })
+                }
+                (None, Some(commit)) => commit.paths.push(text(
+                    field.strip_prefix(b"\n").filter(|_| commit.paths.is_empty()).unwrap_or(field),
+                )),
+                (None, None) => {}
+            }
+        }
+        Ok(commits)
+    }
+
+    /// The files that `.gitattributes` marks as `linguist-generated`.
+    pub fn generated(&self) -> Result<Vec<String>> {
+        let marked = [":(attr:linguist-generated)", ":(attr:linguist-generated=true)"];
+        Ok(fields(&self.git("ls-files").args(["-z", "--"]).args(marked).run()?).map(text).collect())
     }
 }

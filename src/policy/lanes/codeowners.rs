@@ -110,3 +110,14 @@ pub fn merge(existing: &str, block: &str) -> Result<String> {
     let (_, after) = existing[start..].split_once(END).ok_or_else(unclosed)?;
     Ok(format!("{}{}{after}", &existing[..start], block.trim_end()))
 }
+
+/// The rules that name a plain path from the root, each with its owners.
+pub fn plain_rules(text: &str) -> Vec<(String, Vec<String>)> {
+    let rule = |line: &str| {
+        let mut words = line.split('#').next()?.split_whitespace();
+        let path = words.next()?.trim_end_matches(['*', '/']).trim_start_matches('/').to_owned();
+        let owners: Vec<String> = words.filter(|it| is_handle(it)).map(str::to_owned).collect();
+        (!owners.is_empty() && !path.contains(['*', '?'])).then_some((path, owners))
+    };
+    text.lines().filter_map(rule).collect()
+}

@@ -9,8 +9,8 @@ use super::{Mode, Pattern, Policy, Unowned, Zone, project_file, seats};
 use crate::error::{Code, Error, Result};
 use crate::events::{Digest, LaneName};
 use crate::platform::git::Change;
-use crate::policy::desk;
 use crate::policy::yaml::{self, Mistakes, Node, Spot};
+use crate::policy::{backlog, desk};
 
 pub const LANE_FILE: &str = "lanes.yaml";
 /// Read as no policy at all, this near miss would leave everything open.
@@ -107,6 +107,22 @@ impl Sources {
         Self::new(&self.layout, BTreeMap::new())
     }
 
+    /// The policy folder that is in use, or else the one to make.
+    pub fn folder(&self) -> &str {
+        let in_use = self
+            .layout
+            .folders
+            .iter()
+            .find(|folder| self.paths().any(|path| path.starts_with(&format!("{folder}/"))));
+        in_use.or(self.layout.folders.first()).map_or(".lanelog", String::as_str)
+    }
+
+    /// As it would be with that file written.
+    pub fn with(mut self, path: &str, text: &str) -> Self {
+        self.files.insert(path.to_owned(), text.into());
+        self
+    }
+
     pub fn texts(&self) -> BTreeMap<String, String> {
         self.files
             .iter()
@@ -149,6 +165,7 @@ impl Sources {
             config_path.and_then(|path| self.parse(path, &mut mistakes)).unwrap_or_default();
         let project = project_file::read(&config, &mut mistakes);
         let desks = desk::Settings::read(&config, &mut mistakes);
+        let backlog = backlog::Settings::read(&config, &mut mistakes);
         let (mut split, note) = self.split(&config, &mut mistakes);
         let seats = self.seats(&mut mistakes);
         let unused =
@@ -182,6 +199,7 @@ impl Sources {
             quality: project.quality,
             codeowners: project.codeowners,
             desks,
+            backlog,
             notes: note.into_iter().chain(unused).collect(),
             protected: self.layout.protected(),
             index: Index::default(),

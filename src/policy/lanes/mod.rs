@@ -5,6 +5,7 @@
 //! do not exist yet. `judge` gives a change its verdict. `boundary`, `lint` and `codeowners`
 //! describe a policy.
 
+pub mod backtest;
 pub mod boundary;
 pub mod codeowners;
 mod declaration;
@@ -51,6 +52,7 @@ pub struct Policy {
     pub quality: Vec<Quality>,
     pub codeowners: Codeowners,
     pub desks: desk::Settings,
+    pub backlog: super::backlog::Settings,
     /// What is worth a warning, and is no mistake.
     pub notes: Vec<String>,
     /// The files that only the lane `policy` may change.

@@ -93,6 +93,11 @@ impl Step {
         let known: Vec<_> =
             state.board.jobs.values().chain(state.board.ended_jobs.iter().take(2)).collect();
         let Some(job) = known.get(self.subject % known.len().max(1)) else { return Ok(Vec::new()) };
+        // Left to chance, hardly any job would come to its last attempt.
+        let veteran = state.board.jobs.values().max_by_key(|job| job.attempts.len());
+        let is_retried =
+            matches!(self.verb, Verb::Route | Verb::Admit | Verb::EndAttempt) && self.subject < 30;
+        let job = veteran.as_ref().filter(|_| is_retried).unwrap_or(job);
         match self.verb {
             Verb::Admit => jobs::admit(state, job.id(), self.clearance(state, job)),
             Verb::Route => jobs::route(

@@ -81,6 +81,9 @@ impl Report for Story {
             }
             page.wrapped(styled(DIM, format!("{}  ", at.time_of_day())), text);
         }
+        if let Some(task) = self.task.as_ref().filter(|_| self.job.is_some()) {
+            page.labelled(BUSY, "next", &format!("lanelog why {task}   # what became of its work"));
+        }
         self.waiting.iter().for_each(|what| page.labelled(BUSY, "now", what));
         page
     }

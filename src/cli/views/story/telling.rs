@@ -62,7 +62,12 @@ impl<'a> Teller<'a> {
     fn of_task(&self, event: &Event) -> Option<String> {
         let headline = |brief| Text::headline(&self.ctx.home().load(brief).unwrap_or_default());
         Some(match event {
-            Event::TaskOpened(it) => format!("Opened, to land on {}.", it.target),
+            Event::TaskOpened(it) => {
+                let brief = it.brief.map(|brief| {
+                    format!(" Its brief is {}", self.ctx.home().blob(brief).display())
+                });
+                format!("Opened, to land on {}.{}", it.target, brief.unwrap_or_default())
+            }
             Event::FeedbackGiven { brief, .. } => {
                 format!("Sent back with feedback: {}", headline(*brief))
             }
@@ -238,7 +243,10 @@ fn of_job(event: &Event, took: &str) -> Option<String> {
         Event::JobQueued(it) => {
             let work = if it.access == Access::Write { "to write" } else { "to read" };
             because(
-                format!("Job {} was queued {work}: \"{}\". Why {}", it.job, it.name, it.engine),
+                format!(
+                    "Job {} was queued {work}: \"{}\". It went to {}",
+                    it.job, it.name, it.engine
+                ),
                 Some(&it.route),
             )
         }

@@ -13,7 +13,8 @@ const CHANGES: &str = "--yes --pick --test --fix --apply --clear --record-claude
 /// `words` are lanelog's arguments.
 pub fn is_for_workers(words: &[String]) -> bool {
     let (args, (_, rest)) = (Args::parse(words, "-C"), Args::leading(words, "-C"));
-    let changes = args.has(CHANGES) || bans::has_verb(rest, "wip next, wip pump, inbox answer");
+    let changes =
+        args.has(CHANGES) || bans::has_verb(rest, "wip next, wip pump, inbox answer, board github");
     let only_checks = bans::has_verb(rest, "lanes codeowners") && args.has("--check");
     rest.is_empty()
         || args.has("--help -h")

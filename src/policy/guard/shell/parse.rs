@@ -8,6 +8,7 @@ use crate::limits;
 use crate::policy::guard::value::listed;
 use crate::policy::guard::{Verdict, rules};
 
+const MOST_DIGITS: usize = 18;
 const MOST_EXPANSIONS: usize = 10_000;
 
 pub fn options() -> ParserOptions {
@@ -38,12 +39,44 @@ fn commands(text: &str, shown: &str) -> Verdict<ast::Program> {
     match nesting(&tokens) {
         (deepest, _) if deepest > limits::GUARD_DEPTH => rules::TOO_BIG.deny(shown),
         (_, 1..) => Err(syntax(&"a bracket is not closed")),
+        _ if tokens.windows(2).any(is_huge_descriptor) => {
+            Err(syntax(&"no file descriptor has that number"))
+        }
         _ => brush_parser::parse_tokens(&tokens, &options()).map_err(|why| syntax(&why)),
     }
 }
 
 pub fn word(text: &str) -> Verdict<Vec<WordPieceWithSource>> {
+    if has_huge_stack_index(text) {
+        return rules::SYNTAX.deny(text);
+    }
     word::parse(text, &options()).or_else(|_| rules::SYNTAX.deny(text))
+}
+
+// The parser panics on a number that it cannot read. These three find each place where it reads one.
+
+fn is_huge_descriptor(pair: &[Token]) -> bool {
+    let [Token::Word(word, here), Token::Operator(next, there)] = pair else { return false };
+    here.end.index == there.start.index
+        && next.starts_with(['<', '>'])
+        && word.bytes().all(|it| it.is_ascii_digit())
+        && word.parse::<i32>().is_err()
+}
+
+fn leading_digits(text: &str) -> usize {
+    text.bytes().take_while(u8::is_ascii_digit).count()
+}
+
+/// As in `~2`.
+fn has_huge_stack_index(word: &str) -> bool {
+    word.split('~')
+        .skip(1)
+        .any(|rest| leading_digits(rest.trim_start_matches(['+', '-'])) > MOST_DIGITS)
+}
+
+/// As in `{1..9}`.
+pub fn has_huge_number(word: &str) -> bool {
+    word.split(|c: char| !c.is_ascii_digit()).any(|digits| digits.len() > MOST_DIGITS)
 }
 
 /// Text in which quotes mean nothing, as in a here-document.

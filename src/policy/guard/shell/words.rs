@@ -210,7 +210,8 @@ fn braces(word: &str) -> Vec<String> {
     let is_plain = word.contains(',')
         && word.len() < 1024
         && (1..=6).contains(&word.matches('{').count())
-        && !word.contains("$(");
+        && !word.contains("$(")
+        && !parse::has_huge_number(word);
     let parts =
         is_plain.then(|| word::parse_brace_expansions(word, &parse::options()).ok()?).flatten();
     parts

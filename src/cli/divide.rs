@@ -1,0 +1,233 @@
+//! `init`, `intake`, `divide`, `start` and `board github`.
+
+use std::io::IsTerminal;
+use std::path::Path;
+
+use super::open_for_work;
+use super::output::{self, Output};
+use super::page::{BUSY, Page};
+use super::views::{Cards, DivisionView, Guided, IntakeView, MirrorView, StartedView};
+use crate::error::{Code, Exit, Result};
+use crate::events::EngineName;
+use crate::flows::Caller;
+use crate::flows::divide::init::Init;
+use crate::flows::divide::intake::{self, Answers, Intake};
+use crate::flows::divide::{Ground, draft, github};
+use crate::platform::child;
+use crate::platform::env::Env;
+use crate::policy::argv::quote;
+use crate::policy::backlog::coverage::Verdict;
+
+/// Propose lanes from what changes together in git history, and write a starter policy
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  lanelog init --dry-run\n  lanelog init")]
+pub struct InitArgs {
+    /// Write four fixed lanes, by layer, and learn nothing
+    #[arg(long)]
+    generic: bool,
+    /// Go by folders, names and manifests alone, as in a shallow clone
+    #[arg(long, conflicts_with = "generic")]
+    from_layout: bool,
+    /// Replace the files that are there; a copy of each is kept, and so are its comments
+    #[arg(long)]
+    force: bool,
+    /// Print the lane file, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+pub fn init(
+    &InitArgs { generic, from_layout, force, dry_run }: &InitArgs,
+    (env, cwd): (&Env, &Path),
+    out: &mut Output,
+) -> Result<Exit> {
+    let started = crate::flows::divide::init::init(
+        &Ground::at(env, cwd)?,
+        &Init { generic, from_layout, force, dry_run },
+    )?;
+    out.report(&StartedView::new(started, dry_run), Exit::Ok)
+}
+
+/// Check that the work is written down as tickets, and covers what the product is meant to do
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  lanelog intake --take-as-is")]
+pub struct IntakeArgs {
+    /// The tickets are the whole job, as they are
+    #[arg(long)]
+    take_as_is: bool,
+    /// Forget an earlier --take-as-is
+    #[arg(long)]
+    fresh: bool,
+}
+
+impl IntakeArgs {
+    fn check(&self, ground: &Ground) -> Result<Intake> {
+        intake::intake(ground, Answers { take_as_is: self.take_as_is, fresh: self.fresh })
+    }
+}
+
+fn exit(intake: &Intake) -> Exit {
+    if intake.may_go_on() { Exit::Ok } else { Exit::Refused }
+}
+
+pub fn intake(args: &IntakeArgs, (env, cwd): (&Env, &Path), out: &mut Output) -> Result<Exit> {
+    let intake = args.check(&Ground::at(env, cwd)?)?;
+    out.report(&IntakeView::new(&intake, Some("lanelog divide")), exit(&intake))
+}
+
+#[derive(clap::Args)]
+struct DraftArgs {
+    /// Make the draft anew; a copy of the old one is kept
+    #[arg(long)]
+    redraft: bool,
+    /// Leave history out, as in a shallow clone
+    #[arg(long)]
+    from_layout: bool,
+}
+
+#[derive(clap::Args)]
+#[command(about = "Draft lanes from the tickets and history, and show what collides", long_about = None)]
+#[command(after_help = "Examples:\n  lanelog divide\n  lanelog divide --confirm")]
+pub struct DivideArgs {
+    #[command(flatten)]
+    intake: IntakeArgs,
+    #[command(flatten)]
+    draft: DraftArgs,
+    /// Check the draft as you have edited it, and make it lanes.yaml
+    #[arg(long, conflicts_with_all = ["redraft", "from_layout"])]
+    confirm: bool,
+    /// Replace a lanes.yaml that is there; a copy is kept, and so are its comments
+    #[arg(long, requires = "confirm")]
+    force: bool,
+}
+
+pub fn divide(args: &DivideArgs, caller: &Caller, out: &mut Output) -> Result<Exit> {
+    let ground = Ground::at(&caller.env, &caller.cwd)?;
+    let intake = args.intake.check(&ground);
+    if !args.confirm {
+        return guide(&ground, &intake?, &args.draft, caller, out);
+    }
+    let division = draft::confirm(&ground, intake.as_ref().ok(), args.force)?;
+    intake.err().iter().for_each(|error| {
+        output::warn(&format!("the tickets were not checked against it: {error}"))
+    });
+    out.report(&DivisionView::new(division, true), Exit::Ok)
+}
+
+#[derive(clap::Args)]
+#[command(about = "The guided way in: `intake`, and then `divide`; run it again to carry on", long_about = None)]
+#[command(after_help = "Example:\n  lanelog start")]
+pub struct StartArgs {
+    #[command(flatten)]
+    intake: IntakeArgs,
+    #[command(flatten)]
+    draft: DraftArgs,
+    /// With no tickets, only print the steps for writing some
+    #[arg(long)]
+    no_handoff: bool,
+}
+
+pub fn start(args: &StartArgs, caller: &Caller, out: &mut Output) -> Result<Exit> {
+    let ground = Ground::at(&caller.env, &caller.cwd)?;
+    let mut intake = args.intake.check(&ground)?;
+    let is_attended = !args.no_handoff
+        && !out.json
+        && std::io::stdin().is_terminal()
+        && std::io::stderr().is_terminal();
+    if let Some(playbook) = intake
+        .settings
+        .playbook
+        .as_ref()
+        .filter(|_| is_attended && intake.verdict == Verdict::NoWork)
+        && hand_off(&ground, playbook)?
+    {
+        intake = args.intake.check(&ground)?;
+    }
+    guide(&ground, &intake, &args.draft, caller, out)
+}
+
+/// The command comes from the repository, so it runs only once the person has read it and agreed.
+fn hand_off(ground: &Ground, (program, steps): &(String, Vec<String>)) -> Result<bool> {
+    let (first, mut page, mut answer) =
+        (&steps[..steps.len().min(1)], Page::default(), String::new());
+    let line =
+        [program].into_iter().chain(first).map(|word| quote(word)).collect::<Vec<_>>().join(" ");
+    page.labelled(
+        BUSY,
+        "ask",
+        &format!("No work is written down yet. Plan it now, with `{line}`? [y/N]"),
+    );
+    output::to_stderr(&page);
+    if std::io::stdin().read_line(&mut answer).is_err()
+        || !answer.trim().to_lowercase().starts_with('y')
+    {
+        return Ok(false);
+    }
+    let ran = child::command_in(&ground.checkout.path, program, first)
+        .stdin(std::process::Stdio::inherit())
+        .status();
+    ran.map(|_| true).map_err(|why| {
+        Code::NoProgram
+            .because(format!("cannot run {line}: {why}"))
+            .hint("install it, or set `intake.playbook.command`")
+    })
+}
+
+fn guide(
+    ground: &Ground,
+    intake: &Intake,
+    args: &DraftArgs,
+    caller: &Caller,
+    out: &mut Output,
+) -> Result<Exit> {
+    // A draft is of use without advice.
+    let mut advisor = |engine: &EngineName, brief| {
+        let asked = open_for_work(caller.clone())
+            .and_then(|(mut ctx, _spinner)| draft::ask_advisor(&mut ctx, engine, brief));
+        asked
+            .inspect_err(|error| output::warn(&format!("the advisor gave no answer: {error}")))
+            .ok()
+    };
+    let division = intake
+        .may_go_on()
+        .then(|| draft::draft(ground, intake, (args.redraft, args.from_layout), &mut advisor))
+        .transpose()?;
+    out.report(
+        &Guided {
+            intake: IntakeView::new(intake, None),
+            division: division.map(|it| DivisionView::new(it, false)),
+        },
+        exit(intake),
+    )
+}
+
+#[derive(clap::Subcommand)]
+pub enum BoardCommand {
+    /// Make GitHub's project board, labels and milestones from the policy; it is safe to run again
+    #[command(
+        after_help = "Examples:\n  lanelog board github --dry-run\n  lanelog board github --show"
+    )]
+    Github {
+        /// List the cards, with their lane, owner and seat
+        #[arg(long, conflicts_with = "dry_run")]
+        show: bool,
+        /// Only say what would be made
+        #[arg(long)]
+        dry_run: bool,
+    },
+}
+
+pub fn board(
+    &BoardCommand::Github { show, dry_run }: &BoardCommand,
+    caller: &Caller,
+    out: &mut Output,
+) -> Result<Exit> {
+    let ground = Ground::at(&caller.env, &caller.cwd)?;
+    if show {
+        return out.report(
+            &Cards::from(github::cards(&ground, &ground.sources.load()?.backlog)?),
+            Exit::Ok,
+        );
+    }
+    out.report(&MirrorView { dry_run, mirrored: github::mirror(&ground, dry_run)? }, Exit::Ok)
+}

@@ -1,0 +1,174 @@
+//! What `init` wrote, and how well lanes fit history.
+
+use serde::Serialize;
+
+use super::Lint;
+use crate::cli::output::Report;
+use crate::cli::page::{BOLD, BUSY, DIM, GOOD, Line, NOTE, Page, plain, styled};
+use crate::cli::words::count;
+use crate::events::LaneName;
+use crate::flows::divide::init::{Action, Basis, Started, Written};
+use crate::policy::argv::quote;
+use crate::policy::lanes::backtest::Backtest;
+use crate::policy::lanes::{Pattern, Policy};
+
+fn percent(part: usize, whole: usize) -> String {
+    format!("{}%", part * 100 / whole.max(1))
+}
+
+/// `which` says what commits those are.
+pub(super) fn draw_backtest(page: &mut Page, test: &Backtest, which: &str) {
+    let style = if test.fit * 10 >= test.commits * 7 { GOOD } else { NOTE };
+    page.line(
+        styled(
+            style,
+            format!("{} of recent commits fit one lane", percent(test.fit, test.commits)),
+        )
+        .plain(format!(" ({} {which})", test.commits)),
+    );
+    if test.multi_file_commits > 0 {
+        page.line(plain(format!(
+            "{} of those that change several files do",
+            percent(test.multi_file_fit, test.multi_file_commits)
+        )));
+    }
+    let busiest = test.busiest_lane.as_ref().map(|lane| {
+        format!(
+            "{} need the busiest lane, {lane}",
+            percent(test.busiest_lane_commits, test.commits)
+        )
+    });
+    busiest.into_iter().for_each(|line| page.line(plain(line)));
+}
+
+#[derive(Serialize)]
+pub(super) struct LaneSummary {
+    pub name: LaneName,
+    allow: Vec<String>,
+}
+
+impl LaneSummary {
+    pub fn all(policy: &Policy) -> Vec<Self> {
+        policy
+            .lanes
+            .iter()
+            .map(|it| Self {
+                name: it.name.clone(),
+                allow: it.allow.iter().map(Pattern::to_string).collect(),
+            })
+            .collect()
+    }
+
+    pub fn row(&self) -> Vec<Line> {
+        vec![styled(BOLD, &self.name), styled(DIM, self.allow.join(" "))]
+    }
+}
+
+#[derive(Serialize)]
+pub struct StartedView {
+    dry_run: bool,
+    basis: Basis,
+    commits: usize,
+    lanes: Vec<LaneSummary>,
+    zones: Vec<LaneName>,
+    coverage: f64,
+    backtest: Option<Backtest>,
+    files: Vec<Written>,
+    lane_file: String,
+    suggestions: Vec<String>,
+}
+
+impl StartedView {
+    pub fn new(
+        Started { basis, commits, policy, tracked, lane_file, backtest, files, commands }: Started,
+        dry_run: bool,
+    ) -> Self {
+        Self {
+            lanes: LaneSummary::all(&policy),
+            zones: policy.zones.iter().map(|it| it.name.clone()).collect(),
+            coverage: Lint::new(&policy, &tracked, None).coverage,
+            suggestions: commands
+                .iter()
+                .map(|(key, command)| format!("lanelog config set {key} {}", quote(command)))
+                .collect(),
+            dry_run,
+            basis,
+            commits,
+            backtest,
+            files,
+            lane_file,
+        }
+    }
+
+    fn headline(&self) -> String {
+        let split = format!(
+            "{} and {}",
+            count(self.lanes.len(), "lane"),
+            count(self.zones.len(), "shared zone")
+        );
+        match self.basis {
+            Basis::History => format!("Learned {split} from {}.", count(self.commits, "commit")),
+            Basis::Layout if self.commits == 0 => format!("Made {split} from the layout alone."),
+            Basis::Layout => format!(
+                "Made {split} mostly from the layout: with {}, there is little history.",
+                count(self.commits, "commit")
+            ),
+            Basis::Generic => format!("{split}, by layer. Edit them to suit your features."),
+            Basis::Kept => format!("This repository has {split} already; --force replaces them."),
+        }
+    }
+}
+
+impl Report for StartedView {
+    fn page(&self) -> Page {
+        let mut page = Page::default();
+        if self.dry_run && self.basis != Basis::Kept {
+            page.text("", &self.lane_file);
+            page.gap();
+        }
+        page.line(plain(self.headline()));
+        page.table(
+            "  ",
+            self.lanes.iter().filter(|_| !self.dry_run).map(LaneSummary::row).collect(),
+        );
+        if self.basis != Basis::Generic {
+            page.gap();
+            page.line(plain(format!(
+                "{}% of the tracked files are covered",
+                (self.coverage * 100.0).floor()
+            )));
+        }
+        self.backtest
+            .iter()
+            .for_each(|test| draw_backtest(&mut page, test, "held back from a second split"));
+        let file = |it: &Written| {
+            let done = format!("{:?}", it.action).to_lowercase();
+            vec![
+                styled(if it.action == Action::Kept { DIM } else { GOOD }, done),
+                plain(&it.path),
+                plain(it.saved_as.as_ref().map(|it| format!("was: {it}")).unwrap_or_default()),
+            ]
+        };
+        page.section(
+            if self.dry_run { "Files, if this were no dry run" } else { "Files" },
+            self.files.iter().map(file).collect(),
+        );
+        page.gap();
+        let commit =
+            self.files.iter().any(|it| it.action != Action::Kept).then_some(if self.dry_run {
+                "lanelog init"
+            } else {
+                "read lanes.yaml, edit it, and commit these files"
+            });
+        page.labelled(
+            BUSY,
+            "next",
+            &commit
+                .into_iter()
+                .chain(self.suggestions.iter().map(String::as_str))
+                .collect::<Vec<_>>()
+                .join("\n"),
+        );
+        page
+    }
+}

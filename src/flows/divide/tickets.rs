@@ -1,0 +1,136 @@
+//! Reads tickets from GitHub or from a folder, and turns one into a task.
+
+use std::collections::BTreeSet;
+
+use super::{Ground, github};
+use crate::error::{Code, IoContext, Result};
+use crate::events::{Scope, Slug};
+use crate::platform::gh::Issue;
+use crate::policy::backlog::division::{Placed, Places};
+use crate::policy::backlog::{Settings, Ticket, Tracker, Written};
+use crate::policy::brief::Brief;
+use crate::policy::lanes::Pattern;
+
+impl From<Issue> for Written {
+    fn from(Issue { number, title, body, labels, url }: Issue) -> Self {
+        Self {
+            number,
+            title,
+            body: body.unwrap_or_default(),
+            labels: labels.into_iter().map(|it| it.name).collect(),
+            source: url,
+        }
+    }
+}
+
+/// All of them, or the one with that number. They come in the order of their numbers.
+pub(super) fn read(ground: &Ground, settings: &Settings, only: Option<u64>) -> Result<Vec<Ticket>> {
+    let mut written: Vec<Written> = match (&settings.tracker, only) {
+        (Tracker::None, _) => Vec::new(),
+        (Tracker::Folder(folder), _) => in_folder(ground, folder)?,
+        (Tracker::GitHub, Some(number)) => vec![ground.gh(settings)?.issue(number)?.into()],
+        (Tracker::GitHub, None) => ground
+            .gh(settings)?
+            .issues(settings.state, settings.limit)?
+            .into_iter()
+            .map(Written::from)
+            .collect(),
+    };
+    written.retain(|it| only.is_none_or(|number| it.number == number));
+    written.sort_by_key(|it| it.number);
+    let mut tickets: Vec<Ticket> =
+        written.into_iter().map(|it| Ticket::read(it, settings)).collect();
+    if settings.reads_board && settings.tracker == Tracker::GitHub {
+        for card in github::cards(ground, settings)? {
+            let its =
+                tickets.iter_mut().filter(|it| Some(it.written.number) == card.content.number);
+            its.for_each(|ticket| ticket.follow_card(card.lane.as_deref(), card.seat.as_deref()));
+        }
+    }
+    Ok(tickets)
+}
+
+/// A file whose name starts with no number gets one after the highest.
+fn in_folder(ground: &Ground, folder: &str) -> Result<Vec<Written>> {
+    let dir = ground.place(folder)?;
+    let entries = crate::platform::files::if_present(std::fs::read_dir(&dir))
+        .cannot("list", &dir)?
+        .into_iter()
+        .flatten()
+        .flatten();
+    let is_ticket =
+        |name: &String| name.ends_with(".md") && !name.eq_ignore_ascii_case("readme.md");
+    let names: BTreeSet<String> = entries
+        .filter_map(|entry| entry.file_name().into_string().ok())
+        .filter(is_ticket)
+        .collect();
+    let (mut spare, mut taken) =
+        (names.iter().filter_map(|it| Written::number_in(it)).max().unwrap_or(0), BTreeSet::new());
+    let ticket = |name: &String| {
+        let (path, own) = (
+            format!("{folder}/{name}"),
+            Written::number_in(name).filter(|number| taken.insert(*number)),
+        );
+        spare = spare.saturating_add(own.is_none().into());
+        Written::from_file(&path, own.unwrap_or(spare), &ground.read(&path)?)
+    };
+    Ok(names.iter().filter_map(ticket).collect())
+}
+
+/// What `--ticket` stands for.
+pub struct Assignment {
+    pub name: Slug,
+    pub brief: Brief,
+    pub scope: Scope,
+}
+
+/// What the user has said of the boundary outranks the ticket, and their words follow its text.
+pub fn assignment(
+    ground: &Ground,
+    number: u64,
+    more: Option<&Brief>,
+    mut scope: Scope,
+) -> Result<Assignment> {
+    let policy = ground.sources.load()?;
+    let unknown = || {
+        Code::NotFound
+            .because(format!("there is no open ticket {number}"))
+            .hint("`lanelog intake --json` lists them")
+    };
+    let ticket = read(ground, &policy.backlog, Some(number))?.pop().ok_or_else(unknown)?;
+    if scope.lanes.is_empty() && scope.allow.is_empty() {
+        let paths = if ticket.paths.is_empty() {
+            Vec::new()
+        } else {
+            Places::new(&ground.files()?).of(&ticket)
+        };
+        match (&ticket.lane, policy.lanes.is_empty()) {
+            (_, true) => {
+                scope.allow = ticket
+                    .paths
+                    .iter()
+                    .filter_map(|it| Some(it.parse::<Pattern>().ok()?.to_string()))
+                    .collect()
+            }
+            (Some(lane), _) => {
+                scope.lanes = vec![
+                    policy
+                        .lanes
+                        .iter()
+                        .map(|it| &it.name)
+                        .find(|it| it.as_str().eq_ignore_ascii_case(lane.as_str()))
+                        .unwrap_or(lane)
+                        .clone(),
+                ]
+            }
+            (None, _) => scope.lanes = Placed::new(&policy, &ticket, &paths).lanes,
+        }
+    }
+    scope.seat = scope.seat.or(ticket.seat.clone());
+    let brief = ticket.brief() + &more.map(|it| format!("\n{}", it.as_str())).unwrap_or_default();
+    Ok(Assignment {
+        name: Slug::from_sentence(&format!("ticket {number}")),
+        brief: Brief::parse(brief.into_bytes())?,
+        scope,
+    })
+}

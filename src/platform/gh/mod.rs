@@ -1,0 +1,102 @@
+//! GitHub's `gh` program, which does all the talking to GitHub.
+
+mod issues;
+mod projects;
+mod pulls;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+pub use issues::Issue;
+pub use projects::{Card, Field, Project};
+pub use pulls::PullRequest;
+use serde::de::DeserializeOwned;
+
+use super::child;
+use super::env::Env;
+use crate::error::{Code, Error, Result};
+
+const PATIENCE: Duration = Duration::from_secs(120);
+const MOST_BYTES: usize = 256 << 20;
+/// Its exit code when nobody is signed in.
+const SIGNED_OUT: i32 = 4;
+
+pub struct Gh {
+    program: PathBuf,
+    /// It finds the repository on GitHub from the remotes here.
+    checkout: PathBuf,
+    repo: Option<String>,
+}
+
+impl Gh {
+    pub fn find(env: &Env, checkout: &Path) -> Result<Self> {
+        let absent = || {
+            Code::NoProgram
+                .because("GitHub's `gh` is not installed")
+                .hint("install it, then run `gh auth login`")
+        };
+        Ok(Self {
+            program: env.which("gh", checkout).ok_or_else(absent)?,
+            checkout: checkout.to_owned(),
+            repo: None,
+        })
+    }
+
+    /// `OWNER/NAME`, in place of the repository that the remotes name.
+    pub fn for_repo(self, repo: Option<String>) -> Self {
+        Self { repo, ..self }
+    }
+
+    /// Returns its stdout.
+    fn run(&self, verb: &str, args: &[String]) -> Result<String> {
+        let mut command = child::command(&self.program);
+        command
+            .current_dir(&self.checkout)
+            .args(verb.split(' '))
+            .args(args)
+            .env_remove("GH_FORCE_TTY")
+            .env_remove("CLICOLOR_FORCE");
+        command
+            .envs([("GH_PROMPT_DISABLED", "1"), ("GH_NO_UPDATE_NOTIFIER", "1"), ("NO_COLOR", "1")])
+            .envs(self.repo.iter().map(|it| ("GH_REPO", it)));
+        let (answer, printed) = child::ask_apart(command, PATIENCE, MOST_BYTES)
+            .map_err(|why| failure(verb, &why.to_string()))?;
+        match answer.exit {
+            Some(0) => Ok(String::from_utf8_lossy(&printed).trim().to_owned()),
+            Some(SIGNED_OUT) => {
+                Err(Code::Remote.because("`gh` is not signed in").hint("gh auth login"))
+            }
+            _ => Err(failure(verb, String::from_utf8_lossy(&answer.output).trim())),
+        }
+    }
+
+    fn json<T: DeserializeOwned>(&self, verb: &str, args: &[String]) -> Result<T> {
+        serde_json::from_str(&self.run(verb, args)?)
+            .map_err(|why| failure(verb, &format!("its answer cannot be read: {why}")))
+    }
+}
+
+/// What it says when it cannot go on, and what a person can do about that.
+const REMEDIES: [(&str, &str); 7] = [
+    ("required scopes", "gh auth refresh -s project"),
+    ("rate limit", "GitHub's rate limit is reached; `gh api rate_limit` says until when"),
+    ("bad credentials", "gh auth login"),
+    (
+        "git remotes",
+        "add the repository on GitHub with `git remote add`, or set `intake.github.repo` or `intake.folder`",
+    ),
+    (
+        "has disabled issues",
+        "switch issues on, or set `intake.folder` to a folder of Markdown files",
+    ),
+    ("unknown command", "install gh 2.31 or later"),
+    ("could not resolve to", "check the number or name"),
+];
+
+fn failure(verb: &str, why: &str) -> Error {
+    let remedy = REMEDIES.iter().find(|(sign, _)| why.to_lowercase().contains(sign));
+    let why = why.split("\nUsage:").next().unwrap_or_default().trim();
+    Code::Remote
+        .because(format!("`gh {verb}` failed: {why}"))
+        .hint(remedy.map_or("mend that, then run the command again", |it| it.1))
+}

@@ -1,0 +1,109 @@
+//! Project boards. They need gh 2.31, and a login with the `project` scope.
+
+use serde::Deserialize;
+
+use super::Gh;
+use super::issues::Named;
+use crate::error::Result;
+
+const LIMIT: &str = "--limit=5000";
+
+#[derive(Deserialize)]
+pub struct Project {
+    pub number: u64,
+    pub title: String,
+    pub url: String,
+}
+
+#[derive(Deserialize)]
+pub struct Field {
+    pub name: String,
+    #[serde(default)]
+    pub options: Vec<Named>,
+}
+
+#[derive(Deserialize)]
+pub struct Card {
+    pub content: Content,
+    pub lane: Option<String>,
+    pub owner: Option<String>,
+    pub seat: Option<String>,
+    pub status: Option<String>,
+}
+
+/// A draft has no number or repository.
+#[derive(Deserialize)]
+pub struct Content {
+    pub number: Option<u64>,
+    pub repository: Option<String>,
+    #[serde(default)]
+    pub title: String,
+}
+
+/// Each answer has one of these.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Listed {
+    projects: Vec<Project>,
+    fields: Vec<Field>,
+    items: Vec<Card>,
+}
+
+impl Gh {
+    fn project<T: serde::de::DeserializeOwned>(
+        &self,
+        verb: &str,
+        owner: &str,
+        args: &[String],
+    ) -> Result<T> {
+        self.json(
+            &format!("project {verb}"),
+            &[args, &[format!("--owner={owner}"), "--format=json".to_owned()]].concat(),
+        )
+    }
+
+    pub fn project_titled(&self, owner: &str, title: &str) -> Result<Option<Project>> {
+        Ok(self
+            .project::<Listed>("list", owner, &[LIMIT.to_owned()])?
+            .projects
+            .into_iter()
+            .find(|it| it.title == title))
+    }
+
+    pub fn create_project(&self, owner: &str, title: &str) -> Result<Project> {
+        self.project("create", owner, &[format!("--title={title}")])
+    }
+
+    pub fn fields(&self, owner: &str, project: &Project) -> Result<Vec<Field>> {
+        Ok(self
+            .project::<Listed>(
+                "field-list",
+                owner,
+                &[project.number.to_string(), LIMIT.to_owned()],
+            )?
+            .fields)
+    }
+
+    /// No option may hold a comma.
+    pub fn create_field(
+        &self,
+        owner: &str,
+        project: &Project,
+        name: &str,
+        options: &[String],
+    ) -> Result<()> {
+        let args = [
+            project.number.to_string(),
+            format!("--name={name}"),
+            "--data-type=SINGLE_SELECT".to_owned(),
+            format!("--single-select-options={}", options.join(",")),
+        ];
+        self.project::<Field>("field-create", owner, &args).map(drop)
+    }
+
+    pub fn cards(&self, owner: &str, project: &Project) -> Result<Vec<Card>> {
+        Ok(self
+            .project::<Listed>("item-list", owner, &[project.number.to_string(), LIMIT.to_owned()])?
+            .items)
+    }
+}

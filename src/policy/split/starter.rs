@@ -1,0 +1,145 @@
+//! What else a repository starts with: its config, seat cards and ignore rules, and commands to consider.
+
+use std::collections::BTreeSet;
+
+use super::Draft;
+use super::draft::list;
+use crate::policy::desk::tools;
+use crate::policy::lanes::Mode;
+
+/// A dependency, and the prefix of the variables that it lets the browser see.
+const FRAMEWORKS: [(&str, &str); 10] = [
+    ("vite", "VITE_"),
+    ("next", "NEXT_PUBLIC_"),
+    ("react-scripts", "REACT_APP_"),
+    ("nuxt", "NUXT_PUBLIC_"),
+    ("gatsby", "GATSBY_"),
+    ("expo", "EXPO_PUBLIC_"),
+    ("@angular/core", "NG_APP_"),
+    ("@sveltejs/kit", "PUBLIC_"),
+    ("astro", "PUBLIC_"),
+    ("@remix-run/react", "PUBLIC_"),
+];
+const SENSITIVE: [&str; 7] =
+    ["auth", "authentication", "billing", "payments", "secrets", "tenant", "tenants"];
+const SECURITY: &str = "security_review";
+const MIGRATIONS: &str = "database_migrations";
+
+/// `dependencies` are those of every `package.json`.
+pub fn config(files: &[String], draft: &Draft, dependencies: &BTreeSet<String>) -> String {
+    let prefixes: BTreeSet<&str> = FRAMEWORKS
+        .iter()
+        .filter(|(name, _)| dependencies.contains(*name))
+        .map(|(_, prefix)| *prefix)
+        .collect();
+    let urls: String = [""]
+        .into_iter()
+        .chain(prefixes)
+        .map(|prefix| format!("    {prefix}API_URL: http://${{HOST}}:${{BACKEND_PORT}}\n"))
+        .collect();
+    let folders: BTreeSet<&str> = files
+        .iter()
+        .filter_map(|path| path.rsplit_once('/'))
+        .flat_map(|(folder, _)| folder.split('/'))
+        .collect();
+    let sensitive: Vec<String> =
+        SENSITIVE.iter().filter(|it| folders.contains(*it)).map(|it| format!("**/{it}/")).collect();
+    let migrations: Vec<String> = draft
+        .zones
+        .iter()
+        .filter(|it| it.mode == Mode::AppendOnly)
+        .flat_map(|it| it.paths.clone())
+        .collect();
+    let gate = |(name, paths): (&str, Vec<String>)| {
+        (!paths.is_empty()).then(|| format!("  {name}:\n{}", list("    ", "paths", &paths)))
+    };
+    let gates: String =
+        [(SECURITY, sensitive), (MIGRATIONS, migrations)].into_iter().filter_map(gate).collect();
+    let heading = if gates.is_empty() {
+        ""
+    } else {
+        "\n# A seat may change these only if its card in capabilities/ allows it.\ncapability_gates:\n"
+    };
+    format!(
+        "# `lanelog config schema project` has every key.\nversion: 1\n\n\
+         # Each desk gets one port from each range, as BACKEND_PORT and FRONTEND_PORT.\n\
+         ports:\n  backend: {{start: 8001, end: 8099}}\n  frontend: {{start: 3001, end: 3099}}\n\n\
+         # They go into each desk's .env, so that its frontend talks to its own backend.\n\
+         environment:\n  url_templates:\n{urls}    BACKEND_URL: http://${{HOST}}:${{BACKEND_PORT}}\n    FRONTEND_URL: http://${{HOST}}:${{FRONTEND_PORT}}\n{heading}{gates}"
+    )
+}
+
+/// Each seat's name, and its card.
+pub fn seats() -> [(&'static str, String); 4] {
+    let card = |seat: &'static str| {
+        let (security, migrations) = if seat.starts_with("SR") {
+            ("native", "native")
+        } else {
+            ("unavailable", "author-required")
+        };
+        let card = serde_json::json!({"seat": seat, "capabilities": {SECURITY: security, MIGRATIONS: migrations}, "max_allowed_lane_scope": [], "forbidden_paths": []});
+        (seat, format!("{card:#}\n"))
+    };
+    ["SR1", "SR2", "JR1", "JR2"].map(card)
+}
+
+/// The text with the rules that it lacks added at its end.
+pub fn with_ignore_rules(text: &str, folder: &str) -> String {
+    let rules = [format!("/{folder}/worktrees/"), format!("/{folder}/start/"), "/.lane".to_owned()];
+    let missing: String = rules
+        .iter()
+        .filter(|rule| text.lines().all(|line| line.trim() != *rule))
+        .map(|rule| format!("{rule}\n"))
+        .collect();
+    let gap = if text.is_empty() {
+        ""
+    } else if text.ends_with('\n') {
+        "\n"
+    } else {
+        "\n\n"
+    };
+    if missing.is_empty() {
+        text.to_owned()
+    } else {
+        format!("{text}{gap}# lanelog's desks and drafts\n{missing}")
+    }
+}
+
+/// Keys of the user's config, each with a command that may suit it. `read` gives a file at the root.
+pub fn commands(read: &dyn Fn(&str) -> Option<String>) -> Vec<(&'static str, String)> {
+    let has = |name: &str| read(name).is_some();
+    let makefile = read("Makefile").unwrap_or_default();
+    let target = ["check", "test"]
+        .into_iter()
+        .find(|it| makefile.lines().any(|line| line.starts_with(&format!("{it}:"))));
+    let package: serde_json::Value =
+        serde_json::from_str(&read("package.json").unwrap_or_default()).unwrap_or_default();
+    let runner = [("pnpm-lock.yaml", "pnpm"), ("yarn.lock", "yarn"), ("bun.lock", "bun run")]
+        .into_iter()
+        .find(|(lock, _)| has(lock))
+        .map_or("npm", |it| it.1);
+    let python = [("uv.lock", "uv run "), ("poetry.lock", "poetry run ")]
+        .into_iter()
+        .find(|(lock, _)| has(lock))
+        .map_or("", |it| it.1);
+    let gates = [
+        target.map(|target| format!("make {target}")),
+        has("Cargo.toml").then(|| "cargo test".to_owned()),
+        has("go.mod").then(|| "go test ./...".to_owned()),
+        package["scripts"]["test"]
+            .as_str()
+            .filter(|it| !it.contains("no test specified"))
+            .map(|_| format!("{runner} test")),
+        (has("pyproject.toml") || has("setup.py")).then(|| format!("{python}pytest")),
+    ];
+    let install = tools::install_lines(|name| tools::is_lockfile(name) && has(name)).join(" && ");
+    let setup = Some(if install.contains("&&") { format!("sh -c '{install}'") } else { install })
+        .filter(|it| !it.is_empty());
+    gates
+        .into_iter()
+        .flatten()
+        .take(1)
+        .map(|gate| ("land.gate", gate))
+        .chain(setup.map(|it| ("wt.setup_command", it)))
+        .collect()
+}
