@@ -26,6 +26,7 @@ pub enum Code {
     Usage,
     BadBrief,
     BadConfig,
+    BadPlan,
     BadPolicy,
     UnknownLane,
     NothingChecked,
@@ -59,6 +60,8 @@ pub enum Code {
     Unlanded,
     NothingToLand,
     NotNext,
+    /// A task that it is stacked on has not landed.
+    Stacked,
     GateRequired,
     NotGated,
     WaitCycle,
@@ -92,16 +95,16 @@ impl Code {
     pub fn exit(self) -> Exit {
         use Code::*;
         match self {
-            Usage | BadBrief | BadConfig | BadPolicy | UnknownLane | NothingChecked
+            Usage | BadBrief | BadConfig | BadPlan | BadPolicy | UnknownLane | NothingChecked
             | NoRepository | NoCommits | NoIdentity | NoProgram | NotFound | Ambiguous => {
                 Exit::Usage
             }
             NoEngine | NoRoom | NoWriterSlot | NotResumable | JobsUnfinished | Undecided
             | NoSandbox | NoGuard | InsideJob | NotLinked | NameTaken | LaneHeld | SeatRefused
             | PortTaken | PortsExhausted | NotReady | WorktreeBusy | WorktreeDirty
-            | WorktreeMissing | Unlanded | NothingToLand | NotNext | GateRequired | NotGated
-            | WaitCycle | Conflicted | BadManifest | NotShippable | NoReceipt | NotConfirmed
-            | NotOurs | TooMany | Outdated => Exit::Refused,
+            | WorktreeMissing | Unlanded | NothingToLand | NotNext | Stacked | GateRequired
+            | NotGated | WaitCycle | Conflicted | BadManifest | NotShippable | NoReceipt
+            | NotConfirmed | NotOurs | TooMany | Outdated => Exit::Refused,
             LockHeld | IntegratorBusy | TaskBusy | StillRunning => Exit::Pending,
             LedgerDamaged | LedgerNewer | Interrupted | SetupFailed | Remote | Git | Io => {
                 Exit::Failed

@@ -7,6 +7,11 @@ pub const BRIEF_BYTES: usize = 4 * MIB;
 pub const CONFIG_BYTES: usize = 4 * MIB;
 pub const CONFIG_DEPTH: usize = 64;
 pub const LANES: usize = 2_000;
+pub const PLAN_TASKS: usize = 2_000;
+/// Of all the briefs of one plan.
+pub const PLAN_BYTES: usize = 64 * MIB;
+/// How often one run of a plan starts a task again that was cut off through no fault of its own.
+pub const PLAN_RESTARTS: u32 = 5;
 pub const UNFINISHED_JOBS: usize = 1_000;
 pub const ATTEMPTS: u8 = 2;
 /// How many new supervisors a queued job may get.

@@ -6,7 +6,7 @@ use clap::{Parser, Subcommand};
 
 use super::{
     audit, board, check, compare, config, demo, desks, divide, go, guard, history, jobs, land,
-    lanes, lead, patrol, resume, run, ship, upkeep, usage, wip, wt,
+    lanes, lead, patrol, plan, resume, run, ship, upkeep, usage, wip, wt,
 };
 use crate::events::{JobId, TaskId};
 
@@ -16,7 +16,7 @@ const OVERVIEW: &str = "\
 
 {usage-heading} {usage}
 
-Start       demo, init, go, board
+Start       demo, init, go, plan, board
 Jobs        run, jobs, status, wait, result, logs, stop, resume, compare, wip
 Usage       meter, route, usage
 Lanes       lanes, validate, check, diff, declare, start, intake, divide
@@ -59,6 +59,8 @@ pub(super) enum Command {
     Demo(demo::Args),
     Init(divide::InitArgs),
     Go(go::Args),
+    #[command(subcommand)]
+    Plan(plan::Command),
     Board(board::Args),
     Run(run::Args),
     Jobs(jobs::ListArgs),
@@ -125,11 +127,14 @@ pub(super) enum Command {
     },
     #[command(hide = true)]
     DemoEngine {
+        ledger: PathBuf,
         #[arg(long)]
         tired: bool,
     },
     #[command(hide = true)]
-    DemoGate,
+    DemoGate {
+        ledger: PathBuf,
+    },
     #[command(hide = true)]
     KeepLogin,
     #[command(hide = true)]
@@ -144,6 +149,7 @@ impl Command {
             Supervise { .. }
                 | Drive { .. }
                 | Go(_)
+                | Plan(plan::Command::Run { .. } | plan::Command::Stop { .. })
                 | Baton(lead::baton::Command::Set(_) | lead::baton::Command::Snap { .. })
                 | Stop(_)
                 | Cleanup(_)

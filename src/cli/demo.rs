@@ -1,7 +1,7 @@
 //! `demo`, and the two hidden commands that are its engine and its gate.
 
 use std::io::Read;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::Serialize;
@@ -9,18 +9,17 @@ use serde::Serialize;
 use super::open;
 use super::output::{Output, Report};
 use super::page::{BAD, BOLD, BUSY, DIM, GOOD, Line, NOTE, PLAIN, Page, plain, styled};
-use super::views::Board;
-use super::views::Verified;
+use super::views::{Board, PlanView, Verified};
 use crate::error::{Code, Exit, IoContext, Result};
 use crate::events::{EndState, Event, Verdict};
 use crate::flows::audit::{self, Surroundings};
 use crate::flows::demo::{Demo, script};
-use crate::flows::{Caller, Context};
+use crate::flows::{Caller, Context, plan};
 use crate::platform::{files, signals};
 use crate::policy::argv::quote;
 use crate::projections::history::{Filter, Logged};
 
-/// Watch four tasks go from a sentence to landed, with no account and no network
+/// Watch a small plan go from five sentences to landed, with no account and no network
 ///
 /// Runs the real pipeline on a throwaway repository and home. The engine is a script, not a model.
 #[derive(clap::Args)]
@@ -35,6 +34,7 @@ pub struct Args {
 struct Shown {
     ok: bool,
     engine: &'static str,
+    plan: PlanView,
     board: Board,
     audit: Verified,
     kept: Option<PathBuf>,
@@ -43,15 +43,14 @@ struct Shown {
 pub fn demo(args: &Args, caller: &Caller, out: &mut Output) -> Result<Exit> {
     signals::catch_interrupts();
     let mut demo = Demo::set_up(&caller.env, &std::env::temp_dir())?;
-    let mut intro = Page::from(
-        plain("Four tasks at once, each a ")
-            .styled(BOLD, "lanelog go --land")
-            .plain(" in its own lane."),
-    );
-    intro.line(plain(
+    let mut intro = Page::from(plain(
         "The engine is a script: no model is called. Git, the gate and the ledger are real.",
     ));
     intro.gap();
+    intro.line(styled(DIM, "$ cat plan.yaml"));
+    intro.text("", script::PLAN);
+    intro.gap();
+    intro.line(styled(DIM, "$ lanelog plan run plan.yaml --land"));
     out.page(&intro)?;
 
     demo.start()?;
@@ -62,6 +61,7 @@ pub fn demo(args: &Args, caller: &Caller, out: &mut Output) -> Result<Exit> {
     let shown = Shown {
         ok: landed && audit.ok,
         engine: script::ENGINE,
+        plan: PlanView::of_run(&ctx, &plan::find(&ctx, Some("plan"))?)?,
         board: Board::new(&ctx, Default::default()),
         audit,
         kept: args.keep.then(|| demo.keep()),
@@ -118,6 +118,11 @@ fn tell(ctx: &Context, logged: &Logged) -> Option<Line> {
         Event::Validated(verdict) if !verdict.ok => {
             (BAD, format!("out of lane: {}", verdict.detail.as_ref()?))
         }
+        Event::LandingCompleted(landing) if landing.entries.len() > 1 => {
+            let others: Vec<&str> =
+                landing.entries.iter().skip(1).map(|it| it.slug.as_str()).collect();
+            (PLAIN, format!("lands in one batch with {}, on one gate run", others.join(" and ")))
+        }
         Event::Rebased { .. } => (PLAIN, "rebased, since main has moved".to_owned()),
         Event::TaskLanded(landing) => {
             (GOOD.bold(), format!("landed on {} as {}", landing.target, landing.to.short()))
@@ -131,7 +136,8 @@ fn tell(ctx: &Context, logged: &Logged) -> Option<Line> {
 impl Report for Shown {
     fn page(&self) -> Page {
         let mut page = Page::default();
-        for (command, output) in [("board", self.board.page()), ("audit verify", self.audit.page())]
+        for (command, output) in
+            [("plan show plan", self.plan.page()), ("audit verify", self.audit.page())]
         {
             page.line(Line::default());
             page.line(styled(DIM, format!("$ lanelog {command}")));
@@ -157,15 +163,15 @@ impl Report for Shown {
     }
 }
 
-pub fn engine(tired: bool, caller: &Caller, out: &mut Output) -> Result<Exit> {
+pub fn engine((cwd, ledger): (&Path, &Path), tired: bool, out: &mut Output) -> Result<Exit> {
     let mut brief = String::new();
     std::io::stdin().read_to_string(&mut brief).cannot("read", "stdin".as_ref())?;
-    out.page(&plain(script::engine(&caller.cwd, &brief, tired)?).into())?;
+    out.page(&plain(script::engine(cwd, ledger, &brief, tired)?).into())?;
     Ok(if tired { Exit::Limit } else { Exit::Ok })
 }
 
-pub fn gate(caller: &Caller, out: &mut Output) -> Result<Exit> {
-    let faults = script::gate(&caller.cwd)?;
+pub fn gate((cwd, ledger): (&Path, &Path), out: &mut Output) -> Result<Exit> {
+    let faults = script::gate(cwd, ledger)?;
     faults.iter().try_for_each(|fault| out.page(&plain(fault).into()))?;
     Ok(if faults.is_empty() { Exit::Ok } else { Exit::Failed })
 }

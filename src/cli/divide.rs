@@ -1,18 +1,18 @@
 //! `init`, `intake`, `divide`, `start` and `board github`.
 
 use std::io::IsTerminal;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::open_for_work;
 use super::output::{self, Output};
 use super::page::{BUSY, Page};
-use super::views::{Cards, DivisionView, Guided, IntakeView, MirrorView, StartedView};
-use crate::error::{Code, Exit, Result};
+use super::views::{Cards, DivisionView, Guided, IntakeView, MirrorView, PlanView, StartedView};
+use super::{open, open_for_work};
+use crate::error::{Code, Error, Exit, Result};
 use crate::events::EngineName;
-use crate::flows::Caller;
 use crate::flows::divide::init::Init;
 use crate::flows::divide::intake::{self, Answers, Intake};
-use crate::flows::divide::{Ground, draft, github};
+use crate::flows::divide::{Ground, draft, github, tickets};
+use crate::flows::{Caller, plan};
 use crate::platform::child;
 use crate::platform::env::Env;
 use crate::policy::argv::quote;
@@ -87,24 +87,39 @@ struct DraftArgs {
 
 #[derive(clap::Args)]
 #[command(about = "Draft lanes from the tickets and history, and show what collides", long_about = None)]
-#[command(after_help = "Examples:\n  lanelog divide\n  lanelog divide --confirm")]
+#[command(
+    after_help = "Examples:\n  lanelog divide\n  lanelog divide --confirm\n  lanelog divide --plan plan.yaml"
+)]
 pub struct DivideArgs {
     #[command(flatten)]
     intake: IntakeArgs,
     #[command(flatten)]
     draft: DraftArgs,
     /// Check the draft as you have edited it, and make it lanes.yaml
-    #[arg(long, conflicts_with_all = ["redraft", "from_layout"])]
+    #[arg(long, conflicts_with_all = ["redraft", "from_layout"], group = "writes")]
     confirm: bool,
-    /// Replace a lanes.yaml that is there; a copy is kept, and so are its comments
-    #[arg(long, requires = "confirm")]
+    /// Write a plan of the tickets instead, in the lanes that the project has
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["redraft", "from_layout"], group = "writes")]
+    plan: Option<PathBuf>,
+    /// Replace a lanes.yaml or plan that is there; a copy is kept
+    #[arg(long, requires = "writes")]
     force: bool,
 }
 
 pub fn divide(args: &DivideArgs, caller: &Caller, out: &mut Output) -> Result<Exit> {
     let ground = Ground::at(&caller.env, &caller.cwd)?;
     let intake = args.intake.check(&ground);
-    if !args.confirm {
+    if let Some(file) = &args.plan {
+        tickets::write_plan(&ground, &intake?, &caller.cwd.join(file), args.force)?;
+        let ctx = open(caller.clone())?;
+        let edit = |error: Error| {
+            error.hint(format!("{} is written: mend it there, or add the lanes", file.display()))
+        };
+        return out.report(
+            &PlanView::of_file(&ctx, file, plan::read(&ctx, file, None).map_err(edit)?)?,
+            Exit::Ok,
+        );
+    } else if !args.confirm {
         return guide(&ground, &intake?, &args.draft, caller, out);
     }
     let division = draft::confirm(&ground, intake.as_ref().ok(), args.force)?;

@@ -13,6 +13,7 @@ use crate::flows::divide::{Ground, tickets};
 use crate::limits;
 use crate::platform::clock::Timestamp;
 use crate::platform::files;
+pub use crate::policy::argv::word;
 use crate::policy::brief::Brief;
 use crate::policy::lanes::Pattern;
 
@@ -134,14 +135,6 @@ pub fn with_ticket(
     let task =
         tickets::assignment(&Ground::at(&caller.env, &caller.cwd)?, number, brief.as_ref(), scope)?;
     Ok((name.or(Some(task.name)), Some(task.brief), task.scope))
-}
-
-/// It goes on an engine's command line, where it must not pass for an option.
-pub fn word(text: &str) -> std::result::Result<String, &'static str> {
-    let fits = text.starts_with(char::is_alphanumeric)
-        && text.len() <= 200
-        && text.chars().all(|c| c.is_ascii_graphic());
-    if fits { Ok(text.to_owned()) } else { Err("expected one word") }
 }
 
 pub fn seconds(text: &str) -> std::result::Result<std::time::Duration, &'static str> {

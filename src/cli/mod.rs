@@ -23,6 +23,7 @@ mod lead;
 mod output;
 mod page;
 mod patrol;
+mod plan;
 mod progress;
 mod resume;
 mod run;
@@ -128,6 +129,7 @@ fn perform(
         Command::Declare(args) => check::declare(&args, caller?, out),
         Command::Demo(args) => demo::demo(&args, &caller?, out),
         Command::Go(args) => go::go(args, caller?, out),
+        Command::Plan(command) => plan::plan(command, caller?, out),
         Command::Board(args) => board::board(&args, caller?, out),
         Command::Run(args) => run::run(&args, caller?, out),
         Command::Jobs(args) => jobs::list(&args, caller?, out),
@@ -183,8 +185,8 @@ fn perform(
             flows::go::drive_detached(&mut detached(caller?, Role::Driver)?, &task)
                 .map(|()| Exit::Ok)
         }
-        Command::DemoEngine { tired } => demo::engine(tired, &caller?, out),
-        Command::DemoGate => demo::gate(&caller?, out),
+        Command::DemoEngine { ledger, tired } => demo::engine((&cwd, &ledger), tired, out),
+        Command::DemoGate { ledger } => demo::gate((&cwd, &ledger), out),
     }
 }
 
@@ -192,7 +194,7 @@ fn perform(
 fn refuse_to_workers(command: &Command, env: &Env) -> Result<()> {
     // The demo is a world of its own, with lanelog as its engine and its gate.
     if env.get(Caller::JOB).is_none()
-        || matches!(command, Command::DemoEngine { .. } | Command::DemoGate)
+        || matches!(command, Command::DemoEngine { .. } | Command::DemoGate { .. })
     {
         return Ok(());
     }

@@ -4,9 +4,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use crate::events::{Access, EngineName, JobId, LaneName, ProjectId, Scope, TaskId};
+use crate::events::{Access, EngineName, JobId, JobQueued, ProjectId, Scope, TaskId};
 use crate::policy::capacity::Capacity;
-use crate::policy::lanes::patterns_overlap;
+use crate::policy::lanes::clash;
 use crate::projections::{SlotHolder, State, Task, Waiting};
 
 /// Each place counts from 1.
@@ -21,6 +21,8 @@ pub enum Standing {
     HostBusy(usize),
     /// Its place among the jobs that need a writer slot.
     Writers(usize),
+    /// Its plan has this many tasks at work, which is the most.
+    PlanFull(u32),
     /// `what` is a lane or a pattern. `task` holds it, or is about to.
     Behind {
         task: TaskId,
@@ -94,15 +96,27 @@ impl<'a> Line<'a> {
         }
     }
 
+    /// The cap of the job's plan, if that many of its tasks have a writer slot.
+    fn full_plan(&self, job: &JobQueued) -> Option<u32> {
+        let tasks = &self.state.board.tasks;
+        let plan = tasks.get(tasks.get(job.task.as_ref()?)?.member_of.as_ref()?)?;
+        let most = plan.plan.as_ref()?.frozen.max_parallel?.get();
+        let has_slot = |task: &&Task| task.worktree().is_some_and(|it| self.writers.contains(it));
+        (self.state.members(plan).filter(has_slot).count() >= most as usize).then_some(most)
+    }
+
     fn place(&mut self, waiting: &'a Waiting) -> Standing {
         let (state, task) = (self.state, claimant(self.state, &waiting.job));
         let job = state.board.jobs.get(&waiting.job).map(|job| &job.queued);
         let worktree =
             job.filter(|job| job.access == Access::Write).map(|job| job.worktree.path.as_path());
         let is_full = self.writers.len() >= self.capacity.max_writers as usize;
+        let needs_slot = worktree.is_some_and(|path| !self.writers.contains(path));
         if let Some(behind) = task.and_then(|task| obstacle(state, task, &self.claimants)) {
             return behind;
-        } else if is_full && worktree.is_some_and(|path| !self.writers.contains(path)) {
+        } else if let Some(most) = job.filter(|_| needs_slot).and_then(|job| self.full_plan(job)) {
+            return Standing::PlanFull(most);
+        } else if is_full && needs_slot {
             self.for_writer_slot += 1;
             return Standing::Writers(self.for_writer_slot);
         }
@@ -123,19 +137,20 @@ impl<'a> Line<'a> {
 }
 
 /// Each task that holds a lane or pattern that `scope` needs, and what that is.
-pub(super) fn holders_in_the_way<'a>(
+pub fn holders_in_the_way<'a>(
     state: &'a State,
     project: &ProjectId,
     scope: &Scope,
 ) -> impl Iterator<Item = (&'a Task, String)> {
     state.claims_in(project).filter_map(|(holder, claim)| {
-        Some((holder, shared(scope, &claim.lanes.iter().collect::<Vec<_>>(), &claim.patterns)?))
+        Some((holder, clash(scope, &claim.lanes.iter().collect::<Vec<_>>(), &claim.patterns)?))
     })
 }
 
 fn obstacle(state: &State, task: &Task, granted: &[&Task]) -> Option<Standing> {
     let holders = state
         .claims_in(&task.project)
+        .filter(|(other, _)| !yields(state, other, task))
         .map(|(other, claim)| (other, claim.lanes.iter().collect(), &claim.patterns));
     let next = granted.iter().filter(|other| other.project == task.project);
     let next = next.map(|other| {
@@ -145,15 +160,13 @@ fn obstacle(state: &State, task: &Task, granted: &[&Task]) -> Option<Standing> {
         |(other, lanes, patterns)| {
             Some(Standing::Behind {
                 task: other.id.clone(),
-                what: shared(&task.scope, &lanes, patterns)?,
+                what: clash(&task.scope, &lanes, patterns)?,
             })
         },
     )
 }
 
-fn shared(scope: &Scope, lanes: &[&LaneName], patterns: &[String]) -> Option<String> {
-    let lane =
-        scope.lanes_to_claim().find(|lane| lanes.contains(lane)).map(|lane| format!("lane {lane}"));
-    let overlaps = |theirs: &&String| scope.allow.iter().any(|ours| patterns_overlap(ours, theirs));
-    lane.or_else(|| patterns.iter().find(overlaps).map(|pattern| format!("`{pattern}`")))
+/// A stack shares its claims: one that is not being written under passes to whichever task needs it.
+pub fn yields(state: &State, holder: &Task, to: &Task) -> bool {
+    state.board.share_a_stack(holder, to) && !state.board.jobs_of(holder).any(|job| job.has_slots)
 }

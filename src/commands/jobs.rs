@@ -115,8 +115,10 @@ pub fn admit(state: &State, id: &JobId, clearance: Clearance) -> Decision {
     }
     let number = job.attempts.last().map_or(1, |last| last.number + 1);
     let attempt = Event::AttemptStarted { job: id.clone(), attempt: number, engine, basis };
-    let claims = admission::claimant(state, id)
-        .map(|task| lanes::claim(state, &task.id, task.scope.lanes_to_claim(), &task.scope.allow));
+    let claims = admission::claimant(state, id).map(|task| {
+        let own = lanes::claim(state, &task.id, task.scope.lanes_to_claim(), &task.scope.allow);
+        [lanes::inherit(state, task), own].concat()
+    });
     let slots = state
         .queues
         .jobs

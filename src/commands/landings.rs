@@ -2,7 +2,7 @@
 
 use super::integrators::{self, deciding, leaving};
 use super::tasks::{self, Which, set_baton};
-use super::{Decision, contests, ensure, free_task, jobs, lanes, open_task, outdated};
+use super::{Decision, contests, ensure, free_task, jobs, lanes, open_task, outdated, plans};
 use crate::error::{Code, Result};
 use crate::events::*;
 use crate::platform::git::Oid;
@@ -36,6 +36,10 @@ pub fn enqueue(state: &State, task: Which, entry: Entry, by: &Process) -> Decisi
     ensure(state.custody.integrator_of(&task.id).is_none(), "the task is being landed")?;
     ensure(task.conflict.is_none(), "the task's conflict is not resolved")?;
     contests::require_decided(state, task)?;
+    if task.plan.is_some() {
+        return Err(plans::not_a_task(task));
+    }
+    plans::require_footing(state, task, |id| state.queues.entry(id).is_some())?;
     let at_desk =
         task.desk.as_ref().is_none_or(|desk| desk.checkout().as_ref() == Some(&entry.worktree));
     ensure(at_desk, "a task that has a desk lands from that desk")?;
@@ -111,6 +115,8 @@ pub fn start(state: &State, candidate: Candidate, by: &Process) -> Decision {
             "the entries differ in target or gate",
         )?;
         ensure(task.failed_criteria().next().is_none(), "an acceptance item has failed")?;
+        let earlier = || parts.iter().map(|(it, _)| &it.task).take_while(|it| **it != task.id);
+        plans::require_footing(state, task, |id| earlier().any(|it| it == id))?;
         let passes = |it: &Validation| {
             it.ok && !it.dirty && (&it.base, &it.commit) == (&part.from, &part.to)
         };

@@ -2,19 +2,19 @@
 
 use std::collections::BTreeSet;
 
-use super::{Decision, free_task, open_task};
+use super::{Decision, admission, free_task, open_task};
 use crate::error::{Code, Error};
 use crate::events::{Event, LaneName, TaskId, Text, Validation};
 use crate::platform::process::Process;
-use crate::policy::lanes::Held;
-use crate::projections::{State, Task};
+use crate::policy::lanes::{Held, clash};
+use crate::projections::{Claim, State, Task};
 
-/// What the project's other tasks hold.
+/// What the project's other tasks hold, apart from those of its own stack.
 pub fn held_by_others(state: &State, task: &Task) -> Held {
     let mut held = Held::default();
-    for (other, claim) in
-        state.claims_in(&task.project).filter(|(other, _)| other.id != *task.claims_as())
-    {
+    let is_other =
+        |other: &Task| other.id != *task.claims_as() && !state.board.share_a_stack(other, task);
+    for (other, claim) in state.claims_in(&task.project).filter(|(other, _)| is_other(other)) {
         held.lanes.extend(claim.lanes.iter().map(|lane| (lane.clone(), other.slug.clone())));
         held.patterns.extend(
             claim.patterns.iter().filter_map(|text| Some((text.parse().ok()?, other.slug.clone()))),
@@ -32,14 +32,33 @@ pub(super) fn claim<'a>(
 ) -> Vec<Event> {
     let held = state.custody.claims.get(task).cloned().unwrap_or_default();
     let lanes = lanes.into_iter().filter(|lane| !held.lanes.contains(lane));
-    let patterns: Vec<String> =
-        patterns.iter().filter(|pattern| !held.patterns.contains(pattern)).cloned().collect();
+    let patterns = patterns.iter().filter(|pattern| !held.patterns.contains(pattern));
+    claims(task, lanes.cloned().collect(), patterns.cloned().collect())
+}
+
+fn claims(task: &TaskId, lanes: Vec<LaneName>, patterns: Vec<String>) -> Vec<Event> {
     let paths =
         (!patterns.is_empty()).then(|| Event::PathsClaimed { task: task.clone(), patterns });
     lanes
-        .map(|lane| Event::LaneClaimed { task: task.clone(), lane: lane.clone() })
+        .into_iter()
+        .map(|lane| Event::LaneClaimed { task: task.clone(), lane })
         .chain(paths)
         .collect()
+}
+
+/// Takes what the task needs from the others of its stack, who keep the rest.
+pub(super) fn inherit(state: &State, task: &Task) -> Vec<Event> {
+    let (scope, mut events) = (&task.scope, Vec::new());
+    let holders = admission::holders_in_the_way(state, &task.project, scope);
+    for (holder, _) in holders.filter(|(holder, _)| holder.id != task.id) {
+        let Claim { mut lanes, mut patterns } =
+            state.custody.claims.get(&holder.id).cloned().unwrap_or_default();
+        lanes.retain(|lane| clash(scope, &[lane], &[]).is_none());
+        patterns.retain(|pattern| clash(scope, &[], std::slice::from_ref(pattern)).is_none());
+        events.extend(release(state, holder));
+        events.extend(claims(&holder.id, lanes, patterns));
+    }
+    events
 }
 
 pub(super) fn held_by(holder: &Task, what: &str) -> Error {
@@ -73,7 +92,13 @@ pub fn record_verdict(
             .because(format!("the task {holder} holds lane {lane}"))
             .hint(format!("lanelog wait {holder}")));
     }
-    Ok([claim(state, task.claims_as(), touched, &[]), vec![Event::Validated(validation)]].concat())
+    let is_free =
+        |lane: &&LaneName| state.claims_in(&task.project).all(|(_, it)| !it.lanes.contains(lane));
+    Ok([
+        claim(state, task.claims_as(), touched.iter().filter(is_free), &[]),
+        vec![Event::Validated(validation)],
+    ]
+    .concat())
 }
 
 /// The exception holds until the branch gets another commit.

@@ -13,6 +13,7 @@ pub mod invariants;
 pub mod jobs;
 pub mod landings;
 pub mod lanes;
+pub mod plans;
 pub mod projects;
 pub mod recovery;
 pub mod requests;

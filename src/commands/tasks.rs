@@ -113,18 +113,23 @@ pub fn finish_driving(
             task.baton.state
         }
         Outcome::Review => BatonState::Review,
+        Outcome::Landed if task.plan.is_some() => BatonState::Landed,
         _ if waits || task.baton.state == BatonState::Landed => task.baton.state,
         _ => BatonState::Active,
     };
     let has_landed = baton == BatonState::Landed
+        || task.plan.is_some()
         || task.finish.as_ref().is_some_and(|it| it.outcome == Outcome::Landed);
     ensure(outcome != Outcome::Landed || has_landed, "the task has not landed")?;
     events.extend(set_baton(task, baton));
-    let nothing_made = task.jobs.is_empty() && task.entry.is_none() && !waits;
-    let closes = task.desk.is_none()
-        && !task.baton.is_kept
-        && integrator.is_none()
-        && (baton == BatonState::Landed || nothing_made);
+    let is_over = match task.plan {
+        // Its members in review are on the board themselves.
+        Some(_) => matches!(outcome, Outcome::Landed | Outcome::Review),
+        None => {
+            baton == BatonState::Landed || (task.jobs.is_empty() && task.entry.is_none() && !waits)
+        }
+    };
+    let closes = is_over && task.desk.is_none() && !task.baton.is_kept && integrator.is_none();
     // Work that awaits a person keeps its lanes, and so does a job that is still writing.
     let writing =
         task.worktree().is_some_and(|worktree| state.custody.writers.contains_key(worktree));

@@ -235,6 +235,38 @@ super::tagged::events! {
     #[serde(rename = "contest.decided")]
     ContestDecided { task: TaskId, slug: Slug },
 
+    /// `carried` has the members of an earlier, closed run of the same plan.
+    #[serde(rename = "plan.frozen")]
+    PlanFrozen {
+        task: TaskId,
+        #[serde(flatten)]
+        frozen: Frozen,
+        carried: Members,
+    },
+    #[serde(rename = "plan.entered")]
+    PlanEntered { task: TaskId, key: Slug, member: TaskId },
+    #[serde(rename = "plan.joined")]
+    PlanJoined { task: TaskId, plan: TaskId },
+    /// The task of that key could not be started, or kept being cut off.
+    #[serde(rename = "plan.gave_up")]
+    PlanGaveUp { task: TaskId, key: Slug, detail: Text },
+    #[serde(rename = "plan.paused")]
+    PlanPaused {
+        task: TaskId,
+        #[serde(flatten)]
+        pause: Pause,
+        /// Its item in the inbox.
+        hold: Option<HoldId>,
+    },
+    #[serde(rename = "plan.resumed")]
+    PlanResumed { task: TaskId },
+    #[serde(rename = "task.stacked")]
+    TaskStacked {
+        task: TaskId,
+        #[serde(flatten)]
+        stack: Stack,
+    },
+
     #[serde(rename = "gate.started")]
     GateStarted(GateStarted),
     #[serde(rename = "gate.finished")]
@@ -391,6 +423,13 @@ impl Event {
             Enqueued(entry) => Subject::Task(&entry.task),
             LandingStarted(landing) | LandingCompleted(landing) => Subject::Task(&landing.task),
             FeedbackGiven { task, .. }
+            | PlanFrozen { task, .. }
+            | PlanEntered { task, .. }
+            | PlanJoined { task, .. }
+            | PlanGaveUp { task, .. }
+            | PlanPaused { task, .. }
+            | PlanResumed { task }
+            | TaskStacked { task, .. }
             | ContestOpened { task, .. }
             | ContestJoined { task, .. }
             | ContestEntered { task, .. }

@@ -115,12 +115,14 @@ impl LaneName {
     }
 
     /// The lane for changes to the policy itself. It is never declared.
+    pub const POLICY: &str = "policy";
+
     pub fn policy() -> Self {
-        Self("policy".to_owned())
+        Self(Self::POLICY.to_owned())
     }
 
     pub fn is_policy(&self) -> bool {
-        self.0 == "policy"
+        self.0 == Self::POLICY
     }
 }
 

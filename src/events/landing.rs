@@ -158,6 +158,8 @@ pub enum Bounce {
     Merges,
     /// Its commit or its target is gone.
     Missing,
+    /// A task that it is stacked on has not landed.
+    Stacked,
     /// `land.command` did not land it.
     Command,
 }
@@ -165,7 +167,7 @@ pub enum Bounce {
 impl Bounce {
     pub fn outcome(self) -> Outcome {
         match self {
-            Self::Acceptance => Outcome::Refused,
+            Self::Acceptance | Self::Stacked => Outcome::Refused,
             Self::Lane => Outcome::OutOfLane,
             Self::Quality => Outcome::QualityFailed,
             Self::Gate => Outcome::GateFailed,

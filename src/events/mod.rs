@@ -13,6 +13,7 @@ mod job;
 mod landing;
 mod lane;
 pub mod ledger;
+mod plan;
 mod record;
 mod shipment;
 mod tagged;
@@ -41,6 +42,7 @@ pub use landing::{
     Proof, Purpose, Setback, Verdict, Via,
 };
 pub use lane::{Scope, Validation};
+pub use plan::{Frozen, Members, Pause, Stack};
 pub use record::{Actor, Fault, Record, Role, Stored};
 pub use shipment::{ShipEnded, ShipMode, ShipOutcome, ShipPlanned, ShipStarted};
 pub use task::{Order, Outcome, TaskOpened};

@@ -1,5 +1,7 @@
 //! What every flow works with.
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
@@ -72,6 +74,8 @@ pub struct Context {
     pub watcher: Option<Box<dyn Fn(Progress)>>,
     /// Where warnings go then.
     pub stderr: Box<dyn Fn(&str)>,
+    /// Each is given once.
+    pub warned: RefCell<BTreeSet<String>>,
 }
 
 impl Context {
@@ -88,7 +92,7 @@ impl Context {
             caller.home.snapshot(),
             Some(writer).filter(|_| !caller.inside_job()),
         )?;
-        Ok(Self { caller, config, store, me, watcher: None, stderr })
+        Ok(Self { caller, config, store, me, watcher: None, stderr, warned: RefCell::default() })
     }
 
     pub fn home(&self) -> &Home {
@@ -111,6 +115,8 @@ impl Context {
 
     pub fn tell(&self, progress: Progress) {
         match (&self.watcher, progress) {
+            (_, Progress::Warning(warning))
+                if !self.warned.borrow_mut().insert(warning.clone()) => {}
             (Some(watcher), progress) => watcher(progress),
             (None, Progress::Warning(warning)) => (self.stderr)(&warning),
             (None, _) => {}

@@ -21,7 +21,8 @@ pub fn patch(ctx: &Context, thing: &Thing, scratch: &Path) -> Result<Patch> {
 
 /// All that it would land, uncommitted edits included; or what it did land.
 fn of_task(ctx: &Context, task: &Task, scratch: &Path) -> Result<Patch> {
-    let repo = Site::of_project(ctx, &task.project)?.repo;
+    let site = Site::of_project(ctx, &task.project)?;
+    let repo = site.repo.clone();
     let is_open = ctx.state().board.tasks.contains_key(&task.id);
     let tip = task.branch().filter(|_| is_open).map_or(Ok(None), |branch| repo.tip(branch))?;
     if let Some(landing) = task.landing.as_ref().filter(|landing| {
@@ -32,7 +33,7 @@ fn of_task(ctx: &Context, task: &Task, scratch: &Path) -> Result<Patch> {
     let (Some(tip), Some(target)) = (tip, repo.tip(&task.target)?) else {
         return Err(gone(task.slug.as_str()));
     };
-    let base = repo.merge_base(&tip, &target)?.unwrap_or(target);
+    let base = site.fork(task, &tip, &target)?.unwrap_or(target);
     match task.checkout().filter(Checkout::exists) {
         Some(worktree) => Patch::to_files(&worktree, &base, scratch),
         None => Ok(Patch::between(&repo, &base, &tip)),

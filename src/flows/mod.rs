@@ -5,7 +5,7 @@
 //! is amiss, and `wt` looks after worktrees that are no longer needed. `load` and `patrol` keep many
 //! jobs in order, and a `contest` runs one brief several times. `lead` is for whoever coordinates it all.
 //! `conflicts` looks ahead of a landing, `ship` releases one, and `audit` reads history.
-//! `divide` proposes lanes.
+//! `divide` proposes lanes, and a `plan` runs a whole backlog through `go`.
 
 pub mod audit;
 pub mod conflicts;
@@ -26,6 +26,7 @@ pub mod lanes;
 pub mod lead;
 pub mod load;
 pub mod patrol;
+pub mod plan;
 pub mod project;
 pub mod resolve;
 pub mod settings;

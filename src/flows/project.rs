@@ -15,7 +15,7 @@ use crate::platform::files;
 use crate::platform::git::{Branch, Branches, Located, Oid, Repo};
 use crate::policy::config;
 use crate::policy::target;
-use crate::projections::Project;
+use crate::projections::{Project, Task};
 
 /// A repository, with the user's settings for it.
 #[derive(Clone, Debug)]
@@ -108,6 +108,19 @@ impl Site {
         match fetched.zip(local.as_ref()) {
             Some((theirs, ours)) if self.repo.contains(&theirs, ours)? => Ok(Some(theirs)),
             _ => Ok(local),
+        }
+    }
+
+    /// Where the task's own changes start: on what it is stacked on, until it has caught up with `target`.
+    pub fn fork(&self, task: &Task, tip: &Oid, target: &Oid) -> Result<Option<Oid>> {
+        let (repo, left) = (&self.repo, self.repo.merge_base(tip, target)?);
+        match task.stack.as_ref().map(|it| &it.base).zip(left.as_ref()) {
+            Some((base, left))
+                if repo.has(base)? && repo.contains(tip, base)? && repo.contains(base, left)? =>
+            {
+                Ok(Some(base.clone()))
+            }
+            _ => Ok(left),
         }
     }
 

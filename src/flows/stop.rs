@@ -6,7 +6,7 @@ use super::resolve::Thing;
 use super::{Context, desk, job, settle};
 use crate::commands::{jobs, recovery};
 use crate::error::{Code, Error, Result};
-use crate::events::JobId;
+use crate::events::{JobId, TaskId};
 use crate::platform::clock::Deadline;
 use crate::platform::process::{Liveness, Process};
 use crate::projections::{Job, Task};
@@ -24,6 +24,24 @@ pub(super) fn ask_job(ctx: &mut Context, id: &JobId) -> Result<()> {
 
 /// Returns once it has stopped. False if nothing was running.
 pub fn stop(ctx: &mut Context, thing: &Thing) -> Result<bool> {
+    let was_running = stop_one(ctx, thing)?;
+    // A plan's runner stops its members, unless it has died.
+    Ok(if let Thing::Task(id) = thing { members(ctx, id)? || was_running } else { was_running })
+}
+
+/// Stops the tasks of a plan, all at once.
+pub(super) fn members(ctx: &mut Context, plan: &TaskId) -> Result<bool> {
+    let state = ctx.state();
+    let members = state.board.tasks.get(plan).into_iter().flat_map(|plan| state.members(plan));
+    let busy: Vec<&Task> = members
+        .filter(|it| it.driver.is_some() || state.board.jobs_of(it).next().is_some())
+        .collect();
+    busy.iter().flat_map(|it| &it.driver).for_each(|driver| driver.process.terminate());
+    let busy: Vec<Thing> = busy.into_iter().map(|it| Thing::Task(it.id.clone())).collect();
+    busy.iter().try_for_each(|task| stop_one(ctx, task).map(drop)).map(|()| !busy.is_empty())
+}
+
+fn stop_one(ctx: &mut Context, thing: &Thing) -> Result<bool> {
     ctx.store.check_writable()?;
     let task = if let Thing::Task(id) = thing { ctx.state().board.tasks.get(id) } else { None };
     let had_guests = task.is_some_and(desk::end_guests);

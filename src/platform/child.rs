@@ -149,6 +149,12 @@ pub fn beside(helper: &Command) -> Result<Option<ChildStdin>> {
     shell.wait().cannot("wait for", Path::new("sh")).map(|_| release)
 }
 
+/// For a process that detaches many others, at a moment when it waits for none of its children.
+pub fn reap() {
+    use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
+    while waitpid(None, Some(WaitPidFlag::WNOHANG)).is_ok_and(|it| it != WaitStatus::StillAlive) {}
+}
+
 pub fn wait_for_release() {
     let _ = io::stdin().read(&mut [0]);
 }

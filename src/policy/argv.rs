@@ -157,6 +157,14 @@ fn value_of<'a>(name: &str, values: &'a [(&str, String)]) -> Result<&'a str> {
     Ok(value)
 }
 
+/// It goes on an engine's command line, where it must not pass for an option.
+pub fn word(text: &str) -> std::result::Result<String, &'static str> {
+    let fits = text.starts_with(char::is_alphanumeric)
+        && text.len() <= 200
+        && text.chars().all(|c| c.is_ascii_graphic());
+    if fits { Ok(text.to_owned()) } else { Err("expected one word") }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -11,6 +11,7 @@ pub mod handoff;
 pub mod hooks;
 pub mod lanes;
 pub mod manifest;
+pub mod plan;
 pub mod pull_request;
 pub mod review;
 pub mod sandbox;

@@ -13,6 +13,8 @@ pub enum Schema {
     Project,
     /// A seat's card in .lanelog/capabilities/
     Seat,
+    /// A file for `plan run`
+    Plan,
     /// Your own config.json
     User,
     /// An event of the ledger
@@ -25,6 +27,7 @@ impl Schema {
             Self::Lanes => include_str!("schemas/lanes.json"),
             Self::Project => include_str!("schemas/project.json"),
             Self::Seat => include_str!("schemas/seat.json"),
+            Self::Plan => include_str!("schemas/plan.json"),
             Self::Events => return schemars::schema_for!(crate::events::Event).into(),
             Self::User => return super::config::schema(),
         };

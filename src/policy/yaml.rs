@@ -110,6 +110,14 @@ impl Mistakes {
             .ok()
     }
 
+    pub fn flag(&mut self, node: &Node) -> Option<bool> {
+        match self.text(node)?.to_lowercase().as_str() {
+            "true" | "yes" => Some(true),
+            "false" | "no" => Some(false),
+            _ => self.choice(node, &[("true", true), ("false", false)]),
+        }
+    }
+
     /// One of a few words.
     pub fn choice<T: Copy>(&mut self, node: &Node, options: &[(&str, T)]) -> Option<T> {
         let text = self.text(node)?;

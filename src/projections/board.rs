@@ -24,6 +24,9 @@ pub struct Board {
     pub landings: VecDeque<Landed>,
     /// Gate runs, newest first.
     pub passes: VecDeque<(ProjectId, GateRun)>,
+    /// For each stacked task, those beneath it that have not landed. They go by name, so one that is
+    /// discarded still counts, until another of its name lands.
+    pub footings: BTreeMap<TaskId, Vec<Slug>>,
     pub desks_made: u32,
     /// The latest limit that each login of each engine has hit.
     pub spent: Vec<Spent>,
@@ -53,6 +56,16 @@ impl Project {
 impl Board {
     pub fn task_named(&self, project: &ProjectId, slug: &Slug) -> Option<&Task> {
         self.tasks.values().find(|task| task.project == *project && task.slug == *slug)
+    }
+
+    pub fn unlanded_beneath(&self, task: &TaskId) -> &[Slug] {
+        self.footings.get(task).map_or(&[], Vec::as_slice)
+    }
+
+    /// Whether one of two tasks of a project is stacked on the other.
+    pub fn share_a_stack(&self, one: &Task, other: &Task) -> bool {
+        let is_above = |top: &Task, low: &Task| self.unlanded_beneath(&top.id).contains(&low.slug);
+        is_above(one, other) || is_above(other, one)
     }
 
     /// Unfinished, or ended lately.
@@ -98,7 +111,29 @@ impl Board {
         if let Some(task) = task.and_then(|task| self.tasks.get_mut(&task)) {
             task.apply(at, event);
         }
+        self.follow_stacks(event);
         self.retire_finished(at, event);
+    }
+
+    fn follow_stacks(&mut self, event: &Event) {
+        match event {
+            Event::TaskStacked { task, stack } => {
+                let slugs = stack.on.iter().filter_map(|id| Some(self.tasks.get(id)?.slug.clone()));
+                self.footings.insert(task.clone(), slugs.collect());
+            }
+            Event::TaskLanded(Delivery { task, .. })
+            | Event::LandingSkipped { task, .. }
+            | Event::BatonStateSet { task, state: BatonState::Landed } => {
+                let Some(landed) = self.tasks.get(task) else { return };
+                let is_beside =
+                    |id: &TaskId| self.tasks.get(id).is_some_and(|it| it.project == landed.project);
+                for (_, beneath) in self.footings.iter_mut().filter(|(id, _)| is_beside(id)) {
+                    beneath.retain(|slug| *slug != landed.slug);
+                }
+            }
+            Event::TaskClosed { task } => drop(self.footings.remove(task)),
+            _ => {}
+        }
     }
 
     fn admit_new(&mut self, at: Timestamp, event: &Event) {

@@ -24,7 +24,7 @@ pub use custody::{Claim, Custody, Database, Integrator, ShipReceipt};
 pub use desk::{Desk, DeskStage};
 pub use job::{Attempt, Ending, Job};
 pub use queues::{Queues, Request, Waiting};
-pub use task::{Contest, Driver, Finish, GateRun, Review, Task};
+pub use task::{Contest, Driver, Finish, GateRun, PlanRun, Review, Task};
 
 use crate::events::{
     Access, BatonState, Digest, Event, GateRef, ProjectId, Purpose, Record, Stored, TaskId,
@@ -128,6 +128,14 @@ impl State {
             .tasks
             .values()
             .filter(move |task| task.id != *contest && task.claims_as() == contest)
+    }
+
+    /// The open tasks of a plan, whichever of its runs started them.
+    pub fn members<'a>(&'a self, plan: &'a Task) -> impl Iterator<Item = &'a Task> {
+        let members = plan.plan.as_ref().map(|run| &run.members);
+        let is_member =
+            move |task: &&Task| members.and_then(|it| it.get(&task.slug)) == Some(&task.id);
+        self.board.tasks.values().filter(is_member)
     }
 
     /// The claims in a project, each with the task that holds it.

@@ -291,7 +291,7 @@ fn one_name_in_two_projects_is_settled_by_where_you_are() {
 }
 
 #[test]
-fn the_demo_lands_four_tasks_fixes_one_fails_one_over_and_leaves_nothing() {
+fn the_demo_lands_its_plan_fixes_one_fails_one_over_and_leaves_nothing() {
     let world = World::new();
     let scratch = world.root.join("tmp");
     std::fs::create_dir(&scratch).unwrap();
@@ -304,8 +304,9 @@ fn the_demo_lands_four_tasks_fixes_one_fails_one_over_and_leaves_nothing() {
         .says("out of lane")
         .says("gate failed")
         .says("usage limit")
+        .says("in one batch")
         .says("ledger verified");
-    assert_eq!(demo.stdout.matches(", gated").count(), 4);
+    assert_eq!(demo.stdout.matches("landed on main").count(), 5);
     assert_eq!(
         (std::fs::read_dir(&scratch).unwrap().count(), world.home.join("ledger").exists()),
         (0, false)

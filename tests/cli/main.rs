@@ -28,6 +28,8 @@ mod limits;
 mod load;
 mod mcp;
 mod meter;
+mod plan;
+mod plan_trouble;
 mod prune;
 mod queue;
 mod recovery;

@@ -4,6 +4,7 @@
 
 mod github;
 mod lead;
+mod plan;
 mod rig;
 #[path = "../support/mod.rs"]
 mod support;

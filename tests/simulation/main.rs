@@ -161,7 +161,7 @@ proptest! {
 #[test]
 fn the_random_commands_reach_every_event() {
     let reached: BTreeSet<String> =
-        (0..10).flat_map(|seed| type_names(&play(&history(seed, 6000)))).collect();
+        (0..24).flat_map(|seed| type_names(&play(&history(seed, 6000)))).collect();
     let missed: Vec<String> = event_types()
         .into_iter()
         .filter(|name| !name.starts_with("ledger.") && !reached.contains(name))

@@ -50,6 +50,8 @@ pub struct Model {
     verdicts: BTreeMap<TaskId, Validation>,
     waits: BTreeMap<TaskId, Wait>,
     places: BTreeMap<TaskId, PathBuf>,
+    /// Each stacked task, with the project and name of one beneath it that has not landed.
+    stacks: Vec<(TaskId, (ProjectId, Slug))>,
 }
 
 impl Model {
@@ -108,6 +110,20 @@ impl Model {
                     .filter(|it| it.task == *task)
                     .for_each(|it| it.slug = slug.clone());
             }
+            Event::TaskStacked { task, stack } => self
+                .stacks
+                .extend(Vec::from_iter(stack.on.iter().map(|it| (task.clone(), self.name_of(it))))),
+            Event::TaskLanded(Delivery { task, .. })
+            | Event::LandingSkipped { task, .. }
+            | Event::BatonStateSet { task, state: BatonState::Landed } => {
+                let (name, is_footed) =
+                    (self.name_of(task), self.stacks.iter().all(|(top, _)| top != task));
+                assert!(
+                    is_footed || !matches!(event, Event::TaskLanded(_)),
+                    "landed before what it is stacked on"
+                );
+                self.stacks.retain(|(_, beneath)| *beneath != name);
+            }
             Event::DriverStarted { task, .. } => {
                 assert!(self.driven.insert(task.clone()), "two drivers")
             }
@@ -134,6 +150,11 @@ impl Model {
             Event::OwnerSet { .. } => assert!(step.edits_a_baton(), "the owner changed by itself"),
             _ => {}
         }
+    }
+
+    fn name_of(&self, task: &TaskId) -> (ProjectId, Slug) {
+        let open = self.tasks.iter().find(|it| it.task == *task).unwrap();
+        (open.project.clone(), open.slug.clone())
     }
 
     fn project_of(&self, task: &TaskId) -> Option<&ProjectId> {

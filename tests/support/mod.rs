@@ -4,6 +4,7 @@
 
 mod crashes;
 mod github;
+mod plans;
 mod subscriptions;
 
 use std::ffi::OsStr;

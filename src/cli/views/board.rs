@@ -2,7 +2,9 @@
 
 use serde::Serialize;
 
-use super::{BatonView, ClashView, EntryView, Inbox, JobView, LandingView, Meters, TaskView};
+use super::{
+    BatonView, ClashView, EntryView, Inbox, JobView, LandingView, Meters, PlanHead, TaskView,
+};
 use crate::cli::output::Report;
 use crate::cli::page::{BAD, BOLD, BUSY, DIM, Line, NOTE, Page, plain, styled};
 use crate::cli::words;
@@ -43,6 +45,7 @@ pub struct Board {
     signals: Vec<String>,
     /// As they were last seen.
     conflicts: Vec<ClashView>,
+    plans: Vec<PlanHead>,
     /// Those that have a desk, a driver or an entry in the land queue.
     tasks: Vec<TaskView>,
     /// Those that someone has written on, or that are stale.
@@ -70,8 +73,10 @@ impl Board {
         );
         let batons =
             tasks.iter().map(|task| (task.baton.is_kept, BatonView::new(ctx, task, &bound)));
-        let (meters, at_work) =
-            (Meters::new(ctx, &read), tasks.iter().filter(|task| !task.is_only_baton()));
+        let (meters, at_work) = (
+            Meters::new(ctx, &read),
+            tasks.iter().filter(|task| !task.is_only_baton() && task.plan.is_none()),
+        );
         let mut board = Self {
             route: route(ctx, &read),
             advice: meters.advice.clone(),
@@ -84,6 +89,7 @@ impl Board {
                     .pressure
                     .map(|it| format!("the host is busy ({}), so fewer jobs start", it.why)),
             ),
+            plans: tasks.iter().filter_map(|task| PlanHead::new(ctx, task)).collect(),
             tasks: at_work
                 .map(|task| TaskView::new(ctx, TaskStatus::of(ctx, (*task).clone())))
                 .collect(),
@@ -232,7 +238,7 @@ impl Board {
         rows
     }
 
-    fn sections(&self) -> [(&'static str, Rows); 12] {
+    fn sections(&self) -> [(&'static str, Rows); 13] {
         let finished = self.showing.finished;
         let several = self.landed.iter().any(|it| it.project != self.landed[0].project);
         [
@@ -241,6 +247,7 @@ impl Board {
             ("Waiting on lead", self.waits(|on| on == Some(&Wait::Lead))),
             ("Waiting on user", self.waits(|on| on == Some(&Wait::User))),
             ("Waiting on others", self.waits(|on| !matches!(on, Some(Wait::Lead | Wait::User)))),
+            ("Plans", self.plans.iter().map(PlanHead::row).collect()),
             ("Jobs", self.jobs.iter().filter(|job| !job.is_waiting()).map(JobView::row).collect()),
             ("Queue", self.queue()),
             ("Batons", self.batons()),

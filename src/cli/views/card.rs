@@ -229,6 +229,7 @@ fn next_step(card: &Card) -> Option<String> {
     });
     Some(match &task.slug {
         slug if is_red
+            || task.stack.is_some()
             || task.driver.is_some()
             || (bounced && task.tip.as_ref() == Some(&card.commit)) =>
         {

@@ -220,7 +220,18 @@ fn gist(event: &Event) -> String {
         }
         ContestEntered { entrant, .. } => format!("{}, as {}", entrant.label, entrant.job),
         ContestDecided { slug, .. } => format!("picked, and now named {slug}"),
+        PlanFrozen { frozen, .. } => {
+            format!("{}, {}", frozen.file.display(), words::count(frozen.tasks, "task"))
+        }
+        PlanEntered { key, .. } => key.to_string(),
+        PlanGaveUp { key, detail, .. } => format!("on {key}: {detail}"),
+        PlanPaused { pause, .. } => pause.to_string(),
+        TaskStacked { stack, .. } => {
+            format!("on {}, at {}", words::count(stack.on.len(), "task"), stack.base.short())
+        }
         RequestClosed { .. }
+        | PlanJoined { .. }
+        | PlanResumed { .. }
         | BatonKept { .. }
         | BatonReopened { .. }
         | BatonSeated { .. }

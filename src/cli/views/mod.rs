@@ -19,6 +19,7 @@ mod job;
 mod landing;
 mod meter;
 mod past;
+mod plan;
 mod policy;
 mod queue;
 pub mod report;
@@ -48,6 +49,7 @@ pub use job::{ActivityView, JobView, ResultView, job_ending};
 pub use landing::{EntryView, LandingView};
 pub use meter::{Meters, RouteView};
 pub use past::PastBoard;
+pub use plan::{PlanHead, PlanView};
 pub use policy::{Lint, List, Who};
 pub use queue::{Drained, Head, LandLog, LandQueue, RehearsalView, Released};
 pub use session::SessionView;
@@ -72,6 +74,7 @@ pub enum ThingView {
     Job(Box<JobView>),
     Task(Box<TaskView>),
     Baton(Box<BatonView>),
+    Plan(Box<PlanView>),
 }
 
 impl ThingView {
@@ -81,7 +84,10 @@ impl ThingView {
             Waited::Task(status) if status.task.is_only_baton() => {
                 Self::Baton(Box::new(BatonView::new(ctx, &status.task, &Bound::find(ctx))))
             }
-            Waited::Task(status) => Self::Task(Box::new(TaskView::in_full(ctx, *status))),
+            Waited::Task(status) => match PlanView::of_run(ctx, &status.task) {
+                Ok(plan) => Self::Plan(Box::new(plan)),
+                Err(_) => Self::Task(Box::new(TaskView::in_full(ctx, *status))),
+            },
         }
     }
 
@@ -103,6 +109,7 @@ impl Report for ThingView {
             Self::Job(job) => job.page(),
             Self::Task(task) => task.page(),
             Self::Baton(baton) => baton.page(),
+            Self::Plan(plan) => plan.page(),
         }
     }
 }

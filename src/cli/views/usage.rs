@@ -11,7 +11,7 @@ use crate::events::{EngineName, Tokens};
 use crate::flows::usage::report::{By, Total};
 use crate::platform::clock::Timestamp;
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 struct Share {
     engine: EngineName,
     window: String,
@@ -21,8 +21,8 @@ struct Share {
     estimate: bool,
 }
 
-#[derive(Serialize)]
-struct Row {
+#[derive(Clone, Serialize)]
+pub(super) struct Row {
     key: String,
     jobs: usize,
     attempts: usize,
@@ -34,7 +34,7 @@ struct Row {
 }
 
 impl Row {
-    fn new(key: String, total: Total) -> Self {
+    pub fn new(key: String, total: Total) -> Self {
         let share = |((engine, window), points): (_, f64)| Share {
             engine,
             window,
@@ -51,6 +51,22 @@ impl Row {
             attempts_without_tokens: total.uncounted,
             attempts_without_readings: total.unmeasured,
         }
+    }
+
+    pub fn in_words(&self) -> String {
+        let Tokens { input, cached, output } = self.tokens;
+        let time = words::duration(std::time::Duration::from_secs_f64(self.seconds));
+        let tokens = (self.attempts_without_tokens < self.attempts).then(|| {
+            format!(
+                "{} tokens in, {} out",
+                words::thousands(input.saturating_add(cached)),
+                words::thousands(output)
+            )
+        });
+        let shares =
+            self.windows.iter().map(|it| format!("~{}% of {}'s {}", it.pct, it.engine, it.window));
+        let jobs = format!("{} in {time}", words::count(self.jobs, "job"));
+        [jobs].into_iter().chain(tokens).chain(shares).collect::<Vec<_>>().join("; ")
     }
 
     /// One line for each engine whose windows it used.

@@ -2,7 +2,7 @@
 
 use super::Invariant::{Landings, Shipments};
 use super::{Checked, Earlier};
-use crate::events::{Delivery, Event, Landing, Proof, Purpose, ShipMode, Via};
+use crate::events::{Delivery, Event, Landing, Proof, Purpose, ShipMode, Slug, Via};
 use crate::projections::{GateRun, State};
 
 pub(super) fn check<'a>(state: &State, event: &'a Event, earlier: &mut Earlier<'a>) -> Checked {
@@ -69,6 +69,16 @@ fn intent(state: &State, landing: &Landing) -> Checked {
         .iter()
         .all(|part| queue.next().is_some_and(|entry| entry.task == part.task));
     Landings.holds(is_head, "its entries are not the head of the queue")?;
+    for (place, part) in landing.entries.iter().enumerate() {
+        let mut beneath = state.board.unlanded_beneath(&part.task).iter();
+        let is_earlier = |slug: &Slug| {
+            landing.entries[..place]
+                .iter()
+                .any(|it| state.board.tasks.get(&it.task).is_some_and(|it| it.slug == *slug))
+        };
+        let is_footed = beneath.all(is_earlier);
+        Landings.holds(is_footed, "a task that it is stacked on has not landed")?;
+    }
     let end = landing
         .entries
         .iter()

@@ -1,6 +1,6 @@
 //! The real pipeline on a throwaway repository and home, with a scripted engine.
 //!
-//! This file sets the stage and runs the tasks. `script` is the engine and the gate.
+//! This file sets the stage and runs the plan. `script` is the engine and the gate.
 
 pub mod script;
 
@@ -23,7 +23,7 @@ pub struct Demo {
     dir: TempDir,
     /// What a command run in the demo's repository would be given.
     pub caller: Caller,
-    tasks: Vec<Child>,
+    runner: Option<Child>,
 }
 
 impl Demo {
@@ -53,40 +53,30 @@ impl Demo {
         write_config(&caller)?;
         let main = Branch::try_from("main".to_owned()).map_err(|why| Code::Usage.because(why))?;
         Repo::create(&caller.cwd, &main, &script::START, &caller.env)?;
-        Ok(Self { dir, caller, tasks: Vec::new() })
+        Ok(Self { dir, caller, runner: None })
     }
 
-    /// Starts every task at once, each as a `lanelog go --land` of its own.
     pub fn start(&mut self) -> Result<()> {
-        for scene in script::SCENES {
-            let mut go = child::command(child::this_program());
-            go.args(["go", scene.brief, "--name", scene.slug, "--lane", scene.slug, "--land"]);
-            go.current_dir(&self.caller.cwd)
-                .env_clear()
-                .envs(self.caller.env.iter())
-                .stdout(Stdio::null())
-                .stderr(Stdio::null());
-            self.tasks.push(
-                child::in_new_session(&mut go).spawn().cannot("start", &child::this_program())?,
-            );
-        }
+        let mut run = child::command(child::this_program());
+        run.args(["plan", "run", "plan.yaml", "--land"]).current_dir(&self.caller.cwd);
+        run.env_clear().envs(self.caller.env.iter()).stdout(Stdio::null()).stderr(Stdio::null());
+        let runner =
+            child::in_new_session(&mut run).spawn().cannot("start", &child::this_program())?;
+        self.runner = Some(runner);
         Ok(())
     }
 
-    /// None while a task is still running, and then whether all of them landed.
+    /// None while the plan is still running, and then whether all of it landed.
     pub fn finished(&mut self) -> Option<bool> {
-        let statuses: Option<Vec<_>> =
-            self.tasks.iter_mut().map(|task| task.try_wait().ok()?).collect();
-        Some(statuses?.iter().all(|status| status.success()))
+        Some(self.runner.as_mut()?.try_wait().ok()??.success())
     }
 
     pub fn stop(&mut self) {
-        for task in &mut self.tasks {
-            if let (Ok(None), Ok(process)) = (task.try_wait(), Process::of(task.id())) {
-                process.terminate();
-            }
+        let Some(runner) = &mut self.runner else { return };
+        if let (Ok(None), Ok(process)) = (runner.try_wait(), Process::of(runner.id())) {
+            process.terminate();
         }
-        self.tasks.iter_mut().for_each(|task| drop(task.wait()));
+        let _ = runner.wait();
     }
 
     pub fn keep(&mut self) -> PathBuf {
@@ -103,13 +93,15 @@ impl Drop for Demo {
 
 fn write_config(caller: &Caller) -> Result<()> {
     let program = child::this_program().to_string_lossy().into_owned();
+    let ledger = caller.home.ledger().dir().to_string_lossy().into_owned();
     let config = json!({
         "engines": {
-            script::ENGINE: {"command": [program, "demo-engine"]},
-            script::TIRED: {"command": [program, "demo-engine", "--tired"]},
+            script::ENGINE: {"command": [program, "demo-engine", ledger]},
+            script::TIRED: {"command": [program, "demo-engine", ledger, "--tired"]},
         },
         "routing": {"code": {"primary": script::ENGINE, "fallback": null}},
-        "land": {"gate": [program, "demo-gate"]},
+        "land": {"gate": [program, "demo-gate", ledger]},
+        "hostload": {"enabled": false},
     });
     files::make_private_dir(caller.home.path())?;
     files::replace(caller.config_file.path(), format!("{config:#}\n").as_bytes())

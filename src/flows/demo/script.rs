@@ -6,100 +6,148 @@ use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
+use crate::commands::Store;
 use crate::error::{Code, IoContext, Result};
+use crate::events::ledger::Ledger;
+use crate::platform::bell::Bell;
+use crate::platform::clock::Deadline;
 use crate::platform::files;
+use crate::projections::State;
 
 pub const ENGINE: &str = "scripted";
 /// The same script, with almost no usage left.
 pub const TIRED: &str = "tired";
 
-/// Each task has a lane of its own name.
-pub const START: [(&str, &str); 2] = [
-    ("basket.txt", "tea 4\ncake 3\ntotal 7\n"),
-    (
-        "lanes.yaml",
-        "lanes:\n  add-scones: {allow: basket*}\n  coupon: {allow: gift-box*}\n  delivery: {allow: delivery*}\n  \
-         hamper: {allow: hamper*, harness: tired}\n",
-    ),
-];
+pub const PLAN: &str = "\
+tasks:
+  scones:   {brief: Add scones to the basket, lane: basket}
+  coupon:   {brief: Take a coupon off the gift box, lane: gifts}
+  delivery: {brief: Charge for delivery, lane: post}
+  hamper:   {brief: Price a picnic hamper, lane: picnic}
+  tea-set:  {brief: Sell both as a tea set, lane: gifts, after: [scones, coupon]}
+";
 
-pub struct Scene {
-    pub slug: &'static str,
-    pub brief: &'static str,
+const LANES: &str = "\
+lanes:
+  basket: {allow: basket*}
+  gifts: {allow: gift*}
+  post: {allow: delivery*}
+  picnic: {allow: hamper*, harness: tired}
+";
+
+pub const START: [(&str, &str); 3] =
+    [("basket.txt", "tea 4\ncake 3\ntotal 7\n"), ("lanes.yaml", LANES), ("plan.yaml", PLAN)];
+
+/// Long enough for a person to follow.
+const BEAT: Duration = Duration::from_millis(300);
+
+type Cue = fn(&State) -> bool;
+
+struct Scene {
+    brief: &'static str,
     file: &'static str,
     first_try: &'static str,
-    /// What it writes when it is told that the gate failed.
-    second_try: &'static str,
+    /// What it writes when it is sent back.
+    second_try: Option<&'static str>,
     /// A file in another lane, which it writes at first, and removes when it is sent back.
     stray: Option<&'static str>,
-    takes: Duration,
+    /// What its last try waits for, so that the same story is told on any machine.
+    cue: Cue,
 }
 
-pub const SCENES: [Scene; 4] = [
+const SCENES: [Scene; 5] = [
     Scene {
-        slug: "add-scones",
-        brief: "Add scones to the basket",
+        brief: "Add scones",
         file: "basket.txt",
         first_try: "tea 4\ncake 3\nscones 2\ntotal 9\n",
-        second_try: "",
+        second_try: None,
         stray: None,
-        takes: Duration::from_millis(500),
+        cue: |state| {
+            !state.board.spent.is_empty()
+                && state.board.tasks.values().filter(|it| it.jobs.len() > 1).count() > 1
+        },
     },
     Scene {
-        slug: "coupon",
-        brief: "Take a coupon off the gift box",
+        brief: "Take a coupon",
         file: "gift-box.txt",
         first_try: "gift-box 20\ncoupon -5\ntotal 25\n",
-        second_try: "gift-box 20\ncoupon -5\ntotal 15\n",
+        second_try: Some("gift-box 20\ncoupon -5\ntotal 15\n"),
         stray: None,
-        takes: Duration::from_millis(700),
+        cue: is_landing_the_hamper,
     },
     Scene {
-        slug: "delivery",
         brief: "Charge for delivery",
         file: "delivery.txt",
         first_try: "postage 3\npacking 1\ntotal 4\n",
-        second_try: "",
+        second_try: Some("postage 3\npacking 1\ntotal 4\n"),
         stray: Some("basket.note"),
-        takes: Duration::from_millis(900),
+        cue: is_landing_the_hamper,
     },
     Scene {
-        slug: "hamper",
-        brief: "Price a picnic hamper",
+        brief: "Price a picnic",
         file: "hamper.txt",
         first_try: "cheese 6\nbread 2\ntotal 8\n",
-        second_try: "",
+        second_try: None,
         stray: None,
-        takes: Duration::from_millis(400),
+        cue: |state| !state.board.landings.is_empty(),
+    },
+    Scene {
+        brief: "Sell both",
+        file: "gift-set.txt",
+        first_try: "basket 9\ngift-box 15\ntotal 24\n",
+        second_try: None,
+        stray: None,
+        cue: |_| true,
     },
 ];
 
+fn is_landing_the_hamper(state: &State) -> bool {
+    let held = state.custody.integrators.values().flat_map(|it| &it.tasks);
+    held.filter_map(|id| state.board.tasks.get(id)).any(|task| task.slug.as_str() == "hamper")
+}
+
+/// It gives up after a while, since the story goes on without it.
+fn wait_for(ledger: &Path, cue: Cue) -> Result<()> {
+    let (mut bell, patience) =
+        (Bell::for_changes_in(ledger), Deadline::after(Duration::from_secs(60)));
+    let mut store = Store::open(Ledger::at(ledger.to_owned()), Default::default(), None)?;
+    while !cue(store.state()) && !patience.passed() {
+        bell.sleep(BEAT);
+        store.refresh()?;
+    }
+    Ok(())
+}
+
 /// Does what the scene for `brief` says, and returns its final message. A `tired` one only begins.
-pub fn engine(worktree: &Path, brief: &str, tired: bool) -> Result<String> {
+pub fn engine(worktree: &Path, ledger: &Path, brief: &str, tired: bool) -> Result<String> {
     let scene = SCENES.iter().find(|scene| brief.starts_with(scene.brief));
     let scene = scene
         .ok_or_else(|| Code::Usage.because("the scripted engine knows only the demo's tasks"))?;
-    let fixing = brief.contains(&format!("{} adds up to", scene.file));
-    std::thread::sleep(scene.takes);
+    let mended = scene.second_try.filter(|_| worktree.join(scene.file).exists());
+    std::thread::sleep(BEAT);
     if tired {
         let first_line = scene.first_try.split_inclusive('\n').next().unwrap_or_default();
         files::replace(&worktree.join(scene.file), first_line.as_bytes())?;
         return Ok(format!("Began {}.", scene.file));
+    }
+    if mended.is_some() || scene.second_try.is_none() {
+        wait_for(ledger, scene.cue)?;
     }
     match scene.stray.map(|stray| worktree.join(stray)) {
         Some(stray) if stray.exists() => fs::remove_file(&stray).cannot("remove", &stray)?,
         Some(stray) => files::replace(&stray, b"Delivery is extra.\n")?,
         None => {}
     }
-    files::replace(
-        &worktree.join(scene.file),
-        if fixing { scene.second_try } else { scene.first_try }.as_bytes(),
-    )?;
+    files::replace(&worktree.join(scene.file), mended.unwrap_or(scene.first_try).as_bytes())?;
     Ok(format!("Wrote {}. (This is a script, not a model.)", scene.file))
 }
 
 /// Names each price list whose total is wrong.
-pub fn gate(worktree: &Path) -> Result<Vec<String>> {
+pub fn gate(worktree: &Path, ledger: &Path) -> Result<Vec<String>> {
+    // The hamper's last gate is slow, so two others queue up behind it and land as a batch.
+    if worktree.ends_with("hamper") {
+        wait_for(ledger, |state| !is_landing_the_hamper(state) || state.queues.entries.len() > 2)?;
+    }
     let mut faults = Vec::new();
     for entry in fs::read_dir(worktree).cannot("list", worktree)?.flatten() {
         let (path, name) = (entry.path(), entry.file_name().to_string_lossy().into_owned());

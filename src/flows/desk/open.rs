@@ -9,7 +9,7 @@ use super::{database, deps, ignored};
 use crate::commands::desks::{self, Request};
 use crate::commands::{Decision, admission};
 use crate::error::{Code, Error, Result, Tolerate};
-use crate::events::{DeskPlan, Digest, Slug, TaskId};
+use crate::events::{Access, DeskPlan, Digest, Slug, TaskId};
 use crate::flows::home::to_json;
 use crate::flows::project::Site;
 use crate::flows::{Context, Progress};
@@ -200,10 +200,14 @@ fn rescue(
     Ok(())
 }
 
-/// A job that waited for a lane should start from what the lane's last holder landed, so a desk
-/// that nobody has worked at yet catches up with its target.
+/// A job that waited for a lane, or in its plan's line, should start from what has landed meanwhile. So a
+/// desk that nobody has worked at yet catches up with its target.
 pub fn catch_up(ctx: &mut Context, job: &Job) -> Result<()> {
-    let Some(task) = admission::claimant(ctx.state(), job.id()).cloned() else { return Ok(()) };
+    let own = job.queued.task.as_ref().and_then(|task| ctx.state().board.tasks.get(task));
+    let planned = own.filter(|task| task.member_of.is_some() && job.queued.access == Access::Write);
+    let Some(task) = admission::claimant(ctx.state(), job.id()).or(planned).cloned() else {
+        return Ok(());
+    };
     let Some(desk) = task.desk.as_ref().filter(|desk| desk.from_target && task.driver.is_some())
     else {
         return Ok(());

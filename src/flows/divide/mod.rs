@@ -98,18 +98,17 @@ impl<'a> Ground<'a> {
         let old = files::if_present(std::fs::read(self.place(path)?))
             .cannot("read", Path::new(path))?
             .filter(|old| old != text.as_bytes());
-        let keep = |old: Vec<u8>| {
-            let (name, digest) = (
-                path.rsplit('/').next().unwrap_or(path),
-                crate::events::Digest::of(&old).to_string(),
-            );
-            let saved = self
-                .scratch(&format!("replaced/{}-{digest:.4}-{name}", Timestamp::now().compact()));
-            self.write(&saved, "")
-                .and_then(|()| files::write_shared(&self.place(&saved)?, &old))
-                .map(|()| saved)
-        };
-        let saved = old.map(keep).transpose()?;
+        let name = path.rsplit('/').next().unwrap_or(path);
+        let saved = old.map(|old| self.keep(name, &old)).transpose()?;
         self.write(path, text).map(|()| saved)
+    }
+
+    /// Saves a file that is about to be replaced, and returns where.
+    fn keep(&self, name: &str, old: &[u8]) -> Result<String> {
+        let digest = crate::events::Digest::of(old).to_string();
+        let saved =
+            self.scratch(&format!("replaced/{}-{digest:.4}-{name}", Timestamp::now().compact()));
+        self.write(&saved, "")?;
+        files::write_shared(&self.place(&saved)?, old).map(|()| saved)
     }
 }

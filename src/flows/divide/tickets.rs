@@ -1,15 +1,18 @@
 //! Reads tickets from GitHub or from a folder, and turns one into a task.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
+use super::intake::Intake;
 use super::{Ground, github};
 use crate::error::{Code, IoContext, Result};
 use crate::events::{Scope, Slug};
+use crate::platform::files;
 use crate::platform::gh::Issue;
 use crate::policy::backlog::division::{Placed, Places};
-use crate::policy::backlog::{Settings, Ticket, Tracker, Written};
+use crate::policy::backlog::{self, Settings, Ticket, Tracker, Written};
 use crate::policy::brief::Brief;
-use crate::policy::lanes::Pattern;
+use crate::policy::lanes::{Pattern, Policy};
 
 impl From<Issue> for Written {
     fn from(Issue { number, title, body, labels, url }: Issue) -> Self {
@@ -53,7 +56,7 @@ pub(super) fn read(ground: &Ground, settings: &Settings, only: Option<u64>) -> R
 /// A file whose name starts with no number gets one after the highest.
 fn in_folder(ground: &Ground, folder: &str) -> Result<Vec<Written>> {
     let dir = ground.place(folder)?;
-    let entries = crate::platform::files::if_present(std::fs::read_dir(&dir))
+    let entries = files::if_present(std::fs::read_dir(&dir))
         .cannot("list", &dir)?
         .into_iter()
         .flatten()
@@ -104,27 +107,7 @@ pub fn assignment(
         } else {
             Places::new(&ground.files()?).of(&ticket)
         };
-        match (&ticket.lane, policy.lanes.is_empty()) {
-            (_, true) => {
-                scope.allow = ticket
-                    .paths
-                    .iter()
-                    .filter_map(|it| Some(it.parse::<Pattern>().ok()?.to_string()))
-                    .collect()
-            }
-            (Some(lane), _) => {
-                scope.lanes = vec![
-                    policy
-                        .lanes
-                        .iter()
-                        .map(|it| &it.name)
-                        .find(|it| it.as_str().eq_ignore_ascii_case(lane.as_str()))
-                        .unwrap_or(lane)
-                        .clone(),
-                ]
-            }
-            (None, _) => scope.lanes = Placed::new(&policy, &ticket, &paths).lanes,
-        }
+        scope = Scope { seat: scope.seat, ..boundary(&policy, &ticket, &paths) };
     }
     scope.seat = scope.seat.or(ticket.seat.clone());
     let brief = ticket.brief() + &more.map(|it| format!("\n{}", it.as_str())).unwrap_or_default();
@@ -133,4 +116,54 @@ pub fn assignment(
         brief: Brief::parse(brief.into_bytes())?,
         scope,
     })
+}
+
+/// The lane that it names, or else those of its `paths`. With no lanes, it is the patterns that it names.
+fn boundary(policy: &Policy, ticket: &Ticket, paths: &[String]) -> Scope {
+    let (mut scope, mut names) = (
+        Scope { seat: ticket.seat.clone(), ..Scope::default() },
+        policy.lanes.iter().map(|it| &it.name),
+    );
+    match &ticket.lane {
+        _ if policy.lanes.is_empty() => {
+            scope.allow.extend(
+                ticket.paths.iter().filter_map(|it| Some(it.parse::<Pattern>().ok()?.to_string())),
+            );
+        }
+        Some(lane) => scope.lanes.push(
+            names
+                .find(|it| it.as_str().eq_ignore_ascii_case(lane.as_str()))
+                .unwrap_or(lane)
+                .clone(),
+        ),
+        None => scope.lanes = Placed::new(policy, ticket, paths).lanes,
+    }
+    scope
+}
+
+/// `divide --plan`. A file that is there is replaced only by `force`.
+pub fn write_plan(ground: &Ground, intake: &Intake, file: &Path, force: bool) -> Result<()> {
+    if intake.tickets.is_empty() {
+        return Err(Code::NothingChecked
+            .because("there are no tickets to make a plan of")
+            .hint("lanelog start"));
+    }
+    let policy = ground.sources.load()?;
+    let tasks = intake
+        .tickets
+        .iter()
+        .zip(&intake.places)
+        .map(|(it, paths)| (it, boundary(&policy, it, paths)));
+    let text = backlog::plan::yaml(&Vec::from_iter(tasks));
+    match files::if_present(std::fs::read_to_string(file)).cannot("read", file)? {
+        Some(old) if old == text => Ok(()),
+        Some(_) if !force => Err(Code::NotOurs
+            .because(format!("{} is there already, and differs", file.display()))
+            .hint("name another file; or replace it with --force, which keeps a copy")),
+        Some(old) => {
+            ground.keep(&file.file_name().unwrap_or_default().to_string_lossy(), old.as_bytes())?;
+            files::write_shared(file, text.as_bytes())
+        }
+        None => files::write_shared(file, text.as_bytes()),
+    }
 }

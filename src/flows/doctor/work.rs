@@ -77,6 +77,14 @@ fn task(state: &State, task: &Task, findings: &mut Findings) {
                 advice,
             );
         }
+    } else if task.plan.is_some() {
+        if task.awaits_driver() {
+            add(
+                Check::Processes,
+                format!("the runner of {slug} died"),
+                Remedy::TakeOver(id.clone()),
+            );
+        }
     } else if task.worktree().is_none()
         && !task.baton.is_kept
         && task.entrants().is_empty()

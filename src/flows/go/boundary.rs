@@ -6,14 +6,14 @@ use super::{Stage, TaskStatus};
 
 use crate::commands::lanes::held_by_others;
 use crate::error::Result;
-use crate::events::{Scope, TaskId};
+use crate::events::{Outcome, Scope, TaskId};
 use crate::flows::job::{JobState, Status, Waiting};
-use crate::flows::lanes::{scope, source};
+use crate::flows::lanes::{scope, source, validate};
 use crate::flows::project::Site;
-use crate::flows::{Context, Progress};
+use crate::flows::{Context, Progress, gate, settle};
 use crate::platform::git::Branch;
 use crate::platform::signals;
-use crate::policy::lanes::{self, Findings, boundary};
+use crate::policy::lanes::{self, Findings, Reason, boundary};
 use crate::projections::{SlotHolder, Task};
 
 /// How soon the death of a lane's holder is noticed. Everything else rings the bell.
@@ -61,7 +61,7 @@ pub(super) fn tell(
 /// Waits while the task's job is queued. True if it is behind a holder that only a person can move.
 pub(super) fn is_stuck(ctx: &mut Context, id: &TaskId) -> Result<bool> {
     let task = ctx.task(id)?;
-    let Some((job, _)) = task.writer else {
+    let Some((job, _)) = task.writer.clone() else {
         return Ok(false);
     };
     let mut bell = ctx.bell();
@@ -71,21 +71,7 @@ pub(super) fn is_stuck(ctx: &mut Context, id: &TaskId) -> Result<bool> {
         if status.state != JobState::Queued {
             break;
         }
-        if let Some(Waiting::Lane { holder, .. }) = &status.waiting
-            && let Some(holder) = ctx.state().board.task_named(&task.project, holder)
-            && (holder.order.is_none()
-                || matches!(
-                    TaskStatus::of(ctx, holder.clone()).stage,
-                    Stage::Over(..) | Stage::Idle(_) | Stage::Waiting(Waiting::Lane { .. })
-                ))
-        {
-            return Ok(true);
-        }
-        let is_by_hand =
-            |holder: &SlotHolder| matches!(holder, SlotHolder::Desk | SlotHolder::Baton);
-        if matches!(status.waiting, Some(Waiting::Writers { .. }))
-            && ctx.state().writer_slots().values().all(is_by_hand)
-        {
+        if status.waiting.as_ref().is_some_and(|it| is_behind_a_person(ctx, &task, it)) {
             return Ok(true);
         }
         status.waiting.iter().for_each(|waiting| ctx.tell(Progress::Stage(waiting.to_string())));
@@ -93,4 +79,64 @@ pub(super) fn is_stuck(ctx: &mut Context, id: &TaskId) -> Result<bool> {
         bell.sleep(RECHECK);
     }
     Ok(false)
+}
+
+pub fn is_behind_a_person(ctx: &Context, task: &Task, waiting: &Waiting) -> bool {
+    let is_by_hand = |holder: &SlotHolder| matches!(holder, SlotHolder::Desk | SlotHolder::Baton);
+    match waiting {
+        Waiting::Lane { holder, .. } => ctx
+            .state()
+            .board
+            .task_named(&task.project, holder)
+            .is_some_and(|it| only_a_person_moves(ctx, it)),
+        Waiting::Writers { .. } => ctx.state().writer_slots().values().all(is_by_hand),
+        _ => false,
+    }
+}
+
+pub fn only_a_person_moves(ctx: &Context, holder: &Task) -> bool {
+    holder.order.is_none()
+        || matches!(
+            TaskStatus::of(ctx, holder.clone()).stage,
+            Stage::Over(..) | Stage::Idle(_) | Stage::Waiting(Waiting::Lane { .. })
+        )
+}
+
+/// Whether all that kept its work out was that other tasks hold the lanes.
+pub fn met_only_claims(ctx: &Context, task: &Task, outcome: Outcome) -> bool {
+    let verdict = task.validation.as_ref().filter(|_| outcome == Outcome::OutOfLane);
+    verdict.and_then(|it| ctx.home().load_json::<Findings>(it.findings).ok()).is_some_and(|it| {
+        it.problems.is_empty()
+            && !it.violations.is_empty()
+            && it.violations.iter().all(|it| it.reason == Reason::LaneHeld)
+    })
+}
+
+/// True once its work would meet no claim. False if none will go without a person, or if it holds one that
+/// another could be waiting for in turn.
+pub(super) fn await_release(ctx: &mut Context, task: &Task) -> Result<bool> {
+    let (mut bell, mut judged_by) = (ctx.bell(), None);
+    ctx.tell(Progress::Stage("waiting for a lane that its work has touched".to_owned()));
+    loop {
+        settle::the_dead(ctx);
+        let claims = Some(ctx.state().custody.claims.clone());
+        if claims != judged_by
+            && validate::paths(ctx, &ctx.task(&task.id)?)?
+                .is_none_or(|it| it.violations.iter().all(|it| it.reason != Reason::LaneHeld))
+        {
+            return Ok(true);
+        } else if signals::interrupted() {
+            return Err(gate::interrupted());
+        }
+        let holders =
+            Vec::from_iter(ctx.state().claims_in(&task.project).map(|(holder, _)| holder));
+        if holders.iter().any(|it| it.id == task.id)
+            || holders.iter().all(|it| only_a_person_moves(ctx, it))
+        {
+            return Ok(false);
+        }
+        judged_by = claims;
+        bell.sleep(RECHECK);
+        ctx.store.refresh()?;
+    }
 }

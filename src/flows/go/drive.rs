@@ -1,7 +1,7 @@
 //! A task's driver: work, have it `judge`d, and send it back until it passes.
 
 use super::{boundary, detach, review};
-use crate::commands::{contests, jobs, tasks};
+use crate::commands::{contests, jobs, plans, tasks};
 use crate::engines::Tuning;
 use crate::error::{Code, Error, Exit, Result, Tolerate};
 use crate::events::{
@@ -11,7 +11,7 @@ use crate::flows::job::{self, Submission, follow};
 use crate::flows::land::{conflict, pull_request};
 use crate::flows::project::Site;
 use crate::flows::usage::dispatch;
-use crate::flows::{Context, conflicts, desk, gate};
+use crate::flows::{Context, conflicts, desk, gate, plan};
 use crate::limits;
 use crate::platform::git::Branch;
 use crate::platform::{files, signals};
@@ -36,6 +36,7 @@ fn drive_to_the_end(ctx: &mut Context, id: &TaskId) -> Result<()> {
 /// For `pr`: judges the branch as it is and offers it, with no worker.
 pub fn offer(ctx: &mut Context, task: &Task) -> Result<()> {
     let site = Site::of_project(ctx, &task.project)?;
+    plans::require_footing(ctx.state(), task, |_| false)?;
     pull_request::connect(ctx, &site)?;
     gate::check_ready(ctx, &site, gate::own_gate(ctx, task)?.as_ref())?;
     jobs::may_write(ctx.state(), &desk::worktree_of(task)?.path, &ctx.me)?;
@@ -73,11 +74,15 @@ pub fn drive_detached(ctx: &mut Context, id: &TaskId) -> Result<()> {
     if !is_mine(ctx) {
         ctx.record(|_, _| Ok(Vec::new()))?;
     }
-    if is_mine(ctx) { drive_to_the_end(ctx, id) } else { Ok(()) }
+    match is_mine(ctx) {
+        true if ctx.task(id)?.plan.is_some() => plan::run(ctx, id),
+        true => drive_to_the_end(ctx, id),
+        false => Ok(()),
+    }
 }
 
 /// Records why driving ended, and hands the error back.
-pub(super) fn give_up(ctx: &mut Context, id: &TaskId, error: Error) -> Error {
+pub fn give_up(ctx: &mut Context, id: &TaskId, error: Error) -> Error {
     let outcome =
         if error.code.exit() == Exit::Refused { Outcome::Refused } else { Outcome::Error };
     let detail = Some(Text::new(&error.message));
@@ -101,20 +106,43 @@ impl Driver {
 
     /// The quick first steps, which `--bg` takes too so that their errors reach the user.
     pub fn prepare(&self, ctx: &mut Context, base: Option<&desk::Base>) -> Result<()> {
-        if let Some(base) = base {
-            desk::open(ctx, &self.site, &ctx.task(&self.id)?, base)?;
-        }
+        base.map_or(Ok(()), |base| self.open_desk(ctx, base))?;
         self.job_to_await(ctx, false).tolerate(Code::Interrupted).map(drop)
     }
 
+    /// A stacked task starts from its stack, and any other from `base`.
+    fn open_desk(&self, ctx: &mut Context, base: &desk::Base) -> Result<()> {
+        let task = ctx.task(&self.id)?;
+        let stacked = task
+            .stack
+            .as_ref()
+            .map(|it| desk::Base { commit: it.base.clone(), from_target: false });
+        desk::open(ctx, &self.site, &task, stacked.as_ref().unwrap_or(base))
+    }
+
     fn run(&self, ctx: &mut Context) -> Result<Finish> {
+        let task = ctx.task(&self.id)?;
+        if task.member_of.is_some() && task.worktree().is_none() {
+            let gone = || Code::NotFound.because(format!("the target {} is gone", task.target));
+            let commit = self.site.tip_of_target(&task.target)?.ok_or_else(gone)?;
+            self.open_desk(ctx, &desk::Base { commit, from_target: true })?;
+        }
         let (mut fixes, mut fixing) = (0, false);
         loop {
             if let Some(finish) = self.work(ctx, fixing)? {
                 return Ok(finish);
             }
             let finish = self.judge_and_deliver(ctx)?;
-            if !finish.outcome.is_fixable() || fixes >= self.order.fix {
+            // In a plan, a lane that is merely in use is a reason to wait, and not to undo the work.
+            if task.member_of.is_some()
+                && boundary::met_only_claims(ctx, &ctx.task(&self.id)?, finish.outcome)
+            {
+                if !boundary::await_release(ctx, &task)? {
+                    return Ok(finish);
+                }
+                fixing = false;
+                continue;
+            } else if !finish.outcome.is_fixable() || fixes >= self.order.fix {
                 return Ok(finish);
             }
             (fixes, fixing) = (fixes + 1, true);
@@ -228,12 +256,7 @@ impl Driver {
     }
 }
 
-pub(super) fn ask(
-    ctx: &Context,
-    site: &Site,
-    order: &Order,
-    (target, scope): (&Branch, &Scope),
-) -> Ask {
+pub fn ask(ctx: &Context, site: &Site, order: &Order, (target, scope): (&Branch, &Scope)) -> Ask {
     let ask = Ask::new(Kind::Code, order.engine.clone());
     Ask {
         preferred: if ask.forced.is_none() {

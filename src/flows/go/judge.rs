@@ -76,7 +76,7 @@ impl Driver {
             ));
             return Err(error.hint("`git reflog` may still name its commit"));
         };
-        let base = repo.merge_base(&tip, &target)?.unwrap_or_else(|| target.clone());
+        let base = self.site.fork(task, &tip, &target)?.unwrap_or_else(|| target.clone());
         let untouched = task.desk.as_ref().is_some_and(|desk| desk.base == tip);
         Ok((!untouched && repo.tree_of(&base)? != repo.tree_of(&tip)?)
             .then_some((base, tip, target)))

@@ -13,8 +13,11 @@ mod review;
 mod start;
 mod status;
 
-pub(super) use boundary::check as check_boundary;
-pub(super) use drive::story;
+pub(super) use boundary::{
+    check as check_boundary, is_behind_a_person, met_only_claims, only_a_person_moves,
+};
+pub(super) use drive::{ask, give_up, story};
 pub use drive::{drive, drive_detached, offer};
 pub use start::{Go, Started, detach, start, take_over, take_over_after, take_up};
+pub(super) use start::{Member, start_member, warn_of_what_is_left_out};
 pub use status::{Stage, TaskStatus};

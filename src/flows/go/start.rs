@@ -5,9 +5,9 @@ use std::time::Duration;
 use super::boundary;
 use super::drive::{self, Driver};
 use crate::commands::tasks::{self, Drive, Which};
-use crate::commands::{contests, jobs};
+use crate::commands::{contests, jobs, plans};
 use crate::error::{Code, Result, Tolerate};
-use crate::events::{BatonState, Digest, Order, Scope, Slug, TaskId, TaskOpened, Text};
+use crate::events::{BatonState, Digest, Order, Scope, Slug, Stack, TaskId, TaskOpened, Text};
 use crate::flows::desk::Base;
 use crate::flows::desk::place::Premises;
 use crate::flows::home::to_json;
@@ -57,10 +57,30 @@ pub fn start(ctx: &mut Context, go: &Go) -> Result<Started> {
         {
             return Ok(Started::Over(task.id));
         }
-        _ => begin(ctx, &located, &site, go)?,
+        _ => begin(ctx, &located, &site, go, None)?,
     };
     let prepared = Driver::new(ctx, &id).and_then(|driver| driver.prepare(ctx, base.as_ref()));
     prepared.map_err(|error| drive::give_up(ctx, &id, error)).map(|()| Started::Driving(id))
+}
+
+/// A task of a plan.
+pub enum Member<'a> {
+    New { plan: &'a TaskId, stack: Option<Stack> },
+    Open(&'a Task),
+}
+
+/// For a plan's runner, which must not be kept waiting: the task's own driver makes its desk.
+pub fn start_member(
+    ctx: &mut Context,
+    (located, site): (&Located, &Site),
+    go: &Go,
+    member: Member,
+) -> Result<()> {
+    let (id, _) = match member {
+        Member::Open(open) => resume(ctx, located, site, go, open)?,
+        Member::New { plan, stack } => begin(ctx, located, site, go, Some((plan, stack)))?,
+    };
+    detach(ctx, &id)
 }
 
 /// The task that the command means: the one it names, or one whose driver died while carrying out
@@ -117,6 +137,7 @@ fn begin(
     located: &Located,
     site: &Site,
     go: &Go,
+    planned: Option<(&TaskId, Option<Stack>)>,
 ) -> Result<(TaskId, Option<Base>)> {
     let brief = go.brief.as_ref().ok_or_else(|| {
         let name = go
@@ -129,13 +150,17 @@ fn begin(
     })?;
     let premises = Premises::survey(ctx, site, None, &go.scope)?;
     let (target, base) = (&premises.target, Base::find(located, &premises, go.base.as_deref())?);
-    site.require_identity()?;
-    gate::check_ready(ctx, site, go.gate.as_ref())?;
+    // A plan has seen to these, once for all of its tasks.
+    if planned.is_none() {
+        site.require_identity()?;
+        gate::check_ready(ctx, site, go.gate.as_ref())?;
+    }
     let scope = boundary::check(ctx, site, target, &go.scope, false)?;
     go.name.iter().try_for_each(|name| premises.check_free(ctx, name))?;
     let order = go.order.clone();
     dispatch::dispatch(ctx, drive::ask(ctx, site, &order, (target, &scope)))?;
     match &go.base {
+        _ if planned.is_some() => {}
         None => warn_of_what_is_left_out(ctx, located, target)?,
         Some(named) => warn_of_what_comes_along(ctx, &premises, named, &base.commit)?,
     }
@@ -161,7 +186,10 @@ fn begin(
             order: order.clone(),
             process: ctx.me.clone(),
         };
-        ctx.record(|state, _| tasks::drive(state, drive))
+        ctx.record(|state, _| match planned.clone() {
+            Some((plan, stack)) => plans::enter(state, plan, drive, stack),
+            None => tasks::drive(state, drive),
+        })
     };
     match &go.name {
         Some(name) => open(ctx, name.clone())?,
@@ -187,8 +215,14 @@ fn resume(
     go: &Go,
     task: &Task,
 ) -> Result<(TaskId, Option<Base>)> {
-    if task.contest.is_some() {
+    if task.plan.is_some() {
+        return Err(plans::not_a_task(task));
+    } else if task.contest.is_some() {
         contests::require_decided(ctx.state(), task)?;
+    } else if go.order.pr {
+        plans::require_footing(ctx.state(), task, |_| false)?;
+    } else if go.order.land {
+        plans::require_footing(ctx.state(), task, |id| ctx.state().queues.entry(id).is_some())?;
     }
     let feedback = go.brief.as_ref().filter(|_| !is_rerun(task, go));
     let has_worktree = task.worktree().is_some();
@@ -297,7 +331,7 @@ fn store_gate(ctx: &Context, go: &Go) -> Result<Option<Digest>> {
 }
 
 /// People expect a worker to see what they see.
-fn warn_of_what_is_left_out(ctx: &Context, located: &Located, target: &Branch) -> Result<()> {
+pub fn warn_of_what_is_left_out(ctx: &Context, located: &Located, target: &Branch) -> Result<()> {
     let Some(checkout) = &located.checkout else { return Ok(()) };
     let branch = checkout.branch()?;
     if branch.as_ref() != Some(target) {

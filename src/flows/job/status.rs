@@ -64,6 +64,8 @@ pub enum Waiting {
         place: usize,
         cap: u32,
     },
+    /// Holds its plan's `--max-parallel`.
+    Plan(u32),
     Lane {
         what: String,
         holder: Slug,
@@ -94,6 +96,7 @@ impl Waiting {
                 Self::HostBusy { place, why: capacity.pressure.clone()?.why }
             }
             Standing::Writers(place) => Self::Writers { place, cap: capacity.max_writers },
+            Standing::PlanFull(most) => Self::Plan(most),
             Standing::Behind { task, what } => {
                 Self::Lane { what, holder: ctx.state().board.tasks.get(&task)?.slug.clone() }
             }
@@ -108,6 +111,7 @@ impl Waiting {
             Self::Slot(_) => "slots full",
             Self::HostBusy { .. } => "host busy",
             Self::Writers { .. } => "writer capacity",
+            Self::Plan(_) => "plan capacity",
             Self::Lane { .. } => "lane held",
             Self::Room(_) => "engine stop",
             Self::LedgerLock => "ledger lock",
@@ -138,6 +142,7 @@ impl fmt::Display for Waiting {
             }
             Self::Room(Deferral { until: None, reason }) => write!(f, "{reason}"),
             Self::Lane { what, holder } => write!(f, "waiting for {what}, which {holder} holds"),
+            Self::Plan(most) => write!(f, "its plan runs at most {most} at once"),
             Self::LedgerLock => write!(f, "another process holds it"),
         }
     }

@@ -98,7 +98,12 @@ impl Card {
         let repo = &site.repo;
         let tip = |branch: &Branch| repo.tip(branch)?.ok_or_else(|| missing(branch));
         let (commit, target_tip) = (tip(&branch)?, tip(&target)?);
-        let base = repo.merge_base(&commit, &target_tip)?.unwrap_or_else(|| target_tip.clone());
+        let stacked = task.as_ref().filter(|task| task.stack.is_some());
+        let base = match stacked {
+            Some(task) => site.fork(task, &commit, &target_tip)?,
+            None => repo.merge_base(&commit, &target_tip)?,
+        };
+        let base = base.unwrap_or_else(|| target_tip.clone());
         let tree = repo.tree_of(&commit)?;
         let run = task
             .as_ref()
@@ -107,7 +112,7 @@ impl Card {
         let gated = site.settings.land.gate.is_some()
             || task.as_ref().is_some_and(|task| task.own_gate.is_some());
         Ok(Self {
-            commits: repo.commits(&target_tip, &commit)?,
+            commits: repo.commits(stacked.map_or(&target_tip, |_| &base), &commit)?,
             behind: repo.commits(&commit, &target_tip)?.len(),
             files: Patch::between(repo, &base, &commit).files()?,
             ignored: worktree.as_ref().map_or(Ok(Vec::new()), Checkout::ignored)?,

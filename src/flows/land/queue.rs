@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use super::conflict;
-use crate::commands::landings;
 use crate::commands::tasks::{self, Which};
+use crate::commands::{landings, plans};
 use crate::error::{Code, Error, Result};
 use crate::events::{Entry, SessionId, Slug, TaskId, TaskOpened, Text};
 use crate::flows::project::{self, Site};
@@ -60,7 +60,9 @@ pub fn enqueue_task(
 ) -> Result<()> {
     tasks::check_free(ctx.state(), &task.id, &ctx.me)?;
     conflict::require_resolved(ctx, site, task)?;
-    if let Some(place) = linked_place(ctx, task) {
+    if task.plan.is_some() {
+        return Err(plans::not_a_task(task));
+    } else if let Some(place) = linked_place(ctx, task) {
         return adopt(ctx, task.slug.as_str(), &place.path, session).map(drop);
     } else if task.is_only_baton() {
         let error =

@@ -3,8 +3,9 @@
 use super::advance::Base;
 use super::integrate::{Fate, Integration, Landed};
 use crate::commands::landings::{self, Objection};
+use crate::commands::plans;
 use crate::error::{Code, Result};
-use crate::events::{Bounce, Entry, Part, Text};
+use crate::events::{Bounce, Entry, Part, TaskId, Text};
 use crate::flows::gate::Subject;
 use crate::flows::lanes::validate;
 use crate::flows::project::Site;
@@ -44,6 +45,8 @@ pub(super) fn place(
     onto: &Oid,
 ) -> Result<std::result::Result<Oid, Objection>> {
     let (repo, target) = (&site.repo, &task.target);
+    let stacked_at =
+        || task.stack.as_ref().map_or(Ok(None), |_| site.fork(task, &entry.commit, onto));
     let failed: Vec<String> =
         task.failed_criteria().map(|it| format!("{} ({})", it.id, it.criterion)).collect();
     if !failed.is_empty() {
@@ -56,11 +59,13 @@ pub(super) fn place(
         let detail =
             format!("the branch {} is gone; it was enqueued at {}", entry.branch, entry.commit);
         return Ok(Err(objection(Bounce::Missing, onto, &detail)));
-    } else if repo.contains(&entry.commit, onto)? {
+    }
+    let since = stacked_at()?.filter(|base| base != onto);
+    if since.is_none() && repo.contains(&entry.commit, onto)? {
         return Ok(Ok(entry.commit.clone()));
     }
     site.require_identity()?;
-    Ok(match repo.rebase(&entry.commit, onto)? {
+    Ok(match repo.rebase(&entry.commit, since.as_ref(), onto)? {
         Rebased::Onto(to) => Ok(to),
         Rebased::Conflict(paths) => {
             let evidence = Some(Text::new(
@@ -95,7 +100,12 @@ impl Integration<'_> {
         let (mut layers, land) = (Vec::<Layer>::new(), &self.site.settings.land);
         for task in members {
             let from = layers.last().map_or(base, |last| &last.part.to).clone();
-            match self.layer(ctx, task, from, members.len() == 1)? {
+            let is_beneath = |id: &TaskId| layers.iter().any(|it| it.task.id == *id);
+            let layer = match plans::require_footing(ctx.state(), task, is_beneath) {
+                Ok(()) => self.layer(ctx, task, from, members.len() == 1)?,
+                Err(error) => Err(objection(Bounce::Stacked, &from, &error.message)),
+            };
+            match layer {
                 Ok(Some(layer)) => layers.push(layer),
                 _ if !layers.is_empty() => break,
                 Ok(None) if land.push && remote_tip.as_ref() != Some(base) => {

@@ -169,7 +169,7 @@ fn gather(ctx: &Context, site: &Site, task: &Task, worktree: &Checkout) -> Resul
             .hint("git branch --list")
     };
     let (commit, tip) = worktree.head()?.zip(repo.tip(target)?).ok_or_else(unchecked)?;
-    let base = repo.merge_base(&commit, &tip)?.ok_or_else(unchecked)?;
+    let base = site.fork(task, &commit, &tip)?.ok_or_else(unchecked)?;
     let (sources, from_files) =
         source::in_force(repo, &site.root, &layout, source::at_commit(repo, &tip, &layout)?)?;
     let (policy, policy_from) = (

@@ -144,7 +144,7 @@ impl Boundary {
                 .collect(),
             permits: task.permits.clone(),
             worktree: worktree.clone(),
-            base: ends.map(|(head, tip)| site.repo.merge_base(&head, &tip)).transpose()?.flatten(),
+            base: ends.map(|(head, tip)| site.fork(task, &head, &tip)).transpose()?.flatten(),
         }))
     }
 

@@ -60,21 +60,44 @@ pub fn report(
     since: Option<Timestamp>,
     by: By,
 ) -> Result<(BTreeMap<String, Total>, Total)> {
-    let mut gathered = Gathered::default();
-    let types = ["task.opened", "lane.claimed", "attempt"].map(str::to_owned).into();
-    ctx.history()?.events(&Filter { types, ..Filter::default() }, &mut |logged| {
-        gathered.take(&logged, since);
-        Ok(())
-    })?;
-    gathered.attempts.sort_by_key(|attempt| attempt.span.start);
-    let shares =
-        share::shares(&gathered.attempts.iter().map(|attempt| &attempt.span).collect::<Vec<_>>());
+    let (gathered, shares) = gather(ctx, None, since)?;
     let (mut groups, mut all) = (BTreeMap::<String, Total>::new(), Total::default());
     for (attempt, share) in gathered.attempts.iter().zip(&shares) {
         groups.entry(gathered.group(ctx, attempt, by)).or_default().add(attempt, share.as_ref());
         all.add(attempt, share.as_ref());
     }
     Ok((groups, all))
+}
+
+/// The total of some tasks, none of which is older than `since`.
+pub fn of_tasks(ctx: &Context, tasks: &BTreeSet<&TaskId>, since: Timestamp) -> Result<Total> {
+    let ((gathered, shares), mut total) = (gather(ctx, Some(since), None)?, Total::default());
+    let is_meant = |it: &Attempt| it.task.as_ref().is_some_and(|(task, _)| tasks.contains(task));
+    for (attempt, share) in gathered.attempts.iter().zip(&shares).filter(|(it, _)| is_meant(it)) {
+        total.add(attempt, share.as_ref());
+    }
+    Ok(total)
+}
+
+type Shares = Vec<Option<BTreeMap<String, f64>>>;
+
+/// The attempts that started and ended since these times, and each one's share of the windows.
+fn gather(
+    ctx: &Context,
+    started: Option<Timestamp>,
+    ended: Option<Timestamp>,
+) -> Result<(Gathered, Shares)> {
+    let (mut gathered, types) = (Gathered::default(), ["task.opened", "lane.claimed", "attempt"]);
+    ctx.history()?.events(
+        &Filter { since: started, ..Filter::of_types(&types) },
+        &mut |logged| {
+            gathered.take(&logged, ended);
+            Ok(())
+        },
+    )?;
+    gathered.attempts.sort_by_key(|attempt| attempt.span.start);
+    let shares = share::shares(&Vec::from_iter(gathered.attempts.iter().map(|it| &it.span)));
+    Ok((gathered, shares))
 }
 
 #[derive(Default)]

@@ -5,10 +5,15 @@ use crate::error::Result;
 
 impl Repo {
     /// A merge of the two, whose files have markers wherever they conflict; and those files.
-    pub fn merge_with_markers(&self, tip: &Oid, onto: &Oid) -> Result<(Oid, Vec<RepoPath>)> {
+    pub fn merge_with_markers(
+        &self,
+        tip: &Oid,
+        onto: &Oid,
+        subject: &str,
+    ) -> Result<(Oid, Vec<RepoPath>)> {
         let (tree, paths) = super::rebase::merge(self.git("merge-tree"), tip, onto)?;
         let git = self.git("commit-tree").arg("-p").arg(tip).arg("-p").args([onto, &tree]);
-        Ok((git.args(["-m", "WIP: conflicts to resolve"]).oid()?, paths))
+        Ok((git.args(["-m", subject]).oid()?, paths))
     }
 
     /// Those of `paths` that have a line which opens or closes a conflict.

@@ -19,9 +19,11 @@ pub enum Rebased {
 }
 
 impl Repo {
-    pub fn rebase(&self, tip: &Oid, onto: &Oid) -> Result<Rebased> {
-        let range = ["--cherry-pick", "--right-only", &format!("{onto}...{tip}"), "--"];
-        let log = self.log("%H%x00%P%x00%an%x00%ae%x00%ad%x00%B").args(range).run()?;
+    /// With `since`, only the commits after that one.
+    pub fn rebase(&self, tip: &Oid, since: Option<&Oid>, onto: &Oid) -> Result<Rebased> {
+        let range = ["--cherry-pick", "--right-only", &format!("{onto}...{tip}")];
+        let log = self.log("%H%x00%P%x00%an%x00%ae%x00%ad%x00%B").args(range);
+        let log = log.args(since.map(|it| format!("^{it}"))).arg("--").run()?;
         let log: Vec<&[u8]> = fields(&log).collect();
         let (mut head, mut head_tree) = (onto.clone(), self.tree_of(onto)?);
         for &[commit, parents, name, email, date, message] in log.as_chunks().0 {

@@ -4,6 +4,7 @@
 pub mod coverage;
 pub mod division;
 mod markdown;
+pub mod plan;
 mod settings;
 #[cfg(test)]
 mod tests;

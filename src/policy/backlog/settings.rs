@@ -87,10 +87,6 @@ fn number<T: std::str::FromStr + PartialOrd>(
     number
 }
 
-fn flag(node: &Node, mistakes: &mut Mistakes) -> Option<bool> {
-    mistakes.choice(node, &[("true", true), ("false", false)])
-}
-
 /// It goes on `gh`'s command line, and into the path of a request.
 fn handle(node: &Node, mistakes: &mut Mistakes) -> Option<String> {
     let name = text(node, mistakes)?;
@@ -138,7 +134,8 @@ impl Settings {
                 mistakes,
                 text,
             ),
-            playbook: flag(playbook.get("auto"), mistakes)
+            playbook: mistakes
+                .flag(playbook.get("auto"))
                 .unwrap_or(true)
                 .then_some((planner, steps)),
             thin_issue_count: count(limits.get("thin_issue_count"), mistakes).unwrap_or(3),
@@ -162,7 +159,7 @@ impl Settings {
             lane_headings: texts(divide.get("lane_headings"), &["lane"], mistakes, text),
             board_title: text(board.get("title"), mistakes).unwrap_or("Delivery board".to_owned()),
             board_owner: handle(board.get("owner"), mistakes),
-            reads_board: flag(board.get("read"), mistakes).unwrap_or(false),
+            reads_board: mistakes.flag(board.get("read")).unwrap_or(false),
         }
     }
 }

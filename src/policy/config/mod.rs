@@ -288,6 +288,14 @@ impl Config {
             .collect()
     }
 
+    pub fn slots_of(&self, engine: &EngineName) -> u32 {
+        match engine.as_str() {
+            EngineName::CLAUDE => self.claude.max_parallel.get(),
+            EngineName::CODEX => self.codex.max_parallel.get(),
+            _ => self.engines.get(engine).map_or(1, |it| it.max_parallel.get()),
+        }
+    }
+
     /// The rules that the types alone do not express.
     fn check(&self) -> Result<()> {
         for (name, engine) in &self.engines {

@@ -31,7 +31,7 @@ pub use declaration::{Declaration, code};
 pub use findings::{Findings, GateUse, QualityRun, Reason, Violation};
 pub use judge::{Case, Held, judge};
 pub use load::{LANE_FILE, Layout, Sources};
-pub use overlap::patterns_overlap;
+pub use overlap::{clash, patterns_overlap};
 pub use owners::{Owner, Ownership};
 pub use pattern::Pattern;
 

@@ -7,6 +7,7 @@ use std::collections::{BTreeSet, HashSet, VecDeque};
 
 use super::Pattern;
 use super::pattern::{Glob, Reach};
+use crate::events::{LaneName, Scope};
 
 /// Past this many states the search gives up, and assumes that there is such a path.
 const MOST_STATES: usize = 20_000;
@@ -160,6 +161,14 @@ pub fn patterns_overlap(one: &str, other: &str) -> bool {
     one.globs
         .iter()
         .any(|one| other.globs.iter().any(|other| witness(&[one, other], &[]).is_some()))
+}
+
+/// The first of these lanes and patterns that `scope` needs too, in words.
+pub fn clash(scope: &Scope, lanes: &[&LaneName], patterns: &[String]) -> Option<String> {
+    let lane =
+        scope.lanes_to_claim().find(|lane| lanes.contains(lane)).map(|lane| format!("lane {lane}"));
+    let overlaps = |theirs: &&String| scope.allow.iter().any(|ours| patterns_overlap(ours, theirs));
+    lane.or_else(|| patterns.iter().find(overlaps).map(|pattern| format!("`{pattern}`")))
 }
 
 /// A lane or a zone, as far as ties go.

@@ -85,7 +85,7 @@ impl Pattern {
     }
 
     /// Reads a list of patterns, or a single one.
-    pub(super) fn list(node: &Node, mistakes: &mut Mistakes) -> Vec<Self> {
+    pub fn list(node: &Node, mistakes: &mut Mistakes) -> Vec<Self> {
         let items = mistakes.items(node).iter();
         items.filter_map(|item| Some(Self { spot: item.spot, ..mistakes.parsed(item)? })).collect()
     }

@@ -42,7 +42,7 @@ pub struct DraftZone {
 }
 
 /// Plain where YAML would read it back as the same text, and else quoted.
-pub(super) fn scalar(text: &str) -> String {
+pub fn scalar(text: &str) -> String {
     let is_plain = text.starts_with(|c: char| c.is_alphanumeric() || "._".contains(c))
         && !text.ends_with(' ')
         && text.chars().all(|c| c.is_alphanumeric() || " ._-/,%()[]+@$*".contains(c))
@@ -54,7 +54,7 @@ pub(super) fn scalar(text: &str) -> String {
     }
 }
 
-pub(super) fn list(indent: &str, key: &str, items: &[String]) -> String {
+pub fn list(indent: &str, key: &str, items: &[String]) -> String {
     match items {
         [] => String::new(),
         [one] => format!("{indent}{key}: {}\n", scalar(one)),

@@ -19,7 +19,7 @@ mod tree;
 mod units;
 mod zones;
 
-pub use draft::{Draft, DraftLane, DraftZone, with_comments_of};
+pub use draft::{Draft, DraftLane, DraftZone, list, scalar, with_comments_of};
 use tree::Tree;
 use units::{Edit, Units};
 
@@ -63,9 +63,12 @@ pub fn propose(survey: &Survey) -> Draft {
     let lane_of = search::improve(&units, cluster::group(&units));
     let lanes = naming::lanes(&tree, &units, &lane_of, survey);
     zones.splice(..0, zones::stewarded(&tree, &units, &lane_of, &history, &lanes));
-    Draft {
-        lanes: lanes.into_iter().map(|(_, lane)| lane).collect(),
-        zones,
-        suggestions: Vec::new(),
-    }
+    let is_hub = |pattern: &String| zones.iter().any(|zone| zone.paths.contains(pattern));
+    let without_hubs = |(_, mut lane): (usize, DraftLane)| {
+        if !lane.allow.iter().all(is_hub) {
+            lane.allow.retain(|it| !is_hub(it));
+        }
+        lane
+    };
+    Draft { lanes: lanes.into_iter().map(without_hubs).collect(), zones, suggestions: Vec::new() }
 }

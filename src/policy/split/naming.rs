@@ -105,6 +105,11 @@ impl Namer<'_> {
         let (total, mut ranked) = (shares.values().sum::<f64>(), Vec::from_iter(shares));
         ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
         let (first, most) = ranked.first().cloned().unwrap_or_default();
+        // A lane that is two things says so.
+        let both = ranked
+            .get(1)
+            .filter(|(_, share)| *share >= total * 0.25 && most < total * 0.7)
+            .map(|(second, _)| format!("{first}-{second}"));
         let platform = (has_root && most < total * 0.6).then(|| PLATFORM.to_owned());
         let part =
             tops.iter().map(|(node, _)| names::words(self.tree.nodes[*node].name()).join("-"));
@@ -118,6 +123,7 @@ impl Namer<'_> {
             narrower.map(|it| if it.contains(&first) { it } else { format!("{first}-{it}") });
         let candidates = platform
             .into_iter()
+            .chain(both.filter(|it| it.len() <= LONGEST / 2))
             .chain([first.clone()])
             .chain(narrower)
             .filter(|it| (1..=LONGEST).contains(&it.len()));

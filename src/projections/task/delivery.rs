@@ -72,8 +72,10 @@ impl Task {
             _ => return,
         };
         self.finish = Some(Finish { outcome, detail });
-        self.driver
-            .iter_mut()
-            .for_each(|driver| driver.awaits_landing = matches!(event, Event::Enqueued(_)));
+        if let Some(driver) = &mut self.driver {
+            driver.awaits_landing = matches!(event, Event::Enqueued(_));
+            // Clearing a desk takes no writer slot.
+            driver.has_slot &= outcome != Outcome::Landed;
+        }
     }
 }

@@ -1,10 +1,13 @@
 //! One task, with its baton, desk, driver and latest gate run, folded from its events.
 
 mod delivery;
+mod plan;
 
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
+
+pub use plan::PlanRun;
 
 use super::{Baton, Desk};
 use crate::error::{Code, Result};
@@ -60,6 +63,11 @@ pub struct Task {
     pub contest: Option<Contest>,
     pub contestant_of: Option<TaskId>,
     pub picked: bool,
+    /// Set if it is a plan.
+    pub plan: Option<PlanRun>,
+    /// The plan that started it.
+    pub member_of: Option<TaskId>,
+    pub stack: Option<Stack>,
 
     pub scope: Scope,
     pub validation: Option<Validation>,
@@ -183,6 +191,9 @@ impl Task {
             contest: None,
             contestant_of: None,
             picked: false,
+            plan: None,
+            member_of: None,
+            stack: None,
             scope: Scope::default(),
             validation: None,
             permits: Vec::new(),
@@ -291,6 +302,7 @@ impl Task {
         self.baton.apply(at, event);
         self.apply_work(event);
         self.apply_contest(event);
+        self.apply_plan(event);
         self.apply_desk(event);
         self.apply_checks(at, event);
         self.apply_landing(event);

@@ -3,6 +3,7 @@
 
 mod crash;
 mod on_jobs;
+mod on_plans;
 mod on_tasks;
 
 use std::path::PathBuf;
@@ -90,6 +91,7 @@ pub enum Verb {
     Postpone,
     Deliver,
     Ship,
+    Plan,
     Crash,
 }
 
@@ -145,6 +147,9 @@ pub fn any_step() -> impl Strategy<Value = Step> {
         Postpone,
         Deliver,
         Deliver,
+        Plan,
+        OpenContest,
+        Request,
         Crash,
     ];
     let common = vec![
@@ -319,6 +324,7 @@ impl Step {
                 )
             }
             (Verb::Crash, _) => Ok(self.crash(state)),
+            (Verb::Plan, _) => self.on_plan(state, serial, &anyone),
             (Verb::Ship, _) => self.ship(state),
             (Verb::Request, _) => self.on_request(state, &anyone),
             (Verb::OpenContest, _) => {

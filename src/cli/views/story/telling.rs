@@ -1,5 +1,6 @@
 //! Events as sentences. Those that are only bookkeeping get none.
 
+use crate::cli::words;
 use crate::cli::words::{count, duration, spaced, thousands};
 use crate::error::Result;
 use crate::events::*;
@@ -109,6 +110,25 @@ impl<'a> Teller<'a> {
                 Some(&it.criterion),
             ),
             Event::BatonParked { until, .. } => format!("Parked until {}.", until.readable()),
+            Event::PlanJoined { .. } => "A plan started it.".to_owned(),
+            Event::TaskStacked { stack, .. } => {
+                format!(
+                    "Stacked at {}, on the unlanded work of {}.",
+                    stack.base.short(),
+                    words::count(stack.on.len(), "task")
+                )
+            }
+            Event::PlanFrozen { frozen, .. } => {
+                format!(
+                    "Froze {}, with {}.",
+                    frozen.file.display(),
+                    words::count(frozen.tasks, "task")
+                )
+            }
+            Event::PlanEntered { key, .. } => format!("Started {key}."),
+            Event::PlanGaveUp { key, detail, .. } => format!("Gave up on {key}: {detail}"),
+            Event::PlanPaused { pause, .. } => format!("Paused {pause}"),
+            Event::PlanResumed { .. } => "Carried on.".to_owned(),
             Event::ContestDecided { .. } => "Picked as the best of its run.".to_owned(),
             Event::DriverFinished { outcome: Outcome::Review, .. } => {
                 "Stopped for a person to review.".to_owned()

@@ -71,6 +71,8 @@ pub struct TaskView {
     wait_until: Option<Timestamp>,
     /// The best-of run that it is a contestant of, until one is picked.
     pub contest: Option<Slug>,
+    /// Those beneath it in a stack that have not landed.
+    stacked_on: Vec<Slug>,
     /// Whether it is such a run itself.
     best_of: bool,
     violations: Vec<Violation>,
@@ -177,6 +179,7 @@ impl TaskView {
                 .get(task.claims_as())
                 .filter(|it| it.id != task.id)
                 .map(|it| it.slug.clone()),
+            stacked_on: ctx.state().board.unlanded_beneath(&task.id).to_vec(),
             best_of: task.contest.is_some(),
             violations: Vec::new(),
             findings: None,
@@ -310,12 +313,16 @@ impl TaskView {
     }
 }
 
+pub(super) fn in_words(stage: &Stage) -> &'static str {
+    describe(stage).1
+}
+
 fn describe(stage: &Stage) -> (State, &'static str) {
     match stage {
         Stage::Starting => (State::Running, "starting"),
-        Stage::Waiting(Waiting::Slot(_) | Waiting::HostBusy { .. } | Waiting::LedgerLock) => {
-            (State::Queued, "waiting for a slot")
-        }
+        Stage::Waiting(
+            Waiting::Slot(_) | Waiting::HostBusy { .. } | Waiting::Plan(_) | Waiting::LedgerLock,
+        ) => (State::Queued, "waiting for a slot"),
         Stage::Waiting(Waiting::Writers { .. }) => (State::Queued, "waiting for a writer slot"),
         Stage::Waiting(Waiting::Lane { .. }) => (State::Queued, "waiting for its lane"),
         Stage::Waiting(Waiting::Room(_)) => (State::Queued, "waiting for an engine"),
@@ -365,6 +372,13 @@ impl Report for TaskView {
         self.detail
             .iter()
             .for_each(|detail| page.field("why", plain(detail.as_str().replace('\n', " "))));
+        if !self.stacked_on.is_empty() {
+            page.field(
+                "stacked",
+                plain("on ")
+                    .plain(self.stacked_on.iter().map(Slug::as_str).collect::<Vec<_>>().join(", ")),
+            );
+        }
         self.pr.iter().for_each(|url| page.field("pr", plain(url)));
         self.waiting_on.iter().for_each(|whom| page.field("waits on", plain(whom)));
         self.landing.iter().for_each(|landing| page.field("landing", landing.summary()));

@@ -72,6 +72,12 @@ impl TaskView {
                 "clear the way, then: lanelog land run --all".to_owned()
             }
             Some(Outcome::Queued) => "lanelog land run".to_owned(),
+            Some(Outcome::Review) if !self.stacked_on.is_empty() => {
+                format!(
+                    "lanelog diff {task}\n{go} \"feedback\"\nlanelog land run {}   # which must land first",
+                    self.stacked_on[0]
+                )
+            }
             Some(Outcome::Review) => {
                 format!("lanelog diff {task}\n{go} \"feedback\"\n{go} --land")
             }

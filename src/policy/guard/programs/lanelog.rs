@@ -6,7 +6,7 @@ use crate::policy::guard::value::listed;
 use crate::policy::guard::{Verdict, rules};
 
 const READS: &str = "help, compare, patrol, resume, wip, board, status, inspect, jobs, wait, result, logs, diff, log, meter, route, usage, validate, \
-    check, declare, doctor, lanes list, lanes who, lanes lint, wt doctor, land status, land card, \
+    check, declare, doctor, plan show, lanes list, lanes who, lanes lint, wt doctor, land status, land card, \
     land log, land next, conflicts, baton show, baton list, inbox, sessions, hook, why, blame, audit verify, audit checkpoint, config show, config schema, guard";
 const CHANGES: &str = "--yes --pick --test --fix --apply --clear --record-claude";
 

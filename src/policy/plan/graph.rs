@@ -1,0 +1,97 @@
+//! What depends on what. A task is known by its place in the plan.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use petgraph::Direction::{Incoming, Outgoing};
+use petgraph::algo::{astar, kosaraju_scc};
+use petgraph::graphmap::DiGraphMap;
+use petgraph::visit::{Dfs, Walker};
+
+use super::Plan;
+use crate::policy::lanes::clash;
+
+pub struct Graph {
+    /// From each task to those that it comes after.
+    edges: DiGraphMap<usize, ()>,
+    /// For each task, the length of the longest chain that starts with it.
+    pub chain: Vec<usize>,
+    /// Longest chain first, and then as in the file. So each task comes after all that it depends on.
+    pub order: Vec<usize>,
+}
+
+/// When a task would run if all took equally long.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Turn {
+    /// From 1. The tasks of one step can run together.
+    pub step: usize,
+    /// The last task that it had to wait for, and the lane or pattern that both need.
+    pub behind: Option<(usize, String)>,
+}
+
+impl Graph {
+    /// A name that is not in the plan is passed over.
+    pub fn of(plan: &Plan) -> Self {
+        let places: BTreeMap<_, _> = plan.tasks.iter().map(|it| &it.key).zip(0..).collect();
+        let mut edges = DiGraphMap::new();
+        for (place, task) in plan.tasks.iter().enumerate() {
+            edges.add_node(place);
+            edges.extend(task.after.iter().filter_map(|key| Some((place, *places.get(key)?))));
+        }
+        let mut chain = vec![0; plan.tasks.len()];
+        for task in kosaraju_scc(&edges).into_iter().flatten().rev() {
+            chain[task] =
+                1 + edges.neighbors_directed(task, Incoming).map(|it| chain[it]).max().unwrap_or(0);
+        }
+        let mut order = Vec::from_iter(0..chain.len());
+        order.sort_by_key(|task| std::cmp::Reverse(chain[*task]));
+        Self { edges, chain, order }
+    }
+
+    pub fn after(&self, task: usize) -> impl Iterator<Item = usize> {
+        self.edges.neighbors_directed(task, Outgoing)
+    }
+
+    /// All that it depends on, at any depth.
+    pub fn beneath(&self, task: usize) -> BTreeSet<usize> {
+        Dfs::new(&self.edges, task).iter(&self.edges).skip(1).collect()
+    }
+
+    /// A shortest one from each knot. It ends with the task that it starts with.
+    pub(super) fn cycles(&self) -> Vec<Vec<usize>> {
+        let cycle = |knot: Vec<usize>| {
+            let first = *knot.iter().min()?;
+            let closes = |task| self.edges.contains_edge(task, first);
+            let (_, path) = astar(&self.edges, first, closes, |_| 1, |_| 0)?;
+            Some([path, vec![first]].concat())
+        };
+        let is_knot = |it: &Vec<usize>| it.len() > 1 || self.edges.contains_edge(it[0], it[0]);
+        kosaraju_scc(&self.edges).into_iter().filter(is_knot).filter_map(cycle).collect()
+    }
+
+    /// Each task's turn, with at most `slots` at once.
+    pub fn forecast(&self, plan: &Plan, slots: usize) -> Vec<Turn> {
+        let (mut turns, mut left) = (vec![Turn::default(); self.order.len()], self.order.clone());
+        for step in 1..=left.len() {
+            let mut together: Vec<usize> = Vec::new();
+            for &task in &left {
+                if together.len() >= slots.max(1) {
+                    break;
+                } else if self.after(task).any(|it| !(1..step).contains(&turns[it].step)) {
+                    continue;
+                }
+                let in_the_way = |other: &usize| {
+                    let theirs = &plan.tasks[*other].scope;
+                    let lanes = Vec::from_iter(theirs.lanes_to_claim());
+                    Some((*other, clash(&plan.tasks[task].scope, &lanes, &theirs.allow)?))
+                };
+                match together.iter().find_map(in_the_way) {
+                    Some(behind) => turns[task].behind = Some(behind),
+                    None => together.push(task),
+                }
+            }
+            together.iter().for_each(|task| turns[*task].step = step);
+            left.retain(|task| turns[*task].step == 0);
+        }
+        turns
+    }
+}
