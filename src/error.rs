@@ -47,6 +47,8 @@ pub enum Code {
     Undecided,
     NoSandbox,
     NoGuard,
+    /// Background work would not outlive its caller.
+    NoBackground,
     NotLinked,
     NameTaken,
     LaneHeld,
@@ -100,11 +102,11 @@ impl Code {
                 Exit::Usage
             }
             NoEngine | NoRoom | NoWriterSlot | NotResumable | JobsUnfinished | Undecided
-            | NoSandbox | NoGuard | InsideJob | NotLinked | NameTaken | LaneHeld | SeatRefused
-            | PortTaken | PortsExhausted | NotReady | WorktreeBusy | WorktreeDirty
-            | WorktreeMissing | Unlanded | NothingToLand | NotNext | Stacked | GateRequired
-            | NotGated | WaitCycle | Conflicted | BadManifest | NotShippable | NoReceipt
-            | NotConfirmed | NotOurs | TooMany | Outdated => Exit::Refused,
+            | NoSandbox | NoGuard | NoBackground | InsideJob | NotLinked | NameTaken | LaneHeld
+            | SeatRefused | PortTaken | PortsExhausted | NotReady | WorktreeBusy
+            | WorktreeDirty | WorktreeMissing | Unlanded | NothingToLand | NotNext | Stacked
+            | GateRequired | NotGated | WaitCycle | Conflicted | BadManifest | NotShippable
+            | NoReceipt | NotConfirmed | NotOurs | TooMany | Outdated => Exit::Refused,
             LockHeld | IntegratorBusy | TaskBusy | StillRunning => Exit::Pending,
             LedgerDamaged | LedgerNewer | Interrupted | SetupFailed | Remote | Git | Io => {
                 Exit::Failed

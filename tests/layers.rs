@@ -130,8 +130,10 @@ fn only_cli_prints_or_reads_the_environment() {
 #[test]
 fn the_operating_system_stays_in_platform() {
     assert_eq!(
-        offenders(r"\bunsafe |target_os|std::os::|\bnix::|Command::new", |source| source.layer()
-            == "platform"),
+        offenders(
+            r"\bunsafe |target_os|std::os::|\bnix::|[^:]Command::new|process::Command::new",
+            |source| source.layer() == "platform"
+        ),
         NONE
     );
     assert_eq!(offenders("chrono::", |source| source.path == "platform/clock.rs"), NONE);

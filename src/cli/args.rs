@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
+use clap::error::ContextKind;
 use clap::{Parser, Subcommand};
 
 use super::{
     audit, board, check, compare, config, demo, desks, divide, go, guard, history, jobs, land,
-    lanes, lead, patrol, plan, resume, run, ship, upkeep, usage, wip, wt,
+    lanes, lead, manual, patrol, plan, resume, run, ship, top, upkeep, usage, wip, wt,
 };
 use crate::events::{JobId, TaskId};
 
@@ -16,7 +17,7 @@ const OVERVIEW: &str = "\
 
 {usage-heading} {usage}
 
-Start       demo, init, go, plan, board
+Start       demo, init, go, plan, board, top
 Jobs        run, jobs, status, wait, result, logs, stop, resume, compare, wip
 Usage       meter, route, usage
 Lanes       lanes, validate, check, diff, declare, start, intake, divide
@@ -24,7 +25,8 @@ Desks       spawn, open, exec, restart, cleanup, restore, wt
 Coordinate  baton, inbox, handoff, sessions, watch
 Deliver     land, conflicts, pr, ship
 Audit       log, why, blame, audit
-Upkeep      doctor, repair, patrol, config, install, guard, mcp
+Upkeep      doctor, repair, patrol, config, install, guard, mcp,
+            completions, man
 
 Options:
 {options}
@@ -62,6 +64,7 @@ pub(super) enum Command {
     #[command(subcommand)]
     Plan(plan::Command),
     Board(board::Args),
+    Top(top::Args),
     Run(run::Args),
     Jobs(jobs::ListArgs),
     #[command(alias = "inspect")]
@@ -115,6 +118,8 @@ pub(super) enum Command {
     Guard(guard::Args),
     Install(lead::install::Args),
     Mcp(lead::mcp::Args),
+    Completions(manual::CompletionsArgs),
+    Man(manual::ManArgs),
 
     // The processes that lanelog starts for itself.
     #[command(hide = true)]
@@ -126,11 +131,7 @@ pub(super) enum Command {
         task: TaskId,
     },
     #[command(hide = true)]
-    DemoEngine {
-        ledger: PathBuf,
-        #[arg(long)]
-        tired: bool,
-    },
+    DemoEngine(demo::EngineArgs),
     #[command(hide = true)]
     DemoGate {
         ledger: PathBuf,
@@ -142,6 +143,16 @@ pub(super) enum Command {
 }
 
 impl Command {
+    pub(super) fn is_for_the_background(&self) -> bool {
+        match self {
+            Self::Go(args) => args.bg,
+            Self::Run(args) => args.bg,
+            Self::Handoff(args) => args.bg,
+            Self::Plan(plan::Command::Run { bg, .. }) => *bg,
+            _ => false,
+        }
+    }
+
     pub(super) fn may_free_a_slot(&self) -> bool {
         use Command::*;
         matches!(
@@ -160,6 +171,25 @@ impl Command {
                 | Repair(_)
         )
     }
+}
+
+/// What to type for a word that twinlane or Lanekeeper has, and lanelog has not.
+pub(super) fn renamed(error: &clap::Error) -> Option<&'static str> {
+    let word = error.get(ContextKind::InvalidSubcommand).or(error.get(ContextKind::InvalidArg))?;
+    Some(match word.to_string().as_str() {
+        "codeowners" => "lanelog lanes codeowners",
+        "install-gate" => "lanelog check --write-workflow",
+        "work" => "lanelog exec DESK -- COMMAND",
+        "allow" => {
+            "edit lanes.yaml; or for once: lanelog land run SLUG --permit PATH --reason \"...\""
+        }
+        "explain-writer-admission" => "lanelog wip",
+        "--show" => "lanelog board github --show",
+        "--lane-from-branch" => {
+            "a branch's name gives no lane; for a workflow that takes it from a label: lanelog check --write-workflow"
+        }
+        _ => return None,
+    })
 }
 
 #[cfg(test)]

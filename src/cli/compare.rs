@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::output::Output;
+use super::output::{Output, Report};
 use super::views::{Comparison, Discards, Plan, TaskView};
 use super::{input, open, open_for_work};
 use crate::error::{Code, Exit, Result};
@@ -43,6 +43,9 @@ pub struct Args {
     /// Do discard them; without this, it only says what it would do
     #[arg(long, requires = "discard")]
     yes: bool,
+    /// Print Markdown
+    #[arg(long, conflicts_with_all = ["json", "pick", "discard"])]
+    md: bool,
 }
 
 pub fn compare(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
@@ -62,7 +65,7 @@ pub fn compare(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
         let contest = ctx.task(&id)?;
         return discard(&mut ctx, &contest, false, args.yes, out);
     } else if !args.test && args.pick.is_none() {
-        return show(&ctx, &ctx.task(&id)?, out);
+        return show(&ctx, &ctx.task(&id)?, args.md, out);
     }
     let (mut ctx, spinner) = open_for_work(caller)?;
     let contest = ctx.task(&id)?;
@@ -84,12 +87,17 @@ pub fn compare(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
             .hint("lanelog config set test \"make check\""));
     }
     drop(spinner);
-    show(&ctx, &ctx.task(&id)?, out)
+    show(&ctx, &ctx.task(&id)?, args.md, out)
 }
 
-fn show(ctx: &Context, contest: &Task, out: &mut Output) -> Result<Exit> {
+fn show(ctx: &Context, contest: &Task, markdown: bool, out: &mut Output) -> Result<Exit> {
     let comparison = Comparison::new(ctx, contest, contest::compare(ctx, contest)?);
-    out.report(&comparison, if comparison.finished { Exit::Ok } else { Exit::Pending })
+    let exit = if comparison.finished { Exit::Ok } else { Exit::Pending };
+    if markdown {
+        out.page(&comparison.page().into_markdown()).map(|()| exit)
+    } else {
+        out.report(&comparison, exit)
+    }
 }
 
 pub fn discard(

@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::open;
 use super::output::{Output, Report};
 use super::page::{BAD, BOLD, BUSY, DIM, GOOD, Line, NOTE, PLAIN, Page, plain, styled};
 use super::views::{Board, PlanView, Verified};
+use super::{open, top};
 use crate::error::{Code, Exit, IoContext, Result};
 use crate::events::{EndState, Event, Verdict};
 use crate::flows::audit::{self, Surroundings};
@@ -23,11 +23,14 @@ use crate::projections::history::{Filter, Logged};
 ///
 /// Runs the real pipeline on a throwaway repository and home. The engine is a script, not a model.
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  lanelog demo --keep")]
+#[command(after_help = "Examples:\n  lanelog demo --keep\n  lanelog demo --top")]
 pub struct Args {
     /// Keep the repository and home, to look around in
     #[arg(long)]
     keep: bool,
+    /// Watch it in `top`, at a slower pace
+    #[arg(long, conflicts_with = "keep")]
+    top: bool,
 }
 
 #[derive(Serialize)]
@@ -42,7 +45,12 @@ struct Shown {
 
 pub fn demo(args: &Args, caller: &Caller, out: &mut Output) -> Result<Exit> {
     signals::catch_interrupts();
-    let mut demo = Demo::set_up(&caller.env, &std::env::temp_dir())?;
+    args.top.then(|| top::check_terminal(&caller.env, out)).transpose()?;
+    let mut demo = Demo::set_up(&caller.env, &std::env::temp_dir(), args.top)?;
+    if args.top {
+        demo.start()?;
+        return top::top(demo.caller.clone(), out);
+    }
     let mut intro = Page::from(plain(
         "The engine is a script: no model is called. Git, the gate and the ledger are real.",
     ));
@@ -163,11 +171,23 @@ impl Report for Shown {
     }
 }
 
-pub fn engine((cwd, ledger): (&Path, &Path), tired: bool, out: &mut Output) -> Result<Exit> {
+/// The demo's engine.
+#[derive(clap::Args)]
+pub struct EngineArgs {
+    ledger: PathBuf,
+    #[arg(long)]
+    tired: bool,
+    #[arg(long)]
+    slow: bool,
+}
+
+pub fn engine(args: &EngineArgs, cwd: &Path, out: &mut Output) -> Result<Exit> {
     let mut brief = String::new();
     std::io::stdin().read_to_string(&mut brief).cannot("read", "stdin".as_ref())?;
-    out.page(&plain(script::engine(cwd, ledger, &brief, tired)?).into())?;
-    Ok(if tired { Exit::Limit } else { Exit::Ok })
+    let mut say = |line: String| out.page(&plain(line).into());
+    let player = script::Player { ledger: &args.ledger, is_tired: args.tired, is_slow: args.slow };
+    player.play(cwd, &brief, &mut say)?;
+    Ok(if args.tired { Exit::Limit } else { Exit::Ok })
 }
 
 pub fn gate((cwd, ledger): (&Path, &Path), out: &mut Output) -> Result<Exit> {

@@ -5,8 +5,8 @@ use std::io::{self, IsTerminal, Write};
 use super::compare::{self, Until};
 use super::input::{self, BriefArgs, EngineArgs, ScopeArgs};
 use super::output::Output;
-use super::page::{BAD, BOLD, BUSY, GOOD, PLAIN, plain, styled};
-use super::views::{Changes, TaskView};
+use super::page::plain;
+use super::views::{Changes, TaskView, patch_line};
 use super::{open, open_for_work};
 use crate::engines::Tuning;
 use crate::error::{Code, Exit, Result};
@@ -14,7 +14,6 @@ use crate::events::{Access, Kind, Order, Slug};
 use crate::flows::contest::{BestOf, Spec};
 use crate::flows::go::{self, Go, Started, TaskStatus};
 use crate::flows::lanes::validate;
-use crate::flows::resolve::Thing;
 use crate::flows::{self, Caller, resolve};
 use crate::platform::git::Patch;
 use crate::policy::argv::Argv;
@@ -60,7 +59,7 @@ pub struct Args {
     keep: bool,
     /// Carry on in the background; `lanelog wait SLUG` waits for it
     #[arg(long)]
-    bg: bool,
+    pub bg: bool,
     /// Start the desk here [default: the target branch]
     #[arg(long, value_name = "REF")]
     base: Option<String>,
@@ -146,9 +145,7 @@ pub fn diff(args: &DiffArgs, caller: Caller, out: &mut Output) -> Result<Exit> {
     let ctx = open(caller)?;
     let thing = resolve::thing(&ctx, &args.name)?;
     let patch = flows::diff::patch(&ctx, &thing, &std::env::temp_dir())?;
-    let open_task =
-        if let Thing::Task(id) = &thing { ctx.state().board.tasks.get(id) } else { None };
-    let findings = open_task.map_or(Ok(None), |task| validate::paths(&ctx, task))?;
+    let findings = validate::paths_if_open(&ctx, &thing)?;
     let changes = Changes::from(patch.files()?).marked(findings.as_ref());
     out.item(&changes)?;
     if !out.json && !args.stat && !changes.files.is_empty() {
@@ -178,19 +175,7 @@ impl Write for Painter {
             let Some(line) = self.0.strip_suffix(b"\n").map(String::from_utf8_lossy) else {
                 continue;
             };
-            let styles = [
-                ("diff ", BOLD),
-                ("+++ ", BOLD),
-                ("--- ", BOLD),
-                ("@@", BUSY),
-                ("+", GOOD),
-                ("-", BAD),
-            ];
-            let style = styles
-                .iter()
-                .find(|(start, _)| line.starts_with(start))
-                .map_or(PLAIN, |(_, style)| *style);
-            writeln!(anstream::stdout(), "{}", styled(style, line).render())?;
+            writeln!(anstream::stdout(), "{}", patch_line(&line).render())?;
             self.0.clear();
         }
         Ok(bytes.len())

@@ -24,7 +24,7 @@ pub struct Args {
     /// The repository [default: the current one]
     #[arg(long, global = true, value_name = "DIR")]
     repo: Option<PathBuf>,
-    /// Your session's id, shown with the entry or the lock
+    /// Your session's id, shown with the entry or the lock [default: $LANELOG_SESSION]
     #[arg(long, global = true)]
     session: Option<SessionId>,
     #[command(subcommand)]
@@ -132,6 +132,7 @@ pub fn land(
     caller: Caller,
     out: &mut Output,
 ) -> Result<Exit> {
+    let session = session.or_else(|| caller.env.get("LANELOG_SESSION")?.to_str()?.parse().ok());
     let (typed_in, caller) = (caller.cwd.clone(), enter(caller, repo.as_deref())?);
     match command {
         Command::Enqueue { slug, worktree, first } => {

@@ -20,6 +20,7 @@ mod jobs;
 mod land;
 mod lanes;
 mod lead;
+mod manual;
 mod output;
 mod page;
 mod patrol;
@@ -28,6 +29,7 @@ mod progress;
 mod resume;
 mod run;
 mod ship;
+mod top;
 mod upkeep;
 mod usage;
 mod views;
@@ -51,6 +53,7 @@ use crate::events::Role;
 use crate::flows::settings::ConfigFile;
 use crate::flows::{self, Caller, Context, Home};
 use crate::platform::env::Env;
+use crate::platform::paths;
 use crate::platform::{child, crash, signals};
 use crate::policy::config::Document;
 
@@ -81,8 +84,9 @@ fn usage(error: &clap::Error) -> Exit {
         .map(|line| line.trim().trim_start_matches("tip: "))
         .filter(|line| !line.is_empty());
     let json = std::env::args_os().take_while(|arg| arg != "--").any(|arg| arg == "--json");
-    Output::new(json)
-        .fail(&Code::Usage.because(message).hint(advice.collect::<Vec<_>>().join("\n")))
+    let advice =
+        args::renamed(error).map_or_else(|| advice.collect::<Vec<_>>().join("\n"), str::to_owned);
+    Output::new(json).fail(&Code::Usage.because(message).hint(advice))
 }
 
 fn run(cli: Cli, out: &mut Output) -> Result<Exit> {
@@ -104,6 +108,9 @@ fn run(cli: Cli, out: &mut Output) -> Result<Exit> {
         cwd: cwd.clone(),
     });
     refuse_to_workers(&cli.command, &env)?;
+    if cli.command.is_for_the_background() {
+        child::check_can_outlive_caller()?;
+    }
     let afterwards = caller.clone().ok().filter(|_| cli.command.may_free_a_slot());
     let done = perform(cli.command, (env, cwd), caller, out);
     // Whoever comes next pumps the queue, if this fails.
@@ -123,6 +130,8 @@ fn perform(
         Command::Lanes(command) => lanes::lanes(command, &env, &cwd, caller.ok(), out),
         Command::Init(args) => divide::init(&args, (&env, &cwd), out),
         Command::Intake(args) => divide::intake(&args, (&env, &cwd), out),
+        Command::Completions(args) => manual::completions(&args, out),
+        Command::Man(args) => manual::man(&args, &cwd, out),
         Command::Start(args) => divide::start(&args, &caller?, out),
         Command::Divide(args) => divide::divide(&args, &caller?, out),
         Command::Validate(args) => check::validate(&args, caller?, out),
@@ -131,6 +140,7 @@ fn perform(
         Command::Go(args) => go::go(args, caller?, out),
         Command::Plan(command) => plan::plan(command, caller?, out),
         Command::Board(args) => board::board(&args, caller?, out),
+        Command::Top(_) => top::top(caller?, out),
         Command::Run(args) => run::run(&args, caller?, out),
         Command::Jobs(args) => jobs::list(&args, caller?, out),
         Command::Status(args) => jobs::status(&args, caller?, out),
@@ -185,7 +195,7 @@ fn perform(
             flows::go::drive_detached(&mut detached(caller?, Role::Driver)?, &task)
                 .map(|()| Exit::Ok)
         }
-        Command::DemoEngine { ledger, tired } => demo::engine((&cwd, &ledger), tired, out),
+        Command::DemoEngine(args) => demo::engine(&args, &cwd, out),
         Command::DemoGate { ledger } => demo::gate((&cwd, &ledger), out),
     }
 }
@@ -194,7 +204,7 @@ fn perform(
 fn refuse_to_workers(command: &Command, env: &Env) -> Result<()> {
     // The demo is a world of its own, with lanelog as its engine and its gate.
     if env.get(Caller::JOB).is_none()
-        || matches!(command, Command::DemoEngine { .. } | Command::DemoGate { .. })
+        || matches!(command, Command::DemoEngine(_) | Command::DemoGate { .. })
     {
         return Ok(());
     }
@@ -223,7 +233,7 @@ fn folder(from: &Path, directory: Option<&Path>) -> Result<PathBuf> {
             .because(format!("{} is not a folder", directory.display()))
             .hint("check the path"));
     }
-    path.canonicalize().cannot("enter", &path)
+    paths::real(&path).cannot("enter", &path)
 }
 
 fn open(caller: Caller) -> Result<Context> {

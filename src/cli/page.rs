@@ -3,7 +3,7 @@
 use std::fmt::{Display, Write};
 
 use anstyle::{AnsiColor, Style};
-use unicode_width::UnicodeWidthStr;
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 pub const PLAIN: Style = Style::new();
 pub const BOLD: Style = Style::new().bold();
@@ -59,11 +59,11 @@ impl Line {
         self.0.iter().map(|(_, text)| text.as_str()).collect()
     }
 
-    fn width(&self) -> usize {
+    pub fn width(&self) -> usize {
         self.0.iter().map(|(_, text)| text.width()).sum()
     }
 
-    fn cut_to(mut self, width: usize) -> Self {
+    pub fn cut_to(mut self, width: usize) -> Self {
         if self.width() <= width {
             return self;
         }
@@ -71,12 +71,35 @@ impl Line {
         for (_, text) in &mut self.0 {
             text.truncate(text.floor_char_boundary(16 * width));
         }
-        while self.width() >= width {
+        while self.width() >= width.max(1) {
             if self.0.last_mut().is_some_and(|(_, text)| text.pop().is_none()) {
                 self.0.pop();
             }
         }
         self.plain("…")
+    }
+
+    /// Broken wherever it reaches `width`, with tabs as spaces.
+    pub fn folded(&self, width: usize) -> Vec<Self> {
+        let (mut lines, mut line, mut used) = (Vec::new(), Self::default(), 0);
+        for (style, text) in &self.0 {
+            line.0.push((*style, String::new()));
+            for c in text.replace('\t', "    ").chars() {
+                let cells = c.width().unwrap_or(0);
+                if used + cells > width && used > 0 {
+                    lines.push(std::mem::replace(&mut line, styled(*style, "")));
+                    used = 0;
+                }
+                line.0.last_mut().into_iter().for_each(|(_, text)| text.push(c));
+                used += cells;
+            }
+        }
+        lines.push(line);
+        lines
+    }
+
+    pub fn spans(&self) -> &[(Style, String)] {
+        &self.0
     }
 
     /// With ANSI styles, which the output stream drops where they are not wanted.
@@ -145,6 +168,10 @@ impl Page {
 
     /// Aligned columns. Only the last is ever cut, so that ids stay whole.
     pub fn table(&mut self, indent: &str, rows: Vec<Vec<Line>>) {
+        self.table_within(WIDTH, indent, rows);
+    }
+
+    pub fn table_within(&mut self, width: usize, indent: &str, rows: Vec<Vec<Line>>) {
         const NARROWEST: usize = 24;
         let width_of = |column: usize| {
             rows.iter()
@@ -163,7 +190,7 @@ impl Page {
                 line.then(cell).plain(" ".repeat(gap))
             };
             let line = row.into_iter().zip(&widths).fold(plain(indent), pad);
-            let room = WIDTH.saturating_sub(line.width()).max(NARROWEST);
+            let room = width.saturating_sub(line.width()).max(NARROWEST);
             self.line(line.then(last.cut_to(room)));
         }
     }
@@ -203,9 +230,23 @@ impl Page {
         }
     }
 
+    /// Indented lines become the items of a list.
+    pub fn into_markdown(self) -> Self {
+        let convert = |line: Line| {
+            let (text, bullet) =
+                (line.text(), if line.text().starts_with(' ') { "- " } else { "" });
+            plain(bullet).plain(super::words::markdown(text.trim()))
+        };
+        Self(self.0.into_iter().map(convert).collect())
+    }
+
     /// With no line wider than a terminal usually is.
     pub fn fitted(self) -> Self {
         Self(self.0.into_iter().map(|line| line.cut_to(WIDTH)).collect())
+    }
+
+    pub fn into_lines(self) -> Vec<Line> {
+        self.0
     }
 
     pub fn append(&mut self, other: Self) {

@@ -45,7 +45,7 @@ pub struct Args {
     commit: bool,
     /// Return at once with the job's id
     #[arg(long)]
-    bg: bool,
+    pub bg: bool,
     /// The sort of work, which picks engine and effort [default: code with --write, else intel]
     #[arg(long)]
     kind: Option<Kind>,

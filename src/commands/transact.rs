@@ -43,6 +43,11 @@ impl Store {
         self.now.position.as_ref()
     }
 
+    /// Of the last record read; 0 before the first.
+    pub fn seq(&self) -> u64 {
+        self.position().map_or(0, |it| it.seq)
+    }
+
     pub fn ledger(&self) -> &Ledger {
         &self.ledger
     }

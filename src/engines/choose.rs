@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::Engine;
-use super::codex::adapter;
+use super::codex::{adapter, desktop};
 use crate::error::{Code, Result};
 use crate::events::EngineName;
 
@@ -41,11 +41,15 @@ pub fn find(name: &EngineName, config: &Config, env: &Env, cwd: &Path) -> Result
             program("LANELOG_CLAUDE_BIN", "@anthropic-ai/claude-code").map(Engine::Claude)
         }
         EngineName::CODEX => {
+            let on_path = program("LANELOG_CODEX_BIN", "@openai/codex");
             let codex = match (config.codex.binary_source, env.get("LANELOG_CODEX_BIN")) {
-                (BinarySource::AppCopy, None) => Err(Code::NoEngine
-                    .because("`codex.binary_source` is app-copy, and only the Windows desktop app has such a copy")
-                    .hint("lanelog config set codex.binary_source path")),
-                _ => program("LANELOG_CODEX_BIN", "@openai/codex"),
+                (BinarySource::AppCopy, None) => desktop::find(env).ok_or_else(|| {
+                    Code::NoEngine
+                        .because("`codex.binary_source` is app-copy, and no copy of the Windows desktop app's was found")
+                        .hint("open the app once; or: lanelog config set codex.binary_source path")
+                }),
+                (BinarySource::Auto, None) => on_path.or_else(|absent| desktop::find(env).ok_or(absent)),
+                _ => on_path,
             };
             match env.get(adapter::VARIABLE) {
                 Some(_) => Ok(Engine::Adapter {

@@ -8,14 +8,15 @@ use serde::{Deserialize, Serialize};
 use super::stream::Activity;
 use super::{Assignment, Dialect, Ending, Launch};
 use crate::error::{Exit, Result};
+use crate::platform::env::Env;
 use crate::platform::tree::Sink;
 use crate::policy::argv::Argv;
 use crate::policy::config::CommandEngine;
 
-pub fn launch(engine: &CommandEngine, job: &Assignment) -> Result<Launch> {
+pub fn launch(engine: &CommandEngine, job: &Assignment, env: &Env) -> Result<Launch> {
     Ok(Launch {
         dialect: Dialect::Command,
-        argv: engine.command.fill(job.placeholders)?,
+        argv: engine.command.fill(env, job.placeholders)?,
         let_through: Some(engine.env.clone()),
         set: [].into(),
         model: None,

@@ -1,10 +1,11 @@
 //! A repository's instructions for agents. Each CLI loads one of the two usual files by itself.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::path::Path;
 
 use crate::limits;
 use crate::platform::files;
+use crate::platform::paths;
 
 pub const CLAUDE: &str = "CLAUDE.md";
 pub const AGENTS: &str = "AGENTS.md";
@@ -21,7 +22,7 @@ pub fn missed(worktree: &Path, loads: &str, skips: &str) -> Option<String> {
 
 /// A link that leads out of the worktree is not followed: it could put any file into a prompt.
 fn read(worktree: &Path, name: &str) -> Option<String> {
-    let path = fs::canonicalize(worktree.join(name))
+    let path = paths::real(worktree.join(name))
         .ok()
         .filter(|path| path.starts_with(worktree) && path.is_file())?;
     let bytes = files::read_capped(File::open(path).ok()?, limits::INSTRUCTIONS_BYTES).ok()?;

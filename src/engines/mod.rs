@@ -229,7 +229,7 @@ impl Engine {
                 let usual = codex::launch(program, job, &config.codex, env)?;
                 codex::adapter::launch(program, codex.as_deref(), job, &config.codex, usual)
             }
-            Self::Command(_, engine) => command::launch(engine, job),
+            Self::Command(_, engine) => command::launch(engine, job, env),
             Self::Shell(line) => command::shell(line),
         }
     }

@@ -12,7 +12,8 @@ use serde_json::Value;
 use super::reading::{self, failure};
 use super::{Engine, claude, codex, sessions};
 use crate::events::{Digest, EngineName, Reading, Text};
-use crate::platform::child::{self, Answer};
+use crate::platform::ask::{self, Answer};
+use crate::platform::child;
 use crate::platform::env::Env;
 use crate::policy::config::{Config, Version};
 use crate::policy::usage::{Failure, Fault};
@@ -87,7 +88,7 @@ impl<'a> Probe<'a> {
     fn ask(&self, words: &[&str]) -> Result<Option<Answer>, Failure> {
         let ask = |mut command: Command| {
             command.args(words);
-            child::ask(command, self.patience())
+            ask::briefly(command, self.patience())
         };
         self.command().map(ask).transpose().map_err(|why| {
             let fault =
@@ -102,7 +103,7 @@ impl<'a> Probe<'a> {
         command.args(["agents", "--json"]);
         let patience = Duration::from_secs(self.config.batons.claude_agents_timeout_s.get());
         sessions::agents(
-            &child::ask(command, patience).ok().filter(|it| it.exit == Some(0))?.output,
+            &ask::briefly(command, patience).ok().filter(|it| it.exit == Some(0))?.output,
         )
     }
 

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::reading::Parsed;
 use super::*;
 use crate::events::{Reading, Source, Tokens, Window};
+use crate::platform::paths;
 
 fn recording(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/recordings/{name}.jsonl"))
@@ -115,7 +116,7 @@ fn garbage_is_counted_and_costs_no_event() {
 #[test]
 fn the_instructions_that_a_cli_skips_are_added_once_and_never_from_outside() {
     let outer = tempfile::tempdir().unwrap();
-    let worktree = outer.path().canonicalize().unwrap().join("worktree");
+    let worktree = paths::real(outer.path()).unwrap().join("worktree");
     fs::create_dir(&worktree).unwrap();
     let missed = || instructions::missed(&worktree, "CLAUDE.md", "AGENTS.md");
     fs::write(worktree.join("AGENTS.md"), "rules").unwrap();
@@ -125,10 +126,13 @@ fn the_instructions_that_a_cli_skips_are_added_once_and_never_from_outside() {
         fs::write(worktree.join("CLAUDE.md"), claude).unwrap();
         assert_eq!(missed().as_deref(), expected);
     }
-    fs::remove_file(worktree.join("CLAUDE.md")).unwrap();
-    fs::rename(worktree.join("AGENTS.md"), outer.path().join("private")).unwrap();
-    std::os::unix::fs::symlink("../private", worktree.join("AGENTS.md")).unwrap();
-    assert_eq!(missed(), None);
+    #[cfg(unix)]
+    {
+        fs::remove_file(worktree.join("CLAUDE.md")).unwrap();
+        fs::rename(worktree.join("AGENTS.md"), outer.path().join("private")).unwrap();
+        std::os::unix::fs::symlink("../private", worktree.join("AGENTS.md")).unwrap();
+        assert_eq!(missed(), None);
+    }
 }
 
 /// The last line of a recording.

@@ -13,6 +13,7 @@ use super::trust::sandbox;
 use super::{Context, Progress, desk};
 use crate::error::Result;
 use crate::platform::git::{Checkout, Filling, Oid, RepoPath};
+use crate::platform::paths;
 use crate::platform::{files, folders};
 use crate::policy::desk::tools;
 use crate::projections::Task;
@@ -87,7 +88,7 @@ fn refill(site: &Site, desk: &Checkout, commit: &Oid) -> Result<()> {
     let given = own.iter().map(|path| desk.path.join(path.as_path()));
     // A link on the way could lead out of the desk.
     let is_inside = |path: &PathBuf| {
-        files::parent(path).canonicalize().is_ok_and(|it| it.starts_with(&desk.path))
+        paths::real(files::parent(path)).is_ok_and(|it| it.starts_with(&desk.path))
     };
     given
         .filter(|path| is_inside(path) && (is_outdated || !path.is_dir()))

@@ -1,6 +1,6 @@
 //! The config file: finding it, reading it and editing it.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -12,6 +12,7 @@ use crate::limits;
 use crate::platform::env::Env;
 use crate::platform::files;
 use crate::platform::lock::Lock;
+use crate::platform::paths;
 use crate::policy::config::{self, Config, Document};
 
 #[derive(Clone, Debug)]
@@ -70,7 +71,7 @@ impl ConfigFile {
 /// Whether a key of `projects` means the main checkout at `root`, however it is spelled.
 fn names_project(key: &Path, root: &Path, env: &Env) -> bool {
     let key = env.expand_tilde(key);
-    key == root || fs::canonicalize(key).is_ok_and(|key| key == root)
+    key == root || paths::real(key).is_ok_and(|key| key == root)
 }
 
 /// The project's own entry in the config, if it has one.
@@ -120,7 +121,7 @@ pub fn set(caller: &Caller, root: Option<&Path>, key: &str, typed: &str) -> Resu
     let (document, value) = edit()?;
     // A config that is a link into someone's dotfiles stays a link.
     let path = caller.config_file.path();
-    let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    let path = paths::real(path).unwrap_or_else(|_| path.to_owned());
     files::make_private_dir(files::parent(&path))?;
     files::replace_durably(&path, &document.to_bytes()).map(|()| value)
 }

@@ -6,7 +6,7 @@
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
-use nix::sys::signal::{Signal, raise};
+use super::process::Process;
 
 pub const VARIABLE: &str = "LANELOG_CRASH_POINTS";
 
@@ -21,6 +21,6 @@ pub fn points<Names: IntoIterator<Item = String>>(names: impl FnOnce() -> Names)
         && let Some(folder) = FOLDER.get()
         && names().into_iter().any(|name| std::fs::remove_file(folder.join(name)).is_ok())
     {
-        let _ = raise(Signal::SIGKILL);
+        Process::current().iter().for_each(Process::kill);
     }
 }

@@ -55,7 +55,7 @@ impl Disk for RealDisk {
     }
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
-        fs::rename(from, to)
+        super::os::files::rename(from, to)
     }
 
     fn remove(&self, path: &Path) -> io::Result<()> {

@@ -2,15 +2,34 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
-use std::path::{Path, PathBuf};
+use std::path::{Path, PathBuf, is_separator};
 
 #[derive(Clone, Debug, Default)]
 pub struct Env(BTreeMap<OsString, OsString>);
 
+/// Without these, many Windows programs cannot start, or find the network.
+#[rustfmt::skip]
+const WINDOWS_NEEDS: &[&str] = &[
+    "APPDATA", "COMSPEC", "HOMEDRIVE", "HOMEPATH", "LOCALAPPDATA", "NUMBER_OF_PROCESSORS", "OS", "PATHEXT",
+    "PROCESSOR_ARCHITECTURE", "PROGRAMDATA", "PROGRAMFILES", "PROGRAMFILES(X86)", "PROGRAMW6432", "SYSTEMDRIVE",
+    "SYSTEMROOT", "TEMP", "TMP", "USERNAME", "USERPROFILE", "WINDIR", "CLAUDE_CODE_GIT_BASH_PATH",
+];
+
 impl Env {
+    /// The variables that every process of this system must be given.
+    pub const SYSTEM: &[&str] = if cfg!(windows) { WINDOWS_NEEDS } else { &[] };
+
+    /// Those that name the temp folder.
+    pub const TEMP: &[&str] = if cfg!(windows) { &["TMPDIR", "TEMP", "TMP"] } else { &["TMPDIR"] };
+
+    /// A name as it is kept. Windows takes `Path` for `PATH`.
+    pub fn key(name: impl Into<OsString>) -> OsString {
+        if cfg!(windows) { name.into().to_ascii_uppercase() } else { name.into() }
+    }
+
     /// An empty value counts as unset.
     pub fn get(&self, name: &str) -> Option<&OsStr> {
-        self.0.get(OsStr::new(name)).map(OsString::as_os_str).filter(|value| !value.is_empty())
+        self.0.get(&Self::key(name)).map(OsString::as_os_str).filter(|value| !value.is_empty())
     }
 
     pub fn path(&self, name: &str) -> Option<PathBuf> {
@@ -18,7 +37,7 @@ impl Env {
     }
 
     pub fn set(&mut self, name: impl Into<OsString>, value: impl Into<OsString>) {
-        self.0.insert(name.into(), value.into());
+        self.0.insert(Self::key(name), value.into());
     }
 
     /// Those of `names` that hold a relative path, each made absolute. A bare word counts only
@@ -47,31 +66,55 @@ impl Env {
     /// Whether a configured command is sure not to start. A relative path or a placeholder cannot
     /// be judged before there is a worktree.
     pub fn lacks_program(&self, program: &str) -> bool {
-        let depends_on_worktree =
-            program.contains('{') || (program.contains('/') && Path::new(program).is_relative());
-        !depends_on_worktree && self.which(program, Path::new("/")).is_none()
+        let is_relative = program.contains(is_separator) && Path::new(program).is_relative();
+        let depends_on_worktree = program.contains('{') || is_relative;
+        // Git for Windows brings these.
+        let is_shell = cfg!(windows) && ["sh", "bash"].contains(&program);
+        !depends_on_worktree && !is_shell && self.which(program, Path::new("/")).is_none()
+    }
+
+    /// Whether Windows runs it through `cmd.exe`, which reads the arguments again as a script.
+    pub fn is_batch_file(&self, program: &str) -> bool {
+        let is_batch = |path: &Path| {
+            path.extension()
+                .is_some_and(|it| ["cmd", "bat"].iter().any(|kind| it.eq_ignore_ascii_case(kind)))
+        };
+        cfg!(windows) && is_batch(&self.which(program, Path::new("/")).unwrap_or(program.into()))
+    }
+
+    /// The user's own folder.
+    pub fn home(&self) -> Option<PathBuf> {
+        self.path("USERPROFILE").filter(|_| cfg!(windows)).or_else(|| self.path("HOME"))
     }
 
     /// Where this platform keeps the data of a user's programs.
     pub fn data_dir(&self) -> Option<PathBuf> {
-        let xdg = self.path("XDG_DATA_HOME").filter(|dir| dir.is_absolute());
-        xdg.or_else(|| Some(self.path("HOME")?.join(".local/share")))
+        self.usual_dir("XDG_DATA_HOME", "Library/Application Support", ".local/share")
     }
 
     pub fn cache_dir(&self) -> Option<PathBuf> {
-        let usual = if cfg!(target_os = "macos") { "Library/Caches" } else { ".cache" };
-        self.path("XDG_CACHE_HOME").or_else(|| Some(self.path("HOME")?.join(usual)))
+        self.usual_dir("XDG_CACHE_HOME", "Library/Caches", ".cache")
+    }
+
+    fn usual_dir(&self, xdg: &str, macos: &str, linux: &str) -> Option<PathBuf> {
+        let (variable, usual) = match std::env::consts::OS {
+            "windows" => ("LOCALAPPDATA", r"AppData\Local"),
+            "macos" => (xdg, macos),
+            _ => (xdg, linux),
+        };
+        self.path(variable)
+            .filter(|dir| dir.is_absolute())
+            .or_else(|| Some(self.home()?.join(usual)))
     }
 
     pub fn temp_dir(&self) -> PathBuf {
-        self.path("TMPDIR")
-            .filter(|dir| dir.is_absolute() && dir.is_dir())
-            .unwrap_or_else(|| "/tmp".into())
+        let mut named = Self::TEMP.iter().filter_map(|name| self.path(name));
+        named.find(|dir| dir.is_absolute() && dir.is_dir()).unwrap_or_else(|| "/tmp".into())
     }
 
     /// Replaces a leading `~` with the user's home folder.
     pub fn expand_tilde(&self, path: &Path) -> PathBuf {
-        match (path.strip_prefix("~"), self.path("HOME")) {
+        match (path.strip_prefix("~"), self.home()) {
             (Ok(rest), Some(home)) => home.join(rest),
             _ => path.to_owned(),
         }
@@ -80,6 +123,6 @@ impl Env {
 
 impl FromIterator<(OsString, OsString)> for Env {
     fn from_iter<I: IntoIterator<Item = (OsString, OsString)>>(pairs: I) -> Self {
-        Self(pairs.into_iter().collect())
+        Self(pairs.into_iter().map(|(name, value)| (Self::key(name), value)).collect())
     }
 }

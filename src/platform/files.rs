@@ -1,20 +1,20 @@
 //! Private folders, whole-file replacement and bounded reads.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::Path;
 
+use super::os::files as os;
 use crate::error::{IoContext, Result};
 
 /// Makes a folder, and any missing parent, that only the user can enter.
 pub fn make_private_dir(path: &Path) -> Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path).cannot("create", path)
+    os::make_private_dir(path).cannot("create", path)
 }
 
 /// Makes a new name in a folder survive a power cut.
 pub fn sync_dir(path: &Path) -> Result<()> {
-    File::open(path).and_then(|dir| dir.sync_all()).cannot("sync", path)
+    os::sync_dir(path).cannot("sync", path)
 }
 
 /// Replaces a file by rename, so that a reader sees the old bytes or the new, never a mix.
@@ -32,11 +32,11 @@ pub fn replace_durably(path: &Path, bytes: &[u8]) -> Result<()> {
 pub fn write_shared(path: &Path, bytes: &[u8]) -> Result<()> {
     fs::create_dir_all(parent(path)).cannot("create", parent(path))?;
     replace(path, bytes)?;
-    fs::set_permissions(path, fs::Permissions::from_mode(0o644)).cannot("write", path)
+    os::set_mode(path, 0o644).cannot("write", path)
 }
 
 pub fn make_executable(path: &Path) -> Result<()> {
-    fs::set_permissions(path, fs::Permissions::from_mode(0o755)).cannot("write", path)
+    os::set_mode(path, 0o755).cannot("write", path)
 }
 
 /// Like [`replace`]. A file that is there already keeps its mode, and a new one is private.
@@ -54,7 +54,9 @@ fn write_and_rename(path: &Path, bytes: &[u8], sync: bool) -> io::Result<()> {
     if sync {
         file.as_file().sync_data()?;
     }
-    file.persist(path).map(drop).map_err(|failed| failed.error)
+    // Its own `persist` fails on Windows while a reader has the old file open.
+    let draft = file.into_temp_path().keep()?;
+    os::rename(&draft, path).inspect_err(|_| drop(fs::remove_file(&draft)))
 }
 
 /// The folder that holds `path`; the root is its own parent.
@@ -102,8 +104,7 @@ pub struct Stamp {
 impl Stamp {
     pub fn of(path: &Path) -> io::Result<Self> {
         let meta = fs::symlink_metadata(path)?;
-        let changed_ns = i128::from(meta.ctime()) * 1_000_000_000 + i128::from(meta.ctime_nsec());
-        Ok(Self { len: meta.len(), changed_ns })
+        Ok(Self { len: meta.len(), changed_ns: os::changed_ns(&meta) })
     }
 }
 
@@ -130,9 +131,9 @@ pub fn copy_if_small(from: &Path, to: &Path, limit: u64) -> Result<bool> {
     for (from, to) in copies {
         make_private_dir(parent(&to))?;
         // An earlier copy may be a link, which must not be written through.
-        let _ = fs::remove_file(&to);
+        let _ = remove_entry(&to);
         match fs::read_link(&from) {
-            Ok(target) => std::os::unix::fs::symlink(target, to),
+            Ok(target) => link_like(&from, &target, &to),
             Err(_) => fs::copy(&from, to).map(drop),
         }
         .cannot("save", &from)?;
@@ -143,7 +144,7 @@ pub fn copy_if_small(from: &Path, to: &Path, limit: u64) -> Result<bool> {
 /// Moves a file, link or folder, across file systems too. A link is never followed.
 pub fn relocate(from: &Path, to: &Path) -> Result<()> {
     make_private_dir(parent(to))?;
-    match fs::rename(from, to) {
+    match os::rename(from, to) {
         Err(error) if error.kind() == io::ErrorKind::CrossesDevices => copy_and_remove(from, to),
         other => other,
     }
@@ -161,9 +162,22 @@ fn copy_and_remove(from: &Path, to: &Path) -> io::Result<()> {
         return fs::remove_dir(from);
     }
     if kind.is_symlink() {
-        std::os::unix::fs::symlink(fs::read_link(from)?, to)?;
+        link_like(from, &fs::read_link(from)?, to)?;
     } else if kind.is_file() {
         fs::copy(from, to)?;
     }
-    fs::remove_file(from)
+    remove_entry(from)
+}
+
+/// Makes a link `at` that place, of the same kind as the link `model`.
+pub(super) fn link_like(model: &Path, target: &Path, at: &Path) -> io::Result<()> {
+    os::link(target, at, os::is_folder_link(&fs::symlink_metadata(model)?))
+}
+
+/// Removes a file, or a link of any kind.
+pub fn remove_entry(path: &Path) -> io::Result<()> {
+    match os::is_folder_link(&fs::symlink_metadata(path)?) {
+        true => fs::remove_dir(path),
+        false => fs::remove_file(path),
+    }
 }

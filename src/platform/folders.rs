@@ -2,11 +2,12 @@
 
 use std::fs::{self, Metadata};
 use std::io;
-use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
 
-use super::files::{if_present, parent};
+use super::files::{if_present, link_like, parent};
+use super::os::files as os;
+use super::paths;
 use crate::error::{IoContext, Result};
 
 /// Copies files from one checkout to the same place in another.
@@ -38,10 +39,10 @@ impl Copier<'_> {
         let meta = fs::symlink_metadata(&from)?;
         if meta.is_dir() {
             fs::create_dir(&to)?;
-            fs::set_permissions(&to, fs::Permissions::from_mode(meta.mode() | 0o700))?;
+            os::set_mode(&to, os::mode(&meta) | 0o700)?;
             return fs::read_dir(&from)?.map(|entry| Ok(path.join(entry?.file_name()))).collect();
         } else if meta.is_symlink() {
-            symlink(self.retarget(&from, fs::read_link(&from)?), &to)?;
+            link_like(&from, &self.retarget(&from, paths::link_target(&from)?), &to)?;
         } else if meta.is_file() && reflink_copy::reflink_or_copy(&from, &to)?.is_none() {
             fs::set_permissions(&to, meta.permissions())?;
         }
@@ -112,7 +113,7 @@ pub struct Measure {
 pub fn measure(top: &Path) -> Measure {
     let mut measure = Measure::default();
     walk(top, |path, meta| {
-        measure.bytes += meta.blocks() * 512;
+        measure.bytes += os::bytes_on_disk(meta);
         measure.last_written = measure.last_written.max(meta.modified().ok());
         measure.longest_path = measure.longest_path.max(path.to_string_lossy().chars().count());
         true
@@ -125,14 +126,15 @@ pub fn remove(top: &Path) -> Result<()> {
     if if_present(fs::remove_dir_all(top)).is_ok() {
         return Ok(());
     }
-    walk(top, |path, meta| {
-        meta.is_dir() && fs::set_permissions(path, fs::Permissions::from_mode(0o700)).is_ok()
-    });
+    walk(top, |path, meta| meta.is_dir() && os::set_mode(path, 0o700).is_ok());
     if_present(fs::remove_dir_all(top)).map(drop).cannot("remove", top)
 }
 
+#[cfg(unix)]
 #[cfg(test)]
 mod tests {
+    use std::os::unix::fs::symlink;
+
     use super::*;
 
     #[test]

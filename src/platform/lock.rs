@@ -17,12 +17,13 @@ pub struct Lock(File);
 impl Lock {
     /// Waits at most `patience`, in random pauses so that waiters do not wake in step.
     pub fn acquire(path: &Path, patience: Duration) -> Result<Self> {
-        let file = File::options().create(true).append(true).open(path).cannot("open", path)?;
+        let file =
+            File::options().create(true).read(true).append(true).open(path).cannot("open", path)?;
         let deadline = Deadline::after(patience);
         let mut pause_us = FIRST_PAUSE_US;
         loop {
             match fs2::FileExt::try_lock_exclusive(&file) {
-                Err(error) if error.kind() == fs2::lock_contended_error().kind() => {}
+                Err(error) if is_contended(&error) => {}
                 other => return other.map(|()| Self(file)).cannot("lock", path),
             }
             if deadline.passed() {
@@ -39,11 +40,13 @@ impl Lock {
 
 /// Whether some process holds the lock on `path`, wherever that process runs.
 pub fn is_held(path: &Path) -> bool {
-    let probe = |file| {
-        fs2::FileExt::try_lock_shared(&file)
-            .is_err_and(|error| error.kind() == fs2::lock_contended_error().kind())
-    };
+    let probe =
+        |file| fs2::FileExt::try_lock_shared(&file).is_err_and(|error| is_contended(&error));
     File::open(path).is_ok_and(probe)
+}
+
+fn is_contended(error: &std::io::Error) -> bool {
+    error.raw_os_error() == fs2::lock_contended_error().raw_os_error()
 }
 
 /// How many bytes this user can still write on the file system of `path`.

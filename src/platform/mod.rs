@@ -1,5 +1,6 @@
 //! The operating system and git. Nothing here knows about tasks, jobs or the ledger.
 
+pub mod ask;
 pub mod bell;
 pub mod child;
 pub mod clock;
@@ -14,6 +15,8 @@ pub mod host;
 pub mod lines;
 pub mod lock;
 pub mod occupants;
+mod os;
+pub mod paths;
 pub mod ports;
 pub mod process;
 pub mod random;

@@ -1,9 +1,9 @@
 //! The processes that are working in a folder, whoever started them.
 
 use std::fmt;
-use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::os::machine;
 use super::process::{Liveness, Process, Stat};
 use super::tree;
 
@@ -16,8 +16,8 @@ pub struct Occupant {
 }
 
 impl Occupant {
-    fn of(stat: &Stat) -> Option<Self> {
-        let folder = fs::read_link(format!("/proc/{}/cwd", stat.pid)).ok()?;
+    pub(super) fn of(stat: &Stat) -> Option<Self> {
+        let folder = machine::current_folder(stat.pid)?;
         Some(Self { process: stat.process(), name: stat.name.clone(), folder })
     }
 
@@ -31,10 +31,6 @@ impl fmt::Display for Occupant {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "process {} ({})", self.process.pid, self.name)
     }
-}
-
-pub(super) fn all() -> Vec<Occupant> {
-    Stat::all().unwrap_or_default().iter().filter_map(Occupant::of).collect()
 }
 
 /// Leaves out this process and those above it, since a person may type a command at the desk

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::child;
+use crate::platform::paths;
 
 const SEATBELT: &str = "/usr/bin/sandbox-exec";
 const DEVICES: [&str; 8] = [
@@ -43,7 +44,7 @@ impl Kernel {
         writable: &[PathBuf],
     ) -> io::Result<Command> {
         let paths = writable.iter().map(PathBuf::as_path).chain(DEVICES.map(Path::new));
-        let paths: Vec<PathBuf> = paths.filter_map(|path| path.canonicalize().ok()).collect();
+        let paths: Vec<PathBuf> = paths.filter_map(|path| paths::real(path).ok()).collect();
         let plain = child::command_in(dir, program, args);
         #[cfg(target_os = "linux")]
         if let Self::Landlock { .. } = self {
@@ -122,6 +123,7 @@ mod linux {
     }
 }
 
+#[cfg(unix)]
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -129,7 +131,7 @@ mod tests {
     #[test]
     fn a_path_reaches_seatbelt_as_a_parameter_and_never_as_profile_text() {
         let top = tempfile::tempdir().unwrap();
-        let odd = top.path().canonicalize().unwrap().join("a\") (allow default");
+        let odd = paths::real(top.path()).unwrap().join("a\") (allow default");
         std::fs::create_dir(&odd).unwrap();
         let command = Kernel::Seatbelt
             .command_in(top.path(), "make", &["-j".into()], std::slice::from_ref(&odd))

@@ -1,8 +1,7 @@
 //! Runs a program together with everything that it starts, and ends them all.
 //!
-//! While a tree runs, this process is a subreaper: a descendant that forks away or calls `setsid`
-//! still ends up as our child. So a process runs one tree at a time, and starts nothing beside it.
-//! In case we die first, the tree also carries our identity in its environment: see [`Remains`].
+//! A process runs one tree at a time, and starts nothing beside it. In case it dies first, the tree
+//! carries its identity in the environment: see [`Remains`].
 
 use std::collections::BTreeSet;
 use std::io::{self, Read, Write};
@@ -10,18 +9,17 @@ use std::process::{Command, Stdio};
 use std::sync::{Arc, OnceLock, mpsc};
 use std::time::Duration;
 
-use nix::sys::signal::Signal;
-use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
-
 use super::bell::Bell;
 use super::clock::Deadline;
+use super::os::launch;
+use super::os::tree::Hold;
 use super::process::{Liveness, Process, Stat};
 use super::{child, signals};
 
 const MARK: &str = "LANELOG_TREE";
 /// How long a tree gets to obey SIGTERM, and then to vanish after SIGKILL.
-const GRACE: Duration = Duration::from_secs(3);
-const RECHECK: Duration = Duration::from_millis(10);
+pub(super) const GRACE: Duration = Duration::from_secs(3);
+pub(super) const RECHECK: Duration = Duration::from_millis(10);
 
 /// Why the tree's first process is no longer waited for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,10 +45,15 @@ pub type Sink = Box<dyn Write + Send>;
 /// Why some output could not be stored, as soon as that is so.
 pub type LostOutput = Arc<OnceLock<String>>;
 
+/// What becomes of a tree whose owner dies.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Orphaned {
+    MayEnd,
+    CarriesOn,
+}
+
 pub struct Tree {
-    root: u32,
-    /// Children that we had already, and that are no part of the tree.
-    bystanders: BTreeSet<u32>,
+    hold: Hold,
     copies: Vec<mpsc::Receiver<()>>,
     pub lost_output: LostOutput,
     bell: Bell,
@@ -73,7 +76,7 @@ impl Tree {
             copies.push(copy(reader, sink, lost_output.clone())?);
             command.stderr(Stdio::from(writer));
         }
-        Ok(Self { copies, lost_output, ..Self::start(command, owner)? })
+        Ok(Self { copies, lost_output, ..Self::start(command, owner, Orphaned::MayEnd)? })
     }
 
     /// With no pipe in between, so that it can go on writing if this process dies.
@@ -83,24 +86,13 @@ impl Tree {
         log: std::fs::File,
     ) -> io::Result<Self> {
         command.stdout(log.try_clone()?).stderr(log);
-        Self::start(command, owner)
+        Self::start(command, owner, Orphaned::CarriesOn)
     }
 
-    fn start(mut command: Command, owner: &Process) -> io::Result<Self> {
-        signals::ring_when_a_child_exits();
+    fn start(mut command: Command, owner: &Process, orphaned: Orphaned) -> io::Result<Self> {
         let bell = Bell::for_signals();
-        let bystanders = children().map(|stat| stat.pid).collect();
-        adopt_orphans(true);
-        let root = child::in_new_session(command.env(MARK, owner.mark()))
-            .spawn()
-            .inspect_err(|_| adopt_orphans(false))?;
-        Ok(Self {
-            root: root.id(),
-            bystanders,
-            copies: Vec::new(),
-            lost_output: LostOutput::default(),
-            bell,
-        })
+        let hold = Hold::start(command.env(MARK, owner.mark()), owner, orphaned)?;
+        Ok(Self { hold, copies: Vec::new(), lost_output: LostOutput::default(), bell })
     }
 
     /// Waits for the first process, the deadline or an interrupt, and then ends whatever is left.
@@ -116,7 +108,7 @@ impl Tree {
         mut watch: impl FnMut() -> Option<Duration>,
     ) -> Finished {
         let end = loop {
-            match self.reap().root {
+            match self.hold.root_end() {
                 Some(end) => break end,
                 None if signals::interrupted() => break End::Interrupted,
                 None if deadline.passed() => break End::TimedOut,
@@ -126,50 +118,11 @@ impl Tree {
                 },
             }
         };
-        let tree = end_all(|| self.members());
-        adopt_orphans(false);
+        let tree = self.hold.end();
         // A pipe that was handed to some daemon outside the tree never closes.
         self.copies.iter().for_each(|copy| copy.recv_timeout(GRACE).unwrap_or_default());
         Finished { end, tree, lost_output: self.lost_output.get().cloned() }
     }
-
-    fn reap(&self) -> Reaped {
-        let mut root = None;
-        loop {
-            let (pid, end) = match waitpid(None, Some(WaitPidFlag::WNOHANG)) {
-                Ok(WaitStatus::Exited(pid, code)) => (pid, End::Exited(code)),
-                Ok(WaitStatus::Signaled(pid, signal, _)) => (pid, End::Signalled(signal as i32)),
-                // A child was reaped, but died of a real-time signal, which `nix` cannot name.
-                Err(nix::Error::EINVAL) if Process::of(self.root).is_err() => {
-                    root.get_or_insert(End::Signalled(0));
-                    continue;
-                }
-                Err(nix::Error::EINVAL | nix::Error::EINTR) => continue,
-                other => return Reaped { root, childless: other == Err(nix::Error::ECHILD) },
-            };
-            if pid.as_raw().unsigned_abs() == self.root {
-                root = Some(end);
-            }
-        }
-    }
-
-    fn members(&self) -> Option<Vec<Process>> {
-        if self.reap().childless {
-            return Some(Vec::new());
-        }
-        let me = std::process::id();
-        let ours = |stat: &Stat| stat.parent == me && !self.bystanders.contains(&stat.pid);
-        let members = with_descendants(ours)?;
-        // A process that keeps forking and exiting can dodge a scan, but not `waitpid`.
-        let certain =
-            !members.is_empty() || children().any(|stat| self.bystanders.contains(&stat.pid));
-        certain.then_some(members)
-    }
-}
-
-struct Reaped {
-    root: Option<End>,
-    childless: bool,
 }
 
 /// What is left of the trees of a process that has died.
@@ -192,10 +145,8 @@ impl Remains<'_> {
     pub fn await_errands(&self) {
         const PATIENCE: Duration = Duration::from_secs(30);
         let assignment = format!("{}={}", child::ERRAND, self.0.mark());
-        // A daemon that an errand started has the variable too, but leads a session.
         let is_errand = |stat: &Stat| {
-            stat.group == stat.pid
-                && stat.session != stat.pid
+            launch::may_be_errand(stat, self.0)
                 && stat.start >= self.0.start
                 && stat.has_variable(&assignment)
         };
@@ -210,8 +161,12 @@ impl Remains<'_> {
     }
 
     fn members(&self) -> Option<Vec<Process>> {
-        let assignment = format!("{MARK}={}", self.0.mark());
-        with_descendants(|stat| stat.start >= self.0.start && stat.has_variable(&assignment))
+        with_descendants(self.mark_test())
+    }
+
+    pub(super) fn mark_test(&self) -> impl Fn(&Stat) -> bool + use<> {
+        let (assignment, since) = (format!("{MARK}={}", self.0.mark()), self.0.start);
+        move |stat| stat.start >= since && stat.has_variable(&assignment)
     }
 }
 
@@ -229,7 +184,7 @@ pub(super) fn end_all(members: impl Fn() -> Option<Vec<Process>>) -> Liveness {
         }
         for process in left.iter().flatten() {
             if polite.passed() {
-                process.signal(Signal::SIGKILL);
+                process.kill();
             } else if asked.insert(process.pid) {
                 process.terminate();
             }
@@ -238,24 +193,15 @@ pub(super) fn end_all(members: impl Fn() -> Option<Vec<Process>>) -> Liveness {
     }
 }
 
-fn children() -> impl Iterator<Item = Stat> {
-    let me = std::process::id();
-    Stat::all().unwrap_or_default().into_iter().filter(move |stat| stat.parent == me)
-}
-
-fn with_descendants(is_root: impl Fn(&Stat) -> bool) -> Option<Vec<Process>> {
+pub(super) fn with_descendants(is_root: impl Fn(&Stat) -> bool) -> Option<Vec<Process>> {
     let (mut found, mut rest): (Vec<_>, Vec<_>) = Stat::all().ok()?.into_iter().partition(is_root);
     let mut next = 0;
-    while let Some(parent) = found.get(next).map(|stat| stat.pid) {
-        found.extend(rest.extract_if(.., |stat| stat.parent == parent));
+    while let Some((parent, since)) = found.get(next).map(|stat| (stat.pid, stat.start)) {
+        // On Windows an older process may still name the pid's last holder as its parent.
+        found.extend(rest.extract_if(.., |stat| stat.parent == parent && stat.start >= since));
         next += 1;
     }
     Some(found.iter().map(Stat::process).collect())
-}
-
-fn adopt_orphans(adopt: bool) {
-    #[cfg(target_os = "linux")]
-    let _ = nix::sys::prctl::set_child_subreaper(adopt);
 }
 
 /// Keeps draining when the sink fails, so that a full disk does not block the program.

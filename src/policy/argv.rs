@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Code, Result};
+use crate::platform::env::Env;
 
 /// A program and its arguments. Never empty.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -103,11 +104,30 @@ impl Template {
 
     /// Refuses a placeholder that is not in `known`.
     pub fn check(&self, known: &[&str]) -> Result<()> {
-        self.fill(&known.iter().map(|name| (*name, (*name).to_owned())).collect::<Vec<_>>())
+        self.filled(&known.iter().map(|name| (*name, (*name).to_owned())).collect::<Vec<_>>())
             .map(drop)
     }
 
-    pub fn fill(&self, values: &[(&str, String)]) -> Result<Argv> {
+    pub fn fill(&self, env: &Env, values: &[(&str, String)]) -> Result<Argv> {
+        if env.is_batch_file(self.program()) {
+            self.check_plain(values)?;
+        }
+        self.filled(values)
+    }
+
+    /// `cmd.exe` would take `&` or `%` in a value for its own, and no quoting stops that in every script.
+    fn check_plain(&self, values: &[(&str, String)]) -> Result<()> {
+        let is_plain = |c: char| c.is_alphanumeric() || r" _-.,:=+@/\".contains(c);
+        let is_used = |name| self.0.0.iter().any(|word| word.contains(&format!("{{{name}}}")));
+        match values.iter().find(|(name, value)| is_used(name) && !value.chars().all(is_plain)) {
+            Some((name, value)) => Err(Code::BadConfig
+                .because(format!("{} is a batch file, and {{{name}}} is `{value}`, which cmd.exe would not take as text", self.program()))
+                .hint("call the program that the batch file calls, or rename what the value stands for")),
+            None => Ok(()),
+        }
+    }
+
+    fn filled(&self, values: &[(&str, String)]) -> Result<Argv> {
         let words: Vec<String> =
             self.0.0.iter().map(|word| fill_word(word, values)).collect::<Result<_>>()?;
         words.try_into().map_err(|why| Code::BadConfig.because(why))
@@ -186,6 +206,17 @@ mod tests {
     fn an_unknown_placeholder_or_a_line_break_is_refused() {
         assert_eq!(fill("{slgu}").unwrap_err().message, "unknown placeholder {slgu}");
         assert_eq!(fill("{repo}").unwrap_err().message, "the value of {repo} holds a line break");
+    }
+
+    #[test]
+    fn a_batch_file_is_given_only_plain_values_on_windows() {
+        let template = Template(Argv::split("check.CMD {worktree}").unwrap());
+        let fills = |worktree: &str| {
+            let values = [("worktree", worktree.to_owned()), ("unused", "%x%".to_owned())];
+            template.fill(&Env::default(), &values).is_ok()
+        };
+        assert!(fills(r"C:\my src\café"));
+        assert_eq!(["R&D", "100%", "a\"b", "a^b", "(x86)"].map(fills), [cfg!(not(windows)); 5]);
     }
 
     #[test]

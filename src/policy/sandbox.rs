@@ -95,7 +95,7 @@ pub fn caches(env: &Env) -> Vec<(&'static str, PathBuf)> {
     let place = |text: &str| {
         let (start, rest) = text.split_once('/').unwrap_or((text, ""));
         let top = match start {
-            "~" => env.path("HOME"),
+            "~" => env.home(),
             "cache" => env.cache_dir(),
             "data" => env.data_dir(),
             variable => env.path(variable.trim_start_matches('$')),

@@ -49,7 +49,9 @@ pub struct Filtered {
 pub fn steers_engine(name: &str) -> bool {
     const PREFIXES: &[&str] =
         &["ANTHROPIC_", "CLAUDE_", "OPENAI_", "CODEX_", "LANELOG_", "LD_", "DYLD_", "GIT_", "BUN_"];
+    let name = &*Env::key(name).to_string_lossy().into_owned();
     ALLOWED.contains(&name)
+        || Env::SYSTEM.contains(&name)
         || ["NODE_OPTIONS", "NODE_TLS_REJECT_UNAUTHORIZED", "BASH_ENV", "ENV"].contains(&name)
         || PREFIXES.iter().any(|prefix| name.starts_with(prefix))
 }
@@ -60,8 +62,9 @@ pub fn filter(caller: &Env, also: Option<&[String]>) -> Filtered {
     for (name, value) in caller.iter() {
         let text = name.to_string_lossy();
         if ALLOWED.contains(&&*text)
+            || Env::SYSTEM.contains(&&*text)
             || text.starts_with("LC_")
-            || also.is_none_or(|also| also.iter().any(|allowed| *allowed == text))
+            || also.is_none_or(|also| also.iter().any(|allowed| Env::key(allowed) == *name))
         {
             filtered.env.set(name, value);
         } else {

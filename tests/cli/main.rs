@@ -1,5 +1,8 @@
 //! The `lanelog` binary, driven as a user would, with real git and real processes.
+//!
+//! These tests lean on Linux and its tools. `portable.rs` has those that run everywhere.
 
+#![cfg(target_os = "linux")]
 #![allow(clippy::unwrap_used, clippy::panic)]
 
 mod backlog;
@@ -12,6 +15,7 @@ mod confine;
 mod conflicts;
 mod contest;
 mod crashes;
+mod docs;
 mod furnish;
 mod gate;
 mod go;
@@ -26,6 +30,7 @@ mod ledger;
 mod lifecycle;
 mod limits;
 mod load;
+mod manual;
 mod mcp;
 mod meter;
 mod plan;
@@ -44,5 +49,6 @@ mod spawn;
 mod stalls;
 #[path = "../support/mod.rs"]
 mod support;
+mod top;
 mod verify;
 mod watch;

@@ -128,7 +128,8 @@ fn troubled_task(n: usize) -> (String, String, String) {
         [n.checked_sub(9), n.checked_sub(14)].into_iter().flatten().collect();
     let needs: String = after.iter().map(|it| format!("test -e {}; ", file(*it))).collect();
     let red = if n % 6 == 1 { format!("touch {}.red; ", file(n)) } else { String::new() };
-    let note = if n % 4 == 0 || n < 3 { format!("echo {n} >> notes; ") } else { String::new() };
+    let note =
+        if n.is_multiple_of(4) || n < 3 { format!("echo {n} >> notes; ") } else { String::new() };
     let script = format!(
         "set -e; {needs}if [ -e {0} ]; then rm -f {0}.red; sed -i '/^[<=>]/d' notes; else {red}{note}touch {0}; fi",
         file(n)

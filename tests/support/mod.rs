@@ -7,6 +7,8 @@ mod github;
 mod plans;
 mod subscriptions;
 
+use lanelog::platform::env::Env;
+use lanelog::platform::paths;
 use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -63,7 +65,7 @@ impl World {
 
     pub fn without_commits() -> Self {
         let dir = tempfile::tempdir().unwrap();
-        let root = dir.path().canonicalize().unwrap();
+        let root = paths::real(dir.path()).unwrap();
         let world = Self {
             repo: root.join("shop"),
             home: root.join("lanelog"),
@@ -86,10 +88,9 @@ impl World {
 
     /// Writes a shell script that can use `hold`, and returns its path.
     pub fn script(&self, name: &str, body: &str) -> String {
-        use std::os::unix::fs::PermissionsExt;
         let path = self.root.join(name);
         write(&path, &format!("#!/bin/sh\n{PRELUDE}{body}\n"));
-        fs::set_permissions(&path, fs::Permissions::from_mode(0o755)).unwrap();
+        lanelog::platform::files::make_executable(&path).unwrap();
         path.to_str().unwrap().to_owned()
     }
 
@@ -110,6 +111,8 @@ impl World {
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         command.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", &self.root);
+        command.envs(Env::SYSTEM.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+        command.envs(cfg!(windows).then_some(("USERPROFILE", &self.root)));
         command
             .env("GIT_CONFIG_NOSYSTEM", "1")
             .env("GIT_CEILING_DIRECTORIES", self.root.parent().unwrap());
@@ -313,11 +316,12 @@ pub fn text(value: &Value) -> &str {
 pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
     let start = Instant::now();
     while !holds() {
-        assert!(start.elapsed() < Duration::from_secs(120), "gave up waiting for {what}");
+        assert!(start.elapsed() < Duration::from_secs(20), "gave up waiting for {what}");
         std::thread::sleep(Duration::from_millis(20));
     }
 }
 
+#[cfg(unix)]
 pub fn signal(pid: impl Into<u64>, signal: nix::sys::signal::Signal) {
     nix::sys::signal::kill(nix::unistd::Pid::from_raw(pid.into().try_into().unwrap()), signal)
         .unwrap();

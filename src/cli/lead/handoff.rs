@@ -54,7 +54,7 @@ pub struct Args {
     run: bool,
     /// Return at once with the job's id
     #[arg(long, requires = "run")]
-    bg: bool,
+    pub bg: bool,
 }
 
 #[derive(Clone, Serialize)]

@@ -35,27 +35,27 @@ impl Default for Showing {
 
 #[derive(Serialize)]
 pub struct Board {
-    meters: Meters,
+    pub(super) meters: Meters,
     /// Where `code` would go by the cached readings, and what the weekly pace advises.
     route: Option<EngineName>,
     advice: Option<String>,
     writers: usize,
     max_writers: u32,
-    inbox: Inbox,
-    signals: Vec<String>,
+    pub(super) inbox: Inbox,
+    pub(super) signals: Vec<String>,
     /// As they were last seen.
     conflicts: Vec<ClashView>,
-    plans: Vec<PlanHead>,
+    pub(super) plans: Vec<PlanHead>,
     /// Those that have a desk, a driver or an entry in the land queue.
-    tasks: Vec<TaskView>,
+    pub(super) tasks: Vec<TaskView>,
     /// Those that someone has written on, or that are stale.
     batons: Vec<BatonView>,
-    jobs: Vec<JobView>,
-    queue: Vec<JobView>,
+    pub(super) jobs: Vec<JobView>,
+    pub(super) queue: Vec<JobView>,
     /// How many `wip` has.
-    requests: usize,
-    land_queue: Vec<EntryView>,
-    landed: Vec<LandingView>,
+    pub(super) requests: usize,
+    pub(super) land_queue: Vec<EntryView>,
+    pub(super) landed: Vec<LandingView>,
     finished_jobs: Vec<JobView>,
     #[serde(skip)]
     showing: Showing,
@@ -148,7 +148,7 @@ impl Board {
         found
     }
 
-    fn summary(&self) -> Line {
+    pub(super) fn summary(&self) -> Line {
         let (writers, most, queued) =
             (self.writers, self.max_writers, self.queue.len() + self.requests);
         let route = self

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::card::listing;
 use crate::cli::output::Report;
-use crate::cli::page::{BAD, DIM, GOOD, Line, Page, plain, styled};
+use crate::cli::page::{BAD, BOLD, BUSY, DIM, GOOD, Line, PLAIN, Page, plain, styled};
 use crate::cli::words;
 use crate::platform::git::FileChange;
 use crate::policy::lanes::Findings;
@@ -94,4 +94,11 @@ impl Report for Changes {
         self.files.iter().for_each(|file| page.line(plain("  ").then(file.line())));
         page
     }
+}
+
+pub fn patch_line(line: &str) -> Line {
+    let styles =
+        [("diff ", BOLD), ("+++ ", BOLD), ("--- ", BOLD), ("@@", BUSY), ("+", GOOD), ("-", BAD)];
+    let style = styles.iter().find(|(start, _)| line.starts_with(start));
+    styled(style.map_or(PLAIN, |(_, style)| *style), line)
 }

@@ -122,12 +122,12 @@ pub fn hold_line(hold: &HoldView) -> Line {
 #[derive(Serialize)]
 pub struct ItemView {
     /// What `inbox answer` takes.
-    item: String,
+    pub item: String,
     rank: Rank,
     task: Slug,
     project: String,
     #[serde(flatten)]
-    hold: HoldView,
+    pub hold: HoldView,
 }
 
 impl ItemView {

@@ -30,7 +30,7 @@ pub struct JobView {
     /// What `run` exits with. Null until the job has ended, as is `receipt_path`.
     exit_code: Option<u8>,
     receipt_path: Option<PathBuf>,
-    task: Option<Slug>,
+    pub task: Option<Slug>,
     name: Text,
     project: String,
     kind: Kind,

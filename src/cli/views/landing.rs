@@ -14,16 +14,16 @@ use crate::projections::Landed;
 
 #[derive(Serialize)]
 pub struct EntryView {
-    position: usize,
-    task: Slug,
-    project: String,
+    pub position: usize,
+    pub task: Slug,
+    pub project: String,
     branch: Branch,
     target: Branch,
     commit: Oid,
     worktree: PathBuf,
     session: Option<SessionId>,
     /// Why it did not land when that was last tried.
-    postponed: Option<Text>,
+    pub postponed: Option<Text>,
 }
 
 impl EntryView {
@@ -60,7 +60,7 @@ impl EntryView {
 
 #[derive(Clone, Serialize)]
 pub struct LandingView {
-    task: Slug,
+    pub task: Slug,
     pub project: String,
     target: Branch,
     from: Oid,

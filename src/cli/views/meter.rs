@@ -138,7 +138,7 @@ impl MeterView {
                 .unwrap_or_default();
             vec![
                 plain(&window.name).styled(DIM, format!(" ({})", window.label)),
-                if bars { bar(window) } else { Line::default() },
+                if bars { bar(window, 20) } else { Line::default() },
                 styled(style(window.status), format!("{:>4}", window.pct)),
                 styled(DIM, resets),
                 plain(if window.binding { "binding" } else { "" }),
@@ -147,6 +147,26 @@ impl MeterView {
         page.table("  ", self.windows.iter().map(row).collect());
         self.note.iter().for_each(|note| page.text("  ", note));
         self.fix.iter().for_each(|fix| page.labelled(BUSY, "  fix", fix));
+    }
+
+    /// The binding window comes first, as a narrow screen may cut the others.
+    fn bars(&self) -> Vec<Line> {
+        let mut windows: Vec<&WindowView> = self.windows.iter().collect();
+        windows.sort_by_key(|it| !it.binding);
+        let cell = |it: &WindowView| {
+            let resets =
+                it.resets_at.map(|at| format!(" {}", words::until(at))).unwrap_or_default();
+            plain(format!("{} ", it.name))
+                .then(bar(it, 10))
+                .styled(style(it.status), format!(" {:>4}", it.pct))
+                .styled(DIM, resets)
+        };
+        let age = self.age().filter(|_| self.max_pct.is_none());
+        let note = self.note.clone().filter(|_| windows.is_empty());
+        let facts: Vec<String> = age.into_iter().chain(note).chain(self.facts()).collect();
+        let head = [styled(BOLD, &self.engine), styled(style(self.status), self.status)];
+        let tail = styled(DIM, facts.join("; "));
+        head.into_iter().chain(windows.into_iter().map(cell)).chain([tail]).collect()
     }
 
     fn row(&self) -> Vec<Line> {
@@ -175,10 +195,9 @@ impl MeterView {
     }
 }
 
-fn bar(window: &WindowView) -> Line {
-    const CELLS: usize = 20;
-    let full = (f64::from(window.pct) / 100.0 * CELLS as f64).round() as usize;
-    styled(style(window.status), "█".repeat(full)).styled(DIM, "░".repeat(CELLS - full))
+fn bar(window: &WindowView, cells: usize) -> Line {
+    let full = cells.min((f64::from(window.pct) / 100.0 * cells as f64).round() as usize);
+    styled(style(window.status), "█".repeat(full)).styled(DIM, "░".repeat(cells - full))
 }
 
 /// In JSON, each meter under its engine's name.
@@ -212,13 +231,17 @@ impl Meters {
         self.meters.iter().filter_map(signal).collect()
     }
 
-    /// For the board, where an engine that is not installed takes no room.
+    /// On the board, an engine that is not installed takes no room.
+    fn installed(&self) -> impl Iterator<Item = &MeterView> {
+        self.meters.iter().filter(|meter| meter.status != Status::Absent)
+    }
+
     pub fn rows(&self) -> Vec<Vec<Line>> {
-        self.meters
-            .iter()
-            .filter(|meter| meter.status != Status::Absent)
-            .map(MeterView::row)
-            .collect()
+        self.installed().map(MeterView::row).collect()
+    }
+
+    pub fn bars(&self) -> Vec<Vec<Line>> {
+        self.installed().map(MeterView::bars).collect()
     }
 }
 

@@ -38,7 +38,7 @@ pub fn fit(job: &Fitting) -> Result<Fitted> {
 }
 
 pub fn home(env: &Env) -> Option<PathBuf> {
-    env.path("CLAUDE_CONFIG_DIR").or_else(|| Some(env.path("HOME")?.join(".claude")))
+    env.path("CLAUDE_CONFIG_DIR").or_else(|| Some(env.home()?.join(".claude")))
 }
 
 pub fn has_transcript(session: &str, env: &Env) -> bool {

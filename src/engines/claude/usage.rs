@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::engines::reading::{self, Parsed, field};
 use crate::events::{EngineName, Reading, Source, Spill, Window};
-use crate::platform::child::{self, Stdin};
+use crate::platform::ask::{self, Stdin};
 use crate::platform::clock::Timestamp;
 use crate::platform::env::Env;
 use crate::policy::usage::{Failure, Fault};
@@ -32,7 +32,7 @@ pub fn poll(mut claude: Command, env: &Env, patience: Duration) -> Result<Readin
     let is_reply = |line: &[u8]| {
         serde_json::from_slice::<Value>(line).ok().filter(|it| it["type"] == "control_response")
     };
-    let reply = child::converse(claude, (QUESTION, Stdin::Closed), patience, is_reply);
+    let reply = ask::converse(claude, (QUESTION, Stdin::Closed), patience, is_reply);
     let reply = reply.map_err(|why| reading::no_answer(EngineName::CLAUDE, why))?;
     if let Some(error) = reply["response"]["error"].as_str() {
         return Err(reading::no_answer(EngineName::CLAUDE, error));
@@ -67,8 +67,8 @@ fn fetched_at(env: &Env) -> Option<Timestamp> {
     struct Cached {
         fetched_at_ms: i64,
     }
-    let file = File::open(env.path("CLAUDE_CONFIG_DIR").or(env.path("HOME"))?.join(".claude.json"))
-        .ok()?;
+    let file =
+        File::open(env.path("CLAUDE_CONFIG_DIR").or(env.home())?.join(".claude.json")).ok()?;
     let state: State = serde_json::from_reader(BufReader::new(file)).ok()?;
     Timestamp::from_unix_millis(state.cached_usage_utilization.fetched_at_ms)
 }

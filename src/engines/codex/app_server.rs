@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::platform::child::{self, Stdin};
+use crate::platform::ask::{self, Stdin};
 
 /// Returns the call's result, or why there is none.
 pub fn call(
@@ -28,7 +28,7 @@ pub fn call(
             .ok()
             .filter(|it| it["id"] == 2 && it.get("method").is_none())
     };
-    let mut reply = child::converse(codex, (&question, Stdin::KeptOpen), patience, is_reply)
+    let mut reply = ask::converse(codex, (&question, Stdin::KeptOpen), patience, is_reply)
         .map_err(|why| why.to_string())?;
     match reply.get("error") {
         Some(error) => Err(error["message"].as_str().unwrap_or("an error").to_owned()),

@@ -11,6 +11,7 @@ use super::app_server;
 use crate::engines::fitting::{Fitted, Fitting, HOOK_SECONDS};
 use crate::error::{Code, Result};
 use crate::events::{Access, Confiner};
+use crate::platform::ask;
 use crate::platform::env::Env;
 use crate::platform::{child, files};
 
@@ -26,7 +27,7 @@ fn command(program: &Path, env: &Env) -> Command {
 pub fn has_sandbox(program: &Path, env: &Env) -> bool {
     let mut check = command(program, env);
     check.args(["sandbox", "-c", "sandbox_mode=\"read-only\"", "--", "true"]);
-    child::ask(check, PATIENCE).is_ok_and(|answer| answer.exit == Some(0))
+    ask::briefly(check, PATIENCE).is_ok_and(|answer| answer.exit == Some(0))
 }
 
 pub fn fit(job: &Fitting) -> Result<Fitted> {

@@ -2,6 +2,7 @@
 
 pub mod adapter;
 mod app_server;
+pub mod desktop;
 pub mod fitting;
 pub mod rollout;
 pub mod usage;
@@ -85,7 +86,7 @@ pub fn launch(
 }
 
 pub fn home(env: &Env) -> Option<PathBuf> {
-    env.path("CODEX_HOME").or_else(|| Some(env.path("HOME")?.join(".codex")))
+    env.path("CODEX_HOME").or_else(|| Some(env.home()?.join(".codex")))
 }
 
 const LOGIN_STORE: &str = "cli_auth_credentials_store";

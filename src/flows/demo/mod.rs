@@ -4,7 +4,6 @@
 
 pub mod script;
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Stdio};
 
@@ -16,6 +15,7 @@ use super::{Caller, Home};
 use crate::error::{Code, IoContext, Result};
 use crate::platform::env::Env;
 use crate::platform::git::{Branch, Repo};
+use crate::platform::paths;
 use crate::platform::process::Process;
 use crate::platform::{child, files};
 
@@ -27,20 +27,22 @@ pub struct Demo {
 }
 
 impl Demo {
-    pub fn set_up(env: &Env, under: &Path) -> Result<Self> {
+    pub fn set_up(env: &Env, under: &Path, is_slow: bool) -> Result<Self> {
         let dir = tempfile::Builder::new()
             .prefix("lanelog-demo-")
             .tempdir_in(under)
             .cannot("write in", under)?;
-        let root = fs::canonicalize(dir.path()).cannot("read", dir.path())?;
+        let root = paths::real(dir.path()).cannot("read", dir.path())?;
         let (repo, home) = (root.join("shop"), root.join("home"));
         let identity = "[user]\nname = lanelog demo\nemail = demo@example.com\n";
         files::replace(&root.join(".gitconfig"), identity.as_bytes())?;
 
         // Nothing of the user's reaches the demo: no git config, no lanelog config, no login.
         let mut own = Env::default();
-        own.set("PATH", env.get("PATH").unwrap_or_default());
-        own.set("HOME", &root);
+        for name in Env::SYSTEM.iter().chain(&["PATH"]) {
+            own.set(name, env.get(name).unwrap_or_default());
+        }
+        ["HOME", "USERPROFILE"].iter().for_each(|name| own.set(name, &root));
         own.set("GIT_CONFIG_NOSYSTEM", "1");
         // Its board must not show an agent CLI that happens to be installed.
         ["LANELOG_CLAUDE_BIN", "LANELOG_CODEX_BIN"]
@@ -50,7 +52,7 @@ impl Demo {
         let home = Home::find(&own, &repo)?;
         let caller =
             Caller { config_file: ConfigFile::find(&own, &repo, &home), home, env: own, cwd: repo };
-        write_config(&caller)?;
+        write_config(&caller, is_slow)?;
         let main = Branch::try_from("main".to_owned()).map_err(|why| Code::Usage.because(why))?;
         Repo::create(&caller.cwd, &main, &script::START, &caller.env)?;
         Ok(Self { dir, caller, runner: None })
@@ -91,14 +93,15 @@ impl Drop for Demo {
     }
 }
 
-fn write_config(caller: &Caller) -> Result<()> {
+fn write_config(caller: &Caller, is_slow: bool) -> Result<()> {
     let program = child::this_program().to_string_lossy().into_owned();
     let ledger = caller.home.ledger().dir().to_string_lossy().into_owned();
+    let engine = |flag: Option<&str>| {
+        let flags = flag.into_iter().chain(is_slow.then_some("--slow"));
+        json!({"command": Vec::from_iter([&*program, "demo-engine", &ledger].into_iter().chain(flags))})
+    };
     let config = json!({
-        "engines": {
-            script::ENGINE: {"command": [program, "demo-engine", ledger]},
-            script::TIRED: {"command": [program, "demo-engine", ledger, "--tired"]},
-        },
+        "engines": {script::ENGINE: engine(None), script::TIRED: engine(Some("--tired"))},
         "routing": {"code": {"primary": script::ENGINE, "fallback": null}},
         "land": {"gate": [program, "demo-gate", ledger]},
         "hostload": {"enabled": false},

@@ -118,28 +118,45 @@ fn wait_for(ledger: &Path, cue: Cue) -> Result<()> {
     Ok(())
 }
 
-/// Does what the scene for `brief` says, and returns its final message. A `tired` one only begins.
-pub fn engine(worktree: &Path, ledger: &Path, brief: &str, tired: bool) -> Result<String> {
-    let scene = SCENES.iter().find(|scene| brief.starts_with(scene.brief));
-    let scene = scene
-        .ok_or_else(|| Code::Usage.because("the scripted engine knows only the demo's tasks"))?;
-    let mended = scene.second_try.filter(|_| worktree.join(scene.file).exists());
-    std::thread::sleep(BEAT);
-    if tired {
-        let first_line = scene.first_try.split_inclusive('\n').next().unwrap_or_default();
-        files::replace(&worktree.join(scene.file), first_line.as_bytes())?;
-        return Ok(format!("Began {}.", scene.file));
+pub struct Player<'a> {
+    pub ledger: &'a Path,
+    /// It only begins its work.
+    pub is_tired: bool,
+    /// It leaves time to look around in `top`.
+    pub is_slow: bool,
+}
+
+impl Player<'_> {
+    /// Does what the scene for `brief` says.
+    pub fn play(
+        &self,
+        worktree: &Path,
+        brief: &str,
+        say: &mut dyn FnMut(String) -> Result<()>,
+    ) -> Result<()> {
+        let scene = SCENES.iter().find(|scene| brief.starts_with(scene.brief));
+        let scene = scene.ok_or_else(|| {
+            Code::Usage.because("the scripted engine knows only the demo's tasks")
+        })?;
+        let path = worktree.join(scene.file);
+        let mended = scene.second_try.filter(|_| path.exists());
+        say(format!("{} {}", if mended.is_some() { "Mending" } else { "Writing" }, scene.file))?;
+        std::thread::sleep(if self.is_slow { 10 * BEAT } else { BEAT });
+        if self.is_tired {
+            let first_line = scene.first_try.split_inclusive('\n').next().unwrap_or_default();
+            return files::replace(&path, first_line.as_bytes());
+        }
+        if mended.is_some() || scene.second_try.is_none() {
+            wait_for(self.ledger, scene.cue)?;
+        }
+        match scene.stray.map(|stray| worktree.join(stray)) {
+            Some(stray) if stray.exists() => fs::remove_file(&stray).cannot("remove", &stray)?,
+            Some(stray) => files::replace(&stray, b"Delivery is extra.\n")?,
+            None => {}
+        }
+        files::replace(&path, mended.unwrap_or(scene.first_try).as_bytes())?;
+        say(format!("Wrote {}. (This is a script, not a model.)", scene.file))
     }
-    if mended.is_some() || scene.second_try.is_none() {
-        wait_for(ledger, scene.cue)?;
-    }
-    match scene.stray.map(|stray| worktree.join(stray)) {
-        Some(stray) if stray.exists() => fs::remove_file(&stray).cannot("remove", &stray)?,
-        Some(stray) => files::replace(&stray, b"Delivery is extra.\n")?,
-        None => {}
-    }
-    files::replace(&worktree.join(scene.file), mended.unwrap_or(scene.first_try).as_bytes())?;
-    Ok(format!("Wrote {}. (This is a script, not a model.)", scene.file))
 }
 
 /// Names each price list whose total is wrong.

@@ -12,7 +12,8 @@ use crate::error::{Code, IoContext, Result};
 use crate::events::DeskId;
 use crate::flows::project::Site;
 use crate::flows::{Context, Progress};
-use crate::platform::{child, files};
+use crate::platform::env::Env;
+use crate::platform::{ask, child, files};
 use crate::policy::argv::Template;
 use crate::policy::desk::variables::{DATABASE, Variables};
 use crate::projections::{Database, State, Task};
@@ -32,7 +33,7 @@ pub(super) fn create(
     witnesses.iter().for_each(|stale| drop(fs::remove_file(stale)));
     ctx.tell(Progress::Stage(format!("creating the database {name}")));
     ctx.record(|state, _| desks::request_database(state, &task.id, name.clone()))?;
-    run(site, ("database.create_command", command), name, &witnesses[0])
+    run((&ctx.caller.env, site), ("database.create_command", command), name, &witnesses[0])
 }
 
 /// The databases whose desks are gone.
@@ -51,7 +52,12 @@ pub fn release(ctx: &mut Context, desk: DeskId) -> Result<()> {
         && created.exists()
         && !dropped.exists()
     {
-        run(&site, ("database.drop_command", command), &database.name, &dropped)?;
+        run(
+            (&ctx.caller.env, &site),
+            ("database.drop_command", command),
+            &database.name,
+            &dropped,
+        )?;
     }
     ctx.record(|state, _| desks::release_database(state, desk, dropped.exists()))?;
     [created, dropped].iter().for_each(|witness| drop(fs::remove_file(witness)));
@@ -66,9 +72,14 @@ pub(super) fn release_or_warn(ctx: &mut Context, desk: DeskId) {
     }
 }
 
-fn run(site: &Site, (key, command): (&str, &Template), name: &str, witness: &Path) -> Result<()> {
+fn run(
+    (env, site): (&Env, &Site),
+    (key, command): (&str, &Template),
+    name: &str,
+    witness: &Path,
+) -> Result<()> {
     let argv = command
-        .fill(&[("repo", site.root.display().to_string()), ("database", name.to_owned())])?;
+        .fill(env, &[("repo", site.root.display().to_string()), ("database", name.to_owned())])?;
     files::make_private_dir(files::parent(witness))?;
     let mut errand = child::witnessed(
         site.root.ancestors().find(|it| it.is_dir()).unwrap_or(&site.root),
@@ -78,7 +89,7 @@ fn run(site: &Site, (key, command): (&str, &Template), name: &str, witness: &Pat
     );
     errand.env(DATABASE, name);
     let patience = Duration::from_secs(site.settings.wt.command_timeout_s.get());
-    let answer = child::ask(errand, patience).cannot("run", argv.program().as_ref())?;
+    let answer = ask::briefly(errand, patience).cannot("run", argv.program().as_ref())?;
     if answer.exit == Some(0) {
         return Ok(());
     }

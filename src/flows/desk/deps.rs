@@ -1,6 +1,5 @@
 //! Dependency folders: which to copy to a desk, and whether a worktree has them.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::Furnishings;
@@ -9,6 +8,7 @@ use crate::flows::Context;
 use crate::flows::project::Site;
 use crate::platform::folders;
 use crate::platform::git::RepoPath;
+use crate::platform::paths;
 use crate::policy::argv::quote;
 use crate::policy::config::Preflight;
 use crate::policy::desk::tools;
@@ -60,8 +60,7 @@ pub fn needed(site: &Site, given: &Furnishings) -> Vec<PathBuf> {
 
 /// `wt.link_roots`, as real paths.
 pub fn link_roots(ctx: &Context, site: &Site) -> Vec<PathBuf> {
-    let real =
-        |root: &PathBuf| fs::canonicalize(site.root.join(ctx.caller.env.expand_tilde(root))).ok();
+    let real = |root: &PathBuf| paths::real(site.root.join(ctx.caller.env.expand_tilde(root))).ok();
     site.settings.wt.link_roots.iter().filter_map(real).collect()
 }
 
@@ -73,11 +72,11 @@ pub fn faults(ctx: &Context, site: &Site, worktree: &Path, given: &Furnishings) 
         real.starts_with(worktree)
             || roots.iter().any(|root| real.starts_with(root))
             || (site.root.join(dir).is_symlink()
-                && fs::canonicalize(site.root.join(dir)).is_ok_and(|it| it == real))
+                && paths::real(site.root.join(dir)).is_ok_and(|it| it == real))
     };
     let fault = |dir: PathBuf| {
         let path = worktree.join(&dir);
-        let what = match fs::canonicalize(&path) {
+        let what = match paths::real(&path) {
             Err(_) if path.is_symlink() => "is a link to nothing",
             Err(_) => "is missing",
             Ok(real) if !is_filled(&real) => "is empty",

@@ -77,14 +77,17 @@ fn run(
     sandbox: Option<&Sandbox>,
 ) -> Result<()> {
     const SHOWN_BYTES: usize = 1500;
-    let argv = command.fill(&[
-        ("repo", site.root.display().to_string()),
-        ("worktree", subject.worktree.display().to_string()),
-        ("branch", subject.branch.map(Branch::to_string).unwrap_or_default()),
-        ("slug", subject.slug.to_owned()),
-        ("target", subject.target.to_string()),
-        ("base", subject.base.map(Oid::to_string).unwrap_or_default()),
-    ])?;
+    let argv = command.fill(
+        &ctx.caller.env,
+        &[
+            ("repo", site.root.display().to_string()),
+            ("worktree", subject.worktree.display().to_string()),
+            ("branch", subject.branch.map(Branch::to_string).unwrap_or_default()),
+            ("slug", subject.slug.to_owned()),
+            ("target", subject.target.to_string()),
+            ("base", subject.base.map(Oid::to_string).unwrap_or_default()),
+        ],
+    )?;
     ctx.tell(Progress::Stage(format!("{step}: {argv}")));
     files::make_private_dir(&subject.evidence)?;
     let log = subject.evidence.join(format!("{step}.log"));

@@ -10,6 +10,7 @@ use crate::flows::lanes::source;
 use crate::flows::project::Site;
 use crate::platform::files;
 use crate::platform::git::{Branch, Branches, Located, Oid};
+use crate::platform::paths;
 use crate::policy::argv::quote;
 use crate::policy::desk::Settings;
 use crate::policy::lanes::Policy;
@@ -122,7 +123,7 @@ pub fn roots(ctx: &Context, site: &Site, settings: &Settings) -> Vec<PathBuf> {
 pub fn make_root(ctx: &Context, site: &Site, settings: &Settings) -> Result<PathBuf> {
     let _lock = site.repo.lock()?;
     let make = |root: &Path| {
-        fs::create_dir_all(root).and_then(|()| fs::canonicalize(root)).cannot("create", root)
+        fs::create_dir_all(root).and_then(|()| paths::real(root)).cannot("create", root)
     };
     let mut roots = roots(ctx, site, settings).into_iter();
     let first = make(&roots.next().unwrap_or_default());

@@ -8,6 +8,7 @@ use crate::error::{Code, Result};
 use crate::flows::Context;
 use crate::flows::project::Site;
 use crate::platform::git::{Checkout, named_git_dir};
+use crate::platform::paths;
 use crate::platform::{files, folders};
 use crate::projections::{Desk, Task};
 
@@ -80,11 +81,9 @@ fn moved_unknown_to_git(ctx: &Context, site: &Site, recorded: &Checkout) -> Opti
         .flat_map(|root| folders::subfolders(root))
         .collect::<Vec<_>>();
     let mut others = renamed.into_iter().chain(ctx.caller.cwd.ancestors().map(Path::to_owned));
-    let same_name = roots.iter().filter_map(|root| root.join(name).canonicalize().ok()).find(is_it);
+    let same_name = roots.iter().filter_map(|root| paths::real(root.join(name)).ok()).find(is_it);
     same_name.or_else(|| {
-        others
-            .find(|path| named_git_dir(path).as_ref() == Some(&recorded.git_dir))?
-            .canonicalize()
+        paths::real(others.find(|path| named_git_dir(path).as_ref() == Some(&recorded.git_dir))?)
             .ok()
     })
 }

@@ -10,6 +10,7 @@ use crate::flows::desk::{Furnishings, database, env_files, place};
 use crate::flows::project::{self, Site};
 use crate::flows::{Context, exact};
 use crate::platform::folders;
+use crate::platform::paths;
 use crate::projections::{Desk, DeskStage, Task};
 
 pub(super) fn desks(ctx: &Context, here: Option<&Site>, findings: &mut Findings) {
@@ -140,7 +141,7 @@ fn leftovers(
     let roots = place::roots(ctx, site, &place::settings(ctx, site)?);
     for folder in roots
         .iter()
-        .filter_map(|root| root.canonicalize().ok())
+        .filter_map(|root| paths::real(root).ok())
         .flat_map(|root| folders::subfolders(&root))
     {
         let name = folder.file_name().unwrap_or_default().to_string_lossy();

@@ -8,8 +8,8 @@ use crate::flows::lanes::source;
 use crate::flows::project::{self, Site};
 use crate::flows::{Caller, Context};
 use crate::platform::git::{self, Located};
-use crate::platform::lock;
 use crate::platform::sandbox::Kernel;
+use crate::platform::{folders, lock};
 use crate::policy::config::Document;
 use crate::policy::sandbox::{self, Inmate};
 
@@ -24,6 +24,13 @@ pub(super) fn config(caller: &Caller, document: &Document, findings: &mut Findin
         Check::Config,
         if path.exists() { path.display().to_string() } else { "the defaults".to_owned() },
     );
+    let twinlanes = caller.env.data_dir().map(|dir| dir.join("twinlane/config.json"));
+    if let Some(theirs) = twinlanes.filter(|theirs| theirs.exists() && !path.exists()) {
+        findings.say(
+            Check::Config,
+            format!("{} is not read; to use it, copy it to {}", theirs.display(), path.display()),
+        );
+    }
     if !inert.is_empty() {
         findings.say(Check::Config, format!("these keys have no effect: {inert}"));
     }
@@ -120,6 +127,12 @@ pub(super) fn repository(ctx: &Context, findings: &mut Findings) -> Option<Site>
             findings.say(Check::Repository, format!("{}, landing on {target}", site.root.display()))
         }
         Err(error) => findings.for_person(Check::Repository, None, error),
+    }
+    if folders::subfolders(&site.root.join(".lanekeeper/worktrees")).next().is_some() {
+        findings.say(
+            Check::Repository,
+            "Lanekeeper's worktrees hold no lane or port here: lanelog wt doctor",
+        );
     }
     let recorded =
         project::known(ctx, &site.repo).and_then(|id| ctx.state().board.projects.get(&id));

@@ -119,8 +119,10 @@ impl Plan {
             exact_worktree(ctx, task, subject.commit)?.filter(|_| !settings.land.fresh_worktree);
         let path =
             own.as_ref().map_or_else(|| spare_path(ctx, subject), |own| Ok(own.path.clone()))?;
-        let project =
-            project.as_ref().map(|gate| gate.fill(&subject.placeholders(&path))).transpose()?;
+        let project = project
+            .as_ref()
+            .map(|gate| gate.fill(&ctx.caller.env, &subject.placeholders(&path)))
+            .transpose()?;
         let (commands, tree) = (
             project.into_iter().chain(own_gate).collect(),
             subject.site.repo.tree_of(subject.commit)?,

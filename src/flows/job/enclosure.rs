@@ -95,7 +95,7 @@ impl Enclosure {
             denials: 0,
 
             _login_keeper: needs_keeper
-                .then(|| child::beside(&ctx.caller.lanelog(&["keep-login"])))
+                .then(|| child::beside(ctx.caller.lanelog(&["keep-login"])))
                 .transpose()?
                 .flatten(),
             _sandbox: sandbox,

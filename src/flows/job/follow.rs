@@ -1,5 +1,6 @@
 //! Staying with a job: until it ends, or through its log.
 
+use std::collections::VecDeque;
 use std::time::Duration;
 
 use super::{Status, Waiting};
@@ -126,6 +127,29 @@ fn log(ctx: &mut Context, job: &Job, follow: bool, show: Show) -> Result<()> {
         }
         bell.sleep(GLANCE);
         ctx.store.refresh()?;
+    }
+}
+
+/// The last things that a job did. Each look reads only what is new.
+#[derive(Default)]
+pub struct Tail {
+    streams: Streams,
+    pub recent: VecDeque<Activity>,
+}
+
+impl Tail {
+    const KEPT: usize = 300;
+
+    /// Whether there was anything new.
+    pub fn catch_up(&mut self, ctx: &Context, job: &Job) -> Result<bool> {
+        let mut has_grown = false;
+        self.streams.catch_up(ctx, job, job.ending.is_some(), &mut |activity| {
+            self.recent.push_back(activity.within(&job.queued.worktree.path));
+            self.recent.drain(..self.recent.len().saturating_sub(Self::KEPT));
+            has_grown = true;
+            Ok(())
+        })?;
+        Ok(has_grown)
     }
 }
 

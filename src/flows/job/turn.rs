@@ -15,6 +15,7 @@ use crate::flows::usage::meter::Look;
 use crate::flows::{Context, settle};
 use crate::platform::clock::{Deadline, Timestamp};
 use crate::platform::files::{self, Stamp};
+use crate::platform::paths;
 use crate::platform::signals;
 use crate::policy::capacity::Capacity;
 use crate::policy::usage::{Ask, Meter, Route};
@@ -108,7 +109,7 @@ impl Wait<'_> {
     /// A cap may be raised while it waits, or a permission to spend withdrawn.
     fn follow_config(&mut self, ctx: &mut Context) {
         let stamp =
-            ctx.caller.config_file.path().canonicalize().and_then(|path| Stamp::of(&path)).ok();
+            paths::real(ctx.caller.config_file.path()).and_then(|path| Stamp::of(&path)).ok();
         if self.config.replace(stamp) != Some(stamp)
             && let Ok((_, current)) = ctx.caller.config_file.load()
         {

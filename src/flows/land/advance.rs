@@ -186,8 +186,10 @@ fn by_command(
     }
     let (subject, entry) =
         (Subject { site, task, commit: &part.to, base: &part.from }, stack::entry(ctx, task)?);
-    let (argv, log) =
-        (command.fill(&subject.placeholders(&entry.worktree.path))?, command_log(ctx, &part.task)?);
+    let (argv, log) = (
+        command.fill(&ctx.caller.env, &subject.placeholders(&entry.worktree.path))?,
+        command_log(ctx, &part.task)?,
+    );
     ctx.tell(Progress::Stage(format!("land.command: {argv}")));
     let mut process = child::command_in(&site.root, argv.program(), argv.args());
     subject.describe_to(&mut process);

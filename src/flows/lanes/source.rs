@@ -15,7 +15,9 @@ use crate::policy::argv::quote;
 use crate::policy::lanes::{Layout, Policy, Sources};
 
 pub fn layout(env: &Env) -> Result<Layout> {
-    Layout::new(env.get(Layout::VARIABLE).map(|name| name.to_string_lossy()).as_deref())
+    // Without Lanekeeper's variable, a policy in a renamed folder would silently stop holding.
+    let renamed = env.get(Layout::VARIABLE).or(env.get("LANEKEEPER_HOME"));
+    Layout::new(renamed.map(|name| name.to_string_lossy()).as_deref())
 }
 
 pub fn at_commit(repo: &Repo, commit: &Oid, layout: &Layout) -> Result<Sources> {

@@ -9,6 +9,7 @@ use crate::events::{Text, Validation};
 use crate::flows::gate::Subject;
 use crate::flows::home::to_json;
 use crate::flows::project::Site;
+use crate::flows::resolve::Thing;
 use crate::flows::{Context, Progress, desk, exact};
 use crate::platform::git::{Change, Checkout, Located, Oid, RepoPath};
 use crate::policy::lanes::{self, Case, Findings, Policy, QualityRun, Reason};
@@ -273,4 +274,10 @@ fn conclude(ctx: &mut Context, task: &Task, work: &Work, runs: &[QualityRun]) ->
             return Ok(findings);
         }
     }
+}
+
+/// As [`paths`], for whatever a name meant. Only an open task has a boundary.
+pub fn paths_if_open(ctx: &Context, thing: &Thing) -> Result<Option<Findings>> {
+    let Thing::Task(id) = thing else { return Ok(None) };
+    ctx.state().board.tasks.get(id).map_or(Ok(None), |task| paths(ctx, task))
 }

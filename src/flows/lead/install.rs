@@ -8,6 +8,7 @@ use crate::events::Slug;
 use crate::limits;
 use crate::platform::clock::Timestamp;
 use crate::platform::env::Env;
+use crate::platform::paths;
 use crate::platform::{child, files};
 use crate::policy::argv::quote;
 use crate::policy::hooks::{Hook, Settings};
@@ -110,7 +111,7 @@ pub fn present(wish: &Wish) -> Result<(Vec<(Hook, usize)>, bool)> {
 
 fn shim(wish: &Wish, alias: &Slug, env: &Env) -> Result<Change> {
     let path = wish.bin_dir.join(alias.as_str());
-    if path.canonicalize().is_ok_and(|it| it == child::installed_program()) {
+    if paths::real(&path).is_ok_and(|it| it == child::installed_program()) {
         return Err(Code::NotOurs
             .because(format!("{} is lanelog itself", path.display()))
             .hint("choose another name"));
@@ -178,7 +179,7 @@ impl Change {
         let mut names = (1..).map(|n| PathBuf::from(format!("{stem}-{n}.bak")));
         let backup = names.find(|name| name.symlink_metadata().is_err()).unwrap_or_default();
         fs::copy(&self.path, &backup)
-            .and_then(|_| File::open(&backup)?.sync_all())
+            .and_then(|_| File::options().append(true).open(&backup)?.sync_all())
             .cannot("write", &backup)?;
         Ok(backup)
     }

@@ -95,7 +95,7 @@ pub fn measure(ctx: &Context) -> Load {
 
 /// With no history, the lowest of three short samples. An idle machine is not made to wait for them.
 fn glimpse(cpu: &Cpu, soft: f64) -> Option<f64> {
-    let (mut lowest, mut before) = (cpu.demand_pct.min(100.0), cpu.ticks);
+    let (mut lowest, mut before) = (cpu.demand_pct.unwrap_or(100.0).min(100.0), cpu.ticks);
     for _ in 0..3 {
         if lowest <= soft {
             break;

@@ -12,6 +12,7 @@ use crate::flows::home::to_json;
 use crate::platform::clock::Timestamp;
 use crate::platform::files;
 use crate::platform::git::named_git_dir;
+use crate::platform::paths;
 
 /// A newer survey is not made again.
 const FRESH_S: u64 = 10;
@@ -71,7 +72,7 @@ pub(super) fn survey(ctx: &Context) -> BTreeSet<PathBuf> {
 }
 
 fn worktree_around(folder: &Path) -> Option<(PathBuf, PathBuf)> {
-    let folder = folder.canonicalize().ok()?;
+    let folder = paths::real(folder).ok()?;
     let top = folder.ancestors().find(|it| it.join(".git").exists())?;
     Some((top.to_owned(), named_git_dir(top).unwrap_or_else(|| top.join(".git"))))
 }

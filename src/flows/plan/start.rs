@@ -20,6 +20,7 @@ use crate::flows::{Context, gate, go, settle};
 use crate::limits;
 use crate::platform::files;
 use crate::platform::git::Located;
+use crate::platform::paths;
 use crate::policy::plan::{self, Plan, Planned, Surroundings};
 use crate::policy::usage::Status;
 use crate::projections::Task;
@@ -79,7 +80,7 @@ fn read_in(
     };
     let plan = plan::load(&typed.to_string_lossy(), &bytes, &around)?;
     let slug = plan::slug(name.unwrap_or(&typed.file_stem().unwrap_or_default().to_string_lossy()));
-    let path = path.canonicalize().unwrap_or(path);
+    let path = paths::real(&path).unwrap_or(path);
     let file = PathBuf::from(&*path.strip_prefix(located.top()).unwrap_or(&path).to_string_lossy());
     let same_file =
         if name.is_none() { latest_from(ctx, premises.site, Some(&file))? } else { None };

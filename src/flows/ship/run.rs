@@ -67,7 +67,7 @@ pub fn run(
     files::make_private_dir(&folder)?;
     files::replace_durably(&copy, manifest.canonical().as_bytes())?;
     let (command, output) = (
-        template.fill(&placeholders(&site, &manifest, &copy))?,
+        template.fill(&ctx.caller.env, &placeholders(&site, &manifest, &copy))?,
         File::create(&log).cannot("create", &log)?,
     );
     ctx.record(|state, _| shipments::start(state, started.clone(), Timestamp::now(), max_age))?;

@@ -52,7 +52,7 @@ pub fn draw(ctx: &Context, ground: Ground, mut variables: BTreeMap<String, Strin
         held.map(|(port, _)| *port).collect()
     };
     let places = [
-        ("HOME", ctx.caller.env.path("HOME")),
+        ("HOME", ctx.caller.env.home()),
         ("TMPDIR", Some(temp.clone())),
         ("LANELOG_HOME", Some(ctx.home().path().into())),
     ];

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::fence::{Boundary, Frozen};
 use crate::limits;
+use crate::platform::paths;
 use crate::policy::guard::{self, Call, Denial, Fence, rules};
 
 /// The parser cannot be interrupted, so it is left behind after this long.
@@ -65,7 +66,8 @@ pub fn judge(
     boundary: impl FnOnce() -> Result<Option<Boundary>, Denial>,
 ) -> Verdict {
     let (worktree, (sender, verdict)) = (fence.worktree.clone(), mpsc::channel());
-    let walk = move || sender.send(guard::judge(&fence, &call, &|path| fs::read_link(path).ok()));
+    let walk =
+        move || sender.send(guard::judge(&fence, &call, &|path| paths::link_target(path).ok()));
     std::thread::Builder::new().stack_size(STACK_BYTES).spawn(walk).map_err(broken)?;
     let edits = verdict.recv_timeout(PATIENCE).map_err(|why| match why {
         RecvTimeoutError::Timeout => rules::TOO_BIG.denial("the command"),

@@ -10,6 +10,7 @@ use crate::events::{Confinement, Confiner};
 use crate::flows::Context;
 use crate::flows::project::Site;
 use crate::platform::env::Env;
+use crate::platform::paths;
 use crate::platform::sandbox::Kernel;
 use crate::platform::{child, files, folders, random};
 use crate::policy::argv::Argv;
@@ -46,7 +47,7 @@ impl Sandbox {
         files::replace(&evidence.join(NOTE), top.to_string_lossy().as_bytes())?;
 
         files::make_private_dir(&top.join("tmp"))?;
-        let temp = top.join("tmp").canonicalize().cannot("create", &top)?;
+        let temp = paths::real(top.join("tmp")).cannot("create", &top)?;
         let _link =
             worktree.filter(|_| confinement.holds()).and_then(|it| GitLink::of(it, evidence));
         let own = env.get("_JAVA_OPTIONS").map(|it| it.to_string_lossy()).unwrap_or_default();
@@ -84,7 +85,7 @@ impl Sandbox {
         if let Some(env) = env {
             command.env_clear().envs(env.iter());
         }
-        command.env("TMPDIR", &self.temp);
+        command.envs(Env::TEMP.iter().map(|name| (name, &self.temp)));
         // The JVM does not read TMPDIR.
         if ["pom.xml", "gradlew", "build.gradle", "build.gradle.kts", "build.sbt"]
             .iter()
@@ -160,7 +161,7 @@ fn exposed(ctx: &Context, site: &Site, path: &Path) -> Option<PathBuf> {
 
 /// With links resolved, as far as it exists.
 fn real(path: &Path) -> PathBuf {
-    let resolved = |top: &Path| Some(top.canonicalize().ok()?.join(path.strip_prefix(top).ok()?));
+    let resolved = |top: &Path| Some(paths::real(top).ok()?.join(path.strip_prefix(top).ok()?));
     path.ancestors()
         .find_map(resolved)
         .map_or_else(|| path.to_owned(), |path| path.components().collect())

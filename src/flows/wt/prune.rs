@@ -12,6 +12,7 @@ use crate::flows::project::Site;
 use crate::flows::{Context, settle};
 use crate::platform::clock::Timestamp;
 use crate::platform::git::{Merged, RepoPath};
+use crate::platform::paths;
 use crate::platform::{folders, random, signals};
 
 pub struct Prune {
@@ -72,10 +73,7 @@ pub fn prune(ctx: &mut Context, site: &Site, prune: &Prune) -> Result<Vec<Outcom
 
 fn chosen(ctx: &Context, site: &Site, prune: &Prune) -> Result<Vec<Health>> {
     let real = |path: &PathBuf| {
-        ctx.caller
-            .cwd
-            .join(path)
-            .canonicalize()
+        paths::real(ctx.caller.cwd.join(path))
             .unwrap_or_else(|_| folders::plain(&ctx.caller.cwd.join(path)))
     };
     let (only, mut all): (Vec<PathBuf>, _) =
@@ -96,7 +94,7 @@ fn inbound_links(ctx: &Context, site: &Site) -> BTreeMap<PathBuf, PathBuf> {
         folders::walk(&root, |path, meta| {
             links.extend(
                 meta.is_symlink()
-                    .then(|| Some((path.to_owned(), path.canonicalize().ok()?)))
+                    .then(|| Some((path.to_owned(), paths::real(path).ok()?)))
                     .flatten(),
             );
             true

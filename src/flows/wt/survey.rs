@@ -18,6 +18,7 @@ use crate::platform::clock::Timestamp;
 use crate::platform::git::{
     Branch, Checkout, Linked, Located, Merged, Oid, RepoPath, is_irreplaceable, named_git_dir,
 };
+use crate::platform::paths;
 use crate::platform::{folders, occupants};
 use crate::policy::desk::tools;
 use crate::projections::Task;
@@ -146,7 +147,7 @@ pub(super) fn look_at(
 
 fn ask_git(ctx: &Context, site: &Site, health: &mut Health) -> Result<()> {
     let (worktree, repo) = (&health.worktree, &site.repo);
-    if worktree.path.canonicalize().ok().as_ref() != Some(&worktree.path) {
+    if paths::real(&worktree.path).ok().as_ref() != Some(&worktree.path) {
         return Err(Code::WorktreeMissing.because("its path is a link, or leads through one"));
     } else if !worktree.exists()
         || named_git_dir(&worktree.path).as_ref() != Some(&worktree.git_dir)

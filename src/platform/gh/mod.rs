@@ -15,6 +15,7 @@ use serde::de::DeserializeOwned;
 use super::child;
 use super::env::Env;
 use crate::error::{Code, Error, Result};
+use crate::platform::ask;
 
 const PATIENCE: Duration = Duration::from_secs(120);
 const MOST_BYTES: usize = 256 << 20;
@@ -59,7 +60,7 @@ impl Gh {
         command
             .envs([("GH_PROMPT_DISABLED", "1"), ("GH_NO_UPDATE_NOTIFIER", "1"), ("NO_COLOR", "1")])
             .envs(self.repo.iter().map(|it| ("GH_REPO", it)));
-        let (answer, printed) = child::ask_apart(command, PATIENCE, MOST_BYTES)
+        let (answer, printed) = ask::briefly_apart(command, PATIENCE, MOST_BYTES)
             .map_err(|why| failure(verb, &why.to_string()))?;
         match answer.exit {
             Some(0) => Ok(String::from_utf8_lossy(&printed).trim().to_owned()),

@@ -57,6 +57,7 @@ const OVERRIDES: &[&str] = &[
     "maintenance.auto=false",
     "submodule.recurse=false",
     "i18n.commitEncoding=UTF-8",
+    "core.longpaths=true",
     // A core each for checking files out.
     "checkout.workers=0",
     // A worktree is removed once its work is committed or saved, so that must survive a power cut.

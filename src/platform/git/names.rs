@@ -2,7 +2,6 @@
 
 use std::ffi::OsStr;
 use std::fmt::{self, Write};
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use schemars::JsonSchema;
@@ -10,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Code, Result};
 use crate::platform::folders;
+use crate::platform::os::files::{from_git, to_git};
 
 /// The full id of a commit or tree.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
@@ -122,7 +122,7 @@ impl RepoPath {
     }
 
     pub fn as_path(&self) -> &Path {
-        Path::new(OsStr::from_bytes(&self.0))
+        Path::new(from_git(&self.0))
     }
 
     /// Git ends a folder with a slash when it lists the folder in place of its files.
@@ -149,7 +149,7 @@ impl RepoPath {
 impl From<&Path> for RepoPath {
     /// A slash at the end is dropped.
     fn from(path: &Path) -> Self {
-        Self::new(path.components().as_path().as_os_str().as_bytes())
+        Self(to_git(path.components().as_path()))
     }
 }
 

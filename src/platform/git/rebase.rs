@@ -3,11 +3,9 @@
 //! `git rebase` needs a worktree, obeys a dozen of the user's settings, and leaves a half-done
 //! state behind if it conflicts or is killed. This makes new commits and moves nothing.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
-
 use super::{Git, Oid, Repo, RepoPath, fields};
 use crate::error::Result;
+use crate::platform::os::files::from_git;
 
 #[derive(Debug)]
 pub enum Rebased {
@@ -34,9 +32,9 @@ impl Repo {
                 Err(conflicts) => return Ok(Rebased::Conflict(conflicts)),
             };
             let git = self.git("commit-tree").arg("-p").args([&head, &tree]);
-            let git = git.env("GIT_AUTHOR_NAME", OsStr::from_bytes(name));
-            let git = git.env("GIT_AUTHOR_EMAIL", OsStr::from_bytes(email));
-            head = git.env("GIT_AUTHOR_DATE", OsStr::from_bytes(date)).input(message)?.oid()?;
+            let git = git.env("GIT_AUTHOR_NAME", from_git(name));
+            let git = git.env("GIT_AUTHOR_EMAIL", from_git(email));
+            head = git.env("GIT_AUTHOR_DATE", from_git(date)).input(message)?.oid()?;
             head_tree = tree;
         }
         Ok(Rebased::Onto(head))

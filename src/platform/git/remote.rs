@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Branch, Git, OVERRIDES, Oid, Repo, text};
 use crate::error::{Code, Result};
-use crate::platform::child;
+use crate::platform::ask;
 
 const PATIENCE: Duration = Duration::from_secs(600);
 
@@ -96,7 +96,7 @@ fn fetched_as(remote: &Remote, branch: &Branch) -> String {
 /// Nobody is there to type a passphrase, so ssh is told not to ask the terminal.
 fn over_the_wire(git: Git) -> std::result::Result<(), String> {
     let git = git.env("SSH_ASKPASS_REQUIRE", "force");
-    let answer = child::ask(git.command, PATIENCE).map_err(|why| why.to_string())?;
+    let answer = ask::briefly(git.command, PATIENCE).map_err(|why| why.to_string())?;
     if answer.exit == Some(0) {
         return Ok(());
     }

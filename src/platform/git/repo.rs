@@ -1,13 +1,13 @@
 //! A repository: finding it, reading its history, and moving its refs.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::{Branch, Checkout, Git, Oid, complaint, fields, text};
 use crate::error::{Code, Error, Result};
 use crate::platform::env::Env;
 use crate::platform::files;
+use crate::platform::paths;
 
 /// A repository, by the git folder that all its worktrees share.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -125,7 +125,7 @@ impl Repo {
         // A submodule names its checkout. A `.bare` folder sits beside a `.git` file.
         if let Some(path) = self.git("config").args(["--get", "core.worktree"]).ask()? {
             let path = self.git_dir.join(text(path.trim_ascii()));
-            return Ok(fs::canonicalize(&path).unwrap_or(path));
+            return Ok(paths::real(&path).unwrap_or(path));
         }
         Ok(if parent.join(".git").is_file() { parent } else { &self.git_dir }.to_owned())
     }

@@ -1,14 +1,13 @@
 //! Adding, listing, mending and removing worktrees.
 
-use std::ffi::OsStr;
 use std::fs;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::{Branch, Checkout, Oid, Repo, fields, text};
 use crate::error::{Code, IoContext, Result};
 use crate::platform::lock::Lock;
+use crate::platform::os::files::from_git;
 use crate::platform::{files, folders};
 
 /// A linked worktree, as git lists it.
@@ -126,8 +125,7 @@ impl Repo {
         let mut path = None;
         for field in fields(&output) {
             if let Some(listed) = field.strip_prefix(b"worktree ") {
-                path =
-                    Some(if path.is_none() { root } else { Path::new(OsStr::from_bytes(listed)) });
+                path = Some(if path.is_none() { root } else { Path::new(from_git(listed)) });
             } else if text(field) == format!("branch {}", branch.full())
                 && path.is_some_and(Path::is_dir)
             {

@@ -46,7 +46,26 @@ pub fn schema() -> Value {
     schema
 }
 
+/// From `meanings.txt`, where `*` stands for any one name and the first line that fits counts.
+fn meaning(key: &str) -> Option<&'static str> {
+    let fits = |pattern: &str| {
+        let (wanted, names) = (pattern.split('.'), key.split('.'));
+        wanted.clone().count() == names.clone().count()
+            && wanted.zip(names).all(|(wanted, name)| wanted == "*" || wanted == name)
+    };
+    let mut lines = include_str!("meanings.txt").lines().filter_map(|line| line.split_once(": "));
+    lines.find(|(pattern, _)| fits(pattern)).map(|(_, meaning)| meaning)
+}
+
 fn describe(default: &Value, key: &str) -> Value {
+    let mut schema = shape(default, key);
+    if let Some(meaning) = meaning(key) {
+        (schema["description"], schema["default"]) = (meaning.into(), default.clone());
+    }
+    schema
+}
+
+fn shape(default: &Value, key: &str) -> Value {
     let words = json!({"type": "string"});
     match default {
         Value::Object(_) if key == "context.window_tokens.models" => {
@@ -82,14 +101,14 @@ fn describe(default: &Value, key: &str) -> Value {
         Value::Null if key.ends_with("_dirs") => json!({"type": ["array", "null"], "items": words}),
         Value::Array(_) => json!({"type": "array", "items": words}),
         Value::Bool(_) if key == "claude.extra_usage_allowed" => {
-            json!({"enum": [false, "guarded", true], "default": default})
+            json!({"enum": [false, "guarded", true]})
         }
         Value::Number(_) if key.ends_with("_pct") => {
-            json!({"type": "number", "minimum": 0, "maximum": 100, "default": default})
+            json!({"type": "number", "minimum": 0, "maximum": 100})
         }
-        Value::Bool(_) => json!({"type": "boolean", "default": default}),
-        Value::Number(_) => json!({"type": "integer", "minimum": 0, "default": default}),
-        Value::String(_) | Value::Null => json!({"type": ["string", "null"], "default": default}),
+        Value::Bool(_) => json!({"type": "boolean"}),
+        Value::Number(_) => json!({"type": "integer", "minimum": 0}),
+        Value::String(_) | Value::Null => json!({"type": ["string", "null"]}),
     }
 }
 

@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::value::listed;
 use super::{Rule, Verdict, rules};
+use crate::platform::paths;
 
 #[derive(Clone, Debug)]
 pub struct Call {
@@ -47,8 +48,8 @@ impl Call {
             .ok_or_else(|| malformed(&"no tool_name"))?;
         let action = action(&tool, &input.tool_input)
             .ok_or_else(|| malformed(&format!("{tool} lacks its input")))?;
-        let cwd =
-            input.cwd.filter(|cwd| cwd.starts_with('/')).unwrap_or_else(|| worktree.to_owned());
+        let cwd = input.cwd.filter(|cwd| paths::is_rooted(cwd));
+        let cwd = paths::from_shell(cwd.as_deref().unwrap_or(worktree)).into_owned();
         Ok(Some(Self { tool, cwd, action }))
     }
 }

@@ -5,6 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use super::value::{self, listed};
 use super::{Denial, Shell, Verdict, rules};
 use crate::events::Access;
+use crate::platform::paths;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Touch {
@@ -24,8 +25,12 @@ const MOST_LINKS: usize = 40;
 impl Shell<'_> {
     /// It starts with a gap if its start is not known.
     pub(super) fn absolute(&self, path: &str) -> String {
-        let is_rooted = path.starts_with(|c| c == '/' || value::is_gap(c));
-        if is_rooted { path.to_owned() } else { format!("{}/{path}", self.cwd) }
+        let is_rooted = paths::is_rooted(path) || path.starts_with(value::is_gap);
+        if is_rooted {
+            paths::from_shell(path).into_owned()
+        } else {
+            format!("{}/{path}", self.cwd)
+        }
     }
 
     /// As the kernel would, except that the path need not exist.

@@ -45,7 +45,7 @@ enum State {
 pub struct TaskView {
     task: Slug,
     state: State,
-    jobs: Vec<JobId>,
+    pub jobs: Vec<JobId>,
     branch: Option<Branch>,
     worktree: Option<PathBuf>,
     /// The branch's tip, or what the target moved to.
@@ -277,6 +277,19 @@ impl TaskView {
             styled(self.style(), self.in_words()),
             styled(DIM, self.wait_until.map_or_else(|| words::ago(self.changed_at), words::until)),
             plain(what),
+        ]
+    }
+
+    /// `doing` is the last thing that its worker did, while it works.
+    pub fn live_row(&self, doing: Option<String>) -> Vec<Line> {
+        let what = self.detail.as_ref().unwrap_or(&self.goal).as_str().replace('\n', " ");
+        let lanes = self.lanes.iter().map(LaneName::as_str).collect::<Vec<_>>().join(",");
+        vec![
+            styled(BOLD, &self.label).cut_to(24),
+            plain(lanes).cut_to(14),
+            plain(self.engine.as_ref().map_or("", EngineName::as_str)).cut_to(10),
+            styled(self.style(), self.in_words()),
+            doing.map_or_else(|| styled(DIM, what), plain),
         ]
     }
 

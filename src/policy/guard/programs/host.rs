@@ -42,8 +42,10 @@ impl Shell<'_> {
     pub(super) fn names_own_port(&self, command: Command) -> bool {
         let numbers =
             command.words.iter().flat_map(|word| word.split(|c: char| !c.is_ascii_digit()));
-        let ports: Vec<u16> =
-            numbers.filter_map(|number| number.parse().ok()).filter(|port| *port > 64).collect();
+        let ports: Vec<u16> = numbers
+            .filter_map(|number| number.parse::<u16>().ok())
+            .filter(|port| *port > 64)
+            .collect();
         !ports.is_empty() && ports.iter().all(|port| self.fence.own_ports.contains(port))
     }
 }

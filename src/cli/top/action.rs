@@ -1,0 +1,139 @@
+//! What a key does to the work. Each runs lanelog again, with the words that a person would type, and
+//! apart from this process, so that quitting cuts nothing short.
+
+use std::io::{self, Seek};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use super::{Message, Post};
+use crate::cli::page::{BUSY, DIM, Line, Page, styled};
+use crate::cli::views::Subject;
+use crate::error::{Code, Result};
+use crate::flows::Context;
+use crate::flows::resolve::{self, Thing};
+use crate::platform::{child, files};
+use crate::policy::argv::quote;
+
+const OUTPUT_BYTES: usize = 64 << 10;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Action {
+    Answer { yes: bool },
+    Feedback,
+    Enqueue,
+    Land,
+    Stop,
+}
+
+/// What an action is done to.
+#[derive(Clone)]
+pub struct Target {
+    thing: Thing,
+    /// Its slug, job id or inbox item, which is unique in `project`.
+    pub name: String,
+    project: PathBuf,
+    /// Where it would land.
+    branch: String,
+}
+
+pub struct Outcome {
+    pub ok: bool,
+    pub headline: String,
+    pub page: Page,
+}
+
+impl Target {
+    pub fn of(ctx: &Context, subject: &Subject, action: Action) -> Result<Self> {
+        let thing = resolve::thing(ctx, &subject.name)?;
+        if let (Thing::Job(job), Action::Stop) = (&thing, action) {
+            let (name, project) = (job.to_string(), ctx.caller.cwd.clone());
+            return Ok(Self { thing, name, project, branch: String::new() });
+        }
+        let task = resolve::open_task(ctx, &subject.name)?;
+        let name = match (action, &subject.item) {
+            (Action::Answer { .. }, Some((item, _))) => item.clone(),
+            (Action::Answer { .. }, None) => {
+                return Err(Code::Usage.because("select an item of the inbox to answer"));
+            }
+            _ => task.slug.to_string(),
+        };
+        let project = ctx.project(&task.project)?.root.clone();
+        Ok(Self { thing: Thing::Task(task.id), name, project, branch: task.target.to_string() })
+    }
+
+    /// With a slug that is free again, `go` would begin another task.
+    fn check_still_open(&self, ctx: &Context) -> Result<()> {
+        match &self.thing {
+            Thing::Task(id) if !ctx.state().board.tasks.contains_key(id) => {
+                Err(Code::Outdated.because(format!("{} has closed meanwhile", self.name)))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Action {
+    pub fn prompt(self, Target { name, branch, .. }: &Target) -> String {
+        match self {
+            Self::Answer { yes: true } => format!("Yes to {name}, in these words: "),
+            Self::Answer { yes: false } => format!("No to {name}, because: "),
+            Self::Feedback => format!("Feedback for {name}: "),
+            Self::Enqueue => format!("Queue {name} to land?"),
+            Self::Land => format!("Gate {name} and land it on {branch}?"),
+            Self::Stop => format!("Stop {name}? Its work so far is kept."),
+        }
+    }
+
+    fn words(self, name: &str, text: &str) -> Vec<String> {
+        let reply;
+        let words: &[&str] = match self {
+            Self::Answer { yes } => {
+                reply = format!("--{}={text}", if yes { "grant" } else { "deny" });
+                &["inbox", "answer", name, &reply]
+            }
+            Self::Feedback => &["go", "--name", name, "--", text],
+            Self::Enqueue => &["land", "enqueue", name],
+            Self::Land => &["go", "--name", name, "--land"],
+            Self::Stop => &["stop", name],
+        };
+        words.iter().map(ToString::to_string).collect()
+    }
+
+    /// Returns what to show until it is over.
+    pub fn start(self, ctx: &Context, target: &Target, text: &str, post: &Post) -> Result<Line> {
+        target.check_still_open(ctx)?;
+        Ok(run(ctx, &target.project, &self.words(&target.name, text), post))
+    }
+}
+
+pub fn read_meters(ctx: &Context, post: &Post) -> Line {
+    run(ctx, &ctx.caller.cwd, &["meter", "--fresh"].map(str::to_owned), post)
+}
+
+fn run(ctx: &Context, dir: &Path, words: &[String], post: &Post) -> Line {
+    let typed =
+        words.iter().fold("lanelog".to_owned(), |line, word| format!("{line} {}", quote(word)));
+    let (mut command, post, shown) =
+        (child::command(child::this_program()), post.clone(), typed.clone());
+    // Under `demo` that is not this process's own environment.
+    command.env_clear().envs(ctx.caller.env.iter());
+    command.arg("-C").arg(dir).args(words).env_remove("CLICOLOR_FORCE");
+    std::thread::spawn(move || {
+        let (ok, output) = output_of(command).unwrap_or_else(|why| (false, why.to_string()));
+        let mut page = Page::from(styled(DIM, format!("$ {shown}")));
+        page.text("", &output);
+        let is_news = |line: &&str| !line.is_empty() && !line.starts_with("warning:");
+        let headline = output.lines().find(is_news).unwrap_or(&shown).to_owned();
+        post.send(Message::Finished(Outcome { ok, headline, page }))
+    });
+    styled(BUSY, "$ ").plain(typed)
+}
+
+/// Through a file, since a pipe would break when `top` quits.
+fn output_of(mut command: Command) -> io::Result<(bool, String)> {
+    let mut output = tempfile::tempfile()?;
+    command.stdout(output.try_clone()?).stderr(output.try_clone()?);
+    let ok = child::in_new_session(&mut command).status()?.success();
+    output.rewind()?;
+    Ok((ok, String::from_utf8_lossy(&files::read_capped(output, OUTPUT_BYTES)?).into_owned()))
+}

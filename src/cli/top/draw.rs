@@ -1,0 +1,161 @@
+//! Lays the screen out: usage, the rows, the pane, and a line for keys and questions.
+
+use anstyle::{Effects, Style};
+use ratatui::Frame;
+use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::style::{self, Color, Modifier};
+use ratatui::text::{self, Span};
+
+use super::detail::Tab;
+use super::screen::{Mode, Screen};
+use crate::cli::page::{BOLD, BUSY, DIM, Line, NOTE, Page, plain, styled};
+use crate::cli::views::Overview;
+
+const SMALLEST: (u16, u16) = (30, 8);
+
+pub fn screen(frame: &mut Frame, screen: &mut Screen) {
+    let area = frame.area();
+    if area.width < SMALLEST.0 || area.height < SMALLEST.1 {
+        return put(frame, area, &plain("Too small; q quits").folded(area.width.into()));
+    }
+    let (width, footer) = (usize::from(area.width), footer(screen, area));
+    let [body, foot] = Layout::vertical([Constraint::Fill(1), rows(footer.len())]).areas(area);
+    put(frame, foot, &footer);
+    if let (Mode::Typing(..), Some(last)) = (&screen.mode, footer.last()) {
+        frame.set_cursor_position((last.width().min(width - 1) as u16, area.bottom() - 1));
+    }
+    match &screen.mode {
+        Mode::Reading(lines) => put(frame, body, &folded(lines, width)),
+        _ if screen.is_zoomed => pane(frame, body, screen),
+        _ => board(frame, body, screen),
+    }
+}
+
+fn rows(count: usize) -> Constraint {
+    Constraint::Length(count.try_into().unwrap_or(u16::MAX))
+}
+
+fn board(frame: &mut Frame, area: Rect, screen: &mut Screen) {
+    let (width, height) = (usize::from(area.width), usize::from(area.height));
+    let (head, (list, cursor)) =
+        (header(&screen.overview, width), list(&screen.overview, screen.selected, width));
+    // The pane keeps two fifths at least, and the list does not jump about while it is short.
+    let room = height.saturating_sub(head.len()) * 3 / 5;
+    let listed = if cursor.is_some() { list.len().clamp(room / 2, room) } else { height };
+    let [top, middle, bottom] = Layout::vertical([
+        rows(head.len()),
+        rows(listed.min(height.saturating_sub(head.len()))),
+        Constraint::Fill(1),
+    ])
+    .areas(area);
+    put(frame, top, &head);
+    let first = cursor.map_or(0, |at| (at + 2).min(list.len()).saturating_sub(listed).min(at));
+    put(frame, middle, &list[first..]);
+    if cursor.is_some() {
+        let hidden = list.len().saturating_sub(first + listed);
+        pane(frame, bottom, screen);
+        if hidden > 0 && bottom.height > 0 {
+            let more = styled(NOTE, format!(" {hidden} more rows "));
+            frame.render_widget(convert(&more).right_aligned(), Rect { height: 1, ..bottom });
+        }
+    }
+}
+
+fn header(overview: &Overview, width: usize) -> Vec<Line> {
+    let mut page = Page::from(styled(BOLD, "lanelog  ").then(overview.summary.clone()));
+    page.table_within(width, "", overview.usage.clone());
+    page.into_lines()
+}
+
+/// And which of its lines is selected.
+fn list(overview: &Overview, selected: usize, width: usize) -> (Vec<Line>, Option<usize>) {
+    let (mut lines, mut cursor, mut subjects) = (Vec::new(), None, 0..);
+    for section in &overview.sections {
+        let mut table = Page::default();
+        table.table_within(width - 2, "", section.rows.iter().map(|row| row.1.clone()).collect());
+        lines.push(styled(BUSY.bold(), section.title));
+        for ((subject, _), line) in section.rows.iter().zip(table.into_lines()) {
+            let is_selected = subject.is_some() && subjects.next() == Some(selected);
+            cursor = cursor.or(is_selected.then_some(lines.len()));
+            lines.push(styled(BUSY.bold(), if is_selected { "▸ " } else { "  " }).then(line));
+        }
+    }
+    if lines.is_empty() {
+        lines.extend([
+            Line::default(),
+            plain("Nothing yet. Start a task with `lanelog go \"...\" --bg`."),
+        ]);
+    }
+    (lines, cursor)
+}
+
+fn pane(frame: &mut Frame, area: Rect, screen: &mut Screen) {
+    let [title, body] = Layout::vertical([rows(1), Constraint::Fill(1)]).areas(area);
+    let name = screen.subject().map(|it| it.name).unwrap_or_default();
+    let tab = |line: Line, (tab, word): &(Tab, &str)| match *tab == screen.tab {
+        true => line.styled(BUSY.bold(), format!("[{word}]")),
+        false => line.styled(DIM, format!(" {word} ")),
+    };
+    let tabs =
+        Tab::ALL.iter().fold(styled(DIM, "─ ").then(styled(BOLD, name).cut_to(30)).plain(" "), tab);
+    let rule = "─".repeat(usize::from(area.width).saturating_sub(tabs.width()));
+    put(frame, title, &[tabs.styled(DIM, rule)]);
+
+    let (lines, height) =
+        (folded(&screen.detail.lines, area.width.into()), usize::from(body.height));
+    let (end, follows) = (lines.len().saturating_sub(height), screen.detail.is_log());
+    let first = screen.detail.scroll.unwrap_or(if follows { end } else { 0 }).min(end);
+    // A log that is scrolled to its end moves on with the worker again.
+    screen.detail.scroll = screen.detail.scroll.filter(|_| !follows || first < end);
+    screen.detail.drawn = (first, height);
+    put(frame, body, &lines[first..]);
+}
+
+fn footer(screen: &Screen, area: Rect) -> Vec<Line> {
+    let question = |text: String, keys| styled(NOTE.bold(), text).styled(DIM, keys);
+    let line = match (&screen.mode, &screen.notice) {
+        (Mode::Reading(_), _) => styled(DIM, "Any key goes back."),
+        (Mode::Deciding(target), _) => {
+            question(format!("Answer {}:", target.name), " y yes · n no · Esc cancel")
+        }
+        (Mode::Confirming(target, action), _) => question(action.prompt(target), " y/N"),
+        (Mode::Typing(target, action, text), _) => question(action.prompt(target), "").plain(text),
+        (Mode::Browsing, Some(notice)) => notice.clone().cut_to(area.width.into()),
+        (Mode::Browsing, None) => keys().cut_to(area.width.into()),
+    };
+    let mut lines = line.folded(area.width.into());
+    lines.split_off(lines.len().saturating_sub(usize::from(area.height / 3)))
+}
+
+fn keys() -> Line {
+    let keys =
+        ["Tab view", "a answer", "f feedback", "e enqueue", "l land", "s stop", "? help", "q quit"];
+    let keys = keys.iter().filter_map(|it| it.split_once(' '));
+    keys.fold(Line::default(), |line, (key, what)| {
+        line.styled(BOLD, key).styled(DIM, format!(" {what}  "))
+    })
+}
+
+fn folded(lines: &[Line], width: usize) -> Vec<Line> {
+    lines.iter().flat_map(|line| line.folded(width)).collect()
+}
+
+fn put(frame: &mut Frame, area: Rect, lines: &[Line]) {
+    lines.iter().zip(area.rows()).for_each(|(line, row)| frame.render_widget(convert(line), row));
+}
+
+fn convert(line: &Line) -> text::Line<'static> {
+    let span =
+        |(style, text): &(Style, String)| Span::styled(text.replace('\t', " "), restyle(*style));
+    line.spans().iter().map(span).collect()
+}
+
+fn restyle(ours: Style) -> style::Style {
+    let colour = ours.get_fg_color().and_then(|colour| match colour {
+        anstyle::Color::Ansi(named) => Some(Color::Indexed(named as u8)),
+        _ => None,
+    });
+    let effects = [(Effects::BOLD, Modifier::BOLD), (Effects::DIMMED, Modifier::DIM)];
+    let set = effects.into_iter().filter(|(effect, _)| ours.get_effects().contains(*effect));
+    style::Style { fg: colour, add_modifier: set.map(|(_, it)| it).collect(), ..Default::default() }
+}

@@ -1,0 +1,139 @@
+//! What each key does.
+
+use std::ops::ControlFlow;
+
+use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+
+use super::action::{self, Action, Target};
+use super::detail::Tab;
+use super::screen::{Mode, Screen};
+use crate::cli::page::{BAD, BOLD, Line, Page, plain, styled};
+use crate::error::Result;
+
+const HELP: [(&str, &str); 13] = [
+    ("↑ ↓  j k", "Select a row; with the pane zoomed, scroll"),
+    ("← →  Tab", "Show its log, diff, land card or status; also 1 to 4"),
+    ("Enter", "Zoom the pane, and back"),
+    ("PgUp PgDn", "Scroll the pane; also b and Space, Home and End"),
+    ("", ""),
+    ("a", "Answer the inbox item      lanelog inbox answer"),
+    ("f", "Send the worker feedback   lanelog go --name SLUG \"...\""),
+    ("e", "Put it in the land queue   lanelog land enqueue"),
+    ("l", "Gate it and land it        lanelog go --name SLUG --land"),
+    ("s", "Stop it                    lanelog stop"),
+    ("u", "Read the usage again       lanelog meter --fresh"),
+    ("", ""),
+    ("q", "Quit; all work carries on"),
+];
+
+fn help() -> Vec<Line> {
+    let mut page = Page::default();
+    page.table("", HELP.map(|(keys, what)| vec![styled(BOLD, keys), plain(what)]).into());
+    page.into_lines()
+}
+
+impl Screen {
+    pub fn press(&mut self, key: KeyEvent) -> ControlFlow<()> {
+        self.is_touched = true;
+        // AltGr, which types letters, arrives as Ctrl and Alt together.
+        let control = key.modifiers == KeyModifiers::CONTROL;
+        let (code, is_interrupt) = (key.code, control && key.code == KeyCode::Char('c'));
+        let next = match (std::mem::replace(&mut self.mode, Mode::Browsing), code) {
+            (Mode::Browsing, _) if is_interrupt || code == KeyCode::Char('q') => {
+                return ControlFlow::Break(());
+            }
+            _ if is_interrupt => Ok(Mode::Browsing),
+            (Mode::Typing(target, action, _), KeyCode::Char('u')) if control => {
+                Ok(Mode::Typing(target, action, String::new()))
+            }
+            (mode, _) if control => Ok(mode),
+            (Mode::Browsing, _) => self.browse(code),
+            (Mode::Typing(target, action, text), _) => self.type_in(target, action, text, code),
+            (Mode::Deciding(target), KeyCode::Char(answer @ ('y' | 'n'))) => {
+                Ok(Mode::Typing(target, Action::Answer { yes: answer == 'y' }, String::new()))
+            }
+            (Mode::Confirming(target, action), KeyCode::Char('y')) => self.act(&target, action, ""),
+            (Mode::Reading(_) | Mode::Deciding(_) | Mode::Confirming(..), _) => Ok(Mode::Browsing),
+        };
+        match next {
+            Ok(mode) => self.mode = mode,
+            Err(error) => self.notice = Some(styled(BAD, "✗ ").plain(error.message)),
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn browse(&mut self, key: KeyCode) -> Result<Mode> {
+        self.notice = None;
+        let page = self.detail.drawn.1.saturating_sub(1).max(1).cast_signed();
+        match key {
+            KeyCode::Up | KeyCode::Char('k') => self.step(-1),
+            KeyCode::Down | KeyCode::Char('j') => self.step(1),
+            KeyCode::PageUp | KeyCode::Char('b') => self.scroll(-page),
+            KeyCode::PageDown | KeyCode::Char(' ') => self.scroll(page),
+            KeyCode::Home => self.detail.scroll = Some(0),
+            KeyCode::End => self.detail.scroll = Some(usize::MAX),
+            KeyCode::Right | KeyCode::Tab => self.tab = self.tab.turned(1),
+            KeyCode::Left | KeyCode::BackTab => self.tab = self.tab.turned(Tab::ALL.len() - 1),
+            KeyCode::Char(digit @ '1'..='4') => {
+                self.tab = Tab::Log.turned(digit as usize - '1' as usize)
+            }
+            KeyCode::Enter => self.is_zoomed = !self.is_zoomed,
+            KeyCode::Esc => self.is_zoomed = false,
+            KeyCode::Char('?') => return Ok(Mode::Reading(help())),
+            KeyCode::Char('u') => self.notice = Some(action::read_meters(&self.ctx, &self.post)),
+            KeyCode::Char('a') => return self.begin(Action::Answer { yes: true }),
+            KeyCode::Char('f') => return self.begin(Action::Feedback),
+            KeyCode::Char('e') => return self.begin(Action::Enqueue),
+            KeyCode::Char('l') => return self.begin(Action::Land),
+            KeyCode::Char('s') => return self.begin(Action::Stop),
+            _ => {}
+        }
+        Ok(Mode::Browsing)
+    }
+
+    fn step(&mut self, by: isize) {
+        if self.is_zoomed {
+            return self.scroll(by);
+        }
+        let last = self.overview.subjects().len().saturating_sub(1);
+        self.selected = self.selected.saturating_add_signed(by).min(last);
+    }
+
+    fn scroll(&mut self, by: isize) {
+        self.detail.drawn.0 = self.detail.drawn.0.saturating_add_signed(by);
+        self.detail.scroll = Some(self.detail.drawn.0);
+    }
+
+    /// What cannot be undone waits for a yes, or for Enter after its words.
+    fn begin(&mut self, action: Action) -> Result<Mode> {
+        let Some(subject) = self.subject() else { return Ok(Mode::Browsing) };
+        let target = Target::of(&self.ctx, &subject, action)?;
+        match action {
+            Action::Answer { .. } => Ok(Mode::Deciding(target)),
+            Action::Feedback => Ok(Mode::Typing(target, action, String::new())),
+            Action::Land | Action::Stop | Action::Enqueue => Ok(Mode::Confirming(target, action)),
+        }
+    }
+
+    fn type_in(
+        &mut self,
+        target: Target,
+        action: Action,
+        mut text: String,
+        key: KeyCode,
+    ) -> Result<Mode> {
+        match key {
+            KeyCode::Esc => return Ok(Mode::Browsing),
+            KeyCode::Enter if !text.trim().is_empty() => return self.act(&target, action, &text),
+            KeyCode::Backspace => _ = text.pop(),
+            KeyCode::Char(typed) => text.push(typed),
+            _ => {}
+        }
+        Ok(Mode::Typing(target, action, text))
+    }
+
+    fn act(&mut self, target: &Target, action: Action, text: &str) -> Result<Mode> {
+        self.notice = Some(action.start(&self.ctx, target, text, &self.post)?);
+        Ok(Mode::Browsing)
+    }
+}

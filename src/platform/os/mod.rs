@@ -1,0 +1,21 @@
+//! What differs between Linux, macOS and Windows. Each system supplies the same modules:
+//!
+//! - `files`: modes, links, renaming, and names as bytes;
+//! - `launch`: finding a program, and starting it apart from this process;
+//! - `signals`: asking a process to end, and hearing that request;
+//! - `tree`: keeping hold of all that a program starts;
+//! - `machine`: the process table and the load.
+
+#![allow(unsafe_code)]
+
+#[cfg(not(target_os = "linux"))]
+mod inspect;
+#[cfg(unix)]
+mod unix;
+#[cfg(windows)]
+mod windows;
+
+#[cfg(unix)]
+pub use unix::{files, launch, machine, signals, tree};
+#[cfg(windows)]
+pub use windows::{files, launch, machine, signals, tree};

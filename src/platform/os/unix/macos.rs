@@ -1,0 +1,74 @@
+//! The process table and the load, from libproc and Mach.
+
+use std::ffi::CStr;
+use std::io;
+
+use nix::libc::{self, c_int};
+
+use crate::platform::host::{Cpu, Ticks};
+pub use crate::platform::os::inspect::*;
+use crate::platform::process::Stat;
+
+pub fn boot() -> String {
+    let (mut id, mut len, name) = ([0_u8; 64], 63, c"kern.bootsessionuuid".as_ptr());
+    // SAFETY: at most `len` bytes are written, which leaves the last one NUL.
+    unsafe { libc::sysctlbyname(name, id.as_mut_ptr().cast(), &mut len, std::ptr::null_mut(), 0) };
+    CStr::from_bytes_until_nul(&id).unwrap_or_default().to_string_lossy().into_owned()
+}
+
+pub fn namespace() -> u64 {
+    0
+}
+
+pub fn table() -> io::Result<Vec<Stat>> {
+    // No pid is higher than 99,999.
+    let mut pids = vec![0_u32; 100_000];
+    // SAFETY: the size is that of the buffer, in bytes.
+    let count =
+        unsafe { libc::proc_listallpids(pids.as_mut_ptr().cast(), size_of_val(&*pids) as c_int) };
+    if count <= 0 {
+        return Err(io::Error::last_os_error());
+    }
+    Ok(pids.into_iter().take(count as usize).filter_map(|pid| stat(pid).ok()).collect())
+}
+
+pub fn stat(pid: u32) -> io::Result<Stat> {
+    const ZOMBIES_TOO: u64 = 1;
+    let (id, size) = (pid as c_int, size_of::<libc::proc_bsdinfo>() as c_int);
+    // SAFETY: zeroes are a valid `proc_bsdinfo`, and the call writes at most `size` bytes of it.
+    let (written, info) = unsafe {
+        let mut info: libc::proc_bsdinfo = std::mem::zeroed();
+        let into = (&raw mut info).cast();
+        (libc::proc_pidinfo(id, libc::PROC_PIDTBSDINFO, ZOMBIES_TOO, into, size), info)
+    };
+    if written != size {
+        return Err(io::Error::last_os_error());
+    }
+    let name: Vec<u8> = info.pbi_comm.iter().map(|c| *c as u8).take_while(|c| *c != 0).collect();
+    let session = nix::unistd::getsid(Some(nix::unistd::Pid::from_raw(id)));
+    Ok(Stat {
+        pid,
+        name: String::from_utf8_lossy(&name).into_owned(),
+        parent: info.pbi_ppid,
+        group: info.pbi_pgid,
+        session: session.map_or(0, |leader| leader.as_raw().unsigned_abs()),
+        start: info.pbi_start_tvsec * 1_000_000 + info.pbi_start_tvusec,
+        zombie: info.pbi_status == libc::SZOMB,
+    })
+}
+
+pub fn cpu() -> Option<Cpu> {
+    unsafe extern "C" {
+        safe fn mach_host_self() -> libc::mach_port_t;
+    }
+    let (mut times, mut count) =
+        ([0_u32; libc::CPU_STATE_MAX as usize], libc::CPU_STATE_MAX as u32);
+    let into = times.as_mut_ptr().cast();
+    // SAFETY: `count` is the number of integers that the buffer holds.
+    let result = unsafe {
+        libc::host_statistics(mach_host_self(), libc::HOST_CPU_LOAD_INFO, into, &mut count)
+    };
+    let total: u64 = times.iter().copied().map(u64::from).sum();
+    let busy = total - u64::from(times[libc::CPU_STATE_IDLE as usize]);
+    (result == libc::KERN_SUCCESS).then_some(Cpu { ticks: Ticks { busy, total }, demand_pct: None })
+}

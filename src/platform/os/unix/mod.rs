@@ -1,0 +1,9 @@
+//! Linux and macOS, which differ only in how they show the machine.
+
+pub mod files;
+pub mod launch;
+#[cfg_attr(target_os = "linux", path = "linux.rs")]
+#[cfg_attr(target_os = "macos", path = "macos.rs")]
+pub mod machine;
+pub mod signals;
+pub mod tree;

@@ -1,0 +1,73 @@
+//! Sending signals, and turning them into a flag and a ring of the bell.
+
+use std::process::Child;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Once};
+
+use nix::sys::signal::{self, Signal};
+use nix::unistd::Pid;
+use signal_hook::consts::{SIGABRT, SIGCHLD, SIGHUP, SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+
+use crate::platform::bell;
+use crate::platform::process::Process;
+
+pub fn catch(flag: &Arc<AtomicBool>) {
+    // Registering fails only for a signal that cannot be caught.
+    let _ = signal_hook::flag::register_conditional_default(SIGINT, flag.clone());
+    let caught =
+        if hangups_are_ignored() { &[SIGINT, SIGTERM][..] } else { &[SIGINT, SIGTERM, SIGHUP] };
+    for &signal in caught {
+        let _ = signal_hook::flag::register(signal, flag.clone());
+    }
+    ring_on(caught);
+}
+
+/// As under `nohup`, whose whole purpose is that the command carries on.
+fn hangups_are_ignored() -> bool {
+    // SAFETY: zeroes are a valid `sigaction`, and with no new action the call only fills it in.
+    unsafe {
+        let mut current: nix::libc::sigaction = std::mem::zeroed();
+        nix::libc::sigaction(SIGHUP, std::ptr::null(), &mut current) == 0
+            && current.sa_sigaction == nix::libc::SIG_IGN
+    }
+}
+
+pub fn exit_on_abort(code: i32) {
+    let _ = signal_hook::flag::register_conditional_shutdown(SIGABRT, code, Arc::new(true.into()));
+}
+
+/// Look at the child afterwards, since it may have exited already.
+pub fn ring_when_it_exits(_: &Child) {
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| ring_on(&[SIGCHLD]));
+}
+
+/// If this fails, sleepers still wake at their own deadlines.
+fn ring_on(signals: &[i32]) {
+    if let Ok(mut signals) = Signals::new(signals) {
+        let _ =
+            std::thread::Builder::new().spawn(move || signals.forever().for_each(|_| bell::ring()));
+    }
+}
+
+pub fn terminate(process: &Process) {
+    let _ = send(process.pid, Some(Signal::SIGTERM));
+    // A suspended process acts on the request only once it runs again.
+    let _ = send(process.pid, Some(Signal::SIGCONT));
+}
+
+pub fn kill(process: &Process) {
+    let _ = send(process.pid, Some(Signal::SIGKILL));
+}
+
+/// For a pid whose row could not be read.
+pub fn is_gone(pid: u32) -> bool {
+    send(pid, None) == Err(nix::Error::ESRCH)
+}
+
+fn send(pid: u32, signal: Option<Signal>) -> nix::Result<()> {
+    // Zero and negative pids would address whole process groups.
+    let pid = i32::try_from(pid).ok().filter(|pid| *pid > 0).ok_or(nix::Error::ESRCH)?;
+    signal::kill(Pid::from_raw(pid), signal)
+}

@@ -1,0 +1,140 @@
+//! The process table and the load, from the kernel. Nothing here uses WMI.
+
+use std::io;
+use std::os::windows::io::AsRawHandle;
+use std::ptr::null_mut;
+
+use windows_sys::Wdk::System::SystemInformation::{
+    NtQuerySystemInformation, SystemProcessInformation,
+};
+use windows_sys::Win32::Foundation::{
+    FILETIME, STATUS_INFO_LENGTH_MISMATCH, UNICODE_STRING, WAIT_OBJECT_0,
+};
+use windows_sys::Win32::System::Registry::{HKEY_LOCAL_MACHINE, RRF_RT_REG_DWORD, RegGetValueW};
+use windows_sys::Win32::System::Threading::{
+    GetProcessTimes, GetSystemTimes, OpenProcess, PROCESS_QUERY_LIMITED_INFORMATION,
+    PROCESS_SYNCHRONIZE, WaitForSingleObject,
+};
+use windows_sys::w;
+
+use super::{checked, owned};
+use crate::platform::host::{Cpu, Ticks};
+pub use crate::platform::os::inspect::*;
+use crate::platform::process::Stat;
+
+/// The number of boots so far. Where it is missing no harm is done, as start times are dates here.
+pub fn boot() -> String {
+    let key = w!(
+        r"SYSTEM\CurrentControlSet\Control\Session Manager\Memory Management\PrefetchParameters"
+    );
+    let (mut count, mut size) = (0_u32, 4);
+    let into = (&raw mut count).cast();
+    // SAFETY: both names end with NUL, and `size` is that of the buffer.
+    let error = unsafe {
+        RegGetValueW(
+            HKEY_LOCAL_MACHINE,
+            key,
+            w!("BootId"),
+            RRF_RT_REG_DWORD,
+            null_mut(),
+            into,
+            &mut size,
+        )
+    };
+    if error == 0 { count.to_string() } else { String::new() }
+}
+
+pub fn namespace() -> u64 {
+    0
+}
+
+/// The start of `SYSTEM_PROCESS_INFORMATION`, with the fields that its public header leaves unnamed.
+#[repr(C)]
+struct Row {
+    next_offset: u32,
+    threads: u32,
+    _counters: [u64; 3],
+    created: u64,
+    _times: [u64; 2],
+    name: UNICODE_STRING,
+    _priority: i32,
+    pid: usize,
+    parent: usize,
+}
+
+/// It has even those that cannot be opened, such as a service that took over a pid.
+pub fn table() -> io::Result<Vec<Stat>> {
+    let buffer = snapshot()?;
+    let (mut table, mut at) = (Vec::new(), buffer.as_ptr().cast::<Row>());
+    loop {
+        // SAFETY: the kernel wrote a chain of rows into the buffer, and their names after them.
+        let (row, name) = unsafe {
+            let (row, UNICODE_STRING { Buffer: name, Length: bytes, .. }) = (&*at, (*at).name);
+            at = at.byte_add(row.next_offset as usize);
+            (
+                row,
+                if name.is_null() {
+                    &[]
+                } else {
+                    std::slice::from_raw_parts(name, usize::from(bytes / 2))
+                },
+            )
+        };
+        let (name, parent) = (String::from_utf16_lossy(name), row.parent as u32);
+        table.push(Stat { name, parent, ..bare(row.pid as u32, row.created, row.threads == 0) });
+        if row.next_offset == 0 {
+            return Ok(table);
+        }
+    }
+}
+
+fn snapshot() -> io::Result<Vec<u64>> {
+    let mut bytes = 1 << 19;
+    loop {
+        let mut buffer = vec![0_u64; bytes as usize / 8];
+        let into = buffer.as_mut_ptr().cast();
+        // SAFETY: `bytes` is the size of the buffer.
+        match unsafe { NtQuerySystemInformation(SystemProcessInformation, into, bytes, null_mut()) }
+        {
+            0 => return Ok(buffer),
+            STATUS_INFO_LENGTH_MISMATCH if bytes < 1 << 30 => bytes *= 2,
+            status => return Err(io::Error::other(format!("NTSTATUS {status:#x}"))),
+        }
+    }
+}
+
+/// Only the table has its name and parent.
+pub fn stat(pid: u32) -> io::Result<Stat> {
+    opened(pid).or_else(|why| table()?.into_iter().find(|stat| stat.pid == pid).ok_or(why))
+}
+
+fn opened(pid: u32) -> io::Result<Stat> {
+    let [mut created, mut exited, mut kernel, mut user] = [FILETIME::default(); 4];
+    // SAFETY: the handle is open when it is used, and the call writes four times.
+    let has_ended = unsafe {
+        let process =
+            owned(OpenProcess(PROCESS_QUERY_LIMITED_INFORMATION | PROCESS_SYNCHRONIZE, 0, pid))?;
+        let process = process.as_raw_handle();
+        checked(GetProcessTimes(process, &mut created, &mut exited, &mut kernel, &mut user))?;
+        WaitForSingleObject(process, 0) == WAIT_OBJECT_0
+    };
+    Ok(bare(pid, ticks(created), has_ended))
+}
+
+/// With no groups or sessions here, each process counts as leading its own.
+fn bare(pid: u32, start: u64, zombie: bool) -> Stat {
+    Stat { pid, name: String::new(), parent: 0, group: pid, session: pid, start, zombie }
+}
+
+fn ticks(time: FILETIME) -> u64 {
+    u64::from(time.dwHighDateTime) << 32 | u64::from(time.dwLowDateTime)
+}
+
+pub fn cpu() -> Option<Cpu> {
+    let [mut idle, mut kernel, mut user] = [FILETIME::default(); 3];
+    // SAFETY: the call writes three times.
+    checked(unsafe { GetSystemTimes(&mut idle, &mut kernel, &mut user) }).ok()?;
+    // The kernel's time includes the idle time.
+    let total = ticks(kernel) + ticks(user);
+    Some(Cpu { ticks: Ticks { busy: total.checked_sub(ticks(idle))?, total }, demand_pct: None })
+}

@@ -1,0 +1,42 @@
+//! Paths in the one spelling that git, the agent CLIs and lanelog agree on.
+
+use std::borrow::Cow;
+use std::io;
+use std::path::{Component, Path, PathBuf};
+
+/// With links resolved. `Path::canonicalize` would begin with `\\?\` on Windows, which git does not know.
+pub fn real(path: impl AsRef<Path>) -> io::Result<PathBuf> {
+    dunce::canonicalize(path)
+}
+
+pub fn link_target(link: &Path) -> io::Result<PathBuf> {
+    std::fs::read_link(link).map(|target| dunce::simplified(&target).to_owned())
+}
+
+/// Whether it means the same in any folder: it starts with a slash, or on Windows with a drive.
+pub fn is_rooted(path: &str) -> bool {
+    matches!(Path::new(path).components().next(), Some(Component::RootDir | Component::Prefix(_)))
+}
+
+/// A path as an agent's shell means it. In Git Bash, `/c/src` is `C:/src`.
+pub fn from_shell(path: &str) -> Cow<'_, str> {
+    match path.as_bytes() {
+        [b'/', drive] | [b'/', drive, b'/', ..] if cfg!(windows) && drive.is_ascii_alphabetic() => {
+            format!("{}:/{}", char::from(*drive), path.get(3..).unwrap_or_default()).into()
+        }
+        _ => path.into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn drives_count_on_windows_alone() {
+        assert!(is_rooted("/src") && !is_rooted("src") && !is_rooted(""));
+        assert_eq!([r"C:\src", "C:src", r"\src"].map(is_rooted), [cfg!(windows); 3]);
+        assert_eq!(from_shell("/c/src"), if cfg!(windows) { "c:/src" } else { "/c/src" });
+        assert_eq!(from_shell("/cd/src"), "/cd/src");
+    }
+}
