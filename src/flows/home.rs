@@ -231,7 +231,7 @@ impl JobFolder {
     }
 }
 
-pub(super) fn to_json(value: &impl Serialize) -> String {
+pub fn to_json(value: &impl Serialize) -> String {
     // Only a path that is not UTF-8 could fail, and those are refused where they come in.
     serde_json::to_string_pretty(value).unwrap_or_default() + "\n"
 }

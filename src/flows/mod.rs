@@ -39,4 +39,4 @@ pub mod wait;
 pub mod wt;
 
 pub use context::{Caller, Context, Progress};
-pub use home::{Home, JobFolder};
+pub use home::{Home, JobFolder, to_json};

@@ -28,6 +28,11 @@ pub fn from_shell(path: &str) -> Cow<'_, str> {
     }
 }
 
+/// With forward slashes, which Windows takes too, and a shell does not eat.
+pub fn for_shell(path: &Path) -> String {
+    path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -100,7 +100,7 @@ pub fn caches(env: &Env) -> Vec<(&'static str, PathBuf)> {
             "data" => env.data_dir(),
             variable => env.path(variable.trim_start_matches('$')),
         };
-        Some(top.filter(|top| top.is_absolute())?.join(rest))
+        Some(top.filter(|top| top.has_root())?.join(rest))
     };
     let folders = |(program, places, names): &(&'static str, &str, &str)| {
         let top = places.split(' ').find_map(place)?;

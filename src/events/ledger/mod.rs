@@ -94,7 +94,7 @@ impl Ledger {
         &self.dir
     }
 
-    fn segment_path(&self, first_seq: u64) -> PathBuf {
+    pub fn segment_path(&self, first_seq: u64) -> PathBuf {
         self.dir.join(format!("{first_seq:012}.jsonl"))
     }
 

@@ -103,7 +103,7 @@ impl Receipt {
         files::replace_durably(&folder.receipt(), to_json(self).as_bytes())
     }
 
-    pub(super) fn event(&self) -> JobEnded {
+    pub fn event(&self) -> JobEnded {
         JobEnded {
             job: self.job.clone(),
             state: self.state,

@@ -332,7 +332,7 @@ impl Config {
             }
         }
         if let Some(path) =
-            self.projects.keys().find(|path| !path.is_absolute() && !path.starts_with("~"))
+            self.projects.keys().find(|path| !path.has_root() && !path.starts_with("~"))
         {
             let error =
                 Code::BadConfig.because(format!("{} is not an absolute path", path.display()));

@@ -123,9 +123,10 @@ impl Shell<'_> {
             .min_by_key(|rest| rest.as_os_str().len())
             .filter(|rest| !rest.starts_with(".git"));
         let instead = match (same_here, path.strip_prefix("/tmp")) {
-            (Some(rest), _) => {
-                Some(format!("use your own copy, {}", self.fence.worktree.join(rest).display()))
-            }
+            (Some(rest), _) => Some(format!(
+                "use your own copy, {}",
+                paths::for_shell(&self.fence.worktree.join(rest))
+            )),
             (_, Ok(rest)) if rest.iter().count() <= 1 => {
                 Some(format!("use $TMPDIR/{}", rest.display()))
             }

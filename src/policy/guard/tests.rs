@@ -34,7 +34,7 @@ fn fence() -> Fence {
 
 fn call(fence: &Fence, tool: &str, input: serde_json::Value) -> Verdict<Vec<PathBuf>> {
     let sent = json!({"tool_name": tool, "tool_input": input, "cwd": fence.worktree}).to_string();
-    let links = |path: &Path| match path.to_str()? {
+    let links = |path: &Path| match path.to_str()?.replace('\\', "/").as_str() {
         "/srv/wt/task/out" => Some("../../app".into()),
         "/srv/wt/task/loop" => Some("loop".into()),
         _ => None,

@@ -67,24 +67,22 @@ pub fn table() -> io::Result<Vec<Stat>> {
     let buffer = snapshot()?;
     let (mut table, mut at) = (Vec::new(), buffer.as_ptr().cast::<Row>());
     loop {
-        // SAFETY: the kernel wrote a chain of rows into the buffer, and their names after them.
-        let (row, name) = unsafe {
-            let (row, UNICODE_STRING { Buffer: name, Length: bytes, .. }) = (&*at, (*at).name);
-            at = at.byte_add(row.next_offset as usize);
-            (
-                row,
-                if name.is_null() {
-                    &[]
-                } else {
-                    std::slice::from_raw_parts(name, usize::from(bytes / 2))
-                },
-            )
+        // SAFETY: the kernel wrote a chain of rows into the buffer. Wine does not align them.
+        let row = unsafe { at.read_unaligned() };
+        let name = if row.name.Buffer.is_null() {
+            String::new()
+        } else {
+            // SAFETY: the name is in the buffer too, and its length is in bytes.
+            String::from_utf16_lossy(unsafe {
+                std::slice::from_raw_parts(row.name.Buffer, usize::from(row.name.Length / 2))
+            })
         };
-        let (name, parent) = (String::from_utf16_lossy(name), row.parent as u32);
+        let parent = row.parent as u32;
         table.push(Stat { name, parent, ..bare(row.pid as u32, row.created, row.threads == 0) });
         if row.next_offset == 0 {
             return Ok(table);
         }
+        at = at.wrapping_byte_add(row.next_offset as usize);
     }
 }
 

@@ -1,15 +1,11 @@
-//! What a process costs while it waits, and while its engine floods it. It reads `/proc`, so Linux only.
-//!
-//! Run with `cargo bench --bench idle`.
-#![allow(clippy::unwrap_used, clippy::panic, clippy::print_stdout)]
-
-#[path = "../tests/support/mod.rs"]
-mod support;
+//! What a process costs while it waits, and while its engine floods it. It reads `/proc`.
 
 use std::thread::sleep;
 use std::time::Duration;
 
-use support::{Runs, World, eventually, read, text};
+use crate::measure::{Target, row};
+use crate::peers::run_words;
+use crate::support::{Runs, World, eventually, read, text, write};
 
 const IDLE: Duration = Duration::from_secs(30);
 
@@ -34,27 +30,56 @@ fn start(world: &World, script: &str) -> (String, u64) {
     (text(&job["job"]).to_owned(), queued["supervisor"]["pid"].as_u64().unwrap())
 }
 
-fn idle(world: &World) {
+fn parent(pid: u64) -> u64 {
+    read(format!("/proc/{pid}/status"))
+        .lines()
+        .find_map(|it| it.strip_prefix("PPid:"))
+        .unwrap()
+        .trim()
+        .parse()
+        .unwrap()
+}
+
+pub fn idle() {
+    let (peers, world) = (World::beside_peers(), World::new());
+    peers.worktree("fix");
+    write(&peers.root.join("brief.md"), "Wait idle\n");
+    let job = peers.twinlane(&run_words("../fix")).arg("--bg").ran().ok().json();
+    let runner = parent(peers.held("idle"));
+
+    world.set("engines.sh.max_parallel", "1");
     let ((first, supervising), (second, queued)) =
-        (start(world, "hold idle"), start(world, "true"));
+        (start(&world, "hold idle"), start(&world, "true"));
     let wait = world.lanelog(&["wait", &first, &second]).spawn().unwrap();
-    let all =
-        [("supervising", supervising), ("queued", queued), ("lanelog wait", wait.id().into())];
+    let all = [
+        ("A supervisor, its engine running", supervising),
+        ("A supervisor, its job queued", queued),
+        ("`wait`", wait.id().into()),
+    ];
     sleep(Duration::from_secs(5));
     let before = all.map(|(_, pid)| cpu_milliseconds(pid));
     sleep(IDLE);
     for ((name, pid), before) in all.into_iter().zip(before) {
         let cpu = (cpu_milliseconds(pid) - before) / IDLE.as_millis() as f64 * 100.0;
-        let [resident, own, peak] = ["VmRSS:", "RssAnon:", "VmHWM:"].map(|it| megabytes(pid, it));
-        println!(
-            "{name}: {resident:.1} MB resident, {own:.1} MB its own, {peak:.1} MB at its peak; {cpu:.3}% of a core"
+        let (ours, theirs) = (megabytes(pid, "VmRSS:"), megabytes(runner, "VmRSS:"));
+        let cells = (
+            format!("{ours:.1} MB, {cpu:.2}% of a core"),
+            format!("twinlane's runner {theirs:.0} MB"),
         );
+        row(name, cells, ours / theirs, Target::Within(0.25));
     }
-    world.release("idle");
+    [&world, &peers].iter().for_each(|it| it.release("idle"));
     wait.ran().ok();
+    peers.twinlane(&["wait", text(&job["id"])]).ran().ok();
 }
 
-fn flood(world: &World, name: &str, source: &str) {
+pub fn flood() {
+    let world = World::new();
+    pour(&world, "lines", "yes $(printf %0200d 0)");
+    pour(&world, "one-line", r"tr '\0' x < /dev/zero");
+}
+
+fn pour(world: &World, name: &str, source: &str) {
     let step = |n, bytes| format!("{source} | head -c {bytes}; hold {name}{n};");
     let (job, pid) = start(world, &(step(1, 50_000_000) + &step(2, 950_000_000)));
     let events = world.home.join("jobs").join(&job).join("events.jsonl");
@@ -66,17 +91,12 @@ fn flood(world: &World, name: &str, source: &str) {
         world.release(&format!("{name}{n}"));
         peak
     });
-    println!(
-        "{name}: a peak of {:.1} MB after 50 MB of output, and {:.1} MB after 1 GB",
-        peaks[0], peaks[1]
+    let cells = (format!("{:.1} MB", peaks[1]), format!("after 50 MB: {:.1} MB", peaks[0]));
+    row(
+        &format!("A supervisor's peak, after 1 GB of output in {}", name.replace('-', " ")),
+        cells,
+        peaks[1] / peaks[0],
+        Target::Within(1.1),
     );
     world.run(&["wait", &job]).ok();
-}
-
-fn main() {
-    let world = World::new();
-    world.set("engines.sh.max_parallel", "1");
-    idle(&world);
-    flood(&world, "short-lines", "yes $(printf %0200d 0)");
-    flood(&world, "one-line", r"tr '\0' x < /dev/zero");
 }

@@ -1,0 +1,139 @@
+//! Work that checks files out, beside the git commands that do the same.
+
+use crate::measure::{
+    Step, Target, compare, count, git_calls, median, race, row, settle_disk, span,
+};
+use crate::support::{World, write};
+
+/// 2,000 files of 1 to 20 KiB in 200 folders, packed as after a clone.
+fn shop() -> World {
+    let (world, mut random) = (World::beside_peers(), fastrand::Rng::with_seed(1));
+    let words: Vec<String> =
+        (0..500).map(|_| (0..random.usize(2..10)).map(|_| random.lowercase()).collect()).collect();
+    for n in 0..2_000 {
+        let text: Vec<&str> =
+            (0..random.usize(150..3_000)).map(|_| &*words[random.usize(..500)]).collect();
+        write(
+            &world.repo.join(format!("src/f{}/m{}/file{n}.py", n % 20, n % 200)),
+            &text.join(" "),
+        );
+    }
+    world.git("add -A");
+    world.git("commit -qm Fill");
+    world.git("gc -q");
+    world
+}
+
+fn settled(command: std::process::Command) -> Step {
+    settle_disk();
+    command.into()
+}
+
+pub fn spawn() {
+    let world = shop();
+    world.clone_for_lanekeeper(
+        &(0..30).map(|n| format!("- {{name: d{n}, allow: [src/d{n}/**]}}\n")).collect::<String>(),
+    );
+    let [ours, git, theirs] = race(
+        21,
+        [
+            &mut |n| {
+                settled(world.lanelog(&["spawn", "--name", &format!("d{n}"), "--task", "Work"]))
+            },
+            &mut |n| {
+                settled(world.program("git", &["worktree", "add", "-q", &format!("../plain/p{n}")]))
+            },
+            &mut |n| {
+                settled(world.lanekeeper(&[
+                    "spawn",
+                    "--name",
+                    &format!("d{n}"),
+                    "--lane",
+                    &format!("d{n}"),
+                    "--task",
+                    "Work",
+                ]))
+            },
+        ],
+    );
+    compare("`spawn`, 2,000 files", ours, ("`git worktree add`", git), Target::Within(1.1));
+    compare("", ours, ("Lanekeeper", theirs), Target::None);
+}
+
+pub fn go() {
+    const BY_HAND: &str = r#"git worktree add -q "../$0" && cd "../$0" && ../claude < ../brief.md &&
+        git add -A && git commit -qm Work && env true && cd ../shop &&
+        git merge -q --ff-only "$0" && git worktree remove "../$0" && git branch -qd "$0""#;
+    let world = shop();
+    let [ours, git] = race(
+        21,
+        [
+            &mut |n| {
+                settled(world.lanelog(&[
+                    "go",
+                    "Change the file",
+                    "--name",
+                    &format!("d{n}"),
+                    "--land",
+                ]))
+            },
+            &mut |n| settled(world.program("sh", &["-c", BY_HAND, &format!("p{n}")])),
+        ],
+    );
+    compare("`go --land`, 2,000 files", ours, ("bare git", git), Target::Within(2.0));
+}
+
+/// Twenty desks, each with a commit and an edit to files of its own.
+pub fn worktrees() {
+    let world = shop();
+    for name in (0..20).map(|n| format!("d{n}")) {
+        world.spawn(&name, &[]);
+        world.commit_in(&world.desk(&name), &name, "done");
+        write(&world.desk(&name).join(&name), "more");
+    }
+    // Git reads every file that is no older than its index, until the index is written again.
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    (0..20).for_each(|n| drop(world.git_in(&world.desk(&format!("d{n}")), "status")));
+    settle_disk();
+    let words = ["wt", "doctor"];
+    let [ours, theirs] =
+        race(11, [&mut |_| world.lanelog(&words).into(), &mut |_| world.twinlane(&words).into()]);
+    compare("`wt doctor`, 20 desks", ours, ("twinlane", theirs), Target::Faster(3.0));
+    let merges = git_calls(world.lanelog(&["conflicts"]), "merge-tree");
+    let [conflicts] = race(11, [&mut |_| world.lanelog(&["conflicts"]).into()]);
+    count(
+        "`conflicts`, 20 desks that share no path",
+        &format!("merges, in {conflicts}"),
+        merges,
+        0,
+    );
+}
+
+/// Four layers of ten tasks that sleep 2 s, each after two of the layer before; five slots; 200 files.
+pub fn plan() {
+    const BEST: f64 = 40.0 * 2000.0 / 5.0;
+    let task = |n: usize| {
+        let after = n
+            .checked_sub(10)
+            .map(|it| format!("after: [t{it}, t{}]", it / 10 * 10 + (it + 1) % 10));
+        (format!("t{n}"), format!("sleep 2; echo {n} > t{n}"), after.unwrap_or_default())
+    };
+    let round = |_| {
+        let world = World::new();
+        (0..200)
+            .for_each(|n| write(&world.repo.join(format!("src/{}/{n}", n % 10)), &n.to_string()));
+        world.git("add -A");
+        world.git("commit -qm Files");
+        world.set("wip.max_writers", "5");
+        world.set("sandbox.mode", "auto");
+        world.write_plan(&Vec::from_iter((0..40).map(task)));
+        settled(world.plan_command(&["--land"])).time()
+    };
+    let took = median((0..3).map(round).collect());
+    row(
+        "`plan run --land`, 40 tasks",
+        (span(took), format!("the best schedule {}", span(BEST))),
+        took / BEST,
+        Target::Within(1.2),
+    );
+}

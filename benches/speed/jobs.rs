@@ -1,0 +1,138 @@
+//! What an agent calls all day, beside twinlane.
+
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use serde_json::json;
+
+use crate::measure::{Step, Target, compare, count, git_calls, median, race, row, span};
+use crate::peers::run_words;
+use crate::support::{Runs, World, text, write};
+
+type Tool = fn(&World, &[&str]) -> Command;
+const TOOLS: [Tool; 2] = [World::lanelog, World::twinlane];
+
+/// `step` is given a tool, its place in [`TOOLS`], and the round.
+fn duel(work: &str, rounds: usize, target: f64, step: impl Fn(Tool, usize, usize) -> Step) {
+    let [ours, theirs] =
+        race(rounds, [&mut |n| step(TOOLS[0], 0, n), &mut |n| step(TOOLS[1], 1, n)]);
+    compare(work, ours, ("twinlane", theirs), Target::Faster(target));
+}
+
+/// Each has ten finished jobs and a baton.
+pub fn reads() {
+    let world = World::beside_peers();
+    world.worktree("fix");
+    let jobs = [(TOOLS[0], "job"), (TOOLS[1], "id")].map(|(tool, field)| {
+        tool(&world, &["baton", "new", "tea", "--goal", "Serve tea"]).ran().ok();
+        let jobs: Vec<_> =
+            (0..10).map(|_| tool(&world, &run_words("../fix")).ran().ok().json()).collect();
+        text(&jobs[9][field]).to_owned()
+    });
+    let mut calls = 0;
+    for line in ["board", "jobs", "status JOB", "route code"] {
+        let command = |tool: Tool, side: usize| {
+            tool(&world, &Vec::from_iter(line.replace("JOB", &jobs[side]).split(' ')))
+        };
+        duel(&format!("`{line}`"), 31, 30.0, |tool, side, _| command(tool, side).into());
+        calls += git_calls(command(TOOLS[0], 0), "");
+    }
+    count("Those four together", "git processes", calls, 0);
+    duel("`baton set`", 31, 20.0, |tool, _, n| {
+        tool(&world, &["baton", "set", "tea", "--next", &format!("Cup {n}")]).into()
+    });
+}
+
+/// With the frozen policy of a real job, which has 20 lanes.
+pub fn guard() {
+    let world = World::beside_peers();
+    let lanes: String = (0..20)
+        .map(|n| format!("  f{n}: {{allow: [api/f{n}/, web/f{n}/, tea.txt{n}]}}\n"))
+        .collect();
+    world.commit("lanes.yaml", &format!("lanes:\n{lanes}"));
+    let go = world
+        .run(&["go", "Tea", "--name", "tea", "--lane", "f1", "--fix", "0", "--json"])
+        .exits(3)
+        .json();
+    let (fence, desk) =
+        (world.home.join(format!("jobs/{}/fence.json", text(&go["jobs"][0]))), world.desk("tea"));
+    let script =
+        "cd web && for f in src/*.js; do node --check \"$f\"; done && npm test 2>&1 | tail -20";
+    for (name, tool, input) in [
+        ("a shell loop", "Bash", json!({"command": script})),
+        ("an edit", "Edit", json!({"file_path": desk.join("api/f1/a.py")})),
+    ] {
+        let call = world.root.join("call.json");
+        write(&call, &json!({"hook_event_name": "PreToolUse", "cwd": desk, "tool_name": tool, "tool_input": input}).to_string());
+        let asked = |command| Step { command, stdin: Some(call.clone()), exit: 0 };
+        let mut twinlane = |_| {
+            let mut guard = world.twinlane(&["guard"]);
+            guard
+                .env("TWINLANE_ENGINE_JOB", "job")
+                .env("TWINLANE_ENGINE_PROFILE", "code")
+                .env("TWINLANE_ENGINE_CWD", &desk);
+            asked(guard)
+        };
+        let mut lanelog = |_| asked(world.lanelog(&["guard", "--fence", fence.to_str().unwrap()]));
+        let [ours, theirs] = race(101, [&mut lanelog, &mut twinlane]);
+        compare(&format!("The guard, on {name}"), ours, ("twinlane", theirs), Target::Faster(30.0));
+        let [ours, floor] =
+            race(301, [&mut lanelog, &mut |_| world.lanelog(&["--version"]).into()]);
+        compare("", ours, ("`lanelog --version`", floor), Target::Within(2.0));
+    }
+}
+
+pub fn run() {
+    let world = World::beside_peers();
+    world.worktree("fix");
+    duel("`run --write`, instant engine", 21, 5.0, |tool, _, _| {
+        tool(&world, &run_words("../fix")).into()
+    });
+}
+
+/// Each branch has one commit, on the target's tip.
+pub fn land() {
+    let world = World::beside_peers();
+    duel("`land run`, trivial gate", 21, 5.0, |tool, side, n| {
+        let name = format!("fix-{side}-{n}");
+        let worktree = world.worktree(&name);
+        world.commit_in(&worktree, &name, "fixed");
+        tool(&world, &["land", "enqueue", &name, "--worktree", worktree.to_str().unwrap()])
+            .ran()
+            .ok();
+        tool(&world, &["land", "run"]).into()
+    });
+}
+
+/// From the start of the command that hands a baton to the lead, until a sleeping `watch` has said so.
+pub fn watch() {
+    let (world, mut random) = (World::beside_peers(), fastrand::Rng::with_seed(1));
+    let mut wake = |tool: Tool, name: &str| {
+        tool(&world, &["baton", "new", name, "--goal", "Serve tea"]).ran().ok();
+        let mut watch = tool(&world, &["watch", "--json"]).stdout(Stdio::piped()).spawn().unwrap();
+        // At any point of twinlane's five-second cycle.
+        std::thread::sleep(Duration::from_millis(random.u64(500..5500)));
+        let (start, mut line) = (Instant::now(), String::new());
+        let setter = tool(&world, &["baton", "set", name, "--waiting-on", "lead"])
+            .stdout(Stdio::null())
+            .spawn()
+            .unwrap();
+        BufReader::new(watch.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
+        let took = start.elapsed().as_secs_f64() * 1000.0;
+        assert!(
+            watch.wait().unwrap().success() && setter.ran().code == 0 && line.contains(name),
+            "{line}"
+        );
+        took
+    };
+    let (ours, theirs) =
+        (0..9).map(|n| TOOLS.map(|tool| wake(tool, &format!("tea{n}"))).into()).unzip();
+    let (ours, theirs) = (median(ours), median(theirs));
+    row(
+        "`watch` wakes",
+        (span(ours), format!("twinlane {}", span(theirs))),
+        ours / theirs,
+        Target::Faster(100.0),
+    );
+}

@@ -1,0 +1,103 @@
+//! Judging and learning lanes, beside the git command that each must read.
+
+use std::fmt::Write;
+
+use crate::measure::{Step, Target, compare, race};
+use crate::support::World;
+
+const LANES: usize = 200;
+const COMMITTER: &str = "committer B <b@example.com> 0 +0000\ndata 0";
+
+fn patterns(n: usize) -> String {
+    format!("allow: [api/f{n}/**, web/f{n}/**, 'tests/f{n}/*.py'], deny: [api/f{n}/legacy/**]")
+}
+
+/// A branch that changes 20,000 files, spread over `lanes` lanes, and its base.
+fn branches(name: &str, lanes: usize) -> String {
+    let (mut stream, base) = (String::new(), format!("{name}-base"));
+    for (branch, from) in [(&*base, "main"), (name, &base)] {
+        writeln!(stream, "blob\nmark :1\ndata <<END\n{branch}\nEND").unwrap();
+        writeln!(stream, "commit refs/heads/{branch}\n{COMMITTER}\nfrom refs/heads/{from}")
+            .unwrap();
+        for n in 0..20_000 {
+            let (side, lane, module) = (["api", "web"][n / LANES % 2], n % lanes, n / 2_000);
+            writeln!(stream, "M 100644 :1 {side}/f{lane}/module{module}/file{n}.py").unwrap();
+        }
+    }
+    stream
+}
+
+pub fn check() {
+    let (world, cases) = (World::new(), [("inside", 1, 0), ("astray", LANES, 2)]);
+    let lanes: String = (0..LANES).map(|n| format!("  f{n}: {{{}}}\n", patterns(n))).collect();
+    world.commit(
+        "lanes.yaml",
+        &format!("lanes:\n{lanes}shared:\n  locks: {{mode: open, paths: '**/*.lock'}}\n"),
+    );
+    cases.iter().for_each(|(name, lanes, _)| world.import(&branches(name, *lanes)));
+    world.clone_for_lanekeeper(
+        &(0..LANES).map(|n| format!("- {{name: f{n}, {}}}\n", patterns(n))).collect::<String>(),
+    );
+    world.git_in(
+        &world.root.join("keeper"),
+        "fetch -q --update-head-ok origin refs/heads/*:refs/heads/*",
+    );
+    for (name, _, exit) in cases {
+        let base = format!("{name}-base");
+        let words = ["check", "--lane", "f0", "--base", &base, "--head", name];
+        let judging = |command| Step { command, stdin: None, exit };
+        let mut git = |_| {
+            world.program("git", &["diff", "--name-status", &format!("{base}...{name}")]).into()
+        };
+        let [ours, git, theirs] = race(
+            11,
+            [&mut |_| judging(world.lanelog(&words)), &mut git, &mut |_| {
+                judging(world.lanekeeper(&words))
+            }],
+        );
+        compare(
+            &format!("`check`, 200 lanes, 20,000 files {name}"),
+            ours,
+            ("`git diff`", git),
+            Target::Within(3.0),
+        );
+        compare("", ours, ("Lanekeeper", theirs), Target::None);
+    }
+}
+
+/// 5,000 files in 50 features, and 2,000 commits, of which one in five crosses into another feature.
+pub fn init() {
+    let (world, mut random, mut stream) =
+        (World::new(), fastrand::Rng::with_seed(1), String::new());
+    let path = |feature: usize, file: usize| {
+        format!("{}/f{feature}/m{}/file{file}.py", ["api", "web"][file % 2], file % 5)
+    };
+    for n in 0..2_000 {
+        let from = if n == 0 { "\nfrom refs/heads/main^0" } else { "" };
+        writeln!(
+            stream,
+            "blob\nmark :1\ndata <<END\n{n}\nEND\ncommit refs/heads/main\n{COMMITTER}{from}"
+        )
+        .unwrap();
+        let (own, other) = (random.usize(..50), (n % 5 == 0).then(|| random.usize(..50)));
+        let touched: Vec<String> = match n {
+            0 => (0..5_000).map(|file| path(file / 100, file % 100)).collect(),
+            _ => [own; 4]
+                .into_iter()
+                .chain(other)
+                .map(|feature| path(feature, random.usize(..100)))
+                .collect(),
+        };
+        touched.iter().for_each(|path| writeln!(stream, "M 100644 :1 {path}").unwrap());
+    }
+    world.import(&stream);
+    world.git("reset -q --hard");
+    let log = ["log", "--no-merges", "--no-renames", "--name-only", "--max-count=2000"];
+    let [ours, git] = race(
+        11,
+        [&mut |_| world.lanelog(&["init", "--dry-run"]).into(), &mut |_| {
+            world.program("git", &log).into()
+        }],
+    );
+    compare("`init`, 5,000 files", ours, ("`git log --name-only`", git), Target::Within(3.0));
+}

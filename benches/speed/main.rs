@@ -1,0 +1,46 @@
+//! lanelog beside twinlane, Lanekeeper and plain git, on the same work. `benches/run` runs it.
+//!
+//! It prints the table of `docs/performance.md`.
+
+#![allow(clippy::unwrap_used, clippy::panic, clippy::print_stdout)]
+
+mod desks;
+#[path = "../../examples/fill_home.rs"]
+#[allow(dead_code, reason = "its `main` is the example's")]
+mod fill_home;
+mod history;
+mod idle;
+mod jobs;
+mod lanes;
+mod measure;
+mod peers;
+#[path = "../../tests/support/mod.rs"]
+mod support;
+
+const PARTS: [(&str, fn()); 15] = [
+    ("reads", jobs::reads),
+    ("guard", jobs::guard),
+    ("run", jobs::run),
+    ("land", jobs::land),
+    ("watch", jobs::watch),
+    ("history", history::flat),
+    ("verify", history::verify),
+    ("spawn", desks::spawn),
+    ("go", desks::go),
+    ("worktrees", desks::worktrees),
+    ("plan", desks::plan),
+    ("check", lanes::check),
+    ("init", lanes::init),
+    ("idle", idle::idle),
+    ("flood", idle::flood),
+];
+
+fn main() {
+    let wanted: Vec<String> = std::env::args().skip(1).filter(|it| !it.starts_with('-')).collect();
+    let names = PARTS.map(|(name, _)| name);
+    assert!(wanted.iter().all(|it| names.contains(&it.as_str())), "the parts are {names:?}");
+    println!("| Work | lanelog | Beside | Ratio | Target |\n|---|---|---|---|---|");
+    let parts =
+        PARTS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|it| it == name));
+    parts.for_each(|(_, part)| part());
+}
