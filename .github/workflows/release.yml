@@ -1,4 +1,4 @@
-# A tag such as v0.1.0 makes a draft release, with a binary for each system.
+# A tag such as v0.1.0 publishes the crate, and makes a draft release with a binary for each system.
 name: Release
 
 on:
@@ -60,10 +60,17 @@ jobs:
   publish:
     needs: [install, build]
     runs-on: ubuntu-24.04
-    timeout-minutes: 10
+    timeout-minutes: 20
     permissions:
       contents: write
     steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
+      - run: cargo publish --locked --package lanelog
+        env:
+          CARGO_REGISTRY_TOKEN: ${{ secrets.CARGO_REGISTRY_TOKEN }}
       - uses: actions/download-artifact@v4
         with:
           merge-multiple: true

@@ -56,7 +56,9 @@ pub struct Cli {
     pub(super) command: Command,
 }
 
+// Only the flags of the command that was typed are built.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(super) enum Command {
     Demo(demo::Args),
     Init(divide::InitArgs),
@@ -214,7 +216,8 @@ mod tests {
 
     #[test]
     fn every_command_has_examples_that_parse() {
-        let top = Cli::command();
+        let mut top = Cli::command().disable_help_subcommand(true);
+        top.build();
         for command in visible(&top).chain(visible(&top).flat_map(visible)) {
             let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
             let examples: Vec<&str> =

@@ -49,7 +49,16 @@ pub fn demo(args: &Args, caller: &Caller, out: &mut Output) -> Result<Exit> {
     let mut demo = Demo::set_up(&caller.env, &std::env::temp_dir(), args.top)?;
     if args.top {
         demo.start()?;
-        return top::top(demo.caller.clone(), out);
+        top::top(demo.caller.clone(), out)?;
+        let mut next = Page::default();
+        next.labelled(
+            BUSY,
+            "next",
+            "in a repository of yours: lanelog go \"Fix the failing test\" --bg && lanelog top",
+        );
+        // The terminal may have been closed.
+        let _ = out.page(&next);
+        return Ok(Exit::Ok);
     }
     let mut intro = Page::from(plain(
         "The engine is a script: no model is called. Git, the gate and the ledger are real.",

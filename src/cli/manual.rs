@@ -47,7 +47,10 @@ struct Written {
 impl Report for Written {
     fn page(&self) -> Page {
         let count = words::count(self.pages.len(), "page");
-        plain(format!("Wrote {count}. Try: man lanelog-go")).into()
+        plain(format!(
+            "Wrote {count}. With the folder above theirs in MANPATH, try: man lanelog-go"
+        ))
+        .into()
     }
 }
 

@@ -1,6 +1,6 @@
 //! What every flow works with.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::process::Command;
@@ -15,6 +15,7 @@ use crate::events::{Actor, JobId, ProjectId, Role, TaskId};
 use crate::platform::bell::Bell;
 use crate::platform::child;
 use crate::platform::env::Env;
+use crate::platform::git::Located;
 use crate::platform::process::Process;
 use crate::policy::config::Config;
 use crate::projections::history::History;
@@ -76,6 +77,7 @@ pub struct Context {
     pub stderr: Box<dyn Fn(&str)>,
     /// Each is given once.
     pub warned: RefCell<BTreeSet<String>>,
+    pub here: OnceCell<Located>,
 }
 
 impl Context {
@@ -92,11 +94,27 @@ impl Context {
             caller.home.snapshot(),
             Some(writer).filter(|_| !caller.inside_job()),
         )?;
-        Ok(Self { caller, config, store, me, watcher: None, stderr, warned: RefCell::default() })
+        Ok(Self {
+            caller,
+            config,
+            store,
+            me,
+            watcher: None,
+            stderr,
+            warned: RefCell::default(),
+            here: OnceCell::new(),
+        })
     }
 
     pub fn home(&self) -> &Home {
         &self.caller.home
+    }
+
+    /// The repository that the command was run in. Git is asked once.
+    pub fn located(&self) -> Result<Located> {
+        let found =
+            self.here.get().cloned().map_or_else(|| Located::from_dir(&self.caller.cwd), Ok)?;
+        Ok(self.here.get_or_init(|| found).clone())
     }
 
     pub fn state(&self) -> &State {

@@ -191,7 +191,7 @@ pub fn known(ctx: &Context, repo: &Repo) -> Option<ProjectId> {
 pub fn note_move(ctx: &mut Context) -> Result<()> {
     let is_missing = |project: &Project| !project.git_dir.is_dir();
     if ctx.state().board.projects.values().any(is_missing)
-        && let Ok(located) = Located::from_dir(&ctx.caller.cwd)
+        && let Ok(located) = ctx.located()
         && known(ctx, &located.repo).is_some()
     {
         Site::of_folder(ctx, &located)?.register(ctx)?;
@@ -201,5 +201,5 @@ pub fn note_move(ctx: &mut Context) -> Result<()> {
 
 /// The project that the command was run in, if it is one that the ledger may know.
 pub fn current(ctx: &Context) -> Result<Option<ProjectId>> {
-    Ok(known(ctx, &Located::from_dir(&ctx.caller.cwd)?.repo))
+    Ok(known(ctx, &ctx.located()?.repo))
 }

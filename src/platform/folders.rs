@@ -82,10 +82,15 @@ pub fn plain(path: &Path) -> PathBuf {
 
 /// Visits `top` and all below it. `visit` says whether to go into a folder.
 pub fn walk(top: &Path, mut visit: impl FnMut(&Path, &Metadata) -> bool) {
-    let mut pending = vec![top.to_owned()];
-    while let Some(path) = pending.pop() {
-        if fs::symlink_metadata(&path).is_ok_and(|meta| visit(&path, &meta) && meta.is_dir()) {
-            pending.extend(entries(&path));
+    let mut enters = |path: &Path, meta: io::Result<Metadata>| {
+        meta.is_ok_and(|meta| visit(path, &meta) && meta.is_dir())
+    };
+    let mut pending =
+        Vec::from_iter(enters(top, fs::symlink_metadata(top)).then(|| top.to_owned()));
+    while let Some(folder) = pending.pop() {
+        // An entry is asked relative to its open folder, which spares the kernel the whole path.
+        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+            pending.extend(Some(entry.path()).filter(|path| enters(path, entry.metadata())));
         }
     }
 }

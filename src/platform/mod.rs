@@ -22,4 +22,5 @@ pub mod process;
 pub mod random;
 pub mod sandbox;
 pub mod signals;
+pub mod together;
 pub mod tree;

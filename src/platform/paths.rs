@@ -33,6 +33,29 @@ pub fn for_shell(path: &Path) -> String {
     path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
 }
 
+/// A typed line, made ready to be split as a POSIX shell would. On Windows a backslash before a name
+/// belongs to a path, and must survive that.
+pub fn protect_separators(line: &str) -> String {
+    let (mut protected, mut chars, mut open_quote) = (String::new(), line.chars().peekable(), None);
+    while let Some(c) = chars.next() {
+        protected.push(c);
+        match (open_quote, c) {
+            (None | Some('"'), '\\') => match chars.peek() {
+                Some(next)
+                    if cfg!(windows) && (next.is_alphanumeric() || "._{".contains(*next)) =>
+                {
+                    protected.push(c)
+                }
+                _ => protected.extend(chars.next()),
+            },
+            (None, '\'' | '"') => open_quote = Some(c),
+            (Some(open), _) if open == c => open_quote = None,
+            _ => {}
+        }
+    }
+    protected
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -43,5 +66,7 @@ mod tests {
         assert_eq!([r"C:\src", "C:src", r"\src"].map(is_rooted), [cfg!(windows); 3]);
         assert_eq!(from_shell("/c/src"), if cfg!(windows) { "c:/src" } else { "/c/src" });
         assert_eq!(from_shell("/cd/src"), "/cd/src");
+        let words = shlex::split(&protect_separators(r".\make.bat 'a\b' c\ d")).unwrap();
+        assert_eq!(words, [if cfg!(windows) { r".\make.bat" } else { ".make.bat" }, r"a\b", "c d"]);
     }
 }

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Code, Result};
 use crate::platform::env::Env;
+use crate::platform::paths;
 
 /// A program and its arguments. Never empty.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,7 +31,7 @@ impl Argv {
     /// Splits a line as a shell would, and refuses one that needs a shell to mean what it says.
     pub fn split(line: &str) -> Result<Self> {
         let refuse = |why: &str| Code::Usage.because(format!("cannot run `{line}`: {why}"));
-        let words = shlex::split(line)
+        let words = shlex::split(&paths::protect_separators(line))
             .ok_or_else(|| refuse("a quote is not closed").hint("close the quote"))?;
         let assignment =
             words.first().is_some_and(|first| first.contains('=') && !first.contains('/'));

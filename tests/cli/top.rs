@@ -118,9 +118,9 @@ fn a_task_is_watched_read_sent_back_and_landed() {
         .shows("Queue coupon to land?")
         .press("y")
         .shows("number 1 to land");
-    top.press("l").shows("land it on main? y/N").press("n").shows("q quit");
+    top.press("l").shows("land it on main in").press("n").shows("q quit");
     assert!(world.events("landing.started").is_empty());
-    top.press("ly").shows("Landed").press("q");
+    top.press("l").shows("y/N").press("y").shows("Landed").press("q");
     top.leaves_the_terminal_as_it_was();
     world.run(&["wait", "coupon"]).ok();
     assert_eq!(read(world.repo.join("price")), "cheaper\n");
@@ -141,6 +141,18 @@ fn the_inbox_comes_first_and_is_answered_and_pasted_text_presses_no_key() {
     assert_eq!(world.json(&["status", "slow"])["state"], "running");
     top.press("s").shows("Stop slow?").press("y").shows("✓ slow  stopped").press("\x03");
     top.leaves_the_terminal_as_it_was();
+}
+
+#[test]
+fn a_key_never_reaches_a_namesake_or_starts_a_worker_unasked() {
+    let world = World::new();
+    world.go("coupon", "touch first", &["--land"]).ok();
+    world.go("coupon", "exit 1", &[]).exits(5);
+    let top = Top::start(&world, &["top"]);
+    top.press("l").shows("coupon has work that no job has finished");
+    top.press("j2").shows("first").press("f").shows("coupon is closed").press("q");
+    top.leaves_the_terminal_as_it_was();
+    assert_eq!(world.events("job.queued").len(), 2);
 }
 
 #[test]

@@ -17,7 +17,6 @@ use crate::flows::lead::baton;
 use crate::flows::lead::sessions::Bound;
 use crate::flows::load::wip::Retry;
 use crate::flows::{Caller, Context, project, resolve};
-use crate::platform::git::Located;
 use crate::projections::Task;
 
 /// Keep a task's record: its goal, progress, decisions, acceptance, and whom it waits on
@@ -152,7 +151,7 @@ fn set(ctx: &mut Context, args: &SetArgs) -> Result<TaskId> {
 fn snap(ctx: &mut Context, name: &str, has_moved: bool, reason: SnapReason) -> Result<TaskId> {
     let task = resolve::open_task(ctx, name)?;
     if has_moved {
-        let located = Located::from_dir(&ctx.caller.cwd)?;
+        let located = ctx.located()?;
         let is_elsewhere = task.worktree().is_some_and(|own| own != located.top());
         if is_elsewhere || project::known(ctx, &located.repo).as_ref() != Some(&task.project) {
             let error = Code::Usage.because(format!(

@@ -5,14 +5,15 @@ use std::io::{self, Seek};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::{Message, Post};
+use super::{Message, Post, detail};
 use crate::cli::page::{BUSY, DIM, Line, Page, styled};
 use crate::cli::views::Subject;
 use crate::error::{Code, Result};
 use crate::flows::Context;
-use crate::flows::resolve::{self, Thing};
+use crate::flows::resolve::Thing;
 use crate::platform::{child, files};
 use crate::policy::argv::quote;
+use crate::projections::Task;
 
 const OUTPUT_BYTES: usize = 64 << 10;
 
@@ -28,12 +29,12 @@ pub enum Action {
 /// What an action is done to.
 #[derive(Clone)]
 pub struct Target {
-    thing: Thing,
+    pub subject: Subject,
     /// Its slug, job id or inbox item, which is unique in `project`.
     pub name: String,
     project: PathBuf,
-    /// Where it would land.
-    branch: String,
+    /// The branch and project that it would land in.
+    destination: String,
 }
 
 pub struct Outcome {
@@ -44,42 +45,58 @@ pub struct Outcome {
 
 impl Target {
     pub fn of(ctx: &Context, subject: &Subject, action: Action) -> Result<Self> {
-        let thing = resolve::thing(ctx, &subject.name)?;
-        if let (Thing::Job(job), Action::Stop) = (&thing, action) {
+        let (subject, refuse) = (subject.clone(), |why: &str| Code::Usage.because(why));
+        if let (Thing::Job(job), Action::Stop) = (&subject.thing, action) {
             let (name, project) = (job.to_string(), ctx.caller.cwd.clone());
-            return Ok(Self { thing, name, project, branch: String::new() });
+            return Ok(Self { subject, name, project, destination: String::new() });
         }
-        let task = resolve::open_task(ctx, &subject.name)?;
+        let task = detail::task_of(ctx, &subject.thing)?
+            .ok_or_else(|| refuse("this job belongs to no task"))?;
+        if let Some(why) = action.objection(ctx, &task) {
+            return Err(refuse(&format!("{} {why}", task.slug)));
+        }
         let name = match (action, &subject.item) {
-            (Action::Answer { .. }, Some((item, _))) => item.clone(),
+            (Action::Answer { .. }, Some((id, _))) => format!("{}:{id}", task.slug),
             (Action::Answer { .. }, None) => {
-                return Err(Code::Usage.because("select an item of the inbox to answer"));
+                return Err(refuse("select an item of the inbox to answer"));
             }
             _ => task.slug.to_string(),
         };
         let project = ctx.project(&task.project)?.root.clone();
-        Ok(Self { thing: Thing::Task(task.id), name, project, branch: task.target.to_string() })
-    }
-
-    /// With a slug that is free again, `go` would begin another task.
-    fn check_still_open(&self, ctx: &Context) -> Result<()> {
-        match &self.thing {
-            Thing::Task(id) if !ctx.state().board.tasks.contains_key(id) => {
-                Err(Code::Outdated.because(format!("{} has closed meanwhile", self.name)))
-            }
-            _ => Ok(()),
-        }
+        let destination = format!("{} in {}", task.target, project.display());
+        Ok(Self { subject, name, project, destination })
     }
 }
 
 impl Action {
-    pub fn prompt(self, Target { name, branch, .. }: &Target) -> String {
+    /// Where `go` would do something else than the key says: begin a new task under a slug that is free
+    /// again, or start a worker.
+    fn objection(self, ctx: &Context, task: &Task) -> Option<&'static str> {
+        let state = ctx.state();
+        let is_busy = state.holder_of(task).is_some() || state.board.jobs_of(task).next().is_some();
+        Some(match self {
+            _ if !state.board.tasks.contains_key(&task.id) => "is closed",
+            Self::Answer { .. } => return None,
+            Self::Stop => return (!is_busy).then_some("is not running"),
+            _ if task.plan.is_some() => "is a plan; select one of its tasks",
+            _ if task.contest.is_some() => {
+                "is a best-of run; pick its winner with `lanelog compare`"
+            }
+            _ if is_busy => "is being worked on; s stops it",
+            Self::Land if task.work_due => {
+                "has work that no job has finished; f sends a worker again"
+            }
+            Self::Feedback | Self::Enqueue | Self::Land => return None,
+        })
+    }
+
+    pub fn prompt(self, Target { name, destination, .. }: &Target) -> String {
         match self {
             Self::Answer { yes: true } => format!("Yes to {name}, in these words: "),
             Self::Answer { yes: false } => format!("No to {name}, because: "),
             Self::Feedback => format!("Feedback for {name}: "),
             Self::Enqueue => format!("Queue {name} to land?"),
-            Self::Land => format!("Gate {name} and land it on {branch}?"),
+            Self::Land => format!("Gate {name} and land it on {destination}?"),
             Self::Stop => format!("Stop {name}? Its work so far is kept."),
         }
     }
@@ -93,7 +110,7 @@ impl Action {
             }
             Self::Feedback => &["go", "--name", name, "--", text],
             Self::Enqueue => &["land", "enqueue", name],
-            Self::Land => &["go", "--name", name, "--land"],
+            Self::Land => &["go", "--name", name, "--land", "--fix", "0"],
             Self::Stop => &["stop", name],
         };
         words.iter().map(ToString::to_string).collect()
@@ -101,7 +118,8 @@ impl Action {
 
     /// Returns what to show until it is over.
     pub fn start(self, ctx: &Context, target: &Target, text: &str, post: &Post) -> Result<Line> {
-        target.check_still_open(ctx)?;
+        // The task may have moved on while the question was open.
+        let target = Target::of(ctx, &target.subject, self)?;
         Ok(run(ctx, &target.project, &self.words(&target.name, text), post))
     }
 }
@@ -118,12 +136,15 @@ fn run(ctx: &Context, dir: &Path, words: &[String], post: &Post) -> Line {
     // Under `demo` that is not this process's own environment.
     command.env_clear().envs(ctx.caller.env.iter());
     command.arg("-C").arg(dir).args(words).env_remove("CLICOLOR_FORCE");
+    // The usage rows say what it found.
+    let is_meter = words[0] == "meter";
     std::thread::spawn(move || {
         let (ok, output) = output_of(command).unwrap_or_else(|why| (false, why.to_string()));
         let mut page = Page::from(styled(DIM, format!("$ {shown}")));
         page.text("", &output);
         let is_news = |line: &&str| !line.is_empty() && !line.starts_with("warning:");
-        let headline = output.lines().find(is_news).unwrap_or(&shown).to_owned();
+        let headline =
+            output.lines().find(is_news).filter(|_| !is_meter).unwrap_or(&shown).to_owned();
         post.send(Message::Finished(Outcome { ok, headline, page }))
     });
     styled(BUSY, "$ ").plain(typed)

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::cli::output::Report;
-use crate::cli::page::{BOLD, DIM, Line, NOTE, Page, plain, styled};
+use crate::cli::page::{BOLD, BUSY, DIM, Line, NOTE, Page, plain, styled};
 use crate::cli::views::{self, ActivityView, CardView, Changes, Subject, ThingView};
 use crate::error::Result;
 use crate::events::JobId;
@@ -11,10 +11,11 @@ use crate::flows::job::Status;
 use crate::flows::job::follow::Tail;
 use crate::flows::land::Card;
 use crate::flows::lanes::validate;
-use crate::flows::resolve::{self, Thing};
+use crate::flows::resolve::Thing;
 use crate::flows::wait::Waited;
 use crate::flows::{self, Context};
 use crate::policy::argv::quote;
+use crate::projections::Task;
 
 const PATCH_BYTES: usize = 256 << 10;
 const LATEST_JOBS: usize = 3;
@@ -38,6 +39,7 @@ impl Tab {
 
 #[derive(Default)]
 pub struct Detail {
+    pub title: String,
     pub lines: Vec<Line>,
     /// The first row shown. None is where the tab opens: a log at its end, and the rest at the start.
     pub scroll: Option<usize>,
@@ -73,35 +75,47 @@ impl Detail {
         if self.made_at.replace(ctx.store.seq()) == Some(ctx.store.seq()) {
             return;
         }
-        let mut page = self.page(ctx, &subject.name, tab, tails).unwrap_or_else(|error| {
+        let mut page = self.page(ctx, &subject.thing, tab, tails).unwrap_or_else(|error| {
             let mut page = Page::default();
             page.text("", &error.message);
+            page.labelled(BUSY, "hint", error.hint.as_deref().unwrap_or_default());
             page
         });
-        if let Some((item, text)) = subject.item.filter(|_| tab == Tab::Log) {
+        if let Some((id, text)) = subject.item.filter(|_| tab == Tab::Log) {
             page.gap();
-            page.line(styled(NOTE.bold(), item).plain("  ").styled(BOLD, text));
+            page.line(styled(NOTE.bold(), id).plain("  ").styled(BOLD, text));
         }
         self.lines = page.into_lines();
     }
 
-    fn page(&mut self, ctx: &Context, name: &str, tab: Tab, tails: &Tails) -> Result<Page> {
-        let thing = resolve::thing(ctx, name)?;
-        self.jobs = match &thing {
-            Thing::Job(job) => vec![job.clone()],
-            Thing::Task(task) => ctx.task(task)?.jobs,
+    fn page(&mut self, ctx: &Context, thing: &Thing, tab: Tab, tails: &Tails) -> Result<Page> {
+        let task = task_of(ctx, thing)?;
+        (self.title, self.jobs) = match (thing, &task) {
+            (Thing::Job(job), _) => (job.to_string(), vec![job.clone()]),
+            (_, task) => {
+                task.as_ref().map(|it| (views::label(ctx, it), it.jobs.clone())).unwrap_or_default()
+            }
         };
-        let status = || Ok(ThingView::named(ctx, name, Waited::look_at(ctx, &thing)?).page());
-        match tab {
-            Tab::Log if !self.jobs.is_empty() => log(ctx, &self.jobs, tails),
-            Tab::Diff => diff(ctx, name, &thing),
-            Tab::Card => match resolve::open_task(ctx, name) {
-                Ok(task) => Ok(CardView::new(ctx, Card::of_task(ctx, task, None)?).page()),
-                Err(_) => status(),
-            },
-            Tab::Log | Tab::Status => status(),
+        let is_group = task.as_ref().is_some_and(|it| it.plan.is_some() || it.contest.is_some());
+        let open = task.filter(|it| ctx.state().board.tasks.contains_key(&it.id) && !is_group);
+        match (tab, open) {
+            (Tab::Log, _) if !self.jobs.is_empty() => log(ctx, &self.jobs, tails),
+            (Tab::Diff, _) if !is_group => diff(ctx, &self.title, thing),
+            (Tab::Card, Some(task)) => {
+                Ok(CardView::new(ctx, Card::of_task(ctx, task, None)?).page())
+            }
+            _ => Ok(ThingView::named(ctx, &self.title, Waited::look_at(ctx, thing)?).page()),
         }
     }
+}
+
+/// A job stands for its task, if it has one.
+pub fn task_of(ctx: &Context, thing: &Thing) -> Result<Option<Task>> {
+    let id = match thing {
+        Thing::Task(id) => Some(id.clone()),
+        Thing::Job(job) => ctx.job(job)?.queued.task,
+    };
+    id.map(|id| ctx.task(&id)).transpose()
 }
 
 fn log(ctx: &Context, jobs: &[JobId], tails: &Tails) -> Result<Page> {

@@ -15,6 +15,7 @@ const SMALLEST: (u16, u16) = (30, 8);
 
 pub fn screen(frame: &mut Frame, screen: &mut Screen) {
     let area = frame.area();
+    screen.is_drawn = true;
     if area.width < SMALLEST.0 || area.height < SMALLEST.1 {
         return put(frame, area, &plain("Too small; q quits").folded(area.width.into()));
     }
@@ -25,6 +26,7 @@ pub fn screen(frame: &mut Frame, screen: &mut Screen) {
         frame.set_cursor_position((last.width().min(width - 1) as u16, area.bottom() - 1));
     }
     match &screen.mode {
+        Mode::Help(lines) => put(frame, body, lines),
         Mode::Reading(lines) => put(frame, body, &folded(lines, width)),
         _ if screen.is_zoomed => pane(frame, body, screen),
         _ => board(frame, body, screen),
@@ -52,12 +54,16 @@ fn board(frame: &mut Frame, area: Rect, screen: &mut Screen) {
     let first = cursor.map_or(0, |at| (at + 2).min(list.len()).saturating_sub(listed).min(at));
     put(frame, middle, &list[first..]);
     if cursor.is_some() {
-        let hidden = list.len().saturating_sub(first + listed);
         pane(frame, bottom, screen);
-        if hidden > 0 && bottom.height > 0 {
-            let more = styled(NOTE, format!(" {hidden} more rows "));
-            frame.render_widget(convert(&more).right_aligned(), Rect { height: 1, ..bottom });
-        }
+        let hidden = [("↑", first), ("↓", list.len().saturating_sub(first + listed))];
+        let hidden = hidden
+            .iter()
+            .filter(|(_, count)| *count > 0)
+            .map(|(way, count)| format!(" {count}{way}"));
+        frame.render_widget(
+            convert(&styled(NOTE, String::from_iter(hidden))).right_aligned(),
+            Rect { height: 1, ..top },
+        );
     }
 }
 
@@ -91,7 +97,7 @@ fn list(overview: &Overview, selected: usize, width: usize) -> (Vec<Line>, Optio
 
 fn pane(frame: &mut Frame, area: Rect, screen: &mut Screen) {
     let [title, body] = Layout::vertical([rows(1), Constraint::Fill(1)]).areas(area);
-    let name = screen.subject().map(|it| it.name).unwrap_or_default();
+    let name = &screen.detail.title;
     let tab = |line: Line, (tab, word): &(Tab, &str)| match *tab == screen.tab {
         true => line.styled(BUSY.bold(), format!("[{word}]")),
         false => line.styled(DIM, format!(" {word} ")),
@@ -114,7 +120,7 @@ fn pane(frame: &mut Frame, area: Rect, screen: &mut Screen) {
 fn footer(screen: &Screen, area: Rect) -> Vec<Line> {
     let question = |text: String, keys| styled(NOTE.bold(), text).styled(DIM, keys);
     let line = match (&screen.mode, &screen.notice) {
-        (Mode::Reading(_), _) => styled(DIM, "Any key goes back."),
+        (Mode::Help(_) | Mode::Reading(_), _) => styled(DIM, "Any key goes back."),
         (Mode::Deciding(target), _) => {
             question(format!("Answer {}:", target.name), " y yes · n no · Esc cancel")
         }
@@ -129,7 +135,7 @@ fn footer(screen: &Screen, area: Rect) -> Vec<Line> {
 
 fn keys() -> Line {
     let keys =
-        ["Tab view", "a answer", "f feedback", "e enqueue", "l land", "s stop", "? help", "q quit"];
+        ["? help", "q quit", "Tab view", "a answer", "f feedback", "e enqueue", "l land", "s stop"];
     let keys = keys.iter().filter_map(|it| it.split_once(' '));
     keys.fold(Line::default(), |line, (key, what)| {
         line.styled(BOLD, key).styled(DIM, format!(" {what}  "))

@@ -7,34 +7,39 @@ use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use super::action::{self, Action, Target};
 use super::detail::Tab;
 use super::screen::{Mode, Screen};
-use crate::cli::page::{BAD, BOLD, Line, Page, plain, styled};
+use crate::cli::page::{BAD, BOLD, DIM, Line, Page, plain, styled};
 use crate::error::Result;
 
-const HELP: [(&str, &str); 13] = [
-    ("↑ ↓  j k", "Select a row; with the pane zoomed, scroll"),
-    ("← →  Tab", "Show its log, diff, land card or status; also 1 to 4"),
-    ("Enter", "Zoom the pane, and back"),
-    ("PgUp PgDn", "Scroll the pane; also b and Space, Home and End"),
-    ("", ""),
-    ("a", "Answer the inbox item      lanelog inbox answer"),
-    ("f", "Send the worker feedback   lanelog go --name SLUG \"...\""),
-    ("e", "Put it in the land queue   lanelog land enqueue"),
-    ("l", "Gate it and land it        lanelog go --name SLUG --land"),
-    ("s", "Stop it                    lanelog stop"),
-    ("u", "Read the usage again       lanelog meter --fresh"),
-    ("", ""),
-    ("q", "Quit; all work carries on"),
+const HELP: [(&str, &str, &str); 11] = [
+    ("a", "Answer the inbox item", "inbox answer"),
+    ("f", "Send the worker feedback", "go --name SLUG \"...\""),
+    ("e", "Put it in the land queue", "land enqueue"),
+    ("l", "Gate it and land it", "go --name SLUG --land --fix 0"),
+    ("s", "Stop it", "stop"),
+    ("u", "Read the usage again", "meter --fresh"),
+    ("↑ ↓ j k", "Select a row", ""),
+    ("Tab 1-4", "Log, diff, card, status", ""),
+    ("Enter", "Zoom the pane, and back", ""),
+    ("PgUp PgDn", "Scroll the pane", ""),
+    ("Esc, q", "Cancel, quit; work goes on", ""),
 ];
 
 fn help() -> Vec<Line> {
     let mut page = Page::default();
-    page.table("", HELP.map(|(keys, what)| vec![styled(BOLD, keys), plain(what)]).into());
+    let runs = |words: &str| {
+        styled(DIM, if words.is_empty() { String::new() } else { format!("lanelog {words}") })
+    };
+    page.table(
+        "",
+        HELP.map(|(keys, what, words)| vec![styled(BOLD, keys), plain(what), runs(words)]).into(),
+    );
     page.into_lines()
 }
 
 impl Screen {
     pub fn press(&mut self, key: KeyEvent) -> ControlFlow<()> {
         self.is_touched = true;
+        let was_drawn = std::mem::take(&mut self.is_drawn);
         // AltGr, which types letters, arrives as Ctrl and Alt together.
         let control = key.modifiers == KeyModifiers::CONTROL;
         let (code, is_interrupt) = (key.code, control && key.code == KeyCode::Char('c'));
@@ -52,8 +57,12 @@ impl Screen {
             (Mode::Deciding(target), KeyCode::Char(answer @ ('y' | 'n'))) => {
                 Ok(Mode::Typing(target, Action::Answer { yes: answer == 'y' }, String::new()))
             }
-            (Mode::Confirming(target, action), KeyCode::Char('y')) => self.act(&target, action, ""),
-            (Mode::Reading(_) | Mode::Deciding(_) | Mode::Confirming(..), _) => Ok(Mode::Browsing),
+            (Mode::Confirming(target, action), KeyCode::Char('y')) if was_drawn => {
+                self.act(&target, action, "")
+            }
+            (Mode::Help(_) | Mode::Reading(_) | Mode::Deciding(_) | Mode::Confirming(..), _) => {
+                Ok(Mode::Browsing)
+            }
         };
         match next {
             Ok(mode) => self.mode = mode,
@@ -79,7 +88,7 @@ impl Screen {
             }
             KeyCode::Enter => self.is_zoomed = !self.is_zoomed,
             KeyCode::Esc => self.is_zoomed = false,
-            KeyCode::Char('?') => return Ok(Mode::Reading(help())),
+            KeyCode::Char('?') => return Ok(Mode::Help(help())),
             KeyCode::Char('u') => self.notice = Some(action::read_meters(&self.ctx, &self.post)),
             KeyCode::Char('a') => return self.begin(Action::Answer { yes: true }),
             KeyCode::Char('f') => return self.begin(Action::Feedback),
@@ -110,7 +119,10 @@ impl Screen {
         let target = Target::of(&self.ctx, &subject, action)?;
         match action {
             Action::Answer { .. } => Ok(Mode::Deciding(target)),
-            Action::Feedback => Ok(Mode::Typing(target, action, String::new())),
+            Action::Feedback => {
+                let draft = self.draft.clone().filter(|(thing, _)| *thing == subject.thing);
+                Ok(Mode::Typing(target, action, draft.map(|(_, text)| text).unwrap_or_default()))
+            }
             Action::Land | Action::Stop | Action::Enqueue => Ok(Mode::Confirming(target, action)),
         }
     }
@@ -133,6 +145,9 @@ impl Screen {
     }
 
     fn act(&mut self, target: &Target, action: Action, text: &str) -> Result<Mode> {
+        if action == Action::Feedback {
+            self.draft = Some((target.subject.thing.clone(), text.to_owned()));
+        }
         self.notice = Some(action.start(&self.ctx, target, text, &self.post)?);
         Ok(Mode::Browsing)
     }

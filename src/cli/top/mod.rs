@@ -10,13 +10,16 @@ mod keys;
 mod screen;
 
 use std::io::{self, IsTerminal};
+use std::mem::ManuallyDrop;
 use std::path::Path;
 use std::sync::mpsc::{self, Sender};
 use std::time::Duration;
 
 use ratatui::DefaultTerminal;
+use ratatui::backend::CrosstermBackend;
 use ratatui::crossterm::event::{self, DisableBracketedPaste, EnableBracketedPaste, Event};
-use ratatui::crossterm::execute;
+use ratatui::crossterm::terminal::{self, EnterAlternateScreen, LeaveAlternateScreen};
+use ratatui::crossterm::{cursor, execute};
 
 use super::output::Output;
 use super::page::{Line, NOTE, styled};
@@ -103,7 +106,8 @@ pub fn top(caller: Caller, out: &Output) -> Result<Exit> {
                 return Ok(Exit::Ok);
             }
         }
-        if signals::interrupted() {
+        // Under `nohup` no signal says that the terminal has been closed.
+        if signals::interrupted() || !io::stdin().is_terminal() {
             return Ok(Exit::Ok);
         } else if has_changed {
             screen.fill_detail();
@@ -116,21 +120,37 @@ pub fn top(caller: Caller, out: &Output) -> Result<Exit> {
 }
 
 /// It is put back as it was when this is dropped, on a panic too.
-struct Terminal(DefaultTerminal);
+///
+/// ratatui's own ways to do that print what fails, which is a panic once the terminal has been closed.
+struct Terminal(ManuallyDrop<DefaultTerminal>);
 
 impl Terminal {
     fn enter() -> io::Result<Self> {
-        let terminal = ratatui::try_init().inspect_err(|_| drop(ratatui::try_restore()))?;
+        let terminal =
+            Self(ManuallyDrop::new(DefaultTerminal::new(CrosstermBackend::new(io::stdout()))?));
+        let report = std::panic::take_hook();
+        std::panic::set_hook(Box::new(move |panic| {
+            restore();
+            report(panic);
+        }));
+        terminal::enable_raw_mode()?;
+        execute!(io::stdout(), EnterAlternateScreen)?;
         // Otherwise each letter of pasted text would act as a key.
         let _ = execute!(io::stdout(), EnableBracketedPaste);
-        Ok(Self(terminal))
+        Ok(terminal)
     }
 }
 
 impl Drop for Terminal {
     fn drop(&mut self) {
-        let _ = execute!(io::stdout(), DisableBracketedPaste);
-        let _ = self.0.show_cursor();
-        let _ = ratatui::try_restore();
+        if !std::thread::panicking() {
+            restore();
+        }
     }
+}
+
+fn restore() {
+    let _ = execute!(io::stdout(), DisableBracketedPaste);
+    let _ = execute!(io::stdout(), LeaveAlternateScreen, cursor::Show);
+    let _ = terminal::disable_raw_mode();
 }

@@ -13,6 +13,7 @@ use crate::cli::views::{ActivityView, Board, Overview, Showing, Subject};
 use crate::events::JobId;
 use crate::flows::Context;
 use crate::flows::job::follow::Tail;
+use crate::flows::resolve::Thing;
 
 pub struct Screen {
     pub ctx: Context,
@@ -28,6 +29,10 @@ pub struct Screen {
     pub is_zoomed: bool,
     pub mode: Mode,
     pub notice: Option<Line>,
+    /// Words that were typed for a command that has not succeeded.
+    pub draft: Option<(Thing, String)>,
+    /// Whether the screen as it is has been drawn. A burst of keys, as from a paste, confirms nothing.
+    pub is_drawn: bool,
     /// Of each running job.
     pub tails: BTreeMap<JobId, Tail>,
 }
@@ -35,7 +40,8 @@ pub struct Screen {
 /// A question keeps its target, since the rows may move while it is open.
 pub enum Mode {
     Browsing,
-    /// Some text covers the board until a key is pressed.
+    /// These two cover the board until a key is pressed.
+    Help(Vec<Line>),
     Reading(Vec<Line>),
     /// Yes or no, to an item of the inbox.
     Deciding(Target),
@@ -56,6 +62,8 @@ impl Screen {
             is_zoomed: false,
             mode: Mode::Browsing,
             notice: None,
+            draft: None,
+            is_drawn: false,
             tails: BTreeMap::new(),
         }
     }
@@ -75,10 +83,10 @@ impl Screen {
             Some(ActivityView::from(self.tails.get(job)?.recent.back()?.clone()).headline())
         };
         let board = Board::new(&self.ctx, Showing { all: true, ..Showing::default() });
-        let overview = Overview::new(&board, &doing);
+        let overview = Overview::new(&self.ctx, &board, &doing);
         let (before, now) = (self.overview.subjects(), overview.subjects());
         let moved = before.get(self.selected).filter(|_| self.is_touched).and_then(|was| {
-            let is_same_task = |it: &(_, &Subject)| slug(&it.1.name) == slug(&was.1.name);
+            let is_same_task = |it: &(_, &Subject)| it.1.thing == was.1.thing;
             now.iter().position(|it| it == was).or_else(|| now.iter().position(is_same_task))
         });
         self.selected = moved.unwrap_or(self.selected).min(now.len().saturating_sub(1));
@@ -123,13 +131,9 @@ impl Screen {
     fn tell(&mut self, Outcome { ok, headline, page }: Outcome) {
         let (style, mark) = if ok { (GOOD, "✓ ") } else { (BAD, "✗ ") };
         self.notice = Some(styled(style, mark).plain(headline));
+        self.draft.take_if(|_| ok);
         if !ok && matches!(self.mode, Mode::Browsing) {
             self.mode = Mode::Reading(page.into_lines());
         }
     }
-}
-
-/// A task gains its project's name when it closes.
-fn slug(name: &str) -> &str {
-    name.rsplit('/').next().unwrap_or(name)
 }

@@ -45,7 +45,7 @@ pub struct Board {
     pub(super) signals: Vec<String>,
     /// As they were last seen.
     conflicts: Vec<ClashView>,
-    pub(super) plans: Vec<PlanHead>,
+    plans: Vec<PlanHead>,
     /// Those that have a desk, a driver or an entry in the land queue.
     pub(super) tasks: Vec<TaskView>,
     /// Those that someone has written on, or that are stale.

@@ -5,7 +5,7 @@ use serde::Serialize;
 use crate::cli::output::Report;
 use crate::cli::page::{BAD, BOLD, BUSY, DIM, Line, NOTE, Page, plain, styled};
 use crate::cli::words;
-use crate::events::{HoldId, JobId, Need, Reply, Slug, Text};
+use crate::events::{HoldId, JobId, Need, Reply, Slug, TaskId, Text};
 use crate::flows::Context;
 use crate::flows::lead::inbox::{self, Item, Rank};
 use crate::platform::clock::Timestamp;
@@ -121,8 +121,10 @@ pub fn hold_line(hold: &HoldView) -> Line {
 
 #[derive(Serialize)]
 pub struct ItemView {
+    #[serde(skip)]
+    pub key: TaskId,
     /// What `inbox answer` takes.
-    pub item: String,
+    item: String,
     rank: Rank,
     task: Slug,
     project: String,
@@ -171,6 +173,7 @@ impl Inbox {
             (items.len(), if all { items.len() } else { items.len().min(ctx.config.inbox.show) });
         let view = |Item { rank, task, held }: Item| ItemView {
             item: format!("{}:{}", super::label(ctx, task), held.id),
+            key: task.id.clone(),
             rank,
             task: task.slug.clone(),
             project: super::project_name(ctx, &task.project),

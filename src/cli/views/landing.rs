@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::cli::page::{BOLD, DIM, GOOD, Line, NOTE, plain, styled};
 use crate::cli::words;
-use crate::events::{Entry, Proof, SessionId, Slug, Text};
+use crate::events::{Entry, Proof, SessionId, Slug, TaskId, Text};
 use crate::flows::Context;
 use crate::platform::clock::Timestamp;
 use crate::platform::git::{Branch, Oid};
@@ -14,9 +14,11 @@ use crate::projections::Landed;
 
 #[derive(Serialize)]
 pub struct EntryView {
+    #[serde(skip)]
+    pub key: TaskId,
     pub position: usize,
     pub task: Slug,
-    pub project: String,
+    project: String,
     branch: Branch,
     target: Branch,
     commit: Oid,
@@ -36,6 +38,7 @@ impl EntryView {
                 .entries_of(&entry.project)
                 .position(|queued| queued.task == entry.task)?
                 + 1,
+            key: task.id.clone(),
             task: task.slug.clone(),
             project: super::project_name(ctx, &entry.project),
             branch: entry.branch.clone(),
@@ -60,7 +63,9 @@ impl EntryView {
 
 #[derive(Clone, Serialize)]
 pub struct LandingView {
-    pub task: Slug,
+    #[serde(skip)]
+    pub key: TaskId,
+    task: Slug,
     pub project: String,
     target: Branch,
     from: Oid,
@@ -75,6 +80,7 @@ impl LandingView {
     pub fn new(ctx: &Context, Landed { at, project, slug, landing }: &Landed) -> Self {
         let (target, from, to) = (landing.target.clone(), landing.from.clone(), landing.to.clone());
         Self {
+            key: landing.task.clone(),
             task: slug.clone(),
             project: super::project_name(ctx, project),
             target,

@@ -128,10 +128,16 @@ fn project_name(ctx: &Context, id: &ProjectId) -> String {
 }
 
 /// A task's slug, after its project's name if another project has an open task of that slug.
-fn label(ctx: &Context, task: &Task) -> String {
-    let mut others = ctx.state().board.tasks.values().filter(|other| other.project != task.project);
-    match others.any(|other| other.slug == task.slug) {
-        true => format!("{}/{}", project_name(ctx, &task.project), task.slug),
-        false => task.slug.to_string(),
+pub fn label(ctx: &Context, task: &Task) -> String {
+    let (name, open) = (project_name(ctx, &task.project), ctx.state().board.tasks.values());
+    let namesakes = open.filter(|other| other.project != task.project && other.slug == task.slug);
+    match (
+        namesakes.map(|other| project_name(ctx, &other.project) == name).max(),
+        ctx.project(&task.project),
+    ) {
+        (None, _) => task.slug.to_string(),
+        // Two repositories have folders of one name.
+        (Some(true), Ok(project)) => format!("{}/{}", project.root.display(), task.slug),
+        _ => format!("{name}/{}", task.slug),
     }
 }

@@ -1,17 +1,18 @@
 //! The board as `top` lays it out: rows that can be selected, the inbox first.
 
-use super::{Board, TaskView};
+use super::{Board, PlanHead, TaskView};
 use crate::cli::page::{BOLD, DIM, Line, NOTE, plain, styled};
 use crate::cli::words;
-use crate::events::{JobId, Slug};
+use crate::events::{HoldId, JobId, TaskId};
+use crate::flows::Context;
+use crate::flows::resolve::Thing;
 
-/// What a row is about.
+/// What a row is about. It goes by id, since a slug may have passed to another task.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Subject {
-    /// As any command takes it.
-    pub name: String,
-    /// An item of the inbox, and its whole text.
-    pub item: Option<(String, String)>,
+    pub thing: Thing,
+    /// An item of that task's in the inbox, and its whole text.
+    pub item: Option<(HoldId, String)>,
 }
 
 pub struct Section {
@@ -29,14 +30,19 @@ pub struct Overview {
 type Doing<'a> = &'a dyn Fn(&JobId) -> Option<String>;
 type Row = (Option<Subject>, Vec<Line>);
 
-fn about(name: impl ToString, cells: Vec<Line>) -> Row {
-    (Some(Subject { name: name.to_string(), item: None }), cells)
+fn of_task(id: &TaskId, cells: Vec<Line>) -> Row {
+    (Some(Subject { thing: Thing::Task(id.clone()), item: None }), cells)
+}
+
+fn of_job(id: &JobId, cells: Vec<Line>) -> Row {
+    (Some(Subject { thing: Thing::Job(id.clone()), item: None }), cells)
 }
 
 impl Overview {
     /// `doing` gives the last thing that a running job did.
-    pub fn new(board: &Board, doing: Doing) -> Self {
-        let plans = board.plans.iter().map(|plan| about(&plan.plan, plan.row()));
+    pub fn new(ctx: &Context, board: &Board, doing: Doing) -> Self {
+        let plans = super::by_age(&ctx.state().board).into_iter();
+        let plans = plans.filter_map(|it| Some(of_task(&it.id, PlanHead::new(ctx, it)?.row())));
         // The usage has rows of its own.
         let of_usage = board.meters.signals();
         let signals = board
@@ -44,8 +50,8 @@ impl Overview {
             .iter()
             .filter(|it| !of_usage.contains(it))
             .map(|signal| (None, vec![styled(NOTE, signal)]));
-        let landed = board.landed.iter().take(5);
-        let landed = landed.map(|it| about(name(board, &it.project, &it.task), it.row(false)));
+        let several = board.landed.iter().any(|it| it.project != board.landed[0].project);
+        let landed = board.landed.iter().take(5).map(|it| of_task(&it.key, it.row(several)));
         let sections = [
             ("Inbox", inbox(board)),
             ("Signals", signals.collect()),
@@ -70,20 +76,10 @@ impl Overview {
     }
 }
 
-/// With its project, unless that is needless because it is the one open task of that slug.
-fn name(board: &Board, project: &str, slug: &Slug) -> String {
-    let is_it = |it: &&TaskView| it.project == project && it.label == slug.as_str();
-    board
-        .tasks
-        .iter()
-        .find(is_it)
-        .map_or_else(|| format!("{project}/{slug}"), |it| it.label.clone())
-}
-
 fn inbox(board: &Board) -> Vec<Row> {
     let items = board.inbox.items.iter().map(|it| {
-        let name = it.item.rsplit_once(':').map_or("", |(task, _)| task).to_owned();
-        (Some(Subject { name, item: Some((it.item.clone(), it.hold.text())) }), it.row())
+        let item = Some((it.hold.id, it.hold.text()));
+        (Some(Subject { thing: Thing::Task(it.key.clone()), item }), it.row())
     });
     items.collect()
 }
@@ -92,7 +88,7 @@ fn inbox(board: &Board) -> Vec<Row> {
 fn tasks(board: &Board, doing: Doing) -> Vec<Row> {
     let mut tasks: Vec<&TaskView> = board.tasks.iter().filter(|task| !task.is_over()).collect();
     tasks.sort_by_key(|task| !task.needs_you());
-    let row = |it: &TaskView| about(&it.label, it.live_row(it.jobs.last().and_then(doing)));
+    let row = |it: &TaskView| of_task(&it.key, it.live_row(it.jobs.last().and_then(doing)));
     tasks.into_iter().map(row).collect()
 }
 
@@ -102,7 +98,7 @@ fn jobs(board: &Board, doing: Doing) -> Vec<Row> {
     let rows = running.map(|job| {
         let mut cells = job.row();
         cells.last_mut().zip(doing(job.id())).into_iter().for_each(|(last, it)| *last = plain(it));
-        about(job.id(), cells)
+        of_job(job.id(), cells)
     });
     rows.collect()
 }
@@ -113,10 +109,10 @@ fn queue(board: &Board) -> Vec<Row> {
         let place = styled(DIM, format!("number {} to land", entry.position));
         let why = entry.postponed.as_ref().map(|why| format!(": {why}")).unwrap_or_default();
         let cells = vec![styled(BOLD, &entry.task), place.styled(NOTE, why)];
-        about(name(board, &entry.project, &entry.task), cells)
+        of_task(&entry.key, cells)
     });
     let requests = (board.requests > 0).then(|| {
         (None, vec![plain(words::count(board.requests, "request")), plain("for a writer slot")])
     });
-    jobs.map(|job| about(job.id(), job.queue_row())).chain(entries).chain(requests).collect()
+    jobs.map(|job| of_job(job.id(), job.queue_row())).chain(entries).chain(requests).collect()
 }

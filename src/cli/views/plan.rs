@@ -89,7 +89,7 @@ struct Summary {
 /// What the board has of a plan. It needs no history.
 #[derive(Clone, Serialize)]
 pub struct PlanHead {
-    pub plan: Slug,
+    plan: Slug,
     state: State,
     detail: Option<String>,
     /// When it expects an engine to have room again.

@@ -109,7 +109,7 @@ pub fn plan(ctx: &Context, best_of: &BestOf) -> Result<Vec<Planned>> {
 }
 
 pub fn start(ctx: &mut Context, best_of: &BestOf) -> Result<TaskId> {
-    let located = Located::from_dir(&ctx.caller.cwd)?;
+    let located = ctx.located()?;
     let site = Site::of_folder(ctx, &located)?;
     settle::all(ctx)?;
     let premises = Premises::survey(ctx, &site, None, &best_of.scope)?;

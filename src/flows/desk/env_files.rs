@@ -103,10 +103,12 @@ pub fn is_env_file(path: &RepoPath) -> bool {
 
 /// The env files that lanelog put there, and with `all`, any other that git ignores.
 pub(super) fn list(worktree: &Checkout, all: bool) -> Result<BTreeSet<RepoPath>> {
-    let (tops, mut found) = (
-        if all { ignored::list(worktree)? } else { worktree.own_files().iter().cloned().collect() },
-        BTreeSet::new(),
-    );
+    let own = || Ok(worktree.own_files().iter().cloned().collect());
+    Ok(under(worktree, &if all { ignored::list(worktree) } else { own() }?))
+}
+
+fn under(worktree: &Checkout, tops: &[RepoPath]) -> BTreeSet<RepoPath> {
+    let mut found = BTreeSet::new();
     for top in tops {
         folders::walk(&worktree.path.join(top.as_path()), |path, meta| {
             found.extend(
@@ -116,7 +118,7 @@ pub(super) fn list(worktree: &Checkout, all: bool) -> Result<BTreeSet<RepoPath>>
             meta.is_dir() && !ignored::is_regenerable(path) && !path.join(".git").exists()
         });
     }
-    Ok(found)
+    found
 }
 
 fn digest(top: &Path, path: &RepoPath) -> Option<Digest> {
@@ -134,7 +136,8 @@ pub(super) fn edited(
     site: &Site,
     worktree: &Checkout,
     given: &Furnishings,
-) -> Result<Vec<RepoPath>> {
+    ignored: &[RepoPath],
+) -> Vec<RepoPath> {
     let is_edited = |path: &RepoPath| {
         let (name, now) = (path.to_string(), digest(&worktree.path, path));
         let known = [
@@ -151,5 +154,5 @@ pub(super) fn edited(
             || !known.contains(&now)
             || (given.env_file == Some(name) && !block.is_ok_and(is_ours))
     };
-    Ok(list(worktree, true)?.into_iter().filter(is_edited).collect())
+    under(worktree, ignored).into_iter().filter(is_edited).collect()
 }

@@ -5,6 +5,7 @@ use crate::error::Result;
 use crate::flows::Context;
 use crate::flows::project::Site;
 use crate::platform::git::{Branch, Checkout, Merged, Oid, RepoPath, is_irreplaceable};
+use crate::platform::together;
 use crate::projections::Task;
 
 #[derive(Clone, Debug)]
@@ -16,6 +17,8 @@ pub struct Holdings {
     /// Staged, edited and untracked files.
     pub edits: Vec<RepoPath>,
     pub env_files: Vec<RepoPath>,
+    /// Files, and folders that hold nothing else.
+    pub ignored: Vec<RepoPath>,
     /// Repositories inside it that have work of their own, which no commit of this one can hold.
     pub nested: Vec<RepoPath>,
     /// The git command that it is in the middle of.
@@ -61,6 +64,7 @@ impl Holdings {
             head,
             edits: Vec::new(),
             env_files: Vec::new(),
+            ignored: Vec::new(),
             nested: Vec::new(),
             unfinished: worktree.and_then(Checkout::unfinished),
         };
@@ -70,12 +74,16 @@ impl Holdings {
         }
         match worktree {
             Some(worktree) if worktree.exists() => {
-                holdings.edits = worktree.unsaved()?;
-                holdings.env_files = env_files::edited(site, worktree, whose.given)?;
-                holdings.nested = worktree.nested_repositories()?;
+                let (edits, listed) = together::both(|| worktree.unsaved(), || worktree.ignored());
+                (holdings.edits, holdings.ignored) = (edits?, listed?);
+                let ignored = ignored::with_the_rest(worktree, &holdings.ignored)?;
+                holdings.env_files = env_files::edited(site, worktree, whose.given, &ignored);
+                // Git lists a folder in place of its files only if it is a repository.
+                holdings.nested =
+                    holdings.edits.iter().filter(|it| it.is_folder()).cloned().collect();
                 holdings.nested.extend(worktree.submodules_with_work(whose.base)?);
-                let hidden = ignored::list(worktree)?
-                    .into_iter()
+                let hidden = ignored
+                    .iter()
                     .flat_map(|path| ignored::repositories_in(&worktree.path.join(path.as_path())));
                 holdings.nested.extend(
                     hidden

@@ -11,8 +11,12 @@ use crate::policy::desk::tools;
 
 /// The ignored files and folders, those in submodules and those that lanelog put there included.
 pub(super) fn list(worktree: &Checkout) -> Result<Vec<RepoPath>> {
-    let mut all: Vec<RepoPath> =
-        worktree.ignored()?.iter().map(|path| path.as_path().into()).collect();
+    with_the_rest(worktree, &worktree.ignored()?)
+}
+
+/// The same, given those that git lists for the worktree itself.
+pub(super) fn with_the_rest(worktree: &Checkout, listed: &[RepoPath]) -> Result<Vec<RepoPath>> {
+    let mut all: Vec<RepoPath> = listed.iter().map(|path| path.as_path().into()).collect();
     all.extend(worktree.own_files().iter().cloned());
     for (path, module) in worktree.submodules()? {
         all.extend(list(&module)?.iter().map(|inner| path.join(inner)));

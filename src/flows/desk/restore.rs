@@ -14,7 +14,7 @@ use crate::flows::project::Site;
 use crate::flows::resolve;
 use crate::flows::{Context, settle};
 use crate::platform::folders::{self, Copier};
-use crate::platform::git::{Checkout, Located, Oid, RepoPath};
+use crate::platform::git::{Checkout, Oid, RepoPath};
 use crate::policy::argv::quote;
 use crate::policy::desk::variables::TASK;
 use crate::projections::{Desk, Task};
@@ -74,12 +74,7 @@ pub fn restorable(ctx: &Context) -> Result<Vec<(Slug, DeskId, String)>> {
         let (desk, slug) = (parts.next()?.rsplit_once('-')?.0.to_owned(), parts.next()?);
         Some((slug.parse().ok()?, desk.try_into().ok()?, reference.clone()))
     };
-    Ok(Located::from_dir(&ctx.caller.cwd)?
-        .repo
-        .saved_refs()?
-        .into_iter()
-        .filter_map(parse)
-        .collect())
+    Ok(ctx.located()?.repo.saved_refs()?.into_iter().filter_map(parse).collect())
 }
 
 /// `name` is a slug or a desk id. The new task is called `rename`, or else what the old one was.

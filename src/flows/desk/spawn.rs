@@ -19,7 +19,6 @@ use crate::flows::resolve::Thing;
 use crate::flows::usage::dispatch::Dispatch;
 use crate::flows::{Context, settle, stop};
 use crate::limits;
-use crate::platform::git::Located;
 use crate::platform::{child, occupants};
 use crate::policy::brief::Brief;
 use crate::policy::lanes::Policy;
@@ -66,7 +65,7 @@ impl Spawn {
 }
 
 pub fn spawn(ctx: &mut Context, spawn: &Spawn) -> Result<TaskId> {
-    let located = Located::from_dir(&ctx.caller.cwd)?;
+    let located = ctx.located()?;
     let site = Site::of_folder(ctx, &located)?;
     settle::all(ctx)?;
     let premises = Premises::survey(ctx, &site, None, &spawn.scope)?;

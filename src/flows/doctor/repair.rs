@@ -47,8 +47,7 @@ fn run(ctx: &mut Context, wanted: impl Fn(&Problem) -> bool) -> Result<(Vec<Atte
             }
         }
         if is_done {
-            let here = crate::platform::git::Located::from_dir(&ctx.caller.cwd)
-                .and_then(|it| Site::of_folder(ctx, &it));
+            let here = ctx.located().and_then(|it| Site::of_folder(ctx, &it));
             here.iter().for_each(place::tidy_root);
             return Ok((attempts, findings));
         } else if !ledger.problems.is_empty() {

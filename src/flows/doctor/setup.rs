@@ -7,7 +7,7 @@ use crate::events::EngineName;
 use crate::flows::lanes::source;
 use crate::flows::project::{self, Site};
 use crate::flows::{Caller, Context};
-use crate::platform::git::{self, Located};
+use crate::platform::git::{self};
 use crate::platform::sandbox::Kernel;
 use crate::platform::{folders, lock};
 use crate::policy::config::Document;
@@ -157,7 +157,7 @@ fn locate(ctx: &Context) -> Result<Option<Site>> {
             .because(format!("git {major}.{minor} is too old"))
             .hint("install git 2.39 or later"));
     }
-    let located = Located::from_dir(&ctx.caller.cwd);
+    let located = ctx.located();
     let is_broken = ctx.caller.cwd.ancestors().any(|folder| folder.join(".git").is_file());
     let located = if is_broken { located.map(Some) } else { located.tolerate(Code::NoRepository) };
     located?.map(|located| Site::of_folder(ctx, &located)).transpose()

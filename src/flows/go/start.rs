@@ -40,7 +40,7 @@ pub enum Started {
 }
 
 pub fn start(ctx: &mut Context, go: &Go) -> Result<Started> {
-    let located = Located::from_dir(&ctx.caller.cwd)?;
+    let located = ctx.located()?;
     let site = Site::of_folder(ctx, &located)?;
     go.order.pr.then(|| pull_request::check_ready(ctx, &site, &site.target(ctx)?)).transpose()?;
     // Looked for before settling, which closes a task whose driver died with nothing left to do.

@@ -20,7 +20,7 @@ use crate::limits;
 use crate::platform::env::Env;
 use crate::platform::lines::{Line, Lines};
 use crate::platform::sandbox::Kernel;
-use crate::platform::{child, files};
+use crate::platform::{child, files, paths};
 use crate::policy::argv::{Argv, quote};
 use crate::policy::sandbox::{Inmate, choose};
 use crate::projections::Job;
@@ -205,6 +205,6 @@ fn hook_command(Start { request, launch, folder, .. }: &Start) -> Result<String>
         )));
     }
     let [program, fence] =
-        [&request.lanelog, &folder.fence()].map(|path| quote(&path.to_string_lossy()));
+        [&request.lanelog, &folder.fence()].map(|path| quote(&paths::for_shell(path)));
     Ok(format!("{program} guard --fence {fence}"))
 }

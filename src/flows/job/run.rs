@@ -70,7 +70,7 @@ fn place(ctx: &Context, run: &Run) -> Result<(Site, Checkout)> {
         let task = resolve::open_task(ctx, name)?;
         return Ok((Site::of_project(ctx, &task.project)?, desk::worktree_of(&task)?));
     }
-    let located = Located::from_dir(&ctx.caller.cwd)?;
+    let located = ctx.located()?;
     let worktree = match &located.checkout {
         Some(checkout) if run.access == Access::Read => checkout,
         _ => require_linked(&located)?,

@@ -22,6 +22,7 @@ use crate::limits;
 use crate::platform::clock::Timestamp;
 use crate::platform::env::Env;
 use crate::platform::git::{Branch, Checkout, Oid};
+use crate::platform::together;
 use crate::platform::{child, files};
 use crate::policy::config::{self, Preflight};
 use crate::policy::usage::Ask;
@@ -144,8 +145,11 @@ fn queue(
 ) -> Result<()> {
     let request = prepare(ctx, submission, folder)?;
     let (slots, request) = (request.launch(&submission.dispatch.engine)?.slots, to_json(&request));
-    files::replace_durably(&folder.brief(), submission.brief.as_bytes())?;
-    files::replace_durably(&folder.request(), request.as_bytes())?;
+    let keep = |path: PathBuf, text: &str| files::replace_durably(&path, text.as_bytes());
+    let (brief, brief_text) = (folder.brief(), submission.brief);
+    let kept =
+        together::both(|| keep(brief.clone(), brief_text), || keep(folder.request(), &request));
+    kept.0.and(kept.1)?;
     // It is held back until this function returns, and leaves at once if the job is not on record.
     let supervisor =
         child::detach(ctx.caller.lanelog(&["supervise", job.as_str()]), &folder.supervisor_log())?;

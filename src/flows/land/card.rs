@@ -41,7 +41,7 @@ impl Card {
             Some(Err(error)) if error.code != Code::NotFound => return Err(error),
             other => other.and_then(Result::err),
         };
-        let located = Located::from_dir(&ctx.caller.cwd)?;
+        let located = ctx.located()?;
         let site = Site::of_folder(ctx, &located)?;
         let branch = match (unknown, &located.checkout) {
             (Some(unknown), _) => site

@@ -43,7 +43,7 @@ pub fn enqueue(
 }
 
 fn in_linked_worktree(ctx: &Context) -> bool {
-    Located::from_dir(&ctx.caller.cwd).is_ok_and(|located| located.linked().is_some())
+    ctx.located().is_ok_and(|located| located.linked().is_some())
 }
 
 /// A mere baton's place, unless that is the main checkout.

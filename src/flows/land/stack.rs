@@ -55,7 +55,7 @@ pub(super) fn place(
             onto,
             &format!("acceptance has failed: {}", failed.join(", ")),
         )));
-    } else if !repo.has(&entry.commit)? || repo.tip(&entry.branch)?.is_none() {
+    } else if !is_still_there(site, entry)? {
         let detail =
             format!("the branch {} is gone; it was enqueued at {}", entry.branch, entry.commit);
         return Ok(Err(objection(Bounce::Missing, onto, &detail)));
@@ -86,6 +86,11 @@ pub(super) fn place(
             &format!("{target} has moved, and a branch that holds a merge is never rebased"),
         )),
     })
+}
+
+fn is_still_there(site: &Site, entry: &Entry) -> Result<bool> {
+    let Some(tip) = site.repo.tip(&entry.branch)? else { return Ok(false) };
+    Ok(tip == entry.commit || site.repo.has(&entry.commit)?)
 }
 
 impl Integration<'_> {

@@ -56,7 +56,7 @@ impl Work {
 
 /// The task whose worktree the command was run in.
 pub fn task_here(ctx: &Context) -> Result<Task> {
-    let located = Located::from_dir(&ctx.caller.cwd)?;
+    let located = ctx.located()?;
     located.checkout.and_then(|checkout| ctx.state().task_at(&checkout.path)).cloned().ok_or_else(
         || {
             Code::Usage

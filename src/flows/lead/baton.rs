@@ -30,7 +30,7 @@ pub fn place(ctx: &Context, located: &Located) -> Option<Edit> {
 
 /// `retry` is this same command, which is left as a request if there is no writer slot.
 pub fn new(ctx: &mut Context, slug: Slug, edits: Vec<Edit>, retry: &Retry) -> Result<TaskId> {
-    let located = Located::from_dir(&ctx.caller.cwd)?;
+    let located = ctx.located()?;
     let site = Site::of_folder(ctx, &located)?;
     settle::all(ctx)?;
     let (target, project) = (site.target(ctx)?, site.register(ctx)?);

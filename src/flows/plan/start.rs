@@ -52,7 +52,7 @@ pub struct Read {
 }
 
 pub fn read(ctx: &Context, file: &Path, name: Option<&str>) -> Result<Read> {
-    let located = Located::from_dir(&ctx.caller.cwd)?;
+    let located = ctx.located()?;
     let site = Site::of_folder(ctx, &located)?;
     read_in(ctx, (&located, &Premises::survey(ctx, &site, None, &Scope::default())?), file, name)
 }
@@ -121,7 +121,7 @@ fn latest(ctx: &Context, site: &Site, slug: &Slug) -> Result<Option<Task>> {
 
 /// By its name or its file's. With neither, the project's one open plan, or else its latest.
 pub fn find(ctx: &Context, name: Option<&str>) -> Result<Task> {
-    let site = Site::of_folder(ctx, &Located::from_dir(&ctx.caller.cwd)?)?;
+    let site = Site::of_folder(ctx, &ctx.located()?)?;
     let here = project::known(ctx, &site.repo);
     let tasks = ctx.state().board.tasks.values();
     let open: Vec<&Task> =
@@ -153,7 +153,7 @@ pub fn find(ctx: &Context, name: Option<&str>) -> Result<Task> {
 }
 
 pub fn start(ctx: &mut Context, run: &Run) -> Result<Started> {
-    let located = Located::from_dir(&ctx.caller.cwd)?;
+    let located = ctx.located()?;
     let site = Site::of_folder(ctx, &located)?;
     settle::all(ctx)?;
     let premises = Premises::survey(ctx, &site, None, &Scope::default())?;

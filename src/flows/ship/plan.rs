@@ -13,7 +13,7 @@ use crate::events::{Delivery, Event, ProjectId, Proof, ShipPlanned, Slug, Text};
 use crate::flows::project::Site;
 use crate::flows::{Context, resolve};
 use crate::platform::files;
-use crate::platform::git::{Blob, Branch, Located, Oid, RepoPath};
+use crate::platform::git::{Blob, Branch, Oid, RepoPath};
 use crate::policy::manifest::{self, Flags, Included, Manifest, Shipped};
 use crate::projections::history::Filter;
 
@@ -44,7 +44,7 @@ pub fn plan(ctx: &mut Context, wish: &Wish) -> Result<(Manifest, PathBuf)> {
     let task = (!wish.what.contains("..")).then(|| resolve::task(ctx, &wish.what)).transpose()?;
     let site = match &task {
         Some(task) => Site::of_project(ctx, &task.project)?,
-        None => Site::of_folder(ctx, &Located::from_dir(&ctx.caller.cwd)?)?,
+        None => Site::of_folder(ctx, &ctx.located()?)?,
     };
     let project = site.register(ctx)?;
     let landed = landings(ctx, &project)?;

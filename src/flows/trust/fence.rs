@@ -13,7 +13,7 @@ use crate::flows::lanes::source;
 use crate::flows::project::Site;
 use crate::flows::{Context, desk};
 use crate::platform::env::Env;
-use crate::platform::git::{Change, Checkout, Located, Oid, RepoPath};
+use crate::platform::git::{Change, Checkout, Oid, RepoPath};
 use crate::platform::sandbox::Kernel;
 use crate::policy::config;
 use crate::policy::guard::Fence;
@@ -81,7 +81,7 @@ pub fn draw(ctx: &Context, ground: Ground, mut variables: BTreeMap<String, Strin
 
 /// What a writing job would get in the caller's worktree. Nothing is made.
 pub fn imagine(ctx: &Context) -> Result<(Fence, Option<Boundary>)> {
-    let (located, env): (_, &Env) = (Located::from_dir(&ctx.caller.cwd)?, &ctx.caller.env);
+    let (located, env): (_, &Env) = (ctx.located()?, &ctx.caller.env);
     let (site, settings) = (Site::of_folder(ctx, &located)?, &ctx.config.sandbox);
     let task = ctx.state().task_at(located.top());
     let ground = Ground {

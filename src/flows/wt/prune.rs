@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::survey::look_at;
+use super::survey::look_at_all;
 use super::{Health, Standing, survey};
 use crate::commands::desks;
 use crate::error::{Code, Result};
@@ -55,7 +55,7 @@ pub fn prune(ctx: &mut Context, site: &Site, prune: &Prune) -> Result<Vec<Outcom
             ctx.store.refresh()?;
             let linked = site.repo.linked().into_iter().find(|it| it.checkout == health.worktree);
             let Some(linked) = linked else { continue };
-            health = look_at(ctx, site, &health.target, linked);
+            health = look_at_all(ctx, site, &health.target, vec![linked]).pop().unwrap_or(health);
             notes = objections(ctx, site, prune, &health, &inbound)?;
         }
         let (action, notes) = match notes.is_empty() {

@@ -18,8 +18,7 @@ use crate::platform::clock::Timestamp;
 use crate::platform::git::{
     Branch, Checkout, Linked, Located, Merged, Oid, RepoPath, is_irreplaceable, named_git_dir,
 };
-use crate::platform::paths;
-use crate::platform::{folders, occupants};
+use crate::platform::{folders, occupants, paths, together};
 use crate::policy::desk::tools;
 use crate::projections::Task;
 
@@ -73,7 +72,7 @@ impl Health {
 
 /// The current project; with `all`, also each one that the ledger or the config knows.
 pub fn sites(ctx: &Context, all: bool) -> Result<Vec<Site>> {
-    let here = Located::from_dir(&ctx.caller.cwd);
+    let here = ctx.located();
     let mut found =
         Vec::from_iter(if all { here.tolerate(Code::NoRepository)? } else { Some(here?) });
     let configured = ctx.config.projects.keys().map(|root| ctx.caller.env.expand_tilde(root));
@@ -98,28 +97,38 @@ pub fn survey(ctx: &Context, site: &Site) -> Result<Vec<Health>> {
             linked.push(Linked { checkout, locked: false });
         }
     }
-    Ok(linked.into_iter().map(|linked| look_at(ctx, site, &target, linked)).collect())
+    Ok(look_at_all(ctx, site, &target, linked))
 }
 
-pub(super) fn look_at(
+pub(super) fn look_at_all(
     ctx: &Context,
     site: &Site,
     target: &Branch,
+    linked: Vec<Linked>,
+) -> Vec<Health> {
+    let known: Vec<_> = linked.into_iter().map(|linked| recall(ctx, target, linked)).collect();
+    let mut seen = together::map(&known, &|(health, given)| look(site, health.clone(), given));
+    for (health, (_, given)) in seen.iter_mut().zip(&known).filter(|(it, _)| it.holdings.is_some())
+    {
+        health.deps = deps::faults(ctx, site, &health.worktree.path, given);
+    }
+    seen
+}
+
+/// All that is known without a look into the worktree.
+fn recall(
+    ctx: &Context,
+    target: &Branch,
     Linked { checkout, locked }: Linked,
-) -> Health {
+) -> (Health, Furnishings) {
     let is_its_desk = |task: &&Task| {
         task.desk.is_some() && (checkout.is_marked(task.id.as_str()) || !checkout.git_dir.exists())
     };
     let desk_of = ctx.state().task_at(&checkout.path).filter(is_its_desk).cloned();
-    let measure = folders::measure(&checkout.path);
-    let git_written = ["HEAD", "logs/HEAD"]
-        .map(|name| fs::metadata(checkout.git_dir.join(name)).ok()?.modified().ok());
-    let written = git_written.into_iter().chain([measure.last_written]).max().flatten();
-    let mut health = Health {
+    let given = desk_of.as_ref().and_then(|task| Furnishings::of(ctx, task).ok());
+    let health = Health {
         target: desk_of.as_ref().map_or(target, |task| &task.target).clone(),
-        last_activity: written
-            .and_then(Timestamp::of_file)
-            .max(desk_of.as_ref().map(|task| task.changed_at)),
+        last_activity: desk_of.as_ref().map(|task| task.changed_at),
         used_by: users(ctx, &checkout, desk_of.as_ref()),
         branch: desk_of.as_ref().and_then(Task::branch).cloned(),
         standing: Standing::Missing,
@@ -129,23 +138,33 @@ pub(super) fn look_at(
         behind: 0,
         deps: Vec::new(),
         stale: false,
-        bytes: measure.bytes,
+        bytes: 0,
         build_output: Vec::new(),
-        long_paths: measure.longest_path > LONGEST_PATH,
+        long_paths: false,
         worktree: checkout,
         desk_of,
         locked,
     };
+    (health, given.unwrap_or_default())
+}
+
+fn look(site: &Site, mut health: Health, given: &Furnishings) -> Health {
+    let (measure, git_dir) = (folders::measure(&health.worktree.path), &health.worktree.git_dir);
+    let git_written =
+        ["HEAD", "logs/HEAD"].map(|name| fs::metadata(git_dir.join(name)).ok()?.modified().ok());
+    let written = git_written.into_iter().chain([measure.last_written]).max().flatten();
+    health.last_activity = written.and_then(Timestamp::of_file).max(health.last_activity);
+    (health.bytes, health.long_paths) = (measure.bytes, measure.longest_path > LONGEST_PATH);
     health.stale = health.idle_for().as_secs_f64() > site.settings.wt.stale_days * 86_400.0;
     if health.worktree.path.symlink_metadata().is_ok()
-        && let Err(error) = ask_git(ctx, site, &mut health)
+        && let Err(error) = ask_git(site, &mut health, given)
     {
         (health.standing, health.trouble) = (Standing::Unknown, Some(error.message));
     }
     health
 }
 
-fn ask_git(ctx: &Context, site: &Site, health: &mut Health) -> Result<()> {
+fn ask_git(site: &Site, health: &mut Health, given: &Furnishings) -> Result<()> {
     let (worktree, repo) = (&health.worktree, &site.repo);
     if paths::real(&worktree.path).ok().as_ref() != Some(&worktree.path) {
         return Err(Code::WorktreeMissing.because("its path is a link, or leads through one"));
@@ -159,17 +178,8 @@ fn ask_git(ctx: &Context, site: &Site, health: &mut Health) -> Result<()> {
         worktree.head()?.ok_or_else(|| Code::NoCommits.because("its branch has no commit"))?;
     health.branch = health.branch.take().or(on.clone());
     let base = start(site, health, &head)?;
-    let given = health
-        .desk_of
-        .as_ref()
-        .and_then(|task| Furnishings::of(ctx, task).ok())
-        .unwrap_or_default();
-    let whose = Whose {
-        branch: health.branch.as_ref(),
-        target: &health.target,
-        base: &base,
-        given: &given,
-    };
+    let whose =
+        Whose { branch: health.branch.as_ref(), target: &health.target, base: &base, given };
     let holdings = Holdings::of(site, Some(worktree), &whose)?;
     let gone = || Code::NotFound.because(format!("its target {} is gone", health.target));
     (health.ahead, health.behind) =
@@ -187,8 +197,7 @@ fn ask_git(ctx: &Context, site: &Site, health: &mut Health) -> Result<()> {
         }
         _ => Standing::Merged,
     };
-    health.deps = deps::faults(ctx, site, &worktree.path, &given);
-    health.build_output = build_output(worktree, &deps::needed(site, &given))?;
+    health.build_output = build_output(worktree, &holdings.ignored, &deps::needed(site, given));
     health.holdings = Some(holdings);
     Ok(())
 }
@@ -204,7 +213,11 @@ fn start(site: &Site, health: &Health, head: &Oid) -> Result<Oid> {
     Ok(first.unwrap_or_else(|| head.clone()))
 }
 
-fn build_output(worktree: &Checkout, deps: &[PathBuf]) -> Result<Vec<(RepoPath, u64)>> {
+fn build_output(
+    worktree: &Checkout,
+    ignored: &[RepoPath],
+    deps: &[PathBuf],
+) -> Vec<(RepoPath, u64)> {
     let is_output = |folder: &Path| {
         let is_named =
             folder.file_name().is_some_and(|name| tools::is_build_output(&name.to_string_lossy()));
@@ -217,7 +230,7 @@ fn build_output(worktree: &Checkout, deps: &[PathBuf]) -> Result<Vec<(RepoPath, 
         (is_output(&folder) && !deps.iter().any(|dir| dir.starts_with(path.as_path())))
             .then(|| (path, folders::measure(&folder).bytes))
     };
-    Ok(worktree.ignored()?.into_iter().filter(RepoPath::is_folder).filter_map(sized).collect())
+    ignored.iter().filter(|it| it.is_folder()).cloned().filter_map(sized).collect()
 }
 
 /// Whatever would miss the worktree.

@@ -16,7 +16,7 @@ pub struct Change {
 impl Repo {
     pub fn changes(&self, base: &Oid, head: &Oid) -> Result<Vec<Change>> {
         let options = ["-r", "-z", "--name-status", "--no-renames", "--ignore-submodules=none"];
-        let output = self.git("diff-tree").args(options).args([base, head]).run()?;
+        let output = self.git("diff-tree").args(options).args([base, head]).recalled(None)?;
         let mut fields = fields(&output);
         Ok(std::iter::from_fn(|| {
             Some(Change { added: fields.next()? == b"A", path: RepoPath::new(fields.next()?) })
@@ -47,8 +47,13 @@ impl Repo {
         paths: &[String],
         wanted: impl Fn(&str) -> bool,
     ) -> Result<BTreeMap<String, Vec<u8>>> {
-        let listing =
-            self.git("ls-tree").args(["-r", "-z"]).arg(commit).arg("--").args(paths).run()?;
+        let listing = self
+            .git("ls-tree")
+            .args(["-r", "-z"])
+            .arg(commit)
+            .arg("--")
+            .args(paths)
+            .recalled(None)?;
         let mut files = BTreeMap::new();
         for entry in fields(&listing).map(text) {
             let Some((about, path)) = entry.split_once('\t') else { continue };
@@ -61,7 +66,7 @@ impl Repo {
                     path.to_owned(),
                     self.git("cat-file")
                         .args(["blob", about.rsplit(' ').next().unwrap_or_default()])
-                        .run()?,
+                        .recalled(None)?,
                 );
             }
         }

@@ -10,10 +10,11 @@ use serde::{Deserialize, Serialize};
 
 use super::index::PrivateIndex;
 use super::repo::commit_named;
-use super::{Branch, Git, Oid, RepoPath, fields};
+use super::{Branch, Git, Oid, RepoPath, fields, refs};
 use crate::error::{Code, IoContext, Result};
 use crate::platform::clock::Timestamp;
 use crate::platform::files::{self, Stamp};
+use crate::platform::together;
 
 /// A worktree and its git folder. Whoever works in the worktree can rewrite its `.git` file, so
 /// the folder is found once, beforehand, and named in every call.
@@ -59,7 +60,8 @@ impl Checkout {
     }
 
     pub fn resolve(&self, revision: &str) -> Result<Option<Oid>> {
-        commit_named(self.git("rev-parse"), revision)
+        refs::commit(&self.git_dir, revision)
+            .map_or_else(|| commit_named(self.git("rev-parse"), revision), Ok)
     }
 
     pub fn has_in(&self, commit: &Oid, path: &RepoPath) -> Result<bool> {
@@ -85,6 +87,9 @@ impl Checkout {
 
     /// None on a detached HEAD.
     pub fn branch(&self) -> Result<Option<Branch>> {
+        if let Some(branch) = refs::branch(&self.git_dir) {
+            return Ok(Some(branch));
+        }
         let name = self.git("symbolic-ref").args(["--quiet", "HEAD"]).ask()?;
         Ok(name.and_then(|name| Branch::from_ref(name.trim_ascii())))
     }
@@ -165,13 +170,16 @@ impl Checkout {
     /// The user's own ignore rules do not count, nor does an index that hides changes: what they
     /// hide here would be missing for everyone else.
     pub fn holds_exactly(&self, commit: &Oid) -> Result<bool> {
-        Ok(self.exists()
-            && self.head()?.as_ref() == Some(commit)
-            && self.modified()?.is_empty()
-            && self
-                .others(&["--exclude-per-directory=.gitignore", "--no-empty-directory"])?
-                .is_empty()
-            && self.hidden()?.is_empty())
+        if !self.exists() || self.head()?.as_ref() != Some(commit) {
+            return Ok(false);
+        }
+        let has_extras = || -> Result<bool> {
+            let others =
+                self.others(&["--exclude-per-directory=.gitignore", "--no-empty-directory"])?;
+            Ok(!others.is_empty() || !self.hidden()?.is_empty())
+        };
+        let (modified, has_extras) = together::both(|| self.modified(), has_extras);
+        Ok(modified?.is_empty() && !has_extras?)
     }
 
     pub fn fingerprint(&self) -> Result<Fingerprint> {
@@ -208,14 +216,23 @@ impl Checkout {
     ///
     /// It works whatever was done to HEAD, and with an `index.lock` left behind.
     pub fn commit_all(&self, branch: &Branch, message: &str) -> Result<Oid> {
-        self.refuse_nested_repositories()?;
-        let parent = self.resolve(&branch.full())?;
-        let index = PrivateIndex::copy(self, &self.git_dir)?;
-        index.add_all(self, parent.as_ref())?;
-        let tree = index.git(self, "write-tree").oid()?;
+        let (parent, index) =
+            (self.resolve(&branch.full())?, PrivateIndex::copy(self, &self.git_dir)?);
         let tree_of = |commit: &Oid| self.git("rev-parse").arg(format!("{commit}^{{tree}}")).oid();
+        let (old_tree, tree) = together::both(
+            || {
+                self.refuse_nested_repositories()
+                    .and_then(|()| parent.as_ref().map(tree_of).transpose())
+            },
+            || {
+                index
+                    .add_all(self, parent.as_ref())
+                    .and_then(|()| index.git(self, "write-tree").oid())
+            },
+        );
+        let (old_tree, tree) = (old_tree?, tree?);
         let tip = match parent {
-            Some(parent) if tree_of(&parent)? == tree => parent,
+            Some(parent) if old_tree.as_ref() == Some(&tree) => parent,
             _ => self.commit_tree(branch, parent.as_ref(), &tree, message)?,
         };
         if self.branch()?.as_ref() != Some(branch) {
@@ -227,7 +244,7 @@ impl Checkout {
     }
 
     /// Git would commit only a pointer to each, and none of its files.
-    pub fn nested_repositories(&self) -> Result<Vec<RepoPath>> {
+    fn nested_repositories(&self) -> Result<Vec<RepoPath>> {
         let untracked =
             self.git("ls-files").args(["-z", "--others", "--exclude-standard"]).run()?;
         let (own, paths) = (self.own_files(), fields(&untracked).map(RepoPath::new));

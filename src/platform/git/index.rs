@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
-use super::{Checkout, Git, Oid, RepoPath, fields};
+use super::{Checkout, Git, Oid, RepoPath, fields, refs};
 use crate::error::{IoContext, Result};
 use crate::platform::files;
 
@@ -39,9 +39,8 @@ impl PrivateIndex {
 
     /// Git stores the empty blob for this, and a confined caller cannot write the repository's objects.
     pub fn intend_to_add_all(&self, checkout: &Checkout) -> Result<()> {
-        let (objects, git_dir) = (self.0.path().join("objects"), &checkout.git_dir);
-        let common = fs::read_to_string(git_dir.join("commondir")).unwrap_or_default();
-        let real = git_dir.join(common.trim_end_matches('\n')).join("objects");
+        let (objects, real) =
+            (self.0.path().join("objects"), refs::common_dir(&checkout.git_dir).join("objects"));
         files::make_private_dir(&objects.join("info"))?;
         fs::write(objects.join("info/alternates"), real.as_os_str().as_encoded_bytes())
             .cannot("write in", &objects)?;
@@ -82,11 +81,20 @@ impl PrivateIndex {
 impl Checkout {
     /// The files that git has been told not to look at.
     pub(super) fn hidden(&self) -> Result<Vec<RepoPath>> {
-        let entries = self.git("ls-files").args(["-z", "-v"]).run()?;
-        let hidden = fields(&entries).filter(|entry| {
-            entry.first().is_some_and(|tag| *tag == b'S' || tag.is_ascii_lowercase())
-        });
-        Ok(hidden.filter_map(|entry| entry.get(2..)).map(RepoPath::new).collect())
+        self.indexed(|tag, _| tag == b'S' || tag.is_ascii_lowercase())
+    }
+
+    /// The paths of the index's entries whose tag and mode are `wanted`. See git-ls-files(1).
+    pub(super) fn indexed(&self, wanted: fn(u8, &[u8]) -> bool) -> Result<Vec<RepoPath>> {
+        let path = self.git_dir.join("index");
+        let index = files::if_present(fs::read(&path)).cannot("read", &path)?.unwrap_or_default();
+        let git = self.git("ls-files").args(["-z", "-v", "--stage"]);
+        let entries = git.recalled(Some(blake3::hash(&index)))?;
+        let named = |entry: &[u8]| {
+            let name = entry.splitn(2, |byte| *byte == b'\t').nth(1)?;
+            wanted(*entry.first()?, entry.get(2..8)?).then(|| RepoPath::new(name))
+        };
+        Ok(fields(&entries).filter_map(named).collect())
     }
 
     /// A copy of the index that hides no file. None if the real one hides none.

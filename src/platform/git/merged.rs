@@ -24,8 +24,8 @@ impl Repo {
     pub fn merged(&self, tip: &Oid, target: &Oid) -> Result<Merged> {
         let base = match self.merge_base(tip, target)? {
             Some(base) if base == *tip => return Ok(Merged::Whole),
-            Some(base) => base,
-            None => return Ok(Merged::No),
+            Some(base) if base != *target => base,
+            _ => return Ok(Merged::No),
         };
         let trial = Trial::new(self)?;
         for candidate in self.candidates(&base, tip, target)? {
@@ -41,7 +41,7 @@ impl Repo {
     /// The target's commits that touch the same files, oldest first, and then its tip.
     fn candidates(&self, base: &Oid, tip: &Oid, target: &Oid) -> Result<Vec<Oid>> {
         let changes = self.changes(base, tip)?;
-        if changes.is_empty() || base == target {
+        if changes.is_empty() {
             return Ok(Vec::new());
         }
         let paths = changes.iter().take(PATHS).map(|change| change.path.as_path());

@@ -14,6 +14,7 @@ mod names;
 mod origins;
 mod own;
 mod rebase;
+mod refs;
 mod remote;
 mod repo;
 mod saved;
@@ -21,11 +22,12 @@ mod submodules;
 mod trial;
 mod worktrees;
 
+use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Seek, Write};
-
 use std::path::Path;
 use std::process::{Command, Output, Stdio};
+use std::sync::{Mutex, PoisonError};
 
 pub use blobs::Blob;
 pub use changes::Change;
@@ -156,6 +158,32 @@ impl Git {
             Some(1) => Ok(None),
             _ => Err(self.failure(&output)),
         }
+    }
+
+    /// As [`Self::ask`], for a question whose "yes" can never change: one about objects named by their ids,
+    /// or about what `content` is a digest of. Git is asked it once.
+    fn recall(self, content: Option<blake3::Hash>) -> Result<Option<Vec<u8>>> {
+        const KEPT_BYTES: usize = 4 << 20;
+        static ANSWERS: Mutex<BTreeMap<Vec<OsString>, Vec<u8>>> = Mutex::new(BTreeMap::new());
+        let answers = || ANSWERS.lock().unwrap_or_else(PoisonError::into_inner);
+        let question = self.command.get_args().map(OsString::from);
+        let question: Vec<_> = question.chain(content.map(|it| it.to_string().into())).collect();
+        if let Some(answer) = answers().get(&question) {
+            return Ok(Some(answer.clone()));
+        }
+        let answer = self.ask()?;
+        let mut answers = answers();
+        if answers.values().map(|it| it.len() + 1024).sum::<usize>() >= KEPT_BYTES {
+            answers.clear();
+        }
+        answers.extend(answer.clone().map(|answer| (question, answer)));
+        Ok(answer)
+    }
+
+    /// For a command that never says "no".
+    fn recalled(self, content: Option<blake3::Hash>) -> Result<Vec<u8>> {
+        let verb = self.verb;
+        self.recall(content)?.ok_or_else(|| Code::Git.because(format!("git {verb} failed")))
     }
 
     fn oid(self) -> Result<Oid> {

@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::{Branch, Checkout, Git, Oid, complaint, fields, text};
+use super::{Branch, Checkout, Git, Oid, complaint, fields, refs, text};
 use crate::error::{Code, Error, Result};
 use crate::platform::env::Env;
-use crate::platform::files;
-use crate::platform::paths;
+use crate::platform::{files, paths, together};
 
 /// A repository, by the git folder that all its worktrees share.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -133,7 +132,9 @@ impl Repo {
     /// Whether git knows whom to name as author and committer.
     pub fn has_identity(&self) -> Result<bool> {
         let knows = |who| self.git("var").arg(who).output().map(|output| output.status.success());
-        Ok(knows("GIT_AUTHOR_IDENT")? && knows("GIT_COMMITTER_IDENT")?)
+        let (author, committer) =
+            together::both(|| knows("GIT_AUTHOR_IDENT"), || knows("GIT_COMMITTER_IDENT"));
+        Ok(author? && committer?)
     }
 
     /// In one call, since every new desk needs all of it.
@@ -163,7 +164,8 @@ impl Repo {
     }
 
     pub fn resolve(&self, revision: &str) -> Result<Option<Oid>> {
-        commit_named(self.git("rev-parse"), revision)
+        refs::commit(&self.git_dir, revision)
+            .map_or_else(|| commit_named(self.git("rev-parse"), revision), Ok)
     }
 
     /// Where the branch was when it was made, as long as its reflog goes back that far.
@@ -184,6 +186,9 @@ impl Repo {
 
     /// How many commits each has that the other lacks.
     pub fn ahead_and_behind(&self, tip: &Oid, target: &Oid) -> Result<(usize, usize)> {
+        if tip == target {
+            return Ok((0, 0));
+        }
         let git = self.git("rev-list").args([
             "--left-right",
             "--count",
@@ -214,16 +219,29 @@ impl Repo {
     }
 
     pub fn tree_of(&self, commit: &Oid) -> Result<Oid> {
-        self.git("rev-parse").args(["--verify", &format!("{commit}^{{tree}}")]).oid()
+        Oid::from_git(
+            &self
+                .git("rev-parse")
+                .args(["--verify", &format!("{commit}^{{tree}}")])
+                .recalled(None)?,
+        )
     }
 
     /// Whether `commit` is `tip` or one of its ancestors.
     pub fn contains(&self, tip: &Oid, commit: &Oid) -> Result<bool> {
-        Ok(self.git("merge-base").arg("--is-ancestor").args([commit, tip]).ask()?.is_some())
+        let git = self.git("merge-base").arg("--is-ancestor").args([commit, tip]);
+        Ok(tip == commit || git.recall(None)?.is_some())
     }
 
     pub fn merge_base(&self, one: &Oid, other: &Oid) -> Result<Option<Oid>> {
-        self.git("merge-base").args([one, other]).ask()?.map(|id| Oid::from_git(&id)).transpose()
+        if one == other {
+            return Ok(Some(one.clone()));
+        }
+        self.git("merge-base")
+            .args([one, other])
+            .recall(None)?
+            .map(|id| Oid::from_git(&id))
+            .transpose()
     }
 
     /// The commits that `tip` has and `base` lacks, oldest first.

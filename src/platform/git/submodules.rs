@@ -90,10 +90,9 @@ impl Checkout {
 
     /// Those that are populated.
     pub fn submodules(&self) -> Result<Vec<(RepoPath, Self)>> {
-        let staged = self.git("ls-files").args(["-z", "--format=%(objectmode) %(path)"]).run()?;
-        let paths =
-            fields(&staged).filter_map(|entry| entry.strip_prefix(b"160000 ")).map(RepoPath::new);
-        Ok(paths
+        Ok(self
+            .indexed(|_, mode| mode == b"160000")?
+            .into_iter()
             .filter_map(|path| populated(&self.path.join(path.as_path())).map(|it| (path, it)))
             .collect())
     }

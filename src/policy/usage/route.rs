@@ -123,7 +123,7 @@ impl Route {
             true => (Code::NoEngine, "no engine is ready"),
             false => (Code::NoRoom, "no engine can take it"),
         };
-        hints.extend((code == Code::NoEngine).then(|| "`lanelog demo` needs no engine".to_owned()));
+        hints.extend((code == Code::NoEngine).then(|| "for any other command, set `engines.NAME.command` and pass --engine NAME\n`lanelog demo` needs no engine".to_owned()));
         code.because(format!("{what}: {}", self.reason)).hint(hints.join("\n"))
     }
 }

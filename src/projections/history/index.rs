@@ -4,6 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
 
 use super::signed;
@@ -12,6 +13,9 @@ use crate::events::ledger::{Ledger, Position};
 use crate::events::{Event, LaneName, Record, Stored, Subject, TaskId};
 use crate::platform::files;
 use crate::projections::snapshot::BUILD;
+
+const LOG_BYTES: u64 = 256 << 10;
+const PATIENCE: Duration = Duration::from_secs(30);
 
 const SCHEMA: &str = "
     DROP TABLE IF EXISTS mark; DROP TABLE IF EXISTS events; DROP TABLE IF EXISTS tasks;
@@ -45,10 +49,12 @@ pub(super) fn open(path: Option<&Path>, ledger: &Ledger) -> Result<(Connection, 
 fn on_disk(path: &Path, ledger: &Ledger) -> Result<(Connection, u64)> {
     files::make_private_dir(files::parent(path))?;
     let db = Connection::open(path)?;
-    db.busy_timeout(Duration::from_secs(30))?;
+    db.busy_timeout(PATIENCE)?;
     // Only the first command needs to switch the mode, and it does not matter which one wins.
     let _ = db.pragma_update(None, "journal_mode", "WAL");
     db.pragma_update(None, "synchronous", "NORMAL")?;
+    // A checkpoint takes syncs, so a command leaves it until the log has grown a little.
+    db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
     catch_up(db, ledger)
 }
 
@@ -80,6 +86,15 @@ fn catch_up(mut db: Connection, ledger: &Ledger) -> Result<(Connection, u64)> {
     let position = serde_json::to_string(&last).unwrap_or_default();
     transaction.execute("UPDATE mark SET build = ?, position = ?", [BUILD, &position])?;
     transaction.commit()?;
+    // The next command would read all of a long log to open it.
+    if db.path().is_some_and(|path| {
+        fs::metadata(format!("{path}-wal")).is_ok_and(|log| log.len() > LOG_BYTES)
+    }) {
+        // It need not wait for a reader: a later command tries again.
+        db.busy_timeout(Duration::ZERO)?;
+        db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()))?;
+        db.busy_timeout(PATIENCE)?;
+    }
     Ok((db, last.map_or(0, |last| last.seq)))
 }
 

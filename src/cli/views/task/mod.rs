@@ -13,7 +13,7 @@ use crate::cli::page::{BAD, BOLD, BUSY, DIM, GOOD, Line, NOTE, Page, plain, styl
 use crate::cli::words;
 use crate::events::{
     BatonState, DeskId, EndState, EngineName, JobId, LaneName, Outcome, Ports, SeatName, Slug,
-    Text, Wait,
+    TaskId, Text, Wait,
 };
 use crate::flows::Context;
 use crate::flows::desk::Lifecycle;
@@ -43,6 +43,8 @@ enum State {
 
 #[derive(Clone, Serialize)]
 pub struct TaskView {
+    #[serde(skip)]
+    pub key: TaskId,
     task: Slug,
     state: State,
     pub jobs: Vec<JobId>,
@@ -142,6 +144,7 @@ impl TaskView {
         let lanes = if task.scope.lanes.is_empty() { claimed } else { task.scope.lanes.clone() };
         let has_failed_item = task.failed_criteria().next().is_some();
         Self {
+            key: task.id.clone(),
             task: task.slug.clone(),
             state,
             branch: task.branch().or(desk.map(|desk| &desk.branch)).cloned(),

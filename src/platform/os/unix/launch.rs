@@ -44,6 +44,9 @@ pub fn in_new_session(command: &mut Command) -> &mut Command {
                 u32::MAX,
                 nix::libc::CLOSE_RANGE_CLOEXEC,
             );
+            #[cfg(target_os = "macos")]
+            (3..1024)
+                .for_each(|fd| _ = nix::libc::fcntl(fd, nix::libc::F_SETFD, nix::libc::FD_CLOEXEC));
             nix::unistd::setsid().map(drop).map_err(io::Error::from)
         })
     }

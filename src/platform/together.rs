@@ -1,0 +1,34 @@
+//! Doing independent things at once. If no thread can be had, they are done in turn.
+
+use std::num::NonZeroUsize;
+use std::panic::resume_unwind;
+use std::thread;
+
+pub fn both<A: Send, B>(one: impl Fn() -> A + Sync, other: impl FnOnce() -> B) -> (A, B) {
+    thread::scope(|scope| {
+        let (helper, other) = (thread::Builder::new().spawn_scoped(scope, &one), other());
+        (
+            helper.map_or_else(
+                |_| one(),
+                |it| it.join().unwrap_or_else(|panic| resume_unwind(panic)),
+            ),
+            other,
+        )
+    })
+}
+
+/// In order. The work mostly waits for git, so there are two threads for each core.
+pub fn map<T: Sync, R: Send>(items: &[T], work: &(impl Fn(&T) -> R + Sync)) -> Vec<R> {
+    share(items, work, 2 * thread::available_parallelism().map_or(1, NonZeroUsize::get))
+}
+
+fn share<T: Sync, R: Send>(items: &[T], work: &(dyn Fn(&T) -> R + Sync), threads: usize) -> Vec<R> {
+    if threads < 2 || items.len() < 2 {
+        return items.iter().map(work).collect();
+    }
+    let (first, second) = items.split_at(items.len() / 2);
+    let (mut results, rest) =
+        both(|| share(first, work, threads / 2), || share(second, work, threads / 2));
+    results.extend(rest);
+    results
+}
