@@ -19,6 +19,7 @@ use lanelog::flows::{Home, to_json};
 use lanelog::limits::SEGMENT_BYTES;
 use lanelog::platform::clock::Timestamp;
 use lanelog::platform::env::Env;
+use lanelog::platform::files;
 use lanelog::platform::git::Checkout;
 use lanelog::platform::process::{Liveness, Process};
 use lanelog::policy::capacity::Capacity;
@@ -37,11 +38,18 @@ const PACE: Duration = Duration::from_secs(300);
 fn main() -> Result {
     let args: Vec<String> = std::env::args().skip(1).collect();
     let [home, jobs] = args.as_slice() else { return Err("usage: fill_home HOME JOBS".into()) };
-    fill(&std::path::absolute(home)?, jobs.parse()?).map(drop)
+    fill(&std::path::absolute(home)?, jobs.parse()?, Extent::Home).map(drop)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Extent {
+    Home,
+    /// With no evidence and no caches.
+    Ledger,
 }
 
 /// Returns the jobs, oldest first.
-pub fn fill(path: &Path, count: u32) -> Result<Vec<JobId>> {
+pub fn fill(path: &Path, count: u32, extent: Extent) -> Result<Vec<JobId>> {
     let mut env = Env::default();
     env.set(Home::VARIABLE, path);
     let home = Home::find(&env, path)?;
@@ -49,7 +57,7 @@ pub fn fill(path: &Path, count: u32) -> Result<Vec<JobId>> {
         return Err("that home has a ledger already".into());
     }
     let mut scribe =
-        Scribe::begin(home, Timestamp::now().minus(PACE * count).ok_or("too many jobs")?)?;
+        Scribe::begin(home, extent, Timestamp::now().minus(PACE * count).ok_or("too many jobs")?)?;
     let projects = PROJECTS.map(|name| (ProjectId::random(), path.join("absent").join(name)));
     for (id, root) in &projects {
         let place = Project { root: root.clone(), git_dir: root.join(".git") };
@@ -63,6 +71,7 @@ pub fn fill(path: &Path, count: u32) -> Result<Vec<JobId>> {
 /// The write path without its lock and its syncs.
 struct Scribe {
     home: Home,
+    extent: Extent,
     state: State,
     now: Timestamp,
     last: (u64, Digest),
@@ -74,13 +83,14 @@ struct Scribe {
 }
 
 impl Scribe {
-    fn begin(home: Home, now: Timestamp) -> Result<Self> {
-        lanelog::platform::files::make_private_dir(home.ledger().dir())?;
+    fn begin(home: Home, extent: Extent, now: Timestamp) -> Result<Self> {
+        files::make_private_dir(home.ledger().dir())?;
         let (me, capacity) =
             (Process::current()?, Capacity::new(&Document::default().config()?, None));
         let (state, last, random) =
             (State::default(), (0, Digest::ZERO), fastrand::Rng::with_seed(1));
-        let mut scribe = Self { home, state, now, last, segment: None, me, capacity, random };
+        let mut scribe =
+            Self { home, extent, state, now, last, segment: None, me, capacity, random };
         scribe.record(Role::Lead, |_| {
             Ok(vec![Event::LedgerCreated { ledger: LedgerId::random() }])
         })?;
@@ -106,6 +116,14 @@ impl Scribe {
         Ok(())
     }
 
+    fn keep(&self, path: &Path, text: &str) -> Result {
+        if self.extent == Extent::Home {
+            fs::create_dir_all(files::parent(path))?;
+            fs::write(path, text)?;
+        }
+        Ok(())
+    }
+
     /// One job from the queue to its collection.
     fn job(&mut self, project: &ProjectId, root: &Path) -> Result<JobId> {
         let (queued, queued_at, me) = (self.ask(project, root)?, self.now, self.me.clone());
@@ -115,7 +133,7 @@ impl Scribe {
 
         self.now = self.now.plus(Duration::from_secs(self.random.u64(20..PACE.as_secs())));
         let receipt = self.receipt(&queued, queued_at, clearance.basis);
-        fs::write(self.home.job(&queued.job).receipt(), to_json(&receipt))?;
+        self.keep(&self.home.job(&queued.job).receipt(), &to_json(&receipt))?;
         let last = receipt.attempts.last().map(|it| (it.ended.clone(), None));
         self.record(Role::Supervisor, |state| {
             jobs::end(state, receipt.event(), last, Liveness::Dead)
@@ -136,9 +154,8 @@ impl Scribe {
         let brief = format!("{verb} {}", SUBJECTS[self.random.usize(..SUBJECTS.len())]);
         let job = JobId::random(self.now, &engine);
         let folder = self.home.job(&job);
-        fs::create_dir_all(folder.path())?;
-        fs::write(folder.brief(), &brief)?;
-        fs::write(folder.request(), "")?;
+        self.keep(&folder.brief(), &brief)?;
+        self.keep(&folder.request(), "")?;
         Ok(JobQueued {
             job,
             project: project.clone(),
@@ -255,7 +272,9 @@ impl Scribe {
         let writer = (Actor { role: Role::Lead, pid: self.me.pid }, Duration::from_secs(1));
         let mut store = Store::open(self.home.ledger(), self.home.snapshot(), Some(writer))?;
         store.transact(|_| Ok(Vec::new()))?;
-        History::open(Some(&self.home.history()), store.ledger())?;
+        if self.extent == Extent::Home {
+            History::open(Some(&self.home.history()), store.ledger())?;
+        }
         Ok(())
     }
 }

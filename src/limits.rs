@@ -33,7 +33,7 @@ pub const DENIALS: usize = 100;
 pub const LEDGER_LINE_BYTES: usize = MIB;
 pub const SEGMENT_BYTES: u64 = 32 * MIB as u64;
 /// How many records a command replays on top of the snapshot.
-pub const SNAPSHOT_TAIL: u64 = 256;
+pub const SNAPSHOT_TAIL: u64 = 32;
 
 /// A longer line of engine output is kept on disk, but not decoded.
 pub const ENGINE_LINE_BYTES: usize = 8 * MIB;

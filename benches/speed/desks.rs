@@ -96,9 +96,17 @@ pub fn worktrees() {
     (0..20).for_each(|n| drop(world.git_in(&world.desk(&format!("d{n}")), "status")));
     settle_disk();
     let words = ["wt", "doctor"];
-    let [ours, theirs] =
-        race(11, [&mut |_| world.lanelog(&words).into(), &mut |_| world.twinlane(&words).into()]);
+    let mut git = |_| {
+        world
+            .program("sh", &["-c", "for it in ../shop.desks/*; do git -C $it status --short; done"])
+            .into()
+    };
+    let [ours, theirs, git] = race(
+        11,
+        [&mut |_| world.lanelog(&words).into(), &mut |_| world.twinlane(&words).into(), &mut git],
+    );
     compare("`wt doctor`, 20 desks", ours, ("twinlane", theirs), Target::Faster(3.0));
+    compare("", ours, ("`git status` in each", git), Target::None);
     let merges = git_calls(world.lanelog(&["conflicts"]), "merge-tree");
     let [conflicts] = race(11, [&mut |_| world.lanelog(&["conflicts"]).into()]);
     count(

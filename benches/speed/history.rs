@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::fill_home::fill;
+use crate::fill_home::{Extent, fill};
 use crate::measure::{Target, compare, race, row, settle_disk};
 use crate::peers::run_words;
 use crate::support::World;
@@ -13,7 +13,7 @@ pub fn flat() {
     let homes = [LONG, 10].map(|count| {
         let world = World::beside_peers();
         world.worktree("fix");
-        let jobs = fill(&world.home, count).unwrap();
+        let jobs = fill(&world.home, count, Extent::Home).unwrap();
         (world, jobs)
     });
     settle_disk();
@@ -45,8 +45,8 @@ pub fn flat() {
 /// A job has four records.
 pub fn verify() {
     let world = World::new();
-    fill(&world.home, 250_000).unwrap();
-    let ledger = world.home.join("ledger");
+    fill(&world.root.join("long"), 250_000, Extent::Ledger).unwrap();
+    let ledger = world.root.join("long/ledger");
     let mut segments: Vec<_> =
         fs::read_dir(&ledger).unwrap().map(|entry| entry.unwrap().path()).collect();
     segments.retain(|path| path.extension().is_some_and(|it| it == "jsonl"));

@@ -38,7 +38,14 @@ pub fn reads() {
         duel(&format!("`{line}`"), 31, 30.0, |tool, side, _| command(tool, side).into());
         calls += git_calls(command(TOOLS[0], 0), "");
     }
-    count("Those four together", "git processes", calls, 0);
+    let [start, floor] = race(
+        101,
+        [&mut |_| world.lanelog(&["--version"]).into(), &mut |_| {
+            world.program("git", &["--version"]).into()
+        }],
+    );
+    compare("Start-up alone: `--version`", start, ("`git --version`", floor), Target::None);
+    count("The four reads together", "git processes", calls, 0);
     duel("`baton set`", 31, 20.0, |tool, _, n| {
         tool(&world, &["baton", "set", "tea", "--next", &format!("Cup {n}")]).into()
     });

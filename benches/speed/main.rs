@@ -39,6 +39,10 @@ fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|it| !it.starts_with('-')).collect();
     let names = PARTS.map(|(name, _)| name);
     assert!(wanted.iter().all(|it| names.contains(&it.as_str())), "the parts are {names:?}");
+    // As `cargo install` would. The file that the linker wrote is slower to page in.
+    let installed = tempfile::tempdir().unwrap();
+    let program = support::PROGRAM.get_or_init(|| installed.path().join("lanelog"));
+    std::fs::copy(env!("CARGO_BIN_EXE_lanelog"), program).unwrap();
     println!("| Work | lanelog | Beside | Ratio | Target |\n|---|---|---|---|---|");
     let parts =
         PARTS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|it| it == name));

@@ -120,7 +120,7 @@ pub fn row(work: &str, (ours, theirs): (String, String), share: f64, target: Tar
             format!("≥ {least}"),
             1.0 / share >= least,
         ),
-        Target::None => (format!("{:.1} times as fast", 1.0 / share), String::new(), true),
+        Target::None => (format!("{share:.2} times"), String::new(), true),
     };
     println!(
         "| {work} | {ours} | {theirs} | {ratio} | {wanted}{} |",

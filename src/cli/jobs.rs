@@ -68,12 +68,13 @@ pub fn list(args: &ListArgs, caller: Caller, out: &mut Output) -> Result<Exit> {
     ids.extend(older);
     let mut jobs = Vec::new();
     for id in &ids {
-        jobs.extend(
-            history
-                .job(id)?
-                .filter(|job| args.archived || !job.archived)
-                .map(|job| JobView::new(&ctx, Status::of(&ctx, job))),
-        );
+        let job = ctx
+            .state()
+            .board
+            .job(id)
+            .map_or_else(|| history.job(id), |live| Ok(Some(live.clone())))?;
+        let shown = job.filter(|job| args.archived || !job.archived);
+        jobs.extend(shown.map(|job| JobView::new(&ctx, Status::of(&ctx, job))));
     }
     out.report(&JobList { jobs }, Exit::Ok)
 }

@@ -9,11 +9,11 @@ use serde::{Deserialize, Serialize};
 use super::Context;
 use super::home::to_json;
 use super::project::Site;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::events::{BatonState, ProjectId, TaskId};
 use crate::platform::clock::Timestamp;
-use crate::platform::files;
 use crate::platform::git::{Branch, Checkout, Draft, Oid, RepoPath, Trial};
+use crate::platform::{files, together};
 use crate::projections::Task;
 
 /// Past this many, a driver leaves the cache to `conflicts`, since the cost grows with each.
@@ -63,14 +63,25 @@ pub fn survey(ctx: &Context, project: &ProjectId) -> Result<Survey> {
         };
         clashes.extend((!paths.is_empty()).then_some(clash));
     };
-    for task in live(ctx, project) {
-        let Some((draft, target)) = draft(ctx, &trial, &tips, task) else { continue };
-        note(task, None, trial.conflicts(&draft.commit, target)?);
+    let tasks = live(ctx, project);
+    for (task, drafted) in
+        tasks.iter().zip(together::map(&tasks, &|task| draft(&trial, &tips, task)))
+    {
+        // A desk that is being made or removed just now is passed over.
+        let unchecked = |error: &Error| {
+            ctx.warn(format!("{} was not checked for conflicts: {error}", task.slug))
+        };
+        let Ok(Some((draft, target))) = drafted.inspect_err(unchecked) else { continue };
+        note(task, None, trial.clash(&draft, &target).inspect_err(unchecked).unwrap_or_default());
         // Contestants are rivals by design, and only one of them lands.
         for (other, theirs) in drafts.iter().filter(|(other, _)| {
             other.target == task.target && other.claims_as() != task.claims_as()
         }) {
-            note(other, Some(task), between(&trial, theirs, &draft)?);
+            note(
+                other,
+                Some(task),
+                between(&trial, theirs, &draft).inspect_err(unchecked).unwrap_or_default(),
+            );
         }
         drafts.push((task, draft));
     }
@@ -86,22 +97,23 @@ pub fn survey(ctx: &Context, project: &ProjectId) -> Result<Survey> {
     Ok(survey)
 }
 
-/// A desk that is being made or removed just now is passed over.
-fn draft<'a>(
-    ctx: &Context,
+/// The task's work, and what its target has gained meanwhile.
+fn draft(
     trial: &Trial,
-    tips: &'a BTreeMap<Branch, Oid>,
+    tips: &BTreeMap<Branch, Oid>,
     task: &Task,
-) -> Option<(Draft, &'a Oid)> {
-    let (branch, target) = (task.branch()?, tips.get(&task.target)?);
+) -> Result<Option<(Draft, Draft)>> {
+    let (Some(tip), Some(target)) =
+        (task.branch().and_then(|it| tips.get(it)), tips.get(&task.target))
+    else {
+        return Ok(None);
+    };
     let is_on_branch =
-        |it: &Checkout| it.exists() && it.branch().is_ok_and(|on| on.as_ref() == Some(branch));
-    let drafted =
-        trial.draft(tips.get(branch)?, task.checkout().filter(is_on_branch).as_ref(), target);
-    let drafted = drafted.inspect_err(|error| {
-        ctx.warn(format!("{} was not checked for conflicts: {error}", task.slug))
-    });
-    Some((drafted.ok()??, target))
+        |it: &Checkout| it.exists() && it.branch().is_ok_and(|on| on.as_ref() == task.branch());
+    let drafted = trial.draft(tip, task.checkout().filter(is_on_branch).as_ref(), target)?;
+    drafted
+        .map(|draft| trial.since(draft.base.clone(), target).map(|gained| (draft, gained)))
+        .transpose()
 }
 
 /// Two desks that left the target at different commits differ in the target's changes too. Only what
@@ -110,15 +122,7 @@ fn between(trial: &Trial, one: &Draft, other: &Draft) -> Result<Vec<RepoPath>> {
     let meets = |path: &Path, changed: &BTreeSet<RepoPath>| {
         changed.iter().any(|it| it.as_path().starts_with(path) || path.starts_with(it.as_path()))
     };
-    let under = |one: &Draft, other: &Draft| {
-        one.changed
-            .iter()
-            .any(|path| path.as_path().ancestors().any(|it| other.changed.contains(&it.into())))
-    };
-    if !under(one, other) && !under(other, one) {
-        return Ok(Vec::new());
-    }
-    let mut paths = trial.conflicts(&one.commit, &other.commit)?;
+    let mut paths = trial.clash(one, other)?;
     // A file that git had to move aside, or that one side renamed, has a name that the other does not know.
     let is_theirs = |path: &RepoPath| {
         meets(path.as_path(), &one.changed) && meets(path.as_path(), &other.changed)

@@ -163,7 +163,7 @@ fn odd_text_and_odd_sizes_never_break_the_screen() {
     let top = Top::start(&world, &["top"]);
     top.shows(r"\u{1b}[2J").shows("价格🙂").shows("lanelog  writers 1/");
     for (rows, columns) in [(1, 1), (8, 30), (9, 31), (60, 200)] {
-        top.resize(&world, rows, columns).press("\r \tb\r?xfab\x03");
+        top.resize(&world, rows, columns).press("\r \tb\r?xfabs\x03");
         top.resize(&world, 5, 20).shows("Too small").resize(&world, 24, 80).shows("q quit");
     }
     signal(top.child.id(), Signal::SIGTERM);

@@ -13,6 +13,7 @@ use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
@@ -30,6 +31,9 @@ const PRELUDE: &str = r#"hold() {
     while [ -e "$HOME/$1.held" ] && [ ! -e "$HOME/$1.released" ]; do sleep 0.02; done
 }
 "#;
+
+/// A benchmark runs an installed copy in place of the one that was built.
+pub static PROGRAM: OnceLock<PathBuf> = OnceLock::new();
 
 pub struct World {
     pub root: PathBuf,
@@ -126,7 +130,8 @@ impl World {
     }
 
     pub fn lanelog(&self, args: &[&str]) -> Command {
-        let mut command = self.command(env!("CARGO_BIN_EXE_lanelog"));
+        let mut command =
+            self.command(PROGRAM.get_or_init(|| env!("CARGO_BIN_EXE_lanelog").into()));
         command.args(args).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }

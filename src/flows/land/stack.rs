@@ -11,6 +11,7 @@ use crate::flows::lanes::validate;
 use crate::flows::project::Site;
 use crate::flows::{Context, Progress, desk, exact};
 use crate::platform::git::{Oid, Rebased, RepoPath};
+use crate::platform::together;
 use crate::policy::argv::quote;
 use crate::projections::Task;
 
@@ -140,7 +141,13 @@ impl Integration<'_> {
         from: Oid,
         is_alone: bool,
     ) -> Result<std::result::Result<Option<Layer>, Objection>> {
-        let to = match place(self.site, task, &entry(ctx, task)?, &from)? {
+        let (site, entry) = (self.site, entry(ctx, task)?);
+        // Most entries need no rebase, and the gate will then ask for this tree.
+        let (_, placed) = together::both(
+            || site.repo.tree_of(&entry.commit),
+            || place(site, task, &entry, &from),
+        );
+        let to = match placed? {
             Ok(to) if to != from => to,
             other => return Ok(other.map(|_| None)),
         };

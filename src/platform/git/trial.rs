@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::sync::OnceLock;
 
 use tempfile::TempDir;
 
@@ -15,13 +16,33 @@ pub struct Trial<'a> {
     objects: TempDir,
 }
 
-/// A worktree as it is now. Its commit exists only within the trial.
+/// A branch or a worktree as it is now.
 pub struct Draft {
-    pub commit: Oid,
     /// Where it left the target.
     pub base: Oid,
-    /// What it has changed since it left the target.
+    /// What it has changed since. The folder of a file that it removed counts too, as it may have been renamed.
     pub changed: BTreeSet<RepoPath>,
+    tip: Oid,
+    edits: Option<(Checkout, Vec<RepoPath>)>,
+    /// With the edits. It is made only for a merge, and exists only within the trial.
+    commit: OnceLock<Oid>,
+}
+
+impl Draft {
+    /// Whether a merge of the two could conflict.
+    fn overlaps(&self, other: &Self) -> bool {
+        let is_under = |one: &Self, other: &Self| {
+            let mut folders = one.changed.iter().flat_map(|path| path.as_path().ancestors());
+            folders.any(|it| other.changed.contains(&it.into()))
+        };
+        is_under(self, other) || is_under(other, self)
+    }
+
+    fn note(&mut self, path: RepoPath, is_removed: bool) {
+        let folder = path.as_path().parent().filter(|it| is_removed && *it != Path::new(""));
+        self.changed.extend(folder.map(RepoPath::from));
+        self.changed.insert(path);
+    }
 }
 
 impl<'a> Trial<'a> {
@@ -51,26 +72,61 @@ impl<'a> Trial<'a> {
         target: &Oid,
     ) -> Result<Option<Draft>> {
         let Some(base) = self.repo.merge_base(tip, target)? else { return Ok(None) };
-        let commit = worktree.map_or_else(|| Ok(tip.clone()), |it| self.with_edits(it, tip))?;
-        let git = self
-            .git("diff-tree")
-            .args(["-r", "-z", "--name-only", "--no-renames"])
-            .args([&base, &commit]);
-        Ok(Some(Draft { changed: fields(&git.run()?).map(RepoPath::new).collect(), commit, base }))
+        let mut draft = self.since(base, tip)?;
+        if let Some(worktree) = worktree {
+            let mut edits = worktree.uncommitted()?;
+            edits.retain(|path| !path.is_folder());
+            for path in &edits {
+                draft.note(
+                    path.clone(),
+                    worktree.path.join(path.as_path()).symlink_metadata().is_err(),
+                );
+            }
+            draft.edits = (!edits.is_empty()).then(|| (worktree.clone(), edits));
+        }
+        Ok(Some(draft))
     }
 
-    fn with_edits(&self, worktree: &Checkout, tip: &Oid) -> Result<Oid> {
-        let mut edits = worktree.uncommitted()?;
-        edits.retain(|path| !path.is_folder());
-        if edits.is_empty() {
-            return Ok(tip.clone());
+    /// The commits from `base` to `tip`.
+    pub fn since(&self, base: Oid, tip: &Oid) -> Result<Draft> {
+        let git = self.repo.git("diff-tree").args(["-r", "-z", "--name-status", "--no-renames"]);
+        let listing =
+            if base == *tip { Vec::new() } else { git.args([&base, tip]).recalled(None)? };
+        let mut draft = Draft {
+            base,
+            changed: BTreeSet::new(),
+            tip: tip.clone(),
+            edits: None,
+            commit: OnceLock::new(),
+        };
+        for entry in Vec::from_iter(fields(&listing)).chunks_exact(2) {
+            draft.note(RepoPath::new(entry[1]), entry[0] == b"D");
         }
+        Ok(draft)
+    }
+
+    /// Git merges them only if they overlap.
+    pub fn clash(&self, one: &Draft, other: &Draft) -> Result<Vec<RepoPath>> {
+        if !one.overlaps(other) {
+            return Ok(Vec::new());
+        }
+        let commit = |draft: &Draft| match (&draft.edits, draft.commit.get()) {
+            (None, _) => Ok(draft.tip.clone()),
+            (_, Some(made)) => Ok(made.clone()),
+            (Some((worktree, edits)), None) => self
+                .with_edits(worktree, &draft.tip, edits)
+                .map(|made| draft.commit.get_or_init(|| made).clone()),
+        };
+        self.conflicts(&commit(one)?, &commit(other)?)
+    }
+
+    fn with_edits(&self, worktree: &Checkout, tip: &Oid, edits: &[RepoPath]) -> Result<Oid> {
         let index = PrivateIndex::empty(self.objects.path())?;
         let staging = |verb| self.confine(index.git(worktree, verb));
         staging("read-tree").arg(tip).run()?;
         staging("update-index")
             .args(["--add", "--remove", "--replace", "-z", "--stdin"])
-            .paths(&edits)?
+            .paths(edits)?
             .run()?;
         let nobody =
             ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"];

@@ -120,6 +120,12 @@ impl Repo {
     /// The folder in which `branch` is checked out. `root` is the main checkout, which git
     /// mistakes for its git folder when that is kept elsewhere.
     pub fn holder_of(&self, branch: &Branch, root: &Path) -> Result<Option<PathBuf>> {
+        // Most often it is the main checkout, as its files show.
+        let config = fs::read_to_string(self.git_dir.join("config")).unwrap_or_default();
+        let has_checkout = config.contains("\tbare = false") && root.join(".git") == self.git_dir;
+        if has_checkout && super::refs::branch(&self.git_dir).as_ref() == Some(branch) {
+            return Ok(Some(root.to_owned()));
+        }
         let _lock = self.lock()?;
         let output = self.git("worktree").args(["list", "--porcelain", "-z"]).run()?;
         let mut path = None;

@@ -164,6 +164,11 @@ impl History {
 
     /// A few of the jobs whose id holds `fragment`, newest first.
     pub fn jobs_matching(&self, fragment: &str) -> Result<Vec<JobId>> {
+        // A whole id is looked up. Only a fragment takes a look at every job.
+        let whole = self.column("SELECT id FROM jobs WHERE id = ?", &fragment)?;
+        if !whole.is_empty() {
+            return Ok(whole);
+        }
         self.column("SELECT id FROM jobs WHERE instr(id, ?) ORDER BY seq DESC LIMIT 5", &fragment)
     }
 
