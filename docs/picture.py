@@ -12,7 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
-COLUMNS, ROWS = 92, 21
+COLUMNS, ROWS = 92, 24
 CELL, LINE, MARGIN = 8.4, 19, 14
 INK, PAPER = "#d7dae0", "#1b1e24"
 COLOURS = {1: "#f0717a", 2: "#8fd081", 3: "#e6c174", 6: "#62c4d4"}

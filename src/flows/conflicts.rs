@@ -72,7 +72,11 @@ pub fn survey(ctx: &Context, project: &ProjectId) -> Result<Survey> {
             ctx.warn(format!("{} was not checked for conflicts: {error}", task.slug))
         };
         let Ok(Some((draft, target))) = drafted.inspect_err(unchecked) else { continue };
-        note(task, None, trial.clash(&draft, &target).inspect_err(unchecked).unwrap_or_default());
+        note(
+            task,
+            None,
+            trial.clash(&draft, &target).or_else(|error| unless_gone([*task], error))?,
+        );
         // Contestants are rivals by design, and only one of them lands.
         for (other, theirs) in drafts.iter().filter(|(other, _)| {
             other.target == task.target && other.claims_as() != task.claims_as()
@@ -80,7 +84,8 @@ pub fn survey(ctx: &Context, project: &ProjectId) -> Result<Survey> {
             note(
                 other,
                 Some(task),
-                between(&trial, theirs, &draft).inspect_err(unchecked).unwrap_or_default(),
+                between(&trial, theirs, &draft)
+                    .or_else(|error| unless_gone([*task, *other], error))?,
             );
         }
         drafts.push((task, draft));
@@ -95,6 +100,12 @@ pub fn survey(ctx: &Context, project: &ProjectId) -> Result<Survey> {
             .and_then(|()| files::replace(&path, to_json(&survey).as_bytes()));
     }
     Ok(survey)
+}
+
+/// A merge that fails proves nothing, and is an error, unless a desk was removed from under it.
+fn unless_gone<const N: usize>(tasks: [&Task; N], error: Error) -> Result<Vec<RepoPath>> {
+    let is_gone = tasks.iter().any(|task| task.checkout().is_some_and(|it| !it.exists()));
+    if is_gone { Ok(Vec::new()) } else { Err(error) }
 }
 
 /// The task's work, and what its target has gained meanwhile.

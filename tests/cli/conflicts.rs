@@ -126,3 +126,23 @@ fn a_kill_while_a_conflict_is_handed_over_loses_no_work() {
         );
     }
 }
+
+#[test]
+fn a_renamed_folder_is_merged_a_mere_removal_is_not_and_a_failed_merge_is_no_verdict() {
+    let world = World::new();
+    ["pkg/core/f", "src/a", "src/b"].iter().for_each(|path| world.commit(path, path));
+    ["adder", "remover"].iter().for_each(|name| drop(world.spawn(name, &[])));
+    world.commit_in(&world.desk("adder"), "pkg/new", "new");
+    world.commit_in(&world.desk("adder"), "src/a", "changed");
+    std::fs::remove_file(world.desk("remover").join("src/b")).unwrap();
+    // Every merge now fails.
+    world.git("config merge.conflictStyle bogus");
+    assert_eq!(world.json(&["conflicts"])["conflicts"], serde_json::json!([]));
+
+    world.git("mv pkg lib");
+    world.git("commit -qm Rename");
+    world.run(&["conflicts"]).exits(5);
+    world.git("config --unset merge.conflictStyle");
+    let found = world.json(&["conflicts"])["conflicts"].take();
+    assert!(found.as_array().unwrap().len() == 1 && found.to_string().contains("/new"), "{found}");
+}

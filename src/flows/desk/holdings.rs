@@ -1,4 +1,4 @@
-//! What a worktree and its branch hold that exists nowhere else. Git is always asked afresh.
+//! What a worktree and its branch hold that exists nowhere else. It goes by git and the disk, never by the ledger.
 
 use super::{Furnishings, env_files, ignored};
 use crate::error::Result;
@@ -56,8 +56,10 @@ impl Holdings {
 
     /// The worktree's folder need not be there.
     pub fn of(site: &Site, worktree: Option<&Checkout>, whose: &Whose) -> Result<Self> {
-        let tip = whose.branch.map_or(Ok(None), |branch| site.repo.tip(branch))?;
-        let head = worktree.map_or(Ok(None), Checkout::head)?;
+        let tip = site
+            .repo
+            .unless_lost(whose.branch.map_or(Ok(None), |branch| site.repo.tip(branch))?)?;
+        let head = site.repo.unless_lost(worktree.map_or(Ok(None), Checkout::head)?)?;
         let mut holdings = Self {
             merged: Merged::Whole,
             tip,

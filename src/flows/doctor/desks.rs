@@ -90,14 +90,14 @@ fn check(ctx: &Context, site: &Site, task: &Task, desk: &Desk, findings: &mut Fi
             }
             return;
         }
-        Presence::Here(_) if site.repo.tip(&desk.branch).is_ok_and(|tip| tip.is_none()) => (
+        Presence::Here(_) if site.repo.sound_tip(&desk.branch).is_ok_and(|tip| tip.is_none()) => (
             format!("{}, the branch of {slug}, is gone", desk.branch),
             Remedy::Person(format!(
                 "make it again: lanelog exec {slug} -- git switch -c {}",
                 desk.branch
             )),
         ),
-        Presence::Here(_) if site.repo.tip(&task.target).is_ok_and(|tip| tip.is_none()) => (
+        Presence::Here(_) if site.repo.sound_tip(&task.target).is_ok_and(|tip| tip.is_none()) => (
             format!("{}, the target of {slug}, is gone", task.target),
             Remedy::Person(format!("make that branch again, or: lanelog cleanup {slug} --force")),
         ),

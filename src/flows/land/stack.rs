@@ -56,13 +56,16 @@ pub(super) fn place(
             onto,
             &format!("acceptance has failed: {}", failed.join(", ")),
         )));
-    } else if !is_still_there(site, entry)? {
+    }
+    let (is_there, is_ahead) =
+        together::both(|| is_still_there(site, entry), || repo.contains(&entry.commit, onto));
+    if !is_there? {
         let detail =
             format!("the branch {} is gone; it was enqueued at {}", entry.branch, entry.commit);
         return Ok(Err(objection(Bounce::Missing, onto, &detail)));
     }
     let since = stacked_at()?.filter(|base| base != onto);
-    if since.is_none() && repo.contains(&entry.commit, onto)? {
+    if since.is_none() && is_ahead? {
         return Ok(Ok(entry.commit.clone()));
     }
     site.require_identity()?;
@@ -90,8 +93,8 @@ pub(super) fn place(
 }
 
 fn is_still_there(site: &Site, entry: &Entry) -> Result<bool> {
-    let Some(tip) = site.repo.tip(&entry.branch)? else { return Ok(false) };
-    Ok(tip == entry.commit || site.repo.has(&entry.commit)?)
+    Ok(site.repo.tip(&entry.branch)?.is_some()
+        && site.repo.unless_lost(Some(entry.commit.clone()))?.is_some())
 }
 
 impl Integration<'_> {
@@ -141,13 +144,7 @@ impl Integration<'_> {
         from: Oid,
         is_alone: bool,
     ) -> Result<std::result::Result<Option<Layer>, Objection>> {
-        let (site, entry) = (self.site, entry(ctx, task)?);
-        // Most entries need no rebase, and the gate will then ask for this tree.
-        let (_, placed) = together::both(
-            || site.repo.tree_of(&entry.commit),
-            || place(site, task, &entry, &from),
-        );
-        let to = match placed? {
+        let to = match place(self.site, task, &entry(ctx, task)?, &from)? {
             Ok(to) if to != from => to,
             other => return Ok(other.map(|_| None)),
         };

@@ -176,7 +176,13 @@ impl Git {
         if answers.values().map(|it| it.len() + 1024).sum::<usize>() >= KEPT_BYTES {
             answers.clear();
         }
-        answers.extend(answer.clone().map(|answer| (question, answer)));
+        answers.extend(
+            answer
+                .as_ref()
+                .filter(|it| it.len() < KEPT_BYTES)
+                .cloned()
+                .map(|answer| (question, answer)),
+        );
         Ok(answer)
     }
 

@@ -163,6 +163,19 @@ impl Repo {
         self.resolve(&branch.full())
     }
 
+    /// A ref that is read from its file may name a commit that the repository no longer has.
+    pub fn unless_lost(&self, commit: Option<Oid>) -> Result<Option<Oid>> {
+        // Most callers go on to ask for the tree, and git is asked that once.
+        match commit {
+            Some(commit) if self.tree_of(&commit).is_ok() || self.has(&commit)? => Ok(Some(commit)),
+            _ => Ok(None),
+        }
+    }
+
+    pub fn sound_tip(&self, branch: &Branch) -> Result<Option<Oid>> {
+        self.unless_lost(self.tip(branch)?)
+    }
+
     pub fn resolve(&self, revision: &str) -> Result<Option<Oid>> {
         refs::commit(&self.git_dir, revision)
             .map_or_else(|| commit_named(self.git("rev-parse"), revision), Ok)

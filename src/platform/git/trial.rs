@@ -20,8 +20,10 @@ pub struct Trial<'a> {
 pub struct Draft {
     /// Where it left the target.
     pub base: Oid,
-    /// What it has changed since. The folder of a file that it removed counts too, as it may have been renamed.
+    /// What it has changed since.
     pub changed: BTreeSet<RepoPath>,
+    /// The folders that it no longer has. Git may take them for renamed, and move another's new file along.
+    vanished: BTreeSet<RepoPath>,
     tip: Oid,
     edits: Option<(Checkout, Vec<RepoPath>)>,
     /// With the edits. It is made only for a merge, and exists only within the trial.
@@ -33,15 +35,10 @@ impl Draft {
     fn overlaps(&self, other: &Self) -> bool {
         let is_under = |one: &Self, other: &Self| {
             let mut folders = one.changed.iter().flat_map(|path| path.as_path().ancestors());
-            folders.any(|it| other.changed.contains(&it.into()))
+            folders
+                .any(|it| other.changed.contains(&it.into()) || other.vanished.contains(&it.into()))
         };
         is_under(self, other) || is_under(other, self)
-    }
-
-    fn note(&mut self, path: RepoPath, is_removed: bool) {
-        let folder = path.as_path().parent().filter(|it| is_removed && *it != Path::new(""));
-        self.changed.extend(folder.map(RepoPath::from));
-        self.changed.insert(path);
     }
 }
 
@@ -76,12 +73,11 @@ impl<'a> Trial<'a> {
         if let Some(worktree) = worktree {
             let mut edits = worktree.uncommitted()?;
             edits.retain(|path| !path.is_folder());
-            for path in &edits {
-                draft.note(
-                    path.clone(),
-                    worktree.path.join(path.as_path()).symlink_metadata().is_err(),
-                );
-            }
+            let folders = edits.iter().flat_map(|path| path.as_path().ancestors().skip(1));
+            draft
+                .vanished
+                .extend(folders.filter(|it| !worktree.path.join(it).is_dir()).map(RepoPath::from));
+            draft.changed.extend(edits.iter().cloned());
             draft.edits = (!edits.is_empty()).then(|| (worktree.clone(), edits));
         }
         Ok(Some(draft))
@@ -89,20 +85,19 @@ impl<'a> Trial<'a> {
 
     /// The commits from `base` to `tip`.
     pub fn since(&self, base: Oid, tip: &Oid) -> Result<Draft> {
-        let git = self.repo.git("diff-tree").args(["-r", "-z", "--name-status", "--no-renames"]);
-        let listing =
-            if base == *tip { Vec::new() } else { git.args([&base, tip]).recalled(None)? };
-        let mut draft = Draft {
+        let changes = if base == *tip { Vec::new() } else { self.repo.changes(&base, tip)? };
+        let options = ["-r", "-d", "-z", "--name-only", "--no-renames", "--diff-filter=D"];
+        let git = self.repo.git("diff-tree").args(options).args([&base, tip]);
+        let removed =
+            if changes.iter().all(|it| it.added) { Vec::new() } else { git.recalled(None)? };
+        Ok(Draft {
+            changed: changes.into_iter().map(|it| it.path).collect(),
+            vanished: fields(&removed).map(RepoPath::new).collect(),
             base,
-            changed: BTreeSet::new(),
             tip: tip.clone(),
             edits: None,
             commit: OnceLock::new(),
-        };
-        for entry in Vec::from_iter(fields(&listing)).chunks_exact(2) {
-            draft.note(RepoPath::new(entry[1]), entry[0] == b"D");
-        }
-        Ok(draft)
+        })
     }
 
     /// Git merges them only if they overlap.

@@ -92,7 +92,7 @@ fn catch_up(mut db: Connection, ledger: &Ledger) -> Result<(Connection, u64)> {
     }) {
         // It need not wait for a reader: a later command tries again.
         db.busy_timeout(Duration::ZERO)?;
-        db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()))?;
+        let _ = db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()));
         db.busy_timeout(PATIENCE)?;
     }
     Ok((db, last.map_or(0, |last| last.seq)))
