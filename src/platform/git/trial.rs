@@ -22,7 +22,7 @@ pub struct Draft {
     pub base: Oid,
     /// What it has changed since.
     pub changed: BTreeSet<RepoPath>,
-    /// The folders that it no longer has. Git may take them for renamed, and move another's new file along.
+    /// The files and folders that it no longer has. Git may take a folder for renamed, and move another's new file along.
     vanished: BTreeSet<RepoPath>,
     tip: Oid,
     edits: Option<(Checkout, Vec<RepoPath>)>,
@@ -86,7 +86,7 @@ impl<'a> Trial<'a> {
     /// The commits from `base` to `tip`.
     pub fn since(&self, base: Oid, tip: &Oid) -> Result<Draft> {
         let changes = if base == *tip { Vec::new() } else { self.repo.changes(&base, tip)? };
-        let options = ["-r", "-d", "-z", "--name-only", "--no-renames", "--diff-filter=D"];
+        let options = ["-r", "-t", "-z", "--name-only", "--no-renames", "--diff-filter=D"];
         let git = self.repo.git("diff-tree").args(options).args([&base, tip]);
         let removed =
             if changes.iter().all(|it| it.added) { Vec::new() } else { git.recalled(None)? };
