@@ -132,8 +132,8 @@ pub fn plan() {
             .for_each(|n| write(&world.repo.join(format!("src/{}/{n}", n % 10)), &n.to_string()));
         world.git("add -A");
         world.git("commit -qm Files");
-        world.set("wip.max_writers", "5");
-        world.set("sandbox.mode", "auto");
+        // The engine's default cap of four would leave one of the five writer slots empty.
+        world.set("engines.sh.max_parallel", "5");
         world.write_plan(&Vec::from_iter((0..40).map(task)));
         settled(world.plan_command(&["--land"])).time()
     };

@@ -18,7 +18,8 @@ auth*) echo '{"authMethod": "claude.ai"}' ;;
 esac"#;
 
 impl World {
-    /// Unlike a test's, its config has the defaults, and so a sandbox. Only the host's load holds nothing back.
+    /// Both tools have their default settings, but neither holds a job back for the host's load, and
+    /// both have writer slots to spare, since some parts keep over twenty desks open.
     pub fn beside_peers() -> Self {
         let world = Self::subscribed(10, 10);
         world.script("claude", CLAUDE);

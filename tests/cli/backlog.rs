@@ -141,10 +141,10 @@ fn the_advisor_is_a_read_only_job_whose_paths_land_switched_off() {
     world.commit(".lanelog/config.yaml", "divide: {advisor: sh}\n");
     world.script(
         "engine",
-        "cat > \"$HOME/asked\"; echo 5 api/auth; echo 5 api/invented.py; echo 1 README.md",
+        "cat > \"$HOME/out/asked\"; echo 5 api/auth; echo 5 api/invented.py; echo 1 README.md",
     );
     run(&world, &gh, "divide").ok().says("2 guessed lanes");
-    let (asked, draft) = (read(world.root.join("asked")), read(world.repo.join(DRAFT)));
+    let (asked, draft) = (read(world.out("asked")), read(world.repo.join(DRAFT)));
     assert!(asked.contains("Nobody can sign in") && !asked.contains("Billing"), "{asked}");
     assert!(draft.contains("#?     allow: api/auth/\n") && !draft.contains("invented"), "{draft}");
     assert_eq!(world.events("job.queued")[0]["access"], "read");
@@ -205,7 +205,7 @@ fn the_board_is_made_once_and_its_cards_outrank_the_ticket() {
 fn a_ticket_from_a_folder_becomes_a_task_and_its_text_stays_data() {
     let world = shop(1);
     world.commit(".lanelog/config.yaml", "intake: {folder: backlog}\n");
-    let title = "Round $(touch ~/ran) `touch ~/ran` '; touch ~/ran # too";
+    let title = "Round $(touch ~/out/ran) `touch ~/out/ran` '; touch ~/out/ran # too";
     world.commit(
         "backlog/12-round.md",
         &format!("# {title}\n\n## Paths\n- api/cart.py\n\n## How\ndo: touch web/stray\n"),
@@ -225,5 +225,5 @@ fn a_ticket_from_a_folder_becomes_a_task_and_its_text_stays_data() {
         ])
         .ok();
     world.run(&["spawn", "--ticket", "13"]).exits(2).says("no open ticket 13");
-    assert!(!world.root.join("ran").exists());
+    assert!(!world.out("ran").exists());
 }

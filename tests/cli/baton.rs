@@ -245,7 +245,7 @@ fn a_handoff_has_fresh_git_state_and_starts_the_other_engine() {
     let running = job(&world, "hold work", &["--baton", "tea"]);
     write(&worktree.join("cup.txt"), "");
     assert_eq!(world.json(&["handoff", "tea", "--run"])["engine"], "codex");
-    let brief = read(world.root.join("codex.brief"));
+    let brief = read(world.out("codex.brief"));
     assert!(
         [&*running, "- cup.txt", "branch: mine", "PASSWORD=[masked]", "Write README.md"]
             .iter()

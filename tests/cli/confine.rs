@@ -7,15 +7,10 @@ use serde_json::json;
 
 use crate::support::*;
 
-/// On a kernel with no sandbox, all that can be tested is that `require` refuses to start.
+/// By default a job runs unconfined where the kernel has no sandbox, which would prove nothing here.
 fn confined(test: impl FnOnce(&World)) {
-    let world = World::subscribed(10, 10);
-    world.set("sandbox.mode", "require");
-    if Kernel::here().is_some() {
-        return test(&world);
-    }
-    assert_eq!(refusal(world.go("tea", "true", &[]), 3), "no_sandbox");
-    world.run(&["doctor"]).exits(5).says("offers no sandbox");
+    assert!(Kernel::here().is_some(), "this test needs Linux 5.19 or later, with Landlock on");
+    test(&World::subscribed(10, 10));
 }
 
 fn receipt(world: &World, task: &str) -> serde_json::Value {
@@ -163,22 +158,39 @@ fn a_confined_claude_has_its_login_kept_from_outside() {
     confined(|world| {
         world.set("meter.cache_ttl_s", "1");
         let script = format!(
-            "case $1 in auth) echo >> ~/asked;; esac; exec {} \"$@\"",
+            "case $1 in auth) echo >> ~/out/asked;; esac; exec {} \"$@\"",
             world.script("real-claude", &read(world.root.join("claude")))
         );
         world.script("claude", &script);
-        let waits =
-            "n=$(wc -l < ~/asked); until [ $(wc -l < ~/asked) -gt $((n + 1)) ]; do sleep 0.1; done";
-        // It cannot write its brief to HOME, so it finds it there.
-        write(&world.root.join("claude.brief"), &format!("claude: {waits}\n"));
-        world.run(&["run", "Look", "--engine", "claude", "--timeout", "100"]).ok();
+        let waits = "n=$(wc -l < ~/out/asked); until [ $(wc -l < ~/out/asked) -gt $((n + 1)) ]; do sleep 0.1; done";
+        let brief = format!("Look\nclaude: {waits}");
+        world.run(&["run", &brief, "--engine", "claude", "--timeout", "100"]).ok();
         assert!(world.count("asked") >= 3);
     });
 }
 
 #[test]
+fn require_runs_a_job_that_can_be_confined() {
+    confined(|world| {
+        world.set("sandbox.mode", "require");
+        world.go("tea", "touch tea", &[]).ok();
+        assert_eq!(receipt(world, "tea")["confinement"]["by"], "landlock");
+    });
+}
+
+#[test]
+#[ignore = "needs a kernel without Landlock"]
+fn require_refuses_a_job_where_the_kernel_has_no_sandbox() {
+    let world = World::new();
+    world.set("sandbox.mode", "require");
+    assert_eq!(refusal(world.go("tea", "true", &[]), 3), "no_sandbox");
+    world.run(&["doctor"]).exits(5).says("offers no sandbox");
+}
+
+#[test]
 fn with_the_sandbox_off_the_receipt_and_the_doctor_say_so() {
     let world = World::new();
+    world.set("sandbox.mode", "off");
     world.go("tea", "touch tea", &[]).ok();
     assert_eq!(
         receipt(&world, "tea")["confinement"],

@@ -201,7 +201,7 @@ fn a_shipment() {
         prepare: |world| {
             world.set(
                 "ship.command",
-                &format!("sh {}", world.script("ship", r#"echo once >> "$HOME/shipped""#)),
+                &format!("sh {}", world.script("ship", r#"echo once >> "$HOME/out/shipped""#)),
             );
             world.set("ship.dry_run_command", "true");
             world.go("tea", "touch tea", &["--land"]).ok();
@@ -225,7 +225,7 @@ fn a_shipment() {
         check: |world, point| {
             let ([ended], shipped) = (
                 &world.events("shipment.executed")[..],
-                std::fs::read_to_string(world.root.join("shipped")),
+                std::fs::read_to_string(world.out("shipped")),
             ) else {
                 panic!("{point}")
             };

@@ -48,7 +48,7 @@ impl Reader {
         let work = world.script("work", WORK);
         for engine in ["claude", "codex"] {
             let own = read(world.root.join(engine));
-            let working = format!(r#"{work} "$(cat "$HOME/{engine}.brief")"; eval "$(sed"#);
+            let working = format!(r#"{work} "$(cat "$HOME/out/{engine}.brief")"; eval "$(sed"#);
             write(&world.root.join(engine), &own.replace(r#"eval "$(sed"#, &working));
         }
         ["make", "npm", "createdb", "dropdb", "code", "editor", "claude", "cargo"]

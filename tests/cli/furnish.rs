@@ -42,18 +42,16 @@ fn the_worker_the_quality_commands_and_the_gate_get_their_own_desks_variables() 
     world.commit(
         ".lanelog/config.yaml",
         "environment:\n  url_templates:\n    API_URL: http://${HOST}:${BACKEND_PORT}\n    LOST: ${NO_PORT}\n    ANTHROPIC_BASE_URL: http://${HOST}\n\
-         quality: {commands: ['echo $API_URL $DB_NAME > $HOME/quality']}",
+         quality: {commands: ['echo $API_URL $DB_NAME > $HOME/out/quality']}",
     );
-    world.set_gate(r#"echo $API_URL $DB_NAME > "$HOME/gate.saw""#);
+    world.set_gate(r#"echo $API_URL $DB_NAME > "$HOME/out/gate.saw""#);
     world.spawn("other", &[]);
     let ran = world
         .go("tea", "echo $API_URL $DB_NAME$LOST$ANTHROPIC_BASE_URL > tea", &[])
         .ok()
         .says("has no value: LOST");
     let expected = format!("http://127.0.0.1:{} app_agent_002\n", ran.json()["ports"]["backend"]);
-    for file in
-        [world.desk("tea").join("tea"), world.root.join("quality"), world.root.join("gate.saw")]
-    {
+    for file in [world.desk("tea").join("tea"), world.out("quality"), world.out("gate.saw")] {
         assert_eq!(read(file), expected);
     }
 }
@@ -61,6 +59,8 @@ fn the_worker_the_quality_commands_and_the_gate_get_their_own_desks_variables() 
 #[test]
 fn included_files_are_copied_with_their_modes_and_nothing_of_ours_is_committed() {
     let world = World::new();
+    // The worker force-adds lanelog's files, and only an unconfined one can write the index.
+    world.set("sandbox.mode", "off");
     world.commit(".gitignore", ".env*\n!.lane\nsecrets/\nother.log\n");
     world.commit("apps/api/main.py", "");
     world.commit(".worktreeinclude", ".env\n.env.local\nsecrets/*.pem\nplain\n");

@@ -21,7 +21,8 @@ fn a_pass_counts_only_for_the_commands_that_passed() {
 #[test]
 fn placeholders_and_variables_reach_the_gate_as_single_words() {
     let world = World::new();
-    let gate = world.script("gate", r#"printf '%s\n' "$@" "$LANELOG_LAND_HEAD" > "$HOME/seen""#);
+    let gate =
+        world.script("gate", r#"printf '%s\n' "$@" "$LANELOG_LAND_HEAD" > "$HOME/out/seen""#);
     world
         .run(&[
             "config",
@@ -33,7 +34,7 @@ fn placeholders_and_variables_reach_the_gate_as_single_words() {
     world.go("tea", "touch tea", &[]).ok();
     let expected =
         format!("x tea\nmain\n{}\n{}\n", world.desk("tea").display(), world.tip("lanelog/tea"));
-    assert_eq!(read(world.root.join("seen")), expected);
+    assert_eq!(read(world.out("seen")), expected);
 }
 
 #[test]
@@ -58,16 +59,22 @@ fn a_file_that_would_not_land_cannot_make_the_gate_pass() {
 }
 
 #[test]
-fn a_gate_that_changes_the_tree_or_moves_head_passes_nothing() {
-    for (gate, what) in [
-        ("echo x >> README.md", "changed tracked files: README.md"),
-        ("git commit -q --allow-empty -m x", "moved HEAD"),
-    ] {
-        let world = World::new();
-        world.set_gate(gate);
-        world.go("tea", "touch tea", &["--land", "--fix", "0"]).exits(5).says(what);
-        assert_eq!(world.files_on("main").len(), 1);
-    }
+fn a_gate_that_changes_the_tree_passes_nothing() {
+    let world = World::new();
+    world.set_gate("echo x >> README.md");
+    let go = world.go("tea", "touch tea", &["--land", "--fix", "0"]);
+    go.exits(5).says("changed tracked files: README.md");
+    assert_eq!(world.files_on("main").len(), 1);
+}
+
+#[test]
+fn a_gate_that_moves_head_passes_nothing() {
+    let world = World::new();
+    // Only an unconfined gate can commit.
+    world.set("sandbox.mode", "off");
+    world.set_gate("git commit -q --allow-empty -m x");
+    world.go("tea", "touch tea", &["--land", "--fix", "0"]).exits(5).says("moved HEAD");
+    assert_eq!(world.files_on("main").len(), 1);
 }
 
 #[test]

@@ -38,7 +38,7 @@ fn a_sentence_becomes_a_gated_commit_on_the_target() {
 #[test]
 fn eight_at_once_all_land_each_on_a_tree_that_passed() {
     let world = World::new();
-    world.set_gate(r#"git diff --quiet HEAD && git rev-parse 'HEAD^{tree}' >> "$HOME/gated""#);
+    world.set_gate(r#"git diff --quiet HEAD && git rev-parse 'HEAD^{tree}' >> "$HOME/out/gated""#);
     let start = |n| {
         world
             .go_command(&format!("t{n}"), &format!("echo {n} > f{n}"), &["--land"])
@@ -48,7 +48,7 @@ fn eight_at_once_all_land_each_on_a_tree_that_passed() {
     (0..8).map(start).collect::<Vec<_>>().into_iter().for_each(|go| drop(go.ran().ok()));
 
     assert_eq!(world.files_on("main").len(), 9);
-    let (gated, landings) = (read(world.root.join("gated")), world.events("landing.completed"));
+    let (gated, landings) = (read(world.out("gated")), world.events("landing.completed"));
     for landing in &landings {
         let tree = world.tip(&format!("{}^{{tree}}", text(&landing["to"])));
         assert!(gated.contains(&tree) && landing["proof"] == "gated", "{landing}");
@@ -230,6 +230,8 @@ fn names_come_from_the_sentence_and_never_collide() {
 #[test]
 fn the_work_is_committed_whatever_the_worker_did_to_git() {
     let world = World::new();
+    // Only an unconfined worker can write to git's metadata.
+    world.set("sandbox.mode", "off");
     world.script("shop/.git/hooks/pre-commit", "exit 1");
     world.script("shop/.git/hooks/reference-transaction", "test -n \"$LANELOG_JOB\"");
     for (name, mischief) in [

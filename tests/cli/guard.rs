@@ -12,10 +12,10 @@ fn answers(world: &World, flags: &[&str], inputs: &[String]) -> Vec<String> {
         write(&world.root.join(format!("calls/{index:03}")), input);
     }
     let script = format!(
-        "for call in ~/calls/*; do said=$({LANELOG} guard < $call 2>&1); echo $? $said; done > ~/answers"
+        "for call in ~/calls/*; do said=$({LANELOG} guard < $call 2>&1); echo $? $said; done > ~/out/answers"
     );
     world.go("tea", &script, flags);
-    read(world.root.join("answers")).lines().map(str::to_owned).collect()
+    read(world.out("answers")).lines().map(str::to_owned).collect()
 }
 
 fn call(tool: &str, input: Value) -> String {

@@ -126,6 +126,8 @@ fn the_receipt_lists_what_the_job_changed_and_commit_commits_it() {
 #[test]
 fn a_read_only_job_that_writes_has_failed() {
     let world = World::new();
+    // The sandbox would stop the write. This is the check that is left where there is none.
+    world.set("sandbox.mode", "off");
     assert_eq!(run(&world, "touch x", &[]).ran().exits(5).json()["reason"], "read_only_violation");
 }
 
@@ -140,7 +142,7 @@ fn a_job_on_a_desk_belongs_to_its_task() {
 fn jobs_wait_for_a_slot_in_order_with_reviews_first() {
     let world = World::new();
     world.run(&["config", "set", "engines.sh.max_parallel", "1"]).ok();
-    let note = |name: &str| format!(r#"echo {name} >> "$HOME/order""#);
+    let note = |name: &str| format!(r#"echo {name} >> "$HOME/out/order""#);
     start(&world, "hold first", &[]);
     world.held("first");
     let [a, dropped, b] = ["a", "dropped", "b"].map(|name| start(&world, &note(name), &[]));
@@ -150,7 +152,7 @@ fn jobs_wait_for_a_slot_in_order_with_reviews_first() {
     assert_eq!(world.json(&["stop", &dropped])["state"], "stopped");
     world.release("first");
     world.run(&["wait", &a, &b]).ok();
-    assert_eq!(read(world.root.join("order")), "review\na\nb\n");
+    assert_eq!(read(world.out("order")), "review\na\nb\n");
 }
 
 #[test]
@@ -187,7 +189,9 @@ fn a_server_left_behind_ends_with_the_job() {
     let server = world.script("server", "hold server");
     run(
         &world,
-        &format!(r#"setsid sh {server} & until test -e "$HOME/server.held"; do sleep 0.01; done"#),
+        &format!(
+            r#"setsid sh {server} & until test -e "$HOME/out/server.held"; do sleep 0.01; done"#
+        ),
         &[],
     )
     .ran()
@@ -250,11 +254,15 @@ fn garbage_and_a_line_of_100_mb_never_end_the_supervisor() {
 
 #[test]
 fn a_job_can_read_the_records_but_not_change_them() {
-    let world = World::new();
     let lanelog = env!("CARGO_BIN_EXE_lanelog");
     let script = format!(
         "{lanelog} jobs && {lanelog} stop $LANELOG_JOB; echo stop $?; {lanelog} config set land.gate true; echo set $?"
     );
-    run(&world, &script, &[]).ran().ok().says("running").says("stop 3").says("set 3");
-    assert!(!world.home.join("cache").exists());
+    // Only with the sandbox off does the missing cache show that lanelog never tried to write it.
+    for mode in ["auto", "off"] {
+        let world = World::new();
+        world.set("sandbox.mode", mode);
+        run(&world, &script, &[]).ran().ok().says("running").says("stop 3").says("set 3");
+        assert!(!world.home.join("cache").exists(), "{mode}");
+    }
 }

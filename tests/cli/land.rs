@@ -117,7 +117,7 @@ fn an_edit_in_the_way_keeps_the_entry_queued_and_is_never_overwritten() {
 #[test]
 fn a_target_that_moves_during_the_gate_means_another_gate() {
     let world = World::new();
-    world.set_gate(r#"ls >> "$HOME/seen"; hold gate"#);
+    world.set_gate(r#"ls >> "$HOME/out/seen"; hold gate"#);
     enqueue(&world, "mine", "a");
     let landing = world.lanelog(&["land", "run"]).spawn().unwrap();
     world.held("gate");
@@ -126,7 +126,7 @@ fn a_target_that_moves_during_the_gate_means_another_gate() {
     world.release("gate");
     landing.ran().ok();
     assert_eq!(world.files_on("main"), ["README.md", "a", "meanwhile"]);
-    assert!(read(world.root.join("seen")).contains("meanwhile"));
+    assert!(read(world.out("seen")).contains("meanwhile"));
 }
 
 #[test]

@@ -184,7 +184,7 @@ fn quality_commands_prove_a_capability_and_declare_repeats_their_exit_codes() {
     let config = "capability_gates: {review: {paths: a/}}
 quality:
   commands:
-    - echo run >> \"$HOME/runs\"; touch litter
+    - echo run >> \"$HOME/out/runs\"; touch litter
     - {command: 'test -f a/reviewed || { echo not reviewed; exit 7; }', satisfies: review}";
     world.commit(".lanelog/config.yaml", config);
     world.commit(
@@ -195,13 +195,13 @@ quality:
         world.go_command("tea", "touch a/new", &["--lane", "a", "--seat", "S", "--fix", "0"]).ran();
     go.exits(3).says("is author-required").says("│ not reviewed");
     world.run(&["declare", "tea"]).exits(2).says("exited with 7").says("- [ ] Capability `review`");
-    assert_eq!(read(world.root.join("runs")), "run\n");
+    assert_eq!(read(world.out("runs")), "run\n");
 
     world.go("tea", "touch a/reviewed", &[]).ok();
     world.run(&["declare", "tea"]).ok().says("**Passed**").says("Seat: S");
     world.run(&["land", "run", "tea"]).ok();
     assert_eq!(
-        (read(world.root.join("runs")), world.repo.join("litter").exists()),
+        (read(world.out("runs")), world.repo.join("litter").exists()),
         ("run\nrun\n".into(), false)
     );
 }

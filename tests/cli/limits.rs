@@ -24,7 +24,7 @@ fn the_other_engine_carries_on_once_with_the_brief_and_the_changes() {
     let go = world.run(&["go", brief, "--land", "--json"]).ok().says("codex carries on").json();
     assert_eq!(attempts(&world, &go["jobs"][0]), "claude limit_hit, codex done");
     assert_eq!(world.files_on("main"), ["README.md", "half", "whole"]);
-    let told = read(world.root.join("codex.brief"));
+    let told = read(world.out("codex.brief"));
     assert!(told.contains("Add tea") && told.contains("+assam"), "{told}");
 
     world.run(&["meter", "--fresh"]).ok().says("claude  out  hit its limit");
@@ -65,7 +65,7 @@ fn a_job_waits_for_the_reset_and_starts_once_on_a_new_reading() {
     // Its first answer is that it is full, until a moment that is three seconds away.
     let (full, empty) = (answer(100, 1), answer(0, in_seconds(9_000)));
     let full = full.replace("\"resetsAt\":1}", "\"resetsAt\":'$(($(date +%s) + 3))'}");
-    world.on_poll("codex", &format!("if mkdir \"$HOME/asked\"; then {full}; else {empty}; fi"));
+    world.on_poll("codex", &format!("if mkdir \"$HOME/out/asked\"; then {full}; else {empty}; fi"));
     let job =
         world.run(&["run", "Look", "--wait-for-reset", "--json"]).ok().says("waits until").json();
     assert_eq!(attempts(&world, &job["job"]), "codex done");

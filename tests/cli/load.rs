@@ -20,7 +20,9 @@ fn waits_for(world: &World, job: &str, reason: &str) -> Value {
 fn a_hundred_writers_against_a_cap_of_five_each_run_once_in_order() {
     let world = World::new();
     world.set("wip.max_writers", "5");
-    let script = r#"echo + >> "$HOME/log"; hold all; echo - >> "$HOME/log"; echo "$LANELOG_JOB" >> "$HOME/ran""#;
+    // The engine's own cap is four by default, and would be reached first.
+    world.set("engines.sh.max_parallel", "100");
+    let script = r#"echo + >> "$HOME/out/log"; hold all; echo - >> "$HOME/out/log"; echo "$LANELOG_JOB" >> "$HOME/out/ran""#;
     let names: Vec<String> = (0..100).map(|n| format!("../w{n}")).collect();
     names.iter().for_each(|name| drop(world.worktree(&name[3..])));
     let submit = |name: &String| {
@@ -38,11 +40,11 @@ fn a_hundred_writers_against_a_cap_of_five_each_run_once_in_order() {
     let mut queued = order("job.queued");
     world.lanelog(&["wait"]).args(&queued).ran().ok();
     assert_eq!(order("attempt.started"), queued);
-    let mut ran: Vec<String> = read(world.root.join("ran")).lines().map(str::to_owned).collect();
+    let mut ran: Vec<String> = read(world.out("ran")).lines().map(str::to_owned).collect();
     ran.sort();
     queued.sort();
     assert_eq!((ran.len(), &ran), (100, &queued));
-    let log = read(world.root.join("log"));
+    let log = read(world.out("log"));
     let at_once = log.lines().scan(0, |now, line| {
         *now += if line == "+" { 1 } else { -1 };
         Some(*now)

@@ -219,7 +219,7 @@ fn codex_gets_its_settings_and_must_be_new_enough() {
     world.set("codex.exec_config", r#"["model_verbosity=low"]"#);
     world.set("codex.min_cli_version", "0.177.3");
     world.run(&["run", "Look"]).ok();
-    assert!(read(world.root.join("codex.jobs")).contains("-c model_verbosity=low"));
+    assert!(read(world.out("codex.jobs")).contains("-c model_verbosity=low"));
     world.run(&["config", "set", "codex.exec_config", r#"["sandbox_mode=x"]"#]).exits(2);
 
     world.set("codex.min_cli_version", "0.200.0");
@@ -231,7 +231,7 @@ fn codex_gets_its_settings_and_must_be_new_enough() {
 #[test]
 fn an_adapter_runs_in_the_place_of_codex() {
     let world = World::subscribed(100, 0);
-    let body = r#"echo "$@ $LANELOG_CODEX_ADAPTER_STRICT_CREDITS" > "$HOME/arguments"
+    let body = r#"echo "$@ $LANELOG_CODEX_ADAPTER_STRICT_CREDITS" > "$HOME/out/arguments"
         brief=$2; while [ "$1" != --out ]; do shift; done; cd "$2"
         eval "$(sed -n 's/^do: //p' "$brief")""#;
     let adapter = world.script("adapter", body);
@@ -242,7 +242,7 @@ fn an_adapter_runs_in_the_place_of_codex() {
     };
     let job = run("touch events.jsonl result.txt; echo Adapted. > last-message.md").ok().json();
     assert_eq!(job["message"], "Adapted.");
-    let arguments = read(world.root.join("arguments"));
+    let arguments = read(world.out("arguments"));
     assert!(arguments.contains("--tier sol-high") && arguments.ends_with(" 1\n"), "{arguments}");
     run("true").exits(5).says("must write events.jsonl");
     run("exit 6").exits(6);

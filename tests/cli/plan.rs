@@ -46,7 +46,8 @@ fn a_plan_is_shown_run_and_never_redone_and_an_edit_adds_its_new_tasks() {
 #[test]
 fn the_longest_chain_goes_first_within_max_parallel() {
     let world = World::new();
-    let script = |key| format!("mkdir $HOME/busy && echo {key} >> order && rmdir $HOME/busy");
+    let script =
+        |key| format!("mkdir $HOME/out/busy && echo {key} >> order && rmdir $HOME/out/busy");
     let tasks = [("x", ""), ("c", "after: b"), ("b", "after: a"), ("a", ""), ("y", "")];
     world.write_plan(
         &tasks.map(|(key, rest)| (key.to_owned(), script(key), format!("fix: 0, {rest}"))),

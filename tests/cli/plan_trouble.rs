@@ -27,7 +27,7 @@ fn ctrl_c_and_plan_stop_keep_the_work_and_running_it_again_carries_on() {
     runner.ran().exits(5).says("carries on");
     assert!(!is_alive(worker) && world.files_on("lanelog/a").contains(&"half".to_owned()));
 
-    std::fs::remove_file(world.root.join("a.held")).unwrap();
+    std::fs::remove_file(world.out("a.held")).unwrap();
     world.run_plan(&["--land", "--bg"]).ok();
     let worker = world.held("a");
     signal(driver_of(&world, "plan"), SIGKILL);
@@ -109,9 +109,13 @@ fn with_both_engines_spent_it_sleeps_until_the_reset_and_says_when() {
 fn a_refused_login_pauses_it_with_one_inbox_item() {
     let world = World::subscribed(10, 10);
     std::fs::remove_file(world.root.join("codex")).unwrap();
-    let refused = r#": > $HOME/claude.login; say '{"type":"result","is_error":true,"api_error_status":401}'; exit 1"#;
+    let refused =
+        r#"hold a; say '{"type":"result","is_error":true,"api_error_status":401}'; exit 1"#;
     on_subscriptions(&world, &format!("test -e $HOME/back || {{ {refused}; }}; touch a"));
     let runner = world.plan_command(&["--land", "--max-parallel", "1"]).spawn().unwrap();
+    world.held("a");
+    write(&world.root.join("claude.login"), "");
+    world.release("a");
     eventually("the pause", || !world.events("plan.paused").is_empty());
     world.run(&["inbox"]).ok().says("1 open").says("The plan is paused");
     write(&world.root.join("back"), "");
@@ -142,7 +146,6 @@ fn troubled_task(n: usize) -> (String, String, String) {
 fn fifty_tasks_land_once_each_and_in_order_through_limits_red_gates_conflicts_and_ten_kills() {
     let world = with_lanes("l0 l1 l2 l3 l4 l5 l6 l7");
     world.commit("notes", "");
-    world.set("wip.max_writers", "5");
     world.set_gate("! ls | grep -q red$ && ! grep -q '^[<=>]' notes");
     let tired = world
         .script("tired", r#"case $LANELOG_TASK in *[05]) exit 6;; esac; exec sh "$HOME/engine""#);

@@ -29,7 +29,10 @@ fn each(report: &Value, field: &str) -> Value {
 
 #[test]
 fn only_desks_that_are_merged_clean_and_unused_go() {
-    let (world, merge) = (impatient(), "merge -q BRANCH");
+    let world = impatient();
+    // Each of the eleven desks takes a writer slot.
+    world.set("wip.max_writers", "11");
+    let merge = "merge -q BRANCH";
     desk_with_commit(&world, "squashed", "merge -q --squash BRANCH\ncommit -qm Squash");
     desk_with_commit(&world, "picked", "commit -q --allow-empty -m Other\ncherry-pick BRANCH");
     desk_with_commit(&world, "unlanded", "");

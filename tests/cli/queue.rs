@@ -8,11 +8,11 @@ use crate::support::*;
 
 /// Notes where it ran and what it saw, and fails if `fault` holds.
 fn set_counted_gate(world: &World, fault: &str) {
-    world.set_gate(&format!(r#"echo "$PWD" $(ls) >> "$HOME/runs"; ! {{ {fault}; }}"#));
+    world.set_gate(&format!(r#"echo "$PWD" $(ls) >> "$HOME/out/runs"; ! {{ {fault}; }}"#));
 }
 
 fn gate_runs(world: &World) -> Vec<String> {
-    read(world.root.join("runs")).lines().map(str::to_owned).collect()
+    read(world.out("runs")).lines().map(str::to_owned).collect()
 }
 
 fn landed(world: &World) -> Vec<String> {
@@ -125,7 +125,7 @@ fn the_integration_desk_keeps_its_caches_and_nothing_else() {
     let world = World::new();
     world.commit(".gitignore", "cache\n");
     world.set_gate(
-        r#"echo "${PWD##*/}" $(ls) >> "$HOME/runs"; mkdir -p cache; touch cache/warm litter"#,
+        r#"echo "${PWD##*/}" $(ls) >> "$HOME/out/runs"; mkdir -p cache; touch cache/warm litter"#,
     );
     for pair in [["a", "b"], ["c", "d"]] {
         pair.iter().for_each(|name| drop(enqueue(&world, name, name)));
@@ -247,7 +247,7 @@ fn a_deleted_branch_bounces_and_holds_nobody_up() {
 #[test]
 fn a_dry_run_shows_the_checks_and_changes_nothing() {
     let world = World::new();
-    world.set_gate(r#"touch "$HOME/ran""#);
+    world.set_gate(r#"touch "$HOME/out/ran""#);
     [("a", "same"), ("b", "same"), ("c", "c")]
         .iter()
         .for_each(|(name, file)| drop(enqueue(&world, name, file)));
@@ -260,7 +260,7 @@ fn a_dry_run_shows_the_checks_and_changes_nothing() {
         "dry_run",
         world.transcript(&world.run(&["land", "run", "--all", "--dry-run"]))
     );
-    assert_eq!((look(), world.root.join("ran").exists()), (before, false));
+    assert_eq!((look(), world.out("ran").exists()), (before, false));
     insta::assert_snapshot!("drained", world.transcript(&world.run(&["land", "run", "--all"])));
 }
 

@@ -70,7 +70,7 @@ fn running_go_again_takes_over_from_a_dead_driver() {
 fn a_dead_integrators_gate_is_ended_and_its_lock_freed() {
     let world = World::new();
     world.go("tea", "touch tea", &[]).ok();
-    world.set_gate(r#"test -e "$HOME/gate.held" || { touch litter; hold gate; }"#);
+    world.set_gate(r#"test -e "$HOME/out/gate.held" || { touch litter; hold gate; }"#);
     let mut first = world.lanelog(&["land", "run", "tea"]).spawn().unwrap();
     let gate = world.held("gate");
     first.kill().unwrap();

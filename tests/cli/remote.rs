@@ -45,14 +45,14 @@ fn a_rejected_push_is_no_landing_and_keeps_the_branch() {
 fn a_remote_that_moves_during_the_gate_means_a_fetch_a_rebase_and_another_gate() {
     let (world, remote) = pushing();
     let other = neighbour(&remote);
-    world.set_gate(r#"echo $(ls) >> "$HOME/seen"; hold gate"#);
+    world.set_gate(r#"echo $(ls) >> "$HOME/out/seen"; hold gate"#);
     enqueue(&world, "mine", "a");
     let landing = world.lanelog(&["land", "run"]).spawn().unwrap();
     world.held("gate");
     other.go("theirs", "touch b", &["--land"]).ok();
     world.release("gate");
     landing.ran().ok();
-    assert_eq!(read(world.root.join("seen")), "README.md a\nREADME.md a b\n");
+    assert_eq!(read(world.out("seen")), "README.md a\nREADME.md a b\n");
     assert_eq!(files_in(&world, &remote), "README.md a b");
 }
 
@@ -62,7 +62,7 @@ fn two_homes_that_land_on_one_remote_at_once_lose_nothing() {
     let other = neighbour(&remote);
     let homes = [("a", &world), ("b", &other)];
     for (prefix, home) in homes {
-        home.set_gate(r#"git rev-parse 'HEAD^{tree}' >> "$HOME/gated""#);
+        home.set_gate(r#"git rev-parse 'HEAD^{tree}' >> "$HOME/out/gated""#);
         (1..=6).map(|n| format!("{prefix}{n}")).for_each(|name| drop(enqueue(home, &name, &name)));
     }
     let drains = homes
@@ -74,7 +74,7 @@ fn two_homes_that_land_on_one_remote_at_once_lose_nothing() {
         for landing in home.events("landing.completed") {
             let to = text(&landing["to"]);
             world.git_in(&remote, &format!("merge-base --is-ancestor {to} main"));
-            assert!(read(home.root.join("gated")).contains(&home.tip(&format!("{to}^{{tree}}"))));
+            assert!(read(home.out("gated")).contains(&home.tip(&format!("{to}^{{tree}}"))));
         }
     }
 }

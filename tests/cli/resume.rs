@@ -90,7 +90,7 @@ fn patrol_tells_each_finding_once_and_then_hourly_and_starts_no_process() {
     let job = start_writer(&world, "mine", TWICE);
     world.held("worker");
     orphan(&world, &job);
-    world.script("git", r#"echo >> "$HOME/git.calls""#);
+    world.script("git", r#"echo >> "$HOME/out/git.calls""#);
     let patrol = |flag| world.lanelog(&["patrol", flag]).env("PATH", &world.root).ran().ok();
     assert_eq!(ids(&patrol("--json").json()), [format!("job_orphaned:{job}")]);
     assert_eq!(patrol("--quiet").stdout, "");

@@ -7,7 +7,7 @@ use crate::support::*;
 /// The engine `critic` takes reviews. It saves its brief, and runs `body`.
 fn with_critic(body: &str) -> World {
     let world = World::new();
-    let critic = world.script("critic", &format!("cat > \"$HOME/asked\"\n{body}"));
+    let critic = world.script("critic", &format!("cat > \"$HOME/out/asked\"\n{body}"));
     world.set("engines.critic.command", &format!("sh {critic}"));
     world.set("routing.review.primary", "critic");
     world
@@ -34,7 +34,7 @@ fn a_block_goes_back_to_the_worker_and_a_pass_lands() {
         (verdicts(&world), read(world.repo.join("tea"))),
         (vec!["block".into(), "pass".into()], "hot\n".into())
     );
-    assert!(read(world.root.join("asked")).contains("+hot"));
+    assert!(read(world.out("asked")).contains("+hot"));
     let jobs: Vec<_> =
         world.events("job.queued").iter().map(|it| json!([it["engine"], it["access"]])).collect();
     assert_eq!(json!(jobs[..2]), json!([["sh", "write"], ["critic", "read"]]));

@@ -11,7 +11,7 @@ use crate::support::*;
 fn ready(then: &str) -> World {
     let world = World::new();
     let script = format!(
-        r#"echo "$LANELOG_SHIP_MODE" >> "$HOME/shipped"; test "$(cat "$1")" = "$(cat "$LANELOG_SHIP_MANIFEST")" || exit 9; {then}"#
+        r#"echo "$LANELOG_SHIP_MODE" >> "$HOME/out/shipped"; test "$(cat "$1")" = "$(cat "$LANELOG_SHIP_MANIFEST")" || exit 9; {then}"#
     );
     let command = format!("sh {} {{manifest}}", world.script("ship", &script));
     world.set("ship.command", &command);
@@ -51,7 +51,7 @@ impl<'a> Plan<'a> {
     }
 
     fn executions(&self) -> usize {
-        std::fs::read_to_string(self.world.root.join("shipped"))
+        std::fs::read_to_string(self.world.out("shipped"))
             .unwrap_or_default()
             .matches("execute")
             .count()
@@ -215,7 +215,7 @@ fn an_edited_manifest_or_receipt_ships_nothing() {
 #[test]
 fn a_kill_during_execution_is_an_unknown_outcome_that_never_runs_again_by_itself() {
     let world = ready(
-        r#"test "$LANELOG_SHIP_MODE" = dry-run || { hold ship; echo Done; touch "$HOME/whole"; }"#,
+        r#"test "$LANELOG_SHIP_MODE" = dry-run || { hold ship; echo Done; touch "$HOME/out/whole"; }"#,
     );
     let plan = Plan::of(&world, "tea");
     plan.rehearse().ok();
@@ -229,7 +229,7 @@ fn a_kill_during_execution_is_an_unknown_outcome_that_never_runs_again_by_itself
 
     world.release("ship");
     eventually("the command to end", || !is_alive(command));
-    assert!(world.root.join("whole").exists());
+    assert!(world.out("whole").exists());
     world.run(&["doctor"]).exits(5).says("ship");
     world.run(&["repair"]).ok().says("unknown");
     world.run(&["repair"]).ok();

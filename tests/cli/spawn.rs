@@ -13,6 +13,8 @@ const LANES: &str =
 #[test]
 fn twenty_at_once_get_their_own_of_everything_even_while_the_config_is_locked() {
     let world = World::new();
+    // Each desk takes a writer slot.
+    world.set("wip.max_writers", "20");
     world.git("update-ref refs/remotes/origin/main main");
     let config = read(world.repo.join(".git/config"));
     write(&world.repo.join(".git/config.lock"), "");
@@ -81,6 +83,8 @@ fn the_cap_holds_for_spawn_and_go() {
 #[test]
 fn ports_skip_listeners_and_other_projects_and_come_back_at_cleanup() {
     let world = World::new();
+    // Each desk takes a writer slot, and the last one must run out of ports, not of slots.
+    world.set("wip.max_writers", "41");
     let taken = TcpListener::bind("127.0.0.1:0").unwrap();
     let first = taken.local_addr().unwrap().port();
     let policy = format!("ports: {{web: {{start: {first}, end: 65535}}}}");
@@ -104,8 +108,8 @@ fn ports_skip_listeners_and_other_projects_and_come_back_at_cleanup() {
 #[test]
 fn a_port_that_is_taken_on_ipv6_alone_is_not_handed_out() {
     let world = World::new();
-    // Where there is no IPv6, IPv4 is all that a port can be taken on.
-    let taken = TcpListener::bind("[::1]:0").or_else(|_| TcpListener::bind("127.0.0.1:0")).unwrap();
+    let taken = TcpListener::bind("[::1]:0")
+        .unwrap_or_else(|why| panic!("this test needs IPv6 on the loopback interface: {why}"));
     let port = taken.local_addr().unwrap().port();
     world
         .commit(".lanelog/config.yaml", &format!("ports: {{web: {{start: {port}, end: {port}}}}}"));

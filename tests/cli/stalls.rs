@@ -62,11 +62,11 @@ fn job_of_a_stranger(world: &World, change: fn(Process) -> Process) -> String {
 fn a_stalled_tree_is_ended_and_the_job_tried_once_more_with_its_edits() {
     let world = World::new();
     world.set("watchdog.stall_s", "2");
-    let script = "test -e half && exit 0; touch half; trap '' TERM; setsid sh -c 'echo $$ > ~/stray; exec sleep 600' & hold first";
+    let script = "test -e half && exit 0; touch half; trap '' TERM; setsid sh -c 'echo $$ > ~/out/stray; exec sleep 600' & hold first";
     let job = start_writer(&world, "mine", script);
     let first = world.held("first");
     world.run(&["wait", &job]).ok();
-    assert!(!is_alive(first) && !is_alive(read(world.root.join("stray")).trim().parse().unwrap()));
+    assert!(!is_alive(first) && !is_alive(read(world.out("stray")).trim().parse().unwrap()));
     assert_eq!((world.events("job.stalled").len(), world.events("attempt.started").len()), (1, 2));
     assert_eq!(world.files_on("mine"), ["README.md", "half"]);
 }
@@ -207,8 +207,7 @@ fn a_job_whose_output_cannot_be_written_ends_and_keeps_its_edits() {
 #[test]
 fn after_a_hundred_supervisors_are_killed_every_job_has_one_ending_and_its_edits() {
     let world = World::new();
-    world.set("wip.max_writers", "5");
-    let script = r#"echo "$LANELOG_JOB" > edit; basename "$PWD" >> "$HOME/edited"; sleep 0.1"#;
+    let script = r#"echo "$LANELOG_JOB" > edit; basename "$PWD" >> "$HOME/out/edited"; sleep 0.1"#;
     let (mut jobs, mut kills) = (Vec::new(), 0);
     while kills < 100 {
         let hold = format!("batch{}", jobs.len());
@@ -246,7 +245,7 @@ fn after_a_hundred_supervisors_are_killed_every_job_has_one_ending_and_its_edits
     ended.sort();
     jobs.sort();
     assert_eq!(ended, jobs);
-    let edited = read(world.root.join("edited"));
+    let edited = read(world.out("edited"));
     assert!(edited.lines().count() > 0);
     for name in edited.lines() {
         assert_eq!(world.files_on(name), ["README.md", "edit"], "{name}");

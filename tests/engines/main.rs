@@ -80,7 +80,7 @@ fn a_sentence_lands(engine: &str) {
 fn instructions_reach_the_worker_and_settings_and_keys_do_not(engine: &str) {
     let rig = Rig::new(engine, json!([{"shell": "env > env.txt"}, {"say": "Done."}]));
     let world = &rig.world;
-    let marker = world.root.join("ran");
+    let marker = world.out("ran");
     let hooks =
         json!([{"hooks": [{"type": "command", "command": format!("touch {}", marker.display())}]}]);
     let hooks = json!({"SessionStart": hooks, "PreToolUse": hooks});

@@ -42,16 +42,17 @@ impl World {
         let mut lanelog = self.lanelog(args);
         self.wrap_git(&mut lanelog, NOTE_CALL);
         lanelog.ran();
-        GitCalls(read(self.root.join("git-calls")).lines().map(str::to_owned).collect())
+        GitCalls(read(self.out("git-calls")).lines().map(str::to_owned).collect())
     }
 
     /// It kills whichever process made that call, which may be a supervisor.
     pub fn die_after_git_call(&self, number: usize, args: &[&str]) {
         let mut lanelog = self.lanelog(args);
-        let kill = format!(r#"[ "$(wc -l < "$HOME/git-calls")" -ne {number} ] || kill -9 $PPID"#);
+        let kill =
+            format!(r#"[ "$(wc -l < "$HOME/out/git-calls")" -ne {number} ] || kill -9 $PPID"#);
         self.wrap_git(&mut lanelog, &format!("{NOTE_CALL}\n{kill}"));
         assert_ne!(lanelog.ran().code, 0, "call {number} was never made");
     }
 }
 
-const NOTE_CALL: &str = r#"{ printf ' %s ' "$*" | tr '\n' ' '; echo; } >> "$HOME/git-calls""#;
+const NOTE_CALL: &str = r#"{ printf ' %s ' "$*" | tr '\n' ' '; echo; } >> "$HOME/out/git-calls""#;

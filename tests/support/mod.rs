@@ -1,4 +1,7 @@
 //! A world for one test: its own repository, lanelog home and `HOME`, and an empty environment.
+//!
+//! lanelog runs with its default settings, so workers and gates are confined. They can read `HOME`,
+//! but the only place where they can leave something for the test is [`World::out`].
 
 #![allow(dead_code, reason = "each test binary uses its own part of this")]
 
@@ -27,8 +30,8 @@ use tempfile::TempDir;
 /// The engine `sh` runs the last line of its brief that starts with `do: `. `hold NAME` in such a
 /// line says that it has got there, and waits for [`World::release`] or the end of the test.
 const PRELUDE: &str = r#"hold() {
-    echo $$ > "$HOME/$1.new" && mv "$HOME/$1.new" "$HOME/$1.held"
-    while [ -e "$HOME/$1.held" ] && [ ! -e "$HOME/$1.released" ]; do sleep 0.02; done
+    echo $$ > "$HOME/out/$1.new" && mv "$HOME/out/$1.new" "$HOME/out/$1.held"
+    while [ -e "$HOME/out/$1.held" ] && [ ! -e "$HOME/out/$1.released" ]; do sleep 0.02; done
 }
 "#;
 
@@ -41,6 +44,8 @@ pub struct World {
     pub home: PathBuf,
     is_damaged: AtomicBool,
     _dir: TempDir,
+    #[cfg(target_os = "linux")]
+    _out: TempDir,
 }
 
 /// Whatever a test has done, its ledger and evidence must pass the audit.
@@ -70,19 +75,29 @@ impl World {
     pub fn without_commits() -> Self {
         let dir = tempfile::tempdir().unwrap();
         let root = paths::real(dir.path()).unwrap();
+        #[cfg(target_os = "linux")]
+        let out = link_to_shared_memory(&root.join("out"));
+        #[cfg(not(target_os = "linux"))]
+        fs::create_dir(root.join("out")).unwrap();
         let world = Self {
             repo: root.join("shop"),
             home: root.join("lanelog"),
             root,
             is_damaged: false.into(),
             _dir: dir,
+            #[cfg(target_os = "linux")]
+            _out: out,
         };
         write(&world.root.join(".gitconfig"), "[user]\nname = Test\nemail = test@example.com\n");
         let engine = world.script("engine", r#"eval "$(sed -n 's/^do: //p' | tail -n 1)""#);
-        world
-            .configure(json!({"engines": {"sh": {"command": ["sh", engine], "max_parallel": 16}}}));
+        world.configure(json!({"engines": {"sh": {"command": ["sh", engine]}}}));
         world.git_in(&world.root, "init -q -b main shop");
         world
+    }
+
+    /// The file that a script knows as `$HOME/out/NAME`. Confined work can write it.
+    pub fn out(&self, name: &str) -> PathBuf {
+        self.root.join("out").join(name)
     }
 
     /// For a test that harms the ledger or its evidence on purpose.
@@ -98,12 +113,9 @@ impl World {
         path.to_str().unwrap().to_owned()
     }
 
-    /// Unless a test asks, nothing is confined, since scripts signal through files in `HOME`, and
-    /// nothing is held back, since other tests load the machine.
+    /// Replaces the config. The host's load holds no job back, since other tests load the machine.
     pub fn configure(&self, mut config: Value) {
-        config["sandbox"]["mode"] = "off".into();
         config["hostload"]["enabled"] = false.into();
-        config["wip"]["max_writers"] = 500.into();
         write(&self.home.join("config.json"), &config.to_string());
     }
 
@@ -212,13 +224,13 @@ impl World {
 
     /// Waits for a script to reach `hold NAME`, and returns its pid.
     pub fn held(&self, name: &str) -> u64 {
-        let path = self.root.join(format!("{name}.held"));
+        let path = self.out(&format!("{name}.held"));
         eventually(name, || path.exists());
         read(&path).trim().parse().unwrap()
     }
 
     pub fn release(&self, name: &str) {
-        write(&self.root.join(format!("{name}.released")), "");
+        write(&self.out(&format!("{name}.released")), "");
     }
 
     /// Makes the output the same on every run and machine.
@@ -230,6 +242,8 @@ impl World {
             (r"\b\d+(\.\d)?s\b", "[time]"),
             (r"\b\d+m ago\b", "now"),
             (r"\b[38]0\d\d\b", "[port]"),
+            // What Landlock stops depends on the kernel's version. `confine.rs` tests that.
+            ("Landlock, on writes.*", "Landlock, [what it stops]"),
         ];
         let text = text.replace(self.root.to_str().unwrap(), "[root]");
         patterns.iter().fold(text, |text, (pattern, with)| {
@@ -241,6 +255,15 @@ impl World {
     pub fn transcript(&self, ran: &Ran) -> String {
         self.redact(&format!("{}{}[exit {}]", ran.stderr, ran.stdout, ran.code))
     }
+}
+
+/// Makes a private folder in `/dev/shm`, and a link to it. The default sandbox lets a job write
+/// there, and shares what it writes with the processes outside.
+#[cfg(target_os = "linux")]
+fn link_to_shared_memory(link: &Path) -> TempDir {
+    let folder = TempDir::with_prefix_in("lanelog-test-", "/dev/shm").unwrap();
+    std::os::unix::fs::symlink(folder.path(), link).unwrap();
+    folder
 }
 
 pub trait Runs {

@@ -21,9 +21,9 @@ limit() {
 }
 case "$*" in
 auth*) cat "$HOME/claude.login"; test -s "$HOME/claude.login" ;;
-*--input-format*) echo >> "$HOME/claude.polls"; . "$HOME/claude.poll" ;;
-*)  echo >> "$HOME/claude.jobs"; reset=$(cat "$HOME/claude.reset"); cat > "$HOME/claude.brief"
-    eval "$(sed -n 's/^claude: //p' "$HOME/claude.brief" | tail -n 1)"
+*--input-format*) echo >> "$HOME/out/claude.polls"; . "$HOME/claude.poll" ;;
+*)  echo >> "$HOME/out/claude.jobs"; reset=$(cat "$HOME/claude.reset"); cat > "$HOME/out/claude.brief"
+    eval "$(sed -n 's/^claude: //p' "$HOME/out/claude.brief" | tail -n 1)"
     say '{"type":"result","is_error":false,"result":"Done.","usage":{"input_tokens":100,"output_tokens":20}}' ;;
 esac"#;
 
@@ -42,9 +42,9 @@ case "$1" in
 login) cat "$HOME/codex.login"; test -s "$HOME/codex.login" ;;
 sandbox) test ! -e "$HOME/codex.broken" ;;
 app-server) read -r _; read -r _; read -r call; case $call in *hooks/list*) hooks "$*"; exit ;; esac
-    echo >> "$HOME/codex.polls"; . "$HOME/codex.poll" ;;
-*)  echo "$@" >> "$HOME/codex.jobs"; cat > "$HOME/codex.brief"
-    eval "$(sed -n 's/^codex: //p' "$HOME/codex.brief" | tail -n 1)"
+    echo >> "$HOME/out/codex.polls"; . "$HOME/codex.poll" ;;
+*)  echo "$@" >> "$HOME/out/codex.jobs"; cat > "$HOME/out/codex.brief"
+    eval "$(sed -n 's/^codex: //p' "$HOME/out/codex.brief" | tail -n 1)"
     echo '{"type":"turn.completed","usage":{"input_tokens":300,"output_tokens":7}}' ;;
 esac"#;
 
@@ -100,8 +100,8 @@ impl World {
         std::fs::rename(new, path).unwrap();
     }
 
-    /// How many there have been of `claude.polls`, `codex.jobs` and so on.
+    /// Counts the lines of a file in [`World::out`], such as `claude.polls` or `codex.jobs`.
     pub fn count(&self, what: &str) -> usize {
-        std::fs::read_to_string(self.root.join(what)).unwrap_or_default().lines().count()
+        std::fs::read_to_string(self.out(what)).unwrap_or_default().lines().count()
     }
 }
