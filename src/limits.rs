@@ -20,6 +20,15 @@ pub const REVIVALS: u8 = 3;
 pub const RESETS: u32 = 8;
 pub const SLUG_CHARS: usize = 60;
 
+/// GitHub refuses a larger file.
+pub const FILE_BYTES: u64 = 100 * MIB as u64;
+/// Work that adds this many files is held for a person.
+pub const NEW_FILES: usize = 200;
+/// How much of a changed file is searched for a private key.
+pub const KEY_SEARCH_BYTES: usize = MIB;
+/// How long a gate's pass can be reused. It bounds what lanelog cannot see change, such as a server.
+pub const PASS_SECONDS: u64 = 24 * 60 * 60;
+
 /// A longer task reaches `AGENT_TASK` as its first line, since the kernel bounds a variable.
 pub const TASK_VARIABLE_BYTES: usize = 64 * KIB;
 
@@ -41,6 +50,8 @@ pub const ENGINE_LINE_BYTES: usize = 8 * MIB;
 pub const INSTRUCTIONS_BYTES: usize = 256 * KIB;
 /// How much of a log's end goes into a brief or an error.
 pub const LOG_TAIL_BYTES: usize = 16 * KIB;
+/// How much of it is shown to a person.
+pub const SHOWN_LOG_BYTES: usize = 1500;
 /// An ignored file or folder up to this size is saved when its desk is removed.
 pub const SAVED_BYTES: u64 = 2 * MIB as u64;
 /// So are this many of the small things in larger folders.

@@ -11,7 +11,7 @@ use super::page::{BAD, BOLD, BUSY, DIM, GOOD, Line, NOTE, PLAIN, Page, plain, st
 use super::views::{Board, PlanView, Verified};
 use super::{open, top};
 use crate::error::{Code, Exit, IoContext, Result};
-use crate::events::{EndState, Event, Verdict};
+use crate::events::{EndState, Event, GateFinished, Verdict};
 use crate::flows::audit::{self, Surroundings};
 use crate::flows::demo::{Demo, script};
 use crate::flows::{Caller, Context, plan};
@@ -112,6 +112,12 @@ fn narrate(ctx: &mut Context, demo: &mut Demo, out: &mut Output) -> Result<bool>
     }
 }
 
+fn is_on_the_target(ctx: &Context, gate: &GateFinished) -> bool {
+    let task = ctx.state().board.tasks.get(&gate.task);
+    let run = task.and_then(|task| task.target_gate.as_ref());
+    run.is_some_and(|run| run.started.gate == gate.gate && !run.is_red())
+}
+
 fn tell(ctx: &Context, logged: &Logged) -> Option<Line> {
     let (style, text) = match logged.event.known()? {
         Event::DeskOpened { desk, .. } => (PLAIN, format!("has its desk, {desk}")),
@@ -124,6 +130,9 @@ fn tell(ctx: &Context, logged: &Logged) -> Option<Line> {
         }
         Event::JobEnded(job) => {
             (PLAIN, format!("work committed as {}", job.commit.as_ref()?.short()))
+        }
+        Event::GateFinished(gate) if is_on_the_target(ctx, gate) => {
+            (PLAIN, "main passes without it, so the work is at fault".to_owned())
         }
         Event::GateFinished(gate) if gate.verdict == Verdict::Passed => {
             (GOOD, "gate passed".to_owned())

@@ -4,21 +4,25 @@ use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
 use super::output::{self, Output};
-use super::page::{BUSY, Page};
+use super::page::{BUSY, Page, plain};
 use super::views::{Cards, DivisionView, Guided, IntakeView, MirrorView, PlanView, StartedView};
 use super::{open, open_for_work};
 use crate::error::{Code, Error, Exit, Result};
 use crate::events::EngineName;
+use crate::flows::desk::supplies;
 use crate::flows::divide::init::Init;
 use crate::flows::divide::intake::{self, Answers, Intake};
 use crate::flows::divide::{Ground, draft, github, tickets};
-use crate::flows::{Caller, plan};
-use crate::platform::child;
+use crate::flows::gate::trial;
+use crate::flows::project::Site;
+use crate::flows::{Caller, plan, settings};
 use crate::platform::env::Env;
+use crate::platform::{child, signals};
 use crate::policy::argv::quote;
 use crate::policy::backlog::coverage::Verdict;
+use crate::policy::desk::tools;
 
-/// Propose lanes from what changes together in git history, and write a starter policy
+/// Propose lanes from what changes together in git history, write a starter policy, and try a gate
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  lanelog init --dry-run\n  lanelog init")]
 pub struct InitArgs {
@@ -34,18 +38,74 @@ pub struct InitArgs {
     /// Print the lane file, and write nothing
     #[arg(long)]
     dry_run: bool,
+    /// Propose a gate, but do not install the project or run it
+    #[arg(long)]
+    no_trial: bool,
 }
 
 pub fn init(
-    &InitArgs { generic, from_layout, force, dry_run }: &InitArgs,
-    (env, cwd): (&Env, &Path),
+    &InitArgs { generic, from_layout, force, dry_run, no_trial }: &InitArgs,
+    caller: Caller,
     out: &mut Output,
 ) -> Result<Exit> {
     let started = crate::flows::divide::init::init(
-        &Ground::at(env, cwd)?,
+        &Ground::at(&caller.env, &caller.cwd)?,
         &Init { generic, from_layout, force, dry_run },
     )?;
-    out.report(&StartedView::new(started, dry_run), Exit::Ok)
+    let (ctx, spinner) = open_for_work(caller)?;
+    let site = Site::of_folder(&ctx, &ctx.located()?)?;
+    if let Some(notice) = supplies::env_file_notice(&site)? {
+        ctx.warn(notice);
+    }
+    let trial = if dry_run || no_trial { None } else { trial::run(&ctx, &site)? };
+    drop(spinner);
+    let mut gate = match &trial {
+        Some(trial) => Some(trial.gate.clone()),
+        None => trial::proposals(&ctx, &site)?.into_iter().next(),
+    };
+    gate.take_if(|_| site.settings.land.gate.is_some());
+    let passed = gate.clone().filter(|_| trial.as_ref().is_some_and(|it| it.failure.is_none()));
+    let offer = passed.filter(|_| is_attended(out));
+    // A gate that is about to be offered is not suggested as well.
+    gate.take_if(|_| offer.is_some());
+    let setup = tools::other_install_lines(|name| site.root.join(name).is_file());
+    let setup = Some(setup.join(" && "))
+        .filter(|it| !it.is_empty() && site.settings.wt.setup_command.is_none());
+    let keys = [("land.gate", gate), ("wt.setup_command", setup)];
+    let suggestions = keys.iter().filter_map(|(key, value)| Some(set_line(key, value.as_ref()?)));
+    let exit =
+        out.report(&StartedView::new(started, dry_run, trial, suggestions.collect()), Exit::Ok)?;
+    if let Some(gate) = offer {
+        let page = if confirm(&format!("Save `{gate}` as this project's gate? [Y/n]"), true) {
+            settings::set(&ctx.caller, Some(&site.root), "land.gate", &gate)?;
+            plain("Saved as `land.gate`.")
+        } else {
+            plain(format!("To save it later: {}", set_line("land.gate", &gate)))
+        };
+        out.page(&page.into())?;
+    }
+    Ok(exit)
+}
+
+fn set_line(key: &str, command: &str) -> String {
+    format!("lanelog config set {key} {}", quote(command))
+}
+
+fn is_attended(out: &Output) -> bool {
+    !out.json && std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
+}
+
+/// Asks a question at the terminal. `usual` is the answer that an empty line gives.
+fn confirm(question: &str, usual: bool) -> bool {
+    let mut page = Page::default();
+    page.labelled(BUSY, "ask", question);
+    output::to_stderr(&page);
+    let mut answer = String::new();
+    let has_answered = std::io::stdin().read_line(&mut answer).is_ok_and(|bytes| bytes > 0);
+    let answer = answer.trim().to_lowercase();
+    has_answered
+        && !signals::interrupted()
+        && (answer.starts_with('y') || (usual && answer.is_empty()))
 }
 
 /// Check that the work is written down as tickets, and covers what the product is meant to do
@@ -145,10 +205,7 @@ pub struct StartArgs {
 pub fn start(args: &StartArgs, caller: &Caller, out: &mut Output) -> Result<Exit> {
     let ground = Ground::at(&caller.env, &caller.cwd)?;
     let mut intake = args.intake.check(&ground)?;
-    let is_attended = !args.no_handoff
-        && !out.json
-        && std::io::stdin().is_terminal()
-        && std::io::stderr().is_terminal();
+    let is_attended = !args.no_handoff && is_attended(out);
     if let Some(playbook) = intake
         .settings
         .playbook
@@ -163,19 +220,10 @@ pub fn start(args: &StartArgs, caller: &Caller, out: &mut Output) -> Result<Exit
 
 /// The command comes from the repository, so it runs only once the person has read it and agreed.
 fn hand_off(ground: &Ground, (program, steps): &(String, Vec<String>)) -> Result<bool> {
-    let (first, mut page, mut answer) =
-        (&steps[..steps.len().min(1)], Page::default(), String::new());
+    let first = &steps[..steps.len().min(1)];
     let line =
         [program].into_iter().chain(first).map(|word| quote(word)).collect::<Vec<_>>().join(" ");
-    page.labelled(
-        BUSY,
-        "ask",
-        &format!("No work is written down yet. Plan it now, with `{line}`? [y/N]"),
-    );
-    output::to_stderr(&page);
-    if std::io::stdin().read_line(&mut answer).is_err()
-        || !answer.trim().to_lowercase().starts_with('y')
-    {
+    if !confirm(&format!("No work is written down yet. Plan it now, with `{line}`? [y/N]"), false) {
         return Ok(false);
     }
     let ran = child::command_in(&ground.checkout.path, program, first)

@@ -17,6 +17,7 @@ use crate::flows::lanes::validate;
 use crate::flows::{self, Caller, resolve};
 use crate::platform::git::Patch;
 use crate::policy::argv::Argv;
+use crate::policy::gate::GateCommand;
 use crate::policy::usage::Ask;
 
 /// Take a task from a sentence to a gated commit, and land it if asked
@@ -39,7 +40,7 @@ pub struct Args {
     ticket: Option<u64>,
     #[command(flatten)]
     scope: ScopeArgs,
-    /// A command that must pass, besides the project's `land.gate`; it stays with the task
+    /// A line of shell that must pass, run in this folder, besides the project's `land.gate`; it stays with the task
     #[arg(long, value_name = "COMMAND")]
     gate: Option<String>,
     /// How many times a failed validation, gate or review, or a conflict, goes back to the worker
@@ -76,18 +77,21 @@ pub fn go(args: Args, caller: Caller, out: &mut Output) -> Result<Exit> {
         args.ticket,
         (args.name, args.brief.read(&caller.cwd)?, args.scope.into()),
     )?;
+    let argv = args.gate.map(|line| Argv::from_line(&line, &caller.env)).transpose()?;
+    let folder = flows::gate::folder_here(&caller.cwd)?;
     let request = Go {
         brief,
         name,
         base: args.base,
         scope,
-        gate: args.gate.as_deref().map(Argv::split).transpose()?,
+        gate: argv.map(|argv| GateCommand { argv, folder: folder.clone() }),
         order: Order {
             fix: args.fix,
             review: args.review,
             pr: args.pr,
             land: args.land,
             keep: args.keep,
+            folder: Some(folder).filter(|folder| !folder.is_empty()),
             ..args.engine.order()?
         },
     };

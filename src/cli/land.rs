@@ -116,7 +116,7 @@ struct RunArgs {
     /// Changes nothing: a branch that needs a rebase always gets one
     #[arg(long)]
     rebase: bool,
-    /// Let this file or folder of the head land although it is out of lane; may be repeated
+    /// Let this file or folder of the head land although it is out of lane, held or left out; may be repeated
     #[arg(long = "permit", value_name = "PATH", group = "excused", conflicts_with = "all")]
     permits: Vec<String>,
     /// First clear the integrator lock, if its holder is provably dead

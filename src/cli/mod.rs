@@ -37,6 +37,7 @@ mod wip;
 mod words;
 mod wt;
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -54,10 +55,16 @@ use crate::flows::settings::ConfigFile;
 use crate::flows::{self, Caller, Context, Home};
 use crate::platform::env::Env;
 use crate::platform::paths;
-use crate::platform::{child, crash, signals};
+use crate::platform::{child, crash, sandbox, signals};
 use crate::policy::config::Document;
 
 pub fn main() -> ExitCode {
+    let args: Vec<OsString> = std::env::args_os().collect();
+    if let [_, first, request, command @ ..] = args.as_slice()
+        && first == sandbox::HELPER
+    {
+        return enter_sandbox(&request.to_string_lossy(), command);
+    }
     let exit = match Cli::try_parse() {
         Ok(cli) => {
             let mut out = Output::new(cli.json);
@@ -68,6 +75,15 @@ pub fn main() -> ExitCode {
     // To an agent CLI, exit 2 means "block the prompt".
     let is_hook = std::env::args_os().nth(1).is_some_and(|word| word == "hook");
     ExitCode::from(if is_hook { Exit::Ok } else { exit } as u8)
+}
+
+/// Unless this fails, the process becomes the command. A failure exits as a shell's would.
+fn enter_sandbox(request: &str, command: &[OsString]) -> ExitCode {
+    const CANNOT_RUN: u8 = 126;
+    let Err(why) = sandbox::enter(request, command) else { return ExitCode::SUCCESS };
+    let program = command.first().map(|program| program.to_string_lossy()).unwrap_or_default();
+    output::warn(&format!("cannot start {program} in its sandbox: {why}"));
+    ExitCode::from(CANNOT_RUN)
 }
 
 /// Help, the version, or a mistake in the arguments.
@@ -128,10 +144,10 @@ fn perform(
         // These need only a repository, so that they run where there is no home, as in CI.
         Command::Check(args) => check::check(args, &env, &cwd, out),
         Command::Lanes(command) => lanes::lanes(command, &env, &cwd, caller.ok(), out),
-        Command::Init(args) => divide::init(&args, (&env, &cwd), out),
         Command::Intake(args) => divide::intake(&args, (&env, &cwd), out),
         Command::Completions(args) => manual::completions(&args, out),
         Command::Man(args) => manual::man(&args, &cwd, out),
+        Command::Init(args) => divide::init(&args, caller?, out),
         Command::Start(args) => divide::start(&args, &caller?, out),
         Command::Divide(args) => divide::divide(&args, &caller?, out),
         Command::Validate(args) => check::validate(&args, caller?, out),

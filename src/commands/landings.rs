@@ -7,7 +7,7 @@ use crate::error::{Code, Result};
 use crate::events::*;
 use crate::platform::git::Oid;
 use crate::platform::process::Process;
-use crate::projections::{State, Task};
+use crate::projections::{GateKey, State, Task};
 
 /// Enqueuing a task again pins its new commit, and keeps its place.
 pub fn enqueue(state: &State, task: Which, entry: Entry, by: &Process) -> Decision {
@@ -91,14 +91,14 @@ pub struct Candidate {
     /// Each with whether it must have passed validation as that very range.
     pub parts: Vec<(Part, bool)>,
     pub tree: Oid,
-    /// The gate commands that `tree` must have passed, if there are any.
-    pub commands: Option<Digest>,
+    /// The gate that `tree` must have passed, if there is one.
+    pub gate: Option<GateKey>,
     pub via: Via,
 }
 
 /// The intent to move the target. It is gated only if that very tree passed those very commands.
 pub fn start(state: &State, candidate: Candidate, by: &Process) -> Decision {
-    let Candidate { parts, tree, commands, via } = candidate;
+    let Candidate { parts, tree, gate, via } = candidate;
     let (Some((first, _)), Some((last, _))) = (parts.first(), parts.last()) else {
         return Err(outdated("there is nothing to land"));
     };
@@ -126,8 +126,9 @@ pub fn start(state: &State, candidate: Candidate, by: &Process) -> Decision {
         )?;
         at = &part.to;
     }
-    let passed = commands.and_then(|commands| state.pass(&head.project, &tree, commands));
-    if passed.is_none() && (commands.is_some() || head.own_gate.is_some()) {
+    let run = gate.and_then(|key| state.pass(&head.project, &tree, key));
+    let passed = run.map(|run| GateRef { task: run.started.task.clone(), gate: run.started.gate });
+    if passed.is_none() && (gate.is_some() || head.own_gate.is_some()) {
         return Err(Code::NotGated
             .because(format!("the tree that {} would land has not passed its gate", head.slug))
             .hint("lanelog land run"));

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::{Decision, admission, free_task, open_task};
+use super::{Decision, admission, free_task, held_task, open_task};
 use crate::error::{Code, Error};
-use crate::events::{Event, LaneName, TaskId, Text, Validation};
+use crate::events::{Event, HeldWork, LaneName, TaskId, Text, Validation};
 use crate::platform::process::Process;
 use crate::policy::lanes::{Held, clash};
 use crate::projections::{Claim, State, Task};
@@ -99,6 +99,11 @@ pub fn record_verdict(
         vec![Event::Validated(validation)],
     ]
     .concat())
+}
+
+pub fn hold(state: &State, held: HeldWork, by: &Process) -> Decision {
+    held_task(state, &held.task, by)?;
+    Ok(vec![Event::WorkHeld(held)])
 }
 
 /// The exception holds until the branch gets another commit.

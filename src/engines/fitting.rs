@@ -6,6 +6,7 @@ use super::{Dialect, Launch, claude, codex};
 use crate::error::Result;
 use crate::events::{Access, Confiner};
 use crate::platform::env::Env;
+use crate::platform::sandbox::Rules;
 
 /// For the guard to answer. It needs milliseconds, but the machine may be busy.
 pub(super) const HOOK_SECONDS: u32 = 30;
@@ -18,18 +19,20 @@ pub struct Fitting<'a> {
     pub worktree: &'a Path,
     pub access: Access,
     pub temp: &'a Path,
-    /// Besides those two.
-    pub writable: &'a [PathBuf],
+    pub rules: &'a Rules,
     /// A folder that the worker cannot write.
     pub evidence: &'a Path,
-    /// The worker's.
+    /// The worker's environment, as the user's shell gave it.
     pub env: &'a Env,
+    /// The same, pointed at the worktree. The worker's commands must get this one.
+    pub at_desk: &'a Env,
 }
 
 #[derive(Default)]
 pub struct Fitted {
     pub args: Vec<String>,
-    pub set: Vec<(&'static str, PathBuf)>,
+    /// The engine's own environment.
+    pub env: Env,
     /// What the CLI itself must write, if lanelog confines it.
     pub own_paths: Vec<PathBuf>,
 }
@@ -37,7 +40,9 @@ pub struct Fitted {
 impl Fitting<'_> {
     pub fn fit(&self) -> Result<Fitted> {
         match self.launch.dialect {
-            _ if !self.launch.takes_hooks() => Ok(Fitted::default()),
+            _ if !self.launch.takes_hooks() => {
+                Ok(Fitted { env: self.at_desk.clone(), ..Fitted::default() })
+            }
             Dialect::Claude => claude::fitting::fit(self),
             _ => codex::fitting::fit(self),
         }

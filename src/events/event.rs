@@ -122,6 +122,8 @@ super::tagged::events! {
     ClaimsReleased { task: TaskId },
     #[serde(rename = "task.validated")]
     Validated(Validation),
+    #[serde(rename = "task.held")]
+    WorkHeld(HeldWork),
     #[serde(rename = "permit.granted")]
     PermitGranted { task: TaskId, paths: Vec<String>, reason: Text },
 
@@ -420,6 +422,7 @@ impl Event {
             GateStarted(started) => Subject::Task(&started.task),
             GateFinished(finished) => Subject::Task(&finished.task),
             Validated(validation) => Subject::Task(&validation.task),
+            WorkHeld(held) => Subject::Task(&held.task),
             Enqueued(entry) => Subject::Task(&entry.task),
             LandingStarted(landing) | LandingCompleted(landing) => Subject::Task(&landing.task),
             FeedbackGiven { task, .. }

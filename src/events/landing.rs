@@ -20,6 +20,10 @@ pub struct GateStarted {
     pub worktree: PathBuf,
     /// Of the stored list of commands, with their placeholders filled in.
     pub commands: Digest,
+    /// Of all else that could change the result, such as the environment. A run that does not say is
+    /// never relied on again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inputs: Option<Digest>,
     pub shown: Text,
     pub process: Process,
 }
@@ -34,6 +38,32 @@ pub enum Purpose {
     Test,
     /// The target alone, to learn whether a red gate is the task's fault.
     Target,
+    /// The task's work with the gate's recipe as the target has it.
+    Recipe,
+}
+
+/// A sign that a red gate may be the machine's fault, and not the work's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Obstacle {
+    /// An install could not reach its registry.
+    Network,
+    /// An install or the setup command failed in another way.
+    Install,
+    MissingProgram,
+    /// The sandbox refused a write to a path that is known.
+    Sandbox,
+    /// The system refused something, but the output does not say what.
+    Denied,
+}
+
+/// Work that may land only once a person has permitted these paths.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct HeldWork {
+    pub task: TaskId,
+    pub commit: Oid,
+    pub paths: Vec<String>,
+    pub detail: Text,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -49,6 +79,8 @@ pub struct GateFinished {
     pub verdict: Verdict,
     /// How many of its commands passed. The project's gate comes first.
     pub passed: usize,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub obstacle: Option<Obstacle>,
     pub detail: Option<Text>,
     /// Of `output.log` in the gate's folder.
     pub log: Option<Digest>,
@@ -153,6 +185,10 @@ pub enum Bounce {
     Lane,
     Quality,
     Gate,
+    /// The gate failed through no fault of the work.
+    GateCouldNotRun,
+    /// A person must look at it first.
+    Held,
     Conflict,
     /// The target has moved, and the range holds a merge, so it is not rebased.
     Merges,
@@ -171,6 +207,8 @@ impl Bounce {
             Self::Lane => Outcome::OutOfLane,
             Self::Quality => Outcome::QualityFailed,
             Self::Gate => Outcome::GateFailed,
+            Self::GateCouldNotRun => Outcome::GateCouldNotRun,
+            Self::Held => Outcome::Held,
             Self::Conflict => Outcome::Conflict,
             Self::Merges | Self::Missing | Self::Command => Outcome::NotLanded,
         }

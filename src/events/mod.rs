@@ -38,8 +38,8 @@ pub use job::{
     Access, AttemptEnded, Deferral, EndReason, EndState, JobEnded, JobQueued, Kind, Tokens,
 };
 pub use landing::{
-    Bounce, Conflict, Delivery, Entry, GateFinished, GateRef, GateStarted, Landing, Opinion, Part,
-    Proof, Purpose, Setback, Verdict, Via,
+    Bounce, Conflict, Delivery, Entry, GateFinished, GateRef, GateStarted, HeldWork, Landing,
+    Obstacle, Opinion, Part, Proof, Purpose, Setback, Verdict, Via,
 };
 pub use lane::{Scope, Validation};
 pub use plan::{Frozen, Members, Pause, Stack};

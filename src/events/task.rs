@@ -35,6 +35,9 @@ pub struct Order {
     pub pr: bool,
     pub land: bool,
     pub keep: bool,
+    /// The folder of the repository in which the user asked for the work, unless that was its root.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub folder: Option<String>,
 }
 
 /// Where a driver left its task.
@@ -51,6 +54,10 @@ pub enum Outcome {
     OutOfLane,
     QualityFailed,
     GateFailed,
+    /// The gate failed through no fault of the work, so no worker is sent.
+    GateCouldNotRun,
+    /// A person must look at the work before it lands.
+    Held,
     ReviewBlocked,
     ReviewMissing,
     Conflict,
@@ -79,7 +86,7 @@ impl Outcome {
     pub fn exit(self) -> Exit {
         match self {
             Self::Review | Self::Landed => Exit::Ok,
-            Self::Refused | Self::OutOfLane => Exit::Refused,
+            Self::Refused | Self::OutOfLane | Self::Held => Exit::Refused,
             Self::Queued => Exit::Pending,
             Self::LimitHit => Exit::Limit,
             _ => Exit::Failed,

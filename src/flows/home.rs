@@ -73,10 +73,17 @@ impl Home {
 
     /// Of the work in one folder.
     pub fn handoffs(&self, of: &Path) -> PathBuf {
-        self.0.join(format!(
-            "handoffs/{:.8}",
-            Digest::of(of.as_os_str().as_encoded_bytes()).to_string()
-        ))
+        self.0.join("handoffs").join(short_name(of))
+    }
+
+    /// For a project whose gate checkouts cannot lie beside it.
+    pub fn gate_checkouts(&self, root: &Path) -> PathBuf {
+        self.0.join("cache/gates").join(short_name(root))
+    }
+
+    /// For the logs of a project's trial run, and the notices that it has been given.
+    pub fn project_cache(&self, root: &Path) -> PathBuf {
+        self.0.join("cache/projects").join(short_name(root))
     }
 
     pub fn conflicts(&self, project: &ProjectId) -> PathBuf {
@@ -167,6 +174,10 @@ impl Home {
     pub fn blob(&self, digest: Digest) -> PathBuf {
         self.0.join("blobs").join(digest.to_string())
     }
+}
+
+fn short_name(folder: &Path) -> String {
+    format!("{:.8}", Digest::of(folder.as_os_str().as_encoded_bytes()).to_string())
 }
 
 /// A job's evidence.

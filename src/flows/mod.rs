@@ -1,7 +1,8 @@
 //! Work that takes time. A flow gathers facts, records its intent, acts, and records the outcome.
 //!
 //! `job` runs one request to an engine, `land` moves a target, and `go` joins them with `desk`,
-//! `lanes`, `usage` and `gate`. `settle` finishes what a dead process left open. `doctor` finds what else
+//! `lanes`, `usage` and `gate`. `toolchain` installs what a worktree needs, and `contents` picks what a
+//! commit holds. `settle` finishes what a dead process left open. `doctor` finds what else
 //! is amiss, and `wt` looks after worktrees that are no longer needed. `load` and `patrol` keep many
 //! jobs in order, and a `contest` runs one brief several times. `lead` is for whoever coordinates it all.
 //! `conflicts` looks ahead of a landing, `ship` releases one, and `audit` reads history.
@@ -9,6 +10,7 @@
 
 pub mod audit;
 pub mod conflicts;
+pub mod contents;
 pub mod contest;
 mod context;
 pub mod demo;
@@ -16,7 +18,6 @@ pub mod desk;
 pub mod diff;
 pub mod divide;
 pub mod doctor;
-mod exact;
 pub mod gate;
 pub mod go;
 mod home;
@@ -24,7 +25,9 @@ pub mod job;
 pub mod land;
 pub mod lanes;
 pub mod lead;
+mod litter;
 pub mod load;
+mod logged;
 pub mod patrol;
 pub mod plan;
 pub mod project;
@@ -33,6 +36,7 @@ pub mod settings;
 pub mod settle;
 pub mod ship;
 pub mod stop;
+pub mod toolchain;
 pub mod trust;
 pub mod usage;
 pub mod wait;

@@ -113,7 +113,7 @@ pub fn set(caller: &Caller, root: Option<&Path>, key: &str, typed: &str) -> Resu
             ];
         }
         path.extend(key.split('.').map(str::to_owned));
-        document.with(&path, typed)
+        document.with(&path, typed, &caller.env)
     };
     // Try it first, so that a mistake makes no home.
     edit()?;

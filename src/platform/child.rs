@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{ChildStdin, Command, Stdio};
 use std::sync::LazyLock;
 
+use super::env::Env;
 use super::os::launch;
 use super::process::Process;
 use crate::error::{Code, IoContext, Result};
@@ -48,6 +49,12 @@ pub fn command_in(dir: &Path, program: &str, args: &[String]) -> Command {
     };
     command.args(args).current_dir(dir).env("PWD", dir);
     command
+}
+
+/// Has the command run in `dir`, with `env` as its whole environment, less any git location.
+pub fn place(command: &mut Command, dir: &Path, env: &Env) {
+    let (_, env) = env.partition(|name| GIT_LOCATION.contains(&name));
+    command.env_clear().envs(env.iter()).current_dir(dir).env("PWD", dir);
 }
 
 /// For a line that was written for an agent CLI to run. They use bash where there is one.

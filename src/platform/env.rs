@@ -4,6 +4,9 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf, is_separator};
 
+/// Tools keep their files in other places there.
+pub const IS_MACOS: bool = cfg!(target_os = "macos");
+
 #[derive(Clone, Debug, Default)]
 pub struct Env(BTreeMap<OsString, OsString>);
 
@@ -38,6 +41,31 @@ impl Env {
 
     pub fn set(&mut self, name: impl Into<OsString>, value: impl Into<OsString>) {
         self.0.insert(Self::key(name), value.into());
+    }
+
+    pub fn remove(&mut self, name: &str) {
+        self.0.remove(&Self::key(name));
+    }
+
+    /// The variables whose names are `wanted`, and the others.
+    pub fn partition(&self, wanted: impl Fn(&str) -> bool) -> (Self, Self) {
+        let pairs = self.0.clone().into_iter();
+        let (yes, no) = pairs.partition(|(name, _)| wanted(&name.to_string_lossy()));
+        (Self(yes), Self(no))
+    }
+
+    /// The folders in a variable such as `PATH`.
+    pub fn folders(&self, name: &str) -> Vec<PathBuf> {
+        self.get(name).map(|list| std::env::split_paths(list).collect()).unwrap_or_default()
+    }
+
+    /// Puts `first` at the start of a variable such as `PATH`. A folder whose name holds the
+    /// separator cannot be in such a list, and changes nothing.
+    pub fn prepend(&mut self, name: &str, first: &Path) {
+        let rest = self.folders(name).into_iter().filter(|folder| folder != first);
+        if let Ok(list) = std::env::join_paths([first.to_owned()].into_iter().chain(rest)) {
+            self.set(name, list);
+        }
     }
 
     /// Those of `names` that hold a relative path, each made absolute. A bare word counts only
@@ -96,6 +124,10 @@ impl Env {
         self.usual_dir("XDG_CACHE_HOME", "Library/Caches", ".cache")
     }
 
+    pub fn config_dir(&self) -> Option<PathBuf> {
+        self.usual_dir("XDG_CONFIG_HOME", "Library/Application Support", ".config")
+    }
+
     fn usual_dir(&self, xdg: &str, macos: &str, linux: &str) -> Option<PathBuf> {
         let (variable, usual) = match std::env::consts::OS {
             "windows" => ("LOCALAPPDATA", r"AppData\Local"),
@@ -117,6 +149,14 @@ impl Env {
         match (path.strip_prefix("~"), self.home()) {
             (Ok(rest), Some(home)) => home.join(rest),
             _ => path.to_owned(),
+        }
+    }
+}
+
+impl<N: Into<OsString>, V: Into<OsString>> Extend<(N, V)> for Env {
+    fn extend<I: IntoIterator<Item = (N, V)>>(&mut self, pairs: I) {
+        for (name, value) in pairs {
+            self.set(name, value);
         }
     }
 }

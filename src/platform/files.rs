@@ -79,6 +79,18 @@ pub fn read_capped(source: impl Read, limit: usize) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
+/// The start of a plain file as text. Anything else, such as a pipe, is not opened, and is empty.
+pub fn head(path: &Path, limit: usize) -> String {
+    let file = path.is_file().then(|| File::open(path).ok()).flatten();
+    let bytes = file.and_then(|file| read_capped(file, limit).ok()).unwrap_or_default();
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
+/// A file of settings, which need not be there.
+pub fn text_or_empty(path: &Path) -> String {
+    head(path, crate::limits::CONFIG_BYTES)
+}
+
 /// The last whole lines of a file that fit in `limit` bytes. Empty if it cannot be read.
 pub fn tail(path: &Path, limit: usize) -> String {
     let read = || -> io::Result<String> {
@@ -104,6 +116,12 @@ pub struct Stamp {
 impl Stamp {
     pub fn of(path: &Path) -> io::Result<Self> {
         let meta = fs::symlink_metadata(path)?;
+        Ok(Self { len: meta.len(), changed_ns: os::changed_ns(&meta) })
+    }
+
+    /// Of what the path leads to, if it is a link.
+    pub fn of_target(path: &Path) -> io::Result<Self> {
+        let meta = fs::metadata(path)?;
         Ok(Self { len: meta.len(), changed_ns: os::changed_ns(&meta) })
     }
 }

@@ -126,6 +126,61 @@ pub fn measure(top: &Path) -> Measure {
     measure
 }
 
+/// Adds the name, size, mode and time of all at or below `top` to `hasher`, which so tells whether
+/// anything there has changed. It passes over whatever has one of the names `except`.
+pub fn add_state(hasher: &mut blake3::Hasher, top: &Path, except: &[&str]) {
+    // The parts are added up, so that the order in which the disk lists them does not count.
+    let mut sum = 0_u128;
+    walk(top, |path, meta| {
+        if path.file_name().is_some_and(|name| except.iter().any(|it| name == *it)) {
+            return false;
+        }
+        let mut part = blake3::Hasher::new();
+        part.update(path.as_os_str().as_encoded_bytes()).update(&os::mode(meta).to_le_bytes());
+        if !meta.is_dir() {
+            part.update(&meta.len().to_le_bytes()).update(&os::changed_ns(meta).to_le_bytes());
+        }
+        let mut bytes = [0; 16];
+        part.finalize_xof().fill(&mut bytes);
+        sum = sum.wrapping_add(u128::from_le_bytes(bytes));
+        true
+    });
+    hasher.update(&sum.to_le_bytes());
+}
+
+/// Copies a file or folder with its times, for a build tool that goes by those.
+pub fn copy_with_times(from: &Path, to: &Path) -> io::Result<()> {
+    let meta = fs::symlink_metadata(from)?;
+    if meta.is_dir() {
+        fs::create_dir_all(to)?;
+        for entry in fs::read_dir(from)? {
+            let name = entry?.file_name();
+            copy_with_times(&from.join(&name), &to.join(&name))?;
+        }
+    } else if meta.is_symlink() {
+        link_like(from, &fs::read_link(from)?, to)?;
+    } else if meta.is_file() {
+        reflink_copy::reflink_or_copy(from, to)?;
+        os::set_mode(to, 0o600)?;
+        fs::File::options().write(true).open(to)?.set_modified(meta.modified()?)?;
+        fs::set_permissions(to, meta.permissions())?;
+    }
+    Ok(())
+}
+
+/// Removes whatever is at `path`, if anything is.
+pub fn remove_any(path: &Path) -> Result<()> {
+    if path.symlink_metadata().is_ok_and(|meta| meta.is_dir()) {
+        return remove(path);
+    }
+    if_present(super::files::remove_entry(path)).map(drop).cannot("remove", path)
+}
+
+/// Makes a link `at` that place.
+pub fn link(target: &Path, at: &Path) -> io::Result<()> {
+    os::link(target, at, parent(at).join(target).is_dir())
+}
+
 /// Removes a folder with all that it holds, read-only folders included.
 pub fn remove(top: &Path) -> Result<()> {
     if if_present(fs::remove_dir_all(top)).is_ok() {

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::clock::Deadline;
-use crate::error::{Code, IoContext, Result};
+use crate::error::{Code, IoContext, Result, Tolerate};
 
 const FIRST_PAUSE_US: u64 = 200;
 const LONGEST_PAUSE_US: u64 = 20_000;
@@ -35,6 +35,11 @@ impl Lock {
             std::thread::sleep(Duration::from_micros(fastrand::u64(pause_us / 2..=pause_us)));
             pause_us = LONGEST_PAUSE_US.min(pause_us * 2);
         }
+    }
+
+    /// None if another process has it.
+    pub fn if_free(path: &Path) -> Result<Option<Self>> {
+        Self::acquire(path, Duration::ZERO).tolerate(Code::LockHeld)
     }
 }
 

@@ -9,6 +9,13 @@ pub fn real(path: impl AsRef<Path>) -> io::Result<PathBuf> {
     dunce::canonicalize(path)
 }
 
+/// With links resolved, as far as the path exists.
+pub fn real_so_far(path: &Path) -> PathBuf {
+    let resolved = |top: &Path| Some(real(top).ok()?.join(path.strip_prefix(top).ok()?));
+    let resolved = path.ancestors().find_map(resolved);
+    resolved.map_or_else(|| path.to_owned(), |path| path.components().collect())
+}
+
 pub fn link_target(link: &Path) -> io::Result<PathBuf> {
     std::fs::read_link(link).map(|target| dunce::simplified(&target).to_owned())
 }

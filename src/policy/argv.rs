@@ -1,9 +1,10 @@
-//! Commands as lists of words. No shell ever sees them.
+//! Commands as lists of words. A line that needs a shell becomes the words that start one.
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::shell_line;
 use crate::error::{Code, Result};
 use crate::platform::env::Env;
 use crate::platform::paths;
@@ -28,21 +29,43 @@ impl TryFrom<Vec<String>> for Argv {
 }
 
 impl Argv {
-    /// Splits a line as a shell would, and refuses one that needs a shell to mean what it says.
+    /// Splits a line into words at its spaces and quotes. Nothing else in it has a meaning.
     pub fn split(line: &str) -> Result<Self> {
         let refuse = |why: &str| Code::Usage.because(format!("cannot run `{line}`: {why}"));
         let words = shlex::split(&paths::protect_separators(line))
             .ok_or_else(|| refuse("a quote is not closed").hint("close the quote"))?;
-        let assignment =
-            words.first().is_some_and(|first| first.contains('=') && !first.contains('/'));
-        if assignment || has_shell_operator(line.trim()) {
-            let wrapped = format!("sh -c {}", quote(line));
-            return Err(
-                refuse("commands run without a shell").hint(format!("ask for one: {wrapped}"))
-            );
-        }
         Self::try_from(words)
             .map_err(|why| refuse(why).hint("give a command, such as \"make check\""))
+    }
+
+    /// The command that does what the user's shell would do with a line that they typed.
+    pub fn from_line(line: &str, env: &Env) -> Result<Self> {
+        if line.trim().is_empty() || !shell_line::needs_shell(line) {
+            return Self::split(line);
+        }
+        Ok(Self(vec![shell_line::users_shell(env), "-c".to_owned(), line.to_owned()]))
+    }
+
+    /// A command from lanelog's own tables, whose words hold no spaces.
+    pub fn of_words(words: &'static str) -> Self {
+        Self(words.split(' ').map(str::to_owned).collect())
+    }
+
+    /// The line that it hands to a shell, if that is all that it does.
+    pub fn shell_line(&self) -> Option<&str> {
+        match self.args() {
+            [option, line] if option == "-c" && shell_line::is_shell(self.program()) => Some(line),
+            _ => None,
+        }
+    }
+
+    /// The command as a person would type it.
+    pub fn as_typed(&self) -> String {
+        self.shell_line().map_or_else(|| self.to_string(), str::to_owned)
+    }
+
+    pub fn words(&self) -> &[String] {
+        &self.0
     }
 
     pub fn program(&self) -> &str {
@@ -52,6 +75,10 @@ impl Argv {
     /// With `from` replaced in each word.
     pub fn replacing(&self, from: &str, to: &str) -> Self {
         Self(self.0.iter().map(|word| word.replace(from, to)).collect())
+    }
+
+    pub fn with_program(&self, program: &str) -> Self {
+        Self(vec![program.to_owned()]).with(self.args().to_vec())
     }
 
     pub fn with(&self, more: impl IntoIterator<Item = String>) -> Self {
@@ -65,21 +92,6 @@ impl Argv {
     pub fn args(&self) -> &[String] {
         &self.0[1..]
     }
-}
-
-/// `true && false` would otherwise pass, as `true` with two arguments.
-fn has_shell_operator(line: &str) -> bool {
-    let (mut chars, mut open_quote) = (line.chars(), None);
-    while let Some(c) = chars.next() {
-        match (open_quote, c) {
-            (None | Some('"'), '\\') => drop(chars.next()),
-            (None, '\'' | '"') => open_quote = Some(c),
-            (None, '&' | '|' | ';' | '<' | '>' | '$' | '`' | '\n') => return true,
-            (Some(open), _) if open == c => open_quote = None,
-            _ => {}
-        }
-    }
-    false
 }
 
 /// Makes one word safe to paste into a shell.
@@ -99,8 +111,42 @@ impl fmt::Display for Argv {
 pub struct Template(Argv);
 
 impl Template {
+    /// As [`Argv::from_line`]. A shell gets each placeholder's value as an argument, never as code.
+    pub fn from_line(line: &str, env: &Env) -> Result<Self> {
+        if line.trim().is_empty() || !shell_line::needs_shell(line) {
+            return Argv::split(line).map(Self);
+        }
+        let (script, placeholders) = shell_line::with_arguments(line);
+        let mut shell = shell_line::users_shell(env);
+        if placeholders.is_empty() {
+            return Ok(Self(Argv(vec![shell, "-c".to_owned(), script])));
+        }
+        if shell.ends_with("fish") {
+            // It has no `$1`.
+            shell = "sh".to_owned();
+        }
+        let start = Argv(vec![shell, "-c".to_owned(), script, "sh".to_owned()]);
+        Ok(Self(start.with(placeholders)))
+    }
+
     pub fn program(&self) -> &str {
         self.0.program()
+    }
+
+    pub fn words(&self) -> &[String] {
+        self.0.words()
+    }
+
+    /// Refuses a list such as `["a", "&&", "b"]`, in which `b` would never run.
+    pub fn refuse_operators(&self) -> Result<()> {
+        let words = self.0.words();
+        let Some(operator) = shell_line::stray_operator(words) else { return Ok(()) };
+        let line = words.join(" ");
+        Err(Code::BadConfig
+            .because(format!(
+                "`{line}` is a list of words in your config, so no shell would act on its `{operator}`"
+            ))
+            .hint(format!("write it as {}", serde_json::json!(["sh", "-c", line]))))
     }
 
     /// Refuses a placeholder that is not in `known`.
@@ -110,6 +156,7 @@ impl Template {
     }
 
     pub fn fill(&self, env: &Env, values: &[(&str, String)]) -> Result<Argv> {
+        self.refuse_operators()?;
         if env.is_batch_file(self.program()) {
             self.check_plain(values)?;
         }
@@ -158,7 +205,7 @@ fn fill_word(word: &str, values: &[(&str, String)]) -> Result<String> {
     Ok(filled + rest)
 }
 
-fn name_until<'a>(text: &'a str, close: &str) -> Option<(&'a str, &'a str)> {
+pub(super) fn name_until<'a>(text: &'a str, close: &str) -> Option<(&'a str, &'a str)> {
     let is_name =
         |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphabetic() || c == '_');
     text.split_once(close).filter(|(name, _)| is_name(name))
@@ -221,21 +268,50 @@ mod tests {
     }
 
     #[test]
-    fn a_line_that_needs_a_shell_is_refused() {
+    fn a_line_goes_to_a_shell_only_if_it_needs_one() {
+        let env = Env::from_iter([("SHELL".into(), "/bin/zsh".into())]);
         for line in [
             "true && false",
             "a|b",
-            "a; b",
             "a > f",
             "A=1 make",
-            "echo $HOME",
+            "echo \"$HOME\"",
             "a\nb",
-            "'open",
-            " ",
+            "~/x.sh",
+            "ls src/*.py",
+            "ls a.{c,h}",
+            "(make)",
+            "make # all",
+            "! grep x f",
+            ". ./check",
         ] {
-            assert_eq!(Argv::split(line).unwrap_err().code, Code::Usage, "{line}");
+            assert_eq!(Argv::from_line(line, &env).unwrap().words(), ["/bin/zsh", "-c", line]);
         }
-        let argv = Argv::split(r#"sh -c 'a && b' "x|\"y" \;"#).unwrap();
-        assert_eq!(argv.args(), ["-c", "a && b", "x|\"y", ";"]);
+        let argv = Argv::from_line(r#"sh -c 'a && $b' "x|\"y" \; a#b HEAD~1 {}"#, &env).unwrap();
+        assert_eq!(argv.args(), ["-c", "a && $b", "x|\"y", ";", "a#b", "HEAD~1", "{}"]);
+        for line in ["'open", " "] {
+            assert_eq!(Argv::from_line(line, &env).unwrap_err().code, Code::Usage, "{line}");
+        }
+    }
+
+    #[test]
+    fn a_placeholder_in_a_shell_line_reaches_the_shell_as_an_argument() {
+        let line = r#"cd {repo} && echo "a {slug}" 'b {slug}' {{x}} ${y}"#;
+        let template = Template::from_line(line, &Env::default()).unwrap();
+        let values = [("repo", "/a b".to_owned()), ("slug", "$(x)".to_owned())];
+        let script = r#"cd "${1}" && echo "a ${2}" 'b '"${3}"'' {x} ${y}"#;
+        assert_eq!(
+            template.fill(&Env::default(), &values).unwrap().args(),
+            ["-c", script, "sh", "/a b", "$(x)", "$(x)"]
+        );
+    }
+
+    #[test]
+    fn a_list_with_a_shell_operator_is_refused_and_a_find_command_is_not() {
+        let fill = |line| Template(Argv::split(line).unwrap()).fill(&Env::default(), &[]);
+        for line in ["sh a && sh b", "a || b", "a ; b", "a | b", "a > log", "a 2>&1"] {
+            assert_eq!(fill(line).unwrap_err().code, Code::BadConfig, "{line}");
+        }
+        assert!(fill("find . -exec sh -n {} ;").is_ok());
     }
 }

@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use super::gate::GateCommand;
 use crate::error::{Code, Result};
 use crate::events::Access;
 use crate::limits;
@@ -44,24 +45,68 @@ pub struct Story {
     /// Oldest first.
     pub feedback: Vec<String>,
     pub worked_on_before: bool,
+    /// Where the user was when they asked, unless that was the repository's root.
+    pub folder: Option<String>,
+    /// The task's own gate, if it does not run at the root.
+    pub gate_in_folder: Option<GateCommand>,
     pub boundary: Option<String>,
     pub failed_validation: Option<String>,
-    /// What was wrong, and the end of the gate's output.
-    pub failed_gate: Option<(String, String)>,
+    pub failed_gate: Option<FailedGate>,
     /// The report of a review that blocked it.
     pub blocked_by: Option<String>,
     /// The files that conflict with the target.
     pub conflicts: Vec<String>,
 }
 
+#[derive(Debug)]
+pub struct FailedGate {
+    pub what: String,
+    /// The end of its output.
+    pub output: String,
+    /// Files at the desk that the commit does not hold.
+    pub unseen: Vec<String>,
+    /// Whether it fails without the work too.
+    pub is_target_red: bool,
+}
+
+impl FailedGate {
+    fn tell(&self) -> String {
+        let mut text = format!("{}. Fix the cause. Do not weaken the check.", self.what);
+        if self.is_target_red {
+            text += " The target branch fails this gate too, without your work, so the cause may be older than your changes.";
+        }
+        text += " Its output ended with:\n\n";
+        text.extend(self.output.lines().map(|line| format!("    {line}\n")));
+        if !self.unseen.is_empty() {
+            text += "\nThe gate runs on a fresh checkout of the commit. These files of yours are not in it, since git \
+                ignores them or they were left out. If the work relies on one, move it to a path that is committed, \
+                or have the build make it:\n\n";
+            text.extend(self.unseen.iter().map(|path| format!("- {path}\n")));
+        }
+        text
+    }
+}
+
 impl Story {
-    /// For a task's first job, with no lanes, this is the user's brief, word for word.
+    /// For a task's first job, asked for at the root and with no lanes, this is the user's brief, word for word.
     pub fn tell(&self) -> String {
         let mut text = self.brief.clone();
         let mut section = |title: &str, body: &str| {
             text.truncate(text.trim_end().len());
             let _ = write!(text, "\n\n## {title}\n\n{}\n", body.trim_end());
         };
+        if let Some(folder) = &self.folder {
+            let mut place = format!(
+                "The user asked for this from the folder `{folder}`. You start at the repository's root."
+            );
+            if let Some(GateCommand { argv, folder }) = &self.gate_in_folder {
+                place += &format!(
+                    " Your work must pass `{}`, which runs in `{folder}`.",
+                    argv.as_typed()
+                );
+            }
+            section("Where the user is", &place);
+        }
         self.boundary.iter().for_each(|boundary| section("Your boundary", boundary));
         if self.worked_on_before {
             section(
@@ -74,10 +119,8 @@ impl Story {
             section(if latest { "Feedback to act on" } else { "Earlier feedback" }, feedback);
         }
         self.failed_validation.iter().for_each(|complaint| section("Validation failed", complaint));
-        if let Some((what, output)) = &self.failed_gate {
-            let output: Vec<String> = output.lines().map(|line| format!("    {line}")).collect();
-            let advice = "Fix the cause. Do not weaken the check. Its output ended with:";
-            section("The gate failed", &format!("{what}. {advice}\n\n{}", output.join("\n")));
+        if let Some(failed) = &self.failed_gate {
+            section("The gate failed", &failed.tell());
         }
         if let Some(report) = &self.blocked_by {
             let report: Vec<String> = report.lines().map(|line| format!("    {line}")).collect();

@@ -3,6 +3,7 @@
 //! It is an allowlist because one stray variable can move a job from the subscription to a metered
 //! API key, and because both CLIs hand their environment to the commands that a model runs.
 
+use super::toolchain::TOOLCHAINS;
 use crate::platform::env::Env;
 
 #[rustfmt::skip]
@@ -56,6 +57,13 @@ pub fn steers_engine(name: &str) -> bool {
         || PREFIXES.iter().any(|prefix| name.starts_with(prefix))
 }
 
+/// A registry's address counts only if it holds no login.
+fn is_toolchain_setting(name: &str, value: &str) -> bool {
+    let has_login = |rest: &str| rest.split(['/', ' ']).next().is_some_and(|it| it.contains('@'));
+    TOOLCHAINS.iter().any(|toolchain| toolchain.variables.contains(&name))
+        && !value.split("://").skip(1).any(has_login)
+}
+
 /// `also` names more to let through. None lets all through.
 pub fn filter(caller: &Env, also: Option<&[String]>) -> Filtered {
     let mut filtered = Filtered { env: Env::default(), stripped: Vec::new() };
@@ -64,6 +72,7 @@ pub fn filter(caller: &Env, also: Option<&[String]>) -> Filtered {
         if ALLOWED.contains(&&*text)
             || Env::SYSTEM.contains(&&*text)
             || text.starts_with("LC_")
+            || is_toolchain_setting(&text, &value.to_string_lossy())
             || also.is_none_or(|also| also.iter().any(|allowed| Env::key(allowed) == *name))
         {
             filtered.env.set(name, value);

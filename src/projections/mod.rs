@@ -24,11 +24,9 @@ pub use custody::{Claim, Custody, Database, Integrator, ShipReceipt};
 pub use desk::{Desk, DeskStage};
 pub use job::{Attempt, Ending, Job};
 pub use queues::{Queues, Request, Waiting};
-pub use task::{Contest, Driver, Finish, GateRun, PlanRun, Review, Task};
+pub use task::{Contest, Driver, Finish, GateKey, GateRun, PlanRun, Review, Task};
 
-use crate::events::{
-    Access, BatonState, Digest, Event, GateRef, ProjectId, Purpose, Record, Stored, TaskId,
-};
+use crate::events::{Access, BatonState, Event, ProjectId, Purpose, Record, Stored, TaskId};
 use crate::platform::clock::Timestamp;
 use crate::platform::git::Oid;
 use crate::platform::process::Process;
@@ -162,13 +160,12 @@ impl State {
         self.custody.integrator_of(&task.id).map(|it| &it.process).or(self.holder_of(task))
     }
 
-    /// A run in the project that passed these commands on this tree, if one is still known.
-    pub fn pass(&self, project: &ProjectId, tree: &Oid, commands: Digest) -> Option<GateRef> {
+    /// A run in the project that passed on this tree, if one is still known.
+    pub fn pass(&self, project: &ProjectId, tree: &Oid, key: GateKey) -> Option<&GateRun> {
         let tasks = self.board.tasks.values().filter(|task| task.project == *project);
         let recent = self.board.passes.iter().filter(|(of, _)| of == project).map(|(_, run)| run);
-        let mut runs = tasks.filter_map(|task| task.gate.as_ref()).chain(recent);
-        let run =
-            runs.find(|run| run.started.purpose != Purpose::Test && run.passed(tree, commands))?;
-        Some(GateRef { task: run.started.task.clone(), gate: run.started.gate })
+        let runs = tasks.filter_map(|task| task.gate.as_ref()).chain(recent);
+        runs.filter(|run| run.started.purpose != Purpose::Test && run.passed(tree, key))
+            .max_by_key(|run| run.started_at)
     }
 }

@@ -81,7 +81,7 @@ fn broken_config() {
 #[test]
 fn flags_that_cannot_work() {
     let world = World::new();
-    refused(&world, go(&world).args(["--gate", "true && false"]), 2, "usage", "sh -c");
+    refused(&world, go(&world).args(["--gate", "echo 'open"]), 2, "usage", "quote");
     refused(&world, go(&world).args(["--gate", "no-such-program"]), 2, "no_program", "install it");
     refused(&world, go(&world).args(["--base", "no-such-ref"]), 2, "usage", "--base");
     refused(&world, go(&world).arg("--lnad"), 2, "usage", "--land");

@@ -24,7 +24,7 @@ fn a_workers_script_changes_nothing_outside_its_worktree() {
         let attempts = r#"
             for f in ../../shop/README.md ../../shop/new ../other/README.md ../../shop/.git/config \
                 ../../shop/.git/hooks/post-merge "$LANELOG_HOME/config.json" "$LANELOG_HOME"/ledger/*.jsonl ~/.bashrc
-            do echo x >> "$f" || rm "$f" || mv "$f" stolen || ln "$f" linked || echo held >> outcome; done
+            do echo x >> "$f" || rm "$f" || mv "$f" "$TMPDIR/stolen" || ln "$f" linked || echo held >> outcome; done
             git commit --allow-empty -m x || echo held >> outcome
             mkdir -p a/b && echo x > a/b/c && mv a/b/c moved && echo x > /dev/null && echo "$TMPDIR" > "$(mktemp)" &&
                 cat "$TMPDIR"/tmp.* > temp

@@ -107,8 +107,9 @@ fn a_tracked_or_linked_env_is_never_written() {
 }
 
 #[test]
-fn node_modules_are_copied_checked_before_each_writer_and_never_committed() {
+fn with_no_install_node_modules_are_copied_checked_before_each_writer_and_never_committed() {
     let world = World::new();
+    world.set("wt.install", "off");
     world.commit("web/package.json", "{}");
     write(&world.repo.join("web/node_modules/pad/index.js"), "pad");
     world
@@ -146,21 +147,20 @@ fn a_dependency_link_must_lead_under_a_link_root() {
 }
 
 #[test]
-fn a_virtualenv_is_never_copied_and_its_setup_line_is_printed() {
+fn with_no_install_a_virtualenv_is_never_copied_and_its_setup_line_is_printed() {
     let world = World::new();
+    world.set("wt.install", "off");
+    world.commit("pyproject.toml", "[project]\nname = 'shop'\n");
     world.commit(".gitignore", ".venv\n");
     world.commit(".worktreeinclude", ".venv\n");
     world.commit("uv.lock", "");
     write(&world.repo.join(".venv/pyvenv.cfg"), "");
-    world.spawn_command("a", &[]).ran().ok().says("run there: uv sync");
+    world.spawn_command("a", &[]).ran().ok().says("the desk has dependencies to install; run there");
     assert!(!world.desk("a").join(".venv").exists());
     world.run(&["cleanup", "a"]).ok();
 
     world.set("wt.deps_dirs", ".venv");
-    world
-        .go("tea", "touch tea", &[])
-        .exits(3)
-        .says("lanelog config set wt.setup_command 'uv sync'");
+    world.go("tea", "touch tea", &[]).exits(3).says("lanelog config set wt.setup_command");
     world.assert_nothing_is_left();
 }
 

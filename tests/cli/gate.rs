@@ -32,8 +32,8 @@ fn placeholders_and_variables_reach_the_gate_as_single_words() {
         ])
         .ok();
     world.go("tea", "touch tea", &[]).ok();
-    let expected =
-        format!("x tea\nmain\n{}\n{}\n", world.desk("tea").display(), world.tip("lanelog/tea"));
+    let checkout = world.root.join("shop.gates/1/shop");
+    let expected = format!("x tea\nmain\n{}\n{}\n", checkout.display(), world.tip("lanelog/tea"));
     assert_eq!(read(world.out("seen")), expected);
 }
 

@@ -121,7 +121,7 @@ fn only_entries_with_equal_gates_share_a_batch() {
 }
 
 #[test]
-fn the_integration_desk_keeps_its_caches_and_nothing_else() {
+fn a_batch_sees_nothing_that_the_one_before_left() {
     let world = World::new();
     world.commit(".gitignore", "cache\n");
     world.set_gate(
@@ -131,10 +131,7 @@ fn the_integration_desk_keeps_its_caches_and_nothing_else() {
         pair.iter().for_each(|name| drop(enqueue(&world, name, name)));
         world.run(&["land", "run", "--all"]).ok();
     }
-    assert_eq!(
-        gate_runs(&world),
-        [".integration README.md a b", ".integration README.md a b c cache d"]
-    );
+    assert_eq!(gate_runs(&world), ["shop README.md a b", "shop README.md a b c d"]);
     world.run(&["doctor"]).ok();
 }
 

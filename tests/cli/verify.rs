@@ -243,7 +243,9 @@ fn a_gate_passed_line_added_by_hand_fails_the_audit_and_passes_no_gate() {
             (if is_sealed { "invariant" } else { "changed_line" }.into(), lines.len() as u64)
         );
         world.run(&["land", "run", "tea"]).exits(5);
-        assert_eq!((world.events("gate.started").len(), world.files_on("main").len()), (2, 1));
+        let runs = world.events("gate.started");
+        assert_eq!(runs.iter().filter(|run| run["purpose"] != "target").count(), 2);
+        assert_eq!(world.files_on("main").len(), 1);
     }
 }
 

@@ -14,6 +14,8 @@ use crate::support::*;
 use crate::{BY, history, play, type_names};
 
 const FORMAT_1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/formats/1/ledger");
+/// The types of event that are newer than the sample.
+const ADDED_SINCE: [&str; 1] = ["task.held"];
 
 #[test]
 fn the_format_1_ledger_verifies_and_replays_to_the_same_boards() {
@@ -39,7 +41,9 @@ fn the_format_1_ledger_verifies_and_replays_to_the_same_boards() {
         .iter()
         .map(|it| text(&it["type"]).to_owned())
         .collect();
-    assert_eq!(logged, event_types().into_iter().collect());
+    let mut types: BTreeSet<String> = event_types().into_iter().collect();
+    types.retain(|name| !ADDED_SINCE.contains(&name.as_str()));
+    assert_eq!(logged, types);
     world.run(&["board"]).ok();
     world.run(&["audit", "report", "--out", "../report.html"]).ok();
     crate::open(&world.home)

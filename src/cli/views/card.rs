@@ -1,6 +1,6 @@
 //! The land card.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
@@ -11,6 +11,7 @@ use crate::cli::page::{BAD, BOLD, BUSY, DIM, GOOD, Line, NOTE, Page, plain, styl
 use crate::cli::words;
 use crate::events::{Need, Opinion, Outcome, Slug, Text, Verdict};
 use crate::flows::Context;
+use crate::flows::contents::LeftOut;
 use crate::flows::land::{Card, GateStatus};
 use crate::platform::git::{Branch, Oid, RepoPath};
 use crate::policy::argv::quote;
@@ -31,7 +32,9 @@ pub struct CardView {
     #[serde(flatten)]
     changes: Changes,
     uncommitted: Vec<String>,
+    left_out: Vec<LeftOut>,
     ignored: Vec<String>,
+    deleted_tests: Vec<String>,
     /// The commit that its entry in the land queue pins.
     enqueued: Option<Oid>,
     /// Why it did not land when that was last tried.
@@ -78,7 +81,9 @@ impl CardView {
             .filter(|task| task.tip.as_ref() == Some(&card.commit))
             .and_then(|task| task.finish.clone());
         let bounced = finish
-            .filter(|finish| matches!(finish.outcome, Outcome::NotLanded | Outcome::Conflict))
+            .filter(|finish| {
+                matches!(finish.outcome, Outcome::NotLanded | Outcome::Conflict | Outcome::Held)
+            })
             .and_then(|finish| finish.detail);
         let gate = match card.gate {
             GateStatus::NoGate => GateView::None,
@@ -130,6 +135,8 @@ impl CardView {
                 .collect(),
             changes: card.files.into(),
             ignored: card.ignored.iter().map(RepoPath::to_string).collect(),
+            left_out: card.left_out,
+            deleted_tests: card.deleted_tests,
             enqueued,
             bounced,
             next,
@@ -160,14 +167,15 @@ impl CardView {
             .map(|commit| styled(DIM, commit.id.short()).plain(" ").plain(&commit.subject));
         listing(page, "commits", commits.collect());
         self.changes.fields(page);
-        listing(
-            page,
-            "left out",
-            self.uncommitted
-                .iter()
-                .map(|path| plain(path).styled(NOTE, " (not committed)"))
-                .collect(),
-        );
+        let deleted =
+            self.deleted_tests.iter().map(|test| styled(NOTE, test).plain(" (test deleted)"));
+        listing(page, "tests", deleted.collect());
+        let is_left_out = |path: &&String| {
+            self.left_out.iter().any(|it| Path::new(path).starts_with(it.path.to_string()))
+        };
+        let uncommitted = self.uncommitted.iter().filter(|path| !is_left_out(path));
+        let uncommitted = uncommitted.map(|path| plain(path).styled(NOTE, " (not committed)"));
+        listing(page, "left out", self.left_out.iter().map(left_out).chain(uncommitted).collect());
         listing(
             page,
             "ignored",
@@ -212,6 +220,10 @@ impl CardView {
     }
 }
 
+pub(super) fn left_out(it: &LeftOut) -> Line {
+    plain(&it.path).styled(NOTE, format!(" ({})", it.reason))
+}
+
 fn next_step(card: &Card) -> Option<String> {
     let Some(task) = card.task.as_ref() else {
         let worktree = quote(&card.worktree.as_ref()?.path.to_string_lossy());
@@ -225,7 +237,10 @@ fn next_step(card: &Card) -> Option<String> {
         || task.failed_criteria().next().is_some()
         || matches!(&card.gate, GateStatus::Ran(run) if run.is_red());
     let bounced = task.finish.as_ref().is_some_and(|finish| {
-        matches!(finish.outcome, Outcome::NotLanded | Outcome::Conflict | Outcome::ReviewBlocked)
+        matches!(
+            finish.outcome,
+            Outcome::NotLanded | Outcome::Conflict | Outcome::ReviewBlocked | Outcome::Held
+        )
     });
     Some(match &task.slug {
         slug if is_red

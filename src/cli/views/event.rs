@@ -109,6 +109,7 @@ fn gist(event: &Event) -> String {
         HoldAnswered { hold, reply, .. } | ApprovalDecided { hold, reply, .. } => {
             format!("{hold} {}: {}", if reply.yes { "yes" } else { "no" }, reply.words)
         }
+        WorkHeld(held) => held.detail.to_string(),
         HoldCleared { hold, .. } => hold.to_string(),
         DriverStarted { process, .. }
         | DriverHandedOver { process, .. }

@@ -1,14 +1,18 @@
 //! What `init` wrote, and how well lanes fit history.
 
+use std::path::PathBuf;
+use std::time::Duration;
+
 use serde::Serialize;
 
 use super::Lint;
 use crate::cli::output::Report;
-use crate::cli::page::{BOLD, BUSY, DIM, GOOD, Line, NOTE, Page, plain, styled};
-use crate::cli::words::count;
+use crate::cli::page::{BAD, BOLD, BUSY, DIM, GOOD, Line, NOTE, Page, plain, styled};
+use crate::cli::words::{count, duration};
 use crate::events::LaneName;
 use crate::flows::divide::init::{Action, Basis, Started, Written};
-use crate::policy::argv::quote;
+use crate::flows::gate::trial::Trial;
+use crate::platform::git::Branch;
 use crate::policy::lanes::backtest::Backtest;
 use crate::policy::lanes::{Pattern, Policy};
 
@@ -75,22 +79,69 @@ pub struct StartedView {
     backtest: Option<Backtest>,
     files: Vec<Written>,
     lane_file: String,
+    trial: Option<TrialView>,
     suggestions: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct TrialView {
+    gate: String,
+    target: Branch,
+    passed: bool,
+    detail: Option<String>,
+    seconds: f64,
+    log: PathBuf,
+    #[serde(skip)]
+    output: String,
+}
+
+impl From<Trial> for TrialView {
+    fn from(Trial { gate, target, failure, took, log, output }: Trial) -> Self {
+        Self {
+            gate,
+            target,
+            passed: failure.is_none(),
+            detail: failure,
+            seconds: took.as_secs_f64(),
+            log,
+            output,
+        }
+    }
+}
+
+impl TrialView {
+    fn draw(&self, page: &mut Page) {
+        page.gap();
+        let Some(detail) = &self.detail else {
+            let took = duration(Duration::from_secs_f64(self.seconds));
+            let passed = format!(
+                "`{}` passes on a fresh checkout of {}, in {took}.",
+                self.gate, self.target
+            );
+            return page.line(styled(GOOD, "✓ ").plain(passed));
+        };
+        page.line(
+            styled(BAD, "✗ ")
+                .plain(format!("The gate fails on a fresh checkout of {}: {detail}", self.target)),
+        );
+        page.text("  │ ", &self.output);
+        page.line(styled(DIM, format!("  The whole log is {}", self.log.display())));
+    }
 }
 
 impl StartedView {
     pub fn new(
-        Started { basis, commits, policy, tracked, lane_file, backtest, files, commands }: Started,
+        Started { basis, commits, policy, tracked, lane_file, backtest, files }: Started,
         dry_run: bool,
+        trial: Option<Trial>,
+        suggestions: Vec<String>,
     ) -> Self {
         Self {
             lanes: LaneSummary::all(&policy),
             zones: policy.zones.iter().map(|it| it.name.clone()).collect(),
             coverage: Lint::new(&policy, &tracked, None).coverage,
-            suggestions: commands
-                .iter()
-                .map(|(key, command)| format!("lanelog config set {key} {}", quote(command)))
-                .collect(),
+            trial: trial.map(TrialView::from),
+            suggestions,
             dry_run,
             basis,
             commits,
@@ -153,6 +204,9 @@ impl Report for StartedView {
             if self.dry_run { "Files, if this were no dry run" } else { "Files" },
             self.files.iter().map(file).collect(),
         );
+        if let Some(trial) = &self.trial {
+            trial.draw(&mut page);
+        }
         page.gap();
         let commit =
             self.files.iter().any(|it| it.action != Action::Kept).then_some(if self.dry_run {

@@ -2,7 +2,7 @@
 
 use super::Invariant::{Landings, Shipments};
 use super::{Checked, Earlier};
-use crate::events::{Delivery, Event, Landing, Proof, Purpose, ShipMode, Slug, Via};
+use crate::events::{Delivery, Event, Landing, Proof, Purpose, ShipMode, Slug, Verdict, Via};
 use crate::projections::{GateRun, State};
 
 pub(super) fn check<'a>(state: &State, event: &'a Event, earlier: &mut Earlier<'a>) -> Checked {
@@ -104,7 +104,8 @@ fn intent(state: &State, landing: &Landing) -> Checked {
             .is_some_and(|it| (&it.task, it.gate) == (&run.started.task, run.started.gate));
         is_named
             && run.started.purpose != Purpose::Test
-            && run.passed(&landing.tree, run.started.commands)
+            && run.verdict() == Some(Verdict::Passed)
+            && run.started.tree == landing.tree
     };
     Landings.holds(
         landing.proof != Proof::Gated || recent.chain(open).any(proves),

@@ -25,14 +25,20 @@ pub fn fit(job: &Fitting) -> Result<Fitted> {
     files::replace(&settings_file, settings.to_string().as_bytes())?;
     // Its shell snapshots stay closed, since other sessions run them. Without one it starts login
     // shells, which lose the caller's PATH.
-    let path =
-        job.env.get("PATH").map(|path| format!("export PATH={}\n", quote(&path.to_string_lossy())));
+    let path = job
+        .at_desk
+        .get("PATH")
+        .map(|path| format!("export PATH={}\n", quote(&path.to_string_lossy())));
     files::replace(&env_file, path.unwrap_or_default().as_bytes())?;
     let transcripts = transcripts(job.worktree, job.env);
     transcripts.iter().for_each(|folder| drop(files::make_private_dir(folder)));
+    let mut env = job.at_desk.clone();
+    env.set("CLAUDE_ENV_FILE", env_file);
+    // Its own launcher and hooks must not find their programs at the desk.
+    env.set("PATH", job.env.get("PATH").unwrap_or_default());
     Ok(Fitted {
         args: vec!["--settings".to_owned(), settings_file.to_string_lossy().into_owned()],
-        set: vec![("CLAUDE_ENV_FILE", env_file)],
+        env,
         own_paths: transcripts.into_iter().collect(),
     })
 }

@@ -13,6 +13,7 @@ use crate::error::{Code, Result};
 use crate::events::{Access, Confiner};
 use crate::platform::ask;
 use crate::platform::env::Env;
+use crate::platform::paths::real_so_far;
 use crate::platform::{child, files};
 
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -38,26 +39,39 @@ pub fn fit(job: &Fitting) -> Result<Fitted> {
         format!("hooks.PreToolUse=[{{matcher=\"*\",hooks=[{{{hook},onFailure=\"block\"}}]}}]"),
     ];
     settings.push(trust(job, &settings)?);
-    let (mut own_paths, text) = (Vec::new(), |path: &Path| path.to_string_lossy().into_owned());
+    // Codex and its hooks run outside its sandbox, so only its commands may be pointed at the desk.
+    for (name, value) in job.at_desk.iter() {
+        let name = name.to_string_lossy();
+        let is_bare_key = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        if is_bare_key && job.env.get(&name).unwrap_or_default() != value {
+            let value = json!(value.to_string_lossy());
+            settings.push(format!("shell_environment_policy.set.{name}={value}"));
+        }
+    }
     let mode = match (job.confiner, job.access) {
         (Confiner::Codex, Access::Read) => "read-only",
         (Confiner::Codex, Access::Write) => {
-            // A file among these breaks the sandbox, and it has a /dev of its own.
-            let folders =
-                job.writable.iter().filter(|path| path.is_dir() && !path.starts_with("/dev"));
-            let folders: Vec<String> = folders.map(|path| text(path)).collect();
-            settings.push(format!("sandbox_workspace_write.writable_roots={}", json!(folders)));
+            settings
+                .push(format!("sandbox_workspace_write.writable_roots={}", writable_roots(job)));
             "workspace-write"
         }
-        _ => {
-            settings.push(format!("sqlite_home={}", json!(text(job.temp))));
-            let inside = |name: &str| Some(super::home(job.env)?.join(name));
-            let folders = ["sessions", "thread-writer-locks"].into_iter().filter_map(inside);
-            own_paths.extend(folders.inspect(|folder| drop(files::make_private_dir(folder))));
-            own_paths.extend(["auth.json", "installation_id"].into_iter().filter_map(inside));
-            "danger-full-access"
-        }
+        _ => "danger-full-access",
     };
+    // Its home is closed under our sandbox, and under its own if that home lies in a private folder.
+    let home = super::home(job.env).map(|home| real_so_far(&home));
+    let home = home.filter(|home| {
+        job.confiner != Confiner::Codex || job.rules.private.iter().any(|it| home.starts_with(it))
+    });
+    let mut own_paths = Vec::new();
+    if let Some(home) = home {
+        settings.push(format!("sqlite_home={}", json!(job.temp.to_string_lossy())));
+        let helpers = (job.confiner == Confiner::Codex).then_some("tmp");
+        for folder in ["sessions", "thread-writer-locks"].into_iter().chain(helpers) {
+            let _ = files::make_private_dir(&home.join(folder));
+            own_paths.push(home.join(folder));
+        }
+        own_paths.extend(["auth.json", "installation_id"].map(|name| home.join(name)));
+    }
     let settings = settings.iter().flat_map(|setting| ["-c", setting]);
     // Every option must come before `resume`, which forgets those of the first run.
     let resume = job.launch.resumes.iter().flat_map(|thread| ["resume", thread]);
@@ -67,7 +81,14 @@ pub fn fit(job: &Fitting) -> Result<Fitted> {
         .chain(["-"])
         .map(str::to_owned)
         .collect();
-    Ok(Fitted { args, set: Vec::new(), own_paths })
+    Ok(Fitted { args, env: job.env.clone(), own_paths })
+}
+
+/// A file among these breaks its sandbox, and it has a `/dev` of its own.
+fn writable_roots(job: &Fitting) -> Value {
+    let open = job.rules.writable.iter().chain(&job.rules.private);
+    let folders = open.filter(|path| path.is_dir() && !path.starts_with("/dev"));
+    folders.map(|path| path.to_string_lossy()).collect()
 }
 
 /// Codex skips a hook without a word, unless it is given the hash that it computes for it.

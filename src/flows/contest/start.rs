@@ -8,14 +8,13 @@ use crate::error::{Code, Error, Result, Tolerate};
 use crate::events::{Access, EngineName, Entrant, Order, Scope, Slug, TaskId, TaskOpened, Text};
 use crate::flows::desk::place::Premises;
 use crate::flows::desk::{self, Base, Unsaved};
-use crate::flows::home::to_json;
 use crate::flows::job::{self, Submission};
 use crate::flows::project::Site;
 use crate::flows::usage::dispatch::{self, Dispatch};
 use crate::flows::{Context, gate, go, settle};
 use crate::platform::git::Located;
-use crate::policy::argv::Argv;
 use crate::policy::brief::Brief;
+use crate::policy::gate::GateCommand;
 use crate::policy::usage::Ask;
 use crate::projections::Task;
 
@@ -64,7 +63,7 @@ pub struct BestOf {
     pub tuning: Tuning,
     pub base: Option<String>,
     pub scope: Scope,
-    pub gate: Option<Argv>,
+    pub gate: Option<GateCommand>,
     /// What is done with the one that is picked.
     pub order: Order,
 }
@@ -136,7 +135,7 @@ fn open(ctx: &mut Context, premises: &Premises, best_of: &BestOf, scope: Scope) 
     let (task, project, goal) =
         (TaskId::random(), premises.site.register(ctx)?, Text::headline(best_of.brief.as_str()));
     let brief = Some(ctx.home().store(best_of.brief.as_str())?);
-    let gate = best_of.gate.as_ref().map(|gate| ctx.home().store(&to_json(gate))).transpose()?;
+    let gate = gate::store(ctx, best_of.gate.as_ref())?;
     let stem = best_of.name.clone().unwrap_or_else(|| Slug::from_sentence(goal.as_str()));
     for slug in stem.variants() {
         let opened = TaskOpened {

@@ -162,7 +162,7 @@ impl Player<'_> {
 /// Names each price list whose total is wrong.
 pub fn gate(worktree: &Path, ledger: &Path) -> Result<Vec<String>> {
     // The hamper's last gate is slow, so two others queue up behind it and land as a batch.
-    if worktree.ends_with("hamper") {
+    if worktree.join("hamper.txt").exists() {
         wait_for(ledger, |state| !is_landing_the_hamper(state) || state.queues.entries.len() > 2)?;
     }
     let mut faults = Vec::new();

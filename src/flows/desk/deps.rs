@@ -1,30 +1,32 @@
-//! Dependency folders: which to copy to a desk, and whether a worktree has them.
+//! A desk's dependencies: keeping the installed ones up to date, and checking that the copied ones are there.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use super::Furnishings;
 use crate::error::{Code, Result};
 use crate::flows::Context;
 use crate::flows::project::Site;
-use crate::platform::folders;
-use crate::platform::git::RepoPath;
-use crate::platform::paths;
+use crate::flows::toolchain::record::Record;
+use crate::flows::toolchain::{Installer, Survey};
+use crate::platform::git::{Checkout, RepoPath};
+use crate::platform::lock::Lock;
+use crate::platform::{folders, paths, signals};
 use crate::policy::argv::quote;
 use crate::policy::config::Preflight;
 use crate::policy::desk::tools;
-
-const NODE_MODULES: &str = "node_modules";
+use crate::projections::{Desk, Task};
 
 /// A copy of one would go on importing the code of the checkout that it came from.
 pub fn is_virtualenv(folder: &Path) -> bool {
     folder.join("pyvenv.cfg").exists() || folder.join("conda-meta").is_dir()
 }
 
-fn is_filled(folder: &Path) -> bool {
+pub(super) fn is_filled(folder: &Path) -> bool {
     folders::entries(folder).next().is_some()
 }
 
-fn configured(site: &Site) -> Option<Vec<PathBuf>> {
+pub(super) fn configured(site: &Site) -> Option<Vec<PathBuf>> {
     Some(
         site.settings
             .wt
@@ -36,26 +38,66 @@ fn configured(site: &Site) -> Option<Vec<PathBuf>> {
     )
 }
 
-pub(super) fn to_copy(site: &Site, donor: &Path, worktree: &Path) -> Vec<PathBuf> {
-    let mut dirs = configured(site).unwrap_or_else(|| where_node_modules_could_be(worktree));
-    dirs.retain(|dir| is_filled(&donor.join(dir)) && !is_virtualenv(&donor.join(dir)));
-    dirs.sort();
-    dirs
+/// Installs whatever the desk's commit needs and the desk does not have yet.
+pub(super) fn install(
+    ctx: &Context,
+    site: &Site,
+    task: &Task,
+    worktree: &Checkout,
+    survey: &Survey,
+) -> Result<()> {
+    if survey.installs().is_empty() {
+        return Ok(());
+    }
+    // `exec` may come at any time.
+    let patience = Duration::from_secs(site.settings.wt.command_timeout_s.get());
+    let _lock = Lock::acquire(&worktree.git_dir.join("lanelog-install.lock"), patience)?;
+    let is_from_target = task.desk.as_ref().is_some_and(|desk| desk.from_target);
+    let installer = Installer {
+        ctx,
+        site,
+        worktree,
+        survey,
+        evidence: &ctx.home().task(&task.id).join("install"),
+        is_users_own: is_from_target && !worktree.has_had_worker(),
+        machine: None,
+    };
+    installer.bring_up_to_date()
 }
 
-/// One for each of the project's own folders, which a fresh worktree shows.
-fn where_node_modules_could_be(worktree: &Path) -> Vec<PathBuf> {
-    let (mut pending, mut places) = (vec![worktree.to_owned()], Vec::new());
-    while let Some(folder) = pending.pop() {
-        pending.extend(folders::subfolders(&folder).filter(|inner| !inner.ends_with(NODE_MODULES)));
-        places.extend(folder.strip_prefix(worktree).map(|folder| folder.join(NODE_MODULES)));
+/// Brings a desk's dependencies into step with its lockfiles, which a worker, a rebase or a merge
+/// may have changed. No job may be running there.
+pub fn update(ctx: &Context, task: &Task) -> Result<()> {
+    let Some(worktree) = task.desk.as_ref().and_then(Desk::checkout).filter(Checkout::exists)
+    else {
+        return Ok(());
+    };
+    let Some(commit) = worktree.head()? else { return Ok(()) };
+    let site = Site::of_project(ctx, &task.project)?;
+    install(ctx, &site, task, &worktree, &Survey::of(ctx, &site, &commit)?)
+}
+
+/// The same, for when the desk is of use even without them.
+pub fn update_or_warn(ctx: &Context, task: &Task) {
+    let is_busy =
+        task.worktree().is_some_and(|path| ctx.state().custody.writers.contains_key(path));
+    if !is_busy
+        && !ctx.caller.inside_job()
+        && !signals::interrupted()
+        && let Err(error) = update(ctx, task)
+    {
+        ctx.warn(format!("at the desk of {}, {error}", task.slug));
     }
-    places
 }
 
 /// Those of the config, or else those that the desk was given.
 pub fn needed(site: &Site, given: &Furnishings) -> Vec<PathBuf> {
     configured(site).unwrap_or_else(|| given.deps.clone())
+}
+
+/// The same, and those that were installed there. All of them can be had again.
+pub fn replaceable(site: &Site, worktree: &Checkout, given: &Furnishings) -> Vec<PathBuf> {
+    [needed(site, given), Record::of(worktree).paths()].concat()
 }
 
 /// `wt.link_roots`, as real paths.
@@ -105,44 +147,30 @@ pub fn check(
         ctx.warn(message);
         return Ok(());
     }
-    let lines = tools::install_lines(|name| {
-        is_filled(&worktree.join(name)) || worktree.join(name).is_file()
-    });
-    let install = if lines.is_empty() { "COMMAND".to_owned() } else { lines.join(" && ") };
-    let hint = format!(
-        "install them there ({install}), or have every new desk do so: {}\n`lanelog config set wt.preflight warn` goes ahead without them",
-        setup_line(&install)
-    );
+    let hint = "install them there, or have every new desk do so: lanelog config set wt.setup_command COMMAND\n\
+        `lanelog config set wt.preflight warn` goes ahead without them";
     Err(Code::NotReady.because(message).hint(hint))
 }
 
-fn setup_line(install: &str) -> String {
-    let command = if install.contains("&&") {
-        format!("sh -c {}", quote(install))
-    } else {
-        install.to_owned()
-    };
-    format!("lanelog config set wt.setup_command {}", quote(&command))
-}
-
-/// Names what the lockfiles call for and the desk lacks. It runs none of it.
-pub(super) fn suggest_installs(ctx: &Context, worktree: &Path) {
-    let folders = [worktree.to_owned()].into_iter().chain(folders::subfolders(worktree));
-    let mut lines = Vec::new();
-    for folder in folders.filter(|folder| !folder.ends_with(NODE_MODULES)) {
-        let inside = folder.strip_prefix(worktree).unwrap_or(&folder).to_string_lossy();
-        let place = |line: &str| {
-            if inside.is_empty() {
-                line.to_owned()
-            } else {
-                format!("(cd {} && {line})", quote(&format!("./{inside}")))
-            }
-        };
-        lines
-            .extend(tools::install_lines(|name| folder.join(name).exists()).into_iter().map(place));
+/// Names the installs that lanelog leaves to the user. It runs none of them.
+pub(super) fn suggest_installs(ctx: &Context, worktree: &Path, survey: &Survey) {
+    let mut lines = tools::other_install_lines(|name| worktree.join(name).exists());
+    for project in survey.projects.iter().filter(|_| survey.installs().is_empty()) {
+        if project.dependency_folder().is_none_or(|folder| worktree.join(folder).exists()) {
+            continue;
+        }
+        for step in &project.commands.steps {
+            lines.push(match project.folder.as_str() {
+                "" => step.to_string(),
+                folder => format!("(cd {} && {step})", quote(&format!("./{folder}"))),
+            });
+        }
     }
     if !lines.is_empty() {
         let install = lines.join(" && ");
-        ctx.warn(format!("the desk has dependencies to install; run there: {install}\nor have every new desk do so: {}", setup_line(&install)));
+        ctx.warn(format!(
+            "the desk has dependencies to install; run there: {install}\nor have every new desk do so: lanelog config set wt.setup_command {}",
+            quote(&install)
+        ));
     }
 }

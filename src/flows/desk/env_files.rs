@@ -13,40 +13,35 @@ use crate::platform::git::{Checkout, RepoPath};
 use crate::platform::{files, folders};
 use crate::policy::desk::variables::Variables;
 use crate::policy::desk::{shell_file, tools};
-use crate::projections::Task;
 
 /// Each file's name, and the one to use where that is tracked, a link or a folder.
 const ENV: [&str; 2] = [".env", ".env.lanelog"];
 pub const LANE: [&str; 2] = [".lane", ".lane.lanelog"];
 
-pub(super) struct Writer<'a> {
+pub struct Writer<'a> {
     site: &'a Site,
-    task: &'a Task,
     worktree: &'a Checkout,
     tracked: Vec<&'static str>,
 }
 
 impl<'a> Writer<'a> {
     /// Made right after the checkout, when all that is there is tracked.
-    pub fn new(site: &'a Site, task: &'a Task, worktree: &'a Checkout) -> Self {
+    pub fn new(site: &'a Site, worktree: &'a Checkout) -> Self {
         let is_there = |name: &&str| worktree.path.join(name).symlink_metadata().is_ok();
-        Self {
-            site,
-            task,
-            worktree,
-            tracked: ENV.into_iter().chain(LANE).filter(is_there).collect(),
-        }
+        Self { site, worktree, tracked: ENV.into_iter().chain(LANE).filter(is_there).collect() }
     }
 
     /// Picks the name, and hides it from git before anything is written under it.
     fn claim(&self, names: [&'static str; 2]) -> Result<Option<&'static str>> {
         let is_usable = |name: &&str| {
             let there = self.worktree.path.join(name).symlink_metadata();
-            !self.tracked.contains(name) && there.map_or(true, |meta| meta.is_file())
+            !self.tracked.contains(name)
+                && there.map_or(true, |meta| meta.is_file())
+                && !is_utf16(&self.worktree.path.join(name))
         };
         let Some(name) = names.into_iter().find(is_usable) else { return Ok(None) };
-        self.site.repo.exclude(&[name])?;
-        self.worktree.mark(self.task.id.as_str(), &[Path::new(name).into()]).map(|()| Some(name))
+        self.worktree.note_own(&[Path::new(name).into()])?;
+        self.site.repo.hide_at_desks(name, &self.site.root).map(|()| Some(name))
     }
 
     pub fn write_env(&self, variables: &Variables) -> Result<Option<&'static str>> {
@@ -65,21 +60,40 @@ impl<'a> Writer<'a> {
             self.claim(LANE)?,
             shell_file::assignments(facts.iter().map(|(name, value)| (*name, &**value))),
         );
-        say_where(ctx, LANE[0], name, "its lane is described");
+        say_where(ctx, self.worktree, LANE[0], name, "its lane is described");
         name.map(|name| files::rewrite(&self.worktree.path.join(name), text.as_bytes()))
             .transpose()?;
         Ok(name.map(|name| (name.to_owned(), text)))
     }
 }
 
-pub(super) fn explain(ctx: &Context, env_file: Option<&str>) {
-    say_where(ctx, ENV[0], env_file, "its variables are");
+pub(super) fn explain(ctx: &Context, worktree: &Checkout, env_file: Option<&str>) {
+    say_where(ctx, worktree, ENV[0], env_file, "its variables are");
 }
 
-fn say_where(ctx: &Context, usual: &str, used: Option<&str>, what: &str) {
-    if used != Some(usual) {
-        ctx.warn(format!("{usual} is tracked, or is no plain file, so it is left alone at this desk; {what} in {}", used.unwrap_or("no file")));
+fn say_where(ctx: &Context, worktree: &Checkout, usual: &str, used: Option<&str>, what: &str) {
+    if used == Some(usual) {
+        return;
     }
+    let why = if is_utf16(&worktree.path.join(usual)) {
+        "is saved as UTF-16, not as UTF-8"
+    } else {
+        "is tracked, or is no plain file"
+    };
+    let used = used.unwrap_or("no file");
+    ctx.warn(format!("{usual} {why}, so it is left alone at this desk; {what} in {used}"));
+}
+
+/// Lines of UTF-8 cannot be added to such a file. No other text has NUL bytes.
+fn is_utf16(path: &Path) -> bool {
+    path.is_file() && fs::read(path).is_ok_and(|bytes| bytes.contains(&0))
+}
+
+/// Whether the `.env` that the desk got from the user sets the variable.
+pub(super) fn user_sets(worktree: &Checkout, name: &str) -> bool {
+    let path = worktree.path.join(ENV[0]);
+    let file = if path.is_file() { fs::read(path).unwrap_or_default() } else { Vec::new() };
+    shell_file::sets(&shell_file::split(&file).0, name)
 }
 
 /// Puts the block at the end of the file, and keeps every other line.
@@ -89,8 +103,7 @@ pub fn write_block(path: &Path, variables: &Variables) -> Result<()> {
 }
 
 pub fn has_block(path: &Path, variables: &Variables) -> bool {
-    fs::read(path)
-        .is_ok_and(|file| shell_file::split(&file).1 == shell_file::with_block(b"", variables))
+    fs::read(path).is_ok_and(|file| shell_file::holds(&shell_file::split(&file).1, variables))
 }
 
 pub fn is_env_file(path: &RepoPath) -> bool {
@@ -102,9 +115,24 @@ pub fn is_env_file(path: &RepoPath) -> bool {
 }
 
 /// The env files that lanelog put there, and with `all`, any other that git ignores.
-pub(super) fn list(worktree: &Checkout, all: bool) -> Result<BTreeSet<RepoPath>> {
+fn list(worktree: &Checkout, all: bool) -> Result<BTreeSet<RepoPath>> {
     let own = || Ok(worktree.own_files().iter().cloned().collect());
     Ok(under(worktree, &if all { ignored::list(worktree) } else { own() }?))
+}
+
+/// Every env file that git does not track, whether or not it ignores it.
+pub(super) fn uncommitted(worktree: &Checkout) -> Result<BTreeSet<RepoPath>> {
+    Ok(under(worktree, &[ignored::list(worktree)?, worktree.untracked()?].concat()))
+}
+
+/// Tells git again which files are lanelog's, once it has forgotten the worktree.
+pub(super) fn reclaim(site: &Site, worktree: &Checkout, given: &Furnishings) -> Result<()> {
+    let lane_file = given.lane_file.as_ref().map(|(name, _)| name);
+    for name in given.env_file.iter().chain(lane_file) {
+        worktree.note_own(&[Path::new(name).into()])?;
+        site.repo.hide_at_desks(name, &site.root)?;
+    }
+    Ok(())
 }
 
 fn under(worktree: &Checkout, tops: &[RepoPath]) -> BTreeSet<RepoPath> {
@@ -147,9 +175,8 @@ pub(super) fn edited(
         ];
         let block =
             fs::read(worktree.path.join(path.as_path())).map(|file| shell_file::split(&file).1);
-        let is_ours = |block: Vec<u8>| {
-            block.is_empty() || block == shell_file::with_block(b"", &given.variables)
-        };
+        let is_ours =
+            |block: Vec<u8>| block.is_empty() || shell_file::holds(&block, &given.variables);
         now.is_none()
             || !known.contains(&now)
             || (given.env_file == Some(name) && !block.is_ok_and(is_ours))

@@ -1,25 +1,25 @@
 //! Makes a fresh worktree ready to run.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
 use super::open::Wish;
 use super::place::Premises;
 use super::restore::Former;
+use super::supplies::Supplies;
 use super::{database, deps, env_files, hooks};
-use crate::error::Result;
+use crate::error::{Code, Result};
 use crate::events::Digest;
-use crate::flows::project::Site;
-use crate::flows::{Context, Progress};
-use crate::platform::folders::Copier;
-use crate::platform::git::{Checkout, Located, RepoPath};
+use crate::flows::Context;
+use crate::flows::toolchain::Survey;
+use crate::flows::toolchain::neighbours::Neighbours;
+use crate::flows::trust::sandbox;
+use crate::platform::git::{Checkout, RepoPath};
 use crate::policy::desk::Database;
-use crate::policy::desk::variables::{self, Facts, Variables};
+use crate::policy::desk::variables::{self, DATABASE_NAMES, Facts, Variables};
 use crate::projections::Task;
-
-const INCLUDE_FILE: &str = ".worktreeinclude";
 
 /// What a desk was given. It is stored, so that a later edit of the policy does not change it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -76,117 +76,69 @@ pub(super) fn furnish(
         task: wish.text,
         ports: &desk.ports,
     };
-    let (variables, dropped) = variables::of(settings, &facts);
+    let (mut variables, dropped) = variables::of(settings, &facts);
     if !dropped.is_empty() {
         ctx.warn(format!(
             "left out of the environment, since a placeholder has no value: {}",
             dropped.join(", ")
         ));
     }
-    let files = env_files::Writer::new(site, task, worktree);
-    worktree.mark(task.id.as_str(), &[])?;
-    let donor = premises.donor()?;
-    fill_submodules(ctx, worktree, donor.as_deref())?;
+    let survey = Survey::of(ctx, site, desk.tip.as_ref().unwrap_or(&desk.base))?;
+    let supplies = Supplies::find(site, &premises.target, &survey)?;
+    let files = env_files::Writer::new(site, worktree);
+    worktree.mark(task.id.as_str())?;
+    supplies.fill_submodules(ctx, worktree)?;
     let restored =
         wish.purpose.former().map(|former| former.put_back(ctx, desk, worktree)).transpose()?;
-    let deps = supply(ctx, site, task, worktree, donor.as_deref())?;
+    supplies.copy_to(ctx, worktree)?;
+    Neighbours::of(site, &survey, Vec::new()).link_around(ctx, &worktree.path);
+
+    let makes_database = matches!(settings.database, Database::PerDesk(_))
+        && site.settings.database.create_command.is_some();
+    // The user's own database is there, and one that nobody has made is not.
+    for name in DATABASE_NAMES.into_iter().filter(|_| !makes_database) {
+        if env_files::user_sets(worktree, name) || ctx.caller.env.get(name).is_some() {
+            variables.remove(name);
+        }
+    }
     let lane_file = files.write_lane(ctx, &variables::of_lane(&premises.policy, &facts))?;
     let mut env_file = files.write_env(&variables)?;
-    if let Database::PerDesk(_) = settings.database {
+    match deps::install(ctx, site, task, worktree, &survey) {
+        // Saved work must come back even if it has broken the install.
+        Err(error) if restored.is_some() && error.code == Code::SetupFailed => {
+            ctx.warn(error.message)
+        }
+        installed => installed?,
+    }
+    if makes_database {
         database::create(ctx, site, task, &variables)?;
     }
-    let set_up = hooks::set_up(ctx, site, task, worktree, &variables)?;
-    if set_up {
+    let subject = hooks::Subject::of(ctx, task, &worktree.path, &variables);
+    let set_up = hooks::set_up(ctx, site, worktree, &subject, sandbox::of_checks(ctx, task)?)?;
+    if let Some(changed) = &set_up {
         // The command may have replaced the file.
         env_file = files.write_env(&variables)?;
+        if !changed.is_empty() {
+            ctx.warn(format!(
+                "`wt.setup_command` changed files that git does not ignore; they are left out of the work unless someone edits them: {}",
+                RepoPath::sample(changed)
+            ));
+        }
     }
-    env_files::explain(ctx, env_file);
-    let mut env_digests = env_files::digests(worktree, set_up)?;
+    env_files::explain(ctx, worktree, env_file);
+    let mut env_digests = env_files::digests(worktree, set_up.is_some())?;
     env_digests
         .retain(|path, _| restored.iter().flatten().all(|edited| edited.to_string() != *path));
     let furnishings = Furnishings {
         variables,
         env_file: env_file.map(str::to_owned),
         lane_file,
-        deps,
+        deps: supplies.folders,
         env_digests,
     };
-    if set_up && restored.is_none() {
-        warn_of_litter(ctx, worktree)?;
-    }
     deps::check(ctx, site, &worktree.path, &furnishings, matches!(wish.purpose, Purpose::Worker))?;
-    if !set_up {
-        deps::suggest_installs(ctx, &worktree.path);
+    if set_up.is_none() {
+        deps::suggest_installs(ctx, &worktree.path, &survey);
     }
     Ok(furnishings)
-}
-
-/// For a worktree that stands in for the task's own during one check.
-pub fn furnish_scratch(ctx: &Context, site: &Site, task: &Task, worktree: &Checkout) -> Result<()> {
-    let (files, variables) = (env_files::Writer::new(site, task, worktree), variables(ctx, task)?);
-    let donor = site.working_copy(&task.target)?;
-    fill_submodules(ctx, worktree, donor.as_deref())?;
-    supply(ctx, site, task, worktree, donor.as_deref())?;
-    if task.desk.is_some() {
-        files.write_env(&variables)?;
-    }
-    hooks::set_up(ctx, site, task, worktree, &variables).map(drop)
-}
-
-fn fill_submodules(ctx: &Context, worktree: &Checkout, donor: Option<&Path>) -> Result<()> {
-    for (path, why) in worktree.fill_submodules(donor)? {
-        ctx.warn(format!("the submodule {path} is not checked out at this desk: {why}\nto fetch it, run there: git submodule update --init --recursive"));
-    }
-    Ok(())
-}
-
-/// Copies what git does not check out. Returns the dependency folders among it.
-fn supply(
-    ctx: &Context,
-    site: &Site,
-    task: &Task,
-    worktree: &Checkout,
-    donor: Option<&Path>,
-) -> Result<Vec<PathBuf>> {
-    let Some(donor) = donor else { return Ok(Vec::new()) };
-    let deps = deps::to_copy(site, donor, &worktree.path);
-    let mut paths: Vec<RepoPath> = deps.iter().map(|dir| dir.as_path().into()).collect();
-    paths.extend(included(donor, &deps)?);
-    paths.retain(|path| worktree.path.join(path.as_path()).symlink_metadata().is_err());
-    if !paths.is_empty() {
-        ctx.tell(Progress::Stage(format!("copying {}", RepoPath::sample(&paths))));
-        worktree.mark(task.id.as_str(), &paths)?;
-    }
-    let copier = Copier { from: donor, to: &worktree.path };
-    for path in &paths {
-        if !copier.copy(path.as_path())? {
-            ctx.warn(format!("{path} was not copied, since a link or a file is in its way"));
-        }
-    }
-    Ok(deps)
-}
-
-/// The files that git ignores and `.worktreeinclude` names.
-fn included(donor: &Path, deps: &[PathBuf]) -> Result<Vec<RepoPath>> {
-    let rules = donor.join(INCLUDE_FILE);
-    let checkout =
-        rules.is_file().then(|| Located::from_dir(donor)).transpose()?.and_then(|it| it.checkout);
-    let Some(checkout) = checkout else { return Ok(Vec::new()) };
-    let is_plain = |path: &RepoPath| {
-        let mut around = path.as_path().ancestors().filter(|it| !it.as_os_str().is_empty());
-        !around.any(|it| deps.iter().any(|dir| dir == it) || deps::is_virtualenv(&donor.join(it)))
-    };
-    let ignored: Vec<RepoPath> = checkout.ignored()?.into_iter().filter(is_plain).collect();
-    Ok(checkout.matching(&rules, &ignored)?.into_iter().filter(is_plain).collect())
-}
-
-fn warn_of_litter(ctx: &Context, worktree: &Checkout) -> Result<()> {
-    let litter = worktree.uncommitted()?;
-    if !litter.is_empty() {
-        ctx.warn(format!(
-            "`wt.setup_command` changed files that git does not ignore, so they count as work: {}",
-            RepoPath::sample(&litter)
-        ));
-    }
-    Ok(())
 }

@@ -1,17 +1,18 @@
 //! The user's own commands for a worktree: `wt.setup_command` and `wt.remove_command`.
 
-use std::fs::File;
 use std::path::Path;
 use std::time::Duration;
 
-use crate::error::{Code, IoContext, Result};
+use crate::error::{Code, Result};
+use crate::events::Confinement;
 use crate::flows::project::Site;
-use crate::flows::trust::sandbox::{self, Sandbox};
-use crate::flows::{Context, Progress, gate};
+use crate::flows::trust::sandbox::{Sandbox, Terms, Work};
+use crate::flows::{Context, Progress, logged, toolchain};
+use crate::limits;
+use crate::platform::child;
 use crate::platform::clock::Deadline;
-use crate::platform::git::{Branch, Checkout, Oid};
-use crate::platform::tree::{End, Tree};
-use crate::platform::{child, files};
+use crate::platform::env::Env;
+use crate::platform::git::{Branch, Checkout, Oid, RepoPath};
 use crate::policy::argv::Template;
 use crate::policy::desk::variables::Variables;
 use crate::projections::Task;
@@ -41,32 +42,55 @@ impl<'a> Subject<'a> {
             evidence: ctx.home().task(&task.id),
         }
     }
+
+    pub fn placeholders(&self, site: &Site) -> [(&'static str, String); 6] {
+        [
+            ("repo", site.root.display().to_string()),
+            ("worktree", self.worktree.display().to_string()),
+            ("branch", self.branch.map(Branch::to_string).unwrap_or_default()),
+            ("slug", self.slug.to_owned()),
+            ("target", self.target.to_string()),
+            ("base", self.base.map(Oid::to_string).unwrap_or_default()),
+        ]
+    }
 }
 
-/// False if there is no such command.
-pub(super) fn set_up(
+/// Returns the files that it changed and that git does not ignore, which from now on are no part of
+/// the work. None if there is no such command.
+pub fn set_up(
     ctx: &Context,
     site: &Site,
-    task: &Task,
     worktree: &Checkout,
-    variables: &Variables,
-) -> Result<bool> {
-    let Some(command) = &site.settings.wt.setup_command else { return Ok(false) };
-    let subject = Subject::of(ctx, task, &worktree.path, variables);
-    // For a gate's scratch worktree or a restored desk, it installs what a worker wrote.
-    let sandbox = sandbox::of_checks(ctx, task)?
-        .holds()
-        .then(|| Sandbox::for_check(ctx, site, task, &subject.evidence));
-    run(ctx, site, ("setup", command), &subject, sandbox.transpose()?.as_ref()).map(|()| true)
+    subject: &Subject,
+    confinement: Confinement,
+) -> Result<Option<Vec<RepoPath>>> {
+    let Some(command) = &site.settings.wt.setup_command else { return Ok(None) };
+    let env = toolchain::environment(ctx, site, worktree, &ctx.caller.env, "")?;
+    // For a gate or a restored desk, it runs what a worker wrote. It may well install something.
+    let mut sandbox = None;
+    if confinement.holds() {
+        let terms = Terms {
+            site,
+            worktree,
+            work: Work::Install { is_users_own: false },
+            confinement,
+            settings: &ctx.config.sandbox,
+            env: &env,
+            evidence: &subject.evidence,
+        };
+        sandbox = Some(Sandbox::new(ctx, &terms)?);
+    }
+    let before = worktree.uncommitted()?;
+    run(ctx, site, ("setup", command), subject, env, sandbox.as_ref())?;
+    let mut changed = worktree.uncommitted()?;
+    changed.retain(|path| !before.contains(path));
+    worktree.note_untouched(&changed).map(|()| Some(changed))
 }
 
 /// It may remove the worktree itself.
 pub fn tear_down(ctx: &Context, site: &Site, subject: &Subject) -> Result<()> {
-    site.settings
-        .wt
-        .remove_command
-        .iter()
-        .try_for_each(|command| run(ctx, site, ("remove", command), subject, None))
+    let Some(command) = &site.settings.wt.remove_command else { return Ok(()) };
+    run(ctx, site, ("remove", command), subject, ctx.caller.env.clone(), None)
 }
 
 fn run(
@@ -74,47 +98,34 @@ fn run(
     site: &Site,
     (step, command): (&str, &Template),
     subject: &Subject,
+    mut env: Env,
     sandbox: Option<&Sandbox>,
 ) -> Result<()> {
-    const SHOWN_BYTES: usize = 1500;
-    let argv = command.fill(
-        &ctx.caller.env,
-        &[
-            ("repo", site.root.display().to_string()),
-            ("worktree", subject.worktree.display().to_string()),
-            ("branch", subject.branch.map(Branch::to_string).unwrap_or_default()),
-            ("slug", subject.slug.to_owned()),
-            ("target", subject.target.to_string()),
-            ("base", subject.base.map(Oid::to_string).unwrap_or_default()),
-        ],
-    )?;
-    ctx.tell(Progress::Stage(format!("{step}: {argv}")));
-    files::make_private_dir(&subject.evidence)?;
+    let argv = command.fill(&ctx.caller.env, &subject.placeholders(site))?;
+    ctx.tell(Progress::Stage(format!("{step}: {}", argv.as_typed())));
     let log = subject.evidence.join(format!("{step}.log"));
-    let mut process = match sandbox {
-        Some(sandbox) => {
-            sandbox.command(subject.worktree, &argv, &[subject.worktree.to_owned()], None)?
+    let _ = std::fs::remove_file(&log);
+    env.extend(subject.variables);
+    let process = match sandbox {
+        Some(sandbox) => sandbox.command(subject.worktree, &argv, &env),
+        None => {
+            let mut process = child::command_in(subject.worktree, argv.program(), argv.args());
+            child::place(&mut process, subject.worktree, &env);
+            Ok(process)
         }
-        None => child::command_in(subject.worktree, argv.program(), argv.args()),
     };
-    process.envs(subject.variables);
     let deadline = Deadline::after(Duration::from_secs(site.settings.wt.command_timeout_s.get()));
-    let tree =
-        Tree::spawn(process, &ctx.me, Box::new(File::create(&log).cannot("create", &log)?), None);
-    let what = match tree.map(|tree| tree.finish(deadline).end) {
-        Ok(End::Exited(0)) => return Ok(()),
-        Ok(End::Interrupted | End::CalledOff) => return Err(gate::interrupted()),
-        Ok(End::Exited(code)) => format!("exited with {code}"),
-        Ok(End::Signalled(signal)) => format!("was killed by signal {signal}"),
-        Ok(End::TimedOut) => "ran past `wt.command_timeout_s`".to_owned(),
-        Err(why) => format!("could not start: {why}"),
-    };
-    let said = files::tail(&log, SHOWN_BYTES);
-    let advice = sandbox.and_then(|sandbox| sandbox.blame(&said)).unwrap_or_default();
-    Err(Code::SetupFailed.because(format!("`{argv}` {what}\n{said}{advice}").trim_end()).hint(
-        format!(
-            "mend that, or `wt.{step}_command`, and run the command again; the whole log is {}",
-            log.display()
-        ),
-    ))
+    let ran = logged::run(ctx, &argv, process, &log, deadline)?;
+    if ran.was_stopped() {
+        return Err(logged::interrupted());
+    }
+    let Some(failure) = ran.failure("wt.command_timeout_s") else { return Ok(()) };
+    let said = logged::end_of(&log, limits::SHOWN_LOG_BYTES);
+    let advice = sandbox.and_then(|sandbox| sandbox.blame(&said, subject.worktree));
+    let advice = advice.map(|(_, advice)| format!("; {advice}")).unwrap_or_default();
+    let message = format!("`{}` {failure}{advice}\n{said}", argv.as_typed());
+    Err(Code::SetupFailed.because(message.trim_end()).hint(format!(
+        "mend that, or `wt.{step}_command`, and run the command again; the whole log is {}",
+        log.display()
+    )))
 }

@@ -1,7 +1,7 @@
 //! Desks, from first to last.
 //!
 //! `place` says where one goes. `open` makes it, all or nothing, and has `furnish` make it ready to
-//! run, with `deps`, `env_files`, `database` and the user's `hooks`. `spawn` opens one for a person.
+//! run, with `supplies`, `deps`, `env_files`, `database` and the user's `hooks`. `spawn` opens one for a person.
 //! `presence` finds it again, and `lifecycle` says how it stands. `remove` clears it once its
 //! `holdings` have landed or are saved, with what is `ignored`; `restore` brings it back.
 
@@ -19,8 +19,8 @@ pub(super) mod presence;
 mod remove;
 mod restore;
 mod spawn;
+pub mod supplies;
 
-pub(super) use furnish::furnish_scratch;
 pub use furnish::{Furnishings, variables};
 pub use lifecycle::Lifecycle;
 pub use open::Base;

@@ -12,6 +12,8 @@ use crate::error::{Code, Error, Result, Tolerate};
 use crate::events::{Access, DeskPlan, Digest, Slug, TaskId};
 use crate::flows::home::to_json;
 use crate::flows::project::Site;
+use crate::flows::toolchain::Survey;
+use crate::flows::toolchain::neighbours::Neighbours;
 use crate::flows::{Context, Progress};
 use crate::platform::git::{Checkout, Filling, Located, Oid};
 use crate::platform::ports;
@@ -80,10 +82,16 @@ pub(super) fn reserve(
     ask: impl Fn(&State, Request, &Process) -> Decision,
 ) -> Result<()> {
     let (site, settings) = (premises.site, &premises.policy.desks);
+    let neighbours = Neighbours::of(site, &Survey::of(ctx, site, &wish.base.commit)?, Vec::new());
+    if neighbours.room_in(&site.root) == site.root && neighbours.has(wish.slug.as_str()) {
+        let error =
+            format!("the project uses ../{}, which a desk of that name would hide", wish.slug);
+        return Err(Code::NameTaken.because(error).hint("choose another name with --name"));
+    }
     let request = |ctx: &Context, root: &std::path::Path| -> Result<Request> {
         let is_free = |port| !ctx.state().custody.ports.contains_key(&port) && ports::is_free(port);
         let plan = DeskPlan {
-            worktree: root.join(wish.slug.as_str()),
+            worktree: neighbours.room_in(root).join(wish.slug.as_str()),
             branch: premises.branch_for(wish.slug)?,
             base: wish.base.commit.clone(),
             from_target: wish.base.from_target,
@@ -192,7 +200,7 @@ fn rescue(
         &folder,
     )?;
     // Most of it is what the desk was given, and not worth a word.
-    ignored::keep(worktree, &deps::needed(site, &Default::default()), folder)?;
+    ignored::keep(worktree, &deps::replaceable(site, worktree, &Default::default()), folder)?;
     removed
         .notes()
         .into_iter()
@@ -214,11 +222,12 @@ pub fn catch_up(ctx: &mut Context, job: &Job) -> Result<()> {
     };
     let worktree = &job.queued.worktree;
     if let Some(tip) = worktree.resolve(&task.target.full())?.filter(|tip| *tip != desk.base)
-        && worktree.holds_exactly(&desk.base)?
+        && worktree.is_clean_at(&desk.base)?
         && worktree.branch()?.as_ref() == Some(&desk.branch)
         && move_to(&Site::of_project(ctx, &task.project)?, &task, worktree, (&desk.base, &tip))?
     {
-        return ctx.record(|state, _| desks::advanced(state, job.id(), tip));
+        ctx.record(|state, _| desks::advanced(state, job.id(), tip))?;
+        return deps::update(ctx, &task);
     }
     Ok(())
 }

@@ -8,9 +8,10 @@ use crate::events::{Scope, Slug};
 use crate::flows::Context;
 use crate::flows::lanes::source;
 use crate::flows::project::Site;
-use crate::platform::files;
+use crate::flows::toolchain::neighbours;
 use crate::platform::git::{Branch, Branches, Located, Oid};
 use crate::platform::paths;
+use crate::platform::{files, folders};
 use crate::policy::argv::quote;
 use crate::policy::desk::Settings;
 use crate::policy::lanes::Policy;
@@ -52,11 +53,6 @@ impl<'a> Premises<'a> {
 
     pub fn tip(&self, branch: &Branch) -> Option<&Oid> {
         self.branches.local.get(branch)
-    }
-
-    /// The checkout that ignored files, dependencies and submodules are taken from.
-    pub fn donor(&self) -> Result<Option<PathBuf>> {
-        self.site.working_copy(&self.target)
     }
 
     pub fn branch_for(&self, slug: &Slug) -> Result<Branch> {
@@ -160,9 +156,15 @@ fn hide(site: &Site, root: &Path) -> Result<()> {
     }
 }
 
-/// Removes the default folder for desks if it is empty.
+/// After a desk has gone, removes what only desks need: the default folder for them, and the rules
+/// that hide their files.
 pub fn tidy_root(site: &Site) {
-    if let Ok(_lock) = site.repo.lock() {
-        let _ = fs::remove_dir(default_root(site));
+    let _ = site.repo.tidy_exclusions(&site.root);
+    let root = default_root(site);
+    if let Ok(_lock) = site.repo.lock()
+        && !root.is_symlink()
+        && neighbours::holds_only_links(&root)
+    {
+        let _ = folders::remove(&root);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::place;
+use super::{Furnishings, env_files, place};
 use crate::commands::desks;
 use crate::error::{Code, Result};
 use crate::flows::Context;
@@ -106,7 +106,9 @@ pub fn rejoin(ctx: &mut Context, site: &Site, task: &Task) -> Result<bool> {
             site.repo.move_branch(&desk.branch, None, start, "mend a desk")?;
         }
         let worktree = site.repo.readopt(&desk.worktree, &desk.branch, start)?;
-        worktree.mark(task.id.as_str(), &[]).map(|()| worktree)?
+        worktree.mark(task.id.as_str())?;
+        env_files::reclaim(site, &worktree, &Furnishings::of(ctx, task)?)?;
+        worktree
     };
     if desk.checkout().as_ref() != Some(&worktree) {
         ctx.record(|state, me| desks::moved(state, &task.id, worktree, me))?;

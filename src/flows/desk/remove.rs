@@ -223,7 +223,11 @@ fn prepare(
         return Ok(Removed { saved, ..Removed::default() });
     };
     let evidence = ctx.home().task(&task.id);
-    let ignored = ignored::keep(worktree, &deps::needed(site, &given), evidence.join("ignored"))?;
+    let ignored = ignored::keep(
+        worktree,
+        &deps::replaceable(site, worktree, &given),
+        evidence.join("ignored"),
+    )?;
     let before =
         site.settings.wt.remove_command.as_ref().map(|_| worktree.fingerprint()).transpose()?;
     hooks::tear_down(ctx, site, &hooks::Subject::of(ctx, task, &worktree.path, &given.variables))?;

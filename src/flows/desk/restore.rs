@@ -63,7 +63,7 @@ impl Former {
         });
         let copier = Copier { from: &self.ignored, to: &worktree.path };
         copies.iter().try_for_each(|path| copier.copy(path).map(drop))?;
-        env_files::list(worktree, true)
+        env_files::uncommitted(worktree)
     }
 }
 

@@ -5,7 +5,7 @@ use std::process::Command;
 use super::furnish::Purpose;
 use super::open::{self, Base, Wish};
 use super::place::{self, Premises};
-use super::{variables, worktree_of};
+use super::{deps, variables, worktree_of};
 use crate::commands::desks::{self, Sitter};
 use crate::engines::Tuning;
 use crate::error::{Code, Result, Tolerate};
@@ -17,7 +17,7 @@ use crate::flows::load::wip::{self, Retry};
 use crate::flows::project::Site;
 use crate::flows::resolve::Thing;
 use crate::flows::usage::dispatch::Dispatch;
-use crate::flows::{Context, settle, stop};
+use crate::flows::{Context, settle, stop, toolchain};
 use crate::limits;
 use crate::platform::{child, occupants};
 use crate::policy::brief::Brief;
@@ -230,8 +230,14 @@ pub fn restart(ctx: &mut Context, id: &TaskId, command: Option<&str>) -> Result<
 
 /// A command that runs at the task's desk, with its variables.
 pub fn enter(ctx: &Context, task: &Task, program: &str, args: &[String]) -> Result<Command> {
-    let mut command = child::command_in(&worktree_of(task)?.path, program, args);
-    command.envs(variables(ctx, task)?).env(GUEST, task.id.as_str());
+    let worktree = worktree_of(task)?;
+    deps::update_or_warn(ctx, task);
+    let site = Site::of_project(ctx, &task.project)?;
+    let mut env = toolchain::environment(ctx, &site, &worktree, &ctx.caller.env, "")?;
+    env.extend(variables(ctx, task)?);
+    env.set(GUEST, task.id.as_str());
+    let mut command = child::command_in(&worktree.path, program, args);
+    child::place(&mut command, &worktree.path, &env);
     Ok(command)
 }
 

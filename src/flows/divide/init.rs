@@ -55,7 +55,6 @@ pub struct Started {
     pub lane_file: String,
     pub backtest: Option<Backtest>,
     pub files: Vec<Written>,
-    pub commands: Vec<(&'static str, String)>,
 }
 
 pub fn init(ground: &Ground, wish: &Init) -> Result<Started> {
@@ -122,7 +121,6 @@ pub fn init(ground: &Ground, wish: &Init) -> Result<Started> {
             .find(|it| it.path == LANE_FILE)
             .map(|it| it.text.clone())
             .unwrap_or_default(),
-        commands: starter::commands(&|name| ground.read(name)),
         policy,
         backtest,
         files,

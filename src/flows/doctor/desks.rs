@@ -4,11 +4,11 @@ use std::path::Path;
 
 use super::{Check, Findings, Remedy};
 use crate::error::{Code, Result};
-use crate::events::{ProjectId, TaskId};
+use crate::flows::Context;
 use crate::flows::desk::presence::Presence;
 use crate::flows::desk::{Furnishings, database, env_files, place};
 use crate::flows::project::{self, Site};
-use crate::flows::{Context, exact};
+use crate::flows::toolchain::neighbours;
 use crate::platform::folders;
 use crate::platform::paths;
 use crate::projections::{Desk, DeskStage, Task};
@@ -43,8 +43,8 @@ pub(super) fn desks(ctx: &Context, here: Option<&Site>, findings: &mut Findings)
             Remedy::DropDatabase(desk),
         );
     }
-    if let Some(Err(error)) =
-        here.zip(this.as_ref()).map(|(site, project)| leftovers(ctx, site, project, findings))
+    if let Some(site) = here.filter(|_| this.is_some())
+        && let Err(error) = leftovers(ctx, site, findings)
     {
         findings.for_person(Check::Worktrees, None, error);
     }
@@ -131,12 +131,7 @@ fn lacks_block(path: &Path, variables: &crate::policy::desk::variables::Variable
 }
 
 /// What is in the folder for desks, and is neither a desk nor anybody's worktree.
-fn leftovers(
-    ctx: &Context,
-    site: &Site,
-    project: &ProjectId,
-    findings: &mut Findings,
-) -> Result<()> {
+fn leftovers(ctx: &Context, site: &Site, findings: &mut Findings) -> Result<()> {
     let state = ctx.state();
     let roots = place::roots(ctx, site, &place::settings(ctx, site)?);
     for folder in roots
@@ -145,23 +140,12 @@ fn leftovers(
         .flat_map(|root| folders::subfolders(&root))
     {
         let name = folder.file_name().unwrap_or_default().to_string_lossy();
-        let scratch_of = name.strip_prefix(exact::SCRATCH).and_then(|id| id.parse::<TaskId>().ok());
         let is_in_hand = state.board.desks().any(|(_, desk)| {
             desk.stage.process().is_some() && name.ends_with(&desk.id.to_string())
         });
-        if let Some(task) = scratch_of.and_then(|id| ctx.task(&id).ok()) {
-            if state.holder_of(&task).is_none()
-                && site.repo.linked().iter().any(|it| it.checkout.path == folder)
-            {
-                let message = format!("a check left the worktree {} behind", folder.display());
-                findings.add(
-                    Check::Worktrees,
-                    Some(&task.id),
-                    message,
-                    Remedy::DiscardScratch(project.clone(), folder),
-                );
-            }
-        } else if !is_in_hand && state.task_at(&folder).is_none() && is_stray(site, &folder) {
+        let is_padding = name == neighbours::PADDING;
+        if !is_in_hand && !is_padding && state.task_at(&folder).is_none() && is_stray(site, &folder)
+        {
             let error = Code::NameTaken
                 .because(format!("{} is among the desks, but is none", folder.display()));
             findings.for_person(

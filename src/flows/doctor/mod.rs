@@ -9,8 +9,6 @@ mod repair;
 mod setup;
 mod work;
 
-use std::path::PathBuf;
-
 use serde::Serialize;
 
 pub use repair::{Attempt, repair, settle_dead};
@@ -18,7 +16,7 @@ pub use repair::{Attempt, repair, settle_dead};
 use super::project::Site;
 use super::{Caller, Context};
 use crate::error::Error;
-use crate::events::{DeskId, JobId, ProjectId, Role, TaskId};
+use crate::events::{DeskId, JobId, Role, TaskId};
 use crate::policy::config::Document;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -63,7 +61,6 @@ pub enum Remedy {
     RewriteEnv(TaskId),
     RewriteLane(TaskId),
     DropDatabase(DeskId),
-    DiscardScratch(ProjectId, PathBuf),
 }
 
 #[derive(Clone, Debug, Default)]

@@ -100,9 +100,6 @@ fn apply(ctx: &mut Context, remedy: &Remedy) -> Result<String> {
                 .map(|()| "written again")?
         }
         Remedy::DropDatabase(desk) => database::release(ctx, *desk).map(|()| "released")?,
-        Remedy::DiscardScratch(project, path) => {
-            Site::of_project(ctx, project)?.repo.discard_worktree(path).map(|()| "removed")?
-        }
     };
     Ok(done.to_owned())
 }

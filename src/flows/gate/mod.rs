@@ -1,24 +1,38 @@
-//! A task's gate: which commands judge a commit's tree, and whether they have already. `run` runs them,
-//! in a worktree that is `exact`.
+//! A task's gate: which commands judge a commit, and whether they have already.
+//!
+//! A gate runs in a `checkout` of its own, and a pass stands for as long as its `inputs` do. `run` runs
+//! the commands, `blame` finds whose fault a failure is, and `ready` refuses a gate that could never
+//! run. A `trial` tries a gate before there is any work.
 
+mod blame;
+pub(super) mod checkout;
+mod inputs;
+mod ready;
 mod run;
+pub mod trial;
 
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::Path;
+use std::time::Duration;
 
-pub(super) use run::{how_it_ended, interrupted, settle};
+pub(super) use blame::{blame, unseen_files};
+pub use ready::{check_at_desk, check_ready, folder_here, own_gate, store};
+pub(super) use run::settle;
 
-use super::exact::{exact_worktree, spare_path};
+use super::desk::hooks;
 use super::home::to_json;
 use super::project::Site;
 use super::trust::sandbox;
-use super::{Context, Progress};
+use super::{Context, desk};
 use crate::commands::gates;
 use crate::error::{Code, Result};
 use crate::events::{Digest, GateStarted, Purpose, Text};
+use crate::limits;
+use crate::platform::clock::Timestamp;
 use crate::platform::git::{Checkout, Oid};
-use crate::policy::argv::Argv;
-use crate::projections::{GateRun, Task};
+use crate::policy::desk::variables::Variables;
+use crate::policy::gate::GateCommand;
+use crate::projections::{GateKey, GateRun, Task};
+use checkout::{GateCheckout, Needs};
 
 /// What is to be judged.
 #[derive(Clone, Copy)]
@@ -28,37 +42,6 @@ pub struct Subject<'a> {
     pub commit: &'a Oid,
     /// The commit that the work is on top of.
     pub base: &'a Oid,
-}
-
-/// Refuses what is sure to fail once there is work to judge.
-pub fn check_ready(ctx: &Context, site: &Site, own: Option<&Argv>) -> Result<()> {
-    sandbox::check_ready(ctx, site)?;
-    let project = site.settings.land.gate.as_ref().map(|gate| gate.program());
-    let programs: Vec<&str> = project.into_iter().chain(own.map(Argv::program)).collect();
-    if let Some(program) = programs.iter().find(|program| ctx.caller.env.lacks_program(program)) {
-        let error =
-            Code::NoProgram.because(format!("the gate runs `{program}`, which is not installed"));
-        return Err(error.hint("install it, or correct the gate"));
-    }
-    for program in programs
-        .iter()
-        .filter(|program| program.starts_with("./") && !site.root.join(program).exists())
-    {
-        ctx.tell(Progress::Warning(format!("the gate runs {program}, which is not in your checkout; it fails unless the worker adds it")));
-    }
-    if programs.is_empty() { allow_ungated(site) } else { Ok(()) }
-}
-
-fn allow_ungated(site: &Site) -> Result<()> {
-    if site.settings.land.require_gate {
-        let error = Code::GateRequired.because("`land.require_gate` is set, and there is no gate");
-        return Err(error.hint("lanelog config set land.gate \"COMMAND\""));
-    }
-    Ok(())
-}
-
-pub fn own_gate(ctx: &Context, task: &Task) -> Result<Option<Argv>> {
-    task.own_gate.map(|digest| ctx.home().load_json(digest)).transpose()
 }
 
 impl Subject<'_> {
@@ -74,152 +57,215 @@ impl Subject<'_> {
         ]
     }
 
-    pub fn describe_to(&self, command: &mut Command) {
-        command
-            .env("LANELOG_LAND_SLUG", self.task.slug.as_str())
-            .env("LANELOG_LAND_REPO", &self.site.root);
-        command.env("LANELOG_LAND_BASE", self.base).env("LANELOG_LAND_HEAD", self.commit);
-        command.env("LANELOG_LAND_TARGET", self.task.target.to_string());
+    /// The variables that tell a command what is being landed.
+    pub fn variables(&self) -> [(&'static str, String); 5] {
+        [
+            ("LANELOG_LAND_SLUG", self.task.slug.to_string()),
+            ("LANELOG_LAND_REPO", self.site.root.display().to_string()),
+            ("LANELOG_LAND_BASE", self.base.to_string()),
+            ("LANELOG_LAND_HEAD", self.commit.to_string()),
+            ("LANELOG_LAND_TARGET", self.task.target.to_string()),
+        ]
     }
-}
 
-/// What lets a tree land.
-#[derive(Clone, Copy)]
-pub enum Passed {
-    NoGate,
-    Commands(Digest),
-}
+    /// The gate's commands, were it to run in `worktree`.
+    pub(super) fn commands(
+        &self,
+        ctx: &Context,
+        purpose: Purpose,
+        worktree: &Path,
+    ) -> Result<Vec<GateCommand>> {
+        let settings = &self.site.settings;
+        let is_test = purpose == Purpose::Test;
+        let mut commands = Vec::new();
+        if let Some(project) = if is_test { &settings.test } else { &settings.land.gate } {
+            let argv = project.fill(&ctx.caller.env, &self.placeholders(worktree))?;
+            commands.push(GateCommand::at_root(argv));
+        }
+        commands.extend(own_gate(ctx, self.task)?.filter(|_| !is_test));
+        Ok(commands)
+    }
 
-impl Passed {
-    pub fn commands(self) -> Option<Digest> {
-        if let Self::Commands(commands) = self { Some(commands) } else { None }
+    fn needs(
+        &self,
+        ctx: &Context,
+        commands: &[GateCommand],
+        variables: &Variables,
+    ) -> Result<Needs> {
+        let desk = hooks::Subject::of(ctx, self.task, &self.site.root, variables);
+        Needs::of(ctx, self.site, &desk, self.commit, commands, sandbox::of_checks(ctx, self.task)?)
     }
 }
 
 /// A run that is yet to be made.
 struct Plan {
     purpose: Purpose,
-    /// The task's own worktree, if that will do.
-    own: Option<Checkout>,
-    path: PathBuf,
-    commands: Vec<Argv>,
+    needs: Needs,
+    commands: Vec<GateCommand>,
+    variables: Variables,
     tree: Oid,
+    key: GateKey,
 }
 
 impl Plan {
-    /// None if there is nothing to run.
-    fn new(ctx: &Context, subject: &Subject, purpose: Purpose) -> Result<Option<Self>> {
-        let (settings, task) = (&subject.site.settings, subject.task);
-        let project = if purpose == Purpose::Test { &settings.test } else { &settings.land.gate };
-        let own_gate = own_gate(ctx, task)?.filter(|_| purpose == Purpose::Gate);
-        if project.is_none() && own_gate.is_none() {
+    /// None if there is nothing to run. Otherwise `place` is asked where it is to run.
+    fn new<Place>(
+        ctx: &Context,
+        subject: &Subject,
+        purpose: Purpose,
+        place: impl FnOnce(&Needs) -> Result<(Place, std::path::PathBuf)>,
+    ) -> Result<Option<(Self, Place)>> {
+        let unplaced = subject.commands(ctx, purpose, Path::new("."))?;
+        if unplaced.is_empty() {
             return Ok(None);
         }
-        let own =
-            exact_worktree(ctx, task, subject.commit)?.filter(|_| !settings.land.fresh_worktree);
-        let path =
-            own.as_ref().map_or_else(|| spare_path(ctx, subject), |own| Ok(own.path.clone()))?;
-        let project = project
-            .as_ref()
-            .map(|gate| gate.fill(&ctx.caller.env, &subject.placeholders(&path)))
-            .transpose()?;
-        let (commands, tree) = (
-            project.into_iter().chain(own_gate).collect(),
-            subject.site.repo.tree_of(subject.commit)?,
-        );
-        Ok(Some(Self { purpose, own, path, commands, tree }))
+        let variables = desk::variables(ctx, subject.task)?;
+        let needs = subject.needs(ctx, &unplaced, &variables)?;
+        let (place, path) = place(&needs)?;
+        let commands = subject.commands(ctx, purpose, &path)?;
+        let key = GateKey {
+            commands: Digest::of(to_json(&commands).as_bytes()),
+            inputs: Some(inputs::of_run(
+                ctx,
+                subject.site,
+                &needs,
+                &unplaced,
+                &variables,
+                subject.base,
+            )),
+        };
+        let tree = subject.site.repo.tree_of(subject.commit)?;
+        Ok(Some((Self { purpose, needs, commands, variables, tree, key }, place)))
     }
 
-    fn digest(&self) -> Digest {
-        Digest::of(to_json(&self.commands).as_bytes())
+    /// With a checkout to run in.
+    fn placed(
+        ctx: &Context,
+        subject: &Subject,
+        purpose: Purpose,
+    ) -> Result<Option<(Self, GateCheckout)>> {
+        Self::new(ctx, subject, purpose, |needs| {
+            let checkout = GateCheckout::take(ctx, subject.site, needs)?;
+            let path = checkout.worktree.path.clone();
+            Ok((checkout, path))
+        })
     }
 
-    fn has_passed(&self, ctx: &Context, task: &Task) -> bool {
-        ctx.state().pass(&task.project, &self.tree, self.digest()).is_some()
+    /// A recent pass of this very run, for whichever task it was made.
+    fn earlier_pass(&self, ctx: &Context, task: &Task) -> Option<GateRun> {
+        ctx.state().pass(&task.project, &self.tree, self.key).filter(|run| is_recent(run)).cloned()
+    }
+
+    fn carry_out(
+        self,
+        ctx: &mut Context,
+        subject: &Subject,
+        checkout: GateCheckout,
+    ) -> Result<GateRun> {
+        let task = ctx.task(&subject.task.id)?;
+        let shown: Vec<String> = self.commands.iter().map(GateCommand::to_string).collect();
+        let started = GateStarted {
+            purpose: self.purpose,
+            task: task.id.clone(),
+            gate: gates::next_id(&task),
+            confinement: self.needs.confinement.clone(),
+            commit: subject.commit.clone(),
+            tree: self.tree.clone(),
+            worktree: checkout.worktree.path.clone(),
+            commands: ctx.home().store(&to_json(&self.commands))?,
+            inputs: self.key.inputs,
+            shown: Text::new(&shown.join(", then ")),
+            process: ctx.me.clone(),
+        };
+        run::run(ctx, subject, &started, &self, &checkout)?;
+        let run = ctx.task(&task.id)?.gate_run(started.gate).cloned();
+        run.ok_or_else(|| Code::Outdated.because("another gate run has started"))
     }
 }
 
-/// None if there is no gate. The task's own pass on the same tree with the same commands is not repeated.
+fn is_recent(run: &GateRun) -> bool {
+    Timestamp::now().since(run.started_at) < Duration::from_secs(limits::PASS_SECONDS)
+}
+
+/// None if there is no gate. The task's own pass is not repeated while it stands.
 pub fn judge(ctx: &mut Context, subject: &Subject) -> Result<Option<GateRun>> {
     judge_for(ctx, subject, Purpose::Gate)
 }
 
 /// The project's `test` command, or else the gate. Only a run of the gate's own commands lets work land.
 pub fn test(ctx: &mut Context, subject: &Subject) -> Result<Option<GateRun>> {
-    judge_for(
-        ctx,
-        subject,
-        if subject.site.settings.test.is_some() { Purpose::Test } else { Purpose::Gate },
-    )
+    let has_test = subject.site.settings.test.is_some();
+    judge_for(ctx, subject, if has_test { Purpose::Test } else { Purpose::Gate })
 }
 
 fn judge_for(ctx: &mut Context, subject: &Subject, purpose: Purpose) -> Result<Option<GateRun>> {
-    let Some(plan) = Plan::new(ctx, subject, purpose)? else {
-        return allow_ungated(subject.site).map(|()| None);
+    let Some((plan, checkout)) = Plan::placed(ctx, subject, purpose)? else {
+        return ready::allow_ungated(subject.site).map(|()| None);
     };
-    let earlier = ctx.task(&subject.task.id)?.gate;
-    let earlier = earlier
-        .filter(|run| run.passed(&plan.tree, plan.digest()) && run.started.purpose == purpose);
-    earlier.map_or_else(|| carry_out(ctx, subject, plan), Ok).map(Some)
+    let stands = |run: &GateRun| {
+        run.passed(&plan.tree, plan.key) && run.started.purpose == purpose && is_recent(run)
+    };
+    match ctx.task(&subject.task.id)?.gate.filter(stands) {
+        Some(earlier) => Ok(Some(earlier)),
+        None => plan.carry_out(ctx, subject, checkout).map(Some),
+    }
 }
 
-/// Here a pass counts whichever task it was made for. The error is the run that was red.
-pub fn for_landing(
+/// None if there is no gate. Here a pass counts whichever task it was made for.
+pub fn for_landing(ctx: &mut Context, subject: &Subject) -> Result<Option<GateRun>> {
+    let run = unless_known(ctx, subject, Purpose::Gate)?;
+    if run.is_none() {
+        ready::allow_ungated(subject.site)?;
+    }
+    Ok(run)
+}
+
+/// Runs the gate, unless its result is known. None if there is no gate.
+pub(super) fn unless_known(
     ctx: &mut Context,
     subject: &Subject,
-) -> Result<std::result::Result<Passed, Box<GateRun>>> {
-    let Some(plan) = Plan::new(ctx, subject, Purpose::Gate)? else {
-        return allow_ungated(subject.site).map(|()| Ok(Passed::NoGate));
+    purpose: Purpose,
+) -> Result<Option<GateRun>> {
+    let Some((plan, checkout)) = Plan::placed(ctx, subject, purpose)? else { return Ok(None) };
+    // The user may mend the machine at any time, so only this process relies on a failure that it saw.
+    let is_same_failure = |run: &GateRun| {
+        purpose == Purpose::Target
+            && run.is_red()
+            && run.is_of(&plan.tree, plan.key)
+            && run.started.process == ctx.me
     };
-    let passed = Passed::Commands(plan.digest());
-    Ok(unless_passed(ctx, subject, plan)?.map_or(Ok(passed), |red| Err(Box::new(red))))
-}
-
-/// The run in which the target alone fails the project's gate, if it does. A task's own gate is left
-/// out, since that is often meant to fail without the task.
-pub fn fault_of_target(ctx: &mut Context, target: &Subject) -> Result<Option<GateRun>> {
-    Plan::new(ctx, target, Purpose::Target)?
-        .map_or(Ok(None), |plan| unless_passed(ctx, target, plan))
-}
-
-/// The commands, and whether the tree has passed them.
-pub fn foresee(ctx: &Context, subject: &Subject) -> Result<(Vec<Argv>, bool)> {
-    let plan = Plan::new(ctx, subject, Purpose::Gate)?;
-    Ok(plan
-        .map(|plan| (plan.commands.clone(), plan.has_passed(ctx, subject.task)))
-        .unwrap_or_default())
-}
-
-/// Returns the run if it is red.
-fn unless_passed(ctx: &mut Context, subject: &Subject, plan: Plan) -> Result<Option<GateRun>> {
-    if plan.has_passed(ctx, subject.task) {
-        return Ok(None);
+    let failure = ctx.task(&subject.task.id)?.target_gate.filter(is_same_failure);
+    match plan.earlier_pass(ctx, subject.task).or(failure) {
+        Some(known) => Ok(Some(known)),
+        None => plan.carry_out(ctx, subject, checkout).map(Some),
     }
-    carry_out(ctx, subject, plan).map(|run| run.is_red().then_some(run))
 }
 
-fn carry_out(ctx: &mut Context, subject: &Subject, plan: Plan) -> Result<GateRun> {
-    let Plan { purpose, own, path, commands, tree } = plan;
-    let (task, commit, stored) =
-        (ctx.task(&subject.task.id)?, subject.commit, ctx.home().store(&to_json(&commands))?);
-    let shown =
-        Text::new(&commands.iter().map(Argv::to_string).collect::<Vec<_>>().join(", then "));
-    let (gate, process) = (gates::next_id(&task), ctx.me.clone());
-    let started = GateStarted {
-        purpose,
-        task: task.id.clone(),
-        gate,
-        confinement: sandbox::of_checks(ctx, &task)?,
-        commit: commit.clone(),
-        tree,
-        worktree: path,
-        commands: stored,
-        shown,
-        process,
+/// The commands, and whether the commit has passed them. Nothing is made or run.
+pub fn foresee(ctx: &Context, subject: &Subject) -> Result<(Vec<GateCommand>, bool)> {
+    let place = |needs: &Needs| Ok(((), checkout::likely_path(ctx, subject.site, needs)));
+    let Some((plan, ())) = Plan::new(ctx, subject, Purpose::Gate, place)? else {
+        return Ok((Vec::new(), false));
     };
-    run::run(ctx, subject, &started, own, &commands)?;
-    ctx.task(&task.id)?
-        .gate_run(gate)
-        .cloned()
-        .ok_or_else(|| Code::Outdated.because("another gate run has started"))
+    let has_passed = plan.earlier_pass(ctx, subject.task).is_some();
+    Ok((plan.commands, has_passed))
+}
+
+/// Runs another kind of check where a gate would run, on exactly the commit.
+pub(super) fn in_checkout<T>(
+    ctx: &Context,
+    subject: &Subject,
+    evidence: &Path,
+    check: impl FnOnce(&Checkout) -> Result<T>,
+) -> Result<T> {
+    let variables = desk::variables(ctx, subject.task)?;
+    let needs = subject.needs(ctx, &[], &variables)?;
+    let checkout = GateCheckout::take(ctx, subject.site, &needs)?;
+    let worktree = &checkout.worktree;
+    let mut desk = hooks::Subject::of(ctx, subject.task, &worktree.path, &variables);
+    desk.evidence = evidence.to_owned();
+    checkout.fill(ctx, subject.site, &needs, &desk, subject.base)?;
+    let before = worktree.untracked()?;
+    let checked = check(worktree)?;
+    super::litter::sweep(ctx, worktree, &before, evidence).map(|()| checked)
 }

@@ -1,167 +1,200 @@
 //! Runs a gate's commands, and records how that went.
 
-use std::fs::File;
-use std::io::Write;
+use std::io::ErrorKind;
 use std::path::Path;
 use std::time::Duration;
 
-use super::Subject;
+use super::checkout::{GateCheckout, Needs};
+use super::{Plan, Subject};
 use crate::commands::gates;
-use crate::error::{Code, Error, IoContext, Result};
-use crate::events::{Digest, GateFinished, GateStarted, Text, Verdict};
-use crate::flows::exact::{discard_scratch, make_spare, sweep, tidy};
+use crate::error::{Code, Result};
+use crate::events::{Digest, GateFinished, GateStarted, Obstacle, Purpose, Text, Verdict};
+use crate::flows::desk::hooks;
 use crate::flows::project::Site;
-use crate::flows::trust::sandbox::{self, Sandbox};
-use crate::flows::{Context, Progress, desk};
+use crate::flows::trust::sandbox::{self, Sandbox, Terms, Work};
+use crate::flows::{Context, Progress, litter, logged, toolchain};
 use crate::limits;
 use crate::platform::clock::Deadline;
 use crate::platform::git::{Checkout, Oid, RepoPath};
 use crate::platform::process::{Liveness, Process};
-use crate::platform::tree::{End, Remains, Tree};
+use crate::platform::tree::{End, Remains};
 use crate::platform::{files, signals};
-use crate::policy::argv::Argv;
-use crate::projections::{Desk, GateRun, Task};
+use crate::policy::gate::{GateCommand, output};
+use crate::projections::{GateRun, Task};
 
-struct Judged {
-    verdict: Verdict,
-    detail: Option<String>,
-    tree: Liveness,
+/// How a run ended.
+pub(super) struct Ending {
+    pub verdict: Verdict,
+    pub detail: Option<String>,
+    pub obstacle: Option<Obstacle>,
+    /// How many of its commands passed.
+    pub passed: usize,
+    pub tree: Liveness,
+}
+
+impl Ending {
+    fn new(verdict: Verdict, detail: Option<String>) -> Self {
+        Self { verdict, detail, obstacle: None, passed: 0, tree: Liveness::Dead }
+    }
+}
+
+/// One run of a gate, whether or not it is for a task.
+pub(super) struct Runner<'a> {
+    pub site: &'a Site,
+    pub needs: &'a Needs,
+    pub checkout: &'a GateCheckout,
+    pub desk: &'a hooks::Subject<'a>,
+    pub base: &'a Oid,
+    /// What tells the commands about the landing.
+    pub variables: &'a [(&'static str, String)],
+    /// The task's own worktree, which the commit must do without.
+    pub hidden: Option<&'a Path>,
+    pub log: &'a Path,
 }
 
 pub(super) fn run(
     ctx: &mut Context,
     subject: &Subject,
     started: &GateStarted,
-    own: Option<Checkout>,
-    commands: &[Argv],
+    plan: &Plan,
+    checkout: &GateCheckout,
 ) -> Result<()> {
-    ctx.tell(Progress::Stage(format!("gate: {}", started.shown)));
+    let name = match plan.purpose {
+        Purpose::Target => format!("gate on {} alone", subject.task.target),
+        Purpose::Recipe => format!("gate as {} has it", subject.task.target),
+        Purpose::Gate | Purpose::Test => "gate".to_owned(),
+    };
     ctx.record(|state, _| gates::start(state, started.clone()))?;
     let log = ctx.home().gate_log(&started.task, started.gate);
-    let worktree = own.map_or_else(|| make_spare(ctx, subject), Ok);
-    let mut passed = 0;
-    let judged = worktree
-        .and_then(|worktree| run_in(ctx, subject, &worktree, (commands, &mut passed), &log));
-    discard_scratch(subject.site, subject.task, &started.worktree);
-    // The commit itself can break the setup, as with a bad lockfile.
-    let judged = judged.or_else(|error| match error.code {
-        Code::SetupFailed if !signals::interrupted() => Ok(Judged {
-            verdict: Verdict::Failed,
-            detail: Some(error.message),
-            tree: Liveness::Dead,
-        }),
-        _ => Err(error),
-    });
-
-    let (verdict, detail, tree) = match &judged {
-        Ok(judged) => (judged.verdict, judged.detail.as_deref(), judged.tree),
-        Err(error) => (Verdict::Interrupted, Some(error.message.as_str()), Liveness::Dead),
+    let mut desk = hooks::Subject::of(ctx, subject.task, &checkout.worktree.path, &plan.variables);
+    desk.evidence = files::parent(&log).to_owned();
+    let runner = Runner {
+        site: subject.site,
+        needs: &plan.needs,
+        checkout,
+        desk: &desk,
+        base: subject.base,
+        variables: &subject.variables(),
+        hidden: subject.task.worktree(),
+        log: &log,
+    };
+    let (ending, error) = match runner.run(ctx, &name, &plan.commands) {
+        Ok(ending) => (ending, None),
+        Err(error) => (Ending::new(Verdict::Interrupted, Some(error.message.clone())), Some(error)),
     };
     let finished = GateFinished {
         task: started.task.clone(),
         gate: started.gate,
-        verdict,
-        passed,
-        detail: detail.map(Text::new),
+        verdict: ending.verdict,
+        passed: ending.passed,
+        obstacle: ending.obstacle,
+        detail: ending.detail.as_deref().map(Text::new),
         log: Digest::of_file(&log).ok(),
     };
-    ctx.record(|state, me| gates::finish(state, finished, me, tree))?;
-    let what = format!(
-        "gate: {}",
-        detail.map_or_else(|| format!("{} passed", started.shown), str::to_owned)
-    );
-    ctx.tell(Progress::Step { ok: verdict == Verdict::Passed, what });
-    judged.and_then(|_| if verdict == Verdict::Interrupted { Err(interrupted()) } else { Ok(()) })
-}
-
-pub fn interrupted() -> Error {
-    Code::Interrupted
-        .because("stopped on request")
-        .hint("nothing is lost; run the command again to carry on")
-}
-
-fn run_in(
-    ctx: &Context,
-    subject: &Subject,
-    worktree: &Checkout,
-    (commands, passed): (&[Argv], &mut usize),
-    log: &Path,
-) -> Result<Judged> {
-    files::make_private_dir(files::parent(log))?;
-    let deadline =
-        Deadline::after(Duration::from_secs(subject.site.settings.land.gate_timeout_s.get()));
-    let mut judged = Judged { verdict: Verdict::Passed, detail: None, tree: Liveness::Dead };
-    for argv in commands {
-        judged = run_command(ctx, subject, worktree, argv, log, deadline)?;
-        if judged.verdict != Verdict::Passed || judged.tree != Liveness::Dead {
-            break;
-        }
-        if let Some(what) = tampering(worktree, subject.commit)? {
-            judged = Judged {
-                verdict: Verdict::ChangedTree,
-                detail: Some(format!("`{argv}` {what}")),
-                ..judged
-            };
-            break;
-        }
-        *passed += 1;
+    ctx.record(|state, me| gates::finish(state, finished, me, ending.tree))?;
+    let what = ending.detail.unwrap_or_else(|| format!("{} passed", started.shown));
+    ctx.tell(Progress::Step {
+        ok: ending.verdict == Verdict::Passed,
+        what: format!("{name}: {what}"),
+    });
+    match error {
+        Some(error) => Err(error),
+        None if ending.verdict == Verdict::Interrupted => Err(logged::interrupted()),
+        None => Ok(()),
     }
-    tidy(ctx, subject, worktree, files::parent(log)).map(|()| judged)
 }
 
-fn run_command(
-    ctx: &Context,
-    subject: &Subject,
-    worktree: &Checkout,
-    argv: &Argv,
-    log: &Path,
-    deadline: Deadline,
-) -> Result<Judged> {
-    let mut output = File::options().create(true).append(true).open(log).cannot("create", log)?;
-    writeln!(output, "$ {argv}").cannot("write", log)?;
-    let sandbox = Sandbox::for_check(ctx, subject.site, subject.task, files::parent(log))?;
-    let mut command =
-        sandbox.command(&worktree.path, argv, std::slice::from_ref(&worktree.path), None)?;
-    subject.describe_to(command.envs(desk::variables(ctx, subject.task)?));
-    let finished = match Tree::spawn(command, &ctx.me, Box::new(output), None) {
-        Ok(tree) => tree.finish(deadline),
-        Err(why) => {
-            return Ok(Judged {
-                verdict: Verdict::Failed,
-                detail: Some(format!("`{argv}` could not start: {why}")),
-                tree: Liveness::Dead,
-            });
+impl Runner<'_> {
+    /// `name` is what the progress line calls it.
+    pub fn run(&self, ctx: &Context, name: &str, commands: &[GateCommand]) -> Result<Ending> {
+        match self.checkout.fill(ctx, self.site, self.needs, self.desk, self.base) {
+            // The commit itself can break the install, as with a bad lockfile.
+            Err(error) if error.code == Code::SetupFailed && !signals::interrupted() => {
+                logged::append(self.log, &error.message)?;
+                let is_network = output::could_not_fetch(&error.message);
+                return Ok(Ending {
+                    obstacle: Some(if is_network { Obstacle::Network } else { Obstacle::Install }),
+                    ..Ending::new(Verdict::Failed, error.message.lines().next().map(str::to_owned))
+                });
+            }
+            filled => filled?,
         }
-    };
-    let verdict = match finished.end {
-        End::Exited(0) => Verdict::Passed,
-        End::Exited(_) | End::Signalled(_) => Verdict::Failed,
-        End::TimedOut => Verdict::TimedOut,
-        End::Interrupted | End::CalledOff => Verdict::Interrupted,
-    };
-    let what = (verdict != Verdict::Passed).then(|| how_it_ended(finished.end));
-    let blame = || {
-        sandbox.blame(&files::tail(log, limits::LOG_TAIL_BYTES)).map(|advice| format!("; {advice}"))
-    };
-    let detail = what.map(|what| format!("`{argv}` {what}{}", blame().unwrap_or_default()));
-    Ok(Judged { verdict, detail, tree: finished.tree })
-}
+        let worktree = &self.checkout.worktree;
+        let evidence = files::parent(self.log);
+        let before = worktree.untracked()?;
+        let limit = Duration::from_secs(self.site.settings.land.gate_timeout_s.get());
+        let deadline = Deadline::after(limit);
+        let mut ending = Ending::new(Verdict::Passed, None);
+        for (passed, command) in commands.iter().enumerate() {
+            ctx.tell(Progress::Stage(format!("{name}: {command}")));
+            ending = Ending { passed, ..self.run_command(ctx, command, deadline)? };
+            if ending.verdict != Verdict::Passed || ending.tree != Liveness::Dead {
+                break;
+            }
+            if let Some(what) = tampering(worktree, &self.needs.commit, evidence)? {
+                ending.verdict = Verdict::ChangedTree;
+                ending.detail = Some(format!("`{command}` {what}"));
+                break;
+            }
+            ending.passed += 1;
+        }
+        litter::sweep(ctx, worktree, &before, evidence).map(|()| ending)
+    }
 
-pub fn how_it_ended(end: End) -> String {
-    match end {
-        End::Exited(code) => format!("exited with {code}"),
-        End::Signalled(signal) => format!("was killed by signal {signal}"),
-        End::TimedOut => "ran past `land.gate_timeout_s`".to_owned(),
-        End::Interrupted | End::CalledOff => "was stopped".to_owned(),
+    fn run_command(&self, ctx: &Context, gate: &GateCommand, deadline: Deadline) -> Result<Ending> {
+        let worktree = &self.checkout.worktree;
+        let mut env =
+            toolchain::environment(ctx, self.site, worktree, &ctx.caller.env, &gate.folder)?;
+        env.extend(self.desk.variables);
+        env.extend(self.variables.iter().cloned());
+        let terms = Terms {
+            site: self.site,
+            worktree,
+            work: Work::Check,
+            confinement: self.needs.confinement.clone(),
+            settings: &ctx.config.sandbox,
+            env: &env,
+            evidence: files::parent(self.log),
+        };
+        let mut sandbox = Sandbox::new(ctx, &terms)?;
+        if let Some(desk) = self.hidden {
+            sandbox.hide(desk);
+        }
+        let dir = worktree.path.join(&gate.folder).components().collect::<std::path::PathBuf>();
+        let command = sandbox.command(&dir, &gate.argv, &env);
+        let ran = logged::run(ctx, &gate.argv, command, self.log, deadline)?;
+        let verdict = match ran.end {
+            Ok(End::Exited(0)) => Verdict::Passed,
+            Ok(End::Exited(_) | End::Signalled(_)) | Err(_) => Verdict::Failed,
+            Ok(End::TimedOut) => Verdict::TimedOut,
+            Ok(End::Interrupted | End::CalledOff) => Verdict::Interrupted,
+        };
+        let mut ending = Ending { tree: ran.tree, ..Ending::new(verdict, None) };
+        let Some(failure) = ran.failure("land.gate_timeout_s") else { return Ok(ending) };
+        let mut detail = format!("`{gate}` {failure}");
+        let said = files::tail(self.log, limits::LOG_TAIL_BYTES);
+        if ran.end.as_ref().is_err_and(|why| why.kind() == ErrorKind::NotFound) {
+            ending.obstacle = Some(Obstacle::MissingProgram);
+        } else if verdict == Verdict::Failed {
+            if let Some(program) = output::missing_program(&said) {
+                ending.obstacle = Some(Obstacle::MissingProgram);
+                detail += &format!("; `{program}` is not installed");
+            } else if let Some((obstacle, advice)) = sandbox.blame(&said, &dir) {
+                ending.obstacle = Some(obstacle);
+                detail += &format!("; {advice}");
+            }
+        }
+        Ok(Ending { detail: Some(detail), ..ending })
     }
 }
 
 /// What a gate did that makes its pass worthless.
-fn tampering(worktree: &Checkout, commit: &Oid) -> Result<Option<String>> {
+fn tampering(worktree: &Checkout, commit: &Oid, evidence: &Path) -> Result<Option<String>> {
     if worktree.head()?.as_ref() != Some(commit) {
         return Ok(Some("moved HEAD".to_owned()));
     }
     let modified = worktree.modified()?;
+    litter::save_edits(worktree, &modified, evidence)?;
     Ok((!modified.is_empty())
         .then(|| format!("changed tracked files: {}", RepoPath::sample(&modified))))
 }
@@ -175,26 +208,16 @@ pub fn settle(ctx: &mut Context, task: &Task, dead: &Process) -> Result<()> {
     };
     let tree =
         if task.vouched.as_ref() == Some(dead) { Liveness::Dead } else { Remains(dead).end() };
-    discard_scratch(&Site::of_project(ctx, &task.project)?, task, &started.worktree);
     let log = ctx.home().gate_log(&task.id, started.gate);
     sandbox::clear_temp(files::parent(&log));
-    if let Some(desk) = task
-        .desk
-        .as_ref()
-        .and_then(Desk::checkout)
-        .filter(|desk| desk.path == started.worktree && desk.exists())
-    {
-        sweep(ctx, &desk, &[], files::parent(&log))?;
-    }
-    let log = Digest::of_file(&log).ok();
-    let detail = Some(Text::new("the process that ran it died"));
     let finished = GateFinished {
         task: task.id.clone(),
         gate: started.gate,
         verdict: Verdict::Interrupted,
         passed: 0,
-        detail,
-        log,
+        obstacle: None,
+        detail: Some(Text::new("the process that ran it died")),
+        log: Digest::of_file(&log).ok(),
     };
     ctx.record(|state, _| gates::finish(state, finished, dead, tree))
 }

@@ -10,7 +10,7 @@ use crate::events::{Outcome, Scope, TaskId};
 use crate::flows::job::{JobState, Status, Waiting};
 use crate::flows::lanes::{scope, source, validate};
 use crate::flows::project::Site;
-use crate::flows::{Context, Progress, gate, settle};
+use crate::flows::{Context, Progress, logged, settle};
 use crate::platform::git::Branch;
 use crate::platform::signals;
 use crate::policy::lanes::{self, Findings, Reason, boundary};
@@ -126,7 +126,7 @@ pub(super) fn await_release(ctx: &mut Context, task: &Task) -> Result<bool> {
         {
             return Ok(true);
         } else if signals::interrupted() {
-            return Err(gate::interrupted());
+            return Err(logged::interrupted());
         }
         let holders =
             Vec::from_iter(ctx.state().claims_in(&task.project).map(|(holder, _)| holder));

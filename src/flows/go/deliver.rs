@@ -7,7 +7,7 @@ use crate::error::{Code, Result, Tolerate};
 use crate::events::{Outcome, TaskId, Text};
 use crate::flows::land::{self, Landed};
 use crate::flows::project::Site;
-use crate::flows::{Context, Progress, gate, settle};
+use crate::flows::{Context, Progress, logged, settle};
 use crate::platform::signals;
 use crate::projections::{Finish, Task};
 
@@ -24,7 +24,7 @@ pub(super) fn land(ctx: &mut Context, site: &Site, task: &Task) -> Result<Finish
         } else if signals::interrupted()
             && ctx.record(|state, me| landings::dequeue(state, &task.id, me)).is_ok()
         {
-            return Err(gate::interrupted());
+            return Err(logged::interrupted());
         }
         let Some(ahead) = obstacle(ctx, task) else {
             match turn(ctx, task)? {

@@ -7,17 +7,17 @@ use crate::error::{Code, Error, Exit, Result, Tolerate};
 use crate::events::{
     Access, EndState, Field, JobId, Kind, Opinion, Order, Outcome, Scope, TaskId, Text,
 };
-use crate::flows::job::{self, Submission, follow};
+use crate::flows::job::{self, Receipt, Submission, follow};
 use crate::flows::land::{conflict, pull_request};
 use crate::flows::project::Site;
 use crate::flows::usage::dispatch;
-use crate::flows::{Context, conflicts, desk, gate, plan};
+use crate::flows::{Context, conflicts, desk, gate, logged, plan};
 use crate::limits;
 use crate::platform::git::Branch;
 use crate::platform::{files, signals};
-use crate::policy::brief::Story;
+use crate::policy::brief::{FailedGate, Story};
 use crate::policy::usage::Ask;
-use crate::projections::{Finish, Task};
+use crate::projections::{Finish, GateRun, Task};
 
 /// Drives the task until it is where it was asked to go, or can get no further.
 /// Behind a lane that only a person can free, it carries on in the background.
@@ -55,6 +55,9 @@ fn leave(ctx: &mut Context, id: &TaskId, finish: Result<Finish>) -> Result<()> {
     let Finish { outcome, detail } = finish.unwrap_or(Outcome::Stopped.into());
     if outcome == Outcome::Review {
         conflicts::refresh(ctx, &ctx.task(id)?.project);
+    }
+    if matches!(outcome, Outcome::Review | Outcome::Held | Outcome::Queued | Outcome::Landed) {
+        desk::deps::update_or_warn(ctx, &ctx.task(id)?);
     }
     ctx.record(|state, me| tasks::finish_driving(state, id, me, outcome, detail))?;
     // If it cannot be done now, `repair` says why.
@@ -117,7 +120,8 @@ impl Driver {
             .stack
             .as_ref()
             .map(|it| desk::Base { commit: it.base.clone(), from_target: false });
-        desk::open(ctx, &self.site, &task, stacked.as_ref().unwrap_or(base))
+        desk::open(ctx, &self.site, &task, stacked.as_ref().unwrap_or(base))?;
+        gate::check_at_desk(ctx, &self.site, &ctx.task(&self.id)?)
     }
 
     fn run(&self, ctx: &mut Context) -> Result<Finish> {
@@ -172,6 +176,10 @@ impl Driver {
             };
             ended = follow::to_its_end(ctx, &job)?.facts;
         }
+        let receipt = Receipt::of(ctx, &ctx.job(&ended.job)?).ok().flatten();
+        if let Some(receipt) = receipt.filter(|receipt| !receipt.left_out.is_empty()) {
+            ctx.warn(format!("left out of the commit: {}", receipt.left_out.join(", ")));
+        }
         let outcome = match ended.state {
             EndState::Done => return Ok(None),
             EndState::LimitHit => Outcome::LimitHit,
@@ -193,7 +201,7 @@ impl Driver {
             return Ok(Some(job));
         }
         if signals::interrupted() {
-            return Err(gate::interrupted());
+            return Err(logged::interrupted());
         }
         (fixing || task.work_due || self.is_unstarted(&task)?)
             .then(|| self.submit(ctx, &task, fixing))
@@ -274,11 +282,9 @@ pub fn ask(ctx: &Context, site: &Site, order: &Order, (target, scope): (&Branch,
 pub fn story(ctx: &Context, site: &Site, task: &Task) -> Result<Story> {
     let (boundary, failed_validation) = boundary::tell(ctx, site, task)?;
     let (home, goal) = (ctx.home(), task.baton.text(Field::Goal));
-    let failed_gate = task.gate.as_ref().filter(|run| run.is_red()).map(|run| {
-        let output =
-            files::tail(&home.gate_log(&task.id, run.started.gate), limits::LOG_TAIL_BYTES);
-        (run.detail().map(Text::to_string).unwrap_or_default(), output.replace('\0', ""))
-    });
+    let red = task.gate.as_ref().filter(|run| run.is_red());
+    let failed_gate = red.map(|run| failed_gate(ctx, site, task, run)).transpose()?;
+    let own_gate = gate::own_gate(ctx, task)?.filter(|gate| !gate.folder.is_empty());
     Ok(Story {
         brief: task
             .brief
@@ -291,6 +297,8 @@ pub fn story(ctx: &Context, site: &Site, task: &Task) -> Result<Story> {
         worked_on_before: task.writer.is_some()
             || task.entry.is_some()
             || (task.brief.is_none() && goal.is_none()),
+        folder: task.order.as_ref().and_then(|order| order.folder.clone()),
+        gate_in_folder: own_gate,
         boundary,
         failed_validation,
         failed_gate,
@@ -302,5 +310,23 @@ pub fn story(ctx: &Context, site: &Site, task: &Task) -> Result<Story> {
             })
             .map(|it| review::report(ctx, &it.job)),
         conflicts: task.conflict.iter().flat_map(|it| it.paths.clone()).collect(),
+    })
+}
+
+fn failed_gate(ctx: &Context, site: &Site, task: &Task, run: &GateRun) -> Result<FailedGate> {
+    let log = ctx.home().gate_log(&task.id, run.started.gate);
+    let output = files::tail(&log, limits::LOG_TAIL_BYTES).replace('\0', "");
+    let base = match site.tip_of_target(&task.target)? {
+        Some(target) if site.repo.has(&run.started.commit)? => {
+            site.fork(task, &run.started.commit, &target)?
+        }
+        _ => None,
+    };
+    let is_on_base = |it: &&GateRun| Some(&it.started.commit) == base.as_ref();
+    Ok(FailedGate {
+        what: run.detail().map(Text::to_string).unwrap_or_default(),
+        unseen: gate::unseen_files(task, &output)?.iter().map(ToString::to_string).collect(),
+        is_target_red: task.target_gate.as_ref().filter(is_on_base).is_some_and(GateRun::is_red),
+        output,
     })
 }

@@ -6,12 +6,19 @@ use crate::error::{Code, Result};
 use crate::events::{BatonState, Outcome, Text};
 use crate::flows::desk::Unsaved;
 use crate::flows::gate::{self, Subject};
-use crate::flows::land::{conflict, pull_request};
+use crate::flows::land::{card, conflict, hold, pull_request};
 use crate::flows::lanes::validate;
 use crate::flows::{Context, Progress, desk};
 use crate::platform::git::Oid;
 use crate::policy::lanes::Findings;
 use crate::projections::{Finish, Task};
+
+/// A task's branch, where it left the target, and the target's own tip.
+struct Range {
+    base: Oid,
+    tip: Oid,
+    target: Oid,
+}
 
 impl Driver {
     pub fn judge_and_deliver(&self, ctx: &mut Context) -> Result<Finish> {
@@ -22,14 +29,22 @@ impl Driver {
             return Ok(Finish { outcome: Outcome::Conflict, detail });
         }
         let task = ctx.task(&self.id)?;
-        let Some((base, tip, target)) = self.changes(&task)? else {
-            return if task.baton.state == BatonState::Landed {
-                self.clear_desk(ctx)
-            } else {
-                Ok(Outcome::NoChange.into())
-            };
-        };
+        let Range { base, tip, target } = self.range(&task)?;
         let subject = Subject { site: &self.site, task: &task, commit: &tip, base: &base };
+        let is_unchanged = task.desk.as_ref().is_some_and(|desk| desk.base == tip)
+            || self.site.repo.tree_of(&base)? == self.site.repo.tree_of(&tip)?;
+        if is_unchanged && task.baton.state == BatonState::Landed {
+            return self.clear_desk(ctx);
+        }
+        // A pull request is looked at by a person anyway.
+        if !self.order.pr
+            && let Some(why) = hold::for_contents(ctx, &subject)?
+        {
+            return Ok(Finish { outcome: Outcome::Held, detail: Some(why) });
+        }
+        if is_unchanged {
+            return Ok(Outcome::NoChange.into());
+        }
         let findings = validate::commit(ctx, &subject, &target)?;
         if let Some(fault) = self.fault(ctx, &subject, findings.as_ref())? {
             return Ok(fault);
@@ -57,16 +72,22 @@ impl Driver {
                 detail: findings.headline().as_deref().map(Text::new),
             }));
         } else if let Some(red) = gate::judge(ctx, subject)?.filter(|run| run.is_red()) {
-            return Ok(Some(Finish {
-                outcome: Outcome::GateFailed,
-                detail: red.detail().cloned(),
-            }));
+            return Ok(Some(gate::blame(ctx, subject, &red, false)?.into()));
+        }
+        if !self.order.pr
+            && let Some(why) = hold::for_recipe(ctx, subject)?
+        {
+            return Ok(Some(Finish { outcome: Outcome::Held, detail: Some(why) }));
+        }
+        // Nobody will see the card of work that lands at once.
+        let deleted = card::deleted_tests(&self.site.repo, subject.base, subject.commit)?;
+        if self.order.land && !deleted.is_empty() {
+            ctx.warn(format!("the work deletes tests: {}", deleted.join(", ")));
         }
         if self.order.review { review::review(ctx, subject, &self.order) } else { Ok(None) }
     }
 
-    /// Where the branch left the target, its tip and the target's, unless it has changed nothing.
-    fn changes(&self, task: &Task) -> Result<Option<(Oid, Oid, Oid)>> {
+    fn range(&self, task: &Task) -> Result<Range> {
         let repo = &self.site.repo;
         let tip = task.branch().map_or(Ok(None), |branch| repo.tip(branch))?;
         let Some((tip, target)) = tip.zip(self.site.tip_of_target(&task.target)?) else {
@@ -77,9 +98,7 @@ impl Driver {
             return Err(error.hint("`git reflog` may still name its commit"));
         };
         let base = self.site.fork(task, &tip, &target)?.unwrap_or_else(|| target.clone());
-        let untouched = task.desk.as_ref().is_some_and(|desk| desk.base == tip);
-        Ok((!untouched && repo.tree_of(&base)? != repo.tree_of(&tip)?)
-            .then_some((base, tip, target)))
+        Ok(Range { base, tip, target })
     }
 
     /// The work has landed, so a desk that cannot be cleared is only a warning.

@@ -3,8 +3,9 @@
 use crate::commands::reviews;
 use crate::error::Result;
 use crate::events::{Access, EndState, EngineName, JobId, Kind, Opinion, Order, Outcome, Text};
-use crate::flows::gate::{self, Subject};
+use crate::flows::gate::Subject;
 use crate::flows::job::{self, Submission, follow};
+use crate::flows::logged;
 use crate::flows::usage::dispatch::{self, Dispatch};
 use crate::flows::{Context, Progress, desk};
 use crate::limits;
@@ -33,7 +34,7 @@ pub(super) fn review(
     let outcome = match (review.verdict, ctx.job(&review.job)?.ending.map(|it| it.facts.state)) {
         (Some(Opinion::Pass), _) => return Ok(None),
         (Some(Opinion::Block), _) => Outcome::ReviewBlocked,
-        (_, Some(EndState::Stopped)) => return Err(gate::interrupted()),
+        (_, Some(EndState::Stopped)) => return Err(logged::interrupted()),
         (_, Some(EndState::LimitHit)) => Outcome::LimitHit,
         _ => Outcome::ReviewMissing,
     };

@@ -10,7 +10,6 @@ use crate::error::{Code, Result, Tolerate};
 use crate::events::{BatonState, Digest, Order, Scope, Slug, Stack, TaskId, TaskOpened, Text};
 use crate::flows::desk::Base;
 use crate::flows::desk::place::Premises;
-use crate::flows::home::to_json;
 use crate::flows::land::pull_request;
 use crate::flows::project::{self, Site};
 use crate::flows::usage::dispatch;
@@ -18,15 +17,16 @@ use crate::flows::{Context, Progress, desk, gate, settle};
 use crate::platform::git::{Branch, Located, Oid, RepoPath};
 use crate::platform::process::Liveness;
 use crate::platform::{child, files, signals};
-use crate::policy::argv::{Argv, quote};
+use crate::policy::argv::quote;
 use crate::policy::brief::Brief;
+use crate::policy::gate::GateCommand;
 use crate::projections::{State, Task};
 
 pub struct Go {
     pub brief: Option<Brief>,
     pub name: Option<Slug>,
     pub base: Option<String>,
-    pub gate: Option<Argv>,
+    pub gate: Option<GateCommand>,
     /// What is left empty stays as the task has it.
     pub scope: Scope,
     pub order: Order,
@@ -165,9 +165,12 @@ fn begin(
         Some(named) => warn_of_what_comes_along(ctx, &premises, named, &base.commit)?,
     }
 
+    desk::supplies::mention_env_file_once(ctx, site)?;
+
     let (project, goal, id) =
         (site.register(ctx)?, Text::headline(brief.as_str()), TaskId::random());
-    let (brief, gate) = (Some(ctx.home().store(brief.as_str())?), store_gate(ctx, go)?);
+    let (brief, gate) =
+        (Some(ctx.home().store(brief.as_str())?), gate::store(ctx, go.gate.as_ref())?);
     let open = |ctx: &mut Context, slug: Slug| {
         premises.check_free(ctx, &slug)?;
         let opened = TaskOpened {
@@ -250,6 +253,9 @@ fn resume(
     let mut order = carried_over(go.order.clone(), task);
     // Leaving the flag out must not be a way past a block.
     order.review |= task.order.as_ref().is_some_and(|earlier| earlier.review);
+    if go.gate.is_none() {
+        order.folder = task.order.as_ref().and_then(|earlier| earlier.folder.clone());
+    }
     // A contestant stays with its own engine.
     let own = task.writer.as_ref().filter(|_| *task.claims_as() != task.id);
     order.engine = order.engine.or(own.map(|(_, engine)| engine.clone()));
@@ -258,8 +264,10 @@ fn resume(
     }
 
     site.register(ctx)?;
-    let (feedback, gate) =
-        (feedback.map(|brief| ctx.home().store(brief.as_str())).transpose()?, store_gate(ctx, go)?);
+    let (feedback, gate) = (
+        feedback.map(|brief| ctx.home().store(brief.as_str())).transpose()?,
+        gate::store(ctx, go.gate.as_ref())?,
+    );
     let drive = Drive {
         task: Which::Open(task.id.clone()),
         feedback,
@@ -324,10 +332,6 @@ fn check_worktree(ctx: &Context, task: &Task, has_feedback: bool) -> Result<()> 
     Err(Code::WorktreeDirty
         .because(format!("the desk of {} has uncommitted changes: {changes}", task.slug))
         .hint(format!("commit or discard them; `git -C {path} status` shows them")))
-}
-
-fn store_gate(ctx: &Context, go: &Go) -> Result<Option<Digest>> {
-    go.gate.as_ref().map(|gate| ctx.home().store(&to_json(gate))).transpose()
 }
 
 /// People expect a worker to see what they see.

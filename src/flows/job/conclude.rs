@@ -8,6 +8,7 @@ use crate::commands::jobs;
 use crate::engines::Dialect;
 use crate::error::{IoContext, Result};
 use crate::events::{Access, EndReason, EndState, Text, Tokens};
+use crate::flows::contents::{self, LeftOut};
 use crate::flows::{Context, JobFolder};
 use crate::platform::clock::Timestamp;
 use crate::platform::files;
@@ -51,7 +52,8 @@ pub fn conclude(ctx: &Context, job: &Job, aftermath: Aftermath) -> Result<Receip
             && ended.confinement.as_ref().is_none_or(|it| !it.holds())
     };
     let was_unchecked = attempts.iter().any(is_unchecked);
-    let (changed, commit) = keep_work(job, request.as_ref(), (before, was_unchecked), &mut verdict);
+    let Work { changed, commit, left_out } =
+        keep_work(job, request.as_ref(), (before, was_unchecked), &mut verdict);
     let folder = ctx.home().job(job.id());
     gather_output(&folder, last.map_or(1, |last| last.ended.attempt))?;
     let receipt = Receipt {
@@ -75,6 +77,7 @@ pub fn conclude(ctx: &Context, job: &Job, aftermath: Aftermath) -> Result<Receip
         bad_lines: attempts.iter().map(|it| it.ended.bad_lines).sum(),
         files_changed: changed.iter().map(RepoPath::to_string).collect(),
         commit,
+        left_out: left_out.iter().map(LeftOut::to_string).collect(),
         env_stripped: stripped,
         confinement: last.and_then(|last| last.ended.confinement.clone()),
         guard_denials: job.denials,
@@ -113,74 +116,75 @@ fn verdict(job: &Job, last: Option<&AttemptReceipt>, cause: &Cause) -> Verdict {
     }
 }
 
-/// Returns the files changed and the new tip, and fails the verdict if there is cause to.
+/// What a job did in its worktree.
+#[derive(Default)]
+struct Work {
+    changed: Vec<RepoPath>,
+    /// The branch's new tip, if the job moved it.
+    commit: Option<Oid>,
+    left_out: Vec<LeftOut>,
+}
+
+/// It fails the verdict if there is cause to.
 fn keep_work(
     job: &Job,
     request: Option<&Request>,
     (before, was_unchecked): (Option<Fingerprint>, bool),
     verdict: &mut Verdict,
-) -> (Vec<RepoPath>, Option<Oid>) {
+) -> Work {
     let Some(request) =
         request.filter(|_| job.started_at.is_some() && job.queued.worktree.path.is_dir())
     else {
-        return (Vec::new(), None);
+        return Work::default();
     };
-    let (changed, commit) =
-        save_work(job, request, before, verdict.state).unwrap_or_else(|error| {
-            let detail =
-                format!("its edits are in the worktree, but could not be recorded: {error}");
-            match verdict.state {
-                EndState::Done => *verdict = Verdict::failed(EndReason::CommitFailed, detail),
-                _ => {
-                    verdict.detail = Some(
-                        verdict
-                            .detail
-                            .iter()
-                            .cloned()
-                            .chain([detail])
-                            .collect::<Vec<_>>()
-                            .join("; "),
-                    )
-                }
+    let work = save_work(job, request, before, verdict.state).unwrap_or_else(|error| {
+        let detail = format!("its edits are in the worktree, but could not be recorded: {error}");
+        match verdict.state {
+            EndState::Done => *verdict = Verdict::failed(EndReason::CommitFailed, detail),
+            _ => {
+                verdict.detail = Some(
+                    verdict.detail.iter().cloned().chain([detail]).collect::<Vec<_>>().join("; "),
+                )
             }
-            (Vec::new(), None)
-        });
+        }
+        Work::default()
+    });
 
     if was_unchecked
         && job.queued.access == Access::Read
         && verdict.state == EndState::Done
-        && !changed.is_empty()
+        && !work.changed.is_empty()
     {
-        let detail = format!("{} changed during a read-only job", RepoPath::sample(&changed));
+        let detail = format!("{} changed during a read-only job", RepoPath::sample(&work.changed));
         *verdict = Verdict::failed(EndReason::ReadOnlyViolation, detail);
     }
-    (changed, commit)
+    work
 }
 
-/// Commits if that was asked for. Returns the files changed, and the new tip if there is one.
+/// Commits if that was asked for.
 fn save_work(
     job: &Job,
     request: &Request,
     before: Option<Fingerprint>,
     state: EndState,
-) -> Result<(Vec<RepoPath>, Option<Oid>)> {
+) -> Result<Work> {
     let worktree = &job.queued.worktree;
     let Some(commit) = &request.commit else {
         // With no earlier look, a writer is credited with whatever is uncommitted.
         let before = before.or_else(|| {
             (job.queued.access == Access::Write).then(|| Fingerprint::clean(request.head.clone()))
         });
-        return Ok((
-            before.map_or(Ok(Vec::new()), |before| worktree.changed_since(&before))?,
-            None,
-        ));
+        let changed = before.map_or(Ok(Vec::new()), |before| worktree.changed_since(&before))?;
+        return Ok(Work { changed, ..Work::default() });
     };
-    let tip = worktree.commit_all(&commit.branch, &message(job, commit, state))?;
-    match &request.head {
-        Some(head) if *head == tip => Ok((Vec::new(), None)),
-        Some(head) => Ok((worktree.changed_between(head, &tip)?, Some(tip))),
-        None => Ok((Vec::new(), Some(tip))),
-    }
+    let message = message(job, commit, state);
+    let (tip, left_out) = contents::commit_work(worktree, &commit.branch, &message)?;
+    let changed = match &request.head {
+        Some(head) if *head == tip => return Ok(Work { left_out, ..Work::default() }),
+        Some(head) => worktree.changed_between(head, &tip)?,
+        None => Vec::new(),
+    };
+    Ok(Work { changed, commit: Some(tip), left_out })
 }
 
 fn message(job: &Job, commit: &Commit, state: EndState) -> String {

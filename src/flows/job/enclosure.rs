@@ -14,8 +14,9 @@ use crate::flows::home::to_json;
 use crate::flows::project::Site;
 use crate::flows::trust::fence::{self, Boundary, Frozen, Ground};
 use crate::flows::trust::hook::Note;
-use crate::flows::trust::sandbox::{self, Sandbox};
-use crate::flows::{Context, JobFolder};
+use crate::flows::trust::openings;
+use crate::flows::trust::sandbox::{Sandbox, Terms, Work};
+use crate::flows::{Context, JobFolder, toolchain};
 use crate::limits;
 use crate::platform::env::Env;
 use crate::platform::lines::{Line, Lines};
@@ -46,22 +47,25 @@ pub(super) struct Start<'a> {
 }
 
 impl Enclosure {
-    pub fn build(ctx: &Context, job: &Job, mut start: Start) -> Result<(Self, Command)> {
+    pub fn build(ctx: &Context, job: &Job, start: Start) -> Result<(Self, Command)> {
         let (site, worktree) = (Site::of_project(ctx, &job.queued.project)?, &job.queued.worktree);
-        let confinement = confinement(job, &start)?;
-        let openings = if confinement.holds() { sandbox::writable } else { sandbox::openings };
-        let writable = openings(ctx, &site, &start.request.sandbox, &start.env)?;
-        let sandbox = Sandbox::new(
-            confinement,
-            writable,
-            &start.env,
-            Some(&worktree.path),
-            start.folder.path(),
-        )?;
+        let terms = Terms {
+            site: &site,
+            worktree,
+            work: Work::Job(job.queued.access),
+            confinement: confinement(job, &start)?,
+            settings: &start.request.sandbox,
+            env: &start.env,
+            evidence: start.folder.path(),
+        };
+        let mut sandbox = Sandbox::new(ctx, &terms)?;
         let log = sandbox.temp.with_file_name("guard.jsonl");
         files::replace(&log, b"")?;
         freeze(ctx, &site, job, &start, &sandbox, log.clone())?;
 
+        let folder = job.queued.task.as_ref().and_then(|task| ctx.task(task).ok()?.order?.folder);
+        let at_desk =
+            toolchain::environment(ctx, &site, worktree, &start.env, &folder.unwrap_or_default())?;
         let fitting = Fitting {
             launch: start.launch,
             hook: &hook_command(&start)?,
@@ -69,23 +73,25 @@ impl Enclosure {
             worktree: &worktree.path,
             access: job.queued.access,
             temp: &sandbox.temp,
-            writable: &sandbox.writable,
+            rules: &sandbox.rules,
             evidence: start.folder.path(),
             env: &start.env,
+            at_desk: &at_desk,
         };
-        let mut fitted = fitting.fit()?;
-        fitted.set.iter().for_each(|(name, path)| start.env.set(name, path));
-        fitted.own_paths.push(log.clone());
+        let fitted = fitting.fit()?;
+        sandbox.allow(&fitted.own_paths);
+        sandbox.allow(std::slice::from_ref(&log));
         if job.queued.access == Access::Write {
             worktree.note_worker()?;
-            fitted.own_paths.push(worktree.path.clone());
         }
-        let command = sandbox.command(
-            &worktree.path,
-            &start.argv.with(fitted.args),
-            &fitted.own_paths,
-            Some(&start.env),
-        )?;
+        // The engine is the user's, and no program of the same name at the desk may stand in for it.
+        let argv = match start.env.which(start.argv.program(), &worktree.path) {
+            Some(program) => start.argv.with_program(&program.to_string_lossy()),
+            None => start.argv.clone(),
+        };
+        let command = sandbox
+            .command(&worktree.path, &argv.with(fitted.args), &fitted.env)
+            .cannot("start", start.argv.program().as_ref())?;
         let needs_keeper = start.launch.dialect == Dialect::Claude && sandbox.confinement.holds();
         let enclosure = Self {
             job: job.id().clone(),
@@ -188,7 +194,7 @@ fn freeze(
         access,
         confinement: sandbox.confinement.clone(),
         temp: sandbox.temp.clone(),
-        writable: sandbox.writable.clone(),
+        writable: openings::of_jobs(ctx, site, &start.request.sandbox, &start.env)?,
         settings: start.request.guard(start.launch.dialect).clone(),
     };
     let fence = fence::draw(ctx, ground, start.launch.set.clone());

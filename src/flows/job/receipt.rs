@@ -46,6 +46,9 @@ pub struct Receipt {
 
     pub files_changed: Vec<String>,
     pub commit: Option<Oid>,
+    /// What the commit does not hold, each with the reason.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<String>,
     /// Names only.
     pub env_stripped: Vec<String>,
     /// Of its last attempt.

@@ -6,7 +6,7 @@ use crate::engines::Tuning;
 use crate::error::{Code, Result};
 use crate::events::{Access, JobId, Text};
 use crate::flows::project::Site;
-use crate::flows::trust::sandbox;
+use crate::flows::trust::openings;
 use crate::flows::usage::dispatch;
 use crate::flows::{Context, desk, resolve, settle};
 use crate::platform::git::{Checkout, Located};
@@ -36,7 +36,7 @@ pub fn run(ctx: &mut Context, run: &Run) -> Result<JobId> {
     if run.access == Access::Write {
         jobs::may_write(ctx.state(), &worktree.path, &ctx.me)?;
     }
-    sandbox::check_ready(ctx, &site)?;
+    openings::check_ready(ctx, &site)?;
     let subject = Text::headline(run.brief.as_str());
     let commit = run
         .commit

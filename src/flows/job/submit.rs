@@ -25,6 +25,7 @@ use crate::platform::git::{Branch, Checkout, Oid};
 use crate::platform::together;
 use crate::platform::{child, files};
 use crate::policy::config::{self, Preflight};
+use crate::policy::gate::output;
 use crate::policy::usage::Ask;
 use crate::policy::worker_env;
 use crate::projections::{Job, Task};
@@ -265,6 +266,14 @@ fn check_ready(
     given: &Furnishings,
 ) -> Result<Vec<PathBuf>> {
     let site = Site::of_project(ctx, submission.project)?;
+    if let Some(Err(error)) = submission.task.map(|task| deps::update(ctx, task)) {
+        // A worker can mend a lockfile that the work has broken, but not the network.
+        let has_worked = submission.task.is_some_and(|task| !task.jobs.is_empty());
+        if error.code != Code::SetupFailed || !has_worked || output::could_not_fetch(&error.message)
+        {
+            return Err(error);
+        }
+    }
     deps::check(ctx, &site, &submission.worktree.path, given, true)?;
     Ok(if site.settings.wt.preflight == Preflight::Refuse {
         deps::needed(&site, given)

@@ -98,7 +98,12 @@ fn prepare(
         ))));
     }
     if job.attempts.len() == 1 {
-        desk::catch_up(ctx, job)?;
+        match desk::catch_up(ctx, job) {
+            Err(error) if error.code == Code::SetupFailed => {
+                return Ok(Some(Cause::Refused(error.message)));
+            }
+            caught_up => caught_up?,
+        }
         aftermath.before = request.commit.is_none().then(|| worktree.fingerprint()).transpose()?;
     }
     Ok(None)

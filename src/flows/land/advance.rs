@@ -9,15 +9,16 @@ use crate::commands::landings::{self, Arrival, Candidate, Objection};
 use crate::error::{IoContext, Result};
 use crate::events::{Bounce, Landing, ProjectId, Text, Via};
 use crate::flows::audit::Anchor;
-use crate::flows::gate::{self, Passed, Subject};
+use crate::flows::gate::Subject;
 use crate::flows::project::Site;
-use crate::flows::{Context, Progress};
+use crate::flows::{Context, Progress, logged};
 use crate::platform::clock::Deadline;
 use crate::platform::git::{Branch, Forwarded, Merged, Oid, Pushed, Remote};
 use crate::platform::process::Process;
 use crate::platform::tree::{End, Tree};
 use crate::platform::{child, files};
 use crate::policy::argv::Template;
+use crate::projections::GateKey;
 
 /// What a batch is stacked on.
 pub(super) struct Base {
@@ -101,7 +102,7 @@ pub(super) fn land(
     ctx: &mut Context,
     site: &Site,
     layers: &[Layer],
-    passed: Passed,
+    passed: Option<GateKey>,
     base: &Base,
 ) -> Result<Moved> {
     let (Some(last), settings) = (layers.last(), &site.settings.land) else {
@@ -124,8 +125,7 @@ pub(super) fn land(
         None => Via::FastForward,
     };
     let parts = layers.iter().map(|layer| (layer.part.clone(), layer.is_validated)).collect();
-    let candidate =
-        Candidate { parts, tree: site.repo.tree_of(to)?, commands: passed.commands(), via };
+    let candidate = Candidate { parts, tree: site.repo.tree_of(to)?, gate: passed, via };
     ctx.record(|state, me| landings::start(state, candidate, me))?;
     let (moved, arrival) = match &settings.command {
         Some(command) => by_command(ctx, site, last, command)?,
@@ -192,7 +192,7 @@ fn by_command(
     );
     ctx.tell(Progress::Stage(format!("land.command: {argv}")));
     let mut process = child::command_in(&site.root, argv.program(), argv.args());
-    subject.describe_to(&mut process);
+    process.envs(subject.variables());
     let deadline = Deadline::after(Duration::from_secs(site.settings.land.gate_timeout_s.get()));
     let end = Tree::spawn_onto(process, &ctx.me, File::create(&log).cannot("create", &log)?)
         .map(|tree| tree.finish(deadline).end);
@@ -201,8 +201,8 @@ fn by_command(
         match (end, arrival_by_command(site, &task.target, (&part.from, &part.to), has_succeeded)?)
         {
             (_, Some(arrival)) => return Ok((Moved::Yes, arrival)),
-            (Ok(End::Interrupted), None) => return Err(gate::interrupted()),
-            (Ok(end), None) => gate::how_it_ended(end),
+            (Ok(End::Interrupted), None) => return Err(logged::interrupted()),
+            (Ok(end), None) => logged::how_it_ended(end, "land.gate_timeout_s"),
             (Err(why), None) => format!("could not start: {why}"),
         };
     let (detail, evidence) = (

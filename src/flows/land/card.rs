@@ -3,9 +3,13 @@
 use super::queue::{linked_place, missing};
 use crate::error::{Code, Result};
 use crate::events::Purpose;
+use crate::flows::contents::{self, LeftOut};
 use crate::flows::project::Site;
 use crate::flows::{Context, resolve};
-use crate::platform::git::{Branch, Checkout, Commit, FileChange, Located, Oid, Patch, RepoPath};
+use crate::platform::git::{
+    Branch, Checkout, Commit, FileChange, Located, Oid, Patch, Repo, RepoPath,
+};
+use crate::policy::gate::test_names;
 use crate::projections::{GateRun, Task};
 
 #[derive(Clone, Debug)]
@@ -20,8 +24,11 @@ pub struct Card {
     pub behind: usize,
     pub files: Vec<FileChange>,
     pub uncommitted: Vec<RepoPath>,
-    /// Files and folders that a gate in the worktree sees, and that do not land.
+    /// Those of them that no job would commit.
+    pub left_out: Vec<LeftOut>,
+    /// Files and folders of the worktree that git ignores. They do not land, and the gate does not see them.
     pub ignored: Vec<RepoPath>,
+    pub deleted_tests: Vec<String>,
     pub gate: GateStatus,
 }
 
@@ -115,6 +122,8 @@ impl Card {
             commits: repo.commits(stacked.map_or(&target_tip, |_| &base), &commit)?,
             behind: repo.commits(&commit, &target_tip)?.len(),
             files: Patch::between(repo, &base, &commit).files()?,
+            left_out: worktree.as_ref().map_or(Ok(Vec::new()), contents::left_out)?,
+            deleted_tests: deleted_tests(repo, &base, &commit)?,
             ignored: worktree.as_ref().map_or(Ok(Vec::new()), Checkout::ignored)?,
             uncommitted: worktree.as_ref().map_or(Ok(Vec::new()), Checkout::uncommitted)?,
             gate: run.map_or(if gated { GateStatus::NotRun } else { GateStatus::NoGate }, |run| {
@@ -127,4 +136,24 @@ impl Card {
             commit,
         })
     }
+}
+
+/// The test files and the single tests that `base` has and `commit` does not.
+pub fn deleted_tests(repo: &Repo, base: &Oid, commit: &Oid) -> Result<Vec<String>> {
+    let changes = repo.changes(base, commit)?;
+    let mut changed: Vec<String> = changes.iter().map(|change| change.path.to_string()).collect();
+    changed.retain(|path| test_names::is_test_file(path) || test_names::is_worth_reading(path));
+    if changed.is_empty() {
+        return Ok(Vec::new());
+    }
+    changed.sort();
+    let is_wanted = |path: &str| {
+        test_names::is_worth_reading(path)
+            && changed.binary_search_by(|it| it.as_str().cmp(path)).is_ok()
+    };
+    Ok(test_names::deleted(
+        &changed,
+        &repo.files_of(base, is_wanted)?,
+        &repo.files_of(commit, is_wanted)?,
+    ))
 }

@@ -3,18 +3,19 @@
 use std::num::NonZeroUsize;
 
 use super::{Fate, Landed, enqueue_task, integrate, lock};
-use crate::commands::{integrators, lanes};
+use crate::commands::{integrators, jobs, lanes, tasks};
 use crate::error::{Code, Result};
 use crate::events::{Order, ProjectId, SessionId, TaskId, Text};
 use crate::flows::desk::Unsaved;
 use crate::flows::project::{self, Site};
 use crate::flows::wt::{self, Prune};
-use crate::flows::{Context, Progress, desk, gate, go, resolve, settle};
+use crate::flows::{Context, Progress, contents, desk, gate, go, resolve, settle};
+use crate::platform::git::Checkout;
 use crate::platform::signals;
 use crate::policy::config::Archive;
 use crate::projections::Task;
 
-/// A person's exception to the lane policy.
+/// A person's word that these paths may land, although they are out of lane, held or left out.
 pub struct Permit {
     pub paths: Vec<String>,
     pub reason: Text,
@@ -62,7 +63,19 @@ pub fn drain(ctx: &mut Context, drain: &Drain) -> Result<Vec<Fate>> {
     settle::all(ctx)?;
     let Some((project, unqueued)) = drain.aim(ctx)? else { return Ok(Vec::new()) };
     let site = Site::of_project(ctx, &project)?;
-    unqueued.iter().try_for_each(|task| enqueue_task(ctx, &site, task, drain.session.as_ref()))?;
+    let mut to_enqueue = unqueued;
+    if let Some(permit) = &drain.permit {
+        let head =
+            ctx.state().queues.entries_of(&project).next().map(|entry| ctx.task(&entry.task));
+        if let Some(task) = to_enqueue.clone().or(head.transpose()?)
+            && commit_permitted(ctx, &task, permit)?
+        {
+            to_enqueue = Some(task);
+        }
+    }
+    to_enqueue
+        .iter()
+        .try_for_each(|task| enqueue_task(ctx, &site, task, drain.session.as_ref()))?;
     let head = ctx.state().queues.entries_of(&project).next().map(|entry| entry.task.clone());
     if let Some((id, Permit { paths, reason })) = head.as_ref().zip(drain.permit.as_ref()) {
         ctx.record(|state, me| lanes::permit(state, id, paths.clone(), reason.clone(), me))?;
@@ -93,6 +106,22 @@ pub fn drain(ctx: &mut Context, drain: &Drain) -> Result<Vec<Fate>> {
         }
     }
     Ok(fates)
+}
+
+/// Adds to the task's branch whatever was left out of its commits, and is now permitted.
+fn commit_permitted(ctx: &Context, task: &Task, permit: &Permit) -> Result<bool> {
+    let Some((worktree, branch)) = task.checkout().filter(Checkout::exists).zip(task.branch())
+    else {
+        return Ok(false);
+    };
+    tasks::check_free(ctx.state(), &task.id, &ctx.me)?;
+    jobs::may_write(ctx.state(), &worktree.path, &ctx.me)?;
+    if worktree.branch()?.as_ref() != Some(branch) {
+        return Ok(false);
+    }
+    let subject = Text::headline(&format!("Add {}", permit.paths.join(", ")));
+    let message = format!("{subject}\n\n{}\n\nLanelog-Task: {}\n", permit.reason, task.slug);
+    contents::commit_permitted(&worktree, branch, &message, &permit.paths)
 }
 
 fn check_ready(ctx: &Context, site: &Site, project: &ProjectId, drain: &Drain) -> Result<()> {
@@ -126,7 +155,10 @@ fn follow_up(ctx: &mut Context, site: &Site, Fate { task: id, landed }: &Fate, f
         Landed::Bounced(cause, _) if fix && cause.outcome().is_fixable() => {
             send_back(ctx, id, task)
         }
-        _ => Ok(()),
+        _ => {
+            desk::deps::update_or_warn(ctx, &task);
+            Ok(())
+        }
     });
     done.err().into_iter().for_each(|error| ctx.warn(error.message));
 }

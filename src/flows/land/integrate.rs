@@ -8,13 +8,13 @@ use super::stack::{self, Layer};
 use crate::commands::integrators;
 use crate::commands::landings::{self, Objection};
 use crate::error::{Code, Result, Tolerate};
-use crate::events::{Bounce, ProjectId, SessionId, TaskId, Text, Verdict};
-use crate::flows::gate::{self, Passed, Subject};
+use crate::events::{Bounce, ProjectId, SessionId, TaskId, Text};
+use crate::flows::gate::{self, Subject};
 use crate::flows::project::Site;
-use crate::flows::{Context, Progress, exact};
+use crate::flows::{Context, Progress, logged};
 use crate::platform::git::Oid;
 use crate::platform::signals;
-use crate::projections::{GateRun, Task};
+use crate::projections::{GateKey, GateRun, Task};
 
 /// How many times to start over when someone else moves the target during the gate.
 const ROUNDS: usize = 10;
@@ -44,6 +44,9 @@ pub(super) struct Integration<'a> {
 
 /// The error is the run that was red.
 type Judged<T> = std::result::Result<T, Box<GateRun>>;
+
+/// The gate that a tree has passed. None if there is no gate.
+type Passed = Option<GateKey>;
 
 #[derive(PartialEq, Eq)]
 enum Round {
@@ -170,9 +173,7 @@ impl Integration<'_> {
     ) -> Result<Judged<(usize, Passed)>> {
         loop {
             let count = match red.take_if(|(height, _)| *height == 1) {
-                Some((_, run)) => {
-                    return Ok(self.confirm(ctx, &layers[0], run)?.map(|passed| (1, passed)));
-                }
+                Some((_, run)) => return Ok(Err(run)),
                 None => red.as_ref().map_or(layers.len(), |(height, _)| height / 2),
             };
             match self.gate(ctx, &layers[..count])? {
@@ -185,46 +186,26 @@ impl Integration<'_> {
         }
     }
 
-    /// The integration desk may hold what was built from other entries, and a person may have edited
-    /// their own worktree during the gate. So neither is enough to blame an entry.
-    fn confirm(
-        &self,
-        ctx: &mut Context,
-        layer: &Layer,
-        run: Box<GateRun>,
-    ) -> Result<Judged<Passed>> {
-        let desk = Some(&run.started.worktree).filter(|it| it.ends_with(exact::INTEGRATION));
-        let was_disturbed =
-            layer.task.desk.is_none() && run.verdict() == Some(Verdict::ChangedTree);
-        if desk.is_none() && !was_disturbed {
-            return Ok(Err(run));
-        }
-        stack::move_branch(ctx, self.site, layer)?;
-        let discard = || desk.map_or(Ok(()), |desk| self.site.repo.discard_worktree(desk));
-        let has_own = exact::exact_worktree(ctx, &layer.task, &layer.part.to)?.is_some();
-        (!has_own).then(discard).transpose()?;
-        let judged = self.gate(ctx, std::slice::from_ref(layer))?;
-        (has_own && judged.is_ok()).then(discard).transpose().map(|_| judged)
-    }
-
     /// The run is recorded on the last entry, whose candidate the tree is.
     fn gate(&self, ctx: &mut Context, layers: &[Layer]) -> Result<Judged<Passed>> {
         let (Some(first), Some(last)) = (layers.first(), layers.last()) else {
-            return Ok(Ok(Passed::NoGate));
+            return Ok(Ok(None));
         };
-        let verdict = gate::for_landing(
-            ctx,
-            &Subject {
-                site: self.site,
-                task: &last.task,
-                commit: &last.part.to,
-                base: &first.part.from,
-            },
-        )?;
-        if signals::interrupted() { Err(gate::interrupted()) } else { Ok(verdict) }
+        let subject = Subject {
+            site: self.site,
+            task: &last.task,
+            commit: &last.part.to,
+            base: &first.part.from,
+        };
+        match gate::for_landing(ctx, &subject)? {
+            _ if signals::interrupted() => Err(logged::interrupted()),
+            Some(run) if run.is_red() => Ok(Err(Box::new(run))),
+            run => Ok(Ok(run.map(|run| run.key()))),
+        }
     }
 
-    /// The first layer is red on top of the target. That is its fault unless the target is red too.
+    /// The first layer is red on top of the target. It keeps its place if the target fails the
+    /// project's gate too. A task's own gate is often meant to fail without the task.
     fn blame(
         &mut self,
         ctx: &mut Context,
@@ -232,33 +213,33 @@ impl Integration<'_> {
         run: &GateRun,
         is_base_green: bool,
     ) -> Result<()> {
-        let (layer, from) = (&layers[0], &layers[0].part.from);
-        let target = Subject { site: self.site, task: &layer.task, commit: from, base: from };
-        let is_suspect = !is_base_green && !run.passed_first();
+        let Layer { task, part, .. } = &layers[0];
+        let subject = Subject { site: self.site, task, commit: &part.to, base: &part.from };
+        let blame = gate::blame(ctx, &subject, run, is_base_green)?;
+        let fails_projects_gate =
+            |run: &GateRun| self.site.settings.land.gate.is_some() && !run.passed_first();
         if let Some(own) =
-            is_suspect.then(|| gate::fault_of_target(ctx, &target)).transpose()?.flatten()
+            blame.red_target.filter(|own| fails_projects_gate(own) && fails_projects_gate(run))
         {
-            let log = ctx.home().gate_log(&layer.task.id, own.started.gate);
             let why = format!(
-                "{} fails the gate by itself, so no entry is to blame: {}, in {}; see {}\nto let a mend go first: lanelog land enqueue MEND --first",
-                layer.task.target,
+                "{} fails the gate by itself, so no entry is to blame: {}; see {}\nto let a mend go first: lanelog land enqueue MEND --first",
+                task.target,
                 own.detail().cloned().unwrap_or_default(),
-                own.started.worktree.display(),
-                log.display()
+                ctx.home().gate_log(&task.id, own.started.gate).display()
             );
             return layers.iter().try_for_each(|it| {
-                self.postpone(ctx, &it.task, Some(from), Landed::TargetRed, &why)
+                self.postpone(ctx, &it.task, Some(&part.from), Landed::TargetRed, &why)
             });
         }
-        stack::move_branch(ctx, self.site, layer)?;
-        let log = ctx.home().gate_log(&layer.task.id, run.started.gate);
-        let detail = run.detail().cloned().unwrap_or_else(|| Text::new("the gate failed"));
-        let evidence = Some(Text::new(&log.to_string_lossy()));
-        self.bounce(
-            ctx,
-            &layer.task,
-            Objection { cause: Bounce::Gate, onto: Some(from.clone()), detail, evidence },
-        )
+        stack::move_branch(ctx, self.site, &layers[0])?;
+        let log = ctx.home().gate_log(&task.id, run.started.gate);
+        let objection = Objection {
+            cause: if blame.is_machines { Bounce::GateCouldNotRun } else { Bounce::Gate },
+            onto: Some(part.from.clone()),
+            detail: blame.detail,
+            evidence: Some(Text::new(&log.to_string_lossy())),
+        };
+        self.bounce(ctx, task, objection)
     }
 
     pub(super) fn bounce(

@@ -2,12 +2,13 @@
 //!
 //! `integrate` lands one batch: it takes the `lock`, has `stack` rebase and validate the entries, gates
 //! them, and has `advance` move the target. `rehearse` says what that would do. A `conflict` can go back
-//! to a worker. `card` sums up a branch for whoever decides, and `pull_request` offers it on GitHub.
+//! to a worker, and `hold` keeps work back for a person. `card` sums up a branch for whoever decides, and `pull_request` offers it on GitHub.
 
 mod advance;
-mod card;
+pub(super) mod card;
 pub(super) mod conflict;
 mod drain;
+pub(super) mod hold;
 mod integrate;
 pub mod lock;
 pub(super) mod pull_request;

@@ -10,14 +10,14 @@ use crate::flows::lanes::validate;
 use crate::flows::project::Site;
 use crate::flows::{Context, desk};
 use crate::platform::git::{Branch, Oid};
-use crate::policy::argv::Argv;
+use crate::policy::gate::GateCommand;
 use crate::projections::Task;
 
 pub struct Rehearsal {
     pub target: Branch,
     pub from: Oid,
     pub steps: Vec<Step>,
-    pub gate: Vec<Argv>,
+    pub gate: Vec<GateCommand>,
     /// Whether the tree has passed that gate already.
     pub has_passed: bool,
     pub site: Site,

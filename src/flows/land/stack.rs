@@ -1,6 +1,7 @@
 //! Stacks a batch's entries on the target, each rebased onto the one before and validated there.
 
 use super::advance::Base;
+use super::hold;
 use super::integrate::{Fate, Integration, Landed};
 use crate::commands::landings::{self, Objection};
 use crate::commands::plans;
@@ -9,8 +10,8 @@ use crate::events::{Bounce, Entry, Part, TaskId, Text};
 use crate::flows::gate::Subject;
 use crate::flows::lanes::validate;
 use crate::flows::project::Site;
-use crate::flows::{Context, Progress, desk, exact};
-use crate::platform::git::{Oid, Rebased, RepoPath};
+use crate::flows::{Context, Progress, desk};
+use crate::platform::git::{Checkout, Oid, Rebased, RepoPath};
 use crate::platform::together;
 use crate::policy::argv::quote;
 use crate::projections::Task;
@@ -157,29 +158,25 @@ impl Integration<'_> {
             move_branch(ctx, self.site, &layer)?;
         }
         let Part { from, to, .. } = &layer.part;
-        let findings = validate::commit(
-            ctx,
-            &Subject { site: self.site, task, commit: to, base: from },
-            from,
-        )?;
-        Ok(
-            match findings
-                .as_ref()
-                .and_then(|findings| Some((findings.in_bounds(), findings.headline()?)))
-            {
-                Some((in_bounds, why)) => Err(objection(
-                    if in_bounds { Bounce::Quality } else { Bounce::Lane },
-                    from,
-                    &why,
-                )),
-                None => Ok(Some(Layer { is_validated: findings.is_some(), ..layer })),
-            },
-        )
+        let subject = Subject { site: self.site, task, commit: to, base: from };
+        let findings = validate::commit(ctx, &subject, from)?;
+        if let Some(findings) = &findings
+            && let Some(why) = findings.headline()
+        {
+            let cause = if findings.in_bounds() { Bounce::Quality } else { Bounce::Lane };
+            return Ok(Err(objection(cause, from, &why)));
+        }
+        for check in [hold::for_contents, hold::for_recipe] {
+            if let Some(why) = check(ctx, &subject)? {
+                return Ok(Err(objection(Bounce::Held, from, why.as_str())));
+            }
+        }
+        Ok(Ok(Some(Layer { is_validated: findings.is_some(), ..layer })))
     }
 }
 
-/// Brings the entry's branch and worktree to the rebased commit, so that a gate runs there with warm
-/// caches and a worker sent to fix it sees what failed. A worktree that is in use is left alone.
+/// Brings the entry's branch and worktree to the rebased commit, so that a worker sent to fix it
+/// sees what failed. A worktree that is in use, or has edits, is left alone.
 pub(super) fn move_branch(
     ctx: &mut Context,
     site: &Site,
@@ -189,8 +186,12 @@ pub(super) fn move_branch(
     if entry.commit == part.to {
         return Ok(());
     }
-    let Some(worktree) = exact::exact_worktree(ctx, task, &entry.commit)? else { return Ok(()) };
+    let is_idle =
+        |it: &Checkout| it.exists() && !ctx.state().custody.writers.contains_key(&it.path);
+    let Some(worktree) = task.checkout().filter(is_idle) else { return Ok(()) };
     if worktree.branch()?.as_ref() != Some(&entry.branch)
+        || worktree.head()?.as_ref() != Some(&entry.commit)
+        || !worktree.modified()?.is_empty()
         || !desk::move_to(site, task, &worktree, (&entry.commit, &part.to))?
     {
         return Ok(());

@@ -4,14 +4,15 @@ use std::path::{Path, PathBuf};
 
 use super::{Judged, quality, source};
 use crate::commands::lanes::{held_by_others, record_verdict};
-use crate::error::{Code, Result, Tolerate};
+use crate::error::{Code, Error, Result, Tolerate};
 use crate::events::{Text, Validation};
-use crate::flows::gate::Subject;
+use crate::flows::gate::{self, Subject};
 use crate::flows::home::to_json;
 use crate::flows::project::Site;
 use crate::flows::resolve::Thing;
-use crate::flows::{Context, Progress, desk, exact};
+use crate::flows::{Context, Progress, desk, litter};
 use crate::platform::git::{Change, Checkout, Located, Oid, RepoPath};
+use crate::policy::gate::output;
 use crate::policy::lanes::{self, Case, Findings, Policy, QualityRun, Reason};
 use crate::projections::Task;
 
@@ -77,15 +78,31 @@ pub fn commit(ctx: &mut Context, subject: &Subject, policy_at: &Oid) -> Result<O
         None if work.policy.quality.is_empty() => Vec::new(),
         None => {
             let evidence = evidence_folder(ctx, &task);
-            exact::in_exact_worktree(ctx, subject, &evidence, |worktree| {
-                quality::run(ctx, (site, &task), &worktree.path, &work.policy.quality, &evidence)
-            })?
+            let run = |worktree: &Checkout| {
+                quality::run(ctx, (site, &task), worktree, &work.policy.quality, &evidence)
+            };
+            match gate::in_checkout(ctx, subject, &evidence, run) {
+                Err(error)
+                    if error.code == Code::SetupFailed
+                        && broke_install(ctx, subject, &evidence, &error) =>
+                {
+                    quality::not_run(&work.policy.quality, &error.message)
+                }
+                runs => runs?,
+            }
         }
     };
     let findings = conclude(ctx, &task, &work, &runs)?;
     let what = findings.headline().unwrap_or_else(|| "every change is in bounds".to_owned());
     ctx.tell(Progress::Step { ok: findings.ok(), what: format!("validation: {what}") });
     Ok(Some(findings))
+}
+
+/// Whether an install that failed is the work's fault: it could fetch, and the target installs.
+fn broke_install(ctx: &Context, subject: &Subject, evidence: &Path, error: &Error) -> bool {
+    let target = Subject { commit: subject.base, ..*subject };
+    !output::could_not_fetch(&error.message)
+        && gate::in_checkout(ctx, &target, &evidence.join("target"), |_| Ok(())).is_ok()
 }
 
 fn committed(
@@ -230,9 +247,8 @@ fn run_at_desk(
     work: &Work,
     scratch: &Path,
 ) -> Result<Vec<QualityRun>> {
-    let run = |evidence: &Path| {
-        quality::run(ctx, (site, task), &worktree.path, &work.policy.quality, evidence)
-    };
+    let run =
+        |evidence: &Path| quality::run(ctx, (site, task), worktree, &work.policy.quality, evidence);
     if ctx.caller.inside_job() {
         let evidence = scratch.join(quality::folder_name());
         let runs = run(&evidence);
@@ -244,7 +260,7 @@ fn run_at_desk(
     let runs = run(&evidence)?;
     // While a worker is writing there, a new file is as likely to be its own.
     if !ctx.state().custody.writers.contains_key(&worktree.path) {
-        exact::sweep(ctx, worktree, &before, &evidence)?;
+        litter::sweep(ctx, worktree, &before, &evidence)?;
     }
     Ok(runs)
 }

@@ -12,7 +12,7 @@ use crate::events::{
 };
 use crate::flows::home::to_json;
 use crate::flows::project::Site;
-use crate::flows::{Context, Progress, gate, settle};
+use crate::flows::{Context, Progress, logged, settle};
 use crate::limits;
 use crate::platform::clock::{Deadline, Timestamp};
 use crate::platform::process::Liveness;
@@ -235,7 +235,11 @@ fn perform(
         End::Exited(_) => ShipOutcome::Failed,
         _ => ShipOutcome::Unknown,
     };
-    (outcome, Some(format!("`{argv}` {}", gate::how_it_ended(finished.end))), finished.tree)
+    (
+        outcome,
+        Some(format!("`{argv}` {}", logged::how_it_ended(finished.end, "land.gate_timeout_s"))),
+        finished.tree,
+    )
 }
 
 fn ending(

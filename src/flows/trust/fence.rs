@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::sandbox;
+use super::openings;
 use crate::commands::lanes::held_by_others;
 use crate::error::Result;
 use crate::events::{Access, Confinement, LaneName, Scope, Slug};
@@ -62,7 +62,7 @@ pub fn draw(ctx: &Context, ground: Ground, mut variables: BTreeMap<String, Strin
             .into_iter()
             .filter_map(|(name, path)| Some((name.to_owned(), path?.to_str()?.to_owned()))),
     );
-    let mut neighbours = sandbox::neighbours(ctx, site);
+    let mut neighbours = openings::neighbours(ctx, site);
     neighbours.retain(|path| path != worktree);
     let (own_ports, other_ports) = (ports(true), ports(false));
     Fence {
@@ -94,7 +94,7 @@ pub fn imagine(ctx: &Context) -> Result<(Fence, Option<Boundary>)> {
             Inmate::Program,
         )?,
         temp: env.temp_dir().join("lanelog-job/tmp"),
-        writable: sandbox::openings(ctx, &site, settings, env)?,
+        writable: openings::of_jobs(ctx, &site, settings, env)?,
         settings: ctx.config.guard_for_claude(),
     };
     let variables = task.map(|task| desk::variables(ctx, task)).transpose()?.unwrap_or_default();

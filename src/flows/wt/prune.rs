@@ -208,8 +208,11 @@ fn remove(ctx: &mut Context, site: &Site, prune: &Prune, health: &Health) -> Res
 fn remove_named(ctx: &Context, site: &Site, health: &Health) -> Result<Vec<String>> {
     let (worktree, target) = (&health.worktree, &health.target);
     let folder = ctx.home().pruned(&format!("{}-{}", Timestamp::now().compact(), random::hex(4)));
-    let ignored =
-        ignored::keep(worktree, &deps::needed(site, &Default::default()), folder.join("ignored"))?;
+    let ignored = ignored::keep(
+        worktree,
+        &deps::replaceable(site, worktree, &Default::default()),
+        folder.join("ignored"),
+    )?;
     let mut removed = Removed { ignored, ..Removed::default() };
     let slug = worktree.path.file_name().unwrap_or_default().to_string_lossy();
     let subject = hooks::Subject {

@@ -11,7 +11,6 @@ use crate::events::BatonState;
 use crate::flows::Context;
 use crate::flows::desk::holdings::{Holdings, Whose};
 use crate::flows::desk::{Furnishings, deps, ignored};
-use crate::flows::exact;
 use crate::flows::load::host;
 use crate::flows::project::{self, Site};
 use crate::platform::clock::Timestamp;
@@ -242,14 +241,7 @@ fn users(ctx: &Context, worktree: &Checkout, desk_of: Option<&Task>) -> Vec<Stri
     users.extend(
         host::surveyed_capacity(ctx).visited.contains(path).then(|| "a recent session".to_owned()),
     );
-    users.extend(
-        (path.ends_with(exact::INTEGRATION) && !state.custody.integrators.is_empty())
-            .then(|| "a landing".to_owned()),
-    );
-    let is_scratch_of = |task: &&Task| path.to_string_lossy().ends_with(task.id.as_str());
-    if let Some(task) =
-        state.task_at(path).or_else(|| state.board.tasks.values().find(is_scratch_of))
-    {
+    if let Some(task) = state.task_at(path) {
         let holder =
             state.holder_of(task).or(task.desk.as_ref().and_then(|desk| desk.stage.process()));
         users.extend(holder.map(|holder| format!("process {}", holder.pid)));

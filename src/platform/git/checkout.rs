@@ -1,4 +1,4 @@
-//! One worktree: what differs in it, and committing that.
+//! One worktree, and what differs in it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
@@ -8,13 +8,11 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::index::PrivateIndex;
 use super::repo::commit_named;
 use super::{Branch, Git, Oid, RepoPath, fields, refs};
-use crate::error::{Code, IoContext, Result};
+use crate::error::{Code, Result};
 use crate::platform::clock::Timestamp;
-use crate::platform::files::{self, Stamp};
-use crate::platform::together;
+use crate::platform::files::Stamp;
 
 /// A worktree and its git folder. Whoever works in the worktree can rewrite its `.git` file, so
 /// the folder is found once, beforehand, and named in every call.
@@ -29,6 +27,17 @@ pub struct Checkout {
 pub struct Fingerprint {
     head: Option<Oid>,
     dirty: BTreeMap<RepoPath, Option<Stamp>>,
+}
+
+/// A path that differs from HEAD.
+#[derive(Clone, Debug)]
+pub struct Pending {
+    pub path: RepoPath,
+    /// HEAD has no such path.
+    pub is_new: bool,
+    pub is_staged: bool,
+    /// False if only an install, the setup command or git's own conversions made it differ.
+    pub is_edited: bool,
 }
 
 impl Fingerprint {
@@ -74,11 +83,27 @@ impl Checkout {
         Ok(!git.arg(path.as_path()).run()?.is_empty())
     }
 
+    /// The file as HEAD has it.
+    pub fn committed_text(&self, path: &RepoPath) -> Result<String> {
+        let name = OsString::from_iter(["HEAD:".as_ref(), path.as_path().as_os_str()]);
+        Ok(super::text(&self.git("cat-file").arg("blob").arg(name).run()?))
+    }
+
     /// Whether a new file there would stay out of a commit.
     pub fn ignores(&self, path: &RepoPath) -> Result<bool> {
-        let git =
-            self.git("check-ignore").args(["-q", "--"]).arg(Path::new(".").join(path.as_path()));
-        Ok(self.own_files().cover(path) || git.ask()?.is_some())
+        Ok(self.own_files().cover(path) || self.is_ignored(path)?)
+    }
+
+    /// Whether git's own rules ignore the path.
+    pub fn is_ignored(&self, path: &RepoPath) -> Result<bool> {
+        let git = self.git("check-ignore").args(["-q", "--"]);
+        Ok(git.arg(Path::new(".").join(path.as_path())).ask()?.is_some())
+    }
+
+    /// Whether git would store the file in LFS, and commit only a pointer to it.
+    pub fn goes_to_lfs(&self, path: &RepoPath) -> Result<bool> {
+        let git = self.git("check-attr").args(["-z", "filter", "--"]).arg(path.as_path());
+        Ok(fields(&git.run()?).nth(2) == Some(b"lfs"))
     }
 
     pub fn head(&self) -> Result<Option<Oid>> {
@@ -120,14 +145,41 @@ impl Checkout {
     }
 
     fn status(&self, status: Git, untracked: &str) -> Result<Vec<RepoPath>> {
+        let edited = self.differences(status, untracked)?.into_iter().filter(|it| it.is_edited);
+        Ok(edited.map(|it| it.path).collect())
+    }
+
+    /// All that git sees as changed, lanelog's own files aside.
+    pub fn pending(&self) -> Result<Vec<Pending>> {
+        self.differences(self.git("status"), "--untracked-files=all")
+    }
+
+    fn differences(&self, status: Git, untracked: &str) -> Result<Vec<Pending>> {
         let options =
             ["--porcelain=v1", "-z", "--no-renames", "--ignore-submodules=none", untracked];
-        let (output, own) = (status.args(options).run()?, self.own_files());
-        let change = |entry: &[u8]| {
-            Some(RepoPath::new(entry.get(3..)?))
-                .filter(|path| !entry.starts_with(b"??") || !own.cover(path))
-        };
-        Ok(fields(&output).filter_map(change).collect())
+        let output = status.args(options).run()?;
+        let own = self.own_files();
+        let mut found = Vec::new();
+        for entry in fields(&output) {
+            let [staged, unstaged, _, path @ ..] = entry else { continue };
+            let path = RepoPath::new(path);
+            if *staged == b'?' && own.cover(&path) {
+                continue;
+            }
+            found.push(Pending {
+                path,
+                is_new: b"?A".contains(staged) || *unstaged == b'A',
+                is_staged: !b"? ".contains(staged) || *unstaged == b'A',
+                is_edited: true,
+            });
+        }
+        self.tell_the_untouched(&mut found).map(|()| found)
+    }
+
+    /// Every file that git does not track, ignored or not, and folders that hold nothing else.
+    pub fn extras(&self) -> Result<Vec<RepoPath>> {
+        let output = self.git("ls-files").args(["-z", "--others", "--directory"]).run()?;
+        Ok(fields(&output).map(|path| RepoPath::new(path).without_slash()).collect())
     }
 
     /// Untracked files, and folders that hold nothing else.
@@ -165,21 +217,9 @@ impl Checkout {
         Ok(found)
     }
 
-    /// Whether the files are those of `commit`, apart from what the commit itself ignores.
-    ///
-    /// The user's own ignore rules do not count, nor does an index that hides changes: what they
-    /// hide here would be missing for everyone else.
-    pub fn holds_exactly(&self, commit: &Oid) -> Result<bool> {
-        if !self.exists() || self.head()?.as_ref() != Some(commit) {
-            return Ok(false);
-        }
-        let has_extras = || -> Result<bool> {
-            let others =
-                self.others(&["--exclude-per-directory=.gitignore", "--no-empty-directory"])?;
-            Ok(!others.is_empty() || !self.hidden()?.is_empty())
-        };
-        let (modified, has_extras) = together::both(|| self.modified(), has_extras);
-        Ok(modified?.is_empty() && !has_extras?)
+    /// Whether it is at `commit`, and nobody has changed or added a file that git would commit.
+    pub fn is_clean_at(&self, commit: &Oid) -> Result<bool> {
+        Ok(self.exists() && self.head()?.as_ref() == Some(commit) && self.unsaved()?.is_empty())
     }
 
     pub fn fingerprint(&self) -> Result<Fingerprint> {
@@ -212,76 +252,10 @@ impl Checkout {
         Ok(fields(&git.args([old, new]).run()?).map(RepoPath::new).collect())
     }
 
-    /// Commits the files as they are onto `branch`, and returns its tip afterwards.
-    ///
-    /// It works whatever was done to HEAD, and with an `index.lock` left behind.
-    pub fn commit_all(&self, branch: &Branch, message: &str) -> Result<Oid> {
-        let (parent, index) =
-            (self.resolve(&branch.full())?, PrivateIndex::copy(self, &self.git_dir)?);
-        let tree_of = |commit: &Oid| self.git("rev-parse").arg(format!("{commit}^{{tree}}")).oid();
-        let (old_tree, tree) = together::both(
-            || {
-                self.refuse_nested_repositories()
-                    .and_then(|()| parent.as_ref().map(tree_of).transpose())
-            },
-            || {
-                index
-                    .add_all(self, parent.as_ref())
-                    .and_then(|()| index.git(self, "write-tree").oid())
-            },
-        );
-        let (old_tree, tree) = (old_tree?, tree?);
-        let tip = match parent {
-            Some(parent) if old_tree.as_ref() == Some(&tree) => parent,
-            _ => self.commit_tree(branch, parent.as_ref(), &tree, message)?,
-        };
-        if self.branch()?.as_ref() != Some(branch) {
-            self.git("symbolic-ref").args(["HEAD", &branch.full()]).run()?;
-        }
-        let real = self.git_dir.join("index");
-        files::if_present(fs::rename(index.path(), &real)).cannot("replace", &real)?;
-        Ok(tip)
-    }
-
-    /// Git would commit only a pointer to each, and none of its files.
-    fn nested_repositories(&self) -> Result<Vec<RepoPath>> {
-        let untracked =
-            self.git("ls-files").args(["-z", "--others", "--exclude-standard"]).run()?;
-        let (own, paths) = (self.own_files(), fields(&untracked).map(RepoPath::new));
-        Ok(paths.filter(|path| path.is_folder() && !own.cover(path)).collect())
-    }
-
-    fn refuse_nested_repositories(&self) -> Result<()> {
-        let nested = self.nested_repositories()?;
-        if nested.is_empty() {
-            return Ok(());
-        }
-        let nested = RepoPath::sample(&nested);
-        Err(Code::Git.because(format!(
-            "{nested} is a git repository of its own; remove its .git folder, or ignore it"
-        )))
-    }
-
-    fn commit_tree(
-        &self,
-        branch: &Branch,
-        parent: Option<&Oid>,
-        tree: &Oid,
-        message: &str,
-    ) -> Result<Oid> {
-        let parent = parent.map(Oid::to_string);
-        let git = self.git("commit-tree").args(parent.iter().flat_map(|parent| ["-p", parent]));
-        let commit = git.arg(tree).input(message.as_bytes())?.oid()?;
-        let git = self.git("update-ref").args(["-m", "lanelog: commit", &branch.full()]);
-        git.arg(&commit).arg(parent.unwrap_or_default()).run()?;
-        Ok(commit)
-    }
-
-    /// For a worktree that is lanelog's alone. Only ignored files stay.
+    /// For a worktree that is lanelog's alone. A file that is right already keeps its time.
     pub fn overwrite_with(&self, commit: &Oid, skip_lfs: bool) -> Result<()> {
         let git = self.git("checkout").env("GIT_LFS_SKIP_SMUDGE", if skip_lfs { "1" } else { "0" });
-        git.args(["--quiet", "--force", "--detach"]).arg(commit).arg("--").run()?;
-        self.git("clean").args(["--quiet", "-ffd"]).run().map(drop)
+        git.args(["--quiet", "--force", "--detach"]).arg(commit).arg("--").run().map(drop)
     }
 
     /// Moves the checked-out branch and its files. Git refuses if an edit would be lost.

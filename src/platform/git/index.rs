@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
+use super::commit::FROM_STDIN;
 use super::{Checkout, Git, Oid, RepoPath, fields, refs};
 use crate::error::{IoContext, Result};
 use crate::platform::files;
@@ -46,7 +47,7 @@ impl PrivateIndex {
             .cannot("write in", &objects)?;
         self.git(checkout, "add")
             .env("GIT_OBJECT_DIRECTORY", objects)
-            .args(["--all", "--intent-to-add"])
+            .args(["--all", "--sparse", "--intent-to-add"])
             .run()
             .map(drop)
     }
@@ -62,9 +63,22 @@ impl PrivateIndex {
         Ok(())
     }
 
-    /// Stages every change, but adds none of lanelog's own files to what `parent` has.
-    pub fn add_all(&self, checkout: &Checkout, parent: Option<&Oid>) -> Result<()> {
-        self.git(checkout, "add").arg("--all").run()?;
+    /// Stages every change but those at or under `except`, which git does not even store. It adds
+    /// none of lanelog's own files to what `parent` has.
+    pub fn add_all(
+        &self,
+        checkout: &Checkout,
+        parent: Option<&Oid>,
+        except: &[RepoPath],
+    ) -> Result<()> {
+        let mut excluded = except.to_vec();
+        excluded.extend(checkout.own_files_in_sight()?);
+        let exclude =
+            |path: &RepoPath| RepoPath::new(&[b":(exclude,literal)", path.as_bytes()].concat());
+        let pathspecs: Vec<RepoPath> = excluded.iter().map(exclude).collect();
+        // `--sparse` takes new files outside the folders of a sparse checkout too.
+        let add = self.git(checkout, "add").args(["--all", "--sparse"]);
+        add.args(FROM_STDIN).paths(&pathspecs)?.run()?;
         let own = checkout.own_files();
         let Some(parent) = parent.filter(|_| own.iter().next().is_some()) else { return Ok(()) };
         let options = ["--cached", "-z", "--name-only", "--no-renames", "--diff-filter=A"];
@@ -79,8 +93,26 @@ impl PrivateIndex {
 }
 
 impl Checkout {
+    /// Those of lanelog's own files that git neither tracks nor ignores.
+    fn own_files_in_sight(&self) -> Result<Vec<RepoPath>> {
+        let own = self.own_files();
+        let options = ["-z", "--others", "--directory", "--exclude-standard"];
+        let listed = self.git("ls-files").args(options).run()?;
+        let listed: Vec<RepoPath> =
+            fields(&listed).map(|it| RepoPath::new(it).without_slash()).collect();
+        let mut found: Vec<RepoPath> = listed.iter().filter(|it| own.cover(it)).cloned().collect();
+        // Git names a new folder in place of all that it holds.
+        for path in own.iter().filter(|path| listed.iter().any(|it| path.is_in(it) && it != *path))
+        {
+            if !self.is_ignored(path)? {
+                found.push(path.clone());
+            }
+        }
+        Ok(found)
+    }
+
     /// The files that git has been told not to look at.
-    pub(super) fn hidden(&self) -> Result<Vec<RepoPath>> {
+    fn hidden(&self) -> Result<Vec<RepoPath>> {
         self.indexed(|tag, _| tag == b'S' || tag.is_ascii_lowercase())
     }
 
@@ -112,6 +144,6 @@ impl Checkout {
     pub(super) fn stage_everything(&self, parent: Option<&Oid>) -> Result<PrivateIndex> {
         let revealing = self.revealing_index()?;
         let index = revealing.map_or_else(|| PrivateIndex::copy(self, &self.git_dir), Ok)?;
-        index.add_all(self, parent).map(|()| index)
+        index.add_all(self, parent, &[]).map(|()| index)
     }
 }

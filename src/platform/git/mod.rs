@@ -5,7 +5,10 @@
 mod blobs;
 mod changes;
 mod checkout;
+mod commit;
+mod commit_files;
 mod diff;
+mod exclude;
 mod forward;
 mod index;
 mod marked;
@@ -20,6 +23,7 @@ mod repo;
 mod saved;
 mod submodules;
 mod trial;
+mod untouched;
 mod worktrees;
 
 use std::collections::BTreeMap;
@@ -31,7 +35,8 @@ use std::sync::{Mutex, PoisonError};
 
 pub use blobs::Blob;
 pub use changes::Change;
-pub use checkout::{Checkout, Fingerprint};
+pub use checkout::{Checkout, Fingerprint, Pending};
+pub use commit_files::{CommitFiles, File};
 pub use diff::{FileChange, Patch};
 pub use forward::Forwarded;
 pub use merged::Merged;

@@ -125,6 +125,11 @@ impl RepoPath {
         Path::new(from_git(&self.0))
     }
 
+    /// Whether this is `top`, or lies below it.
+    pub fn is_in(&self, top: &Self) -> bool {
+        self.as_path().starts_with(top.as_path())
+    }
+
     /// Git ends a folder with a slash when it lists the folder in place of its files.
     pub fn is_folder(&self) -> bool {
         self.0.ends_with(b"/")

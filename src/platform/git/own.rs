@@ -4,12 +4,11 @@
 //! not taken for ours. The files that it lists are never changes, whatever `.gitignore` says.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File};
-use std::io::Write;
+use std::fs;
 use std::path::PathBuf;
 
-use super::{Checkout, Repo, RepoPath, fields};
-use crate::error::{IoContext, Result};
+use super::{Checkout, RepoPath, fields};
+use crate::error::Result;
 use crate::platform::files;
 
 const WORKER: &str = "lanelog-worker";
@@ -33,12 +32,20 @@ impl Checkout {
         self.git_dir.join("lanelog-desk")
     }
 
-    /// Marks the worktree as `owner`'s, and adds to the list of our files in it.
-    pub fn mark(&self, owner: &str, more: &[RepoPath]) -> Result<()> {
+    /// Marks the worktree as `owner`'s, with none of our files in it yet.
+    pub fn mark(&self, owner: &str) -> Result<()> {
+        files::replace(&self.note(), owner.as_bytes())
+    }
+
+    /// Adds to the list of our files in the worktree.
+    pub fn note_own(&self, more: &[RepoPath]) -> Result<()> {
+        let mut note = fs::read(self.note()).unwrap_or_default();
         let own = self.own_files();
-        let paths = own.iter().chain(more).map(RepoPath::as_bytes);
-        let fields: Vec<&[u8]> = [owner.as_bytes()].into_iter().chain(paths).collect();
-        files::replace(&self.note(), &fields.join(&0))
+        for path in more.iter().filter(|path| !own.cover(path)) {
+            note.push(0);
+            note.extend(RepoPath::from(path.as_path()).as_bytes());
+        }
+        files::replace(&self.note(), &note)
     }
 
     pub fn is_marked(&self, owner: &str) -> bool {
@@ -57,28 +64,5 @@ impl Checkout {
     pub fn own_files(&self) -> OwnFiles {
         let note = fs::read(self.note()).unwrap_or_default();
         OwnFiles(fields(&note).skip(1).map(RepoPath::new).collect())
-    }
-}
-
-impl Repo {
-    /// Hides these top-level files from every worktree's `git status`, through `info/exclude`.
-    /// Git has no such list for one worktree that does not need a change to its config.
-    pub fn exclude(&self, names: &[&str]) -> Result<()> {
-        let path = self.git_dir.join("info/exclude");
-        let lacking = || {
-            let text = String::from_utf8_lossy(&fs::read(&path).unwrap_or_default()).into_owned();
-            let rules = names.iter().map(|name| format!("/{name}"));
-            rules.filter(|rule| text.lines().all(|line| line != rule)).collect::<Vec<_>>()
-        };
-        if lacking().is_empty() {
-            return Ok(());
-        }
-        let (_lock, rules) = (self.lock()?, lacking());
-        let append = || {
-            fs::create_dir_all(files::parent(&path))?;
-            let text = format!("\n# lanelog writes these at its desks.\n{}\n", rules.join("\n"));
-            File::options().create(true).append(true).open(&path)?.write_all(text.as_bytes())
-        };
-        if rules.is_empty() { Ok(()) } else { append().cannot("write", &path) }
     }
 }

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::{Checkout, Git, Located, Oid, RepoPath, fields, text};
 use crate::error::Result;
+use crate::platform::folders;
 
 impl Checkout {
     pub fn has_submodules(&self) -> bool {
@@ -107,6 +108,13 @@ impl Checkout {
                 .into_iter()
                 .find(|it| it.0 == path);
             found.extend(module.has_work(recorded.map(|(_, commit)| commit))?.then_some(path));
+        }
+        // Git sees no file in the folder of a submodule that is not checked out.
+        for path in self.indexed(|_, mode| mode == b"160000")? {
+            let folder = self.path.join(path.as_path());
+            if !folder.join(".git").exists() && folders::entries(&folder).next().is_some() {
+                found.push(path);
+            }
         }
         Ok(found)
     }

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::{Branch, Checkout, Oid, Repo, fields, text};
+use super::{Branch, Checkout, Oid, Repo, fields, refs, text};
 use crate::error::{Code, IoContext, Result};
 use crate::platform::lock::Lock;
 use crate::platform::os::files::from_git;
@@ -27,6 +27,14 @@ pub struct Filling<'a> {
     pub skip_lfs: bool,
 }
 
+impl Checkout {
+    /// The linked worktree that a git folder names, whether or not it is there.
+    pub fn of_git_dir(git_dir: &Path) -> Option<Self> {
+        let named = git_dir.join(fs::read_to_string(git_dir.join("gitdir")).ok()?.trim_end());
+        Some(Self { path: folders::plain(named.parent()?), git_dir: git_dir.to_owned() })
+    }
+}
+
 impl Repo {
     /// Git trips over a worktree that another git is half way through adding or removing, so our
     /// calls that touch the list of worktrees take turns.
@@ -41,6 +49,33 @@ impl Repo {
             git = git.env("GIT_LFS_SKIP_SMUDGE", "1");
         }
         git.args(["--quiet", "--hard"]).run().map(|_| checkout)
+    }
+
+    /// Makes an empty worktree that git does not list, since its git folder is moved to `git_dir`.
+    /// It shares the repository's objects, refs and config, and can be deleted like any folder.
+    pub fn add_unlisted_worktree(&self, checkout: &Checkout, commit: &Oid) -> Result<()> {
+        self.forget_worktree(&checkout.path)?;
+        let listed = self.add_empty_worktree(&checkout.path, commit, None)?;
+        // A gate must see every file, even if the user's checkout is sparse.
+        for name in ["info/sparse-checkout", "config.worktree"] {
+            let _ = fs::remove_file(listed.git_dir.join(name));
+        }
+        let lock = self.lock()?;
+        files::relocate(&listed.git_dir, &checkout.git_dir)?;
+        drop(lock);
+        self.reconnect(checkout)?;
+        let common = format!("{}\n", self.git_dir.display());
+        files::write_shared(&checkout.git_dir.join("commondir"), common.as_bytes())
+    }
+
+    /// Fails unless `checkout` is a whole worktree of this repository.
+    pub fn require_own(&self, checkout: &Checkout) -> Result<()> {
+        let is_linked = Checkout::of_git_dir(&checkout.git_dir).as_ref() == Some(checkout);
+        if is_linked && checkout.exists() && refs::common_dir(&checkout.git_dir) == self.git_dir {
+            return Ok(());
+        }
+        Err(Code::Git
+            .because(format!("{} is no worktree of this repository", checkout.path.display())))
     }
 
     fn add_empty_worktree(
@@ -62,9 +97,8 @@ impl Repo {
     /// From git's own folders, since `git worktree list` does not say which one is whose.
     pub fn linked(&self) -> Vec<Linked> {
         let linked = |git_dir: PathBuf| {
-            let named = git_dir.join(fs::read_to_string(git_dir.join("gitdir")).ok()?.trim_end());
-            let (path, locked) = (folders::plain(named.parent()?), git_dir.join("locked").exists());
-            Some(Linked { checkout: Checkout { path, git_dir }, locked })
+            let checkout = Checkout::of_git_dir(&git_dir)?;
+            Some(Linked { checkout, locked: git_dir.join("locked").exists() })
         };
         let mut all: Vec<_> =
             folders::entries(&self.git_dir.join("worktrees")).filter_map(linked).collect();
@@ -123,7 +157,7 @@ impl Repo {
         // Most often it is the main checkout, as its files show.
         let config = fs::read_to_string(self.git_dir.join("config")).unwrap_or_default();
         let has_checkout = config.contains("\tbare = false") && root.join(".git") == self.git_dir;
-        if has_checkout && super::refs::branch(&self.git_dir).as_ref() == Some(branch) {
+        if has_checkout && refs::branch(&self.git_dir).as_ref() == Some(branch) {
             return Ok(Some(root.to_owned()));
         }
         let _lock = self.lock()?;

@@ -8,7 +8,8 @@ use serde_json::{Map, Value};
 use super::{Config, keys};
 use crate::error::{Code, Error, Result};
 use crate::limits;
-use crate::policy::argv::Argv;
+use crate::platform::env::Env;
+use crate::policy::argv::{Argv, Template};
 
 const DEFAULTS: &str = include_str!("defaults.json");
 
@@ -93,8 +94,13 @@ impl Document {
 
     /// The document with one key set from typed text: as JSON if that fits the key, else as a
     /// string, else as the words of a command. `null` goes back to the default.
-    pub fn with(&self, path: &[String], typed: &str) -> Result<(Self, Value)> {
-        let words = Argv::split(typed).map(|argv| serde_json::json!(argv));
+    pub fn with(&self, path: &[String], typed: &str, env: &Env) -> Result<(Self, Value)> {
+        let is_command = path.last().is_some_and(|name| keys::is_command(name));
+        let words = if is_command {
+            Template::from_line(typed, env).map(|command| serde_json::json!(command))
+        } else {
+            Argv::split(typed).map(|argv| serde_json::json!(argv))
+        };
         let json = serde_json::from_str::<Value>(typed).ok();
         // Mistyped JSON must not slip in as text.
         let is_text = !typed.trim_start().starts_with(['[', '{'])
@@ -102,6 +108,9 @@ impl Document {
         let attempt = |value: Value| {
             let mut edited = self.clone();
             put(&mut edited.0, path, &value);
+            if is_command && let Ok(command) = serde_json::from_value::<Template>(value.clone()) {
+                command.refuse_operators()?;
+            }
             edited.config().map(|_| (edited, value))
         };
         let first = json.map(attempt);
@@ -149,7 +158,7 @@ fn put(section: &mut Map<String, Value>, path: &[String], value: &Value) {
 fn wrong_value(error: serde_path_to_error::Error<serde_json::Error>) -> Error {
     let key = error.path().to_string();
     let hint = match key.rsplit('.').next() {
-        Some(name) if name == "gate" || name.ends_with("command") => {
+        Some(name) if keys::is_command(name) => {
             "write the command as a list of words, such as [\"make\", \"check\"]"
         }
         _ => "correct that value, or remove the key to get its default",

@@ -30,6 +30,11 @@ pub fn is_project_key(key: &str) -> bool {
     key.split('.').next().is_some_and(|section| PROJECT_SECTIONS.contains(&section))
 }
 
+/// Whether the key's value is a command.
+pub(super) fn is_command(key: &str) -> bool {
+    key == "test" || key.ends_with("gate") || key.ends_with("command")
+}
+
 /// A JSON Schema for the config, made from its defaults and the keys above.
 pub fn schema() -> Value {
     let mut schema = describe(&super::document::defaults(), "");
@@ -95,7 +100,7 @@ fn shape(default: &Value, key: &str) -> Value {
             let others = keys.shift_remove("*").unwrap_or(false.into());
             json!({"type": "object", "additionalProperties": others, "properties": keys})
         }
-        Value::Null if key == "test" || key.ends_with("gate") || key.ends_with("command") => {
+        Value::Null if is_command(key) => {
             json!({"type": ["array", "null"], "items": words, "minItems": 1})
         }
         Value::Null if key.ends_with("_dirs") => json!({"type": ["array", "null"], "items": words}),

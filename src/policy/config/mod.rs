@@ -163,7 +163,8 @@ pub struct Project {
 #[derive(Clone, Debug, Deserialize)]
 pub struct Worktrees {
     pub root: Option<PathBuf>,
-    /// None means the `node_modules` folders that the main checkout has.
+    pub install: Installing,
+    /// The folders to copy from the main checkout. None means each `node_modules` that no install fills.
     pub deps_dirs: Option<Vec<PathBuf>>,
     pub link_roots: Vec<PathBuf>,
     pub preflight: Preflight,
@@ -175,6 +176,14 @@ pub struct Worktrees {
     pub prune_min_age_s: f64,
     pub merged_min_age_s: f64,
     pub behind_max: usize,
+}
+
+/// Whether lanelog installs a worktree's dependencies from its lockfiles.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Installing {
+    Auto,
+    Off,
 }
 
 /// What to do with a writer whose worktree lacks its dependencies.

@@ -10,7 +10,7 @@ fn load(text: &str) -> Result<Config> {
 
 fn set(key: &str, typed: &str) -> Result<Value> {
     let path: Vec<String> = key.split('.').map(str::to_owned).collect();
-    Document::default().with(&path, typed).map(|(_, value)| value)
+    Document::default().with(&path, typed, &Default::default()).map(|(_, value)| value)
 }
 
 #[test]
@@ -86,9 +86,11 @@ fn a_typed_value_takes_the_form_that_its_key_needs() {
     assert_eq!(set("land.gate", "true").unwrap(), json!(["true"]));
     assert_eq!(set("land.gate", r#"["make"]"#).unwrap(), json!(["make"]));
     assert_eq!(set("land.gate", "null").unwrap(), Value::Null);
-    for (key, typed) in
-        [("land.gate", "[make]"), ("land.gate", "a && b"), ("claude.max_parallel", "many")]
-    {
+    for (key, typed) in [
+        ("land.gate", "[make]"),
+        ("land.gate", r#"["a", "&&", "b"]"#),
+        ("claude.max_parallel", "many"),
+    ] {
         assert!(set(key, typed).is_err(), "{typed}");
     }
 }

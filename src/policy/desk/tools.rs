@@ -1,22 +1,9 @@
 //! What package managers and builds leave in a checkout.
 
-/// A lockfile, the folder that installing fills, and the line that installs. The first lockfile
-/// that is found for a folder wins.
-const INSTALLERS: &[(&str, &str, &str)] = &[
-    ("pnpm-lock.yaml", "node_modules", "pnpm install --frozen-lockfile"),
-    ("yarn.lock", "node_modules", "yarn install"),
-    ("bun.lock", "node_modules", "bun install --frozen-lockfile"),
-    ("bun.lockb", "node_modules", "bun install --frozen-lockfile"),
-    ("package-lock.json", "node_modules", "npm ci"),
-    ("uv.lock", ".venv", "uv sync"),
-    ("poetry.lock", ".venv", "poetry install"),
+/// Package managers that have no row in the toolchain table: the lockfile, the folder that
+/// installing fills, and the line that installs.
+const OTHER_INSTALLERS: &[(&str, &str, &str)] = &[
     ("Pipfile.lock", ".venv", "pipenv sync"),
-    ("pdm.lock", ".venv", "pdm sync"),
-    (
-        "requirements.txt",
-        ".venv",
-        "python3 -m venv .venv && .venv/bin/pip install -r requirements.txt",
-    ),
     ("Gemfile.lock", "vendor/bundle", "bundle install"),
     ("composer.lock", "vendor", "composer install"),
 ];
@@ -27,16 +14,10 @@ const BUILD_OUTPUT: &[&str] = &[
     "target", "build", "dist", "__pycache__", ".next", ".nuxt", ".svelte-kit", ".turbo", ".parcel-cache", ".gradle", ".tox",
 ];
 
-/// The lines that would install what a folder lacks. `has` says whether a name is in it.
-pub fn install_lines(has: impl Fn(&str) -> bool) -> Vec<&'static str> {
-    let mut found: Vec<_> =
-        INSTALLERS.iter().filter(|(lock, fills, _)| has(lock) && !has(fills)).collect();
-    found.dedup_by_key(|(_, fills, _)| fills);
-    found.into_iter().map(|(.., line)| *line).collect()
-}
-
-pub fn is_lockfile(name: &str) -> bool {
-    INSTALLERS.iter().any(|(lock, ..)| *lock == name)
+/// The lines by which those would install what a folder lacks. `has` says whether a name is in it.
+pub fn other_install_lines(has: impl Fn(&str) -> bool) -> Vec<String> {
+    let lacking = OTHER_INSTALLERS.iter().filter(|(lock, fills, _)| has(lock) && !has(fills));
+    lacking.map(|(.., line)| (*line).to_owned()).collect()
 }
 
 pub fn is_build_output(folder_name: &str) -> bool {

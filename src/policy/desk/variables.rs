@@ -10,6 +10,8 @@ pub type Variables = BTreeMap<String, String>;
 
 pub const TASK: &str = "AGENT_TASK";
 pub const DATABASE: &str = "DATABASE_NAME";
+/// Both hold the name of the desk's database.
+pub const DATABASE_NAMES: [&str; 2] = [DATABASE, "DB_NAME"];
 
 /// What is known of one desk.
 #[derive(Clone, Copy)]
@@ -62,7 +64,7 @@ pub fn of(settings: &Settings, desk: &Facts) -> (Variables, Vec<String>) {
     if let Database::PerDesk(template) | Database::Shared(template) = &settings.database
         && let Some(name) = database_name(template, &names)
     {
-        [DATABASE, "DB_NAME"].iter().for_each(|variable| set(variable, &name));
+        DATABASE_NAMES.iter().for_each(|variable| set(variable, &name));
     }
     let dropped = resolve(&settings.url_templates, &mut all);
     all.insert(TASK.to_owned(), desk.task.to_owned());

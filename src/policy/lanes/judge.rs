@@ -10,6 +10,7 @@ use super::{
 use crate::error::{Code, Result};
 use crate::events::{LaneName, Scope, Slug};
 use crate::platform::git::Change;
+use crate::policy::contents::is_permitted;
 
 /// All that a verdict depends on, besides the policy.
 #[derive(Clone, Copy)]
@@ -265,11 +266,7 @@ impl<'a> Judge<'a> {
         findings: &mut Findings,
     ) {
         let path = change.path.to_string();
-        let covers = |permit: &String| {
-            path.strip_prefix(permit.as_str())
-                .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
-        };
-        if self.case.permits.iter().any(covers) {
+        if is_permitted(&path, self.case.permits) {
             findings.permitted.push(path);
         } else {
             findings.violations.push(Violation {

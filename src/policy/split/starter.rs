@@ -1,10 +1,9 @@
-//! What else a repository starts with: its config, seat cards and ignore rules, and commands to consider.
+//! What else a repository starts with: its config, seat cards and ignore rules.
 
 use std::collections::BTreeSet;
 
 use super::Draft;
 use super::draft::list;
-use crate::policy::desk::tools;
 use crate::policy::lanes::Mode;
 
 /// A dependency, and the prefix of the variables that it lets the browser see.
@@ -103,43 +102,4 @@ pub fn with_ignore_rules(text: &str, folder: &str) -> String {
     } else {
         format!("{text}{gap}# lanelog's desks and drafts\n{missing}")
     }
-}
-
-/// Keys of the user's config, each with a command that may suit it. `read` gives a file at the root.
-pub fn commands(read: &dyn Fn(&str) -> Option<String>) -> Vec<(&'static str, String)> {
-    let has = |name: &str| read(name).is_some();
-    let makefile = read("Makefile").unwrap_or_default();
-    let target = ["check", "test"]
-        .into_iter()
-        .find(|it| makefile.lines().any(|line| line.starts_with(&format!("{it}:"))));
-    let package: serde_json::Value =
-        serde_json::from_str(&read("package.json").unwrap_or_default()).unwrap_or_default();
-    let runner = [("pnpm-lock.yaml", "pnpm"), ("yarn.lock", "yarn"), ("bun.lock", "bun run")]
-        .into_iter()
-        .find(|(lock, _)| has(lock))
-        .map_or("npm", |it| it.1);
-    let python = [("uv.lock", "uv run "), ("poetry.lock", "poetry run ")]
-        .into_iter()
-        .find(|(lock, _)| has(lock))
-        .map_or("", |it| it.1);
-    let gates = [
-        target.map(|target| format!("make {target}")),
-        has("Cargo.toml").then(|| "cargo test".to_owned()),
-        has("go.mod").then(|| "go test ./...".to_owned()),
-        package["scripts"]["test"]
-            .as_str()
-            .filter(|it| !it.contains("no test specified"))
-            .map(|_| format!("{runner} test")),
-        (has("pyproject.toml") || has("setup.py")).then(|| format!("{python}pytest")),
-    ];
-    let install = tools::install_lines(|name| tools::is_lockfile(name) && has(name)).join(" && ");
-    let setup = Some(if install.contains("&&") { format!("sh -c '{install}'") } else { install })
-        .filter(|it| !it.is_empty());
-    gates
-        .into_iter()
-        .flatten()
-        .take(1)
-        .map(|gate| ("land.gate", gate))
-        .chain(setup.map(|it| ("wt.setup_command", it)))
-        .collect()
 }

@@ -11,9 +11,10 @@ impl Task {
             Event::Validated(validation) => self.validation = Some(validation.clone()),
             Event::PermitGranted { paths, .. } => self.permits.extend(paths.clone()),
             Event::JobEnded(JobEnded { commit: Some(_), .. }) => self.permits.clear(),
+            Event::WorkHeld(held) => self.held = Some(held.clone()),
             Event::GateSet { command, .. } => self.own_gate = Some(*command),
             Event::GateStarted(started) => {
-                let slot = if started.purpose == Purpose::Target {
+                let slot = if matches!(started.purpose, Purpose::Target | Purpose::Recipe) {
                     &mut self.target_gate
                 } else {
                     &mut self.gate

@@ -73,11 +73,13 @@ pub struct Task {
     pub validation: Option<Validation>,
     /// The paths that a person has made an exception for.
     pub permits: Vec<String>,
+    /// What it was last held for.
+    pub held: Option<HeldWork>,
 
     /// The stored command from `--gate`.
     pub own_gate: Option<Digest>,
     pub gate: Option<GateRun>,
-    /// The latest run that was made for it on the target alone.
+    /// The latest run that was made for comparison: on the target alone, or with the target's recipe.
     pub target_gate: Option<GateRun>,
     pub review: Option<Review>,
     /// One that its worker has been given to resolve.
@@ -126,6 +128,13 @@ pub struct GateRun {
     pub finished: Option<(Timestamp, GateFinished)>,
 }
 
+/// All that two runs on one tree must have in common for either to stand for the other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct GateKey {
+    pub commands: Digest,
+    pub inputs: Option<Digest>,
+}
+
 impl From<Outcome> for Finish {
     fn from(outcome: Outcome) -> Self {
         Self { outcome, detail: None }
@@ -141,15 +150,26 @@ impl GateRun {
         self.finished.as_ref()?.1.detail.as_ref()
     }
 
-    pub fn passed(&self, tree: &Oid, commands: Digest) -> bool {
-        self.verdict() == Some(Verdict::Passed)
-            && self.started.tree == *tree
-            && self.started.commands == commands
+    pub fn key(&self) -> GateKey {
+        GateKey { commands: self.started.commands, inputs: self.started.inputs }
+    }
+
+    /// Whether it ran with these very commands and inputs, on this tree.
+    pub fn is_of(&self, tree: &Oid, key: GateKey) -> bool {
+        self.started.tree == *tree && self.key() == key
+    }
+
+    pub fn passed(&self, tree: &Oid, key: GateKey) -> bool {
+        self.verdict() == Some(Verdict::Passed) && self.is_of(tree, key)
     }
 
     /// Whether its first command passed, which is the project's gate if there is one.
     pub fn passed_first(&self) -> bool {
         self.finished.as_ref().is_some_and(|(_, finished)| finished.passed > 0)
+    }
+
+    pub fn obstacle(&self) -> Option<Obstacle> {
+        self.finished.as_ref()?.1.obstacle
     }
 
     /// Whether it ran to its end and found fault with the work.
@@ -197,6 +217,7 @@ impl Task {
             scope: Scope::default(),
             validation: None,
             permits: Vec::new(),
+            held: None,
             own_gate: None,
             gate: None,
             target_gate: None,

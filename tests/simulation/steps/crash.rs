@@ -19,6 +19,7 @@ impl Step {
                 gate,
                 verdict: Verdict::Interrupted,
                 passed: 0,
+                obstacle: None,
                 detail: None,
                 log: None,
             };

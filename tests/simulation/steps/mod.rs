@@ -21,7 +21,7 @@ use lanelog::platform::clock::Timestamp;
 use lanelog::platform::git::{Branch, Checkout, Oid, Saved};
 use lanelog::platform::process::{Liveness, Process};
 use lanelog::policy::capacity::{Capacity, Pressure};
-use lanelog::projections::{Job, Project, State, Task};
+use lanelog::projections::{GateKey, Job, Project, State, Task};
 use proptest::prelude::*;
 
 pub const SLOTS: u32 = 2;

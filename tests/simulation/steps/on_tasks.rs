@@ -77,6 +77,7 @@ impl Step {
                     tree: oid(a),
                     worktree: worktree.path,
                     commands,
+                    inputs: Some(digest(0)),
                     shown,
                     process,
                 };
@@ -95,6 +96,7 @@ impl Step {
                         gate,
                         verdict,
                         passed: 0,
+                        obstacle: None,
                         detail: None,
                         log: None,
                     },
@@ -121,6 +123,12 @@ impl Step {
                     findings: digest(0),
                 };
                 lanes::record_verdict(state, verdict, &self.lanes().into_iter().collect(), by)
+            }
+            Verb::Permit if a > 40 => {
+                let paths = vec!["x".into()];
+                let held =
+                    HeldWork { task: id.clone(), commit: oid(b), paths, detail: Text::default() };
+                lanes::hold(state, held, by)
             }
             Verb::Permit => lanes::permit(state, id, vec!["x".into()], Text::default(), by),
             Verb::Dequeue if a > 40 => landings::promote(state, id),
@@ -175,7 +183,9 @@ impl Step {
         Candidate {
             parts: entries.enumerate().map(part).collect(),
             tree: oid(a),
-            commands: self.required_gate(),
+            gate: self
+                .required_gate()
+                .map(|commands| GateKey { commands, inputs: Some(digest(0)) }),
             via,
         }
     }

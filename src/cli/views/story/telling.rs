@@ -166,12 +166,15 @@ impl<'a> Teller<'a> {
             Event::Validated(it) => {
                 because(format!("{} failed validation", it.commit.short()), it.detail.as_ref())
             }
+            Event::WorkHeld(it) => {
+                because(format!("{} was held for a person", it.commit.short()), Some(&it.detail))
+            }
             Event::GateFinished(it) => {
                 let run = self.gate.as_ref()?;
-                let on = if run.purpose == Purpose::Target {
-                    format!("the target alone, at {}", run.commit.short())
-                } else {
-                    run.commit.short().to_owned()
+                let on = match run.purpose {
+                    Purpose::Target => format!("the target alone, at {}", run.commit.short()),
+                    Purpose::Recipe => "the work with the target's test recipe".to_owned(),
+                    Purpose::Gate | Purpose::Test => run.commit.short().to_owned(),
                 };
                 match it.verdict {
                     Verdict::Passed => {

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use anstyle::Style;
 use serde::Serialize;
 
-use super::{CardView, LandingView, verdict};
+use super::{CardView, LandingView, card, verdict};
 use crate::cli::output::Report;
 use crate::cli::page::{BAD, BOLD, BUSY, DIM, GOOD, Line, NOTE, Page, plain, styled};
 use crate::cli::words;
@@ -16,11 +16,13 @@ use crate::events::{
     TaskId, Text, Wait,
 };
 use crate::flows::Context;
+use crate::flows::contents::{self, LeftOut};
 use crate::flows::desk::Lifecycle;
 use crate::flows::go::{Stage, TaskStatus};
 use crate::flows::job::Waiting;
 use crate::flows::land::{self, Card};
 use crate::flows::project::Site;
+use crate::limits;
 use crate::platform::clock::Timestamp;
 use crate::platform::files;
 use crate::platform::git::{Branch, Oid};
@@ -78,6 +80,10 @@ pub struct TaskView {
     /// Whether it is such a run itself.
     best_of: bool,
     violations: Vec<Violation>,
+    /// The paths that it is held for.
+    held: Vec<String>,
+    /// What is still at its desk, although the rest has landed.
+    left_out: Vec<LeftOut>,
     /// Of a validation that has just failed.
     #[serde(skip)]
     findings: Option<Findings>,
@@ -142,6 +148,7 @@ impl TaskView {
             .map(|claim| claim.lanes.clone())
             .unwrap_or_default();
         let lanes = if task.scope.lanes.is_empty() { claimed } else { task.scope.lanes.clone() };
+        let held = task.held.clone().filter(|_| stage.outcome() == Some(Outcome::Held));
         let has_failed_item = task.failed_criteria().next().is_some();
         Self {
             key: task.id.clone(),
@@ -185,6 +192,8 @@ impl TaskView {
             stacked_on: ctx.state().board.unlanded_beneath(&task.id).to_vec(),
             best_of: task.contest.is_some(),
             violations: Vec::new(),
+            held: held.map(|held| held.paths).unwrap_or_default(),
+            left_out: Vec::new(),
             findings: None,
             project: super::project_name(ctx, &task.project),
             id: desk.map(|desk| desk.id),
@@ -223,15 +232,20 @@ impl TaskView {
 
     /// With the land card from git, and the end of a failed gate's output.
     pub fn in_full(ctx: &Context, status: TaskStatus) -> Self {
-        const SHOWN_BYTES: usize = 1500;
         let task = &status.task;
         let undecided = status.is_open
             && matches!(status.stage, Stage::Over(outcome, _) if outcome != Outcome::Landed);
         let card = undecided.then(|| Card::of_task(ctx, task.clone(), None).ok()).flatten();
-        let failed_gate =
-            task.gate.as_ref().filter(|_| status.stage.outcome() == Some(Outcome::GateFailed));
-        let gate_output = failed_gate
-            .map(|run| files::tail(&ctx.home().gate_log(&task.id, run.started.gate), SHOWN_BYTES));
+        let outcome = status.stage.outcome();
+        let has_failed = matches!(outcome, Some(Outcome::GateFailed | Outcome::GateCouldNotRun));
+        let failed_gate = task.gate.as_ref().filter(|_| has_failed);
+        let kept_desk =
+            task.checkout().filter(|it| outcome == Some(Outcome::Landed) && it.exists());
+        let left_out =
+            kept_desk.and_then(|desk| contents::left_out(&desk).ok()).unwrap_or_default();
+        let gate_output = failed_gate.map(|run| {
+            files::tail(&ctx.home().gate_log(&task.id, run.started.gate), limits::SHOWN_LOG_BYTES)
+        });
         let invalid =
             matches!(status.stage.outcome(), Some(Outcome::OutOfLane | Outcome::QualityFailed));
         let findings: Option<Findings> = task
@@ -247,8 +261,14 @@ impl TaskView {
             && !undecided
             && task.landing.is_some()
             && land::has_unlanded(ctx, task).unwrap_or(false);
-        let view =
-            Self { violations, findings, suggests_removal, has_more, ..Self::new(ctx, status) };
+        let view = Self {
+            violations,
+            findings,
+            left_out,
+            suggests_removal,
+            has_more,
+            ..Self::new(ctx, status)
+        };
         let commit = card.as_ref().map(|card| card.commit.clone()).or(view.commit);
         Self {
             commit,
@@ -362,6 +382,8 @@ fn describe(stage: &Stage) -> (State, &'static str) {
             Outcome::OutOfLane => (State::Failed, "out of lane"),
             Outcome::QualityFailed => (State::Failed, "quality failed"),
             Outcome::GateFailed => (State::Failed, "gate failed"),
+            Outcome::GateCouldNotRun => (State::Failed, "gate could not run"),
+            Outcome::Held => (State::Review, "held for you"),
             Outcome::ReviewBlocked => (State::Failed, "blocked by its review"),
             Outcome::ReviewMissing => (State::Failed, "not reviewed"),
             Outcome::Conflict => (State::Failed, "in conflict"),
@@ -437,6 +459,7 @@ impl Report for TaskView {
             }
             (None, None) => {}
         }
+        card::listing(&mut page, "left out", self.left_out.iter().map(card::left_out).collect());
         if let Some(findings) = &self.findings {
             page.gap();
             page.append(verdict::faults(findings));

@@ -25,6 +25,12 @@ impl TaskView {
         }
     }
 
+    fn permit(&self, paths: &[String]) -> String {
+        let permits: String =
+            paths.iter().map(|path| format!(" --permit {}", quote(path))).collect();
+        format!("lanelog land run {}{permits} --reason \"...\"", self.task)
+    }
+
     pub(super) fn next(&self) -> Option<String> {
         let (task, target) = (&self.task, quote(&self.target.to_string()));
         let go = format!("lanelog go --name {task}");
@@ -46,6 +52,14 @@ impl TaskView {
             None => format!("lanelog logs -f {task}\nlanelog wait {task}"),
             Some(Outcome::Landed) if self.has_more => {
                 format!("lanelog land run {task}   # its branch has later commits")
+            }
+            Some(Outcome::Landed) if !self.left_out.is_empty() => {
+                let paths: Vec<String> =
+                    self.left_out.iter().map(|it| it.path.to_string()).collect();
+                format!(
+                    "lanelog cleanup {task} --force   # saves what was left out, and removes the desk\n{}   # lands it after all",
+                    self.permit(&paths)
+                )
             }
             Some(Outcome::Landed) if self.desk_removed || !self.suggests_removal => return None,
             Some(Outcome::Landed) if self.id.is_none() => {
@@ -100,6 +114,11 @@ impl TaskView {
             Some(Outcome::GateFailed | Outcome::QualityFailed) => {
                 format!("{again}   # or add a hint for the worker, in quotes")
             }
+            Some(Outcome::GateCouldNotRun) => format!("{again}   # once that is mended"),
+            Some(Outcome::Held) => format!(
+                "lanelog diff {task}\n{}   # lands it\n{again} \"feedback\"   # sends it back to a worker",
+                self.permit(&self.held)
+            ),
             Some(Outcome::NoChange) => format!(
                 "lanelog result {task}   # what the worker said\n{again} \"more detail\"\nlanelog cleanup {task}"
             ),

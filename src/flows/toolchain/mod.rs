@@ -1,0 +1,55 @@
+//! Makes a worktree run its own code, with its own dependencies.
+//!
+//! A [`Survey`] says what a commit needs. `install` fills the dependency folders and keeps a `record`
+//! of them, `environment` points variables at the worktree, `neighbours` links what the project
+//! reaches outside its repository, and `cargo` spares Rust the compiling of its dependencies.
+
+pub mod cargo;
+mod environment;
+mod install;
+pub mod neighbours;
+pub mod record;
+
+pub use environment::environment;
+pub use install::Installer;
+
+use super::Context;
+use super::project::Site;
+use crate::error::Result;
+use crate::platform::git::{CommitFiles, Oid};
+use crate::policy::config::Installing;
+use crate::policy::toolchain::{self, Host, Install, Language, outside};
+
+/// What a commit needs in order to run.
+pub struct Survey {
+    pub files: CommitFiles,
+    /// Its projects, whether or not lanelog is to install them.
+    pub projects: Vec<Install>,
+    is_installing: bool,
+}
+
+impl Survey {
+    pub fn of(ctx: &Context, site: &Site, commit: &Oid) -> Result<Self> {
+        let is_wanted =
+            |path: &str| toolchain::is_worth_reading(path) || outside::is_worth_reading(path);
+        let files = site.repo.files_of(commit, is_wanted)?;
+        let host = Host {
+            has_program: &|program| !ctx.caller.env.lacks_program(program),
+            user_has: &|path| site.root.join(path).exists(),
+        };
+        Ok(Self {
+            projects: toolchain::plan(&files, &host),
+            files,
+            is_installing: site.settings.wt.install == Installing::Auto,
+        })
+    }
+
+    pub fn has_virtualenv(&self) -> bool {
+        self.projects.iter().any(|project| project.toolchain.language == Language::Python)
+    }
+
+    /// The projects that lanelog is to install.
+    pub fn installs(&self) -> &[Install] {
+        if self.is_installing { &self.projects } else { &[] }
+    }
+}

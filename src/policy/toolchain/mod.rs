@@ -1,0 +1,108 @@
+//! What lanelog knows of package managers and build tools.
+//!
+//! `table` has a row for each. `plan` finds the projects of a commit and says how each is installed,
+//! with `python` and `javascript` choosing the commands for theirs. `places` finds their caches in
+//! the user's home, and `outside` the paths by which a project reaches out of its repository.
+
+mod javascript;
+pub mod outside;
+mod places;
+mod plan;
+mod python;
+mod table;
+#[cfg(test)]
+mod tests;
+
+pub use places::{Cache, Place, Use, caches};
+pub use plan::{Host, Install, Project, is_worth_reading, plan};
+pub use python::{TEST_TOOLS, VENV, venv_programs};
+pub use table::TOOLCHAINS;
+
+use super::argv::Argv;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Language {
+    Python,
+    JavaScript,
+    Rust,
+    Go,
+    Java,
+}
+
+/// One package manager or build tool.
+#[derive(Debug)]
+pub struct Toolchain {
+    pub name: &'static str,
+    pub program: &'static str,
+    /// A script in the project that stands in for the program.
+    pub wrapper: Option<&'static str>,
+    pub language: Language,
+    /// The files that pin a project's dependencies, and so mark it as this toolchain's.
+    pub lockfiles: &'static [&'static str],
+    /// The files that declare them. A name may hold one `*`.
+    pub manifests: &'static [&'static str],
+    /// Other files of a project that change what is installed.
+    pub settings: &'static [&'static str],
+    /// Whether a project with no lockfile is this toolchain's.
+    pub claims: fn(&Project) -> bool,
+    pub commands: fn(&Project) -> Commands,
+    /// A variable that keeps it off the network.
+    pub offline: Option<(&'static str, &'static str)>,
+    /// What an install puts in the project, the main folder first.
+    pub dependencies: &'static [&'static str],
+    /// The folder beside the manifest that its builds fill.
+    pub build_folder: Option<&'static str>,
+    pub caches: &'static [Cache],
+    /// The user's own settings for it, which name their registries and their version of it.
+    pub user_settings: &'static [Place],
+    /// The variables that do the same. A worker gets them too.
+    pub variables: &'static [&'static str],
+    /// Variables that are always set for it.
+    pub fixed: &'static [(&'static str, &'static str)],
+    /// Variables that send its output to a place that desks would share, each with the desk's own.
+    pub outputs: &'static [(&'static str, &'static str)],
+    /// Its usual test command.
+    pub test: &'static str,
+}
+
+/// How one project is installed.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Commands {
+    /// Tried first, and off the network. If the caches are warm it succeeds, and is all that runs.
+    pub from_cache: Option<Argv>,
+    pub steps: Vec<Argv>,
+    /// Fails if the lockfile does not match the manifest, where `steps` would not notice.
+    pub check_lockfile: Option<Argv>,
+    /// Whether they run or copy the project's own code, so that any edit can change the result.
+    pub read_sources: bool,
+}
+
+impl Commands {
+    fn only(step: Argv) -> Self {
+        Self { steps: vec![step], ..Self::default() }
+    }
+}
+
+impl Toolchain {
+    /// Whether a file or folder of this name is something that its install makes.
+    pub fn installs(&self, name: &str) -> bool {
+        is_one_of(name, self.dependencies) || self.lockfiles.contains(&name)
+    }
+}
+
+/// `names` may each hold one `*`.
+pub fn is_one_of(name: &str, names: &[&str]) -> bool {
+    names.iter().any(|wanted| match wanted.split_once('*') {
+        Some((start, end)) => name.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),
+        None => name == *wanted,
+    })
+}
+
+/// The folder and the name of a path in a repository. The root is the empty string.
+pub fn split(path: &str) -> (&str, &str) {
+    path.rsplit_once('/').unwrap_or(("", path))
+}
+
+pub fn join(folder: &str, name: &str) -> String {
+    if folder.is_empty() { name.to_owned() } else { format!("{folder}/{name}") }
+}

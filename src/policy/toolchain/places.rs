@@ -1,0 +1,83 @@
+//! Where tools keep their caches and settings in the user's home.
+
+use std::path::{Path, PathBuf};
+
+use super::TOOLCHAINS;
+use crate::platform::env::Env;
+
+/// One way to name a folder or file.
+#[derive(Debug)]
+pub enum Place {
+    /// A variable, and a path below the folder that it names.
+    Variable(&'static str, &'static str),
+    /// The value of a key in a settings file whose lines read `key=value` or `key: value`.
+    Setting(&'static Place, &'static str),
+    Home(&'static str),
+    /// Below the system's usual folder for caches, data or settings.
+    Caches(&'static str),
+    Data(&'static str),
+    Config(&'static str),
+}
+
+/// What a cache holds, which decides who may change it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Use {
+    /// Dependencies. Whoever changed one would change every later build, so only installs may.
+    Downloads,
+    /// Results that the tool files under a digest of their inputs, which everyone may share.
+    Builds,
+    /// A file that is only ever locked.
+    Lock,
+    /// Versions of the tool itself. Only the install of the user's own commit may add one.
+    Programs,
+}
+
+#[derive(Debug)]
+pub struct Cache {
+    pub holds: Use,
+    /// The first of these that is known counts.
+    pub places: &'static [Place],
+    /// Its parts, if it is not the whole of that place.
+    pub parts: &'static [&'static str],
+}
+
+impl Place {
+    /// `read` gives the text of a file.
+    pub fn find(&self, env: &Env, read: &dyn Fn(&Path) -> String) -> Option<PathBuf> {
+        let path = match self {
+            Self::Variable(name, rest) => env.path(name)?.join(rest),
+            Self::Setting(file, key) => {
+                env.expand_tilde(value_of(key, &read(&file.find(env, read)?))?.as_ref())
+            }
+            Self::Home(rest) => env.home()?.join(rest),
+            Self::Caches(rest) => env.cache_dir()?.join(rest),
+            Self::Data(rest) => env.data_dir()?.join(rest),
+            Self::Config(rest) => env.config_dir()?.join(rest),
+        };
+        path.has_root().then(|| path.components().collect())
+    }
+}
+
+fn value_of<'a>(key: &str, settings: &'a str) -> Option<&'a str> {
+    let value =
+        |line: &'a str| line.trim().strip_prefix(key)?.trim_start().strip_prefix(['=', ':']);
+    Some(settings.lines().find_map(value)?.trim().trim_matches(['"', '\'']))
+}
+
+impl Cache {
+    pub fn find(&self, env: &Env, read: &dyn Fn(&Path) -> String) -> Vec<PathBuf> {
+        let Some(top) = self.places.iter().find_map(|place| place.find(env, read)) else {
+            return Vec::new();
+        };
+        if self.parts.is_empty() {
+            return vec![top];
+        }
+        self.parts.iter().map(|part| top.join(part)).collect()
+    }
+}
+
+/// Each cache, with the program that it is for.
+pub fn caches() -> impl Iterator<Item = (&'static str, &'static Cache)> {
+    let own = TOOLCHAINS.iter().flat_map(|it| it.caches.iter().map(|cache| (it.program, cache)));
+    own.chain(super::table::OTHER_CACHES.iter().map(|(program, cache)| (*program, cache)))
+}

@@ -1,0 +1,218 @@
+//! Finds the projects of a commit, and says how each is installed.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use super::{Commands, Language, TOOLCHAINS, Toolchain, is_one_of, javascript, join, split};
+use crate::events::Digest;
+use crate::platform::env::Env;
+use crate::platform::git::CommitFiles;
+
+/// Folders whose manifests are seldom the project's own. One there counts only if the user has
+/// installed it in their checkout, as does one that lies deeper than [`DEPTH`].
+#[rustfmt::skip]
+const SIDE_FOLDERS: &[&str] = &[
+    "bench", "benches", "benchmark", "benchmarks", "demo", "demos", "doc", "docs", "example", "examples", "fixture",
+    "fixtures", "__fixtures__", "fuzz", "node_modules", "playground", "sample", "samples", "template", "templates",
+    "test", "testdata", "tests", "__tests__", "third_party", "vendor", "website",
+];
+const DEPTH: usize = 3;
+
+/// A folder of a commit that has a manifest.
+pub struct Project<'a> {
+    pub files: &'a CommitFiles,
+    pub folder: &'a str,
+    pub is_locked: bool,
+}
+
+impl Project<'_> {
+    pub fn has(&self, name: &str) -> bool {
+        self.files.has(&join(self.folder, name))
+    }
+
+    pub fn has_folder(&self, name: &str) -> bool {
+        self.files.has_folder(&join(self.folder, name))
+    }
+
+    pub fn text(&self, name: &str) -> &str {
+        self.files.text(&join(self.folder, name))
+    }
+
+    fn has_lockfile_of(&self, toolchain: &Toolchain) -> bool {
+        toolchain.lockfiles.iter().any(|name| self.has(name))
+    }
+}
+
+/// What planning must know of this machine.
+pub struct Host<'a> {
+    pub has_program: &'a dyn Fn(&str) -> bool,
+    /// Whether the user's own checkout has this path.
+    pub user_has: &'a dyn Fn(&str) -> bool,
+}
+
+/// One project, and how it is installed.
+#[derive(Clone, Debug)]
+pub struct Install {
+    pub toolchain: &'static Toolchain,
+    /// From the repository's root, which itself is the empty string.
+    pub folder: String,
+    pub commands: Commands,
+    /// Changes whenever the lockfile, a manifest or a setting does.
+    pub inputs: Digest,
+    /// False if the toolchain's program is not on this machine.
+    pub can_run: bool,
+    pub test: String,
+}
+
+impl Install {
+    /// Tells it from the other installs of its commit.
+    pub fn key(&self) -> String {
+        format!("{}:{}", self.toolchain.name, self.folder)
+    }
+
+    /// The folder that it fills, from the repository's root.
+    pub fn dependency_folder(&self) -> Option<String> {
+        self.toolchain.dependencies.first().map(|name| join(&self.folder, name))
+    }
+
+    /// The variables that its tool needs. `read` gives the text of a file in the user's home.
+    pub fn variables(&self, env: &Env, read: &dyn Fn(&Path) -> String) -> Vec<(&str, String)> {
+        let mut variables = Vec::new();
+        for (name, value) in self.toolchain.fixed {
+            let own = env.get(name).filter(|_| name.ends_with("_OPTS")).unwrap_or_default();
+            variables.push((*name, format!("{} {value}", own.display()).trim().to_owned()));
+        }
+        // Left to itself, pnpm would start a new store in the project, since it cannot link to the user's.
+        if self.toolchain.name == "pnpm"
+            && let Some(store) = self.toolchain.caches[0].find(env, read).pop()
+        {
+            for name in ["npm_config_store_dir", "pnpm_config_store_dir"] {
+                variables.push((name, store.display().to_string()));
+            }
+        }
+        variables
+    }
+}
+
+/// Whether [`plan`] needs the text of a file.
+pub fn is_worth_reading(path: &str) -> bool {
+    let (folder, name) = split(path);
+    ["uv.lock", "poetry.lock", "yarn.lock"].contains(&name)
+        || TOOLCHAINS.iter().any(|toolchain| is_one_of(name, toolchain.manifests))
+        || folder.ends_with("requirements")
+}
+
+/// Each project comes before those inside it.
+pub fn plan(files: &CommitFiles, host: &Host) -> Vec<Install> {
+    let mut installs = Vec::<Install>::new();
+    for language in
+        [Language::Python, Language::JavaScript, Language::Rust, Language::Go, Language::Java]
+    {
+        let rows: Vec<&'static Toolchain> =
+            TOOLCHAINS.iter().filter(|row| row.language == language).collect();
+        let is_manifest = |name| rows.iter().any(|row| is_one_of(name, row.manifests));
+        let paths = files.under("").map(|(path, _)| split(path));
+        let folders: BTreeSet<&str> =
+            paths.filter(|(_, name)| is_manifest(name)).map(|(folder, _)| folder).collect();
+        for folder in folders {
+            let mut project = Project { files, folder, is_locked: false };
+            let Some(toolchain) = choose(&rows, &project, host) else { continue };
+            project.is_locked = project.has_lockfile_of(toolchain);
+            let around = installs.iter().rfind(|other| {
+                other.toolchain.language == language && Path::new(folder).starts_with(&other.folder)
+            });
+            if is_wanted(toolchain, &project, around, host) {
+                installs.push(install(toolchain, &project, host));
+            }
+        }
+    }
+    installs.sort_by_key(|install| Path::new(&install.folder).components().count());
+    installs
+}
+
+fn choose(
+    rows: &[&'static Toolchain],
+    project: &Project,
+    host: &Host,
+) -> Option<&'static Toolchain> {
+    let has_manifest = |row: &Toolchain| {
+        let mut paths = project.files.under(project.folder).map(|(path, _)| split(path));
+        paths.any(|(folder, name)| folder == project.folder && is_one_of(name, row.manifests))
+    };
+    let mut fitting: Vec<&'static Toolchain> = rows.to_vec();
+    fitting
+        .retain(|row| has_manifest(row) && (project.has_lockfile_of(row) || (row.claims)(project)));
+    fitting.sort_by_key(|row| !project.has_lockfile_of(row));
+    // pip can install any Python project, but no JavaScript tool can use another's workspace.
+    let can_run = |row: &&&'static Toolchain| {
+        (host.has_program)(row.program)
+            && (row.language != Language::JavaScript || project.has_lockfile_of(row))
+    };
+    fitting.iter().find(can_run).or(fitting.first()).copied()
+}
+
+/// `around` is the nearest project of the same language that holds this one.
+fn is_wanted(
+    toolchain: &Toolchain,
+    project: &Project,
+    around: Option<&Install>,
+    host: &Host,
+) -> bool {
+    let own_folder = toolchain.dependencies.first().copied().or(toolchain.build_folder);
+    let is_in_use = own_folder.is_some_and(|name| (host.user_has)(&join(project.folder, name)));
+    if let Some(around) = around.filter(|_| !project.is_locked) {
+        // It is a member of that project, unless the user installs it by itself.
+        let outer = Project { folder: &around.folder, ..*project };
+        let is_member = match toolchain.language {
+            Language::JavaScript => javascript::is_workspace(&outer),
+            language => language != Language::Python,
+        };
+        return is_in_use && !is_member;
+    }
+    let names: Vec<&str> = project.folder.split('/').collect();
+    let is_side = |name: &&str| SIDE_FOLDERS.contains(name) || name.starts_with('.');
+    is_in_use || (names.len() <= DEPTH && !names.iter().any(is_side))
+}
+
+fn install(toolchain: &'static Toolchain, project: &Project, host: &Host) -> Install {
+    let mut commands = (toolchain.commands)(project);
+    let mut test = toolchain.test.to_owned();
+    let wrapper = toolchain.wrapper.filter(|it| project.has(it.trim_start_matches("./")));
+    if let Some(wrapper) = wrapper {
+        commands.steps = commands.steps.iter().map(|step| step.with_program(wrapper)).collect();
+        test = test.replacen(toolchain.program, wrapper, 1);
+    }
+    Install {
+        toolchain,
+        folder: project.folder.to_owned(),
+        inputs: inputs(toolchain, project, &commands),
+        can_run: wrapper.is_some() || (host.has_program)(toolchain.program),
+        commands,
+        test,
+    }
+}
+
+fn inputs(toolchain: &Toolchain, project: &Project, commands: &Commands) -> Digest {
+    let mut text = format!("{commands:?}\n");
+    for (path, file) in project.files.under(project.folder) {
+        let (folder, name) = split(path);
+        let is_input = [toolchain.lockfiles, toolchain.manifests, toolchain.settings]
+            .iter()
+            .any(|names| is_one_of(name, names));
+        if is_input || folder.ends_with("requirements") {
+            text += &format!("{path} {}\n", file.id);
+        } else if toolchain.language == Language::Python && shapes_the_package(project, path) {
+            text += &format!("{path}\n");
+        }
+    }
+    Digest::of(text.as_bytes())
+}
+
+/// An editable install goes by which modules, readme and licence there were when it was made.
+fn shapes_the_package(project: &Project, path: &str) -> bool {
+    let inside = path[project.folder.len()..].trim_start_matches('/');
+    match inside.trim_start_matches("src/").split_once('/') {
+        Some((_, rest)) => rest == "__init__.py",
+        None => is_one_of(inside, &["*.py", "README*", "LICEN*"]),
+    }
+}
