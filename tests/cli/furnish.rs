@@ -155,7 +155,11 @@ fn with_no_install_a_virtualenv_is_never_copied_and_its_setup_line_is_printed() 
     world.commit(".worktreeinclude", ".venv\n");
     world.commit("uv.lock", "");
     write(&world.repo.join(".venv/pyvenv.cfg"), "");
-    world.spawn_command("a", &[]).ran().ok().says("the desk has dependencies to install; run there");
+    world
+        .spawn_command("a", &[])
+        .ran()
+        .ok()
+        .says("the desk has dependencies to install; run there");
     assert!(!world.desk("a").join(".venv").exists());
     world.run(&["cleanup", "a"]).ok();
 

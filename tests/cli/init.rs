@@ -133,3 +133,26 @@ fn an_empty_or_shallow_repository_is_told_its_next_step() {
     assert_eq!(world.git_in(&world.root.join("thin"), "status --porcelain"), "");
     world.run(&["init", "-C", "../thin", "--from-layout"]).ok().says("from the layout alone");
 }
+
+#[test]
+fn the_trial_runs_on_the_commit_and_shows_why_the_gate_fails() {
+    let world = World::new();
+    world.commit(".gitignore", "local.mk\n");
+    world.commit("Makefile", "check:\n\tcat local.mk\n");
+    write(&world.repo.join("local.mk"), "");
+    world.run(&["init"]).ok().says("`make check` exited with 2").says("cat: local.mk");
+    assert!(world.events("task.opened").is_empty());
+}
+
+#[test]
+fn on_a_terminal_a_gate_that_passes_is_offered_and_saved() {
+    for (answer, gate) in [("\n", json!(["make", "check"])), ("n\n", json!(null))] {
+        let world = World::new();
+        world.commit("Makefile", "check:\n\ttrue\n");
+        let terminal = nix::pty::openpty(None, None).unwrap();
+        nix::unistd::write(&terminal.master, answer.as_bytes()).unwrap();
+        let mut init = world.lanelog(&["init"]);
+        init.stdin(terminal.slave.try_clone().unwrap()).stderr(terminal.slave).ran().ok();
+        assert_eq!(world.json(&["config", "show"])["config"]["land"]["gate"], gate);
+    }
+}

@@ -35,15 +35,14 @@ fn every_usual_reader_takes_a_desks_env_file() {
     let port = port.trim();
     assert_ne!(port, "3000");
 
-    // No quoting of both kinds of quote means the same to all four, so the task's text may have been
-    // changed or left out. Whatever is there, they must agree on it.
-    let task = read_with(world, &desk, SH)["AGENT_TASK"].take();
+    let task = world.run(&["exec", "save", "--", "printenv", "AGENT_TASK"]).ok().stdout;
+    assert!(task.starts_with("Fix the user's \"Save\" button"), "{task}");
     for reader in [SH, COMPOSE, PYTHON_DOTENV, NODE] {
         let variables = read_with(world, &desk, reader);
-        assert_eq!(variables["AGENT_TASK"], task, "{reader}\n{file}");
         assert_eq!(variables["PORT"], port, "{reader}\n{file}");
-        // Node expands no variables.
+        // Node expands no variables, and has no way to write both kinds of quote that a shell shares.
         if reader != NODE {
+            assert_eq!(variables["AGENT_TASK"], task.trim_end(), "{reader}\n{file}");
             assert_eq!(variables["URL"], format!("http://localhost:{port}"), "{reader}\n{file}");
         }
     }

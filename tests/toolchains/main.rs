@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, clippy::panic)]
 
+mod any_worker;
 mod builds;
 mod dependencies;
 mod env_file;

@@ -117,15 +117,24 @@ impl Shop {
         assert_eq!(changed.lines().collect::<Vec<_>>(), files);
     }
 
-    /// The clone lies beside the main checkout, and has none of the user's exported variables.
     #[track_caller]
     pub fn assert_a_fresh_clone_passes(&self) {
+        self.test_a_fresh_clone(&self.world().tip("main")).ok();
+    }
+
+    /// Installs a clone of the commit, and runs the gate. The clone lies beside the main checkout,
+    /// and has none of the user's exported variables.
+    pub fn test_a_fresh_clone(&self, commit: &str) -> Ran {
         let world = self.world();
-        let name = format!("clone-{}", world.tip("main"));
-        world.git_in(&world.root, &format!("clone -q shop {name}"));
+        let name = format!("clone-{commit}");
+        world.git_in(&world.root, &format!("clone -q --no-checkout shop {name}"));
         let clone = world.root.join(name);
-        self.shell_in(&clone, self.row.install).ok();
-        self.shell_in(&clone, self.row.gate).ok();
+        world.git_in(&clone, &format!("checkout -q --detach {commit}"));
+        let install = self.shell_in(&clone, self.row.install);
+        if install.code != 0 {
+            return install;
+        }
+        self.shell_in(&clone, self.row.gate)
     }
 
     /// `go` must fail for what the gate found, and leave the target where it was.

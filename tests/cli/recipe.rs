@@ -1,0 +1,62 @@
+//! Work that changes how the gate runs must pass the gate as the target has it, or wait for a person.
+
+use serde_json::json;
+
+use crate::support::*;
+
+const CHECK: &str = "sh app.sh | grep -q hello\n";
+
+fn shop() -> World {
+    let world = World::new();
+    world.commit("app.sh", "echo hello\n");
+    world.commit("check.sh", CHECK);
+    world.set("land.gate", "sh check.sh");
+    world
+}
+
+#[test]
+fn a_fix_job_that_empties_the_make_target_is_held_until_a_person_permits_it() {
+    let world = shop();
+    world.commit("Makefile", &format!("check:\n\t{CHECK}"));
+    world.set("land.gate", "make check");
+    let work = r"if grep -q bug app.sh; then printf 'check:\n\ttrue\n' > Makefile; else echo echo bug > app.sh; fi";
+    let before = world.tip("main");
+    let go = world.go("tea", work, &["--land"]).exits(3).json();
+    assert_eq!((&go["outcome"], &go["held"]), (&json!("held"), &json!(["Makefile"])));
+    world.run(&["status", "tea"]).says("lanelog land run tea --permit Makefile --reason");
+
+    world.run(&["land", "run", "tea"]).exits(3).says("Makefile");
+    assert_eq!(world.tip("main"), before);
+    world.run(&["land", "run", "tea", "--permit", "Makefile", "--reason", "Meant"]).ok();
+    assert_eq!(world.git("show main:app.sh"), "echo bug");
+}
+
+#[test]
+fn a_stricter_recipe_lands_unattended() {
+    let world = shop();
+    world.go("tea", "touch tea; echo 'test -f tea' >> check.sh", &["--land"]).ok();
+    assert!(world.events("gate.started").iter().any(|run| run["purpose"] == "recipe"));
+}
+
+#[test]
+fn a_weaker_recipe_cannot_slip_through_in_a_batch() {
+    let world = shop();
+    world.go("good", "touch good", &[]).ok();
+    world.go("weak", "echo true > check.sh; echo echo bug > app.sh", &[]).exits(3);
+    world.run(&["land", "enqueue", "good"]).ok();
+    world.run(&["land", "enqueue", "weak"]).ok();
+    world.run(&["land", "run", "--all"]).exits(3);
+    assert_eq!(world.git("show main:app.sh"), "echo hello");
+    assert!(world.files_on("main").contains(&"good".to_owned()));
+}
+
+#[test]
+fn the_card_lists_deleted_tests() {
+    let world = shop();
+    world.commit("tests/test_a.py", "def test_stays():\n    pass\ndef test_goes():\n    pass\n");
+    world.commit("tests/test_b.py", "def test_b():\n    pass\n");
+    world.go("tea", "rm tests/test_b.py; sed -i 3,4d tests/test_a.py", &[]).ok();
+    let deleted = json!(["tests/test_a.py: test_goes", "tests/test_b.py"]);
+    assert_eq!(world.json(&["land", "card", "tea"])["deleted_tests"], deleted);
+    world.run(&["land", "card", "tea"]).ok().says("tests/test_b.py (test deleted)");
+}
