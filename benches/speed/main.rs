@@ -10,6 +10,7 @@ mod desks;
 mod fill_home;
 mod history;
 mod idle;
+mod installs;
 mod jobs;
 mod lanes;
 mod measure;
@@ -17,7 +18,7 @@ mod peers;
 #[path = "../../tests/support/mod.rs"]
 mod support;
 
-const PARTS: [(&str, fn()); 15] = [
+const PARTS: [(&str, fn()); 17] = [
     ("reads", jobs::reads),
     ("guard", jobs::guard),
     ("run", jobs::run),
@@ -27,6 +28,8 @@ const PARTS: [(&str, fn()); 15] = [
     ("verify", history::verify),
     ("spawn", desks::spawn),
     ("go", desks::go),
+    ("installs", installs::desks),
+    ("gates", installs::gates),
     ("worktrees", desks::worktrees),
     ("plan", desks::plan),
     ("check", lanes::check),
