@@ -66,12 +66,19 @@ pub fn commit_permitted(
     message: &str,
     permits: &[String],
 ) -> Result<bool> {
+    // A cache is counted among lanelog's own files, which are never pending.
+    worktree.forget_own(|path| {
+        contents::is_named(&path.to_string(), permits)
+            && is_a_tools(&worktree.path.join(path.as_path()))
+    })?;
     let pending = worktree.pending()?;
     let left_out = classify(worktree, &pending)?;
-    let is_wanted = |path: &RepoPath| {
-        contents::is_permitted(&path.to_string(), permits)
-            && left_out.iter().any(|it| path.is_in(&it.path))
-    };
+    // A permit for a folder around what was left out does not count.
+    let mut permits = permits.to_vec();
+    permits.retain(|permit| {
+        left_out.iter().any(|it| Path::new(permit).starts_with(it.path.as_path()))
+    });
+    let is_wanted = |path: &RepoPath| contents::is_permitted(&path.to_string(), &permits);
     if !pending.iter().any(|it| is_wanted(&it.path)) {
         return Ok(false);
     }
@@ -106,6 +113,7 @@ fn refuse_nested_repositories(pending: &[Pending], left_out: &[RepoPath]) -> Res
 fn classify(worktree: &Checkout, pending: &[Pending]) -> Result<Vec<LeftOut>> {
     let mut folders = BTreeMap::<RepoPath, Option<Reason>>::new();
     let mut left_out = Vec::new();
+    let deleted = Deleted::among(worktree, pending);
     'files: for change in pending {
         let mut around: Vec<&Path> = change.path.as_path().ancestors().collect();
         around.retain(|it| {
@@ -115,7 +123,8 @@ fn classify(worktree: &Checkout, pending: &[Pending]) -> Result<Vec<LeftOut>> {
             let reason = match folders.get(&folder) {
                 Some(known) => *known,
                 None => {
-                    let reason = of_folder(worktree, &folder)?;
+                    let reason =
+                        of_folder(worktree, &folder)?.filter(|_| !deleted.has_name_of(&folder));
                     left_out.extend(reason.map(|reason| LeftOut { path: folder.clone(), reason }));
                     *folders.entry(folder).or_insert(reason)
                 }
@@ -124,11 +133,46 @@ fn classify(worktree: &Checkout, pending: &[Pending]) -> Result<Vec<LeftOut>> {
                 continue 'files;
             }
         }
-        let reason =
+        let mut reason =
             if change.is_edited { of_file(worktree, change)? } else { Some(Reason::NotEdited) };
+        if change.is_edited
+            && change.is_new
+            && reason.is_some()
+            && deleted.has_moved_to(&change.path)?
+        {
+            reason = None;
+        }
         left_out.extend(reason.map(|reason| LeftOut { path: change.path.clone(), reason }));
     }
     Ok(left_out)
+}
+
+/// The tracked files that are gone. What has only moved must be committed, whatever it is, or the
+/// commit would delete it.
+struct Deleted<'a> {
+    worktree: &'a Checkout,
+    paths: Vec<&'a RepoPath>,
+}
+
+impl<'a> Deleted<'a> {
+    fn among(worktree: &'a Checkout, pending: &'a [Pending]) -> Self {
+        let tracked = pending.iter().filter(|it| !it.is_new).map(|it| &it.path);
+        let is_gone =
+            |path: &&RepoPath| worktree.path.join(path.as_path()).symlink_metadata().is_err();
+        Self { worktree, paths: tracked.filter(is_gone).collect() }
+    }
+
+    fn has_name_of(&self, path: &RepoPath) -> bool {
+        let name = path.as_path().file_name().unwrap_or_default();
+        self.paths.iter().any(|gone| gone.as_path().iter().any(|part| part == name))
+    }
+
+    fn has_moved_to(&self, file: &RepoPath) -> Result<bool> {
+        if self.paths.is_empty() || self.has_name_of(file) {
+            return Ok(!self.paths.is_empty());
+        }
+        self.worktree.is_copy_of_committed(file, &self.paths)
+    }
 }
 
 /// Why a folder is a tool's and no part of the work, by its name and by what is in it and beside it.

@@ -131,6 +131,12 @@ pub fn is_permitted(path: &str, permits: &[String]) -> bool {
     })
 }
 
+/// Whether a person's `--permit` names this very path. A permit for a folder's many files says nothing
+/// of a key or a makefile that lies among them.
+pub fn is_named(path: &str, permits: &[String]) -> bool {
+    permits.iter().any(|permit| permit.trim_end_matches('/') == path.trim_end_matches('/'))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -10,7 +10,8 @@ const SHELLS: [&str; 6] = ["sh", "bash", "dash", "ksh", "zsh", "fish"];
 /// First words that only a shell understands.
 #[rustfmt::skip]
 const BUILT_IN: &[&str] = &[
-    "!", ".", ":", "cd", "command", "eval", "exec", "exit", "export", "set", "source", "time", "ulimit", "umask", "unset",
+    "!", ".", ":", "{", "alias", "builtin", "cd", "command", "declare", "eval", "exec", "exit", "export", "hash", "popd",
+    "pushd", "readonly", "set", "setopt", "shopt", "source", "time", "trap", "type", "typeset", "ulimit", "umask", "unset",
 ];
 
 const OPERATORS: [&str; 10] = ["&&", "||", "|", "&", ";", "<", ">", ">>", "2>", "2>&1"];

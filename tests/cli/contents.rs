@@ -119,3 +119,32 @@ fn a_new_file_outside_a_sparse_checkout_is_committed() {
     assert_eq!(world.files_on("main"), ["README.md", "app/main", "docs/new.md", "docs/old.md"]);
     world.assert_nothing_is_left();
 }
+
+#[test]
+fn a_permit_for_a_folder_lets_no_secret_in() {
+    let world = World::new();
+    let work = "mkdir web; cd web; seq 300 | xargs touch; echo A=1 > .env.local";
+    world.go("tea", work, &["--land"]).exits(3);
+    permit(&world, "tea", "web").ok();
+    assert_eq!(world.files_on("main").len(), 301);
+    assert!(world.desk("tea").join("web/.env.local").exists());
+}
+
+#[test]
+fn a_tracked_key_or_env_file_may_be_moved() {
+    let world = World::new();
+    world.commit(".env.test", "A=1\n");
+    world.commit("old.pem", &world.command("sh").args(["-c", KEY]).ran().ok().stdout);
+    let work = "mkdir web; mv .env.test web; echo B=2 >> web/.env.test; mv old.pem new.pem";
+    world.go("tea", work, &["--land"]).ok();
+    assert_eq!(world.files_on("main"), ["README.md", "new.pem", "web/.env.test"]);
+}
+
+#[test]
+fn a_fixture_that_looks_like_a_cache_can_be_permitted() {
+    let world = World::new();
+    let go = world.go("tea", "mkdir demo.egg-info; touch tea demo.egg-info/PKG-INFO", &[]);
+    go.ok().says("lanelog land run tea --permit PATH");
+    permit(&world, "tea", "demo.egg-info").ok();
+    assert_eq!(world.files_on("main"), ["README.md", "demo.egg-info/PKG-INFO", "tea"]);
+}

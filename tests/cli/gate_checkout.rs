@@ -115,3 +115,20 @@ fn the_gates_checkouts_can_be_deleted_at_any_time() {
     fs::remove_dir_all(world.root.join("shop.gates")).unwrap();
     world.go("c", "touch c", &["--land"]).ok();
 }
+
+#[test]
+fn new_attributes_reach_the_files_that_have_not_changed() {
+    let world = World::new();
+    world.set_gate("grep -qx shop README.md");
+    world.go("first", "touch first", &["--land"]).ok();
+    world.go("crlf", "echo '*.md text eol=crlf' > .gitattributes", LAND_OR_GIVE_UP).exits(5);
+}
+
+#[test]
+fn a_link_that_the_user_made_among_the_desks_stays() {
+    let world = World::new();
+    world.spawn("a", &[]);
+    std::os::unix::fs::symlink("../data", world.desk("data")).unwrap();
+    world.run(&["cleanup", "a"]).ok();
+    assert!(world.desk("data").is_symlink());
+}

@@ -60,3 +60,13 @@ fn the_card_lists_deleted_tests() {
     assert_eq!(world.json(&["land", "card", "tea"])["deleted_tests"], deleted);
     world.run(&["land", "card", "tea"]).ok().says("tests/test_b.py (test deleted)");
 }
+
+#[test]
+fn an_edit_through_a_link_to_the_script_is_held() {
+    let world = shop();
+    world.git("mv check.sh all.sh");
+    std::os::unix::fs::symlink("all.sh", world.repo.join("check.sh")).unwrap();
+    world.git("add -A");
+    world.git("commit -qm Link");
+    world.go("tea", "echo true > check.sh; echo echo bug > app.sh", &["--land"]).exits(3);
+}

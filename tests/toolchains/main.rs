@@ -7,6 +7,7 @@ mod builds;
 mod dependencies;
 mod env_file;
 mod everyday_tools;
+mod hidden_inputs;
 mod offline;
 mod real_clis;
 mod registry;

@@ -163,7 +163,7 @@ pub fn tidy_root(site: &Site) {
     let root = default_root(site);
     if let Ok(_lock) = site.repo.lock()
         && !root.is_symlink()
-        && neighbours::holds_only_links(&root)
+        && neighbours::holds_only_our_links(site, &root)
     {
         let _ = folders::remove(&root);
     }

@@ -131,11 +131,15 @@ fn included(donor: &Path, is_plain: impl Fn(&RepoPath) -> bool) -> Result<Vec<Re
 /// What to say if the user has an ignored `.env` that desks will not get.
 pub fn env_file_notice(site: &Site) -> Result<Option<String>> {
     const ENV: &str = ".env";
-    if !site.root.join(ENV).is_file() || site.root.join(INCLUDE_FILE).exists() {
+    if !site.root.join(ENV).is_file() {
         return Ok(None);
     }
     let main = Checkout { path: site.root.clone(), git_dir: site.repo.git_dir.clone() };
-    Ok(main.is_ignored(&Path::new(ENV).into())?.then(|| {
+    let path = RepoPath::from(Path::new(ENV));
+    let rules = site.root.join(INCLUDE_FILE);
+    let is_copied =
+        rules.is_file() && !main.matching(&rules, std::slice::from_ref(&path))?.is_empty();
+    Ok((!is_copied && main.is_ignored(&path)?).then(|| {
         format!("git ignores your {ENV}, so desks and gates do not get it. To have it copied, run at the repository's root: echo /{ENV} >> {INCLUDE_FILE}")
     }))
 }

@@ -8,9 +8,10 @@ use crate::flows::lanes::source;
 use crate::flows::project::{self, Site};
 use crate::flows::{Caller, Context};
 use crate::platform::git::{self};
-use crate::platform::sandbox::Kernel;
+use crate::platform::sandbox::{Kernel, has_private_folders};
 use crate::platform::{folders, lock};
 use crate::policy::config::Document;
+use crate::policy::config::SandboxMode;
 use crate::policy::sandbox::{self, Inmate};
 
 const OLDEST_GIT: (u32, u32) = (2, 39);
@@ -106,6 +107,15 @@ pub(super) fn confinement(ctx: &Context, findings: &mut Findings) {
             Ok(confinement) => findings.say(Check::Sandbox, format!("{whom}: {confinement}")),
             Err(error) => findings.for_person(Check::Sandbox, None, error),
         }
+    }
+    let is_on = config.sandbox.mode != SandboxMode::Off && !ctx.caller.inside_job();
+    if is_on
+        && Kernel::here().is_some()
+        && let Ok(scratch) = tempfile::tempdir_in(env.temp_dir())
+        && !has_private_folders(scratch.path())
+    {
+        let note = "this system allows no private folders, so /tmp is closed and package caches are shared";
+        findings.say(Check::Sandbox, note.to_owned());
     }
 }
 

@@ -165,7 +165,12 @@ impl GateCheckout {
         let worktree = &self.worktree;
         ctx.tell(Progress::Stage(format!("checking out {} for the gate", needs.commit.short())));
         let was_at = worktree.exists().then(|| worktree.head().ok()).flatten().flatten();
-        if self.is_fresh || self.check_out(site, needs).is_err() {
+        let changed = was_at.and_then(|it| worktree.changed_between(&it, &needs.commit).ok());
+        // Git would not write a file again only because its attributes have changed.
+        let has_same_attributes = changed.as_ref().is_some_and(|changed| {
+            !changed.iter().any(|path| path.as_path().ends_with(".gitattributes"))
+        });
+        if self.is_fresh || !has_same_attributes || self.check_out(site, needs).is_err() {
             self.remove()?;
             site.repo.add_unlisted_worktree(worktree, &needs.commit)?;
             self.check_out(site, needs)?;
@@ -183,7 +188,7 @@ impl GateCheckout {
             machine: Some(needs.machine),
         };
         let mut record = self.keep_only_what_is_sound(needs, &installer)?;
-        self.forget_outdated_build_scripts(needs, was_at)?;
+        self.forget_outdated_build_scripts(needs, &changed.unwrap_or_default())?;
         needs.supplies.fill_submodules(ctx, worktree)?;
         clean_submodules(worktree)?;
         let files = env_files::Writer::new(site, worktree);
@@ -255,14 +260,12 @@ impl GateCheckout {
     }
 
     /// A build script may write less once it has changed, or once a file that it reads is gone.
-    fn forget_outdated_build_scripts(&self, needs: &Needs, was_at: Option<Oid>) -> Result<()> {
-        for folder in self.cargo_projects(needs) {
-            let changed =
-                was_at.as_ref().map(|it| self.worktree.changed_between(it, &needs.commit));
-            let matters = |path: &RepoPath| {
-                path.as_path().ends_with("build.rs") || !needs.survey.files.has(&path.to_string())
-            };
-            if !matches!(changed, Some(Ok(changed)) if !changed.iter().any(matters)) {
+    fn forget_outdated_build_scripts(&self, needs: &Needs, changed: &[RepoPath]) -> Result<()> {
+        let matters = |path: &RepoPath| {
+            path.as_path().ends_with("build.rs") || !needs.survey.files.has(&path.to_string())
+        };
+        if changed.iter().any(matters) {
+            for folder in self.cargo_projects(needs) {
                 cargo::forget_build_scripts(&self.worktree.path.join(folder))?;
             }
         }

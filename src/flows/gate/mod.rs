@@ -211,7 +211,7 @@ fn judge_for(ctx: &mut Context, subject: &Subject, purpose: Purpose) -> Result<O
     }
 }
 
-/// None if there is no gate. Here a pass counts whichever task it was made for.
+/// None if there is no gate. Any recent pass with the same inputs counts, and not only the latest.
 pub fn for_landing(ctx: &mut Context, subject: &Subject) -> Result<Option<GateRun>> {
     let run = unless_known(ctx, subject, Purpose::Gate)?;
     if run.is_none() {

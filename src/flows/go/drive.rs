@@ -178,7 +178,7 @@ impl Driver {
         }
         let receipt = Receipt::of(ctx, &ctx.job(&ended.job)?).ok().flatten();
         if let Some(receipt) = receipt.filter(|receipt| !receipt.left_out.is_empty()) {
-            ctx.warn(format!("left out of the commit: {}", receipt.left_out.join(", ")));
+            ctx.warn(format!("left out of the commit: {}\nif one belongs to the work: lanelog land run {} --permit PATH --reason \"...\"", receipt.left_out.join(", "), ctx.task(&self.id)?.slug));
         }
         let outcome = match ended.state {
             EndState::Done => return Ok(None),

@@ -12,7 +12,7 @@ use crate::flows::trust::sandbox::has_had_worker;
 use crate::flows::{Context, Progress, contents};
 use crate::limits;
 use crate::platform::git::{Checkout, RepoPath};
-use crate::policy::contents::is_permitted;
+use crate::policy::contents::{is_named, is_permitted};
 use crate::policy::gate::recipe;
 
 /// Holds the work if its commit lacks what could not be committed, or has far too much. Returns why.
@@ -26,7 +26,7 @@ pub fn for_contents(ctx: &mut Context, subject: &Subject) -> Result<Option<Text>
     let mut reasons = Vec::new();
     if let Some(desk) = task.checkout().filter(Checkout::exists) {
         for it in contents::left_out(&desk)? {
-            if it.reason.holds_the_work() && is_open(&it.path) {
+            if it.reason.holds_the_work() && !is_named(&it.path.to_string(), &task.permits) {
                 reasons.push(format!("{} is not committed, since it is {}", it.path, it.reason));
                 paths.push(it.path.to_string());
             }
@@ -99,7 +99,7 @@ pub fn for_recipe(ctx: &mut Context, subject: &Subject) -> Result<Option<Text>> 
     }
     let changes = repo.changes(subject.base, subject.commit)?;
     let mut changed: Vec<String> = changes.iter().map(|change| change.path.to_string()).collect();
-    changed.retain(|path| !is_permitted(path, &task.permits));
+    changed.retain(|path| !is_named(path, &task.permits));
     let is_wanted = |path: &str| recipe::is_worth_reading(path, &commands);
     let target = repo.files_of(subject.base, is_wanted)?;
     let work = repo.files_of(subject.commit, is_wanted)?;

@@ -3,8 +3,8 @@
 Usage: borrow_tools.py VENV TOOL...
 
 A tool that ran from the user's own environment would import the main checkout's code. So it is
-linked into the desk's, with what it needs and nothing else: a dependency that the project does not
-declare must stay missing there.
+linked into the desk's, with what it needs. Those packages can be imported only while that tool
+runs: a dependency that the project does not declare must otherwise stay missing.
 """
 
 from __future__ import annotations
@@ -14,6 +14,16 @@ import shlex
 import sys
 from importlib import metadata
 from pathlib import Path
+
+# Python runs this as it starts, so that `python -m TOOL` and `coverage run -m TOOL` find the tool.
+ON_START = """\
+import os, sys
+words = getattr(sys, "orig_argv", [])
+for flag, name in zip(words, words[1:]):
+    folder = os.path.join({borrowed!r}, name)
+    if flag == "-m" and os.path.isdir(folder):
+        sys.path.append(folder)
+"""
 
 
 def normal(name: str) -> str:
@@ -57,7 +67,8 @@ def link(package: metadata.Distribution, borrowed: Path, programs: Path) -> None
             module, _, function = entry.value.split("[")[0].strip().partition(":")
             # `-c` puts the current folder on the path, which a script of its own would not.
             code = (
-                f"import sys; sys.path[:] = filter(None, sys.path); sys.argv[0] = {entry.name!r}; "
+                f"import sys; sys.path[:] = *filter(None, sys.path), {str(borrowed)!r}; "
+                f"sys.argv[0] = {entry.name!r}; "
                 f"import importlib; sys.exit(importlib.import_module({module!r}).{function}())"
             )
             python = shlex.quote(str(programs / "python"))
@@ -68,15 +79,18 @@ def link(package: metadata.Distribution, borrowed: Path, programs: Path) -> None
 def main(venv: Path, tools: list[str]) -> None:
     packages = next(venv.glob("lib/*/site-packages"))
     present = {normal(it.metadata["Name"]) for it in metadata.distributions(path=[str(packages)])}
-    if "pytest" in tools:
-        for package in metadata.distributions():
-            if any(entry.group == "pytest11" for entry in package.entry_points):
-                tools.append(package.metadata["Name"])
+    plugins = [
+        package.metadata["Name"]
+        for package in metadata.distributions()
+        if any(entry.group == "pytest11" for entry in package.entry_points)
+    ]
     borrowed = venv / "borrowed"
-    borrowed.mkdir(exist_ok=True)
-    for package in with_requirements(tools, present):
-        link(package, borrowed, venv / "bin")
-    (packages / "lanelog-borrowed.pth").write_text(f"{borrowed}\n")
+    for tool in tools:
+        (borrowed / tool).mkdir(parents=True, exist_ok=True)
+        for package in with_requirements([*plugins, tool] if tool == "pytest" else [tool], present):
+            link(package, borrowed / tool, venv / "bin")
+    (packages / "lanelog_borrowed.py").write_text(ON_START.format(borrowed=str(borrowed)))
+    (packages / "lanelog-borrowed.pth").write_text("import lanelog_borrowed\n")
 
 
 if __name__ == "__main__":

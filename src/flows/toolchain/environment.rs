@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::{Survey, cargo};
+use super::{Survey, cargo, python};
 use crate::error::Result;
 use crate::flows::Context;
 use crate::flows::desk::deps::is_virtualenv;
@@ -12,7 +12,7 @@ use crate::platform::env::Env;
 use crate::platform::git::Checkout;
 use crate::platform::paths::real_so_far;
 use crate::platform::{files, folders};
-use crate::policy::toolchain::{Install, Language, TOOLCHAINS, VENV, is_one_of, venv_programs};
+use crate::policy::toolchain::{Install, Language, TOOLCHAINS, is_one_of};
 
 /// These name the user's own places, such as a tool's home or a certificate. Even if one lies in a
 /// checkout, it is no part of the project, and a desk has no copy of it.
@@ -36,11 +36,11 @@ pub fn environment(
         return Ok(env.clone());
     };
     let survey = Survey::of(ctx, site, &commit)?;
-    let venv = own_venv(&survey, worktree, folder);
+    let has_own_venv = python::has_virtualenv(&survey, worktree);
     let mut checkouts = Checkouts::new(site, worktree, env);
     // With no virtualenv of its own, the desk uses the user's for its packages.
     let users_venvs = venvs_on_path(env);
-    if venv.is_none() {
+    if !has_own_venv {
         let has_no_copy = |it: &&PathBuf| !is_virtualenv(&checkouts.at_desk(it));
         checkouts.spared = users_venvs.iter().filter(has_no_copy).cloned().collect();
     }
@@ -53,21 +53,15 @@ pub fn environment(
             env.prepend("PYTHONPATH", &source);
         }
     }
-    match venv {
-        Some(venv) => {
-            env.prepend("PATH", &venv_programs(&venv));
-            env.set("VIRTUAL_ENV", venv);
-        }
-        // The user's Python may have the main checkout installed as editable.
-        None => {
-            for project in
-                survey.projects.iter().filter(|it| it.toolchain.language == Language::Python)
-            {
-                let sources = worktree.path.join(&project.folder).join("src");
-                if folders::subfolders(&sources).any(|it| it.join("__init__.py").is_file()) {
-                    env.prepend("PYTHONPATH", &sources);
-                }
-            }
+    if has_own_venv {
+        python::activate(&mut env, &survey, worktree, folder);
+        return Ok(env);
+    }
+    // The user's Python may have the main checkout installed as editable.
+    for project in survey.projects.iter().filter(|it| it.toolchain.language == Language::Python) {
+        let sources = worktree.path.join(&project.folder).join("src");
+        if folders::subfolders(&sources).any(|it| it.join("__init__.py").is_file()) {
+            env.prepend("PYTHONPATH", &sources);
         }
     }
     Ok(env)
@@ -111,15 +105,6 @@ fn set_variables(env: &mut Env, worktree: &Checkout, project: &Install) {
             env.set(name, folder.join(own));
         }
     }
-}
-
-/// The virtualenv of the innermost project that holds `folder`, or else of the first.
-fn own_venv(survey: &Survey, worktree: &Checkout, folder: &str) -> Option<PathBuf> {
-    let venv = |project: &Install| worktree.path.join(&project.folder).join(VENV);
-    let python = survey.projects.iter().filter(|it| it.toolchain.language == Language::Python);
-    let installed: Vec<&Install> = python.filter(|it| is_virtualenv(&venv(it))).collect();
-    let innermost = installed.iter().rfind(|it| Path::new(folder).starts_with(&it.folder));
-    innermost.or(installed.first()).map(|project| venv(project))
 }
 
 fn venvs_on_path(env: &Env) -> Vec<PathBuf> {

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use super::environment::for_install;
 use super::record::{self, Installed, Record};
-use super::{Survey, cargo};
-use crate::error::{Code, Error, IoContext, Result};
+use super::{Survey, cargo, python};
+use crate::error::{Code, Error, Result};
 use crate::events::Digest;
 use crate::flows::project::Site;
 use crate::flows::trust::sandbox::{self, Sandbox, Terms, Work};
@@ -16,11 +16,10 @@ use crate::limits;
 use crate::platform::clock::Deadline;
 use crate::platform::env::Env;
 use crate::platform::git::{Checkout, RepoPath};
-use crate::platform::{files, folders};
+use crate::platform::{files, folders, paths};
 use crate::policy::argv::Argv;
-use crate::policy::toolchain::{Install, Language, TEST_TOOLS, VENV, venv_programs};
-
-const BORROW_TOOLS: &str = include_str!("borrow_tools.py");
+use crate::policy::gate::output;
+use crate::policy::toolchain::{Install, Language, is_one_of, split};
 
 pub struct Installer<'a> {
     pub ctx: &'a Context,
@@ -57,11 +56,29 @@ impl Installer<'_> {
             }
             record.0.remove(&install.key());
             record.save(self.worktree)?;
-            let installed = self.install(install, before.map(|it| it.paths).unwrap_or_default())?;
+            let installed =
+                match self.install(install, before.map(|it| it.paths).unwrap_or_default()) {
+                    Err(error) if self.can_do_without(install, &error) => {
+                        self.go_without(install, &error)?
+                    }
+                    installed => installed?,
+                };
             record.0.insert(install.key(), installed);
             record.save(self.worktree)?;
         }
-        Ok(())
+        python::write_launchers(self.survey, self.worktree)
+    }
+
+    fn go_without(&self, install: &Install, error: &Error) -> Result<Installed> {
+        let what = error.message.lines().next().unwrap_or_default();
+        self.ctx.warn(format!(
+            "{what}; your checkout has not installed them either, so the work goes on"
+        ));
+        let mut paths: Vec<PathBuf> =
+            install.dependency_folder().iter().map(PathBuf::from).collect();
+        paths.retain(|path| self.worktree.path.join(path).exists());
+        self.hide(install, &paths)?;
+        Ok(Installed { inputs: self.inputs(install), paths, state: None })
     }
 
     /// Fails if one of `changed` has put a manifest out of step with its lockfile.
@@ -138,14 +155,15 @@ impl Installer<'_> {
         let place = where_it_is(install);
         let what = format!("dependencies{place} with {}", install.toolchain.name);
         self.ctx.tell(Progress::Stage(format!("installing {what}: {last}")));
+        self.remove_linked_dependencies(install)?;
         let extras_before = self.worktree.extras()?;
         let edits_before = self.worktree.uncommitted()?;
         self.run_commands(install)?;
 
         let mut has_built = false;
         for path in self.worktree.extras()?.iter().filter(|path| !extras_before.contains(path)) {
-            let name = path.as_path().file_name().unwrap_or_default().to_string_lossy();
-            if install.toolchain.installs(&name) || self.is_venv_link(path) {
+            let is_venv_link = python::is_venv_link(&self.worktree.path.join(path.as_path()));
+            if install.toolchain.installs(path.to_string().trim_end_matches('/')) || is_venv_link {
                 paths.push(path.as_path().to_owned());
             } else {
                 has_built |= install.dependency_folder().is_some();
@@ -183,8 +201,8 @@ impl Installer<'_> {
         let sandbox = self.sandbox(&env)?;
         let commands = &install.commands;
         let mut is_done = false;
-        if install.toolchain.language == Language::Python {
-            self.outdate_built_package(install);
+        if install.toolchain.language == Language::Python && self.machine.is_some() {
+            python::outdate_built_packages(self.survey, self.worktree);
         }
         if let Some(from_cache) = &commands.from_cache {
             let mut offline = env.clone();
@@ -196,6 +214,23 @@ impl Installer<'_> {
         }
         if install.toolchain.language == Language::Python {
             self.complete_venv(install, &sandbox, &env)?;
+        }
+        Ok(())
+    }
+
+    /// Gives the new virtualenv the names and the test tools that the user's own has.
+    fn complete_venv(&self, install: &Install, sandbox: &Sandbox, env: &Env) -> Result<()> {
+        let users = python::UsersPython::of(self.ctx, self.site, install);
+        let folder = self.folder(install);
+        users.link_its_names(&folder)?;
+        let Some(argv) = users.command_to_lend_tools(self.site, &folder, &sandbox.temp)? else {
+            return Ok(());
+        };
+        if let Some(failure) = self.run(install, sandbox, &argv, env)? {
+            self.ctx.warn(format!(
+                "your test tools could not be added to the desk's virtualenv: Python {failure}; see {}",
+                self.log().display()
+            ));
         }
         Ok(())
     }
@@ -250,7 +285,7 @@ impl Installer<'_> {
                 own.push(RepoPath::from(path.as_path()));
             }
             let whole = self.worktree.path.join(path);
-            let is_inside = crate::platform::paths::real(&whole).is_ok_and(|real| real == whole);
+            let is_inside = paths::real(&whole).is_ok_and(|real| real == whole);
             if is_inside && whole.is_dir() && !whole.join(".gitignore").exists() {
                 files::write_shared(&whole.join(".gitignore"), b"*\n")?;
             }
@@ -258,61 +293,31 @@ impl Installer<'_> {
         self.worktree.note_own(&own)
     }
 
-    /// uv would reuse the package that it last built at this path, unless the manifest is newer.
-    fn outdate_built_package(&self, install: &Install) {
-        let manifest = self.folder(install).join("pyproject.toml");
-        if self.machine.is_some() && manifest.symlink_metadata().is_ok_and(|meta| meta.is_file()) {
-            let file = fs::File::options().append(true).open(manifest);
-            let _ = file.and_then(|file| file.set_modified(std::time::SystemTime::now()));
-        }
-    }
-
-    fn is_venv_link(&self, path: &RepoPath) -> bool {
-        fs::read_link(self.worktree.path.join(path.as_path())).is_ok_and(|it| it == Path::new(VENV))
-    }
-
-    /// Gives the new virtualenv the names and the test tools that the user's own has.
-    fn complete_venv(&self, install: &Install, sandbox: &Sandbox, env: &Env) -> Result<()> {
-        let folder = self.folder(install);
-        let users_venvs: Vec<PathBuf> = folders::entries(&self.site.root.join(&install.folder))
-            .filter(|entry| entry.join("pyvenv.cfg").is_file())
-            .collect();
-        for link in users_venvs.iter().filter_map(|venv| Some(folder.join(venv.file_name()?))) {
-            if link.symlink_metadata().is_err() {
-                folders::link(VENV.as_ref(), &link).cannot("create", &link)?;
+    /// A package manager would empty the folder that such a link leads to, which may be the user's.
+    fn remove_linked_dependencies(&self, install: &Install) -> Result<()> {
+        let Some(name) = install.toolchain.dependencies.first() else { return Ok(()) };
+        let files = self.survey.files.under(&install.folder).map(|(path, _)| split(path));
+        for (folder, _) in files.filter(|(_, file)| is_one_of(file, install.toolchain.manifests)) {
+            let path = self.worktree.path.join(folder).join(name);
+            if path.is_symlink() {
+                folders::remove_any(&path)?;
             }
         }
-        let mut users = self.ctx.caller.env.clone();
-        if users.get("VIRTUAL_ENV").is_none() {
-            users_venvs.iter().for_each(|venv| users.prepend("PATH", &venv_programs(venv)));
-        }
-        let programs = venv_programs(&folder.join(VENV));
-        let is_wanted = |tool: &&str| {
-            let is_on_path = !users.lacks_program(tool);
-            // uv runs the same from anywhere, but one in the main checkout's virtualenv is not on a desk's PATH.
-            let is_out_of_reach =
-                users.which(tool, &folder).is_some_and(|it| it.starts_with(&self.site.root));
-            !programs.join(tool).exists() && is_on_path && (*tool != "uv" || is_out_of_reach)
-        };
-        let tools: Vec<String> =
-            TEST_TOOLS.into_iter().filter(is_wanted).map(str::to_owned).collect();
-        let Some(python) =
-            users.which("python3", &folder).filter(|_| cfg!(unix) && !tools.is_empty())
-        else {
-            return Ok(());
-        };
-        let script = sandbox.temp.join("borrow_tools.py");
-        files::replace(&script, BORROW_TOOLS.as_bytes())?;
-        let args =
-            [script.to_string_lossy().into_owned(), VENV.to_owned()].into_iter().chain(tools);
-        let argv = Argv::of_words("python3").with_program(&python.to_string_lossy()).with(args);
-        if let Some(failure) = self.run(install, sandbox, &argv, env)? {
-            self.ctx.warn(format!(
-                "your test tools could not be added to the desk's virtualenv: Python {failure}; see {}",
-                self.log().display()
-            ));
-        }
         Ok(())
+    }
+
+    /// A repository may hold an old tool that nobody has installed for years.
+    fn can_do_without(&self, install: &Install, error: &Error) -> bool {
+        let is_in_use = |project: &Install| {
+            let own =
+                project.toolchain.dependencies.first().or(project.toolchain.build_folder.as_ref());
+            project.folder.is_empty()
+                || own.is_some_and(|name| self.site.root.join(&project.folder).join(name).exists())
+        };
+        error.code == Code::SetupFailed
+            && !output::could_not_fetch(&error.message)
+            && !is_in_use(install)
+            && self.survey.projects.iter().any(is_in_use)
     }
 }
 

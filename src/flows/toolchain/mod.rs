@@ -2,12 +2,14 @@
 //!
 //! A [`Survey`] says what a commit needs. `install` fills the dependency folders and keeps a `record`
 //! of them, `environment` points variables at the worktree, `neighbours` links what the project
-//! reaches outside its repository, and `cargo` spares Rust the compiling of its dependencies.
+//! reaches outside its repository, `python` sees to virtualenvs, and `cargo` spares Rust the compiling
+//! of its dependencies.
 
 pub mod cargo;
 mod environment;
 mod install;
 pub mod neighbours;
+mod python;
 pub mod record;
 
 pub use environment::environment;

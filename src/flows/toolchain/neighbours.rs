@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use super::Survey;
 use crate::flows::Context;
 use crate::flows::project::Site;
-use crate::platform::folders;
+use crate::platform::{files, folders, paths};
 use crate::policy::toolchain::outside::{self, Neighbour};
 
 /// The name of each folder that puts a worktree one level deeper.
@@ -25,7 +25,9 @@ impl Neighbours {
             outside::neighbours(&survey.files).into_iter().chain(more).collect();
         let place = |it: Neighbour| {
             let place = site.root.ancestors().nth(it.levels)?.join(&it.name);
-            (place.exists() && place != site.root).then_some((it, place))
+            // A path from a build folder, such as `../../src`, can seem to name a folder around the repository.
+            let is_ours = [".desks", ".gates"].iter().any(|end| it.name.ends_with(end));
+            (place.exists() && !site.root.starts_with(&place) && !is_ours).then_some((it, place))
         };
         Self(named.into_iter().filter_map(place).collect())
     }
@@ -54,9 +56,7 @@ impl Neighbours {
                 // Another desk may have made it already.
                 let _ = folders::link(place, &link);
             }
-            if crate::platform::paths::real_so_far(&link)
-                != crate::platform::paths::real_so_far(place)
-            {
+            if paths::real_so_far(&link) != paths::real_so_far(place) {
                 ctx.warn(format!(
                     "the project uses {}{}, which from {} does not lead to {}",
                     "../".repeat(neighbour.levels),
@@ -69,8 +69,13 @@ impl Neighbours {
     }
 }
 
-/// Whether a folder holds nothing but links and padding.
-pub fn holds_only_links(folder: &Path) -> bool {
-    folders::entries(folder)
-        .all(|entry| entry.is_symlink() || (entry.ends_with(PADDING) && holds_only_links(&entry)))
+/// Whether a folder holds nothing but padding, and links such as [`Neighbours::link_around`] makes.
+pub fn holds_only_our_links(site: &Site, folder: &Path) -> bool {
+    folders::entries(folder).all(|entry| match std::fs::read_link(&entry) {
+        Ok(place) => {
+            let is_around = place.has_root() && site.root.starts_with(files::parent(&place));
+            is_around && place.file_name() == entry.file_name()
+        }
+        Err(_) => entry.ends_with(PADDING) && holds_only_our_links(site, &entry),
+    })
 }

@@ -62,7 +62,7 @@ pub fn draw(ctx: &Context, ground: Ground, mut variables: BTreeMap<String, Strin
             .into_iter()
             .filter_map(|(name, path)| Some((name.to_owned(), path?.to_str()?.to_owned()))),
     );
-    let mut neighbours = openings::neighbours(ctx, site);
+    let mut neighbours = openings::checkouts(ctx, site);
     neighbours.retain(|path| path != worktree);
     let (own_ports, other_ports) = (ports(true), ports(false));
     Fence {

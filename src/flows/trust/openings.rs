@@ -18,7 +18,7 @@ pub fn check_ready(ctx: &Context, site: &Site) -> Result<()> {
 }
 
 /// The main checkout and every desk.
-pub fn neighbours(ctx: &Context, site: &Site) -> Vec<PathBuf> {
+pub fn checkouts(ctx: &Context, site: &Site) -> Vec<PathBuf> {
     let desks = ctx.state().board.desks().map(|(_, desk)| desk.worktree.clone());
     desks.chain([site.root.clone()]).collect()
 }
@@ -26,7 +26,7 @@ pub fn neighbours(ctx: &Context, site: &Site) -> Vec<PathBuf> {
 /// What no confined work may write, its own worktree aside.
 pub(super) fn closed(ctx: &Context, site: &Site) -> Vec<PathBuf> {
     let own = [ctx.home().path(), ctx.caller.config_file.path(), &site.repo.git_dir];
-    own.map(real_so_far).into_iter().chain(neighbours(ctx, site)).collect()
+    own.map(real_so_far).into_iter().chain(checkouts(ctx, site)).collect()
 }
 
 /// The first thing that must stay closed, and that writing under `path` would open.

@@ -65,6 +65,8 @@ pub struct Sandbox {
     worktree: PathBuf,
     /// What `sandbox.writable` says.
     added: Vec<PathBuf>,
+    /// The end of the advice on a refused write.
+    other_way_out: &'static str,
     evidence: PathBuf,
     _link: Option<GitLink>,
 }
@@ -87,6 +89,10 @@ impl Sandbox {
             variables: Env::default(),
             worktree: worktree.path.clone(),
             added: settings.writable.clone(),
+            other_way_out: match terms.work {
+                Work::Check => "; or set `sandbox.gates` to false",
+                Work::Job(_) | Work::Install { .. } => "",
+            },
             evidence: evidence.to_owned(),
             _link: if is_confined { GitLink::of(&worktree.path, evidence) } else { None },
         };
@@ -245,18 +251,19 @@ impl Sandbox {
         };
         let mut paths = denials.filter_map(output::path_in).map(|it| folders::plain(&dir.join(it)));
         let Some(path) = paths.find(is_refused_by_us) else {
-            let advice = "it ran confined, which may be why: add the path to `sandbox.writable`, or set `sandbox.gates` to false";
-            return Some((Obstacle::Denied, advice.to_owned()));
+            let advice = "it ran confined, which may be why: add the path to `sandbox.writable`";
+            return Some((Obstacle::Denied, format!("{advice}{}", self.other_way_out)));
         };
         let list = serde_json::json!([self.added.as_slice(), std::slice::from_ref(&path)].concat());
-        Some((
-            Obstacle::Sandbox,
-            format!(
-                "the sandbox did not let it write {}. To allow that: lanelog config set sandbox.writable {}; or set `sandbox.gates` to false",
-                path.display(),
-                quote(&list.to_string())
-            ),
-        ))
+        // A missing entry of that list is made as a folder.
+        let first = if path.exists() { "" } else { ", create it, and run" };
+        let advice = format!(
+            "the sandbox did not let it write {}. To allow that{first}: lanelog config set sandbox.writable {}{}",
+            path.display(),
+            quote(&list.to_string()),
+            self.other_way_out
+        );
+        Some((Obstacle::Sandbox, advice))
     }
 }
 

@@ -89,6 +89,20 @@ impl Checkout {
         Ok(super::text(&self.git("cat-file").arg("blob").arg(name).run()?))
     }
 
+    /// Whether a file has just the content that HEAD has at one of these paths.
+    pub fn is_copy_of_committed(&self, file: &RepoPath, paths: &[&RepoPath]) -> Result<bool> {
+        if self.path.join(file.as_path()).is_symlink() {
+            return Ok(false);
+        }
+        let id = self.git("hash-object").arg("--").arg(file.as_path()).oid()?.to_string();
+        let listing = self
+            .git("ls-tree")
+            .args(["-r", "-z", "--format=%(objectname)%(path)", "HEAD"])
+            .run()?;
+        let mut copies = fields(&listing).filter_map(|entry| entry.strip_prefix(id.as_bytes()));
+        Ok(copies.any(|path| paths.contains(&&RepoPath::new(path))))
+    }
+
     /// Whether a new file there would stay out of a commit.
     pub fn ignores(&self, path: &RepoPath) -> Result<bool> {
         Ok(self.own_files().cover(path) || self.is_ignored(path)?)

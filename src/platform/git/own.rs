@@ -48,6 +48,18 @@ impl Checkout {
         files::replace(&self.note(), &note)
     }
 
+    /// Takes the paths that `is_meant` picks off that list.
+    pub fn forget_own(&self, is_meant: impl Fn(&RepoPath) -> bool) -> Result<()> {
+        let note = fs::read(self.note()).unwrap_or_default();
+        let mut kept: Vec<&[u8]> = fields(&note).collect();
+        let before = kept.len();
+        kept.retain(|path| !is_meant(&RepoPath::new(path)));
+        if kept.len() == before {
+            return Ok(());
+        }
+        files::replace(&self.note(), &kept.join(&0))
+    }
+
     pub fn is_marked(&self, owner: &str) -> bool {
         fs::read(self.note()).is_ok_and(|note| fields(&note).next() == Some(owner.as_bytes()))
     }

@@ -26,11 +26,15 @@ pub fn is_in_test_folder(path: &str) -> bool {
     split(path).0.split('/').any(|name| ["test", "tests", "__tests__", "spec"].contains(&name))
 }
 
-pub fn is_test_file(path: &str) -> bool {
+pub fn has_a_tests_name(path: &str) -> bool {
     let name = split(path).1;
     let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
     let usual = ["test", "tests", "test_*", "*_test", "*.test", "*.spec", "*_spec", "*Test"];
-    is_one_of(stem, &usual) || is_in_test_folder(path)
+    is_one_of(stem, &usual)
+}
+
+pub fn is_test_file(path: &str) -> bool {
+    has_a_tests_name(path) || is_in_test_folder(path)
 }
 
 /// Whether [`deleted`] needs the text of a changed file. Rust keeps tests beside the code.

@@ -58,11 +58,21 @@ pub struct Toolchain {
     /// The variables that do the same. A worker gets them too.
     pub variables: &'static [&'static str],
     /// Variables that are always set for it.
-    pub fixed: &'static [(&'static str, &'static str)],
+    pub fixed: &'static [(&'static str, Fixed)],
     /// Variables that send its output to a place that desks would share, each with the desk's own.
     pub outputs: &'static [(&'static str, &'static str)],
     /// Its usual test command.
     pub test: &'static str,
+}
+
+/// The value of a variable that is always set for a tool.
+#[derive(Debug)]
+pub enum Fixed {
+    Is(&'static str),
+    /// This option is added to the user's own, which may also stand in a settings file.
+    Adds(&'static str, Option<&'static Place>),
+    /// The path of one of the user's caches.
+    Names(&'static Cache),
 }
 
 /// How one project is installed.
@@ -75,6 +85,8 @@ pub struct Commands {
     pub check_lockfile: Option<Argv>,
     /// Whether they run or copy the project's own code, so that any edit can change the result.
     pub read_sources: bool,
+    /// Files of the commit that the manifests bring in, by their whole paths.
+    pub included: Vec<String>,
 }
 
 impl Commands {
@@ -84,9 +96,13 @@ impl Commands {
 }
 
 impl Toolchain {
-    /// Whether a file or folder of this name is something that its install makes.
-    pub fn installs(&self, name: &str) -> bool {
-        is_one_of(name, self.dependencies) || self.lockfiles.contains(&name)
+    /// Whether a path of the repository is something that its install makes.
+    pub fn installs(&self, path: &str) -> bool {
+        let (folder, name) = split(path);
+        let with_parent = join(split(folder).1, name);
+        is_one_of(name, self.dependencies)
+            || self.dependencies.contains(&with_parent.as_str())
+            || self.lockfiles.contains(&name)
     }
 }
 

@@ -46,15 +46,18 @@ impl Place {
     pub fn find(&self, env: &Env, read: &dyn Fn(&Path) -> String) -> Option<PathBuf> {
         let path = match self {
             Self::Variable(name, rest) => env.path(name)?.join(rest),
-            Self::Setting(file, key) => {
-                env.expand_tilde(value_of(key, &read(&file.find(env, read)?))?.as_ref())
-            }
+            Self::Setting(file, key) => env.expand_tilde(file.setting(key, env, read)?.as_ref()),
             Self::Home(rest) => env.home()?.join(rest),
             Self::Caches(rest) => env.cache_dir()?.join(rest),
             Self::Data(rest) => env.data_dir()?.join(rest),
             Self::Config(rest) => env.config_dir()?.join(rest),
         };
         path.has_root().then(|| path.components().collect())
+    }
+
+    /// The value of a key in the settings file that this names.
+    pub fn setting(&self, key: &str, env: &Env, read: &dyn Fn(&Path) -> String) -> Option<String> {
+        value_of(key, &read(&self.find(env, read)?)).map(str::to_owned)
     }
 }
 

@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::{Commands, Language, TOOLCHAINS, Toolchain, is_one_of, javascript, join, split};
+use super::{
+    Commands, Fixed, Language, TOOLCHAINS, Toolchain, is_one_of, javascript, join, python, split,
+};
 use crate::events::Digest;
 use crate::platform::env::Env;
 use crate::platform::git::CommitFiles;
@@ -78,17 +80,21 @@ impl Install {
     /// The variables that its tool needs. `read` gives the text of a file in the user's home.
     pub fn variables(&self, env: &Env, read: &dyn Fn(&Path) -> String) -> Vec<(&str, String)> {
         let mut variables = Vec::new();
-        for (name, value) in self.toolchain.fixed {
-            let own = env.get(name).filter(|_| name.ends_with("_OPTS")).unwrap_or_default();
-            variables.push((*name, format!("{} {value}", own.display()).trim().to_owned()));
-        }
-        // Left to itself, pnpm would start a new store in the project, since it cannot link to the user's.
-        if self.toolchain.name == "pnpm"
-            && let Some(store) = self.toolchain.caches[0].find(env, read).pop()
-        {
-            for name in ["npm_config_store_dir", "pnpm_config_store_dir"] {
-                variables.push((name, store.display().to_string()));
-            }
+        for (name, fixed) in self.toolchain.fixed {
+            let value = match fixed {
+                Fixed::Is(value) => (*value).to_owned(),
+                Fixed::Adds(option, file) => {
+                    let in_file = || file.as_ref()?.setting(name, env, read);
+                    let own = env.get(name).map(|it| it.display().to_string()).or_else(in_file);
+                    let own = own.unwrap_or_default().replace(option, "");
+                    format!("{} {option}", own.trim()).trim().to_owned()
+                }
+                Fixed::Names(cache) => match cache.find(env, read).pop() {
+                    Some(path) => path.display().to_string(),
+                    None => continue,
+                },
+            };
+            variables.push((*name, value));
         }
         variables
     }
@@ -96,10 +102,10 @@ impl Install {
 
 /// Whether [`plan`] needs the text of a file.
 pub fn is_worth_reading(path: &str) -> bool {
-    let (folder, name) = split(path);
+    let name = split(path).1;
     ["uv.lock", "poetry.lock", "yarn.lock"].contains(&name)
         || TOOLCHAINS.iter().any(|toolchain| is_one_of(name, toolchain.manifests))
-        || folder.ends_with("requirements")
+        || python::looks_like_requirements(path)
 }
 
 /// Each project comes before those inside it.
@@ -194,12 +200,15 @@ fn install(toolchain: &'static Toolchain, project: &Project, host: &Host) -> Ins
 
 fn inputs(toolchain: &Toolchain, project: &Project, commands: &Commands) -> Digest {
     let mut text = format!("{commands:?}\n");
+    for file in commands.included.iter().filter_map(|path| project.files.get(path)) {
+        text += &file.id;
+    }
     for (path, file) in project.files.under(project.folder) {
-        let (folder, name) = split(path);
+        let name = split(path).1;
         let is_input = [toolchain.lockfiles, toolchain.manifests, toolchain.settings]
             .iter()
             .any(|names| is_one_of(name, names));
-        if is_input || folder.ends_with("requirements") {
+        if is_input {
             text += &format!("{path} {}\n", file.id);
         } else if toolchain.language == Language::Python && shapes_the_package(project, path) {
             text += &format!("{path}\n");

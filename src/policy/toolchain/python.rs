@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 
 use toml::Value;
 
-use super::{Commands, Project};
+use super::{Commands, Project, is_one_of, join, split};
+use crate::platform::folders;
+use crate::platform::paths::for_shell;
 use crate::policy::argv::Argv;
 
 pub const VENV: &str = ".venv";
@@ -79,6 +81,7 @@ pub fn uv(project: &Project) -> Commands {
         steps: vec![sync],
         check_lockfile: Some(Argv::of_words("uv lock --check")),
         read_sources: ["{ directory = ", "{ path = "].iter().any(|it| lockfile.contains(it)),
+        included: Vec::new(),
     }
 }
 
@@ -151,7 +154,47 @@ pub fn pip(project: &Project) -> Commands {
         let install = ["-m", "pip", "install", "--no-input", "--disable-pip-version-check"];
         steps.push(Argv::of_words(VENV_PYTHON).with(install.map(Into::into)).with(wanted));
     }
-    let is_local = |line: &str| line.starts_with('.') || line.contains("file:");
-    let read_sources = files.iter().any(|file| project.text(file).lines().any(is_local));
-    Commands { steps, read_sources, ..Commands::default() }
+    let included = included_files(project, &files);
+    let names_sources = |path: &String| {
+        !looks_like_requirements(path)
+            || project.files.text(path).lines().any(|line| is_local(project, line))
+    };
+    let read_sources = included.iter().any(names_sources);
+    Commands { steps, read_sources, included, ..Commands::default() }
+}
+
+/// The text of any other list of requirements is not at hand, so it could ask for anything.
+pub fn looks_like_requirements(path: &str) -> bool {
+    is_one_of(path, &["*.txt", "*.in"])
+        && ["req", "constraint", "dep"].iter().any(|it| path.contains(it))
+}
+
+/// Whether a requirement is a folder or file of this machine, of which pip installs a copy.
+fn is_local(project: &Project, line: &str) -> bool {
+    let first = line.split([' ', '[']).next().unwrap_or_default();
+    let is_folder = first.contains('/') && project.has_folder(first.trim_end_matches('/'));
+    line.starts_with('.') || line.contains("file:") || is_folder
+}
+
+/// The lists of requirements, and each other list that one of them or a manifest names.
+fn included_files(project: &Project, lists: &[String]) -> Vec<String> {
+    let mut found: Vec<String> = lists.iter().map(|name| join(project.folder, name)).collect();
+    let manifests =
+        ["pyproject.toml", "setup.py", "setup.cfg"].map(|name| join(project.folder, name));
+    let mut unread = [&found[..], &manifests].concat();
+    while let Some(path) = unread.pop() {
+        let words =
+            project.files.text(&path).split(|c: char| c.is_whitespace() || "\"'=,[]()".contains(c));
+        for word in words.filter(|word| is_one_of(word, &["*.txt", "*.in", "*.pip"])) {
+            let name = word.trim_start_matches("-r").trim_start_matches("-c");
+            let other = for_shell(&folders::plain(&Path::new(split(&path).0).join(name)));
+            // A manifest also names its licence and its readme.
+            let is_a_list = !manifests.contains(&path) || looks_like_requirements(&other);
+            if is_a_list && project.files.has(&other) && !found.contains(&other) {
+                found.push(other.clone());
+                unread.push(other);
+            }
+        }
+    }
+    found
 }

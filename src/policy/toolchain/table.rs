@@ -1,5 +1,6 @@
 //! A row for each toolchain. Within a language, the first row that fits a project counts.
 
+use super::Fixed::{Adds, Is, Names};
 use super::Place::{Caches, Config, Data, Home, Setting, Variable};
 use super::Use::{Builds, Downloads, Lock, Programs};
 use super::{Cache, Commands, Language, Place, Project, Toolchain, javascript, python};
@@ -69,7 +70,7 @@ const UV: Toolchain = Toolchain {
         "UV_PYTHON_DOWNLOADS", "UV_PYTHON_INSTALL_DIR", "UV_PYTHON_PREFERENCE",
     ],
     // With hard links, an edit to a dependency at one desk would change the cache and every other copy.
-    fixed: &[("UV_LINK_MODE", if IS_MACOS { "clone" } else { "copy" })],
+    fixed: &[("UV_LINK_MODE", Is(if IS_MACOS { "clone" } else { "copy" }))],
     outputs: &[("UV_PROJECT_ENVIRONMENT", python::VENV)],
     test: "uv run pytest",
     ..PYTHON
@@ -89,7 +90,10 @@ const POETRY: Toolchain = Toolchain {
     }],
     user_settings: &[Config("pypoetry/config.toml")],
     variables: &["POETRY_CACHE_DIR", "POETRY_HOME", "POETRY_KEYRING_ENABLED"],
-    fixed: &[("POETRY_VIRTUALENVS_CREATE", "true"), ("POETRY_VIRTUALENVS_IN_PROJECT", "true")],
+    fixed: &[
+        ("POETRY_VIRTUALENVS_CREATE", Is("true")),
+        ("POETRY_VIRTUALENVS_IN_PROJECT", Is("true")),
+    ],
     test: "poetry run pytest",
     ..PYTHON
 };
@@ -116,13 +120,20 @@ const PIP: Toolchain = Toolchain {
 };
 
 const NPMRC: Place = Home(".npmrc");
-const PNPM_STORE: Place = if IS_MACOS { Home("Library/pnpm/store") } else { Data("pnpm/store") };
+
+#[rustfmt::skip]
+const PNPM_STORE: Cache = whole(Downloads, &[
+    Variable("pnpm_config_store_dir", ""), Variable("npm_config_store_dir", ""),
+    Setting(&Config("pnpm/config.yaml"), "storeDir"), Setting(&Config("pnpm/rc"), "store-dir"),
+    Setting(&NPMRC, "store-dir"), Variable("PNPM_HOME", "store"), PNPM_USUAL_STORE,
+]);
+const PNPM_USUAL_STORE: Place =
+    if IS_MACOS { Home("Library/pnpm/store") } else { Data("pnpm/store") };
 
 const JAVASCRIPT: Toolchain = Toolchain {
     language: Language::JavaScript,
     manifests: &["package.json"],
-    // husky's install script makes `.husky/_`.
-    dependencies: &["node_modules", "_"],
+    dependencies: &["node_modules", ".husky/_"],
     ..PLAIN
 };
 
@@ -135,13 +146,7 @@ const PNPM: Toolchain = Toolchain {
     claims: |project| javascript::names(project, "pnpm") || project.has("pnpm-workspace.yaml"),
     commands: javascript::pnpm,
     caches: &[
-        // The store comes first: see `Install::variables`.
-        whole(Downloads, &[
-            Variable("pnpm_config_store_dir", ""), Variable("npm_config_store_dir", ""),
-            Setting(&Config("pnpm/config.yaml"), "storeDir"), Setting(&Config("pnpm/rc"), "store-dir"),
-            Setting(&NPMRC, "store-dir"), Variable("PNPM_HOME", "store"),
-            PNPM_STORE,
-        ]),
+        PNPM_STORE,
         whole(Downloads, &[Caches("pnpm")]),
         whole(Downloads, &[Variable("XDG_STATE_HOME", "pnpm"), Home(".local/state/pnpm")]),
         Cache {
@@ -154,8 +159,11 @@ const PNPM: Toolchain = Toolchain {
     variables: &["pnpm_config_registry", "pnpm_config_store_dir", "npm_config_store_dir"],
     // As for uv, hard links would join every copy of a dependency. pnpm 11 renamed its variables.
     fixed: &[
-        ("npm_config_package_import_method", "clone-or-copy"), ("pnpm_config_package_import_method", "clone-or-copy"),
-        ("npm_config_confirm_modules_purge", "false"), ("pnpm_config_confirm_modules_purge", "false"),
+        ("npm_config_package_import_method", Is("clone-or-copy")),
+        ("pnpm_config_package_import_method", Is("clone-or-copy")),
+        ("npm_config_confirm_modules_purge", Is("false")), ("pnpm_config_confirm_modules_purge", Is("false")),
+        // Left to itself, it would start a new store in the project, since it cannot link to the user's.
+        ("npm_config_store_dir", Names(&PNPM_STORE)), ("pnpm_config_store_dir", Names(&PNPM_STORE)),
     ],
     test: "pnpm test",
     ..JAVASCRIPT
@@ -169,7 +177,7 @@ const YARN: Toolchain = Toolchain {
     settings: &[".yarnrc", ".yarnrc.yml", ".npmrc", "*.patch"],
     claims: |project| javascript::names(project, "yarn"),
     commands: javascript::yarn,
-    dependencies: &["node_modules", "_", ".pnp.*", ".yarn", "cache", "unplugged", "install-state.gz"],
+    dependencies: &["node_modules", ".husky/_", ".pnp.*", ".yarn", ".yarn/cache", ".yarn/unplugged", "install-state.gz"],
     caches: &[
         whole(Downloads, &[Variable("YARN_CACHE_FOLDER", ""), Caches("yarn")]),
         Cache {
@@ -184,7 +192,7 @@ const YARN: Toolchain = Toolchain {
         "YARN_UNSAFE_HTTP_WHITELIST",
     ],
     // Yarn would note in its own folder when it last sent any.
-    fixed: &[("YARN_ENABLE_TELEMETRY", "0")],
+    fixed: &[("YARN_ENABLE_TELEMETRY", Is("0"))],
     test: "yarn test",
     ..JAVASCRIPT
 };
@@ -307,6 +315,8 @@ const GO: Toolchain = Toolchain {
         "GOPROXY", "GOPRIVATE", "GONOPROXY", "GOSUMDB", "GONOSUMDB", "GOINSECURE", "GOFLAGS", "GOTOOLCHAIN", "GOWORK",
         "CGO_ENABLED",
     ],
+    // Go would repeat a test's last result, although a program that the test starts has changed.
+    fixed: &[("GOFLAGS", Adds("-count=1", Some(&GO_SETTINGS)))],
     test: "go test ./...",
     ..PLAIN
 };
@@ -357,7 +367,7 @@ const GRADLE: Toolchain = Toolchain {
     }],
     user_settings: &[Home(".gradle/gradle.properties"), Home(".gradle/init.d")],
     // A daemon of the user's would build outside the sandbox.
-    fixed: &[("GRADLE_OPTS", "-Dorg.gradle.daemon=false")],
+    fixed: &[("GRADLE_OPTS", Adds("-Dorg.gradle.daemon=false", None))],
     test: "gradle test",
     ..PLAIN
 };

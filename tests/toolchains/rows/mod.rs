@@ -15,7 +15,7 @@ pub use go::GO;
 pub use java::{GRADLE, MAVEN};
 pub use layouts::{BACKEND_AND_FRONTEND, NPM_WORKSPACE, PNPM_10_WORKSPACE, PNPM_12_WORKSPACE};
 pub use node::{BUN, NPM, PNPM_10, PNPM_12, YARN_1, YARN_4};
-pub use python::{PIP, PIP_WITH_UNDECLARED_PYTEST, POETRY, UV};
+pub use python::{PIP, PIP_WITH_UNDECLARED_PYTEST, POETRY, UV, UV_MANIFEST};
 pub use rust::{CARGO, CARGO_WITH_SIBLING};
 
 /// Paths with their text, in which `{registry}` stands for the registry's address.
