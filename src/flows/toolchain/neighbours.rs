@@ -1,4 +1,4 @@
-//! Makes a path that leaves the repository, such as `../shared`, lead where it does from the main checkout.
+//! Makes a path that leaves the repository, such as `../common`, lead where it does from the main checkout.
 //!
 //! Each gets a link in the folder around the worktree. For a path that climbs further, the worktree
 //! lies that much deeper, so that no link is ever made outside lanelog's own folders.

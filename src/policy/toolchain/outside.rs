@@ -1,4 +1,4 @@
-//! The paths by which a project reaches out of its repository, such as a dependency in `../shared`.
+//! The paths by which a project reaches out of its repository, such as a dependency in `../common`.
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
