@@ -51,6 +51,8 @@ pub enum Obstacle {
     /// An install or the setup command failed in another way.
     Install,
     MissingProgram,
+    /// The gate itself could not look up a host.
+    UnknownHost,
     /// The sandbox refused a write to a path that is known.
     Sandbox,
     /// The system refused something, but the output does not say what.

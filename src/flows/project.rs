@@ -111,17 +111,19 @@ impl Site {
         }
     }
 
-    /// Where the task's own changes start: on what it is stacked on, until it has caught up with `target`.
+    /// Where the task's own changes start. Beneath them may lie commits that `target` lacks: those of
+    /// the tasks that it is stacked on, or one that the user has since amended or dropped.
     pub fn fork(&self, task: &Task, tip: &Oid, target: &Oid) -> Result<Option<Oid>> {
-        let (repo, left) = (&self.repo, self.repo.merge_base(tip, target)?);
-        match task.stack.as_ref().map(|it| &it.base).zip(left.as_ref()) {
-            Some((base, left))
-                if repo.has(base)? && repo.contains(tip, base)? && repo.contains(base, left)? =>
-            {
-                Ok(Some(base.clone()))
-            }
-            _ => Ok(left),
+        let repo = &self.repo;
+        let Some(common) = repo.merge_base(tip, target)? else { return Ok(None) };
+        if let Some(base) = task.recorded_base().filter(|base| **base != common)
+            && repo.has(base)?
+            && repo.contains(tip, base)?
+            && repo.contains(base, &common)?
+        {
+            return Ok(Some(base.clone()));
         }
+        Ok(Some(common))
     }
 
     pub fn require_identity(&self) -> Result<()> {

@@ -56,13 +56,13 @@ const STORES: &[&str] = &[
 const CACHES: &[&str] = &[
     "__pycache__", "*.pyc", "*.egg-info", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".tox", ".nox", ".coverage",
     ".gradle", ".turbo", ".parcel-cache", ".eslintcache", "*.tsbuildinfo", ".nyc_output", ".DS_Store", "Thumbs.db",
-    "install-state.gz",
+    "install-state.gz", "coverage.out",
 ];
 
 #[rustfmt::skip]
 const MACHINE_ONLY: &[&str] = &[
     "*.pid", "*.swp", "*.swo", "nohup.out", "npm-debug.log*", "yarn-error.log", ".pnpm-debug.log", "hs_err_pid*.log",
-    "settings.local.json", "local.properties", ".direnv", "CMakeCache.txt",
+    "settings.local.json", "local.properties", ".direnv", "CMakeCache.txt", "*.orig", "*.rej",
 ];
 
 #[rustfmt::skip]
@@ -86,10 +86,13 @@ pub fn of_new_file(name: &str, start: &str) -> Option<Reason> {
     let is_key_file = ["-----BEGIN ", "PuTTY-User-Key-File", "{", "Bag Attributes"]
         .iter()
         .any(|opening| start.trim_start().starts_with(opening));
-    let is_core_dump = is_one_of(name, &["core", "core.*"]) && start.starts_with("\x7fELF");
+    // A compiled program, or a core dump. The second is a Mach-O header, once it has been read as text.
+    let is_compiled = ["\x7fELF", "\u{fffd}\u{fffd}\u{fffd}\u{fffd}\x0c\0\0\x01"]
+        .iter()
+        .any(|it| start.starts_with(it));
     if is_one_of(name, CACHES) {
         Some(Reason::Cache)
-    } else if is_one_of(name, MACHINE_ONLY) || is_core_dump {
+    } else if is_one_of(name, MACHINE_ONLY) || is_compiled {
         Some(Reason::MachineOnly)
     } else if is_one_of(name, &["id_rsa", "id_ecdsa", "id_ed25519", "*.p12", "*.pfx", "*.jks"])
         || (is_key_file && private_keys(start) > 0)

@@ -18,7 +18,7 @@ fn permit(world: &World, task: &str, path: &str) -> Ran {
 fn what_is_no_part_of_the_work_is_named_and_stays_at_the_desk() {
     let world = World::new();
     let work = format!(
-        "touch tea .env.example; echo A=1 > .env.local; {KEY} > deploy.pem; ln -s /usr/bin/env python; \
+        "touch tea .env.example; echo A=1 > .env.local; {KEY} > deploy.pem; ln -s /usr/bin/env python; cp /bin/true shop.test; \
          mkdir -p venv/bin .pnpm-store/v10; touch venv/pyvenv.cfg venv/bin/pip .pnpm-store/v10/index"
     );
     let go = world.go("tea", &work, &["--land"]).ok().json();
@@ -35,6 +35,7 @@ fn what_is_no_part_of_the_work_is_named_and_stays_at_the_desk() {
         (".pnpm-store", "package_store"),
         ("deploy.pem", "private_key"),
         ("python", "machine_only"),
+        ("shop.test", "machine_only"),
         ("venv", "virtualenv"),
     ];
     assert_eq!(left_out, expected);

@@ -97,3 +97,11 @@ fn the_user_and_the_worker_are_told_of_a_target_that_is_red_by_itself() {
     world.go("tea", "", &[]).exits(5).says("main fails this gate too");
     assert!(read(world.out("brief")).contains("The target branch fails this gate too"));
 }
+
+#[test]
+fn a_host_that_cannot_be_looked_up_costs_no_fix_job() {
+    let world = World::new();
+    world.set_gate("echo 'fatal: Could not resolve host: hooks.invalid'; exit 1");
+    assert_eq!(world.go("tea", "touch tea", &[]).exits(5).json()["outcome"], "gate_could_not_run");
+    assert_eq!(jobs(&world), 1);
+}

@@ -187,3 +187,17 @@ fn a_bare_repository_lands_too() {
         "README.md\ntea"
     );
 }
+
+#[test]
+fn a_commit_that_the_user_has_dropped_or_amended_does_not_come_back() {
+    for undo in ["reset -q --hard HEAD^", "commit -q --amend --allow-empty -m Amended"] {
+        let world = World::new();
+        world.commit("secret", "");
+        world.go("tea", "touch tea", &["--gate", "true"]).ok();
+        world.git("rm -q secret");
+        world.git(undo);
+        world.run(&["go", "--name", "tea", "--land"]).ok();
+        assert_eq!(world.files_on("main"), ["README.md", "tea"]);
+        assert_eq!(world.git("log --format=%s main -- secret"), "");
+    }
+}

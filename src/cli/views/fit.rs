@@ -32,7 +32,7 @@ pub(super) fn draw_backtest(page: &mut Page, test: &Backtest, which: &str) {
     );
     if test.multi_file_commits > 0 {
         page.line(plain(format!(
-            "{} of those that change several files do",
+            "{} of the commits that change several files fit one lane",
             percent(test.multi_file_fit, test.multi_file_commits)
         )));
     }
@@ -189,9 +189,9 @@ impl Report for StartedView {
                 (self.coverage * 100.0).floor()
             )));
         }
-        self.backtest
-            .iter()
-            .for_each(|test| draw_backtest(&mut page, test, "held back from a second split"));
+        self.backtest.iter().for_each(|test| {
+            draw_backtest(&mut page, test, "commits, against lanes learned from older ones")
+        });
         let file = |it: &Written| {
             let done = format!("{:?}", it.action).to_lowercase();
             vec![

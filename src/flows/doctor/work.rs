@@ -21,7 +21,7 @@ pub(super) fn processes(ctx: &Context, findings: &mut Findings) {
         findings.add(Check::Intents, None, message, Remedy::SettleShipments);
     }
     findings.say(Check::Processes, format!("unfinished jobs: {}", board.jobs.len()));
-    findings.say(Check::Intents, "none left open");
+    findings.say(Check::Intents, "no operation was interrupted");
 }
 
 fn job(ctx: &Context, job: &Job, findings: &mut Findings) {

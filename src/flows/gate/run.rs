@@ -61,7 +61,7 @@ pub(super) fn run(
 ) -> Result<()> {
     let name = match plan.purpose {
         Purpose::Target => format!("gate on {} alone", subject.task.target),
-        Purpose::Recipe => format!("gate as {} has it", subject.task.target),
+        Purpose::Recipe => format!("gate with {}'s recipe", subject.task.target),
         Purpose::Gate | Purpose::Test => "gate".to_owned(),
     };
     ctx.record(|state, _| gates::start(state, started.clone()))?;
@@ -182,6 +182,9 @@ impl Runner<'_> {
             } else if let Some((obstacle, advice)) = sandbox.blame(&said, &dir) {
                 ending.obstacle = Some(obstacle);
                 detail += &format!("; {advice}");
+            } else if output::names_unknown_host(&said) {
+                ending.obstacle = Some(Obstacle::UnknownHost);
+                detail += "; it could not look up a host";
             }
         }
         Ok(Ending { detail: Some(detail), ..ending })

@@ -8,7 +8,7 @@ use crate::flows::desk::Unsaved;
 use crate::flows::gate::{self, Subject};
 use crate::flows::land::{card, conflict, hold, pull_request};
 use crate::flows::lanes::validate;
-use crate::flows::{Context, Progress, desk};
+use crate::flows::{Context, Progress, contents, desk};
 use crate::platform::git::Oid;
 use crate::policy::lanes::Findings;
 use crate::projections::{Finish, Task};
@@ -105,11 +105,18 @@ impl Driver {
     fn clear_desk(&self, ctx: &mut Context) -> Result<Finish> {
         let task = ctx.task(&self.id)?;
         if task.desk.is_some() && self.order.land && !self.order.keep {
+            let desk = task.checkout().and_then(|desk| contents::left_out(&desk).ok());
+            let has_left_out = desk.is_some_and(|left_out| !left_out.is_empty());
             match desk::clear(ctx, &self.site, &self.id, Unsaved::SaveEnv) {
                 Ok(removed) => removed
                     .notes()
                     .into_iter()
                     .for_each(|what| ctx.tell(Progress::Step { ok: true, what })),
+                Err(_) if has_left_out => {
+                    ctx.warn(
+                        "the desk is kept, since what was left out exists only there".to_owned(),
+                    );
+                }
                 Err(error) => ctx.warn(format!("the desk is kept: {error}")),
             }
         }

@@ -124,7 +124,7 @@ impl Card {
             files: Patch::between(repo, &base, &commit).files()?,
             left_out: worktree.as_ref().map_or(Ok(Vec::new()), contents::left_out)?,
             deleted_tests: deleted_tests(repo, &base, &commit)?,
-            ignored: worktree.as_ref().map_or(Ok(Vec::new()), Checkout::ignored)?,
+            ignored: worktree.as_ref().map_or(Ok(Vec::new()), outermost_ignored)?,
             uncommitted: worktree.as_ref().map_or(Ok(Vec::new()), Checkout::uncommitted)?,
             gate: run.map_or(if gated { GateStatus::NotRun } else { GateStatus::NoGate }, |run| {
                 GateStatus::Ran(Box::new(run))
@@ -156,4 +156,11 @@ pub fn deleted_tests(repo: &Repo, base: &Oid, commit: &Oid) -> Result<Vec<String
         &repo.files_of(base, is_wanted)?,
         &repo.files_of(commit, is_wanted)?,
     ))
+}
+
+/// Git lists a folder that ignores itself together with all that is in it.
+fn outermost_ignored(worktree: &Checkout) -> Result<Vec<RepoPath>> {
+    let mut paths = worktree.ignored()?;
+    paths.dedup_by(|path, before| path.is_in(before));
+    Ok(paths)
 }

@@ -121,7 +121,7 @@ pub fn for_recipe(ctx: &mut Context, subject: &Subject) -> Result<Option<Text>> 
     }
     let paths: Vec<String> = reverted.into_iter().map(|(path, _)| path).collect();
     let why = format!(
-        "it changes how the gate runs, in {}, and does not pass the gate as {} has it: {failure}; see {}",
+        "it changes how the gate runs, in {}, and fails the gate with {}'s version of that: {failure}; see {}",
         paths.join(", "),
         task.target,
         ctx.home().gate_log(&task.id, red.started.gate).display()

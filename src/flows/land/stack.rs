@@ -47,8 +47,6 @@ pub(super) fn place(
     onto: &Oid,
 ) -> Result<std::result::Result<Oid, Objection>> {
     let (repo, target) = (&site.repo, &task.target);
-    let stacked_at =
-        || task.stack.as_ref().map_or(Ok(None), |_| site.fork(task, &entry.commit, onto));
     let failed: Vec<String> =
         task.failed_criteria().map(|it| format!("{} ({})", it.id, it.criterion)).collect();
     if !failed.is_empty() {
@@ -65,7 +63,10 @@ pub(super) fn place(
             format!("the branch {} is gone; it was enqueued at {}", entry.branch, entry.commit);
         return Ok(Err(objection(Bounce::Missing, onto, &detail)));
     }
-    let since = stacked_at()?.filter(|base| base != onto);
+    let mut since = None;
+    if task.recorded_base().is_some_and(|base| base != onto) {
+        since = site.fork(task, &entry.commit, onto)?.filter(|base| base != onto);
+    }
     if since.is_none() && is_ahead? {
         return Ok(Ok(entry.commit.clone()));
     }

@@ -137,8 +137,8 @@ pub fn require_committed(
             committed.paths().chain(local.paths()).map(|path| quote(path)).collect();
         let paths = paths.into_iter().collect::<Vec<_>>().join(" ");
         return Err(Code::BadPolicy
-            .because(format!("the policy has changes that are not committed, and work is judged by the one on {target}"))
-            .hint(format!("on {target}, in {}: git add {paths} && git commit -m \"Update the lanes\"", site.root.display())));
+            .because(format!("the lane files have changes that are not committed, and work is judged by those on {target}"))
+            .hint(format!("on {target}, in {}: git add {paths} && git commit -m \"Update the lanes\"\nor, to work without these changes, undo them", site.root.display())));
     }
     if landed.digest().is_none() {
         let error = Code::BadPolicy.because(format!(

@@ -65,12 +65,22 @@ fn name_and_hash(path: &Path) -> Option<(&str, &str)> {
     (hash.len() == 16 && hash.chars().all(|c| c.is_ascii_hexdigit())).then_some((name, hash))
 }
 
-/// All in a `target` folder that belongs to the debug builds of these packages, fingerprints first.
-fn builds_of(target: &Path, names: &BTreeSet<String>) -> Vec<PathBuf> {
+/// Whether a build is of a registry's package, although the project has one of the same name.
+fn is_from_a_registry(target: &Path, name: &str, hash: &str) -> bool {
+    let sources = target.join(format!("debug/deps/{}-{hash}.d", name.replace('-', "_")));
+    files::text_or_empty(&sources).replace('\\', "/").contains("/registry/src/")
+}
+
+/// All in a `target` folder that belongs to the debug builds of the `fetched` packages, fingerprints first.
+fn builds_of(target: &Path, fetched: &BTreeSet<String>, own: &BTreeSet<String>) -> Vec<PathBuf> {
+    let names = fetched - own;
     let entries = |folder: &str| folders::entries(&target.join("debug").join(folder));
     let hash_of = |path: PathBuf| {
         name_and_hash(&path)
-            .filter(|(name, _)| names.contains(*name))
+            .filter(|(name, hash)| {
+                names.contains(*name)
+                    || (fetched.contains(*name) && is_from_a_registry(target, name, hash))
+            })
             .map(|(_, hash)| hash.to_owned())
     };
     let hashes: BTreeSet<String> = entries(".fingerprint").filter_map(hash_of).collect();
@@ -110,8 +120,7 @@ pub(super) fn copy_dependencies(
         ctx.caller.env.path("CARGO_TARGET_DIR").map(|it| (it, site.root.join(&install.folder))),
     );
     let offer = |(target, project): (PathBuf, PathBuf)| {
-        let names = &(&fetched - &own) - &packages(&project).1;
-        (builds_of(&target, &names), target)
+        (builds_of(&target, &fetched, &(&own | &packages(&project).1)), target)
     };
     let Some((builds, donor)) =
         donors.into_iter().map(offer).max_by_key(|(builds, _)| builds.len())

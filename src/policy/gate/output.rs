@@ -24,11 +24,16 @@ const DENIAL_CODES: [&str; 3] = ["EACCES", "EPERM", "EROFS"];
 
 #[rustfmt::skip]
 const NETWORK_TROUBLE: &[&str] = &[
-    "econnrefused", "econnreset", "connectionrefused", "enotfound", "eai_again", "enetunreach", "etimedout",
-    "connection refused", "connection reset", "could not resolve host", "couldn't resolve host", "could not connect",
-    "couldn't connect", "failure in name resolution", "name or service not known", "no such host", "dns error",
+    "econnrefused", "econnreset", "connectionrefused", "enetunreach", "etimedout",
+    "connection refused", "connection reset", "could not connect", "couldn't connect",
     "network is unreachable", "connection timed out", "operation timed out", "service unavailable", "bad gateway",
     "all attempts to connect", "no space left on device",
+];
+
+#[rustfmt::skip]
+const UNKNOWN_HOST: &[&str] = &[
+    " enotfound", "eai_again", "could not resolve host", "couldn't resolve host", "failure in name resolution",
+    "name or service not known", "no such host", "dns error",
 ];
 
 /// A program that was not found. A relative path does not count, since that is a file of the commit.
@@ -59,7 +64,13 @@ pub fn path_in(denial: &str) -> Option<&str> {
 /// Whether an install could not reach its registry, or store what it fetched.
 pub fn could_not_fetch(output: &str) -> bool {
     let output = output.to_lowercase();
-    NETWORK_TROUBLE.iter().any(|sign| output.contains(sign))
+    NETWORK_TROUBLE.iter().chain(UNKNOWN_HOST).any(|sign| output.contains(sign))
+}
+
+/// Whether a host's name could not be looked up. A refused connection may well be the code's fault.
+pub fn names_unknown_host(output: &str) -> bool {
+    let output = output.to_lowercase();
+    UNKNOWN_HOST.iter().any(|sign| output.contains(sign))
 }
 
 #[cfg(test)]

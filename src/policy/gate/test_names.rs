@@ -18,7 +18,7 @@ const TESTS: &[&str] = &[
     r"(?m)^\s*(?:async )?def (test\w*)",
     r"#\[(?:\w+::)?test\b[^\]]*\]\s*(?:#\[[^\]]*\]\s*)*(?:pub )?(?:async )?fn (\w+)",
     r"(?m)^func (Test\w*)\(",
-    r#"(?m)^\s*(?:it|test)[( ]\s*['"`]([^\n]+?)['"`]\s*(?:,|do)"#,
+    r#"(?m)^\s*(?:await )?(?:t\.)?(?:it|test)[( ]\s*['"`]([^\n]+?)['"`]\s*(?:,|do)"#,
     r"@Test\b[^{]*?(?:void|fun) (\w+)\(",
 ];
 
@@ -63,8 +63,10 @@ pub fn deleted(changed: &[String], before: &CommitFiles, after: &CommitFiles) ->
         let has = names(after.text(path));
         let gone: Vec<&str> =
             had.difference(&has).filter(|it| !arrived.contains(*it)).copied().collect();
-        let has_moved =
-            changed.iter().any(|other| after.get(other).is_some_and(|it| it.id == old.id));
+        let has_moved = changed.iter().any(|other| {
+            let has_its_name = split(other).1 == split(path).1 && !before.has(other);
+            after.get(other).is_some_and(|it| it.id == old.id || has_its_name)
+        });
         if after.has(path) || !is_test_file(path) || gone.len() < had.len() {
             deleted.extend(gone.iter().map(|name| format!("{path}: {name}")));
         } else if !has_moved {

@@ -44,6 +44,8 @@ pub struct Task {
     pub former_desk: Option<Desk>,
     /// The latest commit of its branch that the ledger knows of.
     pub tip: Option<Oid>,
+    /// What its branch was last rebased onto.
+    pub rebased_onto: Option<Oid>,
     /// The latest place in the land queue, which for a task with no desk says where its work is.
     pub entry: Option<Entry>,
     pub driver: Option<Driver>,
@@ -179,6 +181,13 @@ impl GateRun {
 }
 
 impl Task {
+    /// The commit beneath its own, as far as the ledger knows. None if a person chose where it starts.
+    pub fn recorded_base(&self) -> Option<&Oid> {
+        let stacked_on = self.stack.as_ref().map(|stack| &stack.base);
+        let desk = self.desk.as_ref().filter(|desk| desk.from_target);
+        self.rebased_onto.as_ref().or(stacked_on).or(desk.map(|desk| &desk.base))
+    }
+
     pub(super) fn new(at: Timestamp, opened: &TaskOpened) -> Self {
         let TaskOpened { task, project, slug, goal, brief, target } = opened.clone();
         Self {
@@ -200,6 +209,7 @@ impl Task {
             desk: None,
             former_desk: None,
             tip: None,
+            rebased_onto: None,
             entry: None,
             driver: None,
             driver_lost: false,
@@ -379,7 +389,10 @@ impl Task {
                     .filter(|(writer, _)| writer == job)
                     .for_each(|it| it.1 = engine.clone());
             }
-            Event::Rebased { commit, .. } => self.tip = Some(commit.clone()),
+            Event::Rebased { commit, onto, .. } => {
+                self.tip = Some(commit.clone());
+                self.rebased_onto = Some(onto.clone());
+            }
             Event::DriverStarted { process, order, .. } => {
                 self.work_due |= self.is_only_baton();
                 self.driver = Some(Driver {

@@ -17,7 +17,7 @@ impl TaskView {
                 format!("lanelog logs {task}\nlanelog restart {task}")
             }
             Lifecycle::Created => format!(
-                "lanelog open {task}\nlanelog exec {task} -- COMMAND\nlanelog go --name {task}   # sends a worker"
+                "lanelog open {task}\nlanelog exec {task} -- COMMAND\nlanelog go --name {task} \"what to do\"   # sends a worker"
             ),
             _ => format!(
                 "lanelog diff {task}\nlanelog land run {task}   # once the work is committed"
@@ -54,11 +54,9 @@ impl TaskView {
                 format!("lanelog land run {task}   # its branch has later commits")
             }
             Some(Outcome::Landed) if !self.left_out.is_empty() => {
-                let paths: Vec<String> =
-                    self.left_out.iter().map(|it| it.path.to_string()).collect();
                 format!(
-                    "lanelog cleanup {task} --force   # saves what was left out, and removes the desk\n{}   # lands it after all",
-                    self.permit(&paths)
+                    "lanelog cleanup {task} --force   # saves what was left out, and removes the desk\n{}   # lands one of them after all",
+                    self.permit(&["PATH".to_owned()])
                 )
             }
             Some(Outcome::Landed) if self.desk_removed || !self.suggests_removal => return None,
@@ -83,7 +81,7 @@ impl TaskView {
             }
             Some(Outcome::Landed) => format!("lanelog cleanup {task}   # removes the desk"),
             Some(Outcome::Queued) if self.detail.is_some() => {
-                "clear the way, then: lanelog land run --all".to_owned()
+                "lanelog land run --all   # once that is out of the way".to_owned()
             }
             Some(Outcome::Queued) => "lanelog land run".to_owned(),
             Some(Outcome::Review) if !self.stacked_on.is_empty() => {
@@ -112,7 +110,7 @@ impl TaskView {
                     .join("\n")
             }
             Some(Outcome::GateFailed | Outcome::QualityFailed) => {
-                format!("{again}   # or add a hint for the worker, in quotes")
+                format!("{again}   # tries again; to guide the worker, add \"your hint\"")
             }
             Some(Outcome::GateCouldNotRun) => format!("{again}   # once that is mended"),
             Some(Outcome::Held) => format!(
