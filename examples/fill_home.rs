@@ -13,9 +13,8 @@ use std::time::Duration;
 
 use lanelog::commands::jobs::{self, Clearance};
 use lanelog::commands::{Decision, Store, projects};
+use lanelog::effects::job::{AttemptReceipt, Receipt};
 use lanelog::events::*;
-use lanelog::flows::job::{AttemptReceipt, Receipt};
-use lanelog::flows::{Home, to_json};
 use lanelog::limits::SEGMENT_BYTES;
 use lanelog::platform::clock::Timestamp;
 use lanelog::platform::env::Env;
@@ -26,6 +25,7 @@ use lanelog::policy::capacity::Capacity;
 use lanelog::policy::config::Document;
 use lanelog::projections::history::History;
 use lanelog::projections::{Project, State};
+use lanelog::runtime::{Home, to_json};
 
 type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
 

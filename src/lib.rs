@@ -10,7 +10,19 @@ pub mod reader;
 pub mod cli;
 
 #[doc(hidden)]
-pub mod flows;
+pub mod tools;
+
+#[doc(hidden)]
+pub mod workflows;
+
+#[doc(hidden)]
+pub mod recovery;
+
+#[doc(hidden)]
+pub mod effects;
+
+#[doc(hidden)]
+pub mod runtime;
 
 #[doc(hidden)]
 pub mod commands;

@@ -2,16 +2,23 @@
 
 #![allow(clippy::unwrap_used)]
 
+#[path = "layers/imports.rs"]
+mod imports;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use regex_lite::Regex;
 
 /// Each may import only from those after it.
-const LAYERS: [&str; 11] = [
+const LAYERS: [&str; 15] = [
     "reader",
     "cli",
-    "flows",
+    "tools",
+    "workflows",
+    "recovery",
+    "effects",
+    "runtime",
     "commands",
     "engines",
     "projections",
@@ -96,6 +103,30 @@ fn imports_point_down() {
         );
     }
     assert!(seen > 100);
+}
+
+#[test]
+fn no_files_import_each_other_round_a_circle() {
+    let mut sources = sources();
+    // These are the halves of `platform`'s modules that differ from one system to the next.
+    sources.retain(|source| !source.path.starts_with("platform/os/"));
+    assert_eq!(imports::circles(&sources), Vec::<Vec<String>>::new());
+}
+
+#[test]
+fn a_circle_is_found_through_a_re_export_and_a_call() {
+    let source = |path: &str, code: &str| Source { path: path.to_owned(), code: code.to_owned() };
+    let sources = [
+        source("a/mod.rs", "mod one; pub use one::{One};"),
+        source(
+            "a/one.rs",
+            "use crate::b::{self, unused}; fn f() { b::two::call(); super::own(); }",
+        ),
+        source("b/mod.rs", "pub mod two;"),
+        source("b/two.rs", "use crate::a::One; fn call(_: One) {}"),
+    ];
+    assert_eq!(imports::circles(&sources), [["a::one", "b::two"]]);
+    assert!(imports::circles(&sources[..3]).is_empty());
 }
 
 #[test]

@@ -3,12 +3,10 @@
 use std::path::PathBuf;
 
 use clap::error::ContextKind;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
-use super::{
-    audit, board, check, compare, config, demo, desks, divide, go, guard, history, jobs, land,
-    lanes, lead, manual, patrol, plan, resume, run, ship, top, upkeep, usage, wip, wt,
-};
+use super::commands::{baton, config, plan};
+use super::{commands, top};
 use crate::events::{JobId, TaskId};
 
 /// clap cannot group subcommands, so the overview is written out. A test keeps it complete.
@@ -60,68 +58,68 @@ pub struct Cli {
 #[derive(Subcommand)]
 #[command(defer = true)]
 pub(super) enum Command {
-    Demo(demo::Args),
-    Init(divide::InitArgs),
-    Go(go::Args),
+    Demo(commands::demo::Args),
+    Init(commands::init::Args),
+    Go(commands::go::Args),
     #[command(subcommand)]
-    Plan(plan::Command),
-    Board(board::Args),
+    Plan(commands::plan::Command),
+    Board(commands::board::Args),
     Top(top::Args),
-    Run(run::Args),
-    Jobs(jobs::ListArgs),
+    Run(commands::run::Args),
+    Jobs(commands::jobs::Args),
     #[command(alias = "inspect")]
-    Status(jobs::StatusArgs),
-    Wait(jobs::WaitArgs),
-    Result(jobs::ResultArgs),
-    Logs(jobs::LogsArgs),
-    Stop(jobs::StopArgs),
-    Resume(resume::Args),
-    Compare(compare::Args),
-    Wip(wip::Args),
-    Meter(usage::MeterArgs),
-    Route(usage::RouteArgs),
-    Usage(usage::UsageArgs),
+    Status(commands::status::Args),
+    Wait(commands::wait::Args),
+    Result(commands::result::Args),
+    Logs(commands::logs::Args),
+    Stop(commands::stop::Args),
+    Resume(commands::resume::Args),
+    Compare(commands::compare::Args),
+    Wip(commands::wip::Args),
+    Meter(commands::meter::Args),
+    Route(commands::route::Args),
+    Usage(commands::usage::Args),
     #[command(subcommand)]
-    Lanes(lanes::Command),
-    Validate(check::ValidateArgs),
-    Check(check::CheckArgs),
-    Diff(go::DiffArgs),
-    Declare(check::DeclareArgs),
-    Start(divide::StartArgs),
-    Intake(divide::IntakeArgs),
-    Divide(divide::DivideArgs),
-    Spawn(desks::SpawnArgs),
-    Open(desks::OpenArgs),
-    Exec(desks::ExecArgs),
-    Restart(desks::RestartArgs),
-    Cleanup(desks::CleanupArgs),
-    Restore(desks::RestoreArgs),
-    Wt(wt::Args),
+    Lanes(commands::lanes::Command),
+    Validate(commands::validate::Args),
+    Check(commands::check::Args),
+    Diff(commands::diff::Args),
+    Declare(commands::declare::Args),
+    Start(commands::start::Args),
+    Intake(commands::intake::IntakeArgs),
+    Divide(commands::divide::Args),
+    Spawn(commands::spawn::Args),
+    Open(commands::open::Args),
+    Exec(commands::exec::Args),
+    Restart(commands::restart::Args),
+    Cleanup(commands::cleanup::Args),
+    Restore(commands::restore::Args),
+    Wt(commands::wt::Args),
     #[command(subcommand)]
-    Baton(lead::baton::Command),
-    Inbox(lead::inbox::Args),
-    Handoff(lead::handoff::Args),
-    Sessions(lead::sessions::Args),
-    Watch(lead::watch::Args),
-    Land(land::Args),
-    Conflicts(land::ConflictsArgs),
-    Pr(land::PrArgs),
-    Ship(ship::Args),
-    Log(history::LogArgs),
-    Why(history::WhyArgs),
-    Blame(history::BlameArgs),
+    Baton(commands::baton::Command),
+    Inbox(commands::inbox::Args),
+    Handoff(commands::handoff::Args),
+    Sessions(commands::sessions::Args),
+    Watch(commands::watch::Args),
+    Land(commands::land::Args),
+    Conflicts(commands::conflicts::Args),
+    Pr(commands::pr::Args),
+    Ship(commands::ship::Args),
+    Log(commands::log::Args),
+    Why(commands::why::Args),
+    Blame(commands::blame::Args),
     #[command(subcommand)]
-    Audit(audit::Command),
-    Doctor(upkeep::DoctorArgs),
-    Repair(upkeep::RepairArgs),
+    Audit(commands::audit::Command),
+    Doctor(commands::doctor::Args),
+    Repair(commands::repair::Args),
     #[command(subcommand)]
-    Config(config::Command),
-    Patrol(patrol::Args),
-    Guard(guard::Args),
-    Install(lead::install::Args),
-    Mcp(lead::mcp::Args),
-    Completions(manual::CompletionsArgs),
-    Man(manual::ManArgs),
+    Config(commands::config::Command),
+    Patrol(commands::patrol::Args),
+    Guard(commands::guard::Args),
+    Install(commands::install::Args),
+    Mcp(commands::mcp::Args),
+    Completions(commands::completions::Args),
+    Man(commands::man::Args),
 
     // The processes that lanelog starts for itself.
     #[command(hide = true)]
@@ -133,7 +131,7 @@ pub(super) enum Command {
         task: TaskId,
     },
     #[command(hide = true)]
-    DemoEngine(demo::EngineArgs),
+    DemoEngine(commands::demo::EngineArgs),
     #[command(hide = true)]
     DemoGate {
         ledger: PathBuf,
@@ -141,7 +139,7 @@ pub(super) enum Command {
     #[command(hide = true)]
     KeepLogin,
     #[command(hide = true)]
-    Hook(lead::hook::Args),
+    Hook(commands::hook::Args),
 }
 
 impl Command {
@@ -163,7 +161,7 @@ impl Command {
                 | Drive { .. }
                 | Go(_)
                 | Plan(plan::Command::Run { .. } | plan::Command::Stop { .. })
-                | Baton(lead::baton::Command::Set(_) | lead::baton::Command::Snap { .. })
+                | Baton(baton::Command::Set(_) | baton::Command::Snap { .. })
                 | Stop(_)
                 | Cleanup(_)
                 | Land(_)
@@ -192,6 +190,15 @@ pub(super) fn renamed(error: &clap::Error) -> Option<&'static str> {
         }
         _ => return None,
     })
+}
+
+/// Without the commands that lanelog starts for itself, which the generators would offer too.
+pub(super) fn public() -> clap::Command {
+    let all = Cli::command();
+    let top =
+        clap::Command::new("lanelog").version(env!("CARGO_PKG_VERSION")).args(all.get_arguments());
+    let top = top.about(all.get_about().cloned().unwrap_or_default()).disable_help_subcommand(true);
+    top.subcommands(all.get_subcommands().filter(|it| !it.is_hide_set()).cloned())
 }
 
 #[cfg(test)]

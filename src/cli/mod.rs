@@ -1,41 +1,12 @@
 //! Arguments in; text or JSON out. This is the only code that prints or reads the environment.
 //!
-//! `args` lists the commands. Each group of commands has a file with its flags and its wiring, and
-//! `views` holds what they print.
+//! `args` lists the commands, and `commands` has a file for each. `ui` holds what they share, and
+//! `top` is the live board.
 
 mod args;
-mod audit;
-mod board;
-mod check;
-mod compare;
-mod config;
-mod demo;
-mod desks;
-mod divide;
-mod go;
-mod guard;
-mod history;
-mod input;
-mod jobs;
-mod land;
-mod lanes;
-mod lead;
-mod manual;
-mod output;
-mod page;
-mod patrol;
-mod plan;
-mod progress;
-mod resume;
-mod run;
-mod ship;
+mod commands;
 mod top;
-mod upkeep;
-mod usage;
-mod views;
-mod wip;
-mod words;
-mod wt;
+mod ui;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -46,17 +17,26 @@ use clap::error::ErrorKind;
 
 pub use args::Cli;
 use args::Command;
-use output::Output;
-use progress::Spinner;
+use commands::{
+    audit, baton, blame, board, check, cleanup, compare, completions, config, conflicts, declare,
+    demo, diff, divide, doctor, exec, go, guard, handoff, hook, inbox, init, install, intake, jobs,
+    land, lanes, log, logs, man, mcp, meter, open, patrol, plan, pr, repair, restart, restore,
+    result, resume, route, run, sessions, ship, spawn, start, status, stop, usage, validate, wait,
+    watch, why, wip, wt,
+};
+use ui::output::{self, Output};
+use ui::progress::Spinner;
 
+use crate::effects::usage::keeper;
 use crate::error::{Code, Exit, IoContext, Result};
 use crate::events::Role;
-use crate::flows::settings::ConfigFile;
-use crate::flows::{self, Caller, Context, Home};
 use crate::platform::env::Env;
-use crate::platform::paths;
-use crate::platform::{child, crash, sandbox, signals};
+use crate::platform::{child, crash, paths, sandbox, signals};
 use crate::policy::config::Document;
+use crate::runtime::settings::ConfigFile;
+use crate::runtime::{Caller, Context, Home};
+use crate::workflows;
+use crate::workflows::{driver, supervisor};
 
 pub fn main() -> ExitCode {
     let args: Vec<OsString> = std::env::args_os().collect();
@@ -130,7 +110,7 @@ fn run(cli: Cli, out: &mut Output) -> Result<Exit> {
     let afterwards = caller.clone().ok().filter(|_| cli.command.may_free_a_slot());
     let done = perform(cli.command, (env, cwd), caller, out);
     // Whoever comes next pumps the queue, if this fails.
-    let _ = afterwards.map(|caller| flows::load::wip::autopump(&open(caller)?));
+    let _ = afterwards.map(|caller| workflows::wip::autopump(&open(caller)?));
     done
 }
 
@@ -144,14 +124,14 @@ fn perform(
         // These need only a repository, so that they run where there is no home, as in CI.
         Command::Check(args) => check::check(args, &env, &cwd, out),
         Command::Lanes(command) => lanes::lanes(command, &env, &cwd, caller.ok(), out),
-        Command::Intake(args) => divide::intake(&args, (&env, &cwd), out),
-        Command::Completions(args) => manual::completions(&args, out),
-        Command::Man(args) => manual::man(&args, &cwd, out),
-        Command::Init(args) => divide::init(&args, caller?, out),
-        Command::Start(args) => divide::start(&args, &caller?, out),
+        Command::Intake(args) => intake::intake(&args, (&env, &cwd), out),
+        Command::Completions(args) => completions::completions(&args, args::public(), out),
+        Command::Man(args) => man::man(&args, args::public(), &cwd, out),
+        Command::Init(args) => init::init(&args, caller?, out),
+        Command::Start(args) => start::start(&args, &caller?, out),
         Command::Divide(args) => divide::divide(&args, &caller?, out),
-        Command::Validate(args) => check::validate(&args, caller?, out),
-        Command::Declare(args) => check::declare(&args, caller?, out),
+        Command::Validate(args) => validate::validate(&args, caller?, out),
+        Command::Declare(args) => declare::declare(&args, caller?, out),
         Command::Demo(args) => demo::demo(&args, &caller?, out),
         Command::Go(args) => go::go(args, caller?, out),
         Command::Plan(command) => plan::plan(command, caller?, out),
@@ -159,57 +139,55 @@ fn perform(
         Command::Top(_) => top::top(caller?, out),
         Command::Run(args) => run::run(&args, caller?, out),
         Command::Jobs(args) => jobs::list(&args, caller?, out),
-        Command::Status(args) => jobs::status(&args, caller?, out),
-        Command::Wait(args) => jobs::wait(&args, caller?, out),
-        Command::Result(args) => jobs::result(&args, caller?, out),
-        Command::Logs(args) => jobs::logs(&args, caller?, out),
-        Command::Stop(args) => jobs::stop(&args, caller?, out),
+        Command::Status(args) => status::status(&args, caller?, out),
+        Command::Wait(args) => wait::wait(&args, caller?, out),
+        Command::Result(args) => result::result(&args, caller?, out),
+        Command::Logs(args) => logs::logs(&args, caller?, out),
+        Command::Stop(args) => stop::stop(&args, caller?, out),
         Command::Resume(args) => resume::resume(&args, caller?, out),
         Command::Compare(args) => compare::compare(&args, caller?, out),
         Command::Wip(args) => wip::wip(&args, caller?, out),
         Command::Patrol(args) => patrol::patrol(&args, caller?, out),
-        Command::Meter(args) => usage::meter(&args, caller?, out),
-        Command::Route(args) => usage::route(args, caller?, out),
+        Command::Meter(args) => meter::meter(&args, caller?, out),
+        Command::Route(args) => route::route(args, caller?, out),
         Command::Usage(args) => usage::usage(&args, caller?, out),
-        Command::Diff(args) => go::diff(&args, caller?, out),
-        Command::Spawn(args) => desks::spawn(args, caller?, out),
-        Command::Open(args) => desks::open_editor(&args, caller?, out),
-        Command::Exec(args) => desks::exec(&args, caller?),
-        Command::Restart(args) => desks::restart(&args, caller?, out),
-        Command::Cleanup(args) => desks::cleanup(&args, caller?, out),
-        Command::Restore(args) => desks::restore(args, caller?, out),
+        Command::Diff(args) => diff::diff(&args, caller?, out),
+        Command::Spawn(args) => spawn::spawn(args, caller?, out),
+        Command::Open(args) => open::open_editor(&args, caller?, out),
+        Command::Exec(args) => exec::exec(&args, caller?),
+        Command::Restart(args) => restart::restart(&args, caller?, out),
+        Command::Cleanup(args) => cleanup::cleanup(&args, caller?, out),
+        Command::Restore(args) => restore::restore(args, caller?, out),
         Command::Wt(args) => wt::wt(args, caller?, out),
-        Command::Doctor(args) => upkeep::doctor(&args, caller?, out),
-        Command::Repair(args) => upkeep::repair(&args, caller?, out),
+        Command::Doctor(args) => doctor::doctor(&args, caller?, out),
+        Command::Repair(args) => repair::repair(&args, caller?, out),
         Command::Land(args) => land::land(args, caller?, out),
-        Command::Baton(command) => lead::baton::baton(command, caller?, out),
-        Command::Inbox(args) => lead::inbox::inbox(args, caller?, out),
-        Command::Handoff(args) => lead::handoff::handoff(&args, caller?, out),
-        Command::Sessions(args) => lead::sessions::sessions(args, caller?, out),
-        Command::Watch(args) => lead::watch::watch(args, caller?, out),
-        Command::Install(args) => lead::install::install(&args, &caller?, out),
-        Command::Mcp(_) => lead::mcp::mcp(&caller?, out),
-        Command::Hook(args) => Ok(lead::hook::hook(&args, caller, out)),
-        Command::Conflicts(_) => land::conflicts(caller?, out),
-        Command::Pr(args) => land::pr(&args, caller?, out),
+        Command::Baton(command) => baton::baton(command, caller?, out),
+        Command::Inbox(args) => inbox::inbox(args, caller?, out),
+        Command::Handoff(args) => handoff::handoff(&args, caller?, out),
+        Command::Sessions(args) => sessions::sessions(args, caller?, out),
+        Command::Watch(args) => watch::watch(args, caller?, out),
+        Command::Install(args) => install::install(&args, &caller?, out),
+        Command::Mcp(_) => mcp::mcp(&caller?, out),
+        Command::Hook(args) => Ok(hook::hook(&args, caller, out)),
+        Command::Conflicts(_) => conflicts::conflicts(caller?, out),
+        Command::Pr(args) => pr::pr(&args, caller?, out),
         Command::Ship(args) => ship::ship(args, caller?, out),
-        Command::Log(args) => history::log(args, caller?, out),
-        Command::Why(args) => history::why(&args, caller?, out),
-        Command::Blame(args) => history::blame(&args, caller?, out),
+        Command::Log(args) => log::log(args, caller?, out),
+        Command::Why(args) => why::why(&args, caller?, out),
+        Command::Blame(args) => blame::blame(&args, caller?, out),
         Command::Audit(command) => audit::audit(command, (&env, &cwd), caller, out),
         Command::Config(command) => config::config(&command, &caller?, out),
         Command::Guard(args) => guard::guard(args, caller?, out),
         Command::KeepLogin => {
-            flows::usage::keeper::keep_login(&open_despite_config(caller?, Role::Supervisor)?)
-                .map(|()| Exit::Ok)
+            keeper::keep_login(&open_despite_config(caller?, Role::Supervisor)?).map(|()| Exit::Ok)
         }
         Command::Supervise { job } => {
-            flows::job::supervise(&mut detached(caller?, Role::Supervisor)?, &job)
+            supervisor::supervise(&mut detached(caller?, Role::Supervisor)?, &job)
                 .map(|()| Exit::Ok)
         }
         Command::Drive { task } => {
-            flows::go::drive_detached(&mut detached(caller?, Role::Driver)?, &task)
-                .map(|()| Exit::Ok)
+            driver::drive_detached(&mut detached(caller?, Role::Driver)?, &task).map(|()| Exit::Ok)
         }
         Command::DemoEngine(args) => demo::engine(&args, &cwd, out),
         Command::DemoGate { ledger } => demo::gate((&cwd, &ledger), out),

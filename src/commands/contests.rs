@@ -2,10 +2,10 @@
 //! task of its own, with a desk, and the one that is picked takes the contest's place.
 
 use super::{Decision, ensure, free_task, lanes, open_task, tasks};
-use crate::error::{Code, Error, Result};
+use crate::error::Result;
 use crate::events::{Digest, Entrant, Event, Order, Scope, TaskId, TaskOpened};
 use crate::platform::process::Process;
-use crate::projections::{State, Task};
+use crate::projections::State;
 
 pub fn open(
     state: &State,
@@ -49,27 +49,4 @@ pub fn decide(state: &State, winner: &TaskId, by: &Process) -> Decision {
         lanes::claim(state, winner, &claim.lanes, &claim.patterns),
     ]
     .concat())
-}
-
-/// A contest goes with its last contestant.
-pub(super) fn left_empty_by<'a>(state: &'a State, task: &Task) -> Option<&'a Task> {
-    state
-        .board
-        .tasks
-        .get(task.claims_as())
-        .filter(|contest| contest.id != task.id && state.contestants(&contest.id).count() == 1)
-}
-
-/// For what only the contestant that is picked may do.
-pub fn require_decided(state: &State, task: &Task) -> Result<()> {
-    match state.board.tasks.get(task.claims_as()).filter(|contest| contest.contest.is_some()) {
-        Some(contest) => Err(undecided(contest)),
-        None => Ok(()),
-    }
-}
-
-pub(super) fn undecided(contest: &Task) -> Error {
-    let error =
-        Code::Undecided.because(format!("no contestant of {} has been picked", contest.slug));
-    error.hint(format!("lanelog compare {}", contest.slug))
 }

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use super::tasks::{self, dequeued};
 use super::{
-    Decision, admission, contests, ensure, free_task, held_task, jobs, lanes, open_task, outdated,
-    requests,
+    Decision, admission, checks, contests, ensure, free_task, held_task, lanes, open_task,
+    outdated, requests,
 };
 use crate::error::{Code, Result};
 use crate::events::{
@@ -187,7 +187,7 @@ pub fn idle_desk<'a>(state: &'a State, id: &TaskId, by: &Process) -> Result<(&'a
     ensure(desk.stage == DeskStage::Open && task.running_gate().is_none(), "the desk is in use")?;
     ensure(state.custody.integrator_of(id).is_none(), "the task is being landed")?;
     match state.board.job_in(&desk.worktree) {
-        Some(job) => Err(jobs::busy_with(&desk.worktree, job.id())),
+        Some(job) => Err(checks::busy_with(&desk.worktree, job.id())),
         None => Ok((task, desk)),
     }
 }

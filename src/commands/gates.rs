@@ -1,6 +1,6 @@
 //! Gate runs.
 
-use super::{Decision, ensure, held_task, jobs};
+use super::{Decision, checks, ensure, held_task};
 use crate::error::Code;
 use crate::events::{Event, GateFinished, GateId, GateStarted};
 use crate::platform::process::{Liveness, Process};
@@ -20,7 +20,7 @@ pub fn start(state: &State, started: GateStarted) -> Decision {
         state.custody.integrator_of(&task.id).is_none_or(|it| it.intent.is_none()),
         "the task is being landed",
     )?;
-    jobs::no_writer(state, &started.worktree)?;
+    checks::no_writer(state, &started.worktree)?;
     Ok(vec![Event::GateStarted(started)])
 }
 

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::admission::{self, Standing};
+use super::checks::no_writer;
 use super::{Decision, batons, ensure, free_task, lanes, open_task, outdated, waits};
 use crate::error::{Code, Error, Result};
 use crate::events::{
@@ -73,16 +74,6 @@ pub fn may_write(state: &State, worktree: &Path, by: &Process) -> Result<()> {
         !gates.any(|gate| gate.started.worktree == worktree),
         "a gate is running in that worktree",
     )
-}
-
-pub(super) fn no_writer(state: &State, worktree: &Path) -> Result<()> {
-    state.custody.writers.get(worktree).map_or(Ok(()), |job| Err(busy_with(worktree, job)))
-}
-
-pub(super) fn busy_with(worktree: &Path, job: &JobId) -> Error {
-    Code::WorktreeBusy
-        .because(format!("job {job} is working in {}", worktree.display()))
-        .hint(format!("lanelog wait {job}, or lanelog stop {job}"))
 }
 
 /// What routing decided on.

@@ -2,7 +2,7 @@
 
 use super::integrators::{self, deciding, leaving};
 use super::tasks::{self, Which, set_baton};
-use super::{Decision, contests, ensure, free_task, jobs, lanes, open_task, outdated, plans};
+use super::{Decision, checks, ensure, free_task, lanes, open_task, outdated, plans};
 use crate::error::{Code, Result};
 use crate::events::*;
 use crate::platform::git::Oid;
@@ -11,7 +11,7 @@ use crate::projections::{GateKey, State, Task};
 
 /// Enqueuing a task again pins its new commit, and keeps its place.
 pub fn enqueue(state: &State, task: Which, entry: Entry, by: &Process) -> Decision {
-    jobs::no_writer(state, &entry.worktree.path)?;
+    checks::no_writer(state, &entry.worktree.path)?;
     if let Some(other) = state.task_at(&entry.worktree.path).filter(|other| other.id != entry.task)
     {
         return Err(Code::NameTaken
@@ -35,7 +35,7 @@ pub fn enqueue(state: &State, task: Which, entry: Entry, by: &Process) -> Decisi
     at_rest(free_task(state, &task.id, by)?)?;
     ensure(state.custody.integrator_of(&task.id).is_none(), "the task is being landed")?;
     ensure(task.conflict.is_none(), "the task's conflict is not resolved")?;
-    contests::require_decided(state, task)?;
+    checks::require_decided(state, task)?;
     if task.plan.is_some() {
         return Err(plans::not_a_task(task));
     }

@@ -5,6 +5,7 @@
 
 pub mod admission;
 pub mod batons;
+pub mod checks;
 pub mod contests;
 pub mod desks;
 pub mod gates;
@@ -15,7 +16,7 @@ pub mod landings;
 pub mod lanes;
 pub mod plans;
 pub mod projects;
-pub mod recovery;
+pub mod repairs;
 pub mod requests;
 pub mod reviews;
 pub mod shipments;

@@ -1,6 +1,6 @@
 //! What a task's driver records on the way to delivery: reviews, conflicts and pull requests.
 
-use super::{Decision, ensure, free_task, held_task, jobs};
+use super::{Decision, checks, ensure, free_task, held_task};
 use crate::events::{Conflict, EndState, Event, JobId, Opinion, TaskId, Text};
 use crate::platform::git::{Oid, Remote};
 use crate::platform::process::Process;
@@ -32,7 +32,7 @@ pub fn finish(
 /// The intent to move the branch to a commit that has conflict markers. From now on it cannot be enqueued.
 pub fn open_conflict(state: &State, conflict: Conflict, by: &Process) -> Decision {
     let task = held_task(state, &conflict.task, by)?;
-    jobs::no_writer(state, &task.require_desk()?.worktree)?;
+    checks::no_writer(state, &task.require_desk()?.worktree)?;
     ensure(state.queues.entry(&task.id).is_none(), "the task is in the land queue")?;
     Ok(vec![Event::ConflictOpened(conflict)])
 }

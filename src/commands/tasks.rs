@@ -1,6 +1,6 @@
 //! Tasks and their drivers.
 
-use super::{Decision, contests, ensure, free_task, jobs, lanes, open_task, waits};
+use super::{Decision, checks, ensure, free_task, lanes, open_task, waits};
 use crate::error::{Code, Result};
 use crate::events::{
     BatonState, DeskId, Digest, Event, Order, Outcome, Scope, Subject, TaskId, TaskOpened, Text,
@@ -51,14 +51,14 @@ pub fn drive(state: &State, command: Drive) -> Decision {
         Which::Open(id) => {
             let task = free_task(state, &id, &process)?;
             if task.contest.is_some() {
-                return Err(contests::undecided(task));
+                return Err(checks::undecided(task));
             } else if order.land || scope.is_some() {
-                contests::require_decided(state, task)?;
+                checks::require_decided(state, task)?;
             }
             ensure(state.holder_of(task).is_none(), "this process holds the task already")?;
             let mut events = resume(state, task, order.land, feedback.is_some());
             if scope.is_some() {
-                task.worktree().map_or(Ok(()), |worktree| jobs::no_writer(state, worktree))?;
+                task.worktree().map_or(Ok(()), |worktree| checks::no_writer(state, worktree))?;
                 events.extend(lanes::release(state, task));
             }
             (id, events)
@@ -83,7 +83,7 @@ fn resume(state: &State, task: &Task, land: bool, feedback: bool) -> Vec<Event> 
     events
 }
 
-/// Refuses a task that another process holds, before a flow gathers facts that would mislead.
+/// Refuses a task that another process holds, before a step gathers facts that would mislead.
 pub fn check_free(state: &State, id: &TaskId, by: &Process) -> Result<()> {
     free_task(state, id, by).map(drop)
 }
@@ -176,7 +176,7 @@ pub fn close(state: &State, id: &TaskId, by: &Process) -> Decision {
 pub(super) fn closing(state: &State, task: &Task) -> Vec<Event> {
     let baton =
         set_baton(task, BatonState::Closed).filter(|_| task.baton.state != BatonState::Landed);
-    let contest = contests::left_empty_by(state, task).map(|contest| closing(state, contest));
+    let contest = checks::left_empty_by(state, task).map(|contest| closing(state, contest));
     let own = [dequeued(state, task), lanes::release(state, task), baton].into_iter().flatten();
     // A task that has just closed cannot be woken by its contest.
     own.chain(closed(state, task))

@@ -68,7 +68,7 @@ impl Store {
         Ok(())
     }
 
-    /// Refuses early what [`Self::transact`] would refuse, before a flow makes anything.
+    /// Refuses early what [`Self::transact`] would refuse, before a step makes anything.
     pub fn check_writable(&self) -> Result<(Actor, Duration)> {
         understood(self.state())?;
         self.writer.ok_or_else(|| {

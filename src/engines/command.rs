@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use serde::{Deserialize, Serialize};
 
-use super::stream::Activity;
+use super::observed::Activity;
 use super::{Assignment, Dialect, Ending, Launch};
 use crate::error::{Exit, Result};
 use crate::platform::env::Env;

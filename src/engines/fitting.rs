@@ -2,8 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Dialect, Launch, claude, codex};
-use crate::error::Result;
+use super::{Dialect, Launch};
 use crate::events::{Access, Confiner};
 use crate::platform::env::Env;
 use crate::platform::sandbox::Rules;
@@ -35,18 +34,6 @@ pub struct Fitted {
     pub env: Env,
     /// What the CLI itself must write, if lanelog confines it.
     pub own_paths: Vec<PathBuf>,
-}
-
-impl Fitting<'_> {
-    pub fn fit(&self) -> Result<Fitted> {
-        match self.launch.dialect {
-            _ if !self.launch.takes_hooks() => {
-                Ok(Fitted { env: self.at_desk.clone(), ..Fitted::default() })
-            }
-            Dialect::Claude => claude::fitting::fit(self),
-            _ => codex::fitting::fit(self),
-        }
-    }
 }
 
 impl Launch {

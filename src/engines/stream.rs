@@ -3,58 +3,12 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Deserializer};
-
-use super::{Dialect, Ending, claude, codex, command};
+use super::observed::{Activity, Observed, parse};
+use super::{Dialect, claude, codex, command};
 use crate::error::{Code, IoContext, Result};
-use crate::events::Tokens;
 use crate::limits;
 use crate::platform::files;
 use crate::platform::lines::{Line, Lines};
-
-/// One thing that a worker did.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Activity {
-    Said(String),
-    Ran(String),
-    Edited(String),
-    Looked(String),
-    /// A failed call, a retry or a warning.
-    Trouble(String),
-}
-
-impl Activity {
-    /// With paths shortened to start at the worktree.
-    pub fn within(self, worktree: &Path) -> Self {
-        let short = |path: String| {
-            Path::new(&path)
-                .strip_prefix(worktree)
-                .map(|rest| rest.display().to_string())
-                .unwrap_or(path)
-        };
-        match self {
-            Self::Edited(path) => Self::Edited(short(path)),
-            Self::Looked(path) => Self::Looked(short(path)),
-            other => other,
-        }
-    }
-}
-
-/// What a stream has shown so far.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Observed {
-    pub session: Option<String>,
-    pub model: Option<String>,
-    pub tokens: Option<Tokens>,
-    pub last_message: Option<String>,
-    /// The engine's own words on why it failed. They are shown, never judged.
-    pub complaint: Option<String>,
-    pub ending: Option<Ending>,
-    pub resets_at: Option<i64>,
-    /// Lines that were too long, or not events.
-    pub bad_lines: u64,
-}
 
 pub struct Stream {
     dialect: Dialect,
@@ -115,15 +69,4 @@ fn decode(dialect: Dialect, line: Line, observed: &mut Observed) -> Vec<Activity
     };
     observed.bad_lines += u64::from(decoded.is_none());
     decoded.unwrap_or_default()
-}
-
-pub(super) fn parse<T: DeserializeOwned>(line: &[u8]) -> Option<T> {
-    serde_json::from_slice(line).ok()
-}
-
-/// For a field that is only nice to have: a new shape for it must not cost us the whole event.
-pub(super) fn lenient<'de, D: Deserializer<'de>, T: DeserializeOwned + Default>(
-    json: D,
-) -> std::result::Result<T, D::Error> {
-    Ok(serde_json::from_value(serde_json::Value::deserialize(json)?).unwrap_or_default())
 }

@@ -16,7 +16,6 @@ pub mod ledger;
 mod plan;
 mod record;
 mod shipment;
-mod tagged;
 mod task;
 mod text;
 mod usage;

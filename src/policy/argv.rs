@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::shell_line;
+use super::shell_line::{self, name_until};
 use crate::error::{Code, Result};
 use crate::platform::env::Env;
 use crate::platform::paths;
@@ -203,12 +203,6 @@ fn fill_word(word: &str, values: &[(&str, String)]) -> Result<String> {
         }
     }
     Ok(filled + rest)
-}
-
-pub(super) fn name_until<'a>(text: &'a str, close: &str) -> Option<(&'a str, &'a str)> {
-    let is_name =
-        |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphabetic() || c == '_');
-    text.split_once(close).filter(|(name, _)| is_name(name))
 }
 
 fn value_of<'a>(name: &str, values: &'a [(&str, String)]) -> Result<&'a str> {

@@ -19,6 +19,7 @@ pub mod review;
 pub mod sandbox;
 pub mod schema;
 pub mod shell_line;
+pub mod spelling;
 pub mod split;
 pub mod target;
 pub mod toolchain;

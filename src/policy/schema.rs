@@ -3,6 +3,7 @@
 
 use serde_json::Value as Json;
 
+use super::spelling::nearest;
 use super::yaml::{Mistakes, Node, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -105,11 +106,4 @@ fn fix(key: &str, schema: &Json) -> String {
         Some(near) => format!("write `{near}`"),
         None => format!("check its indentation; the keys here are {}", known.join(", ")),
     }
-}
-
-/// The known name that is most like a mistyped one.
-pub fn nearest<'a>(typed: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
-    let closeness =
-        |known: &&str| strsim::normalized_damerau_levenshtein(known, &typed.to_lowercase());
-    known.min_by(|one, other| closeness(other).total_cmp(&closeness(one)))
 }

@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use super::argv::name_until;
 use crate::platform::env::Env;
 
 const SHELLS: [&str; 6] = ["sh", "bash", "dash", "ksh", "zsh", "fish"];
@@ -101,4 +100,10 @@ pub fn stray_operator(words: &[String]) -> Option<&str> {
     let is_find = words.iter().any(|word| word.starts_with("-exec"));
     let mut operators = words.iter().map(String::as_str).filter(|word| OPERATORS.contains(word));
     operators.find(|operator| !(is_find && *operator == ";"))
+}
+
+pub(super) fn name_until<'a>(text: &'a str, close: &str) -> Option<(&'a str, &'a str)> {
+    let is_name =
+        |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphabetic() || c == '_');
+    text.split_once(close).filter(|(name, _)| is_name(name))
 }

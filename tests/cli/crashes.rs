@@ -1,4 +1,4 @@
-//! Real processes, killed just before and just after each record of a flow, and at random.
+//! Real processes, killed just before and just after each record of a command, and at random.
 
 use std::collections::BTreeSet;
 use std::sync::Mutex;

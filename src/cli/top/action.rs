@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::{Message, Post, detail};
-use crate::cli::page::{BUSY, DIM, Line, Page, styled};
-use crate::cli::views::Subject;
+use crate::cli::ui::page::{BUSY, DIM, Line, Page, styled};
+use crate::cli::ui::views::Subject;
 use crate::error::{Code, Result};
-use crate::flows::Context;
-use crate::flows::resolve::Thing;
 use crate::platform::{child, files};
 use crate::policy::argv::quote;
 use crate::projections::Task;
+use crate::runtime::Context;
+use crate::runtime::resolve::Thing;
 
 const OUTPUT_BYTES: usize = 64 << 10;
 

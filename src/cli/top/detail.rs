@@ -2,20 +2,21 @@
 
 use std::collections::BTreeMap;
 
-use crate::cli::output::Report;
-use crate::cli::page::{BOLD, BUSY, DIM, Line, NOTE, Page, plain, styled};
-use crate::cli::views::{self, ActivityView, CardView, Changes, Subject, ThingView};
+use crate::cli::ui::output::Report;
+use crate::cli::ui::page::{BOLD, BUSY, DIM, Line, NOTE, Page, plain, styled};
+use crate::cli::ui::views::{self, ActivityView, CardView, Changes, Subject, ThingView};
+use crate::effects::diff;
+use crate::effects::job::Status;
+use crate::effects::land::Card;
+use crate::effects::lanes::validate;
 use crate::error::Result;
 use crate::events::JobId;
-use crate::flows::job::Status;
-use crate::flows::job::follow::Tail;
-use crate::flows::land::Card;
-use crate::flows::lanes::validate;
-use crate::flows::resolve::Thing;
-use crate::flows::wait::Waited;
-use crate::flows::{self, Context};
 use crate::policy::argv::quote;
 use crate::projections::Task;
+use crate::runtime::Context;
+use crate::runtime::resolve::Thing;
+use crate::workflows::jobs::follow::Tail;
+use crate::workflows::wait::Waited;
 
 const PATCH_BYTES: usize = 256 << 10;
 const LATEST_JOBS: usize = 3;
@@ -134,7 +135,7 @@ fn log(ctx: &Context, jobs: &[JobId], tails: &Tails) -> Result<Page> {
 }
 
 fn diff(ctx: &Context, name: &str, thing: &Thing) -> Result<Page> {
-    let patch = flows::diff::patch(ctx, thing, &ctx.caller.env.temp_dir())?;
+    let patch = diff::patch(ctx, thing, &ctx.caller.env.temp_dir())?;
     let findings = validate::paths_if_open(ctx, thing)?;
     let (mut page, (text, is_whole)) =
         (Changes::from(patch.files()?).marked(findings.as_ref()).page(), patch.head(PATCH_BYTES));

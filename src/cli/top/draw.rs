@@ -8,8 +8,8 @@ use ratatui::text::{self, Span};
 
 use super::detail::Tab;
 use super::screen::{Mode, Screen};
-use crate::cli::page::{BOLD, BUSY, DIM, Line, NOTE, Page, plain, styled};
-use crate::cli::views::Overview;
+use crate::cli::ui::page::{BOLD, BUSY, DIM, Line, NOTE, Page, plain, styled};
+use crate::cli::ui::views::Overview;
 
 const SMALLEST: (u16, u16) = (30, 8);
 

@@ -7,7 +7,7 @@ use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use super::action::{self, Action, Target};
 use super::detail::Tab;
 use super::screen::{Mode, Screen};
-use crate::cli::page::{BAD, BOLD, DIM, Line, Page, plain, styled};
+use crate::cli::ui::page::{BAD, BOLD, DIM, Line, Page, plain, styled};
 use crate::error::Result;
 
 const HELP: [(&str, &str, &str); 11] = [

@@ -21,15 +21,16 @@ use ratatui::crossterm::event::{self, DisableBracketedPaste, EnableBracketedPast
 use ratatui::crossterm::terminal::{self, EnterAlternateScreen, LeaveAlternateScreen};
 use ratatui::crossterm::{cursor, execute};
 
-use super::output::Output;
-use super::page::{Line, NOTE, styled};
+use screen::Screen;
+
+use super::ui::output::Output;
+use super::ui::page::{Line, NOTE, styled};
 use crate::error::{Code, Exit, IoContext, Result};
 use crate::events::Role;
-use crate::flows::{Caller, Context};
 use crate::platform::clock::Deadline;
 use crate::platform::env::Env;
 use crate::platform::{bell, signals};
-use screen::Screen;
+use crate::runtime::{Caller, Context};
 
 /// A worker's output is no event, so it is looked at this often while there is any.
 const WHILE_WORKING: Duration = Duration::from_millis(500);

@@ -8,12 +8,12 @@ use ratatui::crossterm::event::{Event, KeyEventKind};
 use super::action::{Action, Outcome, Target};
 use super::detail::{Detail, Tab};
 use super::{Message, Post};
-use crate::cli::page::{BAD, GOOD, Line, styled};
-use crate::cli::views::{ActivityView, Board, Overview, Showing, Subject};
+use crate::cli::ui::page::{BAD, GOOD, Line, styled};
+use crate::cli::ui::views::{ActivityView, Board, Overview, Showing, Subject};
 use crate::events::JobId;
-use crate::flows::Context;
-use crate::flows::job::follow::Tail;
-use crate::flows::resolve::Thing;
+use crate::runtime::Context;
+use crate::runtime::resolve::Thing;
+use crate::workflows::jobs::follow::Tail;
 
 pub struct Screen {
     pub ctx: Context,

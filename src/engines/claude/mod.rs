@@ -7,7 +7,7 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use super::stream::{Activity, Observed, lenient};
+use super::observed::{Activity, Observed, lenient};
 use super::{Assignment, Dialect, Ending, Launch, Tuning, argv, names};
 use crate::error::Result;
 use crate::events::{Access, EndReason, EngineName, Kind, Tokens};

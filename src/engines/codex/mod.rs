@@ -14,7 +14,7 @@ use serde::Deserialize;
 
 pub use rollout::{add_rollout, rollout_of};
 
-use super::stream::{Activity, Observed, lenient};
+use super::observed::{Activity, Observed, lenient};
 use super::{Assignment, Dialect, Ending, Launch, Tuning, argv, names};
 use crate::error::Result;
 use crate::events::{EndReason, EngineName, Kind, Tokens};

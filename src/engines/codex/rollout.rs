@@ -9,7 +9,7 @@ use serde::de::IgnoredAny;
 
 use super::Usage;
 use crate::engines::Ending;
-use crate::engines::stream::{Observed, lenient, parse};
+use crate::engines::observed::{Observed, lenient, parse};
 use crate::events::{EndReason, Tokens};
 use crate::limits;
 use crate::platform::clock::Timestamp;

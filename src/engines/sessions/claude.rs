@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::{Gist, is_typed};
 use crate::engines::claude::fitting::home;
-use crate::engines::stream::{lenient, parse};
+use crate::engines::observed::{lenient, parse};
 use crate::events::SessionId;
 use crate::platform::env::Env;
 use crate::platform::folders;

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::{Gist, is_typed};
 use crate::engines::codex::rollout;
-use crate::engines::stream::{lenient, parse};
+use crate::engines::observed::{lenient, parse};
 use crate::events::SessionId;
 use crate::platform::env::Env;
 

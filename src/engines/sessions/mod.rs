@@ -12,7 +12,7 @@ use serde::de::IgnoredAny;
 
 pub use claude::{Agent, agents};
 
-use super::stream::parse;
+use super::observed::parse;
 use crate::events::{EngineName, SessionId};
 use crate::limits;
 use crate::platform::clock::Timestamp;

@@ -8,8 +8,7 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::repo::commit_named;
-use super::{Branch, Git, Oid, RepoPath, fields, refs};
+use super::{Branch, Git, Oid, RepoPath, commit_named, fields, refs};
 use crate::error::{Code, Result};
 use crate::platform::clock::Timestamp;
 use crate::platform::files::Stamp;

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use super::index::PrivateIndex;
+use super::index::{FROM_STDIN, PrivateIndex};
 use super::{Branch, Checkout, Oid, Pending, RepoPath};
 use crate::error::{IoContext, Result};
 use crate::platform::{files, together};
@@ -63,6 +63,3 @@ impl Checkout {
         Ok(commit)
     }
 }
-
-/// Has git read its paths from stdin.
-pub(super) const FROM_STDIN: [&str; 2] = ["--pathspec-from-file=-", "--pathspec-file-nul"];

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
-use super::commit::FROM_STDIN;
 use super::{Checkout, Git, Oid, RepoPath, fields, refs};
 use crate::error::{IoContext, Result};
 use crate::platform::files;
@@ -147,3 +146,6 @@ impl Checkout {
         index.add_all(self, parent, &[]).map(|()| index)
     }
 }
+
+/// Has git read its paths from stdin.
+pub(super) const FROM_STDIN: [&str; 2] = ["--pathspec-from-file=-", "--pathspec-file-nul"];

@@ -238,3 +238,9 @@ fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
 fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).into_owned()
 }
+
+/// Takes a `rev-parse`, since what `HEAD` means depends on where it runs.
+fn commit_named(rev_parse: Git, revision: &str) -> Result<Option<Oid>> {
+    let options = ["--verify", "--quiet", "--end-of-options", &format!("{revision}^{{commit}}")];
+    rev_parse.args(options).ask()?.map(|id| Oid::from_git(&id)).transpose()
+}

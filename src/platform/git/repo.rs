@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::{Branch, Checkout, Git, Oid, complaint, fields, refs, text};
+use super::{Branch, Checkout, Git, Oid, commit_named, complaint, fields, refs, text};
 use crate::error::{Code, Error, Result};
 use crate::platform::env::Env;
 use crate::platform::{files, paths, together};
@@ -306,10 +306,4 @@ impl Repo {
     pub fn delete_branch(&self, branch: &Branch, tip: &Oid) -> Result<()> {
         self.git("update-ref").args(["-d", &branch.full()]).arg(tip).run().map(drop)
     }
-}
-
-/// Takes a `rev-parse`, since what `HEAD` means depends on where it runs.
-pub(super) fn commit_named(rev_parse: Git, revision: &str) -> Result<Option<Oid>> {
-    let options = ["--verify", "--quiet", "--end-of-options", &format!("{revision}^{{commit}}")];
-    rev_parse.args(options).ask()?.map(|id| Oid::from_git(&id)).transpose()
 }

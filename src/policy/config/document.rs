@@ -5,13 +5,12 @@ use std::fmt;
 use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 
+use super::defaults::defaults;
 use super::{Config, keys};
 use crate::error::{Code, Error, Result};
 use crate::limits;
 use crate::platform::env::Env;
 use crate::policy::argv::{Argv, Template};
-
-const DEFAULTS: &str = include_str!("defaults.json");
 
 /// What the user wrote, in the user's order.
 #[derive(Clone, Debug, Default)]
@@ -125,10 +124,6 @@ impl Document {
             false => first.unwrap_or(Err(error)),
         })
     }
-}
-
-pub(super) fn defaults() -> Value {
-    serde_json::from_str(DEFAULTS).unwrap_or_default()
 }
 
 /// Objects merge key by key. Anything else, lists included, replaces what was there.

@@ -37,7 +37,7 @@ pub(super) fn is_command(key: &str) -> bool {
 
 /// A JSON Schema for the config, made from its defaults and the keys above.
 pub fn schema() -> Value {
-    let mut schema = describe(&super::document::defaults(), "");
+    let mut schema = describe(&crate::policy::config::defaults::defaults(), "");
     let own = schema["properties"]
         .as_object()
         .into_iter()
@@ -171,7 +171,7 @@ impl Checker<'_> {
     fn unknown<'k>(&self, key: &str, name: &str, known: impl Iterator<Item = &'k str>) -> Error {
         let place = self.project.map(|path| format!(" in the project {path}")).unwrap_or_default();
         let error = Code::BadConfig.because(format!("unknown key `{key}`{place}"));
-        match crate::policy::schema::nearest(name, known) {
+        match crate::policy::spelling::nearest(name, known) {
             Some(nearest) => {
                 let section = key.strip_suffix(name).unwrap_or_default();
                 error.hint(format!("the nearest key is `{section}{nearest}`"))

@@ -3,6 +3,7 @@
 //! `document` reads and edits the JSON, `keys` says which keys exist, and this file gives the
 //! merged result its types.
 
+pub mod defaults;
 mod delivery;
 mod document;
 mod keys;

@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
-use super::variables::{self, is_name};
+use super::names::{self, is_name};
 use crate::events::PortName;
 use crate::platform::git::Branch;
 use crate::policy::yaml::{Mistakes, Node};
@@ -145,7 +145,7 @@ fn database(node: &Node, mistakes: &mut Mistakes) -> Database {
         (node.get("name_template"), matches!(strategy(String::new()), Database::Shared(_)));
     let template = mistakes.text(node).unwrap_or(if shared { "app" } else { "app_${AGENT_ID}" });
     let name = |id: &str| {
-        variables::database_name(
+        names::database_name(
             template,
             &[("AGENT_ID", id), ("AGENT_NAME", id), ("AGENT_LANE", ""), ("AGENT_SEAT", "")],
         )

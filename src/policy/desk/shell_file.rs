@@ -1,6 +1,7 @@
 //! `.env` and `.lane`: files that a shell can source, and that dotenv readers can read.
 
-use super::variables::{TASK, Variables, is_name};
+use super::names::is_name;
+use super::variables::{TASK, Variables};
 
 const BEGIN: &str = "# >>> lanelog manages the lines down to its closing mark. Put yours outside.";
 const END: &str = "# <<< lanelog";

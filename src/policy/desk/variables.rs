@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::names::{database_name, expand};
 use super::{Database, Settings};
 use crate::events::{DeskId, Ports, Scope, Slug};
 use crate::policy::lanes::Policy;
@@ -89,34 +90,6 @@ fn resolve(templates: &BTreeMap<String, String>, all: &mut Variables) -> Vec<Str
             return left.into_iter().map(|(name, _)| name.clone()).collect();
         }
     }
-}
-
-/// Fills in `${NAME}` and `$NAME`. None if one has no value.
-fn expand<'a>(template: &str, value: impl Fn(&str) -> Option<&'a str>) -> Option<String> {
-    let (mut filled, mut rest) = (String::new(), template);
-    while let Some((before, after)) = rest.split_once('$') {
-        filled.push_str(before);
-        let bare = after.split_at(after.find(|c| !is_name_char(c)).unwrap_or(after.len()));
-        let (name, after) =
-            after.strip_prefix('{').map_or(Some(bare), |inner| inner.split_once('}'))?;
-        filled.push_str(if name.is_empty() { "$" } else { value(name)? });
-        rest = after;
-    }
-    Some(filled + rest)
-}
-
-/// A name that needs no quotes in SQL, and cannot pass for an option.
-pub(super) fn database_name(template: &str, values: &[(&str, &str)]) -> Option<String> {
-    let name = expand(template, |name| values.iter().find(|it| it.0 == name).map(|it| it.1))?;
-    Some(name.to_lowercase().replace(|c| !is_name_char(c), "_"))
-}
-
-fn is_name_char(c: char) -> bool {
-    c.is_ascii_alphanumeric() || c == '_'
-}
-
-pub(super) fn is_name(text: &str) -> bool {
-    text.starts_with(|c: char| !c.is_ascii_digit()) && text.chars().all(is_name_char)
 }
 
 /// What `.lane` says, in order.

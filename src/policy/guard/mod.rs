@@ -5,7 +5,6 @@
 //! It is a heuristic for a careless worker. What it cannot see is left to the kernel and the diff.
 
 mod hook;
-mod paths;
 mod programs;
 pub mod rules;
 mod shell;
@@ -22,11 +21,11 @@ use serde::{Deserialize, Serialize};
 pub use hook::{Action, Call};
 pub use programs::is_for_workers;
 pub use rules::Rule;
+use shell::Shell;
+use shell::paths::Touch;
 
 use super::config;
 use crate::events::{Access, Confinement};
-use paths::Touch;
-use shell::Shell;
 
 /// All that the guard knows of a job. It is frozen when an attempt starts.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -8,8 +8,7 @@ use std::sync::OnceLock;
 
 use globset::{GlobBuilder, GlobSet};
 
-use super::overlap;
-use super::pattern::{Glob, Reach, is_literal};
+use super::pattern::{Glob, Reach, automaton, is_literal};
 
 /// `T` is what a match reports.
 #[derive(Debug)]
@@ -72,7 +71,7 @@ impl<T: Copy> Index<T> {
         if self.wild.is_empty() {
             return;
         }
-        let exact = |(glob, _): &&(Glob, T)| overlap::matches(glob, path);
+        let exact = |(glob, _): &&(Glob, T)| automaton::matches(glob, path);
         match self.compiled.get_or_init(|| self.compile().ok()) {
             // globset's `?` is one byte and ours one character, so it was given `*` in its place.
             Some(set) => {

@@ -4,7 +4,8 @@ use super::overlap::{self, Claimant};
 use super::{Lane, Mode, Pattern, Unowned, Zone};
 use crate::events::LaneName;
 use crate::limits;
-use crate::policy::schema::{self, Schema};
+use crate::policy::schema::Schema;
+use crate::policy::spelling;
 use crate::policy::yaml::{Entry, Mistakes, Node, Spot};
 
 /// The lanes and zones, from whichever file declares them.
@@ -152,7 +153,7 @@ fn declared(node: &Node, lanes: &[Lane], mistakes: &mut Mistakes) -> Option<Lane
     let text = mistakes.text(node)?;
     let found = lanes.iter().find(|lane| lane.name.as_str() == text);
     if found.is_none() {
-        let nearest = schema::nearest(text, lanes.iter().map(|lane| lane.name.as_str()));
+        let nearest = spelling::nearest(text, lanes.iter().map(|lane| lane.name.as_str()));
         let fix = nearest.map_or_else(
             || "declare it".to_owned(),
             |near| format!("declare it, or write `{near}`"),

@@ -6,103 +6,12 @@
 use std::collections::{BTreeSet, HashSet, VecDeque};
 
 use super::Pattern;
-use super::pattern::{Glob, Reach};
+use super::pattern::Glob;
+use super::pattern::automaton::{Automaton, States};
 use crate::events::{LaneName, Scope};
 
 /// Past this many states the search gives up, and assumes that there is such a path.
 const MOST_STATES: usize = 20_000;
-
-#[derive(Clone, Copy)]
-enum Token {
-    Char(char),
-    One,
-    Star,
-    /// `**` is two tokens: between names, and within one.
-    Folders,
-    InFolder,
-}
-
-struct Automaton(Vec<Token>);
-
-/// The tokens that could come next. The index past the last token means a match.
-type States = Vec<usize>;
-
-impl Automaton {
-    fn new(glob: &Glob) -> Self {
-        let tail: &[&str] = match glob.reach {
-            Reach::Itself => &[],
-            Reach::ItselfAndBelow => &["**"],
-            Reach::Below => &["*", "**"],
-        };
-        let token = |c| match c {
-            '*' => Token::Star,
-            '?' => Token::One,
-            c => Token::Char(c),
-        };
-        let tokens = |segment: &str| match segment {
-            "**" => vec![Token::Folders, Token::InFolder],
-            name => name.chars().chain(['/']).map(token).collect(),
-        };
-        Self(
-            glob.segments
-                .iter()
-                .map(String::as_str)
-                .chain(tail.iter().copied())
-                .flat_map(tokens)
-                .collect(),
-        )
-    }
-
-    fn skip_optional(&self, mut states: States) -> States {
-        let mut next = 0;
-        while let Some(&state) = states.get(next) {
-            match self.0.get(state) {
-                Some(Token::Star) => states.push(state + 1),
-                Some(Token::Folders) => states.push(state + 2),
-                _ => {}
-            }
-            next += 1;
-        }
-        states.sort_unstable();
-        states.dedup();
-        states
-    }
-
-    fn start(&self) -> States {
-        self.skip_optional(vec![0])
-    }
-
-    fn step(&self, states: &States, c: char) -> States {
-        let after = |&state: &usize| match (*self.0.get(state)?, c) {
-            (Token::Char(wanted), c) => (wanted == c).then_some(state + 1),
-            (Token::InFolder, '/') => Some(state - 1),
-            (_, '/') => None,
-            (Token::One | Token::Folders, _) => Some(state + 1),
-            (Token::Star | Token::InFolder, _) => Some(state),
-        };
-        self.skip_optional(states.iter().filter_map(after).collect())
-    }
-
-    fn accepts(&self, states: &States) -> bool {
-        states.last() == Some(&self.0.len())
-    }
-
-    fn wanted<'a>(&'a self, states: &'a States) -> impl Iterator<Item = char> {
-        states.iter().filter_map(|state| {
-            if let Some(Token::Char(c)) = self.0.get(*state) { Some(*c) } else { None }
-        })
-    }
-}
-
-pub(super) fn matches(glob: &Glob, path: &str) -> bool {
-    let automaton = Automaton::new(glob);
-    let alive =
-        |states: States, c| Some(automaton.step(&states, c)).filter(|states| !states.is_empty());
-    path.chars()
-        .chain(['/'])
-        .try_fold(automaton.start(), alive)
-        .is_some_and(|states| automaton.accepts(&states))
-}
 
 fn could_meet(one: &Glob, other: &Glob) -> bool {
     let (one, other) = (one.prefix(), other.prefix());

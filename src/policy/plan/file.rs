@@ -11,7 +11,8 @@ use crate::limits;
 use crate::policy::argv;
 use crate::policy::brief::Brief;
 use crate::policy::lanes::{Pattern, Policy};
-use crate::policy::schema::{Schema, nearest};
+use crate::policy::schema::Schema;
+use crate::policy::spelling::nearest;
 use crate::policy::yaml::{self, Entry, Mistakes, Node, Spot, Value};
 
 /// What the names in a plan file refer to.

@@ -8,15 +8,17 @@ mod javascript;
 pub mod outside;
 mod places;
 mod plan;
+pub mod project;
 mod python;
 mod table;
 #[cfg(test)]
 mod tests;
 
-pub use places::{Cache, Place, Use, caches};
-pub use plan::{Host, Install, Project, is_worth_reading, plan};
+pub use places::{Cache, Place, Use};
+pub use plan::{Host, Install, is_worth_reading, plan};
+pub use project::Project;
 pub use python::{TEST_TOOLS, VENV, venv_programs};
-pub use table::TOOLCHAINS;
+pub use table::{TOOLCHAINS, caches};
 
 use super::argv::Argv;
 

@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use super::TOOLCHAINS;
 use crate::platform::env::Env;
 
 /// One way to name a folder or file.
@@ -77,10 +76,4 @@ impl Cache {
         }
         self.parts.iter().map(|part| top.join(part)).collect()
     }
-}
-
-/// Each cache, with the program that it is for.
-pub fn caches() -> impl Iterator<Item = (&'static str, &'static Cache)> {
-    let own = TOOLCHAINS.iter().flat_map(|it| it.caches.iter().map(|cache| (it.program, cache)));
-    own.chain(super::table::OTHER_CACHES.iter().map(|(program, cache)| (*program, cache)))
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use super::project::Project;
 use super::{
     Commands, Fixed, Language, TOOLCHAINS, Toolchain, is_one_of, javascript, join, python, split,
 };
@@ -19,31 +20,6 @@ const SIDE_FOLDERS: &[&str] = &[
     "test", "testdata", "tests", "__tests__", "third_party", "vendor", "website",
 ];
 const DEPTH: usize = 3;
-
-/// A folder of a commit that has a manifest.
-pub struct Project<'a> {
-    pub files: &'a CommitFiles,
-    pub folder: &'a str,
-    pub is_locked: bool,
-}
-
-impl Project<'_> {
-    pub fn has(&self, name: &str) -> bool {
-        self.files.has(&join(self.folder, name))
-    }
-
-    pub fn has_folder(&self, name: &str) -> bool {
-        self.files.has_folder(&join(self.folder, name))
-    }
-
-    pub fn text(&self, name: &str) -> &str {
-        self.files.text(&join(self.folder, name))
-    }
-
-    fn has_lockfile_of(&self, toolchain: &Toolchain) -> bool {
-        toolchain.lockfiles.iter().any(|name| self.has(name))
-    }
-}
 
 /// What planning must know of this machine.
 pub struct Host<'a> {

@@ -384,3 +384,13 @@ pub(super) static OTHER_CACHES: [(&str, Cache); 9] = [
     ("bundle", whole(Downloads, &[Home(".bundle/cache")])),
     ("composer", whole(Downloads, &[Caches("composer")])),
 ];
+
+/// Each cache, with the program that it is for.
+pub fn caches() -> impl Iterator<Item = (&'static str, &'static Cache)> {
+    let own = TOOLCHAINS.iter().flat_map(|it| it.caches.iter().map(|cache| (it.program, cache)));
+    own.chain(
+        crate::policy::toolchain::table::OTHER_CACHES
+            .iter()
+            .map(|(program, cache)| (*program, cache)),
+    )
+}

@@ -10,6 +10,7 @@ mod clearance;
 mod meter;
 pub mod money;
 mod pace;
+pub mod request;
 mod route;
 pub mod share;
 #[cfg(test)]
@@ -18,4 +19,5 @@ mod tests;
 pub use clearance::{Blocker, Cleared};
 pub use meter::{Failure, Fault, Gauge, Meter, Polled, Presence, Status, flaw, never_lower};
 pub use pace::Pace;
-pub use route::{Ask, Route, route};
+pub use request::Ask;
+pub use route::{Route, route};

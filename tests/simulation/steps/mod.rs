@@ -14,7 +14,7 @@ use lanelog::commands::landings::{Arrival, Candidate, Objection};
 use lanelog::commands::tasks::{Drive, Which};
 use lanelog::commands::{
     Decision, batons, contests, desks, gates, integrators, jobs, landings, lanes, projects,
-    recovery, requests, reviews, shipments, tasks, usage,
+    repairs, requests, reviews, shipments, tasks, usage,
 };
 use lanelog::events::*;
 use lanelog::platform::clock::Timestamp;

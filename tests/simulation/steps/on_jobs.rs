@@ -119,11 +119,11 @@ impl Step {
                 jobs::end_attempt(state, ended, spent, self.tree)
             }
             Verb::Recover => match self.dice[0] % 5 {
-                0 => recovery::orphaned(state, job.id()),
-                1 => recovery::revive(state, job.id(), &process(self.dice[1] % 2), process(0)),
-                2 => recovery::unresolved(state, job.id()),
-                3 => recovery::vouch(state, job.id()),
-                _ => recovery::archive(state, &[(*job).clone()]),
+                0 => repairs::orphaned(state, job.id()),
+                1 => repairs::revive(state, job.id(), &process(self.dice[1] % 2), process(0)),
+                2 => repairs::unresolved(state, job.id()),
+                3 => repairs::vouch(state, job.id()),
+                _ => repairs::archive(state, &[(*job).clone()]),
             },
             Verb::Advance => desks::advanced(state, job.id(), oid(0)),
             Verb::Stop => jobs::request_stop(state, job.id()),

@@ -41,7 +41,7 @@ impl Step {
                     Entrant { label: task.slug.clone(), job: "j".parse().unwrap(), contestant };
                 contests::enter(state, task.claims_as(), entrant)
             }
-            Verb::Vouch => recovery::vouch_for_holder(state, id, by),
+            Verb::Vouch => repairs::vouch_for_holder(state, id, by),
             Verb::Pick => contests::decide(state, id, by),
             Verb::RequestDesk => desks::request(state, id, self.desk(worktree.path), by),
             Verb::FinishOpening => desks::finish_opening(

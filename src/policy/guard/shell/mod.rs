@@ -5,6 +5,7 @@
 
 mod builtins;
 mod parse;
+pub mod paths;
 mod respell;
 mod words;
 

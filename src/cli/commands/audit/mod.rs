@@ -1,0 +1,180 @@
+//! `audit`.
+
+pub mod report;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::Serialize;
+
+use crate::cli::open;
+use crate::cli::ui::output::{Output, Report};
+use crate::cli::ui::page::{Page, plain};
+use crate::cli::ui::progress::Meter;
+use crate::cli::ui::views::{Recovered, Verified};
+use crate::cli::ui::{input, words};
+use crate::effects::anchors::Anchor;
+use crate::error::{Code, Exit, Result};
+use crate::events::ledger::Ledger;
+use crate::events::{Actor, Role};
+use crate::platform::clock::Timestamp;
+use crate::platform::env::Env;
+use crate::platform::files;
+use crate::runtime::Caller;
+use crate::tools::audit::chronicle::Chronicle;
+use crate::tools::audit::{self, Surroundings};
+
+/// How long `recover` waits for the ledger's lock. It reads no config.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// Check the ledger, report from it, or get past damage
+#[derive(clap::Subcommand)]
+#[command(after_help = "Example:\n  lanelog audit verify")]
+pub enum Command {
+    /// Check the chain, every invariant, the evidence, the snapshot and the anchors in git notes
+    #[command(
+        after_help = "Examples:\n  lanelog audit verify\n  lanelog audit verify --ledger backup/ledger --checkpoint monday.json"
+    )]
+    Verify(VerifyArgs),
+    /// Print the ledger's last hash as JSON, to keep somewhere that others cannot write
+    #[command(
+        after_help = "Example, to be appended to a file for `audit verify --checkpoint`:\n  lanelog audit checkpoint"
+    )]
+    Checkpoint,
+    /// Write one self-contained page: jobs by desk, usage over time, and landings with their evidence
+    #[command(after_help = "Example:\n  lanelog audit report --since 7d --out week.html")]
+    Report {
+        /// From this long ago (48h, 7d), or this date [default: the beginning]
+        #[arg(long, value_name = "WHEN", value_parser = input::since)]
+        since: Option<Timestamp>,
+        /// Where to write it; only an earlier report is replaced
+        #[arg(long, value_name = "FILE")]
+        out: PathBuf,
+    },
+    /// Keep every record that still links up, set the damaged files aside, and say what was lost
+    #[command(after_help = "Example:\n  lanelog audit recover --dry-run")]
+    Recover {
+        /// Only say what would be kept and lost
+        #[arg(long)]
+        dry_run: bool,
+        /// Accept on record that records which git notes name were lost or rewritten, as after restoring a backup
+        #[arg(long)]
+        disown: bool,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct VerifyArgs {
+    /// Check a copied ledger by itself, with no home or repository
+    #[arg(long, value_name = "DIR")]
+    ledger: Option<PathBuf>,
+    /// Require the records that `audit checkpoint` wrote to this file; may be repeated
+    #[arg(long = "checkpoint", value_name = "FILE")]
+    checkpoints: Vec<PathBuf>,
+    /// Do not read briefs, receipts and logs
+    #[arg(long)]
+    no_evidence: bool,
+}
+
+/// Apart from `report`, these read no config and trust no cache, so that they work when those do not.
+pub fn audit(
+    command: Command,
+    (env, cwd): (&Env, &Path),
+    caller: Result<Caller>,
+    out: &mut Output,
+) -> Result<Exit> {
+    match command {
+        Command::Verify(args) => verify(&args, (env, cwd), caller, out),
+        Command::Checkpoint => out.report(&checkpoint(&caller?.home.ledger())?, Exit::Ok),
+        Command::Report { since, out: file } => {
+            out.report(&write_report(caller?, since, cwd.join(file))?, Exit::Ok)
+        }
+        Command::Recover { dry_run, disown } => {
+            let (caller, by) = (caller?, Actor { role: Role::Lead, pid: std::process::id() });
+            let recovery = audit::recover(&caller, (!dry_run).then_some((by, PATIENCE)), disown)?;
+            out.report(&Recovered::new(recovery, caller.home.ledger().dir(), dry_run), Exit::Ok)
+        }
+    }
+}
+
+fn verify(
+    args: &VerifyArgs,
+    (env, cwd): (&Env, &Path),
+    caller: Result<Caller>,
+    out: &mut Output,
+) -> Result<Exit> {
+    let checkpoints = args
+        .checkpoints
+        .iter()
+        .map(|file| Anchor::from_checkpoints(&cwd.join(file)))
+        .collect::<Result<Vec<_>>>()?;
+    let (ledger, home) = match &args.ledger {
+        Some(dir) => (copied(&cwd.join(dir))?, None),
+        None => caller.map(|caller| (caller.home.ledger(), Some(caller.home)))?,
+    };
+    let around = home.as_ref().map(|home| Surroundings { home, cwd, evidence: !args.no_evidence });
+    let meter = Meter::new(env, "records", ledger.acknowledged());
+    let verified = Verified::from(audit::verify(&ledger, around, &checkpoints.concat(), &|seq| {
+        meter.set(seq)
+    })?);
+    drop(meter);
+    out.report(&verified, if verified.ok { Exit::Ok } else { Exit::Failed })
+}
+
+/// A folder with nothing in it must not pass for a ledger that verifies.
+fn copied(dir: &Path) -> Result<Ledger> {
+    let found =
+        [dir.to_owned(), dir.join("ledger")].into_iter().map(Ledger::at).find(Ledger::exists);
+    found.ok_or_else(|| {
+        Code::Usage
+            .because(format!("{} holds no ledger", dir.display()))
+            .hint("name a copy of the `ledger` folder in lanelog's home")
+    })
+}
+
+impl Report for Anchor {
+    fn page(&self) -> Page {
+        plain(serde_json::to_string(self).unwrap_or_default()).into()
+    }
+}
+
+fn checkpoint(ledger: &Ledger) -> Result<Anchor> {
+    let mut last = None;
+    ledger.read(None, &mut |_, position| last = Some(Anchor::from(position)))?;
+    last.ok_or_else(|| Code::NotFound.because("the ledger is empty").hint("lanelog demo"))
+}
+
+#[derive(Serialize)]
+struct Written {
+    path: PathBuf,
+    jobs: usize,
+    landings: usize,
+}
+
+impl Report for Written {
+    fn page(&self) -> Page {
+        let (jobs, landings) =
+            (words::count(self.jobs, "job"), words::count(self.landings, "landing"));
+        plain(format!("Wrote {}: {jobs} and {landings}.", self.path.display())).into()
+    }
+}
+
+fn write_report(caller: Caller, since: Option<Timestamp>, path: PathBuf) -> Result<Written> {
+    let ctx = open(caller)?;
+    let start = std::fs::File::open(&path)
+        .and_then(|file| files::read_capped(file, 256))
+        .unwrap_or_default();
+    if !start.is_empty() && !start.starts_with(report::START.as_bytes()) {
+        return Err(Code::NotOurs
+            .because(format!("{} is there already, and is no report", path.display()))
+            .hint("name another file"));
+    }
+    if !files::parent(&path).is_dir() {
+        return Err(Code::Usage
+            .because(format!("{} is not a folder", files::parent(&path).display()))
+            .hint("check the path"));
+    }
+    let chronicle = Chronicle::gather(&ctx, since)?;
+    files::rewrite(&path, report::html(&ctx, &chronicle, since)?.as_bytes())?;
+    Ok(Written { path, jobs: chronicle.jobs, landings: chronicle.landings.len() })
+}

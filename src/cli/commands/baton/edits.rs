@@ -1,0 +1,348 @@
+//! The flags of `baton set`, and the edits that they mean.
+
+use std::time::Duration;
+
+use clap::ValueEnum;
+
+use crate::cli::ui::input::{self, said};
+use crate::commands::batons::Edit;
+use crate::error::{Code, Error, Result};
+use crate::events::*;
+use crate::platform::clock::Timestamp;
+use crate::runtime::Context;
+use crate::tools::lead::{baton, sessions};
+
+/// What both `new` and `set` take.
+#[derive(clap::Args)]
+pub struct Basics {
+    /// A short name for it
+    #[arg(long, value_parser = said)]
+    title: Option<String>,
+    /// Its id or address in your issue tracker
+    #[arg(long, value_name = "ID", value_parser = said)]
+    tracker: Option<String>,
+    /// An acceptance item, as "A1: text" or just the text; may be repeated
+    #[arg(long, value_name = "ITEM", value_parser = said)]
+    accept: Vec<String>,
+    /// lead, user, job:ID, task:SLUG or none
+    #[arg(long, value_name = "WHOM")]
+    waiting_on: Option<String>,
+    /// Put one question in the inbox, and wait on the user
+    #[arg(long, value_name = "QUESTION", value_parser = question)]
+    ask: Option<String>,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Progress")]
+pub struct Progress {
+    /// What the task is for
+    #[arg(long, value_parser = said)]
+    goal: Option<String>,
+    /// The very next step
+    #[arg(long, value_name = "STEP", value_parser = said)]
+    next: Option<String>,
+    /// A step that is done
+    #[arg(long, value_name = "STEP", value_parser = said)]
+    done: Vec<String>,
+    /// A later step
+    #[arg(long, value_name = "STEP", value_parser = said)]
+    then: Vec<String>,
+    /// Something that was decided
+    #[arg(long, value_name = "WHAT", value_parser = said)]
+    decision: Option<String>,
+    /// Why it was
+    #[arg(long, requires = "decision", value_parser = said)]
+    why: Option<String>,
+    /// The user's own words for it
+    #[arg(long, value_name = "WORDS", requires = "decision", value_parser = said)]
+    user_quote: Option<String>,
+    /// An approach that was turned down
+    #[arg(long, value_name = "WHAT", value_parser = said)]
+    reject: Vec<String>,
+    /// ID=STATUS[:EVIDENCE], with not_run, fail, pass, blocked or n/a
+    #[arg(long, value_name = "VERDICT", value_parser = verdict)]
+    accept_status: Vec<Edit>,
+    /// Text, or KIND|PATH|RESULT with source, test, review, integration, deploy or prod
+    #[arg(long, value_name = "WHAT", value_parser = said)]
+    evidence: Vec<String>,
+    /// What the next reader should read first
+    #[arg(long, value_name = "WHAT", value_parser = said)]
+    read_first: Vec<String>,
+    /// What the next reader should not do
+    #[arg(long, value_name = "WHAT", value_parser = said)]
+    do_not: Vec<String>,
+    /// What to check before acting
+    #[arg(long, value_name = "WHAT", value_parser = said)]
+    verify: Vec<String>,
+    /// What the user has forbidden
+    #[arg(long, value_name = "WHAT", value_parser = said)]
+    prohibit: Vec<String>,
+    /// Take the notes that start with this off the baton; the ledger keeps them
+    #[arg(long, value_name = "START", value_parser = said)]
+    retract: Vec<String>,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "State")]
+pub struct Standing {
+    /// active, review, landed, closed, waiting-on-you, waiting-external or parked
+    #[arg(long, value_parser = state)]
+    state: Option<BatonState>,
+    /// Why it is in that state
+    #[arg(long, value_parser = said)]
+    reason: Option<String>,
+    /// Park it for this long, as in 8h [default: `lanes.park_timeout_s`]
+    #[arg(long, value_name = "SPAN", value_parser = input::span)]
+    park_for: Option<Duration>,
+    /// Wait on something outside lanelog
+    #[arg(long, value_name = "URL", value_parser = said, conflicts_with_all = ["ask", "waiting_on", "park_for"])]
+    external: Option<String>,
+    /// The engine whose session leads it
+    #[arg(long, value_name = "ENGINE", value_parser = owner)]
+    owner: Option<EngineName>,
+    /// Bind a session of Claude's or Codex's to it
+    #[arg(long, value_name = "SESSION")]
+    bind_session: Vec<SessionId>,
+    /// Undo that
+    #[arg(long, value_name = "SESSION")]
+    unbind_session: Vec<SessionId>,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Holds")]
+pub struct Holds {
+    /// What the question of --ask concerns, such as "branches"
+    #[arg(long, value_name = "WHAT", requires = "ask", value_parser = said)]
+    record: Option<String>,
+    /// How many of them
+    #[arg(long, value_name = "N", requires = "ask")]
+    count: Option<u64>,
+    /// Ask for an approval
+    #[arg(long, value_name = "ACTION|TEXT", value_parser = said)]
+    hold: Vec<String>,
+    /// Record the user's approval; with --resolve, the quote alone
+    #[arg(long, value_name = "QUOTE|SCOPE", value_parser = said, group = "reply")]
+    grant: Option<String>,
+    /// Record the user's refusal
+    #[arg(long, value_name = "REASON", requires = "resolve", num_args = 0..=1, default_missing_value = "", group = "reply")]
+    deny: Option<String>,
+    /// The hold that --grant or --deny settles: H1, or the start of its text
+    #[arg(long, value_name = "HOLD", requires = "reply", value_parser = said)]
+    resolve: Option<String>,
+}
+
+pub fn note(field: Field, text: &str) -> Edit {
+    Edit::Note(Note::new(field, Text::whole(text)))
+}
+
+/// The start of an id is enough for a session that is on disk.
+pub fn session(ctx: &Context, given: &SessionId) -> Result<SessionId> {
+    match sessions::find(ctx, given) {
+        Err(error) if error.code == Code::NotFound => {
+            ctx.warn(format!("{error} yet"));
+            Ok(given.clone())
+        }
+        found => found.map(|transcript| transcript.id),
+    }
+}
+
+impl Basics {
+    /// As they would be typed.
+    pub fn words(&self) -> Vec<String> {
+        let single = [
+            ("title", &self.title),
+            ("tracker", &self.tracker),
+            ("waiting-on", &self.waiting_on),
+            ("ask", &self.ask),
+        ];
+        let single = single.into_iter().filter_map(|(flag, value)| Some((flag, value.as_ref()?)));
+        single
+            .chain(self.accept.iter().map(|item| ("accept", item)))
+            .map(|(flag, value)| format!("--{flag}={value}"))
+            .collect()
+    }
+
+    pub fn edits(&self, ctx: &Context, holds: Option<&Holds>) -> Result<Vec<Edit>> {
+        let mut edits = Vec::from_iter(self.title.iter().map(|text| note(Field::Title, text)));
+        edits.extend(self.tracker.iter().map(|text| note(Field::Tracker, text)));
+        edits.extend(self.accept.iter().map(|item| criterion(item)));
+        let (record, count) =
+            holds.map_or((None, None), |it| (it.record.as_deref().map(Text::whole), it.count));
+        edits.extend(
+            self.ask
+                .as_ref()
+                .map(|text| Edit::Raise(Need::Question { text: Text::whole(text), record, count })),
+        );
+        let wait = self.waiting_on.as_ref().map(|whom| baton::wait_named(ctx, whom)).transpose()?;
+        if self.ask.is_some() && wait.as_ref().is_some_and(|on| *on != Some(Wait::User)) {
+            return Err(clash("--ask waits on the user, and --waiting-on names another"));
+        }
+        edits.extend(wait.map(Edit::Wait));
+        Ok(edits)
+    }
+}
+
+impl Progress {
+    pub fn edits(&self) -> Vec<Edit> {
+        let lists = [
+            (Field::Goal, self.goal.as_slice()),
+            (Field::Next, self.next.as_slice()),
+            (Field::Done, &self.done),
+            (Field::Then, &self.then),
+            (Field::Rejected, &self.reject),
+            (Field::ReadFirst, &self.read_first),
+            (Field::DoNot, &self.do_not),
+            (Field::Verify, &self.verify),
+            (Field::Prohibition, &self.prohibit),
+        ];
+        let notes = lists
+            .into_iter()
+            .flat_map(|(field, texts)| texts.iter().map(move |text| note(field, text)));
+        let (detail, quote) =
+            (self.why.as_deref().map(Text::whole), self.user_quote.as_deref().map(Text::whole));
+        let decision = self.decision.as_ref().map(|what| Note {
+            detail,
+            quote,
+            ..Note::new(Field::Decision, Text::whole(what))
+        });
+        let more = decision.into_iter().chain(self.evidence.iter().map(|text| evidence(text)));
+        let retracted = self.retract.iter().map(|start| Edit::Retract(Text::whole(start)));
+        retracted
+            .chain(notes)
+            .chain(more.map(Edit::Note))
+            .chain(self.accept_status.clone())
+            .collect()
+    }
+}
+
+impl Standing {
+    pub fn edits(&self, ctx: &Context, basics: &Basics) -> Result<Vec<Edit>> {
+        let implied = [
+            (self.park_for.is_some(), BatonState::Parked, "--park-for"),
+            (self.external.is_some(), BatonState::WaitingExternal, "--external"),
+            (basics.ask.is_some(), BatonState::WaitingOnYou, "--ask"),
+        ];
+        let is_other = |(given, state, _): &(bool, BatonState, &str)| {
+            *given && self.state.is_some_and(|it| it != *state)
+        };
+        if let Some((_, state, flag)) = implied.into_iter().find(is_other) {
+            return Err(clash(&format!("{flag} makes it {state}, and --state names another")));
+        }
+        let mut edits = Vec::from_iter(self.owner.clone().map(Edit::Owner));
+        for given in &self.unbind_session {
+            edits.push(Edit::Unbind(session(ctx, given)?));
+        }
+        for given in &self.bind_session {
+            edits.push(Edit::Bind(session(ctx, given)?));
+        }
+        edits.extend(self.external.as_ref().map(|what| Edit::External(Text::whole(what))));
+        let park = self.park_for.map(|span| Edit::Park(Some(Timestamp::now().plus(span))));
+        edits.extend(park.or(self.state.map(Edit::State)));
+        edits.extend(self.reason.iter().map(|text| note(Field::Reason, text)));
+        Ok(edits)
+    }
+}
+
+impl Holds {
+    pub fn edits(&self) -> Result<Vec<Edit>> {
+        let halves = |text: &str| {
+            text.split_once('|')
+                .map(|(one, other)| (Text::whole(one.trim()), Text::whole(other.trim())))
+        };
+        let request = |given: &String| {
+            let (action, text) = halves(given).unwrap_or((Text::whole(given), Text::default()));
+            Edit::Raise(Need::Approval { action, text })
+        };
+        let mut edits: Vec<Edit> = self.hold.iter().map(request).collect();
+        edits.extend(match (&self.resolve, &self.grant) {
+            (Some(which), _) => {
+                Some(Edit::Resolve { which: which.clone(), reply: reply(&self.grant, &self.deny) })
+            }
+            (None, Some(given)) => {
+                let parts = halves(given).filter(|(quote, scope)| {
+                    !quote.as_str().is_empty() && !scope.as_str().is_empty()
+                });
+                let error = || {
+                    Code::Usage
+                        .because("an approval needs the user's words, and what they cover")
+                        .hint("--grant \"yes, go ahead|delete the 2 old branches\"")
+                };
+                Some(parts.map(|(quote, scope)| Edit::Grant { quote, scope }).ok_or_else(error)?)
+            }
+            (None, None) => None,
+        });
+        Ok(edits)
+    }
+}
+
+pub fn reply(grant: &Option<String>, deny: &Option<String>) -> Reply {
+    Reply {
+        yes: grant.is_some(),
+        words: Text::whole(grant.as_deref().or(deny.as_deref()).unwrap_or_default()),
+    }
+}
+
+fn clash(why: &str) -> Error {
+    Code::Usage.because(why).hint("leave one of them out")
+}
+
+/// What stands before a colon is an id only if it is short and ends in a digit.
+fn criterion(item: &str) -> Edit {
+    let labelled = item.split_once(':').filter(|(id, text)| {
+        id.len() <= 12 && id.ends_with(|c: char| c.is_ascii_digit()) && !text.trim().is_empty()
+    });
+    match labelled.and_then(|(id, text)| Some((id.parse().ok()?, text))) {
+        Some((id, text)) => Edit::Accept(Some(id), Text::whole(text.trim())),
+        None => Edit::Accept(None, Text::whole(item)),
+    }
+}
+
+fn evidence(given: &str) -> Note {
+    let mut parts = given.splitn(3, '|').map(str::trim);
+    match (parts.next().and_then(|kind| EvidenceKind::from_str(kind, false).ok()), parts.next()) {
+        (kind @ Some(_), Some(path)) => Note {
+            kind,
+            detail: parts.next().map(Text::whole),
+            ..Note::new(Field::Evidence, Text::whole(path))
+        },
+        _ => Note::new(Field::Evidence, Text::whole(given)),
+    }
+}
+
+fn verdict(given: &str) -> std::result::Result<Edit, String> {
+    const FORM: &str =
+        "write it as A1=pass or A1=pass:EVIDENCE, with not_run, fail, pass, blocked or n/a";
+    let (id, rest) = given.split_once('=').ok_or(FORM)?;
+    let (status, evidence) = rest
+        .split_once(':')
+        .map_or((rest, None), |(status, text)| (status, Some(Text::whole(text.trim()))));
+    Ok(Edit::Judge {
+        id: id.trim().parse()?,
+        status: Check::from_str(status.trim(), false).map_err(|_| FORM)?,
+        evidence,
+    })
+}
+
+/// A `?` inside a word, as in a URL, ends no question.
+fn question(given: &str) -> std::result::Result<String, &'static str> {
+    let text = given.trim();
+    let is_one = text.split_whitespace().filter(|word| word.ends_with(['?', '？'])).count() == 1;
+    let fits =
+        is_one && text.ends_with(['?', '？']) && text.chars().count() > 1 && !text.contains('\n');
+    fits.then(|| text.to_owned()).ok_or("ask one question, on one line, with `?` at its end")
+}
+
+fn state(given: &str) -> std::result::Result<BatonState, &'static str> {
+    BatonState::from_str(given, false).map_err(|_| match given {
+        "blocked" => "say what blocks it: ask one question with --ask, or name it with --external or --waiting-on",
+        "stale" => "stale is never set: a baton becomes stale by standing still",
+        _ => "use active, review, landed, closed, waiting-on-you, waiting-external or parked",
+    })
+}
+
+fn owner(given: &str) -> std::result::Result<EngineName, &'static str> {
+    [EngineName::claude(), EngineName::codex()]
+        .into_iter()
+        .find(|it| it.as_str() == given)
+        .ok_or("use claude or codex")
+}

@@ -1,0 +1,76 @@
+//! `board`.
+
+pub mod github;
+pub mod past;
+
+use std::io::IsTerminal;
+use std::time::Duration;
+
+use past::PastBoard;
+
+use crate::cli::open;
+use crate::cli::ui::input;
+use crate::cli::ui::output::Output;
+use crate::cli::ui::views::{Board, Showing};
+use crate::error::{Code, Exit, Result};
+use crate::runtime::Caller;
+use crate::tools::audit::{self, Moment};
+
+/// Show usage, what needs you, what is under way and what has landed, across projects
+///
+/// It reads the ledger and caches, and starts no process.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  lanelog board\n  lanelog board --md --all")]
+pub struct Args {
+    #[command(subcommand)]
+    command: Option<github::BoardCommand>,
+    /// Print Markdown
+    #[arg(long, conflicts_with = "json")]
+    md: bool,
+    /// Show the whole inbox, and batons that are parked or have landed
+    #[arg(long)]
+    all: bool,
+    /// Show this many of the latest landings and finished jobs, up to 10 [default: 5]
+    #[arg(long, value_name = "N")]
+    finished: Option<usize>,
+    /// Show it again after this long, until interrupted
+    #[arg(long, value_name = "SECONDS", value_parser = input::seconds)]
+    watch: Option<Duration>,
+    /// Show it as the ledger had it after this record, or at this time (2h, 2026-12-01T09:00:00Z)
+    #[arg(long, value_name = "SEQ|TIME", value_parser = moment, conflicts_with = "watch")]
+    at: Option<Moment>,
+}
+
+fn moment(text: &str) -> std::result::Result<Moment, &'static str> {
+    let moment = text.parse().map(Moment::Seq).or_else(|_| input::since(text).map(Moment::Time));
+    moment.map_err(|_| "expected a seq from `lanelog log`, a span such as 2h, or a time such as 2026-12-01T09:00:00Z")
+}
+
+pub fn board(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
+    if let Some(command) = &args.command {
+        return github::board(command, &caller, out);
+    }
+    let usual = if args.all { usize::MAX } else { Showing::default().finished };
+    let showing =
+        Showing { all: args.all, finished: args.finished.unwrap_or(usual), markdown: args.md };
+    if let Some(moment) = args.at {
+        let (then, at) = audit::replay(&caller.home.ledger(), moment)?;
+        if matches!(moment, Moment::Seq(seq) if seq > then.seq()) {
+            return Err(Code::NotFound
+                .because(format!("the ledger ends at seq {}", then.seq()))
+                .hint("lanelog log"));
+        }
+        return out.report(&PastBoard::new(&then, at, showing), Exit::Ok);
+    }
+    let Some(pause) = args.watch else {
+        return out.report(&Board::new(&open(caller)?, showing), Exit::Ok);
+    };
+    loop {
+        let board = Board::new(&open(caller.clone())?, showing);
+        if std::io::stdout().is_terminal() {
+            out.clear_screen()?;
+        }
+        out.item(&board)?;
+        std::thread::sleep(pause.max(Duration::from_millis(200)));
+    }
+}

@@ -1,0 +1,72 @@
+//! The `cleanup` command.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use crate::cli::open_for_work;
+use crate::cli::ui::output::{Output, Report};
+use crate::cli::ui::page::{BOLD, BUSY, Page, styled};
+use crate::effects::desk::Unsaved;
+use crate::error::{Exit, Result};
+use crate::events::Slug;
+use crate::platform::git::Branch;
+use crate::runtime::{Caller, resolve};
+use crate::workflows::cleanup;
+
+/// Take a task off the board and remove its desk, unless that would lose work
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  lanelog cleanup coupon\n  lanelog cleanup coupon --force")]
+pub struct Args {
+    /// A task or desk
+    name: String,
+    /// Stop what runs there, and save its commits, edits and env files for `restore` first
+    #[arg(long)]
+    force: bool,
+}
+
+#[derive(Serialize)]
+struct Cleaned {
+    task: Slug,
+    /// The desk's folder, if there was one.
+    removed: Option<PathBuf>,
+    /// The ref that holds its work.
+    saved: Option<String>,
+    branch_kept: Option<Branch>,
+    notes: Vec<String>,
+}
+
+impl Report for Cleaned {
+    fn page(&self) -> Page {
+        let removed =
+            self.removed.as_ref().map(|path| format!(", and {} is removed", path.display()));
+        let mut page = Page::from(
+            styled(BOLD, &self.task).plain(" is off the board").plain(removed.unwrap_or_default()),
+        );
+        self.notes.iter().for_each(|note| page.text("  ", note));
+        if self.saved.is_some() {
+            page.gap();
+            page.labelled(BUSY, "undo", &format!("lanelog restore {}", self.task));
+        }
+        page
+    }
+}
+
+pub fn cleanup(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
+    let (mut ctx, spinner) = open_for_work(caller)?;
+    let task = resolve::own_task(&ctx, &args.name)?;
+    let removed = cleanup::clean_up(
+        &mut ctx,
+        &task.id,
+        if args.force { Unsaved::Save } else { Unsaved::Refuse },
+    )?;
+    drop(spinner);
+    let cleaned = Cleaned {
+        notes: removed.notes(),
+        branch_kept: removed.branch_kept.and(task.branch().cloned()),
+        task: task.slug,
+        removed: removed.worktree,
+        saved: removed.saved.map(|saved| saved.reference),
+    };
+    out.report(&cleaned, Exit::Ok)
+}

@@ -1,0 +1,96 @@
+//! The `divide` command.
+
+use std::path::PathBuf;
+
+use super::intake::{IntakeArgs, exit};
+use crate::cli::ui::output::{self, Output};
+use crate::cli::ui::views::{DivisionView, Guided, IntakeView, PlanView};
+use crate::cli::{open, open_for_work};
+use crate::error::{Error, Exit, Result};
+use crate::events::EngineName;
+use crate::runtime::Caller;
+use crate::tools::divide::intake::Intake;
+use crate::tools::divide::{Ground, draft, tickets};
+use crate::workflows::plan;
+
+#[derive(clap::Args)]
+pub(super) struct DraftArgs {
+    /// Make the draft anew; a copy of the old one is kept
+    #[arg(long)]
+    redraft: bool,
+    /// Leave history out, as in a shallow clone
+    #[arg(long)]
+    from_layout: bool,
+}
+
+#[derive(clap::Args)]
+#[command(about = "Draft lanes from the tickets and history, and show what collides", long_about = None)]
+#[command(
+    after_help = "Examples:\n  lanelog divide\n  lanelog divide --confirm\n  lanelog divide --plan plan.yaml"
+)]
+pub struct Args {
+    #[command(flatten)]
+    intake: IntakeArgs,
+    #[command(flatten)]
+    draft: DraftArgs,
+    /// Check the draft as you have edited it, and make it lanes.yaml
+    #[arg(long, conflicts_with_all = ["redraft", "from_layout"], group = "writes")]
+    confirm: bool,
+    /// Write a plan of the tickets instead, in the lanes that the project has
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["redraft", "from_layout"], group = "writes")]
+    plan: Option<PathBuf>,
+    /// Replace a lanes.yaml or plan that is there; a copy is kept
+    #[arg(long, requires = "writes")]
+    force: bool,
+}
+
+pub fn divide(args: &Args, caller: &Caller, out: &mut Output) -> Result<Exit> {
+    let ground = Ground::at(&caller.env, &caller.cwd)?;
+    let intake = args.intake.check(&ground);
+    if let Some(file) = &args.plan {
+        tickets::write_plan(&ground, &intake?, &caller.cwd.join(file), args.force)?;
+        let ctx = open(caller.clone())?;
+        let edit = |error: Error| {
+            error.hint(format!("{} is written: mend it there, or add the lanes", file.display()))
+        };
+        return out.report(
+            &PlanView::of_file(&ctx, file, plan::read(&ctx, file, None).map_err(edit)?)?,
+            Exit::Ok,
+        );
+    } else if !args.confirm {
+        return guide(&ground, &intake?, &args.draft, caller, out);
+    }
+    let division = draft::confirm(&ground, intake.as_ref().ok(), args.force)?;
+    intake.err().iter().for_each(|error| {
+        output::warn(&format!("the tickets were not checked against it: {error}"))
+    });
+    out.report(&DivisionView::new(division, true), Exit::Ok)
+}
+
+pub(super) fn guide(
+    ground: &Ground,
+    intake: &Intake,
+    args: &DraftArgs,
+    caller: &Caller,
+    out: &mut Output,
+) -> Result<Exit> {
+    // A draft is of use without advice.
+    let mut advisor = |engine: &EngineName, brief| {
+        let asked = open_for_work(caller.clone())
+            .and_then(|(mut ctx, _spinner)| draft::ask_advisor(&mut ctx, engine, brief));
+        asked
+            .inspect_err(|error| output::warn(&format!("the advisor gave no answer: {error}")))
+            .ok()
+    };
+    let division = intake
+        .may_go_on()
+        .then(|| draft::draft(ground, intake, (args.redraft, args.from_layout), &mut advisor))
+        .transpose()?;
+    out.report(
+        &Guided {
+            intake: IntakeView::new(intake, None),
+            division: division.map(|it| DivisionView::new(it, false)),
+        },
+        exit(intake),
+    )
+}

@@ -1,0 +1,86 @@
+//! The `init` command.
+
+use crate::cli::open_for_work;
+use crate::cli::ui::input::{confirm, is_attended};
+use crate::cli::ui::output::Output;
+use crate::cli::ui::page::plain;
+use crate::cli::ui::views::StartedView;
+use crate::effects::desk::supplies;
+use crate::effects::gate::trial;
+use crate::error::{Exit, Result};
+use crate::policy::argv::quote;
+use crate::policy::desk::tools;
+use crate::runtime::Caller;
+use crate::runtime::project::Site;
+use crate::tools::divide::Ground;
+use crate::tools::divide::init::{self, Init};
+use crate::tools::set_key;
+
+/// Propose lanes from what changes together in git history, write a starter policy, and try a gate
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  lanelog init --dry-run\n  lanelog init")]
+pub struct Args {
+    /// Write four fixed lanes, by layer, and learn nothing
+    #[arg(long)]
+    generic: bool,
+    /// Go by folders, names and manifests alone, as in a shallow clone
+    #[arg(long, conflicts_with = "generic")]
+    from_layout: bool,
+    /// Replace the files that are there; a copy of each is kept, and so are its comments
+    #[arg(long)]
+    force: bool,
+    /// Print the lane file, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Propose a gate, but do not install the project or run it
+    #[arg(long)]
+    no_trial: bool,
+}
+
+pub fn init(
+    &Args { generic, from_layout, force, dry_run, no_trial }: &Args,
+    caller: Caller,
+    out: &mut Output,
+) -> Result<Exit> {
+    let started = init::init(
+        &Ground::at(&caller.env, &caller.cwd)?,
+        &Init { generic, from_layout, force, dry_run },
+    )?;
+    let (ctx, spinner) = open_for_work(caller)?;
+    let site = Site::of_folder(&ctx, &ctx.located()?)?;
+    if let Some(notice) = supplies::env_file_notice(&site)? {
+        ctx.warn(notice);
+    }
+    let trial = if dry_run || no_trial { None } else { trial::run(&ctx, &site)? };
+    drop(spinner);
+    let mut gate = match &trial {
+        Some(trial) => Some(trial.gate.clone()),
+        None => trial::proposals(&ctx, &site)?.into_iter().next(),
+    };
+    gate.take_if(|_| site.settings.land.gate.is_some());
+    let passed = gate.clone().filter(|_| trial.as_ref().is_some_and(|it| it.failure.is_none()));
+    let offer = passed.filter(|_| is_attended(out));
+    // A gate that is about to be offered is not suggested as well.
+    gate.take_if(|_| offer.is_some());
+    let setup = tools::other_install_lines(|name| site.root.join(name).is_file());
+    let setup = Some(setup.join(" && "))
+        .filter(|it| !it.is_empty() && site.settings.wt.setup_command.is_none());
+    let keys = [("land.gate", gate), ("wt.setup_command", setup)];
+    let suggestions = keys.iter().filter_map(|(key, value)| Some(set_line(key, value.as_ref()?)));
+    let exit =
+        out.report(&StartedView::new(started, dry_run, trial, suggestions.collect()), Exit::Ok)?;
+    if let Some(gate) = offer {
+        let page = if confirm(&format!("Save `{gate}` as this project's gate? [Y/n]"), true) {
+            set_key::set(&ctx.caller, Some(&site.root), "land.gate", &gate)?;
+            plain("Saved as `land.gate`.")
+        } else {
+            plain(format!("To save it later: {}", set_line("land.gate", &gate)))
+        };
+        out.page(&page.into())?;
+    }
+    Ok(exit)
+}
+
+fn set_line(key: &str, command: &str) -> String {
+    format!("lanelog config set {key} {}", quote(command))
+}

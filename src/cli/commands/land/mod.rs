@@ -1,0 +1,224 @@
+//! The `land` command.
+
+pub mod view;
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use view::{Drained, Head, LandLog, LandQueue, RehearsalView, Released};
+
+use crate::cli::ui::input::said;
+use crate::cli::ui::output::Output;
+use crate::cli::ui::views::{CardView, TaskView};
+use crate::cli::{enter, open, open_for_work};
+use crate::commands::landings;
+use crate::effects::conflicts;
+use crate::effects::land::Card;
+use crate::effects::task_status::TaskStatus;
+use crate::error::{Code, Exit, Result};
+use crate::events::{SessionId, TaskId, Text};
+use crate::platform::git::Branch;
+use crate::runtime::{Caller, Context, project};
+use crate::workflows::landing::drain::{self, Drain, Permit};
+use crate::workflows::landing::{queue, rehearse, unlock};
+
+/// Land branches on the target, in order, each behind the gate
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  lanelog land enqueue coupon\n  lanelog land run --all")]
+pub struct Args {
+    /// The repository [default: the current one]
+    #[arg(long, global = true, value_name = "DIR")]
+    repo: Option<PathBuf>,
+    /// Your session's id, shown with the entry or the lock [default: $LANELOG_SESSION]
+    #[arg(long, global = true)]
+    session: Option<SessionId>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Put a task, or the branch of a worktree of your own, at the back of the queue
+    #[command(
+        after_help = "Examples:\n  lanelog land enqueue coupon\n  lanelog land enqueue my-fix --worktree ../shop-fix"
+    )]
+    Enqueue {
+        /// An open task, or a name for the worktree's branch
+        slug: String,
+        /// A linked worktree that you made [default: the current one, if SLUG is no task]
+        #[arg(long, value_name = "DIR")]
+        worktree: Option<PathBuf>,
+        /// Put it at the head, as for a mend of a target that fails the gate
+        #[arg(long)]
+        first: bool,
+    },
+    /// Take a task out of the queue
+    #[command(after_help = "Example:\n  lanelog land dequeue coupon")]
+    Dequeue {
+        /// A task in the queue
+        slug: String,
+    },
+    /// Show the queue, and who is landing
+    #[command(after_help = "Example:\n  lanelog land status")]
+    Status,
+    /// Show the entry that lands next
+    #[command(after_help = "Example:\n  lanelog land next --json")]
+    Next,
+    /// Sum up a task or branch on one screen: commits, changes, conflicts and gate
+    #[command(after_help = "Example:\n  lanelog land card coupon")]
+    Card {
+        /// A task or branch [default: the current branch]
+        name: Option<String>,
+        /// A task; the same as NAME
+        #[arg(long, value_name = "SLUG", conflicts_with = "name")]
+        baton: Option<String>,
+        /// Compare with this branch [default: the target]
+        #[arg(long, value_name = "BRANCH", value_parser = |name: &str| Branch::try_from(name.to_owned()))]
+        target: Option<Branch>,
+    },
+    /// Land the head of the queue, or all of it: rebase, check the lane, gate, fast-forward
+    #[command(
+        after_help = "Examples:\n  lanelog land run\n  lanelog land run --all --batch 4 --dry-run"
+    )]
+    Run(RunArgs),
+    /// Clear the integrator lock, if its holder is provably dead
+    #[command(
+        after_help = "Example:\n  lanelog land release --break --reason \"The laptop lost power\""
+    )]
+    Release {
+        /// Really clear it
+        #[arg(long = "break", requires = "reason")]
+        breaks: bool,
+        /// Why; it goes on record
+        #[arg(long, requires = "breaks", value_parser = said)]
+        reason: Option<String>,
+    },
+    /// Show how each landing ended, oldest first
+    #[command(after_help = "Example:\n  lanelog land log coupon")]
+    Log {
+        /// Only this task's
+        slug: Option<String>,
+    },
+}
+
+#[derive(clap::Args)]
+#[command(group(clap::ArgGroup::new("excused").multiple(true).requires("reason")))]
+struct RunArgs {
+    /// The task to land; it must be the head, or the queue must be empty
+    slug: Option<String>,
+    /// Drain the queue, gating each batch once; a red batch is bisected
+    #[arg(long, conflicts_with = "slug")]
+    all: bool,
+    /// The most entries in a batch [default: `land.batch`, which is 8]
+    #[arg(long, value_name = "N", requires = "all")]
+    batch: Option<NonZeroUsize>,
+    /// Hand a task that bounces back to a worker, who lands it in the background
+    #[arg(long)]
+    fix: bool,
+    /// Only show the checks; no lock is taken, and no command is run
+    #[arg(long, conflicts_with_all = ["excused", "fix"])]
+    dry_run: bool,
+    /// Changes nothing: a branch that needs a rebase always gets one
+    #[arg(long)]
+    rebase: bool,
+    /// Let this file or folder of the head land although it is out of lane, held or left out; may be repeated
+    #[arg(long = "permit", value_name = "PATH", group = "excused", conflicts_with = "all")]
+    permits: Vec<String>,
+    /// First clear the integrator lock, if its holder is provably dead
+    #[arg(long = "break", group = "excused")]
+    breaks: bool,
+    /// Why; it goes on record
+    #[arg(long, requires = "excused", value_parser = said)]
+    reason: Option<String>,
+}
+
+pub fn land(
+    Args { repo, session, command }: Args,
+    caller: Caller,
+    out: &mut Output,
+) -> Result<Exit> {
+    let session = session.or_else(|| caller.env.get("LANELOG_SESSION")?.to_str()?.parse().ok());
+    let (typed_in, caller) = (caller.cwd.clone(), enter(caller, repo.as_deref())?);
+    match command {
+        Command::Enqueue { slug, worktree, first } => {
+            let (mut ctx, worktree) = (open(caller)?, worktree.map(|dir| typed_in.join(dir)));
+            let id = queue::enqueue(&mut ctx, &slug, worktree.as_deref(), session.as_ref())?;
+            first.then(|| ctx.record(|state, _| landings::promote(state, &id))).transpose()?;
+            out.report(&task_view(&ctx, &id)?, Exit::Ok)
+        }
+        Command::Dequeue { slug } => {
+            let mut ctx = open(caller)?;
+            let id = queue::dequeue(&mut ctx, &slug)?;
+            out.report(&task_view(&ctx, &id)?, Exit::Ok)
+        }
+        Command::Status => out.report(&LandQueue::new(&open(caller)?)?, Exit::Ok),
+        Command::Next => out.report(&Head::from(LandQueue::new(&open(caller)?)?), Exit::Ok),
+        Command::Card { name, baton, target } => {
+            let ctx = open(caller)?;
+            let card = Card::named(&ctx, name.or(baton).as_deref(), target)?;
+            card.task.as_ref().map(|task| conflicts::survey(&ctx, &task.project)).transpose()?;
+            out.report(&CardView::new(&ctx, card), Exit::Ok)
+        }
+        Command::Run(args) => run(args, session, caller, out),
+        Command::Release { reason, .. } => {
+            let mut ctx = open(caller)?;
+            let broken = project::current(&ctx)?
+                .map(|it| unlock::break_lock(&mut ctx, &it, reason.as_deref().map(Text::new)));
+            out.report(&Released { released: broken.transpose()?.unwrap_or(false) }, Exit::Ok)
+        }
+        Command::Log { slug } => {
+            out.report(&LandLog::new(&open(caller)?, slug.as_deref())?, Exit::Ok)
+        }
+    }
+}
+
+fn task_view(ctx: &Context, id: &TaskId) -> Result<TaskView> {
+    Ok(TaskView::in_full(ctx, TaskStatus::of(ctx, ctx.task(id)?)))
+}
+
+fn permit(paths: &[String], reason: Text) -> Result<Permit> {
+    let paths: Vec<String> = paths
+        .iter()
+        .map(|path| path.trim_start_matches("./").trim_end_matches('/').to_owned())
+        .collect();
+    if paths.iter().any(|path| path.is_empty() || path.starts_with('/')) {
+        let error = Code::Usage.because("a permit needs paths from the repository's root");
+        return Err(error.hint(
+            "lanelog land run SLUG --permit src/main.rs --reason \"Agreed with its steward\"",
+        ));
+    }
+    Ok(Permit { paths, reason })
+}
+
+fn run(
+    args: RunArgs,
+    session: Option<SessionId>,
+    caller: Caller,
+    out: &mut Output,
+) -> Result<Exit> {
+    let RunArgs { slug, all, batch, fix, dry_run, permits, breaks, reason, .. } = args;
+    let reason = reason.as_deref().map(Text::new);
+    let permit = reason
+        .clone()
+        .filter(|_| !permits.is_empty())
+        .map(|reason| permit(&permits, reason))
+        .transpose()?;
+    let drain =
+        Drain { name: slug, all, batch, permit, broken: reason.filter(|_| breaks), fix, session };
+    if dry_run {
+        let ctx = open(caller)?;
+        let Some(view) = rehearse::rehearse(&ctx, &drain)?.map(RehearsalView::from) else {
+            return out.report(&LandQueue::new(&ctx)?, Exit::Ok);
+        };
+        return out.report(&view, if view.ok { Exit::Ok } else { Exit::Refused });
+    }
+    let (mut ctx, spinner) = open_for_work(caller)?;
+    let fates = drain::drain(&mut ctx, &drain)?;
+    drop(spinner);
+    let drained = Drained::new(&ctx, &fates)?;
+    match fates.first() {
+        _ if all => out.report(&drained, drained.exit),
+        Some(fate) => out.report(&task_view(&ctx, &fate.task)?, drained.exit),
+        None => out.report(&LandQueue::new(&ctx)?, Exit::Ok),
+    }
+}

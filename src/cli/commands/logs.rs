@@ -1,0 +1,52 @@
+//! The `logs` command.
+
+use std::collections::VecDeque;
+
+use crate::cli::open;
+use crate::cli::ui::output::Output;
+use crate::cli::ui::page::{DIM, styled};
+use crate::cli::ui::views::{self, ActivityView};
+use crate::error::{Exit, Result};
+use crate::runtime::resolve::{self, Thing};
+use crate::runtime::{Caller, Context};
+use crate::workflows::jobs::follow;
+
+/// Show what a worker said, ran and edited, or what a desk's command printed
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  lanelog logs -f coupon")]
+pub struct Args {
+    /// A job, or a task for all of its jobs
+    name: String,
+    /// Keep showing more until the job or task is over
+    #[arg(short, long)]
+    follow: bool,
+    /// Show only the last N entries
+    #[arg(long, value_name = "N", conflicts_with = "follow")]
+    tail: Option<usize>,
+}
+
+pub fn logs(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
+    let mut ctx = open(caller)?;
+    let thing = resolve::thing(&ctx, &args.name)?;
+    if let Some(count) = args.tail {
+        return tail(&mut ctx, &thing, count, out);
+    }
+    follow::logs(&mut ctx, &thing, args.follow, &mut |shown| match shown {
+        follow::Shown::Began(job) => out.page(&styled(DIM, format!("── job {}", job.id())).into()),
+        follow::Shown::Did(job, activity) => out.item(&ActivityView::from(activity).of(job.id())),
+        follow::Shown::Stands(status) => out.page(&views::job_ending(status).into()),
+    })?;
+    Ok(Exit::Ok)
+}
+
+fn tail(ctx: &mut Context, thing: &Thing, count: usize, out: &mut Output) -> Result<Exit> {
+    let mut last = VecDeque::new();
+    follow::logs(ctx, thing, false, &mut |shown| {
+        if let follow::Shown::Did(job, activity) = shown {
+            last.push_back(ActivityView::from(activity).of(job.id()));
+            last.drain(..last.len().saturating_sub(count));
+        }
+        Ok(())
+    })?;
+    last.iter().try_for_each(|entry| out.item(entry)).map(|()| Exit::Ok)
+}

@@ -1,0 +1,98 @@
+//! `patrol`.
+
+use std::time::Duration;
+
+use serde::Serialize;
+
+use crate::cli::open;
+use crate::cli::ui::output::{Output, Report};
+use crate::cli::ui::page::{BOLD, BUSY, DIM, GOOD, NOTE, Page, plain, styled};
+use crate::error::{Exit, Result};
+use crate::platform::clock::Timestamp;
+use crate::runtime::Caller;
+use crate::tools::patrol::{self, Finding, Noted};
+
+/// Look for work that is stuck, lost or waiting for you
+///
+/// Without --fix it starts no process. It exits 0 whatever it finds.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  lanelog patrol\n  lanelog patrol --fix --loop 60 --quiet")]
+pub struct Args {
+    /// Pump the queue, and free what dead processes hold
+    #[arg(long)]
+    fix: bool,
+    /// Go round again after this long, which is at least 30
+    #[arg(long = "loop", value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(30..))]
+    every: Option<u64>,
+    /// Stop looping after this many passes
+    #[arg(long, value_name = "N", requires = "every", value_parser = clap::value_parser!(u64).range(1..))]
+    max_runs: Option<u64>,
+    /// Show only what is new, cleared, fixed, or due for its hourly reminder
+    #[arg(long)]
+    quiet: bool,
+}
+
+#[derive(Serialize)]
+struct FindingView {
+    id: String,
+    #[serde(flatten)]
+    noted: Noted,
+    safe_fix: bool,
+}
+
+#[derive(Serialize)]
+struct Pass {
+    at: Timestamp,
+    findings: Vec<FindingView>,
+    cleared: Vec<String>,
+    fixed: Vec<String>,
+    #[serde(skip)]
+    quiet: bool,
+}
+
+pub fn patrol(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
+    let passes = args.every.map_or(1, |_| args.max_runs.unwrap_or(u64::MAX));
+    for left in (0..passes).rev() {
+        let found = patrol::pass(&caller, open(caller.clone()), args.fix)?;
+        let view = |noted: Noted| FindingView {
+            id: noted.finding.id(),
+            safe_fix: noted.finding.is_safe_to_fix(),
+            noted,
+        };
+        out.item(&Pass {
+            at: Timestamp::now(),
+            findings: found.findings.into_iter().map(view).collect(),
+            cleared: found.cleared.iter().map(Finding::id).collect(),
+            fixed: found.fixed,
+            quiet: args.quiet,
+        })?;
+        std::thread::sleep(Duration::from_secs(args.every.filter(|_| left > 0).unwrap_or(0)));
+    }
+    Ok(Exit::Ok)
+}
+
+impl Report for Pass {
+    fn page(&self) -> Page {
+        let mut page = Page::default();
+        self.fixed.iter().for_each(|what| page.labelled(GOOD, "fixed", what));
+        self.cleared.iter().for_each(|id| page.labelled(GOOD, "cleared", id));
+        for Noted { finding, new, reminder, stale, .. } in self.findings.iter().map(|it| &it.noted)
+        {
+            if *new || *reminder || !self.quiet {
+                let marks =
+                    [(*new, "  new"), (*reminder, "  reminder"), (*stale, "  not seen this time")];
+                let marks: String =
+                    marks.into_iter().filter(|(holds, _)| *holds).map(|(_, mark)| mark).collect();
+                page.line(
+                    styled(NOTE, finding.kind)
+                        .plain("  ")
+                        .styled(BOLD, &finding.subject)
+                        .styled(DIM, marks),
+                );
+                page.text("  ", &finding.detail);
+                page.labelled(BUSY, "  next", &finding.command);
+            }
+        }
+        if page.is_empty() && !self.quiet { plain("Nothing needs attention.").into() } else { page }
+    }
+}

@@ -1,0 +1,113 @@
+//! `plan`.
+
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+
+use crate::cli::ui::output::{self, Output};
+use crate::cli::ui::views::PlanView;
+use crate::cli::{open, open_for_work};
+use crate::error::{Exit, Result};
+use crate::runtime::Caller;
+use crate::runtime::resolve::Thing;
+use crate::workflows::plan::{self, Run, Started};
+use crate::workflows::{driver, stop};
+
+/// Run a whole backlog: each task a `go`, in the order that their dependencies allow
+#[derive(clap::Subcommand)]
+#[command(
+    after_help = "Examples:\n  lanelog plan show plan.yaml\n  lanelog plan run plan.yaml --land"
+)]
+pub enum Command {
+    /// Run a plan, or carry on with it; what has finished is never redone
+    ///
+    /// Exits 0 if every task got where it was asked to go, 4 if the rest wait on you, and else 5.
+    #[command(after_help = "A plan file:
+  defaults: {engine: auto, fix: 1}
+  tasks:
+    schema:   {brief: Add a coupons table, lane: platform}
+    checkout: {brief_file: briefs/checkout.md, lane: checkout, after: [schema], review: true}
+
+Example:
+  lanelog plan run plan.yaml --land")]
+    Run {
+        file: PathBuf,
+        /// Land each task, and start those that depend on it from there [default: stack them, for review]
+        #[arg(long)]
+        land: bool,
+        /// Carry on in the background; `lanelog wait NAME` waits for it
+        #[arg(long)]
+        bg: bool,
+        /// Have at most this many of its tasks at work
+        #[arg(long, value_name = "N")]
+        max_parallel: Option<NonZeroU32>,
+        /// Try the tasks that have failed again, at their desks
+        #[arg(long)]
+        retry: bool,
+        /// The plan's name [default: its file's]
+        #[arg(long)]
+        name: Option<String>,
+    },
+    /// Show the order that a plan would run in, or how each of its tasks stands
+    #[command(
+        after_help = "Examples:\n  lanelog plan show plan.yaml\n  lanelog plan show --mermaid"
+    )]
+    Show {
+        /// A plan file, or the name of one that has been run [default: the latest]
+        #[arg(value_name = "FILE|NAME")]
+        plan: Option<String>,
+        /// Print it as a Mermaid flowchart
+        #[arg(long)]
+        mermaid: bool,
+    },
+    /// Stop a plan and its tasks; their work is kept, and `plan run` carries on
+    #[command(after_help = "Example:\n  lanelog plan stop")]
+    Stop {
+        /// [default: the open plan]
+        #[arg(value_name = "FILE|NAME")]
+        plan: Option<String>,
+    },
+}
+
+pub fn plan(command: Command, caller: Caller, out: &mut Output) -> Result<Exit> {
+    match command {
+        Command::Run { file, land, bg, max_parallel, retry, name } => {
+            run(&Run { file, name, land, max_parallel, retry }, bg, caller, out)
+        }
+        Command::Show { plan, mermaid } => {
+            let ctx = open(caller)?;
+            let view = match plan
+                .as_ref()
+                .map(PathBuf::from)
+                .filter(|it| ctx.caller.cwd.join(it).is_file())
+            {
+                Some(file) => PlanView::of_file(&ctx, &file, plan::read(&ctx, &file, None)?)?,
+                None => PlanView::of_run(&ctx, &plan::find(&ctx, plan.as_deref())?)?,
+            };
+            out.report(&if mermaid { view.with_mermaid() } else { view }, Exit::Ok)
+        }
+        Command::Stop { plan } => {
+            let (mut ctx, spinner) = open_for_work(caller)?;
+            let id = plan::find(&ctx, plan.as_deref())?.id;
+            stop::stop(&mut ctx, &Thing::Task(id.clone()))?;
+            drop(spinner);
+            out.report(&PlanView::of_run(&ctx, &ctx.task(&id)?)?, Exit::Ok)
+        }
+    }
+}
+
+fn run(run: &Run, bg: bool, caller: Caller, out: &mut Output) -> Result<Exit> {
+    let (mut ctx, spinner) = open_for_work(caller)?;
+    let id = match plan::start(&mut ctx, run)? {
+        Started::Running(id) if bg => driver::detach(&mut ctx, &id).map(|()| id)?,
+        Started::Running(id) => plan::run(&mut ctx, &id).map(|()| id)?,
+        Started::Elsewhere(id) => {
+            output::warn(
+                "the plan is running already; it has been given the file, and keeps its own --land",
+            );
+            id
+        }
+    };
+    drop(spinner);
+    let view = PlanView::of_run(&ctx, &ctx.task(&id)?)?;
+    out.report(&view, if bg { Exit::Ok } else { view.exit })
+}

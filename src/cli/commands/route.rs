@@ -1,0 +1,54 @@
+//! The `route` command.
+
+use crate::cli::open;
+use crate::cli::ui::output::{self, Output};
+use crate::cli::ui::views::RouteView;
+use crate::effects::usage::dispatch;
+use crate::effects::usage::meter::Look;
+use crate::engines;
+use crate::error::{Exit, Result};
+use crate::events::{EngineName, Kind};
+use crate::policy::usage::Ask;
+use crate::runtime::{Caller, Context};
+
+/// Say which engine would take a kind of work, and why
+///
+/// It starts no job, and exits 3 if no engine can take it.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  lanelog route code\n  lanelog route review --urgent")]
+pub struct Args {
+    kind: Kind,
+    /// Go past `thresholds.stop_pct`
+    #[arg(long)]
+    urgent: bool,
+    /// Ask about this engine alone
+    #[arg(long)]
+    engine: Option<EngineName>,
+    /// Take new readings first
+    #[arg(long)]
+    fresh: bool,
+}
+
+pub fn route(args: Args, caller: Caller, out: &mut Output) -> Result<Exit> {
+    let ask = Ask { urgent: args.urgent, ..Ask::new(args.kind, args.engine) };
+    show_route(
+        &open(caller)?,
+        &ask,
+        &Default::default(),
+        if args.fresh { Look::Fresh } else { Look::IfDue },
+        out,
+    )
+}
+
+pub fn show_route(
+    ctx: &Context,
+    ask: &Ask,
+    tuning: &engines::Tuning,
+    look: Look,
+    out: &mut Output,
+) -> Result<Exit> {
+    let (route, meters) = dispatch::route(ctx, ask, &ask.candidates(&ctx.config), look)?;
+    route.chosen.iter().filter_map(|chosen| chosen.warning.as_deref()).for_each(output::warn);
+    let exit = if route.chosen.is_some() { Exit::Ok } else { Exit::Refused };
+    out.report(&RouteView::new(ctx, ask.kind, tuning, route, &meters), exit)
+}

@@ -1,0 +1,241 @@
+//! `ship`.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use crate::cli::ui::output::{Output, Report};
+use crate::cli::ui::page::{BAD, BOLD, BUSY, DIM, GOOD, NOTE, Page, plain, styled};
+use crate::cli::ui::words;
+use crate::cli::{enter, open, open_for_work};
+use crate::error::{Exit, Result};
+use crate::events::{ShipMode, ShipOutcome, Slug, Text};
+use crate::platform::files;
+use crate::policy::argv::quote;
+use crate::policy::manifest::{Manifest, sample};
+use crate::runtime::Caller;
+use crate::workflows::ship::{self, Ran, Wish};
+
+/// Release what has landed, with your own command, behind a dry run
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  lanelog ship plan coupon")]
+pub struct Args {
+    /// The repository [default: the current one]
+    #[arg(long, global = true, value_name = "DIR")]
+    repo: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Write a manifest of exactly the files and commits of a landing or a range
+    #[command(
+        after_help = "Examples:\n  lanelog ship plan coupon\n  lanelog ship plan v1.4..main --out release.json"
+    )]
+    Plan {
+        /// A task that has landed, or FROM..TO
+        what: String,
+        /// Which of the task's landings: 1 is the first, -1 the last [default: -1]
+        #[arg(long, value_name = "N", allow_negative_numbers = true)]
+        landing: Option<i64>,
+        /// What has shipped already; the range starts there
+        #[arg(long, value_name = "REF")]
+        baseline: Option<String>,
+        /// Let commits ship that the task did not land
+        #[arg(long)]
+        allow_foreign: bool,
+        /// Let files ship that the target has changed again since
+        #[arg(long)]
+        allow_superseded: bool,
+        /// Write it here [default: in lanelog's home]
+        #[arg(long, value_name = "FILE")]
+        out: Option<PathBuf>,
+    },
+    /// Run `ship.dry_run_command` on a manifest, or after that, `ship.command` once
+    #[command(
+        after_help = "Examples:\n  lanelog ship run --manifest release.json\n  lanelog ship run --manifest release.json --execute --confirm 1a2b3c4d"
+    )]
+    Run {
+        /// The task that the manifest must be of
+        slug: Option<Slug>,
+        /// A file that `ship plan` wrote
+        #[arg(long, value_name = "FILE")]
+        manifest: PathBuf,
+        /// Really ship it
+        #[arg(long)]
+        execute: bool,
+        /// The first 8 digits of the manifest's SHA-256
+        #[arg(long, value_name = "SHA8", requires = "execute")]
+        confirm: Option<String>,
+    },
+}
+
+pub fn ship(Args { repo, command }: Args, caller: Caller, out: &mut Output) -> Result<Exit> {
+    let (typed_in, caller) = (caller.cwd.clone(), enter(caller, repo.as_deref())?);
+    match command {
+        Command::Plan { what, landing, baseline, allow_foreign, allow_superseded, out: file } => {
+            let wish = Wish {
+                what,
+                landing,
+                baseline,
+                allow_foreign,
+                allow_superseded,
+                out: file.map(|it| typed_in.join(it)),
+            };
+            let (manifest, path) = ship::plan(&mut open(caller)?, &wish)?;
+            out.report(
+                &Planned { manifest: path, sha256: manifest.sha256(), contents: manifest },
+                Exit::Ok,
+            )
+        }
+        Command::Run { slug, manifest, execute, confirm } => {
+            let ((mut ctx, spinner), path) = (open_for_work(caller)?, typed_in.join(manifest));
+            let ran = ship::run(
+                &mut ctx,
+                &path,
+                slug.as_ref(),
+                execute.then(|| confirm.as_deref().unwrap_or_default()),
+            )?;
+            drop(spinner);
+            let exit =
+                if ran.ended.outcome == ShipOutcome::Succeeded { Exit::Ok } else { Exit::Failed };
+            out.report(&Shipped::new(ran, path), exit)
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct Planned {
+    manifest: PathBuf,
+    sha256: String,
+    #[serde(flatten)]
+    contents: Manifest,
+}
+
+fn warnings(page: &mut Page, Manifest { flags, source_commit, .. }: &Manifest) {
+    let foreign: Vec<String> =
+        flags.foreign_in_range.iter().map(|it| it.short().to_owned()).collect();
+    for (what, which) in [
+        ("foreign commits", &foreign),
+        ("superseded", &flags.superseded_paths),
+        ("submodules, whose files are not listed", &flags.gitlinks),
+    ] {
+        if !which.is_empty() {
+            page.labelled(NOTE, "note", &format!("{what}: {}", sample(which)));
+        }
+    }
+    if !flags.source_gated {
+        page.labelled(
+            NOTE,
+            "note",
+            &format!("no gate has passed on {} itself", source_commit.short()),
+        );
+    }
+}
+
+impl Report for Planned {
+    fn page(&self) -> Page {
+        const LISTED: usize = 20;
+        let Manifest { label, target, base_commit, source_commit, files, deleted, commits, .. } =
+            &self.contents;
+        let mut page = Page::from(styled(BOLD, label).plain(format!(
+            "  {target} {}..{}",
+            base_commit.short(),
+            source_commit.short()
+        )));
+        page.field(
+            "holds",
+            plain(format!(
+                "{}, {}, {} deleted",
+                words::count(commits.len(), "commit"),
+                words::count(files.len(), "file"),
+                deleted.len()
+            )),
+        );
+        let changed = files
+            .iter()
+            .map(|it| (&*it.status, &it.path))
+            .chain(deleted.iter().map(|path| ("D", path)));
+        changed
+            .take(LISTED)
+            .for_each(|(status, path)| page.field("", styled(DIM, status).plain(" ").plain(path)));
+        (files.len() + deleted.len())
+            .checked_sub(LISTED + 1)
+            .into_iter()
+            .for_each(|more| page.field("", styled(DIM, format!("and {} more", more + 1))));
+        page.field("sha256", plain(&self.sha256));
+        page.gap();
+        warnings(&mut page, &self.contents);
+        page.labelled(
+            BUSY,
+            "next",
+            &format!("lanelog ship run --manifest {}", quote(&self.manifest.to_string_lossy())),
+        );
+        page
+    }
+}
+
+#[derive(Serialize)]
+struct Shipped {
+    mode: ShipMode,
+    outcome: ShipOutcome,
+    detail: Option<Text>,
+    manifest: PathBuf,
+    sha256: String,
+    /// What `--confirm` takes, after a dry run that succeeded.
+    confirm: Option<String>,
+    command: Text,
+    log: PathBuf,
+    #[serde(skip)]
+    contents: Manifest,
+}
+
+impl Shipped {
+    fn new(Ran { manifest, mode, command, ended, log }: Ran, path: PathBuf) -> Self {
+        let (sha256, command) = (manifest.sha256(), Text::new(&command.to_string()));
+        let confirm = (mode == ShipMode::DryRun && ended.outcome == ShipOutcome::Succeeded)
+            .then(|| sha256[..8].to_owned());
+        Self {
+            mode,
+            outcome: ended.outcome,
+            detail: ended.detail,
+            manifest: path,
+            sha256,
+            confirm,
+            command,
+            log,
+            contents: manifest,
+        }
+    }
+}
+
+impl Report for Shipped {
+    fn page(&self) -> Page {
+        const SHOWN_BYTES: usize = 4_000;
+        let (style, what) = match (self.mode, self.outcome) {
+            (ShipMode::DryRun, ShipOutcome::Succeeded) => (GOOD, "passed its dry run"),
+            (ShipMode::DryRun, _) => (BAD, "failed its dry run"),
+            (_, ShipOutcome::Succeeded) => (GOOD, "shipped"),
+            (_, ShipOutcome::Failed) => (BAD, "failed to ship"),
+            (_, ShipOutcome::Unknown) => (BAD, "was cut off, and may have shipped in part"),
+        };
+        let mut page =
+            Page::from(styled(BOLD, &self.contents.label).plain("  ").styled(style, what));
+        self.detail.iter().for_each(|why| page.field("why", plain(why)));
+        page.field("log", plain(self.log.display()));
+        page.gap();
+        page.text("  │ ", &files::tail(&self.log, SHOWN_BYTES));
+        if let Some(confirm) = &self.confirm {
+            page.gap();
+            warnings(&mut page, &self.contents);
+            let manifest = quote(&self.manifest.to_string_lossy());
+            page.labelled(
+                BUSY,
+                "next",
+                &format!("lanelog ship run --manifest {manifest} --execute --confirm {confirm}"),
+            );
+        }
+        page
+    }
+}

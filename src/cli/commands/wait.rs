@@ -1,0 +1,77 @@
+//! The `wait` command.
+
+use std::time::Duration;
+
+use serde::Serialize;
+
+use crate::cli::open;
+use crate::cli::ui::input;
+use crate::cli::ui::output::{Output, Report};
+use crate::cli::ui::page::Page;
+use crate::cli::ui::views::ThingView;
+use crate::error::{Exit, Result};
+use crate::platform::clock::Deadline;
+use crate::runtime::Caller;
+use crate::runtime::resolve::{self, Thing};
+use crate::workflows::wait;
+
+/// Wait for jobs, or for the whole of a `go --bg`
+///
+/// Exits as the worst of them did, or with 4 if the timeout passes first.
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  lanelog wait coupon delivery --any --timeout 600")]
+pub struct Args {
+    /// Tasks, desks or jobs
+    #[arg(required = true, value_name = "NAME")]
+    names: Vec<String>,
+    /// Return as soon as one is over
+    #[arg(long)]
+    any: bool,
+    /// Give up waiting after this long; the work carries on
+    #[arg(long, value_name = "SECONDS", value_parser = input::seconds)]
+    timeout: Option<Duration>,
+}
+
+/// The fields of the one that decided the exit code, and then all of them.
+#[derive(Serialize)]
+struct Awaited {
+    #[serde(flatten)]
+    deciding: Option<ThingView>,
+    waited: Vec<ThingView>,
+    timed_out: bool,
+}
+
+impl Report for Awaited {
+    fn page(&self) -> Page {
+        let mut page = Page::default();
+        for view in &self.waited {
+            page.gap();
+            page.append(view.page());
+        }
+        page
+    }
+}
+
+pub fn wait(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
+    let mut ctx = open(caller)?;
+    let things: Vec<Thing> =
+        args.names.iter().map(|name| resolve::thing(&ctx, name)).collect::<Result<_>>()?;
+    let seen = wait::wait(
+        &mut ctx,
+        &things,
+        args.any,
+        args.timeout.map_or(Deadline::NEVER, Deadline::after),
+    )?;
+    // With --any those that are over decide. Without it, those that are not.
+    let deciding = (0..seen.len())
+        .rev()
+        .max_by_key(|index| (seen[*index].is_over() == args.any, seen[*index].exit()));
+    let (exit, timed_out) =
+        deciding.map_or((Exit::Ok, false), |index| (seen[index].exit(), !seen[index].is_over()));
+    let waited: Vec<ThingView> =
+        seen.into_iter().map(|waited| ThingView::new(&ctx, waited)).collect();
+    out.report(
+        &Awaited { deciding: deciding.map(|index| waited[index].clone()), waited, timed_out },
+        exit,
+    )
+}

@@ -1,0 +1,383 @@
+//! Events as sentences. Those that are only bookkeeping get none.
+
+use crate::cli::ui::words::{self, count, duration, spaced, thousands};
+use crate::error::Result;
+use crate::events::*;
+use crate::platform::clock::Timestamp;
+use crate::policy::lanes::Findings;
+use crate::projections::history::{Filter, History, Logged};
+use crate::runtime::Context;
+use crate::tools::audit::proof::{self, Proven};
+
+pub(super) struct Teller<'a> {
+    ctx: &'a Context,
+    history: &'a History,
+    /// When the latest wait, attempt or gate run began.
+    since: Option<Timestamp>,
+    gate: Option<GateStarted>,
+    enqueued: u64,
+}
+
+fn because(what: String, detail: Option<&Text>) -> String {
+    match detail {
+        Some(detail) => {
+            format!("{what}: {}.", Text::line(detail.as_str().trim_end_matches('.'), 300))
+        }
+        None => what + ".",
+    }
+}
+
+fn listed(items: impl IntoIterator<Item = impl ToString>) -> String {
+    items.into_iter().map(|it| it.to_string()).collect::<Vec<_>>().join(", ")
+}
+
+impl<'a> Teller<'a> {
+    pub fn new(ctx: &'a Context, history: &'a History) -> Self {
+        Self { ctx, history, since: None, gate: None, enqueued: 0 }
+    }
+
+    pub fn tell(&mut self, logged: &Logged) -> Result<Option<String>> {
+        let Some(event) = logged.event.known() else {
+            return Ok(Some(format!("A newer lanelog recorded `{}`.", logged.event.type_name())));
+        };
+        let took = duration(self.since.map(|since| logged.at.since(since)).unwrap_or_default());
+        match event {
+            Event::TaskLanded(delivery) => return self.landing(logged.seq, delivery),
+            Event::JobQueued(_) | Event::AttemptStarted { .. } | Event::AttemptEnded(_) => {
+                self.since = Some(logged.at)
+            }
+            Event::GateStarted(started) => {
+                (self.since, self.gate) = (Some(logged.at), Some(started.clone()))
+            }
+            Event::Enqueued(_) => self.enqueued = logged.seq,
+            _ => {}
+        }
+        Ok(self
+            .of_task(event)
+            .or_else(|| of_job(event, &took))
+            .or_else(|| self.of_checks(event, &took))
+            .or_else(|| of_delivery(event)))
+    }
+
+    fn of_task(&self, event: &Event) -> Option<String> {
+        let headline = |brief| Text::headline(&self.ctx.home().load(brief).unwrap_or_default());
+        Some(match event {
+            Event::TaskOpened(it) => {
+                let brief = it.brief.map(|brief| {
+                    format!(" Its brief is {}", self.ctx.home().blob(brief).display())
+                });
+                format!("Opened, to land on {}.{}", it.target, brief.unwrap_or_default())
+            }
+            Event::FeedbackGiven { brief, .. } => {
+                format!("Sent back with feedback: {}", headline(*brief))
+            }
+            Event::DeskRequested(it) => format!(
+                "Given the desk {}, on {} from {}.",
+                it.desk,
+                it.plan.branch,
+                it.plan.start().short()
+            ),
+            Event::DeskSaved { saved, .. } => {
+                format!("What only its desk had was saved as {}.", saved.reference)
+            }
+            Event::DeskAbandoned { .. } => "The desk could not be made.".to_owned(),
+            Event::DeskRemoved { .. } => "Its desk was removed.".to_owned(),
+            Event::LaneClaimed { lane, .. } => format!("Claimed the lane {lane}."),
+            Event::PathsClaimed { patterns, .. } => format!("Claimed {}.", listed(patterns)),
+            Event::PermitGranted { paths, reason, .. } => {
+                because(format!("A person let {} land out of lane", listed(paths)), Some(reason))
+            }
+            Event::HoldRaised { need: Need::Question { text, .. }, .. } => {
+                format!("Asked: {}", Text::line(text.as_str(), 300))
+            }
+            Event::HoldRaised { need: Need::Approval { action, .. }, .. } => {
+                because("Asked for approval".to_owned(), Some(action))
+            }
+            Event::HoldAnswered { reply, .. } => because(
+                format!("Answered {}", if reply.yes { "yes" } else { "no" }),
+                Some(&reply.words),
+            ),
+            Event::ApprovalDecided { reply, .. } => because(
+                if reply.yes { "Approved" } else { "Not approved" }.to_owned(),
+                Some(&reply.words),
+            ),
+            Event::BatonNoted { note: Note { field: Field::Decision, text, .. }, .. } => {
+                because("Decided".to_owned(), Some(text))
+            }
+            Event::CriterionSet { criterion: it, .. } if it.status != Check::NotRun => because(
+                format!("Acceptance item {} is marked {}", it.id, it.status),
+                Some(&it.criterion),
+            ),
+            Event::BatonParked { until, .. } => format!("Parked until {}.", until.readable()),
+            Event::PlanJoined { .. } => "A plan started it.".to_owned(),
+            Event::TaskStacked { stack, .. } => {
+                format!(
+                    "Stacked at {}, on the unlanded work of {}.",
+                    stack.base.short(),
+                    words::count(stack.on.len(), "task")
+                )
+            }
+            Event::PlanFrozen { frozen, .. } => {
+                format!(
+                    "Froze {}, with {}.",
+                    frozen.file.display(),
+                    words::count(frozen.tasks, "task")
+                )
+            }
+            Event::PlanEntered { key, .. } => format!("Started {key}."),
+            Event::PlanGaveUp { key, detail, .. } => format!("Gave up on {key}: {detail}"),
+            Event::PlanPaused { pause, .. } => format!("Paused {pause}"),
+            Event::PlanResumed { .. } => "Carried on.".to_owned(),
+            Event::ContestDecided { .. } => "Picked as the best of its run.".to_owned(),
+            Event::DriverFinished { outcome: Outcome::Review, .. } => {
+                "Stopped for a person to review.".to_owned()
+            }
+            Event::DriverFinished { outcome: Outcome::Lost, .. } => {
+                "The process that drove it died.".to_owned()
+            }
+            Event::DriverFinished { outcome, detail, .. } if *outcome != Outcome::Landed => {
+                because(format!("Stopped as {}", spaced(outcome)), detail.as_ref())
+            }
+            Event::TaskClosed { .. } => "Closed.".to_owned(),
+            _ => return None,
+        })
+    }
+
+    fn of_checks(&self, event: &Event, took: &str) -> Option<String> {
+        Some(match event {
+            Event::Validated(it) if it.ok => {
+                let findings: Option<Findings> = self.ctx.home().load_json(it.findings).ok();
+                let extent = findings.map(|it| {
+                    let lanes =
+                        Some(format!(" in {}", listed(&it.lanes))).filter(|_| !it.lanes.is_empty());
+                    let quality =
+                        Some(format!(", and {}", count(it.quality.len(), "quality command")))
+                            .filter(|_| !it.quality.is_empty());
+                    format!(
+                        ": {}{}{}",
+                        count(it.files, "file"),
+                        lanes.unwrap_or_default(),
+                        quality.unwrap_or_default()
+                    )
+                });
+                format!("{} passed validation{}.", it.commit.short(), extent.unwrap_or_default())
+            }
+            Event::Validated(it) => {
+                because(format!("{} failed validation", it.commit.short()), it.detail.as_ref())
+            }
+            Event::WorkHeld(it) => {
+                because(format!("{} was held for a person", it.commit.short()), Some(&it.detail))
+            }
+            Event::GateFinished(it) => {
+                let run = self.gate.as_ref()?;
+                let on = match run.purpose {
+                    Purpose::Target => format!("the target alone, at {}", run.commit.short()),
+                    Purpose::Recipe => "the work with the target's test recipe".to_owned(),
+                    Purpose::Gate | Purpose::Test => run.commit.short().to_owned(),
+                };
+                match it.verdict {
+                    Verdict::Passed => {
+                        format!("The gate `{}` passed on {on} in {took}.", run.shown)
+                    }
+                    Verdict::Interrupted => {
+                        because(format!("The gate on {on} was cut off"), it.detail.as_ref())
+                    }
+                    _ => {
+                        because(format!("The gate failed on {on} after {took}"), it.detail.as_ref())
+                    }
+                }
+            }
+            Event::ReviewFinished { verdict: Opinion::Pass, .. } => {
+                "The review passed it.".to_owned()
+            }
+            Event::ReviewFinished { verdict: Opinion::Block, detail, .. } => {
+                because("The review blocked it".to_owned(), detail.as_ref())
+            }
+            Event::ReviewFinished { detail, .. } => {
+                because("The review gave no verdict".to_owned(), detail.as_ref())
+            }
+            _ => return None,
+        })
+    }
+
+    fn landing(&self, seq: u64, delivery: &Delivery) -> Result<Option<String>> {
+        let Some(Proven { by, landing, gate, .. }) =
+            proof::landing_at(self.ctx.home(), self.history, seq)?
+        else {
+            return Ok(None);
+        };
+        let locks = self.history.all(&Filter {
+            after: self.enqueued,
+            through: Some(seq),
+            ..Filter::of_types(&["integrator.acquired"])
+        })?;
+        let session = locks.iter().rev().find_map(|it| match it.event.known() {
+            Some(Event::IntegratorAcquired { tasks, session, process, .. })
+                if tasks.contains(&delivery.task) =>
+            {
+                Some((process.pid, session.clone()))
+            }
+            _ => None,
+        });
+        let (pid, session) = session.unwrap_or((by.pid, None));
+        let who = match session {
+            _ if pid != by.pid => format!("process {pid}, which died before it could say so"),
+            Some(session) => format!("the session {session} (process {pid})"),
+            None if by.role == Role::Driver => {
+                format!("a driver in the background (process {pid})")
+            }
+            None => format!("the lead (process {pid})"),
+        };
+        let others: Vec<&Slug> = landing
+            .entries
+            .iter()
+            .filter(|it| it.task != delivery.task)
+            .map(|it| &it.slug)
+            .collect();
+        let batch =
+            Some(format!(", in a batch with {}", listed(&others))).filter(|_| !others.is_empty());
+        let via = match &landing.via {
+            Via::FastForward => String::new(),
+            Via::Push(remote) => format!(" of {remote}"),
+            Via::Command => " through `land.command`".to_owned(),
+        };
+        let proof = match (gate, landing.proof) {
+            (Some(gate), _) => format!(
+                "The tree of {} passed `{}`; see {}",
+                landing.to.short(),
+                gate.started.shown,
+                gate.log.display()
+            ),
+            (None, Proof::Unverified) => "That is not the tree that was judged.".to_owned(),
+            (None, _) => "There was no gate.".to_owned(),
+        };
+        Ok(Some(format!(
+            "Landed on {}{via} as {}{}, by {who}. {proof}",
+            landing.target,
+            delivery.to.short(),
+            batch.unwrap_or_default()
+        )))
+    }
+}
+
+fn of_job(event: &Event, took: &str) -> Option<String> {
+    Some(match event {
+        Event::JobQueued(it) => {
+            let work = if it.access == Access::Write { "to write" } else { "to read" };
+            because(
+                format!(
+                    "Job {} was queued {work}: \"{}\". It went to {}",
+                    it.job, it.name, it.engine
+                ),
+                Some(&it.route),
+            )
+        }
+        Event::JobRouted { engine, route, .. } => {
+            because(format!("It was routed to {engine}"), Some(route))
+        }
+        Event::JobDeferred { deferral, .. } => {
+            let until = deferral.until.map(|at| format!(" until {}", at.readable()));
+            because(format!("It had to wait{}", until.unwrap_or_default()), Some(&deferral.reason))
+        }
+        Event::JobAdmitted { waited_for, .. } if !waited_for.is_empty() => {
+            format!(
+                "It waited {took}: {}.",
+                waited_for.iter().map(Text::as_str).collect::<Vec<_>>().join("; then ")
+            )
+        }
+        Event::AttemptStarted { attempt, engine, basis, .. } => {
+            let window = basis.reading.as_ref().and_then(Reading::binding);
+            let usage = window
+                .map(|it| format!(", at {} of its {} limit", it.pct, it.label()))
+                .unwrap_or_default();
+            let money = match basis.money {
+                Money::Guarded => ", under the money guard",
+                Money::MaySpend => ", allowed to spend",
+                Money::Included | Money::Unmetered => "",
+            };
+            format!(
+                "{} on {engine}{usage}{money}.",
+                if *attempt > 1 { "Tried again" } else { "Started" }
+            )
+        }
+        Event::GuardDenied(it) => {
+            format!("The guard refused a {} call by its rule {}: {}", it.tool, it.rule, it.what)
+        }
+        Event::JobStalled { .. } => "It gave no output for too long, and was ended.".to_owned(),
+        Event::AttemptEnded(it) => {
+            let model = it.model.as_ref().map(|model| format!(" ({model})")).unwrap_or_default();
+            let tokens = it.tokens.map(|it| {
+                format!(
+                    " and {} tokens",
+                    thousands(it.input.saturating_add(it.cached).saturating_add(it.output))
+                )
+            });
+            let how = if it.state == EndState::Done {
+                "finished".to_owned()
+            } else {
+                format!("ended as {}", spaced(it.state))
+            };
+            because(
+                format!("{}{model} {how} after {took}{}", it.engine, tokens.unwrap_or_default()),
+                it.detail.as_ref(),
+            )
+        }
+        Event::JobEnded(it) => {
+            let work = match (&it.commit, it.files_changed) {
+                (Some(commit), files) => {
+                    format!("{} committed as {}", count(files, "file"), commit.short())
+                }
+                (None, 0) => "no file changed".to_owned(),
+                (None, files) => format!("{} changed", count(files, "file")),
+            };
+            because(
+                format!("The job ended as {}, with {work}", spaced(it.state)),
+                it.detail.as_ref(),
+            )
+        }
+        Event::StopRequested { .. } => "A person asked for it to stop.".to_owned(),
+        Event::JobOrphaned { .. } => "Its supervisor died, and its engine ran on.".to_owned(),
+        Event::JobRevived { .. } => "Its supervisor died, and it got another.".to_owned(),
+        Event::TreeUnresolved { .. } => "One of its processes would not end.".to_owned(),
+        Event::TreeVouched { .. } | Event::HolderVouched { .. } => {
+            "A person vouched that its processes were gone.".to_owned()
+        }
+        Event::JobContinued { sequel, .. } => format!("It was continued as {sequel}."),
+        _ => return None,
+    })
+}
+
+fn of_delivery(event: &Event) -> Option<String> {
+    Some(match event {
+        Event::Enqueued(it) => format!("Joined the land queue at {}.", it.commit.short()),
+        Event::Promoted { .. } => "A person put it at the head of the queue.".to_owned(),
+        Event::Dequeued { .. } => "Left the land queue.".to_owned(),
+        Event::Rebased { onto, commit, .. } => {
+            format!("Rebased onto {}, as {}.", onto.short(), commit.short())
+        }
+        Event::LandingPostponed(it) => {
+            because("It could not land yet".to_owned(), Some(&it.detail))
+        }
+        Event::LandingBounced { setback, .. } => {
+            because("It bounced from the queue".to_owned(), Some(&setback.detail))
+        }
+        Event::LandingAborted { detail, .. } => {
+            because("A landing was given up".to_owned(), Some(detail))
+        }
+        Event::LandingSkipped { tip, .. } => {
+            format!("The target had all of its changes already, at {}.", tip.short())
+        }
+        Event::ConflictOpened(it) => format!(
+            "Its conflict with {} went to a worker: {}.",
+            it.onto.short(),
+            listed(&it.paths)
+        ),
+        Event::ConflictResolved { commit, .. } => {
+            format!("The conflict was resolved, as {}.", commit.short())
+        }
+        Event::PrOpened { url, commit, .. } => {
+            format!("{} went into the pull request {url}", commit.short())
+        }
+        _ => return None,
+    })
+}

@@ -1,0 +1,129 @@
+//! `wt doctor`, `wt prune` and `wt gc`.
+
+pub mod view;
+
+use std::path::PathBuf;
+
+use view::{Pruned, Worktrees};
+
+use super::compare;
+use crate::cli::ui::output::Output;
+use crate::cli::{enter, open, open_for_work};
+use crate::error::{Exit, Result};
+use crate::runtime::Caller;
+use crate::tools::doctor;
+use crate::workflows::contest;
+use crate::workflows::wt::{self, Action, Prune};
+
+/// Look after this repository's worktrees
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  lanelog wt doctor\n  lanelog wt gc --apply")]
+pub struct Args {
+    /// The repository [default: the current one]
+    #[arg(long, global = true, value_name = "DIR")]
+    repo: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Show how each linked worktree stands, what uses it, and its size
+    #[command(after_help = "Example:\n  lanelog wt doctor --all")]
+    Doctor {
+        /// Cover every project that lanelog knows
+        #[arg(long)]
+        all: bool,
+        /// First free the worktrees that dead processes hold
+        #[arg(long)]
+        fix: bool,
+        /// Print Markdown
+        #[arg(long, conflicts_with = "json")]
+        md: bool,
+    },
+    /// Remove desks that are merged, clean, unused, and idle for `wt.prune_min_age_s`
+    #[command(
+        after_help = "Examples:\n  lanelog wt prune\n  lanelog wt prune --yes --only ../shop-fix"
+    )]
+    Prune {
+        #[command(flatten)]
+        choice: Choice,
+        /// Wait only `wt.merged_min_age_s`, as `wt gc` does
+        #[arg(long)]
+        merged_only: bool,
+        /// Take the desks of this best-of run that have no changes, whatever their age
+        #[arg(long, conflicts_with_all = ["only", "merged_only"])]
+        group: Option<String>,
+        /// With --group, those with changes too; their work is saved
+        #[arg(long, requires = "group")]
+        discard_unmerged: bool,
+    },
+    /// Like prune, after the shorter `wt.merged_min_age_s`
+    #[command(after_help = "Examples:\n  lanelog wt gc --apply\n  lanelog wt gc --build-output")]
+    Gc {
+        #[command(flatten)]
+        choice: Choice,
+        /// Keep every worktree, and remove the ignored build folders of those that are idle
+        #[arg(long)]
+        build_output: bool,
+    },
+}
+
+#[derive(clap::Args)]
+struct Choice {
+    /// Remove them; without this, it only says what it would do
+    #[arg(long, visible_alias = "yes")]
+    apply: bool,
+    /// Only this worktree, even if lanelog did not make it; may be repeated
+    #[arg(long, value_name = "PATH")]
+    only: Vec<PathBuf>,
+    /// Also take those whose branch has no commits of its own
+    #[arg(long)]
+    include_empty: bool,
+}
+
+pub fn wt(args: Args, caller: Caller, out: &mut Output) -> Result<Exit> {
+    let typed_in = caller.cwd.clone();
+    let caller = enter(caller, args.repo.as_deref())?;
+    let (Choice { apply, only, include_empty }, merged_only, build_output) = match args.command {
+        Command::Doctor { all, fix, md } => return examine(caller, (all, fix, md), out),
+        Command::Prune { choice, group: Some(group), discard_unmerged, .. } => {
+            let mut ctx = open(caller)?;
+            let contest = contest::find(&ctx, &group)?;
+            return compare::discard(&mut ctx, &contest, discard_unmerged, choice.apply, out);
+        }
+        Command::Prune { choice, merged_only, .. } => (choice, merged_only, false),
+        Command::Gc { choice, build_output } => (choice, true, build_output),
+    };
+    let only = only.iter().map(|path| typed_in.join(path)).collect();
+    let (mut ctx, spinner) = open_for_work(caller)?;
+    let (prune, mut outcomes) =
+        (Prune { apply, include_empty, merged_only, build_output, only }, Vec::new());
+    for site in wt::sites(&ctx, false)? {
+        outcomes.extend(wt::prune(&mut ctx, &site, &prune)?);
+    }
+    drop(spinner);
+    let any = |action| outcomes.iter().any(|outcome| outcome.action == action);
+    // A worktree that was named, and is still there, is a refusal.
+    let exit = match (any(Action::Failed), apply && !prune.only.is_empty() && any(Action::Kept)) {
+        (true, _) => Exit::Failed,
+        (false, true) => Exit::Refused,
+        (false, false) => Exit::Ok,
+    };
+    out.report(&Pruned::new(&prune, outcomes), exit)
+}
+
+fn examine(caller: Caller, (all, fix, md): (bool, bool, bool), out: &mut Output) -> Result<Exit> {
+    let mut ctx = open(caller)?;
+    let fixed = if fix { doctor::settle_dead(&mut ctx)? } else { Vec::new() };
+    let mut found = Vec::new();
+    for site in wt::sites(&ctx, all)? {
+        match wt::survey(&ctx, &site) {
+            Ok(healths) => found.extend(healths.into_iter().map(|health| (site.clone(), health))),
+            Err(error) if all => ctx.warn(format!("{}: {error}", site.root.display())),
+            Err(error) => return Err(error),
+        }
+    }
+    let exit = if fixed.iter().any(|(_, done)| done.is_err()) { Exit::Failed } else { Exit::Ok };
+    out.report(&Worktrees::new(&ctx, found, fixed, md), exit)
+}

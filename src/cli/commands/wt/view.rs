@@ -1,0 +1,252 @@
+//! Worktrees, as `wt doctor` and `wt prune` show them.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use crate::cli::ui::output::Report;
+use crate::cli::ui::page::{BAD, BOLD, BUSY, DIM, GOOD, NOTE, Page, plain, styled};
+use crate::cli::ui::views::diagnosis::RepairView;
+use crate::cli::ui::words;
+use crate::effects::job::Status;
+use crate::events::{JobId, Slug};
+use crate::platform::clock::Timestamp;
+use crate::platform::git::{Branch, RepoPath};
+use crate::runtime::Context;
+use crate::runtime::project::Site;
+use crate::tools::doctor::Attempt;
+use crate::workflows::wt::{Action, Health, Outcome, Prune, Standing};
+
+#[derive(Serialize)]
+struct WorktreeView {
+    path: PathBuf,
+    repo: PathBuf,
+    /// Null if lanelog did not make it.
+    task: Option<Slug>,
+    branch: Option<Branch>,
+    state: Standing,
+    detail: Option<String>,
+    ahead: usize,
+    behind: usize,
+    far_behind: bool,
+    uncommitted: Vec<String>,
+    used_by: Vec<String>,
+    /// A job that holds it, and whose processes have died.
+    stale_claim: Option<JobId>,
+    deps: Vec<String>,
+    locked: bool,
+    stale: bool,
+    last_activity: Option<Timestamp>,
+    bytes: u64,
+    build_output_bytes: u64,
+    long_paths: bool,
+}
+
+impl WorktreeView {
+    fn new(ctx: &Context, site: Site, health: Health) -> Self {
+        let job = ctx.state().board.job_in(&health.worktree.path);
+        let dead = job.filter(|job| Status::of(ctx, (*job).clone()).state.ended().is_some());
+        let changes = health.holdings.iter().flat_map(|it| it.edits.iter().chain(&it.env_files));
+        Self {
+            uncommitted: changes.map(RepoPath::to_string).collect(),
+            stale_claim: dead.map(|job| job.id().clone()),
+            far_behind: health.standing == Standing::Unlanded
+                && health.behind > site.settings.wt.behind_max,
+            build_output_bytes: health.build_output.iter().map(|(_, bytes)| bytes).sum(),
+            path: health.worktree.path,
+            repo: site.root,
+            task: health.desk_of.map(|task| task.slug),
+            branch: health.branch,
+            state: health.standing,
+            detail: health.trouble,
+            ahead: health.ahead,
+            behind: health.behind,
+            used_by: health.used_by,
+            deps: health.deps,
+            locked: health.locked,
+            stale: health.stale,
+            last_activity: health.last_activity,
+            bytes: health.bytes,
+            long_paths: health.long_paths,
+        }
+    }
+
+    fn notes(&self) -> Vec<String> {
+        let flags = [
+            (self.task.is_none(), "not made by lanelog".to_owned()),
+            (
+                self.state == Standing::Unlanded,
+                format!("{} ahead, {} behind", self.ahead, self.behind),
+            ),
+            (self.far_behind, "rebase or park it".to_owned()),
+            (
+                !self.uncommitted.is_empty(),
+                words::count(self.uncommitted.len(), "uncommitted file"),
+            ),
+            (!self.used_by.is_empty(), format!("in use by {}", self.used_by.join(" and "))),
+            (self.stale_claim.is_some(), "that job has died; --fix frees its claim".to_owned()),
+            (self.locked, "locked".to_owned()),
+            (self.stale && self.state != Standing::Missing, "stale".to_owned()),
+            (
+                self.build_output_bytes > 0,
+                format!("{} of build output", words::bytes(self.build_output_bytes)),
+            ),
+            (self.long_paths, "has paths too long for Windows".to_owned()),
+        ];
+        let flags = flags.into_iter().filter(|(holds, _)| *holds).map(|(_, note)| note);
+        self.detail.iter().cloned().chain(flags).chain(self.deps.clone()).collect()
+    }
+}
+
+#[derive(Serialize)]
+pub struct Worktrees {
+    worktrees: Vec<WorktreeView>,
+    fixed: Vec<RepairView>,
+    #[serde(skip)]
+    markdown: bool,
+}
+
+impl Worktrees {
+    pub fn new(
+        ctx: &Context,
+        found: Vec<(Site, Health)>,
+        fixed: Vec<Attempt>,
+        markdown: bool,
+    ) -> Self {
+        let worktrees =
+            found.into_iter().map(|(site, health)| WorktreeView::new(ctx, site, health));
+        Self {
+            worktrees: worktrees.collect(),
+            fixed: fixed.into_iter().map(Into::into).collect(),
+            markdown,
+        }
+    }
+
+    fn table(&self) -> Page {
+        let mut page = Page::from(plain("| Worktree | Branch | State | Size | Notes |"));
+        page.line(plain("|---|---|---|---|---|"));
+        for it in &self.worktrees {
+            let branch = it.branch.as_ref().map(Branch::to_string).unwrap_or_default();
+            let cells = [
+                it.path.display().to_string(),
+                branch,
+                it.state.to_string(),
+                words::bytes(it.bytes),
+                it.notes().join("; "),
+            ];
+            page.line(plain(format!(
+                "| {} |",
+                cells.map(|cell| words::markdown(&cell)).join(" | ")
+            )));
+        }
+        page
+    }
+}
+
+impl Report for Worktrees {
+    fn page(&self) -> Page {
+        if self.markdown {
+            return self.table();
+        }
+        let mut page = Page::default();
+        self.fixed.iter().for_each(|repair| repair.draw(&mut page));
+        page.gap();
+        for it in &self.worktrees {
+            let style = match it.state {
+                Standing::Merged | Standing::Empty => GOOD,
+                Standing::Unlanded | Standing::Detached => NOTE,
+                Standing::Missing | Standing::Unknown => BAD,
+            };
+            let facts = format!(
+                "{:>9}  {:<8} ",
+                words::bytes(it.bytes),
+                it.last_activity.map(words::ago).unwrap_or_default()
+            );
+            page.line(
+                styled(style, format!("{:<9}", it.state.to_string()))
+                    .styled(DIM, facts)
+                    .styled(BOLD, it.path.display()),
+            );
+            page.text(&" ".repeat(29), &it.notes().join("; "));
+        }
+        let total = words::bytes(self.worktrees.iter().map(|it| it.bytes).sum());
+        page.gap();
+        page.line(plain(format!(
+            "{}, using {total}",
+            words::count(self.worktrees.len(), "linked worktree")
+        )));
+        page
+    }
+}
+
+#[derive(Serialize)]
+struct PruneView {
+    path: PathBuf,
+    task: Option<Slug>,
+    state: Standing,
+    action: Action,
+    /// What removing it frees.
+    bytes: u64,
+    notes: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct Pruned {
+    /// Whether only build output is meant.
+    build_output: bool,
+    applied: bool,
+    worktrees: Vec<PruneView>,
+}
+
+impl Pruned {
+    pub fn new(prune: &Prune, outcomes: Vec<Outcome>) -> Self {
+        let view = |Outcome { health, action, mut notes }| {
+            let (paths, sizes): (Vec<_>, Vec<_>) = health.build_output.into_iter().unzip();
+            notes.extend(
+                (prune.build_output && action != Action::Kept)
+                    .then(|| format!("only its build output: {}", RepoPath::sample(&paths))),
+            );
+            let bytes = if prune.build_output { sizes.iter().sum() } else { health.bytes };
+            PruneView {
+                path: health.worktree.path,
+                task: health.desk_of.map(|task| task.slug),
+                state: health.standing,
+                action,
+                bytes,
+                notes,
+            }
+        };
+        Self {
+            build_output: prune.build_output,
+            applied: prune.apply,
+            worktrees: outcomes.into_iter().map(view).collect(),
+        }
+    }
+}
+
+impl Report for Pruned {
+    fn page(&self) -> Page {
+        let mut page = Page::default();
+        for it in &self.worktrees {
+            let (style, what) = match it.action {
+                Action::Kept => (DIM, "kept"),
+                Action::WouldRemove if self.build_output => (NOTE, "would clean"),
+                Action::Removed if self.build_output => (GOOD, "cleaned"),
+                Action::WouldRemove => (NOTE, "would remove"),
+                Action::Removed => (GOOD, "removed"),
+                Action::Failed => (BAD, "failed"),
+            };
+            page.line(
+                styled(style, format!("{what:<14}"))
+                    .styled(BOLD, it.path.display())
+                    .styled(DIM, format!("  {}", words::bytes(it.bytes))),
+            );
+            it.notes.iter().for_each(|note| page.text(&" ".repeat(14), note));
+        }
+        if self.worktrees.iter().any(|it| it.action == Action::WouldRemove) {
+            page.gap();
+            page.labelled(BUSY, "next", "run it again with --apply");
+        }
+        if page.is_empty() { plain("No linked worktrees.").into() } else { page }
+    }
+}

@@ -1,0 +1,216 @@
+//! Flags that `go`, `run` and `spawn` share, and reading a brief.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::IsTerminal;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+pub use crate::policy::argv::word;
+
+use super::output::{self, Output};
+use super::page::{BUSY, Page};
+use crate::engines::Tuning;
+use crate::error::{Code, Result};
+use crate::events::{EngineName, LaneName, Order, Scope, SeatName, Slug, Text};
+use crate::limits;
+use crate::platform::clock::Timestamp;
+use crate::platform::{files, signals};
+use crate::policy::brief::Brief;
+use crate::policy::lanes::Pattern;
+use crate::runtime::Caller;
+use crate::tools::divide::{Ground, tickets};
+
+#[derive(clap::Args)]
+pub struct BriefArgs {
+    /// What to do, in your own words; `-` reads stdin
+    #[arg(value_name = "BRIEF")]
+    text: Option<OsString>,
+    /// Read the brief from a file; `-` reads stdin
+    #[arg(long = "brief", value_name = "FILE", conflicts_with = "text")]
+    file: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub struct EngineArgs {
+    /// claude, codex or a command engine [default: auto, the one that has room]
+    #[arg(long)]
+    engine: Option<EngineName>,
+    /// The model, by the engine's own name for it
+    #[arg(long, value_parser = word)]
+    pub model: Option<String>,
+    /// How hard it thinks: low, medium, high and so on
+    #[arg(long, value_parser = word)]
+    pub effort: Option<String>,
+    /// Stop a job that runs for longer than this
+    #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(1..))]
+    pub timeout: Option<u64>,
+    /// Start even if the engine is past `thresholds.stop_pct`
+    #[arg(long)]
+    pub urgent: bool,
+    /// If no engine has room, queue until one resets
+    #[arg(long)]
+    pub wait_for_reset: bool,
+    /// After a usage limit, carry on with the other engine [default: unless --engine is given]
+    #[arg(long, conflicts_with = "no_failover")]
+    failover: bool,
+    /// Stop at a usage limit
+    #[arg(long)]
+    pub no_failover: bool,
+}
+
+impl EngineArgs {
+    pub fn tuning(&self) -> Tuning {
+        Tuning {
+            model: self.model.clone(),
+            effort: self.effort.clone(),
+            timeout_s: self.timeout,
+            ..Tuning::default()
+        }
+    }
+
+    /// One that goes no further than the gate.
+    pub fn order(&self) -> Result<Order> {
+        let text = |word: &Option<String>| word.as_deref().map(Text::new);
+        Ok(Order {
+            engine: self.engine(&self.tuning())?,
+            model: text(&self.model),
+            effort: text(&self.effort),
+            timeout_s: self.timeout,
+            urgent: self.urgent,
+            failover: !self.no_failover,
+            wait_for_reset: self.wait_for_reset,
+            ..Order::default()
+        })
+    }
+
+    /// The engine that was named, or that the model or tier belongs to.
+    pub fn engine(&self, tuning: &Tuning) -> Result<Option<EngineName>> {
+        let named = self
+            .engine
+            .clone()
+            .filter(|name| name.as_str() != EngineName::AUTO)
+            .or(tuning.engine());
+        if let Some(named) = named.as_ref().filter(|_| self.failover) {
+            let error = Code::Usage
+                .because(format!("{named} was asked for, and so is never swapped for another"));
+            return Err(error.hint("leave out --failover, or --engine, --model and --tier"));
+        }
+        Ok(named.or(self.engine.clone()))
+    }
+}
+
+#[derive(clap::Args)]
+pub struct ScopeArgs {
+    /// Work in this lane; may be repeated
+    #[arg(long = "lane", value_name = "LANE")]
+    lanes: Vec<LaneName>,
+    /// Change nothing outside this pattern; may be repeated
+    #[arg(long, value_name = "GLOB")]
+    allow: Vec<Pattern>,
+    /// Hold the work to this seat's capability card [default: one that fits the lane's role]
+    #[arg(long)]
+    seat: Option<SeatName>,
+}
+
+impl From<ScopeArgs> for Scope {
+    fn from(ScopeArgs { mut lanes, allow, seat }: ScopeArgs) -> Self {
+        let mut seen = std::collections::BTreeSet::new();
+        lanes.retain(|lane| seen.insert(lane.clone()));
+        Self {
+            lanes,
+            allow: allow.iter().map(Pattern::to_string).collect(),
+            around: Vec::new(),
+            seat,
+        }
+    }
+}
+
+/// What the user has said of a task.
+type Given = (Option<Slug>, Option<Brief>, Scope);
+
+/// The same, with a ticket filling in the rest.
+pub fn with_ticket(
+    caller: &Caller,
+    ticket: Option<u64>,
+    (name, brief, scope): Given,
+) -> Result<Given> {
+    let Some(number) = ticket else { return Ok((name, brief, scope)) };
+    let task =
+        tickets::assignment(&Ground::at(&caller.env, &caller.cwd)?, number, brief.as_ref(), scope)?;
+    Ok((name.or(Some(task.name)), Some(task.brief), task.scope))
+}
+
+pub fn seconds(text: &str) -> std::result::Result<std::time::Duration, &'static str> {
+    text.parse()
+        .ok()
+        .and_then(|seconds| std::time::Duration::try_from_secs_f64(seconds).ok())
+        .ok_or("expected a number of seconds")
+}
+
+/// Text that says something.
+pub fn said(text: &str) -> std::result::Result<String, &'static str> {
+    if text.trim().is_empty() { Err("it is empty") } else { Ok(text.trim().to_owned()) }
+}
+
+pub fn span(text: &str) -> std::result::Result<std::time::Duration, &'static str> {
+    const CENTURY: f64 = 3.2e9;
+    let units = [('s', 1.0), ('m', 60.0), ('h', 3600.0), ('d', 86_400.0), ('w', 604_800.0)];
+    let seconds = units
+        .iter()
+        .find_map(|(unit, seconds)| Some(text.strip_suffix(*unit)?.parse::<f64>().ok()? * seconds));
+    let span = seconds
+        .filter(|it| *it < CENTURY)
+        .and_then(|it| std::time::Duration::try_from_secs_f64(it).ok());
+    span.ok_or("expected a span such as 90m, 8h or 3d")
+}
+
+/// A span back from now, a date, or a time in RFC 3339. With no zone it is UTC.
+pub fn since(text: &str) -> std::result::Result<Timestamp, &'static str> {
+    let back = span(text).ok().and_then(|span| Timestamp::now().minus(span));
+    let written =
+        [text.to_owned(), format!("{text}T00:00:00Z"), format!("{text}Z"), format!("{text}:00Z")]
+            .into_iter()
+            .find_map(|it| it.try_into().ok());
+    back.or(written).ok_or("expected a span such as 48h or 7d, or a date such as 2026-12-01")
+}
+
+impl BriefArgs {
+    pub fn read(&self, cwd: &Path) -> Result<Option<Brief>> {
+        let bytes = match (self.text.clone(), self.file.clone()) {
+            (Some(text), _) if text == "-" => read(Ok(std::io::stdin()), "stdin".as_ref())?,
+            (_, Some(file)) if file == Path::new("-") => {
+                read(Ok(std::io::stdin()), "stdin".as_ref())?
+            }
+            (Some(text), _) => text.into_encoded_bytes(),
+            (_, Some(file)) => read(File::open(cwd.join(&file)), &file)?,
+            (None, None) => return Ok(None),
+        };
+        Brief::parse(bytes).map(Some)
+    }
+}
+
+fn read(source: std::io::Result<impl Read>, name: &Path) -> Result<Vec<u8>> {
+    source.and_then(|source| files::read_capped(source, limits::BRIEF_BYTES)).map_err(|why| {
+        Code::BadBrief
+            .because(format!("cannot read the brief from {}: {why}", name.display()))
+            .hint("--brief takes a file; to give the text itself, leave --brief out")
+    })
+}
+
+pub fn is_attended(out: &Output) -> bool {
+    !out.json && std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
+}
+
+/// Asks a question at the terminal. `usual` is the answer that an empty line gives.
+pub fn confirm(question: &str, usual: bool) -> bool {
+    let mut page = Page::default();
+    page.labelled(BUSY, "ask", question);
+    output::to_stderr(&page);
+    let mut answer = String::new();
+    let has_answered = std::io::stdin().read_line(&mut answer).is_ok_and(|bytes| bytes > 0);
+    let answer = answer.trim().to_lowercase();
+    has_answered
+        && !signals::interrupted()
+        && (answer.starts_with('y') || (usual && answer.is_empty()))
+}

@@ -1,0 +1,336 @@
+//! A plan: the order that it would run in, or how its tasks stand.
+
+mod page;
+
+use std::collections::BTreeSet;
+use std::num::NonZeroU32;
+use std::path::{Path, PathBuf};
+
+use anstyle::Style;
+use serde::Serialize;
+
+use super::task;
+use super::usage::Row;
+use crate::cli::ui::page::{BAD, BOLD, BUSY, DIM, GOOD, Line, NOTE, plain, styled};
+use crate::cli::ui::words;
+use crate::effects::task_status::{Stage, TaskStatus};
+use crate::effects::usage::report;
+use crate::error::{Exit, Result};
+use crate::events::{Digest, EngineName, LaneName, Outcome, Slug, Text};
+use crate::platform::clock::Timestamp;
+use crate::platform::git::{Branch, Oid};
+use crate::policy::plan::{self, Graph, Plan, Turn};
+use crate::projections::Task;
+use crate::runtime::Context;
+use crate::workflows::plan::{Halt, Read, Roll, Standing};
+
+/// Of a plan, or of one of its tasks.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum State {
+    Planned,
+    Waiting,
+    Running,
+    Paused,
+    WaitsOnYou,
+    Review,
+    Landed,
+    Stopped,
+    Failed,
+    Blocked,
+}
+
+crate::events::display_as_stored!(State);
+
+impl State {
+    fn line(self) -> Line {
+        let style: Style = match self {
+            Self::Planned | Self::Waiting => DIM,
+            Self::Running => BUSY,
+            Self::Landed | Self::Review => GOOD,
+            Self::Paused | Self::WaitsOnYou | Self::Stopped | Self::Blocked => NOTE,
+            Self::Failed => BAD,
+        };
+        styled(
+            style,
+            if self == Self::Review { "in review".to_owned() } else { words::spaced(self) },
+        )
+    }
+}
+
+#[derive(Clone, Serialize)]
+struct Item {
+    task: Slug,
+    state: State,
+    reason: Option<String>,
+    goal: Text,
+    after: Vec<Slug>,
+    lanes: Vec<LaneName>,
+    allow: Vec<String>,
+    /// The tasks of one step can run together.
+    step: usize,
+    /// The task that a lane makes it wait for, by the forecast.
+    behind: Option<Slug>,
+    engine: Option<EngineName>,
+    branch: Option<Branch>,
+    commit: Option<Oid>,
+}
+
+#[derive(Clone, Serialize)]
+struct Summary {
+    landed: usize,
+    review: usize,
+    failed: usize,
+    blocked: usize,
+    stopped: usize,
+    running: usize,
+    waiting: usize,
+}
+
+/// What the board has of a plan. It needs no history.
+#[derive(Clone, Serialize)]
+pub struct PlanHead {
+    plan: Slug,
+    state: State,
+    detail: Option<String>,
+    /// When it expects an engine to have room again.
+    wait_until: Option<Timestamp>,
+    file: PathBuf,
+    land: bool,
+    max_parallel: Option<NonZeroU32>,
+    #[serde(skip)]
+    progress: String,
+}
+
+#[derive(Clone, Serialize)]
+pub struct PlanView {
+    #[serde(flatten)]
+    head: PlanHead,
+    /// In the order that they are started.
+    tasks: Vec<Item>,
+    summary: Summary,
+    usage: Option<Row>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    mermaid: Option<String>,
+    #[serde(skip)]
+    pub exit: Exit,
+}
+
+impl PlanHead {
+    /// None if the task is no plan.
+    pub fn new(ctx: &Context, own: &Task) -> Option<Self> {
+        let (run, stage) = (own.plan.as_ref()?, TaskStatus::of(ctx, own.clone()).stage);
+        let pause = run.pause.as_ref().filter(|_| stage.outcome().is_none());
+        let (state, detail) = match stage {
+            Stage::Over(Outcome::Landed, _) => (State::Landed, None),
+            Stage::Over(Outcome::Review, _) => (State::Review, None),
+            Stage::Over(Outcome::Queued, detail) => (State::WaitsOnYou, detail),
+            Stage::Over(Outcome::Lost, _) => (State::Stopped, Some(Text::new("its runner died"))),
+            Stage::Over(Outcome::Stopped, detail) => (State::Stopped, detail),
+            Stage::Over(_, detail) => (State::Failed, detail),
+            _ => (pause.map_or(State::Running, |_| State::Paused), None),
+        };
+        Some(Self {
+            plan: own.slug.clone(),
+            state,
+            detail: pause.map(ToString::to_string).or(detail.map(|it| it.to_string())),
+            wait_until: pause.and_then(|it| it.until),
+            file: run.frozen.file.clone(),
+            max_parallel: run.frozen.max_parallel,
+            land: own.order.as_ref().is_some_and(|it| it.land),
+            progress: format!(
+                "{} of {} begun",
+                run.members.len().min(run.frozen.tasks),
+                words::count(run.frozen.tasks, "task")
+            ),
+        })
+    }
+
+    pub fn row(&self) -> Vec<Line> {
+        vec![
+            styled(BOLD, &self.plan),
+            self.state.line(),
+            plain(self.detail.as_ref().unwrap_or(&self.progress).replace('\n', " ")),
+        ]
+    }
+}
+
+impl PlanView {
+    /// How it stands, if it has been run as it is; and else how it would run.
+    pub fn of_file(
+        ctx: &Context,
+        typed: &Path,
+        Read { plan, slug, earlier, .. }: Read,
+    ) -> Result<Self> {
+        let mut view = match earlier {
+            Some(own) => Self::of_roll(ctx, &own, Roll::of(plan))?,
+            None => {
+                let (file, progress) = Default::default();
+                let head = PlanHead {
+                    plan: slug,
+                    state: State::Planned,
+                    detail: None,
+                    wait_until: None,
+                    file,
+                    land: false,
+                    max_parallel: None,
+                    progress,
+                };
+                let graph = Graph::of(&plan);
+                Self::new(
+                    head,
+                    &graph,
+                    items(&plan, &graph, ctx.config.wip.max_writers.get()),
+                    Exit::Ok,
+                )
+            }
+        };
+        view.head.file = typed.to_owned();
+        Ok(view)
+    }
+
+    pub fn of_run(ctx: &Context, own: &Task) -> Result<Self> {
+        Self::of_roll(ctx, own, Roll::load(ctx, own)?)
+    }
+
+    fn of_roll(ctx: &Context, own: &Task, mut roll: Roll) -> Result<Self> {
+        let standings = roll.standings(ctx, own, &|_, _| false)?;
+        let head =
+            PlanHead::new(ctx, own).ok_or_else(|| crate::commands::plans::not_a_task(own))?;
+        let mut items = items(&roll.plan, &roll.graph, ctx.config.wip.max_writers.get());
+        let mut members = Vec::new();
+        for (place, (item, standing)) in items.iter_mut().zip(standings).enumerate() {
+            let member = roll.member(ctx, own, place);
+            item.stand(standing, member, head.state);
+            let brief = Digest::of(roll.plan.tasks[place].brief.as_bytes());
+            if member.is_some_and(|it| {
+                it.brief.is_some_and(|it| it != brief) && !it.feedback.contains(&brief)
+            }) && matches!(item.state, State::Landed | State::Review | State::Running)
+            {
+                item.reason = Some("with an earlier brief; new work needs a new key".to_owned());
+            }
+            members.extend(member);
+        }
+        let is_done =
+            head.state == State::Review && items.iter().all(|it| it.state == State::Landed);
+        let head = PlanHead { state: if is_done { State::Landed } else { head.state }, ..head };
+        let since = members.iter().map(|it| it.opened_at).min();
+        let ids: BTreeSet<_> = members.iter().map(|it| &it.id).collect();
+        let usage = since.map(|since| report::of_tasks(ctx, &ids, since)).transpose()?;
+        let exit = TaskStatus::of(ctx, own.clone()).stage.exit();
+        let exit = if matches!(exit, Exit::Ok | Exit::Pending) { exit } else { Exit::Failed };
+        Ok(Self {
+            usage: usage.map(|it| Row::new("total".to_owned(), it)),
+            ..Self::new(head, &roll.graph, items, exit)
+        })
+    }
+
+    fn new(head: PlanHead, graph: &Graph, items: Vec<Item>, exit: Exit) -> Self {
+        let mut tasks: Vec<Item> = graph.order.iter().map(|place| items[*place].clone()).collect();
+        tasks.sort_by_key(|it| it.step);
+        let count = |states: &[State]| tasks.iter().filter(|it| states.contains(&it.state)).count();
+        let summary = Summary {
+            landed: count(&[State::Landed]),
+            review: count(&[State::Review]),
+            failed: count(&[State::Failed]),
+            blocked: count(&[State::Blocked]),
+            stopped: count(&[State::Stopped]),
+            running: count(&[State::Running]),
+            waiting: count(&[State::Planned, State::Waiting, State::WaitsOnYou]),
+        };
+        Self { head, tasks, summary, usage: None, mermaid: None, exit }
+    }
+
+    /// A dotted arrow is a wait for a lane. Only slugs, lane names and states go in, so nothing needs escaping.
+    pub fn with_mermaid(self) -> Self {
+        let id = |key: &Slug| {
+            format!("t{}", self.tasks.iter().position(|it| it.task == *key).unwrap_or(0))
+        };
+        let mut lines = vec!["flowchart LR".to_owned()];
+        for item in &self.tasks {
+            let state = (item.state != State::Planned).then(|| words::spaced(item.state));
+            let label = [item.task.to_string()]
+                .into_iter()
+                .chain(item.lanes.iter().map(|it| format!("lane {it}")))
+                .chain(state);
+            lines.push(format!(
+                "  {}[\"{}\"]",
+                id(&item.task),
+                label.collect::<Vec<_>>().join("<br/>")
+            ));
+        }
+        for item in &self.tasks {
+            lines
+                .extend(item.after.iter().map(|it| format!("  {} --> {}", id(it), id(&item.task))));
+            lines.extend(
+                item.behind.iter().map(|it| format!("  {} -.-> {}", id(it), id(&item.task))),
+            );
+        }
+        Self { mermaid: Some(lines.join("\n") + "\n"), ..self }
+    }
+}
+
+/// In the file's order.
+fn items(plan: &Plan, graph: &Graph, slots: u32) -> Vec<Item> {
+    let item = |(task, Turn { step, behind }): (&plan::Planned, Turn)| Item {
+        task: task.key.clone(),
+        state: State::Planned,
+        reason: behind
+            .as_ref()
+            .map(|(other, what)| format!("waits for {what}, behind {}", plan.tasks[*other].key)),
+        goal: Text::headline(&task.brief),
+        after: task.after.clone(),
+        lanes: task.scope.lanes.clone(),
+        allow: task.scope.allow.clone(),
+        step,
+        behind: behind.map(|(other, _)| plan.tasks[other].key.clone()),
+        engine: task.order.engine.clone().filter(|it| it.as_str() != EngineName::AUTO),
+        branch: None,
+        commit: None,
+    };
+    plan.tasks.iter().zip(graph.forecast(plan, slots as usize)).map(item).collect()
+}
+
+impl Item {
+    fn stand(&mut self, standing: Standing, member: Option<&Task>, of_plan: State) {
+        (self.state, self.reason) = match standing {
+            Standing::Landed => (State::Landed, None),
+            Standing::Review | Standing::Halted(Halt::Unlanded, Some(Outcome::Review), _) => {
+                (State::Review, None)
+            }
+            Standing::Running(Stage::Waiting(waiting)) => {
+                (State::Waiting, Some(waiting.to_string()))
+            }
+            Standing::Running(stage) => (State::Running, Some(task::in_words(&stage).to_owned())),
+            Standing::Ready => {
+                let what = match of_plan {
+                    State::Running => "for its turn",
+                    State::Paused => "for an engine",
+                    _ => "for the plan to run",
+                };
+                (State::Waiting, Some(what.to_owned()))
+            }
+            Standing::Waiting(why) => (State::Waiting, Some(why)),
+            Standing::WaitsOnYou(why) => (State::WaitsOnYou, Some(why)),
+            Standing::Blocked(by) => (State::Blocked, Some(format!("by {by}"))),
+            Standing::Halted(halt, outcome, detail) => {
+                let state = match halt {
+                    Halt::Failed => State::Failed,
+                    Halt::Stopped | Halt::CutOff => State::Stopped,
+                    Halt::Unlanded => State::WaitsOnYou,
+                };
+                let what = outcome
+                    .filter(|_| halt != Halt::Stopped)
+                    .map(|it| task::in_words(&Stage::Over(it, None)));
+                let why: Vec<&str> =
+                    what.into_iter().chain(detail.as_ref().map(Text::as_str)).collect();
+                (state, Some(why.join(": ")).filter(|it| !it.is_empty()))
+            }
+        };
+        if let Some(task) = member {
+            self.engine = task.writer.as_ref().map(|(_, it)| it.clone());
+            self.branch = task.branch().cloned();
+            self.commit = task.landing.as_ref().map(|it| it.to.clone()).or(task.tip.clone());
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! A verdict on a change, and its gate declaration.
+
+use serde::Serialize;
+
+use crate::cli::ui::output::Report;
+use crate::cli::ui::page::{BAD, BOLD, BUSY, DIM, GOOD, NOTE, Page, plain, styled};
+use crate::cli::ui::words;
+use crate::effects::lanes::Judged;
+use crate::events::{Digest, LaneName, SeatName, Slug};
+use crate::platform::git::Oid;
+use crate::policy::argv::quote;
+use crate::policy::lanes::{Declaration, Findings, GateUse, QualityRun, Reason, Violation};
+
+#[derive(Serialize)]
+pub struct VerdictView {
+    pub ok: bool,
+    pub violations: Vec<Violation>,
+    problems: Vec<String>,
+    task: Option<Slug>,
+    /// Those that were named, or else those that were touched.
+    lanes: Vec<LaneName>,
+    seat: Option<SeatName>,
+    files: usize,
+    permitted: Vec<String>,
+    gates: Vec<GateUse>,
+    quality: Vec<QualityRun>,
+    against: String,
+    base: Oid,
+    commit: Oid,
+    policy: Option<Digest>,
+    policy_from: String,
+    notes: Vec<String>,
+    #[serde(skip)]
+    details: Page,
+    #[serde(skip)]
+    pub declaration: String,
+}
+
+impl VerdictView {
+    pub fn new(
+        Judged { scope, against, base, commit, policy, policy_from, notes, findings }: Judged,
+        task: Option<Slug>,
+    ) -> Self {
+        let (ok, mut details) = (findings.ok(), faults(&findings));
+        if let Some(permit) = task.as_ref().and_then(|task| permit_line(task, &findings)) {
+            details.gap();
+            details.labelled(BUSY, "next", &format!("mend it, or make an exception:\n{permit}"));
+        }
+        let lanes: Vec<LaneName> = if scope.lanes.is_empty() {
+            findings.lanes.iter().cloned().collect()
+        } else {
+            scope.lanes
+        };
+        let declaration =
+            Declaration { findings: &findings, commit: &commit, policy, lanes: &lanes }.markdown();
+        let Findings { files, seat, violations, permitted, problems, gates, quality, .. } =
+            findings;
+        Self {
+            ok,
+            violations,
+            problems,
+            task,
+            lanes,
+            seat,
+            files,
+            permitted,
+            gates,
+            quality,
+            against,
+            base,
+            commit,
+            policy,
+            policy_from,
+            notes,
+            details,
+            declaration,
+        }
+    }
+
+    fn lane_names(&self) -> String {
+        let names: Vec<&str> = self.lanes.iter().map(LaneName::as_str).collect();
+        if names.is_empty() { "none".to_owned() } else { names.join(", ") }
+    }
+}
+
+/// The command that settles the violations by a person's exception.
+pub fn permit_line(task: &Slug, findings: &Findings) -> Option<String> {
+    let permits: String = findings
+        .violations
+        .iter()
+        .take(5)
+        .map(|violation| format!(" --permit {}", quote(&violation.path)))
+        .collect();
+    // A permit mends no failed command, and is no way to jump the queue for a lane.
+    let helps = findings.quality.iter().all(QualityRun::passed)
+        && findings.violations.iter().all(|violation| violation.reason != Reason::LaneHeld);
+    (helps && !permits.is_empty())
+        .then(|| format!("lanelog land run {task}{permits} --reason \"...\""))
+}
+
+/// All that is wrong, each with its owner and what to do.
+pub fn faults(findings: &Findings) -> Page {
+    const LISTED: usize = 50;
+    let mut page = Page::default();
+    findings.problems.iter().for_each(|problem| page.labelled(BAD, "problem", problem));
+    for violation in findings.violations.iter().take(LISTED) {
+        page.line(styled(BAD, "✗ ").styled(BOLD, &violation.path));
+        for (name, text) in
+            [("rule", &violation.rule), ("owner", &violation.owner), ("to do", &violation.fix)]
+        {
+            page.field(name, plain(text));
+        }
+    }
+    if findings.violations.len() > LISTED {
+        page.line(styled(
+            DIM,
+            format!("and {} more; --json lists them all", findings.violations.len() - LISTED),
+        ));
+    }
+    for run in findings.quality.iter().filter(|run| !run.passed()) {
+        page.line(
+            styled(BAD, "✗ ").styled(BOLD, &run.command).plain(format!(" {}", run.outcome())),
+        );
+        let lines: Vec<&str> = run.output.lines().collect();
+        page.text("  │ ", &lines[lines.len().saturating_sub(30)..].join("\n"));
+    }
+    page
+}
+
+impl Report for VerdictView {
+    fn page(&self) -> Page {
+        let files = words::count(self.files, "changed file");
+        let mut page = Page::from(match (self.ok, self.violations.len()) {
+            (true, _) => styled(GOOD, "passed").plain(format!(": {files}, none out of bounds")),
+            (false, strays) => {
+                styled(BAD, "failed").plain(format!(": {files}, {strays} out of bounds"))
+            }
+        });
+        self.task.iter().for_each(|task| page.field("task", plain(task)));
+        page.field(
+            "lane",
+            plain(self.lane_names())
+                .plain(self.seat.as_ref().map(|seat| format!(", seat {seat}")).unwrap_or_default()),
+        );
+        page.field(
+            "base",
+            plain(&self.against)
+                .styled(DIM, format!(", {}..{}", self.base.short(), self.commit.short())),
+        );
+        page.field(
+            "policy",
+            if self.policy.is_some() {
+                plain(format!("from {}", self.policy_from))
+            } else {
+                plain("none")
+            },
+        );
+        for gate in &self.gates {
+            let style = gate.passed.map_or(NOTE, |passed| if passed { GOOD } else { BAD });
+            page.field(
+                "gate",
+                styled(style, &gate.capability).plain(format!(": {}", gate.in_words())),
+            );
+        }
+        self.quality.iter().filter(|run| run.passed()).for_each(|run| {
+            page.field("quality", styled(GOOD, "passed").plain(format!(": {}", run.command)))
+        });
+        self.permitted.iter().for_each(|path| page.field("permit", plain(path)));
+        self.notes.iter().for_each(|note| page.labelled(NOTE, "note", note));
+        if !self.details.is_empty() {
+            page.gap();
+            page.append(self.details.clone());
+        }
+        page
+    }
+}

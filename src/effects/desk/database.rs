@@ -1,0 +1,100 @@
+//! A desk's own database, made and dropped by the user's commands.
+//!
+//! Each command leaves a witness file if it succeeds, even when lanelog is killed meanwhile. So a
+//! database is dropped only if we made it, never because it has the name that we would have used.
+
+use std::fs;
+use std::path::Path;
+use std::time::Duration;
+
+use crate::commands::desks;
+use crate::error::{Code, IoContext, Result};
+use crate::events::DeskId;
+use crate::platform::env::Env;
+use crate::platform::{ask, child, files};
+use crate::policy::argv::Template;
+use crate::policy::desk::variables::{DATABASE, Variables};
+use crate::projections::{Database, State, Task};
+use crate::runtime::project::Site;
+use crate::runtime::{Context, Progress};
+
+pub(super) fn create(
+    ctx: &mut Context,
+    site: &Site,
+    task: &Task,
+    variables: &Variables,
+) -> Result<()> {
+    let (Some(command), Some(name)) =
+        (&site.settings.database.create_command, variables.get(DATABASE))
+    else {
+        return Ok(());
+    };
+    let witnesses = ctx.home().witnesses(task.require_desk()?.id);
+    witnesses.iter().for_each(|stale| drop(fs::remove_file(stale)));
+    ctx.tell(Progress::Stage(format!("creating the database {name}")));
+    ctx.record(|state, _| desks::request_database(state, &task.id, name.clone()))?;
+    run((&ctx.caller.env, site), ("database.create_command", command), name, &witnesses[0])
+}
+
+/// The databases whose desks are gone.
+pub fn orphans(state: &State) -> Vec<(DeskId, Database)> {
+    let is_orphan =
+        |(id, _): &(DeskId, Database)| state.board.desks().all(|(_, desk)| desk.id != *id);
+    state.custody.databases.clone().into_iter().filter(is_orphan).collect()
+}
+
+/// Drops the database of a desk that is gone.
+pub fn release(ctx: &mut Context, desk: DeskId) -> Result<()> {
+    let Some(database) = ctx.state().custody.databases.get(&desk).cloned() else { return Ok(()) };
+    let [created, dropped] = ctx.home().witnesses(desk);
+    let site = Site::as_recorded(ctx, &database.project)?;
+    if let Some(command) = &site.settings.database.drop_command
+        && created.exists()
+        && !dropped.exists()
+    {
+        run(
+            (&ctx.caller.env, &site),
+            ("database.drop_command", command),
+            &database.name,
+            &dropped,
+        )?;
+    }
+    ctx.record(|state, _| desks::release_database(state, desk, dropped.exists()))?;
+    [created, dropped].iter().for_each(|witness| drop(fs::remove_file(witness)));
+    Ok(())
+}
+
+pub fn release_or_warn(ctx: &mut Context, desk: DeskId) {
+    if let Err(error) = release(ctx, desk) {
+        ctx.warn(format!(
+            "the desk's database is still there; `lanelog repair` tries again\n{error}"
+        ));
+    }
+}
+
+fn run(
+    (env, site): (&Env, &Site),
+    (key, command): (&str, &Template),
+    name: &str,
+    witness: &Path,
+) -> Result<()> {
+    let argv = command
+        .fill(env, &[("repo", site.root.display().to_string()), ("database", name.to_owned())])?;
+    files::make_private_dir(files::parent(witness))?;
+    let mut errand = child::witnessed(
+        site.root.ancestors().find(|it| it.is_dir()).unwrap_or(&site.root),
+        argv.program(),
+        argv.args(),
+        witness,
+    );
+    errand.env(DATABASE, name);
+    let patience = Duration::from_secs(site.settings.wt.command_timeout_s.get());
+    let answer = ask::briefly(errand, patience).cannot("run", argv.program().as_ref())?;
+    if answer.exit == Some(0) {
+        return Ok(());
+    }
+    let said = String::from_utf8_lossy(&answer.output);
+    Err(Code::SetupFailed
+        .because(format!("`{argv}` failed\n{}", said.trim()))
+        .hint(format!("check the database server, and `{key}` in your config")))
+}

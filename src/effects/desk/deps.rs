@@ -1,0 +1,172 @@
+//! A desk's dependencies: keeping the installed ones up to date, and checking that the copied ones are there.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::Furnishings;
+use crate::effects::toolchain::Installer;
+use crate::effects::toolchain::record::Record;
+use crate::effects::toolchain::survey::Survey;
+use crate::error::{Code, Result};
+use crate::platform::git::{Checkout, RepoPath};
+use crate::platform::lock::Lock;
+use crate::platform::{folders, paths, signals};
+use crate::policy::argv::quote;
+use crate::policy::config::Preflight;
+use crate::policy::desk::tools;
+use crate::projections::{Desk, Task};
+use crate::runtime::Context;
+use crate::runtime::project::Site;
+
+pub(super) fn is_filled(folder: &Path) -> bool {
+    folders::entries(folder).next().is_some()
+}
+
+pub(super) fn configured(site: &Site) -> Option<Vec<PathBuf>> {
+    Some(
+        site.settings
+            .wt
+            .deps_dirs
+            .as_ref()?
+            .iter()
+            .map(|dir| folders::plain(&Path::new("x").join(dir)).iter().skip(1).collect())
+            .collect(),
+    )
+}
+
+/// Installs whatever the desk's commit needs and the desk does not have yet.
+pub(super) fn install(
+    ctx: &Context,
+    site: &Site,
+    task: &Task,
+    worktree: &Checkout,
+    survey: &Survey,
+) -> Result<()> {
+    if survey.installs().is_empty() {
+        return Ok(());
+    }
+    // `exec` may come at any time.
+    let patience = Duration::from_secs(site.settings.wt.command_timeout_s.get());
+    let _lock = Lock::acquire(&worktree.git_dir.join("lanelog-install.lock"), patience)?;
+    let is_from_target = task.desk.as_ref().is_some_and(|desk| desk.from_target);
+    let installer = Installer {
+        ctx,
+        site,
+        worktree,
+        survey,
+        evidence: &ctx.home().task(&task.id).join("install"),
+        is_users_own: is_from_target && !worktree.has_had_worker(),
+        machine: None,
+    };
+    installer.bring_up_to_date()
+}
+
+/// Brings a desk's dependencies into step with its lockfiles, which a worker, a rebase or a merge
+/// may have changed. No job may be running there.
+pub fn update(ctx: &Context, task: &Task) -> Result<()> {
+    let Some(worktree) = task.desk.as_ref().and_then(Desk::checkout).filter(Checkout::exists)
+    else {
+        return Ok(());
+    };
+    let Some(commit) = worktree.head()? else { return Ok(()) };
+    let site = Site::of_project(ctx, &task.project)?;
+    install(ctx, &site, task, &worktree, &Survey::of(ctx, &site, &commit)?)
+}
+
+/// The same, for when the desk is of use even without them.
+pub fn update_or_warn(ctx: &Context, task: &Task) {
+    let is_busy =
+        task.worktree().is_some_and(|path| ctx.state().custody.writers.contains_key(path));
+    if !is_busy
+        && !ctx.caller.inside_job()
+        && !signals::interrupted()
+        && let Err(error) = update(ctx, task)
+    {
+        ctx.warn(format!("at the desk of {}, {error}", task.slug));
+    }
+}
+
+/// Those of the config, or else those that the desk was given.
+pub fn needed(site: &Site, given: &Furnishings) -> Vec<PathBuf> {
+    configured(site).unwrap_or_else(|| given.deps.clone())
+}
+
+/// The same, and those that were installed there. All of them can be had again.
+pub fn replaceable(site: &Site, worktree: &Checkout, given: &Furnishings) -> Vec<PathBuf> {
+    [needed(site, given), Record::of(worktree).paths()].concat()
+}
+
+/// `wt.link_roots`, as real paths.
+pub fn link_roots(ctx: &Context, site: &Site) -> Vec<PathBuf> {
+    let real = |root: &PathBuf| paths::real(site.root.join(ctx.caller.env.expand_tilde(root))).ok();
+    site.settings.wt.link_roots.iter().filter_map(real).collect()
+}
+
+/// What is wrong with each folder that a worktree needs and cannot use.
+pub fn faults(ctx: &Context, site: &Site, worktree: &Path, given: &Furnishings) -> Vec<String> {
+    let roots = link_roots(ctx, site);
+    // A link that the main checkout has too is the user's own arrangement.
+    let is_allowed = |dir: &Path, real: &Path| {
+        real.starts_with(worktree)
+            || roots.iter().any(|root| real.starts_with(root))
+            || (site.root.join(dir).is_symlink()
+                && paths::real(site.root.join(dir)).is_ok_and(|it| it == real))
+    };
+    let fault = |dir: PathBuf| {
+        let path = worktree.join(&dir);
+        let what = match paths::real(&path) {
+            Err(_) if path.is_symlink() => "is a link to nothing",
+            Err(_) => "is missing",
+            Ok(real) if !is_filled(&real) => "is empty",
+            Ok(real) if !is_allowed(&dir, &real) => "is a link that leads outside `wt.link_roots`",
+            Ok(_) => return None,
+        };
+        Some(format!("{} {what}", RepoPath::from(dir.as_path())))
+    };
+    needed(site, given).into_iter().filter_map(fault).collect()
+}
+
+/// With `for_worker` a fault is a refusal, as far as `wt.preflight` says so; else it is a warning.
+pub fn check(
+    ctx: &Context,
+    site: &Site,
+    worktree: &Path,
+    given: &Furnishings,
+    for_worker: bool,
+) -> Result<()> {
+    let (mode, faults) = (site.settings.wt.preflight, faults(ctx, site, worktree, given));
+    if mode == Preflight::Off || faults.is_empty() {
+        return Ok(());
+    }
+    let message = format!("{} lacks dependencies: {}", worktree.display(), faults.join(", and "));
+    if mode == Preflight::Warn || !for_worker {
+        ctx.warn(message);
+        return Ok(());
+    }
+    let hint = "install them there, or have every new desk do so: lanelog config set wt.setup_command COMMAND\n\
+        `lanelog config set wt.preflight warn` goes ahead without them";
+    Err(Code::NotReady.because(message).hint(hint))
+}
+
+/// Names the installs that lanelog leaves to the user. It runs none of them.
+pub(super) fn suggest_installs(ctx: &Context, worktree: &Path, survey: &Survey) {
+    let mut lines = tools::other_install_lines(|name| worktree.join(name).exists());
+    for project in survey.projects.iter().filter(|_| survey.installs().is_empty()) {
+        if project.dependency_folder().is_none_or(|folder| worktree.join(folder).exists()) {
+            continue;
+        }
+        for step in &project.commands.steps {
+            lines.push(match project.folder.as_str() {
+                "" => step.to_string(),
+                folder => format!("(cd {} && {step})", quote(&format!("./{folder}"))),
+            });
+        }
+    }
+    if !lines.is_empty() {
+        let install = lines.join(" && ");
+        ctx.warn(format!(
+            "the desk has dependencies to install; run there: {install}\nor have every new desk do so: lanelog config set wt.setup_command {}",
+            quote(&install)
+        ));
+    }
+}

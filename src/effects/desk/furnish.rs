@@ -1,0 +1,98 @@
+//! Makes a fresh worktree ready to run.
+
+use super::furnishings::Furnishings;
+use super::place::Premises;
+use super::spec::{Purpose, Wish};
+use super::supplies::Supplies;
+use super::{database, deps, env_files, hooks};
+use crate::effects::toolchain::neighbours::Neighbours;
+use crate::effects::toolchain::survey::Survey;
+use crate::effects::trust::sandbox;
+use crate::error::{Code, Result};
+use crate::platform::git::{Checkout, RepoPath};
+use crate::policy::desk::Database;
+use crate::policy::desk::variables::{self, DATABASE_NAMES, Facts};
+use crate::projections::Task;
+use crate::runtime::Context;
+
+pub(super) fn furnish(
+    ctx: &mut Context,
+    premises: &Premises,
+    task: &Task,
+    worktree: &Checkout,
+    wish: &Wish,
+) -> Result<Furnishings> {
+    let (site, desk, settings) = (premises.site, task.require_desk()?, &premises.policy.desks);
+    let facts = Facts {
+        id: desk.id,
+        name: &task.slug,
+        scope: &task.scope,
+        task: wish.text,
+        ports: &desk.ports,
+    };
+    let (mut variables, dropped) = variables::of(settings, &facts);
+    if !dropped.is_empty() {
+        ctx.warn(format!(
+            "left out of the environment, since a placeholder has no value: {}",
+            dropped.join(", ")
+        ));
+    }
+    let survey = Survey::of(ctx, site, desk.tip.as_ref().unwrap_or(&desk.base))?;
+    let supplies = Supplies::find(site, &premises.target, &survey)?;
+    let files = env_files::Writer::new(site, worktree);
+    worktree.mark(task.id.as_str())?;
+    supplies.fill_submodules(ctx, worktree)?;
+    let restored =
+        wish.purpose.former().map(|former| former.put_back(ctx, desk, worktree)).transpose()?;
+    supplies.copy_to(ctx, worktree)?;
+    Neighbours::of(site, &survey, Vec::new()).link_around(ctx, &worktree.path);
+
+    let makes_database = matches!(settings.database, Database::PerDesk(_))
+        && site.settings.database.create_command.is_some();
+    // The user's own database is there, and one that nobody has made is not.
+    for name in DATABASE_NAMES.into_iter().filter(|_| !makes_database) {
+        if env_files::user_sets(worktree, name) || ctx.caller.env.get(name).is_some() {
+            variables.remove(name);
+        }
+    }
+    let lane_file = files.write_lane(ctx, &variables::of_lane(&premises.policy, &facts))?;
+    let mut env_file = files.write_env(&variables)?;
+    match deps::install(ctx, site, task, worktree, &survey) {
+        // Saved work must come back even if it has broken the install.
+        Err(error) if restored.is_some() && error.code == Code::SetupFailed => {
+            ctx.warn(error.message)
+        }
+        installed => installed?,
+    }
+    if makes_database {
+        database::create(ctx, site, task, &variables)?;
+    }
+    let subject = hooks::Subject::of(ctx, task, &worktree.path, &variables);
+    let set_up = hooks::set_up(ctx, site, worktree, &subject, sandbox::of_checks(ctx, task)?)?;
+    if let Some(changed) = &set_up {
+        // The command may have replaced the file.
+        env_file = files.write_env(&variables)?;
+        if !changed.is_empty() {
+            ctx.warn(format!(
+                "`wt.setup_command` changed files that git does not ignore; they are left out of the work unless someone edits them: {}",
+                RepoPath::sample(changed)
+            ));
+        }
+    }
+    env_files::explain(ctx, worktree, env_file);
+    let mut env_digests = env_files::digests(worktree, set_up.is_some())?;
+    env_digests
+        .retain(|path, _| restored.iter().flatten().all(|edited| edited.to_string() != *path));
+    let furnishings = Furnishings {
+        variables,
+        env_file: env_file.map(str::to_owned),
+        lane_file,
+        deps: supplies.folders,
+        env_digests,
+    };
+    deps::check(ctx, site, &worktree.path, &furnishings, matches!(wish.purpose, Purpose::Worker))?;
+    if set_up.is_none() {
+        deps::suggest_installs(ctx, &worktree.path, &survey);
+    }
+    Ok(furnishings)
+}

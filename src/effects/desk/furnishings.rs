@@ -1,0 +1,39 @@
+//! What a desk was given when it was made.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::Deserialize;
+use serde::Serialize;
+
+use crate::error::Result;
+use crate::events::Digest;
+use crate::policy::desk::variables::Variables;
+use crate::projections::Task;
+use crate::runtime::Context;
+
+/// What a desk was given. It is stored, so that a later edit of the policy does not change it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Furnishings {
+    pub variables: Variables,
+    /// The file that holds them.
+    pub env_file: Option<String>,
+    /// The name and text of `.lane`.
+    pub lane_file: Option<(String, String)>,
+    /// The dependency folders that were copied.
+    pub deps: Vec<PathBuf>,
+    /// Of each env file as it was then, without lanelog's block.
+    pub env_digests: BTreeMap<String, Digest>,
+}
+
+impl Furnishings {
+    /// Empty for a task that has no desk.
+    pub fn of(ctx: &Context, task: &Task) -> Result<Self> {
+        let stored = task.desk.as_ref().and_then(|desk| desk.furnishings);
+        stored.map_or_else(|| Ok(Self::default()), |digest| ctx.home().load_json(digest))
+    }
+}
+
+pub fn variables(ctx: &Context, task: &Task) -> Result<Variables> {
+    Ok(Furnishings::of(ctx, task)?.variables)
+}

@@ -1,0 +1,33 @@
+//! The commands that a person runs at a desk with `exec`.
+
+use std::process::Command;
+
+use super::{deps, variables, worktree_of};
+use crate::effects::toolchain;
+use crate::error::Result;
+use crate::platform::{child, occupants};
+use crate::projections::Task;
+use crate::runtime::Context;
+use crate::runtime::project::Site;
+
+/// Names the desk, in the environment of what `exec` runs.
+pub const GUEST: &str = "LANELOG_DESK";
+
+/// A command that runs at the task's desk, with its variables.
+pub fn enter(ctx: &Context, task: &Task, program: &str, args: &[String]) -> Result<Command> {
+    let worktree = worktree_of(task)?;
+    deps::update_or_warn(ctx, task);
+    let site = Site::of_project(ctx, &task.project)?;
+    let mut env = toolchain::environment(ctx, &site, &worktree, &ctx.caller.env, "")?;
+    env.extend(variables(ctx, task)?);
+    env.set(GUEST, task.id.as_str());
+    let mut command = child::command_in(&worktree.path, program, args);
+    child::place(&mut command, &worktree.path, &env);
+    Ok(command)
+}
+
+/// Ends what `exec` started and is still at the desk. False if there was nothing.
+pub fn end_guests(task: &Task) -> bool {
+    task.worktree()
+        .is_some_and(|folder| occupants::end_marked(folder, &format!("{GUEST}={}", task.id)))
+}

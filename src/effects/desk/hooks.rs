@@ -1,0 +1,132 @@
+//! The user's own commands for a worktree: `wt.setup_command` and `wt.remove_command`.
+
+use std::path::Path;
+use std::time::Duration;
+
+use crate::effects::trust::sandbox::{Sandbox, Terms, Work};
+use crate::effects::{logged, toolchain};
+use crate::error::{Code, Result};
+use crate::events::Confinement;
+use crate::limits;
+use crate::platform::child;
+use crate::platform::clock::Deadline;
+use crate::platform::env::Env;
+use crate::platform::git::{Branch, Checkout, Oid, RepoPath};
+use crate::policy::argv::Template;
+use crate::policy::desk::variables::Variables;
+use crate::projections::Task;
+use crate::runtime::project::Site;
+use crate::runtime::{Context, Progress};
+
+/// The worktree that a command is for.
+pub struct Subject<'a> {
+    pub worktree: &'a Path,
+    pub slug: &'a str,
+    pub branch: Option<&'a Branch>,
+    pub target: &'a Branch,
+    pub base: Option<&'a Oid>,
+    pub variables: &'a Variables,
+    /// The folder for its log.
+    pub evidence: std::path::PathBuf,
+}
+
+impl<'a> Subject<'a> {
+    pub fn of(ctx: &Context, task: &'a Task, worktree: &'a Path, variables: &'a Variables) -> Self {
+        let (slug, base) = (task.slug.as_str(), task.desk.as_ref().map(|desk| &desk.base));
+        Self {
+            worktree,
+            slug,
+            branch: task.branch(),
+            target: &task.target,
+            base,
+            variables,
+            evidence: ctx.home().task(&task.id),
+        }
+    }
+
+    pub fn placeholders(&self, site: &Site) -> [(&'static str, String); 6] {
+        [
+            ("repo", site.root.display().to_string()),
+            ("worktree", self.worktree.display().to_string()),
+            ("branch", self.branch.map(Branch::to_string).unwrap_or_default()),
+            ("slug", self.slug.to_owned()),
+            ("target", self.target.to_string()),
+            ("base", self.base.map(Oid::to_string).unwrap_or_default()),
+        ]
+    }
+}
+
+/// Returns the files that it changed and that git does not ignore, which from now on are no part of
+/// the work. None if there is no such command.
+pub fn set_up(
+    ctx: &Context,
+    site: &Site,
+    worktree: &Checkout,
+    subject: &Subject,
+    confinement: Confinement,
+) -> Result<Option<Vec<RepoPath>>> {
+    let Some(command) = &site.settings.wt.setup_command else { return Ok(None) };
+    let env = toolchain::environment(ctx, site, worktree, &ctx.caller.env, "")?;
+    // For a gate or a restored desk, it runs what a worker wrote. It may well install something.
+    let mut sandbox = None;
+    if confinement.holds() {
+        let terms = Terms {
+            site,
+            worktree,
+            work: Work::Install { is_users_own: false },
+            confinement,
+            settings: &ctx.config.sandbox,
+            env: &env,
+            evidence: &subject.evidence,
+        };
+        sandbox = Some(Sandbox::new(ctx, &terms)?);
+    }
+    let before = worktree.uncommitted()?;
+    run(ctx, site, ("setup", command), subject, env, sandbox.as_ref())?;
+    let mut changed = worktree.uncommitted()?;
+    changed.retain(|path| !before.contains(path));
+    worktree.note_untouched(&changed).map(|()| Some(changed))
+}
+
+/// It may remove the worktree itself.
+pub fn tear_down(ctx: &Context, site: &Site, subject: &Subject) -> Result<()> {
+    let Some(command) = &site.settings.wt.remove_command else { return Ok(()) };
+    run(ctx, site, ("remove", command), subject, ctx.caller.env.clone(), None)
+}
+
+fn run(
+    ctx: &Context,
+    site: &Site,
+    (step, command): (&str, &Template),
+    subject: &Subject,
+    mut env: Env,
+    sandbox: Option<&Sandbox>,
+) -> Result<()> {
+    let argv = command.fill(&ctx.caller.env, &subject.placeholders(site))?;
+    ctx.tell(Progress::Stage(format!("{step}: {}", argv.as_typed())));
+    let log = subject.evidence.join(format!("{step}.log"));
+    let _ = std::fs::remove_file(&log);
+    env.extend(subject.variables);
+    let process = match sandbox {
+        Some(sandbox) => sandbox.command(subject.worktree, &argv, &env),
+        None => {
+            let mut process = child::command_in(subject.worktree, argv.program(), argv.args());
+            child::place(&mut process, subject.worktree, &env);
+            Ok(process)
+        }
+    };
+    let deadline = Deadline::after(Duration::from_secs(site.settings.wt.command_timeout_s.get()));
+    let ran = logged::run(ctx, &argv, process, &log, deadline)?;
+    if ran.was_stopped() {
+        return Err(logged::interrupted());
+    }
+    let Some(failure) = ran.failure("wt.command_timeout_s") else { return Ok(()) };
+    let said = logged::end_of(&log, limits::SHOWN_LOG_BYTES);
+    let advice = sandbox.and_then(|sandbox| sandbox.blame(&said, subject.worktree));
+    let advice = advice.map(|(_, advice)| format!("; {advice}")).unwrap_or_default();
+    let message = format!("`{}` {failure}{advice}\n{said}", argv.as_typed());
+    Err(Code::SetupFailed.because(message.trim_end()).hint(format!(
+        "mend that, or `wt.{step}_command`, and run the command again; the whole log is {}",
+        log.display()
+    )))
+}

@@ -1,0 +1,220 @@
+//! Makes a desk. All or nothing: if a step fails, or this process dies, those before it are undone.
+
+use super::former::Former;
+use super::holdings::Holdings;
+use super::place::{self, Premises};
+use super::remove::{self, Removed};
+use super::spec::{Base, Purpose, Wish};
+use super::{database, deps, furnish, ignored};
+use crate::commands::desks::{self, Request};
+use crate::commands::{Decision, admission};
+use crate::effects::toolchain::neighbours::Neighbours;
+use crate::effects::toolchain::survey::Survey;
+use crate::error::{Code, Error, Result, Tolerate};
+use crate::events::{Access, DeskPlan, Digest, TaskId};
+use crate::platform::git::{Checkout, Filling, Oid};
+use crate::platform::ports;
+use crate::platform::process::Process;
+use crate::policy::desk;
+use crate::projections::{Job, State, Task};
+use crate::runtime::home::to_json;
+use crate::runtime::project::Site;
+use crate::runtime::{Context, Progress};
+
+/// A desk for the task that this process drives.
+pub fn open(ctx: &mut Context, site: &Site, task: &Task, base: &Base) -> Result<()> {
+    let premises = Premises::survey(ctx, site, Some(&task.target), &task.scope)?;
+    premises.check_free(ctx, &task.slug)?;
+    let wish = Wish {
+        task: &task.id,
+        slug: &task.slug,
+        text: task.goal.as_str(),
+        base,
+        purpose: Purpose::Worker,
+        capped: true,
+    };
+    reserve(ctx, &premises, &wish, |state, request, me| {
+        desks::request(state, &task.id, request, me)
+    })?;
+    build(ctx, &premises, &wish)
+}
+
+/// Takes the desk's id, folder and ports, by the handler `ask`. A refusal leaves nothing behind.
+pub fn reserve(
+    ctx: &mut Context,
+    premises: &Premises,
+    wish: &Wish,
+    ask: impl Fn(&State, Request, &Process) -> Decision,
+) -> Result<()> {
+    let (site, settings) = (premises.site, &premises.policy.desks);
+    let neighbours = Neighbours::of(site, &Survey::of(ctx, site, &wish.base.commit)?, Vec::new());
+    if neighbours.room_in(&site.root) == site.root && neighbours.has(wish.slug.as_str()) {
+        let error =
+            format!("the project uses ../{}, which a desk of that name would hide", wish.slug);
+        return Err(Code::NameTaken.because(error).hint("choose another name with --name"));
+    }
+    let request = |ctx: &Context, root: &std::path::Path| -> Result<Request> {
+        let is_free = |port| !ctx.state().custody.ports.contains_key(&port) && ports::is_free(port);
+        let plan = DeskPlan {
+            worktree: neighbours.room_in(root).join(wish.slug.as_str()),
+            branch: premises.branch_for(wish.slug)?,
+            base: wish.base.commit.clone(),
+            from_target: wish.base.from_target,
+            ports: desk::ports::choose(settings, is_free)?,
+            restores: wish.purpose.former().map(Former::restored),
+        };
+        Ok(Request { plan, cap: settings.max_agents.filter(|_| wish.capped) })
+    };
+    ask(ctx.state(), request(ctx, &place::roots(ctx, site, settings).swap_remove(0))?, &ctx.me)?;
+    let root = place::make_root(ctx, site, settings)?;
+    // Another desk may take a port between the probe and the record.
+    let mut attempt = || {
+        let request = request(ctx, &root)?;
+        ctx.record(|state, me| ask(state, request, me)).tolerate(Code::PortTaken)
+    };
+    let reserved = std::iter::repeat_with(&mut attempt).find_map(Result::transpose);
+    reserved.unwrap_or(Ok(())).inspect_err(|_| place::tidy_root(site))
+}
+
+/// Makes the desk that has been reserved.
+pub fn build(ctx: &mut Context, premises: &Premises, wish: &Wish) -> Result<()> {
+    ctx.tell(Progress::Stage("making a desk".to_owned()));
+    let made = make(ctx, premises, wish).and_then(|(worktree, furnishings)| {
+        let made = Some((worktree.git_dir, furnishings));
+        ctx.record(|state, me| desks::finish_opening(state, wish.task, me, made))
+    });
+    let Err(error) = made else { return Ok(()) };
+    let me = ctx.me.clone();
+    Err(match undo(ctx, wish.task, &me) {
+        Ok(()) => Error { message: format!("no desk was made: {error}"), ..error },
+        Err(also) => {
+            Error { message: format!("{error}\nundoing the desk failed too: {also}"), ..error }
+                .hint("mend that, then run `lanelog repair`")
+        }
+    })
+}
+
+fn make(ctx: &mut Context, premises: &Premises, wish: &Wish) -> Result<(Checkout, Digest)> {
+    let (site, task) = (premises.site, ctx.task(wish.task)?);
+    let desk = task.require_desk()?;
+    let start = desk.tip.as_ref().unwrap_or(&desk.base);
+    if !desk.restored || premises.tip(&desk.branch) != Some(start) {
+        site.repo.move_branch(&desk.branch, None, start, "open a desk")?;
+    }
+    let filling =
+        Filling { commit: start, branch: Some(&desk.branch), skip_lfs: site.settings.wt.skip_lfs };
+    let worktree = site.repo.add_worktree(&desk.worktree, filling)?;
+    let furnishings = furnish::furnish(ctx, premises, &task, &worktree, wish)?;
+    let what =
+        format!("desk {} on {}, from {}", desk.worktree.display(), desk.branch, desk.base.short());
+    ctx.tell(Progress::Step { ok: true, what });
+    Ok((worktree, ctx.home().store(&to_json(&furnishings))?))
+}
+
+/// Takes back what `opener` has made of a desk. Whatever someone has done there meanwhile is saved.
+pub(super) fn undo(ctx: &mut Context, id: &TaskId, opener: &Process) -> Result<()> {
+    let task = ctx.task(id)?;
+    let (site, desk) = (Site::of_project(ctx, &task.project)?, task.require_desk()?);
+    let listed = site
+        .repo
+        .linked()
+        .into_iter()
+        .map(|linked| linked.checkout)
+        .find(|it| it.path == desk.worktree);
+    let filled = listed.filter(|worktree| worktree.git_dir.join("index").exists());
+    let is_ours = |it: &Checkout| {
+        it.is_marked(id.as_str()) || it.branch().is_ok_and(|on| on.as_ref() == Some(&desk.branch))
+    };
+    if filled.as_ref().is_none_or(is_ours) {
+        filled
+            .filter(Checkout::exists)
+            .map_or(Ok(()), |it| rescue(ctx, &site, &task, &it, opener))?;
+        remove::discard(&site, desk)?;
+    }
+    place::tidy_root(&site);
+    if let Some(why) =
+        remove::delete_branch(ctx, &site, &task.target, &desk.branch, desk.tip.as_ref())?
+    {
+        ctx.warn(format!("the branch {} is kept: {why}", desk.branch));
+    }
+    ctx.record(|state, _| desks::finish_opening(state, id, opener, None))?;
+    database::release_or_warn(ctx, desk.id);
+    Ok(())
+}
+
+/// Commits stay on their branch. Other work goes to the task's folder, so that a failed spawn leaves
+/// nothing in the repository.
+fn rescue(
+    ctx: &mut Context,
+    site: &Site,
+    task: &Task,
+    worktree: &Checkout,
+    opener: &Process,
+) -> Result<()> {
+    let (holdings, folder) = (
+        Holdings::of_desk(ctx, site, task, Some(worktree))?,
+        ctx.home().task(&task.id).join("undone"),
+    );
+    let mut removed = Removed::default();
+    if holdings.head != holdings.tip || holdings.unfinished.is_some() {
+        removed.saved = Some(remove::save(ctx, site, task, Some(worktree), &holdings, opener)?);
+    }
+    removed.remark = remove::set_aside(
+        worktree,
+        &[holdings.nested, holdings.edits, holdings.env_files].concat(),
+        &folder,
+    )?;
+    // Most of it is what the desk was given, and not worth a word.
+    ignored::keep(worktree, &deps::replaceable(site, worktree, &Default::default()), folder)?;
+    removed
+        .notes()
+        .into_iter()
+        .for_each(|note| ctx.warn(format!("from the unfinished desk of {}: {note}", task.slug)));
+    Ok(())
+}
+
+/// A job that waited for a lane, or in its plan's line, should start from what has landed meanwhile. So a
+/// desk that nobody has worked at yet catches up with its target.
+pub fn catch_up(ctx: &mut Context, job: &Job) -> Result<()> {
+    let own = job.queued.task.as_ref().and_then(|task| ctx.state().board.tasks.get(task));
+    let planned = own.filter(|task| task.member_of.is_some() && job.queued.access == Access::Write);
+    let Some(task) = admission::claimant(ctx.state(), job.id()).or(planned).cloned() else {
+        return Ok(());
+    };
+    let Some(desk) = task.desk.as_ref().filter(|desk| desk.from_target && task.driver.is_some())
+    else {
+        return Ok(());
+    };
+    let worktree = &job.queued.worktree;
+    if let Some(tip) = worktree.resolve(&task.target.full())?.filter(|tip| *tip != desk.base)
+        && worktree.is_clean_at(&desk.base)?
+        && worktree.branch()?.as_ref() == Some(&desk.branch)
+        && move_to(&Site::of_project(ctx, &task.project)?, &task, worktree, (&desk.base, &tip))?
+    {
+        ctx.record(|state, _| desks::advanced(state, job.id(), tip))?;
+        return deps::update(ctx, &task);
+    }
+    Ok(())
+}
+
+/// Moves a clean worktree with its submodules, or not at all: one left behind would be committed
+/// as a step back.
+pub fn move_to(
+    site: &Site,
+    task: &Task,
+    worktree: &Checkout,
+    (from, to): (&Oid, &Oid),
+) -> Result<bool> {
+    if worktree.move_to(to).is_err() {
+        return Ok(false);
+    } else if !worktree.has_submodules() {
+        return Ok(true);
+    }
+    let donor = site.working_copy(&task.target)?;
+    worktree.fill_submodules(donor.as_deref())?;
+    if worktree.modified()?.is_empty() {
+        return Ok(true);
+    }
+    worktree.move_to(from)?;
+    worktree.fill_submodules(donor.as_deref()).map(|_| false)
+}

@@ -1,0 +1,133 @@
+//! Whether a desk's worktree is still where the ledger has it, and joining it up again if not.
+
+use std::path::{Path, PathBuf};
+
+use super::{Furnishings, env_files, place};
+use crate::commands::desks;
+use crate::error::{Code, Result};
+use crate::platform::git::{Checkout, named_git_dir};
+use crate::platform::{files, folders, paths};
+use crate::projections::{Desk, Task};
+use crate::runtime::Context;
+use crate::runtime::project::Site;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Presence {
+    Here(Checkout),
+    /// It or the repository has moved, or its `.git` file is spoilt. This is how they belong together.
+    Astray(Checkout),
+    /// The folder is there, and git has forgotten it.
+    Forgotten,
+    /// The folder is gone. Git may still have its HEAD and index.
+    Deleted(Option<Checkout>),
+    /// What is at its path now is not what lanelog made.
+    Replaced,
+}
+
+impl Presence {
+    pub fn of(ctx: &Context, site: &Site, task: &Task, desk: &Desk) -> Self {
+        let (path, linked) = (&desk.worktree, site.repo.linked());
+        let is_joined = |it: &Checkout| {
+            named_git_dir(&it.path).as_ref() == Some(&it.git_dir)
+                && linked.iter().any(|linked| linked.checkout == *it)
+        };
+        let is_anothers = || {
+            path.is_symlink()
+                || !path.is_dir()
+                || path.join(".git").is_dir()
+                || named_git_dir(path)
+                    .is_some_and(|git_dir| is_joined(&Checkout { path: path.clone(), git_dir }))
+        };
+        let is_there = path.symlink_metadata().is_ok();
+        let Some(recorded) = desk.checkout().filter(|it| it.is_marked(task.id.as_str())) else {
+            return match is_there {
+                false => Self::Deleted(None),
+                true if is_anothers() || named_git_dir(path).is_none() => Self::Replaced,
+                true => Self::Forgotten,
+            };
+        };
+        let listed = linked
+            .iter()
+            .map(|it| &it.checkout)
+            .find(|it| it.git_dir == recorded.git_dir && is_joined(it));
+        match listed {
+            Some(listed) if listed.path != *path => Self::Astray(listed.clone()),
+            Some(_) if !path.is_symlink() => Self::Here(recorded),
+            _ if is_there && is_anothers() => Self::Replaced,
+            _ if is_there => Self::Astray(recorded),
+            _ => match moved_unknown_to_git(ctx, site, &recorded) {
+                Some(path) => Self::Astray(Checkout { path, ..recorded }),
+                None => Self::Deleted(Some(recorded)),
+            },
+        }
+    }
+}
+
+/// By `mv`, or together with the repository.
+fn moved_unknown_to_git(ctx: &Context, site: &Site, recorded: &Checkout) -> Option<PathBuf> {
+    let (name, old_root) = (recorded.path.file_name()?, files::parent(&recorded.path).file_name()?);
+    let mut roots = place::roots(ctx, site, &place::settings(ctx, site).ok()?);
+    roots.push(files::parent(&site.root).join(old_root));
+    let is_it = |path: &PathBuf| {
+        let is_stale = |named: &Path| *named == recorded.git_dir || !named.exists();
+        named_git_dir(path).is_some_and(|named| {
+            named.file_name() == recorded.git_dir.file_name() && is_stale(&named)
+        })
+    };
+    let renamed = roots
+        .iter()
+        .chain([&files::parent(&site.root).to_owned()])
+        .flat_map(|root| folders::subfolders(root))
+        .collect::<Vec<_>>();
+    let mut others = renamed.into_iter().chain(ctx.caller.cwd.ancestors().map(Path::to_owned));
+    let same_name = roots.iter().filter_map(|root| paths::real(root.join(name)).ok()).find(is_it);
+    same_name.or_else(|| {
+        paths::real(others.find(|path| named_git_dir(path).as_ref() == Some(&recorded.git_dir))?)
+            .ok()
+    })
+}
+
+/// Makes an astray or forgotten desk a worktree again. No file of the user's changes.
+/// Returns whether there was anything to do.
+pub fn rejoin(ctx: &mut Context, site: &Site, task: &Task) -> Result<bool> {
+    let Some(desk) = &task.desk else { return Ok(false) };
+    let presence = Presence::of(ctx, site, task, desk);
+    if !matches!(presence, Presence::Astray(_) | Presence::Forgotten) {
+        return Ok(false);
+    }
+    let worktree = if let Presence::Astray(worktree) = presence {
+        site.repo.reconnect(&worktree).map(|()| worktree)?
+    } else {
+        desks::idle_desk(ctx.state(), &task.id, &ctx.me)?;
+        let tip = site.repo.tip(&desk.branch)?;
+        let start = tip.as_ref().or(task.tip.as_ref()).unwrap_or(&desk.base);
+        if tip.is_none() {
+            site.repo.move_branch(&desk.branch, None, start, "mend a desk")?;
+        }
+        let worktree = site.repo.readopt(&desk.worktree, &desk.branch, start)?;
+        worktree.mark(task.id.as_str())?;
+        env_files::reclaim(site, &worktree, &Furnishings::of(ctx, task)?)?;
+        worktree
+    };
+    if desk.checkout().as_ref() != Some(&worktree) {
+        ctx.record(|state, me| desks::moved(state, &task.id, worktree, me))?;
+    }
+    Ok(true)
+}
+
+/// The task's worktree, which must still be there.
+pub fn worktree_of(task: &Task) -> Result<Checkout> {
+    task.checkout().filter(Checkout::exists).ok_or_else(|| {
+        let slug = &task.slug;
+        let error =
+            Code::WorktreeMissing.because(match task.worktree().filter(|path| path.exists()) {
+                Some(path) => format!("git does not know {} as a worktree", path.display()),
+                None => format!("the worktree of {slug} is gone"),
+            });
+        error.hint(match (&task.desk, task.worktree()) {
+            (Some(_), _) => format!("lanelog repair {slug}"),
+            (None, Some(_)) => format!("lanelog cleanup {slug}"),
+            (None, None) => format!("lanelog go --name {slug}"),
+        })
+    })
+}

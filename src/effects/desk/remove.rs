@@ -1,0 +1,316 @@
+//! Removes a desk, once all that it holds has landed or is saved.
+//!
+//! The folder is renamed before it is emptied. Up to that rename a crash leaves the desk whole, and
+//! after it there is nothing left to decide.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::holdings::Holdings;
+use super::presence::{self, Presence};
+use super::{Furnishings, database, deps, hooks, ignored, place};
+use crate::commands::desks;
+use crate::error::{Code, Error, IoContext, Result};
+use crate::events::{TaskId, Text};
+use crate::platform::git::{Branch, Checkout, Merged, Oid, RepoPath, Saved, Saving};
+use crate::platform::process::Process;
+use crate::platform::{files, folders, occupants};
+use crate::projections::{Desk, Task};
+use crate::runtime::project::Site;
+use crate::runtime::{Context, Progress};
+
+/// What to do about work that has not landed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unsaved {
+    Refuse,
+    /// Save edited env files, which never land, and refuse the rest.
+    SaveEnv,
+    Save,
+    /// The same, and keep a branch that has not landed. For when nobody asked for the removal.
+    SaveAndKeepBranch,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Removed {
+    /// None if there was no folder of ours to remove.
+    pub worktree: Option<PathBuf>,
+    pub saved: Option<Saved>,
+    /// Why the branch is still there.
+    pub branch_kept: Option<String>,
+    pub ignored: ignored::Kept,
+    /// Anything else that is worth knowing.
+    pub remark: Option<String>,
+}
+
+impl Removed {
+    /// What its owner would want to know.
+    pub fn notes(&self) -> Vec<String> {
+        let listed = |paths: &[RepoPath]| (!paths.is_empty()).then(|| RepoPath::sample(paths));
+        let saved = self.saved.as_ref().map(|saved| format!("saved as {}", saved.reference));
+        let copied = listed(&self.ignored.copied)
+            .map(|it| format!("ignored {it} copied to {}", self.ignored.folder.display()));
+        let dropped = listed(&self.ignored.dropped)
+            .map(|it| format!("ignored {it} deleted, being over 2 MiB"));
+        [saved, copied, dropped, self.branch_kept.clone(), self.remark.clone()]
+            .into_iter()
+            .flatten()
+            .collect()
+    }
+}
+
+/// Frees what a desk holds if its folder has been deleted, or replaced by another.
+pub fn retire_if_deleted(ctx: &mut Context, id: &TaskId) -> Result<Option<Removed>> {
+    let Some(task) = ctx.state().board.tasks.get(id).filter(|task| task.desk.is_some()).cloned()
+    else {
+        return Ok(None);
+    };
+    let site = Site::of_project(ctx, &task.project)?;
+    match Presence::of(ctx, &site, &task, task.require_desk()?) {
+        Presence::Deleted(_) | Presence::Replaced => {
+            clear(ctx, &site, id, Unsaved::SaveAndKeepBranch).map(Some)
+        }
+        _ => Ok(None),
+    }
+}
+
+pub fn clear(ctx: &mut Context, site: &Site, id: &TaskId, unsaved: Unsaved) -> Result<Removed> {
+    ctx.tell(Progress::Stage("clearing the desk".to_owned()));
+    desks::idle_desk(ctx.state(), id, &ctx.me).map_err(|error| offer_force(error, ctx, id))?;
+    presence::rejoin(ctx, site, &ctx.task(id)?)?;
+    let task = ctx.task(id)?;
+    let worktree = match Presence::of(ctx, site, &task, task.require_desk()?) {
+        Presence::Here(worktree) | Presence::Astray(worktree) => Some(worktree),
+        Presence::Deleted(git_side) => git_side,
+        Presence::Forgotten | Presence::Replaced => None,
+    };
+    let holdings = Holdings::of_desk(ctx, site, &task, worktree.as_ref())?;
+    check(site, &task, worktree.as_ref(), &holdings, unsaved)?;
+    ctx.record(|state, me| desks::start_removal(state, id, holdings.tip.clone(), me))?;
+    let me = ctx.me.clone();
+    let mut removed = match prepare(ctx, site, &task, worktree.as_ref(), &holdings) {
+        Ok(removed) => removed,
+        Err(error) => {
+            ctx.record(|state, _| {
+                desks::finish_removal(state, id, &me, Some(Text::new(&error.message)))
+            })?;
+            return Err(error);
+        }
+    };
+    let path = &task.require_desk()?.worktree;
+    if worktree.is_none() && path.exists() {
+        removed.remark =
+            Some(format!("{} is not what lanelog made, and is left as it is", path.display()));
+    }
+    let spare = unsaved == Unsaved::SaveAndKeepBranch && holdings.merged == Merged::No;
+    removed.branch_kept = finish(ctx, site, (id, worktree.is_some()), &me, spare)?;
+    Ok(removed)
+}
+
+fn offer_force(error: Error, ctx: &Context, id: &TaskId) -> Error {
+    match (error.code, ctx.state().board.tasks.get(id)) {
+        (Code::WorktreeBusy, Some(task)) => {
+            error.hint(format!("lanelog stop {0}, or lanelog cleanup {0} --force", task.slug))
+        }
+        _ => error,
+    }
+}
+
+fn check(
+    site: &Site,
+    task: &Task,
+    worktree: Option<&Checkout>,
+    holdings: &Holdings,
+    unsaved: Unsaved,
+) -> Result<()> {
+    let (slug, sample) = (&task.slug, RepoPath::sample);
+    let is_locked = |it: &Checkout| {
+        site.repo.linked().iter().any(|linked| linked.locked && linked.checkout == *it)
+    };
+    if let Some(worktree) = worktree.filter(|it| is_locked(it)) {
+        let error = Code::WorktreeBusy.because(format!("{} is locked", worktree.path.display()));
+        return Err(error.hint("`git worktree unlock` with that path frees it"));
+    } else if !holdings.nested.is_empty() {
+        return Err(Code::Unlanded
+            .because(format!(
+                "{slug} has work in a repository of its own, which cannot be saved with it: {}",
+                sample(&holdings.nested)
+            ))
+            .hint("commit and push that work, or move that folder out of the desk"));
+    } else if matches!(unsaved, Unsaved::Save | Unsaved::SaveAndKeepBranch) {
+        return Ok(());
+    }
+    let force = format!(
+        "lanelog cleanup {slug} --force   # saves it all; `lanelog restore {slug}` brings it back"
+    );
+    let occupant = worktree.and_then(|worktree| occupants::of(&worktree.path).into_iter().next());
+    let error = if !holdings.edits.is_empty() {
+        Code::WorktreeDirty.because(format!(
+            "the desk of {slug} has uncommitted changes: {}",
+            sample(&holdings.edits)
+        ))
+    } else if let Some(verb) = holdings.unfinished {
+        Code::WorktreeDirty.because(format!("the desk of {slug} is in the middle of a {verb}"))
+    } else if holdings.merged == Merged::No {
+        let error =
+            Code::Unlanded.because(format!("{slug} has commits that are not on {}", task.target));
+        return Err(error.hint(format!("lanelog land run {slug}\n{force}")));
+    } else if unsaved == Unsaved::Refuse && !holdings.env_files.is_empty() {
+        Code::WorktreeDirty.because(format!(
+            "the desk of {slug} has edited env files: {}",
+            sample(&holdings.env_files)
+        ))
+    } else if let Some(occupant) = occupant {
+        Code::WorktreeBusy.because(format!("{occupant} is running at the desk of {slug}"))
+    } else {
+        return Ok(());
+    };
+    Err(error.hint(force))
+}
+
+/// All that can still fail with the desk left whole.
+fn prepare(
+    ctx: &mut Context,
+    site: &Site,
+    task: &Task,
+    worktree: Option<&Checkout>,
+    holdings: &Holdings,
+) -> Result<Removed> {
+    let (me, given) = (ctx.me.clone(), Furnishings::of(ctx, task).unwrap_or_default());
+    let saved = holdings
+        .needs_saving()
+        .then(|| save(ctx, site, task, worktree, holdings, &me))
+        .transpose()?;
+    let Some(worktree) = worktree.filter(|it| it.exists()) else {
+        return Ok(Removed { saved, ..Removed::default() });
+    };
+    let evidence = ctx.home().task(&task.id);
+    let ignored = ignored::keep(
+        worktree,
+        &deps::replaceable(site, worktree, &given),
+        evidence.join("ignored"),
+    )?;
+    let before =
+        site.settings.wt.remove_command.as_ref().map(|_| worktree.fingerprint()).transpose()?;
+    hooks::tear_down(ctx, site, &hooks::Subject::of(ctx, task, &worktree.path, &given.variables))?;
+    // That can take a while, in which someone may have gone on working.
+    let late = before
+        .filter(|_| worktree.exists())
+        .map(|before| worktree.changed_since(&before))
+        .transpose()?;
+    let remark = set_aside(worktree, &late.unwrap_or_default(), &evidence.join("late"))?;
+    let trash = trash(task.require_desk()?);
+    files::if_present(fs::rename(&worktree.path, trash)).cannot("move", &worktree.path)?;
+    Ok(Removed { worktree: Some(worktree.path.clone()), saved, ignored, remark, branch_kept: None })
+}
+
+/// Moves those of `paths` that exist to `folder`, and says so.
+pub(super) fn set_aside(
+    worktree: &Checkout,
+    paths: &[RepoPath],
+    folder: &Path,
+) -> Result<Option<String>> {
+    let mut moved = Vec::new();
+    for path in paths.iter().map(|path| RepoPath::from(path.as_path())) {
+        if worktree.path.join(path.as_path()).symlink_metadata().is_ok() {
+            files::relocate(&worktree.path.join(path.as_path()), &folder.join(path.as_path()))?;
+            moved.push(path);
+        }
+    }
+    Ok((!moved.is_empty())
+        .then(|| format!("{} moved to {}", RepoPath::sample(&moved), folder.display())))
+}
+
+pub(super) fn save(
+    ctx: &mut Context,
+    site: &Site,
+    task: &Task,
+    worktree: Option<&Checkout>,
+    holdings: &Holdings,
+    remover: &Process,
+) -> Result<Saved> {
+    let desk = task.require_desk()?;
+    let head = holdings.head.as_ref().or(holdings.tip.as_ref()).unwrap_or(&desk.base);
+    let name = format!("{}/{}-{}", task.slug, desk.id, task.id);
+    let commits = (head, holdings.tip.as_ref().filter(|tip| *tip != head));
+    let saved =
+        site.repo.save(Saving { name: &name, worktree, commits, ignored: &holdings.env_files })?;
+    ctx.record(|state, _| desks::saved(state, &task.id, remover, saved.clone())).map(|()| saved)
+}
+
+fn trash(desk: &Desk) -> PathBuf {
+    let name = desk.worktree.file_name().unwrap_or_default().display();
+    files::parent(&desk.worktree).join(format!(".trash-{name}-{}", desk.id))
+}
+
+/// Removes a desk's worktree whatever it holds, if git lists one there.
+pub(super) fn discard(site: &Site, desk: &Desk) -> Result<()> {
+    if site.repo.linked().iter().any(|linked| linked.checkout.path == desk.worktree) {
+        files::if_present(fs::rename(&desk.worktree, trash(desk)))
+            .cannot("move", &desk.worktree)?;
+    }
+    site.repo.forget_worktree(&desk.worktree)?;
+    folders::remove(&trash(desk))
+}
+
+/// The steps after the rename. Returns why the branch is kept, if it is.
+fn finish(
+    ctx: &mut Context,
+    site: &Site,
+    (id, is_ours): (&TaskId, bool),
+    remover: &Process,
+    spare: bool,
+) -> Result<Option<String>> {
+    let task = ctx.task(id)?;
+    let desk = task.require_desk()?;
+    if is_ours {
+        site.repo.forget_worktree(&desk.worktree)?;
+    }
+    if let Err(error) = folders::remove(&trash(desk)) {
+        ctx.warn(format!("some of the desk's files are left, for you to delete: {error}"));
+    }
+    place::tidy_root(site);
+    let kept = match spare {
+        true => Some("it has commits that have not landed".to_owned()),
+        false => delete_branch(ctx, site, &task.target, &desk.branch, desk.tip.as_ref())
+            .unwrap_or_else(|error| Some(error.message)),
+    };
+    ctx.record(|state, _| desks::finish_removal(state, id, remover, None))?;
+    database::release_or_warn(ctx, desk.id);
+    Ok(kept.map(|why| format!("the branch {} is kept: {why}", desk.branch)))
+}
+
+/// Deletes the branch only if it is still at `tip`, and nobody needs it. Returns why not.
+pub fn delete_branch(
+    ctx: &Context,
+    site: &Site,
+    target: &Branch,
+    branch: &Branch,
+    tip: Option<&Oid>,
+) -> Result<Option<String>> {
+    let Some(now) = site.repo.tip(branch)? else { return Ok(None) };
+    Ok(if Some(&now) != tip {
+        Some("it has new commits".to_owned())
+    } else if place::is_protected(ctx, site, target, branch)? {
+        Some("it is protected".to_owned())
+    } else if let Some(holder) = site.repo.holder_of(branch, &site.root)? {
+        Some(format!("it is checked out in {}", holder.display()))
+    } else {
+        site.repo.delete_branch(branch, &now).map(|()| None)?
+    })
+}
+
+/// Finishes a removal that had got past the rename. Any other is called off.
+pub(super) fn settle(ctx: &mut Context, task: &Task, dead: &Process) -> Result<()> {
+    let (site, desk) = (Site::of_project(ctx, &task.project)?, task.require_desk()?);
+    let is_decided = desk.saved.is_some() || trash(desk).exists();
+    let is_ours = match Presence::of(ctx, &site, task, desk) {
+        Presence::Deleted(git_side) if is_decided || git_side.is_none() => true,
+        Presence::Replaced if is_decided => false,
+        _ => {
+            let why = Some(Text::new("the process that was removing it died"));
+            return ctx.record(|state, _| desks::finish_removal(state, &task.id, dead, why));
+        }
+    };
+    let spare = desk.saved.is_none() && Holdings::of_desk(ctx, &site, task, None)?.needs_saving();
+    finish(ctx, &site, (&task.id, is_ours), dead, spare).map(drop)
+}

@@ -1,0 +1,62 @@
+//! What a task or job changed.
+
+use std::path::Path;
+
+use super::job::Request;
+use crate::error::{Code, Error, Result};
+use crate::events::Access;
+use crate::platform::git::{Checkout, Patch};
+use crate::projections::{Job, Task};
+use crate::runtime::Context;
+use crate::runtime::project::Site;
+use crate::runtime::resolve::Thing;
+
+/// `scratch` is a folder for temporary files.
+pub fn patch(ctx: &Context, thing: &Thing, scratch: &Path) -> Result<Patch> {
+    match thing {
+        Thing::Job(id) => of_job(ctx, &ctx.job(id)?, scratch),
+        Thing::Task(id) => of_task(ctx, &ctx.task(id)?, scratch),
+    }
+}
+
+/// All that it would land, uncommitted edits included; or what it did land.
+fn of_task(ctx: &Context, task: &Task, scratch: &Path) -> Result<Patch> {
+    let site = Site::of_project(ctx, &task.project)?;
+    let repo = site.repo.clone();
+    let is_open = ctx.state().board.tasks.contains_key(&task.id);
+    let tip = task.branch().filter(|_| is_open).map_or(Ok(None), |branch| repo.tip(branch))?;
+    if let Some(landing) = task.landing.as_ref().filter(|landing| {
+        task.driver.is_none() && tip.as_ref().is_none_or(|tip| *tip == landing.to)
+    }) {
+        return Ok(Patch::between(&repo, &landing.from, &landing.to));
+    }
+    let (Some(tip), Some(target)) = (tip, repo.tip(&task.target)?) else {
+        return Err(gone(task.slug.as_str()));
+    };
+    let base = site.fork(task, &tip, &target)?.unwrap_or(target);
+    match task.checkout().filter(Checkout::exists) {
+        Some(worktree) => Patch::to_files(&worktree, &base, scratch),
+        None => Ok(Patch::between(&repo, &base, &tip)),
+    }
+}
+
+/// Its commit if it made one, and otherwise its worktree against where it started.
+fn of_job(ctx: &Context, job: &Job, scratch: &Path) -> Result<Patch> {
+    let (repo, request) =
+        (Site::of_project(ctx, &job.queued.project)?.repo, Request::of(ctx, job)?);
+    let head = request.head.ok_or_else(|| gone(job.id().as_str()))?;
+    match job.ending.as_ref().map(|ending| &ending.facts) {
+        Some(facts) if facts.commit.is_some() || facts.files_changed == 0 => {
+            Ok(Patch::between(&repo, &head, facts.commit.as_ref().unwrap_or(&head)))
+        }
+        None if job.queued.access == Access::Read => Ok(Patch::between(&repo, &head, &head)),
+        _ if job.queued.worktree.exists() => Patch::to_files(&job.queued.worktree, &head, scratch),
+        _ => Err(gone(job.id().as_str())),
+    }
+}
+
+fn gone(name: &str) -> Error {
+    Code::WorktreeMissing
+        .because(format!("{name} has no branch or worktree left to compare"))
+        .hint(format!("lanelog status {name}"))
+}

@@ -1,0 +1,106 @@
+//! A task's own gate, and refusing one that could never run before any usage is spent.
+
+use std::path::Path;
+
+use crate::effects::toolchain::survey::Survey;
+use crate::effects::trust::openings;
+use crate::effects::{desk, toolchain};
+use crate::error::{Code, Error, Result};
+use crate::events::Digest;
+use crate::platform::git::{Located, RepoPath};
+use crate::policy::argv::Argv;
+use crate::policy::gate::GateCommand;
+use crate::projections::Task;
+use crate::runtime::project::Site;
+use crate::runtime::{Context, to_json};
+
+pub fn own_gate(ctx: &Context, task: &Task) -> Result<Option<GateCommand>> {
+    task.own_gate.map(|digest| ctx.home().load_json(digest)).transpose()
+}
+
+pub fn store(ctx: &Context, gate: Option<&GateCommand>) -> Result<Option<Digest>> {
+    gate.map(|gate| ctx.home().store(&to_json(gate))).transpose()
+}
+
+/// The folder of the repository that the command was typed in, or the nearest above it that git
+/// tracks. The root is the empty string.
+pub fn folder_here(cwd: &Path) -> Result<String> {
+    if cwd.join(".git").exists() {
+        return Ok(String::new());
+    }
+    let Some(checkout) = Located::from_dir(cwd)?.checkout else { return Ok(String::new()) };
+    let Some(head) = checkout.head()? else { return Ok(String::new()) };
+    for folder in cwd.ancestors() {
+        let Some(inside) = RepoPath::within(&checkout.path, folder) else { break };
+        if checkout.has_in(&head, &inside)? {
+            return Ok(inside.to_string());
+        }
+    }
+    Ok(String::new())
+}
+
+/// The project's gate and the task's. Their placeholders are not filled.
+fn commands(site: &Site, own: Option<&GateCommand>) -> Vec<GateCommand> {
+    let project = site
+        .settings
+        .land
+        .gate
+        .iter()
+        .filter_map(|gate| Argv::try_from(gate.words().to_vec()).ok());
+    project.map(GateCommand::at_root).chain(own.cloned()).collect()
+}
+
+fn not_installed(program: &str) -> Error {
+    Code::NoProgram
+        .because(format!("the gate runs `{program}`, which is not installed"))
+        .hint("install it, or correct the gate")
+}
+
+/// Refuses what is sure to fail once there is work to judge.
+pub fn check_ready(ctx: &Context, site: &Site, own: Option<&GateCommand>) -> Result<()> {
+    openings::check_ready(ctx, site)?;
+    if let Some(gate) = &site.settings.land.gate {
+        gate.refuse_operators()?;
+    }
+    let commands = commands(site, own);
+    for command in &commands {
+        let Some(program) = command.program() else { continue };
+        if ctx.caller.env.lacks_program(&program) && !desks_have_programs(ctx, site)? {
+            return Err(not_installed(&program));
+        }
+        if program.starts_with("./") && !site.root.join(&command.folder).join(&program).exists() {
+            ctx.warn(format!("the gate runs {program}, which is not in your checkout; it fails unless the worker adds it"));
+        }
+    }
+    if commands.is_empty() { allow_ungated(site) } else { Ok(()) }
+}
+
+/// Whether a desk gets a virtualenv, whose programs need not be on the user's `PATH`.
+fn desks_have_programs(ctx: &Context, site: &Site) -> Result<bool> {
+    let Some(commit) = site.repo.tip(&site.target(ctx)?)? else { return Ok(false) };
+    Ok(Survey::of(ctx, site, &commit)?.has_virtualenv())
+}
+
+/// Once a new desk has its dependencies, the gate's program must be found there.
+pub fn check_at_desk(ctx: &Context, site: &Site, task: &Task) -> Result<()> {
+    let worktree = desk::worktree_of(task)?;
+    for command in commands(site, own_gate(ctx, task)?.as_ref()) {
+        let Some(program) = command.program() else { continue };
+        let env = toolchain::environment(ctx, site, &worktree, &ctx.caller.env, &command.folder)?;
+        if env.lacks_program(&program) {
+            return Err(not_installed(&program).hint(format!(
+                "add it to the project's dependencies, or name another gate: lanelog go --name {} --gate COMMAND",
+                task.slug
+            )));
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn allow_ungated(site: &Site) -> Result<()> {
+    if site.settings.land.require_gate {
+        let error = Code::GateRequired.because("`land.require_gate` is set, and there is no gate");
+        return Err(error.hint("lanelog config set land.gate \"COMMAND\""));
+    }
+    Ok(())
+}

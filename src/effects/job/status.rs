@@ -1,0 +1,201 @@
+//! A job's state as seen from outside: what the ledger says, and whether its processes live.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::verdict::Verdict;
+use super::{Cause, Receipt, revive};
+use crate::commands::admission::{self, Standing};
+use crate::effects::load::host;
+use crate::error::Exit;
+use crate::events::{Deferral, EndState, Slug};
+use crate::platform::lock;
+use crate::platform::process::Liveness;
+use crate::platform::tree::Remains;
+use crate::policy::capacity::Capacity;
+use crate::projections::Job;
+use crate::runtime::Context;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum JobState {
+    Queued,
+    Running,
+    /// The supervisor has died, and the engine has not; or it has yet to start, and awaits a new one.
+    Orphaned,
+    Unknown,
+    #[serde(untagged)]
+    Ended(EndState),
+}
+
+impl JobState {
+    pub fn ended(self) -> Option<EndState> {
+        if let Self::Ended(state) = self { Some(state) } else { None }
+    }
+
+    pub fn exit(self) -> Exit {
+        self.ended().map_or(Exit::Pending, EndState::exit)
+    }
+}
+
+impl fmt::Display for JobState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Status {
+    pub job: Job,
+    pub state: JobState,
+    pub waiting: Option<Waiting>,
+}
+
+/// What keeps a queued job from starting. Each place in line counts from 1.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Waiting {
+    Slot(usize),
+    HostBusy {
+        place: usize,
+        why: String,
+    },
+    Writers {
+        place: usize,
+        cap: u32,
+    },
+    /// Holds its plan's `--max-parallel`.
+    Plan(u32),
+    Lane {
+        what: String,
+        holder: Slug,
+    },
+    /// For a reset, a login or a reading.
+    Room(Deferral),
+    LedgerLock,
+}
+
+impl Waiting {
+    fn of(ctx: &Context, job: &Job) -> Option<Self> {
+        if let Some(deferral) = &job.deferral {
+            return Some(Self::Room(deferral.clone()));
+        }
+        let capacity = host::capacity(ctx);
+        Self::at(ctx, job, admission::standing(ctx.state(), &capacity, job.id())?, &capacity)
+    }
+
+    pub fn at(ctx: &Context, job: &Job, standing: Standing, capacity: &Capacity) -> Option<Self> {
+        Some(match standing {
+            Standing::Slot(place) => Self::Slot(place),
+            Standing::HostBusy(place) => {
+                Self::HostBusy { place, why: capacity.pressure.clone()?.why }
+            }
+            Standing::Writers(place) => Self::Writers { place, cap: capacity.max_writers },
+            Standing::PlanFull(most) => Self::Plan(most),
+            Standing::Behind { task, what } => {
+                Self::Lane { what, holder: ctx.state().board.tasks.get(&task)?.slug.clone() }
+            }
+            Standing::Next if ctx.home().job(job.id()).locked_out().exists() => Self::LedgerLock,
+            Standing::Next | Standing::Soon => return None,
+        })
+    }
+
+    /// It stays the same while the measurements change.
+    pub fn reason(&self) -> &'static str {
+        match self {
+            Self::Slot(_) => "slots full",
+            Self::HostBusy { .. } => "host busy",
+            Self::Writers { .. } => "writer capacity",
+            Self::Plan(_) => "plan capacity",
+            Self::Lane { .. } => "lane held",
+            Self::Room(_) => "engine stop",
+            Self::LedgerLock => "ledger lock",
+        }
+    }
+
+    pub fn place(&self) -> Option<usize> {
+        match self {
+            Self::Slot(place) | Self::HostBusy { place, .. } | Self::Writers { place, .. } => {
+                Some(*place)
+            }
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for Waiting {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.reason())?;
+        self.place().iter().try_for_each(|place| write!(f, " (#{place})"))?;
+        f.write_str(": ")?;
+        match self {
+            Self::Slot(_) => write!(f, "its engine is at `max_parallel`"),
+            Self::HostBusy { why, .. } => write!(f, "{why}"),
+            Self::Writers { cap, .. } => write!(f, "all {cap} writer slots are taken"),
+            Self::Room(Deferral { until: Some(at), reason }) => {
+                write!(f, "waiting until {}: {reason}", at.readable())
+            }
+            Self::Room(Deferral { until: None, reason }) => write!(f, "{reason}"),
+            Self::Lane { what, holder } => write!(f, "waiting for {what}, which {holder} holds"),
+            Self::Plan(most) => write!(f, "its plan runs at most {most} at once"),
+            Self::LedgerLock => write!(f, "another process holds it"),
+        }
+    }
+}
+
+impl Status {
+    /// Changes nothing: a death that it notices is recorded by the next command that writes.
+    pub fn of(ctx: &Context, job: Job) -> Self {
+        let state = job
+            .ending
+            .as_ref()
+            .map_or_else(|| state(ctx, &job), |ending| JobState::Ended(ending.facts.state));
+        Self {
+            waiting: (state == JobState::Queued).then(|| Waiting::of(ctx, &job)).flatten(),
+            job,
+            state,
+        }
+    }
+
+    /// For a job that is lost.
+    pub fn likely_cause(&self, ctx: &Context) -> String {
+        let unrecorded =
+            || Verdict::by_cause(&Cause::of_loss(ctx, &self.job), &self.job.engine).detail;
+        self.job
+            .ending
+            .as_ref()
+            .map_or_else(unrecorded, |it| it.facts.detail.as_ref().map(ToString::to_string))
+            .unwrap_or_default()
+    }
+}
+
+/// A held lock proves life where a pid cannot.
+pub fn supervisor_liveness(ctx: &Context, job: &Job) -> Liveness {
+    match job.queued.supervisor.liveness() {
+        Liveness::Unknown if lock::is_held(&ctx.home().job(job.id()).life()) => Liveness::Alive,
+        seen => seen,
+    }
+}
+
+fn state(ctx: &Context, job: &Job) -> JobState {
+    let remains = || Remains(&job.queued.supervisor).liveness();
+    match supervisor_liveness(ctx, job) {
+        _ if job.unresolved && remains() == Liveness::Alive => JobState::Orphaned,
+        _ if job.unresolved => JobState::Unknown,
+        Liveness::Alive if job.running().is_some() => JobState::Running,
+        Liveness::Alive => JobState::Queued,
+        Liveness::Unknown => JobState::Unknown,
+        Liveness::Dead if ctx.config.wip.autopump && revive::is_stranded(ctx, job) => {
+            JobState::Orphaned
+        }
+        Liveness::Dead => {
+            match (Receipt::left_in(&ctx.home().job(job.id()), job.id()), remains()) {
+                (Some(receipt), _) => JobState::Ended(receipt.state),
+                (None, Liveness::Dead) if job.stop_requested => JobState::Ended(EndState::Stopped),
+                (None, Liveness::Dead) => JobState::Ended(EndState::Lost),
+                (None, Liveness::Alive) => JobState::Orphaned,
+                (None, Liveness::Unknown) => JobState::Unknown,
+            }
+        }
+    }
+}

@@ -1,0 +1,18 @@
+//! The branch and worktree that are offered for landing.
+
+use crate::error::{Code, Error};
+use crate::platform::git::{Branch, Checkout};
+use crate::projections::Task;
+use crate::runtime::Context;
+
+/// A mere baton's place, unless that is the main checkout.
+pub fn linked_place(ctx: &Context, task: &Task) -> Option<Checkout> {
+    let place = task.baton.place.clone().filter(|_| task.is_only_baton())?;
+    (place.git_dir != ctx.project(&task.project).ok()?.git_dir).then_some(place)
+}
+
+pub fn missing(branch: &Branch) -> Error {
+    Code::NotFound
+        .because(format!("the branch {branch} is gone"))
+        .hint("`git reflog` may still name its commit")
+}

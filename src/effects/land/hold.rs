@@ -1,0 +1,152 @@
+//! Work that a person must look at before it lands. `land run --permit` releases it.
+//!
+//! Only a worker's work is ever held: a person who lands their own branch has looked already.
+
+use std::collections::BTreeMap;
+
+use crate::commands::lanes;
+use crate::effects::contents;
+use crate::effects::gate::{self, Subject};
+use crate::effects::trust::sandbox::has_had_worker;
+use crate::error::{Code, Result};
+use crate::events::{HeldWork, Obstacle, Purpose, Text};
+use crate::limits;
+use crate::platform::git::{Checkout, RepoPath};
+use crate::policy::contents::{is_named, is_permitted};
+use crate::policy::gate::recipe;
+use crate::runtime::{Context, Progress};
+
+/// Holds the work if its commit lacks what could not be committed, or has far too much. Returns why.
+pub fn for_contents(ctx: &mut Context, subject: &Subject) -> Result<Option<Text>> {
+    let task = ctx.task(&subject.task.id)?;
+    if !has_had_worker(&task) {
+        return Ok(None);
+    }
+    let is_open = |path: &RepoPath| !is_permitted(&path.to_string(), &task.permits);
+    let mut paths = Vec::new();
+    let mut reasons = Vec::new();
+    if let Some(desk) = task.checkout().filter(Checkout::exists) {
+        for it in contents::left_out(&desk)? {
+            if it.reason.holds_the_work() && !is_named(&it.path.to_string(), &task.permits) {
+                reasons.push(format!("{} is not committed, since it is {}", it.path, it.reason));
+                paths.push(it.path.to_string());
+            }
+        }
+        let modules = if desk.has_submodules() {
+            desk.submodules_with_work(subject.base)?
+        } else {
+            Vec::new()
+        };
+        for module in modules.iter().filter(|it| is_open(it)) {
+            reasons.push(format!(
+                "it has edits inside the submodule {module}, which cannot land with the rest"
+            ));
+            paths.push(module.to_string());
+        }
+    }
+    let added = new_files(subject)?.into_iter().filter(is_open).collect::<Vec<_>>();
+    if added.len() >= limits::NEW_FILES {
+        let (folder, count) = fullest_folder(&added);
+        let most =
+            if folder == "." { String::new() } else { format!(", {count} of them in {folder}") };
+        reasons.push(format!("it adds {} files{most}", added.len()));
+        paths.push(if added.len() - count < limits::NEW_FILES { folder } else { ".".to_owned() });
+    }
+    hold(ctx, subject, paths, &reasons.join("; "))
+}
+
+/// A file that has only moved is not new.
+fn new_files(subject: &Subject) -> Result<Vec<RepoPath>> {
+    let repo = &subject.site.repo;
+    let changes = repo.changes(subject.base, subject.commit)?;
+    let mut added: Vec<RepoPath> =
+        changes.iter().filter(|it| it.added).map(|it| it.path.clone()).collect();
+    if added.len() >= limits::NEW_FILES {
+        let after = repo.files_of(subject.commit, |_| false)?;
+        let mut gone = BTreeMap::<_, usize>::new();
+        for change in changes.iter().filter(|it| !after.has(&it.path.to_string())) {
+            *gone.entry(change.path.as_path().file_name().map(ToOwned::to_owned)).or_default() += 1;
+        }
+        added.retain(|path| {
+            match gone.get_mut(&path.as_path().file_name().map(ToOwned::to_owned)) {
+                Some(left @ 1..) => {
+                    *left -= 1;
+                    false
+                }
+                _ => true,
+            }
+        });
+    }
+    Ok(added)
+}
+
+/// The top-level folder with the most of these files, and how many it has. The root is `.`.
+fn fullest_folder(paths: &[RepoPath]) -> (String, usize) {
+    let mut counts = BTreeMap::<String, usize>::new();
+    for path in paths.iter().map(RepoPath::to_string) {
+        *counts.entry(path.split_once('/').map_or(".", |(top, _)| top).to_owned()).or_default() +=
+            1;
+    }
+    counts.into_iter().max_by_key(|(_, count)| *count).unwrap_or_default()
+}
+
+/// Holds work that changes the gate's recipe, passes with its own, and fails with the target's. Returns why.
+pub fn for_recipe(ctx: &mut Context, subject: &Subject) -> Result<Option<Text>> {
+    let task = ctx.task(&subject.task.id)?;
+    let repo = &subject.site.repo;
+    let commands = subject.commands(ctx, Purpose::Gate, ".".as_ref())?;
+    if commands.is_empty() || !has_had_worker(&task) {
+        return Ok(None);
+    }
+    let changes = repo.changes(subject.base, subject.commit)?;
+    let mut changed: Vec<String> = changes.iter().map(|change| change.path.to_string()).collect();
+    changed.retain(|path| !is_named(path, &task.permits));
+    let is_wanted = |path: &str| recipe::is_worth_reading(path, &commands);
+    let target = repo.files_of(subject.base, is_wanted)?;
+    let work = repo.files_of(subject.commit, is_wanted)?;
+    let reverted = recipe::as_on_target(&commands, &changed, &target, &work);
+    if reverted.is_empty() {
+        return Ok(None);
+    }
+    let variant = repo.variant_of(subject.commit, &reverted)?;
+    let run = gate::unless_known(ctx, &Subject { commit: &variant, ..*subject }, Purpose::Recipe)?;
+    let Some(red) = run.filter(|run| run.is_red()) else { return Ok(None) };
+    let failure = red.detail().cloned().unwrap_or_default();
+    if red.obstacle() == Some(Obstacle::Network) {
+        let hint = format!("mend that, then: lanelog land run {}", task.slug);
+        return Err(Code::SetupFailed.because(failure.to_string()).hint(hint));
+    }
+    // Work that fails either way goes back to a worker, like any other.
+    if gate::for_landing(ctx, subject)?.is_some_and(|run| run.is_red()) {
+        return Ok(None);
+    }
+    let paths: Vec<String> = reverted.into_iter().map(|(path, _)| path).collect();
+    let why = format!(
+        "it changes how the gate runs, in {}, and fails the gate with {}'s version of that: {failure}; see {}",
+        paths.join(", "),
+        task.target,
+        ctx.home().gate_log(&task.id, red.started.gate).display()
+    );
+    hold(ctx, subject, paths, &why)
+}
+
+fn hold(
+    ctx: &mut Context,
+    subject: &Subject,
+    paths: Vec<String>,
+    why: &str,
+) -> Result<Option<Text>> {
+    if paths.is_empty() {
+        return Ok(None);
+    }
+    let detail = Text::new(why);
+    let held = HeldWork {
+        task: subject.task.id.clone(),
+        commit: subject.commit.clone(),
+        paths,
+        detail: detail.clone(),
+    };
+    ctx.record(|state, me| lanes::hold(state, held, me))?;
+    ctx.tell(Progress::Step { ok: false, what: format!("held for you to look at: {detail}") });
+    Ok(Some(detail))
+}

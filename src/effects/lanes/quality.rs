@@ -1,0 +1,98 @@
+//! Runs a policy's quality commands: all of them, one after another, through `sh -c`.
+
+use std::path::Path;
+use std::time::Duration;
+
+use crate::effects::trust::sandbox::{self, Sandbox, Terms, Work};
+use crate::effects::{desk, logged, toolchain};
+use crate::error::{Code, IoContext, Result};
+use crate::limits;
+use crate::platform::clock::Deadline;
+use crate::platform::git::Checkout;
+use crate::platform::process::Liveness;
+use crate::platform::tree::End;
+use crate::platform::{files, random};
+use crate::policy::argv::Argv;
+use crate::policy::lanes::{Quality, QualityRun};
+use crate::projections::Task;
+use crate::runtime::project::Site;
+use crate::runtime::{Context, Progress};
+
+/// Logs are kept in `evidence`.
+pub(super) fn run(
+    ctx: &Context,
+    (site, task): (&Site, &Task),
+    worktree: &Checkout,
+    commands: &[Quality],
+    evidence: &Path,
+) -> Result<Vec<QualityRun>> {
+    files::make_private_dir(evidence)?;
+    let run = |(index, quality)| {
+        run_one(ctx, (site, task), worktree, quality, &evidence.join(format!("{}.log", index + 1)))
+    };
+    commands.iter().enumerate().map(run).collect()
+}
+
+/// Each command as failed, for a commit that could not even be installed.
+pub(super) fn not_run(commands: &[Quality], why: &str) -> Vec<QualityRun> {
+    let failed = |quality: &Quality| QualityRun {
+        command: quality.command.clone(),
+        satisfies: quality.satisfies.clone(),
+        exit_code: Some(1),
+        output: why.to_owned(),
+    };
+    commands.iter().map(failed).collect()
+}
+
+/// A name for the evidence of one run.
+pub(super) fn folder_name() -> String {
+    format!("quality-{}", random::hex(8))
+}
+
+fn run_one(
+    ctx: &Context,
+    (site, task): (&Site, &Task),
+    worktree: &Checkout,
+    quality: &Quality,
+    log: &Path,
+) -> Result<QualityRun> {
+    ctx.tell(Progress::Stage(format!("quality: {}", quality.command)));
+    let mut env = toolchain::environment(ctx, site, worktree, &ctx.caller.env, "")?;
+    env.extend(desk::variables(ctx, task)?);
+    let terms = Terms {
+        site,
+        worktree,
+        work: Work::Check,
+        confinement: sandbox::of_checks(ctx, task)?,
+        settings: &ctx.config.sandbox,
+        env: &env,
+        evidence: files::parent(log),
+    };
+    let sandbox = Sandbox::new(ctx, &terms)?;
+    let argv = Argv::shell(&quality.command);
+    let deadline = Deadline::after(Duration::from_secs(site.settings.land.gate_timeout_s.get()));
+    let ran = logged::run(ctx, &argv, sandbox.command(&worktree.path, &argv, &env), log, deadline)?;
+    let exit_code = match ran.end.cannot("start", "sh".as_ref())? {
+        _ if ran.tree != Liveness::Dead => {
+            return Err(Code::StillRunning
+                .because(format!("a process of `{}` would not end", quality.command))
+                .hint("end it, and try again"));
+        }
+        End::Interrupted | End::CalledOff => return Err(logged::interrupted()),
+        End::Exited(code) => Some(code),
+        End::Signalled(_) | End::TimedOut => None,
+    };
+    let mut output = String::new();
+    if exit_code != Some(0) {
+        output = logged::end_of(log, limits::LOG_TAIL_BYTES).replace('\0', "");
+        if let Some((_, advice)) = sandbox.blame(&output, &worktree.path) {
+            output += &format!("\nlanelog: {advice}\n");
+        }
+    }
+    Ok(QualityRun {
+        command: quality.command.clone(),
+        satisfies: quality.satisfies.clone(),
+        exit_code,
+        output,
+    })
+}

@@ -1,0 +1,4 @@
+//! How busy the machine is. `host` measures it, and `visits` finds people's own sessions.
+
+pub mod host;
+mod visits;

@@ -1,0 +1,58 @@
+//! Records a project in the ledger, and follows it when it moves.
+
+use super::desk::presence;
+use crate::commands::projects;
+use crate::error::Result;
+use crate::events::ProjectId;
+use crate::platform::files;
+use crate::projections::Project;
+use crate::runtime::Context;
+use crate::runtime::project::{Site, id_file, known};
+
+/// Gives the repository an id if it has none, and records where it is.
+pub fn register(ctx: &mut Context, site: &Site) -> Result<ProjectId> {
+    let id = match known(ctx, &site.repo) {
+        Some(id) => id,
+        None => mark(ctx, site)?,
+    };
+    let place = Project { root: site.root.clone(), git_dir: site.repo.git_dir.clone() };
+    if ctx.state().board.projects.get(&id) != Some(&place) {
+        ctx.record(|state, _| projects::register(state, &id, &place))?;
+        rejoin_desks(ctx, site, &id);
+    }
+    Ok(id)
+}
+
+/// After a move, each worktree still names the old git folder.
+fn rejoin_desks(ctx: &mut Context, site: &Site, project: &ProjectId) {
+    let desks = ctx.state().board.desks().filter(|(task, _)| task.project == *project);
+    for task in desks.map(|(task, _)| task.clone()).collect::<Vec<_>>() {
+        if let Err(error) = presence::rejoin(ctx, site, &task) {
+            ctx.warn(format!(
+                "the desk of {} did not follow the repository's move: {error}",
+                task.slug
+            ));
+        }
+    }
+}
+
+fn mark(ctx: &Context, site: &Site) -> Result<ProjectId> {
+    let _lock = site.repo.lock()?;
+    if let Some(id) = known(ctx, &site.repo) {
+        return Ok(id);
+    }
+    let id = ProjectId::random();
+    files::replace_durably(&id_file(&site.repo.git_dir), format!("{id}\n").as_bytes()).map(|()| id)
+}
+
+/// If the command was run in a known project that has moved, records where it is now.
+pub fn note_move(ctx: &mut Context) -> Result<()> {
+    let is_missing = |project: &Project| !project.git_dir.is_dir();
+    if ctx.state().board.projects.values().any(is_missing)
+        && let Ok(located) = ctx.located()
+        && known(ctx, &located.repo).is_some()
+    {
+        register(ctx, &Site::of_folder(ctx, &located)?)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,81 @@
+//! Makes a path that leaves the repository, such as `../common`, lead where it does from the main checkout.
+//!
+//! Each gets a link in the folder around the worktree. For a path that climbs further, the worktree
+//! lies that much deeper, so that no link is ever made outside lanelog's own folders.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use super::survey::Survey;
+use crate::platform::{files, folders, paths};
+use crate::policy::toolchain::outside::{self, Neighbour};
+use crate::runtime::Context;
+use crate::runtime::project::Site;
+
+/// The name of each folder that puts a worktree one level deeper.
+pub const PADDING: &str = "_";
+
+/// The neighbours that a commit names and that exist, each with its real place.
+pub struct Neighbours(Vec<(Neighbour, PathBuf)>);
+
+impl Neighbours {
+    /// `more` are those that a command names.
+    pub fn of(site: &Site, survey: &Survey, more: Vec<Neighbour>) -> Self {
+        let named: BTreeSet<Neighbour> =
+            outside::neighbours(&survey.files).into_iter().chain(more).collect();
+        let place = |it: Neighbour| {
+            let place = site.root.ancestors().nth(it.levels)?.join(&it.name);
+            // A path from a build folder, such as `../../src`, can seem to name a folder around the repository.
+            let is_ours = [".desks", ".gates"].iter().any(|end| it.name.ends_with(end));
+            (place.exists() && !site.root.starts_with(&place) && !is_ours).then_some((it, place))
+        };
+        Self(named.into_iter().filter_map(place).collect())
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.0.iter().any(|(neighbour, _)| neighbour.name == name)
+    }
+
+    pub fn places(&self) -> impl Iterator<Item = &Path> {
+        self.0.iter().map(|(_, place)| place.as_path())
+    }
+
+    /// The folder below `top` in which a worktree has room for every link.
+    pub fn room_in(&self, top: &Path) -> PathBuf {
+        let levels = self.0.iter().map(|(it, _)| it.levels).max().unwrap_or(1);
+        (1..levels).fold(top.to_owned(), |folder, _| folder.join(PADDING))
+    }
+
+    pub fn link_around(&self, ctx: &Context, worktree: &Path) {
+        for (neighbour, place) in &self.0 {
+            let mut between = worktree.ancestors().take(neighbour.levels).skip(1);
+            let has_room = between.all(|folder| folder.ends_with(PADDING));
+            let Some(folder) = worktree.ancestors().nth(neighbour.levels) else { continue };
+            let link = folder.join(&neighbour.name);
+            if has_room {
+                // Another desk may have made it already.
+                let _ = folders::link(place, &link);
+            }
+            if paths::real_so_far(&link) != paths::real_so_far(place) {
+                ctx.warn(format!(
+                    "the project uses {}{}, which from {} does not lead to {}",
+                    "../".repeat(neighbour.levels),
+                    neighbour.name,
+                    worktree.display(),
+                    place.display()
+                ));
+            }
+        }
+    }
+}
+
+/// Whether a folder holds nothing but padding, and links such as [`Neighbours::link_around`] makes.
+pub fn holds_only_our_links(site: &Site, folder: &Path) -> bool {
+    folders::entries(folder).all(|entry| match std::fs::read_link(&entry) {
+        Ok(place) => {
+            let is_around = place.has_root() && site.root.starts_with(files::parent(&place));
+            is_around && place.file_name() == entry.file_name()
+        }
+        Err(_) => entry.ends_with(PADDING) && holds_only_our_links(site, &entry),
+    })
+}

@@ -1,0 +1,76 @@
+//! What has been installed in a worktree. It is kept in the worktree's git folder, where no worker can write.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::Result;
+use crate::events::Digest;
+use crate::platform::git::Checkout;
+use crate::platform::{files, folders};
+use crate::runtime::to_json;
+
+/// Tools keep these in a dependency folder as they run. They are removed before each gate.
+const SCRATCH: [&str; 5] = [".cache", ".tmp", ".vite", ".vite-temp", ".vitest"];
+
+/// Tools write these there too, and check them against the real files before they rely on them.
+#[rustfmt::skip]
+const SELF_CHECKED: &[&str] = &[
+    "__pycache__", ".lock", ".pnpm-workspace-state.json", ".pnpm-workspace-state-v1.json", "install-state.gz",
+];
+
+/// By [`Install::key`](crate::policy::toolchain::Install::key).
+#[derive(Default, Serialize, Deserialize)]
+pub struct Record(pub BTreeMap<String, Installed>);
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Installed {
+    /// Of what it was installed from.
+    pub inputs: Digest,
+    /// The files and folders that hold it.
+    pub paths: Vec<PathBuf>,
+    /// Of those, as the install left them. None if they cannot stand in for a new install.
+    pub state: Option<Digest>,
+}
+
+impl Record {
+    fn path(worktree: &Checkout) -> PathBuf {
+        worktree.git_dir.join("lanelog-installed")
+    }
+
+    pub fn of(worktree: &Checkout) -> Self {
+        serde_json::from_slice(&fs::read(Self::path(worktree)).unwrap_or_default())
+            .unwrap_or_default()
+    }
+
+    pub fn save(&self, worktree: &Checkout) -> Result<()> {
+        files::replace(&Self::path(worktree), to_json(self).as_bytes())
+    }
+
+    pub fn paths(&self) -> Vec<PathBuf> {
+        self.0.values().flat_map(|installed| installed.paths.clone()).collect()
+    }
+}
+
+impl Installed {
+    /// Whether nothing has changed it since it was installed.
+    pub fn is_intact(&self, worktree: &Checkout) -> bool {
+        self.state.is_some_and(|state| state == state_of(worktree, &self.paths))
+    }
+}
+
+/// Clears what tools have cached in the folders, and returns a digest of the rest.
+pub fn state_of(worktree: &Checkout, paths: &[PathBuf]) -> Digest {
+    let mut hasher = blake3::Hasher::new();
+    for path in paths.iter().map(|path| worktree.path.join(path)) {
+        if crate::platform::paths::real(&path).is_ok_and(|real| real == path) {
+            for name in SCRATCH {
+                let _ = folders::remove_any(&path.join(name));
+            }
+        }
+        folders::add_state(&mut hasher, &path, SELF_CHECKED);
+    }
+    Digest::of(hasher.finalize().as_bytes())
+}

@@ -1,0 +1,42 @@
+//! Finds the projects of a commit.
+
+use crate::error::Result;
+use crate::platform::git::{CommitFiles, Oid};
+use crate::policy::config::Installing;
+use crate::policy::toolchain::{self, Host, Install, Language, outside};
+use crate::runtime::Context;
+use crate::runtime::project::Site;
+
+/// What a commit needs in order to run.
+pub struct Survey {
+    pub files: CommitFiles,
+    /// Its projects, whether or not lanelog is to install them.
+    pub projects: Vec<Install>,
+    is_installing: bool,
+}
+
+impl Survey {
+    pub fn of(ctx: &Context, site: &Site, commit: &Oid) -> Result<Self> {
+        let is_wanted =
+            |path: &str| toolchain::is_worth_reading(path) || outside::is_worth_reading(path);
+        let files = site.repo.files_of(commit, is_wanted)?;
+        let host = Host {
+            has_program: &|program| !ctx.caller.env.lacks_program(program),
+            user_has: &|path| site.root.join(path).exists(),
+        };
+        Ok(Self {
+            projects: toolchain::plan(&files, &host),
+            files,
+            is_installing: site.settings.wt.install == Installing::Auto,
+        })
+    }
+
+    pub fn has_virtualenv(&self) -> bool {
+        self.projects.iter().any(|project| project.toolchain.language == Language::Python)
+    }
+
+    /// The projects that lanelog is to install.
+    pub fn installs(&self) -> &[Install] {
+        if self.is_installing { &self.projects } else { &[] }
+    }
+}

@@ -1,0 +1,101 @@
+//! What confined work may write besides its worktree: the toolchains' caches, and what the user adds.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::error::{Code, Result};
+use crate::platform::env::Env;
+use crate::platform::files;
+use crate::platform::paths::real_so_far;
+use crate::policy::config::{self, SandboxMode};
+use crate::policy::toolchain::{self, Use};
+use crate::runtime::Context;
+use crate::runtime::project::Site;
+
+/// Refuses settings that no job could start with.
+pub fn check_ready(ctx: &Context, site: &Site) -> Result<()> {
+    added(ctx, site, &ctx.config.sandbox).map(drop)
+}
+
+/// The main checkout and every desk.
+pub fn checkouts(ctx: &Context, site: &Site) -> Vec<PathBuf> {
+    let desks = ctx.state().board.desks().map(|(_, desk)| desk.worktree.clone());
+    desks.chain([site.root.clone()]).collect()
+}
+
+/// What no confined work may write, its own worktree aside.
+pub(super) fn closed(ctx: &Context, site: &Site) -> Vec<PathBuf> {
+    let own = [ctx.home().path(), ctx.caller.config_file.path(), &site.repo.git_dir];
+    own.map(real_so_far).into_iter().chain(checkouts(ctx, site)).collect()
+}
+
+/// The first thing that must stay closed, and that writing under `path` would open.
+fn exposed(ctx: &Context, site: &Site, path: &Path) -> Option<PathBuf> {
+    // A folder of the main checkout, such as a shared `target`, is the user's to open.
+    let clashes = |closed: &PathBuf| {
+        closed.starts_with(path) || (path.starts_with(closed) && *closed != site.root)
+    };
+    closed(ctx, site).into_iter().find(clashes)
+}
+
+/// The entries of `sandbox.writable`.
+pub(super) fn added(
+    ctx: &Context,
+    site: &Site,
+    settings: &config::Sandbox,
+) -> Result<Vec<PathBuf>> {
+    let check = |entry: &PathBuf| {
+        let path = real_so_far(&ctx.caller.env.expand_tilde(entry));
+        match exposed(ctx, site, &path).filter(|_| settings.mode != SandboxMode::Off) {
+            Some(closed) => Err(Code::BadConfig
+                .because(format!("sandbox.writable: {} would let a worker write in {}", entry.display(), closed.display()))
+                .hint("name a narrower folder; or to confine nothing: lanelog config set sandbox.mode off")),
+            None => Ok(path),
+        }
+    };
+    settings.writable.iter().map(check).collect()
+}
+
+/// The caches of the tools that this machine has. `env` is that of the work.
+pub(super) fn caches(ctx: &Context, site: &Site, env: &Env) -> Vec<(Use, PathBuf)> {
+    let mut found = Vec::new();
+    for (program, cache) in toolchain::caches() {
+        for path in cache.find(env, &files::text_or_empty) {
+            let path = real_so_far(&path);
+            let is_used = path.exists() || !env.lacks_program(program);
+            if is_used && exposed(ctx, site, &path).is_none() && !path.starts_with(&site.root) {
+                found.push((cache.holds, path));
+            }
+        }
+    }
+    found
+}
+
+/// Makes a cache or a folder of `sandbox.writable`, since only what exists can be opened to a
+/// sandbox. Returns whether it is there now.
+pub(super) fn make(path: &Path, holds: Use) -> bool {
+    if path.exists() {
+        return true;
+    }
+    match holds {
+        Use::Lock => fs::create_dir_all(files::parent(path)).and_then(|()| fs::write(path, "")),
+        _ => fs::create_dir_all(path),
+    }
+    .is_ok()
+}
+
+/// All that a job may write outside its worktree and its temp folder. Nothing is made.
+pub fn of_jobs(
+    ctx: &Context,
+    site: &Site,
+    settings: &config::Sandbox,
+    env: &Env,
+) -> Result<Vec<PathBuf>> {
+    let caches = caches(ctx, site, env).into_iter().filter(|(holds, _)| *holds != Use::Programs);
+    let caches = caches.map(|(_, path)| path);
+    Ok(caches.chain(shared_memory(ctx, site)).chain(added(ctx, site, settings)?).collect())
+}
+
+pub(super) fn shared_memory(ctx: &Context, site: &Site) -> Option<PathBuf> {
+    Some(PathBuf::from("/dev/shm")).filter(|it| it.is_dir() && exposed(ctx, site, it).is_none())
+}

@@ -1,0 +1,313 @@
+//! The sandbox of one job, check or install.
+//!
+//! It may write its worktree, a temp folder and the `openings`. Where the kernel allows, it also gets
+//! private copies of `/tmp`, of the user's caches and of git's working files, so that ordinary tools
+//! work and nothing that they change there outlasts it.
+
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use super::link::GitLink;
+use super::openings;
+use crate::error::{IoContext, Result};
+use crate::events::{Access, Confinement, Confiner, Obstacle};
+use crate::platform::env::Env;
+use crate::platform::git::Checkout;
+use crate::platform::paths::{self, real_so_far};
+use crate::platform::sandbox::{Kernel, Rules};
+use crate::platform::{files, folders, random, sandbox as kernel};
+use crate::policy::argv::{Argv, quote};
+use crate::policy::config::{self, SandboxMode};
+use crate::policy::gate::output;
+use crate::policy::sandbox::{Inmate, choose};
+use crate::policy::toolchain::Use;
+use crate::projections::Task;
+use crate::runtime::Context;
+use crate::runtime::project::Site;
+
+/// In the evidence, it names a temp folder that is yet to be removed.
+const NOTE: &str = "temp.path";
+const TEMP_PREFIX: &str = "lanelog-";
+
+/// What is to run in a sandbox.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Work {
+    Job(Access),
+    /// A gate, a quality command or the setup command.
+    Check,
+    /// It fills the real caches. For a commit that no worker has touched, it may also fetch a
+    /// version of the tool that the project asks for.
+    Install {
+        is_users_own: bool,
+    },
+}
+
+pub struct Terms<'a> {
+    pub site: &'a Site,
+    pub worktree: &'a Checkout,
+    pub work: Work,
+    pub confinement: Confinement,
+    pub settings: &'a config::Sandbox,
+    /// The environment of the work.
+    pub env: &'a Env,
+    /// A folder for lanelog's records of the run.
+    pub evidence: &'a Path,
+}
+
+/// When it is dropped its temp folder goes, and the worktree's `.git` file is put right.
+pub struct Sandbox {
+    pub confinement: Confinement,
+    pub temp: PathBuf,
+    pub rules: Rules,
+    variables: Env,
+    worktree: PathBuf,
+    /// What `sandbox.writable` says.
+    added: Vec<PathBuf>,
+    /// The end of the advice on a refused write.
+    other_way_out: &'static str,
+    evidence: PathBuf,
+    _link: Option<GitLink>,
+}
+
+impl Sandbox {
+    pub fn new(ctx: &Context, terms: &Terms) -> Result<Self> {
+        let Terms { site, worktree, settings, env, evidence, .. } = *terms;
+        // Not in the home, whose path may be too long for a socket.
+        let top = env.temp_dir().join(format!("{TEMP_PREFIX}{}", random::hex(12)));
+        files::make_private_dir(evidence)?;
+        clear_temp(evidence);
+        files::replace(&evidence.join(NOTE), top.to_string_lossy().as_bytes())?;
+        files::make_private_dir(&top.join("tmp"))?;
+        let top = paths::real(&top).cannot("create", &top)?;
+        let is_confined = terms.confinement.holds();
+        let mut sandbox = Self {
+            confinement: terms.confinement.clone(),
+            temp: top.join("tmp"),
+            rules: Rules::default(),
+            variables: Env::default(),
+            worktree: worktree.path.clone(),
+            added: settings.writable.clone(),
+            other_way_out: match terms.work {
+                Work::Check => "; or set `sandbox.gates` to false",
+                Work::Job(_) | Work::Install { .. } => "",
+            },
+            evidence: evidence.to_owned(),
+            _link: if is_confined { GitLink::of(&worktree.path, evidence) } else { None },
+        };
+        sandbox.variables.extend(Env::TEMP.iter().map(|name| (name, &sandbox.temp)));
+        if !is_confined {
+            return Ok(sandbox);
+        }
+        let has_private_folders =
+            settings.mode != SandboxMode::Off && kernel::has_private_folders(&top.join("trial"));
+        sandbox.rules.refuse_other_writes = terms.confinement.by != Confiner::Codex;
+        sandbox.open(ctx, terms, has_private_folders)?;
+        if has_private_folders {
+            sandbox.rules.changes = top.join("changes");
+            files::make_private_dir(&sandbox.rules.changes)?;
+            sandbox.add_private_folders(terms);
+            let others = [top, worktree.path.clone(), real_so_far(evidence)];
+            let home = env.home().map(|home| real_so_far(&home));
+            sandbox.keep_closed(openings::closed(ctx, site).into_iter().chain(others).chain(home));
+        } else {
+            sandbox.steer_tools_to_temp(terms);
+        }
+        Ok(sandbox)
+    }
+
+    fn open(&mut self, ctx: &Context, terms: &Terms, has_private_folders: bool) -> Result<()> {
+        let rules = &mut self.rules;
+        let added = openings::added(ctx, terms.site, terms.settings)?;
+        rules.writable.extend(added.into_iter().filter(|path| openings::make(path, Use::Builds)));
+        rules.writable.extend(openings::shared_memory(ctx, terms.site));
+        rules.writable.push(self.temp.clone());
+        if terms.work != Work::Job(Access::Read) {
+            rules.writable.push(self.worktree.clone());
+        }
+        for (holds, path) in openings::caches(ctx, terms.site, terms.env) {
+            let is_install = matches!(terms.work, Work::Install { .. });
+            let is_open =
+                holds != Use::Programs || terms.work == Work::Install { is_users_own: true };
+            if !is_open || !openings::make(&path, holds) {
+                continue;
+            }
+            if holds == Use::Downloads && has_private_folders && !is_install {
+                rules.private.push(path);
+            } else {
+                rules.writable.push(path);
+            }
+        }
+        Ok(())
+    }
+
+    fn add_private_folders(&mut self, terms: &Terms) {
+        let rules = &mut self.rules;
+        let git_dir = &terms.site.repo.git_dir;
+        let mut private = vec![PathBuf::from(kernel::TMP)];
+        private.extend(terms.env.cache_dir().filter(|it| openings::make(it, Use::Downloads)));
+        if let Work::Install { .. } = terms.work {
+            // Install scripts like to add git hooks, and fail if they cannot.
+            private.extend([git_dir.clone(), terms.worktree.git_dir.clone()]);
+        } else {
+            // Git writes these even to answer a question. With HEAD and the refs closed, it cannot commit.
+            private.extend([git_dir.join("objects"), git_dir.join("lfs")]);
+            if terms.worktree.git_dir != *git_dir {
+                private.push(terms.worktree.git_dir.clone());
+                rules.read_only.push(terms.worktree.git_dir.join("HEAD"));
+            }
+        }
+        rules.private.extend(private.iter().filter_map(|path| paths::real(path).ok()));
+        rules.private.retain(|path| !rules.writable.iter().any(|open| path.starts_with(open)));
+    }
+
+    /// What lies in `/tmp` or in the user's caches must still be the real thing, and refuse a write.
+    fn keep_closed(&mut self, paths: impl Iterator<Item = PathBuf>) {
+        let is_git_dir = |folder: &Path| folder.join("HEAD").is_file();
+        for path in paths {
+            for folder in self.rules.private.iter().filter(|folder| !is_git_dir(folder)) {
+                let entry = path.strip_prefix(folder).ok().and_then(|inside| inside.iter().next());
+                self.rules.read_only.extend(entry.map(|entry| folder.join(entry)));
+            }
+        }
+    }
+
+    /// With no private folders, the usual tools that write elsewhere are each told where they may.
+    fn steer_tools_to_temp(&mut self, terms: &Terms) {
+        let Terms { env, worktree, site, .. } = *terms;
+        let variables = &mut self.variables;
+        variables.set("TMPPREFIX", self.temp.join("zsh"));
+        variables.set("PRE_COMMIT_HOME", self.temp.join("pre-commit"));
+        let builds = ["pom.xml", "gradlew", "build.gradle", "build.gradle.kts", "build.sbt"];
+        if builds.iter().any(|name| worktree.path.join(name).exists()) {
+            let own = env.get("_JAVA_OPTIONS").unwrap_or_default().display();
+            variables
+                .set("_JAVA_OPTIONS", format!("-Djava.io.tmpdir={} {own}", self.temp.display()));
+        }
+        if site.repo.git_dir.join("lfs").is_dir() {
+            let count = env.get("GIT_CONFIG_COUNT").and_then(|it| it.to_str()?.parse().ok());
+            let count: u16 = count.unwrap_or(0);
+            variables.set(format!("GIT_CONFIG_KEY_{count}"), "lfs.storage");
+            variables.set(format!("GIT_CONFIG_VALUE_{count}"), self.temp.join("lfs"));
+            variables.set("GIT_CONFIG_COUNT", (u32::from(count) + 1).to_string());
+        }
+        // pnpm has no setting for the place of its locks.
+        let locks = format!("{}/pnpm-store-operation-locks-{}", kernel::TMP, kernel::user_id());
+        let locks = PathBuf::from(locks);
+        if !env.lacks_program("pnpm")
+            && !locks.is_symlink()
+            && files::make_private_dir(&locks).is_ok()
+        {
+            self.rules.writable.push(locks);
+        }
+    }
+
+    /// Lets the work write these too.
+    pub fn allow(&mut self, paths: &[PathBuf]) {
+        self.rules.writable.extend(paths.iter().map(|path| real_so_far(path)));
+    }
+
+    /// Makes a folder look empty, where the kernel allows.
+    pub fn hide(&mut self, folder: &Path) {
+        if !self.worktree.starts_with(folder) {
+            self.rules.hidden.push(folder.to_owned());
+        }
+    }
+
+    /// A command that runs in `dir`, with `env` as its whole environment.
+    pub fn command(&self, dir: &Path, argv: &Argv, env: &Env) -> io::Result<Command> {
+        let mut env = env.clone();
+        env.extend(self.variables.iter());
+        let name = argv.program();
+        if !dir.is_dir() {
+            return Err(io::Error::other(format!("there is no folder {}", dir.display())));
+        }
+        let program = match env.which(name, dir) {
+            Some(program) => program,
+            None if name.contains(std::path::is_separator) => {
+                let is_there = dir.join(name).exists();
+                let why = if is_there { "it is not executable" } else { "there is no such file" };
+                return Err(io::Error::other(why));
+            }
+            None if env.lacks_program(name) => {
+                return Err(io::Error::new(io::ErrorKind::NotFound, "it is not installed"));
+            }
+            None => name.into(),
+        };
+        self.rules.command(dir, &program, argv.args(), &env)
+    }
+
+    /// Whether the output of a command that failed in `dir` points to the sandbox, and what to do then.
+    pub fn blame(&self, output: &str, dir: &Path) -> Option<(Obstacle, String)> {
+        let mut denials = output::denials(output).peekable();
+        if !self.confinement.holds() || denials.peek().is_none() {
+            return None;
+        }
+        let is_refused_by_us = |path: &PathBuf| {
+            !self.rules.writable.iter().any(|open| path.starts_with(open))
+                && !["/dev", "/proc", "/sys"].iter().any(|special| path.starts_with(special))
+                && kernel::user_may_write(path)
+        };
+        let mut paths = denials.filter_map(output::path_in).map(|it| folders::plain(&dir.join(it)));
+        let Some(path) = paths.find(is_refused_by_us) else {
+            let advice = "it ran confined, which may be why: add the path to `sandbox.writable`";
+            return Some((Obstacle::Denied, format!("{advice}{}", self.other_way_out)));
+        };
+        let list = serde_json::json!([self.added.as_slice(), std::slice::from_ref(&path)].concat());
+        // A missing entry of that list is made as a folder.
+        let first = if path.exists() { "" } else { ", create it, and run" };
+        let advice = format!(
+            "the sandbox did not let it write {}. To allow that{first}: lanelog config set sandbox.writable {}{}",
+            path.display(),
+            quote(&list.to_string()),
+            self.other_way_out
+        );
+        Some((Obstacle::Sandbox, advice))
+    }
+}
+
+impl Drop for Sandbox {
+    fn drop(&mut self) {
+        clear_temp(&self.evidence);
+    }
+}
+
+/// Also for a process that died before it could.
+pub fn clear_temp(evidence: &Path) {
+    let Ok(top) = fs::read_to_string(evidence.join(NOTE)).map(PathBuf::from) else { return };
+    let is_ours =
+        top.file_name().is_some_and(|name| name.to_string_lossy().starts_with(TEMP_PREFIX));
+    if is_ours && folders::remove(&top).is_ok() {
+        let _ = fs::remove_file(evidence.join(NOTE));
+    }
+}
+
+/// What holds a task's gates and quality commands.
+pub fn of_checks(ctx: &Context, task: &Task) -> Result<Confinement> {
+    let batch = ctx.state().custody.integrator_of(&task.id).into_iter().flat_map(|it| &it.tasks);
+    let mut together = batch.filter_map(|id| ctx.state().board.tasks.get(id)).chain([task]);
+    if ctx.config.sandbox.gates && !together.any(has_had_worker) {
+        return Ok(Confinement::none("no worker has written to the branch"));
+    }
+    of_workers_checks(ctx)
+}
+
+/// What holds a check of code that a worker has written.
+pub fn of_workers_checks(ctx: &Context) -> Result<Confinement> {
+    if !ctx.config.sandbox.gates {
+        return Ok(Confinement::none("`sandbox.gates` is false"));
+    }
+    of_installs(ctx)
+}
+
+pub fn of_installs(ctx: &Context) -> Result<Confinement> {
+    if ctx.caller.inside_job() {
+        return Ok(Confinement::none("it is held by its job's sandbox"));
+    }
+    choose(ctx.config.sandbox.mode, Kernel::here(), Inmate::Program)
+}
+
+pub fn has_had_worker(task: &Task) -> bool {
+    !task.jobs.is_empty() || task.checkout().is_some_and(|worktree| worktree.has_had_worker())
+}

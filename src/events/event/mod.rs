@@ -1,0 +1,493 @@
+//! Every kind of event. Each says what happened, as `noun.past_tense`.
+
+mod tagged;
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::*;
+use crate::platform::clock::Timestamp;
+use crate::platform::git::{Checkout, Oid, Remote, Saved};
+use crate::platform::process::Process;
+
+tagged::events! {
+    #[serde(rename = "ledger.created")]
+    LedgerCreated { ledger: LedgerId },
+    #[serde(rename = "ledger.tail_cut")]
+    TailCut { saved_as: String, bytes: u64, digest: Digest },
+    #[serde(rename = "ledger.head_rebuilt")]
+    HeadRebuilt { was: HeadFault },
+    #[serde(rename = "ledger.recovered")]
+    Recovered(Recovered),
+    /// A person has accepted that the records with these hashes, which git notes name, are gone.
+    #[serde(rename = "ledger.anchors_disowned")]
+    AnchorsDisowned { hashes: Vec<Digest> },
+
+    #[serde(rename = "project.registered")]
+    ProjectRegistered { project: ProjectId, root: PathBuf, git_dir: PathBuf },
+    #[serde(rename = "project.moved")]
+    ProjectMoved { project: ProjectId, root: PathBuf, git_dir: PathBuf },
+
+    #[serde(rename = "task.opened")]
+    TaskOpened(TaskOpened),
+    #[serde(rename = "task.feedback_given")]
+    FeedbackGiven { task: TaskId, brief: Digest },
+    #[serde(rename = "task.gate_set")]
+    GateSet { task: TaskId, command: Digest },
+    #[serde(rename = "task.command_set")]
+    CommandSet { task: TaskId, command: Digest },
+    #[serde(rename = "task.holder_vouched")]
+    HolderVouched { task: TaskId, process: Process },
+    #[serde(rename = "task.closed")]
+    TaskClosed { task: TaskId },
+    #[serde(rename = "baton.state_set")]
+    BatonStateSet { task: TaskId, state: BatonState },
+    /// Someone has written on it, so only a person closes it.
+    #[serde(rename = "baton.kept")]
+    BatonKept { task: TaskId },
+    /// Where its work is, for as long as the task has no worktree of its own.
+    #[serde(rename = "baton.placed")]
+    BatonPlaced { task: TaskId, place: Checkout, takes_slot: bool },
+    #[serde(rename = "baton.seated")]
+    BatonSeated { task: TaskId },
+    #[serde(rename = "baton.parked")]
+    BatonParked { task: TaskId, until: Timestamp },
+    #[serde(rename = "baton.noted")]
+    BatonNoted {
+        task: TaskId,
+        #[serde(flatten)]
+        note: Note,
+    },
+    #[serde(rename = "baton.retracted")]
+    BatonRetracted { task: TaskId, start: Text },
+    #[serde(rename = "baton.reopened")]
+    BatonReopened { task: TaskId, from: TaskId, holds_made: u32 },
+    #[serde(rename = "baton.criterion_set")]
+    CriterionSet {
+        task: TaskId,
+        #[serde(flatten)]
+        criterion: Criterion,
+    },
+    #[serde(rename = "baton.wait_set")]
+    WaitSet { task: TaskId, on: Option<Wait> },
+    #[serde(rename = "baton.owner_set")]
+    OwnerSet { task: TaskId, owner: EngineName },
+    #[serde(rename = "baton.session_bound")]
+    SessionBound { task: TaskId, session: SessionId },
+    #[serde(rename = "baton.session_unbound")]
+    SessionUnbound { task: TaskId, session: SessionId },
+    #[serde(rename = "baton.job_attached")]
+    JobAttached { task: TaskId, job_id: JobId },
+    #[serde(rename = "baton.job_returned")]
+    JobReturned { task: TaskId, job_id: JobId, state: EndState },
+    #[serde(rename = "baton.snapped")]
+    BatonSnapped {
+        task: TaskId,
+        #[serde(flatten)]
+        snap: Snap,
+    },
+
+    #[serde(rename = "hold.raised")]
+    HoldRaised {
+        task: TaskId,
+        hold: HoldId,
+        #[serde(flatten)]
+        need: Need,
+    },
+    /// It is never an approval.
+    #[serde(rename = "hold.answered")]
+    HoldAnswered {
+        task: TaskId,
+        hold: HoldId,
+        #[serde(flatten)]
+        reply: Reply,
+    },
+    #[serde(rename = "hold.cleared")]
+    HoldCleared { task: TaskId, hold: HoldId },
+    #[serde(rename = "approval.decided")]
+    ApprovalDecided {
+        task: TaskId,
+        hold: HoldId,
+        #[serde(flatten)]
+        reply: Reply,
+    },
+
+    #[serde(rename = "task.scope_set")]
+    ScopeSet { task: TaskId, scope: Scope },
+    #[serde(rename = "lane.claimed")]
+    LaneClaimed { task: TaskId, lane: LaneName },
+    #[serde(rename = "paths.claimed")]
+    PathsClaimed { task: TaskId, patterns: Vec<String> },
+    #[serde(rename = "claims.released")]
+    ClaimsReleased { task: TaskId },
+    #[serde(rename = "task.validated")]
+    Validated(Validation),
+    #[serde(rename = "task.held")]
+    WorkHeld(HeldWork),
+    #[serde(rename = "permit.granted")]
+    PermitGranted { task: TaskId, paths: Vec<String>, reason: Text },
+
+    #[serde(rename = "driver.started")]
+    DriverStarted { task: TaskId, process: Process, order: Order },
+    #[serde(rename = "driver.handed_over")]
+    DriverHandedOver { task: TaskId, process: Process },
+    #[serde(rename = "driver.finished")]
+    DriverFinished { task: TaskId, outcome: Outcome, detail: Option<Text> },
+
+    #[serde(rename = "desk.requested")]
+    DeskRequested(DeskRequested),
+    #[serde(rename = "desk.opened")]
+    DeskOpened { task: TaskId, desk: DeskId, git_dir: PathBuf, furnishings: Digest },
+    #[serde(rename = "desk.moved")]
+    DeskMoved { task: TaskId, desk: DeskId, worktree: Checkout },
+    /// An untouched desk caught up with its target, just before `job` started there.
+    #[serde(rename = "desk.advanced")]
+    DeskAdvanced { job: JobId, base: Oid },
+    #[serde(rename = "desk.abandoned")]
+    DeskAbandoned { task: TaskId, desk: DeskId },
+    #[serde(rename = "desk.removal_started")]
+    DeskRemovalStarted { task: TaskId, desk: DeskId, tip: Option<Oid>, process: Process },
+    #[serde(rename = "desk.saved")]
+    DeskSaved { task: TaskId, desk: DeskId, saved: Saved },
+    #[serde(rename = "desk.removed")]
+    DeskRemoved { task: TaskId, desk: DeskId },
+    #[serde(rename = "desk.kept")]
+    DeskKept { task: TaskId, desk: DeskId, detail: Text },
+    #[serde(rename = "database.requested")]
+    DatabaseRequested { project: ProjectId, desk: DeskId, name: String },
+    #[serde(rename = "database.released")]
+    DatabaseReleased { project: ProjectId, desk: DeskId, dropped: bool },
+    /// Build output was removed from a worktree. With no `paths`, one that was no desk was removed.
+    #[serde(rename = "worktree.pruned")]
+    WorktreePruned { project: ProjectId, worktree: PathBuf, paths: Vec<String> },
+
+    #[serde(rename = "job.queued")]
+    JobQueued(JobQueued),
+    /// With the caps that it was admitted under, and how old a reading could be at `decided_at`.
+    /// There is no `max_writers` if a session, of which the ledger knows nothing, had the writer slot already.
+    #[serde(rename = "job.admitted")]
+    JobAdmitted {
+        job: JobId,
+        usable_slots: u32,
+        max_writers: Option<u32>,
+        decided_at: Timestamp,
+        max_age_s: u64,
+        waited_for: Vec<Text>,
+    },
+    #[serde(rename = "attempt.started")]
+    AttemptStarted { job: JobId, attempt: u8, engine: EngineName, basis: Basis },
+    #[serde(rename = "attempt.ended")]
+    AttemptEnded(AttemptEnded),
+    #[serde(rename = "guard.denied")]
+    GuardDenied(Denied),
+    /// It is in this engine's queue now.
+    #[serde(rename = "job.routed")]
+    JobRouted { job: JobId, engine: EngineName, slots: u32, kind: Kind, route: Text },
+    #[serde(rename = "job.deferred")]
+    JobDeferred {
+        job: JobId,
+        #[serde(flatten)]
+        deferral: Deferral,
+    },
+    #[serde(rename = "engine.spent")]
+    EngineSpent(Spent),
+    #[serde(rename = "engine.cleared")]
+    EngineCleared { engine: EngineName },
+    #[serde(rename = "job.stop_requested")]
+    StopRequested { job: JobId },
+    #[serde(rename = "job.ended")]
+    JobEnded(JobEnded),
+    #[serde(rename = "job.stalled")]
+    JobStalled { job: JobId, attempt: u8 },
+    #[serde(rename = "job.orphaned")]
+    JobOrphaned { job: JobId },
+    #[serde(rename = "job.revived")]
+    JobRevived { job: JobId, supervisor: Process },
+    #[serde(rename = "job.tree_unresolved")]
+    TreeUnresolved { job: JobId },
+    #[serde(rename = "job.tree_vouched")]
+    TreeVouched { job: JobId },
+    #[serde(rename = "job.continued")]
+    JobContinued { job: JobId, sequel: JobId },
+    #[serde(rename = "job.archived")]
+    JobArchived { job: JobId },
+    #[serde(rename = "job.collected")]
+    JobCollected { job: JobId },
+
+    #[serde(rename = "request.queued")]
+    RequestQueued(Requested),
+    #[serde(rename = "request.claimed")]
+    RequestClaimed { request: Digest, process: Process },
+    #[serde(rename = "request.returned")]
+    RequestReturned { request: Digest, failure: Option<Text> },
+    #[serde(rename = "request.closed")]
+    RequestClosed { request: Digest },
+
+    #[serde(rename = "contest.opened")]
+    ContestOpened { task: TaskId, order: Order },
+    #[serde(rename = "contest.joined")]
+    ContestJoined { task: TaskId, contest: TaskId },
+    #[serde(rename = "contest.entered")]
+    ContestEntered {
+        task: TaskId,
+        #[serde(flatten)]
+        entrant: Entrant,
+    },
+    /// The task was picked, and takes its contest's name.
+    #[serde(rename = "contest.decided")]
+    ContestDecided { task: TaskId, slug: Slug },
+
+    /// `carried` has the members of an earlier, closed run of the same plan.
+    #[serde(rename = "plan.frozen")]
+    PlanFrozen {
+        task: TaskId,
+        #[serde(flatten)]
+        frozen: Frozen,
+        carried: Members,
+    },
+    #[serde(rename = "plan.entered")]
+    PlanEntered { task: TaskId, key: Slug, member: TaskId },
+    #[serde(rename = "plan.joined")]
+    PlanJoined { task: TaskId, plan: TaskId },
+    /// The task of that key could not be started, or kept being cut off.
+    #[serde(rename = "plan.gave_up")]
+    PlanGaveUp { task: TaskId, key: Slug, detail: Text },
+    #[serde(rename = "plan.paused")]
+    PlanPaused {
+        task: TaskId,
+        #[serde(flatten)]
+        pause: Pause,
+        /// Its item in the inbox.
+        hold: Option<HoldId>,
+    },
+    #[serde(rename = "plan.resumed")]
+    PlanResumed { task: TaskId },
+    #[serde(rename = "task.stacked")]
+    TaskStacked {
+        task: TaskId,
+        #[serde(flatten)]
+        stack: Stack,
+    },
+
+    #[serde(rename = "gate.started")]
+    GateStarted(GateStarted),
+    #[serde(rename = "gate.finished")]
+    GateFinished(GateFinished),
+
+    #[serde(rename = "review.requested")]
+    ReviewRequested { task: TaskId, job_id: JobId, commit: Oid },
+    #[serde(rename = "review.finished")]
+    ReviewFinished { task: TaskId, job_id: JobId, verdict: Opinion, detail: Option<Text> },
+    #[serde(rename = "conflict.opened")]
+    ConflictOpened(Conflict),
+    #[serde(rename = "conflict.resolved")]
+    ConflictResolved { task: TaskId, commit: Oid },
+    #[serde(rename = "pr.requested")]
+    PrRequested { task: TaskId, remote: Remote, commit: Oid },
+    #[serde(rename = "pr.opened")]
+    PrOpened { task: TaskId, url: Text, commit: Oid },
+
+    #[serde(rename = "integrator.acquired")]
+    IntegratorAcquired {
+        project: ProjectId,
+        tasks: Vec<TaskId>,
+        process: Process,
+        session: Option<SessionId>,
+    },
+    /// `broken` is a person's reason for clearing a dead holder.
+    #[serde(rename = "integrator.released")]
+    IntegratorReleased { project: ProjectId, broken: Option<Text> },
+
+    #[serde(rename = "landing.enqueued")]
+    Enqueued(Entry),
+    /// The entry goes to the head of its queue.
+    #[serde(rename = "landing.promoted")]
+    Promoted { task: TaskId },
+    #[serde(rename = "landing.dequeued")]
+    Dequeued { task: TaskId },
+    #[serde(rename = "landing.rebased")]
+    Rebased { task: TaskId, onto: Oid, commit: Oid },
+    #[serde(rename = "landing.started")]
+    LandingStarted(Landing),
+    #[serde(rename = "landing.completed")]
+    LandingCompleted(Landing),
+    /// The target did not move.
+    #[serde(rename = "landing.aborted")]
+    LandingAborted { task: TaskId, detail: Text },
+    #[serde(rename = "task.landed")]
+    TaskLanded(Delivery),
+    /// The entry keeps its place.
+    #[serde(rename = "landing.postponed")]
+    LandingPostponed(Setback),
+    /// The target had every change already.
+    #[serde(rename = "landing.skipped")]
+    LandingSkipped { task: TaskId, commit: Oid, tip: Oid },
+    #[serde(rename = "landing.bounced")]
+    LandingBounced {
+        cause: Bounce,
+        #[serde(flatten)]
+        setback: Setback,
+    },
+
+    #[serde(rename = "shipment.planned")]
+    ShipPlanned(ShipPlanned),
+    #[serde(rename = "shipment.started")]
+    ShipStarted(ShipStarted),
+    /// If it succeeded, this is the receipt for one execution.
+    #[serde(rename = "shipment.rehearsed")]
+    ShipRehearsed(ShipEnded),
+    #[serde(rename = "shipment.executed")]
+    ShipExecuted(ShipEnded),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum HeadFault {
+    Missing,
+    Garbled,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Recovered {
+    /// The `seq` of the last record that was kept.
+    pub kept: u64,
+    /// How many are known to have come after it.
+    pub lost: u64,
+    pub cause: Text,
+    /// The folder that has the damaged files.
+    pub saved_as: String,
+    /// The highest desk id among the lost, so that it is not used again.
+    pub desks_made: u32,
+}
+
+/// The narrowest thing that an event is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Subject<'a> {
+    Ledger,
+    Project(&'a ProjectId),
+    Task(&'a TaskId),
+    Job(&'a JobId),
+}
+
+impl Event {
+    pub fn subject(&self) -> Subject<'_> {
+        use Event::*;
+        match self {
+            LedgerCreated { .. }
+            | TailCut { .. }
+            | HeadRebuilt { .. }
+            | Recovered(_)
+            | AnchorsDisowned { .. }
+            | EngineSpent(_)
+            | EngineCleared { .. }
+            | RequestClaimed { .. }
+            | RequestReturned { .. }
+            | RequestClosed { .. } => Subject::Ledger,
+            RequestQueued(requested) => Subject::Project(&requested.project),
+            ProjectRegistered { project, .. }
+            | ProjectMoved { project, .. }
+            | DatabaseRequested { project, .. }
+            | DatabaseReleased { project, .. }
+            | IntegratorAcquired { project, .. }
+            | IntegratorReleased { project, .. }
+            | WorktreePruned { project, .. } => Subject::Project(project),
+            ShipPlanned(planned) => Subject::Project(&planned.project),
+            ShipStarted(started) => Subject::Project(&started.project),
+            ShipRehearsed(ended) | ShipExecuted(ended) => Subject::Project(&ended.project),
+            ConflictOpened(conflict) => Subject::Task(&conflict.task),
+            TaskLanded(delivery) => Subject::Task(&delivery.task),
+            LandingPostponed(setback) | LandingBounced { setback, .. } => {
+                Subject::Task(&setback.task)
+            }
+            JobQueued(queued) => Subject::Job(&queued.job),
+            JobEnded(ended) => Subject::Job(&ended.job),
+            AttemptEnded(ended) => Subject::Job(&ended.job),
+            GuardDenied(denied) => Subject::Job(&denied.job),
+            JobAdmitted { job, .. }
+            | AttemptStarted { job, .. }
+            | StopRequested { job }
+            | JobRouted { job, .. }
+            | JobDeferred { job, .. }
+            | DeskAdvanced { job, .. }
+            | JobStalled { job, .. }
+            | JobOrphaned { job }
+            | JobRevived { job, .. }
+            | TreeUnresolved { job }
+            | TreeVouched { job }
+            | JobContinued { job, .. }
+            | JobArchived { job }
+            | JobCollected { job } => Subject::Job(job),
+            TaskOpened(opened) => Subject::Task(&opened.task),
+            DeskRequested(requested) => Subject::Task(&requested.task),
+            GateStarted(started) => Subject::Task(&started.task),
+            GateFinished(finished) => Subject::Task(&finished.task),
+            Validated(validation) => Subject::Task(&validation.task),
+            WorkHeld(held) => Subject::Task(&held.task),
+            Enqueued(entry) => Subject::Task(&entry.task),
+            LandingStarted(landing) | LandingCompleted(landing) => Subject::Task(&landing.task),
+            FeedbackGiven { task, .. }
+            | PlanFrozen { task, .. }
+            | PlanEntered { task, .. }
+            | PlanJoined { task, .. }
+            | PlanGaveUp { task, .. }
+            | PlanPaused { task, .. }
+            | PlanResumed { task }
+            | TaskStacked { task, .. }
+            | ContestOpened { task, .. }
+            | ContestJoined { task, .. }
+            | ContestEntered { task, .. }
+            | ContestDecided { task, .. }
+            | GateSet { task, .. }
+            | ScopeSet { task, .. }
+            | LaneClaimed { task, .. }
+            | PathsClaimed { task, .. }
+            | ClaimsReleased { task }
+            | PermitGranted { task, .. }
+            | HolderVouched { task, .. }
+            | TaskClosed { task }
+            | BatonStateSet { task, .. }
+            | BatonKept { task }
+            | BatonRetracted { task, .. }
+            | BatonReopened { task, .. }
+            | BatonSeated { task }
+            | BatonPlaced { task, .. }
+            | BatonParked { task, .. }
+            | BatonNoted { task, .. }
+            | CriterionSet { task, .. }
+            | WaitSet { task, .. }
+            | OwnerSet { task, .. }
+            | SessionBound { task, .. }
+            | SessionUnbound { task, .. }
+            | JobAttached { task, .. }
+            | JobReturned { task, .. }
+            | BatonSnapped { task, .. }
+            | HoldRaised { task, .. }
+            | HoldAnswered { task, .. }
+            | HoldCleared { task, .. }
+            | ApprovalDecided { task, .. }
+            | DriverStarted { task, .. }
+            | DriverHandedOver { task, .. }
+            | DriverFinished { task, .. }
+            | DeskOpened { task, .. }
+            | DeskAbandoned { task, .. }
+            | DeskRemovalStarted { task, .. }
+            | DeskRemoved { task, .. }
+            | DeskKept { task, .. }
+            | DeskMoved { task, .. }
+            | DeskSaved { task, .. }
+            | CommandSet { task, .. }
+            | ReviewRequested { task, .. }
+            | ReviewFinished { task, .. }
+            | ConflictResolved { task, .. }
+            | PrRequested { task, .. }
+            | PrOpened { task, .. }
+            | Promoted { task }
+            | Dequeued { task }
+            | Rebased { task, .. }
+            | LandingAborted { task, .. }
+            | LandingSkipped { task, .. } => Subject::Task(task),
+        }
+    }
+}

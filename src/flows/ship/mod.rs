@@ -1,9 +1,0 @@
-//! Shipping. `plan` turns a landing or a range into a manifest, and `run` gives that to the user's
-//! commands: first the dry run, and then, once, the real one.
-
-mod plan;
-mod run;
-
-pub use plan::{Wish, plan};
-pub use run::{Ran, run};
-pub(super) use run::{abandoned, settle};

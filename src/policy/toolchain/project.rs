@@ -1,0 +1,30 @@
+//! A folder of a commit that has a manifest.
+
+use crate::platform::git::CommitFiles;
+use crate::policy::toolchain::Toolchain;
+use crate::policy::toolchain::join;
+
+/// A folder of a commit that has a manifest.
+pub struct Project<'a> {
+    pub files: &'a CommitFiles,
+    pub folder: &'a str,
+    pub is_locked: bool,
+}
+
+impl Project<'_> {
+    pub fn has(&self, name: &str) -> bool {
+        self.files.has(&join(self.folder, name))
+    }
+
+    pub fn has_folder(&self, name: &str) -> bool {
+        self.files.has_folder(&join(self.folder, name))
+    }
+
+    pub fn text(&self, name: &str) -> &str {
+        self.files.text(&join(self.folder, name))
+    }
+
+    pub fn has_lockfile_of(&self, toolchain: &Toolchain) -> bool {
+        toolchain.lockfiles.iter().any(|name| self.has(name))
+    }
+}

@@ -1,0 +1,37 @@
+//! Ship commands whose process has died.
+
+use crate::commands::shipments;
+use crate::effects::shipment::ending;
+use crate::error::Result;
+use crate::events::{ShipMode, ShipOutcome, ShipStarted};
+use crate::platform::process::Liveness;
+use crate::platform::tree::Remains;
+use crate::projections::State;
+use crate::runtime::Context;
+
+/// Those whose runner has died. A command that has outlived its runner is left to finish.
+pub fn abandoned(state: &State) -> Vec<ShipStarted> {
+    let is_over = |run: &&ShipStarted| {
+        run.process.liveness() == Liveness::Dead
+            && Remains(&run.process).liveness() == Liveness::Dead
+    };
+    state.custody.shipping.values().filter(is_over).cloned().collect()
+}
+
+pub fn settle(ctx: &mut Context) -> Result<()> {
+    if abandoned(ctx.state()).is_empty() {
+        return Ok(());
+    }
+    let _turn = super::take_turn(ctx)?;
+    for run in abandoned(ctx.state()) {
+        let ended = ending(ctx, &run, ShipOutcome::Unknown, Some("the process that ran it died"));
+        ctx.record(|state, _| shipments::finish(state, ended, &run.process, Liveness::Dead))?;
+        if run.mode == ShipMode::Execute {
+            ctx.warn(format!(
+                "a shipment was cut off, and its outcome is unknown; see {}",
+                ctx.home().shipment(&run.run).display()
+            ));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,268 @@
+//! The home: where everything is kept.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::engines::OutputFiles;
+use crate::error::{Code, IoContext, Result};
+use crate::events::ledger::Ledger;
+use crate::events::{DeskId, Digest, GateId, JobId, ProjectId, TaskId};
+use crate::platform::env::Env;
+use crate::platform::files;
+
+#[derive(Clone, Debug)]
+pub struct Home(PathBuf);
+
+impl Home {
+    pub const VARIABLE: &str = "LANELOG_HOME";
+
+    /// Nothing is made until something is written.
+    pub fn find(env: &Env, cwd: &Path) -> Result<Self> {
+        let refuse = |why: &str| {
+            Code::BadConfig.because(why).hint("set LANELOG_HOME to a folder for lanelog's data")
+        };
+        let named = env.path(Self::VARIABLE).map(|path| cwd.join(env.expand_tilde(&path)));
+        let path = named.or_else(|| Some(env.data_dir()?.join("lanelog")));
+        match path.ok_or_else(|| refuse("neither LANELOG_HOME nor HOME is set"))? {
+            path if path.to_str().is_none() => {
+                Err(refuse("the path of lanelog's home is not UTF-8"))
+            }
+            path if path.is_file() => {
+                Err(refuse(&format!("lanelog's home, {}, is a file", path.display())))
+            }
+            path => Ok(Self(path)),
+        }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn ledger(&self) -> Ledger {
+        Ledger::at(self.0.join("ledger"))
+    }
+
+    /// Whether it has what only recorded work leaves.
+    pub fn has_evidence(&self) -> bool {
+        ["jobs", "tasks"].iter().any(|folder| self.0.join(folder).is_dir())
+    }
+
+    pub fn snapshot(&self) -> PathBuf {
+        self.0.join("cache/snapshot")
+    }
+
+    pub fn history(&self) -> PathBuf {
+        self.0.join("cache/history.sqlite")
+    }
+
+    pub fn meters(&self) -> PathBuf {
+        self.0.join("cache/meters")
+    }
+
+    /// What hooks have said of each session.
+    pub fn sessions(&self) -> PathBuf {
+        self.0.join("cache/sessions")
+    }
+
+    pub fn visits(&self) -> PathBuf {
+        self.0.join("cache/visits.json")
+    }
+
+    /// Of the work in one folder.
+    pub fn handoffs(&self, of: &Path) -> PathBuf {
+        self.0.join("handoffs").join(short_name(of))
+    }
+
+    /// For a project whose gate checkouts cannot lie beside it.
+    pub fn gate_checkouts(&self, root: &Path) -> PathBuf {
+        self.0.join("cache/gates").join(short_name(root))
+    }
+
+    /// For the logs of a project's trial run, and the notices that it has been given.
+    pub fn project_cache(&self, root: &Path) -> PathBuf {
+        self.0.join("cache/projects").join(short_name(root))
+    }
+
+    pub fn conflicts(&self, project: &ProjectId) -> PathBuf {
+        self.0.join(format!("cache/conflicts/{project}.json"))
+    }
+
+    /// The evidence of one run of a ship command.
+    pub fn shipment(&self, run: &str) -> PathBuf {
+        self.0.join("ship/runs").join(run)
+    }
+
+    pub fn shipment_log(&self, run: &str) -> PathBuf {
+        self.shipment(run).join("output.log")
+    }
+
+    pub fn manifests(&self) -> PathBuf {
+        self.0.join("ship")
+    }
+
+    pub fn cursors(&self) -> PathBuf {
+        self.0.join("cursors")
+    }
+
+    pub fn lock(&self, name: &str) -> Result<PathBuf> {
+        let dir = self.0.join("locks");
+        files::make_private_dir(&dir).map(|()| dir.join(name))
+    }
+
+    pub fn job(&self, job: &JobId) -> JobFolder {
+        let live = self.live_job(job);
+        let archived =
+            (!live.is_dir()).then(|| self.archived_job(job)).filter(|folder| folder.is_dir());
+        JobFolder(archived.unwrap_or(live))
+    }
+
+    pub fn live_job(&self, job: &JobId) -> PathBuf {
+        self.0.join("jobs").join(job.as_str())
+    }
+
+    /// By the month that its id starts with, so that it is found with no index.
+    pub fn archived_job(&self, job: &JobId) -> PathBuf {
+        let (year, month) =
+            (job.as_str().get(..4).unwrap_or("0000"), job.as_str().get(4..6).unwrap_or("00"));
+        self.0.join(format!("jobs/archive/{year}-{month}/{job}"))
+    }
+
+    pub fn host_load(&self) -> PathBuf {
+        self.0.join("cache/host.json")
+    }
+
+    pub fn task(&self, task: &TaskId) -> PathBuf {
+        self.0.join("tasks").join(task.as_str())
+    }
+
+    /// The files that say that a desk's database was created, and dropped.
+    pub fn witnesses(&self, desk: DeskId) -> [PathBuf; 2] {
+        ["created", "dropped"].map(|what| self.0.join(format!("databases/{desk}.{what}")))
+    }
+
+    /// For what is kept of a worktree that was no desk.
+    pub fn pruned(&self, name: &str) -> PathBuf {
+        self.0.join("pruned").join(name)
+    }
+
+    pub fn gate_log(&self, task: &TaskId, gate: GateId) -> PathBuf {
+        self.task(task).join(format!("gate-{}/output.log", gate.0))
+    }
+
+    /// Keeps text that an event will name by its digest.
+    pub fn store(&self, text: &str) -> Result<Digest> {
+        let digest = Digest::of(text.as_bytes());
+        let path = self.blob(digest);
+        if read_verified(&path, digest).is_err() {
+            files::make_private_dir(files::parent(&path))?;
+            files::replace_durably(&path, text.as_bytes())?;
+        }
+        Ok(digest)
+    }
+
+    pub fn load(&self, digest: Digest) -> Result<String> {
+        read_verified(&self.blob(digest), digest)
+    }
+
+    pub fn load_json<T: DeserializeOwned>(&self, digest: Digest) -> Result<T> {
+        read_json(&self.blob(digest), digest)
+    }
+
+    pub fn blob(&self, digest: Digest) -> PathBuf {
+        self.0.join("blobs").join(digest.to_string())
+    }
+}
+
+fn short_name(folder: &Path) -> String {
+    format!("{:.8}", Digest::of(folder.as_os_str().as_encoded_bytes()).to_string())
+}
+
+/// A job's evidence.
+#[derive(Clone, Debug)]
+pub struct JobFolder(PathBuf);
+
+impl JobFolder {
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    /// The first attempt's files are the job's own.
+    pub fn attempt(&self, number: u8) -> Self {
+        Self(if number > 1 { self.0.join(format!("attempt-{number}")) } else { self.0.clone() })
+    }
+
+    pub fn brief(&self) -> PathBuf {
+        self.0.join("brief.md")
+    }
+
+    pub fn prompt(&self) -> PathBuf {
+        self.0.join("prompt.md")
+    }
+
+    pub fn request(&self) -> PathBuf {
+        self.0.join("request.json")
+    }
+
+    /// Its supervisor holds a lock on this for as long as it lives.
+    pub fn life(&self) -> PathBuf {
+        self.0.join("supervisor.lock")
+    }
+
+    /// It is there while the job waits for the ledger's lock.
+    pub fn locked_out(&self) -> PathBuf {
+        self.0.join("locked-out")
+    }
+
+    pub fn fence(&self) -> PathBuf {
+        self.0.join("fence.json")
+    }
+
+    pub fn receipt(&self) -> PathBuf {
+        self.0.join("receipt.json")
+    }
+
+    pub fn summary(&self) -> PathBuf {
+        self.0.join("result.txt")
+    }
+
+    pub fn supervisor_log(&self) -> PathBuf {
+        self.0.join("supervisor.log")
+    }
+
+    pub fn output(&self) -> OutputFiles {
+        let file = |name| self.0.join(name);
+        OutputFiles {
+            events: file("events.jsonl"),
+            stderr: file("stderr.log"),
+            last_message: file("last-message.md"),
+        }
+    }
+}
+
+pub fn to_json(value: &impl Serialize) -> String {
+    // Only a path that is not UTF-8 could fail, and those are refused where they come in.
+    serde_json::to_string_pretty(value).unwrap_or_default() + "\n"
+}
+
+/// Reads a file that the ledger names, and refuses one that has changed since.
+fn read_verified(path: &Path, digest: Digest) -> Result<String> {
+    let bytes = fs::read(path).cannot("read", path)?;
+    if Digest::of(&bytes) != digest {
+        let error = Code::LedgerDamaged
+            .because(format!("{} is not the file that the ledger recorded", path.display()));
+        return Err(error.hint("restore it from a backup"));
+    }
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+pub fn read_json<T: DeserializeOwned>(path: &Path, digest: Digest) -> Result<T> {
+    let newer = |why| {
+        Code::LedgerNewer
+            .because(format!("cannot understand {}: {why}", path.display()))
+            .hint("upgrade lanelog")
+    };
+    serde_json::from_str(&read_verified(path, digest)?).map_err(newer)
+}

@@ -1,0 +1,14 @@
+//! What every command needs before it can do anything: who called it, and where things are.
+//!
+//! A [`Context`] holds the config and the current state, records events, and waits for the ledger to
+//! change. `home` and `settings` find lanelog's own files. `project` finds the repository, and `resolve`
+//! finds the task or job that a typed name means.
+
+mod context;
+pub mod home;
+pub mod project;
+pub mod resolve;
+pub mod settings;
+
+pub use context::{Caller, Context, Progress};
+pub use home::{Home, JobFolder, to_json};

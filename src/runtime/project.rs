@@ -1,0 +1,144 @@
+//! Projects: which one a folder belongs to, and its settings.
+//!
+//! A project is known by an id in a file in its git folder, so it stays the same project when it
+//! moves. A copy of it gets a new id.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::{Context, Progress, settings};
+use crate::error::{Code, Result};
+use crate::events::ProjectId;
+use crate::platform::git::{Branch, Branches, Located, Oid, Repo};
+use crate::policy::{config, target};
+use crate::projections::{Project, Task};
+
+/// A repository, with the user's settings for it.
+#[derive(Clone, Debug)]
+pub struct Site {
+    pub repo: Repo,
+    pub root: PathBuf,
+    pub settings: config::Project,
+}
+
+impl Site {
+    pub fn of_project(ctx: &Context, id: &ProjectId) -> Result<Self> {
+        let Project { root, git_dir } = ctx.project(id)?;
+        if !git_dir.is_dir() {
+            let error = Code::NoRepository
+                .because(format!("the repository is no longer at {}", root.display()));
+            return Err(error.hint("move it back, or run `lanelog repair` where it is now"));
+        }
+        Self::as_recorded(ctx, id)
+    }
+
+    /// Whether or not the repository is still there.
+    pub fn as_recorded(ctx: &Context, id: &ProjectId) -> Result<Self> {
+        let Project { root, git_dir } = ctx.project(id)?;
+        Self::new(ctx, Repo { git_dir: git_dir.clone() }, root)
+    }
+
+    pub fn of_folder(ctx: &Context, located: &Located) -> Result<Self> {
+        let entry = |root| settings::entry_for(&ctx.config, root, &ctx.caller.env);
+        // Its gate would silently stop applying.
+        if let Some(before) =
+            known(ctx, &located.repo).and_then(|id| ctx.state().board.projects.get(&id))
+            && let (Some((key, _)), None) = (entry(&before.root)?, entry(&located.root)?)
+        {
+            let (key, root, file) =
+                (key.display(), located.root.display(), ctx.caller.config_file.path().display());
+            let error = Code::BadConfig.because(format!(
+                "this repository has moved, and its settings are still under {key}"
+            ));
+            return Err(error.hint(format!("in {file}, rename that entry of `projects` to {root}")));
+        }
+        Self::new(ctx, located.repo.clone(), &located.root)
+    }
+
+    fn new(ctx: &Context, repo: Repo, root: &Path) -> Result<Self> {
+        let own = settings::entry_for(&ctx.config, root, &ctx.caller.env)?
+            .map(|(_, settings)| settings.clone());
+        Ok(Self {
+            repo,
+            root: root.to_owned(),
+            settings: own.unwrap_or_else(|| ctx.config.any_project()),
+        })
+    }
+
+    pub fn target(&self, ctx: &Context) -> Result<Branch> {
+        self.target_among(ctx, &self.repo.branches()?)
+    }
+
+    pub fn target_among(&self, ctx: &Context, branches: &Branches) -> Result<Branch> {
+        let configured = self.settings.land.target.as_ref();
+        let target = target::choose(configured, branches)?;
+        if target::is_guess(configured, branches) {
+            ctx.tell(Progress::Warning(format!("taking {target} as the target, since it is checked out; `lanelog config set land.target BRANCH` names another")));
+        }
+        Ok(target)
+    }
+
+    /// The main checkout; or in a bare repository, the worktree that has `target` checked out.
+    pub fn working_copy(&self, target: &Branch) -> Result<Option<PathBuf>> {
+        if self.repo.is_bare() {
+            self.repo.holder_of(target, &self.root)
+        } else {
+            Ok(Some(self.root.clone()))
+        }
+    }
+
+    /// What work would land on. With `land.push`, the local branch may be unable to follow the remote's.
+    pub fn tip_of_target(&self, target: &Branch) -> Result<Option<Oid>> {
+        let (land, local) = (&self.settings.land, self.repo.tip(target)?);
+        let fetched = if land.push { self.repo.fetched(&land.remote, target)? } else { None };
+        match fetched.zip(local.as_ref()) {
+            Some((theirs, ours)) if self.repo.contains(&theirs, ours)? => Ok(Some(theirs)),
+            _ => Ok(local),
+        }
+    }
+
+    /// Where the task's own changes start. Beneath them may lie commits that `target` lacks: those of
+    /// the tasks that it is stacked on, or one that the user has since amended or dropped.
+    pub fn fork(&self, task: &Task, tip: &Oid, target: &Oid) -> Result<Option<Oid>> {
+        let repo = &self.repo;
+        let Some(common) = repo.merge_base(tip, target)? else { return Ok(None) };
+        if let Some(base) = task.recorded_base().filter(|base| **base != common)
+            && repo.has(base)?
+            && repo.contains(tip, base)?
+            && repo.contains(base, &common)?
+        {
+            return Ok(Some(base.clone()));
+        }
+        Ok(Some(common))
+    }
+
+    pub fn require_identity(&self) -> Result<()> {
+        if self.repo.has_identity()? {
+            return Ok(());
+        }
+        Err(Code::NoIdentity
+            .because("git does not know who you are, so the work could not be committed")
+            .hint("git config --global user.name \"Your Name\" && git config --global user.email you@example.com"))
+    }
+}
+
+pub fn id_file(git_dir: &Path) -> PathBuf {
+    git_dir.join("lanelog-project")
+}
+
+/// The repository's id, if it has one of its own. Nothing is written.
+pub fn known(ctx: &Context, repo: &Repo) -> Option<ProjectId> {
+    let read = |git_dir: &Path| {
+        fs::read_to_string(id_file(git_dir)).ok()?.trim().parse::<ProjectId>().ok()
+    };
+    let id = read(&repo.git_dir)?;
+    let original = ctx.state().board.projects.get(&id).map(|project| &project.git_dir);
+    let is_copy = original
+        .is_some_and(|original| *original != repo.git_dir && read(original).as_ref() == Some(&id));
+    (!is_copy).then_some(id)
+}
+
+/// The project that the command was run in, if it is one that the ledger may know.
+pub fn current(ctx: &Context) -> Result<Option<ProjectId>> {
+    Ok(known(ctx, &ctx.located()?.repo))
+}

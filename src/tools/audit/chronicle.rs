@@ -1,0 +1,138 @@
+//! A stretch of history, gathered for a report: who was doing what, usage, and the landings.
+
+use std::collections::BTreeMap;
+
+use super::proof::{self, Proven};
+use crate::error::Result;
+use crate::events::{EndState, EngineName, Event, JobId, Percent, Reading, TaskId, Verdict};
+use crate::platform::clock::Timestamp;
+use crate::projections::history::{Filter, Logged};
+use crate::runtime::Context;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Phase {
+    Queued,
+    Running,
+    Gating,
+    Landed,
+}
+
+#[derive(Clone, Debug)]
+pub struct Span {
+    pub phase: Phase,
+    pub from: Timestamp,
+    /// None while it goes on.
+    pub to: Option<Timestamp>,
+    pub what: String,
+    pub has_failed: bool,
+}
+
+/// A task, or a job that has none.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Place {
+    Task(TaskId),
+    Job(JobId),
+}
+
+#[derive(Default)]
+pub struct Chronicle {
+    pub places: BTreeMap<Place, Vec<Span>>,
+    /// For each engine and window, in order of time.
+    pub usage: BTreeMap<(EngineName, String), BTreeMap<Timestamp, Percent>>,
+    pub landings: Vec<Proven>,
+    pub jobs: usize,
+    pub bounces: usize,
+    pub denials: usize,
+    /// For each job, or task's gate, its span that is open.
+    open: BTreeMap<(Place, Option<JobId>), usize>,
+}
+
+impl Chronicle {
+    /// What began before `since` is left out.
+    pub fn gather(ctx: &Context, since: Option<Timestamp>) -> Result<Self> {
+        let types = [
+            "job",
+            "attempt",
+            "gate",
+            "guard",
+            "task.landed",
+            "landing.completed",
+            "landing.bounced",
+        ];
+        let (history, mut chronicle) = (ctx.history()?, Self::default());
+        for logged in history.all(&Filter { since, ..Filter::of_types(&types) })? {
+            match logged.event.known() {
+                Some(Event::LandingCompleted(_)) => {
+                    chronicle.landings.extend(proof::landing_at(ctx.home(), &history, logged.seq)?)
+                }
+                Some(event) => chronicle.take(&logged, event),
+                None => {}
+            }
+        }
+        Ok(chronicle)
+    }
+
+    fn take(&mut self, logged: &Logged, event: &Event) {
+        match event {
+            Event::JobQueued(queued) => {
+                self.jobs += 1;
+                self.begin(logged, Phase::Queued, queued.job.to_string());
+            }
+            Event::AttemptStarted { job, engine, basis, .. } => {
+                self.read(engine, basis.reading.as_ref());
+                self.begin(logged, Phase::Running, format!("{job} on {engine}"));
+            }
+            Event::AttemptEnded(ended) => {
+                self.read(&ended.engine, ended.reading.as_ref());
+                self.end(logged, ended.state != EndState::Done);
+            }
+            Event::JobRouted { job, .. } | Event::JobDeferred { job, .. } => {
+                self.begin(logged, Phase::Queued, job.to_string())
+            }
+            Event::JobEnded(ended) => self.end(logged, ended.state != EndState::Done),
+            Event::GateStarted(started) => {
+                self.begin(logged, Phase::Gating, started.shown.to_string())
+            }
+            Event::GateFinished(finished) => self.end(logged, finished.verdict != Verdict::Passed),
+            Event::TaskLanded(it) => {
+                self.begin(logged, Phase::Landed, format!("on {} as {}", it.target, it.to.short()));
+                self.end(logged, false);
+            }
+            Event::LandingBounced { .. } => self.bounces += 1,
+            Event::GuardDenied(_) => self.denials += 1,
+            _ => {}
+        }
+    }
+
+    fn begin(&mut self, logged: &Logged, phase: Phase, what: String) {
+        self.end(logged, false);
+        let Some(key) = key(logged) else { return };
+        let spans = self.places.entry(key.0.clone()).or_default();
+        self.open.insert(key, spans.len());
+        spans.push(Span { phase, from: logged.at, to: None, what, has_failed: false });
+    }
+
+    fn end(&mut self, logged: &Logged, has_failed: bool) {
+        let open = key(logged)
+            .and_then(|key| self.places.get_mut(&key.0)?.get_mut(self.open.remove(&key)?));
+        open.into_iter().for_each(|span| {
+            (span.to, span.has_failed) = (Some(logged.at.max(span.from)), has_failed)
+        });
+    }
+
+    fn read(&mut self, engine: &EngineName, reading: Option<&Reading>) {
+        for (at, window) in
+            reading.iter().flat_map(|it| it.windows.iter().map(|window| (it.at, window)))
+        {
+            self.usage
+                .entry((engine.clone(), window.name.clone()))
+                .or_default()
+                .insert(at, window.pct);
+        }
+    }
+}
+
+fn key(logged: &Logged) -> Option<(Place, Option<JobId>)> {
+    let place = logged.task.clone().map(Place::Task).or(logged.job.clone().map(Place::Job))?;
+    Some((place, logged.job.clone()))
+}

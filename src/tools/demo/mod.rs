@@ -1,0 +1,110 @@
+//! The real pipeline on a throwaway repository and home, with a scripted engine.
+//!
+//! This file sets the stage and runs the plan. `script` is the engine and the gate.
+
+pub mod script;
+
+use std::path::{Path, PathBuf};
+use std::process::{Child, Stdio};
+
+use serde_json::json;
+use tempfile::TempDir;
+
+use crate::error::{Code, IoContext, Result};
+use crate::platform::env::Env;
+use crate::platform::git::{Branch, Repo};
+use crate::platform::process::Process;
+use crate::platform::{child, files, paths};
+use crate::runtime::settings::ConfigFile;
+use crate::runtime::{Caller, Home};
+
+pub struct Demo {
+    dir: TempDir,
+    /// What a command run in the demo's repository would be given.
+    pub caller: Caller,
+    runner: Option<Child>,
+}
+
+impl Demo {
+    pub fn set_up(env: &Env, under: &Path, is_slow: bool) -> Result<Self> {
+        let dir = tempfile::Builder::new()
+            .prefix("lanelog-demo-")
+            .tempdir_in(under)
+            .cannot("write in", under)?;
+        let root = paths::real(dir.path()).cannot("read", dir.path())?;
+        let (repo, home) = (root.join("shop"), root.join("home"));
+        let identity = "[user]\nname = lanelog demo\nemail = demo@example.com\n";
+        files::replace(&root.join(".gitconfig"), identity.as_bytes())?;
+
+        // Nothing of the user's reaches the demo: no git config, no lanelog config, no login.
+        let mut own = Env::default();
+        for name in Env::SYSTEM.iter().chain(&["PATH"]) {
+            own.set(name, env.get(name).unwrap_or_default());
+        }
+        ["HOME", "USERPROFILE"].iter().for_each(|name| own.set(name, &root));
+        own.set("GIT_CONFIG_NOSYSTEM", "1");
+        // Its board must not show an agent CLI that happens to be installed.
+        ["LANELOG_CLAUDE_BIN", "LANELOG_CODEX_BIN"]
+            .iter()
+            .for_each(|name| own.set(name, root.join("none")));
+        own.set(Home::VARIABLE, &home);
+        let home = Home::find(&own, &repo)?;
+        let caller =
+            Caller { config_file: ConfigFile::find(&own, &repo, &home), home, env: own, cwd: repo };
+        write_config(&caller, is_slow)?;
+        let main = Branch::try_from("main".to_owned()).map_err(|why| Code::Usage.because(why))?;
+        Repo::create(&caller.cwd, &main, &script::START, &caller.env)?;
+        Ok(Self { dir, caller, runner: None })
+    }
+
+    pub fn start(&mut self) -> Result<()> {
+        let mut run = child::command(child::this_program());
+        run.args(["plan", "run", "plan.yaml", "--land"]).current_dir(&self.caller.cwd);
+        run.env_clear().envs(self.caller.env.iter()).stdout(Stdio::null()).stderr(Stdio::null());
+        let runner =
+            child::in_new_session(&mut run).spawn().cannot("start", &child::this_program())?;
+        self.runner = Some(runner);
+        Ok(())
+    }
+
+    /// None while the plan is still running, and then whether all of it landed.
+    pub fn finished(&mut self) -> Option<bool> {
+        Some(self.runner.as_mut()?.try_wait().ok()??.success())
+    }
+
+    pub fn stop(&mut self) {
+        let Some(runner) = &mut self.runner else { return };
+        if let (Ok(None), Ok(process)) = (runner.try_wait(), Process::of(runner.id())) {
+            process.terminate();
+        }
+        let _ = runner.wait();
+    }
+
+    pub fn keep(&mut self) -> PathBuf {
+        self.dir.disable_cleanup(true);
+        self.dir.path().to_owned()
+    }
+}
+
+impl Drop for Demo {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+fn write_config(caller: &Caller, is_slow: bool) -> Result<()> {
+    let program = child::this_program().to_string_lossy().into_owned();
+    let ledger = caller.home.ledger().dir().to_string_lossy().into_owned();
+    let engine = |flag: Option<&str>| {
+        let flags = flag.into_iter().chain(is_slow.then_some("--slow"));
+        json!({"command": Vec::from_iter([&*program, "demo-engine", &ledger].into_iter().chain(flags))})
+    };
+    let config = json!({
+        "engines": {script::ENGINE: engine(None), script::TIRED: engine(Some("--tired"))},
+        "routing": {"code": {"primary": script::ENGINE, "fallback": null}},
+        "land": {"gate": [program, "demo-gate", ledger]},
+        "hostload": {"enabled": false},
+    });
+    files::make_private_dir(caller.home.path())?;
+    files::replace(caller.config_file.path(), format!("{config:#}\n").as_bytes())
+}

@@ -1,0 +1,45 @@
+//! `config set`: changes one key of the config file.
+
+use std::path::Path;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use crate::error::{Code, Result};
+use crate::platform::lock::Lock;
+use crate::platform::{files, paths};
+use crate::runtime::Caller;
+use crate::runtime::settings::names_project;
+
+/// Sets one key, under the project at `root` if one is given. Returns the value as it was stored.
+pub fn set(caller: &Caller, root: Option<&Path>, key: &str, typed: &str) -> Result<Value> {
+    if caller.inside_job() {
+        return Err(Code::InsideJob
+            .because("a job may not change lanelog's config")
+            .hint("ask for it in your report"));
+    }
+    let edit = || {
+        let document = caller.config_file.read()?.unwrap_or_default();
+        let mut path = Vec::new();
+        if let Some(root) = root {
+            let spelled = document
+                .project_keys()
+                .find(|key| names_project(Path::new(key), root, &caller.env));
+            path = vec![
+                "projects".to_owned(),
+                spelled.map_or_else(|| root.to_string_lossy().into_owned(), str::to_owned),
+            ];
+        }
+        path.extend(key.split('.').map(str::to_owned));
+        document.with(&path, typed, &caller.env)
+    };
+    // Try it first, so that a mistake makes no home.
+    edit()?;
+    let _lock = Lock::acquire(&caller.home.lock("config")?, Duration::from_secs(30))?;
+    let (document, value) = edit()?;
+    // A config that is a link into someone's dotfiles stays a link.
+    let path = caller.config_file.path();
+    let path = paths::real(path).unwrap_or_else(|_| path.to_owned());
+    files::make_private_dir(files::parent(&path))?;
+    files::replace_durably(&path, &document.to_bytes()).map(|()| value)
+}

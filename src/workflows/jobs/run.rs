@@ -1,0 +1,102 @@
+//! `run` and `result`: the single step, in a worktree that exists.
+
+use crate::commands::jobs;
+use crate::effects::job::{Batons, Status, Submission, submit};
+use crate::effects::trust::openings;
+use crate::effects::usage::dispatch;
+use crate::effects::{desk, registration};
+use crate::engines::Tuning;
+use crate::error::{Code, Result};
+use crate::events::{Access, JobId, Text};
+use crate::platform::git::{Checkout, Located};
+use crate::policy::brief::Brief;
+use crate::policy::target;
+use crate::policy::usage::Ask;
+use crate::recovery;
+use crate::runtime::project::Site;
+use crate::runtime::{Context, resolve};
+
+pub struct Run {
+    pub brief: Brief,
+    pub name: Option<String>,
+    /// The task whose worktree to use, in place of the current one.
+    pub on: Option<String>,
+    pub ask: Ask,
+    pub access: Access,
+    pub commit: bool,
+    pub tuning: Tuning,
+    pub batons: Batons,
+}
+
+/// Checks all that can be checked, and queues the job.
+pub fn run(ctx: &mut Context, run: &Run) -> Result<JobId> {
+    recovery::all(ctx)?;
+    let (site, worktree) = place(ctx, run)?;
+    if worktree.head()?.is_none() {
+        return Err(target::no_commits());
+    }
+    if run.access == Access::Write {
+        jobs::may_write(ctx.state(), &worktree.path, &ctx.me)?;
+    }
+    openings::check_ready(ctx, &site)?;
+    let subject = Text::headline(run.brief.as_str());
+    let commit = run
+        .commit
+        .then(|| site.require_identity().and_then(|()| worktree.require_branch()))
+        .transpose()?;
+    let task = ctx.state().task_at(&worktree.path).cloned();
+    let preferred = task
+        .as_ref()
+        .map(|task| dispatch::preferred(ctx, &site, &task.target, &task.scope))
+        .unwrap_or_default();
+    let dispatch = dispatch::dispatch(ctx, Ask { preferred, ..run.ask.clone() })?;
+    let project = registration::register(ctx, &site)?;
+    let submission = Submission {
+        project: &project,
+        task: task.as_ref(),
+        worktree: &worktree,
+        name: run.name.as_deref().map_or_else(|| subject.clone(), Text::headline),
+        brief: run.brief.as_str(),
+        dispatch: &dispatch,
+        access: run.access,
+        tuning: &run.tuning,
+        commit: commit.map(|branch| (branch, subject)),
+        continues: None,
+        batons: run.batons.clone(),
+    };
+    submit(ctx, &submission)
+}
+
+fn place(ctx: &Context, run: &Run) -> Result<(Site, Checkout)> {
+    if let Some(name) = &run.on {
+        let task = resolve::open_task(ctx, name)?;
+        return Ok((Site::of_project(ctx, &task.project)?, desk::worktree_of(&task)?));
+    }
+    let located = ctx.located()?;
+    let worktree = match &located.checkout {
+        Some(checkout) if run.access == Access::Read => checkout,
+        _ => require_linked(&located)?,
+    };
+    Ok((Site::of_folder(ctx, &located)?, worktree.clone()))
+}
+
+pub(super) fn require_linked(located: &Located) -> Result<&Checkout> {
+    located.linked().ok_or_else(|| {
+        Code::NotLinked
+            .because(format!("{} is not a linked worktree, and no job writes in your main checkout", located.top().display()))
+            .hint("`lanelog go` makes one for you; or run `git worktree add ../NAME` and pass `--cd ../NAME`")
+    })
+}
+
+/// Notes that someone has seen the job's result, if it has one.
+pub fn collect(ctx: &mut Context, name: &str) -> Result<Status> {
+    let id = resolve::job(ctx, name)?.id().clone();
+    if ctx.store.check_writable().is_ok() {
+        recovery::job(ctx, &id, recovery::Orphans::Leave)?;
+        let job = ctx.job(&id)?;
+        if job.ending.is_some() && !job.collected {
+            ctx.record(|state, _| jobs::collect(state, &job))?;
+        }
+    }
+    Ok(Status::of(ctx, ctx.job(&id)?))
+}

@@ -1,0 +1,162 @@
+//! The land queue, as a person uses it.
+
+use std::path::Path;
+
+use crate::commands::tasks::{self, Which};
+use crate::commands::{landings, plans};
+use crate::effects::land::branch::{linked_place, missing};
+use crate::effects::land::conflict;
+use crate::effects::{desk, registration};
+use crate::error::{Code, Result};
+use crate::events::{Entry, SessionId, Slug, TaskId, TaskOpened, Text};
+use crate::platform::git::{Branch, Checkout, Commit, Located, Merged, Oid, RepoPath};
+use crate::projections::Task;
+use crate::recovery;
+use crate::runtime::project::{self, Site};
+use crate::runtime::{Context, Progress, resolve};
+
+/// Enqueues the open task `name`, or else the branch of a linked worktree under that name.
+pub fn enqueue(
+    ctx: &mut Context,
+    name: &str,
+    worktree: Option<&Path>,
+    session: Option<&SessionId>,
+) -> Result<TaskId> {
+    recovery::all(ctx)?;
+    let task = match worktree {
+        Some(_) => None,
+        None => match resolve::open_task(ctx, name) {
+            Err(unknown) if unknown.code == Code::NotFound && !in_linked_worktree(ctx) => {
+                return Err(unknown.hint(format!(
+                    "to land a branch of your own: lanelog land enqueue {name} --worktree DIR"
+                )));
+            }
+            Err(unknown) if unknown.code == Code::NotFound => None,
+            found => Some(found?),
+        },
+    };
+    // A baton that was opened in the main checkout takes the worktree that the command is run in.
+    match task.filter(|task| {
+        !(task.is_only_baton() && in_linked_worktree(ctx) && linked_place(ctx, task).is_none())
+    }) {
+        Some(task) => enqueue_task(ctx, &Site::of_project(ctx, &task.project)?, &task, session)
+            .map(|()| task.id),
+        None => adopt(ctx, name, &ctx.caller.cwd.join(worktree.unwrap_or(Path::new("."))), session),
+    }
+}
+
+fn in_linked_worktree(ctx: &Context) -> bool {
+    ctx.located().is_ok_and(|located| located.linked().is_some())
+}
+
+pub fn enqueue_task(
+    ctx: &mut Context,
+    site: &Site,
+    task: &Task,
+    session: Option<&SessionId>,
+) -> Result<()> {
+    tasks::check_free(ctx.state(), &task.id, &ctx.me)?;
+    conflict::require_resolved(ctx, site, task)?;
+    if task.plan.is_some() {
+        return Err(plans::not_a_task(task));
+    } else if let Some(place) = linked_place(ctx, task) {
+        return adopt(ctx, task.slug.as_str(), &place.path, session).map(drop);
+    } else if task.is_only_baton() {
+        let error =
+            Code::NotLinked.because(format!("{} has no linked worktree to land from", task.slug));
+        return Err(error.hint(format!("lanelog land enqueue {} --worktree DIR", task.slug)));
+    }
+    let (Some(worktree), Some(branch)) = (task.checkout(), task.branch()) else {
+        return desk::worktree_of(task).map(drop);
+    };
+    let (commit, _) = pin(ctx, site, &worktree, branch, &task.target)?;
+    let entry = Entry {
+        task: task.id.clone(),
+        project: task.project.clone(),
+        worktree,
+        branch: branch.clone(),
+        commit,
+        session: session.cloned(),
+    };
+    ctx.record(|state, me| landings::enqueue(state, Which::Open(task.id.clone()), entry, me))
+}
+
+/// Makes a task of a worktree that the user made, or finds the one made for it before.
+fn adopt(ctx: &mut Context, name: &str, dir: &Path, session: Option<&SessionId>) -> Result<TaskId> {
+    let slug: Slug = name
+        .parse()
+        .map_err(|why: String| Code::Usage.because(why).hint("choose a name such as fix-price"))?;
+    let located = Located::from_dir(dir)?;
+    let worktree = located.linked().cloned().ok_or_else(|| {
+        Code::NotLinked
+            .because(format!("{} is not a linked worktree", dir.display()))
+            .hint("pass one that `git worktree add` made")
+    })?;
+    let (site, branch) = (Site::of_folder(ctx, &located)?, worktree.require_branch()?);
+    let known = project::known(ctx, &site.repo)
+        .and_then(|project| ctx.state().board.task_named(&project, &slug))
+        .cloned();
+    known.iter().try_for_each(|task| conflict::require_resolved(ctx, &site, task))?;
+    let target = known.as_ref().map_or_else(|| site.target(ctx), |task| Ok(task.target.clone()))?;
+    let (commit, commits) = pin(ctx, &site, &worktree, &branch, &target)?;
+    let project = registration::register(ctx, &site)?;
+    let id = known.as_ref().map_or_else(TaskId::random, |task| task.id.clone());
+    let which = match known {
+        Some(_) => Which::Open(id.clone()),
+        None => {
+            let goal = Text::headline(commits.first().map_or("", |commit| &commit.subject));
+            Which::New(TaskOpened {
+                task: id.clone(),
+                project: project.clone(),
+                slug,
+                goal,
+                brief: None,
+                target,
+            })
+        }
+    };
+    let entry =
+        Entry { task: id.clone(), project, worktree, branch, commit, session: session.cloned() };
+    ctx.record(|state, me| landings::enqueue(state, which, entry, me)).map(|()| id)
+}
+
+/// The commit that would land, and the commits that it brings.
+fn pin(
+    ctx: &Context,
+    site: &Site,
+    worktree: &Checkout,
+    branch: &Branch,
+    target: &Branch,
+) -> Result<(Oid, Vec<Commit>)> {
+    let tip = |branch: &Branch| site.repo.tip(branch)?.ok_or_else(|| missing(branch));
+    let commit = tip(branch)?;
+    let commits = site.repo.commits(&tip(target)?, &commit)?;
+    if commits.is_empty() {
+        let error =
+            Code::NothingToLand.because(format!("{branch} has no commit that {target} lacks"));
+        return Err(error.hint("only commits land, so commit the work first"));
+    }
+    let left_out = if worktree.exists() { worktree.uncommitted()? } else { Vec::new() };
+    if !left_out.is_empty() {
+        ctx.tell(Progress::Warning(format!(
+            "only commits land, and these are not committed: {}",
+            RepoPath::sample(&left_out)
+        )));
+    }
+    Ok((commit, commits))
+}
+
+pub fn dequeue(ctx: &mut Context, name: &str) -> Result<TaskId> {
+    recovery::all(ctx)?;
+    let id = resolve::open_task(ctx, name)?.id;
+    ctx.record(|state, me| landings::dequeue(state, &id, me)).map(|()| id)
+}
+
+/// Whether its branch holds work that the target lacks, as after the landing of an earlier commit.
+pub fn has_unlanded(ctx: &Context, task: &Task) -> Result<bool> {
+    let (Some(branch), site) = (task.branch(), Site::as_recorded(ctx, &task.project)?) else {
+        return Ok(false);
+    };
+    let tips = site.repo.tip(branch)?.zip(site.tip_of_target(&task.target)?);
+    tips.map_or(Ok(false), |(tip, target)| Ok(site.repo.merged(&tip, &target)? == Merged::No))
+}

@@ -1,0 +1,160 @@
+//! Brings back a desk that was removed, as a new task with a new desk id and new ports.
+
+use crate::commands::desks::{self, Spawn};
+use crate::effects::desk::former::Former;
+use crate::effects::desk::place::Premises;
+use crate::effects::desk::spec::{Base, Purpose, Wish};
+use crate::effects::desk::{Furnishings, open};
+use crate::error::{Code, Error, Result};
+use crate::events::{DeskId, Slug, TaskId, TaskOpened};
+use crate::policy::argv::quote;
+use crate::policy::desk::variables::TASK;
+use crate::projections::{Desk, Task};
+use crate::recovery;
+use crate::runtime::project::Site;
+use crate::runtime::{Context, resolve};
+
+/// The slug and desk id of each of this repository's saved desks, oldest first, with its ref.
+pub fn restorable(ctx: &Context) -> Result<Vec<(Slug, DeskId, String)>> {
+    let parse = |reference: String| {
+        let mut parts = reference.rsplit('/');
+        let (desk, slug) = (parts.next()?.rsplit_once('-')?.0.to_owned(), parts.next()?);
+        Some((slug.parse().ok()?, desk.try_into().ok()?, reference.clone()))
+    };
+    Ok(ctx.located()?.repo.saved_refs()?.into_iter().filter_map(parse).collect())
+}
+
+/// `name` is a slug or a desk id. The new task is called `rename`, or else what the old one was.
+pub fn restore(ctx: &mut Context, name: &str, rename: Option<Slug>) -> Result<TaskId> {
+    recovery::all(ctx)?;
+    let (old, desk) = find(ctx, name).map_err(|error| offer_git(ctx, name, error))?;
+    let site = Site::of_project(ctx, &old.project)?;
+    let (premises, slug) = (
+        Premises::survey(ctx, &site, Some(&old.target), &old.scope)?,
+        rename.unwrap_or(old.slug.clone()),
+    );
+    let former = former(ctx, &site, &old, desk)?;
+    let rename = |error: Error| {
+        error.hint(format!("bring it back under another name: lanelog restore {name} --name NEW"))
+    };
+    if ctx.state().board.task_named(&old.project, &slug).is_some() {
+        return Err(rename(
+            Code::NameTaken.because(format!("an open task is named {slug} already")),
+        ));
+    }
+    if premises.tip(&premises.branch_for(&slug)?) == Some(&former.tip) {
+        premises.check_folder_free(ctx, &slug)
+    } else {
+        premises.check_free(ctx, &slug)
+    }
+    .map_err(rename)?;
+    let opened = TaskOpened {
+        task: TaskId::random(),
+        project: old.project.clone(),
+        slug: slug.clone(),
+        goal: old.goal.clone(),
+        brief: old.brief,
+        target: old.target.clone(),
+    };
+    let given: Option<Furnishings> =
+        former.desk.furnishings.and_then(|digest| ctx.home().load_json(digest).ok());
+    let text = given
+        .and_then(|mut given| given.variables.remove(TASK))
+        .unwrap_or_else(|| old.goal.to_string());
+    let (id, base) =
+        (opened.task.clone(), Base { commit: former.desk.base.clone(), from_target: false });
+    let spawn = Spawn {
+        opened,
+        scope: old.scope,
+        command: old.command,
+        gate: old.own_gate,
+        feedback: old.feedback,
+        sitter: desks::Sitter::Restorer,
+    };
+    let wish = Wish {
+        task: &id,
+        slug: &slug,
+        text: &text,
+        base: &base,
+        purpose: Purpose::Restoring(&former),
+        capped: false,
+    };
+    open::reserve(ctx, &premises, &wish, |state, request, me| {
+        desks::spawn(state, spawn.clone(), request, me)
+    })?;
+    open::build(ctx, &premises, &wish)?;
+    if let Some(Err(error)) = former
+        .desk
+        .saved
+        .as_ref()
+        .filter(|saved| saved.pending.is_empty())
+        .map(|saved| site.repo.delete_saved(saved))
+    {
+        ctx.warn(format!("the saved copy is still there: {error}"));
+    }
+    Ok(id)
+}
+
+/// For a ref that the ledger cannot account for: of another home, or of a desk that stayed.
+fn offer_git(ctx: &Context, name: &str, error: Error) -> Error {
+    let mut saved = restorable(ctx).unwrap_or_default().into_iter().rev();
+    match saved.find(|(slug, desk, _)| slug.as_str() == name || desk.to_string() == name) {
+        Some((.., reference)) => error.hint(format!(
+            "its files are in {reference}: git worktree add --detach ../FOLDER {reference}"
+        )),
+        None => error,
+    }
+}
+
+/// Of several desks of one name, the latest that is still saved, or else the latest.
+fn find(ctx: &Context, name: &str) -> Result<(Task, Desk)> {
+    let named = resolve::task(ctx, name)?;
+    let (history, repo) = (ctx.history()?, Site::of_project(ctx, &named.project)?.repo);
+    let mut tasks = Vec::new();
+    for other in
+        history.tasks_named(&named.slug)?.into_iter().filter(|other| other.project == named.project)
+    {
+        tasks.extend(
+            history
+                .task(&other.task)?
+                .filter(|task| name.ends_with(task.slug.as_str()) || task.id == named.id),
+        );
+    }
+    let refs = repo.saved_refs()?;
+    let desks = tasks.into_iter().filter_map(|task| Some((task.clone(), task.former_desk?)));
+    let is_saved =
+        |desk: &Desk| desk.saved.as_ref().is_some_and(|saved| refs.contains(&saved.reference));
+    let found = desks.min_by_key(|(_, desk)| !is_saved(desk));
+    found.filter(|(_, desk)| is_saved(desk) || desk.saved.is_none()).ok_or_else(|| {
+        let why = if named.desk.is_some() {
+            "is open, so there is no desk to bring back"
+        } else {
+            "has no saved desk"
+        };
+        Code::NotFound
+            .because(format!("{} {why}", named.slug))
+            .hint("`lanelog restore` lists the desks that are saved")
+    })
+}
+
+fn former(ctx: &Context, site: &Site, old: &Task, desk: Desk) -> Result<Former> {
+    // A desk that was undone has its first commit as its tip, whatever was committed there since.
+    let head = desk
+        .saved
+        .as_ref()
+        .filter(|saved| saved.on.as_ref() == Some(&desk.branch))
+        .map(|saved| &saved.head);
+    let tip = head.or(desk.tip.as_ref()).unwrap_or(&desk.base).clone();
+    if !site.repo.has(&tip)? {
+        let error = Code::NotFound.because(format!(
+            "git no longer has the commit {} of {}",
+            tip.short(),
+            old.slug
+        ));
+        return Err(error.hint(format!(
+            "its work had landed; see `git log {}`",
+            quote(&old.target.to_string())
+        )));
+    }
+    Ok(Former { desk, tip, ignored: ctx.home().task(&old.id).join("ignored") })
+}

@@ -1,0 +1,313 @@
+//! Works out a manifest from git and the ledger, and records it.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader};
+use std::path::{Path, PathBuf};
+
+use sha2::{Digest as _, Sha256};
+
+use crate::commands::shipments;
+use crate::effects::registration;
+use crate::error::{Code, IoContext, Result};
+use crate::events::{Delivery, Event, ProjectId, Proof, ShipPlanned, Slug, Text};
+use crate::platform::files;
+use crate::platform::git::{Blob, Branch, Oid, RepoPath};
+use crate::policy::manifest::{self, Flags, Included, Manifest, Shipped};
+use crate::projections::history::Filter;
+use crate::runtime::project::Site;
+use crate::runtime::{Context, resolve};
+
+pub struct Wish {
+    /// A slug, or `FROM..TO`.
+    pub what: String,
+    /// From 1, or back from -1.
+    pub landing: Option<i64>,
+    pub baseline: Option<String>,
+    pub allow_foreign: bool,
+    pub allow_superseded: bool,
+    pub out: Option<PathBuf>,
+}
+
+struct Range {
+    slug: Option<Slug>,
+    landing: Option<usize>,
+    target: Branch,
+    base: Oid,
+    source: Oid,
+}
+
+type Landed = (Slug, Delivery);
+
+/// Returns it with the file that it is in.
+pub fn plan(ctx: &mut Context, wish: &Wish) -> Result<(Manifest, PathBuf)> {
+    ctx.store.check_writable()?;
+    let task = (!wish.what.contains("..")).then(|| resolve::task(ctx, &wish.what)).transpose()?;
+    let site = match &task {
+        Some(task) => Site::of_project(ctx, &task.project)?,
+        None => Site::of_folder(ctx, &ctx.located()?)?,
+    };
+    let project = registration::register(ctx, &site)?;
+    let landed = landings(ctx, &project)?;
+    let mut range = task.map_or_else(
+        || spelled(ctx, &site, wish),
+        |task| of_task(task.slug, wish.landing, &landed),
+    )?;
+    range.base =
+        wish.baseline.as_ref().map_or(Ok(range.base), |baseline| commit_named(&site, baseline))?;
+    let manifest = describe(ctx, &site, range, wish, &landed)?;
+    manifest.check()?;
+    let path = write(ctx, &manifest, wish.out.as_deref())?;
+    let (base, source, label) =
+        (manifest.base_commit.clone(), manifest.source_commit.clone(), Text::new(&manifest.label));
+    let planned = ShipPlanned {
+        project,
+        manifest: ctx.home().store(&manifest.canonical())?,
+        label,
+        base,
+        source,
+    };
+    ctx.record(|state, _| shipments::plan(state, planned)).map(|()| (manifest, path))
+}
+
+/// Oldest first.
+fn landings(ctx: &Context, project: &ProjectId) -> Result<Vec<Landed>> {
+    let (filter, mut landed) = (
+        Filter {
+            project: Some(project.clone()),
+            types: vec!["task.landed".to_owned()],
+            ..Filter::default()
+        },
+        Vec::new(),
+    );
+    ctx.history()?.events(&filter, &mut |logged| {
+        if let (Some(slug), Some(Event::TaskLanded(delivery))) =
+            (&logged.slug, logged.event.known())
+        {
+            landed.push((slug.clone(), delivery.clone()));
+        }
+        Ok(())
+    })?;
+    Ok(landed)
+}
+
+fn commit_named(site: &Site, revision: &str) -> Result<Oid> {
+    let unknown = || {
+        Code::Usage
+            .because(format!("`{revision}` is not a commit here"))
+            .hint("name a branch, tag or commit")
+    };
+    site.repo.resolve(revision)?.ok_or_else(unknown)
+}
+
+fn spelled(ctx: &Context, site: &Site, wish: &Wish) -> Result<Range> {
+    let ends = wish.what.split_once("..").filter(|_| wish.landing.is_none());
+    let (from, to) = ends.ok_or_else(|| {
+        Code::Usage
+            .because("--landing picks among a task's landings")
+            .hint("leave it out for a range")
+    })?;
+    Ok(Range {
+        slug: None,
+        landing: None,
+        target: site.target(ctx)?,
+        base: commit_named(site, from)?,
+        source: commit_named(site, to)?,
+    })
+}
+
+fn of_task(slug: Slug, which: Option<i64>, landed: &[Landed]) -> Result<Range> {
+    let own: Vec<&Delivery> =
+        landed.iter().filter(|(it, _)| *it == slug).map(|(_, delivery)| delivery).collect();
+    let number = match which.unwrap_or(-1) {
+        back @ ..0 => {
+            own.len().checked_sub(usize::try_from(back.unsigned_abs() - 1).unwrap_or(usize::MAX))
+        }
+        number => usize::try_from(number).ok(),
+    };
+    let Some(delivery) = number.and_then(|number| own.get(number.checked_sub(1)?)) else {
+        let why = if own.is_empty() {
+            format!("{slug} has landed nothing")
+        } else {
+            format!("{slug} has no such landing; it has {}", own.len())
+        };
+        return Err(Code::NotShippable.because(why).hint(format!("lanelog land log {slug}")));
+    };
+    if delivery.proof == Proof::Unverified {
+        let error = Code::NotShippable
+            .because(format!("what `land.command` landed for {slug} is not what was judged"));
+        return Err(error.hint(format!(
+            "check it yourself, then name the range: lanelog ship plan {}..{}",
+            delivery.from.short(),
+            delivery.to.short()
+        )));
+    }
+    Ok(Range {
+        slug: Some(slug),
+        landing: number,
+        target: delivery.target.clone(),
+        base: delivery.from.clone(),
+        source: delivery.to.clone(),
+    })
+}
+
+fn describe(
+    ctx: &Context,
+    site: &Site,
+    range: Range,
+    wish: &Wish,
+    landed: &[Landed],
+) -> Result<Manifest> {
+    let (repo, Range { slug, landing, target, base, source }) = (&site.repo, range);
+    let head = head_holding(site, &target, &source)?;
+    if base == source || !repo.contains(&source, &base)? {
+        let error = Code::NotShippable.because(format!(
+            "{} is not before {}, so there is no range",
+            base.short(),
+            source.short()
+        ));
+        return Err(
+            error.hint("the range or the baseline must start at an earlier commit of the target")
+        );
+    }
+    let (deleted, present): (Vec<Blob>, _) =
+        repo.changed_blobs(&base, &source)?.into_iter().partition(Blob::is_deleted);
+    let commits = commits(site, (&base, &source), landed)?;
+    let is_foreign = |it: &&Included| slug.as_ref().is_some_and(|slug| !it.slugs.contains(slug));
+    let names = |blobs: &mut dyn Iterator<Item = &Blob>| {
+        blobs.map(|it| name(&it.path)).collect::<Result<Vec<_>>>()
+    };
+    let mut manifest = Manifest {
+        schema: manifest::SCHEMA,
+        label: slug
+            .as_ref()
+            .map_or_else(|| format!("{}..{}", base.short(), source.short()), Slug::to_string),
+        flags: Flags {
+            foreign_in_range: commits.iter().filter(is_foreign).map(|it| it.sha.clone()).collect(),
+            superseded_paths: Vec::new(),
+            source_gated: landed.iter().any(|(_, it)| it.tip == source && it.proof == Proof::Gated),
+            gitlinks: names(&mut present.iter().filter(|it| it.is_submodule()))?,
+            baseline: wish.baseline.clone(),
+            allow_foreign: wish.allow_foreign,
+            allow_superseded: wish.allow_superseded,
+        },
+        files: measure(ctx, site, &source, &present)?,
+        deleted: names(&mut deleted.iter())?,
+        filters: ["core.autocrlf", "core.eol"]
+            .into_iter()
+            .map(|key| Ok((key.to_owned(), repo.setting(key)?)))
+            .collect::<Result<_>>()?,
+        repo: site.root.clone(),
+        target_head: head,
+        base_commit: base,
+        source_commit: source,
+        slug,
+        target,
+        landing,
+        commits,
+    };
+    manifest.flags.superseded_paths = superseded(site, &manifest)?;
+    Ok(manifest)
+}
+
+fn head_holding(site: &Site, target: &Branch, source: &Oid) -> Result<Oid> {
+    match site.repo.tip(target)? {
+        Some(head) if site.repo.has(source)? && site.repo.contains(&head, source)? => Ok(head),
+        _ => Err(Code::NotShippable
+            .because(format!("{target} does not have {}", source.short()))
+            .hint("only what is on the target ships; land it, or bring your checkout up to date")),
+    }
+}
+
+/// As of now.
+pub(super) fn superseded(site: &Site, manifest: &Manifest) -> Result<Vec<String>> {
+    let head = head_holding(site, &manifest.target, &manifest.source_commit)?;
+    let later: BTreeSet<String> = site
+        .repo
+        .changes(&manifest.source_commit, &head)?
+        .iter()
+        .map(|it| it.path.to_string())
+        .collect();
+    Ok(manifest.paths().filter(|path| later.contains(*path)).cloned().collect())
+}
+
+fn commits(site: &Site, (base, source): (&Oid, &Oid), landed: &[Landed]) -> Result<Vec<Included>> {
+    let listed = site.repo.commits(base, source)?.into_iter();
+    let mut all: Vec<Included> =
+        listed.map(|it| Included { sha: it.id, subject: it.subject, slugs: Vec::new() }).collect();
+    let ids: BTreeSet<Oid> = all.iter().map(|it| it.sha.clone()).collect();
+    for (slug, delivery) in landed.iter().filter(|(_, it)| ids.contains(&it.to)) {
+        let own: BTreeSet<Oid> =
+            site.repo.commits(&delivery.from, &delivery.to)?.into_iter().map(|it| it.id).collect();
+        all.iter_mut()
+            .filter(|it| own.contains(&it.sha))
+            .for_each(|it| it.slugs.push(slug.clone()));
+    }
+    Ok(all)
+}
+
+fn name(path: &RepoPath) -> Result<String> {
+    let unfit = || {
+        Code::NotShippable
+            .because(format!("the name {path} is not UTF-8, so a manifest cannot hold it"))
+            .hint("rename the file")
+    };
+    str::from_utf8(path.as_bytes()).map(str::to_owned).map_err(|_| unfit())
+}
+
+/// The files are really checked out, since line endings and filters change their bytes.
+fn measure(ctx: &Context, site: &Site, source: &Oid, blobs: &[Blob]) -> Result<Vec<Shipped>> {
+    let under = ctx.caller.env.temp_dir();
+    let scratch = tempfile::tempdir_in(&under).cannot("write in", &under)?;
+    let top = scratch.path().join("files");
+    files::make_private_dir(&top)?;
+    let paths: Vec<RepoPath> =
+        blobs.iter().filter(|it| !it.is_submodule()).map(|it| it.path.clone()).collect();
+    site.repo.export(source, &paths, &top, scratch.path())?;
+    let shipped = |blob: &Blob| {
+        let path = top.join(blob.path.as_path());
+        let (sha256, size) =
+            (!blob.is_submodule()).then(|| hash(&path).cannot("read", &path)).transpose()?.unzip();
+        Ok(Shipped {
+            path: name(&blob.path)?,
+            status: blob.status.clone(),
+            mode: blob.mode.clone(),
+            blob: blob.id.clone(),
+            sha256,
+            size,
+        })
+    };
+    blobs.iter().map(shipped).collect()
+}
+
+fn hash(path: &Path) -> io::Result<(String, u64)> {
+    let mut source: Box<dyn BufRead> = match fs::read_link(path) {
+        Ok(target) => Box::new(io::Cursor::new(target.into_os_string().into_encoded_bytes())),
+        Err(_) => Box::new(BufReader::new(File::open(path)?)),
+    };
+    let (mut hasher, mut size) = (Sha256::new(), 0);
+    while let chunk @ [_, ..] = source.fill_buf()? {
+        let length = chunk.len();
+        hasher.update(chunk);
+        source.consume(length);
+        size += length as u64;
+    }
+    Ok((manifest::hex(hasher), size))
+}
+
+/// Only an earlier manifest is ever replaced.
+fn write(ctx: &Context, manifest: &Manifest, out: Option<&Path>) -> Result<PathBuf> {
+    let usual =
+        || ctx.home().manifests().join(format!("{}-{:.8}.json", manifest.label, manifest.sha256()));
+    let path = out.map_or_else(usual, |out| ctx.caller.cwd.join(out));
+    let there = files::if_present(fs::read(&path))
+        .cannot("read", &path)?
+        .filter(|bytes| out.is_some() && !bytes.is_empty());
+    if there.is_some_and(|bytes| serde_json::from_slice::<Manifest>(&bytes).is_err()) {
+        return Err(Code::NotOurs
+            .because(format!("{} is there already, and is no manifest", path.display()))
+            .hint("name another file"));
+    }
+    files::make_private_dir(files::parent(&path))?;
+    files::replace(&path, manifest.canonical().as_bytes()).map(|()| path)
+}

@@ -1,0 +1,239 @@
+//! Removes worktrees whose work has landed, or the build output of those that are idle.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use super::survey::{look_at_all, survey};
+use super::{Health, Standing};
+use crate::commands::desks;
+use crate::effects::desk::{self, Removed, Unsaved, deps, hooks, ignored, place};
+use crate::effects::registration;
+use crate::error::{Code, Result};
+use crate::platform::clock::Timestamp;
+use crate::platform::git::{Merged, RepoPath};
+use crate::platform::{folders, paths, random, signals};
+use crate::recovery;
+use crate::runtime::Context;
+use crate::runtime::project::Site;
+
+pub struct Prune {
+    /// Without it, nothing is changed.
+    pub apply: bool,
+    pub include_empty: bool,
+    /// Wait only `wt.merged_min_age_s`, and not `wt.prune_min_age_s`.
+    pub merged_only: bool,
+    /// Remove build output, and no worktree.
+    pub build_output: bool,
+    /// Only these, whoever made them.
+    pub only: Vec<PathBuf>,
+}
+
+pub struct Outcome {
+    pub health: Health,
+    pub action: Action,
+    /// Why it is kept, or what became of its files and branch.
+    pub notes: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Action {
+    Kept,
+    WouldRemove,
+    Removed,
+    Failed,
+}
+
+pub fn prune(ctx: &mut Context, site: &Site, prune: &Prune) -> Result<Vec<Outcome>> {
+    if prune.apply {
+        recovery::all(ctx)?;
+    }
+    let (inbound, mut outcomes) = (inbound_links(ctx, site), Vec::new());
+    for mut health in chosen(ctx, site, prune)? {
+        let mut notes = objections(ctx, site, prune, &health, &inbound)?;
+        if prune.apply && notes.is_empty() && !signals::interrupted() {
+            // The survey, and the removals before this one, took time.
+            ctx.store.refresh()?;
+            let linked = site.repo.linked().into_iter().find(|it| it.checkout == health.worktree);
+            let Some(linked) = linked else { continue };
+            health = look_at_all(ctx, site, &health.target, vec![linked]).pop().unwrap_or(health);
+            notes = objections(ctx, site, prune, &health, &inbound)?;
+        }
+        let (action, notes) = match notes.is_empty() {
+            false => (Action::Kept, notes),
+            true if !prune.apply || signals::interrupted() => (Action::WouldRemove, notes),
+            true => match remove(ctx, site, prune, &health) {
+                Ok(notes) => (Action::Removed, notes),
+                Err(error) => (Action::Failed, vec![error.message]),
+            },
+        };
+        outcomes.push(Outcome { health, action, notes });
+    }
+    Ok(outcomes)
+}
+
+fn chosen(ctx: &Context, site: &Site, prune: &Prune) -> Result<Vec<Health>> {
+    let real = |path: &PathBuf| {
+        paths::real(ctx.caller.cwd.join(path))
+            .unwrap_or_else(|_| folders::plain(&ctx.caller.cwd.join(path)))
+    };
+    let (only, mut all): (Vec<PathBuf>, _) =
+        (prune.only.iter().map(real).collect(), survey(ctx, site)?);
+    if let Some(path) = only.iter().find(|path| all.iter().all(|it| it.worktree.path != **path)) {
+        let error = Code::NotLinked
+            .because(format!("{} is not a linked worktree of this repository", path.display()));
+        return Err(error.hint("`lanelog wt doctor` lists those that are"));
+    }
+    all.retain(|health| only.is_empty() || only.contains(&health.worktree.path));
+    Ok(all)
+}
+
+/// Each link under `wt.link_roots`, by where it leads.
+fn inbound_links(ctx: &Context, site: &Site) -> BTreeMap<PathBuf, PathBuf> {
+    let mut links = BTreeMap::new();
+    for root in deps::link_roots(ctx, site) {
+        folders::walk(&root, |path, meta| {
+            links.extend(
+                meta.is_symlink()
+                    .then(|| Some((path.to_owned(), paths::real(path).ok()?)))
+                    .flatten(),
+            );
+            true
+        });
+    }
+    links
+}
+
+/// Every reason to leave it alone.
+fn objections(
+    ctx: &Context,
+    site: &Site,
+    prune: &Prune,
+    health: &Health,
+    inbound: &BTreeMap<PathBuf, PathBuf>,
+) -> Result<Vec<String>> {
+    let (settings, path) = (&site.settings.wt, &health.worktree.path);
+    if health.desk_of.is_none() && prune.only.is_empty() {
+        return Ok(vec!["lanelog did not make it; --only names it".to_owned()]);
+    }
+    let mut why = Vec::from_iter(health.trouble.clone());
+    why.extend(health.used_by.iter().map(|user| format!("in use by {user}")));
+    why.extend(health.locked.then(|| "locked".to_owned()));
+    let leads_in =
+        |(link, target): &(&PathBuf, &PathBuf)| target.starts_with(path) && !link.starts_with(path);
+    why.extend(
+        inbound.iter().find(leads_in).map(|(link, _)| format!("{} leads into it", link.display())),
+    );
+    if prune.build_output {
+        why.extend(health.build_output.is_empty().then(|| "no build output".to_owned()));
+    } else {
+        why.extend(work_in(ctx, site, prune, health)?);
+    }
+    let (key, wait) = match prune.merged_only {
+        true => ("merged_min_age_s", settings.merged_min_age_s),
+        false => ("prune_min_age_s", settings.prune_min_age_s),
+    };
+    if why.is_empty() && health.idle_for().as_secs_f64() < wait {
+        why.push(format!("active within `wt.{key}` ({wait} s)"));
+    }
+    Ok(why)
+}
+
+fn work_in(ctx: &Context, site: &Site, prune: &Prune, health: &Health) -> Result<Vec<String>> {
+    let mut why = Vec::from_iter(match health.standing {
+        Standing::Unlanded if health.behind > site.settings.wt.behind_max => {
+            Some(format!("unlanded, and {} commits behind: rebase or park it", health.behind))
+        }
+        Standing::Empty if !prune.include_empty => {
+            Some("no commits of its own; --include-empty takes it".to_owned())
+        }
+        Standing::Missing if health.desk_of.is_some() => {
+            Some("missing; `lanelog repair` frees what it holds".to_owned())
+        }
+        Standing::Unlanded | Standing::Detached | Standing::Missing => {
+            Some(health.standing.to_string())
+        }
+        Standing::Merged | Standing::Empty | Standing::Unknown => None,
+    });
+    if let Some(holdings) = &health.holdings {
+        why.extend(holdings.unfinished.map(|verb| format!("in the middle of a {verb}")));
+        let kinds = [
+            ("uncommitted", &holdings.edits),
+            ("edited", &holdings.env_files),
+            ("work of its own in", &holdings.nested),
+        ];
+        why.extend(
+            kinds
+                .iter()
+                .filter(|(_, paths)| !paths.is_empty())
+                .map(|(what, paths)| format!("{what}: {}", RepoPath::sample(paths))),
+        );
+    }
+    if let Some(branch) = &health.branch
+        && place::is_protected(ctx, site, &health.target, branch)?
+    {
+        why.push(format!("{branch} is protected"));
+    }
+    let is_inside =
+        |other: &Path| other != health.worktree.path && other.starts_with(&health.worktree.path);
+    why.extend(
+        site.repo
+            .linked()
+            .iter()
+            .any(|it| is_inside(&it.checkout.path))
+            .then(|| "another worktree is inside it".to_owned()),
+    );
+    Ok(why)
+}
+
+fn remove(ctx: &mut Context, site: &Site, prune: &Prune, health: &Health) -> Result<Vec<String>> {
+    let (mut notes, mut paths) = (Vec::new(), Vec::new());
+    match &health.desk_of {
+        _ if prune.build_output => {
+            for (path, _) in &health.build_output {
+                folders::remove(
+                    &health.worktree.path.join(RepoPath::from(path.as_path()).as_path()),
+                )?;
+                paths.push(path.to_string());
+            }
+        }
+        Some(task) => return Ok(desk::clear(ctx, site, &task.id, Unsaved::Refuse)?.notes()),
+        None => notes = remove_named(ctx, site, health)?,
+    }
+    let project = registration::register(ctx, site)?;
+    ctx.record(|state, _| desks::pruned(state, &project, health.worktree.path.clone(), paths))
+        .map(|()| notes)
+}
+
+/// A worktree that the user made, and named.
+fn remove_named(ctx: &Context, site: &Site, health: &Health) -> Result<Vec<String>> {
+    let (worktree, target) = (&health.worktree, &health.target);
+    let folder = ctx.home().pruned(&format!("{}-{}", Timestamp::now().compact(), random::hex(4)));
+    let ignored = ignored::keep(
+        worktree,
+        &deps::replaceable(site, worktree, &Default::default()),
+        folder.join("ignored"),
+    )?;
+    let mut removed = Removed { ignored, ..Removed::default() };
+    let slug = worktree.path.file_name().unwrap_or_default().to_string_lossy();
+    let subject = hooks::Subject {
+        worktree: &worktree.path,
+        slug: &slug,
+        branch: health.branch.as_ref(),
+        target,
+        base: None,
+        variables: &Default::default(),
+        evidence: folder,
+    };
+    hooks::tear_down(ctx, site, &subject)?;
+    site.repo.discard_worktree(&worktree.path)?;
+    if let Some((branch, holdings)) = health.branch.as_ref().zip(health.holdings.as_ref()) {
+        // As with `git branch -d`, the user's own branch goes only if the target has its very commits.
+        let kept = match holdings.merged {
+            Merged::Whole => desk::delete_branch(ctx, site, target, branch, holdings.tip.as_ref())?,
+            _ => Some(format!("{target} has its changes, but not its commits")),
+        };
+        removed.branch_kept = kept.map(|why| format!("the branch {branch} is kept: {why}"));
+    }
+    Ok(removed.notes())
+}

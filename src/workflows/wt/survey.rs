@@ -1,0 +1,261 @@
+//! How each linked worktree stands, from git and the disk as they are now. It changes nothing.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::Serialize;
+
+use crate::effects::desk::holdings::{Holdings, Whose};
+use crate::effects::desk::{Furnishings, deps, ignored};
+use crate::effects::load::host;
+use crate::effects::toolchain::python;
+use crate::error::{Code, Result, Tolerate};
+use crate::events::BatonState;
+use crate::platform::clock::Timestamp;
+use crate::platform::git::{
+    Branch, Checkout, Linked, Located, Merged, Oid, RepoPath, is_irreplaceable, named_git_dir,
+};
+use crate::platform::{folders, occupants, paths, together};
+use crate::policy::desk::tools;
+use crate::projections::Task;
+use crate::runtime::Context;
+use crate::runtime::project::{self, Site};
+
+/// Windows refuses longer paths unless it is told otherwise.
+const LONGEST_PATH: usize = 259;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Standing {
+    Merged,
+    Unlanded,
+    /// Its branch has no commits of its own.
+    Empty,
+    Detached,
+    Missing,
+    /// Git could not say.
+    Unknown,
+}
+
+crate::events::display_as_stored!(Standing);
+
+#[derive(Clone, Debug)]
+pub struct Health {
+    pub worktree: Checkout,
+    /// Set if lanelog made it.
+    pub desk_of: Option<Task>,
+    pub branch: Option<Branch>,
+    pub target: Branch,
+    pub standing: Standing,
+    /// Why it is unknown.
+    pub trouble: Option<String>,
+    pub holdings: Option<Holdings>,
+    pub ahead: usize,
+    pub behind: usize,
+    pub locked: bool,
+    pub used_by: Vec<String>,
+    pub deps: Vec<String>,
+    pub last_activity: Option<Timestamp>,
+    pub stale: bool,
+    pub bytes: u64,
+    /// Each ignored folder that a build can make again, with its size.
+    pub build_output: Vec<(RepoPath, u64)>,
+    pub long_paths: bool,
+}
+
+impl Health {
+    pub fn idle_for(&self) -> Duration {
+        self.last_activity.map_or(Duration::MAX, |at| Timestamp::now().since(at))
+    }
+}
+
+/// The current project; with `all`, also each one that the ledger or the config knows.
+pub fn sites(ctx: &Context, all: bool) -> Result<Vec<Site>> {
+    let here = ctx.located();
+    let mut found =
+        Vec::from_iter(if all { here.tolerate(Code::NoRepository)? } else { Some(here?) });
+    let configured = ctx.config.projects.keys().map(|root| ctx.caller.env.expand_tilde(root));
+    let known = ctx.state().board.projects.values().map(|project| project.root.clone());
+    for located in
+        known.chain(configured).filter(|_| all).filter_map(|root| Located::from_dir(&root).ok())
+    {
+        if found.iter().all(|other| other.repo != located.repo) {
+            found.push(located);
+        }
+    }
+    found.iter().map(|located| Site::of_folder(ctx, located)).collect()
+}
+
+pub fn survey(ctx: &Context, site: &Site) -> Result<Vec<Health>> {
+    let (target, project) = (site.target(ctx)?, project::known(ctx, &site.repo));
+    let mut linked = site.repo.linked();
+    let desks =
+        ctx.state().board.desks().filter(|(task, _)| Some(&task.project) == project.as_ref());
+    for checkout in desks.filter_map(|(_, desk)| desk.checkout()) {
+        if linked.iter().all(|it| it.checkout.git_dir != checkout.git_dir) {
+            linked.push(Linked { checkout, locked: false });
+        }
+    }
+    Ok(look_at_all(ctx, site, &target, linked))
+}
+
+pub(super) fn look_at_all(
+    ctx: &Context,
+    site: &Site,
+    target: &Branch,
+    linked: Vec<Linked>,
+) -> Vec<Health> {
+    let known: Vec<_> = linked.into_iter().map(|linked| recall(ctx, target, linked)).collect();
+    let mut seen = together::map(&known, &|(health, given)| look(site, health.clone(), given));
+    for (health, (_, given)) in seen.iter_mut().zip(&known).filter(|(it, _)| it.holdings.is_some())
+    {
+        health.deps = deps::faults(ctx, site, &health.worktree.path, given);
+    }
+    seen
+}
+
+/// All that is known without a look into the worktree.
+fn recall(
+    ctx: &Context,
+    target: &Branch,
+    Linked { checkout, locked }: Linked,
+) -> (Health, Furnishings) {
+    let is_its_desk = |task: &&Task| {
+        task.desk.is_some() && (checkout.is_marked(task.id.as_str()) || !checkout.git_dir.exists())
+    };
+    let desk_of = ctx.state().task_at(&checkout.path).filter(is_its_desk).cloned();
+    let given = desk_of.as_ref().and_then(|task| Furnishings::of(ctx, task).ok());
+    let health = Health {
+        target: desk_of.as_ref().map_or(target, |task| &task.target).clone(),
+        last_activity: desk_of.as_ref().map(|task| task.changed_at),
+        used_by: users(ctx, &checkout, desk_of.as_ref()),
+        branch: desk_of.as_ref().and_then(Task::branch).cloned(),
+        standing: Standing::Missing,
+        trouble: None,
+        holdings: None,
+        ahead: 0,
+        behind: 0,
+        deps: Vec::new(),
+        stale: false,
+        bytes: 0,
+        build_output: Vec::new(),
+        long_paths: false,
+        worktree: checkout,
+        desk_of,
+        locked,
+    };
+    (health, given.unwrap_or_default())
+}
+
+fn look(site: &Site, mut health: Health, given: &Furnishings) -> Health {
+    let (measure, git_dir) = (folders::measure(&health.worktree.path), &health.worktree.git_dir);
+    let git_written =
+        ["HEAD", "logs/HEAD"].map(|name| fs::metadata(git_dir.join(name)).ok()?.modified().ok());
+    let written = git_written.into_iter().chain([measure.last_written]).max().flatten();
+    health.last_activity = written.and_then(Timestamp::of_file).max(health.last_activity);
+    (health.bytes, health.long_paths) = (measure.bytes, measure.longest_path > LONGEST_PATH);
+    health.stale = health.idle_for().as_secs_f64() > site.settings.wt.stale_days * 86_400.0;
+    if health.worktree.path.symlink_metadata().is_ok()
+        && let Err(error) = ask_git(site, &mut health, given)
+    {
+        (health.standing, health.trouble) = (Standing::Unknown, Some(error.message));
+    }
+    health
+}
+
+fn ask_git(site: &Site, health: &mut Health, given: &Furnishings) -> Result<()> {
+    let (worktree, repo) = (&health.worktree, &site.repo);
+    if paths::real(&worktree.path).ok().as_ref() != Some(&worktree.path) {
+        return Err(Code::WorktreeMissing.because("its path is a link, or leads through one"));
+    } else if !worktree.exists()
+        || named_git_dir(&worktree.path).as_ref() != Some(&worktree.git_dir)
+    {
+        return Err(Code::WorktreeMissing.because("its .git file does not lead to this repository"));
+    }
+    let on = worktree.branch()?;
+    let head =
+        worktree.head()?.ok_or_else(|| Code::NoCommits.because("its branch has no commit"))?;
+    health.branch = health.branch.take().or(on.clone());
+    let base = start(site, health, &head)?;
+    let whose =
+        Whose { branch: health.branch.as_ref(), target: &health.target, base: &base, given };
+    let holdings = Holdings::of(site, Some(worktree), &whose)?;
+    let gone = || Code::NotFound.because(format!("its target {} is gone", health.target));
+    (health.ahead, health.behind) =
+        repo.ahead_and_behind(&head, &repo.tip(&health.target)?.ok_or_else(gone)?)?;
+    health.standing = match holdings.merged {
+        _ if on.is_none() => Standing::Detached,
+        Merged::No => Standing::Unlanded,
+        _ if holdings.tip.as_ref() == Some(&base) => Standing::Empty,
+        _ if health
+            .branch
+            .as_ref()
+            .is_some_and(|it| repo.has_only_followed(it).unwrap_or(false)) =>
+        {
+            Standing::Empty
+        }
+        _ => Standing::Merged,
+    };
+    health.build_output = build_output(worktree, &holdings.ignored, &deps::needed(site, given));
+    health.holdings = Some(holdings);
+    Ok(())
+}
+
+/// Where the worktree's branch began. If git has forgotten, it is taken to have done nothing.
+fn start(site: &Site, health: &Health, head: &Oid) -> Result<Oid> {
+    let first = match (health.desk_of.as_ref().and_then(|task| task.desk.as_ref()), &health.branch)
+    {
+        (Some(desk), _) => Some(desk.base.clone()),
+        (None, Some(branch)) => site.repo.first_tip(branch)?,
+        (None, None) => None,
+    };
+    Ok(first.unwrap_or_else(|| head.clone()))
+}
+
+fn build_output(
+    worktree: &Checkout,
+    ignored: &[RepoPath],
+    deps: &[PathBuf],
+) -> Vec<(RepoPath, u64)> {
+    let is_output = |folder: &Path| {
+        let is_named =
+            folder.file_name().is_some_and(|name| tools::is_build_output(&name.to_string_lossy()));
+        (is_named || folder.join("CACHEDIR.TAG").is_file())
+            && !ignored::repositories_in(folder).iter().any(|it| is_irreplaceable(it))
+            && !python::is_virtualenv(folder)
+    };
+    let sized = |path: RepoPath| {
+        let folder = worktree.path.join(path.as_path());
+        (is_output(&folder) && !deps.iter().any(|dir| dir.starts_with(path.as_path())))
+            .then(|| (path, folders::measure(&folder).bytes))
+    };
+    ignored.iter().filter(|it| it.is_folder()).cloned().filter_map(sized).collect()
+}
+
+/// Whatever would miss the worktree.
+fn users(ctx: &Context, worktree: &Checkout, desk_of: Option<&Task>) -> Vec<String> {
+    let (state, path) = (ctx.state(), &worktree.path);
+    let mut users = Vec::from_iter(state.board.job_in(path).map(|job| format!("job {}", job.id())));
+    let is_kept = |task: &Task| task.baton.is_kept && task.baton.state != BatonState::Landed;
+    users.extend(state.board.batons_at(path).map(|task| format!("the baton {}", task.slug)));
+    users.extend(
+        host::surveyed_capacity(ctx).visited.contains(path).then(|| "a recent session".to_owned()),
+    );
+    if let Some(task) = state.task_at(path) {
+        let holder =
+            state.holder_of(task).or(task.desk.as_ref().and_then(|desk| desk.stage.process()));
+        users.extend(holder.map(|holder| format!("process {}", holder.pid)));
+        users.extend(state.queues.entry(&task.id).map(|_| "the land queue".to_owned()));
+        // A desk's own baton goes with it, unless a worker still owes it something.
+        users.extend(
+            (desk_of.is_none() || task.work_due || is_kept(task))
+                .then(|| format!("the task {}", task.slug)),
+        );
+    }
+    users.extend(ctx.caller.cwd.starts_with(path).then(|| "this command".to_owned()));
+    if users.is_empty() {
+        users.extend(occupants::of(path).first().map(ToString::to_string));
+    }
+    users
+}
