@@ -201,3 +201,16 @@ fn a_commit_that_the_user_has_dropped_or_amended_does_not_come_back() {
         assert_eq!(world.git("log --format=%s main -- secret"), "");
     }
 }
+
+#[test]
+fn a_dropped_commit_does_not_come_back_with_a_resolved_conflict() {
+    let world = World::new();
+    world.commit("secret", "");
+    world.go("tea", "echo worker > README.md", &["--gate", "true"]).ok();
+    world.git("reset -q --hard HEAD^");
+    world.commit("README.md", "person\n");
+    world.run(&["go", "--name", "tea", "--land"]).ok();
+    assert_eq!(world.events("conflict.opened").len(), 1);
+    assert_eq!(world.files_on("main"), ["README.md"]);
+    assert_eq!(world.git("log --format=%s main -- secret"), "");
+}

@@ -30,7 +30,9 @@ pub fn open(ctx: &mut Context, site: &Site, task: &Task) -> Result<Option<Vec<St
     {
         return Ok(None);
     }
-    let (merge, paths) = site.repo.merge_with_markers(&tip, &onto, "WIP: conflicts to resolve")?;
+    let base = site.fork(task, &tip, &onto)?;
+    let (merge, paths) =
+        site.repo.merge_with_markers(&tip, base.as_ref(), &onto, "WIP: conflicts to resolve")?;
     let paths: Vec<String> = paths.iter().map(RepoPath::to_string).collect();
     if !paths.is_empty() && site.repo.with_markers(&merge, &paths)?.len() < paths.len() {
         ctx.warn(

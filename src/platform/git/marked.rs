@@ -5,13 +5,21 @@ use crate::error::Result;
 
 impl Repo {
     /// A merge of the two, whose files have markers wherever they conflict; and those files.
+    /// Only what `tip` has changed since `base` is merged, even if `onto` does not contain `base`.
     pub fn merge_with_markers(
         &self,
         tip: &Oid,
+        base: Option<&Oid>,
         onto: &Oid,
         subject: &str,
     ) -> Result<(Oid, Vec<RepoPath>)> {
-        let (tree, paths) = super::rebase::merge(self.git("merge-tree"), tip, onto)?;
+        let theirs = match base {
+            Some(base) if !self.contains(onto, base)? => {
+                self.child_with_tree(base, &self.tree_of(onto)?)?
+            }
+            _ => onto.clone(),
+        };
+        let (tree, paths) = super::rebase::merge(self.git("merge-tree"), tip, &theirs)?;
         let git = self.git("commit-tree").arg("-p").arg(tip).arg("-p").args([onto, &tree]);
         Ok((git.args(["-m", subject]).oid()?, paths))
     }

@@ -40,6 +40,11 @@ impl Repo {
         Ok(Rebased::Onto(head))
     }
 
+    /// Git 2.39 cannot be told the merge base. Merging with this commit makes `parent` the base.
+    pub(super) fn child_with_tree(&self, parent: &Oid, tree: &Oid) -> Result<Oid> {
+        self.git("commit-tree").args(["-m", "-", "-p"]).args([parent, tree]).oid()
+    }
+
     /// Applies one commit's change to a tree, or names the files that conflict.
     fn apply(
         &self,
@@ -47,9 +52,7 @@ impl Repo {
         parent: &Oid,
         tree: &Oid,
     ) -> Result<std::result::Result<Oid, Vec<RepoPath>>> {
-        // Git 2.39 cannot be told the merge base. Giving the tree a commit whose parent is
-        // `parent` makes that the base.
-        let sibling = self.git("commit-tree").args(["-m", "-", "-p"]).args([parent, tree]).oid()?;
+        let sibling = self.child_with_tree(parent, tree)?;
         let (tree, conflicts) = merge(self.git("merge-tree"), &sibling, commit)?;
         Ok(if conflicts.is_empty() { Ok(tree) } else { Err(conflicts) })
     }

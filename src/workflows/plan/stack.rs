@@ -37,7 +37,12 @@ pub(super) fn under(
         base = Some(match base {
             Some(base) if site.repo.contains(&base, &tip)? => base,
             Some(base) => {
-                match site.repo.merge_with_markers(&base, &tip, &format!("Stack on {branch}"))? {
+                match site.repo.merge_with_markers(
+                    &base,
+                    None,
+                    &tip,
+                    &format!("Stack on {branch}"),
+                )? {
                     (merge, paths) if paths.is_empty() => merge,
                     (_, paths) => return Err(conflict(branch, &paths)),
                 }
