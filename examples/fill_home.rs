@@ -191,7 +191,7 @@ impl Scribe {
             at: self.now,
             source: Source::Job,
             windows,
-            spill: Spill::Impossible,
+            spill: Overage::Impossible,
             hold: None,
         };
         Ok(Clearance {

@@ -1,8 +1,9 @@
-//! The one error type: a code for scripts, a message for people, and the next step.
+//! The one error type: a code for scripts, a message for people, its cause, and the next step.
 
 use std::fmt;
 use std::io;
 use std::path::Path;
+use std::sync::Arc;
 
 use serde::Serialize;
 
@@ -114,15 +115,19 @@ impl Code {
         }
     }
 
+    /// Makes an error of this kind. The message says what happened, in the user's terms.
     pub fn because(self, message: impl Into<String>) -> Error {
-        Error { code: self, message: message.into(), hint: None }
+        Error { code: self, message: message.into(), cause: None, hint: None }
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// An error prints as its message followed by each of its causes, as in
+/// "no desk was made: cannot create app.lanes: permission denied".
+#[derive(Clone, Debug)]
 pub struct Error {
     pub code: Code,
-    pub message: String,
+    message: String,
+    cause: Option<Arc<dyn std::error::Error + Send + Sync>>,
     /// What to do next, usually a command to type.
     pub hint: Option<String>,
 }
@@ -131,15 +136,55 @@ impl Error {
     pub fn hint(self, hint: impl Into<String>) -> Self {
         Self { hint: Some(hint.into()), ..self }
     }
+
+    pub fn with_code(self, code: Code) -> Self {
+        Self { code, ..self }
+    }
+
+    /// Keeps the error of a library, or of an earlier step, that led to this one.
+    pub fn caused_by(self, cause: impl std::error::Error + Send + Sync + 'static) -> Self {
+        Self { cause: Some(Arc::new(cause)), ..self }
+    }
+
+    /// Says what this error prevented. The new error has the same code and hint.
+    pub fn context(self, message: impl Into<String>) -> Self {
+        let hint = self.hint.clone();
+        Self { hint, ..self.code.because(message).caused_by(self) }
+    }
+
+    /// Returns the message of each cause, the nearest first.
+    pub fn causes(&self) -> Vec<String> {
+        let Some(cause) = &self.cause else { return Vec::new() };
+        match cause.downcast_ref::<Self>() {
+            Some(ours) => [vec![ours.message.clone()], ours.causes()].concat(),
+            None => vec![cause.to_string()],
+        }
+    }
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
+        match &self.cause {
+            Some(cause) => write!(f, "{}: {cause}", self.message),
+            None => f.write_str(&self.message),
+        }
     }
 }
 
-impl std::error::Error for Error {}
+/// Two errors are equal if a user could not tell them apart.
+impl PartialEq for Error {
+    fn eq(&self, other: &Self) -> bool {
+        self.code == other.code && self.hint == other.hint && self.to_string() == other.to_string()
+    }
+}
+
+impl Eq for Error {}
+
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.cause.as_deref().map(|cause| cause as _)
+    }
+}
 
 pub trait IoContext<T> {
     /// Turns an I/O error into "cannot `verb` `path`: why".
@@ -155,7 +200,10 @@ impl<T> IoContext<T> for io::Result<T> {
                 PermissionDenied | ReadOnlyFilesystem => "check the owner and mode of that path",
                 _ => "check that path, then run the command again",
             };
-            Code::Io.because(format!("cannot {verb} {}: {cause}", path.display())).hint(hint)
+            Code::Io
+                .because(format!("cannot {verb} {}", path.display()))
+                .caused_by(cause)
+                .hint(hint)
         })
     }
 }
@@ -171,5 +219,22 @@ impl<T> Tolerate<T> for Result<T> {
             Err(error) if error.code == code => Ok(None),
             other => other.map(Some),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_error_keeps_its_causes_and_its_hint() {
+        let denied: io::Result<()> = Err(io::ErrorKind::PermissionDenied.into());
+        let error = denied.cannot("create", Path::new("app")).unwrap_err();
+        let error = error.context("no desk was made");
+
+        assert_eq!(error.to_string(), "no desk was made: cannot create app: permission denied");
+        assert_eq!(error.causes(), ["cannot create app", "permission denied"]);
+        assert_eq!(error.code, Code::Io);
+        assert_eq!(error.hint.unwrap(), "check the owner and mode of that path");
     }
 }

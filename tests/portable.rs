@@ -15,7 +15,7 @@ use std::time::Duration;
 use lanelog::platform::clock::Deadline;
 use lanelog::platform::lock::{self, Lock};
 use lanelog::platform::process::{Liveness, Process};
-use lanelog::platform::tree::{End, Remains, Tree};
+use lanelog::platform::tree::{End, OrphanProcesses, Tree};
 use lanelog::platform::{ask, child, occupants, paths, signals};
 use serde_json::json;
 use support::{Runs, World, eventually, read, write};
@@ -152,12 +152,15 @@ fn the_tree_of_a_killed_owner_dies_with_it_or_is_found() {
     child.kill().and_then(|()| child.wait()).unwrap();
     if cfg!(unix) {
         assert_eq!(
-            (Remains(&owner).liveness(), Remains(&owner).end()),
+            (OrphanProcesses(&owner).liveness(), OrphanProcesses(&owner).end()),
             (Liveness::Alive, Liveness::Dead)
         );
     }
     has_died(&sleeper);
-    assert_eq!((owner.liveness(), Remains(&owner).liveness()), (Liveness::Dead, Liveness::Dead));
+    assert_eq!(
+        (owner.liveness(), OrphanProcesses(&owner).liveness()),
+        (Liveness::Dead, Liveness::Dead)
+    );
 }
 
 #[test]

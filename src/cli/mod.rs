@@ -9,8 +9,10 @@ mod top;
 mod ui;
 
 use std::ffi::OsString;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::time::Instant;
 
 use clap::Parser;
 use clap::error::ErrorKind;
@@ -25,11 +27,12 @@ use commands::{
     watch, why, wip, wt,
 };
 use ui::output::{self, Output};
+use ui::page;
 use ui::progress::Spinner;
 
 use crate::effects::usage::keeper;
 use crate::error::{Code, Exit, IoContext, Result};
-use crate::events::Role;
+use crate::events::{Role, Text};
 use crate::platform::env::Env;
 use crate::platform::{child, crash, paths, sandbox, signals};
 use crate::policy::config::Document;
@@ -45,6 +48,7 @@ pub fn main() -> ExitCode {
     {
         return enter_sandbox(&request.to_string_lossy(), command);
     }
+    start_tracing();
     let exit = match Cli::try_parse() {
         Ok(cli) => {
             let mut out = Output::new(cli.json);
@@ -55,6 +59,26 @@ pub fn main() -> ExitCode {
     // To an agent CLI, exit 2 means "block the prompt".
     let is_hook = std::env::args_os().nth(1).is_some_and(|word| word == "hook");
     ExitCode::from(if is_hook { Exit::Ok } else { exit } as u8)
+}
+
+/// With `LANELOG_LOG=debug`, each step, program and ledger record is reported on stderr.
+fn start_tracing() {
+    let Ok(filter) = std::env::var("LANELOG_LOG") else { return };
+    let start = Instant::now();
+    env_logger::Builder::new()
+        .parse_filters(&filter)
+        .format(move |stderr, record| {
+            // A traced command line can hold a token, or characters that a terminal would act on.
+            let message = Text::new(&record.args().to_string());
+            let seconds = start.elapsed().as_secs_f64();
+            writeln!(
+                stderr,
+                "[{seconds:.3} {}] {}",
+                record.target(),
+                page::defuse(message.as_str())
+            )
+        })
+        .init();
 }
 
 /// Unless this fails, the process becomes the command. A failure exits as a shell's would.
@@ -248,7 +272,7 @@ fn open_for_work(caller: Caller) -> Result<(Context, Spinner)> {
 /// For work that needs no setting, and must go ahead even while the config is in mid-edit.
 fn open_despite_config(caller: Caller, role: Role) -> Result<Context> {
     let config = caller.config_file.load().map(|(_, config)| config).or_else(|error| {
-        output::warn(&error.message);
+        output::warn(&error.to_string());
         Document::default().config()
     })?;
     Context::open(caller, config, role, Box::new(output::warn))

@@ -3,7 +3,7 @@
 
 use super::{Decision, ensure, free_task, lanes, open_task, tasks};
 use crate::error::Result;
-use crate::events::{Digest, Entrant, Event, Order, Scope, TaskId, TaskOpened};
+use crate::events::{Digest, Entrant, Event, Scope, TaskId, TaskOpened, TaskOptions};
 use crate::platform::process::Process;
 use crate::projections::State;
 
@@ -12,7 +12,7 @@ pub fn open(
     opened: TaskOpened,
     scope: Scope,
     gate: Option<Digest>,
-    order: Order,
+    order: TaskOptions,
 ) -> Decision {
     let task = opened.task.clone();
     let mut events = vec![tasks::open(state, opened)?];

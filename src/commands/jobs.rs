@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::admission::{self, Standing};
 use super::checks::no_writer;
 use super::{Decision, batons, ensure, free_task, lanes, open_task, outdated, waits};
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Result};
 use crate::events::{
     Access, AttemptEnded, Basis, Deferral, Denied, EndReason, EngineName, Event, JobEnded, JobId,
     JobQueued, Money, Spent, Text,
@@ -62,8 +62,7 @@ pub fn queue(
 pub fn may_write(state: &State, worktree: &Path, by: &Process) -> Result<()> {
     no_writer(state, worktree)?;
     if let Some(task) = state.task_at(worktree) {
-        free_task(state, &task.id, by)
-            .map_err(|error| Error { code: Code::WorktreeBusy, ..error })?;
+        free_task(state, &task.id, by).map_err(|error| error.with_code(Code::WorktreeBusy))?;
         ensure(
             task.desk.as_ref().is_none_or(|desk| desk.stage.process().is_none()),
             "the desk is not open",
@@ -208,7 +207,7 @@ pub fn end(
 
 fn require_gone(state: &State, job: &JobId, tree: Liveness) -> Result<()> {
     let known = unfinished(state, job)?;
-    if !known.vouched && (known.unresolved || tree != Liveness::Dead) {
+    if !known.confirmed_dead && (known.unresolved || tree != Liveness::Dead) {
         return Err(Code::StillRunning
             .because(format!(
                 "a process of job {job} may still be running, so the job keeps its worktree"

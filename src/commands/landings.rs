@@ -220,7 +220,7 @@ pub fn postpone(
 
 /// Why an entry cannot land as it is.
 #[derive(Clone, Debug)]
-pub struct Objection {
+pub struct BounceReason {
     pub cause: Bounce,
     pub onto: Option<Oid>,
     pub detail: Text,
@@ -228,8 +228,8 @@ pub struct Objection {
     pub evidence: Option<Text>,
 }
 
-pub fn bounce(state: &State, id: &TaskId, objection: Objection, by: &Process) -> Decision {
-    let ((task, entry), Objection { cause, onto, detail, evidence }) =
+pub fn bounce(state: &State, id: &TaskId, objection: BounceReason, by: &Process) -> Decision {
+    let ((task, entry), BounceReason { cause, onto, detail, evidence }) =
         (deciding(state, id, by)?, objection);
     let note = evidence.map(|text| Note {
         kind: Some(EvidenceKind::Integration),

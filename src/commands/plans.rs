@@ -12,7 +12,7 @@ pub fn freeze(
     state: &State,
     plan: Which,
     (frozen, carried): (Frozen, Members),
-    order: Order,
+    order: TaskOptions,
     by: &Process,
 ) -> Decision {
     let (task, mut events, is_running) = match plan {

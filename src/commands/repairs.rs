@@ -29,18 +29,18 @@ pub fn unresolved(state: &State, id: &JobId) -> Decision {
 }
 
 /// That word.
-pub fn vouch(state: &State, id: &JobId) -> Decision {
-    let is_news = !unfinished(state, id)?.vouched;
-    Ok(Vec::from_iter(is_news.then(|| Event::TreeVouched { job: id.clone() })))
+pub fn confirm_dead(state: &State, id: &JobId) -> Decision {
+    let is_news = !unfinished(state, id)?.confirmed_dead;
+    Ok(Vec::from_iter(is_news.then(|| Event::TreeConfirmedDead { job: id.clone() })))
 }
 
 /// The same word, for the process that drives a task, lands it or changes its desk.
-pub fn vouch_for_holder(state: &State, id: &TaskId, process: &Process) -> Decision {
+pub fn confirm_holder_dead(state: &State, id: &TaskId, process: &Process) -> Decision {
     ensure(
         state.keeper_of(open_task(state, id)?) == Some(process),
         "that process does not hold the task",
     )?;
-    Ok(vec![Event::HolderVouched { task: id.clone(), process: process.clone() }])
+    Ok(vec![Event::HolderConfirmedDead { task: id.clone(), process: process.clone() }])
 }
 
 /// `jobs` come from history.

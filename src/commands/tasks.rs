@@ -3,8 +3,8 @@
 use super::{Decision, checks, ensure, free_task, lanes, open_task, waits};
 use crate::error::{Code, Result};
 use crate::events::{
-    BatonState, DeskId, Digest, Event, Order, Outcome, Scope, Subject, TaskId, TaskOpened, Text,
-    Wait,
+    BatonState, DeskId, Digest, Event, Outcome, Scope, Subject, TaskId, TaskOpened, TaskOptions,
+    Text, Wait,
 };
 use crate::platform::process::Process;
 use crate::projections::{State, Task};
@@ -22,7 +22,7 @@ pub struct Drive {
     pub gate: Option<Digest>,
     /// A new boundary, in place of the one that the task has.
     pub scope: Option<Scope>,
-    pub order: Order,
+    pub order: TaskOptions,
     pub process: Process,
 }
 

@@ -102,8 +102,14 @@ impl Store {
             .ledger
             .lock(patience, by, from.as_ref(), &mut |record, at| self.now.apply(record, at))?;
         understood(&self.now.state)?;
-        writer.append(decide(&self.now.state)?, &mut |record, at| self.now.apply(record, at))?;
+        let events = decide(&self.now.state)?;
+        // The trace is written once the lock is released, since stderr can block.
+        let traced = if log::log_enabled!(log::Level::Debug) { events.clone() } else { Vec::new() };
+        writer.append(events, &mut |record, at| self.now.apply(record, at))?;
         drop(writer);
+        for event in traced {
+            log::debug!("record {}: {}", self.seq(), serde_json::json!(event));
+        }
         self.save_if_due();
         Ok(())
     }

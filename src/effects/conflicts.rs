@@ -14,7 +14,7 @@ use crate::platform::{files, together};
 use crate::projections::Task;
 use crate::runtime::Context;
 use crate::runtime::home::to_json;
-use crate::runtime::project::Site;
+use crate::runtime::project::ProjectRepo;
 
 /// Past this many, a driver leaves the cache to `conflicts`, since the cost grows with each.
 const REFRESHED_UP_TO: usize = 12;
@@ -51,10 +51,10 @@ fn live<'a>(ctx: &'a Context, project: &ProjectId) -> Vec<&'a Task> {
     tasks
 }
 
-pub fn survey(ctx: &Context, project: &ProjectId) -> Result<Survey> {
-    let (site, mut drafts, mut clashes) =
-        (Site::of_project(ctx, project)?, Vec::<(&Task, Draft)>::new(), Vec::new());
-    let (trial, tips) = (Trial::new(&site.repo)?, site.repo.branches()?.local);
+pub fn survey(ctx: &Context, project_id: &ProjectId) -> Result<Survey> {
+    let (project, mut drafts, mut clashes) =
+        (ProjectRepo::of_project(ctx, project_id)?, Vec::<(&Task, Draft)>::new(), Vec::new());
+    let (trial, tips) = (Trial::new(&project.repo)?, project.repo.branches()?.local);
     let mut note = |task: &Task, with: Option<&Task>, paths: Vec<RepoPath>| {
         let clash = Clash {
             task: task.id.clone(),
@@ -63,7 +63,7 @@ pub fn survey(ctx: &Context, project: &ProjectId) -> Result<Survey> {
         };
         clashes.extend((!paths.is_empty()).then_some(clash));
     };
-    let tasks = live(ctx, project);
+    let tasks = live(ctx, project_id);
     for (task, drafted) in
         tasks.iter().zip(together::map(&tasks, &|task| draft(&trial, &tips, task)))
     {
@@ -92,7 +92,7 @@ pub fn survey(ctx: &Context, project: &ProjectId) -> Result<Survey> {
     }
     let (survey, path) = (
         Survey { at: Timestamp::now(), desks: drafts.len(), clashes },
-        ctx.home().conflicts(project),
+        ctx.home().conflicts(project_id),
     );
     if !ctx.caller.inside_job() {
         // It is only a cache.

@@ -8,21 +8,21 @@ use crate::events::Access;
 use crate::platform::git::{Checkout, Patch};
 use crate::projections::{Job, Task};
 use crate::runtime::Context;
-use crate::runtime::project::Site;
-use crate::runtime::resolve::Thing;
+use crate::runtime::project::ProjectRepo;
+use crate::runtime::resolve::TaskOrJob;
 
 /// `scratch` is a folder for temporary files.
-pub fn patch(ctx: &Context, thing: &Thing, scratch: &Path) -> Result<Patch> {
+pub fn patch(ctx: &Context, thing: &TaskOrJob, scratch: &Path) -> Result<Patch> {
     match thing {
-        Thing::Job(id) => of_job(ctx, &ctx.job(id)?, scratch),
-        Thing::Task(id) => of_task(ctx, &ctx.task(id)?, scratch),
+        TaskOrJob::Job(id) => of_job(ctx, &ctx.job(id)?, scratch),
+        TaskOrJob::Task(id) => of_task(ctx, &ctx.task(id)?, scratch),
     }
 }
 
 /// All that it would land, uncommitted edits included; or what it did land.
 fn of_task(ctx: &Context, task: &Task, scratch: &Path) -> Result<Patch> {
-    let site = Site::of_project(ctx, &task.project)?;
-    let repo = site.repo.clone();
+    let project = ProjectRepo::of_project(ctx, &task.project)?;
+    let repo = project.repo.clone();
     let is_open = ctx.state().board.tasks.contains_key(&task.id);
     let tip = task.branch().filter(|_| is_open).map_or(Ok(None), |branch| repo.tip(branch))?;
     if let Some(landing) = task.landing.as_ref().filter(|landing| {
@@ -33,7 +33,7 @@ fn of_task(ctx: &Context, task: &Task, scratch: &Path) -> Result<Patch> {
     let (Some(tip), Some(target)) = (tip, repo.tip(&task.target)?) else {
         return Err(gone(task.slug.as_str()));
     };
-    let base = site.fork(task, &tip, &target)?.unwrap_or(target);
+    let base = project.fork(task, &tip, &target)?.unwrap_or(target);
     match task.checkout().filter(Checkout::exists) {
         Some(worktree) => Patch::to_files(&worktree, &base, scratch),
         None => Ok(Patch::between(&repo, &base, &tip)),
@@ -43,7 +43,7 @@ fn of_task(ctx: &Context, task: &Task, scratch: &Path) -> Result<Patch> {
 /// Its commit if it made one, and otherwise its worktree against where it started.
 fn of_job(ctx: &Context, job: &Job, scratch: &Path) -> Result<Patch> {
     let (repo, request) =
-        (Site::of_project(ctx, &job.queued.project)?.repo, Request::of(ctx, job)?);
+        (ProjectRepo::of_project(ctx, &job.queued.project)?.repo, Request::of(ctx, job)?);
     let head = request.head.ok_or_else(|| gone(job.id().as_str()))?;
     match job.ending.as_ref().map(|ending| &ending.facts) {
         Some(facts) if facts.commit.is_some() || facts.files_changed == 0 => {

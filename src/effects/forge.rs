@@ -9,28 +9,28 @@ use crate::platform::git::{Branch, Oid, Pushed};
 use crate::policy::argv::quote;
 use crate::policy::lanes::{Declaration, Findings, code};
 use crate::projections::Task;
-use crate::runtime::project::Site;
+use crate::runtime::project::ProjectRepo;
 use crate::runtime::{Context, Progress};
 
 /// Asks GitHub a question, so that a missing login is found before any usage is spent.
-pub fn check_ready(ctx: &Context, site: &Site, target: &Branch) -> Result<()> {
-    connect(ctx, site)?.open_pull_request(target, target).map(drop)
+pub fn check_ready(ctx: &Context, project: &ProjectRepo, target: &Branch) -> Result<()> {
+    connect(ctx, project)?.open_pull_request(target, target).map(drop)
 }
 
-pub fn connect(ctx: &Context, site: &Site) -> Result<Gh> {
-    site.repo.require_remote(&site.settings.land.remote)?;
-    Gh::find(&ctx.caller.env, &site.root)
+pub fn connect(ctx: &Context, project: &ProjectRepo) -> Result<Gh> {
+    project.repo.require_remote(&project.settings.land.remote)?;
+    Gh::find(&ctx.caller.env, &project.root)
 }
 
 /// `commit` has passed its validation and its gate.
 pub fn open(
     ctx: &mut Context,
-    site: &Site,
+    project: &ProjectRepo,
     task: &Task,
     commit: &Oid,
     findings: Option<&Findings>,
 ) -> Result<()> {
-    let (gh, remote) = (connect(ctx, site)?, &site.settings.land.remote);
+    let (gh, remote) = (connect(ctx, project)?, &project.settings.land.remote);
     let branch = task
         .branch()
         .filter(|it| **it != task.target)
@@ -40,9 +40,9 @@ pub fn open(
     ctx.record(|state, me| {
         reviews::request_pr(state, &task.id, remote.clone(), commit.clone(), me)
     })?;
-    warn_of_stowaways(ctx, site, task, commit)?;
+    warn_of_stowaways(ctx, project, task, commit)?;
     ctx.tell(Progress::Stage(format!("pushing {branch} to {remote}")));
-    if let Pushed::Refused(why) = site.repo.push(&site.root, remote, commit, branch) {
+    if let Pushed::Refused(why) = project.repo.push(&project.root, remote, commit, branch) {
         let hint = format!(
             "lanelog never forces; if {remote} has commits of its own there, bring them in: git pull {remote} {}",
             quote(&branch.to_string())
@@ -53,7 +53,7 @@ pub fn open(
     }
     let (body, lanes) = (ctx.home().task(&task.id).join("pull-request.md"), lanes(task, findings));
     files::make_private_dir(files::parent(&body))?;
-    files::replace(&body, describe(site, task, commit, findings, &lanes)?.as_bytes())?;
+    files::replace(&body, describe(project, task, commit, findings, &lanes)?.as_bytes())?;
     let url = match existing {
         Some(url) if task.pr.as_ref().is_some_and(|(_, told)| told == commit) => url,
         Some(url) => gh.comment(&url, &body).map(|()| url)?,
@@ -78,8 +78,13 @@ pub fn open(
     ctx.record(|state, me| reviews::opened_pr(state, &task.id, Text::new(&url), commit.clone(), me))
 }
 
-fn warn_of_stowaways(ctx: &Context, site: &Site, task: &Task, commit: &Oid) -> Result<()> {
-    let (repo, remote, target) = (&site.repo, &site.settings.land.remote, &task.target);
+fn warn_of_stowaways(
+    ctx: &Context,
+    project: &ProjectRepo,
+    task: &Task,
+    commit: &Oid,
+) -> Result<()> {
+    let (repo, remote, target) = (&project.repo, &project.settings.land.remote, &task.target);
     let base = repo.tip(target)?.map_or(Ok(None), |tip| repo.merge_base(commit, &tip))?;
     if let Some((base, theirs)) =
         base.zip(repo.resolve(&format!("refs/remotes/{remote}/{target}"))?)
@@ -96,14 +101,14 @@ fn lanes(task: &Task, findings: Option<&Findings>) -> Vec<LaneName> {
 }
 
 fn describe(
-    site: &Site,
+    project: &ProjectRepo,
     task: &Task,
     commit: &Oid,
     findings: Option<&Findings>,
     lanes: &[LaneName],
 ) -> Result<String> {
     let (policy, tree) =
-        (task.validation.as_ref().and_then(|it| it.policy), site.repo.tree_of(commit)?);
+        (task.validation.as_ref().and_then(|it| it.policy), project.repo.tree_of(commit)?);
     let declared =
         findings.map(|findings| Declaration { findings, commit, policy, lanes }.markdown());
     let mut lines = vec![declared.unwrap_or_else(|| {

@@ -7,27 +7,27 @@ use crate::events::ProjectId;
 use crate::platform::files;
 use crate::projections::Project;
 use crate::runtime::Context;
-use crate::runtime::project::{Site, id_file, known};
+use crate::runtime::project::{ProjectRepo, id_file, known};
 
 /// Gives the repository an id if it has none, and records where it is.
-pub fn register(ctx: &mut Context, site: &Site) -> Result<ProjectId> {
-    let id = match known(ctx, &site.repo) {
+pub fn register(ctx: &mut Context, project: &ProjectRepo) -> Result<ProjectId> {
+    let id = match known(ctx, &project.repo) {
         Some(id) => id,
-        None => mark(ctx, site)?,
+        None => mark(ctx, project)?,
     };
-    let place = Project { root: site.root.clone(), git_dir: site.repo.git_dir.clone() };
+    let place = Project { root: project.root.clone(), git_dir: project.repo.git_dir.clone() };
     if ctx.state().board.projects.get(&id) != Some(&place) {
         ctx.record(|state, _| projects::register(state, &id, &place))?;
-        rejoin_desks(ctx, site, &id);
+        rejoin_desks(ctx, project, &id);
     }
     Ok(id)
 }
 
 /// After a move, each worktree still names the old git folder.
-fn rejoin_desks(ctx: &mut Context, site: &Site, project: &ProjectId) {
-    let desks = ctx.state().board.desks().filter(|(task, _)| task.project == *project);
+fn rejoin_desks(ctx: &mut Context, project: &ProjectRepo, project_id: &ProjectId) {
+    let desks = ctx.state().board.desks().filter(|(task, _)| task.project == *project_id);
     for task in desks.map(|(task, _)| task.clone()).collect::<Vec<_>>() {
-        if let Err(error) = presence::rejoin(ctx, site, &task) {
+        if let Err(error) = presence::rejoin(ctx, project, &task) {
             ctx.warn(format!(
                 "the desk of {} did not follow the repository's move: {error}",
                 task.slug
@@ -36,13 +36,14 @@ fn rejoin_desks(ctx: &mut Context, site: &Site, project: &ProjectId) {
     }
 }
 
-fn mark(ctx: &Context, site: &Site) -> Result<ProjectId> {
-    let _lock = site.repo.lock()?;
-    if let Some(id) = known(ctx, &site.repo) {
+fn mark(ctx: &Context, project: &ProjectRepo) -> Result<ProjectId> {
+    let _lock = project.repo.lock()?;
+    if let Some(id) = known(ctx, &project.repo) {
         return Ok(id);
     }
     let id = ProjectId::random();
-    files::replace_durably(&id_file(&site.repo.git_dir), format!("{id}\n").as_bytes()).map(|()| id)
+    files::replace_durably(&id_file(&project.repo.git_dir), format!("{id}\n").as_bytes())
+        .map(|()| id)
 }
 
 /// If the command was run in a known project that has moved, records where it is now.
@@ -52,7 +53,7 @@ pub fn note_move(ctx: &mut Context) -> Result<()> {
         && let Ok(located) = ctx.located()
         && known(ctx, &located.repo).is_some()
     {
-        register(ctx, &Site::of_folder(ctx, &located)?)?;
+        register(ctx, &ProjectRepo::of_folder(ctx, &located)?)?;
     }
     Ok(())
 }

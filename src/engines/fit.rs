@@ -1,10 +1,10 @@
 //! Has the engine that a job runs on work out its own options.
 
-use super::fitting::{Fitted, Fitting};
+use super::fitting::{Fitted, LaunchOptions};
 use super::{Dialect, claude, codex};
 use crate::error::Result;
 
-impl Fitting<'_> {
+impl LaunchOptions<'_> {
     pub fn fit(&self) -> Result<Fitted> {
         match self.launch.dialect {
             _ if !self.launch.takes_hooks() => {

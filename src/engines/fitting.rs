@@ -10,7 +10,7 @@ use crate::platform::sandbox::Rules;
 /// For the guard to answer. It needs milliseconds, but the machine may be busy.
 pub(super) const HOOK_SECONDS: u32 = 30;
 
-pub struct Fitting<'a> {
+pub struct LaunchOptions<'a> {
     pub launch: &'a Launch,
     /// The guard, as a shell command.
     pub hook: &'a str,

@@ -33,7 +33,7 @@ pub use claude::usage::parse as claude_reading;
 pub use codex::adapter::judge as judge_adapter;
 pub use codex::fitting::has_sandbox as codex_has_sandbox;
 pub use codex::usage::from_rollouts;
-pub use fitting::Fitting;
+pub use fitting::LaunchOptions;
 pub use live::{Live, Sign};
 pub use observed::{Activity, Observed};
 pub use probe::{Probe, account};
@@ -73,7 +73,7 @@ pub enum Dialect {
 
 /// What the user chose. The config decides the rest.
 #[derive(Clone, Debug, Default)]
-pub struct Tuning {
+pub struct ModelOptions {
     pub model: Option<String>,
     pub effort: Option<String>,
     /// Codex's.
@@ -108,7 +108,7 @@ pub struct Assignment<'a> {
     pub kind: Kind,
     pub access: Access,
     pub worktree: &'a Path,
-    pub tuning: &'a Tuning,
+    pub tuning: &'a ModelOptions,
     /// Where its prompt will be.
     pub prompt: &'a Path,
     /// Values for a command engine's placeholders.
@@ -151,15 +151,20 @@ impl Launch {
 }
 
 /// The model, effort and tier that an engine gets for a kind of work.
-pub fn setup(engine: &EngineName, kind: Kind, chosen: &Tuning, config: &Config) -> Tuning {
+pub fn setup(
+    engine: &EngineName,
+    kind: Kind,
+    chosen: &ModelOptions,
+    config: &Config,
+) -> ModelOptions {
     match Dialect::of(engine) {
         Dialect::Claude => claude::setup(kind, chosen, &config.claude),
         Dialect::Codex => codex::setup(kind, chosen, &config.codex),
-        Dialect::Command => Tuning::default(),
+        Dialect::Command => ModelOptions::default(),
     }
 }
 
-impl Tuning {
+impl ModelOptions {
     /// The engine that its tier or model belongs to, where the name tells.
     pub fn engine(&self) -> Option<EngineName> {
         let starts = |prefixes: &[&str]| {

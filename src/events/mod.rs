@@ -44,9 +44,9 @@ pub use lane::{Scope, Validation};
 pub use plan::{Frozen, Members, Pause, Stack};
 pub use record::{Actor, Fault, Record, Role, Stored};
 pub use shipment::{ShipEnded, ShipMode, ShipOutcome, ShipPlanned, ShipStarted};
-pub use task::{Order, Outcome, TaskOpened};
+pub use task::{Outcome, TaskOpened, TaskOptions};
 pub use text::Text;
-pub use usage::{Basis, Hold, Money, Percent, Reading, Source, Spent, Spill, Window};
+pub use usage::{Basis, Hold, Money, Overage, Percent, Reading, Source, Spent, Window};
 
 /// Gives a unit enum `Display` by the name that it is stored under.
 macro_rules! display_as_stored {

@@ -20,7 +20,7 @@ pub struct TaskOpened {
 
 /// What a driver was asked to do.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Order {
+pub struct TaskOptions {
     /// None leaves the choice to routing.
     pub engine: Option<EngineName>,
     pub model: Option<Text>,

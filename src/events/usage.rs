@@ -50,7 +50,7 @@ pub struct Reading {
     pub source: Source,
     /// Never empty.
     pub windows: Vec<Window>,
-    pub spill: Spill,
+    pub spill: Overage,
     pub hold: Option<Hold>,
 }
 
@@ -81,7 +81,7 @@ pub enum Source {
 /// Whether work past the limit would be paid for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Spill {
+pub enum Overage {
     Impossible,
     Possible,
     Happening,

@@ -5,11 +5,11 @@ use std::process::{Child, Command, Stdio};
 use std::sync::mpsc;
 use std::time::Duration;
 
-use super::bell::Bell;
 use super::clock::Deadline;
 use super::files;
 use super::lines::{Line, Lines};
 use super::os::{launch, signals};
+use super::wakeup::Wakeup;
 
 /// What a short question to another program brought back.
 pub struct Answer {
@@ -41,7 +41,7 @@ fn ask_into(
     patience: Duration,
     stdout: Option<&std::fs::File>,
 ) -> io::Result<Answer> {
-    let (mut bell, deadline) = (Bell::for_signals(), Deadline::after(patience));
+    let (mut wakeup, deadline) = (Wakeup::for_signals(), Deadline::after(patience));
     // A file, since a pipe would stay open for as long as any helper that the program starts.
     let mut output = tempfile::tempfile()?;
     let mut child = launch::in_own_group(&mut command)
@@ -61,7 +61,7 @@ fn ask_into(
             end_group(child);
             return Err(io::ErrorKind::TimedOut.into());
         }
-        bell.sleep(deadline.left());
+        wakeup.sleep(deadline.left());
     }
 }
 

@@ -64,21 +64,21 @@ pub fn users_shell(line: &str) -> Command {
     shell
 }
 
-pub(super) const ERRAND: &str = "LANELOG_ERRAND";
+pub(super) const HELPER: &str = "LANELOG_ERRAND";
 
 /// For a short command that must not be cut off half way. Ctrl-C does not reach it, and if this
 /// process is killed, whoever settles its work can find it and wait for it.
-pub fn as_errand(command: &mut Command) -> &mut Command {
+pub fn as_helper(command: &mut Command) -> &mut Command {
     static MARK: LazyLock<String> =
         LazyLock::new(|| Process::current().map(|me| me.mark()).unwrap_or_default());
-    launch::in_own_group(command).env(ERRAND, &*MARK)
+    launch::in_own_group(command).env(HELPER, &*MARK)
 }
 
 /// An errand that makes the file `witness` if it succeeds, even should this process die meanwhile.
 pub fn witnessed(dir: &Path, program: &str, args: &[String], witness: &Path) -> Command {
     let mut errand = command("sh");
     errand.args(["-c", r#""$@" && : > "$0""#]).arg(witness).arg(program).args(args);
-    as_errand(errand.current_dir(dir).env("PWD", dir));
+    as_helper(errand.current_dir(dir).env("PWD", dir));
     errand
 }
 

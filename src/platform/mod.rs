@@ -1,7 +1,6 @@
 //! The operating system and git. Nothing here knows about tasks, jobs or the ledger.
 
 pub mod ask;
-pub mod bell;
 pub mod child;
 pub mod clock;
 pub mod crash;
@@ -24,3 +23,4 @@ pub mod sandbox;
 pub mod signals;
 pub mod together;
 pub mod tree;
+pub mod wakeup;

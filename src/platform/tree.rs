@@ -1,7 +1,7 @@
 //! Runs a program together with everything that it starts, and ends them all.
 //!
 //! A process runs one tree at a time, and starts nothing beside it. In case it dies first, the tree
-//! carries its identity in the environment: see [`Remains`].
+//! carries its identity in the environment: see [`OrphanProcesses`].
 
 use std::collections::BTreeSet;
 use std::io::{self, Read, Write};
@@ -9,11 +9,11 @@ use std::process::{Command, Stdio};
 use std::sync::{Arc, OnceLock, mpsc};
 use std::time::Duration;
 
-use super::bell::Bell;
 use super::clock::Deadline;
 use super::os::launch;
 use super::os::tree::Hold;
 use super::process::{Liveness, Process, Stat};
+use super::wakeup::Wakeup;
 use super::{child, signals};
 
 const MARK: &str = "LANELOG_TREE";
@@ -56,7 +56,7 @@ pub struct Tree {
     hold: Hold,
     copies: Vec<mpsc::Receiver<()>>,
     pub lost_output: LostOutput,
-    bell: Bell,
+    wakeup: Wakeup,
 }
 
 impl Tree {
@@ -90,9 +90,9 @@ impl Tree {
     }
 
     fn start(mut command: Command, owner: &Process, orphaned: Orphaned) -> io::Result<Self> {
-        let bell = Bell::for_signals();
+        let wakeup = Wakeup::for_signals();
         let hold = Hold::start(command.env(MARK, owner.mark()), owner, orphaned)?;
-        Ok(Self { hold, copies: Vec::new(), lost_output: LostOutput::default(), bell })
+        Ok(Self { hold, copies: Vec::new(), lost_output: LostOutput::default(), wakeup })
     }
 
     /// Waits for the first process, the deadline or an interrupt, and then ends whatever is left.
@@ -113,7 +113,7 @@ impl Tree {
                 None if signals::interrupted() => break End::Interrupted,
                 None if deadline.passed() => break End::TimedOut,
                 None => match watch() {
-                    Some(pause) => self.bell.sleep(deadline.left().min(pause)),
+                    Some(pause) => self.wakeup.sleep(deadline.left().min(pause)),
                     None => break End::CalledOff,
                 },
             }
@@ -126,9 +126,9 @@ impl Tree {
 }
 
 /// What is left of the trees of a process that has died.
-pub struct Remains<'a>(pub &'a Process);
+pub struct OrphanProcesses<'a>(pub &'a Process);
 
-impl Remains<'_> {
+impl OrphanProcesses<'_> {
     pub fn liveness(&self) -> Liveness {
         self.0.out_of_sight().unwrap_or_else(|| match self.members() {
             Some(members) if members.is_empty() => Liveness::Dead,
@@ -142,15 +142,15 @@ impl Remains<'_> {
     }
 
     /// Lets its [errands](child::as_errand) run to their end, and ends only those that hang.
-    pub fn await_errands(&self) {
+    pub fn await_helpers(&self) {
         const PATIENCE: Duration = Duration::from_secs(30);
-        let assignment = format!("{}={}", child::ERRAND, self.0.mark());
-        let is_errand = |stat: &Stat| {
-            launch::may_be_errand(stat, self.0)
+        let assignment = format!("{}={}", child::HELPER, self.0.mark());
+        let is_helper = |stat: &Stat| {
+            launch::may_be_helper(stat, self.0)
                 && stat.start >= self.0.start
                 && stat.has_variable(&assignment)
         };
-        let (errands, deadline) = (|| with_descendants(is_errand), Deadline::after(PATIENCE));
+        let (errands, deadline) = (|| with_descendants(is_helper), Deadline::after(PATIENCE));
         while self.0.out_of_sight().is_none() && errands().is_some_and(|left| !left.is_empty()) {
             if deadline.passed() {
                 end_all(errands);

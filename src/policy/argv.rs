@@ -246,8 +246,11 @@ mod tests {
 
     #[test]
     fn an_unknown_placeholder_or_a_line_break_is_refused() {
-        assert_eq!(fill("{slgu}").unwrap_err().message, "unknown placeholder {slgu}");
-        assert_eq!(fill("{repo}").unwrap_err().message, "the value of {repo} holds a line break");
+        assert_eq!(fill("{slgu}").unwrap_err().to_string(), "unknown placeholder {slgu}");
+        assert_eq!(
+            fill("{repo}").unwrap_err().to_string(),
+            "the value of {repo} holds a line break"
+        );
     }
 
     #[test]

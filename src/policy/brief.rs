@@ -40,7 +40,7 @@ impl Brief {
 
 /// What a task's next job has to know, since each job starts a new conversation.
 #[derive(Debug, Default)]
-pub struct Story {
+pub struct PromptContext {
     pub brief: String,
     /// Oldest first.
     pub feedback: Vec<String>,
@@ -87,7 +87,7 @@ impl FailedGate {
     }
 }
 
-impl Story {
+impl PromptContext {
     /// For a task's first job, asked for at the root and with no lanes, this is the user's brief, word for word.
     pub fn tell(&self) -> String {
         let mut text = self.brief.clone();
@@ -218,6 +218,9 @@ mod tests {
 
     #[test]
     fn a_first_job_gets_the_brief_word_for_word() {
-        assert_eq!(Story { brief: " Do it \n".into(), ..Story::default() }.tell(), " Do it \n");
+        assert_eq!(
+            PromptContext { brief: " Do it \n".into(), ..PromptContext::default() }.tell(),
+            " Do it \n"
+        );
     }
 }

@@ -1,10 +1,10 @@
 //! What a reviewer is asked, and what its answer means.
 
-use super::brief::Story;
+use super::brief::PromptContext;
 use crate::events::Opinion;
 
 pub struct Request<'a> {
-    pub story: &'a Story,
+    pub story: &'a PromptContext,
     pub criteria: Vec<String>,
     pub range: String,
     pub diff: String,

@@ -7,7 +7,7 @@ use crate::platform::sandbox::Kernel;
 
 /// What is to be confined.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Inmate {
+pub enum SandboxTarget {
     Program,
     Codex {
         has_sandbox: bool,
@@ -17,17 +17,21 @@ pub enum Inmate {
     Adapter,
 }
 
-pub fn choose(mode: SandboxMode, kernel: Option<Kernel>, inmate: Inmate) -> Result<Confinement> {
+pub fn choose(
+    mode: SandboxMode,
+    kernel: Option<Kernel>,
+    inmate: SandboxTarget,
+) -> Result<Confinement> {
     let by = |by, signals, gap: Option<&str>| Confinement { by, signals, gap: gap.map(Text::new) };
     let mut chosen = match (inmate, kernel) {
-        (Inmate::Codex { has_sandbox: true, .. }, _) => by(Confiner::Codex, true, None),
-        (Inmate::Codex { network: false, .. }, _) => {
+        (SandboxTarget::Codex { has_sandbox: true, .. }, _) => by(Confiner::Codex, true, None),
+        (SandboxTarget::Codex { network: false, .. }, _) => {
             return Err(Code::NoSandbox
                 .because("`codex.network` is false, and Codex's sandbox, which enforces that, does not work here")
                 .hint("run `codex sandbox -- true` to see why"));
         }
         _ if mode == SandboxMode::Off => Confinement::none("`sandbox.mode` is off"),
-        (Inmate::Adapter, _) => {
+        (SandboxTarget::Adapter, _) => {
             Confinement::none("lanelog cannot confine or guard a Codex adapter")
         }
         (_, None) => Confinement::none("this kernel offers no sandbox"),
@@ -38,7 +42,7 @@ pub fn choose(mode: SandboxMode, kernel: Option<Kernel>, inmate: Inmate) -> Resu
             (!truncation).then_some("this kernel lets it truncate any file"),
         ),
     };
-    if let Inmate::Codex { has_sandbox: false, .. } = inmate {
+    if let SandboxTarget::Codex { has_sandbox: false, .. } = inmate {
         let more = chosen.gap.map(|gap| format!(", and {gap}")).unwrap_or_default();
         chosen.gap = Some(Text::new(&format!("Codex's own sandbox does not work here{more}")));
     }
@@ -57,16 +61,16 @@ mod tests {
     #[test]
     fn what_cannot_be_enforced_is_said_or_refused() {
         let landlock = Some(Kernel::Landlock { truncation: true, signals: true });
-        let codex = |has_sandbox, network| Inmate::Codex { has_sandbox, network };
+        let codex = |has_sandbox, network| SandboxTarget::Codex { has_sandbox, network };
         for (mode, kernel, inmate, expected) in [
-            (SandboxMode::Auto, landlock, Inmate::Program, Some(Confiner::Landlock)),
-            (SandboxMode::Auto, None, Inmate::Program, Some(Confiner::None)),
-            (SandboxMode::Require, None, Inmate::Program, None),
-            (SandboxMode::Off, landlock, Inmate::Program, Some(Confiner::None)),
+            (SandboxMode::Auto, landlock, SandboxTarget::Program, Some(Confiner::Landlock)),
+            (SandboxMode::Auto, None, SandboxTarget::Program, Some(Confiner::None)),
+            (SandboxMode::Require, None, SandboxTarget::Program, None),
+            (SandboxMode::Off, landlock, SandboxTarget::Program, Some(Confiner::None)),
             (SandboxMode::Require, None, codex(true, false), Some(Confiner::Codex)),
             (SandboxMode::Require, landlock, codex(false, true), Some(Confiner::Landlock)),
             (SandboxMode::Off, landlock, codex(false, false), None),
-            (SandboxMode::Require, landlock, Inmate::Adapter, None),
+            (SandboxMode::Require, landlock, SandboxTarget::Adapter, None),
         ] {
             assert_eq!(
                 choose(mode, kernel, inmate).ok().map(|it| it.by),

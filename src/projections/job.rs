@@ -34,7 +34,7 @@ pub struct Job {
     /// A kill of its processes could not be confirmed.
     pub unresolved: bool,
     /// A person has said that they are gone.
-    pub vouched: bool,
+    pub confirmed_dead: bool,
     pub continued_by: Option<JobId>,
     pub archived: bool,
     pub stop_requested: bool,
@@ -82,7 +82,7 @@ impl Job {
             revivals: 0,
             orphaned: false,
             unresolved: false,
-            vouched: false,
+            confirmed_dead: false,
             continued_by: None,
             archived: false,
             stop_requested: false,
@@ -100,7 +100,7 @@ impl Job {
         self.attempts.is_empty()
             && self.ending.is_none()
             && !self.stop_requested
-            && !self.vouched
+            && !self.confirmed_dead
             && self.revivals < limits::REVIVALS
     }
 
@@ -136,7 +136,7 @@ impl Job {
             }
             Event::JobOrphaned { .. } => self.orphaned = true,
             Event::TreeUnresolved { .. } => self.unresolved = true,
-            Event::TreeVouched { .. } => self.vouched = true,
+            Event::TreeConfirmedDead { .. } => self.confirmed_dead = true,
             Event::JobContinued { sequel, .. } => self.continued_by = Some(sequel.clone()),
             Event::JobArchived { .. } => self.archived = true,
             Event::DeskAdvanced { base, .. } => self.advanced_to = Some(base.clone()),

@@ -8,13 +8,13 @@ pub mod shipments;
 use std::time::Duration;
 
 use crate::commands::{repairs, tasks};
-use crate::effects::job::{self, Aftermath, Cause, Receipt, revive};
+use crate::effects::job::{self, AttemptResult, Cause, Receipt, revive};
 use crate::effects::{desk, gate, land, registration};
 use crate::error::Result;
 use crate::events::{JobId, Outcome, ProjectId, TaskId, Text};
 use crate::platform::lock::Lock;
 use crate::platform::process::{Liveness, Process};
-use crate::platform::tree::Remains;
+use crate::platform::tree::OrphanProcesses;
 use crate::projections::{Integrator, State, Task};
 use crate::runtime::{Context, Progress};
 
@@ -34,7 +34,7 @@ pub fn all(ctx: &mut Context) -> Result<()> {
     let tasks: Vec<TaskId> = ctx.state().board.tasks.keys().cloned().collect();
     let mut results: Vec<Result<()>> = jobs.iter().map(|id| job(ctx, id, Orphans::Leave)).collect();
     results.extend(tasks.iter().map(|id| task(ctx, id)));
-    results.push(shipments::settle(ctx));
+    results.push(shipments::recover(ctx));
     for error in results.into_iter().filter_map(Result::err) {
         ctx.tell(Progress::Warning(format!(
             "work that a dead process left could not be settled: {error}"
@@ -62,19 +62,20 @@ pub fn job(ctx: &mut Context, id: &JobId, orphans: Orphans) -> Result<()> {
             .board
             .jobs
             .get(id)
-            .filter(|job| job.vouched || is_dead(&job.queued.supervisor))
+            .filter(|job| job.confirmed_dead || is_dead(&job.queued.supervisor))
             .cloned()
     };
-    let Some(job) = abandoned(ctx.state()).filter(|job| job.vouched || !job.unresolved) else {
+    let Some(job) = abandoned(ctx.state()).filter(|job| job.confirmed_dead || !job.unresolved)
+    else {
         return Ok(());
     };
     if ctx.config.wip.autopump && revive::revive(ctx, id)? {
         return Ok(());
     }
-    let remains = Remains(&job.queued.supervisor);
+    let remains = OrphanProcesses(&job.queued.supervisor);
     match if orphans == Orphans::End { remains.end() } else { remains.liveness() } {
-        _ if job.vouched => {}
-        Liveness::Dead => remains.await_errands(),
+        _ if job.confirmed_dead => {}
+        Liveness::Dead => remains.await_helpers(),
         Liveness::Alive if !job.orphaned => {
             return ctx.record(|state, _| repairs::orphaned(state, id));
         }
@@ -88,7 +89,7 @@ pub fn job(ctx: &mut Context, id: &JobId, orphans: Orphans) -> Result<()> {
     };
     let receipt = match Receipt::left_in(&ctx.home().job(id), id) {
         Some(receipt) => receipt,
-        None => job::conclude(ctx, &job, Aftermath::new(Cause::of_loss(ctx, &job)))?,
+        None => job::conclude(ctx, &job, AttemptResult::new(Cause::of_loss(ctx, &job)))?,
     };
     job::record_ending(ctx, &receipt, Liveness::Dead)
 }
@@ -104,8 +105,8 @@ pub fn task(ctx: &mut Context, id: &TaskId) -> Result<()> {
     let _turn = take_turn(ctx)?;
     let Some((task, dead)) = abandoned_task(ctx.state(), id) else { return Ok(()) };
     end_remains(&dead);
-    gate::settle(ctx, &task, &dead)?;
-    desk::settle(ctx, &task, &dead)?;
+    gate::recover(ctx, &task, &dead)?;
+    desk::recover(ctx, &task, &dead)?;
     if task.driver.as_ref().is_some_and(|driver| driver.process == dead) {
         land::lock::release(ctx, &task.project, &dead, None)?;
         let detail = Some(Text::new("its driver died"));
@@ -135,13 +136,13 @@ pub fn integrator(ctx: &mut Context, project: &ProjectId, broken: Option<Text>) 
 
 /// It may have been running a quality command, and git may still be at work for it.
 fn end_remains(dead: &Process) {
-    Remains(dead).end();
-    Remains(dead).await_errands();
+    OrphanProcesses(dead).end();
+    OrphanProcesses(dead).await_helpers();
 }
 
 fn has_died(state: &State, integrator: &Integrator) -> bool {
     let mut tasks = integrator.tasks.iter().filter_map(|id| state.board.tasks.get(id));
-    tasks.any(|task| task.vouched.as_ref() == Some(&integrator.process))
+    tasks.any(|task| task.confirmed_dead.as_ref() == Some(&integrator.process))
         || is_dead(&integrator.process)
 }
 
@@ -149,8 +150,9 @@ pub(super) fn abandoned_task(state: &State, id: &TaskId) -> Option<(Task, Proces
     let task = state.board.tasks.get(id)?;
     let integrator =
         state.custody.integrator_of(id).filter(|it| has_died(state, it)).map(|it| &it.process);
-    let keeper =
-        || state.keeper_of(task).filter(|it| task.vouched.as_ref() == Some(it) || is_dead(it));
+    let keeper = || {
+        state.keeper_of(task).filter(|it| task.confirmed_dead.as_ref() == Some(it) || is_dead(it))
+    };
     integrator.or_else(keeper).map(|dead| (task.clone(), dead.clone()))
 }
 

@@ -5,7 +5,7 @@ use crate::effects::shipment::ending;
 use crate::error::Result;
 use crate::events::{ShipMode, ShipOutcome, ShipStarted};
 use crate::platform::process::Liveness;
-use crate::platform::tree::Remains;
+use crate::platform::tree::OrphanProcesses;
 use crate::projections::State;
 use crate::runtime::Context;
 
@@ -13,12 +13,12 @@ use crate::runtime::Context;
 pub fn abandoned(state: &State) -> Vec<ShipStarted> {
     let is_over = |run: &&ShipStarted| {
         run.process.liveness() == Liveness::Dead
-            && Remains(&run.process).liveness() == Liveness::Dead
+            && OrphanProcesses(&run.process).liveness() == Liveness::Dead
     };
     state.custody.shipping.values().filter(is_over).cloned().collect()
 }
 
-pub fn settle(ctx: &mut Context) -> Result<()> {
+pub fn recover(ctx: &mut Context) -> Result<()> {
     if abandoned(ctx.state()).is_empty() {
         return Ok(());
     }

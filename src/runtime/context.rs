@@ -13,11 +13,11 @@ use crate::engines;
 use crate::engines::Activity;
 use crate::error::{Code, Error, Result};
 use crate::events::{Actor, JobId, ProjectId, Role, TaskId};
-use crate::platform::bell::Bell;
 use crate::platform::child;
 use crate::platform::env::Env;
 use crate::platform::git::Located;
 use crate::platform::process::Process;
+use crate::platform::wakeup::Wakeup;
 use crate::policy::config::Config;
 use crate::projections::history::History;
 use crate::projections::{Job, Project, State, Task};
@@ -128,8 +128,8 @@ impl Context {
     }
 
     /// Rings when the ledger grows.
-    pub fn bell(&self) -> Bell {
-        Bell::for_changes_in(self.store.ledger().dir())
+    pub fn wakeup(&self) -> Wakeup {
+        Wakeup::for_changes_in(self.store.ledger().dir())
     }
 
     pub fn tell(&self, progress: Progress) {

@@ -15,13 +15,13 @@ use crate::projections::{Project, Task};
 
 /// A repository, with the user's settings for it.
 #[derive(Clone, Debug)]
-pub struct Site {
+pub struct ProjectRepo {
     pub repo: Repo,
     pub root: PathBuf,
     pub settings: config::Project,
 }
 
-impl Site {
+impl ProjectRepo {
     pub fn of_project(ctx: &Context, id: &ProjectId) -> Result<Self> {
         let Project { root, git_dir } = ctx.project(id)?;
         if !git_dir.is_dir() {

@@ -8,14 +8,14 @@ use crate::projections::history::Named;
 use crate::projections::{Job, Project, Task};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Thing {
+pub enum TaskOrJob {
     /// A desk stands for its task.
     Task(TaskId),
     Job(JobId),
 }
 
 /// Live things are tried first, and history is opened only if none fits.
-pub fn thing(ctx: &Context, name: &str) -> Result<Thing> {
+pub fn thing(ctx: &Context, name: &str) -> Result<TaskOrJob> {
     let board = &ctx.state().board;
     let (within, slug) =
         name.rsplit_once('/').map_or((None, name), |(project, slug)| (Some(project), slug));
@@ -25,28 +25,28 @@ pub fn thing(ctx: &Context, name: &str) -> Result<Thing> {
     let open: Vec<Named> =
         open.map(|task| Named { task: task.id.clone(), project: task.project.clone() }).collect();
     if let Some(task) = pick(ctx, name, within, open)? {
-        return Ok(Thing::Task(task));
+        return Ok(TaskOrJob::Task(task));
     }
     if let Some(task) =
         board.tasks.values().find(|task| task.desk.as_ref().is_some_and(|own| Some(own.id) == desk))
     {
-        return Ok(Thing::Task(task.id.clone()));
+        return Ok(TaskOrJob::Task(task.id.clone()));
     }
     if let Some(job) = name.parse().ok().and_then(|id| board.job(&id)) {
-        return Ok(Thing::Job(job.id().clone()));
+        return Ok(TaskOrJob::Job(job.id().clone()));
     }
 
     let history = ctx.history()?;
     if let Some(task) =
         pick(ctx, name, within, slug.map_or(Ok(Vec::new()), |slug| history.tasks_named(&slug))?)?
     {
-        return Ok(Thing::Task(task));
+        return Ok(TaskOrJob::Task(task));
     }
     if let Some(task) = desk.map_or(Ok(None), |desk| history.task_of_desk(desk))? {
-        return Ok(Thing::Task(task));
+        return Ok(TaskOrJob::Task(task));
     }
     match history.jobs_matching(name)?.as_slice() {
-        [job] if !name.is_empty() => Ok(Thing::Job(job.clone())),
+        [job] if !name.is_empty() => Ok(TaskOrJob::Job(job.clone())),
         jobs @ [_, _, ..] => Err(ambiguous(name, jobs.iter().map(JobId::to_string).collect())),
         _ => Err(Code::NotFound
             .because(format!("there is no task, desk or job `{name}`"))
@@ -94,8 +94,8 @@ fn ambiguous(name: &str, candidates: Vec<String>) -> Error {
 /// A job stands for its task.
 pub fn task(ctx: &Context, name: &str) -> Result<Task> {
     match thing(ctx, name)? {
-        Thing::Task(id) => ctx.task(&id),
-        Thing::Job(id) => match ctx.job(&id)?.queued.task {
+        TaskOrJob::Task(id) => ctx.task(&id),
+        TaskOrJob::Job(id) => match ctx.job(&id)?.queued.task {
             Some(task) => ctx.task(&task),
             None => Err(Code::Usage
                 .because(format!("job {id} belongs to no task"))
@@ -137,8 +137,8 @@ pub fn own_task(ctx: &Context, name: &str) -> Result<Task> {
 /// A task stands for its latest job, apart from the review of it.
 pub fn job(ctx: &Context, name: &str) -> Result<Job> {
     match thing(ctx, name)? {
-        Thing::Job(id) => ctx.job(&id),
-        Thing::Task(id) => {
+        TaskOrJob::Job(id) => ctx.job(&id),
+        TaskOrJob::Task(id) => {
             let task = ctx.task(&id)?;
             let none = || {
                 Code::NotFound

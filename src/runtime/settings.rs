@@ -51,15 +51,12 @@ impl ConfigFile {
             File::open(&self.path).and_then(|file| files::read_capped(file, limits::CONFIG_BYTES));
         let bytes = files::if_present(bytes)
             .cannot("read", &self.path)
-            .map_err(|error| Error { code: Code::BadConfig, ..error })?;
+            .map_err(|error| error.with_code(Code::BadConfig))?;
         bytes.map(|bytes| Document::parse(&bytes).map_err(|error| self.blame(error))).transpose()
     }
 
     fn blame(&self, error: Error) -> Error {
-        Error {
-            message: format!("bad config in {}: {}", self.path.display(), error.message),
-            ..error
-        }
+        error.context(format!("bad config in {}", self.path.display()))
     }
 }
 

@@ -9,14 +9,14 @@ use crate::events::TaskId;
 use crate::projections::Task;
 use crate::recovery;
 use crate::runtime::Context;
-use crate::runtime::project::Site;
-use crate::runtime::resolve::Thing;
+use crate::runtime::project::ProjectRepo;
+use crate::runtime::resolve::TaskOrJob;
 
 /// Takes a task off the board, and clears its desk if it has one.
 pub fn clean_up(ctx: &mut Context, id: &TaskId, unsaved: Unsaved) -> Result<Removed> {
     recovery::all(ctx)?;
     if unsaved == Unsaved::Save {
-        stop::stop(ctx, &Thing::Task(id.clone()))?;
+        stop::stop(ctx, &TaskOrJob::Task(id.clone()))?;
     }
     for contestant in ctx.state().contestants(id).map(|task| task.id.clone()).collect::<Vec<_>>() {
         clean_up(ctx, &contestant, unsaved)?;
@@ -27,8 +27,8 @@ pub fn clean_up(ctx: &mut Context, id: &TaskId, unsaved: Unsaved) -> Result<Remo
     if task.desk.is_none() {
         return ctx.record(|state, me| tasks::close(state, id, me)).map(|()| Removed::default());
     }
-    match Site::of_project(ctx, &task.project) {
-        Ok(site) => clear(ctx, &site, id, unsaved),
+    match ProjectRepo::of_project(ctx, &task.project) {
+        Ok(project) => clear(ctx, &project, id, unsaved),
         Err(error) if error.code == Code::NoRepository && unsaved == Unsaved::Save => {
             forget(ctx, &task)
         }

@@ -2,16 +2,16 @@
 
 use crate::commands::desks::{self, Spawn};
 use crate::effects::desk::former::Former;
-use crate::effects::desk::place::Premises;
-use crate::effects::desk::spec::{Base, Purpose, Wish};
-use crate::effects::desk::{Furnishings, open};
+use crate::effects::desk::place::DeskContext;
+use crate::effects::desk::spec::{Base, DeskSpec, Purpose};
+use crate::effects::desk::{Provisions, open};
 use crate::error::{Code, Error, Result};
 use crate::events::{DeskId, Slug, TaskId, TaskOpened};
 use crate::policy::argv::quote;
 use crate::policy::desk::variables::TASK;
 use crate::projections::{Desk, Task};
 use crate::recovery;
-use crate::runtime::project::Site;
+use crate::runtime::project::ProjectRepo;
 use crate::runtime::{Context, resolve};
 
 /// The slug and desk id of each of this repository's saved desks, oldest first, with its ref.
@@ -28,12 +28,12 @@ pub fn restorable(ctx: &Context) -> Result<Vec<(Slug, DeskId, String)>> {
 pub fn restore(ctx: &mut Context, name: &str, rename: Option<Slug>) -> Result<TaskId> {
     recovery::all(ctx)?;
     let (old, desk) = find(ctx, name).map_err(|error| offer_git(ctx, name, error))?;
-    let site = Site::of_project(ctx, &old.project)?;
-    let (premises, slug) = (
-        Premises::survey(ctx, &site, Some(&old.target), &old.scope)?,
+    let project = ProjectRepo::of_project(ctx, &old.project)?;
+    let (desk_context, slug) = (
+        DeskContext::survey(ctx, &project, Some(&old.target), &old.scope)?,
         rename.unwrap_or(old.slug.clone()),
     );
-    let former = former(ctx, &site, &old, desk)?;
+    let former = former(ctx, &project, &old, desk)?;
     let rename = |error: Error| {
         error.hint(format!("bring it back under another name: lanelog restore {name} --name NEW"))
     };
@@ -42,10 +42,10 @@ pub fn restore(ctx: &mut Context, name: &str, rename: Option<Slug>) -> Result<Ta
             Code::NameTaken.because(format!("an open task is named {slug} already")),
         ));
     }
-    if premises.tip(&premises.branch_for(&slug)?) == Some(&former.tip) {
-        premises.check_folder_free(ctx, &slug)
+    if desk_context.tip(&desk_context.branch_for(&slug)?) == Some(&former.tip) {
+        desk_context.check_folder_free(ctx, &slug)
     } else {
-        premises.check_free(ctx, &slug)
+        desk_context.check_free(ctx, &slug)
     }
     .map_err(rename)?;
     let opened = TaskOpened {
@@ -56,7 +56,7 @@ pub fn restore(ctx: &mut Context, name: &str, rename: Option<Slug>) -> Result<Ta
         brief: old.brief,
         target: old.target.clone(),
     };
-    let given: Option<Furnishings> =
+    let given: Option<Provisions> =
         former.desk.furnishings.and_then(|digest| ctx.home().load_json(digest).ok());
     let text = given
         .and_then(|mut given| given.variables.remove(TASK))
@@ -71,7 +71,7 @@ pub fn restore(ctx: &mut Context, name: &str, rename: Option<Slug>) -> Result<Ta
         feedback: old.feedback,
         sitter: desks::Sitter::Restorer,
     };
-    let wish = Wish {
+    let spec = DeskSpec {
         task: &id,
         slug: &slug,
         text: &text,
@@ -79,16 +79,16 @@ pub fn restore(ctx: &mut Context, name: &str, rename: Option<Slug>) -> Result<Ta
         purpose: Purpose::Restoring(&former),
         capped: false,
     };
-    open::reserve(ctx, &premises, &wish, |state, request, me| {
+    open::reserve(ctx, &desk_context, &spec, |state, request, me| {
         desks::spawn(state, spawn.clone(), request, me)
     })?;
-    open::build(ctx, &premises, &wish)?;
+    open::build(ctx, &desk_context, &spec)?;
     if let Some(Err(error)) = former
         .desk
         .saved
         .as_ref()
         .filter(|saved| saved.pending.is_empty())
-        .map(|saved| site.repo.delete_saved(saved))
+        .map(|saved| project.repo.delete_saved(saved))
     {
         ctx.warn(format!("the saved copy is still there: {error}"));
     }
@@ -109,7 +109,7 @@ fn offer_git(ctx: &Context, name: &str, error: Error) -> Error {
 /// Of several desks of one name, the latest that is still saved, or else the latest.
 fn find(ctx: &Context, name: &str) -> Result<(Task, Desk)> {
     let named = resolve::task(ctx, name)?;
-    let (history, repo) = (ctx.history()?, Site::of_project(ctx, &named.project)?.repo);
+    let (history, repo) = (ctx.history()?, ProjectRepo::of_project(ctx, &named.project)?.repo);
     let mut tasks = Vec::new();
     for other in
         history.tasks_named(&named.slug)?.into_iter().filter(|other| other.project == named.project)
@@ -137,7 +137,7 @@ fn find(ctx: &Context, name: &str) -> Result<(Task, Desk)> {
     })
 }
 
-fn former(ctx: &Context, site: &Site, old: &Task, desk: Desk) -> Result<Former> {
+fn former(ctx: &Context, project: &ProjectRepo, old: &Task, desk: Desk) -> Result<Former> {
     // A desk that was undone has its first commit as its tip, whatever was committed there since.
     let head = desk
         .saved
@@ -145,7 +145,7 @@ fn former(ctx: &Context, site: &Site, old: &Task, desk: Desk) -> Result<Former> 
         .filter(|saved| saved.on.as_ref() == Some(&desk.branch))
         .map(|saved| &saved.head);
     let tip = head.or(desk.tip.as_ref()).unwrap_or(&desk.base).clone();
-    if !site.repo.has(&tip)? {
+    if !project.repo.has(&tip)? {
         let error = Code::NotFound.because(format!(
             "git no longer has the commit {} of {}",
             tip.short(),

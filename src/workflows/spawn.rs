@@ -5,15 +5,15 @@ use std::process::Command;
 use super::stop;
 use super::wip::{self, Retry};
 use crate::commands::desks::{self, Sitter};
-use crate::effects::desk::place::{self, Premises};
-use crate::effects::desk::spec::{Base, Purpose, Wish};
+use crate::effects::desk::place::{self, DeskContext};
+use crate::effects::desk::spec::{Base, DeskSpec, Purpose};
 use crate::effects::desk::{open, worktree_of};
 use crate::effects::job::{self, Submission};
 use crate::effects::lanes::scope;
 use crate::effects::load::host;
 use crate::effects::registration;
 use crate::effects::usage::dispatch::Dispatch;
-use crate::engines::Tuning;
+use crate::engines::ModelOptions;
 use crate::error::{Code, Result, Tolerate};
 use crate::events::{Access, JobId, Scope, Slug, TaskId, TaskOpened, Text};
 use crate::limits;
@@ -23,8 +23,8 @@ use crate::policy::lanes::Policy;
 use crate::projections::Task;
 use crate::recovery;
 use crate::runtime::Context;
-use crate::runtime::project::Site;
-use crate::runtime::resolve::Thing;
+use crate::runtime::project::ProjectRepo;
+use crate::runtime::resolve::TaskOrJob;
 
 pub struct Spawn {
     pub name: Option<Slug>,
@@ -65,24 +65,24 @@ impl Spawn {
 
 pub fn spawn(ctx: &mut Context, spawn: &Spawn) -> Result<TaskId> {
     let located = ctx.located()?;
-    let site = Site::of_folder(ctx, &located)?;
+    let project = ProjectRepo::of_folder(ctx, &located)?;
     recovery::all(ctx)?;
-    let premises = Premises::survey(ctx, &site, None, &spawn.scope)?;
-    require_lane(&premises.policy, &spawn.scope)?;
+    let desk_context = DeskContext::survey(ctx, &project, None, &spawn.scope)?;
+    require_lane(&desk_context.policy, &spawn.scope)?;
     let scope = scope::fit(
         ctx,
-        &site,
-        &premises.policy,
+        &project,
+        &desk_context.policy,
         &spawn.scope,
         scope::Rules { always_seated: true, force: spawn.force },
     )?;
-    let base = Base::find(&located, &premises, spawn.base.as_deref())?;
+    let base = Base::find(&located, &desk_context, spawn.base.as_deref())?;
     let text = spawn.task.as_ref().map(Brief::as_str).unwrap_or_default();
     let stem = spawn
         .name
         .clone()
         .unwrap_or_else(|| Slug::from_sentence(if text.is_empty() { "worker" } else { text }));
-    let (id, project) = (TaskId::random(), registration::register(ctx, &site)?);
+    let (id, project_id) = (TaskId::random(), registration::register(ctx, &project)?);
     let store = |text: Option<&str>| text.map(|text| ctx.home().store(text)).transpose();
     let (brief, command) =
         (store(spawn.task.as_ref().map(Brief::as_str))?, store(spawn.command.as_deref())?);
@@ -91,11 +91,11 @@ pub fn spawn(ctx: &mut Context, spawn: &Spawn) -> Result<TaskId> {
     for slug in stem.variants() {
         let opened = TaskOpened {
             task: id.clone(),
-            project: project.clone(),
+            project: project_id.clone(),
             slug: slug.clone(),
             goal: goal.clone(),
             brief,
-            target: premises.target.clone(),
+            target: desk_context.target.clone(),
         };
         let task = desks::Spawn {
             opened,
@@ -108,7 +108,7 @@ pub fn spawn(ctx: &mut Context, spawn: &Spawn) -> Result<TaskId> {
                 request: spawn.retry(ctx).id(),
             },
         };
-        let wish = Wish {
+        let spec = DeskSpec {
             task: &id,
             slug: &slug,
             text,
@@ -116,16 +116,18 @@ pub fn spawn(ctx: &mut Context, spawn: &Spawn) -> Result<TaskId> {
             purpose: Purpose::Person,
             capped: !spawn.force,
         };
-        let is_open = ctx.state().board.task_named(&project, &slug).is_some();
+        let is_open = ctx.state().board.task_named(&project_id, &slug).is_some();
         // The handler has the better words for a name that a task has.
         let reserved =
-            if is_open { Ok(()) } else { premises.check_free(ctx, &slug) }.and_then(|()| {
-                open::reserve(ctx, &premises, &wish, |state, request, me| {
+            if is_open { Ok(()) } else { desk_context.check_free(ctx, &slug) }.and_then(|()| {
+                open::reserve(ctx, &desk_context, &spec, |state, request, me| {
                     desks::spawn(state, task.clone(), request, me)
                 })
             });
         let reserved = reserved.or_else(|error| match error.code {
-            Code::NoWriterSlot => Err(wip::leave_request(ctx, &project, &spawn.retry(ctx), error)?),
+            Code::NoWriterSlot => {
+                Err(wip::leave_request(ctx, &project_id, &spawn.retry(ctx), error)?)
+            }
             _ => Err(error),
         });
         if if spawn.name.is_some() {
@@ -135,7 +137,7 @@ pub fn spawn(ctx: &mut Context, spawn: &Spawn) -> Result<TaskId> {
         }?
         .is_some()
         {
-            open::build(ctx, &premises, &wish)?;
+            open::build(ctx, &desk_context, &spec)?;
             break;
         }
     }
@@ -145,14 +147,14 @@ pub fn spawn(ctx: &mut Context, spawn: &Spawn) -> Result<TaskId> {
 /// A task and a desk, named after the contest and `label`.
 pub fn open_for_contestant(
     ctx: &mut Context,
-    premises: &Premises,
+    desk_context: &DeskContext,
     contest: &Task,
     label: &Slug,
     base: &Base,
 ) -> Result<Task> {
     let is_free = |slug: &Slug| {
         ctx.state().board.task_named(&contest.project, slug).is_none()
-            && premises.check_free(ctx, slug).is_ok()
+            && desk_context.check_free(ctx, slug).is_ok()
     };
     let slug = contest.slug.with(label).variants().take(100).find(is_free);
     let slug = slug.ok_or_else(|| {
@@ -164,7 +166,7 @@ pub fn open_for_contestant(
     let (id, sitter) = (opened.task.clone(), Sitter::Contestant(contest.id.clone()));
     let task =
         desks::Spawn { opened, scope, command: None, gate: own_gate, feedback: Vec::new(), sitter };
-    let wish = Wish {
+    let spec = DeskSpec {
         task: &id,
         slug: &slug,
         text: contest.goal.as_str(),
@@ -172,10 +174,10 @@ pub fn open_for_contestant(
         purpose: Purpose::Worker,
         capped: true,
     };
-    open::reserve(ctx, premises, &wish, |state, request, me| {
+    open::reserve(ctx, desk_context, &spec, |state, request, me| {
         desks::spawn(state, task.clone(), request, me)
     })?;
-    open::build(ctx, premises, &wish).and_then(|()| ctx.task(&id))
+    open::build(ctx, desk_context, &spec).and_then(|()| ctx.task(&id))
 }
 
 fn require_lane(policy: &Policy, scope: &Scope) -> Result<()> {
@@ -206,7 +208,7 @@ fn start_command(ctx: &mut Context, id: &TaskId) -> Result<JobId> {
         brief: &task.brief.map_or(Ok(String::new()), |brief| ctx.home().load(brief))?,
         dispatch: &Dispatch::shell(line),
         access: Access::Write,
-        tuning: &Tuning::default(),
+        tuning: &ModelOptions::default(),
         commit: None,
         continues: None,
         batons: Default::default(),
@@ -219,7 +221,7 @@ pub fn restart(ctx: &mut Context, id: &TaskId, command: Option<&str>) -> Result<
     recovery::all(ctx)?;
     if command.is_some() || ctx.task(id)?.command.is_some() {
         worktree_of(&ctx.task(id)?)?;
-        stop::stop(ctx, &Thing::Task(id.clone()))?;
+        stop::stop(ctx, &TaskOrJob::Task(id.clone()))?;
     }
     if let Some(command) = command.map(|line| ctx.home().store(line)).transpose()? {
         ctx.record(|state, me| desks::set_command(state, id, command, me))?;
@@ -229,9 +231,9 @@ pub fn restart(ctx: &mut Context, id: &TaskId, command: Option<&str>) -> Result<
 
 /// The project's editor, on the task's desk.
 pub fn editor(ctx: &Context, task: &Task) -> Result<Command> {
-    let (site, worktree) = (Site::of_project(ctx, &task.project)?, worktree_of(task)?);
-    let (program, mut args) = place::settings(ctx, &site)?.editor;
-    if ctx.caller.env.which(&program, &site.root).is_none() {
+    let (project, worktree) = (ProjectRepo::of_project(ctx, &task.project)?, worktree_of(task)?);
+    let (program, mut args) = place::settings(ctx, &project)?.editor;
+    if ctx.caller.env.which(&program, &project.root).is_none() {
         return Err(Code::NoProgram
             .because(format!("the editor `{program}` is not installed"))
             .hint(format!(
@@ -241,5 +243,5 @@ pub fn editor(ctx: &Context, task: &Task) -> Result<Command> {
     }
     args.push(worktree.path.to_string_lossy().into_owned());
     // Not from the desk, whose files could stand in for a relative program.
-    Ok(child::command_in(&site.root, &program, &args))
+    Ok(child::command_in(&project.root, &program, &args))
 }

@@ -11,7 +11,7 @@ use crate::platform::process::{Liveness, Process};
 use crate::projections::{Job, Task};
 use crate::recovery;
 use crate::runtime::Context;
-use crate::runtime::resolve::Thing;
+use crate::runtime::resolve::TaskOrJob;
 
 /// Enough to end a tree that ignores SIGTERM, and to commit.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -25,10 +25,10 @@ pub(super) fn ask_job(ctx: &mut Context, id: &JobId) -> Result<()> {
 }
 
 /// Returns once it has stopped. False if nothing was running.
-pub fn stop(ctx: &mut Context, thing: &Thing) -> Result<bool> {
+pub fn stop(ctx: &mut Context, thing: &TaskOrJob) -> Result<bool> {
     let was_running = stop_one(ctx, thing)?;
     // A plan's runner stops its members, unless it has died.
-    Ok(if let Thing::Task(id) = thing { members(ctx, id)? || was_running } else { was_running })
+    Ok(if let TaskOrJob::Task(id) = thing { members(ctx, id)? || was_running } else { was_running })
 }
 
 /// Stops the tasks of a plan, all at once.
@@ -39,15 +39,15 @@ pub(super) fn members(ctx: &mut Context, plan: &TaskId) -> Result<bool> {
         .filter(|it| it.driver.is_some() || state.board.jobs_of(it).next().is_some())
         .collect();
     busy.iter().flat_map(|it| &it.driver).for_each(|driver| driver.process.terminate());
-    let busy: Vec<Thing> = busy.into_iter().map(|it| Thing::Task(it.id.clone())).collect();
+    let busy: Vec<TaskOrJob> = busy.into_iter().map(|it| TaskOrJob::Task(it.id.clone())).collect();
     busy.iter().try_for_each(|task| stop_one(ctx, task).map(drop)).map(|()| !busy.is_empty())
 }
 
-fn stop_one(ctx: &mut Context, thing: &Thing) -> Result<bool> {
+fn stop_one(ctx: &mut Context, thing: &TaskOrJob) -> Result<bool> {
     ctx.store.check_writable()?;
-    let task = if let Thing::Task(id) = thing { ctx.state().board.tasks.get(id) } else { None };
+    let task = if let TaskOrJob::Task(id) = thing { ctx.state().board.tasks.get(id) } else { None };
     let had_guests = task.is_some_and(desk::end_guests);
-    let (mut bell, deadline, mut asked) = (ctx.bell(), Deadline::after(PATIENCE), Vec::new());
+    let (mut wakeup, deadline, mut asked) = (ctx.wakeup(), Deadline::after(PATIENCE), Vec::new());
     loop {
         ctx.store.refresh()?;
         let (holder, jobs) = running(ctx, thing);
@@ -77,11 +77,11 @@ fn stop_one(ctx: &mut Context, thing: &Thing) -> Result<bool> {
             }
             recovery::job(ctx, job, recovery::Orphans::End)?;
         }
-        if let Thing::Task(task) = thing {
+        if let TaskOrJob::Task(task) = thing {
             recovery::task(ctx, task)?;
         }
         asked.extend(processes);
-        bell.sleep(RECHECK);
+        wakeup.sleep(RECHECK);
     }
 }
 
@@ -96,7 +96,7 @@ pub(super) fn unresolved(job: &JobId) -> Error {
 }
 
 /// A person's word that processes which cannot be judged are gone. False if there are none such.
-pub fn vouch(ctx: &mut Context, thing: &Thing) -> Result<bool> {
+pub fn confirm_dead(ctx: &mut Context, thing: &TaskOrJob) -> Result<bool> {
     let is_beyond_proof =
         |job: &Job| job.unresolved || job::supervisor_liveness(ctx, job) != Liveness::Alive;
     let ids: Vec<JobId> = running(ctx, thing).1.into_iter().map(|(id, _)| id).collect();
@@ -106,24 +106,24 @@ pub fn vouch(ctx: &mut Context, thing: &Thing) -> Result<bool> {
         .collect();
     for id in &ids {
         ctx.record(|state, _| {
-            Ok([jobs::request_stop(state, id)?, repairs::vouch(state, id)?].concat())
+            Ok([jobs::request_stop(state, id)?, repairs::confirm_dead(state, id)?].concat())
         })?;
         recovery::job(ctx, id, recovery::Orphans::End)?;
     }
     let unseen = running(ctx, thing).0.filter(|holder| holder.liveness() == Liveness::Unknown);
-    if let (Thing::Task(id), Some(holder)) = (thing, &unseen) {
-        ctx.record(|state, _| repairs::vouch_for_holder(state, id, holder))?;
+    if let (TaskOrJob::Task(id), Some(holder)) = (thing, &unseen) {
+        ctx.record(|state, _| repairs::confirm_holder_dead(state, id, holder))?;
         recovery::task(ctx, id)?;
     }
     Ok(!ids.is_empty() || unseen.is_some())
 }
 
 /// The process that holds the task, and the unfinished jobs with their supervisors.
-fn running(ctx: &Context, thing: &Thing) -> (Option<Process>, Vec<(JobId, Process)>) {
+fn running(ctx: &Context, thing: &TaskOrJob) -> (Option<Process>, Vec<(JobId, Process)>) {
     let state = ctx.state();
     let (holder, jobs): (_, Vec<_>) = match thing {
-        Thing::Job(id) => (None, state.board.jobs.get(id).into_iter().collect()),
-        Thing::Task(id) => match state.board.tasks.get(id) {
+        TaskOrJob::Job(id) => (None, state.board.jobs.get(id).into_iter().collect()),
+        TaskOrJob::Task(id) => match state.board.tasks.get(id) {
             Some(task) => {
                 // An integrator that is landing other tasks too is not this one's to stop.
                 let is_shared = state.custody.integrator_of(id).is_some_and(|it| {

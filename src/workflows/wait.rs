@@ -8,7 +8,7 @@ use crate::error::{Exit, Result};
 use crate::platform::clock::Deadline;
 use crate::platform::signals;
 use crate::runtime::Context;
-use crate::runtime::resolve::Thing;
+use crate::runtime::resolve::TaskOrJob;
 
 /// How soon a death is noticed. Everything else rings the bell.
 const RECHECK: Duration = Duration::from_secs(2);
@@ -19,10 +19,10 @@ pub enum Waited {
 }
 
 impl Waited {
-    pub fn look_at(ctx: &Context, thing: &Thing) -> Result<Self> {
+    pub fn look_at(ctx: &Context, thing: &TaskOrJob) -> Result<Self> {
         Ok(match thing {
-            Thing::Job(id) => Self::Job(Box::new(Status::of(ctx, ctx.job(id)?))),
-            Thing::Task(id) => Self::Task(Box::new(TaskStatus::of(ctx, ctx.task(id)?))),
+            TaskOrJob::Job(id) => Self::Job(Box::new(Status::of(ctx, ctx.job(id)?))),
+            TaskOrJob::Task(id) => Self::Task(Box::new(TaskStatus::of(ctx, ctx.task(id)?))),
         })
     }
 
@@ -44,11 +44,11 @@ impl Waited {
 /// Returns how each one stands once all are over, or `any` is, or the deadline has passed.
 pub fn wait(
     ctx: &mut Context,
-    things: &[Thing],
+    things: &[TaskOrJob],
     any: bool,
     deadline: Deadline,
 ) -> Result<Vec<Waited>> {
-    let mut bell = ctx.bell();
+    let mut wakeup = ctx.wakeup();
     loop {
         ctx.store.refresh()?;
         let seq = ctx.store.position().cloned();
@@ -58,11 +58,11 @@ pub fn wait(
             if any { seen.iter().any(Waited::is_over) } else { seen.iter().all(Waited::is_over) };
         // With no supervisor left to pump the queue, nothing would ever come.
         let jobs = || ctx.state().board.jobs.values();
-        let is_stuck = jobs().next().is_some()
+        let wait_for_lanes = jobs().next().is_some()
             && jobs().all(|job| revive::is_stranded(ctx, job))
             && ctx.state().board.tasks.values().all(|task| task.driver.is_none());
-        if !over && !is_stuck && !deadline.passed() && !signals::interrupted() {
-            bell.sleep(RECHECK.min(deadline.left()));
+        if !over && !wait_for_lanes && !deadline.passed() && !signals::interrupted() {
+            wakeup.sleep(RECHECK.min(deadline.left()));
             continue;
         }
         // A process that recorded its ending and left since the ledger was read only looks dead.

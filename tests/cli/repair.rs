@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use crate::furnish::with_databases;
+use crate::provision::with_databases;
 use crate::support::*;
 
 /// `doctor` finds it, `repair` mends it, and then neither has anything to do.

@@ -26,7 +26,7 @@ pub struct Model {
     running: BTreeSet<JobId>,
     stopped: BTreeSet<JobId>,
     unresolved: BTreeSet<JobId>,
-    vouched: BTreeSet<JobId>,
+    confirmed_dead: BTreeSet<JobId>,
     /// The desks that hold a writer slot with or without a job.
     seated: BTreeSet<TaskId>,
     /// Each worktree that has ever had a desk or an admitted job, and so may hold a writer slot.
@@ -330,7 +330,7 @@ impl Model {
     fn check_gone(&self, job: &JobId, step: &Step) {
         let is_proven = step.tree == Liveness::Dead && !self.unresolved.contains(job);
         assert!(
-            is_proven || self.vouched.contains(job),
+            is_proven || self.confirmed_dead.contains(job),
             "custody released while a process may live"
         );
     }
@@ -349,7 +349,7 @@ impl Model {
             }
             Event::StopRequested { job } => drop(self.stopped.insert(job.clone())),
             Event::TreeUnresolved { job } => drop(self.unresolved.insert(job.clone())),
-            Event::TreeVouched { job } => drop(self.vouched.insert(job.clone())),
+            Event::TreeConfirmedDead { job } => drop(self.confirmed_dead.insert(job.clone())),
             Event::JobRevived { job, .. } => {
                 assert!(!self.attempts.contains(job), "revived after it began")
             }

@@ -12,7 +12,7 @@ use crate::platform::clock::Deadline;
 use crate::platform::signals;
 use crate::projections::Task;
 use crate::runtime;
-use crate::runtime::resolve::Thing;
+use crate::runtime::resolve::TaskOrJob;
 use crate::runtime::{Caller, Context};
 use crate::workflows::contest::{self, BestOf};
 use crate::workflows::{driver, stop, wait};
@@ -59,7 +59,7 @@ pub fn compare(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
     if args.wait {
         wait::wait(
             &mut ctx,
-            &[Thing::Task(id.clone())],
+            &[TaskOrJob::Task(id.clone())],
             false,
             args.timeout.map_or(Deadline::NEVER, Deadline::after),
         )?;
@@ -132,10 +132,10 @@ pub fn start(best_of: &BestOf, until: Until, caller: Caller, out: &mut Output) -
     let id = contest::start(&mut ctx, best_of)?;
     if until == Until::Compared {
         ctx.tell(runtime::Progress::Stage("the contestants are at work".to_owned()));
-        wait::wait(&mut ctx, &[Thing::Task(id.clone())], false, Deadline::NEVER)?;
+        wait::wait(&mut ctx, &[TaskOrJob::Task(id.clone())], false, Deadline::NEVER)?;
         let contest = ctx.task(&id)?;
         if signals::interrupted() {
-            stop::stop(&mut ctx, &Thing::Task(id.clone()))
+            stop::stop(&mut ctx, &TaskOrJob::Task(id.clone()))
         } else {
             contest::test(&mut ctx, &contest)
         }?;

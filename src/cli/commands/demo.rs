@@ -89,7 +89,7 @@ pub fn demo(args: &Args, caller: &Caller, out: &mut Output) -> Result<Exit> {
 
 /// Tells the story from the ledger as it grows. Returns whether every task landed.
 fn narrate(ctx: &mut Context, demo: &mut Demo, out: &mut Output) -> Result<bool> {
-    let (mut bell, mut after) = (ctx.bell(), 0);
+    let (mut wakeup, mut after) = (ctx.wakeup(), 0);
     loop {
         let finished = demo.finished();
         ctx.store.refresh()?;
@@ -108,7 +108,7 @@ fn narrate(ctx: &mut Context, demo: &mut Demo, out: &mut Output) -> Result<bool>
                     Code::Interrupted.because("the demo was stopped, and what it made is removed")
                 );
             }
-            None => bell.sleep(Duration::from_millis(100)),
+            None => wakeup.sleep(Duration::from_millis(100)),
         }
     }
 }

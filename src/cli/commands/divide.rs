@@ -10,7 +10,7 @@ use crate::error::{Error, Exit, Result};
 use crate::events::EngineName;
 use crate::runtime::Caller;
 use crate::tools::divide::intake::Intake;
-use crate::tools::divide::{Ground, draft, tickets};
+use crate::tools::divide::{Workspace, draft, tickets};
 use crate::workflows::plan;
 
 #[derive(clap::Args)]
@@ -45,10 +45,10 @@ pub struct Args {
 }
 
 pub fn divide(args: &Args, caller: &Caller, out: &mut Output) -> Result<Exit> {
-    let ground = Ground::at(&caller.env, &caller.cwd)?;
-    let intake = args.intake.check(&ground);
+    let workspace = Workspace::at(&caller.env, &caller.cwd)?;
+    let intake = args.intake.check(&workspace);
     if let Some(file) = &args.plan {
-        tickets::write_plan(&ground, &intake?, &caller.cwd.join(file), args.force)?;
+        tickets::write_plan(&workspace, &intake?, &caller.cwd.join(file), args.force)?;
         let ctx = open(caller.clone())?;
         let edit = |error: Error| {
             error.hint(format!("{} is written: mend it there, or add the lanes", file.display()))
@@ -58,9 +58,9 @@ pub fn divide(args: &Args, caller: &Caller, out: &mut Output) -> Result<Exit> {
             Exit::Ok,
         );
     } else if !args.confirm {
-        return guide(&ground, &intake?, &args.draft, caller, out);
+        return guide(&workspace, &intake?, &args.draft, caller, out);
     }
-    let division = draft::confirm(&ground, intake.as_ref().ok(), args.force)?;
+    let division = draft::confirm(&workspace, intake.as_ref().ok(), args.force)?;
     intake.err().iter().for_each(|error| {
         output::warn(&format!("the tickets were not checked against it: {error}"))
     });
@@ -68,7 +68,7 @@ pub fn divide(args: &Args, caller: &Caller, out: &mut Output) -> Result<Exit> {
 }
 
 pub(super) fn guide(
-    ground: &Ground,
+    workspace: &Workspace,
     intake: &Intake,
     args: &DraftArgs,
     caller: &Caller,
@@ -84,7 +84,7 @@ pub(super) fn guide(
     };
     let division = intake
         .may_go_on()
-        .then(|| draft::draft(ground, intake, (args.redraft, args.from_layout), &mut advisor))
+        .then(|| draft::draft(workspace, intake, (args.redraft, args.from_layout), &mut advisor))
         .transpose()?;
     out.report(
         &Guided {

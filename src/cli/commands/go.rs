@@ -7,12 +7,12 @@ use crate::cli::ui::output::Output;
 use crate::cli::ui::views::TaskView;
 use crate::effects::gate;
 use crate::effects::task_status::TaskStatus;
-use crate::engines::Tuning;
+use crate::engines::ModelOptions;
 use crate::error::{Code, Exit, Result};
-use crate::events::{Access, Kind, Order, Slug};
+use crate::events::{Access, Kind, Slug, TaskOptions};
 use crate::policy::argv::Argv;
 use crate::policy::gate::GateCommand;
-use crate::policy::usage::Ask;
+use crate::policy::usage::RouteRequest;
 use crate::runtime::Caller;
 use crate::workflows::contest::{BestOf, Spec};
 use crate::workflows::driver::{self, Go, Started};
@@ -82,7 +82,7 @@ pub fn go(args: Args, caller: Caller, out: &mut Output) -> Result<Exit> {
         base: args.base,
         scope,
         gate: argv.map(|argv| GateCommand { argv, folder: folder.clone() }),
-        order: Order {
+        order: TaskOptions {
             fix: args.fix,
             review: args.review,
             pr: args.pr,
@@ -116,17 +116,17 @@ pub fn go(args: Args, caller: Caller, out: &mut Output) -> Result<Exit> {
 fn contest(
     Go { brief, name, base, gate, scope, order }: Go,
     specs: Vec<Spec>,
-    tuning: Tuning,
+    tuning: ModelOptions,
 ) -> Result<BestOf> {
     let brief = brief.ok_or_else(|| {
         Code::BadBrief
             .because("a brief is needed")
             .hint("lanelog go \"Fix the failing test\" --best-of claude,codex")
     })?;
-    let ask = Ask {
+    let ask = RouteRequest {
         urgent: order.urgent,
         wait_for_reset: order.wait_for_reset,
-        ..Ask::new(Kind::Code, None)
+        ..RouteRequest::new(Kind::Code, None)
     };
     Ok(BestOf { specs, brief, name, access: Access::Write, ask, tuning, base, scope, gate, order })
 }

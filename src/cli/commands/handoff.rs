@@ -14,7 +14,7 @@ use crate::events::{Access, EngineName, Kind, SessionId};
 use crate::platform::files;
 use crate::policy::argv::quote;
 use crate::policy::brief::Brief;
-use crate::policy::usage::Ask;
+use crate::policy::usage::RouteRequest;
 use crate::runtime::{Caller, Context};
 use crate::tools::lead::handoff::{self, Handoff, Source};
 use crate::workflows::jobs::follow;
@@ -184,7 +184,7 @@ fn run(handoff: &Handoff, in_background: bool, caller: Caller, out: &mut Output)
         brief: Brief::parse(handoff.brief.clone().into_bytes())?,
         name: None,
         on: None,
-        ask: Ask::new(kind, Some(handoff.other.clone())),
+        ask: RouteRequest::new(kind, Some(handoff.other.clone())),
         access: handoff.access,
         commit: commits(handoff),
         tuning: Default::default(),

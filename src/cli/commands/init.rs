@@ -11,8 +11,8 @@ use crate::error::{Exit, Result};
 use crate::policy::argv::quote;
 use crate::policy::desk::tools;
 use crate::runtime::Caller;
-use crate::runtime::project::Site;
-use crate::tools::divide::Ground;
+use crate::runtime::project::ProjectRepo;
+use crate::tools::divide::Workspace;
 use crate::tools::divide::init::{self, Init};
 use crate::tools::set_key;
 
@@ -43,35 +43,35 @@ pub fn init(
     out: &mut Output,
 ) -> Result<Exit> {
     let started = init::init(
-        &Ground::at(&caller.env, &caller.cwd)?,
+        &Workspace::at(&caller.env, &caller.cwd)?,
         &Init { generic, from_layout, force, dry_run },
     )?;
     let (ctx, spinner) = open_for_work(caller)?;
-    let site = Site::of_folder(&ctx, &ctx.located()?)?;
-    if let Some(notice) = supplies::env_file_notice(&site)? {
+    let project = ProjectRepo::of_folder(&ctx, &ctx.located()?)?;
+    if let Some(notice) = supplies::env_file_notice(&project)? {
         ctx.warn(notice);
     }
-    let trial = if dry_run || no_trial { None } else { trial::run(&ctx, &site)? };
+    let trial = if dry_run || no_trial { None } else { trial::run(&ctx, &project)? };
     drop(spinner);
     let mut gate = match &trial {
         Some(trial) => Some(trial.gate.clone()),
-        None => trial::proposals(&ctx, &site)?.into_iter().next(),
+        None => trial::proposals(&ctx, &project)?.into_iter().next(),
     };
-    gate.take_if(|_| site.settings.land.gate.is_some());
+    gate.take_if(|_| project.settings.land.gate.is_some());
     let passed = gate.clone().filter(|_| trial.as_ref().is_some_and(|it| it.failure.is_none()));
     let offer = passed.filter(|_| is_attended(out));
     // A gate that is about to be offered is not suggested as well.
     gate.take_if(|_| offer.is_some());
-    let setup = tools::other_install_lines(|name| site.root.join(name).is_file());
+    let setup = tools::other_install_lines(|name| project.root.join(name).is_file());
     let setup = Some(setup.join(" && "))
-        .filter(|it| !it.is_empty() && site.settings.wt.setup_command.is_none());
+        .filter(|it| !it.is_empty() && project.settings.wt.setup_command.is_none());
     let keys = [("land.gate", gate), ("wt.setup_command", setup)];
     let suggestions = keys.iter().filter_map(|(key, value)| Some(set_line(key, value.as_ref()?)));
     let exit =
         out.report(&StartedView::new(started, dry_run, trial, suggestions.collect()), Exit::Ok)?;
     if let Some(gate) = offer {
         let page = if confirm(&format!("Save `{gate}` as this project's gate? [Y/n]"), true) {
-            set_key::set(&ctx.caller, Some(&site.root), "land.gate", &gate)?;
+            set_key::set(&ctx.caller, Some(&project.root), "land.gate", &gate)?;
             plain("Saved as `land.gate`.")
         } else {
             plain(format!("To save it later: {}", set_line("land.gate", &gate)))

@@ -13,7 +13,7 @@ use crate::error::{Code, Exit, Result};
 use crate::events::{Slug, Text};
 use crate::policy::hooks::Hook;
 use crate::runtime::Caller;
-use crate::tools::lead::install::{self, Change, Wish};
+use crate::tools::lead::install::{self, Change, InstallOptions};
 
 /// Add lanelog's advisory hooks to Claude Code, and teach an agent to lead
 ///
@@ -73,7 +73,7 @@ fn hook_command(text: &str) -> std::result::Result<String, &'static str> {
 }
 
 impl Args {
-    fn wish(&self, Caller { env, cwd, .. }: &Caller) -> Result<Wish> {
+    fn options(&self, Caller { env, cwd, .. }: &Caller) -> Result<InstallOptions> {
         let place = |path: &PathBuf| cwd.join(env.expand_tilde(path));
         let named = self.settings.clone().or(env.path("LANELOG_SETTINGS_PATH"));
         let settings = named.or_else(|| Some(engines::claude_home(env)?.join("settings.json")));
@@ -84,7 +84,7 @@ impl Args {
             || self.skill.is_some()
             || !self.alias.is_empty();
         let asked = [self.hook || !others, self.precompact, self.lane_state, self.lane_state];
-        Ok(Wish {
+        Ok(InstallOptions {
             settings: place(&settings.ok_or_else(|| {
                 Code::Usage.because("HOME is not set").hint("name the file with --settings")
             })?),
@@ -120,16 +120,16 @@ struct Installed {
 }
 
 pub fn install(args: &Args, caller: &Caller, out: &mut Output) -> Result<Exit> {
-    let wish = args.wish(caller)?;
-    let changes = install::plan(&wish, &caller.env)?;
+    let options = args.options(caller)?;
+    let changes = install::plan(&options, &caller.env)?;
     if args.check {
-        let (hooks, status_line) = install::present(&wish)?;
+        let (hooks, status_line) = install::present(&options)?;
         let outdated: Vec<PathBuf> = changes.into_iter().map(|change| change.path).collect();
         let hooks =
             hooks.into_iter().map(|(hook, count)| (hook.to_string(), count.into())).collect();
         let checked = Checked {
             ok: outdated.is_empty(),
-            settings: wish.settings,
+            settings: options.settings,
             hooks,
             status_line,
             outdated,
@@ -140,7 +140,7 @@ pub fn install(args: &Args, caller: &Caller, out: &mut Output) -> Result<Exit> {
         let backup = if args.yes { change.apply()? } else { None };
         Ok(FileView { diff: diff(&change), path: change.path, backup })
     };
-    let codex_notify = shlex::split(&wish.command)
+    let codex_notify = shlex::split(&options.command)
         .filter(|_| args.lane_state)
         .map(|words| format!("notify = {}", serde_json::json!(words)));
     out.report(

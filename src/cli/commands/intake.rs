@@ -6,7 +6,7 @@ use crate::cli::ui::output::Output;
 use crate::cli::ui::views::IntakeView;
 use crate::error::{Exit, Result};
 use crate::platform::env::Env;
-use crate::tools::divide::Ground;
+use crate::tools::divide::Workspace;
 use crate::tools::divide::intake::{self, Answers, Intake};
 
 /// Check that the work is written down as tickets, and covers what the product is meant to do
@@ -22,8 +22,8 @@ pub struct IntakeArgs {
 }
 
 impl IntakeArgs {
-    pub fn check(&self, ground: &Ground) -> Result<Intake> {
-        intake::intake(ground, Answers { take_as_is: self.take_as_is, fresh: self.fresh })
+    pub fn check(&self, workspace: &Workspace) -> Result<Intake> {
+        intake::intake(workspace, Answers { take_as_is: self.take_as_is, fresh: self.fresh })
     }
 }
 
@@ -32,6 +32,6 @@ pub(super) fn exit(intake: &Intake) -> Exit {
 }
 
 pub fn intake(args: &IntakeArgs, (env, cwd): (&Env, &Path), out: &mut Output) -> Result<Exit> {
-    let intake = args.check(&Ground::at(env, cwd)?)?;
+    let intake = args.check(&Workspace::at(env, cwd)?)?;
     out.report(&IntakeView::new(&intake, Some("lanelog divide")), exit(&intake))
 }

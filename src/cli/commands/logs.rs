@@ -7,7 +7,7 @@ use crate::cli::ui::output::Output;
 use crate::cli::ui::page::{DIM, styled};
 use crate::cli::ui::views::{self, ActivityView};
 use crate::error::{Exit, Result};
-use crate::runtime::resolve::{self, Thing};
+use crate::runtime::resolve::{self, TaskOrJob};
 use crate::runtime::{Caller, Context};
 use crate::workflows::jobs::follow;
 
@@ -39,7 +39,7 @@ pub fn logs(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
     Ok(Exit::Ok)
 }
 
-fn tail(ctx: &mut Context, thing: &Thing, count: usize, out: &mut Output) -> Result<Exit> {
+fn tail(ctx: &mut Context, thing: &TaskOrJob, count: usize, out: &mut Output) -> Result<Exit> {
     let mut last = VecDeque::new();
     follow::logs(ctx, thing, false, &mut |shown| {
         if let follow::Shown::Did(job, activity) = shown {

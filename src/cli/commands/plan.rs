@@ -8,7 +8,7 @@ use crate::cli::ui::views::PlanView;
 use crate::cli::{open, open_for_work};
 use crate::error::{Exit, Result};
 use crate::runtime::Caller;
-use crate::runtime::resolve::Thing;
+use crate::runtime::resolve::TaskOrJob;
 use crate::workflows::plan::{self, Run, Started};
 use crate::workflows::{driver, stop};
 
@@ -88,7 +88,7 @@ pub fn plan(command: Command, caller: Caller, out: &mut Output) -> Result<Exit> 
         Command::Stop { plan } => {
             let (mut ctx, spinner) = open_for_work(caller)?;
             let id = plan::find(&ctx, plan.as_deref())?.id;
-            stop::stop(&mut ctx, &Thing::Task(id.clone()))?;
+            stop::stop(&mut ctx, &TaskOrJob::Task(id.clone()))?;
             drop(spinner);
             out.report(&PlanView::of_run(&ctx, &ctx.task(&id)?)?, Exit::Ok)
         }

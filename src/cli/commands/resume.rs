@@ -104,7 +104,7 @@ pub fn resume(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
             .then(|| resume::resume(&mut ctx, status.job.id()))
             .transpose()
             .unwrap_or_else(|error| {
-                (skipped, refusal) = (Some(error.message.clone()), Some(error));
+                (skipped, refusal) = (Some(error.to_string()), Some(error));
                 None
             });
         let cause = is_lost.then(|| status.likely_cause(&ctx));

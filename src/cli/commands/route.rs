@@ -8,7 +8,7 @@ use crate::effects::usage::meter::Look;
 use crate::engines;
 use crate::error::{Exit, Result};
 use crate::events::{EngineName, Kind};
-use crate::policy::usage::Ask;
+use crate::policy::usage::RouteRequest;
 use crate::runtime::{Caller, Context};
 
 /// Say which engine would take a kind of work, and why
@@ -30,7 +30,7 @@ pub struct Args {
 }
 
 pub fn route(args: Args, caller: Caller, out: &mut Output) -> Result<Exit> {
-    let ask = Ask { urgent: args.urgent, ..Ask::new(args.kind, args.engine) };
+    let ask = RouteRequest { urgent: args.urgent, ..RouteRequest::new(args.kind, args.engine) };
     show_route(
         &open(caller)?,
         &ask,
@@ -42,8 +42,8 @@ pub fn route(args: Args, caller: Caller, out: &mut Output) -> Result<Exit> {
 
 pub fn show_route(
     ctx: &Context,
-    ask: &Ask,
-    tuning: &engines::Tuning,
+    ask: &RouteRequest,
+    tuning: &engines::ModelOptions,
     look: Look,
     out: &mut Output,
 ) -> Result<Exit> {

@@ -10,12 +10,12 @@ use crate::cli::ui::views::ResultView;
 use crate::cli::{enter, open_for_work};
 use crate::effects::job::{Batons, Status};
 use crate::effects::usage::meter::Look;
-use crate::engines::Tuning;
+use crate::engines::ModelOptions;
 use crate::error::{Code, Error, Exit, Result};
 use crate::events::{Access, JobId, Kind, Slug};
 use crate::policy::argv::{self, quote};
 use crate::policy::brief::Brief;
-use crate::policy::usage::Ask;
+use crate::policy::usage::RouteRequest;
 use crate::recovery;
 use crate::runtime::{Caller, Context, resolve};
 use crate::workflows::contest::{BestOf, Spec};
@@ -89,20 +89,25 @@ pub struct Args {
 }
 
 impl Args {
-    fn tuning(&self) -> Tuning {
-        Tuning { tier: self.tier.clone(), max_turns: self.max_turns, ..self.engine.tuning() }
+    fn tuning(&self) -> ModelOptions {
+        ModelOptions { tier: self.tier.clone(), max_turns: self.max_turns, ..self.engine.tuning() }
     }
 
     fn access(&self) -> Access {
         if self.write { Access::Write } else { Access::Read }
     }
 
-    fn ask(&self) -> Result<Ask> {
+    fn ask(&self) -> Result<RouteRequest> {
         let (flags, kind) =
             (&self.engine, self.kind.unwrap_or(if self.write { Kind::Code } else { Kind::Intel }));
-        let ask = Ask::new(kind, flags.engine(&self.tuning())?);
+        let ask = RouteRequest::new(kind, flags.engine(&self.tuning())?);
         let failover = ask.failover && !flags.no_failover;
-        Ok(Ask { urgent: flags.urgent, failover, wait_for_reset: flags.wait_for_reset, ..ask })
+        Ok(RouteRequest {
+            urgent: flags.urgent,
+            failover,
+            wait_for_reset: flags.wait_for_reset,
+            ..ask
+        })
     }
 
     fn contest(&self, brief: Brief) -> Result<BestOf> {
@@ -134,7 +139,7 @@ impl Args {
             (ask.forced, ask.failover) = (Some(session.engine.clone()), false);
         }
         let (name, on, tuning) =
-            (self.name.clone(), self.on.clone(), Tuning { session, ..self.tuning() });
+            (self.name.clone(), self.on.clone(), ModelOptions { session, ..self.tuning() });
         Ok(Run {
             brief,
             name,

@@ -14,7 +14,7 @@ use crate::platform::files;
 use crate::policy::argv::quote;
 use crate::policy::manifest::{Manifest, sample};
 use crate::runtime::Caller;
-use crate::workflows::ship::{self, Ran, Wish};
+use crate::workflows::ship::{self, Ran, ShipOptions};
 
 /// Release what has landed, with your own command, behind a dry run
 #[derive(clap::Args)]
@@ -75,7 +75,7 @@ pub fn ship(Args { repo, command }: Args, caller: Caller, out: &mut Output) -> R
     let (typed_in, caller) = (caller.cwd.clone(), enter(caller, repo.as_deref())?);
     match command {
         Command::Plan { what, landing, baseline, allow_foreign, allow_superseded, out: file } => {
-            let wish = Wish {
+            let options = ShipOptions {
                 what,
                 landing,
                 baseline,
@@ -83,7 +83,7 @@ pub fn ship(Args { repo, command }: Args, caller: Caller, out: &mut Output) -> R
                 allow_superseded,
                 out: file.map(|it| typed_in.join(it)),
             };
-            let (manifest, path) = ship::plan(&mut open(caller)?, &wish)?;
+            let (manifest, path) = ship::plan(&mut open(caller)?, &options)?;
             out.report(
                 &Planned { manifest: path, sha256: manifest.sha256(), contents: manifest },
                 Exit::Ok,

@@ -9,7 +9,7 @@ use crate::platform::child;
 use crate::policy::argv::quote;
 use crate::policy::backlog::coverage::Verdict;
 use crate::runtime::Caller;
-use crate::tools::divide::Ground;
+use crate::tools::divide::Workspace;
 
 #[derive(clap::Args)]
 #[command(about = "The guided way in: `intake`, and then `divide`; run it again to carry on", long_about = None)]
@@ -25,30 +25,30 @@ pub struct Args {
 }
 
 pub fn start(args: &Args, caller: &Caller, out: &mut Output) -> Result<Exit> {
-    let ground = Ground::at(&caller.env, &caller.cwd)?;
-    let mut intake = args.intake.check(&ground)?;
+    let workspace = Workspace::at(&caller.env, &caller.cwd)?;
+    let mut intake = args.intake.check(&workspace)?;
     let is_attended = !args.no_handoff && is_attended(out);
     if let Some(playbook) = intake
         .settings
         .playbook
         .as_ref()
         .filter(|_| is_attended && intake.verdict == Verdict::NoWork)
-        && hand_off(&ground, playbook)?
+        && hand_off(&workspace, playbook)?
     {
-        intake = args.intake.check(&ground)?;
+        intake = args.intake.check(&workspace)?;
     }
-    guide(&ground, &intake, &args.draft, caller, out)
+    guide(&workspace, &intake, &args.draft, caller, out)
 }
 
 /// The command comes from the repository, so it runs only once the person has read it and agreed.
-fn hand_off(ground: &Ground, (program, steps): &(String, Vec<String>)) -> Result<bool> {
+fn hand_off(workspace: &Workspace, (program, steps): &(String, Vec<String>)) -> Result<bool> {
     let first = &steps[..steps.len().min(1)];
     let line =
         [program].into_iter().chain(first).map(|word| quote(word)).collect::<Vec<_>>().join(" ");
     if !confirm(&format!("No work is written down yet. Plan it now, with `{line}`? [y/N]"), false) {
         return Ok(false);
     }
-    let ran = child::command_in(&ground.checkout.path, program, first)
+    let ran = child::command_in(&workspace.checkout.path, program, first)
         .stdin(std::process::Stdio::inherit())
         .status();
     ran.map(|_| true).map_err(|why| {

@@ -5,7 +5,7 @@ use serde::Serialize;
 use crate::cli::open;
 use crate::cli::ui::output::{Output, Report};
 use crate::cli::ui::page::{Page, plain};
-use crate::cli::ui::views::{self, JobView, TaskView, ThingView};
+use crate::cli::ui::views::{self, JobView, TaskOrJobView, TaskView};
 use crate::effects::job::Status;
 use crate::effects::task_status::TaskStatus;
 use crate::error::{Code, Exit, Result, Tolerate};
@@ -40,7 +40,7 @@ pub fn status(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
     let ctx = open(caller)?;
     if let Some(name) = &args.name {
         return out.report(
-            &ThingView::named(&ctx, name, Waited::look_at(&ctx, &resolve::thing(&ctx, name)?)?),
+            &TaskOrJobView::named(&ctx, name, Waited::look_at(&ctx, &resolve::thing(&ctx, name)?)?),
             Exit::Ok,
         );
     }

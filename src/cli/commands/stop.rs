@@ -2,7 +2,7 @@
 
 use crate::cli::open_despite_config;
 use crate::cli::ui::output::{self, Output};
-use crate::cli::ui::views::ThingView;
+use crate::cli::ui::views::TaskOrJobView;
 use crate::error::{Exit, Result};
 use crate::events::Role;
 use crate::runtime::{Caller, resolve};
@@ -23,9 +23,9 @@ pub struct Args {
 pub fn stop(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
     let mut ctx = open_despite_config(caller, Role::Lead)?;
     let thing = resolve::thing(&ctx, &args.name)?;
-    let vouched = args.tree_gone && stop::vouch(&mut ctx, &thing)?;
-    if !stop::stop(&mut ctx, &thing)? && !vouched {
+    let confirmed_dead = args.tree_gone && stop::confirm_dead(&mut ctx, &thing)?;
+    if !stop::stop(&mut ctx, &thing)? && !confirmed_dead {
         output::warn(&format!("{} was not running", args.name));
     }
-    out.report(&ThingView::named(&ctx, &args.name, Waited::look_at(&ctx, &thing)?), Exit::Ok)
+    out.report(&TaskOrJobView::named(&ctx, &args.name, Waited::look_at(&ctx, &thing)?), Exit::Ok)
 }

@@ -8,11 +8,11 @@ use crate::cli::open;
 use crate::cli::ui::input;
 use crate::cli::ui::output::{Output, Report};
 use crate::cli::ui::page::Page;
-use crate::cli::ui::views::ThingView;
+use crate::cli::ui::views::TaskOrJobView;
 use crate::error::{Exit, Result};
 use crate::platform::clock::Deadline;
 use crate::runtime::Caller;
-use crate::runtime::resolve::{self, Thing};
+use crate::runtime::resolve::{self, TaskOrJob};
 use crate::workflows::wait;
 
 /// Wait for jobs, or for the whole of a `go --bg`
@@ -36,8 +36,8 @@ pub struct Args {
 #[derive(Serialize)]
 struct Awaited {
     #[serde(flatten)]
-    deciding: Option<ThingView>,
-    waited: Vec<ThingView>,
+    deciding: Option<TaskOrJobView>,
+    waited: Vec<TaskOrJobView>,
     timed_out: bool,
 }
 
@@ -54,7 +54,7 @@ impl Report for Awaited {
 
 pub fn wait(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
     let mut ctx = open(caller)?;
-    let things: Vec<Thing> =
+    let things: Vec<TaskOrJob> =
         args.names.iter().map(|name| resolve::thing(&ctx, name)).collect::<Result<_>>()?;
     let seen = wait::wait(
         &mut ctx,
@@ -68,8 +68,8 @@ pub fn wait(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
         .max_by_key(|index| (seen[*index].is_over() == args.any, seen[*index].exit()));
     let (exit, timed_out) =
         deciding.map_or((Exit::Ok, false), |index| (seen[index].exit(), !seen[index].is_over()));
-    let waited: Vec<ThingView> =
-        seen.into_iter().map(|waited| ThingView::new(&ctx, waited)).collect();
+    let waited: Vec<TaskOrJobView> =
+        seen.into_iter().map(|waited| TaskOrJobView::new(&ctx, waited)).collect();
     out.report(
         &Awaited { deciding: deciding.map(|index| waited[index].clone()), waited, timed_out },
         exit,

@@ -13,7 +13,7 @@ use crate::platform::{child, files};
 use crate::policy::argv::quote;
 use crate::projections::Task;
 use crate::runtime::Context;
-use crate::runtime::resolve::Thing;
+use crate::runtime::resolve::TaskOrJob;
 
 const OUTPUT_BYTES: usize = 64 << 10;
 
@@ -46,7 +46,7 @@ pub struct Outcome {
 impl Target {
     pub fn of(ctx: &Context, subject: &Subject, action: Action) -> Result<Self> {
         let (subject, refuse) = (subject.clone(), |why: &str| Code::Usage.because(why));
-        if let (Thing::Job(job), Action::Stop) = (&subject.thing, action) {
+        if let (TaskOrJob::Job(job), Action::Stop) = (&subject.thing, action) {
             let (name, project) = (job.to_string(), ctx.caller.cwd.clone());
             return Ok(Self { subject, name, project, destination: String::new() });
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::cli::ui::output::Report;
 use crate::cli::ui::page::{BOLD, BUSY, DIM, Line, NOTE, Page, plain, styled};
-use crate::cli::ui::views::{self, ActivityView, CardView, Changes, Subject, ThingView};
+use crate::cli::ui::views::{self, ActivityView, CardView, Changes, Subject, TaskOrJobView};
 use crate::effects::diff;
 use crate::effects::job::Status;
 use crate::effects::land::Card;
@@ -14,7 +14,7 @@ use crate::events::JobId;
 use crate::policy::argv::quote;
 use crate::projections::Task;
 use crate::runtime::Context;
-use crate::runtime::resolve::Thing;
+use crate::runtime::resolve::TaskOrJob;
 use crate::workflows::jobs::follow::Tail;
 use crate::workflows::wait::Waited;
 
@@ -78,7 +78,7 @@ impl Detail {
         }
         let mut page = self.page(ctx, &subject.thing, tab, tails).unwrap_or_else(|error| {
             let mut page = Page::default();
-            page.text("", &error.message);
+            page.text("", &error.to_string());
             page.labelled(BUSY, "hint", error.hint.as_deref().unwrap_or_default());
             page
         });
@@ -89,10 +89,10 @@ impl Detail {
         self.lines = page.into_lines();
     }
 
-    fn page(&mut self, ctx: &Context, thing: &Thing, tab: Tab, tails: &Tails) -> Result<Page> {
+    fn page(&mut self, ctx: &Context, thing: &TaskOrJob, tab: Tab, tails: &Tails) -> Result<Page> {
         let task = task_of(ctx, thing)?;
         (self.title, self.jobs) = match (thing, &task) {
-            (Thing::Job(job), _) => (job.to_string(), vec![job.clone()]),
+            (TaskOrJob::Job(job), _) => (job.to_string(), vec![job.clone()]),
             (_, task) => {
                 task.as_ref().map(|it| (views::label(ctx, it), it.jobs.clone())).unwrap_or_default()
             }
@@ -105,16 +105,16 @@ impl Detail {
             (Tab::Card, Some(task)) => {
                 Ok(CardView::new(ctx, Card::of_task(ctx, task, None)?).page())
             }
-            _ => Ok(ThingView::named(ctx, &self.title, Waited::look_at(ctx, thing)?).page()),
+            _ => Ok(TaskOrJobView::named(ctx, &self.title, Waited::look_at(ctx, thing)?).page()),
         }
     }
 }
 
 /// A job stands for its task, if it has one.
-pub fn task_of(ctx: &Context, thing: &Thing) -> Result<Option<Task>> {
+pub fn task_of(ctx: &Context, thing: &TaskOrJob) -> Result<Option<Task>> {
     let id = match thing {
-        Thing::Task(id) => Some(id.clone()),
-        Thing::Job(job) => ctx.job(job)?.queued.task,
+        TaskOrJob::Task(id) => Some(id.clone()),
+        TaskOrJob::Job(job) => ctx.job(job)?.queued.task,
     };
     id.map(|id| ctx.task(&id)).transpose()
 }
@@ -134,7 +134,7 @@ fn log(ctx: &Context, jobs: &[JobId], tails: &Tails) -> Result<Page> {
     Ok(page)
 }
 
-fn diff(ctx: &Context, name: &str, thing: &Thing) -> Result<Page> {
+fn diff(ctx: &Context, name: &str, thing: &TaskOrJob) -> Result<Page> {
     let patch = diff::patch(ctx, thing, &ctx.caller.env.temp_dir())?;
     let findings = validate::paths_if_open(ctx, thing)?;
     let (mut page, (text, is_whole)) =

@@ -66,7 +66,7 @@ impl Screen {
         };
         match next {
             Ok(mode) => self.mode = mode,
-            Err(error) => self.notice = Some(styled(BAD, "✗ ").plain(error.message)),
+            Err(error) => self.notice = Some(styled(BAD, "✗ ").plain(error.to_string())),
         }
         ControlFlow::Continue(())
     }

@@ -29,7 +29,7 @@ use crate::error::{Code, Exit, IoContext, Result};
 use crate::events::Role;
 use crate::platform::clock::Deadline;
 use crate::platform::env::Env;
-use crate::platform::{bell, signals};
+use crate::platform::{signals, wakeup};
 use crate::runtime::{Caller, Context};
 
 /// A worker's output is no event, so it is looked at this often while there is any.
@@ -59,7 +59,7 @@ struct Post(Sender<Message>);
 impl Post {
     /// False once nobody listens.
     fn send(&self, message: Message) -> bool {
-        self.0.send(message).map(|()| bell::ring()).is_ok()
+        self.0.send(message).map(|()| wakeup::ring()).is_ok()
     }
 }
 
@@ -86,14 +86,14 @@ pub fn top(caller: Caller, out: &Output) -> Result<Exit> {
         while event::read().is_ok_and(|event| post.send(Message::Input(event))) {}
         post.send(Message::InputClosed)
     });
-    let (mut bell, mut due) = (screen.ctx.bell(), Deadline::after(Duration::ZERO));
+    let (mut wakeup, mut due) = (screen.ctx.wakeup(), Deadline::after(Duration::ZERO));
     loop {
         let seq = screen.ctx.store.seq();
         screen.ctx.store.refresh()?;
         let mut has_changed = due.passed() || screen.ctx.store.seq() != seq;
         if seq == 0 && screen.ctx.store.seq() > 0 {
             // There was no folder to watch until now.
-            bell = screen.ctx.bell();
+            wakeup = screen.ctx.wakeup();
         }
         if has_changed {
             screen.look();
@@ -116,7 +116,7 @@ pub fn top(caller: Caller, out: &Output) -> Result<Exit> {
             drawn.cannot("draw on", Path::new("the terminal"))?;
             std::thread::sleep(FRAME);
         }
-        bell.sleep(due.left());
+        wakeup.sleep(due.left());
     }
 }
 

@@ -12,7 +12,7 @@ use crate::cli::ui::page::{BAD, GOOD, Line, styled};
 use crate::cli::ui::views::{ActivityView, Board, Overview, Showing, Subject};
 use crate::events::JobId;
 use crate::runtime::Context;
-use crate::runtime::resolve::Thing;
+use crate::runtime::resolve::TaskOrJob;
 use crate::workflows::jobs::follow::Tail;
 
 pub struct Screen {
@@ -30,7 +30,7 @@ pub struct Screen {
     pub mode: Mode,
     pub notice: Option<Line>,
     /// Words that were typed for a command that has not succeeded.
-    pub draft: Option<(Thing, String)>,
+    pub draft: Option<(TaskOrJob, String)>,
     /// Whether the screen as it is has been drawn. A burst of keys, as from a paste, confirms nothing.
     pub is_drawn: bool,
     /// Of each running job.

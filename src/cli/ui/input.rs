@@ -10,16 +10,16 @@ pub use crate::policy::argv::word;
 
 use super::output::{self, Output};
 use super::page::{BUSY, Page};
-use crate::engines::Tuning;
+use crate::engines::ModelOptions;
 use crate::error::{Code, Result};
-use crate::events::{EngineName, LaneName, Order, Scope, SeatName, Slug, Text};
+use crate::events::{EngineName, LaneName, Scope, SeatName, Slug, TaskOptions, Text};
 use crate::limits;
 use crate::platform::clock::Timestamp;
 use crate::platform::{files, signals};
 use crate::policy::brief::Brief;
 use crate::policy::lanes::Pattern;
 use crate::runtime::Caller;
-use crate::tools::divide::{Ground, tickets};
+use crate::tools::divide::{Workspace, tickets};
 
 #[derive(clap::Args)]
 pub struct BriefArgs {
@@ -60,19 +60,19 @@ pub struct EngineArgs {
 }
 
 impl EngineArgs {
-    pub fn tuning(&self) -> Tuning {
-        Tuning {
+    pub fn tuning(&self) -> ModelOptions {
+        ModelOptions {
             model: self.model.clone(),
             effort: self.effort.clone(),
             timeout_s: self.timeout,
-            ..Tuning::default()
+            ..ModelOptions::default()
         }
     }
 
     /// One that goes no further than the gate.
-    pub fn order(&self) -> Result<Order> {
+    pub fn order(&self) -> Result<TaskOptions> {
         let text = |word: &Option<String>| word.as_deref().map(Text::new);
-        Ok(Order {
+        Ok(TaskOptions {
             engine: self.engine(&self.tuning())?,
             model: text(&self.model),
             effort: text(&self.effort),
@@ -80,12 +80,12 @@ impl EngineArgs {
             urgent: self.urgent,
             failover: !self.no_failover,
             wait_for_reset: self.wait_for_reset,
-            ..Order::default()
+            ..TaskOptions::default()
         })
     }
 
     /// The engine that was named, or that the model or tier belongs to.
-    pub fn engine(&self, tuning: &Tuning) -> Result<Option<EngineName>> {
+    pub fn engine(&self, tuning: &ModelOptions) -> Result<Option<EngineName>> {
         let named = self
             .engine
             .clone()
@@ -136,8 +136,12 @@ pub fn with_ticket(
     (name, brief, scope): Given,
 ) -> Result<Given> {
     let Some(number) = ticket else { return Ok((name, brief, scope)) };
-    let task =
-        tickets::assignment(&Ground::at(&caller.env, &caller.cwd)?, number, brief.as_ref(), scope)?;
+    let task = tickets::assignment(
+        &Workspace::at(&caller.env, &caller.cwd)?,
+        number,
+        brief.as_ref(),
+        scope,
+    )?;
     Ok((name.or(Some(task.name)), Some(task.brief), task.scope))
 }
 

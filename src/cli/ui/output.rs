@@ -70,7 +70,7 @@ impl Output {
         fields["error"] = serde_json::json!(ErrorView::from(error));
         if !self.json || self.write(&json_line(&fields)).is_err() {
             let mut page = Page::default();
-            page.labelled(BAD.bold(), "error", &error.message);
+            page.labelled(BAD.bold(), "error", &error.to_string());
             page.labelled(BUSY, "hint", error.hint.as_deref().unwrap_or_default());
             to_stderr(&page);
         }
@@ -81,13 +81,22 @@ impl Output {
 #[derive(Serialize)]
 struct ErrorView {
     code: Code,
+    /// The whole error, with its causes.
     message: String,
+    /// Each cause by itself, the nearest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    causes: Vec<String>,
     hint: Option<String>,
 }
 
 impl From<&Error> for ErrorView {
     fn from(error: &Error) -> Self {
-        Self { code: error.code, message: error.message.clone(), hint: error.hint.clone() }
+        Self {
+            code: error.code,
+            message: error.to_string(),
+            causes: error.causes(),
+            hint: error.hint.clone(),
+        }
     }
 }
 

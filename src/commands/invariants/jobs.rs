@@ -22,8 +22,9 @@ pub(super) fn check<'a>(state: &State, event: &'a Event, earlier: &mut Earlier<'
     }
     let Subject::Job(id) = event.subject() else { return Ok(()) };
     let Some(job) = state.board.jobs.get(id) else { return Ok(()) };
-    let is_gone =
-        || Release.holds(!job.unresolved || job.vouched, "a process of the job may still run");
+    let is_gone = || {
+        Release.holds(!job.unresolved || job.confirmed_dead, "a process of the job may still run")
+    };
     match event {
         Event::JobAdmitted { usable_slots, max_writers, decided_at, max_age_s, .. } => {
             earlier.admitted = Some((id, (*decided_at, *max_age_s)));

@@ -15,17 +15,17 @@ use crate::platform::{ask, child, files};
 use crate::policy::argv::Template;
 use crate::policy::desk::variables::{DATABASE, Variables};
 use crate::projections::{Database, State, Task};
-use crate::runtime::project::Site;
+use crate::runtime::project::ProjectRepo;
 use crate::runtime::{Context, Progress};
 
 pub(super) fn create(
     ctx: &mut Context,
-    site: &Site,
+    project: &ProjectRepo,
     task: &Task,
     variables: &Variables,
 ) -> Result<()> {
     let (Some(command), Some(name)) =
-        (&site.settings.database.create_command, variables.get(DATABASE))
+        (&project.settings.database.create_command, variables.get(DATABASE))
     else {
         return Ok(());
     };
@@ -33,7 +33,7 @@ pub(super) fn create(
     witnesses.iter().for_each(|stale| drop(fs::remove_file(stale)));
     ctx.tell(Progress::Stage(format!("creating the database {name}")));
     ctx.record(|state, _| desks::request_database(state, &task.id, name.clone()))?;
-    run((&ctx.caller.env, site), ("database.create_command", command), name, &witnesses[0])
+    run((&ctx.caller.env, project), ("database.create_command", command), name, &witnesses[0])
 }
 
 /// The databases whose desks are gone.
@@ -47,13 +47,13 @@ pub fn orphans(state: &State) -> Vec<(DeskId, Database)> {
 pub fn release(ctx: &mut Context, desk: DeskId) -> Result<()> {
     let Some(database) = ctx.state().custody.databases.get(&desk).cloned() else { return Ok(()) };
     let [created, dropped] = ctx.home().witnesses(desk);
-    let site = Site::as_recorded(ctx, &database.project)?;
-    if let Some(command) = &site.settings.database.drop_command
+    let project = ProjectRepo::as_recorded(ctx, &database.project)?;
+    if let Some(command) = &project.settings.database.drop_command
         && created.exists()
         && !dropped.exists()
     {
         run(
-            (&ctx.caller.env, &site),
+            (&ctx.caller.env, &project),
             ("database.drop_command", command),
             &database.name,
             &dropped,
@@ -73,22 +73,24 @@ pub fn release_or_warn(ctx: &mut Context, desk: DeskId) {
 }
 
 fn run(
-    (env, site): (&Env, &Site),
+    (env, project): (&Env, &ProjectRepo),
     (key, command): (&str, &Template),
     name: &str,
     witness: &Path,
 ) -> Result<()> {
-    let argv = command
-        .fill(env, &[("repo", site.root.display().to_string()), ("database", name.to_owned())])?;
+    let argv = command.fill(
+        env,
+        &[("repo", project.root.display().to_string()), ("database", name.to_owned())],
+    )?;
     files::make_private_dir(files::parent(witness))?;
     let mut errand = child::witnessed(
-        site.root.ancestors().find(|it| it.is_dir()).unwrap_or(&site.root),
+        project.root.ancestors().find(|it| it.is_dir()).unwrap_or(&project.root),
         argv.program(),
         argv.args(),
         witness,
     );
     errand.env(DATABASE, name);
-    let patience = Duration::from_secs(site.settings.wt.command_timeout_s.get());
+    let patience = Duration::from_secs(project.settings.wt.command_timeout_s.get());
     let answer = ask::briefly(errand, patience).cannot("run", argv.program().as_ref())?;
     if answer.exit == Some(0) {
         return Ok(());

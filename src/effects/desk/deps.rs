@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::Furnishings;
+use super::Provisions;
 use crate::effects::toolchain::Installer;
 use crate::effects::toolchain::record::Record;
 use crate::effects::toolchain::survey::Survey;
@@ -16,15 +16,16 @@ use crate::policy::config::Preflight;
 use crate::policy::desk::tools;
 use crate::projections::{Desk, Task};
 use crate::runtime::Context;
-use crate::runtime::project::Site;
+use crate::runtime::project::ProjectRepo;
 
 pub(super) fn is_filled(folder: &Path) -> bool {
     folders::entries(folder).next().is_some()
 }
 
-pub(super) fn configured(site: &Site) -> Option<Vec<PathBuf>> {
+pub(super) fn configured(project: &ProjectRepo) -> Option<Vec<PathBuf>> {
     Some(
-        site.settings
+        project
+            .settings
             .wt
             .deps_dirs
             .as_ref()?
@@ -37,7 +38,7 @@ pub(super) fn configured(site: &Site) -> Option<Vec<PathBuf>> {
 /// Installs whatever the desk's commit needs and the desk does not have yet.
 pub(super) fn install(
     ctx: &Context,
-    site: &Site,
+    project: &ProjectRepo,
     task: &Task,
     worktree: &Checkout,
     survey: &Survey,
@@ -46,12 +47,12 @@ pub(super) fn install(
         return Ok(());
     }
     // `exec` may come at any time.
-    let patience = Duration::from_secs(site.settings.wt.command_timeout_s.get());
+    let patience = Duration::from_secs(project.settings.wt.command_timeout_s.get());
     let _lock = Lock::acquire(&worktree.git_dir.join("lanelog-install.lock"), patience)?;
     let is_from_target = task.desk.as_ref().is_some_and(|desk| desk.from_target);
     let installer = Installer {
         ctx,
-        site,
+        project,
         worktree,
         survey,
         evidence: &ctx.home().task(&task.id).join("install"),
@@ -69,8 +70,8 @@ pub fn update(ctx: &Context, task: &Task) -> Result<()> {
         return Ok(());
     };
     let Some(commit) = worktree.head()? else { return Ok(()) };
-    let site = Site::of_project(ctx, &task.project)?;
-    install(ctx, &site, task, &worktree, &Survey::of(ctx, &site, &commit)?)
+    let project = ProjectRepo::of_project(ctx, &task.project)?;
+    install(ctx, &project, task, &worktree, &Survey::of(ctx, &project, &commit)?)
 }
 
 /// The same, for when the desk is of use even without them.
@@ -87,30 +88,36 @@ pub fn update_or_warn(ctx: &Context, task: &Task) {
 }
 
 /// Those of the config, or else those that the desk was given.
-pub fn needed(site: &Site, given: &Furnishings) -> Vec<PathBuf> {
-    configured(site).unwrap_or_else(|| given.deps.clone())
+pub fn needed(project: &ProjectRepo, given: &Provisions) -> Vec<PathBuf> {
+    configured(project).unwrap_or_else(|| given.deps.clone())
 }
 
 /// The same, and those that were installed there. All of them can be had again.
-pub fn replaceable(site: &Site, worktree: &Checkout, given: &Furnishings) -> Vec<PathBuf> {
-    [needed(site, given), Record::of(worktree).paths()].concat()
+pub fn replaceable(project: &ProjectRepo, worktree: &Checkout, given: &Provisions) -> Vec<PathBuf> {
+    [needed(project, given), Record::of(worktree).paths()].concat()
 }
 
 /// `wt.link_roots`, as real paths.
-pub fn link_roots(ctx: &Context, site: &Site) -> Vec<PathBuf> {
-    let real = |root: &PathBuf| paths::real(site.root.join(ctx.caller.env.expand_tilde(root))).ok();
-    site.settings.wt.link_roots.iter().filter_map(real).collect()
+pub fn link_roots(ctx: &Context, project: &ProjectRepo) -> Vec<PathBuf> {
+    let real =
+        |root: &PathBuf| paths::real(project.root.join(ctx.caller.env.expand_tilde(root))).ok();
+    project.settings.wt.link_roots.iter().filter_map(real).collect()
 }
 
 /// What is wrong with each folder that a worktree needs and cannot use.
-pub fn faults(ctx: &Context, site: &Site, worktree: &Path, given: &Furnishings) -> Vec<String> {
-    let roots = link_roots(ctx, site);
+pub fn faults(
+    ctx: &Context,
+    project: &ProjectRepo,
+    worktree: &Path,
+    given: &Provisions,
+) -> Vec<String> {
+    let roots = link_roots(ctx, project);
     // A link that the main checkout has too is the user's own arrangement.
     let is_allowed = |dir: &Path, real: &Path| {
         real.starts_with(worktree)
             || roots.iter().any(|root| real.starts_with(root))
-            || (site.root.join(dir).is_symlink()
-                && paths::real(site.root.join(dir)).is_ok_and(|it| it == real))
+            || (project.root.join(dir).is_symlink()
+                && paths::real(project.root.join(dir)).is_ok_and(|it| it == real))
     };
     let fault = |dir: PathBuf| {
         let path = worktree.join(&dir);
@@ -123,18 +130,18 @@ pub fn faults(ctx: &Context, site: &Site, worktree: &Path, given: &Furnishings) 
         };
         Some(format!("{} {what}", RepoPath::from(dir.as_path())))
     };
-    needed(site, given).into_iter().filter_map(fault).collect()
+    needed(project, given).into_iter().filter_map(fault).collect()
 }
 
 /// With `for_worker` a fault is a refusal, as far as `wt.preflight` says so; else it is a warning.
 pub fn check(
     ctx: &Context,
-    site: &Site,
+    project: &ProjectRepo,
     worktree: &Path,
-    given: &Furnishings,
+    given: &Provisions,
     for_worker: bool,
 ) -> Result<()> {
-    let (mode, faults) = (site.settings.wt.preflight, faults(ctx, site, worktree, given));
+    let (mode, faults) = (project.settings.wt.preflight, faults(ctx, project, worktree, given));
     if mode == Preflight::Off || faults.is_empty() {
         return Ok(());
     }

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 
 use super::file_names::{ENV, LANE, is_env_file};
-use super::{Furnishings, ignored};
+use super::{Provisions, ignored};
 use crate::error::{IoContext, Result};
 use crate::events::Digest;
 use crate::platform::git::{Checkout, RepoPath};
@@ -13,19 +13,19 @@ use crate::platform::{files, folders};
 use crate::policy::desk::shell_file;
 use crate::policy::desk::variables::Variables;
 use crate::runtime::Context;
-use crate::runtime::project::Site;
+use crate::runtime::project::ProjectRepo;
 
 pub struct Writer<'a> {
-    site: &'a Site,
+    project: &'a ProjectRepo,
     worktree: &'a Checkout,
     tracked: Vec<&'static str>,
 }
 
 impl<'a> Writer<'a> {
     /// Made right after the checkout, when all that is there is tracked.
-    pub fn new(site: &'a Site, worktree: &'a Checkout) -> Self {
+    pub fn new(project: &'a ProjectRepo, worktree: &'a Checkout) -> Self {
         let is_there = |name: &&str| worktree.path.join(name).symlink_metadata().is_ok();
-        Self { site, worktree, tracked: ENV.into_iter().chain(LANE).filter(is_there).collect() }
+        Self { project, worktree, tracked: ENV.into_iter().chain(LANE).filter(is_there).collect() }
     }
 
     /// Picks the name, and hides it from git before anything is written under it.
@@ -38,7 +38,7 @@ impl<'a> Writer<'a> {
         };
         let Some(name) = names.into_iter().find(is_usable) else { return Ok(None) };
         self.worktree.note_own(&[Path::new(name).into()])?;
-        self.site.repo.hide_at_desks(name, &self.site.root).map(|()| Some(name))
+        self.project.repo.hide_at_desks(name, &self.project.root).map(|()| Some(name))
     }
 
     pub fn write_env(&self, variables: &Variables) -> Result<Option<&'static str>> {
@@ -115,11 +115,15 @@ pub(super) fn uncommitted(worktree: &Checkout) -> Result<BTreeSet<RepoPath>> {
 }
 
 /// Tells git again which files are lanelog's, once it has forgotten the worktree.
-pub(super) fn reclaim(site: &Site, worktree: &Checkout, given: &Furnishings) -> Result<()> {
+pub(super) fn reclaim(
+    project: &ProjectRepo,
+    worktree: &Checkout,
+    given: &Provisions,
+) -> Result<()> {
     let lane_file = given.lane_file.as_ref().map(|(name, _)| name);
     for name in given.env_file.iter().chain(lane_file) {
         worktree.note_own(&[Path::new(name).into()])?;
-        site.repo.hide_at_desks(name, &site.root)?;
+        project.repo.hide_at_desks(name, &project.root)?;
     }
     Ok(())
 }
@@ -150,16 +154,16 @@ pub(super) fn digests(worktree: &Checkout, all: bool) -> Result<BTreeMap<String,
 
 /// The env files that hold something which neither lanelog nor the main checkout has.
 pub(super) fn edited(
-    site: &Site,
+    project: &ProjectRepo,
     worktree: &Checkout,
-    given: &Furnishings,
+    given: &Provisions,
     ignored: &[RepoPath],
 ) -> Vec<RepoPath> {
     let is_edited = |path: &RepoPath| {
         let (name, now) = (path.to_string(), digest(&worktree.path, path));
         let known = [
             given.env_digests.get(&name).copied(),
-            digest(&site.root, path),
+            digest(&project.root, path),
             Some(Digest::of(b"")),
         ];
         let block =

@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::platform::{child, occupants};
 use crate::projections::Task;
 use crate::runtime::Context;
-use crate::runtime::project::Site;
+use crate::runtime::project::ProjectRepo;
 
 /// Names the desk, in the environment of what `exec` runs.
 pub const GUEST: &str = "LANELOG_DESK";
@@ -17,8 +17,8 @@ pub const GUEST: &str = "LANELOG_DESK";
 pub fn enter(ctx: &Context, task: &Task, program: &str, args: &[String]) -> Result<Command> {
     let worktree = worktree_of(task)?;
     deps::update_or_warn(ctx, task);
-    let site = Site::of_project(ctx, &task.project)?;
-    let mut env = toolchain::environment(ctx, &site, &worktree, &ctx.caller.env, "")?;
+    let project = ProjectRepo::of_project(ctx, &task.project)?;
+    let mut env = toolchain::environment(ctx, &project, &worktree, &ctx.caller.env, "")?;
     env.extend(variables(ctx, task)?);
     env.set(GUEST, task.id.as_str());
     let mut command = child::command_in(&worktree.path, program, args);

@@ -15,7 +15,7 @@ use crate::platform::git::{Branch, Checkout, Oid, RepoPath};
 use crate::policy::argv::Template;
 use crate::policy::desk::variables::Variables;
 use crate::projections::Task;
-use crate::runtime::project::Site;
+use crate::runtime::project::ProjectRepo;
 use crate::runtime::{Context, Progress};
 
 /// The worktree that a command is for.
@@ -44,9 +44,9 @@ impl<'a> Subject<'a> {
         }
     }
 
-    pub fn placeholders(&self, site: &Site) -> [(&'static str, String); 6] {
+    pub fn placeholders(&self, project: &ProjectRepo) -> [(&'static str, String); 6] {
         [
-            ("repo", site.root.display().to_string()),
+            ("repo", project.root.display().to_string()),
             ("worktree", self.worktree.display().to_string()),
             ("branch", self.branch.map(Branch::to_string).unwrap_or_default()),
             ("slug", self.slug.to_owned()),
@@ -60,18 +60,18 @@ impl<'a> Subject<'a> {
 /// the work. None if there is no such command.
 pub fn set_up(
     ctx: &Context,
-    site: &Site,
+    project: &ProjectRepo,
     worktree: &Checkout,
     subject: &Subject,
     confinement: Confinement,
 ) -> Result<Option<Vec<RepoPath>>> {
-    let Some(command) = &site.settings.wt.setup_command else { return Ok(None) };
-    let env = toolchain::environment(ctx, site, worktree, &ctx.caller.env, "")?;
+    let Some(command) = &project.settings.wt.setup_command else { return Ok(None) };
+    let env = toolchain::environment(ctx, project, worktree, &ctx.caller.env, "")?;
     // For a gate or a restored desk, it runs what a worker wrote. It may well install something.
     let mut sandbox = None;
     if confinement.holds() {
         let terms = Terms {
-            site,
+            project,
             worktree,
             work: Work::Install { is_users_own: false },
             confinement,
@@ -82,27 +82,27 @@ pub fn set_up(
         sandbox = Some(Sandbox::new(ctx, &terms)?);
     }
     let before = worktree.uncommitted()?;
-    run(ctx, site, ("setup", command), subject, env, sandbox.as_ref())?;
+    run(ctx, project, ("setup", command), subject, env, sandbox.as_ref())?;
     let mut changed = worktree.uncommitted()?;
     changed.retain(|path| !before.contains(path));
     worktree.note_untouched(&changed).map(|()| Some(changed))
 }
 
 /// It may remove the worktree itself.
-pub fn tear_down(ctx: &Context, site: &Site, subject: &Subject) -> Result<()> {
-    let Some(command) = &site.settings.wt.remove_command else { return Ok(()) };
-    run(ctx, site, ("remove", command), subject, ctx.caller.env.clone(), None)
+pub fn tear_down(ctx: &Context, project: &ProjectRepo, subject: &Subject) -> Result<()> {
+    let Some(command) = &project.settings.wt.remove_command else { return Ok(()) };
+    run(ctx, project, ("remove", command), subject, ctx.caller.env.clone(), None)
 }
 
 fn run(
     ctx: &Context,
-    site: &Site,
+    project: &ProjectRepo,
     (step, command): (&str, &Template),
     subject: &Subject,
     mut env: Env,
     sandbox: Option<&Sandbox>,
 ) -> Result<()> {
-    let argv = command.fill(&ctx.caller.env, &subject.placeholders(site))?;
+    let argv = command.fill(&ctx.caller.env, &subject.placeholders(project))?;
     ctx.tell(Progress::Stage(format!("{step}: {}", argv.as_typed())));
     let log = subject.evidence.join(format!("{step}.log"));
     let _ = std::fs::remove_file(&log);
@@ -115,7 +115,8 @@ fn run(
             Ok(process)
         }
     };
-    let deadline = Deadline::after(Duration::from_secs(site.settings.wt.command_timeout_s.get()));
+    let deadline =
+        Deadline::after(Duration::from_secs(project.settings.wt.command_timeout_s.get()));
     let ran = logged::run(ctx, &argv, process, &log, deadline)?;
     if ran.was_stopped() {
         return Err(logged::interrupted());

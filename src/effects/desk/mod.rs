@@ -10,26 +10,26 @@ pub mod deps;
 pub mod env_files;
 pub mod file_names;
 pub mod former;
-mod furnish;
-pub mod furnishings;
 pub mod guests;
-pub mod holdings;
 pub mod hooks;
 pub mod ignored;
 mod lifecycle;
 pub mod open;
 pub mod place;
 pub mod presence;
+mod provision;
+pub mod provisions;
 pub mod remove;
 pub mod spec;
 pub mod supplies;
+pub mod unsaved_work;
 
-pub use furnishings::{Furnishings, variables};
 pub use guests::end_guests;
 pub use guests::enter;
 pub use lifecycle::Lifecycle;
 pub use open::{catch_up, move_to, open};
 pub use presence::worktree_of;
+pub use provisions::{Provisions, variables};
 pub use remove::{Removed, Unsaved};
 pub use remove::{clear, delete_branch, retire_if_deleted};
 pub use spec::Base;
@@ -40,10 +40,10 @@ use crate::projections::{DeskStage, Task};
 use crate::runtime::Context;
 
 /// Undoes an opening, or finishes a removal, that `dead` had begun.
-pub fn settle(ctx: &mut Context, task: &Task, dead: &Process) -> Result<()> {
+pub fn recover(ctx: &mut Context, task: &Task, dead: &Process) -> Result<()> {
     match task.desk.as_ref().map(|desk| &desk.stage) {
         Some(DeskStage::Opening(opener)) if opener == dead => open::undo(ctx, &task.id, dead),
-        Some(DeskStage::Removing(remover)) if remover == dead => remove::settle(ctx, task, dead),
+        Some(DeskStage::Removing(remover)) if remover == dead => remove::recover(ctx, task, dead),
         _ => Ok(()),
     }
 }

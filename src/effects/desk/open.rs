@@ -1,16 +1,16 @@
 //! Makes a desk. All or nothing: if a step fails, or this process dies, those before it are undone.
 
 use super::former::Former;
-use super::holdings::Holdings;
-use super::place::{self, Premises};
+use super::place::{self, DeskContext};
 use super::remove::{self, Removed};
-use super::spec::{Base, Purpose, Wish};
-use super::{database, deps, furnish, ignored};
+use super::spec::{Base, DeskSpec, Purpose};
+use super::unsaved_work::UnsavedWork;
+use super::{database, deps, ignored, provision};
 use crate::commands::desks::{self, Request};
 use crate::commands::{Decision, admission};
 use crate::effects::toolchain::neighbours::Neighbours;
 use crate::effects::toolchain::survey::Survey;
-use crate::error::{Code, Error, Result, Tolerate};
+use crate::error::{Code, Result, Tolerate};
 use crate::events::{Access, DeskPlan, Digest, TaskId};
 use crate::platform::git::{Checkout, Filling, Oid};
 use crate::platform::ports;
@@ -18,14 +18,14 @@ use crate::platform::process::Process;
 use crate::policy::desk;
 use crate::projections::{Job, State, Task};
 use crate::runtime::home::to_json;
-use crate::runtime::project::Site;
+use crate::runtime::project::ProjectRepo;
 use crate::runtime::{Context, Progress};
 
 /// A desk for the task that this process drives.
-pub fn open(ctx: &mut Context, site: &Site, task: &Task, base: &Base) -> Result<()> {
-    let premises = Premises::survey(ctx, site, Some(&task.target), &task.scope)?;
-    premises.check_free(ctx, &task.slug)?;
-    let wish = Wish {
+pub fn open(ctx: &mut Context, project: &ProjectRepo, task: &Task, base: &Base) -> Result<()> {
+    let desk_context = DeskContext::survey(ctx, project, Some(&task.target), &task.scope)?;
+    desk_context.check_free(ctx, &task.slug)?;
+    let spec = DeskSpec {
         task: &task.id,
         slug: &task.slug,
         text: task.goal.as_str(),
@@ -33,78 +33,87 @@ pub fn open(ctx: &mut Context, site: &Site, task: &Task, base: &Base) -> Result<
         purpose: Purpose::Worker,
         capped: true,
     };
-    reserve(ctx, &premises, &wish, |state, request, me| {
+    reserve(ctx, &desk_context, &spec, |state, request, me| {
         desks::request(state, &task.id, request, me)
     })?;
-    build(ctx, &premises, &wish)
+    build(ctx, &desk_context, &spec)
 }
 
 /// Takes the desk's id, folder and ports, by the handler `ask`. A refusal leaves nothing behind.
 pub fn reserve(
     ctx: &mut Context,
-    premises: &Premises,
-    wish: &Wish,
+    desk_context: &DeskContext,
+    spec: &DeskSpec,
     ask: impl Fn(&State, Request, &Process) -> Decision,
 ) -> Result<()> {
-    let (site, settings) = (premises.site, &premises.policy.desks);
-    let neighbours = Neighbours::of(site, &Survey::of(ctx, site, &wish.base.commit)?, Vec::new());
-    if neighbours.room_in(&site.root) == site.root && neighbours.has(wish.slug.as_str()) {
+    let (project, settings) = (desk_context.project, &desk_context.policy.desks);
+    let neighbours =
+        Neighbours::of(project, &Survey::of(ctx, project, &spec.base.commit)?, Vec::new());
+    if neighbours.room_in(&project.root) == project.root && neighbours.has(spec.slug.as_str()) {
         let error =
-            format!("the project uses ../{}, which a desk of that name would hide", wish.slug);
+            format!("the project uses ../{}, which a desk of that name would hide", spec.slug);
         return Err(Code::NameTaken.because(error).hint("choose another name with --name"));
     }
     let request = |ctx: &Context, root: &std::path::Path| -> Result<Request> {
         let is_free = |port| !ctx.state().custody.ports.contains_key(&port) && ports::is_free(port);
         let plan = DeskPlan {
-            worktree: neighbours.room_in(root).join(wish.slug.as_str()),
-            branch: premises.branch_for(wish.slug)?,
-            base: wish.base.commit.clone(),
-            from_target: wish.base.from_target,
+            worktree: neighbours.room_in(root).join(spec.slug.as_str()),
+            branch: desk_context.branch_for(spec.slug)?,
+            base: spec.base.commit.clone(),
+            from_target: spec.base.from_target,
             ports: desk::ports::choose(settings, is_free)?,
-            restores: wish.purpose.former().map(Former::restored),
+            restores: spec.purpose.former().map(Former::restored),
         };
-        Ok(Request { plan, cap: settings.max_agents.filter(|_| wish.capped) })
+        Ok(Request { plan, cap: settings.max_agents.filter(|_| spec.capped) })
     };
-    ask(ctx.state(), request(ctx, &place::roots(ctx, site, settings).swap_remove(0))?, &ctx.me)?;
-    let root = place::make_root(ctx, site, settings)?;
+    ask(ctx.state(), request(ctx, &place::roots(ctx, project, settings).swap_remove(0))?, &ctx.me)?;
+    let root = place::make_root(ctx, project, settings)?;
     // Another desk may take a port between the probe and the record.
     let mut attempt = || {
         let request = request(ctx, &root)?;
         ctx.record(|state, me| ask(state, request, me)).tolerate(Code::PortTaken)
     };
     let reserved = std::iter::repeat_with(&mut attempt).find_map(Result::transpose);
-    reserved.unwrap_or(Ok(())).inspect_err(|_| place::tidy_root(site))
+    reserved.unwrap_or(Ok(())).inspect_err(|_| place::tidy_root(project))
 }
 
 /// Makes the desk that has been reserved.
-pub fn build(ctx: &mut Context, premises: &Premises, wish: &Wish) -> Result<()> {
+pub fn build(ctx: &mut Context, desk_context: &DeskContext, spec: &DeskSpec) -> Result<()> {
     ctx.tell(Progress::Stage("making a desk".to_owned()));
-    let made = make(ctx, premises, wish).and_then(|(worktree, furnishings)| {
+    let made = make(ctx, desk_context, spec).and_then(|(worktree, furnishings)| {
         let made = Some((worktree.git_dir, furnishings));
-        ctx.record(|state, me| desks::finish_opening(state, wish.task, me, made))
+        ctx.record(|state, me| desks::finish_opening(state, spec.task, me, made))
     });
     let Err(error) = made else { return Ok(()) };
     let me = ctx.me.clone();
-    Err(match undo(ctx, wish.task, &me) {
-        Ok(()) => Error { message: format!("no desk was made: {error}"), ..error },
-        Err(also) => {
-            Error { message: format!("{error}\nundoing the desk failed too: {also}"), ..error }
-                .hint("mend that, then run `lanelog repair`")
-        }
+    Err(match undo(ctx, spec.task, &me) {
+        Ok(()) => error.context("no desk was made"),
+        Err(also) => error
+            .context(format!(
+                "no desk was made, and what there is of it could not be removed ({also})"
+            ))
+            .hint("mend that, then run `lanelog repair`"),
     })
 }
 
-fn make(ctx: &mut Context, premises: &Premises, wish: &Wish) -> Result<(Checkout, Digest)> {
-    let (site, task) = (premises.site, ctx.task(wish.task)?);
+fn make(
+    ctx: &mut Context,
+    desk_context: &DeskContext,
+    spec: &DeskSpec,
+) -> Result<(Checkout, Digest)> {
+    let (project, task) = (desk_context.project, ctx.task(spec.task)?);
     let desk = task.require_desk()?;
     let start = desk.tip.as_ref().unwrap_or(&desk.base);
-    if !desk.restored || premises.tip(&desk.branch) != Some(start) {
-        site.repo.move_branch(&desk.branch, None, start, "open a desk")?;
+    if !desk.restored || desk_context.tip(&desk.branch) != Some(start) {
+        project.repo.move_branch(&desk.branch, None, start, "open a desk")?;
     }
-    let filling =
-        Filling { commit: start, branch: Some(&desk.branch), skip_lfs: site.settings.wt.skip_lfs };
-    let worktree = site.repo.add_worktree(&desk.worktree, filling)?;
-    let furnishings = furnish::furnish(ctx, premises, &task, &worktree, wish)?;
+    let filling = Filling {
+        commit: start,
+        branch: Some(&desk.branch),
+        skip_lfs: project.settings.wt.skip_lfs,
+    };
+    let worktree = project.repo.add_worktree(&desk.worktree, filling)?;
+    let furnishings = provision::provision(ctx, desk_context, &task, &worktree, spec)?;
     let what =
         format!("desk {} on {}, from {}", desk.worktree.display(), desk.branch, desk.base.short());
     ctx.tell(Progress::Step { ok: true, what });
@@ -114,8 +123,8 @@ fn make(ctx: &mut Context, premises: &Premises, wish: &Wish) -> Result<(Checkout
 /// Takes back what `opener` has made of a desk. Whatever someone has done there meanwhile is saved.
 pub(super) fn undo(ctx: &mut Context, id: &TaskId, opener: &Process) -> Result<()> {
     let task = ctx.task(id)?;
-    let (site, desk) = (Site::of_project(ctx, &task.project)?, task.require_desk()?);
-    let listed = site
+    let (project, desk) = (ProjectRepo::of_project(ctx, &task.project)?, task.require_desk()?);
+    let listed = project
         .repo
         .linked()
         .into_iter()
@@ -128,12 +137,12 @@ pub(super) fn undo(ctx: &mut Context, id: &TaskId, opener: &Process) -> Result<(
     if filled.as_ref().is_none_or(is_ours) {
         filled
             .filter(Checkout::exists)
-            .map_or(Ok(()), |it| rescue(ctx, &site, &task, &it, opener))?;
-        remove::discard(&site, desk)?;
+            .map_or(Ok(()), |it| rescue(ctx, &project, &task, &it, opener))?;
+        remove::discard(&project, desk)?;
     }
-    place::tidy_root(&site);
+    place::tidy_root(&project);
     if let Some(why) =
-        remove::delete_branch(ctx, &site, &task.target, &desk.branch, desk.tip.as_ref())?
+        remove::delete_branch(ctx, &project, &task.target, &desk.branch, desk.tip.as_ref())?
     {
         ctx.warn(format!("the branch {} is kept: {why}", desk.branch));
     }
@@ -146,26 +155,27 @@ pub(super) fn undo(ctx: &mut Context, id: &TaskId, opener: &Process) -> Result<(
 /// nothing in the repository.
 fn rescue(
     ctx: &mut Context,
-    site: &Site,
+    project: &ProjectRepo,
     task: &Task,
     worktree: &Checkout,
     opener: &Process,
 ) -> Result<()> {
-    let (holdings, folder) = (
-        Holdings::of_desk(ctx, site, task, Some(worktree))?,
+    let (unsaved_work, folder) = (
+        UnsavedWork::of_desk(ctx, project, task, Some(worktree))?,
         ctx.home().task(&task.id).join("undone"),
     );
     let mut removed = Removed::default();
-    if holdings.head != holdings.tip || holdings.unfinished.is_some() {
-        removed.saved = Some(remove::save(ctx, site, task, Some(worktree), &holdings, opener)?);
+    if unsaved_work.head != unsaved_work.tip || unsaved_work.unfinished.is_some() {
+        removed.saved =
+            Some(remove::save(ctx, project, task, Some(worktree), &unsaved_work, opener)?);
     }
     removed.remark = remove::set_aside(
         worktree,
-        &[holdings.nested, holdings.edits, holdings.env_files].concat(),
+        &[unsaved_work.nested, unsaved_work.edits, unsaved_work.env_files].concat(),
         &folder,
     )?;
     // Most of it is what the desk was given, and not worth a word.
-    ignored::keep(worktree, &deps::replaceable(site, worktree, &Default::default()), folder)?;
+    ignored::keep(worktree, &deps::replaceable(project, worktree, &Default::default()), folder)?;
     removed
         .notes()
         .into_iter()
@@ -189,7 +199,12 @@ pub fn catch_up(ctx: &mut Context, job: &Job) -> Result<()> {
     if let Some(tip) = worktree.resolve(&task.target.full())?.filter(|tip| *tip != desk.base)
         && worktree.is_clean_at(&desk.base)?
         && worktree.branch()?.as_ref() == Some(&desk.branch)
-        && move_to(&Site::of_project(ctx, &task.project)?, &task, worktree, (&desk.base, &tip))?
+        && move_to(
+            &ProjectRepo::of_project(ctx, &task.project)?,
+            &task,
+            worktree,
+            (&desk.base, &tip),
+        )?
     {
         ctx.record(|state, _| desks::advanced(state, job.id(), tip))?;
         return deps::update(ctx, &task);
@@ -200,7 +215,7 @@ pub fn catch_up(ctx: &mut Context, job: &Job) -> Result<()> {
 /// Moves a clean worktree with its submodules, or not at all: one left behind would be committed
 /// as a step back.
 pub fn move_to(
-    site: &Site,
+    project: &ProjectRepo,
     task: &Task,
     worktree: &Checkout,
     (from, to): (&Oid, &Oid),
@@ -210,7 +225,7 @@ pub fn move_to(
     } else if !worktree.has_submodules() {
         return Ok(true);
     }
-    let donor = site.working_copy(&task.target)?;
+    let donor = project.working_copy(&task.target)?;
     worktree.fill_submodules(donor.as_deref())?;
     if worktree.modified()?.is_empty() {
         return Ok(true);

@@ -14,41 +14,41 @@ use crate::policy::desk::Settings;
 use crate::policy::lanes::Policy;
 use crate::policy::target;
 use crate::runtime::Context;
-use crate::runtime::project::Site;
+use crate::runtime::project::ProjectRepo;
 
 /// All that is looked up, once, before a desk is made.
-pub struct Premises<'a> {
-    pub site: &'a Site,
+pub struct DeskContext<'a> {
+    pub project: &'a ProjectRepo,
     pub policy: Policy,
     pub target: Branch,
     branches: Branches,
 }
 
-impl<'a> Premises<'a> {
+impl<'a> DeskContext<'a> {
     /// With no `target`, it is the project's.
     pub fn survey(
         ctx: &Context,
-        site: &'a Site,
+        project: &'a ProjectRepo,
         target: Option<&Branch>,
         scope: &Scope,
     ) -> Result<Self> {
-        let (branches, layout) = (site.repo.branches()?, source::layout(&ctx.caller.env)?);
-        let target = target.cloned().map_or_else(|| site.target_among(ctx, &branches), Ok)?;
+        let (branches, layout) = (project.repo.branches()?, source::layout(&ctx.caller.env)?);
+        let target = target.cloned().map_or_else(|| project.target_among(ctx, &branches), Ok)?;
         let elsewhere =
             branches.local.get(&target).filter(|_| branches.checked_out.as_ref() != Some(&target));
         let sources = match elsewhere {
             Some(tip) => {
                 source::in_force(
-                    &site.repo,
-                    &site.root,
+                    &project.repo,
+                    &project.root,
                     &layout,
-                    source::at_commit(&site.repo, tip, &layout)?,
+                    source::at_commit(&project.repo, tip, &layout)?,
                 )?
                 .0
             }
-            None => source::in_main_checkout(&site.repo, &site.root, &layout)?,
+            None => source::in_main_checkout(&project.repo, &project.root, &layout)?,
         };
-        Ok(Self { site, policy: source::load_for(&sources, scope)?, target, branches })
+        Ok(Self { project, policy: source::load_for(&sources, scope)?, target, branches })
     }
 
     pub fn tip(&self, branch: &Branch) -> Option<&Oid> {
@@ -86,7 +86,7 @@ impl<'a> Premises<'a> {
     }
 
     pub fn check_folder_free(&self, ctx: &Context, slug: &Slug) -> Result<()> {
-        let mut folders = roots(ctx, self.site, &self.policy.desks)
+        let mut folders = roots(ctx, self.project, &self.policy.desks)
             .into_iter()
             .map(|root| root.join(slug.as_str()));
         folders.find(|path| path.symlink_metadata().is_ok()).map_or(Ok(()), |folder| {
@@ -97,38 +97,38 @@ impl<'a> Premises<'a> {
 }
 
 /// For work that must go on while the policy has a mistake in it, as cleanup must.
-pub fn settings(ctx: &Context, site: &Site) -> Result<Settings> {
+pub fn settings(ctx: &Context, project: &ProjectRepo) -> Result<Settings> {
     let sources =
-        source::in_main_checkout(&site.repo, &site.root, &source::layout(&ctx.caller.env)?)?;
+        source::in_main_checkout(&project.repo, &project.root, &source::layout(&ctx.caller.env)?)?;
     Ok(sources.load().or_else(|_| sources.without_files().load())?.desks)
 }
 
-pub fn default_root(site: &Site) -> PathBuf {
-    format!("{}.desks", site.root.display()).into()
+pub fn default_root(project: &ProjectRepo) -> PathBuf {
+    format!("{}.desks", project.root.display()).into()
 }
 
 /// The folders that could hold a project's desks, best first.
-pub fn roots(ctx: &Context, site: &Site, settings: &Settings) -> Vec<PathBuf> {
-    match site.settings.wt.root.as_ref().or(settings.worktree_dir.as_ref()) {
-        Some(root) => vec![site.root.join(ctx.caller.env.expand_tilde(root))],
-        None => vec![default_root(site), site.root.join(".lanelog/worktrees")],
+pub fn roots(ctx: &Context, project: &ProjectRepo, settings: &Settings) -> Vec<PathBuf> {
+    match project.settings.wt.root.as_ref().or(settings.worktree_dir.as_ref()) {
+        Some(root) => vec![project.root.join(ctx.caller.env.expand_tilde(root))],
+        None => vec![default_root(project), project.root.join(".lanelog/worktrees")],
     }
 }
 
 /// Makes the folder for a project's desks, and returns its real path.
-pub fn make_root(ctx: &Context, site: &Site, settings: &Settings) -> Result<PathBuf> {
-    let _lock = site.repo.lock()?;
+pub fn make_root(ctx: &Context, project: &ProjectRepo, settings: &Settings) -> Result<PathBuf> {
+    let _lock = project.repo.lock()?;
     let make = |root: &Path| {
         fs::create_dir_all(root).and_then(|()| paths::real(root)).cannot("create", root)
     };
-    let mut roots = roots(ctx, site, settings).into_iter();
+    let mut roots = roots(ctx, project, settings).into_iter();
     let first = make(&roots.next().unwrap_or_default());
     let root = roots.fold(first, |made, next| made.or_else(|_| make(&next)))?;
-    hide(site, &root).map(|()| root)
+    hide(project, &root).map(|()| root)
 }
 
 /// Keeps desks out of the `git status` of whichever checkout is around them.
-fn hide(site: &Site, root: &Path) -> Result<()> {
+fn hide(project: &ProjectRepo, root: &Path) -> Result<()> {
     let refuse = |why: &str| {
         let error =
             Code::BadConfig.because(format!("desks cannot go in {}: {why}", root.display()));
@@ -136,7 +136,7 @@ fn hide(site: &Site, root: &Path) -> Result<()> {
     };
     let ignore_file = root.join(".gitignore");
     let is_hidden = fs::read(&ignore_file).is_ok_and(|rules| rules.starts_with(b"*\n"));
-    if root.starts_with(&site.repo.git_dir) {
+    if root.starts_with(&project.repo.git_dir) {
         return refuse("that is git's own folder");
     } else if is_hidden || !root.ancestors().any(|folder| folder.join(".git").exists()) {
         return Ok(());
@@ -158,22 +158,27 @@ fn hide(site: &Site, root: &Path) -> Result<()> {
 
 /// After a desk has gone, removes what only desks need: the default folder for them, and the rules
 /// that hide their files.
-pub fn tidy_root(site: &Site) {
-    let _ = site.repo.tidy_exclusions(&site.root);
-    let root = default_root(site);
-    if let Ok(_lock) = site.repo.lock()
+pub fn tidy_root(project: &ProjectRepo) {
+    let _ = project.repo.tidy_exclusions(&project.root);
+    let root = default_root(project);
+    if let Ok(_lock) = project.repo.lock()
         && !root.is_symlink()
-        && neighbours::holds_only_our_links(site, &root)
+        && neighbours::holds_only_our_links(project, &root)
     {
         let _ = folders::remove(&root);
     }
 }
 
 /// Whether a branch, and a worktree that is on it, must never be removed.
-pub fn is_protected(ctx: &Context, site: &Site, target: &Branch, branch: &Branch) -> Result<bool> {
-    let (name, branches) = (branch.to_string(), site.repo.branches()?);
-    let default = branches.checked_out.filter(|_| site.repo.is_bare());
+pub fn is_protected(
+    ctx: &Context,
+    project: &ProjectRepo,
+    target: &Branch,
+    branch: &Branch,
+) -> Result<bool> {
+    let (name, branches) = (branch.to_string(), project.repo.branches()?);
+    let default = branches.checked_out.filter(|_| project.repo.is_bare());
     Ok([Some(target), branches.origin_default.as_ref(), default.as_ref()].contains(&Some(branch))
         || target::USUAL.contains(&name.as_str())
-        || settings(ctx, site)?.protected_branches.contains(&name))
+        || settings(ctx, project)?.protected_branches.contains(&name))
 }

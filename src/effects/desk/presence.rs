@@ -2,14 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Furnishings, env_files, place};
+use super::{Provisions, env_files, place};
 use crate::commands::desks;
 use crate::error::{Code, Result};
 use crate::platform::git::{Checkout, named_git_dir};
 use crate::platform::{files, folders, paths};
 use crate::projections::{Desk, Task};
 use crate::runtime::Context;
-use crate::runtime::project::Site;
+use crate::runtime::project::ProjectRepo;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Presence {
@@ -25,8 +25,8 @@ pub enum Presence {
 }
 
 impl Presence {
-    pub fn of(ctx: &Context, site: &Site, task: &Task, desk: &Desk) -> Self {
-        let (path, linked) = (&desk.worktree, site.repo.linked());
+    pub fn of(ctx: &Context, project: &ProjectRepo, task: &Task, desk: &Desk) -> Self {
+        let (path, linked) = (&desk.worktree, project.repo.linked());
         let is_joined = |it: &Checkout| {
             named_git_dir(&it.path).as_ref() == Some(&it.git_dir)
                 && linked.iter().any(|linked| linked.checkout == *it)
@@ -55,7 +55,7 @@ impl Presence {
             Some(_) if !path.is_symlink() => Self::Here(recorded),
             _ if is_there && is_anothers() => Self::Replaced,
             _ if is_there => Self::Astray(recorded),
-            _ => match moved_unknown_to_git(ctx, site, &recorded) {
+            _ => match moved_unknown_to_git(ctx, project, &recorded) {
                 Some(path) => Self::Astray(Checkout { path, ..recorded }),
                 None => Self::Deleted(Some(recorded)),
             },
@@ -64,10 +64,14 @@ impl Presence {
 }
 
 /// By `mv`, or together with the repository.
-fn moved_unknown_to_git(ctx: &Context, site: &Site, recorded: &Checkout) -> Option<PathBuf> {
+fn moved_unknown_to_git(
+    ctx: &Context,
+    project: &ProjectRepo,
+    recorded: &Checkout,
+) -> Option<PathBuf> {
     let (name, old_root) = (recorded.path.file_name()?, files::parent(&recorded.path).file_name()?);
-    let mut roots = place::roots(ctx, site, &place::settings(ctx, site).ok()?);
-    roots.push(files::parent(&site.root).join(old_root));
+    let mut roots = place::roots(ctx, project, &place::settings(ctx, project).ok()?);
+    roots.push(files::parent(&project.root).join(old_root));
     let is_it = |path: &PathBuf| {
         let is_stale = |named: &Path| *named == recorded.git_dir || !named.exists();
         named_git_dir(path).is_some_and(|named| {
@@ -76,7 +80,7 @@ fn moved_unknown_to_git(ctx: &Context, site: &Site, recorded: &Checkout) -> Opti
     };
     let renamed = roots
         .iter()
-        .chain([&files::parent(&site.root).to_owned()])
+        .chain([&files::parent(&project.root).to_owned()])
         .flat_map(|root| folders::subfolders(root))
         .collect::<Vec<_>>();
     let mut others = renamed.into_iter().chain(ctx.caller.cwd.ancestors().map(Path::to_owned));
@@ -89,24 +93,24 @@ fn moved_unknown_to_git(ctx: &Context, site: &Site, recorded: &Checkout) -> Opti
 
 /// Makes an astray or forgotten desk a worktree again. No file of the user's changes.
 /// Returns whether there was anything to do.
-pub fn rejoin(ctx: &mut Context, site: &Site, task: &Task) -> Result<bool> {
+pub fn rejoin(ctx: &mut Context, project: &ProjectRepo, task: &Task) -> Result<bool> {
     let Some(desk) = &task.desk else { return Ok(false) };
-    let presence = Presence::of(ctx, site, task, desk);
+    let presence = Presence::of(ctx, project, task, desk);
     if !matches!(presence, Presence::Astray(_) | Presence::Forgotten) {
         return Ok(false);
     }
     let worktree = if let Presence::Astray(worktree) = presence {
-        site.repo.reconnect(&worktree).map(|()| worktree)?
+        project.repo.reconnect(&worktree).map(|()| worktree)?
     } else {
         desks::idle_desk(ctx.state(), &task.id, &ctx.me)?;
-        let tip = site.repo.tip(&desk.branch)?;
+        let tip = project.repo.tip(&desk.branch)?;
         let start = tip.as_ref().or(task.tip.as_ref()).unwrap_or(&desk.base);
         if tip.is_none() {
-            site.repo.move_branch(&desk.branch, None, start, "mend a desk")?;
+            project.repo.move_branch(&desk.branch, None, start, "mend a desk")?;
         }
-        let worktree = site.repo.readopt(&desk.worktree, &desk.branch, start)?;
+        let worktree = project.repo.readopt(&desk.worktree, &desk.branch, start)?;
         worktree.mark(task.id.as_str())?;
-        env_files::reclaim(site, &worktree, &Furnishings::of(ctx, task)?)?;
+        env_files::reclaim(project, &worktree, &Provisions::of(ctx, task)?)?;
         worktree
     };
     if desk.checkout().as_ref() != Some(&worktree) {

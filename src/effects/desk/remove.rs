@@ -6,9 +6,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::holdings::Holdings;
 use super::presence::{self, Presence};
-use super::{Furnishings, database, deps, hooks, ignored, place};
+use super::unsaved_work::UnsavedWork;
+use super::{Provisions, database, deps, hooks, ignored, place};
 use crate::commands::desks;
 use crate::error::{Code, Error, IoContext, Result};
 use crate::events::{TaskId, Text};
@@ -16,7 +16,7 @@ use crate::platform::git::{Branch, Checkout, Merged, Oid, RepoPath, Saved, Savin
 use crate::platform::process::Process;
 use crate::platform::{files, folders, occupants};
 use crate::projections::{Desk, Task};
-use crate::runtime::project::Site;
+use crate::runtime::project::ProjectRepo;
 use crate::runtime::{Context, Progress};
 
 /// What to do about work that has not landed.
@@ -64,34 +64,39 @@ pub fn retire_if_deleted(ctx: &mut Context, id: &TaskId) -> Result<Option<Remove
     else {
         return Ok(None);
     };
-    let site = Site::of_project(ctx, &task.project)?;
-    match Presence::of(ctx, &site, &task, task.require_desk()?) {
+    let project = ProjectRepo::of_project(ctx, &task.project)?;
+    match Presence::of(ctx, &project, &task, task.require_desk()?) {
         Presence::Deleted(_) | Presence::Replaced => {
-            clear(ctx, &site, id, Unsaved::SaveAndKeepBranch).map(Some)
+            clear(ctx, &project, id, Unsaved::SaveAndKeepBranch).map(Some)
         }
         _ => Ok(None),
     }
 }
 
-pub fn clear(ctx: &mut Context, site: &Site, id: &TaskId, unsaved: Unsaved) -> Result<Removed> {
+pub fn clear(
+    ctx: &mut Context,
+    project: &ProjectRepo,
+    id: &TaskId,
+    unsaved: Unsaved,
+) -> Result<Removed> {
     ctx.tell(Progress::Stage("clearing the desk".to_owned()));
     desks::idle_desk(ctx.state(), id, &ctx.me).map_err(|error| offer_force(error, ctx, id))?;
-    presence::rejoin(ctx, site, &ctx.task(id)?)?;
+    presence::rejoin(ctx, project, &ctx.task(id)?)?;
     let task = ctx.task(id)?;
-    let worktree = match Presence::of(ctx, site, &task, task.require_desk()?) {
+    let worktree = match Presence::of(ctx, project, &task, task.require_desk()?) {
         Presence::Here(worktree) | Presence::Astray(worktree) => Some(worktree),
         Presence::Deleted(git_side) => git_side,
         Presence::Forgotten | Presence::Replaced => None,
     };
-    let holdings = Holdings::of_desk(ctx, site, &task, worktree.as_ref())?;
-    check(site, &task, worktree.as_ref(), &holdings, unsaved)?;
-    ctx.record(|state, me| desks::start_removal(state, id, holdings.tip.clone(), me))?;
+    let unsaved_work = UnsavedWork::of_desk(ctx, project, &task, worktree.as_ref())?;
+    check(project, &task, worktree.as_ref(), &unsaved_work, unsaved)?;
+    ctx.record(|state, me| desks::start_removal(state, id, unsaved_work.tip.clone(), me))?;
     let me = ctx.me.clone();
-    let mut removed = match prepare(ctx, site, &task, worktree.as_ref(), &holdings) {
+    let mut removed = match prepare(ctx, project, &task, worktree.as_ref(), &unsaved_work) {
         Ok(removed) => removed,
         Err(error) => {
             ctx.record(|state, _| {
-                desks::finish_removal(state, id, &me, Some(Text::new(&error.message)))
+                desks::finish_removal(state, id, &me, Some(Text::new(&error.to_string())))
             })?;
             return Err(error);
         }
@@ -101,8 +106,8 @@ pub fn clear(ctx: &mut Context, site: &Site, id: &TaskId, unsaved: Unsaved) -> R
         removed.remark =
             Some(format!("{} is not what lanelog made, and is left as it is", path.display()));
     }
-    let spare = unsaved == Unsaved::SaveAndKeepBranch && holdings.merged == Merged::No;
-    removed.branch_kept = finish(ctx, site, (id, worktree.is_some()), &me, spare)?;
+    let spare = unsaved == Unsaved::SaveAndKeepBranch && unsaved_work.merged == Merged::No;
+    removed.branch_kept = finish(ctx, project, (id, worktree.is_some()), &me, spare)?;
     Ok(removed)
 }
 
@@ -116,24 +121,24 @@ fn offer_force(error: Error, ctx: &Context, id: &TaskId) -> Error {
 }
 
 fn check(
-    site: &Site,
+    project: &ProjectRepo,
     task: &Task,
     worktree: Option<&Checkout>,
-    holdings: &Holdings,
+    unsaved_work: &UnsavedWork,
     unsaved: Unsaved,
 ) -> Result<()> {
     let (slug, sample) = (&task.slug, RepoPath::sample);
     let is_locked = |it: &Checkout| {
-        site.repo.linked().iter().any(|linked| linked.locked && linked.checkout == *it)
+        project.repo.linked().iter().any(|linked| linked.locked && linked.checkout == *it)
     };
     if let Some(worktree) = worktree.filter(|it| is_locked(it)) {
         let error = Code::WorktreeBusy.because(format!("{} is locked", worktree.path.display()));
         return Err(error.hint("`git worktree unlock` with that path frees it"));
-    } else if !holdings.nested.is_empty() {
+    } else if !unsaved_work.nested.is_empty() {
         return Err(Code::Unlanded
             .because(format!(
                 "{slug} has work in a repository of its own, which cannot be saved with it: {}",
-                sample(&holdings.nested)
+                sample(&unsaved_work.nested)
             ))
             .hint("commit and push that work, or move that folder out of the desk"));
     } else if matches!(unsaved, Unsaved::Save | Unsaved::SaveAndKeepBranch) {
@@ -143,21 +148,21 @@ fn check(
         "lanelog cleanup {slug} --force   # saves it all; `lanelog restore {slug}` brings it back"
     );
     let occupant = worktree.and_then(|worktree| occupants::of(&worktree.path).into_iter().next());
-    let error = if !holdings.edits.is_empty() {
+    let error = if !unsaved_work.edits.is_empty() {
         Code::WorktreeDirty.because(format!(
             "the desk of {slug} has uncommitted changes: {}",
-            sample(&holdings.edits)
+            sample(&unsaved_work.edits)
         ))
-    } else if let Some(verb) = holdings.unfinished {
+    } else if let Some(verb) = unsaved_work.unfinished {
         Code::WorktreeDirty.because(format!("the desk of {slug} is in the middle of a {verb}"))
-    } else if holdings.merged == Merged::No {
+    } else if unsaved_work.merged == Merged::No {
         let error =
             Code::Unlanded.because(format!("{slug} has commits that are not on {}", task.target));
         return Err(error.hint(format!("lanelog land run {slug}\n{force}")));
-    } else if unsaved == Unsaved::Refuse && !holdings.env_files.is_empty() {
+    } else if unsaved == Unsaved::Refuse && !unsaved_work.env_files.is_empty() {
         Code::WorktreeDirty.because(format!(
             "the desk of {slug} has edited env files: {}",
-            sample(&holdings.env_files)
+            sample(&unsaved_work.env_files)
         ))
     } else if let Some(occupant) = occupant {
         Code::WorktreeBusy.because(format!("{occupant} is running at the desk of {slug}"))
@@ -170,15 +175,15 @@ fn check(
 /// All that can still fail with the desk left whole.
 fn prepare(
     ctx: &mut Context,
-    site: &Site,
+    project: &ProjectRepo,
     task: &Task,
     worktree: Option<&Checkout>,
-    holdings: &Holdings,
+    unsaved_work: &UnsavedWork,
 ) -> Result<Removed> {
-    let (me, given) = (ctx.me.clone(), Furnishings::of(ctx, task).unwrap_or_default());
-    let saved = holdings
+    let (me, given) = (ctx.me.clone(), Provisions::of(ctx, task).unwrap_or_default());
+    let saved = unsaved_work
         .needs_saving()
-        .then(|| save(ctx, site, task, worktree, holdings, &me))
+        .then(|| save(ctx, project, task, worktree, unsaved_work, &me))
         .transpose()?;
     let Some(worktree) = worktree.filter(|it| it.exists()) else {
         return Ok(Removed { saved, ..Removed::default() });
@@ -186,12 +191,16 @@ fn prepare(
     let evidence = ctx.home().task(&task.id);
     let ignored = ignored::keep(
         worktree,
-        &deps::replaceable(site, worktree, &given),
+        &deps::replaceable(project, worktree, &given),
         evidence.join("ignored"),
     )?;
     let before =
-        site.settings.wt.remove_command.as_ref().map(|_| worktree.fingerprint()).transpose()?;
-    hooks::tear_down(ctx, site, &hooks::Subject::of(ctx, task, &worktree.path, &given.variables))?;
+        project.settings.wt.remove_command.as_ref().map(|_| worktree.fingerprint()).transpose()?;
+    hooks::tear_down(
+        ctx,
+        project,
+        &hooks::Subject::of(ctx, task, &worktree.path, &given.variables),
+    )?;
     // That can take a while, in which someone may have gone on working.
     let late = before
         .filter(|_| worktree.exists())
@@ -222,18 +231,22 @@ pub(super) fn set_aside(
 
 pub(super) fn save(
     ctx: &mut Context,
-    site: &Site,
+    project: &ProjectRepo,
     task: &Task,
     worktree: Option<&Checkout>,
-    holdings: &Holdings,
+    unsaved_work: &UnsavedWork,
     remover: &Process,
 ) -> Result<Saved> {
     let desk = task.require_desk()?;
-    let head = holdings.head.as_ref().or(holdings.tip.as_ref()).unwrap_or(&desk.base);
+    let head = unsaved_work.head.as_ref().or(unsaved_work.tip.as_ref()).unwrap_or(&desk.base);
     let name = format!("{}/{}-{}", task.slug, desk.id, task.id);
-    let commits = (head, holdings.tip.as_ref().filter(|tip| *tip != head));
-    let saved =
-        site.repo.save(Saving { name: &name, worktree, commits, ignored: &holdings.env_files })?;
+    let commits = (head, unsaved_work.tip.as_ref().filter(|tip| *tip != head));
+    let saved = project.repo.save(Saving {
+        name: &name,
+        worktree,
+        commits,
+        ignored: &unsaved_work.env_files,
+    })?;
     ctx.record(|state, _| desks::saved(state, &task.id, remover, saved.clone())).map(|()| saved)
 }
 
@@ -243,19 +256,19 @@ fn trash(desk: &Desk) -> PathBuf {
 }
 
 /// Removes a desk's worktree whatever it holds, if git lists one there.
-pub(super) fn discard(site: &Site, desk: &Desk) -> Result<()> {
-    if site.repo.linked().iter().any(|linked| linked.checkout.path == desk.worktree) {
+pub(super) fn discard(project: &ProjectRepo, desk: &Desk) -> Result<()> {
+    if project.repo.linked().iter().any(|linked| linked.checkout.path == desk.worktree) {
         files::if_present(fs::rename(&desk.worktree, trash(desk)))
             .cannot("move", &desk.worktree)?;
     }
-    site.repo.forget_worktree(&desk.worktree)?;
+    project.repo.forget_worktree(&desk.worktree)?;
     folders::remove(&trash(desk))
 }
 
 /// The steps after the rename. Returns why the branch is kept, if it is.
 fn finish(
     ctx: &mut Context,
-    site: &Site,
+    project: &ProjectRepo,
     (id, is_ours): (&TaskId, bool),
     remover: &Process,
     spare: bool,
@@ -263,16 +276,16 @@ fn finish(
     let task = ctx.task(id)?;
     let desk = task.require_desk()?;
     if is_ours {
-        site.repo.forget_worktree(&desk.worktree)?;
+        project.repo.forget_worktree(&desk.worktree)?;
     }
     if let Err(error) = folders::remove(&trash(desk)) {
         ctx.warn(format!("some of the desk's files are left, for you to delete: {error}"));
     }
-    place::tidy_root(site);
+    place::tidy_root(project);
     let kept = match spare {
         true => Some("it has commits that have not landed".to_owned()),
-        false => delete_branch(ctx, site, &task.target, &desk.branch, desk.tip.as_ref())
-            .unwrap_or_else(|error| Some(error.message)),
+        false => delete_branch(ctx, project, &task.target, &desk.branch, desk.tip.as_ref())
+            .unwrap_or_else(|error| Some(error.to_string())),
     };
     ctx.record(|state, _| desks::finish_removal(state, id, remover, None))?;
     database::release_or_warn(ctx, desk.id);
@@ -282,28 +295,28 @@ fn finish(
 /// Deletes the branch only if it is still at `tip`, and nobody needs it. Returns why not.
 pub fn delete_branch(
     ctx: &Context,
-    site: &Site,
+    project: &ProjectRepo,
     target: &Branch,
     branch: &Branch,
     tip: Option<&Oid>,
 ) -> Result<Option<String>> {
-    let Some(now) = site.repo.tip(branch)? else { return Ok(None) };
+    let Some(now) = project.repo.tip(branch)? else { return Ok(None) };
     Ok(if Some(&now) != tip {
         Some("it has new commits".to_owned())
-    } else if place::is_protected(ctx, site, target, branch)? {
+    } else if place::is_protected(ctx, project, target, branch)? {
         Some("it is protected".to_owned())
-    } else if let Some(holder) = site.repo.holder_of(branch, &site.root)? {
+    } else if let Some(holder) = project.repo.holder_of(branch, &project.root)? {
         Some(format!("it is checked out in {}", holder.display()))
     } else {
-        site.repo.delete_branch(branch, &now).map(|()| None)?
+        project.repo.delete_branch(branch, &now).map(|()| None)?
     })
 }
 
 /// Finishes a removal that had got past the rename. Any other is called off.
-pub(super) fn settle(ctx: &mut Context, task: &Task, dead: &Process) -> Result<()> {
-    let (site, desk) = (Site::of_project(ctx, &task.project)?, task.require_desk()?);
+pub(super) fn recover(ctx: &mut Context, task: &Task, dead: &Process) -> Result<()> {
+    let (project, desk) = (ProjectRepo::of_project(ctx, &task.project)?, task.require_desk()?);
     let is_decided = desk.saved.is_some() || trash(desk).exists();
-    let is_ours = match Presence::of(ctx, &site, task, desk) {
+    let is_ours = match Presence::of(ctx, &project, task, desk) {
         Presence::Deleted(git_side) if is_decided || git_side.is_none() => true,
         Presence::Replaced if is_decided => false,
         _ => {
@@ -311,6 +324,7 @@ pub(super) fn settle(ctx: &mut Context, task: &Task, dead: &Process) -> Result<(
             return ctx.record(|state, _| desks::finish_removal(state, &task.id, dead, why));
         }
     };
-    let spare = desk.saved.is_none() && Holdings::of_desk(ctx, &site, task, None)?.needs_saving();
-    finish(ctx, &site, (&task.id, is_ours), dead, spare).map(drop)
+    let spare =
+        desk.saved.is_none() && UnsavedWork::of_desk(ctx, &project, task, None)?.needs_saving();
+    finish(ctx, &project, (&task.id, is_ours), dead, spare).map(drop)
 }

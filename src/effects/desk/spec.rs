@@ -1,7 +1,7 @@
 //! The desk that is wanted: for which task, from which commit, and for whom.
 
 use super::former::Former;
-use super::place::Premises;
+use super::place::DeskContext;
 use crate::error::{Code, Result};
 use crate::events::{Slug, TaskId};
 use crate::platform::git::{Located, Oid};
@@ -28,13 +28,17 @@ pub struct Base {
 
 impl Base {
     /// The revision that the user `named`, or else the target's tip.
-    pub fn find(located: &Located, premises: &Premises, named: Option<&str>) -> Result<Self> {
+    pub fn find(
+        located: &Located,
+        desk_context: &DeskContext,
+        named: Option<&str>,
+    ) -> Result<Self> {
         let commit = match named {
             Some(revision) => located.resolve(revision)?,
-            None => premises.tip(&premises.target).cloned(),
+            None => desk_context.tip(&desk_context.target).cloned(),
         };
         let unknown = || {
-            let revision = named.map_or_else(|| premises.target.to_string(), str::to_owned);
+            let revision = named.map_or_else(|| desk_context.target.to_string(), str::to_owned);
             Code::Usage
                 .because(format!("`{revision}` is not a commit here"))
                 .hint("give --base a branch, tag or commit")
@@ -44,7 +48,7 @@ impl Base {
 }
 
 /// The desk that is wanted.
-pub struct Wish<'a> {
+pub struct DeskSpec<'a> {
     pub task: &'a TaskId,
     pub slug: &'a Slug,
     /// For `AGENT_TASK`.

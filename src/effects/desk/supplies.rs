@@ -12,7 +12,7 @@ use crate::platform::folders::{self, Copier};
 use crate::platform::git::{Branch, Checkout, Located, RepoPath};
 use crate::platform::{files, paths};
 use crate::policy::config::Installing;
-use crate::runtime::project::Site;
+use crate::runtime::project::ProjectRepo;
 use crate::runtime::{Context, Progress};
 
 const INCLUDE_FILE: &str = ".worktreeinclude";
@@ -29,17 +29,17 @@ pub struct Supplies {
 }
 
 impl Supplies {
-    pub fn find(site: &Site, target: &Branch, survey: &Survey) -> Result<Self> {
-        let Some(donor) = site.working_copy(target)? else { return Ok(Self::default()) };
+    pub fn find(project: &ProjectRepo, target: &Branch, survey: &Survey) -> Result<Self> {
+        let Some(donor) = project.working_copy(target)? else { return Ok(Self::default()) };
         // The user's copy of such a folder may be out of step with the commit's lockfile.
         let is_installed = |folder: &Path| {
             let manifest = folder.with_file_name("package.json");
-            site.settings.wt.install == Installing::Auto
+            project.settings.wt.install == Installing::Auto
                 && folder.ends_with(NODE_MODULES)
                 && (donor.join(&manifest).exists()
                     || survey.files.has(&paths::for_shell(&manifest)))
         };
-        let mut folders = deps::configured(site).unwrap_or_else(|| node_modules_places(survey));
+        let mut folders = deps::configured(project).unwrap_or_else(|| node_modules_places(survey));
         folders.retain(|it| {
             deps::is_filled(&donor.join(it))
                 && !python::is_virtualenv(&donor.join(it))
@@ -130,14 +130,14 @@ fn included(donor: &Path, is_plain: impl Fn(&RepoPath) -> bool) -> Result<Vec<Re
 }
 
 /// What to say if the user has an ignored `.env` that desks will not get.
-pub fn env_file_notice(site: &Site) -> Result<Option<String>> {
+pub fn env_file_notice(project: &ProjectRepo) -> Result<Option<String>> {
     const ENV: &str = ".env";
-    if !site.root.join(ENV).is_file() {
+    if !project.root.join(ENV).is_file() {
         return Ok(None);
     }
-    let main = Checkout { path: site.root.clone(), git_dir: site.repo.git_dir.clone() };
+    let main = Checkout { path: project.root.clone(), git_dir: project.repo.git_dir.clone() };
     let path = RepoPath::from(Path::new(ENV));
-    let rules = site.root.join(INCLUDE_FILE);
+    let rules = project.root.join(INCLUDE_FILE);
     let is_copied =
         rules.is_file() && !main.matching(&rules, std::slice::from_ref(&path))?.is_empty();
     Ok((!is_copied && main.is_ignored(&path)?).then(|| {
@@ -146,10 +146,10 @@ pub fn env_file_notice(site: &Site) -> Result<Option<String>> {
 }
 
 /// Gives that notice, unless the project has had it before.
-pub fn mention_env_file_once(ctx: &Context, site: &Site) -> Result<()> {
-    let mark = ctx.home().project_cache(&site.root).join("told-of-env-file");
+pub fn mention_env_file_once(ctx: &Context, project: &ProjectRepo) -> Result<()> {
+    let mark = ctx.home().project_cache(&project.root).join("told-of-env-file");
     if !mark.exists()
-        && let Some(notice) = env_file_notice(site)?
+        && let Some(notice) = env_file_notice(project)?
     {
         ctx.warn(notice);
         files::make_private_dir(files::parent(&mark))?;

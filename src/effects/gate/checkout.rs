@@ -17,10 +17,10 @@ use crate::events::Digest;
 use crate::platform::git::{Checkout, Oid, RepoPath};
 use crate::platform::lock::Lock;
 use crate::platform::process::{Liveness, Process};
-use crate::platform::tree::Remains;
+use crate::platform::tree::OrphanProcesses;
 use crate::platform::{files, folders, paths};
 use crate::policy::toolchain::{Language, join};
-use crate::runtime::project::Site;
+use crate::runtime::project::ProjectRepo;
 use crate::runtime::{Context, Progress, to_json};
 
 /// It is this process's until it is dropped.
@@ -39,8 +39,8 @@ fn room(root: &Path, needs: &Needs, number: usize) -> PathBuf {
     root.join(format!("{kind}{number}"))
 }
 
-fn worktree_in(room: &Path, site: &Site, needs: &Needs) -> Checkout {
-    let name = site.root.file_name().unwrap_or("repository".as_ref());
+fn worktree_in(room: &Path, project: &ProjectRepo, needs: &Needs) -> Checkout {
+    let name = project.root.file_name().unwrap_or("repository".as_ref());
     Checkout {
         path: needs.neighbours.room_in(room).join(name),
         git_dir: room.with_extension("git"),
@@ -48,14 +48,14 @@ fn worktree_in(room: &Path, site: &Site, needs: &Needs) -> Checkout {
 }
 
 /// Where a gate would most likely run. Nothing is made.
-pub fn likely_path(ctx: &Context, site: &Site, needs: &Needs) -> PathBuf {
-    worktree_in(&room(&paths::real_so_far(&roots(ctx, site)[0]), needs, 1), site, needs).path
+pub fn likely_path(ctx: &Context, project: &ProjectRepo, needs: &Needs) -> PathBuf {
+    worktree_in(&room(&paths::real_so_far(&roots(ctx, project)[0]), needs, 1), project, needs).path
 }
 
 impl GateCheckout {
     /// Takes a checkout, whatever is in it.
-    pub fn take(ctx: &Context, site: &Site, needs: &Needs) -> Result<Self> {
-        let root = make_root(ctx, site)?;
+    pub fn take(ctx: &Context, project: &ProjectRepo, needs: &Needs) -> Result<Self> {
+        let root = make_root(ctx, project)?;
         let mut number = 0;
         loop {
             number += 1;
@@ -64,15 +64,16 @@ impl GateCheckout {
             // A gate can outlive the process that ran it.
             let holder = room.with_extension("holder");
             let earlier = serde_json::from_str::<Process>(&files::text_or_empty(&holder));
-            if earlier.is_ok_and(|it| it != ctx.me && Remains(&it).end() != Liveness::Dead) {
+            if earlier.is_ok_and(|it| it != ctx.me && OrphanProcesses(&it).end() != Liveness::Dead)
+            {
                 continue;
             }
             files::replace(&holder, to_json(&ctx.me).as_bytes())?;
-            let worktree = worktree_in(&room, site, needs);
+            let worktree = worktree_in(&room, project, needs);
             return Ok(Self {
                 worktree,
                 room,
-                is_fresh: site.settings.land.fresh_worktree,
+                is_fresh: project.settings.land.fresh_worktree,
                 _lock: lock,
             });
         }
@@ -83,7 +84,7 @@ impl GateCheckout {
     pub fn fill(
         &self,
         ctx: &Context,
-        site: &Site,
+        project: &ProjectRepo,
         needs: &Needs,
         desk: &hooks::Subject,
         base: &Oid,
@@ -96,17 +97,17 @@ impl GateCheckout {
         let has_same_attributes = changed.as_ref().is_some_and(|changed| {
             !changed.iter().any(|path| path.as_path().ends_with(".gitattributes"))
         });
-        if self.is_fresh || !has_same_attributes || self.check_out(site, needs).is_err() {
+        if self.is_fresh || !has_same_attributes || self.check_out(project, needs).is_err() {
             self.remove()?;
-            site.repo.add_unlisted_worktree(worktree, &needs.commit)?;
-            self.check_out(site, needs)?;
+            project.repo.add_unlisted_worktree(worktree, &needs.commit)?;
+            self.check_out(project, needs)?;
         }
         if needs.confinement.holds() {
             worktree.note_worker()?;
         }
         let installer = Installer {
             ctx,
-            site,
+            project,
             worktree,
             survey: &needs.survey,
             evidence: &desk.evidence,
@@ -117,7 +118,7 @@ impl GateCheckout {
         self.forget_outdated_build_scripts(needs, &changed.unwrap_or_default())?;
         needs.supplies.fill_submodules(ctx, worktree)?;
         clean_submodules(worktree)?;
-        let files = env_files::Writer::new(site, worktree);
+        let files = env_files::Writer::new(project, worktree);
         needs.supplies.copy_to(ctx, worktree)?;
         for folder in &needs.supplies.folders {
             record.0.entry(copy_key(folder)).or_insert_with(|| {
@@ -132,17 +133,17 @@ impl GateCheckout {
             files.write_env(desk.variables)?;
         }
         installer.bring_up_to_date()?;
-        let changed = site.repo.changes(base, &needs.commit)?;
+        let changed = project.repo.changes(base, &needs.commit)?;
         installer
             .check_lockfiles(&changed.iter().map(|it| it.path.to_string()).collect::<Vec<_>>())?;
-        hooks::set_up(ctx, site, worktree, desk, needs.confinement.clone()).map(drop)
+        hooks::set_up(ctx, project, worktree, desk, needs.confinement.clone()).map(drop)
     }
 
-    fn check_out(&self, site: &Site, needs: &Needs) -> Result<()> {
+    fn check_out(&self, project: &ProjectRepo, needs: &Needs) -> Result<()> {
         let worktree = &self.worktree;
-        site.repo.require_own(worktree)?;
-        site.repo.reconnect(worktree)?;
-        worktree.overwrite_with(&needs.commit, site.settings.wt.skip_lfs)
+        project.repo.require_own(worktree)?;
+        project.repo.reconnect(worktree)?;
+        worktree.overwrite_with(&needs.commit, project.settings.wt.skip_lfs)
     }
 
     fn remove(&self) -> Result<()> {

@@ -20,7 +20,7 @@ use crate::policy::desk::variables::Variables;
 use crate::policy::gate::GateCommand;
 use crate::policy::toolchain::{TOOLCHAINS, is_one_of, outside};
 use crate::runtime::Context;
-use crate::runtime::project::Site;
+use crate::runtime::project::ProjectRepo;
 
 /// These differ from one terminal, or one lanelog process, to the next.
 #[rustfmt::skip]
@@ -60,7 +60,7 @@ pub fn of_machine(env: &Env, survey: &Survey, neighbours: &Neighbours) -> Digest
 /// `variables` are the desk's, and `base` is what the work is on top of. A gate can read both.
 pub fn of_run(
     ctx: &Context,
-    site: &Site,
+    project: &ProjectRepo,
     needs: &Needs,
     commands: &[GateCommand],
     variables: &Variables,
@@ -68,11 +68,11 @@ pub fn of_run(
 ) -> Digest {
     let env = &ctx.caller.env;
     let (_, lasting) = env.partition(|name| is_one_of(name, OF_THE_TERMINAL));
-    let wt = &site.settings.wt;
+    let wt = &project.settings.wt;
     let settings = format!(
         "{:?}",
         (
-            site.settings.land.fresh_worktree,
+            project.settings.land.fresh_worktree,
             wt.install,
             wt.skip_lfs,
             &wt.setup_command,
@@ -90,7 +90,7 @@ pub fn of_run(
     // A command may run a script that is no part of the commit.
     let setup = wt.setup_command.iter().flat_map(|command| command.words());
     let words = commands.iter().flat_map(|command| command.argv.words()).chain(setup);
-    for word in words.map(|word| word.replace("{repo}", &site.root.to_string_lossy())) {
+    for word in words.map(|word| word.replace("{repo}", &project.root.to_string_lossy())) {
         let home = env.home().unwrap_or_default();
         let word = word.replace("$HOME", &home.to_string_lossy());
         let parts = word.split(|c: char| c.is_whitespace() || "\"'=;&|()<>".contains(c));
@@ -122,19 +122,19 @@ impl Needs {
     /// `desk` says whose commit it is.
     pub fn of(
         ctx: &Context,
-        site: &Site,
+        project: &ProjectRepo,
         desk: &hooks::Subject,
         commit: &Oid,
         commands: &[GateCommand],
         confinement: Confinement,
     ) -> Result<Self> {
-        let survey = Survey::of(ctx, site, commit)?;
+        let survey = Survey::of(ctx, project, commit)?;
         let named =
             commands.iter().flat_map(|it| outside::named_in(&it.argv.as_typed(), &it.folder));
-        let neighbours = Neighbours::of(site, &survey, named.collect());
+        let neighbours = Neighbours::of(project, &survey, named.collect());
         Ok(Self {
             commit: commit.clone(),
-            supplies: Supplies::find(site, desk.target, &survey)?,
+            supplies: Supplies::find(project, desk.target, &survey)?,
             machine: of_machine(&ctx.caller.env, &survey, &neighbours),
             survey,
             neighbours,

@@ -19,7 +19,7 @@ pub use blame::{blame, unseen_files};
 use checkout::GateCheckout;
 use inputs::Needs;
 pub use ready::{check_at_desk, check_ready, folder_here, own_gate, store};
-pub use run::settle;
+pub use run::recover;
 
 use super::desk::{self, hooks};
 use super::litter;
@@ -35,12 +35,12 @@ use crate::policy::gate::GateCommand;
 use crate::projections::{GateKey, GateRun, Task};
 use crate::runtime::Context;
 use crate::runtime::home::to_json;
-use crate::runtime::project::Site;
+use crate::runtime::project::ProjectRepo;
 
 /// What is to be judged.
 #[derive(Clone, Copy)]
 pub struct Subject<'a> {
-    pub site: &'a Site,
+    pub project: &'a ProjectRepo,
     pub task: &'a Task,
     pub commit: &'a Oid,
     /// The commit that the work is on top of.
@@ -50,7 +50,7 @@ pub struct Subject<'a> {
 impl Subject<'_> {
     pub fn placeholders(&self, worktree: &Path) -> [(&'static str, String); 7] {
         [
-            ("repo", self.site.root.display().to_string()),
+            ("repo", self.project.root.display().to_string()),
             ("worktree", worktree.display().to_string()),
             ("branch", self.task.branch().map(ToString::to_string).unwrap_or_default()),
             ("slug", self.task.slug.to_string()),
@@ -64,7 +64,7 @@ impl Subject<'_> {
     pub fn variables(&self) -> [(&'static str, String); 5] {
         [
             ("LANELOG_LAND_SLUG", self.task.slug.to_string()),
-            ("LANELOG_LAND_REPO", self.site.root.display().to_string()),
+            ("LANELOG_LAND_REPO", self.project.root.display().to_string()),
             ("LANELOG_LAND_BASE", self.base.to_string()),
             ("LANELOG_LAND_HEAD", self.commit.to_string()),
             ("LANELOG_LAND_TARGET", self.task.target.to_string()),
@@ -78,11 +78,11 @@ impl Subject<'_> {
         purpose: Purpose,
         worktree: &Path,
     ) -> Result<Vec<GateCommand>> {
-        let settings = &self.site.settings;
+        let settings = &self.project.settings;
         let is_test = purpose == Purpose::Test;
         let mut commands = Vec::new();
-        if let Some(project) = if is_test { &settings.test } else { &settings.land.gate } {
-            let argv = project.fill(&ctx.caller.env, &self.placeholders(worktree))?;
+        if let Some(project_id) = if is_test { &settings.test } else { &settings.land.gate } {
+            let argv = project_id.fill(&ctx.caller.env, &self.placeholders(worktree))?;
             commands.push(GateCommand::at_root(argv));
         }
         commands.extend(own_gate(ctx, self.task)?.filter(|_| !is_test));
@@ -95,8 +95,15 @@ impl Subject<'_> {
         commands: &[GateCommand],
         variables: &Variables,
     ) -> Result<Needs> {
-        let desk = hooks::Subject::of(ctx, self.task, &self.site.root, variables);
-        Needs::of(ctx, self.site, &desk, self.commit, commands, sandbox::of_checks(ctx, self.task)?)
+        let desk = hooks::Subject::of(ctx, self.task, &self.project.root, variables);
+        Needs::of(
+            ctx,
+            self.project,
+            &desk,
+            self.commit,
+            commands,
+            sandbox::of_checks(ctx, self.task)?,
+        )
     }
 }
 
@@ -130,14 +137,14 @@ impl Plan {
             commands: Digest::of(to_json(&commands).as_bytes()),
             inputs: Some(inputs::of_run(
                 ctx,
-                subject.site,
+                subject.project,
                 &needs,
                 &unplaced,
                 &variables,
                 subject.base,
             )),
         };
-        let tree = subject.site.repo.tree_of(subject.commit)?;
+        let tree = subject.project.repo.tree_of(subject.commit)?;
         Ok(Some((Self { purpose, needs, commands, variables, tree, key }, place)))
     }
 
@@ -148,7 +155,7 @@ impl Plan {
         purpose: Purpose,
     ) -> Result<Option<(Self, GateCheckout)>> {
         Self::new(ctx, subject, purpose, |needs| {
-            let checkout = GateCheckout::take(ctx, subject.site, needs)?;
+            let checkout = GateCheckout::take(ctx, subject.project, needs)?;
             let path = checkout.worktree.path.clone();
             Ok((checkout, path))
         })
@@ -197,13 +204,13 @@ pub fn judge(ctx: &mut Context, subject: &Subject) -> Result<Option<GateRun>> {
 
 /// The project's `test` command, or else the gate. Only a run of the gate's own commands lets work land.
 pub fn test(ctx: &mut Context, subject: &Subject) -> Result<Option<GateRun>> {
-    let has_test = subject.site.settings.test.is_some();
+    let has_test = subject.project.settings.test.is_some();
     judge_for(ctx, subject, if has_test { Purpose::Test } else { Purpose::Gate })
 }
 
 fn judge_for(ctx: &mut Context, subject: &Subject, purpose: Purpose) -> Result<Option<GateRun>> {
     let Some((plan, checkout)) = Plan::placed(ctx, subject, purpose)? else {
-        return ready::allow_ungated(subject.site).map(|()| None);
+        return ready::allow_ungated(subject.project).map(|()| None);
     };
     let stands = |run: &GateRun| {
         run.passed(&plan.tree, plan.key) && run.started.purpose == purpose && is_recent(run)
@@ -218,7 +225,7 @@ fn judge_for(ctx: &mut Context, subject: &Subject, purpose: Purpose) -> Result<O
 pub fn for_landing(ctx: &mut Context, subject: &Subject) -> Result<Option<GateRun>> {
     let run = unless_known(ctx, subject, Purpose::Gate)?;
     if run.is_none() {
-        ready::allow_ungated(subject.site)?;
+        ready::allow_ungated(subject.project)?;
     }
     Ok(run)
 }
@@ -246,7 +253,7 @@ pub(super) fn unless_known(
 
 /// The commands, and whether the commit has passed them. Nothing is made or run.
 pub fn foresee(ctx: &Context, subject: &Subject) -> Result<(Vec<GateCommand>, bool)> {
-    let place = |needs: &Needs| Ok(((), checkout::likely_path(ctx, subject.site, needs)));
+    let place = |needs: &Needs| Ok(((), checkout::likely_path(ctx, subject.project, needs)));
     let Some((plan, ())) = Plan::new(ctx, subject, Purpose::Gate, place)? else {
         return Ok((Vec::new(), false));
     };
@@ -263,11 +270,11 @@ pub(super) fn in_checkout<T>(
 ) -> Result<T> {
     let variables = desk::variables(ctx, subject.task)?;
     let needs = subject.needs(ctx, &[], &variables)?;
-    let checkout = GateCheckout::take(ctx, subject.site, &needs)?;
+    let checkout = GateCheckout::take(ctx, subject.project, &needs)?;
     let worktree = &checkout.worktree;
     let mut desk = hooks::Subject::of(ctx, subject.task, &worktree.path, &variables);
     desk.evidence = evidence.to_owned();
-    checkout.fill(ctx, subject.site, &needs, &desk, subject.base)?;
+    checkout.fill(ctx, subject.project, &needs, &desk, subject.base)?;
     let before = worktree.untracked()?;
     let checked = check(worktree)?;
     litter::sweep(ctx, worktree, &before, evidence).map(|()| checked)

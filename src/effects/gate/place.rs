@@ -9,7 +9,7 @@ use crate::error::{IoContext, Result};
 use crate::platform::git::Checkout;
 use crate::platform::{folders, paths};
 use crate::runtime::Context;
-use crate::runtime::project::Site;
+use crate::runtime::project::ProjectRepo;
 
 pub const TAG: &str = "CACHEDIR.TAG";
 
@@ -18,16 +18,17 @@ pub const TAG_TEXT: &str = "Signature: 8a477f597d28d172789f06886806bc55\n\
 
 /// The folders that could hold a project's gate checkouts, best first. Beside the repository, tools
 /// find the same settings in the folders above as they do from the main checkout.
-pub(super) fn roots(ctx: &Context, site: &Site) -> Vec<PathBuf> {
-    let beside = PathBuf::from(format!("{}.gates", site.root.display()));
+pub(super) fn roots(ctx: &Context, project: &ProjectRepo) -> Vec<PathBuf> {
+    let beside = PathBuf::from(format!("{}.gates", project.root.display()));
     let is_ours = beside.join(TAG).exists() || folders::entries(&beside).next().is_none();
-    let has_own_root = place::settings(ctx, site)
-        .is_ok_and(|settings| place::roots(ctx, site, &settings)[0] != place::default_root(site));
-    let in_home = ctx.home().gate_checkouts(&site.root);
+    let has_own_root = place::settings(ctx, project).is_ok_and(|settings| {
+        place::roots(ctx, project, &settings)[0] != place::default_root(project)
+    });
+    let in_home = ctx.home().gate_checkouts(&project.root);
     if is_ours && !has_own_root { vec![beside, in_home] } else { vec![in_home] }
 }
 
-pub(super) fn make_root(ctx: &Context, site: &Site) -> Result<PathBuf> {
+pub(super) fn make_root(ctx: &Context, project: &ProjectRepo) -> Result<PathBuf> {
     let make = |root: &Path| {
         fs::create_dir_all(root)?;
         for (name, text) in [(TAG, TAG_TEXT), (".gitignore", "*\n")] {
@@ -37,13 +38,13 @@ pub(super) fn make_root(ctx: &Context, site: &Site) -> Result<PathBuf> {
         }
         paths::real(root)
     };
-    let roots = roots(ctx, site);
+    let roots = roots(ctx, project);
     let last = &roots[roots.len() - 1];
     make(&roots[0]).or_else(|_| make(last)).cannot("create", last)
 }
 
 /// Every checkout that the project has.
-pub fn all(ctx: &Context, site: &Site) -> Vec<Checkout> {
-    let git_dirs = roots(ctx, site).into_iter().flat_map(|root| folders::subfolders(&root));
+pub fn all(ctx: &Context, project: &ProjectRepo) -> Vec<Checkout> {
+    let git_dirs = roots(ctx, project).into_iter().flat_map(|root| folders::subfolders(&root));
     git_dirs.filter_map(|git_dir| Checkout::of_git_dir(&git_dir)).collect()
 }

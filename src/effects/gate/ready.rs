@@ -11,7 +11,7 @@ use crate::platform::git::{Located, RepoPath};
 use crate::policy::argv::Argv;
 use crate::policy::gate::GateCommand;
 use crate::projections::Task;
-use crate::runtime::project::Site;
+use crate::runtime::project::ProjectRepo;
 use crate::runtime::{Context, to_json};
 
 pub fn own_gate(ctx: &Context, task: &Task) -> Result<Option<GateCommand>> {
@@ -40,14 +40,14 @@ pub fn folder_here(cwd: &Path) -> Result<String> {
 }
 
 /// The project's gate and the task's. Their placeholders are not filled.
-fn commands(site: &Site, own: Option<&GateCommand>) -> Vec<GateCommand> {
-    let project = site
+fn commands(project: &ProjectRepo, own: Option<&GateCommand>) -> Vec<GateCommand> {
+    let project_id = project
         .settings
         .land
         .gate
         .iter()
         .filter_map(|gate| Argv::try_from(gate.words().to_vec()).ok());
-    project.map(GateCommand::at_root).chain(own.cloned()).collect()
+    project_id.map(GateCommand::at_root).chain(own.cloned()).collect()
 }
 
 fn not_installed(program: &str) -> Error {
@@ -57,36 +57,38 @@ fn not_installed(program: &str) -> Error {
 }
 
 /// Refuses what is sure to fail once there is work to judge.
-pub fn check_ready(ctx: &Context, site: &Site, own: Option<&GateCommand>) -> Result<()> {
-    openings::check_ready(ctx, site)?;
-    if let Some(gate) = &site.settings.land.gate {
+pub fn check_ready(ctx: &Context, project: &ProjectRepo, own: Option<&GateCommand>) -> Result<()> {
+    openings::check_ready(ctx, project)?;
+    if let Some(gate) = &project.settings.land.gate {
         gate.refuse_operators()?;
     }
-    let commands = commands(site, own);
+    let commands = commands(project, own);
     for command in &commands {
         let Some(program) = command.program() else { continue };
-        if ctx.caller.env.lacks_program(&program) && !desks_have_programs(ctx, site)? {
+        if ctx.caller.env.lacks_program(&program) && !desks_have_programs(ctx, project)? {
             return Err(not_installed(&program));
         }
-        if program.starts_with("./") && !site.root.join(&command.folder).join(&program).exists() {
+        if program.starts_with("./") && !project.root.join(&command.folder).join(&program).exists()
+        {
             ctx.warn(format!("the gate runs {program}, which is not in your checkout; it fails unless the worker adds it"));
         }
     }
-    if commands.is_empty() { allow_ungated(site) } else { Ok(()) }
+    if commands.is_empty() { allow_ungated(project) } else { Ok(()) }
 }
 
 /// Whether a desk gets a virtualenv, whose programs need not be on the user's `PATH`.
-fn desks_have_programs(ctx: &Context, site: &Site) -> Result<bool> {
-    let Some(commit) = site.repo.tip(&site.target(ctx)?)? else { return Ok(false) };
-    Ok(Survey::of(ctx, site, &commit)?.has_virtualenv())
+fn desks_have_programs(ctx: &Context, project: &ProjectRepo) -> Result<bool> {
+    let Some(commit) = project.repo.tip(&project.target(ctx)?)? else { return Ok(false) };
+    Ok(Survey::of(ctx, project, &commit)?.has_virtualenv())
 }
 
 /// Once a new desk has its dependencies, the gate's program must be found there.
-pub fn check_at_desk(ctx: &Context, site: &Site, task: &Task) -> Result<()> {
+pub fn check_at_desk(ctx: &Context, project: &ProjectRepo, task: &Task) -> Result<()> {
     let worktree = desk::worktree_of(task)?;
-    for command in commands(site, own_gate(ctx, task)?.as_ref()) {
+    for command in commands(project, own_gate(ctx, task)?.as_ref()) {
         let Some(program) = command.program() else { continue };
-        let env = toolchain::environment(ctx, site, &worktree, &ctx.caller.env, &command.folder)?;
+        let env =
+            toolchain::environment(ctx, project, &worktree, &ctx.caller.env, &command.folder)?;
         if env.lacks_program(&program) {
             return Err(not_installed(&program).hint(format!(
                 "add it to the project's dependencies, or name another gate: lanelog go --name {} --gate COMMAND",
@@ -97,8 +99,8 @@ pub fn check_at_desk(ctx: &Context, site: &Site, task: &Task) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn allow_ungated(site: &Site) -> Result<()> {
-    if site.settings.land.require_gate {
+pub(super) fn allow_ungated(project: &ProjectRepo) -> Result<()> {
+    if project.settings.land.require_gate {
         let error = Code::GateRequired.because("`land.require_gate` is set, and there is no gate");
         return Err(error.hint("lanelog config set land.gate \"COMMAND\""));
     }

@@ -17,11 +17,11 @@ use crate::limits;
 use crate::platform::clock::Deadline;
 use crate::platform::git::{Checkout, Oid, RepoPath};
 use crate::platform::process::{Liveness, Process};
-use crate::platform::tree::{End, Remains};
+use crate::platform::tree::{End, OrphanProcesses};
 use crate::platform::{files, signals};
 use crate::policy::gate::{GateCommand, output};
 use crate::projections::{GateRun, Task};
-use crate::runtime::project::Site;
+use crate::runtime::project::ProjectRepo;
 use crate::runtime::{Context, Progress};
 
 /// How a run ended.
@@ -42,7 +42,7 @@ impl Ending {
 
 /// One run of a gate, whether or not it is for a task.
 pub(super) struct Runner<'a> {
-    pub site: &'a Site,
+    pub project: &'a ProjectRepo,
     pub needs: &'a Needs,
     pub checkout: &'a GateCheckout,
     pub desk: &'a hooks::Subject<'a>,
@@ -71,7 +71,7 @@ pub(super) fn run(
     let mut desk = hooks::Subject::of(ctx, subject.task, &checkout.worktree.path, &plan.variables);
     desk.evidence = files::parent(&log).to_owned();
     let runner = Runner {
-        site: subject.site,
+        project: subject.project,
         needs: &plan.needs,
         checkout,
         desk: &desk,
@@ -82,7 +82,7 @@ pub(super) fn run(
     };
     let (ending, error) = match runner.run(ctx, &name, &plan.commands) {
         Ok(ending) => (ending, None),
-        Err(error) => (Ending::new(Verdict::Interrupted, Some(error.message.clone())), Some(error)),
+        Err(error) => (Ending::new(Verdict::Interrupted, Some(error.to_string())), Some(error)),
     };
     let finished = GateFinished {
         task: started.task.clone(),
@@ -109,14 +109,17 @@ pub(super) fn run(
 impl Runner<'_> {
     /// `name` is what the progress line calls it.
     pub fn run(&self, ctx: &Context, name: &str, commands: &[GateCommand]) -> Result<Ending> {
-        match self.checkout.fill(ctx, self.site, self.needs, self.desk, self.base) {
+        match self.checkout.fill(ctx, self.project, self.needs, self.desk, self.base) {
             // The commit itself can break the install, as with a bad lockfile.
             Err(error) if error.code == Code::SetupFailed && !signals::interrupted() => {
-                logged::append(self.log, &error.message)?;
-                let is_network = output::could_not_fetch(&error.message);
+                logged::append(self.log, &error.to_string())?;
+                let is_network = output::could_not_fetch(&error.to_string());
                 return Ok(Ending {
                     obstacle: Some(if is_network { Obstacle::Network } else { Obstacle::Install }),
-                    ..Ending::new(Verdict::Failed, error.message.lines().next().map(str::to_owned))
+                    ..Ending::new(
+                        Verdict::Failed,
+                        error.to_string().lines().next().map(str::to_owned),
+                    )
                 });
             }
             filled => filled?,
@@ -124,7 +127,7 @@ impl Runner<'_> {
         let worktree = &self.checkout.worktree;
         let evidence = files::parent(self.log);
         let before = worktree.untracked()?;
-        let limit = Duration::from_secs(self.site.settings.land.gate_timeout_s.get());
+        let limit = Duration::from_secs(self.project.settings.land.gate_timeout_s.get());
         let deadline = Deadline::after(limit);
         let mut ending = Ending::new(Verdict::Passed, None);
         for (passed, command) in commands.iter().enumerate() {
@@ -146,11 +149,11 @@ impl Runner<'_> {
     fn run_command(&self, ctx: &Context, gate: &GateCommand, deadline: Deadline) -> Result<Ending> {
         let worktree = &self.checkout.worktree;
         let mut env =
-            toolchain::environment(ctx, self.site, worktree, &ctx.caller.env, &gate.folder)?;
+            toolchain::environment(ctx, self.project, worktree, &ctx.caller.env, &gate.folder)?;
         env.extend(self.desk.variables);
         env.extend(self.variables.iter().cloned());
         let terms = Terms {
-            site: self.site,
+            project: self.project,
             worktree,
             work: Work::Check,
             confinement: self.needs.confinement.clone(),
@@ -205,14 +208,17 @@ fn tampering(worktree: &Checkout, commit: &Oid, evidence: &Path) -> Result<Optio
 }
 
 /// Ends a gate whose runner has died. It counts for nothing.
-pub fn settle(ctx: &mut Context, task: &Task, dead: &Process) -> Result<()> {
+pub fn recover(ctx: &mut Context, task: &Task, dead: &Process) -> Result<()> {
     let Some(GateRun { started, .. }) =
         task.running_gate().filter(|run| run.started.process == *dead)
     else {
         return Ok(());
     };
-    let tree =
-        if task.vouched.as_ref() == Some(dead) { Liveness::Dead } else { Remains(dead).end() };
+    let tree = if task.confirmed_dead.as_ref() == Some(dead) {
+        Liveness::Dead
+    } else {
+        OrphanProcesses(dead).end()
+    };
     let log = ctx.home().gate_log(&task.id, started.gate);
     sandbox::clear_temp(files::parent(&log));
     let finished = GateFinished {

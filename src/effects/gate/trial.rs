@@ -19,7 +19,7 @@ use crate::platform::{files, folders};
 use crate::policy::argv::{Argv, Template};
 use crate::policy::gate::{GateCommand, proposal};
 use crate::runtime::Context;
-use crate::runtime::project::Site;
+use crate::runtime::project::ProjectRepo;
 
 pub struct Trial {
     /// As a person would type it.
@@ -34,28 +34,28 @@ pub struct Trial {
 }
 
 /// The gates that could suit the project, best first.
-pub fn proposals(ctx: &Context, site: &Site) -> Result<Vec<String>> {
-    let Some((_, commit)) = target(ctx, site)? else { return Ok(Vec::new()) };
-    let survey = Survey::of(ctx, site, &commit)?;
+pub fn proposals(ctx: &Context, project: &ProjectRepo) -> Result<Vec<String>> {
+    let Some((_, commit)) = target(ctx, project)? else { return Ok(Vec::new()) };
+    let survey = Survey::of(ctx, project, &commit)?;
     Ok(proposal::gates(&survey.files, &survey.projects))
 }
 
-fn target(ctx: &Context, site: &Site) -> Result<Option<(Branch, Oid)>> {
-    let branches = site.repo.branches()?;
-    let Ok(target) = site.target_among(ctx, &branches) else { return Ok(None) };
+fn target(ctx: &Context, project: &ProjectRepo) -> Result<Option<(Branch, Oid)>> {
+    let branches = project.repo.branches()?;
+    let Ok(target) = project.target_among(ctx, &branches) else { return Ok(None) };
     Ok(branches.local.get(&target).map(|commit| (target.clone(), commit.clone())))
 }
 
 /// Tries the project's own gate, or else each proposal until one passes. None if there is nothing to try.
-pub fn run(ctx: &Context, site: &Site) -> Result<Option<Trial>> {
-    let Some((target, commit)) = target(ctx, site)? else { return Ok(None) };
-    if let Some(gate) = &site.settings.land.gate {
-        return try_one(ctx, site, &target, &commit, gate).map(Some);
+pub fn run(ctx: &Context, project: &ProjectRepo) -> Result<Option<Trial>> {
+    let Some((target, commit)) = target(ctx, project)? else { return Ok(None) };
+    if let Some(gate) = &project.settings.land.gate {
+        return try_one(ctx, project, &target, &commit, gate).map(Some);
     }
     let mut last = None;
-    for line in proposals(ctx, site)? {
+    for line in proposals(ctx, project)? {
         let trial =
-            try_one(ctx, site, &target, &commit, &Template::from_line(&line, &ctx.caller.env)?)?;
+            try_one(ctx, project, &target, &commit, &Template::from_line(&line, &ctx.caller.env)?)?;
         if last.insert(trial).failure.is_none() {
             break;
         }
@@ -65,19 +65,19 @@ pub fn run(ctx: &Context, site: &Site) -> Result<Option<Trial>> {
 
 fn try_one(
     ctx: &Context,
-    site: &Site,
+    project: &ProjectRepo,
     target: &Branch,
     commit: &Oid,
     gate: &Template,
 ) -> Result<Trial> {
     const NAME: &str = "trial";
     let started = Timestamp::now();
-    let evidence = ctx.home().project_cache(&site.root).join(NAME);
+    let evidence = ctx.home().project_cache(&project.root).join(NAME);
     folders::remove(&evidence)?;
     let log = evidence.join("output.log");
     let variables = Default::default();
     let mut desk = hooks::Subject {
-        worktree: &site.root,
+        worktree: &project.root,
         slug: NAME,
         branch: Some(target),
         target,
@@ -85,14 +85,14 @@ fn try_one(
         variables: &variables,
         evidence,
     };
-    let needs = Needs::of(ctx, site, &desk, commit, &[], sandbox::of_workers_checks(ctx)?)?;
-    let checkout = GateCheckout::take(ctx, site, &needs)?;
+    let needs = Needs::of(ctx, project, &desk, commit, &[], sandbox::of_workers_checks(ctx)?)?;
+    let checkout = GateCheckout::take(ctx, project, &needs)?;
     desk.worktree = &checkout.worktree.path;
     let placeholders =
-        [&desk.placeholders(site)[..], &[("source_commit", commit.to_string())]].concat();
+        [&desk.placeholders(project)[..], &[("source_commit", commit.to_string())]].concat();
     let argv: Argv = gate.fill(&ctx.caller.env, &placeholders)?;
     let runner = Runner {
-        site,
+        project,
         needs: &needs,
         checkout: &checkout,
         desk: &desk,

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::time::Duration;
 
 use super::cause::Cause;
-use super::enclosure::{Enclosure, Start};
+use super::enclosure::{SandboxedAttempt, Start};
 use super::{Request, handover};
 use crate::effects::usage::meter;
 use crate::engines::{Launch, Live, OutputFiles, Sign};
@@ -34,17 +34,20 @@ pub fn run(ctx: &mut Context, job: &Job, attempt: &Attempt, request: &Request) -
     let argv =
         launch.argv.replacing(&whole.path().to_string_lossy(), &folder.path().to_string_lossy());
     let (env, stripped) = environment(ctx, job, launch);
-    let (enclosure, mut command) =
-        match Enclosure::build(ctx, job, Start { request, launch, argv, env, folder: &folder }) {
-            Err(error) if matches!(error.code, Code::NoSandbox | Code::NoGuard) => {
-                return Ok(Ran {
-                    cause: Cause::Refused(error.message),
-                    tree: Liveness::Dead,
-                    stripped,
-                });
-            }
-            built => built?,
-        };
+    let (enclosure, mut command) = match SandboxedAttempt::build(
+        ctx,
+        job,
+        Start { request, launch, argv, env, folder: &folder },
+    ) {
+        Err(error) if matches!(error.code, Code::NoSandbox | Code::NoGuard) => {
+            return Ok(Ran {
+                cause: Cause::Refused(error.to_string()),
+                tree: Liveness::Dead,
+                stripped,
+            });
+        }
+        built => built?,
+    };
     command.stdin(File::open(&input).cannot("read", &input)?);
     let (stdout, stderr) = launch.sinks(&folder.output())?;
     let tree = Tree::spawn(command, &ctx.me, stdout, Some(stderr))
@@ -113,7 +116,7 @@ struct Watch<'a> {
     attempt: &'a Attempt,
     live: Live<'a>,
     money: Guard,
-    enclosure: Enclosure,
+    enclosure: SandboxedAttempt,
 }
 
 impl Watch<'_> {

@@ -17,7 +17,7 @@ use crate::projections::{Attempt, Job};
 use crate::runtime::{Context, JobFolder};
 
 /// What the supervisor saw, beyond what is in the job's folder.
-pub struct Aftermath {
+pub struct AttemptResult {
     pub cause: Cause,
     /// The attempt that was running, if it has been judged already.
     pub judged: Option<Judged>,
@@ -25,15 +25,15 @@ pub struct Aftermath {
     pub stripped: Vec<String>,
 }
 
-impl Aftermath {
+impl AttemptResult {
     pub fn new(cause: Cause) -> Self {
         Self { cause, judged: None, before: None, stripped: Vec::new() }
     }
 }
 
 /// Every process of the job must be gone.
-pub fn conclude(ctx: &Context, job: &Job, aftermath: Aftermath) -> Result<Receipt> {
-    let (Aftermath { cause, judged, before, stripped }, request) =
+pub fn conclude(ctx: &Context, job: &Job, aftermath: AttemptResult) -> Result<Receipt> {
+    let (AttemptResult { cause, judged, before, stripped }, request) =
         (aftermath, Request::of(ctx, job).ok());
     let judge = |running| verdict::judge(ctx, job, running, request.as_ref(), &cause);
     let judged = judged.map(Ok).or_else(|| job.running().map(judge)).transpose()?;

@@ -8,12 +8,12 @@ use std::time::Duration;
 use super::Request;
 use crate::commands::jobs;
 use crate::effects::toolchain;
-use crate::effects::trust::fence::{self, Boundary, Frozen, Ground};
+use crate::effects::trust::fence::{self, Boundary, Frozen, GuardInputs};
 use crate::effects::trust::hook::Note;
 use crate::effects::trust::openings;
 use crate::effects::trust::sandbox::{Sandbox, Terms, Work};
 use crate::engines;
-use crate::engines::{Dialect, Fitting, Launch};
+use crate::engines::{Dialect, Launch, LaunchOptions};
 use crate::error::{Code, IoContext, Result};
 use crate::events::{Access, Confinement, Denied, EngineName, JobId, Text};
 use crate::limits;
@@ -22,13 +22,13 @@ use crate::platform::lines::{Line, Lines};
 use crate::platform::sandbox::Kernel;
 use crate::platform::{child, files, paths};
 use crate::policy::argv::{Argv, quote};
-use crate::policy::sandbox::{Inmate, choose};
+use crate::policy::sandbox::{SandboxTarget, choose};
 use crate::projections::Job;
 use crate::runtime::home::to_json;
-use crate::runtime::project::Site;
+use crate::runtime::project::ProjectRepo;
 use crate::runtime::{Context, JobFolder};
 
-pub(super) struct Enclosure {
+pub(super) struct SandboxedAttempt {
     job: JobId,
     log: Lines<File>,
     /// Whether a hook of ours has run, or none is meant to.
@@ -48,11 +48,12 @@ pub(super) struct Start<'a> {
     pub folder: &'a JobFolder,
 }
 
-impl Enclosure {
+impl SandboxedAttempt {
     pub fn build(ctx: &Context, job: &Job, start: Start) -> Result<(Self, Command)> {
-        let (site, worktree) = (Site::of_project(ctx, &job.queued.project)?, &job.queued.worktree);
+        let (project, worktree) =
+            (ProjectRepo::of_project(ctx, &job.queued.project)?, &job.queued.worktree);
         let terms = Terms {
-            site: &site,
+            project: &project,
             worktree,
             work: Work::Job(job.queued.access),
             confinement: confinement(job, &start)?,
@@ -63,12 +64,17 @@ impl Enclosure {
         let mut sandbox = Sandbox::new(ctx, &terms)?;
         let log = sandbox.temp.with_file_name("guard.jsonl");
         files::replace(&log, b"")?;
-        freeze(ctx, &site, job, &start, &sandbox, log.clone())?;
+        freeze(ctx, &project, job, &start, &sandbox, log.clone())?;
 
         let folder = job.queued.task.as_ref().and_then(|task| ctx.task(task).ok()?.order?.folder);
-        let at_desk =
-            toolchain::environment(ctx, &site, worktree, &start.env, &folder.unwrap_or_default())?;
-        let fitting = Fitting {
+        let at_desk = toolchain::environment(
+            ctx,
+            &project,
+            worktree,
+            &start.env,
+            &folder.unwrap_or_default(),
+        )?;
+        let fitting = LaunchOptions {
             launch: start.launch,
             hook: &hook_command(&start)?,
             confiner: sandbox.confinement.by,
@@ -160,19 +166,19 @@ fn confinement(job: &Job, start: &Start) -> Result<Confinement> {
         _ if job.engine == EngineName::spawn() => {
             return Ok(Confinement::none("it is the user's own command"));
         }
-        Dialect::Codex if start.launch.adapter => Inmate::Adapter,
-        Dialect::Codex => Inmate::Codex {
+        Dialect::Codex if start.launch.adapter => SandboxTarget::Adapter,
+        Dialect::Codex => SandboxTarget::Codex {
             has_sandbox: engines::codex_has_sandbox(start.argv.program().as_ref(), &start.env),
             network: start.request.network,
         },
-        _ => Inmate::Program,
+        _ => SandboxTarget::Program,
     };
     choose(start.request.sandbox.mode, Kernel::here(), inmate)
 }
 
 fn freeze(
     ctx: &Context,
-    site: &Site,
+    project: &ProjectRepo,
     job: &Job,
     start: &Start,
     sandbox: &Sandbox,
@@ -184,19 +190,21 @@ fn freeze(
         .task
         .as_ref()
         .filter(|_| access == Access::Write && job.engine != EngineName::spawn());
-    let boundary =
-        task.map(|task| Boundary::of(ctx, site, &ctx.task(task)?, worktree)).transpose()?.flatten();
+    let boundary = task
+        .map(|task| Boundary::of(ctx, project, &ctx.task(task)?, worktree))
+        .transpose()?
+        .flatten();
     let boundary_file = start.folder.path().join("boundary.json");
     boundary
         .iter()
         .try_for_each(|boundary| files::replace(&boundary_file, to_json(boundary).as_bytes()))?;
-    let ground = Ground {
-        site,
+    let ground = GuardInputs {
+        project,
         worktree: &worktree.path,
         access,
         confinement: sandbox.confinement.clone(),
         temp: sandbox.temp.clone(),
-        writable: openings::of_jobs(ctx, site, &start.request.sandbox, &start.env)?,
+        writable: openings::of_jobs(ctx, project, &start.request.sandbox, &start.env)?,
         settings: start.request.guard(start.launch.dialect).clone(),
     };
     let fence = fence::draw(ctx, ground, start.launch.set.clone());

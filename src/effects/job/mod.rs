@@ -18,7 +18,7 @@ mod submit;
 pub mod verdict;
 
 pub use cause::Cause;
-pub use conclude::{Aftermath, conclude, record_ending};
+pub use conclude::{AttemptResult, conclude, record_ending};
 pub use receipt::{AttemptReceipt, Receipt};
 pub use request::{Commit, Request};
 pub use status::{JobState, Status, Waiting, supervisor_liveness};

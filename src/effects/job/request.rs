@@ -12,7 +12,7 @@ use crate::events::{Digest, EngineName, Text};
 use crate::platform::env::Env;
 use crate::platform::git::{Branch, Oid};
 use crate::policy::config;
-use crate::policy::usage::Ask;
+use crate::policy::usage::RouteRequest;
 use crate::projections::Job;
 use crate::runtime::Context;
 use crate::runtime::home::read_json;
@@ -20,7 +20,7 @@ use crate::runtime::home::read_json;
 /// All that the supervisor needs, so that a config edited later cannot change a queued job.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Request {
-    pub ask: Ask,
+    pub ask: RouteRequest,
     /// The engines that it may run on, best first.
     pub order: Vec<EngineName>,
     pub(super) launches: BTreeMap<EngineName, Launch>,

@@ -12,7 +12,7 @@ use crate::error::Exit;
 use crate::events::{Deferral, EndState, Slug};
 use crate::platform::lock;
 use crate::platform::process::Liveness;
-use crate::platform::tree::Remains;
+use crate::platform::tree::OrphanProcesses;
 use crate::policy::capacity::Capacity;
 use crate::projections::Job;
 use crate::runtime::Context;
@@ -178,7 +178,7 @@ pub fn supervisor_liveness(ctx: &Context, job: &Job) -> Liveness {
 }
 
 fn state(ctx: &Context, job: &Job) -> JobState {
-    let remains = || Remains(&job.queued.supervisor).liveness();
+    let remains = || OrphanProcesses(&job.queued.supervisor).liveness();
     match supervisor_liveness(ctx, job) {
         _ if job.unresolved && remains() == Liveness::Alive => JobState::Orphaned,
         _ if job.unresolved => JobState::Unknown,

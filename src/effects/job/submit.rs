@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 
 use super::request::{Commit, Request, accounts, path};
 use crate::commands::jobs;
-use crate::effects::desk::{Furnishings, deps};
+use crate::effects::desk::{Provisions, deps};
 use crate::effects::usage::dispatch::Dispatch;
-use crate::engines::{Assignment, Dialect, Tuning};
+use crate::engines::{Assignment, Dialect, ModelOptions};
 use crate::error::{Code, IoContext, Result};
 use crate::events::{
     Access, Deferral, Digest, EngineName, JobId, JobQueued, ProjectId, TaskId, Text,
@@ -23,7 +23,7 @@ use crate::policy::gate::output;
 use crate::policy::worker_env;
 use crate::projections::Task;
 use crate::runtime::home::to_json;
-use crate::runtime::project::Site;
+use crate::runtime::project::ProjectRepo;
 use crate::runtime::{Context, JobFolder};
 
 pub struct Submission<'a> {
@@ -34,7 +34,7 @@ pub struct Submission<'a> {
     pub brief: &'a str,
     pub dispatch: &'a Dispatch,
     pub access: Access,
-    pub tuning: &'a Tuning,
+    pub tuning: &'a ModelOptions,
     /// The branch to commit the work to, and the commit's subject.
     pub commit: Option<(Branch, Text)>,
     /// The job that it carries on from.
@@ -141,7 +141,7 @@ fn prepare(ctx: &Context, submission: &Submission, folder: &JobFolder) -> Result
     ];
     let given = submission
         .task
-        .map_or_else(|| Ok(Furnishings::default()), |task| Furnishings::of(ctx, task))?;
+        .map_or_else(|| Ok(Provisions::default()), |task| Provisions::of(ctx, task))?;
     let is_worker = dispatch.order != [EngineName::spawn()];
     let mut launches = BTreeMap::new();
     for engine in &dispatch.engines {
@@ -193,23 +193,21 @@ fn prepare(ctx: &Context, submission: &Submission, folder: &JobFolder) -> Result
 }
 
 /// Returns what to look for again when the job's turn comes.
-fn check_ready(
-    ctx: &Context,
-    submission: &Submission,
-    given: &Furnishings,
-) -> Result<Vec<PathBuf>> {
-    let site = Site::of_project(ctx, submission.project)?;
+fn check_ready(ctx: &Context, submission: &Submission, given: &Provisions) -> Result<Vec<PathBuf>> {
+    let project = ProjectRepo::of_project(ctx, submission.project)?;
     if let Some(Err(error)) = submission.task.map(|task| deps::update(ctx, task)) {
         // A worker can mend a lockfile that the work has broken, but not the network.
         let has_worked = submission.task.is_some_and(|task| !task.jobs.is_empty());
-        if error.code != Code::SetupFailed || !has_worked || output::could_not_fetch(&error.message)
+        if error.code != Code::SetupFailed
+            || !has_worked
+            || output::could_not_fetch(&error.to_string())
         {
             return Err(error);
         }
     }
-    deps::check(ctx, &site, &submission.worktree.path, given, true)?;
-    Ok(if site.settings.wt.preflight == Preflight::Refuse {
-        deps::needed(&site, given)
+    deps::check(ctx, &project, &submission.worktree.path, given, true)?;
+    Ok(if project.settings.wt.preflight == Preflight::Refuse {
+        deps::needed(&project, given)
     } else {
         Vec::new()
     })

@@ -9,7 +9,7 @@ use crate::effects::usage::meter;
 use crate::engines;
 use crate::engines::{Dialect, Ending, Live, Observed, Sign, Stream};
 use crate::error::Result;
-use crate::events::{AttemptEnded, EndReason, EndState, Reading, Spent, Spill, Text};
+use crate::events::{AttemptEnded, EndReason, EndState, Overage, Reading, Spent, Text};
 use crate::platform::clock::Timestamp;
 use crate::platform::files;
 use crate::projections::{Attempt, Job};
@@ -120,7 +120,7 @@ pub fn judge(
     });
     reading.iter().for_each(|reading| drop(meter::record(&ctx.caller, engine, reading)));
     if verdict.state == EndState::Done
-        && reading.as_ref().is_some_and(|it| it.spill == Spill::Happening)
+        && reading.as_ref().is_some_and(|it| it.spill == Overage::Happening)
     {
         verdict.detail = Some(format!("{engine} finished in paid usage, so charges may apply"));
     }

@@ -9,7 +9,7 @@ use crate::platform::git::{
 };
 use crate::policy::gate::test_names;
 use crate::projections::{GateRun, Task};
-use crate::runtime::project::Site;
+use crate::runtime::project::ProjectRepo;
 use crate::runtime::{Context, resolve};
 
 #[derive(Clone, Debug)]
@@ -49,9 +49,9 @@ impl Card {
             other => other.and_then(Result::err),
         };
         let located = ctx.located()?;
-        let site = Site::of_folder(ctx, &located)?;
+        let project = ProjectRepo::of_folder(ctx, &located)?;
         let branch = match (unknown, &located.checkout) {
-            (Some(unknown), _) => site
+            (Some(unknown), _) => project
                 .repo
                 .branches()?
                 .local
@@ -67,16 +67,23 @@ impl Card {
         };
         let tasks = ctx.state().board.tasks.values();
         let mut tasks = tasks.filter(|task| {
-            ctx.project(&task.project).is_ok_and(|project| project.git_dir == site.repo.git_dir)
+            ctx.project(&task.project)
+                .is_ok_and(|project_id| project_id.git_dir == project.repo.git_dir)
         });
         if let Some(task) = tasks.find(|task| task.branch() == Some(&branch)) {
             return Self::of_task(ctx, task.clone(), target);
         }
-        let worktree = site
+        let worktree = project
             .repo
-            .holder_of(&branch, &site.root)?
+            .holder_of(&branch, &project.root)?
             .and_then(|path| Located::from_dir(&path).ok()?.checkout);
-        Self::gather(&site, None, branch, target.map_or_else(|| site.target(ctx), Ok)?, worktree)
+        Self::gather(
+            &project,
+            None,
+            branch,
+            target.map_or_else(|| project.target(ctx), Ok)?,
+            worktree,
+        )
     }
 
     pub fn of_task(ctx: &Context, task: Task, target: Option<Branch>) -> Result<Self> {
@@ -92,22 +99,28 @@ impl Card {
             target.unwrap_or_else(|| task.target.clone()),
         );
         let worktree = task.checkout().filter(Checkout::exists).or(place);
-        Self::gather(&Site::of_project(ctx, &task.project)?, Some(task), branch, target, worktree)
+        Self::gather(
+            &ProjectRepo::of_project(ctx, &task.project)?,
+            Some(task),
+            branch,
+            target,
+            worktree,
+        )
     }
 
     fn gather(
-        site: &Site,
+        project: &ProjectRepo,
         task: Option<Task>,
         branch: Branch,
         target: Branch,
         worktree: Option<Checkout>,
     ) -> Result<Self> {
-        let repo = &site.repo;
+        let repo = &project.repo;
         let tip = |branch: &Branch| repo.tip(branch)?.ok_or_else(|| missing(branch));
         let (commit, target_tip) = (tip(&branch)?, tip(&target)?);
         let stacked = task.as_ref().filter(|task| task.stack.is_some());
         let base = match stacked {
-            Some(task) => site.fork(task, &commit, &target_tip)?,
+            Some(task) => project.fork(task, &commit, &target_tip)?,
             None => repo.merge_base(&commit, &target_tip)?,
         };
         let base = base.unwrap_or_else(|| target_tip.clone());
@@ -116,7 +129,7 @@ impl Card {
             .as_ref()
             .and_then(|task| task.gate.clone())
             .filter(|run| run.started.tree == tree && run.started.purpose == Purpose::Gate);
-        let gated = site.settings.land.gate.is_some()
+        let gated = project.settings.land.gate.is_some()
             || task.as_ref().is_some_and(|task| task.own_gate.is_some());
         Ok(Self {
             commits: repo.commits(stacked.map_or(&target_tip, |_| &base), &commit)?,

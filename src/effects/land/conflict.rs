@@ -10,31 +10,32 @@ use crate::error::{Code, Result};
 use crate::events::Conflict;
 use crate::platform::git::{Oid, RepoPath};
 use crate::projections::Task;
-use crate::runtime::project::Site;
+use crate::runtime::project::ProjectRepo;
 use crate::runtime::{Context, Progress};
 
 /// Returns the files that a worker has to mend. None if the desk cannot be given the conflict, or
 /// if one has no markers: a worker that did nothing would then seem to have resolved it.
-pub fn open(ctx: &mut Context, site: &Site, task: &Task) -> Result<Option<Vec<String>>> {
+pub fn open(ctx: &mut Context, project: &ProjectRepo, task: &Task) -> Result<Option<Vec<String>>> {
     if let Some(open) = &task.conflict {
         return Ok(Some(open.paths.clone()));
     }
     let Some((desk, worktree)) = task.desk.as_ref().zip(task.checkout()) else { return Ok(None) };
-    let Some((tip, onto)) = site.repo.tip(&desk.branch)?.zip(site.tip_of_target(&task.target)?)
+    let Some((tip, onto)) =
+        project.repo.tip(&desk.branch)?.zip(project.tip_of_target(&task.target)?)
     else {
         return Ok(None);
     };
-    if site.repo.contains(&tip, &onto)?
+    if project.repo.contains(&tip, &onto)?
         || worktree.branch()?.as_ref() != Some(&desk.branch)
         || !worktree.modified()?.is_empty()
     {
         return Ok(None);
     }
-    let base = site.fork(task, &tip, &onto)?;
+    let base = project.fork(task, &tip, &onto)?;
     let (merge, paths) =
-        site.repo.merge_with_markers(&tip, base.as_ref(), &onto, "WIP: conflicts to resolve")?;
+        project.repo.merge_with_markers(&tip, base.as_ref(), &onto, "WIP: conflicts to resolve")?;
     let paths: Vec<String> = paths.iter().map(RepoPath::to_string).collect();
-    if !paths.is_empty() && site.repo.with_markers(&merge, &paths)?.len() < paths.len() {
+    if !paths.is_empty() && project.repo.with_markers(&merge, &paths)?.len() < paths.len() {
         ctx.warn(
             "a file that conflicts is binary, or was deleted or moved, so this one is left to you"
                 .to_owned(),
@@ -44,30 +45,32 @@ pub fn open(ctx: &mut Context, site: &Site, task: &Task) -> Result<Option<Vec<St
     let conflict =
         Conflict { task: task.id.clone(), onto, merge: merge.clone(), paths: paths.clone() };
     ctx.record(|state, me| reviews::open_conflict(state, conflict, me))?;
-    if desk::move_to(site, task, &worktree, (&tip, &merge))? {
+    if desk::move_to(project, task, &worktree, (&tip, &merge))? {
         return Ok(Some(paths));
     }
     resolved(ctx, task, tip).map(|()| None)
 }
 
 /// Returns the files that still have markers. With none, the branch is linear again.
-pub fn conclude(ctx: &mut Context, site: &Site, task: &Task) -> Result<Vec<String>> {
+pub fn conclude(ctx: &mut Context, project: &ProjectRepo, task: &Task) -> Result<Vec<String>> {
     let Some((conflict, branch)) = task.conflict.as_ref().zip(task.branch()) else {
         return Ok(Vec::new());
     };
-    let tip = site.repo.tip(branch)?.ok_or_else(|| branch::missing(branch))?;
-    let marked = site.repo.with_markers(&tip, &conflict.paths)?;
+    let tip = project.repo.tip(branch)?.ok_or_else(|| branch::missing(branch))?;
+    let marked = project.repo.with_markers(&tip, &conflict.paths)?;
     if !marked.is_empty() && !conflict.paths.is_empty() {
         return Ok(marked);
-    } else if !site.repo.has(&conflict.merge)? || !site.repo.contains(&tip, &conflict.merge)? {
+    } else if !project.repo.has(&conflict.merge)?
+        || !project.repo.contains(&tip, &conflict.merge)?
+    {
         // A person has dealt with it in their own way.
         return resolved(ctx, task, tip).map(|()| Vec::new());
     }
     let (worktree, commit) =
-        (desk::worktree_of(task)?, site.repo.squash(&tip, &conflict.onto, task.goal.as_str())?);
+        (desk::worktree_of(task)?, project.repo.squash(&tip, &conflict.onto, task.goal.as_str())?);
     jobs::may_write(ctx.state(), &worktree.path, &ctx.me)?;
     // The tree is the same, so no file changes.
-    site.repo.move_branch(branch, Some(&tip), &commit, "resolve a conflict")?;
+    project.repo.move_branch(branch, Some(&tip), &commit, "resolve a conflict")?;
     ctx.tell(Progress::Step {
         ok: true,
         what: format!("the conflict with {} is resolved, as {}", task.target, commit.short()),
@@ -79,8 +82,8 @@ fn resolved(ctx: &mut Context, task: &Task, commit: Oid) -> Result<()> {
     ctx.record(|state, me| reviews::resolve_conflict(state, &task.id, commit, me))
 }
 
-pub fn require_resolved(ctx: &mut Context, site: &Site, task: &Task) -> Result<()> {
-    match conclude(ctx, site, task)?.as_slice() {
+pub fn squash_resolution(ctx: &mut Context, project: &ProjectRepo, task: &Task) -> Result<()> {
+    match conclude(ctx, project, task)?.as_slice() {
         [] => Ok(()),
         marked => Err(Code::Conflicted
             .because(format!("{} still has conflict markers in {}", task.slug, marked.join(", ")))

@@ -57,7 +57,7 @@ pub fn for_contents(ctx: &mut Context, subject: &Subject) -> Result<Option<Text>
 
 /// A file that has only moved is not new.
 fn new_files(subject: &Subject) -> Result<Vec<RepoPath>> {
-    let repo = &subject.site.repo;
+    let repo = &subject.project.repo;
     let changes = repo.changes(subject.base, subject.commit)?;
     let mut added: Vec<RepoPath> =
         changes.iter().filter(|it| it.added).map(|it| it.path.clone()).collect();
@@ -93,7 +93,7 @@ fn fullest_folder(paths: &[RepoPath]) -> (String, usize) {
 /// Holds work that changes the gate's recipe, passes with its own, and fails with the target's. Returns why.
 pub fn for_recipe(ctx: &mut Context, subject: &Subject) -> Result<Option<Text>> {
     let task = ctx.task(&subject.task.id)?;
-    let repo = &subject.site.repo;
+    let repo = &subject.project.repo;
     let commands = subject.commands(ctx, Purpose::Gate, ".".as_ref())?;
     if commands.is_empty() || !has_had_worker(&task) {
         return Ok(None);

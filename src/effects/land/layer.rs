@@ -1,13 +1,13 @@
 //! One entry of the land queue, rebased onto what lies beneath it.
 
-use crate::commands::landings::{self, Objection};
+use crate::commands::landings::{self, BounceReason};
 use crate::effects::desk;
 use crate::error::{Code, Result};
 use crate::events::{Bounce, Entry, Part, Text};
 use crate::platform::git::{Checkout, Oid, Rebased, RepoPath};
 use crate::platform::together;
 use crate::projections::Task;
-use crate::runtime::project::Site;
+use crate::runtime::project::ProjectRepo;
 use crate::runtime::{Context, Progress};
 
 pub struct Layer {
@@ -25,22 +25,22 @@ pub fn entry(ctx: &Context, task: &Task) -> Result<Entry> {
         .ok_or_else(|| Code::Outdated.because("the entry has left the queue"))
 }
 
-pub fn objection(cause: Bounce, onto: &Oid, detail: &str) -> Objection {
-    Objection { cause, onto: Some(onto.clone()), detail: Text::new(detail), evidence: None }
+pub fn objection(cause: Bounce, onto: &Oid, detail: &str) -> BounceReason {
+    BounceReason { cause, onto: Some(onto.clone()), detail: Text::new(detail), evidence: None }
 }
 
-pub fn out_of_lane(onto: &Oid, why: &str) -> Objection {
+pub fn out_of_lane(onto: &Oid, why: &str) -> BounceReason {
     objection(Bounce::Lane, onto, why)
 }
 
 /// The commit that the entry would be on top of `onto`. It is `onto` itself if that has every change.
 pub fn place(
-    site: &Site,
+    project: &ProjectRepo,
     task: &Task,
     entry: &Entry,
     onto: &Oid,
-) -> Result<std::result::Result<Oid, Objection>> {
-    let (repo, target) = (&site.repo, &task.target);
+) -> Result<std::result::Result<Oid, BounceReason>> {
+    let (repo, target) = (&project.repo, &task.target);
     let failed: Vec<String> =
         task.failed_criteria().map(|it| format!("{} ({})", it.id, it.criterion)).collect();
     if !failed.is_empty() {
@@ -51,7 +51,7 @@ pub fn place(
         )));
     }
     let (is_there, is_ahead) =
-        together::both(|| is_still_there(site, entry), || repo.contains(&entry.commit, onto));
+        together::both(|| is_still_there(project, entry), || repo.contains(&entry.commit, onto));
     if !is_there? {
         let detail =
             format!("the branch {} is gone; it was enqueued at {}", entry.branch, entry.commit);
@@ -59,19 +59,19 @@ pub fn place(
     }
     let mut since = None;
     if task.recorded_base().is_some_and(|base| base != onto) {
-        since = site.fork(task, &entry.commit, onto)?.filter(|base| base != onto);
+        since = project.fork(task, &entry.commit, onto)?.filter(|base| base != onto);
     }
     if since.is_none() && is_ahead? {
         return Ok(Ok(entry.commit.clone()));
     }
-    site.require_identity()?;
+    project.require_identity()?;
     Ok(match repo.rebase(&entry.commit, since.as_ref(), onto)? {
         Rebased::Onto(to) => Ok(to),
         Rebased::Conflict(paths) => {
             let evidence = Some(Text::new(
                 &paths.iter().map(RepoPath::to_string).collect::<Vec<_>>().join(", "),
             ));
-            Err(Objection {
+            Err(BounceReason {
                 evidence,
                 ..objection(
                     Bounce::Conflict,
@@ -88,14 +88,18 @@ pub fn place(
     })
 }
 
-fn is_still_there(site: &Site, entry: &Entry) -> Result<bool> {
-    Ok(site.repo.tip(&entry.branch)?.is_some()
-        && site.repo.unless_lost(Some(entry.commit.clone()))?.is_some())
+fn is_still_there(project: &ProjectRepo, entry: &Entry) -> Result<bool> {
+    Ok(project.repo.tip(&entry.branch)?.is_some()
+        && project.repo.unless_lost(Some(entry.commit.clone()))?.is_some())
 }
 
 /// Brings the entry's branch and worktree to the rebased commit, so that a worker sent to fix it
 /// sees what failed. A worktree that is in use, or has edits, is left alone.
-pub fn move_branch(ctx: &mut Context, site: &Site, Layer { task, part, .. }: &Layer) -> Result<()> {
+pub fn move_branch(
+    ctx: &mut Context,
+    project: &ProjectRepo,
+    Layer { task, part, .. }: &Layer,
+) -> Result<()> {
     let entry = entry(ctx, task)?;
     if entry.commit == part.to {
         return Ok(());
@@ -106,7 +110,7 @@ pub fn move_branch(ctx: &mut Context, site: &Site, Layer { task, part, .. }: &La
     if worktree.branch()?.as_ref() != Some(&entry.branch)
         || worktree.head()?.as_ref() != Some(&entry.commit)
         || !worktree.modified()?.is_empty()
-        || !desk::move_to(site, task, &worktree, (&entry.commit, &part.to))?
+        || !desk::move_to(project, task, &worktree, (&entry.commit, &part.to))?
     {
         return Ok(());
     }

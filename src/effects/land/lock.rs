@@ -16,7 +16,7 @@ use crate::platform::files;
 use crate::platform::process::Process;
 use crate::projections::Integrator;
 use crate::runtime::Context;
-use crate::runtime::project::Site;
+use crate::runtime::project::ProjectRepo;
 
 /// It beats until it is dropped.
 pub struct Heartbeat {
@@ -24,9 +24,9 @@ pub struct Heartbeat {
 }
 
 impl Heartbeat {
-    pub fn start(ctx: &Context, site: &Site, project: &ProjectId) -> Self {
-        let ((_stop, stopped), path) = (mpsc::channel(), heartbeat_file(ctx, project));
-        let pause = Duration::from_secs(site.settings.land.heartbeat_s.get());
+    pub fn start(ctx: &Context, project: &ProjectRepo, project_id: &ProjectId) -> Self {
+        let ((_stop, stopped), path) = (mpsc::channel(), heartbeat_file(ctx, project_id));
+        let pause = Duration::from_secs(project.settings.land.heartbeat_s.get());
         // Without a thread there is only a stale heartbeat.
         let _ = std::thread::Builder::new().spawn(move || {
             while stopped.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
@@ -62,8 +62,8 @@ pub(crate) fn release(
         return Ok(());
     };
     if *holder != ctx.me {
-        held.tasks.iter().try_for_each(|id| gate::settle(ctx, &ctx.task(id)?, holder))?;
+        held.tasks.iter().try_for_each(|id| gate::recover(ctx, &ctx.task(id)?, holder))?;
     }
-    held.intent.iter().try_for_each(|intent| advance::settle(ctx, project, holder, intent))?;
+    held.intent.iter().try_for_each(|intent| advance::recover(ctx, project, holder, intent))?;
     ctx.record(|state, _| integrators::release(state, project, holder, broken))
 }

@@ -15,20 +15,26 @@ use crate::platform::{files, random};
 use crate::policy::argv::Argv;
 use crate::policy::lanes::{Quality, QualityRun};
 use crate::projections::Task;
-use crate::runtime::project::Site;
+use crate::runtime::project::ProjectRepo;
 use crate::runtime::{Context, Progress};
 
 /// Logs are kept in `evidence`.
 pub(super) fn run(
     ctx: &Context,
-    (site, task): (&Site, &Task),
+    (project, task): (&ProjectRepo, &Task),
     worktree: &Checkout,
     commands: &[Quality],
     evidence: &Path,
 ) -> Result<Vec<QualityRun>> {
     files::make_private_dir(evidence)?;
     let run = |(index, quality)| {
-        run_one(ctx, (site, task), worktree, quality, &evidence.join(format!("{}.log", index + 1)))
+        run_one(
+            ctx,
+            (project, task),
+            worktree,
+            quality,
+            &evidence.join(format!("{}.log", index + 1)),
+        )
     };
     commands.iter().enumerate().map(run).collect()
 }
@@ -51,16 +57,16 @@ pub(super) fn folder_name() -> String {
 
 fn run_one(
     ctx: &Context,
-    (site, task): (&Site, &Task),
+    (project, task): (&ProjectRepo, &Task),
     worktree: &Checkout,
     quality: &Quality,
     log: &Path,
 ) -> Result<QualityRun> {
     ctx.tell(Progress::Stage(format!("quality: {}", quality.command)));
-    let mut env = toolchain::environment(ctx, site, worktree, &ctx.caller.env, "")?;
+    let mut env = toolchain::environment(ctx, project, worktree, &ctx.caller.env, "")?;
     env.extend(desk::variables(ctx, task)?);
     let terms = Terms {
-        site,
+        project,
         worktree,
         work: Work::Check,
         confinement: sandbox::of_checks(ctx, task)?,
@@ -70,7 +76,7 @@ fn run_one(
     };
     let sandbox = Sandbox::new(ctx, &terms)?;
     let argv = Argv::shell(&quality.command);
-    let deadline = Deadline::after(Duration::from_secs(site.settings.land.gate_timeout_s.get()));
+    let deadline = Deadline::after(Duration::from_secs(project.settings.land.gate_timeout_s.get()));
     let ran = logged::run(ctx, &argv, sandbox.command(&worktree.path, &argv, &env), log, deadline)?;
     let exit_code = match ran.end.cannot("start", "sh".as_ref())? {
         _ if ran.tree != Liveness::Dead => {

@@ -4,7 +4,7 @@ use crate::error::{Code, Result};
 use crate::events::Scope;
 use crate::policy::lanes::{self, Case, Held, Policy};
 use crate::runtime::Context;
-use crate::runtime::project::{self, Site};
+use crate::runtime::project::{self, ProjectRepo};
 
 #[derive(Clone, Copy)]
 pub struct Rules {
@@ -18,7 +18,7 @@ pub struct Rules {
 /// it is sure to need.
 pub fn fit(
     ctx: &Context,
-    site: &Site,
+    project: &ProjectRepo,
     policy: &Policy,
     scope: &Scope,
     rules: Rules,
@@ -41,7 +41,7 @@ pub fn fit(
         && is_ordinary
         && (rules.always_seated || !policy.roles_of(&scope.lanes).is_empty())
     {
-        let here = project::known(ctx, &site.repo);
+        let here = project::known(ctx, &project.repo);
         let desks =
             ctx.state().board.desks().filter(|(task, _)| Some(&task.project) == here.as_ref());
         let in_use: Vec<_> = desks.filter_map(|(task, _)| task.scope.seat.as_ref()).collect();

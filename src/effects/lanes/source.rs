@@ -12,7 +12,7 @@ use crate::platform::files;
 use crate::platform::git::{Branch, Oid, Repo};
 use crate::policy::argv::quote;
 use crate::policy::lanes::{Layout, Policy, Sources};
-use crate::runtime::project::Site;
+use crate::runtime::project::ProjectRepo;
 
 pub fn layout(env: &Env) -> Result<Layout> {
     // Without Lanekeeper's variable, a policy in a renamed folder would silently stop holding.
@@ -35,10 +35,10 @@ pub fn at_commit(repo: &Repo, commit: &Oid, layout: &Layout) -> Result<Sources> 
     ))
 }
 
-pub fn on_target(env: &Env, site: &Site, target: &Branch) -> Result<Sources> {
+pub fn on_target(env: &Env, project: &ProjectRepo, target: &Branch) -> Result<Sources> {
     let layout = layout(env)?;
     let none = || Ok(Sources::new(&layout, BTreeMap::new()));
-    site.repo.tip(target)?.map_or_else(none, |tip| at_commit(&site.repo, &tip, &layout))
+    project.repo.tip(target)?.map_or_else(none, |tip| at_commit(&project.repo, &tip, &layout))
 }
 
 /// A bare repository has no files, so there it is the default branch's.
@@ -113,32 +113,33 @@ pub fn describe(trunk: &str, from_files: bool) -> String {
 /// What is wrong with the policy that `commit` proposes. Landed, it would stop everyone.
 pub fn flaw_in_proposal(repo: &Repo, commit: &Oid, layout: &Layout) -> Option<String> {
     let error = at_commit(repo, commit, layout).and_then(|sources| sources.load()).err()?;
+    let message = error.to_string();
     Some(format!(
         "the proposed policy does not load: {}",
-        error.message.split_once('\n').map_or(&*error.message, |(_, mistakes)| mistakes)
+        message.split_once('\n').map_or(&*message, |(_, mistakes)| mistakes)
     ))
 }
 
 /// Work is judged by the target's policy, so one that exists only in the user's checkout would be
 /// ignored without a word.
 pub fn require_committed(
-    site: &Site,
+    project: &ProjectRepo,
     target: &Branch,
     landed: &Sources,
     layout: &Layout,
 ) -> Result<()> {
-    let local = in_main_checkout(&site.repo, &site.root, layout)?;
+    let local = in_main_checkout(&project.repo, &project.root, layout)?;
     if local.digest() == landed.digest() {
         return Ok(());
     }
-    let committed = as_committed(&site.repo, layout)?;
+    let committed = as_committed(&project.repo, layout)?;
     if committed.digest() != local.digest() {
         let paths: std::collections::BTreeSet<String> =
             committed.paths().chain(local.paths()).map(|path| quote(path)).collect();
         let paths = paths.into_iter().collect::<Vec<_>>().join(" ");
         return Err(Code::BadPolicy
             .because(format!("the lane files have changes that are not committed, and work is judged by those on {target}"))
-            .hint(format!("on {target}, in {}: git add {paths} && git commit -m \"Update the lanes\"\nor, to work without these changes, undo them", site.root.display())));
+            .hint(format!("on {target}, in {}: git add {paths} && git commit -m \"Update the lanes\"\nor, to work without these changes, undo them", project.root.display())));
     }
     if landed.digest().is_none() {
         let error = Code::BadPolicy.because(format!(

@@ -13,8 +13,8 @@ use crate::policy::gate::output;
 use crate::policy::lanes::{self, Case, Findings, Policy, QualityRun, Reason};
 use crate::projections::Task;
 use crate::runtime::home::to_json;
-use crate::runtime::project::Site;
-use crate::runtime::resolve::Thing;
+use crate::runtime::project::ProjectRepo;
+use crate::runtime::resolve::TaskOrJob;
 use crate::runtime::{Context, Progress};
 
 /// The work that is to be judged, and the policy to judge it by.
@@ -71,7 +71,7 @@ pub fn task_here(ctx: &Context) -> Result<Task> {
 /// For `go` and `land`: one commit, by the policy on the target at `policy_at`. None if there is
 /// neither a policy nor a boundary.
 pub fn commit(ctx: &mut Context, subject: &Subject, policy_at: &Oid) -> Result<Option<Findings>> {
-    let (site, task) = (subject.site, ctx.task(&subject.task.id)?);
+    let (project, task) = (subject.project, ctx.task(&subject.task.id)?);
     let Some(work) = committed(ctx, subject, &task, policy_at)? else { return Ok(None) };
     let runs = match recorded(ctx, &task, &work)?.filter(|runs| runs.iter().all(QualityRun::passed))
     {
@@ -80,14 +80,14 @@ pub fn commit(ctx: &mut Context, subject: &Subject, policy_at: &Oid) -> Result<O
         None => {
             let evidence = evidence_folder(ctx, &task);
             let run = |worktree: &Checkout| {
-                quality::run(ctx, (site, &task), worktree, &work.policy.quality, &evidence)
+                quality::run(ctx, (project, &task), worktree, &work.policy.quality, &evidence)
             };
             match gate::in_checkout(ctx, subject, &evidence, run) {
                 Err(error)
                     if error.code == Code::SetupFailed
                         && broke_install(ctx, subject, &evidence, &error) =>
                 {
-                    quality::not_run(&work.policy.quality, &error.message)
+                    quality::not_run(&work.policy.quality, &error.to_string())
                 }
                 runs => runs?,
             }
@@ -102,7 +102,7 @@ pub fn commit(ctx: &mut Context, subject: &Subject, policy_at: &Oid) -> Result<O
 /// Whether an install that failed is the work's fault: it could fetch, and the target installs.
 fn broke_install(ctx: &Context, subject: &Subject, evidence: &Path, error: &Error) -> bool {
     let target = Subject { commit: subject.base, ..*subject };
-    !output::could_not_fetch(&error.message)
+    !output::could_not_fetch(&error.to_string())
         && gate::in_checkout(ctx, &target, &evidence.join("target"), |_| Ok(())).is_ok()
 }
 
@@ -112,16 +112,17 @@ fn committed(
     task: &Task,
     policy_at: &Oid,
 ) -> Result<Option<Work>> {
-    let (Subject { site, base, commit, .. }, layout) = (*subject, source::layout(&ctx.caller.env)?);
-    let sources = source::at_commit(&site.repo, policy_at, &layout)?;
+    let (Subject { project, base, commit, .. }, layout) =
+        (*subject, source::layout(&ctx.caller.env)?);
+    let sources = source::at_commit(&project.repo, policy_at, &layout)?;
     if lanes::is_unbounded(sources.digest(), &task.scope) {
         return Ok(None);
     }
     let (policy, changes) =
-        (source::load_for(&sources, &task.scope)?, site.repo.changes(base, commit)?);
+        (source::load_for(&sources, &task.scope)?, project.repo.changes(base, commit)?);
     let flaw = layout
         .touches_policy(&changes)
-        .then(|| source::flaw_in_proposal(&site.repo, commit, &layout));
+        .then(|| source::flaw_in_proposal(&project.repo, commit, &layout));
     let (base, commit, problems) =
         (base.clone(), commit.clone(), flaw.flatten().into_iter().collect());
     Ok(Some(Work {
@@ -147,12 +148,13 @@ pub fn foresee(ctx: &Context, subject: &Subject) -> Result<Option<String>> {
 /// For `validate` and `declare`: the desk as it is now, by the policy in force. With
 /// `reuse`, exit codes that were recorded for this very commit and policy stand.
 pub fn desk(ctx: &mut Context, task: &Task, reuse: bool, scratch: &Path) -> Result<Judged> {
-    let (site, worktree) = (Site::of_project(ctx, &task.project)?, desk::worktree_of(task)?);
-    let work = gather(ctx, &site, task, &worktree)?;
+    let (project, worktree) =
+        (ProjectRepo::of_project(ctx, &task.project)?, desk::worktree_of(task)?);
+    let work = gather(ctx, &project, task, &worktree)?;
     let runs = match recorded(ctx, task, &work)?.filter(|_| reuse) {
         Some(runs) => runs,
         None if work.policy.quality.is_empty() => Vec::new(),
-        None => run_at_desk(ctx, &site, task, &worktree, &work, scratch)?,
+        None => run_at_desk(ctx, &project, task, &worktree, &work, scratch)?,
     };
     let findings = conclude(ctx, task, &work, &runs)?;
     let Work { policy, policy_from, base, commit, .. } = work;
@@ -172,15 +174,15 @@ pub fn desk(ctx: &mut Context, task: &Task, reuse: bool, scratch: &Path) -> Resu
 /// For `diff`: the paths alone. It runs and records nothing. None if nothing bounds the task.
 pub fn paths(ctx: &Context, task: &Task) -> Result<Option<Findings>> {
     let Some(worktree) = task.checkout().filter(Checkout::exists) else { return Ok(None) };
-    let work = gather(ctx, &Site::of_project(ctx, &task.project)?, task, &worktree)?;
+    let work = gather(ctx, &ProjectRepo::of_project(ctx, &task.project)?, task, &worktree)?;
     if lanes::is_unbounded(work.policy.digest, &task.scope) {
         return Ok(None);
     }
     work.judge_paths(ctx, task).map(Some)
 }
 
-fn gather(ctx: &Context, site: &Site, task: &Task, worktree: &Checkout) -> Result<Work> {
-    let (repo, target, layout) = (&site.repo, &task.target, source::layout(&ctx.caller.env)?);
+fn gather(ctx: &Context, project: &ProjectRepo, task: &Task, worktree: &Checkout) -> Result<Work> {
+    let (repo, target, layout) = (&project.repo, &task.target, source::layout(&ctx.caller.env)?);
 
     let unchecked = || {
         Code::NothingChecked
@@ -188,9 +190,9 @@ fn gather(ctx: &Context, site: &Site, task: &Task, worktree: &Checkout) -> Resul
             .hint("git branch --list")
     };
     let (commit, tip) = worktree.head()?.zip(repo.tip(target)?).ok_or_else(unchecked)?;
-    let base = site.fork(task, &commit, &tip)?.ok_or_else(unchecked)?;
+    let base = project.fork(task, &commit, &tip)?.ok_or_else(unchecked)?;
     let (sources, from_files) =
-        source::in_force(repo, &site.root, &layout, source::at_commit(repo, &tip, &layout)?)?;
+        source::in_force(repo, &project.root, &layout, source::at_commit(repo, &tip, &layout)?)?;
     let (policy, policy_from) = (
         source::load_for(&sources, &task.scope)?,
         source::describe(&target.to_string(), from_files),
@@ -242,14 +244,15 @@ fn evidence_folder(ctx: &Context, task: &Task) -> PathBuf {
 
 fn run_at_desk(
     ctx: &Context,
-    site: &Site,
+    project: &ProjectRepo,
     task: &Task,
     worktree: &Checkout,
     work: &Work,
     scratch: &Path,
 ) -> Result<Vec<QualityRun>> {
-    let run =
-        |evidence: &Path| quality::run(ctx, (site, task), worktree, &work.policy.quality, evidence);
+    let run = |evidence: &Path| {
+        quality::run(ctx, (project, task), worktree, &work.policy.quality, evidence)
+    };
     if ctx.caller.inside_job() {
         let evidence = scratch.join(quality::folder_name());
         let runs = run(&evidence);
@@ -294,7 +297,7 @@ fn conclude(ctx: &mut Context, task: &Task, work: &Work, runs: &[QualityRun]) ->
 }
 
 /// As [`paths`], for whatever a name meant. Only an open task has a boundary.
-pub fn paths_if_open(ctx: &Context, thing: &Thing) -> Result<Option<Findings>> {
-    let Thing::Task(id) = thing else { return Ok(None) };
+pub fn paths_if_open(ctx: &Context, thing: &TaskOrJob) -> Result<Option<Findings>> {
+    let TaskOrJob::Task(id) = thing else { return Ok(None) };
     ctx.state().board.tasks.get(id).map_or(Ok(None), |task| paths(ctx, task))
 }

@@ -14,7 +14,7 @@ use crate::platform::git::Checkout;
 use crate::platform::{files, folders};
 use crate::policy::toolchain::Install;
 use crate::runtime::Context;
-use crate::runtime::project::Site;
+use crate::runtime::project::ProjectRepo;
 
 pub const TARGET: &str = "target";
 
@@ -96,31 +96,34 @@ fn builds_of(target: &Path, fetched: &BTreeSet<String>, own: &BTreeSet<String>) 
 /// A gate takes nothing from a desk, where a worker may have changed them.
 pub(super) fn copy_dependencies(
     ctx: &Context,
-    site: &Site,
+    project: &ProjectRepo,
     worktree: &Checkout,
     install: &Install,
     is_for_gate: bool,
 ) {
-    let project = worktree.path.join(&install.folder);
-    let target = project.join(TARGET);
-    let (fetched, own) = packages(&project);
+    let package = worktree.path.join(&install.folder);
+    let target = package.join(TARGET);
+    let (fetched, own) = packages(&package);
     if target.symlink_metadata().is_ok() || fetched.is_empty() {
         return;
     }
-    let mut checkouts = place::all(ctx, site);
+    let mut checkouts = place::all(ctx, project);
     if is_for_gate {
         checkouts.retain(|other| worktree.has_had_worker() || !other.has_had_worker());
     } else {
-        checkouts.extend(site.repo.linked().into_iter().map(|linked| linked.checkout));
+        checkouts.extend(project.repo.linked().into_iter().map(|linked| linked.checkout));
     }
-    let projects =
-        checkouts.iter().map(|it| &it.path).chain([&site.root]).map(|it| it.join(&install.folder));
+    let projects = checkouts
+        .iter()
+        .map(|it| &it.path)
+        .chain([&project.root])
+        .map(|it| it.join(&install.folder));
     let mut donors: Vec<(PathBuf, PathBuf)> = projects.map(|it| (it.join(TARGET), it)).collect();
     donors.extend(
-        ctx.caller.env.path("CARGO_TARGET_DIR").map(|it| (it, site.root.join(&install.folder))),
+        ctx.caller.env.path("CARGO_TARGET_DIR").map(|it| (it, project.root.join(&install.folder))),
     );
-    let offer = |(target, project): (PathBuf, PathBuf)| {
-        (builds_of(&target, &fetched, &(&own | &packages(&project).1)), target)
+    let offer = |(target, package): (PathBuf, PathBuf)| {
+        (builds_of(&target, &fetched, &(&own | &packages(&package).1)), target)
     };
     let Some((builds, donor)) =
         donors.into_iter().map(offer).max_by_key(|(builds, _)| builds.len())

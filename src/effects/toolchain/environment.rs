@@ -13,7 +13,7 @@ use crate::platform::paths::real_so_far;
 use crate::platform::{files, folders};
 use crate::policy::toolchain::{Install, Language, TOOLCHAINS, is_one_of};
 use crate::runtime::Context;
-use crate::runtime::project::Site;
+use crate::runtime::project::ProjectRepo;
 
 /// These name the user's own places, such as a tool's home or a certificate. Even if one lies in a
 /// checkout, it is no part of the project, and a desk has no copy of it.
@@ -28,17 +28,17 @@ const USERS_OWN: &[&str] = &[
 /// which decides between several virtualenvs.
 pub fn environment(
     ctx: &Context,
-    site: &Site,
+    project: &ProjectRepo,
     worktree: &Checkout,
     env: &Env,
     folder: &str,
 ) -> Result<Env> {
-    let Some(commit) = worktree.head()?.filter(|_| worktree.path != site.root) else {
+    let Some(commit) = worktree.head()?.filter(|_| worktree.path != project.root) else {
         return Ok(env.clone());
     };
-    let survey = Survey::of(ctx, site, &commit)?;
+    let survey = Survey::of(ctx, project, &commit)?;
     let has_own_venv = python::has_virtualenv(&survey, worktree);
-    let mut checkouts = Checkouts::new(site, worktree, env);
+    let mut checkouts = Checkouts::new(project, worktree, env);
     // With no virtualenv of its own, the desk uses the user's for its packages.
     let users_venvs = venvs_on_path(env);
     if !has_own_venv {
@@ -46,8 +46,8 @@ pub fn environment(
         checkouts.spared = users_venvs.iter().filter(has_no_copy).cloned().collect();
     }
     let mut env = checkouts.redirect(env);
-    for project in &survey.projects {
-        set_variables(&mut env, worktree, project);
+    for package in &survey.projects {
+        set_variables(&mut env, worktree, package);
     }
     for outer in venvs_on_path(&env).iter().filter(|it| !it.starts_with(&worktree.path)) {
         for source in editable_sources(outer, &checkouts) {
@@ -59,8 +59,8 @@ pub fn environment(
         return Ok(env);
     }
     // The user's Python may have the main checkout installed as editable.
-    for project in survey.projects.iter().filter(|it| it.toolchain.language == Language::Python) {
-        let sources = worktree.path.join(&project.folder).join("src");
+    for package in survey.projects.iter().filter(|it| it.toolchain.language == Language::Python) {
+        let sources = worktree.path.join(&package.folder).join("src");
         if folders::subfolders(&sources).any(|it| it.join("__init__.py").is_file()) {
             env.prepend("PYTHONPATH", &sources);
         }
@@ -71,12 +71,12 @@ pub fn environment(
 /// An install finds its tools where the user does, and must not fill the user's own virtualenv.
 pub(super) fn for_install(
     ctx: &Context,
-    site: &Site,
+    project: &ProjectRepo,
     worktree: &Checkout,
     install: &Install,
 ) -> Env {
     let users = &ctx.caller.env;
-    let mut env = Checkouts::new(site, worktree, users).redirect(users);
+    let mut env = Checkouts::new(project, worktree, users).redirect(users);
     for folder in users.folders("PATH").iter().rev() {
         if is_virtualenv(files::parent(folder)) {
             env.prepend("PATH", folder);
@@ -142,10 +142,10 @@ struct Checkouts<'a> {
 }
 
 impl<'a> Checkouts<'a> {
-    fn new(site: &Site, worktree: &'a Checkout, env: &Env) -> Self {
-        let linked = site.repo.linked().into_iter().map(|it| it.checkout.path);
+    fn new(project: &ProjectRepo, worktree: &'a Checkout, env: &Env) -> Self {
+        let linked = project.repo.linked().into_iter().map(|it| it.checkout.path);
         let mut roots: Vec<PathBuf> =
-            linked.chain([site.root.clone(), worktree.path.clone()]).collect();
+            linked.chain([project.root.clone(), worktree.path.clone()]).collect();
         // In a repository of dotfiles, every tool that the user has would lie in the checkout.
         let home = env.home().map(|home| real_so_far(&home));
         roots.retain(|root| !home.as_ref().is_some_and(|home| home.starts_with(root)));

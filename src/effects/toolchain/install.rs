@@ -20,12 +20,12 @@ use crate::platform::{files, folders, paths};
 use crate::policy::argv::Argv;
 use crate::policy::gate::output;
 use crate::policy::toolchain::{Install, Language, is_one_of, split};
-use crate::runtime::project::Site;
+use crate::runtime::project::ProjectRepo;
 use crate::runtime::{Context, Progress};
 
 pub struct Installer<'a> {
     pub ctx: &'a Context,
-    pub site: &'a Site,
+    pub project: &'a ProjectRepo,
     pub worktree: &'a Checkout,
     pub survey: &'a Survey,
     /// The folder for `install.log`.
@@ -72,7 +72,8 @@ impl Installer<'_> {
     }
 
     fn go_without(&self, install: &Install, error: &Error) -> Result<Installed> {
-        let what = error.message.lines().next().unwrap_or_default();
+        let message = error.to_string();
+        let what = message.lines().next().unwrap_or_default();
         self.ctx.warn(format!(
             "{what}; your checkout has not installed them either, so the work goes on"
         ));
@@ -110,12 +111,12 @@ impl Installer<'_> {
     }
 
     fn env(&self, install: &Install) -> Env {
-        for_install(self.ctx, self.site, self.worktree, install)
+        for_install(self.ctx, self.project, self.worktree, install)
     }
 
     fn sandbox(&self, env: &Env) -> Result<Sandbox> {
         let terms = Terms {
-            site: self.site,
+            project: self.project,
             worktree: self.worktree,
             work: Work::Install { is_users_own: self.is_users_own },
             confinement: sandbox::of_installs(self.ctx)?,
@@ -138,7 +139,8 @@ impl Installer<'_> {
             format!("{place} needs `{program}` for its dependencies, which is not installed");
         let is_in_use = install.dependency_folder().is_some_and(|folder| {
             let is_all_there_is = !self.survey.projects.iter().any(|other| other.can_run);
-            self.site.root.join(folder).exists() || (install.folder.is_empty() && is_all_there_is)
+            self.project.root.join(folder).exists()
+                || (install.folder.is_empty() && is_all_there_is)
         });
         if is_in_use {
             return Err(Code::SetupFailed.because(what).hint(format!("install it{CARRY_ON}")));
@@ -182,7 +184,7 @@ impl Installer<'_> {
         if install.toolchain.language == Language::Rust {
             cargo::copy_dependencies(
                 self.ctx,
-                self.site,
+                self.project,
                 self.worktree,
                 install,
                 self.machine.is_some(),
@@ -222,10 +224,10 @@ impl Installer<'_> {
 
     /// Gives the new virtualenv the names and the test tools that the user's own has.
     fn complete_venv(&self, install: &Install, sandbox: &Sandbox, env: &Env) -> Result<()> {
-        let users = python::UsersPython::of(self.ctx, self.site, install);
+        let users = python::UsersPython::of(self.ctx, self.project, install);
         let folder = self.folder(install);
         users.link_its_names(&folder)?;
-        let Some(argv) = users.command_to_lend_tools(self.site, &folder, &sandbox.temp)? else {
+        let Some(argv) = users.command_to_lend_tools(self.project, &folder, &sandbox.temp)? else {
             return Ok(());
         };
         if let Some(failure) = self.run(install, sandbox, &argv, env)? {
@@ -246,7 +248,7 @@ impl Installer<'_> {
         env: &Env,
     ) -> Result<Option<String>> {
         let _ = fs::remove_file(self.log());
-        let limit = Duration::from_secs(self.site.settings.wt.command_timeout_s.get());
+        let limit = Duration::from_secs(self.project.settings.wt.command_timeout_s.get());
         let command = sandbox.command(&self.folder(install), argv, env);
         let ran = logged::run(self.ctx, argv, command, &self.log(), Deadline::after(limit))?;
         if ran.was_stopped() {
@@ -310,14 +312,15 @@ impl Installer<'_> {
 
     /// A repository may hold an old tool that nobody has installed for years.
     fn can_do_without(&self, install: &Install, error: &Error) -> bool {
-        let is_in_use = |project: &Install| {
+        let is_in_use = |package: &Install| {
             let own =
-                project.toolchain.dependencies.first().or(project.toolchain.build_folder.as_ref());
-            project.folder.is_empty()
-                || own.is_some_and(|name| self.site.root.join(&project.folder).join(name).exists())
+                package.toolchain.dependencies.first().or(package.toolchain.build_folder.as_ref());
+            package.folder.is_empty()
+                || own
+                    .is_some_and(|name| self.project.root.join(&package.folder).join(name).exists())
         };
         error.code == Code::SetupFailed
-            && !output::could_not_fetch(&error.message)
+            && !output::could_not_fetch(&error.to_string())
             && !is_in_use(install)
             && self.survey.projects.iter().any(is_in_use)
     }

@@ -10,7 +10,7 @@ use super::survey::Survey;
 use crate::platform::{files, folders, paths};
 use crate::policy::toolchain::outside::{self, Neighbour};
 use crate::runtime::Context;
-use crate::runtime::project::Site;
+use crate::runtime::project::ProjectRepo;
 
 /// The name of each folder that puts a worktree one level deeper.
 pub const PADDING: &str = "_";
@@ -20,14 +20,14 @@ pub struct Neighbours(Vec<(Neighbour, PathBuf)>);
 
 impl Neighbours {
     /// `more` are those that a command names.
-    pub fn of(site: &Site, survey: &Survey, more: Vec<Neighbour>) -> Self {
+    pub fn of(project: &ProjectRepo, survey: &Survey, more: Vec<Neighbour>) -> Self {
         let named: BTreeSet<Neighbour> =
             outside::neighbours(&survey.files).into_iter().chain(more).collect();
         let place = |it: Neighbour| {
-            let place = site.root.ancestors().nth(it.levels)?.join(&it.name);
+            let place = project.root.ancestors().nth(it.levels)?.join(&it.name);
             // A path from a build folder, such as `../../src`, can seem to name a folder around the repository.
             let is_ours = [".desks", ".gates"].iter().any(|end| it.name.ends_with(end));
-            (place.exists() && !site.root.starts_with(&place) && !is_ours).then_some((it, place))
+            (place.exists() && !project.root.starts_with(&place) && !is_ours).then_some((it, place))
         };
         Self(named.into_iter().filter_map(place).collect())
     }
@@ -70,12 +70,12 @@ impl Neighbours {
 }
 
 /// Whether a folder holds nothing but padding, and links such as [`Neighbours::link_around`] makes.
-pub fn holds_only_our_links(site: &Site, folder: &Path) -> bool {
+pub fn holds_only_our_links(project: &ProjectRepo, folder: &Path) -> bool {
     folders::entries(folder).all(|entry| match std::fs::read_link(&entry) {
         Ok(place) => {
-            let is_around = place.has_root() && site.root.starts_with(files::parent(&place));
+            let is_around = place.has_root() && project.root.starts_with(files::parent(&place));
             is_around && place.file_name() == entry.file_name()
         }
-        Err(_) => entry.ends_with(PADDING) && holds_only_our_links(site, &entry),
+        Err(_) => entry.ends_with(PADDING) && holds_only_our_links(project, &entry),
     })
 }

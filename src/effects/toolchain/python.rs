@@ -13,7 +13,7 @@ use crate::platform::{files, folders};
 use crate::policy::argv::{Argv, quote};
 use crate::policy::toolchain::{Install, Language, TEST_TOOLS, VENV, split, venv_programs};
 use crate::runtime::Context;
-use crate::runtime::project::Site;
+use crate::runtime::project::ProjectRepo;
 
 const BORROW_TOOLS: &str = include_str!("borrow_tools.py");
 
@@ -97,8 +97,8 @@ pub struct UsersPython {
 }
 
 impl UsersPython {
-    pub fn of(ctx: &Context, site: &Site, project: &Install) -> Self {
-        let entries = folders::entries(&site.root.join(&project.folder));
+    pub fn of(ctx: &Context, project: &ProjectRepo, package: &Install) -> Self {
+        let entries = folders::entries(&project.root.join(&package.folder));
         let venvs: Vec<PathBuf> = entries.filter(|it| it.join("pyvenv.cfg").is_file()).collect();
         let mut env = ctx.caller.env.clone();
         if env.get("VIRTUAL_ENV").is_none() {
@@ -120,7 +120,7 @@ impl UsersPython {
     /// The command that adds the user's test tools to the virtualenv in `folder`. None if it lacks none.
     pub fn command_to_lend_tools(
         &self,
-        site: &Site,
+        project: &ProjectRepo,
         folder: &Path,
         temp: &Path,
     ) -> Result<Option<Argv>> {
@@ -128,7 +128,7 @@ impl UsersPython {
         let is_wanted = |tool: &&str| {
             let Some(users) = self.env.which(tool, folder) else { return false };
             // uv runs the same from anywhere, but one in the main checkout is not on a desk's PATH.
-            !programs.join(tool).exists() && (*tool != "uv" || users.starts_with(&site.root))
+            !programs.join(tool).exists() && (*tool != "uv" || users.starts_with(&project.root))
         };
         let tools: Vec<String> =
             TEST_TOOLS.into_iter().filter(is_wanted).map(str::to_owned).collect();

@@ -5,7 +5,7 @@ use crate::platform::git::{CommitFiles, Oid};
 use crate::policy::config::Installing;
 use crate::policy::toolchain::{self, Host, Install, Language, outside};
 use crate::runtime::Context;
-use crate::runtime::project::Site;
+use crate::runtime::project::ProjectRepo;
 
 /// What a commit needs in order to run.
 pub struct Survey {
@@ -16,18 +16,18 @@ pub struct Survey {
 }
 
 impl Survey {
-    pub fn of(ctx: &Context, site: &Site, commit: &Oid) -> Result<Self> {
+    pub fn of(ctx: &Context, project: &ProjectRepo, commit: &Oid) -> Result<Self> {
         let is_wanted =
             |path: &str| toolchain::is_worth_reading(path) || outside::is_worth_reading(path);
-        let files = site.repo.files_of(commit, is_wanted)?;
+        let files = project.repo.files_of(commit, is_wanted)?;
         let host = Host {
             has_program: &|program| !ctx.caller.env.lacks_program(program),
-            user_has: &|path| site.root.join(path).exists(),
+            user_has: &|path| project.root.join(path).exists(),
         };
         Ok(Self {
             projects: toolchain::plan(&files, &host),
             files,
-            is_installing: site.settings.wt.install == Installing::Auto,
+            is_installing: project.settings.wt.install == Installing::Auto,
         })
     }
 

@@ -15,17 +15,17 @@ use crate::platform::env::Env;
 use crate::platform::git::{Change, Checkout, Oid, RepoPath};
 use crate::platform::sandbox::Kernel;
 use crate::policy::config;
-use crate::policy::guard::Fence;
+use crate::policy::guard::GuardPolicy;
 use crate::policy::lanes::{self, Case, Held, Layout, Sources, Violation};
-use crate::policy::sandbox::Inmate;
+use crate::policy::sandbox::SandboxTarget;
 use crate::projections::Task;
 use crate::runtime::Context;
-use crate::runtime::project::Site;
+use crate::runtime::project::ProjectRepo;
 
 /// An attempt's `fence.json`.
 #[derive(Serialize, Deserialize)]
 pub struct Frozen {
-    pub fence: Fence,
+    pub fence: GuardPolicy,
     /// Where the guard tells the supervisor what it did.
     pub log: PathBuf,
     /// Names a file of its own, which only an edit has to read.
@@ -33,8 +33,8 @@ pub struct Frozen {
 }
 
 /// Where a job runs, and on what terms.
-pub struct Ground<'a> {
-    pub site: &'a Site,
+pub struct GuardInputs<'a> {
+    pub project: &'a ProjectRepo,
     pub worktree: &'a Path,
     pub access: Access,
     pub confinement: Confinement,
@@ -44,8 +44,12 @@ pub struct Ground<'a> {
 }
 
 /// `variables` are those that lanelog gives the worker.
-pub fn draw(ctx: &Context, ground: Ground, mut variables: BTreeMap<String, String>) -> Fence {
-    let Ground { site, worktree, access, confinement, temp, writable, settings } = ground;
+pub fn draw(
+    ctx: &Context,
+    ground: GuardInputs,
+    mut variables: BTreeMap<String, String>,
+) -> GuardPolicy {
+    let GuardInputs { project, worktree, access, confinement, temp, writable, settings } = ground;
     let own = ctx.state().task_at(worktree).and_then(|task| Some(task.desk.as_ref()?.id));
     let ports = |are_own: bool| {
         let held =
@@ -63,10 +67,10 @@ pub fn draw(ctx: &Context, ground: Ground, mut variables: BTreeMap<String, Strin
             .into_iter()
             .filter_map(|(name, path)| Some((name.to_owned(), path?.to_str()?.to_owned()))),
     );
-    let mut neighbours = openings::checkouts(ctx, site);
+    let mut neighbours = openings::checkouts(ctx, project);
     neighbours.retain(|path| path != worktree);
     let (own_ports, other_ports) = (ports(true), ports(false));
-    Fence {
+    GuardPolicy {
         worktree: worktree.to_owned(),
         access,
         confinement,
@@ -81,27 +85,27 @@ pub fn draw(ctx: &Context, ground: Ground, mut variables: BTreeMap<String, Strin
 }
 
 /// What a writing job would get in the caller's worktree. Nothing is made.
-pub fn imagine(ctx: &Context) -> Result<(Fence, Option<Boundary>)> {
+pub fn imagine(ctx: &Context) -> Result<(GuardPolicy, Option<Boundary>)> {
     let (located, env): (_, &Env) = (ctx.located()?, &ctx.caller.env);
-    let (site, settings) = (Site::of_folder(ctx, &located)?, &ctx.config.sandbox);
+    let (project, settings) = (ProjectRepo::of_folder(ctx, &located)?, &ctx.config.sandbox);
     let task = ctx.state().task_at(located.top());
-    let ground = Ground {
-        site: &site,
+    let ground = GuardInputs {
+        project: &project,
         worktree: located.top(),
         access: Access::Write,
         confinement: crate::policy::sandbox::choose(
             settings.mode,
             Kernel::here(),
-            Inmate::Program,
+            SandboxTarget::Program,
         )?,
         temp: env.temp_dir().join("lanelog-job/tmp"),
-        writable: openings::of_jobs(ctx, &site, settings, env)?,
+        writable: openings::of_jobs(ctx, &project, settings, env)?,
         settings: ctx.config.guard_for_claude(),
     };
     let variables = task.map(|task| desk::variables(ctx, task)).transpose()?.unwrap_or_default();
     let boundary = task
         .zip(located.checkout.as_ref())
-        .map(|(task, worktree)| Boundary::of(ctx, &site, task, worktree));
+        .map(|(task, worktree)| Boundary::of(ctx, &project, task, worktree));
     Ok((draw(ctx, ground, variables.into_iter().collect()), boundary.transpose()?.flatten()))
 }
 
@@ -122,17 +126,19 @@ impl Boundary {
     /// None if nothing bounds the task.
     pub fn of(
         ctx: &Context,
-        site: &Site,
+        project: &ProjectRepo,
         task: &Task,
         worktree: &Checkout,
     ) -> Result<Option<Self>> {
-        let sources = source::on_target(&ctx.caller.env, site, &task.target)?;
+        let sources = source::on_target(&ctx.caller.env, project, &task.target)?;
         if lanes::is_unbounded(sources.digest(), &task.scope) {
             return Ok(None);
         }
         source::load_for(&sources, &task.scope)?;
-        let (held, ends) =
-            (held_by_others(ctx.state(), task), worktree.head()?.zip(site.repo.tip(&task.target)?));
+        let (held, ends) = (
+            held_by_others(ctx.state(), task),
+            worktree.head()?.zip(project.repo.tip(&task.target)?),
+        );
         Ok(Some(Self {
             renamed: source::layout(&ctx.caller.env)?.renamed().map(str::to_owned),
             files: sources.texts(),
@@ -145,7 +151,7 @@ impl Boundary {
                 .collect(),
             permits: task.permits.clone(),
             worktree: worktree.clone(),
-            base: ends.map(|(head, tip)| site.fork(task, &head, &tip)).transpose()?.flatten(),
+            base: ends.map(|(head, tip)| project.fork(task, &head, &tip)).transpose()?.flatten(),
         }))
     }
 

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::fence::{Boundary, Frozen};
 use crate::limits;
 use crate::platform::paths;
-use crate::policy::guard::{self, Call, Denial, Fence, rules};
+use crate::policy::guard::{self, Call, Denial, GuardPolicy, rules};
 
 /// The parser cannot be interrupted, so it is left behind after this long.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -61,7 +61,7 @@ pub fn parse(input: &[u8], worktree: &Path) -> Result<Option<Call>, Denial> {
 }
 
 pub fn judge(
-    fence: Fence,
+    fence: GuardPolicy,
     call: Call,
     boundary: impl FnOnce() -> Result<Option<Boundary>, Denial>,
 ) -> Verdict {

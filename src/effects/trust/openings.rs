@@ -10,43 +10,43 @@ use crate::platform::paths::real_so_far;
 use crate::policy::config::{self, SandboxMode};
 use crate::policy::toolchain::{self, Use};
 use crate::runtime::Context;
-use crate::runtime::project::Site;
+use crate::runtime::project::ProjectRepo;
 
 /// Refuses settings that no job could start with.
-pub fn check_ready(ctx: &Context, site: &Site) -> Result<()> {
-    added(ctx, site, &ctx.config.sandbox).map(drop)
+pub fn check_ready(ctx: &Context, project: &ProjectRepo) -> Result<()> {
+    added(ctx, project, &ctx.config.sandbox).map(drop)
 }
 
 /// The main checkout and every desk.
-pub fn checkouts(ctx: &Context, site: &Site) -> Vec<PathBuf> {
+pub fn checkouts(ctx: &Context, project: &ProjectRepo) -> Vec<PathBuf> {
     let desks = ctx.state().board.desks().map(|(_, desk)| desk.worktree.clone());
-    desks.chain([site.root.clone()]).collect()
+    desks.chain([project.root.clone()]).collect()
 }
 
 /// What no confined work may write, its own worktree aside.
-pub(super) fn closed(ctx: &Context, site: &Site) -> Vec<PathBuf> {
-    let own = [ctx.home().path(), ctx.caller.config_file.path(), &site.repo.git_dir];
-    own.map(real_so_far).into_iter().chain(checkouts(ctx, site)).collect()
+pub(super) fn closed(ctx: &Context, project: &ProjectRepo) -> Vec<PathBuf> {
+    let own = [ctx.home().path(), ctx.caller.config_file.path(), &project.repo.git_dir];
+    own.map(real_so_far).into_iter().chain(checkouts(ctx, project)).collect()
 }
 
 /// The first thing that must stay closed, and that writing under `path` would open.
-fn exposed(ctx: &Context, site: &Site, path: &Path) -> Option<PathBuf> {
+fn exposed(ctx: &Context, project: &ProjectRepo, path: &Path) -> Option<PathBuf> {
     // A folder of the main checkout, such as a shared `target`, is the user's to open.
     let clashes = |closed: &PathBuf| {
-        closed.starts_with(path) || (path.starts_with(closed) && *closed != site.root)
+        closed.starts_with(path) || (path.starts_with(closed) && *closed != project.root)
     };
-    closed(ctx, site).into_iter().find(clashes)
+    closed(ctx, project).into_iter().find(clashes)
 }
 
 /// The entries of `sandbox.writable`.
 pub(super) fn added(
     ctx: &Context,
-    site: &Site,
+    project: &ProjectRepo,
     settings: &config::Sandbox,
 ) -> Result<Vec<PathBuf>> {
     let check = |entry: &PathBuf| {
         let path = real_so_far(&ctx.caller.env.expand_tilde(entry));
-        match exposed(ctx, site, &path).filter(|_| settings.mode != SandboxMode::Off) {
+        match exposed(ctx, project, &path).filter(|_| settings.mode != SandboxMode::Off) {
             Some(closed) => Err(Code::BadConfig
                 .because(format!("sandbox.writable: {} would let a worker write in {}", entry.display(), closed.display()))
                 .hint("name a narrower folder; or to confine nothing: lanelog config set sandbox.mode off")),
@@ -57,13 +57,14 @@ pub(super) fn added(
 }
 
 /// The caches of the tools that this machine has. `env` is that of the work.
-pub(super) fn caches(ctx: &Context, site: &Site, env: &Env) -> Vec<(Use, PathBuf)> {
+pub(super) fn caches(ctx: &Context, project: &ProjectRepo, env: &Env) -> Vec<(Use, PathBuf)> {
     let mut found = Vec::new();
     for (program, cache) in toolchain::caches() {
         for path in cache.find(env, &files::text_or_empty) {
             let path = real_so_far(&path);
             let is_used = path.exists() || !env.lacks_program(program);
-            if is_used && exposed(ctx, site, &path).is_none() && !path.starts_with(&site.root) {
+            if is_used && exposed(ctx, project, &path).is_none() && !path.starts_with(&project.root)
+            {
                 found.push((cache.holds, path));
             }
         }
@@ -87,15 +88,15 @@ pub(super) fn make(path: &Path, holds: Use) -> bool {
 /// All that a job may write outside its worktree and its temp folder. Nothing is made.
 pub fn of_jobs(
     ctx: &Context,
-    site: &Site,
+    project: &ProjectRepo,
     settings: &config::Sandbox,
     env: &Env,
 ) -> Result<Vec<PathBuf>> {
-    let caches = caches(ctx, site, env).into_iter().filter(|(holds, _)| *holds != Use::Programs);
+    let caches = caches(ctx, project, env).into_iter().filter(|(holds, _)| *holds != Use::Programs);
     let caches = caches.map(|(_, path)| path);
-    Ok(caches.chain(shared_memory(ctx, site)).chain(added(ctx, site, settings)?).collect())
+    Ok(caches.chain(shared_memory(ctx, project)).chain(added(ctx, project, settings)?).collect())
 }
 
-pub(super) fn shared_memory(ctx: &Context, site: &Site) -> Option<PathBuf> {
-    Some(PathBuf::from("/dev/shm")).filter(|it| it.is_dir() && exposed(ctx, site, it).is_none())
+pub(super) fn shared_memory(ctx: &Context, project: &ProjectRepo) -> Option<PathBuf> {
+    Some(PathBuf::from("/dev/shm")).filter(|it| it.is_dir() && exposed(ctx, project, it).is_none())
 }

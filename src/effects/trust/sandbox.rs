@@ -21,11 +21,11 @@ use crate::platform::{files, folders, random, sandbox as kernel};
 use crate::policy::argv::{Argv, quote};
 use crate::policy::config::{self, SandboxMode};
 use crate::policy::gate::output;
-use crate::policy::sandbox::{Inmate, choose};
+use crate::policy::sandbox::{SandboxTarget, choose};
 use crate::policy::toolchain::Use;
 use crate::projections::Task;
 use crate::runtime::Context;
-use crate::runtime::project::Site;
+use crate::runtime::project::ProjectRepo;
 
 /// In the evidence, it names a temp folder that is yet to be removed.
 const NOTE: &str = "temp.path";
@@ -45,7 +45,7 @@ pub enum Work {
 }
 
 pub struct Terms<'a> {
-    pub site: &'a Site,
+    pub project: &'a ProjectRepo,
     pub worktree: &'a Checkout,
     pub work: Work,
     pub confinement: Confinement,
@@ -73,7 +73,7 @@ pub struct Sandbox {
 
 impl Sandbox {
     pub fn new(ctx: &Context, terms: &Terms) -> Result<Self> {
-        let Terms { site, worktree, settings, env, evidence, .. } = *terms;
+        let Terms { project, worktree, settings, env, evidence, .. } = *terms;
         // Not in the home, whose path may be too long for a socket.
         let top = env.temp_dir().join(format!("{TEMP_PREFIX}{}", random::hex(12)));
         files::make_private_dir(evidence)?;
@@ -110,7 +110,8 @@ impl Sandbox {
             sandbox.add_private_folders(terms);
             let others = [top, worktree.path.clone(), real_so_far(evidence)];
             let home = env.home().map(|home| real_so_far(&home));
-            sandbox.keep_closed(openings::closed(ctx, site).into_iter().chain(others).chain(home));
+            sandbox
+                .keep_closed(openings::closed(ctx, project).into_iter().chain(others).chain(home));
         } else {
             sandbox.steer_tools_to_temp(terms);
         }
@@ -119,14 +120,14 @@ impl Sandbox {
 
     fn open(&mut self, ctx: &Context, terms: &Terms, has_private_folders: bool) -> Result<()> {
         let rules = &mut self.rules;
-        let added = openings::added(ctx, terms.site, terms.settings)?;
+        let added = openings::added(ctx, terms.project, terms.settings)?;
         rules.writable.extend(added.into_iter().filter(|path| openings::make(path, Use::Builds)));
-        rules.writable.extend(openings::shared_memory(ctx, terms.site));
+        rules.writable.extend(openings::shared_memory(ctx, terms.project));
         rules.writable.push(self.temp.clone());
         if terms.work != Work::Job(Access::Read) {
             rules.writable.push(self.worktree.clone());
         }
-        for (holds, path) in openings::caches(ctx, terms.site, terms.env) {
+        for (holds, path) in openings::caches(ctx, terms.project, terms.env) {
             let is_install = matches!(terms.work, Work::Install { .. });
             let is_open =
                 holds != Use::Programs || terms.work == Work::Install { is_users_own: true };
@@ -144,7 +145,7 @@ impl Sandbox {
 
     fn add_private_folders(&mut self, terms: &Terms) {
         let rules = &mut self.rules;
-        let git_dir = &terms.site.repo.git_dir;
+        let git_dir = &terms.project.repo.git_dir;
         let mut private = vec![PathBuf::from(kernel::TMP)];
         private.extend(terms.env.cache_dir().filter(|it| openings::make(it, Use::Downloads)));
         if let Work::Install { .. } = terms.work {
@@ -175,7 +176,7 @@ impl Sandbox {
 
     /// With no private folders, the usual tools that write elsewhere are each told where they may.
     fn steer_tools_to_temp(&mut self, terms: &Terms) {
-        let Terms { env, worktree, site, .. } = *terms;
+        let Terms { env, worktree, project, .. } = *terms;
         let variables = &mut self.variables;
         variables.set("TMPPREFIX", self.temp.join("zsh"));
         variables.set("PRE_COMMIT_HOME", self.temp.join("pre-commit"));
@@ -185,7 +186,7 @@ impl Sandbox {
             variables
                 .set("_JAVA_OPTIONS", format!("-Djava.io.tmpdir={} {own}", self.temp.display()));
         }
-        if site.repo.git_dir.join("lfs").is_dir() {
+        if project.repo.git_dir.join("lfs").is_dir() {
             let count = env.get("GIT_CONFIG_COUNT").and_then(|it| it.to_str()?.parse().ok());
             let count: u16 = count.unwrap_or(0);
             variables.set(format!("GIT_CONFIG_KEY_{count}"), "lfs.storage");
@@ -305,7 +306,7 @@ pub fn of_installs(ctx: &Context) -> Result<Confinement> {
     if ctx.caller.inside_job() {
         return Ok(Confinement::none("it is held by its job's sandbox"));
     }
-    choose(ctx.config.sandbox.mode, Kernel::here(), Inmate::Program)
+    choose(ctx.config.sandbox.mode, Kernel::here(), SandboxTarget::Program)
 }
 
 pub fn has_had_worker(task: &Task) -> bool {

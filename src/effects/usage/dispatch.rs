@@ -9,14 +9,14 @@ use crate::events::{EngineName, Scope, Text};
 use crate::platform::clock::Timestamp;
 use crate::platform::git::Branch;
 use crate::platform::sandbox::Kernel;
-use crate::policy::sandbox::{self, Inmate};
-use crate::policy::usage::{self, Ask, Meter, Route};
-use crate::runtime::project::Site;
+use crate::policy::sandbox::{self, SandboxTarget};
+use crate::policy::usage::{self, Meter, Route, RouteRequest};
+use crate::runtime::project::ProjectRepo;
 use crate::runtime::{Context, Progress};
 
 /// Where a job goes, and where else it could.
 pub struct Dispatch {
-    pub ask: Ask,
+    pub ask: RouteRequest,
     pub engine: EngineName,
     /// That one, and then the others that are installed.
     pub engines: Vec<Engine>,
@@ -33,7 +33,7 @@ impl Dispatch {
     pub fn shell(line: String) -> Self {
         let (name, kind) = (EngineName::spawn(), crate::events::Kind::Code);
         let (ask, reason) =
-            (Ask::new(kind, Some(name.clone())), Text::new("the desk's own command"));
+            (RouteRequest::new(kind, Some(name.clone())), Text::new("the desk's own command"));
         Self {
             ask,
             engine: name.clone(),
@@ -48,7 +48,7 @@ impl Dispatch {
 
 pub fn route(
     ctx: &Context,
-    ask: &Ask,
+    ask: &RouteRequest,
     engines: &[EngineName],
     look: Look,
 ) -> Result<(Route, Vec<Meter>)> {
@@ -57,7 +57,7 @@ pub fn route(
 }
 
 /// Refuses if no engine can take it, now or, where that was asked for, after a reset.
-pub fn dispatch(ctx: &Context, ask: Ask) -> Result<Dispatch> {
+pub fn dispatch(ctx: &Context, ask: RouteRequest) -> Result<Dispatch> {
     ctx.tell(Progress::Stage("finding an engine".to_owned()));
     let candidates = ask.candidates(&ctx.config);
     let (route, _) = route(ctx, &ask, &candidates, Look::Dispatch)?;
@@ -68,7 +68,7 @@ pub fn dispatch(ctx: &Context, ask: Ask) -> Result<Dispatch> {
     };
     // Whether Codex's own sandbox works is found out when it starts.
     if *first != EngineName::codex() {
-        sandbox::choose(ctx.config.sandbox.mode, Kernel::here(), Inmate::Program)?;
+        sandbox::choose(ctx.config.sandbox.mode, Kernel::here(), SandboxTarget::Program)?;
     }
     let find = |name| engines::find(name, &ctx.config, &ctx.caller.env, &ctx.caller.cwd).ok();
     let mut engines: Vec<Engine> = candidates.iter().filter_map(find).collect();
@@ -88,10 +88,15 @@ pub fn dispatch(ctx: &Context, ask: Ask) -> Result<Dispatch> {
 }
 
 /// The engines that the task's lanes ask for, and then its seat. A name that is no engine here is passed over.
-pub fn preferred(ctx: &Context, site: &Site, target: &Branch, scope: &Scope) -> Vec<EngineName> {
+pub fn preferred(
+    ctx: &Context,
+    project: &ProjectRepo,
+    target: &Branch,
+    scope: &Scope,
+) -> Vec<EngineName> {
     let has_a_say = !scope.lanes.is_empty() || scope.seat.is_some();
     let Some(policy) = has_a_say
-        .then(|| place::Premises::survey(ctx, site, Some(target), scope).ok())
+        .then(|| place::DeskContext::survey(ctx, project, Some(target), scope).ok())
         .flatten()
         .map(|it| it.policy)
     else {

@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use crate::engines::fitting::{Fitted, Fitting, HOOK_SECONDS};
+use crate::engines::fitting::{Fitted, HOOK_SECONDS, LaunchOptions};
 use crate::error::Result;
 use crate::platform::env::Env;
 use crate::platform::{files, folders};
 use crate::policy::argv::quote;
 
-pub fn fit(job: &Fitting) -> Result<Fitted> {
+pub fn fit(job: &LaunchOptions) -> Result<Fitted> {
     let settings = json!({
         "disableAllHooks": false,
         "hooks": {

@@ -8,7 +8,7 @@ use std::path::Path;
 use serde::Deserialize;
 
 use super::observed::{Activity, Observed, lenient};
-use super::{Assignment, Dialect, Ending, Launch, Tuning, argv, names};
+use super::{Assignment, Dialect, Ending, Launch, ModelOptions, argv, names};
 use crate::error::Result;
 use crate::events::{Access, EndReason, EngineName, Kind, Tokens};
 use crate::platform::clock::Timestamp;
@@ -19,14 +19,14 @@ pub fn let_through(config: &config::Claude) -> Vec<String> {
     names(&["CLAUDE_CONFIG_DIR", "CLAUDE_CODE_OAUTH_TOKEN"], &config.env)
 }
 
-pub fn setup(kind: Kind, chosen: &Tuning, config: &config::Claude) -> Tuning {
+pub fn setup(kind: Kind, chosen: &ModelOptions, config: &config::Claude) -> ModelOptions {
     let usual = if config.fast_kinds.contains(&kind) {
         &config.models.fast
     } else {
         &config.models.default
     };
     let effort = chosen.effort.as_ref().or(config.effort_by_kind.get(&kind)).cloned();
-    Tuning {
+    ModelOptions {
         model: Some(chosen.model.as_ref().unwrap_or(usual).clone()),
         effort,
         ..chosen.portable()
@@ -35,7 +35,7 @@ pub fn setup(kind: Kind, chosen: &Tuning, config: &config::Claude) -> Tuning {
 
 pub fn launch(program: &Path, job: &Assignment, whole: &config::Config) -> Result<Launch> {
     let config = &whole.claude;
-    let Tuning { model, effort, .. } = setup(job.kind, job.tuning, config);
+    let ModelOptions { model, effort, .. } = setup(job.kind, job.tuning, config);
     let max_turns = job
         .tuning
         .max_turns

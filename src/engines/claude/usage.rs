@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::engines::reading::{self, Parsed, field};
-use crate::events::{EngineName, Reading, Source, Spill, Window};
+use crate::events::{EngineName, Overage, Reading, Source, Window};
 use crate::platform::ask::{self, Stdin};
 use crate::platform::clock::Timestamp;
 use crate::platform::env::Env;
@@ -98,9 +98,9 @@ pub fn parse(json: &Value, at: Timestamp) -> Parsed<Reading> {
     };
     let enabled = ["/extra_usage/is_enabled", "/extraUsage/enabled", "/extra_usage_enabled"];
     let spill = match enabled.iter().find_map(|path| inner.pointer(path)?.as_bool()) {
-        Some(true) => Spill::Possible,
-        Some(false) => Spill::Impossible,
-        None => Spill::Unknown,
+        Some(true) => Overage::Possible,
+        Some(false) => Overage::Impossible,
+        None => Overage::Unknown,
     };
     let source = if is_status_line { Source::Statusline } else { Source::Recorded };
     Ok(Reading { at, source, windows: windows(named, Some)?, spill, hold: None })
@@ -153,15 +153,15 @@ fn short_name(name: &str) -> Option<String> {
 pub fn live(event: &Value) -> Option<Parsed<Reading>> {
     let info = &event["rate_limit_info"];
     let spill = match (info["isUsingOverage"].as_bool(), info["overageStatus"].as_str()) {
-        (Some(true), _) => Spill::Happening,
-        (_, Some("rejected")) => Spill::Impossible,
-        (_, Some(_)) => Spill::Possible,
-        (_, None) => Spill::Unknown,
+        (Some(true), _) => Overage::Happening,
+        (_, Some("rejected")) => Overage::Impossible,
+        (_, Some(_)) => Overage::Possible,
+        (_, None) => Overage::Unknown,
     };
     let name = info["rateLimitType"].as_str().unwrap_or("unnamed");
     let named = match info["unifiedWindows"].as_object() {
         Some(all) => all.iter().map(|(name, value)| (name.as_str(), value)).collect(),
-        None if spill == Spill::Happening || info.get("utilization").is_some() => {
+        None if spill == Overage::Happening || info.get("utilization").is_some() => {
             vec![(name, info)]
         }
         None if info["status"] == "rejected" => return None,
@@ -174,7 +174,7 @@ pub fn live(event: &Value) -> Option<Parsed<Reading>> {
     // Paid usage says by itself that a window is full.
     let full = json!({"utilization": 100, "resetsAt": info["resetsAt"].as_u64()});
     let read = windows(named, scale).or_else(|why| {
-        if spill == Spill::Happening { windows(vec![(name, &full)], Some) } else { Err(why) }
+        if spill == Overage::Happening { windows(vec![(name, &full)], Some) } else { Err(why) }
     });
     Some(read.map(|windows| Reading { at, source: Source::Job, windows, spill, hold: None }))
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::app_server;
 
-use crate::engines::fitting::{Fitted, Fitting, HOOK_SECONDS};
+use crate::engines::fitting::{Fitted, HOOK_SECONDS, LaunchOptions};
 use crate::error::{Code, Result};
 use crate::events::{Access, Confiner};
 use crate::platform::ask;
@@ -31,7 +31,7 @@ pub fn has_sandbox(program: &Path, env: &Env) -> bool {
     ask::briefly(check, PATIENCE).is_ok_and(|answer| answer.exit == Some(0))
 }
 
-pub fn fit(job: &Fitting) -> Result<Fitted> {
+pub fn fit(job: &LaunchOptions) -> Result<Fitted> {
     // A JSON string or list is TOML too.
     let hook = format!("type=\"command\",command={},timeout={HOOK_SECONDS}", json!(job.hook));
     let mut settings = vec![
@@ -85,14 +85,14 @@ pub fn fit(job: &Fitting) -> Result<Fitted> {
 }
 
 /// A file among these breaks its sandbox, and it has a `/dev` of its own.
-fn writable_roots(job: &Fitting) -> Value {
+fn writable_roots(job: &LaunchOptions) -> Value {
     let open = job.rules.writable.iter().chain(&job.rules.private);
     let folders = open.filter(|path| path.is_dir() && !path.starts_with("/dev"));
     folders.map(|path| path.to_string_lossy()).collect()
 }
 
 /// Codex skips a hook without a word, unless it is given the hash that it computes for it.
-fn trust(job: &Fitting, hooks: &[String]) -> Result<String> {
+fn trust(job: &LaunchOptions, hooks: &[String]) -> Result<String> {
     let refuse = |why: String| {
         Code::NoGuard
             .because(format!("codex would not take the guard's hooks: {why}"))

@@ -15,7 +15,7 @@ use serde::Deserialize;
 pub use rollout::{add_rollout, rollout_of};
 
 use super::observed::{Activity, Observed, lenient};
-use super::{Assignment, Dialect, Ending, Launch, Tuning, argv, names};
+use super::{Assignment, Dialect, Ending, Launch, ModelOptions, argv, names};
 use crate::error::Result;
 use crate::events::{EndReason, EngineName, Kind, Tokens};
 use crate::platform::env::Env;
@@ -26,9 +26,9 @@ pub fn let_through(config: &config::Codex) -> Vec<String> {
     names(&["CODEX_HOME", "DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR"], &config.env)
 }
 
-pub fn setup(kind: Kind, chosen: &Tuning, config: &config::Codex) -> Tuning {
+pub fn setup(kind: Kind, chosen: &ModelOptions, config: &config::Codex) -> ModelOptions {
     let tier = chosen.tier.as_ref().or(config.tier_by_kind.get(&kind));
-    Tuning {
+    ModelOptions {
         model: chosen.model.as_ref().or_else(|| config.models.get(tier?)).cloned(),
         effort: chosen.effort.as_ref().or_else(|| config.efforts.get(tier?)).cloned(),
         tier: tier.cloned(),
@@ -42,7 +42,7 @@ pub fn launch(
     config: &config::Codex,
     env: &Env,
 ) -> Result<Launch> {
-    let Tuning { model, effort, .. } = setup(job.kind, job.tuning, config);
+    let ModelOptions { model, effort, .. } = setup(job.kind, job.tuning, config);
     let worktree = job.worktree.to_string_lossy();
     // A JSON string is a TOML string too.
     let setting = |key: &str, value: &str| format!("{key}={}", serde_json::Value::from(value));

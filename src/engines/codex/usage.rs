@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{app_server, rollout};
 use crate::engines::reading::{self, Parsed, field};
-use crate::events::{EngineName, Hold, Percent, Reading, Source, Spill, Window};
+use crate::events::{EngineName, Hold, Overage, Percent, Reading, Source, Window};
 
 use crate::platform::clock::Timestamp;
 use crate::platform::env::Env;
@@ -52,10 +52,10 @@ const MAIN_LIMIT: &str = "codex";
 fn snapshot(limits: &Value, at: Timestamp, source: Source) -> Parsed<Reading> {
     let (windows, credits) = (reading::require_some(windows(limits)?)?, &limits["credits"]);
     let spill = match field(credits, &["hasCredits", "has_credits"]).and_then(Value::as_bool) {
-        Some(false) if credits["unlimited"] != true => Spill::Impossible,
-        Some(_) if windows.iter().any(|window| window.pct == Percent::FULL) => Spill::Happening,
-        Some(_) => Spill::Possible,
-        None => Spill::Unknown,
+        Some(false) if credits["unlimited"] != true => Overage::Impossible,
+        Some(_) if windows.iter().any(|window| window.pct == Percent::FULL) => Overage::Happening,
+        Some(_) => Overage::Possible,
+        None => Overage::Unknown,
     };
     let is_capped = field(limits, &["spendControlReached", "spend_control_reached"])
         .is_some_and(|it| *it != false);

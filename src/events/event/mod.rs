@@ -39,7 +39,7 @@ tagged::events! {
     #[serde(rename = "task.command_set")]
     CommandSet { task: TaskId, command: Digest },
     #[serde(rename = "task.holder_vouched")]
-    HolderVouched { task: TaskId, process: Process },
+    HolderConfirmedDead { task: TaskId, process: Process },
     #[serde(rename = "task.closed")]
     TaskClosed { task: TaskId },
     #[serde(rename = "baton.state_set")]
@@ -130,7 +130,7 @@ tagged::events! {
     PermitGranted { task: TaskId, paths: Vec<String>, reason: Text },
 
     #[serde(rename = "driver.started")]
-    DriverStarted { task: TaskId, process: Process, order: Order },
+    DriverStarted { task: TaskId, process: Process, order: TaskOptions },
     #[serde(rename = "driver.handed_over")]
     DriverHandedOver { task: TaskId, process: Process },
     #[serde(rename = "driver.finished")]
@@ -208,7 +208,7 @@ tagged::events! {
     #[serde(rename = "job.tree_unresolved")]
     TreeUnresolved { job: JobId },
     #[serde(rename = "job.tree_vouched")]
-    TreeVouched { job: JobId },
+    TreeConfirmedDead { job: JobId },
     #[serde(rename = "job.continued")]
     JobContinued { job: JobId, sequel: JobId },
     #[serde(rename = "job.archived")]
@@ -226,7 +226,7 @@ tagged::events! {
     RequestClosed { request: Digest },
 
     #[serde(rename = "contest.opened")]
-    ContestOpened { task: TaskId, order: Order },
+    ContestOpened { task: TaskId, order: TaskOptions },
     #[serde(rename = "contest.joined")]
     ContestJoined { task: TaskId, contest: TaskId },
     #[serde(rename = "contest.entered")]
@@ -415,7 +415,7 @@ impl Event {
             | JobOrphaned { job }
             | JobRevived { job, .. }
             | TreeUnresolved { job }
-            | TreeVouched { job }
+            | TreeConfirmedDead { job }
             | JobContinued { job, .. }
             | JobArchived { job }
             | JobCollected { job } => Subject::Job(job),
@@ -445,7 +445,7 @@ impl Event {
             | PathsClaimed { task, .. }
             | ClaimsReleased { task }
             | PermitGranted { task, .. }
-            | HolderVouched { task, .. }
+            | HolderConfirmedDead { task, .. }
             | TaskClosed { task }
             | BatonStateSet { task, .. }
             | BatonKept { task }

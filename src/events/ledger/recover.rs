@@ -33,7 +33,7 @@ pub struct Salvage {
 #[derive(Default)]
 struct Sieve {
     last: Option<Position>,
-    vouched: Rc<BTreeMap<u64, Digest>>,
+    confirmed_dead: Rc<BTreeMap<u64, Digest>>,
     /// The hash of a record that the one after it does not name.
     doubted: Option<Digest>,
     waiting: BTreeMap<u64, Vec<(Record, Vec<u8>)>>,
@@ -86,18 +86,18 @@ impl Ledger {
         else {
             return Ok(None);
         };
-        let (vouched, mut before) = (Rc::new(self.trace_back(head.as_ref())?), None);
+        let (confirmed_dead, mut before) = (Rc::new(self.trace_back(head.as_ref())?), None);
         let mut walk = self.walk(None, None, Reach::End)?;
         while let Ok(Some((record, position))) = walk.next_record()
             && record.seq + 1 < damage.seq
-            && vouched.get(&record.seq).is_none_or(|hash| *hash == record.hash)
+            && confirmed_dead.get(&record.seq).is_none_or(|hash| *hash == record.hash)
         {
             before = Some(position.clone());
         }
         let start = |doubted| Sieve {
             last: before.clone(),
             doubted,
-            vouched: vouched.clone(),
+            confirmed_dead: confirmed_dead.clone(),
             ..Sieve::default()
         };
         let mut sieve = self.sift(start(None), &mut |_, _| Ok(()))?;
@@ -113,7 +113,7 @@ impl Ledger {
             kept,
             lost: sieve
                 .furthest
-                .max(vouched.keys().next_back().copied().unwrap_or(0))
+                .max(confirmed_dead.keys().next_back().copied().unwrap_or(0))
                 .saturating_sub(kept),
             cause: Text::new(&format!("at seq {}, {}", damage.seq, damage.flaw)),
             saved_as: format!("damaged-{}-{}", Timestamp::now().compact(), random::hex(4)),
@@ -228,7 +228,8 @@ impl Sieve {
             _ => return Ok(()),
         };
         self.furthest = self.furthest.max(record.seq);
-        let is_denied = self.vouched.get(&record.seq).is_some_and(|hash| *hash != record.hash);
+        let is_denied =
+            self.confirmed_dead.get(&record.seq).is_some_and(|hash| *hash != record.hash);
         if is_denied
             || Some(record.hash) == self.doubted
             || (self.waiting_bytes > WAITING_BYTES && record.seq > self.next_seq())

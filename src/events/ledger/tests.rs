@@ -167,7 +167,7 @@ fn damage_before_the_snapshot_stops_writers_and_names_the_place() {
     fixture.set_bytes(&lines.concat());
     let error = fixture.append().unwrap_err();
     assert!(
-        error.message.contains("000000000001.jsonl, line 2, seq 2: the line does not match"),
+        error.to_string().contains("000000000001.jsonl, line 2, seq 2: the line does not match"),
         "{error}"
     );
     assert_eq!(fixture.bytes(), lines.concat());

@@ -35,9 +35,10 @@ impl Repo {
         }
         let refusal = match &holder {
             Some(path) => merge_fast_forward(path, to)?,
-            None => {
-                self.move_branch(branch, Some(from), to, "land").err().map(|error| error.message)
-            }
+            None => self
+                .move_branch(branch, Some(from), to, "land")
+                .err()
+                .map(|error| error.to_string()),
         };
         Ok(match (self.tip(branch)?, refusal) {
             (Some(tip), _) if self.contains(&tip, to)? => Forwarded::Done,

@@ -103,7 +103,7 @@ impl Git {
             .args(["--no-optional-locks", "--no-replace-objects"]);
         command.args(settings.iter().flat_map(|setting| ["-c", setting])).arg(verb);
         command.env("LC_ALL", "C").env("GIT_TERMINAL_PROMPT", "0").env_remove("GIT_DIFF_OPTS");
-        child::as_errand(&mut command);
+        child::as_helper(&mut command);
         Self { command, verb }
     }
 

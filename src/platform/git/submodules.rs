@@ -33,7 +33,7 @@ impl Checkout {
             let source = donor.and_then(|donor| populated(&donor.join(path.as_path())));
             let filled = self.fill(&path, &commit, source.as_ref());
             match (filled, populated(&self.path.join(path.as_path()))) {
-                (Err(error), _) => unfilled.push((path, error.message)),
+                (Err(error), _) => unfilled.push((path, error.to_string())),
                 (Ok(()), None) => unfilled.push((path, "your checkout does not have it".into())),
                 (Ok(()), Some(module)) => {
                     let inner = module.fill_submodules(source.as_ref().map(|it| &*it.path))?;

@@ -119,9 +119,11 @@ impl Document {
             };
             return first.unwrap_or_else(|| Err(not_json()));
         }
-        attempt(typed.into()).or_else(|error| match error.message.contains("expected a sequence") {
-            true => attempt(words?),
-            false => first.unwrap_or(Err(error)),
+        attempt(typed.into()).or_else(|error| {
+            match error.to_string().contains("expected a sequence") {
+                true => attempt(words?),
+                false => first.unwrap_or(Err(error)),
+            }
         })
     }
 }

@@ -353,5 +353,5 @@ impl Config {
 }
 
 fn at_key(key: &str, error: Error) -> Error {
-    Error { message: format!("{key}: {}", error.message), ..error }
+    error.context(key)
 }

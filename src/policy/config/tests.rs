@@ -69,7 +69,7 @@ fn each_mistake_is_named_with_its_place_and_the_fix() {
         let error = load(text).unwrap_err();
         assert_eq!(error.code, Code::BadConfig);
         assert!(
-            error.message.contains(message) && error.hint.as_ref().unwrap().contains(hint),
+            error.to_string().contains(message) && error.hint.as_ref().unwrap().contains(hint),
             "{text}: {error:?}"
         );
     }

@@ -29,7 +29,7 @@ use crate::events::{Access, Confinement};
 
 /// All that the guard knows of a job. It is frozen when an attempt starts.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Fence {
+pub struct GuardPolicy {
     pub worktree: PathBuf,
     pub access: Access,
     pub confinement: Confinement,
@@ -60,7 +60,7 @@ type Verdict<T = ()> = Result<T, Denial>;
 pub type ReadLink<'a> = &'a dyn Fn(&Path) -> Option<PathBuf>;
 
 /// Returns the files in the worktree that an edit tool would change, for the lanes to judge.
-pub fn judge(fence: &Fence, call: &Call, read_link: ReadLink) -> Verdict<Vec<PathBuf>> {
+pub fn judge(fence: &GuardPolicy, call: &Call, read_link: ReadLink) -> Verdict<Vec<PathBuf>> {
     let mut shell = Shell::new(fence, &call.cwd, read_link);
     match &call.action {
         Action::Shell(command) => {

@@ -10,7 +10,7 @@ use crate::events::Confiner;
 
 const CASES: &str = include_str!("../../../tests/fixtures/guard/commands.tsv");
 
-fn fence() -> Fence {
+fn fence() -> GuardPolicy {
     let variables = [
         ("HOME", "/home/dev"),
         ("TMPDIR", "/tmp/job/tmp"),
@@ -18,7 +18,7 @@ fn fence() -> Fence {
         ("BACKEND_PORT", "8001"),
     ];
     let settings = json!({"deny_commands": ["make deploy"], "deny_text": [r"prod\.key"], "self_aliases": ["ll"], "allow_subagents": false});
-    Fence {
+    GuardPolicy {
         worktree: "/srv/wt/task".into(),
         access: Access::Write,
         confinement: Confinement { by: Confiner::Landlock, signals: true, gap: None },
@@ -32,7 +32,7 @@ fn fence() -> Fence {
     }
 }
 
-fn call(fence: &Fence, tool: &str, input: serde_json::Value) -> Verdict<Vec<PathBuf>> {
+fn call(fence: &GuardPolicy, tool: &str, input: serde_json::Value) -> Verdict<Vec<PathBuf>> {
     let sent = json!({"tool_name": tool, "tool_input": input, "cwd": fence.worktree}).to_string();
     let links = |path: &Path| match path.to_str()?.replace('\\', "/").as_str() {
         "/srv/wt/task/out" => Some("../../app".into()),
@@ -42,7 +42,7 @@ fn call(fence: &Fence, tool: &str, input: serde_json::Value) -> Verdict<Vec<Path
     judge(fence, &Call::parse(sent.as_bytes(), "/")?.unwrap(), &links)
 }
 
-fn verdict(fence: &Fence, command: &str) -> &'static str {
+fn verdict(fence: &GuardPolicy, command: &str) -> &'static str {
     call(fence, "Bash", json!({"command": command}))
         .map_or_else(|denial| denial.rule.id, |_| "allow")
 }
@@ -82,7 +82,8 @@ fn a_verdict_holds_behind_any_wrapper() {
 
 #[test]
 fn with_no_kernel_what_cannot_be_seen_is_denied() {
-    let (confined, strict) = (fence(), Fence { confinement: Confinement::none("off"), ..fence() });
+    let (confined, strict) =
+        (fence(), GuardPolicy { confinement: Confinement::none("off"), ..fence() });
     for (command, expected) in [
         ("rm -rf \"$DIR\"", "write.unknown"),
         ("echo x > \"src/$(cat name)\"", "write.unknown"),
@@ -115,7 +116,7 @@ fn a_here_document_nests_only_if_it_is_expanded() {
 
 #[test]
 fn a_read_only_job_writes_only_scratch_files() {
-    let fence = Fence { access: Access::Read, ..fence() };
+    let fence = GuardPolicy { access: Access::Read, ..fence() };
     assert_eq!(verdict(&fence, "git diff > $TMPDIR/d; cargo tree -o x"), "allow");
     assert_eq!(verdict(&fence, "sed -i s/a/b/ x"), "write.read-only");
     assert_eq!(

@@ -112,6 +112,6 @@ impl Policy {
         let active = self.lanes.iter().filter(|lane| !lane.retired);
         let shut =
             active.filter_map(|lane| self.seat_for(std::slice::from_ref(&lane.name), &[]).err());
-        faults.into_iter().chain(shut.map(|error| error.message)).collect()
+        faults.into_iter().chain(shut.map(|error| error.to_string())).collect()
     }
 }

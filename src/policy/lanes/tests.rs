@@ -229,7 +229,7 @@ fn each_mistake_has_its_place_and_its_fix() {
     ] {
         let error = load(&format!("lanes:\n  a:\n    allow: [a/**]\n{rest}\n")).unwrap_err();
         assert!(
-            error.code == Code::BadPolicy && error.message.contains(expected),
+            error.code == Code::BadPolicy && error.to_string().contains(expected),
             "{rest}\n{error}"
         );
     }
@@ -247,7 +247,7 @@ fn a_file_that_would_be_passed_over_or_a_blank_command_is_a_mistake() {
         ),
         (&[(".lanelog/config.yaml", "quality: {commands: [{command: ''}]}")], "has no `command`"),
     ] {
-        assert!(load_files(files).unwrap_err().message.contains(expected), "{expected}");
+        assert!(load_files(files).unwrap_err().to_string().contains(expected), "{expected}");
     }
 }
 
@@ -258,7 +258,7 @@ fn all_mistakes_are_reported_at_once() {
         (".lanelog/config.yaml", "qualty: {}"),
         (".lanelog/capabilities/s.json", "{}"),
     ];
-    assert!(load_files(&files).unwrap_err().message.starts_with("the policy has 5 mistakes"));
+    assert!(load_files(&files).unwrap_err().to_string().starts_with("the policy has 5 mistakes"));
 }
 
 #[test]
@@ -419,7 +419,7 @@ proptest! {
         prop_assert_eq!(forward.is_ok(), backward.is_ok());
         for policy in [forward, backward] {
             match policy {
-                Err(error) => prop_assert!(error.message.lines().skip(1).all(|line| line.contains(" tie for ")), "{error}"),
+                Err(error) => prop_assert!(error.to_string().lines().skip(1).all(|line| line.contains(" tie for ")), "{error}"),
                 Ok(policy) => for path in &paths {
                     let expected = match naive_owners(&lanes, path).as_slice() {
                         _ if zoned && naive_matches(&zone, path) => "@z".to_owned(),

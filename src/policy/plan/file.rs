@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use super::{Graph, Plan, Planned};
 use crate::error::{Code, Result};
-use crate::events::{DeskId, EngineName, LaneName, Order, Scope, SeatName, Slug, Text};
+use crate::events::{DeskId, EngineName, LaneName, Scope, SeatName, Slug, TaskOptions, Text};
 use crate::limits;
 use crate::policy::argv;
 use crate::policy::brief::Brief;
@@ -185,7 +185,7 @@ impl Reader<'_> {
                 }
             }
             Ok(Err(error)) => {
-                refuse(spot, error.message, "say what to do, in at most 4 MiB of UTF-8")
+                refuse(spot, error.to_string(), "say what to do, in at most 4 MiB of UTF-8")
             }
             Err(why) => refuse(spot, why.to_string(), "give its path from the plan's folder"),
         }
@@ -208,13 +208,13 @@ impl Reader<'_> {
         Scope { lanes, allow, around, seat: self.name(get("seat"), "seat", &seats) }
     }
 
-    fn order<'n>(&mut self, get: &dyn Fn(&str) -> &'n Node) -> Order {
+    fn order<'n>(&mut self, get: &dyn Fn(&str) -> &'n Node) -> TaskOptions {
         let engines = self.around.engines.iter().map(EngineName::as_str).chain([EngineName::AUTO]);
         let named = self.name::<EngineName>(get("engine"), "engine", &Vec::from_iter(engines));
         let (model, effort) = (self.word(get("model")), self.word(get("effort")));
         let implied = model.as_ref().and_then(|model| (self.around.engine_of)(model.as_str()));
         let forced = named.filter(|it| it.as_str() != EngineName::AUTO).or(implied);
-        Order {
+        TaskOptions {
             engine: forced.or(EngineName::AUTO.parse().ok()),
             model,
             effort,
@@ -225,7 +225,7 @@ impl Reader<'_> {
             review: self.mistakes.flag(get("review")).unwrap_or(false),
             failover: true,
             wait_for_reset: true,
-            ..Order::default()
+            ..TaskOptions::default()
         }
     }
 

@@ -12,7 +12,7 @@ pub use file::{Surroundings, load};
 pub use graph::{Graph, Turn};
 pub use slots::{Room, Slots};
 
-use crate::events::{Order, Scope, Slug};
+use crate::events::{Scope, Slug, TaskOptions};
 
 /// It has no cycle, and every name in it is known.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,7 +27,7 @@ pub struct Planned {
     pub brief: String,
     pub after: Vec<Slug>,
     pub scope: Scope,
-    pub order: Order,
+    pub order: TaskOptions,
 }
 
 /// The plan `shop` is the task `plan-shop`, so that one of its own tasks may be called `shop` too.

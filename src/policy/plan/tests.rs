@@ -59,9 +59,9 @@ tasks:
   i:
     brief: Fix issue #12 in the cart
 ";
-    insta::assert_snapshot!(read(text).unwrap_err().message);
+    insta::assert_snapshot!(read(text).unwrap_err().to_string());
     for empty in ["", "tasks:", "tasks: {}", "tasks: [a]", "- a"] {
-        assert!(read(empty).unwrap_err().message.contains("1 mistake"), "{empty}");
+        assert!(read(empty).unwrap_err().to_string().contains("1 mistake"), "{empty}");
     }
 }
 
@@ -73,7 +73,7 @@ fn a_plan_may_be_one_long_chain_up_to_its_limit() {
         })
     };
     assert_eq!(Graph::of(&read(&chain(2000)).unwrap()).chain[0], 2000);
-    assert!(read(&chain(2001)).unwrap_err().message.contains("limit of 2,000 tasks"));
+    assert!(read(&chain(2001)).unwrap_err().to_string().contains("limit of 2,000 tasks"));
 }
 
 #[test]

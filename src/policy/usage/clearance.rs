@@ -1,7 +1,7 @@
 //! Whether one engine may start an attempt: by its reading, the limits it has hit, and money.
 
-use super::{Ask, Fault, Gauge, Meter, Presence, Status};
-use crate::events::{Basis, EngineName, Hold, Money, Percent, Reading, Spill, Window};
+use super::{Fault, Gauge, Meter, Presence, RouteRequest, Status};
+use crate::events::{Basis, EngineName, Hold, Money, Overage, Percent, Reading, Window};
 use crate::platform::clock::Timestamp;
 use crate::policy::config::{Config, ExtraUsage};
 
@@ -51,7 +51,7 @@ impl Blocker {
 }
 
 pub(super) fn judge(
-    ask: &Ask,
+    ask: &RouteRequest,
     meter: &Meter,
     config: &Config,
     now: Timestamp,
@@ -60,7 +60,7 @@ pub(super) fn judge(
 }
 
 struct Judge<'a> {
-    ask: &'a Ask,
+    ask: &'a RouteRequest,
     meter: &'a Meter,
     config: &'a Config,
     now: Timestamp,
@@ -86,7 +86,7 @@ impl Judge<'_> {
             Gauge::Absent(error) => {
                 return Err(self.blocker(
                     Status::Absent,
-                    error.message,
+                    error.to_string(),
                     &error.hint.unwrap_or_default(),
                 ));
             }
@@ -199,10 +199,10 @@ impl Judge<'_> {
                 ", and its spending is capped",
                 "raise the cap with the account's owner",
             ),
-            (Spill::Impossible, _) => Ok(Money::Included),
+            (Overage::Impossible, _) => Ok(Money::Included),
             (_, ExtraUsage::Allowed) => Ok(Money::MaySpend),
             (_, ExtraUsage::Guarded) => Ok(Money::Guarded),
-            (Spill::Unknown, ExtraUsage::Refused) => bar(
+            (Overage::Unknown, ExtraUsage::Refused) => bar(
                 "extra_usage_unknown",
                 ", but whether its extra usage is on is unknown",
                 GUARDED,
@@ -227,8 +227,8 @@ impl Judge<'_> {
         });
         let pct = reading.binding().map_or(Percent::FULL, |window| window.pct);
         let (hold, more, fix) = match () {
-            () if money == Money::MaySpend && reading.spill != Spill::Unknown => return Ok(()),
-            () if reading.hold.is_some() || reading.spill == Spill::Happening => {
+            () if money == Money::MaySpend && reading.spill != Overage::Unknown => return Ok(()),
+            () if reading.hold.is_some() || reading.spill == Overage::Happening => {
                 (Some("limit_reached"), ", and its included usage is spent", "")
             }
             () if pct < ceiling => return Ok(()),

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::error::Error;
-use crate::events::{Digest, EngineName, Hold, Percent, Reading, Source, Spent, Spill};
+use crate::events::{Digest, EngineName, Hold, Overage, Percent, Reading, Source, Spent};
 use crate::platform::clock::Timestamp;
 use crate::policy::config::{Config, Thresholds};
 
@@ -109,7 +109,7 @@ impl Thresholds {
     pub fn status_of(&self, reading: &Reading) -> Status {
         match reading
             .binding()
-            .filter(|_| reading.hold.is_none() && reading.spill != Spill::Happening)
+            .filter(|_| reading.hold.is_none() && reading.spill != Overage::Happening)
         {
             Some(window) => self.status(window.pct),
             None => Status::Out,
@@ -164,7 +164,7 @@ impl Meter {
             never_lower(&mut latest, older);
             if is_within(older.at, now, Duration::from_secs(1800)) {
                 latest.spill =
-                    if latest.spill == Spill::Unknown { older.spill } else { latest.spill };
+                    if latest.spill == Overage::Unknown { older.spill } else { latest.spill };
                 latest.hold = latest.hold.or(older.hold.filter(|hold| *hold == Hold::SpendCapped));
             }
         }
@@ -217,7 +217,7 @@ impl Meter {
         self.seen.as_ref().is_some_and(|seen| {
             let mut known = self.polled.reading.iter().flat_map(|polled| &polled.windows);
             is_within(seen.at, now, self.life(config))
-                && seen.spill != Spill::Unknown
+                && seen.spill != Overage::Unknown
                 && flaw(seen, now).is_none()
                 && known.all(|window| seen.window(&window.name).is_some())
         })

@@ -19,5 +19,5 @@ mod tests;
 pub use clearance::{Blocker, Cleared};
 pub use meter::{Failure, Fault, Gauge, Meter, Polled, Presence, Status, flaw, never_lower};
 pub use pace::Pace;
-pub use request::Ask;
+pub use request::RouteRequest;
 pub use route::{Route, route};

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use crate::events::{Basis, Money, Percent, Reading, Spill, Window};
+use crate::events::{Basis, Money, Overage, Percent, Reading, Window};
 
 /// A reading comes with a response that is paid for already, and Codex has its next request on the
 /// way before it writes one down.
@@ -44,7 +44,7 @@ impl Guard {
     pub fn observe(&mut self, reading: &Reading) -> Option<Stop> {
         // Paid usage can be switched on while a job runs.
         if self.money == Money::Included
-            && matches!(reading.spill, Spill::Possible | Spill::Happening)
+            && matches!(reading.spill, Overage::Possible | Overage::Happening)
         {
             self.money = Money::Guarded;
         }
@@ -53,8 +53,8 @@ impl Guard {
             reading.windows.iter().filter(|window| self.is_near_limit(window)).collect();
         near.sort_by_key(|window| window.resets_at);
         let window =
-            near.pop().or(reading.binding().filter(|_| reading.spill == Spill::Happening))?;
-        let what = if reading.spill == Spill::Happening {
+            near.pop().or(reading.binding().filter(|_| reading.spill == Overage::Happening))?;
+        let what = if reading.spill == Overage::Happening {
             "paid usage had begun"
         } else {
             "paid usage would be next"

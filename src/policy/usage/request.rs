@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde::Serialize;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Ask {
+pub struct RouteRequest {
     pub kind: Kind,
     /// Never swapped for another.
     pub forced: Option<EngineName>,
@@ -18,7 +18,7 @@ pub struct Ask {
     pub wait_for_reset: bool,
 }
 
-impl Ask {
+impl RouteRequest {
     pub fn new(kind: Kind, engine: Option<EngineName>) -> Self {
         let forced = engine.filter(|name| name.as_str() != EngineName::AUTO);
         Self {

@@ -1,6 +1,6 @@
 //! Which engine takes a piece of work. A pure function of the request, the meters and the time.
 
-use super::request::Ask;
+use super::request::RouteRequest;
 use super::{Blocker, Cleared, Meter, Presence, Status, clearance};
 use crate::error::{Code, Error};
 use crate::events::EngineName;
@@ -17,7 +17,7 @@ pub struct Route {
 }
 
 /// `meters` are the candidates', best first.
-pub fn route(ask: &Ask, meters: &[Meter], config: &Config, now: Timestamp) -> Route {
+pub fn route(ask: &RouteRequest, meters: &[Meter], config: &Config, now: Timestamp) -> Route {
     let verdicts: Vec<_> =
         meters.iter().map(|meter| clearance::judge(ask, meter, config, now)).collect();
     let first = meters.iter().position(|meter| !matches!(meter.presence, Presence::Absent(_)));

@@ -8,7 +8,7 @@ use super::share::{Span, shares};
 use super::*;
 use crate::error::Code;
 use crate::events::{
-    Basis, EngineName, Hold, Kind, Money, Percent, Reading, Source, Spent, Spill, Text, Window,
+    Basis, EngineName, Hold, Kind, Money, Overage, Percent, Reading, Source, Spent, Text, Window,
 };
 use crate::platform::clock::Timestamp;
 use crate::policy::config::{Config, Document};
@@ -30,7 +30,7 @@ fn window(name: &str, pct: f64, resets_in: i64) -> Window {
 }
 
 /// Taken just now, with this much of the 5-hour window used.
-fn reading(pct: f64, spill: Spill) -> Reading {
+fn reading(pct: f64, spill: Overage) -> Reading {
     let windows = vec![window("5h", pct, HOUR), window("7d", 0.0, 84 * HOUR)];
     Reading { at: at(0), source: Source::GetUsage, windows, spill, hold: None }
 }
@@ -48,7 +48,7 @@ fn meter(engine: &str, reading: Reading) -> Meter {
 
 fn both(claude: f64, codex: f64) -> [Meter; 2] {
     [("claude", claude), ("codex", codex)]
-        .map(|(name, pct)| meter(name, reading(pct, Spill::Impossible)))
+        .map(|(name, pct)| meter(name, reading(pct, Overage::Impossible)))
 }
 
 fn failed(mut meter: Meter, fault: Fault, count: u32) -> Meter {
@@ -57,8 +57,8 @@ fn failed(mut meter: Meter, fault: Fault, count: u32) -> Meter {
     meter
 }
 
-fn ask(urgent: bool) -> Ask {
-    Ask { urgent, ..Ask::new(Kind::Code, None) }
+fn ask(urgent: bool) -> RouteRequest {
+    RouteRequest { urgent, ..RouteRequest::new(Kind::Code, None) }
 }
 
 fn chosen(meters: &[Meter], urgent: bool, user: Value) -> Option<(String, Money)> {
@@ -68,13 +68,13 @@ fn chosen(meters: &[Meter], urgent: bool, user: Value) -> Option<(String, Money)
 
 #[test]
 fn each_kind_has_its_engine_order() {
-    let first = |kind| Ask::new(kind, None).candidates(&config(json!({})))[0].to_string();
+    let first = |kind| RouteRequest::new(kind, None).candidates(&config(json!({})))[0].to_string();
     assert_eq!([Kind::Code, Kind::Intel, Kind::Plan, Kind::Review].map(first), ["claude"; 4]);
     assert_eq!(
         [Kind::Parallel, Kind::Sweep, Kind::Integrate, Kind::Verify].map(first),
         ["codex"; 4]
     );
-    let preferring = Ask { preferred: vec![EngineName::codex()], ..ask(false) };
+    let preferring = RouteRequest { preferred: vec![EngineName::codex()], ..ask(false) };
     assert_eq!(
         preferring.candidates(&config(json!({}))),
         [EngineName::codex(), EngineName::claude()]
@@ -124,26 +124,26 @@ fn paid_usage_is_refused_guarded_or_allowed() {
     let claude = |value| json!({"claude": {"extra_usage_allowed": value}});
     let credits = || json!({"codex": {"allow_credits": true}});
     for (engine, pct, spill, user, expected) in [
-        ("claude", 10.0, Spill::Impossible, json!({}), Some(Money::Included)),
-        ("claude", 10.0, Spill::Possible, json!({}), None),
-        ("claude", 10.0, Spill::Unknown, json!({}), None),
-        ("claude", 96.0, Spill::Possible, claude(json!("guarded")), Some(Money::Guarded)),
-        ("claude", 97.0, Spill::Possible, claude(json!("guarded")), None),
-        ("claude", 100.0, Spill::Happening, claude(json!(true)), Some(Money::MaySpend)),
-        ("claude", 100.0, Spill::Impossible, claude(json!(true)), None),
-        ("codex", 10.0, Spill::Possible, json!({}), Some(Money::Guarded)),
-        ("codex", 10.0, Spill::Unknown, json!({}), Some(Money::Guarded)),
-        ("codex", 100.0, Spill::Happening, json!({}), None),
-        ("codex", 100.0, Spill::Happening, credits(), Some(Money::MaySpend)),
-        ("codex", 100.0, Spill::Unknown, credits(), None),
+        ("claude", 10.0, Overage::Impossible, json!({}), Some(Money::Included)),
+        ("claude", 10.0, Overage::Possible, json!({}), None),
+        ("claude", 10.0, Overage::Unknown, json!({}), None),
+        ("claude", 96.0, Overage::Possible, claude(json!("guarded")), Some(Money::Guarded)),
+        ("claude", 97.0, Overage::Possible, claude(json!("guarded")), None),
+        ("claude", 100.0, Overage::Happening, claude(json!(true)), Some(Money::MaySpend)),
+        ("claude", 100.0, Overage::Impossible, claude(json!(true)), None),
+        ("codex", 10.0, Overage::Possible, json!({}), Some(Money::Guarded)),
+        ("codex", 10.0, Overage::Unknown, json!({}), Some(Money::Guarded)),
+        ("codex", 100.0, Overage::Happening, json!({}), None),
+        ("codex", 100.0, Overage::Happening, credits(), Some(Money::MaySpend)),
+        ("codex", 100.0, Overage::Unknown, credits(), None),
     ] {
         let money =
             chosen(&[meter(engine, reading(pct, spill))], true, user).map(|(_, money)| money);
         assert_eq!(money, expected, "{engine} {pct} {spill:?}");
     }
-    let paying = [meter("codex", reading(100.0, Spill::Happening)), both(84.0, 0.0)[0].clone()];
+    let paying = [meter("codex", reading(100.0, Overage::Happening)), both(84.0, 0.0)[0].clone()];
     assert_eq!(chosen(&paying, false, credits()).unwrap().0, "claude");
-    let capped = Reading { hold: Some(Hold::SpendCapped), ..reading(1.0, Spill::Possible) };
+    let capped = Reading { hold: Some(Hold::SpendCapped), ..reading(1.0, Overage::Possible) };
     assert_eq!(chosen(&[meter("codex", capped)], true, credits()), None);
 }
 
@@ -163,7 +163,7 @@ fn a_limit_that_was_hit_outweighs_a_reading_until_its_reset() {
 fn an_old_reading_stands_in_only_for_dispatch_and_only_after_a_failure() {
     let config = config(json!({}));
     let aged =
-        |age: i64| meter("claude", Reading { at: at(-age), ..reading(5.0, Spill::Impossible) });
+        |age: i64| meter("claude", Reading { at: at(-age), ..reading(5.0, Overage::Impossible) });
     let stale_ok = |meter: Meter, for_dispatch| match meter.gauge(&config, at(0), for_dispatch) {
         Gauge::Read { stale_ok, .. } => Some(stale_ok),
         _ => None,
@@ -203,12 +203,12 @@ fn a_partial_reading_keeps_the_windows_that_it_leaves_out() {
     let mut meter = both(5.0, 0.0)[0].clone();
     meter.polled.reading.as_mut().unwrap().windows.push(window("7d-opus", 90.0, HOUR));
     meter.seen =
-        Some(Reading { at: at(1), source: Source::Statusline, ..reading(6.0, Spill::Unknown) });
+        Some(Reading { at: at(1), source: Source::Statusline, ..reading(6.0, Overage::Unknown) });
     let latest = meter.latest(at(2)).unwrap();
-    assert_eq!((&*latest.binding().unwrap().name, latest.spill), ("7d-opus", Spill::Impossible));
+    assert_eq!((&*latest.binding().unwrap().name, latest.spill), ("7d-opus", Overage::Impossible));
 
     meter.seen =
-        Some(Reading { at: at(1), source: Source::Statusline, ..reading(2.0, Spill::Unknown) });
+        Some(Reading { at: at(1), source: Source::Statusline, ..reading(2.0, Overage::Unknown) });
     assert_eq!(
         f64::from(meter.latest(at(2)).unwrap().windows[0].pct),
         5.0,
@@ -221,7 +221,7 @@ fn pace_is_the_share_used_over_the_share_of_the_week_that_has_passed() {
     let pace = |engine, pct| {
         let reading = Reading {
             windows: vec![window("7d", pct, 84 * HOUR)],
-            ..reading(0.0, Spill::Impossible)
+            ..reading(0.0, Overage::Impossible)
         };
         Pace::of(&meter(engine, reading), &config(json!({})), at(0)).unwrap()
     };
@@ -232,7 +232,7 @@ fn pace_is_the_share_used_over_the_share_of_the_week_that_has_passed() {
 }
 
 /// The value at which the guard stops a job that brings these readings.
-fn stops_at(money: Money, spill: Spill, climb: &[f64]) -> Option<f64> {
+fn stops_at(money: Money, spill: Overage, climb: &[f64]) -> Option<f64> {
     let mut guard = Guard::new(
         &Basis { money, reading: None, stale_ok: false },
         Percent::try_from(97.0).unwrap(),
@@ -242,15 +242,15 @@ fn stops_at(money: Money, spill: Spill, climb: &[f64]) -> Option<f64> {
 
 #[test]
 fn the_guard_stops_at_its_threshold_or_two_steps_short_of_the_limit() {
-    let guarded = |climb: &[f64]| stops_at(Money::Guarded, Spill::Possible, climb);
+    let guarded = |climb: &[f64]| stops_at(Money::Guarded, Overage::Possible, climb);
     assert_eq!(guarded(&[95.0, 96.0, 96.5, 97.0]), Some(97.0));
     assert_eq!(guarded(&[92.0, 94.0, 94.0, 96.0, 98.0]), Some(96.0));
     assert_eq!(guarded(&[80.0, 85.0, 90.0, 95.0]), Some(90.0));
     assert_eq!(guarded(&[10.0, 11.0, 93.0]), None, "one leap is someone else's work");
-    assert_eq!(stops_at(Money::Guarded, Spill::Happening, &[3.0]), Some(3.0));
-    assert_eq!(stops_at(Money::Included, Spill::Possible, &[97.0]), Some(97.0));
-    assert_eq!(stops_at(Money::Included, Spill::Impossible, &[100.0]), None);
-    assert_eq!(stops_at(Money::MaySpend, Spill::Happening, &[100.0]), None);
+    assert_eq!(stops_at(Money::Guarded, Overage::Happening, &[3.0]), Some(3.0));
+    assert_eq!(stops_at(Money::Included, Overage::Possible, &[97.0]), Some(97.0));
+    assert_eq!(stops_at(Money::Included, Overage::Impossible, &[100.0]), None);
+    assert_eq!(stops_at(Money::MaySpend, Overage::Happening, &[100.0]), None);
 }
 
 #[test]
@@ -259,8 +259,8 @@ fn a_rise_is_split_among_the_attempts_that_ran_at_the_time() {
         engine: engine.parse().unwrap(),
         start: at(start),
         end: at(end),
-        before: Some(reading(from, Spill::Impossible)),
-        after: Some(Reading { at: at(end), ..reading(to, Spill::Impossible) }),
+        before: Some(reading(from, Overage::Impossible)),
+        after: Some(Reading { at: at(end), ..reading(to, Overage::Impossible) }),
     };
     let spans = [
         span("claude", 0, 60, 10.0, 20.0),
@@ -277,7 +277,7 @@ proptest! {
     fn by_default_nothing_starts_on_an_old_or_full_reading_or_unguarded_near_money(
         engine in prop::sample::select(vec!["claude", "codex"]),
         pct in 0.0..=100.0,
-        spill in prop::sample::select(vec![Spill::Impossible, Spill::Possible, Spill::Happening, Spill::Unknown]),
+        spill in prop::sample::select(vec![Overage::Impossible, Overage::Possible, Overage::Happening, Overage::Unknown]),
         age in -600_i64..4_000,
         (urgent, has_failed) in any::<(bool, bool)>(),
     ) {
@@ -288,7 +288,7 @@ proptest! {
         if let Some(Cleared { basis, .. }) = route.chosen {
             let (longest, highest) = (if has_failed { 1_800 } else { 120 }, if urgent { 100.0 } else { 85.0 });
             prop_assert!(at(0).since(at(-age)) < Duration::from_secs(longest) && age >= -5 && pct < highest);
-            prop_assert!(spill == Spill::Impossible || (basis.money == Money::Guarded && pct < 97.0));
+            prop_assert!(spill == Overage::Impossible || (basis.money == Money::Guarded && pct < 97.0));
         }
     }
 }

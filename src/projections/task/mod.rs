@@ -52,9 +52,9 @@ pub struct Task {
     /// Whether the latest driver died, whatever has become of the task since.
     pub driver_lost: bool,
     /// A process that held it, and is gone by a person's word.
-    pub vouched: Option<Process>,
+    pub confirmed_dead: Option<Process>,
     /// What the latest driver was asked to do.
-    pub order: Option<Order>,
+    pub order: Option<TaskOptions>,
     /// How the latest driver or landing left it.
     pub finish: Option<Finish>,
 
@@ -113,7 +113,7 @@ pub struct Driver {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Contest {
     /// For the contestant that is picked.
-    pub order: Order,
+    pub order: TaskOptions,
     pub entrants: Vec<Entrant>,
 }
 
@@ -213,7 +213,7 @@ impl Task {
             entry: None,
             driver: None,
             driver_lost: false,
-            vouched: None,
+            confirmed_dead: None,
             order: None,
             finish: None,
             takes_slot: false,
@@ -404,7 +404,9 @@ impl Task {
                 (self.order, self.driver_lost) = (Some(order.clone()), false);
                 self.finish = None;
             }
-            Event::HolderVouched { process, .. } => self.vouched = Some(process.clone()),
+            Event::HolderConfirmedDead { process, .. } => {
+                self.confirmed_dead = Some(process.clone())
+            }
             Event::DriverHandedOver { process, .. } => {
                 self.driver.iter_mut().for_each(|driver| driver.process = process.clone());
             }

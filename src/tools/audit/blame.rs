@@ -61,7 +61,7 @@ pub fn blame(ctx: &Context, what: &str) -> Result<Vec<Origin>> {
 fn by_lines(cwd: &Path, path: &Path, line: Option<u32>) -> Result<Vec<(Option<Oid>, Option<u64>)>> {
     let unfit = |error: crate::error::Error| {
         Code::NotFound
-            .because(error.message)
+            .because(error.to_string())
             .hint("name a file that git tracks, and a line that it has")
     };
     let mut counts: BTreeMap<Option<Oid>, u64> = BTreeMap::new();

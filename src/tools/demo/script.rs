@@ -9,9 +9,9 @@ use std::time::Duration;
 use crate::commands::Store;
 use crate::error::{Code, IoContext, Result};
 use crate::events::ledger::Ledger;
-use crate::platform::bell::Bell;
 use crate::platform::clock::Deadline;
 use crate::platform::files;
+use crate::platform::wakeup::Wakeup;
 use crate::projections::State;
 
 pub const ENGINE: &str = "scripted";
@@ -108,11 +108,11 @@ fn is_landing_the_hamper(state: &State) -> bool {
 
 /// It gives up after a while, since the story goes on without it.
 fn wait_for(ledger: &Path, cue: Cue) -> Result<()> {
-    let (mut bell, patience) =
-        (Bell::for_changes_in(ledger), Deadline::after(Duration::from_secs(60)));
+    let (mut wakeup, patience) =
+        (Wakeup::for_changes_in(ledger), Deadline::after(Duration::from_secs(60)));
     let mut store = Store::open(Ledger::at(ledger.to_owned()), Default::default(), None)?;
     while !cue(store.state()) && !patience.passed() {
-        bell.sleep(BEAT);
+        wakeup.sleep(BEAT);
         store.refresh()?;
     }
     Ok(())

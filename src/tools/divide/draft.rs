@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::Ground;
+use super::Workspace;
 use super::intake::Intake;
 use super::survey::Facts;
 use crate::error::{Code, Error, Result};
@@ -14,7 +14,7 @@ use crate::policy::backlog::{Settings, Ticket};
 use crate::policy::brief::Brief;
 use crate::policy::lanes::{LANE_FILE, Policy};
 use crate::policy::split::{self, DraftLane, Survey};
-use crate::policy::usage::Ask;
+use crate::policy::usage::RouteRequest;
 use crate::runtime::Context;
 use crate::workflows::jobs::follow;
 use crate::workflows::jobs::run::{self, Run};
@@ -35,9 +35,9 @@ pub struct Division {
 /// Given a brief, it returns an engine's answer.
 pub type Advisor<'a> = &'a mut dyn FnMut(&EngineName, String) -> Option<String>;
 
-fn draft_path(ground: &Ground, settings: &Settings) -> Result<String> {
-    let path = format!("{}/{}", ground.sources.folder(), settings.draft_path);
-    if ground.sources.paths().any(|it| *it == path) {
+fn draft_path(workspace: &Workspace, settings: &Settings) -> Result<String> {
+    let path = format!("{}/{}", workspace.sources.folder(), settings.draft_path);
+    if workspace.sources.paths().any(|it| *it == path) {
         return Err(Code::BadPolicy
             .because(format!("`divide.draft_path` is {path}, which is part of the policy"))
             .hint("name another file"));
@@ -45,12 +45,13 @@ fn draft_path(ground: &Ground, settings: &Settings) -> Result<String> {
     Ok(path)
 }
 
-fn load(ground: &Ground, path: &str, text: &str) -> Result<Policy> {
-    let in_draft = |error: Error| Error {
-        message: error.message.replace(&format!("\n{LANE_FILE}:"), &format!("\n{path}:")),
-        ..error
+fn load(workspace: &Workspace, path: &str, text: &str) -> Result<Policy> {
+    let in_draft = |error: Error| {
+        error
+            .code
+            .because(error.to_string().replace(&format!("\n{LANE_FILE}:"), &format!("\n{path}:")))
     };
-    ground.sources.clone().with(LANE_FILE, text).load().map_err(|error| {
+    workspace.sources.clone().with(LANE_FILE, text).load().map_err(|error| {
         in_draft(error).hint("mend the draft, or start over: lanelog divide --redraft")
     })
 }
@@ -65,17 +66,17 @@ fn place(policy: &Policy, intake: &Intake) -> Vec<Placed> {
 }
 
 pub fn draft(
-    ground: &Ground,
+    workspace: &Workspace,
     intake: &Intake,
     (redraft, from_layout): (bool, bool),
     advisor: Advisor,
 ) -> Result<Division> {
-    let (path, mut suggestions) = (draft_path(ground, &intake.settings)?, 0);
-    let old = ground.read(&path);
+    let (path, mut suggestions) = (draft_path(workspace, &intake.settings)?, 0);
+    let old = workspace.read(&path);
     let is_kept = old.is_some() && !redraft;
     let mut text = old.unwrap_or_default();
     if !is_kept {
-        let facts = Facts::gather(ground, from_layout)?;
+        let facts = Facts::gather(workspace, from_layout)?;
         let mut draft = split::propose(&Survey { tickets: &intake.places, ..facts.survey() });
         division::follow_tickets(&mut draft, &intake.tickets, &intake.places);
         draft.suggestions = guesses(intake, &Places::new(&facts.files), advisor);
@@ -83,8 +84,8 @@ pub fn draft(
             (split::with_comments_of(&text, &draft.yaml()), draft.suggestions.len());
     }
     // A new draft is written even if the seats do not fit it, so that there is something to mend.
-    let saved_as = if is_kept { None } else { ground.replace(&path, &text)? };
-    let policy = load(ground, &path, &text)?;
+    let saved_as = if is_kept { None } else { workspace.replace(&path, &text)? };
+    let policy = load(workspace, &path, &text)?;
     Ok(Division { tickets: place(&policy, intake), path, is_kept, saved_as, policy, suggestions })
 }
 
@@ -130,7 +131,7 @@ pub fn ask_advisor(ctx: &mut Context, engine: &EngineName, brief: String) -> Res
         brief: Brief::parse(brief.into_bytes())?,
         name: Some("Which files would these tickets change?".to_owned()),
         on: None,
-        ask: Ask::new(
+        ask: RouteRequest::new(
             Kind::Intel,
             Some(engine.clone()).filter(|it| it.as_str() != EngineName::AUTO),
         ),
@@ -149,12 +150,12 @@ pub fn ask_advisor(ctx: &mut Context, engine: &EngineName, brief: String) -> Res
 }
 
 /// Makes the draft the lane file, as it is. `intake` is None if the tickets cannot be read just now.
-pub fn confirm(ground: &Ground, intake: Option<&Intake>, force: bool) -> Result<Division> {
-    let path = draft_path(ground, &ground.sources.load()?.backlog)?;
-    let text = ground.read(&path).ok_or_else(|| {
+pub fn confirm(workspace: &Workspace, intake: Option<&Intake>, force: bool) -> Result<Division> {
+    let path = draft_path(workspace, &workspace.sources.load()?.backlog)?;
+    let text = workspace.read(&path).ok_or_else(|| {
         Code::NotFound.because(format!("there is no draft at {path}")).hint("lanelog divide")
     })?;
-    let (policy, old) = (load(ground, &path, &text)?, ground.read(LANE_FILE));
+    let (policy, old) = (load(workspace, &path, &text)?, workspace.read(LANE_FILE));
     let text = split::with_comments_of(old.as_deref().unwrap_or_default(), &text);
     if policy.lanes.is_empty() {
         return Err(Code::BadPolicy
@@ -168,7 +169,7 @@ pub fn confirm(ground: &Ground, intake: Option<&Intake>, force: bool) -> Result<
         ));
     }
     let (saved_as, tickets) = (
-        ground.replace(LANE_FILE, &text)?,
+        workspace.replace(LANE_FILE, &text)?,
         intake.map(|it| place(&policy, it)).unwrap_or_default(),
     );
     Ok(Division {

@@ -3,7 +3,7 @@
 
 use serde::Serialize;
 
-use super::Ground;
+use super::Workspace;
 use crate::error::{Code, Result};
 use crate::platform::gh::{Card, Field, Gh, Project};
 use crate::policy::backlog::Settings;
@@ -32,8 +32,8 @@ struct Board {
 }
 
 impl Board {
-    fn find(ground: &Ground, settings: &Settings) -> Result<Self> {
-        let gh = ground.gh(settings)?;
+    fn find(workspace: &Workspace, settings: &Settings) -> Result<Self> {
+        let gh = workspace.gh(settings)?;
         let repo = gh.repo()?;
         let owner = settings
             .board_owner
@@ -44,8 +44,8 @@ impl Board {
 }
 
 /// Those of this repository's issues, and drafts.
-pub fn cards(ground: &Ground, settings: &Settings) -> Result<Vec<Card>> {
-    let Board { gh, repo, owner, project } = Board::find(ground, settings)?;
+pub fn cards(workspace: &Workspace, settings: &Settings) -> Result<Vec<Card>> {
+    let Board { gh, repo, owner, project } = Board::find(workspace, settings)?;
     let absent = || {
         Code::NotFound
             .because(format!("{owner} has no project titled `{}`", settings.board_title))
@@ -86,15 +86,15 @@ fn lacking(wanted: impl IntoIterator<Item = String>, present: &[String]) -> Vec<
     wanted.into_iter().filter(|it| seen.insert(it.to_lowercase())).collect()
 }
 
-pub fn mirror(ground: &Ground, dry_run: bool) -> Result<Mirrored> {
-    let policy = ground.sources.load()?;
+pub fn mirror(workspace: &Workspace, dry_run: bool) -> Result<Mirrored> {
+    let policy = workspace.sources.load()?;
     if policy.lanes.is_empty() {
         return Err(Code::NothingChecked
             .because("there are no lanes to put on a board")
             .hint("lanelog init"));
     }
     let (Board { gh, owner, project, .. }, wanted) =
-        (Board::find(ground, &policy.backlog)?, fields(&policy));
+        (Board::find(workspace, &policy.backlog)?, fields(&policy));
     let present: Vec<Field> =
         project.as_ref().map_or(Ok(Vec::new()), |project| gh.fields(&owner, project))?;
     let options = |name: &str| {

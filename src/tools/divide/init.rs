@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::Ground;
+use super::Workspace;
 use super::survey::Facts;
 use crate::error::{IoContext, Result};
 use crate::platform::git::RepoPath;
@@ -57,56 +57,59 @@ pub struct Started {
     pub files: Vec<Written>,
 }
 
-pub fn init(ground: &Ground, wish: &Init) -> Result<Started> {
-    let has_lanes = !wish.force
-        && (ground.sources.paths().any(|it| it == LANE_FILE)
-            || !ground.sources.load()?.lanes.is_empty());
-    let facts = if wish.generic {
+pub fn init(workspace: &Workspace, options: &Init) -> Result<Started> {
+    let has_lanes = !options.force
+        && (workspace.sources.paths().any(|it| it == LANE_FILE)
+            || !workspace.sources.load()?.lanes.is_empty());
+    let facts = if options.generic {
         None
     } else {
-        Some(Facts::gather(ground, wish.from_layout || has_lanes)?)
+        Some(Facts::gather(workspace, options.from_layout || has_lanes)?)
     };
     let survey = facts.as_ref().map(Facts::survey).unwrap_or_default();
-    let (mut draft, backtest) =
-        if wish.generic { (Draft::generic(), None) } else { learn(&ground.sources, &survey)? };
+    let (mut draft, backtest) = if options.generic {
+        (Draft::generic(), None)
+    } else {
+        learn(&workspace.sources, &survey)?
+    };
     let config = starter::config(
         survey.files,
         &draft,
-        &facts.as_ref().map(|it| it.dependencies(ground)).unwrap_or_default(),
+        &facts.as_ref().map(|it| it.dependencies(workspace)).unwrap_or_default(),
     );
-    let config_path = format!("{}/config.yaml", ground.sources.folder());
+    let config_path = format!("{}/config.yaml", workspace.sources.folder());
     name_roles(
         &mut draft,
-        ground.sources.without_files().with(&config_path, &config),
+        workspace.sources.without_files().with(&config_path, &config),
         survey.files,
     )?;
 
-    let has_seats = !wish.force && ground.sources.paths().any(|it| it.ends_with(".json"));
+    let has_seats = !options.force && workspace.sources.paths().any(|it| it.ends_with(".json"));
     let seats = starter::seats().into_iter().filter(|_| !has_seats).map(|(seat, card)| {
-        (format!("{}/capabilities/{seat}.json", ground.sources.folder()), card)
+        (format!("{}/capabilities/{seat}.json", workspace.sources.folder()), card)
     });
-    let lanes = (!has_lanes || ground.read(LANE_FILE).is_some())
+    let lanes = (!has_lanes || workspace.read(LANE_FILE).is_some())
         .then(|| (LANE_FILE.to_owned(), draft.yaml()));
     let wanted = lanes.into_iter().chain([(config_path, config)]).chain(seats);
     let mut files = wanted
-        .map(|(path, text)| plan(ground, path, text, wish.force))
+        .map(|(path, text)| plan(workspace, path, text, options.force))
         .collect::<Result<Vec<_>>>()?;
     let policy = files
         .iter()
         .filter(|it| it.action != Action::Kept)
-        .fold(ground.sources.clone(), |sources, it| sources.with(&it.path, &it.text))
+        .fold(workspace.sources.clone(), |sources, it| sources.with(&it.path, &it.text))
         .load()?;
-    files.push(ignore_rules(ground));
-    for file in files.iter_mut().filter(|_| !wish.dry_run) {
+    files.push(ignore_rules(workspace));
+    for file in files.iter_mut().filter(|_| !options.dry_run) {
         match file.action {
-            Action::Replaced => file.saved_as = ground.replace(&file.path, &file.text)?,
-            Action::Created | Action::Extended => ground.write(&file.path, &file.text)?,
+            Action::Replaced => file.saved_as = workspace.replace(&file.path, &file.text)?,
+            Action::Created | Action::Extended => workspace.write(&file.path, &file.text)?,
             Action::Kept => {}
         }
     }
     let bases = [
         (has_lanes, Basis::Kept),
-        (wish.generic, Basis::Generic),
+        (options.generic, Basis::Generic),
         (survey.commits.len() < LITTLE_HISTORY, Basis::Layout),
     ];
     Ok(Started {
@@ -166,9 +169,9 @@ fn name_roles(draft: &mut Draft, config: Sources, files: &[String]) -> Result<()
     Ok(())
 }
 
-fn plan(ground: &Ground, path: String, text: String, force: bool) -> Result<Written> {
-    ground.place(&path)?;
-    let (action, text) = match ground.read(&path) {
+fn plan(workspace: &Workspace, path: String, text: String, force: bool) -> Result<Written> {
+    workspace.place(&path)?;
+    let (action, text) = match workspace.read(&path) {
         None => (Action::Created, text),
         Some(old) if !force || old == text => (Action::Kept, old),
         Some(_) if path.ends_with(".json") => (Action::Replaced, text),
@@ -178,12 +181,12 @@ fn plan(ground: &Ground, path: String, text: String, force: bool) -> Result<Writ
 }
 
 /// Git reads no `.gitignore` that is a link, and one that is not UTF-8 could not be written back.
-fn ignore_rules(ground: &Ground) -> Written {
-    let (path, old) = (".gitignore".to_owned(), ground.read(".gitignore"));
+fn ignore_rules(workspace: &Workspace) -> Written {
+    let (path, old) = (".gitignore".to_owned(), workspace.read(".gitignore"));
     let text =
-        starter::with_ignore_rules(old.as_deref().unwrap_or_default(), ground.sources.folder());
+        starter::with_ignore_rules(old.as_deref().unwrap_or_default(), workspace.sources.folder());
     let action = match old {
-        _ if ground.place(&path).is_err() => Action::Kept,
+        _ if workspace.place(&path).is_err() => Action::Kept,
         None => Action::Created,
         Some(old) if old == text || old.contains('\u{fffd}') => Action::Kept,
         Some(_) => Action::Extended,

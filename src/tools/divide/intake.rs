@@ -1,6 +1,6 @@
 //! `intake`: is the work written down, and does it cover the product?
 
-use super::{Ground, sources};
+use super::{Workspace, sources};
 use crate::error::Result;
 use crate::events::Digest;
 use crate::policy::backlog::coverage::{self, Feature, Flagged, Verdict};
@@ -40,13 +40,13 @@ impl Intake {
 }
 
 /// It is worked out anew each time. Only a person's answer is remembered, for as long as the backlog is the same.
-pub fn intake(ground: &Ground, answers: Answers) -> Result<Intake> {
-    let settings = ground.sources.load()?.backlog;
-    let (tickets, files) = (sources::read(ground, &settings, None)?, ground.files()?);
+pub fn intake(workspace: &Workspace, answers: Answers) -> Result<Intake> {
+    let settings = workspace.sources.load()?.backlog;
+    let (tickets, files) = (sources::read(workspace, &settings, None)?, workspace.files()?);
     let known = Places::new(&files);
     let places: Vec<Vec<String>> = tickets.iter().map(|it| known.of(it)).collect();
     let listed = |path: &String| {
-        Some((path.clone(), coverage::features(&ground.read(path)?, &settings)))
+        Some((path.clone(), coverage::features(&workspace.read(path)?, &settings)))
             .filter(|(_, features)| !features.is_empty())
     };
     let (spec, features) = settings.spec_sources.iter().find_map(listed).unzip();
@@ -58,14 +58,16 @@ pub fn intake(ground: &Ground, answers: Answers) -> Result<Intake> {
         to_json(&(Vec::from_iter(tickets.iter().map(|it| &it.written)), &features)).as_bytes(),
     )
     .to_string();
-    let (needs_answer, memo) =
-        (matches!(verdict, Verdict::CannotTell | Verdict::NeedsTidying), ground.scratch(ACCEPTED));
+    let (needs_answer, memo) = (
+        matches!(verdict, Verdict::CannotTell | Verdict::NeedsTidying),
+        workspace.scratch(ACCEPTED),
+    );
     if needs_answer && answers.take_as_is {
-        ground.write(&memo, &digest)?;
+        workspace.write(&memo, &digest)?;
     }
     Ok(Intake {
         is_taken_as_is: needs_answer
-            && (answers.take_as_is || (!answers.fresh && ground.read(&memo) == Some(digest))),
+            && (answers.take_as_is || (!answers.fresh && workspace.read(&memo) == Some(digest))),
         is_cut_off: settings.tracker == Tracker::GitHub && tickets.len() >= settings.limit,
         features: coverage::cover(&features, &tickets, &settings),
         settings,

@@ -1,7 +1,7 @@
 //! Dividing the work. `init` learns lanes from history. `intake` checks the `tickets`, and `draft` makes
 //! lanes of both. `github` mirrors the policy on a project board.
 //!
-//! They all work on the main checkout's files, as a [`Ground`].
+//! They all work on the main checkout's files, as a [`Workspace`].
 
 pub mod draft;
 pub mod github;
@@ -25,14 +25,14 @@ use crate::platform::git::{Checkout, Located, Repo, RepoPath};
 use crate::policy::backlog::Settings;
 use crate::policy::lanes::Sources;
 
-pub struct Ground<'a> {
+pub struct Workspace<'a> {
     pub env: &'a Env,
     pub repo: Repo,
     pub checkout: Checkout,
     pub sources: Sources,
 }
 
-impl<'a> Ground<'a> {
+impl<'a> Workspace<'a> {
     pub fn at(env: &'a Env, cwd: &Path) -> Result<Self> {
         let Located { repo, root, .. } = Located::from_dir(cwd)?;
         let bare = || {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Ground, github};
+use super::{Workspace, github};
 use crate::error::{IoContext, Result};
 use crate::platform::files;
 use crate::platform::gh::Issue;
@@ -21,12 +21,16 @@ impl From<Issue> for Written {
 }
 
 /// All of them, or the one with that number. They come in the order of their numbers.
-pub(super) fn read(ground: &Ground, settings: &Settings, only: Option<u64>) -> Result<Vec<Ticket>> {
+pub(super) fn read(
+    workspace: &Workspace,
+    settings: &Settings,
+    only: Option<u64>,
+) -> Result<Vec<Ticket>> {
     let mut written: Vec<Written> = match (&settings.tracker, only) {
         (Tracker::None, _) => Vec::new(),
-        (Tracker::Folder(folder), _) => in_folder(ground, folder)?,
-        (Tracker::GitHub, Some(number)) => vec![ground.gh(settings)?.issue(number)?.into()],
-        (Tracker::GitHub, None) => ground
+        (Tracker::Folder(folder), _) => in_folder(workspace, folder)?,
+        (Tracker::GitHub, Some(number)) => vec![workspace.gh(settings)?.issue(number)?.into()],
+        (Tracker::GitHub, None) => workspace
             .gh(settings)?
             .issues(settings.state, settings.limit)?
             .into_iter()
@@ -38,7 +42,7 @@ pub(super) fn read(ground: &Ground, settings: &Settings, only: Option<u64>) -> R
     let mut tickets: Vec<Ticket> =
         written.into_iter().map(|it| Ticket::read(it, settings)).collect();
     if settings.reads_board && settings.tracker == Tracker::GitHub {
-        for card in github::cards(ground, settings)? {
+        for card in github::cards(workspace, settings)? {
             let its =
                 tickets.iter_mut().filter(|it| Some(it.written.number) == card.content.number);
             its.for_each(|ticket| ticket.follow_card(card.lane.as_deref(), card.seat.as_deref()));
@@ -48,8 +52,8 @@ pub(super) fn read(ground: &Ground, settings: &Settings, only: Option<u64>) -> R
 }
 
 /// A file whose name starts with no number gets one after the highest.
-fn in_folder(ground: &Ground, folder: &str) -> Result<Vec<Written>> {
-    let dir = ground.place(folder)?;
+fn in_folder(workspace: &Workspace, folder: &str) -> Result<Vec<Written>> {
+    let dir = workspace.place(folder)?;
     let entries = files::if_present(std::fs::read_dir(&dir))
         .cannot("list", &dir)?
         .into_iter()
@@ -69,7 +73,7 @@ fn in_folder(ground: &Ground, folder: &str) -> Result<Vec<Written>> {
             Written::number_in(name).filter(|number| taken.insert(*number)),
         );
         spare = spare.saturating_add(own.is_none().into());
-        Written::from_file(&path, own.unwrap_or(spare), &ground.read(&path)?)
+        Written::from_file(&path, own.unwrap_or(spare), &workspace.read(&path)?)
     };
     Ok(names.iter().filter_map(ticket).collect())
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Ground;
+use super::Workspace;
 use crate::error::{Code, Result};
 use crate::platform::git::Touched;
 use crate::policy::lanes::{LANE_FILE, codeowners};
@@ -24,20 +24,20 @@ pub(super) struct Facts {
 
 impl Facts {
     /// `from_layout` leaves history out.
-    pub fn gather(ground: &Ground, from_layout: bool) -> Result<Self> {
-        if ground.checkout.head()?.is_none() {
+    pub fn gather(workspace: &Workspace, from_layout: bool) -> Result<Self> {
+        if workspace.checkout.head()?.is_none() {
             return Err(target::no_commits().hint(
                 "commit your files first; or start from fixed lanes: lanelog init --generic",
             ));
-        } else if ground.repo.is_shallow() && !from_layout {
+        } else if workspace.repo.is_shallow() && !from_layout {
             let error = Code::NoCommits
                 .because("this clone is shallow, and lanes are learned from history");
             return Err(
                 error.hint("git fetch --unshallow; or go by the layout alone, with --from-layout")
             );
         }
-        let commits = if from_layout { Vec::new() } else { ground.checkout.touched(COMMITS)? };
-        let (mut files, policy) = (ground.files()?, format!("{}/", ground.sources.folder()));
+        let commits = if from_layout { Vec::new() } else { workspace.checkout.touched(COMMITS)? };
+        let (mut files, policy) = (workspace.files()?, format!("{}/", workspace.sources.folder()));
         files.retain(|path| path != LANE_FILE && !path.starts_with(&policy));
         let package = |path: &String| {
             path.rsplit_once('/')
@@ -46,10 +46,11 @@ impl Facts {
         };
         let rules = [".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS"]
             .iter()
-            .find_map(|path| ground.read(path));
+            .find_map(|path| workspace.read(path));
         Ok(Self {
             packages: files.iter().filter_map(package).collect(),
-            generated: [ground.checkout.generated()?, self_declared(ground, &commits)].concat(),
+            generated: [workspace.checkout.generated()?, self_declared(workspace, &commits)]
+                .concat(),
             owners: codeowners::plain_rules(&rules.unwrap_or_default()),
             files,
             commits,
@@ -62,14 +63,13 @@ impl Facts {
     }
 
     /// Of the `package.json` files near the root.
-    pub fn dependencies(&self, ground: &Ground) -> BTreeSet<String> {
+    pub fn dependencies(&self, workspace: &Workspace) -> BTreeSet<String> {
         let is_near = |path: &&String| {
             path.rsplit('/').next() == Some("package.json") && path.matches('/').count() <= 2
         };
-        let manifests =
-            self.files.iter().filter(is_near).filter_map(|path| {
-                serde_json::from_str::<serde_json::Value>(&ground.read(path)?).ok()
-            });
+        let manifests = self.files.iter().filter(is_near).filter_map(|path| {
+            serde_json::from_str::<serde_json::Value>(&workspace.read(path)?).ok()
+        });
         let names = |manifest: serde_json::Value| {
             ["dependencies", "devDependencies"].map(|key| {
                 manifest[key].as_object().map(|it| it.keys().cloned().collect::<Vec<_>>())
@@ -79,7 +79,7 @@ impl Facts {
     }
 }
 
-fn self_declared(ground: &Ground, commits: &[Touched]) -> Vec<String> {
+fn self_declared(workspace: &Workspace, commits: &[Touched]) -> Vec<String> {
     let mut counts: BTreeMap<&String, usize> = BTreeMap::new();
     commits
         .iter()
@@ -89,6 +89,6 @@ fn self_declared(ground: &Ground, commits: &[Touched]) -> Vec<String> {
     let mut busiest = Vec::from_iter(counts);
     busiest.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
     let says_so =
-        |path: &String| ground.read(path).is_some_and(|text| names::says_generated(&text));
+        |path: &String| workspace.read(path).is_some_and(|text| names::says_generated(&text));
     busiest.into_iter().take(OPENED).map(|(path, _)| path.clone()).filter(says_so).collect()
 }

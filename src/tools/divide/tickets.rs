@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::Ground;
+use super::Workspace;
 use super::intake::Intake;
 use super::sources::read;
 use crate::error::{Code, IoContext, Result};
@@ -22,23 +22,23 @@ pub struct Assignment {
 
 /// What the user has said of the boundary outranks the ticket, and their words follow its text.
 pub fn assignment(
-    ground: &Ground,
+    workspace: &Workspace,
     number: u64,
     more: Option<&Brief>,
     mut scope: Scope,
 ) -> Result<Assignment> {
-    let policy = ground.sources.load()?;
+    let policy = workspace.sources.load()?;
     let unknown = || {
         Code::NotFound
             .because(format!("there is no open ticket {number}"))
             .hint("`lanelog intake --json` lists them")
     };
-    let ticket = read(ground, &policy.backlog, Some(number))?.pop().ok_or_else(unknown)?;
+    let ticket = read(workspace, &policy.backlog, Some(number))?.pop().ok_or_else(unknown)?;
     if scope.lanes.is_empty() && scope.allow.is_empty() {
         let paths = if ticket.paths.is_empty() {
             Vec::new()
         } else {
-            Places::new(&ground.files()?).of(&ticket)
+            Places::new(&workspace.files()?).of(&ticket)
         };
         scope = Scope { seat: scope.seat, ..boundary(&policy, &ticket, &paths) };
     }
@@ -75,13 +75,13 @@ fn boundary(policy: &Policy, ticket: &Ticket, paths: &[String]) -> Scope {
 }
 
 /// `divide --plan`. A file that is there is replaced only by `force`.
-pub fn write_plan(ground: &Ground, intake: &Intake, file: &Path, force: bool) -> Result<()> {
+pub fn write_plan(workspace: &Workspace, intake: &Intake, file: &Path, force: bool) -> Result<()> {
     if intake.tickets.is_empty() {
         return Err(Code::NothingChecked
             .because("there are no tickets to make a plan of")
             .hint("lanelog start"));
     }
-    let policy = ground.sources.load()?;
+    let policy = workspace.sources.load()?;
     let tasks = intake
         .tickets
         .iter()
@@ -94,7 +94,8 @@ pub fn write_plan(ground: &Ground, intake: &Intake, file: &Path, force: bool) ->
             .because(format!("{} is there already, and differs", file.display()))
             .hint("name another file; or replace it with --force, which keeps a copy")),
         Some(old) => {
-            ground.keep(&file.file_name().unwrap_or_default().to_string_lossy(), old.as_bytes())?;
+            workspace
+                .keep(&file.file_name().unwrap_or_default().to_string_lossy(), old.as_bytes())?;
             files::write_shared(file, text.as_bytes())
         }
         None => files::write_shared(file, text.as_bytes()),

@@ -4,24 +4,24 @@ use std::path::Path;
 
 use super::{Check, Findings, Remedy};
 use crate::effects::desk::presence::Presence;
-use crate::effects::desk::{Furnishings, database, env_files, place};
+use crate::effects::desk::{Provisions, database, env_files, place};
 use crate::effects::toolchain::neighbours;
 use crate::error::{Code, Result};
 use crate::platform::{folders, paths};
 use crate::projections::{Desk, DeskStage, Task};
 use crate::runtime::Context;
-use crate::runtime::project::{self, Site};
+use crate::runtime::project::{self, ProjectRepo};
 
-pub(super) fn desks(ctx: &Context, here: Option<&Site>, findings: &mut Findings) {
-    let (state, this) = (ctx.state(), here.and_then(|site| project::known(ctx, &site.repo)));
+pub(super) fn desks(ctx: &Context, here: Option<&ProjectRepo>, findings: &mut Findings) {
+    let (state, this) = (ctx.state(), here.and_then(|project| project::known(ctx, &project.repo)));
     let is_idle = |task: &Task, desk: &Desk| {
         desk.stage == DeskStage::Open
             && state.board.job_in(&desk.worktree).is_none()
             && state.holder_of(task).is_none()
     };
     for (task, desk) in state.board.desks().filter(|(task, desk)| is_idle(task, desk)) {
-        match Site::of_project(ctx, &task.project) {
-            Ok(site) => check(ctx, &site, task, desk, findings),
+        match ProjectRepo::of_project(ctx, &task.project) {
+            Ok(project) => check(ctx, &project, task, desk, findings),
             // Its move is a finding already.
             Err(_) if this.as_ref() == Some(&task.project) => {}
             Err(error) => {
@@ -42,17 +42,17 @@ pub(super) fn desks(ctx: &Context, here: Option<&Site>, findings: &mut Findings)
             Remedy::DropDatabase(desk),
         );
     }
-    if let Some(site) = here.filter(|_| this.is_some())
-        && let Err(error) = leftovers(ctx, site, findings)
+    if let Some(project) = here.filter(|_| this.is_some())
+        && let Err(error) = leftovers(ctx, project, findings)
     {
         findings.for_person(Check::Worktrees, None, error);
     }
     findings.say(Check::Worktrees, format!("desks: {}", state.board.desks().count()));
 }
 
-fn check(ctx: &Context, site: &Site, task: &Task, desk: &Desk, findings: &mut Findings) {
+fn check(ctx: &Context, project: &ProjectRepo, task: &Task, desk: &Desk, findings: &mut Findings) {
     let (id, slug, path) = (task.id.clone(), &task.slug, desk.worktree.display());
-    let (message, remedy) = match Presence::of(ctx, site, task, desk) {
+    let (message, remedy) = match Presence::of(ctx, project, task, desk) {
         Presence::Astray(now) if now.path != desk.worktree => {
             (format!("the desk of {slug} has moved to {}", now.path.display()), Remedy::Rejoin(id))
         }
@@ -89,20 +89,30 @@ fn check(ctx: &Context, site: &Site, task: &Task, desk: &Desk, findings: &mut Fi
             }
             return;
         }
-        Presence::Here(_) if site.repo.sound_tip(&desk.branch).is_ok_and(|tip| tip.is_none()) => (
-            format!("{}, the branch of {slug}, is gone", desk.branch),
-            Remedy::Person(format!(
-                "make it again: lanelog exec {slug} -- git switch -c {}",
-                desk.branch
-            )),
-        ),
-        Presence::Here(_) if site.repo.sound_tip(&task.target).is_ok_and(|tip| tip.is_none()) => (
-            format!("{}, the target of {slug}, is gone", task.target),
-            Remedy::Person(format!("make that branch again, or: lanelog cleanup {slug} --force")),
-        ),
-        Presence::Here(_) => match Furnishings::of(ctx, task) {
+        Presence::Here(_)
+            if project.repo.sound_tip(&desk.branch).is_ok_and(|tip| tip.is_none()) =>
+        {
+            (
+                format!("{}, the branch of {slug}, is gone", desk.branch),
+                Remedy::Person(format!(
+                    "make it again: lanelog exec {slug} -- git switch -c {}",
+                    desk.branch
+                )),
+            )
+        }
+        Presence::Here(_)
+            if project.repo.sound_tip(&task.target).is_ok_and(|tip| tip.is_none()) =>
+        {
+            (
+                format!("{}, the target of {slug}, is gone", task.target),
+                Remedy::Person(format!(
+                    "make that branch again, or: lanelog cleanup {slug} --force"
+                )),
+            )
+        }
+        Presence::Here(_) => match Provisions::of(ctx, task) {
             Err(error) => return findings.for_person(Check::Ledger, Some(&id), error),
-            Ok(Furnishings { env_file: Some(name), variables, .. })
+            Ok(Provisions { env_file: Some(name), variables, .. })
                 if lacks_block(&desk.worktree.join(&name), &variables) =>
             {
                 (
@@ -112,7 +122,7 @@ fn check(ctx: &Context, site: &Site, task: &Task, desk: &Desk, findings: &mut Fi
                     Remedy::RewriteEnv(id),
                 )
             }
-            Ok(Furnishings { lane_file: Some((name, _)), .. })
+            Ok(Provisions { lane_file: Some((name, _)), .. })
                 if desk.worktree.join(&name).symlink_metadata().is_err() =>
             {
                 (format!("{name} at the desk of {slug} is gone"), Remedy::RewriteLane(id))
@@ -130,9 +140,9 @@ fn lacks_block(path: &Path, variables: &crate::policy::desk::variables::Variable
 }
 
 /// What is in the folder for desks, and is neither a desk nor anybody's worktree.
-fn leftovers(ctx: &Context, site: &Site, findings: &mut Findings) -> Result<()> {
+fn leftovers(ctx: &Context, project: &ProjectRepo, findings: &mut Findings) -> Result<()> {
     let state = ctx.state();
-    let roots = place::roots(ctx, site, &place::settings(ctx, site)?);
+    let roots = place::roots(ctx, project, &place::settings(ctx, project)?);
     for folder in roots
         .iter()
         .filter_map(|root| paths::real(root).ok())
@@ -143,7 +153,10 @@ fn leftovers(ctx: &Context, site: &Site, findings: &mut Findings) -> Result<()> 
             desk.stage.process().is_some() && name.ends_with(&desk.id.to_string())
         });
         let is_padding = name == neighbours::PADDING;
-        if !is_in_hand && !is_padding && state.task_at(&folder).is_none() && is_stray(site, &folder)
+        if !is_in_hand
+            && !is_padding
+            && state.task_at(&folder).is_none()
+            && is_stray(project, &folder)
         {
             let error = Code::NameTaken
                 .because(format!("{} is among the desks, but is none", folder.display()));
@@ -158,14 +171,14 @@ fn leftovers(ctx: &Context, site: &Site, findings: &mut Findings) -> Result<()> 
 }
 
 /// Where the user chose the folder, other things may well live in it.
-fn is_stray(site: &Site, folder: &Path) -> bool {
+fn is_stray(project: &ProjectRepo, folder: &Path) -> bool {
     let is_named_by_us =
         folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with(".trash-"));
     let is_worktree = crate::platform::git::named_git_dir(folder)
         .is_some_and(|git_dir| git_dir.exists())
         || folder.join(".git").is_dir();
     is_named_by_us
-        || (folder.starts_with(place::default_root(site))
+        || (folder.starts_with(place::default_root(project))
             && !is_worktree
-            && site.repo.linked().iter().all(|it| it.checkout.path != folder))
+            && project.repo.linked().iter().all(|it| it.checkout.path != folder))
 }

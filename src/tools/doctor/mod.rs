@@ -11,12 +11,12 @@ mod work;
 
 use serde::Serialize;
 
-pub use repair::{Attempt, repair, settle_dead};
+pub use repair::{Attempt, recover_dead, repair};
 
 use crate::error::Error;
 use crate::events::{DeskId, JobId, Role, TaskId};
 use crate::policy::config::Document;
-use crate::runtime::project::Site;
+use crate::runtime::project::ProjectRepo;
 use crate::runtime::{Caller, Context};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -51,9 +51,9 @@ pub enum Remedy {
     Person(String),
     MendLedger,
     NoteMove,
-    SettleJob(JobId),
-    SettleTask(TaskId),
-    SettleShipments,
+    RecoverJob(JobId),
+    RecoverTask(TaskId),
+    RecoverShipments,
     TakeOver(TaskId),
     Close(TaskId),
     Rejoin(TaskId),
@@ -80,7 +80,7 @@ impl Findings {
     }
 
     fn for_person(&mut self, check: Check, task: Option<&TaskId>, error: Error) {
-        self.add(check, task, error.message, Remedy::Person(error.hint.unwrap_or_default()));
+        self.add(check, task, error.to_string(), Remedy::Person(error.hint.unwrap_or_default()));
     }
 }
 
@@ -115,7 +115,7 @@ fn examine(ctx: &mut Context, findings: &mut Findings) {
     for _ in 0..5 {
         let position = ctx.store.position().cloned();
         *findings = before.clone();
-        let here: Option<Site> = setup::repository(ctx, findings);
+        let here: Option<ProjectRepo> = setup::repository(ctx, findings);
         work::processes(ctx, findings);
         desks::desks(ctx, here.as_ref(), findings);
         work::ports(ctx, findings);

@@ -2,7 +2,7 @@
 
 use super::{Findings, Problem, Remedy, examine, setup};
 use crate::commands::tasks;
-use crate::effects::desk::{self, Furnishings, database, env_files, place, presence};
+use crate::effects::desk::{self, Provisions, database, env_files, place, presence};
 use crate::effects::registration;
 use crate::error::Result;
 use crate::events::TaskId;
@@ -11,7 +11,7 @@ use crate::platform::files;
 use crate::recovery;
 use crate::recovery::shipments;
 use crate::runtime::Context;
-use crate::runtime::project::Site;
+use crate::runtime::project::ProjectRepo;
 use crate::workflows::driver;
 
 /// A problem, and what was done about it or why that failed.
@@ -23,9 +23,11 @@ pub fn repair(ctx: &mut Context, only: Option<&TaskId>) -> Result<(Vec<Attempt>,
 }
 
 /// Only frees what dead processes hold.
-pub fn settle_dead(ctx: &mut Context) -> Result<Vec<Attempt>> {
-    Ok(run(ctx, |problem| matches!(problem.remedy, Remedy::SettleJob(_) | Remedy::SettleTask(_)))?
-        .0)
+pub fn recover_dead(ctx: &mut Context) -> Result<Vec<Attempt>> {
+    Ok(run(ctx, |problem| {
+        matches!(problem.remedy, Remedy::RecoverJob(_) | Remedy::RecoverTask(_))
+    })?
+    .0)
 }
 
 fn run(ctx: &mut Context, wanted: impl Fn(&Problem) -> bool) -> Result<(Vec<Attempt>, Findings)> {
@@ -51,7 +53,7 @@ fn run(ctx: &mut Context, wanted: impl Fn(&Problem) -> bool) -> Result<(Vec<Atte
             }
         }
         if is_done {
-            let here = ctx.located().and_then(|it| Site::of_folder(ctx, &it));
+            let here = ctx.located().and_then(|it| ProjectRepo::of_folder(ctx, &it));
             here.iter().for_each(place::tidy_root);
             return Ok((attempts, findings));
         } else if !ledger.problems.is_empty() {
@@ -68,7 +70,7 @@ fn apply(ctx: &mut Context, remedy: &Remedy) -> Result<String> {
         Remedy::NoteMove => {
             registration::note_move(ctx).map(|()| "recorded, and its desks follow")?
         }
-        Remedy::SettleJob(job) => {
+        Remedy::RecoverJob(job) => {
             match recovery::job(ctx, job, recovery::Orphans::End)
                 .and_then(|()| ctx.job(job))?
                 .ending
@@ -77,9 +79,9 @@ fn apply(ctx: &mut Context, remedy: &Remedy) -> Result<String> {
                 None => "it had not started, and has a new supervisor",
             }
         }
-        Remedy::SettleTask(task) => return settle_task(ctx, task),
-        Remedy::SettleShipments => {
-            shipments::settle(ctx).map(|()| "recorded as outcome unknown; nothing is run again")?
+        Remedy::RecoverTask(task) => return recover_task(ctx, task),
+        Remedy::RecoverShipments => {
+            shipments::recover(ctx).map(|()| "recorded as outcome unknown; nothing is run again")?
         }
         Remedy::TakeOver(task) => {
             driver::take_over(ctx, task).map(|()| "it carries on in the background")?
@@ -89,7 +91,7 @@ fn apply(ctx: &mut Context, remedy: &Remedy) -> Result<String> {
             .map(|()| "closed; run its `go` again")?,
         Remedy::Rejoin(task) => {
             let (_turn, task) = (recovery::take_turn(ctx)?, ctx.task(task)?);
-            presence::rejoin(ctx, &Site::of_project(ctx, &task.project)?, &task)
+            presence::rejoin(ctx, &ProjectRepo::of_project(ctx, &task.project)?, &task)
                 .map(|_| "joined up again, with its files as they were")?
         }
         Remedy::Retire(task) => {
@@ -104,7 +106,7 @@ fn apply(ctx: &mut Context, remedy: &Remedy) -> Result<String> {
         Remedy::RewriteEnv(task) => return rewrite_env(ctx, task),
         Remedy::RewriteLane(task) => {
             let task = ctx.task(task)?;
-            let (name, text) = Furnishings::of(ctx, &task)?.lane_file.unwrap_or_default();
+            let (name, text) = Provisions::of(ctx, &task)?.lane_file.unwrap_or_default();
             files::rewrite(&desk::worktree_of(&task)?.path.join(name), text.as_bytes())
                 .map(|()| "written again")?
         }
@@ -113,7 +115,7 @@ fn apply(ctx: &mut Context, remedy: &Remedy) -> Result<String> {
     Ok(done.to_owned())
 }
 
-fn settle_task(ctx: &mut Context, id: &TaskId) -> Result<String> {
+fn recover_task(ctx: &mut Context, id: &TaskId) -> Result<String> {
     recovery::task(ctx, id)?;
     let task = ctx.task(id)?;
     let had_desk = task.former_desk.is_some();
@@ -133,7 +135,7 @@ fn settle_task(ctx: &mut Context, id: &TaskId) -> Result<String> {
 
 fn rewrite_env(ctx: &Context, id: &TaskId) -> Result<String> {
     let task = ctx.task(id)?;
-    let given = Furnishings::of(ctx, &task)?;
+    let given = Provisions::of(ctx, &task)?;
     let path = desk::worktree_of(&task)?.path.join(given.env_file.unwrap_or_default());
     let (copy, existed) =
         (ctx.home().task(id).join(format!("env-{}", Timestamp::now().compact())), path.exists());

@@ -10,8 +10,8 @@ use crate::events::EngineName;
 use crate::platform::sandbox::{Kernel, has_private_folders};
 use crate::platform::{folders, git, lock};
 use crate::policy::config::{Document, SandboxMode};
-use crate::policy::sandbox::{self, Inmate};
-use crate::runtime::project::{self, Site};
+use crate::policy::sandbox::{self, SandboxTarget};
+use crate::runtime::project::{self, ProjectRepo};
 use crate::runtime::{Caller, Context};
 
 const OLDEST_GIT: (u32, u32) = (2, 39);
@@ -80,7 +80,7 @@ pub(super) fn engines(ctx: &Context, findings: &mut Findings) {
             Ok(Some(failure)) => {
                 findings.say(Check::Engines, format!("{}: {}", failure.why, failure.fix))
             }
-            Err(error) if is_agent => findings.say(Check::Engines, error.message),
+            Err(error) if is_agent => findings.say(Check::Engines, error.to_string()),
             Err(error) => findings.for_person(Check::Engines, None, error),
         }
     }
@@ -93,15 +93,15 @@ pub(super) fn confinement(ctx: &Context, findings: &mut Findings) {
         .ok()
         .filter(|_| !ctx.caller.inside_job());
     let codex = codex.map(|engine| match engine {
-        Engine::Codex(program) => Inmate::Codex {
+        Engine::Codex(program) => SandboxTarget::Codex {
             has_sandbox: engines::codex_has_sandbox(&program, env),
             network: config.codex.network,
         },
-        _ => Inmate::Adapter,
+        _ => SandboxTarget::Adapter,
     });
     let whom = if config.sandbox.gates { "workers and gates" } else { "workers, but not gates" };
     for (whom, inmate) in
-        [(whom, Inmate::Program)].into_iter().chain(codex.map(|inmate| ("codex", inmate)))
+        [(whom, SandboxTarget::Program)].into_iter().chain(codex.map(|inmate| ("codex", inmate)))
     {
         match sandbox::choose(config.sandbox.mode, Kernel::here(), inmate) {
             Ok(confinement) => findings.say(Check::Sandbox, format!("{whom}: {confinement}")),
@@ -120,9 +120,9 @@ pub(super) fn confinement(ctx: &Context, findings: &mut Findings) {
 }
 
 /// Returns the project that the command was run in.
-pub(super) fn repository(ctx: &Context, findings: &mut Findings) -> Option<Site> {
-    let site = match locate(ctx) {
-        Ok(Some(site)) => site,
+pub(super) fn repository(ctx: &Context, findings: &mut Findings) -> Option<ProjectRepo> {
+    let project = match locate(ctx) {
+        Ok(Some(project)) => project,
         Ok(None) => {
             findings.say(Check::Repository, "none here");
             return None;
@@ -132,20 +132,19 @@ pub(super) fn repository(ctx: &Context, findings: &mut Findings) -> Option<Site>
             return None;
         }
     };
-    match site.target(ctx).and_then(|target| site.require_identity().map(|()| target)) {
-        Ok(target) => {
-            findings.say(Check::Repository, format!("{}, landing on {target}", site.root.display()))
-        }
+    match project.target(ctx).and_then(|target| project.require_identity().map(|()| target)) {
+        Ok(target) => findings
+            .say(Check::Repository, format!("{}, landing on {target}", project.root.display())),
         Err(error) => findings.for_person(Check::Repository, None, error),
     }
-    if folders::subfolders(&site.root.join(".lanekeeper/worktrees")).next().is_some() {
+    if folders::subfolders(&project.root.join(".lanekeeper/worktrees")).next().is_some() {
         findings.say(
             Check::Repository,
             "Lanekeeper's worktrees hold no lane or port here: lanelog wt doctor",
         );
     }
     let recorded =
-        project::known(ctx, &site.repo).and_then(|id| ctx.state().board.projects.get(&id));
+        project::known(ctx, &project.repo).and_then(|id| ctx.state().board.projects.get(&id));
     if let Some(recorded) = recorded.filter(|recorded| !recorded.git_dir.is_dir()) {
         findings.add(
             Check::Repository,
@@ -154,13 +153,13 @@ pub(super) fn repository(ctx: &Context, findings: &mut Findings) -> Option<Site>
             Remedy::NoteMove,
         );
     }
-    if let Err(error) = policy(ctx, &site, findings) {
+    if let Err(error) = policy(ctx, &project, findings) {
         findings.for_person(Check::Config, None, error);
     }
-    Some(site)
+    Some(project)
 }
 
-fn locate(ctx: &Context) -> Result<Option<Site>> {
+fn locate(ctx: &Context) -> Result<Option<ProjectRepo>> {
     let (major, minor) = git::version()?;
     if (major, minor) < OLDEST_GIT {
         return Err(Code::NoProgram
@@ -170,12 +169,12 @@ fn locate(ctx: &Context) -> Result<Option<Site>> {
     let located = ctx.located();
     let is_broken = ctx.caller.cwd.ancestors().any(|folder| folder.join(".git").is_file());
     let located = if is_broken { located.map(Some) } else { located.tolerate(Code::NoRepository) };
-    located?.map(|located| Site::of_folder(ctx, &located)).transpose()
+    located?.map(|located| ProjectRepo::of_folder(ctx, &located)).transpose()
 }
 
-fn policy(ctx: &Context, site: &Site, findings: &mut Findings) -> Result<()> {
+fn policy(ctx: &Context, project: &ProjectRepo, findings: &mut Findings) -> Result<()> {
     let policy =
-        source::in_main_checkout(&site.repo, &site.root, &source::layout(&ctx.caller.env)?)?
+        source::in_main_checkout(&project.repo, &project.root, &source::layout(&ctx.caller.env)?)?
             .load()?;
     policy.notes.iter().for_each(|note| findings.say(Check::Config, note));
     for fault in policy.card_faults() {
@@ -187,11 +186,11 @@ fn policy(ctx: &Context, site: &Site, findings: &mut Findings) -> Result<()> {
                 .hint("edit the cards in the policy's capabilities folder"),
         );
     }
-    gate::check_ready(ctx, site, None).tolerate(Code::GateRequired).map(drop)
+    gate::check_ready(ctx, project, None).tolerate(Code::GateRequired).map(drop)
 }
 
-pub(super) fn disk(ctx: &Context, site: Option<&Site>, findings: &mut Findings) {
-    let places = [ctx.home().path()].into_iter().chain(site.map(|site| &*site.root));
+pub(super) fn disk(ctx: &Context, project: Option<&ProjectRepo>, findings: &mut Findings) {
+    let places = [ctx.home().path()].into_iter().chain(project.map(|project| &*project.root));
     let Some((free, place)) =
         places.filter_map(|place| Some((lock::free_space(place)?, place))).min()
     else {

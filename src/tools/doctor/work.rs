@@ -20,7 +20,7 @@ pub(super) fn processes(ctx: &Context, findings: &mut Findings) {
             "the process that ran a ship command died; its log is {}",
             ctx.home().shipment(&run.run).display()
         );
-        findings.add(Check::Intents, None, message, Remedy::SettleShipments);
+        findings.add(Check::Intents, None, message, Remedy::RecoverShipments);
     }
     findings.say(Check::Processes, format!("unfinished jobs: {}", board.jobs.len()));
     findings.say(Check::Intents, "no operation was interrupted");
@@ -47,7 +47,7 @@ fn job(ctx: &Context, job: &Job, findings: &mut Findings) {
             )),
         ),
         JobState::Orphaned | JobState::Ended(_) => {
-            (format!("the supervisor of job {id} died"), Remedy::SettleJob(id.clone()))
+            (format!("the supervisor of job {id} died"), Remedy::RecoverJob(id.clone()))
         }
     };
     findings.add(Check::Processes, task, message, remedy);
@@ -68,7 +68,7 @@ fn task(state: &State, task: &Task, findings: &mut Findings) {
         add(
             check,
             format!("the process that was {what} {slug} died"),
-            Remedy::SettleTask(id.clone()),
+            Remedy::RecoverTask(id.clone()),
         );
     } else if let Some(holder) = state.holder_of(task) {
         if holder.liveness() == Liveness::Unknown {

@@ -14,7 +14,7 @@ use crate::platform::git::{Checkout, Located};
 use crate::projections::Task;
 use crate::projections::history::Filter;
 use crate::recovery;
-use crate::runtime::project::Site;
+use crate::runtime::project::ProjectRepo;
 use crate::runtime::{Context, resolve};
 use crate::workflows::wip::{self, Retry};
 
@@ -33,14 +33,14 @@ pub fn place(ctx: &Context, located: &Located) -> Option<Edit> {
 /// `retry` is this same command, which is left as a request if there is no writer slot.
 pub fn new(ctx: &mut Context, slug: Slug, edits: Vec<Edit>, retry: &Retry) -> Result<TaskId> {
     let located = ctx.located()?;
-    let site = Site::of_folder(ctx, &located)?;
+    let project = ProjectRepo::of_folder(ctx, &located)?;
     recovery::all(ctx)?;
-    let (target, project) = (site.target(ctx)?, registration::register(ctx, &site)?);
+    let (target, project_id) = (project.target(ctx)?, registration::register(ctx, &project)?);
     let (task, goal) = (TaskId::random(), Text::headline(slug.as_str()));
     let goal = edits.iter().find_map(goal_in).unwrap_or(goal);
     let opened = TaskOpened {
         task: task.clone(),
-        project: project.clone(),
+        project: project_id.clone(),
         slug,
         goal,
         brief: None,
@@ -49,7 +49,7 @@ pub fn new(ctx: &mut Context, slug: Slug, edits: Vec<Edit>, retry: &Retry) -> Re
     let (edits, facts) = (place(ctx, &located).into_iter().chain(edits).collect(), facts(ctx));
     match ctx.record(|state, _| batons::open(state, opened, edits, Some(retry.id()), &facts)) {
         Err(error) if error.code == Code::NoWriterSlot => {
-            Err(wip::leave_request(ctx, &project, retry, error)?)
+            Err(wip::leave_request(ctx, &project_id, retry, error)?)
         }
         done => done.map(|()| task),
     }

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use crate::error::{Code, Error, IoContext, Result};
+use crate::error::{Code, IoContext, Result};
 use crate::events::Slug;
 use crate::limits;
 use crate::platform::clock::Timestamp;
@@ -15,7 +15,7 @@ use crate::policy::hooks::{Hook, Settings};
 const SKILL: &str = include_str!("SKILL.md");
 const SHIM_MARK: &str = "# Written by `lanelog install --alias`.";
 
-pub struct Wish {
+pub struct InstallOptions {
     pub settings: PathBuf,
     /// What the hooks run.
     pub command: String,
@@ -47,12 +47,12 @@ fn program() -> String {
 }
 
 /// Writes nothing, and refuses all if any one file is unfit.
-pub fn plan(wish: &Wish, env: &Env) -> Result<Vec<Change>> {
+pub fn plan(options: &InstallOptions, env: &Env) -> Result<Vec<Change>> {
     let mut changes = Vec::new();
-    if wish.unhook || wish.status_line || !wish.hooks.is_empty() {
-        changes.extend(settings(wish)?);
+    if options.unhook || options.status_line || !options.hooks.is_empty() {
+        changes.extend(settings(options)?);
     }
-    if let Some(path) = wish.skill.as_ref().map(|folder| folder.join("SKILL.md")) {
+    if let Some(path) = options.skill.as_ref().map(|folder| folder.join("SKILL.md")) {
         changes.push(Change {
             before: read(&path)?,
             after: SKILL.to_owned(),
@@ -60,8 +60,8 @@ pub fn plan(wish: &Wish, env: &Env) -> Result<Vec<Change>> {
             is_program: false,
         });
     }
-    for alias in &wish.aliases {
-        changes.push(shim(wish, alias, env)?);
+    for alias in &options.aliases {
+        changes.push(shim(options, alias, env)?);
     }
     let cannot_run =
         |change: &Change| change.is_program && env.which(&change.path, Path::new("/")).is_none();
@@ -72,51 +72,53 @@ pub fn plan(wish: &Wish, env: &Env) -> Result<Vec<Change>> {
 }
 
 fn with_settings<T>(
-    wish: &Wish,
+    options: &InstallOptions,
     bytes: Option<&[u8]>,
     act: impl FnOnce(&mut Settings) -> Result<T>,
 ) -> Result<T> {
     let text = str::from_utf8(bytes.unwrap_or_default())
         .map_err(|_| Code::NotOurs.because("it is not UTF-8 text").hint("save it as UTF-8"));
-    let done = text.and_then(|text| act(&mut Settings::parse(text, &wish.command)?));
-    done.map_err(|error| Error {
-        message: format!("{}: {}", wish.settings.display(), error.message),
-        ..error
-    })
+    let done = text.and_then(|text| act(&mut Settings::parse(text, &options.command)?));
+    done.map_err(|error| error.context(options.settings.display().to_string()))
 }
 
-fn settings(wish: &Wish) -> Result<Option<Change>> {
-    let before = read(&wish.settings)?;
-    let after = with_settings(wish, before.as_deref(), |settings| {
-        if wish.unhook {
+fn settings(options: &InstallOptions) -> Result<Option<Change>> {
+    let before = read(&options.settings)?;
+    let after = with_settings(options, before.as_deref(), |settings| {
+        if options.unhook {
             Hook::ALL.into_iter().for_each(|hook| settings.remove(hook));
             settings.remove_status_line();
         }
-        wish.hooks.iter().for_each(|hook| settings.add(*hook));
-        if wish.status_line {
+        options.hooks.iter().for_each(|hook| settings.add(*hook));
+        if options.status_line {
             settings.add_status_line()?;
         }
         settings.render()
     })?;
-    Ok(after.map(|after| Change { path: wish.settings.clone(), before, after, is_program: false }))
+    Ok(after.map(|after| Change {
+        path: options.settings.clone(),
+        before,
+        after,
+        is_program: false,
+    }))
 }
 
 /// How many entries of ours each hook has, and whether the status line is ours.
-pub fn present(wish: &Wish) -> Result<(Vec<(Hook, usize)>, bool)> {
-    with_settings(wish, read(&wish.settings)?.as_deref(), |settings| {
+pub fn present(options: &InstallOptions) -> Result<(Vec<(Hook, usize)>, bool)> {
+    with_settings(options, read(&options.settings)?.as_deref(), |settings| {
         Ok((Hook::ALL.map(|hook| (hook, settings.count(hook))).into(), settings.has_status_line()))
     })
 }
 
-fn shim(wish: &Wish, alias: &Slug, env: &Env) -> Result<Change> {
-    let path = wish.bin_dir.join(alias.as_str());
+fn shim(options: &InstallOptions, alias: &Slug, env: &Env) -> Result<Change> {
+    let path = options.bin_dir.join(alias.as_str());
     if paths::real(&path).is_ok_and(|it| it == child::installed_program()) {
         return Err(Code::NotOurs
             .because(format!("{} is lanelog itself", path.display()))
             .hint("choose another name"));
     }
     if let Some(other) =
-        env.which(alias.as_str(), Path::new("/")).filter(|it| *it != path && !wish.replace)
+        env.which(alias.as_str(), Path::new("/")).filter(|it| *it != path && !options.replace)
     {
         let error =
             Code::NotOurs.because(format!("an alias named {alias} could hide {}", other.display()));
@@ -124,7 +126,7 @@ fn shim(wish: &Wish, alias: &Slug, env: &Env) -> Result<Change> {
     }
     let before = read(&path)?;
     if before.as_ref().is_some_and(|bytes| !String::from_utf8_lossy(bytes).contains(SHIM_MARK))
-        && !wish.replace
+        && !options.replace
     {
         let error = Code::NotOurs
             .because(format!("{} is there already, and lanelog did not write it", path.display()));

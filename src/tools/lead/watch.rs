@@ -63,7 +63,8 @@ type Show<'a> = &'a mut dyn FnMut(News) -> Result<()>;
 pub fn watch(ctx: &mut Context, watch: &Watch, show: Show) -> Result<bool> {
     ctx.store.check_writable()?;
     files::make_private_dir(ctx.store.ledger().dir())?;
-    let (mut bell, mut recheck, mut woke) = (ctx.bell(), Deadline::after(Duration::ZERO), false);
+    let (mut wakeup, mut recheck, mut woke) =
+        (ctx.wakeup(), Deadline::after(Duration::ZERO), false);
     let mut cursor = Cursor::load(ctx, watch);
     loop {
         let (before, mut shown) = (cursor.clone(), false);
@@ -84,7 +85,7 @@ pub fn watch(ctx: &mut Context, watch: &Watch, show: Show) -> Result<bool> {
         if (woke && !watch.follow) || watch.deadline.passed() {
             return Ok(woke);
         }
-        bell.sleep(recheck.left().min(watch.deadline.left()));
+        wakeup.sleep(recheck.left().min(watch.deadline.left()));
     }
 }
 

@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::events::{EngineName, Outcome, Wait};
 use crate::platform::clock::Timestamp;
 use crate::platform::process::Liveness;
-use crate::policy::usage::{Ask, Status as Usage};
+use crate::policy::usage::{RouteRequest, Status as Usage};
 use crate::projections;
 use crate::projections::Job;
 use crate::recovery;
@@ -42,7 +42,7 @@ fn finding(
 }
 
 pub fn failure(what: &str, error: &Error) -> Finding {
-    finding(Kind::PatrolError, what, &error.message, "lanelog doctor")
+    finding(Kind::PatrolError, what, error.to_string(), "lanelog doctor")
 }
 
 fn minutes(since: Timestamp) -> u64 {
@@ -255,7 +255,7 @@ fn lost(ctx: &Context) -> Result<Vec<Finding>> {
 }
 
 fn engines(ctx: &Context, unseen: &mut Vec<Kind>) -> Result<Vec<Finding>> {
-    let ask = Ask::new(crate::events::Kind::Code, None);
+    let ask = RouteRequest::new(crate::events::Kind::Code, None);
     let blockers = dispatch::route(ctx, &ask, &ctx.config.engine_names(), Look::Cached)
         .map(|(route, _)| route.blockers);
     let (unknown, blocked): (Vec<_>, Vec<_>) = blockers?

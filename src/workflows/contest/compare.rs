@@ -7,13 +7,13 @@ use crate::effects::diff;
 use crate::effects::gate::{self, Subject};
 use crate::effects::job::Status;
 use crate::error::{Code, Result};
-use crate::events::{Entrant, Order, Outcome, Slug};
+use crate::events::{Entrant, Outcome, Slug, TaskOptions};
 use crate::platform::git::FileChange;
 use crate::policy::usage::share::{self, Span};
 use crate::projections::{GateRun, Task};
 use crate::runtime::Context;
-use crate::runtime::project::Site;
-use crate::runtime::resolve::{self, Thing};
+use crate::runtime::project::ProjectRepo;
+use crate::runtime::resolve::{self, TaskOrJob};
 use crate::workflows::driver;
 
 pub struct Contestant {
@@ -52,7 +52,8 @@ pub fn compare(ctx: &Context, contest: &Task) -> Result<Vec<Contestant>> {
                 .ok()
         };
         let changes = contestant.as_ref().and_then(|task| {
-            changes(Thing::Task(task.clone())).or_else(|| changes(Thing::Job(latest.clone())))
+            changes(TaskOrJob::Task(task.clone()))
+                .or_else(|| changes(TaskOrJob::Job(latest.clone())))
         });
         let test = task.as_ref().and_then(|task| {
             task.gate.clone().filter(|run| Some(&run.started.commit) == task.tip.as_ref())
@@ -97,9 +98,9 @@ fn estimate_windows(contestants: &mut [Contestant]) {
 /// Runs the project's `test`, or else the gate, on each contestant that has finished with a change.
 /// False if there is no such command.
 pub fn test(ctx: &mut Context, contest: &Task) -> Result<bool> {
-    let site = Site::of_project(ctx, &contest.project)?;
-    let has_command = site.settings.test.is_some()
-        || site.settings.land.gate.is_some()
+    let project = ProjectRepo::of_project(ctx, &contest.project)?;
+    let has_command = project.settings.test.is_some()
+        || project.settings.land.gate.is_some()
         || contest.own_gate.is_some();
     let is_idle = |task: &&Task| {
         ctx.state().board.jobs_of(task).next().is_none() && ctx.state().holder_of(task).is_none()
@@ -108,22 +109,22 @@ pub fn test(ctx: &mut Context, contest: &Task) -> Result<bool> {
     let order = contest
         .contest
         .as_ref()
-        .map(|it| Order { land: false, pr: false, ..it.order.clone() })
+        .map(|it| TaskOptions { land: false, pr: false, ..it.order.clone() })
         .filter(|_| has_command);
     for (task, order) in idle.iter().flat_map(|task| Some((task, order.clone()?))) {
         let (base, tip) = (
             &task.require_desk()?.base,
-            task.branch().map_or(Ok(None), |branch| site.repo.tip(branch))?,
+            task.branch().map_or(Ok(None), |branch| project.repo.tip(branch))?,
         );
         if let Some(commit) = tip.filter(|tip| tip != base) {
-            test_one(ctx, &Subject { site: &site, task, commit: &commit, base }, order)?;
+            test_one(ctx, &Subject { project: &project, task, commit: &commit, base }, order)?;
         }
     }
     Ok(has_command)
 }
 
 /// As its driver, so that a crash is settled like any other.
-fn test_one(ctx: &mut Context, subject: &Subject, order: Order) -> Result<()> {
+fn test_one(ctx: &mut Context, subject: &Subject, order: TaskOptions) -> Result<()> {
     let id = &subject.task.id;
     driver::take_up(ctx, id, order)?;
     let run = gate::test(ctx, subject);

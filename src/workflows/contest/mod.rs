@@ -1,10 +1,10 @@
 //! Best-of: one brief for several engines. `start` enters them, `compare` lays their work side by
-//! side, and `settle` takes one forward or clears them away. Nothing is picked for the user.
+//! side, and `decide` takes one forward or clears them away. Nothing is picked for the user.
 
 mod compare;
-mod settle;
+mod decide;
 mod start;
 
 pub use compare::{Contestant, compare, find, test};
-pub use settle::{Discarded, discard, pick};
+pub use decide::{Discarded, discard, pick};
 pub use start::{BestOf, Planned, Spec, plan, start};

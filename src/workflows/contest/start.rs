@@ -3,22 +3,24 @@
 use std::str::FromStr;
 
 use crate::commands::{contests, tasks};
-use crate::effects::desk::place::Premises;
+use crate::effects::desk::place::DeskContext;
 use crate::effects::desk::{self, Base, Unsaved};
 use crate::effects::job::{self, Submission};
 use crate::effects::usage::dispatch::{self, Dispatch};
 use crate::effects::{gate, registration};
-use crate::engines::Tuning;
-use crate::error::{Code, Error, Result, Tolerate};
-use crate::events::{Access, EngineName, Entrant, Order, Scope, Slug, TaskId, TaskOpened, Text};
+use crate::engines::ModelOptions;
+use crate::error::{Code, Result, Tolerate};
+use crate::events::{
+    Access, EngineName, Entrant, Scope, Slug, TaskId, TaskOpened, TaskOptions, Text,
+};
 use crate::platform::git::Located;
 use crate::policy::brief::Brief;
 use crate::policy::gate::GateCommand;
-use crate::policy::usage::Ask;
+use crate::policy::usage::RouteRequest;
 use crate::projections::Task;
 use crate::recovery;
 use crate::runtime::Context;
-use crate::runtime::project::Site;
+use crate::runtime::project::ProjectRepo;
 use crate::workflows::{cleanup, driver, spawn};
 
 /// `ENGINE[:MODEL][@TIER]`
@@ -62,19 +64,19 @@ pub struct BestOf {
     pub name: Option<Slug>,
     pub access: Access,
     /// Its engine is each contestant's.
-    pub ask: Ask,
-    pub tuning: Tuning,
+    pub ask: RouteRequest,
+    pub tuning: ModelOptions,
     pub base: Option<String>,
     pub scope: Scope,
     pub gate: Option<GateCommand>,
     /// What is done with the one that is picked.
-    pub order: Order,
+    pub order: TaskOptions,
 }
 
 pub struct Planned {
     pub label: Slug,
     pub dispatch: Dispatch,
-    pub tuning: Tuning,
+    pub tuning: ModelOptions,
 }
 
 pub fn plan(ctx: &Context, best_of: &BestOf) -> Result<Vec<Planned>> {
@@ -95,16 +97,15 @@ pub fn plan(ctx: &Context, best_of: &BestOf) -> Result<Vec<Planned>> {
         let label = stem.variants().find(|label| planned.iter().all(|it| it.label != *label));
         let dispatch = dispatch::dispatch(
             ctx,
-            Ask { forced: Some(engine), failover: false, ..best_of.ask.clone() },
+            RouteRequest { forced: Some(engine), failover: false, ..best_of.ask.clone() },
         )
-        .map_err(|error| Error {
-            message: format!("the contestant {stem} cannot start, so none does: {}", error.message),
-            ..error
+        .map_err(|error| {
+            error.context(format!("the contestant {stem} cannot start, so none does"))
         })?;
         planned.push(Planned {
             label: label.unwrap_or(stem),
             dispatch,
-            tuning: Tuning { model, tier, ..best_of.tuning.clone() },
+            tuning: ModelOptions { model, tier, ..best_of.tuning.clone() },
         });
     }
     Ok(planned)
@@ -112,21 +113,21 @@ pub fn plan(ctx: &Context, best_of: &BestOf) -> Result<Vec<Planned>> {
 
 pub fn start(ctx: &mut Context, best_of: &BestOf) -> Result<TaskId> {
     let located = ctx.located()?;
-    let site = Site::of_folder(ctx, &located)?;
+    let project = ProjectRepo::of_folder(ctx, &located)?;
     recovery::all(ctx)?;
-    let premises = Premises::survey(ctx, &site, None, &best_of.scope)?;
-    let base = Base::find(&located, &premises, best_of.base.as_deref())?;
+    let desk_context = DeskContext::survey(ctx, &project, None, &best_of.scope)?;
+    let base = Base::find(&located, &desk_context, best_of.base.as_deref())?;
     let mut scope = Scope::default();
     if best_of.access == Access::Write {
-        site.require_identity()?;
-        gate::check_ready(ctx, &site, best_of.gate.as_ref())?;
-        scope = driver::check_boundary(ctx, &site, &premises.target, &best_of.scope, false)?;
+        project.require_identity()?;
+        gate::check_ready(ctx, &project, best_of.gate.as_ref())?;
+        scope = driver::check_boundary(ctx, &project, &desk_context.target, &best_of.scope, false)?;
     }
     let planned = plan(ctx, best_of)?;
-    let contest = open(ctx, &premises, best_of, scope)?;
+    let contest = open(ctx, &desk_context, best_of, scope)?;
     let entered = planned
         .iter()
-        .try_for_each(|one| enter(ctx, (&premises, &located), &contest, (best_of, &base), one));
+        .try_for_each(|one| enter(ctx, (&desk_context, &located), &contest, (best_of, &base), one));
     if entered.is_err() {
         // Half a contest would only spend usage. Whatever was done is saved.
         let _ = cleanup::clean_up(ctx, &contest.id, Unsaved::Save);
@@ -134,10 +135,15 @@ pub fn start(ctx: &mut Context, best_of: &BestOf) -> Result<TaskId> {
     entered.map(|()| contest.id)
 }
 
-fn open(ctx: &mut Context, premises: &Premises, best_of: &BestOf, scope: Scope) -> Result<Task> {
-    let (task, project, goal) = (
+fn open(
+    ctx: &mut Context,
+    desk_context: &DeskContext,
+    best_of: &BestOf,
+    scope: Scope,
+) -> Result<Task> {
+    let (task, project_id, goal) = (
         TaskId::random(),
-        registration::register(ctx, premises.site)?,
+        registration::register(ctx, desk_context.project)?,
         Text::headline(best_of.brief.as_str()),
     );
     let brief = Some(ctx.home().store(best_of.brief.as_str())?);
@@ -146,11 +152,11 @@ fn open(ctx: &mut Context, premises: &Premises, best_of: &BestOf, scope: Scope) 
     for slug in stem.variants() {
         let opened = TaskOpened {
             task: task.clone(),
-            project: project.clone(),
+            project: project_id.clone(),
             slug,
             goal: goal.clone(),
             brief,
-            target: premises.target.clone(),
+            target: desk_context.target.clone(),
         };
         let recorded = ctx.record(|state, _| {
             contests::open(state, opened, scope.clone(), gate, best_of.order.clone())
@@ -170,13 +176,13 @@ fn open(ctx: &mut Context, premises: &Premises, best_of: &BestOf, scope: Scope) 
 
 fn enter(
     ctx: &mut Context,
-    (premises, located): (&Premises, &Located),
+    (desk_context, located): (&DeskContext, &Located),
     contest: &Task,
     (best_of, base): (&BestOf, &Base),
     Planned { label, dispatch, tuning }: &Planned,
 ) -> Result<()> {
     let own = (best_of.access == Access::Write)
-        .then(|| spawn::open_for_contestant(ctx, premises, contest, label, base))
+        .then(|| spawn::open_for_contestant(ctx, desk_context, contest, label, base))
         .transpose()?;
     let worktree = match &own {
         Some(task) => desk::worktree_of(task)?,
@@ -193,7 +199,7 @@ fn enter(
         task: Some(task),
         worktree: &worktree,
         name: contest.goal.clone(),
-        brief: &driver::story(ctx, premises.site, task)?.tell(),
+        brief: &driver::story(ctx, desk_context.project, task)?.tell(),
         dispatch,
         access: best_of.access,
         tuning,

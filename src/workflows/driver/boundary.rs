@@ -14,7 +14,7 @@ use crate::platform::signals;
 use crate::policy::lanes::{self, Findings, Reason, boundary};
 use crate::projections::{SlotHolder, Task};
 use crate::recovery;
-use crate::runtime::project::Site;
+use crate::runtime::project::ProjectRepo;
 use crate::runtime::{Context, Progress};
 
 /// How soon the death of a lane's holder is noticed. Everything else rings the bell.
@@ -24,24 +24,24 @@ const RECHECK: Duration = Duration::from_secs(1);
 /// has already, and so `is_kept`, may be in a lane that has retired since.
 pub fn check(
     ctx: &Context,
-    site: &Site,
+    project: &ProjectRepo,
     target: &Branch,
     scope: &Scope,
     is_kept: bool,
 ) -> Result<Scope> {
-    let sources = source::on_target(&ctx.caller.env, site, target)?;
-    source::require_committed(site, target, &sources, &source::layout(&ctx.caller.env)?)?;
+    let sources = source::on_target(&ctx.caller.env, project, target)?;
+    source::require_committed(project, target, &sources, &source::layout(&ctx.caller.env)?)?;
     let rules = scope::Rules { always_seated: false, force: is_kept };
-    scope::fit(ctx, site, &source::load_for(&sources, scope)?, scope, rules)
+    scope::fit(ctx, project, &source::load_for(&sources, scope)?, scope, rules)
 }
 
 /// What the worker is told of its boundary, and of where its last work strayed.
 pub(super) fn tell(
     ctx: &Context,
-    site: &Site,
+    project: &ProjectRepo,
     task: &Task,
 ) -> Result<(Option<String>, Option<String>)> {
-    let sources = source::on_target(&ctx.caller.env, site, &task.target)?;
+    let sources = source::on_target(&ctx.caller.env, project, &task.target)?;
     if lanes::is_unbounded(sources.digest(), &task.scope) {
         return Ok((None, None));
     }
@@ -60,12 +60,12 @@ pub(super) fn tell(
 }
 
 /// Waits while the task's job is queued. True if it is behind a holder that only a person can move.
-pub(super) fn is_stuck(ctx: &mut Context, id: &TaskId) -> Result<bool> {
+pub(super) fn wait_for_lanes(ctx: &mut Context, id: &TaskId) -> Result<bool> {
     let task = ctx.task(id)?;
     let Some((job, _)) = task.writer.clone() else {
         return Ok(false);
     };
-    let mut bell = ctx.bell();
+    let mut wakeup = ctx.wakeup();
     while !signals::interrupted() {
         ctx.store.refresh()?;
         let status = Status::of(ctx, ctx.job(&job)?);
@@ -77,7 +77,7 @@ pub(super) fn is_stuck(ctx: &mut Context, id: &TaskId) -> Result<bool> {
         }
         status.waiting.iter().for_each(|waiting| ctx.tell(Progress::Stage(waiting.to_string())));
 
-        bell.sleep(RECHECK);
+        wakeup.sleep(RECHECK);
     }
     Ok(false)
 }
@@ -116,7 +116,7 @@ pub fn met_only_claims(ctx: &Context, task: &Task, outcome: Outcome) -> bool {
 /// True once its work would meet no claim. False if none will go without a person, or if it holds one that
 /// another could be waiting for in turn.
 pub(super) fn await_release(ctx: &mut Context, task: &Task) -> Result<bool> {
-    let (mut bell, mut judged_by) = (ctx.bell(), None);
+    let (mut wakeup, mut judged_by) = (ctx.wakeup(), None);
     ctx.tell(Progress::Stage("waiting for a lane that its work has touched".to_owned()));
     loop {
         recovery::the_dead(ctx);
@@ -137,7 +137,7 @@ pub(super) fn await_release(ctx: &mut Context, task: &Task) -> Result<bool> {
             return Ok(false);
         }
         judged_by = claims;
-        bell.sleep(RECHECK);
+        wakeup.sleep(RECHECK);
         ctx.store.refresh()?;
     }
 }

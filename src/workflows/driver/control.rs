@@ -2,7 +2,7 @@
 
 use crate::commands::tasks::{self, Drive, Which};
 use crate::error::{Error, Exit, Result};
-use crate::events::{Order, Outcome, TaskId, Text};
+use crate::events::{Outcome, TaskId, TaskOptions, Text};
 use crate::platform::{child, files};
 use crate::runtime::Context;
 
@@ -10,7 +10,7 @@ use crate::runtime::Context;
 pub fn give_up(ctx: &mut Context, id: &TaskId, error: Error) -> Error {
     let outcome =
         if error.code.exit() == Exit::Refused { Outcome::Refused } else { Outcome::Error };
-    let detail = Some(Text::new(&error.message));
+    let detail = Some(Text::new(&error.to_string()));
     // If this fails too, the task is settled as lost once this process has gone.
     let _ = ctx.record(|state, me| tasks::finish_driving(state, id, me, outcome, detail));
     error
@@ -29,7 +29,7 @@ pub fn detach(ctx: &mut Context, id: &TaskId) -> Result<()> {
 }
 
 /// Makes this process the driver of an open task.
-pub fn take_up(ctx: &mut Context, id: &TaskId, order: Order) -> Result<()> {
+pub fn take_up(ctx: &mut Context, id: &TaskId, order: TaskOptions) -> Result<()> {
     let task = Which::Open(id.clone());
     let drive =
         Drive { task, feedback: None, gate: None, scope: None, order, process: ctx.me.clone() };

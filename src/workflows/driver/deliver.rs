@@ -9,7 +9,7 @@ use crate::events::{Outcome, TaskId, Text};
 use crate::platform::signals;
 use crate::projections::{Finish, Task};
 use crate::recovery;
-use crate::runtime::project::Site;
+use crate::runtime::project::ProjectRepo;
 use crate::runtime::{Context, Progress};
 use crate::workflows::integrator::{self, Landed};
 use crate::workflows::landing::queue;
@@ -18,9 +18,9 @@ use crate::workflows::landing::queue;
 const RECHECK: Duration = Duration::from_secs(1);
 
 /// Enqueues the task, and returns once it has landed, bounced or been postponed.
-pub(super) fn land(ctx: &mut Context, site: &Site, task: &Task) -> Result<Finish> {
-    queue::enqueue_task(ctx, site, task, None)?;
-    let mut bell = None;
+pub(super) fn land(ctx: &mut Context, project: &ProjectRepo, task: &Task) -> Result<Finish> {
+    queue::enqueue_task(ctx, project, task, None)?;
+    let mut wakeup = None;
     loop {
         if let Some(finish) = fate(ctx, &task.id)? {
             return Ok(finish);
@@ -43,9 +43,9 @@ pub(super) fn land(ctx: &mut Context, site: &Site, task: &Task) -> Result<Finish
         }
         recovery::task(ctx, &ahead)?;
         // A queue of one needs no watch. The first pass only sets one up.
-        match &mut bell {
-            None => bell = Some(ctx.bell()),
-            Some(bell) => bell.sleep(RECHECK),
+        match &mut wakeup {
+            None => wakeup = Some(ctx.wakeup()),
+            Some(wakeup) => wakeup.sleep(RECHECK),
         }
         ctx.store.refresh()?;
     }
@@ -89,7 +89,7 @@ fn turn(ctx: &mut Context, task: &Task) -> Result<Option<Text>> {
         Err(_) if fate(ctx, &task.id)?.is_some() => return Ok(None),
         Err(error) => match head(ctx) {
             Some(stuck) if stuck != task.id && error.code != Code::Interrupted => {
-                return behind(ctx, &stuck, &error.message);
+                return behind(ctx, &stuck, &error.to_string());
             }
             _ => return Err(error),
         },

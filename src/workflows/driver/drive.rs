@@ -8,23 +8,23 @@ use crate::effects::job::{self, Receipt, Submission};
 use crate::effects::land::conflict;
 use crate::effects::usage::dispatch;
 use crate::effects::{conflicts, desk, forge, gate, logged};
-use crate::engines::Tuning;
+use crate::engines::ModelOptions;
 use crate::error::{Code, Result, Tolerate};
-use crate::events::{Access, EndState, JobId, Kind, Order, Outcome, Scope, TaskId, Text};
+use crate::events::{Access, EndState, JobId, Kind, Outcome, Scope, TaskId, TaskOptions, Text};
 use crate::limits;
 use crate::platform::git::Branch;
 use crate::platform::signals;
-use crate::policy::usage::Ask;
+use crate::policy::usage::RouteRequest;
 use crate::projections::{Finish, Task};
 use crate::runtime::Context;
-use crate::runtime::project::Site;
+use crate::runtime::project::ProjectRepo;
 use crate::workflows::jobs::follow;
 use crate::workflows::plan;
 
 /// Drives the task until it is where it was asked to go, or can get no further.
 /// Behind a lane that only a person can free, it carries on in the background.
 pub fn drive(ctx: &mut Context, id: &TaskId) -> Result<()> {
-    match boundary::is_stuck(ctx, id).map_err(|error| give_up(ctx, id, error))? {
+    match boundary::wait_for_lanes(ctx, id).map_err(|error| give_up(ctx, id, error))? {
         true => detach(ctx, id),
         false => drive_to_the_end(ctx, id),
     }
@@ -37,16 +37,16 @@ fn drive_to_the_end(ctx: &mut Context, id: &TaskId) -> Result<()> {
 
 /// For `pr`: judges the branch as it is and offers it, with no worker.
 pub fn offer(ctx: &mut Context, task: &Task) -> Result<()> {
-    let site = Site::of_project(ctx, &task.project)?;
+    let project = ProjectRepo::of_project(ctx, &task.project)?;
     plans::require_footing(ctx.state(), task, |_| false)?;
-    forge::connect(ctx, &site)?;
-    gate::check_ready(ctx, &site, gate::own_gate(ctx, task)?.as_ref())?;
+    forge::connect(ctx, &project)?;
+    gate::check_ready(ctx, &project, gate::own_gate(ctx, task)?.as_ref())?;
     jobs::may_write(ctx.state(), &desk::worktree_of(task)?.path, &ctx.me)?;
     checks::require_decided(ctx.state(), task)?;
     super::take_up(
         ctx,
         &task.id,
-        Order { pr: true, land: false, ..task.order.clone().unwrap_or_default() },
+        TaskOptions { pr: true, land: false, ..task.order.clone().unwrap_or_default() },
     )?;
     let finish = Driver::new(ctx, &task.id).and_then(|driver| driver.judge_and_deliver(ctx));
     leave(ctx, &task.id, finish)
@@ -88,15 +88,15 @@ pub fn drive_detached(ctx: &mut Context, id: &TaskId) -> Result<()> {
 
 pub(super) struct Driver {
     pub id: TaskId,
-    pub site: Site,
-    pub order: Order,
+    pub project: ProjectRepo,
+    pub order: TaskOptions,
 }
 
 impl Driver {
     pub fn new(ctx: &Context, id: &TaskId) -> Result<Self> {
         let task = ctx.task(id)?;
         let order = task.order.ok_or_else(|| Code::Outdated.because("the task has no driver"))?;
-        Ok(Self { id: id.clone(), site: Site::of_project(ctx, &task.project)?, order })
+        Ok(Self { id: id.clone(), project: ProjectRepo::of_project(ctx, &task.project)?, order })
     }
 
     /// The quick first steps, which `--bg` takes too so that their errors reach the user.
@@ -112,15 +112,15 @@ impl Driver {
             .stack
             .as_ref()
             .map(|it| desk::Base { commit: it.base.clone(), from_target: false });
-        desk::open(ctx, &self.site, &task, stacked.as_ref().unwrap_or(base))?;
-        gate::check_at_desk(ctx, &self.site, &ctx.task(&self.id)?)
+        desk::open(ctx, &self.project, &task, stacked.as_ref().unwrap_or(base))?;
+        gate::check_at_desk(ctx, &self.project, &ctx.task(&self.id)?)
     }
 
     fn run(&self, ctx: &mut Context) -> Result<Finish> {
         let task = ctx.task(&self.id)?;
         if task.member_of.is_some() && task.worktree().is_none() {
             let gone = || Code::NotFound.because(format!("the target {} is gone", task.target));
-            let commit = self.site.tip_of_target(&task.target)?.ok_or_else(gone)?;
+            let commit = self.project.tip_of_target(&task.target)?.ok_or_else(gone)?;
             self.open_desk(ctx, &desk::Base { commit, from_target: true })?;
         }
         let (mut fixes, mut fixing) = (0, false);
@@ -143,7 +143,7 @@ impl Driver {
             }
             (fixes, fixing) = (fixes + 1, true);
             if finish.outcome == Outcome::Conflict {
-                let Some(paths) = conflict::open(ctx, &self.site, &ctx.task(&self.id)?)? else {
+                let Some(paths) = conflict::open(ctx, &self.project, &ctx.task(&self.id)?)? else {
                     return Ok(Finish { outcome: Outcome::NotLanded, ..finish });
                 };
                 // Commits can conflict one by one, and yet merge as a whole.
@@ -213,9 +213,9 @@ impl Driver {
     fn submit(&self, ctx: &mut Context, task: &Task, fixing: bool) -> Result<JobId> {
         let dispatch = dispatch::dispatch(
             ctx,
-            ask(ctx, &self.site, &self.order, (&task.target, &task.scope)),
+            ask(ctx, &self.project, &self.order, (&task.target, &task.scope)),
         )?;
-        let story = story(ctx, &self.site, task)?;
+        let story = story(ctx, &self.project, task)?;
         let subject = match story.feedback.last() {
             _ if !story.conflicts.is_empty() => {
                 Text::headline(&format!("Resolve conflicts with {}", task.target))
@@ -231,7 +231,7 @@ impl Driver {
             None => task.goal.clone(),
         };
         let text = |text: &Option<Text>| text.as_ref().map(Text::to_string);
-        let Order { model, effort, timeout_s, .. } = &self.order;
+        let TaskOptions { model, effort, timeout_s, .. } = &self.order;
         let submission = Submission {
             project: &task.project,
             task: Some(task),
@@ -240,7 +240,7 @@ impl Driver {
             brief: &story.tell(),
             dispatch: &dispatch,
             access: Access::Write,
-            tuning: &Tuning {
+            tuning: &ModelOptions {
                 model: text(model),
                 effort: text(effort),
                 tier: None,
@@ -256,11 +256,16 @@ impl Driver {
     }
 }
 
-pub fn ask(ctx: &Context, site: &Site, order: &Order, (target, scope): (&Branch, &Scope)) -> Ask {
-    let ask = Ask::new(Kind::Code, order.engine.clone());
-    Ask {
+pub fn ask(
+    ctx: &Context,
+    project: &ProjectRepo,
+    order: &TaskOptions,
+    (target, scope): (&Branch, &Scope),
+) -> RouteRequest {
+    let ask = RouteRequest::new(Kind::Code, order.engine.clone());
+    RouteRequest {
         preferred: if ask.forced.is_none() {
-            dispatch::preferred(ctx, site, target, scope)
+            dispatch::preferred(ctx, project, target, scope)
         } else {
             Vec::new()
         },

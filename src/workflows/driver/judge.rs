@@ -23,7 +23,7 @@ struct Range {
 
 impl Driver {
     pub fn judge_and_deliver(&self, ctx: &mut Context) -> Result<Finish> {
-        let marked = conflict::conclude(ctx, &self.site, &ctx.task(&self.id)?)?;
+        let marked = conflict::conclude(ctx, &self.project, &ctx.task(&self.id)?)?;
         if !marked.is_empty() {
             let detail =
                 Some(Text::new(&format!("conflict markers are left in {}", marked.join(", "))));
@@ -31,9 +31,9 @@ impl Driver {
         }
         let task = ctx.task(&self.id)?;
         let Range { base, tip, target } = self.range(&task)?;
-        let subject = Subject { site: &self.site, task: &task, commit: &tip, base: &base };
+        let subject = Subject { project: &self.project, task: &task, commit: &tip, base: &base };
         let is_unchanged = task.desk.as_ref().is_some_and(|desk| desk.base == tip)
-            || self.site.repo.tree_of(&base)? == self.site.repo.tree_of(&tip)?;
+            || self.project.repo.tree_of(&base)? == self.project.repo.tree_of(&tip)?;
         if is_unchanged && task.baton.state == BatonState::Landed {
             return self.clear_desk(ctx);
         }
@@ -50,9 +50,9 @@ impl Driver {
         if let Some(fault) = self.fault(ctx, &subject, findings.as_ref())? {
             return Ok(fault);
         } else if self.order.pr {
-            forge::open(ctx, &self.site, &ctx.task(&self.id)?, &tip, findings.as_ref())?;
+            forge::open(ctx, &self.project, &ctx.task(&self.id)?, &tip, findings.as_ref())?;
         }
-        match self.order.land.then(|| deliver::land(ctx, &self.site, &task)).transpose()? {
+        match self.order.land.then(|| deliver::land(ctx, &self.project, &task)).transpose()? {
             Some(Finish { outcome: Outcome::Landed, .. }) => self.clear_desk(ctx),
             other => Ok(other.unwrap_or(Outcome::Review.into())),
         }
@@ -81,7 +81,7 @@ impl Driver {
             return Ok(Some(Finish { outcome: Outcome::Held, detail: Some(why) }));
         }
         // Nobody will see the card of work that lands at once.
-        let deleted = card::deleted_tests(&self.site.repo, subject.base, subject.commit)?;
+        let deleted = card::deleted_tests(&self.project.repo, subject.base, subject.commit)?;
         if self.order.land && !deleted.is_empty() {
             ctx.warn(format!("the work deletes tests: {}", deleted.join(", ")));
         }
@@ -89,16 +89,16 @@ impl Driver {
     }
 
     fn range(&self, task: &Task) -> Result<Range> {
-        let repo = &self.site.repo;
+        let repo = &self.project.repo;
         let tip = task.branch().map_or(Ok(None), |branch| repo.tip(branch))?;
-        let Some((tip, target)) = tip.zip(self.site.tip_of_target(&task.target)?) else {
+        let Some((tip, target)) = tip.zip(self.project.tip_of_target(&task.target)?) else {
             let error = Code::NotFound.because(format!(
                 "the branch of {} or its target {} is gone",
                 task.slug, task.target
             ));
             return Err(error.hint("`git reflog` may still name its commit"));
         };
-        let base = self.site.fork(task, &tip, &target)?.unwrap_or_else(|| target.clone());
+        let base = self.project.fork(task, &tip, &target)?.unwrap_or_else(|| target.clone());
         Ok(Range { base, tip, target })
     }
 
@@ -108,7 +108,7 @@ impl Driver {
         if task.desk.is_some() && self.order.land && !self.order.keep {
             let desk = task.checkout().and_then(|desk| contents::left_out(&desk).ok());
             let has_left_out = desk.is_some_and(|left_out| !left_out.is_empty());
-            match desk::clear(ctx, &self.site, &self.id, Unsaved::SaveEnv) {
+            match desk::clear(ctx, &self.project, &self.id, Unsaved::SaveEnv) {
                 Ok(removed) => removed
                     .notes()
                     .into_iter()

@@ -7,11 +7,13 @@ use crate::effects::job::{self, Submission};
 use crate::effects::usage::dispatch::{self, Dispatch};
 use crate::effects::{desk, logged};
 use crate::error::Result;
-use crate::events::{Access, EndState, EngineName, JobId, Kind, Opinion, Order, Outcome, Text};
+use crate::events::{
+    Access, EndState, EngineName, JobId, Kind, Opinion, Outcome, TaskOptions, Text,
+};
 use crate::limits;
 use crate::platform::git::Patch;
 use crate::policy::review::{self, Request};
-use crate::policy::usage::Ask;
+use crate::policy::usage::RouteRequest;
 use crate::projections::{Finish, Task};
 use crate::runtime::{Context, Progress};
 use crate::workflows::jobs::follow;
@@ -20,7 +22,7 @@ use crate::workflows::jobs::follow;
 pub(super) fn review(
     ctx: &mut Context,
     subject: &Subject,
-    order: &Order,
+    order: &TaskOptions,
 ) -> Result<Option<Finish>> {
     let task = ctx.task(&subject.task.id)?;
     let earlier = task
@@ -43,15 +45,15 @@ pub(super) fn review(
 }
 
 /// The writer's own engine comes last, in a conversation of its own.
-fn reviewer(ctx: &Context, task: &Task, order: &Order) -> Result<Dispatch> {
+fn reviewer(ctx: &Context, task: &Task, order: &TaskOptions) -> Result<Dispatch> {
     let writer = task
         .writer
         .as_ref()
         .map(|(_, engine)| engine.clone())
         .filter(|it| *it != EngineName::spawn());
-    let ask = |engine: Option<&EngineName>| Ask {
+    let ask = |engine: Option<&EngineName>| RouteRequest {
         urgent: order.urgent,
-        ..Ask::new(Kind::Review, engine.cloned())
+        ..RouteRequest::new(Kind::Review, engine.cloned())
     };
     let others =
         ask(None).candidates(&ctx.config).into_iter().filter(|it| Some(it) != writer.as_ref());
@@ -61,22 +63,23 @@ fn reviewer(ctx: &Context, task: &Task, order: &Order) -> Result<Dispatch> {
         || {
             dispatch::dispatch(
                 ctx,
-                Ask { wait_for_reset: order.wait_for_reset, ..ask(writer.as_ref()) },
+                RouteRequest { wait_for_reset: order.wait_for_reset, ..ask(writer.as_ref()) },
             )
         },
         Ok,
     )
 }
 
-fn submit(ctx: &mut Context, subject: &Subject, task: &Task, order: &Order) -> Result<JobId> {
-    let (dispatch, story) = (reviewer(ctx, task, order)?, story::story(ctx, subject.site, task)?);
+fn submit(ctx: &mut Context, subject: &Subject, task: &Task, order: &TaskOptions) -> Result<JobId> {
+    let (dispatch, story) =
+        (reviewer(ctx, task, order)?, story::story(ctx, subject.project, task)?);
     if task.writer.as_ref().is_some_and(|(_, engine)| *engine == dispatch.engine) {
         ctx.warn(format!(
             "no other engine can take the review, so {} reviews its own work",
             dispatch.engine
         ));
     }
-    let (diff, is_whole) = Patch::between(&subject.site.repo, subject.base, subject.commit)
+    let (diff, is_whole) = Patch::between(&subject.project.repo, subject.base, subject.commit)
         .head(limits::REVIEW_DIFF_BYTES);
     let criteria =
         task.baton.criteria.iter().map(|it| format!("{}: {}", it.id, it.criterion)).collect();

@@ -7,12 +7,14 @@ use super::control::{self, detach, take_up};
 use super::drive::{self, Driver};
 use crate::commands::tasks::{self, Drive, Which};
 use crate::commands::{checks, jobs, plans};
-use crate::effects::desk::place::Premises;
+use crate::effects::desk::place::DeskContext;
 use crate::effects::desk::{self, Base};
 use crate::effects::usage::dispatch;
 use crate::effects::{forge, gate, registration};
 use crate::error::{Code, Result, Tolerate};
-use crate::events::{BatonState, Digest, Order, Scope, Slug, Stack, TaskId, TaskOpened, Text};
+use crate::events::{
+    BatonState, Digest, Scope, Slug, Stack, TaskId, TaskOpened, TaskOptions, Text,
+};
 use crate::platform::git::{Branch, Located, Oid, RepoPath};
 use crate::platform::process::Liveness;
 use crate::platform::signals;
@@ -21,7 +23,7 @@ use crate::policy::brief::Brief;
 use crate::policy::gate::GateCommand;
 use crate::projections::{State, Task};
 use crate::recovery;
-use crate::runtime::project::{self, Site};
+use crate::runtime::project::{self, ProjectRepo};
 use crate::runtime::{Context, Progress};
 
 pub struct Go {
@@ -31,7 +33,7 @@ pub struct Go {
     pub gate: Option<GateCommand>,
     /// What is left empty stays as the task has it.
     pub scope: Scope,
-    pub order: Order,
+    pub order: TaskOptions,
 }
 
 pub enum Started {
@@ -43,15 +45,15 @@ pub enum Started {
 
 pub fn start(ctx: &mut Context, go: &Go) -> Result<Started> {
     let located = ctx.located()?;
-    let site = Site::of_folder(ctx, &located)?;
-    go.order.pr.then(|| forge::check_ready(ctx, &site, &site.target(ctx)?)).transpose()?;
+    let project = ProjectRepo::of_folder(ctx, &located)?;
+    go.order.pr.then(|| forge::check_ready(ctx, &project, &project.target(ctx)?)).transpose()?;
     // Looked for before settling, which closes a task whose driver died with nothing left to do.
-    let meant = existing(ctx, &site, go)?;
+    let meant = existing(ctx, &project, go)?;
     recovery::all(ctx)?;
     meant.iter().try_for_each(|id| await_integrator(ctx, id))?;
     let (id, base) = match meant.map(|id| ctx.task(&id)).transpose()? {
         Some(task) if ctx.state().board.tasks.contains_key(&task.id) => {
-            resume(ctx, &located, &site, go, &task)?
+            resume(ctx, &located, &project, go, &task)?
         }
         Some(task)
             if task.baton.state == BatonState::Landed
@@ -59,7 +61,7 @@ pub fn start(ctx: &mut Context, go: &Go) -> Result<Started> {
         {
             return Ok(Started::Over(task.id));
         }
-        _ => begin(ctx, &located, &site, go, None)?,
+        _ => begin(ctx, &located, &project, go, None)?,
     };
     let prepared = Driver::new(ctx, &id).and_then(|driver| driver.prepare(ctx, base.as_ref()));
     prepared.map_err(|error| control::give_up(ctx, &id, error)).map(|()| Started::Driving(id))
@@ -74,22 +76,22 @@ pub enum Member<'a> {
 /// For a plan's runner, which must not be kept waiting: the task's own driver makes its desk.
 pub fn start_member(
     ctx: &mut Context,
-    (located, site): (&Located, &Site),
+    (located, project): (&Located, &ProjectRepo),
     go: &Go,
     member: Member,
 ) -> Result<()> {
     let (id, _) = match member {
-        Member::Open(open) => resume(ctx, located, site, go, open)?,
-        Member::New { plan, stack } => begin(ctx, located, site, go, Some((plan, stack)))?,
+        Member::Open(open) => resume(ctx, located, project, go, open)?,
+        Member::New { plan, stack } => begin(ctx, located, project, go, Some((plan, stack)))?,
     };
     detach(ctx, &id)
 }
 
 /// The task that the command means: the one it names, or one whose driver died while carrying out
 /// this very brief.
-fn existing(ctx: &Context, site: &Site, go: &Go) -> Result<Option<TaskId>> {
-    let Some(project) = project::known(ctx, &site.repo) else { return Ok(None) };
-    let mut tasks = ctx.state().board.tasks.values().filter(|task| task.project == project);
+fn existing(ctx: &Context, project: &ProjectRepo, go: &Go) -> Result<Option<TaskId>> {
+    let Some(project_id) = project::known(ctx, &project.repo) else { return Ok(None) };
+    let mut tasks = ctx.state().board.tasks.values().filter(|task| task.project == project_id);
     let open = tasks.find(|task| {
         go.name.as_ref().map_or_else(|| is_rerun(task, go), |name| task.slug == *name)
     });
@@ -98,7 +100,7 @@ fn existing(ctx: &Context, site: &Site, go: &Go) -> Result<Option<TaskId>> {
             .history()?
             .tasks_named(name)?
             .into_iter()
-            .find(|named| named.project == project)
+            .find(|named| named.project == project_id)
             .map(|named| named.task),
         _ => open.map(|task| task.id.clone()),
     })
@@ -113,7 +115,7 @@ fn await_integrator(ctx: &mut Context, id: &TaskId) -> Result<()> {
             .get(id)
             .is_some_and(|task| task.driver.is_none() && state.holder_of(task).is_some())
     };
-    let Some(mut bell) = is_landing(ctx.state()).then(|| ctx.bell()) else { return Ok(()) };
+    let Some(mut wakeup) = is_landing(ctx.state()).then(|| ctx.wakeup()) else { return Ok(()) };
     ctx.tell(Progress::Stage(
         "waiting for its landing, which another process has begun".to_owned(),
     ));
@@ -123,7 +125,7 @@ fn await_integrator(ctx: &mut Context, id: &TaskId) -> Result<()> {
         if !is_landing(ctx.state()) || signals::interrupted() {
             return Ok(());
         }
-        bell.sleep(Duration::from_secs(1));
+        wakeup.sleep(Duration::from_secs(1));
     }
 }
 
@@ -137,7 +139,7 @@ fn is_rerun(task: &Task, go: &Go) -> bool {
 fn begin(
     ctx: &mut Context,
     located: &Located,
-    site: &Site,
+    project: &ProjectRepo,
     go: &Go,
     planned: Option<(&TaskId, Option<Stack>)>,
 ) -> Result<(TaskId, Option<Base>)> {
@@ -150,34 +152,35 @@ fn begin(
             .because(format!("a brief is needed{name}"))
             .hint("say what to do: lanelog go \"Fix the failing test\"")
     })?;
-    let premises = Premises::survey(ctx, site, None, &go.scope)?;
-    let (target, base) = (&premises.target, Base::find(located, &premises, go.base.as_deref())?);
+    let desk_context = DeskContext::survey(ctx, project, None, &go.scope)?;
+    let (target, base) =
+        (&desk_context.target, Base::find(located, &desk_context, go.base.as_deref())?);
     // A plan has seen to these, once for all of its tasks.
     if planned.is_none() {
-        site.require_identity()?;
-        gate::check_ready(ctx, site, go.gate.as_ref())?;
+        project.require_identity()?;
+        gate::check_ready(ctx, project, go.gate.as_ref())?;
     }
-    let scope = boundary::check(ctx, site, target, &go.scope, false)?;
-    go.name.iter().try_for_each(|name| premises.check_free(ctx, name))?;
+    let scope = boundary::check(ctx, project, target, &go.scope, false)?;
+    go.name.iter().try_for_each(|name| desk_context.check_free(ctx, name))?;
     let order = go.order.clone();
-    dispatch::dispatch(ctx, drive::ask(ctx, site, &order, (target, &scope)))?;
+    dispatch::dispatch(ctx, drive::ask(ctx, project, &order, (target, &scope)))?;
     match &go.base {
         _ if planned.is_some() => {}
         None => warn_of_what_is_left_out(ctx, located, target)?,
-        Some(named) => warn_of_what_comes_along(ctx, &premises, named, &base.commit)?,
+        Some(named) => warn_of_what_comes_along(ctx, &desk_context, named, &base.commit)?,
     }
 
-    desk::supplies::mention_env_file_once(ctx, site)?;
+    desk::supplies::mention_env_file_once(ctx, project)?;
 
-    let (project, goal, id) =
-        (registration::register(ctx, site)?, Text::headline(brief.as_str()), TaskId::random());
+    let (project_id, goal, id) =
+        (registration::register(ctx, project)?, Text::headline(brief.as_str()), TaskId::random());
     let (brief, gate) =
         (Some(ctx.home().store(brief.as_str())?), gate::store(ctx, go.gate.as_ref())?);
     let open = |ctx: &mut Context, slug: Slug| {
-        premises.check_free(ctx, &slug)?;
+        desk_context.check_free(ctx, &slug)?;
         let opened = TaskOpened {
             task: id.clone(),
-            project: project.clone(),
+            project: project_id.clone(),
             slug,
             goal: goal.clone(),
             brief,
@@ -216,7 +219,7 @@ fn begin(
 fn resume(
     ctx: &mut Context,
     located: &Located,
-    site: &Site,
+    project: &ProjectRepo,
     go: &Go,
     task: &Task,
 ) -> Result<(TaskId, Option<Base>)> {
@@ -240,14 +243,14 @@ fn resume(
     if has_worktree {
         check_worktree(ctx, task, feedback.is_some())?;
     }
-    let survey = || Premises::survey(ctx, site, Some(&task.target), &task.scope);
+    let survey = || DeskContext::survey(ctx, project, Some(&task.target), &task.scope);
     let base =
         (!has_worktree).then(|| Base::find(located, &survey()?, go.base.as_deref())).transpose()?;
-    site.require_identity()?;
-    gate::check_ready(ctx, site, go.gate.clone().or(gate::own_gate(ctx, task)?).as_ref())?;
+    project.require_identity()?;
+    gate::check_ready(ctx, project, go.gate.clone().or(gate::own_gate(ctx, task)?).as_ref())?;
     let scope = boundary::check(
         ctx,
-        site,
+        project,
         &task.target,
         &merged(&go.scope, &task.scope),
         go.scope == Scope::default(),
@@ -262,10 +265,10 @@ fn resume(
     let own = task.writer.as_ref().filter(|_| *task.claims_as() != task.id);
     order.engine = order.engine.or(own.map(|(_, engine)| engine.clone()));
     if feedback.is_some() || task.work_due {
-        dispatch::dispatch(ctx, drive::ask(ctx, site, &order, (&task.target, &scope)))?;
+        dispatch::dispatch(ctx, drive::ask(ctx, project, &order, (&task.target, &scope)))?;
     }
 
-    registration::register(ctx, site)?;
+    registration::register(ctx, project)?;
     let (feedback, gate) = (
         feedback.map(|brief| ctx.home().store(brief.as_str())).transpose()?,
         gate::store(ctx, go.gate.as_ref())?,
@@ -293,7 +296,7 @@ fn merged(given: &Scope, kept: &Scope) -> Scope {
 }
 
 /// A task keeps the engine that was named for it, and with it the model, effort and timeout, until others are named.
-fn carried_over(order: Order, task: &Task) -> Order {
+fn carried_over(order: TaskOptions, task: &Task) -> TaskOptions {
     let Some(earlier) = task
         .order
         .clone()
@@ -301,7 +304,7 @@ fn carried_over(order: Order, task: &Task) -> Order {
     else {
         return order;
     };
-    Order {
+    TaskOptions {
         engine: earlier.engine,
         model: order.model.or(earlier.model),
         effort: order.effort.or(earlier.effort),
@@ -354,12 +357,12 @@ pub fn warn_of_what_is_left_out(ctx: &Context, located: &Located, target: &Branc
 
 fn warn_of_what_comes_along(
     ctx: &Context,
-    premises: &Premises,
+    desk_context: &DeskContext,
     named: &str,
     base: &Oid,
 ) -> Result<()> {
-    let (repo, target) = (&premises.site.repo, &premises.target);
-    if !premises.tip(target).map_or(Ok(true), |tip| repo.contains(tip, base))? {
+    let (repo, target) = (&desk_context.project.repo, &desk_context.target);
+    if !desk_context.tip(target).map_or(Ok(true), |tip| repo.contains(tip, base))? {
         ctx.tell(Progress::Warning(format!(
             "{named} has commits that {target} lacks; they land together with this task"
         )));

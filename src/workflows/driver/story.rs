@@ -6,18 +6,18 @@ use crate::error::Result;
 use crate::events::{Field, JobId, Opinion, Text};
 use crate::limits;
 use crate::platform::files;
-use crate::policy::brief::{FailedGate, Story};
+use crate::policy::brief::{FailedGate, PromptContext};
 use crate::projections::{GateRun, Task};
 use crate::runtime::Context;
-use crate::runtime::project::Site;
+use crate::runtime::project::ProjectRepo;
 
-pub fn story(ctx: &Context, site: &Site, task: &Task) -> Result<Story> {
-    let (boundary, failed_validation) = boundary::tell(ctx, site, task)?;
+pub fn story(ctx: &Context, project: &ProjectRepo, task: &Task) -> Result<PromptContext> {
+    let (boundary, failed_validation) = boundary::tell(ctx, project, task)?;
     let (home, goal) = (ctx.home(), task.baton.text(Field::Goal));
     let red = task.gate.as_ref().filter(|run| run.is_red());
-    let failed_gate = red.map(|run| failed_gate(ctx, site, task, run)).transpose()?;
+    let failed_gate = red.map(|run| failed_gate(ctx, project, task, run)).transpose()?;
     let own_gate = gate::own_gate(ctx, task)?.filter(|gate| !gate.folder.is_empty());
-    Ok(Story {
+    Ok(PromptContext {
         brief: task
             .brief
             .map_or_else(|| Ok(goal.unwrap_or(&task.goal).to_string()), |brief| home.load(brief))?,
@@ -45,12 +45,17 @@ pub fn story(ctx: &Context, site: &Site, task: &Task) -> Result<Story> {
     })
 }
 
-fn failed_gate(ctx: &Context, site: &Site, task: &Task, run: &GateRun) -> Result<FailedGate> {
+fn failed_gate(
+    ctx: &Context,
+    project: &ProjectRepo,
+    task: &Task,
+    run: &GateRun,
+) -> Result<FailedGate> {
     let log = ctx.home().gate_log(&task.id, run.started.gate);
     let output = files::tail(&log, limits::LOG_TAIL_BYTES).replace('\0', "");
-    let base = match site.tip_of_target(&task.target)? {
-        Some(target) if site.repo.has(&run.started.commit)? => {
-            site.fork(task, &run.started.commit, &target)?
+    let base = match project.tip_of_target(&task.target)? {
+        Some(target) if project.repo.has(&run.started.commit)? => {
+            project.fork(task, &run.started.commit, &target)?
         }
         _ => None,
     };

@@ -5,7 +5,7 @@ pub mod stack;
 use std::num::NonZeroUsize;
 
 use crate::commands::integrators;
-use crate::commands::landings::{self, Objection};
+use crate::commands::landings::{self, BounceReason};
 use crate::effects::gate::{self, Subject};
 use crate::effects::land::advance::{self, Moved};
 use crate::effects::land::layer::{self, Layer};
@@ -16,7 +16,7 @@ use crate::events::{Bounce, ProjectId, SessionId, TaskId, Text};
 use crate::platform::git::Oid;
 use crate::platform::signals;
 use crate::projections::{GateKey, GateRun, Task};
-use crate::runtime::project::Site;
+use crate::runtime::project::ProjectRepo;
 use crate::runtime::{Context, Progress};
 
 /// How many times to start over when someone else moves the target during the gate.
@@ -34,15 +34,15 @@ pub enum Landed {
 }
 
 #[derive(Clone, Debug)]
-pub struct Fate {
+pub struct LandResult {
     pub task: TaskId,
     pub landed: Landed,
 }
 
 pub(super) struct Integration<'a> {
-    pub site: &'a Site,
-    pub project: &'a ProjectId,
-    pub fates: Vec<Fate>,
+    pub project: &'a ProjectRepo,
+    pub project_id: &'a ProjectId,
+    pub fates: Vec<LandResult>,
 }
 
 /// The error is the run that was red.
@@ -60,19 +60,19 @@ enum Round {
 /// Returns what became of each entry that it came to. Those behind a culprit wait for the next batch.
 pub fn integrate(
     ctx: &mut Context,
-    project: &ProjectId,
+    project_id: &ProjectId,
     most: Option<NonZeroUsize>,
     session: Option<&SessionId>,
-) -> Result<Vec<Fate>> {
-    let site = Site::of_project(ctx, project)?;
-    let most = site.settings.land.largest_batch(most);
-    ctx.record(|state, me| integrators::acquire(state, project, most, session.cloned(), me))?;
-    let heartbeat = lock::Heartbeat::start(ctx, &site, project);
-    let mut integration = Integration { site: &site, project, fates: Vec::new() };
+) -> Result<Vec<LandResult>> {
+    let project = ProjectRepo::of_project(ctx, project_id)?;
+    let most = project.settings.land.largest_batch(most);
+    ctx.record(|state, me| integrators::acquire(state, project_id, most, session.cloned(), me))?;
+    let heartbeat = lock::Heartbeat::start(ctx, &project, project_id);
+    let mut integration = Integration { project: &project, project_id, fates: Vec::new() };
     let done = integration.run(ctx);
     drop(heartbeat);
     let me = ctx.me.clone();
-    done.and(lock::release(ctx, project, &me, None)).map(|()| integration.fates)
+    done.and(lock::release(ctx, project_id, &me, None)).map(|()| integration.fates)
 }
 
 impl Integration<'_> {
@@ -93,7 +93,7 @@ impl Integration<'_> {
         let is_mine =
             |id: &&TaskId| state.custody.integrator_of(id).is_some_and(|it| it.process == ctx.me);
         let ids =
-            state.queues.entries_of(self.project).map(|entry| &entry.task).take_while(is_mine);
+            state.queues.entries_of(self.project_id).map(|entry| &entry.task).take_while(is_mine);
         ids.filter_map(|id| state.board.tasks.get(id)).cloned().collect()
     }
 
@@ -102,7 +102,7 @@ impl Integration<'_> {
         let Some(head) = members.first() else { return Ok(Round::Over) };
         let names: Vec<&str> = members.iter().map(|task| task.slug.as_str()).collect();
         ctx.tell(Progress::Stage(format!("landing {} on {}", names.join(", "), head.target)));
-        match advance::base(ctx, self.site, &head.target)? {
+        match advance::base(ctx, self.project, &head.target)? {
             Ok(base) => {
                 let layers = self.stack(ctx, &members, &base)?;
                 self.bisect(ctx, &layers, base)
@@ -112,7 +112,7 @@ impl Integration<'_> {
                 self.bounce(
                     ctx,
                     head,
-                    Objection { cause: Bounce::Missing, onto: None, detail, evidence: None },
+                    BounceReason { cause: Bounce::Missing, onto: None, detail, evidence: None },
                 )
                 .map(|()| Round::Over)
             }
@@ -138,19 +138,19 @@ impl Integration<'_> {
                 }
             };
             let (green, rest) = layers.split_at(count);
-            match advance::land(ctx, self.site, green, passed, &base)? {
+            match advance::land(ctx, self.project, green, passed, &base)? {
                 Moved::Yes => {
                     self.fates.extend(
                         green
                             .iter()
-                            .map(|it| Fate { task: it.task.id.clone(), landed: Landed::Yes }),
+                            .map(|it| LandResult { task: it.task.id.clone(), landed: Landed::Yes }),
                     );
                     (base, layers, is_base_green) =
                         (base.at(&green[count - 1].part.to), rest, true);
                 }
                 Moved::Elsewhere => return Ok(Round::Again),
                 // Only a later entry may be the one that meets the user's edits.
-                Moved::Blocked(_) if count > 1 && !self.site.settings.land.push => {
+                Moved::Blocked(_) if count > 1 && !self.project.settings.land.push => {
                     (layers, red) = (&layers[..1], None)
                 }
                 Moved::Blocked(why) => {
@@ -195,7 +195,7 @@ impl Integration<'_> {
             return Ok(Ok(None));
         };
         let subject = Subject {
-            site: self.site,
+            project: self.project,
             task: &last.task,
             commit: &last.part.to,
             base: &first.part.from,
@@ -217,10 +217,10 @@ impl Integration<'_> {
         is_base_green: bool,
     ) -> Result<()> {
         let Layer { task, part, .. } = &layers[0];
-        let subject = Subject { site: self.site, task, commit: &part.to, base: &part.from };
+        let subject = Subject { project: self.project, task, commit: &part.to, base: &part.from };
         let blame = gate::blame(ctx, &subject, run, is_base_green)?;
         let fails_projects_gate =
-            |run: &GateRun| self.site.settings.land.gate.is_some() && !run.passed_first();
+            |run: &GateRun| self.project.settings.land.gate.is_some() && !run.passed_first();
         if let Some(own) =
             blame.red_target.filter(|own| fails_projects_gate(own) && fails_projects_gate(run))
         {
@@ -234,9 +234,9 @@ impl Integration<'_> {
                 self.postpone(ctx, &it.task, Some(&part.from), Landed::TargetRed, &why)
             });
         }
-        layer::move_branch(ctx, self.site, &layers[0])?;
+        layer::move_branch(ctx, self.project, &layers[0])?;
         let log = ctx.home().gate_log(&task.id, run.started.gate);
-        let objection = Objection {
+        let objection = BounceReason {
             cause: if blame.is_machines { Bounce::GateCouldNotRun } else { Bounce::Gate },
             onto: Some(part.from.clone()),
             detail: blame.detail,
@@ -249,7 +249,7 @@ impl Integration<'_> {
         &mut self,
         ctx: &mut Context,
         task: &Task,
-        objection: Objection,
+        objection: BounceReason,
     ) -> Result<()> {
         let landed = Landed::Bounced(objection.cause, objection.detail.clone());
         ctx.tell(Progress::Step {
@@ -257,7 +257,7 @@ impl Integration<'_> {
             what: format!("{} bounced: {}", task.slug, objection.detail),
         });
         ctx.record(|state, me| landings::bounce(state, &task.id, objection, me))?;
-        self.fates.push(Fate { task: task.id.clone(), landed });
+        self.fates.push(LandResult { task: task.id.clone(), landed });
         Ok(())
     }
 
@@ -272,7 +272,7 @@ impl Integration<'_> {
         ctx.record(|state, me| {
             landings::postpone(state, &task.id, onto.cloned(), Text::new(why), me)
         })?;
-        self.fates.push(Fate { task: task.id.clone(), landed: how(Text::new(why)) });
+        self.fates.push(LandResult { task: task.id.clone(), landed: how(Text::new(why)) });
         Ok(())
     }
 }

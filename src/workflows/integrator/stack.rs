@@ -1,7 +1,7 @@
 //! Stacks a batch's entries on the target, each rebased onto the one before and validated there.
 
-use super::{Fate, Integration, Landed};
-use crate::commands::landings::{self, Objection};
+use super::{Integration, LandResult, Landed};
+use crate::commands::landings::{self, BounceReason};
 use crate::commands::plans;
 use crate::effects::gate::Subject;
 use crate::effects::land::advance::Base;
@@ -24,13 +24,13 @@ impl Integration<'_> {
         members: &[Task],
         Base { tip: base, remote_tip }: &Base,
     ) -> Result<Vec<Layer>> {
-        let (mut layers, land) = (Vec::<Layer>::new(), &self.site.settings.land);
+        let (mut layers, land) = (Vec::<Layer>::new(), &self.project.settings.land);
         for task in members {
             let from = layers.last().map_or(base, |last| &last.part.to).clone();
             let is_beneath = |id: &TaskId| layers.iter().any(|it| it.task.id == *id);
             let layer = match plans::require_footing(ctx.state(), task, is_beneath) {
                 Ok(()) => self.layer(ctx, task, from, members.len() == 1)?,
-                Err(error) => Err(objection(Bounce::Stacked, &from, &error.message)),
+                Err(error) => Err(objection(Bounce::Stacked, &from, &error.to_string())),
             };
             match layer {
                 Ok(Some(layer)) => layers.push(layer),
@@ -46,7 +46,7 @@ impl Integration<'_> {
                 }
                 Ok(None) => {
                     ctx.record(|state, me| landings::skip(state, &task.id, base.clone(), me))?;
-                    self.fates.push(Fate { task: task.id.clone(), landed: Landed::Yes });
+                    self.fates.push(LandResult { task: task.id.clone(), landed: Landed::Yes });
                 }
                 Err(objection) => self.bounce(ctx, task, objection)?,
             }
@@ -61,21 +61,21 @@ impl Integration<'_> {
         task: &Task,
         from: Oid,
         is_alone: bool,
-    ) -> Result<std::result::Result<Option<Layer>, Objection>> {
-        let to = match place(self.site, task, &entry(ctx, task)?, &from)? {
+    ) -> Result<std::result::Result<Option<Layer>, BounceReason>> {
+        let to = match place(self.project, task, &entry(ctx, task)?, &from)? {
             Ok(to) if to != from => to,
             other => return Ok(other.map(|_| None)),
         };
         let part = Part { task: task.id.clone(), slug: task.slug.clone(), from, to };
         let layer = Layer { task: task.clone(), part, is_validated: false };
         if is_alone
-            && !(self.site.settings.land.command.is_some()
-                && self.site.settings.land.command_rebases)
+            && !(self.project.settings.land.command.is_some()
+                && self.project.settings.land.command_rebases)
         {
-            move_branch(ctx, self.site, &layer)?;
+            move_branch(ctx, self.project, &layer)?;
         }
         let Part { from, to, .. } = &layer.part;
-        let subject = Subject { site: self.site, task, commit: to, base: from };
+        let subject = Subject { project: self.project, task, commit: to, base: from };
         let findings = validate::commit(ctx, &subject, from)?;
         if let Some(findings) = &findings
             && let Some(why) = findings.headline()

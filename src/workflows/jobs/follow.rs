@@ -8,11 +8,11 @@ use crate::effects::task_status::TaskStatus;
 use crate::engines::{Activity, Dialect, Stream};
 use crate::error::Result;
 use crate::events::{EndState, JobId, Money, Text};
-use crate::platform::bell::Bell;
 use crate::platform::signals;
+use crate::platform::wakeup::Wakeup;
 use crate::projections::{Ending, Job};
 use crate::recovery;
-use crate::runtime::resolve::Thing;
+use crate::runtime::resolve::TaskOrJob;
 use crate::runtime::{Context, Progress};
 use crate::workflows::stop;
 
@@ -23,7 +23,7 @@ const GLANCE: Duration = Duration::from_millis(150);
 
 /// Waits for a job that this process answers for. Ctrl-C stops the job.
 pub fn to_its_end(ctx: &mut Context, id: &JobId) -> Result<Ending> {
-    let mut bell = ctx.bell();
+    let mut wakeup = ctx.wakeup();
     let (mut streams, mut seen) = (Streams::default(), ctx.job(id)?);
     loop {
         ctx.store.refresh()?;
@@ -54,7 +54,7 @@ pub fn to_its_end(ctx: &mut Context, id: &JobId) -> Result<Ending> {
         if ctx.watcher.is_some() {
             show(ctx, &job, &mut streams)?;
         }
-        bell.sleep(if ctx.watcher.is_some() { GLANCE } else { RECHECK });
+        wakeup.sleep(if ctx.watcher.is_some() { GLANCE } else { RECHECK });
     }
 }
 
@@ -98,25 +98,25 @@ pub enum Shown<'a> {
 pub type Show<'a> = &'a mut dyn FnMut(Shown) -> Result<()>;
 
 /// Shows a job, or each of a task's jobs. With `follow` it goes on until nothing more can come.
-pub fn logs(ctx: &mut Context, thing: &Thing, follow: bool, show: Show) -> Result<()> {
+pub fn logs(ctx: &mut Context, thing: &TaskOrJob, follow: bool, show: Show) -> Result<()> {
     let id = match thing {
-        Thing::Job(job) => return log(ctx, &ctx.job(job)?, follow, show),
-        Thing::Task(id) => id,
+        TaskOrJob::Job(job) => return log(ctx, &ctx.job(job)?, follow, show),
+        TaskOrJob::Task(id) => id,
     };
-    let (mut bell, mut shown) = (follow.then(|| ctx.bell()), 0);
+    let (mut wakeup, mut shown) = (follow.then(|| ctx.wakeup()), 0);
     loop {
         ctx.store.refresh()?;
         let status = TaskStatus::of(ctx, ctx.task(id)?);
-        match (status.task.jobs.get(shown), &mut bell) {
+        match (status.task.jobs.get(shown), &mut wakeup) {
             (Some(job), _) => shown += log(ctx, &ctx.job(job)?, follow, show).map(|()| 1)?,
-            (None, Some(bell)) if status.stage.outcome().is_none() => bell.sleep(RECHECK),
+            (None, Some(wakeup)) if status.stage.outcome().is_none() => wakeup.sleep(RECHECK),
             (None, _) => return Ok(()),
         }
     }
 }
 
 fn log(ctx: &mut Context, job: &Job, follow: bool, show: Show) -> Result<()> {
-    let (mut bell, mut streams) = (Bell::for_signals(), Streams::default());
+    let (mut wakeup, mut streams) = (Wakeup::for_signals(), Streams::default());
     show(Shown::Began(job))?;
     loop {
         let status = Status::of(ctx, ctx.job(job.id())?);
@@ -127,7 +127,7 @@ fn log(ctx: &mut Context, job: &Job, follow: bool, show: Show) -> Result<()> {
         if is_over || !follow {
             return show(Shown::Stands(&status));
         }
-        bell.sleep(GLANCE);
+        wakeup.sleep(GLANCE);
         ctx.store.refresh()?;
     }
 }

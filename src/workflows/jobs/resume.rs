@@ -7,14 +7,14 @@ use crate::commands::jobs;
 use crate::effects::job::{Batons, Request, Status, Submission, handover, submit};
 use crate::effects::usage::dispatch;
 use crate::engines;
-use crate::engines::{Dialect, Session, Stream, Tuning};
+use crate::engines::{Dialect, ModelOptions, Session, Stream};
 use crate::error::{Code, IoContext, Result};
 use crate::events::{Access, EndState, EngineName, Event, JobId, Kind, Text};
 use crate::platform::clock::Timestamp;
 use crate::platform::git::Located;
 use crate::platform::lock::Lock;
 use crate::policy::brief::Brief;
-use crate::policy::usage::Ask;
+use crate::policy::usage::RouteRequest;
 use crate::projections::Job;
 use crate::projections::history::Filter;
 use crate::recovery;
@@ -26,7 +26,7 @@ use crate::workflows::driver;
 pub struct Sequel {
     pub brief: Option<Brief>,
     pub engine: Option<EngineName>,
-    pub tuning: Tuning,
+    pub tuning: ModelOptions,
     /// Whether it is to write, even if the job before it only read.
     pub write: bool,
     pub urgent: bool,
@@ -134,16 +134,16 @@ pub fn carry_on(ctx: &mut Context, id: &JobId, sequel: &Sequel) -> Result<JobId>
         .clone()
         .or(request.ask.forced.clone())
         .filter(|name| name.as_str() != EngineName::AUTO);
-    let ask = Ask {
+    let ask = RouteRequest {
         preferred: vec![job.engine.clone()],
         urgent: sequel.urgent || request.ask.urgent,
         wait_for_reset: sequel.wait_for_reset || request.ask.wait_for_reset,
         failover: request.ask.failover && forced.is_none(),
-        ..Ask::new(if access == queued.access { queued.kind } else { Kind::Code }, forced)
+        ..RouteRequest::new(if access == queued.access { queued.kind } else { Kind::Code }, forced)
     };
     let dispatch = dispatch::dispatch(ctx, ask)?;
     let before = request.launch(&job.engine).ok().filter(|_| dispatch.engine == job.engine);
-    let tuning = Tuning {
+    let tuning = ModelOptions {
         model: sequel.tuning.model.clone().or_else(|| before?.model.clone()),
         effort: sequel.tuning.effort.clone().or_else(|| before?.effort.clone()),
         timeout_s: sequel.tuning.timeout_s.or_else(|| Some(before?.timeout_s)),

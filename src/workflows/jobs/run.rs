@@ -5,15 +5,15 @@ use crate::effects::job::{Batons, Status, Submission, submit};
 use crate::effects::trust::openings;
 use crate::effects::usage::dispatch;
 use crate::effects::{desk, registration};
-use crate::engines::Tuning;
+use crate::engines::ModelOptions;
 use crate::error::{Code, Result};
 use crate::events::{Access, JobId, Text};
 use crate::platform::git::{Checkout, Located};
 use crate::policy::brief::Brief;
 use crate::policy::target;
-use crate::policy::usage::Ask;
+use crate::policy::usage::RouteRequest;
 use crate::recovery;
-use crate::runtime::project::Site;
+use crate::runtime::project::ProjectRepo;
 use crate::runtime::{Context, resolve};
 
 pub struct Run {
@@ -21,38 +21,38 @@ pub struct Run {
     pub name: Option<String>,
     /// The task whose worktree to use, in place of the current one.
     pub on: Option<String>,
-    pub ask: Ask,
+    pub ask: RouteRequest,
     pub access: Access,
     pub commit: bool,
-    pub tuning: Tuning,
+    pub tuning: ModelOptions,
     pub batons: Batons,
 }
 
 /// Checks all that can be checked, and queues the job.
 pub fn run(ctx: &mut Context, run: &Run) -> Result<JobId> {
     recovery::all(ctx)?;
-    let (site, worktree) = place(ctx, run)?;
+    let (project, worktree) = place(ctx, run)?;
     if worktree.head()?.is_none() {
         return Err(target::no_commits());
     }
     if run.access == Access::Write {
         jobs::may_write(ctx.state(), &worktree.path, &ctx.me)?;
     }
-    openings::check_ready(ctx, &site)?;
+    openings::check_ready(ctx, &project)?;
     let subject = Text::headline(run.brief.as_str());
     let commit = run
         .commit
-        .then(|| site.require_identity().and_then(|()| worktree.require_branch()))
+        .then(|| project.require_identity().and_then(|()| worktree.require_branch()))
         .transpose()?;
     let task = ctx.state().task_at(&worktree.path).cloned();
     let preferred = task
         .as_ref()
-        .map(|task| dispatch::preferred(ctx, &site, &task.target, &task.scope))
+        .map(|task| dispatch::preferred(ctx, &project, &task.target, &task.scope))
         .unwrap_or_default();
-    let dispatch = dispatch::dispatch(ctx, Ask { preferred, ..run.ask.clone() })?;
-    let project = registration::register(ctx, &site)?;
+    let dispatch = dispatch::dispatch(ctx, RouteRequest { preferred, ..run.ask.clone() })?;
+    let project_id = registration::register(ctx, &project)?;
     let submission = Submission {
-        project: &project,
+        project: &project_id,
         task: task.as_ref(),
         worktree: &worktree,
         name: run.name.as_deref().map_or_else(|| subject.clone(), Text::headline),
@@ -67,17 +67,17 @@ pub fn run(ctx: &mut Context, run: &Run) -> Result<JobId> {
     submit(ctx, &submission)
 }
 
-fn place(ctx: &Context, run: &Run) -> Result<(Site, Checkout)> {
+fn place(ctx: &Context, run: &Run) -> Result<(ProjectRepo, Checkout)> {
     if let Some(name) = &run.on {
         let task = resolve::open_task(ctx, name)?;
-        return Ok((Site::of_project(ctx, &task.project)?, desk::worktree_of(&task)?));
+        return Ok((ProjectRepo::of_project(ctx, &task.project)?, desk::worktree_of(&task)?));
     }
     let located = ctx.located()?;
     let worktree = match &located.checkout {
         Some(checkout) if run.access == Access::Read => checkout,
         _ => require_linked(&located)?,
     };
-    Ok((Site::of_folder(ctx, &located)?, worktree.clone()))
+    Ok((ProjectRepo::of_folder(ctx, &located)?, worktree.clone()))
 }
 
 pub(super) fn require_linked(located: &Located) -> Result<&Checkout> {

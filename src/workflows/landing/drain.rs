@@ -8,16 +8,16 @@ use crate::commands::{integrators, jobs, lanes, tasks};
 use crate::effects::desk::{self, Unsaved};
 use crate::effects::{contents, gate};
 use crate::error::{Code, Result};
-use crate::events::{Order, ProjectId, SessionId, TaskId, Text};
+use crate::events::{ProjectId, SessionId, TaskId, TaskOptions, Text};
 use crate::platform::git::Checkout;
 use crate::platform::signals;
 use crate::policy::config::Archive;
 use crate::projections::Task;
 use crate::recovery;
-use crate::runtime::project::{self, Site};
+use crate::runtime::project::{self, ProjectRepo};
 use crate::runtime::{Context, Progress, resolve};
 use crate::workflows::driver;
-use crate::workflows::integrator::{Fate, Landed, integrate};
+use crate::workflows::integrator::{LandResult, Landed, integrate};
 use crate::workflows::wt::{self, Prune};
 
 /// A person's word that these paths may land, although they are out of lane, held or left out.
@@ -61,17 +61,17 @@ impl Drain {
     }
 }
 
-pub fn drain(ctx: &mut Context, drain: &Drain) -> Result<Vec<Fate>> {
-    if let Some((project, _)) = drain.aim(ctx)?.filter(|_| drain.broken.is_some()) {
-        unlock::break_lock(ctx, &project, drain.broken.clone())?;
+pub fn drain(ctx: &mut Context, drain: &Drain) -> Result<Vec<LandResult>> {
+    if let Some((project_id, _)) = drain.aim(ctx)?.filter(|_| drain.broken.is_some()) {
+        unlock::break_lock(ctx, &project_id, drain.broken.clone())?;
     }
     recovery::all(ctx)?;
-    let Some((project, unqueued)) = drain.aim(ctx)? else { return Ok(Vec::new()) };
-    let site = Site::of_project(ctx, &project)?;
+    let Some((project_id, unqueued)) = drain.aim(ctx)? else { return Ok(Vec::new()) };
+    let project = ProjectRepo::of_project(ctx, &project_id)?;
     let mut to_enqueue = unqueued;
     if let Some(permit) = &drain.permit {
         let head =
-            ctx.state().queues.entries_of(&project).next().map(|entry| ctx.task(&entry.task));
+            ctx.state().queues.entries_of(&project_id).next().map(|entry| ctx.task(&entry.task));
         if let Some(task) = to_enqueue.clone().or(head.transpose()?)
             && commit_permitted(ctx, &task, permit)?
         {
@@ -80,15 +80,16 @@ pub fn drain(ctx: &mut Context, drain: &Drain) -> Result<Vec<Fate>> {
     }
     to_enqueue
         .iter()
-        .try_for_each(|task| enqueue_task(ctx, &site, task, drain.session.as_ref()))?;
-    let head = ctx.state().queues.entries_of(&project).next().map(|entry| entry.task.clone());
+        .try_for_each(|task| enqueue_task(ctx, &project, task, drain.session.as_ref()))?;
+    let head = ctx.state().queues.entries_of(&project_id).next().map(|entry| entry.task.clone());
     if let Some((id, Permit { paths, reason })) = head.as_ref().zip(drain.permit.as_ref()) {
         ctx.record(|state, me| lanes::permit(state, id, paths.clone(), reason.clone(), me))?;
     }
-    let mut fates: Vec<Fate> = Vec::new();
-    while ctx.state().queues.entries_of(&project).next().is_some() && !signals::interrupted() {
-        check_ready(ctx, &site, &project, drain)?;
-        let batch = match integrate(ctx, &project, drain.largest_batch(), drain.session.as_ref()) {
+    let mut fates: Vec<LandResult> = Vec::new();
+    while ctx.state().queues.entries_of(&project_id).next().is_some() && !signals::interrupted() {
+        check_ready(ctx, &project, &project_id, drain)?;
+        let batch = match integrate(ctx, &project_id, drain.largest_batch(), drain.session.as_ref())
+        {
             // A `go --land` has taken over what is left.
             Err(error)
                 if !fates.is_empty()
@@ -101,12 +102,12 @@ pub fn drain(ctx: &mut Context, drain: &Drain) -> Result<Vec<Fate>> {
             }
             other => other?,
         };
-        batch.iter().for_each(|fate| follow_up(ctx, &site, fate, drain.fix));
-        let is_stuck = batch
+        batch.iter().for_each(|fate| follow_up(ctx, &project, fate, drain.fix));
+        let wait_for_lanes = batch
             .iter()
             .any(|fate| matches!(fate.landed, Landed::Blocked(_) | Landed::TargetRed(_)));
         fates.extend(batch);
-        if is_stuck || !drain.all {
+        if wait_for_lanes || !drain.all {
             break;
         }
     }
@@ -129,17 +130,22 @@ fn commit_permitted(ctx: &Context, task: &Task, permit: &Permit) -> Result<bool>
     contents::commit_permitted(&worktree, branch, &message, &permit.paths)
 }
 
-fn check_ready(ctx: &Context, site: &Site, project: &ProjectId, drain: &Drain) -> Result<()> {
+fn check_ready(
+    ctx: &Context,
+    project: &ProjectRepo,
+    project_id: &ProjectId,
+    drain: &Drain,
+) -> Result<()> {
     let batch = integrators::batch(
         ctx.state(),
-        project,
-        site.settings.land.largest_batch(drain.largest_batch()),
+        project_id,
+        project.settings.land.largest_batch(drain.largest_batch()),
     );
-    batch
-        .first()
-        .map_or(Ok(()), |head| gate::check_ready(ctx, site, gate::own_gate(ctx, head)?.as_ref()))?;
+    batch.first().map_or(Ok(()), |head| {
+        gate::check_ready(ctx, project, gate::own_gate(ctx, head)?.as_ref())
+    })?;
     for entry in batch.iter().filter_map(|task| ctx.state().queues.entry(&task.id)) {
-        if site.repo.tip(&entry.branch)?.is_some_and(|tip| tip != entry.commit) {
+        if project.repo.tip(&entry.branch)?.is_some_and(|tip| tip != entry.commit) {
             ctx.warn(format!(
                 "{} has moved since it was enqueued at {}; only that commit lands",
                 entry.branch,
@@ -151,11 +157,16 @@ fn check_ready(ctx: &Context, site: &Site, project: &ProjectId, drain: &Drain) -
 }
 
 /// Its fate is on record, so whatever fails here is only a warning. A driver sees to its own task.
-fn follow_up(ctx: &mut Context, site: &Site, Fate { task: id, landed }: &Fate, fix: bool) {
+fn follow_up(
+    ctx: &mut Context,
+    project: &ProjectRepo,
+    LandResult { task: id, landed }: &LandResult,
+    fix: bool,
+) {
     let done = ctx.task(id).and_then(|task| match landed {
         _ if task.driver.is_some() => Ok(()),
-        Landed::Yes if site.settings.land.archive_worktree == Archive::Apply => {
-            archive(ctx, site, &task)
+        Landed::Yes if project.settings.land.archive_worktree == Archive::Apply => {
+            archive(ctx, project, &task)
         }
         Landed::Bounced(cause, _) if fix && cause.outcome().is_fixable() => {
             send_back(ctx, id, task)
@@ -165,26 +176,30 @@ fn follow_up(ctx: &mut Context, site: &Site, Fate { task: id, landed }: &Fate, f
             Ok(())
         }
     });
-    done.err().into_iter().for_each(|error| ctx.warn(error.message));
+    done.err().into_iter().for_each(|error| ctx.warn(error.to_string()));
 }
 
 fn send_back(ctx: &mut Context, id: &TaskId, task: Task) -> Result<()> {
     task.require_desk()?;
-    let order = task.order.unwrap_or(Order { failover: true, ..Order::default() });
-    driver::take_up(ctx, id, Order { land: true, pr: false, fix: order.fix.max(1), ..order })?;
+    let order = task.order.unwrap_or(TaskOptions { failover: true, ..TaskOptions::default() });
+    driver::take_up(
+        ctx,
+        id,
+        TaskOptions { land: true, pr: false, fix: order.fix.max(1), ..order },
+    )?;
     driver::detach(ctx, id)
 }
 
 /// Nothing is removed that `cleanup` or `wt prune` would refuse to.
-fn archive(ctx: &mut Context, site: &Site, task: &Task) -> Result<()> {
+fn archive(ctx: &mut Context, project: &ProjectRepo, task: &Task) -> Result<()> {
     let Some(worktree) = task.worktree() else { return Ok(()) };
     if task.desk.is_some() {
-        let notes = desk::clear(ctx, site, &task.id, Unsaved::SaveEnv)?.notes();
+        let notes = desk::clear(ctx, project, &task.id, Unsaved::SaveEnv)?.notes();
         notes.into_iter().for_each(|what| ctx.tell(Progress::Step { ok: true, what }));
         return Ok(());
     }
-    let mut site = site.clone();
-    site.settings.wt.merged_min_age_s = 0.0;
+    let mut project = project.clone();
+    project.settings.wt.merged_min_age_s = 0.0;
     let prune = Prune {
         apply: true,
         include_empty: false,
@@ -193,7 +208,7 @@ fn archive(ctx: &mut Context, site: &Site, task: &Task) -> Result<()> {
         only: vec![worktree.to_owned()],
     };
     for outcome in
-        wt::prune(ctx, &site, &prune)?.into_iter().filter(|it| it.action != wt::Action::Removed)
+        wt::prune(ctx, &project, &prune)?.into_iter().filter(|it| it.action != wt::Action::Removed)
     {
         ctx.warn(format!("{} is kept: {}", worktree.display(), outcome.notes.join("; ")));
     }

@@ -12,7 +12,7 @@ use crate::events::{Entry, SessionId, Slug, TaskId, TaskOpened, Text};
 use crate::platform::git::{Branch, Checkout, Commit, Located, Merged, Oid, RepoPath};
 use crate::projections::Task;
 use crate::recovery;
-use crate::runtime::project::{self, Site};
+use crate::runtime::project::{self, ProjectRepo};
 use crate::runtime::{Context, Progress, resolve};
 
 /// Enqueues the open task `name`, or else the branch of a linked worktree under that name.
@@ -39,8 +39,10 @@ pub fn enqueue(
     match task.filter(|task| {
         !(task.is_only_baton() && in_linked_worktree(ctx) && linked_place(ctx, task).is_none())
     }) {
-        Some(task) => enqueue_task(ctx, &Site::of_project(ctx, &task.project)?, &task, session)
-            .map(|()| task.id),
+        Some(task) => {
+            enqueue_task(ctx, &ProjectRepo::of_project(ctx, &task.project)?, &task, session)
+                .map(|()| task.id)
+        }
         None => adopt(ctx, name, &ctx.caller.cwd.join(worktree.unwrap_or(Path::new("."))), session),
     }
 }
@@ -51,12 +53,12 @@ fn in_linked_worktree(ctx: &Context) -> bool {
 
 pub fn enqueue_task(
     ctx: &mut Context,
-    site: &Site,
+    project: &ProjectRepo,
     task: &Task,
     session: Option<&SessionId>,
 ) -> Result<()> {
     tasks::check_free(ctx.state(), &task.id, &ctx.me)?;
-    conflict::require_resolved(ctx, site, task)?;
+    conflict::squash_resolution(ctx, project, task)?;
     if task.plan.is_some() {
         return Err(plans::not_a_task(task));
     } else if let Some(place) = linked_place(ctx, task) {
@@ -69,7 +71,7 @@ pub fn enqueue_task(
     let (Some(worktree), Some(branch)) = (task.checkout(), task.branch()) else {
         return desk::worktree_of(task).map(drop);
     };
-    let (commit, _) = pin(ctx, site, &worktree, branch, &task.target)?;
+    let (commit, _) = pin(ctx, project, &worktree, branch, &task.target)?;
     let entry = Entry {
         task: task.id.clone(),
         project: task.project.clone(),
@@ -92,14 +94,15 @@ fn adopt(ctx: &mut Context, name: &str, dir: &Path, session: Option<&SessionId>)
             .because(format!("{} is not a linked worktree", dir.display()))
             .hint("pass one that `git worktree add` made")
     })?;
-    let (site, branch) = (Site::of_folder(ctx, &located)?, worktree.require_branch()?);
-    let known = project::known(ctx, &site.repo)
-        .and_then(|project| ctx.state().board.task_named(&project, &slug))
+    let (project, branch) = (ProjectRepo::of_folder(ctx, &located)?, worktree.require_branch()?);
+    let known = project::known(ctx, &project.repo)
+        .and_then(|project_id| ctx.state().board.task_named(&project_id, &slug))
         .cloned();
-    known.iter().try_for_each(|task| conflict::require_resolved(ctx, &site, task))?;
-    let target = known.as_ref().map_or_else(|| site.target(ctx), |task| Ok(task.target.clone()))?;
-    let (commit, commits) = pin(ctx, &site, &worktree, &branch, &target)?;
-    let project = registration::register(ctx, &site)?;
+    known.iter().try_for_each(|task| conflict::squash_resolution(ctx, &project, task))?;
+    let target =
+        known.as_ref().map_or_else(|| project.target(ctx), |task| Ok(task.target.clone()))?;
+    let (commit, commits) = pin(ctx, &project, &worktree, &branch, &target)?;
+    let project_id = registration::register(ctx, &project)?;
     let id = known.as_ref().map_or_else(TaskId::random, |task| task.id.clone());
     let which = match known {
         Some(_) => Which::Open(id.clone()),
@@ -107,7 +110,7 @@ fn adopt(ctx: &mut Context, name: &str, dir: &Path, session: Option<&SessionId>)
             let goal = Text::headline(commits.first().map_or("", |commit| &commit.subject));
             Which::New(TaskOpened {
                 task: id.clone(),
-                project: project.clone(),
+                project: project_id.clone(),
                 slug,
                 goal,
                 brief: None,
@@ -115,22 +118,28 @@ fn adopt(ctx: &mut Context, name: &str, dir: &Path, session: Option<&SessionId>)
             })
         }
     };
-    let entry =
-        Entry { task: id.clone(), project, worktree, branch, commit, session: session.cloned() };
+    let entry = Entry {
+        task: id.clone(),
+        project: project_id,
+        worktree,
+        branch,
+        commit,
+        session: session.cloned(),
+    };
     ctx.record(|state, me| landings::enqueue(state, which, entry, me)).map(|()| id)
 }
 
 /// The commit that would land, and the commits that it brings.
 fn pin(
     ctx: &Context,
-    site: &Site,
+    project: &ProjectRepo,
     worktree: &Checkout,
     branch: &Branch,
     target: &Branch,
 ) -> Result<(Oid, Vec<Commit>)> {
-    let tip = |branch: &Branch| site.repo.tip(branch)?.ok_or_else(|| missing(branch));
+    let tip = |branch: &Branch| project.repo.tip(branch)?.ok_or_else(|| missing(branch));
     let commit = tip(branch)?;
-    let commits = site.repo.commits(&tip(target)?, &commit)?;
+    let commits = project.repo.commits(&tip(target)?, &commit)?;
     if commits.is_empty() {
         let error =
             Code::NothingToLand.because(format!("{branch} has no commit that {target} lacks"));
@@ -154,9 +163,10 @@ pub fn dequeue(ctx: &mut Context, name: &str) -> Result<TaskId> {
 
 /// Whether its branch holds work that the target lacks, as after the landing of an earlier commit.
 pub fn has_unlanded(ctx: &Context, task: &Task) -> Result<bool> {
-    let (Some(branch), site) = (task.branch(), Site::as_recorded(ctx, &task.project)?) else {
+    let (Some(branch), project) = (task.branch(), ProjectRepo::as_recorded(ctx, &task.project)?)
+    else {
         return Ok(false);
     };
-    let tips = site.repo.tip(branch)?.zip(site.tip_of_target(&task.target)?);
-    tips.map_or(Ok(false), |(tip, target)| Ok(site.repo.merged(&tip, &target)? == Merged::No))
+    let tips = project.repo.tip(branch)?.zip(project.tip_of_target(&task.target)?);
+    tips.map_or(Ok(false), |(tip, target)| Ok(project.repo.merged(&tip, &target)? == Merged::No))
 }

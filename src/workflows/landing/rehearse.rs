@@ -2,7 +2,7 @@
 
 use super::drain::Drain;
 use crate::commands::integrators;
-use crate::commands::landings::Objection;
+use crate::commands::landings::BounceReason;
 use crate::effects::desk;
 use crate::effects::gate::{self, Subject};
 use crate::effects::land::{branch, layer};
@@ -13,7 +13,7 @@ use crate::platform::git::{Branch, Oid};
 use crate::policy::gate::GateCommand;
 use crate::projections::Task;
 use crate::runtime::Context;
-use crate::runtime::project::Site;
+use crate::runtime::project::ProjectRepo;
 
 pub struct Rehearsal {
     pub target: Branch,
@@ -22,7 +22,7 @@ pub struct Rehearsal {
     pub gate: Vec<GateCommand>,
     /// Whether the tree has passed that gate already.
     pub has_passed: bool,
-    pub site: Site,
+    pub project: ProjectRepo,
 }
 
 pub struct Step {
@@ -30,34 +30,35 @@ pub struct Step {
     pub commit: Oid,
     pub commits: usize,
     pub needs_rebase: bool,
-    pub objection: Option<Objection>,
+    pub objection: Option<BounceReason>,
 }
 
 /// None if the queue is empty.
 pub fn rehearse(ctx: &Context, drain: &Drain) -> Result<Option<Rehearsal>> {
-    let Some((project, unqueued)) = drain.aim(ctx)? else { return Ok(None) };
-    let site = Site::of_project(ctx, &project)?;
-    let most = site.settings.land.largest_batch(drain.largest_batch());
+    let Some((project_id, unqueued)) = drain.aim(ctx)? else { return Ok(None) };
+    let project = ProjectRepo::of_project(ctx, &project_id)?;
+    let most = project.settings.land.largest_batch(drain.largest_batch());
     let tasks = unqueued
         .as_ref()
-        .map_or_else(|| integrators::batch(ctx.state(), &project, most), |task| vec![task]);
+        .map_or_else(|| integrators::batch(ctx.state(), &project_id, most), |task| vec![task]);
     let Some(head) = tasks.first() else { return Ok(None) };
-    gate::check_ready(ctx, &site, gate::own_gate(ctx, head)?.as_ref())?;
-    let from = site.repo.tip(&head.target)?.ok_or_else(|| branch::missing(&head.target))?;
+    gate::check_ready(ctx, &project, gate::own_gate(ctx, head)?.as_ref())?;
+    let from = project.repo.tip(&head.target)?.ok_or_else(|| branch::missing(&head.target))?;
     let (mut tip, mut steps) = (from.clone(), Vec::new());
     for task in &tasks {
-        let entry = entry_for(ctx, &site, task)?;
-        let placed = match layer::place(&site, task, &entry, &tip)? {
-            Ok(to) => {
-                validate::foresee(ctx, &Subject { site: &site, task, commit: &to, base: &tip })?
-                    .map_or(Ok(to), |why| Err(layer::out_of_lane(&tip, &why)))
-            }
+        let entry = entry_for(ctx, &project, task)?;
+        let placed = match layer::place(&project, task, &entry, &tip)? {
+            Ok(to) => validate::foresee(
+                ctx,
+                &Subject { project: &project, task, commit: &to, base: &tip },
+            )?
+            .map_or(Ok(to), |why| Err(layer::out_of_lane(&tip, &why))),
             refused => refused,
         };
         let to = placed.as_ref().unwrap_or(&tip).clone();
         steps.push(Step {
             task: task.slug.clone(),
-            commits: site.repo.commits(&tip, &to)?.len(),
+            commits: project.repo.commits(&tip, &to)?.len(),
             needs_rebase: placed.is_ok() && to != entry.commit,
             commit: entry.commit,
             objection: placed.err(),
@@ -65,12 +66,12 @@ pub fn rehearse(ctx: &Context, drain: &Drain) -> Result<Option<Rehearsal>> {
         tip = to;
     }
     let (gate, has_passed) =
-        gate::foresee(ctx, &Subject { site: &site, task: head, commit: &tip, base: &from })?;
-    Ok(Some(Rehearsal { target: head.target.clone(), from, steps, gate, has_passed, site }))
+        gate::foresee(ctx, &Subject { project: &project, task: head, commit: &tip, base: &from })?;
+    Ok(Some(Rehearsal { target: head.target.clone(), from, steps, gate, has_passed, project }))
 }
 
 /// The one that it has, or would get.
-fn entry_for(ctx: &Context, site: &Site, task: &Task) -> Result<Entry> {
+fn entry_for(ctx: &Context, project: &ProjectRepo, task: &Task) -> Result<Entry> {
     if let Some(entry) = ctx.state().queues.entry(&task.id) {
         return Ok(entry.clone());
     } else if task.conflict.is_some() {
@@ -79,7 +80,7 @@ fn entry_for(ctx: &Context, site: &Site, task: &Task) -> Result<Entry> {
     }
     let worktree = branch::linked_place(ctx, task).map_or_else(|| desk::worktree_of(task), Ok)?;
     let branch = task.branch().cloned().map_or_else(|| worktree.require_branch(), Ok)?;
-    let commit = site.repo.tip(&branch)?.ok_or_else(|| branch::missing(&branch))?;
+    let commit = project.repo.tip(&branch)?.ok_or_else(|| branch::missing(&branch))?;
     Ok(Entry {
         task: task.id.clone(),
         project: task.project.clone(),

@@ -10,10 +10,10 @@ use crate::events::{EngineName, Pause, Text};
 use crate::platform::clock::{Deadline, Timestamp};
 use crate::platform::git::Branch;
 use crate::policy::plan::Planned;
-use crate::policy::usage::{Ask, Blocker, Route};
+use crate::policy::usage::{Blocker, Route, RouteRequest};
 use crate::runtime::Context;
 use crate::runtime::home::to_json;
-use crate::runtime::project::Site;
+use crate::runtime::project::ProjectRepo;
 use crate::workflows::driver;
 
 /// Asking an engine again starts its CLI, so the pauses double, up to this.
@@ -24,7 +24,7 @@ const QUIET_TRIES: u32 = 5;
 #[derive(Default)]
 pub(super) struct Engines {
     /// For each boundary and forced engine.
-    asks: BTreeMap<String, Ask>,
+    asks: BTreeMap<String, RouteRequest>,
     /// For each list of candidates.
     outages: BTreeMap<Vec<EngineName>, Outage>,
     answers: BTreeMap<Vec<EngineName>, Option<EngineName>>,
@@ -46,14 +46,14 @@ impl Engines {
     pub fn choose(
         &mut self,
         ctx: &Context,
-        (site, target): (&Site, &Branch),
+        (project, target): (&ProjectRepo, &Branch),
         task: &Planned,
     ) -> Result<Option<EngineName>> {
         let kind = to_json(&(&task.scope.lanes, &task.scope.seat, &task.order.engine));
         let ask = self
             .asks
             .entry(kind)
-            .or_insert_with(|| driver::ask(ctx, site, &task.order, (target, &task.scope)));
+            .or_insert_with(|| driver::ask(ctx, project, &task.order, (target, &task.scope)));
         let candidates = ask.candidates(&ctx.config);
         if let Some(answer) = self.answers.get(&candidates) {
             return Ok(answer.clone());

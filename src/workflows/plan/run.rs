@@ -7,11 +7,13 @@ use super::engines::Engines;
 use super::standing::run_of;
 use super::{Halt, Roll, Standing, stack};
 use crate::commands::plans;
-use crate::effects::desk::place::Premises;
+use crate::effects::desk::place::DeskContext;
 use crate::effects::job::Waiting;
 use crate::effects::task_status::Stage;
 use crate::error::{Code, Error, Exit, Result, Tolerate};
-use crate::events::{BatonState, Digest, EngineName, Order, Outcome, Pause, Scope, TaskId, Text};
+use crate::events::{
+    BatonState, Digest, EngineName, Outcome, Pause, Scope, TaskId, TaskOptions, Text,
+};
 use crate::limits;
 use crate::platform::clock::Deadline;
 use crate::platform::git::Located;
@@ -20,7 +22,7 @@ use crate::policy::brief::Brief;
 use crate::policy::plan::{Room, Slots};
 use crate::projections::Task;
 use crate::recovery;
-use crate::runtime::project::Site;
+use crate::runtime::project::ProjectRepo;
 use crate::runtime::{Context, Progress};
 use crate::workflows::driver::{self, Go, Member};
 use crate::workflows::stop;
@@ -32,7 +34,7 @@ type Ending = (Outcome, Option<Text>);
 
 /// Returns once nothing more can run. Ctrl-C stops the plan's tasks, and keeps their work.
 pub fn run(ctx: &mut Context, id: &TaskId) -> Result<()> {
-    let (mut bell, mut recheck) = (ctx.bell(), Deadline::after(Duration::ZERO));
+    let (mut wakeup, mut recheck) = (ctx.wakeup(), Deadline::after(Duration::ZERO));
     let mut attend = |ctx: &mut Context| {
         let mut runner = Runner::new(ctx, id)?;
         loop {
@@ -53,7 +55,7 @@ pub fn run(ctx: &mut Context, id: &TaskId) -> Result<()> {
             let finish =
                 |ending| ctx.record(|state, me| plans::finish(state, id, version, ending, me));
             match ending.map(finish) {
-                None => bell.sleep(recheck.left()),
+                None => wakeup.sleep(recheck.left()),
                 Some(Err(_)) if run_of(&ctx.task(id)?)?.version != version => {}
                 Some(finished) => return finished,
             }
@@ -66,7 +68,7 @@ struct Runner {
     id: TaskId,
     version: u32,
     located: Located,
-    site: Site,
+    project: ProjectRepo,
     roll: Roll,
     engines: Engines,
     /// How many desks the project has ports and `defaults.max_agents` for.
@@ -83,9 +85,9 @@ struct Runner {
 impl Runner {
     fn new(ctx: &Context, id: &TaskId) -> Result<Self> {
         let own = ctx.task(id)?;
-        let site = Site::of_project(ctx, &own.project)?;
+        let project = ProjectRepo::of_project(ctx, &own.project)?;
         let desks =
-            Premises::survey(ctx, &site, Some(&own.target), &Scope::default())?.policy.desks;
+            DeskContext::survey(ctx, &project, Some(&own.target), &Scope::default())?.policy.desks;
         let caps = desks
             .ports
             .values()
@@ -94,7 +96,7 @@ impl Runner {
         Ok(Self {
             id: id.clone(),
             version: run_of(&own)?.version,
-            located: Located::from_dir(&site.root)?,
+            located: Located::from_dir(&project.root)?,
             roll: Roll::load(ctx, &own)?,
             engines: Engines::default(),
             most_desks: caps.min().unwrap_or(usize::MAX),
@@ -102,7 +104,7 @@ impl Runner {
             starts: BTreeMap::new(),
             sent_to: BTreeMap::new(),
             told: Vec::new(),
-            site,
+            project,
         })
     }
 
@@ -168,7 +170,7 @@ impl Runner {
             }
             let engine = self.engines.choose(
                 ctx,
-                (&self.site, &own.target),
+                (&self.project, &own.target),
                 &self.roll.plan.tasks[place],
             )?;
             if let Some(engine) = engine.filter(|it| slots.room_on(it) >= needs) {
@@ -217,7 +219,7 @@ impl Runner {
             // Another process is landing it. That is no try of ours.
             Err(error) if error.code == Code::TaskBusy => return Ok(()),
             Err(error) if !is_passing(&error) || count > limits::PLAN_RESTARTS => {
-                let why = [error.message]
+                let why = [error.to_string()]
                     .into_iter()
                     .chain(error.hint.filter(|_| error.code != Code::NameTaken))
                     .collect::<Vec<_>>()
@@ -264,16 +266,19 @@ impl Runner {
             } else {
                 planned.scope.clone()
             },
-            order: Order { land: own.order.iter().any(|it| it.land), ..planned.order.clone() },
+            order: TaskOptions {
+                land: own.order.iter().any(|it| it.land),
+                ..planned.order.clone()
+            },
         };
         let member = match &open {
             Some(task) => Member::Open(task),
             None => Member::New {
                 plan: &self.id,
-                stack: stack::under(ctx, &self.site, (own, &self.roll), place)?,
+                stack: stack::under(ctx, &self.project, (own, &self.roll), place)?,
             },
         };
-        driver::start_member(ctx, (&self.located, &self.site), &go, member)
+        driver::start_member(ctx, (&self.located, &self.project), &go, member)
     }
 
     fn give_up(&self, ctx: &mut Context, place: usize, why: Text) -> Result<()> {

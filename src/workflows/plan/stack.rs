@@ -6,12 +6,12 @@ use crate::events::{BatonState, Stack};
 use crate::platform::git::{Branch, RepoPath};
 use crate::projections::Task;
 use crate::runtime::Context;
-use crate::runtime::project::Site;
+use crate::runtime::project::ProjectRepo;
 
 /// None if all of them have. Several are joined by merges, which never land: only the task's own commits do.
 pub(super) fn under(
     ctx: &Context,
-    site: &Site,
+    project: &ProjectRepo,
     (own, roll): (&Task, &Roll),
     place: usize,
 ) -> Result<Option<Stack>> {
@@ -30,14 +30,14 @@ pub(super) fn under(
     let branch = |place| open(place).and_then(Task::branch).unwrap_or(&own.target);
     let mut base = None;
     for branch in roll.graph.after(place).filter(|it| !implied.contains(it)).map(branch) {
-        let tip = site
+        let tip = project
             .repo
             .tip(branch)?
             .ok_or_else(|| Code::NotFound.because(format!("the branch {branch} is gone")))?;
         base = Some(match base {
-            Some(base) if site.repo.contains(&base, &tip)? => base,
+            Some(base) if project.repo.contains(&base, &tip)? => base,
             Some(base) => {
-                match site.repo.merge_with_markers(
+                match project.repo.merge_with_markers(
                     &base,
                     None,
                     &tip,

@@ -8,13 +8,13 @@ use std::path::{Path, PathBuf};
 
 use crate::commands::plans;
 use crate::commands::tasks::Which;
-use crate::effects::desk::place::Premises;
+use crate::effects::desk::place::DeskContext;
 use crate::effects::usage::dispatch;
 use crate::effects::usage::meter::Look;
 use crate::effects::{gate, registration};
-use crate::engines::Tuning;
+use crate::engines::ModelOptions;
 use crate::error::{Code, Error, Result};
-use crate::events::{Event, Frozen, Members, Order, Scope, Slug, TaskId, TaskOpened, Text};
+use crate::events::{Event, Frozen, Members, Scope, Slug, TaskId, TaskOpened, TaskOptions, Text};
 use crate::limits;
 use crate::platform::git::Located;
 use crate::platform::{files, paths};
@@ -25,7 +25,7 @@ use crate::projections::history::Filter;
 use crate::recovery;
 use crate::runtime::Context;
 use crate::runtime::home::to_json;
-use crate::runtime::project::{self, Site};
+use crate::runtime::project::{self, ProjectRepo};
 use crate::workflows::driver;
 
 pub struct Run {
@@ -55,13 +55,18 @@ pub struct Read {
 
 pub fn read(ctx: &Context, file: &Path, name: Option<&str>) -> Result<Read> {
     let located = ctx.located()?;
-    let site = Site::of_folder(ctx, &located)?;
-    read_in(ctx, (&located, &Premises::survey(ctx, &site, None, &Scope::default())?), file, name)
+    let project = ProjectRepo::of_folder(ctx, &located)?;
+    read_in(
+        ctx,
+        (&located, &DeskContext::survey(ctx, &project, None, &Scope::default())?),
+        file,
+        name,
+    )
 }
 
 fn read_in(
     ctx: &Context,
-    (located, premises): (&Located, &Premises),
+    (located, desk_context): (&Located, &DeskContext),
     typed: &Path,
     name: Option<&str>,
 ) -> Result<Read> {
@@ -70,9 +75,11 @@ fn read_in(
         Code::BadPlan.because(why.to_string()).hint("`lanelog plan run --help` shows a plan file")
     })?;
     let around = Surroundings {
-        policy: &premises.policy,
+        policy: &desk_context.policy,
         engines: &ctx.config.engine_names(),
-        engine_of: &|model| Tuning { model: Some(model.to_owned()), ..Tuning::default() }.engine(),
+        engine_of: &|model| {
+            ModelOptions { model: Some(model.to_owned()), ..ModelOptions::default() }.engine()
+        },
         read_brief: &|brief| {
             contents(
                 &files::parent(&path).join(ctx.caller.env.expand_tilde(Path::new(brief))),
@@ -85,9 +92,9 @@ fn read_in(
     let path = paths::real(&path).unwrap_or(path);
     let file = PathBuf::from(&*path.strip_prefix(located.top()).unwrap_or(&path).to_string_lossy());
     let same_file =
-        if name.is_none() { latest_from(ctx, premises.site, Some(&file))? } else { None };
+        if name.is_none() { latest_from(ctx, desk_context.project, Some(&file))? } else { None };
     let slug = same_file.map_or(slug, |it| it.slug);
-    let earlier = latest(ctx, premises.site, &slug)?;
+    let earlier = latest(ctx, desk_context.project, &slug)?;
     let is_another =
         |other: &PathBuf| name.is_none() && *other != file && located.top().join(other).exists();
     match earlier.as_ref().and_then(|it| it.plan.as_ref()).map(|it| &it.frozen.file) {
@@ -108,13 +115,14 @@ fn contents(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
 }
 
 /// The project's plan of that name, open or closed.
-fn latest(ctx: &Context, site: &Site, slug: &Slug) -> Result<Option<Task>> {
-    let Some(project) = project::known(ctx, &site.repo) else { return Ok(None) };
-    if let Some(open) = ctx.state().board.task_named(&project, slug).filter(|it| it.plan.is_some())
+fn latest(ctx: &Context, project: &ProjectRepo, slug: &Slug) -> Result<Option<Task>> {
+    let Some(project_id) = project::known(ctx, &project.repo) else { return Ok(None) };
+    if let Some(open) =
+        ctx.state().board.task_named(&project_id, slug).filter(|it| it.plan.is_some())
     {
         return Ok(Some(open.clone()));
     }
-    let named = ctx.history()?.tasks_named(slug)?.into_iter().filter(|it| it.project == project);
+    let named = ctx.history()?.tasks_named(slug)?.into_iter().filter(|it| it.project == project_id);
     named
         .map(|it| ctx.task(&it.task))
         .find(|it| it.as_ref().map_or(true, |it| it.plan.is_some()))
@@ -123,8 +131,8 @@ fn latest(ctx: &Context, site: &Site, slug: &Slug) -> Result<Option<Task>> {
 
 /// By its name or its file's. With neither, the project's one open plan, or else its latest.
 pub fn find(ctx: &Context, name: Option<&str>) -> Result<Task> {
-    let site = Site::of_folder(ctx, &ctx.located()?)?;
-    let here = project::known(ctx, &site.repo);
+    let project = ProjectRepo::of_folder(ctx, &ctx.located()?)?;
+    let here = project::known(ctx, &project.repo);
     let tasks = ctx.state().board.tasks.values();
     let open: Vec<&Task> =
         tasks.filter(|it| it.plan.is_some() && Some(&it.project) == here.as_ref()).collect();
@@ -137,8 +145,8 @@ pub fn find(ctx: &Context, name: Option<&str>) -> Result<Task> {
     match (name, open.as_slice()) {
         (Some(name), _) => {
             let stem = Path::new(name).file_stem().unwrap_or_default().to_string_lossy();
-            let found = latest(ctx, &site, &plan::slug(name))?
-                .map_or_else(|| latest(ctx, &site, &plan::slug(&stem)), |it| Ok(Some(it)))?;
+            let found = latest(ctx, &project, &plan::slug(name))?
+                .map_or_else(|| latest(ctx, &project, &plan::slug(&stem)), |it| Ok(Some(it)))?;
             found.ok_or_else(|| {
                 Code::NotFound
                     .because(format!(
@@ -148,7 +156,7 @@ pub fn find(ctx: &Context, name: Option<&str>) -> Result<Task> {
             })
         }
         (None, [only]) => Ok((*only).clone()),
-        (None, []) => latest_from(ctx, &site, None)?
+        (None, []) => latest_from(ctx, &project, None)?
             .ok_or_else(|| Code::NotFound.because("no plan has been run here").hint(hint)),
         (None, _) => Err(Code::Ambiguous.because("this project has several open plans").hint(hint)),
     }
@@ -156,11 +164,11 @@ pub fn find(ctx: &Context, name: Option<&str>) -> Result<Task> {
 
 pub fn start(ctx: &mut Context, run: &Run) -> Result<Started> {
     let located = ctx.located()?;
-    let site = Site::of_folder(ctx, &located)?;
+    let project = ProjectRepo::of_folder(ctx, &located)?;
     recovery::all(ctx)?;
-    let premises = Premises::survey(ctx, &site, None, &Scope::default())?;
+    let desk_context = DeskContext::survey(ctx, &project, None, &Scope::default())?;
     let Read { plan, slug, file, earlier } =
-        read_in(ctx, (&located, &premises), &run.file, run.name.as_deref())?;
+        read_in(ctx, (&located, &desk_context), &run.file, run.name.as_deref())?;
     let members = earlier
         .as_ref()
         .and_then(|it| it.plan.as_ref())
@@ -168,9 +176,9 @@ pub fn start(ctx: &mut Context, run: &Run) -> Result<Started> {
         .unwrap_or_default();
     let new: Vec<&Planned> =
         plan.tasks.iter().filter(|it| !members.contains_key(&it.key)).collect();
-    check_names(ctx, &premises, &slug, &new)?;
-    check_ready(ctx, &premises, &new)?;
-    driver::warn_of_what_is_left_out(ctx, &located, &premises.target)?;
+    check_names(ctx, &desk_context, &slug, &new)?;
+    check_ready(ctx, &desk_context, &new)?;
+    driver::warn_of_what_is_left_out(ctx, &located, &desk_context.target)?;
     let running = earlier.as_ref().filter(|it| it.driver.is_some());
     for dropped in
         running.iter().flat_map(|it| ctx.state().members(it)).filter(|it| it.driver.is_some())
@@ -184,38 +192,50 @@ pub fn start(ctx: &mut Context, run: &Run) -> Result<Started> {
     }
     let max_parallel = run.max_parallel.or_else(|| running?.plan.as_ref()?.frozen.max_parallel);
 
-    let (project, digest) =
-        (registration::register(ctx, &site)?, ctx.home().store(&to_json(&plan))?);
+    let (project_id, digest) =
+        (registration::register(ctx, &project)?, ctx.home().store(&to_json(&plan))?);
     let goal = Text::headline(&format!("Run {}", file.display()));
     let frozen = Frozen { file, digest, tasks: plan.tasks.len(), max_parallel, retry: run.retry };
     let (id, which, carried) =
         match earlier.filter(|it| ctx.state().board.tasks.contains_key(&it.id)) {
             Some(open) => (open.id.clone(), Which::Open(open.id), Members::new()),
             None => {
-                let (task, target) = (TaskId::random(), premises.target.clone());
+                let (task, target) = (TaskId::random(), desk_context.target.clone());
                 (
                     task.clone(),
-                    Which::New(TaskOpened { task, project, slug, goal, brief: None, target }),
+                    Which::New(TaskOpened {
+                        task,
+                        project: project_id,
+                        slug,
+                        goal,
+                        brief: None,
+                        target,
+                    }),
                     members,
                 )
             }
         };
-    let order = Order { land: run.land, ..Order::default() };
+    let order = TaskOptions { land: run.land, ..TaskOptions::default() };
     ctx.record(|state, me| plans::freeze(state, which, (frozen, carried), order, me))?;
     let is_mine = ctx.task(&id)?.driver.is_some_and(|it| it.process == ctx.me);
     Ok(if is_mine { Started::Running(id) } else { Started::Elsewhere(id) })
 }
 
-fn check_names(ctx: &Context, premises: &Premises, own: &Slug, new: &[&Planned]) -> Result<()> {
-    let here = project::known(ctx, &premises.site.repo);
+fn check_names(
+    ctx: &Context,
+    desk_context: &DeskContext,
+    own: &Slug,
+    new: &[&Planned],
+) -> Result<()> {
+    let here = project::known(ctx, &desk_context.project.repo);
     let is_open =
-        |key| here.iter().any(|project| ctx.state().board.task_named(project, key).is_some());
+        |key| here.iter().any(|project_id| ctx.state().board.task_named(project_id, key).is_some());
     let taken: Vec<String> = new
         .iter()
         .filter_map(|it| match &it.key {
             key if key == own => Some(format!("{key} is the name of the plan itself")),
             key if is_open(key) => Some(format!("{key} is the name of another open task")),
-            key => premises.check_free(ctx, key).err().map(|error| error.message),
+            key => desk_context.check_free(ctx, key).err().map(|error| error.to_string()),
         })
         .collect();
     let refusal = Code::NameTaken.because(taken.join("\n"));
@@ -227,18 +247,17 @@ fn check_names(ctx: &Context, premises: &Premises, own: &Slug, new: &[&Planned])
 }
 
 /// An engine that is merely spent or signed out pauses the plan instead.
-fn check_ready(ctx: &Context, premises: &Premises, new: &[&Planned]) -> Result<()> {
-    let (site, target) = (premises.site, &premises.target);
-    site.require_identity()?;
-    gate::check_ready(ctx, site, None)?;
+fn check_ready(ctx: &Context, desk_context: &DeskContext, new: &[&Planned]) -> Result<()> {
+    let (project, target) = (desk_context.project, &desk_context.target);
+    project.require_identity()?;
+    gate::check_ready(ctx, project, None)?;
     let kinds: BTreeMap<_, _> =
         new.iter().rev().map(|it| (to_json(&(&it.scope, &it.order.engine)), it)).collect();
     for task in kinds.into_values() {
-        let of_task =
-            |error: Error| Error { message: format!("{}: {}", task.key, error.message), ..error };
+        let of_task = |error: Error| error.context(task.key.as_str());
         let scope =
-            driver::check_boundary(ctx, site, target, &task.scope, false).map_err(of_task)?;
-        let ask = driver::ask(ctx, site, &task.order, (target, &scope));
+            driver::check_boundary(ctx, project, target, &task.scope, false).map_err(of_task)?;
+        let ask = driver::ask(ctx, project, &task.order, (target, &scope));
         let (route, _) = dispatch::route(ctx, &ask, &ask.candidates(&ctx.config), Look::Cached)?;
         if route.chosen.is_none() && route.blockers.iter().all(|it| it.status == Status::Absent) {
             return Err(of_task(route.refusal()));
@@ -248,11 +267,11 @@ fn check_ready(ctx: &Context, premises: &Premises, new: &[&Planned]) -> Result<(
 }
 
 /// The project's latest plan that was run from that file, or from any.
-fn latest_from(ctx: &Context, site: &Site, file: Option<&Path>) -> Result<Option<Task>> {
-    let Some(project) = project::known(ctx, &site.repo) else { return Ok(None) };
+fn latest_from(ctx: &Context, project: &ProjectRepo, file: Option<&Path>) -> Result<Option<Task>> {
+    let Some(project_id) = project::known(ctx, &project.repo) else { return Ok(None) };
     let all = ctx
         .history()?
-        .all(&Filter { project: Some(project), ..Filter::of_types(&["plan.frozen"]) })?;
+        .all(&Filter { project: Some(project_id), ..Filter::of_types(&["plan.frozen"]) })?;
     let found = all.iter().rev().find_map(|it| match it.event.known()? {
         Event::PlanFrozen { task, frozen, .. } if file.is_none_or(|it| it == frozen.file) => {
             Some(task)

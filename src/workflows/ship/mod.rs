@@ -4,5 +4,5 @@
 mod plan;
 mod run;
 
-pub use plan::{Wish, plan};
+pub use plan::{ShipOptions, plan};
 pub use run::{Ran, run};

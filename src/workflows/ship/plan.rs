@@ -15,10 +15,10 @@ use crate::platform::files;
 use crate::platform::git::{Blob, Branch, Oid, RepoPath};
 use crate::policy::manifest::{self, Flags, Included, Manifest, Shipped};
 use crate::projections::history::Filter;
-use crate::runtime::project::Site;
+use crate::runtime::project::ProjectRepo;
 use crate::runtime::{Context, resolve};
 
-pub struct Wish {
+pub struct ShipOptions {
     /// A slug, or `FROM..TO`.
     pub what: String,
     /// From 1, or back from -1.
@@ -40,28 +40,31 @@ struct Range {
 type Landed = (Slug, Delivery);
 
 /// Returns it with the file that it is in.
-pub fn plan(ctx: &mut Context, wish: &Wish) -> Result<(Manifest, PathBuf)> {
+pub fn plan(ctx: &mut Context, options: &ShipOptions) -> Result<(Manifest, PathBuf)> {
     ctx.store.check_writable()?;
-    let task = (!wish.what.contains("..")).then(|| resolve::task(ctx, &wish.what)).transpose()?;
-    let site = match &task {
-        Some(task) => Site::of_project(ctx, &task.project)?,
-        None => Site::of_folder(ctx, &ctx.located()?)?,
+    let task =
+        (!options.what.contains("..")).then(|| resolve::task(ctx, &options.what)).transpose()?;
+    let project = match &task {
+        Some(task) => ProjectRepo::of_project(ctx, &task.project)?,
+        None => ProjectRepo::of_folder(ctx, &ctx.located()?)?,
     };
-    let project = registration::register(ctx, &site)?;
-    let landed = landings(ctx, &project)?;
+    let project_id = registration::register(ctx, &project)?;
+    let landed = landings(ctx, &project_id)?;
     let mut range = task.map_or_else(
-        || spelled(ctx, &site, wish),
-        |task| of_task(task.slug, wish.landing, &landed),
+        || spelled(ctx, &project, options),
+        |task| of_task(task.slug, options.landing, &landed),
     )?;
-    range.base =
-        wish.baseline.as_ref().map_or(Ok(range.base), |baseline| commit_named(&site, baseline))?;
-    let manifest = describe(ctx, &site, range, wish, &landed)?;
+    range.base = options
+        .baseline
+        .as_ref()
+        .map_or(Ok(range.base), |baseline| commit_named(&project, baseline))?;
+    let manifest = describe(ctx, &project, range, options, &landed)?;
     manifest.check()?;
-    let path = write(ctx, &manifest, wish.out.as_deref())?;
+    let path = write(ctx, &manifest, options.out.as_deref())?;
     let (base, source, label) =
         (manifest.base_commit.clone(), manifest.source_commit.clone(), Text::new(&manifest.label));
     let planned = ShipPlanned {
-        project,
+        project: project_id,
         manifest: ctx.home().store(&manifest.canonical())?,
         label,
         base,
@@ -91,17 +94,17 @@ fn landings(ctx: &Context, project: &ProjectId) -> Result<Vec<Landed>> {
     Ok(landed)
 }
 
-fn commit_named(site: &Site, revision: &str) -> Result<Oid> {
+fn commit_named(project: &ProjectRepo, revision: &str) -> Result<Oid> {
     let unknown = || {
         Code::Usage
             .because(format!("`{revision}` is not a commit here"))
             .hint("name a branch, tag or commit")
     };
-    site.repo.resolve(revision)?.ok_or_else(unknown)
+    project.repo.resolve(revision)?.ok_or_else(unknown)
 }
 
-fn spelled(ctx: &Context, site: &Site, wish: &Wish) -> Result<Range> {
-    let ends = wish.what.split_once("..").filter(|_| wish.landing.is_none());
+fn spelled(ctx: &Context, project: &ProjectRepo, options: &ShipOptions) -> Result<Range> {
+    let ends = options.what.split_once("..").filter(|_| options.landing.is_none());
     let (from, to) = ends.ok_or_else(|| {
         Code::Usage
             .because("--landing picks among a task's landings")
@@ -110,9 +113,9 @@ fn spelled(ctx: &Context, site: &Site, wish: &Wish) -> Result<Range> {
     Ok(Range {
         slug: None,
         landing: None,
-        target: site.target(ctx)?,
-        base: commit_named(site, from)?,
-        source: commit_named(site, to)?,
+        target: project.target(ctx)?,
+        base: commit_named(project, from)?,
+        source: commit_named(project, to)?,
     })
 }
 
@@ -153,13 +156,13 @@ fn of_task(slug: Slug, which: Option<i64>, landed: &[Landed]) -> Result<Range> {
 
 fn describe(
     ctx: &Context,
-    site: &Site,
+    project: &ProjectRepo,
     range: Range,
-    wish: &Wish,
+    options: &ShipOptions,
     landed: &[Landed],
 ) -> Result<Manifest> {
-    let (repo, Range { slug, landing, target, base, source }) = (&site.repo, range);
-    let head = head_holding(site, &target, &source)?;
+    let (repo, Range { slug, landing, target, base, source }) = (&project.repo, range);
+    let head = head_holding(project, &target, &source)?;
     if base == source || !repo.contains(&source, &base)? {
         let error = Code::NotShippable.because(format!(
             "{} is not before {}, so there is no range",
@@ -172,7 +175,7 @@ fn describe(
     }
     let (deleted, present): (Vec<Blob>, _) =
         repo.changed_blobs(&base, &source)?.into_iter().partition(Blob::is_deleted);
-    let commits = commits(site, (&base, &source), landed)?;
+    let commits = commits(project, (&base, &source), landed)?;
     let is_foreign = |it: &&Included| slug.as_ref().is_some_and(|slug| !it.slugs.contains(slug));
     let names = |blobs: &mut dyn Iterator<Item = &Blob>| {
         blobs.map(|it| name(&it.path)).collect::<Result<Vec<_>>>()
@@ -187,17 +190,17 @@ fn describe(
             superseded_paths: Vec::new(),
             source_gated: landed.iter().any(|(_, it)| it.tip == source && it.proof == Proof::Gated),
             gitlinks: names(&mut present.iter().filter(|it| it.is_submodule()))?,
-            baseline: wish.baseline.clone(),
-            allow_foreign: wish.allow_foreign,
-            allow_superseded: wish.allow_superseded,
+            baseline: options.baseline.clone(),
+            allow_foreign: options.allow_foreign,
+            allow_superseded: options.allow_superseded,
         },
-        files: measure(ctx, site, &source, &present)?,
+        files: measure(ctx, project, &source, &present)?,
         deleted: names(&mut deleted.iter())?,
         filters: ["core.autocrlf", "core.eol"]
             .into_iter()
             .map(|key| Ok((key.to_owned(), repo.setting(key)?)))
             .collect::<Result<_>>()?,
-        repo: site.root.clone(),
+        repo: project.root.clone(),
         target_head: head,
         base_commit: base,
         source_commit: source,
@@ -206,13 +209,15 @@ fn describe(
         landing,
         commits,
     };
-    manifest.flags.superseded_paths = superseded(site, &manifest)?;
+    manifest.flags.superseded_paths = superseded(project, &manifest)?;
     Ok(manifest)
 }
 
-fn head_holding(site: &Site, target: &Branch, source: &Oid) -> Result<Oid> {
-    match site.repo.tip(target)? {
-        Some(head) if site.repo.has(source)? && site.repo.contains(&head, source)? => Ok(head),
+fn head_holding(project: &ProjectRepo, target: &Branch, source: &Oid) -> Result<Oid> {
+    match project.repo.tip(target)? {
+        Some(head) if project.repo.has(source)? && project.repo.contains(&head, source)? => {
+            Ok(head)
+        }
         _ => Err(Code::NotShippable
             .because(format!("{target} does not have {}", source.short()))
             .hint("only what is on the target ships; land it, or bring your checkout up to date")),
@@ -220,9 +225,9 @@ fn head_holding(site: &Site, target: &Branch, source: &Oid) -> Result<Oid> {
 }
 
 /// As of now.
-pub(super) fn superseded(site: &Site, manifest: &Manifest) -> Result<Vec<String>> {
-    let head = head_holding(site, &manifest.target, &manifest.source_commit)?;
-    let later: BTreeSet<String> = site
+pub(super) fn superseded(project: &ProjectRepo, manifest: &Manifest) -> Result<Vec<String>> {
+    let head = head_holding(project, &manifest.target, &manifest.source_commit)?;
+    let later: BTreeSet<String> = project
         .repo
         .changes(&manifest.source_commit, &head)?
         .iter()
@@ -231,14 +236,22 @@ pub(super) fn superseded(site: &Site, manifest: &Manifest) -> Result<Vec<String>
     Ok(manifest.paths().filter(|path| later.contains(*path)).cloned().collect())
 }
 
-fn commits(site: &Site, (base, source): (&Oid, &Oid), landed: &[Landed]) -> Result<Vec<Included>> {
-    let listed = site.repo.commits(base, source)?.into_iter();
+fn commits(
+    project: &ProjectRepo,
+    (base, source): (&Oid, &Oid),
+    landed: &[Landed],
+) -> Result<Vec<Included>> {
+    let listed = project.repo.commits(base, source)?.into_iter();
     let mut all: Vec<Included> =
         listed.map(|it| Included { sha: it.id, subject: it.subject, slugs: Vec::new() }).collect();
     let ids: BTreeSet<Oid> = all.iter().map(|it| it.sha.clone()).collect();
     for (slug, delivery) in landed.iter().filter(|(_, it)| ids.contains(&it.to)) {
-        let own: BTreeSet<Oid> =
-            site.repo.commits(&delivery.from, &delivery.to)?.into_iter().map(|it| it.id).collect();
+        let own: BTreeSet<Oid> = project
+            .repo
+            .commits(&delivery.from, &delivery.to)?
+            .into_iter()
+            .map(|it| it.id)
+            .collect();
         all.iter_mut()
             .filter(|it| own.contains(&it.sha))
             .for_each(|it| it.slugs.push(slug.clone()));
@@ -256,14 +269,19 @@ fn name(path: &RepoPath) -> Result<String> {
 }
 
 /// The files are really checked out, since line endings and filters change their bytes.
-fn measure(ctx: &Context, site: &Site, source: &Oid, blobs: &[Blob]) -> Result<Vec<Shipped>> {
+fn measure(
+    ctx: &Context,
+    project: &ProjectRepo,
+    source: &Oid,
+    blobs: &[Blob],
+) -> Result<Vec<Shipped>> {
     let under = ctx.caller.env.temp_dir();
     let scratch = tempfile::tempdir_in(&under).cannot("write in", &under)?;
     let top = scratch.path().join("files");
     files::make_private_dir(&top)?;
     let paths: Vec<RepoPath> =
         blobs.iter().filter(|it| !it.is_submodule()).map(|it| it.path.clone()).collect();
-    site.repo.export(source, &paths, &top, scratch.path())?;
+    project.repo.export(source, &paths, &top, scratch.path())?;
     let shipped = |blob: &Blob| {
         let path = top.join(blob.path.as_path());
         let (sha256, size) =

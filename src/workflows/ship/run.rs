@@ -22,7 +22,7 @@ use crate::policy::manifest::{self, Manifest};
 use crate::projections::history::Filter;
 use crate::recovery;
 use crate::runtime::home::to_json;
-use crate::runtime::project::Site;
+use crate::runtime::project::ProjectRepo;
 use crate::runtime::{Context, Progress};
 
 pub struct Ran {
@@ -41,17 +41,17 @@ pub fn run(
     confirm: Option<&str>,
 ) -> Result<Ran> {
     recovery::all(ctx)?;
-    let (manifest, project) = read(ctx, file)?;
-    let (site, mode) = (
-        Site::of_project(ctx, &project)?,
+    let (manifest, project_id) = read(ctx, file)?;
+    let (project, mode) = (
+        ProjectRepo::of_project(ctx, &project_id)?,
         if confirm.is_some() { ShipMode::Execute } else { ShipMode::DryRun },
     );
-    check(&site, &manifest, slug, confirm)?;
-    let [rehearsal, real] = commands(ctx, &site, file)?;
+    check(&project, &manifest, slug, confirm)?;
+    let [rehearsal, real] = commands(ctx, &project, file)?;
     let (now, max_age) =
-        (Timestamp::now(), Duration::from_secs(site.settings.ship.dry_run_max_age_s));
+        (Timestamp::now(), Duration::from_secs(project.settings.ship.dry_run_max_age_s));
     let started = ShipStarted {
-        project,
+        project: project_id,
         manifest: Digest::of(manifest.canonical().as_bytes()),
         mode,
         commands: ctx.home().store(&to_json(&[rehearsal, real]))?,
@@ -69,7 +69,7 @@ pub fn run(
     files::make_private_dir(&folder)?;
     files::replace_durably(&copy, manifest.canonical().as_bytes())?;
     let (command, output) = (
-        template.fill(&ctx.caller.env, &placeholders(&site, &manifest, &copy))?,
+        template.fill(&ctx.caller.env, &placeholders(&project, &manifest, &copy))?,
         File::create(&log).cannot("create", &log)?,
     );
     ctx.record(|state, _| shipments::start(state, started.clone(), Timestamp::now(), max_age))?;
@@ -77,7 +77,8 @@ pub fn run(
         files::make_private_dir(files::parent(&stub))
             .and_then(|()| files::replace_durably(&stub, b""))
     })?;
-    let (outcome, detail, tree) = perform(ctx, &site, (&manifest, &copy), (&command, mode), output);
+    let (outcome, detail, tree) =
+        perform(ctx, &project, (&manifest, &copy), (&command, mode), output);
     let ended = ending(ctx, &started, outcome, detail.as_deref());
     ctx.record(|state, me| shipments::finish(state, ended.clone(), me, tree))?;
     Ok(Ran { manifest, mode, command, ended, log })
@@ -139,7 +140,7 @@ fn read(ctx: &Context, file: &Path) -> Result<(Manifest, ProjectId)> {
 }
 
 fn check(
-    site: &Site,
+    project: &ProjectRepo,
     manifest: &Manifest,
     slug: Option<&Slug>,
     confirm: Option<&str>,
@@ -154,7 +155,7 @@ fn check(
         );
         return Err(error.hint("its dry run prints them"));
     }
-    let mut newer = plan::superseded(site, manifest)?;
+    let mut newer = plan::superseded(project, manifest)?;
     newer.retain(|path| !manifest.flags.superseded_paths.contains(path));
     if newer.is_empty() {
         return Ok(());
@@ -167,7 +168,7 @@ fn check(
     Err(error.hint("make a new manifest with `lanelog ship plan`"))
 }
 
-fn commands<'a>(ctx: &Context, site: &'a Site, file: &Path) -> Result<[&'a Template; 2]> {
+fn commands<'a>(ctx: &Context, project: &'a ProjectRepo, file: &Path) -> Result<[&'a Template; 2]> {
     let required = |key: &str, command: &'a Option<Template>| match command {
         Some(command) if ctx.caller.env.lacks_program(command.program()) => Err(Code::NoProgram
             .because(format!("`ship.{key}` runs `{}`, which is not installed", command.program()))
@@ -180,12 +181,16 @@ fn commands<'a>(ctx: &Context, site: &'a Site, file: &Path) -> Result<[&'a Templ
             ))
             .hint(format!("lanelog config set ship.{key} \"COMMAND {{manifest}}\""))),
     };
-    let real = required("command", &site.settings.ship.command)?;
-    Ok([required("dry_run_command", &site.settings.ship.dry_run_command)?, real])
+    let real = required("command", &project.settings.ship.command)?;
+    Ok([required("dry_run_command", &project.settings.ship.dry_run_command)?, real])
 }
 
-fn placeholders(site: &Site, manifest: &Manifest, copy: &Path) -> [(&'static str, String); 8] {
-    let (root, target) = (site.root.display().to_string(), manifest.target.to_string());
+fn placeholders(
+    project: &ProjectRepo,
+    manifest: &Manifest,
+    copy: &Path,
+) -> [(&'static str, String); 8] {
+    let (root, target) = (project.root.display().to_string(), manifest.target.to_string());
     [
         ("repo", root.clone()),
         ("worktree", root),
@@ -201,25 +206,25 @@ fn placeholders(site: &Site, manifest: &Manifest, copy: &Path) -> [(&'static str
 /// A release is not cut short by a timeout, since half of one is the worst outcome.
 fn perform(
     ctx: &Context,
-    site: &Site,
+    project: &ProjectRepo,
     (manifest, copy): (&Manifest, &Path),
     (argv, mode): (&Argv, ShipMode),
     output: File,
 ) -> (ShipOutcome, Option<String>, Liveness) {
     ctx.tell(Progress::Stage(format!("running {argv}")));
-    let mut command = child::command_in(&site.root, argv.program(), argv.args());
+    let mut command = child::command_in(&project.root, argv.program(), argv.args());
     let facts = [
         ("MANIFEST", copy.display().to_string()),
         ("SHA", manifest.sha256()),
         ("MODE", mode.to_string().replace('_', "-")),
-        ("REPO", site.root.display().to_string()),
+        ("REPO", project.root.display().to_string()),
         ("SLUG", manifest.label.clone()),
         ("SOURCE", manifest.source_commit.to_string()),
         ("BASE", manifest.base_commit.to_string()),
         ("TARGET", manifest.target.to_string()),
     ];
     command.envs(facts.map(|(name, value)| (format!("LANELOG_SHIP_{name}"), value)));
-    let patience = Duration::from_secs(site.settings.land.gate_timeout_s.get());
+    let patience = Duration::from_secs(project.settings.land.gate_timeout_s.get());
     let deadline =
         if mode == ShipMode::Execute { Deadline::NEVER } else { Deadline::after(patience) };
     let finished = match Tree::spawn_onto(command, &ctx.me, output) {

@@ -10,7 +10,7 @@ use turn::Turn;
 use crate::commands::{jobs, repairs};
 use crate::effects::desk;
 use crate::effects::job::verdict::{self, Judged};
-use crate::effects::job::{Aftermath, Cause, Request, attempt, conclude, record_ending};
+use crate::effects::job::{AttemptResult, Cause, Request, attempt, conclude, record_ending};
 use crate::error::{Code, Result, Tolerate};
 use crate::events::{EndReason, EndState, JobId};
 use crate::limits;
@@ -31,12 +31,12 @@ pub fn supervise(ctx: &mut Context, id: &JobId) -> Result<()> {
     };
     // It proves life to those who cannot see this process, as from a sandbox.
     let _life = Lock::acquire(&ctx.home().job(id).life(), Duration::from_secs(1));
-    let mut aftermath = Aftermath::new(Cause::Stopped);
+    let mut aftermath = AttemptResult::new(Cause::Stopped);
     match attempts(ctx, &job, &mut aftermath) {
         Ok(Liveness::Dead) => {}
         Ok(_) => return ctx.record(|state, _| repairs::unresolved(state, id)),
         Err(_) if !job.queued.worktree.path.is_dir() => aftermath.cause = Cause::Vanished,
-        Err(error) => aftermath.cause = Cause::Error(error.message),
+        Err(error) => aftermath.cause = Cause::Error(error.to_string()),
     }
     // The receipt is written first. If the ledger cannot be written, the next writer finds it.
     let job = ctx.job(id)?;
@@ -57,7 +57,7 @@ fn discard_if_never_queued(ctx: &Context, id: &JobId) -> Result<()> {
 }
 
 /// Returns whether any of an engine's processes is left.
-fn attempts(ctx: &mut Context, job: &Job, aftermath: &mut Aftermath) -> Result<Liveness> {
+fn attempts(ctx: &mut Context, job: &Job, aftermath: &mut AttemptResult) -> Result<Liveness> {
     let (id, request) = (job.id(), Request::of(ctx, job)?);
     loop {
         let refusal = match turn::take(ctx, id, &request)? {
@@ -89,7 +89,7 @@ fn prepare(
     ctx: &mut Context,
     job: &Job,
     request: &Request,
-    aftermath: &mut Aftermath,
+    aftermath: &mut AttemptResult,
 ) -> Result<Option<Cause>> {
     let worktree = &job.queued.worktree;
     if let Some(missing) =
@@ -103,7 +103,7 @@ fn prepare(
     if job.attempts.len() == 1 {
         match desk::catch_up(ctx, job) {
             Err(error) if error.code == Code::SetupFailed => {
-                return Ok(Some(Cause::Refused(error.message)));
+                return Ok(Some(Cause::Refused(error.to_string())));
             }
             caught_up => caught_up?,
         }

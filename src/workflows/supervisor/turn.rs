@@ -16,7 +16,7 @@ use crate::platform::clock::{Deadline, Timestamp};
 use crate::platform::files::{self, Stamp};
 use crate::platform::{paths, signals};
 use crate::policy::capacity::Capacity;
-use crate::policy::usage::{Ask, Meter, Route};
+use crate::policy::usage::{Meter, Route, RouteRequest};
 use crate::projections::Job;
 use crate::recovery;
 use crate::runtime::Context;
@@ -37,7 +37,7 @@ pub(super) enum Turn {
 }
 
 pub(super) fn take(ctx: &mut Context, id: &JobId, request: &Request) -> Result<Turn> {
-    let (mut bell, mut recheck) = (None, Deadline::after(Duration::ZERO));
+    let (mut wakeup, mut recheck) = (None, Deadline::after(Duration::ZERO));
     let mut wait = Wait { request, config: None, locked_out: None, reasons: Vec::new() };
     loop {
         let job = ctx.job(id)?;
@@ -70,9 +70,9 @@ pub(super) fn take(ctx: &mut Context, id: &JobId, request: &Request) -> Result<T
             recheck = Deadline::after(pause);
         }
         // Most jobs start at once, and need no watch. The first pass only sets one up.
-        match &mut bell {
-            None => bell = Some(ctx.bell()),
-            Some(bell) => bell.sleep(recheck.left()),
+        match &mut wakeup {
+            None => wakeup = Some(ctx.wakeup()),
+            Some(wakeup) => wakeup.sleep(recheck.left()),
         }
         ctx.store.refresh()?;
     }
@@ -228,7 +228,7 @@ fn look(job: &Job) -> Look {
 }
 
 /// What it can wait for: a reset if that was asked for, or a new login if it has yet to start.
-fn deferral(job: &Job, ask: &Ask, route: &Route) -> Option<Deferral> {
+fn deferral(job: &Job, ask: &RouteRequest, route: &Route) -> Option<Deferral> {
     let (reason, earlier) = (Text::new(&route.reason), job.deferral.clone());
     if look(job) == Look::Cached {
         return earlier;

@@ -14,7 +14,7 @@ use crate::platform::git::{Merged, RepoPath};
 use crate::platform::{folders, paths, random, signals};
 use crate::recovery;
 use crate::runtime::Context;
-use crate::runtime::project::Site;
+use crate::runtime::project::ProjectRepo;
 
 pub struct Prune {
     /// Without it, nothing is changed.
@@ -44,27 +44,29 @@ pub enum Action {
     Failed,
 }
 
-pub fn prune(ctx: &mut Context, site: &Site, prune: &Prune) -> Result<Vec<Outcome>> {
+pub fn prune(ctx: &mut Context, project: &ProjectRepo, prune: &Prune) -> Result<Vec<Outcome>> {
     if prune.apply {
         recovery::all(ctx)?;
     }
-    let (inbound, mut outcomes) = (inbound_links(ctx, site), Vec::new());
-    for mut health in chosen(ctx, site, prune)? {
-        let mut notes = objections(ctx, site, prune, &health, &inbound)?;
+    let (inbound, mut outcomes) = (inbound_links(ctx, project), Vec::new());
+    for mut health in chosen(ctx, project, prune)? {
+        let mut notes = objections(ctx, project, prune, &health, &inbound)?;
         if prune.apply && notes.is_empty() && !signals::interrupted() {
             // The survey, and the removals before this one, took time.
             ctx.store.refresh()?;
-            let linked = site.repo.linked().into_iter().find(|it| it.checkout == health.worktree);
+            let linked =
+                project.repo.linked().into_iter().find(|it| it.checkout == health.worktree);
             let Some(linked) = linked else { continue };
-            health = look_at_all(ctx, site, &health.target, vec![linked]).pop().unwrap_or(health);
-            notes = objections(ctx, site, prune, &health, &inbound)?;
+            health =
+                look_at_all(ctx, project, &health.target, vec![linked]).pop().unwrap_or(health);
+            notes = objections(ctx, project, prune, &health, &inbound)?;
         }
         let (action, notes) = match notes.is_empty() {
             false => (Action::Kept, notes),
             true if !prune.apply || signals::interrupted() => (Action::WouldRemove, notes),
-            true => match remove(ctx, site, prune, &health) {
+            true => match remove(ctx, project, prune, &health) {
                 Ok(notes) => (Action::Removed, notes),
-                Err(error) => (Action::Failed, vec![error.message]),
+                Err(error) => (Action::Failed, vec![error.to_string()]),
             },
         };
         outcomes.push(Outcome { health, action, notes });
@@ -72,13 +74,13 @@ pub fn prune(ctx: &mut Context, site: &Site, prune: &Prune) -> Result<Vec<Outcom
     Ok(outcomes)
 }
 
-fn chosen(ctx: &Context, site: &Site, prune: &Prune) -> Result<Vec<Health>> {
+fn chosen(ctx: &Context, project: &ProjectRepo, prune: &Prune) -> Result<Vec<Health>> {
     let real = |path: &PathBuf| {
         paths::real(ctx.caller.cwd.join(path))
             .unwrap_or_else(|_| folders::plain(&ctx.caller.cwd.join(path)))
     };
     let (only, mut all): (Vec<PathBuf>, _) =
-        (prune.only.iter().map(real).collect(), survey(ctx, site)?);
+        (prune.only.iter().map(real).collect(), survey(ctx, project)?);
     if let Some(path) = only.iter().find(|path| all.iter().all(|it| it.worktree.path != **path)) {
         let error = Code::NotLinked
             .because(format!("{} is not a linked worktree of this repository", path.display()));
@@ -89,9 +91,9 @@ fn chosen(ctx: &Context, site: &Site, prune: &Prune) -> Result<Vec<Health>> {
 }
 
 /// Each link under `wt.link_roots`, by where it leads.
-fn inbound_links(ctx: &Context, site: &Site) -> BTreeMap<PathBuf, PathBuf> {
+fn inbound_links(ctx: &Context, project: &ProjectRepo) -> BTreeMap<PathBuf, PathBuf> {
     let mut links = BTreeMap::new();
-    for root in deps::link_roots(ctx, site) {
+    for root in deps::link_roots(ctx, project) {
         folders::walk(&root, |path, meta| {
             links.extend(
                 meta.is_symlink()
@@ -107,12 +109,12 @@ fn inbound_links(ctx: &Context, site: &Site) -> BTreeMap<PathBuf, PathBuf> {
 /// Every reason to leave it alone.
 fn objections(
     ctx: &Context,
-    site: &Site,
+    project: &ProjectRepo,
     prune: &Prune,
     health: &Health,
     inbound: &BTreeMap<PathBuf, PathBuf>,
 ) -> Result<Vec<String>> {
-    let (settings, path) = (&site.settings.wt, &health.worktree.path);
+    let (settings, path) = (&project.settings.wt, &health.worktree.path);
     if health.desk_of.is_none() && prune.only.is_empty() {
         return Ok(vec!["lanelog did not make it; --only names it".to_owned()]);
     }
@@ -127,7 +129,7 @@ fn objections(
     if prune.build_output {
         why.extend(health.build_output.is_empty().then(|| "no build output".to_owned()));
     } else {
-        why.extend(work_in(ctx, site, prune, health)?);
+        why.extend(work_in(ctx, project, prune, health)?);
     }
     let (key, wait) = match prune.merged_only {
         true => ("merged_min_age_s", settings.merged_min_age_s),
@@ -139,9 +141,14 @@ fn objections(
     Ok(why)
 }
 
-fn work_in(ctx: &Context, site: &Site, prune: &Prune, health: &Health) -> Result<Vec<String>> {
+fn work_in(
+    ctx: &Context,
+    project: &ProjectRepo,
+    prune: &Prune,
+    health: &Health,
+) -> Result<Vec<String>> {
     let mut why = Vec::from_iter(match health.standing {
-        Standing::Unlanded if health.behind > site.settings.wt.behind_max => {
+        Standing::Unlanded if health.behind > project.settings.wt.behind_max => {
             Some(format!("unlanded, and {} commits behind: rebase or park it", health.behind))
         }
         Standing::Empty if !prune.include_empty => {
@@ -155,12 +162,12 @@ fn work_in(ctx: &Context, site: &Site, prune: &Prune, health: &Health) -> Result
         }
         Standing::Merged | Standing::Empty | Standing::Unknown => None,
     });
-    if let Some(holdings) = &health.holdings {
-        why.extend(holdings.unfinished.map(|verb| format!("in the middle of a {verb}")));
+    if let Some(unsaved_work) = &health.unsaved_work {
+        why.extend(unsaved_work.unfinished.map(|verb| format!("in the middle of a {verb}")));
         let kinds = [
-            ("uncommitted", &holdings.edits),
-            ("edited", &holdings.env_files),
-            ("work of its own in", &holdings.nested),
+            ("uncommitted", &unsaved_work.edits),
+            ("edited", &unsaved_work.env_files),
+            ("work of its own in", &unsaved_work.nested),
         ];
         why.extend(
             kinds
@@ -170,14 +177,15 @@ fn work_in(ctx: &Context, site: &Site, prune: &Prune, health: &Health) -> Result
         );
     }
     if let Some(branch) = &health.branch
-        && place::is_protected(ctx, site, &health.target, branch)?
+        && place::is_protected(ctx, project, &health.target, branch)?
     {
         why.push(format!("{branch} is protected"));
     }
     let is_inside =
         |other: &Path| other != health.worktree.path && other.starts_with(&health.worktree.path);
     why.extend(
-        site.repo
+        project
+            .repo
             .linked()
             .iter()
             .any(|it| is_inside(&it.checkout.path))
@@ -186,7 +194,12 @@ fn work_in(ctx: &Context, site: &Site, prune: &Prune, health: &Health) -> Result
     Ok(why)
 }
 
-fn remove(ctx: &mut Context, site: &Site, prune: &Prune, health: &Health) -> Result<Vec<String>> {
+fn remove(
+    ctx: &mut Context,
+    project: &ProjectRepo,
+    prune: &Prune,
+    health: &Health,
+) -> Result<Vec<String>> {
     let (mut notes, mut paths) = (Vec::new(), Vec::new());
     match &health.desk_of {
         _ if prune.build_output => {
@@ -197,21 +210,21 @@ fn remove(ctx: &mut Context, site: &Site, prune: &Prune, health: &Health) -> Res
                 paths.push(path.to_string());
             }
         }
-        Some(task) => return Ok(desk::clear(ctx, site, &task.id, Unsaved::Refuse)?.notes()),
-        None => notes = remove_named(ctx, site, health)?,
+        Some(task) => return Ok(desk::clear(ctx, project, &task.id, Unsaved::Refuse)?.notes()),
+        None => notes = remove_named(ctx, project, health)?,
     }
-    let project = registration::register(ctx, site)?;
-    ctx.record(|state, _| desks::pruned(state, &project, health.worktree.path.clone(), paths))
+    let project_id = registration::register(ctx, project)?;
+    ctx.record(|state, _| desks::pruned(state, &project_id, health.worktree.path.clone(), paths))
         .map(|()| notes)
 }
 
 /// A worktree that the user made, and named.
-fn remove_named(ctx: &Context, site: &Site, health: &Health) -> Result<Vec<String>> {
+fn remove_named(ctx: &Context, project: &ProjectRepo, health: &Health) -> Result<Vec<String>> {
     let (worktree, target) = (&health.worktree, &health.target);
     let folder = ctx.home().pruned(&format!("{}-{}", Timestamp::now().compact(), random::hex(4)));
     let ignored = ignored::keep(
         worktree,
-        &deps::replaceable(site, worktree, &Default::default()),
+        &deps::replaceable(project, worktree, &Default::default()),
         folder.join("ignored"),
     )?;
     let mut removed = Removed { ignored, ..Removed::default() };
@@ -225,12 +238,14 @@ fn remove_named(ctx: &Context, site: &Site, health: &Health) -> Result<Vec<Strin
         variables: &Default::default(),
         evidence: folder,
     };
-    hooks::tear_down(ctx, site, &subject)?;
-    site.repo.discard_worktree(&worktree.path)?;
-    if let Some((branch, holdings)) = health.branch.as_ref().zip(health.holdings.as_ref()) {
+    hooks::tear_down(ctx, project, &subject)?;
+    project.repo.discard_worktree(&worktree.path)?;
+    if let Some((branch, unsaved_work)) = health.branch.as_ref().zip(health.unsaved_work.as_ref()) {
         // As with `git branch -d`, the user's own branch goes only if the target has its very commits.
-        let kept = match holdings.merged {
-            Merged::Whole => desk::delete_branch(ctx, site, target, branch, holdings.tip.as_ref())?,
+        let kept = match unsaved_work.merged {
+            Merged::Whole => {
+                desk::delete_branch(ctx, project, target, branch, unsaved_work.tip.as_ref())?
+            }
             _ => Some(format!("{target} has its changes, but not its commits")),
         };
         removed.branch_kept = kept.map(|why| format!("the branch {branch} is kept: {why}"));

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use crate::effects::desk::holdings::{Holdings, Whose};
-use crate::effects::desk::{Furnishings, deps, ignored};
+use crate::effects::desk::unsaved_work::{UnsavedWork, Whose};
+use crate::effects::desk::{Provisions, deps, ignored};
 use crate::effects::load::host;
 use crate::effects::toolchain::python;
 use crate::error::{Code, Result, Tolerate};
@@ -20,7 +20,7 @@ use crate::platform::{folders, occupants, paths, together};
 use crate::policy::desk::tools;
 use crate::projections::Task;
 use crate::runtime::Context;
-use crate::runtime::project::{self, Site};
+use crate::runtime::project::{self, ProjectRepo};
 
 /// Windows refuses longer paths unless it is told otherwise.
 const LONGEST_PATH: usize = 259;
@@ -50,7 +50,7 @@ pub struct Health {
     pub standing: Standing,
     /// Why it is unknown.
     pub trouble: Option<String>,
-    pub holdings: Option<Holdings>,
+    pub unsaved_work: Option<UnsavedWork>,
     pub ahead: usize,
     pub behind: usize,
     pub locked: bool,
@@ -71,7 +71,7 @@ impl Health {
 }
 
 /// The current project; with `all`, also each one that the ledger or the config knows.
-pub fn sites(ctx: &Context, all: bool) -> Result<Vec<Site>> {
+pub fn sites(ctx: &Context, all: bool) -> Result<Vec<ProjectRepo>> {
     let here = ctx.located();
     let mut found =
         Vec::from_iter(if all { here.tolerate(Code::NoRepository)? } else { Some(here?) });
@@ -84,33 +84,34 @@ pub fn sites(ctx: &Context, all: bool) -> Result<Vec<Site>> {
             found.push(located);
         }
     }
-    found.iter().map(|located| Site::of_folder(ctx, located)).collect()
+    found.iter().map(|located| ProjectRepo::of_folder(ctx, located)).collect()
 }
 
-pub fn survey(ctx: &Context, site: &Site) -> Result<Vec<Health>> {
-    let (target, project) = (site.target(ctx)?, project::known(ctx, &site.repo));
-    let mut linked = site.repo.linked();
+pub fn survey(ctx: &Context, project: &ProjectRepo) -> Result<Vec<Health>> {
+    let (target, project_id) = (project.target(ctx)?, project::known(ctx, &project.repo));
+    let mut linked = project.repo.linked();
     let desks =
-        ctx.state().board.desks().filter(|(task, _)| Some(&task.project) == project.as_ref());
+        ctx.state().board.desks().filter(|(task, _)| Some(&task.project) == project_id.as_ref());
     for checkout in desks.filter_map(|(_, desk)| desk.checkout()) {
         if linked.iter().all(|it| it.checkout.git_dir != checkout.git_dir) {
             linked.push(Linked { checkout, locked: false });
         }
     }
-    Ok(look_at_all(ctx, site, &target, linked))
+    Ok(look_at_all(ctx, project, &target, linked))
 }
 
 pub(super) fn look_at_all(
     ctx: &Context,
-    site: &Site,
+    project: &ProjectRepo,
     target: &Branch,
     linked: Vec<Linked>,
 ) -> Vec<Health> {
     let known: Vec<_> = linked.into_iter().map(|linked| recall(ctx, target, linked)).collect();
-    let mut seen = together::map(&known, &|(health, given)| look(site, health.clone(), given));
-    for (health, (_, given)) in seen.iter_mut().zip(&known).filter(|(it, _)| it.holdings.is_some())
+    let mut seen = together::map(&known, &|(health, given)| look(project, health.clone(), given));
+    for (health, (_, given)) in
+        seen.iter_mut().zip(&known).filter(|(it, _)| it.unsaved_work.is_some())
     {
-        health.deps = deps::faults(ctx, site, &health.worktree.path, given);
+        health.deps = deps::faults(ctx, project, &health.worktree.path, given);
     }
     seen
 }
@@ -120,12 +121,12 @@ fn recall(
     ctx: &Context,
     target: &Branch,
     Linked { checkout, locked }: Linked,
-) -> (Health, Furnishings) {
+) -> (Health, Provisions) {
     let is_its_desk = |task: &&Task| {
         task.desk.is_some() && (checkout.is_marked(task.id.as_str()) || !checkout.git_dir.exists())
     };
     let desk_of = ctx.state().task_at(&checkout.path).filter(is_its_desk).cloned();
-    let given = desk_of.as_ref().and_then(|task| Furnishings::of(ctx, task).ok());
+    let given = desk_of.as_ref().and_then(|task| Provisions::of(ctx, task).ok());
     let health = Health {
         target: desk_of.as_ref().map_or(target, |task| &task.target).clone(),
         last_activity: desk_of.as_ref().map(|task| task.changed_at),
@@ -133,7 +134,7 @@ fn recall(
         branch: desk_of.as_ref().and_then(Task::branch).cloned(),
         standing: Standing::Missing,
         trouble: None,
-        holdings: None,
+        unsaved_work: None,
         ahead: 0,
         behind: 0,
         deps: Vec::new(),
@@ -148,24 +149,24 @@ fn recall(
     (health, given.unwrap_or_default())
 }
 
-fn look(site: &Site, mut health: Health, given: &Furnishings) -> Health {
+fn look(project: &ProjectRepo, mut health: Health, given: &Provisions) -> Health {
     let (measure, git_dir) = (folders::measure(&health.worktree.path), &health.worktree.git_dir);
     let git_written =
         ["HEAD", "logs/HEAD"].map(|name| fs::metadata(git_dir.join(name)).ok()?.modified().ok());
     let written = git_written.into_iter().chain([measure.last_written]).max().flatten();
     health.last_activity = written.and_then(Timestamp::of_file).max(health.last_activity);
     (health.bytes, health.long_paths) = (measure.bytes, measure.longest_path > LONGEST_PATH);
-    health.stale = health.idle_for().as_secs_f64() > site.settings.wt.stale_days * 86_400.0;
+    health.stale = health.idle_for().as_secs_f64() > project.settings.wt.stale_days * 86_400.0;
     if health.worktree.path.symlink_metadata().is_ok()
-        && let Err(error) = ask_git(site, &mut health, given)
+        && let Err(error) = ask_git(project, &mut health, given)
     {
-        (health.standing, health.trouble) = (Standing::Unknown, Some(error.message));
+        (health.standing, health.trouble) = (Standing::Unknown, Some(error.to_string()));
     }
     health
 }
 
-fn ask_git(site: &Site, health: &mut Health, given: &Furnishings) -> Result<()> {
-    let (worktree, repo) = (&health.worktree, &site.repo);
+fn ask_git(project: &ProjectRepo, health: &mut Health, given: &Provisions) -> Result<()> {
+    let (worktree, repo) = (&health.worktree, &project.repo);
     if paths::real(&worktree.path).ok().as_ref() != Some(&worktree.path) {
         return Err(Code::WorktreeMissing.because("its path is a link, or leads through one"));
     } else if !worktree.exists()
@@ -177,17 +178,17 @@ fn ask_git(site: &Site, health: &mut Health, given: &Furnishings) -> Result<()> 
     let head =
         worktree.head()?.ok_or_else(|| Code::NoCommits.because("its branch has no commit"))?;
     health.branch = health.branch.take().or(on.clone());
-    let base = start(site, health, &head)?;
+    let base = start(project, health, &head)?;
     let whose =
         Whose { branch: health.branch.as_ref(), target: &health.target, base: &base, given };
-    let holdings = Holdings::of(site, Some(worktree), &whose)?;
+    let unsaved_work = UnsavedWork::of(project, Some(worktree), &whose)?;
     let gone = || Code::NotFound.because(format!("its target {} is gone", health.target));
     (health.ahead, health.behind) =
         repo.ahead_and_behind(&head, &repo.tip(&health.target)?.ok_or_else(gone)?)?;
-    health.standing = match holdings.merged {
+    health.standing = match unsaved_work.merged {
         _ if on.is_none() => Standing::Detached,
         Merged::No => Standing::Unlanded,
-        _ if holdings.tip.as_ref() == Some(&base) => Standing::Empty,
+        _ if unsaved_work.tip.as_ref() == Some(&base) => Standing::Empty,
         _ if health
             .branch
             .as_ref()
@@ -197,17 +198,18 @@ fn ask_git(site: &Site, health: &mut Health, given: &Furnishings) -> Result<()> 
         }
         _ => Standing::Merged,
     };
-    health.build_output = build_output(worktree, &holdings.ignored, &deps::needed(site, given));
-    health.holdings = Some(holdings);
+    health.build_output =
+        build_output(worktree, &unsaved_work.ignored, &deps::needed(project, given));
+    health.unsaved_work = Some(unsaved_work);
     Ok(())
 }
 
 /// Where the worktree's branch began. If git has forgotten, it is taken to have done nothing.
-fn start(site: &Site, health: &Health, head: &Oid) -> Result<Oid> {
+fn start(project: &ProjectRepo, health: &Health, head: &Oid) -> Result<Oid> {
     let first = match (health.desk_of.as_ref().and_then(|task| task.desk.as_ref()), &health.branch)
     {
         (Some(desk), _) => Some(desk.base.clone()),
-        (None, Some(branch)) => site.repo.first_tip(branch)?,
+        (None, Some(branch)) => project.repo.first_tip(branch)?,
         (None, None) => None,
     };
     Ok(first.unwrap_or_else(|| head.clone()))

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use lanelog::commands::batons::Edit;
-use lanelog::commands::landings::{Arrival, Candidate, Objection};
+use lanelog::commands::landings::{Arrival, BounceReason, Candidate};
 use lanelog::commands::tasks::{Drive, Which};
 use lanelog::commands::{
     Decision, batons, contests, desks, gates, integrators, jobs, landings, lanes, projects,
@@ -254,7 +254,7 @@ impl Step {
     }
 
     fn drive(&self, task: Which, process: Process) -> Drive {
-        let order = Order { land: self.dice[0] > 20, ..Order::default() };
+        let order = TaskOptions { land: self.dice[0] > 20, ..TaskOptions::default() };
         Drive {
             task,
             feedback: self.one_of(1, &[None, Some(digest(0))]),

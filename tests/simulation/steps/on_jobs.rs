@@ -27,7 +27,7 @@ impl Step {
     /// Now and then with no reading, a stale one, or no word of a limit.
     pub(super) fn clearance(&self, state: &State, job: &Job) -> jobs::Clearance {
         let (at, source, spill) =
-            (second(self.one_of(0, &[NOW, NOW, NOW - 60, 0])), Source::Job, Spill::Impossible);
+            (second(self.one_of(0, &[NOW, NOW, NOW - 60, 0])), Source::Job, Overage::Impossible);
         let reading = (self.dice[1] > 5).then(|| Reading {
             at,
             source,
@@ -122,7 +122,7 @@ impl Step {
                 0 => repairs::orphaned(state, job.id()),
                 1 => repairs::revive(state, job.id(), &process(self.dice[1] % 2), process(0)),
                 2 => repairs::unresolved(state, job.id()),
-                3 => repairs::vouch(state, job.id()),
+                3 => repairs::confirm_dead(state, job.id()),
                 _ => repairs::archive(state, &[(*job).clone()]),
             },
             Verb::Advance => desks::advanced(state, job.id(), oid(0)),

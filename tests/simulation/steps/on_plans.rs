@@ -9,8 +9,9 @@ impl Step {
         let tasks = || state.board.tasks.values().filter(|it| it.project == self.project());
         let (file, retry) = ("plan.yaml".into(), self.dice[1] > 30);
         let frozen = Frozen { file, digest: digest(0), tasks: 3, max_parallel: None, retry };
-        let freeze =
-            |which| plans::freeze(state, which, (frozen, Members::new()), Order::default(), anyone);
+        let freeze = |which| {
+            plans::freeze(state, which, (frozen, Members::new()), TaskOptions::default(), anyone)
+        };
         let Some(plan) = tasks().find(|it| it.plan.is_some()) else {
             return freeze(Which::New(TaskOpened {
                 slug: "plan".parse().unwrap(),

@@ -41,7 +41,7 @@ impl Step {
                     Entrant { label: task.slug.clone(), job: "j".parse().unwrap(), contestant };
                 contests::enter(state, task.claims_as(), entrant)
             }
-            Verb::Vouch => repairs::vouch_for_holder(state, id, by),
+            Verb::Vouch => repairs::confirm_holder_dead(state, id, by),
             Verb::Pick => contests::decide(state, id, by),
             Verb::RequestDesk => desks::request(state, id, self.desk(worktree.path), by),
             Verb::FinishOpening => desks::finish_opening(
@@ -150,7 +150,7 @@ impl Step {
             Verb::Bounce => landings::bounce(
                 state,
                 id,
-                Objection {
+                BounceReason {
                     cause: Bounce::Gate,
                     onto: None,
                     detail: Text::default(),

@@ -4,7 +4,7 @@ use crate::cli::ui::output::Output;
 use crate::cli::ui::views::{Cards, MirrorView};
 use crate::error::{Exit, Result};
 use crate::runtime::Caller;
-use crate::tools::divide::{Ground, github};
+use crate::tools::divide::{Workspace, github};
 
 #[derive(clap::Subcommand)]
 pub enum BoardCommand {
@@ -27,12 +27,12 @@ pub fn board(
     caller: &Caller,
     out: &mut Output,
 ) -> Result<Exit> {
-    let ground = Ground::at(&caller.env, &caller.cwd)?;
+    let workspace = Workspace::at(&caller.env, &caller.cwd)?;
     if show {
         return out.report(
-            &Cards::from(github::cards(&ground, &ground.sources.load()?.backlog)?),
+            &Cards::from(github::cards(&workspace, &workspace.sources.load()?.backlog)?),
             Exit::Ok,
         );
     }
-    out.report(&MirrorView { dry_run, mirrored: github::mirror(&ground, dry_run)? }, Exit::Ok)
+    out.report(&MirrorView { dry_run, mirrored: github::mirror(&workspace, dry_run)? }, Exit::Ok)
 }

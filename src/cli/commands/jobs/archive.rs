@@ -98,7 +98,7 @@ pub fn archive(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
             applied: args.apply,
             candidates,
             skipped,
-            blocked: found.blocked.map(|error| error.message),
+            blocked: found.blocked.map(|error| error.to_string()),
         },
         Exit::Ok,
     )

@@ -14,9 +14,9 @@ use crate::platform::git::{Branch, Oid};
 use crate::platform::process::Liveness;
 use crate::projections::Integrator;
 use crate::projections::history::Filter;
-use crate::runtime::project::{self, Site};
+use crate::runtime::project::{self, ProjectRepo};
 use crate::runtime::{Context, resolve};
-use crate::workflows::integrator::{Fate, Landed};
+use crate::workflows::integrator::{LandResult, Landed};
 use crate::workflows::landing::rehearse::{Rehearsal, Step};
 
 #[derive(Default, Serialize)]
@@ -41,8 +41,10 @@ struct HolderView {
 impl HolderView {
     fn new(ctx: &Context, project: &ProjectId, holder: &Integrator) -> Result<Self> {
         let tasks = holder.tasks.iter().map(|id| ctx.task(id)).collect::<Result<Vec<_>>>()?;
-        let (heartbeat_at, settings) =
-            (lock::last_beat(ctx, project, holder), Site::as_recorded(ctx, project)?.settings.land);
+        let (heartbeat_at, settings) = (
+            lock::last_beat(ctx, project, holder),
+            ProjectRepo::as_recorded(ctx, project)?.settings.land,
+        );
         Ok(Self {
             pid: holder.process.pid,
             liveness: match holder.process.liveness() {
@@ -212,7 +214,7 @@ enum Ending {
 }
 
 #[derive(Serialize)]
-struct FateView {
+struct LandResultView {
     task: Slug,
     outcome: Ending,
     cause: Option<Bounce>,
@@ -224,7 +226,7 @@ struct FateView {
 
 #[derive(Serialize)]
 pub struct Drained {
-    entries: Vec<FateView>,
+    entries: Vec<LandResultView>,
     #[serde(flatten)]
     left: LandQueue,
     #[serde(skip)]
@@ -232,8 +234,8 @@ pub struct Drained {
 }
 
 impl Drained {
-    pub fn new(ctx: &Context, fates: &[Fate]) -> Result<Self> {
-        let view = |fate: &Fate| {
+    pub fn new(ctx: &Context, fates: &[LandResult]) -> Result<Self> {
+        let view = |fate: &LandResult| {
             let task = ctx.task(&fate.task)?;
             let (outcome, cause, detail) = match fate.landed.clone() {
                 Landed::Yes => (Ending::Landed, None, None),
@@ -243,7 +245,7 @@ impl Drained {
                 }
             };
             let commit = task.landing.filter(|_| outcome == Ending::Landed).map(|it| it.to);
-            Ok(FateView {
+            Ok(LandResultView {
                 task: task.slug,
                 outcome,
                 cause,
@@ -252,7 +254,7 @@ impl Drained {
                 fixing: cause.is_some() && task.driver.is_some(),
             })
         };
-        let exit = |fate: &Fate| match fate.landed {
+        let exit = |fate: &LandResult| match fate.landed {
             Landed::Yes => Exit::Ok,
             Landed::Bounced(cause, _) => cause.outcome().exit(),
             Landed::Blocked(_) => Exit::Refused,
@@ -276,7 +278,7 @@ impl Report for Drained {
             self.entries.iter().filter(|it| it.outcome == outcome).count()
         });
         let width = self.entries.iter().map(|it| it.task.as_str().len()).max().unwrap_or(0);
-        for FateView { task, outcome, detail, commit, fixing, .. } in &self.entries {
+        for LandResultView { task, outcome, detail, commit, fixing, .. } in &self.entries {
             let outcome = match outcome {
                 Ending::Landed => styled(GOOD, "landed").styled(
                     DIM,
@@ -333,13 +335,13 @@ pub struct RehearsalView {
 }
 
 impl From<Rehearsal> for RehearsalView {
-    fn from(Rehearsal { target, from, steps, gate, has_passed, site }: Rehearsal) -> Self {
+    fn from(Rehearsal { target, from, steps, gate, has_passed, project }: Rehearsal) -> Self {
         let step = |Step { task, commit, commits, needs_rebase, objection }| {
             let (cause, detail) = objection.map(|it| (it.cause, it.detail)).unzip();
             StepView { task, commit, commits, rebase: needs_rebase, cause, detail }
         };
         let (entries, land): (Vec<StepView>, _) =
-            (steps.into_iter().map(step).collect(), site.settings.land);
+            (steps.into_iter().map(step).collect(), project.settings.land);
         let via = match land.command {
             Some(_) => "`land.command`".to_owned(),
             None if land.push => format!("a push to {}, which is fetched first", land.remote),

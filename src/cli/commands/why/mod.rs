@@ -2,12 +2,12 @@
 
 pub mod view;
 
-use view::Story;
+use view::Timeline;
 
 use crate::cli::open;
 use crate::cli::ui::output::Output;
 use crate::error::{Code, Exit, Result};
-use crate::runtime::resolve::{self, Thing};
+use crate::runtime::resolve::{self, TaskOrJob};
 use crate::runtime::{Caller, Context};
 use crate::tools::audit::blame;
 
@@ -27,16 +27,16 @@ pub fn why(Args { name }: &Args, caller: Caller, out: &mut Output) -> Result<Exi
         }
         found => found,
     };
-    out.report(&Story::new(&ctx, &thing?)?, Exit::Ok)
+    out.report(&Timeline::new(&ctx, &thing?)?, Exit::Ok)
 }
 
 /// None if it is no commit.
-fn behind_commit(ctx: &Context, name: &str) -> Option<Result<Thing>> {
+fn behind_commit(ctx: &Context, name: &str) -> Option<Result<TaskOrJob>> {
     let origin = blame::blame(ctx, name).ok()?.pop().filter(|it| it.lines.is_none())?;
     let thing = origin
         .task
-        .map(|task| Thing::Task(task.id))
-        .or_else(|| Some(Thing::Job(origin.jobs.first()?.id().clone())));
+        .map(|task| TaskOrJob::Task(task.id))
+        .or_else(|| Some(TaskOrJob::Job(origin.jobs.first()?.id().clone())));
     Some(thing.ok_or_else(|| {
         Code::NotFound
             .because(format!("no task in this ledger made `{name}`"))

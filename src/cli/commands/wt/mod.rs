@@ -99,8 +99,8 @@ pub fn wt(args: Args, caller: Caller, out: &mut Output) -> Result<Exit> {
     let (mut ctx, spinner) = open_for_work(caller)?;
     let (prune, mut outcomes) =
         (Prune { apply, include_empty, merged_only, build_output, only }, Vec::new());
-    for site in wt::sites(&ctx, false)? {
-        outcomes.extend(wt::prune(&mut ctx, &site, &prune)?);
+    for project in wt::sites(&ctx, false)? {
+        outcomes.extend(wt::prune(&mut ctx, &project, &prune)?);
     }
     drop(spinner);
     let any = |action| outcomes.iter().any(|outcome| outcome.action == action);
@@ -115,12 +115,14 @@ pub fn wt(args: Args, caller: Caller, out: &mut Output) -> Result<Exit> {
 
 fn examine(caller: Caller, (all, fix, md): (bool, bool, bool), out: &mut Output) -> Result<Exit> {
     let mut ctx = open(caller)?;
-    let fixed = if fix { doctor::settle_dead(&mut ctx)? } else { Vec::new() };
+    let fixed = if fix { doctor::recover_dead(&mut ctx)? } else { Vec::new() };
     let mut found = Vec::new();
-    for site in wt::sites(&ctx, all)? {
-        match wt::survey(&ctx, &site) {
-            Ok(healths) => found.extend(healths.into_iter().map(|health| (site.clone(), health))),
-            Err(error) if all => ctx.warn(format!("{}: {error}", site.root.display())),
+    for project in wt::sites(&ctx, all)? {
+        match wt::survey(&ctx, &project) {
+            Ok(healths) => {
+                found.extend(healths.into_iter().map(|health| (project.clone(), health)))
+            }
+            Err(error) if all => ctx.warn(format!("{}: {error}", project.root.display())),
             Err(error) => return Err(error),
         }
     }

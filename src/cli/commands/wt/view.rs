@@ -13,7 +13,7 @@ use crate::events::{JobId, Slug};
 use crate::platform::clock::Timestamp;
 use crate::platform::git::{Branch, RepoPath};
 use crate::runtime::Context;
-use crate::runtime::project::Site;
+use crate::runtime::project::ProjectRepo;
 use crate::tools::doctor::Attempt;
 use crate::workflows::wt::{Action, Health, Outcome, Prune, Standing};
 
@@ -43,18 +43,19 @@ struct WorktreeView {
 }
 
 impl WorktreeView {
-    fn new(ctx: &Context, site: Site, health: Health) -> Self {
+    fn new(ctx: &Context, project: ProjectRepo, health: Health) -> Self {
         let job = ctx.state().board.job_in(&health.worktree.path);
         let dead = job.filter(|job| Status::of(ctx, (*job).clone()).state.ended().is_some());
-        let changes = health.holdings.iter().flat_map(|it| it.edits.iter().chain(&it.env_files));
+        let changes =
+            health.unsaved_work.iter().flat_map(|it| it.edits.iter().chain(&it.env_files));
         Self {
             uncommitted: changes.map(RepoPath::to_string).collect(),
             stale_claim: dead.map(|job| job.id().clone()),
             far_behind: health.standing == Standing::Unlanded
-                && health.behind > site.settings.wt.behind_max,
+                && health.behind > project.settings.wt.behind_max,
             build_output_bytes: health.build_output.iter().map(|(_, bytes)| bytes).sum(),
             path: health.worktree.path,
-            repo: site.root,
+            repo: project.root,
             task: health.desk_of.map(|task| task.slug),
             branch: health.branch,
             state: health.standing,
@@ -109,12 +110,12 @@ pub struct Worktrees {
 impl Worktrees {
     pub fn new(
         ctx: &Context,
-        found: Vec<(Site, Health)>,
+        found: Vec<(ProjectRepo, Health)>,
         fixed: Vec<Attempt>,
         markdown: bool,
     ) -> Self {
         let worktrees =
-            found.into_iter().map(|(site, health)| WorktreeView::new(ctx, site, health));
+            found.into_iter().map(|(project, health)| WorktreeView::new(ctx, project, health));
         Self {
             worktrees: worktrees.collect(),
             fixed: fixed.into_iter().map(Into::into).collect(),

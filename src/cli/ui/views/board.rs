@@ -15,7 +15,7 @@ use crate::effects::task_status::TaskStatus;
 use crate::effects::usage::meter::{self, Look};
 use crate::events::{BatonState, EngineName, Kind, Wait};
 use crate::platform::clock::Timestamp;
-use crate::policy::usage::{self, Ask, Meter};
+use crate::policy::usage::{self, Meter, RouteRequest};
 use crate::projections::Job;
 use crate::runtime::Context;
 use crate::tools::lead::sessions::Bound;
@@ -275,7 +275,7 @@ impl Board {
 }
 
 fn route(ctx: &Context, meters: &[Meter]) -> Option<EngineName> {
-    let ask = Ask::new(Kind::Code, None);
+    let ask = RouteRequest::new(Kind::Code, None);
     let candidates: Vec<Meter> = ask
         .candidates(&ctx.config)
         .iter()

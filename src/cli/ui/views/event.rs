@@ -113,7 +113,7 @@ fn gist(event: &Event) -> String {
         HoldCleared { hold, .. } => hold.to_string(),
         DriverStarted { process, .. }
         | DriverHandedOver { process, .. }
-        | HolderVouched { process, .. } => {
+        | HolderConfirmedDead { process, .. } => {
             format!("process {}", process.pid)
         }
         DriverFinished { outcome, detail, .. } => because(words::spaced(outcome), detail),
@@ -210,7 +210,7 @@ fn gist(event: &Event) -> String {
         JobStalled { job, attempt } => format!("{job} #{attempt}"),
         JobOrphaned { job }
         | TreeUnresolved { job }
-        | TreeVouched { job }
+        | TreeConfirmedDead { job }
         | JobArchived { job } => job.to_string(),
         JobRevived { job, supervisor } => format!("{job}, with process {}", supervisor.pid),
         JobContinued { job, sequel } => format!("{job}, as {sequel}"),

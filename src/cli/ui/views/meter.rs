@@ -10,8 +10,8 @@ use crate::cli::ui::output::Report;
 use crate::cli::ui::page::{BAD, BOLD, BUSY, DIM, GOOD, Line, NOTE, Page, plain, styled};
 use crate::cli::ui::words;
 use crate::engines;
-use crate::engines::Tuning;
-use crate::events::{EngineName, Hold, Kind, Money, Percent, Reading, Source, Spill, Window};
+use crate::engines::ModelOptions;
+use crate::events::{EngineName, Hold, Kind, Money, Overage, Percent, Reading, Source, Window};
 use crate::platform::clock::Timestamp;
 use crate::policy::usage::{Blocker, Gauge, Meter, Pace, Route, Status};
 use crate::runtime::Context;
@@ -51,7 +51,7 @@ struct MeterView {
     reading_at: Option<Timestamp>,
     age_s: Option<u64>,
     next_reset: Option<Timestamp>,
-    paid_usage: Spill,
+    paid_usage: Overage,
     hold: Option<Hold>,
     spent_until: Option<Timestamp>,
     note: Option<String>,
@@ -66,7 +66,7 @@ impl MeterView {
             Gauge::Read { reading, .. } => (thresholds.status_of(&reading), None, None),
             Gauge::Unmetered => (Status::Unmetered, None, None),
             Gauge::Unknown { why, fix, .. } => (Status::Unknown, Some(why), Some(fix)),
-            Gauge::Absent(error) => (Status::Absent, Some(error.message), None),
+            Gauge::Absent(error) => (Status::Absent, Some(error.to_string()), None),
         };
         let binding = last.as_ref().and_then(Reading::binding).filter(|_| status <= Status::Out);
         let window = |it: &Window| WindowView {
@@ -90,7 +90,7 @@ impl MeterView {
             source: last.as_ref().map(|reading| reading.source),
             reading_at: last.as_ref().map(|reading| reading.at),
             age_s: last.as_ref().map(|reading| now.since(reading.at).as_secs()),
-            paid_usage: last.as_ref().map_or(Spill::Unknown, |reading| reading.spill),
+            paid_usage: last.as_ref().map_or(Overage::Unknown, |reading| reading.spill),
             hold: last.as_ref().and_then(|reading| reading.hold),
             spent_until: spent.map(|spent| spent.until),
             retry_at: meter.polled.failure.as_ref().map(|failure| failure.retry_at()),
@@ -106,10 +106,10 @@ impl MeterView {
     fn facts(&self) -> Vec<String> {
         let paid = match self.paid_usage {
             _ if self.windows.is_empty() => None,
-            Spill::Impossible => None,
-            Spill::Possible => Some("paid usage is on"),
-            Spill::Happening => Some("in paid usage"),
-            Spill::Unknown => Some("paid usage may be on"),
+            Overage::Impossible => None,
+            Overage::Possible => Some("paid usage is on"),
+            Overage::Happening => Some("in paid usage"),
+            Overage::Unknown => Some("paid usage may be on"),
         };
         let spent =
             self.spent_until.map(|at| format!("hit its limit, resets {}", words::until(at)));
@@ -323,7 +323,13 @@ pub struct RouteView {
 }
 
 impl RouteView {
-    pub fn new(ctx: &Context, kind: Kind, tuning: &Tuning, route: Route, meters: &[Meter]) -> Self {
+    pub fn new(
+        ctx: &Context,
+        kind: Kind,
+        tuning: &ModelOptions,
+        route: Route,
+        meters: &[Meter],
+    ) -> Self {
         let (chosen, refused) = (route.chosen.as_ref(), route.chosen.is_none());
         let setup = chosen
             .map(|chosen| engines::setup(&chosen.engine, kind, tuning, &ctx.config))

@@ -64,14 +64,14 @@ use crate::workflows::wait::Waited;
 /// Whatever a name turned out to mean.
 #[derive(Clone, Serialize)]
 #[serde(untagged)]
-pub enum ThingView {
+pub enum TaskOrJobView {
     Job(Box<JobView>),
     Task(Box<TaskView>),
     Baton(Box<BatonView>),
     Plan(Box<PlanView>),
 }
 
-impl ThingView {
+impl TaskOrJobView {
     pub fn new(ctx: &Context, waited: Waited) -> Self {
         match waited {
             Waited::Job(status) => Self::Job(Box::new(JobView::new(ctx, *status))),
@@ -97,7 +97,7 @@ impl ThingView {
     }
 }
 
-impl Report for ThingView {
+impl Report for TaskOrJobView {
     fn page(&self) -> Page {
         match self {
             Self::Job(job) => job.page(),

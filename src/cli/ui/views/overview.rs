@@ -5,12 +5,12 @@ use crate::cli::ui::page::{BOLD, DIM, Line, NOTE, plain, styled};
 use crate::cli::ui::words;
 use crate::events::{HoldId, JobId, TaskId};
 use crate::runtime::Context;
-use crate::runtime::resolve::Thing;
+use crate::runtime::resolve::TaskOrJob;
 
 /// What a row is about. It goes by id, since a slug may have passed to another task.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Subject {
-    pub thing: Thing,
+    pub thing: TaskOrJob,
     /// An item of that task's in the inbox, and its whole text.
     pub item: Option<(HoldId, String)>,
 }
@@ -31,11 +31,11 @@ type Doing<'a> = &'a dyn Fn(&JobId) -> Option<String>;
 type Row = (Option<Subject>, Vec<Line>);
 
 fn of_task(id: &TaskId, cells: Vec<Line>) -> Row {
-    (Some(Subject { thing: Thing::Task(id.clone()), item: None }), cells)
+    (Some(Subject { thing: TaskOrJob::Task(id.clone()), item: None }), cells)
 }
 
 fn of_job(id: &JobId, cells: Vec<Line>) -> Row {
-    (Some(Subject { thing: Thing::Job(id.clone()), item: None }), cells)
+    (Some(Subject { thing: TaskOrJob::Job(id.clone()), item: None }), cells)
 }
 
 impl Overview {
@@ -79,7 +79,7 @@ impl Overview {
 fn inbox(board: &Board) -> Vec<Row> {
     let items = board.inbox.items.iter().map(|it| {
         let item = Some((it.hold.id, it.hold.text()));
-        (Some(Subject { thing: Thing::Task(it.key.clone()), item }), it.row())
+        (Some(Subject { thing: TaskOrJob::Task(it.key.clone()), item }), it.row())
     });
     items.collect()
 }

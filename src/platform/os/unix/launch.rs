@@ -21,7 +21,7 @@ pub fn in_own_group(command: &mut Command) -> &mut Command {
 }
 
 /// A daemon that an errand started has its mark too, but leads a session.
-pub fn may_be_errand(stat: &Stat, _of: &Process) -> bool {
+pub fn may_be_helper(stat: &Stat, _of: &Process) -> bool {
     stat.group == stat.pid && stat.session != stat.pid
 }
 

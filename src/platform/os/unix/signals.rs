@@ -9,8 +9,8 @@ use nix::unistd::Pid;
 use signal_hook::consts::{SIGABRT, SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
-use crate::platform::bell;
 use crate::platform::process::Process;
+use crate::platform::wakeup;
 
 pub fn catch(flag: &Arc<AtomicBool>) {
     // Registering fails only for a signal that cannot be caught.
@@ -46,8 +46,8 @@ pub fn ring_when_it_exits(_: &Child) {
 /// If this fails, sleepers still wake at their own deadlines.
 fn ring_on(signals: &[i32]) {
     if let Ok(mut signals) = Signals::new(signals) {
-        let _ =
-            std::thread::Builder::new().spawn(move || signals.forever().for_each(|_| bell::ring()));
+        let _ = std::thread::Builder::new()
+            .spawn(move || signals.forever().for_each(|_| wakeup::ring()));
     }
 }
 

@@ -12,7 +12,7 @@ use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 
 use super::{launch, signals};
 use crate::platform::process::{Liveness, Process, Stat};
-use crate::platform::tree::{End, Orphaned, Remains, end_all, with_descendants};
+use crate::platform::tree::{End, OrphanProcesses, Orphaned, end_all, with_descendants};
 
 pub struct Hold {
     root: u32,
@@ -27,7 +27,7 @@ struct Reaped {
 }
 
 impl Hold {
-    /// A tree here always outlives its owner, and is ended by whoever finds its [`Remains`].
+    /// A tree here always outlives its owner, and is ended by whoever finds its [`OrphanProcesses`].
     pub fn start(command: &mut Command, owner: &Process, _: Orphaned) -> io::Result<Self> {
         let bystanders = children().map(|stat| stat.pid).collect();
         adopt_orphans(true);
@@ -70,7 +70,7 @@ impl Hold {
     fn members(&self) -> Option<Vec<Process>> {
         let childless = self.reap().childless;
         if cfg!(not(target_os = "linux")) {
-            let is_marked = Remains(&self.owner).mark_test();
+            let is_marked = OrphanProcesses(&self.owner).mark_test();
             return with_descendants(|stat| stat.session == self.root || is_marked(stat));
         } else if childless {
             return Some(Vec::new());

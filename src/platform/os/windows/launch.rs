@@ -41,7 +41,7 @@ pub fn in_own_group(command: &mut Command) -> &mut Command {
 }
 
 /// A process goes on naming a parent that has died.
-pub fn may_be_errand(stat: &Stat, of: &Process) -> bool {
+pub fn may_be_helper(stat: &Stat, of: &Process) -> bool {
     stat.parent == of.pid
 }
 

@@ -19,8 +19,8 @@ use windows_sys::Win32::System::Threading::{
 use windows_sys::core::BOOL;
 
 use super::{machine, owned, wide};
-use crate::platform::bell;
 use crate::platform::process::{Liveness, Process};
+use crate::platform::wakeup;
 
 static FLAG: OnceLock<Arc<AtomicBool>> = OnceLock::new();
 
@@ -40,7 +40,7 @@ pub fn catch(flag: &Arc<AtomicBool>) {
 /// Whether it is the first.
 fn interrupt() -> bool {
     let is_first = FLAG.get().is_some_and(|flag| !flag.swap(true, Ordering::SeqCst));
-    bell::ring();
+    wakeup::ring();
     is_first
 }
 
@@ -91,7 +91,7 @@ pub fn exit_on_abort(code: i32) {
 }
 
 pub fn ring_when_it_exits(child: &Child) {
-    child.as_handle().try_clone_to_owned().into_iter().for_each(|it| once_set(it, bell::ring));
+    child.as_handle().try_clone_to_owned().into_iter().for_each(|it| once_set(it, wakeup::ring));
 }
 
 /// A process that does not listen for the request is killed, as it would be by SIGTERM.

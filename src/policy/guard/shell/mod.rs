@@ -17,7 +17,7 @@ use std::rc::Rc;
 use brush_parser::ast::{self, CommandPrefixOrSuffixItem as Item, CompoundCommand as Compound};
 
 use super::value::{self, GAP};
-use super::{Fence, ReadLink, Touch, Verdict, rules};
+use super::{GuardPolicy, ReadLink, Touch, Verdict, rules};
 use crate::limits;
 
 /// How many commands one call may come to, with its loops and functions written out.
@@ -35,7 +35,7 @@ pub type Output = Verdict<String>;
 /// A clone is a subshell.
 #[derive(Clone)]
 pub struct Shell<'a> {
-    pub fence: &'a Fence,
+    pub fence: &'a GuardPolicy,
     pub cwd: String,
     pub variables: Rc<BTreeMap<String, String>>,
     /// `$1` and on. None where they are not known.
@@ -54,7 +54,7 @@ pub struct Shell<'a> {
 }
 
 impl<'a> Shell<'a> {
-    pub fn new(fence: &'a Fence, cwd: &str, read_link: ReadLink<'a>) -> Self {
+    pub fn new(fence: &'a GuardPolicy, cwd: &str, read_link: ReadLink<'a>) -> Self {
         Self {
             fence,
             cwd: cwd.to_owned(),

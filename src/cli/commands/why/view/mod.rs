@@ -13,10 +13,10 @@ use crate::platform::clock::Timestamp;
 use crate::projections::Job;
 use crate::projections::history::Filter;
 use crate::runtime::Context;
-use crate::runtime::resolve::Thing;
+use crate::runtime::resolve::TaskOrJob;
 
 #[derive(Serialize)]
-pub struct Story {
+pub struct Timeline {
     task: Option<Slug>,
     job: Option<JobId>,
     goal: Text,
@@ -33,16 +33,16 @@ struct Step {
     text: String,
 }
 
-impl Story {
-    pub fn new(ctx: &Context, thing: &Thing) -> Result<Self> {
+impl Timeline {
+    pub fn new(ctx: &Context, thing: &TaskOrJob) -> Result<Self> {
         let (task, job, goal, filter, jobs) = match thing {
-            Thing::Task(id) => {
+            TaskOrJob::Task(id) => {
                 let (task, filter) =
                     (ctx.task(id)?, Filter { task: Some(id.clone()), ..Filter::default() });
                 let jobs = ctx.state().board.jobs_of(&task).cloned().collect();
                 (Some(task.slug), None, task.goal, filter, jobs)
             }
-            Thing::Job(id) => {
+            TaskOrJob::Job(id) => {
                 let (job, filter) =
                     (ctx.job(id)?, Filter { job: Some(id.clone()), ..Filter::default() });
                 (job.slug.clone(), Some(id.clone()), job.queued.name.clone(), filter, vec![job])
@@ -67,7 +67,7 @@ impl Story {
     }
 }
 
-impl Report for Story {
+impl Report for Timeline {
     fn page(&self) -> Page {
         let name = self.job.as_ref().map(JobId::as_str).or(self.task.as_ref().map(Slug::as_str));
         let (mut page, mut day) = (

@@ -339,7 +339,7 @@ fn of_job(event: &Event, took: &str) -> Option<String> {
         Event::JobOrphaned { .. } => "Its supervisor died, and its engine ran on.".to_owned(),
         Event::JobRevived { .. } => "Its supervisor died, and it got another.".to_owned(),
         Event::TreeUnresolved { .. } => "One of its processes would not end.".to_owned(),
-        Event::TreeVouched { .. } | Event::HolderVouched { .. } => {
+        Event::TreeConfirmedDead { .. } | Event::HolderConfirmedDead { .. } => {
             "A person vouched that its processes were gone.".to_owned()
         }
         Event::JobContinued { sequel, .. } => format!("It was continued as {sequel}."),

@@ -28,7 +28,7 @@ use crate::policy::config::Archive;
 use crate::policy::lanes::{Findings, Violation};
 use crate::projections::Landed;
 use crate::runtime::Context;
-use crate::runtime::project::Site;
+use crate::runtime::project::ProjectRepo;
 use crate::workflows::landing::queue;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
@@ -256,7 +256,7 @@ impl TaskView {
             .and_then(|verdict| ctx.home().load_json(verdict.findings).ok());
         let violations =
             findings.as_ref().map(|findings| findings.violations.clone()).unwrap_or_default();
-        let suggests_removal = Site::as_recorded(ctx, &task.project)
+        let suggests_removal = ProjectRepo::as_recorded(ctx, &task.project)
             .is_ok_and(|it| it.settings.land.archive_worktree != Archive::Off);
         let has_more = status.is_open
             && !undecided

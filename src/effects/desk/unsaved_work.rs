@@ -1,15 +1,15 @@
 //! What a worktree and its branch hold that exists nowhere else. It goes by git and the disk, never by the ledger.
 
-use super::{Furnishings, env_files, ignored};
+use super::{Provisions, env_files, ignored};
 use crate::error::Result;
 use crate::platform::git::{Branch, Checkout, Merged, Oid, RepoPath, is_irreplaceable};
 use crate::platform::together;
 use crate::projections::Task;
 use crate::runtime::Context;
-use crate::runtime::project::Site;
+use crate::runtime::project::ProjectRepo;
 
 #[derive(Clone, Debug)]
-pub struct Holdings {
+pub struct UnsavedWork {
     pub tip: Option<Oid>,
     pub head: Option<Oid>,
     /// The worse of how `tip` and `head` stand.
@@ -31,19 +31,19 @@ pub struct Whose<'a> {
     pub target: &'a Branch,
     /// Where it started.
     pub base: &'a Oid,
-    pub given: &'a Furnishings,
+    pub given: &'a Provisions,
 }
 
-impl Holdings {
+impl UnsavedWork {
     pub fn of_desk(
         ctx: &Context,
-        site: &Site,
+        project: &ProjectRepo,
         task: &Task,
         worktree: Option<&Checkout>,
     ) -> Result<Self> {
-        let (desk, given) = (task.require_desk()?, Furnishings::of(ctx, task).unwrap_or_default());
+        let (desk, given) = (task.require_desk()?, Provisions::of(ctx, task).unwrap_or_default());
         Self::of(
-            site,
+            project,
             worktree,
             &Whose {
                 branch: Some(&desk.branch),
@@ -55,12 +55,12 @@ impl Holdings {
     }
 
     /// The worktree's folder need not be there.
-    pub fn of(site: &Site, worktree: Option<&Checkout>, whose: &Whose) -> Result<Self> {
-        let tip = site
+    pub fn of(project: &ProjectRepo, worktree: Option<&Checkout>, whose: &Whose) -> Result<Self> {
+        let tip = project
             .repo
-            .unless_lost(whose.branch.map_or(Ok(None), |branch| site.repo.tip(branch))?)?;
-        let head = site.repo.unless_lost(worktree.map_or(Ok(None), Checkout::head)?)?;
-        let mut holdings = Self {
+            .unless_lost(whose.branch.map_or(Ok(None), |branch| project.repo.tip(branch))?)?;
+        let head = project.repo.unless_lost(worktree.map_or(Ok(None), Checkout::head)?)?;
+        let mut unsaved_work = Self {
             merged: Merged::Whole,
             tip,
             head,
@@ -70,33 +70,35 @@ impl Holdings {
             nested: Vec::new(),
             unfinished: worktree.and_then(Checkout::unfinished),
         };
-        let other = holdings.head.as_ref().filter(|head| holdings.tip.as_ref() != Some(head));
-        for commit in holdings.tip.iter().chain(other) {
-            holdings.merged = holdings.merged.max(merged(site, commit, whose)?);
+        let other =
+            unsaved_work.head.as_ref().filter(|head| unsaved_work.tip.as_ref() != Some(head));
+        for commit in unsaved_work.tip.iter().chain(other) {
+            unsaved_work.merged = unsaved_work.merged.max(merged(project, commit, whose)?);
         }
         match worktree {
             Some(worktree) if worktree.exists() => {
                 let (edits, listed) = together::both(|| worktree.unsaved(), || worktree.ignored());
-                (holdings.edits, holdings.ignored) = (edits?, listed?);
-                let ignored = ignored::with_the_rest(worktree, &holdings.ignored)?;
-                holdings.env_files = env_files::edited(site, worktree, whose.given, &ignored);
+                (unsaved_work.edits, unsaved_work.ignored) = (edits?, listed?);
+                let ignored = ignored::with_the_rest(worktree, &unsaved_work.ignored)?;
+                unsaved_work.env_files =
+                    env_files::edited(project, worktree, whose.given, &ignored);
                 // Git lists a folder in place of its files only if it is a repository.
-                holdings.nested =
-                    holdings.edits.iter().filter(|it| it.is_folder()).cloned().collect();
-                holdings.nested.extend(worktree.submodules_with_work(whose.base)?);
+                unsaved_work.nested =
+                    unsaved_work.edits.iter().filter(|it| it.is_folder()).cloned().collect();
+                unsaved_work.nested.extend(worktree.submodules_with_work(whose.base)?);
                 let hidden = ignored
                     .iter()
                     .flat_map(|path| ignored::repositories_in(&worktree.path.join(path.as_path())));
-                holdings.nested.extend(
+                unsaved_work.nested.extend(
                     hidden
                         .filter(|it| is_irreplaceable(it))
                         .filter_map(|it| RepoPath::within(&worktree.path, &it)),
                 );
             }
-            Some(folderless) => holdings.edits = folderless.staged()?,
+            Some(folderless) => unsaved_work.edits = folderless.staged()?,
             None => {}
         }
-        Ok(holdings)
+        Ok(unsaved_work)
     }
 
     /// Whether removing the worktree and its branch could lose anything.
@@ -109,16 +111,18 @@ impl Holdings {
 }
 
 /// A pull request is merged into the remote's target before the local one has it.
-fn merged(site: &Site, commit: &Oid, whose: &Whose) -> Result<Merged> {
+fn merged(project: &ProjectRepo, commit: &Oid, whose: &Whose) -> Result<Merged> {
     let mut best = Merged::No;
     for name in [whose.target.full(), format!("refs/remotes/origin/{}", whose.target)] {
-        if let Some(target) = if best == Merged::Whole { None } else { site.repo.resolve(&name)? } {
-            best = best.min(site.repo.merged(commit, &target)?);
+        if let Some(target) =
+            if best == Merged::Whole { None } else { project.repo.resolve(&name)? }
+        {
+            best = best.min(project.repo.merged(commit, &target)?);
         }
     }
     // A desk made from another branch, and not committed to, holds nothing of its own.
     let is_borrowed = best == Merged::No
         && commit == whose.base
-        && site.repo.is_on_another_ref(commit, whose.branch)?;
+        && project.repo.is_on_another_ref(commit, whose.branch)?;
     Ok(if is_borrowed { Merged::Whole } else { best })
 }

@@ -27,7 +27,7 @@ pub fn ring() {
 }
 
 /// Make the bell first and then look, so that a ring in between is not missed.
-pub struct Bell {
+pub struct Wakeup {
     heard: u64,
     longest_sleep: Duration,
     /// Whether it has rung since the process last fell quiet.
@@ -35,7 +35,7 @@ pub struct Bell {
     _watcher: Option<RecommendedWatcher>,
 }
 
-impl Bell {
+impl Wakeup {
     pub fn for_signals() -> Self {
         let heard = *RINGS.lock().unwrap_or_else(PoisonError::into_inner);
         Self { heard, was_busy: true, longest_sleep: Duration::from_secs(3600), _watcher: None }
@@ -43,10 +43,10 @@ impl Bell {
 
     /// Also rings when a file in `dir` changes.
     pub fn for_changes_in(dir: &Path) -> Self {
-        let bell = Self::for_signals();
+        let wakeup = Self::for_signals();
         match watch(dir) {
-            Ok(watcher) => Self { _watcher: Some(watcher), ..bell },
-            Err(_) => Self { longest_sleep: POLL, ..bell },
+            Ok(watcher) => Self { _watcher: Some(watcher), ..wakeup },
+            Err(_) => Self { longest_sleep: POLL, ..wakeup },
         }
     }
 

@@ -1,8 +1,8 @@
 //! Makes a fresh worktree ready to run.
 
-use super::furnishings::Furnishings;
-use super::place::Premises;
-use super::spec::{Purpose, Wish};
+use super::place::DeskContext;
+use super::provisions::Provisions;
+use super::spec::{DeskSpec, Purpose};
 use super::supplies::Supplies;
 use super::{database, deps, env_files, hooks};
 use crate::effects::toolchain::neighbours::Neighbours;
@@ -15,19 +15,20 @@ use crate::policy::desk::variables::{self, DATABASE_NAMES, Facts};
 use crate::projections::Task;
 use crate::runtime::Context;
 
-pub(super) fn furnish(
+pub(super) fn provision(
     ctx: &mut Context,
-    premises: &Premises,
+    desk_context: &DeskContext,
     task: &Task,
     worktree: &Checkout,
-    wish: &Wish,
-) -> Result<Furnishings> {
-    let (site, desk, settings) = (premises.site, task.require_desk()?, &premises.policy.desks);
+    spec: &DeskSpec,
+) -> Result<Provisions> {
+    let (project, desk, settings) =
+        (desk_context.project, task.require_desk()?, &desk_context.policy.desks);
     let facts = Facts {
         id: desk.id,
         name: &task.slug,
         scope: &task.scope,
-        task: wish.text,
+        task: spec.text,
         ports: &desk.ports,
     };
     let (mut variables, dropped) = variables::of(settings, &facts);
@@ -37,38 +38,38 @@ pub(super) fn furnish(
             dropped.join(", ")
         ));
     }
-    let survey = Survey::of(ctx, site, desk.tip.as_ref().unwrap_or(&desk.base))?;
-    let supplies = Supplies::find(site, &premises.target, &survey)?;
-    let files = env_files::Writer::new(site, worktree);
+    let survey = Survey::of(ctx, project, desk.tip.as_ref().unwrap_or(&desk.base))?;
+    let supplies = Supplies::find(project, &desk_context.target, &survey)?;
+    let files = env_files::Writer::new(project, worktree);
     worktree.mark(task.id.as_str())?;
     supplies.fill_submodules(ctx, worktree)?;
     let restored =
-        wish.purpose.former().map(|former| former.put_back(ctx, desk, worktree)).transpose()?;
+        spec.purpose.former().map(|former| former.put_back(ctx, desk, worktree)).transpose()?;
     supplies.copy_to(ctx, worktree)?;
-    Neighbours::of(site, &survey, Vec::new()).link_around(ctx, &worktree.path);
+    Neighbours::of(project, &survey, Vec::new()).link_around(ctx, &worktree.path);
 
     let makes_database = matches!(settings.database, Database::PerDesk(_))
-        && site.settings.database.create_command.is_some();
+        && project.settings.database.create_command.is_some();
     // The user's own database is there, and one that nobody has made is not.
     for name in DATABASE_NAMES.into_iter().filter(|_| !makes_database) {
         if env_files::user_sets(worktree, name) || ctx.caller.env.get(name).is_some() {
             variables.remove(name);
         }
     }
-    let lane_file = files.write_lane(ctx, &variables::of_lane(&premises.policy, &facts))?;
+    let lane_file = files.write_lane(ctx, &variables::of_lane(&desk_context.policy, &facts))?;
     let mut env_file = files.write_env(&variables)?;
-    match deps::install(ctx, site, task, worktree, &survey) {
+    match deps::install(ctx, project, task, worktree, &survey) {
         // Saved work must come back even if it has broken the install.
         Err(error) if restored.is_some() && error.code == Code::SetupFailed => {
-            ctx.warn(error.message)
+            ctx.warn(error.to_string())
         }
         installed => installed?,
     }
     if makes_database {
-        database::create(ctx, site, task, &variables)?;
+        database::create(ctx, project, task, &variables)?;
     }
     let subject = hooks::Subject::of(ctx, task, &worktree.path, &variables);
-    let set_up = hooks::set_up(ctx, site, worktree, &subject, sandbox::of_checks(ctx, task)?)?;
+    let set_up = hooks::set_up(ctx, project, worktree, &subject, sandbox::of_checks(ctx, task)?)?;
     if let Some(changed) = &set_up {
         // The command may have replaced the file.
         env_file = files.write_env(&variables)?;
@@ -83,14 +84,20 @@ pub(super) fn furnish(
     let mut env_digests = env_files::digests(worktree, set_up.is_some())?;
     env_digests
         .retain(|path, _| restored.iter().flatten().all(|edited| edited.to_string() != *path));
-    let furnishings = Furnishings {
+    let furnishings = Provisions {
         variables,
         env_file: env_file.map(str::to_owned),
         lane_file,
         deps: supplies.folders,
         env_digests,
     };
-    deps::check(ctx, site, &worktree.path, &furnishings, matches!(wish.purpose, Purpose::Worker))?;
+    deps::check(
+        ctx,
+        project,
+        &worktree.path,
+        &furnishings,
+        matches!(spec.purpose, Purpose::Worker),
+    )?;
     if set_up.is_none() {
         deps::suggest_installs(ctx, &worktree.path, &survey);
     }

@@ -14,7 +14,7 @@ use crate::runtime::Context;
 
 /// What a desk was given. It is stored, so that a later edit of the policy does not change it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Furnishings {
+pub struct Provisions {
     pub variables: Variables,
     /// The file that holds them.
     pub env_file: Option<String>,
@@ -26,7 +26,7 @@ pub struct Furnishings {
     pub env_digests: BTreeMap<String, Digest>,
 }
 
-impl Furnishings {
+impl Provisions {
     /// Empty for a task that has no desk.
     pub fn of(ctx: &Context, task: &Task) -> Result<Self> {
         let stored = task.desk.as_ref().and_then(|desk| desk.furnishings);
@@ -35,5 +35,5 @@ impl Furnishings {
 }
 
 pub fn variables(ctx: &Context, task: &Task) -> Result<Variables> {
-    Ok(Furnishings::of(ctx, task)?.variables)
+    Ok(Provisions::of(ctx, task)?.variables)
 }

@@ -5,7 +5,7 @@ use crate::effects::desk::{self, Unsaved};
 use crate::effects::diff;
 use crate::effects::job::Request;
 use crate::error::{Code, Result};
-use crate::events::{Entrant, Order, Purpose, Slug, TaskId, Text};
+use crate::events::{Entrant, Purpose, Slug, TaskId, TaskOptions, Text};
 use crate::projections::Task;
 use crate::recovery;
 use crate::runtime::{Context, Progress, resolve};
@@ -46,7 +46,7 @@ pub fn pick(ctx: &mut Context, contest: &Task, name: &str) -> Result<Option<Task
     // Any further job of the task goes to the engine and model that were picked.
     let first = ctx.job(&entrant.job)?;
     let model = Request::of(ctx, &first)?.launch(&first.engine)?.model.as_deref().map(Text::new);
-    let order = Order { engine: Some(first.engine), model, ..order };
+    let order = TaskOptions { engine: Some(first.engine), model, ..order };
     for loser in ctx
         .state()
         .contestants(&contest.id)
@@ -96,9 +96,12 @@ pub fn discard(
 ) -> Result<Vec<Discarded>> {
     let mut discarded = Vec::new();
     for task in ctx.state().contestants(&contest.id).cloned().collect::<Vec<_>>() {
-        let changes =
-            diff::patch(ctx, &resolve::Thing::Task(task.id.clone()), &ctx.caller.env.temp_dir())
-                .and_then(|it| it.files());
+        let changes = diff::patch(
+            ctx,
+            &resolve::TaskOrJob::Task(task.id.clone()),
+            &ctx.caller.env.temp_dir(),
+        )
+        .and_then(|it| it.files());
         let mut kept = match ctx.state().board.jobs_of(&task).next() {
             Some(job) => Some(format!("job {} has not ended", job.id())),
             None => (!all && !changes.is_ok_and(|files| files.is_empty()))
@@ -108,7 +111,7 @@ pub fn discard(
             kept =
                 cleanup::clean_up(ctx, &task.id, if all { Unsaved::Save } else { Unsaved::Refuse })
                     .err()
-                    .map(|error| error.message);
+                    .map(|error| error.to_string());
         }
         discarded.push(Discarded { name: task.slug, kept });
     }
