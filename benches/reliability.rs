@@ -28,6 +28,7 @@ struct Tally {
     leaks: usize,
 }
 
+/// Counts the values that are equal to an earlier one.
 fn repeats(values: Vec<String>) -> usize {
     values.len() - BTreeSet::from_iter(&values).len()
 }
@@ -52,10 +53,13 @@ impl Tally {
         self.port_races += 2 * LANES.len() - servers.iter().flatten().count();
     }
 
-    /// One desk strays into its neighbour's lane.
+    /// Has each desk work in its lane and one stray into its neighbour's, and then validates them all.
     fn judge(&mut self, world: &World, cycle: usize) {
-        let (stray, neighbour) = (LANES[cycle % 3], LANES[(cycle + 1) % 3]);
-        LANES.iter().for_each(|lane| write(&world.desk(lane).join(lane).join("work"), "done"));
+        let stray = LANES[cycle % 3];
+        let neighbour = LANES[(cycle + 1) % 3];
+        for lane in LANES {
+            write(&world.desk(lane).join(lane).join("work"), "done");
+        }
         write(&world.desk(stray).join(neighbour).join("stray"), "oops");
         for lane in LANES {
             let verdict = world.run(&["validate", lane, "--json"]);
@@ -69,7 +73,9 @@ impl Tally {
     fn clear(&mut self, world: &World) {
         let clearing =
             LANES.map(|lane| world.lanelog(&["cleanup", lane, "--force"]).spawn().unwrap());
-        clearing.into_iter().for_each(|child| drop(child.ran().ok()));
+        for child in clearing {
+            child.ran().ok();
+        }
         self.leaks += world.git("worktree list").lines().count() - 1
             + world.git("branch --list lanelog/*").lines().count()
             + LANES.iter().filter(|lane| world.desk(lane).exists()).count()
@@ -78,11 +84,11 @@ impl Tally {
 }
 
 fn main() -> ExitCode {
-    let (world, mut tally, start) = (World::new(), Tally::default(), Instant::now());
-    world.commit(
-        "lanes.yaml",
-        &format!("lanes:\n{}", LANES.map(|it| format!("  {it}: {{allow: {it}/}}\n")).concat()),
-    );
+    let world = World::new();
+    let mut tally = Tally::default();
+    let start = Instant::now();
+    let lanes = LANES.map(|lane| format!("  {lane}: {{allow: {lane}/}}\n")).concat();
+    world.commit("lanes.yaml", &format!("lanes:\n{lanes}"));
     for cycle in 0..CYCLES {
         tally.open(&world);
         tally.judge(&world, cycle);
@@ -95,5 +101,6 @@ fn main() -> ExitCode {
         ids.len(),
         start.elapsed().as_secs_f64()
     );
-    ExitCode::from(u8::from(collisions + port_races + false_alarms + leaks > 0 || caught < CYCLES))
+    let has_failed = collisions + port_races + false_alarms + leaks > 0 || caught < CYCLES;
+    if has_failed { ExitCode::FAILURE } else { ExitCode::SUCCESS }
 }

@@ -1,13 +1,14 @@
 //! Work that checks files out, beside the git commands that do the same.
 
 use crate::measure::{
-    Step, Target, compare, count, git_calls, median, race, row, settle_disk, span,
+    Step, Target, compare, count, format_time, git_calls, median, race, row, sync_disk,
 };
 use crate::support::{World, write};
 
-/// 2,000 files of 1 to 20 KiB in 200 folders, packed as after a clone.
+/// Makes a repository with 2,000 files of 1 to 20 KiB in 200 folders, packed as after a clone.
 fn shop() -> World {
-    let (world, mut random) = (World::beside_peers(), fastrand::Rng::with_seed(1));
+    let world = World::beside_peers();
+    let mut random = fastrand::Rng::with_seed(1);
     let words: Vec<String> =
         (0..500).map(|_| (0..random.usize(2..10)).map(|_| random.lowercase()).collect()).collect();
     for n in 0..2_000 {
@@ -24,8 +25,8 @@ fn shop() -> World {
     world
 }
 
-fn settled(command: std::process::Command) -> Step {
-    settle_disk();
+fn after_sync(command: std::process::Command) -> Step {
+    sync_disk();
     command.into()
 }
 
@@ -38,13 +39,15 @@ pub fn spawn() {
         21,
         [
             &mut |n| {
-                settled(world.lanelog(&["spawn", "--name", &format!("d{n}"), "--task", "Work"]))
+                after_sync(world.lanelog(&["spawn", "--name", &format!("d{n}"), "--task", "Work"]))
             },
             &mut |n| {
-                settled(world.program("git", &["worktree", "add", "-q", &format!("../plain/p{n}")]))
+                after_sync(
+                    world.program("git", &["worktree", "add", "-q", &format!("../plain/p{n}")]),
+                )
             },
             &mut |n| {
-                settled(world.lanekeeper(&[
+                after_sync(world.lanekeeper(&[
                     "spawn",
                     "--name",
                     &format!("d{n}"),
@@ -56,8 +59,8 @@ pub fn spawn() {
             },
         ],
     );
-    compare("`spawn`, 2,000 files", ours, ("`git worktree add`", git), Target::Within(1.1));
-    compare("", ours, ("Lanekeeper", theirs), Target::None);
+    compare("`spawn`, 2,000 files", ours, "`git worktree add`", git, Target::Within(1.1));
+    compare("", ours, "Lanekeeper", theirs, Target::None);
 }
 
 pub fn go() {
@@ -69,7 +72,7 @@ pub fn go() {
         21,
         [
             &mut |n| {
-                settled(world.lanelog(&[
+                after_sync(world.lanelog(&[
                     "go",
                     "Change the file",
                     "--name",
@@ -77,13 +80,13 @@ pub fn go() {
                     "--land",
                 ]))
             },
-            &mut |n| settled(world.program("sh", &["-c", BY_HAND, &format!("p{n}")])),
+            &mut |n| after_sync(world.program("sh", &["-c", BY_HAND, &format!("p{n}")])),
         ],
     );
-    compare("`go --land`, 2,000 files", ours, ("bare git", git), Target::Within(2.0));
+    compare("`go --land`, 2,000 files", ours, "bare git", git, Target::Within(2.0));
 }
 
-/// Twenty desks, each with a commit and an edit to files of its own.
+/// Times `wt doctor` and `conflicts` on twenty desks, each with a commit and an edit to files of its own.
 pub fn worktrees() {
     let world = shop();
     for name in (0..20).map(|n| format!("d{n}")) {
@@ -93,8 +96,10 @@ pub fn worktrees() {
     }
     // Git reads every file that is no older than its index, until the index is written again.
     std::thread::sleep(std::time::Duration::from_secs(1));
-    (0..20).for_each(|n| drop(world.git_in(&world.desk(&format!("d{n}")), "status")));
-    settle_disk();
+    for n in 0..20 {
+        world.git_in(&world.desk(&format!("d{n}")), "status");
+    }
+    sync_disk();
     let words = ["wt", "doctor"];
     let mut git = |_| {
         world
@@ -105,8 +110,8 @@ pub fn worktrees() {
         11,
         [&mut |_| world.lanelog(&words).into(), &mut |_| world.twinlane(&words).into(), &mut git],
     );
-    compare("`wt doctor`, 20 desks", ours, ("twinlane", theirs), Target::Faster(3.0));
-    compare("", ours, ("`git status` in each", git), Target::None);
+    compare("`wt doctor`, 20 desks", ours, "twinlane", theirs, Target::Faster(3.0));
+    compare("", ours, "`git status` in each", git, Target::None);
     let merges = git_calls(world.lanelog(&["conflicts"]), "merge-tree");
     let [conflicts] = race(11, [&mut |_| world.lanelog(&["conflicts"]).into()]);
     count(
@@ -117,30 +122,33 @@ pub fn worktrees() {
     );
 }
 
-/// Four layers of ten tasks that sleep 2 s, each after two of the layer before; five slots; 200 files.
+/// Times a plan of four layers of ten tasks, with five slots and 200 files. Each task sleeps for 2 s, and
+/// waits for two tasks of the layer before.
 pub fn plan() {
     const BEST: f64 = 40.0 * 2000.0 / 5.0;
     let task = |n: usize| {
         let after = n
             .checked_sub(10)
-            .map(|it| format!("after: [t{it}, t{}]", it / 10 * 10 + (it + 1) % 10));
+            .map(|above| format!("after: [t{above}, t{}]", above / 10 * 10 + (above + 1) % 10));
         (format!("t{n}"), format!("sleep 2; echo {n} > t{n}"), after.unwrap_or_default())
     };
     let round = |_| {
         let world = World::new();
-        (0..200)
-            .for_each(|n| write(&world.repo.join(format!("src/{}/{n}", n % 10)), &n.to_string()));
+        for n in 0..200 {
+            write(&world.repo.join(format!("src/{}/{n}", n % 10)), &n.to_string());
+        }
         world.git("add -A");
         world.git("commit -qm Files");
         // The engine's default cap of four would leave one of the five writer slots empty.
         world.set("engines.sh.max_parallel", "5");
         world.write_plan(&Vec::from_iter((0..40).map(task)));
-        settled(world.plan_command(&["--land"])).time()
+        after_sync(world.plan_command(&["--land"])).time()
     };
     let took = median((0..3).map(round).collect());
     row(
         "`plan run --land`, 40 tasks",
-        (span(took), format!("the best schedule {}", span(BEST))),
+        &format_time(took),
+        &format!("the best schedule {}", format_time(BEST)),
         took / BEST,
         Target::Within(1.2),
     );

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::measure::{Target, compare, count, race, settle_disk};
+use crate::measure::{Target, compare, count, race, sync_disk};
 use crate::support::{Runs, World, read, write};
 
 struct Project {
@@ -69,7 +69,7 @@ fn by_hand(world: &World, checkout: &Path, line: &str) -> Command {
     command
 }
 
-/// A user who has cloned the project, installed it and run its tests.
+/// Makes the world of a user who has cloned the project, installed it and run its tests.
 fn shop(project: &Project) -> World {
     let world = World::new();
     let original = from_env("PROJECTS").join(project.name);
@@ -90,18 +90,18 @@ pub fn desks() {
                     if round > 1 {
                         world.run(&["cleanup", &format!("d{}", round - 1)]).ok();
                     }
-                    settle_disk();
+                    sync_disk();
                     with_tools(world.spawn_command(&format!("d{round}"), &[])).into()
                 },
                 &mut |round| {
                     let checkout = world.worktree(&format!("p{round}"));
-                    settle_disk();
+                    sync_disk();
                     by_hand(&world, &checkout, project.install).into()
                 },
             ],
         );
         let work = format!("A second desk, {}", project.name);
-        compare(&work, ours, ("its warm install", theirs), Target::Within(1.1));
+        compare(&work, ours, "its warm install", theirs, Target::Within(1.1));
     }
 
     let world = shop(&CARGO);
@@ -132,18 +132,18 @@ pub fn gates() {
             [
                 &mut |round| {
                     world.commit_in(&world.desk("tea"), project.source, &changed(round));
-                    settle_disk();
+                    sync_disk();
                     with_tools(world.lanelog(&["go", "--name", "tea"])).into()
                 },
                 &mut |round| {
                     write(&world.repo.join(project.source), &changed(round));
-                    settle_disk();
+                    sync_disk();
                     by_hand(&world, &world.repo, project.gate).into()
                 },
             ],
         );
         assert_eq!(world.events("gate.started").len(), 14, "each round must run the gate once");
         let work = format!("The gate on a one-line change, {}", project.name);
-        compare(&work, ours, ("by hand", theirs), Target::Within(1.3));
+        compare(&work, ours, "by hand", theirs, Target::Within(1.3));
     }
 }

@@ -6,21 +6,26 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use crate::measure::{Step, Target, compare, count, git_calls, median, race, row, span};
+use crate::measure::{Step, Target, compare, count, format_time, git_calls, median, race, row};
 use crate::peers::run_words;
 use crate::support::{Runs, World, text, write};
 
 type Tool = fn(&World, &[&str]) -> Command;
 const TOOLS: [Tool; 2] = [World::lanelog, World::twinlane];
 
-/// `step` is given a tool, its place in [`TOOLS`], and the round.
-fn duel(work: &str, rounds: usize, target: f64, step: impl Fn(Tool, usize, usize) -> Step) {
+/// Times lanelog against twinlane. `step` is given a tool, its index in [`TOOLS`], and the round.
+fn race_twinlane(
+    work: &str,
+    rounds: usize,
+    target: f64,
+    step: impl Fn(Tool, usize, usize) -> Step,
+) {
     let [ours, theirs] =
         race(rounds, [&mut |n| step(TOOLS[0], 0, n), &mut |n| step(TOOLS[1], 1, n)]);
-    compare(work, ours, ("twinlane", theirs), Target::Faster(target));
+    compare(work, ours, "twinlane", theirs, Target::Faster(target));
 }
 
-/// Each has ten finished jobs and a baton.
+/// Times the commands that only read. Each tool has ten finished jobs and a baton.
 pub fn reads() {
     let world = World::beside_peers();
     world.worktree("fix");
@@ -35,7 +40,7 @@ pub fn reads() {
         let command = |tool: Tool, side: usize| {
             tool(&world, &Vec::from_iter(line.replace("JOB", &jobs[side]).split(' ')))
         };
-        duel(&format!("`{line}`"), 31, 30.0, |tool, side, _| command(tool, side).into());
+        race_twinlane(&format!("`{line}`"), 31, 30.0, |tool, side, _| command(tool, side).into());
         calls += git_calls(command(TOOLS[0], 0), "");
     }
     let [start, floor] = race(
@@ -44,14 +49,14 @@ pub fn reads() {
             world.program("git", &["--version"]).into()
         }],
     );
-    compare("Start-up alone: `--version`", start, ("`git --version`", floor), Target::None);
+    compare("Start-up alone: `--version`", start, "`git --version`", floor, Target::None);
     count("The four reads together", "git processes", calls, 0);
-    duel("`baton set`", 31, 20.0, |tool, _, n| {
+    race_twinlane("`baton set`", 31, 20.0, |tool, _, n| {
         tool(&world, &["baton", "set", "tea", "--next", &format!("Cup {n}")]).into()
     });
 }
 
-/// With the frozen policy of a real job, which has 20 lanes.
+/// Times the guard with the frozen policy of a real job, which has 20 lanes.
 pub fn guard() {
     let world = World::beside_peers();
     let lanes: String = (0..20)
@@ -62,8 +67,8 @@ pub fn guard() {
         .run(&["go", "Tea", "--name", "tea", "--lane", "f1", "--fix", "0", "--json"])
         .exits(3)
         .json();
-    let (fence, desk) =
-        (world.home.join(format!("jobs/{}/fence.json", text(&go["jobs"][0]))), world.desk("tea"));
+    let fence = world.home.join(format!("jobs/{}/fence.json", text(&go["jobs"][0])));
+    let desk = world.desk("tea");
     let script =
         "cd web && for f in src/*.js; do node --check \"$f\"; done && npm test 2>&1 | tail -20";
     for (name, tool, input) in [
@@ -83,25 +88,25 @@ pub fn guard() {
         };
         let mut lanelog = |_| asked(world.lanelog(&["guard", "--fence", fence.to_str().unwrap()]));
         let [ours, theirs] = race(101, [&mut lanelog, &mut twinlane]);
-        compare(&format!("The guard, on {name}"), ours, ("twinlane", theirs), Target::Faster(30.0));
+        compare(&format!("The guard, on {name}"), ours, "twinlane", theirs, Target::Faster(30.0));
         let [ours, floor] =
             race(301, [&mut lanelog, &mut |_| world.lanelog(&["--version"]).into()]);
-        compare("", ours, ("`lanelog --version`", floor), Target::Within(2.0));
+        compare("", ours, "`lanelog --version`", floor, Target::Within(2.0));
     }
 }
 
 pub fn run() {
     let world = World::beside_peers();
     world.worktree("fix");
-    duel("`run --write`, instant engine", 21, 5.0, |tool, _, _| {
+    race_twinlane("`run --write`, instant engine", 21, 5.0, |tool, _, _| {
         tool(&world, &run_words("../fix")).into()
     });
 }
 
-/// Each branch has one commit, on the target's tip.
+/// Times the landing of a branch that has one commit on the target's tip.
 pub fn land() {
     let world = World::beside_peers();
-    duel("`land run`, trivial gate", 21, 5.0, |tool, side, n| {
+    race_twinlane("`land run`, trivial gate", 21, 5.0, |tool, side, n| {
         let name = format!("fix-{side}-{n}");
         let worktree = world.worktree(&name);
         world.commit_in(&worktree, &name, "fixed");
@@ -112,15 +117,17 @@ pub fn land() {
     });
 }
 
-/// From the start of the command that hands a baton to the lead, until a sleeping `watch` has said so.
+/// Times how long a sleeping `watch` takes to report a baton, from the start of the command that hands it over.
 pub fn watch() {
-    let (world, mut random) = (World::beside_peers(), fastrand::Rng::with_seed(1));
+    let world = World::beside_peers();
+    let mut random = fastrand::Rng::with_seed(1);
     let mut wake = |tool: Tool, name: &str| {
         tool(&world, &["baton", "new", name, "--goal", "Serve tea"]).ran().ok();
         let mut watch = tool(&world, &["watch", "--json"]).stdout(Stdio::piped()).spawn().unwrap();
-        // At any point of twinlane's five-second cycle.
+        // The pause is random, so that the change falls at any point of twinlane's five-second cycle.
         std::thread::sleep(Duration::from_millis(random.u64(500..5500)));
-        let (start, mut line) = (Instant::now(), String::new());
+        let start = Instant::now();
+        let mut line = String::new();
         let setter = tool(&world, &["baton", "set", name, "--waiting-on", "lead"])
             .stdout(Stdio::null())
             .spawn()
@@ -133,12 +140,18 @@ pub fn watch() {
         );
         took
     };
-    let (ours, theirs) =
-        (0..9).map(|n| TOOLS.map(|tool| wake(tool, &format!("tea{n}"))).into()).unzip();
-    let (ours, theirs) = (median(ours), median(theirs));
+    let mut ours = Vec::new();
+    let mut theirs = Vec::new();
+    for round in 0..9 {
+        ours.push(wake(World::lanelog, &format!("tea{round}")));
+        theirs.push(wake(World::twinlane, &format!("tea{round}")));
+    }
+    let ours = median(ours);
+    let theirs = median(theirs);
     row(
         "`watch` wakes",
-        (span(ours), format!("twinlane {}", span(theirs))),
+        &format_time(ours),
+        &format!("twinlane {}", format_time(theirs)),
         ours / theirs,
         Target::Faster(100.0),
     );

@@ -12,15 +12,18 @@ fn patterns(n: usize) -> String {
     format!("allow: [api/f{n}/**, web/f{n}/**, 'tests/f{n}/*.py'], deny: [api/f{n}/legacy/**]")
 }
 
-/// A branch that changes 20,000 files, spread over `lanes` lanes, and its base.
+/// Returns a `git fast-import` stream for a base, and a branch that changes 20,000 files in `lanes` lanes.
 fn branches(name: &str, lanes: usize) -> String {
-    let (mut stream, base) = (String::new(), format!("{name}-base"));
+    let mut stream = String::new();
+    let base = format!("{name}-base");
     for (branch, from) in [(&*base, "main"), (name, &base)] {
         writeln!(stream, "blob\nmark :1\ndata <<END\n{branch}\nEND").unwrap();
         writeln!(stream, "commit refs/heads/{branch}\n{COMMITTER}\nfrom refs/heads/{from}")
             .unwrap();
         for n in 0..20_000 {
-            let (side, lane, module) = (["api", "web"][n / LANES % 2], n % lanes, n / 2_000);
+            let side = ["api", "web"][n / LANES % 2];
+            let lane = n % lanes;
+            let module = n / 2_000;
             writeln!(stream, "M 100644 :1 {side}/f{lane}/module{module}/file{n}.py").unwrap();
         }
     }
@@ -28,13 +31,17 @@ fn branches(name: &str, lanes: usize) -> String {
 }
 
 pub fn check() {
-    let (world, cases) = (World::new(), [("inside", 1, 0), ("astray", LANES, 2)]);
+    let world = World::new();
+    // Each case has a branch, the number of lanes that it touches, and the exit code of `check`.
+    let cases = [("inside", 1, 0), ("astray", LANES, 2)];
     let lanes: String = (0..LANES).map(|n| format!("  f{n}: {{{}}}\n", patterns(n))).collect();
     world.commit(
         "lanes.yaml",
         &format!("lanes:\n{lanes}shared:\n  locks: {{mode: open, paths: '**/*.lock'}}\n"),
     );
-    cases.iter().for_each(|(name, lanes, _)| world.import(&branches(name, *lanes)));
+    for (name, lanes, _) in cases {
+        world.import(&branches(name, lanes));
+    }
     world.clone_for_lanekeeper(
         &(0..LANES).map(|n| format!("- {{name: f{n}, {}}}\n", patterns(n))).collect::<String>(),
     );
@@ -58,17 +65,19 @@ pub fn check() {
         compare(
             &format!("`check`, 200 lanes, 20,000 files {name}"),
             ours,
-            ("`git diff`", git),
+            "`git diff`",
+            git,
             Target::Within(3.0),
         );
-        compare("", ours, ("Lanekeeper", theirs), Target::None);
+        compare("", ours, "Lanekeeper", theirs, Target::None);
     }
 }
 
-/// 5,000 files in 50 features, and 2,000 commits, of which one in five crosses into another feature.
+/// Times `init` on 5,000 files in 50 features, and 2,000 commits of which one in five touches two features.
 pub fn init() {
-    let (world, mut random, mut stream) =
-        (World::new(), fastrand::Rng::with_seed(1), String::new());
+    let world = World::new();
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut stream = String::new();
     let path = |feature: usize, file: usize| {
         format!("{}/f{feature}/m{}/file{file}.py", ["api", "web"][file % 2], file % 5)
     };
@@ -79,7 +88,8 @@ pub fn init() {
             "blob\nmark :1\ndata <<END\n{n}\nEND\ncommit refs/heads/main\n{COMMITTER}{from}"
         )
         .unwrap();
-        let (own, other) = (random.usize(..50), (n % 5 == 0).then(|| random.usize(..50)));
+        let own = random.usize(..50);
+        let other = (n % 5 == 0).then(|| random.usize(..50));
         let touched: Vec<String> = match n {
             0 => (0..5_000).map(|file| path(file / 100, file % 100)).collect(),
             _ => [own; 4]
@@ -88,7 +98,9 @@ pub fn init() {
                 .map(|feature| path(feature, random.usize(..100)))
                 .collect(),
         };
-        touched.iter().for_each(|path| writeln!(stream, "M 100644 :1 {path}").unwrap());
+        for path in touched {
+            writeln!(stream, "M 100644 :1 {path}").unwrap();
+        }
     }
     world.import(&stream);
     world.git("reset -q --hard");
@@ -99,5 +111,5 @@ pub fn init() {
             world.program("git", &log).into()
         }],
     );
-    compare("`init`, 5,000 files", ours, ("`git log --name-only`", git), Target::Within(3.0));
+    compare("`init`, 5,000 files", ours, "`git log --name-only`", git, Target::Within(3.0));
 }

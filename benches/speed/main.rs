@@ -1,6 +1,6 @@
-//! lanelog beside twinlane, Lanekeeper and plain git, on the same work. `benches/run` runs it.
+//! Times lanelog beside twinlane, Lanekeeper and plain git, on the same work.
 //!
-//! It prints the table of `docs/performance.md`.
+//! Start this with `benches/run`. It prints the table of `docs/performance.md`.
 
 #![allow(clippy::unwrap_used, clippy::panic, clippy::print_stdout)]
 
@@ -39,15 +39,18 @@ const PARTS: [(&str, fn()); 17] = [
 ];
 
 fn main() {
-    let wanted: Vec<String> = std::env::args().skip(1).filter(|it| !it.starts_with('-')).collect();
+    let wanted: Vec<String> =
+        std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
     let names = PARTS.map(|(name, _)| name);
-    assert!(wanted.iter().all(|it| names.contains(&it.as_str())), "the parts are {names:?}");
-    // As `cargo install` would. The file that the linker wrote is slower to page in.
+    assert!(wanted.iter().all(|name| names.contains(&name.as_str())), "the parts are {names:?}");
+    // The program is copied, as `cargo install` would copy it. The file that the linker wrote is slower to page in.
     let installed = tempfile::tempdir().unwrap();
     let program = support::PROGRAM.get_or_init(|| installed.path().join("lanelog"));
     std::fs::copy(env!("CARGO_BIN_EXE_lanelog"), program).unwrap();
     println!("| Work | lanelog | Beside | Ratio | Target |\n|---|---|---|---|---|");
-    let parts =
-        PARTS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|it| it == name));
-    parts.for_each(|(_, part)| part());
+    for (name, part) in PARTS {
+        if wanted.is_empty() || wanted.contains(&name.to_owned()) {
+            part();
+        }
+    }
 }

@@ -8,6 +8,7 @@ use std::time::Instant;
 
 use crate::support::{Runs, read};
 
+/// A command to time, with its input and the exit code that it must give.
 pub struct Step {
     pub command: Command,
     pub stdin: Option<PathBuf>,
@@ -26,13 +27,16 @@ pub type Side<'a> = &'a mut dyn FnMut(usize) -> Step;
 #[derive(Clone, Copy)]
 pub struct Figure {
     pub milliseconds: f64,
-    /// Of the largest process that the command waited for, itself included.
+    /// The peak memory of the largest process that the command waited for, itself included.
     pub megabytes: f64,
 }
 
-/// The sides take turns. The first round warms them up, and the second measures memory.
+/// Times the sides in turn, and returns each one's median. Two more rounds come first: one to warm up,
+/// and one to measure memory.
 pub fn race<const N: usize>(rounds: usize, mut sides: [Side; N]) -> [Figure; N] {
-    sides.iter_mut().for_each(|side| _ = side(0).time());
+    for side in &mut sides {
+        side(0).time();
+    }
     let megabytes = sides.each_mut().map(|side| side(1).peak());
     let times: Vec<[f64; N]> =
         (2..rounds + 2).map(|round| sides.each_mut().map(|side| side(round).time())).collect();
@@ -48,20 +52,24 @@ pub fn median(mut values: Vec<f64>) -> f64 {
 }
 
 impl Step {
+    /// Runs the command, and returns how many milliseconds it took.
     pub fn time(mut self) -> f64 {
         let stderr = tempfile::NamedTempFile::new().unwrap();
         self.command
             .stdin(self.stdin.map_or(Stdio::null(), |path| File::open(path).unwrap().into()));
         self.command.stdout(Stdio::null()).stderr(stderr.reopen().unwrap());
         let start = Instant::now();
-        let (exit, took) = (self.command.status().unwrap().code(), start.elapsed());
+        let exit = self.command.status().unwrap().code();
+        let took = start.elapsed();
         assert_eq!(exit, Some(self.exit), "{:?}: {}", self.command, read(stderr.path()));
         took.as_secs_f64() * 1000.0
     }
 
-    /// By GNU `time`, since a child of this process would be charged with this one's memory.
+    /// Runs the command, and returns its peak memory in megabytes. GNU `time` measures that, since a child
+    /// of this process would be charged with this process's memory.
     fn peak(self) -> f64 {
-        let (report, mut timed) = (tempfile::NamedTempFile::new().unwrap(), Command::new("time"));
+        let report = tempfile::NamedTempFile::new().unwrap();
+        let mut timed = Command::new("time");
         timed.args(["--quiet", "--format=%M", "--output"]).arg(report.path());
         timed.arg(self.command.get_program()).args(self.command.get_args()).env_clear();
         timed.envs(self.command.get_envs().map(|(name, value)| (name, value.unwrap())));
@@ -71,25 +79,25 @@ impl Step {
     }
 }
 
-/// How many git processes of one kind a command starts; of any kind, if `verb` is empty.
+/// Counts the `git VERB` processes that a command starts. An empty `verb` counts them all.
 pub fn git_calls(mut command: Command, verb: &str) -> usize {
     let trace = tempfile::NamedTempFile::new().unwrap();
     command.env("GIT_TRACE", trace.path()).ran().ok();
     read(trace.path()).matches(&format!("built-in: git {verb}")).count()
 }
 
-/// So that no side pays for the files of another.
-pub fn settle_disk() {
+/// Flushes pending writes, so that no side pays for the files of another.
+pub fn sync_disk() {
     Command::new("sync").ran().ok();
 }
 
 impl fmt::Display for Figure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}, {:.0} MB", span(self.milliseconds), self.megabytes)
+        write!(f, "{}, {:.0} MB", format_time(self.milliseconds), self.megabytes)
     }
 }
 
-pub fn span(milliseconds: f64) -> String {
+pub fn format_time(milliseconds: f64) -> String {
     match milliseconds {
         ..20.0 => format!("{milliseconds:.1} ms"),
         ..1000.0 => format!("{milliseconds:.0} ms"),
@@ -99,20 +107,21 @@ pub fn span(milliseconds: f64) -> String {
 
 #[derive(Clone, Copy)]
 pub enum Target {
-    /// At least so many times as fast.
+    /// lanelog must be at least this many times as fast.
     Faster(f64),
-    /// At most so many times as much.
+    /// lanelog must take at most this many times as much.
     Within(f64),
     None,
 }
 
-pub fn compare(work: &str, ours: Figure, (name, theirs): (&str, Figure), target: Target) {
-    let cells = (ours.to_string(), format!("{name} {theirs}"));
-    row(work, cells, ours.milliseconds / theirs.milliseconds, target);
+/// Prints a row that compares lanelog's time with that of `name`.
+pub fn compare(work: &str, ours: Figure, name: &str, theirs: Figure, target: Target) {
+    let share = ours.milliseconds / theirs.milliseconds;
+    row(work, &ours.to_string(), &format!("{name} {theirs}"), share, target);
 }
 
-/// `share` is ours divided by theirs.
-pub fn row(work: &str, (ours, theirs): (String, String), share: f64, target: Target) {
+/// Prints a row of the table. `share` is our figure divided by theirs.
+pub fn row(work: &str, ours: &str, theirs: &str, share: f64, target: Target) {
     let (ratio, wanted, is_met) = match target {
         Target::Within(most) => (format!("{share:.2} times"), format!("≤ {most}"), share <= most),
         Target::Faster(least) => (
@@ -128,6 +137,7 @@ pub fn row(work: &str, (ours, theirs): (String, String), share: f64, target: Tar
     );
 }
 
+/// Prints a row for a count that must not exceed `most`.
 pub fn count(work: &str, what: &str, count: usize, most: usize) {
     println!(
         "| {work} | {count} {what} | | | ≤ {most}{} |",

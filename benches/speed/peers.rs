@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::support::{Runs, World, write};
 
-/// It changes one file. If its brief says so, it first waits for the test.
+/// A stand-in for Claude that changes one file. If its brief says so, it first waits to be released.
 const CLAUDE: &str = r#"
 case "$*" in
 auth*) echo '{"authMethod": "claude.ai"}' ;;
@@ -53,7 +53,7 @@ impl World {
         command
     }
 
-    /// A clone with this config, since lanelog would read Lanekeeper's policy too.
+    /// Makes a clone with a Lanekeeper config. It must be separate, since lanelog would read that config too.
     pub fn clone_for_lanekeeper(&self, lanes: &str) {
         self.git_in(&self.root, "clone -q shop keeper");
         let config = format!(
@@ -82,7 +82,7 @@ impl World {
     }
 }
 
-/// The same for both tools.
+/// Returns the arguments of a `run` command, which are the same for both tools.
 pub fn run_words(worktree: &str) -> [&str; 9] {
     ["run", "--brief", "../brief.md", "--cd", worktree, "--write", "--engine", "claude", "--json"]
 }
