@@ -1,4 +1,4 @@
-//! The rules of `docs/architecture.md` that are about what is absent.
+//! Checks the rules of `docs/architecture.md` that say what each layer must not use.
 
 #![allow(clippy::unwrap_used)]
 
@@ -6,11 +6,12 @@
 mod imports;
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use regex_lite::Regex;
+use walkdir::WalkDir;
 
-/// Each may import only from those after it.
+/// Each layer may import only from itself and the layers after it.
 const LAYERS: [&str; 15] = [
     "reader",
     "cli",
@@ -30,9 +31,9 @@ const LAYERS: [&str; 15] = [
 ];
 
 struct Source {
-    /// From `src/`.
+    /// The file's path, relative to `src/`.
     path: String,
-    /// Without comments and unit tests.
+    /// The file's text, without comments and unit tests.
     code: String,
 }
 
@@ -42,33 +43,42 @@ impl Source {
     }
 }
 
-fn files_under(dir: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(dir).unwrap().map(|entry| entry.unwrap().path());
-    entries.flat_map(|path| if path.is_dir() { files_under(&path) } else { vec![path] }).collect()
-}
-
+/// Reads every Rust file of the layers.
 fn sources() -> Vec<Source> {
     let src = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
-    let source = |file: PathBuf| {
+    let mut sources = Vec::new();
+    for entry in WalkDir::new(&src) {
+        let file = entry.unwrap().into_path();
+        let path = file.strip_prefix(&src).unwrap().to_str().unwrap().to_owned();
+        let is_crate_root = path == "lib.rs" || path == "main.rs";
+        if !path.ends_with(".rs") || path.ends_with("tests.rs") || is_crate_root {
+            continue;
+        }
         let text = fs::read_to_string(&file).unwrap();
-        let lines = text.split("#[cfg(test)]\nmod tests {").next().unwrap().lines();
-        let code = lines
-            .filter(|line| !line.trim_start().starts_with("//"))
-            .collect::<Vec<_>>()
-            .join("\n");
-        Source { path: file.strip_prefix(&src).unwrap().to_str().unwrap().to_owned(), code }
-    };
-    let is_product =
-        |source: &Source| source.path.ends_with(".rs") && !source.path.ends_with("tests.rs");
-    files_under(&src)
-        .into_iter()
-        .map(source)
-        .filter(is_product)
-        .filter(|source| !["lib", "main"].contains(&source.layer()))
-        .collect()
+        let before_tests = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
+        let lines: Vec<&str> =
+            before_tests.lines().filter(|line| !line.trim_start().starts_with("//")).collect();
+        sources.push(Source { path, code: lines.join("\n") });
+    }
+    sources
 }
 
-/// The files in which `pattern` occurs although `allowed` says no.
+/// Returns the sources as one system compiles them. `platform/os/mod.rs` re-exports the modules of
+/// `unix` or of `windows`, and `unix::machine` is a file that is named after the system.
+fn sources_for(system: &str) -> Vec<Source> {
+    let other_family = if system == "windows" { "unix" } else { "windows" };
+    let mut sources = sources();
+    for source in &mut sources {
+        if source.path == format!("platform/os/unix/{system}.rs") {
+            source.path = "platform/os/unix/machine.rs".to_owned();
+        } else if source.path == "platform/os/mod.rs" {
+            source.code = source.code.replace(&format!("pub use {other_family}::"), "");
+        }
+    }
+    sources
+}
+
+/// Returns the files in which `pattern` occurs although `allowed` says no.
 fn offenders(pattern: &str, allowed: impl Fn(&Source) -> bool) -> Vec<String> {
     let pattern = Regex::new(pattern).unwrap();
     sources()
@@ -82,7 +92,8 @@ const NONE: [&str; 0] = [];
 
 #[test]
 fn imports_point_down() {
-    let (import, mut seen) = (Regex::new(r"\bcrate::(\w*)").unwrap(), 0);
+    let import = Regex::new(r"\bcrate::(\w*)").unwrap();
+    let mut seen = 0;
     for source in sources() {
         let rank = LAYERS.iter().position(|layer| *layer == source.layer()).unwrap();
         for imported in import.captures_iter(&source.code) {
@@ -107,10 +118,9 @@ fn imports_point_down() {
 
 #[test]
 fn no_files_import_each_other_round_a_circle() {
-    let mut sources = sources();
-    // These are the halves of `platform`'s modules that differ from one system to the next.
-    sources.retain(|source| !source.path.starts_with("platform/os/"));
-    assert_eq!(imports::circles(&sources), Vec::<Vec<String>>::new());
+    for system in ["linux", "macos", "windows"] {
+        assert_eq!(imports::circles(&sources_for(system)), Vec::<Vec<String>>::new(), "{system}");
+    }
 }
 
 #[test]
@@ -137,14 +147,11 @@ fn replay_reads_no_config() {
 #[test]
 fn handlers_projections_and_policy_are_pure() {
     let impure = r"std::(fs|process|thread)|platform::(files|child|random|lock|tree)|::now\(|::random\(|\.liveness\(";
-    let caches =
-        |source: &Source| source.path.contains("snapshot") || source.path.contains("history");
-    assert_eq!(
-        offenders(impure, |source| !["commands", "projections", "policy"]
-            .contains(&source.layer())
-            || caches(source)),
-        NONE
-    );
+    let may_be_impure = |source: &Source| {
+        let is_cache = source.path.contains("snapshot") || source.path.contains("history");
+        is_cache || !["commands", "projections", "policy"].contains(&source.layer())
+    };
+    assert_eq!(offenders(impure, may_be_impure), NONE);
 }
 
 #[test]

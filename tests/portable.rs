@@ -22,6 +22,7 @@ use support::{Runs, World, eventually, read, write};
 
 const DIR: &str = "PORTABLE_DIR";
 
+/// Makes a command that runs one function of [`roles`] in a new process.
 fn role(name: &str, dir: &Path) -> Command {
     let mut command = child::command(std::env::current_exe().unwrap());
     command
@@ -31,13 +32,13 @@ fn role(name: &str, dir: &Path) -> Command {
     command
 }
 
-/// Waits until a role has said who it is.
-fn met(dir: &Path, name: &str) -> Process {
+/// Waits until a role has written down its process, and returns that process.
+fn wait_for_role(dir: &Path, name: &str) -> Process {
     eventually(name, || dir.join(name).exists());
     serde_json::from_str(&read(dir.join(name))).unwrap()
 }
 
-fn has_died(process: &Process) {
+fn wait_for_death(process: &Process) {
     eventually("a death", || process.liveness() == Liveness::Dead);
 }
 
@@ -72,7 +73,7 @@ mod roles {
     #[ignore = "a role"]
     fn deserter() {
         child::detach(role("sleeper", &dir()), &dir().join("log")).unwrap();
-        met(&dir(), "sleeper");
+        wait_for_role(&dir(), "sleeper");
         std::process::exit(7);
     }
 
@@ -98,7 +99,8 @@ mod roles {
         run.args(["run", "--bg", "--brief", "absent.md"])
             .env("LANELOG_HOME", dir())
             .current_dir(dir());
-        let (refused, no_brief) = (3, 2);
+        let refused = 3;
+        let no_brief = 2;
         assert_eq!(own_tree(run).0, End::Exited(if cfg!(windows) { refused } else { no_brief }));
     }
 
@@ -108,8 +110,8 @@ mod roles {
         use lanelog::commands::{Store, projects};
         use lanelog::events::ledger::Ledger;
         use lanelog::events::{Actor, ProjectId, Role};
-        let writer =
-            (Actor { role: Role::Lead, pid: std::process::id() }, Duration::from_secs(120));
+        let actor = Actor { role: Role::Lead, pid: std::process::id() };
+        let writer = (actor, Duration::from_secs(120));
         let ledger = Ledger::at(dir().join("ledger"));
         let mut store = Store::open(ledger, dir().join("cache/snapshot"), Some(writer)).unwrap();
         for _ in 0..25 {
@@ -131,15 +133,15 @@ fn scratch() -> (tempfile::TempDir, PathBuf) {
 fn a_tree_ends_with_a_child_that_detached_itself() {
     let (_kept, dir) = scratch();
     assert!(role("owner_of_a_deserter", &dir).status().unwrap().success());
-    assert_eq!(met(&dir, "sleeper").liveness(), Liveness::Dead);
+    assert_eq!(wait_for_role(&dir, "sleeper").liveness(), Liveness::Dead);
 }
 
 #[test]
 fn an_owner_that_is_asked_to_end_ends_its_tree_first() {
     let (_kept, dir) = scratch();
     let mut owner = role("owner_of_a_sleeper", &dir).spawn().unwrap();
-    let sleeper = met(&dir, "sleeper");
-    met(&dir, "owner").terminate();
+    let sleeper = wait_for_role(&dir, "sleeper");
+    wait_for_role(&dir, "owner").terminate();
     assert!(owner.wait().unwrap().success());
     assert_eq!(sleeper.liveness(), Liveness::Dead);
 }
@@ -148,19 +150,17 @@ fn an_owner_that_is_asked_to_end_ends_its_tree_first() {
 fn the_tree_of_a_killed_owner_dies_with_it_or_is_found() {
     let (_kept, dir) = scratch();
     let mut child = role("owner_of_a_sleeper", &dir).spawn().unwrap();
-    let (owner, sleeper) = (met(&dir, "owner"), met(&dir, "sleeper"));
-    child.kill().and_then(|()| child.wait()).unwrap();
+    let owner = wait_for_role(&dir, "owner");
+    let sleeper = wait_for_role(&dir, "sleeper");
+    child.kill().unwrap();
+    child.wait().unwrap();
     if cfg!(unix) {
-        assert_eq!(
-            (OrphanProcesses(&owner).liveness(), OrphanProcesses(&owner).end()),
-            (Liveness::Alive, Liveness::Dead)
-        );
+        assert_eq!(OrphanProcesses(&owner).liveness(), Liveness::Alive);
+        assert_eq!(OrphanProcesses(&owner).end(), Liveness::Dead);
     }
-    has_died(&sleeper);
-    assert_eq!(
-        (owner.liveness(), OrphanProcesses(&owner).liveness()),
-        (Liveness::Dead, Liveness::Dead)
-    );
+    wait_for_death(&sleeper);
+    assert_eq!(owner.liveness(), Liveness::Dead);
+    assert_eq!(OrphanProcesses(&owner).liveness(), Liveness::Dead);
 }
 
 #[test]
@@ -171,10 +171,11 @@ fn a_detached_process_outlives_its_parent_and_its_lock_ends_with_it() {
         role("deserter", &dir).stdout(Stdio::piped()).output().unwrap().status.code(),
         Some(7)
     );
-    let (sleeper, lock) = (met(&dir, "sleeper"), dir.join("lock"));
+    let sleeper = wait_for_role(&dir, "sleeper");
+    let lock = dir.join("lock");
     assert!(sleeper.liveness() == Liveness::Alive && lock::is_held(&lock));
     sleeper.terminate();
-    has_died(&sleeper);
+    wait_for_death(&sleeper);
     Lock::acquire(&lock, Duration::from_secs(60)).unwrap();
 }
 
@@ -182,7 +183,7 @@ fn a_detached_process_outlives_its_parent_and_its_lock_ends_with_it() {
 fn a_process_is_found_by_its_folder_and_environment() {
     let (_kept, dir) = scratch();
     let mut child = role("sleeper", &dir).current_dir(&dir).env("GUEST", "1").spawn().unwrap();
-    let sleeper = met(&dir, "sleeper");
+    let sleeper = wait_for_role(&dir, "sleeper");
     assert_eq!(occupants::of(&dir).into_iter().map(|it| it.process).collect::<Vec<_>>(), [sleeper]);
     assert!(!occupants::end_marked(&dir, "GUEST=2") && occupants::end_marked(&dir, "GUEST=1"));
     assert!(!child.wait().unwrap().success());
@@ -216,16 +217,17 @@ fn many_writers_make_one_chain_while_it_is_read() {
         command.ran().ok().json()["records"].clone()
     };
     verify();
-    writers
-        .into_iter()
-        .for_each(|mut it| assert!(it.wait().unwrap().success(), "{}", read(dir.join("log"))));
+    for mut writer in writers {
+        assert!(writer.wait().unwrap().success(), "{}", read(dir.join("log")));
+    }
     assert_eq!(verify(), 101);
 }
 
 #[test]
 fn the_guard_judges_this_systems_paths() {
     let (_kept, dir) = scratch();
-    let (desk, fence) = (dir.join("desk"), dir.join("fence.json"));
+    let desk = dir.join("desk");
+    let fence = dir.join("fence.json");
     fs::create_dir(&desk).unwrap();
     let settings =
         json!({"deny_commands": [], "deny_text": [], "self_aliases": [], "allow_subagents": false});
@@ -246,7 +248,7 @@ fn the_guard_judges_this_systems_paths() {
         [(desk.join("a"), 0), (dir.join("a"), 2), (desk.join("../a"), 2), (desk.join(".git"), 2)]
     {
         assert_eq!(exit("Write", json!({"file_path": path})), expected, "{path:?}");
-        // As Git Bash spells it.
+        // The shell is given the path as Git Bash spells it.
         let spelled = path.to_str().unwrap().replace('\\', "/");
         let spelled = spelled
             .split_once(':')

@@ -1,61 +1,71 @@
-//! Short questions to other programs, which are ended if they take too long.
+//! Runs a program that should answer quickly, and ends it if it takes too long.
 
+use std::fs::File;
 use std::io::{self, Seek, Write};
-use std::process::{Child, Command, Stdio};
-use std::sync::mpsc;
+use std::process::{Child, ChildStdout, Command, ExitStatus, Stdio};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use super::clock::Deadline;
 use super::files;
 use super::lines::{Line, Lines};
 use super::os::{launch, signals};
+use super::trace::Trace;
 use super::wakeup::Wakeup;
 
-/// What a short question to another program brought back.
+/// How much of a program's output is kept.
+const OUTPUT_BYTES: usize = 1 << 16;
+/// The longest line that [`converse`] reads.
+const LINE_BYTES: usize = 1 << 20;
+/// How long a program gets to exit before it is made to.
+const GRACE: Duration = Duration::from_secs(2);
+
+/// How a program ended, and what it printed.
 pub struct Answer {
-    /// None after a signal.
+    /// The exit code, or None if a signal ended the program.
     pub exit: Option<i32>,
-    /// Its stdout and stderr together.
+    /// The start of stdout and stderr, interleaved.
     pub output: Vec<u8>,
 }
 
 /// Runs a command that should answer at once, and kills it if it does not.
 pub fn briefly(command: Command, patience: Duration) -> io::Result<Answer> {
-    ask_into(command, patience, None)
+    run(command, patience, None)
 }
 
-/// The same, with at most `limit` bytes of its stdout beside the answer, and not in it.
+/// Like [`briefly`], but returns up to `limit` bytes of stdout separately. The answer holds stderr alone.
 pub fn briefly_apart(
     command: Command,
     patience: Duration,
     limit: usize,
 ) -> io::Result<(Answer, Vec<u8>)> {
     let mut stdout = tempfile::tempfile()?;
-    let answer = ask_into(command, patience, Some(&stdout))?;
+    let answer = run(command, patience, Some(&stdout))?;
     stdout.rewind()?;
     Ok((answer, files::read_capped(stdout, limit)?))
 }
 
-fn ask_into(
-    mut command: Command,
-    patience: Duration,
-    stdout: Option<&std::fs::File>,
-) -> io::Result<Answer> {
-    let (mut wakeup, deadline) = (Wakeup::for_signals(), Deadline::after(patience));
-    // A file, since a pipe would stay open for as long as any helper that the program starts.
+fn run(mut command: Command, patience: Duration, stdout: Option<&File>) -> io::Result<Answer> {
+    // Output goes to a file, since a pipe would stay open for as long as any process that the program starts.
     let mut output = tempfile::tempfile()?;
-    let mut child = launch::in_own_group(&mut command)
+    launch::in_own_group(&mut command)
         .stdout(stdout.unwrap_or(&output).try_clone()?)
-        .stderr(output.try_clone()?)
-        .spawn()?;
-    signals::ring_when_it_exits(&child);
+        .stderr(output.try_clone()?);
+    let trace = Trace::start(&command);
+    let status = run_until(command, Deadline::after(patience));
+    trace.exit(status.as_ref().copied());
+    let exit = status?.code();
+    output.rewind()?;
+    Ok(Answer { exit, output: files::read_capped(output, OUTPUT_BYTES)? })
+}
+
+fn run_until(mut command: Command, deadline: Deadline) -> io::Result<ExitStatus> {
+    let mut wakeup = Wakeup::for_signals();
+    let mut child = command.spawn()?;
+    signals::wake_when_it_exits(&child);
     loop {
         if let Some(status) = child.try_wait()? {
-            output.rewind()?;
-            return Ok(Answer {
-                exit: status.code(),
-                output: files::read_capped(output, 1 << 16)?,
-            });
+            return Ok(status);
         }
         if deadline.passed() {
             end_group(child);
@@ -65,67 +75,97 @@ fn ask_into(
     }
 }
 
+/// What happens to a program's stdin once the question has been written to it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Stdin {
     Closed,
-    /// Until the answer has come.
+    /// Stdin stays open until the answer has come.
     KeptOpen,
 }
 
-/// Puts a short question to a program, and returns the first line that `answer` makes something of.
+/// Writes a question to a program, and returns the first line of its stdout that `parse` accepts.
 pub fn converse<T: Send + 'static>(
     mut command: Command,
     (question, stdin): (&str, Stdin),
     patience: Duration,
-    answer: impl Fn(&[u8]) -> Option<T> + Send + 'static,
+    parse: impl Fn(&[u8]) -> Option<T> + Send + 'static,
 ) -> io::Result<T> {
-    const LINE_BYTES: usize = 1 << 20;
-    let mut complaints = tempfile::tempfile()?;
+    let stderr = tempfile::tempfile()?;
     launch::in_own_group(&mut command)
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
-        .stderr(complaints.try_clone()?);
-    let mut child = command.spawn()?;
-    // A program that leaves without reading is judged by what it says.
-    let _ = child.stdin.as_mut().map(|input| input.write_all(question.as_bytes()));
-    let (input, output) =
-        (child.stdin.take().filter(|_| stdin == Stdin::KeptOpen), child.stdout.take());
+        .stderr(stderr.try_clone()?);
+    let trace = Trace::start(&command);
+    let mut child = command.spawn().inspect_err(|error| trace.end(error))?;
+    if let Some(input) = &mut child.stdin {
+        // A program may exit without reading, and still have answered.
+        let _ = input.write_all(question.as_bytes());
+    }
+    if stdin == Stdin::Closed {
+        child.stdin = None;
+    }
+
     let (sender, answers) = mpsc::channel();
+    let stdout = child.stdout.take();
     let reader = std::thread::Builder::new().spawn(move || {
-        let Some(mut lines) = output.map(|output| Lines::new(output, LINE_BYTES)) else { return };
-        let pass_on = |line: Line| {
-            if let Line::Whole(line) = line {
-                answer(line).into_iter().for_each(|it| drop(sender.send(it)));
-            }
-        };
-        // It reads on after the answer, so that the program never blocks on a full pipe.
-        while let Ok(Some(line)) = lines.read() {
-            pass_on(line);
+        if let Some(stdout) = stdout {
+            send_answers(stdout, parse, &sender);
         }
-        lines.unfinished().into_iter().for_each(pass_on);
     });
-    let answered = reader.map(|_| answers.recv_timeout(patience));
-    drop(input);
-    // It may be renewing its login, and must not be cut off in the middle of that.
-    await_exit(&mut child, if matches!(answered, Ok(Ok(_))) { GRACE } else { Duration::ZERO });
+    let answer = reader.map(|_| answers.recv_timeout(patience));
+    child.stdin = None;
+    if matches!(answer, Ok(Ok(_))) {
+        trace.end("answered");
+        // The program may be renewing its login, and must not be cut off in the middle of that.
+        exits_within(&mut child, GRACE);
+    } else {
+        trace.end("no answer");
+    }
     end_group(child);
-    answered?.or_else(|why| {
-        complaints.rewind()?;
-        let said = String::from_utf8_lossy(&files::read_capped(complaints, 1 << 16)?).into_owned();
-        Err(io::Error::other(match (why, said.lines().rfind(|line| !line.trim().is_empty())) {
-            (mpsc::RecvTimeoutError::Timeout, _) => {
-                format!("no answer in {} s", patience.as_secs())
-            }
-            (_, Some(said)) => said.to_owned(),
-            (_, None) => "it exited without an answer".to_owned(),
-        }))
-    })
+
+    match answer? {
+        Ok(answer) => Ok(answer),
+        Err(RecvTimeoutError::Timeout) => {
+            Err(io::Error::other(format!("no answer in {} s", patience.as_secs())))
+        }
+        Err(RecvTimeoutError::Disconnected) => {
+            let complaint = last_line(stderr)?;
+            Err(io::Error::other(complaint.as_deref().unwrap_or("it exited without an answer")))
+        }
+    }
 }
 
-const GRACE: Duration = Duration::from_secs(2);
+/// Reads to the end even after an answer, so that the program never blocks on a full pipe.
+fn send_answers<T>(
+    stdout: ChildStdout,
+    parse: impl Fn(&[u8]) -> Option<T>,
+    answers: &mpsc::Sender<T>,
+) {
+    let send = |line: Line| {
+        if let Line::Whole(line) = line
+            && let Some(answer) = parse(line)
+        {
+            let _ = answers.send(answer);
+        }
+    };
+    let mut lines = Lines::new(stdout, LINE_BYTES);
+    while let Ok(Some(line)) = lines.read() {
+        send(line);
+    }
+    if let Some(line) = lines.unfinished() {
+        send(line);
+    }
+}
 
-/// False if it is still running.
-fn await_exit(child: &mut Child, patience: Duration) -> bool {
+fn last_line(mut file: File) -> io::Result<Option<String>> {
+    file.rewind()?;
+    let bytes = files::read_capped(file, OUTPUT_BYTES)?;
+    let text = String::from_utf8_lossy(&bytes);
+    Ok(text.lines().rfind(|line| !line.trim().is_empty()).map(str::to_owned))
+}
+
+/// Waits for the child, and returns false if it is still running after `patience`.
+fn exits_within(child: &mut Child, patience: Duration) -> bool {
     let deadline = Deadline::after(patience);
     while matches!(child.try_wait(), Ok(None)) {
         if deadline.passed() {
@@ -136,12 +176,13 @@ fn await_exit(child: &mut Child, patience: Duration) -> bool {
     true
 }
 
-/// Ends a child that leads a process group, with that group, unless it has left by itself.
+/// Ends a child and the process group that it leads, unless the child has exited already.
 fn end_group(mut child: Child) {
-    for (by_force, patience) in [(false, Duration::ZERO), (true, GRACE)] {
-        if !await_exit(&mut child, patience) {
-            launch::end_group(&mut child, by_force);
-        }
+    if !exits_within(&mut child, Duration::ZERO) {
+        launch::terminate_group(&child);
+    }
+    if !exits_within(&mut child, GRACE) {
+        launch::kill_group(&child);
     }
     let _ = child.wait();
 }

@@ -1,4 +1,4 @@
-//! The one place that prepares child processes.
+//! Prepares child processes. Every command starts out here, so that none inherits git's location.
 
 use std::ffi::OsStr;
 use std::fs::File;
@@ -10,9 +10,10 @@ use std::sync::LazyLock;
 use super::env::Env;
 use super::os::launch;
 use super::process::Process;
+use super::trace::Trace;
 use crate::error::{Code, IoContext, Result};
 
-/// Set inside a git hook or alias. Inherited, they would point a child at the wrong repository.
+/// Git sets these inside a hook or alias. A child that inherited them would use the wrong repository.
 const GIT_LOCATION: &[&str] = &[
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
     "GIT_COMMON_DIR",
@@ -30,7 +31,7 @@ const GIT_LOCATION: &[&str] = &[
     "GIT_WORK_TREE",
 ];
 
-/// A command that reads no input, and inherits no git location.
+/// Makes a command that reads no input, and inherits no git location.
 pub fn command(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(launch::program(program.as_ref()));
     for name in GIT_LOCATION {
@@ -40,7 +41,7 @@ pub fn command(program: impl AsRef<OsStr>) -> Command {
     command
 }
 
-/// A command for `dir`, against which a relative program such as `./check` is resolved too.
+/// Makes a command that runs in `dir`. A relative program such as `./check` is looked for there.
 pub fn command_in(dir: &Path, program: &str, args: &[String]) -> Command {
     let mut command = if program.contains(std::path::is_separator) {
         command(dir.join(program))
@@ -57,49 +58,57 @@ pub fn place(command: &mut Command, dir: &Path, env: &Env) {
     command.env_clear().envs(env.iter()).current_dir(dir).env("PWD", dir);
 }
 
-/// For a line that was written for an agent CLI to run. They use bash where there is one.
+/// Makes a command for a shell line that was written for an agent CLI. Those use bash where there is one.
 pub fn users_shell(line: &str) -> Command {
     let mut shell = command(if Path::new("/bin/bash").is_file() { "/bin/bash" } else { "sh" });
     shell.args(["-c", line]);
     shell
 }
 
-pub(super) const HELPER: &str = "LANELOG_ERRAND";
+/// The variable in which a helper process carries the [mark](Process::mark) of its parent.
+pub(super) const HELPER_VARIABLE: &str = "LANELOG_ERRAND";
 
-/// For a short command that must not be cut off half way. Ctrl-C does not reach it, and if this
-/// process is killed, whoever settles its work can find it and wait for it.
+/// Makes a short command a helper process, which is never cut off half way. Ctrl-C does not reach a
+/// helper, and if this process is killed, recovery can find the helper and wait for it.
 pub fn as_helper(command: &mut Command) -> &mut Command {
     static MARK: LazyLock<String> =
         LazyLock::new(|| Process::current().map(|me| me.mark()).unwrap_or_default());
-    launch::in_own_group(command).env(HELPER, &*MARK)
+    launch::in_own_group(command).env(HELPER_VARIABLE, &*MARK)
 }
 
-/// An errand that makes the file `witness` if it succeeds, even should this process die meanwhile.
+/// Makes a helper process that creates the file `witness` if it succeeds, even if this process has died.
 pub fn witnessed(dir: &Path, program: &str, args: &[String], witness: &Path) -> Command {
-    let mut errand = command("sh");
-    errand.args(["-c", r#""$@" && : > "$0""#]).arg(witness).arg(program).args(args);
-    as_helper(errand.current_dir(dir).env("PWD", dir));
-    errand
+    let mut helper = command("sh");
+    helper.args(["-c", r#""$@" && : > "$0""#]).arg(witness).arg(program).args(args);
+    as_helper(helper.current_dir(dir).env("PWD", dir));
+    helper
 }
 
-/// Becomes the command, which so has the terminal and gives the exit code. Returns only a failure.
+/// Replaces this process with the command, which gets the terminal. Returns only if that fails.
 pub fn hand_over(mut command: Command) -> io::Error {
+    Trace::start(&command);
     launch::hand_over(command.stdin(Stdio::inherit()))
 }
 
-/// The path of this program, good even if an upgrade has replaced the file since it started.
+/// Returns a path that runs this very build, even if an upgrade has replaced the file since it started.
 pub fn this_program() -> PathBuf {
-    let on_disk = std::env::current_exe().ok().filter(|path| path.exists());
-    let still_open = || Some(PathBuf::from(format!("/proc/{}/exe", std::process::id())));
-    on_disk.or_else(|| still_open().filter(|path| path.exists())).unwrap_or_else(installed_program)
+    if let Ok(path) = std::env::current_exe()
+        && path.exists()
+    {
+        return path;
+    }
+    let still_open = PathBuf::from(format!("/proc/{}/exe", std::process::id()));
+    if still_open.exists() { still_open } else { installed_program() }
 }
 
-/// Where other programs find this one. An upgrade may have put a newer one there.
+/// Returns the path at which lanelog is installed. An upgrade may have put a newer build there.
 pub fn installed_program() -> PathBuf {
     let path = std::env::current_exe().unwrap_or_default();
-    path.to_str()
-        .and_then(|text| text.strip_suffix(" (deleted)"))
-        .map_or(path.clone(), PathBuf::from)
+    // Linux adds this suffix once the file has been replaced.
+    match path.to_str().and_then(|text| text.strip_suffix(" (deleted)")) {
+        Some(original) => original.into(),
+        None => path,
+    }
 }
 
 /// Starts the child in a session of its own, out of reach of the terminal and its Ctrl-C.
@@ -107,9 +116,9 @@ pub fn in_new_session(command: &mut Command) -> &mut Command {
     launch::in_new_session(command)
 }
 
-/// Refuses where what is [detached](detach) would still end with whoever started this process.
+/// Fails if a [detached](detach) process would still end with whatever started lanelog.
 pub fn check_can_outlive_caller() -> Result<()> {
-    if launch::can_outlive_caller() {
+    if launch::can_outlive_caller(|| command(this_program())) {
         return Ok(());
     }
     Err(Code::NoBackground
@@ -117,33 +126,38 @@ pub fn check_can_outlive_caller() -> Result<()> {
         .hint("leave out --bg, or run the command in a terminal of its own"))
 }
 
-/// A process that outlives its parent. It waits in [`wait_for_release`] until this is dropped,
-/// which gives the parent time to record it, and also happens if the parent dies first.
+/// A process that outlives its parent. The process waits in [`wait_for_release`] until this value is
+/// dropped or the parent dies, which gives the parent time to record it.
 pub struct Detached {
     pub process: Process,
     _release: Option<ChildStdin>,
 }
 
+/// Starts a process that outlives this one, and appends its stderr to the file `log`.
 pub fn detach(mut command: Command, log: &Path) -> Result<Detached> {
     let log = File::options().create(true).append(true).open(log).cannot("create", log)?;
     command.current_dir("/").stdin(Stdio::piped()).stdout(Stdio::null()).stderr(log);
-    let spawned = launch::detach(&mut command);
+    let trace = Trace::start(&command);
+    let spawned = launch::detach(&mut command).inspect_err(|error| trace.end(error));
     let mut child = spawned.cannot("start", Path::new(command.get_program()))?;
+    trace.end(format_args!("detached as process {}", child.id()));
     Ok(Detached { process: Process::of(child.id())?, _release: child.stdin.take() })
 }
 
-/// Starts a helper that is no child of ours, and so no part of a [`Tree`](super::tree::Tree). It is
-/// released when what this returns is dropped.
+/// Starts a process that is not our child, and so not part of a [`Tree`](super::tree::Tree). Dropping the
+/// returned pipe ends that process's [`wait_for_release`].
 pub fn beside(helper: Command) -> Result<Option<ChildStdin>> {
     let program = PathBuf::from(helper.get_program());
+    Trace::start(&helper);
     launch::beside(helper).cannot("start", &program)
 }
 
-/// For a process that detaches many others, at a moment when it waits for none of its children.
+/// Collects every child that has exited. The caller must not be waiting for any child of its own.
 pub fn reap() {
     launch::reap();
 }
 
+/// Blocks until the parent closes this process's stdin, or dies.
 pub fn wait_for_release() {
     let _ = io::stdin().read(&mut [0]);
 }

@@ -18,29 +18,27 @@ impl Timestamp {
         Self(Utc::now().trunc_subsecs(3))
     }
 
-    /// None outside the years that RFC 3339 can spell, so that every value can be read back.
+    /// Returns None outside the years that RFC 3339 can spell, so that every timestamp can be read back.
     pub fn from_unix_seconds(seconds: i64) -> Option<Self> {
         const YEAR_10000: i64 = 253_402_300_800;
-        DateTime::from_timestamp(seconds, 0)
-            .filter(|_| (0..YEAR_10000).contains(&seconds))
-            .map(Self)
+        if !(0..YEAR_10000).contains(&seconds) {
+            return None;
+        }
+        DateTime::from_timestamp(seconds, 0).map(Self)
     }
 
-    /// None for a time that [`Self::from_unix_seconds`] refuses.
+    /// Converts a file's time, to the second. Returns None where [`Self::from_unix_seconds`] would.
     pub fn of_file(written: SystemTime) -> Option<Self> {
-        Self::from_unix_seconds(
-            written.duration_since(SystemTime::UNIX_EPOCH).ok()?.as_secs().try_into().ok()?,
-        )
+        let since_epoch = written.duration_since(SystemTime::UNIX_EPOCH).ok()?;
+        Self::from_unix_seconds(since_epoch.as_secs().try_into().ok()?)
     }
 
     pub fn from_unix_millis(millis: i64) -> Option<Self> {
-        Some(
-            Self::from_unix_seconds(millis / 1000)?
-                .plus(Duration::from_millis((millis % 1000).try_into().ok()?)),
-        )
+        let fraction = Duration::from_millis((millis % 1000).try_into().ok()?);
+        Some(Self::from_unix_seconds(millis / 1000)?.plus(fraction))
     }
 
-    /// Unchanged if that would be out of range.
+    /// Returns the time `span` later, or this time if the sum would be out of range.
     pub fn plus(self, span: Duration) -> Self {
         TimeDelta::from_std(span)
             .ok()
@@ -48,6 +46,7 @@ impl Timestamp {
             .map_or(self, Self)
     }
 
+    /// Returns the time `span` earlier, or None if that is before 1970.
     pub fn minus(self, span: Duration) -> Option<Self> {
         self.0
             .checked_sub_signed(TimeDelta::from_std(span).ok()?)
@@ -55,27 +54,27 @@ impl Timestamp {
             .map(Self)
     }
 
-    /// `2026-12-25`
+    /// Formats the date, as in `2026-12-25`.
     pub fn day(self) -> String {
         self.0.format("%Y-%m-%d").to_string()
     }
 
-    /// `10:15:33`
+    /// Formats the time, as in `10:15:33`.
     pub fn time_of_day(self) -> String {
         self.0.format("%H:%M:%S").to_string()
     }
 
-    /// Zero if the clock was set back in between.
+    /// Returns the time that has passed, which is zero if the clock was set back in between.
     pub fn since(self, earlier: Self) -> Duration {
         (self.0 - earlier.0).to_std().unwrap_or_default()
     }
 
-    /// `20261225-101533`
+    /// Formats the time for a name, as in `20261225-101533`.
     pub fn compact(self) -> String {
         self.0.format("%Y%m%d-%H%M%S").to_string()
     }
 
-    /// `2026-12-25 10:15:33Z`
+    /// Formats the time for a person, as in `2026-12-25 10:15:33Z`.
     pub fn readable(self) -> String {
         self.0.format("%Y-%m-%d %H:%M:%SZ").to_string()
     }
@@ -98,9 +97,10 @@ impl TryFrom<String> for Timestamp {
 
     fn try_from(text: String) -> Result<Self, String> {
         let at = DateTime::parse_from_rfc3339(&text).map_err(|why| format!("{text}: {why}"))?;
-        let in_range =
-            Self::from_unix_seconds(at.timestamp()).map(|_| Self(at.to_utc().trunc_subsecs(3)));
-        in_range.ok_or_else(|| format!("{text} is out of range"))
+        if Self::from_unix_seconds(at.timestamp()).is_none() {
+            return Err(format!("{text} is out of range"));
+        }
+        Ok(Self(at.to_utc().trunc_subsecs(3)))
     }
 }
 

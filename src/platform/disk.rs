@@ -10,25 +10,32 @@ use super::files::{self, Stamp};
 use super::lock::Lock;
 use crate::error::Result;
 
+/// A file system, as the ledger sees it. Only what has been synced is sure to survive a power cut.
 pub trait Disk: std::fmt::Debug + Send + Sync {
+    /// Lists a folder, in no particular order.
     fn names_in(&self, dir: &Path) -> io::Result<Vec<OsString>>;
+    /// Returns a value that changes whenever the file does.
     fn stamp(&self, path: &Path) -> io::Result<Stamp>;
+    /// Opens a file for reading, `offset` bytes from its start.
     fn read_from(&self, path: &Path, offset: u64) -> io::Result<Box<dyn Read + Send>>;
-    /// Makes the file if it is not there.
+    /// Opens a file for writing, and creates it if it is missing.
     fn open(&self, path: &Path) -> io::Result<Box<dyn OpenFile>>;
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
     fn remove(&self, path: &Path) -> io::Result<()>;
+    /// Creates a private folder, and any missing parent.
     fn make_dir(&self, dir: &Path) -> Result<()>;
     /// Makes the names in a folder survive a power cut.
     fn sync_dir(&self, dir: &Path) -> Result<()>;
-    /// It is held until what this returns is dropped.
+    /// Takes an exclusive lock, which is held until the returned value is dropped.
     fn lock(&self, path: &Path, patience: Duration) -> Result<Box<dyn Send>>;
 }
 
+/// A file that is open for writing.
 pub trait OpenFile {
     fn write_at(&mut self, offset: u64, bytes: &[u8]) -> io::Result<()>;
-    /// Never lengthens it.
+    /// Shortens the file to `len` bytes. A file that is shorter already is left alone.
     fn cut_to(&mut self, len: u64) -> io::Result<()>;
+    /// Makes the file's bytes survive a power cut.
     fn sync(&mut self) -> io::Result<()>;
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf, is_separator};
 
-/// Tools keep their files in other places there.
+/// Whether this is macOS, where tools keep their files in other places than on Linux.
 pub const IS_MACOS: bool = cfg!(target_os = "macos");
 
 #[derive(Clone, Debug, Default)]
@@ -22,15 +22,15 @@ impl Env {
     /// The variables that every process of this system must be given.
     pub const SYSTEM: &[&str] = if cfg!(windows) { WINDOWS_NEEDS } else { &[] };
 
-    /// Those that name the temp folder.
+    /// The variables that name the temporary folder.
     pub const TEMP: &[&str] = if cfg!(windows) { &["TMPDIR", "TEMP", "TMP"] } else { &["TMPDIR"] };
 
-    /// A name as it is kept. Windows takes `Path` for `PATH`.
+    /// Returns the key under which a variable is stored. Names ignore case on Windows.
     pub fn key(name: impl Into<OsString>) -> OsString {
         if cfg!(windows) { name.into().to_ascii_uppercase() } else { name.into() }
     }
 
-    /// An empty value counts as unset.
+    /// Returns a variable's value. An empty value counts as unset.
     pub fn get(&self, name: &str) -> Option<&OsStr> {
         self.0.get(&Self::key(name)).map(OsString::as_os_str).filter(|value| !value.is_empty())
     }
@@ -47,14 +47,14 @@ impl Env {
         self.0.remove(&Self::key(name));
     }
 
-    /// The variables whose names are `wanted`, and the others.
+    /// Splits the variables into those whose names are `wanted`, and the others.
     pub fn partition(&self, wanted: impl Fn(&str) -> bool) -> (Self, Self) {
         let pairs = self.0.clone().into_iter();
-        let (yes, no) = pairs.partition(|(name, _)| wanted(&name.to_string_lossy()));
-        (Self(yes), Self(no))
+        let (matching, others) = pairs.partition(|(name, _)| wanted(&name.to_string_lossy()));
+        (Self(matching), Self(others))
     }
 
-    /// The folders in a variable such as `PATH`.
+    /// Returns the folders in a variable such as `PATH`.
     pub fn folders(&self, name: &str) -> Vec<PathBuf> {
         self.get(name).map(|list| std::env::split_paths(list).collect()).unwrap_or_default()
     }
@@ -68,25 +68,30 @@ impl Env {
         }
     }
 
-    /// Those of `names` that hold a relative path, each made absolute. A bare word counts only
-    /// if it `is_folder`, since a program's name is looked up on `PATH`.
+    /// Returns those variables of `names` that hold a path, with each path resolved against `cwd`.
+    ///
+    /// Each name comes with a flag that says whether it names a folder. In any other variable a bare
+    /// word is a program to be looked up on `PATH`, and is left out.
     pub fn anchored(
         &self,
         cwd: &Path,
         names: &[(&'static str, bool)],
     ) -> Vec<(&'static str, PathBuf)> {
-        let anchored = |&(name, is_folder): &(&'static str, bool)| {
-            let path = self.path(name).filter(|path| is_folder || path.components().count() > 1)?;
-            Some((name, cwd.join(path)))
-        };
-        names.iter().filter_map(anchored).collect()
+        let mut anchored = Vec::new();
+        for &(name, is_folder) in names {
+            let Some(path) = self.path(name) else { continue };
+            if is_folder || path.components().count() > 1 {
+                anchored.push((name, cwd.join(path)));
+            }
+        }
+        anchored
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&OsString, &OsString)> {
         self.0.iter()
     }
 
-    /// The executable that `program` names, as a shell in `cwd` would find it.
+    /// Finds the executable that `program` names, as a shell in `cwd` would.
     pub fn which(&self, program: impl AsRef<OsStr>, cwd: &Path) -> Option<PathBuf> {
         which::which_in(program, self.get("PATH"), cwd).ok().map(|found| cwd.join(found))
     }
@@ -96,26 +101,27 @@ impl Env {
     pub fn lacks_program(&self, program: &str) -> bool {
         let is_relative = program.contains(is_separator) && Path::new(program).is_relative();
         let depends_on_worktree = program.contains('{') || is_relative;
-        // Git for Windows brings these.
+        // Git for Windows brings these shells, although they are not on `PATH`.
         let is_shell = cfg!(windows) && ["sh", "bash"].contains(&program);
         !depends_on_worktree && !is_shell && self.which(program, Path::new("/")).is_none()
     }
 
-    /// Whether Windows runs it through `cmd.exe`, which reads the arguments again as a script.
+    /// Whether Windows runs `program` through `cmd.exe`, which reads the arguments again as a script.
     pub fn is_batch_file(&self, program: &str) -> bool {
-        let is_batch = |path: &Path| {
-            path.extension()
-                .is_some_and(|it| ["cmd", "bat"].iter().any(|kind| it.eq_ignore_ascii_case(kind)))
-        };
-        cfg!(windows) && is_batch(&self.which(program, Path::new("/")).unwrap_or(program.into()))
+        if !cfg!(windows) {
+            return false;
+        }
+        let path = self.which(program, Path::new("/")).unwrap_or(program.into());
+        let extension = path.extension().unwrap_or_default();
+        extension.eq_ignore_ascii_case("cmd") || extension.eq_ignore_ascii_case("bat")
     }
 
-    /// The user's own folder.
+    /// Returns the user's home folder.
     pub fn home(&self) -> Option<PathBuf> {
         self.path("USERPROFILE").filter(|_| cfg!(windows)).or_else(|| self.path("HOME"))
     }
 
-    /// Where this platform keeps the data of a user's programs.
+    /// Returns the folder in which this system keeps the data of a user's programs.
     pub fn data_dir(&self) -> Option<PathBuf> {
         self.usual_dir("XDG_DATA_HOME", "Library/Application Support", ".local/share")
     }

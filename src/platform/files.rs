@@ -1,8 +1,10 @@
-//! Private folders, whole-file replacement and bounded reads.
+//! Single files: replacing them in one step, reading a bounded part, copying and moving them.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+use walkdir::{DirEntry, WalkDir};
 
 use super::os::files as os;
 use crate::error::{IoContext, Result};
@@ -19,12 +21,12 @@ pub fn sync_dir(path: &Path) -> Result<()> {
 
 /// Replaces a file by rename, so that a reader sees the old bytes or the new, never a mix.
 pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
-    write_and_rename(path, bytes, false).cannot("write", path)
+    write_and_rename(path, bytes, Durability::Cached).cannot("write", path)
 }
 
 /// Like [`replace`], and the new bytes survive a power cut.
 pub fn replace_durably(path: &Path, bytes: &[u8]) -> Result<()> {
-    write_and_rename(path, bytes, true).cannot("write", path)?;
+    write_and_rename(path, bytes, Durability::Synced).cannot("write", path)?;
     sync_dir(parent(path))
 }
 
@@ -43,23 +45,34 @@ pub fn make_executable(path: &Path) -> Result<()> {
 pub fn rewrite(path: &Path, bytes: &[u8]) -> Result<()> {
     let before = fs::symlink_metadata(path).ok().filter(fs::Metadata::is_file);
     replace(path, bytes)?;
-    before
-        .map_or(Ok(()), |before| fs::set_permissions(path, before.permissions()))
-        .cannot("write", path)
+    if let Some(before) = before {
+        fs::set_permissions(path, before.permissions()).cannot("write", path)?;
+    }
+    Ok(())
 }
 
-fn write_and_rename(path: &Path, bytes: &[u8], sync: bool) -> io::Result<()> {
+#[derive(PartialEq, Eq)]
+enum Durability {
+    Cached,
+    Synced,
+}
+
+fn write_and_rename(path: &Path, bytes: &[u8], durability: Durability) -> io::Result<()> {
     let mut file = tempfile::NamedTempFile::new_in(parent(path))?;
     file.write_all(bytes)?;
-    if sync {
+    if durability == Durability::Synced {
         file.as_file().sync_data()?;
     }
-    // Its own `persist` fails on Windows while a reader has the old file open.
+    // `NamedTempFile::persist` would fail on Windows while a reader has the old file open.
     let draft = file.into_temp_path().keep()?;
-    os::rename(&draft, path).inspect_err(|_| drop(fs::remove_file(&draft)))
+    let renamed = os::rename(&draft, path);
+    if renamed.is_err() {
+        let _ = fs::remove_file(&draft);
+    }
+    renamed
 }
 
-/// The folder that holds `path`; the root is its own parent.
+/// Returns the folder that holds `path`. The root is its own parent.
 pub fn parent(path: &Path) -> &Path {
     path.parent().unwrap_or(path)
 }
@@ -79,19 +92,21 @@ pub fn read_capped(source: impl Read, limit: usize) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// The start of a plain file as text. Anything else, such as a pipe, is not opened, and is empty.
+/// Returns the start of a regular file as text. Anything else, such as a pipe, is not opened and reads as empty.
 pub fn head(path: &Path, limit: usize) -> String {
-    let file = path.is_file().then(|| File::open(path).ok()).flatten();
-    let bytes = file.and_then(|file| read_capped(file, limit).ok()).unwrap_or_default();
+    if !path.is_file() {
+        return String::new();
+    }
+    let bytes = File::open(path).and_then(|file| read_capped(file, limit)).unwrap_or_default();
     String::from_utf8_lossy(&bytes).into_owned()
 }
 
-/// A file of settings, which need not be there.
+/// Reads a small file of settings. A missing file reads as empty.
 pub fn text_or_empty(path: &Path) -> String {
     head(path, crate::limits::CONFIG_BYTES)
 }
 
-/// The last whole lines of a file that fit in `limit` bytes. Empty if it cannot be read.
+/// Returns the last whole lines of a file that fit in `limit` bytes, or nothing if it cannot be read.
 pub fn tail(path: &Path, limit: usize) -> String {
     let read = || -> io::Result<String> {
         let mut file = File::open(path)?;
@@ -106,7 +121,7 @@ pub fn tail(path: &Path, limit: usize) -> String {
     read().unwrap_or_default()
 }
 
-/// Changes whenever a file is written, replaced or has its mode changed.
+/// A value that changes whenever a file is written, replaced or has its mode changed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Stamp {
     pub len: u64,
@@ -119,83 +134,101 @@ impl Stamp {
         Ok(Self { len: meta.len(), changed_ns: os::changed_ns(&meta) })
     }
 
-    /// Of what the path leads to, if it is a link.
+    /// Like [`Self::of`], but follows a link.
     pub fn of_target(path: &Path) -> io::Result<Self> {
         let meta = fs::metadata(path)?;
         Ok(Self { len: meta.len(), changed_ns: os::changed_ns(&meta) })
     }
 }
 
-/// Copies a file, or the files in a folder, unless they come to more than `limit` bytes. Each
-/// file counts as a block at least, which bounds their number too. A link is copied as a link.
+/// Copies a file, or the files in a folder. Links are copied as links.
+///
+/// Returns false, and copies nothing, if the files come to more than `limit` bytes. Each file counts
+/// as at least one block, which bounds their number too.
 pub fn copy_if_small(from: &Path, to: &Path, limit: u64) -> Result<bool> {
     const BLOCK: u64 = 4096;
-    let (mut pending, mut copies, mut total) =
-        (vec![(from.to_owned(), to.to_owned())], Vec::new(), 0);
-    while let Some((from, to)) = pending.pop() {
-        let Some(meta) = if_present(fs::symlink_metadata(&from)).cannot("read", &from)? else {
-            continue;
-        };
-        total += meta.len().max(BLOCK);
+    let mut to_copy = Vec::new();
+    let mut total = 0;
+    for entry in walk_from(from) {
+        let Some(entry) = if_present(entry).cannot("read", from)? else { continue };
+        let metadata = entry.metadata().map_err(io::Error::from);
+        let Some(metadata) = if_present(metadata).cannot("read", entry.path())? else { continue };
+        total += metadata.len().max(BLOCK);
         if total > limit {
             return Ok(false);
-        } else if meta.is_dir() {
-            let entries = fs::read_dir(&from).cannot("list", &from)?.flatten();
-            pending.extend(entries.map(|entry| (entry.path(), to.join(entry.file_name()))));
-        } else if meta.is_file() || meta.is_symlink() {
-            copies.push((from, to));
+        }
+        if metadata.is_file() || metadata.is_symlink() {
+            to_copy.push(entry);
         }
     }
-    for (from, to) in copies {
-        make_private_dir(parent(&to))?;
+    for entry in to_copy {
+        let copy = destination(&entry, to);
+        make_private_dir(parent(&copy))?;
         // An earlier copy may be a link, which must not be written through.
-        let _ = remove_entry(&to);
-        match fs::read_link(&from) {
-            Ok(target) => link_like(&from, &target, &to),
-            Err(_) => fs::copy(&from, to).map(drop),
-        }
-        .cannot("save", &from)?;
+        let _ = remove_entry(&copy);
+        copy_file_or_link(&entry, &copy).cannot("save", entry.path())?;
     }
     Ok(true)
+}
+
+/// Yields `top` and everything below it, each folder before its contents. No link is followed, even
+/// if `top` is one.
+pub(super) fn walk_from(top: &Path) -> impl Iterator<Item = io::Result<DirEntry>> + use<> {
+    WalkDir::new(top).follow_root_links(false).into_iter().map(|entry| Ok(entry?))
+}
+
+/// Returns where an entry of a walk belongs, in a copy whose top is `to`.
+pub(super) fn destination(entry: &DirEntry, to: &Path) -> PathBuf {
+    let names: Vec<_> = entry.path().iter().collect();
+    let mut path = to.to_owned();
+    path.extend(&names[names.len() - entry.depth()..]);
+    path
+}
+
+/// Copies a regular file or a link. Anything else, such as a socket, is skipped.
+fn copy_file_or_link(entry: &DirEntry, to: &Path) -> io::Result<()> {
+    let from = entry.path();
+    if entry.file_type().is_symlink() {
+        link_like(from, &fs::read_link(from)?, to)?;
+    } else if entry.file_type().is_file() {
+        fs::copy(from, to)?;
+    }
+    Ok(())
 }
 
 /// Moves a file, link or folder, across file systems too. A link is never followed.
 pub fn relocate(from: &Path, to: &Path) -> Result<()> {
     make_private_dir(parent(to))?;
-    match os::rename(from, to) {
-        Err(error) if error.kind() == io::ErrorKind::CrossesDevices => copy_and_remove(from, to),
-        other => other,
+    let mut moved = os::rename(from, to);
+    if moved.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::CrossesDevices) {
+        moved = copy_and_remove(from, to);
     }
-    .cannot("move", from)
+    moved.cannot("move", from)
 }
 
 fn copy_and_remove(from: &Path, to: &Path) -> io::Result<()> {
-    let kind = fs::symlink_metadata(from)?.file_type();
-    if kind.is_dir() {
-        fs::create_dir_all(to)?;
-        for entry in fs::read_dir(from)? {
-            let name = entry?.file_name();
-            copy_and_remove(&from.join(&name), &to.join(&name))?;
+    for entry in walk_from(from) {
+        let entry = entry?;
+        let copy = destination(&entry, to);
+        if entry.file_type().is_dir() {
+            fs::create_dir_all(copy)?;
+        } else {
+            copy_file_or_link(&entry, &copy)?;
         }
-        return fs::remove_dir(from);
     }
-    if kind.is_symlink() {
-        link_like(from, &fs::read_link(from)?, to)?;
-    } else if kind.is_file() {
-        fs::copy(from, to)?;
-    }
-    remove_entry(from)
+    if fs::symlink_metadata(from)?.is_dir() { fs::remove_dir_all(from) } else { remove_entry(from) }
 }
 
-/// Makes a link `at` that place, of the same kind as the link `model`.
+/// Makes `at` a link to `target`, of the same kind as the link `model`. Windows has two kinds.
 pub(super) fn link_like(model: &Path, target: &Path, at: &Path) -> io::Result<()> {
     os::link(target, at, os::is_folder_link(&fs::symlink_metadata(model)?))
 }
 
 /// Removes a file, or a link of any kind.
 pub fn remove_entry(path: &Path) -> io::Result<()> {
-    match os::is_folder_link(&fs::symlink_metadata(path)?) {
-        true => fs::remove_dir(path),
-        false => fs::remove_file(path),
+    if os::is_folder_link(&fs::symlink_metadata(path)?) {
+        fs::remove_dir(path)
+    } else {
+        fs::remove_file(path)
     }
 }

@@ -1,11 +1,14 @@
 //! Whole folders: copying, measuring and removing them. A link is never followed.
 
+use std::collections::BTreeSet;
 use std::fs::{self, Metadata};
 use std::io;
 use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
 
-use super::files::{if_present, link_like, parent};
+use walkdir::{DirEntry, WalkDir};
+
+use super::files::{destination, if_present, link_like, parent, remove_entry, walk_from};
 use super::os::files as os;
 use super::paths;
 use crate::error::{IoContext, Result};
@@ -17,39 +20,45 @@ pub struct Copier<'a> {
 }
 
 impl Copier<'_> {
-    /// Shares blocks with the original where the file system can. Modes are kept. False, with
-    /// nothing written, if something is there already or a link stands on the way.
+    /// Copies `path` and all below it, with their modes. Blocks are shared where the file system can.
+    ///
+    /// Returns false, and writes nothing, if the place is taken or a link lies on the way to it.
     pub fn copy(&self, path: &Path) -> Result<bool> {
         if !is_vacant(self.to, path) {
             return Ok(false);
         }
-        let folder = parent(&self.to.join(path)).to_owned();
-        fs::create_dir_all(&folder).cannot("create", &folder)?;
-        let mut pending = vec![path.to_owned()];
-        while let Some(path) = pending.pop() {
-            let copied = if_present(self.copy_entry(&path)).cannot("copy", &self.from.join(&path));
-            pending.extend(copied?.into_iter().flatten());
+        let original = self.from.join(path);
+        let copy = self.to.join(path);
+        fs::create_dir_all(parent(&copy)).cannot("create", parent(&copy))?;
+        // A file that vanishes during the copy is skipped.
+        for entry in walk_from(&original) {
+            let Some(entry) = if_present(entry).cannot("copy", &original)? else { continue };
+            let copied = self.copy_entry(&entry, &destination(&entry, &copy));
+            if_present(copied).cannot("copy", entry.path())?;
         }
         Ok(true)
     }
 
-    /// Returns what a folder holds.
-    fn copy_entry(&self, path: &Path) -> io::Result<Vec<PathBuf>> {
-        let (from, to) = (self.from.join(path), self.to.join(path));
-        let meta = fs::symlink_metadata(&from)?;
+    fn copy_entry(&self, entry: &DirEntry, to: &Path) -> io::Result<()> {
+        let from = entry.path();
+        let meta = entry.metadata()?;
         if meta.is_dir() {
-            fs::create_dir(&to)?;
-            os::set_mode(&to, os::mode(&meta) | 0o700)?;
-            return fs::read_dir(&from)?.map(|entry| Ok(path.join(entry?.file_name()))).collect();
+            fs::create_dir(to)?;
+            os::set_mode(to, os::mode(&meta) | 0o700)?;
         } else if meta.is_symlink() {
-            link_like(&from, &self.retarget(&from, paths::link_target(&from)?), &to)?;
-        } else if meta.is_file() && reflink_copy::reflink_or_copy(&from, &to)?.is_none() {
-            fs::set_permissions(&to, meta.permissions())?;
+            link_like(from, &self.retarget(from, paths::link_target(from)?), to)?;
+        } else if meta.is_file() {
+            // A plain copy keeps the mode, and a reflink does not.
+            let is_reflink = reflink_copy::reflink_or_copy(from, to)?.is_none();
+            if is_reflink {
+                fs::set_permissions(to, meta.permissions())?;
+            }
         }
-        Ok(Vec::new())
+        Ok(())
     }
 
-    /// A link into the first checkout leads into the second. One that leaves it leads where it did.
+    /// Returns the target for the copy of a link. A link into the first checkout is made to lead into the
+    /// second, and any other link leads where it did.
     fn retarget(&self, link: &Path, target: PathBuf) -> PathBuf {
         let leads_to = plain(&parent(link).join(&target));
         match leads_to.strip_prefix(self.from) {
@@ -62,12 +71,12 @@ impl Copier<'_> {
 
 /// Whether nothing is at `path` below `top`, and only real folders are on the way to it.
 fn is_vacant(top: &Path, path: &Path) -> bool {
-    let kind = |path: &Path| fs::symlink_metadata(top.join(path)).ok();
-    kind(path).is_none()
-        && path.ancestors().skip(1).all(|folder| kind(folder).is_none_or(|meta| meta.is_dir()))
+    let metadata = |path: &Path| fs::symlink_metadata(top.join(path)).ok();
+    metadata(path).is_none()
+        && path.ancestors().skip(1).all(|folder| metadata(folder).is_none_or(|meta| meta.is_dir()))
 }
 
-/// With `.` and `..` worked out, by the words alone.
+/// Resolves `.` and `..` in a path without looking at the disk.
 pub fn plain(path: &Path) -> PathBuf {
     let mut plain = PathBuf::new();
     for part in path.components() {
@@ -80,38 +89,36 @@ pub fn plain(path: &Path) -> PathBuf {
     plain
 }
 
-/// Visits `top` and all below it. `visit` says whether to go into a folder.
+/// Visits `top` and all below it, and skips what cannot be read. `visit` returns whether to enter a folder.
 pub fn walk(top: &Path, mut visit: impl FnMut(&Path, &Metadata) -> bool) {
-    let mut enters = |path: &Path, meta: io::Result<Metadata>| {
-        meta.is_ok_and(|meta| visit(path, &meta) && meta.is_dir())
-    };
-    let mut pending =
-        Vec::from_iter(enters(top, fs::symlink_metadata(top)).then(|| top.to_owned()));
-    while let Some(folder) = pending.pop() {
-        // An entry is asked relative to its open folder, which spares the kernel the whole path.
-        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-            pending.extend(Some(entry.path()).filter(|path| enters(path, entry.metadata())));
+    let mut entries = WalkDir::new(top).follow_root_links(false).into_iter();
+    while let Some(entry) = entries.next() {
+        let Ok(entry) = entry else { continue };
+        let should_enter = entry.metadata().is_ok_and(|meta| visit(entry.path(), &meta));
+        if entry.file_type().is_dir() && !should_enter {
+            entries.skip_current_dir();
         }
     }
 }
 
-/// What a folder holds. Nothing, if it cannot be read.
+/// Lists a folder. A folder that cannot be read counts as empty.
 pub fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
-/// The real folders in a folder. This asks the disk nothing about the files.
+/// Lists the folders in a folder, without links. This is cheaper than asking for each entry's metadata.
 pub fn subfolders(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|it| it.path())
+    let folders = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+    folders.map(|entry| entry.path())
 }
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Measure {
-    /// On disk.
+    /// The space that the files take on disk.
     pub bytes: u64,
     pub last_written: Option<SystemTime>,
-    /// In characters.
+    /// The length of the longest path, in characters.
     pub longest_path: usize,
 }
 
@@ -126,13 +133,13 @@ pub fn measure(top: &Path) -> Measure {
     measure
 }
 
-/// Adds the name, size, mode and time of all at or below `top` to `hasher`, which so tells whether
-/// anything there has changed. It passes over whatever has one of the names `except`.
+/// Adds the name, size, mode and time of everything at or below `top` to `hasher`, so that the hash changes
+/// if anything there does. Files and folders with a name in `except` are skipped.
 pub fn add_state(hasher: &mut blake3::Hasher, top: &Path, except: &[&str]) {
     // The parts are added up, so that the order in which the disk lists them does not count.
     let mut sum = 0_u128;
     walk(top, |path, meta| {
-        if path.file_name().is_some_and(|name| except.iter().any(|it| name == *it)) {
+        if path.file_name().is_some_and(|name| except.iter().any(|skipped| name == *skipped)) {
             return false;
         }
         let mut part = blake3::Hasher::new();
@@ -150,20 +157,22 @@ pub fn add_state(hasher: &mut blake3::Hasher, top: &Path, except: &[&str]) {
 
 /// Copies a file or folder with its times, for a build tool that goes by those.
 pub fn copy_with_times(from: &Path, to: &Path) -> io::Result<()> {
-    let meta = fs::symlink_metadata(from)?;
-    if meta.is_dir() {
-        fs::create_dir_all(to)?;
-        for entry in fs::read_dir(from)? {
-            let name = entry?.file_name();
-            copy_with_times(&from.join(&name), &to.join(&name))?;
+    for entry in walk_from(from) {
+        let entry = entry?;
+        let original = entry.path();
+        let copy = destination(&entry, to);
+        let meta = entry.metadata()?;
+        if meta.is_dir() {
+            fs::create_dir_all(&copy)?;
+        } else if meta.is_symlink() {
+            link_like(original, &fs::read_link(original)?, &copy)?;
+        } else if meta.is_file() {
+            reflink_copy::reflink_or_copy(original, &copy)?;
+            // The copy must be writable while its time is set.
+            os::set_mode(&copy, 0o600)?;
+            fs::File::options().write(true).open(&copy)?.set_modified(meta.modified()?)?;
+            fs::set_permissions(&copy, meta.permissions())?;
         }
-    } else if meta.is_symlink() {
-        link_like(from, &fs::read_link(from)?, to)?;
-    } else if meta.is_file() {
-        reflink_copy::reflink_or_copy(from, to)?;
-        os::set_mode(to, 0o600)?;
-        fs::File::options().write(true).open(to)?.set_modified(meta.modified()?)?;
-        fs::set_permissions(to, meta.permissions())?;
     }
     Ok(())
 }
@@ -173,10 +182,11 @@ pub fn remove_any(path: &Path) -> Result<()> {
     if path.symlink_metadata().is_ok_and(|meta| meta.is_dir()) {
         return remove(path);
     }
-    if_present(super::files::remove_entry(path)).map(drop).cannot("remove", path)
+    if_present(remove_entry(path)).cannot("remove", path)?;
+    Ok(())
 }
 
-/// Makes a link `at` that place.
+/// Makes `at` a link to `target`.
 pub fn link(target: &Path, at: &Path) -> io::Result<()> {
     os::link(target, at, parent(at).join(target).is_dir())
 }
@@ -186,8 +196,27 @@ pub fn remove(top: &Path) -> Result<()> {
     if if_present(fs::remove_dir_all(top)).is_ok() {
         return Ok(());
     }
-    walk(top, |path, meta| meta.is_dir() && os::set_mode(path, 0o700).is_ok());
-    if_present(fs::remove_dir_all(top)).map(drop).cannot("remove", top)
+    open_all_folders(top);
+    if_present(fs::remove_dir_all(top)).cannot("remove", top)?;
+    Ok(())
+}
+
+/// Gives the user every right on each folder at or below `top`.
+fn open_all_folders(top: &Path) {
+    // A walk lists a folder before it visits it, so the contents of a closed one show in the next walk.
+    let mut opened = BTreeSet::new();
+    loop {
+        let before = opened.len();
+        walk(top, |path, meta| {
+            if meta.is_dir() && opened.insert(path.to_owned()) {
+                let _ = os::set_mode(path, 0o700);
+            }
+            true
+        });
+        if opened.len() == before {
+            return;
+        }
+    }
 }
 
 #[cfg(unix)]
@@ -200,7 +229,8 @@ mod tests {
     #[test]
     fn copied_links_lead_into_the_copy_or_where_they_did() {
         let dir = tempfile::tempdir().unwrap();
-        let (from, to) = (dir.path().join("main"), dir.path().join("desks/one"));
+        let from = dir.path().join("main");
+        let to = dir.path().join("desks/one");
         fs::create_dir_all(from.join("deps")).unwrap();
         let links = [
             ("near", PathBuf::from("../lib"), PathBuf::from("../lib")),
@@ -220,10 +250,40 @@ mod tests {
     fn nothing_is_copied_through_a_link() {
         let dir = tempfile::tempdir().unwrap();
         let [from, to, outside] = ["from", "to", "outside"].map(|name| dir.path().join(name));
-        [&from.join("app"), &to, &outside].iter().for_each(|dir| fs::create_dir_all(dir).unwrap());
+        for folder in [&from.join("app"), &to, &outside] {
+            fs::create_dir_all(folder).unwrap();
+        }
         fs::write(from.join("app/.env"), "A=1").unwrap();
         symlink(&outside, to.join("app")).unwrap();
         assert!(!Copier { from: &from, to: &to }.copy("app/.env".as_ref()).unwrap());
         assert_eq!(entries(&outside).count(), 0);
+    }
+
+    #[test]
+    fn a_link_at_the_top_is_not_followed() {
+        let dir = tempfile::tempdir().unwrap();
+        let [real, link, copy] = ["real", "link", "copy"].map(|name| dir.path().join(name));
+        fs::create_dir_all(real.join("inner")).unwrap();
+        symlink(&real, &link).unwrap();
+        let mut visited = Vec::new();
+        walk(&link, |path, _| {
+            visited.push(path.to_owned());
+            true
+        });
+        copy_with_times(&link, &copy).unwrap();
+        assert_eq!(visited, [link]);
+        assert_eq!(fs::read_link(copy).unwrap(), real);
+    }
+
+    #[test]
+    fn closed_folders_inside_closed_folders_are_removed() {
+        let dir = tempfile::tempdir().unwrap();
+        let top = dir.path().join("top");
+        fs::create_dir_all(top.join("a/b/c")).unwrap();
+        for folder in ["a/b", "a", ""] {
+            os::set_mode(&top.join(folder), 0).unwrap();
+        }
+        remove(&top).unwrap();
+        assert!(!top.exists());
     }
 }

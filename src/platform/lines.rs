@@ -4,9 +4,9 @@ use std::io::{self, BufRead, BufReader, Read};
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Line<'a> {
-    /// Without its newline.
+    /// A line, without its newline.
     Whole(&'a [u8]),
-    /// Past the limit. It was skipped up to its newline.
+    /// A line that was longer than the limit, and has been skipped.
     TooLong,
 }
 
@@ -14,6 +14,7 @@ pub struct Lines<R> {
     source: BufReader<R>,
     limit: usize,
     line: Vec<u8>,
+    /// Whether `line` has been returned, so that the next read starts a new one.
     complete: bool,
 }
 
@@ -22,7 +23,7 @@ impl<R: Read> Lines<R> {
         Self { source: BufReader::new(source), limit, line: Vec::new(), complete: false }
     }
 
-    /// The next line that ends in a newline. After None, a source that grows can be asked again.
+    /// Returns the next line that ends in a newline. After None, a source that grows can be read again.
     pub fn read(&mut self) -> io::Result<Option<Line<'_>>> {
         if std::mem::take(&mut self.complete) {
             self.line.clear();
@@ -37,12 +38,12 @@ impl<R: Read> Lines<R> {
         Ok(self.complete.then_some(Line::TooLong))
     }
 
-    /// The whole line that [`Self::read`] has just returned.
+    /// Returns the whole line that [`Self::read`] has just returned.
     pub fn latest(&self) -> &[u8] {
         self.line.strip_suffix(b"\n").unwrap_or_default()
     }
 
-    /// What stands after the last newline, once [`Self::read`] has returned None.
+    /// Returns the text after the last newline, once [`Self::read`] has returned None.
     pub fn unfinished(&self) -> Option<Line<'_>> {
         match self.line.len() {
             0 => None,
@@ -51,7 +52,7 @@ impl<R: Read> Lines<R> {
         }
     }
 
-    /// Whether a newline came before the end of the source.
+    /// Skips past the next newline. Returns false if the source ends first.
     fn skip_line(&mut self) -> io::Result<bool> {
         loop {
             let buffer = self.source.fill_buf()?;

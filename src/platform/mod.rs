@@ -1,9 +1,16 @@
-//! The operating system and git. Nothing here knows about tasks, jobs or the ledger.
+//! The operating system, git and `gh`. Nothing here knows about tasks, jobs or the ledger.
+//!
+//! Every program is prepared by `child`, and then run in one of three ways. `ask` runs one that should
+//! answer at once, `tree` runs a long one and ends all that it starts, and `child::detach` starts one
+//! that outlives lanelog. `sandbox` confines any of them.
+//!
+//! The modules here are the same on every system. What differs is in `os`, which only they may use.
 
 pub mod ask;
 pub mod child;
 pub mod clock;
 pub mod crash;
+mod descendants;
 pub mod disk;
 pub mod env;
 pub mod files;
@@ -22,5 +29,6 @@ pub mod random;
 pub mod sandbox;
 pub mod signals;
 pub mod together;
+mod trace;
 pub mod tree;
 pub mod wakeup;

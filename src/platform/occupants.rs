@@ -3,25 +3,25 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use super::descendants;
 use super::os::machine;
-use super::process::{Liveness, Process, Stat};
-use super::tree;
+use super::process::{Liveness, Process, ProcessEntry};
 
 #[derive(Clone, Debug)]
 pub struct Occupant {
     pub process: Process,
     pub name: String,
-    /// Its current folder.
+    /// The process's working directory.
     pub folder: PathBuf,
 }
 
 impl Occupant {
-    pub(super) fn of(stat: &Stat) -> Option<Self> {
-        let folder = machine::current_folder(stat.pid)?;
-        Some(Self { process: stat.process(), name: stat.name.clone(), folder })
+    pub(super) fn of(entry: &ProcessEntry) -> Option<Self> {
+        let folder = machine::current_folder(entry.pid)?;
+        Some(Self { process: entry.process(), name: entry.name.clone(), folder })
     }
 
-    /// Whether its folder has been removed from under it.
+    /// Whether the process's working directory has been removed.
     pub fn is_stranded(&self) -> bool {
         !self.folder.exists()
     }
@@ -33,30 +33,45 @@ impl fmt::Display for Occupant {
     }
 }
 
-/// Leaves out this process and those above it, since a person may type a command at the desk
-/// that it concerns; and those beside it in a pipeline.
+/// Lists the processes whose working directory is at or below `folder`.
+///
+/// This process, its ancestors and the rest of its pipeline are left out, since a person may type a
+/// command at the very desk that it concerns.
 pub fn of(folder: &Path) -> Vec<Occupant> {
     others_in(folder, |_| true)
 }
 
-/// Ends those that have `assignment` in their environment. False if there were none.
+/// Ends the occupants that have `assignment` (`NAME=value`) in their environment. Returns true if there
+/// were some, and all of them are gone.
 pub fn end_marked(folder: &Path, assignment: &str) -> bool {
-    let marked = || others_in(folder, |stat| stat.has_variable(assignment));
+    let marked = || others_in(folder, |entry| entry.has_variable(assignment));
     let processes = || Some(marked().into_iter().map(|occupant| occupant.process).collect());
-    !marked().is_empty() && tree::end_all(processes) == Liveness::Dead
+    !marked().is_empty() && descendants::end_all(processes) == Liveness::Dead
 }
 
-fn others_in(folder: &Path, wanted: impl Fn(&Stat) -> bool) -> Vec<Occupant> {
-    let table = Stat::all().unwrap_or_default();
-    let row = |pid: u32| table.iter().find(|stat| stat.pid == pid);
-    let line = std::iter::successors(row(std::process::id()), |stat| row(stat.parent));
-    let line: Vec<&Stat> = line.take(table.len()).collect();
+fn others_in(folder: &Path, wanted: impl Fn(&ProcessEntry) -> bool) -> Vec<Occupant> {
+    let table = ProcessEntry::all().unwrap_or_default();
+    let find = |pid: u32| table.iter().find(|entry| entry.pid == pid);
+    let me = find(std::process::id());
+    // The bound matters where reused pids make the chain of parents a circle.
+    let lineage: Vec<u32> = std::iter::successors(me, |entry| find(entry.parent))
+        .take(table.len())
+        .map(|entry| entry.pid)
+        .collect();
     // A shell gives a pipeline a group of its own, which its first command leads.
-    let pipeline = line.first().filter(|me| me.group == me.pid).map(|me| me.group);
-    let is_other = |stat: &&Stat| {
-        Some(stat.group) != pipeline && line.iter().all(|above| above.pid != stat.pid)
-    };
-    let inside =
-        |stat| Occupant::of(stat).filter(|it| it.folder.starts_with(folder) && wanted(stat));
-    table.iter().filter(is_other).filter_map(inside).collect()
+    let pipeline = me.filter(|me| me.group == me.pid).map(|me| me.group);
+
+    let mut occupants = Vec::new();
+    for entry in &table {
+        if Some(entry.group) == pipeline || lineage.contains(&entry.pid) {
+            continue;
+        }
+        if let Some(occupant) = Occupant::of(entry)
+            && occupant.folder.starts_with(folder)
+            && wanted(entry)
+        {
+            occupants.push(occupant);
+        }
+    }
+    occupants
 }

@@ -4,28 +4,33 @@ use std::borrow::Cow;
 use std::io;
 use std::path::{Component, Path, PathBuf};
 
-/// With links resolved. `Path::canonicalize` would begin with `\\?\` on Windows, which git does not know.
+/// Resolves every link in a path. `Path::canonicalize` would add `\\?\` on Windows, which git does not know.
 pub fn real(path: impl AsRef<Path>) -> io::Result<PathBuf> {
     dunce::canonicalize(path)
 }
 
-/// With links resolved, as far as the path exists.
+/// Resolves the links in the part of a path that exists, and keeps the rest as it is.
 pub fn real_so_far(path: &Path) -> PathBuf {
-    let resolved = |top: &Path| Some(real(top).ok()?.join(path.strip_prefix(top).ok()?));
-    let resolved = path.ancestors().find_map(resolved);
-    resolved.map_or_else(|| path.to_owned(), |path| path.components().collect())
+    for ancestor in path.ancestors() {
+        if let Ok(resolved) = real(ancestor)
+            && let Ok(rest) = path.strip_prefix(ancestor)
+        {
+            return resolved.join(rest).components().collect();
+        }
+    }
+    path.to_owned()
 }
 
 pub fn link_target(link: &Path) -> io::Result<PathBuf> {
     std::fs::read_link(link).map(|target| dunce::simplified(&target).to_owned())
 }
 
-/// Whether it means the same in any folder: it starts with a slash, or on Windows with a drive.
+/// Whether a path starts with a slash, or on Windows with a drive.
 pub fn is_rooted(path: &str) -> bool {
     matches!(Path::new(path).components().next(), Some(Component::RootDir | Component::Prefix(_)))
 }
 
-/// A path as an agent's shell means it. In Git Bash, `/c/src` is `C:/src`.
+/// Reads a path as an agent's shell means it. In Git Bash, `/c/src` is `C:/src`.
 pub fn from_shell(path: &str) -> Cow<'_, str> {
     match path.as_bytes() {
         [b'/', drive] | [b'/', drive, b'/', ..] if cfg!(windows) && drive.is_ascii_alphabetic() => {
@@ -35,26 +40,28 @@ pub fn from_shell(path: &str) -> Cow<'_, str> {
     }
 }
 
-/// With forward slashes, which Windows takes too, and a shell does not eat.
+/// Spells a path with forward slashes, which Windows accepts and a shell does not take for escapes.
 pub fn for_shell(path: &Path) -> String {
     path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
 }
 
-/// A typed line, made ready to be split as a POSIX shell would. On Windows a backslash before a name
-/// belongs to a path, and must survive that.
+/// Prepares a typed line to be split by POSIX rules. On Windows a backslash before a name belongs to
+/// a path, so it is doubled to survive the split.
 pub fn protect_separators(line: &str) -> String {
-    let (mut protected, mut chars, mut open_quote) = (String::new(), line.chars().peekable(), None);
+    let continues_path = |next: &char| next.is_alphanumeric() || "._{".contains(*next);
+    let mut protected = String::new();
+    let mut chars = line.chars().peekable();
+    let mut open_quote = None;
     while let Some(c) = chars.next() {
         protected.push(c);
         match (open_quote, c) {
-            (None | Some('"'), '\\') => match chars.peek() {
-                Some(next)
-                    if cfg!(windows) && (next.is_alphanumeric() || "._{".contains(*next)) =>
-                {
-                    protected.push(c)
+            (None | Some('"'), '\\') => {
+                if cfg!(windows) && chars.peek().is_some_and(continues_path) {
+                    protected.push('\\');
+                } else {
+                    protected.extend(chars.next());
                 }
-                _ => protected.extend(chars.next()),
-            },
+            }
             (None, '\'' | '"') => open_quote = Some(c),
             (Some(open), _) if open == c => open_quote = None,
             _ => {}

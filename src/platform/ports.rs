@@ -8,7 +8,7 @@ use socket2::{Domain, Socket, Type};
 use super::occupants::Occupant;
 use super::os::machine;
 
-/// Whether a server could listen there, on IPv4 and on IPv6. Nothing is sent to anyone.
+/// Whether a server could listen on `port`, over both IPv4 and IPv6. Nothing is sent to anyone.
 pub fn is_free(port: u16) -> bool {
     let addresses: [IpAddr; 4] = [
         Ipv4Addr::LOCALHOST.into(),
@@ -21,21 +21,21 @@ pub fn is_free(port: u16) -> bool {
     !addresses.into_iter().any(|ip| bind((ip, port).into()).is_err_and(|why| taken(why.kind())))
 }
 
-/// It never listens, so two probes at once do not mistake each other for a server.
+/// Binds without listening, so that two probes at once do not mistake each other for a server.
 fn bind(address: SocketAddr) -> std::io::Result<()> {
     let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
-    // On Windows the same option would let it share a port that is in use.
+    // On Windows this option would let the probe share a port that is in use.
     socket.set_reuse_address(cfg!(unix))?;
     socket.bind(&address.into())
 }
 
-/// The listening processes that this user may see, each with its port. Only Linux says.
+/// Lists each listening port with its process, as far as this user may see. Only Linux reports any.
 pub fn listeners() -> Vec<(u16, Occupant)> {
     let mut found = machine::listeners();
     found.sort_unstable();
     found.dedup_by_key(|(port, _)| *port);
-    let named = |(port, pid)| Some((port, Occupant::of(&machine::stat(pid).ok()?)?));
-    found.into_iter().filter_map(named).collect()
+    let identify = |(port, pid)| Some((port, Occupant::of(&machine::entry(pid).ok()?)?));
+    found.into_iter().filter_map(identify).collect()
 }
 
 #[cfg(test)]

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub(super) use super::os::readings::ProcessEntry;
 use super::os::{machine, signals};
 use crate::error::{IoContext, Result};
 
@@ -13,7 +14,7 @@ use crate::error::{IoContext, Result};
 pub enum Liveness {
     Alive,
     Dead,
-    /// It cannot be judged from here, so whatever it holds stays held.
+    /// The process cannot be seen from here, so whatever it holds stays held.
     Unknown,
 }
 
@@ -36,23 +37,25 @@ impl Process {
     }
 
     pub fn of(pid: u32) -> Result<Self> {
-        Ok(machine::stat(pid).cannot("identify", format!("process {pid}").as_ref())?.process())
+        let entry = machine::entry(pid).cannot("identify", format!("process {pid}").as_ref())?;
+        Ok(entry.process())
     }
 
     pub fn liveness(&self) -> Liveness {
-        if let Some(verdict) = self.out_of_sight() {
-            return verdict;
+        if let Some(liveness) = self.liveness_if_foreign() {
+            return liveness;
         }
-        match machine::stat(self.pid) {
-            Ok(stat) if stat.start == self.start && !stat.zombie => Liveness::Alive,
+        match machine::entry(self.pid) {
+            Ok(entry) if entry.start == self.start && !entry.zombie => Liveness::Alive,
             Ok(_) => Liveness::Dead,
             Err(_) if signals::is_gone(self.pid) => Liveness::Dead,
             Err(_) => Liveness::Unknown,
         }
     }
 
-    /// The verdict on a process of another boot or namespace, where its pid says nothing.
-    pub(super) fn out_of_sight(&self) -> Option<Liveness> {
+    /// Judges a process of another boot or pid namespace, whose pid means nothing here. Returns None for
+    /// a process that can be looked up.
+    pub(super) fn liveness_if_foreign(&self) -> Option<Liveness> {
         if self.boot != *BOOT {
             let comparable = !self.boot.is_empty() && !BOOT.is_empty();
             return Some(if comparable { Liveness::Dead } else { Liveness::Unknown });
@@ -60,48 +63,36 @@ impl Process {
         (self.namespace != *NAMESPACE).then_some(Liveness::Unknown)
     }
 
-    /// How its children name it in their environment.
+    /// Returns the text by which this process's children name it in their environment.
     pub(super) fn mark(&self) -> String {
         format!("{}-{}", self.pid, self.start)
     }
 
-    /// Asks it to end. A process that has taken over its pid is never signalled.
+    /// Asks the process to end. Another process that has taken over its pid is never signalled.
     pub fn terminate(&self) {
         if self.liveness() == Liveness::Alive {
-            signals::terminate(self);
+            signals::terminate(self.pid, self.start);
         }
     }
 
     pub(super) fn kill(&self) {
         if self.liveness() == Liveness::Alive {
-            signals::kill(self);
+            signals::kill(self.pid, self.start);
         }
     }
 }
 
-/// One row of the kernel's process table.
-pub(super) struct Stat {
-    pub pid: u32,
-    pub name: String,
-    pub parent: u32,
-    pub group: u32,
-    #[cfg_attr(windows, expect(dead_code))]
-    pub session: u32,
-    pub start: u64,
-    pub zombie: bool,
-}
-
-impl Stat {
-    /// Every live process that can be seen.
+impl ProcessEntry {
+    /// Lists every live process that can be seen.
     pub fn all() -> io::Result<Vec<Self>> {
-        Ok(machine::table()?.into_iter().filter(|stat| !stat.zombie).collect())
+        Ok(machine::table()?.into_iter().filter(|entry| !entry.zombie).collect())
     }
 
     pub fn process(&self) -> Process {
         Process { pid: self.pid, start: self.start, boot: BOOT.clone(), namespace: *NAMESPACE }
     }
 
-    /// Whether it was started with `NAME=value` in its environment.
+    /// Whether the process was started with `assignment` (`NAME=value`) in its environment.
     pub fn has_variable(&self, assignment: &str) -> bool {
         machine::has_variable(self.pid, assignment)
     }
@@ -124,6 +115,6 @@ mod tests {
     #[test]
     fn the_table_agrees_on_who_this_process_is() {
         let me = Process::current().unwrap();
-        assert!(Stat::all().unwrap().iter().any(|stat| stat.process() == me));
+        assert!(ProcessEntry::all().unwrap().iter().any(|entry| entry.process() == me));
     }
 }

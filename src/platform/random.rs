@@ -1,8 +1,11 @@
 //! Random text for ids.
 
-/// That many lowercase hex digits.
+/// Returns the given number of random lowercase hex digits.
 pub fn hex(digits: usize) -> String {
     // Ids need to differ, not to be secret, so a weaker seed is better than no id.
-    let mut rng = getrandom::u64().map_or_else(|_| fastrand::Rng::new(), fastrand::Rng::with_seed);
+    let mut rng = match getrandom::u64() {
+        Ok(seed) => fastrand::Rng::with_seed(seed),
+        Err(_) => fastrand::Rng::new(),
+    };
     (0..digits).map(|_| rng.digit(16)).collect()
 }

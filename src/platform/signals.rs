@@ -7,13 +7,13 @@ use super::os::signals;
 
 static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
-/// From now on these only set the flag. A second Ctrl-C ends the process.
+/// Makes those signals set the flag that [`interrupted`] reads. A second Ctrl-C still ends the process.
 pub fn catch_interrupts() {
     static ONCE: Once = Once::new();
     ONCE.call_once(|| signals::catch(&INTERRUPTED));
 }
 
-/// From now on a stack overflow, or a failure to allocate, exits with `code`.
+/// Makes a stack overflow, or a failure to allocate, exit with `code`.
 pub fn exit_on_abort(code: i32) {
     signals::exit_on_abort(code);
 }

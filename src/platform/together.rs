@@ -1,23 +1,24 @@
-//! Doing independent things at once. If no thread can be had, they are done in turn.
+//! Runs independent work on several threads. If no thread can be started, the work runs in turn.
 
 use std::num::NonZeroUsize;
 use std::panic::resume_unwind;
 use std::thread;
 
+/// Runs two functions at once, and returns both results.
 pub fn both<A: Send, B>(one: impl Fn() -> A + Sync, other: impl FnOnce() -> B) -> (A, B) {
     thread::scope(|scope| {
-        let (helper, other) = (thread::Builder::new().spawn_scoped(scope, &one), other());
-        (
-            helper.map_or_else(
-                |_| one(),
-                |it| it.join().unwrap_or_else(|panic| resume_unwind(panic)),
-            ),
-            other,
-        )
+        let thread = thread::Builder::new().spawn_scoped(scope, &one);
+        let second = other();
+        let first = match thread {
+            Ok(thread) => thread.join().unwrap_or_else(|panic| resume_unwind(panic)),
+            Err(_) => one(),
+        };
+        (first, second)
     })
 }
 
-/// In order. The work mostly waits for git, so there are two threads for each core.
+/// Applies `work` to each item, and returns the results in order. The work mostly waits for git, so
+/// there are two threads for each core.
 pub fn map<T: Sync, R: Send>(items: &[T], work: &(impl Fn(&T) -> R + Sync)) -> Vec<R> {
     share(items, work, 2 * thread::available_parallelism().map_or(1, NonZeroUsize::get))
 }

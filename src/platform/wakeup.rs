@@ -1,6 +1,6 @@
 //! One way to sleep until something happens: a signal arrives, a child exits or a file changes.
 //!
-//! Every source rings the same bell. A sleeper does not learn which one did; it looks again at
+//! Every source wakes every sleeper. A sleeper does not learn which source it was, and looks again at
 //! whatever it waits for.
 
 use std::path::Path;
@@ -9,39 +9,35 @@ use std::time::Duration;
 
 use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 
-static RINGS: Mutex<u64> = Mutex::new(0);
-static RUNG: Condvar = Condvar::new();
+/// How many wakeups there have been in this process.
+static COUNT: Mutex<u64> = Mutex::new(0);
+static COUNT_CHANGED: Condvar = Condvar::new();
 
 /// How often to look when a folder cannot be watched.
 const POLL: Duration = Duration::from_millis(50);
 
-/// After such a sleep, a process counts as idle.
-const QUIET: Duration = Duration::from_millis(400);
-
-/// Before a sleep this long, an idle process also sheds what its last look brought back in.
-const LONG: Duration = Duration::from_millis(1500);
-
+/// Wakes every sleeper in this process.
 pub fn ring() {
-    *RINGS.lock().unwrap_or_else(PoisonError::into_inner) += 1;
-    RUNG.notify_all();
+    *COUNT.lock().unwrap_or_else(PoisonError::into_inner) += 1;
+    COUNT_CHANGED.notify_all();
 }
 
-/// Make the bell first and then look, so that a ring in between is not missed.
+/// A sleeper. Create it before checking what you wait for, so that a wakeup in between is not missed.
 pub struct Wakeup {
-    heard: u64,
+    /// The value of `COUNT` when this sleeper last woke.
+    seen: u64,
     longest_sleep: Duration,
-    /// Whether it has rung since the process last fell quiet.
-    was_busy: bool,
     _watcher: Option<RecommendedWatcher>,
 }
 
 impl Wakeup {
+    /// Makes a sleeper that wakes when a signal is caught or a child exits.
     pub fn for_signals() -> Self {
-        let heard = *RINGS.lock().unwrap_or_else(PoisonError::into_inner);
-        Self { heard, was_busy: true, longest_sleep: Duration::from_secs(3600), _watcher: None }
+        let seen = *COUNT.lock().unwrap_or_else(PoisonError::into_inner);
+        Self { seen, longest_sleep: Duration::from_secs(3600), _watcher: None }
     }
 
-    /// Also rings when a file in `dir` changes.
+    /// Makes a sleeper that also wakes when a file in `dir` changes.
     pub fn for_changes_in(dir: &Path) -> Self {
         let wakeup = Self::for_signals();
         match watch(dir) {
@@ -50,20 +46,13 @@ impl Wakeup {
         }
     }
 
-    /// Returns at once if the bell rang since the last call.
+    /// Sleeps until the next wakeup. Returns at once if there has been one since the last call.
     pub fn sleep(&mut self, at_most: Duration) {
         let limit = at_most.min(self.longest_sleep);
-        if !self.was_busy && limit >= LONG {
-            super::host::shed_pages();
-        }
-        let rings = RINGS.lock().unwrap_or_else(PoisonError::into_inner);
-        let woken = RUNG.wait_timeout_while(rings, limit, |rings| *rings == self.heard);
-        let rings = *woken.unwrap_or_else(PoisonError::into_inner).0;
-        let has_rung = std::mem::replace(&mut self.heard, rings) != rings;
-        self.was_busy |= has_rung;
-        if !has_rung && limit >= QUIET && std::mem::take(&mut self.was_busy) {
-            super::host::shed_pages();
-        }
+        let count = COUNT.lock().unwrap_or_else(PoisonError::into_inner);
+        let woken = COUNT_CHANGED.wait_timeout_while(count, limit, |count| *count == self.seen);
+        let (count, _) = woken.unwrap_or_else(PoisonError::into_inner);
+        self.seen = *count;
     }
 }
 

@@ -15,15 +15,17 @@ type Path = Vec<String>;
 struct Module {
     /// What each imported name stands for.
     imported: BTreeMap<String, Path>,
-    /// The other paths in its code, as they are written.
+    /// The other paths in the module's code, as they are written.
     mentioned: Vec<Path>,
 }
 
 struct Crate(BTreeMap<Path, Module>);
 
-/// Each group of modules that depend on each other. A module and those inside it do not count.
+/// Returns each group of modules that depend on each other. Imports between a module and the modules
+/// inside it do not count.
 pub fn circles(sources: &[Source]) -> Vec<Vec<String>> {
-    let all = Crate(sources.iter().map(|it| (module_of(&it.path), parse(&it.code))).collect());
+    let modules = sources.iter().map(|source| (module_of(&source.path), parse(&source.code)));
+    let all = Crate(modules.collect());
     let mut graph = DiGraphMap::<&Path, ()>::new();
     for (user, module) in &all.0 {
         for path in module.imported.values().chain(&module.mentioned) {
@@ -58,9 +60,11 @@ fn parse(code: &str) -> Module {
     for found in use_line.captures_iter(code) {
         let paths: Vec<String> = match found.get(2) {
             Some(list) => {
-                list.as_str().split(',').map(|it| format!("{}::{it}", &found[1])).collect()
+                list.as_str().split(',').map(|item| format!("{}::{item}", &found[1])).collect()
             }
-            None => vec![format!("{}{}", &found[1], found.get(3).map_or("", |it| it.as_str()))],
+            None => {
+                vec![format!("{}{}", &found[1], found.get(3).map_or("", |alias| alias.as_str()))]
+            }
         };
         for path in paths {
             let (path, alias) = path.split_once(" as ").unwrap_or((&path, ""));
@@ -71,13 +75,13 @@ fn parse(code: &str) -> Module {
     }
     let rest = use_line.replace_all(code, "");
     let paths = Regex::new(r"\b[a-z_]+(?:::\w+)+").unwrap();
-    module.mentioned = paths.find_iter(&rest).map(|it| split(it.as_str())).collect();
+    module.mentioned = paths.find_iter(&rest).map(|path| split(path.as_str())).collect();
     module
 }
 
 impl Crate {
-    /// The module that defines the item which `user` calls `path`. None for a module itself, and for
-    /// an item of another crate.
+    /// Returns the module that defines the item which `user` calls `path`. Returns None if the path
+    /// names a module, or an item of another crate.
     fn definer(&self, user: &Path, path: &[String]) -> Option<&Path> {
         let mut place = user.clone();
         for (index, name) in path.iter().enumerate() {
@@ -90,7 +94,7 @@ impl Crate {
                 place = child;
             } else {
                 let (key, module) = self.0.get_key_value(&place)?;
-                return match module.imported.get(name).filter(|it| it[0] != *name) {
+                return match module.imported.get(name).filter(|import| import[0] != *name) {
                     Some(import) => self.definer(key, &[import, &path[index + 1..]].concat()),
                     None => Some(key).filter(|_| index > 0),
                 };

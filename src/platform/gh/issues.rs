@@ -22,6 +22,7 @@ pub struct Named {
 }
 
 impl Gh {
+    /// Lists up to `limit` issues. `state` is `open`, `closed` or `all`.
     pub fn issues(&self, state: &str, limit: usize) -> Result<Vec<Issue>> {
         self.json(
             "issue list",
@@ -33,20 +34,20 @@ impl Gh {
         self.json("issue view", &[number.to_string(), FIELDS.to_owned()])
     }
 
-    /// `OWNER/NAME`
+    /// Returns the repository's name on GitHub, as `OWNER/NAME`.
     pub fn repo(&self) -> Result<String> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
         struct Viewed {
             name_with_owner: String,
         }
-        let args: Vec<String> =
-            self.repo.iter().cloned().chain(["--json=nameWithOwner".to_owned()]).collect();
+        let mut args = Vec::from_iter(self.repo.clone());
+        args.push("--json=nameWithOwner".to_owned());
         Ok(self.json::<Viewed>("repo view", &args)?.name_with_owner)
     }
 
     pub fn labels(&self) -> Result<Vec<String>> {
-        self.each("labels?per_page=100", "name")
+        self.list_field("labels?per_page=100", "name")
     }
 
     pub fn create_label(&self, name: &str) -> Result<()> {
@@ -54,7 +55,7 @@ impl Gh {
     }
 
     pub fn milestones(&self) -> Result<Vec<String>> {
-        self.each("milestones?state=all&per_page=100", "title")
+        self.list_field("milestones?state=all&per_page=100", "title")
     }
 
     pub fn create_milestone(&self, title: &str) -> Result<()> {
@@ -65,11 +66,12 @@ impl Gh {
         .map(drop)
     }
 
-    fn each(&self, what: &str, field: &str) -> Result<Vec<String>> {
+    /// Returns one field of every item that a REST endpoint of the repository lists.
+    fn list_field(&self, endpoint: &str, field: &str) -> Result<Vec<String>> {
         let listed = self.run(
             "api",
             &[
-                format!("repos/{{owner}}/{{repo}}/{what}"),
+                format!("repos/{{owner}}/{{repo}}/{endpoint}"),
                 "--paginate".to_owned(),
                 format!("--jq=.[].{field}"),
             ],

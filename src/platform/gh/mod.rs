@@ -1,4 +1,7 @@
-//! GitHub's `gh` program, which does all the talking to GitHub.
+//! Talks to GitHub through its `gh` program, which holds the login.
+//!
+//! Each call runs `gh` once, with prompts off and a time limit. A failure carries what `gh` said, and a
+//! remedy where the complaint is a known one.
 
 mod issues;
 mod projects;
@@ -18,13 +21,13 @@ use crate::error::{Code, Error, Result};
 use crate::platform::ask;
 
 const PATIENCE: Duration = Duration::from_secs(120);
-const MOST_BYTES: usize = 256 << 20;
-/// Its exit code when nobody is signed in.
+const MAX_OUTPUT_BYTES: usize = 256 << 20;
+/// The exit code of `gh` when nobody is signed in.
 const SIGNED_OUT: i32 = 4;
 
 pub struct Gh {
     program: PathBuf,
-    /// It finds the repository on GitHub from the remotes here.
+    /// The folder whose git remotes tell `gh` which repository is meant.
     checkout: PathBuf,
     repo: Option<String>,
 }
@@ -43,12 +46,12 @@ impl Gh {
         })
     }
 
-    /// `OWNER/NAME`, in place of the repository that the remotes name.
+    /// Uses the repository `OWNER/NAME`, if one is given, in place of the one that the remotes name.
     pub fn for_repo(self, repo: Option<String>) -> Self {
         Self { repo, ..self }
     }
 
-    /// Returns its stdout.
+    /// Runs `gh`, and returns its stdout. `verb` may be several words, as in `pr list`.
     fn run(&self, verb: &str, args: &[String]) -> Result<String> {
         let mut command = child::command(&self.program);
         command
@@ -57,11 +60,16 @@ impl Gh {
             .args(args)
             .env_remove("GH_FORCE_TTY")
             .env_remove("CLICOLOR_FORCE");
-        command
-            .envs([("GH_PROMPT_DISABLED", "1"), ("GH_NO_UPDATE_NOTIFIER", "1"), ("NO_COLOR", "1")])
-            .envs(self.repo.iter().map(|it| ("GH_REPO", it)));
-        let (answer, printed) = ask::briefly_apart(command, PATIENCE, MOST_BYTES)
-            .map_err(|why| failure(verb, &why.to_string()))?;
+        command.envs([
+            ("GH_PROMPT_DISABLED", "1"),
+            ("GH_NO_UPDATE_NOTIFIER", "1"),
+            ("NO_COLOR", "1"),
+        ]);
+        if let Some(repo) = &self.repo {
+            command.env("GH_REPO", repo);
+        }
+        let (answer, printed) = ask::briefly_apart(command, PATIENCE, MAX_OUTPUT_BYTES)
+            .map_err(|cause| failed(verb).caused_by(cause))?;
         match answer.exit {
             Some(0) => Ok(String::from_utf8_lossy(&printed).trim().to_owned()),
             Some(SIGNED_OUT) => {
@@ -73,11 +81,11 @@ impl Gh {
 
     fn json<T: DeserializeOwned>(&self, verb: &str, args: &[String]) -> Result<T> {
         serde_json::from_str(&self.run(verb, args)?)
-            .map_err(|why| failure(verb, &format!("its answer cannot be read: {why}")))
+            .map_err(|cause| failure(verb, "its answer cannot be read").caused_by(cause))
     }
 }
 
-/// What it says when it cannot go on, and what a person can do about that.
+/// Words from the complaints of `gh`, each with what a person can do about that complaint.
 const REMEDIES: [(&str, &str); 7] = [
     ("required scopes", "gh auth refresh -s project"),
     ("rate limit", "GitHub's rate limit is reached; `gh api rate_limit` says until when"),
@@ -94,10 +102,17 @@ const REMEDIES: [(&str, &str); 7] = [
     ("could not resolve to", "check the number or name"),
 ];
 
-fn failure(verb: &str, why: &str) -> Error {
-    let remedy = REMEDIES.iter().find(|(sign, _)| why.to_lowercase().contains(sign));
-    let why = why.split("\nUsage:").next().unwrap_or_default().trim();
+const TRY_AGAIN: &str = "fix that, then run the command again";
+
+fn failed(verb: &str) -> Error {
+    Code::Remote.because(format!("`gh {verb}` failed")).hint(TRY_AGAIN)
+}
+
+fn failure(verb: &str, complaint: &str) -> Error {
+    let lowercase = complaint.to_lowercase();
+    let remedy = REMEDIES.iter().find(|(words, _)| lowercase.contains(words));
+    let reason = complaint.split("\nUsage:").next().unwrap_or_default().trim();
     Code::Remote
-        .because(format!("`gh {verb}` failed: {why}"))
-        .hint(remedy.map_or("mend that, then run the command again", |it| it.1))
+        .because(format!("`gh {verb}` failed: {reason}"))
+        .hint(remedy.map_or(TRY_AGAIN, |(_, remedy)| remedy))
 }

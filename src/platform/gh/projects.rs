@@ -31,7 +31,7 @@ pub struct Card {
     pub status: Option<String>,
 }
 
-/// A draft has no number or repository.
+/// The issue or draft that a card stands for. A draft has no number or repository.
 #[derive(Deserialize)]
 pub struct Content {
     pub number: Option<u64>,
@@ -40,7 +40,7 @@ pub struct Content {
     pub title: String,
 }
 
-/// Each answer has one of these.
+/// The answer to a listing command, which fills one of these fields.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Listed {
@@ -63,11 +63,8 @@ impl Gh {
     }
 
     pub fn project_titled(&self, owner: &str, title: &str) -> Result<Option<Project>> {
-        Ok(self
-            .project::<Listed>("list", owner, &[LIMIT.to_owned()])?
-            .projects
-            .into_iter()
-            .find(|it| it.title == title))
+        let listed: Listed = self.project("list", owner, &[LIMIT.to_owned()])?;
+        Ok(listed.projects.into_iter().find(|project| project.title == title))
     }
 
     pub fn create_project(&self, owner: &str, title: &str) -> Result<Project> {
@@ -75,16 +72,12 @@ impl Gh {
     }
 
     pub fn fields(&self, owner: &str, project: &Project) -> Result<Vec<Field>> {
-        Ok(self
-            .project::<Listed>(
-                "field-list",
-                owner,
-                &[project.number.to_string(), LIMIT.to_owned()],
-            )?
-            .fields)
+        let args = [project.number.to_string(), LIMIT.to_owned()];
+        let listed: Listed = self.project("field-list", owner, &args)?;
+        Ok(listed.fields)
     }
 
-    /// No option may hold a comma.
+    /// Adds a single-choice field to a board. No option may hold a comma.
     pub fn create_field(
         &self,
         owner: &str,
@@ -102,8 +95,8 @@ impl Gh {
     }
 
     pub fn cards(&self, owner: &str, project: &Project) -> Result<Vec<Card>> {
-        Ok(self
-            .project::<Listed>("item-list", owner, &[project.number.to_string(), LIMIT.to_owned()])?
-            .items)
+        let args = [project.number.to_string(), LIMIT.to_owned()];
+        let listed: Listed = self.project("item-list", owner, &args)?;
+        Ok(listed.items)
     }
 }

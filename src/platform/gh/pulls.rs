@@ -12,12 +12,13 @@ pub struct PullRequest<'a> {
     pub head: &'a Branch,
     pub base: &'a Branch,
     pub title: &'a str,
+    /// The file that holds the description.
     pub body: &'a Path,
     pub labels: &'a [String],
 }
 
 impl Gh {
-    /// The address of the open pull request from one branch of this repository to another.
+    /// Finds the open pull request from one branch of this repository to another, and returns its URL.
     pub fn open_pull_request(&self, head: &Branch, base: &Branch) -> Result<Option<String>> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
@@ -32,14 +33,12 @@ impl Gh {
             "--json=url,isCrossRepository".into(),
         ];
         let listed: Vec<Listed> = self.json("pr list", &args)?;
-        Ok(listed.into_iter().find(|it| !it.is_cross_repository).map(|it| it.url))
+        Ok(listed.into_iter().find(|pull| !pull.is_cross_repository).map(|pull| pull.url))
     }
 
-    /// Returns its address.
-    pub fn create(
-        &self,
-        PullRequest { head, base, title, body, labels }: &PullRequest,
-    ) -> Result<String> {
+    /// Opens a pull request, and returns its URL.
+    pub fn create(&self, request: &PullRequest) -> Result<String> {
+        let PullRequest { head, base, title, body, labels } = request;
         let mut args = vec![
             format!("--head={head}"),
             format!("--base={base}"),

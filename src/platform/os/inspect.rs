@@ -5,19 +5,21 @@ use std::path::{Path, PathBuf};
 use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 
 fn inspect<T>(pid: u32, what: ProcessRefreshKind, read: impl FnOnce(&Process) -> T) -> Option<T> {
-    let (mut system, pid) = (System::new(), Pid::from_u32(pid));
+    let mut system = System::new();
+    let pid = Pid::from_u32(pid);
     system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, what);
     system.process(pid).map(read)
 }
 
 pub fn has_variable(pid: u32, assignment: &str) -> bool {
     let what = ProcessRefreshKind::nothing().with_environ(UpdateKind::Always);
-    inspect(pid, what, |it| it.environ().iter().any(|entry| entry == assignment)).unwrap_or(false)
+    let has_it = |process: &Process| process.environ().iter().any(|entry| entry == assignment);
+    inspect(pid, what, has_it).unwrap_or(false)
 }
 
 pub fn current_folder(pid: u32) -> Option<PathBuf> {
     let what = ProcessRefreshKind::nothing().with_cwd(UpdateKind::Always);
-    inspect(pid, what, |it| it.cwd().map(Path::to_owned))?
+    inspect(pid, what, |process| process.cwd().map(Path::to_owned))?
 }
 
 pub fn free_memory_mb() -> Option<u64> {
@@ -26,10 +28,7 @@ pub fn free_memory_mb() -> Option<u64> {
     (system.total_memory() > 0).then(|| system.available_memory() >> 20)
 }
 
-/// Only Linux says who listens on a port.
+/// Returns nothing, since only Linux reports who listens on a port.
 pub fn listeners() -> Vec<(u16, u32)> {
     Vec::new()
 }
-
-/// These systems trim an idle process by themselves.
-pub fn shed_pages() {}

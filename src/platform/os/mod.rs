@@ -4,12 +4,13 @@
 //! - `launch`: finding a program, and starting it apart from this process;
 //! - `signals`: asking a process to end, and hearing that request;
 //! - `tree`: keeping hold of all that a program starts;
-//! - `machine`: the process table and the load.
+//! - `machine`: the process table and the load, as the types in `readings`.
 
 #![allow(unsafe_code)]
 
 #[cfg(not(target_os = "linux"))]
 mod inspect;
+pub mod readings;
 #[cfg(unix)]
 mod unix;
 #[cfg(windows)]

@@ -14,7 +14,8 @@ use nix::libc;
 
 use super::Kernel;
 
-/// The first version forbids every rename between folders, which no build survives.
+/// Returns what this kernel's Landlock can refuse. The first version counts as none, since it forbids
+/// every rename between folders, which no build survives.
 pub fn support() -> Option<Kernel> {
     let exactly = || Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
     let has = |access: AccessFs| exactly().handle_access(access).and_then(Ruleset::create).is_ok();
@@ -24,6 +25,7 @@ pub fn support() -> Option<Kernel> {
     })
 }
 
+/// Makes `command` able to write only at or below the `writable` paths, and to signal only its own sandbox.
 #[allow(unsafe_code)]
 pub fn confine(mut command: Command, writable: &[PathBuf]) -> io::Result<Command> {
     let writes = AccessFs::from_write(ABI::V3);
@@ -31,7 +33,7 @@ pub fn confine(mut command: Command, writable: &[PathBuf]) -> io::Result<Command
     let rules = path_beneath_rules(writable, writes & !(AccessFs::MakeBlock | AccessFs::MakeChar));
     let made = Ruleset::default()
         .handle_access(writes)
-        .and_then(|it| it.scope(Scope::Signal)?.create()?.add_rules(rules));
+        .and_then(|ruleset| ruleset.scope(Scope::Signal)?.create()?.add_rules(rules));
     let ruleset = Option::<OwnedFd>::from(made.map_err(io::Error::other)?)
         .ok_or(io::ErrorKind::Unsupported)?;
     // SAFETY: the closure runs between fork and exec. It makes only system calls, on a

@@ -18,6 +18,7 @@ use std::sync::OnceLock;
 use serde::{Deserialize, Serialize};
 
 use super::env::Env;
+use super::trace::Trace;
 use super::{child, paths};
 
 /// The first argument with which this program starts itself in order to [`enter`] a sandbox.
@@ -35,7 +36,7 @@ const DEVICES: [&str; 8] = [
     "/dev/pts",
 ];
 
-/// What this machine's kernel offers.
+/// The means of confinement that this machine's kernel offers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kernel {
     Landlock { truncation: bool, signals: bool },
@@ -53,17 +54,17 @@ impl Kernel {
     }
 }
 
-/// What a program may do with the file system. Paths are real paths; a missing one is passed over.
+/// What a program may do with the file system. The paths must hold no links, and a missing one is skipped.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Rules {
-    /// Whether every other write is refused. A program that brings its own sandbox sees to that itself.
+    /// Whether every other write is refused. This is false for a program that brings its own sandbox.
     pub refuse_other_writes: bool,
     /// Folders and files whose changes last.
     pub writable: Vec<PathBuf>,
-    /// Folders that it may change as it likes, while everyone else goes on seeing the original.
-    /// This and the two lists below need [`has_private_folders`].
+    /// Folders that the program may change freely, while everyone else goes on seeing the original.
+    /// This list and the next two need [`has_private_folders`].
     pub private: Vec<PathBuf>,
-    /// What stays closed although it lies in a private folder.
+    /// Paths that stay read-only although they lie in a private folder.
     pub read_only: Vec<PathBuf>,
     /// Folders that look empty.
     pub hidden: Vec<PathBuf>,
@@ -71,17 +72,17 @@ pub struct Rules {
     pub changes: PathBuf,
 }
 
-/// What the helper process is told.
+/// What the sandbox helper is told, as JSON in its second argument.
 #[derive(Serialize, Deserialize)]
-struct Request {
+struct HelperRequest {
     rules: Rules,
-    /// The loader's variables. The helper must not start with them, or it would run a library of
+    /// The dynamic loader's variables. The helper must not start with them, or it would run a library of
     /// the worker's before it is confined.
     loader: Vec<(OsString, OsString)>,
 }
 
 impl Rules {
-    /// A command for `dir`, with `env` as its whole environment.
+    /// Makes a confined command that runs in `dir`, with `env` as its whole environment.
     pub fn command(
         &self,
         dir: &Path,
@@ -92,7 +93,7 @@ impl Rules {
         if !self.private.is_empty() {
             let (loader, env) = env.partition(|name| name.starts_with("LD_"));
             let loader = loader.iter().map(|(name, value)| (name.clone(), value.clone())).collect();
-            let mut helper = helper(&Request { rules: self.clone(), loader })?;
+            let mut helper = helper(&HelperRequest { rules: self.clone(), loader })?;
             child::place(helper.arg(program).args(args), dir, &env);
             return Ok(helper);
         }
@@ -106,19 +107,19 @@ impl Rules {
     }
 
     fn confined(&self, program: &Path) -> io::Result<Command> {
-        let open = self.writable.iter().chain(&self.private).map(PathBuf::as_path);
-        let open = open.chain(DEVICES.map(Path::new));
-        let open: Vec<PathBuf> = open.filter_map(|path| paths::real(path).ok()).collect();
+        let writable = self.writable.iter().chain(&self.private).map(PathBuf::as_path);
+        let writable = writable.chain(DEVICES.map(Path::new));
+        let writable: Vec<PathBuf> = writable.filter_map(|path| paths::real(path).ok()).collect();
         match Kernel::here() {
             #[cfg(target_os = "linux")]
-            Some(Kernel::Landlock { .. }) => landlock::confine(child::command(program), &open),
-            Some(Kernel::Seatbelt) => Ok(seatbelt::command(program, &open)),
+            Some(Kernel::Landlock { .. }) => landlock::confine(child::command(program), &writable),
+            Some(Kernel::Seatbelt) => Ok(seatbelt::command(program, &writable)),
             _ => Err(io::ErrorKind::Unsupported.into()),
         }
     }
 }
 
-fn helper(request: &Request) -> io::Result<Command> {
+fn helper(request: &HelperRequest) -> io::Result<Command> {
     let mut helper = child::command(child::this_program());
     helper.arg(HELPER).arg(serde_json::to_string(request)?);
     Ok(helper)
@@ -128,30 +129,37 @@ fn helper(request: &Request) -> io::Result<Command> {
 /// its namespace and refuse it half way, so only a trial can tell. `scratch` is a new folder.
 pub fn has_private_folders(scratch: &Path) -> bool {
     static ANSWER: OnceLock<bool> = OnceLock::new();
-    let try_it = || -> io::Result<bool> {
-        std::fs::create_dir_all(scratch)?;
-        let private = vec![paths::real(TMP)?];
-        let rules = Rules { private, changes: scratch.to_owned(), ..Rules::default() };
-        let mut helper = helper(&Request { rules, loader: Vec::new() })?;
-        Ok(helper.stdout(Stdio::null()).stderr(Stdio::null()).status()?.success())
-    };
-    cfg!(target_os = "linux") && *ANSWER.get_or_init(|| try_it().unwrap_or(false))
+    cfg!(target_os = "linux") && *ANSWER.get_or_init(|| try_private_tmp(scratch).unwrap_or(false))
 }
 
-/// The helper's work: it makes the sandbox, and becomes the program. With no program, it only finds
-/// out whether it could. This must be called before the process starts a thread.
+fn try_private_tmp(scratch: &Path) -> io::Result<bool> {
+    std::fs::create_dir_all(scratch)?;
+    let private = vec![paths::real(TMP)?];
+    let rules = Rules { private, changes: scratch.to_owned(), ..Rules::default() };
+    let mut helper = helper(&HelperRequest { rules, loader: Vec::new() })?;
+    let trace = Trace::start(&helper);
+    let status = helper.stdout(Stdio::null()).stderr(Stdio::null()).status();
+    trace.exit(status.as_ref().copied());
+    Ok(status?.success())
+}
+
+/// Does the sandbox helper's work: makes the sandbox, and replaces this process with the program. With
+/// no program, it only reports whether it could. This must be called before the process starts a thread.
 #[cfg(target_os = "linux")]
 pub fn enter(request: &str, program_and_args: &[OsString]) -> io::Result<()> {
     use std::os::unix::process::CommandExt;
 
-    let Request { rules, loader } = serde_json::from_str(request)?;
+    let HelperRequest { rules, loader } = serde_json::from_str(request)?;
     let dir = nix::unistd::getcwd()?;
     let failures = mounts::make(&rules)?;
     let Some((program, args)) = program_and_args.split_first() else {
-        return failures.into_iter().next().map_or(Ok(()), Err);
+        return match failures.into_iter().next() {
+            Some(failure) => Err(failure),
+            None => Ok(()),
+        };
     };
     let mut command = if rules.refuse_other_writes {
-        mounts::give_up_the_right()?;
+        mounts::drop_right_to_mount()?;
         rules.confined(program.as_ref())?
     } else {
         child::command(program)
@@ -165,7 +173,7 @@ pub fn enter(_: &str, _: &[OsString]) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
 }
 
-/// The number by which tools tell their users' files in `/tmp` apart.
+/// Returns the user's id, which tools put in the names of their files in `/tmp`.
 pub fn user_id() -> u32 {
     #[cfg(unix)]
     return nix::unistd::geteuid().as_raw();
@@ -175,10 +183,10 @@ pub fn user_id() -> u32 {
 
 /// Whether this user could write `path`, or make it, were there no sandbox.
 pub fn user_may_write(path: &Path) -> bool {
-    let nearest = path.ancestors().find(|it| it.exists());
+    let nearest = path.ancestors().find(|ancestor| ancestor.exists());
     #[cfg(unix)]
     return nearest
-        .is_some_and(|it| nix::unistd::access(it, nix::unistd::AccessFlags::W_OK).is_ok());
+        .is_some_and(|path| nix::unistd::access(path, nix::unistd::AccessFlags::W_OK).is_ok());
     #[cfg(not(unix))]
     nearest.is_some()
 }

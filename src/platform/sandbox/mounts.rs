@@ -34,13 +34,14 @@ impl Original {
         File::options().read(true).custom_flags(libc::O_PATH).open(path).map(Self)
     }
 
-    /// This name also holds no character that the kernel would take for the end of an option.
+    /// Returns a path to the original. It holds no character that would end a mount option.
     fn name(&self) -> String {
         format!("/proc/self/fd/{}", self.0.as_raw_fd())
     }
 }
 
-/// A private folder that cannot have an overlay becomes read-only. Returns why, for each of those.
+/// Makes the namespace and its mounts. A private folder that cannot have an overlay becomes read-only,
+/// and the returned list holds the reason for each such folder.
 pub fn make(rules: &Rules) -> io::Result<Vec<io::Error>> {
     let is_privileged = enter_namespace()?;
     let mut mounts = Vec::new();
@@ -72,7 +73,7 @@ pub fn make(rules: &Rules) -> io::Result<Vec<io::Error>> {
     Ok(failures)
 }
 
-/// Returns whether this process had the right to mount already, as root has.
+/// Enters a new mount namespace. Returns whether this process had the right to mount already, as root has.
 fn enter_namespace() -> io::Result<bool> {
     let is_privileged = unshare(CloneFlags::CLONE_NEWNS).is_ok();
     if !is_privileged {
@@ -87,7 +88,7 @@ fn enter_namespace() -> io::Result<bool> {
     Ok(is_privileged)
 }
 
-/// The mounts that make a difference, each folder before what is in it.
+/// Returns the mounts that make a difference, each folder before what is in it.
 fn plan(rules: &Rules) -> BTreeMap<PathBuf, Kind> {
     let mut wanted = BTreeMap::new();
     for (paths, kind) in [
@@ -102,8 +103,8 @@ fn plan(rules: &Rules) -> BTreeMap<PathBuf, Kind> {
     let device = |path: &Path| fs::metadata(path).map(|meta| meta.dev()).ok();
     let mut planned = BTreeMap::<PathBuf, Kind>::new();
     for (path, kind) in wanted {
-        let around = path.ancestors().find_map(|folder| Some((folder, *planned.get(folder)?)));
-        let is_needed = match (kind, around) {
+        let enclosing = path.ancestors().find_map(|folder| Some((folder, *planned.get(folder)?)));
+        let is_needed = match (kind, enclosing) {
             // An overlay does not show the file systems that are mounted inside its folder.
             (Kind::Private, Some((folder, Kind::Private))) => device(folder) != device(&path),
             (Kind::Private | Kind::Hidden, _) => true,
@@ -118,7 +119,8 @@ fn plan(rules: &Rules) -> BTreeMap<PathBuf, Kind> {
     planned
 }
 
-/// A server, such as a database or an ssh agent, cannot be reached through an overlay.
+/// Lists the Unix sockets in `folders`. Each needs a mount of its own, since a server such as a database
+/// or an ssh agent cannot be reached through an overlay.
 fn sockets_in(folders: &[PathBuf]) -> Vec<PathBuf> {
     let table = fs::read("/proc/net/unix").unwrap_or_default();
     let table = String::from_utf8_lossy(&table);
@@ -130,6 +132,7 @@ fn sockets_in(folders: &[PathBuf]) -> Vec<PathBuf> {
 }
 
 struct Overlays {
+    /// The folder that takes the changes made in every overlay.
     changes: Original,
     made: usize,
     is_privileged: bool,
@@ -193,9 +196,9 @@ fn bind_read_only(original: &Original, at: &Path) -> io::Result<()> {
     Ok(nix::Error::result(result).map(drop)?)
 }
 
-/// Root would keep the right to mount in the next program, and could make a read-only mount writable.
+/// Drops root's right to mount, with which the next program could make a read-only mount writable.
 #[allow(unsafe_code)]
-pub fn give_up_the_right() -> io::Result<()> {
+pub fn drop_right_to_mount() -> io::Result<()> {
     const CAP_SYS_ADMIN: libc::c_ulong = 21;
     // SAFETY: the call takes only numbers.
     let result = unsafe { libc::prctl(libc::PR_CAPBSET_DROP, CAP_SYS_ADMIN, 0, 0, 0) };

@@ -17,7 +17,7 @@ pub fn command(program: &Path, writable: &[PathBuf]) -> Command {
     command
 }
 
-/// The paths come as parameters, so that no name has to be quoted.
+/// Returns a profile that takes the writable paths as parameters, so that no path has to be quoted.
 fn profile(paths: usize) -> String {
     let allowed: String =
         (0..paths).map(|index| format!(" (subpath (param \"P{index}\"))")).collect();

@@ -39,6 +39,7 @@ pub fn link(target: &Path, at: &Path, _is_folder: bool) -> io::Result<()> {
     std::os::unix::fs::symlink(target, at)
 }
 
+/// Always false, since only Windows has a separate kind of link for folders.
 pub fn is_folder_link(_: &Metadata) -> bool {
     false
 }

@@ -9,8 +9,7 @@ use nix::sys::signal::{Signal, killpg};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::Pid;
 
-use crate::platform::child;
-use crate::platform::process::{Process, Stat};
+use crate::platform::os::readings::ProcessEntry;
 
 pub fn program(name: &OsStr) -> OsString {
     name.to_owned()
@@ -20,14 +19,23 @@ pub fn in_own_group(command: &mut Command) -> &mut Command {
     command.process_group(0)
 }
 
-/// A daemon that an errand started has its mark too, but leads a session.
-pub fn may_be_helper(stat: &Stat, _of: &Process) -> bool {
-    stat.group == stat.pid && stat.session != stat.pid
+/// Tells a helper process from a daemon that the helper started. Both carry the parent's mark, but a
+/// daemon leads a session, and a helper only a group.
+pub fn may_be_helper(entry: &ProcessEntry, _parent: u32) -> bool {
+    entry.group == entry.pid && entry.session != entry.pid
 }
 
-pub fn end_group(leader: &mut Child, by_force: bool) {
-    if let Ok(group) = leader.id().try_into().map(Pid::from_raw) {
-        let _ = killpg(group, if by_force { Signal::SIGKILL } else { Signal::SIGTERM });
+pub fn terminate_group(leader: &Child) {
+    signal_group(leader, Signal::SIGTERM);
+}
+
+pub fn kill_group(leader: &Child) {
+    signal_group(leader, Signal::SIGKILL);
+}
+
+fn signal_group(leader: &Child, signal: Signal) {
+    if let Ok(group) = leader.id().try_into() {
+        let _ = killpg(Pid::from_raw(group), signal);
     }
 }
 
@@ -45,9 +53,11 @@ pub fn in_new_session(command: &mut Command) -> &mut Command {
                 nix::libc::CLOSE_RANGE_CLOEXEC,
             );
             #[cfg(target_os = "macos")]
-            (3..1024)
-                .for_each(|fd| _ = nix::libc::fcntl(fd, nix::libc::F_SETFD, nix::libc::FD_CLOEXEC));
-            nix::unistd::setsid().map(drop).map_err(io::Error::from)
+            for fd in 3..1024 {
+                nix::libc::fcntl(fd, nix::libc::F_SETFD, nix::libc::FD_CLOEXEC);
+            }
+            nix::unistd::setsid()?;
+            Ok(())
         })
     }
 }
@@ -56,19 +66,26 @@ pub fn detach(command: &mut Command) -> io::Result<Child> {
     in_new_session(command).spawn()
 }
 
-pub fn can_outlive_caller() -> bool {
+/// Always true, since a process in a session of its own outlives whatever started it.
+pub fn can_outlive_caller(_probe: impl FnOnce() -> Command) -> bool {
     true
 }
 
-/// A shell starts it and leaves, so that it is no child of ours.
+/// Has a shell start `helper` in the background and exit, so that the helper is not our child.
 pub fn beside(helper: Command) -> io::Result<Option<ChildStdin>> {
-    let mut shell = child::command("sh");
+    let mut shell = Command::new("sh");
     shell.args(["-c", r#"exec 3<&0; "$@" <&3 3<&- &"#, "sh"]);
     shell.arg(helper.get_program()).args(helper.get_args());
-    shell.envs(helper.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    for (name, value) in helper.get_envs() {
+        match value {
+            Some(value) => shell.env(name, value),
+            None => shell.env_remove(name),
+        };
+    }
     let mut shell = shell.stdin(Stdio::piped()).stdout(Stdio::null()).spawn()?;
     let release = shell.stdin.take();
-    shell.wait().map(|_| release)
+    shell.wait()?;
+    Ok(release)
 }
 
 pub fn hand_over(command: &mut Command) -> io::Error {
@@ -76,5 +93,9 @@ pub fn hand_over(command: &mut Command) -> io::Error {
 }
 
 pub fn reap() {
-    while waitpid(None, Some(WaitPidFlag::WNOHANG)).is_ok_and(|it| it != WaitStatus::StillAlive) {}
+    while let Ok(status) = waitpid(None, Some(WaitPidFlag::WNOHANG)) {
+        if status == WaitStatus::StillAlive {
+            return;
+        }
+    }
 }

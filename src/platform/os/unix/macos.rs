@@ -5,12 +5,13 @@ use std::io;
 
 use nix::libc::{self, c_int};
 
-use crate::platform::host::{Cpu, Ticks};
 pub use crate::platform::os::inspect::*;
-use crate::platform::process::Stat;
+use crate::platform::os::readings::{Cpu, ProcessEntry, Ticks};
 
 pub fn boot() -> String {
-    let (mut id, mut len, name) = ([0_u8; 64], 63, c"kern.bootsessionuuid".as_ptr());
+    let name = c"kern.bootsessionuuid".as_ptr();
+    let mut id = [0_u8; 64];
+    let mut len = id.len() - 1;
     // SAFETY: at most `len` bytes are written, which leaves the last one NUL.
     unsafe { libc::sysctlbyname(name, id.as_mut_ptr().cast(), &mut len, std::ptr::null_mut(), 0) };
     CStr::from_bytes_until_nul(&id).unwrap_or_default().to_string_lossy().into_owned()
@@ -20,7 +21,7 @@ pub fn namespace() -> u64 {
     0
 }
 
-pub fn table() -> io::Result<Vec<Stat>> {
+pub fn table() -> io::Result<Vec<ProcessEntry>> {
     // No pid is higher than 99,999.
     let mut pids = vec![0_u32; 100_000];
     // SAFETY: the size is that of the buffer, in bytes.
@@ -29,24 +30,25 @@ pub fn table() -> io::Result<Vec<Stat>> {
     if count <= 0 {
         return Err(io::Error::last_os_error());
     }
-    Ok(pids.into_iter().take(count as usize).filter_map(|pid| stat(pid).ok()).collect())
+    Ok(pids.into_iter().take(count as usize).filter_map(|pid| entry(pid).ok()).collect())
 }
 
-pub fn stat(pid: u32) -> io::Result<Stat> {
+pub fn entry(pid: u32) -> io::Result<ProcessEntry> {
     const ZOMBIES_TOO: u64 = 1;
-    let (id, size) = (pid as c_int, size_of::<libc::proc_bsdinfo>() as c_int);
-    // SAFETY: zeroes are a valid `proc_bsdinfo`, and the call writes at most `size` bytes of it.
-    let (written, info) = unsafe {
-        let mut info: libc::proc_bsdinfo = std::mem::zeroed();
-        let into = (&raw mut info).cast();
-        (libc::proc_pidinfo(id, libc::PROC_PIDTBSDINFO, ZOMBIES_TOO, into, size), info)
-    };
+    let id = pid as c_int;
+    let size = size_of::<libc::proc_bsdinfo>() as c_int;
+    // SAFETY: zeroes are a valid `proc_bsdinfo`.
+    let mut info: libc::proc_bsdinfo = unsafe { std::mem::zeroed() };
+    let into = (&raw mut info).cast();
+    // SAFETY: the call writes at most `size` bytes of `info`.
+    let written =
+        unsafe { libc::proc_pidinfo(id, libc::PROC_PIDTBSDINFO, ZOMBIES_TOO, into, size) };
     if written != size {
         return Err(io::Error::last_os_error());
     }
     let name: Vec<u8> = info.pbi_comm.iter().map(|c| *c as u8).take_while(|c| *c != 0).collect();
     let session = nix::unistd::getsid(Some(nix::unistd::Pid::from_raw(id)));
-    Ok(Stat {
+    Ok(ProcessEntry {
         pid,
         name: String::from_utf8_lossy(&name).into_owned(),
         parent: info.pbi_ppid,
@@ -61,8 +63,8 @@ pub fn cpu() -> Option<Cpu> {
     unsafe extern "C" {
         safe fn mach_host_self() -> libc::mach_port_t;
     }
-    let (mut times, mut count) =
-        ([0_u32; libc::CPU_STATE_MAX as usize], libc::CPU_STATE_MAX as u32);
+    let mut times = [0_u32; libc::CPU_STATE_MAX as usize];
+    let mut count = libc::CPU_STATE_MAX as u32;
     let into = times.as_mut_ptr().cast();
     // SAFETY: `count` is the number of integers that the buffer holds.
     let result = unsafe {

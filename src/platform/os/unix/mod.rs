@@ -1,4 +1,4 @@
-//! Linux and macOS, which differ only in how they show the machine.
+//! Linux and macOS, which differ only in how the process table and the load are read.
 
 pub mod files;
 pub mod launch;

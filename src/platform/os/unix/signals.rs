@@ -1,4 +1,4 @@
-//! Sending signals, and turning them into a flag and a ring of the bell.
+//! Sends signals, and turns those that arrive into a flag and a wakeup.
 
 use std::process::Child;
 use std::sync::atomic::AtomicBool;
@@ -9,7 +9,6 @@ use nix::unistd::Pid;
 use signal_hook::consts::{SIGABRT, SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
-use crate::platform::process::Process;
 use crate::platform::wakeup;
 
 pub fn catch(flag: &Arc<AtomicBool>) {
@@ -20,10 +19,10 @@ pub fn catch(flag: &Arc<AtomicBool>) {
     for &signal in caught {
         let _ = signal_hook::flag::register(signal, flag.clone());
     }
-    ring_on(caught);
+    wake_on(caught);
 }
 
-/// As under `nohup`, whose whole purpose is that the command carries on.
+/// Whether SIGHUP was ignored when this process started, as under `nohup`. It must then stay ignored.
 fn hangups_are_ignored() -> bool {
     // SAFETY: zeroes are a valid `sigaction`, and with no new action the call only fills it in.
     unsafe {
@@ -37,31 +36,33 @@ pub fn exit_on_abort(code: i32) {
     let _ = signal_hook::flag::register_conditional_shutdown(SIGABRT, code, Arc::new(true.into()));
 }
 
-/// Look at the child afterwards, since it may have exited already.
-pub fn ring_when_it_exits(_: &Child) {
+/// Wakes every sleeper when a child exits. Check the child afterwards, since it may have exited already.
+pub fn wake_when_it_exits(_: &Child) {
     static ONCE: Once = Once::new();
-    ONCE.call_once(|| ring_on(&[SIGCHLD]));
+    ONCE.call_once(|| wake_on(&[SIGCHLD]));
 }
 
-/// If this fails, sleepers still wake at their own deadlines.
-fn ring_on(signals: &[i32]) {
-    if let Ok(mut signals) = Signals::new(signals) {
-        let _ = std::thread::Builder::new()
-            .spawn(move || signals.forever().for_each(|_| wakeup::ring()));
-    }
+/// Wakes every sleeper on each of these signals. If that cannot be set up, sleepers wake at their deadlines.
+fn wake_on(signals: &[i32]) {
+    let Ok(mut signals) = Signals::new(signals) else { return };
+    let _ = std::thread::Builder::new().spawn(move || {
+        for _ in signals.forever() {
+            wakeup::ring();
+        }
+    });
 }
 
-pub fn terminate(process: &Process) {
-    let _ = send(process.pid, Some(Signal::SIGTERM));
+pub fn terminate(pid: u32, _start: u64) {
+    let _ = send(pid, Some(Signal::SIGTERM));
     // A suspended process acts on the request only once it runs again.
-    let _ = send(process.pid, Some(Signal::SIGCONT));
+    let _ = send(pid, Some(Signal::SIGCONT));
 }
 
-pub fn kill(process: &Process) {
-    let _ = send(process.pid, Some(Signal::SIGKILL));
+pub fn kill(pid: u32, _start: u64) {
+    let _ = send(pid, Some(Signal::SIGKILL));
 }
 
-/// For a pid whose row could not be read.
+/// Whether no process has this pid. This works even where the process's entry cannot be read.
 pub fn is_gone(pid: u32) -> bool {
     send(pid, None) == Err(nix::Error::ESRCH)
 }

@@ -11,42 +11,45 @@ use nix::libc;
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 
 use super::{launch, signals};
-use crate::platform::process::{Liveness, Process, Stat};
-use crate::platform::tree::{End, OrphanProcesses, Orphaned, end_all, with_descendants};
+use crate::platform::descendants::{End, Orphaned, end_all, is_owned_by, with_descendants};
+use crate::platform::process::{Liveness, Process, ProcessEntry};
 
-pub struct Hold {
+pub struct TreeHandle {
     root: u32,
     owner: Process,
-    /// Children that we had already, and that are no part of the tree.
+    /// The children that this process had already, which are not part of the tree.
     bystanders: BTreeSet<u32>,
 }
 
 struct Reaped {
+    /// How the tree's first process ended, if it was among those collected.
     root: Option<End>,
     childless: bool,
 }
 
-impl Hold {
-    /// A tree here always outlives its owner, and is ended by whoever finds its [`OrphanProcesses`].
+impl TreeHandle {
+    /// Starts the tree. On Unix a tree always outlives its owner, and recovery ends it.
     pub fn start(command: &mut Command, owner: &Process, _: Orphaned) -> io::Result<Self> {
-        let bystanders = children().map(|stat| stat.pid).collect();
+        let bystanders = children().map(|child| child.pid).collect();
         adopt_orphans(true);
         let root = launch::in_new_session(command).spawn().inspect_err(|_| adopt_orphans(false))?;
-        signals::ring_when_it_exits(&root);
+        signals::wake_when_it_exits(&root);
         Ok(Self { root: root.id(), owner: owner.clone(), bystanders })
     }
 
-    /// Once, when the first process has ended.
+    /// Returns how the first process ended. It does so only once, and returns None at other times.
     pub fn root_end(&mut self) -> Option<End> {
         self.reap().root
     }
 
+    /// Ends every member of the tree, and returns whether any is left.
     pub fn end(self) -> Liveness {
         let tree = end_all(|| self.members());
         adopt_orphans(false);
         tree
     }
 
+    /// Collects every child that has exited.
     fn reap(&self) -> Reaped {
         let mut root = None;
         loop {
@@ -67,29 +70,33 @@ impl Hold {
         }
     }
 
+    /// Returns the living members, or None if it is not certain who they are.
     fn members(&self) -> Option<Vec<Process>> {
         let childless = self.reap().childless;
         if cfg!(not(target_os = "linux")) {
-            let is_marked = OrphanProcesses(&self.owner).mark_test();
-            return with_descendants(|stat| stat.session == self.root || is_marked(stat));
-        } else if childless {
+            let is_marked = is_owned_by(&self.owner);
+            return with_descendants(|entry| entry.session == self.root || is_marked(entry));
+        }
+        if childless {
             return Some(Vec::new());
         }
         let me = std::process::id();
-        let ours = |stat: &Stat| stat.parent == me && !self.bystanders.contains(&stat.pid);
-        let members = with_descendants(ours)?;
-        // A process that keeps forking and exiting can dodge a scan, but not `waitpid`.
+        let is_ours =
+            |entry: &ProcessEntry| entry.parent == me && !self.bystanders.contains(&entry.pid);
+        let members = with_descendants(is_ours)?;
+        // A process that keeps forking and exiting can dodge a scan, but not `waitpid`, which has just
+        // found a child. An empty scan is believed only if a bystander accounts for that child.
         let certain =
-            !members.is_empty() || children().any(|stat| self.bystanders.contains(&stat.pid));
+            !members.is_empty() || children().any(|child| self.bystanders.contains(&child.pid));
         certain.then_some(members)
     }
 }
 
-fn children() -> impl Iterator<Item = Stat> {
+fn children() -> impl Iterator<Item = ProcessEntry> {
     let me = std::process::id();
-    // Most owners have none, and need not read the whole table to know.
-    let table = if is_childless() { Vec::new() } else { Stat::all().unwrap_or_default() };
-    table.into_iter().filter(move |stat| stat.parent == me)
+    // Most owners have no children, and need not read the whole table to know that.
+    let table = if is_childless() { Vec::new() } else { ProcessEntry::all().unwrap_or_default() };
+    table.into_iter().filter(move |entry| entry.parent == me)
 }
 
 fn is_childless() -> bool {

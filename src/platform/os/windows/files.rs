@@ -7,19 +7,17 @@ use std::os::windows::fs::{FileTypeExt, MetadataExt, symlink_dir, symlink_file};
 use std::path::Path;
 use std::time::Duration;
 
-use crate::platform::{files, folders};
-
-/// It inherits the rights of its parent, and the user's own data folder is private.
+/// Creates a folder that inherits its parent's rights. The user's own data folder is private already.
 pub fn make_private_dir(path: &Path) -> io::Result<()> {
     fs::create_dir_all(path)
 }
 
-/// NTFS journals names, and commits them with the next file that is synced.
+/// Does nothing, since NTFS journals names and commits them with the next file that is synced.
 pub fn sync_dir(_: &Path) -> io::Result<()> {
     Ok(())
 }
 
-/// A virus scanner or a reader may have either file open for a moment.
+/// Renames, and retries briefly, since a virus scanner or a reader may have either file open.
 pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
     const SHARING_VIOLATION: i32 = 32;
     for pause_ms in [1, 2, 4, 8, 16, 32, 64, 128] {
@@ -52,22 +50,25 @@ pub fn bytes_on_disk(meta: &Metadata) -> u64 {
     meta.len()
 }
 
-/// A symbolic link takes a privilege that most users lack. A junction takes none, but leads only to
-/// a folder, by its whole path.
+/// Makes a link. A symbolic link takes a privilege that most users lack, so a folder gets a junction
+/// instead. A junction needs no privilege, but must hold an absolute path.
 pub fn link(target: &Path, at: &Path, is_folder: bool) -> io::Result<()> {
     if !is_folder {
         return symlink_file(target, at);
     }
-    symlink_dir(target, at)
-        .or_else(|_| junction::create(folders::plain(&files::parent(at).join(target)), at))
+    if symlink_dir(target, at).is_ok() {
+        return Ok(());
+    }
+    let folder = at.parent().unwrap_or(at);
+    junction::create(std::path::absolute(folder.join(target))?, at)
 }
 
-/// A junction is one too.
+/// Whether this is a symbolic link to a folder, or a junction.
 pub fn is_folder_link(meta: &Metadata) -> bool {
     meta.file_type().is_symlink_dir()
 }
 
-/// Git writes names as UTF-8. Any other stands for no file, and neither does `?`.
+/// Reads a name that git printed. Git writes UTF-8 here, and anything else becomes `?`, which names no file.
 pub fn from_git(name: &[u8]) -> &OsStr {
     str::from_utf8(name).unwrap_or("?").as_ref()
 }

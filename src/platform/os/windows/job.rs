@@ -22,11 +22,12 @@ impl JobObject {
         unsafe { owned(CreateJobObjectW(null(), null())) }.map(Self)
     }
 
-    /// Its processes end when this is dropped, or this process dies.
+    /// Makes the job's processes end when this value is dropped, or this process dies.
     pub fn kill_on_close(&self) -> io::Result<()> {
         let mut limits = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
         limits.BasicLimitInformation.LimitFlags = JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE;
-        let (job, class) = (self.0.as_raw_handle(), JobObjectExtendedLimitInformation);
+        let job = self.0.as_raw_handle();
+        let class = JobObjectExtendedLimitInformation;
         // SAFETY: the class, the struct and its size agree.
         checked(unsafe {
             SetInformationJobObject(
@@ -50,8 +51,10 @@ impl JobObject {
 
     pub fn active_processes(&self) -> io::Result<u32> {
         let mut account = JOBOBJECT_BASIC_ACCOUNTING_INFORMATION::default();
-        let (job, class) = (self.0.as_raw_handle(), JobObjectBasicAccountingInformation);
-        let (size, into) = (size_of_val(&account) as u32, (&raw mut account).cast());
+        let job = self.0.as_raw_handle();
+        let class = JobObjectBasicAccountingInformation;
+        let size = size_of_val(&account) as u32;
+        let into = (&raw mut account).cast();
         // SAFETY: the class, the struct and its size agree.
         checked(unsafe { QueryInformationJobObject(job, class, into, size, null_mut()) })?;
         Ok(account.ActiveProcesses)

@@ -15,17 +15,21 @@ use windows_sys::Win32::System::Threading::{
 };
 
 use super::{job, signals};
-use crate::platform::child;
-use crate::platform::process::{Process, Stat};
-use crate::platform::tree::with_descendants;
+use crate::platform::descendants::with_descendants;
+use crate::platform::os::readings::ProcessEntry;
 
-/// A hidden one. With none at all, each console program that it starts would open a window.
+/// The flags that give a child a hidden console. With no console, each program that it started would
+/// open a window.
 pub(super) const OWN_CONSOLE: u32 = CREATE_NO_WINDOW | CREATE_NEW_PROCESS_GROUP;
 
-/// Windows itself would find `npm.exe`, but not `npm.cmd`.
+/// Finds a program on `PATH`. Windows itself would find `npm.exe`, but not `npm.cmd`.
 pub fn program(name: &OsStr) -> OsString {
-    let gits = (name == "sh" || name == "bash").then(|| shell_of_git(name)).flatten();
-    gits.or_else(|| which::which(name).ok()).map_or_else(|| name.to_owned(), Into::into)
+    if (name == "sh" || name == "bash")
+        && let Some(shell) = shell_of_git(name)
+    {
+        return shell.into();
+    }
+    which::which(name).map_or_else(|_| name.to_owned(), Into::into)
 }
 
 /// Git for Windows brings a shell, but leaves it off `PATH`, where `bash` may lead into WSL.
@@ -40,13 +44,20 @@ pub fn in_own_group(command: &mut Command) -> &mut Command {
     command.creation_flags(CREATE_NEW_PROCESS_GROUP)
 }
 
-/// A process goes on naming a parent that has died.
-pub fn may_be_helper(stat: &Stat, of: &Process) -> bool {
-    stat.parent == of.pid
+/// Whether the process is a child of `parent`. On Windows a process goes on naming a parent that has died.
+pub fn may_be_helper(entry: &ProcessEntry, parent: u32) -> bool {
+    entry.parent == parent
 }
 
-pub fn end_group(leader: &mut Child, _by_force: bool) {
-    with_descendants(|stat| stat.pid == leader.id()).iter().flatten().for_each(Process::kill);
+/// Kills the group, since Windows has no way to ask it to end.
+pub fn terminate_group(leader: &Child) {
+    kill_group(leader);
+}
+
+pub fn kill_group(leader: &Child) {
+    for process in with_descendants(|entry| entry.pid == leader.id()).unwrap_or_default() {
+        process.kill();
+    }
 }
 
 pub fn in_new_session(command: &mut Command) -> &mut Command {
@@ -54,7 +65,7 @@ pub fn in_new_session(command: &mut Command) -> &mut Command {
     command.creation_flags(OWN_CONSOLE)
 }
 
-/// A child inherits every handle that can be inherited, and whoever reads our output would wait for it.
+/// Keeps children from inheriting our standard streams. Whoever reads our output would wait for them too.
 pub(super) fn keep_own_streams() {
     for stream in [STD_INPUT_HANDLE, STD_OUTPUT_HANDLE, STD_ERROR_HANDLE] {
         // SAFETY: on a handle that is not open, the call only fails.
@@ -62,35 +73,35 @@ pub(super) fn keep_own_streams() {
     }
 }
 
-/// Outside the caller's job object, if that allows it.
+/// Starts the command outside the caller's job object, or inside it if that lets nothing leave.
 pub fn detach(command: &mut Command) -> io::Result<Child> {
     keep_own_streams();
     let outside = command.creation_flags(OWN_CONSOLE | CREATE_BREAKAWAY_FROM_JOB).spawn();
     outside.or_else(|_| in_new_session(command).spawn())
 }
 
-/// Job objects nest, and only a trial shows whether a child gets out of them all. It never runs.
-pub fn can_outlive_caller() -> bool {
+/// Whether a child can leave every job object that this process is in. Job objects nest, so only a
+/// trial can tell. The `probe` is started suspended, and never runs.
+pub fn can_outlive_caller(probe: impl FnOnce() -> Command) -> bool {
     let flags = OWN_CONSOLE | CREATE_BREAKAWAY_FROM_JOB | CREATE_SUSPENDED;
-    child::command(child::this_program()).creation_flags(flags).spawn().is_ok_and(|mut trial| {
-        let is_held = job::is_in_any(&trial);
-        let _ = trial.kill();
-        matches!(is_held, Ok(false))
-    })
+    let Ok(mut child) = probe().creation_flags(flags).spawn() else { return false };
+    let is_held = job::is_in_any(&child);
+    let _ = child.kill();
+    matches!(is_held, Ok(false))
 }
 
 pub fn beside(mut helper: Command) -> io::Result<Option<ChildStdin>> {
     Ok(helper.stdin(Stdio::piped()).stdout(Stdio::null()).spawn()?.stdin.take())
 }
 
-/// No process can become another here, so this one waits, and leaves Ctrl-C to the command.
+/// Runs the command and exits with its code, since Windows has no `exec`. Ctrl-C is left to the command.
 pub fn hand_over(command: &mut Command) -> io::Error {
-    signals::sit_out_interrupts();
+    signals::ignore_interrupts();
     match command.status() {
         Ok(status) => std::process::exit(status.code().unwrap_or(1)),
         Err(why) => why,
     }
 }
 
-/// A child that has ended leaves nothing to collect.
+/// Does nothing, since a child that has ended on Windows leaves nothing to collect.
 pub fn reap() {}

@@ -18,16 +18,16 @@ use windows_sys::Win32::System::Threading::{
 use windows_sys::w;
 
 use super::{checked, owned};
-use crate::platform::host::{Cpu, Ticks};
 pub use crate::platform::os::inspect::*;
-use crate::platform::process::Stat;
+use crate::platform::os::readings::{Cpu, ProcessEntry, Ticks};
 
-/// The number of boots so far. Where it is missing no harm is done, as start times are dates here.
+/// Returns the number of boots so far. A missing count does no harm, as start times are dates here.
 pub fn boot() -> String {
     let key = w!(
         r"SYSTEM\CurrentControlSet\Control\Session Manager\Memory Management\PrefetchParameters"
     );
-    let (mut count, mut size) = (0_u32, 4);
+    let mut count = 0_u32;
+    let mut size = size_of_val(&count) as u32;
     let into = (&raw mut count).cast();
     // SAFETY: both names end with NUL, and `size` is that of the buffer.
     let error = unsafe {
@@ -62,10 +62,11 @@ struct Row {
     parent: usize,
 }
 
-/// It has even those that cannot be opened, such as a service that took over a pid.
-pub fn table() -> io::Result<Vec<Stat>> {
+/// Lists every process, even one that cannot be opened, such as a service that took over a pid.
+pub fn table() -> io::Result<Vec<ProcessEntry>> {
     let buffer = snapshot()?;
-    let (mut table, mut at) = (Vec::new(), buffer.as_ptr().cast::<Row>());
+    let mut table = Vec::new();
+    let mut at = buffer.as_ptr().cast::<Row>();
     loop {
         // SAFETY: the kernel wrote a chain of rows into the buffer. Wine does not align them.
         let row = unsafe { at.read_unaligned() };
@@ -78,7 +79,12 @@ pub fn table() -> io::Result<Vec<Stat>> {
             })
         };
         let parent = row.parent as u32;
-        table.push(Stat { name, parent, ..bare(row.pid as u32, row.created, row.threads == 0) });
+        let is_zombie = row.threads == 0;
+        table.push(ProcessEntry {
+            name,
+            parent,
+            ..unnamed(row.pid as u32, row.created, is_zombie)
+        });
         if row.next_offset == 0 {
             return Ok(table);
         }
@@ -101,12 +107,13 @@ fn snapshot() -> io::Result<Vec<u64>> {
     }
 }
 
-/// Only the table has its name and parent.
-pub fn stat(pid: u32) -> io::Result<Stat> {
-    opened(pid).or_else(|why| table()?.into_iter().find(|stat| stat.pid == pid).ok_or(why))
+/// Looks up one process. The name and parent may be missing, since only [`table`] has those.
+pub fn entry(pid: u32) -> io::Result<ProcessEntry> {
+    entry_by_handle(pid)
+        .or_else(|error| table()?.into_iter().find(|row| row.pid == pid).ok_or(error))
 }
 
-fn opened(pid: u32) -> io::Result<Stat> {
+fn entry_by_handle(pid: u32) -> io::Result<ProcessEntry> {
     let [mut created, mut exited, mut kernel, mut user] = [FILETIME::default(); 4];
     // SAFETY: the handle is open when it is used, and the call writes four times.
     let has_ended = unsafe {
@@ -116,12 +123,12 @@ fn opened(pid: u32) -> io::Result<Stat> {
         checked(GetProcessTimes(process, &mut created, &mut exited, &mut kernel, &mut user))?;
         WaitForSingleObject(process, 0) == WAIT_OBJECT_0
     };
-    Ok(bare(pid, ticks(created), has_ended))
+    Ok(unnamed(pid, ticks(created), has_ended))
 }
 
-/// With no groups or sessions here, each process counts as leading its own.
-fn bare(pid: u32, start: u64, zombie: bool) -> Stat {
-    Stat { pid, name: String::new(), parent: 0, group: pid, session: pid, start, zombie }
+/// Makes an entry with no name or parent. Windows has no groups or sessions, so each process leads its own.
+fn unnamed(pid: u32, start: u64, zombie: bool) -> ProcessEntry {
+    ProcessEntry { pid, name: String::new(), parent: 0, group: pid, session: pid, start, zombie }
 }
 
 fn ticks(time: FILETIME) -> u64 {

@@ -19,7 +19,6 @@ use windows_sys::Win32::System::Threading::{
 use windows_sys::core::BOOL;
 
 use super::{machine, owned, wide};
-use crate::platform::process::{Liveness, Process};
 use crate::platform::wakeup;
 
 static FLAG: OnceLock<Arc<AtomicBool>> = OnceLock::new();
@@ -28,16 +27,17 @@ pub fn catch(flag: &Arc<AtomicBool>) {
     FLAG.get_or_init(|| flag.clone());
     // SAFETY: the handler has the signature that the console expects.
     unsafe { SetConsoleCtrlHandler(Some(on_console_event), 1) };
-    let Ok(name) = Process::current().map(|me| stop_event(&me)) else { return };
+    let Ok(me) = machine::entry(std::process::id()) else { return };
+    let name = stop_event_name(me.pid, me.start);
     // SAFETY: the name ends with NUL.
     if let Ok(event) = unsafe { owned(CreateEventW(null(), 1, 0, name.as_ptr())) } {
         // One handle is never closed, so that a second request finds the event too.
         std::mem::forget(event.try_clone());
-        once_set(event, || _ = interrupt());
+        when_signalled(event, || _ = interrupt());
     }
 }
 
-/// Whether it is the first.
+/// Sets the flag and wakes every sleeper. Returns whether this was the first interrupt.
 fn interrupt() -> bool {
     let is_first = FLAG.get().is_some_and(|flag| !flag.swap(true, Ordering::SeqCst));
     wakeup::ring();
@@ -53,7 +53,7 @@ extern "system" fn on_console_event(event: u32) -> BOOL {
     is_first.into()
 }
 
-pub(super) fn sit_out_interrupts() {
+pub(super) fn ignore_interrupts() {
     extern "system" fn handled(_: u32) -> BOOL {
         1
     }
@@ -61,11 +61,12 @@ pub(super) fn sit_out_interrupts() {
     unsafe { SetConsoleCtrlHandler(Some(handled), 1) };
 }
 
-fn stop_event(process: &Process) -> Vec<u16> {
-    wide(&format!(r"Global\lanelog-stop-{}", process.mark()))
+fn stop_event_name(pid: u32, start: u64) -> Vec<u16> {
+    wide(&format!(r"Global\lanelog-stop-{pid}-{start}"))
 }
 
-fn once_set(object: OwnedHandle, then: fn()) {
+/// Calls `then` on a new thread once an event is set, or a process has exited.
+fn when_signalled(object: OwnedHandle, then: fn()) {
     let _ = std::thread::Builder::new().spawn(move || {
         // SAFETY: the handle is open.
         unsafe { WaitForSingleObject(object.as_raw_handle(), INFINITE) };
@@ -73,7 +74,7 @@ fn once_set(object: OwnedHandle, then: fn()) {
     });
 }
 
-/// A failure to allocate cannot be caught here.
+/// Makes a stack overflow exit with `code`. A failure to allocate cannot be caught on Windows.
 pub fn exit_on_abort(code: i32) {
     static CODE: AtomicI32 = AtomicI32::new(0);
     unsafe extern "system" fn on_exception(exception: *mut EXCEPTION_POINTERS) -> i32 {
@@ -90,35 +91,37 @@ pub fn exit_on_abort(code: i32) {
     unsafe { AddVectoredExceptionHandler(1, Some(on_exception)) };
 }
 
-pub fn ring_when_it_exits(child: &Child) {
-    child.as_handle().try_clone_to_owned().into_iter().for_each(|it| once_set(it, wakeup::ring));
-}
-
-/// A process that does not listen for the request is killed, as it would be by SIGTERM.
-pub fn terminate(process: &Process) {
-    // SAFETY: the name ends with NUL, and the handle is open when it is used.
-    let asked = unsafe {
-        owned(OpenEventW(EVENT_MODIFY_STATE, 0, stop_event(process).as_ptr()))
-            .is_ok_and(|event| SetEvent(event.as_raw_handle()) != 0)
-    };
-    if !asked {
-        kill(process);
+pub fn wake_when_it_exits(child: &Child) {
+    if let Ok(handle) = child.as_handle().try_clone_to_owned() {
+        when_signalled(handle, wakeup::ring);
     }
 }
 
-pub fn kill(process: &Process) {
+/// Asks a process to end. One that does not listen for the request is killed, as it would be by SIGTERM.
+pub fn terminate(pid: u32, start: u64) {
+    // SAFETY: the name ends with NUL, and the handle is open when it is used.
+    let asked = unsafe {
+        owned(OpenEventW(EVENT_MODIFY_STATE, 0, stop_event_name(pid, start).as_ptr()))
+            .is_ok_and(|event| SetEvent(event.as_raw_handle()) != 0)
+    };
+    if !asked {
+        kill(pid, start);
+    }
+}
+
+pub fn kill(pid: u32, start: u64) {
     // SAFETY: the call reads no memory.
-    let Ok(open) = (unsafe { owned(OpenProcess(PROCESS_TERMINATE, 0, process.pid)) }) else {
+    let Ok(open) = (unsafe { owned(OpenProcess(PROCESS_TERMINATE, 0, pid)) }) else {
         return;
     };
     // While the handle is open, the pid cannot pass to another process.
-    if process.liveness() == Liveness::Alive {
+    if machine::entry(pid).is_ok_and(|entry| entry.start == start && !entry.zombie) {
         // SAFETY: the handle is open.
         unsafe { TerminateProcess(open.as_raw_handle(), 1) };
     }
 }
 
-/// For a pid whose row could not be read.
+/// Whether no process has this pid. This works even where the process cannot be opened.
 pub fn is_gone(pid: u32) -> bool {
-    machine::table().is_ok_and(|table| table.iter().all(|stat| stat.pid != pid))
+    machine::table().is_ok_and(|table| table.iter().all(|entry| entry.pid != pid))
 }

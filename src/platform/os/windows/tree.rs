@@ -15,15 +15,15 @@ use windows_sys::Win32::System::Threading::{
 use super::job::JobObject;
 use super::{checked, launch, owned, signals};
 use crate::platform::clock::Deadline;
+use crate::platform::descendants::{End, GRACE, Orphaned, RECHECK};
 use crate::platform::process::{Liveness, Process};
-use crate::platform::tree::{End, GRACE, Orphaned, RECHECK};
 
-pub struct Hold {
+pub struct TreeHandle {
     root: Child,
     job: JobObject,
 }
 
-impl Hold {
+impl TreeHandle {
     pub fn start(command: &mut Command, _: &Process, orphaned: Orphaned) -> io::Result<Self> {
         let job = JobObject::new()?;
         if orphaned == Orphaned::MayEnd {
@@ -31,8 +31,11 @@ impl Hold {
         }
         launch::keep_own_streams();
         let mut root = command.creation_flags(launch::OWN_CONSOLE | CREATE_SUSPENDED).spawn()?;
-        job.assign(&root).and_then(|()| resume(&root)).inspect_err(|_| drop(root.kill()))?;
-        signals::ring_when_it_exits(&root);
+        if let Err(error) = job.assign(&root).and_then(|()| resume(&root)) {
+            let _ = root.kill();
+            return Err(error);
+        }
+        signals::wake_when_it_exits(&root);
         Ok(Self { root, job })
     }
 
@@ -40,22 +43,22 @@ impl Hold {
         self.root.try_wait().ok()??.code().map(End::Exited)
     }
 
-    /// Windows has no way to ask first.
+    /// Kills every member of the tree, since Windows has no way to ask first. Returns whether any is left.
     pub fn end(self) -> Liveness {
-        let patient = Deadline::after(2 * GRACE);
+        let deadline = Deadline::after(2 * GRACE);
         loop {
             let _ = self.job.terminate();
             match self.job.active_processes() {
                 Ok(0) => return Liveness::Dead,
-                Ok(_) if patient.passed() => return Liveness::Alive,
-                Err(_) if patient.passed() => return Liveness::Unknown,
+                Ok(_) if deadline.passed() => return Liveness::Alive,
+                Err(_) if deadline.passed() => return Liveness::Unknown,
                 _ => std::thread::sleep(RECHECK),
             }
         }
     }
 }
 
-/// The standard library keeps the handle of a child's first thread to itself, so it is looked up.
+/// Lets a suspended child run. The standard library hides the handle of its thread, so that is looked up.
 fn resume(child: &Child) -> io::Result<()> {
     let mut entry =
         THREADENTRY32 { dwSize: size_of::<THREADENTRY32>() as u32, ..Default::default() };
