@@ -7,7 +7,7 @@ use crate::support::*;
 const LANES: &str =
     "lanes:\n  a: {allow: [a/**], deny: [a/legacy/**], codeowners: '@a'}\n  b: {allow: [b/**]}\n";
 
-/// On the branch `topic`, which has just run `change` and committed the result.
+/// Makes a repository on the branch `topic`, whose one commit is the result of the shell line `change`.
 fn branch(change: &str) -> World {
     let world = World::new();
     let start =
@@ -32,7 +32,7 @@ fn check(world: &World, args: &[&str]) -> Ran {
         .ran()
 }
 
-fn faults(verdict: &Value) -> Vec<String> {
+fn violations(verdict: &Value) -> Vec<String> {
     let violations = verdict["violations"].as_array().unwrap().iter();
     violations
         .map(|violation| format!("{} {}", text(&violation["path"]), text(&violation["reason"])))
@@ -61,7 +61,7 @@ fn every_kind_of_change_is_judged_on_each_side() {
             .exits(if expected.is_empty() { 0 } else { 2 })
             .json();
         assert_eq!(
-            (faults(&verdict), &verdict["ok"]),
+            (violations(&verdict), &verdict["ok"]),
             (expected.iter().map(|s| s.to_string()).collect(), &json!(expected.is_empty())),
             "{change}"
         );
@@ -82,7 +82,7 @@ fn the_policy_lane_changes_a_policy_that_loads_and_nothing_else() {
     let policy = |change| check(&branch(change), &["--lane", "policy"]);
     policy("echo 'unowned: allow' >> lanes.yaml").ok();
     assert_eq!(
-        faults(&policy("echo 'unowned: allow' >> lanes.yaml; touch code").exits(2).json()),
+        violations(&policy("echo 'unowned: allow' >> lanes.yaml; touch code").exits(2).json()),
         ["code not_allowed"]
     );
     policy("echo 'unownd: allow' >> lanes.yaml").exits(2).says("the proposed policy does not load");
@@ -124,9 +124,45 @@ fn working_tree_adds_what_is_not_committed() {
     write(&world.repo.join("b/new"), "");
     check(&world, &["--lane", "a"]).ok();
     assert_eq!(
-        faults(&check(&world, &["--lane", "a", "--working-tree"]).exits(2).json()),
+        violations(&check(&world, &["--lane", "a", "--working-tree"]).exits(2).json()),
         ["b/new not_allowed"]
     );
+}
+
+#[test]
+fn working_tree_sees_an_edit_that_git_was_told_to_overlook() {
+    for flag in ["--assume-unchanged", "--skip-worktree"] {
+        let world = branch("echo >> a/x");
+        world.git(&format!("update-index {flag} b/x"));
+        check(&world, &["--lane", "a", "--working-tree"]).ok();
+
+        write(&world.repo.join("b/x"), "hidden");
+        let flags = world.git("ls-files -v");
+        let verdict = check(&world, &["--lane", "a", "--working-tree"]).exits(2).json();
+        assert_eq!(violations(&verdict), ["b/x not_allowed"], "{flag}");
+        assert_eq!(world.git("ls-files -v"), flags, "the user's index is left alone");
+    }
+}
+
+#[test]
+fn working_tree_sees_a_hidden_deletion_but_not_a_sparse_checkout() {
+    for (flag, exit) in [("--assume-unchanged", 2), ("--skip-worktree", 0)] {
+        let world = branch("echo >> a/x");
+        world.git(&format!("update-index {flag} b/x"));
+        std::fs::remove_file(world.repo.join("b/x")).unwrap();
+        check(&world, &["--lane", "a", "--working-tree"]).exits(exit);
+    }
+}
+
+#[test]
+fn a_trace_names_each_git_call_and_no_variable() {
+    let world = branch("echo >> a/x");
+    let mut command = world.lanelog(&["check", "--lane", "a"]);
+    let trace = command.env("LANELOG_LOG", "debug").env("PRIVATE", "hush").ran().ok().stderr;
+    let has_line =
+        |words: &str| trace.lines().any(|line| line.contains(words) && line.contains("diff-tree"));
+    assert!(has_line("start git") && has_line("exit status: 0 after"), "{trace}");
+    assert!(!trace.contains("hush"));
 }
 
 #[test]
@@ -213,7 +249,9 @@ fn lint_reports_coverage_and_idle_patterns() {
 fn codeowners_keeps_the_users_lines_and_notices_drift() {
     let world = branch("mkdir .github; echo '/mine @me' > .github/CODEOWNERS");
     world.run(&["lanes", "codeowners", "--owner", "@all", "--check"]).exits(2);
-    (0..2).for_each(|_| drop(world.run(&["lanes", "codeowners", "--owner", "@all"]).ok()));
+    for _ in 0..2 {
+        world.run(&["lanes", "codeowners", "--owner", "@all"]).ok();
+    }
     world.run(&["lanes", "codeowners", "--owner", "@all", "--check"]).ok();
     let file = read(world.repo.join(".github/CODEOWNERS"));
     assert!(

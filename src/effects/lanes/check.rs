@@ -4,6 +4,7 @@ use super::{Judged, source};
 use crate::error::{Code, Error, Result};
 use crate::events::Scope;
 use crate::platform::git::{Branch, Branches, Change, Located, Oid};
+use crate::platform::together;
 use crate::policy::argv::quote;
 use crate::policy::lanes::{self, Case, Held, Layout, Policy, Reason};
 use crate::policy::target;
@@ -20,25 +21,30 @@ pub struct Check {
 
 pub fn check(located: &Located, layout: &Layout, check: &Check) -> Result<Judged> {
     let repo = &located.repo;
-    let against =
-        check.base.clone().map_or_else(|| default_base(located, check.target.as_ref()), Ok)?;
-    let (tip, commit) = (resolve(located, &against)?, resolve(located, &check.head)?);
+    let against = match &check.base {
+        Some(base) => base.clone(),
+        None => default_base(located, check.target.as_ref())?,
+    };
+    let tip = resolve(located, &against)?;
+    let commit = resolve(located, &check.head)?;
     // Comparing trees and reading the policy each take a while, and neither needs the other.
-    let (compared, chosen) = std::thread::scope(|scope| {
-        let compared = scope.spawn(|| compare(located, check, (&against, &tip), &commit));
-        let chosen = choose_policy(located, layout, check, (&against, &tip));
-        (compared.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), chosen)
-    });
-    let ((base, changes), (mut policy, mut policy_from)) = (compared?, chosen?);
+    let (compared, chosen) = together::both(
+        || compare(located, check, &against, &tip, &commit),
+        || choose_policy(located, layout, check, &against, &tip),
+    );
+    let (base, changes) = compared?;
+    let (mut policy, mut policy_from) = chosen?;
     let edits_policy = layout.touches_policy(&changes);
     if edits_policy && check.policy_ref.is_none() {
         // The files in the checkout may be the very ones under review, which never judge themselves.
         let landed = source::at_commit(repo, &tip, layout)?;
         if landed.digest().is_some() {
-            (policy, policy_from) = (source::load_for(&landed, &check.scope), against.clone());
+            policy = source::load_for(&landed, &check.scope);
+            policy_from = against.clone();
         }
     }
-    let (policy, scope) = (policy?, check.scope.clone());
+    let policy = policy?;
+    let scope = check.scope.clone();
     let case = Case {
         scope: &scope,
         changes: &changes,
@@ -64,29 +70,31 @@ pub fn check(located: &Located, layout: &Layout, check: &Check) -> Result<Judged
     })
 }
 
-/// The merge base, and the changes since.
+/// Returns the merge base of `tip` and `commit`, and the changes since. `against` is the name of `tip`.
 fn compare(
     located: &Located,
     check: &Check,
-    (against, tip): (&str, &Oid),
+    against: &str,
+    tip: &Oid,
     commit: &Oid,
 ) -> Result<(Oid, Vec<Change>)> {
     let repo = &located.repo;
     let base =
         repo.merge_base(tip, commit)?.ok_or_else(|| unrelated(located, against, &check.head))?;
     let changes = match located.checkout.as_ref().filter(|_| check.working_tree) {
-        Some(worktree) => repo.changes_in(worktree, &base, commit)?,
+        Some(worktree) => repo.changes_with(worktree.unsaved()?, &base, commit)?,
         None => repo.changes(&base, commit)?,
     };
     Ok((base, changes))
 }
 
-/// The policy or its mistakes, and where it was read.
+/// Returns the policy or its mistakes, and a description of where it was read.
 fn choose_policy(
     located: &Located,
     layout: &Layout,
     check: &Check,
-    (against, tip): (&str, &Oid),
+    against: &str,
+    tip: &Oid,
 ) -> Result<(Result<Policy>, String)> {
     let repo = &located.repo;
     let (sources, from) = match &check.policy_ref {
@@ -104,15 +112,18 @@ fn choose_policy(
     Ok((source::load_for(&sources, &check.scope), from))
 }
 
-/// The target branch or, where a CI checkout has no local branches, its copy from `origin`.
+/// Returns the target branch or, where a CI checkout has no local branches, its copy from `origin`.
 fn default_base(located: &Located, configured: Option<&Branch>) -> Result<String> {
     let repo = &located.repo;
     let branches = Branches { checked_out: None, ..repo.branches()? };
     if let Ok(target) = target::choose(configured, &branches) {
         return Ok(target.to_string());
     }
-    let named = configured.or(branches.origin_default.as_ref()).map(Branch::to_string);
-    for name in named.map_or_else(|| target::USUAL.map(str::to_owned).to_vec(), |name| vec![name]) {
+    let names = match configured.or(branches.origin_default.as_ref()) {
+        Some(branch) => vec![branch.to_string()],
+        None => target::USUAL.map(str::to_owned).to_vec(),
+    };
+    for name in names {
         if repo.resolve(&format!("refs/remotes/origin/{name}"))?.is_some() {
             return Ok(format!("origin/{name}"));
         }

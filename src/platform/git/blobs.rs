@@ -10,7 +10,7 @@ use crate::error::Result;
 #[derive(Clone, Debug)]
 pub struct Blob {
     pub path: RepoPath,
-    /// Git's letter: A, M, T or D.
+    /// Git's letter for the change: A, M, T or D.
     pub status: String,
     pub mode: String,
     pub id: Oid,
@@ -31,14 +31,14 @@ impl Repo {
         let options =
             ["-r", "-z", "--raw", "--no-abbrev", "--no-renames", "--ignore-submodules=none"];
         let output = self.git("diff-tree").args(options).args([base, source]).run()?;
-        let (listing, mut blobs) = (fields(&output).collect::<Vec<_>>(), Vec::new());
-        for [about, path] in listing.as_chunks().0 {
-            if let [_, mode, _, id, status] = text(about).split(' ').collect::<Vec<_>>()[..] {
-                let (status, mode) = (status.to_owned(), mode.to_owned());
+        let listing: Vec<&[u8]> = fields(&output).collect();
+        let mut blobs = Vec::new();
+        for [header, path] in listing.as_chunks().0 {
+            if let [_, mode, _, id, status] = text(header).split(' ').collect::<Vec<_>>()[..] {
                 blobs.push(Blob {
                     path: RepoPath::new(path),
-                    status,
-                    mode,
+                    status: status.to_owned(),
+                    mode: mode.to_owned(),
                     id: Oid::from_git(id.as_bytes())?,
                 });
             }
@@ -46,8 +46,8 @@ impl Repo {
         Ok(blobs)
     }
 
-    /// Writes `paths` under the empty folder `into`. With an index of its own there, the attributes
-    /// that apply are the commit's, on any version of git.
+    /// Writes `paths` of a commit under the empty folder `into`. A private index is made under `scratch`,
+    /// so that the commit's own attributes apply, on any version of git.
     pub fn export(
         &self,
         commit: &Oid,
@@ -55,10 +55,8 @@ impl Repo {
         into: &Path,
         scratch: &Path,
     ) -> Result<()> {
-        let (place, index) = (
-            Checkout { path: into.to_owned(), git_dir: self.git_dir.clone() },
-            PrivateIndex::empty(scratch)?,
-        );
+        let place = Checkout { path: into.to_owned(), git_dir: self.git_dir.clone() };
+        let index = PrivateIndex::empty(scratch)?;
         index.git(&place, "read-tree").args(["--no-sparse-checkout"]).arg(commit).run()?;
         index
             .git(&place, "checkout-index")
@@ -68,6 +66,7 @@ impl Repo {
             .map(drop)
     }
 
+    /// Returns the value of a key in git's config.
     pub fn setting(&self, key: &str) -> Result<Option<String>> {
         Ok(self.git("config").args(["--get", key]).ask()?.map(|value| text(value.trim_ascii())))
     }

@@ -1,33 +1,46 @@
-//! Which paths a change touches, and files as a commit has them, whatever the user's git hides.
+//! Which paths a change touches, and files as a commit has them. The user's diff settings are ignored.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Checkout, Oid, Repo, RepoPath, fields, text};
 use crate::error::{Code, Result};
 
-/// A rename is two of these.
+/// One changed path. A rename counts as two changes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Change {
     pub path: RepoPath,
-    /// The base has no such path.
+    /// Whether the base lacks this path.
     pub added: bool,
 }
 
 impl Repo {
     pub fn changes(&self, base: &Oid, head: &Oid) -> Result<Vec<Change>> {
         let options = ["-r", "-z", "--name-status", "--no-renames", "--ignore-submodules=none"];
-        let output = self.git("diff-tree").args(options).args([base, head]).recalled(None)?;
+        let output = self.git("diff-tree").args(options).args([base, head]).run_cached(None)?;
         let mut fields = fields(&output);
-        Ok(std::iter::from_fn(|| {
-            Some(Change { added: fields.next()? == b"A", path: RepoPath::new(fields.next()?) })
-        })
-        .collect())
+        let mut changes = Vec::new();
+        while let Some(status) = fields.next()
+            && let Some(path) = fields.next()
+        {
+            changes.push(Change { path: RepoPath::new(path), added: status == b"A" });
+        }
+        Ok(changes)
     }
 
-    /// The changes from `base` to the worktree's HEAD, and whatever is staged, edited or untracked.
+    /// Returns the changes from `base` to `head`, and whatever is staged, edited or untracked in `worktree`.
     pub fn changes_in(&self, worktree: &Checkout, base: &Oid, head: &Oid) -> Result<Vec<Change>> {
+        self.changes_with(worktree.uncommitted()?, base, head)
+    }
+
+    /// Returns the changes from `base` to `head`, with a change for each of the `edited` paths.
+    pub fn changes_with(
+        &self,
+        edited: Vec<RepoPath>,
+        base: &Oid,
+        head: &Oid,
+    ) -> Result<Vec<Change>> {
         let mut paths: BTreeSet<RepoPath> =
-            worktree.uncommitted()?.into_iter().map(RepoPath::without_slash).collect();
+            edited.into_iter().map(RepoPath::without_slash).collect();
         if paths.is_empty() {
             return self.changes(base, head);
         }
@@ -40,7 +53,7 @@ impl Repo {
             .collect())
     }
 
-    /// The files at or under `paths` in a commit. A link is refused, as it could lead anywhere.
+    /// Reads the `wanted` files at or under `paths` in a commit. A link is refused, as it could lead anywhere.
     pub fn read_files(
         &self,
         commit: &Oid,
@@ -53,21 +66,20 @@ impl Repo {
             .arg(commit)
             .arg("--")
             .args(paths)
-            .recalled(None)?;
+            .run_cached(None)?;
         let mut files = BTreeMap::new();
         for entry in fields(&listing).map(text) {
-            let Some((about, path)) = entry.split_once('\t') else { continue };
-            if !about.starts_with("100") {
+            let Some((header, path)) = entry.split_once('\t') else { continue };
+            let is_regular_file = header.starts_with("100");
+            if !is_regular_file {
                 let error = Code::BadPolicy
                     .because(format!("{path} is a link or submodule in {}", commit.short()));
                 return Err(error.hint("commit the file itself"));
-            } else if wanted(path) {
-                files.insert(
-                    path.to_owned(),
-                    self.git("cat-file")
-                        .args(["blob", about.rsplit(' ').next().unwrap_or_default()])
-                        .recalled(None)?,
-                );
+            }
+            if wanted(path) {
+                let id = header.rsplit(' ').next().unwrap_or_default();
+                let bytes = self.git("cat-file").args(["blob", id]).run_cached(None)?;
+                files.insert(path.to_owned(), bytes);
             }
         }
         Ok(files)
@@ -84,8 +96,7 @@ impl Repo {
 
 impl Checkout {
     pub fn tracked(&self) -> Result<Vec<RepoPath>> {
-        Ok(fields(&self.git("ls-files").args(["-z", "--deduplicate"]).run()?)
-            .map(RepoPath::new)
-            .collect())
+        let output = self.git("ls-files").args(["-z", "--deduplicate"]).run()?;
+        Ok(fields(&output).map(RepoPath::new).collect())
     }
 }

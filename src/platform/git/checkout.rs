@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Branch, Git, Oid, RepoPath, commit_named, fields, refs};
+use super::{Branch, Git, Oid, PATHS_PER_CALL, RepoPath, fields, refs, resolve_commit};
 use crate::error::{Code, Result};
 use crate::platform::clock::Timestamp;
 use crate::platform::files::Stamp;
@@ -21,7 +21,7 @@ pub struct Checkout {
     pub git_dir: PathBuf,
 }
 
-/// Enough about a worktree to tell later which files were changed, at no cost to the repository.
+/// Enough about a worktree to tell later which files were changed. Taking one writes nothing.
 #[derive(Clone, Debug)]
 pub struct Fingerprint {
     head: Option<Oid>,
@@ -32,10 +32,10 @@ pub struct Fingerprint {
 #[derive(Clone, Debug)]
 pub struct Pending {
     pub path: RepoPath,
-    /// HEAD has no such path.
+    /// Whether HEAD lacks this path.
     pub is_new: bool,
     pub is_staged: bool,
-    /// False if only an install, the setup command or git's own conversions made it differ.
+    /// This is false if only an install, the setup command or git's own conversions made the file differ.
     pub is_edited: bool,
 }
 
@@ -51,9 +51,10 @@ impl Checkout {
             |name: &str, path: &Path| OsString::from_iter([name.as_ref(), path.as_os_str()]);
         let location = [option("--git-dir=", &self.git_dir), option("--work-tree=", &self.path)];
         // HEAD and the index can still be read after the folder has been deleted.
-        match self.path.is_dir() {
-            true => Git::new(&self.path, &location, verb),
-            false => Git::new(&self.git_dir, &["--bare".into()], verb),
+        if self.path.is_dir() {
+            Git::new(&self.path, &location, verb)
+        } else {
+            Git::new(&self.git_dir, &["--bare".into()], verb)
         }
     }
 
@@ -61,17 +62,17 @@ impl Checkout {
         self.path.is_dir() && self.git_dir.is_dir()
     }
 
-    /// When git last committed, switched or staged here, by its files alone.
+    /// Returns when git last committed, switched or staged here, judged by the times of its files.
     pub fn last_used(&self) -> Option<Timestamp> {
         let written = |name: &str| self.git_dir.join(name).metadata().ok()?.modified().ok();
         Timestamp::of_file(["HEAD", "logs/HEAD", "index"].into_iter().filter_map(written).max()?)
     }
 
     pub fn resolve(&self, revision: &str) -> Result<Option<Oid>> {
-        refs::commit(&self.git_dir, revision)
-            .map_or_else(|| commit_named(self.git("rev-parse"), revision), Ok)
+        resolve_commit(&self.git_dir, revision, || self.git("rev-parse"))
     }
 
+    /// Whether `commit` has a file or folder at `path`.
     pub fn has_in(&self, commit: &Oid, path: &RepoPath) -> Result<bool> {
         let git = self
             .git("ls-tree")
@@ -82,13 +83,13 @@ impl Checkout {
         Ok(!git.arg(path.as_path()).run()?.is_empty())
     }
 
-    /// The file as HEAD has it.
+    /// Returns the text of a file as HEAD has it.
     pub fn committed_text(&self, path: &RepoPath) -> Result<String> {
         let name = OsString::from_iter(["HEAD:".as_ref(), path.as_path().as_os_str()]);
         Ok(super::text(&self.git("cat-file").arg("blob").arg(name).run()?))
     }
 
-    /// Whether a file has just the content that HEAD has at one of these paths.
+    /// Whether `file` has exactly the content that HEAD has at one of `paths`.
     pub fn is_copy_of_committed(&self, file: &RepoPath, paths: &[&RepoPath]) -> Result<bool> {
         if self.path.join(file.as_path()).is_symlink() {
             return Ok(false);
@@ -102,7 +103,7 @@ impl Checkout {
         Ok(copies.any(|path| paths.contains(&&RepoPath::new(path))))
     }
 
-    /// Whether a new file there would stay out of a commit.
+    /// Whether a new file at `path` would stay out of a commit.
     pub fn ignores(&self, path: &RepoPath) -> Result<bool> {
         Ok(self.own_files().cover(path) || self.is_ignored(path)?)
     }
@@ -123,7 +124,7 @@ impl Checkout {
         self.resolve("HEAD")
     }
 
-    /// None on a detached HEAD.
+    /// Returns the checked-out branch, or None on a detached HEAD.
     pub fn branch(&self) -> Result<Option<Branch>> {
         if let Some(branch) = refs::branch(&self.git_dir) {
             return Ok(Some(branch));
@@ -132,37 +133,39 @@ impl Checkout {
         Ok(name.and_then(|name| Branch::from_ref(name.trim_ascii())))
     }
 
-    /// Tracked files that differ from HEAD, staged or not.
+    /// Lists the tracked files that differ from HEAD, staged or not.
     pub fn modified(&self) -> Result<Vec<RepoPath>> {
-        self.status(self.git("status"), "--untracked-files=no")
+        self.edited_paths(self.git("status"), "--untracked-files=no")
     }
 
-    /// What the index has that HEAD does not.
+    /// Lists the paths at which the index differs from HEAD.
     pub fn staged(&self) -> Result<Vec<RepoPath>> {
+        if !self.git_dir.join("index").exists() || self.head()?.is_none() {
+            return Ok(Vec::new());
+        }
         let git = self.git("diff-index").args(["--cached", "-z", "--name-only", "HEAD", "--"]);
-        let has_both = self.git_dir.join("index").exists() && self.head()?.is_some();
-        Ok(fields(&if has_both { git.run()? } else { Vec::new() }).map(RepoPath::new).collect())
+        Ok(fields(&git.run()?).map(RepoPath::new).collect())
     }
 
-    /// What a commit of everything would change.
+    /// Lists the paths that a commit of everything would change.
     pub fn uncommitted(&self) -> Result<Vec<RepoPath>> {
-        self.status(self.git("status"), "--untracked-files=all")
+        self.edited_paths(self.git("status"), "--untracked-files=all")
     }
 
-    /// The same, with the edits that git has been told to overlook.
+    /// Like [`Self::uncommitted`], but includes edits that `--assume-unchanged` or `--skip-worktree` hides.
     pub fn unsaved(&self) -> Result<Vec<RepoPath>> {
         match self.revealing_index()? {
-            Some(index) => self.status(index.git(self, "status"), "--untracked-files=all"),
+            Some(index) => self.edited_paths(index.git(self, "status"), "--untracked-files=all"),
             None => self.uncommitted(),
         }
     }
 
-    fn status(&self, status: Git, untracked: &str) -> Result<Vec<RepoPath>> {
-        let edited = self.differences(status, untracked)?.into_iter().filter(|it| it.is_edited);
-        Ok(edited.map(|it| it.path).collect())
+    fn edited_paths(&self, status: Git, untracked: &str) -> Result<Vec<RepoPath>> {
+        let differences = self.differences(status, untracked)?;
+        Ok(differences.into_iter().filter(|file| file.is_edited).map(|file| file.path).collect())
     }
 
-    /// All that git sees as changed, lanelog's own files aside.
+    /// Lists everything that git sees as changed, except lanelog's own files.
     pub fn pending(&self) -> Result<Vec<Pending>> {
         self.differences(self.git("status"), "--untracked-files=all")
     }
@@ -186,26 +189,27 @@ impl Checkout {
                 is_edited: true,
             });
         }
-        self.tell_the_untouched(&mut found).map(|()| found)
+        self.flag_untouched(&mut found)?;
+        Ok(found)
     }
 
-    /// Every file that git does not track, ignored or not, and folders that hold nothing else.
+    /// Lists every file that git does not track, ignored or not. A folder of such files is one entry.
     pub fn extras(&self) -> Result<Vec<RepoPath>> {
         let output = self.git("ls-files").args(["-z", "--others", "--directory"]).run()?;
         Ok(fields(&output).map(|path| RepoPath::new(path).without_slash()).collect())
     }
 
-    /// Untracked files, and folders that hold nothing else.
+    /// Lists the untracked files that are not ignored. A folder of such files is one entry.
     pub fn untracked(&self) -> Result<Vec<RepoPath>> {
         self.others(&["--exclude-standard", "--no-empty-directory"])
     }
 
-    /// Ignored files, and folders that hold nothing else.
+    /// Lists the ignored files. A folder of such files is one entry.
     pub fn ignored(&self) -> Result<Vec<RepoPath>> {
         self.others(&["--exclude-standard", "--ignored"])
     }
 
-    /// Without lanelog's own files.
+    /// Runs `git ls-files --others`, and leaves out lanelog's own files.
     fn others(&self, options: &[&str]) -> Result<Vec<RepoPath>> {
         let output =
             self.git("ls-files").args(["-z", "--others", "--directory"]).args(options).run()?;
@@ -213,10 +217,10 @@ impl Checkout {
         Ok(fields(&output).map(RepoPath::new).filter(|path| !own.cover(path)).collect())
     }
 
-    /// The untracked files at or under `paths` that the rules in the file `rules` match.
+    /// Lists the untracked files at or under `paths` that match the ignore patterns in the file `rules`.
     pub fn matching(&self, rules: &Path, paths: &[RepoPath]) -> Result<Vec<RepoPath>> {
         let mut found = Vec::new();
-        for paths in paths.chunks(500) {
+        for paths in paths.chunks(PATHS_PER_CALL) {
             let git = self.git("ls-files").literally().args([
                 "-z",
                 "--others",
@@ -230,7 +234,7 @@ impl Checkout {
         Ok(found)
     }
 
-    /// Whether it is at `commit`, and nobody has changed or added a file that git would commit.
+    /// Whether the worktree is at `commit`, and nobody has changed or added a file that git would commit.
     pub fn is_clean_at(&self, commit: &Oid) -> Result<bool> {
         Ok(self.exists() && self.head()?.as_ref() == Some(commit) && self.unsaved()?.is_empty())
     }
@@ -246,7 +250,7 @@ impl Checkout {
         })
     }
 
-    /// The files that were written, removed or committed since `before` was taken.
+    /// Lists the files that were written, removed or committed since `before` was taken.
     pub fn changed_since(&self, before: &Fingerprint) -> Result<Vec<RepoPath>> {
         let now = self.fingerprint()?;
         let differs = |path: &&RepoPath| before.dirty.get(*path) != now.dirty.get(*path);
@@ -265,7 +269,8 @@ impl Checkout {
         Ok(fields(&git.args([old, new]).run()?).map(RepoPath::new).collect())
     }
 
-    /// For a worktree that is lanelog's alone. A file that is right already keeps its time.
+    /// Checks out `commit` and discards any edit, so the worktree must be lanelog's alone. A file that
+    /// does not change keeps its time.
     pub fn overwrite_with(&self, commit: &Oid, skip_lfs: bool) -> Result<()> {
         let git = self.git("checkout").env("GIT_LFS_SKIP_SMUDGE", if skip_lfs { "1" } else { "0" });
         git.args(["--quiet", "--force", "--detach"]).arg(commit).arg("--").run().map(drop)
@@ -281,7 +286,7 @@ impl Checkout {
         self.git("reset").args(["--quiet", "--hard"]).run().map(drop)
     }
 
-    /// The git command that it is in the middle of.
+    /// Returns the git command, such as `rebase`, that the worktree is in the middle of.
     pub fn unfinished(&self) -> Option<&'static str> {
         let marks = [
             ("rebase-merge", "rebase"),
@@ -293,7 +298,7 @@ impl Checkout {
         marks.iter().find(|(mark, _)| self.git_dir.join(mark).exists()).map(|(_, verb)| *verb)
     }
 
-    /// The commits that only such a command remembers: what it stashed, and what it merges.
+    /// Lists the commits that only an unfinished command remembers: what it stashed, and what it merges.
     pub(super) fn pending_commits(&self) -> Vec<Oid> {
         let notes =
             ["rebase-merge/autostash", "rebase-apply/autostash", "MERGE_AUTOSTASH", "MERGE_HEAD"];
@@ -304,7 +309,7 @@ impl Checkout {
         texts.iter().flat_map(|text| text.lines()).filter_map(|id| self.resolve(id).ok()?).collect()
     }
 
-    /// The branch that a commit made now would belong on.
+    /// Returns the branch that a commit would go on. Fails on a detached HEAD, or during a merge or rebase.
     pub fn require_branch(&self) -> Result<Branch> {
         if let Some(verb) = self.unfinished() {
             return Err(Code::WorktreeDirty

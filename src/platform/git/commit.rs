@@ -9,9 +9,9 @@ use crate::platform::{files, together};
 
 impl Checkout {
     /// Commits the files as they are onto `branch`, apart from those at or under `left_out`, and
-    /// returns its tip afterwards. `pending` is what [`Self::pending`] has just said.
+    /// returns its tip afterwards. `pending` is what [`Self::pending`] has just returned.
     ///
-    /// It works whatever was done to HEAD, and with an `index.lock` left behind.
+    /// This works whatever was done to HEAD, and even if an `index.lock` was left behind.
     pub fn commit_all(
         &self,
         branch: &Branch,
@@ -24,9 +24,9 @@ impl Checkout {
         let tree_of = |commit: &Oid| self.git("rev-parse").arg(format!("{commit}^{{tree}}")).oid();
         let write_tree = || {
             index.add_all(self, parent.as_ref(), left_out)?;
-            let is_left_out = |path: &RepoPath| left_out.iter().any(|it| path.is_in(it));
+            let is_left_out = |path: &RepoPath| left_out.iter().any(|top| path.is_in(top));
             if let Some(parent) = &parent
-                && pending.iter().any(|it| it.is_staged && is_left_out(&it.path))
+                && pending.iter().any(|file| file.is_staged && is_left_out(&file.path))
             {
                 let reset = index.git(self, "reset").literally().arg("--quiet").arg(parent);
                 reset.args(FROM_STDIN).paths(left_out)?.run()?;
@@ -48,6 +48,7 @@ impl Checkout {
         Ok(tip)
     }
 
+    /// Makes a commit of `tree`, and moves `branch` to it if the branch is still at `parent`.
     fn commit_tree(
         &self,
         branch: &Branch,

@@ -7,6 +7,7 @@ use super::{Oid, Repo, fields, text};
 use crate::error::Result;
 
 const LINK: &str = "120000";
+const FIXED_DATE: &str = "2000-01-01T00:00:00Z";
 
 /// Every path of a commit, with the text of those files that were asked for.
 #[derive(Clone, Debug, Default)]
@@ -14,10 +15,10 @@ pub struct CommitFiles(BTreeMap<String, File>);
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct File {
-    /// As git writes it, such as `100644`.
+    /// The mode as git writes it, such as `100644`.
     pub mode: String,
     pub id: String,
-    /// Empty if it was not asked for. The text of a link is where it leads.
+    /// The text, which is empty unless it was asked for. The text of a link is its target.
     pub text: String,
 }
 
@@ -40,12 +41,12 @@ impl CommitFiles {
         self.under(folder).next().is_some()
     }
 
-    /// Empty if there is no such file.
+    /// Returns a file's text without any byte order mark. A missing file reads as empty.
     pub fn text(&self, path: &str) -> &str {
         self.get(path).map_or("", |file| file.text.trim_start_matches('\u{feff}'))
     }
 
-    /// The files below a folder, by their whole paths. The root is the empty string.
+    /// Lists the files below a folder, by their whole paths. The root is the empty string.
     pub fn under(&self, folder: &str) -> impl Iterator<Item = (&str, &File)> + use<'_> {
         let start = if folder.is_empty() { String::new() } else { format!("{folder}/") };
         let files = self.0.range(start.clone()..).map(|(path, file)| (path.as_str(), file));
@@ -60,13 +61,13 @@ impl CommitFiles {
 }
 
 impl Repo {
-    /// Reads the text of every link, and of each file that is `wanted`.
+    /// Lists a commit's files, and reads the text of every link and of each file that is `wanted`.
     pub fn files_of(&self, commit: &Oid, wanted: impl Fn(&str) -> bool) -> Result<CommitFiles> {
-        let listing = self.git("ls-tree").args(["-r", "-z"]).arg(commit).recalled(None)?;
+        let listing = self.git("ls-tree").args(["-r", "-z"]).arg(commit).run_cached(None)?;
         let mut files = BTreeMap::new();
         for entry in fields(&listing).map(text) {
-            let Some((about, path)) = entry.split_once('\t') else { continue };
-            if let [mode, "blob", id] = about.split(' ').collect::<Vec<_>>()[..] {
+            let Some((header, path)) = entry.split_once('\t') else { continue };
+            if let [mode, "blob", id] = header.split(' ').collect::<Vec<_>>()[..] {
                 let file = File { mode: mode.to_owned(), id: id.to_owned(), text: String::new() };
                 files.insert(path.to_owned(), file);
             }
@@ -82,7 +83,7 @@ impl Repo {
         }
         let ids: String = files.iter().map(|file| format!("{}\n", file.id)).collect();
         let git = self.git("cat-file").arg("--batch=%(objectsize)").input(ids.as_bytes())?;
-        let output = git.recalled(Some(blake3::hash(ids.as_bytes())))?;
+        let output = git.run_cached(Some(blake3::hash(ids.as_bytes())))?;
         // For each file git prints a line with its size, and then its bytes and a line break.
         let mut rest = output.as_slice();
         for file in files {
@@ -98,8 +99,8 @@ impl Repo {
         Ok(())
     }
 
-    /// A commit on top of `commit` in which each of `files` is replaced, or with None removed. A file
-    /// with no id is stored from its text. The same arguments always give the same commit.
+    /// Makes a commit on top of `commit` in which each of `files` is replaced, or removed if it is None. A
+    /// file with no id is stored from its text. The same arguments always give the same commit.
     pub fn variant_of(&self, commit: &Oid, files: &[(String, Option<File>)]) -> Result<Oid> {
         let mut entries = String::new();
         for (path, file) in files {
@@ -117,13 +118,12 @@ impl Repo {
         git("read-tree").arg("--no-sparse-checkout").arg(commit).run()?;
         git("update-index").args(["-z", "--index-info"]).input(entries.as_bytes())?.run()?;
         let tree = git("write-tree").oid()?;
-        let mut git = self.git("commit-tree").args(["-m", "With the target's test recipe", "-p"]);
-        for role in ["AUTHOR", "COMMITTER"] {
-            git = git
-                .env(&format!("GIT_{role}_NAME"), "lanelog")
-                .env(&format!("GIT_{role}_EMAIL"), "lanelog")
-                .env(&format!("GIT_{role}_DATE"), "2000-01-01T00:00:00Z");
-        }
-        git.args([commit, &tree]).oid()
+        self.git("commit-tree")
+            .authored_by_lanelog()
+            .env("GIT_AUTHOR_DATE", FIXED_DATE)
+            .env("GIT_COMMITTER_DATE", FIXED_DATE)
+            .args(["-m", "With the target's test recipe", "-p"])
+            .args([commit, &tree])
+            .oid()
     }
 }

@@ -7,11 +7,12 @@ use std::process::Stdio;
 use super::index::PrivateIndex;
 use super::{Checkout, Git, Oid, Repo, RepoPath, cannot_start, fields};
 use crate::error::Result;
+use crate::platform::trace::Trace;
 
 #[derive(Clone, Debug)]
 pub struct FileChange {
     pub path: RepoPath,
-    /// Lines added and removed. None for a binary file.
+    /// The numbers of lines added and removed, or None for a binary file.
     pub lines: Option<(u64, u64)>,
 }
 
@@ -28,7 +29,8 @@ impl Patch {
         Self(Sides::Commits { repo: repo.clone(), from: from.clone(), to: to.clone() })
     }
 
-    /// Includes new files. The worktree's index is left alone: a copy is made under `scratch`.
+    /// Compares `from` with the worktree's files, new ones included. The worktree's index is left alone,
+    /// and a copy is made under `scratch`.
     pub fn to_files(checkout: &Checkout, from: &Oid, scratch: &Path) -> Result<Self> {
         let index = PrivateIndex::copy(checkout, scratch)?;
         index.intend_to_add_all(checkout)?;
@@ -59,19 +61,22 @@ impl Patch {
     /// Streams the patch. The inner error is the sink's.
     pub fn write_to(&self, sink: &mut dyn Write) -> Result<io::Result<()>> {
         let mut git = self.git(&["--patch"]);
+        let trace = Trace::start(&git.command);
         let spawned = git.command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
         let mut child = spawned.map_err(cannot_start)?;
-        let copied = child.stdout.take().map_or(Ok(0), |mut patch| io::copy(&mut patch, sink));
+        let mut copied = Ok(());
+        if let Some(mut patch) = child.stdout.take() {
+            copied = io::copy(&mut patch, sink).map(drop);
+        }
         let output = child.wait_with_output().map_err(cannot_start)?;
+        trace.end(output.status);
         if copied.is_ok() && !output.status.success() {
             return Err(git.failure(&output));
         }
-        Ok(copied.map(drop))
+        Ok(copied)
     }
-}
 
-impl Patch {
-    /// As much of its text as fits, and whether that is all.
+    /// Returns the start of the patch, up to `bytes` long, and whether that is the whole patch.
     pub fn head(&self, bytes: usize) -> (String, bool) {
         let mut buffer = io::Cursor::new(vec![0; bytes].into_boxed_slice());
         let is_whole = matches!(self.write_to(&mut buffer), Ok(Ok(())));

@@ -40,10 +40,10 @@ impl Repo {
         let path = self.git_dir.join("info/exclude");
         let edited = || -> Result<Option<Vec<u8>>> {
             let text = files::if_present(fs::read(&path)).cannot("read", &path)?;
-            let (theirs, before) = split(&text.unwrap_or_default());
+            let (users_lines, before) = split(&text.unwrap_or_default());
             let mut after = before.clone();
             edit(&mut after);
-            Ok((after != before).then(|| join(theirs, &after)))
+            Ok((after != before).then(|| join(users_lines, &after)))
         };
         // Most calls change nothing, and need not wait for the lock.
         if edited()?.is_none() {
@@ -51,34 +51,33 @@ impl Repo {
         }
         let _lock = self.lock()?;
         let Some(text) = edited()? else { return Ok(()) };
-        // It is written in place, since it may be a link to a file that the user keeps elsewhere.
-        fs::create_dir_all(files::parent(&path))
-            .and_then(|()| fs::write(&path, text))
-            .cannot("write", &path)
+        fs::create_dir_all(files::parent(&path)).cannot("write", &path)?;
+        // The file is written in place, since it may be a link to one that the user keeps elsewhere.
+        fs::write(&path, text).cannot("write", &path)
     }
 }
 
-/// The user's own lines, and the names that lanelog's rules hide.
+/// Splits the file into the user's own lines, and the names that lanelog's rules hide.
 fn split(text: &[u8]) -> (Vec<u8>, BTreeSet<String>) {
-    let mut theirs = Vec::new();
+    let mut users_lines = Vec::new();
     let mut names = BTreeSet::new();
     let mut is_under_heading = false;
     for line in text.split_inclusive(|byte| *byte == b'\n') {
         let name = NAMES.into_iter().find(|name| line == format!("/{name}\n").as_bytes());
         if line == HEADING {
             is_under_heading = true;
-            theirs.pop_if(|last| *last == b'\n');
+            users_lines.pop_if(|last| *last == b'\n');
         } else if let Some(name) = name.filter(|_| is_under_heading) {
             names.insert(name.to_owned());
         } else {
-            if is_under_heading && !theirs.is_empty() && !theirs.ends_with(b"\n") {
-                theirs.push(b'\n');
+            if is_under_heading && !users_lines.is_empty() && !users_lines.ends_with(b"\n") {
+                users_lines.push(b'\n');
             }
             is_under_heading = false;
-            theirs.extend(line);
+            users_lines.extend(line);
         }
     }
-    (theirs, names)
+    (users_lines, names)
 }
 
 fn join(mut text: Vec<u8>, names: &BTreeSet<String>) -> Vec<u8> {
@@ -97,9 +96,9 @@ mod tests {
     #[test]
     fn the_users_lines_come_back_as_they_were() {
         let names = BTreeSet::from([".env".to_owned(), ".lane".to_owned()]);
-        for theirs in ["", "/.env\n", "*.log", "# mine\n\n"] {
-            let text = join(theirs.into(), &names);
-            assert_eq!(split(&text), (theirs.into(), names.clone()), "{theirs:?}");
+        for users_lines in ["", "/.env\n", "*.log", "# mine\n\n"] {
+            let text = join(users_lines.into(), &names);
+            assert_eq!(split(&text), (users_lines.into(), names.clone()), "{users_lines:?}");
         }
         let added_below = [join("a".into(), &names), "b\n".into()].concat();
         assert_eq!(split(&added_below).0, b"a\nb\n");

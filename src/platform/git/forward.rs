@@ -6,13 +6,14 @@ use std::time::Duration;
 
 use super::{Branch, Git, Oid, Repo, complaint};
 use crate::error::Result;
+use crate::platform::folders;
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Forwarded {
     Done,
-    /// The branch is no longer where it was expected.
+    /// The branch is not where it was expected to be.
     Moved,
-    /// Something of the user's is in the way. Holds the explanation.
+    /// Something of the user's is in the way, as the text explains.
     Blocked(String),
 }
 
@@ -47,19 +48,23 @@ impl Repo {
         })
     }
 
-    /// A rebase detaches HEAD, so the branch looks free, but it could not finish if we moved it.
+    /// Whether any worktree is rebasing `branch`. A rebase detaches HEAD, so the branch looks free, but the
+    /// rebase could not finish if the branch moved.
     fn is_being_rebased(&self, branch: &Branch) -> bool {
-        let linked = fs::read_dir(self.git_dir.join("worktrees")).into_iter().flatten().flatten();
-        let git_dirs = linked.map(|entry| entry.path()).chain([self.git_dir.clone()]);
-        git_dirs
-            .flat_map(|dir| {
-                ["rebase-merge/head-name", "rebase-apply/head-name"].map(|name| dir.join(name))
-            })
-            .any(|file| fs::read_to_string(file).is_ok_and(|name| name.trim_end() == branch.full()))
+        let linked = folders::entries(&self.git_dir.join("worktrees"));
+        for git_dir in linked.chain([self.git_dir.clone()]) {
+            for file in ["rebase-merge/head-name", "rebase-apply/head-name"] {
+                let name = fs::read_to_string(git_dir.join(file)).unwrap_or_default();
+                if name.trim_end() == branch.full() {
+                    return true;
+                }
+            }
+        }
+        false
     }
 }
 
-/// Returns git's reason if it would not do it.
+/// Runs `git merge --ff-only`. Returns git's reason if it refuses, and None if it succeeds.
 fn merge_fast_forward(worktree: &Path, to: &Oid) -> Result<Option<String>> {
     // An editor's own `git status` holds the index for a moment now and then.
     const TRIES: u32 = 10;

@@ -5,17 +5,17 @@ use crate::error::Result;
 
 /// How many of the target's commits are tried as the one that brought the work in.
 const CANDIDATES: usize = 100;
-/// How many of the changed paths are used to find those.
+/// How many of the changed paths are used to find those commits.
 const PATHS: usize = 50;
 
-/// From the strongest evidence to none.
+/// How a target got a branch's work, from the strongest evidence to none.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Merged {
     /// The target has the commits themselves.
     Whole,
     /// At some commit the target had every change: a squash or a rebase.
     Squashed,
-    /// Each commit has a twin there. Git overlooks white space when it compares them.
+    /// The target has an equivalent of each commit. Git overlooks white space when it compares them.
     Picked,
     No,
 }
@@ -38,7 +38,7 @@ impl Repo {
         Ok(if unique.is_empty() { Merged::Picked } else { Merged::No })
     }
 
-    /// The target's commits that touch the same files, oldest first, and then its tip.
+    /// Lists the target's commits that touch the same files as the branch, oldest first, and then its tip.
     fn candidates(&self, base: &Oid, tip: &Oid, target: &Oid) -> Result<Vec<Oid>> {
         let changes = self.changes(base, tip)?;
         if changes.is_empty() {

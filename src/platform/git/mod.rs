@@ -1,17 +1,20 @@
-//! The `git` program, through one wrapper.
+//! Runs the `git` program. Every call goes through one private wrapper, `Git`.
 //!
-//! Nothing here but a push runs a hook, and nothing writes the repository's config, stashes, or sets an upstream.
+//! A [`Repo`] is the git folder that all worktrees share, and a [`Checkout`] is one worktree. Each file
+//! here adds the methods for one job to those two types.
+//!
+//! Only a push runs a hook. Nothing writes the repository's config, stashes, or sets an upstream.
 
 mod blobs;
 mod changes;
 mod checkout;
 mod commit;
 mod commit_files;
+mod conflicts;
 mod diff;
 mod exclude;
 mod forward;
 mod index;
-mod marked;
 mod merged;
 mod names;
 mod origins;
@@ -52,9 +55,10 @@ pub use trial::{Draft, Trial};
 pub use worktrees::{Filling, Linked, named_git_dir};
 
 use super::child;
+use super::trace::Trace;
 use crate::error::{Code, Error, IoContext, Result};
 
-/// Settings that would run the user's programs, leave daemons behind or change an answer.
+/// Overrides for the settings that would run the user's programs, leave daemons behind or change an answer.
 const OVERRIDES: &[&str] = &[
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
@@ -65,12 +69,15 @@ const OVERRIDES: &[&str] = &[
     "submodule.recurse=false",
     "i18n.commitEncoding=UTF-8",
     "core.longpaths=true",
-    // A core each for checking files out.
+    // Zero means one process for each core when files are checked out.
     "checkout.workers=0",
     // A worktree is removed once its work is committed or saved, so that must survive a power cut.
     "core.fsync=objects,reference",
     "core.fsyncMethod=batch",
 ];
+
+/// How many paths are passed in one call, to stay below the limit on a command line's length.
+const PATHS_PER_CALL: usize = 500;
 
 /// One call to git.
 struct Git {
@@ -79,22 +86,28 @@ struct Git {
 }
 
 impl Git {
-    /// `location` holds the options that pick the repository, where `cwd` is not to be trusted.
+    /// Prepares `git VERB`. `location` holds the options that pick the repository, if `cwd` must not.
     fn new(cwd: &Path, location: &[OsString], verb: &'static str) -> Self {
-        Self::configured(cwd, location, &[], verb)
+        Self::with_extra_settings(cwd, location, &[], verb)
     }
 
-    /// With more `settings` for this call alone.
-    fn configured(
+    /// Like [`Self::new`], with more `settings` for this call alone.
+    fn with_extra_settings(
         cwd: &Path,
         location: &[OsString],
         settings: &[&str],
         verb: &'static str,
     ) -> Self {
-        Self::with_only(cwd, location, &[OVERRIDES, settings].concat(), verb)
+        Self::with_settings(cwd, location, &[OVERRIDES, settings].concat(), verb)
     }
 
-    fn with_only(cwd: &Path, location: &[OsString], settings: &[&str], verb: &'static str) -> Self {
+    /// Like [`Self::new`], with `settings` in place of the usual overrides.
+    fn with_settings(
+        cwd: &Path,
+        location: &[OsString],
+        settings: &[&str],
+        verb: &'static str,
+    ) -> Self {
         let mut command = child::command("git");
         command
             .arg("-C")
@@ -122,18 +135,32 @@ impl Git {
         self
     }
 
-    /// Paths mean themselves, and are no patterns.
+    /// Makes git read paths as plain names, and not as patterns.
     fn literally(self) -> Self {
         self.env("GIT_LITERAL_PATHSPECS", "1")
     }
 
-    /// For `-z --stdin`.
-    fn paths(self, paths: &[RepoPath]) -> Result<Self> {
-        self.input(
-            &paths.iter().flat_map(|path| [path.as_bytes(), &[0]].concat()).collect::<Vec<_>>(),
-        )
+    /// Names lanelog as author and committer, which works even if git does not know who the user is.
+    fn authored_by_lanelog(mut self) -> Self {
+        for name in
+            ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"]
+        {
+            self.command.env(name, "lanelog");
+        }
+        self
     }
 
+    /// Gives git `paths` on stdin, each ended by NUL, as `-z --stdin` expects.
+    fn paths(self, paths: &[RepoPath]) -> Result<Self> {
+        let mut bytes = Vec::new();
+        for path in paths {
+            bytes.extend(path.as_bytes());
+            bytes.push(0);
+        }
+        self.input(&bytes)
+    }
+
+    /// Gives git `bytes` on stdin. They go through a temporary file, so no pipe can fill up.
     fn input(mut self, bytes: &[u8]) -> Result<Self> {
         let spool = || -> io::Result<Stdio> {
             let mut file = tempfile::tempfile()?;
@@ -145,17 +172,21 @@ impl Git {
         Ok(self)
     }
 
-    /// For callers that read the exit code themselves.
+    /// Runs git, and leaves it to the caller to judge the exit code.
     fn output(&mut self) -> Result<Output> {
-        self.command.output().map_err(cannot_start)
+        let trace = Trace::start(&self.command);
+        let output = self.command.output();
+        trace.exit(output.as_ref().map(|output| output.status));
+        output.map_err(cannot_start)
     }
 
+    /// Runs git, and returns its stdout. Any exit code but 0 is an error.
     fn run(mut self) -> Result<Vec<u8>> {
         let output = self.output()?;
         if output.status.success() { Ok(output.stdout) } else { Err(self.failure(&output)) }
     }
 
-    /// For questions that git answers "no" to with exit code 1.
+    /// Like [`Self::run`], but returns None on exit code 1, which is how git answers "no".
     fn ask(mut self) -> Result<Option<Vec<u8>>> {
         let output = self.output()?;
         match output.status.code() {
@@ -165,38 +196,41 @@ impl Git {
         }
     }
 
-    /// As [`Self::ask`], for a question whose "yes" can never change: one about objects named by their ids,
-    /// or about what `content` is a digest of. Git is asked it once.
-    fn recall(self, content: Option<blake3::Hash>) -> Result<Option<Vec<u8>>> {
-        const KEPT_BYTES: usize = 4 << 20;
+    /// Like [`Self::ask`], but remembers a "yes" for the life of this process.
+    ///
+    /// The answer must be one that cannot change. The question is therefore about objects that are named
+    /// by their ids, or about input of which `content` is the hash.
+    fn ask_cached(self, content: Option<blake3::Hash>) -> Result<Option<Vec<u8>>> {
+        const CACHE_BYTES: usize = 4 << 20;
+        const BYTES_PER_QUESTION: usize = 1024;
         static ANSWERS: Mutex<BTreeMap<Vec<OsString>, Vec<u8>>> = Mutex::new(BTreeMap::new());
         let answers = || ANSWERS.lock().unwrap_or_else(PoisonError::into_inner);
-        let question = self.command.get_args().map(OsString::from);
-        let question: Vec<_> = question.chain(content.map(|it| it.to_string().into())).collect();
+        let mut question: Vec<OsString> = self.command.get_args().map(OsString::from).collect();
+        question.extend(content.map(|hash| hash.to_string().into()));
         if let Some(answer) = answers().get(&question) {
             return Ok(Some(answer.clone()));
         }
         let answer = self.ask()?;
         let mut answers = answers();
-        if answers.values().map(|it| it.len() + 1024).sum::<usize>() >= KEPT_BYTES {
+        let size: usize = answers.values().map(|answer| answer.len() + BYTES_PER_QUESTION).sum();
+        if size >= CACHE_BYTES {
             answers.clear();
         }
-        answers.extend(
-            answer
-                .as_ref()
-                .filter(|it| it.len() < KEPT_BYTES)
-                .cloned()
-                .map(|answer| (question, answer)),
-        );
+        if let Some(answer) = &answer
+            && answer.len() < CACHE_BYTES
+        {
+            answers.insert(question, answer.clone());
+        }
         Ok(answer)
     }
 
-    /// For a command that never says "no".
-    fn recalled(self, content: Option<blake3::Hash>) -> Result<Vec<u8>> {
+    /// Like [`Self::run`], but remembers the answer as [`Self::ask_cached`] does.
+    fn run_cached(self, content: Option<blake3::Hash>) -> Result<Vec<u8>> {
         let verb = self.verb;
-        self.recall(content)?.ok_or_else(|| Code::Git.because(format!("git {verb} failed")))
+        self.ask_cached(content)?.ok_or_else(|| Code::Git.because(format!("git {verb} failed")))
     }
 
+    /// Runs a command that prints one object id, and returns that id.
     fn oid(self) -> Result<Oid> {
         Oid::from_git(&self.run()?)
     }
@@ -204,11 +238,11 @@ impl Git {
     fn failure(&self, output: &Output) -> Error {
         Code::Git
             .because(format!("git {} failed: {}", self.verb, complaint(output)))
-            .hint("mend what git names, then run the command again")
+            .hint("fix what git complains about, then run the command again")
     }
 }
 
-/// As `(major, minor)`.
+/// Returns the installed git's version, as `(major, minor)`.
 pub fn version() -> Result<(u32, u32)> {
     let said = text(&Git::new(Path::new("/"), &[], "version").run()?);
     let mut numbers = said.split([' ', '.']).filter_map(|word| word.trim().parse().ok());
@@ -217,10 +251,12 @@ pub fn version() -> Result<(u32, u32)> {
 
 fn cannot_start(cause: io::Error) -> Error {
     Code::NoProgram
-        .because(format!("cannot run git: {cause}"))
+        .because("cannot run git")
+        .caused_by(cause)
         .hint("install git 2.39 or later, and put it on PATH")
 }
 
+/// Returns what git said on stderr, or its exit status if it said nothing.
 fn complaint(output: &Output) -> String {
     let text = String::from_utf8_lossy(&output.stderr);
     let text = text.trim();
@@ -230,7 +266,7 @@ fn complaint(output: &Output) -> String {
     text.strip_prefix("fatal: ").or(text.strip_prefix("error: ")).unwrap_or(text).to_owned()
 }
 
-/// The fields of `-z` output.
+/// Splits the output of a `-z` command into its fields.
 fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
     output.split_inclusive(|byte| *byte == 0).map(|field| field.strip_suffix(&[0]).unwrap_or(field))
 }
@@ -239,8 +275,16 @@ fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).into_owned()
 }
 
-/// Takes a `rev-parse`, since what `HEAD` means depends on where it runs.
-fn commit_named(rev_parse: Git, revision: &str) -> Result<Option<Oid>> {
+/// Returns the commit that `revision` names. A plain ref is read from its file, and any other revision
+/// goes to `rev_parse`. The caller prepares that, since what `HEAD` means depends on where git runs.
+fn resolve_commit(
+    git_dir: &Path,
+    revision: &str,
+    rev_parse: impl FnOnce() -> Git,
+) -> Result<Option<Oid>> {
+    if let Some(answer) = refs::commit(git_dir, revision) {
+        return Ok(answer);
+    }
     let options = ["--verify", "--quiet", "--end-of-options", &format!("{revision}^{{commit}}")];
-    rev_parse.args(options).ask()?.map(|id| Oid::from_git(&id)).transpose()
+    rev_parse().args(options).ask()?.map(|id| Oid::from_git(&id)).transpose()
 }

@@ -1,7 +1,7 @@
 //! What git calls things: objects, branches, and paths inside a repository.
 
 use std::ffi::OsStr;
-use std::fmt::{self, Write};
+use std::fmt;
 use std::path::Path;
 
 use schemars::JsonSchema;
@@ -30,8 +30,8 @@ impl TryFrom<String> for Oid {
     type Error = String;
 
     fn try_from(text: String) -> std::result::Result<Self, String> {
-        let valid = matches!(text.len(), 40 | 64)
-            && text.bytes().filter(u8::is_ascii_hexdigit).count() == text.len();
+        let valid =
+            matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit());
         if valid { Ok(Self(text)) } else { Err(format!("`{text}` is not a git object id")) }
     }
 }
@@ -60,7 +60,7 @@ impl Branch {
         Some(Self(str::from_utf8(name).ok()?.strip_prefix(Self::PREFIX)?.to_owned()))
     }
 
-    /// The name that no tag or option can be mistaken for.
+    /// Returns `refs/heads/NAME`, which cannot be mistaken for a tag or an option.
     pub fn full(&self) -> String {
         format!("{}{}", Self::PREFIX, self.0)
     }
@@ -95,20 +95,19 @@ impl RepoPath {
         Self(bytes.to_vec())
     }
 
-    /// `path` as seen from `top`, with `.` and `..` worked out. None if it is not below `top`.
+    /// Returns `path` relative to `top`, with `.` and `..` resolved, or None if it is not below `top`.
     pub fn within(top: &Path, path: &Path) -> Option<Self> {
         Some(Self::from(folders::plain(path).strip_prefix(top).ok()?))
             .filter(|path| !path.0.is_empty())
     }
 
-    /// Paths as `git ls-files` prints them: ended by NUL, or one a line with odd names in quotes.
+    /// Reads paths as `git ls-files` prints them: ended by NUL, or one to a line with odd names in quotes.
     pub fn from_listing(bytes: &[u8]) -> Vec<Self> {
-        let paths: Vec<Self> = match bytes.contains(&0) {
-            true => super::fields(bytes).map(Self::new).collect(),
-            false => bytes
-                .split(|byte| *byte == b'\n')
-                .map(|line| Self(unquote(line.strip_suffix(b"\r").unwrap_or(line))))
-                .collect(),
+        let paths: Vec<Self> = if bytes.contains(&0) {
+            super::fields(bytes).map(Self::new).collect()
+        } else {
+            let lines = bytes.split(|byte| *byte == b'\n');
+            lines.map(|line| Self(unquote(line.strip_suffix(b"\r").unwrap_or(line)))).collect()
         };
         paths.into_iter().filter(|path| !path.0.is_empty()).collect()
     }
@@ -130,7 +129,7 @@ impl RepoPath {
         self.as_path().starts_with(top.as_path())
     }
 
-    /// Git ends a folder with a slash when it lists the folder in place of its files.
+    /// Whether the path ends with a slash, as it does when git lists a folder in place of its files.
     pub fn is_folder(&self) -> bool {
         self.0.ends_with(b"/")
     }
@@ -140,7 +139,7 @@ impl RepoPath {
         self
     }
 
-    /// `a, b, c and 2 more`
+    /// Names the first few paths, as in `a, b, c, d, e and 2 more`.
     pub fn sample(paths: &[Self]) -> String {
         const SHOWN: usize = 5;
         let names: Vec<String> = paths.iter().take(SHOWN).map(Self::to_string).collect();
@@ -158,6 +157,7 @@ impl From<&Path> for RepoPath {
     }
 }
 
+/// Undoes the C-style quoting that git gives to a name with unusual characters.
 fn unquote(line: &[u8]) -> Vec<u8> {
     let Some(mut rest) = line.strip_prefix(b"\"").and_then(|line| line.strip_suffix(b"\"")) else {
         return line.to_vec();
@@ -169,14 +169,7 @@ fn unquote(line: &[u8]) -> Vec<u8> {
             [b'\\', a @ b'0'..=b'3', b @ b'0'..=b'7', c @ b'0'..=b'7', ..] => {
                 ((a & 7) << 6 | (b & 7) << 3 | (c & 7), 4)
             }
-            [b'\\', c, ..] => (
-                b"abtnvfr"
-                    .iter()
-                    .zip(7..)
-                    .find(|(letter, _)| *letter == c)
-                    .map_or(*c, |(_, byte)| byte),
-                2,
-            ),
+            [b'\\', letter, ..] => (unescape(*letter), 2),
             [c, ..] => (*c, 1),
         };
         bytes.push(byte);
@@ -184,14 +177,28 @@ fn unquote(line: &[u8]) -> Vec<u8> {
     }
 }
 
+fn unescape(letter: u8) -> u8 {
+    match letter {
+        b'a' => 0x07,
+        b'b' => 0x08,
+        b't' => b'\t',
+        b'n' => b'\n',
+        b'v' => 0x0b,
+        b'f' => 0x0c,
+        b'r' => b'\r',
+        other => other,
+    }
+}
+
 /// A byte that is not UTF-8 shows as `\xff`.
 impl fmt::Display for RepoPath {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut text = String::new();
         for chunk in self.0.utf8_chunks() {
-            text.push_str(chunk.valid());
-            chunk.invalid().iter().try_for_each(|byte| write!(text, "\\x{byte:02x}"))?;
+            f.write_str(chunk.valid())?;
+            for byte in chunk.invalid() {
+                write!(f, "\\x{byte:02x}")?;
+            }
         }
-        f.write_str(&text)
+        Ok(())
     }
 }

@@ -8,15 +8,16 @@ use crate::error::Result;
 
 const NOTES: &str = "refs/notes/lanelog";
 
-/// The commit that last changed each stretch of a file, with how many lines that is. None is for edits
-/// that are not committed.
+/// Returns the commit that last changed each stretch of a file, and the stretch's length in lines. The
+/// commit is None for edits that are not committed.
 pub fn blame(cwd: &Path, path: &Path, line: Option<u32>) -> Result<Vec<(Option<Oid>, u64)>> {
     let git = Git::new(cwd, &[], "blame").literally().args(["--incremental", "--no-textconv"]);
     let output = git.args(line.map(|line| format!("-L{line},{line}"))).arg("--").arg(path).run()?;
     let stretch = |line: &str| match line.split(' ').collect::<Vec<_>>()[..] {
         [id, _, _, lines] => {
             let commit = Oid::try_from(id.to_owned()).ok()?;
-            Some((Some(commit).filter(|_| id.contains(|c| c != '0')), lines.parse().ok()?))
+            let is_committed = id.contains(|digit| digit != '0');
+            Some((is_committed.then_some(commit), lines.parse().ok()?))
         }
         _ => None,
     };
@@ -28,7 +29,7 @@ impl Repo {
         Ok(text(&self.log("%B").arg("--no-walk").arg(commit).arg("--").run()?).replace('\0', ""))
     }
 
-    /// The parents of each commit that `tips` have and `bottom` lacks. Any of those may be gone.
+    /// Returns the parents of each commit that `tips` have and `bottom` lacks. A missing commit is skipped.
     pub fn parents(&self, tips: &[&Oid], bottom: &Oid) -> Result<BTreeMap<Oid, Vec<Oid>>> {
         let wanted: String =
             tips.iter().map(|tip| format!("{tip}\n")).chain([format!("^{bottom}\n")]).collect();
@@ -37,18 +38,18 @@ impl Repo {
             .args(["--parents", "--ignore-missing", "--stdin"])
             .input(wanted.as_bytes())?
             .run()?;
-        let family = |line: &str| {
+        let commit_and_parents = |line: &str| {
             let mut ids = line.split(' ').filter_map(|id| Oid::try_from(id.to_owned()).ok());
             Some((ids.next()?, ids.collect()))
         };
-        Ok(text(&output).lines().filter_map(family).collect())
+        Ok(text(&output).lines().filter_map(commit_and_parents).collect())
     }
 
     pub fn add_note(&self, commit: &Oid, note: &str) -> Result<()> {
         self.git("notes").args(["--ref", NOTES, "append", "-m", note]).arg(commit).run().map(drop)
     }
 
-    /// Whether a commit of the range has that text in its message.
+    /// Whether any commit in `from..to` has `text` in its message.
     pub fn mentions(&self, from: &Oid, to: &Oid, text: &str) -> Result<bool> {
         let git = self.git("rev-list").args([
             "--max-count=1",
@@ -59,7 +60,7 @@ impl Repo {
         Ok(!git.arg(to).args([&format!("^{from}"), "--"]).run()?.is_empty())
     }
 
-    /// Each line of lanelog's notes, with the commit that it is on.
+    /// Returns each line of lanelog's git notes, with the commit that the note is on.
     pub fn notes(&self) -> Result<Vec<(Oid, String)>> {
         let Some(notes) = self.resolve(NOTES)? else { return Ok(Vec::new()) };
         let options = ["-z", "--text", "--no-color", "--no-line-number", "--no-column", "-e", ""];
@@ -82,7 +83,7 @@ pub struct Touched {
 }
 
 impl Checkout {
-    /// Of the latest commits that are no merges, newest first.
+    /// Returns what each of the latest `count` commits changed, newest first. Merges are left out.
     pub fn touched(&self, count: usize) -> Result<Vec<Touched>> {
         let options = [
             "-z",
@@ -100,22 +101,23 @@ impl Checkout {
             .args([&format!("--max-count={count}"), "HEAD", "--"])
             .run()?;
         let mut commits: Vec<Touched> = Vec::new();
-        // No path starts with a slash.
+        // The format puts a slash before each author, and no path starts with one.
         for field in fields(&output).filter(|field| !field.is_empty()) {
-            match (field.strip_prefix(b"/"), commits.last_mut()) {
-                (Some(author), _) => {
-                    commits.push(Touched { author: text(author), paths: Vec::new() })
-                }
-                (None, Some(commit)) => commit.paths.push(text(
-                    field.strip_prefix(b"\n").filter(|_| commit.paths.is_empty()).unwrap_or(field),
-                )),
-                (None, None) => {}
+            if let Some(author) = field.strip_prefix(b"/") {
+                commits.push(Touched { author: text(author), paths: Vec::new() });
+            } else if let Some(commit) = commits.last_mut() {
+                // Git prints a line break before a commit's first path.
+                let path = match field.strip_prefix(b"\n") {
+                    Some(path) if commit.paths.is_empty() => path,
+                    _ => field,
+                };
+                commit.paths.push(text(path));
             }
         }
         Ok(commits)
     }
 
-    /// The files that `.gitattributes` marks as `linguist-generated`.
+    /// Lists the files that `.gitattributes` marks as `linguist-generated`.
     pub fn generated(&self) -> Result<Vec<String>> {
         let marked = [":(attr:linguist-generated)", ":(attr:linguist-generated=true)"];
         Ok(fields(&self.git("ls-files").args(["-z", "--"]).args(marked).run()?).map(text).collect())

@@ -1,7 +1,8 @@
-//! A note in a worktree's git folder: that lanelog made it, and which files it put there.
+//! A note in a worktree's git folder that says lanelog made the worktree, and which files it put there.
 //!
-//! It goes when git forgets the worktree, so one that somebody makes later at the same path is
-//! not taken for ours. The files that it lists are never changes, whatever `.gitignore` says.
+//! The note holds the owner and then each path, separated by NUL. It goes when git forgets the worktree,
+//! so a worktree that somebody makes later at the same path is not taken for ours. The files that it
+//! lists never count as changes, whatever `.gitignore` says.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -11,15 +12,17 @@ use super::{Checkout, RepoPath, fields};
 use crate::error::Result;
 use crate::platform::files;
 
-const WORKER: &str = "lanelog-worker";
+const WORKER_MARK: &str = "lanelog-worker";
 
+/// The files and folders that lanelog put in a worktree.
 #[derive(Clone, Debug, Default)]
 pub struct OwnFiles(BTreeSet<RepoPath>);
 
 impl OwnFiles {
-    /// Whether `path` is one of them, or inside one.
+    /// Whether `path` is one of these files, or lies in one of these folders.
     pub fn cover(&self, path: &RepoPath) -> bool {
-        !self.0.is_empty() && path.as_path().ancestors().any(|it| self.0.contains(&it.into()))
+        !self.0.is_empty()
+            && path.as_path().ancestors().any(|ancestor| self.0.contains(&ancestor.into()))
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &RepoPath> {
@@ -48,7 +51,7 @@ impl Checkout {
         files::replace(&self.note(), &note)
     }
 
-    /// Takes the paths that `is_meant` picks off that list.
+    /// Takes the paths that `is_meant` picks off the list of our files.
     pub fn forget_own(&self, is_meant: impl Fn(&RepoPath) -> bool) -> Result<()> {
         let note = fs::read(self.note()).unwrap_or_default();
         let mut kept: Vec<&[u8]> = fields(&note).collect();
@@ -64,13 +67,14 @@ impl Checkout {
         fs::read(self.note()).is_ok_and(|note| fields(&note).next() == Some(owner.as_bytes()))
     }
 
+    /// Records that a job has been allowed to write here.
     pub fn note_worker(&self) -> Result<()> {
-        files::replace(&self.git_dir.join(WORKER), b"")
+        files::replace(&self.git_dir.join(WORKER_MARK), b"")
     }
 
     /// Whether a job has ever been allowed to write here.
     pub fn has_had_worker(&self) -> bool {
-        self.git_dir.join(WORKER).exists()
+        self.git_dir.join(WORKER_MARK).exists()
     }
 
     pub fn own_files(&self) -> OwnFiles {

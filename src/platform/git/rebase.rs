@@ -9,7 +9,7 @@ use crate::platform::os::files::from_git;
 
 #[derive(Debug)]
 pub enum Rebased {
-    /// The new tip. It is `onto` itself if every change was there already.
+    /// The rebase gave this tip, which is `onto` itself if every change was there already.
     Onto(Oid),
     Conflict(Vec<RepoPath>),
     /// The range holds a merge, or a root commit, whose meaning a rebase would change.
@@ -17,20 +17,25 @@ pub enum Rebased {
 }
 
 impl Repo {
-    /// With `since`, only the commits after that one.
+    /// Replays on `onto` the commits of `tip` that it lacks. With `since`, only later commits are replayed.
     pub fn rebase(&self, tip: &Oid, since: Option<&Oid>, onto: &Oid) -> Result<Rebased> {
         let range = ["--cherry-pick", "--right-only", &format!("{onto}...{tip}")];
         let log = self.log("%H%x00%P%x00%an%x00%ae%x00%ad%x00%B").args(range);
-        let log = log.args(since.map(|it| format!("^{it}"))).arg("--").run()?;
+        let log = log.args(since.map(|since| format!("^{since}"))).arg("--").run()?;
         let log: Vec<&[u8]> = fields(&log).collect();
-        let (mut head, mut head_tree) = (onto.clone(), self.tree_of(onto)?);
+        let mut head = onto.clone();
+        let mut head_tree = self.tree_of(onto)?;
         for &[commit, parents, name, email, date, message] in log.as_chunks().0 {
             let Ok(parent) = Oid::from_git(parents) else { return Ok(Rebased::NotLinear) };
-            let tree = match self.apply(&Oid::from_git(commit)?, &parent, &head_tree)? {
-                Ok(tree) if tree == head_tree => continue,
-                Ok(tree) => tree,
-                Err(conflicts) => return Ok(Rebased::Conflict(conflicts)),
-            };
+            let sibling = self.child_with_tree(&parent, &head_tree)?;
+            let (tree, conflicts) =
+                merge(self.git("merge-tree"), &sibling, &Oid::from_git(commit)?)?;
+            if !conflicts.is_empty() {
+                return Ok(Rebased::Conflict(conflicts));
+            }
+            if tree == head_tree {
+                continue;
+            }
             let git = self.git("commit-tree").arg("-p").args([&head, &tree]);
             let git = git.env("GIT_AUTHOR_NAME", from_git(name));
             let git = git.env("GIT_AUTHOR_EMAIL", from_git(email));
@@ -40,25 +45,14 @@ impl Repo {
         Ok(Rebased::Onto(head))
     }
 
-    /// Git 2.39 cannot be told the merge base. Merging with this commit makes `parent` the base.
+    /// Makes a commit of `tree` on `parent`. Git 2.39 cannot be told a merge base, but merging with such
+    /// a commit makes `parent` the base.
     pub(super) fn child_with_tree(&self, parent: &Oid, tree: &Oid) -> Result<Oid> {
         self.git("commit-tree").args(["-m", "-", "-p"]).args([parent, tree]).oid()
     }
-
-    /// Applies one commit's change to a tree, or names the files that conflict.
-    fn apply(
-        &self,
-        commit: &Oid,
-        parent: &Oid,
-        tree: &Oid,
-    ) -> Result<std::result::Result<Oid, Vec<RepoPath>>> {
-        let sibling = self.child_with_tree(parent, tree)?;
-        let (tree, conflicts) = merge(self.git("merge-tree"), &sibling, commit)?;
-        Ok(if conflicts.is_empty() { Ok(tree) } else { Err(conflicts) })
-    }
 }
 
-/// Takes a `merge-tree`. Returns the merged tree, and the paths that conflict.
+/// Runs a prepared `git merge-tree`, and returns the merged tree and the paths that conflict.
 pub(super) fn merge(merge_tree: Git, ours: &Oid, theirs: &Oid) -> Result<(Oid, Vec<RepoPath>)> {
     let mut git = merge_tree
         .args(["--write-tree", "-z", "--name-only", "--no-messages"])
@@ -68,12 +62,12 @@ pub(super) fn merge(merge_tree: Git, ours: &Oid, theirs: &Oid) -> Result<(Oid, V
     match (output.status.code(), fields.next()) {
         (Some(0), Some(tree)) => Ok((Oid::from_git(tree)?, Vec::new())),
         (Some(1), Some(tree)) => {
+            let mut paths: Vec<RepoPath> = fields.map(RepoPath::new).collect();
             // A conflict over a renamed folder names no file.
-            let paths: Vec<RepoPath> = fields.map(RepoPath::new).collect();
-            Ok((
-                Oid::from_git(tree)?,
-                if paths.is_empty() { vec![RepoPath::new(b".")] } else { paths },
-            ))
+            if paths.is_empty() {
+                paths.push(RepoPath::new(b"."));
+            }
+            Ok((Oid::from_git(tree)?, paths))
         }
         _ => Err(git.failure(&output)),
     }

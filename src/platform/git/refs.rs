@@ -1,6 +1,7 @@
 //! Reads a ref from its file, which saves a process for git's most frequent question.
 //!
-//! Only the plainest cases of gitrepository-layout(5) are answered here. None means: ask git.
+//! Only the plainest cases of gitrepository-layout(5) are answered here. Where a function returns
+//! None, the caller must ask git.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -8,10 +9,10 @@ use std::path::{Path, PathBuf};
 use super::{Branch, Oid};
 use crate::platform::files;
 
-/// Git searches a larger file faster than it is read.
+/// The largest `packed-refs` that is read. Git searches a larger one faster than it can be read whole.
 const PACKED_BYTES: u64 = 256 << 10;
 
-/// The inner None is a ref that does not exist.
+/// Returns the commit that a ref names. `Some(None)` means that the ref does not exist.
 pub(super) fn commit(git_dir: &Path, name: &str) -> Option<Option<Oid>> {
     if name == "HEAD" {
         let head = line(&git_dir.join("HEAD")).ok()??;
@@ -23,7 +24,7 @@ pub(super) fn commit(git_dir: &Path, name: &str) -> Option<Option<Oid>> {
     tip(&common_dir(git_dir), name)
 }
 
-/// The one that HEAD names, if that is no alias for another.
+/// Returns the branch that HEAD names, unless that branch is an alias for another.
 pub(super) fn branch(git_dir: &Path) -> Option<Branch> {
     let head = line(&git_dir.join("HEAD")).ok()??;
     let name = head.strip_prefix("ref: ")?;
@@ -32,15 +33,15 @@ pub(super) fn branch(git_dir: &Path) -> Option<Branch> {
 
 fn tip(common_dir: &Path, name: &str) -> Option<Option<Oid>> {
     let is_plain = |part: &str| {
-        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_".contains(&byte);
-        !part.is_empty() && part.bytes().all(is_plain)
+        let is_plain_byte = |byte: u8| byte.is_ascii_alphanumeric() || b"-_".contains(&byte);
+        !part.is_empty() && part.bytes().all(is_plain_byte)
     };
     // A tag would have to be peeled. With a reftable, `refs/heads` is a file.
     let is_branch = name.starts_with("refs/heads/") || name.starts_with("refs/remotes/");
     if !(is_branch && name.split('/').all(is_plain) && common_dir.join("refs/heads").is_dir()) {
         return None;
     }
-    // Loose before packed, since `pack-refs` writes its file before it deletes the loose one.
+    // The loose ref is read first, since `pack-refs` writes its file before it deletes the loose one.
     match line(&common_dir.join(name)).ok()? {
         Some(loose) => Oid::try_from(loose).ok().map(Some),
         None => packed(&common_dir.join("packed-refs"), name),
@@ -48,7 +49,7 @@ fn tip(common_dir: &Path, name: &str) -> Option<Option<Oid>> {
 }
 
 fn packed(path: &Path, name: &str) -> Option<Option<Oid>> {
-    if path.metadata().is_ok_and(|it| it.len() > PACKED_BYTES) {
+    if path.metadata().is_ok_and(|meta| meta.len() > PACKED_BYTES) {
         return None;
     }
     let text = files::if_present(fs::read_to_string(path)).ok()?.unwrap_or_default();
@@ -56,6 +57,7 @@ fn packed(path: &Path, name: &str) -> Option<Option<Oid>> {
     listed.map(|id| Oid::try_from(id.to_owned())).transpose().ok()
 }
 
+/// Returns the git folder that all worktrees share, given the git folder of one.
 pub(super) fn common_dir(git_dir: &Path) -> PathBuf {
     git_dir.join(line(&git_dir.join("commondir")).ok().flatten().unwrap_or_default())
 }
@@ -70,7 +72,9 @@ mod tests {
 
     #[test]
     fn only_plain_refs_are_read_and_a_loose_one_wins() {
-        let (dir, [old, new]) = (tempfile::tempdir().unwrap(), ["a", "b"].map(|it| it.repeat(40)));
+        let dir = tempfile::tempdir().unwrap();
+        let old = "a".repeat(40);
+        let new = "b".repeat(40);
         let write = |name: &str, text: &str| {
             files::write_shared(&dir.path().join(name), text.as_bytes()).unwrap()
         };

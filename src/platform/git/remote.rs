@@ -37,30 +37,30 @@ impl fmt::Display for Remote {
 #[derive(Debug)]
 pub enum Pushed {
     Taken,
-    /// Or at least, the remote did not say that it took it. Holds what git said.
+    /// The remote did not confirm the push, although it may have taken it. The text is what git said.
     Refused(String),
 }
 
 impl Repo {
     pub fn require_remote(&self, remote: &Remote) -> Result<()> {
-        let missing = || {
-            Code::BadConfig
+        if self.setting(&format!("remote.{remote}.url"))?.is_none() {
+            return Err(Code::BadConfig
                 .because(format!("this repository has no remote {remote}"))
-                .hint("add it with `git remote add`, or set `land.remote`")
-        };
-        self.setting(&format!("remote.{remote}.url"))?.map(drop).ok_or_else(missing)
+                .hint("add it with `git remote add`, or set `land.remote`"));
+        }
+        Ok(())
     }
 
-    /// Where the remote has the branch, if it has it. `root` is the main checkout.
+    /// Fetches a branch, and returns its tip, or None if the remote lacks it. `root` is the main checkout.
     pub fn fetch(&self, root: &Path, remote: &Remote, branch: &Branch) -> Result<Option<Oid>> {
-        let own = fetched_as(remote, branch);
+        let own = private_ref(remote, branch);
         let git = Git::new(root, &[], "fetch").args([
             "--quiet",
             "--no-tags",
             "--no-write-fetch-head",
             "--no-recurse-submodules",
         ]);
-        match over_the_wire(git.args([&remote.0, &format!("+{}:{own}", branch.full())])) {
+        match run_over_network(git.args([&remote.0, &format!("+{}:{own}", branch.full())])) {
             Ok(()) => self.resolve(&own),
             Err(said) if said.contains("couldn't find remote ref") => Ok(None),
             Err(said) => Err(Code::Remote
@@ -69,32 +69,39 @@ impl Repo {
         }
     }
 
-    /// Where [`Self::fetch`] last found it.
+    /// Returns the tip that [`Self::fetch`] last found for the branch.
     pub fn fetched(&self, remote: &Remote, branch: &Branch) -> Result<Option<Oid>> {
-        self.resolve(&fetched_as(remote, branch))
+        self.resolve(&private_ref(remote, branch))
     }
 
-    /// The user's pre-push hook runs, from the main checkout: Git LFS uploads there, and others guard what leaves.
+    /// Pushes `commit` to a branch. The user's pre-push hook runs, from the main checkout, because Git LFS
+    /// uploads in that hook and other tools use it to check what leaves.
     pub fn push(&self, root: &Path, remote: &Remote, commit: &Oid, branch: &Branch) -> Pushed {
-        let settings: Vec<&str> =
-            OVERRIDES.iter().copied().filter(|it| !it.starts_with("core.hooksPath")).collect();
-        let git = Git::with_only(root, &[], &settings, "push").args([
+        let settings: Vec<&str> = OVERRIDES
+            .iter()
+            .copied()
+            .filter(|setting| !setting.starts_with("core.hooksPath"))
+            .collect();
+        let git = Git::with_settings(root, &[], &settings, "push").args([
             "--quiet",
             "--no-force",
             "--no-follow-tags",
             "--no-recurse-submodules",
         ]);
-        over_the_wire(git.args([&remote.0, &format!("{commit}:{}", branch.full())]))
-            .map_or_else(Pushed::Refused, |()| Pushed::Taken)
+        match run_over_network(git.args([&remote.0, &format!("{commit}:{}", branch.full())])) {
+            Ok(()) => Pushed::Taken,
+            Err(said) => Pushed::Refused(said),
+        }
     }
 }
 
-fn fetched_as(remote: &Remote, branch: &Branch) -> String {
+fn private_ref(remote: &Remote, branch: &Branch) -> String {
     format!("refs/lanelog/remotes/{remote}/{branch}")
 }
 
-/// Nobody is there to type a passphrase, so ssh is told not to ask the terminal.
-fn over_the_wire(git: Git) -> std::result::Result<(), String> {
+/// Runs git with a time limit. On failure, returns what git said.
+fn run_over_network(git: Git) -> std::result::Result<(), String> {
+    // Nobody is there to type a passphrase, so ssh is told not to ask the terminal.
     let git = git.env("SSH_ASKPASS_REQUIRE", "force");
     let answer = ask::briefly(git.command, PATIENCE).map_err(|why| why.to_string())?;
     if answer.exit == Some(0) {

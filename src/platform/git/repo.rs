@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::{Branch, Checkout, Git, Oid, commit_named, complaint, fields, refs, text};
+use super::{Branch, Checkout, Git, Oid, complaint, fields, resolve_commit, text};
 use crate::error::{Code, Error, Result};
 use crate::platform::env::Env;
 use crate::platform::{files, paths, together};
@@ -14,7 +14,7 @@ pub struct Repo {
     pub git_dir: PathBuf,
 }
 
-/// What a folder turned out to be part of.
+/// The repository and worktree that a folder belongs to.
 #[derive(Clone, Debug)]
 pub struct Located {
     pub repo: Repo,
@@ -35,35 +35,39 @@ impl Located {
                 .because(format!("the path {} is not UTF-8, or holds a line break", dir.display()))
                 .hint("rename that folder")
         };
-        let answers = str::from_utf8(&output.stdout).map_err(|_| unusable())?;
-        let (common, own, top) =
-            match answers.lines().map(PathBuf::from).collect::<Vec<_>>().as_slice() {
-                [] => return Err(not_a_repository(dir, &complaint(&output))),
-                [common, own] => (common.clone(), own.clone(), None),
-                [common, own, top] => (common.clone(), own.clone(), Some(top.clone())),
-                _ => return Err(unusable()),
-            };
-        let repo = Repo { git_dir: common };
-        let root = match &top {
-            Some(top) if own == repo.git_dir => top.clone(),
-            _ => repo.root_seen_from_elsewhere()?,
+        let answers =
+            str::from_utf8(&output.stdout).map_err(|cause| unusable().caused_by(cause))?;
+        let mut answers = answers.lines().map(PathBuf::from);
+        let Some(common_dir) = answers.next() else {
+            return Err(not_a_repository(dir, &complaint(&output)));
         };
-        Ok(Self { repo, root, checkout: top.map(|path| Checkout { path, git_dir: own }) })
+        let git_dir = answers.next().ok_or_else(unusable)?;
+        let top = answers.next();
+        if answers.next().is_some() {
+            return Err(unusable());
+        }
+        let repo = Repo { git_dir: common_dir };
+        let root = match &top {
+            Some(top) if git_dir == repo.git_dir => top.clone(),
+            _ => repo.find_main_checkout()?,
+        };
+        Ok(Self { repo, root, checkout: top.map(|path| Checkout { path, git_dir }) })
     }
 
-    /// The top of the worktree that the folder is in, or else the repository's root.
+    /// Returns the top of the worktree that the folder is in, or else the repository's root.
     pub fn top(&self) -> &Path {
         self.checkout.as_ref().map_or(&self.root, |checkout| &checkout.path)
     }
 
-    /// A revision as git would read it in that folder.
+    /// Resolves a revision as git would in the located folder.
     pub fn resolve(&self, revision: &str) -> Result<Option<Oid>> {
-        self.checkout
-            .as_ref()
-            .map_or_else(|| self.repo.resolve(revision), |checkout| checkout.resolve(revision))
+        match &self.checkout {
+            Some(checkout) => checkout.resolve(revision),
+            None => self.repo.resolve(revision),
+        }
     }
 
-    /// The worktree, if it was made by `git worktree add`.
+    /// Returns the worktree, if it was made by `git worktree add`.
     pub fn linked(&self) -> Option<&Checkout> {
         self.checkout.as_ref().filter(|checkout| checkout.git_dir != self.repo.git_dir)
     }
@@ -77,7 +81,7 @@ fn not_a_repository(dir: &Path, complaint: &str) -> Error {
     }
     Code::NoRepository
         .because(format!("git cannot use {}: {complaint}", dir.display()))
-        .hint("run `git status` there, and mend what it names")
+        .hint("run `git status` there, and fix what it complains about")
 }
 
 #[derive(Debug, Default)]
@@ -85,7 +89,7 @@ pub struct Branches {
     pub local: BTreeMap<Branch, Oid>,
     /// The default branch of the remote `origin`, as of the last time that git asked.
     pub origin_default: Option<Branch>,
-    /// The one that the main checkout is on.
+    /// The branch that the main checkout is on.
     pub checked_out: Option<Branch>,
 }
 
@@ -96,12 +100,12 @@ pub struct Commit {
 }
 
 impl Repo {
-    /// A new repository with `files` as its first commit. Git runs with `env` and nothing else.
+    /// Makes a repository with `files` as its first commit. Git runs with `env` as its whole environment.
     pub fn create(dir: &Path, branch: &Branch, files: &[(&str, &str)], env: &Env) -> Result<()> {
         files::make_private_dir(dir)?;
-        files
-            .iter()
-            .try_for_each(|(name, text)| files::replace(&dir.join(name), text.as_bytes()))?;
+        for (name, text) in files {
+            files::replace(&dir.join(name), text.as_bytes())?;
+        }
         let git = |verb, args: &[&str]| {
             let mut git = Git::new(dir, &[], verb).args(args);
             git.command.env_clear().envs(env.iter());
@@ -116,7 +120,8 @@ impl Repo {
         Git::new(&self.git_dir, &["--git-dir=.".into()], verb)
     }
 
-    fn root_seen_from_elsewhere(&self) -> Result<PathBuf> {
+    /// Works out the main checkout from the git folder alone. A bare repository is its own checkout.
+    fn find_main_checkout(&self) -> Result<PathBuf> {
         let parent = files::parent(&self.git_dir);
         if self.git_dir.ends_with(".git") {
             return Ok(parent.to_owned());
@@ -137,7 +142,7 @@ impl Repo {
         Ok(author? && committer?)
     }
 
-    /// In one call, since every new desk needs all of it.
+    /// Reads all that [`Branches`] holds in one call to git, since every new desk needs all of it.
     pub fn branches(&self) -> Result<Branches> {
         const ORIGIN: &str = "refs/remotes/origin/";
         let format = "--format=%(HEAD)%00%(refname)%00%(objectname)%00%(symref)";
@@ -149,8 +154,9 @@ impl Repo {
                 continue;
             };
             if let Some(branch) = Branch::from_ref(name) {
-                branches.checked_out =
-                    branches.checked_out.or((head == b"*").then(|| branch.clone()));
+                if head == b"*" {
+                    branches.checked_out = Some(branch.clone());
+                }
                 branches.local.insert(branch, Oid::from_git(tip)?);
             } else if let Some(name) = text(points_to).strip_prefix(ORIGIN) {
                 branches.origin_default = name.to_owned().try_into().ok();
@@ -163,25 +169,25 @@ impl Repo {
         self.resolve(&branch.full())
     }
 
-    /// A ref that is read from its file may name a commit that the repository no longer has.
+    /// Returns `commit` if the repository still has it. A ref that is read from its file may name a lost one.
     pub fn unless_lost(&self, commit: Option<Oid>) -> Result<Option<Oid>> {
-        // Most callers go on to ask for the tree, and git is asked that once.
+        // `tree_of` is tried first, since most callers go on to need the tree and git's answer is remembered.
         match commit {
             Some(commit) if self.tree_of(&commit).is_ok() || self.has(&commit)? => Ok(Some(commit)),
             _ => Ok(None),
         }
     }
 
+    /// Like [`Self::tip`], but returns None if the commit has been lost.
     pub fn sound_tip(&self, branch: &Branch) -> Result<Option<Oid>> {
         self.unless_lost(self.tip(branch)?)
     }
 
     pub fn resolve(&self, revision: &str) -> Result<Option<Oid>> {
-        refs::commit(&self.git_dir, revision)
-            .map_or_else(|| commit_named(self.git("rev-parse"), revision), Ok)
+        resolve_commit(&self.git_dir, revision, || self.git("rev-parse"))
     }
 
-    /// Where the branch was when it was made, as long as its reflog goes back that far.
+    /// Returns where the branch was when it was made, as long as its reflog goes back that far.
     pub fn first_tip(&self, branch: &Branch) -> Result<Option<Oid>> {
         let tips = self.git("rev-list").args(["--walk-reflogs", &branch.full(), "--"]).run()?;
         text(&tips).lines().next_back().map(|tip| Oid::from_git(tip.as_bytes())).transpose()
@@ -197,7 +203,7 @@ impl Repo {
         Ok(names.lines().any(|name| branch.is_none_or(|branch| branch.full() != name)))
     }
 
-    /// How many commits each has that the other lacks.
+    /// Counts the commits that only `tip` has, and those that only `target` has.
     pub fn ahead_and_behind(&self, tip: &Oid, target: &Oid) -> Result<(usize, usize)> {
         if tip == target {
             return Ok((0, 0));
@@ -213,18 +219,14 @@ impl Repo {
         Ok((counts.next().unwrap_or(0), counts.next().unwrap_or(0)))
     }
 
-    /// Whether its reflog shows that it has only ever been moved to commits made elsewhere.
+    /// Whether the reflog shows that the branch has only ever been moved to commits made elsewhere.
     pub fn has_only_followed(&self, branch: &Branch) -> Result<bool> {
-        let moves = text(
-            &self
-                .git("log")
-                .args(["--walk-reflogs", "--format=%gs", &branch.full(), "--"])
-                .run()?,
-        );
-        let is_made =
-            |line: &str| ["lanelog: open", "branch: Created"].iter().any(|it| line.starts_with(it));
-        Ok(moves.lines().any(is_made)
-            && moves.lines().all(|line| is_made(line) || line.ends_with("Fast-forward")))
+        let git = self.git("log").args(["--walk-reflogs", "--format=%gs", &branch.full(), "--"]);
+        let moves = text(&git.run()?);
+        let is_creation =
+            |line: &str| line.starts_with("lanelog: open") || line.starts_with("branch: Created");
+        Ok(moves.lines().any(is_creation)
+            && moves.lines().all(|line| is_creation(line) || line.ends_with("Fast-forward")))
     }
 
     pub fn has(&self, commit: &Oid) -> Result<bool> {
@@ -232,18 +234,14 @@ impl Repo {
     }
 
     pub fn tree_of(&self, commit: &Oid) -> Result<Oid> {
-        Oid::from_git(
-            &self
-                .git("rev-parse")
-                .args(["--verify", &format!("{commit}^{{tree}}")])
-                .recalled(None)?,
-        )
+        let git = self.git("rev-parse").args(["--verify", &format!("{commit}^{{tree}}")]);
+        Oid::from_git(&git.run_cached(None)?)
     }
 
     /// Whether `commit` is `tip` or one of its ancestors.
     pub fn contains(&self, tip: &Oid, commit: &Oid) -> Result<bool> {
         let git = self.git("merge-base").arg("--is-ancestor").args([commit, tip]);
-        Ok(tip == commit || git.recall(None)?.is_some())
+        Ok(tip == commit || git.ask_cached(None)?.is_some())
     }
 
     pub fn merge_base(&self, one: &Oid, other: &Oid) -> Result<Option<Oid>> {
@@ -252,17 +250,17 @@ impl Repo {
         }
         self.git("merge-base")
             .args([one, other])
-            .recall(None)?
+            .ask_cached(None)?
             .map(|id| Oid::from_git(&id))
             .transpose()
     }
 
-    /// The commits that `tip` has and `base` lacks, oldest first.
+    /// Lists the commits that `tip` has and `base` lacks, oldest first.
     pub fn commits(&self, base: &Oid, tip: &Oid) -> Result<Vec<Commit>> {
         self.list(&[&format!("{base}..{tip}")])
     }
 
-    /// Oldest first.
+    /// Lists the last `count` commits up to `tip`, oldest first.
     pub fn latest_commits(&self, tip: &Oid, count: usize) -> Result<Vec<Commit>> {
         self.list(&[&format!("--max-count={count}"), &tip.to_string()])
     }
@@ -277,6 +275,7 @@ impl Repo {
         fields(&output).map(commit).collect()
     }
 
+    /// Prepares a `git log` that lists the oldest commit first, and ends each entry with NUL.
     pub(super) fn log(&self, format: &str) -> Git {
         let options = [
             "-z",
@@ -289,7 +288,8 @@ impl Repo {
         self.git("log").args(options).args(["--date=raw", &format!("--format={format}")])
     }
 
-    /// Fails, and changes nothing, unless the branch is at `from`. None means that it is new.
+    /// Moves a branch to `to`. Fails, and changes nothing, unless the branch is at `from`. With no `from`,
+    /// the branch must not exist yet.
     pub fn move_branch(
         &self,
         branch: &Branch,
@@ -302,7 +302,7 @@ impl Repo {
         git.arg(to).arg(from).run().map(drop)
     }
 
-    /// Fails, and changes nothing, unless the branch is at `tip`.
+    /// Deletes a branch. Fails, and changes nothing, unless the branch is at `tip`.
     pub fn delete_branch(&self, branch: &Branch, tip: &Oid) -> Result<()> {
         self.git("update-ref").args(["-d", &branch.full()]).arg(tip).run().map(drop)
     }

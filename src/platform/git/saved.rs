@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::index::PrivateIndex;
-use super::{Branch, Checkout, Git, Oid, Repo, RepoPath, text};
+use super::{Branch, Checkout, Oid, Repo, RepoPath, text};
 use crate::error::Result;
 
 const PREFIX: &str = "refs/lanelog/saved/";
@@ -27,66 +27,67 @@ pub struct Saved {
     pub pending: Vec<Oid>,
 }
 
+/// What to save.
 pub struct Saving<'a> {
     /// The end of the ref's name.
     pub name: &'a str,
-    /// None if git no longer knows it. Its folder need not be there.
+    /// The worktree, or None if git has forgotten it. Its folder need not exist.
     pub worktree: Option<&'a Checkout>,
-    /// HEAD first, and then any other commit to keep.
+    /// The worktree's HEAD, and another commit to keep reachable, if there is one.
     pub commits: (&'a Oid, Option<&'a Oid>),
     pub ignored: &'a [RepoPath],
 }
 
 impl Repo {
-    /// What the ref held before stays reachable from it.
-    pub fn save(
-        &self,
-        Saving { name, worktree, commits: (head, other), ignored }: Saving,
-    ) -> Result<Saved> {
+    /// Saves a worktree under a private ref. What the ref held before stays reachable from it.
+    pub fn save(&self, saving: Saving) -> Result<Saved> {
+        let Saving { name, worktree, commits: (head, other), ignored: ignored_files } = saving;
         let reference = format!("{PREFIX}{name}");
-        let commit =
-            |tree: Option<Oid>, what| tree.map(|tree| self.record(&tree, &[], what)).transpose();
-        let staged_tree = worktree.and_then(|worktree| self.staged_tree(worktree));
         let present = worktree.filter(|worktree| worktree.exists());
-        let files = match present {
-            Some(worktree) => {
+
+        let staged_tree = worktree.and_then(Checkout::staged_tree);
+        let files_tree = match (present, &staged_tree) {
+            (Some(worktree), _) => {
                 worktree.stage_everything(Some(head))?.git(worktree, "write-tree").oid()?
             }
-            None => staged_tree.clone().map_or_else(|| self.tree_of(head), Ok)?,
+            (None, Some(tree)) => tree.clone(),
+            (None, None) => self.tree_of(head)?,
         };
-        let ignored = present.filter(|_| !ignored.is_empty()).map(|it| it.tree_of_files(ignored));
-        let (staged, ignored) =
-            (commit(staged_tree, "The index")?, commit(ignored.transpose()?, "Ignored files")?);
+        let mut staged = None;
+        if let Some(tree) = &staged_tree {
+            staged = Some(self.commit_as_lanelog(tree, &[], "The index")?);
+        }
+        let mut ignored = None;
+        if let Some(worktree) = present
+            && !ignored_files.is_empty()
+        {
+            let tree = worktree.tree_of_files(ignored_files)?;
+            ignored = Some(self.commit_as_lanelog(&tree, &[], "Ignored files")?);
+        }
+
         let earlier = self.resolve(&reference)?;
         let parents = [Some(head), other, staged.as_ref(), ignored.as_ref(), earlier.as_ref()];
         let pending = worktree.map(Checkout::pending_commits).unwrap_or_default();
         let parents: Vec<&Oid> = parents.into_iter().flatten().chain(&pending).collect();
-        let commit = self.record(&files, &parents, &format!("Saved desk {name}"))?;
+        let commit =
+            self.commit_as_lanelog(&files_tree, &parents, &format!("Saved desk {name}"))?;
         self.git("update-ref").arg(&reference).arg(&commit).run()?;
-        let on = worktree.map_or(Ok(None), Checkout::branch)?;
+        let on = match worktree {
+            Some(worktree) => worktree.branch()?,
+            None => None,
+        };
         Ok(Saved { reference, commit, head: head.clone(), on, staged, ignored, pending })
     }
 
-    fn staged_tree(&self, worktree: &Checkout) -> Option<Oid> {
-        let index = PrivateIndex::copy(worktree, &worktree.git_dir).ok()?;
-        worktree
-            .git_dir
-            .join("index")
-            .exists()
-            .then(|| index.git(worktree, "write-tree").oid().ok())?
-    }
-
-    /// Saving must work where git has not been told who the user is.
-    fn record(&self, tree: &Oid, parents: &[&Oid], message: &str) -> Result<Oid> {
-        let identity =
-            ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"];
-        let git =
-            identity.iter().fold(self.git("commit-tree"), |git, name| git.env(name, "lanelog"));
-        let git = parents.iter().fold(git, |git: Git, parent| git.arg("-p").arg(parent));
+    fn commit_as_lanelog(&self, tree: &Oid, parents: &[&Oid], message: &str) -> Result<Oid> {
+        let mut git = self.git("commit-tree").authored_by_lanelog();
+        for parent in parents {
+            git = git.arg("-p").arg(parent);
+        }
         git.args(["-m", message]).arg(tree).oid()
     }
 
-    /// Each ref's whole name, oldest first.
+    /// Lists the full name of each saved ref, oldest first.
     pub fn saved_refs(&self) -> Result<Vec<String>> {
         let git =
             self.git("for-each-ref").args(["--sort=creatordate", "--format=%(refname)", PREFIX]);
@@ -99,13 +100,22 @@ impl Repo {
 }
 
 impl Checkout {
+    /// Stores the index as a tree. Returns None if the index is missing or in conflict.
+    fn staged_tree(&self) -> Option<Oid> {
+        if !self.git_dir.join("index").exists() {
+            return None;
+        }
+        let index = PrivateIndex::copy(self, &self.git_dir).ok()?;
+        index.git(self, "write-tree").oid().ok()
+    }
+
     fn tree_of_files(&self, paths: &[RepoPath]) -> Result<Oid> {
         let index = PrivateIndex::empty(&self.git_dir)?;
         index.git(self, "update-index").args(["--add", "-z", "--stdin"]).paths(paths)?.run()?;
         index.git(self, "write-tree").oid()
     }
 
-    /// Makes a clean worktree what was saved. `on` is the branch for HEAD, if it had one.
+    /// Restores what was saved into a clean worktree. HEAD goes on the branch `on`, or is detached.
     pub fn put_back(&self, saved: &Saved, on: Option<&Branch>) -> Result<()> {
         self.git("read-tree").args(["-u", "--reset"]).arg(&saved.commit).run()?;
         match on {

@@ -16,29 +16,32 @@ pub struct Trial<'a> {
     objects: TempDir,
 }
 
-/// A branch or a worktree as it is now.
+/// The work on a branch, with any uncommitted edits in its worktree.
 pub struct Draft {
-    /// Where it left the target.
+    /// The commit at which the branch left the target.
     pub base: Oid,
-    /// What it has changed since.
+    /// The paths that have changed since `base`.
     pub changed: BTreeSet<RepoPath>,
-    /// The files and folders that it no longer has. Git may take a folder for renamed, and move another's new file along.
+    /// The files and folders that are gone since `base`. Git may take a missing folder for renamed, and
+    /// move another draft's new file along with it.
     vanished: BTreeSet<RepoPath>,
     tip: Oid,
     edits: Option<(Checkout, Vec<RepoPath>)>,
-    /// With the edits. It is made only for a merge, and exists only within the trial.
+    /// A commit that includes the edits. It is made only for a merge, and exists only within the trial.
     commit: OnceLock<Oid>,
 }
 
 impl Draft {
-    /// Whether a merge of the two could conflict.
+    /// Whether a merge of the two drafts could conflict.
     fn overlaps(&self, other: &Self) -> bool {
-        let is_under = |one: &Self, other: &Self| {
-            let mut folders = one.changed.iter().flat_map(|path| path.as_path().ancestors());
-            folders
-                .any(|it| other.changed.contains(&it.into()) || other.vanished.contains(&it.into()))
-        };
-        is_under(self, other) || is_under(other, self)
+        self.changes_inside(other) || other.changes_inside(self)
+    }
+
+    /// Whether this draft changes a path at or below one that `other` has changed or removed.
+    fn changes_inside(&self, other: &Self) -> bool {
+        let mut paths =
+            self.changed.iter().flat_map(|path| path.as_path().ancestors().map(RepoPath::from));
+        paths.any(|path| other.changed.contains(&path) || other.vanished.contains(&path))
     }
 }
 
@@ -53,6 +56,7 @@ impl<'a> Trial<'a> {
         Ok(Self { repo, objects })
     }
 
+    /// Makes a call write its objects to the temporary folder.
     fn confine(&self, git: Git) -> Git {
         git.env("GIT_OBJECT_DIRECTORY", self.objects.path())
     }
@@ -61,7 +65,8 @@ impl<'a> Trial<'a> {
         self.confine(self.repo.git(verb))
     }
 
-    /// `worktree` is on `tip`. None if that shares no history with `target`.
+    /// Makes a draft of `tip`, with the edits in `worktree`, which must be on `tip`. Returns None if `tip`
+    /// shares no history with `target`.
     pub fn draft(
         &self,
         tip: &Oid,
@@ -74,24 +79,26 @@ impl<'a> Trial<'a> {
             let mut edits = worktree.uncommitted()?;
             edits.retain(|path| !path.is_folder());
             let folders = edits.iter().flat_map(|path| path.as_path().ancestors().skip(1));
-            draft
-                .vanished
-                .extend(folders.filter(|it| !worktree.path.join(it).is_dir()).map(RepoPath::from));
+            let missing = folders.filter(|folder| !worktree.path.join(folder).is_dir());
+            draft.vanished.extend(missing.map(RepoPath::from));
             draft.changed.extend(edits.iter().cloned());
             draft.edits = (!edits.is_empty()).then(|| (worktree.clone(), edits));
         }
         Ok(Some(draft))
     }
 
-    /// The commits from `base` to `tip`.
+    /// Makes a draft of the commits from `base` to `tip`.
     pub fn since(&self, base: Oid, tip: &Oid) -> Result<Draft> {
         let changes = if base == *tip { Vec::new() } else { self.repo.changes(&base, tip)? };
         let options = ["-r", "-t", "-z", "--name-only", "--no-renames", "--diff-filter=D"];
         let git = self.repo.git("diff-tree").args(options).args([&base, tip]);
-        let removed =
-            if changes.iter().all(|it| it.added) { Vec::new() } else { git.recalled(None)? };
+        let removed = if changes.iter().all(|change| change.added) {
+            Vec::new()
+        } else {
+            git.run_cached(None)?
+        };
         Ok(Draft {
-            changed: changes.into_iter().map(|it| it.path).collect(),
+            changed: changes.into_iter().map(|change| change.path).collect(),
             vanished: fields(&removed).map(RepoPath::new).collect(),
             base,
             tip: tip.clone(),
@@ -100,22 +107,24 @@ impl<'a> Trial<'a> {
         })
     }
 
-    /// Git merges them only if they overlap.
+    /// Returns the paths at which two drafts conflict. Git is asked only if the drafts overlap.
     pub fn clash(&self, one: &Draft, other: &Draft) -> Result<Vec<RepoPath>> {
         if !one.overlaps(other) {
             return Ok(Vec::new());
         }
-        let commit = |draft: &Draft| match (&draft.edits, draft.commit.get()) {
-            (None, _) => Ok(draft.tip.clone()),
-            (_, Some(made)) => Ok(made.clone()),
-            (Some((worktree, edits)), None) => self
-                .with_edits(worktree, &draft.tip, edits)
-                .map(|made| draft.commit.get_or_init(|| made).clone()),
-        };
-        self.conflicts(&commit(one)?, &commit(other)?)
+        self.conflicts(&self.commit_of(one)?, &self.commit_of(other)?)
     }
 
-    fn with_edits(&self, worktree: &Checkout, tip: &Oid, edits: &[RepoPath]) -> Result<Oid> {
+    fn commit_of(&self, draft: &Draft) -> Result<Oid> {
+        let Some((worktree, edits)) = &draft.edits else { return Ok(draft.tip.clone()) };
+        if let Some(commit) = draft.commit.get() {
+            return Ok(commit.clone());
+        }
+        let commit = self.commit_edits(worktree, &draft.tip, edits)?;
+        Ok(draft.commit.get_or_init(|| commit).clone())
+    }
+
+    fn commit_edits(&self, worktree: &Checkout, tip: &Oid, edits: &[RepoPath]) -> Result<Oid> {
         let index = PrivateIndex::empty(self.objects.path())?;
         let staging = |verb| self.confine(index.git(worktree, verb));
         staging("read-tree").arg(tip).run()?;
@@ -123,17 +132,19 @@ impl<'a> Trial<'a> {
             .args(["--add", "--remove", "--replace", "-z", "--stdin"])
             .paths(edits)?
             .run()?;
-        let nobody =
-            ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"];
-        let git =
-            nobody.into_iter().fold(self.git("commit-tree"), |git, name| git.env(name, "lanelog"));
-        git.args(["-m", "-", "-p"]).args([tip, &staging("write-tree").oid()?]).oid()
+        let tree = staging("write-tree").oid()?;
+        self.git("commit-tree")
+            .authored_by_lanelog()
+            .args(["-m", "-", "-p"])
+            .args([tip, &tree])
+            .oid()
     }
 
     pub fn conflicts(&self, one: &Oid, other: &Oid) -> Result<Vec<RepoPath>> {
         rebase::merge(self.git("merge-tree"), one, other).map(|(_, paths)| paths)
     }
 
+    /// Returns the tree of a merge, or None if the merge conflicts.
     pub(super) fn merged_tree(&self, one: &Oid, other: &Oid) -> Result<Option<Oid>> {
         rebase::merge(self.git("merge-tree"), one, other)
             .map(|(tree, paths)| paths.is_empty().then_some(tree))

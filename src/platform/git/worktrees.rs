@@ -1,4 +1,4 @@
-//! Adding, listing, mending and removing worktrees.
+//! Adding, listing, repairing and removing worktrees.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -14,7 +14,7 @@ use crate::platform::{files, folders};
 #[derive(Clone, Debug)]
 pub struct Linked {
     pub checkout: Checkout,
-    /// By `git worktree lock`.
+    /// Whether someone has run `git worktree lock` on the worktree.
     pub locked: bool,
 }
 
@@ -22,13 +22,13 @@ pub struct Linked {
 #[derive(Clone, Copy)]
 pub struct Filling<'a> {
     pub commit: &'a Oid,
-    /// It must be at `commit` already. None leaves HEAD detached.
+    /// The branch to check out, which must be at `commit` already. None leaves HEAD detached.
     pub branch: Option<&'a Branch>,
     pub skip_lfs: bool,
 }
 
 impl Checkout {
-    /// The linked worktree that a git folder names, whether or not it is there.
+    /// Returns the linked worktree that a git folder names, whether or not the worktree exists.
     pub fn of_git_dir(git_dir: &Path) -> Option<Self> {
         let named = git_dir.join(fs::read_to_string(git_dir.join("gitdir")).ok()?.trim_end());
         Some(Self { path: folders::plain(named.parent()?), git_dir: git_dir.to_owned() })
@@ -36,8 +36,8 @@ impl Checkout {
 }
 
 impl Repo {
-    /// Git trips over a worktree that another git is half way through adding or removing, so our
-    /// calls that touch the list of worktrees take turns.
+    /// Takes the lock for calls that touch the list of worktrees. They must take turns, because git trips
+    /// over a worktree that another git is half way through adding or removing.
     pub fn lock(&self) -> Result<Lock> {
         Lock::acquire(&self.git_dir.join("lanelog-lock"), Duration::from_secs(600))
     }
@@ -48,7 +48,8 @@ impl Repo {
         if filling.skip_lfs {
             git = git.env("GIT_LFS_SKIP_SMUDGE", "1");
         }
-        git.args(["--quiet", "--hard"]).run().map(|_| checkout)
+        git.args(["--quiet", "--hard"]).run()?;
+        Ok(checkout)
     }
 
     /// Makes an empty worktree that git does not list, since its git folder is moved to `git_dir`.
@@ -75,7 +76,7 @@ impl Repo {
             return Ok(());
         }
         Err(Code::Git
-            .because(format!("{} is no worktree of this repository", checkout.path.display())))
+            .because(format!("{} is not a worktree of this repository", checkout.path.display())))
     }
 
     fn add_empty_worktree(
@@ -94,7 +95,7 @@ impl Repo {
         Ok(Checkout { path: path.to_owned(), git_dir: named_git_dir(path).ok_or_else(missing)? })
     }
 
-    /// From git's own folders, since `git worktree list` does not say which one is whose.
+    /// Lists the linked worktrees from git's own files, since `git worktree list` omits their git folders.
     pub fn linked(&self) -> Vec<Linked> {
         let linked = |git_dir: PathBuf| {
             let checkout = Checkout::of_git_dir(&git_dir)?;
@@ -115,12 +116,15 @@ impl Repo {
         self.forget_worktree(path)
     }
 
-    /// Like `git worktree prune`, for one path only.
+    /// Makes git forget the worktree at `path`, as `git worktree prune` would.
     pub fn forget_worktree(&self, path: &Path) -> Result<()> {
-        let (_lock, trash) = (self.lock()?, self.git_dir.join("lanelog-trash"));
+        let _lock = self.lock()?;
+        let trash = self.git_dir.join("lanelog-trash");
         folders::remove(&trash)?;
-        for Linked { checkout, .. } in self.linked().iter().filter(|it| it.checkout.path == path) {
-            // In one step, so that a crash cannot leave git half of it.
+        for Linked { checkout, .. } in
+            self.linked().iter().filter(|linked| linked.checkout.path == path)
+        {
+            // A rename is one step, so a crash cannot leave git with half a folder.
             fs::rename(&checkout.git_dir, &trash).cannot("move", &checkout.git_dir)?;
             folders::remove(&trash)?;
         }
@@ -129,7 +133,8 @@ impl Repo {
 
     /// Joins a worktree and its git folder again, after either has moved.
     pub fn reconnect(&self, worktree: &Checkout) -> Result<()> {
-        let (_lock, link) = (self.lock()?, worktree.path.join(".git"));
+        let _lock = self.lock()?;
+        let link = worktree.path.join(".git");
         files::write_shared(&link, format!("gitdir: {}\n", worktree.git_dir.display()).as_bytes())?;
         files::write_shared(
             &worktree.git_dir.join("gitdir"),
@@ -148,13 +153,14 @@ impl Repo {
         let git_dir = self.add_empty_worktree(&stand_in, tip, Some(branch))?.git_dir;
         let checkout = Checkout { path: path.to_owned(), git_dir };
         checkout.git("read-tree").arg(tip).run()?;
-        self.reconnect(&checkout).map(|()| checkout)
+        self.reconnect(&checkout)?;
+        Ok(checkout)
     }
 
-    /// The folder in which `branch` is checked out. `root` is the main checkout, which git
+    /// Returns the folder in which `branch` is checked out. `root` is the main checkout, which git
     /// mistakes for its git folder when that is kept elsewhere.
     pub fn holder_of(&self, branch: &Branch, root: &Path) -> Result<Option<PathBuf>> {
-        // Most often it is the main checkout, as its files show.
+        // Most often the main checkout has the branch, which git's files show without running git.
         let config = fs::read_to_string(self.git_dir.join("config")).unwrap_or_default();
         let has_checkout = config.contains("\tbare = false") && root.join(".git") == self.git_dir;
         if has_checkout && refs::branch(&self.git_dir).as_ref() == Some(branch) {
@@ -165,6 +171,7 @@ impl Repo {
         let mut path = None;
         for field in fields(&output) {
             if let Some(listed) = field.strip_prefix(b"worktree ") {
+                // Git lists the main checkout first.
                 path = Some(if path.is_none() { root } else { Path::new(from_git(listed)) });
             } else if text(field) == format!("branch {}", branch.full())
                 && path.is_some_and(Path::is_dir)
@@ -176,7 +183,7 @@ impl Repo {
     }
 }
 
-/// The git folder that a linked worktree's `.git` file names, whether or not it is there.
+/// Returns the git folder that a linked worktree's `.git` file names, whether or not that folder exists.
 pub fn named_git_dir(worktree: &Path) -> Option<PathBuf> {
     let link = fs::read_to_string(worktree.join(".git")).ok()?;
     Some(folders::plain(&worktree.join(link.strip_prefix("gitdir: ")?.trim_end())))

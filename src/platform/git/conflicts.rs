@@ -4,7 +4,8 @@ use super::{Oid, Repo, RepoPath, fields, text};
 use crate::error::Result;
 
 impl Repo {
-    /// A merge of the two, whose files have markers wherever they conflict; and those files.
+    /// Makes a merge commit whose files have markers wherever they conflict, and returns it with those files.
+    ///
     /// Only what `tip` has changed since `base` is merged, even if `onto` does not contain `base`.
     pub fn merge_with_markers(
         &self,
@@ -24,7 +25,7 @@ impl Repo {
         Ok((git.args(["-m", subject]).oid()?, paths))
     }
 
-    /// Those of `paths` that have a line which opens or closes a conflict.
+    /// Returns those of `paths` that have a line which opens or closes a conflict.
     pub fn with_markers(&self, commit: &Oid, paths: &[String]) -> Result<Vec<String>> {
         let options =
             ["-l", "-z", "--no-color", "--text", "-E", "-e", "^(<{7,}|>{7,}) [0-9a-f]{40}"];
@@ -34,18 +35,21 @@ impl Repo {
         Ok(fields(&found.unwrap_or_default()).filter_map(path).collect())
     }
 
-    /// One commit on `onto` with the tree of `tip`. It names each commit that it stands for, and has their trailers.
+    /// Makes one commit on `onto` with the tree of `tip`. Its message lists the commits that it replaces,
+    /// and keeps their trailers.
     pub fn squash(&self, tip: &Oid, onto: &Oid, subject: &str) -> Result<Oid> {
         let log = self
             .log("%s%x00%(trailers:only,unfold)")
             .args(["--no-merges", &format!("{onto}..{tip}"), "--"])
             .run()?;
         let log: Vec<String> = fields(&log).map(text).collect();
-        let (mut subjects, mut trailers) = (String::new(), Vec::new());
-        for [subject, own] in log.as_chunks().0 {
+        let mut subjects = String::new();
+        let mut trailers = Vec::new();
+        for [subject, own_trailers] in log.as_chunks().0 {
             subjects += &format!("- {subject}\n");
-            trailers
-                .extend(own.lines().filter(|line| !trailers.contains(line)).collect::<Vec<_>>());
+            let new: Vec<&str> =
+                own_trailers.lines().filter(|line| !trailers.contains(line)).collect();
+            trailers.extend(new);
         }
         let message = format!("{subject}\n\n{subjects}\n{}\n", trailers.join("\n"));
         self.git("commit-tree")
