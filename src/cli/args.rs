@@ -9,29 +9,35 @@ use super::commands::{baton, config, plan};
 use super::{commands, top};
 use crate::events::{JobId, TaskId};
 
-/// clap cannot group subcommands, so the overview is written out. A test keeps it complete.
+/// The page that `lanelog --help` prints. It is written out, since clap would list every command.
 const OVERVIEW: &str = "\
 {about}
 
 {usage-heading} {usage}
 
-Start       demo, init, go, plan, board, top
-Jobs        run, jobs, status, wait, result, logs, stop, resume, compare, wip
-Usage       meter, route, usage
-Lanes       lanes, validate, check, diff, declare, start, intake, divide
-Desks       spawn, open, exec, restart, cleanup, restore, wt
-Coordinate  baton, inbox, handoff, sessions, watch
-Deliver     land, conflicts, pr, ship
-Audit       log, why, blame, audit
-Upkeep      doctor, repair, patrol, config, install, guard, mcp,
-            completions, man
+Commands:
+  demo     See a small project worked on, with no account and no network
+  init     Find this repository's test command, and propose who owns which paths
+  go       Give an agent a task, test its work, and land it if you ask
+  plan     Work through a whole backlog, in order
+  top      Follow every task live, with keys to read, answer and land
+  board    Show what needs you, what is under way and what has landed
+  inbox    Show the questions and finished work that need you
+  diff     Show what a task changed
+  logs     Show what an agent said, ran and edited
+  stop     Stop an agent, and keep its work so far
+  land     Put tested work on your branch
+  cleanup  Remove a task's worktree, unless that would lose work
+  meter    Show how much of each subscription is used
+  doctor   Look for problems, and say how to mend each
+  config   Show or change your settings
 
 Options:
 {options}
 
-Try `lanelog demo`, which needs no account, and then, in a repository:
-  lanelog go \"Fix the expired-coupon price\" --gate \"make check\" --land
-`lanelog COMMAND --help` explains each command, with an example.
+Try `lanelog demo`, and then, in a repository of yours:
+  lanelog go \"Fix the expired-coupon price\" --gate \"make test\" --land
+`lanelog help COMMAND` explains one command. `lanelog help --all` lists all.
 ";
 
 /// Run coding agents side by side, from a sentence to gated, landed commits
@@ -41,6 +47,7 @@ Try `lanelog demo`, which needs no account, and then, in a repository:
     bin_name = "lanelog",
     version = concat!(env!("CARGO_PKG_VERSION"), " (", env!("LANELOG_COMMIT"), ")"),
     help_template = OVERVIEW,
+    disable_help_subcommand = true,
     max_term_width = 100
 )]
 pub struct Cli {
@@ -54,7 +61,7 @@ pub struct Cli {
     pub(super) command: Command,
 }
 
-// Only the flags of the command that was typed are built.
+// `defer` builds the flags of only the command that was typed, which keeps start-up fast.
 #[derive(Subcommand)]
 #[command(defer = true)]
 pub(super) enum Command {
@@ -120,8 +127,9 @@ pub(super) enum Command {
     Mcp(commands::mcp::Args),
     Completions(commands::completions::Args),
     Man(commands::man::Args),
+    Help(commands::help::Args),
 
-    // The processes that lanelog starts for itself.
+    // lanelog starts the remaining commands itself, as processes of its own.
     #[command(hide = true)]
     Supervise {
         job: JobId,
@@ -143,6 +151,7 @@ pub(super) enum Command {
 }
 
 impl Command {
+    /// Returns whether the command was asked to leave its work running after it exits.
     pub(super) fn is_for_the_background(&self) -> bool {
         match self {
             Self::Go(args) => args.bg,
@@ -153,6 +162,7 @@ impl Command {
         }
     }
 
+    /// Returns whether the command can end or unblock work, so that a queued job may then start.
     pub(super) fn may_free_a_slot(&self) -> bool {
         use Command::*;
         matches!(
@@ -173,7 +183,7 @@ impl Command {
     }
 }
 
-/// What to type for a word that twinlane or Lanekeeper has, and lanelog has not.
+/// Returns what to type instead, if the unknown word is one of twinlane's or Lanekeeper's.
 pub(super) fn renamed(error: &clap::Error) -> Option<&'static str> {
     let word = error.get(ContextKind::InvalidSubcommand).or(error.get(ContextKind::InvalidArg))?;
     Some(match word.to_string().as_str() {
@@ -192,13 +202,16 @@ pub(super) fn renamed(error: &clap::Error) -> Option<&'static str> {
     })
 }
 
-/// Without the commands that lanelog starts for itself, which the generators would offer too.
+/// Returns the commands that people type. The generators of completions and manual pages would
+/// offer the hidden commands too, so those are left out.
 pub(super) fn public() -> clap::Command {
     let all = Cli::command();
-    let top =
-        clap::Command::new("lanelog").version(env!("CARGO_PKG_VERSION")).args(all.get_arguments());
-    let top = top.about(all.get_about().cloned().unwrap_or_default()).disable_help_subcommand(true);
-    top.subcommands(all.get_subcommands().filter(|it| !it.is_hide_set()).cloned())
+    clap::Command::new("lanelog")
+        .version(env!("CARGO_PKG_VERSION"))
+        .about(all.get_about().cloned().unwrap_or_default())
+        .args(all.get_arguments())
+        .disable_help_subcommand(true)
+        .subcommands(all.get_subcommands().filter(|it| !it.is_hide_set()).cloned())
 }
 
 #[cfg(test)]
@@ -212,18 +225,8 @@ mod tests {
     }
 
     #[test]
-    fn the_overview_names_every_command_and_fits_on_one_screen() {
-        let help = Cli::command().term_width(80).render_help().to_string();
-        assert!(help.lines().count() <= 24 && help.lines().all(|line| line.len() <= 80), "{help}");
-        for command in visible(&Cli::command()) {
-            let mut words = help.split([' ', ',', '\n']);
-            assert!(words.any(|word| word == command.get_name()), "{}", command.get_name());
-        }
-    }
-
-    #[test]
     fn every_command_has_examples_that_parse() {
-        let mut top = Cli::command().disable_help_subcommand(true);
+        let mut top = Cli::command();
         top.build();
         for command in visible(&top).chain(visible(&top).flat_map(visible)) {
             let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();

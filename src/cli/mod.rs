@@ -14,17 +14,17 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Instant;
 
-use clap::Parser;
 use clap::error::ErrorKind;
+use clap::{CommandFactory, Parser};
 
 pub use args::Cli;
 use args::Command;
 use commands::{
     audit, baton, blame, board, check, cleanup, compare, completions, config, conflicts, declare,
-    demo, diff, divide, doctor, exec, go, guard, handoff, hook, inbox, init, install, intake, jobs,
-    land, lanes, log, logs, man, mcp, meter, open, patrol, plan, pr, repair, restart, restore,
-    result, resume, route, run, sessions, ship, spawn, start, status, stop, usage, validate, wait,
-    watch, why, wip, wt,
+    demo, diff, divide, doctor, exec, go, guard, handoff, help, hook, inbox, init, install, intake,
+    jobs, land, lanes, log, logs, man, mcp, meter, open, patrol, plan, pr, repair, restart,
+    restore, result, resume, route, run, sessions, ship, spawn, start, status, stop, usage,
+    validate, wait, watch, why, wip, wt,
 };
 use ui::output::{self, Output};
 use ui::page;
@@ -150,6 +150,7 @@ fn perform(
         Command::Lanes(command) => lanes::lanes(command, &env, &cwd, caller.ok(), out),
         Command::Intake(args) => intake::intake(&args, (&env, &cwd), out),
         Command::Completions(args) => completions::completions(&args, args::public(), out),
+        Command::Help(args) => help::help(&args, Cli::command(), out),
         Command::Man(args) => man::man(&args, args::public(), &cwd, out),
         Command::Init(args) => init::init(&args, caller?, out),
         Command::Start(args) => start::start(&args, &caller?, out),

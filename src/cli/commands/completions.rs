@@ -1,9 +1,8 @@
 //! The `completions` command.
 
-use std::io::Write;
-
 use clap_complete::Shell;
 
+use super::help::print_text;
 use crate::cli::ui::output::Output;
 use crate::error::{Exit, Result};
 
@@ -22,11 +21,5 @@ pub struct Args {
 pub fn completions(args: &Args, mut top: clap::Command, out: &mut Output) -> Result<Exit> {
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut top, "lanelog", &mut script);
-    print(&script, out)
-}
-
-pub(super) fn print(text: &[u8], out: &mut Output) -> Result<Exit> {
-    let json = serde_json::json!({"text": String::from_utf8_lossy(text)}).to_string() + "\n";
-    let written = std::io::stdout().write_all(if out.json { json.as_bytes() } else { text });
-    out.check(written).map(|()| Exit::Ok)
+    print_text(&String::from_utf8_lossy(&script), out)
 }

@@ -1,15 +1,14 @@
 //! The `man` command.
 
-use std::path::Path;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::completions::print;
+use super::help::{find_command, print_text};
 use crate::cli::ui::output::{Output, Report};
 use crate::cli::ui::page::{Page, plain};
 use crate::cli::ui::words;
-use crate::error::{Code, Exit, IoContext, Result};
+use crate::error::{Exit, IoContext, Result};
 use crate::platform::files;
 
 /// Print a manual page, or write them all
@@ -26,11 +25,11 @@ pub struct Args {
 }
 
 #[derive(Serialize)]
-struct Written {
+struct WrittenPages {
     pages: Vec<PathBuf>,
 }
 
-impl Report for Written {
+impl Report for WrittenPages {
     fn page(&self) -> Page {
         let count = words::count(self.pages.len(), "page");
         plain(format!(
@@ -43,37 +42,38 @@ impl Report for Written {
 pub fn man(args: &Args, mut top: clap::Command, cwd: &Path, out: &mut Output) -> Result<Exit> {
     top.build();
     let Some(dir) = &args.dir else {
-        let found = args.command.iter().try_fold(&top, |parent, name| parent.find_subcommand(name));
-        let unknown = || {
-            Code::Usage
-                .because(format!("there is no command `{}`", args.command.join(" ")))
-                .hint("lanelog --help")
-        };
-        return print(&render(found.ok_or_else(unknown)?)?, out);
+        let command = find_command(&top, &args.command)?;
+        return print_text(&render(command)?, out);
     };
-    let (mut pending, mut pages) = (vec![&top], Vec::new());
+    let mut pending = vec![&top];
+    let mut pages = Vec::new();
     while let Some(command) = pending.pop() {
-        let path =
-            cwd.join(dir).join(format!("{}.1", command.get_display_name().unwrap_or("lanelog")));
-        files::write_shared(&path, &render(command)?)?;
+        let name = command.get_display_name().unwrap_or("lanelog");
+        let path = cwd.join(dir).join(format!("{name}.1"));
+        files::write_shared(&path, render(command)?.as_bytes())?;
         pages.push(path);
         pending.extend(command.get_subcommands().filter(|it| !it.is_hide_set()));
     }
-    out.report(&Written { pages }, Exit::Ok)
+    out.report(&WrittenPages { pages }, Exit::Ok)
 }
 
-/// The generator would set the examples as one paragraph, so they are added here.
-fn render(command: &clap::Command) -> Result<Vec<u8>> {
-    let (examples, mut page) = (command.get_after_help().map(ToString::to_string), Vec::new());
-    let man = clap_mangen::Man::new(command.clone().after_help(None));
-    let man = man.source(concat!("lanelog ", env!("CARGO_PKG_VERSION")));
-    man.render(&mut page).cannot("write", "a manual page".as_ref())?;
-    if let Some(examples) = examples {
-        let lines =
-            examples.lines().skip(1).map(|it| it.trim().replace('\\', r"\e").replace('-', r"\-"));
-        page.extend(
-            format!(".SH EXAMPLES\n.nf\n{}\n.fi\n", lines.collect::<Vec<_>>().join("\n")).bytes(),
-        );
+/// Returns a command's manual page, in roff.
+fn render(command: &clap::Command) -> Result<String> {
+    let mut roff = Vec::new();
+    clap_mangen::Man::new(command.clone().after_help(None))
+        .source(concat!("lanelog ", env!("CARGO_PKG_VERSION")))
+        .render(&mut roff)
+        .cannot("write", "a manual page".as_ref())?;
+    let mut page = String::from_utf8_lossy(&roff).into_owned();
+
+    // The generator would run the examples together as one paragraph, so they are added here.
+    if let Some(examples) = command.get_after_help() {
+        page.push_str(".SH EXAMPLES\n.nf\n");
+        for example in examples.to_string().lines().skip(1) {
+            page.push_str(&example.trim().replace('\\', r"\e").replace('-', r"\-"));
+            page.push('\n');
+        }
+        page.push_str(".fi\n");
     }
     Ok(page)
 }

@@ -19,6 +19,7 @@ pub mod exec;
 pub mod go;
 pub mod guard;
 pub mod handoff;
+pub mod help;
 pub mod hook;
 pub mod inbox;
 pub mod init;
