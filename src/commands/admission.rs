@@ -99,8 +99,8 @@ impl<'a> Line<'a> {
     /// The cap of the job's plan, if that many of its tasks have a writer slot.
     fn full_plan(&self, job: &JobQueued) -> Option<u32> {
         let tasks = &self.state.board.tasks;
-        let plan = tasks.get(tasks.get(job.task.as_ref()?)?.member_of.as_ref()?)?;
-        let most = plan.plan.as_ref()?.frozen.max_parallel?.get();
+        let plan = tasks.get(tasks.get(job.task.as_ref()?)?.work().member_of.as_ref()?)?;
+        let most = plan.plan()?.frozen.max_parallel?.get();
         let has_slot = |task: &&Task| task.worktree().is_some_and(|it| self.writers.contains(it));
         (self.state.members(plan).filter(has_slot).count() >= most as usize).then_some(most)
     }

@@ -19,7 +19,7 @@ pub(super) fn left_empty_by<'a>(state: &'a State, task: &Task) -> Option<&'a Tas
 
 /// For what only the contestant that is picked may do.
 pub fn require_decided(state: &State, task: &Task) -> Result<()> {
-    match state.board.tasks.get(task.claims_as()).filter(|contest| contest.contest.is_some()) {
+    match state.board.tasks.get(task.claims_as()).filter(|contest| contest.contest().is_some()) {
         Some(contest) => Err(undecided(contest)),
         None => Ok(()),
     }

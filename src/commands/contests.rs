@@ -24,12 +24,12 @@ pub fn open(
 }
 
 pub(super) fn join(state: &State, task: &TaskId, contest: &TaskId) -> Result<Event> {
-    ensure(open_task(state, contest)?.contest.is_some(), "that task is no contest")?;
+    ensure(open_task(state, contest)?.contest().is_some(), "that task is no contest")?;
     Ok(Event::ContestJoined { task: task.clone(), contest: contest.clone() })
 }
 
 pub fn enter(state: &State, contest: &TaskId, entrant: Entrant) -> Decision {
-    ensure(open_task(state, contest)?.contest.is_some(), "that task is no contest")?;
+    ensure(open_task(state, contest)?.contest().is_some(), "that task is no contest")?;
     Ok(vec![Event::ContestEntered { task: contest.clone(), entrant }])
 }
 

@@ -251,5 +251,5 @@ pub fn pruned(
 
 fn desk_of<'a>(state: &'a State, id: &TaskId) -> Result<(&'a Task, &'a Desk)> {
     let task = open_task(state, id)?;
-    Ok((task, task.desk.as_ref().ok_or_else(|| outdated("the task has no desk"))?))
+    Ok((task, task.desk().ok_or_else(|| outdated("the task has no desk"))?))
 }

@@ -64,7 +64,7 @@ pub fn may_write(state: &State, worktree: &Path, by: &Process) -> Result<()> {
     if let Some(task) = state.task_at(worktree) {
         free_task(state, &task.id, by).map_err(|error| error.with_code(Code::WorktreeBusy))?;
         ensure(
-            task.desk.as_ref().is_none_or(|desk| desk.stage.process().is_none()),
+            task.desk().is_none_or(|desk| desk.stage.process().is_none()),
             "the desk is not open",
         )?;
     }

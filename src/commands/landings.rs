@@ -34,14 +34,13 @@ pub fn enqueue(state: &State, task: Which, entry: Entry, by: &Process) -> Decisi
     }
     at_rest(free_task(state, &task.id, by)?)?;
     ensure(state.custody.integrator_of(&task.id).is_none(), "the task is being landed")?;
-    ensure(task.conflict.is_none(), "the task's conflict is not resolved")?;
+    ensure(task.work().conflict.is_none(), "the task's conflict is not resolved")?;
     checks::require_decided(state, task)?;
-    if task.plan.is_some() {
+    if task.plan().is_some() {
         return Err(plans::not_a_task(task));
     }
     plans::require_footing(state, task, |id| state.queues.entry(id).is_some())?;
-    let at_desk =
-        task.desk.as_ref().is_none_or(|desk| desk.checkout().as_ref() == Some(&entry.worktree));
+    let at_desk = task.desk().is_none_or(|desk| desk.checkout().as_ref() == Some(&entry.worktree));
     ensure(at_desk, "a task that has a desk lands from that desk")?;
     Ok(set_baton(task, BatonState::Review).into_iter().chain([Event::Enqueued(entry)]).collect())
 }
@@ -70,10 +69,7 @@ pub fn dequeue(state: &State, id: &TaskId, by: &Process) -> Decision {
 }
 
 fn at_rest(task: &Task) -> Result<()> {
-    ensure(
-        task.desk.as_ref().is_none_or(|desk| desk.stage.process().is_none()),
-        "the desk is not open",
-    )
+    ensure(task.desk().is_none_or(|desk| desk.stage.process().is_none()), "the desk is not open")
 }
 
 /// Notes that the entry's branch has been rebased, and pins its new tip.
@@ -121,7 +117,7 @@ pub fn start(state: &State, candidate: Candidate, by: &Process) -> Decision {
             it.ok && !it.dirty && (&it.base, &it.commit) == (&part.from, &part.to)
         };
         ensure(
-            !needs_validation || task.validation.as_ref().is_some_and(passes),
+            !needs_validation || task.work().validation.as_ref().is_some_and(passes),
             "what would land has not passed validation",
         )?;
         at = &part.to;

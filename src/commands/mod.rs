@@ -50,7 +50,7 @@ fn open_task<'a>(state: &'a State, id: &TaskId) -> Result<&'a Task> {
 /// The task, unless a process other than `by` is driving it, landing it or changing its desk.
 fn free_task<'a>(state: &'a State, id: &TaskId, by: &Process) -> Result<&'a Task> {
     let task = open_task(state, id)?;
-    let desk_holder = task.desk.as_ref().and_then(|desk| desk.stage.process());
+    let desk_holder = task.desk().and_then(|desk| desk.stage.process());
     match state.actor_for(task).or(desk_holder) {
         Some(holder) if holder != by => Err(Code::TaskBusy
             .because(format!("{} is being worked on by process {}", task.slug, holder.pid))

@@ -121,12 +121,12 @@ pub fn require_footing(
 }
 
 fn run_of(plan: &Task) -> Result<&PlanRun> {
-    plan.plan.as_ref().ok_or_else(|| outdated("the task is not a plan"))
+    plan.plan().ok_or_else(|| outdated("the task is not a plan"))
 }
 
 /// Takes back what its pause has asked of a person.
 fn cleared(plan: &Task) -> Vec<Event> {
-    let asked = plan.plan.as_ref().and_then(|run| run.asked);
+    let asked = plan.plan().and_then(|run| run.asked);
     let open = plan.baton.holds.iter().filter(|it| it.is_pending() && Some(it.id) == asked);
     open.map(|it| Event::HoldCleared { task: plan.id.clone(), hold: it.id }).collect()
 }

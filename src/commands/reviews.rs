@@ -19,7 +19,7 @@ pub fn finish(
     (said, detail): (Opinion, Option<Text>),
     by: &Process,
 ) -> Decision {
-    let review = held_task(state, id, by)?.review.as_ref();
+    let review = held_task(state, id, by)?.work().review.as_ref();
     ensure(
         review.is_some_and(|it| it.job == *job.id() && it.verdict.is_none()),
         "that review is not open",
@@ -38,7 +38,7 @@ pub fn open_conflict(state: &State, conflict: Conflict, by: &Process) -> Decisio
 }
 
 pub fn resolve_conflict(state: &State, id: &TaskId, commit: Oid, by: &Process) -> Decision {
-    ensure(free_task(state, id, by)?.conflict.is_some(), "the task has no conflict")?;
+    ensure(free_task(state, id, by)?.work().conflict.is_some(), "the task has no conflict")?;
     Ok(vec![Event::ConflictResolved { task: id.clone(), commit }])
 }
 

@@ -50,7 +50,7 @@ pub fn drive(state: &State, command: Drive) -> Decision {
         Which::New(opened) => (opened.task.clone(), vec![open(state, opened)?]),
         Which::Open(id) => {
             let task = free_task(state, &id, &process)?;
-            if task.contest.is_some() {
+            if task.contest().is_some() {
                 return Err(checks::undecided(task));
             } else if order.land || scope.is_some() {
                 checks::require_decided(state, task)?;
@@ -74,7 +74,7 @@ pub fn drive(state: &State, command: Drive) -> Decision {
 fn resume(state: &State, task: &Task, land: bool, feedback: bool) -> Vec<Event> {
     let mut events = Vec::new();
     // An entry keeps its place only if what it pins is still what is meant to land.
-    if !land || feedback || task.work_due {
+    if !land || feedback || task.work().job_due {
         events.extend(dequeued(state, task));
     }
     if feedback || task.baton.state == BatonState::Parked {
@@ -113,23 +113,24 @@ pub fn finish_driving(
             task.baton.state
         }
         Outcome::Review => BatonState::Review,
-        Outcome::Landed if task.plan.is_some() => BatonState::Landed,
+        Outcome::Landed if task.plan().is_some() => BatonState::Landed,
         _ if waits || task.baton.state == BatonState::Landed => task.baton.state,
         _ => BatonState::Active,
     };
     let has_landed = baton == BatonState::Landed
-        || task.plan.is_some()
+        || task.plan().is_some()
         || task.finish.as_ref().is_some_and(|it| it.outcome == Outcome::Landed);
     ensure(outcome != Outcome::Landed || has_landed, "the task has not landed")?;
     events.extend(set_baton(task, baton));
-    let is_over = match task.plan {
+    let is_over = match task.plan() {
         // Its members in review are on the board themselves.
         Some(_) => matches!(outcome, Outcome::Landed | Outcome::Review),
         None => {
-            baton == BatonState::Landed || (task.jobs.is_empty() && task.entry.is_none() && !waits)
+            baton == BatonState::Landed
+                || (task.jobs.is_empty() && task.work().entry.is_none() && !waits)
         }
     };
-    let closes = is_over && task.desk.is_none() && !task.baton.is_kept && integrator.is_none();
+    let closes = is_over && task.desk().is_none() && !task.baton.is_kept && integrator.is_none();
     // Work that awaits a person keeps its lanes, and so does a job that is still writing.
     let writing =
         task.worktree().is_some_and(|worktree| state.custody.writers.contains_key(worktree));
@@ -155,7 +156,7 @@ fn idle_driver<'a>(state: &'a State, id: &TaskId, process: &Process) -> Result<&
         "the task's gate is still running",
     )?;
     ensure(
-        task.desk.as_ref().is_none_or(|desk| desk.stage.process().is_none()),
+        task.desk().is_none_or(|desk| desk.stage.process().is_none()),
         "the task's desk is half made",
     )?;
     ensure(
@@ -168,7 +169,7 @@ fn idle_driver<'a>(state: &'a State, id: &TaskId, process: &Process) -> Result<&
 /// Takes a task that has no desk off the board.
 pub fn close(state: &State, id: &TaskId, by: &Process) -> Decision {
     let task = free_task(state, id, by)?;
-    let is_idle = state.holder_of(task).is_none() && task.desk.is_none();
+    let is_idle = state.holder_of(task).is_none() && task.desk().is_none();
     ensure(is_idle && state.contestants(id).next().is_none(), "the task is still in use")?;
     Ok(closing(state, task))
 }
@@ -199,7 +200,7 @@ pub(super) fn closed(state: &State, task: &Task) -> Vec<Event> {
 /// What follows from a task's work having reached its target.
 pub(super) fn landed(state: &State, task: &Task) -> Vec<Event> {
     let own = lanes::release(state, task).into_iter().chain(set_baton(task, BatonState::Landed));
-    let is_over = task.desk.is_none() && task.driver.is_none() && !task.baton.is_kept;
+    let is_over = task.desk().is_none() && task.driver.is_none() && !task.baton.is_kept;
     let closed = is_over.then(|| Event::TaskClosed { task: task.id.clone() });
     own.chain(waits::over(state, &Wait::Task(task.id.clone()))).chain(closed).collect()
 }

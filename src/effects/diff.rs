@@ -25,7 +25,7 @@ fn of_task(ctx: &Context, task: &Task, scratch: &Path) -> Result<Patch> {
     let repo = project.repo.clone();
     let is_open = ctx.state().board.tasks.contains_key(&task.id);
     let tip = task.branch().filter(|_| is_open).map_or(Ok(None), |branch| repo.tip(branch))?;
-    if let Some(landing) = task.landing.as_ref().filter(|landing| {
+    if let Some(landing) = task.work().landing.as_ref().filter(|landing| {
         task.driver.is_none() && tip.as_ref().is_none_or(|tip| *tip == landing.to)
     }) {
         return Ok(Patch::between(&repo, &landing.from, &landing.to));

@@ -55,7 +55,7 @@ pub fn open(
     files::make_private_dir(files::parent(&body))?;
     files::replace(&body, describe(project, task, commit, findings, &lanes)?.as_bytes())?;
     let url = match existing {
-        Some(url) if task.pr.as_ref().is_some_and(|(_, told)| told == commit) => url,
+        Some(url) if task.work().pr.as_ref().is_some_and(|(_, told)| told == commit) => url,
         Some(url) => gh.comment(&url, &body).map(|()| url)?,
         None => {
             let labels: Vec<String> = lanes.iter().map(|lane| format!("lane: {lane}")).collect();
@@ -108,20 +108,21 @@ fn describe(
     lanes: &[LaneName],
 ) -> Result<String> {
     let (policy, tree) =
-        (task.validation.as_ref().and_then(|it| it.policy), project.repo.tree_of(commit)?);
+        (task.work().validation.as_ref().and_then(|it| it.policy), project.repo.tree_of(commit)?);
     let declared =
         findings.map(|findings| Declaration { findings, commit, policy, lanes }.markdown());
     let mut lines = vec![declared.unwrap_or_else(|| {
         format!("## Gate declaration\n\nAt {commit}. The repository has no lane policy.\n")
     })];
     let run = task
+        .work()
         .gate
         .as_ref()
         .filter(|run| run.started.tree == tree && run.verdict() == Some(Verdict::Passed));
     lines.push(run.map_or("- [ ] No gate is set".to_owned(), |run| {
         format!("- [x] Gate {} passed", code(run.started.shown.as_str()))
     }));
-    let review = task.review.as_ref().filter(|it| it.commit == *commit);
+    let review = task.work().review.as_ref().filter(|it| it.commit == *commit);
     lines.extend(review.map(|it| {
         if it.verdict == Some(Opinion::Pass) {
             "- [x] A model's review passed it"

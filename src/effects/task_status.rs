@@ -63,7 +63,8 @@ impl TaskStatus {
 fn contest(ctx: &Context, task: &Task) -> Stage {
     let is_done = |job: Job| job.ending.is_some_and(|it| it.facts.state == EndState::Done);
     let latest = |it: &Entrant| {
-        let writer = it.contestant.as_ref().and_then(|task| ctx.task(task).ok()?.writer);
+        let writer =
+            it.contestant.as_ref().and_then(|task| ctx.task(task).ok()?.work().writer.clone());
         ctx.job(writer.as_ref().map_or(&it.job, |(job, _)| job)).ok()
     };
     let done = task.entrants().iter().filter_map(latest).map(is_done).filter(|done| *done).count();
@@ -76,7 +77,7 @@ fn stage(ctx: &Context, task: &Task) -> Stage {
     let jobs: Vec<Status> =
         state.board.jobs_of(task).map(|job| Status::of(ctx, job.clone())).collect();
     let is_at_work =
-        task.contest.is_some() && jobs.iter().any(|job| job.state == JobState::Running);
+        task.contest().is_some() && jobs.iter().any(|job| job.state == JobState::Running);
     if let Some(waiting) = jobs.iter().find_map(|job| job.waiting.clone()).filter(|_| !is_at_work) {
         return Stage::Waiting(waiting);
     }
@@ -104,30 +105,28 @@ fn stage(ctx: &Context, task: &Task) -> Stage {
         Some(_) if state.queues.entry(&task.id).is_some() => Stage::WaitingToLand,
         Some(_)
             if task.baton.state == BatonState::Landed
-                || task
-                    .desk
-                    .as_ref()
-                    .is_some_and(|desk| matches!(desk.stage, DeskStage::Removing(_))) =>
+                || task.desk().is_some_and(|desk| matches!(desk.stage, DeskStage::Removing(_))) =>
         {
             Stage::Clearing
         }
         Some(_)
-            if task.desk.as_ref().is_some_and(|desk| desk.stage == DeskStage::Open)
+            if task.desk().is_some_and(|desk| desk.stage == DeskStage::Open)
                 && !task.jobs.is_empty() =>
         {
             Stage::Working
         }
         Some(_) => Stage::Starting,
-        None if task.contest.is_some() => contest(ctx, task),
+        None if task.contest().is_some() => contest(ctx, task),
         None if task.baton.state == BatonState::Landed => Stage::Over(Outcome::Landed, None),
         None => match task.finish.clone() {
             Some(finish) => Stage::Over(finish.outcome, finish.detail),
             // A death that is not on record yet counts too.
             None => Stage::Idle(
-                jobs.iter()
-                    .rev()
-                    .find_map(|job| job.state.ended())
-                    .or(task.written.as_ref().map(|it| it.0)),
+                jobs.iter().rev().find_map(|job| job.state.ended()).or(task
+                    .work()
+                    .writer_ending
+                    .as_ref()
+                    .map(|it| it.0)),
             ),
         },
     }

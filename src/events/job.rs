@@ -189,3 +189,10 @@ impl Tokens {
         }
     }
 }
+
+impl JobQueued {
+    /// Whether the job runs the user's own line from `spawn --command`, and not an engine.
+    pub fn is_user_command(&self) -> bool {
+        self.engine.as_str() == EngineName::SPAWN
+    }
+}

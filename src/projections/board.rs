@@ -77,7 +77,7 @@ impl Board {
     pub fn jobs_of<'a>(&'a self, task: &'a Task) -> impl Iterator<Item = &'a Job> {
         let contestants =
             task.entrants().iter().filter_map(|it| self.tasks.get(it.contestant.as_ref()?));
-        let attached = task.baton.jobs.iter().map(|(job, _)| job).filter(|_| task.is_only_baton());
+        let attached = task.baton.jobs.iter().map(|(job, _)| job).filter(|_| task.is_only_notes());
         [task]
             .into_iter()
             .chain(contestants)
@@ -87,7 +87,7 @@ impl Board {
     }
 
     pub fn desks(&self) -> impl Iterator<Item = (&Task, &Desk)> {
-        self.tasks.values().filter_map(|task| Some((task, task.desk.as_ref()?)))
+        self.tasks.values().filter_map(|task| Some((task, task.desk()?)))
     }
 
     /// Those that name the worktree as their place, and have not landed.

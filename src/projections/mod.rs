@@ -24,7 +24,7 @@ pub use custody::{Claim, Custody, Database, Integrator, ShipReceipt};
 pub use desk::{Desk, DeskStage};
 pub use job::{Attempt, Ending, Job};
 pub use queues::{Queues, Request, Waiting};
-pub use task::{Contest, Driver, Finish, GateKey, GateRun, PlanRun, Review, Task};
+pub use task::{Contest, Driver, Finish, GateKey, GateRun, PlanRun, Review, Task, TaskKind, Work};
 
 use crate::events::{Access, BatonState, Event, ProjectId, Purpose, Record, Stored, TaskId};
 use crate::platform::clock::Timestamp;
@@ -87,7 +87,7 @@ impl State {
     /// The open task whose desk or land queue entry is that worktree.
     pub fn task_at(&self, worktree: &Path) -> Option<&Task> {
         let has_left = |task: &Task| {
-            task.desk.is_none() && task.baton.is_kept && task.baton.state == BatonState::Landed
+            task.desk().is_none() && task.baton.is_kept && task.baton.state == BatonState::Landed
         };
         self.board.tasks.values().find(|task| task.worktree() == Some(worktree) && !has_left(task))
     }
@@ -97,7 +97,7 @@ impl State {
         &'a self,
         task: &'a Task,
     ) -> Option<&'a crate::platform::process::Process> {
-        self.holder_of(task).or_else(|| task.desk.as_ref()?.stage.process())
+        self.holder_of(task).or_else(|| task.desk()?.stage.process())
     }
 
     /// Each worktree counts once.
@@ -107,15 +107,16 @@ impl State {
             .jobs
             .values()
             .filter(|job| job.has_slots && job.queued.access == Access::Write);
-        let holder = |task: &Task| match task.is_seated {
-            true if task.desk.is_some() => Some(SlotHolder::Desk),
+        let holder = |task: &Task| match task.has_writer_slot {
+            true if task.desk().is_some() => Some(SlotHolder::Desk),
             true => Some(SlotHolder::Baton),
             false => {
                 task.driver.as_ref().filter(|driver| driver.has_slot).map(|_| SlotHolder::Driver)
             }
         };
         let tasks = self.board.tasks.values().filter_map(|task| {
-            (if task.is_seated { task.seat() } else { task.worktree() }).zip(holder(task))
+            (if task.has_writer_slot { task.writer_slot_path() } else { task.worktree() })
+                .zip(holder(task))
         });
         jobs.map(|job| (job.queued.worktree.path.as_path(), SlotHolder::Job)).chain(tasks).collect()
     }
@@ -130,7 +131,7 @@ impl State {
 
     /// The open tasks of a plan, whichever of its runs started them.
     pub fn members<'a>(&'a self, plan: &'a Task) -> impl Iterator<Item = &'a Task> {
-        let members = plan.plan.as_ref().map(|run| &run.members);
+        let members = plan.plan().map(|run| &run.members);
         let is_member =
             move |task: &&Task| members.and_then(|it| it.get(&task.slug)) == Some(&task.id);
         self.board.tasks.values().filter(is_member)
@@ -164,7 +165,7 @@ impl State {
     pub fn pass(&self, project: &ProjectId, tree: &Oid, key: GateKey) -> Option<&GateRun> {
         let tasks = self.board.tasks.values().filter(|task| task.project == *project);
         let recent = self.board.passes.iter().filter(|(of, _)| of == project).map(|(_, run)| run);
-        let runs = tasks.filter_map(|task| task.gate.as_ref()).chain(recent);
+        let runs = tasks.filter_map(|task| task.work().gate.as_ref()).chain(recent);
         runs.filter(|run| run.started.purpose != Purpose::Test && run.passed(tree, key))
             .max_by_key(|run| run.started_at)
     }

@@ -28,7 +28,7 @@ pub fn thing(ctx: &Context, name: &str) -> Result<TaskOrJob> {
         return Ok(TaskOrJob::Task(task));
     }
     if let Some(task) =
-        board.tasks.values().find(|task| task.desk.as_ref().is_some_and(|own| Some(own.id) == desk))
+        board.tasks.values().find(|task| task.desk().is_some_and(|own| Some(own.id) == desk))
     {
         return Ok(TaskOrJob::Task(task.id.clone()));
     }
@@ -148,7 +148,7 @@ pub fn job(ctx: &Context, name: &str) -> Result<Job> {
             let own = task
                 .jobs
                 .iter()
-                .rfind(|job| task.review.as_ref().is_none_or(|review| review.job != **job));
+                .rfind(|job| task.work().review.as_ref().is_none_or(|review| review.job != **job));
             ctx.job(own.or(task.baton.jobs.last().map(|(job, _)| job)).ok_or_else(none)?)
         }
     }

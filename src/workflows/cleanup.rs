@@ -24,7 +24,7 @@ pub fn clean_up(ctx: &mut Context, id: &TaskId, unsaved: Unsaved) -> Result<Remo
     let Some(task) = ctx.state().board.tasks.get(id).cloned() else {
         return Ok(Removed::default());
     };
-    if task.desk.is_none() {
+    if task.desk().is_none() {
         return ctx.record(|state, me| tasks::close(state, id, me)).map(|()| Removed::default());
     }
     match ProjectRepo::of_project(ctx, &task.project) {

@@ -65,10 +65,10 @@ pub fn restore(ctx: &mut Context, name: &str, rename: Option<Slug>) -> Result<Ta
         (opened.task.clone(), Base { commit: former.desk.base.clone(), from_target: false });
     let spawn = Spawn {
         opened,
-        scope: old.scope,
-        command: old.command,
+        scope: old.scope.clone(),
+        command: old.work().command,
         gate: old.own_gate,
-        feedback: old.feedback,
+        feedback: old.work().feedback.clone(),
         sitter: desks::Sitter::Restorer,
     };
     let spec = DeskSpec {
@@ -121,12 +121,13 @@ fn find(ctx: &Context, name: &str) -> Result<(Task, Desk)> {
         );
     }
     let refs = repo.saved_refs()?;
-    let desks = tasks.into_iter().filter_map(|task| Some((task.clone(), task.former_desk?)));
+    let desks =
+        tasks.into_iter().filter_map(|task| Some((task.clone(), task.work().former_desk.clone()?)));
     let is_saved =
         |desk: &Desk| desk.saved.as_ref().is_some_and(|saved| refs.contains(&saved.reference));
     let found = desks.min_by_key(|(_, desk)| !is_saved(desk));
     found.filter(|(_, desk)| is_saved(desk) || desk.saved.is_none()).ok_or_else(|| {
-        let why = if named.desk.is_some() {
+        let why = if named.desk().is_some() {
             "is open, so there is no desk to bring back"
         } else {
             "has no saved desk"

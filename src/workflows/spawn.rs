@@ -199,8 +199,9 @@ fn start_command(ctx: &mut Context, id: &TaskId) -> Result<JobId> {
             (&task.slug, Code::Usage.because(format!("{} has no command to run", task.slug)));
         error.hint(format!("give it one: lanelog restart {slug} --command \"...\"\nor send a worker: lanelog go --name {slug}"))
     };
-    let line = ctx.home().load(task.command.ok_or_else(none)?)?;
+    let line = ctx.home().load(task.work().command.ok_or_else(none)?)?;
     let submission = Submission {
+        reviews: None,
         project: &task.project,
         task: Some(&task),
         worktree: &worktree_of(&task)?,
@@ -219,7 +220,7 @@ fn start_command(ctx: &mut Context, id: &TaskId) -> Result<JobId> {
 /// Stops all that runs for the task, and runs its command again; or `command`, which replaces it.
 pub fn restart(ctx: &mut Context, id: &TaskId, command: Option<&str>) -> Result<JobId> {
     recovery::all(ctx)?;
-    if command.is_some() || ctx.task(id)?.command.is_some() {
+    if command.is_some() || ctx.task(id)?.work().command.is_some() {
         worktree_of(&ctx.task(id)?)?;
         stop::stop(ctx, &TaskOrJob::Task(id.clone()))?;
     }

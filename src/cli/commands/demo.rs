@@ -115,7 +115,7 @@ fn narrate(ctx: &mut Context, demo: &mut Demo, out: &mut Output) -> Result<bool>
 
 fn is_on_the_target(ctx: &Context, gate: &GateFinished) -> bool {
     let task = ctx.state().board.tasks.get(&gate.task);
-    let run = task.and_then(|task| task.target_gate.as_ref());
+    let run = task.and_then(|task| task.work().target_gate.as_ref());
     run.is_some_and(|run| run.started.gate == gate.gate && !run.is_red())
 }
 

@@ -174,7 +174,8 @@ fn owner<'a>(ctx: &Context, handoff: &'a Handoff) -> Option<&'a crate::projectio
 
 /// At a desk lanelog commits for the worker. In a worktree of the user's, that is the user's to do.
 fn commits(handoff: &Handoff) -> bool {
-    handoff.access == Access::Write && handoff.task.as_ref().is_some_and(|task| task.desk.is_some())
+    handoff.access == Access::Write
+        && handoff.task.as_ref().is_some_and(|task| task.desk().is_some())
 }
 
 fn run(handoff: &Handoff, in_background: bool, caller: Caller, out: &mut Output) -> Result<Exit> {

@@ -49,8 +49,9 @@ pub fn status(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
     let shown =
         |project: &ProjectId| here.as_ref().is_none_or(|here| here.as_ref() == Some(project));
     let board = &ctx.state().board;
-    let tasks =
-        views::by_age(board).into_iter().filter(|task| task.desk.is_some() && shown(&task.project));
+    let tasks = views::by_age(board)
+        .into_iter()
+        .filter(|task| task.desk().is_some() && shown(&task.project));
     let desks = tasks
         .map(|task| TaskView::new(&ctx, TaskStatus::of(&ctx, task.clone())).for_desk())
         .collect();

@@ -78,12 +78,12 @@ impl Action {
             _ if !state.board.tasks.contains_key(&task.id) => "is closed",
             Self::Answer { .. } => return None,
             Self::Stop => return (!is_busy).then_some("is not running"),
-            _ if task.plan.is_some() => "is a plan; select one of its tasks",
-            _ if task.contest.is_some() => {
+            _ if task.plan().is_some() => "is a plan; select one of its tasks",
+            _ if task.contest().is_some() => {
                 "is a best-of run; pick its winner with `lanelog compare`"
             }
             _ if is_busy => "is being worked on; s stops it",
-            Self::Land if task.work_due => {
+            Self::Land if task.work().job_due => {
                 "has work that no job has finished; f sends a worker again"
             }
             Self::Feedback | Self::Enqueue | Self::Land => return None,

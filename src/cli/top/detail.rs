@@ -97,7 +97,8 @@ impl Detail {
                 task.as_ref().map(|it| (views::label(ctx, it), it.jobs.clone())).unwrap_or_default()
             }
         };
-        let is_group = task.as_ref().is_some_and(|it| it.plan.is_some() || it.contest.is_some());
+        let is_group =
+            task.as_ref().is_some_and(|it| it.plan().is_some() || it.contest().is_some());
         let open = task.filter(|it| ctx.state().board.tasks.contains_key(&it.id) && !is_group);
         match (tab, open) {
             (Tab::Log, _) if !self.jobs.is_empty() => log(ctx, &self.jobs, tails),

@@ -85,7 +85,7 @@ impl Draft<'_> {
         let task = self.task()?;
         if task.baton.state != BatonState::WaitingOnYou {
             return Ok(());
-        } else if task.is_only_baton() || self.take_up().is_err() {
+        } else if task.is_only_notes() || self.take_up().is_err() {
             return self.park(None);
         }
         self.needs_seat = false;

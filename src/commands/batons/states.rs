@@ -71,7 +71,7 @@ impl Draft<'_> {
             }
             BatonState::WaitingExternal => {}
             BatonState::Closed | BatonState::Landed
-                if task.baton.state != state && task.desk.is_some()
+                if task.baton.state != state && task.desk().is_some()
                     || self.state.contestants(&self.id).next().is_some() =>
             {
                 let error = Code::Unlanded.because(format!("{} still has a desk", task.slug));
@@ -106,7 +106,8 @@ impl Draft<'_> {
     fn let_go(&mut self) -> Result<()> {
         let (state, task) = (&self.state, self.task()?);
         let is_written = task.worktree().is_some_and(|it| state.custody.writers.contains_key(it));
-        let has_contestants = task.contest.is_some() && state.board.jobs_of(task).next().is_some();
+        let has_contestants =
+            task.contest().is_some() && state.board.jobs_of(task).next().is_some();
         if state.keeper_of(task).is_some() || is_written || has_contestants {
             let error = Code::TaskBusy.because(format!("{} is being worked on", task.slug));
             return Err(error.hint(format!("lanelog wait {0}, or lanelog stop {0}", task.slug)));
@@ -120,7 +121,7 @@ impl Draft<'_> {
     /// A person's desk claims its lanes again. A worker's does when its next job starts.
     pub(super) fn take_up(&mut self) -> Result<()> {
         let (state, task) = (&self.state, self.task()?);
-        if task.takes_slot && task.desk.is_some() {
+        if task.needs_writer_slot && task.desk().is_some() {
             let mut others = admission::holders_in_the_way(state, &task.project, &task.scope);
             if let Some((holder, what)) = others.find(|(holder, _)| holder.id != task.id) {
                 return Err(lanes::held_by(holder, &what));
@@ -142,8 +143,9 @@ impl Draft<'_> {
 
     pub(super) fn seat(&self) -> Decision {
         let (task, capacity) = (self.task()?, &self.facts.capacity);
-        let is_due = task.takes_slot && !task.is_seated && task.baton.state.is_in_hand();
-        let Some(place) = task.seat().filter(|_| is_due) else { return Ok(Vec::new()) };
+        let is_due =
+            task.needs_writer_slot && !task.has_writer_slot && task.baton.state.is_in_hand();
+        let Some(place) = task.writer_slot_path().filter(|_| is_due) else { return Ok(Vec::new()) };
         if !admission::has_writer_slot(&self.state, capacity, Some(place)) {
             return Err(Code::NoWriterSlot
                 .because(format!(

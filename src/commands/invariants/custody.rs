@@ -61,7 +61,7 @@ fn of_task(state: &State, task: &Task, event: &Event) -> Checked {
                 "another desk holds one of its ports",
             )?;
             OneHolder.holds(
-                task.desk.is_none() && new.desk.0 > state.board.desks_made,
+                task.desk().is_none() && new.desk.0 > state.board.desks_made,
                 "the task has a desk, or the id has been used",
             )
         }
@@ -83,7 +83,7 @@ fn of_task(state: &State, task: &Task, event: &Event) -> Checked {
         ),
         Event::TaskClosed { .. } => {
             let is_idle =
-                task.desk.is_none() && task.driver.is_none() && task.running_gate().is_none();
+                task.desk().is_none() && task.driver.is_none() && task.running_gate().is_none();
             Release.holds(
                 is_idle && !custody.claims.contains_key(&task.id),
                 "the task still holds something",

@@ -49,7 +49,7 @@ pub(super) fn install(
     // `exec` may come at any time.
     let patience = Duration::from_secs(project.settings.wt.command_timeout_s.get());
     let _lock = Lock::acquire(&worktree.git_dir.join("lanelog-install.lock"), patience)?;
-    let is_from_target = task.desk.as_ref().is_some_and(|desk| desk.from_target);
+    let is_from_target = task.desk().is_some_and(|desk| desk.from_target);
     let installer = Installer {
         ctx,
         project,
@@ -65,8 +65,7 @@ pub(super) fn install(
 /// Brings a desk's dependencies into step with its lockfiles, which a worker, a rebase or a merge
 /// may have changed. No job may be running there.
 pub fn update(ctx: &Context, task: &Task) -> Result<()> {
-    let Some(worktree) = task.desk.as_ref().and_then(Desk::checkout).filter(Checkout::exists)
-    else {
+    let Some(worktree) = task.desk().and_then(Desk::checkout).filter(Checkout::exists) else {
         return Ok(());
     };
     let Some(commit) = worktree.head()? else { return Ok(()) };

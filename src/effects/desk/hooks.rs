@@ -32,7 +32,7 @@ pub struct Subject<'a> {
 
 impl<'a> Subject<'a> {
     pub fn of(ctx: &Context, task: &'a Task, worktree: &'a Path, variables: &'a Variables) -> Self {
-        let (slug, base) = (task.slug.as_str(), task.desk.as_ref().map(|desk| &desk.base));
+        let (slug, base) = (task.slug.as_str(), task.desk().map(|desk| &desk.base));
         Self {
             worktree,
             slug,

@@ -28,10 +28,10 @@ crate::events::display_as_stored!(Lifecycle);
 
 impl Lifecycle {
     pub fn of(TaskStatus { task, stage, is_open }: &TaskStatus) -> Self {
-        let is_broken = task.desk.as_ref().is_some_and(|desk| {
+        let is_broken = task.desk().is_some_and(|desk| {
             desk.stage.process().is_some() || !desk.checkout().is_some_and(|it| it.exists())
         });
-        let has_passed = task.validation.as_ref().is_some_and(|verdict| verdict.ok);
+        let has_passed = task.work().validation.as_ref().is_some_and(|verdict| verdict.ok);
         match stage {
             Stage::Starting | Stage::Waiting(_) => Self::Starting,
             Stage::Working if is_mending(task) => Self::Repair,
@@ -57,6 +57,7 @@ impl Lifecycle {
 }
 
 fn is_mending(task: &Task) -> bool {
-    let failed_validation = task.validation.as_ref().is_some_and(|verdict| !verdict.ok);
-    task.driver.is_some() && (failed_validation || task.gate.as_ref().is_some_and(GateRun::is_red))
+    let failed_validation = task.work().validation.as_ref().is_some_and(|verdict| !verdict.ok);
+    task.driver.is_some()
+        && (failed_validation || task.work().gate.as_ref().is_some_and(GateRun::is_red))
 }

@@ -41,7 +41,7 @@ use crate::runtime::Context;
 
 /// Undoes an opening, or finishes a removal, that `dead` had begun.
 pub fn recover(ctx: &mut Context, task: &Task, dead: &Process) -> Result<()> {
-    match task.desk.as_ref().map(|desk| &desk.stage) {
+    match task.desk().map(|desk| &desk.stage) {
         Some(DeskStage::Opening(opener)) if opener == dead => open::undo(ctx, &task.id, dead),
         Some(DeskStage::Removing(remover)) if remover == dead => remove::recover(ctx, task, dead),
         _ => Ok(()),

@@ -187,12 +187,12 @@ fn rescue(
 /// desk that nobody has worked at yet catches up with its target.
 pub fn catch_up(ctx: &mut Context, job: &Job) -> Result<()> {
     let own = job.queued.task.as_ref().and_then(|task| ctx.state().board.tasks.get(task));
-    let planned = own.filter(|task| task.member_of.is_some() && job.queued.access == Access::Write);
+    let planned =
+        own.filter(|task| task.work().member_of.is_some() && job.queued.access == Access::Write);
     let Some(task) = admission::claimant(ctx.state(), job.id()).or(planned).cloned() else {
         return Ok(());
     };
-    let Some(desk) = task.desk.as_ref().filter(|desk| desk.from_target && task.driver.is_some())
-    else {
+    let Some(desk) = task.desk().filter(|desk| desk.from_target && task.driver.is_some()) else {
         return Ok(());
     };
     let worktree = &job.queued.worktree;

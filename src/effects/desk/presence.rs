@@ -94,7 +94,7 @@ fn moved_unknown_to_git(
 /// Makes an astray or forgotten desk a worktree again. No file of the user's changes.
 /// Returns whether there was anything to do.
 pub fn rejoin(ctx: &mut Context, project: &ProjectRepo, task: &Task) -> Result<bool> {
-    let Some(desk) = &task.desk else { return Ok(false) };
+    let Some(desk) = task.desk() else { return Ok(false) };
     let presence = Presence::of(ctx, project, task, desk);
     if !matches!(presence, Presence::Astray(_) | Presence::Forgotten) {
         return Ok(false);
@@ -104,7 +104,7 @@ pub fn rejoin(ctx: &mut Context, project: &ProjectRepo, task: &Task) -> Result<b
     } else {
         desks::idle_desk(ctx.state(), &task.id, &ctx.me)?;
         let tip = project.repo.tip(&desk.branch)?;
-        let start = tip.as_ref().or(task.tip.as_ref()).unwrap_or(&desk.base);
+        let start = tip.as_ref().or(task.work().tip.as_ref()).unwrap_or(&desk.base);
         if tip.is_none() {
             project.repo.move_branch(&desk.branch, None, start, "mend a desk")?;
         }
@@ -128,7 +128,7 @@ pub fn worktree_of(task: &Task) -> Result<Checkout> {
                 Some(path) => format!("git does not know {} as a worktree", path.display()),
                 None => format!("the worktree of {slug} is gone"),
             });
-        error.hint(match (&task.desk, task.worktree()) {
+        error.hint(match (task.desk(), task.worktree()) {
             (Some(_), _) => format!("lanelog repair {slug}"),
             (None, Some(_)) => format!("lanelog cleanup {slug}"),
             (None, None) => format!("lanelog go --name {slug}"),

@@ -29,7 +29,7 @@ pub struct Provisions {
 impl Provisions {
     /// Empty for a task that has no desk.
     pub fn of(ctx: &Context, task: &Task) -> Result<Self> {
-        let stored = task.desk.as_ref().and_then(|desk| desk.furnishings);
+        let stored = task.desk().and_then(|desk| desk.furnishings);
         stored.map_or_else(|| Ok(Self::default()), |digest| ctx.home().load_json(digest))
     }
 }

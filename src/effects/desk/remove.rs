@@ -60,7 +60,7 @@ impl Removed {
 
 /// Frees what a desk holds if its folder has been deleted, or replaced by another.
 pub fn retire_if_deleted(ctx: &mut Context, id: &TaskId) -> Result<Option<Removed>> {
-    let Some(task) = ctx.state().board.tasks.get(id).filter(|task| task.desk.is_some()).cloned()
+    let Some(task) = ctx.state().board.tasks.get(id).filter(|task| task.desk().is_some()).cloned()
     else {
         return Ok(None);
     };

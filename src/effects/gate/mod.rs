@@ -81,8 +81,8 @@ impl Subject<'_> {
         let settings = &self.project.settings;
         let is_test = purpose == Purpose::Test;
         let mut commands = Vec::new();
-        if let Some(project_id) = if is_test { &settings.test } else { &settings.land.gate } {
-            let argv = project_id.fill(&ctx.caller.env, &self.placeholders(worktree))?;
+        if let Some(gate) = if is_test { &settings.test } else { &settings.land.gate } {
+            let argv = gate.fill(&ctx.caller.env, &self.placeholders(worktree))?;
             commands.push(GateCommand::at_root(argv));
         }
         commands.extend(own_gate(ctx, self.task)?.filter(|_| !is_test));
@@ -215,7 +215,7 @@ fn judge_for(ctx: &mut Context, subject: &Subject, purpose: Purpose) -> Result<O
     let stands = |run: &GateRun| {
         run.passed(&plan.tree, plan.key) && run.started.purpose == purpose && is_recent(run)
     };
-    match ctx.task(&subject.task.id)?.gate.filter(stands) {
+    match ctx.task(&subject.task.id)?.work().gate.clone().filter(stands) {
         Some(earlier) => Ok(Some(earlier)),
         None => plan.carry_out(ctx, subject, checkout).map(Some),
     }
@@ -244,7 +244,7 @@ pub(super) fn unless_known(
             && run.is_of(&plan.tree, plan.key)
             && run.started.process == ctx.me
     };
-    let failure = ctx.task(&subject.task.id)?.target_gate.filter(is_same_failure);
+    let failure = ctx.task(&subject.task.id)?.work().target_gate.clone().filter(is_same_failure);
     match plan.earlier_pass(ctx, subject.task).or(failure) {
         Some(known) => Ok(Some(known)),
         None => plan.carry_out(ctx, subject, checkout).map(Some),

@@ -66,7 +66,7 @@ impl SandboxedAttempt {
         files::replace(&log, b"")?;
         freeze(ctx, &project, job, &start, &sandbox, log.clone())?;
 
-        let folder = job.queued.task.as_ref().and_then(|task| ctx.task(task).ok()?.order?.folder);
+        let folder = job.queued.task.as_ref().and_then(|task| ctx.task(task).ok()?.options?.folder);
         let at_desk = toolchain::environment(
             ctx,
             &project,

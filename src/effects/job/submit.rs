@@ -6,7 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::request::{Commit, Request, accounts, path};
-use crate::commands::jobs;
+use crate::commands::{jobs, reviews};
 use crate::effects::desk::{Provisions, deps};
 use crate::effects::usage::dispatch::Dispatch;
 use crate::engines::{Assignment, Dialect, ModelOptions};
@@ -16,7 +16,7 @@ use crate::events::{
 };
 use crate::limits;
 use crate::platform::clock::Timestamp;
-use crate::platform::git::{Branch, Checkout};
+use crate::platform::git::{Branch, Checkout, Oid};
 use crate::platform::{child, files, together};
 use crate::policy::config::Preflight;
 use crate::policy::gate::output;
@@ -40,6 +40,8 @@ pub struct Submission<'a> {
     /// The job that it carries on from.
     pub continues: Option<&'a JobId>,
     pub batons: Batons,
+    /// The commit that the job reviews. It is recorded with the job, so that a crash cannot part them.
+    pub reviews: Option<&'a Oid>,
 }
 
 /// The batons that list a job. Its ending wakes the `owner`.
@@ -110,7 +112,13 @@ fn queue(
         .map(|until| Deferral { until: Some(until), reason: queued.route.clone() });
     submission.dispatch.warning.iter().for_each(|warning| ctx.warn(warning.clone()));
     warn_of_keys(ctx, submission);
-    ctx.record(|state, me| jobs::queue(state, queued, deferral, submission.continues, me))
+    ctx.record(|state, me| {
+        let mut events = jobs::queue(state, queued, deferral, submission.continues, me)?;
+        if let (Some(task), Some(commit)) = (submission.task, submission.reviews) {
+            events.extend(reviews::request(state, &task.id, job.clone(), commit.clone(), me)?);
+        }
+        Ok(events)
+    })
 }
 
 /// Once for a task. lanelog exports nothing from that file, but a worker's commands might.

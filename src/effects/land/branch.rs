@@ -7,7 +7,7 @@ use crate::runtime::Context;
 
 /// A mere baton's place, unless that is the main checkout.
 pub fn linked_place(ctx: &Context, task: &Task) -> Option<Checkout> {
-    let place = task.baton.place.clone().filter(|_| task.is_only_baton())?;
+    let place = task.baton.place.clone().filter(|_| task.is_only_notes())?;
     (place.git_dir != ctx.project(&task.project).ok()?.git_dir).then_some(place)
 }
 

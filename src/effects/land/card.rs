@@ -118,7 +118,7 @@ impl Card {
         let repo = &project.repo;
         let tip = |branch: &Branch| repo.tip(branch)?.ok_or_else(|| missing(branch));
         let (commit, target_tip) = (tip(&branch)?, tip(&target)?);
-        let stacked = task.as_ref().filter(|task| task.stack.is_some());
+        let stacked = task.as_ref().filter(|task| task.work().stack.is_some());
         let base = match stacked {
             Some(task) => project.fork(task, &commit, &target_tip)?,
             None => repo.merge_base(&commit, &target_tip)?,
@@ -127,7 +127,7 @@ impl Card {
         let tree = repo.tree_of(&commit)?;
         let run = task
             .as_ref()
-            .and_then(|task| task.gate.clone())
+            .and_then(|task| task.work().gate.clone())
             .filter(|run| run.started.tree == tree && run.started.purpose == Purpose::Gate);
         let gated = project.settings.land.gate.is_some()
             || task.as_ref().is_some_and(|task| task.own_gate.is_some());

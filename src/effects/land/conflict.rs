@@ -16,10 +16,10 @@ use crate::runtime::{Context, Progress};
 /// Returns the files that a worker has to mend. None if the desk cannot be given the conflict, or
 /// if one has no markers: a worker that did nothing would then seem to have resolved it.
 pub fn open(ctx: &mut Context, project: &ProjectRepo, task: &Task) -> Result<Option<Vec<String>>> {
-    if let Some(open) = &task.conflict {
+    if let Some(open) = &task.work().conflict {
         return Ok(Some(open.paths.clone()));
     }
-    let Some((desk, worktree)) = task.desk.as_ref().zip(task.checkout()) else { return Ok(None) };
+    let Some((desk, worktree)) = task.desk().zip(task.checkout()) else { return Ok(None) };
     let Some((tip, onto)) =
         project.repo.tip(&desk.branch)?.zip(project.tip_of_target(&task.target)?)
     else {
@@ -53,7 +53,7 @@ pub fn open(ctx: &mut Context, project: &ProjectRepo, task: &Task) -> Result<Opt
 
 /// Returns the files that still have markers. With none, the branch is linear again.
 pub fn conclude(ctx: &mut Context, project: &ProjectRepo, task: &Task) -> Result<Vec<String>> {
-    let Some((conflict, branch)) = task.conflict.as_ref().zip(task.branch()) else {
+    let Some((conflict, branch)) = task.work().conflict.as_ref().zip(task.branch()) else {
         return Ok(Vec::new());
     };
     let tip = project.repo.tip(branch)?.ok_or_else(|| branch::missing(branch))?;

@@ -22,12 +22,12 @@ pub fn for_contents(ctx: &mut Context, subject: &Subject) -> Result<Option<Text>
     if !has_had_worker(&task) {
         return Ok(None);
     }
-    let is_open = |path: &RepoPath| !is_permitted(&path.to_string(), &task.permits);
+    let is_open = |path: &RepoPath| !is_permitted(&path.to_string(), &task.work().permits);
     let mut paths = Vec::new();
     let mut reasons = Vec::new();
     if let Some(desk) = task.checkout().filter(Checkout::exists) {
         for it in contents::left_out(&desk)? {
-            if it.reason.holds_the_work() && !is_named(&it.path.to_string(), &task.permits) {
+            if it.reason.holds_the_work() && !is_named(&it.path.to_string(), &task.work().permits) {
                 reasons.push(format!("{} is not committed, since it is {}", it.path, it.reason));
                 paths.push(it.path.to_string());
             }
@@ -100,7 +100,7 @@ pub fn for_recipe(ctx: &mut Context, subject: &Subject) -> Result<Option<Text>> 
     }
     let changes = repo.changes(subject.base, subject.commit)?;
     let mut changed: Vec<String> = changes.iter().map(|change| change.path.to_string()).collect();
-    changed.retain(|path| !is_named(path, &task.permits));
+    changed.retain(|path| !is_named(path, &task.work().permits));
     let is_wanted = |path: &str| recipe::is_worth_reading(path, &commands);
     let target = repo.files_of(subject.base, is_wanted)?;
     let work = repo.files_of(subject.commit, is_wanted)?;

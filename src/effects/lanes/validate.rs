@@ -47,7 +47,7 @@ impl Work {
             scope: &task.scope,
             changes: &self.changes,
             held: &held,
-            permits: &task.permits,
+            permits: &task.work().permits,
             quality,
         };
         let mut findings = lanes::judge(&self.policy, &case)?;
@@ -231,7 +231,8 @@ fn recorded(ctx: &Context, task: &Task, work: &Work) -> Result<Option<Vec<Qualit
             && last.commit == work.commit
             && last.policy == work.policy.digest
     };
-    task.validation
+    task.work()
+        .validation
         .as_ref()
         .filter(fits)
         .map(|last| Ok(ctx.home().load_json::<Findings>(last.findings)?.quality))

@@ -50,7 +50,7 @@ pub fn draw(
     mut variables: BTreeMap<String, String>,
 ) -> GuardPolicy {
     let GuardInputs { project, worktree, access, confinement, temp, writable, settings } = ground;
-    let own = ctx.state().task_at(worktree).and_then(|task| Some(task.desk.as_ref()?.id));
+    let own = ctx.state().task_at(worktree).and_then(|task| Some(task.desk()?.id));
     let ports = |are_own: bool| {
         let held =
             ctx.state().custody.ports.iter().filter(|(_, desk)| (Some(**desk) == own) == are_own);
@@ -149,7 +149,7 @@ impl Boundary {
                 .into_iter()
                 .map(|(pattern, holder)| (pattern.to_string(), holder))
                 .collect(),
-            permits: task.permits.clone(),
+            permits: task.work().permits.clone(),
             worktree: worktree.clone(),
             base: ends.map(|(head, tip)| project.fork(task, &head, &tip)).transpose()?.flatten(),
         }))

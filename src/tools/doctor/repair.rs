@@ -118,13 +118,15 @@ fn apply(ctx: &mut Context, remedy: &Remedy) -> Result<String> {
 fn recover_task(ctx: &mut Context, id: &TaskId) -> Result<String> {
     recovery::task(ctx, id)?;
     let task = ctx.task(id)?;
-    let had_desk = task.former_desk.is_some();
-    Ok(match (&task.desk, task.former_desk.and_then(|desk| desk.saved)) {
+    let had_desk = task.work().former_desk.is_some();
+    Ok(match (task.desk(), task.work().former_desk.clone().and_then(|desk| desk.saved)) {
         _ if ctx.state().queues.entry(id).is_some() => {
             "settled; it is still in the land queue".to_owned()
         }
-        (None, _) if !had_desk && task.landing.is_some() => "settled; it has landed".to_owned(),
-        (None, _) if !had_desk && task.entry.is_some() => "settled".to_owned(),
+        (None, _) if !had_desk && task.work().landing.is_some() => {
+            "settled; it has landed".to_owned()
+        }
+        (None, _) if !had_desk && task.work().entry.is_some() => "settled".to_owned(),
         (Some(_), _) => "settled; the desk is whole".to_owned(),
         (None, Some(_)) => {
             format!("the desk is cleared; `lanelog restore {}` brings back what it held", task.slug)

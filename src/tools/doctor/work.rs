@@ -58,7 +58,7 @@ fn task(state: &State, task: &Task, findings: &mut Findings) {
     let mut add = |check, message, remedy| findings.add(check, Some(id), message, remedy);
     if recovery::abandoned_task(state, id).is_some() {
         let integrating = state.custody.integrator_of(id).is_some();
-        let (check, what) = match task.desk.as_ref().map(|desk| &desk.stage) {
+        let (check, what) = match task.desk().map(|desk| &desk.stage) {
             Some(DeskStage::Opening(_)) => (Check::Intents, "making the desk of"),
             Some(DeskStage::Removing(_)) => (Check::Intents, "removing the desk of"),
             _ if task.running_gate().is_some() => (Check::Intents, "running the gate of"),
@@ -79,7 +79,7 @@ fn task(state: &State, task: &Task, findings: &mut Findings) {
                 advice,
             );
         }
-    } else if task.plan.is_some() {
+    } else if task.plan().is_some() {
         if task.awaits_driver() {
             add(
                 Check::Processes,

@@ -82,8 +82,9 @@ pub fn set(ctx: &mut Context, name: &str, edits: Vec<Edit>) -> Result<TaskId> {
 fn copy_of(task: &Task) -> Vec<Edit> {
     let baton = &task.baton;
     let place = baton.place.clone().filter(Checkout::exists);
-    let mut edits =
-        Vec::from_iter(place.map(|place| Edit::Place { place, takes_slot: task.takes_slot }));
+    let mut edits = Vec::from_iter(
+        place.map(|place| Edit::Place { place, takes_slot: task.needs_writer_slot }),
+    );
     edits.push(Edit::Reopen(task.id.clone(), baton.holds_made));
     let notes = baton.notes.iter().filter(|(_, note)| note.field != Field::Reason);
     edits.extend(notes.map(|(_, note)| Edit::Note(note.clone())));

@@ -66,7 +66,7 @@ pub fn gather(ctx: &Context, source: &Source, with: &[SessionId]) -> Result<Hand
         .to_string(),
     };
     let had_it = task.as_ref().and_then(|task| {
-        task.baton.owner.clone().or(task.writer.clone().map(|(_, engine)| engine))
+        task.baton.owner.clone().or(task.work().writer.clone().map(|(_, engine)| engine))
     });
     let had_it = had_it.or(sessions.first().map(|it| it.transcript.engine.clone()));
 
@@ -142,6 +142,7 @@ fn of_baton(ctx: &Context, task: &Task) -> Result<Vec<Section>> {
     let goal =
         baton.text(Field::Goal).map(ToString::to_string).or(brief).unwrap_or(task.goal.to_string());
     let feedback = task
+        .work()
         .feedback
         .iter()
         .rev()
@@ -201,7 +202,8 @@ fn standing(task: &Task) -> Vec<String> {
             .map(|why| format!("it stopped because {why}")),
     );
     lines.extend(
-        task.gate
+        task.work()
+            .gate
             .as_ref()
             .and_then(|run| Some(format!("the gate `{}`: {}", run.started.shown, run.verdict()?))),
     );

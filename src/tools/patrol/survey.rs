@@ -178,7 +178,7 @@ fn task(ctx: &Context, task: &projections::Task) -> Option<Finding> {
             detail,
             format!("lanelog stop {quoted} --tree-gone"),
         ));
-    } else if keeper.is_none() && task.desk.as_ref().is_some_and(|desk| !desk.worktree.is_dir()) {
+    } else if keeper.is_none() && task.desk().is_some_and(|desk| !desk.worktree.is_dir()) {
         return Some(finding(
             Kind::CustodyUnresolved,
             &name,

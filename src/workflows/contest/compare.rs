@@ -32,8 +32,9 @@ pub struct Contestant {
 /// By its own name, or by a contestant's or a job's.
 pub fn find(ctx: &Context, name: &str) -> Result<Task> {
     let task = resolve::task(ctx, name)?;
-    let task = task.contestant_of.as_ref().map_or(Ok(task.clone()), |contest| ctx.task(contest))?;
-    if task.contest.is_none() {
+    let task =
+        task.work().contestant_of.as_ref().map_or(Ok(task.clone()), |contest| ctx.task(contest))?;
+    if task.contest().is_none() {
         let error = Code::NotFound.because(format!("{} is no best-of run", task.slug));
         return Err(error.hint("start one: lanelog go \"...\" --best-of claude,codex"));
     }
@@ -43,8 +44,10 @@ pub fn find(ctx: &Context, name: &str) -> Result<Task> {
 pub fn compare(ctx: &Context, contest: &Task) -> Result<Vec<Contestant>> {
     let look = |Entrant { label, job, contestant }: &Entrant| {
         let task = contestant.as_ref().map(|task| ctx.task(task)).transpose()?;
-        let latest =
-            task.as_ref().and_then(|task| task.writer.as_ref()).map_or(job, |(writer, _)| writer);
+        let latest = task
+            .as_ref()
+            .and_then(|task| task.work().writer.as_ref())
+            .map_or(job, |(writer, _)| writer);
         let status = Status::of(ctx, ctx.job(latest)?);
         let changes = |thing| {
             diff::patch(ctx, &thing, &ctx.caller.env.temp_dir())
@@ -56,7 +59,10 @@ pub fn compare(ctx: &Context, contest: &Task) -> Result<Vec<Contestant>> {
                 .or_else(|| changes(TaskOrJob::Job(latest.clone())))
         });
         let test = task.as_ref().and_then(|task| {
-            task.gate.clone().filter(|run| Some(&run.started.commit) == task.tip.as_ref())
+            task.work()
+                .gate
+                .clone()
+                .filter(|run| Some(&run.started.commit) == task.work().tip.as_ref())
         });
         Ok(Contestant {
             label: label.clone(),
@@ -107,9 +113,8 @@ pub fn test(ctx: &mut Context, contest: &Task) -> Result<bool> {
     };
     let idle: Vec<Task> = ctx.state().contestants(&contest.id).filter(is_idle).cloned().collect();
     let order = contest
-        .contest
-        .as_ref()
-        .map(|it| TaskOptions { land: false, pr: false, ..it.order.clone() })
+        .contest()
+        .map(|it| TaskOptions { land: false, pr: false, ..it.options.clone() })
         .filter(|_| has_command);
     for (task, order) in idle.iter().flat_map(|task| Some((task, order.clone()?))) {
         let (base, tip) = (

@@ -20,8 +20,8 @@ pub fn pick(ctx: &mut Context, contest: &Task, name: &str) -> Result<Option<Task
         .board
         .tasks
         .get(&contest.id)
-        .and_then(|it| it.contest.as_ref())
-        .map(|it| it.order.clone())
+        .and_then(|it| it.contest())
+        .map(|it| it.options.clone())
     else {
         let error = Code::NotFound.because(format!("the contest {} is over", contest.slug));
         return Err(error.hint("`lanelog restore` lists the contestants that were saved"));
@@ -37,7 +37,12 @@ pub fn pick(ctx: &mut Context, contest: &Task, name: &str) -> Result<Option<Task
             .hint(format!("lanelog wait {}", job.id())));
     }
     desk::worktree_of(&task)?;
-    if task.gate.as_ref().is_some_and(|run| run.started.purpose == Purpose::Test && run.is_red()) {
+    if task
+        .work()
+        .gate
+        .as_ref()
+        .is_some_and(|run| run.started.purpose == Purpose::Test && run.is_red())
+    {
         ctx.warn(format!(
             "{} failed its test; only the gate decides whether it lands",
             entrant.label

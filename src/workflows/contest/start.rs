@@ -195,6 +195,7 @@ fn enter(
     let task = own.as_ref().unwrap_or(contest);
     tasks::check_free(ctx.state(), &task.id, &ctx.me)?;
     let submission = Submission {
+        reviews: None,
         project: &contest.project,
         task: Some(task),
         worktree: &worktree,

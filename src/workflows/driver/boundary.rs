@@ -50,7 +50,7 @@ pub(super) fn tell(
         &task.scope,
         &held_by_others(ctx.state(), task),
     );
-    let failed = task.validation.as_ref().filter(|validation| !validation.ok);
+    let failed = task.work().validation.as_ref().filter(|validation| !validation.ok);
     let complaint = failed.map(|failed| {
         ctx.home()
             .load_json::<Findings>(failed.findings)
@@ -62,7 +62,7 @@ pub(super) fn tell(
 /// Waits while the task's job is queued. True if it is behind a holder that only a person can move.
 pub(super) fn wait_for_lanes(ctx: &mut Context, id: &TaskId) -> Result<bool> {
     let task = ctx.task(id)?;
-    let Some((job, _)) = task.writer.clone() else {
+    let Some((job, _)) = task.work().writer.clone() else {
         return Ok(false);
     };
     let mut wakeup = ctx.wakeup();
@@ -96,7 +96,7 @@ pub fn is_behind_a_person(ctx: &Context, task: &Task, waiting: &Waiting) -> bool
 }
 
 pub fn only_a_person_moves(ctx: &Context, holder: &Task) -> bool {
-    holder.order.is_none()
+    holder.options.is_none()
         || matches!(
             TaskStatus::of(ctx, holder.clone()).stage,
             Stage::Over(..) | Stage::Idle(_) | Stage::Waiting(Waiting::Lane { .. })
@@ -105,7 +105,7 @@ pub fn only_a_person_moves(ctx: &Context, holder: &Task) -> bool {
 
 /// Whether all that kept its work out was that other tasks hold the lanes.
 pub fn met_only_claims(ctx: &Context, task: &Task, outcome: Outcome) -> bool {
-    let verdict = task.validation.as_ref().filter(|_| outcome == Outcome::OutOfLane);
+    let verdict = task.work().validation.as_ref().filter(|_| outcome == Outcome::OutOfLane);
     verdict.and_then(|it| ctx.home().load_json::<Findings>(it.findings).ok()).is_some_and(|it| {
         it.problems.is_empty()
             && !it.violations.is_empty()

@@ -46,7 +46,7 @@ pub fn offer(ctx: &mut Context, task: &Task) -> Result<()> {
     super::take_up(
         ctx,
         &task.id,
-        TaskOptions { pr: true, land: false, ..task.order.clone().unwrap_or_default() },
+        TaskOptions { pr: true, land: false, ..task.options.clone().unwrap_or_default() },
     )?;
     let finish = Driver::new(ctx, &task.id).and_then(|driver| driver.judge_and_deliver(ctx));
     leave(ctx, &task.id, finish)
@@ -80,7 +80,7 @@ pub fn drive_detached(ctx: &mut Context, id: &TaskId) -> Result<()> {
         ctx.record(|_, _| Ok(Vec::new()))?;
     }
     match is_mine(ctx) {
-        true if ctx.task(id)?.plan.is_some() => plan::run(ctx, id),
+        true if ctx.task(id)?.plan().is_some() => plan::run(ctx, id),
         true => drive_to_the_end(ctx, id),
         false => Ok(()),
     }
@@ -95,7 +95,7 @@ pub(super) struct Driver {
 impl Driver {
     pub fn new(ctx: &Context, id: &TaskId) -> Result<Self> {
         let task = ctx.task(id)?;
-        let order = task.order.ok_or_else(|| Code::Outdated.because("the task has no driver"))?;
+        let order = task.options.ok_or_else(|| Code::Outdated.because("the task has no driver"))?;
         Ok(Self { id: id.clone(), project: ProjectRepo::of_project(ctx, &task.project)?, order })
     }
 
@@ -109,6 +109,7 @@ impl Driver {
     fn open_desk(&self, ctx: &mut Context, base: &desk::Base) -> Result<()> {
         let task = ctx.task(&self.id)?;
         let stacked = task
+            .work()
             .stack
             .as_ref()
             .map(|it| desk::Base { commit: it.base.clone(), from_target: false });
@@ -118,7 +119,7 @@ impl Driver {
 
     fn run(&self, ctx: &mut Context) -> Result<Finish> {
         let task = ctx.task(&self.id)?;
-        if task.member_of.is_some() && task.worktree().is_none() {
+        if task.work().member_of.is_some() && task.worktree().is_none() {
             let gone = || Code::NotFound.because(format!("the target {} is gone", task.target));
             let commit = self.project.tip_of_target(&task.target)?.ok_or_else(gone)?;
             self.open_desk(ctx, &desk::Base { commit, from_target: true })?;
@@ -130,7 +131,7 @@ impl Driver {
             }
             let finish = self.judge_and_deliver(ctx)?;
             // In a plan, a lane that is merely in use is a reason to wait, and not to undo the work.
-            if task.member_of.is_some()
+            if task.work().member_of.is_some()
                 && boundary::met_only_claims(ctx, &ctx.task(&self.id)?, finish.outcome)
             {
                 if !boundary::await_release(ctx, &task)? {
@@ -195,14 +196,14 @@ impl Driver {
         if signals::interrupted() {
             return Err(logged::interrupted());
         }
-        (fixing || task.work_due || self.is_unstarted(&task)?)
+        (fixing || task.work().job_due || self.is_unstarted(&task)?)
             .then(|| self.submit(ctx, &task, fixing))
             .transpose()
     }
 
     /// Whether `spawn` gave it a brief and a desk, and nobody has done anything there.
     fn is_unstarted(&self, task: &Task) -> Result<bool> {
-        let desk = task.desk.as_ref().filter(|_| task.writer.is_none() && task.brief.is_some());
+        let desk = task.desk().filter(|_| task.work().writer.is_none() && task.brief.is_some());
         let Some((base, worktree)) = desk.and_then(|desk| Some((&desk.base, desk.checkout()?)))
         else {
             return Ok(false);
@@ -233,6 +234,7 @@ impl Driver {
         let text = |text: &Option<Text>| text.as_ref().map(Text::to_string);
         let TaskOptions { model, effort, timeout_s, .. } = &self.order;
         let submission = Submission {
+            reviews: None,
             project: &task.project,
             task: Some(task),
             worktree: &desk::worktree_of(task)?,

@@ -32,7 +32,7 @@ impl Driver {
         let task = ctx.task(&self.id)?;
         let Range { base, tip, target } = self.range(&task)?;
         let subject = Subject { project: &self.project, task: &task, commit: &tip, base: &base };
-        let is_unchanged = task.desk.as_ref().is_some_and(|desk| desk.base == tip)
+        let is_unchanged = task.desk().is_some_and(|desk| desk.base == tip)
             || self.project.repo.tree_of(&base)? == self.project.repo.tree_of(&tip)?;
         if is_unchanged && task.baton.state == BatonState::Landed {
             return self.clear_desk(ctx);
@@ -105,7 +105,7 @@ impl Driver {
     /// The work has landed, so a desk that cannot be cleared is only a warning.
     fn clear_desk(&self, ctx: &mut Context) -> Result<Finish> {
         let task = ctx.task(&self.id)?;
-        if task.desk.is_some() && self.order.land && !self.order.keep {
+        if task.desk().is_some() && self.order.land && !self.order.keep {
             let desk = task.checkout().and_then(|desk| contents::left_out(&desk).ok());
             let has_left_out = desk.is_some_and(|left_out| !left_out.is_empty());
             match desk::clear(ctx, &self.project, &self.id, Unsaved::SaveEnv) {

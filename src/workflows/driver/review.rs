@@ -26,6 +26,7 @@ pub(super) fn review(
 ) -> Result<Option<Finish>> {
     let task = ctx.task(&subject.task.id)?;
     let earlier = task
+        .work()
         .review
         .clone()
         .filter(|it| it.commit == *subject.commit && it.verdict != Some(Opinion::Missing));
@@ -33,7 +34,7 @@ pub(super) fn review(
         let job = earlier.map_or_else(|| submit(ctx, subject, &task, order), |it| Ok(it.job))?;
         conclude(ctx, &task, &job)?;
     }
-    let Some(review) = ctx.task(&task.id)?.review else { return Ok(None) };
+    let Some(review) = ctx.task(&task.id)?.work().review.clone() else { return Ok(None) };
     let outcome = match (review.verdict, ctx.job(&review.job)?.ending.map(|it| it.facts.state)) {
         (Some(Opinion::Pass), _) => return Ok(None),
         (Some(Opinion::Block), _) => Outcome::ReviewBlocked,
@@ -47,6 +48,7 @@ pub(super) fn review(
 /// The writer's own engine comes last, in a conversation of its own.
 fn reviewer(ctx: &Context, task: &Task, order: &TaskOptions) -> Result<Dispatch> {
     let writer = task
+        .work()
         .writer
         .as_ref()
         .map(|(_, engine)| engine.clone())
@@ -73,7 +75,7 @@ fn reviewer(ctx: &Context, task: &Task, order: &TaskOptions) -> Result<Dispatch>
 fn submit(ctx: &mut Context, subject: &Subject, task: &Task, order: &TaskOptions) -> Result<JobId> {
     let (dispatch, story) =
         (reviewer(ctx, task, order)?, story::story(ctx, subject.project, task)?);
-    if task.writer.as_ref().is_some_and(|(_, engine)| *engine == dispatch.engine) {
+    if task.work().writer.as_ref().is_some_and(|(_, engine)| *engine == dispatch.engine) {
         ctx.warn(format!(
             "no other engine can take the review, so {} reviews its own work",
             dispatch.engine
@@ -102,12 +104,9 @@ fn submit(ctx: &mut Context, subject: &Subject, task: &Task, order: &TaskOptions
         commit: None,
         continues: None,
         batons: Default::default(),
+        reviews: Some(subject.commit),
     };
-    let job = job::submit(ctx, &submission)?;
-    ctx.record(|state, me| {
-        reviews::request(state, &task.id, job.clone(), subject.commit.clone(), me)
-    })
-    .map(|()| job)
+    job::submit(ctx, &submission)
 }
 
 fn conclude(ctx: &mut Context, task: &Task, id: &JobId) -> Result<()> {

@@ -223,9 +223,9 @@ fn resume(
     go: &Go,
     task: &Task,
 ) -> Result<(TaskId, Option<Base>)> {
-    if task.plan.is_some() {
+    if task.plan().is_some() {
         return Err(plans::not_a_task(task));
-    } else if task.contest.is_some() {
+    } else if task.contest().is_some() {
         checks::require_decided(ctx.state(), task)?;
     } else if go.order.pr {
         plans::require_footing(ctx.state(), task, |_| false)?;
@@ -257,14 +257,14 @@ fn resume(
     )?;
     let mut order = carried_over(go.order.clone(), task);
     // Leaving the flag out must not be a way past a block.
-    order.review |= task.order.as_ref().is_some_and(|earlier| earlier.review);
+    order.review |= task.options.as_ref().is_some_and(|earlier| earlier.review);
     if go.gate.is_none() {
-        order.folder = task.order.as_ref().and_then(|earlier| earlier.folder.clone());
+        order.folder = task.options.as_ref().and_then(|earlier| earlier.folder.clone());
     }
     // A contestant stays with its own engine.
-    let own = task.writer.as_ref().filter(|_| *task.claims_as() != task.id);
+    let own = task.work().writer.as_ref().filter(|_| *task.claims_as() != task.id);
     order.engine = order.engine.or(own.map(|(_, engine)| engine.clone()));
-    if feedback.is_some() || task.work_due {
+    if feedback.is_some() || task.work().job_due {
         dispatch::dispatch(ctx, drive::ask(ctx, project, &order, (&task.target, &scope)))?;
     }
 
@@ -298,7 +298,7 @@ fn merged(given: &Scope, kept: &Scope) -> Scope {
 /// A task keeps the engine that was named for it, and with it the model, effort and timeout, until others are named.
 fn carried_over(order: TaskOptions, task: &Task) -> TaskOptions {
     let Some(earlier) = task
-        .order
+        .options
         .clone()
         .filter(|earlier| order.engine.is_none() || order.engine == earlier.engine)
     else {
@@ -328,7 +328,7 @@ fn check_worktree(ctx: &Context, task: &Task, has_feedback: bool) -> Result<()> 
         return jobs::may_write(ctx.state(), &worktree.path, &ctx.me);
     }
     // A job would commit these. With none to run, they would be left out of the gate and the landing.
-    let idle = !task.work_due && !ctx.state().custody.writers.contains_key(&worktree.path);
+    let idle = !task.work().job_due && !ctx.state().custody.writers.contains_key(&worktree.path);
     let changes = if idle { worktree.modified()? } else { Vec::new() };
     if changes.is_empty() {
         return Ok(());
@@ -382,7 +382,7 @@ pub fn take_over_after<T>(
     first: impl FnOnce(&mut Context) -> Result<T>,
 ) -> Result<T> {
     let order =
-        ctx.task(id)?.order.ok_or_else(|| Code::Outdated.because("the task had no driver"))?;
+        ctx.task(id)?.options.ok_or_else(|| Code::Outdated.because("the task had no driver"))?;
     take_up(ctx, id, order)?;
     let done = first(ctx).map_err(|error| control::give_up(ctx, id, error))?;
     detach(ctx, id).map(|()| done)

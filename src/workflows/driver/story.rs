@@ -14,7 +14,7 @@ use crate::runtime::project::ProjectRepo;
 pub fn story(ctx: &Context, project: &ProjectRepo, task: &Task) -> Result<PromptContext> {
     let (boundary, failed_validation) = boundary::tell(ctx, project, task)?;
     let (home, goal) = (ctx.home(), task.baton.text(Field::Goal));
-    let red = task.gate.as_ref().filter(|run| run.is_red());
+    let red = task.work().gate.as_ref().filter(|run| run.is_red());
     let failed_gate = red.map(|run| failed_gate(ctx, project, task, run)).transpose()?;
     let own_gate = gate::own_gate(ctx, task)?.filter(|gate| !gate.folder.is_empty());
     Ok(PromptContext {
@@ -22,26 +22,28 @@ pub fn story(ctx: &Context, project: &ProjectRepo, task: &Task) -> Result<Prompt
             .brief
             .map_or_else(|| Ok(goal.unwrap_or(&task.goal).to_string()), |brief| home.load(brief))?,
         feedback: task
+            .work()
             .feedback
             .iter()
             .map(|feedback| home.load(*feedback))
             .collect::<Result<_>>()?,
-        worked_on_before: task.writer.is_some()
-            || task.entry.is_some()
+        worked_on_before: task.work().writer.is_some()
+            || task.work().entry.is_some()
             || (task.brief.is_none() && goal.is_none()),
-        folder: task.order.as_ref().and_then(|order| order.folder.clone()),
+        folder: task.options.as_ref().and_then(|order| order.folder.clone()),
         gate_in_folder: own_gate,
         boundary,
         failed_validation,
         failed_gate,
         blocked_by: task
+            .work()
             .review
             .as_ref()
             .filter(|it| {
-                it.verdict == Some(Opinion::Block) && Some(&it.commit) == task.tip.as_ref()
+                it.verdict == Some(Opinion::Block) && Some(&it.commit) == task.work().tip.as_ref()
             })
             .map(|it| report(ctx, &it.job)),
-        conflicts: task.conflict.iter().flat_map(|it| it.paths.clone()).collect(),
+        conflicts: task.work().conflict.iter().flat_map(|it| it.paths.clone()).collect(),
     })
 }
 
@@ -63,7 +65,12 @@ fn failed_gate(
     Ok(FailedGate {
         what: run.detail().map(Text::to_string).unwrap_or_default(),
         unseen: gate::unseen_files(task, &output)?.iter().map(ToString::to_string).collect(),
-        is_target_red: task.target_gate.as_ref().filter(is_on_base).is_some_and(GateRun::is_red),
+        is_target_red: task
+            .work()
+            .target_gate
+            .as_ref()
+            .filter(is_on_base)
+            .is_some_and(GateRun::is_red),
         output,
     })
 }

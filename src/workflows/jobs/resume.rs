@@ -64,7 +64,8 @@ pub fn lost(ctx: &Context, since: Option<Timestamp>) -> Result<Vec<Status>> {
 /// Why `resume` would pass over a lost job.
 pub fn objection(ctx: &Context, job: &Job) -> Option<String> {
     let task = job.queued.task.as_ref().map(|task| ctx.state().board.tasks.get(task));
-    let later = task.flatten().and_then(|task| task.writer.as_ref()).map(|(writer, _)| writer);
+    let later =
+        task.flatten().and_then(|task| task.work().writer.as_ref()).map(|(writer, _)| writer);
     match later.filter(|later| *later != job.id() && job.queued.access == Access::Write) {
         _ if job.engine == EngineName::spawn() => {
             Some("it is a desk's own command, which `lanelog restart` runs again".to_owned())
@@ -92,7 +93,7 @@ pub fn resume(ctx: &mut Context, id: &JobId) -> Result<JobId> {
     }
     let task = job.queued.task.as_ref().and_then(|task| ctx.state().board.tasks.get(task));
     let is_driven = |task: &&crate::projections::Task| {
-        task.order.is_some() && job.queued.access == Access::Write
+        task.options.is_some() && job.queued.access == Access::Write
     };
     match task.filter(is_driven).map(|task| task.id.clone()) {
         Some(task) => {
@@ -152,6 +153,7 @@ pub fn carry_on(ctx: &mut Context, id: &JobId, sequel: &Sequel) -> Result<JobId>
     };
     let task = queued.task.as_ref().and_then(|task| ctx.state().board.tasks.get(task)).cloned();
     let submission = Submission {
+        reviews: None,
         project: &queued.project,
         task: task.as_ref(),
         worktree: &queued.worktree,

@@ -52,6 +52,7 @@ pub fn run(ctx: &mut Context, run: &Run) -> Result<JobId> {
     let dispatch = dispatch::dispatch(ctx, RouteRequest { preferred, ..run.ask.clone() })?;
     let project_id = registration::register(ctx, &project)?;
     let submission = Submission {
+        reviews: None,
         project: &project_id,
         task: task.as_ref(),
         worktree: &worktree,

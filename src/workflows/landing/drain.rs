@@ -181,7 +181,7 @@ fn follow_up(
 
 fn send_back(ctx: &mut Context, id: &TaskId, task: Task) -> Result<()> {
     task.require_desk()?;
-    let order = task.order.unwrap_or(TaskOptions { failover: true, ..TaskOptions::default() });
+    let order = task.options.unwrap_or(TaskOptions { failover: true, ..TaskOptions::default() });
     driver::take_up(
         ctx,
         id,
@@ -193,7 +193,7 @@ fn send_back(ctx: &mut Context, id: &TaskId, task: Task) -> Result<()> {
 /// Nothing is removed that `cleanup` or `wt prune` would refuse to.
 fn archive(ctx: &mut Context, project: &ProjectRepo, task: &Task) -> Result<()> {
     let Some(worktree) = task.worktree() else { return Ok(()) };
-    if task.desk.is_some() {
+    if task.desk().is_some() {
         let notes = desk::clear(ctx, project, &task.id, Unsaved::SaveEnv)?.notes();
         notes.into_iter().for_each(|what| ctx.tell(Progress::Step { ok: true, what }));
         return Ok(());

@@ -37,7 +37,7 @@ pub fn enqueue(
     };
     // A baton that was opened in the main checkout takes the worktree that the command is run in.
     match task.filter(|task| {
-        !(task.is_only_baton() && in_linked_worktree(ctx) && linked_place(ctx, task).is_none())
+        !(task.is_only_notes() && in_linked_worktree(ctx) && linked_place(ctx, task).is_none())
     }) {
         Some(task) => {
             enqueue_task(ctx, &ProjectRepo::of_project(ctx, &task.project)?, &task, session)
@@ -59,11 +59,11 @@ pub fn enqueue_task(
 ) -> Result<()> {
     tasks::check_free(ctx.state(), &task.id, &ctx.me)?;
     conflict::squash_resolution(ctx, project, task)?;
-    if task.plan.is_some() {
+    if task.plan().is_some() {
         return Err(plans::not_a_task(task));
     } else if let Some(place) = linked_place(ctx, task) {
         return adopt(ctx, task.slug.as_str(), &place.path, session).map(drop);
-    } else if task.is_only_baton() {
+    } else if task.is_only_notes() {
         let error =
             Code::NotLinked.because(format!("{} has no linked worktree to land from", task.slug));
         return Err(error.hint(format!("lanelog land enqueue {} --worktree DIR", task.slug)));

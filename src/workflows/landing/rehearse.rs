@@ -74,7 +74,7 @@ pub fn rehearse(ctx: &Context, drain: &Drain) -> Result<Option<Rehearsal>> {
 fn entry_for(ctx: &Context, project: &ProjectRepo, task: &Task) -> Result<Entry> {
     if let Some(entry) = ctx.state().queues.entry(&task.id) {
         return Ok(entry.clone());
-    } else if task.conflict.is_some() {
+    } else if task.work().conflict.is_some() {
         let error = Code::Conflicted.because(format!("{} has a conflict to resolve", task.slug));
         return Err(error.hint(format!("lanelog status {}", task.slug)));
     }

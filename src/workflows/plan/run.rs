@@ -158,11 +158,11 @@ impl Runner {
         for &place in graph.order.iter().filter(|it| standings[**it] == Standing::Ready) {
             let needs =
                 if is_settled && graph.chain[place] >= to_come { Room::InLine } else { Room::Free };
-            let has_desk = self.roll.member(ctx, own, place).is_some_and(|it| it.desk.is_some());
+            let has_desk = self.roll.member(ctx, own, place).is_some_and(|it| it.desk().is_some());
             let needs_no_worker = self
                 .roll
                 .member(ctx, own, place)
-                .is_some_and(|it| has_desk && !it.work_due && it.writer.is_some());
+                .is_some_and(|it| has_desk && !it.work().job_due && it.work().writer.is_some());
             if slots.room() < needs || !(has_room || has_desk) {
                 continue;
             } else if needs_no_worker && !self.starts.contains_key(&place) {
@@ -185,7 +185,7 @@ impl Runner {
         let mut slots = Slots::new(own_cap.min(ctx.config.wip.max_writers.get()) as usize);
         for (place, standing) in standings.iter().enumerate() {
             let written_by =
-                || self.roll.member(ctx, own, place)?.writer.as_ref().map(|(_, it)| it);
+                || self.roll.member(ctx, own, place)?.work().writer.as_ref().map(|(_, it)| it);
             match (standing, written_by().or(self.sent_to.get(&place))) {
                 (Standing::Running(Stage::Waiting(Waiting::Room(_) | Waiting::Lane { .. })), _) => {
                 }
@@ -205,8 +205,8 @@ impl Runner {
             .board
             .tasks
             .values()
-            .filter(|it| it.project == own.project && it.plan.is_none());
-        tasks.filter(|it| it.desk.is_some() || it.driver.is_some()).count()
+            .filter(|it| it.project == own.project && it.plan().is_none());
+        tasks.filter(|it| it.desk().is_some() || it.driver.is_some()).count()
     }
 
     fn start(&mut self, ctx: &mut Context, own: &Task, place: usize) -> Result<()> {
@@ -244,9 +244,9 @@ impl Runner {
         let is_news = |task: &Task| {
             let has_failed = task.finish.as_ref().is_some_and(|it| it.outcome.exit() != Exit::Ok);
             has_failed
-                && own.plan.iter().any(|it| it.frozen.retry)
+                && own.plan().iter().any(|it| it.frozen.retry)
                 && task.brief != Some(digest)
-                && !task.feedback.contains(&digest)
+                && !task.work().feedback.contains(&digest)
         };
         let is_same_scope = |task: &Task| {
             (&task.scope.lanes, &task.scope.allow) == (&planned.scope.lanes, &planned.scope.allow)
@@ -267,7 +267,7 @@ impl Runner {
                 planned.scope.clone()
             },
             order: TaskOptions {
-                land: own.order.iter().any(|it| it.land),
+                land: own.options.iter().any(|it| it.land),
                 ..planned.order.clone()
             },
         };
@@ -292,7 +292,7 @@ impl Runner {
             let uncleared = self
                 .roll
                 .member(ctx, own, place)
-                .filter(|it| it.driver_lost && it.desk.is_some())
+                .filter(|it| it.driver_lost && it.desk().is_some())
                 .map(|it| it.id.clone());
             match (standing, uncleared) {
                 (Standing::Running(_), _) => self.seen.extend([place]),

@@ -76,7 +76,7 @@ impl Roll {
 
     /// The task that has this place, if it has begun. It is found only once `standings` has looked.
     pub fn member<'a>(&'a self, ctx: &'a Context, own: &Task, place: usize) -> Option<&'a Task> {
-        let id = own.plan.as_ref()?.members.get(&self.plan.tasks[place].key)?;
+        let id = own.plan()?.members.get(&self.plan.tasks[place].key)?;
         let id = self.restored.get(id).unwrap_or(id);
         ctx.state().board.tasks.get(id).or(self.closed.get(id))
     }
@@ -92,7 +92,7 @@ impl Roll {
             ctx,
             own,
             run: run_of(own)?,
-            land: own.order.as_ref().is_some_and(|it| it.land),
+            land: own.options.as_ref().is_some_and(|it| it.land),
         };
         self.recall(&scene)?;
         let begun = |place| {
@@ -132,12 +132,12 @@ impl Roll {
                 None => history.insert(ctx.history()?),
             };
             let Some(task) = history.task(&id)? else { continue };
-            let was_discarded = task.landing.is_none() && task.former_desk.is_some();
+            let was_discarded = task.work().landing.is_none() && task.work().former_desk.is_some();
             let named = if was_discarded { history.tasks_named(key)? } else { Vec::new() };
             if let Some(later) =
                 named.iter().find(|it| it.project == own.project).filter(|it| it.task != id)
                 && let Some(later) = history.task(&later.task)?
-                && later.desk.iter().chain(&later.former_desk).any(|it| it.restored)
+                && later.desk().into_iter().chain(&later.work().former_desk).any(|it| it.restored)
             {
                 self.restored.insert(member.clone(), later.id.clone());
                 self.closed.extend(
@@ -147,7 +147,8 @@ impl Roll {
             self.closed.insert(id, task);
         }
         for task in run.members.values().filter_map(|id| ctx.state().board.tasks.get(id)) {
-            if let (Some((job, _)), Some((EndState::Failed, _))) = (&task.writer, &task.written)
+            if let (Some((job, _)), Some((EndState::Failed, _))) =
+                (&task.work().writer, &task.work().writer_ending)
                 && !self.was_refused_login.contains_key(job)
             {
                 let reason = ctx.job(job)?.ending.and_then(|it| it.facts.reason);
@@ -170,9 +171,9 @@ impl Roll {
 
     fn of_task(&self, Scene { ctx, land, .. }: &Scene, task: &Task) -> Standing {
         let is_open = ctx.state().board.tasks.contains_key(&task.id);
-        if task.baton.state == BatonState::Landed || (!is_open && task.landing.is_some()) {
+        if task.baton.state == BatonState::Landed || (!is_open && task.work().landing.is_some()) {
             return Standing::Landed;
-        } else if !is_open && task.former_desk.is_some() {
+        } else if !is_open && task.work().former_desk.is_some() {
             return Standing::Halted(
                 Halt::Failed,
                 None,
@@ -191,8 +192,9 @@ impl Roll {
             Stage::Idle(_) => (Outcome::Stopped, None),
             stage => return Standing::Running(stage),
         };
-        let was_cut_off = matches!(task.written, Some((EndState::Lost, _)))
+        let was_cut_off = matches!(task.work().writer_ending, Some((EndState::Lost, _)))
             || task
+                .work()
                 .writer
                 .as_ref()
                 .is_some_and(|(job, _)| self.was_refused_login.get(job) == Some(&true));
@@ -274,5 +276,5 @@ impl Roll {
 }
 
 pub(super) fn run_of(own: &Task) -> Result<&PlanRun> {
-    own.plan.as_ref().ok_or_else(|| Code::Usage.because(format!("{} is not a plan", own.slug)))
+    own.plan().ok_or_else(|| Code::Usage.because(format!("{} is not a plan", own.slug)))
 }

@@ -97,7 +97,7 @@ fn read_in(
     let earlier = latest(ctx, desk_context.project, &slug)?;
     let is_another =
         |other: &PathBuf| name.is_none() && *other != file && located.top().join(other).exists();
-    match earlier.as_ref().and_then(|it| it.plan.as_ref()).map(|it| &it.frozen.file) {
+    match earlier.as_ref().and_then(|it| it.plan()).map(|it| &it.frozen.file) {
         Some(other) if is_another(other) => Err(Code::NameTaken
             .because(format!("{slug} is the plan from {}", other.display()))
             .hint("give this one another name, with --name")),
@@ -118,14 +118,14 @@ fn contents(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
 fn latest(ctx: &Context, project: &ProjectRepo, slug: &Slug) -> Result<Option<Task>> {
     let Some(project_id) = project::known(ctx, &project.repo) else { return Ok(None) };
     if let Some(open) =
-        ctx.state().board.task_named(&project_id, slug).filter(|it| it.plan.is_some())
+        ctx.state().board.task_named(&project_id, slug).filter(|it| it.plan().is_some())
     {
         return Ok(Some(open.clone()));
     }
     let named = ctx.history()?.tasks_named(slug)?.into_iter().filter(|it| it.project == project_id);
     named
         .map(|it| ctx.task(&it.task))
-        .find(|it| it.as_ref().map_or(true, |it| it.plan.is_some()))
+        .find(|it| it.as_ref().map_or(true, |it| it.plan().is_some()))
         .transpose()
 }
 
@@ -135,7 +135,7 @@ pub fn find(ctx: &Context, name: Option<&str>) -> Result<Task> {
     let here = project::known(ctx, &project.repo);
     let tasks = ctx.state().board.tasks.values();
     let open: Vec<&Task> =
-        tasks.filter(|it| it.plan.is_some() && Some(&it.project) == here.as_ref()).collect();
+        tasks.filter(|it| it.plan().is_some() && Some(&it.project) == here.as_ref()).collect();
     let names = open.iter().map(|it| it.slug.as_str()).collect::<Vec<_>>().join(", ");
     let hint = if open.is_empty() {
         "lanelog plan run FILE".to_owned()
@@ -169,11 +169,8 @@ pub fn start(ctx: &mut Context, run: &Run) -> Result<Started> {
     let desk_context = DeskContext::survey(ctx, &project, None, &Scope::default())?;
     let Read { plan, slug, file, earlier } =
         read_in(ctx, (&located, &desk_context), &run.file, run.name.as_deref())?;
-    let members = earlier
-        .as_ref()
-        .and_then(|it| it.plan.as_ref())
-        .map(|it| it.members.clone())
-        .unwrap_or_default();
+    let members =
+        earlier.as_ref().and_then(|it| it.plan()).map(|it| it.members.clone()).unwrap_or_default();
     let new: Vec<&Planned> =
         plan.tasks.iter().filter(|it| !members.contains_key(&it.key)).collect();
     check_names(ctx, &desk_context, &slug, &new)?;
@@ -190,7 +187,7 @@ pub fn start(ctx: &mut Context, run: &Run) -> Result<Started> {
             ));
         }
     }
-    let max_parallel = run.max_parallel.or_else(|| running?.plan.as_ref()?.frozen.max_parallel);
+    let max_parallel = run.max_parallel.or_else(|| running?.plan()?.frozen.max_parallel);
 
     let (project_id, digest) =
         (registration::register(ctx, &project)?, ctx.home().store(&to_json(&plan))?);

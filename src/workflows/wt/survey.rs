@@ -123,7 +123,8 @@ fn recall(
     Linked { checkout, locked }: Linked,
 ) -> (Health, Provisions) {
     let is_its_desk = |task: &&Task| {
-        task.desk.is_some() && (checkout.is_marked(task.id.as_str()) || !checkout.git_dir.exists())
+        task.desk().is_some()
+            && (checkout.is_marked(task.id.as_str()) || !checkout.git_dir.exists())
     };
     let desk_of = ctx.state().task_at(&checkout.path).filter(is_its_desk).cloned();
     let given = desk_of.as_ref().and_then(|task| Provisions::of(ctx, task).ok());
@@ -206,8 +207,7 @@ fn ask_git(project: &ProjectRepo, health: &mut Health, given: &Provisions) -> Re
 
 /// Where the worktree's branch began. If git has forgotten, it is taken to have done nothing.
 fn start(project: &ProjectRepo, health: &Health, head: &Oid) -> Result<Oid> {
-    let first = match (health.desk_of.as_ref().and_then(|task| task.desk.as_ref()), &health.branch)
-    {
+    let first = match (health.desk_of.as_ref().and_then(|task| task.desk()), &health.branch) {
         (Some(desk), _) => Some(desk.base.clone()),
         (None, Some(branch)) => project.repo.first_tip(branch)?,
         (None, None) => None,
@@ -245,13 +245,12 @@ fn users(ctx: &Context, worktree: &Checkout, desk_of: Option<&Task>) -> Vec<Stri
         host::surveyed_capacity(ctx).visited.contains(path).then(|| "a recent session".to_owned()),
     );
     if let Some(task) = state.task_at(path) {
-        let holder =
-            state.holder_of(task).or(task.desk.as_ref().and_then(|desk| desk.stage.process()));
+        let holder = state.holder_of(task).or(task.desk().and_then(|desk| desk.stage.process()));
         users.extend(holder.map(|holder| format!("process {}", holder.pid)));
         users.extend(state.queues.entry(&task.id).map(|_| "the land queue".to_owned()));
         // A desk's own baton goes with it, unless a worker still owes it something.
         users.extend(
-            (desk_of.is_none() || task.work_due || is_kept(task))
+            (desk_of.is_none() || task.work().job_due || is_kept(task))
                 .then(|| format!("the task {}", task.slug)),
         );
     }

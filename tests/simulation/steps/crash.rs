@@ -44,7 +44,10 @@ fn assert_holds_nothing(state: &State, dead: &Process) {
     assert!(state.custody.integrators.values().all(|it| it.process != *dead), "a dead integrator");
     for task in state.board.tasks.values() {
         let is_at_desk = |stage: &DeskStage| stage.process() == Some(dead);
-        assert!(!task.desk.iter().any(|desk| is_at_desk(&desk.stage)), "a desk is left half made");
+        assert!(
+            !task.desk().iter().any(|desk| is_at_desk(&desk.stage)),
+            "a desk is left half made"
+        );
         assert!(task.running_gate().is_none_or(|run| run.started.process != *dead), "a dead gate");
         assert!(task.driver.as_ref().is_none_or(|it| it.process != *dead), "a dead driver");
     }

@@ -275,8 +275,7 @@ impl Step {
         let tasks: Vec<&Task> = state.board.tasks.values().collect();
         let tasks = self.likely_subjects(state).unwrap_or(tasks);
         let task = tasks.get(self.subject % tasks.len().max(1)).copied();
-        let holder =
-            task.and_then(|task| state.actor_for(task).or(task.desk.as_ref()?.stage.process()));
+        let holder = task.and_then(|task| state.actor_for(task).or(task.desk()?.stage.process()));
         let by = holder.filter(|_| !self.stranger).unwrap_or(&anyone);
         match (self.verb, task) {
             (Verb::Register, _) => {
@@ -411,7 +410,7 @@ impl Step {
     }
 
     fn sitter(&self, state: &State) -> desks::Sitter {
-        let is_contest = |task: &&Task| task.contest.is_some() && task.project == self.project();
+        let is_contest = |task: &&Task| task.contest().is_some() && task.project == self.project();
         match state.board.tasks.values().find(is_contest) {
             _ if self.spawns_for_a_person() => {
                 desks::Sitter::Person { capacity: self.capacity(), request: digest(0) }

@@ -12,7 +12,7 @@ impl Step {
         let freeze = |which| {
             plans::freeze(state, which, (frozen, Members::new()), TaskOptions::default(), anyone)
         };
-        let Some(plan) = tasks().find(|it| it.plan.is_some()) else {
+        let Some(plan) = tasks().find(|it| it.plan().is_some()) else {
             return freeze(Which::New(TaskOpened {
                 slug: "plan".parse().unwrap(),
                 ..self.opened(serial)
@@ -32,7 +32,7 @@ impl Step {
                 by,
             ),
             _ => {
-                let on = tasks().filter(|it| it.desk.is_some()).map(|it| it.id.clone()).collect();
+                let on = tasks().filter(|it| it.desk().is_some()).map(|it| it.id.clone()).collect();
                 let drive = self.drive(Which::New(self.opened(serial)), by.clone());
                 plans::enter(state, id, drive, Some(Stack { base: oid(0), on }))
             }

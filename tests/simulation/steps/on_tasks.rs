@@ -193,7 +193,8 @@ impl Step {
     pub(super) fn deliver(&self, state: &State, task: &Task, by: &Process) -> Decision {
         let (id, job) = (
             &task.id,
-            task.review
+            task.work()
+                .review
                 .as_ref()
                 .and_then(|it| state.board.job(&it.job))
                 .or(state.board.ended_jobs.front()),

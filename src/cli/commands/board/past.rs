@@ -93,8 +93,8 @@ impl PastTask {
             baton: task.baton.state,
             stage: stages.into_iter().find(|(holds, _)| *holds).map_or("idle", |(_, stage)| stage),
             outcome: task.finish.as_ref().map(|it| it.outcome),
-            desk: task.desk.as_ref().map(|desk| desk.id),
-            ports: task.desk.as_ref().map(|desk| desk.ports.clone()).unwrap_or_default(),
+            desk: task.desk().map(|desk| desk.id),
+            ports: task.desk().map(|desk| desk.ports.clone()).unwrap_or_default(),
             lanes: state
                 .custody
                 .claims

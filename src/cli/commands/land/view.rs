@@ -244,7 +244,8 @@ impl Drained {
                     (Ending::Postponed, None, Some(why))
                 }
             };
-            let commit = task.landing.filter(|_| outcome == Ending::Landed).map(|it| it.to);
+            let commit =
+                task.work().landing.clone().filter(|_| outcome == Ending::Landed).map(|it| it.to);
             Ok(LandResultView {
                 task: task.slug,
                 outcome,

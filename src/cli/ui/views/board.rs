@@ -75,7 +75,7 @@ impl Board {
             tasks.iter().map(|task| (task.baton.is_kept, BatonView::new(ctx, task, &bound)));
         let (meters, at_work) = (
             Meters::new(ctx, &read),
-            tasks.iter().filter(|task| !task.is_only_baton() && task.plan.is_none()),
+            tasks.iter().filter(|task| !task.is_only_notes() && task.plan().is_none()),
         );
         let mut board = Self {
             route: route(ctx, &read),

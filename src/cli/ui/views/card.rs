@@ -76,7 +76,7 @@ impl CardView {
         let finish = card
             .task
             .as_ref()
-            .filter(|task| task.tip.as_ref() == Some(&card.commit))
+            .filter(|task| task.work().tip.as_ref() == Some(&card.commit))
             .and_then(|task| task.finish.clone());
         let bounced = finish
             .filter(|finish| {
@@ -106,7 +106,7 @@ impl CardView {
             .filter(|it| it.is_pending() && !matches!(it.need, Need::Collect { .. }));
         Self {
             review: task.and_then(|task| {
-                task.review.as_ref().filter(|it| it.commit == card.commit)?.verdict
+                task.work().review.as_ref().filter(|it| it.commit == card.commit)?.verdict
             }),
             conflicts: task
                 .map(|task| ClashView::last(ctx, &task.project, Some(&task.id)))
@@ -228,6 +228,7 @@ fn next_step(card: &Card) -> Option<String> {
         return Some(format!("lanelog land enqueue NAME --worktree {worktree}"));
     };
     let invalid = task
+        .work()
         .validation
         .as_ref()
         .is_some_and(|verdict| !verdict.ok && verdict.commit == card.commit);
@@ -242,15 +243,15 @@ fn next_step(card: &Card) -> Option<String> {
     });
     Some(match &task.slug {
         slug if is_red
-            || task.stack.is_some()
+            || task.work().stack.is_some()
             || task.driver.is_some()
-            || (bounced && task.tip.as_ref() == Some(&card.commit)) =>
+            || (bounced && task.work().tip.as_ref() == Some(&card.commit)) =>
         {
             format!("lanelog status {slug}")
         }
         slug if *task.claims_as() != task.id => format!("lanelog compare {slug}"),
         // `go` would send a worker to finish the work first.
-        slug if task.work_due || task.desk.is_none() => format!("lanelog land run {slug}"),
+        slug if task.work().job_due || task.desk().is_none() => format!("lanelog land run {slug}"),
         slug => format!("lanelog go --name {slug} --land"),
     })
 }

@@ -54,7 +54,7 @@ impl ContestantView {
         Self {
             label,
             branch: task.as_ref().and_then(|task| task.branch().cloned()),
-            picked: task.is_some_and(|task| task.picked),
+            picked: task.is_some_and(|task| task.work().picked),
             seconds: job.started_at.map(|start| {
                 ending.map_or_else(Timestamp::now, |it| it.at).since(start).as_secs_f64()
             }),

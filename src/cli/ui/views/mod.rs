@@ -75,7 +75,7 @@ impl TaskOrJobView {
     pub fn new(ctx: &Context, waited: Waited) -> Self {
         match waited {
             Waited::Job(status) => Self::Job(Box::new(JobView::new(ctx, *status))),
-            Waited::Task(status) if status.task.is_only_baton() => {
+            Waited::Task(status) if status.task.is_only_notes() => {
                 Self::Baton(Box::new(BatonView::new(ctx, &status.task, &Bound::find(ctx))))
             }
             Waited::Task(status) => match PlanView::of_run(ctx, &status.task) {
@@ -87,7 +87,7 @@ impl TaskOrJobView {
 
     /// A desk's id, or the name of a task that only `spawn` has dealt with, means the desk.
     pub fn named(ctx: &Context, name: &str, waited: Waited) -> Self {
-        let is_spawned = matches!(&waited, Waited::Task(it) if it.task.order.is_none() && it.task.desk.is_some());
+        let is_spawned = matches!(&waited, Waited::Task(it) if it.task.options.is_none() && it.task.desk().is_some());
         match Self::new(ctx, waited) {
             Self::Task(task) if is_spawned || DeskId::try_from(name.to_owned()).is_ok() => {
                 Self::Task(Box::new(task.for_desk()))

@@ -54,8 +54,7 @@ impl SessionView {
         let line = |text: Option<String>| text.map(|text| Text::line(&text, 200));
         let is_its = |task: &&Task| {
             let is_at_desk = task
-                .desk
-                .as_ref()
+                .desk()
                 .zip(gist.folder.as_ref())
                 .is_some_and(|(desk, folder)| folder.starts_with(&desk.worktree));
             is_at_desk || task.baton.sessions.contains(&transcript.id)

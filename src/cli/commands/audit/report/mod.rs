@@ -125,7 +125,10 @@ fn desk(
     let (name, detail, goal) = match place {
         Place::Task(id) => {
             let task = ctx.task(id)?;
-            let desk = task.desk.or(task.former_desk).map(|desk| format!(" · {}", desk.id));
+            let desk = task
+                .desk()
+                .or(task.work().former_desk.as_ref())
+                .map(|desk| format!(" · {}", desk.id));
             (
                 task.slug.to_string(),
                 views::project_name(ctx, &task.project) + &desk.unwrap_or_default(),

@@ -119,7 +119,7 @@ pub struct PlanView {
 impl PlanHead {
     /// None if the task is no plan.
     pub fn new(ctx: &Context, own: &Task) -> Option<Self> {
-        let (run, stage) = (own.plan.as_ref()?, TaskStatus::of(ctx, own.clone()).stage);
+        let (run, stage) = (own.plan()?, TaskStatus::of(ctx, own.clone()).stage);
         let pause = run.pause.as_ref().filter(|_| stage.outcome().is_none());
         let (state, detail) = match stage {
             Stage::Over(Outcome::Landed, _) => (State::Landed, None),
@@ -137,7 +137,7 @@ impl PlanHead {
             wait_until: pause.and_then(|it| it.until),
             file: run.frozen.file.clone(),
             max_parallel: run.frozen.max_parallel,
-            land: own.order.as_ref().is_some_and(|it| it.land),
+            land: own.options.as_ref().is_some_and(|it| it.land),
             progress: format!(
                 "{} of {} begun",
                 run.members.len().min(run.frozen.tasks),
@@ -204,7 +204,7 @@ impl PlanView {
             item.stand(standing, member, head.state);
             let brief = Digest::of(roll.plan.tasks[place].brief.as_bytes());
             if member.is_some_and(|it| {
-                it.brief.is_some_and(|it| it != brief) && !it.feedback.contains(&brief)
+                it.brief.is_some_and(|it| it != brief) && !it.work().feedback.contains(&brief)
             }) && matches!(item.state, State::Landed | State::Review | State::Running)
             {
                 item.reason = Some("with an earlier brief; new work needs a new key".to_owned());
@@ -328,9 +328,10 @@ impl Item {
             }
         };
         if let Some(task) = member {
-            self.engine = task.writer.as_ref().map(|(_, it)| it.clone());
+            self.engine = task.work().writer.as_ref().map(|(_, it)| it.clone());
             self.branch = task.branch().cloned();
-            self.commit = task.landing.as_ref().map(|it| it.to.clone()).or(task.tip.clone());
+            self.commit =
+                task.work().landing.as_ref().map(|it| it.to.clone()).or(task.work().tip.clone());
         }
     }
 }

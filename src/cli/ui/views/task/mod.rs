@@ -130,17 +130,18 @@ impl TaskView {
     /// From the ledger alone.
     pub fn new(ctx: &Context, status: TaskStatus) -> Self {
         let (lifecycle, TaskStatus { task, stage, .. }) = (Lifecycle::of(&status), status);
-        let by_hand = task.driver.is_none() && task.finish.is_none() && task.desk.is_some();
+        let by_hand = task.driver.is_none() && task.finish.is_none() && task.desk().is_some();
         let (state, words) = describe(&stage);
-        let landing = task.landing.clone().filter(|_| state == State::Landed);
-        let commit = landing.as_ref().map(|landing| &landing.to).or(task.tip.as_ref()).cloned();
+        let landing = task.work().landing.clone().filter(|_| state == State::Landed);
+        let commit =
+            landing.as_ref().map(|landing| &landing.to).or(task.work().tip.as_ref()).cloned();
         let landed = landing.map(|landing| Landed {
             at: task.changed_at,
             project: task.project.clone(),
             slug: task.slug.clone(),
             landing,
         });
-        let desk = task.desk.as_ref().or(task.former_desk.as_ref());
+        let desk = task.desk().or(task.work().former_desk.as_ref());
         let claimed = ctx
             .state()
             .custody
@@ -149,7 +150,7 @@ impl TaskView {
             .map(|claim| claim.lanes.clone())
             .unwrap_or_default();
         let lanes = if task.scope.lanes.is_empty() { claimed } else { task.scope.lanes.clone() };
-        let held = task.held.clone().filter(|_| stage.outcome() == Some(Outcome::Held));
+        let held = task.work().held.clone().filter(|_| stage.outcome() == Some(Outcome::Held));
         let has_failed_item = task.failed_criteria().next().is_some();
         Self {
             key: task.id.clone(),
@@ -176,7 +177,7 @@ impl TaskView {
             detail: match stage {
                 Stage::Over(_, detail) => detail,
                 Stage::Waiting(waiting) => Some(Text::new(&waiting.to_string())),
-                Stage::Idle(_) => task.written.clone().and_then(|(_, detail)| detail),
+                Stage::Idle(_) => task.work().writer_ending.clone().and_then(|(_, detail)| detail),
                 _ => None,
             },
             lane: lanes.first().cloned(),
@@ -191,7 +192,7 @@ impl TaskView {
                 .filter(|it| it.id != task.id)
                 .map(|it| it.slug.clone()),
             stacked_on: ctx.state().board.unlanded_beneath(&task.id).to_vec(),
-            best_of: task.contest.is_some(),
+            best_of: task.contest().is_some(),
             violations: Vec::new(),
             held: held.map(|held| held.paths).unwrap_or_default(),
             left_out: Vec::new(),
@@ -200,20 +201,20 @@ impl TaskView {
             id: desk.map(|desk| desk.id),
             lifecycle,
             by_hand,
-            has_command: task.command.is_some(),
-            pr: task.pr.clone().map(|(url, _)| url),
-            review_job: task.review.as_ref().map(|it| it.job.clone()),
+            has_command: task.work().command.is_some(),
+            pr: task.work().pr.clone().map(|(url, _)| url),
+            review_job: task.work().review.as_ref().map(|it| it.job.clone()),
             suggests_removal: false,
             has_more: false,
             has_failed_item,
             waiting_on: task.baton.waits_on().map(|on| baton::spell(ctx, on)),
             waits: matches!(task.baton.waits_on(), Some(Wait::Job(_) | Wait::Task(_))),
             label: super::label(ctx, &task),
-            ports: task.desk.as_ref().map(|desk| desk.ports.clone()).unwrap_or_default(),
+            ports: task.desk().map(|desk| desk.ports.clone()).unwrap_or_default(),
             base: desk.map(|desk| desk.base.clone()),
-            desk_removed: task.desk.is_none() && desk.is_some(),
+            desk_removed: task.desk().is_none() && desk.is_some(),
             landing: landed.map(|landed| LandingView::new(ctx, &landed)),
-            engine: task.writer.map(|(_, engine)| engine),
+            engine: task.work().writer.clone().map(|(_, engine)| engine),
             jobs: task.jobs,
             goal: task.goal,
             target: task.target,
@@ -222,7 +223,7 @@ impl TaskView {
             changed_at: task.changed_at,
             card: None,
             gate_output: String::new(),
-            to_land: task.order.is_some_and(|order| order.land),
+            to_land: task.options.is_some_and(|order| order.land),
         }
     }
 
@@ -239,7 +240,7 @@ impl TaskView {
         let card = undecided.then(|| Card::of_task(ctx, task.clone(), None).ok()).flatten();
         let outcome = status.stage.outcome();
         let has_failed = matches!(outcome, Some(Outcome::GateFailed | Outcome::GateCouldNotRun));
-        let failed_gate = task.gate.as_ref().filter(|_| has_failed);
+        let failed_gate = task.work().gate.as_ref().filter(|_| has_failed);
         let kept_desk =
             task.checkout().filter(|it| outcome == Some(Outcome::Landed) && it.exists());
         let left_out =
@@ -250,6 +251,7 @@ impl TaskView {
         let invalid =
             matches!(status.stage.outcome(), Some(Outcome::OutOfLane | Outcome::QualityFailed));
         let findings: Option<Findings> = task
+            .work()
             .validation
             .as_ref()
             .filter(|_| invalid)
@@ -260,7 +262,7 @@ impl TaskView {
             .is_ok_and(|it| it.settings.land.archive_worktree != Archive::Off);
         let has_more = status.is_open
             && !undecided
-            && task.landing.is_some()
+            && task.work().landing.is_some()
             && queue::has_unlanded(ctx, task).unwrap_or(false);
         let view = Self {
             violations,

@@ -1,0 +1,226 @@
+//! A piece of work: its desk, its jobs, the checks that it has been through, and its landing.
+
+use serde::{Deserialize, Serialize};
+
+use super::GateRun;
+use crate::events::*;
+use crate::platform::clock::Timestamp;
+use crate::platform::git::Oid;
+use crate::projections::Desk;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Work {
+    pub feedback: Vec<Digest>,
+    /// Whether the worker has been asked for something that no job has yet finished.
+    pub job_due: bool,
+    /// The latest job that could write, and its engine.
+    pub writer: Option<(JobId, EngineName)>,
+    /// How that job ended.
+    pub writer_ending: Option<(EndState, Option<Text>)>,
+    /// The stored command from `spawn --command`.
+    pub command: Option<Digest>,
+
+    pub desk: Option<Desk>,
+    /// The desk that the task had, once that is removed.
+    pub former_desk: Option<Desk>,
+    /// The latest commit of the task's branch that the ledger knows of.
+    pub tip: Option<Oid>,
+    /// The commit that the branch was last rebased onto.
+    pub rebased_onto: Option<Oid>,
+
+    pub contestant_of: Option<TaskId>,
+    /// Whether the task has won its contest.
+    pub picked: bool,
+    /// The plan that started the task.
+    pub member_of: Option<TaskId>,
+    /// The unlanded work that the task starts from.
+    pub stack: Option<Stack>,
+
+    pub validation: Option<Validation>,
+    /// The paths that a person has made an exception for.
+    pub permits: Vec<String>,
+    /// What the work was last held for.
+    pub held: Option<HeldWork>,
+    pub gate: Option<GateRun>,
+    /// The latest run that was made for comparison: on the target alone, or with the target's recipe.
+    pub target_gate: Option<GateRun>,
+    pub review: Option<Review>,
+    /// A conflict that the worker has been given to resolve.
+    pub conflict: Option<Conflict>,
+
+    /// The address of the task's pull request, and the commit that was last pushed there.
+    pub pr: Option<(Text, Oid)>,
+    /// The latest queue entry, as it was enqueued. For a task with no desk, it says where the work is.
+    pub entry: Option<Entry>,
+    pub landing: Option<Delivery>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Review {
+    pub job: JobId,
+    /// The commit that is reviewed.
+    pub commit: Oid,
+    /// There is none until the job's report has been read.
+    pub verdict: Option<Opinion>,
+    pub detail: Option<Text>,
+}
+
+impl Work {
+    /// Whether this event turns a task that is only notes into work.
+    pub(super) fn begins_with(event: &Event) -> bool {
+        matches!(
+            event,
+            Event::FeedbackGiven { .. }
+                | Event::DriverStarted { .. }
+                | Event::DeskRequested(_)
+                | Event::CommandSet { .. }
+                | Event::JobQueued(_)
+                | Event::ContestJoined { .. }
+                | Event::Validated(_)
+                | Event::PermitGranted { .. }
+                | Event::Enqueued(_)
+        )
+    }
+
+    /// `is_driven` says whether the task has a driver.
+    pub(super) fn apply(&mut self, at: Timestamp, event: &Event, is_driven: bool) {
+        self.apply_to_jobs(event, is_driven);
+        self.apply_to_desk(event, is_driven);
+        self.apply_to_checks(at, event);
+        self.apply_to_delivery(event);
+        match event {
+            Event::ContestJoined { contest, .. } => self.contestant_of = Some(contest.clone()),
+            Event::ContestDecided { .. } => self.picked = true,
+            Event::PlanJoined { plan, .. } => self.member_of = Some(plan.clone()),
+            Event::TaskStacked { stack, .. } => self.stack = Some(stack.clone()),
+            _ => {}
+        }
+    }
+
+    fn is_writer(&self, job: &JobId) -> bool {
+        self.writer.as_ref().is_some_and(|(writer, _)| writer == job)
+    }
+
+    fn apply_to_jobs(&mut self, event: &Event, is_driven: bool) {
+        match event {
+            Event::FeedbackGiven { brief, .. } => {
+                self.feedback.push(*brief);
+                self.job_due = true;
+            }
+            Event::CommandSet { command, .. } => self.command = Some(*command),
+            Event::JobQueued(queued) if queued.access == Access::Write => {
+                self.writer = Some((queued.job.clone(), queued.engine.clone()));
+                self.writer_ending = None;
+                self.job_due |= is_driven;
+                if queued.is_user_command() {
+                    self.validation = None;
+                }
+            }
+            Event::AttemptStarted { job, engine, .. } if self.is_writer(job) => {
+                self.writer = Some((job.clone(), engine.clone()));
+            }
+            Event::JobEnded(ended) if self.is_writer(&ended.job) => {
+                self.job_due &= ended.state != EndState::Done;
+                self.writer_ending = Some((ended.state, ended.detail.clone()));
+                if let Some(commit) = &ended.commit {
+                    self.tip = Some(commit.clone());
+                }
+            }
+            Event::DriverFinished { outcome: Outcome::NoChange, .. } => self.job_due = true,
+            _ => {}
+        }
+    }
+
+    fn apply_to_desk(&mut self, event: &Event, is_driven: bool) {
+        if let Some(desk) = &mut self.desk {
+            desk.apply(event);
+        }
+        match event {
+            Event::DeskRequested(requested) => {
+                self.desk = Some(Desk::new(requested));
+                // With no driver, it is the user who does the work at this desk.
+                self.job_due &= is_driven;
+            }
+            Event::DeskMoved { .. } => self.entry = None,
+            Event::DeskAbandoned { .. } => {
+                self.former_desk = self.desk.take().filter(|desk| desk.saved.is_some());
+            }
+            Event::DeskRemoved { .. } => {
+                self.former_desk = self.desk.take();
+                self.entry = None;
+            }
+            _ => {}
+        }
+    }
+
+    fn apply_to_checks(&mut self, at: Timestamp, event: &Event) {
+        match event {
+            Event::ScopeSet { .. } => self.validation = None,
+            Event::Validated(validation) => self.validation = Some(validation.clone()),
+            Event::PermitGranted { paths, .. } => self.permits.extend(paths.clone()),
+            Event::JobEnded(JobEnded { commit: Some(_), .. }) => self.permits.clear(),
+            Event::WorkHeld(held) => self.held = Some(held.clone()),
+            Event::GateStarted(started) => {
+                let run =
+                    Some(GateRun { started: started.clone(), started_at: at, finished: None });
+                match started.purpose {
+                    Purpose::Gate | Purpose::Test => self.gate = run,
+                    Purpose::Target | Purpose::Recipe => self.target_gate = run,
+                }
+            }
+            Event::GateFinished(finished) => {
+                for run in self.gate.iter_mut().chain(&mut self.target_gate) {
+                    if run.started.gate == finished.gate && run.finished.is_none() {
+                        run.finished = Some((at, finished.clone()));
+                    }
+                }
+            }
+            Event::ReviewRequested { job_id, commit, .. } => {
+                self.review = Some(Review {
+                    job: job_id.clone(),
+                    commit: commit.clone(),
+                    verdict: None,
+                    detail: None,
+                });
+            }
+            Event::ReviewFinished { verdict, detail, .. } => {
+                if let Some(review) = &mut self.review {
+                    review.verdict = Some(*verdict);
+                    review.detail = detail.clone();
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn apply_to_delivery(&mut self, event: &Event) {
+        match event {
+            Event::ConflictOpened(conflict) => {
+                self.job_due |= !conflict.paths.is_empty();
+                self.conflict = Some(conflict.clone());
+                self.tip = Some(conflict.merge.clone());
+            }
+            Event::ConflictResolved { commit, .. } => {
+                self.job_due = false;
+                self.conflict = None;
+                self.tip = Some(commit.clone());
+            }
+            Event::PrOpened { url, commit, .. } => self.pr = Some((url.clone(), commit.clone())),
+            Event::Enqueued(entry) => {
+                // A permit is for the work that the person looked at, and not for later commits.
+                if self.tip.as_ref() != Some(&entry.commit) {
+                    self.tip = Some(entry.commit.clone());
+                    self.permits.clear();
+                }
+                self.entry = Some(entry.clone());
+            }
+            Event::Rebased { commit, onto, .. } => {
+                self.tip = Some(commit.clone());
+                self.rebased_onto = Some(onto.clone());
+            }
+            Event::TaskLanded(delivery) => self.landing = Some(delivery.clone()),
+            Event::LandingSkipped { .. } => self.landing = None,
+            _ => {}
+        }
+    }
+}
