@@ -1,7 +1,19 @@
-//! Runs the commands of the README and the guides, as they stand there, each page in a world of its own.
+//! Follows the README and the manual as a reader would, each page in a world of its own, and checks
+//! their links.
+//!
+//! Every line of an `sh` block is run, and every line of a `console` block that starts with `$ `.
+//! A command must succeed, unless it ends in a comment such as `# exits 3`. What a page takes for
+//! granted is in HTML comments, which a reader does not see:
+//!
+//! - `<!-- given: LINE -->` runs the line.
+//! - `<!-- file: PATH -->` saves the next block as that file.
+//! - `<!-- put WORD: LINE -->` puts what the line prints for that word, in later commands.
+//!
+//! `docs/shop.sh` makes the project that the pages work on, and `docs/worker.sh` plays the model.
 
 use std::fs;
-use std::path::Path;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
 
 use clap::CommandFactory;
 use lanelog::cli::Cli;
@@ -9,319 +21,245 @@ use regex_lite::Regex;
 
 use crate::support::{Ran, Runs, World, read, text, write};
 
-/// Pages whose commands are cargo's, and so are run by `.ci/run`, `tests/install/run` and the benchmarks.
-const FOR_CONTRIBUTORS: [&str; 3] = ["architecture", "performance", "reliability"];
-
-const LANES: &str = "lanes:
-  checkout: {allow: api/checkout/, codeowners: '@shop/payments'}
-  platform: {allow: api/main.py}
-";
-
-/// What any engine does here: it changes the file that its brief calls for.
-const WORK: &str = r#"case $1 in
-*"coupons table"* | *"new route"*) echo $$ >> api/main.py ;;
-*"Document coupons"*) mkdir -p docs; echo $$ >> docs/coupons.md ;;
-*"Explain how"* | *"Review the"* | *"Is this safe"*) ;;
-*) echo $$ >> api/checkout/price.py ;;
-esac"#;
+/// The commands of these pages are cargo's, which `.ci/run` and the benchmarks run.
+const FOR_CONTRIBUTORS: [&str; 3] =
+    ["docs/architecture.md", "docs/performance.md", "docs/reference/reliability.md"];
 
 struct Reader {
     world: World,
-    /// The blocks of shell that are still to come, last first.
-    blocks: Vec<String>,
-    /// A word of the page, and what a reader would put for it.
-    instead: Vec<(&'static str, String)>,
-}
-
-fn blocks(page: &str, language: &str) -> Vec<String> {
-    let fenced = Regex::new(&format!("(?s)```{language}\n(.*?)```")).unwrap();
-    fenced.captures_iter(&read(page)).map(|block| block[1].to_owned()).collect()
+    /// The folder that the reader is in.
+    folder: PathBuf,
+    /// Each word of the page for which a reader would type something else, with that text.
+    substitutions: Vec<(String, String)>,
 }
 
 impl Reader {
-    /// A shop with two lanes, both subscriptions, and stand-ins for the other programs that the pages name.
-    fn of(page: &str) -> Self {
-        let world = World::subscribed(10, 10);
-        world.commit("api/checkout/price.py", "");
-        world.commit("api/main.py", "");
-        world.commit("lanes.yaml", LANES);
-        let work = world.script("work", WORK);
-        for engine in ["claude", "codex"] {
-            let own = read(world.root.join(engine));
-            let working = format!(r#"{work} "$(cat "$HOME/out/{engine}.brief")"; eval "$(sed"#);
-            write(&world.root.join(engine), &own.replace(r#"eval "$(sed"#, &working));
+    /// Starts in the shop, with both subscriptions and a stand-in for `gh`.
+    fn new() -> Self {
+        let world = World::subscribed(42, 18);
+        world.stand_in_gh();
+        let scripts = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cli/docs");
+        world.command("sh").arg(scripts.join("shop.sh")).arg(&scripts).ran().ok();
+        symlink(env!("CARGO_BIN_EXE_lanelog"), world.root.join("bin/lanelog")).unwrap();
+        Self { folder: world.repo.clone(), world, substitutions: Vec::new() }
+    }
+
+    /// Starts in `HOME`, where cloning the tutorial's library gives a copy of the shop.
+    fn of_tutorial() -> Self {
+        let mut reader = Self::new();
+        reader.run("git config --global url.$HOME/shop.insteadOf https://github.com/google/uuid");
+        reader.run("mkdir ~/lanelog/docs && cp ~/tutorial-agent.sh ~/lanelog/docs");
+        reader.folder = reader.world.root.clone();
+        reader
+    }
+
+    fn run(&mut self, line: &str) -> Ran {
+        let mut line = line.to_owned();
+        for (word, replacement) in &self.substitutions {
+            line = line.replace(word, replacement);
         }
-        ["make", "npm", "createdb", "dropdb", "code", "editor", "claude", "cargo"]
-            .iter()
-            .for_each(|name| drop(world.script(&format!("bin/{name}"), "true")));
-        world.script("bin/aider", &format!("{work} aider"));
-        std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_lanelog"), world.root.join("bin/lanelog"))
-            .unwrap();
-        Self { world, blocks: blocks(page, "sh").into_iter().rev().collect(), instead: Vec::new() }
+        let home = self.world.root.to_str().unwrap();
+        let path = format!("{home}/bin:{home}/gh:{}", std::env::var("PATH").unwrap());
+        let mut shell = self.world.command("sh");
+        shell.args(["-c", &line]).current_dir(&self.folder).env("PATH", path);
+        let ran = shell.env("EDITOR", "editor").ran();
+
+        if let Some(folder) = line.strip_prefix("cd ").filter(|rest| !rest.contains(' ')) {
+            self.folder.push(folder.replace('~', home));
+        }
+        let expected = line.split_once("# exits ").map_or(0, |(_, code)| code.parse().unwrap());
+        Ran { stderr: format!("{}\nfrom: {line}", ran.stderr), ..ran }.exits(expected)
     }
 
-    fn sh(&self, line: &str) -> Ran {
-        let line =
-            self.instead.iter().fold(line.to_owned(), |line, (word, put)| line.replace(word, put));
-        let path = format!("{}/bin:{}", self.world.root.display(), std::env::var("PATH").unwrap());
-        let ran = self
-            .world
-            .command("sh")
-            .args(["-c", &line])
-            .env("PATH", path)
-            .env("EDITOR", "editor")
-            .ran();
-        Ran { stderr: format!("{}\nfrom: {line}", ran.stderr), ..ran }
+    fn follow(&mut self, page: &str) {
+        let mut file_to_save = None;
+        let mut lines = page.lines();
+        while let Some(line) = lines.next() {
+            if let Some(command) = note(line, "given: ") {
+                self.run(command);
+            } else if let Some(path) = note(line, "file: ") {
+                file_to_save = Some(self.folder.join(path));
+            } else if let Some(rest) = note(line, "put ") {
+                let (word, command) = rest.split_once(": ").unwrap();
+                let printed = self.run(command).stdout;
+                self.substitutions.push((word.to_owned(), printed.trim().to_owned()));
+            } else if let Some(language) = line.strip_prefix("```") {
+                let block: Vec<&str> = lines.by_ref().take_while(|line| *line != "```").collect();
+                if let Some(path) = file_to_save.take() {
+                    write(&path, &(block.join("\n") + "\n"));
+                }
+                for command in commands(language, &block) {
+                    self.run(command);
+                }
+            }
+        }
+        self.wait_for_jobs();
     }
 
-    fn lines(&mut self) -> Vec<String> {
-        self.blocks
-            .pop()
-            .unwrap()
-            .lines()
-            .filter(|line| !line.is_empty())
-            .map(str::to_owned)
-            .collect()
-    }
-
-    /// Every line of the next block must succeed.
-    fn follow(&mut self) -> &mut Self {
-        self.lines().iter().for_each(|line| drop(self.sh(line).ok()));
-        self
-    }
-
-    fn given(&mut self, line: &str) -> &mut Self {
-        self.sh(line).ok();
-        self
-    }
-
-    fn with_coupon(&mut self) -> &mut Self {
-        self.given("lanelog go 'Fix the price' --name coupon")
-    }
-
-    fn putting(&mut self, put: impl Into<String>, word: &'static str) -> &mut Self {
-        self.instead.push((word, put.into()));
-        self
-    }
-}
-
-impl Drop for Reader {
-    fn drop(&mut self) {
-        if !std::thread::panicking() {
-            assert_eq!(self.blocks, [""; 0], "these were not run");
-            let jobs = self.world.json(&["status"])["jobs"].clone();
-            jobs.as_array()
-                .unwrap()
-                .iter()
-                .for_each(|job| drop(self.world.run(&["wait", text(&job["job"])])));
+    /// Keeps a job in the background from outliving its world.
+    fn wait_for_jobs(&self) {
+        for job in self.world.json(&["status"])["jobs"].as_array().unwrap() {
+            self.world.run(&["wait", text(&job["job"])]);
         }
     }
 }
 
-#[test]
-fn readme() {
-    let mut reader = Reader::of("README.md");
-    reader.putting("lanelog", "cargo run --release --").follow();
-    reader
-        .given(
-            "mkdir ~/src && ln -s ~/shop ~/src/shop && git rm -q lanes.yaml && git commit -qm None",
-        )
-        .follow();
-    reader.world.commit("lanes.yaml", &blocks("README.md", "yaml")[0]);
-    reader.follow();
-    assert_eq!(reader.world.events("task.landed").len(), 2);
+/// Returns the rest of an HTML comment that starts with `keyword`.
+fn note<'a>(line: &'a str, keyword: &str) -> Option<&'a str> {
+    line.strip_prefix("<!-- ")?.strip_prefix(keyword)?.strip_suffix(" -->")
 }
 
-#[test]
-fn audit() {
-    let mut reader = Reader::of("docs/audit.md");
-    reader.world.add_remote();
-    reader.given("lanelog go 'Fix the price' --land").putting("~", "/mnt/safe").follow();
-    reader.given("echo damage >> $LANELOG_HOME/ledger/000000000001.jsonl").follow();
-}
-
-#[test]
-fn best_of() {
-    Reader::of("docs/best-of.md").follow();
-}
-
-#[test]
-fn cleanup() {
-    Reader::of("docs/cleanup.md").with_coupon().follow();
-}
-
-#[test]
-fn config() {
-    Reader::of("docs/config.md").follow();
-}
-
-#[test]
-fn coordination() {
-    Reader::of("docs/coordination.md").follow();
-}
-
-#[test]
-fn desks() {
-    let commit = "cd ../shop.desks/coupon && echo 1 > api/checkout/price.py && git commit -qam Fix && lanelog land run";
-    Reader::of("docs/desks.md").putting(commit, "lanelog land run").follow().follow();
-}
-
-#[test]
-fn dividing() {
-    let mut reader = Reader::of("docs/dividing.md");
-    reader.given("git rm -q lanes.yaml && git commit -qm None").follow().given("rm lanes.yaml");
-    let ticket =
-        blocks("docs/dividing.md", "markdown")[0].replace("api/cart.py", "api/checkout/price.py");
-    reader.world.commit(".lanelog/config.yaml", "intake: {tracker: folder, folder: tickets}\n");
-    reader.world.commit("tickets/12-round-totals.md", &ticket);
-    for (name, path) in
-        [("route", "api/main.py"), ("search", "api/search.py"), ("mail", "api/mail.py")]
-    {
-        let ticket = format!("# Add the {name} page\n\n## Paths\n- {path}\n");
-        reader.world.commit(&format!("tickets/{}-{name}.md", 20 + name.len()), &ticket);
+fn commands<'a>(language: &str, block: &[&'a str]) -> Vec<&'a str> {
+    match language {
+        "sh" => block.to_vec(),
+        "console" => block.iter().filter_map(|line| line.strip_prefix("$ ")).collect(),
+        _ => Vec::new(),
     }
-    reader.world.commit("README.md", "## Features\n\n- Round cart totals\n");
-    reader.follow();
+}
+
+/// Makes a test for each page, and lists those pages in `FOLLOWED`.
+macro_rules! follow_pages {
+    ($($test:ident: $page:literal,)*) => {
+        const FOLLOWED: &[&str] = &[$($page),*];
+        $(
+            #[test]
+            fn $test() {
+                Reader::new().follow(&read($page));
+            }
+        )*
+    };
+}
+
+follow_pages! {
+    readme: "README.md",
+    troubleshooting: "docs/troubleshooting.md",
+    choose_an_engine: "docs/guides/choose-an-engine.md",
+    clean_up: "docs/guides/clean-up.md",
+    install: "docs/guides/install.md",
+    keep_agents_apart: "docs/guides/keep-agents-apart.md",
+    land_through_pull_requests: "docs/guides/land-through-pull-requests.md",
+    let_an_agent_lead: "docs/guides/let-an-agent-lead.md",
+    review_and_give_feedback: "docs/guides/review-and-give-feedback.md",
+    run_a_plan: "docs/guides/run-a-plan.md",
+    run_several_tasks: "docs/guides/run-several-tasks.md",
+    set_up_a_project: "docs/guides/set-up-a-project.md",
+    ship_a_release: "docs/guides/ship-a-release.md",
+    stay_within_your_usage: "docs/guides/stay-within-your-usage.md",
+    trace_a_change: "docs/guides/trace-a-change.md",
+    work_at_a_desk_yourself: "docs/guides/work-at-a-desk-yourself.md",
+    work_from_tickets: "docs/guides/work-from-tickets.md",
+    jobs: "docs/reference/jobs.md",
+    scripting: "docs/reference/scripting.md",
+    settings: "docs/reference/settings.md",
+}
+
+const TUTORIAL: &str = "docs/tutorial.md";
+
+#[test]
+fn tutorial() {
+    let mut reader = Reader::of_tutorial();
+    reader.follow(&read(TUTORIAL));
+    assert_eq!(reader.world.events("task.landed").len(), 1);
 }
 
 #[test]
-fn jobs() {
-    let mut reader = Reader::of("docs/jobs.md");
-    reader
-        .given("git worktree add -q ../shop-fix && echo Fix it > ../task.md")
-        .putting("../task.md", "task.md");
-    reader.with_coupon().follow().given("lanelog land run coupon").follow();
+fn tutorial_without_an_account() {
+    let page = read(TUTORIAL);
+    let (steps, extra_step) = page.split_once("## If you have no account").unwrap();
+    let (first_step, other_steps) = steps.split_once("## 2.").unwrap();
+
+    let mut reader = Reader::of_tutorial();
+    reader.run("rm ~/claude ~/codex");
+    reader.follow(&[first_step, extra_step, other_steps].concat());
+    assert_eq!(reader.world.events("task.landed").len(), 1);
 }
 
-#[test]
-fn landing() {
-    let own = "git worktree add -q ../shop-fix && cd ../shop-fix && echo 1 > api/main.py && git commit -qam Fix";
-    Reader::of("docs/landing.md").with_coupon().given(own).follow();
-}
-
-#[test]
-fn lanes() {
-    let mut reader = Reader::of("docs/lanes.md");
-    reader.follow().given("git add -A && git commit -qm Owners");
-    reader.sh("lanelog go 'Add a new route' --name coupon --lane checkout --fix 0").exits(3);
-    reader.follow().world.add_remote();
-    reader.given("git push -q origin main");
-    reader
-        .given("git switch -qc fix && echo 1 > api/checkout/price.py && git commit -qam Fix")
-        .follow();
-}
-
-#[test]
-fn lead() {
-    Reader::of("docs/lead.md").follow();
-}
-
-#[test]
-fn load() {
-    let (mut reader, session) =
-        (Reader::of("docs/load.md"), "0199c1a2-7b3e-4c55-9d10-2f6a8e4b1c07");
-    let job = reader.world.json(&["run", "Explain how it works"]);
-    write(&reader.world.root.join(format!(".claude/projects/shop/{session}.jsonl")), "");
-    reader.putting(text(&job["job"]), "7f3a").putting(session, "SESSION").follow();
-}
-
-#[test]
-fn plans() {
-    let mut reader = Reader::of("docs/plans.md");
-    reader.world.commit("lanes.yaml", &format!("unowned: allow\n{LANES}"));
-    reader.world.commit("briefs/checkout.md", "Take coupons at checkout");
-    reader.world.commit("plan.yaml", &blocks("docs/plans.md", "yaml")[0]);
-    reader.follow();
-}
-
-#[test]
-fn platforms() {
-    Reader::of("docs/platforms.md").follow();
-}
-
-#[test]
-fn security() {
-    let mut reader = Reader::of("docs/security.md");
-    let line = reader.with_coupon().lines().concat();
-    reader.sh(&line).exits(3);
-}
-
-#[test]
-fn shipping() {
-    let mut reader = Reader::of("docs/shipping.md");
-    reader.world.script("shop/deploy", "true");
-    reader.given("git add deploy && git commit -qm Deploy && lanelog go 'Fix the price' --name coupon --land");
-    let mut said = String::new();
-    for line in reader.lines() {
-        let token = said.split_once("--confirm ").map_or("", |(_, rest)| &rest[..8]);
-        said = reader.sh(&line.replace("1a2b3c4d", token)).ok().stdout;
-    }
-    assert_eq!(reader.world.events("shipment.executed").len(), 1);
-}
-
-#[test]
-fn tasks() {
-    Reader::of("docs/tasks.md").follow();
-}
-
-#[test]
-fn usage() {
-    Reader::of("docs/usage.md").follow();
-}
-
+/// Returns the README, the changelog and every page under `docs/`.
 fn pages() -> Vec<String> {
-    let guides =
-        fs::read_dir("docs").unwrap().map(|entry| entry.unwrap().path().display().to_string());
-    guides.filter(|path| path.ends_with(".md")).chain(["README.md".to_owned()]).collect()
+    let mut pages = vec!["README.md".to_owned(), "CHANGELOG.md".to_owned()];
+    for folder in ["docs", "docs/guides", "docs/reference"] {
+        for entry in fs::read_dir(folder).unwrap() {
+            let entry = entry.unwrap();
+            let path = entry.path().display().to_string();
+            if path.ends_with(".md") && entry.file_type().unwrap().is_file() {
+                pages.push(path);
+            }
+        }
+    }
+    pages
 }
 
 #[test]
 fn every_page_with_commands_is_followed_here() {
-    for page in pages().iter().filter(|page| !blocks(page, "sh").is_empty()) {
-        let is_exempt = FOR_CONTRIBUTORS.iter().any(|name| page.contains(name));
-        assert!(is_exempt || read(file!()).contains(&format!("Reader::of(\"{page}\")")), "{page}");
+    let known = [FOLLOWED, &[TUTORIAL], &FOR_CONTRIBUTORS].concat();
+    for page in pages() {
+        let has_commands = read(&page).lines().any(|line| ["```sh", "```console"].contains(&line));
+        assert!(!has_commands || known.contains(&page.as_str()), "{page}");
     }
 }
 
 #[test]
 fn commands_and_flags_named_in_prose_exist() {
-    let (named, mut top) = (Regex::new("`lanelog ([a-z][^`]*)`").unwrap(), Cli::command());
+    let mention = Regex::new("`lanelog ([a-z][^`]*)`").unwrap();
+    let mut top = Cli::command();
     top.build();
     for page in pages() {
-        for mention in named.captures_iter(&read(&page)) {
-            let (first, mut command) = (mention[1].split_whitespace().next().unwrap(), &top);
-            assert!(top.find_subcommand(first).is_some(), "{page}: {}", &mention[0]);
-            for word in mention[1].split_whitespace().take_while(|word| *word != "--") {
+        for found in mention.captures_iter(&read(&page)) {
+            let words: Vec<&str> = found[1].split_whitespace().collect();
+            assert!(top.find_subcommand(words[0]).is_some(), "{page}: {}", &found[0]);
+
+            let mut command = &top;
+            for word in words.iter().take_while(|word| **word != "--") {
                 command = command.find_subcommand(word).unwrap_or(command);
-                let has = |flag| command.get_arguments().any(|it| it.get_long() == Some(flag));
-                assert!(word.strip_prefix("--").is_none_or(has), "{page}: {}", &mention[0]);
+                if let Some(flag) = word.strip_prefix("--") {
+                    let exists = command.get_arguments().any(|it| it.get_long() == Some(flag));
+                    assert!(exists, "{page}: {}", &found[0]);
+                }
             }
         }
     }
 }
 
+/// Returns the anchor that GitHub gives a heading.
+fn anchor_of(heading: &str) -> String {
+    let words = heading.trim_start_matches('#').trim().to_lowercase().replace(' ', "-");
+    words.replace(|c: char| !c.is_alphanumeric() && !"-_".contains(c), "")
+}
+
+fn has_anchor(page: &Path, anchor: &str) -> bool {
+    read(page).lines().any(|line| line.starts_with('#') && anchor_of(line) == anchor)
+}
+
 #[test]
-fn links_between_pages_lead_somewhere() {
+fn every_relative_link_and_anchor_resolves() {
     let link = Regex::new(r"\]\(([^)#:]*)#?([^):]*)\)").unwrap();
-    let anchor = |heading: &str| {
-        let words = heading.trim_start_matches('#').trim().to_lowercase().replace(' ', "-");
-        words.replace(|c: char| !c.is_alphanumeric() && !"-_".contains(c), "")
-    };
+    let mut broken = Vec::new();
     for page in pages() {
-        for found in link.captures_iter(&read(&page)) {
-            let target = if found[1].is_empty() {
-                (&page).into()
-            } else {
-                Path::new(&page).with_file_name(&found[1])
-            };
-            let has_anchor = || {
-                read(&target).lines().any(|line| line.starts_with('#') && anchor(line) == found[2])
-            };
-            assert!(
-                target.exists() && (found[2].is_empty() || has_anchor()),
-                "{page}: {}",
-                &found[0]
-            );
+        if read(&page).starts_with("<!-- Generated") {
+            continue;
         }
+        for found in link.captures_iter(&read(&page)) {
+            let mut target = PathBuf::from(&page);
+            if !found[1].is_empty() {
+                target.set_file_name(&found[1]);
+            }
+            let anchor = &found[2];
+            if !target.exists() || !(anchor.is_empty() || has_anchor(&target, anchor)) {
+                broken.push(format!("{page}: {}", &found[0]));
+            }
+        }
+    }
+    assert!(broken.is_empty(), "{broken:#?}");
+}
+
+#[test]
+fn the_first_pages_that_a_user_reads_need_no_private_words() {
+    let private = Regex::new(r"(?i)\b(baton|seat|driver|custody|pump)").unwrap();
+    let other_subjects = ["let-an-agent-lead.md", "move-from-twinlane-or-lanekeeper.md"];
+    let is_everyday = |page: &&str| {
+        !page.starts_with("docs/reference/") && !other_subjects.iter().any(|it| page.ends_with(it))
+    };
+    for page in FOLLOWED.iter().copied().filter(is_everyday).chain([TUTORIAL, "docs/concepts.md"]) {
+        assert_eq!(private.find(&read(page)).map(|found| found.as_str()), None, "{page}");
     }
 }
