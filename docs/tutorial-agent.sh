@@ -1,19 +1,18 @@
 # Stands in for a coding agent in tutorial.md, for readers who have no account.
 # lanelog runs it in the task's worktree, with the brief on stdin. It knows the tutorial's two requests.
 case $(cat) in
-*"Add a test"*)
+*"runnable example"*)
     cat > isnil_test.go <<'GO'
 package uuid
 
-import "testing"
+import "fmt"
 
-func TestIsNil(t *testing.T) {
-	if !Nil.IsNil() || New().IsNil() {
-		t.Error("only the nil UUID is nil")
-	}
+func ExampleUUID_IsNil() {
+	fmt.Println(Nil.IsNil(), New().IsNil())
+	// Output: true false
 }
 GO
-    echo "Added a test of IsNil."
+    echo "Added an example of IsNil."
     ;;
 *)
     cat > isnil.go <<'GO'
