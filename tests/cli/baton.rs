@@ -194,7 +194,7 @@ fn the_inbox_ranks_across_projects_and_counts_what_it_hides() {
             "old:H1 approval"
         ]
     );
-    world.run(&["inbox"]).ok().says("6 open, 5 shown, 1 hidden");
+    world.run(&["inbox"]).ok().says("6 open items (5 shown; --all shows the other 1)");
     world.run(&["inbox", "answer", "cafe/a:H1", "--deny", "No"]).ok().says("a is parked");
     world.run(&["inbox", "answer", "cafe/a:H1", "--deny", "No"]).exits(2);
     world.run(&["stop", &running]).ok();
@@ -329,7 +329,7 @@ fn the_board_fits_80_columns_defuses_text_and_starts_no_process() {
         .stdin(Stdio::null())
         .ran()
         .ok()
-        .says("route: codex first")
+        .says("new work goes to codex")
         .stdout;
     assert!(
         board.lines().all(|line| unicode_width::UnicodeWidthStr::width(line) <= 80)

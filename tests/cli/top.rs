@@ -11,6 +11,7 @@ use nix::pty::{Winsize, openpty};
 use nix::sys::signal::Signal;
 use nix::sys::termios::{LocalFlags, tcgetattr};
 
+use crate::screens::assert_plain_words;
 use crate::support::{Runs, World, eventually, read, refusal, signal};
 
 struct Top {
@@ -107,6 +108,9 @@ fn a_task_is_watched_read_sent_back_and_landed() {
     top.shows("coupon  sh  working  Pricing the coupon");
     world.release("work");
     top.shows("ready for review").press("2").shows("+cheap").press("3").shows("1 commit");
+    for (key, sign) in [("4", "goal"), ("?", "Any key goes back"), ("3", "q quit")] {
+        assert_plain_words(&top.press(key).shows(sign).screen().contents());
+    }
 
     top.press("f")
         .shows("Feedback for coupon:")
@@ -117,7 +121,8 @@ fn a_task_is_watched_read_sent_back_and_landed() {
         .press("e")
         .shows("Queue coupon to land?")
         .press("y")
-        .shows("number 1 to land");
+        .shows("number 1 to land")
+        .shows("✓ coupon  in the land queue");
     top.press("l").shows("land it on main in").press("n").shows("q quit");
     assert!(world.events("landing.started").is_empty());
     top.press("l").shows("y/N").press("y").shows("Landed").press("q");

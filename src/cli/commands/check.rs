@@ -20,7 +20,7 @@ use crate::policy::pull_request::{self, WORKFLOW_PATH};
 use crate::runtime::Home;
 use crate::runtime::settings::{self, ConfigFile};
 
-/// Check that a branch stays in its lane; it needs no home, and writes nothing
+/// Check that a branch changes only the paths of its lane; it needs only the repository, so it suits CI
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   lanelog check --lane checkout --base origin/main
@@ -32,19 +32,19 @@ pub struct Args {
     /// Take the lane from a pull request's labels, of which exactly one must name a lane
     #[arg(long, value_name = "JSON", conflicts_with = "lanes")]
     labels_json: Option<String>,
-    /// What such a label starts with
+    /// The prefix of the labels that name a lane
     #[arg(long, value_name = "TEXT", default_value = "lane:")]
     label_prefix: String,
-    /// What the change would be merged into [default: the target branch]
+    /// The branch that the change would be merged into [default: the target branch]
     #[arg(long, value_name = "REF")]
     base: Option<String>,
-    /// The change
+    /// The commit to check
     #[arg(long, value_name = "REF", default_value = "HEAD")]
     head: String,
-    /// Also judge what is staged, edited or untracked
+    /// Also check files that are staged, edited or untracked
     #[arg(long, conflicts_with = "head")]
     working_tree: bool,
-    /// Apply this seat's card and the capability gates
+    /// Also check the change against this seat's capability card
     #[arg(long)]
     seat: Option<SeatName>,
     /// Read the policy from this commit [default: the base, or your uncommitted edits to the policy]
@@ -56,7 +56,7 @@ pub struct Args {
     /// Write a GitHub workflow that runs this check on every pull request
     #[arg(long, conflicts_with_all = ["lanes", "labels_json"])]
     write_workflow: bool,
-    /// Replace a workflow that differs
+    /// With --write-workflow, replace a workflow file that differs
     #[arg(long, requires = "write_workflow")]
     force: bool,
 }
@@ -124,7 +124,10 @@ fn write_workflow(env: &Env, cwd: &Path, force: bool) -> Result<Written> {
     let text = pull_request::workflow(source::layout(env)?.renamed());
     if !force && std::fs::read(&path).is_ok_and(|existing| existing != text.as_bytes()) {
         return Err(Code::NameTaken
-            .because(format!("{} exists, and differs", path.display()))
+            .because(format!(
+                "{} exists, and differs from the workflow that lanelog would write",
+                path.display()
+            ))
             .hint("pass --force to replace it"));
     }
     files::write_shared(&path, text.as_bytes()).map(|()| Written { path })

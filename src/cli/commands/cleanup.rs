@@ -14,13 +14,14 @@ use crate::platform::git::Branch;
 use crate::runtime::{Caller, resolve};
 use crate::workflows::cleanup;
 
-/// Take a task off the board and remove its desk, unless that would lose work
+/// Close a task and remove its desk, unless that would lose work
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  lanelog cleanup coupon\n  lanelog cleanup coupon --force")]
 pub struct Args {
     /// A task or desk
     name: String,
-    /// Stop what runs there, and save its commits, edits and env files for `restore` first
+    /// Remove it anyway: stop what runs there, and save its commits, edits and env files for
+    /// `lanelog restore`
     #[arg(long)]
     force: bool,
 }
@@ -38,10 +39,12 @@ struct Cleaned {
 
 impl Report for Cleaned {
     fn page(&self) -> Page {
-        let removed =
-            self.removed.as_ref().map(|path| format!(", and {} is removed", path.display()));
+        let removed = self
+            .removed
+            .as_ref()
+            .map(|path| format!(", and its desk {} is removed", path.display()));
         let mut page = Page::from(
-            styled(BOLD, &self.task).plain(" is off the board").plain(removed.unwrap_or_default()),
+            styled(BOLD, &self.task).plain(" is closed").plain(removed.unwrap_or_default()),
         );
         self.notes.iter().for_each(|note| page.text("  ", note));
         if self.saved.is_some() {

@@ -30,7 +30,7 @@ impl Verdict for Declaration {
     }
 }
 
-/// Print a task's gate declaration in Markdown, from the exit codes that were recorded
+/// Print which checks a task's work has passed, as Markdown for a pull request
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  lanelog declare coupon")]
 pub struct Args {

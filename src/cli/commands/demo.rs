@@ -62,7 +62,7 @@ pub fn demo(args: &Args, caller: &Caller, out: &mut Output) -> Result<Exit> {
         return Ok(Exit::Ok);
     }
     let mut intro = Page::from(plain(
-        "The engine is a script: no model is called. Git, the gate and the ledger are real.",
+        "The engine is a script: no model is called. Git, the tests and the records are real.",
     ));
     intro.gap();
     intro.line(styled(DIM, "$ cat plan.yaml"));
@@ -121,8 +121,10 @@ fn is_on_the_target(ctx: &Context, gate: &GateFinished) -> bool {
 
 fn tell(ctx: &Context, logged: &Logged) -> Option<Line> {
     let (style, text) = match logged.event.known()? {
-        Event::DeskOpened { desk, .. } => (PLAIN, format!("has its desk, {desk}")),
-        Event::JobQueued(job) => (PLAIN, format!("{} engine: \"{}\"", job.engine, job.name)),
+        Event::DeskOpened { desk, .. } => (PLAIN, format!("got its own worktree, the desk {desk}")),
+        Event::JobQueued(job) => {
+            (PLAIN, format!("the {} engine is asked: \"{}\"", job.engine, job.name))
+        }
         Event::AttemptEnded(ended) if ended.state == EndState::LimitHit => {
             (NOTE, format!("the {} engine hit its usage limit", ended.engine))
         }
@@ -133,7 +135,7 @@ fn tell(ctx: &Context, logged: &Logged) -> Option<Line> {
             (PLAIN, format!("work committed as {}", job.commit.as_ref()?.short()))
         }
         Event::GateFinished(gate) if is_on_the_target(ctx, gate) => {
-            (PLAIN, "main passes without it, so the work is at fault".to_owned())
+            (PLAIN, "main passes the gate without this work, so the work is at fault".to_owned())
         }
         Event::GateFinished(gate) if gate.verdict == Verdict::Passed => {
             (GOOD, "gate passed".to_owned())
@@ -154,7 +156,7 @@ fn tell(ctx: &Context, logged: &Logged) -> Option<Line> {
         Event::TaskLanded(landing) => {
             (GOOD.bold(), format!("landed on {} as {}", landing.target, landing.to.short()))
         }
-        Event::DeskRemoved { .. } => (DIM, "desk cleared".to_owned()),
+        Event::DeskRemoved { .. } => (DIM, "desk removed".to_owned()),
         _ => return None,
     };
     Some(styled(style, text))

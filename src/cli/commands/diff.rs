@@ -14,7 +14,9 @@ use crate::error::{Exit, Result};
 use crate::platform::git::Patch;
 use crate::runtime::{Caller, resolve};
 
-/// Show what a task or job changed, uncommitted edits included, with each file in or out of lane
+/// Show what a task or job changed, uncommitted edits included
+///
+/// If the task has a lane, each file is marked as in or out of it.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  lanelog diff coupon")]
 pub struct Args {

@@ -18,7 +18,7 @@ pub(super) struct DraftArgs {
     /// Make the draft anew; a copy of the old one is kept
     #[arg(long)]
     redraft: bool,
-    /// Leave history out, as in a shallow clone
+    /// Draft from folders and file names alone, without git history, as in a shallow clone
     #[arg(long)]
     from_layout: bool,
 }
@@ -51,7 +51,7 @@ pub fn divide(args: &Args, caller: &Caller, out: &mut Output) -> Result<Exit> {
         tickets::write_plan(&workspace, &intake?, &caller.cwd.join(file), args.force)?;
         let ctx = open(caller.clone())?;
         let edit = |error: Error| {
-            error.hint(format!("{} is written: mend it there, or add the lanes", file.display()))
+            error.hint(format!("the plan was written to {}: correct it there, or add the missing lanes to lanes.yaml", file.display()))
         };
         return out.report(
             &PlanView::of_file(&ctx, file, plan::read(&ctx, file, None).map_err(edit)?)?,
@@ -62,7 +62,7 @@ pub fn divide(args: &Args, caller: &Caller, out: &mut Output) -> Result<Exit> {
     }
     let division = draft::confirm(&workspace, intake.as_ref().ok(), args.force)?;
     intake.err().iter().for_each(|error| {
-        output::warn(&format!("the tickets were not checked against it: {error}"))
+        output::warn(&format!("the tickets were not checked against the new lanes: {error}"))
     });
     out.report(&DivisionView::new(division, true), Exit::Ok)
 }

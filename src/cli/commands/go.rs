@@ -17,10 +17,11 @@ use crate::runtime::Caller;
 use crate::workflows::contest::{BestOf, Spec};
 use crate::workflows::driver::{self, Go, Started};
 
-/// Take a task from a sentence to a gated commit, and land it if asked
+/// Give an agent a task, test its work, and land it if you ask
 ///
-/// Makes a desk, runs an engine there, commits its work and runs the gate. Without --land it stops
-/// for your review. Whatever fails, the work stays on its branch.
+/// Makes a desk (a git worktree with its own branch), runs an agent there, commits its work, and runs
+/// the gate (your test command). Without --land it then stops for your review. Whatever fails, the
+/// work stays on its branch.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   lanelog go \"Fix the expired-coupon price\" --name coupon --gate \"cargo test\"
@@ -30,38 +31,42 @@ pub struct Args {
     #[command(flatten)]
     brief: BriefArgs,
     /// The task's name; naming an open task continues it [default: from the brief]
-    #[arg(long, value_name = "SLUG")]
+    #[arg(long, value_name = "TASK")]
     name: Option<Slug>,
-    /// Take the brief, lane and seat from this ticket; a BRIEF adds to it
+    /// Take the brief and the lane from the ticket with this number; a BRIEF adds to it
     #[arg(long, value_name = "N")]
     ticket: Option<u64>,
     #[command(flatten)]
     scope: ScopeArgs,
-    /// A line of shell that must pass, run in this folder, besides the project's `land.gate`; it stays with the task
+    /// A test command that the work must pass, besides the project's `land.gate`; it runs in this
+    /// folder of the checkout, and the task remembers it
     #[arg(long, value_name = "COMMAND")]
     gate: Option<String>,
-    /// How many times a failed validation, gate or review, or a conflict, goes back to the worker
+    /// How many times the worker may try again after a failed lane check, gate or review, or a
+    /// conflict
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(..=100))]
     fix: u32,
-    /// Have the other engine review the work; a block goes back like a failed gate, and it stays with the task
+    /// Have the other engine review the work, and send its objections back to the worker; the task
+    /// remembers this
     #[arg(long)]
     review: bool,
     /// Push the branch and open a pull request, in place of landing
     #[arg(long, conflicts_with = "land")]
     pr: bool,
-    /// Land on the target branch, and clear the desk
+    /// Once the work passes, put it on the target branch and remove the desk
     #[arg(long)]
     land: bool,
     /// Keep the desk after landing
     #[arg(long)]
     keep: bool,
-    /// Carry on in the background; `lanelog wait SLUG` waits for it
+    /// Run in the background; `lanelog wait TASK` waits for the result
     #[arg(long)]
     pub bg: bool,
-    /// Start the desk here [default: the target branch]
+    /// Start the task's branch from this commit [default: the target branch]
     #[arg(long, value_name = "REF")]
     base: Option<String>,
-    /// Give the brief to each of these, as ENGINE[:MODEL][@TIER]; the rest waits for `compare --pick`
+    /// Have each of these engines try the task, as ENGINE[:MODEL][@TIER]; choose the winner with
+    /// `lanelog compare --pick`
     #[arg(long, value_name = "LIST", value_delimiter = ',', conflicts_with_all = ["engine", "model", "failover"])]
     best_of: Vec<Spec>,
     #[command(flatten)]

@@ -16,7 +16,7 @@ use crate::policy::argv::quote;
 use crate::policy::guard::{Action, Call, Denial, rules};
 use crate::runtime::Caller;
 
-/// Judge a worker's tool call; lanelog sets this up as a hook for each job
+/// Allow or deny a worker's tool call; lanelog sets this up as a hook for each job
 ///
 /// It reads the call on stdin. It exits 0 to allow it, and 2 with a reason to deny it. Outside a job it
 /// allows every call.
@@ -26,7 +26,7 @@ use crate::runtime::Caller;
     after_help = "Example:\n  lanelog guard check -- 'git push'"
 )]
 pub struct Args {
-    /// The policy that was frozen for the job [default: that of the job it runs in]
+    /// The file of rules that lanelog wrote for the job [default: that of the job it runs in]
     #[arg(long, value_name = "FILE")]
     fence: Option<PathBuf>,
     #[command(subcommand)]
@@ -35,7 +35,7 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Say what a writing job would be told if it ran a command
+    /// Say whether a worker would be allowed to run a command, and if not, why
     ///
     /// It runs nothing, and exits 0 if the command is allowed and 3 if not.
     #[command(

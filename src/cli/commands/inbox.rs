@@ -8,7 +8,7 @@ use crate::cli::ui::input::said;
 use crate::cli::ui::output::{self, Output, Report};
 use crate::cli::ui::page::{Page, plain};
 use crate::cli::ui::views::Inbox;
-use crate::error::{Exit, Result};
+use crate::error::{Code, Exit, Result};
 use crate::events::{BatonState, Need, Slug, Text};
 use crate::runtime::Caller;
 use crate::tools::lead::inbox;
@@ -26,11 +26,13 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Answer an item; an answer is never an approval
+    /// Answer a question with yes or no
+    ///
+    /// This does not grant a request for approval. For those, the inbox shows the command to use.
     #[command(after_help = "Example:\n  lanelog inbox answer coupon:H1 --grant \"Yes, both\"")]
     #[command(group(clap::ArgGroup::new("reply").required(true)))]
     Answer {
-        /// As the inbox names it: SLUG:H1
+        /// The item, as the inbox names it: TASK:H1
         item: String,
         /// Say yes, in these words
         #[arg(long, value_name = "WORDS", group = "reply", value_parser = said)]
@@ -64,10 +66,15 @@ pub fn inbox(args: Args, caller: Caller, out: &mut Output) -> Result<Exit> {
         return out.report(&Inbox::new(&ctx, args.all), Exit::Ok);
     };
     let reply = edits::reply(&grant, &deny);
-    let (task, held) = inbox::answer(&mut ctx, &item, reply.clone())?;
+    let (task, held) = match inbox::answer(&mut ctx, &item, reply.clone()) {
+        Err(error) if error.code == Code::NotFound => {
+            return Err(error.hint("to list the open items: lanelog inbox --all"));
+        }
+        answered => answered?,
+    };
     if matches!(held.need, Need::Approval { .. }) && reply.yes {
         output::warn(&format!(
-            "an answer is no approval; to record one: lanelog baton set {} --resolve {} --grant \"WORDS\"",
+            "your answer is recorded, but it does not grant the approval; to grant it: lanelog baton set {} --resolve {} --grant \"WORDS\"",
             task.slug, held.id
         ));
     }

@@ -20,7 +20,7 @@ use crate::tools::set_key;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  lanelog init --dry-run\n  lanelog init")]
 pub struct Args {
-    /// Write four fixed lanes, by layer, and learn nothing
+    /// Write four standard lanes, one for each layer of a typical project, without reading history
     #[arg(long)]
     generic: bool,
     /// Go by folders, names and manifests alone, as in a shallow clone
@@ -29,7 +29,7 @@ pub struct Args {
     /// Replace the files that are there; a copy of each is kept, and so are its comments
     #[arg(long)]
     force: bool,
-    /// Print the lane file, and write nothing
+    /// Print the lanes.yaml that would be written, and write nothing
     #[arg(long)]
     dry_run: bool,
     /// Propose a gate, but do not install the project or run it

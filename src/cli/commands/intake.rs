@@ -13,7 +13,7 @@ use crate::tools::divide::intake::{self, Answers, Intake};
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  lanelog intake --take-as-is")]
 pub struct IntakeArgs {
-    /// The tickets are the whole job, as they are
+    /// Accept the tickets as the whole job, even if they seem incomplete
     #[arg(long)]
     take_as_is: bool,
     /// Forget an earlier --take-as-is

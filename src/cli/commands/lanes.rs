@@ -30,20 +30,20 @@ pub enum Command {
     /// Say who owns each path, and by which rule
     #[command(after_help = "Example:\n  lanelog lanes who src/cart/total.rs Cargo.lock")]
     Who {
-        /// They need not exist
+        /// The paths to look up, which need not exist
         #[arg(required_unless_present = "stdin")]
         paths: Vec<OsString>,
         /// Read paths from stdin, one a line or ended by NUL
         #[arg(long)]
         stdin: bool,
     },
-    /// Report coverage, how recent commits would have fitted, and patterns that decide nothing
+    /// Report which files no lane owns, how well recent commits fit the lanes, and which patterns have no effect
     #[command(after_help = "Example:\n  lanelog lanes lint")]
     Lint,
     /// Keep a block of GitHub's CODEOWNERS in step with the lanes; your own lines stay
     #[command(after_help = "Example:\n  lanelog lanes codeowners --owner @shop/leads")]
     Codeowners {
-        /// Owns whatever names no owners of its own; may be repeated
+        /// The owner for lanes that name none of their own; may be repeated
         #[arg(long = "owner", value_name = "HANDLE", value_parser = handle)]
         owners: Vec<String>,
         /// Write nothing, and exit 2 if the file is out of date

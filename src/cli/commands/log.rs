@@ -18,16 +18,16 @@ use crate::runtime::{Caller, resolve};
     after_help = "Examples:\n  lanelog log --task coupon --type gate\n  lanelog log --lane checkout --since 2d"
 )]
 pub struct Args {
-    /// Only those of this task and its jobs
-    #[arg(long, value_name = "SLUG")]
+    /// Only the events of this task and its jobs
+    #[arg(long, value_name = "TASK")]
     task: Option<String>,
-    /// Only those of this job
+    /// Only the events of this job
     #[arg(long, value_name = "ID")]
     job: Option<String>,
-    /// Only those of the tasks that have worked in this lane
+    /// Only the events of tasks that have worked in this lane
     #[arg(long)]
     lane: Option<LaneName>,
-    /// Only those of this project, by its name or folder; `.` is the current one
+    /// Only the events of this project, by its name or folder; `.` is the current one
     #[arg(long, value_name = "NAME")]
     project: Option<String>,
     /// Only this type (`job.ended`) or family (`job`); may be repeated

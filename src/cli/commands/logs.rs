@@ -17,7 +17,7 @@ use crate::workflows::jobs::follow;
 pub struct Args {
     /// A job, or a task for all of its jobs
     name: String,
-    /// Keep showing more until the job or task is over
+    /// Keep printing new output until the job or task has finished
     #[arg(short, long)]
     follow: bool,
     /// Show only the last N entries

@@ -18,10 +18,10 @@ use crate::tools::patrol::{self, Finding, Noted};
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  lanelog patrol\n  lanelog patrol --fix --loop 60 --quiet")]
 pub struct Args {
-    /// Pump the queue, and free what dead processes hold
+    /// Start queued work that has room, and free what dead processes hold
     #[arg(long)]
     fix: bool,
-    /// Go round again after this long, which is at least 30
+    /// Look again at this interval, which is at least 30 seconds
     #[arg(long = "loop", value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(30..))]
     every: Option<u64>,
     /// Stop looping after this many passes

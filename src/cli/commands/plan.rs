@@ -12,7 +12,7 @@ use crate::runtime::resolve::TaskOrJob;
 use crate::workflows::plan::{self, Run, Started};
 use crate::workflows::{driver, stop};
 
-/// Run a whole backlog: each task a `go`, in the order that their dependencies allow
+/// Run a file of tasks, each as `go` would, in the order that their dependencies allow
 #[derive(clap::Subcommand)]
 #[command(
     after_help = "Examples:\n  lanelog plan show plan.yaml\n  lanelog plan run plan.yaml --land"
@@ -20,7 +20,8 @@ use crate::workflows::{driver, stop};
 pub enum Command {
     /// Run a plan, or carry on with it; what has finished is never redone
     ///
-    /// Exits 0 if every task got where it was asked to go, 4 if the rest wait on you, and else 5.
+    /// Exits 0 if every task has landed (or, without --land, is ready for review), 4 if the rest
+    /// wait on you, and 5 otherwise.
     #[command(after_help = "A plan file:
   defaults: {engine: auto, fix: 1}
   tasks:
@@ -30,14 +31,16 @@ pub enum Command {
 Example:
   lanelog plan run plan.yaml --land")]
     Run {
+        /// The plan file
         file: PathBuf,
-        /// Land each task, and start those that depend on it from there [default: stack them, for review]
+        /// Land each task before those that depend on it start [default: land nothing, and start
+        /// each on the branches that it depends on]
         #[arg(long)]
         land: bool,
         /// Carry on in the background; `lanelog wait NAME` waits for it
         #[arg(long)]
         bg: bool,
-        /// Have at most this many of its tasks at work
+        /// Run at most this many of the plan's tasks at once
         #[arg(long, value_name = "N")]
         max_parallel: Option<NonZeroU32>,
         /// Try the tasks that have failed again, at their desks
@@ -62,7 +65,7 @@ Example:
     /// Stop a plan and its tasks; their work is kept, and `plan run` carries on
     #[command(after_help = "Example:\n  lanelog plan stop")]
     Stop {
-        /// [default: the open plan]
+        /// The plan's file or name [default: the open plan]
         #[arg(value_name = "FILE|NAME")]
         plan: Option<String>,
     },
@@ -102,7 +105,7 @@ fn run(run: &Run, bg: bool, caller: Caller, out: &mut Output) -> Result<Exit> {
         Started::Running(id) => plan::run(&mut ctx, &id).map(|()| id)?,
         Started::Elsewhere(id) => {
             output::warn(
-                "the plan is running already; it has been given the file, and keeps its own --land",
+                "the plan is running already, in another process; it will use this version of the file, but whether it lands its tasks does not change",
             );
             id
         }

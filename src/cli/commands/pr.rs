@@ -9,9 +9,10 @@ use crate::recovery;
 use crate::runtime::{Caller, resolve};
 use crate::workflows::driver;
 
-/// Validate and gate a task, push its branch, and open a pull request through `gh`
+/// Check and test a task, push its branch, and open a pull request through `gh`
 ///
-/// Run it again after more work: it pushes that, and comments with the new declaration. It never forces.
+/// Run it again after more work: it pushes the new commits, and comments with the checks that they
+/// passed. It never force-pushes.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  lanelog pr coupon")]
 pub struct Args {

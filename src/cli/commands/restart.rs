@@ -14,7 +14,7 @@ use crate::workflows::spawn;
 pub struct Args {
     /// A task or desk
     name: String,
-    /// Run this from now on
+    /// Replace the desk's command with this one
     #[arg(long, value_parser = shell_line)]
     command: Option<String>,
 }

@@ -21,7 +21,7 @@ pub struct Args {
     #[arg(value_name = "DESK")]
     desk: Option<String>,
     /// Bring it back under another name
-    #[arg(long, value_name = "SLUG", requires = "desk")]
+    #[arg(long, value_name = "NAME", requires = "desk")]
     name: Option<Slug>,
 }
 

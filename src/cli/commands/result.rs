@@ -7,9 +7,9 @@ use crate::error::{Exit, Result};
 use crate::runtime::Caller;
 use crate::workflows::jobs::run;
 
-/// Show a job's receipt and final message, and mark it as read
+/// Show how a job ended, what it changed and its final message, and mark it as read
 ///
-/// Exits as the job did, or with 4 if it has not ended.
+/// The exit code says how the job ended, and is 4 if it has not ended.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  lanelog result 7f3a")]
 pub struct Args {

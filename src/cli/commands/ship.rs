@@ -16,7 +16,7 @@ use crate::policy::manifest::{Manifest, sample};
 use crate::runtime::Caller;
 use crate::workflows::ship::{self, Ran, ShipOptions};
 
-/// Release what has landed, with your own command, behind a dry run
+/// Release what has landed with your own deploy command, after a dry run
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  lanelog ship plan coupon")]
 pub struct Args {
@@ -39,33 +39,33 @@ enum Command {
         /// Which of the task's landings: 1 is the first, -1 the last [default: -1]
         #[arg(long, value_name = "N", allow_negative_numbers = true)]
         landing: Option<i64>,
-        /// What has shipped already; the range starts there
+        /// The commit that was last shipped; the range starts there
         #[arg(long, value_name = "REF")]
         baseline: Option<String>,
-        /// Let commits ship that the task did not land
+        /// Allow commits in the range that this task did not land
         #[arg(long)]
         allow_foreign: bool,
-        /// Let files ship that the target has changed again since
+        /// Allow files that have changed again on the target branch since
         #[arg(long)]
         allow_superseded: bool,
         /// Write it here [default: in lanelog's home]
         #[arg(long, value_name = "FILE")]
         out: Option<PathBuf>,
     },
-    /// Run `ship.dry_run_command` on a manifest, or after that, `ship.command` once
+    /// Try a manifest with `ship.dry_run_command`; then, with --execute, ship it with `ship.command`
     #[command(
         after_help = "Examples:\n  lanelog ship run --manifest release.json\n  lanelog ship run --manifest release.json --execute --confirm 1a2b3c4d"
     )]
     Run {
-        /// The task that the manifest must be of
+        /// Refuse the manifest unless it was made for this task
         slug: Option<Slug>,
         /// A file that `ship plan` wrote
         #[arg(long, value_name = "FILE")]
         manifest: PathBuf,
-        /// Really ship it
+        /// Ship for real; this needs a dry run that passed, and --confirm
         #[arg(long)]
         execute: bool,
-        /// The first 8 digits of the manifest's SHA-256
+        /// The code that the dry run printed: the first 8 digits of the manifest's SHA-256
         #[arg(long, value_name = "SHA8", requires = "execute")]
         confirm: Option<String>,
     },
@@ -117,8 +117,8 @@ fn warnings(page: &mut Page, Manifest { flags, source_commit, .. }: &Manifest) {
     let foreign: Vec<String> =
         flags.foreign_in_range.iter().map(|it| it.short().to_owned()).collect();
     for (what, which) in [
-        ("foreign commits", &foreign),
-        ("superseded", &flags.superseded_paths),
+        ("commits that this task did not land", &foreign),
+        ("files that have changed again since", &flags.superseded_paths),
         ("submodules, whose files are not listed", &flags.gitlinks),
     ] {
         if !which.is_empty() {

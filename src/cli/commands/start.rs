@@ -12,14 +12,15 @@ use crate::runtime::Caller;
 use crate::tools::divide::Workspace;
 
 #[derive(clap::Args)]
-#[command(about = "The guided way in: `intake`, and then `divide`; run it again to carry on", long_about = None)]
+#[command(about = "Check the tickets (`intake`), and then draft lanes from them (`divide`); run it again to carry on", long_about = None)]
 #[command(after_help = "Example:\n  lanelog start")]
 pub struct Args {
     #[command(flatten)]
     intake: IntakeArgs,
     #[command(flatten)]
     draft: DraftArgs,
-    /// With no tickets, only print the steps for writing some
+    /// If there are no tickets, print how to write some, and do not offer to start an agent for
+    /// that
     #[arg(long)]
     no_handoff: bool,
 }

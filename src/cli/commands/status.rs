@@ -13,7 +13,9 @@ use crate::events::ProjectId;
 use crate::runtime::{Caller, project, resolve};
 use crate::workflows::wait::Waited;
 
-/// Show one task, desk or job; or this project's desks and unfinished jobs
+/// Show how a task, desk or job stands, and what to type next
+///
+/// With no name, it lists this project's desks and unfinished jobs.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  lanelog status\n  lanelog status coupon")]
 pub struct Args {
@@ -32,7 +34,11 @@ impl Report for Overview {
         let mut page = Page::default();
         page.section("Desks", self.desks.iter().map(TaskView::desk_row).collect());
         page.section("Jobs", self.jobs.iter().map(JobView::row).collect());
-        if page.is_empty() { plain("No desks, and no unfinished jobs.").into() } else { page }
+        if page.is_empty() {
+            plain("No desks, and no unfinished jobs. Start a task: lanelog go \"...\"").into()
+        } else {
+            page
+        }
     }
 }
 

@@ -9,13 +9,14 @@ use crate::runtime::{Caller, resolve};
 use crate::workflows::stop;
 use crate::workflows::wait::Waited;
 
-/// Stop a job, or all that runs at a desk; the work so far is kept
+/// Stop a task or a job, and keep its work so far
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  lanelog stop coupon")]
 pub struct Args {
     /// A task, desk or job
     name: String,
-    /// Your word that its processes are gone, where lanelog cannot prove that
+    /// Confirm that its processes have ended, when lanelog cannot check that itself (if they ran
+    /// in another container, say)
     #[arg(long)]
     tree_gone: bool,
 }

@@ -28,7 +28,7 @@ impl Verdict for VerdictView {
     }
 }
 
-/// Judge a desk as it is now: its branch, its lane, the capability gates and the quality commands
+/// Check a desk as it is now: that its changes stay in its lane, and that the quality commands pass
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  lanelog validate coupon")]
 pub struct Args {

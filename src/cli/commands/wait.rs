@@ -15,16 +15,16 @@ use crate::runtime::Caller;
 use crate::runtime::resolve::{self, TaskOrJob};
 use crate::workflows::wait;
 
-/// Wait for jobs, or for the whole of a `go --bg`
+/// Wait until tasks or jobs in the background have finished
 ///
-/// Exits as the worst of them did, or with 4 if the timeout passes first.
+/// The exit code is the highest of theirs, or 4 if the timeout passes first.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  lanelog wait coupon delivery --any --timeout 600")]
 pub struct Args {
     /// Tasks, desks or jobs
     #[arg(required = true, value_name = "NAME")]
     names: Vec<String>,
-    /// Return as soon as one is over
+    /// Return as soon as one of them has finished
     #[arg(long)]
     any: bool,
     /// Give up waiting after this long; the work carries on

@@ -16,32 +16,34 @@ use crate::runtime::Caller;
 use crate::tools::lead::crossings::Crossing;
 use crate::tools::lead::watch::{self, News, Watch};
 
-/// Wait until something needs the lead
+/// Wait until something needs the agent that leads the work
 ///
-/// That is a job's ending, a finished `go`, a baton that waits on the lead, a question, a landing or
-/// bounce, or usage or context past a threshold. It prints what has happened since this name last
-/// looked, and exits. A new name gets what is still pending. Each event is delivered at least once.
+/// It wakes when a job or a `go` ends, a task waits on the lead, a question is asked, work lands or
+/// fails to, or usage or a session's context passes a threshold. It prints what has happened since
+/// this name last looked, and exits. A new name gets what is still pending. Each event is delivered
+/// at least once.
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  lanelog watch --name lead --timeout 600 --json\n  lanelog watch --all --from 1 --follow"
 )]
 pub struct Args {
-    /// Each name keeps its own place in the ledger
+    /// Who is watching; lanelog remembers how far each name has read
     #[arg(long, default_value = "lead")]
     name: Slug,
     /// Exit after this long with nothing to show [default: 3300, or none with --follow]
     #[arg(long, value_name = "SECONDS", value_parser = input::seconds)]
     timeout: Option<Duration>,
-    /// How often to look for crossings, and for processes that have died
+    /// How often to check usage and context against their thresholds, and to look for dead
+    /// processes
     #[arg(long, value_name = "SECONDS", value_parser = input::seconds, default_value = "5")]
     interval: Duration,
     /// Keep printing, in place of exiting at the first events
     #[arg(short, long)]
     follow: bool,
-    /// Wake for every event; a new name starts at the first
+    /// Wake for every event; a new name starts at the ledger's first
     #[arg(long)]
     all: bool,
-    /// Start at this record, and leave the name's place as it is
+    /// Start at this record's number, without changing how far the name has read
     #[arg(long, value_name = "SEQ")]
     from: Option<u64>,
 }

@@ -50,8 +50,9 @@ impl Target {
             let (name, project) = (job.to_string(), ctx.caller.cwd.clone());
             return Ok(Self { subject, name, project, destination: String::new() });
         }
-        let task = detail::task_of(ctx, &subject.thing)?
-            .ok_or_else(|| refuse("this job belongs to no task"))?;
+        let task = detail::task_of(ctx, &subject.thing)?.ok_or_else(|| {
+            refuse("this job belongs to no task, so it can only be stopped (press s)")
+        })?;
         if let Some(why) = action.objection(ctx, &task) {
             return Err(refuse(&format!("{} {why}", task.slug)));
         }
@@ -82,9 +83,9 @@ impl Action {
             _ if task.contest().is_some() => {
                 "is a best-of run; pick its winner with `lanelog compare`"
             }
-            _ if is_busy => "is being worked on; s stops it",
+            _ if is_busy => "is being worked on; wait, or press s to stop it",
             Self::Land if task.work().job_due => {
-                "has work that no job has finished; f sends a worker again"
+                "has work that no job has finished; press f to send a worker again"
             }
             Self::Feedback | Self::Enqueue | Self::Land => return None,
         })
@@ -96,7 +97,7 @@ impl Action {
             Self::Answer { yes: false } => format!("No to {name}, because: "),
             Self::Feedback => format!("Feedback for {name}: "),
             Self::Enqueue => format!("Queue {name} to land?"),
-            Self::Land => format!("Gate {name} and land it on {destination}?"),
+            Self::Land => format!("Test {name} and land it on {destination}?"),
             Self::Stop => format!("Stop {name}? Its work so far is kept."),
         }
     }

@@ -11,16 +11,16 @@ use crate::cli::ui::page::{BAD, BOLD, DIM, Line, Page, plain, styled};
 use crate::error::Result;
 
 const HELP: [(&str, &str, &str); 11] = [
-    ("a", "Answer the inbox item", "inbox answer"),
-    ("f", "Send the worker feedback", "go --name SLUG \"...\""),
-    ("e", "Put it in the land queue", "land enqueue"),
-    ("l", "Gate it and land it", "go --name SLUG --land --fix 0"),
-    ("s", "Stop it", "stop"),
-    ("u", "Read the usage again", "meter --fresh"),
+    ("a", "Answer the selected question", "inbox answer"),
+    ("f", "Send the worker feedback", "go --name TASK \"...\""),
+    ("e", "Put the task in the land queue", "land enqueue"),
+    ("l", "Test the task and land it", "go --name TASK --land --fix 0"),
+    ("s", "Stop the task or job", "stop"),
+    ("u", "Refresh the subscription usage", "meter --fresh"),
     ("↑ ↓ j k", "Select a row", ""),
-    ("Tab 1-4", "Log, diff, card, status", ""),
-    ("Enter", "Zoom the pane, and back", ""),
-    ("PgUp PgDn", "Scroll the pane", ""),
+    ("Tab 1-4", "Show log, diff, card or status", ""),
+    ("Enter", "Enlarge the lower pane, or undo", ""),
+    ("PgUp PgDn", "Scroll the lower pane", ""),
     ("Esc, q", "Cancel, quit; work goes on", ""),
 ];
 

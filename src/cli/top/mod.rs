@@ -39,9 +39,9 @@ const WHILE_IDLE: Duration = Duration::from_secs(15);
 /// A burst of events or keys is drawn once.
 const FRAME: Duration = Duration::from_millis(30);
 
-/// Keep the board open, live, with keys to read, answer, stop and land
+/// Follow every task live, with keys to read, answer, stop and land
 ///
-/// Press ? there for the keys. Each runs the command that you would type, and quitting stops no work.
+/// Press ? there for the keys. Each key runs a command that you could type, and quitting stops no work.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  lanelog top")]
 pub struct Args {}
@@ -69,7 +69,9 @@ pub fn check_terminal(env: &Env, out: &Output) -> Result<()> {
         return Ok(());
     }
     let json = if out.json { " --json" } else { "" };
-    Err(Code::Usage.because("`top` draws on a terminal").hint(format!("lanelog board{json}")))
+    Err(Code::Usage
+        .because("`top` needs a terminal to draw on; `board` prints the same facts once")
+        .hint(format!("lanelog board{json}")))
 }
 
 pub fn top(caller: Caller, out: &Output) -> Result<Exit> {

@@ -27,11 +27,11 @@ use crate::tools::audit::{self, Surroundings};
 /// How long `recover` waits for the ledger's lock. It reads no config.
 const PATIENCE: Duration = Duration::from_secs(60);
 
-/// Check the ledger, report from it, or get past damage
+/// Check the ledger (lanelog's record of all that happened), report from it, or repair it
 #[derive(clap::Subcommand)]
 #[command(after_help = "Example:\n  lanelog audit verify")]
 pub enum Command {
-    /// Check the chain, every invariant, the evidence, the snapshot and the anchors in git notes
+    /// Check that no record was changed or lost, that each obeys lanelog's rules, and that logs and git notes agree
     #[command(
         after_help = "Examples:\n  lanelog audit verify\n  lanelog audit verify --ledger backup/ledger --checkpoint monday.json"
     )]
@@ -41,7 +41,7 @@ pub enum Command {
         after_help = "Example, to be appended to a file for `audit verify --checkpoint`:\n  lanelog audit checkpoint"
     )]
     Checkpoint,
-    /// Write one self-contained page: jobs by desk, usage over time, and landings with their evidence
+    /// Write one HTML page: jobs by desk, usage over time, and landings with their evidence
     #[command(after_help = "Example:\n  lanelog audit report --since 7d --out week.html")]
     Report {
         /// From this long ago (48h, 7d), or this date [default: the beginning]
@@ -51,13 +51,14 @@ pub enum Command {
         #[arg(long, value_name = "FILE")]
         out: PathBuf,
     },
-    /// Keep every record that still links up, set the damaged files aside, and say what was lost
+    /// Repair a damaged ledger: keep the records before the damage, set the rest aside, and say what was lost
     #[command(after_help = "Example:\n  lanelog audit recover --dry-run")]
     Recover {
         /// Only say what would be kept and lost
         #[arg(long)]
         dry_run: bool,
-        /// Accept on record that records which git notes name were lost or rewritten, as after restoring a backup
+        /// Accept that records named in git notes are gone or changed, as after restoring a
+        /// backup; this is recorded
         #[arg(long)]
         disown: bool,
     },
@@ -68,10 +69,11 @@ pub struct VerifyArgs {
     /// Check a copied ledger by itself, with no home or repository
     #[arg(long, value_name = "DIR")]
     ledger: Option<PathBuf>,
-    /// Require the records that `audit checkpoint` wrote to this file; may be repeated
+    /// Also check that the ledger still has the hashes that `audit checkpoint` wrote to this file;
+    /// may be repeated
     #[arg(long = "checkpoint", value_name = "FILE")]
     checkpoints: Vec<PathBuf>,
-    /// Do not read briefs, receipts and logs
+    /// Skip checking the stored briefs, receipts and logs
     #[arg(long)]
     no_evidence: bool,
 }
@@ -141,7 +143,11 @@ impl Report for Anchor {
 fn checkpoint(ledger: &Ledger) -> Result<Anchor> {
     let mut last = None;
     ledger.read(None, &mut |_, position| last = Some(Anchor::from(position)))?;
-    last.ok_or_else(|| Code::NotFound.because("the ledger is empty").hint("lanelog demo"))
+    last.ok_or_else(|| {
+        Code::NotFound
+            .because("the ledger is empty, so it has no hash to print")
+            .hint("run this again once a task has been started")
+    })
 }
 
 #[derive(Serialize)]
@@ -166,8 +172,11 @@ fn write_report(caller: Caller, since: Option<Timestamp>, path: PathBuf) -> Resu
         .unwrap_or_default();
     if !start.is_empty() && !start.starts_with(report::START.as_bytes()) {
         return Err(Code::NotOurs
-            .because(format!("{} is there already, and is no report", path.display()))
-            .hint("name another file"));
+            .because(format!(
+                "{} exists and is no report of lanelog's, so it was not overwritten",
+                path.display()
+            ))
+            .hint("give --out another file"));
     }
     if !files::parent(&path).is_dir() {
         return Err(Code::Usage

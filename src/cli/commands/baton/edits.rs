@@ -15,16 +15,16 @@ use crate::tools::lead::{baton, sessions};
 /// What both `new` and `set` take.
 #[derive(clap::Args)]
 pub struct Basics {
-    /// A short name for it
+    /// A title for the task
     #[arg(long, value_parser = said)]
     title: Option<String>,
-    /// Its id or address in your issue tracker
+    /// The task's id or address in your issue tracker
     #[arg(long, value_name = "ID", value_parser = said)]
     tracker: Option<String>,
     /// An acceptance item, as "A1: text" or just the text; may be repeated
     #[arg(long, value_name = "ITEM", value_parser = said)]
     accept: Vec<String>,
-    /// lead, user, job:ID, task:SLUG or none
+    /// Whom the task waits for: lead, user, job:ID, task:NAME or none
     #[arg(long, value_name = "WHOM")]
     waiting_on: Option<String>,
     /// Put one question in the inbox, and wait on the user
@@ -50,19 +50,21 @@ pub struct Progress {
     /// Something that was decided
     #[arg(long, value_name = "WHAT", value_parser = said)]
     decision: Option<String>,
-    /// Why it was
+    /// The reason for --decision
     #[arg(long, requires = "decision", value_parser = said)]
     why: Option<String>,
-    /// The user's own words for it
+    /// The user's own words for --decision
     #[arg(long, value_name = "WORDS", requires = "decision", value_parser = said)]
     user_quote: Option<String>,
     /// An approach that was turned down
     #[arg(long, value_name = "WHAT", value_parser = said)]
     reject: Vec<String>,
-    /// ID=STATUS[:EVIDENCE], with not_run, fail, pass, blocked or n/a
+    /// Mark an acceptance item, as ID=STATUS[:EVIDENCE]; STATUS is not_run, fail, pass, blocked or
+    /// n/a
     #[arg(long, value_name = "VERDICT", value_parser = verdict)]
     accept_status: Vec<Edit>,
-    /// Text, or KIND|PATH|RESULT with source, test, review, integration, deploy or prod
+    /// What shows that the work is right: text, or KIND|PATH|RESULT; KIND is source, test, review,
+    /// integration, deploy or prod
     #[arg(long, value_name = "WHAT", value_parser = said)]
     evidence: Vec<String>,
     /// What the next reader should read first
@@ -77,7 +79,7 @@ pub struct Progress {
     /// What the user has forbidden
     #[arg(long, value_name = "WHAT", value_parser = said)]
     prohibit: Vec<String>,
-    /// Take the notes that start with this off the baton; the ledger keeps them
+    /// Remove the notes that start with this text; the ledger keeps them
     #[arg(long, value_name = "START", value_parser = said)]
     retract: Vec<String>,
 }
@@ -88,22 +90,22 @@ pub struct Standing {
     /// active, review, landed, closed, waiting-on-you, waiting-external or parked
     #[arg(long, value_parser = state)]
     state: Option<BatonState>,
-    /// Why it is in that state
+    /// Why the task is in that state
     #[arg(long, value_parser = said)]
     reason: Option<String>,
-    /// Park it for this long, as in 8h [default: `lanes.park_timeout_s`]
+    /// Set the task aside for this long, as in 8h [default: `lanes.park_timeout_s`]
     #[arg(long, value_name = "SPAN", value_parser = input::span)]
     park_for: Option<Duration>,
     /// Wait on something outside lanelog
     #[arg(long, value_name = "URL", value_parser = said, conflicts_with_all = ["ask", "waiting_on", "park_for"])]
     external: Option<String>,
-    /// The engine whose session leads it
+    /// The engine whose session leads the task: claude or codex
     #[arg(long, value_name = "ENGINE", value_parser = owner)]
     owner: Option<EngineName>,
-    /// Bind a session of Claude's or Codex's to it
+    /// Link this Claude Code or Codex session to the task, to track how full its context is
     #[arg(long, value_name = "SESSION")]
     bind_session: Vec<SessionId>,
-    /// Undo that
+    /// Remove the link to this session
     #[arg(long, value_name = "SESSION")]
     unbind_session: Vec<SessionId>,
 }
@@ -114,19 +116,21 @@ pub struct Holds {
     /// What the question of --ask concerns, such as "branches"
     #[arg(long, value_name = "WHAT", requires = "ask", value_parser = said)]
     record: Option<String>,
-    /// How many of them
+    /// How many things the question of --ask concerns
     #[arg(long, value_name = "N", requires = "ask")]
     count: Option<u64>,
-    /// Ask for an approval
+    /// Put a request for approval in the inbox: the action, then `|` and any details
     #[arg(long, value_name = "ACTION|TEXT", value_parser = said)]
     hold: Vec<String>,
-    /// Record the user's approval; with --resolve, the quote alone
+    /// Record the user's approval: their words, then `|` and what they cover; with --resolve,
+    /// their words alone
     #[arg(long, value_name = "QUOTE|SCOPE", value_parser = said, group = "reply")]
     grant: Option<String>,
     /// Record the user's refusal
     #[arg(long, value_name = "REASON", requires = "resolve", num_args = 0..=1, default_missing_value = "", group = "reply")]
     deny: Option<String>,
-    /// The hold that --grant or --deny settles: H1, or the start of its text
+    /// The question or request that --grant or --deny settles: its id (H1), or the start of its
+    /// text
     #[arg(long, value_name = "HOLD", requires = "reply", value_parser = said)]
     resolve: Option<String>,
 }
@@ -139,7 +143,7 @@ pub fn note(field: Field, text: &str) -> Edit {
 pub fn session(ctx: &Context, given: &SessionId) -> Result<SessionId> {
     match sessions::find(ctx, given) {
         Err(error) if error.code == Code::NotFound => {
-            ctx.warn(format!("{error} yet"));
+            ctx.warn(format!("{error} yet, so the id is taken as you typed it"));
             Ok(given.clone())
         }
         found => found.map(|transcript| transcript.id),
@@ -175,7 +179,9 @@ impl Basics {
         );
         let wait = self.waiting_on.as_ref().map(|whom| baton::wait_named(ctx, whom)).transpose()?;
         if self.ask.is_some() && wait.as_ref().is_some_and(|on| *on != Some(Wait::User)) {
-            return Err(clash("--ask waits on the user, and --waiting-on names another"));
+            return Err(clash(
+                "--ask makes the task wait on the user, but --waiting-on names someone else",
+            ));
         }
         edits.extend(wait.map(Edit::Wait));
         Ok(edits)
@@ -226,7 +232,9 @@ impl Standing {
             *given && self.state.is_some_and(|it| it != *state)
         };
         if let Some((_, state, flag)) = implied.into_iter().find(is_other) {
-            return Err(clash(&format!("{flag} makes it {state}, and --state names another")));
+            return Err(clash(&format!(
+                "{flag} sets the state to {state}, but --state names another"
+            )));
         }
         let mut edits = Vec::from_iter(self.owner.clone().map(Edit::Owner));
         for given in &self.unbind_session {
@@ -335,7 +343,7 @@ fn question(given: &str) -> std::result::Result<String, &'static str> {
 fn state(given: &str) -> std::result::Result<BatonState, &'static str> {
     BatonState::from_str(given, false).map_err(|_| match given {
         "blocked" => "say what blocks it: ask one question with --ask, or name it with --external or --waiting-on",
-        "stale" => "stale is never set: a baton becomes stale by standing still",
+        "stale" => "stale cannot be set: a task is shown as stale when nothing has happened to it for a while",
         _ => "use active, review, landed, closed, waiting-on-you, waiting-external or parked",
     })
 }

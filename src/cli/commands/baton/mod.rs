@@ -22,7 +22,7 @@ use crate::tools::lead::baton;
 use crate::tools::lead::sessions::Bound;
 use crate::workflows::wip::Retry;
 
-/// Keep a task's record: its goal, progress, decisions, acceptance, and whom it waits on
+/// Keep a task's notes (its baton): goal, progress, decisions, acceptance, and whom it waits on
 #[derive(clap::Subcommand)]
 #[command(
     after_help = "Example:\n  lanelog baton new coupon --goal \"Price expired coupons right\""
@@ -40,15 +40,15 @@ pub enum Command {
   lanelog baton set coupon --waiting-on task:schema
   lanelog baton set coupon --state closed")]
     Set(Box<SetArgs>),
-    /// Note where git and the meters stand; it does not count as progress
+    /// Record the current branch, uncommitted files and usage; this does not count as progress
     #[command(after_help = "Example:\n  lanelog baton snap coupon --reason limit")]
     Snap {
         /// A task
         slug: String,
-        /// The work has moved to this worktree
+        /// Record that the work has moved to this worktree
         #[arg(long, value_name = "DIR")]
         cd: Option<PathBuf>,
-        /// What it is for
+        /// Why the snapshot is taken
         #[arg(long, default_value = "checkpoint")]
         reason: SnapReason,
     },
@@ -57,7 +57,7 @@ pub enum Command {
     Show {
         /// A task, open or closed
         slug: String,
-        /// Every note, each in full
+        /// Show every note, each in full
         #[arg(long)]
         full: bool,
     },
@@ -68,7 +68,7 @@ pub enum Command {
 
 #[derive(clap::Args)]
 pub struct NewArgs {
-    /// Its name
+    /// A short name for the task
     slug: Slug,
     /// What the task is for
     #[arg(long, value_parser = said)]
@@ -76,7 +76,7 @@ pub struct NewArgs {
     /// The worktree that the work is in [default: the current one]
     #[arg(long, value_name = "DIR")]
     cd: Option<PathBuf>,
-    /// Bind a session of Claude's or Codex's to it
+    /// Link this Claude Code or Codex session to the task, to track how full its context is
     #[arg(long)]
     session: Vec<SessionId>,
     #[command(flatten)]
@@ -145,7 +145,7 @@ fn set(ctx: &mut Context, args: &SetArgs) -> Result<TaskId> {
     .concat();
     if edits.is_empty() {
         return Err(Code::Usage
-            .because("there is nothing to set")
+            .because("no flag says what to change")
             .hint("lanelog baton set --help"));
     }
     baton::set(ctx, slug, edits)
@@ -162,7 +162,7 @@ fn snap(ctx: &mut Context, name: &str, has_moved: bool, reason: SnapReason) -> R
                 task.slug,
                 located.top().display()
             ));
-            return Err(error.hint("only a baton with no desk moves, and only within its project"));
+            return Err(error.hint("--cd works only for a task without a desk, and only with a worktree of the same repository"));
         } else if task.workplace() != located.checkout {
             baton::set(ctx, name, Vec::from_iter(baton::place(ctx, &located)))?;
         }
@@ -198,7 +198,7 @@ impl Report for List {
         let mut page = Page::default();
         page.table("", self.batons.iter().map(BatonView::row).collect());
         if page.is_empty() {
-            plain("No open batons. Start one: lanelog baton new SLUG --goal \"...\"").into()
+            plain("No open batons. Start one: lanelog baton new NAME --goal \"...\"").into()
         } else {
             page
         }

@@ -8,12 +8,12 @@ use crate::tools::divide::{Workspace, github};
 
 #[derive(clap::Subcommand)]
 pub enum BoardCommand {
-    /// Make GitHub's project board, labels and milestones from the policy; it is safe to run again
+    /// Make GitHub's project board, labels and milestones from lanes.yaml; it is safe to run again
     #[command(
         after_help = "Examples:\n  lanelog board github --dry-run\n  lanelog board github --show"
     )]
     Github {
-        /// List the cards, with their lane, owner and seat
+        /// List the project board's cards, with their fields
         #[arg(long, conflicts_with = "dry_run")]
         show: bool,
         /// Only say what would be made

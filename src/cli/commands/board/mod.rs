@@ -18,7 +18,7 @@ use crate::tools::audit::{self, Moment};
 
 /// Show usage, what needs you, what is under way and what has landed, across projects
 ///
-/// It reads the ledger and caches, and starts no process.
+/// It only reads lanelog's own records, so it is quick and changes nothing.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  lanelog board\n  lanelog board --md --all")]
 pub struct Args {
@@ -27,23 +27,24 @@ pub struct Args {
     /// Print Markdown
     #[arg(long, conflicts_with = "json")]
     md: bool,
-    /// Show the whole inbox, and batons that are parked or have landed
+    /// Show the whole inbox, and also the notes of tasks that are parked or have landed
     #[arg(long)]
     all: bool,
     /// Show this many of the latest landings and finished jobs, up to 10 [default: 5]
     #[arg(long, value_name = "N")]
     finished: Option<usize>,
-    /// Show it again after this long, until interrupted
+    /// Print the board again at this interval, until you press Ctrl-C
     #[arg(long, value_name = "SECONDS", value_parser = input::seconds)]
     watch: Option<Duration>,
-    /// Show it as the ledger had it after this record, or at this time (2h, 2026-12-01T09:00:00Z)
+    /// Show the board of a past moment: a record's number from `lanelog log`, or a time (2h,
+    /// 2026-12-01T09:00:00Z)
     #[arg(long, value_name = "SEQ|TIME", value_parser = moment, conflicts_with = "watch")]
     at: Option<Moment>,
 }
 
 fn moment(text: &str) -> std::result::Result<Moment, &'static str> {
     let moment = text.parse().map(Moment::Seq).or_else(|_| input::since(text).map(Moment::Time));
-    moment.map_err(|_| "expected a seq from `lanelog log`, a span such as 2h, or a time such as 2026-12-01T09:00:00Z")
+    moment.map_err(|_| "expected a record's number from `lanelog log`, a span such as 2h, or a time such as 2026-12-01T09:00:00Z")
 }
 
 pub fn board(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
@@ -58,7 +59,7 @@ pub fn board(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
         if matches!(moment, Moment::Seq(seq) if seq > then.seq()) {
             return Err(Code::NotFound
                 .because(format!("the ledger ends at seq {}", then.seq()))
-                .hint("lanelog log"));
+                .hint("to see each record's number (its seq): lanelog log"));
         }
         return out.report(&PastBoard::new(&then, at, showing), Exit::Ok);
     }

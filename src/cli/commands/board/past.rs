@@ -177,8 +177,10 @@ impl PastBoard {
 impl Report for PastBoard {
     fn page(&self) -> Page {
         let Some(at) = self.at else { return plain("The ledger had no record yet.").into() };
-        let mut page =
-            Page::from(styled(DIM, format!("As recorded at seq {}, {}", self.seq, at.readable())));
+        let mut page = Page::from(styled(
+            DIM,
+            format!("The board as it was after record {}, at {}", self.seq, at.readable()),
+        ));
         let (section, finished) = (
             if self.showing.markdown { Page::markdown_section } else { Page::section },
             self.showing.finished,

@@ -14,10 +14,10 @@ use crate::workflows::jobs::archive::{self, Archive};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Take jobs that ended more than this long ago [default: `jobs.archive_after_days`]
+    /// Archive jobs that ended more than this many days ago [default: `jobs.archive_after_days`]
     #[arg(long, value_name = "DAYS", value_parser = days)]
     older_than: Option<f64>,
-    /// Also those whose result nobody has read
+    /// Also archive jobs whose result nobody has read
     #[arg(long)]
     include_unread: bool,
     /// Move them; without this, it only says what it would do
@@ -71,9 +71,11 @@ impl Report for Archived {
         );
         match &self.blocked {
             Some(why) => page.labelled(NOTE, "note", why),
-            None if !self.applied && !self.candidates.is_empty() => {
-                page.labelled(BUSY, "next", "the same with --apply; no evidence is deleted")
-            }
+            None if !self.applied && !self.candidates.is_empty() => page.labelled(
+                BUSY,
+                "next",
+                "run it again with --apply, which moves their logs and deletes nothing",
+            ),
             None => {}
         }
         page

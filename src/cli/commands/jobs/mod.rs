@@ -28,7 +28,7 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum ListCommand {
-    /// Move the evidence of old, finished jobs aside; their ids still resolve
+    /// Move the logs of old, finished jobs to the archive; commands still find them by id
     #[command(after_help = "Example:\n  lanelog jobs archive --older-than 30 --apply")]
     Archive(archive::Args),
 }

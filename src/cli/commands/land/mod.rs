@@ -22,14 +22,15 @@ use crate::runtime::{Caller, Context, project};
 use crate::workflows::landing::drain::{self, Drain, Permit};
 use crate::workflows::landing::{queue, rehearse, unlock};
 
-/// Land branches on the target, in order, each behind the gate
+/// Put finished work on the target branch, in order, once it passes the gate
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  lanelog land enqueue coupon\n  lanelog land run --all")]
 pub struct Args {
     /// The repository [default: the current one]
     #[arg(long, global = true, value_name = "DIR")]
     repo: Option<PathBuf>,
-    /// Your session's id, shown with the entry or the lock [default: $LANELOG_SESSION]
+    /// The id of your agent session, so that others can see who is landing [default:
+    /// $LANELOG_SESSION]
     #[arg(long, global = true)]
     session: Option<SessionId>,
     #[command(subcommand)]
@@ -44,11 +45,12 @@ enum Command {
     )]
     Enqueue {
         /// An open task, or a name for the worktree's branch
+        #[arg(value_name = "TASK")]
         slug: String,
-        /// A linked worktree that you made [default: the current one, if SLUG is no task]
+        /// A linked worktree that you made [default: the current one, if TASK is not an open task]
         #[arg(long, value_name = "DIR")]
         worktree: Option<PathBuf>,
-        /// Put it at the head, as for a mend of a target that fails the gate
+        /// Put it at the front of the queue, as for a fix to a target branch that fails the gate
         #[arg(long)]
         first: bool,
     },
@@ -56,6 +58,7 @@ enum Command {
     #[command(after_help = "Example:\n  lanelog land dequeue coupon")]
     Dequeue {
         /// A task in the queue
+        #[arg(value_name = "TASK")]
         slug: String,
     },
     /// Show the queue, and who is landing
@@ -70,7 +73,7 @@ enum Command {
         /// A task or branch [default: the current branch]
         name: Option<String>,
         /// A task; the same as NAME
-        #[arg(long, value_name = "SLUG", conflicts_with = "name")]
+        #[arg(long, value_name = "TASK", conflicts_with = "name")]
         baton: Option<String>,
         /// Compare with this branch [default: the target]
         #[arg(long, value_name = "BRANCH", value_parser = |name: &str| Branch::try_from(name.to_owned()))]
@@ -80,23 +83,29 @@ enum Command {
     #[command(
         after_help = "Examples:\n  lanelog land run\n  lanelog land run --all --batch 4 --dry-run"
     )]
+    /// Land one task, or the whole queue
+    ///
+    /// Each task is rebased if the target branch has moved, checked against its lane, and tested
+    /// by the gate. Only then does the target branch move. A task that fails leaves the queue (it
+    /// "bounces"), and its work stays on its branch.
     Run(RunArgs),
-    /// Clear the integrator lock, if its holder is provably dead
+    /// Free the landing lock, if the process that holds it is certainly dead
     #[command(
         after_help = "Example:\n  lanelog land release --break --reason \"The laptop lost power\""
     )]
     Release {
-        /// Really clear it
+        /// Free the lock; without this flag, a lock that is held is only reported
         #[arg(long = "break", requires = "reason")]
         breaks: bool,
-        /// Why; it goes on record
+        /// Why you are freeing it; this is recorded
         #[arg(long, requires = "breaks", value_parser = said)]
         reason: Option<String>,
     },
     /// Show how each landing ended, oldest first
     #[command(after_help = "Example:\n  lanelog land log coupon")]
     Log {
-        /// Only this task's
+        /// Show only this task's landings
+        #[arg(value_name = "TASK")]
         slug: Option<String>,
     },
 }
@@ -104,30 +113,33 @@ enum Command {
 #[derive(clap::Args)]
 #[command(group(clap::ArgGroup::new("excused").multiple(true).requires("reason")))]
 struct RunArgs {
-    /// The task to land; it must be the head, or the queue must be empty
+    /// The task to land; no other task may be ahead of it in the queue [default: the first in the queue]
+    #[arg(value_name = "TASK")]
     slug: Option<String>,
-    /// Drain the queue, gating each batch once; a red batch is bisected
+    /// Land the whole queue, with one gate run for each batch; a batch that fails is split to find
+    /// the task at fault
     #[arg(long, conflicts_with = "slug")]
     all: bool,
-    /// The most entries in a batch [default: `land.batch`, which is 8]
+    /// The most tasks in one batch [default: `land.batch`, which is 8]
     #[arg(long, value_name = "N", requires = "all")]
     batch: Option<NonZeroUsize>,
-    /// Hand a task that bounces back to a worker, who lands it in the background
+    /// If a task cannot land, have a worker fix it and land it in the background
     #[arg(long)]
     fix: bool,
-    /// Only show the checks; no lock is taken, and no command is run
+    /// Only say what would happen; no gate runs, and nothing moves
     #[arg(long, conflicts_with_all = ["excused", "fix"])]
     dry_run: bool,
-    /// Changes nothing: a branch that needs a rebase always gets one
+    /// Has no effect, since a branch that needs a rebase always gets one
     #[arg(long)]
     rebase: bool,
-    /// Let this file or folder of the head land although it is out of lane, held or left out; may be repeated
+    /// Let this file or folder land although it is outside the task's lane, held for you, or left
+    /// out of its commit; needs --reason, and may be repeated
     #[arg(long = "permit", value_name = "PATH", group = "excused", conflicts_with = "all")]
     permits: Vec<String>,
-    /// First clear the integrator lock, if its holder is provably dead
+    /// First free the landing lock, if the process that holds it is certainly dead; needs --reason
     #[arg(long = "break", group = "excused")]
     breaks: bool,
-    /// Why; it goes on record
+    /// Why you use --permit or --break; this is recorded
     #[arg(long, requires = "excused", value_parser = said)]
     reason: Option<String>,
 }
@@ -182,9 +194,9 @@ fn permit(paths: &[String], reason: Text) -> Result<Permit> {
         .map(|path| path.trim_start_matches("./").trim_end_matches('/').to_owned())
         .collect();
     if paths.iter().any(|path| path.is_empty() || path.starts_with('/')) {
-        let error = Code::Usage.because("a permit needs paths from the repository's root");
+        let error = Code::Usage.because("--permit takes a path relative to the repository's root");
         return Err(error.hint(
-            "lanelog land run SLUG --permit src/main.rs --reason \"Agreed with its steward\"",
+            "lanelog land run TASK --permit src/main.rs --reason \"Agreed with its owner\"",
         ));
     }
     Ok(Permit { paths, reason })

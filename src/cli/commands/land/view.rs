@@ -69,19 +69,18 @@ impl HolderView {
     fn draw(&self, page: &mut Page) {
         let age = |at| words::span(Timestamp::now().since(at).as_secs());
         page.gap();
-        page.line(
-            styled(BOLD, format!("Process {} holds the integrator lock", self.pid))
-                .plain(format!(", and is {}", self.liveness.replace("unknown", "out of sight"))),
-        );
+        page.line(styled(BOLD, format!("Process {} holds the landing lock", self.pid)).plain(
+            format!(", and is {}", self.liveness.replace("unknown", "not visible from here")),
+        ));
         page.field(
             "batch",
             plain(self.tasks.iter().map(Slug::as_str).collect::<Vec<_>>().join(", ")),
         );
         page.field("phase", plain(format!("{}; held for {}", self.phase, age(self.acquired_at))));
         page.field(
-            "beat",
+            "seen",
             plain(format!("{} ago", age(self.heartbeat_at)))
-                .styled(NOTE, if self.heartbeat_stale { ", stale" } else { "" }),
+                .styled(NOTE, if self.heartbeat_stale { ", so it may be stuck" } else { "" }),
         );
         self.session.iter().for_each(|session| page.field("session", plain(session)));
         if self.liveness == "dead" {
@@ -151,9 +150,9 @@ pub struct Released {
 impl Report for Released {
     fn page(&self) -> Page {
         plain(if self.released {
-            "The lock is free, and what its holder left open is on record."
+            "The landing lock is free. How far its dead holder got is recorded: lanelog land log"
         } else {
-            "Nobody holds the integrator lock."
+            "Nobody holds the landing lock."
         })
         .into()
     }
@@ -287,9 +286,10 @@ impl Report for Drained {
                         .as_ref()
                         .map_or(" already".to_owned(), |it| format!(" as {}", it.short())),
                 ),
-                Ending::Bounced => {
-                    styled(BAD, if *fixing { "bounced, and a worker is on it" } else { "bounced" })
-                }
+                Ending::Bounced => styled(
+                    BAD,
+                    if *fixing { "bounced, and a worker is fixing it" } else { "bounced" },
+                ),
                 Ending::Postponed => styled(NOTE, "still queued"),
             };
             let why = detail.as_ref().map(|why| format!(": {why}").replace('\n', " "));
@@ -373,7 +373,9 @@ impl Report for RehearsalView {
         for StepView { task, commits, rebase, detail, .. } in &self.entries {
             page.line(styled(BOLD, format!("  {task}  ")).then(match detail {
                 Some(why) => styled(BAD, "would bounce").plain(format!(": {why}")),
-                None if *commits == 0 => plain("has nothing that the target lacks"),
+                None if *commits == 0 => {
+                    plain("has nothing to land: the target has all of its changes")
+                }
                 None => plain(
                     words::count(*commits, "commit")
                         + if *rebase { ", after a rebase" } else { "" },
@@ -383,7 +385,7 @@ impl Report for RehearsalView {
         let state = if self.gate_passed { "has passed on this tree" } else { "would run" };
         let gate = Some(format!("{} {state}", self.gate.join(", then ")))
             .filter(|_| !self.gate.is_empty());
-        page.labelled(BUSY, "gate", &gate.unwrap_or("none, so it would land ungated".to_owned()));
+        page.labelled(BUSY, "gate", &gate.unwrap_or("none, so it would land untested".to_owned()));
         page.line(styled(DIM, "A dry run: nothing was run or moved."));
         page
     }

@@ -25,7 +25,7 @@ const INVALID_REQUEST: i32 = -32600;
 const NO_METHOD: i32 = -32601;
 const INVALID_PARAMS: i32 = -32602;
 
-/// Serve the board, tasks and batons to an agent, as MCP tools over stdio
+/// Let an agent read the board, start tasks and keep their notes, as MCP tools over stdio
 ///
 /// No tool approves, answers for you, sets a gate or ships. Add it with
 /// `claude mcp add lanelog -- lanelog mcp`, or `codex mcp add lanelog -- lanelog mcp`.

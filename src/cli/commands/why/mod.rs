@@ -11,7 +11,7 @@ use crate::runtime::resolve::{self, TaskOrJob};
 use crate::runtime::{Caller, Context};
 use crate::tools::audit::blame;
 
-/// Tell the story of a task, job or landing: the engine, the waits, the checks, and who landed it
+/// Show what happened to a task, step by step: who worked on it, what was checked, and who landed it
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  lanelog why coupon\n  lanelog why HEAD")]
 pub struct Args {
@@ -40,6 +40,6 @@ fn behind_commit(ctx: &Context, name: &str) -> Option<Result<TaskOrJob>> {
     Some(thing.ok_or_else(|| {
         Code::NotFound
             .because(format!("no task in this ledger made `{name}`"))
-            .hint("`git log` names its author")
+            .hint("lanelog did not make that commit; `git log` names its author")
     }))
 }

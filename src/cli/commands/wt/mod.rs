@@ -48,17 +48,17 @@ enum Command {
     Prune {
         #[command(flatten)]
         choice: Choice,
-        /// Wait only `wt.merged_min_age_s`, as `wt gc` does
+        /// Use the shorter idle time `wt.merged_min_age_s`, as `wt gc` does
         #[arg(long)]
         merged_only: bool,
-        /// Take the desks of this best-of run that have no changes, whatever their age
+        /// Remove the desks of this best-of run that have no changes, whatever their age
         #[arg(long, conflicts_with_all = ["only", "merged_only"])]
         group: Option<String>,
-        /// With --group, those with changes too; their work is saved
+        /// With --group, also remove the desks that have changes; their work is saved
         #[arg(long, requires = "group")]
         discard_unmerged: bool,
     },
-    /// Like prune, after the shorter `wt.merged_min_age_s`
+    /// Remove desks that are merged, clean, unused, and idle for the shorter `wt.merged_min_age_s`
     #[command(after_help = "Examples:\n  lanelog wt gc --apply\n  lanelog wt gc --build-output")]
     Gc {
         #[command(flatten)]
@@ -77,7 +77,7 @@ struct Choice {
     /// Only this worktree, even if lanelog did not make it; may be repeated
     #[arg(long, value_name = "PATH")]
     only: Vec<PathBuf>,
-    /// Also take those whose branch has no commits of its own
+    /// Also remove worktrees whose branch has no commits of its own
     #[arg(long)]
     include_empty: bool,
 }

@@ -79,7 +79,7 @@ impl WorktreeView {
                 self.state == Standing::Unlanded,
                 format!("{} ahead, {} behind", self.ahead, self.behind),
             ),
-            (self.far_behind, "rebase or park it".to_owned()),
+            (self.far_behind, "far behind the target: rebase or park it".to_owned()),
             (
                 !self.uncommitted.is_empty(),
                 words::count(self.uncommitted.len(), "uncommitted file"),

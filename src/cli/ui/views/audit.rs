@@ -127,7 +127,7 @@ impl Report for Recovered {
             Page::from(plain(match (is_whole && self.anchors_disowned == 0, self.dry_run) {
                 (true, _) => "The chain is whole, so there is nothing to recover.",
                 (_, true) => "A dry run: nothing was changed.",
-                _ if is_whole => "That is on record now.",
+                _ if is_whole => "The ledger now records that you accepted the loss.",
                 _ => "The chain is mended.",
             }));
         if let Some((damage, kept)) = self.damage.as_ref().zip(self.kept) {
@@ -144,7 +144,12 @@ impl Report for Recovered {
         }
         self.saved_in.iter().for_each(|folder| page.field("saved", plain(folder.display())));
         if self.tail_cut {
-            page.field("tail", plain("an invalid last line is set aside, beside the segment"));
+            page.field(
+                "tail",
+                plain(
+                    "the invalid last line is moved to a file of its own, in the ledger's folder",
+                ),
+            );
         }
         if self.anchors_disowned > 0 {
             page.field(

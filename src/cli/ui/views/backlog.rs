@@ -122,7 +122,7 @@ impl Report for IntakeView {
         );
         page.section("Tickets to look at", capped(self.flags.iter().map(flag).collect()));
         let notes = [
-            (self.cut_off, "there may be more; raise `intake.github.limit`"),
+            (self.cut_off, "there may be more tickets; raise `intake.github.limit`"),
             (
                 self.verdict == Verdict::NeedsTidying && !self.ok,
                 "there are too few tickets, or too many to look at, for a split to be trusted",
@@ -219,7 +219,7 @@ impl Report for DivisionView {
         let ignored = self.tickets.iter().flat_map(|it| {
             it.ignored.iter().map(|line| vec![styled(BOLD, format!("#{}", it.ticket)), plain(line)])
         });
-        page.section("Lines that are no paths", capped(ignored.collect()));
+        page.section("Lines under `Paths` that are not paths", capped(ignored.collect()));
         let guesses =
             Some(format!("{} switched off in the draft", count(self.suggestions, "guessed lane")))
                 .filter(|_| self.suggestions > 0);

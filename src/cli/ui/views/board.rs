@@ -87,7 +87,7 @@ impl Board {
             signals: Vec::from_iter(
                 capacity
                     .pressure
-                    .map(|it| format!("the host is busy ({}), so fewer jobs start", it.why)),
+                    .map(|it| format!("this machine is busy ({}), so fewer jobs start", it.why)),
             ),
             plans: tasks.iter().filter_map(|task| PlanHead::new(ctx, task)).collect(),
             tasks: at_work
@@ -154,7 +154,7 @@ impl Board {
         let route = self
             .route
             .as_ref()
-            .map(|engine| format!(" · route: {engine} first"))
+            .map(|engine| format!(" · new work goes to {engine}"))
             .unwrap_or_default();
         styled(
             if writers >= most as usize { NOTE } else { DIM },
@@ -212,8 +212,10 @@ impl Board {
     }
 
     fn queue(&self) -> Rows {
-        let requests =
-            format!("{} for a writer slot: lanelog wip", words::count(self.requests, "request"));
+        let requests = format!(
+            "{} waiting for a free writer slot: lanelog wip",
+            words::count(self.requests, "request")
+        );
         let jobs = self.queue.iter().filter(|job| job.is_waiting()).map(JobView::queue_row);
         jobs.chain((self.requests > 0).then(|| vec![plain(requests)])).collect()
     }
@@ -244,13 +246,13 @@ impl Board {
         [
             ("Attention", self.attention()),
             ("Signals", self.signals.iter().map(|signal| vec![styled(NOTE, signal)]).collect()),
-            ("Waiting on lead", self.waits(|on| on == Some(&Wait::Lead))),
-            ("Waiting on user", self.waits(|on| on == Some(&Wait::User))),
+            ("Waiting on the lead agent", self.waits(|on| on == Some(&Wait::Lead))),
+            ("Waiting on you", self.waits(|on| on == Some(&Wait::User))),
             ("Waiting on others", self.waits(|on| !matches!(on, Some(Wait::Lead | Wait::User)))),
             ("Plans", self.plans.iter().map(PlanHead::row).collect()),
             ("Jobs", self.jobs.iter().filter(|job| !job.is_waiting()).map(JobView::row).collect()),
             ("Queue", self.queue()),
-            ("Batons", self.batons()),
+            ("Task notes", self.batons()),
             (
                 "Desks",
                 self.tasks(false).filter(|task| !task.is_over()).map(TaskView::row).collect(),
@@ -291,8 +293,10 @@ impl Report for Board {
     fn page(&self) -> Page {
         let (mut page, sections) = (Page::default(), self.sections());
         let section = if self.showing.markdown { Page::markdown_section } else { Page::section };
-        let advice =
-            self.advice.as_ref().map(|advice| vec![styled(DIM, format!("pace advises: {advice}"))]);
+        let advice = self
+            .advice
+            .as_ref()
+            .map(|advice| vec![styled(DIM, format!("to last the week: {advice}"))]);
         section(&mut page, "Meters", self.meters.rows().into_iter().chain(advice).collect());
         page.gap();
         page.line(self.summary());

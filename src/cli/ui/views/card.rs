@@ -177,7 +177,10 @@ impl CardView {
         listing(
             page,
             "ignored",
-            self.ignored.iter().map(|path| plain(path).styled(DIM, " (does not land)")).collect(),
+            self.ignored
+                .iter()
+                .map(|path| plain(path).styled(DIM, " (git ignores it, so it does not land)"))
+                .collect(),
         );
         if let Some(pinned) = self.enqueued.as_ref().filter(|pinned| **pinned != self.commit) {
             page.field(
@@ -202,8 +205,9 @@ impl CardView {
         page.field(
             "gate",
             match &self.gate {
-                GateView::None => styled(NOTE, "none").plain(", so it would land ungated"),
-                GateView::NotRun => plain("not yet run on this tree"),
+                GateView::None => styled(NOTE, "none")
+                    .plain(", so it would land untested; --gate COMMAND sets one"),
+                GateView::NotRun => plain("not yet run on this commit"),
                 GateView::Running { command, .. } => {
                     styled(BUSY, "running").plain(format!(": {command}"))
                 }

@@ -162,7 +162,7 @@ impl Report for StartedView {
             )));
         }
         self.backtest.iter().for_each(|test| {
-            draw_backtest(&mut page, test, "commits, against lanes learned from older ones")
+            draw_backtest(&mut page, test, "commits, tried against lanes learned from older ones")
         });
         let file = |it: &Written| {
             let done = format!("{:?}", it.action).to_lowercase();
@@ -173,7 +173,7 @@ impl Report for StartedView {
             ]
         };
         page.section(
-            if self.dry_run { "Files, if this were no dry run" } else { "Files" },
+            if self.dry_run { "Files that a real run would write" } else { "Files" },
             self.files.iter().map(file).collect(),
         );
         if let Some(trial) = &self.trial {

@@ -191,10 +191,15 @@ impl Inbox {
 impl Report for Inbox {
     fn page(&self) -> Page {
         let Self { open, shown, hidden, .. } = self;
-        let more = if *hidden > 0 { " (--all shows them)" } else { "" };
-        let mut page = Page::from(
-            plain(format!("{open} open, {shown} shown, {hidden} hidden")).styled(DIM, more),
-        );
+        if *open == 0 {
+            return plain("0 open items. `lanelog board` shows how each task stands.").into();
+        }
+        let mut heading = plain(words::count(*open, "open item"));
+        if *hidden > 0 {
+            heading =
+                heading.styled(DIM, format!(" ({shown} shown; --all shows the other {hidden})"));
+        }
+        let mut page = Page::from(heading);
         // A question is never cut.
         for item in &self.items {
             page.gap();

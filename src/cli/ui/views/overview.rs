@@ -112,7 +112,13 @@ fn queue(board: &Board) -> Vec<Row> {
         of_task(&entry.key, cells)
     });
     let requests = (board.requests > 0).then(|| {
-        (None, vec![plain(words::count(board.requests, "request")), plain("for a writer slot")])
+        (
+            None,
+            vec![
+                plain(words::count(board.requests, "request")),
+                plain("waiting for a free writer slot"),
+            ],
+        )
     });
     jobs.map(|job| of_job(job.id(), job.queue_row())).chain(entries).chain(requests).collect()
 }

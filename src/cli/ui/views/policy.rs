@@ -247,7 +247,7 @@ impl Report for Lint {
             .checked_sub(LISTED + 1)
             .map(|rest| format!("and {} more; --json lists them all", rest + 1));
         page.section(
-            "No pattern claims",
+            "Files that no lane owns",
             self.unowned
                 .iter()
                 .take(LISTED)
@@ -266,8 +266,11 @@ impl Report for Lint {
                 plain(""),
             ]
         };
-        page.section("Matches nothing", self.unmatched.iter().map(row).collect());
-        page.section("Shadowed", self.shadowed.iter().map(row).collect());
+        page.section("Patterns that match no file", self.unmatched.iter().map(row).collect());
+        page.section(
+            "Patterns that another always overrides",
+            self.shadowed.iter().map(row).collect(),
+        );
         page
     }
 }

@@ -64,28 +64,30 @@ impl<'a> Teller<'a> {
         Some(match event {
             Event::TaskOpened(it) => {
                 let brief = it.brief.map(|brief| {
-                    format!(" Its brief is {}", self.ctx.home().blob(brief).display())
+                    format!(" Its brief is saved in {}", self.ctx.home().blob(brief).display())
                 });
-                format!("Opened, to land on {}.{}", it.target, brief.unwrap_or_default())
+                format!("Created, to land on {}.{}", it.target, brief.unwrap_or_default())
             }
             Event::FeedbackGiven { brief, .. } => {
                 format!("Sent back with feedback: {}", headline(*brief))
             }
             Event::DeskRequested(it) => format!(
-                "Given the desk {}, on {} from {}.",
+                "Got the desk {}, on the branch {}, starting from {}.",
                 it.desk,
                 it.plan.branch,
                 it.plan.start().short()
             ),
             Event::DeskSaved { saved, .. } => {
-                format!("What only its desk had was saved as {}.", saved.reference)
+                format!("The unlanded work at its desk was saved as {}.", saved.reference)
             }
             Event::DeskAbandoned { .. } => "The desk could not be made.".to_owned(),
             Event::DeskRemoved { .. } => "Its desk was removed.".to_owned(),
             Event::LaneClaimed { lane, .. } => format!("Claimed the lane {lane}."),
-            Event::PathsClaimed { patterns, .. } => format!("Claimed {}.", listed(patterns)),
+            Event::PathsClaimed { patterns, .. } => {
+                format!("Claimed the paths {}.", listed(patterns))
+            }
             Event::PermitGranted { paths, reason, .. } => {
-                because(format!("A person let {} land out of lane", listed(paths)), Some(reason))
+                because(format!("You permitted {} to land", listed(paths)), Some(reason))
             }
             Event::HoldRaised { need: Need::Question { text, .. }, .. } => {
                 format!("Asked: {}", Text::line(text.as_str(), 300))
@@ -119,7 +121,7 @@ impl<'a> Teller<'a> {
             }
             Event::PlanFrozen { frozen, .. } => {
                 format!(
-                    "Froze {}, with {}.",
+                    "Read the plan {}, with {}.",
                     frozen.file.display(),
                     words::count(frozen.tasks, "task")
                 )
@@ -128,12 +130,12 @@ impl<'a> Teller<'a> {
             Event::PlanGaveUp { key, detail, .. } => format!("Gave up on {key}: {detail}"),
             Event::PlanPaused { pause, .. } => format!("Paused {pause}"),
             Event::PlanResumed { .. } => "Carried on.".to_owned(),
-            Event::ContestDecided { .. } => "Picked as the best of its run.".to_owned(),
+            Event::ContestDecided { .. } => "Picked as the winner of its best-of run.".to_owned(),
             Event::DriverFinished { outcome: Outcome::Review, .. } => {
-                "Stopped for a person to review.".to_owned()
+                "Stopped for your review.".to_owned()
             }
             Event::DriverFinished { outcome: Outcome::Lost, .. } => {
-                "The process that drove it died.".to_owned()
+                "The lanelog process that ran it died.".to_owned()
             }
             Event::DriverFinished { outcome, detail, .. } if *outcome != Outcome::Landed => {
                 because(format!("Stopped as {}", spaced(outcome)), detail.as_ref())
@@ -160,19 +162,28 @@ impl<'a> Teller<'a> {
                         quality.unwrap_or_default()
                     )
                 });
-                format!("{} passed validation{}.", it.commit.short(), extent.unwrap_or_default())
+                format!(
+                    "{} passed the lane check{}.",
+                    it.commit.short(),
+                    extent.unwrap_or_default()
+                )
             }
             Event::Validated(it) => {
-                because(format!("{} failed validation", it.commit.short()), it.detail.as_ref())
+                because(format!("{} failed the lane check", it.commit.short()), it.detail.as_ref())
             }
-            Event::WorkHeld(it) => {
-                because(format!("{} was held for a person", it.commit.short()), Some(&it.detail))
-            }
+            Event::WorkHeld(it) => because(
+                format!("{} was held for you to look at", it.commit.short()),
+                Some(&it.detail),
+            ),
             Event::GateFinished(it) => {
                 let run = self.gate.as_ref()?;
                 let on = match run.purpose {
-                    Purpose::Target => format!("the target alone, at {}", run.commit.short()),
-                    Purpose::Recipe => "the work with the target's test recipe".to_owned(),
+                    Purpose::Target => {
+                        format!("the target branch without this work ({})", run.commit.short())
+                    }
+                    Purpose::Recipe => {
+                        "this work with the target branch's own test set-up".to_owned()
+                    }
                     Purpose::Gate | Purpose::Test => run.commit.short().to_owned(),
                 };
                 match it.verdict {
@@ -221,12 +232,12 @@ impl<'a> Teller<'a> {
         });
         let (pid, session) = session.unwrap_or((by.pid, None));
         let who = match session {
-            _ if pid != by.pid => format!("process {pid}, which died before it could say so"),
-            Some(session) => format!("the session {session} (process {pid})"),
-            None if by.role == Role::Driver => {
-                format!("a driver in the background (process {pid})")
+            _ if pid != by.pid => {
+                "a lanelog process that died before it could record that".to_owned()
             }
-            None => format!("the lead (process {pid})"),
+            Some(session) => format!("the session {session}"),
+            None if by.role == Role::Driver => "lanelog, in the background".to_owned(),
+            None => "you".to_owned(),
         };
         let others: Vec<&Slug> = landing
             .entries
@@ -235,7 +246,7 @@ impl<'a> Teller<'a> {
             .map(|it| &it.slug)
             .collect();
         let batch =
-            Some(format!(", in a batch with {}", listed(&others))).filter(|_| !others.is_empty());
+            Some(format!(", together with {}", listed(&others))).filter(|_| !others.is_empty());
         let via = match &landing.via {
             Via::FastForward => String::new(),
             Via::Push(remote) => format!(" of {remote}"),
@@ -243,16 +254,16 @@ impl<'a> Teller<'a> {
         };
         let proof = match (gate, landing.proof) {
             (Some(gate), _) => format!(
-                "The tree of {} passed `{}`; see {}",
+                "The files of {} passed `{}`; its output is in {}",
                 landing.to.short(),
                 gate.started.shown,
                 gate.log.display()
             ),
-            (None, Proof::Unverified) => "That is not the tree that was judged.".to_owned(),
-            (None, _) => "There was no gate.".to_owned(),
+            (None, Proof::Unverified) => "What landed differs from what was checked.".to_owned(),
+            (None, _) => "No gate was set, so it was not tested.".to_owned(),
         };
         Ok(Some(format!(
-            "Landed on {}{via} as {}{}, by {who}. {proof}",
+            "Landed by {who}, on {}{via} as {}{}. {proof}",
             landing.target,
             delivery.to.short(),
             batch.unwrap_or_default()
@@ -263,7 +274,7 @@ impl<'a> Teller<'a> {
 fn of_job(event: &Event, took: &str) -> Option<String> {
     Some(match event {
         Event::JobQueued(it) => {
-            let work = if it.access == Access::Write { "to write" } else { "to read" };
+            let work = if it.access == Access::Write { "to change files" } else { "to read only" };
             because(
                 format!(
                     "Job {} was queued {work}: \"{}\". It went to {}",
@@ -273,15 +284,18 @@ fn of_job(event: &Event, took: &str) -> Option<String> {
             )
         }
         Event::JobRouted { engine, route, .. } => {
-            because(format!("It was routed to {engine}"), Some(route))
+            because(format!("The job was given to {engine}"), Some(route))
         }
         Event::JobDeferred { deferral, .. } => {
             let until = deferral.until.map(|at| format!(" until {}", at.readable()));
-            because(format!("It had to wait{}", until.unwrap_or_default()), Some(&deferral.reason))
+            because(
+                format!("The job had to wait{}", until.unwrap_or_default()),
+                Some(&deferral.reason),
+            )
         }
         Event::JobAdmitted { waited_for, .. } if !waited_for.is_empty() => {
             format!(
-                "It waited {took}: {}.",
+                "The job waited {took}: {}.",
                 waited_for.iter().map(Text::as_str).collect::<Vec<_>>().join("; then ")
             )
         }
@@ -291,19 +305,26 @@ fn of_job(event: &Event, took: &str) -> Option<String> {
                 .map(|it| format!(", at {} of its {} limit", it.pct, it.label()))
                 .unwrap_or_default();
             let money = match basis.money {
-                Money::Guarded => ", under the money guard",
-                Money::MaySpend => ", allowed to spend",
+                Money::Guarded => {
+                    ", under the money guard, which stops it before paid usage begins"
+                }
+                Money::MaySpend => ", and allowed to run into paid usage",
                 Money::Included | Money::Unmetered => "",
             };
             format!(
-                "{} on {engine}{usage}{money}.",
+                "{} with the engine {engine}{usage}{money}.",
                 if *attempt > 1 { "Tried again" } else { "Started" }
             )
         }
         Event::GuardDenied(it) => {
-            format!("The guard refused a {} call by its rule {}: {}", it.tool, it.rule, it.what)
+            format!(
+                "The worker was refused a {} call, by the guard's rule {}: {}",
+                it.tool, it.rule, it.what
+            )
         }
-        Event::JobStalled { .. } => "It gave no output for too long, and was ended.".to_owned(),
+        Event::JobStalled { .. } => {
+            "The worker printed nothing for too long, so lanelog stopped it.".to_owned()
+        }
         Event::AttemptEnded(it) => {
             let model = it.model.as_ref().map(|model| format!(" ({model})")).unwrap_or_default();
             let tokens = it.tokens.map(|it| {
@@ -335,14 +356,18 @@ fn of_job(event: &Event, took: &str) -> Option<String> {
                 it.detail.as_ref(),
             )
         }
-        Event::StopRequested { .. } => "A person asked for it to stop.".to_owned(),
-        Event::JobOrphaned { .. } => "Its supervisor died, and its engine ran on.".to_owned(),
-        Event::JobRevived { .. } => "Its supervisor died, and it got another.".to_owned(),
-        Event::TreeUnresolved { .. } => "One of its processes would not end.".to_owned(),
-        Event::TreeConfirmedDead { .. } | Event::HolderConfirmedDead { .. } => {
-            "A person vouched that its processes were gone.".to_owned()
+        Event::StopRequested { .. } => "You asked for the job to stop.".to_owned(),
+        Event::JobOrphaned { .. } => {
+            "The lanelog process that watched the job died, and the worker ran on.".to_owned()
         }
-        Event::JobContinued { sequel, .. } => format!("It was continued as {sequel}."),
+        Event::JobRevived { .. } => {
+            "The lanelog process that watched the job died, and another took over.".to_owned()
+        }
+        Event::TreeUnresolved { .. } => "One of the job's processes would not end.".to_owned(),
+        Event::TreeConfirmedDead { .. } | Event::HolderConfirmedDead { .. } => {
+            "You confirmed that its processes had ended.".to_owned()
+        }
+        Event::JobContinued { sequel, .. } => format!("The job was continued as job {sequel}."),
         _ => return None,
     })
 }
@@ -350,7 +375,7 @@ fn of_job(event: &Event, took: &str) -> Option<String> {
 fn of_delivery(event: &Event) -> Option<String> {
     Some(match event {
         Event::Enqueued(it) => format!("Joined the land queue at {}.", it.commit.short()),
-        Event::Promoted { .. } => "A person put it at the head of the queue.".to_owned(),
+        Event::Promoted { .. } => "You put it at the front of the land queue.".to_owned(),
         Event::Dequeued { .. } => "Left the land queue.".to_owned(),
         Event::Rebased { onto, commit, .. } => {
             format!("Rebased onto {}, as {}.", onto.short(), commit.short())
@@ -359,16 +384,19 @@ fn of_delivery(event: &Event) -> Option<String> {
             because("It could not land yet".to_owned(), Some(&it.detail))
         }
         Event::LandingBounced { setback, .. } => {
-            because("It bounced from the queue".to_owned(), Some(&setback.detail))
+            because("It could not land, and left the queue".to_owned(), Some(&setback.detail))
         }
         Event::LandingAborted { detail, .. } => {
             because("A landing was given up".to_owned(), Some(detail))
         }
         Event::LandingSkipped { tip, .. } => {
-            format!("The target had all of its changes already, at {}.", tip.short())
+            format!(
+                "Nothing was left to land: the target branch had all of its changes at {}.",
+                tip.short()
+            )
         }
         Event::ConflictOpened(it) => format!(
-            "Its conflict with {} went to a worker: {}.",
+            "A worker was asked to resolve its conflict with {}, in {}.",
             it.onto.short(),
             listed(&it.paths)
         ),

@@ -207,7 +207,10 @@ impl PlanView {
                 it.brief.is_some_and(|it| it != brief) && !it.work().feedback.contains(&brief)
             }) && matches!(item.state, State::Landed | State::Review | State::Running)
             {
-                item.reason = Some("with an earlier brief; new work needs a new key".to_owned());
+                item.reason = Some(
+                    "ran with an earlier brief; new work needs a new key in the plan file"
+                        .to_owned(),
+                );
             }
             members.extend(member);
         }

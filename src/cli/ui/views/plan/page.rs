@@ -42,12 +42,12 @@ impl PlanView {
         page.gap();
         page.line(styled(
             DIM,
-            "The tasks of one step can run together. None waits for the rest of its step.",
+            "Tasks with the same number can run together. Each starts as soon as it can.",
         ));
         if self.tasks.iter().any(|it| it.behind.is_some()) {
             page.line(styled(
                 DIM,
-                "Without --land, a task in review keeps its lane, and the next waits on you.",
+                "Without --land, a task keeps its lane until you land it, so the next must wait.",
             ));
         }
         page

@@ -59,6 +59,9 @@ pub struct TaskView {
     stage: &'static str,
     pub outcome: Option<Outcome>,
     detail: Option<Text>,
+    /// What a person reads in place of `detail`, for the stages that `remark` explains.
+    #[serde(skip)]
+    remark: Option<&'static str>,
     goal: Text,
     pub project: String,
     target: Branch,
@@ -163,6 +166,7 @@ impl TaskView {
                 .map(PathBuf::from),
             commit,
             stage: words,
+            remark: remark(&stage),
             outcome: stage.outcome(),
             wait_until: if let Stage::Waiting(Waiting::Room(deferral)) = &stage {
                 deferral.until
@@ -297,7 +301,7 @@ impl TaskView {
     }
 
     pub fn row(&self) -> Vec<Line> {
-        let what = self.detail.as_ref().unwrap_or(&self.goal).as_str().replace('\n', " ");
+        let what = self.explanation_or_goal();
         vec![
             styled(BOLD, &self.label),
             styled(self.style(), self.in_words()),
@@ -308,7 +312,7 @@ impl TaskView {
 
     /// `doing` is the last thing that its worker did, while it works.
     pub fn live_row(&self, doing: Option<String>) -> Vec<Line> {
-        let what = self.detail.as_ref().unwrap_or(&self.goal).as_str().replace('\n', " ");
+        let what = self.explanation_or_goal();
         let lanes = self.lanes.iter().map(LaneName::as_str).collect::<Vec<_>>().join(",");
         vec![
             styled(BOLD, &self.label).cut_to(24),
@@ -328,8 +332,20 @@ impl TaskView {
             plain(self.seat.as_ref().map_or("", SeatName::as_str)),
             plain(self.lanes.iter().map(LaneName::as_str).collect::<Vec<_>>().join(",")),
             styled(DIM, ports.join("/")),
-            plain(self.detail.as_ref().unwrap_or(&self.goal).as_str().replace('\n', " ")),
+            plain(self.explanation_or_goal()),
         ]
+    }
+
+    /// Returns why the task stands as it does, on one line.
+    fn explanation(&self) -> Option<String> {
+        match self.remark {
+            Some(remark) => Some(remark.to_owned()),
+            None => self.detail.as_ref().map(|detail| detail.as_str().replace('\n', " ")),
+        }
+    }
+
+    fn explanation_or_goal(&self) -> String {
+        self.explanation().unwrap_or_else(|| self.goal.as_str().replace('\n', " "))
     }
 
     fn in_words(&self) -> String {
@@ -354,6 +370,22 @@ impl TaskView {
 
 pub(super) fn in_words(stage: &Stage) -> &'static str {
     describe(stage).1
+}
+
+/// Explains the stages in which one of lanelog's own processes has died or cannot be seen.
+fn remark(stage: &Stage) -> Option<&'static str> {
+    match stage {
+        Stage::Over(Outcome::Lost, _) => {
+            Some("the lanelog process that ran it died; its work is kept")
+        }
+        Stage::Orphaned => {
+            Some("its worker still runs, but the lanelog process that watched it died")
+        }
+        Stage::Unknown => {
+            Some("its processes cannot be seen from here, so they may or may not be running")
+        }
+        _ => None,
+    }
 }
 
 fn describe(stage: &Stage) -> (State, &'static str) {
@@ -410,9 +442,9 @@ impl Report for TaskView {
         );
         page.field("goal", plain(&self.goal));
         self.id.iter().filter(|_| self.by_hand).for_each(|id| page.field("desk", plain(id)));
-        self.detail
-            .iter()
-            .for_each(|detail| page.field("why", plain(detail.as_str().replace('\n', " "))));
+        if let Some(why) = self.explanation() {
+            page.field("why", plain(why));
+        }
         if !self.stacked_on.is_empty() {
             page.field(
                 "stacked",
@@ -430,7 +462,9 @@ impl Report for TaskView {
         {
             page.field(name, plain(bounds.join(", ")));
         }
-        self.seat.iter().for_each(|seat| page.field("seat", plain(seat)));
+        self.seat
+            .iter()
+            .for_each(|seat| page.field("rules", plain(format!("the capability card {seat}"))));
         if !self.ports.is_empty() {
             let ports: Vec<String> =
                 self.ports.iter().map(|(name, port)| format!("{name} {port}")).collect();

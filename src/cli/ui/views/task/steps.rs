@@ -55,7 +55,7 @@ impl TaskView {
             }
             Some(Outcome::Landed) if !self.left_out.is_empty() => {
                 format!(
-                    "lanelog cleanup {task} --force   # saves what was left out, and removes the desk\n{}   # lands one of them after all",
+                    "lanelog cleanup {task} --force   # saves what was left out, and removes the desk\n{}   # lands a left-out file after all",
                     self.permit(&["PATH".to_owned()])
                 )
             }
@@ -70,18 +70,21 @@ impl TaskView {
             ),
             Some(Outcome::Refused) if self.has_failed_item => format!("lanelog baton show {task}"),
             Some(Outcome::ReviewBlocked) => format!(
-                "lanelog result {}   # the review\n{again}   # sends it back to a worker\nlanelog land run {task}   # overrules it",
+                "lanelog result {}   # the review\n{again}   # sends it back to a worker\nlanelog land run {task}   # lands it despite the review",
                 self.review_job.as_ref()?
             ),
             Some(Outcome::ReviewMissing) => {
-                format!("lanelog logs {}\n{again}   # asks again", self.review_job.as_ref()?)
+                format!(
+                    "lanelog logs {}\n{again}   # asks for the review again",
+                    self.review_job.as_ref()?
+                )
             }
             Some(Outcome::Conflict) if self.id.is_some() => {
-                format!("{go} --land   # a worker resolves it")
+                format!("{go} --land   # a worker resolves the conflict")
             }
             Some(Outcome::Landed) => format!("lanelog cleanup {task}   # removes the desk"),
             Some(Outcome::Queued) if self.detail.is_some() => {
-                "lanelog land run --all   # once that is out of the way".to_owned()
+                "lanelog land run --all   # once the reason above is dealt with".to_owned()
             }
             Some(Outcome::Queued) => "lanelog land run".to_owned(),
             Some(Outcome::Review) if !self.stacked_on.is_empty() => {
@@ -112,7 +115,9 @@ impl TaskView {
             Some(Outcome::GateFailed | Outcome::QualityFailed) => {
                 format!("{again}   # tries again; to guide the worker, add \"your hint\"")
             }
-            Some(Outcome::GateCouldNotRun) => format!("{again}   # once that is mended"),
+            Some(Outcome::GateCouldNotRun) => {
+                format!("{again}   # once the reason above is dealt with")
+            }
             Some(Outcome::Held) => format!(
                 "lanelog diff {task}\n{}   # lands it\n{again} \"feedback\"   # sends it back to a worker",
                 self.permit(&self.held)
@@ -129,7 +134,7 @@ impl TaskView {
                 format!("lanelog logs {task}\n{again}   # sends a worker again")
             }
             Some(Outcome::Stopped | Outcome::Refused | Outcome::Error | Outcome::Lost) => {
-                format!("{again}   # carries on")
+                format!("{again}   # carries on from where it stopped")
             }
         })
     }
