@@ -1,6 +1,6 @@
 //! Reads a ledger, checking each link of its chain. This is the crate's one stable API.
 //!
-//! It takes no lock, writes nothing, and holds one record at a time. `docs/ledger.md` lists the events,
+//! A reader takes no lock, writes nothing, and holds one record at a time. `docs/ledger.md` lists the events,
 //! and `lanelog config schema events` gives their JSON Schema.
 //!
 //! ```
@@ -23,7 +23,7 @@ use serde_json::value::RawValue;
 use crate::error::Code;
 use crate::events::ledger::{Ledger, Walk};
 
-/// The acknowledged records of a ledger, oldest first. It ends after its first error.
+/// An iterator over the acknowledged records of a ledger, oldest first, which ends after its first error.
 pub struct Reader(Option<Walk>);
 
 /// The events of one command.
@@ -36,19 +36,19 @@ pub struct Record {
     events: Vec<Event>,
 }
 
-/// One thing that happened. It may be of a type that this version does not know.
+/// One thing that happened, possibly of a type that this version does not know.
 #[derive(Clone, Debug)]
 pub struct Event {
     name: String,
     json: String,
 }
 
-/// Its message names the file, and for damage the line and `seq`.
+/// A failure to read a ledger. The message names the file, and for damage also the line and `seq`.
 #[derive(Debug)]
 pub struct Error(crate::error::Error);
 
 impl Reader {
-    /// `dir` is the `ledger` folder of a home, or a copy of it.
+    /// Opens a ledger. `dir` is the `ledger` folder of a home, or a copy of that folder.
     pub fn open(dir: impl Into<PathBuf>) -> Result<Self, Error> {
         let ledger = Ledger::at(dir.into());
         if !ledger.exists() {
@@ -66,14 +66,15 @@ impl Iterator for Reader {
     fn next(&mut self) -> Option<Self::Item> {
         let mut walk = self.0.take()?;
         let record = match walk.next_record() {
-            Ok(next) => next?.0,
+            Ok(Some((record, _))) => record,
+            Ok(None) => return None,
             Err(error) => return Some(Err(Error(error))),
         };
         let line = String::from_utf8_lossy(walk.line()).into_owned();
         let events = as_written(&line)
             .into_iter()
             .zip(&record.events)
-            .map(|(json, it)| Event { name: it.type_name(), json })
+            .map(|(json, event)| Event { name: event.type_name(), json })
             .collect();
         self.0 = Some(walk);
         Some(Ok(Record {
@@ -86,54 +87,51 @@ impl Iterator for Reader {
     }
 }
 
-/// With any fields that a newer version has added.
+/// Returns the JSON of each event in a line exactly as stored, with any fields that a newer version added.
 fn as_written(line: &str) -> Vec<String> {
     #[derive(Deserialize)]
     struct Events<'a> {
         #[serde(borrow)]
         events: Vec<&'a RawValue>,
     }
-    serde_json::from_str::<Events>(line)
-        .iter()
-        .flat_map(|it| &it.events)
-        .map(|it| it.get().to_owned())
-        .collect()
+    let Ok(Events { events }) = serde_json::from_str(line) else { return Vec::new() };
+    events.iter().map(|event| event.get().to_owned()).collect()
 }
 
 impl Record {
-    /// Its place in the ledger, from 1.
+    /// Returns the record's place in the ledger, counted from 1.
     pub fn seq(&self) -> u64 {
         self.seq
     }
 
-    /// When it was written, in RFC 3339 and UTC. Clocks jump, so this gives no order.
+    /// Returns when the record was written, in RFC 3339 and UTC. Clocks jump, so order records by `seq`.
     pub fn at(&self) -> &str {
         &self.at
     }
 
-    /// Its BLAKE3 hash, in hex.
+    /// Returns the record's BLAKE3 hash, in hex.
     pub fn hash(&self) -> &str {
         &self.hash
     }
 
-    /// The whole record as it is stored, without its newline.
+    /// Returns the whole record as it is stored, without its newline.
     pub fn json(&self) -> &str {
         &self.line
     }
 
-    /// In the order that they happened.
+    /// Returns the record's events, in the order that they happened.
     pub fn events(&self) -> &[Event] {
         &self.events
     }
 }
 
 impl Event {
-    /// Its type, such as `task.landed`.
+    /// Returns the event's type, such as `task.landed`.
     pub fn name(&self) -> &str {
         &self.name
     }
 
-    /// The JSON object as it is stored, `type` included.
+    /// Returns the event's JSON object as it is stored, `type` included.
     pub fn json(&self) -> &str {
         &self.json
     }

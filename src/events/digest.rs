@@ -27,7 +27,7 @@ impl Digest {
         File::open(path).and_then(hash).cannot("read", path)
     }
 
-    /// Whether `hex` is this digest, in the one spelling that we write.
+    /// Whether `hex` spells this digest in lowercase, which is the only spelling that lanelog writes.
     pub fn is_spelled(&self, hex: &[u8]) -> bool {
         self.0.to_hex().as_bytes() == hex
     }
@@ -55,20 +55,23 @@ impl TryFrom<String> for Digest {
     type Error = &'static str;
 
     fn try_from(hex: String) -> std::result::Result<Self, Self::Error> {
-        // Without a branch for each digit, which no predictor could follow.
+        // Every record has two digests to parse. A table spares a branch for each digit, which the CPU
+        // could not predict.
         const VALUES: [u8; 256] = {
-            let (mut values, mut digit) = ([u8::MAX; 256], 0);
+            let mut values = [u8::MAX; 256];
+            let mut digit = 0;
             while digit < 16 {
                 values[b"0123456789abcdef"[digit] as usize] = digit as u8;
                 digit += 1;
             }
             values
         };
-        let digits: &[u8; 64] = hex.as_bytes().try_into().map_err(|_| NOT_A_DIGEST)?;
+        let Ok(digits) = <&[u8; 64]>::try_from(hex.as_bytes()) else { return Err(NOT_A_DIGEST) };
         let values = digits.map(|digit| VALUES[usize::from(digit)]);
+        if values.iter().fold(0, |all_bits, value| all_bits | value) >= 16 {
+            return Err(NOT_A_DIGEST);
+        }
         let bytes = std::array::from_fn(|at| values[2 * at] << 4 | values[2 * at + 1]);
-        (values.iter().fold(0, |all, value| all | value) < 16)
-            .then(|| Self(blake3::Hash::from_bytes(bytes)))
-            .ok_or(NOT_A_DIGEST)
+        Ok(Self(blake3::Hash::from_bytes(bytes)))
     }
 }

@@ -1,4 +1,7 @@
 //! One line of the ledger: the events of one command, sealed with a hash.
+//!
+//! A line is a JSON object whose last field is `hash`. The hash covers the bytes before that field, so it
+//! can be checked without parsing anything.
 
 use std::fmt;
 
@@ -15,6 +18,7 @@ const HASH_OPENS: &[u8] = br#","hash":""#;
 const HASH_CLOSES: &[u8] = br#""}"#;
 const HASH_DIGITS: usize = 64;
 
+/// The process that wrote a record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Actor {
     pub role: Role,
@@ -34,6 +38,7 @@ pub enum Role {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Record<E = Stored> {
+    /// The version of the ledger's format.
     v: u32,
     pub seq: u64,
     pub at: Timestamp,
@@ -44,7 +49,7 @@ pub struct Record<E = Stored> {
     pub hash: Digest,
 }
 
-/// An event as it was read. One from a newer lanelog can be shown, but not understood.
+/// An event as it was read. An event from a newer lanelog can be shown, but not understood.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[expect(
     clippy::large_enum_variant,
@@ -60,16 +65,16 @@ pub enum Stored {
 pub enum Fault {
     NoHash,
     WrongHash,
-    /// It would hold but for a carriage return.
+    /// The line would be valid but for a carriage return at its end.
     Crlf,
     TooLong,
-    /// The hash holds, so the line is as its writer left it.
+    /// The line is intact, but in this newer format.
     Newer(u32),
     Malformed(String),
 }
 
 impl Record {
-    /// Returns the record and its line, newline included.
+    /// Makes a record of the events, and returns it with its line, newline included.
     pub fn seal(
         seq: u64,
         at: Timestamp,
@@ -79,19 +84,19 @@ impl Record {
     ) -> Result<(Self, Vec<u8>)> {
         let events = events.into_iter().map(Stored::Known).collect();
         let mut record = Self { v: FORMAT, seq, at, by, prev, events, hash: Digest::ZERO };
-        let unfit =
-            |why| Code::Usage.because(format!("this cannot be stored in the ledger: {why}"));
-        let mut line = serde_json::to_vec(&record).map_err(|why| unfit(why.to_string()))?;
+        let unfit = || Code::Usage.because("this cannot be stored in the ledger");
+        let mut line = serde_json::to_vec(&record).map_err(|cause| unfit().caused_by(cause))?;
+        // The closing brace goes, so that the hash can be added as the last field.
         line.pop();
         record.hash = Digest::of(&line);
         line.extend([HASH_OPENS, record.hash.to_string().as_bytes(), HASH_CLOSES, b"\n"].concat());
         if line.len() > limits::LEDGER_LINE_BYTES {
-            return Err(unfit("the limit for one record is 1 MiB".to_owned()));
+            return Err(unfit().caused_by(Code::Usage.because("the limit for one record is 1 MiB")));
         }
         Ok((record, line))
     }
 
-    /// Checks the hash against the bytes as they stand, before anything is parsed.
+    /// Reads a line as a record. The hash is checked against the raw bytes before anything is parsed.
     pub fn open(line: &[u8]) -> std::result::Result<Self, Fault> {
         if let Err(fault) = Self::hash_of(line) {
             let is_converted =
@@ -100,8 +105,9 @@ impl Record {
         }
         let text = str::from_utf8(line).map_err(|why| Fault::Malformed(why.to_string()))?;
         // Keeping the text of an event that is not understood takes a second pass, which few records need.
-        match serde_json::from_str(text).map(Self::of_known).or_else(|_| serde_json::from_str(text))
-        {
+        let parsed =
+            serde_json::from_str(text).map(Self::of_known).or_else(|_| serde_json::from_str(text));
+        match parsed {
             Ok(record) if record.v == FORMAT => Ok(record),
             Ok(record) => Err(Fault::Newer(record.v)),
             Err(why) => {
@@ -110,11 +116,12 @@ impl Record {
         }
     }
 
-    fn of_known(Record { v, seq, at, by, prev, events, hash }: Record<Event>) -> Self {
+    fn of_known(record: Record<Event>) -> Self {
+        let Record { v, seq, at, by, prev, events, hash } = record;
         Self { v, seq, at, by, prev, events: events.into_iter().map(Stored::Known).collect(), hash }
     }
 
-    /// The hash that a line ends in, if it holds.
+    /// Returns the hash that a line ends in, after checking it against the rest of the line.
     pub fn hash_of(line: &[u8]) -> std::result::Result<Digest, Fault> {
         let split = || {
             let rest = line.strip_suffix(HASH_CLOSES)?;
@@ -122,14 +129,15 @@ impl Record {
             Some((rest.strip_suffix(HASH_OPENS)?, hash))
         };
         let (body, hash) = split().ok_or(Fault::NoHash)?;
-        Some(Digest::of(body)).filter(|digest| digest.is_spelled(hash)).ok_or(Fault::WrongHash)
+        let digest = Digest::of(body);
+        if digest.is_spelled(hash) { Ok(digest) } else { Err(Fault::WrongHash) }
     }
 
     pub fn known_events(&self) -> impl Iterator<Item = &Event> {
         self.events.iter().filter_map(Stored::known)
     }
 
-    /// The id that this record gives the ledger, if it is the first.
+    /// Returns the id that this record gives the ledger, if it is the first record.
     pub fn created(&self) -> Option<&LedgerId> {
         match self.events.first()?.known()? {
             Event::LedgerCreated { ledger } => Some(ledger),
@@ -149,8 +157,10 @@ fn newer_format(line: &[u8]) -> Option<Fault> {
 
 impl Stored {
     pub fn parse(json: &str) -> Self {
-        serde_json::from_str(json)
-            .map_or_else(|_| Self::Unknown { json: json.to_owned() }, Self::Known)
+        match serde_json::from_str(json) {
+            Ok(event) => Self::Known(event),
+            Err(_) => Self::Unknown { json: json.to_owned() },
+        }
     }
 
     pub fn known(&self) -> Option<&Event> {
@@ -162,7 +172,7 @@ impl Stored {
 
     pub fn json(&self) -> String {
         match self {
-            // It was sealed or read as JSON once, so it cannot fail now.
+            // The event has been written or read as JSON once already, so this cannot fail.
             Self::Known(event) => serde_json::to_string(event).unwrap_or_default(),
             Self::Unknown { json } => json.clone(),
         }

@@ -28,23 +28,24 @@ impl Text {
     const LONGEST: usize = 2_000;
     const HEADLINE: usize = 200;
 
+    /// Masks the text, and cuts it to 2,000 characters.
     pub fn new(text: &str) -> Self {
         Self::masked(text, Self::LONGEST)
     }
 
-    /// For what a person has written, which the ledger keeps in full.
+    /// Masks the text, and keeps all of it. This is for what a person has written.
     pub fn whole(text: &str) -> Self {
         Self::masked(text, usize::MAX)
     }
 
-    /// On one line, and of at most this many characters and an ellipsis.
+    /// Masks the text, puts it on one line, and cuts it to `longest` characters and an ellipsis.
     pub fn line(text: &str, longest: usize) -> Self {
         let Self(text) = Self::masked(text, Self::LONGEST.max(longest));
         let words = text.split(|c: char| c.is_whitespace() || c.is_control());
         Self(words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")).cut(longest)
     }
 
-    /// As long as [`Self::new`] would leave it.
+    /// Cuts the text to the length that [`Self::new`] allows.
     pub fn capped(&self) -> Self {
         self.cut(Self::LONGEST)
     }
@@ -56,7 +57,7 @@ impl Text {
         }
     }
 
-    /// The first line that says something, without Markdown's heading marks.
+    /// Returns the first line that says something, masked, and without Markdown's heading marks.
     pub fn headline(text: &str) -> Self {
         let mut lines = text.lines().map(|line| line.trim().trim_start_matches(['#', ' ']));
         let line = lines.find(|line| line.contains(char::is_alphanumeric)).unwrap_or("(untitled)");
@@ -68,11 +69,11 @@ impl Text {
             SECRETS.iter().filter_map(|pattern| Regex::new(pattern).ok()).collect()
         });
         // Mask more than is kept, so that a secret is not cut into a shape that no pattern knows.
-        let text: String = text.chars().take(longest.saturating_mul(2)).collect();
-        let mask = |text: String, pattern: &Regex| {
-            pattern.replace_all(&text, "${1}[masked]${after}").into_owned()
-        };
-        Self(PATTERNS.iter().fold(text, mask)).cut(longest)
+        let mut text: String = text.chars().take(longest.saturating_mul(2)).collect();
+        for pattern in PATTERNS.iter() {
+            text = pattern.replace_all(&text, "${1}[masked]${after}").into_owned();
+        }
+        Self(text).cut(longest)
     }
 
     pub fn as_str(&self) -> &str {

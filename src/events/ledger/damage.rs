@@ -10,32 +10,35 @@ use crate::events::Fault;
 pub struct Damage {
     pub file: PathBuf,
     pub line: u64,
-    /// The record that should stand there.
+    /// The record that should be on that line.
     pub seq: u64,
     pub flaw: Flaw,
 }
 
+/// What is wrong at the place where a record was expected.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Flaw {
     Line(Fault),
     Unterminated,
-    /// This later record stands in its place, and it is nowhere in the segment.
+    /// This later record is there instead, and the expected one is nowhere in the segment.
     Dropped(u64),
-    /// This later record stands in its place, and it comes further on.
+    /// This later record is there instead, and the expected one comes further on.
     Swapped(u64),
-    /// This earlier record stands in its place.
+    /// This earlier record is there instead.
     Repeated(u64),
     WrongPrev,
+    /// The first record is not `ledger.created`.
     NotCreated,
-    /// With the `seq` that the next is named for.
+    /// No segment starts with the expected record. The number is the first `seq` of the next segment.
     MissingSegment(Option<u64>),
-    /// HEAD names this later `seq`.
+    /// The chain ends here, although HEAD names this later `seq`.
     CutShort(u64),
+    /// The record has HEAD's `seq`, but another hash.
     NotHead,
 }
 
 impl Flaw {
-    /// For scripts.
+    /// Returns the flaw's name for scripts, which never changes.
     pub fn code(&self) -> &'static str {
         match self {
             Self::Line(Fault::WrongHash) => "changed_line",

@@ -21,11 +21,12 @@ impl Ledger {
         matches!(self.head(), Ok(Ok(head)) if head.position == *position)
     }
 
-    /// How many records have been acknowledged, if HEAD can be read.
+    /// Returns how many records have been acknowledged, if HEAD can be read.
     pub fn acknowledged(&self) -> Option<u64> {
         Some(self.head().ok()?.ok()?.position.seq)
     }
 
+    /// Reads HEAD. The outer error is a failure to read, and the inner one says what is wrong with the file.
     pub(super) fn head(&self) -> Result<std::result::Result<Head, HeadFault>> {
         let path = self.dir.join("HEAD");
         let bytes = self.disk.read_from(&path, 0).and_then(|file| files::read_capped(file, 4096));
@@ -35,20 +36,24 @@ impl Ledger {
         })
     }
 
-    /// Not synced: after a power cut the next writer finds the truth in the chain.
+    /// Replaces HEAD. The file is not synced, since after a power cut the next writer rebuilds it from the chain.
     pub(super) fn set_head(&self, position: &Position) -> Result<()> {
         let head = Head { position: position.clone(), stamp: self.stamp()? };
         let mut line = serde_json::to_vec(&head).unwrap_or_default();
         line.push(b'\n');
-        // Only the holder of the lock comes here, so one name will do for the draft. An old one is not
-        // written over: after a power cut, a mix of the two could pass for a HEAD.
-        let (draft, path) = (self.dir.join("HEAD.new"), self.dir.join("HEAD"));
-        let written = files::if_present(self.disk.remove(&draft))
-            .and_then(|_| self.disk.open(&draft)?.write_at(0, &line));
-        written.and_then(|()| self.disk.rename(&draft, &path)).cannot("write", &path)
+        // Only the holder of the lock comes here, so one name will do for the draft. An old draft is removed
+        // first: after a power cut, a mix of the two could pass for a HEAD.
+        let draft = self.dir.join("HEAD.new");
+        let path = self.dir.join("HEAD");
+        let replace = || {
+            files::if_present(self.disk.remove(&draft))?;
+            self.disk.open(&draft)?.write_at(0, &line)?;
+            self.disk.rename(&draft, &path)
+        };
+        replace().cannot("write", &path)
     }
 
-    /// Sums up the segments' sizes and change times. Writers do not reread old records, so this is
+    /// Hashes the segments' sizes and change times. Writers do not reread old records, so this is
     /// how they notice that something other than a writer has touched one.
     pub(super) fn stamp(&self) -> Result<Digest> {
         let mut summary = String::new();

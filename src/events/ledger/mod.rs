@@ -1,8 +1,11 @@
 //! The ledger on disk: one hash chain through a folder of JSONL segments.
 //!
-//! `reader` follows the chain and takes no lock. `writer` holds the lock, mends what a crash can
-//! leave, and appends. `head` marks how far readers go. `verify` checks every link, and
-//! `recover` is the way past `damage`.
+//! Each line is a record that holds the hash of the record before it. The file `HEAD` names the last
+//! record that a writer has synced and acknowledged.
+//!
+//! Readers take no lock, and follow the chain as far as HEAD (`reader`). A writer takes the lock,
+//! repairs what a crash can leave, and appends (`writer`). Any other `damage` stops every writer until
+//! a person runs `recover`. `verify` checks every link, and changes nothing.
 
 mod damage;
 mod head;
@@ -39,16 +42,16 @@ pub struct Ledger {
     disk: Arc<dyn Disk>,
 }
 
-/// A record and where it stands. Holding one means having verified the chain up to it.
+/// A record's place in the ledger. Whoever holds one has verified the chain up to that record.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Position {
     pub ledger: LedgerId,
     pub seq: u64,
     pub hash: Digest,
-    /// The first `seq` of its segment, which names the file.
+    /// The first `seq` of the record's segment, which names the file.
     pub segment: u64,
     pub offset: u64,
-    /// With its newline.
+    /// The length of the record's line, newline included.
     pub len: u64,
 }
 
@@ -63,27 +66,28 @@ impl Ledger {
         Self::on(Arc::new(RealDisk), dir, limits::SEGMENT_BYTES)
     }
 
+    /// Opens a ledger on any disk, such as a simulated one. A segment is full at `segment_bytes`.
     pub fn on(disk: Arc<dyn Disk>, dir: PathBuf, segment_bytes: u64) -> Self {
         Self { dir, segment_bytes, disk }
     }
 
     fn lines(&self, segment: u64, offset: u64) -> Result<Lines<Box<dyn Read + Send>>> {
         let path = self.segment_path(segment);
-        Ok(Lines::new(
-            self.disk.read_from(&path, offset).cannot("read", &path)?,
-            limits::LEDGER_LINE_BYTES,
-        ))
+        let file = self.disk.read_from(&path, offset).cannot("read", &path)?;
+        Ok(Lines::new(file, limits::LEDGER_LINE_BYTES))
     }
 
-    /// Copies the rest of a file, so that it survives a power cut. Returns its length.
-    fn save(&self, (from, offset): (&Path, u64), to: &Path) -> Result<u64> {
+    /// Copies a file from `offset` on, so that the copy survives a power cut. Returns the copy's length.
+    fn copy_durably(&self, from: &Path, offset: u64, to: &Path) -> Result<u64> {
         let copy = || {
             let mut file = self.disk.open(to)?;
-            let len = pour(self.disk.read_from(from, offset)?, &mut *file)?;
-            file.sync().map(|()| len)
+            let len = overwrite(&mut *file, self.disk.read_from(from, offset)?)?;
+            file.sync()?;
+            Ok(len)
         };
         let len = copy().cannot("write", to)?;
-        self.disk.sync_dir(files::parent(to)).map(|()| len)
+        self.disk.sync_dir(files::parent(to))?;
+        Ok(len)
     }
 
     pub fn exists(&self) -> bool {
@@ -98,32 +102,29 @@ impl Ledger {
         self.dir.join(format!("{first_seq:012}.jsonl"))
     }
 
-    /// The first `seq` of each segment, in order.
+    /// Lists the first `seq` of each segment, in order.
     fn segments(&self) -> Result<Vec<u64>> {
-        let mut segments = Vec::new();
-        for name in files::if_present(self.disk.names_in(&self.dir))
-            .cannot("list", &self.dir)?
-            .into_iter()
-            .flatten()
-        {
-            let digits = name.to_str().and_then(|name| name.strip_suffix(".jsonl"));
-            segments.extend(
-                digits
-                    .filter(|digits| digits.len() == 12)
-                    .and_then(|digits| digits.parse::<u64>().ok()),
-            );
-        }
+        let names = files::if_present(self.disk.names_in(&self.dir)).cannot("list", &self.dir)?;
+        let mut segments: Vec<u64> =
+            names.iter().flatten().filter_map(|name| first_seq_in(name.to_str()?)).collect();
         segments.sort_unstable();
         Ok(segments)
     }
 }
 
-/// Makes `source` the whole of `file`. Returns its length.
-fn pour(mut source: impl Read, file: &mut dyn OpenFile) -> std::io::Result<u64> {
-    let (mut buffer, mut len) = (vec![0; 1 << 16], 0);
+/// Reads the number in a segment's file name. Returns None for any other file.
+fn first_seq_in(name: &str) -> Option<u64> {
+    name.strip_suffix(".jsonl").filter(|digits| digits.len() == 12)?.parse().ok()
+}
+
+/// Makes `source` the whole content of `file`, and returns its length.
+fn overwrite(file: &mut dyn OpenFile, mut source: impl Read) -> std::io::Result<u64> {
+    let mut buffer = vec![0; 1 << 16];
+    let mut len = 0;
     while let read @ 1.. = source.read(&mut buffer)? {
         file.write_at(len, &buffer[..read])?;
         len += read as u64;
     }
-    file.cut_to(len).map(|()| len)
+    file.cut_to(len)?;
+    Ok(len)
 }

@@ -14,7 +14,7 @@ use crate::platform::lines::{Line, Lines};
 /// How far a walk goes.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Reach {
-    /// Later records may still be being written, or may yet be taken back.
+    /// The walk stops at HEAD, since later records may still be being written, or may yet be taken back.
     Head,
     End,
 }
@@ -23,7 +23,7 @@ pub(super) enum Reach {
 #[derive(Clone)]
 pub(super) enum Stop {
     End,
-    /// A last line beyond HEAD that no writer finished. It starts at `offset` of `damage.file`.
+    /// The last line lies beyond HEAD, and no writer finished it. It starts at `offset` of `damage.file`.
     Torn {
         damage: Damage,
         offset: u64,
@@ -31,7 +31,7 @@ pub(super) enum Stop {
     Damaged(Damage),
 }
 
-/// Called with each verified record and its place.
+/// A function that is called with each verified record and its place.
 pub type Visit<'a> = &'a mut dyn FnMut(&Record, &Position);
 
 impl Ledger {
@@ -44,12 +44,12 @@ impl Ledger {
         Ok(())
     }
 
-    /// The same records, one at a time.
+    /// Returns the records that [`Self::read`] would visit, to be taken one at a time.
     pub fn records(&self, from: Option<&Position>) -> Result<Walk> {
         self.walk(from, self.head()?.ok().map(|head| head.position), Reach::Head)
     }
 
-    /// Whether that very record stands at that place, so that a cache made there can be trusted.
+    /// Whether the record that `position` names is still at that place, so that a cache made there is valid.
     pub fn holds(&self, position: &Position) -> bool {
         let record = || Record::open(self.line_at(position).ok()?.strip_suffix(b"\n")?).ok();
         record().is_some_and(|record| record.hash == position.hash && record.seq == position.seq)
@@ -60,7 +60,7 @@ impl Ledger {
         files::read_capped(file.take(position.len), limits::LEDGER_LINE_BYTES)
     }
 
-    /// `head` must have been read before this is called, so that its segment is listed.
+    /// Starts a walk after `from`. `head` must have been read before this call, so that its segment is listed.
     pub(super) fn walk(
         &self,
         from: Option<&Position>,
@@ -82,16 +82,14 @@ impl Ledger {
             stop: None,
         };
         if !walk.has_arrived() {
-            walk.ahead = self
-                .segments()?
-                .into_iter()
-                .filter(|it| from.is_none_or(|at| *it >= at.segment))
-                .collect();
+            let first = from.map_or(0, |position| position.segment);
+            walk.ahead = self.segments()?.into_iter().filter(|segment| *segment >= first).collect();
         }
         Ok(walk)
     }
 }
 
+/// A pass through the ledger that checks each record's link to the one before.
 pub struct Walk {
     ledger: Ledger,
     reach: Reach,
@@ -111,7 +109,7 @@ struct Chain {
 }
 
 impl Walk {
-    /// Damage is an error. A torn tail is only the end.
+    /// Returns the next record, or None at the end. Damage is an error, but a torn tail only ends the walk.
     pub fn next_record(&mut self) -> Result<Option<(Record, &Position)>> {
         match self.step()? {
             Ok(record) => Ok(self.chain.last.as_ref().map(|position| (record, position))),
@@ -120,32 +118,42 @@ impl Walk {
         }
     }
 
-    /// The line of the record that was returned last, without its newline.
+    /// Returns the line of the record that was returned last, without its newline.
     pub fn line(&self) -> &[u8] {
         self.lines.as_ref().map_or(&[], Lines::latest)
     }
 
+    /// Visits every remaining record. Returns why the walk ended, and the place of the last good record.
     pub(super) fn finish(
         mut self,
         visit: &mut dyn FnMut(Record, &Position),
     ) -> Result<(Stop, Option<Position>)> {
         loop {
-            match (self.step()?, &self.chain.last) {
-                (Ok(record), Some(position)) => visit(record, position),
-                (ended, _) => return Ok((ended.err().unwrap_or(Stop::End), self.chain.last)),
+            match self.step()? {
+                Ok(record) => {
+                    if let Some(position) = &self.chain.last {
+                        visit(record, position);
+                    }
+                }
+                Err(stop) => return Ok((stop, self.chain.last)),
             }
         }
     }
 
+    /// Whether this walk is to stop at HEAD, and has reached it.
     fn has_arrived(&self) -> bool {
         let Chain { head, last, .. } = &self.chain;
         self.reach == Reach::Head && head.is_some() && last.is_some() && self.chain.is_beyond_head()
     }
 
+    /// Reads the next record, or returns why there is none.
     fn step(&mut self) -> Result<std::result::Result<Record, Stop>> {
         loop {
-            if let Some(stop) = self.stop.clone().or(self.has_arrived().then_some(Stop::End)) {
-                return Ok(Err(stop));
+            if let Some(stop) = &self.stop {
+                return Ok(Err(stop.clone()));
+            }
+            if self.has_arrived() {
+                return Ok(Err(Stop::End));
             }
             let Some(lines) = &mut self.lines else {
                 self.stop = self.open_segment()?;
@@ -159,19 +167,24 @@ impl Walk {
                 Some(Line::TooLong) => Some(Flaw::Line(Fault::TooLong)),
                 None => lines.unfinished().map(|_| Flaw::Unterminated),
             };
-            self.stop = flaw.map(|flaw| self.diagnose(flaw)).transpose()?;
+            if let Some(flaw) = flaw {
+                self.stop = Some(self.diagnose(flaw)?);
+            }
             self.lines = None;
         }
     }
 
-    /// None if the walk goes on.
+    /// Opens the next segment. If there is none to go on with, returns why the walk stops.
     fn open_segment(&mut self) -> Result<Option<Stop>> {
-        let (chain, next) = (&mut self.chain, self.ahead.pop_front());
-        let (seq, resumed) =
-            (chain.next_seq(), chain.last.as_ref().filter(|at| Some(at.segment) == next));
+        let chain = &mut self.chain;
+        let next = self.ahead.pop_front();
+        let seq = chain.next_seq();
+        // A walk that starts after some record goes on in that record's segment.
+        let resumed = chain.last.as_ref().filter(|last| Some(last.segment) == next);
         let flaw = match (next, &chain.head) {
             (Some(segment), _) if resumed.is_some() || segment == seq => {
-                (chain.offset, chain.segment) = (resumed.map_or(0, Position::end), segment);
+                chain.offset = resumed.map_or(0, Position::end);
+                chain.segment = segment;
                 self.lines = Some(self.ledger.lines(segment, chain.offset)?);
                 return Ok(None);
             }
@@ -189,7 +202,8 @@ impl Walk {
     }
 
     fn damage(&self, flaw: Flaw) -> Damage {
-        let (seq, segment) = (self.chain.next_seq(), self.chain.segment);
+        let seq = self.chain.next_seq();
+        let segment = self.chain.segment;
         Damage {
             file: self.ledger.segment_path(segment),
             line: seq.saturating_sub(segment) + 1,
@@ -198,10 +212,13 @@ impl Walk {
         }
     }
 
-    /// What comes after a bad line says more about it.
+    /// Reads on past a bad line, to tell a torn tail from damage, and swapped lines from a dropped one.
     fn diagnose(&mut self, mut flaw: Flaw) -> Result<Stop> {
-        let (seq, mut is_last) = (self.chain.next_seq(), self.ahead.is_empty());
-        if let Some(lines) = self.lines.as_mut().filter(|_| flaw != Flaw::Unterminated) {
+        let seq = self.chain.next_seq();
+        let mut is_last = self.ahead.is_empty();
+        if flaw != Flaw::Unterminated
+            && let Some(lines) = &mut self.lines
+        {
             while let Some(line) = lines.read().cannot("read", &self.ledger.dir)? {
                 is_last = false;
                 let (Flaw::Dropped(found), Line::Whole(line)) = (&flaw, line) else { break };
@@ -212,7 +229,8 @@ impl Walk {
             is_last &= lines.unfinished().is_none();
         }
         let is_torn = flaw.could_be_torn() && is_last && self.chain.is_beyond_head();
-        let (damage, offset) = (self.damage(flaw), self.chain.offset);
+        let damage = self.damage(flaw);
+        let offset = self.chain.offset;
         Ok(if is_torn { Stop::Torn { damage, offset } } else { Stop::Damaged(damage) })
     }
 }
@@ -226,28 +244,30 @@ impl Chain {
         self.head.as_ref().is_none_or(|head| self.next_seq() > head.seq)
     }
 
+    /// Checks that `line` is the next record of the chain, and advances past it.
     fn link(&mut self, line: &[u8]) -> std::result::Result<Record, Flaw> {
         let record = Record::open(line).map_err(Flaw::Line)?;
         let Record { seq, hash, prev, .. } = record;
-        if seq != self.next_seq() {
-            return Err(if seq < self.next_seq() {
-                Flaw::Repeated(seq)
-            } else {
-                Flaw::Dropped(seq)
-            });
-        } else if prev != self.last.as_ref().map_or(Digest::ZERO, |last| last.hash) {
+        if seq < self.next_seq() {
+            return Err(Flaw::Repeated(seq));
+        }
+        if seq > self.next_seq() {
+            return Err(Flaw::Dropped(seq));
+        }
+        if prev != self.last.as_ref().map_or(Digest::ZERO, |last| last.hash) {
             return Err(Flaw::WrongPrev);
-        } else if self.head.as_ref().is_some_and(|head| head.seq == seq && head.hash != hash) {
+        }
+        if self.head.as_ref().is_some_and(|head| head.seq == seq && head.hash != hash) {
             return Err(Flaw::NotHead);
         }
         let ledger = self.last.take().map(|last| last.ledger).or_else(|| record.created().cloned());
-        let (segment, offset, len) = (self.segment, self.offset, line.len() as u64 + 1);
+        let len = line.len() as u64 + 1;
         self.last = Some(Position {
             ledger: ledger.ok_or(Flaw::NotCreated)?,
             seq,
             hash,
-            segment,
-            offset,
+            segment: self.segment,
+            offset: self.offset,
             len,
         });
         self.offset += len;

@@ -1,16 +1,18 @@
-//! The way past damage: keep every record that still links up, set the damaged files aside, and say so.
+//! Recovers a damaged ledger. Every record that still links up is kept, the damaged files are set
+//! aside, and a last record says what was lost.
 //!
-//! The chain is mended in one new file, which replaces the segment where the damage starts. Until that
+//! The chain is rebuilt in one new file, which replaces the segment where the damage starts. Until that
 //! rename nothing has changed, and after it a second recovery finds nothing more to lose.
 
 use std::collections::{BTreeMap, HashMap};
 use std::io::Read;
+use std::path::Path;
 use std::rc::Rc;
 use std::time::Duration;
 
 use super::damage::Damage;
 use super::reader::{Reach, Stop};
-use super::{Ledger, Position, pour};
+use super::{Ledger, Position, overwrite};
 use crate::error::{Code, IoContext, Result};
 use crate::events::{Actor, Digest, Event, Fault, LedgerId, Record, Recovered, Text};
 use crate::platform::clock::Timestamp;
@@ -21,6 +23,7 @@ use crate::platform::{files, random};
 const WAITING_BYTES: usize = 16 << 20;
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
+/// What a recovery keeps and loses.
 #[derive(Clone, Debug)]
 pub struct Salvage {
     pub damage: Damage,
@@ -29,109 +32,130 @@ pub struct Salvage {
     pub lost_events: BTreeMap<String, u64>,
 }
 
-/// One pass over the lines from the damage on.
+/// Rebuilds the chain from lines that may be missing, repeated, out of order or forged.
 #[derive(Default)]
-struct Sieve {
+struct Relinker {
+    /// The end of the chain so far.
     last: Option<Position>,
-    confirmed_dead: Rc<BTreeMap<u64, Digest>>,
-    /// The hash of a record that the one after it does not name.
+    /// The hash that each record must have, for those that the links from the ledger's end lead back to.
+    expected: Rc<BTreeMap<u64, Digest>>,
+    /// The hash of a record to leave out, because the record after it names another as its predecessor.
     doubted: Option<Digest>,
+    /// The records that do not link to `last` yet, with their lines, by `seq`.
     waiting: BTreeMap<u64, Vec<(Record, Vec<u8>)>>,
     waiting_bytes: usize,
-    furthest: u64,
+    highest_seq: u64,
+    /// The highest desk number in any lost record. No later desk may reuse it.
     desks_made: u32,
     lost_events: BTreeMap<String, u64>,
 }
 
+/// A function that is given each line that is kept, and its new place.
 type Keep<'a> = &'a mut dyn FnMut(&[u8], &Position) -> Result<()>;
 
 impl Ledger {
-    /// What [`Self::recover`] would do. None if no damage stops writers.
+    /// Returns what [`Self::recover`] would do, or None if no damage stops writers.
     pub fn salvage(&self) -> Result<Option<Salvage>> {
         Ok(self.plan()?.map(|(salvage, _)| salvage))
     }
 
+    /// Recovers the ledger under its lock. Returns None, and changes nothing, if no damage stops writers.
     pub fn recover(&self, patience: Duration, by: Actor) -> Result<Option<Salvage>> {
         let _lock = self.take_lock(patience)?;
         let Some((salvage, start)) = self.plan()? else { return Ok(None) };
-        let (segment, aside) = (start.segment(), self.dir.join(&salvage.recovered.saved_as));
-        let (path, later) =
-            (self.segment_path(segment), self.segments()?.into_iter().filter(|it| *it > segment));
-        let name = |path: &std::path::Path| aside.join(path.file_name().unwrap_or_default());
+        let first_damaged = start.segment();
+        let mut later_segments = self.segments()?;
+        later_segments.retain(|segment| *segment > first_damaged);
+        let old_head = self.dir.join("HEAD");
+        let aside = self.dir.join(&salvage.recovered.saved_as);
+        let set_aside = |file: &Path| aside.join(file.file_name().unwrap_or_default());
+
         self.disk.make_dir(&aside)?;
-        for file in
-            [&path, &self.dir.join("HEAD")].into_iter().filter(|it| self.disk.stamp(it).is_ok())
-        {
-            self.save((file, 0), &name(file))?;
+        for file in [&self.segment_path(first_damaged), &old_head] {
+            if self.disk.stamp(file).is_ok() {
+                self.copy_durably(file, 0, &set_aside(file))?;
+            }
         }
         self.sync_names()?;
         let head = self.rewrite(start, salvage.recovered.clone(), by)?;
-        for file in later.map(|segment| self.segment_path(segment)) {
-            self.disk.rename(&file, &name(&file)).cannot("move", &file)?;
+        for segment in later_segments {
+            let file = self.segment_path(segment);
+            self.disk.rename(&file, &set_aside(&file)).cannot("move", &file)?;
         }
         self.disk.sync_dir(&aside)?;
         // The old HEAD must not come back after a power cut, since it may name a lost record.
-        let old = self.dir.join("HEAD");
-        files::if_present(self.disk.remove(&old)).cannot("remove", &old)?;
+        files::if_present(self.disk.remove(&old_head)).cannot("remove", &old_head)?;
         self.sync_names()?;
-        self.set_head(&head).map(|()| Some(salvage))
+        self.set_head(&head)?;
+        Ok(Some(salvage))
     }
 
-    /// It starts before the first record that the end of the chain does not lead back to; and at least one
-    /// before the last good one, which may turn out to be the fault.
-    fn plan(&self) -> Result<Option<(Salvage, Sieve)>> {
+    /// Rehearses a recovery. Returns its outcome, and the state from which the real one must start.
+    fn plan(&self) -> Result<Option<(Salvage, Relinker)>> {
         let head = self.head()?.ok().map(|head| head.position);
-        let Stop::Damaged(damage) =
-            self.walk(None, head.clone(), Reach::End)?.finish(&mut |_, _| {})?.0
-        else {
-            return Ok(None);
+        let (stop, _) = self.walk(None, head.clone(), Reach::End)?.finish(&mut |_, _| {})?;
+        let Stop::Damaged(damage) = stop else { return Ok(None) };
+        let expected = Rc::new(self.trace_back(head.as_ref())?);
+        let last_trusted = self.last_trusted(&damage, &expected)?;
+        let start = |doubted| Relinker {
+            last: last_trusted.clone(),
+            doubted,
+            expected: expected.clone(),
+            ..Relinker::default()
         };
-        let (confirmed_dead, mut before) = (Rc::new(self.trace_back(head.as_ref())?), None);
+
+        let mut rehearsal = self.relink(start(None), &mut |_, _| Ok(()))?;
+        if let Some(doubted) = rehearsal.contradicted() {
+            rehearsal = self.relink(start(Some(doubted)), &mut |_, _| Ok(()))?;
+        }
+        for (record, _) in std::mem::take(&mut rehearsal.waiting).into_values().flatten() {
+            rehearsal.count_as_lost(&record);
+        }
+
+        let kept = rehearsal.next_seq() - 1;
+        let highest_expected = expected.keys().next_back().copied().unwrap_or(0);
+        let recovered = Recovered {
+            kept,
+            lost: rehearsal.highest_seq.max(highest_expected).saturating_sub(kept),
+            cause: Text::new(&format!("at seq {}, {}", damage.seq, damage.flaw)),
+            saved_as: format!("damaged-{}-{}", Timestamp::now().compact(), random::hex(4)),
+            desks_made: rehearsal.desks_made,
+        };
+        let salvage = Salvage { damage, recovered, lost_events: rehearsal.lost_events };
+        Ok(Some((salvage, start(rehearsal.doubted))))
+    }
+
+    /// Returns the last record that is kept without question. The record just before the damage is never
+    /// one, since it may turn out to be the fault. Nor is any record from the first unexpected hash on.
+    fn last_trusted(
+        &self,
+        damage: &Damage,
+        expected: &BTreeMap<u64, Digest>,
+    ) -> Result<Option<Position>> {
+        let mut last = None;
         let mut walk = self.walk(None, None, Reach::End)?;
         while let Ok(Some((record, position))) = walk.next_record()
             && record.seq + 1 < damage.seq
-            && confirmed_dead.get(&record.seq).is_none_or(|hash| *hash == record.hash)
+            && expected.get(&record.seq).is_none_or(|hash| *hash == record.hash)
         {
-            before = Some(position.clone());
+            last = Some(position.clone());
         }
-        let start = |doubted| Sieve {
-            last: before.clone(),
-            doubted,
-            confirmed_dead: confirmed_dead.clone(),
-            ..Sieve::default()
-        };
-        let mut sieve = self.sift(start(None), &mut |_, _| Ok(()))?;
-        if let Some(doubted) = sieve.contradicted() {
-            sieve = self.sift(start(Some(doubted)), &mut |_, _| Ok(()))?;
-        }
-        std::mem::take(&mut sieve.waiting)
-            .into_values()
-            .flatten()
-            .for_each(|(record, _)| sieve.lose(&record));
-        let kept = sieve.next_seq() - 1;
-        let recovered = Recovered {
-            kept,
-            lost: sieve
-                .furthest
-                .max(confirmed_dead.keys().next_back().copied().unwrap_or(0))
-                .saturating_sub(kept),
-            cause: Text::new(&format!("at seq {}, {}", damage.seq, damage.flaw)),
-            saved_as: format!("damaged-{}-{}", Timestamp::now().compact(), random::hex(4)),
-            desks_made: sieve.desks_made,
-        };
-        Ok(Some((
-            Salvage { damage, recovered, lost_events: sieve.lost_events },
-            start(sieve.doubted),
-        )))
+        Ok(last)
     }
 
-    /// The hash that each record must have, as far back as the links lead from HEAD, or else from the last line.
+    /// Follows the links backwards from HEAD, or else from the last line, and returns the hash that each
+    /// record on the way must have.
     fn trace_back(&self, head: Option<&Position>) -> Result<BTreeMap<u64, Digest>> {
-        let (mut links, mut end) = (HashMap::new(), None);
-        self.each_line((1, 0), &mut |line| {
+        // Each record's hash leads to its `seq`, and to the hash of the record before it.
+        let mut links = HashMap::new();
+        let mut end = None;
+        self.each_line(1, 0, &mut |line| {
             match Record::open(line) {
                 Ok(Record { seq, hash, prev, .. }) => {
-                    end = links.insert(hash, (seq, prev)).map_or(Some((seq, hash)), |_| end)
+                    let is_new = links.insert(hash, (seq, prev)).is_none();
+                    if is_new {
+                        end = Some((seq, hash));
+                    }
                 }
                 Err(fault @ Fault::Newer(_)) => {
                     return Err(Code::LedgerNewer
@@ -142,18 +166,23 @@ impl Ledger {
             }
             Ok(())
         })?;
-        let named =
-            head.map(|head| (links.get(&head.hash).map_or(head.seq, |(seq, _)| *seq), head.hash));
-        let before = |(seq, hash): &(u64, Digest)| {
-            Some((seq.checked_sub(1).filter(|it| *it > 0)?, links.get(hash)?.1))
+        if let Some(head) = head {
+            let seq = links.get(&head.hash).map_or(head.seq, |(seq, _)| *seq);
+            end = Some((seq, head.hash));
+        }
+        let predecessor = |(seq, hash): &(u64, Digest)| {
+            let (_, prev) = links.get(hash)?;
+            (*seq > 1).then(|| (seq - 1, *prev))
         };
-        Ok(std::iter::successors(named.or(end), before).collect())
+        Ok(std::iter::successors(end, predecessor).collect())
     }
 
-    /// What an editor adds to a line is taken off, since the hash shows that nothing else has changed.
+    /// Visits every line from `offset` of the segment `first` on. What an editor may have added around a
+    /// line is taken off, since the line's hash shows that nothing else has changed.
     fn each_line(
         &self,
-        (first, offset): (u64, u64),
+        first: u64,
+        offset: u64,
         visit: &mut dyn FnMut(&[u8]) -> Result<()>,
     ) -> Result<()> {
         let mut visit = |line: Line| match line {
@@ -162,50 +191,57 @@ impl Ledger {
             }
             Line::TooLong => Ok(()),
         };
-        for segment in self.segments()?.into_iter().filter(|it| *it >= first) {
+        for segment in self.segments()?.into_iter().filter(|segment| *segment >= first) {
             let mut lines = self.lines(segment, if segment == first { offset } else { 0 })?;
             while let Some(line) = lines.read().cannot("read", &self.segment_path(segment))? {
                 visit(line)?;
             }
-            lines.unfinished().map_or(Ok(()), &mut visit)?;
+            if let Some(line) = lines.unfinished() {
+                visit(line)?;
+            }
         }
         Ok(())
     }
 
-    fn sift(&self, mut sieve: Sieve, keep: Keep) -> Result<Sieve> {
-        self.each_line((sieve.segment(), sieve.end()), &mut |line| sieve.offer(line, keep))
-            .map(|()| sieve)
+    /// Offers `relinker` every line after the end of its chain.
+    fn relink(&self, mut relinker: Relinker, keep: Keep) -> Result<Relinker> {
+        self.each_line(relinker.segment(), relinker.end(), &mut |line| relinker.offer(line, keep))?;
+        Ok(relinker)
     }
 
-    /// Returns the place of the record that tells of it.
-    fn rewrite(&self, start: Sieve, recovered: Recovered, by: Actor) -> Result<Position> {
-        let (draft, path) = (self.dir.join("recovering"), self.segment_path(start.segment()));
+    /// Replaces the damaged segment with the rebuilt chain, which ends in a record of the recovery. Returns
+    /// that record's place.
+    fn rewrite(&self, start: Relinker, recovered: Recovered, by: Actor) -> Result<Position> {
+        let draft = self.dir.join("recovering");
+        let path = self.segment_path(start.segment());
         let mut file = self.disk.open(&draft).cannot("create", &draft)?;
         if start.end() > 0 {
-            self.disk
-                .read_from(&path, 0)
-                .and_then(|good| pour(good.take(start.end()), &mut *file))
-                .cannot("write", &draft)?;
+            let trusted = self.disk.read_from(&path, 0).cannot("read", &path)?.take(start.end());
+            overwrite(&mut *file, trusted).cannot("write", &draft)?;
         }
         let mut keep = |line: &[u8], at: &Position| {
             file.write_at(at.offset, &[line, b"\n"].concat()).cannot("write", &draft)
         };
-        let mut sieve = self.sift(start, &mut keep)?;
-        let created =
-            sieve.last.is_none().then(|| Event::LedgerCreated { ledger: LedgerId::random() });
-        let events = created.into_iter().chain([Event::Recovered(recovered)]).collect();
+        let mut relinker = self.relink(start, &mut keep)?;
+
+        let mut events = Vec::new();
+        if relinker.last.is_none() {
+            events.push(Event::LedgerCreated { ledger: LedgerId::random() });
+        }
+        events.push(Event::Recovered(recovered));
         let (record, line) =
-            Record::seal(sieve.next_seq(), Timestamp::now(), by, sieve.prev(), events)?;
-        let head = sieve.keep(&record, line.trim_ascii_end(), &mut keep)?;
-        file.cut_to(head.end())
-            .and_then(|()| file.sync())
-            .and_then(|()| self.disk.rename(&draft, &path))
-            .cannot("write", &path)?;
-        self.sync_names().map(|()| head)
+            Record::seal(relinker.next_seq(), Timestamp::now(), by, relinker.prev(), events)?;
+        let head = relinker.append(&record, line.trim_ascii_end(), &mut keep)?;
+
+        file.cut_to(head.end()).cannot("write", &path)?;
+        file.sync().cannot("write", &path)?;
+        self.disk.rename(&draft, &path).cannot("write", &path)?;
+        self.sync_names()?;
+        Ok(head)
     }
 }
 
-impl Sieve {
+impl Relinker {
     fn segment(&self) -> u64 {
         self.last.as_ref().map_or(1, |last| last.segment)
     }
@@ -222,55 +258,55 @@ impl Sieve {
         self.last.as_ref().map_or(Digest::ZERO, |last| last.hash)
     }
 
+    /// Considers one line, and appends every record that then links up.
     fn offer(&mut self, line: &[u8], keep: Keep) -> Result<()> {
         let record = match Record::open(line) {
             Ok(record) if record.seq >= self.next_seq() => record,
             _ => return Ok(()),
         };
-        self.furthest = self.furthest.max(record.seq);
-        let is_denied =
-            self.confirmed_dead.get(&record.seq).is_some_and(|hash| *hash != record.hash);
-        if is_denied
-            || Some(record.hash) == self.doubted
-            || (self.waiting_bytes > WAITING_BYTES && record.seq > self.next_seq())
-        {
-            self.lose(&record);
+        self.highest_seq = self.highest_seq.max(record.seq);
+        let is_unexpected = self.expected.get(&record.seq).is_some_and(|hash| *hash != record.hash);
+        let has_no_room = self.waiting_bytes > WAITING_BYTES && record.seq > self.next_seq();
+        if is_unexpected || Some(record.hash) == self.doubted || has_no_room {
+            self.count_as_lost(&record);
             return Ok(());
         }
         self.waiting_bytes += line.len();
         self.waiting.entry(record.seq).or_default().push((record, line.to_vec()));
         while let Some((record, line)) = self.take_next() {
             self.waiting_bytes -= line.len();
-            self.keep(&record, &line, keep)?;
+            self.append(&record, &line, keep)?;
         }
         Ok(())
     }
 
+    /// Takes the waiting record that continues the chain, and drops any others with its `seq`.
     fn take_next(&mut self) -> Option<(Record, Vec<u8>)> {
-        let (seq, prev, is_first) = (self.next_seq(), self.prev(), self.last.is_none());
-        let rivals = self.waiting.get_mut(&seq)?;
-        let place = rivals
-            .iter()
-            .position(|(it, _)| it.prev == prev && (!is_first || it.created().is_some()))?;
-        let next = rivals.remove(place);
-        self.waiting.remove(&seq).map(|_| next)
+        let seq = self.next_seq();
+        let prev = self.prev();
+        let is_first = self.last.is_none();
+        let continues =
+            |record: &Record| record.prev == prev && (!is_first || record.created().is_some());
+        let index = self.waiting.get(&seq)?.iter().position(|(record, _)| continues(record))?;
+        Some(self.waiting.remove(&seq)?.swap_remove(index))
     }
 
-    fn keep(&mut self, record: &Record, line: &[u8], keep: Keep) -> Result<Position> {
+    fn append(&mut self, record: &Record, line: &[u8], keep: Keep) -> Result<Position> {
         let ledger = self.last.as_ref().map(|last| &last.ledger).or(record.created()).cloned();
-        let (segment, offset, len) = (self.segment(), self.end(), line.len() as u64 + 1);
         let position = Position {
             ledger: ledger.unwrap_or_else(LedgerId::random),
             seq: record.seq,
             hash: record.hash,
-            segment,
-            offset,
-            len,
+            segment: self.segment(),
+            offset: self.end(),
+            len: line.len() as u64 + 1,
         };
-        keep(line, &position).map(|()| self.last.insert(position).clone())
+        keep(line, &position)?;
+        self.last = Some(position.clone());
+        Ok(position)
     }
 
-    fn lose(&mut self, record: &Record) {
+    fn count_as_lost(&mut self, record: &Record) {
         for event in &record.events {
             *self.lost_events.entry(event.type_name()).or_default() += 1;
             if let Some(Event::DeskRequested(requested)) = event.known() {
@@ -279,11 +315,10 @@ impl Sieve {
         }
     }
 
-    /// The last record's hash, if its successor names another. Then it was rewritten, or put in.
+    /// Returns the last record's hash if its successor names another, which shows that the last record was
+    /// rewritten or inserted.
     fn contradicted(&self) -> Option<Digest> {
-        self.last
-            .as_ref()
-            .filter(|_| self.waiting.contains_key(&self.next_seq()))
-            .map(|last| last.hash)
+        let last = self.last.as_ref()?;
+        self.waiting.contains_key(&self.next_seq()).then_some(last.hash)
     }
 }

@@ -17,14 +17,16 @@ struct Fixture {
 }
 
 impl Fixture {
-    /// A ledger of `ledger.created` and `more` records after it.
+    /// Makes a ledger of `ledger.created` and `more` records after it.
     fn with(more: usize, segment_bytes: u64) -> Self {
         let dir = tempfile::tempdir().unwrap();
         let fixture = Self {
             ledger: Ledger::on(Arc::new(RealDisk), dir.path().join("ledger"), segment_bytes),
             _dir: dir,
         };
-        (0..more).for_each(|_| fixture.append().unwrap());
+        for _ in 0..more {
+            fixture.append().unwrap();
+        }
         fixture
     }
 
@@ -42,7 +44,8 @@ impl Fixture {
 
     fn records(&self) -> Result<Vec<Record>> {
         let mut records = Vec::new();
-        self.ledger.read(None, &mut |record, _| records.push(record.clone())).map(|()| records)
+        self.ledger.read(None, &mut |record, _| records.push(record.clone()))?;
+        Ok(records)
     }
 
     fn types(&self) -> Vec<String> {
@@ -63,9 +66,10 @@ impl Fixture {
     }
 
     fn set_bytes(&self, bytes: &[u8]) {
-        // In place, since some file systems flush a file that is emptied and written again.
+        // The file is written in place, since some file systems flush one that is emptied and written again.
         let mut file = RealDisk.open(&self.ledger.segment_path(1)).unwrap();
-        file.write_at(0, bytes).and_then(|()| file.cut_to(bytes.len() as u64)).unwrap();
+        file.write_at(0, bytes).unwrap();
+        file.cut_to(bytes.len() as u64).unwrap();
     }
 
     fn lines(&self) -> Vec<Vec<u8>> {
@@ -79,7 +83,8 @@ impl Fixture {
     /// Adds a line that chains and hashes correctly, as another version of lanelog might.
     fn add_foreign(&self, v: u32, event: &str) {
         let last = self.records().unwrap().pop().unwrap();
-        let (seq, prev) = (last.seq + 1, last.hash);
+        let seq = last.seq + 1;
+        let prev = last.hash;
         let body = format!(
             r#"{{"v":{v},"seq":{seq},"at":"2027-01-01T00:00:00.000Z","by":{{"role":"robot","pid":1}},"prev":"{prev}","events":[{event}]"#
         );

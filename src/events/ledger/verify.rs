@@ -1,4 +1,4 @@
-//! Checks the whole chain against its hashes and HEAD. It takes no lock and changes nothing.
+//! Checks the whole chain against its hashes and HEAD, without taking the lock or changing anything.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::mpsc;
@@ -25,45 +25,56 @@ pub struct Report {
 }
 
 impl Ledger {
-    /// `visit` gets each record that verifies, while another thread reads on.
+    /// Verifies the ledger. `visit` gets each record that verifies, while another thread reads on.
     pub fn verify(&self, visit: &mut dyn FnMut(&Record)) -> Result<Report> {
         let (sender, batches) = mpsc::sync_channel(2);
         std::thread::scope(|scope| {
             let reader =
                 std::thread::Builder::new().spawn_scoped(scope, move || self.read_ahead(&sender));
             let reader = reader.cannot("read", &self.dir)?;
-            batches.into_iter().flatten().for_each(|record| visit(&record));
+            for record in batches.into_iter().flatten() {
+                visit(&record);
+            }
             reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         })
     }
 
     fn read_ahead(&self, sender: &mpsc::SyncSender<Vec<Record>>) -> Result<Report> {
         let head = self.head()?.map(|head| head.position);
-        let (mut batch, mut bytes, mut head_fault) = (Vec::new(), 0, head.clone().err());
-        let (stop, last) =
-            self.walk(None, head.clone().ok(), Reach::End)?.finish(&mut |record, position| {
-                if head.as_ref().is_ok_and(|head| head.seq == position.seq && head != position) {
-                    head_fault = Some(HeadFault::Garbled);
-                }
-                batch.push(record);
-                bytes += position.len;
-                if bytes >= BATCH_BYTES {
-                    (_, bytes) = (sender.send(std::mem::take(&mut batch)), 0);
-                }
-            })?;
+        let mut head_fault = head.clone().err();
+        let mut batch = Vec::new();
+        let mut bytes = 0;
+        let walk = self.walk(None, head.clone().ok(), Reach::End)?;
+        let (stop, last) = walk.finish(&mut |record, position| {
+            if head.as_ref().is_ok_and(|head| head.seq == position.seq && head != position) {
+                head_fault = Some(HeadFault::Garbled);
+            }
+            batch.push(record);
+            bytes += position.len;
+            if bytes >= BATCH_BYTES {
+                let _ = sender.send(std::mem::take(&mut batch));
+                bytes = 0;
+            }
+        })?;
         let _ = sender.send(batch);
-        let (damage, torn_tail) = match stop {
-            Stop::End => (None, None),
-            Stop::Torn { damage, .. } if damage.flaw == Flaw::Unterminated => (None, Some(damage)),
+        // An empty ledger needs no HEAD.
+        let head_fault = head_fault.filter(|_| last.is_some());
+        let mut report = Report { last, head_fault, damage: None, torn_tail: None };
+        match stop {
+            Stop::End => {}
+            Stop::Torn { damage, .. } if damage.flaw == Flaw::Unterminated => {
+                report.torn_tail = Some(damage)
+            }
             // A writer would set a whole invalid line aside too, but an auditor should hear of it.
-            Stop::Torn { damage, .. } | Stop::Damaged(damage) => (Some(damage), None),
-        };
-        Ok(Report { head_fault: head_fault.filter(|_| last.is_some()), last, damage, torn_tail })
+            Stop::Torn { damage, .. } | Stop::Damaged(damage) => report.damage = Some(damage),
+        }
+        Ok(report)
     }
 
-    /// The hashes of the lines that stand where these records should. No link is checked.
+    /// Returns the hash of the line on which each `wanted` record should be. No link is checked.
     pub fn hashes_at(&self, wanted: &BTreeSet<u64>) -> Result<BTreeMap<u64, Digest>> {
-        let (segments, mut found) = (self.segments()?, BTreeMap::new());
+        let segments = self.segments()?;
+        let mut found = BTreeMap::new();
         for (index, &first) in segments.iter().enumerate() {
             let next = segments.get(index + 1).copied().unwrap_or(u64::MAX);
             let Some(&last) = wanted.range(first..next).next_back() else { continue };
