@@ -10,7 +10,7 @@ const HEADER: &str = "\
 # Edit it freely: `lanelog lanes lint` says how well it fits your history.
 version: 1
 ";
-/// It starts each line of a suggestion, which tells those from a person's own comments.
+/// The prefix of each line of a suggestion, which tells such a line from a person's own comment.
 const SWITCHED_OFF: &str = "#? ";
 const CARRIED: &str = "# Comments from the file that this one replaced:";
 
@@ -41,7 +41,7 @@ pub struct DraftZone {
     pub paths: Vec<String>,
 }
 
-/// Plain where YAML would read it back as the same text, and else quoted.
+/// Writes text as a YAML scalar, which is quoted unless YAML would read it back as the same text.
 pub fn scalar(text: &str) -> String {
     let is_plain = text.starts_with(|c: char| c.is_alphanumeric() || "._".contains(c))
         && !text.ends_with(' ')
@@ -54,45 +54,36 @@ pub fn scalar(text: &str) -> String {
     }
 }
 
+/// Writes a YAML key with its items: nothing for none, a scalar for one, and a list for several.
 pub fn list(indent: &str, key: &str, items: &[String]) -> String {
     match items {
         [] => String::new(),
         [one] => format!("{indent}{key}: {}\n", scalar(one)),
         several => {
-            format!("{indent}{key}:\n")
-                + &several
-                    .iter()
-                    .map(|it| format!("{indent}  - {}\n", scalar(it)))
-                    .collect::<String>()
+            let mut yaml = format!("{indent}{key}:\n");
+            for item in several {
+                yaml += &format!("{indent}  - {}\n", scalar(item));
+            }
+            yaml
         }
     }
 }
 
 impl DraftLane {
     fn yaml(&self) -> String {
-        let (role, claims) = (
-            Vec::from_iter(self.role.map(str::to_owned)),
-            Vec::from_iter(self.claims_unowned.then(|| "unowned".to_owned())),
-        );
-        // With `*`, the files at the root count as claimed, and not as left over.
-        let allow: Vec<String> = self
-            .claims_unowned
-            .then(|| "*".to_owned())
-            .into_iter()
-            .chain(self.allow.clone())
-            .collect();
-        let fields = [
-            ("description", &vec![self.description.clone()]),
-            ("owner", &role),
-            ("codeowners", &self.codeowners),
-            ("claims", &claims),
-            ("allow", &allow),
-        ];
-        format!(
-            "  {}:\n{}",
-            scalar(&self.name),
-            fields.map(|(key, items)| list("    ", key, items)).concat()
-        )
+        let mut yaml = format!("  {}:\n", scalar(&self.name));
+        yaml += &format!("    description: {}\n", scalar(&self.description));
+        if let Some(role) = self.role {
+            yaml += &format!("    owner: {}\n", scalar(role));
+        }
+        yaml += &list("    ", "codeowners", &self.codeowners);
+        let mut allow = self.allow.clone();
+        if self.claims_unowned {
+            yaml += "    claims: unowned\n";
+            // With `*`, the files at the root count as claimed, and not as left over.
+            allow.insert(0, "*".to_owned());
+        }
+        yaml + &list("    ", "allow", &allow)
     }
 }
 
@@ -103,8 +94,8 @@ impl DraftZone {
             Mode::AppendOnly => "    mode: append_only\n",
             Mode::Open => "    mode: open\n",
         };
-        let (steward, paths) =
-            (list("    ", "steward", self.steward.as_slice()), list("    ", "paths", &self.paths));
+        let steward = list("    ", "steward", self.steward.as_slice());
+        let paths = list("    ", "paths", &self.paths);
         format!(
             "  {}:\n    description: {}\n{mode}{steward}{paths}",
             scalar(&self.name),
@@ -114,58 +105,61 @@ impl DraftZone {
 }
 
 impl Draft {
-    /// Lanes by layer, for a repository that has nothing to learn from yet.
+    /// Returns a lane for each usual layer, for a repository that has nothing to learn from yet.
     pub fn generic() -> Self {
-        let lane = |(name, description, allow): (&str, &str, &str)| DraftLane {
+        let lane = |name: &str, description: &str, allow: &str| DraftLane {
             name: name.to_owned(),
             description: description.to_owned(),
             allow: allow.split_whitespace().map(str::to_owned).collect(),
             claims_unowned: allow.is_empty(),
             ..DraftLane::default()
         };
-        let lanes = [
-            (
+        let lanes = vec![
+            lane(
                 "backend",
                 "The server. Split it by feature once there are some.",
                 "api/ backend/ server/",
             ),
-            ("frontend", "What runs in the browser.", "client/ frontend/ web/"),
-            ("data", "The database.", "database/ db/ migrations/"),
-            ("platform", "Everything else.", ""),
+            lane("frontend", "What runs in the browser.", "client/ frontend/ web/"),
+            lane("data", "The database.", "database/ db/ migrations/"),
+            lane("platform", "Everything else.", ""),
         ];
-        Self { lanes: lanes.map(lane).into(), ..Self::default() }
+        Self { lanes, ..Self::default() }
     }
 
     pub fn yaml(&self) -> String {
-        let off = |it: &DraftLane| {
-            it.yaml().lines().map(|line| format!("{SWITCHED_OFF}{line}\n")).collect::<String>()
-        };
         let mut lanes: Vec<String> = self.lanes.iter().map(DraftLane::yaml).collect();
-        lanes.extend((!self.suggestions.is_empty()).then(|| {
-            format!(
+        if !self.suggestions.is_empty() {
+            lanes.push(format!(
                 "{SWITCHED_OFF}# Guesses. To switch one on, take `{SWITCHED_OFF}` off its lines.\n"
-            )
-        }));
-        lanes.extend(self.suggestions.iter().map(off));
-        let zones = self.zones.iter().map(DraftZone::yaml).collect::<Vec<_>>().join("\n");
-        format!(
-            "{HEADER}\nlanes:\n{}{}{zones}",
-            lanes.join("\n"),
-            if zones.is_empty() { "" } else { "\nshared:\n" }
-        )
+            ));
+        }
+        for suggestion in &self.suggestions {
+            lanes.push(
+                suggestion.yaml().lines().map(|line| format!("{SWITCHED_OFF}{line}\n")).collect(),
+            );
+        }
+        let mut yaml = format!("{HEADER}\nlanes:\n{}", lanes.join("\n"));
+        if !self.zones.is_empty() {
+            let zones: Vec<String> = self.zones.iter().map(DraftZone::yaml).collect();
+            yaml += &format!("\nshared:\n{}", zones.join("\n"));
+        }
+        yaml
     }
 }
 
-/// `new`, and after it each comment of `old` that it lacks, with the line that the comment was on.
+/// Returns `new`, followed by each comment of `old` that it lacks, with the line that the comment was on.
 pub fn with_comments_of(old: &str, new: &str) -> String {
     let mut present: BTreeSet<&str> = new.lines().map(str::trim).chain([CARRIED]).collect();
-    let is_own = |line: &&str| {
-        (line.starts_with('#') || line.contains(" #")) && !line.starts_with(SWITCHED_OFF.trim())
-    };
-    let carried = old.lines().map(str::trim).filter(is_own).filter(|line| present.insert(line));
-    let carried: String = carried
-        .map(|line| format!("{}{line}\n", if line.starts_with('#') { "" } else { "# " }))
-        .collect();
+    let mut carried = String::new();
+    for line in old.lines().map(str::trim) {
+        let has_comment = line.starts_with('#') || line.contains(" #");
+        let is_suggestion = line.starts_with(SWITCHED_OFF.trim());
+        if has_comment && !is_suggestion && present.insert(line) {
+            let prefix = if line.starts_with('#') { "" } else { "# " };
+            carried += &format!("{prefix}{line}\n");
+        }
+    }
     if carried.is_empty() {
         new.to_owned()
     } else {

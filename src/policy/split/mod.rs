@@ -1,10 +1,15 @@
 //! Proposes lanes from what changes together.
 //!
-//! `tree` holds the files, and `names` knows what their names mean. `hints` turns the layout into a few
-//! commits' worth of evidence, so that a young repository needs no method of its own. `units` picks the
-//! folders and files worth placing, `cluster` groups them, and `search` improves on that. `zones` finds what
-//! belongs to no lane, `naming` names the rest, and `draft` is the result. `starter` has the other
-//! files that `init` writes.
+//! A good split lets most changes fit in one lane, and keeps any one lane from being needed by most
+//! changes. [`propose`] looks for one in these steps:
+//!
+//! 1. `tree` holds the files, and `zones` sets apart those that belong to no lane, such as lockfiles.
+//! 2. Each commit becomes a weighted edit. `hints` adds a few commits' worth of edits from the layout.
+//! 3. `units` picks the folders and files that change often enough to be placed by themselves.
+//! 4. `cluster` groups the units into lanes, and `search` improves that one move at a time.
+//! 5. `naming` gives each lane its patterns and its name, and `draft` writes the lane file.
+//!
+//! `names` knows what file names mean, and `starter` has the other files that `init` writes.
 
 mod cluster;
 mod draft;
@@ -28,16 +33,17 @@ use crate::platform::git::Touched;
 /// A commit counts half as much as one that came this many later.
 const HALF_LIFE: f64 = 400.0;
 /// A commit of this many files counts half, and a larger one far less.
-const BULK: f64 = 40.0;
-const BOT: f64 = 0.1;
-/// Under this many commits, the layout has most of the say.
+const BULK_FILES: f64 = 40.0;
+/// A bot's commit counts this much of a person's.
+const BOT_WEIGHT: f64 = 0.1;
+/// With fewer commits than this, the layout counts for more than the history.
 pub const LITTLE_HISTORY: usize = 50;
 
-/// What is known of a repository. Paths are from its root.
+/// What is known of a repository. Paths are relative to its root.
 #[derive(Clone, Copy, Default)]
 pub struct Survey<'a> {
     pub files: &'a [String],
-    /// Newest first.
+    /// The latest commits, newest first.
     pub commits: &'a [Touched],
     /// The folders that have a manifest.
     pub packages: &'a [String],
@@ -50,25 +56,36 @@ pub struct Survey<'a> {
 
 pub fn propose(survey: &Survey) -> Draft {
     let mut tree = Tree::new(survey.files);
-    let mut zones = zones::set_apart(&mut tree, survey);
-    let trust = (survey.commits.len() as f64 / LITTLE_HISTORY as f64).min(1.0);
-    let edit = |(age, commit): (usize, &Touched)| {
-        let bulk = 1.0 + (commit.paths.len() as f64 / BULK).powi(2);
-        let weight = trust * 0.5_f64.powf(age as f64 / HALF_LIFE) / bulk
-            * if names::is_bot(&commit.author) { BOT } else { 1.0 };
-        Edit::new(commit.paths.iter().filter_map(|path| tree.place_of(path)), weight)
-    };
-    let history: Vec<Edit> = survey.commits.iter().enumerate().filter_map(edit).collect();
-    let units = Units::new(&tree, &[history.clone(), hints::from(&tree, survey)].concat());
+    let shared_zones = zones::set_apart(&mut tree, survey);
+    let history = edits_in_history(&tree, survey.commits);
+    let units = Units::new(&tree, &[history.clone(), hints::likely_edits(&tree, survey)].concat());
     let lane_of = search::improve(&units, cluster::group(&units));
-    let lanes = naming::lanes(&tree, &units, &lane_of, survey);
-    zones.splice(..0, zones::stewarded(&tree, &units, &lane_of, &history, &lanes));
-    let is_hub = |pattern: &String| zones.iter().any(|zone| zone.paths.contains(pattern));
-    let without_hubs = |(_, mut lane): (usize, DraftLane)| {
-        if !lane.allow.iter().all(is_hub) {
-            lane.allow.retain(|it| !is_hub(it));
+    let numbered_lanes = naming::lanes(&tree, &units, &lane_of, survey);
+    let mut zones = zones::hubs(&tree, &units, &lane_of, &history, &numbered_lanes);
+    zones.extend(shared_zones);
+
+    let is_in_zone = |pattern: &String| zones.iter().any(|zone| zone.paths.contains(pattern));
+    let mut lanes = Vec::new();
+    for (_, mut lane) in numbered_lanes {
+        // A zone wins over a lane, so the lane need not repeat its patterns, unless it has no others.
+        if !lane.allow.iter().all(is_in_zone) {
+            lane.allow.retain(|pattern| !is_in_zone(pattern));
         }
-        lane
-    };
-    Draft { lanes: lanes.into_iter().map(without_hubs).collect(), zones, suggestions: Vec::new() }
+        lanes.push(lane);
+    }
+    Draft { lanes, zones, suggestions: Vec::new() }
+}
+
+/// Makes an edit of each commit. Old commits, large ones and those of bots weigh less.
+fn edits_in_history(tree: &Tree, commits: &[Touched]) -> Vec<Edit> {
+    let trust = (commits.len() as f64 / LITTLE_HISTORY as f64).min(1.0);
+    let mut edits = Vec::new();
+    for (age, commit) in commits.iter().enumerate() {
+        let recency = 0.5_f64.powf(age as f64 / HALF_LIFE);
+        let bulk = 1.0 + (commit.paths.len() as f64 / BULK_FILES).powi(2);
+        let author = if names::is_bot(&commit.author) { BOT_WEIGHT } else { 1.0 };
+        let nodes = commit.paths.iter().filter_map(|path| tree.place_of(path));
+        edits.extend(Edit::new(nodes, trust * recency / bulk * author));
+    }
+    edits
 }

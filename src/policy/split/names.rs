@@ -7,16 +7,17 @@ const MANIFESTS: &str = "Cargo.toml package.json go.mod pyproject.toml setup.py 
 const LOCKFILES: &str = "package-lock.json npm-shrinkwrap.json pnpm-lock.yaml bun.lockb go.sum go.work.sum packages.lock.json Package.resolved";
 const CHANGELOGS: &str =
     "changelog changelogs changes history news release-notes release_notes releasenotes";
+/// Folders in which each change adds a fragment of the changelog.
 const FRAGMENTS: &str = ".changeset .changes changelog.d newsfragments";
-/// They name a layer or a kind of file, and so no feature.
-const PLAIN: &str = "adapter api app apps asset backend base bin build class client cmd common component config constant \
+/// Words that name a layer or a kind of file, and so say nothing of a feature.
+const GENERIC_WORDS: &str = "adapter api app apps asset backend base bin build class client cmd common component config constant \
     context controller core crate data database db deploy dist doc domain e2e example feature fixture frontend handler helper hook \
     index infra init integration interface internal it java js json kotlin layout lib license main middleware migration mock mod model module \
     node package page pkg provider public py readme resource root route router schema script server service setup shared snapshot spec src static \
     store style template test tool ts tsconfig type ui unit util view web cargo pyproject dockerfile gitignore makefile conftest testdata";
 
 fn is_among(list: &str, name: &str) -> bool {
-    list.split(' ').any(|it| it == name)
+    list.split(' ').any(|listed| listed == name)
 }
 
 pub fn is_manifest(name: &str) -> bool {
@@ -36,11 +37,17 @@ pub(super) fn is_lockfile(name: &str) -> bool {
 }
 
 pub(super) fn is_changelog(name: &str, is_file: bool) -> bool {
+    if !is_file {
+        return is_among(FRAGMENTS, name);
+    }
     let lower = name.to_lowercase();
-    let stem = [".md", ".rst", ".txt", ".adoc"].iter().find_map(|kind| lower.strip_suffix(kind));
-    match stem.or(Some(lower.as_str()).filter(|_| name == name.to_uppercase())) {
-        Some(stem) if is_file => is_among(CHANGELOGS, stem),
-        _ => !is_file && is_among(FRAGMENTS, name),
+    match [".md", ".rst", ".txt", ".adoc"]
+        .iter()
+        .find_map(|extension| lower.strip_suffix(extension))
+    {
+        Some(stem) => is_among(CHANGELOGS, stem),
+        // Without an extension, only a name in capitals such as `NEWS` counts.
+        None => name == name.to_uppercase() && is_among(CHANGELOGS, &lower),
     }
 }
 
@@ -58,7 +65,7 @@ pub fn says_generated(text: &str) -> bool {
     start.contains("@generated") || (start.contains("generated") && start.contains("do not edit"))
 }
 
-/// `pt-BR.json` or `zh_CN`: one of a crowd that has a single owner.
+/// Whether a name is a locale's, as in `pt-BR.json` or `zh_CN`. Such files are many, and have one owner.
 pub(super) fn is_locale(name: &str) -> bool {
     let parts = name.split('.').next().and_then(|stem| stem.split_once(['-', '_']));
     parts.is_some_and(|(language, region)| {
@@ -70,14 +77,17 @@ pub fn is_migrations(path: &str) -> bool {
     let path = format!("/{}", path.to_lowercase());
     ["/migrations", "/db/migrate", "/alembic/versions", "/db/migration"]
         .iter()
-        .any(|it| path.ends_with(it))
+        .any(|ending| path.ends_with(ending))
 }
 
-/// The lowercase words of a name, without its extensions: `CheckoutPage.test.tsx` has `checkout` and `page`.
+/// Splits a name into lowercase words, without extensions. `CheckoutPage.test.tsx` gives `checkout` and `page`.
 pub fn words(name: &str) -> Vec<String> {
-    let (mut spaced, mut was_lower) = (String::new(), false);
+    let mut spaced = String::new();
+    let mut was_lower = false;
     for c in name.trim_start_matches('.').split('.').next().unwrap_or_default().chars() {
-        spaced.extend((was_lower && c.is_uppercase()).then_some(' '));
+        if was_lower && c.is_uppercase() {
+            spaced.push(' ');
+        }
         spaced.extend(c.to_lowercase());
         was_lower = c.is_lowercase();
     }
@@ -96,14 +106,14 @@ pub fn singular(word: &str) -> String {
     }
 }
 
-/// What is left of a name once the plain words are gone: `test_user_settings.py` has `user-settings`.
+/// Returns what a name is about, once the generic words are gone. `test_user_settings.py` gives `user-settings`.
 pub fn subject(name: &str) -> Option<String> {
-    static KNOWN: LazyLock<HashSet<&str>> = LazyLock::new(|| PLAIN.split(' ').collect());
-    let is_telling = |word: &String| {
+    static KNOWN: LazyLock<HashSet<&str>> = LazyLock::new(|| GENERIC_WORDS.split(' ').collect());
+    let is_specific = |word: &String| {
         word.contains(char::is_alphabetic)
             && !KNOWN.contains(&**word)
             && !KNOWN.contains(&*singular(word))
     };
-    Some(words(name).into_iter().filter(is_telling).collect::<Vec<_>>().join("-"))
-        .filter(|it| it.len() > 1)
+    let subject = words(name).into_iter().filter(is_specific).collect::<Vec<_>>().join("-");
+    (subject.len() > 1).then_some(subject)
 }

@@ -3,12 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::tree::{Node, ROOT, Tree};
-use super::units::Units;
+use super::units::{ROOT_UNIT, Units};
 use super::{DraftLane, LITTLE_HISTORY, Survey, names};
 
-/// The lane that has the root is named so, unless it is mostly one other thing.
+/// The name of the lane that has the root, unless that lane is mostly one other thing.
 const PLATFORM: &str = "platform";
-const LONGEST: usize = 40;
+const MAX_NAME_BYTES: usize = 40;
+/// Names that mean something else where a lane's name is expected.
+const RESERVED: [&str; 3] = ["policy", "error", "allow"];
 
 struct Namer<'a> {
     tree: &'a Tree<'a>,
@@ -18,51 +20,65 @@ struct Namer<'a> {
     taken: BTreeSet<String>,
 }
 
-/// The busiest first, each with its number.
+/// A node that needs a pattern of its own in a lane.
+struct Top {
+    node: usize,
+    /// The share of all changes that the pattern stands for.
+    load: f64,
+}
+
+/// Drafts every lane, and returns each with its number in `lane_of`. The busiest comes first.
 pub(super) fn lanes(
     tree: &Tree,
     units: &Units,
     lane_of: &[usize],
     survey: &Survey,
 ) -> Vec<(usize, DraftLane)> {
-    let packages = survey.packages.iter().filter_map(|it| tree.find(it)).collect();
-    let mut namer = Namer {
-        tree,
-        units,
-        lane_of,
-        packages,
-        taken: ["policy", "error", "allow"].map(str::to_owned).into(),
-    };
-    let mut order: Vec<(usize, f64)> = BTreeSet::from_iter(lane_of)
+    let packages = survey.packages.iter().filter_map(|path| tree.find(path)).collect();
+    let mut namer =
+        Namer { tree, units, lane_of, packages, taken: RESERVED.map(str::to_owned).into() };
+    let mut loads: Vec<(usize, f64)> = BTreeSet::from_iter(lane_of)
         .into_iter()
         .map(|lane| (*lane, units.load(namer.members(*lane))))
         .collect();
-    order.sort_by(|a, b| b.1.total_cmp(&a.1));
-    let draft = |(lane, share): (usize, f64)| {
-        let (tops, claims_unowned) = (namer.tops(lane), lane == lane_of[0]);
-        // Of the root's lane only folders are worth a line: `claims: unowned` has the rest.
-        let listed = tops.iter().map(|(node, _)| &tree.nodes[*node]).filter(|it| {
-            !(claims_unowned && it.parent == ROOT && (it.is_file || it.path.is_empty()))
-        });
-        let is_own = |id: &usize| {
-            tree.nodes[*id].is_file
-                && !tree.nodes[*id].is_shared
-                && lane_of[units.unit_of[*id]] == lane
+    loads.sort_by(|(_, one), (_, other)| other.total_cmp(one));
+
+    let mut lanes = Vec::new();
+    for (lane, load) in loads {
+        let tops = namer.tops(lane);
+        let claims_unowned = lane == lane_of[ROOT_UNIT];
+        // `claims: unowned` covers the root and the files in it, so those need no pattern.
+        let is_claimed = |node: &Node| {
+            claims_unowned && node.parent == ROOT && (node.is_file || node.path.is_empty())
         };
-        let files: Vec<usize> = (0..tree.nodes.len()).filter(is_own).collect();
-        let allow = BTreeSet::from_iter(listed.map(Node::pattern)).into_iter().collect();
-        let (name, codeowners) = (namer.name(&tops, claims_unowned), owners(tree, &files, survey));
-        let busy = Some(format!(", in {:.0}% of recent changes", (share * 100.0).max(1.0)))
-            .filter(|_| survey.commits.len() >= LITTLE_HISTORY);
-        let size = match files.len() {
-            0 => "What no other lane has".to_owned(),
-            1 => "1 file".to_owned(),
-            many => format!("{many} files"),
+        let listed = tops.iter().map(|top| &tree[top.node]).filter(|node| !is_claimed(node));
+        let is_own_file = |&node: &usize| {
+            tree[node].is_file && !tree[node].is_shared && lane_of[units.unit_of[node]] == lane
         };
-        let description = format!("{size}{}.", busy.unwrap_or_default());
-        (lane, DraftLane { name, description, allow, claims_unowned, codeowners, role: None })
+        let files: Vec<usize> = (0..tree.nodes.len()).filter(is_own_file).collect();
+        let draft = DraftLane {
+            name: namer.choose_name(&tops, claims_unowned),
+            description: describe(files.len(), load, survey),
+            allow: BTreeSet::from_iter(listed.map(Node::pattern)).into_iter().collect(),
+            claims_unowned,
+            codeowners: owners(tree, &files, survey),
+            role: None,
+        };
+        lanes.push((lane, draft));
+    }
+    lanes
+}
+
+fn describe(files: usize, load: f64, survey: &Survey) -> String {
+    let size = match files {
+        0 => "What no other lane has".to_owned(),
+        1 => "1 file".to_owned(),
+        many => format!("{many} files"),
     };
-    order.into_iter().map(draft).collect()
+    if survey.commits.len() < LITTLE_HISTORY {
+        return format!("{size}.");
+    }
+    format!("{size}, in {:.0}% of recent changes.", (load * 100.0).max(1.0))
 }
 
 impl Namer<'_> {
@@ -70,95 +86,118 @@ impl Namer<'_> {
         (0..self.lane_of.len()).filter(move |unit| self.lane_of[*unit] == lane)
     }
 
-    /// The nodes that need a pattern, each with the changes that it stands for. The busiest comes first.
-    fn tops(&self, lane: usize) -> Vec<(usize, f64)> {
+    /// Returns the nodes that need a pattern in `lane`, the busiest first.
+    fn tops(&self, lane: usize) -> Vec<Top> {
         let all = &self.units.all;
-        let is_top =
-            |unit: &usize| all[*unit].parent == 0 || self.lane_of[all[*unit].parent] != lane;
-        let mut under: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
+        let mut members_by_top: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
         for unit in self.members(lane) {
-            let top = std::iter::successors(Some(unit), |it| Some(all[*it].parent))
-                .find(is_top)
-                .unwrap_or(unit);
-            under.entry(all[top].node).or_default().push(unit);
+            let mut top = unit;
+            while all[top].parent != ROOT_UNIT && self.lane_of[all[top].parent] == lane {
+                top = all[top].parent;
+            }
+            members_by_top.entry(all[top].node).or_default().push(unit);
         }
-        let mut tops: Vec<(usize, f64)> = under
+        let mut tops: Vec<Top> = members_by_top
             .into_iter()
-            .map(|(node, units)| (node, self.units.load(units.into_iter())))
+            .map(|(node, members)| Top { node, load: self.units.load(members) })
             .collect();
-        tops.sort_by(|a, b| b.1.total_cmp(&a.1));
+        tops.sort_by(|one, other| other.load.total_cmp(&one.load));
         tops
     }
 
-    fn name(&mut self, tops: &[(usize, f64)], has_root: bool) -> String {
-        let own = |node: usize| {
-            names::subject(self.tree.nodes[node].name()).map(|it| names::singular(&it))
+    /// Returns what a lane is about, as subjects with their loads.
+    fn subjects(&self, tops: &[Top]) -> Vec<(String, f64)> {
+        let subject_of = |top: &Top| {
+            names::subject(self.tree[top.node].name()).map(|subject| names::singular(&subject))
         };
-        let mut shares: BTreeMap<String, f64> = BTreeMap::new();
-        for (node, share) in tops {
-            // A file names a lane only where another place bears its name too, as a feature's do.
-            let recurs = own(*node).is_some()
-                && tops.iter().any(|(other, _)| other != node && own(*other) == own(*node));
-            let subject = if recurs { own(*node).unwrap_or_default() } else { self.area(*node) };
-            *shares.entry(subject).or_default() += share;
+        let mut loads: BTreeMap<String, f64> = BTreeMap::new();
+        for top in tops {
+            // A node's own name counts only if another node has it too, as the parts of a feature do.
+            let recurs = |subject: &String| {
+                tops.iter().any(|other| {
+                    other.node != top.node && subject_of(other).as_ref() == Some(subject)
+                })
+            };
+            let subject = subject_of(top).filter(recurs).unwrap_or_else(|| self.area(top.node));
+            *loads.entry(subject).or_default() += top.load;
         }
-        let (total, mut ranked) = (shares.values().sum::<f64>(), Vec::from_iter(shares));
-        ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
-        let (first, most) = ranked.first().cloned().unwrap_or_default();
-        // A lane that is two things says so.
-        let both = ranked
-            .get(1)
-            .filter(|(_, share)| *share >= total * 0.25 && most < total * 0.7)
-            .map(|(second, _)| format!("{first}-{second}"));
-        let platform = (has_root && most < total * 0.6).then(|| PLATFORM.to_owned());
-        let part =
-            tops.iter().map(|(node, _)| names::words(self.tree.nodes[*node].name()).join("-"));
-        let narrower = ranked
-            .into_iter()
-            .skip(1)
-            .map(|(name, _)| name)
-            .chain(part)
-            .filter(|it| !it.is_empty() && !first.contains(it.as_str()));
-        let narrower =
-            narrower.map(|it| if it.contains(&first) { it } else { format!("{first}-{it}") });
-        let candidates = platform
-            .into_iter()
-            .chain(both.filter(|it| it.len() <= LONGEST / 2))
-            .chain([first.clone()])
-            .chain(narrower)
-            .filter(|it| (1..=LONGEST).contains(&it.len()));
-        let stem: String = first.chars().take(LONGEST / 2).collect();
-        candidates
-            .chain((2..).map(|n| format!("{stem}-{n}")))
-            .find(|name| self.taken.insert(name.clone()))
-            .unwrap_or_default()
+        Vec::from_iter(loads)
     }
 
-    /// The name of the nearest folder that is a package or has a telling name, or else of the top one.
-    fn area(&self, node: usize) -> String {
-        let folders: Vec<usize> = self
-            .tree
-            .line(node)
-            .filter(|it| *it != ROOT && !self.tree.nodes[*it].is_file)
-            .collect();
-        let name = |id: &usize| self.tree.nodes[*id].name();
-        let telling = folders
-            .iter()
-            .find(|it| self.packages.contains(it) || names::subject(name(it)).is_some());
-        match folders.last().map(name) {
-            Some(".github" | ".circleci" | ".buildkite" | ".gitlab") => "ci".to_owned(),
-            None if name(&node).ends_with(".md") => "docs".to_owned(),
-            None if node != ROOT => "tooling".to_owned(),
-            _ => telling
-                .or(folders.last())
-                .map(|it| names::words(name(it)).join("-"))
-                .filter(|it| !it.is_empty())
-                .unwrap_or(PLATFORM.to_owned()),
+    /// Picks the best name for a lane that no other lane has taken.
+    fn choose_name(&mut self, tops: &[Top], has_root: bool) -> String {
+        let mut subjects = self.subjects(tops);
+        let total: f64 = subjects.iter().map(|(_, load)| load).sum();
+        subjects.sort_by(|(_, one), (_, other)| other.total_cmp(one));
+        let (main, main_load) = subjects.first().cloned().unwrap_or_default();
+
+        let mut candidates = Vec::new();
+        if has_root && main_load < total * 0.6 {
+            candidates.push(PLATFORM.to_owned());
         }
+        // A lane that is two things is named for both.
+        if let Some((second, load)) = subjects.get(1)
+            && *load >= total * 0.25
+            && main_load < total * 0.7
+        {
+            let both = format!("{main}-{second}");
+            if both.len() <= MAX_NAME_BYTES / 2 {
+                candidates.push(both);
+            }
+        }
+        candidates.push(main.clone());
+        // If that name is taken, another subject or a node's name narrows it down.
+        let other_subjects = subjects.into_iter().skip(1).map(|(subject, _)| subject);
+        let node_names = tops.iter().map(|top| names::words(self.tree[top.node].name()).join("-"));
+        for detail in other_subjects.chain(node_names).filter(|detail| !main.contains(detail)) {
+            candidates.push(if detail.contains(&main) {
+                detail
+            } else {
+                format!("{main}-{detail}")
+            });
+        }
+        candidates.retain(|name| (1..=MAX_NAME_BYTES).contains(&name.len()));
+
+        let stem: String = main.chars().take(MAX_NAME_BYTES / 2).collect();
+        let numbered = (2..).map(|number| format!("{stem}-{number}"));
+        let name = candidates
+            .into_iter()
+            .chain(numbered)
+            .find(|name| !self.taken.contains(name))
+            .unwrap_or_default();
+        self.taken.insert(name.clone());
+        name
+    }
+
+    /// Names the area that a node is in: its nearest folder that is a package or has a subject, or else
+    /// its top folder.
+    fn area(&self, node: usize) -> String {
+        let name = |node: usize| self.tree[node].name();
+        let is_folder = |&node: &usize| node != ROOT && !self.tree[node].is_file;
+        let folders: Vec<usize> = self.tree.ancestors(node).filter(is_folder).collect();
+        let Some(&top) = folders.last() else {
+            let area = if node == ROOT {
+                PLATFORM
+            } else if name(node).ends_with(".md") {
+                "docs"
+            } else {
+                "tooling"
+            };
+            return area.to_owned();
+        };
+        if [".github", ".circleci", ".buildkite", ".gitlab"].contains(&name(top)) {
+            return "ci".to_owned();
+        }
+        let is_meaningful = |&folder: &usize| {
+            self.packages.contains(&folder) || names::subject(name(folder)).is_some()
+        };
+        let folder = folders.into_iter().find(is_meaningful).unwrap_or(top);
+        let area = names::words(name(folder)).join("-");
+        if area.is_empty() { PLATFORM.to_owned() } else { area }
     }
 }
 
-/// Those that CODEOWNERS gives two thirds of the files to.
+/// Returns the owners to whom CODEOWNERS gives at least two thirds of the files, if there are any.
 fn owners(tree: &Tree, files: &[usize], survey: &Survey) -> Vec<String> {
     let rules: BTreeMap<usize, &Vec<String>> = survey
         .owners
@@ -166,13 +205,11 @@ fn owners(tree: &Tree, files: &[usize], survey: &Survey) -> Vec<String> {
         .filter_map(|(path, owners)| Some((tree.find(path)?, owners)))
         .collect();
     let mut counts: BTreeMap<&Vec<String>, usize> = BTreeMap::new();
-    for owners in files.iter().filter_map(|file| tree.line(*file).find_map(|node| rules.get(&node)))
-    {
-        *counts.entry(owners).or_default() += 1;
+    for file in files {
+        if let Some(owners) = tree.ancestors(*file).find_map(|node| rules.get(&node)) {
+            *counts.entry(owners).or_default() += 1;
+        }
     }
-    counts
-        .into_iter()
-        .find(|(_, count)| count * 3 >= files.len() * 2)
-        .map(|(owners, _)| owners.clone())
-        .unwrap_or_default()
+    let majority = counts.into_iter().find(|(_, count)| count * 3 >= files.len() * 2);
+    majority.map(|(owners, _)| owners.clone()).unwrap_or_default()
 }

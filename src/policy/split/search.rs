@@ -1,18 +1,22 @@
-//! Improves a split one move at a time. A split is worth the chance that a change fits one lane, less the
-//! chance that two changes want the same lane, less a little for each lane and pattern that a person has to read.
+//! Improves a split one move at a time.
+//!
+//! A split's score is the chance that a change fits in one lane. From that are taken the chance that two
+//! changes need the same lane, and a little for each lane and pattern that a person has to read.
 
 use super::units::Units;
 
-pub(super) const MOST_LANES: usize = 20;
-/// The share of all changes that one lane should not pass, and what each point beyond it costs.
-pub(super) const BUSIEST: f64 = 0.46;
-const OVERLOAD: f64 = 1.0;
-const CONTENTION: f64 = 0.5;
-const PATTERN: f64 = 0.002;
-const LANE: f64 = 0.0005;
-/// For a change that needs two lanes, since one more move may bring it into one.
+pub(super) const MAX_LANES: usize = 20;
+/// The share of all changes that one lane should not exceed.
+pub(super) const MAX_LOAD: f64 = 0.46;
+/// The cost of load beyond [`MAX_LOAD`].
+const OVERLOAD_COST: f64 = 1.0;
+/// The cost of two changes that need the same lane.
+const CONTENTION_COST: f64 = 0.5;
+const PATTERN_COST: f64 = 0.002;
+const LANE_COST: f64 = 0.0005;
+/// The score of a change that needs two lanes. It is above zero, since one more move may make it fit in one.
 const NEAR_FIT: f64 = 0.2;
-const MOST_ROUNDS: usize = 12;
+const MAX_ROUNDS: usize = 12;
 
 /// A set of lanes, one bit each.
 type Lanes = u32;
@@ -21,21 +25,28 @@ struct Search<'a> {
     units: &'a Units,
     children: Vec<Vec<usize>>,
     lane_of: Vec<usize>,
-    load: [f64; MOST_LANES],
+    load: [f64; MAX_LANES],
 }
 
+/// Takes the lane of each unit, and moves units for as long as that raises the score.
 pub(super) fn improve(units: &Units, lane_of: Vec<usize>) -> Vec<usize> {
     let mut children = vec![Vec::new(); units.all.len()];
-    units.all.iter().enumerate().skip(1).for_each(|(id, unit)| children[unit.parent].push(id));
-    let mut search = Search { units, children, lane_of, load: [0.0; MOST_LANES] };
-    search.load = std::array::from_fn(|lane| units.load(search.members(lane).into_iter()));
-    for _ in 0..MOST_ROUNDS {
+    for (id, unit) in units.all.iter().enumerate().skip(1) {
+        children[unit.parent].push(id);
+    }
+    let mut search = Search { units, children, lane_of, load: [0.0; MAX_LANES] };
+    search.load = std::array::from_fn(|lane| units.load(search.members(lane)));
+    for _ in 0..MAX_ROUNDS {
         let mut has_moved = false;
         for unit in 0..units.all.len() {
             has_moved |= search.try_moving(&search.branch(unit));
-            has_moved |= !search.children[unit].is_empty() && search.try_moving(&[unit]);
+            if !search.children[unit].is_empty() {
+                has_moved |= search.try_moving(&[unit]);
+            }
         }
-        (0..MOST_LANES).for_each(|lane| has_moved |= search.try_moving(&search.members(lane)));
+        for lane in 0..MAX_LANES {
+            has_moved |= search.try_moving(&search.members(lane));
+        }
         if !has_moved {
             break;
         }
@@ -43,6 +54,7 @@ pub(super) fn improve(units: &Units, lane_of: Vec<usize>) -> Vec<usize> {
     search.lane_of
 }
 
+/// Returns the score of a change that needs these lanes.
 fn fit(lanes: Lanes) -> f64 {
     match lanes.count_ones() {
         1 => 1.0,
@@ -51,10 +63,10 @@ fn fit(lanes: Lanes) -> f64 {
     }
 }
 
+/// Returns the cost of one lane with this load.
 fn cost(load: f64) -> f64 {
-    (if load > 1e-9 { LANE } else { 0.0 })
-        + CONTENTION * load * load
-        + OVERLOAD * (load - BUSIEST).max(0.0)
+    let for_existing = if load > 1e-9 { LANE_COST } else { 0.0 };
+    for_existing + CONTENTION_COST * load * load + OVERLOAD_COST * (load - MAX_LOAD).max(0.0)
 }
 
 impl Search<'_> {
@@ -62,49 +74,57 @@ impl Search<'_> {
         (0..self.lane_of.len()).filter(|unit| self.lane_of[*unit] == lane).collect()
     }
 
-    /// The unit, and all that its pattern gives to the same lane.
+    /// Returns the unit, and the units below it that its pattern gives to the same lane.
     fn branch(&self, unit: usize) -> Vec<usize> {
         let alike =
             self.children[unit].iter().filter(|child| self.lane_of[**child] == self.lane_of[unit]);
         alike.flat_map(|child| self.branch(*child)).chain([unit]).collect()
     }
 
-    /// Moves units of one lane to the lane where they are worth most.
+    /// Moves a group of units from their lane to the lane where they score best. Returns whether they moved.
     fn try_moving(&mut self, group: &[usize]) -> bool {
         let Some(from) = group.first().map(|unit| self.lane_of[*unit]) else { return false };
         let mut is_moving = vec![false; self.lane_of.len()];
-        group.iter().for_each(|unit| is_moving[*unit] = true);
-        // For each lane: what the group would be worth there, and the load that it would bring.
-        let (mut worth, mut brings) = ([0.0; MOST_LANES], [0.0; MOST_LANES]);
-        for edit in
-            self.units.touching(group.iter().copied()).into_iter().map(|it| &self.units.edits[it])
-        {
-            let others: Lanes = edit
-                .places
-                .iter()
-                .filter(|unit| !is_moving[**unit])
-                .fold(0, |lanes, unit| lanes | 1 << self.lane_of[*unit]);
-            for lane in 0..MOST_LANES {
-                worth[lane] += edit.weight * fit(others | 1 << lane);
-                brings[lane] += if others & 1 << lane == 0 { edit.weight } else { 0.0 };
+        for unit in group {
+            is_moving[*unit] = true;
+        }
+        // These hold, for each lane, what the group would score there and the load that it would add.
+        let mut score = [0.0; MAX_LANES];
+        let mut added_load = [0.0; MAX_LANES];
+        for index in self.units.touching(group.iter().copied()) {
+            let edit = &self.units.edits[index];
+            let staying = edit.places.iter().filter(|unit| !is_moving[**unit]);
+            let others: Lanes = staying.fold(0, |lanes, unit| lanes | 1 << self.lane_of[*unit]);
+            for lane in 0..MAX_LANES {
+                score[lane] += edit.weight * fit(others | 1 << lane);
+                if others & 1 << lane == 0 {
+                    added_load[lane] += edit.weight;
+                }
             }
         }
-        let neighbours = group
-            .iter()
-            .flat_map(|unit| self.children[*unit].iter().chain([&self.units.all[*unit].parent]));
-        neighbours
-            .filter(|unit| !is_moving[**unit])
-            .for_each(|unit| worth[self.lane_of[*unit]] += PATTERN);
-        let mut load = self.load;
-        load[from] -= brings[from];
-        let worth_in =
-            |lane: usize| worth[lane] - cost(load[lane] + brings[lane]) + cost(load[lane]);
-        let to = (0..MOST_LANES).fold(from, |best, lane| {
-            if worth_in(lane) > worth_in(best) + 1e-9 { lane } else { best }
-        });
-        load[to] += brings[to];
-        self.load = load;
-        group.iter().for_each(|unit| self.lane_of[*unit] = to);
+        // A unit in the same lane as its parent needs no pattern of its own.
+        for unit in group {
+            for neighbour in self.children[*unit].iter().chain([&self.units.all[*unit].parent]) {
+                if !is_moving[*neighbour] {
+                    score[self.lane_of[*neighbour]] += PATTERN_COST;
+                }
+            }
+        }
+
+        self.load[from] -= added_load[from];
+        let net_score = |lane: usize| {
+            score[lane] - cost(self.load[lane] + added_load[lane]) + cost(self.load[lane])
+        };
+        let mut to = from;
+        for lane in 0..MAX_LANES {
+            if net_score(lane) > net_score(to) + 1e-9 {
+                to = lane;
+            }
+        }
+        self.load[to] += added_load[to];
+        for unit in group {
+            self.lane_of[*unit] = to;
+        }
         to != from
     }
 }

@@ -24,7 +24,7 @@ const SENSITIVE: [&str; 7] =
 const SECURITY: &str = "security_review";
 const MIGRATIONS: &str = "database_migrations";
 
-/// `dependencies` are those of every `package.json`.
+/// Returns the text of a project's first config. `dependencies` are those of every `package.json`.
 pub fn config(files: &[String], draft: &Draft, dependencies: &BTreeSet<String>) -> String {
     let prefixes: BTreeSet<&str> = FRAMEWORKS
         .iter()
@@ -41,19 +41,23 @@ pub fn config(files: &[String], draft: &Draft, dependencies: &BTreeSet<String>) 
         .filter_map(|path| path.rsplit_once('/'))
         .flat_map(|(folder, _)| folder.split('/'))
         .collect();
-    let sensitive: Vec<String> =
-        SENSITIVE.iter().filter(|it| folders.contains(*it)).map(|it| format!("**/{it}/")).collect();
+    let sensitive: Vec<String> = SENSITIVE
+        .iter()
+        .filter(|name| folders.contains(*name))
+        .map(|name| format!("**/{name}/"))
+        .collect();
     let migrations: Vec<String> = draft
         .zones
         .iter()
-        .filter(|it| it.mode == Mode::AppendOnly)
-        .flat_map(|it| it.paths.clone())
+        .filter(|zone| zone.mode == Mode::AppendOnly)
+        .flat_map(|zone| zone.paths.clone())
         .collect();
-    let gate = |(name, paths): (&str, Vec<String>)| {
-        (!paths.is_empty()).then(|| format!("  {name}:\n{}", list("    ", "paths", &paths)))
-    };
-    let gates: String =
-        [(SECURITY, sensitive), (MIGRATIONS, migrations)].into_iter().filter_map(gate).collect();
+    let mut gates = String::new();
+    for (name, paths) in [(SECURITY, sensitive), (MIGRATIONS, migrations)] {
+        if !paths.is_empty() {
+            gates += &format!("  {name}:\n{}", list("    ", "paths", &paths));
+        }
+    }
     let heading = if gates.is_empty() {
         ""
     } else {
@@ -68,21 +72,19 @@ pub fn config(files: &[String], draft: &Draft, dependencies: &BTreeSet<String>) 
     )
 }
 
-/// Each seat's name, and its card.
+/// Returns the name and the card of each seat that a new project starts with.
 pub fn seats() -> [(&'static str, String); 4] {
     let card = |seat: &'static str| {
-        let (security, migrations) = if seat.starts_with("SR") {
-            ("native", "native")
-        } else {
-            ("unavailable", "author-required")
-        };
+        let is_senior = seat.starts_with("SR");
+        let security = if is_senior { "native" } else { "unavailable" };
+        let migrations = if is_senior { "native" } else { "author-required" };
         let card = serde_json::json!({"seat": seat, "capabilities": {SECURITY: security, MIGRATIONS: migrations}, "max_allowed_lane_scope": [], "forbidden_paths": []});
         (seat, format!("{card:#}\n"))
     };
     ["SR1", "SR2", "JR1", "JR2"].map(card)
 }
 
-/// The text with the rules that it lacks added at its end.
+/// Returns the text of a `.gitignore`, with those of lanelog's rules that it lacks added at its end.
 pub fn with_ignore_rules(text: &str, folder: &str) -> String {
     let rules = [format!("/{folder}/worktrees/"), format!("/{folder}/start/"), "/.lane".to_owned()];
     let missing: String = rules

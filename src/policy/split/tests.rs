@@ -7,7 +7,7 @@ fn words(text: &str) -> Vec<String> {
     text.split_whitespace().map(str::to_owned).collect()
 }
 
-/// Each kind of commit so many times, in turn.
+/// Makes a history that repeats the given commits, each an author and its paths, `times` times.
 fn history(kinds: &[(&str, &str)], times: usize) -> Vec<Touched> {
     let commit = |(author, paths): &(&str, &str)| Touched {
         author: (*author).to_owned(),
@@ -58,14 +58,12 @@ fn with_no_history_names_that_recur_across_layers_make_the_lanes() {
 
 #[test]
 fn history_outweighs_names_and_recent_people_outweigh_old_commits_and_bots() {
-    let (files, crossed) = (
-        words(SHOP),
-        [
-            ("a", "api/cart.py web/search/page.tsx"),
-            ("a", "api/search.py web/cart/page.tsx"),
-            FEATURES[2],
-        ],
-    );
+    let files = words(SHOP);
+    let crossed = [
+        ("a", "api/cart.py web/search/page.tsx"),
+        ("a", "api/search.py web/cart/page.tsx"),
+        FEATURES[2],
+    ];
     let bots = FEATURES.map(|(_, paths)| ("renovate[bot]", paths));
     for commits in [
         [history(&crossed, 200), history(&FEATURES, 300)].concat(),
@@ -117,8 +115,11 @@ fn only_what_no_lane_could_own_is_open_and_a_hub_has_a_steward() {
         commits: &history(&kinds, 20),
         ..Survey::default()
     });
-    let zones: Vec<_> =
-        draft.zones.iter().map(|it| (it.paths.join(" "), it.mode, it.steward.is_some())).collect();
+    let zones: Vec<_> = draft
+        .zones
+        .iter()
+        .map(|zone| (zone.paths.join(" "), zone.mode, zone.steward.is_some()))
+        .collect();
     let expected = [
         ("api/main.py", Mode::Escalate, true),
         ("db/migrations/", Mode::AppendOnly, false),

@@ -1,6 +1,7 @@
-//! A repository's folders and files.
+//! A repository's folders and files, as a tree whose nodes are named by their index.
 
 use std::collections::HashMap;
+use std::ops::Index;
 
 use crate::policy::lanes::Pattern;
 
@@ -8,19 +9,19 @@ pub(super) const ROOT: usize = 0;
 
 pub(super) struct Node<'a> {
     pub path: &'a str,
-    /// It comes before its children. The root is its own.
+    /// The folder that holds this node, which always has a lower index. The root is its own parent.
     pub parent: usize,
     pub is_file: bool,
-    /// At or under it.
+    /// The number of files at or under this node.
     pub files: usize,
-    /// Whether any lane may change it, so that it says nothing of who owns what.
+    /// Whether any lane may change this node, so that it says nothing of who owns what.
     pub is_shared: bool,
 }
 
 pub(super) struct Tree<'a> {
     pub nodes: Vec<Node<'a>>,
     by_path: HashMap<&'a str, usize>,
-    /// Each file by its own name and its folder's, unless another has the same two.
+    /// Each file by the last two parts of its path, or None where several files share those.
     by_ending: HashMap<&'a str, Option<usize>>,
 }
 
@@ -29,7 +30,7 @@ impl<'a> Node<'a> {
         self.path.rsplit('/').next().unwrap_or_default()
     }
 
-    /// Whether its path, as a pattern, means itself.
+    /// Whether the node's path can be written as a pattern that matches just that path.
     pub fn can_be_named(&self) -> bool {
         !self.path.contains(|c: char| c.is_whitespace() || "*?{},!\\\"\u{fffd}".contains(c))
             && Pattern::parse(&self.pattern()).is_ok()
@@ -44,8 +45,17 @@ fn folder_of(path: &str) -> &str {
     path.rsplit_once('/').map_or("", |(folder, _)| folder)
 }
 
+/// Returns the last two parts of a path.
 fn ending(path: &str) -> &str {
     path.rmatch_indices('/').nth(1).map_or(path, |(at, _)| &path[at + 1..])
+}
+
+impl<'a> Index<usize> for Tree<'a> {
+    type Output = Node<'a>;
+
+    fn index(&self, node: usize) -> &Node<'a> {
+        &self.nodes[node]
+    }
 }
 
 impl<'a> Tree<'a> {
@@ -72,7 +82,10 @@ impl<'a> Tree<'a> {
                     tree.nodes.len() - 1
                 });
             }
-            tree.by_ending.entry(ending(path)).and_modify(|it| *it = None).or_insert(Some(parent));
+            tree.by_ending
+                .entry(ending(path))
+                .and_modify(|file| *file = None)
+                .or_insert(Some(parent));
         }
         tree
     }
@@ -81,17 +94,18 @@ impl<'a> Tree<'a> {
         self.by_path.get(path.trim_matches('/')).copied()
     }
 
-    /// Where a path from history is today: itself, the folder that it was deleted from, or where it has moved to.
+    /// Finds where a path from history is today: the path itself, the folder that it was deleted from, or
+    /// the place that it has moved to. A shared node is never returned.
     pub fn place_of(&self, path: &str) -> Option<usize> {
-        let folder = || self.find(folder_of(path)).filter(|it| *it != ROOT);
+        let folder = || self.find(folder_of(path)).filter(|folder| *folder != ROOT);
         self.find(path)
             .or_else(folder)
             .or_else(|| *self.by_ending.get(ending(path))?)
-            .filter(|it| !self.nodes[*it].is_shared)
+            .filter(|node| !self[*node].is_shared)
     }
 
-    /// From the node itself up to the root.
-    pub fn line(&self, node: usize) -> impl Iterator<Item = usize> {
-        std::iter::successors(Some(node), |it| Some(self.nodes[*it].parent).filter(|_| *it != ROOT))
+    /// Yields the node itself, and then each folder above it up to the root.
+    pub fn ancestors(&self, node: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(Some(node), |&node| (node != ROOT).then(|| self[node].parent))
     }
 }
