@@ -9,7 +9,7 @@ use crate::error::{Code, Result};
 use crate::platform::env::Env;
 use crate::platform::paths;
 
-/// A program and its arguments. Never empty.
+/// A program and its arguments. The list is never empty.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "Vec<String>")]
 pub struct Argv(Vec<String>);
@@ -38,7 +38,7 @@ impl Argv {
             .map_err(|why| refuse(why).hint("give a command, such as \"make check\""))
     }
 
-    /// The command that does what the user's shell would do with a line that they typed.
+    /// Makes the command that does what the user's shell would do with a line that they typed.
     pub fn from_line(line: &str, env: &Env) -> Result<Self> {
         if line.trim().is_empty() || !shell_line::needs_shell(line) {
             return Self::split(line);
@@ -46,12 +46,12 @@ impl Argv {
         Ok(Self(vec![shell_line::users_shell(env), "-c".to_owned(), line.to_owned()]))
     }
 
-    /// A command from lanelog's own tables, whose words hold no spaces.
+    /// Splits a command from lanelog's own tables, whose words hold no spaces.
     pub fn of_words(words: &'static str) -> Self {
         Self(words.split(' ').map(str::to_owned).collect())
     }
 
-    /// The line that it hands to a shell, if that is all that it does.
+    /// Returns the line that this command hands to a shell, if it is just `SHELL -c LINE`.
     pub fn shell_line(&self) -> Option<&str> {
         match self.args() {
             [option, line] if option == "-c" && shell_line::is_shell(self.program()) => Some(line),
@@ -59,7 +59,7 @@ impl Argv {
         }
     }
 
-    /// The command as a person would type it.
+    /// Returns the command as a person would type it.
     pub fn as_typed(&self) -> String {
         self.shell_line().map_or_else(|| self.to_string(), str::to_owned)
     }
@@ -72,7 +72,7 @@ impl Argv {
         &self.0[0]
     }
 
-    /// With `from` replaced in each word.
+    /// Returns a copy with `from` replaced by `to` in each word.
     pub fn replacing(&self, from: &str, to: &str) -> Self {
         Self(self.0.iter().map(|word| word.replace(from, to)).collect())
     }
@@ -81,6 +81,7 @@ impl Argv {
         Self(vec![program.to_owned()]).with(self.args().to_vec())
     }
 
+    /// Returns a copy with `more` arguments at its end.
     pub fn with(&self, more: impl IntoIterator<Item = String>) -> Self {
         Self(self.0.iter().cloned().chain(more).collect())
     }
@@ -111,7 +112,7 @@ impl fmt::Display for Argv {
 pub struct Template(Argv);
 
 impl Template {
-    /// As [`Argv::from_line`]. A shell gets each placeholder's value as an argument, never as code.
+    /// Like [`Argv::from_line`]. A shell gets each placeholder's value as an argument, never as code.
     pub fn from_line(line: &str, env: &Env) -> Result<Self> {
         if line.trim().is_empty() || !shell_line::needs_shell(line) {
             return Argv::split(line).map(Self);
@@ -122,7 +123,7 @@ impl Template {
             return Ok(Self(Argv(vec![shell, "-c".to_owned(), script])));
         }
         if shell.ends_with("fish") {
-            // It has no `$1`.
+            // fish has no `$1`.
             shell = "sh".to_owned();
         }
         let start = Argv(vec![shell, "-c".to_owned(), script, "sh".to_owned()]);
@@ -151,22 +152,25 @@ impl Template {
 
     /// Refuses a placeholder that is not in `known`.
     pub fn check(&self, known: &[&str]) -> Result<()> {
-        self.filled(&known.iter().map(|name| (*name, (*name).to_owned())).collect::<Vec<_>>())
-            .map(drop)
+        let values: Vec<_> = known.iter().map(|name| (*name, (*name).to_owned())).collect();
+        self.substitute(&values)?;
+        Ok(())
     }
 
+    /// Replaces each placeholder with its value, and refuses a command that would not run as it reads.
     pub fn fill(&self, env: &Env, values: &[(&str, String)]) -> Result<Argv> {
         self.refuse_operators()?;
         if env.is_batch_file(self.program()) {
-            self.check_plain(values)?;
+            self.check_safe_for_batch_file(values)?;
         }
-        self.filled(values)
+        self.substitute(values)
     }
 
-    /// `cmd.exe` would take `&` or `%` in a value for its own, and no quoting stops that in every script.
-    fn check_plain(&self, values: &[(&str, String)]) -> Result<()> {
+    /// Refuses a value with a character such as `&` or `%`, which `cmd.exe` would act on. No quoting
+    /// prevents that in every script.
+    fn check_safe_for_batch_file(&self, values: &[(&str, String)]) -> Result<()> {
         let is_plain = |c: char| c.is_alphanumeric() || r" _-.,:=+@/\".contains(c);
-        let is_used = |name| self.0.0.iter().any(|word| word.contains(&format!("{{{name}}}")));
+        let is_used = |name| self.words().iter().any(|word| word.contains(&format!("{{{name}}}")));
         match values.iter().find(|(name, value)| is_used(name) && !value.chars().all(is_plain)) {
             Some((name, value)) => Err(Code::BadConfig
                 .because(format!("{} is a batch file, and {{{name}}} is `{value}`, which cmd.exe would not take as text", self.program()))
@@ -175,16 +179,18 @@ impl Template {
         }
     }
 
-    fn filled(&self, values: &[(&str, String)]) -> Result<Argv> {
+    fn substitute(&self, values: &[(&str, String)]) -> Result<Argv> {
         let words: Vec<String> =
-            self.0.0.iter().map(|word| fill_word(word, values)).collect::<Result<_>>()?;
+            self.words().iter().map(|word| fill_word(word, values)).collect::<Result<_>>()?;
         words.try_into().map_err(|why| Code::BadConfig.because(why))
     }
 }
 
-/// `{name}` is a placeholder and `{{name}}` is the text `{name}`. Other braces, and `${name}`, are text.
+/// Fills the placeholders in one word. `{name}` is a placeholder, and `{{name}}` is the text `{name}`.
+/// Other braces, and `${name}`, are text.
 fn fill_word(word: &str, values: &[(&str, String)]) -> Result<String> {
-    let (mut filled, mut rest) = (String::new(), word);
+    let mut filled = String::new();
+    let mut rest = word;
     while let Some((before, after)) = rest.split_once('{') {
         filled.push_str(before);
         if let Some((name, after)) =
@@ -219,7 +225,7 @@ fn value_of<'a>(name: &str, values: &'a [(&str, String)]) -> Result<&'a str> {
     Ok(value)
 }
 
-/// It goes on an engine's command line, where it must not pass for an option.
+/// Accepts one plain word for an engine's command line, where it must not pass for an option.
 pub fn word(text: &str) -> std::result::Result<String, &'static str> {
     let fits = text.starts_with(char::is_alphanumeric)
         && text.len() <= 200

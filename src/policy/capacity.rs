@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::config::{Config, HostLoad};
 use crate::platform::clock::Timestamp;
 
-/// A measure that could not be taken is None, and never throttles.
+/// One sample of the host's load. A measure that could not be taken is None, and never holds work back.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Load {
     pub at: Timestamp,
@@ -20,9 +20,9 @@ pub struct Load {
 /// The measure that is furthest from its soft limit towards its hard one.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Pressure {
-    /// Above 0, and 1 from the hard limit on.
+    /// How far the measure has gone: above 0 once past the soft limit, and 1 from the hard limit on.
     pub share: f64,
-    /// Such as `cpu 97%`.
+    /// The measure in words, such as `cpu 97%`.
     pub why: String,
 }
 
@@ -36,30 +36,34 @@ pub struct Capacity {
 }
 
 impl Load {
+    /// Returns the worst measure, or None if all are within their soft limits.
     pub fn pressure(&self, limits: &HostLoad) -> Option<Pressure> {
-        // Free memory presses as it falls, so its sign is turned.
-        let measures = [
-            self.cpu_pct
-                .map(|pct| (pct, limits.cpu_soft, limits.cpu_hard, format!("cpu {pct:.0}%"))),
-            self.free_mb.map(|mb| {
-                (
-                    -(mb as f64),
-                    -limits.ram_free_soft_mb,
-                    -limits.ram_free_hard_mb,
-                    format!("{mb} MB of memory free"),
-                )
-            }),
-            self.engine_processes.map(|n| {
-                (n as f64, limits.procs_soft, limits.procs_hard, format!("{n} engine processes"))
-            }),
-        ];
-        let pressure = |(value, soft, hard, why): (f64, f64, f64, String)| {
-            let share = if value >= hard { 1.0 } else { (value - soft) / (hard - soft) };
-            (share > 0.0).then_some(Pressure { share, why })
-        };
-        let all = measures.into_iter().flatten().filter_map(pressure).filter(|_| limits.enabled);
-        all.max_by(|one, other| one.share.total_cmp(&other.share))
+        if !limits.enabled {
+            return None;
+        }
+        let mut pressures = Vec::new();
+        if let Some(pct) = self.cpu_pct {
+            let share = share_of_range(pct, limits.cpu_soft, limits.cpu_hard);
+            pressures.push(Pressure { share, why: format!("cpu {pct:.0}%") });
+        }
+        if let Some(mb) = self.free_mb {
+            // Free memory presses as it falls, so every sign is turned.
+            let share =
+                share_of_range(-(mb as f64), -limits.ram_free_soft_mb, -limits.ram_free_hard_mb);
+            pressures.push(Pressure { share, why: format!("{mb} MB of memory free") });
+        }
+        if let Some(count) = self.engine_processes {
+            let share = share_of_range(count as f64, limits.procs_soft, limits.procs_hard);
+            pressures.push(Pressure { share, why: format!("{count} engine processes") });
+        }
+        pressures.retain(|pressure| pressure.share > 0.0);
+        pressures.into_iter().max_by(|one, other| one.share.total_cmp(&other.share))
     }
+}
+
+/// Returns how far `value` is on the way from `soft` to `hard`, which is at most 1.
+fn share_of_range(value: f64, soft: f64, hard: f64) -> f64 {
+    if value >= hard { 1.0 } else { (value - soft) / (hard - soft) }
 }
 
 impl Capacity {
@@ -72,7 +76,7 @@ impl Capacity {
         }
     }
 
-    /// Of an engine that has this many `slots`.
+    /// Returns how many of an engine's `slots` may be used under the current load.
     pub fn usable(&self, slots: u32) -> u32 {
         let spare = f64::from(slots.saturating_sub(self.min_parallel));
         slots - self.pressure.as_ref().map_or(0, |pressure| (spare * pressure.share).round() as u32)
@@ -86,8 +90,8 @@ mod tests {
 
     #[test]
     fn slots_shrink_in_a_line_from_soft_to_hard_and_never_below_the_least() {
-        let (config, at) =
-            (Document::default().config().unwrap(), Timestamp::from_unix_seconds(0).unwrap());
+        let config = Document::default().config().unwrap();
+        let at = Timestamp::from_unix_seconds(0).unwrap();
         let usable = |cpu_pct, free_mb, engine_processes, slots| {
             Capacity::new(&config, Some(&Load { at, cpu_pct, free_mb, engine_processes }))
                 .usable(slots)

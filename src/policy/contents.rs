@@ -12,7 +12,7 @@ use super::toolchain::is_one_of;
 pub enum Reason {
     Virtualenv,
     PackageStore,
-    /// A tool makes it again whenever it is needed.
+    /// A tool makes the file again whenever it is needed.
     Cache,
     MachineOnly,
     NotEdited,
@@ -24,7 +24,7 @@ pub enum Reason {
 }
 
 impl Reason {
-    /// Whether the rest may depend on it so much that a person must decide.
+    /// Whether the rest of the work may depend on the file, so that a person must decide.
     pub fn holds_the_work(self) -> bool {
         matches!(self, Self::HoldsKey | Self::TooLarge)
     }
@@ -47,7 +47,7 @@ impl fmt::Display for Reason {
 }
 
 #[rustfmt::skip]
-const STORES: &[&str] = &[
+const PACKAGE_STORES: &[&str] = &[
     "node_modules", ".pnpm-store", ".pnpm", ".npm", "_cacache", ".yarn-cache", ".bun", ".uv-cache", ".m2", "site-packages",
     "bower_components",
 ];
@@ -65,14 +65,15 @@ const MACHINE_ONLY: &[&str] = &[
     "settings.local.json", "local.properties", ".direnv", "CMakeCache.txt", "*.orig", "*.rej",
 ];
 
+/// Words that mark a name such as `.env.example` as something other than a real env file.
 #[rustfmt::skip]
 const EXAMPLES: &[&str] = &["example", "examples", "sample", "template", "tmpl", "dist", "defaults", "schema", "ts", "js"];
 
-/// For a folder that the target does not have. `holds` says whether a name is in it.
+/// Returns why a new folder stays out of a commit, if it does. `holds` says whether a name is in the folder.
 pub fn of_new_folder(name: &str, holds: impl Fn(&str) -> bool) -> Option<Reason> {
     if holds("pyvenv.cfg") || holds("conda-meta") {
         Some(Reason::Virtualenv)
-    } else if STORES.contains(&name) {
+    } else if PACKAGE_STORES.contains(&name) {
         Some(Reason::PackageStore)
     } else if holds("CACHEDIR.TAG") || is_one_of(name, CACHES) {
         Some(Reason::Cache)
@@ -81,15 +82,15 @@ pub fn of_new_folder(name: &str, holds: impl Fn(&str) -> bool) -> Option<Reason>
     }
 }
 
-/// For a file that the target does not have. `start` is its first bytes, as text.
+/// Returns why a new file stays out of a commit, if it does. `start` is the file's first bytes, as text.
 pub fn of_new_file(name: &str, start: &str) -> Option<Reason> {
     let is_key_file = ["-----BEGIN ", "PuTTY-User-Key-File", "{", "Bag Attributes"]
         .iter()
         .any(|opening| start.trim_start().starts_with(opening));
-    // A compiled program, or a core dump. The second is a Mach-O header, once it has been read as text.
-    let is_compiled = ["\x7fELF", "\u{fffd}\u{fffd}\u{fffd}\u{fffd}\x0c\0\0\x01"]
-        .iter()
-        .any(|it| start.starts_with(it));
+    // These are the headers of a compiled program or a core dump, as they look once read as text.
+    const ELF: &str = "\x7fELF";
+    const MACH_O: &str = "\u{fffd}\u{fffd}\u{fffd}\u{fffd}\x0c\0\0\x01";
+    let is_compiled = start.starts_with(ELF) || start.starts_with(MACH_O);
     if is_one_of(name, CACHES) {
         Some(Reason::Cache)
     } else if is_one_of(name, MACHINE_ONLY) || is_compiled {
@@ -108,7 +109,7 @@ fn is_env_file(name: &str) -> bool {
         && !name.split(['.', '-', '_']).any(|word| EXAMPLES.contains(&word))
 }
 
-/// How many private keys a text holds. An opening line with no key after it, as in a parser, is none.
+/// Counts the private keys in a text. An opening line with no key after it, as in a parser, is not counted.
 pub fn private_keys(text: &str) -> usize {
     let is_key = |after: &str| {
         let is_base64 = |c: char| c.is_ascii_alphanumeric() || "+/=".contains(c);
@@ -121,7 +122,9 @@ pub fn private_keys(text: &str) -> usize {
     let mut count = 0;
     for (at, opening) in openings.iter().flat_map(|opening| text.match_indices(opening)) {
         let marker = text[..at].rsplit("-----").next().unwrap_or_default();
-        count += usize::from(!marker.starts_with("END ") && is_key(&text[at + opening.len()..]));
+        if !marker.starts_with("END ") && is_key(&text[at + opening.len()..]) {
+            count += 1;
+        }
     }
     count
 }

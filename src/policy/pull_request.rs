@@ -8,7 +8,7 @@ use crate::events::LaneName;
 
 pub const WORKFLOW_PATH: &str = ".github/workflows/lanelog-gate.yml";
 
-/// `folder` is `LANELOG_DIR`, which has been checked to be a plain name.
+/// Returns the text of the workflow. `folder` is `LANELOG_DIR`, which has been checked to be a plain name.
 pub fn workflow(folder: Option<&str>) -> String {
     let text = include_str!("pull_request.yml").replace("@VERSION@", env!("CARGO_PKG_VERSION"));
     let env =
@@ -16,7 +16,7 @@ pub fn workflow(folder: Option<&str>) -> String {
     text.replace("        env:\n", &format!("        env:\n{env}"))
 }
 
-/// The lane that exactly one label names. No label, no pass.
+/// Returns the lane that a pull request's labels name. Exactly one label must name a lane.
 pub fn lane_from_labels(json: &str, prefix: &str) -> Result<LaneName> {
     #[derive(Deserialize)]
     #[serde(untagged)]
@@ -29,12 +29,13 @@ pub fn lane_from_labels(json: &str, prefix: &str) -> Result<LaneName> {
             .because(why)
             .hint(format!("give the pull request exactly one `{prefix} NAME` label"))
     };
-    let labels: Vec<Label> = serde_json::from_str(json)
-        .map_err(|why| refuse(format!("--labels-json is not a list of labels: {why}")))?;
-    let lane = |(Label::Name(name) | Label::Whole { name }): &Label| {
-        name.split_at_checked(prefix.len())
-            .filter(|(start, _)| start.eq_ignore_ascii_case(prefix))
-            .map(|(_, lane)| lane.trim().to_owned())
+    let labels: Vec<Label> = serde_json::from_str(json).map_err(|cause| {
+        refuse("--labels-json is not a list of labels".to_owned()).caused_by(cause)
+    })?;
+    let lane = |label: &Label| {
+        let (Label::Name(name) | Label::Whole { name }) = label;
+        let (start, lane) = name.split_at_checked(prefix.len())?;
+        start.eq_ignore_ascii_case(prefix).then(|| lane.trim().to_owned())
     };
     match labels.iter().filter_map(lane).collect::<Vec<_>>().as_slice() {
         [] => Err(refuse("no label names a lane, so nothing was checked".to_owned())),
@@ -48,13 +49,13 @@ pub fn lane_from_labels(json: &str, prefix: &str) -> Result<LaneName> {
     }
 }
 
-/// The workflow command that marks a file in the pull request's diff.
+/// Returns the workflow command that marks a file in the pull request's diff.
 pub fn annotation(violation: &Violation) -> String {
-    let data = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
-    let file = data(&violation.path).replace(':', "%3A").replace(',', "%2C");
+    let escape = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
+    let file = escape(&violation.path).replace(':', "%3A").replace(',', "%2C");
     let Violation { rule, owner, fix, .. } = violation;
     format!(
         "::error file={file},title=Out of lane::{}",
-        data(&format!("{rule}. It belongs to {owner}; {fix}."))
+        escape(&format!("{rule}. It belongs to {owner}; {fix}."))
     )
 }

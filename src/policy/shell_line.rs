@@ -24,7 +24,7 @@ pub fn is_built_in(word: &str) -> bool {
     BUILT_IN.contains(&word)
 }
 
-/// `$SHELL`, unless that is something like `nologin`.
+/// Returns `$SHELL`, or `sh` if that is unset or is something like `nologin`.
 pub fn users_shell(env: &Env) -> String {
     let shell = env.get("SHELL").and_then(|shell| shell.to_str());
     shell.filter(|shell| is_shell(shell)).unwrap_or("sh").to_owned()
@@ -44,7 +44,9 @@ pub fn needs_shell(line: &str) -> bool {
     let mut in_braces = false;
     while let Some(c) = chars.next() {
         match (open_quote, c) {
-            (None | Some('"'), '\\') => drop(chars.next()),
+            (None | Some('"'), '\\') => {
+                chars.next();
+            }
             (None | Some('"'), '$' | '`') => return true,
             (None, '\'' | '"') => open_quote = Some(c),
             (None, '&' | '|' | ';' | '<' | '>' | '\n' | '*' | '?' | '[' | '(') => return true,
@@ -95,13 +97,14 @@ pub fn with_arguments(line: &str) -> (String, Vec<String>) {
     (script, placeholders)
 }
 
-/// A word that was surely meant for a shell. `find -exec` takes a `;` of its own.
+/// Finds a word such as `&&` that was surely meant for a shell. `find -exec` takes a `;` of its own.
 pub fn stray_operator(words: &[String]) -> Option<&str> {
     let is_find = words.iter().any(|word| word.starts_with("-exec"));
     let mut operators = words.iter().map(String::as_str).filter(|word| OPERATORS.contains(word));
     operators.find(|operator| !(is_find && *operator == ";"))
 }
 
+/// Splits `text` at the first `close`, if what comes before that is a placeholder's name.
 pub(super) fn name_until<'a>(text: &'a str, close: &str) -> Option<(&'a str, &'a str)> {
     let is_name =
         |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphabetic() || c == '_');

@@ -6,12 +6,13 @@ use crate::platform::git::{Branch, Branches};
 
 pub const USUAL: [&str; 3] = ["main", "master", "trunk"];
 
-/// `land.target`, else origin's default branch, else `main`, `master` or `trunk`, else the main checkout's.
+/// Chooses the target. That is `land.target`, else origin's default branch, else `main`, `master` or
+/// `trunk`, else the branch that the main checkout is on.
 pub fn choose(configured: Option<&Branch>, branches: &Branches) -> Result<Branch> {
     if branches.local.is_empty() {
         return Err(no_commits());
     }
-    let chosen = settled(configured, branches).or(branches.checked_out.as_ref());
+    let chosen = named_or_usual(configured, branches).or(branches.checked_out.as_ref());
     let choose_one = "lanelog config set land.target BRANCH";
     match chosen {
         Some(target) if branches.local.contains_key(target) => Ok(target.clone()),
@@ -27,12 +28,15 @@ pub fn choose(configured: Option<&Branch>, branches: &Branches) -> Result<Branch
     }
 }
 
-/// Whether only the checkout decides, among several branches.
+/// Whether [`choose`] would pick one of several branches only because it is checked out.
 pub fn is_guess(configured: Option<&Branch>, branches: &Branches) -> bool {
-    settled(configured, branches).is_none() && branches.local.len() > 1
+    named_or_usual(configured, branches).is_none() && branches.local.len() > 1
 }
 
-fn settled<'a>(configured: Option<&'a Branch>, branches: &'a Branches) -> Option<&'a Branch> {
+fn named_or_usual<'a>(
+    configured: Option<&'a Branch>,
+    branches: &'a Branches,
+) -> Option<&'a Branch> {
     let usual = |name| branches.local.keys().find(|branch| branch.to_string() == name);
     configured.or(branches.origin_default.as_ref()).or_else(|| USUAL.into_iter().find_map(usual))
 }

@@ -1,5 +1,8 @@
-//! Rules about a gate: its commands, which files are its `recipe`, what its `output` says of a
-//! failure, which `test_names` a change removes, and the `proposal` of one for a new project.
+//! Rules about a gate, which is the user's test command.
+//!
+//! `recipe` finds the files that decide what a gate runs, so that work cannot pass by weakening them.
+//! `test_names` lists the tests that a change deletes. `output` tells a fault of the machine from a fault
+//! of the code, and `proposal` suggests a gate for a project that has none.
 
 pub mod output;
 pub mod proposal;
@@ -17,7 +20,7 @@ use super::argv::Argv;
 #[serde(from = "Stored", into = "Stored")]
 pub struct GateCommand {
     pub argv: Argv,
-    /// From the repository's root, which itself is the empty string.
+    /// The folder, relative to the repository's root. The root itself is the empty string.
     pub folder: String,
 }
 
@@ -34,7 +37,7 @@ impl GateCommand {
         Self { argv, folder: String::new() }
     }
 
-    /// The program that it starts first, unless only a shell can tell.
+    /// Returns the program that the command starts first, or None if only a shell can tell.
     pub fn program(&self) -> Option<String> {
         let Some(line) = self.argv.shell_line() else {
             return Some(self.argv.program().to_owned());
@@ -57,7 +60,8 @@ impl From<Stored> for GateCommand {
 }
 
 impl From<GateCommand> for Stored {
-    fn from(GateCommand { argv, folder }: GateCommand) -> Self {
+    fn from(command: GateCommand) -> Self {
+        let GateCommand { argv, folder } = command;
         if folder.is_empty() {
             Self::AtRoot(argv)
         } else {

@@ -36,15 +36,16 @@ const UNKNOWN_HOST: &[&str] = &[
     "name or service not known", "no such host", "dns error",
 ];
 
-/// A program that was not found. A relative path does not count, since that is a file of the commit.
+/// Returns the name of a program that was not found. A relative path does not count, since that is a
+/// file of the commit.
 pub fn missing_program(output: &str) -> Option<String> {
     static PATTERNS: LazyLock<Vec<Regex>> =
-        LazyLock::new(|| NOT_FOUND.iter().filter_map(|it| Regex::new(it).ok()).collect());
+        LazyLock::new(|| NOT_FOUND.iter().filter_map(|pattern| Regex::new(pattern).ok()).collect());
     let found = PATTERNS.iter().flat_map(|pattern| pattern.captures_iter(output));
     found.map(|found| found[1].to_owned()).find(|name| name.starts_with('/') || !name.contains('/'))
 }
 
-/// The lines that say that the system refused something.
+/// Returns the lines which say that the system refused something.
 pub fn denials(output: &str) -> impl Iterator<Item = &str> {
     output.lines().filter(|line| {
         let lowercase = line.to_lowercase();
@@ -54,8 +55,8 @@ pub fn denials(output: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-/// The path that such a line is about, if it leaves the current folder. The line's first word is
-/// only the program that speaks.
+/// Returns the path that a line from [`denials`] is about, if that path leaves the current folder. The
+/// line's first word is skipped, since it is the program that complains.
 pub fn path_in(denial: &str) -> Option<&str> {
     let words = denial.split(|c: char| c.is_whitespace() || "'\"`‘’:,()".contains(c)).skip(1);
     words.filter(|word| word.starts_with('/') || word.starts_with("../")).last()

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex_lite::Regex;
 
 use crate::platform::git::CommitFiles;
-use crate::policy::toolchain::{is_one_of, split};
+use crate::policy::toolchain::{file_name, is_one_of, split};
 
 #[rustfmt::skip]
 const SOURCES: &[&str] = &[
@@ -27,7 +27,7 @@ pub fn is_in_test_folder(path: &str) -> bool {
 }
 
 pub fn has_a_tests_name(path: &str) -> bool {
-    let name = split(path).1;
+    let name = file_name(path);
     let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
     let usual = ["test", "tests", "test_*", "*_test", "*.test", "*.spec", "*_spec", "*Test"];
     is_one_of(stem, &usual)
@@ -42,30 +42,31 @@ pub fn is_worth_reading(path: &str) -> bool {
     is_one_of(path, SOURCES) && (is_test_file(path) || path.ends_with(".rs"))
 }
 
-fn names(text: &str) -> BTreeSet<&str> {
+fn tests_in(text: &str) -> BTreeSet<&str> {
     static PATTERNS: LazyLock<Vec<Regex>> =
-        LazyLock::new(|| TESTS.iter().filter_map(|it| Regex::new(it).ok()).collect());
+        LazyLock::new(|| TESTS.iter().filter_map(|pattern| Regex::new(pattern).ok()).collect());
     let found = PATTERNS.iter().flat_map(|pattern| pattern.captures_iter(text));
     found.filter_map(|found| Some(found.get(1)?.as_str())).collect()
 }
 
-/// Each test file that is gone, and each test that is gone from a file that stays, as `path: name`.
-/// One that has only moved does not count.
+/// Lists each test file that is gone, and each test that is gone from a file that stays, as `path: name`.
+/// A test or file that has only moved does not count.
 pub fn deleted(changed: &[String], before: &CommitFiles, after: &CommitFiles) -> Vec<String> {
     let mut arrived = BTreeSet::<&str>::new();
     for path in changed {
-        arrived.extend(names(after.text(path)).difference(&names(before.text(path))).copied());
+        arrived
+            .extend(tests_in(after.text(path)).difference(&tests_in(before.text(path))).copied());
     }
     let mut deleted = Vec::new();
     for path in changed {
         let Some(old) = before.get(path) else { continue };
-        let had = names(&old.text);
-        let has = names(after.text(path));
+        let had = tests_in(&old.text);
+        let has = tests_in(after.text(path));
         let gone: Vec<&str> =
-            had.difference(&has).filter(|it| !arrived.contains(*it)).copied().collect();
+            had.difference(&has).filter(|name| !arrived.contains(*name)).copied().collect();
         let has_moved = changed.iter().any(|other| {
-            let has_its_name = split(other).1 == split(path).1 && !before.has(other);
-            after.get(other).is_some_and(|it| it.id == old.id || has_its_name)
+            let has_its_name = file_name(other) == file_name(path) && !before.has(other);
+            after.get(other).is_some_and(|file| file.id == old.id || has_its_name)
         });
         if after.has(path) || !is_test_file(path) || gone.len() < had.len() {
             deleted.extend(gone.iter().map(|name| format!("{path}: {name}")));
@@ -95,7 +96,7 @@ mod tests {
             ("x.test.js", ""),
         ]);
         let changed: BTreeSet<&str> =
-            before.under("").chain(after.under("")).map(|it| it.0).collect();
+            before.under("").chain(after.under("")).map(|(path, _)| path).collect();
         let changed: Vec<String> = changed.into_iter().map(str::to_owned).collect();
         assert_eq!(
             deleted(&changed, &before, &after),

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Commands, Project, split};
+use super::{Commands, Project, file_name};
 use crate::policy::argv::Argv;
 
 const DEPENDENCY_KEYS: [&str; 4] =
@@ -13,10 +13,12 @@ fn parse(manifest: &str) -> Value {
     serde_json::from_str(manifest).unwrap_or_default()
 }
 
-/// Whether the project's `packageManager` is this one.
-pub fn names(project: &Project, manager: &str) -> bool {
+/// Whether the project's `packageManager` field names `manager`.
+pub fn declares_manager(project: &Project, manager: &str) -> bool {
     let manifest = parse(project.text("package.json"));
-    manifest["packageManager"].as_str().is_some_and(|it| it.starts_with(&format!("{manager}@")))
+    manifest["packageManager"]
+        .as_str()
+        .is_some_and(|field| field.starts_with(&format!("{manager}@")))
 }
 
 pub fn is_workspace(project: &Project) -> bool {
@@ -53,7 +55,7 @@ pub fn yarn(project: &Project) -> Commands {
     install(project, "yarn install --immutable", "yarn install --no-immutable")
 }
 
-/// It copies, since hard links would join every copy of a dependency.
+/// bun is told to copy, since hard links would join every desk's copy of a dependency.
 pub fn bun(project: &Project) -> Commands {
     install(
         project,
@@ -62,16 +64,17 @@ pub fn bun(project: &Project) -> Commands {
     )
 }
 
+/// Picks the `locked` or the `unlocked` command, or none if the project has nothing to install.
 fn install(project: &Project, locked: &'static str, unlocked: &'static str) -> Commands {
     let own = parse(project.text("package.json"));
     let mut manifests = vec![own];
     if is_workspace(project) {
         let members = project.files.under(project.folder);
-        let members = members.filter(|(path, _)| split(path).1 == "package.json");
+        let members = members.filter(|(path, _)| file_name(path) == "package.json");
         manifests.extend(members.map(|(path, _)| parse(project.files.text(path))));
     }
     let read_sources = manifests.iter().any(reads_sources);
-    let has_dependencies = manifests.iter().any(|it| requirements(it).next().is_some());
+    let has_dependencies = manifests.iter().any(|manifest| requirements(manifest).next().is_some());
     if !(project.is_locked || has_dependencies || read_sources || manifests.len() > 1) {
         return Commands::default();
     }
@@ -79,15 +82,17 @@ fn install(project: &Project, locked: &'static str, unlocked: &'static str) -> C
     Commands { read_sources, ..Commands::only(Argv::of_words(words)) }
 }
 
-/// The version or place that the manifest asks for, of each dependency.
+/// Returns the version or path that the manifest asks for, for each dependency.
 fn requirements(manifest: &Value) -> impl Iterator<Item = &str> {
     let sections = DEPENDENCY_KEYS.iter().filter_map(|key| manifest[key].as_object());
     sections.flat_map(|section| section.values()).filter_map(Value::as_str)
 }
 
-/// husky's script only sets up git hooks, which no gate needs.
+/// Whether an install runs or copies the project's own files. husky's script does not count, since it
+/// only sets up git hooks, which no gate needs.
 fn reads_sources(manifest: &Value) -> bool {
     let mut scripts = INSTALL_SCRIPTS.iter().filter_map(|name| manifest["scripts"][name].as_str());
     scripts.any(|script| !["husky", "husky install"].contains(&script.trim()))
-        || requirements(manifest).any(|it| it.starts_with("file:") || it.starts_with('.'))
+        || requirements(manifest)
+            .any(|wanted| wanted.starts_with("file:") || wanted.starts_with('.'))
 }

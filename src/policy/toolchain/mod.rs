@@ -41,29 +41,31 @@ pub struct Toolchain {
     pub language: Language,
     /// The files that pin a project's dependencies, and so mark it as this toolchain's.
     pub lockfiles: &'static [&'static str],
-    /// The files that declare them. A name may hold one `*`.
+    /// The files that declare a project's dependencies. A name may hold one `*`.
     pub manifests: &'static [&'static str],
     /// Other files of a project that change what is installed.
     pub settings: &'static [&'static str],
     /// Whether a project with no lockfile is this toolchain's.
     pub claims: fn(&Project) -> bool,
+    /// Returns the commands that install a project.
     pub commands: fn(&Project) -> Commands,
-    /// A variable that keeps it off the network.
+    /// A variable, with its value, that keeps the tool off the network.
     pub offline: Option<(&'static str, &'static str)>,
     /// What an install puts in the project, the main folder first.
     pub dependencies: &'static [&'static str],
-    /// The folder beside the manifest that its builds fill.
+    /// The folder beside the manifest that the tool's builds fill.
     pub build_folder: Option<&'static str>,
     pub caches: &'static [Cache],
-    /// The user's own settings for it, which name their registries and their version of it.
+    /// The user's settings files for the tool, which name their registries and their version of it.
     pub user_settings: &'static [Place],
-    /// The variables that do the same. A worker gets them too.
+    /// The variables in which the user may make the same settings. A worker gets these too.
     pub variables: &'static [&'static str],
-    /// Variables that are always set for it.
+    /// The variables that lanelog always sets for the tool.
     pub fixed: &'static [(&'static str, Fixed)],
-    /// Variables that send its output to a place that desks would share, each with the desk's own.
+    /// The variables that could send the tool's output to a place that desks would share. Each comes with
+    /// the folder at the desk that it is made to name.
     pub outputs: &'static [(&'static str, &'static str)],
-    /// Its usual test command.
+    /// The usual test command.
     pub test: &'static str,
 }
 
@@ -71,7 +73,7 @@ pub struct Toolchain {
 #[derive(Debug)]
 pub enum Fixed {
     Is(&'static str),
-    /// This option is added to the user's own, which may also stand in a settings file.
+    /// This option is added to the user's own value, which may come from the given settings file.
     Adds(&'static str, Option<&'static Place>),
     /// The path of one of the user's caches.
     Names(&'static Cache),
@@ -80,12 +82,12 @@ pub enum Fixed {
 /// How one project is installed.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Commands {
-    /// Tried first, and off the network. If the caches are warm it succeeds, and is all that runs.
+    /// A command that is tried first, off the network. If the caches are warm it succeeds, and nothing else runs.
     pub from_cache: Option<Argv>,
     pub steps: Vec<Argv>,
-    /// Fails if the lockfile does not match the manifest, where `steps` would not notice.
+    /// A command that fails if the lockfile does not match the manifest, where `steps` would not notice.
     pub check_lockfile: Option<Argv>,
-    /// Whether they run or copy the project's own code, so that any edit can change the result.
+    /// Whether the commands run or copy the project's own code, so that any edit can change the result.
     pub read_sources: bool,
     /// Files of the commit that the manifests bring in, by their whole paths.
     pub included: Vec<String>,
@@ -98,17 +100,17 @@ impl Commands {
 }
 
 impl Toolchain {
-    /// Whether a path of the repository is something that its install makes.
+    /// Whether a path of the repository is something that this toolchain's install makes.
     pub fn installs(&self, path: &str) -> bool {
         let (folder, name) = split(path);
-        let with_parent = join(split(folder).1, name);
+        let with_parent = join(file_name(folder), name);
         is_one_of(name, self.dependencies)
             || self.dependencies.contains(&with_parent.as_str())
             || self.lockfiles.contains(&name)
     }
 }
 
-/// `names` may each hold one `*`.
+/// Whether `name` matches one of `names`, each of which may hold one `*`.
 pub fn is_one_of(name: &str, names: &[&str]) -> bool {
     names.iter().any(|wanted| match wanted.split_once('*') {
         Some((start, end)) => name.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),
@@ -116,9 +118,14 @@ pub fn is_one_of(name: &str, names: &[&str]) -> bool {
     })
 }
 
-/// The folder and the name of a path in a repository. The root is the empty string.
+/// Splits a path in a repository into its folder and its name. The root is the empty string.
 pub fn split(path: &str) -> (&str, &str) {
     path.rsplit_once('/').unwrap_or(("", path))
+}
+
+pub fn file_name(path: &str) -> &str {
+    let (_, name) = split(path);
+    name
 }
 
 pub fn join(folder: &str, name: &str) -> String {

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex_lite::Regex;
 
-use super::{TOOLCHAINS, is_one_of, split};
+use super::{TOOLCHAINS, file_name, is_one_of, split};
 use crate::platform::git::CommitFiles;
 
 /// Besides the manifests, these are the files in which projects name such paths.
@@ -25,11 +25,14 @@ pub struct Neighbour {
     pub name: String,
 }
 
+/// Whether [`neighbours`] needs the text of a file.
 pub fn is_worth_reading(path: &str) -> bool {
-    let name = split(path).1;
-    is_one_of(name, SETTINGS) || TOOLCHAINS.iter().any(|it| is_one_of(name, it.manifests))
+    let name = file_name(path);
+    is_one_of(name, SETTINGS)
+        || TOOLCHAINS.iter().any(|toolchain| is_one_of(name, toolchain.manifests))
 }
 
+/// Returns every neighbour that the files of a commit name.
 pub fn neighbours(files: &CommitFiles) -> BTreeSet<Neighbour> {
     let mut found = BTreeSet::new();
     for (path, file) in files.under("").filter(|(_, file)| file.text.contains("../")) {
@@ -37,13 +40,15 @@ pub fn neighbours(files: &CommitFiles) -> BTreeSet<Neighbour> {
         found.extend(named_in(&file.text, folder));
         // A script may mean its paths from the root, where it is run.
         if name.ends_with(".sh") && !file.is_link() {
-            found.extend(named_in(&file.text, "").into_iter().filter(|it| it.levels == 1));
+            found.extend(
+                named_in(&file.text, "").into_iter().filter(|neighbour| neighbour.levels == 1),
+            );
         }
     }
     found
 }
 
-/// Those that a text names, whose relative paths start in `folder`.
+/// Returns the neighbours that a text names, given that its relative paths start in `folder`.
 pub fn named_in(text: &str, folder: &str) -> Vec<Neighbour> {
     static CLIMB: LazyLock<Option<Regex>> =
         LazyLock::new(|| Regex::new(r#"((?:\.\./)+)([^\s/\\"'`:;,()<>{}\[\]*$|&]+)"#).ok());

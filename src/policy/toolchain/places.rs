@@ -12,7 +12,7 @@ pub enum Place {
     /// The value of a key in a settings file whose lines read `key=value` or `key: value`.
     Setting(&'static Place, &'static str),
     Home(&'static str),
-    /// Below the system's usual folder for caches, data or settings.
+    /// This variant and the next two are paths below the system's usual folder for caches, data and settings.
     Caches(&'static str),
     Data(&'static str),
     Config(&'static str),
@@ -34,14 +34,14 @@ pub enum Use {
 #[derive(Debug)]
 pub struct Cache {
     pub holds: Use,
-    /// The first of these that is known counts.
+    /// The places where the cache may be. The first one that resolves to a path is used.
     pub places: &'static [Place],
-    /// Its parts, if it is not the whole of that place.
+    /// The folders in that place that make up the cache. If this is empty, the whole place does.
     pub parts: &'static [&'static str],
 }
 
 impl Place {
-    /// `read` gives the text of a file.
+    /// Resolves the place to an absolute path. `read` returns the text of a file.
     pub fn find(&self, env: &Env, read: &dyn Fn(&Path) -> String) -> Option<PathBuf> {
         let path = match self {
             Self::Variable(name, rest) => env.path(name)?.join(rest),
@@ -54,7 +54,7 @@ impl Place {
         path.has_root().then(|| path.components().collect())
     }
 
-    /// The value of a key in the settings file that this names.
+    /// Returns the value of `key` in the settings file at this place.
     pub fn setting(&self, key: &str, env: &Env, read: &dyn Fn(&Path) -> String) -> Option<String> {
         value_of(key, &read(&self.find(env, read)?)).map(str::to_owned)
     }
@@ -67,6 +67,7 @@ fn value_of<'a>(key: &str, settings: &'a str) -> Option<&'a str> {
 }
 
 impl Cache {
+    /// Returns the paths of this cache on the user's machine. `read` returns the text of a file.
     pub fn find(&self, env: &Env, read: &dyn Fn(&Path) -> String) -> Vec<PathBuf> {
         let Some(top) = self.places.iter().find_map(|place| place.find(env, read)) else {
             return Vec::new();

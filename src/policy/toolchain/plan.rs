@@ -5,14 +5,15 @@ use std::path::Path;
 
 use super::project::Project;
 use super::{
-    Commands, Fixed, Language, TOOLCHAINS, Toolchain, is_one_of, javascript, join, python, split,
+    Commands, Fixed, Language, TOOLCHAINS, Toolchain, file_name, is_one_of, javascript, join,
+    python, split,
 };
 use crate::events::Digest;
 use crate::platform::env::Env;
 use crate::platform::git::CommitFiles;
 
-/// Folders whose manifests are seldom the project's own. One there counts only if the user has
-/// installed it in their checkout, as does one that lies deeper than [`DEPTH`].
+/// Folders whose manifests are seldom the project's own. A project in one of them, or deeper than
+/// [`DEPTH`], counts only if the user has installed it in their checkout.
 #[rustfmt::skip]
 const SIDE_FOLDERS: &[&str] = &[
     "bench", "benches", "benchmark", "benchmarks", "demo", "demos", "doc", "docs", "example", "examples", "fixture",
@@ -32,28 +33,29 @@ pub struct Host<'a> {
 #[derive(Clone, Debug)]
 pub struct Install {
     pub toolchain: &'static Toolchain,
-    /// From the repository's root, which itself is the empty string.
+    /// The project's folder, relative to the repository's root. The root itself is the empty string.
     pub folder: String,
     pub commands: Commands,
-    /// Changes whenever the lockfile, a manifest or a setting does.
+    /// A digest that changes whenever the lockfile, a manifest or a setting does.
     pub inputs: Digest,
-    /// False if the toolchain's program is not on this machine.
+    /// Whether the toolchain's program is on this machine.
     pub can_run: bool,
+    /// The project's usual test command.
     pub test: String,
 }
 
 impl Install {
-    /// Tells it from the other installs of its commit.
+    /// Returns a name that tells this install from the others of its commit.
     pub fn key(&self) -> String {
         format!("{}:{}", self.toolchain.name, self.folder)
     }
 
-    /// The folder that it fills, from the repository's root.
+    /// Returns the folder that this install fills, relative to the repository's root.
     pub fn dependency_folder(&self) -> Option<String> {
         self.toolchain.dependencies.first().map(|name| join(&self.folder, name))
     }
 
-    /// The variables that its tool needs. `read` gives the text of a file in the user's home.
+    /// Returns the variables that the tool needs. `read` returns the text of a file in the user's home.
     pub fn variables(&self, env: &Env, read: &dyn Fn(&Path) -> String) -> Vec<(&str, String)> {
         let mut variables = Vec::new();
         for (name, fixed) in self.toolchain.fixed {
@@ -61,7 +63,8 @@ impl Install {
                 Fixed::Is(value) => (*value).to_owned(),
                 Fixed::Adds(option, file) => {
                     let in_file = || file.as_ref()?.setting(name, env, read);
-                    let own = env.get(name).map(|it| it.display().to_string()).or_else(in_file);
+                    let own =
+                        env.get(name).map(|value| value.display().to_string()).or_else(in_file);
                     let own = own.unwrap_or_default().replace(option, "");
                     format!("{} {option}", own.trim()).trim().to_owned()
                 }
@@ -78,13 +81,13 @@ impl Install {
 
 /// Whether [`plan`] needs the text of a file.
 pub fn is_worth_reading(path: &str) -> bool {
-    let name = split(path).1;
+    let name = file_name(path);
     ["uv.lock", "poetry.lock", "yarn.lock"].contains(&name)
         || TOOLCHAINS.iter().any(|toolchain| is_one_of(name, toolchain.manifests))
         || python::looks_like_requirements(path)
 }
 
-/// Each project comes before those inside it.
+/// Returns an install for each project of a commit. A project comes before those inside it.
 pub fn plan(files: &CommitFiles, host: &Host) -> Vec<Install> {
     let mut installs = Vec::<Install>::new();
     for language in
@@ -100,10 +103,10 @@ pub fn plan(files: &CommitFiles, host: &Host) -> Vec<Install> {
             let mut project = Project { files, folder, is_locked: false };
             let Some(toolchain) = choose(&rows, &project, host) else { continue };
             project.is_locked = project.has_lockfile_of(toolchain);
-            let around = installs.iter().rfind(|other| {
+            let enclosing = installs.iter().rfind(|other| {
                 other.toolchain.language == language && Path::new(folder).starts_with(&other.folder)
             });
-            if is_wanted(toolchain, &project, around, host) {
+            if is_wanted(toolchain, &project, enclosing, host) {
                 installs.push(install(toolchain, &project, host));
             }
         }
@@ -112,6 +115,7 @@ pub fn plan(files: &CommitFiles, host: &Host) -> Vec<Install> {
     installs
 }
 
+/// Picks the toolchain for a project. One whose lockfile is there, and that can run, is preferred.
 fn choose(
     rows: &[&'static Toolchain],
     project: &Project,
@@ -126,25 +130,28 @@ fn choose(
         .retain(|row| has_manifest(row) && (project.has_lockfile_of(row) || (row.claims)(project)));
     fitting.sort_by_key(|row| !project.has_lockfile_of(row));
     // pip can install any Python project, but no JavaScript tool can use another's workspace.
-    let can_run = |row: &&&'static Toolchain| {
+    let can_run = |row: &&Toolchain| {
         (host.has_program)(row.program)
             && (row.language != Language::JavaScript || project.has_lockfile_of(row))
     };
-    fitting.iter().find(can_run).or(fitting.first()).copied()
+    fitting.iter().copied().find(can_run).or(fitting.first().copied())
 }
 
-/// `around` is the nearest project of the same language that holds this one.
+/// Whether a project gets an install of its own. `enclosing` is the nearest project of the same language
+/// that holds it.
 fn is_wanted(
     toolchain: &Toolchain,
     project: &Project,
-    around: Option<&Install>,
+    enclosing: Option<&Install>,
     host: &Host,
 ) -> bool {
     let own_folder = toolchain.dependencies.first().copied().or(toolchain.build_folder);
     let is_in_use = own_folder.is_some_and(|name| (host.user_has)(&join(project.folder, name)));
-    if let Some(around) = around.filter(|_| !project.is_locked) {
-        // It is a member of that project, unless the user installs it by itself.
-        let outer = Project { folder: &around.folder, ..*project };
+    if let Some(enclosing) = enclosing
+        && !project.is_locked
+    {
+        // Without a lockfile the project is part of the enclosing one, unless the user installs it by itself.
+        let outer = Project { folder: &enclosing.folder, ..*project };
         let is_member = match toolchain.language {
             Language::JavaScript => javascript::is_workspace(&outer),
             language => language != Language::Python,
@@ -159,7 +166,7 @@ fn is_wanted(
 fn install(toolchain: &'static Toolchain, project: &Project, host: &Host) -> Install {
     let mut commands = (toolchain.commands)(project);
     let mut test = toolchain.test.to_owned();
-    let wrapper = toolchain.wrapper.filter(|it| project.has(it.trim_start_matches("./")));
+    let wrapper = toolchain.wrapper.filter(|script| project.has(script.trim_start_matches("./")));
     if let Some(wrapper) = wrapper {
         commands.steps = commands.steps.iter().map(|step| step.with_program(wrapper)).collect();
         test = test.replacen(toolchain.program, wrapper, 1);
@@ -180,7 +187,7 @@ fn inputs(toolchain: &Toolchain, project: &Project, commands: &Commands) -> Dige
         text += &file.id;
     }
     for (path, file) in project.files.under(project.folder) {
-        let name = split(path).1;
+        let name = file_name(path);
         let is_input = [toolchain.lockfiles, toolchain.manifests, toolchain.settings]
             .iter()
             .any(|names| is_one_of(name, names));
@@ -193,7 +200,8 @@ fn inputs(toolchain: &Toolchain, project: &Project, commands: &Commands) -> Dige
     Digest::of(text.as_bytes())
 }
 
-/// An editable install goes by which modules, readme and licence there were when it was made.
+/// Whether adding or removing `path` changes an editable install, which records the modules, readme
+/// and licence that there were when it was made.
 fn shapes_the_package(project: &Project, path: &str) -> bool {
     let inside = path[project.folder.len()..].trim_start_matches('/');
     match inside.trim_start_matches("src/").split_once('/') {

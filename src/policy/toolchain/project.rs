@@ -1,13 +1,13 @@
-//! A folder of a commit that has a manifest.
+//! Reads the files of one project in a commit.
 
+use super::{Toolchain, join};
 use crate::platform::git::CommitFiles;
-use crate::policy::toolchain::Toolchain;
-use crate::policy::toolchain::join;
 
 /// A folder of a commit that has a manifest.
 pub struct Project<'a> {
     pub files: &'a CommitFiles,
     pub folder: &'a str,
+    /// Whether the project has its toolchain's lockfile.
     pub is_locked: bool,
 }
 

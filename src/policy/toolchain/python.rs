@@ -21,7 +21,7 @@ pub const TEST_TOOLS: [&str; 8] =
 /// The names under which projects list what their tests need.
 const FOR_TESTS: [&str; 4] = ["dev", "test", "tests", "testing"];
 
-/// The folder of a virtualenv that goes on `PATH`.
+/// Returns the folder of a virtualenv that goes on `PATH`.
 pub fn venv_programs(venv: &Path) -> PathBuf {
     venv.join(if cfg!(windows) { "Scripts" } else { "bin" })
 }
@@ -43,13 +43,13 @@ impl Manifest {
         items.filter_map(Value::as_str).map(str::to_owned).collect()
     }
 
-    /// The extras or groups in that table that are for tests.
+    /// Returns the names of those extras or groups in `table` that are for tests.
     fn for_tests(&self, table: &str) -> Vec<&'static str> {
         let has = |name: &&str| self.get(&format!("{table}.{name}")).is_some();
         FOR_TESTS.into_iter().filter(has).collect()
     }
 
-    /// What a dependency group asks for, with the groups that it includes.
+    /// Returns what a dependency group asks for, including what the groups that it includes ask for.
     fn group(&self, name: &str) -> Vec<String> {
         let mut groups = vec![name];
         let mut wanted = Vec::new();
@@ -80,12 +80,14 @@ pub fn uv(project: &Project) -> Commands {
         from_cache: Some(sync.clone()),
         steps: vec![sync],
         check_lockfile: Some(Argv::of_words("uv lock --check")),
-        read_sources: ["{ directory = ", "{ path = "].iter().any(|it| lockfile.contains(it)),
+        read_sources: ["{ directory = ", "{ path = "]
+            .iter()
+            .any(|source| lockfile.contains(source)),
         included: Vec::new(),
     }
 }
 
-pub fn is_poetrys(project: &Project) -> bool {
+pub fn is_poetry_project(project: &Project) -> bool {
     Manifest::of(project).get("tool.poetry").is_some()
 }
 
@@ -102,8 +104,8 @@ pub fn poetry(project: &Project) -> Commands {
     }
 }
 
-/// A `pyproject.toml` may hold nothing but the settings of a linter.
-pub fn is_pips(project: &Project) -> bool {
+/// Whether pip has anything to install. A `pyproject.toml` may hold nothing but the settings of a linter.
+pub fn is_pip_project(project: &Project) -> bool {
     let manifest = Manifest::of(project);
     ["project", "build-system", "dependency-groups"].iter().any(|key| manifest.get(key).is_some())
         || project.has("setup.py")
@@ -163,10 +165,11 @@ pub fn pip(project: &Project) -> Commands {
     Commands { steps, read_sources, included, ..Commands::default() }
 }
 
-/// The text of any other list of requirements is not at hand, so it could ask for anything.
+/// Whether a path is named like a list of requirements. Only such lists are read, so one with any other
+/// name must be assumed to ask for anything.
 pub fn looks_like_requirements(path: &str) -> bool {
     is_one_of(path, &["*.txt", "*.in"])
-        && ["req", "constraint", "dep"].iter().any(|it| path.contains(it))
+        && ["req", "constraint", "dep"].iter().any(|word| path.contains(word))
 }
 
 /// Whether a requirement is a folder or file of this machine, of which pip installs a copy.
@@ -176,7 +179,7 @@ fn is_local(project: &Project, line: &str) -> bool {
     line.starts_with('.') || line.contains("file:") || is_folder
 }
 
-/// The lists of requirements, and each other list that one of them or a manifest names.
+/// Returns the paths of `lists`, and of each other list that one of them or a manifest names.
 fn included_files(project: &Project, lists: &[String]) -> Vec<String> {
     let mut found: Vec<String> = lists.iter().map(|name| join(project.folder, name)).collect();
     let manifests =

@@ -10,12 +10,13 @@ use crate::policy::argv::Argv;
 pub static TOOLCHAINS: [Toolchain; 11] =
     [UV, POETRY, PIP, PNPM, YARN, BUN, NPM, CARGO, GO, MAVEN, GRADLE];
 
+/// Makes a cache that is the whole of its place.
 const fn whole(holds: super::Use, places: &'static [Place]) -> Cache {
     Cache { holds, places, parts: &[] }
 }
 
-/// What a row has unless it says otherwise.
-const PLAIN: Toolchain = Toolchain {
+/// The values that a row has unless it says otherwise.
+const DEFAULTS: Toolchain = Toolchain {
     name: "",
     program: "",
     wrapper: None,
@@ -41,7 +42,7 @@ const PYTHON: Toolchain = Toolchain {
     manifests: &["pyproject.toml"],
     dependencies: &[python::VENV, "*.egg-info"],
     claims: |_| false,
-    ..PLAIN
+    ..DEFAULTS
 };
 
 const UV_SETTINGS: Place = Config("uv/uv.toml");
@@ -81,7 +82,7 @@ const POETRY: Toolchain = Toolchain {
     program: "poetry",
     lockfiles: &["poetry.lock"],
     settings: &["poetry.toml"],
-    claims: python::is_poetrys,
+    claims: python::is_poetry_project,
     commands: python::poetry,
     caches: &[Cache {
         holds: Downloads,
@@ -106,7 +107,7 @@ const PIP: Toolchain = Toolchain {
     program: python::PYTHON,
     manifests: &["pyproject.toml", "setup.py", "setup.cfg", "*requirements.txt", "requirements*.txt"],
     settings: &["constraints*.txt", ".python-version"],
-    claims: python::is_pips,
+    claims: python::is_pip_project,
     commands: python::pip,
     caches: &[whole(Downloads, &[Variable("PIP_CACHE_DIR", ""), Setting(&PIP_SETTINGS, "cache-dir"), Caches("pip")])],
     user_settings: &[PIP_SETTINGS, Home(".pip/pip.conf"), Home(".pyenv/version")],
@@ -134,7 +135,7 @@ const JAVASCRIPT: Toolchain = Toolchain {
     language: Language::JavaScript,
     manifests: &["package.json"],
     dependencies: &["node_modules", ".husky/_"],
-    ..PLAIN
+    ..DEFAULTS
 };
 
 #[rustfmt::skip]
@@ -143,7 +144,7 @@ const PNPM: Toolchain = Toolchain {
     program: "pnpm",
     lockfiles: &["pnpm-lock.yaml"],
     settings: &["pnpm-workspace.yaml", ".npmrc", ".pnpmfile.*", "*.patch"],
-    claims: |project| javascript::names(project, "pnpm") || project.has("pnpm-workspace.yaml"),
+    claims: |project| javascript::declares_manager(project, "pnpm") || project.has("pnpm-workspace.yaml"),
     commands: javascript::pnpm,
     caches: &[
         PNPM_STORE,
@@ -162,7 +163,7 @@ const PNPM: Toolchain = Toolchain {
         ("npm_config_package_import_method", Is("clone-or-copy")),
         ("pnpm_config_package_import_method", Is("clone-or-copy")),
         ("npm_config_confirm_modules_purge", Is("false")), ("pnpm_config_confirm_modules_purge", Is("false")),
-        // Left to itself, it would start a new store in the project, since it cannot link to the user's.
+        // Left to itself, pnpm would start a new store in the project, since it cannot link to the user's.
         ("npm_config_store_dir", Names(&PNPM_STORE)), ("pnpm_config_store_dir", Names(&PNPM_STORE)),
     ],
     test: "pnpm test",
@@ -175,7 +176,7 @@ const YARN: Toolchain = Toolchain {
     program: "yarn",
     lockfiles: &["yarn.lock"],
     settings: &[".yarnrc", ".yarnrc.yml", ".npmrc", "*.patch"],
-    claims: |project| javascript::names(project, "yarn"),
+    claims: |project| javascript::declares_manager(project, "yarn"),
     commands: javascript::yarn,
     dependencies: &["node_modules", ".husky/_", ".pnp.*", ".yarn", ".yarn/cache", ".yarn/unplugged", "install-state.gz"],
     caches: &[
@@ -191,7 +192,7 @@ const YARN: Toolchain = Toolchain {
         "YARN_CACHE_FOLDER", "YARN_GLOBAL_FOLDER", "YARN_REGISTRY", "YARN_NPM_REGISTRY_SERVER",
         "YARN_UNSAFE_HTTP_WHITELIST",
     ],
-    // Yarn would note in its own folder when it last sent any.
+    // With telemetry on, yarn would write to its own folder in the user's home.
     fixed: &[("YARN_ENABLE_TELEMETRY", Is("0"))],
     test: "yarn test",
     ..JAVASCRIPT
@@ -203,7 +204,7 @@ const BUN: Toolchain = Toolchain {
     program: "bun",
     lockfiles: &["bun.lock", "bun.lockb"],
     settings: &["bunfig.toml", ".npmrc", "*.patch"],
-    claims: |project| javascript::names(project, "bun"),
+    claims: |project| javascript::declares_manager(project, "bun"),
     commands: javascript::bun,
     caches: &[whole(Downloads, &[
         Variable("BUN_INSTALL_CACHE_DIR", ""), Variable("BUN_INSTALL", "install/cache"),
@@ -277,10 +278,11 @@ const CARGO: Toolchain = Toolchain {
         ("CARGO_TARGET_DIR", "target"), ("CARGO_BUILD_TARGET_DIR", "target"), ("CARGO_BUILD_BUILD_DIR", "target"),
     ],
     test: "cargo test",
-    ..PLAIN
+    ..DEFAULTS
 };
 
-/// `cargo tree` needs only what a test on this machine needs, which is all that a warm cache has.
+/// Returns cargo's commands. `cargo tree` is tried first, since it needs only what a test on this machine
+/// needs, which is all that a warm cache has.
 fn cargo(project: &Project) -> Commands {
     let locked = project.is_locked.then(|| "--locked".to_owned());
     Commands {
@@ -318,7 +320,7 @@ const GO: Toolchain = Toolchain {
     // Go would repeat a test's last result, although a program that the test starts has changed.
     fixed: &[("GOFLAGS", Adds("-count=1", Some(&GO_SETTINGS)))],
     test: "go test ./...",
-    ..PLAIN
+    ..DEFAULTS
 };
 
 fn go(project: &Project) -> Commands {
@@ -345,7 +347,7 @@ const MAVEN: Toolchain = Toolchain {
     user_settings: &[Home(".m2/settings.xml")],
     variables: &["MAVEN_HOME", "M2_HOME"],
     test: "mvn test",
-    ..PLAIN
+    ..DEFAULTS
 };
 
 const GRADLE_HOME: &[Place] = &[Variable("GRADLE_USER_HOME", ""), Home(".gradle")];
@@ -369,11 +371,11 @@ const GRADLE: Toolchain = Toolchain {
     // A daemon of the user's would build outside the sandbox.
     fixed: &[("GRADLE_OPTS", Adds("-Dorg.gradle.daemon=false", None))],
     test: "gradle test",
-    ..PLAIN
+    ..DEFAULTS
 };
 
 /// The caches of tools that lanelog installs nothing with.
-pub(super) static OTHER_CACHES: [(&str, Cache); 9] = [
+static OTHER_CACHES: [(&str, Cache); 9] = [
     ("sccache", whole(Builds, &[Variable("SCCACHE_DIR", ""), Caches("sccache")])),
     ("ccache", whole(Builds, &[Variable("CCACHE_DIR", ""), Caches("ccache")])),
     ("golangci-lint", whole(Builds, &[Caches("golangci-lint")])),
@@ -385,12 +387,9 @@ pub(super) static OTHER_CACHES: [(&str, Cache); 9] = [
     ("composer", whole(Downloads, &[Caches("composer")])),
 ];
 
-/// Each cache, with the program that it is for.
+/// Returns every known cache, with the program that it is for.
 pub fn caches() -> impl Iterator<Item = (&'static str, &'static Cache)> {
-    let own = TOOLCHAINS.iter().flat_map(|it| it.caches.iter().map(|cache| (it.program, cache)));
-    own.chain(
-        crate::policy::toolchain::table::OTHER_CACHES
-            .iter()
-            .map(|(program, cache)| (*program, cache)),
-    )
+    let of_toolchains =
+        TOOLCHAINS.iter().flat_map(|row| row.caches.iter().map(|cache| (row.program, cache)));
+    of_toolchains.chain(OTHER_CACHES.iter().map(|(program, cache)| (*program, cache)))
 }

@@ -1,4 +1,4 @@
-//! A workspace's list of members. The tests of a package that is taken off it no longer run.
+//! Reads a workspace's list of members. Taking a package off that list keeps its tests from running.
 
 use globset::GlobBuilder;
 
@@ -16,17 +16,19 @@ pub fn drops_a_member(path: &str, target: &CommitFiles, work: &CommitFiles) -> b
     };
     let before = patterns(name, target.text(path));
     let after = patterns(name, work.text(path));
-    let packages = target.under(root).map(|(path, _)| split(path));
+    if before == after {
+        return false;
+    }
+    let files = target.under(root).map(|(path, _)| split(path));
     let mut packages =
-        packages.filter(|(folder, name)| *name == manifest && work.has(&join(folder, name)));
-    before != after
-        && packages.any(|(folder, _)| {
-            let inside = folder[root.len()..].trim_start_matches('/');
-            is_member(inside, &before) && !is_member(inside, &after)
-        })
+        files.filter(|(folder, name)| *name == manifest && work.has(&join(folder, name)));
+    packages.any(|(folder, _)| {
+        let inside = folder[root.len()..].trim_start_matches('/');
+        is_member(inside, &before) && !is_member(inside, &after)
+    })
 }
 
-/// A pattern that starts with `!` takes members away.
+/// Returns the patterns of members in the file `name`. A pattern that starts with `!` takes members away.
 fn patterns(name: &str, text: &str) -> Vec<String> {
     let strings = |list: &serde_json::Value| -> Vec<String> {
         let items = list.as_array().into_iter().flatten();
@@ -40,7 +42,7 @@ fn patterns(name: &str, text: &str) -> Vec<String> {
         "Cargo.toml" => {
             let manifest: serde_json::Value = toml::from_str(text).unwrap_or_default();
             let excluded = strings(&manifest["workspace"]["exclude"]);
-            let excluded = excluded.iter().map(|it| format!("!{it}"));
+            let excluded = excluded.iter().map(|pattern| format!("!{pattern}"));
             strings(&manifest["workspace"]["members"]).into_iter().chain(excluded).collect()
         }
         _ => {
@@ -58,6 +60,6 @@ fn is_member(folder: &str, patterns: &[String]) -> bool {
         let glob = GlobBuilder::new(pattern).literal_separator(true).build();
         glob.is_ok_and(|glob| glob.compile_matcher().is_match(folder))
     };
-    patterns.iter().any(|it| matches(it))
-        && !patterns.iter().filter_map(|it| it.strip_prefix('!')).any(matches)
+    patterns.iter().any(|pattern| matches(pattern))
+        && !patterns.iter().filter_map(|pattern| pattern.strip_prefix('!')).any(matches)
 }

@@ -1,9 +1,9 @@
 //! A gate's recipe: the files of the repository that decide what the gate runs.
 //!
-//! Those are the `scripts` and makefiles that it goes through, the `settings` of test runners, and a
-//! workspace's `members`. The code under test and the tests are no part of it, unless the gate's own
-//! line runs them by name: putting either back as the target has it would hide what the work has
-//! broken, or undo what it has mended.
+//! The recipe is the `scripts` and makefiles that the gate goes through, the `settings` of test runners,
+//! and a workspace's `members`. The code under test and the tests are not part of it, unless the gate's own
+//! line runs them by name. Putting either back as the target has it would hide what the work has
+//! broken, or undo what it has fixed.
 
 mod members;
 mod scripts;
@@ -20,21 +20,21 @@ pub fn is_worth_reading(path: &str, commands: &[GateCommand]) -> bool {
     settings::is_worth_reading(path) || scripts::is_worth_reading(path, commands)
 }
 
-/// The files in which `work` differs from the target's recipe, each as it would be with that recipe.
-/// None stands for a file that would not be there.
+/// Returns the files in which `work` changes the recipe, each as it would be with the target's recipe.
+/// None stands for a file that would not exist.
 pub fn as_on_target(
     commands: &[GateCommand],
     changed: &[String],
     target: &CommitFiles,
     work: &CommitFiles,
 ) -> Vec<(String, Option<File>)> {
-    let reached = scripts::Reached::from(commands, target);
+    let reached = scripts::GateScripts::find(commands, target);
     let mut reverted = Vec::new();
     for path in changed {
-        let is_whole = reached.includes(path)
+        let is_all_recipe = reached.includes(path)
             || settings::is_all_settings(path)
             || members::drops_a_member(path, target, work);
-        let file = if is_whole {
+        let file = if is_all_recipe {
             target.get(path).cloned()
         } else if let Some(text) = settings::with_targets_part(path, target, work) {
             let edited =
@@ -50,9 +50,10 @@ pub fn as_on_target(
     reverted
 }
 
-/// A new package brings settings of its own.
+/// Whether `path` lies in a package that the work adds. A new package may bring settings of its own.
 fn is_in_new_package(path: &str, target: &CommitFiles, work: &CommitFiles) -> bool {
-    let is_manifest = |name| TOOLCHAINS.iter().any(|it| is_one_of(name, it.manifests));
+    let is_manifest =
+        |name| TOOLCHAINS.iter().any(|toolchain| is_one_of(name, toolchain.manifests));
     let folders = Path::new(path).ancestors().skip(1).filter_map(Path::to_str);
     folders.take_while(|folder| !target.has_folder(folder)).any(|folder| {
         let mut files = work.under(folder).map(|(path, _)| split(path));
@@ -60,6 +61,7 @@ fn is_in_new_package(path: &str, target: &CommitFiles, work: &CommitFiles) -> bo
     })
 }
 
+/// Parses a manifest. One that is not valid JSON reads as null.
 fn json(text: &str) -> serde_json::Value {
     serde_json::from_str(text).unwrap_or_default()
 }
@@ -70,7 +72,7 @@ mod tests {
     use crate::platform::env::Env;
     use crate::policy::argv::Argv;
 
-    /// The files that would be put back, with their texts, if the work made these edits.
+    /// Returns the files that would be put back, with their texts, if the work made these edits.
     fn reverted(
         gate: &str,
         files: &[(&str, &str)],

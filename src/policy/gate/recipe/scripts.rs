@@ -9,7 +9,7 @@ use crate::platform::git::CommitFiles;
 use crate::platform::paths::for_shell;
 use crate::policy::gate::GateCommand;
 use crate::policy::gate::test_names::{has_a_tests_name, is_in_test_folder};
-use crate::policy::toolchain::{is_one_of, join, split};
+use crate::policy::toolchain::{file_name, is_one_of, join, split};
 
 #[rustfmt::skip]
 const INTERPRETERS: &[&str] = &[
@@ -30,72 +30,91 @@ const RUNNERS: &[(&[&str], &[&str])] = &[
 ];
 const PACKAGE_RUNNERS: [&str; 4] = ["npm", "pnpm", "yarn", "bun"];
 
+/// Every script in a folder with one of these names is a tool, and not the code under test.
 const TOOL_FOLDERS: [&str; 6] = ["ci", ".ci", "scripts", "script", "tools", "hack"];
+/// Words that mark a script's name as that of a check.
 const SCRIPT_WORDS: [&str; 8] =
     ["check", "checks", "ci", "gate", "lint", "test", "tests", "verify"];
 
+/// Whether [`GateScripts::find`] may need the text of a file.
 pub fn is_worth_reading(path: &str, commands: &[GateCommand]) -> bool {
-    let name = split(path).1;
+    let name = file_name(path);
     let mut words = commands.iter().flat_map(|command| command.argv.words());
     is_helper_script(path)
         || RUNNERS.iter().any(|(_, files)| is_one_of(name, files))
         || words.any(|word| word.contains(name))
 }
 
-/// What a gate goes through, on the target.
+/// The scripts and makefiles that a gate goes through, on the target.
 #[derive(Default)]
-pub struct Reached<'a> {
+pub struct GateScripts<'a> {
     scripts: BTreeSet<&'a str>,
+    /// The file names of each runner, such as make, that the gate uses.
     runner_files: BTreeSet<&'static [&'static str]>,
-    /// The texts in which more scripts may be named.
+    /// The texts that are yet to be searched for the names of more scripts.
     unread: Vec<String>,
 }
 
-impl<'a> Reached<'a> {
-    pub fn from(commands: &[GateCommand], files: &'a CommitFiles) -> Self {
-        let paths = || files.under("").map(|(path, _)| path);
-        let mut reached = Self::default();
+impl<'a> GateScripts<'a> {
+    /// Starts from the gate's commands, and follows every script that they name, and that those name.
+    pub fn find(commands: &[GateCommand], files: &'a CommitFiles) -> Self {
+        let mut found = Self::default();
         for command in commands {
-            let line = command.argv.as_typed();
-            for word in scripts_run_by(&line) {
-                let exact = join(&command.folder, word);
-                let is_meant = |path: &&str| {
-                    if files.has(&exact) { *path == exact } else { Path::new(path).ends_with(word) }
-                };
-                paths().filter(is_meant).for_each(|path| reached.add_script(path, files));
-            }
-            reached.unread.push(line);
+            found.add_command(command, files);
         }
-        let helpers: Vec<&str> = paths().filter(|path| is_helper_script(path)).collect();
+        let helpers: Vec<&str> = paths(files).filter(|path| is_helper_script(path)).collect();
         let mut has_read_packages = false;
-        while let Some(text) = reached.unread.pop() {
+        while let Some(text) = found.unread.pop() {
             for word in words(&text) {
-                let name = split(word).1;
-                for path in helpers.iter().filter(|path| split(path).1 == name) {
-                    if word.contains(['.', '/']) {
-                        reached.add_script(path, files);
+                let name = file_name(word);
+                if word.contains(['.', '/']) {
+                    for path in helpers.iter().filter(|path| file_name(path) == name) {
+                        found.add_script(path, files);
                     }
                 }
-                for (_, names) in RUNNERS.iter().filter(|(programs, _)| programs.contains(&name)) {
-                    let own: Vec<&str> =
-                        paths().filter(|it| is_one_of(split(it).1, names)).collect();
-                    if !own.is_empty() && reached.runner_files.insert(names) {
-                        own.iter().for_each(|path| reached.add_script(path, files));
-                    }
-                }
+                found.add_runner(name, files);
                 if PACKAGE_RUNNERS.contains(&name) && !has_read_packages {
                     has_read_packages = true;
-                    let packages = paths().filter(|path| split(path).1 == "package.json");
-                    reached
-                        .unread
-                        .extend(packages.map(|it| json(files.text(it))["scripts"].to_string()));
+                    for path in paths(files).filter(|path| file_name(path) == "package.json") {
+                        found.unread.push(json(files.text(path))["scripts"].to_string());
+                    }
                 }
             }
         }
-        reached
+        found
     }
 
-    /// A link brings in the file that it leads to.
+    fn add_command(&mut self, command: &GateCommand, files: &'a CommitFiles) {
+        let line = command.argv.as_typed();
+        for script in scripts_run_by(&line) {
+            // The line may change folder first, so without an exact match any path with that ending counts.
+            let exact = join(&command.folder, script);
+            let is_meant = |path: &&str| {
+                if files.has(&exact) { *path == exact } else { Path::new(path).ends_with(script) }
+            };
+            for path in paths(files).filter(is_meant) {
+                self.add_script(path, files);
+            }
+        }
+        self.unread.push(line);
+    }
+
+    /// Adds the files that `program` takes its orders from, if it is one of the [`RUNNERS`].
+    fn add_runner(&mut self, program: &str, files: &'a CommitFiles) {
+        let Some((_, names)) = RUNNERS.iter().find(|(programs, _)| programs.contains(&program))
+        else {
+            return;
+        };
+        let own: Vec<&str> =
+            paths(files).filter(|path| is_one_of(file_name(path), names)).collect();
+        if !own.is_empty() && self.runner_files.insert(names) {
+            for path in own {
+                self.add_script(path, files);
+            }
+        }
+    }
+
+    /// Adds a script, and if that is a link, also the file that it leads to.
     fn add_script(&mut self, path: &'a str, files: &'a CommitFiles) {
         if !self.scripts.insert(path) {
             return;
@@ -105,16 +124,21 @@ impl<'a> Reached<'a> {
             return;
         }
         let real = for_shell(&folders::plain(&Path::new(split(path).0).join(files.text(path))));
-        if let Some((real, _)) = files.under("").find(|(other, _)| *other == real) {
+        if let Some(real) = paths(files).find(|other| *other == real) {
             self.add_script(real, files);
         }
     }
 
-    /// The path need not be on the target: a new `GNUmakefile` would take over from a `Makefile`.
+    /// Whether `path` is one of the scripts. The target need not have it, since a new `GNUmakefile` would
+    /// take over from a `Makefile`.
     pub fn includes(&self, path: &str) -> bool {
         self.scripts.contains(path)
-            || self.runner_files.iter().any(|names| is_one_of(split(path).1, names))
+            || self.runner_files.iter().any(|names| is_one_of(file_name(path), names))
     }
+}
+
+fn paths(files: &CommitFiles) -> impl Iterator<Item = &str> {
+    files.under("").map(|(path, _)| path)
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {
@@ -122,24 +146,24 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(is_gap).filter(|word| !word.is_empty())
 }
 
-/// The files that a line runs, by themselves or through an interpreter.
+/// Returns the files that a line runs, by themselves or through an interpreter.
 fn scripts_run_by(line: &str) -> Vec<&str> {
     let mut scripts = Vec::new();
     for command in line.split([';', '&', '|', '\n', '(', '\'', '"']) {
-        let mut is_first = true;
+        let mut expects_program = true;
         let mut follows_interpreter = false;
         for word in command.split_whitespace() {
-            if INTERPRETERS.contains(&split(word).1) && (is_first || word != ".") {
+            if INTERPRETERS.contains(&file_name(word)) && (expects_program || word != ".") {
                 follows_interpreter = true;
             } else if ["-m", "--test"].contains(&word) {
                 follows_interpreter = false;
-                is_first = false;
+                expects_program = false;
             } else if !word.starts_with('-') && !word.contains('=') {
-                if follows_interpreter || (is_first && word.contains('/')) {
+                if follows_interpreter || (expects_program && word.contains('/')) {
                     scripts.push(word.trim_start_matches("./"));
                 }
                 follows_interpreter = false;
-                is_first &= WRAPPERS.contains(&word) || word.starts_with(char::is_numeric);
+                expects_program &= WRAPPERS.contains(&word) || word.starts_with(char::is_numeric);
             }
         }
     }
@@ -155,7 +179,7 @@ fn is_helper_script(path: &str) -> bool {
     if !is_shell && !["py", "js", "mjs", "cjs", "ts", "rb", "pl"].contains(&extension) {
         return false;
     }
-    if TOOL_FOLDERS.contains(&split(folder).1) {
+    if TOOL_FOLDERS.contains(&file_name(folder)) {
         return true;
     }
     if is_in_test_folder(path) {

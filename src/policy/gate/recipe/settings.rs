@@ -6,7 +6,7 @@ use similar::{DiffTag, TextDiff};
 
 use super::json;
 use crate::platform::git::CommitFiles;
-use crate::policy::toolchain::{is_one_of, split};
+use crate::policy::toolchain::{file_name, is_one_of};
 
 /// Files that hold nothing but the settings of a test runner or linter.
 #[rustfmt::skip]
@@ -17,6 +17,7 @@ const SETTINGS: &[&str] = &[
     "nextest.toml", "clippy.toml", ".golangci.*", ".pre-commit-config.yaml", ".rspec", "phpunit.xml*", "maven.config",
 ];
 
+/// The keys of `package.json` that are part of the recipe.
 const PACKAGE_KEYS: &[&str] = &["scripts", "jest", "mocha", "ava", "tap", "c8", "nyc"];
 
 /// TOML files that hold other things too, each with the keys that are part of the recipe.
@@ -43,24 +44,24 @@ const TELLTALE_WORDS: &[(&[&str], &[&str])] = &[
 ];
 
 pub fn is_all_settings(path: &str) -> bool {
-    is_one_of(split(path).1, SETTINGS)
+    is_one_of(file_name(path), SETTINGS)
 }
 
 pub fn is_worth_reading(path: &str) -> bool {
-    let name = split(path).1;
+    let name = file_name(path);
     name == "package.json"
         || TOML_KEYS.iter().any(|(file, _)| Path::new(path).ends_with(file))
         || TELLTALE_WORDS.iter().any(|(files, _)| is_one_of(name, files))
 }
 
-/// The work's text of a file that holds other things too, with the recipe as the target has it.
-/// None if the work has left that part alone.
+/// For a file that holds both settings and other things, returns the work's text with the target's
+/// settings put back. Returns None if the work has left the settings alone.
 pub fn with_targets_part(path: &str, target: &CommitFiles, work: &CommitFiles) -> Option<String> {
-    let name = split(path).1;
+    let name = file_name(path);
     let before = target.text(path);
     let after = work.text(path);
     if name == "package.json" {
-        return target.has(path).then(|| with_package_keys(before, after))?;
+        return if target.has(path) { with_package_keys(before, after) } else { None };
     }
     if let Some((_, keys)) = TOML_KEYS.iter().find(|(file, _)| Path::new(path).ends_with(file)) {
         return with_toml_keys(before, after, keys);
@@ -93,6 +94,9 @@ fn with_toml_keys(before: &str, after: &str, keys: &[&str]) -> Option<String> {
     };
     let changed: Vec<&str> =
         keys.iter().copied().filter(|key| get(&before, key) != get(&merged, key)).collect();
+    if changed.is_empty() {
+        return None;
+    }
     for key in &changed {
         let (tables, last) = key.rsplit_once('.').unwrap_or(("", key));
         let mut table = merged.as_table_mut()?;
@@ -104,9 +108,10 @@ fn with_toml_keys(before: &str, after: &str, keys: &[&str]) -> Option<String> {
             None => table.remove(last),
         };
     }
-    (!changed.is_empty()).then(|| toml::to_string(&merged).ok())?
+    toml::to_string(&merged).ok()
 }
 
+/// Undoes each edit that adds or removes a line with one of `words`. Returns None if there is no such edit.
 fn without_edits_that_say(before: &str, after: &str, words: &[&str]) -> Option<String> {
     let old: Vec<&str> = before.split_inclusive('\n').collect();
     let new: Vec<&str> = after.split_inclusive('\n').collect();
@@ -114,7 +119,7 @@ fn without_edits_that_say(before: &str, after: &str, words: &[&str]) -> Option<S
     for edit in TextDiff::from_slices(&old, &new).ops() {
         let removed = old[edit.old_range()].concat();
         let added = new[edit.new_range()].concat();
-        // The space lets a word that starts with one match at the start of a line.
+        // The added space lets a word such as " test." match at the start of a line.
         let mut lines =
             removed.lines().chain(added.lines()).map(|line| format!(" {}", line.trim()));
         let is_telltale = edit.tag() != DiffTag::Equal
