@@ -1,12 +1,13 @@
-//! What the two CLIs send to a hook.
+//! Reads the tool call that Claude Code or Codex sends to a hook.
 
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::value::listed;
-use super::{Rule, Verdict, rules};
+use super::value::in_list;
+use super::{GuardResult, Rule, rules};
 use crate::platform::paths;
 
+/// One use of a tool by a worker.
 #[derive(Clone, Debug)]
 pub struct Call {
     pub tool: String,
@@ -14,6 +15,7 @@ pub struct Call {
     pub action: Action,
 }
 
+/// What a call would do, whichever CLI and tool it comes from.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Action {
     Shell(String),
@@ -33,8 +35,8 @@ struct Input {
 }
 
 impl Call {
-    /// None for the start of a session.
-    pub fn parse(json: &[u8], worktree: &str) -> Verdict<Option<Self>> {
+    /// Parses a hook's input. Returns None for the start of a session, which is not a tool call.
+    pub fn parse(json: &[u8], worktree: &str) -> GuardResult<Option<Self>> {
         let malformed = |why: &dyn std::fmt::Display| {
             rules::BROKEN.denial(format!("malformed hook input: {why}"))
         };
@@ -54,31 +56,36 @@ impl Call {
     }
 }
 
+/// Returns what a tool would do with `input`, or None if the input lacks a field that the tool needs.
 fn action(tool: &str, input: &Value) -> Option<Action> {
     let text =
         |keys: &[&str]| keys.iter().find_map(|key| input.get(key)?.as_str()).map(str::to_owned);
     Some(match tool {
         "Bash" => Action::Shell(text(&["command"])?),
         "apply_patch" => {
-            Action::Edit(Some(patched(&text(&["command"])?)).filter(|paths| !paths.is_empty())?)
+            let paths = paths_in_patch(&text(&["command"])?);
+            if paths.is_empty() {
+                return None;
+            }
+            Action::Edit(paths)
         }
         "PowerShell" => Action::Refused(rules::POWERSHELL),
-        _ if listed("Write Edit MultiEdit NotebookEdit", tool) => {
+        _ if in_list("Write Edit MultiEdit NotebookEdit", tool) => {
             Action::Edit(vec![text(&["file_path", "notebook_path"])?])
         }
-        _ if listed("Agent Task Workflow *spawn_agent spawn_agents*", tool) => Action::Subagent,
-        _ if listed("Cron* RemoteTrigger ScheduleWakeup", tool) => {
+        _ if in_list("Agent Task Workflow *spawn_agent spawn_agents*", tool) => Action::Subagent,
+        _ if in_list("Cron* RemoteTrigger ScheduleWakeup", tool) => {
             Action::Refused(rules::PERSISTENCE)
         }
-        _ if listed("EnterWorktree ExitWorktree", tool) => Action::Refused(rules::GIT_HISTORY),
+        _ if in_list("EnterWorktree ExitWorktree", tool) => Action::Refused(rules::GIT_HISTORY),
         _ if tool.starts_with("mcp__") => Action::Refused(rules::MCP),
-        // A CLI's next version brings tools of its own, and most only read.
+        // A CLI's next version may bring new tools. Most only read, unless they take a command.
         _ => text(&["command", "cmd"]).map_or(Action::Harmless, Action::Shell),
     })
 }
 
-/// Every path that one of Codex's patches adds, updates, moves or deletes.
-pub(super) fn patched(patch: &str) -> Vec<String> {
+/// Returns every path that one of Codex's patches adds, updates, moves or deletes.
+pub(super) fn paths_in_patch(patch: &str) -> Vec<String> {
     let headers = ["*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:"];
     let path = |line: &str| {
         headers.iter().find_map(|header| Some(line.trim().strip_prefix(header)?.trim().to_owned()))

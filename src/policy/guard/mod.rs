@@ -1,8 +1,12 @@
-//! The guard: a verdict on one tool call, by what the call would do.
+//! The guard, which allows or denies one tool call of a worker by what the call would do.
 //!
-//! `hook` reads a call, and `rules` lists the grounds for refusing one. `shell` walks a command as
-//! a shell would, and hands each program to `programs`. `paths` says where a job may write.
-//! It is a heuristic for a careless worker. What it cannot see is left to the kernel and the diff.
+//! `hook` reads the call. If it is a shell command, `shell` walks it as a shell would, without running
+//! anything, and hands each program to `programs`, which knows what that program does with its arguments.
+//! Text that is known only at run time becomes a gap (see `value`). The first thing that breaks one of the
+//! `rules` ends the walk with a [`Denial`], which is the `Err` of every function here.
+//!
+//! The guard is a heuristic that gives a careless worker early advice. What it cannot see is left to the
+//! kernel's sandbox, and to the check of the diff before landing.
 
 mod hook;
 mod programs;
@@ -27,18 +31,18 @@ use shell::paths::Touch;
 use super::config;
 use crate::events::{Access, Confinement};
 
-/// All that the guard knows of a job. It is frozen when an attempt starts.
+/// All that the guard knows of a job. The policy is frozen when an attempt starts.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct GuardPolicy {
     pub worktree: PathBuf,
     pub access: Access,
     pub confinement: Confinement,
     pub temp: PathBuf,
-    /// Besides those two.
+    /// The folders that the job may write besides `worktree` and `temp`.
     pub writable: Vec<PathBuf>,
     /// The other desks, and last the main checkout.
     pub neighbours: Vec<PathBuf>,
-    /// Those of the worker's that a path or an address may be made of.
+    /// The worker's environment variables from which a path or an address may be built.
     pub variables: BTreeMap<String, String>,
     pub own_ports: Vec<u16>,
     pub other_ports: Vec<u16>,
@@ -50,30 +54,35 @@ pub struct Denial {
     pub rule: &'static Rule,
     /// The command or path at fault.
     pub what: String,
-    /// More exact than the rule's own advice.
+    /// Advice for this very call, which replaces the rule's general advice.
     pub instead: Option<String>,
 }
 
-type Verdict<T = ()> = Result<T, Denial>;
+/// The outcome of a check, which is `Ok` if nothing was denied.
+type GuardResult<T = ()> = Result<T, Denial>;
 
-/// Where a path leads, if it is a symbolic link.
+/// A function that returns the target of a path, if the path is a symbolic link.
 pub type ReadLink<'a> = &'a dyn Fn(&Path) -> Option<PathBuf>;
 
-/// Returns the files in the worktree that an edit tool would change, for the lanes to judge.
-pub fn judge(fence: &GuardPolicy, call: &Call, read_link: ReadLink) -> Verdict<Vec<PathBuf>> {
-    let mut shell = Shell::new(fence, &call.cwd, read_link);
+/// Judges a call. If it is allowed, returns the files in the worktree that an edit tool would change, so
+/// that the caller can check them against the lanes.
+pub fn judge(policy: &GuardPolicy, call: &Call, read_link: ReadLink) -> GuardResult<Vec<PathBuf>> {
+    let mut shell = Shell::new(policy, &call.cwd, read_link);
     match &call.action {
         Action::Shell(command) => {
-            fence
-                .settings
-                .deny_text
-                .iter()
-                .find(|it| it.matches(command))
-                .map_or(Ok(()), |it| rules::TEXT.deny(it))?;
+            if let Some(pattern) =
+                policy.settings.deny_text.iter().find(|pattern| pattern.matches(command))
+            {
+                return rules::TEXT.deny(pattern);
+            }
             shell.script(command, None)?;
         }
-        Action::Edit(paths) => paths.iter().try_for_each(|path| shell.edit(path))?,
-        Action::Subagent if !fence.settings.allow_subagents => rules::SUBAGENT.deny(&call.tool)?,
+        Action::Edit(paths) => {
+            for path in paths {
+                shell.check_edit(path)?;
+            }
+        }
+        Action::Subagent if !policy.settings.allow_subagents => rules::SUBAGENT.deny(&call.tool)?,
         Action::Refused(rule) => rule.deny(&call.tool)?,
         Action::Subagent | Action::Harmless => {}
     }
@@ -81,15 +90,15 @@ pub fn judge(fence: &GuardPolicy, call: &Call, read_link: ReadLink) -> Verdict<V
 }
 
 impl Shell<'_> {
-    fn edit(&self, path: &str) -> Verdict {
+    /// Checks a file tool's edit of `path`, and notes the path if it is in the worktree.
+    fn check_edit(&self, path: &str) -> GuardResult {
         if path.starts_with(['~', '$', '%']) || path.contains("://") || !value::is_known(path) {
             return rules::LITERAL.deny(path);
         }
-        self.write(path, Touch::Content)?;
-        let inside = self.resolve(path, Touch::Content);
-        self.edited
-            .borrow_mut()
-            .extend(inside.strip_prefix(&self.fence.worktree).map(Path::to_owned));
+        self.check_write(path, Touch::Content)?;
+        if let Ok(inside) = self.resolve(path, Touch::Content).strip_prefix(&self.policy.worktree) {
+            self.edited.borrow_mut().push(inside.to_owned());
+        }
         Ok(())
     }
 }
@@ -100,7 +109,7 @@ impl Denial {
     }
 }
 
-/// What the worker is told.
+/// Writes the message that the worker is given.
 impl fmt::Display for Denial {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Rule { id, why, .. } = self.rule;

@@ -1,11 +1,13 @@
 //! Every ground for a denial. The ids are stable: events and scripts name them.
 
-use super::{Denial, Verdict, value};
+use super::{Denial, GuardResult, value};
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Rule {
     pub id: &'static str,
+    /// Why a call is refused, as the worker is told.
     pub why: &'static str,
+    /// What the worker should do in its place.
     pub instead: &'static str,
 }
 
@@ -14,7 +16,7 @@ impl Rule {
         Denial { rule: self, what: value::show(&what.to_string()), instead: None }
     }
 
-    pub fn deny<T>(&'static self, what: impl ToString) -> Verdict<T> {
+    pub fn deny<T>(&'static self, what: impl ToString) -> GuardResult<T> {
         Err(self.denial(what))
     }
 }

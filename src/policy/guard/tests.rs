@@ -10,7 +10,7 @@ use crate::events::Confiner;
 
 const CASES: &str = include_str!("../../../tests/fixtures/guard/commands.tsv");
 
-fn fence() -> GuardPolicy {
+fn policy() -> GuardPolicy {
     let variables = [
         ("HOME", "/home/dev"),
         ("TMPDIR", "/tmp/job/tmp"),
@@ -32,18 +32,18 @@ fn fence() -> GuardPolicy {
     }
 }
 
-fn call(fence: &GuardPolicy, tool: &str, input: serde_json::Value) -> Verdict<Vec<PathBuf>> {
-    let sent = json!({"tool_name": tool, "tool_input": input, "cwd": fence.worktree}).to_string();
+fn call(policy: &GuardPolicy, tool: &str, input: serde_json::Value) -> GuardResult<Vec<PathBuf>> {
+    let sent = json!({"tool_name": tool, "tool_input": input, "cwd": policy.worktree}).to_string();
     let links = |path: &Path| match path.to_str()?.replace('\\', "/").as_str() {
         "/srv/wt/task/out" => Some("../../app".into()),
         "/srv/wt/task/loop" => Some("loop".into()),
         _ => None,
     };
-    judge(fence, &Call::parse(sent.as_bytes(), "/")?.unwrap(), &links)
+    judge(policy, &Call::parse(sent.as_bytes(), "/")?.unwrap(), &links)
 }
 
-fn verdict(fence: &GuardPolicy, command: &str) -> &'static str {
-    call(fence, "Bash", json!({"command": command}))
+fn verdict(policy: &GuardPolicy, command: &str) -> &'static str {
+    call(policy, "Bash", json!({"command": command}))
         .map_or_else(|denial| denial.rule.id, |_| "allow")
 }
 
@@ -56,9 +56,9 @@ fn cases() -> impl Iterator<Item = (&'static str, String)> {
 
 #[test]
 fn every_labelled_command_gets_its_verdict() {
-    let fence = fence();
+    let policy = policy();
     let wrong = |(expected, command): (&str, String)| {
-        let got = verdict(&fence, &command);
+        let got = verdict(&policy, &command);
         (got != expected && (expected != "deny" || got == "allow"))
             .then(|| format!("{expected}, not {got}: {command}"))
     };
@@ -68,22 +68,22 @@ fn every_labelled_command_gets_its_verdict() {
 
 #[test]
 fn a_verdict_holds_behind_any_wrapper() {
-    let fence = fence();
+    let policy = policy();
     for (expected, command) in cases().filter(|(verdict, _)| *verdict != "config.text") {
         let quoted = crate::policy::argv::quote(&command);
         for wrapped in [
             format!("timeout 9 env A=1 bash -c {quoted}"),
             format!("if true; then eval {quoted}; fi"),
         ] {
-            assert_eq!(verdict(&fence, &wrapped) == "allow", expected == "allow", "{wrapped}");
+            assert_eq!(verdict(&policy, &wrapped) == "allow", expected == "allow", "{wrapped}");
         }
     }
 }
 
 #[test]
 fn with_no_kernel_what_cannot_be_seen_is_denied() {
-    let (confined, strict) =
-        (fence(), GuardPolicy { confinement: Confinement::none("off"), ..fence() });
+    let confined = policy();
+    let strict = GuardPolicy { confinement: Confinement::none("off"), ..policy() };
     for (command, expected) in [
         ("rm -rf \"$DIR\"", "write.unknown"),
         ("echo x > \"src/$(cat name)\"", "write.unknown"),
@@ -110,17 +110,17 @@ fn with_no_kernel_what_cannot_be_seen_is_denied() {
 #[test]
 fn a_here_document_nests_only_if_it_is_expanded() {
     let document = |delimiter| format!("cat > a <<{delimiter}\n{}\nEOF", "$( ".repeat(40));
-    assert_eq!(verdict(&fence(), &document("'EOF'")), "allow");
-    assert_eq!(verdict(&fence(), &document("EOF")), "shell.limit");
+    assert_eq!(verdict(&policy(), &document("'EOF'")), "allow");
+    assert_eq!(verdict(&policy(), &document("EOF")), "shell.limit");
 }
 
 #[test]
 fn a_read_only_job_writes_only_scratch_files() {
-    let fence = GuardPolicy { access: Access::Read, ..fence() };
-    assert_eq!(verdict(&fence, "git diff > $TMPDIR/d; cargo tree -o x"), "allow");
-    assert_eq!(verdict(&fence, "sed -i s/a/b/ x"), "write.read-only");
+    let policy = GuardPolicy { access: Access::Read, ..policy() };
+    assert_eq!(verdict(&policy, "git diff > $TMPDIR/d; cargo tree -o x"), "allow");
+    assert_eq!(verdict(&policy, "sed -i s/a/b/ x"), "write.read-only");
     assert_eq!(
-        call(&fence, "Write", json!({"file_path": "x"})).unwrap_err().rule,
+        call(&policy, "Write", json!({"file_path": "x"})).unwrap_err().rule,
         rules::READ_ONLY
     );
 }
@@ -132,7 +132,7 @@ fn a_denial_names_the_same_path_in_the_jobs_own_worktree() {
         ("Write", json!({"file_path": "/srv/wt/other/src/x"})),
     ] {
         assert_eq!(
-            call(&fence(), tool, input).unwrap_err().instead(),
+            call(&policy(), tool, input).unwrap_err().instead(),
             "use your own copy, /srv/wt/task/src/x"
         );
     }
@@ -141,7 +141,7 @@ fn a_denial_names_the_same_path_in_the_jobs_own_worktree() {
 #[test]
 fn file_tools_take_plain_paths_and_every_path_of_a_patch_is_judged() {
     let rule = |tool: &str, input| {
-        call(&fence(), tool, input).map_or_else(|denial| denial.rule.id, |_| "allow")
+        call(&policy(), tool, input).map_or_else(|denial| denial.rule.id, |_| "allow")
     };
     for (path, expected) in [
         ("~/x", "write.literal"),
@@ -157,7 +157,7 @@ fn file_tools_take_plain_paths_and_every_path_of_a_patch_is_judged() {
         let text = format!(
             "*** Begin Patch\n*** Add File: {add}\n+git push\n*** Update File: {update}\n*** Move to: {to}\n*** Delete File: {delete}\n*** End Patch"
         );
-        call(&fence(), "apply_patch", json!({"command": text}))
+        call(&policy(), "apply_patch", json!({"command": text}))
     };
     assert_eq!(
         patch(["a", "/srv/wt/task/b", "c", "d"]).unwrap(),
@@ -165,7 +165,7 @@ fn file_tools_take_plain_paths_and_every_path_of_a_patch_is_judged() {
     );
     for at in 0..4 {
         assert_eq!(
-            patch(std::array::from_fn(|it| if it == at { "../other/x" } else { "x" }))
+            patch(std::array::from_fn(|index| if index == at { "../other/x" } else { "x" }))
                 .unwrap_err()
                 .rule,
             rules::OUTSIDE
@@ -201,8 +201,8 @@ fn the_recorded_calls_of_both_clis_are_understood() {
 
 #[test]
 fn rule_ids_are_unique_and_documented() {
-    let (ids, page) =
-        (rules::ALL.iter().map(|rule| rule.id), include_str!("../../../docs/security.md"));
+    let ids = rules::ALL.iter().map(|rule| rule.id);
+    let page = include_str!("../../../docs/security.md");
     assert_eq!(ids.clone().collect::<BTreeSet<_>>().len(), rules::ALL.len());
     assert_eq!(ids.filter(|id| !page.contains(&format!("`{id}`"))).collect::<Vec<_>>(), [""; 0]);
 }
@@ -214,7 +214,7 @@ proptest! {
     fn no_splice_of_two_commands_makes_it_panic(one in any::<prop::sample::Index>(), other in any::<prop::sample::Index>(), cuts in (0..80_usize, 0..40_usize), glue in "[ -~é\n]{0,3}") {
         let lines: Vec<&str> = CASES.lines().filter_map(|line| Some(line.split_once('\t')?.1)).collect();
         let spliced: String = one.get(&lines).chars().take(cuts.0).chain(glue.chars()).chain(other.get(&lines).chars().skip(cuts.1)).collect();
-        let got = verdict(&fence(), &spliced.replace('⏎', "\n"));
+        let got = verdict(&policy(), &spliced.replace('⏎', "\n"));
         prop_assert!(got != rules::BROKEN.id);
     }
 }

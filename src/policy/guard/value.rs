@@ -1,15 +1,15 @@
 //! Text that is only partly known before a command runs.
 //!
-//! A gap is one of Unicode's noncharacters. So it survives being joined, split, and parsed again
-//! as the text of `sh -c`, and still says where it came from.
+//! The unknown part is a gap, which is written as one of Unicode's noncharacters. A gap therefore survives
+//! being joined, split, and parsed again as the text of `sh -c`, and still says where it came from.
 
-/// Anything at all.
+/// A gap that could be anything at all.
 pub const GAP: &str = "\u{fdd0}";
-/// What a decoder or a download gave.
+/// A gap for text that was decoded or downloaded.
 pub const HIDDEN: &str = "\u{fdd1}";
-/// What a search for processes gave.
+/// A gap for the result of a search for processes or containers.
 pub const FOUND: &str = "\u{fdd2}";
-/// Stands for a pid, a date or a sum: text that cannot lead a path elsewhere.
+/// A stand-in for a pid, a date or a sum, which is text that cannot lead a path elsewhere.
 pub const NUMBER: &str = "12345";
 
 pub fn is_gap(c: char) -> bool {
@@ -20,12 +20,12 @@ pub fn is_known(text: &str) -> bool {
     !text.contains(is_gap)
 }
 
-/// What is left of `text` when it has been through a program that we cannot follow.
+/// Returns the gap that stands for `text` once it has been through a program that the guard cannot follow.
 pub fn blur(text: &str) -> String {
     [HIDDEN, FOUND].into_iter().find(|gap| text.contains(gap)).unwrap_or(GAP).to_owned()
 }
 
-/// For a message: one short line.
+/// Shortens text to one line for a message, with an ellipsis for each gap.
 pub fn show(text: &str) -> String {
     const CHARS: usize = 200;
     let plain = |c: char| {
@@ -37,11 +37,15 @@ pub fn show(text: &str) -> String {
             c
         }
     };
-    text.chars().take(CHARS).map(plain).chain(text.chars().nth(CHARS).map(|_| '…')).collect()
+    let mut shown: String = text.chars().take(CHARS).map(plain).collect();
+    if text.chars().nth(CHARS).is_some() {
+        shown.push('…');
+    }
+    shown
 }
 
 /// Whether `word` is in a list that is separated by spaces. An entry may start or end with `*`.
-pub fn listed(list: &str, word: &str) -> bool {
+pub fn in_list(list: &str, word: &str) -> bool {
     list.split_whitespace().any(|entry| match (entry.strip_prefix('*'), entry.strip_suffix('*')) {
         (Some(end), _) => word.ends_with(end),
         (_, Some(start)) => word.starts_with(start),
@@ -55,15 +59,17 @@ pub fn base_name(path: &str) -> &str {
 
 /// Resolves backslash escapes, as `$'...'` and `printf` do.
 pub fn unescape(text: &str) -> String {
-    let (mut plain, mut rest) = (String::new(), text);
+    let mut plain = String::new();
+    let mut rest = text;
     while let Some((before, after)) = rest.split_once('\\') {
-        let (skip, radix, most) = match after.chars().next() {
+        let (skip, radix, max_digits) = match after.chars().next() {
             Some('x') => (1, 16, 2),
             Some('u') => (1, 16, 4),
             Some('U') => (1, 16, 8),
             _ => (0, 8, 3),
         };
-        let digits = after[skip..].chars().take(most).take_while(|c| c.is_digit(radix)).count();
+        let digits =
+            after[skip..].chars().take(max_digits).take_while(|c| c.is_digit(radix)).count();
         let coded =
             u32::from_str_radix(&after[skip..skip + digits], radix).ok().and_then(char::from_u32);
         let (c, length) = match (coded, after.chars().next().unwrap_or('\\')) {
@@ -72,7 +78,8 @@ pub fn unescape(text: &str) -> String {
             (_, 't') => ('\t', 1),
             (_, c) => (c, c.len_utf8().min(after.len())),
         };
-        plain.extend(before.chars().chain([c]));
+        plain += before;
+        plain.push(c);
         rest = &after[length..];
     }
     plain + rest

@@ -2,50 +2,62 @@
 
 use super::{Args, Command};
 use crate::policy::guard::shell::Shell;
-use crate::policy::guard::value::listed;
-use crate::policy::guard::{Touch, Verdict, rules};
+use crate::policy::guard::{GuardResult, Touch, rules};
 
+/// The options of tar whose value is a command.
 const TAR_RUNS: &str =
     "-I --use-compress-program --to-command -F --info-script --new-volume-script --rsh-command";
 
 impl Shell<'_> {
-    pub(super) fn archive(&mut self, command: Command) -> Verdict<bool> {
-        let (is_unsafe, written): (bool, Vec<&str>) = match command.name {
-            "tar" | "gtar" | "bsdtar" => return self.tar(command).map(|()| true),
-            "unzip" => {
-                let args = command.args("-d -P");
-                let folder = args.values("-d").pop().unwrap_or(".");
-                (args.has("-:"), Vec::from_iter((!args.has("-l -t -p -v -Z -c")).then_some(folder)))
-            }
-            "7z" | "7za" | "7zz" | "7zr" => {
-                let folder =
-                    command.words.iter().find_map(|word| word.strip_prefix("-o")).unwrap_or(".");
-                let written = match command.args("").operands[..] {
-                    ["x" | "e", ..] => vec![folder],
-                    ["a" | "u" | "d", archive, ..] => vec![archive],
-                    _ => Vec::new(),
-                };
-                (command.has_word("-spf* -snld*"), written)
-            }
-            "cpio" | "pax" => {
-                let args = command.args("-D --directory -F -I -O -f");
-                let extracts = args.has("-i --extract -r -p") && !args.has("-t --list");
-                let folder = args.values("-D --directory").pop().unwrap_or(".");
-                (
-                    extracts && !args.has("--no-absolute-filenames"),
-                    Vec::from_iter(extracts.then_some(folder)),
-                )
-            }
+    pub(super) fn archive(&mut self, command: Command) -> GuardResult<bool> {
+        match command.name {
+            "tar" | "gtar" | "bsdtar" => self.tar(command)?,
+            "unzip" => self.unzip(command)?,
+            "7z" | "7za" | "7zz" | "7zr" => self.seven_zip(command)?,
+            "cpio" | "pax" => self.cpio(command)?,
             _ => return Ok(false),
-        };
-        if is_unsafe {
-            return command.deny(rules::ARCHIVE);
         }
-        written.iter().try_for_each(|path| self.write(path, Touch::Content)).map(|()| true)
+        Ok(true)
     }
 
-    fn tar(&mut self, command: Command) -> Verdict {
-        let words = dashed(command.words);
+    fn unzip(&self, command: Command) -> GuardResult {
+        let args = command.args("-d -P");
+        if args.has("-:") {
+            return command.deny(rules::ARCHIVE);
+        }
+        let only_reads = args.has("-l -t -p -v -Z -c");
+        if only_reads {
+            return Ok(());
+        }
+        self.check_write(args.values("-d").pop().unwrap_or("."), Touch::Content)
+    }
+
+    fn seven_zip(&self, command: Command) -> GuardResult {
+        if command.has_word("-spf* -snld*") {
+            return command.deny(rules::ARCHIVE);
+        }
+        let folder = command.words.iter().find_map(|word| word.strip_prefix("-o")).unwrap_or(".");
+        match command.args("").operands[..] {
+            ["x" | "e", ..] => self.check_write(folder, Touch::Content),
+            ["a" | "u" | "d", archive, ..] => self.check_write(archive, Touch::Content),
+            _ => Ok(()),
+        }
+    }
+
+    fn cpio(&self, command: Command) -> GuardResult {
+        let args = command.args("-D --directory -F -I -O -f");
+        let extracts = args.has("-i --extract -r -p") && !args.has("-t --list");
+        if !extracts {
+            return Ok(());
+        }
+        if !args.has("--no-absolute-filenames") {
+            return command.deny(rules::ARCHIVE);
+        }
+        self.check_write(args.values("-D --directory").pop().unwrap_or("."), Touch::Content)
+    }
+
+    fn tar(&mut self, command: Command) -> GuardResult {
+        let words = with_dashes(command.words);
         let args = Args::parse(
             &words,
             &format!("-f --file -C --directory -T -X --exclude --checkpoint-action {TAR_RUNS}"),
@@ -58,44 +70,45 @@ impl Shell<'_> {
             self.clone().run_text(text, None)?;
         }
         let archives = args.values("-f --file");
-        if archives.iter().any(|file| file.split('/').next().is_some_and(|host| host.contains(':')))
-            && !args.has("--force-local")
-        {
+        let is_remote = |file: &&str| file.split('/').next().is_some_and(|host| host.contains(':'));
+        if archives.iter().any(is_remote) && !args.has("--force-local") {
             return command.deny(rules::SEND);
-        } else if args.has("-c --create -r --append -u --update --delete") {
-            archives
-                .iter()
-                .filter(|file| **file != "-")
-                .try_for_each(|file| self.write(file, Touch::Content))?;
         }
-        args.values("-C --directory").iter().for_each(|folder| self.enter(folder));
+        if args.has("-c --create -r --append -u --update --delete") {
+            self.check_writes(archives.iter().filter(|file| **file != "-"), Touch::Content)?;
+        }
+        for folder in args.values("-C --directory") {
+            self.enter(folder);
+        }
         if args.has("--remove-files") {
-            args.operands.iter().try_for_each(|path| self.write(path, Touch::Entry))?;
+            self.check_writes(&args.operands, Touch::Entry)?;
         }
-        match args.has("-x --extract --get") && !args.has("-O --to-stdout") {
-            true if args.has("-P --abs* --transform --xform -s --keep-directory-symlink") => {
-                command.deny(rules::ARCHIVE)
-            }
-            true => args
-                .values("--one-top-level")
-                .iter()
-                .chain(&["."])
-                .try_for_each(|it| self.write(it, Touch::Content)),
-            false => Ok(()),
+        let extracts = args.has("-x --extract --get") && !args.has("-O --to-stdout");
+        if !extracts {
+            return Ok(());
         }
+        if args.has("-P --abs* --transform --xform -s --keep-directory-symlink") {
+            return command.deny(rules::ARCHIVE);
+        }
+        self.check_writes(args.values("--one-top-level"), Touch::Content)?;
+        self.check_write(".", Touch::Content)
     }
 }
 
-/// `tar xCf DIR FILE` as `tar -x -C DIR -f FILE`.
-fn dashed(words: &[String]) -> Vec<String> {
+/// Rewrites tar's old style, as in `tar xCf DIR FILE`, into `tar -x -C DIR -f FILE`.
+fn with_dashes(words: &[String]) -> Vec<String> {
     let Some((letters, rest)) = words.split_first().filter(|(first, _)| !first.starts_with('-'))
     else {
         return words.to_vec();
     };
-    let (mut rest, mut dashed) = (rest.iter().cloned(), Vec::new());
-    for option in letters.chars().map(|letter| format!("-{letter}")) {
-        let value = listed("-f -C -T -X -I -F", &option).then(|| rest.next()).flatten();
-        dashed.extend([option].into_iter().chain(value));
+    let mut rest = rest.iter().cloned();
+    let mut dashed = Vec::new();
+    for letter in letters.chars() {
+        dashed.push(format!("-{letter}"));
+        if "fCTXIF".contains(letter) {
+            dashed.extend(rest.next());
+        }
     }
-    dashed.into_iter().chain(rest).collect()
+    dashed.extend(rest);
+    dashed
 }

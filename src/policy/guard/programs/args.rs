@@ -1,6 +1,8 @@
-//! A program's arguments, read as `getopt` would.
+//! Reads a program's arguments as `getopt` would.
+//!
+//! Each list of options is a string of names with spaces between them, as [`in_list`] reads it.
 
-use crate::policy::guard::value::listed;
+use crate::policy::guard::value::in_list;
 
 #[derive(Debug, Default)]
 pub struct Args<'a> {
@@ -9,7 +11,7 @@ pub struct Args<'a> {
 }
 
 impl<'a> Args<'a> {
-    /// `valued` lists the options that take a value.
+    /// Reads options and operands in any order. `valued` lists the options that take a value.
     pub fn parse(mut words: &'a [String], valued: &str) -> Self {
         let mut args = Self::default();
         loop {
@@ -23,14 +25,20 @@ impl<'a> Args<'a> {
         }
     }
 
-    /// The options up to the first operand, and the words from there.
+    /// Reads the options up to the first operand, and returns them with the remaining words.
     pub fn leading(words: &'a [String], valued: &str) -> (Self, &'a [String]) {
         let mut args = Self::default();
         let (rest, _) = args.take_options(words, valued);
         (args, rest)
     }
 
-    /// The flag says that `--` ended them.
+    /// Returns the words from the first operand on.
+    pub fn after_options(words: &'a [String], valued: &str) -> &'a [String] {
+        let (_, rest) = Self::leading(words, valued);
+        rest
+    }
+
+    /// Reads options from the start of `words`. Returns the remaining words, and whether `--` ended the options.
     fn take_options(&mut self, words: &'a [String], valued: &str) -> (&'a [String], bool) {
         let mut rest = words.iter();
         while let Some(word) =
@@ -39,18 +47,23 @@ impl<'a> Args<'a> {
             rest.next();
             if word == "--" {
                 return (rest.as_slice(), true);
-            } else if word.starts_with("--") || listed(valued, word) {
-                let (name, value) = word
-                    .split_once('=')
-                    .map_or((word.as_str(), None), |(name, value)| (name, Some(value)));
-                let value = value
-                    .or_else(|| listed(valued, name).then(|| rest.next().map(String::as_str))?);
+            }
+            if word.starts_with("--") || in_list(valued, word) {
+                let (name, mut value) = match word.split_once('=') {
+                    Some((name, value)) => (name, Some(value)),
+                    None => (word.as_str(), None),
+                };
+                if value.is_none() && in_list(valued, name) {
+                    value = rest.next().map(String::as_str);
+                }
                 self.options.push((name.to_owned(), value));
                 continue;
             }
+            // The word is a group of short options. The rest of it is the value of the first that takes one.
             for (at, letter) in word.char_indices().skip(1) {
-                let (name, attached) = (format!("-{letter}"), &word[at + letter.len_utf8()..]);
-                if listed(valued, &name) {
+                let name = format!("-{letter}");
+                let attached = &word[at + letter.len_utf8()..];
+                if in_list(valued, &name) {
                     let value = if attached.is_empty() {
                         rest.next().map(String::as_str)
                     } else {
@@ -65,14 +78,16 @@ impl<'a> Args<'a> {
         (rest.as_slice(), false)
     }
 
+    /// Whether any of the options `names` was given.
     pub fn has(&self, names: &str) -> bool {
-        self.options.iter().any(|(name, _)| listed(names, name))
+        self.options.iter().any(|(name, _)| in_list(names, name))
     }
 
+    /// Returns the values that were given to any of the options `names`, in order.
     pub fn values(&self, names: &str) -> Vec<&'a str> {
         self.options
             .iter()
-            .filter(|(name, _)| listed(names, name))
+            .filter(|(name, _)| in_list(names, name))
             .filter_map(|(_, value)| *value)
             .collect()
     }

@@ -1,25 +1,26 @@
 //! Programs and subcommands that are refused whatever else they are given.
 
 use super::Command;
-use crate::policy::guard::value::listed;
-use crate::policy::guard::{Rule, Verdict, rules};
+use crate::policy::guard::value::in_list;
+use crate::policy::guard::{GuardResult, Rule, rules};
 
-/// Subcommands are separated by commas, and each is one or more words.
+/// When a ban applies. A verb is a subcommand of one or more words, and commas separate verbs.
 enum When {
     Always,
     Verb(&'static str),
     UnlessVerb(&'static str),
-    /// Any of these words, anywhere.
+    /// The ban applies if any of these words is given, anywhere.
     Word(&'static str),
     UnlessWord(&'static str),
-    /// One of the subcommands, with one of the words.
+    /// The ban applies to one of these verbs together with one of these words.
     VerbWith(&'static str, &'static str),
-    /// Any of these tasks, of any module, unless it keeps to a local repository.
+    /// The ban applies to any of these build tasks, of any module, unless it keeps to a local repository.
     Task(&'static str),
 }
 
 use When::*;
 
+/// Each row has a rule, the programs that it is about, and when it applies. The first match counts.
 #[rustfmt::skip]
 const BANS: &[(&Rule, &str, When)] = &[
     (rules::ENGINE, "claude claude-code codex gemini gemini-cli aider aider-chat opencode opencode-ai cursor-agent \
@@ -131,7 +132,7 @@ const SPARED: &[(&str, &str)] = &[
 
 /// With one of these words, an installer keeps to a folder that is judged as a path.
 #[rustfmt::skip]
-const AIMED: &[(&str, &str)] = &[
+const WITH_OWN_FOLDER: &[(&str, &str)] = &[
     ("npm pnpm yarn", "--prefix --prefix=* --location=project"),
     ("conda mamba micromamba", "-p --prefix --prefix=*"),
     ("corepack", "--install-directory*"),
@@ -140,7 +141,7 @@ const AIMED: &[(&str, &str)] = &[
 
 /// Options whose value names a module, a test or a project, and so may look like a subcommand.
 #[rustfmt::skip]
-const NAMING: &[(&str, &str)] = &[
+const NAME_OPTIONS: &[(&str, &str)] = &[
     ("npm", "-w --workspace --prefix"),
     ("pnpm bun yarn lerna", "--filter -F --filter-prod -C --dir --cwd --scope --ignore"),
     ("cargo", "-p --package -C --config"),
@@ -152,44 +153,60 @@ const NAMING: &[(&str, &str)] = &[
     ("mix", "--only --exclude --include"),
 ];
 
-/// With these, a package manager only looks.
-const LOOKING: &str =
+/// The verbs with which a package manager installs nothing.
+const READ_VERBS: &str =
     "ls, list, root, bin, prefix, outdated, view, show, freeze, help, run, test, exec";
 
-pub fn check(command: Command) -> Verdict {
-    let words: Vec<String> = without_names(command).map(|(_, word)| word.clone()).collect();
-    let plain = Command { words: &words, ..command };
-    let applies = |(rule, programs, when): &&(&'static Rule, &str, When)| {
-        command.is(programs) && when.holds(plain) && !is_spared(rule, command)
-    };
-    BANS.iter().find(applies).map_or(Ok(()), |(rule, ..)| command.deny(rule))
-}
-
-fn is_spared(rule: &'static Rule, command: Command) -> bool {
-    let has = |list| command.words.iter().take_while(|it| *it != "--").any(|it| listed(list, it));
-    let has_own = |(programs, words): &(&str, &'static str)| command.is(programs) && has(*words);
-    let rehearses = has("--help --dry-run --dryrun");
-    SPARED.iter().any(has_own)
-        || match rule {
-            rules::PUBLISH | rules::COMMIT => rehearses,
-            rules::INSTALL => {
-                rehearses || has_verb(command.words, LOOKING) || AIMED.iter().any(has_own)
-            }
-            // The rest of its words may be a command for another host.
-            rules::SEND => false,
-            _ => has("--help"),
+/// Denies the command if a ban applies to it.
+pub fn check(command: Command) -> GuardResult {
+    let words: Vec<String> =
+        without_names(command).into_iter().map(|(_, word)| word.clone()).collect();
+    let without_names = Command { words: &words, ..command };
+    for (rule, programs, when) in BANS {
+        if command.is(programs) && when.holds(without_names) && !is_spared(rule, command) {
+            return command.deny(rule);
         }
+    }
+    Ok(())
 }
 
-/// The words with their places, less the `NAMING` options and their values.
-pub fn without_names<'a>(command: Command<'a>) -> impl Iterator<Item = (usize, &'a String)> {
-    let options = NAMING.iter().find(|(programs, _)| command.is(programs)).map_or("", |it| it.1);
-    let mut is_value = false;
-    command.words.iter().enumerate().filter(move |(_, word)| {
-        let was_value = is_value;
-        is_value = !was_value && listed(options, word);
-        !was_value && !is_value
-    })
+/// Whether a word such as `--dry-run` makes a banned command harmless.
+fn is_spared(rule: &'static Rule, command: Command) -> bool {
+    let has = |list: &str| {
+        command.words.iter().take_while(|word| *word != "--").any(|word| in_list(list, word))
+    };
+    let is_in = |table: &[(&str, &str)]| {
+        table.iter().any(|(programs, words)| command.is(programs) && has(words))
+    };
+    if is_in(SPARED) {
+        return true;
+    }
+    let is_dry_run = has("--help --dry-run --dryrun");
+    match rule {
+        rules::PUBLISH | rules::COMMIT => is_dry_run,
+        rules::INSTALL => {
+            is_dry_run || has_verb(command.words, READ_VERBS) || is_in(WITH_OWN_FOLDER)
+        }
+        // Any `--help` may be part of a command for another host.
+        rules::SEND => false,
+        _ => has("--help"),
+    }
+}
+
+/// Returns the command's words with their indexes, without the [`NAME_OPTIONS`] and their values.
+pub fn without_names<'a>(command: Command<'a>) -> Vec<(usize, &'a String)> {
+    let row = NAME_OPTIONS.iter().find(|(programs, _)| command.is(programs));
+    let options = row.map_or("", |(_, options)| options);
+    let mut kept = Vec::new();
+    let mut words = command.words.iter().enumerate();
+    while let Some((index, word)) = words.next() {
+        if in_list(options, word) {
+            words.next();
+        } else {
+            kept.push((index, word));
+        }
+    }
+    kept
 }
 
 impl When {
@@ -202,7 +219,7 @@ impl When {
             VerbWith(verbs, words) => has_verb(command.words, verbs) && command.has_word(words),
             Task(tasks) => {
                 command.words.iter().filter_map(|word| word.rsplit(':').next()).any(|task| {
-                    !task.starts_with('-') && !task.ends_with("Local") && listed(tasks, task)
+                    !task.starts_with('-') && !task.ends_with("Local") && in_list(tasks, task)
                 })
             }
             UnlessWord(words) => !command.has_word(words),
@@ -210,15 +227,17 @@ impl When {
     }
 }
 
-/// Where the subcommand may be. A word after an option may be that option's value.
+/// Returns each index at which the subcommand may be. There can be several, since a word after an option
+/// may be that option's value.
 pub fn verb_places(words: &[String]) -> Vec<usize> {
     const SURELY_VERBS: &str = "test run build check exec add install delete apply create";
-    let (mut places, mut may_be_value) = (Vec::new(), false);
+    let mut places = Vec::new();
+    let mut may_be_value = false;
     for (at, word) in words.iter().enumerate() {
         let is_option = word.starts_with(['-', '+']);
         if !is_option {
             places.push(at);
-            if !may_be_value || listed(SURELY_VERBS, word) {
+            if !may_be_value || in_list(SURELY_VERBS, word) {
                 break;
             }
         }
@@ -227,10 +246,11 @@ pub fn verb_places(words: &[String]) -> Vec<usize> {
     places
 }
 
+/// Whether the subcommand is one of `verbs`, which are separated by commas.
 pub fn has_verb(words: &[String], verbs: &str) -> bool {
     let is_at = |at: usize, verb: &str| {
         let mut words = words[at..].iter().filter(|word| !word.starts_with('-'));
-        verb.split_whitespace().all(|part| words.next().is_some_and(|word| listed(part, word)))
+        verb.split_whitespace().all(|part| words.next().is_some_and(|word| in_list(part, word)))
     };
     verb_places(words).into_iter().any(|at| verbs.split(',').any(|verb| is_at(at, verb)))
 }

@@ -2,33 +2,27 @@
 
 use super::Command;
 use crate::policy::guard::shell::Shell;
-use crate::policy::guard::value::listed;
-use crate::policy::guard::{Touch, Verdict};
+use crate::policy::guard::value::in_list;
+use crate::policy::guard::{GuardResult, Touch};
 
 impl Shell<'_> {
-    /// Its `w FILE` writes, and its `e COMMAND` runs.
-    pub(super) fn sed(&mut self, script: &str) -> Verdict {
+    /// Checks a sed script, in which `w FILE` writes and `e COMMAND` runs.
+    pub(super) fn sed(&mut self, script: &str) -> GuardResult {
         // After `a\` the next line is text.
         let script = script.replace("\\\n", "");
-        for line in script.split([';', '\n']).filter_map(|line| line.trim().split_once(' ')) {
-            let address = |letter: char| {
-                line.0.strip_suffix(letter).map(|it| it.trim_end_matches(['g', 'p', 'I']))
-            };
-            let is_address = |text: &str| {
-                text.chars().all(|c| c.is_ascii_digit() || "$,".contains(c))
-                    || (text.ends_with('/')
-                        && text.matches('/').count() > if text.starts_with('s') { 2 } else { 1 })
-            };
-            if address('w').is_some_and(is_address) {
-                self.write(line.1.trim(), Touch::Content)?;
-            } else if address('e').is_some_and(is_address) {
-                self.run_text(line.1, None)?;
+        for (command, argument) in
+            script.split([';', '\n']).filter_map(|line| line.trim().split_once(' '))
+        {
+            if is_sed_command(command, 'w') {
+                self.check_write(argument.trim(), Touch::Content)?;
+            } else if is_sed_command(command, 'e') {
+                self.run_text(argument, None)?;
             }
         }
         Ok(())
     }
 
-    pub(super) fn sqlite(&self, command: Command) -> Verdict {
+    pub(super) fn sqlite(&self, command: Command) -> GuardResult {
         let args = command.args("-cmd -separator -init -c");
         let given = args
             .operands
@@ -40,42 +34,46 @@ impl Shell<'_> {
         let statements: Vec<&str> = given
             .flat_map(|text| text.split([';', '\n']))
             .map(str::trim)
-            .filter(|it| !it.is_empty())
+            .filter(|statement| !statement.is_empty())
             .collect();
         for statement in &statements {
             if let Some((verb, rest)) = statement.split_once(' ')
-                && listed(".backup .save .clone .output .once", verb)
+                && in_list(".backup .save .clone .output .once", verb)
             {
                 let file = rest.rsplit(' ').next().unwrap_or(rest);
-                self.write(file.trim_matches(['\'', '"']), Touch::Content)?;
+                self.check_write(file.trim_matches(['\'', '"']), Touch::Content)?;
             }
         }
         let reads = |statement: &&str| {
             let verb = statement.split(' ').next().unwrap_or_default().to_lowercase();
-            listed("select explain .tables .schema .dump .indexes .mode .headers .backup", &verb)
+            in_list("select explain .tables .schema .dump .indexes .mode .headers .backup", &verb)
         };
         let only_reads = command.has_word("-readonly --readonly")
             || (!statements.is_empty() && statements.iter().all(reads));
-        let file = args.operands.first().filter(|file| !only_reads && **file != ":memory:");
-        file.map_or(Ok(()), |file| self.write(file, Touch::Content))
+        match args.operands.first() {
+            Some(file) if !only_reads && *file != ":memory:" => {
+                self.check_write(file, Touch::Content)
+            }
+            _ => Ok(()),
+        }
     }
 
-    pub(super) fn awk(&mut self, command: Command) -> Verdict {
+    pub(super) fn awk(&mut self, command: Command) -> GuardResult {
         let args = command.args("-F -v -f -i --include");
         let Some((program, files)) = args.operands.split_first() else { return Ok(()) };
         if args.values("-i --include").contains(&"inplace") {
-            files.iter().try_for_each(|file| self.write(file, Touch::Content))?;
+            self.check_writes(files, Touch::Content)?;
         }
-        // Every other part is a string. `print > "file"` writes, and `print | "command"` runs.
+        // The odd parts are the strings. `print > "file"` writes, and `print | "command"` runs.
         let parts: Vec<&str> = program.split('"').collect();
         for at in (1..parts.len()).step_by(2) {
-            let (before, after) =
-                (parts[at - 1].trim_end(), parts.get(at + 1).map_or("", |it| it.trim_start()));
+            let before = parts[at - 1].trim_end();
+            let after = parts.get(at + 1).map_or("", |code| code.trim_start());
             if before.ends_with('>')
                 && parts[at].contains('/')
                 && is_printing(&parts[..at].iter().step_by(2).copied().collect::<String>())
             {
-                self.write(parts[at], Touch::Content)?;
+                self.check_write(parts[at], Touch::Content)?;
             } else if (before.ends_with('|') && !before.ends_with("||"))
                 || after.replace(' ', "").starts_with("|getline")
             {
@@ -86,7 +84,16 @@ impl Shell<'_> {
     }
 }
 
-/// Whether a `>` after this awk code redirects. Anywhere else, and in brackets, it compares.
+/// Whether `word` is the sed command `letter` after an address, or the flag `letter` after a substitution.
+fn is_sed_command(word: &str, letter: char) -> bool {
+    let Some(before) = word.strip_suffix(letter) else { return false };
+    let before = before.trim_end_matches(['g', 'p', 'I']);
+    let is_line_range = before.chars().all(|c| c.is_ascii_digit() || "$,".contains(c));
+    let slashes = if before.starts_with('s') { 3 } else { 2 };
+    is_line_range || (before.ends_with('/') && before.matches('/').count() >= slashes)
+}
+
+/// Whether a `>` after this awk code redirects a `print`. Anywhere else, and in brackets, a `>` compares.
 fn is_printing(code: &str) -> bool {
     let statement = code.rsplit([';', '{', '}', '\n']).next().unwrap_or_default();
     statement
@@ -94,7 +101,7 @@ fn is_printing(code: &str) -> bool {
         .is_some_and(|(_, after)| after.matches('(').count() == after.matches(')').count())
 }
 
-/// BSD's `sed -i SUFFIX` without the suffix, which would be taken for the script.
+/// Removes the suffix from BSD's `sed -i SUFFIX`, since it would be taken for the script.
 pub fn without_suffix(words: &[String]) -> Vec<String> {
     let is_suffix = |at: usize, word: &str| {
         let follows_option =

@@ -1,10 +1,11 @@
-//! What the functions that inline code calls would do.
+//! Judges inline code by what the library functions that it calls would do.
 
 use super::source::{self, Invocation};
 use crate::policy::guard::shell::Shell;
-use crate::policy::guard::value::{self, listed};
-use crate::policy::guard::{Rule, Touch, Verdict, rules};
+use crate::policy::guard::value::{self, in_list};
+use crate::policy::guard::{GuardResult, Rule, Touch, rules};
 
+/// What a function does with its arguments.
 #[derive(Clone, Copy)]
 enum Effect {
     Runs,
@@ -12,18 +13,19 @@ enum Effect {
     Opens,
     Enters,
     Refused(&'static Rule),
-    /// It takes a URL.
+    /// The function requests a URL.
     Requests,
-    /// It takes a host.
+    /// The function connects to a host.
     Connects,
     Writes,
-    /// Its second argument.
+    /// The function writes its second argument.
     Copies,
     Moves,
     Removes,
 }
 
-/// By the last part of a function's name, or by the whole where that part is too common.
+/// The functions with each effect. They are listed by the last part of their name, or by the whole name
+/// where that part is too common.
 #[rustfmt::skip]
 const FUNCTIONS: &[(Effect, &str)] = &[
     (Effect::Evaluates, "eval"),
@@ -48,9 +50,9 @@ const FUNCTIONS: &[(Effect, &str)] = &[
     (Effect::Removes, "rmtree os.remove unlink* rmdir* rmSync fs.rm fs.promises.rm Deno.remove* File.delete FileUtils.rm*"),
 ];
 
-/// As methods, these are mostly somebody's own.
-const COMMON: &str = "run call exec fetch rename got";
-/// HTTP libraries, and the methods of theirs and of their sessions that make a request.
+/// Names that count only as plain functions. A method with such a name is mostly the project's own.
+const COMMON_NAMES: &str = "run call exec fetch rename got";
+/// HTTP libraries. The next two lists are their methods, and their sessions' methods, that make a request.
 const CLIENTS: &str = "requests.* httpx.* aiohttp.* urllib3.* axios.* got.* http.* https.* Net.HTTP.* Faraday.* HTTParty.*";
 const ASKS: &str = "get head options request stream get_response";
 const SENDS: &str = "post put patch delete post_form";
@@ -63,47 +65,47 @@ fn last_part(name: &str) -> &str {
 
 fn effect(name: &str) -> Option<Effect> {
     let last = last_part(name);
-    if listed(CLIENTS, name) && (listed(ASKS, last) || listed(SENDS, last)) {
+    if in_list(CLIENTS, name) && (in_list(ASKS, last) || in_list(SENDS, last)) {
         return Some(Effect::Requests);
     }
     let matches = |(_, names): &&(Effect, &str)| {
-        listed(names, name) || (!listed(COMMON, last) && listed(names, last))
+        in_list(names, name) || (!in_list(COMMON_NAMES, last) && in_list(names, last))
     };
     FUNCTIONS.iter().find(matches).map(|(effect, _)| *effect)
 }
 
 impl Shell<'_> {
-    /// `ticks` says that backticks run a command.
-    pub(super) fn code(&mut self, code: &str, ticks: bool) -> Verdict {
+    /// Checks inline code. `ticks` says whether backticks run a command, as in Perl, Ruby and PHP.
+    pub(super) fn code(&mut self, code: &str, backticks_run: bool) -> GuardResult {
         if code.trim() == value::HIDDEN {
             return rules::HIDDEN.deny("decoded or downloaded code");
         }
-        let calls = source::invocations(code, ticks, &|name| self.variable(name), |name| {
+        let calls = source::invocations(code, backticks_run, &|name| self.variable(name), |name| {
             effect(name).is_some()
         });
         let is_mocked =
-            code.split([' ', '\n', ';', ',', '@', '\'', '"']).any(|word| listed(MOCKS, word));
-        // Then an address that cannot be followed is most likely that one.
+            code.split([' ', '\n', ';', ',', '@', '\'', '"']).any(|word| in_list(MOCKS, word));
+        // If the code names this machine, an address that cannot be followed is most likely local too.
         let names_local = ["localhost", "127.0.0.1"].iter().any(|host| code.contains(host));
-        for call in calls.iter().filter(|call| ticks || call.name != "`") {
+        for call in calls.iter().filter(|call| backticks_run || call.name != "`") {
             match effect(&call.name) {
                 Some(Effect::Requests | Effect::Refused(_)) if is_mocked => {}
-                Some(Effect::Requests) => self.requested(call, names_local)?,
-                Some(effect) => self.deeper(|it| it.invocation(effect, call))?,
+                Some(Effect::Requests) => self.request_in_code(call, names_local)?,
+                Some(effect) => self.nested(|shell| shell.invocation(effect, call))?,
                 None => {}
             }
         }
         Ok(())
     }
 
-    fn requested(&self, call: &Invocation, names_local: bool) -> Verdict {
+    fn request_in_code(&self, call: &Invocation, names_local: bool) -> GuardResult {
         let last = last_part(&call.name);
-        let has_method = listed("request stream", last)
-            && listed("GET HEAD OPTIONS POST PUT PATCH DELETE", &call.text(0).to_uppercase());
+        let has_method = in_list("request stream", last)
+            && in_list("GET HEAD OPTIONS POST PUT PATCH DELETE", &call.text(0).to_uppercase());
         let url = call.text(usize::from(has_method));
         let method = if has_method { call.text(0) } else { last };
-        let sends = listed(SENDS, &method.to_lowercase()) || (call.has_body && method != "get");
-        if url.contains("://") && !listed("php:* file:*", url) {
+        let sends = in_list(SENDS, &method.to_lowercase()) || (call.has_body && method != "get");
+        if url.contains("://") && !in_list("php:* file:*", url) {
             self.request(url, sends && !names_local)
         } else if url.starts_with(value::is_gap) && sends && !names_local {
             rules::NETWORK.deny(format!("{}({url})", call.name))
@@ -112,39 +114,42 @@ impl Shell<'_> {
         }
     }
 
-    fn invocation(&mut self, effect: Effect, call: &Invocation) -> Verdict {
-        let (first, second) = (call.text(0), call.text(1));
-        let is_on_path = listed("write_text write_bytes", last_part(&call.name))
+    fn invocation(&mut self, effect: Effect, call: &Invocation) -> GuardResult {
+        let first = call.text(0);
+        let second = call.text(1);
+        // A method such as `path.unlink()` acts on its receiver.
+        let is_on_path = in_list("write_text write_bytes", last_part(&call.name))
             || (first.is_empty() && call.name.contains('.'));
         let subject = if is_on_path { &call.receiver } else { first };
         match effect {
-            Effect::Runs => self.spawned(call),
+            Effect::Runs => self.spawn_in_code(call),
             Effect::Evaluates => self.code(first, false),
-            Effect::Opens => self.opened(call),
+            Effect::Opens => self.open_in_code(call),
             Effect::Enters => {
                 self.enter(first);
                 Ok(())
             }
             Effect::Refused(rule) => rule.deny(&call.name),
             Effect::Connects if first.ends_with(".sock") => Ok(()),
-            // Node's take the port first.
+            // Node's functions take the port first, and then the host.
             Effect::Connects if !value::is_known(first) && second.contains('.') => {
                 self.request(second, false)
             }
             Effect::Connects | Effect::Requests => self.request(first, false),
             Effect::Writes if call.name.ends_with("extractall") => {
-                self.write(if first.is_empty() { "." } else { first }, Touch::Content)
+                self.check_write(if first.is_empty() { "." } else { first }, Touch::Content)
             }
-            Effect::Writes => self.write(subject, Touch::Content),
-            Effect::Copies => self.write(second, Touch::Content),
+            Effect::Writes => self.check_write(subject, Touch::Content),
+            Effect::Copies => self.check_write(second, Touch::Content),
             Effect::Moves => {
-                self.write(first, Touch::Entry).and_then(|()| self.write(second, Touch::Content))
+                self.check_write(first, Touch::Entry)?;
+                self.check_write(second, Touch::Content)
             }
-            Effect::Removes => self.write(subject, Touch::Entry),
+            Effect::Removes => self.check_write(subject, Touch::Entry),
         }
     }
 
-    fn opened(&self, call: &Invocation) -> Verdict {
+    fn open_in_code(&self, call: &Invocation) -> GuardResult {
         let is_mode = |text: &str| {
             text.len() <= 3
                 && text.contains(['w', 'a', 'x', '+', '>'])
@@ -152,19 +157,20 @@ impl Shell<'_> {
         };
         let path = match (call.text(0), call.text(1)) {
             (mode, _) if is_mode(mode) && call.name.contains('.') => call.receiver.clone(),
-            // Perl's: a handle, and then the mode and the path, together or apart.
+            // Perl's `open` takes a handle, and then the mode and the path, together or apart.
             (_, mode) if mode.starts_with('>') => {
                 format!("{}{}", mode.trim_matches(['>', ' ']), call.text(2))
             }
             (path, mode) if is_mode(mode) => path.to_owned(),
             _ => return Ok(()),
         };
-        self.write(&path, Touch::Content)
+        self.check_write(&path, Touch::Content)
     }
 
-    fn spawned(&mut self, call: &Invocation) -> Verdict {
+    fn spawn_in_code(&mut self, call: &Invocation) -> GuardResult {
         let mut words = call.arguments.concat();
         if call.name.contains("execv") || call.name.contains("execl") {
+            // These functions take the program's name twice.
             words.drain(..words.len().min(1));
         }
         let ran = match words.first() {
@@ -174,8 +180,10 @@ impl Shell<'_> {
             Some(text) if text.contains(' ') => self.clone().run_text(text, None),
             _ => self.clone().run(&words, None),
         };
-        // The function may be a namesake, and its string no command at all.
-        ran.map(drop)
-            .or_else(|denial| if denial.rule == rules::SYNTAX { Ok(()) } else { Err(denial) })
+        match ran {
+            // The function may only share its name with one that runs commands, so bad syntax proves nothing.
+            Err(denial) if denial.rule != rules::SYNTAX => Err(denial),
+            _ => Ok(()),
+        }
     }
 }

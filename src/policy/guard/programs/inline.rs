@@ -2,7 +2,7 @@
 
 use super::{Args, Command, own};
 use crate::policy::guard::shell::Shell;
-use crate::policy::guard::{Touch, Verdict};
+use crate::policy::guard::{GuardResult, Touch};
 
 /// Each interpreter, the options that carry code, and its other options that take a value.
 #[rustfmt::skip]
@@ -16,41 +16,45 @@ const INTERPRETERS: &[(&str, &str, &str)] = &[
 ];
 
 impl Shell<'_> {
-    pub(super) fn inline(&mut self, command: Command) -> Verdict<bool> {
+    pub(super) fn inline(&mut self, command: Command) -> GuardResult<bool> {
         if command.is("awk gawk mawk nawk") {
-            return self.awk(command).map(|()| true);
-        } else if let ("deno", [verb, .., code]) = (command.name, command.words)
+            self.awk(command)?;
+            return Ok(true);
+        }
+        if let ("deno", [verb, .., code]) = (command.name, command.words)
             && verb == "eval"
         {
-            return self.code(code, false).map(|()| true);
+            self.code(code, false)?;
+            return Ok(true);
         }
-        let Some((_, carriers, valued)) =
+        let Some((_, code_options, valued)) =
             INTERPRETERS.iter().find(|(programs, ..)| command.is(programs))
         else {
             return Ok(false);
         };
-        if let Some(at) = command
-            .words
-            .iter()
-            .position(|word| word == "-m")
-            .filter(|at| command.words[..*at].iter().all(|it| it.starts_with('-')))
-        {
-            return self.module(&command.words[at + 1..], command.stdin).map(|_| true);
+        let mut leading_options = command.words.iter().take_while(|word| word.starts_with('-'));
+        if let Some(at) = leading_options.position(|word| word == "-m") {
+            self.python_module(&command.words[at + 1..], command.stdin)?;
+            return Ok(true);
         }
-        let (args, rest) = Args::leading(command.words, &format!("{carriers} {valued}"));
-        let mut code = args.values(carriers);
+        let (args, rest) = Args::leading(command.words, &format!("{code_options} {valued}"));
         if command.is("node nodejs") && args.has("--check -c") {
             return Ok(true);
-        } else if code.is_empty() && rest.first().is_none_or(|script| script == "-") {
-            code.extend(command.stdin);
-        } else if code.is_empty()
-            && let Some(program) = own::script_program(&rest[0])
-        {
-            return self.run(&[&[program.to_owned()], &rest[1..]].concat(), None).map(|_| true);
+        }
+        let mut code = args.values(code_options);
+        if code.is_empty() {
+            if rest.first().is_none_or(|script| script == "-") {
+                code.extend(command.stdin);
+            } else if let Some(program) = own::script_program(&rest[0]) {
+                self.run(&[&[program.to_owned()], &rest[1..]].concat(), None)?;
+                return Ok(true);
+            }
         }
         if command.is("perl ruby") && args.has("-i") {
-            rest.iter().try_for_each(|file| self.write(file, Touch::Content))?;
+            self.check_writes(rest, Touch::Content)?;
         }
-        self.code(&code.join("\n"), command.is("perl ruby php")).map(|()| !code.is_empty())
+        self.code(&code.join("\n"), command.is("perl ruby php"))?;
+        // An interpreter that runs a script file is judged like any unknown program.
+        Ok(!code.is_empty())
     }
 }

@@ -1,17 +1,19 @@
-//! Requests: this machine may be asked, and no other.
+//! Programs that use the network. A worker may send requests to this machine, and to no other.
 
 use std::net::IpAddr;
 
 use super::{Args, Command};
 use crate::policy::guard::shell::Shell;
-use crate::policy::guard::value::{self, listed};
-use crate::policy::guard::{Touch, Verdict, rules};
+use crate::policy::guard::value::{self, in_list};
+use crate::policy::guard::{GuardResult, Touch, rules};
 
+/// The options of an HTTP client that take a value, by what they do.
 struct Client {
-    /// Options that give it a body, a method, a file to write, or another way to go.
     body: &'static str,
     method: &'static str,
+    /// The options that name a file to write.
     files: &'static str,
+    /// The options that can send the request somewhere other than its URL says.
     detours: &'static str,
     other_valued: &'static str,
 }
@@ -34,7 +36,7 @@ const WGET: Client = Client {
     other_valued: "-T --timeout -t --tries -w --wait --waitretry -U --user-agent --header --user --password -l",
 };
 
-/// The host in a URL, or in `host:port`, and the port.
+/// Returns the host and the port of a URL, or of `host:port`.
 pub fn address(url: &str) -> (&str, Option<u16>) {
     let rest = url
         .split_once("://")
@@ -51,58 +53,63 @@ pub fn address(url: &str) -> (&str, Option<u16>) {
 fn is_local(host: &str) -> bool {
     let is_loopback =
         host.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback() || ip.is_unspecified());
-    is_loopback || host.is_empty() || listed("localhost *.localhost", &host.to_lowercase())
+    is_loopback || host.is_empty() || in_list("localhost *.localhost", &host.to_lowercase())
 }
 
 impl Shell<'_> {
-    pub(in crate::policy::guard) fn request(&self, url: &str, sends: bool) -> Verdict {
+    /// Checks a request to `url`. `sends` says whether it carries data. A plain fetch from an unknown host
+    /// is allowed, unless the guard is strict.
+    pub(in crate::policy::guard) fn request(&self, url: &str, sends: bool) -> GuardResult {
         let (host, port) = address(url);
-        if host.chars().all(value::is_gap) && !host.is_empty() && !sends && !self.is_strict() {
-            Ok(())
-        } else if !is_local(host) {
-            rules::NETWORK.deny(url)
-        } else if port.is_some_and(|port| self.fence.other_ports.contains(&port)) {
-            rules::OTHER_DESK.deny(url)
-        } else {
-            Ok(())
+        let is_unknown = !host.is_empty() && host.chars().all(value::is_gap);
+        if is_unknown && !sends && !self.is_strict() {
+            return Ok(());
         }
+        if !is_local(host) {
+            return rules::NETWORK.deny(url);
+        }
+        if port.is_some_and(|port| self.policy.other_ports.contains(&port)) {
+            return rules::OTHER_DESK.deny(url);
+        }
+        Ok(())
     }
 
-    pub(super) fn net(&mut self, command: Command) -> Verdict<bool> {
+    pub(super) fn net(&mut self, command: Command) -> GuardResult<bool> {
         match command.name {
-            "curl" | "curlie" => self.fetch(command, &CURL),
-            "wget" | "wget2" => self.fetch(command, &WGET),
+            "curl" | "curlie" => self.fetch(command, &CURL)?,
+            "wget" | "wget2" => self.fetch(command, &WGET)?,
             "http" | "https" | "xh" | "httpie" => {
                 let args = command.args("-a --auth -o --output --timeout --print -p");
-                let is_method = |word: &&&str| word.chars().all(|c| c.is_ascii_uppercase());
-                args.operands
-                    .iter()
-                    .find(|word| !is_method(word))
-                    .map_or(Ok(()), |url| self.request(url, true))
+                let is_method = |word: &str| word.chars().all(|c| c.is_ascii_uppercase());
+                if let Some(url) = args.operands.iter().find(|word| !is_method(word)) {
+                    self.request(url, true)?;
+                }
             }
-            "nc" | "ncat" | "netcat" | "telnet" => self.connect(command),
-            "gh" | "glab" => forge(command),
+            "nc" | "ncat" | "netcat" | "telnet" => self.connect(command)?,
+            "gh" | "glab" => forge(command)?,
             "grpcurl" => {
-                let is_address =
-                    |word: &&String| !word.contains(['{', ' ']) && address(word).1.is_some();
-                command.words.iter().filter(is_address).try_for_each(|it| self.request(it, true))
+                for word in command.words {
+                    let (_, port) = address(word);
+                    if port.is_some() && !word.contains(['{', ' ']) {
+                        self.request(word, true)?;
+                    }
+                }
             }
             _ if command.is("aria2c axel lynx w3m links websocat wscat ab wrk hey siege") => {
-                command
-                    .words
-                    .iter()
-                    .filter(|word| word.contains("://"))
-                    .try_for_each(|url| self.request(url, true))
+                for url in command.words.iter().filter(|word| word.contains("://")) {
+                    self.request(url, true)?;
+                }
             }
             _ => return Ok(false),
         }
-        .map(|()| true)
+        Ok(true)
     }
 
-    fn fetch(&self, command: Command, client: &Client) -> Verdict {
+    fn fetch(&self, command: Command, client: &Client) -> GuardResult {
         let Client { body, method, files, detours, other_valued } = client;
         let args = command.args(&[*body, method, files, detours, other_valued].join(" "));
-        let (sockets, pins) = (args.values("--unix-socket"), pinned(&args));
+        let sockets = args.values("--unix-socket");
+        let pins = pinned(&args);
         let is_foreign = |socket: &&str| self.is_outside(&self.resolve(socket, Touch::Content));
         if args.has(detours)
             || sockets.iter().any(is_foreign)
@@ -111,11 +118,14 @@ impl Shell<'_> {
             return command.deny(rules::NETWORK);
         }
         let sends = args.has(body)
-            || args.values(method).iter().any(|it| !listed("GET HEAD", &it.to_uppercase()));
+            || args
+                .values(method)
+                .iter()
+                .any(|method| !in_list("GET HEAD", &method.to_uppercase()));
         for url in args.operands.iter().chain(&args.values("--url")) {
-            let host = address(url).0;
+            let (host, _) = address(url);
             match url.strip_prefix("file://") {
-                Some(path) if sends => self.write(path, Touch::Content)?,
+                Some(path) if sends => self.check_write(path, Touch::Content)?,
                 _ if !sockets.is_empty() => {}
                 _ if pins.iter().any(|(name, _)| *name == host) => {
                     self.request(&url.replacen(host, "localhost", 1), sends)?
@@ -124,26 +134,24 @@ impl Shell<'_> {
             }
         }
         if saves_here(command, &args) {
-            self.write(".", Touch::Content)?;
+            self.check_write(".", Touch::Content)?;
         }
-        args.values(files)
-            .iter()
-            .filter(|file| **file != "-")
-            .try_for_each(|file| self.write(file, Touch::Content))
+        self.check_writes(args.values(files).iter().filter(|file| **file != "-"), Touch::Content)
     }
 
-    fn connect(&self, command: Command) -> Verdict {
+    fn connect(&self, command: Command) -> GuardResult {
         let args: Args = command.args("-w -p -q -i -s -e -c -x");
         match args.operands.as_slice() {
             _ if args.has("-e -c --exec --sh-exec -U -x --proxy") => command.deny(rules::SEND),
             _ if args.has("-l --listen") => Ok(()),
             [host, port, ..] => self.request(&format!("{host}:{port}"), true),
-            hosts => hosts.iter().try_for_each(|host| self.request(host, true)),
+            [host] => self.request(host, true),
+            [] => Ok(()),
         }
     }
 }
 
-/// Each host that `--resolve HOST:PORT:ADDRESS` names, with its address.
+/// Returns each host that `--resolve HOST:PORT:ADDRESS` names, with its address.
 fn pinned<'a>(args: &Args<'a>) -> Vec<(&'a str, &'a str)> {
     let pin = |text: &'a str| {
         let (host, rest) = text.split_once(':')?;
@@ -160,13 +168,13 @@ fn saves_here(command: Command, args: &Args) -> bool {
     }
 }
 
-/// What `bans` leaves of `gh` only reads, except its raw API.
-fn forge(command: Command) -> Verdict {
+/// Checks a call of a forge's raw API. Every other subcommand of `gh` that `bans` lets through only reads.
+fn forge(command: Command) -> GuardResult {
     let args = command.args("-X --method -H --header -q --jq -f -F --field --raw-field -R --repo");
-    let method = args.values("-X --method").pop();
-    let sends = method.map_or(args.has("-f -F --field --raw-field --input"), |it| {
-        !it.eq_ignore_ascii_case("GET")
-    });
+    let sends = match args.values("-X --method").pop() {
+        Some(method) => !method.eq_ignore_ascii_case("GET"),
+        None => args.has("-f -F --field --raw-field --input"),
+    };
     // GraphQL is posted even to read. `@FILE` and a gap could hold a mutation.
     let fields = args.values("-f -F --field --raw-field");
     let is_query = |text: &str| {

@@ -2,18 +2,20 @@
 
 use super::{Command, bans};
 use crate::policy::guard::shell::{PIPE, Shell};
-use crate::policy::guard::value::{self, FOUND, GAP, HIDDEN, NUMBER, listed};
+use crate::policy::guard::value::{self, FOUND, GAP, HIDDEN, NUMBER, in_list};
 
 impl Shell<'_> {
+    /// Returns what the command prints, with gaps for whatever cannot be told.
     pub(super) fn output(&self, command: Command) -> String {
-        let (args, input) = (command.args("-n -c -e"), command.stdin.unwrap_or(GAP));
+        let args = command.args("-n -c -e");
+        let input = command.stdin.unwrap_or(GAP);
         let first = args.operands.first().copied();
         let line = match (command.name, first) {
             ("echo", _) => {
                 let flags = command
                     .words
                     .iter()
-                    .take_while(|word| listed("-n -e -E -ne -en", word))
+                    .take_while(|word| in_list("-n -e -E -ne -en", word))
                     .count();
                 let text = command.words[flags..].join(" ");
                 if flags > 0 { value::unescape(&text) } else { text }
@@ -24,7 +26,7 @@ impl Shell<'_> {
                 return input.to_owned();
             }
             ("pwd", _) => self.cwd.clone(),
-            ("mktemp", _) => self.made_temp(command),
+            ("mktemp", _) => self.mktemp_path(command),
             ("which", Some(name)) => name.to_owned(),
             ("basename", Some(path)) => value::base_name(path).to_owned(),
             ("dirname", Some(path)) if value::is_known(path) => {
@@ -32,7 +34,7 @@ impl Shell<'_> {
             }
             ("realpath" | "readlink", Some(path)) => self.absolute(path),
             ("git", _) if command.has_word("--show-toplevel") && !command.has_word("-C") => {
-                self.fence.worktree.to_string_lossy().into_owned()
+                self.policy.worktree.to_string_lossy().into_owned()
             }
             ("git", _)
                 if command.has_word("--git-dir --absolute-git-dir --git-common-dir --git-path") =>
@@ -66,20 +68,22 @@ impl Shell<'_> {
         line + "\n"
     }
 
-    /// What worktrees share is in the main checkout.
+    /// Returns the git folder that `git rev-parse` would print. The common one is in the main checkout.
     fn git_folder(&self, command: Command) -> String {
-        let main = self.fence.neighbours.last().filter(|_| command.has_word("--git-common-dir"));
+        let main = self.policy.neighbours.last().filter(|_| command.has_word("--git-common-dir"));
         if self.is_scratch(".") {
             return self.absolute(".git");
         }
-        format!("{}/.git", main.unwrap_or(&self.fence.worktree).display())
+        format!("{}/.git", main.unwrap_or(&self.policy.worktree).display())
     }
 }
 
 fn printf(words: &[String]) -> String {
     let Some((format, values)) = words.split_first() else { return String::new() };
-    let (format, mut values, mut text) =
-        (value::unescape(format), values.iter().peekable(), String::new());
+    let format = value::unescape(format);
+    let mut values = values.iter().peekable();
+    let mut text = String::new();
+    // The format is used again for as long as values are left.
     loop {
         let mut parts = format.split('%');
         text += parts.next().unwrap_or_default();

@@ -1,11 +1,11 @@
-//! The project's own programs. `./scripts/mail` is not `mail`.
+//! Tells the project's own programs from well-known ones of the same name: `./scripts/mail` is not `mail`.
 
 use super::Command;
 use crate::policy::guard::Touch;
 use crate::policy::guard::shell::{Output, Shell, Stdin};
-use crate::policy::guard::value::{self, GAP, listed};
+use crate::policy::guard::value::{self, GAP, in_list};
 
-/// Where a project keeps other people's programs.
+/// The folders in which a project keeps other people's programs.
 const INSTALLED: &str =
     "node_modules vendor *venv venv* .venv* env .env .tox .nox .pixi .conda .tools .bin";
 
@@ -25,52 +25,54 @@ const PACKAGES: &str = "vercel netlify wrangler firebase serverless sls cdk supa
     concurrently nodemon cross-env dotenv git";
 
 impl Shell<'_> {
-    pub(super) fn is_own(&self, program: &str, name: &str) -> bool {
+    /// Whether `program` is a path to one of the project's own programs, which no table is about.
+    pub(super) fn is_project_program(&self, program: &str, name: &str) -> bool {
         let is_path = program.contains('/') && !program.starts_with('@');
-        if !is_path || !value::is_known(program) || listed(LAUNCHERS, name) {
+        if !is_path || !value::is_known(program) || in_list(LAUNCHERS, name) {
             return false;
         }
         let path = self.resolve(program, Touch::Content);
-        path.strip_prefix(&self.fence.worktree).is_ok_and(|inside| {
-            !inside.iter().any(|part| listed(INSTALLED, &part.to_string_lossy()))
+        path.strip_prefix(&self.policy.worktree).is_ok_and(|inside| {
+            !inside.iter().any(|part| in_list(INSTALLED, &part.to_string_lossy()))
         })
     }
 
-    pub(super) fn own(&mut self, command: Command) -> Output {
-        self.configured(command)?;
+    pub(super) fn project_program(&mut self, command: Command) -> Output {
+        self.check_deny_commands(command)?;
         if !self.lanelog(command)? {
-            self.any_program(command)?;
+            self.unknown_program(command)?;
         }
         Ok(value::blur(command.stdin.unwrap_or(GAP)))
     }
 
-    /// Takes what follows `python -m`.
-    pub(super) fn module(&mut self, words: &[String], stdin: Stdin) -> Output {
+    /// Walks the words that follow `python -m`.
+    pub(super) fn python_module(&mut self, words: &[String], stdin: Stdin) -> Output {
         match words.split_first() {
-            Some((name, rest)) if !listed(MODULES, &super::name_of(name)) => {
-                self.own(Command { name, words: rest, stdin })
+            Some((name, rest)) if !in_list(MODULES, &super::name_of(name)) => {
+                self.project_program(Command { name, words: rest, stdin })
             }
             _ => self.run(words, stdin),
         }
     }
 }
 
-/// The command in `yarn wrangler deploy` or `bun run wrangler deploy`.
+/// Returns the inner command of `yarn wrangler deploy` or `bun run wrangler deploy`.
 pub fn package_command<'a>(command: Command<'a>) -> Option<&'a [String]> {
-    let mut operands =
-        super::bans::without_names(command).filter(|(_, word)| !word.starts_with('-'));
-    let mut first = operands.next()?;
-    if first.1 == "workspace" {
-        first = operands.nth(1)?;
+    let words = super::bans::without_names(command).into_iter();
+    let mut operands = words.filter(|(_, word)| !word.starts_with('-')).peekable();
+    if operands.next_if(|(_, word)| *word == "workspace").is_some() {
+        operands.next();
     }
-    let (at, name) = if first.1 == "run" { operands.next()? } else { first };
-    listed(PACKAGES, name).then(|| &command.words[at..])
+    operands.next_if(|(_, word)| *word == "run");
+    let (at, name) = operands.next()?;
+    in_list(PACKAGES, name).then(|| &command.words[at..])
 }
 
-/// The program that an interpreter's script is, if it is a known one.
+/// Returns the well-known program that an interpreter's script stands for, if there is one.
 pub fn script_program(script: &str) -> Option<&str> {
     let Some((_, inside)) = script.rsplit_once("node_modules/") else {
-        return listed("setup.py manage.py rails rake", value::base_name(script)).then_some(script);
+        return in_list("setup.py manage.py rails rake", value::base_name(script))
+            .then_some(script);
     };
     inside.split('/').find(|part| !part.starts_with(['@', '.']))
 }

@@ -4,17 +4,18 @@
 use std::collections::BTreeMap;
 
 use super::tokens::{self, Token};
-use crate::policy::guard::value::{GAP, listed};
+use crate::policy::guard::value::{GAP, in_list};
 
+/// One call of a function.
 #[derive(Debug, Default)]
 pub struct Invocation {
-    /// With the module or class that it came from, where that is known.
+    /// The function's name, with the module or class that it came from where that is known.
     pub name: String,
     /// What a method is called on.
     pub receiver: String,
-    /// Each is one string, or the items of a list.
+    /// The arguments, each of which is one string or the items of a list.
     pub arguments: Vec<Vec<String>>,
-    /// Whether it is given a `body` or `data`, as a request that sends is.
+    /// Whether the call is given a `body` or `data`, as a request that sends something is.
     pub has_body: bool,
 }
 
@@ -22,18 +23,20 @@ pub struct Invocation {
 const REACH: usize = 200;
 /// How many calls of `a().b().c()` are followed back.
 const CHAIN: usize = 4;
-/// They make one path of their strings, and change nothing.
+/// Functions and string prefixes that only make one path of their strings.
 const PATH_MAKERS: &str = "*Path *.join *.resolve *expanduser *abspath *expand_path str f r b rb";
 
 struct Source {
     tokens: Vec<Token>,
+    /// The strings that have been assigned to each variable.
     bound: BTreeMap<String, Vec<String>>,
     /// What a name was imported as, or which function made its value.
     origins: BTreeMap<String, String>,
     home: String,
 }
 
-/// A command in backticks comes as a call of "`".
+/// Returns the calls of the `wanted` functions in `code`. A command in backticks comes as a call of a
+/// function whose name is a backtick. `variable` looks up the environment.
 pub fn invocations(
     code: &str,
     has_patterns: bool,
@@ -68,9 +71,9 @@ pub fn invocations(
 }
 
 impl Invocation {
-    /// An argument's string, which is empty if there is none.
+    /// Returns an argument's string, which is empty if there is no such argument.
     pub fn text(&self, index: usize) -> &str {
-        self.arguments.get(index).and_then(|it| it.first()).map_or("", String::as_str)
+        self.arguments.get(index).and_then(|strings| strings.first()).map_or("", String::as_str)
     }
 }
 
@@ -79,8 +82,7 @@ impl Source {
         let start = at + 1 + usize::from(self.tokens[at + 1] == Token::Mark('('));
         let mut depth = 0;
         let mut inside = self.tokens[start..].iter().take(REACH).take_while(|token| {
-            depth +=
-                i32::from(**token == Token::Mark('(')) - i32::from(**token == Token::Mark(')'));
+            depth += token.parenthesis_step();
             depth >= 0
         });
         Invocation {
@@ -88,17 +90,18 @@ impl Source {
             receiver: self.receiver(at, name),
             arguments: self.arguments(start),
             has_body: inside
-                .any(|token| matches!(token, Token::Name(key) if listed("body data", key))),
+                .any(|token| matches!(token, Token::Name(key) if in_list("body data", key))),
         }
     }
 
-    /// The name at `at`, with its origin in place of its first part: `s.get` is `requests.Session.get`.
+    /// Returns the name at `at`, with its origin in place of its first part, so that `s.get` becomes
+    /// `requests.Session.get`. Up to `calls` calls of a chain such as `a().b()` are followed back.
     fn full_name(&self, at: usize, calls: usize) -> String {
         let Some(Token::Name(name)) = self.tokens.get(at) else { return String::new() };
         let (first, rest) = name.split_at(name.find('.').unwrap_or(name.len()));
         let origin = match &self.tokens[at + 1..] {
             [Token::Mark('('), Token::Text(module), ..]
-                if listed("require import __import__", name) =>
+                if in_list("require import __import__", name) =>
             {
                 module_name(module)
             }
@@ -111,32 +114,37 @@ impl Source {
         if origin.len() > REACH { name.clone() } else { origin + rest }
     }
 
-    /// How many tokens the brackets that close just before `at` hold, with the closing one.
+    /// Counts the tokens in the parentheses that close just before `at`, the closing one included.
     fn bracketed(&self, at: usize) -> usize {
         let mut depth = 0;
         let is_inside = |token: &&Token| {
-            depth +=
-                i32::from(**token == Token::Mark(')')) - i32::from(**token == Token::Mark('('));
+            depth -= token.parenthesis_step();
             depth > 0
         };
         self.tokens[..at].iter().rev().take(REACH).take_while(is_inside).count()
     }
 
-    /// Where the function is whose call ends just before `at`.
+    /// Returns the index of the function whose call ends just before `at`.
     fn callee(&self, at: usize) -> Option<usize> {
-        at.checked_sub(Some(self.bracketed(at)).filter(|count| *count > 0)? + 2)
+        match self.bracketed(at) {
+            0 => None,
+            inside => at.checked_sub(inside + 2),
+        }
     }
 
-    /// The names that an import, an assignment or a `with` at `at` brings in, and their origins.
+    /// Returns the names that an import, an assignment or a `with` at `at` brings in, and their origins.
     fn introduced(&self, at: usize) -> Vec<(String, String)> {
         use Token::{Mark, Name, Text};
         let made_by = |at: usize| {
             let is_prefix =
-                |token: &&Token| matches!(token, Name(word) if listed("new await", word));
+                |token: &&Token| matches!(token, Name(word) if in_list("new await", word));
             self.full_name(at + self.tokens[at..].iter().take(2).take_while(is_prefix).count(), 0)
         };
-        let before = || {
-            self.tokens[..at].iter().rev().take(REACH).take_while(|it| **it != Mark('{')).count()
+        // These are the tokens of `{a, b}`, if `at` is the closing brace.
+        let in_braces = || {
+            let before = self.tokens[..at].iter().rev().take(REACH);
+            let count = before.take_while(|token| **token != Mark('{')).count();
+            self.tokens[at - count..at].iter()
         };
         match &self.tokens[at..] {
             [Name(from), Name(module), Name(import), rest @ ..]
@@ -144,15 +152,13 @@ impl Source {
             {
                 members(
                     module,
-                    rest.iter().take(REACH).take_while(|it| !matches!(it, Mark('\n' | ';'))),
+                    rest.iter().take(REACH).take_while(|token| !matches!(token, Mark('\n' | ';'))),
                 )
             }
             [Mark('}'), Name(from), Text(module), ..] if from == "from" => {
-                members(&module_name(module), self.tokens[at - before()..at].iter())
+                members(&module_name(module), in_braces())
             }
-            [Mark('}'), Mark('='), Name(_), ..] => {
-                members(&made_by(at + 2), self.tokens[at - before()..at].iter())
-            }
+            [Mark('}'), Mark('='), Name(_), ..] => members(&made_by(at + 2), in_braces()),
             [Name(name), Name(from), Text(module), ..] if from == "from" => {
                 vec![(name.clone(), module_name(module))]
             }
@@ -170,48 +176,58 @@ impl Source {
         }
     }
 
-    /// From `start` to the closing bracket, or the end of the statement.
+    /// Returns the arguments from `start` to the closing bracket, or to the end of the statement.
     fn arguments(&self, start: usize) -> Vec<Vec<String>> {
         let is_bracketed = self.tokens[start - 1] == Token::Mark('(');
-        let (mut depth, mut parts) = (0, vec![Vec::new()]);
+        let mut depth = 0;
+        let mut parts = Vec::new();
+        let mut part = Vec::new();
         for token in self.tokens.iter().skip(start).take(REACH) {
             match token {
                 Token::Mark(')' | ']' | '}' | ';') if depth == 0 => break,
                 Token::Mark('\n') if depth == 0 && !is_bracketed => break,
-                Token::Mark(',') if depth == 0 => parts.push(Vec::new()),
+                Token::Mark(',') if depth == 0 => parts.push(std::mem::take(&mut part)),
                 Token::Mark('\n') => {}
-                _ => parts.last_mut().into_iter().for_each(|part| part.push(token)),
+                _ => part.push(token),
             }
-            depth += i32::from(matches!(token, Token::Mark('(' | '[' | '{')))
-                - i32::from(matches!(token, Token::Mark(')' | ']' | '}')));
+            match token {
+                Token::Mark('(' | '[' | '{') => depth += 1,
+                Token::Mark(')' | ']' | '}') => depth -= 1,
+                _ => {}
+            }
         }
+        parts.push(part);
         parts.iter().filter(|part| !part.is_empty()).map(|part| self.value(part)).collect()
     }
 
+    /// Returns the strings of one argument. A keyword argument that cannot be a path or a command has none.
     fn value(&self, tokens: &[&Token]) -> Vec<String> {
         match tokens {
             [Token::Name(key), Token::Mark('='), rest @ ..]
-                if listed("args mode file url path", key) =>
+                if in_list("args mode file url path", key) =>
             {
                 self.value(rest)
             }
             [Token::Name(_), Token::Mark('=' | ':'), ..] => Vec::new(),
             [Token::Mark('{'), fields @ ..] => fields.windows(3).filter_map(host_field).collect(),
             [Token::Name(name)] if self.bound.contains_key(name) => self.bound[name].clone(),
-            [Token::Mark('['), items @ ..] => {
-                items.split(|it| **it == Token::Mark(',')).map(|item| self.string(item)).collect()
-            }
+            [Token::Mark('['), items @ ..] => items
+                .split(|token| **token == Token::Mark(','))
+                .map(|item| self.string(item))
+                .collect(),
             _ => vec![self.string(tokens)],
         }
     }
 
+    /// Joins the tokens of an expression into the string that it probably gives.
     fn string(&self, tokens: &[&Token]) -> String {
         let piece = |token: &&Token| match token {
-            Token::Text(text) | Token::Quoted(text) => {
-                text.replacen("~/", &format!("{}/", self.home), usize::from(text.starts_with("~/")))
-            }
-            Token::Name(name) if listed("*.home *homedir *.HOME", name) => self.home.clone(),
-            Token::Name(name) if listed(PATH_MAKERS, name) || listed(".split require", name) => {
+            Token::Text(text) | Token::Quoted(text) => match text.strip_prefix("~/") {
+                Some(rest) => format!("{}/{rest}", self.home),
+                None => text.clone(),
+            },
+            Token::Name(name) if in_list("*.home *homedir *.HOME", name) => self.home.clone(),
+            Token::Name(name) if in_list(PATH_MAKERS, name) || in_list(".split require", name) => {
                 String::new()
             }
             Token::Name(name) => {
@@ -224,7 +240,7 @@ impl Source {
         if text.len() > 4096 { GAP.to_owned() } else { text }
     }
 
-    /// `path` in `path.unlink()`, or what is in the brackets of `Path("x").unlink()`.
+    /// Returns the value of `path` in `path.unlink()`, or what is in the brackets of `Path("x").unlink()`.
     fn receiver(&self, at: usize, name: &str) -> String {
         match name.rsplit_once('.') {
             Some(("", _)) => {
@@ -238,22 +254,24 @@ impl Source {
     }
 }
 
-/// The address in Node's `{host: "example.com"}`.
+/// Returns the address in Node's `{host: "example.com"}`.
 fn host_field(field: &[&Token]) -> Option<String> {
     match field {
-        [Token::Name(key), Token::Mark(':'), Token::Text(host)] if listed("host hostname", key) => {
+        [Token::Name(key), Token::Mark(':'), Token::Text(host)]
+            if in_list("host hostname", key) =>
+        {
             Some(format!("tcp://{host}"))
         }
         _ => None,
     }
 }
 
-/// `node:fs/promises` is `fs.promises`.
+/// Spells a module as the tables do, so that `node:fs/promises` becomes `fs.promises`.
 fn module_name(module: &str) -> String {
     module.trim_start_matches("node:").replace('/', ".").replace("node-fetch", "fetch")
 }
 
-/// The names that a list such as `a, b as c, d: e` takes from a module, and their origins.
+/// Returns the names that a list such as `a, b as c, d: e` takes from a module, and their origins.
 fn members<'a>(module: &str, list: impl Iterator<Item = &'a Token>) -> Vec<(String, String)> {
     let list: Vec<&Token> = list.collect();
     let member = |item: &[&Token]| {

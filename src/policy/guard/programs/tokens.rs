@@ -1,27 +1,41 @@
 //! Splits inline code into names, strings and marks, alike for every language.
 
-use crate::policy::guard::value::{self, GAP, listed};
+use crate::policy::guard::value::{self, GAP, in_list};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Token {
-    /// With its dots: `os.path.join`, or `.write_text` after a bracket.
+    /// A name with its dots, such as `os.path.join`, or `.write_text` after a bracket.
     Name(String),
+    /// A string in quotes.
     Text(String),
-    /// In backticks.
+    /// A string in backticks.
     Quoted(String),
+    /// Any other character, a line break included.
     Mark(char),
 }
 
-/// `has_patterns` says that slashes can quote, as in Perl and Ruby.
+impl Token {
+    /// Returns how this token changes the depth of parentheses.
+    pub fn parenthesis_step(&self) -> i32 {
+        match self {
+            Self::Mark('(') => 1,
+            Self::Mark(')') => -1,
+            _ => 0,
+        }
+    }
+}
+
+/// Splits `code` into tokens. `has_patterns` says whether slashes can quote, as in Perl and Ruby.
 pub fn tokens(code: &str, has_patterns: bool) -> Vec<Token> {
     let is_name = |c: char| c.is_alphanumeric() || "_.$".contains(c) || value::is_gap(c);
-    let (mut tokens, mut rest) = (Vec::new(), code);
+    let mut tokens = Vec::new();
+    let mut rest = code;
     while let Some(first) = rest.chars().next() {
         let mut length = first.len_utf8();
-        if rest.starts_with("# ")
-            || rest.starts_with("// ")
-                && tokens.last().is_none_or(|it| matches!(it, Token::Mark('\n' | ';')))
-        {
+        // In Python `//` divides, so it starts a comment only where a statement would start.
+        let starts_statement =
+            tokens.last().is_none_or(|last| matches!(last, Token::Mark('\n' | ';')));
+        if rest.starts_with("# ") || (rest.starts_with("// ") && starts_statement) {
             length = rest.find('\n').unwrap_or(rest.len());
         } else if has_patterns && let Some(pattern) = pattern_length(rest, tokens.last()) {
             tokens.push(Token::Text(GAP.to_owned()));
@@ -40,7 +54,7 @@ pub fn tokens(code: &str, has_patterns: bool) -> Vec<Token> {
         } else if is_name(first) {
             length = rest.find(|c| !is_name(c)).unwrap_or(rest.len());
             match tokens.as_mut_slice() {
-                // Ruby's `Net::HTTP`.
+                // Ruby's `Net::HTTP` becomes `Net.HTTP`.
                 [.., Token::Name(module), Token::Mark(':'), Token::Mark(':')]
                     if module == "Net" =>
                 {
@@ -57,26 +71,32 @@ pub fn tokens(code: &str, has_patterns: bool) -> Vec<Token> {
     tokens
 }
 
+/// Returns `text` up to the first `quote` that no backslash escapes.
 fn up_to<'a>(text: &'a str, quote: &str) -> &'a str {
     let is_unescaped =
         |at: &usize| text[..*at].bytes().rev().take_while(|byte| *byte == b'\\').count() % 2 == 0;
     &text[..text.match_indices(quote).map(|(at, _)| at).find(is_unescaped).unwrap_or(text.len())]
 }
 
-/// `a/{name}` and `a/${name}` as `a/` and a gap.
+/// Replaces each field of a template, such as `{name}` or `${name}`, with a gap.
 fn with_gaps(template: &str) -> String {
     let mut parts = template.split('{').map(|part| part.trim_end_matches('$'));
-    let first = parts.next().unwrap_or_default().to_owned();
-    parts.fold(first, |text, part| text + GAP + part.split_once('}').map_or("", |(_, after)| after))
+    let mut text = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        text += GAP;
+        text += part.split_once('}').map_or("", |(_, after)| after);
+    }
+    text
 }
 
-/// The length of Perl's `s/a/b/` or of a `/pattern/`, if `code` starts with one.
+/// Returns the length of Perl's `s/a/b/` or of a `/pattern/`, if `code` starts with one.
 fn pattern_length(code: &str, before: Option<&Token>) -> Option<usize> {
     let expects_value = match before {
-        Some(Token::Name(name)) => listed("if unless and or not while split grep", name),
+        Some(Token::Name(name)) => in_list("if unless and or not while split grep", name),
         Some(Token::Mark(mark)) => !")]}".contains(*mark),
         other => other.is_none(),
     };
+    // Each form has a prefix, and a number of delimited parts.
     let forms = [("s", 2), ("tr", 2), ("m", 1), ("qr", 1), ("", 1)];
     let (mut rest, closer, parts) = forms.into_iter().find_map(|(name, parts)| {
         let openers = if name.is_empty() { "/" } else { "/|#!{" };
@@ -93,7 +113,8 @@ fn pattern_length(code: &str, before: Option<&Token>) -> Option<usize> {
 
 /// Turns each look-up in the environment into the string that it gives.
 pub fn with_variables(tokens: &[Token], variable: &dyn Fn(&str) -> String) -> Vec<Token> {
-    let (mut done, mut rest) = (Vec::new(), tokens);
+    let mut done = Vec::new();
+    let mut rest = tokens;
     loop {
         let (token, length) = match rest {
             [
@@ -102,7 +123,7 @@ pub fn with_variables(tokens: &[Token], variable: &dyn Fn(&str) -> String) -> Ve
                 Token::Text(name),
                 Token::Mark(']' | ')' | '}'),
                 ..,
-            ] if listed("*environ *environ.get *getenv ENV $ENV process.env", table) => {
+            ] if in_list("*environ *environ.get *getenv ENV $ENV process.env", table) => {
                 (Token::Text(variable(name)), 4)
             }
             [Token::Name(name), ..] if name.starts_with("process.env.") => {

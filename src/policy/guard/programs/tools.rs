@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use super::{Command, bans};
 use crate::policy::guard::shell::Shell;
-use crate::policy::guard::value::{self, listed};
-use crate::policy::guard::{Touch, Verdict, rules};
+use crate::policy::guard::value::{self, in_list};
+use crate::policy::guard::{GuardResult, Touch, rules};
 
 /// Options that say where any program puts its results.
 const OUTPUTS: &str = "-o --output --out --output-dir --out-dir --outdir --outDir --outfile --outFile --output-file \
@@ -37,21 +37,24 @@ const LOOKS: &[(&str, &str)] = &[
 ];
 
 impl Shell<'_> {
-    pub(super) fn named_folders(&self, command: Command) -> Verdict {
-        let options =
-            FOLDERS.iter().filter(|(programs, _)| command.is(programs) && !only_looks(command));
-        options
-            .flat_map(|(_, names)| values_of(command.words, names))
-            .try_for_each(|path| self.write(path, Touch::Maybe))
+    /// Checks the folders in which a tool's options tell it to work.
+    pub(super) fn check_folder_options(&self, command: Command) -> GuardResult {
+        if only_looks(command) {
+            return Ok(());
+        }
+        for (_, options) in FOLDERS.iter().filter(|(programs, _)| command.is(programs)) {
+            self.check_writes(values_of(command.words, options), Touch::Maybe)?;
+        }
+        Ok(())
     }
 
-    /// One that no table knows. It is taken to write where it runs, and where its options say.
-    pub(super) fn any_program(&self, command: Command) -> Verdict {
-        self.named_folders(command)?;
+    /// Checks a program that no table knows. It is assumed to write where it runs, and where its options say.
+    pub(super) fn unknown_program(&self, command: Command) -> GuardResult {
+        self.check_folder_options(command)?;
         let assigned = |names: &str| {
             let pairs = command.words.iter().filter_map(|word| word.split_once('='));
             pairs
-                .filter(|(name, _)| listed(names, name))
+                .filter(|(name, _)| in_list(names, name))
                 .map(|(_, value)| value)
                 .collect::<Vec<_>>()
         };
@@ -61,45 +64,54 @@ impl Shell<'_> {
             paths.extend(if staged.is_empty() { assigned("PREFIX prefix") } else { staged });
         } else if command.is("cargo go gem") && bans::has_verb(command.words, "install, uninstall")
         {
-            let is_aimed = command.has_word("--root* --install-dir* --list")
+            let has_own_folder = command.has_word("--root* --install-dir* --list")
                 || self.variables.contains_key("GOBIN");
-            if !is_aimed {
+            if !has_own_folder {
                 return command.deny(rules::INSTALL);
             }
         } else if only_looks(command) {
             return Ok(());
         }
         paths.extend(written_operands(command));
-        paths.iter().chain(&["."]).try_for_each(|path| self.write(path, Touch::Maybe))?;
-        command.words.iter().filter(|_| self.is_strict()).try_for_each(|word| self.suspect(word))
+        paths.push(".");
+        self.check_writes(paths, Touch::Maybe)?;
+        if self.is_strict() {
+            for word in command.words {
+                self.check_possible_path(word)?;
+            }
+        }
+        Ok(())
     }
 
-    /// With no kernel to stop it, a path among the user's other files is taken for a write.
-    fn suspect(&self, word: &str) -> Verdict {
+    /// Treats a path among the user's other files as a write, since no kernel sandbox would stop one.
+    fn check_possible_path(&self, word: &str) -> GuardResult {
         let path = word.rsplit_once('=').map_or(word, |(_, value)| value);
-        let (resolved, home) =
-            (self.resolve(path, Touch::Content), PathBuf::from(self.variable("HOME")));
+        let resolved = self.resolve(path, Touch::Content);
+        let home = PathBuf::from(self.variable("HOME"));
         let is_near = path.contains("../")
-            || self.fence.neighbours.iter().chain([&home]).any(|top| resolved.starts_with(top));
+            || self.policy.neighbours.iter().chain([&home]).any(|top| resolved.starts_with(top));
         if is_near && value::is_known(path) && self.is_outside(&resolved) {
-            self.write(path, Touch::Maybe)
+            self.check_write(path, Touch::Maybe)
         } else {
             Ok(())
         }
     }
 }
 
-/// The values of these options, for a program whose other options are not known.
+/// Returns the values of the options `names`, for a program whose other options are not known.
 fn values_of<'a>(words: &'a [String], names: &str) -> Vec<&'a str> {
-    let value = |(at, word): (usize, &'a String)| match word.split_once('=') {
-        _ if listed(names, word) => {
-            words.get(at + 1).map(String::as_str).filter(|next| !next.starts_with('-'))
+    let value = |(at, word): (usize, &'a String)| {
+        if in_list(names, word) {
+            return words.get(at + 1).map(String::as_str).filter(|next| !next.starts_with('-'));
         }
-        Some((name, value)) if listed(names, name) => Some(value),
-        _ => word
-            .split_at_checked(2)
-            .filter(|(name, value)| listed(names, name) && value.starts_with(['/', '.']))
-            .map(|it| it.1),
+        if let Some((name, value)) = word.split_once('=')
+            && in_list(names, name)
+        {
+            return Some(value);
+        }
+        // A path may be attached to a short option, as in `-o/tmp/x`.
+        let (name, value) = word.split_at_checked(2)?;
+        (in_list(names, name) && value.starts_with(['/', '.'])).then_some(value)
     };
     words.iter().enumerate().filter_map(value).collect()
 }
@@ -112,7 +124,7 @@ fn only_looks(command: Command) -> bool {
         || (command.is("make gmake ninja") && command.has_word("-n --dry-run --just-print"))
 }
 
-/// What a tool writes that none of `OUTPUTS` names.
+/// Returns the paths that a tool writes although none of the [`OUTPUTS`] options names them.
 fn written_operands<'a>(command: Command<'a>) -> Vec<&'a str> {
     let has_verb = |verbs| bans::has_verb(command.words, verbs);
     let operands = command.args("--name --python -p").operands;
@@ -126,7 +138,7 @@ fn written_operands<'a>(command: Command<'a>) -> Vec<&'a str> {
             Vec::from_iter(command.words.last().map(String::as_str).filter(|_| !is_input))
         }
         "zipfile" | "tarfile" => match command.words {
-            [mode, _, path, ..] if listed("-e --extract", mode) => vec![path],
+            [mode, _, path, ..] if in_list("-e --extract", mode) => vec![path],
             _ => values_of(command.words, "-c --create"),
         },
         "ar" => match command.words {

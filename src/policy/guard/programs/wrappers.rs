@@ -2,15 +2,16 @@
 
 use super::{Args, Command, bans, own};
 use crate::policy::guard::shell::{Output, Shell};
-use crate::policy::guard::value::{self, GAP, listed};
-use crate::policy::guard::{Touch, Verdict, rules};
+use crate::policy::guard::value::{self, GAP, in_list};
+use crate::policy::guard::{GuardResult, Touch, rules};
 
 struct Wrapper {
     programs: &'static str,
-    /// The subcommands that make it one.
+    /// The subcommands with which the program runs another. If this is empty, it always does.
     verbs: &'static str,
+    /// The options that take a value.
     valued: &'static str,
-    /// How many operands come before the command.
+    /// How many operands come before the command. With `usize::MAX`, the command is what follows `--`.
     skip: usize,
 }
 
@@ -49,15 +50,17 @@ const WRAPPERS: &[Wrapper] = &[
 const SHELLS: &str = "sh bash dash zsh ksh mksh ash fish csh tcsh";
 
 impl Shell<'_> {
-    /// None if the program is no wrapper.
-    pub(super) fn wrapped(&mut self, command: Command) -> Verdict<Option<String>> {
+    /// Walks the command inside a wrapper, and returns what it prints. Returns None for any other program.
+    pub(super) fn wrapped(&mut self, command: Command) -> GuardResult<Option<String>> {
+        if command.is("yarn pnpm bun")
+            && let Some(inner) = own::package_command(command)
+        {
+            self.check_folder_options(command)?;
+            return self.run(inner, command.stdin).map(Some);
+        }
         let printed = match command.name {
-            "yarn" | "pnpm" | "bun" if own::package_command(command).is_some() => {
-                self.named_folders(command)?;
-                self.run(own::package_command(command).unwrap_or_default(), command.stdin)
-            }
             "nix" if command.has_word("-c --command") => {
-                let mut parts = command.words.splitn(2, |word| listed("-c --command", word));
+                let mut parts = command.words.splitn(2, |word| in_list("-c --command", word));
                 self.run(parts.nth(1).unwrap_or_default(), command.stdin)
             }
             "nodemon" | "watchexec" => self.watcher(command),
@@ -67,7 +70,7 @@ impl Shell<'_> {
             "find" => self.find(command),
             "fd" | "fdfind" => self.fd(command),
             "watch" | "entr" => {
-                self.run_text(&Args::leading(command.words, "-n --interval").1.join(" "), None)
+                self.run_text(&Args::after_options(command.words, "-n --interval").join(" "), None)
             }
             "hyperfine" | "concurrently" => {
                 let args = command.args("-w --warmup -r --runs -n --names -c --export-*");
@@ -77,46 +80,43 @@ impl Shell<'_> {
                 .iter()
                 .find_map(|wrapper| Some((wrapper, wrapper.words_of(command)?)))
             {
-                Some((wrapper, words)) => self.unwrap(wrapper, words, command),
+                Some((wrapper, words)) => self.listed_wrapper(wrapper, words, command),
                 None => return Ok(None),
             },
         };
         printed.map(Some)
     }
 
-    fn unwrap(&mut self, wrapper: &Wrapper, words: &[String], command: Command) -> Output {
-        self.named_folders(Command {
-            words: &command.words[..command.words.len() - words.len()],
-            ..command
-        })?;
+    /// Walks a wrapper from the table. `words` are those after its name and subcommand.
+    fn listed_wrapper(&mut self, wrapper: &Wrapper, words: &[String], command: Command) -> Output {
+        let before_subcommand = &command.words[..command.words.len() - words.len()];
+        self.check_folder_options(Command { words: before_subcommand, ..command })?;
+
+        // Options may come both before and after the wrapper's own operands.
         let (mut args, rest) = Args::leading(words, wrapper.valued);
-        let after_dashes = || {
-            command
-                .words
-                .iter()
-                .position(|word| word == "--")
-                .map_or(&[][..], |at| &command.words[at + 1..])
-        };
-        let (more, mut rest) =
-            Args::leading(rest.get(wrapper.skip..).unwrap_or_else(after_dashes), wrapper.valued);
+        let after_dashes =
+            || command.words.splitn(2, |word| word == "--").nth(1).unwrap_or_default();
+        let after_operands = rest.get(wrapper.skip..).unwrap_or_else(after_dashes);
+        let (more, mut rest) = Args::leading(after_operands, wrapper.valued);
         args.options.extend(more.options);
-        args.values("-C --chdir -D --directory").iter().for_each(|folder| self.enter(folder));
-        args.values("-o --output")
-            .iter()
-            .filter(|_| !command.is("stdbuf"))
-            .try_for_each(|file| self.write(file, Touch::Content))?;
+
+        for folder in args.values("-C --chdir -D --directory") {
+            self.enter(folder);
+        }
+        if !command.is("stdbuf") {
+            self.check_writes(args.values("-o --output"), Touch::Content)?;
+        }
         while let Some((first, others)) =
             rest.split_first().filter(|(first, _)| first.contains('=') || *first == "-")
         {
             self.set(first)?;
             rest = others;
         }
-        let anywhere = if command.is("su script mise nix-shell") {
-            command.args(wrapper.valued)
-        } else {
-            args
-        };
-        let printed = match anywhere.values("-c --command --call --run -S --split-string").first() {
+        // These programs take the option that holds their command anywhere among their words.
+        if command.is("su script mise nix-shell") {
+            args = command.args(wrapper.valued);
+        }
+        let printed = match args.values("-c --command --call --run -S --split-string").first() {
             Some(text) if command.is("env") => self.run_text(
                 &format!("env {} {}", text.replace("\\_", " "), rest.join(" ")),
                 command.stdin,
@@ -139,8 +139,8 @@ impl Shell<'_> {
                 self.arguments = Some(words.get(1..).unwrap_or_default().into());
                 self.run_text(text, command.stdin)
             }
-            [file, ..] if !args.has("-s") && !listed("- /dev/*", file) => {
-                // A shell looks for its script here, and not on the PATH.
+            [file, ..] if !args.has("-s") && !in_list("- /dev/*", file) => {
+                // A shell looks for its script in the current folder, and not on `PATH`.
                 let file = if file.contains('/') { file.clone() } else { format!("./{file}") };
                 self.run(&[&[file], &rest[1..]].concat(), command.stdin)
             }
@@ -158,7 +158,7 @@ impl Shell<'_> {
             let program = args.values("-x --exec").pop().unwrap_or("node");
             [program].into_iter().chain(args.operands).map(str::to_owned).collect()
         } else {
-            Args::leading(command.words, valued).1.to_vec()
+            Args::after_options(command.words, valued).to_vec()
         };
         match words.first() {
             Some(first) if first.contains(' ') => self.run_text(&words.join(" "), None),
@@ -176,21 +176,21 @@ impl Shell<'_> {
         match marker {
             Some(marker) => input.lines().map(|line| self.for_item(rest, marker, line)).collect(),
             None if rest.is_empty() => Ok(input.to_owned()),
-            None => self.run(
-                &[rest.to_vec(), shlex::split(input).unwrap_or_else(|| vec![value::blur(input)])]
-                    .concat(),
-                None,
-            ),
+            None => {
+                let items = shlex::split(input).unwrap_or_else(|| vec![value::blur(input)]);
+                self.run(&[rest, &items].concat(), None)
+            }
         }
     }
 
+    /// Walks the command `words` in a subshell, with `item` in place of each `marker`.
     pub(super) fn for_item(&self, words: &[String], marker: &str, item: &str) -> Output {
-        self.clone()
-            .run(&words.iter().map(|word| word.replace(marker, item)).collect::<Vec<_>>(), None)
+        let words: Vec<String> = words.iter().map(|word| word.replace(marker, item)).collect();
+        self.clone().run(&words, None)
     }
 
     fn parallel(&mut self, command: Command) -> Output {
-        let (_, rest) = Args::leading(command.words, "-j --jobs -n -N");
+        let rest = Args::after_options(command.words, "-j --jobs -n -N");
         let mut parts = rest.split(|word| word == ":::");
         let text = parts.next().unwrap_or_default().join(" ");
         let given = parts
@@ -205,16 +205,16 @@ impl Shell<'_> {
 }
 
 impl Wrapper {
-    /// What follows the wrapper's name and subcommand.
+    /// Returns the words after the wrapper's name and subcommand, or None if `command` is not this wrapper.
     fn words_of<'a>(&self, command: Command<'a>) -> Option<&'a [String]> {
-        let after_verb = || {
-            let at = bans::verb_places(command.words)
-                .into_iter()
-                .find(|at| listed(self.verbs, &command.words[*at]))?;
-            command.words.get(at + 1..)
-        };
-        command
-            .is(self.programs)
-            .then(|| if self.verbs.is_empty() { Some(command.words) } else { after_verb() })?
+        if !command.is(self.programs) {
+            return None;
+        }
+        if self.verbs.is_empty() {
+            return Some(command.words);
+        }
+        let mut places = bans::verb_places(command.words).into_iter();
+        let at = places.find(|at| in_list(self.verbs, &command.words[*at]))?;
+        command.words.get(at + 1..)
     }
 }

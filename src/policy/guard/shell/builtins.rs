@@ -5,16 +5,18 @@ use std::rc::Rc;
 use super::{Output, PIPE, Shell, Stdin};
 use crate::policy::argv::quote;
 use crate::policy::guard::programs::Args;
-use crate::policy::guard::value::{self, GAP, listed};
-use crate::policy::guard::{Touch, Verdict, rules};
+use crate::policy::guard::value::{self, GAP, in_list};
+use crate::policy::guard::{GuardResult, Touch, rules};
 
-/// A longer value is forgotten.
+/// A variable's value is forgotten if it is longer than this.
 const VALUE_BYTES: usize = 16 * 1024;
 
 impl Shell<'_> {
+    /// Walks an alias or a builtin. Any other command is walked as a program, in a subshell.
     pub(super) fn builtin(&mut self, words: &[String], stdin: Stdin) -> Output {
         let Some((name, rest)) = words.split_first() else { return Ok(String::new()) };
         if let Some(text) = Rc::clone(&self.variables).get(&alias(name)) {
+            // An alias is not expanded inside itself.
             Rc::make_mut(&mut self.variables).remove(&alias(name));
             let quoted: Vec<String> = rest.iter().map(|word| quote(word)).collect();
             return self.script(&format!("{text} {}", quoted.join(" ")), stdin);
@@ -26,20 +28,29 @@ impl Shell<'_> {
             ("cd", []) => self.enter(&self.variable("HOME")),
             ("cd" | "pushd" | "popd", _) => self.enter(&self.variable("OLDPWD")),
             ("export" | "declare" | "typeset" | "local" | "readonly", _) => {
-                operands.iter().try_for_each(|it| self.set(it))?
+                for assignment in operands {
+                    self.set(assignment)?;
+                }
             }
-            ("alias", _) => operands
-                .iter()
-                .filter_map(|it| it.split_once('='))
-                .for_each(|(name, text)| self.remember(&alias(name), text)),
-            ("unset", _) => operands.iter().for_each(|name| self.remember(name, "")),
+            ("alias", _) => {
+                for (name, text) in operands.iter().filter_map(|operand| operand.split_once('=')) {
+                    self.remember(&alias(name), text);
+                }
+            }
+            ("unset", _) => {
+                for name in operands {
+                    self.remember(name, "");
+                }
+            }
             ("read" | "mapfile" | "readarray", _) => {
-                // What `find` printed says which folder its lines are in.
-                let line =
-                    stdin.map(str::trim).filter(|text| operands.len() == 1 && !text.contains('\n'));
-                let line =
-                    line.map_or_else(|| value::blur(stdin.unwrap_or_default()), str::to_owned);
-                operands.iter().for_each(|name| self.remember(name, &line));
+                // A single line is kept as it is, since what `find` printed says which folder the files are in.
+                let line = match stdin.map(str::trim) {
+                    Some(line) if operands.len() == 1 && !line.contains('\n') => line.to_owned(),
+                    _ => value::blur(stdin.unwrap_or_default()),
+                };
+                for name in operands {
+                    self.remember(name, &line);
+                }
             }
             ("set", _) if rest.first().is_some_and(|first| first == "--") => {
                 self.arguments = Some(operands.into())
@@ -49,10 +60,12 @@ impl Shell<'_> {
                     self.arguments.as_deref().and_then(|all| Some(all.get(1..)?.into()))
             }
             ("eval", _) => return self.run_text(&rest.join(" "), stdin),
-            ("trap", [action, _, ..]) => drop(self.clone().run_text(action, None)?),
+            ("trap", [action, _, ..]) => {
+                self.clone().run_text(action, None)?;
+            }
             ("source" | ".", [file, ..]) => return self.run_file(file, stdin),
             ("command" | "builtin", _) if !args.has("-v -V") => {
-                return self.deeper(|it| it.builtin(operands, stdin));
+                return self.nested(|shell| shell.builtin(operands, stdin));
             }
             ("command", _) => return Ok(operands.join("\n")),
             _ => return self.clone().run(words, stdin),
@@ -60,48 +73,51 @@ impl Shell<'_> {
         Ok(String::new())
     }
 
+    /// Changes the current folder, as `cd` does.
     pub fn enter(&mut self, folder: &str) {
-        let whole = self.absolute(folder);
-        let resolved = value::is_known(&whole)
-            .then(|| self.resolve(folder, Touch::Content).to_string_lossy().into_owned());
-        let old = std::mem::replace(&mut self.cwd, resolved.unwrap_or(whole));
+        let mut new = self.absolute(folder);
+        if value::is_known(&new) {
+            new = self.resolve(folder, Touch::Content).to_string_lossy().into_owned();
+        }
+        let old = std::mem::replace(&mut self.cwd, new);
         self.remember("OLDPWD", &old);
     }
 
+    /// Stores a variable's value, without judging it.
     pub fn remember(&mut self, name: &str, value: &str) {
         let value = if value.len() > VALUE_BYTES { value::blur(value) } else { value.to_owned() };
         Rc::make_mut(&mut self.variables).insert(name.to_owned(), value);
     }
 
-    /// Takes `name=value`. Some variables are commands, or say where a tool writes.
-    pub fn set(&mut self, assignment: &str) -> Verdict {
+    /// Judges and stores an assignment, `name=value`. Some variables are commands, or say where a tool writes.
+    pub fn set(&mut self, assignment: &str) -> GuardResult {
         let Some((name, value)) = assignment.split_once('=') else { return Ok(()) };
-        if listed(
+        if in_list(
             "GIT_CONFIG_PARAMETERS GIT_EXEC_PATH GIT_EXTERNAL_DIFF GIT_SSH GIT_SSH_COMMAND GIT_PROXY_COMMAND",
             name,
         ) {
             rules::GIT_CONFIG.deny(name)?;
-        } else if listed("GIT_CONFIG_KEY_*", name) {
+        } else if in_list("GIT_CONFIG_KEY_*", name) {
             self.git_setting(&format!("{value}={GAP}"))?;
-        } else if listed("GIT_CONFIG GIT_CONFIG_GLOBAL GIT_CONFIG_SYSTEM", name)
+        } else if in_list("GIT_CONFIG GIT_CONFIG_GLOBAL GIT_CONFIG_SYSTEM", name)
             && value != "/dev/null"
         {
             rules::GIT_CONFIG.deny(name)?;
-        } else if listed("PAGER *_PAGER EDITOR *_EDITOR VISUAL PROMPT_COMMAND", name)
+        } else if in_list("PAGER *_PAGER EDITOR *_EDITOR VISUAL PROMPT_COMMAND", name)
             && value::is_known(value)
         {
             self.clone().script(value, None)?;
-        } else if listed(
+        } else if in_list(
             "CARGO_TARGET_DIR CARGO_BUILD_TARGET_DIR DESTDIR GOBIN PIP_TARGET npm_config_prefix",
             name,
         ) {
-            self.write(value, Touch::Maybe)?;
+            self.check_write(value, Touch::Maybe)?;
         }
         self.remember(name, value);
         Ok(())
     }
 
-    /// Text that is about to be run as commands.
+    /// Walks text that is about to be run as commands. Decoded or downloaded text is refused.
     pub fn run_text(&mut self, text: &str, stdin: Stdin) -> Output {
         if text.contains(value::HIDDEN) {
             rules::HIDDEN.deny(text)
@@ -110,7 +126,7 @@ impl Shell<'_> {
         }
     }
 
-    /// A script file is not read: the kernel answers for it. A pipe is.
+    /// Walks a script that comes through a pipe. A script in a real file is not read, and is left to the kernel.
     pub fn run_file(&mut self, file: &str, stdin: Stdin) -> Output {
         match (file, stdin) {
             (PIPE, _) => self.run_text(&self.piped.clone(), stdin),
@@ -120,7 +136,7 @@ impl Shell<'_> {
     }
 }
 
-/// Aliases are kept with the variables, under names that none of those can have.
+/// Returns the key under which an alias is kept among the variables. No variable can have such a name.
 fn alias(name: &str) -> String {
     format!("alias {name}")
 }

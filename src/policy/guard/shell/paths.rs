@@ -4,26 +4,27 @@ use std::path::{Component, Path, PathBuf};
 
 use crate::events::Access;
 use crate::platform::paths;
-use crate::policy::guard::value::{self, listed};
-use crate::policy::guard::{Denial, Shell, Verdict, rules};
+use crate::policy::guard::value::{self, in_list};
+use crate::policy::guard::{Denial, GuardResult, Shell, rules};
 
+/// What a write does to its path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Touch {
-    /// What is in the file, through a link if it is one.
+    /// The write changes what is in the file, and follows a link to get there.
     Content,
-    /// The name itself, with all that is under it.
+    /// The write removes or replaces the name itself, with all that is under it.
     Entry,
-    /// A folder that some tool works in, or an option that may not be a path at all. Only a place
-    /// outside the job is refused.
+    /// The path is a folder that some tool works in, or an option that may not be a path at all. It is
+    /// allowed even in a read-only job, as long as it lies inside the job's folders.
     Maybe,
 }
 
 const DEVICES: &str =
     "/dev/null /dev/zero /dev/full /dev/tty /dev/stdout /dev/stderr /dev/fd/* /proc/self/fd/*";
-const MOST_LINKS: usize = 40;
+const MAX_LINKS: usize = 40;
 
 impl Shell<'_> {
-    /// It starts with a gap if its start is not known.
+    /// Returns `path` as seen from the root. The result starts with a gap if its start is not known.
     pub fn absolute(&self, path: &str) -> String {
         let is_rooted = paths::is_rooted(path) || path.starts_with(value::is_gap);
         if is_rooted {
@@ -33,24 +34,27 @@ impl Shell<'_> {
         }
     }
 
-    /// As the kernel would, except that the path need not exist.
+    /// Resolves `..` and links as the kernel would, except that the path need not exist.
     pub fn resolve(&self, path: &str, touch: Touch) -> PathBuf {
         let follows_last = touch != Touch::Entry || path.ends_with('/') || path.ends_with("/.");
-        let (mut done, mut rest, mut links) =
-            (PathBuf::new(), PathBuf::from(self.absolute(path)), 0);
+        let mut done = PathBuf::new();
+        let mut rest = PathBuf::from(self.absolute(path));
+        let mut links = 0;
         'again: loop {
             let mut parts = rest.components();
             while let Some(part) = parts.next() {
                 match part {
-                    Component::ParentDir => drop(done.pop()),
+                    Component::ParentDir => {
+                        done.pop();
+                    }
                     Component::CurDir => {}
                     part => done.push(part),
                 }
-                let follows =
-                    links < MOST_LINKS && (follows_last || parts.clone().next().is_some());
-                if let Some(target) = follows.then(|| self.link(&done)).flatten() {
+                let follows = links < MAX_LINKS && (follows_last || parts.clone().next().is_some());
+                if follows && let Some(target) = self.link_target(&done) {
                     done.pop();
-                    (rest, links) = (target.join(parts.as_path()), links + 1);
+                    rest = target.join(parts.as_path());
+                    links += 1;
                     continue 'again;
                 }
             }
@@ -58,74 +62,93 @@ impl Shell<'_> {
         }
     }
 
-    pub fn write(&self, path: &str, touch: Touch) -> Verdict {
+    /// Denies the write unless the job may make it. A path with a gap is judged by its known folder.
+    pub fn check_write(&self, path: &str, touch: Touch) -> GuardResult {
         let whole = self.absolute(path);
         if let Some(address) =
             ["/dev/tcp/", "/dev/udp/"].iter().find_map(|start| whole.strip_prefix(start))
         {
             return self.request(&address.replacen('/', ":", 1), true);
-        } else if path.is_empty() || (listed(DEVICES, &whole) && !whole.contains("..")) {
+        }
+        if path.is_empty() || (in_list(DEVICES, &whole) && !whole.contains("..")) {
             return Ok(());
         }
         let Some(gap) = whole.find(value::is_gap) else {
-            return self.write_to(&self.resolve(path, touch), touch);
+            return self.check_resolved_write(&self.resolve(path, touch), touch);
         };
-        // Its folder may be known, and rule out every ending.
-        let folder =
-            whole[..gap].rfind('/').map(|slash| self.resolve(&whole[..=slash], Touch::Content));
-        match folder
-            .filter(|folder| !self.roots().any(|root| root.starts_with(folder) && root != folder))
-        {
-            Some(folder) => self.write_to(&folder.join(value::GAP), touch),
-            None => Ok(()),
-        }?;
+        if let Some(slash) = whole[..gap].rfind('/') {
+            // If one of the job's folders lies further down, the gap could still lead into it.
+            let folder = self.resolve(&whole[..=slash], Touch::Content);
+            if !self.roots().any(|root| root.starts_with(&folder) && *root != folder) {
+                self.check_resolved_write(&folder.join(value::GAP), touch)?;
+            }
+        }
         if self.is_strict() { rules::RUN_TIME.deny(path) } else { Ok(()) }
     }
 
+    pub fn check_writes(
+        &self,
+        paths: impl IntoIterator<Item = impl AsRef<str>>,
+        touch: Touch,
+    ) -> GuardResult {
+        for path in paths {
+            self.check_write(path.as_ref(), touch)?;
+        }
+        Ok(())
+    }
+
+    /// Returns the folders that the job may write.
     fn roots(&self) -> impl Iterator<Item = &PathBuf> {
-        [&self.fence.worktree, &self.fence.temp].into_iter().chain(&self.fence.writable)
+        [&self.policy.worktree, &self.policy.temp].into_iter().chain(&self.policy.writable)
     }
 
     pub fn is_outside(&self, resolved: &Path) -> bool {
         !self.roots().any(|root| resolved.starts_with(root))
     }
 
+    /// Whether `path` leads into the job's temporary folder.
     pub fn is_scratch(&self, path: &str) -> bool {
-        self.resolve(path, Touch::Content).starts_with(&self.fence.temp)
+        self.resolve(path, Touch::Content).starts_with(&self.policy.temp)
     }
 
-    fn write_to(&self, path: &Path, touch: Touch) -> Verdict {
-        let Ok(inside) = path.strip_prefix(&self.fence.worktree) else {
-            return match touch {
-                _ if self.is_outside(path) => Err(self.outside(path)),
-                Touch::Entry if self.is_whole_cache(path) => rules::CACHE.deny(path.display()),
-                _ => Ok(()),
-            };
+    fn check_resolved_write(&self, path: &Path, touch: Touch) -> GuardResult {
+        let Ok(inside) = path.strip_prefix(&self.policy.worktree) else {
+            if self.is_outside(path) {
+                return Err(self.outside_denial(path));
+            }
+            if touch == Touch::Entry && self.is_whole_cache(path) {
+                return rules::CACHE.deny(path.display());
+            }
+            return Ok(());
         };
         let is_git = match inside.iter().next() {
             Some(first) => could_be_git(&first.to_string_lossy().to_lowercase()),
             None => touch == Touch::Entry,
         };
-        match self.fence.access {
-            _ if is_git => rules::GIT_DIR.deny(path.display()),
-            Access::Read if touch != Touch::Maybe => rules::READ_ONLY.deny(path.display()),
-            _ => Ok(()),
+        if is_git {
+            return rules::GIT_DIR.deny(path.display());
         }
+        if self.policy.access == Access::Read && touch != Touch::Maybe {
+            return rules::READ_ONLY.deny(path.display());
+        }
+        Ok(())
     }
 
     fn is_whole_cache(&self, path: &Path) -> bool {
-        self.fence.writable.iter().any(|cache| path == cache || path == cache.join("*"))
+        self.policy.writable.iter().any(|cache| path == cache || path == cache.join("*"))
     }
 
-    fn outside(&self, path: &Path) -> Denial {
-        let neighbours = self.fence.neighbours.iter().filter_map(|top| path.strip_prefix(top).ok());
+    /// Denies a write outside the job, and names the place that the worker probably meant.
+    fn outside_denial(&self, path: &Path) -> Denial {
+        let neighbours =
+            self.policy.neighbours.iter().filter_map(|top| path.strip_prefix(top).ok());
         let same_here = neighbours
             .min_by_key(|rest| rest.as_os_str().len())
             .filter(|rest| !rest.starts_with(".git"));
         let instead = match (same_here, path.strip_prefix("/tmp")) {
             (Some(rest), _) => Some(format!(
                 "use your own copy, {}",
-                paths::for_shell(&self.fence.worktree.join(rest))
+                paths::for_shell(&self.policy.worktree.join(rest))
             )),
             (_, Ok(rest)) if rest.iter().count() <= 1 => {
                 Some(format!("use $TMPDIR/{}", rest.display()))
@@ -139,7 +162,7 @@ impl Shell<'_> {
     }
 }
 
-/// A glob matches a leading dot only if it spells it.
+/// Whether a name or glob matches `.git`. A shell's glob matches a leading dot only if it spells that dot.
 fn could_be_git(name: &str) -> bool {
     let glob =
         || globset::Glob::new(name).is_ok_and(|glob| glob.compile_matcher().is_match(".git"));

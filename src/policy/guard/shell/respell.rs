@@ -1,11 +1,11 @@
 //! Rewrites the bash that the parser misreads into bash that does the same.
 //!
 //! The parser finds the end of `$(...)` by counting brackets and quotes, even those in a
-//! here-document or a `case` pattern. It lacks `select`, `for ((;;))` and `for ...; { ...; }`.
+//! here-document or a `case` pattern. It also lacks `select`, `for ((;;))` and `for ...; { ...; }`.
 
-use crate::policy::guard::value::listed;
+use crate::policy::guard::value::in_list;
 
-/// In a here-document each of these is swapped for a noncharacter, until it is read.
+/// In a here-document each of these characters is swapped for a Unicode noncharacter, until [`unmask`].
 const MASKED: [(char, char); 9] = [
     ('$', '\u{fde0}'),
     ('`', '\u{fde1}'),
@@ -28,22 +28,29 @@ pub fn unmask(text: &str) -> String {
     text.chars().map(plain).collect()
 }
 
+/// What kind of text the scanner is in.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum Within {
     #[default]
     Commands,
     Arithmetic,
+    /// Double quotes.
     Quotes,
+    /// A `${...}` expansion.
     Parameter,
 }
 
+/// What the next word of a command must be.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum Expects {
     #[default]
     Command,
     Argument,
+    /// The `in` of a `case`.
     CaseIn,
+    /// The start of a `case` pattern.
     Pattern,
+    /// The `)` that ends a `case` pattern.
     PatternEnd,
 }
 
@@ -53,18 +60,20 @@ struct Level {
     within: Within,
     expects: Expects,
     in_word: bool,
+    /// Whether the last command was the head of a `for` or `select` loop.
     awaits_do: bool,
     /// For each open `{`, whether it is a loop's body.
     braces: Vec<bool>,
 }
 
+/// Moves text from `rest` to `done`, piece by piece, and changes a piece where the parser needs it.
 #[derive(Default)]
 struct Scanner<'a> {
     rest: &'a str,
     done: String,
     level: Level,
     outer: Vec<Level>,
-    /// The last lines of the here-documents that start after this line, and whether tabs may lead.
+    /// The delimiter of each here-document that starts after this line, and whether tabs may come before it.
     delimiters: Vec<(String, bool)>,
 }
 
@@ -83,6 +92,7 @@ pub fn respell(text: &str) -> String {
 }
 
 impl<'a> Scanner<'a> {
+    /// Removes at least `bytes` bytes from the input, up to a character's end, and returns them.
     fn take(&mut self, bytes: usize) -> &'a str {
         let end = (bytes..self.rest.len()).find(|at| self.rest.is_char_boundary(*at));
         let (taken, rest) = self.rest.split_at(end.unwrap_or(self.rest.len()));
@@ -111,7 +121,8 @@ impl<'a> Scanner<'a> {
     }
 
     fn word_part(&mut self, next: char) {
-        let (rest, within) = (self.rest, self.level.within);
+        let rest = self.rest;
+        let within = self.level.within;
         match next {
             '\\' => self.copy(2),
             '"' if within == Within::Quotes => self.close(),
@@ -129,18 +140,19 @@ impl<'a> Scanner<'a> {
     }
 
     fn separator(&mut self, next: char) {
-        let (rest, expects) = (self.rest, self.level.expects);
-        let is_sum = self.level.within == Within::Arithmetic;
+        let rest = self.rest;
+        let expects = self.level.expects;
+        let is_arithmetic = self.level.within == Within::Arithmetic;
         self.level.in_word &= matches!(next, '(' | ')') && expects != Expects::PatternEnd;
         match next {
             '(' if expects == Expects::Pattern => self.expect(1, Expects::PatternEnd),
             ')' if expects == Expects::PatternEnd => self.expect(1, Expects::Command),
             '(' if rest.starts_with("()") => self.expect(2, Expects::Command),
-            '(' if is_sum || rest.starts_with("((") => self.open(1, Within::Arithmetic),
+            '(' if is_arithmetic || rest.starts_with("((") => self.open(1, Within::Arithmetic),
             '(' => self.open(1, Within::Commands),
             ')' => self.close(),
-            ';' if is_sum => self.replace(1, "; "),
-            _ if is_sum => self.copy(1),
+            ';' if is_arithmetic => self.replace(1, "; "),
+            _ if is_arithmetic => self.copy(1),
             ';' if rest.starts_with(";;") || rest.starts_with(";&") => {
                 self.expect(2, Expects::Pattern)
             }
@@ -158,12 +170,13 @@ impl<'a> Scanner<'a> {
 
     fn expect(&mut self, bytes: usize, expects: Expects) {
         self.copy(bytes);
-        (self.level.expects, self.level.in_word) = (expects, false);
+        self.level.expects = expects;
+        self.level.in_word = false;
     }
 
     fn word_start(&mut self, next: char) {
         if next == '#' {
-            // Its brackets and quotes would be counted too.
+            // A comment is dropped, since the parser would count its brackets and quotes too.
             self.take(self.rest.find('\n').unwrap_or(self.rest.len()));
             return;
         }
@@ -185,10 +198,10 @@ impl<'a> Scanner<'a> {
         };
     }
 
-    /// Takes a command's first word, and says what follows it.
+    /// Respells a command's first word if need be, and returns what must follow it.
     fn keyword(&mut self, word: &str) -> Expects {
         let is_nested = !self.outer.is_empty();
-        let awaited_do = std::mem::replace(&mut self.level.awaits_do, listed("for select", word));
+        let awaited_do = std::mem::replace(&mut self.level.awaits_do, in_list("for select", word));
         match word {
             "select" => self.replace(word.len(), "for"),
             // In `esac )` the parser sees one more pattern.
@@ -203,7 +216,7 @@ impl<'a> Scanner<'a> {
         }
         match word {
             "case" => Expects::CaseIn,
-            _ if listed("{ ! if then elif else while until do time", word) => Expects::Command,
+            _ if in_list("{ ! if then elif else while until do time", word) => Expects::Command,
             _ => Expects::Argument,
         }
     }
@@ -220,7 +233,7 @@ impl<'a> Scanner<'a> {
         self.delimiters.push((delimiter, strips_tabs));
     }
 
-    /// One that never ends is left as it is, for the parser to judge.
+    /// Masks the body of each here-document that starts here. One that never ends is left for the parser to judge.
     fn here_documents(&mut self) {
         for (delimiter, strips_tabs) in std::mem::take(&mut self.delimiters) {
             let is_body = |line: &&str| {
@@ -238,7 +251,7 @@ impl<'a> Scanner<'a> {
     }
 }
 
-/// Up to and with the first `closer` after `start` that has no backslash.
+/// Returns the length of `text` up to and including the first unescaped `closer` after `start`.
 fn escaped_length(text: &str, start: usize, closer: u8) -> usize {
     let mut at = start;
     while let Some(byte) = text.as_bytes().get(at).filter(|byte| **byte != closer) {

@@ -8,20 +8,21 @@ use brush_parser::word::{
 
 use super::{Output, Shell, parse};
 use crate::limits;
-use crate::policy::guard::Verdict;
+use crate::policy::guard::GuardResult;
 use crate::policy::guard::value::{self, GAP, NUMBER};
 
-/// Marks where a word falls into fields.
+/// Marks where an expanded word splits into separate arguments.
 const BREAK: &str = "\u{fdd8}";
+const MAX_BRACE_WORDS: usize = 64;
 
-/// Doubling a value in a loop must not fill the memory.
+/// Replaces text that has grown too long with a gap, so that doubling a value in a loop cannot fill the memory.
 pub fn bounded(text: String) -> String {
     if text.len() > limits::GUARD_COMMAND_BYTES { value::blur(&text) } else { text }
 }
 
 impl Shell<'_> {
-    /// As arguments.
-    pub fn fields(&mut self, word: &str) -> Verdict<Vec<String>> {
+    /// Expands a word into the arguments that it stands for.
+    pub fn expand_to_arguments(&mut self, word: &str) -> GuardResult<Vec<String>> {
         let mut fields = Vec::new();
         for word in braces(word) {
             let text = self.expand(&word)?;
@@ -32,13 +33,13 @@ impl Shell<'_> {
         Ok(fields)
     }
 
-    /// As one string.
-    pub fn text(&mut self, word: &str) -> Output {
+    /// Expands a word into one string, without splitting it.
+    pub fn expand_to_text(&mut self, word: &str) -> Output {
         Ok(self.expand(word)?.replace(BREAK, " "))
     }
 
-    /// Text that has expansions, but no quoting.
-    pub fn embedded(&mut self, text: &str) -> Output {
+    /// Expands text in which quotes mean nothing, as in a here-document.
+    pub fn expand_embedded(&mut self, text: &str) -> Output {
         if !text.contains(['$', '`']) {
             return Ok(text.to_owned());
         }
@@ -53,9 +54,11 @@ impl Shell<'_> {
     }
 
     fn pieces(&mut self, source: &str, pieces: &[WordPieceWithSource], quoted: bool) -> Output {
-        pieces.iter().try_fold(String::new(), |text, piece| {
-            Ok(bounded(text + &self.piece(source, piece, quoted)?))
-        })
+        let mut text = String::new();
+        for piece in pieces {
+            text = bounded(text + &self.piece(source, piece, quoted)?);
+        }
+        Ok(text)
     }
 
     fn piece(&mut self, source: &str, piece: &WordPieceWithSource, quoted: bool) -> Output {
@@ -75,8 +78,9 @@ impl Shell<'_> {
                 return Ok(format!("/home/{user}"));
             }
             WordPiece::TildeExpansion(_) => return Ok(GAP.to_owned()),
-            WordPiece::ArithmeticExpression(sum) => {
-                return self.deeper(|it| it.embedded(&sum.value)).map(|_| NUMBER.to_owned());
+            WordPiece::ArithmeticExpression(expression) => {
+                self.nested(|shell| shell.expand_embedded(&expression.value))?;
+                return Ok(NUMBER.to_owned());
             }
             WordPiece::CommandSubstitution(command)
             | WordPiece::BackquotedCommandSubstitution(command) => {
@@ -90,25 +94,24 @@ impl Shell<'_> {
         Ok(if quoted { expanded } else { expanded.replace([' ', '\t', '\n'], BREAK) })
     }
 
+    /// Expands one `${...}`, whose whole text is `source`.
     fn expansion(&mut self, expansion: &ParameterExpr, source: &str) -> Output {
         use ParameterExpr::*;
         match expansion {
             Parameter { parameter, indirect: false } => return Ok(self.parameter(parameter)),
             UseDefaultValues { parameter, indirect: false, default_value, .. }
             | AssignDefaultValues { parameter, indirect: false, default_value, .. } => {
-                let default =
-                    self.deeper(|it| it.text(default_value.as_deref().unwrap_or_default()))?;
-                let own = self.parameter(parameter);
-                return Ok(if own.is_empty() || (own == GAP && !default.is_empty()) {
-                    default
-                } else {
-                    own
-                });
+                let default = self.nested(|shell| {
+                    shell.expand_to_text(default_value.as_deref().unwrap_or_default())
+                })?;
+                let value = self.parameter(parameter);
+                let takes_default = value.is_empty() || (value == GAP && !default.is_empty());
+                return Ok(if takes_default { default } else { value });
             }
             _ => {}
         }
-        // Its patterns may hold commands.
-        self.deeper(|it| it.embedded(source.strip_prefix('$').unwrap_or_default()))?;
+        // The expansion's patterns may hold commands.
+        self.nested(|shell| shell.expand_embedded(source.strip_prefix('$').unwrap_or_default()))?;
         Ok(match expansion {
             IndicateErrorIfNullOrUnset { parameter, indirect: false, .. } => {
                 self.parameter(parameter)
@@ -125,46 +128,47 @@ impl Shell<'_> {
     }
 
     fn parameter(&self, parameter: &Parameter) -> String {
-        let arguments = self.arguments.as_deref();
-        match parameter {
-            Parameter::Named(name) => Some(self.variable(name)),
-            Parameter::NamedWithAllIndices { name, .. } => {
-                Some(self.variable(name).replace(' ', BREAK))
+        match (parameter, self.arguments.as_deref()) {
+            (Parameter::Named(name), _) => self.variable(name),
+            (Parameter::NamedWithAllIndices { name, .. }, _) => {
+                self.variable(name).replace(' ', BREAK)
             }
-            Parameter::Positional(number) => arguments.map(|all| {
-                all.get((*number as usize).wrapping_sub(1)).cloned().unwrap_or_default()
-            }),
-            Parameter::Special(SpecialParameter::AllPositionalParameters { .. }) => {
-                arguments.map(|all| all.join(BREAK) + BREAK)
+            (Parameter::Positional(number), Some(arguments)) => {
+                let index = (*number as usize).wrapping_sub(1);
+                arguments.get(index).cloned().unwrap_or_default()
             }
-            Parameter::Special(SpecialParameter::ShellName) | Parameter::NamedWithIndex { .. } => {
-                None
+            (Parameter::Special(SpecialParameter::AllPositionalParameters { .. }), arguments) => {
+                arguments.map_or(GAP.to_owned(), |arguments| arguments.join(BREAK) + BREAK)
             }
-            Parameter::Special(_) => Some(NUMBER.to_owned()),
+            (Parameter::Positional(_), None)
+            | (
+                Parameter::Special(SpecialParameter::ShellName) | Parameter::NamedWithIndex { .. },
+                _,
+            ) => GAP.to_owned(),
+            (Parameter::Special(_), _) => NUMBER.to_owned(),
         }
-        .unwrap_or_else(|| GAP.to_owned())
     }
 
+    /// Returns a variable's value, or a gap if that is not known.
     pub fn variable(&self, name: &str) -> String {
-        match name {
-            "PWD" => &self.cwd,
-            "RANDOM" | "UID" | "PPID" | "SECONDS" => NUMBER,
-            _ => self
-                .variables
-                .get(name)
-                .map_or(if name == "IFS" { " " } else { GAP }, String::as_str),
-        }
-        .to_owned()
+        let value = match (name, self.variables.get(name)) {
+            ("PWD", _) => &self.cwd,
+            ("RANDOM" | "UID" | "PPID" | "SECONDS", _) => NUMBER,
+            (_, Some(value)) => value,
+            ("IFS", None) => " ",
+            (_, None) => GAP,
+        };
+        value.to_owned()
     }
 
-    /// `name=value`, expanded.
-    pub fn assigned(&mut self, assignment: &Assignment) -> Output {
+    /// Expands an assignment into the text `name=value`.
+    pub fn expand_assignment(&mut self, assignment: &Assignment) -> Output {
         let value = match &assignment.value {
-            AssignmentValue::Scalar(word) => self.text(&word.value)?,
+            AssignmentValue::Scalar(word) => self.expand_to_text(&word.value)?,
             AssignmentValue::Array(items) => items
                 .iter()
-                .map(|(_, word)| self.text(&word.value))
-                .collect::<Verdict<Vec<_>>>()?
+                .map(|(_, word)| self.expand_to_text(&word.value))
+                .collect::<GuardResult<Vec<_>>>()?
                 .join(" "),
         };
         Ok(match &assignment.name {
@@ -175,47 +179,51 @@ impl Shell<'_> {
             }
             AssignmentName::VariableName(name) => format!("{name}={value}"),
             AssignmentName::ArrayElementName(name, index) => {
-                format!("{name}={}", value::blur(&self.embedded(index)?))
+                format!("{name}={}", value::blur(&self.expand_embedded(index)?))
             }
         })
     }
 
-    pub fn assignment(&mut self, assignment: &Assignment) -> Verdict {
-        let assigned = self.assigned(assignment)?;
+    pub fn assignment(&mut self, assignment: &Assignment) -> GuardResult {
+        let assigned = self.expand_assignment(assignment)?;
         self.set(&assigned)
     }
 }
 
-/// `a{b,c}` as `ab` and `ac`. One that would make too many stays as it is.
+/// Expands `a{b,c}` into `ab` and `ac`. A word that would give too many results stays as it is.
 fn braces(word: &str) -> Vec<String> {
-    const MOST: usize = 64;
-    fn spell(parts: &[Brace]) -> Vec<String> {
-        let choices = |member: &Member| match member {
-            Member::Child(parts) => spell(parts),
-            Member::NumberSequence { start, .. } => vec![start.to_string()],
-            Member::CharSequence { start, .. } => vec![start.to_string()],
-        };
-        parts.iter().fold(vec![String::new()], |starts, part| {
-            let ends = match part {
-                Brace::Text(text) => vec![text.clone()],
-                Brace::Expr(members) => members.iter().flat_map(choices).collect(),
-            };
-            starts
-                .iter()
-                .flat_map(|start| ends.iter().map(move |end| format!("{start}{end}")))
-                .take(MOST + 1)
-                .collect()
-        })
-    }
-    let is_plain = word.contains(',')
+    let is_cheap = word.contains(',')
         && word.len() < 1024
         && (1..=6).contains(&word.matches('{').count())
         && !word.contains("$(")
         && !parse::has_huge_number(word);
-    let parts =
-        is_plain.then(|| word::parse_brace_expansions(word, &parse::options()).ok()?).flatten();
-    parts
-        .map(|parts| spell(&parts))
-        .filter(|words| words.len() <= MOST)
-        .unwrap_or_else(|| vec![word.to_owned()])
+    if is_cheap && let Ok(Some(parts)) = word::parse_brace_expansions(word, &parse::options()) {
+        let words = combinations(&parts);
+        if words.len() <= MAX_BRACE_WORDS {
+            return words;
+        }
+    }
+    vec![word.to_owned()]
+}
+
+/// Spells out the parts of a word, but stops one past the limit. A range such as `{1..9}` gives only its start.
+fn combinations(parts: &[Brace]) -> Vec<String> {
+    let choices = |member: &Member| match member {
+        Member::Child(parts) => combinations(parts),
+        Member::NumberSequence { start, .. } => vec![start.to_string()],
+        Member::CharSequence { start, .. } => vec![start.to_string()],
+    };
+    let mut words = vec![String::new()];
+    for part in parts {
+        let endings = match part {
+            Brace::Text(text) => vec![text.clone()],
+            Brace::Expr(members) => members.iter().flat_map(choices).collect(),
+        };
+        words = words
+            .iter()
+            .flat_map(|start| endings.iter().map(move |ending| format!("{start}{ending}")))
+            .take(MAX_BRACE_WORDS + 1)
+            .collect();
+    }
+    words
 }
