@@ -1,10 +1,12 @@
-//! The JSON Schemas of the files that users write, and of events. Loaders take their known keys from these, so
-//! an editor and lanelog cannot disagree about what is a typo.
+//! The JSON Schemas of the files that users write, and of events.
+//!
+//! Each is derived from the type that the file is read into, so an editor and lanelog cannot disagree
+//! about what is a typo.
 
-use serde_json::Value as Json;
+use serde_json::Value;
 
-use super::spelling::nearest;
-use super::yaml::{Mistakes, Node, Value};
+use super::{config, lanes, plan, schema_of};
+use crate::events::Event;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Schema {
@@ -23,87 +25,50 @@ pub enum Schema {
 }
 
 impl Schema {
-    pub fn json(self) -> Json {
-        let text = match self {
-            Self::Lanes => include_str!("schemas/lanes.json"),
-            Self::Project => include_str!("schemas/project.json"),
-            Self::Seat => include_str!("schemas/seat.json"),
-            Self::Plan => include_str!("schemas/plan.json"),
-            Self::Events => return schemars::schema_for!(crate::events::Event).into(),
-            Self::User => return super::config::schema(),
-        };
-        serde_json::from_str(text).unwrap_or_default()
-    }
-
-    /// Reports unknown keys, and sections that are not maps. Values are for the loader to judge.
-    pub fn check_keys(self, root: &Node, mistakes: &mut Mistakes) {
-        let schema = self.json();
-        check(root, &schema, &schema, mistakes);
+    pub fn json(self) -> Value {
+        match self {
+            Self::Lanes => schema_of::yaml_file::<lanes::LaneFile>(),
+            Self::Project => schema_of::yaml_file::<lanes::ProjectFile>(),
+            Self::Seat => schema_of::yaml_file::<lanes::SeatCard>(),
+            Self::Plan => schema_of::yaml_file::<plan::PlanFile>(),
+            Self::User => config::schema(),
+            Self::Events => schemars::schema_for!(Event).into(),
+        }
     }
 }
 
+/// Returns the `type` of each event that the ledger can hold.
 pub fn event_types() -> Vec<String> {
     let schema = Schema::Events.json();
-    let types = schema["oneOf"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .map(|event| &event["properties"]["type"]["const"]);
-    types.filter_map(Json::as_str).map(str::to_owned).collect()
+    let events = schema["oneOf"].as_array().into_iter().flatten();
+    events
+        .filter_map(|event| event["properties"]["type"]["const"].as_str())
+        .map(Into::into)
+        .collect()
 }
 
-fn check(node: &Node, schema: &Json, root: &Json, mistakes: &mut Mistakes) {
-    let schema = schema["$ref"]
-        .as_str()
-        .and_then(|to| root.pointer(to.trim_start_matches('#')))
-        .unwrap_or(schema);
-    let allows = |kind: &str| {
-        schema["type"] == kind
-            || schema["type"].as_array().is_some_and(|kinds| kinds.iter().any(|one| one == kind))
-    };
-    match &node.value {
-        Value::Map(entries) if allows("object") => {
-            for entry in entries {
-                match schema["properties"].get(&entry.key).or(schema.get("additionalProperties")) {
-                    // The usual home for anchors.
-                    _ if entry.key.starts_with("x-") && std::ptr::eq(schema, root) => {}
-                    Some(Json::Bool(false)) => mistakes.add(
-                        entry.spot,
-                        format!("unknown key `{}`", entry.key),
-                        fix(&entry.key, schema),
-                    ),
-                    Some(inner) => check(&entry.node, inner, root, mistakes),
-                    None => {}
-                }
-            }
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn assert_keys_are_described(schema: &Value) {
+        for (key, inner) in schema["properties"].as_object().into_iter().flatten() {
+            let description = inner["description"].as_str().unwrap_or_default();
+            assert!(description.ends_with('.'), "{key} needs a sentence as its doc comment");
+            assert_keys_are_described(inner);
         }
-        Value::Map(_) if allows("array") => check(node, &schema["items"], root, mistakes),
-        Value::List(items) if allows("array") => {
-            items.iter().for_each(|item| check(item, &schema["items"], root, mistakes))
+        for inner in ["additionalProperties", "items"].iter().filter_map(|name| schema.get(name)) {
+            assert_keys_are_described(inner);
         }
-        Value::Text(_) if allows("string") => {}
-        Value::Text(_) | Value::List(_) if allows("object") => {
-            mistakes.add(
-                node.spot,
-                "expected `key: value` lines here",
-                "indent them under the key, with no `-`",
-            );
+        for inner in schema["anyOf"].as_array().into_iter().flatten() {
+            assert_keys_are_described(inner);
         }
-        _ => {}
     }
-}
 
-fn fix(key: &str, schema: &Json) -> String {
-    let known: Vec<&str> = schema["properties"]
-        .as_object()
-        .into_iter()
-        .flat_map(|keys| keys.keys())
-        .map(String::as_str)
-        .collect();
-    match nearest(key, known.iter().copied())
-        .filter(|near| strsim::damerau_levenshtein(near, &key.to_lowercase()) <= 2)
-    {
-        Some(near) => format!("write `{near}`"),
-        None => format!("check its indentation; the keys here are {}", known.join(", ")),
+    #[test]
+    fn each_key_of_a_policy_or_plan_file_is_described() {
+        for file in [Schema::Lanes, Schema::Project, Schema::Seat, Schema::Plan] {
+            assert_keys_are_described(&file.json());
+        }
     }
 }

@@ -31,42 +31,45 @@ impl ConfigFile {
         &self.path
     }
 
+    /// Returns what the user wrote, and the settings that it comes to.
     pub fn load(&self) -> Result<(Document, Config)> {
-        let document = match self.read()? {
-            None if self.required => {
-                let error = Code::BadConfig.because(format!(
+        let document = self.read()?;
+        if document.is_none() && self.required {
+            return Err(Code::BadConfig
+                .because(format!(
                     "LANELOG_CONFIG names {}, which does not exist",
                     self.path.display()
-                ));
-                return Err(error.hint("correct or unset LANELOG_CONFIG"));
-            }
-            document => document.unwrap_or_default(),
-        };
-        let config = document.config().map_err(|error| self.blame(error))?;
+                ))
+                .hint("correct or unset LANELOG_CONFIG"));
+        }
+        let document = document.unwrap_or_default();
+        let config = document.config().map_err(|error| self.name_the_file(error))?;
         Ok((document, config))
     }
 
+    /// Returns what the user wrote, unchecked, or None if there is no file.
     pub fn read(&self) -> Result<Option<Document>> {
         let bytes =
             File::open(&self.path).and_then(|file| files::read_capped(file, limits::CONFIG_BYTES));
         let bytes = files::if_present(bytes)
             .cannot("read", &self.path)
             .map_err(|error| error.with_code(Code::BadConfig))?;
-        bytes.map(|bytes| Document::parse(&bytes).map_err(|error| self.blame(error))).transpose()
+        let Some(bytes) = bytes else { return Ok(None) };
+        Document::parse(&bytes).map(Some).map_err(|error| self.name_the_file(error))
     }
 
-    fn blame(&self, error: Error) -> Error {
+    fn name_the_file(&self, error: Error) -> Error {
         error.context(format!("bad config in {}", self.path.display()))
     }
 }
 
-/// Whether a key of `projects` means the main checkout at `root`, however it is spelled.
+/// Returns whether a key of `projects` means the main checkout at `root`, however it is spelled.
 pub fn names_project(key: &Path, root: &Path, env: &Env) -> bool {
     let key = env.expand_tilde(key);
     key == root || paths::real(key).is_ok_and(|key| key == root)
 }
 
-/// The project's own entry in the config, if it has one.
+/// Returns the project's own entry in the config, if it has one.
 pub fn entry_for<'a>(
     config: &'a Config,
     root: &Path,

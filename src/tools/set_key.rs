@@ -8,6 +8,7 @@ use serde_json::Value;
 use crate::error::{Code, Result};
 use crate::platform::lock::Lock;
 use crate::platform::{files, paths};
+use crate::policy::config::Document;
 use crate::runtime::Caller;
 use crate::runtime::settings::names_project;
 
@@ -18,28 +19,33 @@ pub fn set(caller: &Caller, root: Option<&Path>, key: &str, typed: &str) -> Resu
             .because("a job may not change lanelog's config")
             .hint("ask for it in your report"));
     }
-    let edit = || {
-        let document = caller.config_file.read()?.unwrap_or_default();
-        let mut path = Vec::new();
-        if let Some(root) = root {
-            let spelled = document
-                .project_keys()
-                .find(|key| names_project(Path::new(key), root, &caller.env));
-            path = vec![
-                "projects".to_owned(),
-                spelled.map_or_else(|| root.to_string_lossy().into_owned(), str::to_owned),
-            ];
-        }
-        path.extend(key.split('.').map(str::to_owned));
-        document.with(&path, typed, &caller.env)
-    };
-    // Try it first, so that a mistake makes no home.
-    edit()?;
+    // Taking the lock makes the home, which a mistyped key should not do.
+    edited(caller, root, key, typed)?;
     let _lock = Lock::acquire(&caller.home.lock("config")?, Duration::from_secs(30))?;
-    let (document, value) = edit()?;
+    let (document, value) = edited(caller, root, key, typed)?;
     // A config that is a link into someone's dotfiles stays a link.
     let path = caller.config_file.path();
     let path = paths::real(path).unwrap_or_else(|_| path.to_owned());
     files::make_private_dir(files::parent(&path))?;
-    files::replace_durably(&path, &document.to_bytes()).map(|()| value)
+    files::replace_durably(&path, document.text().as_bytes())?;
+    Ok(value)
+}
+
+/// Reads the config, and returns it with the key set, and the key's value. Writes nothing.
+fn edited(
+    caller: &Caller,
+    root: Option<&Path>,
+    key: &str,
+    typed: &str,
+) -> Result<(Document, Value)> {
+    let document = caller.config_file.read()?.unwrap_or_default();
+    let mut path = Vec::new();
+    if let Some(root) = root {
+        let existing =
+            document.project_keys().find(|key| names_project(Path::new(key), root, &caller.env));
+        path.push("projects".to_owned());
+        path.push(existing.map_or_else(|| root.to_string_lossy().into_owned(), str::to_owned));
+    }
+    path.extend(key.split('.').map(str::to_owned));
+    document.with(&path, typed, &caller.env)
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::cli::ui::output::{self, Output, Report};
 use crate::cli::ui::page::{DIM, Page, plain, styled};
-use crate::error::{Code, Error, Exit, Result};
+use crate::error::{Code, Exit, Result};
 use crate::platform::git::Located;
 use crate::policy::config::is_project_key;
 use crate::policy::schema::Schema;
@@ -69,103 +69,115 @@ impl Report for SchemaView {
 }
 
 #[derive(Serialize)]
-struct Settings {
+struct SettingsView {
     path: PathBuf,
     home: PathBuf,
     project: Option<PathBuf>,
     config: Value,
-    /// Keys that are set and have no effect.
+    /// These keys are set and have no effect.
     inert: Vec<String>,
+    /// The user asked for this key or section. It is empty if they asked for everything.
     #[serde(skip)]
     key: String,
 }
 
-fn show(caller: &Caller, key: Option<&str>) -> Result<Settings> {
-    let (document, typed) = caller.config_file.load()?;
+fn show(caller: &Caller, key: Option<&str>) -> Result<SettingsView> {
+    let (document, config) = caller.config_file.load()?;
     let project = Located::from_dir(&caller.cwd).ok().map(|located| located.root);
-    let entry = project
-        .as_deref()
-        .map_or(Ok(None), |root| settings::entry_for(&typed, root, &caller.env))?;
-    let merged = document.in_force(entry.and_then(|(key, _)| key.to_str()));
-    let config = key.map_or(Some(&merged), |key| {
-        key.split('.').try_fold(&merged, |section, name| section.get(name))
-    });
-    let key = key.unwrap_or_default().to_owned();
-    let config = config.cloned().ok_or_else(|| {
-        Code::NotFound.because(format!("there is no key `{key}`")).hint("lanelog config show")
-    })?;
-    let (path, home) = (caller.config_file.path().to_owned(), caller.home.path().to_owned());
-    Ok(Settings { path, home, project, config, inert: document.inert_keys()?, key })
+    let entry = match &project {
+        Some(root) => settings::entry_for(&config, root, &caller.env)?,
+        None => None,
+    };
+    let in_force = document.in_force(entry.and_then(|(path, _)| path.to_str()))?;
+    let mut shown = &in_force;
+    if let Some(key) = key {
+        for name in key.split('.') {
+            shown = shown.get(name).ok_or_else(|| {
+                Code::NotFound
+                    .because(format!("there is no key `{key}`"))
+                    .hint("lanelog config show")
+            })?;
+        }
+    }
+    Ok(SettingsView {
+        path: caller.config_file.path().to_owned(),
+        home: caller.home.path().to_owned(),
+        project,
+        config: shown.clone(),
+        inert: document.inert_keys()?,
+        key: key.unwrap_or_default().to_owned(),
+    })
 }
 
-impl Report for Settings {
+impl Report for SettingsView {
     fn page(&self) -> Page {
         let mut page = Page::default();
         if self.key.is_empty() {
             page.line(styled(DIM, format!("# {}", self.path.display())));
-            self.project.iter().for_each(|root| {
-                page.line(styled(
-                    DIM,
-                    format!("# land.* and wt.* as they apply to {}", root.display()),
-                ))
-            });
+            if let Some(root) = &self.project {
+                let note = format!("# land.* and wt.* as they apply to {}", root.display());
+                page.line(styled(DIM, note));
+            }
         }
-        list(&mut page, &self.key, &self.config, &self.inert);
+        self.list(&mut page, &self.key, &self.config);
         page
     }
 }
 
-/// One line for each value, under the key that `config set` takes.
-fn list(page: &mut Page, key: &str, value: &Value, inert: &[String]) {
-    let no_effect = inert.iter().any(|inert| inert == key);
-    match value.as_object().filter(|section| !section.is_empty() && !no_effect) {
-        Some(section) => {
-            section.iter().for_each(|(name, value)| {
-                list(page, format!("{key}.{name}").trim_start_matches('.'), value, inert)
-            });
+impl SettingsView {
+    /// Adds a line for each value, under the key that `config set` takes.
+    fn list(&self, page: &mut Page, key: &str, value: &Value) {
+        let is_inert = self.inert.iter().any(|inert| inert == key);
+        match value {
+            Value::Object(section) if !section.is_empty() && !is_inert => {
+                for (name, inner) in section {
+                    self.list(page, format!("{key}.{name}").trim_start_matches('.'), inner);
+                }
+            }
+            _ => {
+                let note = if is_inert { "  # has no effect" } else { "" };
+                page.line(plain(format!("{key} = {value}")).styled(DIM, note));
+            }
         }
-        None => page.line(
-            plain(format!("{key} = {value}"))
-                .styled(DIM, if no_effect { "  # has no effect" } else { "" }),
-        ),
     }
 }
 
 #[derive(Serialize)]
-struct Changed {
+struct ChangedKey {
     path: PathBuf,
     project: Option<PathBuf>,
     key: String,
     value: Value,
 }
 
-fn set(caller: &Caller, key: &str, typed: &str, global: bool) -> Result<Changed> {
-    let locate = || Located::from_dir(&caller.cwd).map(|located| located.root);
-    let or_global = |error: Error| {
-        error.hint(format!("`{key}` is set per project: go to one, or pass --global"))
-    };
-    let project = (is_project_key(key) && !global).then(locate).transpose().map_err(or_global)?;
+fn set(caller: &Caller, key: &str, typed: &str, global: bool) -> Result<ChangedKey> {
+    let mut project = None;
+    if is_project_key(key) && !global {
+        let located = Located::from_dir(&caller.cwd).map_err(|error| {
+            error.hint(format!("`{key}` is set per project: go to one, or pass --global"))
+        })?;
+        project = Some(located.root);
+    }
     let value = set_key::set(caller, project.as_deref(), key, typed)?;
-    if caller.config_file.load()?.0.inert_keys()?.iter().any(|inert| key.starts_with(inert)) {
+    let (document, _) = caller.config_file.load()?;
+    if document.inert_keys()?.iter().any(|inert| key.starts_with(inert)) {
         output::warn(&format!("`{key}` is stored, but has no effect in this lanelog"));
     }
-    Ok(Changed { path: caller.config_file.path().to_owned(), project, key: key.to_owned(), value })
+    Ok(ChangedKey {
+        path: caller.config_file.path().to_owned(),
+        project,
+        key: key.to_owned(),
+        value,
+    })
 }
 
-impl Report for Changed {
+impl Report for ChangedKey {
     fn page(&self) -> Page {
-        let line = if self.value.is_null() {
-            plain(format!("{} is unset", self.key))
-        } else {
-            plain(format!("{} = {}", self.key, self.value))
+        let change = match &self.value {
+            Value::Null => format!("{} is unset", self.key),
+            value => format!("{} = {value}", self.key),
         };
-        line.styled(
-            DIM,
-            self.project
-                .as_ref()
-                .map(|root| format!("  # for {}", root.display()))
-                .unwrap_or_default(),
-        )
-        .into()
+        let note = self.project.as_ref().map(|root| format!("  # for {}", root.display()));
+        plain(change).styled(DIM, note.unwrap_or_default()).into()
     }
 }

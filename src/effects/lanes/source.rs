@@ -1,8 +1,10 @@
-//! Reads the policy: from the main checkout's files, or from a commit. Never from a desk.
+//! Reads the policy from the main checkout's files or from a commit, and never from a desk.
 
-use std::collections::BTreeMap;
-use std::fs::{self, File};
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
 use std::path::Path;
+
+use walkdir::WalkDir;
 
 use crate::error::{Code, IoContext, Result};
 use crate::events::{LaneName, Scope};
@@ -21,45 +23,53 @@ pub fn layout(env: &Env) -> Result<Layout> {
 }
 
 pub fn at_commit(repo: &Repo, commit: &Oid, layout: &Layout) -> Result<Sources> {
-    let (named, folders) = layout.wanted();
+    let named = layout.files();
+    let card_folders = layout.card_folders();
     let is_card = |path: &str| {
-        path.ends_with(".json")
-            && path
-                .rsplit_once('/')
-                .is_some_and(|(folder, _)| folders.iter().any(|wanted| wanted == folder))
+        let folder = path.rsplit_once('/').map_or("", |(folder, _)| folder);
+        path.ends_with(".json") && card_folders.iter().any(|wanted| wanted == folder)
     };
-    let wanted = |path: &str| named.iter().any(|name| name == path) || is_card(path);
-    Ok(Sources::new(
-        layout,
-        repo.read_files(commit, &[named.as_slice(), &folders].concat(), wanted)?,
-    ))
+    let is_wanted = |path: &str| named.iter().any(|name| name == path) || is_card(path);
+    let files = repo.read_files(commit, &[named.as_slice(), &card_folders].concat(), is_wanted)?;
+    Ok(Sources::new(layout, files))
+}
+
+/// A branch with no commit has no policy.
+fn at_tip(repo: &Repo, tip: Option<Oid>, layout: &Layout) -> Result<Sources> {
+    match tip {
+        Some(commit) => at_commit(repo, &commit, layout),
+        None => Ok(Sources::new(layout, BTreeMap::new())),
+    }
+}
+
+/// Returns the policy at the main checkout's HEAD.
+fn as_committed(repo: &Repo, layout: &Layout) -> Result<Sources> {
+    at_tip(repo, repo.resolve("HEAD")?, layout)
 }
 
 pub fn on_target(env: &Env, project: &ProjectRepo, target: &Branch) -> Result<Sources> {
     let layout = layout(env)?;
-    let none = || Ok(Sources::new(&layout, BTreeMap::new()));
-    project.repo.tip(target)?.map_or_else(none, |tip| at_commit(&project.repo, &tip, &layout))
+    at_tip(&project.repo, project.repo.tip(target)?, &layout)
 }
 
-/// A bare repository has no files, so there it is the default branch's.
+/// Returns the policy in the main checkout's files. A bare repository has none, so its HEAD is read.
 pub fn in_main_checkout(repo: &Repo, root: &Path, layout: &Layout) -> Result<Sources> {
     if repo.is_bare()
         && let Some(head) = repo.resolve("HEAD")?
     {
         return at_commit(repo, &head, layout);
     }
-    let (mut named, folders) = layout.wanted();
-    for folder in folders {
-        let cards = fs::read_dir(root.join(&folder)).into_iter().flatten().flatten();
-        named.extend(
-            cards
-                .map(|card| format!("{folder}/{}", card.file_name().display()))
-                .filter(|path| path.ends_with(".json")),
-        );
+    let mut names = layout.files();
+    for folder in layout.card_folders() {
+        let entries =
+            WalkDir::new(root.join(&folder)).min_depth(1).max_depth(1).into_iter().flatten();
+        let paths = entries.map(|entry| format!("{folder}/{}", entry.file_name().display()));
+        names.extend(paths.filter(|path| path.ends_with(".json")));
     }
     let mut found = BTreeMap::new();
-    for name in named {
+    for name in names {
         let path = root.join(&name);
+        // A link that leads nowhere is an error, and not a missing policy.
         if path.symlink_metadata().is_ok() {
             let bytes =
                 File::open(&path).and_then(|file| files::read_capped(file, limits::CONFIG_BYTES));
@@ -69,19 +79,19 @@ pub fn in_main_checkout(repo: &Repo, root: &Path, layout: &Layout) -> Result<Sou
     Ok(Sources::new(layout, found))
 }
 
-/// A policy with mistakes stops all work, except the work of mending it.
+/// Loads the policy for one task. A policy with mistakes stops all work, except the work of mending it.
 pub fn load_for(sources: &Sources, scope: &Scope) -> Result<Policy> {
-    sources.load().or_else(|error| {
-        match scope.lanes == [LaneName::policy()] && scope.seat.is_none() {
-            true => sources.without_files().load(),
-            false => Err(error),
-        }
-    })
+    let mends_policy = scope.lanes == [LaneName::policy()] && scope.seat.is_none();
+    match sources.load() {
+        Err(_) if mends_policy => sources.without_files().load(),
+        loaded => loaded,
+    }
 }
 
-/// The policy for a verdict given by hand. It is the one that `landed` on the trunk, so that a
-/// branch left checked out cannot judge for it, unless the user is editing the policy just now.
-/// The flag says that the main checkout's files were taken.
+/// Returns the policy for a check that the user runs, and whether it came from the main checkout's files.
+///
+/// The policy that `landed` on the target is used, so that a branch left checked out cannot judge for
+/// it. The files are used if the user is editing them, or if the target has no policy.
 pub fn in_force(
     repo: &Repo,
     root: &Path,
@@ -89,39 +99,30 @@ pub fn in_force(
     landed: Sources,
 ) -> Result<(Sources, bool)> {
     let local = in_main_checkout(repo, root, layout)?;
-    let taken = local.digest() != landed.digest()
+    let uses_files = local.digest() != landed.digest()
         && (landed.digest().is_none() || as_committed(repo, layout)?.digest() != local.digest());
-    Ok(if taken { (local, true) } else { (landed, false) })
+    Ok(if uses_files { (local, true) } else { (landed, false) })
 }
 
-/// The policy at the main checkout's HEAD.
-fn as_committed(repo: &Repo, layout: &Layout) -> Result<Sources> {
-    repo.resolve("HEAD")?.map_or_else(
-        || Ok(Sources::new(layout, BTreeMap::new())),
-        |head| at_commit(repo, &head, layout),
-    )
-}
-
-pub fn describe(trunk: &str, from_files: bool) -> String {
+/// Says where the policy that [`in_force`] chose came from.
+pub fn describe(target: &str, from_files: bool) -> String {
     if from_files {
-        format!("the main checkout's files, which differ from {trunk}")
+        format!("the main checkout's files, which differ from {target}")
     } else {
-        trunk.to_owned()
+        target.to_owned()
     }
 }
 
-/// What is wrong with the policy that `commit` proposes. Landed, it would stop everyone.
+/// Returns what is wrong with the policy that `commit` proposes. Once landed, that would stop all work.
 pub fn flaw_in_proposal(repo: &Repo, commit: &Oid, layout: &Layout) -> Option<String> {
     let error = at_commit(repo, commit, layout).and_then(|sources| sources.load()).err()?;
     let message = error.to_string();
-    Some(format!(
-        "the proposed policy does not load: {}",
-        message.split_once('\n').map_or(&*message, |(_, mistakes)| mistakes)
-    ))
+    let mistakes = message.split_once('\n').map_or(&*message, |(_headline, mistakes)| mistakes);
+    Some(format!("the proposed policy does not load: {mistakes}"))
 }
 
-/// Work is judged by the target's policy, so one that exists only in the user's checkout would be
-/// ignored without a word.
+/// Refuses a policy that exists only in the user's checkout. Work is judged by the target's policy, so
+/// the user's would be ignored without a word.
 pub fn require_committed(
     project: &ProjectRepo,
     target: &Branch,
@@ -134,18 +135,25 @@ pub fn require_committed(
     }
     let committed = as_committed(&project.repo, layout)?;
     if committed.digest() != local.digest() {
-        let paths: std::collections::BTreeSet<String> =
+        let paths: BTreeSet<String> =
             committed.paths().chain(local.paths()).map(|path| quote(path)).collect();
-        let paths = paths.into_iter().collect::<Vec<_>>().join(" ");
-        return Err(Code::BadPolicy
-            .because(format!("the lane files have changes that are not committed, and work is judged by those on {target}"))
-            .hint(format!("on {target}, in {}: git add {paths} && git commit -m \"Update the lanes\"\nor, to work without these changes, undo them", project.root.display())));
+        let paths = Vec::from_iter(paths).join(" ");
+        let why = format!(
+            "the lane files have changes that are not committed, and work is judged by those on {target}"
+        );
+        let hint = format!(
+            "on {target}, in {}: git add {paths} && git commit -m \"Update the lanes\"\n\
+             or, to work without these changes, undo them",
+            project.root.display()
+        );
+        return Err(Code::BadPolicy.because(why).hint(hint));
     }
     if landed.digest().is_none() {
-        let error = Code::BadPolicy.because(format!(
-            "your branch has a policy, but {target} has none, and work is judged by that"
-        ));
-        return Err(error.hint(format!("merge the policy into {target} first")));
+        let why =
+            format!("your branch has a policy, but {target} has none, and work is judged by that");
+        return Err(Code::BadPolicy
+            .because(why)
+            .hint(format!("merge the policy into {target} first")));
     }
     Ok(())
 }

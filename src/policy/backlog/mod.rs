@@ -3,6 +3,7 @@
 
 pub mod coverage;
 pub mod division;
+pub(super) mod file;
 mod markdown;
 pub mod plan;
 mod settings;

@@ -1,9 +1,10 @@
 use super::division::Places;
 use super::*;
-use crate::policy::yaml::{Mistakes, Node};
+use crate::policy::lanes::ProjectFile;
+use crate::policy::yaml::Mistakes;
 
 fn settings() -> Settings {
-    Settings::read(&Node::default(), &mut Mistakes::default())
+    ProjectFile::default().backlog(&mut Mistakes::default())
 }
 
 fn ticket(body: &str) -> Ticket {

@@ -1,196 +1,158 @@
-//! Which keys a config may hold.
+//! The config's JSON Schema, and the questions about keys that it answers.
+//!
+//! Building the schema is slow beside the rest of a command, so loading a good config never does.
 
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use schemars::{JsonSchema, SchemaGenerator, json_schema};
 use serde_json::{Map, Value, json};
 
+use super::document::to_json;
+use super::{Config, Project, bad_value, inert};
 use crate::error::{Code, Error, Result};
+use crate::policy::argv::Template;
+use crate::policy::{schema_of, spelling};
 
-/// The sections that a project can set for itself.
-pub(super) const PROJECT_SECTIONS: [&str; 5] = ["land", "ship", "wt", "database", "test"];
+/// The names of the sections that a project can set for itself.
+pub(super) static PROJECT_SECTIONS: LazyLock<Vec<String>> = LazyLock::new(|| {
+    let sections = json!(Project::default());
+    sections.as_object().into_iter().flat_map(Map::keys).cloned().collect()
+});
 
-/// Maps whose keys are the user's to choose.
-const OPEN_MAPS: [&str; 3] = ["codex.models", "codex.efforts", "context.window_tokens.models"];
-
-/// Keys that load and do nothing, so that a twinlane config works unchanged. Each line is a
-/// section and its keys. Whatever stands below such a key is not looked at.
-#[rustfmt::skip]
-const INERT: &[(&str, &str)] = &[
-    ("", "policy_version cloud"),
-    ("claude", "code_permission_mode intel_allow intel_deny code_allow"),
-    ("claude.models", "cheap"),
-    ("codex", "write_kinds"),
-    ("land", "command_handles_wip"),
-    ("meter", "auto_refresh_claude after_read_timeout_s overlap_scan_timeout_s"),
-    ("secrets", "extra_env_name_patterns"),
-    ("watchdog", "poll_s"),
-    ("wip", "claims_command claims_timeout_s"),
-];
-
-/// Whether `config set` files the key under the current project.
+/// Returns whether `config set` files the key under the current project.
 pub fn is_project_key(key: &str) -> bool {
-    key.split('.').next().is_some_and(|section| PROJECT_SECTIONS.contains(&section))
+    let section = key.split_once('.').map_or(key, |(section, _)| section);
+    PROJECT_SECTIONS.iter().any(|name| name == section)
 }
 
-/// Whether the key's value is a command.
-pub(super) fn is_command(key: &str) -> bool {
-    key == "test" || key.ends_with("gate") || key.ends_with("command")
+impl JsonSchema for Template {
+    fn schema_name() -> Cow<'static, str> {
+        "Command".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> schemars::Schema {
+        json_schema!({"type": "array", "items": {"type": "string"}, "minItems": 1})
+    }
 }
 
-/// A JSON Schema for the config, made from its defaults and the keys above.
+/// Returns the JSON Schema of `config.json`.
 pub fn schema() -> Value {
-    let mut schema = describe(&crate::policy::config::defaults::defaults(), "");
-    let own = schema["properties"]
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter(|(key, _)| is_project_key(key));
-    let own: Map<String, Value> = own.map(|(key, value)| (key.clone(), value.clone())).collect();
-    schema["properties"]["projects"]["additionalProperties"] =
-        json!({"type": "object", "additionalProperties": false, "properties": own});
-    schema["$schema"] = "https://json-schema.org/draft/2020-12/schema".into();
-    schema["title"] = "lanelog's config.json".into();
-    schema
-}
-
-/// From `meanings.txt`, where `*` stands for any one name and the first line that fits counts.
-fn meaning(key: &str) -> Option<&'static str> {
-    let fits = |pattern: &str| {
-        let (wanted, names) = (pattern.split('.'), key.split('.'));
-        wanted.clone().count() == names.clone().count()
-            && wanted.zip(names).all(|(wanted, name)| wanted == "*" || wanted == name)
-    };
-    let mut lines = include_str!("meanings.txt").lines().filter_map(|line| line.split_once(": "));
-    lines.find(|(pattern, _)| fits(pattern)).map(|(_, meaning)| meaning)
-}
-
-fn describe(default: &Value, key: &str) -> Value {
-    let mut schema = shape(default, key);
-    if let Some(meaning) = meaning(key) {
-        (schema["description"], schema["default"]) = (meaning.into(), default.clone());
+    let mut schema = schema_of::user_file::<Config>();
+    add_defaults(&mut schema, &to_json(&Config::default()));
+    add_defaults(project_schema(&mut schema), &to_json(&Project::default()));
+    for key in inert::KEYS {
+        add_inert_key(&mut schema, key);
+        if is_project_key(key) {
+            add_inert_key(project_schema(&mut schema), key);
+        }
     }
     schema
 }
 
-fn shape(default: &Value, key: &str) -> Value {
-    let words = json!({"type": "string"});
-    match default {
-        Value::Object(_) if key == "context.window_tokens.models" => {
-            json!({"type": "object", "additionalProperties": {"type": "integer", "minimum": 1}})
-        }
-        Value::Null if key.starts_with("context.") => {
-            json!({"type": ["integer", "null"], "minimum": 1})
-        }
-        Value::Object(_) if OPEN_MAPS.contains(&key) => {
-            json!({"type": "object", "additionalProperties": words})
-        }
-        Value::Object(section) => {
-            let inner = |name: &str| format!("{key}.{name}").trim_start_matches('.').to_owned();
-            let sections = INERT
-                .iter()
-                .filter(|(name, _)| key.is_empty() && !name.is_empty() && !name.contains('.'));
-            let mut keys: Map<String, Value> = sections
-                .map(|(name, _)| ((*name).to_owned(), describe(&json!({}), name)))
-                .collect();
-            keys.extend(
-                section.iter().map(|(name, value)| (name.clone(), describe(value, &inner(name)))),
-            );
-            keys.extend(
-                inert_in(key)
-                    .map(|name| (name.to_owned(), json!({"description": "Has no effect."}))),
-            );
-            let others = keys.shift_remove("*").unwrap_or(false.into());
-            json!({"type": "object", "additionalProperties": others, "properties": keys})
-        }
-        Value::Null if is_command(key) => {
-            json!({"type": ["array", "null"], "items": words, "minItems": 1})
-        }
-        Value::Null if key.ends_with("_dirs") => json!({"type": ["array", "null"], "items": words}),
-        Value::Array(_) => json!({"type": "array", "items": words}),
-        Value::Bool(_) if key == "claude.extra_usage_allowed" => {
-            json!({"enum": [false, "guarded", true]})
-        }
-        Value::Number(_) if key.ends_with("_pct") => {
-            json!({"type": "number", "minimum": 0, "maximum": 100})
-        }
-        Value::Bool(_) => json!({"type": "boolean"}),
-        Value::Number(_) => json!({"type": "integer", "minimum": 0}),
-        Value::String(_) | Value::Null => json!({"type": ["string", "null"]}),
-    }
+fn project_schema(schema: &mut Value) -> &mut Value {
+    &mut schema["properties"]["projects"]["additionalProperties"]
 }
 
-/// Refuses an unknown key, and returns the inert ones that are set.
-pub(super) fn check(user: &Map<String, Value>, defaults: &Value) -> Result<Vec<String>> {
-    let mut checker = Checker { inert: Vec::new(), project: None };
-    checker.section(user, Some(defaults), "")?;
-    for (path, project) in user.get("projects").and_then(Value::as_object).into_iter().flatten() {
-        checker.project = Some(path);
-        checker.section(as_section(project, &format!("projects.{path}"))?, Some(defaults), "")?;
-    }
-    checker.inert.sort();
-    checker.inert.dedup();
-    Ok(checker.inert)
-}
-
-struct Checker<'a> {
-    inert: Vec<String>,
-    project: Option<&'a str>,
-}
-
-impl Checker<'_> {
-    fn section(
-        &mut self,
-        user: &Map<String, Value>,
-        defaults: Option<&Value>,
-        path: &str,
-    ) -> Result<()> {
-        for (name, value) in user {
-            let key = if path.is_empty() { name.clone() } else { format!("{path}.{name}") };
-            let default = defaults.and_then(|defaults| defaults.get(name).or(defaults.get("*")));
-            if self.project.is_some() && !is_project_key(&key) {
-                return Err(self.unknown(&key, name, PROJECT_SECTIONS.into_iter()));
-            } else if inert_in(path).any(|inert| inert == name) {
-                self.inert.push(key);
-            } else if key == "projects" || OPEN_MAPS.contains(&key.as_str()) {
-                as_section(value, &key)?;
-            } else if default.is_some_and(Value::is_object)
-                || INERT.iter().any(|(section, _)| *section == key)
-            {
-                self.section(as_section(value, &key)?, default, &key)?;
-            } else if default.is_none() {
-                let live = defaults
-                    .and_then(Value::as_object)
-                    .into_iter()
-                    .flat_map(|map| map.keys().map(String::as_str));
-                let sections =
-                    INERT.iter().map(|(section, _)| *section).filter(|_| path.is_empty());
-                return Err(self.unknown(&key, name, live.chain(inert_in(path)).chain(sections)));
-            }
-        }
-        Ok(())
-    }
-
-    fn unknown<'k>(&self, key: &str, name: &str, known: impl Iterator<Item = &'k str>) -> Error {
-        let place = self.project.map(|path| format!(" in the project {path}")).unwrap_or_default();
-        let error = Code::BadConfig.because(format!("unknown key `{key}`{place}"));
-        match crate::policy::spelling::nearest(name, known) {
-            Some(nearest) => {
-                let section = key.strip_suffix(name).unwrap_or_default();
-                error.hint(format!("the nearest key is `{section}{nearest}`"))
-            }
-            None => error,
-        }
-    }
-}
-
-fn inert_in<'a>(path: &str) -> impl Iterator<Item = &'a str> {
-    let keys = INERT.iter().find(|(section, _)| *section == path).map_or("", |(_, keys)| keys);
-    keys.split_whitespace()
-}
-
-fn as_section<'a>(value: &'a Value, key: &str) -> Result<&'a Map<String, Value>> {
-    let error = || {
-        Code::BadConfig
-            .because(format!("{key}: expected an object"))
-            .hint("write it as {\"key\": value}")
+/// Gives each key its default, which also makes the key optional.
+fn add_defaults(schema: &mut Value, default: &Value) {
+    let Some(Value::Object(keys)) = schema.get_mut("properties") else {
+        schema["default"] = default.clone();
+        return;
     };
-    value.as_object().ok_or_else(error)
+    for (name, inner) in keys {
+        add_defaults(inner, &default[name]);
+    }
+    if let Some(schema) = schema.as_object_mut() {
+        schema.shift_remove("required");
+    }
+}
+
+fn add_inert_key(schema: &mut Value, key: &str) {
+    let Some((name, rest)) = key.split_once('.') else {
+        schema["properties"][key] =
+            json!({"description": "This key of twinlane's has no effect.", "deprecated": true});
+        return;
+    };
+    let section = &mut schema["properties"][name];
+    if section.is_null() {
+        *section = json!({"type": "object", "additionalProperties": false, "deprecated": true});
+    }
+    add_inert_key(section, rest);
+}
+
+/// What a key holds, as far as that decides how typed text is read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum ValueKind {
+    Command,
+    List,
+    Other,
+}
+
+pub(super) fn value_kind(path: &[String]) -> ValueKind {
+    let schema = schema();
+    match path.iter().try_fold(&schema, |section, name| schema_of_key(section, name)) {
+        // Of all the lists, only a command may not be empty.
+        Some(key) if key.get("minItems").is_some() => ValueKind::Command,
+        Some(key) if key.get("items").is_some() => ValueKind::List,
+        _ => ValueKind::Other,
+    }
+}
+
+/// Returns None if the section has no such key.
+fn schema_of_key<'a>(section: &'a Value, name: &str) -> Option<&'a Value> {
+    let any_name = section.get("additionalProperties").filter(|schema| schema.is_object());
+    section["properties"].get(name).or(any_name)
+}
+
+/// Refuses an unknown key, a missing key, or a section that is not an object. Serde refuses those
+/// too, but it cannot suggest a spelling.
+pub(super) fn check(written: &Map<String, Value>) -> Result<()> {
+    check_section(written, &schema(), &[])
+}
+
+fn check_section(section: &Map<String, Value>, schema: &Value, path: &[&str]) -> Result<()> {
+    for (name, value) in section {
+        let Some(inner) = schema_of_key(schema, name) else {
+            return Err(unknown_key(path, name, schema));
+        };
+        if inner["type"] != "object" {
+            continue;
+        }
+        let path = [path, &[name]].concat();
+        let Some(section) = value.as_object() else {
+            let error = bad_value(&path.join("."), "expected an object");
+            return Err(error.hint("write it as {\"key\": value}"));
+        };
+        check_section(section, inner, &path)?;
+    }
+    let mut required =
+        schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
+    if let Some(name) = required.find(|name| !section.contains_key(*name)) {
+        let path: Vec<String> = path.iter().chain([&name]).map(ToString::to_string).collect();
+        return Err(bad_value(&path.join("."), "this key is missing").hint(how_to_mend(&path)));
+    }
+    Ok(())
+}
+
+fn unknown_key(section: &[&str], name: &str, schema: &Value) -> Error {
+    let (section, place) = match section {
+        ["projects", project, inside @ ..] => (inside, format!(" in the project {project}")),
+        _ => (section, String::new()),
+    };
+    let dotted = |name| [section, &[name]].concat().join(".");
+    let error = Code::BadConfig.because(format!("unknown key `{}`{place}", dotted(name)));
+    let known = schema["properties"].as_object().into_iter().flat_map(Map::keys);
+    match spelling::nearest(name, known.map(String::as_str)) {
+        Some(nearest) => error.hint(format!("the nearest key is `{}`", dotted(nearest))),
+        None => error,
+    }
+}
+
+/// Returns the hint for a key whose value cannot be used.
+pub(super) fn how_to_mend(path: &[String]) -> &'static str {
+    match value_kind(path) {
+        ValueKind::Command => "write the command as a list of words, such as [\"make\", \"check\"]",
+        _ => "correct that value, or remove the key to get its default",
+    }
 }

@@ -1,36 +1,46 @@
-//! The user's config: a JSON document, merged over `defaults.json`.
+//! The user's `config.json`.
 //!
-//! `document` reads and edits the JSON, `keys` says which keys exist, and this file gives the
-//! merged result its types.
+//! [`Config`] and its sections are the only description of the file. A field is a key, its doc
+//! comment is what users read about that key, and the section's `Default` gives its default. The
+//! JSON Schema and `docs/reference/config.md` are both made from them.
+//!
+//! A [`Document`] is what the user wrote. It is merged over the defaults as JSON, objects key by key,
+//! and the result is read as a `Config`. `keys` builds the schema, and uses it to explain a file that
+//! does not load. `inert` lists twinlane's keys that load and do nothing.
 
-pub mod defaults;
+mod defaults;
 mod delivery;
 mod document;
+mod engines;
+mod inert;
 mod keys;
 mod lead;
 mod load;
+mod project;
 #[cfg(test)]
 mod tests;
 mod trust;
 mod usage;
 
 use std::collections::BTreeMap;
-use std::num::{NonZeroU32, NonZeroU64};
-use std::path::{Component, PathBuf};
+use std::path::PathBuf;
 
-use serde::Deserialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 pub use delivery::{Archive, Land, Ship};
 pub use document::Document;
+pub use engines::{BinarySource, ByProfile, Claude, ClaudeModels, Codex, CommandEngine, Version};
 pub use keys::{is_project_key, schema};
 pub use lead::{Batons, ContextUse, Inbox, Sessions};
-pub use load::{BestOf, HostLoad, Patrol, Resume, Watchdog, Wip};
+pub use load::{BestOf, HostLoad, Jobs, Patrol, Resume, Watchdog, Wip};
+pub use project::{Database, Installing, Preflight, Project, Worktrees};
 pub use trust::{Guard, Sandbox, SandboxMode};
-pub use usage::{BinarySource, ExtraUsage, Metering, MoneyGuard, Thresholds, Version};
+pub use usage::{ExtraUsage, Metering, MoneyGuard, Route, Thresholds};
 
 use super::argv::Template;
 use crate::error::{Code, Error, Result};
-use crate::events::{Access, EngineName, Kind};
+use crate::events::{EngineName, Kind};
 
 pub const GATE_PLACEHOLDERS: [&str; 7] =
     ["repo", "worktree", "branch", "slug", "target", "base", "source_commit"];
@@ -40,11 +50,16 @@ pub const DESK_PLACEHOLDERS: [&str; 6] = ["repo", "worktree", "branch", "slug", 
 pub const DATABASE_PLACEHOLDERS: [&str; 2] = ["repo", "database"];
 pub const ENGINE_PLACEHOLDERS: [&str; 5] = ["brief", "repo", "worktree", "branch", "slug"];
 
-#[derive(Clone, Debug, Deserialize)]
+/// This file holds your own settings. A key whose name ends in `_s` is in seconds.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(title = "lanelog's config.json")]
 pub struct Config {
     pub claude: Claude,
     pub codex: Codex,
+    /// Each entry makes an engine, under the entry's name, of a program that takes a brief.
     pub engines: BTreeMap<EngineName, CommandEngine>,
+    /// These keys choose the engine for each kind of work.
     pub routing: BTreeMap<Kind, Route>,
     pub thresholds: Thresholds,
     pub money: MoneyGuard,
@@ -63,198 +78,52 @@ pub struct Config {
     pub inbox: Inbox,
     pub sessions: Sessions,
     pub context: ContextUse,
-    /// By the main checkout's path, as the user wrote it. Each is merged over the top-level
-    /// `land`, `ship`, `wt`, `database` and `test`, which hold for every project.
-    pub projects: BTreeMap<PathBuf, Project>,
+    /// `compare --test` runs this command. Without one, it runs the gate.
+    test: Option<Template>,
     land: Land,
     ship: Ship,
     wt: Worktrees,
     database: Database,
-    test: Option<Template>,
+    /// Each entry is named by the path of a main checkout, and overrides `land`, `ship`, `wt`,
+    /// `database` and `test` for that project.
+    pub projects: BTreeMap<PathBuf, Project>,
 }
 
-#[derive(Clone, Debug, Deserialize)]
-pub struct Claude {
-    pub models: ClaudeModels,
-    pub fast_kinds: Vec<Kind>,
-    pub effort_by_kind: BTreeMap<Kind, String>,
-    pub max_turns_by_profile: ByProfile<NonZeroU32>,
-    pub timeout_s_by_profile: ByProfile<NonZeroU64>,
-    /// Permission rules, as Claude writes them.
-    pub deny: Vec<String>,
-    pub extra_usage_allowed: ExtraUsage,
-    pub unmetered: bool,
-    pub stale_reading_max_age_s: u64,
-    pub max_parallel: NonZeroU32,
-    pub env: Vec<String>,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-pub struct ClaudeModels {
-    pub default: String,
-    pub fast: String,
-}
-
-/// One value for read-only jobs, and one for writing jobs.
-#[derive(Clone, Copy, Debug, Deserialize)]
-pub struct ByProfile<T> {
-    intel: T,
-    code: T,
-}
-
-impl<T> ByProfile<T> {
-    pub fn get(self, access: Access) -> T {
-        match access {
-            Access::Read => self.intel,
-            Access::Write => self.code,
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            claude: Claude::default(),
+            codex: Codex::default(),
+            engines: BTreeMap::new(),
+            routing: usage::default_routing(),
+            thresholds: Thresholds::default(),
+            money: MoneyGuard::default(),
+            meter: Metering::default(),
+            sandbox: Sandbox::default(),
+            guard: Guard::default(),
+            jobs: Jobs::default(),
+            wip: Wip::default(),
+            hostload: HostLoad::default(),
+            watchdog: Watchdog::default(),
+            patrol: Patrol::default(),
+            resume: Resume::default(),
+            best_of: BestOf::default(),
+            batons: Batons::default(),
+            inbox: Inbox::default(),
+            sessions: Sessions::default(),
+            context: ContextUse::default(),
+            test: None,
+            land: Land::default(),
+            ship: Ship::default(),
+            wt: Worktrees::default(),
+            database: Database::default(),
+            projects: BTreeMap::new(),
         }
-    }
-}
-
-#[derive(Clone, Debug, Deserialize)]
-pub struct Codex {
-    pub tier_by_kind: BTreeMap<Kind, String>,
-    /// By tier. A tier with no model gets the CLI's own default, which never goes stale.
-    pub models: BTreeMap<String, String>,
-    pub efforts: BTreeMap<String, String>,
-    pub network: bool,
-    pub allow_credits: bool,
-    pub unmetered: bool,
-    pub preflight_max_age_s: u64,
-    pub stale_reading_max_age_s: u64,
-    pub binary_source: BinarySource,
-    pub min_cli_version: Option<Version>,
-    pub allow_older_env_bin: bool,
-    pub exec_config: Vec<String>,
-    pub timeout_s: NonZeroU64,
-    pub max_parallel: NonZeroU32,
-    pub env: Vec<String>,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-pub struct CommandEngine {
-    pub command: Template,
-    pub env: Vec<String>,
-    pub timeout_s: NonZeroU64,
-    pub max_parallel: NonZeroU32,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-pub struct Route {
-    pub primary: EngineName,
-    pub fallback: Option<EngineName>,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-pub struct Jobs {
-    pub lock_wait_s: u64,
-    pub archive_after_days: f64,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-pub struct Project {
-    pub land: Land,
-    pub ship: Ship,
-    pub wt: Worktrees,
-    pub database: Database,
-    /// What `compare --test` runs.
-    pub test: Option<Template>,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-pub struct Worktrees {
-    pub root: Option<PathBuf>,
-    pub install: Installing,
-    /// The folders to copy from the main checkout. None means each `node_modules` that no install fills.
-    pub deps_dirs: Option<Vec<PathBuf>>,
-    pub link_roots: Vec<PathBuf>,
-    pub preflight: Preflight,
-    pub skip_lfs: bool,
-    pub setup_command: Option<Template>,
-    pub remove_command: Option<Template>,
-    pub command_timeout_s: NonZeroU64,
-    pub stale_days: f64,
-    pub prune_min_age_s: f64,
-    pub merged_min_age_s: f64,
-    pub behind_max: usize,
-}
-
-/// Whether lanelog installs a worktree's dependencies from its lockfiles.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Installing {
-    Auto,
-    Off,
-}
-
-/// What to do with a writer whose worktree lacks its dependencies.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Preflight {
-    Refuse,
-    Warn,
-    Off,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-pub struct Database {
-    pub create_command: Option<Template>,
-    pub drop_command: Option<Template>,
-}
-
-impl Codex {
-    pub fn require_tier(&self, tier: &str) -> Result<()> {
-        if self.efforts.contains_key(tier) || self.models.contains_key(tier) {
-            return Ok(());
-        }
-        let tiers = self.efforts.keys().cloned().collect::<Vec<_>>().join(", ");
-        Err(Code::Usage
-            .because(format!("there is no tier {tier}"))
-            .hint(format!("use one of {tiers}")))
-    }
-}
-
-impl Project {
-    fn check(&self) -> Result<()> {
-        let Self { land, ship, wt, database, test } = self;
-        let commands = [
-            ("land.gate", &land.gate, &GATE_PLACEHOLDERS[..]),
-            ("land.command", &land.command, &GATE_PLACEHOLDERS),
-            ("ship.command", &ship.command, &SHIP_PLACEHOLDERS),
-            ("ship.dry_run_command", &ship.dry_run_command, &SHIP_PLACEHOLDERS),
-            ("test", test, &GATE_PLACEHOLDERS),
-            ("wt.setup_command", &wt.setup_command, &DESK_PLACEHOLDERS),
-            ("wt.remove_command", &wt.remove_command, &DESK_PLACEHOLDERS),
-            ("database.create_command", &database.create_command, &DATABASE_PLACEHOLDERS),
-            ("database.drop_command", &database.drop_command, &DATABASE_PLACEHOLDERS),
-        ];
-        for (key, command, known) in commands {
-            command
-                .iter()
-                .try_for_each(|it| it.check(known))
-                .map_err(|error| at_key(key, error))?;
-        }
-        if land.push && land.command.is_some() {
-            let error =
-                Code::BadConfig.because("it cannot be on while `land.command` does the landing");
-            return Err(at_key("land.push", error.hint("have that command push, or unset it")));
-        }
-        let is_inside = |path: &PathBuf| {
-            let mut parts =
-                path.components().skip_while(|part| *part == Component::CurDir).peekable();
-            parts.peek().is_some()
-                && parts.all(|part| matches!(part, Component::Normal(name) if name != ".git"))
-        };
-        wt.deps_dirs.iter().flatten().find(|path| !is_inside(path)).map_or(Ok(()), |path| {
-            let error = Code::BadConfig
-                .because(format!("`{}` is not a folder inside the checkout", path.display()));
-            Err(at_key("wt.deps_dirs", error.hint("write it from the top, as in web/node_modules")))
-        })
     }
 }
 
 impl Config {
-    /// The settings of a project that has no entry in `projects`.
+    /// Returns the settings of a project that has no entry in `projects`.
     pub fn any_project(&self) -> Project {
         Project {
             land: self.land.clone(),
@@ -265,13 +134,15 @@ impl Config {
         }
     }
 
-    /// What a waiting job follows as it changes.
+    /// Takes from a newer config the limits that a waiting job follows as they change.
     pub fn take_limits(&mut self, current: Self) {
-        (self.wip, self.hostload) = (current.wip, current.hostload);
-        (self.thresholds, self.money) = (current.thresholds, current.money);
-        (self.claude.unmetered, self.codex.unmetered) =
-            (current.claude.unmetered, current.codex.unmetered);
+        self.wip = current.wip;
+        self.hostload = current.hostload;
+        self.thresholds = current.thresholds;
+        self.money = current.money;
+        self.claude.unmetered = current.claude.unmetered;
         self.claude.extra_usage_allowed = current.claude.extra_usage_allowed;
+        self.codex.unmetered = current.codex.unmetered;
         self.codex.allow_credits = current.codex.allow_credits;
     }
 
@@ -279,79 +150,51 @@ impl Config {
         if *engine == EngineName::claude() { self.claude.unmetered } else { self.codex.unmetered }
     }
 
-    /// The engine that a lane's `harness` or a seat's `vendor_harness` means.
+    /// Returns the engine that a lane's `harness` or a seat's `vendor_harness` means. A built-in
+    /// engine is also meant by a name that has its name as one word, such as `claude-code`.
     pub fn engine_for_harness(&self, harness: &str) -> Option<EngineName> {
-        let (harness, names) = (harness.to_lowercase(), self.engine_names());
-        let is_word =
-            |name: &&EngineName| harness.split(['-', '_', ' ']).any(|word| word == name.as_str());
-        names
-            .iter()
-            .find(|name| name.as_str() == harness)
-            .or(names[..2].iter().find(is_word))
-            .cloned()
+        let harness = harness.to_lowercase();
+        let exact = self.engine_names().into_iter().find(|name| name.as_str() == harness);
+        let is_word_of_harness =
+            |name: &EngineName| harness.split(['-', '_', ' ']).any(|word| word == name.as_str());
+        exact.or_else(|| built_in_engines().into_iter().find(is_word_of_harness))
     }
 
     pub fn engine_names(&self) -> Vec<EngineName> {
-        [EngineName::claude(), EngineName::codex()]
-            .into_iter()
-            .chain(self.engines.keys().cloned())
-            .collect()
+        built_in_engines().into_iter().chain(self.engines.keys().cloned()).collect()
     }
 
+    /// Returns how many jobs may run on the engine at once.
     pub fn slots_of(&self, engine: &EngineName) -> u32 {
         match engine.as_str() {
             EngineName::CLAUDE => self.claude.max_parallel.get(),
             EngineName::CODEX => self.codex.max_parallel.get(),
-            _ => self.engines.get(engine).map_or(1, |it| it.max_parallel.get()),
+            _ => self.engines.get(engine).map_or(1, |engine| engine.max_parallel.get()),
         }
     }
 
-    /// The rules that the types alone do not express.
+    /// Checks the rules that the types alone do not express.
     fn check(&self) -> Result<()> {
-        for (name, engine) in &self.engines {
-            if [EngineName::CLAUDE, EngineName::CODEX, EngineName::AUTO, EngineName::SPAWN]
-                .contains(&name.as_str())
-            {
-                let error = Code::BadConfig
-                    .because("that name is built in")
-                    .hint("give the engine another name");
-                return Err(at_key(&format!("engines.{name}"), error));
-            }
-            engine
-                .command
-                .check(&ENGINE_PLACEHOLDERS)
-                .map_err(|error| at_key(&format!("engines.{name}.command"), error))?;
-        }
-        self.codex
-            .exec_config
-            .iter()
-            .try_for_each(|it| usage::check_setting(it))
-            .map_err(|error| at_key("codex.exec_config", error))?;
+        self.check_engines()?;
         self.check_trust()?;
         self.check_load()?;
-        let known = self.engine_names();
-        for (kind, route) in &self.routing {
-            if let Some(name) =
-                route.fallback.iter().chain([&route.primary]).find(|name| !known.contains(name))
-            {
-                let error = Code::BadConfig.because(format!("there is no engine {name}"));
-                return Err(at_key(
-                    &format!("routing.{kind}"),
-                    error.hint(format!("add `engines.{name}.command` first")),
-                ));
+        for (path, project) in &self.projects {
+            if !path.has_root() && !path.starts_with("~") {
+                let why = format!("{} is not an absolute path", path.display());
+                return Err(
+                    bad_value("projects", why).hint("use the full path of the main checkout")
+                );
             }
+            project.check()?;
         }
-        if let Some(path) =
-            self.projects.keys().find(|path| !path.has_root() && !path.starts_with("~"))
-        {
-            let error =
-                Code::BadConfig.because(format!("{} is not an absolute path", path.display()));
-            return Err(at_key("projects", error.hint("use the full path of the main checkout")));
-        }
-        self.projects.values().chain([&self.any_project()]).try_for_each(Project::check)
+        self.any_project().check()
     }
 }
 
-fn at_key(key: &str, error: Error) -> Error {
-    error.context(key)
+fn built_in_engines() -> [EngineName; 2] {
+    [EngineName::claude(), EngineName::codex()]
+}
+
+fn bad_value(key: &str, why: impl std::fmt::Display) -> Error {
+    Code::BadConfig.because(format!("{key}: {why}"))
 }

@@ -94,3 +94,18 @@ fn a_typed_value_takes_the_form_that_its_key_needs() {
         assert!(set(key, typed).is_err(), "{typed}");
     }
 }
+
+#[test]
+fn setting_a_key_keeps_the_rest_of_the_file_as_it_was() {
+    let written = "{\r\n\t\"money\":  {\"stop_pct\": 9e1},\r\n\t\"inbox\": {\"show\": 1}\r\n}";
+    let path = ["inbox", "show"].map(str::to_owned);
+    let document = Document::parse(written.as_bytes()).unwrap();
+    let (edited, _) = document.with(&path, "2", &Default::default()).unwrap();
+    assert_eq!(edited.text(), written.replace(": 1}", ": 2}"));
+}
+
+#[test]
+fn a_switch_whose_name_ends_like_a_command_is_not_taken_for_one() {
+    let error = load(r#"{"land": {"require_gate": "yes"}}"#).unwrap_err();
+    assert!(error.hint.unwrap().starts_with("correct that value"));
+}

@@ -4,19 +4,32 @@ use std::fmt;
 use std::path::PathBuf;
 
 use regex_lite::RegexBuilder;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Config, at_key};
-use crate::error::{Code, Result};
+use super::{Config, bad_value};
+use crate::error::Result;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// These keys say how the kernel confines workers and the code that they wrote.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Sandbox {
+    /// `auto` confines work where the kernel can, `require` refuses work where it cannot, and `off`
+    /// never confines.
     pub mode: SandboxMode,
+    /// Confined work may write in these folders too.
     pub writable: Vec<PathBuf>,
+    /// If true, gates and quality commands are confined when they run on a worker's branch.
     pub gates: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+impl Default for Sandbox {
+    fn default() -> Self {
+        Self { mode: SandboxMode::Auto, writable: Vec::new(), gates: true }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum SandboxMode {
     Auto,
@@ -24,84 +37,79 @@ pub enum SandboxMode {
     Off,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+/// These keys add to the guard, which judges each tool call of a worker before it runs.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Guard {
+    /// The guard refuses these commands too.
     pub deny_commands: Vec<String>,
-    pub deny_text: Vec<Pattern>,
+    /// The guard refuses a command whose text matches one of these regular expressions.
+    pub deny_text: Vec<DeniedText>,
+    /// The guard treats a program with one of these names as lanelog itself.
     pub self_aliases: Vec<String>,
+    /// If true, a worker may start agents of its own.
     pub allow_subagents: bool,
 }
 
-/// A regular expression that ignores case.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Pattern(String);
+/// This regular expression ignores case.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct DeniedText(String);
 
-impl Pattern {
+impl DeniedText {
     fn compile(&self) -> std::result::Result<regex_lite::Regex, regex_lite::Error> {
         RegexBuilder::new(&self.0).case_insensitive(true).build()
     }
 
-    /// One that is not valid matches everything, since a guard fails closed.
+    /// An expression that is not valid matches everything, so that the guard fails closed.
     pub fn matches(&self, text: &str) -> bool {
-        self.compile().map_or(true, |pattern| pattern.is_match(text))
+        self.compile().map_or(true, |regex| regex.is_match(text))
     }
 }
 
-impl fmt::Display for Pattern {
+impl fmt::Display for DeniedText {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0)
     }
 }
 
 impl Config {
-    /// Claude matches `claude.deny` against a command's text. The guard adds its plain `Bash(...)`
-    /// rules to its own, and so finds them behind wrappers too.
+    /// Returns the guard's settings with the plain `Bash(...)` rules of `claude.deny` added. Claude
+    /// matches those against a command's text, whereas the guard finds them behind wrappers too.
     pub fn guard_for_claude(&self) -> Guard {
-        let command = |rule: &String| {
-            let words = rule
-                .strip_prefix("Bash(")?
-                .strip_suffix(":*)")
-                .or(rule.strip_prefix("Bash(")?.strip_suffix(" *)"))?;
-            (!words.contains('*')).then(|| words.to_owned())
-        };
         let mut guard = self.guard.clone();
-        guard.deny_commands.extend(self.claude.deny.iter().filter_map(command));
+        guard.deny_commands.extend(self.claude.deny.iter().filter_map(|rule| denied_command(rule)));
         guard
     }
 
     pub(super) fn check_trust(&self) -> Result<()> {
-        let refuse = |key: &str, why: String, hint: &str| {
-            Err(at_key(key, Code::BadConfig.because(why).hint(hint)))
-        };
-        if let Some(path) =
-            self.sandbox.writable.iter().find(|path| !path.is_absolute() && !path.starts_with("~"))
-        {
-            return refuse(
-                "sandbox.writable",
-                format!("`{}` is not an absolute path", path.display()),
-                "start it with / or ~/",
-            );
-        }
-        if let Some((pattern, why)) =
-            self.guard.deny_text.iter().find_map(|it| Some((it, it.compile().err()?)))
-        {
-            return refuse(
-                "guard.deny_text",
-                format!("`{pattern}`: {why}"),
-                "write a regular expression with no look-around or back-reference",
-            );
-        }
-        let lists = [
-            ("guard.deny_commands", &self.guard.deny_commands),
-            ("claude.deny", &self.claude.deny),
-        ];
-        match lists.iter().find(|(_, list)| {
-            list.iter().any(|entry| entry.trim().is_empty() || entry.starts_with('-'))
-        }) {
-            Some((key, _)) => {
-                refuse(key, "an entry does not start with a name".to_owned(), "take it out")
+        for path in &self.sandbox.writable {
+            if !path.is_absolute() && !path.starts_with("~") {
+                let why = format!("`{}` is not an absolute path", path.display());
+                return Err(bad_value("sandbox.writable", why).hint("start it with / or ~/"));
             }
-            None => Ok(()),
         }
+        for text in &self.guard.deny_text {
+            if let Err(cause) = text.compile() {
+                return Err(bad_value("guard.deny_text", format!("`{text}`"))
+                    .caused_by(cause)
+                    .hint("write a regular expression with no look-around or back-reference"));
+            }
+        }
+        check_names("guard.deny_commands", &self.guard.deny_commands)?;
+        check_names("claude.deny", &self.claude.deny)
     }
+}
+
+/// Returns `git push` for the rule `Bash(git push:*)` or `Bash(git push *)`.
+fn denied_command(rule: &str) -> Option<String> {
+    let inside = rule.strip_prefix("Bash(")?;
+    let words = inside.strip_suffix(":*)").or(inside.strip_suffix(" *)"))?;
+    (!words.contains('*')).then(|| words.to_owned())
+}
+
+fn check_names(key: &str, entries: &[String]) -> Result<()> {
+    if entries.iter().any(|entry| entry.trim().is_empty() || entry.starts_with('-')) {
+        return Err(bad_value(key, "an entry does not start with a name").hint("take it out"));
+    }
+    Ok(())
 }

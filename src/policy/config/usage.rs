@@ -1,38 +1,114 @@
 //! The config's settings for meters, routing and money.
 
-use std::fmt;
+use std::collections::BTreeMap;
 use std::num::NonZeroU64;
 
-use serde::Deserialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
-use crate::error::{Code, Result};
-use crate::events::Percent;
+use super::defaults::{percent, seconds};
+use crate::events::{EngineName, Kind, Percent};
 
-#[derive(Clone, Debug, Deserialize)]
+/// These keys choose the engine for one kind of work.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Route {
+    /// This engine is tried first for that kind of work.
+    pub primary: EngineName,
+    /// This engine is tried next. With null, no other is tried.
+    pub fallback: Option<EngineName>,
+}
+
+pub(super) fn default_routing() -> BTreeMap<Kind, Route> {
+    let claude_first = Route { primary: EngineName::claude(), fallback: Some(EngineName::codex()) };
+    let codex_first = Route { primary: EngineName::codex(), fallback: Some(EngineName::claude()) };
+    let mut routing = BTreeMap::new();
+    for kind in [Kind::Code, Kind::Intel, Kind::Plan, Kind::Review] {
+        routing.insert(kind, claude_first.clone());
+    }
+    for kind in [Kind::Parallel, Kind::Sweep, Kind::Integrate, Kind::Verify] {
+        routing.insert(kind, codex_first.clone());
+    }
+    routing
+}
+
+/// These keys say what happens as an engine's subscription is used up.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Thresholds {
+    /// From this usage, the other engine goes first if it has room.
+    #[schemars(range(min = 0, max = 100))]
     pub caution_pct: Percent,
+    /// From this usage, the engine's status is `handoff`, which is routed as `caution` is.
+    #[schemars(range(min = 0, max = 100))]
     pub handoff_pct: Percent,
+    /// From this usage, only `--urgent` work starts.
+    #[schemars(range(min = 0, max = 100))]
     pub stop_pct: Percent,
+    /// From this usage, nothing starts.
+    #[schemars(range(min = 0, max = 100))]
     pub hard_pct: Percent,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+impl Default for Thresholds {
+    fn default() -> Self {
+        Self {
+            caution_pct: percent(75),
+            handoff_pct: percent(80),
+            stop_pct: percent(85),
+            hard_pct: percent(100),
+        }
+    }
+}
+
+/// This key keeps a running job out of paid usage.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct MoneyGuard {
+    /// The money guard stops a job at this usage.
+    #[schemars(range(min = 0, max = 100))]
     pub stop_pct: Percent,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+impl Default for MoneyGuard {
+    fn default() -> Self {
+        Self { stop_pct: percent(97) }
+    }
+}
+
+/// These keys say how an engine's usage is read.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Metering {
+    /// A usage reading is fresh for this long.
     pub cache_ttl_s: u64,
+    /// A `stale-ok` reading may be this old, or as old as the engine's `stale_reading_max_age_s` if
+    /// that is less.
     pub stale_ok_max_age_s: u64,
+    /// An engine's CLI has this long to report its usage, and twice as long on the retry.
     pub timeout_s: NonZeroU64,
+    /// If true, lanelog reads Codex's session files when Codex does not report its usage.
     pub codex_rollout_fallback: bool,
+    /// The usage hook renews a reading once it is this old.
     pub hook_cache_max_age_s: u64,
 }
 
-/// What to do with an account that could spill into paid usage.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(try_from = "serde_json::Value")]
+impl Default for Metering {
+    fn default() -> Self {
+        Self {
+            cache_ttl_s: 120,
+            stale_ok_max_age_s: 1800,
+            timeout_s: seconds(15),
+            codex_rollout_fallback: true,
+            hook_cache_max_age_s: 300,
+        }
+    }
+}
+
+/// What to do with an account that could run into paid usage.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "serde_json::Value", into = "serde_json::Value")]
+#[schemars(extend("enum" = [false, "guarded", true]))]
 pub enum ExtraUsage {
     Refused,
     Guarded,
@@ -42,71 +118,20 @@ pub enum ExtraUsage {
 impl TryFrom<serde_json::Value> for ExtraUsage {
     type Error = &'static str;
 
-    fn try_from(value: serde_json::Value) -> std::result::Result<Self, Self::Error> {
-        match (value.as_bool(), value.as_str()) {
-            (Some(false), _) => Ok(Self::Refused),
-            (Some(true), _) => Ok(Self::Allowed),
-            (_, Some("guarded")) => Ok(Self::Guarded),
-            _ => Err("expected false, \"guarded\" or true"),
+    fn try_from(value: serde_json::Value) -> Result<Self, Self::Error> {
+        [Self::Refused, Self::Guarded, Self::Allowed]
+            .into_iter()
+            .find(|choice| serde_json::Value::from(*choice) == value)
+            .ok_or("expected false, \"guarded\" or true")
+    }
+}
+
+impl From<ExtraUsage> for serde_json::Value {
+    fn from(choice: ExtraUsage) -> Self {
+        match choice {
+            ExtraUsage::Refused => false.into(),
+            ExtraUsage::Guarded => "guarded".into(),
+            ExtraUsage::Allowed => true.into(),
         }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum BinarySource {
-    Auto,
-    Path,
-    /// The copy inside the Windows desktop app.
-    AppCopy,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
-#[serde(try_from = "String")]
-pub struct Version([u32; 3]);
-
-impl TryFrom<String> for Version {
-    type Error = &'static str;
-
-    fn try_from(text: String) -> std::result::Result<Self, Self::Error> {
-        let numbers: Option<Vec<u32>> = text.split('.').map(|part| part.parse().ok()).collect();
-        numbers
-            .and_then(|numbers| numbers.try_into().ok())
-            .map(Self)
-            .ok_or("expected a version such as 0.177.3")
-    }
-}
-
-impl fmt::Display for Version {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}.{}.{}", self.0[0], self.0[1], self.0[2])
-    }
-}
-
-/// One of `codex.exec_config`.
-pub(super) fn check_setting(setting: &str) -> Result<()> {
-    // The last would make Codex delete a login of the other kind.
-    const RESERVED: &[&str] = &[
-        "model",
-        "model_reasoning_effort",
-        "sandbox_mode",
-        "approval_policy",
-        "profile",
-        "forced_login_method",
-    ];
-    let is_key = |key: &&str| key.starts_with(|c: char| c.is_ascii_alphabetic());
-    let is_ours = |key: &str| {
-        ["hooks", "features.hooks", "sandbox_workspace_write"].iter().any(|it| key.starts_with(it))
-    };
-    let refuse = |why: &str, hint: &str| {
-        Err(Code::BadConfig.because(format!("`{setting}` {why}")).hint(hint))
-    };
-    match setting.split_once('=').map(|(key, _)| key.trim()).filter(is_key) {
-        None => refuse("is not key=value", "write it as you would after `codex -c`"),
-        Some(key) if RESERVED.contains(&key) || is_ours(key) => refuse(
-            "is not for this list",
-            "lanelog sets the model, effort, sandbox, hooks and approvals for each job",
-        ),
-        Some(_) => Ok(()),
     }
 }

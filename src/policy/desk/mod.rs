@@ -1,8 +1,9 @@
 //! What a desk is given: its ports, its variables, and the files that carry them.
 //!
-//! `settings` reads the project's wishes. `ports` and `variables` work them out for one desk, and
-//! `shell_file` writes them down. `tools` knows what package managers and builds leave behind.
+//! `file` is how a project writes its `settings`. From those, `ports` and `variables` work out what one
+//! desk gets, and `shell_file` writes that down. `tools` knows what package managers and builds leave behind.
 
+pub(super) mod file;
 pub mod names;
 pub mod ports;
 mod settings;

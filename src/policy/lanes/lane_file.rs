@@ -1,236 +1,168 @@
-//! `lanes.yaml`.
+//! The format of `lanes.yaml`, and how it becomes lanes and zones.
 
-use super::overlap::{self, Claimant};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::claims::{self, Claims, code_owners, lane_name, required_patterns};
 use super::{Lane, Mode, Pattern, Unowned, Zone};
 use crate::events::LaneName;
-use crate::limits;
-use crate::policy::schema::Schema;
 use crate::policy::spelling;
-use crate::policy::yaml::{Entry, Mistakes, Node, Spot};
+use crate::policy::yaml::{Entry, Field, List, Mistakes, Named};
 
-/// The lanes and zones, from whichever file declares them.
-#[derive(Debug, Default)]
-pub(super) struct Split {
-    pub lanes: Vec<Lane>,
-    pub zones: Vec<Zone>,
-    pub unowned: Unowned,
+/// This file says which paths each feature owns.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(title = "lanes.yaml", extend("required" = ["lanes"]))]
+pub struct LaneFile {
+    /// This is the version of the file's format.
+    #[schemars(with = "u8", extend("const" = 1))]
+    version: Field<String>,
+    /// A change to a path in no lane or zone is an `error`, is free to all (`allow`), or belongs to the
+    /// lane named here.
+    #[schemars(extend("default" = "error"))]
+    unowned: Field<String>,
+    /// These values hold for each lane that does not give its own.
+    defaults: LaneDefaults,
+    /// Each entry is a lane, under its name. The name `policy` is reserved.
+    lanes: Named<LaneEntry>,
+    /// Each entry is a shared zone, under its name. A zone outranks every lane.
+    shared: Named<ZoneEntry>,
 }
 
-pub(super) fn read(root: &Node, mistakes: &mut Mistakes) -> Split {
-    Schema::Lanes.check_keys(root, mistakes);
-    check_version(root, mistakes);
-    let declared = root.get("lanes").entries();
-    if declared.is_empty() {
-        mistakes.add(
-            root.get("lanes").spot,
-            "there are no lanes",
-            "declare some under `lanes:`, or delete the file",
-        );
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct LaneDefaults {
+    /// Work in a lane needs this role, such as senior.
+    owner: Field<String>,
+    /// Work in a lane prefers this engine.
+    harness: Field<String>,
+    /// These GitHub handles, teams or e-mail addresses own a lane in CODEOWNERS.
+    codeowners: List,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(extend("anyOf" = [{"required": ["allow"]}, {"required": ["claims"]}]))]
+struct LaneEntry {
+    /// This text says what the lane is for.
+    description: Field<String>,
+    /// Work in the lane needs this role, such as senior.
+    owner: Field<String>,
+    /// Work in the lane prefers this engine.
+    harness: Field<String>,
+    /// The lane claims the paths that match these patterns.
+    allow: List,
+    /// The paths that match these patterns are carved out of the lane's own claim.
+    deny: List,
+    /// With `unowned`, the lane also holds every path that nothing else claims.
+    claims: Field<ExtraClaim>,
+    /// These GitHub handles, teams or e-mail addresses own the lane in CODEOWNERS.
+    codeowners: List,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum ExtraClaim {
+    Unowned,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(extend("required" = ["paths"]))]
+struct ZoneEntry {
+    /// This text says what the zone is for.
+    description: Field<String>,
+    /// This lane edits the zone directly, and the other lanes escalate to it.
+    steward: Field<String>,
+    /// Other lanes must `escalate` a change to the steward, may only add files (`append_only`), or may
+    /// change anything (`open`).
+    #[schemars(extend("default" = Mode::default()))]
+    mode: Field<Mode>,
+    /// The zone holds the paths that match these patterns.
+    paths: List,
+}
+
+impl LaneFile {
+    pub(super) fn claims(&self, mistakes: &mut Mistakes) -> Claims {
+        claims::check_version(&self.version, mistakes);
+        if self.lanes.entries.is_empty() {
+            let fix = "declare some under `lanes:`, or delete the file";
+            mistakes.add(self.lanes.spot, "there are no lanes", fix);
+        }
+        let lanes: Vec<Lane> =
+            self.lanes.entries.iter().filter_map(|entry| self.lane(entry, mistakes)).collect();
+        let zones =
+            self.shared.entries.iter().filter_map(|entry| zone(entry, &lanes, mistakes)).collect();
+        let claims = Claims { unowned: self.unowned(&lanes, mistakes), lanes, zones };
+        claims.check(self.lanes.spot, mistakes);
+        claims
     }
-    let lanes: Vec<Lane> =
-        declared.iter().filter_map(|entry| lane(entry, root.get("defaults"), mistakes)).collect();
-    let zones = root
-        .get("shared")
-        .entries()
-        .iter()
-        .filter_map(|entry| zone(entry, &lanes, mistakes))
-        .collect();
-    let split = Split { unowned: unowned(root, &lanes, mistakes), lanes, zones };
-    split.check(root.get("lanes").spot, mistakes);
-    split
-}
 
-pub(super) fn check_version(root: &Node, mistakes: &mut Mistakes) {
-    let version = root.get("version");
-    if let Some(other) = mistakes.text(version).filter(|text| !["1", "1.0"].contains(text)) {
-        mistakes.add(
-            version.spot,
-            format!("version {other} is not one that this lanelog reads"),
-            "write `version: 1`, or upgrade lanelog",
-        );
+    fn lane(&self, entry: &Entry<LaneEntry>, mistakes: &mut Mistakes) -> Option<Lane> {
+        let written = &entry.value;
+        let description = written.description.get(mistakes).cloned();
+        let owner = written.owner.or(&self.defaults.owner).get(mistakes).cloned();
+        let harness = written.harness.or(&self.defaults.harness).get(mistakes).cloned();
+        let codeowners = code_owners(written.codeowners.or(&self.defaults.codeowners), mistakes);
+        let allow = if written.claims.get(mistakes).is_some() {
+            Pattern::list(&written.allow, mistakes)
+        } else {
+            let complaint = format!("the lane `{}` has no `allow` patterns", entry.name);
+            required_patterns(&written.allow, entry.spot, &complaint, mistakes)
+        };
+        let deny = Pattern::list(&written.deny, mistakes);
+        let name = lane_name(&entry.name, entry.spot, mistakes)?;
+        Some(Lane { name, description, owner, harness, retired: false, codeowners, allow, deny })
+    }
+
+    /// The top-level `unowned` and each lane's `claims` must agree.
+    fn unowned(&self, lanes: &[Lane], mistakes: &mut Mistakes) -> Unowned {
+        let mut chosen = self.unowned.text(mistakes).map(|text| match text {
+            "error" => Unowned::Error,
+            "allow" => Unowned::Allow,
+            _ => {
+                declared_lane(&self.unowned, lanes, mistakes).map_or(Unowned::Error, Unowned::Lane)
+            }
+        });
+        for entry in self.lanes.entries.iter().filter(|entry| entry.value.claims.is_written) {
+            let Ok(claim) = entry.name.parse().map(Unowned::Lane) else { continue };
+            if *chosen.get_or_insert_with(|| claim.clone()) != claim {
+                let what = format!(
+                    "`{}` claims what is unowned, but `unowned:` or another lane says otherwise",
+                    entry.name
+                );
+                mistakes.add(entry.value.claims.spot, what, "keep one of the two");
+            }
+        }
+        chosen.unwrap_or_default()
     }
 }
 
-pub(super) fn lane_name(text: &str, spot: Spot, mistakes: &mut Mistakes) -> Option<LaneName> {
-    let name = text
-        .parse::<LaneName>()
-        .map_err(|fix| mistakes.add(spot, format!("`{text}` cannot be a name"), fix))
-        .ok()?;
-    if name.is_policy() {
-        mistakes.add(
-            spot,
-            "the name `policy` is reserved for changes to the policy files",
-            "choose another",
-        );
-    }
-    Some(name)
+fn zone(entry: &Entry<ZoneEntry>, lanes: &[Lane], mistakes: &mut Mistakes) -> Option<Zone> {
+    let written = &entry.value;
+    let description = written.description.get(mistakes).cloned();
+    let steward = declared_lane(&written.steward, lanes, mistakes);
+    let mode = written.mode.get(mistakes).copied().unwrap_or_default();
+    let complaint = format!("the zone `{}` has no `paths` patterns", entry.name);
+    let paths = required_patterns(&written.paths, entry.spot, &complaint, mistakes);
+    let name = lane_name(&entry.name, entry.spot, mistakes)?;
+    Some(Zone { name, description, steward, mode, paths, except: Vec::new() })
 }
 
-/// Patterns of which there must be at least one. `what` names their owner.
-pub(super) fn required(
-    node: &Node,
-    key: &str,
-    (what, spot): (&str, Spot),
+/// Reads a value that must be the name of one of `lanes`.
+fn declared_lane(
+    field: &Field<String>,
+    lanes: &[Lane],
     mistakes: &mut Mistakes,
-) -> Vec<Pattern> {
-    let list = node.get(key);
-    if list.items().is_empty() {
-        let spot = if list.is_null() { spot } else { list.spot };
-        mistakes.add(
-            spot,
-            format!("{what} has no `{key}` patterns"),
-            "list its paths, or remove it",
-        );
+) -> Option<LaneName> {
+    let typed = field.text(mistakes)?;
+    if let Some(lane) = lanes.iter().find(|lane| lane.name.as_str() == typed) {
+        return Some(lane.name.clone());
     }
-    Pattern::list(list, mistakes)
-}
-
-pub(super) fn handles(node: &Node, mistakes: &mut Mistakes) -> Vec<String> {
-    let mut handles = Vec::new();
-    for item in mistakes.items(node) {
-        match mistakes.text(item) {
-            Some(handle) if super::codeowners::is_handle(handle) => handles.push(handle.to_owned()),
-            Some(other) => mistakes.add(
-                item.spot,
-                format!("`{other}` is no code owner"),
-                "write \"@user\", \"@org/team\" or an e-mail address",
-            ),
-            None => {}
-        }
-    }
-    handles
-}
-
-fn lane(entry: &Entry, defaults: &Node, mistakes: &mut Mistakes) -> Option<Lane> {
-    let node = &entry.node;
-    let or_default =
-        |key| Some(node.get(key)).filter(|own| !own.is_null()).unwrap_or(defaults.get(key));
-    let mut text = |node| mistakes.text(node).map(str::to_owned);
-    let (description, owner, harness) =
-        (text(node.get("description")), text(or_default("owner")), text(or_default("harness")));
-    let allow = match mistakes.choice(node.get("claims"), &[("unowned", ())]) {
-        Some(()) => Pattern::list(node.get("allow"), mistakes),
-        None => {
-            required(node, "allow", (&format!("the lane `{}`", entry.key), entry.spot), mistakes)
-        }
+    let fix = match spelling::nearest(typed, lanes.iter().map(|lane| lane.name.as_str())) {
+        Some(nearest) => format!("declare it, or write `{nearest}`"),
+        None => "declare it".to_owned(),
     };
-    let (deny, codeowners) =
-        (Pattern::list(node.get("deny"), mistakes), handles(or_default("codeowners"), mistakes));
-    Some(Lane {
-        name: lane_name(&entry.key, entry.spot, mistakes)?,
-        description,
-        owner,
-        harness,
-        retired: false,
-        codeowners,
-        allow,
-        deny,
-    })
-}
-
-fn zone(entry: &Entry, lanes: &[Lane], mistakes: &mut Mistakes) -> Option<Zone> {
-    let node = &entry.node;
-    let modes =
-        [("escalate", Mode::Escalate), ("append_only", Mode::AppendOnly), ("open", Mode::Open)];
-    let (steward, mode) =
-        (declared(node.get("steward"), lanes, mistakes), mistakes.choice(node.get("mode"), &modes));
-    let paths =
-        required(node, "paths", (&format!("the zone `{}`", entry.key), entry.spot), mistakes);
-    let description = mistakes.text(node.get("description")).map(str::to_owned);
-    let name = lane_name(&entry.key, entry.spot, mistakes)?;
-    Some(Zone {
-        name,
-        description,
-        steward,
-        mode: mode.unwrap_or(Mode::Escalate),
-        paths,
-        except: Vec::new(),
-    })
-}
-
-/// A value that must name a lane.
-fn declared(node: &Node, lanes: &[Lane], mistakes: &mut Mistakes) -> Option<LaneName> {
-    let text = mistakes.text(node)?;
-    let found = lanes.iter().find(|lane| lane.name.as_str() == text);
-    if found.is_none() {
-        let nearest = spelling::nearest(text, lanes.iter().map(|lane| lane.name.as_str()));
-        let fix = nearest.map_or_else(
-            || "declare it".to_owned(),
-            |near| format!("declare it, or write `{near}`"),
-        );
-        mistakes.add(node.spot, format!("there is no lane `{text}`"), fix);
-    }
-    found.map(|lane| lane.name.clone())
-}
-
-fn unowned(root: &Node, lanes: &[Lane], mistakes: &mut Mistakes) -> Unowned {
-    let node = root.get("unowned");
-    let mut chosen = mistakes.text(node).map(|text| match text {
-        "error" => Unowned::Error,
-        "allow" => Unowned::Allow,
-        _ => declared(node, lanes, mistakes).map_or(Unowned::Error, Unowned::Lane),
-    });
-    for entry in
-        root.get("lanes").entries().iter().filter(|entry| !entry.node.get("claims").is_null())
-    {
-        let Ok(claim) = entry.key.parse().map(Unowned::Lane) else { continue };
-        if *chosen.get_or_insert_with(|| claim.clone()) != claim {
-            let what = format!(
-                "`{}` claims what is unowned, but `unowned:` or another lane says otherwise",
-                entry.key
-            );
-            mistakes.add(entry.node.get("claims").spot, what, "keep one of the two");
-        }
-    }
-    chosen.unwrap_or_default()
-}
-
-impl Split {
-    /// What can be judged only once every lane and zone has been read.
-    pub fn check(&self, spot: Spot, mistakes: &mut Mistakes) {
-        if self.lanes.len() > limits::LANES {
-            return mistakes.add(
-                spot,
-                format!("there are more lanes than the limit of {}", limits::LANES),
-                "merge some",
-            );
-        }
-        let lanes = self
-            .lanes
-            .iter()
-            .map(|lane| (&lane.name, Claimant { claims: &lane.allow, carves: &lane.deny }));
-        let zones = self
-            .zones
-            .iter()
-            .map(|zone| (&zone.name, Claimant { claims: &zone.paths, carves: &zone.except }));
-        let zoned: Vec<&Pattern> = self
-            .zones
-            .iter()
-            .filter(|zone| zone.except.is_empty())
-            .flat_map(|zone| &zone.paths)
-            .collect();
-        report_ties("lanes", lanes.unzip(), &zoned, mistakes);
-        report_ties("zones", zones.unzip(), &[], mistakes);
-    }
-}
-
-fn report_ties(
-    kind: &str,
-    (names, claimants): (Vec<&LaneName>, Vec<Claimant>),
-    outrank: &[&Pattern],
-    mistakes: &mut Mistakes,
-) {
-    for mut tie in overlap::ties(&claimants, outrank) {
-        tie.sides.sort_by_key(|(_, pattern)| pattern.spot);
-        let [(first, one), (second, other)] = tie.sides;
-        let what = format!(
-            "the {kind} `{}` (`{one}`, line {}) and `{}` (`{other}`) tie for paths such as {}",
-            names[first], one.spot.line, names[second], tie.path
-        );
-        mistakes.add(
-            other.spot,
-            what,
-            "make one pattern more specific, or carve the overlap out with `deny` or a shared zone",
-        );
-    }
+    mistakes.add(field.spot, format!("there is no lane `{typed}`"), fix);
+    None
 }

@@ -1,12 +1,16 @@
 //! Who may change which path: the one engine behind `check`, `validate`, `go` and `land`.
 //!
-//! `load` turns the policy files into a [`Policy`], with `lane_file`, `project_file` and `seats`.
-//! `owners` says whose a path is, by an `index` of `pattern`s; `overlap` reasons about paths that
-//! do not exist yet. `judge` gives a change its verdict. `boundary`, `lint` and `codeowners`
-//! describe a policy.
+//! A lane is the set of paths that one feature owns, and a zone is a set that lanes share. A seat is a
+//! card that says what a worker is competent to do. Together they make a project's [`Policy`].
+//!
+//! `sources` says which files hold the policy, and `lane_file`, `project_file` and `seats` give their
+//! formats. `load` turns the files into a `Policy`, or into all of their mistakes. `owners` says whose a
+//! path is, by an `index` of `pattern`s, and `overlap` reasons about paths that do not exist yet.
+//! `judge` gives a change its `findings`. `boundary`, `lint` and `codeowners` describe a policy.
 
 pub mod backtest;
 pub mod boundary;
+mod claims;
 pub mod codeowners;
 mod declaration;
 mod findings;
@@ -20,20 +24,25 @@ mod owners;
 mod pattern;
 mod project_file;
 mod seats;
+mod sources;
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use declaration::{Declaration, code};
 pub use findings::{Findings, GateUse, QualityRun, Reason, Violation};
 pub use judge::{Case, Held, judge};
-pub use load::{LANE_FILE, Layout, Sources};
+pub use lane_file::LaneFile;
 pub use overlap::{clash, patterns_overlap};
 pub use owners::{Owner, Ownership};
 pub use pattern::Pattern;
+pub use project_file::ProjectFile;
+pub use seats::SeatCard;
+pub use sources::{LANE_FILE, Layout, Sources};
 
 use super::desk;
 use crate::error::{Code, Result};
@@ -41,9 +50,9 @@ use crate::events::{Digest, LaneName, Scope, SeatName};
 
 #[derive(Debug)]
 pub struct Policy {
-    /// None if the project has no policy file at all.
+    /// The digest is None if the project has no policy file at all.
     pub digest: Option<Digest>,
-    /// Sorted by name, as are the zones: the order of declaration never matters.
+    /// Lanes and zones are sorted, so that the order of declaration never matters.
     pub lanes: Vec<Lane>,
     pub zones: Vec<Zone>,
     pub unowned: Unowned,
@@ -53,9 +62,9 @@ pub struct Policy {
     pub codeowners: Codeowners,
     pub desks: desk::Settings,
     pub backlog: super::backlog::Settings,
-    /// What is worth a warning, and is no mistake.
+    /// Each note is worth a warning, and is no mistake.
     pub notes: Vec<String>,
-    /// The files that only the lane `policy` may change.
+    /// Only the lane `policy` may change these files.
     protected: Vec<Pattern>,
     index: index::Index<owners::Rule>,
 }
@@ -64,10 +73,10 @@ pub struct Policy {
 pub struct Lane {
     pub name: LaneName,
     pub description: Option<String>,
-    /// A role, not a seat.
+    /// The owner is a role, and not a seat.
     pub owner: Option<String>,
     pub harness: Option<String>,
-    /// It still owns its paths, but gets no new desk.
+    /// A retired lane still owns its paths, but gets no new desk.
     pub retired: bool,
     pub codeowners: Vec<String>,
     pub allow: Vec<Pattern>,
@@ -81,18 +90,21 @@ pub struct Zone {
     pub steward: Option<LaneName>,
     pub mode: Mode,
     pub paths: Vec<Pattern>,
-    /// Only a Lanekeeper lane with `shared: true` has any.
+    /// These paths are carved out of the zone. Only a Lanekeeper lane with `shared: true` has any.
     pub except: Vec<Pattern>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+/// What a lane other than a zone's steward may do in the zone.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Mode {
+    #[default]
     Escalate,
     AppendOnly,
     Open,
 }
 
+/// What happens to a change of a path that is in no lane or zone.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Unowned {
     #[default]
@@ -110,24 +122,26 @@ pub struct Gate {
 
 #[derive(Clone, Debug)]
 pub struct Seat {
-    /// In lower case. A lane's `owner` asks for it.
+    /// A lane's `owner` asks for this role. It is in lower case.
     pub role: String,
     pub harness: Option<String>,
     pub ratings: BTreeMap<String, Rating>,
-    /// Empty means every lane.
+    /// The seat may work in these lanes. An empty list means every lane.
     pub lanes: Vec<LaneName>,
     pub forbidden: Vec<Pattern>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// A seat has a capability (`native`), has it only if a quality command proves it (`author-required`),
+/// or lacks it (`unavailable`).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Rating {
     Native,
-    /// Only with a quality command that proves it.
     AuthorRequired,
     Unavailable,
 }
 
+/// A command that must pass when work is validated, and the capability that it proves.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Quality {
     pub command: String,

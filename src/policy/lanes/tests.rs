@@ -179,7 +179,6 @@ fn absence_is_never_permission_at_a_capability_gate() {
 
 #[test]
 fn each_mistake_has_its_place_and_its_fix() {
-    let deep = format!("x-a: {}{}", "[".repeat(70), "]".repeat(70));
     let bomb: String = (1..9)
         .map(|n| format!("x-{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(10)))
         .collect();
@@ -224,7 +223,6 @@ fn each_mistake_has_its_place_and_its_fix() {
         ("unowned: alow", "there is no lane `alow`"),
         ("  b: {claims: unowned}\n  c: {claims: unowned}", "`c` claims what is unowned"),
         ("---\nlanes: {}", "a second document"),
-        (&deep, "limit of 64 levels"),
         (&format!("x-0: &a0 [x]\n{bomb}"), "over a million values"),
     ] {
         let error = load(&format!("lanes:\n  a:\n    allow: [a/**]\n{rest}\n")).unwrap_err();

@@ -8,7 +8,7 @@ use std::fmt;
 
 use unicode_normalization::UnicodeNormalization;
 
-use crate::policy::yaml::{Mistakes, Node, Spot};
+use crate::policy::yaml::{List, Mistakes, Spot};
 
 const MOST_CHOICES: usize = 256;
 const LONGEST: usize = 1024;
@@ -87,9 +87,9 @@ impl Pattern {
     }
 
     /// Reads a list of patterns, or a single one.
-    pub fn list(node: &Node, mistakes: &mut Mistakes) -> Vec<Self> {
-        let items = mistakes.items(node).iter();
-        items.filter_map(|item| Some(Self { spot: item.spot, ..mistakes.parsed(item)? })).collect()
+    pub fn list(list: &List, mistakes: &mut Mistakes) -> Vec<Self> {
+        let items = list.items(mistakes).iter();
+        items.filter_map(|item| Some(Self { spot: item.spot, ..item.parse(mistakes)? })).collect()
     }
 
     pub(super) fn matches(&self, path: &str) -> bool {
