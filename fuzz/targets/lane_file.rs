@@ -1,11 +1,11 @@
-//! A policy file, under each of its names. One that loads is asked who owns each word of it.
+//! Reads the input as each kind of policy file. A policy that loads is asked who owns each word of the input.
 #![no_main]
 
 use lanelog::platform::git::RepoPath;
 use lanelog::policy::lanes::{LANE_FILE, Layout, Sources, lint};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-    for name in [LANE_FILE, ".lanelog/config.yaml"] {
+    for name in [LANE_FILE, ".lanelog/config.yaml", ".lanelog/capabilities/seat.json"] {
         let sources =
             Sources::new(&Layout::new(None).unwrap(), [(name.to_owned(), input.to_vec())].into());
         if let Ok(policy) = sources.load() {

@@ -1,4 +1,4 @@
-//! A ship manifest. Only its canonical bytes are ever accepted.
+//! Reads the input as a ship manifest. Only a manifest's canonical bytes are ever accepted.
 #![no_main]
 
 use lanelog::policy::manifest::Manifest;

@@ -1,4 +1,4 @@
-//! Lines of a ledger. Each is tried as it is, and with a hash that holds, as a forger would give it.
+//! Reads the input as lines of a ledger. Each line is tried as it is, and with a hash that holds, as a forger would give it.
 #![no_main]
 
 use lanelog::commands::invariants::Auditor;

@@ -1,4 +1,4 @@
-//! A snapshot as it is, and its body as if the checksum held.
+//! Reads the input as a snapshot, and then reads its body as if the checksum held.
 #![no_main]
 
 use lanelog::projections::snapshot::Snapshot;

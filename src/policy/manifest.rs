@@ -23,12 +23,12 @@ pub struct Manifest {
     pub target_head: Oid,
     pub base_commit: Oid,
     pub source_commit: Oid,
-    /// Which of the slug's landings it is, from 1.
+    /// The manifest is for this one of the task's landings, counting from 1.
     pub landing: Option<usize>,
     pub files: Vec<Shipped>,
     pub deleted: Vec<String>,
     pub commits: Vec<Included>,
-    /// The settings of git's that the files' bytes depend on.
+    /// The files' bytes depend on these settings of git's.
     pub filters: BTreeMap<String, Option<String>>,
     pub flags: Flags,
 }
@@ -40,7 +40,7 @@ pub struct Shipped {
     pub status: String,
     pub mode: String,
     pub blob: Oid,
-    /// Of a link, they are of its target's name. A submodule has neither.
+    /// For a link, the hash and size are those of its target's name. A submodule has neither.
     pub sha256: Option<String>,
     pub size: Option<u64>,
 }
@@ -50,18 +50,18 @@ pub struct Shipped {
 pub struct Included {
     pub sha: Oid,
     pub subject: String,
-    /// The tasks that landed it.
+    /// These tasks landed the commit.
     pub slugs: Vec<Slug>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Flags {
-    /// The commits that the slug did not land.
+    /// The task did not land these commits.
     pub foreign_in_range: Vec<Oid>,
-    /// The paths that the target has changed again since.
+    /// The target has changed these paths again since the source commit.
     pub superseded_paths: Vec<String>,
-    /// Whether a gate passed on the source commit's own tree. In a batch, only the last entry's has.
+    /// True if a gate passed on the source commit's own tree. In a batch, that holds only for the last entry.
     pub source_gated: bool,
     pub gitlinks: Vec<String>,
     pub baseline: Option<String>,
@@ -70,18 +70,19 @@ pub struct Flags {
 }
 
 impl Manifest {
+    /// Returns the only bytes that this manifest is ever written as.
     pub fn canonical(&self) -> String {
         // Only a path that is not UTF-8 could fail, and a repository's never is.
         serde_json::to_string_pretty(self).unwrap_or_default() + "\n"
     }
 
     pub fn parse(bytes: &[u8]) -> Result<Self> {
-        let manifest: Self =
-            serde_json::from_slice(bytes).map_err(|why| unfit(&why.to_string()))?;
-        let is_canonical = manifest.schema == SCHEMA && manifest.canonical().as_bytes() == bytes;
-        is_canonical
-            .then_some(manifest)
-            .ok_or_else(|| unfit("its bytes are not those that `ship plan` writes"))
+        let manifest: Self = serde_json::from_slice(bytes)
+            .map_err(|cause| unfit("it cannot be read").caused_by(cause))?;
+        if manifest.schema != SCHEMA || manifest.canonical().as_bytes() != bytes {
+            return Err(unfit("its bytes are not those that `ship plan` writes"));
+        }
+        Ok(manifest)
     }
 
     pub fn sha256(&self) -> String {
@@ -94,49 +95,46 @@ impl Manifest {
 
     /// Refuses what is flagged and not allowed.
     pub fn check(&self) -> Result<()> {
-        let (flags, refuse) = (&self.flags, |why: String, hint: &str| {
-            Err(Code::NotShippable.because(why).hint(hint))
-        });
-        if let Some(first) = flags.foreign_in_range.first().filter(|_| !flags.allow_foreign) {
-            let why = format!(
-                "the range has commits that {} did not land: {} and {} more",
-                self.label,
-                first.short(),
-                flags.foreign_in_range.len() - 1
-            );
-            return refuse(
-                why.replace(" and 0 more", ""),
-                "they would ship with it; pass --allow-foreign if that is meant",
-            );
-        } else if !flags.superseded_paths.is_empty() && !flags.allow_superseded {
-            let why = format!(
-                "{} has changed these again since: {}",
-                self.target,
-                sample(&flags.superseded_paths)
-            );
-            return refuse(
-                why,
-                "their older bytes would ship; plan a later range, or pass --allow-superseded",
-            );
+        let flags = &self.flags;
+        if let [first, others @ ..] = &flags.foreign_in_range[..]
+            && !flags.allow_foreign
+        {
+            let commits = format!("{}{}", first.short(), and_more(others.len()));
+            return Err(Code::NotShippable
+                .because(format!(
+                    "the range has commits that {} did not land: {commits}",
+                    self.label
+                ))
+                .hint("they would ship with it; pass --allow-foreign if that is meant"));
+        }
+        if !flags.superseded_paths.is_empty() && !flags.allow_superseded {
+            let paths = sample(&flags.superseded_paths);
+            return Err(Code::NotShippable
+                .because(format!("{} has changed these again since: {paths}", self.target))
+                .hint(
+                    "their older bytes would ship; plan a later range, or pass --allow-superseded",
+                ));
         }
         Ok(())
     }
 }
 
+/// Lists the first few paths, and says how many more there are.
 pub fn sample(paths: &[String]) -> String {
-    const SHOWN: usize = 5;
-    let more = paths
-        .len()
-        .checked_sub(SHOWN)
-        .filter(|more| *more > 0)
-        .map(|more| format!(" and {more} more"));
-    paths[..paths.len().min(SHOWN)].join(", ") + &more.unwrap_or_default()
+    const MOST_SHOWN: usize = 5;
+    let (shown, others) = paths.split_at(paths.len().min(MOST_SHOWN));
+    shown.join(", ") + &and_more(others.len())
+}
+
+fn and_more(count: usize) -> String {
+    if count == 0 { String::new() } else { format!(" and {count} more") }
 }
 
 pub fn hex(hasher: Sha256) -> String {
     hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
+/// Makes the error for a manifest that cannot be shipped.
 pub fn unfit(why: &str) -> Error {
     Code::BadManifest
         .because(format!("that is no manifest to ship: {why}"))

@@ -52,15 +52,9 @@ fn start_says_what_has_no_ticket_drafts_lanes_and_confirm_adopts_the_edited_draf
     write(&world.repo.join(DRAFT), &edited);
     run(&world, &gh, "start").ok().says("Kept the draft");
     assert_eq!(run(&world, &gh, "divide --confirm --json").ok().json()["collisions"], json!([2]));
-    assert_eq!(
-        (
-            read(world.repo.join("lanes.yaml")),
-            text(
-                &world.json(&["lanes", "who", "api/routes.py"])["owners"]["api/routes.py"]["zone"]
-            )
-        ),
-        (edited, "contested")
-    );
+    assert_eq!(read(world.repo.join("lanes.yaml")), edited);
+    let who = world.json(&["lanes", "who", "api/routes.py"]);
+    assert_eq!(who["owners"]["api/routes.py"]["zone"], "contested");
 
     run(&world, &gh, "divide --redraft").ok().says("the old file is kept");
     run(&world, &gh, "divide --confirm").exits(3).says("--force");
@@ -144,7 +138,8 @@ fn the_advisor_is_a_read_only_job_whose_paths_land_switched_off() {
         "cat > \"$HOME/out/asked\"; echo 5 api/auth; echo 5 api/invented.py; echo 1 README.md",
     );
     run(&world, &gh, "divide").ok().says("2 guessed lanes");
-    let (asked, draft) = (read(world.out("asked")), read(world.repo.join(DRAFT)));
+    let asked = read(world.out("asked"));
+    let draft = read(world.repo.join(DRAFT));
     assert!(asked.contains("Nobody can sign in") && !asked.contains("Billing"), "{asked}");
     assert!(draft.contains("#?     allow: api/auth/\n") && !draft.contains("invented"), "{draft}");
     assert_eq!(world.events("job.queued")[0]["access"], "read");

@@ -1,4 +1,4 @@
-//! Each gets one clear message with the next step, the right exit code, and nothing half made.
+//! Each kind of bad input gets one clear message with the next step, the right exit code, and nothing half made.
 
 use std::os::unix::ffi::OsStrExt;
 use std::process::Command;

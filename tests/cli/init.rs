@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::support::*;
 
-/// Three features across two layers, each changed `rounds` times.
+/// Makes a repository with three features across two layers, each changed `rounds` times.
 pub fn shop(rounds: usize) -> World {
     let world = World::new();
     for (file, text) in [
@@ -34,7 +34,7 @@ fn init_learns_feature_lanes_that_a_task_can_work_in_at_once() {
     insta::assert_snapshot!(
         "init_files",
         ["lanes.yaml", ".lanelog/config.yaml", ".gitignore"]
-            .map(|it| read(world.repo.join(it)))
+            .map(|name| read(world.repo.join(name)))
             .join("---\n")
     );
 
@@ -84,8 +84,8 @@ fn nothing_is_overwritten_without_force_and_no_comment_is_ever_erased() {
 
     let forced = world.json(&["init", "--force"]);
     assert_eq!(read(world.repo.join(text(&forced["files"][0]["saved_as"]))), mine);
-    let (lanes, ignored) =
-        (read(world.repo.join("lanes.yaml")), read(world.repo.join(".gitignore")));
+    let lanes = read(world.repo.join("lanes.yaml"));
+    let ignored = read(world.repo.join(".gitignore"));
     assert!(
         lanes.contains("# Agreed in March")
             && lanes.contains("# for now")

@@ -12,7 +12,8 @@ fn it_previews_backs_up_repeats_and_undoes() {
     let world = World::new();
     let theirs = json!({"model": "opus", "statusLine": {"type": "command", "command": "echo \"it's mine\""},
         "hooks": {"Stop": [{"hooks": [{"type": "command", "command": "say done"}]}]}});
-    let (path, before) = (world.root.join(".claude/settings.json"), format!("{theirs:#}\n"));
+    let path = world.root.join(".claude/settings.json");
+    let before = format!("{theirs:#}\n");
     write(&path, &before);
     world.run(&ALL).ok().says("+    \"PreCompact\"").says("--yes");
     world.run(&["install", "--check"]).exits(5);
@@ -35,7 +36,8 @@ fn it_previews_backs_up_repeats_and_undoes() {
 #[test]
 fn settings_that_are_invalid_or_a_link_are_left_as_they_are() {
     let world = World::new();
-    let (real, link) = (world.root.join("real.json"), world.root.join("link.json"));
+    let real = world.root.join("real.json");
+    let link = world.root.join("link.json");
     write(&real, "{\"model\": ");
     symlink(&real, &link).unwrap();
     for (file, why) in [("../real.json", "line 1"), ("../link.json", "symbolic link")] {
@@ -73,7 +75,7 @@ fn every_flag_in_the_skill_exists() {
         let verbs = words.iter().take_while(|word| word.chars().all(|c| c.is_ascii_lowercase()));
         let help = world.lanelog(&["help"]).args(verbs).ran().ok().stdout;
         assert!(
-            words.iter().filter(|it| it.starts_with("--")).all(|flag| help.contains(flag)),
+            words.iter().filter(|word| word.starts_with("--")).all(|flag| help.contains(flag)),
             "{words:?}"
         );
     }

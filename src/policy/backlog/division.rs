@@ -10,7 +10,7 @@ use crate::events::{LaneName, Text};
 use crate::policy::lanes::{Mode, Pattern, Policy};
 use crate::policy::split::{Draft, DraftLane, DraftZone, names};
 
-/// The most paths that are guessed for one ticket.
+/// At most this many paths are guessed for one ticket.
 const MOST_GUESSES: usize = 12;
 
 /// The tracked files, and their folders with a slash at the end.
@@ -24,48 +24,51 @@ impl<'a> Places<'a> {
         Self(files.iter().flat_map(with_folders).collect())
     }
 
+    /// Returns the path as it is tracked, if it exists and can be written as a plain pattern.
     fn existing(&self, path: &str) -> Option<String> {
         let bare = path.trim_end_matches('/');
         [bare.to_owned(), format!("{bare}/")]
             .into_iter()
-            .find(|it| self.0.contains(it.as_str()) && is_literal(it))
+            .find(|spelling| self.0.contains(spelling.as_str()) && is_literal(spelling))
     }
 
-    /// The files and folders that it names. A pattern stands for the folder before its first wildcard, and
-    /// only a path under the heading for them may be a new one.
+    /// Returns the files and folders that a ticket lists under its heading for paths. If it lists none,
+    /// returns the existing ones that its text mentions.
     pub fn of(&self, ticket: &Ticket) -> Vec<String> {
-        let declared = |path: &String| {
-            let stem = path
-                .find(['*', '?'])
-                .map_or(path.as_str(), |at| path[..at].rfind('/').map_or("", |end| &path[..=end]));
-            self.existing(stem).or_else(|| {
-                Some(stem.to_owned()).filter(|it| it.contains(['/', '.']) && is_literal(it))
-            })
-        };
-        let mut paths: BTreeSet<String> = ticket.paths.iter().filter_map(declared).collect();
+        let mut paths: BTreeSet<String> =
+            ticket.paths.iter().filter_map(|pattern| self.listed(pattern)).collect();
         if paths.is_empty() {
-            paths.extend(ticket.mentions.iter().filter_map(|it| self.existing(it)));
+            paths.extend(ticket.mentions.iter().filter_map(|mention| self.existing(mention)));
         }
         paths.into_iter().collect()
     }
 
-    /// Those whose name is in its title.
+    /// A listed pattern stands for the folder before its first wildcard. The path need not exist yet.
+    fn listed(&self, pattern: &str) -> Option<String> {
+        let stem = match pattern.find(['*', '?']) {
+            Some(wildcard) => pattern[..wildcard].rfind('/').map_or("", |end| &pattern[..=end]),
+            None => pattern,
+        };
+        let could_be_new = stem.contains(['/', '.']) && is_literal(stem);
+        self.existing(stem).or_else(|| could_be_new.then(|| stem.to_owned()))
+    }
+
+    /// Returns the files and folders whose name is in the ticket's title, unless they are too many.
     pub fn guess(&self, ticket: &Ticket) -> Vec<String> {
-        let (title, mut found) = (terms(&ticket.written.title), Vec::<String>::new());
-        for path in self.0.iter().filter(|it| is_literal(it)) {
-            let subject =
-                names::subject(path.trim_end_matches('/').rsplit('/').next().unwrap_or_default());
-            if subject
-                .is_some_and(|it| it.split('-').all(|word| title.contains(&names::singular(word))))
-                && !found.iter().any(|above| covers(above, path))
-            {
+        let title = terms(&ticket.written.title);
+        let mut found: Vec<String> = Vec::new();
+        for path in self.0.iter().filter(|path| is_literal(path)) {
+            let name = path.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
+            let Some(subject) = names::subject(name) else { continue };
+            let is_in_title = subject.split('-').all(|word| title.contains(&names::singular(word)));
+            if is_in_title && !found.iter().any(|above| covers(above, path)) {
                 found.push((*path).to_owned());
             }
         }
         if found.len() > MOST_GUESSES { Vec::new() } else { found }
     }
 
-    /// From an advisor's lines, each `NUMBER PATH`. Only paths that exist count.
+    /// Reads an advisor's answer, in which each line is `NUMBER PATH`. Only paths that exist count.
     pub fn advised(&self, answer: &str) -> BTreeMap<u64, Vec<String>> {
         let mut advice: BTreeMap<u64, Vec<String>> = BTreeMap::new();
         for line in answer.lines() {
@@ -73,15 +76,11 @@ impl<'a> Places<'a> {
                 .split_whitespace()
                 .map(|word| word.trim_matches(['#', '`', ':', '*']))
                 .filter(|word| !["", "-"].contains(word));
-            if let Some((number, path)) = words
-                .next()
-                .and_then(|it| it.parse().ok())
-                .zip(words.next().and_then(|it| self.existing(it)))
-            {
-                let paths = advice.entry(number).or_default();
-                paths.extend(
-                    Some(path).filter(|it| paths.len() < MOST_GUESSES && !paths.contains(it)),
-                );
+            let Some(number) = words.next().and_then(|word| word.parse().ok()) else { continue };
+            let Some(path) = words.next().and_then(|word| self.existing(word)) else { continue };
+            let paths = advice.entry(number).or_default();
+            if paths.len() < MOST_GUESSES && !paths.contains(&path) {
+                paths.push(path);
             }
         }
         advice
@@ -92,19 +91,21 @@ fn is_literal(path: &str) -> bool {
     !path.contains(['*', '?', '{', ' ']) && path.parse::<Pattern>().is_ok()
 }
 
+/// Returns whether `inner` is `outer`, or lies below it.
 fn covers(outer: &str, inner: &str) -> bool {
     inner
         .strip_prefix(outer.trim_end_matches('/'))
         .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
+/// Returns the brief that asks an engine which paths the tickets would change.
 pub fn advisors_brief(tickets: &[&Ticket]) -> String {
-    let quoted = |it: &&Ticket| {
+    let quoted = |ticket: &&Ticket| {
         format!(
             "## Ticket {}\n\n    {}\n    {}\n\n",
-            it.written.number,
-            it.title(),
-            Text::line(&it.written.body, 1500)
+            ticket.written.number,
+            ticket.title(),
+            Text::line(&ticket.written.body, 1500)
         )
     };
     format!(
@@ -115,92 +116,95 @@ pub fn advisors_brief(tickets: &[&Ticket]) -> String {
     )
 }
 
-/// Gives the lanes that tickets name the paths that they name. One that two lanes want becomes a zone.
+/// Gives each lane that a ticket names the paths that the ticket names. Paths that two lanes want
+/// become a zone. `places` has each ticket's paths.
 pub fn follow_tickets(draft: &mut Draft, tickets: &[Ticket], places: &[Vec<String>]) {
-    let mut wanted: BTreeMap<&str, BTreeSet<&LaneName>> = BTreeMap::new();
-    for (lane, paths) in tickets
-        .iter()
-        .zip(places)
-        .filter_map(|(ticket, paths)| Some((ticket.lane.as_ref()?, paths)))
-    {
-        paths.iter().for_each(|path| wanted.entry(path).or_default().extend([lane]));
+    let mut wanted_by: BTreeMap<&str, BTreeSet<&LaneName>> = BTreeMap::new();
+    for (ticket, paths) in tickets.iter().zip(places) {
+        let Some(lane) = &ticket.lane else { continue };
+        for path in paths {
+            wanted_by.entry(path).or_default().insert(lane);
+        }
     }
-    let is_taken = |pattern: &String| wanted.keys().any(|path| covers(path, pattern));
-    draft.lanes.iter_mut().for_each(|lane| lane.allow.retain(|it| !is_taken(it)));
+
+    let is_wanted = |pattern: &String| wanted_by.keys().any(|path| covers(path, pattern));
+    for lane in &mut draft.lanes {
+        lane.allow.retain(|pattern| !is_wanted(pattern));
+    }
+    for zone in draft.zones.iter_mut().filter(|zone| zone.mode == Mode::Escalate) {
+        zone.paths.retain(|pattern| !is_wanted(pattern));
+    }
+
+    let mut contested = Vec::new();
+    for (path, lanes) in wanted_by {
+        if draft.zones.iter().flat_map(|zone| &zone.paths).any(|shared| covers(shared, path)) {
+            continue;
+        }
+        match Vec::from_iter(lanes)[..] {
+            [lane] => give_to_lane(draft, lane, path),
+            _ => contested.push(path.to_owned()),
+        }
+    }
+    let contested = DraftZone {
+        name: "contested".to_owned(),
+        note: "Tickets in different lanes want these. Name a steward, or split them.",
+        mode: Mode::Escalate,
+        steward: None,
+        paths: contested,
+    };
+    draft.zones.insert(0, contested);
+
+    draft.lanes.retain(|lane| lane.claims_unowned || !lane.allow.is_empty());
+    let still_exists = |name: &String| draft.lanes.iter().any(|lane| lane.name == *name);
     draft
         .zones
-        .iter_mut()
-        .filter(|zone| zone.mode == Mode::Escalate)
-        .for_each(|zone| zone.paths.retain(|it| !is_taken(it)));
-    let is_shared =
-        |path: &str| draft.zones.iter().flat_map(|zone| &zone.paths).any(|it| covers(it, path));
-    let (own, contested): (Vec<_>, Vec<_>) = wanted
-        .into_iter()
-        .filter(|(path, _)| !is_shared(path))
-        .partition(|(_, lanes)| lanes.len() == 1);
-    for (path, name) in
-        own.into_iter().filter_map(|(path, lanes)| Some((path, lanes.first()?.to_string())))
-    {
-        let place = draft.lanes.iter().position(|it| it.name == name).unwrap_or_else(|| {
-            draft.lanes.push(DraftLane {
-                name,
-                description: "Tickets name it.".to_owned(),
-                ..DraftLane::default()
-            });
-            draft.lanes.len() - 1
-        });
-        draft.lanes[place].allow.push(path.to_owned());
-    }
-    let (note, paths) = (
-        "Tickets in different lanes want these. Name a steward, or split them.",
-        contested.into_iter().map(|(path, _)| path.to_owned()).collect(),
-    );
-    draft.zones.insert(
-        0,
-        DraftZone {
-            name: "contested".to_owned(),
-            note,
-            mode: Mode::Escalate,
-            steward: None,
-            paths,
-        },
-    );
-    draft.lanes.retain(|lane| lane.claims_unowned || !lane.allow.is_empty());
-    let has_steward = |zone: &DraftZone| {
-        zone.steward.as_ref().is_none_or(|name| draft.lanes.iter().any(|it| it.name == *name))
-    };
-    draft.zones.retain(|zone| !zone.paths.is_empty() && has_steward(zone));
+        .retain(|zone| !zone.paths.is_empty() && zone.steward.as_ref().is_none_or(still_exists));
 }
 
+fn give_to_lane(draft: &mut Draft, name: &LaneName, path: &str) {
+    match draft.lanes.iter_mut().find(|lane| lane.name == name.as_str()) {
+        Some(lane) => lane.allow.push(path.to_owned()),
+        None => draft.lanes.push(DraftLane {
+            name: name.to_string(),
+            description: "Tickets name it.".to_owned(),
+            allow: vec![path.to_owned()],
+            ..DraftLane::default()
+        }),
+    }
+}
+
+/// A ticket, and where its paths fall under a policy.
 #[derive(Clone, Debug, Serialize)]
 pub struct Placed {
     pub ticket: u64,
     pub title: Text,
-    /// With more than one, it collides.
+    /// The ticket needs these lanes. It collides if there is more than one.
     pub lanes: Vec<LaneName>,
-    /// What no lane may change unasked. With any, it collides too.
+    /// No lane may change these paths unasked. The ticket collides if there are any.
     pub blocked: Vec<String>,
     pub paths: Vec<String>,
+    /// These lines stand under the ticket's heading for paths, but are no paths.
     pub ignored: Vec<Text>,
 }
 
 impl Placed {
     pub fn new(policy: &Policy, ticket: &Ticket, paths: &[String]) -> Self {
-        let needs = || {
-            paths
-                .iter()
-                .filter_map(|path| Some((path, policy.lane_needed(path.trim_end_matches('/'))?)))
-        };
+        let mut lanes = BTreeSet::new();
+        let mut blocked = Vec::new();
+        for path in paths {
+            match policy.lane_needed(path.trim_end_matches('/')) {
+                Some(Some(lane)) => {
+                    lanes.insert(lane.clone());
+                }
+                Some(None) => blocked.push(path.clone()),
+                None => {}
+            }
+        }
         Self {
             ticket: ticket.written.number,
             title: ticket.title(),
-            lanes: BTreeSet::from_iter(needs().filter_map(|(_, lane)| lane.cloned()))
-                .into_iter()
-                .collect(),
-            blocked: needs()
-                .filter(|(_, lane)| lane.is_none())
-                .map(|(path, _)| path.clone())
-                .collect(),
+            lanes: lanes.into_iter().collect(),
+            blocked,
             paths: paths.to_vec(),
             ignored: ticket.ignored.iter().map(|line| Text::line(line, 80)).collect(),
         }

@@ -1,5 +1,8 @@
-//! The work that is written down. `markdown` reads its text, `ticket` finds what one asks for, `coverage`
-//! compares them all with what the product is meant to do, and `division` puts them in lanes.
+//! The backlog is the work that is written down, as tickets on GitHub or in a folder.
+//!
+//! `markdown` reads a ticket's text, and `ticket` finds the lane and paths that it asks for. `coverage`
+//! compares the tickets with what the product is meant to do, `division` puts them in lanes, and `plan`
+//! writes a plan file of them. `file` is how a project writes the `settings` for all of that.
 
 pub mod coverage;
 pub mod division;
@@ -12,4 +15,4 @@ mod tests;
 mod ticket;
 
 pub use settings::{Settings, Tracker};
-pub use ticket::{Ticket, Written};
+pub use ticket::{RawTicket, Ticket};

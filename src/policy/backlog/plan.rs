@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::Ticket;
+use super::{Ticket, markdown};
 use crate::events::Scope;
 use crate::policy::split::{list, scalar};
 
@@ -12,93 +12,93 @@ const HEADER: &str = "\
 tasks:
 ";
 
-const PHRASES: [&str; 4] = ["blocked by", "blocked-by", "depends on", "depends-on"];
+const DEPENDENCY_PHRASES: [&str; 4] = ["blocked by", "blocked-by", "depends on", "depends-on"];
 
-/// The tickets that it says it is "blocked by" or "depends on".
+/// Returns the numbers of the tickets that this ticket says it is "blocked by" or "depends on".
 fn dependencies(ticket: &Ticket) -> BTreeSet<u64> {
     let whole = format!("{}\n\n{}", ticket.written.title, ticket.written.body).to_lowercase();
     // A template's examples are in comments.
-    let visible = whole
-        .split("<!--")
-        .enumerate()
-        .map(|(n, part)| if n == 0 { part } else { part.split_once("-->").map_or("", |it| it.1) });
-    let text: String = visible.collect();
-    let is_meant = |(at, _): &(usize, &str)| {
-        let before = &text[..*at];
-        !before.ends_with(char::is_alphanumeric)
-            && !["not ", "no longer ", "n't "].iter().any(|it| before.ends_with(it))
-    };
-    let starts = PHRASES.into_iter().flat_map(|phrase| text.match_indices(phrase)).filter(is_meant);
-    starts
-        .flat_map(|(at, phrase)| named(&text[at + phrase.len()..]))
-        .filter(|it| *it != ticket.written.number)
-        .collect()
+    let text = markdown::without_comments(&whole);
+    let mut dependencies = BTreeSet::new();
+    for (start, phrase) in
+        DEPENDENCY_PHRASES.into_iter().flat_map(|phrase| text.match_indices(phrase))
+    {
+        let before = &text[..start];
+        let is_negated = ["not ", "no longer ", "n't "].iter().any(|word| before.ends_with(word));
+        if !is_negated && !before.ends_with(char::is_alphanumeric) {
+            dependencies.extend(tickets_named_next(&text[start + phrase.len()..]));
+        }
+    }
+    dependencies.remove(&ticket.written.number);
+    dependencies
 }
 
-/// Those in the rest of the sentence, or else in the list or the line that follows it.
-fn named(text: &str) -> Vec<u64> {
+/// Returns the tickets in the rest of the sentence, or else in the list or the line that follows it.
+fn tickets_named_next(text: &str) -> Vec<u64> {
     let mut lines = text.lines().map(str::trim);
     let line = lines.next().unwrap_or_default();
     if line.contains(char::is_alphanumeric) {
-        return numbers(line.split(". ").next().unwrap_or(line).split(';').next().unwrap_or(line))
-            .collect();
+        let sentence = line.split(". ").next().unwrap_or(line);
+        let clause = sentence.split(';').next().unwrap_or(sentence);
+        return ticket_numbers(clause).collect();
     }
     let is_item = |line: &&str| {
         line.starts_with(['-', '*', '+'])
             || line.trim_start_matches('#').starts_with(|c: char| c.is_ascii_digit())
     };
-    lines.skip_while(|it| it.is_empty()).take_while(is_item).flat_map(numbers).collect()
+    lines.skip_while(|line| line.is_empty()).take_while(is_item).flat_map(ticket_numbers).collect()
 }
 
-/// As in `#12`, or an address that ends in `/issues/12`. `other/repository#12` is none of ours.
-fn numbers(text: &str) -> impl Iterator<Item = u64> {
+/// Finds `#12`, or an address that ends in `/issues/12`. `other/repository#12` does not count.
+fn ticket_numbers(text: &str) -> impl Iterator<Item = u64> {
     let marks =
         text.match_indices('#').filter(|(at, _)| !text[..*at].ends_with(char::is_alphanumeric));
-    let digits = |(at, mark): (usize, &str)| {
+    let number_after = |(at, mark): (usize, &str)| {
         text[at + mark.len()..].split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
     };
-    marks.chain(text.match_indices("/issues/")).filter_map(digits)
+    marks.chain(text.match_indices("/issues/")).filter_map(number_after)
 }
 
-/// An edge to a ticket that is not among these is left as a comment: most likely it is closed.
+/// Returns a plan file with a task for each ticket.
 pub fn yaml(tickets: &[(&Ticket, Scope)]) -> String {
-    let open: BTreeSet<u64> = tickets.iter().map(|(it, _)| it.written.number).collect();
-    let task = |(ticket, scope): &(&Ticket, Scope)| {
-        let (after, gone): (Vec<u64>, _) =
-            dependencies(ticket).into_iter().partition(|it| open.contains(it));
-        let keys =
-            |numbers: &[u64]| Vec::from_iter(numbers.iter().map(|it| format!("ticket-{it}")));
-        let lanes = Vec::from_iter(scope.lanes.iter().map(ToString::to_string));
-        let line = |line: &str| match line
-            .replace(|c: char| (c.is_control() && c != '\t') || c == '\u{feff}', " ")
-            .trim_end()
-        {
-            "" => "\n".to_owned(),
-            line => format!("      {line}\n"),
-        };
-        [
-            format!("  ticket-{}:\n", ticket.written.number),
-            list("    ", "lane", &lanes),
-            list("    ", "allow", &scope.allow),
-            scope.seat.iter().map(|it| format!("    seat: {}\n", scalar(it.as_str()))).collect(),
-            gone.iter()
-                .map(|it| format!("    # It also depends on #{it}, which is not open.\n"))
-                .collect(),
-            list("    ", "after", &keys(&after)),
-            format!(
-                "    brief: |\n{}",
-                ticket.brief().trim().lines().map(line).collect::<String>()
-            ),
-        ]
-        .concat()
-    };
-    HEADER.to_owned() + &tickets.iter().map(task).collect::<Vec<_>>().join("\n")
+    let open: BTreeSet<u64> = tickets.iter().map(|(ticket, _)| ticket.written.number).collect();
+    let tasks: Vec<String> =
+        tickets.iter().map(|(ticket, scope)| task(ticket, scope, &open)).collect();
+    HEADER.to_owned() + &tasks.join("\n")
+}
+
+/// A dependency that is not among the `open` tickets is left as a comment, since it is most likely closed.
+fn task(ticket: &Ticket, scope: &Scope, open: &BTreeSet<u64>) -> String {
+    const INDENT: &str = "    ";
+    let lanes: Vec<String> = scope.lanes.iter().map(ToString::to_string).collect();
+    let mut text = format!("  ticket-{}:\n", ticket.written.number);
+    text += &list(INDENT, "lane", &lanes);
+    text += &list(INDENT, "allow", &scope.allow);
+    if let Some(seat) = &scope.seat {
+        text += &format!("{INDENT}seat: {}\n", scalar(seat.as_str()));
+    }
+    let mut after = Vec::new();
+    for number in dependencies(ticket) {
+        if open.contains(&number) {
+            after.push(format!("ticket-{number}"));
+        } else {
+            text += &format!("{INDENT}# It also depends on #{number}, which is not open.\n");
+        }
+    }
+    text += &list(INDENT, "after", &after);
+    text += &format!("{INDENT}brief: |\n");
+    let is_unfit_for_yaml = |c: char| (c.is_control() && c != '\t') || c == '\u{feff}';
+    for line in ticket.brief().trim().lines() {
+        text += format!("{INDENT}  {}", line.replace(is_unfit_for_yaml, " ")).trim_end();
+        text += "\n";
+    }
+    text
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::policy::backlog::Written;
+    use crate::policy::backlog::RawTicket;
 
     #[test]
     fn every_ticket_in_the_sentence_or_list_is_an_edge() {
@@ -112,20 +112,9 @@ mod tests {
                 &[],
             ),
         ] {
-            let written = Written { number: 9, body: body.to_owned(), ..Written::default() };
-            let (lane, seat, paths, mentions, ignored) = Default::default();
-            assert_eq!(
-                Vec::from_iter(dependencies(&Ticket {
-                    written,
-                    lane,
-                    seat,
-                    paths,
-                    mentions,
-                    ignored
-                })),
-                edges,
-                "{body}"
-            );
+            let written = RawTicket { number: 9, body: body.to_owned(), ..RawTicket::default() };
+            let ticket = Ticket { written, ..Ticket::default() };
+            assert_eq!(Vec::from_iter(dependencies(&ticket)), edges, "{body}");
         }
     }
 }

@@ -8,7 +8,7 @@ fn settings() -> Settings {
 }
 
 fn ticket(body: &str) -> Ticket {
-    Ticket::read(Written { body: body.to_owned(), ..Written::default() }, &settings())
+    Ticket::read(RawTicket { body: body.to_owned(), ..RawTicket::default() }, &settings())
 }
 
 #[test]
@@ -36,7 +36,7 @@ fn a_lane_comes_from_the_form_and_is_never_a_reserved_one() {
         ("**Lane**: policy", None),
         ("### Lane\n$(id)", None),
     ] {
-        assert_eq!(ticket(body).lane.as_ref().map(|it| it.as_str()), lane, "{body}");
+        assert_eq!(ticket(body).lane.as_ref().map(|lane| lane.as_str()), lane, "{body}");
     }
 }
 
@@ -67,8 +67,8 @@ fn features_are_the_top_bullets_of_their_sections() {
 #[test]
 fn a_file_is_a_ticket_unless_it_is_closed() {
     let read = |text| {
-        Written::from_file("tickets/07-gift-cards.md", 7, text)
-            .map(|it| (it.title, it.labels.concat()))
+        RawTicket::from_file("tickets/07-gift-cards.md", 7, text)
+            .map(|raw| (raw.title, raw.labels.concat()))
     };
     assert_eq!(
         read("\u{feff}---\r\nlane: cart\r\n---\r\n# Gift cards\r\n"),

@@ -1,25 +1,29 @@
 //! Names of variables and databases, and the placeholders that stand for them.
 
-/// Fills in `${NAME}` and `$NAME`. None if one has no value.
+/// Fills in `${NAME}` and `$NAME`. Returns None if a name has no value.
 pub(super) fn expand<'a>(
     template: &str,
     value: impl Fn(&str) -> Option<&'a str>,
 ) -> Option<String> {
-    let (mut filled, mut rest) = (String::new(), template);
+    let mut filled = String::new();
+    let mut rest = template;
     while let Some((before, after)) = rest.split_once('$') {
         filled.push_str(before);
-        let bare = after.split_at(after.find(|c| !is_name_char(c)).unwrap_or(after.len()));
-        let (name, after) =
-            after.strip_prefix('{').map_or(Some(bare), |inner| inner.split_once('}'))?;
+        let (name, after) = match after.strip_prefix('{') {
+            Some(braced) => braced.split_once('}')?,
+            None => after.split_at(after.find(|c| !is_name_char(c)).unwrap_or(after.len())),
+        };
         filled.push_str(if name.is_empty() { "$" } else { value(name)? });
         rest = after;
     }
     Some(filled + rest)
 }
 
-/// A name that needs no quotes in SQL, and cannot pass for an option.
+/// Returns a name that needs no quotes in SQL, and cannot pass for an option.
 pub(super) fn database_name(template: &str, values: &[(&str, &str)]) -> Option<String> {
-    let name = expand(template, |name| values.iter().find(|it| it.0 == name).map(|it| it.1))?;
+    let value_of =
+        |wanted: &str| values.iter().find(|(name, _)| *name == wanted).map(|(_, value)| *value);
+    let name = expand(template, value_of)?;
     Some(name.to_lowercase().replace(|c| !is_name_char(c), "_"))
 }
 

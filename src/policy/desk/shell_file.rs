@@ -5,7 +5,7 @@ use super::variables::{TASK, Variables};
 
 const BEGIN: &str = "# >>> lanelog manages the lines down to its closing mark. Put yours outside.";
 const END: &str = "# <<< lanelog";
-/// Stands before a line of the user's that the next line replaces.
+/// This comment stands before a line of the user's that the next line replaces.
 const REPLACED: &str = "# lanelog gives this desk another value than: ";
 
 pub fn assignments<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
@@ -28,7 +28,7 @@ fn assignment(name: &str, value: &str) -> String {
     format!("{name}=\"{escaped}\"\n")
 }
 
-/// The variable that a line sets.
+/// Returns the name of the variable that a line sets.
 fn name_in(line: &[u8]) -> Option<&str> {
     let text = str::from_utf8(line).ok()?.trim_start_matches('\u{feff}');
     let name = text.split_once('=')?.0.trim().trim_start_matches("export ").trim();
@@ -44,8 +44,8 @@ pub fn sets(file: &[u8], name: &str) -> bool {
     lines(file).any(|line| name_in(line) == Some(name))
 }
 
-/// The user's `own` lines, followed by a block with the variables. Where the user sets one of
-/// those too, it gets the desk's value there as well, since later lines may be built from it.
+/// Returns the user's `own` lines, followed by a block with the variables. A variable that the user
+/// sets too gets the desk's value at that line as well, since later lines may be built from it.
 pub fn with_block(own: &[u8], variables: &Variables) -> Vec<u8> {
     let mut file = Vec::new();
     for line in lines(own) {
@@ -69,14 +69,14 @@ pub fn with_block(own: &[u8], variables: &Variables) -> Vec<u8> {
     file
 }
 
-/// The user's own lines as they wrote them, and the block. A block that has lost a mark counts as
+/// Returns the user's own lines as they wrote them, and the block. A block that has lost a mark counts as
 /// the user's.
 pub fn split(file: &[u8]) -> (Vec<u8>, Vec<u8>) {
     let mut lines: Vec<&[u8]> = lines(file).collect();
-    let is = |mark: &'static str| move |line: &&[u8]| line.trim_ascii_end() == mark.as_bytes();
+    let is_mark = |mark: &'static str| move |line: &&[u8]| line.trim_ascii_end() == mark.as_bytes();
     // The outermost marks count, since the task's text may hold them too.
-    let end = lines.iter().rposition(is(END));
-    let block = end.and_then(|end| Some(lines[..end].iter().position(is(BEGIN))?..=end));
+    let end = lines.iter().rposition(is_mark(END));
+    let block = end.and_then(|end| Some(lines[..end].iter().position(is_mark(BEGIN))?..=end));
     let block: Vec<&[u8]> = block.map(|block| lines.drain(block).collect()).unwrap_or_default();
     let mut own = Vec::new();
     let mut lines = lines.into_iter().peekable();
@@ -91,7 +91,7 @@ pub fn split(file: &[u8]) -> (Vec<u8>, Vec<u8>) {
     (own, block.concat())
 }
 
-/// Whether a shell would read exactly these variables from the block.
+/// Returns whether a shell would read exactly these variables from the block.
 pub fn holds(block: &[u8], variables: &Variables) -> bool {
     let words = shlex::split(&String::from_utf8_lossy(block)).unwrap_or_default();
     let pair = |word: &String| {

@@ -1,30 +1,37 @@
 //! What package managers and builds leave in a checkout.
 
-/// Package managers that have no row in the toolchain table: the lockfile, the folder that
-/// installing fills, and the line that installs.
-const OTHER_INSTALLERS: &[(&str, &str, &str)] = &[
-    ("Pipfile.lock", ".venv", "pipenv sync"),
-    ("Gemfile.lock", "vendor/bundle", "bundle install"),
-    ("composer.lock", "vendor", "composer install"),
+struct Installer {
+    lockfile: &'static str,
+    /// Installing fills this folder.
+    fills: &'static str,
+    command: &'static str,
+}
+
+/// These package managers have no row in the toolchain table.
+const OTHER_INSTALLERS: [Installer; 3] = [
+    Installer { lockfile: "Pipfile.lock", fills: ".venv", command: "pipenv sync" },
+    Installer { lockfile: "Gemfile.lock", fills: "vendor/bundle", command: "bundle install" },
+    Installer { lockfile: "composer.lock", fills: "vendor", command: "composer install" },
 ];
 
-/// Folders that hold only what a build can make again. Others say so with a `CACHEDIR.TAG`.
+/// These folders hold only what a build can make again. Others say so with a `CACHEDIR.TAG`.
 #[rustfmt::skip]
 const BUILD_OUTPUT: &[&str] = &[
     "target", "build", "dist", "__pycache__", ".next", ".nuxt", ".svelte-kit", ".turbo", ".parcel-cache", ".gradle", ".tox",
 ];
 
-/// The lines by which those would install what a folder lacks. `has` says whether a name is in it.
+/// Returns the commands by which package managers outside the toolchain table would install what a
+/// folder lacks. `has` says whether a name is in the folder.
 pub fn other_install_lines(has: impl Fn(&str) -> bool) -> Vec<String> {
-    let lacking = OTHER_INSTALLERS.iter().filter(|(lock, fills, _)| has(lock) && !has(fills));
-    lacking.map(|(.., line)| (*line).to_owned()).collect()
+    let needed = OTHER_INSTALLERS.iter().filter(|tool| has(tool.lockfile) && !has(tool.fills));
+    needed.map(|tool| tool.command.to_owned()).collect()
 }
 
 pub fn is_build_output(folder_name: &str) -> bool {
     BUILD_OUTPUT.contains(&folder_name)
 }
 
-/// Files of settings and secrets, which people edit by hand and git ignores.
+/// Returns whether the name is that of a file of settings and secrets, which people edit by hand and git ignores.
 pub fn is_env_file(name: &str) -> bool {
     name.starts_with(".env") || name.ends_with(".env") || name == ".dev.vars"
 }

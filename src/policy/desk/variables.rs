@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 
 use super::names::{database_name, expand};
 use super::{Database, Settings};
-use crate::events::{DeskId, Ports, Scope, Slug};
+use crate::events::{DeskId, PortName, Ports, Scope, Slug};
 use crate::policy::lanes::Policy;
 
 pub type Variables = BTreeMap<String, String>;
 
 pub const TASK: &str = "AGENT_TASK";
 pub const DATABASE: &str = "DATABASE_NAME";
-/// Both hold the name of the desk's database.
+/// Both variables hold the name of the desk's database.
 pub const DATABASE_NAMES: [&str; 2] = [DATABASE, "DB_NAME"];
 
 /// What is known of one desk.
@@ -34,9 +34,11 @@ impl Facts<'_> {
     }
 }
 
-/// Also returns the names of the templates that could not be resolved, and were dropped.
+/// Returns a desk's variables, and the names of the templates that could not be resolved and were dropped.
 pub fn of(settings: &Settings, desk: &Facts) -> (Variables, Vec<String>) {
-    let (id, lanes, seat) = (desk.id.to_string(), desk.lanes(), desk.seat());
+    let id = desk.id.to_string();
+    let lanes = desk.lanes();
+    let seat = desk.seat();
     let names = [
         ("AGENT_ID", &*id),
         ("AGENT_NAME", desk.name.as_str()),
@@ -45,7 +47,9 @@ pub fn of(settings: &Settings, desk: &Facts) -> (Variables, Vec<String>) {
     ];
     let mut all = Variables::new();
     let mut set = |name: &str, value: &str| drop(all.insert(name.to_owned(), value.to_owned()));
-    names.iter().for_each(|(name, value)| set(name, value));
+    for (name, value) in names {
+        set(name, value);
+    }
     set("HOST", &settings.host);
     for (name, port) in desk.ports {
         let aliases = match name.as_str() {
@@ -53,26 +57,32 @@ pub fn of(settings: &Settings, desk: &Facts) -> (Variables, Vec<String>) {
             "frontend" => &["VITE_PORT"],
             _ => &[],
         };
-        let own = format!("{}_PORT", name.as_str().to_uppercase());
-        let is_spoken_for =
-            |alias: &str| desk.ports.keys().any(|it| alias.to_lowercase() == format!("{it}_port"));
-        aliases
-            .iter()
-            .filter(|alias| !is_spoken_for(alias))
-            .for_each(|alias| set(alias, &port.to_string()));
-        set(&own, &port.to_string());
+        for alias in aliases {
+            // A port named `api` has a better right to API_PORT than the backend has.
+            if !desk.ports.keys().any(|other| port_variable(other) == *alias) {
+                set(alias, &port.to_string());
+            }
+        }
+        set(&port_variable(name), &port.to_string());
     }
     if let Database::PerDesk(template) | Database::Shared(template) = &settings.database
         && let Some(name) = database_name(template, &names)
     {
-        DATABASE_NAMES.iter().for_each(|variable| set(variable, &name));
+        for variable in DATABASE_NAMES {
+            set(variable, &name);
+        }
     }
     let dropped = resolve(&settings.url_templates, &mut all);
     all.insert(TASK.to_owned(), desk.task.to_owned());
     (all, dropped)
 }
 
-/// A template may use another, whichever comes first. Returns those that are left.
+fn port_variable(port: &PortName) -> String {
+    format!("{}_PORT", port.as_str().to_uppercase())
+}
+
+/// Adds each template's value to `all`, and returns the names of those that could not be resolved. A
+/// template may use another, whichever comes first.
 fn resolve(templates: &BTreeMap<String, String>, all: &mut Variables) -> Vec<String> {
     /// Templates that repeat each other can double in size at every step.
     const LONGEST: usize = 16 * 1024;
@@ -81,10 +91,9 @@ fn resolve(templates: &BTreeMap<String, String>, all: &mut Variables) -> Vec<Str
         let before = left.len();
         left.retain(|(name, template)| {
             let value = expand(template, |name| all.get(name).map(String::as_str));
-            value
-                .filter(|value| value.len() <= LONGEST)
-                .map(|value| all.insert((*name).clone(), value))
-                .is_none()
+            let Some(value) = value.filter(|value| value.len() <= LONGEST) else { return true };
+            all.insert((*name).clone(), value);
+            false
         });
         if left.len() == before {
             return left.into_iter().map(|(name, _)| name.clone()).collect();
@@ -92,7 +101,7 @@ fn resolve(templates: &BTreeMap<String, String>, all: &mut Variables) -> Vec<Str
     }
 }
 
-/// What `.lane` says, in order.
+/// Returns the variables of the file `.lane`, in order.
 pub fn of_lane(policy: &Policy, desk: &Facts) -> Vec<(&'static str, String)> {
     let lanes = || desk.scope.lanes.iter().filter_map(|lane| policy.lane(lane));
     let allow: Vec<String> = match desk.scope.allow.as_slice() {

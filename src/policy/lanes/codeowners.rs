@@ -1,7 +1,9 @@
-//! GitHub's CODEOWNERS, from the policy. There the last matching line wins, so lines go from the
-//! least specific to the most, then the zones, and the policy files last.
+//! Writes GitHub's CODEOWNERS from the policy.
+//!
+//! In that file the last matching line wins. So the lanes go from the least specific pattern to the
+//! most, then come the zones, and the policy files are last.
 
-use super::pattern::{Glob, Reach};
+use super::pattern::{Glob, Rank, Reach};
 use super::{Lane, Pattern, Policy, Unowned, overlap};
 use crate::error::{Code, Result};
 use crate::events::LaneName;
@@ -17,7 +19,16 @@ pub fn is_handle(text: &str) -> bool {
         && text.chars().all(|c| c.is_alphanumeric() || "@/._+-".contains(c))
 }
 
-/// `fallback` owns whatever names no owners of its own.
+/// Where a line goes in the file. The variants, and the fields of each, are in the order of the lines.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Position {
+    Unowned,
+    Lane { rank: Rank, is_denial: bool },
+    Zone(Rank),
+    Policy,
+}
+
+/// Returns lanelog's block of lines. `fallback` owns whatever names no owners of its own.
 pub fn block(policy: &Policy, fallback: &[String]) -> Result<String> {
     let fallback = if fallback.is_empty() { &policy.codeowners.default_owners } else { fallback };
     if fallback.is_empty() && policy.lanes.iter().all(|lane| lane.codeowners.is_empty()) {
@@ -25,43 +36,47 @@ pub fn block(policy: &Policy, fallback: &[String]) -> Result<String> {
             .because("no lane names its code owners")
             .hint("add `codeowners: [\"@user\"]` to a lane, or pass --owner @user"));
     }
-    let owners = |lane: Option<&LaneName>| {
-        lane.and_then(|lane| policy.lane(lane))
-            .map(|lane| lane.codeowners.as_slice())
-            .filter(|own| !own.is_empty())
-            .unwrap_or(fallback)
+    let owners_of = |name: Option<&LaneName>| match name.and_then(|name| policy.lane(name)) {
+        Some(lane) if !lane.codeowners.is_empty() => lane.codeowners.as_slice(),
+        _ => fallback,
     };
     let mut lines = Vec::new();
     for lane in &policy.lanes {
-        lines.extend(
-            globs(&lane.allow)
-                .map(|glob| ((1, glob.rank, 0), path(glob), owners(Some(&lane.name)))),
-        );
-        for (glob, rank, sample) in carved(lane) {
-            lines.push((
-                (1, rank, 1),
-                path(glob),
-                owners(policy.ownership(&RepoPath::new(sample.as_bytes())).owner.lane()),
-            ));
+        for glob in globs(&lane.allow) {
+            let position = Position::Lane { rank: glob.rank, is_denial: false };
+            lines.push((position, spelled(glob), owners_of(Some(&lane.name))));
+        }
+        for denial in denials(lane) {
+            let heir = policy.ownership(&RepoPath::new(denial.sample.as_bytes())).owner.lane();
+            let position = Position::Lane { rank: denial.follows, is_denial: true };
+            lines.push((position, spelled(denial.glob), owners_of(heir)));
         }
     }
     for zone in &policy.zones {
-        lines.extend(
-            globs(&zone.paths)
-                .map(|glob| ((2, glob.rank, 0), path(glob), owners(zone.steward.as_ref()))),
-        );
+        for glob in globs(&zone.paths) {
+            lines.push((
+                Position::Zone(glob.rank),
+                spelled(glob),
+                owners_of(zone.steward.as_ref()),
+            ));
+        }
     }
-    lines.extend(globs(&policy.protected).map(|glob| ((3, (0, 0), 0), path(glob), fallback)));
-    let leftover =
-        owners(if let Unowned::Lane(lane) = &policy.unowned { Some(lane) } else { None });
-    lines.extend((!leftover.is_empty()).then(|| ((0, (0, 0), 0), "*".to_owned(), leftover)));
+    for glob in globs(&policy.protected) {
+        lines.push((Position::Policy, spelled(glob), fallback));
+    }
+    let owners_of_rest = match &policy.unowned {
+        Unowned::Lane(lane) => owners_of(Some(lane)),
+        Unowned::Error | Unowned::Allow => fallback,
+    };
+    if !owners_of_rest.is_empty() {
+        lines.push((Position::Unowned, "*".to_owned(), owners_of_rest));
+    }
     lines.sort();
-    let body: String = lines
-        .iter()
-        .map(|(_, path, owners)| {
-            format!("{path} {}", owners.join(" ")).trim_end().to_owned() + "\n"
-        })
-        .collect();
+    let mut body = String::new();
+    for (_, path, owners) in lines {
+        body += format!("{path} {}", owners.join(" ")).trim_end();
+        body += "\n";
+    }
     Ok(format!("{BEGIN}\n{body}{END}\n"))
 }
 
@@ -69,54 +84,65 @@ fn globs(patterns: &[Pattern]) -> impl Iterator<Item = &Glob> {
     patterns.iter().flat_map(|pattern| &pattern.globs)
 }
 
-/// The denials that lie wholly inside the lane's own claim, each with the rank that it must
-/// follow and a path in it. A wider one cannot be written without taking from other lanes.
-fn carved(lane: &Lane) -> Vec<(&Glob, super::pattern::Rank, String)> {
-    let claim: Vec<&Glob> = globs(&lane.allow).collect();
-    let inside = globs(&lane.deny).filter(|glob| overlap::witness(&[glob], &claim).is_none());
-    let carve = |glob| {
-        let rank = claim
-            .iter()
-            .filter(|own| overlap::witness(&[glob, own], &[]).is_some())
-            .map(|own| own.rank)
-            .max()?;
-        Some((glob, rank, overlap::witness(&[glob], &[])?))
-    };
-    inside.filter_map(carve).collect()
+struct Denial<'a> {
+    glob: &'a Glob,
+    /// The denial's line must follow the lane's lines of this rank.
+    follows: Rank,
+    /// The denial matches this path.
+    sample: String,
 }
 
-/// CODEOWNERS has no way to escape brackets or `#`, so `?` stands in for them.
-fn path(glob: &Glob) -> String {
-    let below = if glob.reach == Reach::Below { &["**".to_owned()][..] } else { &[] };
-    format!("/{}", [&glob.segments, below].concat().join("/"))
-        .replace(['[', ']', '#'], "?")
-        .replace(' ', "\\ ")
+/// Returns the denials that lie wholly inside the lane's own claim. A wider one cannot be written
+/// without taking from other lanes.
+fn denials(lane: &Lane) -> Vec<Denial<'_>> {
+    let claim: Vec<&Glob> = globs(&lane.allow).collect();
+    let mut denials = Vec::new();
+    for glob in globs(&lane.deny) {
+        let reaches_outside = overlap::witness(&[glob], &claim).is_some();
+        if reaches_outside {
+            continue;
+        }
+        let overlapped = claim.iter().filter(|own| overlap::witness(&[glob, own], &[]).is_some());
+        if let Some(follows) = overlapped.map(|own| own.rank).max()
+            && let Some(sample) = overlap::witness(&[glob], &[])
+        {
+            denials.push(Denial { glob, follows, sample });
+        }
+    }
+    denials
+}
+
+/// Spells a glob for CODEOWNERS, which has no way to escape brackets or `#`, so `?` stands in for them.
+fn spelled(glob: &Glob) -> String {
+    let mut segments = glob.segments.clone();
+    if glob.reach == Reach::Below {
+        segments.push("**".to_owned());
+    }
+    format!("/{}", segments.join("/")).replace(['[', ']', '#'], "?").replace(' ', "\\ ")
 }
 
 /// Puts the block in place of an earlier one, or else first, so that the user's own lines win.
 pub fn merge(existing: &str, block: &str) -> Result<String> {
-    let Some(start) = existing.find("# BEGIN lanelog") else {
-        return Ok(if existing.is_empty() {
-            block.to_owned()
-        } else {
-            format!("{block}\n{existing}")
-        });
+    if existing.is_empty() {
+        return Ok(block.to_owned());
+    }
+    let Some((before, rest)) = existing.split_once("# BEGIN lanelog") else {
+        return Ok(format!("{block}\n{existing}"));
     };
-    let unclosed = || {
-        Code::BadPolicy
+    let Some((_, after)) = rest.split_once(END) else {
+        return Err(Code::BadPolicy
             .because("lanelog's block in CODEOWNERS has lost its last line")
-            .hint(format!("put `{END}` back"))
+            .hint(format!("put `{END}` back")));
     };
-    let (_, after) = existing[start..].split_once(END).ok_or_else(unclosed)?;
-    Ok(format!("{}{}{after}", &existing[..start], block.trim_end()))
+    Ok(format!("{before}{}{after}", block.trim_end()))
 }
 
-/// The rules that name a plain path from the root, each with its owners.
+/// Returns the rules of a CODEOWNERS file that name a plain path from the root, each with its owners.
 pub fn plain_rules(text: &str) -> Vec<(String, Vec<String>)> {
     let rule = |line: &str| {
         let mut words = line.split('#').next()?.split_whitespace();
         let path = words.next()?.trim_end_matches(['*', '/']).trim_start_matches('/').to_owned();
-        let owners: Vec<String> = words.filter(|it| is_handle(it)).map(str::to_owned).collect();
+        let owners: Vec<String> = words.filter(|word| is_handle(word)).map(str::to_owned).collect();
         (!owners.is_empty() && !path.contains(['*', '?'])).then_some((path, owners))
     };
     text.lines().filter_map(rule).collect()

@@ -16,52 +16,52 @@ impl Declaration<'_> {
         let Findings { files, seat, violations, permitted, problems, gates, quality, .. } =
             self.findings;
         let tick = |done: bool| if done { "- [x]" } else { "- [ ]" };
-        let lanes = Some(self.lanes.iter().map(LaneName::as_str).collect::<Vec<_>>().join(", "))
-            .filter(|it| !it.is_empty());
+        let names: Vec<&str> = self.lanes.iter().map(LaneName::as_str).collect();
+        let lanes = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
+        let verdict = if self.findings.ok() { "Passed" } else { "Failed" };
+        let seat = seat.as_ref().map_or("none", SeatName::as_str);
+        let policy = self.policy.map_or("none".to_owned(), |digest| digest.to_string());
+        let commit = self.commit;
+
         let mut lines = vec![
             "## Gate declaration\n".to_owned(),
             format!(
-                "**{}** at {}. Lane: {}. Seat: {}. Policy: {}.\n",
-                if self.findings.ok() { "Passed" } else { "Failed" },
-                self.commit,
-                lanes.as_deref().unwrap_or("none"),
-                seat.as_ref().map_or("none", SeatName::as_str),
-                self.policy
-                    .map_or("none".to_owned(), |digest| format!("{:.12}", digest.to_string())),
+                "**{verdict}** at {commit}. Lane: {lanes}. Seat: {seat}. Policy: {policy:.12}.\n"
             ),
             format!(
                 "{} {} changed, {} out of bounds",
                 tick(violations.is_empty()),
-                count(*files),
+                file_count(*files),
                 violations.len()
             ),
         ];
-        lines.extend(violations.iter().map(|it| format!("  - {}: {}", code(&it.path), it.rule)));
-        lines.extend(
-            permitted.iter().map(|path| format!("  - {}: permitted by a person", code(path))),
-        );
-        lines.extend(gates.iter().map(|it| {
-            format!(
-                "{} Capability {}: {}",
-                tick(it.passed == Some(true)),
-                code(&it.capability),
-                it.in_words()
-            )
-        }));
-        lines.extend(
-            quality.iter().map(|run| {
-                format!("{} {} {}", tick(run.passed()), code(&run.command), run.outcome())
-            }),
-        );
-        lines
-            .extend(problems.iter().map(|problem| format!("- [ ] {}", problem.replace('\n', " "))));
+        for violation in violations {
+            lines.push(format!("  - {}: {}", code(&violation.path), violation.rule));
+        }
+        for path in permitted {
+            lines.push(format!("  - {}: permitted by a person", code(path)));
+        }
+        for gate in gates {
+            let tick = tick(gate.passed == Some(true));
+            lines.push(format!(
+                "{tick} Capability {}: {}",
+                code(&gate.capability),
+                gate.in_words()
+            ));
+        }
+        for run in quality {
+            lines.push(format!("{} {} {}", tick(run.passed()), code(&run.command), run.outcome()));
+        }
+        for problem in problems {
+            lines.push(format!("- [ ] {}", problem.replace('\n', " ")));
+        }
         lines.join("\n")
     }
 }
 
 impl GateUse {
     pub fn in_words(&self) -> String {
-        let files = count(self.files);
+        let files = file_count(self.files);
         match (self.passed, self.rating) {
             (None, _) => format!("{files}, not checked, as there is no --seat"),
             (_, None) => format!("{files}, and the seat is not rated"),
@@ -70,13 +70,14 @@ impl GateUse {
     }
 }
 
-fn count(files: usize) -> String {
+fn file_count(files: usize) -> String {
     format!("{files} file{}", if files == 1 { "" } else { "s" })
 }
 
-/// Inline code that no backtick or line break in the text can end.
+/// Returns the text as inline code, which no backtick or line break in the text can end.
 pub fn code(text: &str) -> String {
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let (fence, pad) = ("`".repeat(longest + 1), if longest > 0 { " " } else { "" });
+    let fence = "`".repeat(longest + 1);
+    let pad = if longest > 0 { " " } else { "" };
     format!("{fence}{pad}{}{pad}{fence}", text.replace(['\n', '\r'], " "))
 }

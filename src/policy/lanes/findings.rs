@@ -1,4 +1,4 @@
-//! What judging a change found. It is stored with each verdict.
+//! What judging a change found. The findings are stored with each verdict.
 
 use std::collections::BTreeSet;
 
@@ -10,13 +10,13 @@ use crate::events::{LaneName, SeatName};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Findings {
     pub files: usize,
-    /// The lanes whose paths were rightly changed.
+    /// Paths of these lanes were changed, and rightly so.
     pub lanes: BTreeSet<LaneName>,
     pub seat: Option<SeatName>,
     pub violations: Vec<Violation>,
-    /// Violations that a person has made an exception for.
+    /// These paths would be violations, but a person has made an exception for them.
     pub permitted: Vec<String>,
-    /// Faults that belong to no one path.
+    /// These faults belong to no one path.
     pub problems: Vec<String>,
     pub gates: Vec<GateUse>,
     pub quality: Vec<QualityRun>,
@@ -31,7 +31,7 @@ pub struct Violation {
     pub fix: String,
 }
 
-/// The names reach scripts, so they never change.
+/// The kind of a violation. The names reach scripts, so they never change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Reason {
@@ -51,7 +51,7 @@ pub struct GateUse {
     pub capability: String,
     pub files: usize,
     pub rating: Option<Rating>,
-    /// None without a seat: the gate was not checked.
+    /// This is None if there was no seat, so that the gate was not checked.
     pub passed: Option<bool>,
 }
 
@@ -59,9 +59,9 @@ pub struct GateUse {
 pub struct QualityRun {
     pub command: String,
     pub satisfies: Option<String>,
-    /// None if it was killed, or ran out of time.
+    /// The code is None if the command was killed, or ran out of time.
     pub exit_code: Option<i32>,
-    /// The end of its output, if it failed.
+    /// If the command failed, this is the end of its output.
     pub output: String,
 }
 
@@ -85,7 +85,7 @@ impl Findings {
         self.in_bounds() && self.quality.iter().all(QualityRun::passed)
     }
 
-    /// The first thing that is wrong, in one line.
+    /// Returns the first thing that is wrong, in one line.
     pub fn headline(&self) -> Option<String> {
         let violation = self.violations.first().map(|first| match self.violations.len() - 1 {
             0 => format!("{}: {}", first.path, first.rule),

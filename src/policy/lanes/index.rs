@@ -10,14 +10,15 @@ use globset::{GlobBuilder, GlobSet};
 
 use super::pattern::{Glob, Reach, automaton, is_literal};
 
-/// `T` is what a match reports.
+/// One node of the tree. A match reports the `T` that its pattern was added with.
 #[derive(Debug)]
 pub(super) struct Index<T> {
     folders: BTreeMap<String, Self>,
-    /// Patterns that end here, and so match this path and all below it.
+    /// These patterns end here, and so match this path and all below it.
     literal: Vec<T>,
-    /// What is left of the patterns that go on with a wildcard.
+    /// These patterns go on with a wildcard. Each glob is what is left of its pattern.
     wild: Vec<(Glob, T)>,
+    /// The set holds the globs of `wild`. It is None if they are too many for one regular expression.
     compiled: OnceLock<Option<GlobSet>>,
 }
 
@@ -34,27 +35,27 @@ impl<T> Default for Index<T> {
 
 impl<T: Copy> Index<T> {
     pub fn add(&mut self, glob: &Glob, report: T) {
-        let (names, rest) = glob
-            .segments
-            .split_at(glob.segments.iter().take_while(|name| is_literal(name)).count());
-        let node =
-            names.iter().fold(self, |node, name| node.folders.entry(name.clone()).or_default());
-        match (rest, glob.reach) {
-            ([], _) => node.literal.push(report),
+        let literal_count = glob.segments.iter().take_while(|name| is_literal(name)).count();
+        let (names, rest) = glob.segments.split_at(literal_count);
+        let mut node = self;
+        for name in names {
+            node = node.folders.entry(name.clone()).or_default();
+        }
+        let remainder = |reach| (Glob { segments: rest.to_vec(), reach, rank: glob.rank }, report);
+        if rest.is_empty() {
+            node.literal.push(report);
+        } else if glob.reach == Reach::ItselfAndBelow {
             // globset has no one pattern for a name and all below it.
-            (_, Reach::ItselfAndBelow) => {
-                let part =
-                    |reach| (Glob { segments: rest.to_vec(), reach, rank: glob.rank }, report);
-                node.wild.extend([Reach::Itself, Reach::Below].map(part));
-            }
-            (_, reach) => {
-                node.wild.push((Glob { segments: rest.to_vec(), reach, rank: glob.rank }, report))
-            }
+            node.wild.extend([Reach::Itself, Reach::Below].map(remainder));
+        } else {
+            node.wild.push(remainder(glob.reach));
         }
     }
 
     pub fn matches(&self, path: &str) -> Vec<T> {
-        let (mut found, mut node, mut rest) = (Vec::new(), self, path);
+        let mut found = Vec::new();
+        let mut node = self;
+        let mut rest = path;
         loop {
             found.extend(&node.literal);
             if rest.is_empty() {
@@ -63,7 +64,8 @@ impl<T: Copy> Index<T> {
             node.match_wildcards(rest, &mut found);
             let (name, below) = rest.split_once('/').unwrap_or((rest, ""));
             let Some(next) = node.folders.get(name) else { return found };
-            (node, rest) = (next, below);
+            node = next;
+            rest = below;
         }
     }
 
@@ -71,18 +73,18 @@ impl<T: Copy> Index<T> {
         if self.wild.is_empty() {
             return;
         }
-        let exact = |(glob, _): &&(Glob, T)| automaton::matches(glob, path);
-        match self.compiled.get_or_init(|| self.compile().ok()) {
-            // globset's `?` is one byte and ours one character, so it was given `*` in its place.
-            Some(set) => {
-                let hits = set.matches(path).into_iter().map(|hit| &self.wild[hit]);
-                let sure = |hit: &&(Glob, T)| {
-                    !hit.0.segments.iter().any(|name| name.contains('?')) || exact(hit)
-                };
-                found.extend(hits.filter(sure).map(|(_, report)| *report));
+        let Some(set) = self.compiled.get_or_init(|| self.compile().ok()) else {
+            let matching = self.wild.iter().filter(|(glob, _)| automaton::matches(glob, path));
+            found.extend(matching.map(|(_, report)| *report));
+            return;
+        };
+        for hit in set.matches(path) {
+            let (glob, report) = &self.wild[hit];
+            // globset's `?` is one byte and lanelog's is one character, so globset was given `*` instead.
+            let was_widened = glob.segments.iter().any(|name| name.contains('?'));
+            if !was_widened || automaton::matches(glob, path) {
+                found.push(*report);
             }
-            // Too many for one regular expression: slower, and as right.
-            None => found.extend(self.wild.iter().filter(exact).map(|(_, report)| *report)),
         }
     }
 

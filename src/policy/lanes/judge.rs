@@ -1,27 +1,27 @@
-//! The verdict on a change. Absence is never permission.
+//! Judges a change by the policy. What the policy does not allow is refused: absence is never permission.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::owners::normalised;
 use super::{
     Findings, Gate, GateUse, Mode, Owner, Ownership, Pattern, Policy, QualityRun, Rating, Reason,
-    Seat, Violation,
+    Seat, Violation, Zone,
 };
 use crate::error::{Code, Result};
-use crate::events::{LaneName, Scope, Slug};
+use crate::events::{LaneName, Scope, SeatName, Slug};
 use crate::platform::git::Change;
 use crate::policy::contents::is_permitted;
 
 /// All that a verdict depends on, besides the policy.
 #[derive(Clone, Copy)]
 pub struct Case<'a> {
-    /// With no lanes in it, the change may use any lane that is not `held`.
+    /// If the scope has no lanes, the change may use any lane that is not `held`.
     pub scope: &'a Scope,
     pub changes: &'a [Change],
     pub held: &'a Held,
-    /// Files or folders that a person has made an exception for.
+    /// A person has made an exception for these files or folders.
     pub permits: &'a [String],
-    /// None where quality commands are not run.
+    /// These are the results of the quality commands, or None if the caller does not run them.
     pub quality: Option<&'a [QualityRun]>,
 }
 
@@ -32,7 +32,18 @@ pub struct Held {
     pub patterns: Vec<(Pattern, Slug)>,
 }
 
-type Fault = (Reason, String, String);
+/// Why one path may not be changed.
+struct Fault {
+    reason: Reason,
+    rule: String,
+    fix: String,
+}
+
+impl Fault {
+    fn new(reason: Reason, rule: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self { reason, rule: rule.into(), fix: fix.into() }
+    }
+}
 
 pub fn judge(policy: &Policy, case: &Case) -> Result<Findings> {
     let judge = Judge::new(policy, case)?;
@@ -45,21 +56,22 @@ pub fn judge(policy: &Policy, case: &Case) -> Result<Findings> {
     };
     for change in case.changes {
         let ownership = policy.ownership(&change.path);
-        ownership.gates.iter().for_each(|gate| judge.note_gate(gate, &mut findings.gates));
-        match judge.fault(change, &ownership) {
-            Some(fault) => judge.report(change, &ownership, fault, &mut findings),
-            None => findings.lanes.extend(
-                lane_used(change, ownership.owner)
-                    .filter(|lane| !findings.lanes.contains(lane))
-                    .cloned(),
-            ),
+        for gate in &ownership.gates {
+            judge.note_gate(gate, &mut findings.gates);
+        }
+        if let Some(fault) = judge.fault(change, &ownership) {
+            judge.report(change, &ownership, fault, &mut findings);
+        } else if let Some(lane) = lane_used(change, ownership.owner)
+            && !findings.lanes.contains(lane)
+        {
+            findings.lanes.insert(lane.clone());
         }
     }
-    findings.problems = judge.seat_problems(findings.lanes.iter());
+    findings.problems = judge.seat_problems(&findings.lanes);
     Ok(findings)
 }
 
-/// The lane that a change needs to hold: the path's own, or the steward's for a guarded zone.
+/// Returns the lane that a change needs to hold: the path's own, or the steward's for a guarded zone.
 fn lane_used<'a>(change: &Change, owner: Owner<'a>) -> Option<&'a LaneName> {
     owner.lane().filter(|_| !is_free_for_all(change, owner))
 }
@@ -68,6 +80,10 @@ fn is_free_for_all(change: &Change, owner: Owner) -> bool {
     owner.zone().is_some_and(|zone| {
         zone.mode == Mode::Open || (zone.mode == Mode::AppendOnly && change.added)
     })
+}
+
+fn matches(pattern: &Pattern, change: &Change) -> bool {
+    pattern.matches(&normalised(&change.path))
 }
 
 struct Judge<'a> {
@@ -94,38 +110,35 @@ impl<'a> Judge<'a> {
         })
     }
 
-    fn is_mine(&self, lane: &LaneName) -> bool {
+    fn has_lane(&self, lane: &LaneName) -> bool {
         self.case.scope.lanes.contains(lane)
     }
 
     fn seat_name(&self) -> &str {
-        self.case.scope.seat.as_ref().map_or("", |seat| seat.as_str())
+        self.case.scope.seat.as_ref().map_or("", SeatName::as_str)
     }
 
+    /// Returns the first reason why the path may not be changed.
     fn fault(&self, change: &Change, ownership: &Ownership) -> Option<Fault> {
-        let first_match = |patterns: &'_ [Pattern]| {
-            patterns.iter().position(|pattern| pattern.matches(&normalised(&change.path)))
-        };
-        if let Some(seat) = self.seat
-            && let Some(index) = first_match(&seat.forbidden)
-        {
-            let rule =
-                format!("seat {} is forbidden `{}`", self.seat_name(), seat.forbidden[index]);
-            return Some((Reason::Forbidden, rule, "give it to another seat".to_owned()));
-        }
-        let outside = || {
-            (
-                Reason::NotAllowed,
-                "it is outside the task's --allow".to_owned(),
-                "take it out, or widen --allow".to_owned(),
-            )
-        };
-        self.lane_fault(change, ownership)
-            .or_else(|| {
-                (!self.allow.is_empty() && first_match(&self.allow).is_none()).then(outside)
-            })
+        self.seat_fault(change)
+            .or_else(|| self.lane_fault(change, ownership))
+            .or_else(|| self.allow_fault(change))
             .or_else(|| self.held_fault(change, ownership.owner))
             .or_else(|| ownership.gates.iter().find_map(|gate| self.gate_fault(gate)))
+    }
+
+    fn seat_fault(&self, change: &Change) -> Option<Fault> {
+        let pattern = self.seat?.forbidden.iter().find(|pattern| matches(pattern, change))?;
+        let rule = format!("seat {} is forbidden `{pattern}`", self.seat_name());
+        Some(Fault::new(Reason::Forbidden, rule, "give it to another seat"))
+    }
+
+    fn allow_fault(&self, change: &Change) -> Option<Fault> {
+        if self.allow.is_empty() || self.allow.iter().any(|pattern| matches(pattern, change)) {
+            return None;
+        }
+        let rule = "it is outside the task's --allow";
+        Some(Fault::new(Reason::NotAllowed, rule, "take it out, or widen --allow"))
     }
 
     fn lane_fault(&self, change: &Change, ownership: &Ownership) -> Option<Fault> {
@@ -133,87 +146,89 @@ impl<'a> Judge<'a> {
         if lanes.iter().any(LaneName::is_policy) {
             return self.policy_lane_fault(change, ownership.owner);
         }
-        let denial =
-            ownership.denials.iter().find(|(lane, _)| lanes.is_empty() || self.is_mine(&lane.name));
-        let fault = |reason, rule: String, fix: String| Some((reason, rule, fix));
-        match (ownership.owner, denial) {
-            (Owner::Policy, _) => fault(
+        let may_use = |lane: &LaneName| lanes.is_empty() || self.has_lane(lane);
+        let denial = ownership.denials.iter().find(|(lane, _)| may_use(&lane.name));
+        let fault = match (ownership.owner, denial) {
+            (Owner::Policy, _) => Fault::new(
                 Reason::Policy,
-                "no lane may change a policy file".into(),
-                "change it by itself, under the lane `policy`".into(),
+                "no lane may change a policy file",
+                "change it by itself, under the lane `policy`",
             ),
-            (Owner::Zone(zone, pattern), _) => {
-                let rule = match zone.mode {
-                    _ if zone.steward.as_ref().is_some_and(|steward| self.is_mine(steward)) => {
-                        return None;
-                    }
-                    Mode::Open => return None,
-                    Mode::AppendOnly if change.added => return None,
-                    Mode::AppendOnly => {
-                        format!("`{pattern}` is shared, and files there may only be added")
-                    }
-                    Mode::Escalate => format!("`{pattern}` is shared"),
-                };
-                let steward = zone.steward.as_ref().map_or("a person".to_owned(), |steward| {
-                    format!("its steward, lane {steward}")
-                });
-                fault(Reason::Shared, rule, format!("escalate to {steward}"))
-            }
-            (Owner::Lane(lane, _), _) if lanes.is_empty() || self.is_mine(&lane.name) => None,
-            (_, Some((lane, pattern))) => fault(
+            (Owner::Zone(zone, pattern), _) => return self.zone_fault(change, zone, pattern),
+            (Owner::Lane(lane, _), _) if may_use(&lane.name) => return None,
+            (_, Some((lane, pattern))) => Fault::new(
                 Reason::Denied,
                 format!("lane {} denies `{pattern}`", lane.name),
-                "take it out of this change".into(),
+                "take it out of this change",
             ),
             (Owner::Lane(lane, pattern), None) => {
-                let claim = pattern.map_or("what nothing else claims".to_owned(), |pattern| {
-                    format!("`{pattern}`")
-                });
-                fault(
+                let claim = match pattern {
+                    Some(pattern) => format!("`{pattern}`"),
+                    None => "what nothing else claims".to_owned(),
+                };
+                Fault::new(
                     Reason::NotAllowed,
                     format!("lane {} has {claim}", lane.name),
                     format!("make that change under lane {}", lane.name),
                 )
             }
-            (Owner::Nobody, None) => fault(
+            (Owner::Nobody, None) => Fault::new(
                 Reason::Unowned,
-                "no lane claims it, and `unowned` is error".into(),
-                "add it to a lane in the policy first".into(),
+                "no lane claims it, and `unowned` is error",
+                "add it to a lane in the policy first",
             ),
-            (Owner::Anyone, None) => None,
+            (Owner::Anyone, None) => return None,
+        };
+        Some(fault)
+    }
+
+    fn zone_fault(&self, change: &Change, zone: &Zone, pattern: &Pattern) -> Option<Fault> {
+        if zone.steward.as_ref().is_some_and(|steward| self.has_lane(steward)) {
+            return None;
         }
+        let rule = match zone.mode {
+            Mode::Open => return None,
+            Mode::AppendOnly if change.added => return None,
+            Mode::AppendOnly => format!("`{pattern}` is shared, and files there may only be added"),
+            Mode::Escalate => format!("`{pattern}` is shared"),
+        };
+        let fix = match &zone.steward {
+            Some(steward) => format!("escalate to its steward, lane {steward}"),
+            None => "escalate to a person".to_owned(),
+        };
+        Some(Fault::new(Reason::Shared, rule, fix))
     }
 
     fn held_fault(&self, change: &Change, owner: Owner) -> Option<Fault> {
-        let held = self.case.held;
-        let lane = lane_used(change, owner)
-            .and_then(|lane| held.lanes.get_key_value(lane))
-            .map(|(lane, holder)| (format!("lane {lane}"), holder));
-        let covers = |(pattern, _): &&(Pattern, Slug)| {
-            !is_free_for_all(change, owner) && pattern.matches(&normalised(&change.path))
+        if is_free_for_all(change, owner) {
+            return None;
+        }
+        let held_by = |holder: &Slug, what: String| {
+            Fault::new(
+                Reason::LaneHeld,
+                format!("the task {holder} holds {what}"),
+                format!("try again once {holder} has landed, or take it out"),
+            )
         };
-        let (what, holder) = lane.or_else(|| {
-            held.patterns
-                .iter()
-                .find(covers)
-                .map(|(pattern, holder)| (format!("`{pattern}`"), holder))
-        })?;
-        Some((
-            Reason::LaneHeld,
-            format!("the task {holder} holds {what}"),
-            format!("try again once {holder} has landed, or take it out"),
-        ))
+        let held = self.case.held;
+        if let Some((lane, holder)) = owner.lane().and_then(|lane| held.lanes.get_key_value(lane)) {
+            return Some(held_by(holder, format!("lane {lane}")));
+        }
+        let (pattern, holder) =
+            held.patterns.iter().find(|(pattern, _)| matches(pattern, change))?;
+        Some(held_by(holder, format!("`{pattern}`")))
     }
 
     /// The lane `policy` changes the policy, the two files that follow from it, and nothing else.
     fn policy_lane_fault(&self, change: &Change, owner: Owner) -> Option<Fault> {
-        let follows = [".gitignore", &self.policy.codeowners.path]
-            .iter()
-            .any(|name| change.path.as_path().as_os_str() == *name);
+        let path = change.path.as_path().as_os_str();
+        let follows_from_policy =
+            path == ".gitignore" || path == self.policy.codeowners.path.as_str();
+        if matches!(owner, Owner::Policy) || follows_from_policy {
+            return None;
+        }
         let rule = "the lane `policy` may change only policy files";
-        (!matches!(owner, Owner::Policy) && !follows).then(|| {
-            (Reason::NotAllowed, rule.to_owned(), "make that change separately".to_owned())
-        })
+        Some(Fault::new(Reason::NotAllowed, rule, "make that change separately"))
     }
 
     fn rating(&self, gate: &Gate) -> Option<Rating> {
@@ -221,7 +236,8 @@ impl<'a> Judge<'a> {
     }
 
     fn gate_fault(&self, gate: &Gate) -> Option<Fault> {
-        let (seat, capability) = (self.case.scope.seat.as_ref()?, &gate.capability);
+        let seat = self.case.scope.seat.as_ref()?;
+        let capability = &gate.capability;
         let proves = |satisfies: &Option<String>| satisfies.as_ref() == Some(capability);
         let why = match (self.rating(gate), self.case.quality) {
             (Some(Rating::Native), _) => return None,
@@ -236,7 +252,7 @@ impl<'a> Judge<'a> {
                 format!("is author-required, and `{}` {}", failed.command, failed.outcome())
             }
         };
-        Some((
+        Some(Fault::new(
             Reason::Capability,
             format!("it needs {capability}, and seat {seat} {why}"),
             format!("escalate to a seat rated native for {capability}"),
@@ -262,7 +278,7 @@ impl<'a> Judge<'a> {
         &self,
         change: &Change,
         ownership: &Ownership,
-        (reason, rule, fix): Fault,
+        fault: Fault,
         findings: &mut Findings,
     ) {
         let path = change.path.to_string();
@@ -271,18 +287,18 @@ impl<'a> Judge<'a> {
         } else {
             findings.violations.push(Violation {
                 path,
-                reason,
-                rule,
+                reason: fault.reason,
+                rule: fault.rule,
                 owner: ownership.owner.describe(),
-                fix,
+                fix: fault.fix,
             });
         }
     }
 
-    fn seat_problems<'l>(&'l self, touched: impl Iterator<Item = &'l LaneName>) -> Vec<String> {
+    fn seat_problems(&self, touched: &BTreeSet<LaneName>) -> Vec<String> {
         let Some(name) = &self.case.scope.seat else { return Vec::new() };
         let Some(seat) = self.seat else {
-            let known: Vec<&str> = self.policy.seats.keys().map(|seat| seat.as_str()).collect();
+            let known: Vec<&str> = self.policy.seats.keys().map(SeatName::as_str).collect();
             let known = if known.is_empty() {
                 "there are no cards".to_owned()
             } else {
@@ -290,10 +306,10 @@ impl<'a> Judge<'a> {
             };
             return vec![format!("the seat {name} has no card; {known}")];
         };
-        let lanes: std::collections::BTreeSet<_> =
-            self.case.scope.lanes.iter().chain(touched).collect();
+        let lanes: BTreeSet<_> = self.case.scope.lanes.iter().chain(touched).collect();
         let barred =
             lanes.into_iter().filter(|lane| !seat.lanes.is_empty() && !seat.lanes.contains(lane));
-        barred.map(|lane| format!("the seat {name} may not work in lane {lane}; its card's `max_allowed_lane_scope` leaves that out")).collect()
+        let why = "its card's `max_allowed_lane_scope` leaves that out";
+        barred.map(|lane| format!("the seat {name} may not work in lane {lane}; {why}")).collect()
     }
 }

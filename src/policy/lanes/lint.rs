@@ -8,27 +8,31 @@ use crate::platform::git::RepoPath;
 
 #[derive(Debug, Default)]
 pub struct Lint {
-    /// Not counting the policy's own.
+    /// This many files were tried, not counting the policy's own.
     pub files: usize,
-    /// The files that no pattern claims, whatever `unowned` then does with them.
+    /// No pattern claims these files, whatever `unowned` then does with them.
     pub unclaimed: Vec<RepoPath>,
+    /// These patterns match no file.
     pub unmatched: Vec<Idle>,
+    /// These patterns match files, but lose each of them to another pattern.
     pub shadowed: Vec<Idle>,
 }
 
 /// A pattern that decides nothing.
 #[derive(Debug, serde::Serialize)]
 pub struct Idle {
-    /// Such as `lane cart` or `deny of lane cart`.
+    /// The pattern belongs to this list, such as `lane cart` or `deny of lane cart`.
     pub of: String,
     pub pattern: String,
     pub line: usize,
-    /// Who has the files that it matches.
+    /// This owner has the files that the pattern matches.
     pub by: Option<String>,
 }
 
 pub fn lint(policy: &Policy, files: &[RepoPath]) -> Lint {
-    let (mut lint, mut rivals, mut decisive) = (Lint::default(), BTreeMap::new(), BTreeSet::new());
+    let mut lint = Lint::default();
+    let mut owner_of_first_match = BTreeMap::new();
+    let mut decisive = BTreeSet::new();
     for file in files {
         let ownership = policy.ownership(file);
         let winner = match ownership.owner {
@@ -41,20 +45,21 @@ pub fn lint(policy: &Policy, files: &[RepoPath]) -> Lint {
         };
         lint.files += usize::from(!matches!(ownership.owner, Owner::Policy));
         for rule in &ownership.matched {
-            rivals.entry((rule.list, rule.pattern)).or_insert(ownership.owner);
+            owner_of_first_match.entry((rule.list, rule.pattern)).or_insert(ownership.owner);
             if winner.is_some_and(|winner| std::ptr::eq(winner, policy.pattern(rule))) {
                 decisive.insert((rule.list, rule.pattern));
             }
         }
     }
     for list in policy.lists() {
-        let (of, claims) = match list {
-            List::Zone(zone) => (format!("zone {}", policy.zones[zone].name), true),
-            List::Allow(lane) => (format!("lane {}", policy.lanes[lane].name), true),
-            List::Deny(lane) => (format!("deny of lane {}", policy.lanes[lane].name), false),
-            List::Gate(gate) => (format!("gate {}", policy.gates[gate].capability), false),
+        let of = match list {
+            List::Zone(zone) => format!("zone {}", policy.zones[zone].name),
+            List::Allow(lane) => format!("lane {}", policy.lanes[lane].name),
+            List::Deny(lane) => format!("deny of lane {}", policy.lanes[lane].name),
+            List::Gate(gate) => format!("gate {}", policy.gates[gate].capability),
             List::Protected | List::Except(_) => continue,
         };
+        let is_claim = matches!(list, List::Zone(_) | List::Allow(_));
         for (index, pattern) in policy.patterns(list).iter().enumerate() {
             let idle = |by| Idle {
                 of: of.clone(),
@@ -62,9 +67,9 @@ pub fn lint(policy: &Policy, files: &[RepoPath]) -> Lint {
                 line: pattern.spot.line,
                 by,
             };
-            match rivals.get(&(list, index)) {
+            match owner_of_first_match.get(&(list, index)) {
                 None => lint.unmatched.push(idle(None)),
-                Some(rival) if claims && !decisive.contains(&(list, index)) => {
+                Some(rival) if is_claim && !decisive.contains(&(list, index)) => {
                     lint.shadowed.push(idle(Some(rival.describe())))
                 }
                 Some(_) => {}

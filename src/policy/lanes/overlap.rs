@@ -13,50 +13,47 @@ use crate::events::{LaneName, Scope};
 /// Past this many states the search gives up, and assumes that there is such a path.
 const MOST_STATES: usize = 20_000;
 
+/// Rules out, cheaply, two globs whose literal starts differ.
 fn could_meet(one: &Glob, other: &Glob) -> bool {
-    let (one, other) = (one.prefix(), other.prefix());
-    one.starts_with(&other) || other.starts_with(&one)
+    let prefix = one.prefix();
+    let other_prefix = other.prefix();
+    prefix.starts_with(&other_prefix) || other_prefix.starts_with(&prefix)
 }
 
-/// A shortest path that matches all of `all`, and none of `none`.
-pub(super) fn witness(all: &[&Glob], none: &[&Glob]) -> Option<String> {
-    if !all.iter().all(|one| all.iter().all(|other| could_meet(one, other))) {
+/// Returns a shortest path that matches all of `wanted`, and none of `unwanted`.
+pub(super) fn witness(wanted: &[&Glob], unwanted: &[&Glob]) -> Option<String> {
+    let could_meet_wanted = |glob: &Glob| wanted.iter().all(|other| could_meet(glob, other));
+    if !wanted.iter().all(|glob| could_meet_wanted(glob)) {
         return None;
     }
-    let relevant = none.iter().filter(|glob| all.iter().all(|wanted| could_meet(glob, wanted)));
-    let automata: Vec<Automaton> =
-        all.iter().chain(relevant).map(|glob| Automaton::new(glob)).collect();
-    let mut queue = VecDeque::from([(
-        String::new(),
-        automata.iter().map(Automaton::start).collect::<Vec<_>>(),
-    )]);
+    // The automata of the wanted globs come first.
+    let globs = wanted.iter().chain(unwanted.iter().filter(|glob| could_meet_wanted(glob)));
+    let automata: Vec<Automaton> = globs.map(|glob| Automaton::new(glob)).collect();
+    let start: Vec<States> = automata.iter().map(Automaton::start).collect();
+    let mut queue = VecDeque::from([(String::new(), start)]);
     let mut seen = HashSet::new();
     while let Some((path, states)) = queue.pop_front() {
-        let mut verdicts = automata.iter().zip(&states).enumerate();
-        if seen.len() > MOST_STATES
-            || (path.ends_with('/')
-                && verdicts.all(|(n, (one, at))| one.accepts(at) == (n < all.len())))
-        {
+        let running = || automata.iter().zip(&states);
+        let is_witness = path.ends_with('/')
+            && running()
+                .enumerate()
+                .all(|(index, (automaton, at))| automaton.accepts(at) == (index < wanted.len()));
+        if is_witness || seen.len() > MOST_STATES {
             return Some(path.trim_end_matches('/').to_owned());
         }
         // All the characters that no automaton names behave alike, so one of them stands for the rest.
-        let named: BTreeSet<char> = automata
-            .iter()
-            .zip(&states)
-            .flat_map(|(one, at)| one.wanted(at))
-            .chain(['/'])
-            .collect();
-        let other = ('x'..).find(|c| !named.contains(c));
-        for c in other
-            .into_iter()
-            .chain(named)
-            .filter(|c| *c != '/' || !(path.is_empty() || path.ends_with('/')))
-        {
+        let named: BTreeSet<char> =
+            running().flat_map(|(automaton, at)| automaton.wanted(at)).chain(['/']).collect();
+        let unnamed = ('x'..).find(|c| !named.contains(c));
+        for c in unnamed.into_iter().chain(named) {
+            let makes_empty_name = c == '/' && (path.is_empty() || path.ends_with('/'));
+            if makes_empty_name {
+                continue;
+            }
             let next: Vec<States> =
-                automata.iter().zip(&states).map(|(one, at)| one.step(at, c)).collect();
-            if next[..all.len()].iter().all(|at| !at.is_empty())
-                && seen.insert((c == '/', next.clone()))
-            {
+                running().map(|(automaton, at)| automaton.step(at, c)).collect();
+            let could_still_match = next[..wanted.len()].iter().all(|at| !at.is_empty());
+            if could_still_match && seen.insert((c == '/', next.clone())) {
                 queue.push_back((format!("{path}{c}"), next));
             }
         }
@@ -64,20 +61,22 @@ pub(super) fn witness(all: &[&Glob], none: &[&Glob]) -> Option<String> {
     None
 }
 
-/// Whether one path could match both. Text that is no pattern is taken to overlap everything.
+/// Returns whether one path could match both. Text that is no pattern is taken to overlap everything.
 pub fn patterns_overlap(one: &str, other: &str) -> bool {
-    let (Ok(one), Ok(other)) = (Pattern::parse(one), Pattern::parse(other)) else { return true };
+    let Ok(one) = Pattern::parse(one) else { return true };
+    let Ok(other) = Pattern::parse(other) else { return true };
     one.globs
         .iter()
         .any(|one| other.globs.iter().any(|other| witness(&[one, other], &[]).is_some()))
 }
 
-/// The first of these lanes and patterns that `scope` needs too, in words.
+/// Names the first of the lanes and patterns that `scope` needs too.
 pub fn clash(scope: &Scope, lanes: &[&LaneName], patterns: &[String]) -> Option<String> {
-    let lane =
-        scope.lanes_to_claim().find(|lane| lanes.contains(lane)).map(|lane| format!("lane {lane}"));
+    if let Some(lane) = scope.lanes_to_claim().find(|lane| lanes.contains(lane)) {
+        return Some(format!("lane {lane}"));
+    }
     let overlaps = |theirs: &&String| scope.allow.iter().any(|ours| patterns_overlap(ours, theirs));
-    lane.or_else(|| patterns.iter().find(overlaps).map(|pattern| format!("`{pattern}`")))
+    patterns.iter().find(overlaps).map(|pattern| format!("`{pattern}`"))
 }
 
 /// A lane or a zone, as far as ties go.
@@ -87,41 +86,67 @@ pub(super) struct Claimant<'a> {
 }
 
 pub(super) struct Tie<'a> {
-    /// The two claimants, by index, each with its pattern.
+    /// Each side is a claimant's index and its pattern.
     pub sides: [(usize, &'a Pattern); 2],
+    /// Both patterns match this path.
     pub path: String,
 }
 
-/// Pairs of equally specific patterns that one path could satisfy, unless a carve-out or one of
-/// the patterns that `outrank` them all settles every such path.
-pub(super) fn ties<'a>(claimants: &[Claimant<'a>], outrank: &[&Pattern]) -> Vec<Tie<'a>> {
-    const MOST: usize = 20;
-    let claims = claimants
-        .iter()
-        .enumerate()
-        .flat_map(|(who, claimant)| claimant.claims.iter().map(move |pattern| (who, pattern)));
-    let mut globs: Vec<_> = claims
-        .flat_map(|(who, pattern)| {
-            pattern.globs.iter().map(move |glob| (glob.prefix(), glob, who, pattern))
-        })
-        .collect();
-    // Sorted like this, the globs that could meet one all follow it directly.
-    globs.sort_by(|one, other| (one.1.rank.0, &one.0).cmp(&(other.1.rank.0, &other.0)));
+/// One glob of one claimant.
+struct Claim<'a> {
+    claimant: usize,
+    pattern: &'a Pattern,
+    glob: &'a Glob,
+    literal_segments: usize,
+    prefix: String,
+}
+
+/// Returns the pairs of equally specific patterns that one path could match. A pair is no tie if a
+/// carve-out or one of the `outranking` patterns settles every such path.
+pub(super) fn ties<'a>(claimants: &[Claimant<'a>], outranking: &[&Pattern]) -> Vec<Tie<'a>> {
+    const MOST_TIES: usize = 20;
+    let mut claims = Vec::new();
+    for (claimant, Claimant { claims: patterns, .. }) in claimants.iter().enumerate() {
+        for pattern in *patterns {
+            for glob in &pattern.globs {
+                let (literal_segments, _) = glob.rank;
+                claims.push(Claim {
+                    claimant,
+                    pattern,
+                    glob,
+                    literal_segments,
+                    prefix: glob.prefix(),
+                });
+            }
+        }
+    }
+    // In this order, the claims that could tie with one all follow it directly.
+    claims.sort_by(|one, other| {
+        one.literal_segments
+            .cmp(&other.literal_segments)
+            .then_with(|| one.prefix.cmp(&other.prefix))
+    });
     let mut ties = Vec::new();
-    for (index, (prefix, one, first, pattern)) in globs.iter().enumerate() {
-        let near = globs[index + 1..]
-            .iter()
-            .take_while(|next| next.1.rank.0 == one.rank.0 && next.0.starts_with(prefix));
-        for (_, other, second, rival) in near {
-            let same = (&one.segments, one.reach) == (&other.segments, other.reach);
-            if first != second && (same || one.rank == other.rank) && ties.len() < MOST {
-                let carves = [first, second]
-                    .into_iter()
-                    .flat_map(|who| claimants[*who].carves)
-                    .chain(outrank.iter().copied());
-                let settled: Vec<&Glob> = carves.flat_map(|pattern| &pattern.globs).collect();
-                let sides = [(*first, *pattern), (*second, *rival)];
-                ties.extend(witness(&[one, other], &settled).map(|path| Tie { sides, path }));
+    for (index, one) in claims.iter().enumerate() {
+        let could_tie = |other: &&Claim| {
+            other.literal_segments == one.literal_segments && other.prefix.starts_with(&one.prefix)
+        };
+        for other in claims[index + 1..].iter().take_while(could_tie) {
+            let is_same =
+                one.glob.segments == other.glob.segments && one.glob.reach == other.glob.reach;
+            if one.claimant == other.claimant || !(is_same || one.glob.rank == other.glob.rank) {
+                continue;
+            }
+            let carves =
+                claimants[one.claimant].carves.iter().chain(claimants[other.claimant].carves);
+            let settling = carves.chain(outranking.iter().copied());
+            let settled: Vec<&Glob> = settling.flat_map(|pattern| &pattern.globs).collect();
+            if let Some(path) = witness(&[one.glob, other.glob], &settled) {
+                let sides = [(one.claimant, one.pattern), (other.claimant, other.pattern)];
+                ties.push(Tie { sides, path });
+            }
+            if ties.len() == MOST_TIES {
+                return ties;
             }
         }
     }

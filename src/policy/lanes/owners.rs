@@ -1,4 +1,4 @@
-//! Whose a path is. After the policy files, which are nobody's, four rules decide, in order:
+//! Finds who owns a path. The policy files belong to no lane. For any other path, four rules decide, in order:
 //!
 //! 1. A shared zone always wins.
 //! 2. Between lanes, the most specific pattern wins.
@@ -6,6 +6,7 @@
 //! 4. What is left goes where `unowned` says.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 
 use unicode_normalization::UnicodeNormalization;
 
@@ -15,11 +16,12 @@ use super::{Gate, Lane, Pattern, Policy, Unowned, Zone, overlap};
 use crate::events::LaneName;
 use crate::platform::git::RepoPath;
 
+/// The owner of a path, with the pattern that decided.
 #[derive(Clone, Copy, Debug)]
 pub enum Owner<'a> {
     Policy,
     Zone(&'a Zone, &'a Pattern),
-    /// With no pattern, the lane has it through `unowned`.
+    /// With no pattern, the lane has the path through `unowned`.
     Lane(&'a Lane, Option<&'a Pattern>),
     Anyone,
     Nobody,
@@ -30,10 +32,11 @@ pub struct Ownership<'a> {
     pub owner: Owner<'a>,
     pub denials: Vec<(&'a Lane, &'a Pattern)>,
     pub gates: Vec<&'a Gate>,
-    /// Every pattern that matched, deciding or not.
+    /// These patterns matched, whether or not they decided.
     pub(super) matched: Vec<Rule>,
 }
 
+/// One of the policy's lists of patterns. The number is the index of its zone, lane or gate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum List {
     Protected,
@@ -44,6 +47,7 @@ pub(super) enum List {
     Gate(usize),
 }
 
+/// One pattern of the policy, known by its list and its index there.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Rule {
     pub list: List,
@@ -84,10 +88,10 @@ impl Policy {
     pub(super) fn build_index(&self) -> Index<Rule> {
         let mut index = Index::default();
         for list in self.lists() {
-            for (pattern, one) in self.patterns(list).iter().enumerate() {
-                one.globs
-                    .iter()
-                    .for_each(|glob| index.add(glob, Rule { list, pattern, rank: glob.rank }));
+            for (position, pattern) in self.patterns(list).iter().enumerate() {
+                for glob in &pattern.globs {
+                    index.add(glob, Rule { list, pattern: position, rank: glob.rank });
+                }
             }
         }
         index
@@ -100,7 +104,8 @@ impl Policy {
     pub fn ownership(&self, path: &RepoPath) -> Ownership<'_> {
         let mut matched = self.index.matches(&normalised(path));
         matched.sort_by_key(|rule| (rule.list, rule.pattern));
-        let (mut denials, mut gates) = (Vec::new(), Vec::<&Gate>::new());
+        let mut denials = Vec::new();
+        let mut gates: Vec<&Gate> = Vec::new();
         for rule in &matched {
             match rule.list {
                 List::Deny(lane) => denials.push((&self.lanes[lane], self.pattern(rule))),
@@ -114,6 +119,7 @@ impl Policy {
 
     fn owner(&self, matched: &[Rule], denials: &[(&Lane, &Pattern)]) -> Owner<'_> {
         let has = |list: List| matched.iter().any(|rule| rule.list == list);
+        // A claim of a higher tier wins whatever its rank: the policy, then zones, then lanes.
         let claims = matched.iter().filter_map(|rule| match rule.list {
             List::Protected => Some((2, rule.rank, Owner::Policy)),
             List::Zone(zone) if !has(List::Except(zone)) => {
@@ -133,31 +139,26 @@ impl Policy {
             (None, _) => Owner::Nobody,
         }
     }
-}
 
-impl Policy {
-    /// The lanes that some of these patterns lie wholly inside, and that such work is sure to need.
+    /// Returns each lane that one of the patterns lies wholly inside. Work on the patterns is sure to need it.
     pub fn lanes_around(&self, patterns: &[String]) -> Vec<LaneName> {
-        let around = |glob: &Glob| {
-            let sample = RepoPath::new(overlap::witness(&[glob], &[])?.as_bytes());
-            let Owner::Lane(lane, Some(_)) = self.ownership(&sample).owner else { return None };
-            let claim: Vec<&Glob> = lane.allow.iter().flat_map(|pattern| &pattern.globs).collect();
-            overlap::witness(&[glob], &claim).is_none().then(|| lane.name.clone())
-        };
-        let globs = patterns
-            .iter()
-            .filter_map(|text| Pattern::parse(text).ok())
-            .flat_map(|pattern| pattern.globs);
-        globs
-            .filter_map(|glob| around(&glob))
-            .collect::<std::collections::BTreeSet<_>>()
-            .into_iter()
-            .collect()
+        let patterns = patterns.iter().filter_map(|text| Pattern::parse(text).ok());
+        let globs = patterns.flat_map(|pattern| pattern.globs);
+        let lanes: BTreeSet<LaneName> = globs.filter_map(|glob| self.lane_around(&glob)).collect();
+        lanes.into_iter().collect()
+    }
+
+    fn lane_around(&self, glob: &Glob) -> Option<LaneName> {
+        let sample = RepoPath::new(overlap::witness(&[glob], &[])?.as_bytes());
+        let Owner::Lane(lane, Some(_)) = self.ownership(&sample).owner else { return None };
+        let claim: Vec<&Glob> = lane.allow.iter().flat_map(|pattern| &pattern.globs).collect();
+        let reaches_outside = overlap::witness(&[glob], &claim).is_some();
+        (!reaches_outside).then(|| lane.name.clone())
     }
 }
 
 impl<'a> Owner<'a> {
-    /// In a zone, its steward.
+    /// Returns the lane that owns the path, which in a zone is the steward.
     pub fn lane(self) -> Option<&'a LaneName> {
         match self {
             Self::Zone(zone, _) => zone.steward.as_ref(),
@@ -187,7 +188,7 @@ impl<'a> Owner<'a> {
 }
 
 impl Ownership<'_> {
-    /// The rule that decided.
+    /// Says in words which rule decided.
     pub fn rule(&self) -> String {
         let rule = match self.owner {
             Owner::Policy => return "it is a policy file".to_owned(),

@@ -65,10 +65,12 @@ fn patterns_mean_what_people_expect() {
         ("a/**", &["a/line\nbreak", "a/x."], &[r"a\evil.py"]),
     ]) {
         let policy = load(&format!("lanes: {{a: {{allow: '{pattern}'}}}}")).unwrap();
-        hits.iter().for_each(|path| assert_eq!(owner(&policy, path), "a", "{pattern} and {path}"));
-        misses
-            .iter()
-            .for_each(|path| assert_eq!(owner(&policy, path), "no lane", "{pattern} and {path}"));
+        for path in hits {
+            assert_eq!(owner(&policy, path), "a", "{pattern} and {path}");
+        }
+        for path in misses {
+            assert_eq!(owner(&policy, path), "no lane", "{pattern} and {path}");
+        }
     }
 }
 
@@ -157,7 +159,8 @@ fn absence_is_never_permission_at_a_capability_gate() {
             output: String::new(),
         }]
     };
-    let (green, red) = (run(Some(0)), run(Some(1)));
+    let green = run(Some(0));
+    let red = run(Some(1));
     for (seat, quality, path, expected) in [
         ("S", None, "native/x", None),
         ("S", Some(&green[..]), "proved/x", None),
@@ -322,7 +325,7 @@ fn the_example_means_what_its_comments_say() {
     }
 }
 
-// A reference that is too slow to use, and simple enough to trust.
+// What follows is a reference matcher, which is too slow to use and simple enough to trust.
 
 fn naive_name(pattern: &[char], name: &[char]) -> bool {
     match pattern {
@@ -355,7 +358,7 @@ fn naive_matches(pattern: &str, path: &str) -> bool {
 
 type Declared = (String, Vec<String>, Vec<String>);
 
-/// The lanes with the best claim to a path: more than one is a tie.
+/// Returns the lanes with the best claim to a path. More than one is a tie.
 fn naive_owners<'a>(lanes: &'a [Declared], path: &str) -> Vec<&'a str> {
     let rank = |pattern: &String| {
         (
@@ -413,7 +416,8 @@ proptest! {
             let lanes: String = lanes.map(|(name, allow, deny)| format!("  {name}: {{allow: {allow:?}, deny: {deny:?}}}\n")).collect();
             format!("lanes:\n{lanes}{}", if zoned { format!("shared: {{z: {{paths: {zone:?}}}}}") } else { String::new() })
         };
-        let (forward, backward) = (load(&file(&mut lanes.iter())), load(&file(&mut lanes.iter().rev())));
+        let forward = load(&file(&mut lanes.iter()));
+        let backward = load(&file(&mut lanes.iter().rev()));
         prop_assert_eq!(forward.is_ok(), backward.is_ok());
         for policy in [forward, backward] {
             match policy {

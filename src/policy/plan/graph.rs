@@ -11,27 +11,28 @@ use super::Plan;
 use crate::policy::lanes::clash;
 
 pub struct Graph {
-    /// From each task to those that it comes after.
+    /// An edge leads from each task to each that it comes after.
     edges: DiGraphMap<usize, ()>,
-    /// For each task, the length of the longest chain that starts with it.
+    /// For each task, this gives the length of the longest chain that starts with the task.
     pub chain: Vec<usize>,
-    /// Longest chain first, and then as in the file. So each task comes after all that it depends on.
+    /// The longest chain comes first, and equals are as in the file. So each task comes after all that
+    /// it depends on.
     pub order: Vec<usize>,
 }
 
 /// When a task would run if all took equally long.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Turn {
-    /// From 1. The tasks of one step can run together.
+    /// Steps count from 1. The tasks of one step can run together.
     pub step: usize,
-    /// The last task that it had to wait for, and the lane or pattern that both need.
+    /// This is the last task that was in the way, and the lane or pattern that both need.
     pub behind: Option<(usize, String)>,
 }
 
 impl Graph {
     /// A name that is not in the plan is passed over.
     pub fn of(plan: &Plan) -> Self {
-        let places: BTreeMap<_, _> = plan.tasks.iter().map(|it| &it.key).zip(0..).collect();
+        let places: BTreeMap<_, _> = plan.tasks.iter().map(|task| &task.key).zip(0..).collect();
         let mut edges = DiGraphMap::new();
         for (place, task) in plan.tasks.iter().enumerate() {
             edges.add_node(place);
@@ -39,44 +40,50 @@ impl Graph {
         }
         let mut chain = vec![0; plan.tasks.len()];
         for task in kosaraju_scc(&edges).into_iter().flatten().rev() {
-            chain[task] =
-                1 + edges.neighbors_directed(task, Incoming).map(|it| chain[it]).max().unwrap_or(0);
+            let dependents = edges.neighbors_directed(task, Incoming);
+            chain[task] = 1 + dependents.map(|dependent| chain[dependent]).max().unwrap_or(0);
         }
         let mut order = Vec::from_iter(0..chain.len());
         order.sort_by_key(|task| std::cmp::Reverse(chain[*task]));
         Self { edges, chain, order }
     }
 
+    /// Returns the tasks that the task directly depends on.
     pub fn after(&self, task: usize) -> impl Iterator<Item = usize> {
         self.edges.neighbors_directed(task, Outgoing)
     }
 
-    /// All that it depends on, at any depth.
+    /// Returns the tasks that the task depends on, at any depth.
     pub fn beneath(&self, task: usize) -> BTreeSet<usize> {
         Dfs::new(&self.edges, task).iter(&self.edges).skip(1).collect()
     }
 
-    /// A shortest one from each knot. It ends with the task that it starts with.
+    /// Returns a shortest cycle from each group of tasks that wait for each other. A cycle ends with the
+    /// task that it starts with.
     pub(super) fn cycles(&self) -> Vec<Vec<usize>> {
-        let cycle = |knot: Vec<usize>| {
-            let first = *knot.iter().min()?;
+        let cycle = |group: Vec<usize>| {
+            let first = *group.iter().min()?;
             let closes = |task| self.edges.contains_edge(task, first);
             let (_, path) = astar(&self.edges, first, closes, |_| 1, |_| 0)?;
             Some([path, vec![first]].concat())
         };
-        let is_knot = |it: &Vec<usize>| it.len() > 1 || self.edges.contains_edge(it[0], it[0]);
-        kosaraju_scc(&self.edges).into_iter().filter(is_knot).filter_map(cycle).collect()
+        let is_cyclic =
+            |group: &Vec<usize>| group.len() > 1 || self.edges.contains_edge(group[0], group[0]);
+        kosaraju_scc(&self.edges).into_iter().filter(is_cyclic).filter_map(cycle).collect()
     }
 
-    /// Each task's turn, with at most `slots` at once.
+    /// Returns each task's turn, with at most `slots` tasks running at once.
     pub fn forecast(&self, plan: &Plan, slots: usize) -> Vec<Turn> {
-        let (mut turns, mut left) = (vec![Turn::default(); self.order.len()], self.order.clone());
+        let mut turns = vec![Turn::default(); self.order.len()];
+        let mut left = self.order.clone();
         for step in 1..=left.len() {
             let mut together: Vec<usize> = Vec::new();
             for &task in &left {
                 if together.len() >= slots.max(1) {
                     break;
-                } else if self.after(task).any(|it| !(1..step).contains(&turns[it].step)) {
+                }
+                let has_finished = |earlier: usize| (1..step).contains(&turns[earlier].step);
+                if !self.after(task).all(has_finished) {
                     continue;
                 }
                 let in_the_way = |other: &usize| {
@@ -89,7 +96,9 @@ impl Graph {
                     None => together.push(task),
                 }
             }
-            together.iter().for_each(|task| turns[*task].step = step);
+            for task in together {
+                turns[task].step = step;
+            }
             left.retain(|task| turns[*task].step == 0);
         }
         turns

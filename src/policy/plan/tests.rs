@@ -80,13 +80,15 @@ fn a_plan_may_be_one_long_chain_up_to_its_limit() {
 fn the_longest_chain_goes_first_and_a_lane_takes_turns() {
     let plan = read("tasks:\n  x: {brief: x, lane: cart}\n  a: {brief: x, lane: cart}\n  b: {brief: x, after: a}\n  y: {brief: x}").unwrap();
     let turns = Graph::of(&plan).forecast(&plan, 5);
-    assert_eq!(Vec::from_iter(turns.iter().map(|it| it.step)), [2, 1, 2, 1]);
+    assert_eq!(Vec::from_iter(turns.iter().map(|turn| turn.step)), [2, 1, 2, 1]);
     assert_eq!(turns[0].behind, Some((1, "lane cart".to_owned())));
 }
 
 #[test]
 fn tasks_that_wait_for_one_engine_leave_room_for_another() {
-    let (mut slots, claude, codex) = (Slots::new(2), EngineName::claude(), EngineName::codex());
+    let mut slots = Slots::new(2);
+    let claude = EngineName::claude();
+    let codex = EngineName::codex();
     slots.take(&claude, 1);
     assert_eq!((slots.room_on(&claude), slots.room_on(&codex)), (Room::InLine, Room::Free));
     slots.take(&claude, 1);
@@ -117,7 +119,7 @@ proptest! {
         };
         let plan = read(&format!("tasks:\n{}", tasks.iter().enumerate().map(line).collect::<String>())).unwrap();
         let graph = Graph::of(&plan);
-        let steps = Vec::from_iter(graph.forecast(&plan, slots).iter().map(|it| it.step));
+        let steps = Vec::from_iter(graph.forecast(&plan, slots).iter().map(|turn| turn.step));
         for (n, step) in steps.iter().enumerate() {
             let with = Vec::from_iter((0..steps.len()).filter(|it| *it != n && steps[*it] == *step));
             prop_assert!(*step > 0 && with.len() < slots && graph.after(n).all(|it| steps[it] < *step && graph.chain[it] > graph.chain[n]));

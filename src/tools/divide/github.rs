@@ -1,26 +1,31 @@
-//! `board github`: a project board, labels and milestones with the policy's own names. It only ever adds,
-//! and reads all that is there before it does.
+//! `board github`: makes a project board, labels and milestones with the policy's own names.
+//!
+//! The command only ever adds, and it reads all that is there before it does.
+
+use std::collections::BTreeSet;
 
 use serde::Serialize;
 
 use super::Workspace;
 use crate::error::{Code, Result};
-use crate::platform::gh::{Card, Field, Gh, Project};
+use crate::platform::gh::{Card, Gh, Project};
 use crate::policy::backlog::Settings;
 use crate::policy::lanes::Policy;
 
 const MILESTONES: [&str; 3] = ["Core capability", "Production safeguards", "Launch blockers"];
 
+/// What was made on GitHub, or would be in a dry run.
 #[derive(Default, Serialize)]
 pub struct Mirrored {
     pub title: String,
-    /// None in a dry run, if the project is yet to be made.
+    /// The address is None in a dry run, if the project is yet to be made.
     pub url: Option<String>,
     pub project_created: bool,
     pub fields_created: Vec<String>,
     pub labels_created: Vec<String>,
     pub milestones_created: Vec<String>,
-    /// Options that a field lacks. `gh` could add them only by making the field anew, which empties it on every card.
+    /// Each entry is a field and the options that it lacks. `gh` could add them only by making the field
+    /// anew, which empties it on every card.
     pub options_missing: Vec<(String, Vec<String>)>,
 }
 
@@ -43,7 +48,7 @@ impl Board {
     }
 }
 
-/// Those of this repository's issues, and drafts.
+/// Returns the board's cards for this repository's issues, and its draft cards.
 pub fn cards(workspace: &Workspace, settings: &Settings) -> Result<Vec<Card>> {
     let Board { gh, repo, owner, project } = Board::find(workspace, settings)?;
     let absent = || {
@@ -53,37 +58,44 @@ pub fn cards(workspace: &Workspace, settings: &Settings) -> Result<Vec<Card>> {
     };
     let mut cards = gh.cards(&owner, &project.ok_or_else(absent)?)?;
     cards.retain(|card| {
-        card.content.repository.as_ref().is_none_or(|it| it.eq_ignore_ascii_case(&repo))
+        card.content.repository.as_ref().is_none_or(|name| name.eq_ignore_ascii_case(&repo))
     });
     Ok(cards)
 }
 
-/// Each field with its options.
-fn fields(policy: &Policy) -> [(&'static str, Vec<String>); 3] {
-    let lanes = policy.lanes.iter().map(|it| it.name.to_string()).chain(["shared".to_owned()]);
-    let named = policy
-        .lanes
-        .iter()
-        .filter_map(|it| it.owner.clone())
-        .chain(policy.seats.values().map(|it| it.role.clone()));
-    let roles = ["senior", "junior"]
-        .map(str::to_owned)
-        .into_iter()
-        .chain(named)
-        .filter(|it| !it.contains([',', '"']))
-        .chain(["unsure".to_owned()]);
-    [
-        ("Lane", lacking(lanes, &[])),
-        ("Owner", lacking(roles, &[])),
-        ("Seat", lacking(policy.seats.keys().map(ToString::to_string), &[])),
-    ]
+/// The owner of a card whose role nobody has decided. It gets no label.
+const UNSURE: &str = "unsure";
+
+fn lane_options(policy: &Policy) -> Vec<String> {
+    let lanes = policy.lanes.iter().map(|lane| lane.name.to_string());
+    missing_from(lanes.chain(["shared".to_owned()]), &[])
 }
 
-/// Each once. GitHub takes names that differ only in case for the same.
-fn lacking(wanted: impl IntoIterator<Item = String>, present: &[String]) -> Vec<String> {
-    let mut seen: std::collections::BTreeSet<String> =
-        present.iter().map(|it| it.to_lowercase()).collect();
-    wanted.into_iter().filter(|it| seen.insert(it.to_lowercase())).collect()
+fn role_options(policy: &Policy) -> Vec<String> {
+    let mut roles = vec!["senior".to_owned(), "junior".to_owned()];
+    roles.extend(policy.lanes.iter().filter_map(|lane| lane.owner.clone()));
+    roles.extend(policy.seats.values().map(|seat| seat.role.clone()));
+    // `gh` takes a field's options as one comma-separated list.
+    roles.retain(|role| !role.contains([',', '"']));
+    roles.push(UNSURE.to_owned());
+    missing_from(roles, &[])
+}
+
+fn labels(lanes: &[String], roles: &[String]) -> Vec<String> {
+    let mut labels = Vec::new();
+    for (kind, names) in [("lane", lanes), ("owner", roles)] {
+        labels.extend(
+            names.iter().filter(|name| *name != UNSURE).map(|name| format!("{kind}: {name}")),
+        );
+    }
+    labels.extend(["blocked", "security"].map(str::to_owned));
+    labels
+}
+
+/// Returns each wanted name that is not present, once. GitHub takes names that differ only in case for the same.
+fn missing_from(wanted: impl IntoIterator<Item = String>, present: &[String]) -> Vec<String> {
+    let mut seen: BTreeSet<String> = present.iter().map(|name| name.to_lowercase()).collect();
+    wanted.into_iter().filter(|name| seen.insert(name.to_lowercase())).collect()
 }
 
 pub fn mirror(workspace: &Workspace, dry_run: bool) -> Result<Mirrored> {
@@ -93,49 +105,55 @@ pub fn mirror(workspace: &Workspace, dry_run: bool) -> Result<Mirrored> {
             .because("there are no lanes to put on a board")
             .hint("lanelog init"));
     }
-    let (Board { gh, owner, project, .. }, wanted) =
-        (Board::find(workspace, &policy.backlog)?, fields(&policy));
-    let present: Vec<Field> =
-        project.as_ref().map_or(Ok(Vec::new()), |project| gh.fields(&owner, project))?;
-    let options = |name: &str| {
-        Some(Vec::from_iter(
-            present
-                .iter()
-                .find(|it| it.name.eq_ignore_ascii_case(name))?
-                .options
-                .iter()
-                .map(|it| it.name.clone()),
-        ))
+    let Board { gh, owner, project, .. } = Board::find(workspace, &policy.backlog)?;
+    let present_fields = match &project {
+        Some(project) => gh.fields(&owner, project)?,
+        None => Vec::new(),
     };
-    let new: Vec<_> = wanted
-        .iter()
-        .filter(|(name, choices)| !choices.is_empty() && options(name).is_none())
-        .collect();
-    let missing = wanted.iter().filter_map(|(name, choices)| {
-        Some(((*name).to_owned(), lacking(choices.clone(), &options(name)?)))
-    });
-    let [lanes, roles] = [("lane", &wanted[0].1), ("owner", &wanted[1].1)].map(|(kind, names)| {
-        names.iter().filter(|it| *it != "unsure").map(move |it| format!("{kind}: {it}"))
-    });
+    let lanes = lane_options(&policy);
+    let roles = role_options(&policy);
+    let seats = missing_from(policy.seats.keys().map(ToString::to_string), &[]);
     let mut mirrored = Mirrored {
         title: policy.backlog.board_title.clone(),
-        url: project.as_ref().map(|it| it.url.clone()),
+        url: project.as_ref().map(|project| project.url.clone()),
         project_created: project.is_none(),
-        fields_created: new.iter().map(|(name, _)| (*name).to_owned()).collect(),
-        labels_created: lacking(
-            lanes.chain(roles).chain(["blocked", "security"].map(str::to_owned)),
-            &gh.labels()?,
-        ),
-        milestones_created: lacking(MILESTONES.map(str::to_owned), &gh.milestones()?),
-        options_missing: missing.filter(|(_, options)| !options.is_empty()).collect(),
+        labels_created: missing_from(labels(&lanes, &roles), &gh.labels()?),
+        milestones_created: missing_from(MILESTONES.map(str::to_owned), &gh.milestones()?),
+        ..Mirrored::default()
     };
-    if !dry_run {
-        let project = project.map_or_else(|| gh.create_project(&owner, &mirrored.title), Ok)?;
-        new.iter()
-            .try_for_each(|(name, options)| gh.create_field(&owner, &project, name, options))?;
-        mirrored.labels_created.iter().try_for_each(|label| gh.create_label(label))?;
-        mirrored.milestones_created.iter().try_for_each(|title| gh.create_milestone(title))?;
-        mirrored.url = Some(project.url);
+    let mut new_fields = Vec::new();
+    for (name, options) in [("Lane", lanes), ("Owner", roles), ("Seat", seats)] {
+        if let Some(field) =
+            present_fields.iter().find(|field| field.name.eq_ignore_ascii_case(name))
+        {
+            let present: Vec<String> =
+                field.options.iter().map(|option| option.name.clone()).collect();
+            let missing = missing_from(options, &present);
+            if !missing.is_empty() {
+                mirrored.options_missing.push((name.to_owned(), missing));
+            }
+        } else if !options.is_empty() {
+            mirrored.fields_created.push(name.to_owned());
+            new_fields.push((name, options));
+        }
     }
+    if dry_run {
+        return Ok(mirrored);
+    }
+
+    let project = match project {
+        Some(project) => project,
+        None => gh.create_project(&owner, &mirrored.title)?,
+    };
+    for (name, options) in &new_fields {
+        gh.create_field(&owner, &project, name, options)?;
+    }
+    for label in &mirrored.labels_created {
+        gh.create_label(label)?;
+    }
+    for title in &mirrored.milestones_created {
+        gh.create_milestone(title)?;
+    }
+    mirrored.url = Some(project.url);
     Ok(mirrored)
 }

@@ -1,9 +1,10 @@
-//! `init`: works out every file first, so that a dry run and a refusal change nothing.
+//! `init`: writes a first policy. Every file is worked out before any is written, so that a dry run
+//! and a refusal change nothing.
 
 use serde::Serialize;
 
 use super::Workspace;
-use super::survey::Facts;
+use super::survey::RepoFacts;
 use crate::error::{IoContext, Result};
 use crate::platform::git::RepoPath;
 use crate::policy::lanes::backtest::{self, Backtest};
@@ -17,6 +18,7 @@ pub struct Init {
     pub dry_run: bool,
 }
 
+/// What the lanes were learned from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Basis {
@@ -37,19 +39,22 @@ pub enum Action {
     Kept,
 }
 
+/// One file, and what `init` does with it.
 #[derive(Debug, Serialize)]
 pub struct Written {
     pub path: String,
     pub action: Action,
+    /// The file that was replaced is kept here.
     pub saved_as: Option<String>,
     #[serde(skip)]
     text: String,
 }
 
+/// What `init` found and did.
 pub struct Started {
     pub basis: Basis,
     pub commits: usize,
-    /// As it is now, or would be.
+    /// The policy is as `init` leaves it, or in a dry run would leave it.
     pub policy: Policy,
     pub tracked: Vec<RepoPath>,
     pub lane_file: String,
@@ -58,119 +63,122 @@ pub struct Started {
 }
 
 pub fn init(workspace: &Workspace, options: &Init) -> Result<Started> {
-    let has_lanes = !options.force
-        && (workspace.sources.paths().any(|it| it == LANE_FILE)
-            || !workspace.sources.load()?.lanes.is_empty());
+    let sources = &workspace.sources;
+    let keeps_lanes = !options.force
+        && (sources.paths().any(|path| path == LANE_FILE) || !sources.load()?.lanes.is_empty());
     let facts = if options.generic {
         None
     } else {
-        Some(Facts::gather(workspace, options.from_layout || has_lanes)?)
+        Some(RepoFacts::gather(workspace, options.from_layout || keeps_lanes)?)
     };
-    let survey = facts.as_ref().map(Facts::survey).unwrap_or_default();
-    let (mut draft, backtest) = if options.generic {
-        (Draft::generic(), None)
-    } else {
-        learn(&workspace.sources, &survey)?
-    };
-    let config = starter::config(
-        survey.files,
-        &draft,
-        &facts.as_ref().map(|it| it.dependencies(workspace)).unwrap_or_default(),
-    );
-    let config_path = format!("{}/config.yaml", workspace.sources.folder());
-    name_roles(
-        &mut draft,
-        workspace.sources.without_files().with(&config_path, &config),
-        survey.files,
-    )?;
+    let survey = facts.as_ref().map(RepoFacts::survey).unwrap_or_default();
+    let (mut draft, backtest) =
+        if options.generic { (Draft::generic(), None) } else { learn(sources, &survey)? };
+    let dependencies =
+        facts.as_ref().map(|facts| facts.dependencies(workspace)).unwrap_or_default();
+    let config = starter::config(survey.files, &draft, &dependencies);
+    let config_path = format!("{}/config.yaml", sources.folder());
+    name_roles(&mut draft, sources.without_files().with(&config_path, &config), survey.files)?;
 
-    let has_seats = !options.force && workspace.sources.paths().any(|it| it.ends_with(".json"));
-    let seats = starter::seats().into_iter().filter(|_| !has_seats).map(|(seat, card)| {
-        (format!("{}/capabilities/{seat}.json", workspace.sources.folder()), card)
-    });
-    let lanes = (!has_lanes || workspace.read(LANE_FILE).is_some())
-        .then(|| (LANE_FILE.to_owned(), draft.yaml()));
-    let wanted = lanes.into_iter().chain([(config_path, config)]).chain(seats);
-    let mut files = wanted
-        .map(|(path, text)| plan(workspace, path, text, options.force))
-        .collect::<Result<Vec<_>>>()?;
-    let policy = files
-        .iter()
-        .filter(|it| it.action != Action::Kept)
-        .fold(workspace.sources.clone(), |sources, it| sources.with(&it.path, &it.text))
-        .load()?;
-    files.push(ignore_rules(workspace));
-    for file in files.iter_mut().filter(|_| !options.dry_run) {
-        match file.action {
-            Action::Replaced => file.saved_as = workspace.replace(&file.path, &file.text)?,
-            Action::Created | Action::Extended => workspace.write(&file.path, &file.text)?,
-            Action::Kept => {}
+    let mut files = Vec::new();
+    // Lanekeeper's lanes are kept by writing no lane file, since one would overrule them.
+    if !keeps_lanes || workspace.read(LANE_FILE).is_some() {
+        files.push(plan_file(workspace, LANE_FILE.to_owned(), draft.yaml(), options.force)?);
+    }
+    files.push(plan_file(workspace, config_path, config, options.force)?);
+    if options.force || !sources.paths().any(|path| path.ends_with(".json")) {
+        for (seat, card) in starter::seats() {
+            let path = format!("{}/capabilities/{seat}.json", sources.folder());
+            files.push(plan_file(workspace, path, card, options.force)?);
         }
     }
-    let bases = [
-        (has_lanes, Basis::Kept),
-        (options.generic, Basis::Generic),
-        (survey.commits.len() < LITTLE_HISTORY, Basis::Layout),
-    ];
+    let mut planned = sources.clone();
+    for file in files.iter().filter(|file| file.action != Action::Kept) {
+        planned = planned.with(&file.path, &file.text);
+    }
+    let policy = planned.load()?;
+    files.push(plan_gitignore(workspace));
+    if !options.dry_run {
+        write_all(workspace, &mut files)?;
+    }
+
+    let basis = if keeps_lanes {
+        Basis::Kept
+    } else if options.generic {
+        Basis::Generic
+    } else if survey.commits.len() < LITTLE_HISTORY {
+        Basis::Layout
+    } else {
+        Basis::History
+    };
+    let lane_file = files.iter().find(|file| file.path == LANE_FILE);
     Ok(Started {
-        basis: bases
-            .into_iter()
-            .find(|(holds, _)| *holds)
-            .map_or(Basis::History, |(_, basis)| basis),
+        basis,
         commits: survey.commits.len(),
-        tracked: survey.files.iter().map(|it| RepoPath::new(it.as_bytes())).collect(),
-        lane_file: files
-            .iter()
-            .find(|it| it.path == LANE_FILE)
-            .map(|it| it.text.clone())
-            .unwrap_or_default(),
+        tracked: survey.files.iter().map(|path| RepoPath::new(path.as_bytes())).collect(),
+        lane_file: lane_file.map(|file| file.text.clone()).unwrap_or_default(),
         policy,
         backtest,
         files,
     })
 }
 
-/// The backtest is of a second split, which is learned without the commits that it is tried on.
-fn learn(sources: &Sources, survey: &Survey) -> Result<(Draft, Option<Backtest>)> {
-    let (recent, older) = survey.commits.split_at(backtest::COMMITS.min(survey.commits.len() / 4));
-    let try_out = || {
-        let earlier = (survey.commits.len() >= LITTLE_HISTORY)
-            .then(|| split::propose(&Survey { commits: older, ..*survey }));
-        earlier
-            .map(|draft| {
-                Ok(sources.without_files().with(LANE_FILE, &draft.yaml()).load()?.backtest(recent))
-            })
-            .transpose()
-    };
-    std::thread::scope(|scope| {
-        let tried = std::thread::Builder::new()
-            .spawn_scoped(scope, try_out)
-            .cannot("start", "a thread".as_ref())?;
-        let draft = split::propose(survey);
-        tried
-            .join()
-            .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-            .map(|backtest| (draft, backtest))
-    })
-}
-
-/// A lane with files that only a senior seat may change asks for one.
-fn name_roles(draft: &mut Draft, config: Sources, files: &[String]) -> Result<()> {
-    let policy = config.with(LANE_FILE, &draft.yaml()).load()?;
-    for file in files.iter().filter(|_| !policy.gates.is_empty()) {
-        let ownership = policy.ownership(&RepoPath::new(file.as_bytes()));
-        let name = ownership.owner.lane().filter(|_| !ownership.gates.is_empty());
-        draft
-            .lanes
-            .iter_mut()
-            .filter(|it| name.is_some_and(|name| name.as_str() == it.name))
-            .for_each(|it| it.role = Some("senior"));
+fn write_all(workspace: &Workspace, files: &mut [Written]) -> Result<()> {
+    for file in files {
+        match file.action {
+            Action::Replaced => file.saved_as = workspace.replace(&file.path, &file.text)?,
+            Action::Created | Action::Extended => workspace.write(&file.path, &file.text)?,
+            Action::Kept => {}
+        }
     }
     Ok(())
 }
 
-fn plan(workspace: &Workspace, path: String, text: String, force: bool) -> Result<Written> {
-    workspace.place(&path)?;
+/// Proposes lanes, and backtests the method on a second thread.
+fn learn(sources: &Sources, survey: &Survey) -> Result<(Draft, Option<Backtest>)> {
+    std::thread::scope(|scope| {
+        let backtest = std::thread::Builder::new()
+            .spawn_scoped(scope, || backtest_on_unseen_commits(sources, survey))
+            .cannot("start", "a thread".as_ref())?;
+        let draft = split::propose(survey);
+        let backtest = backtest.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+        Ok((draft, backtest))
+    })
+}
+
+/// Learns lanes without the latest commits, and tries those commits on them. Returns None if there is
+/// too little history.
+fn backtest_on_unseen_commits(sources: &Sources, survey: &Survey) -> Result<Option<Backtest>> {
+    if survey.commits.len() < LITTLE_HISTORY {
+        return Ok(None);
+    }
+    let (recent, older) = survey.commits.split_at(backtest::COMMITS.min(survey.commits.len() / 4));
+    let draft = split::propose(&Survey { commits: older, ..*survey });
+    let policy = sources.without_files().with(LANE_FILE, &draft.yaml()).load()?;
+    Ok(Some(policy.backtest(recent)))
+}
+
+/// Gives the role `senior` to each lane that has files behind a capability gate.
+fn name_roles(draft: &mut Draft, config: Sources, files: &[String]) -> Result<()> {
+    let policy = config.with(LANE_FILE, &draft.yaml()).load()?;
+    if policy.gates.is_empty() {
+        return Ok(());
+    }
+    for file in files {
+        let ownership = policy.ownership(&RepoPath::new(file.as_bytes()));
+        if !ownership.gates.is_empty()
+            && let Some(owner) = ownership.owner.lane()
+            && let Some(lane) = draft.lanes.iter_mut().find(|lane| lane.name == owner.as_str())
+        {
+            lane.role = Some("senior");
+        }
+    }
+    Ok(())
+}
+
+fn plan_file(workspace: &Workspace, path: String, text: String, force: bool) -> Result<Written> {
+    // A path through a link is refused here, before anything is written.
+    workspace.full_path(&path)?;
     let (action, text) = match workspace.read(&path) {
         None => (Action::Created, text),
         Some(old) if !force || old == text => (Action::Kept, old),
@@ -180,15 +188,17 @@ fn plan(workspace: &Workspace, path: String, text: String, force: bool) -> Resul
     Ok(Written { path, action, saved_as: None, text })
 }
 
-/// Git reads no `.gitignore` that is a link, and one that is not UTF-8 could not be written back.
-fn ignore_rules(workspace: &Workspace) -> Written {
-    let (path, old) = (".gitignore".to_owned(), workspace.read(".gitignore"));
+/// A `.gitignore` is left alone if it is a link, which git does not read, or if it is not UTF-8, since
+/// it could not be written back.
+fn plan_gitignore(workspace: &Workspace) -> Written {
+    let path = ".gitignore".to_owned();
+    let old = workspace.read(&path);
     let text =
         starter::with_ignore_rules(old.as_deref().unwrap_or_default(), workspace.sources.folder());
     let action = match old {
-        _ if workspace.place(&path).is_err() => Action::Kept,
+        None if workspace.full_path(&path).is_err() => Action::Kept,
         None => Action::Created,
-        Some(old) if old == text || old.contains('\u{fffd}') => Action::Kept,
+        Some(old) if old == text || old.contains(char::REPLACEMENT_CHARACTER) => Action::Kept,
         Some(_) => Action::Extended,
     };
     Written { path, action, saved_as: None, text }

@@ -1,31 +1,32 @@
-//! `intake`: is the work written down, and does it cover the product?
+//! `intake`: finds out whether the work is written down, and whether it covers the product.
 
 use super::{Workspace, sources};
 use crate::error::Result;
 use crate::events::Digest;
 use crate::policy::backlog::coverage::{self, Feature, Flagged, Verdict};
 use crate::policy::backlog::division::Places;
-use crate::policy::backlog::{Settings, Ticket, Tracker};
+use crate::policy::backlog::{RawTicket, Settings, Ticket, Tracker};
 use crate::runtime::home::to_json;
 
-/// The digest of the backlog that a person took as it was.
+/// This file holds the digest of the backlog that a person last took as it was.
 const ACCEPTED: &str = "accepted";
 
 #[derive(Clone, Copy, Default)]
 pub struct Answers {
+    /// If true, the work goes on even though the backlog is not ready.
     pub take_as_is: bool,
-    /// Whether to forget an earlier `take_as_is`.
+    /// If true, an earlier `take_as_is` is forgotten.
     pub fresh: bool,
 }
 
 pub struct Intake {
     pub settings: Settings,
     pub tickets: Vec<Ticket>,
-    /// The paths of each.
+    /// Each entry has the paths of the ticket at the same index.
     pub places: Vec<Vec<String>>,
-    /// Whether the tracker may have more than the limit let through.
+    /// True if the tracker may have more than the limit let through.
     pub is_cut_off: bool,
-    /// The document that lists the features.
+    /// This document lists the features.
     pub spec: Option<String>,
     pub features: Vec<Feature>,
     pub flagged: Vec<Flagged>,
@@ -39,35 +40,31 @@ impl Intake {
     }
 }
 
-/// It is worked out anew each time. Only a person's answer is remembered, for as long as the backlog is the same.
+/// Examines the backlog anew each time. Only a person's answer is remembered, for as long as the backlog is the same.
 pub fn intake(workspace: &Workspace, answers: Answers) -> Result<Intake> {
     let settings = workspace.sources.load()?.backlog;
-    let (tickets, files) = (sources::read(workspace, &settings, None)?, workspace.files()?);
+    let tickets = sources::read(workspace, &settings, None)?;
+    let files = workspace.tracked_files()?;
     let known = Places::new(&files);
-    let places: Vec<Vec<String>> = tickets.iter().map(|it| known.of(it)).collect();
-    let listed = |path: &String| {
-        Some((path.clone(), coverage::features(&workspace.read(path)?, &settings)))
-            .filter(|(_, features)| !features.is_empty())
-    };
-    let (spec, features) = settings.spec_sources.iter().find_map(listed).unzip();
-    let (features, flagged) =
-        (features.unwrap_or_default(), coverage::flags(&tickets, &places, &settings));
+    let places: Vec<Vec<String>> = tickets.iter().map(|ticket| known.of(ticket)).collect();
+    let (spec, features) = find_spec(workspace, &settings).unzip();
+    let features = features.unwrap_or_default();
+    let flagged = coverage::flags(&tickets, &places, &settings);
     let verdict = coverage::verdict(tickets.len(), features.len(), &flagged, &settings);
 
-    let digest = Digest::of(
-        to_json(&(Vec::from_iter(tickets.iter().map(|it| &it.written)), &features)).as_bytes(),
-    )
-    .to_string();
-    let (needs_answer, memo) = (
-        matches!(verdict, Verdict::CannotTell | Verdict::NeedsTidying),
-        workspace.scratch(ACCEPTED),
-    );
-    if needs_answer && answers.take_as_is {
-        workspace.write(&memo, &digest)?;
+    let mut is_taken_as_is = false;
+    if matches!(verdict, Verdict::CannotTell | Verdict::NeedsTidying) {
+        let raw_tickets: Vec<&RawTicket> = tickets.iter().map(|ticket| &ticket.written).collect();
+        let digest = Digest::of(to_json(&(raw_tickets, &features)).as_bytes()).to_string();
+        let accepted = workspace.scratch(ACCEPTED);
+        if answers.take_as_is {
+            workspace.write(&accepted, &digest)?;
+        }
+        is_taken_as_is =
+            answers.take_as_is || (!answers.fresh && workspace.read(&accepted) == Some(digest));
     }
     Ok(Intake {
-        is_taken_as_is: needs_answer
-            && (answers.take_as_is || (!answers.fresh && workspace.read(&memo) == Some(digest))),
+        is_taken_as_is,
         is_cut_off: settings.tracker == Tracker::GitHub && tickets.len() >= settings.limit,
         features: coverage::cover(&features, &tickets, &settings),
         settings,
@@ -76,5 +73,13 @@ pub fn intake(workspace: &Workspace, answers: Answers) -> Result<Intake> {
         spec,
         flagged,
         verdict,
+    })
+}
+
+/// Returns the path of the first document that lists features, and those features.
+fn find_spec(workspace: &Workspace, settings: &Settings) -> Option<(String, Vec<String>)> {
+    settings.spec_sources.iter().find_map(|path| {
+        let features = coverage::features(&workspace.read(path)?, settings);
+        (!features.is_empty()).then(|| (path.clone(), features))
     })
 }

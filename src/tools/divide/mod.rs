@@ -1,7 +1,8 @@
-//! Dividing the work. `init` learns lanes from history. `intake` checks the `tickets`, and `draft` makes
-//! lanes of both. `github` mirrors the policy on a project board.
+//! The commands that divide a repository's work into lanes.
 //!
-//! They all work on the main checkout's files, as a [`Workspace`].
+//! `init` learns lanes from the history that `survey` reads. `intake` checks the tickets that `sources`
+//! reads, and `draft` makes lanes of both. `tickets` turns a ticket into a task, and `github` mirrors
+//! the policy on a project board. They all work on the main checkout's files, through a [`Workspace`].
 
 pub mod draft;
 pub mod github;
@@ -16,15 +17,17 @@ use std::path::{Path, PathBuf};
 
 use crate::effects::lanes::source;
 use crate::error::{Code, IoContext, Result};
+use crate::events::Digest;
 use crate::limits;
 use crate::platform::clock::Timestamp;
 use crate::platform::env::Env;
 use crate::platform::files;
 use crate::platform::gh::Gh;
-use crate::platform::git::{Checkout, Located, Repo, RepoPath};
+use crate::platform::git::{Checkout, Located, Repo};
 use crate::policy::backlog::Settings;
 use crate::policy::lanes::Sources;
 
+/// The main checkout. Each method takes a path that is relative to the checkout's root.
 pub struct Workspace<'a> {
     pub env: &'a Env,
     pub repo: Repo,
@@ -35,26 +38,20 @@ pub struct Workspace<'a> {
 impl<'a> Workspace<'a> {
     pub fn at(env: &'a Env, cwd: &Path) -> Result<Self> {
         let Located { repo, root, .. } = Located::from_dir(cwd)?;
-        let bare = || {
-            Code::NoRepository
+        let Some(checkout) = Located::from_dir(&root)?.checkout else {
+            return Err(Code::NoRepository
                 .because("this repository is bare, and the policy is files in a checkout")
-                .hint("run it in a clone")
+                .hint("run it in a clone"));
         };
-        let checkout = Located::from_dir(&root)?.checkout.ok_or_else(bare)?;
-        Ok(Self {
-            sources: source::in_main_checkout(&repo, &root, &source::layout(env)?)?,
-            env,
-            repo,
-            checkout,
-        })
+        let sources = source::in_main_checkout(&repo, &root, &source::layout(env)?)?;
+        Ok(Self { env, repo, checkout, sources })
     }
 
-    fn files(&self) -> Result<Vec<String>> {
-        Ok(self
-            .checkout
-            .tracked()?
+    fn tracked_files(&self) -> Result<Vec<String>> {
+        let tracked = self.checkout.tracked()?;
+        Ok(tracked
             .iter()
-            .map(|it: &RepoPath| String::from_utf8_lossy(it.as_bytes()).into_owned())
+            .map(|path| String::from_utf8_lossy(path.as_bytes()).into_owned())
             .collect())
     }
 
@@ -62,54 +59,57 @@ impl<'a> Workspace<'a> {
         Ok(Gh::find(self.env, &self.checkout.path)?.for_repo(settings.repo.clone()))
     }
 
-    /// A link could lead out of the repository, so none is followed.
-    fn place(&self, path: &str) -> Result<PathBuf> {
-        let mut above = Path::new(path).ancestors().filter(|it| !it.as_os_str().is_empty());
-        match above.find(|it| self.checkout.path.join(it).is_symlink()) {
-            Some(link) => Err(Code::NotOurs
-                .because(format!("{} is a link, which lanelog does not follow", link.display()))
-                .hint("put a real file or folder there")),
-            None => Ok(self.checkout.path.join(path)),
+    /// Refuses a path that passes through a link, since a link could lead out of the repository.
+    fn full_path(&self, path: &str) -> Result<PathBuf> {
+        for part in Path::new(path).ancestors().filter(|part| !part.as_os_str().is_empty()) {
+            if self.checkout.path.join(part).is_symlink() {
+                return Err(Code::NotOurs
+                    .because(format!("{} is a link, which lanelog does not follow", part.display()))
+                    .hint("put a real file or folder there"));
+            }
         }
+        Ok(self.checkout.path.join(path))
     }
 
+    /// Returns None unless the path is a plain file that can be read.
     fn read(&self, path: &str) -> Option<String> {
-        let file =
-            self.place(path).ok().filter(|it| it.is_file()).and_then(|it| File::open(it).ok())?;
-        Some(
-            String::from_utf8_lossy(&files::read_capped(file, limits::CONFIG_BYTES).ok()?)
-                .into_owned(),
-        )
+        let path = self.full_path(path).ok().filter(|path| path.is_file())?;
+        let bytes = files::read_capped(File::open(path).ok()?, limits::CONFIG_BYTES).ok()?;
+        Some(String::from_utf8_lossy(&bytes).into_owned())
     }
 
-    /// A path in the folder for drafts, which git ignores.
+    /// Returns a path in the folder for drafts, which git ignores.
     fn scratch(&self, name: &str) -> String {
         format!("{}/start/{name}", self.sources.folder())
     }
 
-    fn write(&self, path: &str, text: &str) -> Result<()> {
+    fn write(&self, path: &str, contents: impl AsRef<[u8]>) -> Result<()> {
         if path.starts_with(&self.scratch("")) {
-            files::write_shared(&self.place(&self.scratch(".gitignore"))?, b"*\n")?;
+            files::write_shared(&self.full_path(&self.scratch(".gitignore"))?, b"*\n")?;
         }
-        files::write_shared(&self.place(path)?, text.as_bytes())
+        files::write_shared(&self.full_path(path)?, contents.as_ref())
     }
 
-    /// Returns where the file that was there is kept.
+    /// Writes a file. If a different one was there, keeps a copy of it and returns the copy's path.
     fn replace(&self, path: &str, text: &str) -> Result<Option<String>> {
-        let old = files::if_present(std::fs::read(self.place(path)?))
-            .cannot("read", Path::new(path))?
-            .filter(|old| old != text.as_bytes());
-        let name = path.rsplit('/').next().unwrap_or(path);
-        let saved = old.map(|old| self.keep(name, &old)).transpose()?;
-        self.write(path, text).map(|()| saved)
+        let old = files::if_present(std::fs::read(self.full_path(path)?));
+        let mut copy = None;
+        if let Some(old) = old.cannot("read", Path::new(path))?
+            && old != text.as_bytes()
+        {
+            let name = path.rsplit('/').next().unwrap_or(path);
+            copy = Some(self.keep_copy(name, &old)?);
+        }
+        self.write(path, text)?;
+        Ok(copy)
     }
 
-    /// Saves a file that is about to be replaced, and returns where.
-    fn keep(&self, name: &str, old: &[u8]) -> Result<String> {
-        let digest = crate::events::Digest::of(old).to_string();
-        let saved =
+    /// Saves the contents of a file that is about to be replaced, and returns the copy's path.
+    fn keep_copy(&self, name: &str, contents: &[u8]) -> Result<String> {
+        let digest = Digest::of(contents).to_string();
+        let copy =
             self.scratch(&format!("replaced/{}-{digest:.4}-{name}", Timestamp::now().compact()));
-        self.write(&saved, "")?;
-        files::write_shared(&self.place(&saved)?, old).map(|()| saved)
+        self.write(&copy, contents)?;
+        Ok(copy)
     }
 }

@@ -1,32 +1,33 @@
 //! Reads tickets from GitHub or from a folder.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use super::{Workspace, github};
 use crate::error::{IoContext, Result};
 use crate::platform::files;
 use crate::platform::gh::Issue;
-use crate::policy::backlog::{Settings, Ticket, Tracker, Written};
+use crate::policy::backlog::{RawTicket, Settings, Ticket, Tracker};
 
-impl From<Issue> for Written {
+impl From<Issue> for RawTicket {
     fn from(Issue { number, title, body, labels, url }: Issue) -> Self {
         Self {
             number,
             title,
             body: body.unwrap_or_default(),
-            labels: labels.into_iter().map(|it| it.name).collect(),
+            labels: labels.into_iter().map(|label| label.name).collect(),
             source: url,
         }
     }
 }
 
-/// All of them, or the one with that number. They come in the order of their numbers.
+/// Returns every ticket in the order of their numbers, or else the `only` one that is asked for.
 pub(super) fn read(
     workspace: &Workspace,
     settings: &Settings,
     only: Option<u64>,
 ) -> Result<Vec<Ticket>> {
-    let mut written: Vec<Written> = match (&settings.tracker, only) {
+    let mut written: Vec<RawTicket> = match (&settings.tracker, only) {
         (Tracker::None, _) => Vec::new(),
         (Tracker::Folder(folder), _) => in_folder(workspace, folder)?,
         (Tracker::GitHub, Some(number)) => vec![workspace.gh(settings)?.issue(number)?.into()],
@@ -34,46 +35,55 @@ pub(super) fn read(
             .gh(settings)?
             .issues(settings.state, settings.limit)?
             .into_iter()
-            .map(Written::from)
+            .map(RawTicket::from)
             .collect(),
     };
-    written.retain(|it| only.is_none_or(|number| it.number == number));
-    written.sort_by_key(|it| it.number);
+    written.retain(|raw| only.is_none_or(|number| raw.number == number));
+    written.sort_by_key(|raw| raw.number);
     let mut tickets: Vec<Ticket> =
-        written.into_iter().map(|it| Ticket::read(it, settings)).collect();
+        written.into_iter().map(|raw| Ticket::read(raw, settings)).collect();
     if settings.reads_board && settings.tracker == Tracker::GitHub {
         for card in github::cards(workspace, settings)? {
-            let its =
-                tickets.iter_mut().filter(|it| Some(it.written.number) == card.content.number);
-            its.for_each(|ticket| ticket.follow_card(card.lane.as_deref(), card.seat.as_deref()));
+            let is_on_card =
+                |ticket: &&mut Ticket| Some(ticket.written.number) == card.content.number;
+            if let Some(ticket) = tickets.iter_mut().find(is_on_card) {
+                ticket.follow_card(card.lane.as_deref(), card.seat.as_deref());
+            }
         }
     }
     Ok(tickets)
 }
 
-/// A file whose name starts with no number gets one after the highest.
-fn in_folder(workspace: &Workspace, folder: &str) -> Result<Vec<Written>> {
-    let dir = workspace.place(folder)?;
-    let entries = files::if_present(std::fs::read_dir(&dir))
-        .cannot("list", &dir)?
+/// A file whose name starts with no number, or with one that is taken, gets a number after the highest.
+fn in_folder(workspace: &Workspace, folder: &str) -> Result<Vec<RawTicket>> {
+    let names = ticket_file_names(&workspace.full_path(folder)?)?;
+    let mut highest = names.iter().filter_map(|name| RawTicket::number_in(name)).max().unwrap_or(0);
+    let mut taken = BTreeSet::new();
+    let mut tickets = Vec::new();
+    for name in names {
+        let number = match RawTicket::number_in(&name) {
+            Some(own) if taken.insert(own) => own,
+            _ => {
+                highest = highest.saturating_add(1);
+                highest
+            }
+        };
+        let path = format!("{folder}/{name}");
+        if let Some(text) = workspace.read(&path) {
+            tickets.extend(RawTicket::from_file(&path, number, &text));
+        }
+    }
+    Ok(tickets)
+}
+
+/// Returns the names in order. A folder that does not exist has no tickets.
+fn ticket_file_names(folder: &Path) -> Result<BTreeSet<String>> {
+    let entries = files::if_present(std::fs::read_dir(folder)).cannot("list", folder)?;
+    let names = entries
         .into_iter()
         .flatten()
-        .flatten();
-    let is_ticket =
-        |name: &String| name.ends_with(".md") && !name.eq_ignore_ascii_case("readme.md");
-    let names: BTreeSet<String> = entries
-        .filter_map(|entry| entry.file_name().into_string().ok())
-        .filter(is_ticket)
-        .collect();
-    let (mut spare, mut taken) =
-        (names.iter().filter_map(|it| Written::number_in(it)).max().unwrap_or(0), BTreeSet::new());
-    let ticket = |name: &String| {
-        let (path, own) = (
-            format!("{folder}/{name}"),
-            Written::number_in(name).filter(|number| taken.insert(*number)),
-        );
-        spare = spare.saturating_add(own.is_none().into());
-        Written::from_file(&path, own.unwrap_or(spare), &workspace.read(&path)?)
-    };
-    Ok(names.iter().filter_map(ticket).collect())
+        .filter_map(|entry| entry.ok()?.file_name().into_string().ok());
+    Ok(names
+        .filter(|name| name.ends_with(".md") && !name.eq_ignore_ascii_case("readme.md"))
+        .collect())
 }

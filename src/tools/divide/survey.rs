@@ -1,6 +1,9 @@
-//! Reads what a split is learned from.
+//! Reads the files and the history that lanes are learned from.
 
 use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use super::Workspace;
 use crate::error::{Code, Result};
@@ -9,12 +12,12 @@ use crate::policy::lanes::{LANE_FILE, codeowners};
 use crate::policy::split::{Survey, names};
 use crate::policy::target;
 
-/// Older commits would count for next to nothing.
+/// This many commits are read. Older ones would count for next to nothing.
 const COMMITS: usize = 2000;
-/// How many of the most changed files are opened, to see whether a tool wrote them.
+/// This many of the most changed files are opened, to see whether a tool wrote them.
 const OPENED: usize = 40;
 
-pub(super) struct Facts {
+pub(super) struct RepoFacts {
     pub files: Vec<String>,
     pub commits: Vec<Touched>,
     packages: Vec<String>,
@@ -22,14 +25,15 @@ pub(super) struct Facts {
     owners: Vec<(String, Vec<String>)>,
 }
 
-impl Facts {
+impl RepoFacts {
     /// `from_layout` leaves history out.
     pub fn gather(workspace: &Workspace, from_layout: bool) -> Result<Self> {
         if workspace.checkout.head()?.is_none() {
             return Err(target::no_commits().hint(
                 "commit your files first; or start from fixed lanes: lanelog init --generic",
             ));
-        } else if workspace.repo.is_shallow() && !from_layout {
+        }
+        if workspace.repo.is_shallow() && !from_layout {
             let error = Code::NoCommits
                 .because("this clone is shallow, and lanes are learned from history");
             return Err(
@@ -37,8 +41,9 @@ impl Facts {
             );
         }
         let commits = if from_layout { Vec::new() } else { workspace.checkout.touched(COMMITS)? };
-        let (mut files, policy) = (workspace.files()?, format!("{}/", workspace.sources.folder()));
-        files.retain(|path| path != LANE_FILE && !path.starts_with(&policy));
+        let policy_folder = format!("{}/", workspace.sources.folder());
+        let mut files = workspace.tracked_files()?;
+        files.retain(|path| path != LANE_FILE && !path.starts_with(&policy_folder));
         let package = |path: &String| {
             path.rsplit_once('/')
                 .filter(|(_, name)| names::is_manifest(name))
@@ -49,7 +54,7 @@ impl Facts {
             .find_map(|path| workspace.read(path));
         Ok(Self {
             packages: files.iter().filter_map(package).collect(),
-            generated: [workspace.checkout.generated()?, self_declared(workspace, &commits)]
+            generated: [workspace.checkout.generated()?, marked_as_generated(workspace, &commits)]
                 .concat(),
             owners: codeowners::plain_rules(&rules.unwrap_or_default()),
             files,
@@ -62,33 +67,38 @@ impl Facts {
         Survey { files, commits, packages, generated, owners, tickets: &[] }
     }
 
-    /// Of the `package.json` files near the root.
+    /// Returns the names of the packages that the `package.json` files near the root depend on.
     pub fn dependencies(&self, workspace: &Workspace) -> BTreeSet<String> {
-        let is_near = |path: &&String| {
+        let is_near_root = |path: &&String| {
             path.rsplit('/').next() == Some("package.json") && path.matches('/').count() <= 2
         };
-        let manifests = self.files.iter().filter(is_near).filter_map(|path| {
-            serde_json::from_str::<serde_json::Value>(&workspace.read(path)?).ok()
-        });
-        let names = |manifest: serde_json::Value| {
-            ["dependencies", "devDependencies"].map(|key| {
-                manifest[key].as_object().map(|it| it.keys().cloned().collect::<Vec<_>>())
-            })
-        };
-        manifests.flat_map(names).flatten().flatten().collect()
+        let mut names = BTreeSet::new();
+        for text in self.files.iter().filter(is_near_root).filter_map(|path| workspace.read(path)) {
+            let Ok(package) = serde_json::from_str::<PackageJson>(&text) else { continue };
+            for section in [package.dependencies, package.dev_dependencies].into_iter().flatten() {
+                names.extend(section.into_keys());
+            }
+        }
+        names
     }
 }
 
-fn self_declared(workspace: &Workspace, commits: &[Touched]) -> Vec<String> {
-    let mut counts: BTreeMap<&String, usize> = BTreeMap::new();
-    commits
-        .iter()
-        .take(COMMITS / 4)
-        .flat_map(|commit| &commit.paths)
-        .for_each(|path| *counts.entry(path).or_default() += 1);
-    let mut busiest = Vec::from_iter(counts);
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct PackageJson {
+    dependencies: Option<BTreeMap<String, IgnoredAny>>,
+    dev_dependencies: Option<BTreeMap<String, IgnoredAny>>,
+}
+
+/// Returns those of the most changed files whose own text says that a tool wrote them.
+fn marked_as_generated(workspace: &Workspace, commits: &[Touched]) -> Vec<String> {
+    let mut changes: BTreeMap<&String, usize> = BTreeMap::new();
+    for path in commits.iter().take(COMMITS / 4).flat_map(|commit| &commit.paths) {
+        *changes.entry(path).or_default() += 1;
+    }
+    let mut busiest = Vec::from_iter(changes);
     busiest.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
-    let says_so =
+    let is_marked =
         |path: &String| workspace.read(path).is_some_and(|text| names::says_generated(&text));
-    busiest.into_iter().take(OPENED).map(|(path, _)| path.clone()).filter(says_so).collect()
+    busiest.into_iter().take(OPENED).map(|(path, _)| path.clone()).filter(is_marked).collect()
 }

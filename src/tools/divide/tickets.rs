@@ -20,7 +20,8 @@ pub struct Assignment {
     pub scope: Scope,
 }
 
-/// What the user has said of the boundary outranks the ticket, and their words follow its text.
+/// Makes a task of a ticket. A `scope` that the user gave outranks the ticket's, and `more` follows the
+/// ticket's text in the brief.
 pub fn assignment(
     workspace: &Workspace,
     number: u64,
@@ -38,12 +39,15 @@ pub fn assignment(
         let paths = if ticket.paths.is_empty() {
             Vec::new()
         } else {
-            Places::new(&workspace.files()?).of(&ticket)
+            Places::new(&workspace.tracked_files()?).of(&ticket)
         };
         scope = Scope { seat: scope.seat, ..boundary(&policy, &ticket, &paths) };
     }
     scope.seat = scope.seat.or(ticket.seat.clone());
-    let brief = ticket.brief() + &more.map(|it| format!("\n{}", it.as_str())).unwrap_or_default();
+    let mut brief = ticket.brief();
+    if let Some(more) = more {
+        brief += &format!("\n{}", more.as_str());
+    }
     Ok(Assignment {
         name: Slug::from_sentence(&format!("ticket {number}")),
         brief: Brief::parse(brief.into_bytes())?,
@@ -51,30 +55,24 @@ pub fn assignment(
     })
 }
 
-/// The lane that it names, or else those of its `paths`. With no lanes, it is the patterns that it names.
+/// Returns the lane that a ticket names, or else the lanes of its `paths`. If the policy has no lanes,
+/// the boundary is the patterns that the ticket names.
 fn boundary(policy: &Policy, ticket: &Ticket, paths: &[String]) -> Scope {
-    let (mut scope, mut names) = (
-        Scope { seat: ticket.seat.clone(), ..Scope::default() },
-        policy.lanes.iter().map(|it| &it.name),
-    );
-    match &ticket.lane {
-        _ if policy.lanes.is_empty() => {
-            scope.allow.extend(
-                ticket.paths.iter().filter_map(|it| Some(it.parse::<Pattern>().ok()?.to_string())),
-            );
-        }
-        Some(lane) => scope.lanes.push(
-            names
-                .find(|it| it.as_str().eq_ignore_ascii_case(lane.as_str()))
-                .unwrap_or(lane)
-                .clone(),
-        ),
-        None => scope.lanes = Placed::new(policy, ticket, paths).lanes,
+    let mut scope = Scope { seat: ticket.seat.clone(), ..Scope::default() };
+    if policy.lanes.is_empty() {
+        let patterns = ticket.paths.iter().filter_map(|text| Pattern::parse(text).ok());
+        scope.allow = patterns.map(|pattern| pattern.text).collect();
+    } else if let Some(named) = &ticket.lane {
+        let mut declared = policy.lanes.iter().map(|lane| &lane.name);
+        let same = declared.find(|name| name.as_str().eq_ignore_ascii_case(named.as_str()));
+        scope.lanes.push(same.unwrap_or(named).clone());
+    } else {
+        scope.lanes = Placed::new(policy, ticket, paths).lanes;
     }
     scope
 }
 
-/// `divide --plan`. A file that is there is replaced only by `force`.
+/// Writes the plan file of `divide --plan`. A different file that is there is replaced only if `force` is set.
 pub fn write_plan(workspace: &Workspace, intake: &Intake, file: &Path, force: bool) -> Result<()> {
     if intake.tickets.is_empty() {
         return Err(Code::NothingChecked
@@ -82,22 +80,21 @@ pub fn write_plan(workspace: &Workspace, intake: &Intake, file: &Path, force: bo
             .hint("lanelog start"));
     }
     let policy = workspace.sources.load()?;
-    let tasks = intake
-        .tickets
-        .iter()
-        .zip(&intake.places)
-        .map(|(it, paths)| (it, boundary(&policy, it, paths)));
-    let text = backlog::plan::yaml(&Vec::from_iter(tasks));
-    match files::if_present(std::fs::read_to_string(file)).cannot("read", file)? {
-        Some(old) if old == text => Ok(()),
-        Some(_) if !force => Err(Code::NotOurs
-            .because(format!("{} is there already, and differs", file.display()))
-            .hint("name another file; or replace it with --force, which keeps a copy")),
-        Some(old) => {
-            workspace
-                .keep(&file.file_name().unwrap_or_default().to_string_lossy(), old.as_bytes())?;
-            files::write_shared(file, text.as_bytes())
+    let tickets = intake.tickets.iter().zip(&intake.places);
+    let tasks: Vec<(&Ticket, Scope)> =
+        tickets.map(|(ticket, paths)| (ticket, boundary(&policy, ticket, paths))).collect();
+    let text = backlog::plan::yaml(&tasks);
+    if let Some(old) = files::if_present(std::fs::read_to_string(file)).cannot("read", file)? {
+        if old == text {
+            return Ok(());
         }
-        None => files::write_shared(file, text.as_bytes()),
+        if !force {
+            return Err(Code::NotOurs
+                .because(format!("{} is there already, and differs", file.display()))
+                .hint("name another file; or replace it with --force, which keeps a copy"));
+        }
+        workspace
+            .keep_copy(&file.file_name().unwrap_or_default().to_string_lossy(), old.as_bytes())?;
     }
+    files::write_shared(file, text.as_bytes())
 }

@@ -1,18 +1,21 @@
 //! A glob as a state machine, which can match a path or be run beside other globs.
 
-use crate::policy::lanes::pattern::Glob;
-use crate::policy::lanes::pattern::Reach;
+use super::{Glob, Reach};
 
 #[derive(Clone, Copy)]
 pub enum Token {
     Char(char),
+    /// `?` matches one character of a name.
     One,
+    /// `*` matches any part of a name.
     Star,
-    /// `**` is two tokens: between names, and within one.
+    /// `**` is two tokens. This one stands between two names.
     Folders,
+    /// This half of `**` stands within a name.
     InFolder,
 }
 
+/// An automaton reads the characters of a path, with a `/` added at the end.
 pub struct Automaton(Vec<Token>);
 
 impl Automaton {
@@ -41,6 +44,7 @@ impl Automaton {
         )
     }
 
+    /// Adds the states that are reached if a wildcard matches nothing.
     fn skip_optional(&self, mut states: States) -> States {
         let mut next = 0;
         while let Some(&state) = states.get(next) {
@@ -75,6 +79,7 @@ impl Automaton {
         states.last() == Some(&self.0.len())
     }
 
+    /// Returns the literal characters that could come next.
     pub fn wanted<'a>(&'a self, states: &'a States) -> impl Iterator<Item = char> {
         states.iter().filter_map(|state| {
             if let Some(Token::Char(c)) = self.0.get(*state) { Some(*c) } else { None }
@@ -82,15 +87,17 @@ impl Automaton {
     }
 }
 
-/// The tokens that could come next. The index past the last token means a match.
+/// The indexes of the tokens that could come next. The index past the last token means a match.
 pub type States = Vec<usize>;
 
 pub fn matches(glob: &Glob, path: &str) -> bool {
     let automaton = Automaton::new(glob);
-    let alive =
-        |states: States, c| Some(automaton.step(&states, c)).filter(|states| !states.is_empty());
-    path.chars()
-        .chain(['/'])
-        .try_fold(automaton.start(), alive)
-        .is_some_and(|states| automaton.accepts(&states))
+    let mut states = automaton.start();
+    for c in path.chars().chain(['/']) {
+        states = automaton.step(&states, c);
+        if states.is_empty() {
+            return false;
+        }
+    }
+    automaton.accepts(&states)
 }

@@ -11,37 +11,38 @@ use unicode_normalization::UnicodeNormalization;
 use crate::policy::yaml::{List, Mistakes, Spot};
 
 const MOST_CHOICES: usize = 256;
-const LONGEST: usize = 1024;
+const MOST_BYTES: usize = 1024;
 
 #[derive(Clone, Debug)]
 pub struct Pattern {
-    /// As the user wrote it.
+    /// The text is as the user wrote it.
     pub text: String,
     pub spot: Spot,
-    /// One for each choice that its braces offer.
+    /// There is one glob for each choice that the pattern's braces offer.
     pub(super) globs: Vec<Glob>,
 }
 
 /// A pattern with no braces left in it.
 #[derive(Clone, Debug)]
 pub(super) struct Glob {
-    /// Each is `**`, or a name that may hold `*` and `?`.
+    /// Each segment is `**`, or a name that may hold `*` and `?`.
     pub segments: Vec<String>,
     pub reach: Reach,
     pub rank: Rank,
 }
 
+/// Whether a glob matches the paths that its segments spell, the paths below those, or both.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Reach {
-    /// `a/*.rs`
+    /// An example is `a/*.rs`.
     Itself,
-    /// `a/b`, `a/b/` and `a/b/**`: the name may be a file, a link or a submodule as well as a folder.
+    /// Examples are `a/b`, `a/b/` and `a/b/**`. The name may be a file, a link or a submodule as well as a folder.
     ItselfAndBelow,
-    /// `a/*/**`
+    /// An example is `a/*/**`.
     Below,
 }
 
-/// Specificity: the segments without a wildcard, and then the length.
+/// How specific a glob is: the number of its segments that have no wildcard, and then its length.
 pub(super) type Rank = (usize, usize);
 
 pub(super) fn is_literal(segment: &str) -> bool {
@@ -49,38 +50,11 @@ pub(super) fn is_literal(segment: &str) -> bool {
 }
 
 impl Pattern {
-    /// The error says how to write it instead.
+    /// The error says how to write the pattern instead.
     pub fn parse(written: &str) -> Result<Self, String> {
         let text = written.trim();
         let normal: String = text.replace('\\', "/").nfc().collect();
-        let refusal = match normal.as_str() {
-            "" => Some("write a path, such as src/cart/**"),
-            all if all.len() > LONGEST => Some("keep a pattern under 1,024 bytes"),
-            all if all.starts_with('!') => {
-                Some("a pattern cannot start with `!`: list what to leave out under `deny`")
-            }
-            all if all.contains(char::is_control)
-                || all.contains(" - ")
-                || all.starts_with("- ") =>
-            {
-                Some(
-                    "this looks like several list items run together; line up their dashes (write ` ? ` for a real ` - `)",
-                )
-            }
-            all if all.contains(['“', '”', '‘', '`']) || all.starts_with(['\'', '"', '’']) => {
-                Some("use plain quotes around it")
-            }
-            all if repeats_its_start(all) => Some("write one pattern for each list item"),
-            all if all.starts_with('-') => Some("put a space after the dash (or write ./-name)"),
-            all if all.contains("/#") || all.contains("# ") => {
-                Some("put a space before a comment's #")
-            }
-            _ if text.contains("\\]") || text.contains("\\)") => {
-                Some("brackets and parentheses need no backslash")
-            }
-            _ => None,
-        };
-        refusal.map_or(Ok(()), Err)?;
+        check_spelling(text, &normal)?;
         let globs =
             expand(&normal)?.iter().map(|choice| Glob::parse(choice)).collect::<Result<_, _>>()?;
         Ok(Self { text: text.to_owned(), spot: Spot::default(), globs })
@@ -93,11 +67,41 @@ impl Pattern {
     }
 
     pub(super) fn matches(&self, path: &str) -> bool {
-        self.globs.iter().any(|glob| crate::policy::lanes::pattern::automaton::matches(glob, path))
+        self.globs.iter().any(|glob| automaton::matches(glob, path))
     }
 }
 
-/// As in `a/old a/legacy`.
+/// Refuses the usual slips in writing a list of patterns. The error says how to write it instead.
+fn check_spelling(written: &str, normal: &str) -> Result<(), &'static str> {
+    let fix = if normal.is_empty() {
+        "write a path, such as src/cart/**"
+    } else if normal.len() > MOST_BYTES {
+        "keep a pattern under 1,024 bytes"
+    } else if normal.starts_with('!') {
+        "a pattern cannot start with `!`: list what to leave out under `deny`"
+    } else if normal.contains(char::is_control)
+        || normal.contains(" - ")
+        || normal.starts_with("- ")
+    {
+        "this looks like several list items run together; line up their dashes (write ` ? ` for a real ` - `)"
+    } else if normal.contains(['“', '”', '‘', '`']) || normal.starts_with(['\'', '"', '’'])
+    {
+        "use plain quotes around it"
+    } else if repeats_its_start(normal) {
+        "write one pattern for each list item"
+    } else if normal.starts_with('-') {
+        "put a space after the dash (or write ./-name)"
+    } else if normal.contains("/#") || normal.contains("# ") {
+        "put a space before a comment's #"
+    } else if written.contains("\\]") || written.contains("\\)") {
+        "brackets and parentheses need no backslash"
+    } else {
+        return Ok(());
+    };
+    Err(fix)
+}
+
+/// Returns whether the text looks like two patterns with a space between, as `a/old a/legacy` does.
 fn repeats_its_start(text: &str) -> bool {
     text.split_once('/')
         .is_some_and(|(first, rest)| !first.is_empty() && rest.contains(&format!(" {first}/")))
@@ -122,26 +126,27 @@ impl Glob {
         let mut segments: Vec<String> =
             text.split('/').filter(|name| !["", "."].contains(name)).map(str::to_owned).collect();
         for name in &segments {
-            match name.as_str() {
-                ".." => return Err("write the path from the repository's root, with no `..`"),
-                _ if !is_literal(name) && name.contains('[') && !name.starts_with('[') => {
-                    return Err(
-                        "brackets are plain characters; for a choice use braces, as in *.{c,h}",
-                    );
-                }
-                _ if name.contains([',', ';']) || name.trim() != name => {
-                    return Err("write one pattern for each list item (and `?` for a real comma)");
-                }
-                _ if name.contains("**") && name != "**" => {
-                    return Err("`**` must be a whole segment, as in a/**/*.rs");
-                }
-                _ => {}
+            if name == ".." {
+                return Err("write the path from the repository's root, with no `..`");
+            }
+            if !is_literal(name) && name.contains('[') && !name.starts_with('[') {
+                return Err(
+                    "brackets are plain characters; for a choice use braces, as in *.{c,h}",
+                );
+            }
+            if name.contains([',', ';']) || name.trim() != name {
+                return Err("write one pattern for each list item (and `?` for a real comma)");
+            }
+            if name.contains("**") && name != "**" {
+                return Err("`**` must be a whole segment, as in a/**/*.rs");
             }
         }
         if segments.is_empty() {
             return Err("write \"**\" for every path");
         }
-        segments.extend(text.ends_with('/').then(|| "**".to_owned()));
+        if text.ends_with('/') {
+            segments.push("**".to_owned());
+        }
         segments.dedup_by(|one, other| one == "**" && other == "**");
         let rank = (
             segments.iter().filter(|name| is_literal(name)).count(),
@@ -156,7 +161,7 @@ impl Glob {
         Ok(Self { segments, reach, rank })
     }
 
-    /// What every path that it matches starts with, once a `/` is added to the path.
+    /// Returns what every matching path starts with, once a `/` is added to the path.
     pub fn prefix(&self) -> String {
         let whole: String = self.segments.iter().map(|name| format!("{name}/")).collect();
         whole.split(['*', '?']).next().unwrap_or_default().to_owned()
@@ -165,7 +170,8 @@ impl Glob {
 
 /// `a/*.{ts,tsx}` is short for two patterns. Braces with no comma between them are part of a name.
 fn expand(text: &str) -> Result<Vec<String>, &'static str> {
-    let (mut pending, mut done) = (vec![text.to_owned()], Vec::new());
+    let mut pending = vec![text.to_owned()];
+    let mut done = Vec::new();
     while let Some(text) = pending.pop() {
         match first_choice(&text)?.as_deref() {
             Some(marks @ [open, .., close]) => {
@@ -188,18 +194,25 @@ fn expand(text: &str) -> Result<Vec<String>, &'static str> {
     Ok(done)
 }
 
-/// The places of the `{`, the commas and the `}` of the first group that offers a choice.
+/// Returns the places of the `{`, the commas and the `}` of the first group that offers a choice.
 fn first_choice(text: &str) -> Result<Option<Vec<usize>>, &'static str> {
     const UNBALANCED: &str = "its braces do not pair up; in a [flow, list], put quotes around it";
     let mut open: Vec<Vec<usize>> = Vec::new();
     for (at, c) in text.char_indices() {
         match c {
             '{' => open.push(vec![at]),
-            ',' => open.last_mut().into_iter().for_each(|marks| marks.push(at)),
-            '}' => match open.pop().ok_or(UNBALANCED)? {
-                marks if marks.len() > 1 => return Ok(Some([marks, vec![at]].concat())),
-                _ => {}
-            },
+            ',' => {
+                if let Some(marks) = open.last_mut() {
+                    marks.push(at);
+                }
+            }
+            '}' => {
+                let mut marks = open.pop().ok_or(UNBALANCED)?;
+                if marks.len() > 1 {
+                    marks.push(at);
+                    return Ok(Some(marks));
+                }
+            }
             _ => {}
         }
     }
