@@ -146,6 +146,8 @@ fn merge(base: &mut Value, over: Value) {
                 merge(base.entry(key).or_insert(Value::Null), value);
             }
         }
+        // Serde would fill a section from a list, field by field. It refuses null, as it should the list.
+        (base @ Value::Object(_), Value::Array(_)) => *base = Value::Null,
         (base, over) => *base = over,
     }
 }

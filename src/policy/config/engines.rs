@@ -99,7 +99,7 @@ impl<T> ByProfile<T> {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Codex {
-    /// That kind of work uses this tier. A tier names a model and an effort.
+    /// Codex uses this tier for that kind of work. A tier names a model and an effort.
     pub tier_by_kind: BTreeMap<Kind, String>,
     /// Each entry gives the model of a tier. A tier with none gets the CLI's own default.
     pub models: BTreeMap<String, String>,

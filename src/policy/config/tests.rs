@@ -57,6 +57,7 @@ fn each_mistake_is_named_with_its_place_and_the_fix() {
         (r#"{"land": {"gate": "make check"}}"#, "land.gate: invalid type", "list of words"),
         (r#"{"land": {"gate": []}}"#, "needs a program", "list of words"),
         (r#"{"land": {"gate": ["{brief}"]}}"#, "unknown placeholder {brief}", "{worktree}"),
+        (r#"{"inbox": [5]}"#, "inbox: expected an object", "write it as"),
         (r#"{"land": null}"#, "land: expected an object", "write it as"),
         (r#"{"claude": {"max_parallel": 0}}"#, "claude.max_parallel", "correct that value"),
         (r#"{"routing": {"code": {"primary": "x"}}}"#, "there is no engine x", "engines.x.command"),

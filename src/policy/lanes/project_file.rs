@@ -192,9 +192,9 @@ impl ProjectFile {
         Pattern::list(&self.generated, mistakes)
     }
 
-    /// Returns where `capability_gates` stands, if the file has that section.
+    /// Returns where `capability_gates` stands, if the file declares gates.
     pub(super) fn gates_spot(&self) -> Option<Spot> {
-        self.capability_gates.is_written.then_some(self.capability_gates.spot)
+        (!self.capability_gates.entries.is_empty()).then_some(self.capability_gates.spot)
     }
 
     /// Returns where `lanes` stands, if the file declares lanes.

@@ -114,16 +114,16 @@ proptest! {
     #[test]
     fn a_forecast_keeps_every_dependency_lane_and_slot(tasks in prop::collection::vec((0..3usize, any::<u32>()), 1..20), slots in 1..5usize) {
         let line = |(n, (lane, after)): (usize, &(usize, u32))| {
-            let after = (n + 1..tasks.len()).filter(|it| after >> it & after >> (it + 7) & 1 == 1).map(|it| format!("t{it}"));
+            let after = (n + 1..tasks.len()).filter(|later| after >> later & after >> (later + 7) & 1 == 1).map(|later| format!("t{later}"));
             format!("  t{n}: {{brief: x, lane: [{}], after: [{}]}}\n", ["", "cart", "search"][*lane], Vec::from_iter(after).join(","))
         };
         let plan = read(&format!("tasks:\n{}", tasks.iter().enumerate().map(line).collect::<String>())).unwrap();
         let graph = Graph::of(&plan);
         let steps = Vec::from_iter(graph.forecast(&plan, slots).iter().map(|turn| turn.step));
         for (n, step) in steps.iter().enumerate() {
-            let with = Vec::from_iter((0..steps.len()).filter(|it| *it != n && steps[*it] == *step));
-            prop_assert!(*step > 0 && with.len() < slots && graph.after(n).all(|it| steps[it] < *step && graph.chain[it] > graph.chain[n]));
-            prop_assert!(tasks[n].0 == 0 || with.iter().all(|it| tasks[*it].0 != tasks[n].0));
+            let with = Vec::from_iter((0..steps.len()).filter(|other| *other != n && steps[*other] == *step));
+            prop_assert!(*step > 0 && with.len() < slots && graph.after(n).all(|earlier| steps[earlier] < *step && graph.chain[earlier] > graph.chain[n]));
+            prop_assert!(tasks[n].0 == 0 || with.iter().all(|other| tasks[*other].0 != tasks[n].0));
         }
     }
 }

@@ -60,6 +60,12 @@ fn only_unquoted_text_is_refused_for_running_over_lines() {
 }
 
 #[test]
+fn a_merge_key_may_be_quoted() {
+    assert_eq!(words(r#"{"<<": [{"words": "a"}, {"words": "b"}]}"#).0, ["a"]);
+    assert_eq!(words(r#"{"<<": {"words": "a"}, "words": "b"}"#).0, ["b"]);
+}
+
+#[test]
 fn a_tag_is_never_dropped_in_silence() {
     for text in ["words: ! grep x", "words: !a b", "words: !!str a", "words: [!a/b]"] {
         assert!(words(text).1.concat().contains("`!` starts a YAML tag"), "{text}");

@@ -1,7 +1,7 @@
 //! Parses a file with serde-saphyr into a tree whose values know where they stood.
 
 use std::cell::Cell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::ops::Range;
 
@@ -138,6 +138,25 @@ fn syntax_fix(line: &str, complaint: &str) -> &'static str {
     }
 }
 
+/// Merges the maps under a quoted `"<<"`, which serde-saphyr takes for an ordinary key. A key that the
+/// map has already wins.
+fn merge_quoted_key(entries: &mut Vec<(Node, Node)>) {
+    let Some(index) = entries.iter().position(|(key, _)| key.text() == Some("<<")) else { return };
+    let sources = match &mut entries[index].1 {
+        Node { value: Value::List(items), .. } => &mut items[..],
+        single => std::slice::from_mut(single),
+    };
+    let mut merged = Vec::new();
+    for source in sources {
+        let Value::Map(inner) = &mut source.value else { return };
+        merged.append(inner);
+    }
+    entries.remove(index);
+    entries.append(&mut merged);
+    let mut seen = BTreeSet::new();
+    entries.retain(|(key, _)| seen.insert(key.text().map(str::to_owned)));
+}
+
 /// Returns whether text stands in neither quotes nor a `>` block, which serde-saphyr does not say.
 fn is_unquoted(source: &str, span: Range<usize>) -> bool {
     let word_before = source[..span.start].split_whitespace().next_back().unwrap_or_default();
@@ -176,6 +195,7 @@ impl Node {
                     value.finish(source, mistakes);
                     key.is_new_key(&mut first_lines, mistakes)
                 });
+                merge_quoted_key(entries);
             }
         }
     }
