@@ -39,26 +39,27 @@ fn write_commands(command: &Command, page: &mut String) {
 
 #[test]
 fn the_command_reference_is_current() {
-    let mut page = "# Commands\n\nEach also takes `-C DIR`, `--json` and `--help`. [Scripts](../tasks.md#scripts) has the exit codes.\n".to_owned();
+    let mut page = "# Commands\n\nEach also takes `-C DIR`, `--json` and `--help`. [Scripting](scripting.md#exit-codes) has the exit codes.\n".to_owned();
     let mut top = Cli::command().disable_help_subcommand(true);
     top.build();
     write_commands(&top, &mut page);
     assert_current("commands.md", &page);
 }
 
-/// Each row names a guide, and the sections of the config that it explains.
-const GUIDES: [(&str, &[&str]); 11] = [
-    ("jobs", &["claude", "codex", "engines"]),
+/// Each row names a page of the reference, and the sections of the config that it explains.
+const PAGES: [(&str, &[&str]); 9] = [
+    (
+        "jobs",
+        &["claude", "codex", "engines", "jobs", "wip", "hostload", "watchdog", "patrol", "resume"],
+    ),
     ("usage", &["routing", "thresholds", "money", "meter"]),
-    ("security", &["sandbox", "guard"]),
-    ("load", &["jobs", "wip", "hostload", "watchdog", "patrol", "resume"]),
-    ("best-of", &["best_of", "test"]),
-    ("coordination", &["lanes", "inbox"]),
-    ("lead", &["sessions", "context"]),
+    ("sandbox", &["sandbox", "guard"]),
+    ("tasks", &["best_of", "test"]),
+    ("leading", &["lanes", "inbox", "sessions", "context"]),
     ("landing", &["land"]),
     ("shipping", &["ship"]),
     ("desks", &["wt", "database"]),
-    ("config", &["projects"]),
+    ("settings", &["projects"]),
 ];
 
 /// Writes a table row for each key at or below `key`. A key with no description of its own, such as
@@ -85,19 +86,19 @@ fn write_rows(key: &str, schema: &Value, section_meaning: Option<&str>, page: &m
 
 #[test]
 fn the_config_reference_is_current() {
-    let mut page = "# Config keys\n\n[Configuration](../config.md) says where these go. A name that ends in `_s` is in seconds.\n".to_owned();
+    let mut page = "# Config keys\n\n[Settings](settings.md) says where these go. A name that ends in `_s` is in seconds.\n".to_owned();
     let schema = lanelog::policy::config::schema();
     for (section, inner) in schema["properties"].as_object().unwrap() {
         if inner["deprecated"] == true {
             continue;
         }
-        let (guide, _) =
-            GUIDES.iter().find(|(_, sections)| sections.contains(&&**section)).unwrap();
+        let (details, _) =
+            PAGES.iter().find(|(_, sections)| sections.contains(&&**section)).unwrap();
         write!(page, "\n## {section}\n\n").unwrap();
         if inner.get("properties").is_some() || section == "engines" {
             write!(page, "{} ", inner["description"].as_str().unwrap()).unwrap();
         }
-        write!(page, "[Guide](../{guide}.md)\n\n| Key | Default | Meaning |\n|---|---|---|\n")
+        write!(page, "[{details}.md]({details}.md) has the details.\n\n| Key | Default | Meaning |\n|---|---|---|\n")
             .unwrap();
         write_rows(section, inner, None, &mut page);
     }

@@ -257,7 +257,7 @@ impl Loader<'_> {
         let text = field.text(self.mistakes)?;
         match argv::word(text) {
             Ok(word) => Some(Text::new(&word)),
-            Err(fix) => self.refuse(field.spot, format!("`{text}` cannot be used here"), &fix),
+            Err(fix) => self.refuse(field.spot, format!("`{text}` cannot be used here"), fix),
         }
     }
 }
