@@ -55,5 +55,6 @@ mod stalls;
 #[path = "../support/mod.rs"]
 mod support;
 mod top;
+mod upgrade;
 mod verify;
 mod watch;

@@ -73,13 +73,22 @@ impl World {
     }
 
     pub fn without_commits() -> Self {
-        let dir = tempfile::tempdir().unwrap();
+        let world = Self::inside(tempfile::tempdir().unwrap());
+        write(&world.root.join(".gitconfig"), "[user]\nname = Test\nemail = test@example.com\n");
+        let engine = world.script("engine", r#"eval "$(sed -n 's/^do: //p' | tail -n 1)""#);
+        world.configure(json!({"engines": {"sh": {"command": ["sh", engine]}}}));
+        world.git_in(&world.root, "init -q -b main shop");
+        world
+    }
+
+    /// A world with no repository and no config yet.
+    pub fn inside(dir: TempDir) -> Self {
         let root = paths::real(dir.path()).unwrap();
         #[cfg(target_os = "linux")]
         let out = link_to_shared_memory(&root.join("out"));
         #[cfg(not(target_os = "linux"))]
         fs::create_dir(root.join("out")).unwrap();
-        let world = Self {
+        Self {
             repo: root.join("shop"),
             home: root.join("lanelog"),
             root,
@@ -87,12 +96,7 @@ impl World {
             _dir: dir,
             #[cfg(target_os = "linux")]
             _out: out,
-        };
-        write(&world.root.join(".gitconfig"), "[user]\nname = Test\nemail = test@example.com\n");
-        let engine = world.script("engine", r#"eval "$(sed -n 's/^do: //p' | tail -n 1)""#);
-        world.configure(json!({"engines": {"sh": {"command": ["sh", engine]}}}));
-        world.git_in(&world.root, "init -q -b main shop");
-        world
+        }
     }
 
     /// The file that a script knows as `$HOME/out/NAME`. Confined work can write it.
