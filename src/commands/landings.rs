@@ -9,8 +9,9 @@ use crate::platform::git::Oid;
 use crate::platform::process::Process;
 use crate::projections::{GateKey, State, Task};
 
-/// Enqueuing a task again pins its new commit, and keeps its place.
-pub fn enqueue(state: &State, task: Which, entry: Entry, by: &Process) -> Decision {
+/// Enqueuing a task again pins its new commit, and keeps its place. The caller says in `entry` whether
+/// the project has a gate, and this adds what the task itself requires.
+pub fn enqueue(state: &State, task: Which, mut entry: Entry, by: &Process) -> Decision {
     checks::no_writer(state, &entry.worktree.path)?;
     if let Some(other) = state.task_at(&entry.worktree.path).filter(|other| other.id != entry.task)
     {
@@ -29,6 +30,9 @@ pub fn enqueue(state: &State, task: Which, entry: Entry, by: &Process) -> Decisi
         }
         Which::Open(id) => open_task(state, &id)?,
     };
+    entry.requires = requirements(task, &entry);
+    let is_reviewed = !entry.requires.review || task.work().review_passed(&entry.commit);
+    ensure(is_reviewed, "the commit has not passed its review")?;
     if state.queues.entry(&task.id) == Some(&entry) && task.driver.is_none() {
         return Ok(Vec::new());
     }
@@ -43,6 +47,16 @@ pub fn enqueue(state: &State, task: Which, entry: Entry, by: &Process) -> Decisi
     let at_desk = task.desk().is_none_or(|desk| desk.checkout().as_ref() == Some(&entry.worktree));
     ensure(at_desk, "a task that has a desk lands from that desk")?;
     Ok(set_baton(task, BatonState::Review).into_iter().chain([Event::Enqueued(entry)]).collect())
+}
+
+fn requirements(task: &Task, entry: &Entry) -> Requirements {
+    let wants_review = task.options.as_ref().is_some_and(|options| options.review);
+    Requirements {
+        validation: task.scope != Scope::default() || task.work().validation.is_some(),
+        gate: entry.requires.gate || task.own_gate.is_some(),
+        // A person who enqueues the task by hand overrules its review.
+        review: wants_review && task.driver.is_some(),
+    }
 }
 
 /// Not while a batch is being landed, since that must stay at the head.
@@ -113,11 +127,8 @@ pub fn start(state: &State, candidate: Candidate, by: &Process) -> Decision {
         ensure(task.failed_criteria().next().is_none(), "an acceptance item has failed")?;
         let earlier = || parts.iter().map(|(it, _)| &it.task).take_while(|it| **it != task.id);
         plans::require_footing(state, task, |id| earlier().any(|it| it == id))?;
-        let passes = |it: &Validation| {
-            it.ok && !it.dirty && (&it.base, &it.commit) == (&part.from, &part.to)
-        };
         ensure(
-            !needs_validation || task.work().validation.as_ref().is_some_and(passes),
+            !needs_validation || task.work().validation_passed(part),
             "what would land has not passed validation",
         )?;
         at = &part.to;
@@ -129,13 +140,21 @@ pub fn start(state: &State, candidate: Candidate, by: &Process) -> Decision {
             .because(format!("the tree that {} would land has not passed its gate", head.slug))
             .hint("lanelog land run"));
     }
+    let proof = if passed.is_some() { Proof::Gated } else { Proof::Ungated };
+    for (part, _) in &parts {
+        if let Some(unmet) = open_task(state, &part.task)?.work().unmet_requirement(part, proof) {
+            return Err(Code::NotGated
+                .because(format!("{} cannot land: {unmet}", part.slug))
+                .hint(format!("lanelog go --name {} --land", part.slug)));
+        }
+    }
     Ok(vec![Event::LandingStarted(Landing {
         task: head.id.clone(),
         target: head.target.clone(),
         from: first.from.clone(),
         to: last.to.clone(),
         tree,
-        proof: if passed.is_some() { Proof::Gated } else { Proof::Ungated },
+        proof,
         passed,
         via,
         entries: parts.iter().map(|(part, _)| part.clone()).collect(),

@@ -52,6 +52,12 @@ pub fn give_up(state: &State, plan: &TaskId, key: Slug, detail: Text, by: &Proce
     Ok(vec![Event::PlanGaveUp { task: plan.clone(), key, detail }])
 }
 
+/// Counts a start of the key's task that opened no new member.
+pub fn restart(state: &State, plan: &TaskId, key: Slug, by: &Process) -> Decision {
+    run_of(held_task(state, plan, by)?)?;
+    Ok(vec![Event::PlanRestarted { task: plan.clone(), key }])
+}
+
 /// None ends the pause. One that needs a person is one item in the inbox, however many tasks wait.
 pub fn pause(state: &State, id: &TaskId, pause: Option<Pause>, by: &Process) -> Decision {
     let (plan, task) = (held_task(state, id, by)?, id.clone());

@@ -1,10 +1,11 @@
 //! How a task stands: what the ledger says, and whether its driver lives.
 
 use super::job::{JobState, Status, Waiting};
+use crate::commands::tasks::next::{Awaited, Facts, Step, next};
 use crate::error::Exit;
 use crate::events::{BatonState, EndState, Entrant, Outcome, Text};
 use crate::platform::process::Liveness;
-use crate::projections::{DeskStage, Job, Task};
+use crate::projections::{DeskStage, Finish, Job, State, Task};
 use crate::runtime::Context;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -102,20 +103,10 @@ fn stage(ctx: &Context, task: &Task) -> Stage {
         Some(Liveness::Unknown) => Stage::Unknown,
         Some(_) if task.running_gate().is_some() => Stage::Gating,
         Some(_) if integrating => Stage::Landing,
-        Some(_) if state.queues.entry(&task.id).is_some() => Stage::WaitingToLand,
-        Some(_)
-            if task.baton.state == BatonState::Landed
-                || task.desk().is_some_and(|desk| matches!(desk.stage, DeskStage::Removing(_))) =>
-        {
+        Some(_) if task.desk().is_some_and(|desk| matches!(desk.stage, DeskStage::Removing(_))) => {
             Stage::Clearing
         }
-        Some(_)
-            if task.desk().is_some_and(|desk| desk.stage == DeskStage::Open)
-                && !task.jobs.is_empty() =>
-        {
-            Stage::Working
-        }
-        Some(_) => Stage::Starting,
+        Some(_) => between_jobs(state, task),
         None if task.contest().is_some() => contest(ctx, task),
         None if task.baton.state == BatonState::Landed => Stage::Over(Outcome::Landed, None),
         None => match task.finish.clone() {
@@ -129,5 +120,17 @@ fn stage(ctx: &Context, task: &Task) -> Stage {
                     .map(|it| it.0)),
             ),
         },
+    }
+}
+
+/// Returns the stage of a task that a live process holds, while no job or gate runs for it.
+fn between_jobs(state: &State, task: &Task) -> Stage {
+    let is_desk_open = task.desk().is_some_and(|desk| desk.stage == DeskStage::Open);
+    match next(state, task, &Facts::recorded(task)) {
+        Step::Wait(Awaited::Landing) | Step::Enqueue(_) => Stage::WaitingToLand,
+        Step::ClearDesk | Step::Finish(Finish { outcome: Outcome::Landed, .. }) => Stage::Clearing,
+        _ if state.queues.entry(&task.id).is_some() => Stage::WaitingToLand,
+        _ if is_desk_open && !task.jobs.is_empty() => Stage::Working,
+        _ => Stage::Starting,
     }
 }

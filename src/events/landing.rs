@@ -110,6 +110,19 @@ pub struct Entry {
     pub commit: Oid,
     /// The session that asked for it, if it said.
     pub session: Option<SessionId>,
+    #[serde(default)]
+    pub requires: Requirements,
+}
+
+/// What an entry must have passed before it may land, whichever process lands it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Requirements {
+    /// The commits that land have passed validation.
+    pub validation: bool,
+    /// The tree that lands has passed the gate.
+    pub gate: bool,
+    /// A review has passed the commit that was enqueued.
+    pub review: bool,
 }
 
 /// One move of a target, for one entry or a batch.

@@ -38,13 +38,13 @@ pub use job::{
 };
 pub use landing::{
     Bounce, Conflict, Delivery, Entry, GateFinished, GateRef, GateStarted, HeldWork, Landing,
-    Obstacle, Opinion, Part, Proof, Purpose, Setback, Verdict, Via,
+    Obstacle, Opinion, Part, Proof, Purpose, Requirements, Setback, Verdict, Via,
 };
 pub use lane::{Scope, Validation};
 pub use plan::{Frozen, Members, Pause, Stack};
 pub use record::{Actor, Fault, Record, Role, Stored};
 pub use shipment::{ShipEnded, ShipMode, ShipOutcome, ShipPlanned, ShipStarted};
-pub use task::{Outcome, TaskOpened, TaskOptions};
+pub use task::{CheckFinished, CheckKind, Outcome, TaskOpened, TaskOptions};
 pub use text::Text;
 pub use usage::{Basis, Hold, Money, Overage, Percent, Reading, Source, Spent, Window};
 

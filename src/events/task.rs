@@ -3,9 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Digest, EngineName, ProjectId, Slug, TaskId, Text};
+use super::{Digest, EngineName, ProjectId, Slug, TaskId, Text, display_as_stored};
 use crate::error::Exit;
-use crate::platform::git::Branch;
+use crate::platform::git::{Branch, Oid};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct TaskOpened {
@@ -38,6 +38,32 @@ pub struct TaskOptions {
     /// The folder of the repository in which the user asked for the work, unless that was its root.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub folder: Option<String>,
+    /// Whether the branch is taken as it is, with no worker sent to it. `lanelog pr` asks for that.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub no_worker: bool,
+}
+
+/// One of the checks that a driver puts a commit through.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum CheckKind {
+    /// No conflict marker is left.
+    Conflict,
+    /// The commit holds the work, and stays within the task's lanes.
+    Validation,
+    /// The gate passes, and the work has not weakened it.
+    Gate,
+}
+
+/// What a driver concluded from a check. The runs behind it have events of their own.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct CheckFinished {
+    pub task: TaskId,
+    pub check: CheckKind,
+    pub commit: Oid,
+    /// How the commit fell short. There is none if it passed.
+    pub failure: Option<Outcome>,
+    pub detail: Option<Text>,
 }
 
 /// Where a driver left its task.
@@ -93,3 +119,5 @@ impl Outcome {
         }
     }
 }
+
+display_as_stored!(CheckKind);

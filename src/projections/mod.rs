@@ -24,7 +24,9 @@ pub use custody::{Claim, Custody, Database, Integrator, ShipReceipt};
 pub use desk::{Desk, DeskStage};
 pub use job::{Attempt, Ending, Job};
 pub use queues::{Queues, Request, Waiting};
-pub use task::{Contest, Driver, Finish, GateKey, GateRun, PlanRun, Review, Task, TaskKind, Work};
+pub use task::{
+    Contest, Driver, Finish, GateKey, GateRun, Milestone, PlanRun, Review, Task, TaskKind, Work,
+};
 
 use crate::events::{Access, BatonState, Event, ProjectId, Purpose, Record, Stored, TaskId};
 use crate::platform::clock::Timestamp;

@@ -107,6 +107,12 @@ impl Context {
         })
     }
 
+    /// Reads the config again, so that a long-running process goes by the rules as they are now.
+    pub fn reload_config(&mut self) -> Result<()> {
+        (_, self.config) = self.caller.config_file.load()?;
+        Ok(())
+    }
+
     pub fn home(&self) -> &Home {
         &self.caller.home
     }

@@ -52,6 +52,7 @@ mod sessions;
 mod ship;
 mod spawn;
 mod stalls;
+mod state_machine;
 #[path = "../support/mod.rs"]
 mod support;
 mod top;

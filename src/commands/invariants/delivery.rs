@@ -3,7 +3,7 @@
 use super::Invariant::{Landings, Shipments};
 use super::{Checked, Earlier};
 use crate::events::{Delivery, Event, Landing, Proof, Purpose, ShipMode, Slug, Verdict, Via};
-use crate::projections::{GateRun, State};
+use crate::projections::{GateRun, State, Task};
 
 pub(super) fn check<'a>(state: &State, event: &'a Event, earlier: &mut Earlier<'a>) -> Checked {
     let custody = &state.custody;
@@ -78,6 +78,10 @@ fn intent(state: &State, landing: &Landing) -> Checked {
         };
         let is_footed = beneath.all(is_earlier);
         Landings.holds(is_footed, "a task that it is stacked on has not landed")?;
+        let work = state.board.tasks.get(&part.task).map(Task::work);
+        if let Some(unmet) = work.and_then(|work| work.unmet_requirement(part, landing.proof)) {
+            return Err(Landings.breach(unmet));
+        }
     }
     let end = landing
         .entries

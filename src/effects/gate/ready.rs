@@ -41,13 +41,13 @@ pub fn folder_here(cwd: &Path) -> Result<String> {
 
 /// The project's gate and the task's. Their placeholders are not filled.
 fn commands(project: &ProjectRepo, own: Option<&GateCommand>) -> Vec<GateCommand> {
-    let project_id = project
+    let of_project = project
         .settings
         .land
         .gate
         .iter()
         .filter_map(|gate| Argv::try_from(gate.words().to_vec()).ok());
-    project_id.map(GateCommand::at_root).chain(own.cloned()).collect()
+    of_project.map(GateCommand::at_root).chain(own.cloned()).collect()
 }
 
 fn not_installed(program: &str) -> Error {

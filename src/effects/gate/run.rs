@@ -143,7 +143,11 @@ impl Runner<'_> {
             }
             ending.passed += 1;
         }
-        litter::sweep(ctx, worktree, &before, evidence).map(|()| ending)
+        // While a process of the gate lives, nothing is tidied: an error here would hide that process.
+        if ending.tree == Liveness::Dead {
+            litter::sweep(ctx, worktree, &before, evidence)?;
+        }
+        Ok(ending)
     }
 
     fn run_command(&self, ctx: &Context, gate: &GateCommand, deadline: Deadline) -> Result<Ending> {

@@ -1,9 +1,10 @@
 //! The branch and worktree that are offered for landing.
 
-use crate::error::{Code, Error};
-use crate::platform::git::{Branch, Checkout};
+use crate::error::{Code, Error, Result};
+use crate::platform::git::{Branch, Checkout, Oid};
 use crate::projections::Task;
 use crate::runtime::Context;
+use crate::runtime::project::ProjectRepo;
 
 /// A mere baton's place, unless that is the main checkout.
 pub fn linked_place(ctx: &Context, task: &Task) -> Option<Checkout> {
@@ -15,4 +16,12 @@ pub fn missing(branch: &Branch) -> Error {
     Code::NotFound
         .because(format!("the branch {branch} is gone"))
         .hint("`git reflog` may still name its commit")
+}
+
+/// Returns the commit that the task's branch is at.
+pub fn tip_of(project: &ProjectRepo, task: &Task) -> Result<Oid> {
+    let Some(branch) = task.branch() else {
+        return Err(Code::NothingToLand.because(format!("{} has no branch", task.slug)));
+    };
+    project.repo.tip(branch)?.ok_or_else(|| missing(branch))
 }

@@ -13,23 +13,22 @@ use crate::projections::Task;
 use crate::runtime::project::ProjectRepo;
 use crate::runtime::{Context, Progress};
 
-/// Returns the files that a worker has to mend. None if the desk cannot be given the conflict, or
-/// if one has no markers: a worker that did nothing would then seem to have resolved it.
-pub fn open(ctx: &mut Context, project: &ProjectRepo, task: &Task) -> Result<Option<Vec<String>>> {
-    if let Some(open) = &task.work().conflict {
-        return Ok(Some(open.paths.clone()));
+/// Puts the conflict with the target on the task's desk, and returns whether that could be done. It is not
+/// done if a file would have no markers, since a worker that did nothing would seem to have resolved it.
+pub fn open(ctx: &mut Context, project: &ProjectRepo, task: &Task) -> Result<bool> {
+    let Some((desk, worktree)) = task.desk().zip(task.checkout()) else { return Ok(false) };
+    let Some(tip) = project.repo.tip(&desk.branch)? else { return Ok(false) };
+    let Some(onto) = project.tip_of_target(&task.target)? else { return Ok(false) };
+    if project.repo.contains(&tip, &onto)? && task.work().conflict.is_some() {
+        // A person has brought the branch up to date in their own way.
+        resolved(ctx, task, tip)?;
+        return Ok(true);
     }
-    let Some((desk, worktree)) = task.desk().zip(task.checkout()) else { return Ok(None) };
-    let Some((tip, onto)) =
-        project.repo.tip(&desk.branch)?.zip(project.tip_of_target(&task.target)?)
-    else {
-        return Ok(None);
-    };
     if project.repo.contains(&tip, &onto)?
         || worktree.branch()?.as_ref() != Some(&desk.branch)
         || !worktree.modified()?.is_empty()
     {
-        return Ok(None);
+        return Ok(false);
     }
     let base = project.fork(task, &tip, &onto)?;
     let (merge, paths) =
@@ -40,15 +39,20 @@ pub fn open(ctx: &mut Context, project: &ProjectRepo, task: &Task) -> Result<Opt
             "a file that conflicts is binary, or was deleted or moved, so this one is left to you"
                 .to_owned(),
         );
-        return Ok(None);
+        return Ok(false);
     }
-    let conflict =
-        Conflict { task: task.id.clone(), onto, merge: merge.clone(), paths: paths.clone() };
+    let conflict = Conflict { task: task.id.clone(), onto, merge: merge.clone(), paths };
     ctx.record(|state, me| reviews::open_conflict(state, conflict, me))?;
     if desk::move_to(project, task, &worktree, (&tip, &merge))? {
-        return Ok(Some(paths));
+        return Ok(true);
     }
-    resolved(ctx, task, tip).map(|()| None)
+    resolved(ctx, task, tip)?;
+    Ok(false)
+}
+
+/// Whether the branch, which is at `tip`, holds the conflict's merge.
+pub fn is_checked_out(project: &ProjectRepo, conflict: &Conflict, tip: &Oid) -> Result<bool> {
+    Ok(project.repo.has(&conflict.merge)? && project.repo.contains(tip, &conflict.merge)?)
 }
 
 /// Returns the files that still have markers. With none, the branch is linear again.
@@ -60,9 +64,8 @@ pub fn conclude(ctx: &mut Context, project: &ProjectRepo, task: &Task) -> Result
     let marked = project.repo.with_markers(&tip, &conflict.paths)?;
     if !marked.is_empty() && !conflict.paths.is_empty() {
         return Ok(marked);
-    } else if !project.repo.has(&conflict.merge)?
-        || !project.repo.contains(&tip, &conflict.merge)?
-    {
+    }
+    if !is_checked_out(project, conflict, &tip)? {
         // A person has dealt with it in their own way.
         return resolved(ctx, task, tip).map(|()| Vec::new());
     }

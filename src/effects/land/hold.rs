@@ -7,13 +7,15 @@ use std::collections::BTreeMap;
 use crate::commands::lanes;
 use crate::effects::contents;
 use crate::effects::gate::{self, Subject};
+use crate::effects::lanes::validate;
 use crate::effects::trust::sandbox::has_had_worker;
 use crate::error::{Code, Result};
 use crate::events::{HeldWork, Obstacle, Purpose, Text};
 use crate::limits;
-use crate::platform::git::{Checkout, RepoPath};
+use crate::platform::git::{Checkout, Oid, RepoPath};
 use crate::policy::contents::{is_named, is_permitted};
 use crate::policy::gate::recipe;
+use crate::policy::lanes::Findings;
 use crate::runtime::{Context, Progress};
 
 /// Holds the work if its commit lacks what could not be committed, or has far too much. Returns why.
@@ -88,6 +90,28 @@ fn fullest_folder(paths: &[RepoPath]) -> (String, usize) {
             1;
     }
     counts.into_iter().max_by_key(|(_, count)| *count).unwrap_or_default()
+}
+
+/// Holds work that needs a capability which no seat has, and returns why. A task that names its seat
+/// has been judged by that seat's card already.
+pub fn for_capabilities(
+    ctx: &mut Context,
+    subject: &Subject,
+    policy_at: &Oid,
+    findings: &Findings,
+) -> Result<Option<Text>> {
+    let task = ctx.task(&subject.task.id)?;
+    if findings.gates.is_empty() || task.scope.seat.is_some() || !has_had_worker(&task) {
+        return Ok(None);
+    }
+    let mut reserved = validate::beyond_every_seat(ctx, subject, policy_at, findings)?;
+    reserved.retain(|(path, _)| !is_permitted(path, &task.work().permits));
+    let reasons: Vec<String> = reserved
+        .iter()
+        .map(|(path, capability)| format!("{path} needs the capability {capability}"))
+        .collect();
+    let why = format!("{}, which the policy gives to no agent", reasons.join(", and "));
+    hold(ctx, subject, reserved.into_iter().map(|(path, _)| path).collect(), &why)
 }
 
 /// Holds work that changes the gate's recipe, passes with its own, and fails with the target's. Returns why.

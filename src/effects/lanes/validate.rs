@@ -7,7 +7,7 @@ use crate::commands::lanes::{held_by_others, record_verdict};
 use crate::effects::gate::{self, Subject};
 use crate::effects::{desk, litter};
 use crate::error::{Code, Error, Result, Tolerate};
-use crate::events::{Text, Validation};
+use crate::events::{Digest, Text, Validation};
 use crate::platform::git::{Change, Checkout, Located, Oid, RepoPath};
 use crate::policy::gate::output;
 use crate::policy::lanes::{self, Case, Findings, Policy, QualityRun, Reason};
@@ -54,6 +54,40 @@ impl Work {
         findings.problems.extend(self.problems.clone());
         Ok(findings)
     }
+}
+
+/// Whether nothing limits what the task may change: no policy, no boundary of its own, no paths that
+/// another task holds, and no queue entry that requires a validation.
+pub fn is_unbounded(ctx: &Context, task: &Task, policy: Option<Digest>) -> bool {
+    let entry = ctx.state().queues.entry(&task.id);
+    lanes::is_unbounded(policy, &task.scope)
+        && held_by_others(ctx.state(), task).patterns.is_empty()
+        && entry.is_none_or(|entry| !entry.requires.validation)
+}
+
+/// Returns each changed path that is under a capability gate which no seat may pass, with that capability.
+/// `findings` are those of the commit's validation by the policy at `policy_at`.
+pub fn beyond_every_seat(
+    ctx: &Context,
+    subject: &Subject,
+    policy_at: &Oid,
+    findings: &Findings,
+) -> Result<Vec<(String, String)>> {
+    let task = ctx.task(&subject.task.id)?;
+    let Some(work) = committed(ctx, subject, &task, policy_at)? else { return Ok(Vec::new()) };
+    let mut paths = Vec::new();
+    for change in &work.changes {
+        if let Some(gate) = work.policy.ownership(&change.path).gates.first() {
+            paths.push((change.path.to_string(), gate.capability.clone()));
+        }
+    }
+    for seat in work.policy.seats.keys() {
+        let mut seated = task.clone();
+        seated.scope.seat = Some(seat.clone());
+        let refused = work.judge(ctx, &seated, Some(&findings.quality))?.violations;
+        paths.retain(|(path, _)| refused.iter().any(|violation| violation.path == *path));
+    }
+    Ok(paths)
 }
 
 /// The task whose worktree the command was run in.
@@ -115,7 +149,7 @@ fn committed(
     let (Subject { project, base, commit, .. }, layout) =
         (*subject, source::layout(&ctx.caller.env)?);
     let sources = source::at_commit(&project.repo, policy_at, &layout)?;
-    if lanes::is_unbounded(sources.digest(), &task.scope) {
+    if is_unbounded(ctx, task, sources.digest()) {
         return Ok(None);
     }
     let (policy, changes) =
@@ -175,7 +209,7 @@ pub fn desk(ctx: &mut Context, task: &Task, reuse: bool, scratch: &Path) -> Resu
 pub fn paths(ctx: &Context, task: &Task) -> Result<Option<Findings>> {
     let Some(worktree) = task.checkout().filter(Checkout::exists) else { return Ok(None) };
     let work = gather(ctx, &ProjectRepo::of_project(ctx, &task.project)?, task, &worktree)?;
-    if lanes::is_unbounded(work.policy.digest, &task.scope) {
+    if is_unbounded(ctx, task, work.policy.digest) {
         return Ok(None);
     }
     work.judge_paths(ctx, task).map(Some)

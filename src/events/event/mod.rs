@@ -254,6 +254,9 @@ tagged::events! {
     /// The task of that key could not be started, or kept being cut off.
     #[serde(rename = "plan.gave_up")]
     PlanGaveUp { task: TaskId, key: Slug, detail: Text },
+    /// The plan has tried again to start the task of that key, or has tried in vain.
+    #[serde(rename = "plan.restarted")]
+    PlanRestarted { task: TaskId, key: Slug },
     #[serde(rename = "plan.paused")]
     PlanPaused {
         task: TaskId,
@@ -276,6 +279,11 @@ tagged::events! {
     #[serde(rename = "gate.finished")]
     GateFinished(GateFinished),
 
+    #[serde(rename = "check.finished")]
+    CheckFinished(CheckFinished),
+    /// The work goes back to its worker. This uses up one of the task's `--fix` rounds.
+    #[serde(rename = "fix.started")]
+    FixStarted { task: TaskId, cause: Outcome, detail: Option<Text> },
     #[serde(rename = "review.requested")]
     ReviewRequested { task: TaskId, job_id: JobId, commit: Oid },
     #[serde(rename = "review.finished")]
@@ -424,6 +432,7 @@ impl Event {
             GateStarted(started) => Subject::Task(&started.task),
             GateFinished(finished) => Subject::Task(&finished.task),
             Validated(validation) => Subject::Task(&validation.task),
+            CheckFinished(finished) => Subject::Task(&finished.task),
             WorkHeld(held) => Subject::Task(&held.task),
             Enqueued(entry) => Subject::Task(&entry.task),
             LandingStarted(landing) | LandingCompleted(landing) => Subject::Task(&landing.task),
@@ -432,6 +441,8 @@ impl Event {
             | PlanEntered { task, .. }
             | PlanJoined { task, .. }
             | PlanGaveUp { task, .. }
+            | PlanRestarted { task, .. }
+            | FixStarted { task, .. }
             | PlanPaused { task, .. }
             | PlanResumed { task }
             | TaskStacked { task, .. }

@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::Task;
-use crate::events::{Access, Event, JobId, Outcome, Text};
+use crate::events::{Access, CheckKind, EndState, Event, JobId, Opinion, Outcome, Text};
+use crate::platform::git::Oid;
 use crate::platform::process::Process;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -15,6 +16,20 @@ pub struct Driver {
     pub has_slot: bool,
     /// Whether the driver has enqueued the task, so that any integrator may land it.
     pub awaits_landing: bool,
+    /// The latest commit that this driver has checked, and how far that commit has come.
+    pub progress: Option<(Oid, Milestone)>,
+    /// A result that the driver has yet to act on: a job or check that failed, or the land queue's answer.
+    pub result: Option<Finish>,
+    /// How many of this driver's jobs have ended at a usage limit.
+    pub limits_hit: u32,
+}
+
+/// The points that a commit passes on its way, in order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Milestone {
+    Validated,
+    Gated,
+    InPullRequest,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -30,6 +45,10 @@ impl From<Outcome> for Finish {
 }
 
 impl Finish {
+    pub fn because(outcome: Outcome, detail: &str) -> Self {
+        Self { outcome, detail: Some(Text::new(detail)) }
+    }
+
     /// Returns where an event of the land queue leaves its task. Other events give `None`.
     fn of_queue_event(event: &Event) -> Option<Self> {
         let (outcome, detail) = match event {
@@ -53,6 +72,9 @@ impl Task {
                     job: None,
                     has_slot: false,
                     awaits_landing: false,
+                    progress: None,
+                    result: None,
+                    limits_hit: 0,
                 });
                 self.options = Some(order.clone());
                 self.driver_lost = false;
@@ -79,11 +101,59 @@ impl Task {
         let writer = self.work().writer.as_ref().map(|(job, _)| job.clone());
         if let Some(driver) = &mut self.driver {
             driver.apply(event, writer.as_ref());
+            driver.apply_to_progress(event, writer.as_ref());
         }
     }
 }
 
 impl Driver {
+    /// Whether `commit` has reached this milestone under this driver.
+    pub fn has_reached(&self, commit: &Oid, milestone: Milestone) -> bool {
+        self.progress
+            .as_ref()
+            .is_some_and(|(checked, reached)| checked == commit && *reached >= milestone)
+    }
+
+    fn apply_to_progress(&mut self, event: &Event, writer: Option<&JobId>) {
+        match event {
+            Event::JobQueued(queued) if queued.access == Access::Write => self.start_over(),
+            Event::FixStarted { .. } | Event::ConflictResolved { .. } => self.start_over(),
+            Event::JobEnded(ended) if writer == Some(&ended.job) => {
+                self.limits_hit += u32::from(ended.state == EndState::LimitHit);
+                let detail = ended.detail.clone();
+                self.result = outcome_of(ended.state).map(|outcome| Finish { outcome, detail });
+            }
+            Event::CheckFinished(finished) => {
+                let detail = finished.detail.clone();
+                self.result = finished.failure.map(|outcome| Finish { outcome, detail });
+                let milestone = match (finished.failure, finished.check) {
+                    (None, CheckKind::Validation) => Some(Milestone::Validated),
+                    (None, CheckKind::Gate) => Some(Milestone::Gated),
+                    _ => None,
+                };
+                self.progress = milestone.map(|milestone| (finished.commit.clone(), milestone));
+            }
+            Event::ReviewFinished { verdict: Opinion::Missing, detail, .. } => {
+                self.result =
+                    Some(Finish { outcome: Outcome::ReviewMissing, detail: detail.clone() });
+            }
+            Event::PrOpened { commit, .. } => {
+                self.progress = Some((commit.clone(), Milestone::InPullRequest));
+            }
+            Event::Enqueued(_) => self.result = None,
+            _ => {
+                if let Some(answer) = Finish::of_queue_event(event) {
+                    self.result = Some(answer);
+                }
+            }
+        }
+    }
+
+    fn start_over(&mut self) {
+        self.progress = None;
+        self.result = None;
+    }
+
     /// `writer` is the task's latest writing job.
     fn apply(&mut self, event: &Event, writer: Option<&JobId>) {
         match event {
@@ -104,5 +174,16 @@ impl Driver {
             }
             _ => {}
         }
+    }
+}
+
+/// Returns where a job that ended this way leaves its task. A job that is done lets the task go on.
+fn outcome_of(state: EndState) -> Option<Outcome> {
+    match state {
+        EndState::Done => None,
+        EndState::LimitHit => Some(Outcome::LimitHit),
+        EndState::Stopped => Some(Outcome::Stopped),
+        EndState::Refused => Some(Outcome::Refused),
+        EndState::Failed | EndState::Timeout | EndState::Lost => Some(Outcome::EngineFailed),
     }
 }

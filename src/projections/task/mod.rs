@@ -16,7 +16,7 @@ use std::sync::LazyLock;
 use serde::{Deserialize, Serialize};
 
 pub use contest::Contest;
-pub use driver::{Driver, Finish};
+pub use driver::{Driver, Finish, Milestone};
 pub use gate_run::{GateKey, GateRun};
 pub use plan::PlanRun;
 pub use work::{Review, Work};
@@ -61,13 +61,15 @@ pub struct Task {
     pub has_writer_slot: bool,
 
     pub kind: TaskKind,
+    /// This is not part of [`TaskKind::Work`], because format 1 lets a task of any kind be given a desk.
+    work: Option<Box<Work>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum TaskKind {
     /// The task has only its baton. It becomes work once it gets a driver, a desk or a queue entry.
     Notes,
-    Work(Box<Work>),
+    Work,
     Plan(Box<PlanRun>),
     Contest(Contest),
 }
@@ -75,10 +77,6 @@ pub enum TaskKind {
 impl Task {
     pub(super) fn new(at: Timestamp, opened: &TaskOpened) -> Self {
         let TaskOpened { task, project, slug, goal, brief, target } = opened.clone();
-        let kind = match brief {
-            Some(_) => TaskKind::Work(Box::new(Work { job_due: true, ..Work::default() })),
-            None => TaskKind::Notes,
-        };
         Self {
             id: task,
             project,
@@ -99,17 +97,15 @@ impl Task {
             finish: None,
             needs_writer_slot: false,
             has_writer_slot: false,
-            kind,
+            kind: if brief.is_some() { TaskKind::Work } else { TaskKind::Notes },
+            work: brief.map(|_| Box::new(Work { job_due: true, ..Work::default() })),
         }
     }
 
-    /// Returns the task's own work. For the other kinds it is empty: no desk, no gate run, no landing.
+    /// Returns the task's own work. Until there is some it is empty: no desk, no gate run, no landing.
     pub fn work(&self) -> &Work {
         static EMPTY: LazyLock<Work> = LazyLock::new(Work::default);
-        match &self.kind {
-            TaskKind::Work(work) => work,
-            _ => &EMPTY,
-        }
+        self.work.as_deref().unwrap_or(&EMPTY)
     }
 
     pub fn plan(&self) -> Option<&PlanRun> {
@@ -232,7 +228,7 @@ impl Task {
     pub(super) fn follow_move(&mut self, from: &Path, to: &Path) {
         let mut git_dirs = Vec::new();
         git_dirs.extend(self.baton.place.as_mut().map(|place| &mut place.git_dir));
-        if let TaskKind::Work(work) = &mut self.kind {
+        if let Some(work) = &mut self.work {
             git_dirs.extend(work.desk.as_mut().and_then(|desk| desk.git_dir.as_mut()));
             git_dirs.extend(work.entry.as_mut().map(|entry| &mut entry.worktree.git_dir));
         }
@@ -253,10 +249,11 @@ impl Task {
         self.change_kind(event);
         self.apply_to_header(event);
         self.apply_to_driver(event);
-        let is_driven = self.driver.is_some();
+        if let Some(work) = &mut self.work {
+            work.apply(at, event, self.driver.is_some());
+        }
         match &mut self.kind {
-            TaskKind::Notes => {}
-            TaskKind::Work(work) => work.apply(at, event, is_driven),
+            TaskKind::Notes | TaskKind::Work => {}
             TaskKind::Plan(plan) => plan.apply(event),
             TaskKind::Contest(contest) => contest.apply(event),
         }
@@ -272,13 +269,16 @@ impl Task {
             Event::ContestOpened { order, .. } => {
                 self.kind = TaskKind::Contest(Contest::new(order))
             }
-            _ if self.kind == TaskKind::Notes && Work::begins_with(event) => {
-                self.kind = TaskKind::Work(Box::default());
+            _ if self.work.is_none() && Work::begins_with(event) => {
+                self.work = Some(Box::default());
+                if self.kind == TaskKind::Notes {
+                    self.kind = TaskKind::Work;
+                }
             }
             _ => {}
         }
         // When notes are handed to `go`, their goal is the worker's brief.
-        if let (Event::DriverStarted { .. }, TaskKind::Work(work)) = (event, &mut self.kind) {
+        if let (Event::DriverStarted { .. }, Some(work)) = (event, &mut self.work) {
             work.job_due |= is_only_notes;
         }
     }

@@ -14,6 +14,8 @@ pub struct PlanRun {
     pub members: Members,
     /// The keys whose tasks could not start, or kept being cut off, each with the reason.
     pub given_up: BTreeMap<Slug, Text>,
+    /// How often the plan has started the task of each key, since it was last frozen.
+    pub starts: BTreeMap<Slug, u32>,
     pub pause: Option<Pause>,
     /// The latest pause's item in the inbox.
     pub asked: Option<HoldId>,
@@ -26,9 +28,14 @@ impl PlanRun {
             version: 0,
             members: carried.clone(),
             given_up: BTreeMap::new(),
+            starts: BTreeMap::new(),
             pause: None,
             asked: None,
         }
+    }
+
+    pub fn starts_of(&self, key: &Slug) -> u32 {
+        self.starts.get(key).copied().unwrap_or(0)
     }
 
     pub(super) fn apply(&mut self, event: &Event) {
@@ -36,13 +43,16 @@ impl PlanRun {
             Event::PlanFrozen { frozen, .. } => {
                 self.frozen = frozen.clone();
                 self.version = self.version.saturating_add(1);
+                self.starts.clear();
                 if frozen.retry {
                     self.given_up.clear();
                 }
             }
             Event::PlanEntered { key, member, .. } => {
                 self.members.insert(key.clone(), member.clone());
+                *self.starts.entry(key.clone()).or_default() += 1;
             }
+            Event::PlanRestarted { key, .. } => *self.starts.entry(key.clone()).or_default() += 1,
             Event::PlanGaveUp { key, detail, .. } => {
                 self.given_up.insert(key.clone(), detail.clone());
             }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::GateRun;
+use super::{Finish, GateRun};
 use crate::events::*;
 use crate::platform::clock::Timestamp;
 use crate::platform::git::Oid;
@@ -17,6 +17,12 @@ pub struct Work {
     pub writer: Option<(JobId, EngineName)>,
     /// How that job ended.
     pub writer_ending: Option<(EndState, Option<Text>)>,
+    /// Whether the vendor refused that job's login.
+    pub login_refused: bool,
+    /// How many `--fix` rounds the latest `go` has used, counted across the deaths of its drivers.
+    pub fixes_used: u32,
+    /// The failure that the work has been sent back for, until a worker has dealt with it.
+    pub fixing: Option<Finish>,
     /// The stored command from `spawn --command`.
     pub command: Option<Digest>,
 
@@ -52,6 +58,8 @@ pub struct Work {
     pub pr: Option<(Text, Oid)>,
     /// The latest queue entry, as it was enqueued. For a task with no desk, it says where the work is.
     pub entry: Option<Entry>,
+    /// Whether a review had passed that entry's commit. A review of a later commit does not change this.
+    pub entry_is_reviewed: bool,
     pub landing: Option<Delivery>,
 }
 
@@ -66,7 +74,7 @@ pub struct Review {
 }
 
 impl Work {
-    /// Whether this event turns a task that is only notes into work.
+    /// Whether this can be the first event of a piece of work.
     pub(super) fn begins_with(event: &Event) -> bool {
         matches!(
             event,
@@ -82,9 +90,41 @@ impl Work {
         )
     }
 
+    /// Whether the latest review has passed exactly this commit.
+    pub fn review_passed(&self, commit: &Oid) -> bool {
+        let review = self.review.as_ref();
+        review
+            .is_some_and(|review| review.commit == *commit && review.verdict == Some(Opinion::Pass))
+    }
+
+    /// Whether the latest validation has passed exactly the commits of this part of a landing.
+    pub fn validation_passed(&self, part: &Part) -> bool {
+        self.validation.as_ref().is_some_and(|validation| {
+            validation.ok
+                && !validation.dirty
+                && validation.base == part.from
+                && validation.commit == part.to
+        })
+    }
+
+    /// Says which of its entry's requirements the work would miss by landing as `part`.
+    pub fn unmet_requirement(&self, part: &Part, proof: Proof) -> Option<&'static str> {
+        let entry = self.entry.as_ref()?;
+        if entry.requires.validation && !self.validation_passed(part) {
+            Some("what would land has not passed validation")
+        } else if entry.requires.gate && proof != Proof::Gated {
+            Some("what would land has not passed a gate")
+        } else if entry.requires.review && !self.entry_is_reviewed {
+            Some("what would land has not passed its review")
+        } else {
+            None
+        }
+    }
+
     /// `is_driven` says whether the task has a driver.
     pub(super) fn apply(&mut self, at: Timestamp, event: &Event, is_driven: bool) {
         self.apply_to_jobs(event, is_driven);
+        self.apply_to_fixes(event);
         self.apply_to_desk(event, is_driven);
         self.apply_to_checks(at, event);
         self.apply_to_delivery(event);
@@ -111,6 +151,7 @@ impl Work {
             Event::JobQueued(queued) if queued.access == Access::Write => {
                 self.writer = Some((queued.job.clone(), queued.engine.clone()));
                 self.writer_ending = None;
+                self.login_refused = false;
                 self.job_due |= is_driven;
                 if queued.is_user_command() {
                     self.validation = None;
@@ -122,11 +163,36 @@ impl Work {
             Event::JobEnded(ended) if self.is_writer(&ended.job) => {
                 self.job_due &= ended.state != EndState::Done;
                 self.writer_ending = Some((ended.state, ended.detail.clone()));
+                self.login_refused = ended.reason == Some(EndReason::LoginRefused);
                 if let Some(commit) = &ended.commit {
                     self.tip = Some(commit.clone());
                 }
             }
             Event::DriverFinished { outcome: Outcome::NoChange, .. } => self.job_due = true,
+            _ => {}
+        }
+    }
+
+    fn apply_to_fixes(&mut self, event: &Event) {
+        match event {
+            Event::FixStarted { cause, detail, .. } => {
+                self.fixes_used += 1;
+                self.fixing = Some(Finish { outcome: *cause, detail: detail.clone() });
+                // A new conflict needs a worker only if merging the target leaves markers.
+                self.job_due |= *cause != Outcome::Conflict || self.conflict.is_some();
+            }
+            Event::JobEnded(ended)
+                if self.is_writer(&ended.job) && ended.state == EndState::Done =>
+            {
+                self.fixing = None;
+            }
+            Event::ConflictResolved { .. } => self.fixing = None,
+            // A driver that takes over from a dead one carries on with the same allowance.
+            Event::DriverFinished { outcome: Outcome::Lost, .. } => {}
+            Event::DriverFinished { .. } | Event::FeedbackGiven { .. } => {
+                self.fixes_used = 0;
+                self.fixing = None;
+            }
             _ => {}
         }
     }
@@ -212,6 +278,7 @@ impl Work {
                     self.tip = Some(entry.commit.clone());
                     self.permits.clear();
                 }
+                self.entry_is_reviewed = self.review_passed(&entry.commit);
                 self.entry = Some(entry.clone());
             }
             Event::Rebased { commit, onto, .. } => {

@@ -1,6 +1,7 @@
 //! Checks of live work: processes that died, intents that they left open, and ports.
 
 use super::{Check, Findings, Remedy};
+use crate::commands::tasks::next::has_desk_to_clear;
 use crate::effects::job::{JobState, Status};
 use crate::error::Code;
 use crate::platform::occupants::Occupant;
@@ -96,6 +97,12 @@ fn task(state: &State, task: &Task, findings: &mut Findings) {
             Check::Processes,
             format!("{slug} was cut off before it had a desk"),
             Remedy::Close(id.clone()),
+        );
+    } else if has_desk_to_clear(state, task) {
+        add(
+            Check::Processes,
+            format!("{slug} has landed, but the process that was to clear its desk died"),
+            Remedy::TakeOver(id.clone()),
         );
     } else if task.awaits_driver() && task.checkout().is_some_and(|worktree| worktree.exists()) {
         add(

@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::events::{Outcome, Scope, TaskId};
 use crate::platform::git::Branch;
 use crate::platform::signals;
-use crate::policy::lanes::{self, Findings, Reason, boundary};
+use crate::policy::lanes::{Findings, Reason, boundary};
 use crate::projections::{SlotHolder, Task};
 use crate::recovery;
 use crate::runtime::project::ProjectRepo;
@@ -42,7 +42,7 @@ pub(super) fn tell(
     task: &Task,
 ) -> Result<(Option<String>, Option<String>)> {
     let sources = source::on_target(&ctx.caller.env, project, &task.target)?;
-    if lanes::is_unbounded(sources.digest(), &task.scope) {
+    if validate::is_unbounded(ctx, task, sources.digest()) {
         return Ok((None, None));
     }
     let described = boundary::describe(

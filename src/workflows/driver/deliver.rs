@@ -1,12 +1,16 @@
-//! A driver's turn in the land queue. Whichever waiting driver gets the lock lands a batch for all.
+//! The steps that deliver checked work: a pull request, or a turn in the land queue.
+//!
+//! No process owns the queue. Whichever waiting driver gets the lock lands a batch for all of them.
 
 use std::time::Duration;
 
 use crate::commands::{integrators, landings};
-use crate::effects::logged;
-use crate::error::{Code, Result, Tolerate};
-use crate::events::{Outcome, TaskId, Text};
+use crate::effects::{forge, logged};
+use crate::error::{Code, Result};
+use crate::events::{Outcome, TaskId};
+use crate::platform::git::Oid;
 use crate::platform::signals;
+use crate::policy::lanes::Findings;
 use crate::projections::{Finish, Task};
 use crate::recovery;
 use crate::runtime::project::ProjectRepo;
@@ -14,24 +18,46 @@ use crate::runtime::{Context, Progress};
 use crate::workflows::integrator::{self, Landed};
 use crate::workflows::landing::queue;
 
-/// How soon the death of whoever is ahead is noticed. Everything else rings the bell.
+/// How soon the death of whoever is ahead is noticed. Every other change wakes the driver at once.
 const RECHECK: Duration = Duration::from_secs(1);
 
-/// Enqueues the task, and returns once it has landed, bounced or been postponed.
-pub(super) fn land(ctx: &mut Context, project: &ProjectRepo, task: &Task) -> Result<Finish> {
-    queue::enqueue_task(ctx, project, task, None)?;
+pub(super) fn open_pull_request(
+    ctx: &mut Context,
+    project: &ProjectRepo,
+    task: &Task,
+    commit: &Oid,
+) -> Result<()> {
+    let findings: Option<Findings> = match &task.work().validation {
+        Some(validation) if validation.commit == *commit => {
+            Some(ctx.home().load_json(validation.findings)?)
+        }
+        _ => None,
+    };
+    forge::open(ctx, project, task, commit, findings.as_ref())
+}
+
+/// Enqueues the very commit that was checked, whatever has been added to the branch since.
+pub(super) fn enqueue(
+    ctx: &mut Context,
+    project: &ProjectRepo,
+    task: &Task,
+    commit: &Oid,
+) -> Result<()> {
+    queue::enqueue_commit(ctx, project, task, commit, None)
+}
+
+/// Returns once the queue has answered, or with a finish if an entry ahead of the task is stuck.
+pub(super) fn wait_for_landing(ctx: &mut Context, task: &Task) -> Result<Option<Finish>> {
     let mut wakeup = None;
-    loop {
-        if let Some(finish) = fate(ctx, &task.id)? {
-            return Ok(finish);
-        } else if signals::interrupted()
+    while !has_answer(ctx, &task.id)? {
+        if signals::interrupted()
             && ctx.record(|state, me| landings::dequeue(state, &task.id, me)).is_ok()
         {
             return Err(logged::interrupted());
         }
-        let Some(ahead) = obstacle(ctx, task) else {
-            match turn(ctx, task)? {
-                Some(why) => return Ok(Finish { outcome: Outcome::Queued, detail: Some(why) }),
+        let Some(ahead) = task_in_the_way(ctx, task) else {
+            match land_batch(ctx, task)? {
+                Some(stuck) => return Ok(Some(stuck)),
                 None => continue,
             }
         };
@@ -42,62 +68,67 @@ pub(super) fn land(ctx: &mut Context, project: &ProjectRepo, task: &Task) -> Res
             )));
         }
         recovery::task(ctx, &ahead)?;
-        // A queue of one needs no watch. The first pass only sets one up.
+        // Watching the ledger has a cost, so the watch is set up only once there is someone to wait for.
         match &mut wakeup {
             None => wakeup = Some(ctx.wakeup()),
             Some(wakeup) => wakeup.sleep(RECHECK),
         }
         ctx.store.refresh()?;
     }
+    Ok(None)
 }
 
-fn fate(ctx: &Context, id: &TaskId) -> Result<Option<Finish>> {
-    let task = ctx.task(id)?;
-    let is_decided = task.driver.is_none_or(|driver| !driver.awaits_landing)
-        && ctx.state().custody.integrator_of(id).is_none();
-    Ok(task.finish.filter(|_| is_decided))
+fn has_answer(ctx: &Context, id: &TaskId) -> Result<bool> {
+    let is_waiting = ctx.task(id)?.driver.is_some_and(|driver| driver.awaits_landing);
+    Ok(!is_waiting && ctx.state().custody.integrator_of(id).is_none())
 }
 
-/// A task whose process must act before this one can.
-fn obstacle(ctx: &Context, task: &Task) -> Option<TaskId> {
+/// Returns a task whose process must act before this one can land a batch.
+fn task_in_the_way(ctx: &Context, task: &Task) -> Option<TaskId> {
     let state = ctx.state();
     match state.custody.integrators.get(&task.project) {
         Some(holder) => holder.tasks.first().cloned(),
-        None if integrators::batch(state, &task.project, 1).is_empty() => {
-            state.queues.entries_of(&task.project).next().map(|head| head.task.clone())
-        }
+        None if integrators::batch(state, &task.project, 1).is_empty() => head_of_queue(ctx, task),
         None => None,
     }
 }
 
-/// Lands a batch from the head. Returns why the task must stay queued, if one ahead of it is stuck.
-fn turn(ctx: &mut Context, task: &Task) -> Result<Option<Text>> {
-    let head = |ctx: &Context| {
-        ctx.state().queues.entries_of(&task.project).next().map(|entry| entry.task.clone())
+fn head_of_queue(ctx: &Context, task: &Task) -> Option<TaskId> {
+    ctx.state().queues.entries_of(&task.project).next().map(|entry| entry.task.clone())
+}
+
+/// Lands a batch from the head of the queue. Returns a finish if the task is behind one that is stuck.
+fn land_batch(ctx: &mut Context, task: &Task) -> Result<Option<Finish>> {
+    let results = match integrator::integrate(ctx, &task.project, None, None) {
+        Ok(results) => results,
+        // Another process got there first, so the caller looks again.
+        Err(error)
+            if matches!(error.code, Code::IntegratorBusy | Code::TaskBusy | Code::Outdated) =>
+        {
+            return Ok(None);
+        }
+        Err(_) if has_answer(ctx, &task.id)? => return Ok(None),
+        Err(error) => {
+            return match head_of_queue(ctx, task) {
+                Some(head) if head != task.id && error.code != Code::Interrupted => {
+                    stuck_behind(ctx, &head, &error.to_string())
+                }
+                _ => Err(error),
+            };
+        }
     };
-    let behind = |ctx: &Context, other: &TaskId, why: &str| {
-        ctx.task(other).map(|other| {
-            Some(Text::new(&format!("{} is ahead of it, and cannot land: {why}", other.slug)))
-        })
-    };
-    // Another process can get there first, and then we look again.
-    let fates = match integrator::integrate(ctx, &task.project, None, None)
-        .tolerate(Code::IntegratorBusy)
-    {
-        Ok(fates) => fates.unwrap_or_default(),
-        Err(error) if matches!(error.code, Code::TaskBusy | Code::Outdated) => return Ok(None),
-        Err(_) if fate(ctx, &task.id)?.is_some() => return Ok(None),
-        Err(error) => match head(ctx) {
-            Some(stuck) if stuck != task.id && error.code != Code::Interrupted => {
-                return behind(ctx, &stuck, &error.to_string());
-            }
-            _ => return Err(error),
-        },
-    };
-    for other in fates.iter().filter(|_| fates.iter().all(|it| it.task != task.id)) {
+    if results.iter().any(|result| result.task == task.id) {
+        return Ok(None);
+    }
+    for other in &results {
         if let Landed::Blocked(why) | Landed::TargetRed(why) = &other.landed {
-            return behind(ctx, &other.task, why.as_str());
+            return stuck_behind(ctx, &other.task, why.as_str());
         }
     }
     Ok(None)
+}
+
+fn stuck_behind(ctx: &Context, other: &TaskId, why: &str) -> Result<Option<Finish>> {
+    let detail = format!("{} is ahead of it, and cannot land: {why}", ctx.task(other)?.slug);
+    Ok(Some(Finish::because(Outcome::Queued, &detail)))
 }

@@ -1,26 +1,31 @@
 //! `go`: from a sentence to a landed change.
 //!
-//! `start` checks all that could fail later, and opens or continues a task. `drive` takes it as far as it
-//! was asked to go, choosing each step from the ledger, so that any process can take `control`. A worker
-//! is told the task's `story`, and its `boundary`. `judge` checks the work, with a `review` if one was
-//! asked for, and `deliver` is its turn in the land queue.
+//! `start` checks all that could fail later, and opens or continues a task. The task's *driver* is then a
+//! short loop, in `drive`: `observe` the facts, ask `commands::tasks::next` for the next step, and perform
+//! it. The driver remembers nothing, so any process can take `control` of a task at any point.
+//!
+//! The steps are in `work` (the desk and the worker's jobs), `check` (validation, the gate and conflicts),
+//! `review`, and `deliver` (the land queue, pull requests and clearing the desk). `prompt` gathers what a
+//! worker is told, and `boundary` checks and explains the lanes that it must stay in.
 
 mod boundary;
+mod check;
 pub mod control;
 mod deliver;
 mod drive;
-mod judge;
+mod observe;
+pub mod prompt;
 mod review;
 mod start;
-pub mod story;
+mod work;
 
 pub(super) use boundary::{
     check as check_boundary, is_behind_a_person, met_only_claims, only_a_person_moves,
 };
 pub(super) use control::give_up;
 pub use control::{detach, take_up};
-pub(super) use drive::ask;
 pub use drive::{drive, drive_detached, offer};
+pub(super) use prompt::story;
 pub use start::{Go, Started, start, take_over, take_over_after};
 pub(super) use start::{Member, start_member, warn_of_what_is_left_out};
-pub(super) use story::story;
+pub(super) use work::ask;

@@ -1,94 +1,43 @@
 //! `go --review`: a read-only job, on another engine than the writer's where there is one.
 
-use super::story::{self, report};
+use super::observe::Range;
+use super::prompt;
 use crate::commands::reviews;
-use crate::effects::gate::Subject;
 use crate::effects::job::{self, Submission};
 use crate::effects::usage::dispatch::{self, Dispatch};
 use crate::effects::{desk, logged};
 use crate::error::Result;
-use crate::events::{
-    Access, EndState, EngineName, JobId, Kind, Opinion, Outcome, TaskOptions, Text,
-};
+use crate::events::{Access, EndState, EngineName, JobEnded, JobId, Kind, Opinion, Outcome, Text};
 use crate::limits;
-use crate::platform::git::Patch;
-use crate::policy::review::{self, Request};
+use crate::platform::git::{Oid, Patch};
+use crate::policy::review;
 use crate::policy::usage::RouteRequest;
 use crate::projections::{Finish, Task};
+use crate::runtime::project::ProjectRepo;
 use crate::runtime::{Context, Progress};
 use crate::workflows::jobs::follow;
 
-/// Returns how it fell short, if it did. A pass or a block stands for as long as the commit does.
-pub(super) fn review(
+/// Queues the job that reviews `commit`.
+pub(super) fn start(
     ctx: &mut Context,
-    subject: &Subject,
-    order: &TaskOptions,
-) -> Result<Option<Finish>> {
-    let task = ctx.task(&subject.task.id)?;
-    let earlier = task
-        .work()
-        .review
-        .clone()
-        .filter(|it| it.commit == *subject.commit && it.verdict != Some(Opinion::Missing));
-    if earlier.as_ref().is_none_or(|it| it.verdict.is_none()) {
-        let job = earlier.map_or_else(|| submit(ctx, subject, &task, order), |it| Ok(it.job))?;
-        conclude(ctx, &task, &job)?;
+    project: &ProjectRepo,
+    task: &Task,
+    commit: &Oid,
+) -> Result<()> {
+    let writer = engine_of_writer(ctx, task)?;
+    let dispatch = choose_reviewer(ctx, task, writer.as_ref())?;
+    if writer.as_ref() == Some(&dispatch.engine) {
+        let engine = &dispatch.engine;
+        ctx.warn(format!("no other engine can take the review, so {engine} reviews its own work"));
     }
-    let Some(review) = ctx.task(&task.id)?.work().review.clone() else { return Ok(None) };
-    let outcome = match (review.verdict, ctx.job(&review.job)?.ending.map(|it| it.facts.state)) {
-        (Some(Opinion::Pass), _) => return Ok(None),
-        (Some(Opinion::Block), _) => Outcome::ReviewBlocked,
-        (_, Some(EndState::Stopped)) => return Err(logged::interrupted()),
-        (_, Some(EndState::LimitHit)) => Outcome::LimitHit,
-        _ => Outcome::ReviewMissing,
-    };
-    Ok(Some(Finish { outcome, detail: review.detail }))
-}
-
-/// The writer's own engine comes last, in a conversation of its own.
-fn reviewer(ctx: &Context, task: &Task, order: &TaskOptions) -> Result<Dispatch> {
-    let writer = task
-        .work()
-        .writer
-        .as_ref()
-        .map(|(_, engine)| engine.clone())
-        .filter(|it| *it != EngineName::spawn());
-    let ask = |engine: Option<&EngineName>| RouteRequest {
-        urgent: order.urgent,
-        ..RouteRequest::new(Kind::Review, engine.cloned())
-    };
-    let others =
-        ask(None).candidates(&ctx.config).into_iter().filter(|it| Some(it) != writer.as_ref());
-    let other =
-        others.into_iter().find_map(|engine| dispatch::dispatch(ctx, ask(Some(&engine))).ok());
-    other.map_or_else(
-        || {
-            dispatch::dispatch(
-                ctx,
-                RouteRequest { wait_for_reset: order.wait_for_reset, ..ask(writer.as_ref()) },
-            )
-        },
-        Ok,
-    )
-}
-
-fn submit(ctx: &mut Context, subject: &Subject, task: &Task, order: &TaskOptions) -> Result<JobId> {
-    let (dispatch, story) =
-        (reviewer(ctx, task, order)?, story::story(ctx, subject.project, task)?);
-    if task.work().writer.as_ref().is_some_and(|(_, engine)| *engine == dispatch.engine) {
-        ctx.warn(format!(
-            "no other engine can take the review, so {} reviews its own work",
-            dispatch.engine
-        ));
-    }
-    let (diff, is_whole) = Patch::between(&subject.project.repo, subject.base, subject.commit)
-        .head(limits::REVIEW_DIFF_BYTES);
-    let criteria =
-        task.baton.criteria.iter().map(|it| format!("{}: {}", it.id, it.criterion)).collect();
-    let request = Request {
-        story: &story,
-        criteria,
-        range: format!("{}..{}", subject.base, subject.commit),
+    let Range { base, .. } = Range::of(project, task, commit)?;
+    let (diff, is_whole) =
+        Patch::between(&project.repo, &base, commit).head(limits::REVIEW_DIFF_BYTES);
+    let criteria = task.baton.criteria.iter();
+    let request = review::Request {
+        story: &prompt::story(ctx, project, task)?,
+        criteria: criteria.map(|item| format!("{}: {}", item.id, item.criterion)).collect(),
+        range: format!("{base}..{commit}"),
         diff,
         is_whole,
     };
@@ -104,33 +53,67 @@ fn submit(ctx: &mut Context, subject: &Subject, task: &Task, order: &TaskOptions
         commit: None,
         continues: None,
         batons: Default::default(),
-        reviews: Some(subject.commit),
+        reviews: Some(commit),
     };
-    job::submit(ctx, &submission)
+    job::submit(ctx, &submission)?;
+    Ok(())
 }
 
-fn conclude(ctx: &mut Context, task: &Task, id: &JobId) -> Result<()> {
-    let (ended, job) = (follow::to_its_end(ctx, id)?.facts, ctx.job(id)?);
-    let (said, detail) = match review::read(&report(ctx, id)) {
-        _ if ended.state != EndState::Done => (
-            Opinion::Missing,
-            Some(format!(
-                "the review ended as {}: {}",
-                ended.state,
-                ended.detail.unwrap_or_default()
-            )),
-        ),
-        (Opinion::Missing, _) => (
-            Opinion::Missing,
-            Some(format!("the review gave no verdict; see `lanelog result {id}`")),
-        ),
-        other => other,
+/// Returns the engine that wrote the work, unless a person or their own command did.
+fn engine_of_writer(ctx: &Context, task: &Task) -> Result<Option<EngineName>> {
+    match &task.work().writer {
+        Some((job, engine)) if !ctx.job(job)?.queued.is_user_command() => Ok(Some(engine.clone())),
+        _ => Ok(None),
+    }
+}
+
+/// The writer's own engine comes last, and then reviews in a conversation of its own.
+fn choose_reviewer(ctx: &Context, task: &Task, writer: Option<&EngineName>) -> Result<Dispatch> {
+    let options = task.options.clone().unwrap_or_default();
+    let request_for = |engine: Option<&EngineName>| RouteRequest {
+        urgent: options.urgent,
+        ..RouteRequest::new(Kind::Review, engine.cloned())
     };
-    ctx.tell(Progress::Step {
-        ok: said == Opinion::Pass,
-        what: format!("review by {}: {said}", job.engine),
-    });
-    ctx.record(|state, me| {
-        reviews::finish(state, &task.id, &job, (said, detail.as_deref().map(Text::new)), me)
-    })
+    for engine in request_for(None).candidates(&ctx.config) {
+        if Some(&engine) != writer
+            && let Ok(dispatch) = dispatch::dispatch(ctx, request_for(Some(&engine)))
+        {
+            return Ok(dispatch);
+        }
+    }
+    dispatch::dispatch(
+        ctx,
+        RouteRequest { wait_for_reset: options.wait_for_reset, ..request_for(writer) },
+    )
+}
+
+/// Waits for the review's job, and records its verdict. A review that hit a usage limit finishes the task.
+pub(super) fn conclude(ctx: &mut Context, task: &Task, id: &JobId) -> Result<Option<Finish>> {
+    let ended = follow::to_its_end(ctx, id)?.facts;
+    let job = ctx.job(id)?;
+    let (verdict, detail) = read_verdict(ctx, &ended);
+    let detail = detail.as_deref().map(Text::new);
+    let what = format!("review by {}: {verdict}", job.engine);
+    ctx.tell(Progress::Step { ok: verdict == Opinion::Pass, what });
+    ctx.record(|state, me| reviews::finish(state, &task.id, &job, (verdict, detail.clone()), me))?;
+    match ended.state {
+        EndState::Stopped => Err(logged::interrupted()),
+        EndState::LimitHit => Ok(Some(Finish { outcome: Outcome::LimitHit, detail })),
+        _ => Ok(None),
+    }
+}
+
+/// Whatever a job had written before it stalled or failed is ignored.
+fn read_verdict(ctx: &Context, ended: &JobEnded) -> (Opinion, Option<String>) {
+    if ended.state != EndState::Done {
+        let why = ended.detail.clone().unwrap_or_default();
+        return (Opinion::Missing, Some(format!("the review ended as {}: {why}", ended.state)));
+    }
+    match review::read(&prompt::report(ctx, &ended.job)) {
+        (Opinion::Missing, _) => {
+            let detail = format!("the review gave no verdict; see `lanelog result {}`", ended.job);
+            (Opinion::Missing, Some(detail))
+        }
+        verdict => verdict,
+    }
 }

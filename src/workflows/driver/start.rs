@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::boundary;
 use super::control::{self, detach, take_up};
-use super::drive::{self, Driver};
+use super::{drive, work};
 use crate::commands::tasks::{self, Drive, Which};
 use crate::commands::{checks, jobs, plans};
 use crate::effects::desk::place::DeskContext;
@@ -63,7 +63,7 @@ pub fn start(ctx: &mut Context, go: &Go) -> Result<Started> {
         }
         _ => begin(ctx, &located, &project, go, None)?,
     };
-    let prepared = Driver::new(ctx, &id).and_then(|driver| driver.prepare(ctx, base.as_ref()));
+    let prepared = drive::prepare(ctx, &id, base.as_ref());
     prepared.map_err(|error| control::give_up(ctx, &id, error)).map(|()| Started::Driving(id))
 }
 
@@ -163,7 +163,7 @@ fn begin(
     let scope = boundary::check(ctx, project, target, &go.scope, false)?;
     go.name.iter().try_for_each(|name| desk_context.check_free(ctx, name))?;
     let order = go.order.clone();
-    dispatch::dispatch(ctx, drive::ask(ctx, project, &order, (target, &scope)))?;
+    dispatch::dispatch(ctx, work::ask(ctx, project, &order, (target, &scope)))?;
     match &go.base {
         _ if planned.is_some() => {}
         None => warn_of_what_is_left_out(ctx, located, target)?,
@@ -265,7 +265,7 @@ fn resume(
     let own = task.work().writer.as_ref().filter(|_| *task.claims_as() != task.id);
     order.engine = order.engine.or(own.map(|(_, engine)| engine.clone()));
     if feedback.is_some() || task.work().job_due {
-        dispatch::dispatch(ctx, drive::ask(ctx, project, &order, (&task.target, &scope)))?;
+        dispatch::dispatch(ctx, work::ask(ctx, project, &order, (&task.target, &scope)))?;
     }
 
     registration::register(ctx, project)?;

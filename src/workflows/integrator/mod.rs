@@ -1,8 +1,12 @@
 //! Lands one batch from the head of the queue: stack it, gate it once, and bisect it if that is red.
 
+mod clear;
 pub mod stack;
 
 use std::num::NonZeroUsize;
+
+use clear::clear_for_dead_driver;
+pub use clear::clear_landed_desk;
 
 use crate::commands::integrators;
 use crate::commands::landings::{self, BounceReason};
@@ -64,6 +68,8 @@ pub fn integrate(
     most: Option<NonZeroUsize>,
     session: Option<&SessionId>,
 ) -> Result<Vec<LandResult>> {
+    // This process may have waited for hours, and it lands other people's entries too.
+    ctx.reload_config()?;
     let project = ProjectRepo::of_project(ctx, project_id)?;
     let most = project.settings.land.largest_batch(most);
     ctx.record(|state, me| integrators::acquire(state, project_id, most, session.cloned(), me))?;
@@ -72,7 +78,11 @@ pub fn integrate(
     let done = integration.run(ctx);
     drop(heartbeat);
     let me = ctx.me.clone();
-    done.and(lock::release(ctx, project_id, &me, None)).map(|()| integration.fates)
+    done.and(lock::release(ctx, project_id, &me, None))?;
+    for result in integration.fates.iter().filter(|result| result.landed == Landed::Yes) {
+        clear_for_dead_driver(ctx, &project, &result.task);
+    }
+    Ok(integration.fates)
 }
 
 impl Integration<'_> {

@@ -62,7 +62,16 @@ impl Integration<'_> {
         from: Oid,
         is_alone: bool,
     ) -> Result<std::result::Result<Option<Layer>, BounceReason>> {
-        let to = match place(self.project, task, &entry(ctx, task)?, &from)? {
+        let entry = entry(ctx, task)?;
+        let has_gate = self.project.settings.land.gate.is_some() || task.own_gate.is_some();
+        if entry.requires.gate && !has_gate {
+            let why = format!(
+                "it was queued to pass a gate, but `land.gate` is no longer set; to land it with none: lanelog land run {}",
+                task.slug
+            );
+            return Ok(Err(objection(Bounce::GateCouldNotRun, &from, &why)));
+        }
+        let to = match place(self.project, task, &entry, &from)? {
             Ok(to) if to != from => to,
             other => return Ok(other.map(|_| None)),
         };
@@ -82,6 +91,11 @@ impl Integration<'_> {
         {
             let cause = if findings.in_bounds() { Bounce::Quality } else { Bounce::Lane };
             return Ok(Err(objection(cause, from, &why)));
+        }
+        if let Some(findings) = &findings
+            && let Some(why) = hold::for_capabilities(ctx, &subject, from, findings)?
+        {
+            return Ok(Err(objection(Bounce::Held, from, why.as_str())));
         }
         for check in [hold::for_contents, hold::for_recipe] {
             if let Some(why) = check(ctx, &subject)? {

@@ -87,6 +87,8 @@ pub fn drain(ctx: &mut Context, drain: &Drain) -> Result<Vec<LandResult>> {
     }
     let mut fates: Vec<LandResult> = Vec::new();
     while ctx.state().queues.entries_of(&project_id).next().is_some() && !signals::interrupted() {
+        ctx.reload_config()?;
+        let project = ProjectRepo::of_project(ctx, &project_id)?;
         check_ready(ctx, &project, &project_id, drain)?;
         let batch = match integrate(ctx, &project_id, drain.largest_batch(), drain.session.as_ref())
         {
@@ -103,11 +105,11 @@ pub fn drain(ctx: &mut Context, drain: &Drain) -> Result<Vec<LandResult>> {
             other => other?,
         };
         batch.iter().for_each(|fate| follow_up(ctx, &project, fate, drain.fix));
-        let wait_for_lanes = batch
+        let is_stuck = batch
             .iter()
             .any(|fate| matches!(fate.landed, Landed::Blocked(_) | Landed::TargetRed(_)));
         fates.extend(batch);
-        if wait_for_lanes || !drain.all {
+        if is_stuck || !drain.all {
             break;
         }
     }
@@ -164,7 +166,7 @@ fn follow_up(
     fix: bool,
 ) {
     let done = ctx.task(id).and_then(|task| match landed {
-        _ if task.driver.is_some() => Ok(()),
+        _ if task.driver.is_some() || task.worktree().is_none() => Ok(()),
         Landed::Yes if project.settings.land.archive_worktree == Archive::Apply => {
             archive(ctx, project, &task)
         }
@@ -185,7 +187,7 @@ fn send_back(ctx: &mut Context, id: &TaskId, task: Task) -> Result<()> {
     driver::take_up(
         ctx,
         id,
-        TaskOptions { land: true, pr: false, fix: order.fix.max(1), ..order },
+        TaskOptions { land: true, pr: false, no_worker: false, fix: order.fix.max(1), ..order },
     )?;
     driver::detach(ctx, id)
 }

@@ -4,11 +4,11 @@ use std::path::Path;
 
 use crate::commands::tasks::{self, Which};
 use crate::commands::{landings, plans};
-use crate::effects::land::branch::{linked_place, missing};
+use crate::effects::land::branch::{linked_place, missing, tip_of};
 use crate::effects::land::conflict;
 use crate::effects::{desk, registration};
 use crate::error::{Code, Result};
-use crate::events::{Entry, SessionId, Slug, TaskId, TaskOpened, Text};
+use crate::events::{Entry, Requirements, SessionId, Slug, TaskId, TaskOpened, Text};
 use crate::platform::git::{Branch, Checkout, Commit, Located, Merged, Oid, RepoPath};
 use crate::projections::Task;
 use crate::recovery;
@@ -68,19 +68,39 @@ pub fn enqueue_task(
             Code::NotLinked.because(format!("{} has no linked worktree to land from", task.slug));
         return Err(error.hint(format!("lanelog land enqueue {} --worktree DIR", task.slug)));
     }
-    let (Some(worktree), Some(branch)) = (task.checkout(), task.branch()) else {
-        return desk::worktree_of(task).map(drop);
+    if task.checkout().is_none() {
+        desk::worktree_of(task)?;
+    }
+    enqueue_commit(ctx, project, task, &tip_of(project, task)?, session)
+}
+
+/// Enqueues one commit of the task's own branch.
+pub fn enqueue_commit(
+    ctx: &mut Context,
+    project: &ProjectRepo,
+    task: &Task,
+    commit: &Oid,
+    session: Option<&SessionId>,
+) -> Result<()> {
+    let Some((worktree, branch)) = task.checkout().zip(task.branch()) else {
+        return Err(Code::NothingToLand.because(format!("{} has no branch", task.slug)));
     };
-    let (commit, _) = pin(ctx, project, &worktree, branch, &task.target)?;
+    commits_to_land(ctx, project, &worktree, branch, commit, &task.target)?;
     let entry = Entry {
         task: task.id.clone(),
         project: task.project.clone(),
         worktree,
         branch: branch.clone(),
-        commit,
+        commit: commit.clone(),
         session: session.cloned(),
+        requires: requirements(project),
     };
     ctx.record(|state, me| landings::enqueue(state, Which::Open(task.id.clone()), entry, me))
+}
+
+/// Returns what the project requires of every entry. The handler adds what the task requires.
+fn requirements(project: &ProjectRepo) -> Requirements {
+    Requirements { gate: project.settings.land.gate.is_some(), ..Requirements::default() }
 }
 
 /// Makes a task of a worktree that the user made, or finds the one made for it before.
@@ -101,7 +121,8 @@ fn adopt(ctx: &mut Context, name: &str, dir: &Path, session: Option<&SessionId>)
     known.iter().try_for_each(|task| conflict::squash_resolution(ctx, &project, task))?;
     let target =
         known.as_ref().map_or_else(|| project.target(ctx), |task| Ok(task.target.clone()))?;
-    let (commit, commits) = pin(ctx, &project, &worktree, &branch, &target)?;
+    let commit = project.repo.tip(&branch)?.ok_or_else(|| missing(&branch))?;
+    let commits = commits_to_land(ctx, &project, &worktree, &branch, &commit, &target)?;
     let project_id = registration::register(ctx, &project)?;
     let id = known.as_ref().map_or_else(TaskId::random, |task| task.id.clone());
     let which = match known {
@@ -125,21 +146,22 @@ fn adopt(ctx: &mut Context, name: &str, dir: &Path, session: Option<&SessionId>)
         branch,
         commit,
         session: session.cloned(),
+        requires: requirements(&project),
     };
     ctx.record(|state, me| landings::enqueue(state, which, entry, me)).map(|()| id)
 }
 
-/// The commit that would land, and the commits that it brings.
-fn pin(
+/// Returns the commits that landing `commit` would bring, and warns of what is not committed.
+fn commits_to_land(
     ctx: &Context,
     project: &ProjectRepo,
     worktree: &Checkout,
     branch: &Branch,
+    commit: &Oid,
     target: &Branch,
-) -> Result<(Oid, Vec<Commit>)> {
-    let tip = |branch: &Branch| project.repo.tip(branch)?.ok_or_else(|| missing(branch));
-    let commit = tip(branch)?;
-    let commits = project.repo.commits(&tip(target)?, &commit)?;
+) -> Result<Vec<Commit>> {
+    let onto = project.repo.tip(target)?.ok_or_else(|| missing(target))?;
+    let commits = project.repo.commits(&onto, commit)?;
     if commits.is_empty() {
         let error =
             Code::NothingToLand.because(format!("{branch} has no commit that {target} lacks"));
@@ -152,7 +174,7 @@ fn pin(
             RepoPath::sample(&left_out)
         )));
     }
-    Ok((commit, commits))
+    Ok(commits)
 }
 
 pub fn dequeue(ctx: &mut Context, name: &str) -> Result<TaskId> {

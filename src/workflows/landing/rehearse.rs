@@ -88,5 +88,6 @@ fn entry_for(ctx: &Context, project: &ProjectRepo, task: &Task) -> Result<Entry>
         branch,
         commit,
         session: None,
+        requires: Default::default(),
     })
 }

@@ -1,4 +1,4 @@
-//! A plan's runner. It remembers only what it has tried itself, so a new one carries on where it died.
+//! A plan's runner. What it has tried is in the ledger, so a new one carries on where it died.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -10,7 +10,7 @@ use crate::commands::plans;
 use crate::effects::desk::place::DeskContext;
 use crate::effects::job::Waiting;
 use crate::effects::task_status::Stage;
-use crate::error::{Code, Error, Exit, Result, Tolerate};
+use crate::error::{Code, Error, Exit, Result};
 use crate::events::{
     BatonState, Digest, EngineName, Outcome, Pause, Scope, TaskId, TaskOptions, Text,
 };
@@ -75,8 +75,6 @@ struct Runner {
     most_desks: usize,
     /// The tasks that it has seen at work. If one of those stops or fails, that stands.
     seen: BTreeSet<usize>,
-    /// How often it has started each.
-    starts: BTreeMap<usize, u32>,
     /// Where each was sent, until its job says.
     sent_to: BTreeMap<usize, EngineName>,
     told: Vec<Standing>,
@@ -101,7 +99,6 @@ impl Runner {
             engines: Engines::default(),
             most_desks: caps.min().unwrap_or(usize::MAX),
             seen: BTreeSet::new(),
-            starts: BTreeMap::new(),
             sent_to: BTreeMap::new(),
             told: Vec::new(),
             project,
@@ -110,13 +107,16 @@ impl Runner {
 
     /// Starts one task, if one can start. That rings the bell for the next turn.
     fn turn(&mut self, ctx: &mut Context) -> Result<Option<Ending>> {
-        let (own, seen, starts) = (ctx.task(&self.id)?, &self.seen, &self.starts);
-        let retry = run_of(&own)?.frozen.retry;
-        let resumes = |place, halt| match (halt, starts.get(&place).copied().unwrap_or(0)) {
-            (Halt::CutOff, starts) => starts <= limits::PLAN_RESTARTS,
-            (Halt::Unlanded, starts) => starts == 0,
-            (Halt::Stopped, _) => !seen.contains(&place),
-            (Halt::Failed, _) => retry && !seen.contains(&place),
+        let own = ctx.task(&self.id)?;
+        let run = run_of(&own)?;
+        let starts: Vec<u32> =
+            self.roll.plan.tasks.iter().map(|task| run.starts_of(&task.key)).collect();
+        let has_run = |place: usize| starts[place] > 0 || self.seen.contains(&place);
+        let resumes = |place: usize, halt| match halt {
+            Halt::CutOff => starts[place] <= limits::PLAN_RESTARTS,
+            Halt::Unlanded => starts[place] == 0,
+            Halt::Stopped => !has_run(place),
+            Halt::Failed => run.frozen.retry && !has_run(place),
         };
         let standings = self.roll.standings(ctx, &own, &resumes)?;
         self.tell(ctx, &standings);
@@ -165,7 +165,9 @@ impl Runner {
                 .is_some_and(|it| has_desk && !it.work().job_due && it.work().writer.is_some());
             if slots.room() < needs || !(has_room || has_desk) {
                 continue;
-            } else if needs_no_worker && !self.starts.contains_key(&place) {
+            } else if needs_no_worker
+                && run_of(own)?.starts_of(&self.roll.plan.tasks[place].key) == 0
+            {
                 return Ok(Some((place, None)));
             }
             let engine = self.engines.choose(
@@ -210,7 +212,8 @@ impl Runner {
     }
 
     fn start(&mut self, ctx: &mut Context, own: &Task, place: usize) -> Result<()> {
-        let count = self.starts.get(&place).map_or(1, |it| it + 1);
+        let key = self.roll.plan.tasks[place].key.clone();
+        let count = run_of(own)?.starts_of(&key) + 1;
         let is_passing = |error: &Error| {
             matches!(error.code, Code::NoEngine | Code::NoRoom | Code::Outdated)
                 || error.code.exit() == Exit::Pending
@@ -228,8 +231,10 @@ impl Runner {
             }
             _ => {}
         }
-        self.starts.insert(place, count);
-        self.seen.insert(place);
+        // Opening a new member has counted itself.
+        if run_of(&ctx.task(&self.id)?)?.starts_of(&key) < count {
+            ctx.record(|state, me| plans::restart(state, &self.id, key, me))?;
+        }
         Ok(())
     }
 
@@ -303,9 +308,7 @@ impl Runner {
                     ));
                     return self.give_up(ctx, place, why).map(|()| true);
                 }
-                (Standing::Landed, Some(task))
-                    if driver::take_over(ctx, &task).tolerate(Code::TaskBusy)?.is_some() =>
-                {
+                (Standing::Landed, Some(task)) if took_over(ctx, &task)? => {
                     return Ok(true);
                 }
                 _ => {}
@@ -391,6 +394,15 @@ impl Runner {
         };
         ctx.tell(Progress::Stage(format!("{done} of {} done; {now}", standings.len())));
         self.told = standings.to_vec();
+    }
+}
+
+/// Hands a landed task to a new driver, which clears its desk. Whoever landed it may be doing that already.
+fn took_over(ctx: &mut Context, task: &TaskId) -> Result<bool> {
+    match driver::take_over(ctx, task) {
+        Ok(()) => Ok(true),
+        Err(error) if matches!(error.code, Code::TaskBusy | Code::Outdated) => Ok(false),
+        Err(error) => Err(error),
     }
 }
 

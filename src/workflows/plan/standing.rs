@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::commands::admission;
 use crate::effects::task_status::{Stage, TaskStatus};
 use crate::error::{Code, Result};
-use crate::events::{BatonState, EndReason, EndState, JobId, Outcome, Slug, TaskId, Text};
+use crate::events::{BatonState, EndState, Outcome, Slug, TaskId, Text};
 use crate::policy::lanes::clash;
 use crate::policy::plan::{Graph, Plan};
 use crate::projections::{PlanRun, Task};
@@ -48,7 +48,6 @@ pub struct Roll {
     closed: BTreeMap<TaskId, Task>,
     /// For a member that was cleaned up, the task that `restore` has made of it.
     restored: BTreeMap<TaskId, TaskId>,
-    was_refused_login: BTreeMap<JobId, bool>,
 }
 
 /// The plan as one moment of the ledger has it.
@@ -65,13 +64,7 @@ impl Roll {
     }
 
     pub fn of(plan: Plan) -> Self {
-        Self {
-            graph: Graph::of(&plan),
-            plan,
-            closed: BTreeMap::new(),
-            restored: BTreeMap::new(),
-            was_refused_login: BTreeMap::new(),
-        }
+        Self { graph: Graph::of(&plan), plan, closed: BTreeMap::new(), restored: BTreeMap::new() }
     }
 
     /// The task that has this place, if it has begun. It is found only once `standings` has looked.
@@ -146,15 +139,6 @@ impl Roll {
             }
             self.closed.insert(id, task);
         }
-        for task in run.members.values().filter_map(|id| ctx.state().board.tasks.get(id)) {
-            if let (Some((job, _)), Some((EndState::Failed, _))) =
-                (&task.work().writer, &task.work().writer_ending)
-                && !self.was_refused_login.contains_key(job)
-            {
-                let reason = ctx.job(job)?.ending.and_then(|it| it.facts.reason);
-                self.was_refused_login.insert(job.clone(), reason == Some(EndReason::LoginRefused));
-            }
-        }
         Ok(())
     }
 
@@ -193,11 +177,7 @@ impl Roll {
             stage => return Standing::Running(stage),
         };
         let was_cut_off = matches!(task.work().writer_ending, Some((EndState::Lost, _)))
-            || task
-                .work()
-                .writer
-                .as_ref()
-                .is_some_and(|(job, _)| self.was_refused_login.get(job) == Some(&true));
+            || task.work().login_refused;
         let halt = match outcome {
             Outcome::Landed => return Standing::Landed,
             Outcome::Review | Outcome::Queued if !land => return Standing::Review,

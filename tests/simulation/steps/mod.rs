@@ -254,7 +254,7 @@ impl Step {
     }
 
     fn drive(&self, task: Which, process: Process) -> Drive {
-        let order = TaskOptions { land: self.dice[0] > 20, ..TaskOptions::default() };
+        let order = TaskOptions { land: self.dice[0] > 20, fix: 1, ..TaskOptions::default() };
         Drive {
             task,
             feedback: self.one_of(1, &[None, Some(digest(0))]),
@@ -455,6 +455,7 @@ impl Step {
             branch: branch(),
             commit: oid(self.dice[2]),
             session: None,
+            requires: Requirements { gate: self.dice[1] > 45, ..Requirements::default() },
         }
     }
 

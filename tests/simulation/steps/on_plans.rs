@@ -23,6 +23,7 @@ impl Step {
         let pause = Pause { reason: Text::default(), until: None, fix: Some(Text::default()) };
         match self.dice[1] % 10 {
             0 => plans::give_up(state, id, self.opened(serial).slug, Text::default(), by),
+            4 => plans::restart(state, id, self.opened(serial).slug, by),
             1 | 2 => plans::pause(state, id, self.one_of(2, &[None, Some(pause)]), by),
             3 => plans::finish(
                 state,

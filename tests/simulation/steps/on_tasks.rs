@@ -199,7 +199,17 @@ impl Step {
                 .and_then(|it| state.board.job(&it.job))
                 .or(state.board.ended_jobs.front()),
         );
-        match (self.dice[0] % 6, job) {
+        let failure = self.one_of(1, &[None, Some(Outcome::GateFailed)]);
+        let check = CheckFinished {
+            task: id.clone(),
+            check: CheckKind::Gate,
+            commit: oid(0),
+            failure,
+            detail: None,
+        };
+        match (self.dice[0] % 8, job) {
+            (6, _) => tasks::finish_check(state, check, by),
+            (7, _) => tasks::start_fix(state, id, Outcome::GateFailed.into(), by),
             (0, Some(job)) => reviews::request(state, id, job.id().clone(), oid(0), by),
             (1, Some(job)) => reviews::finish(state, id, job, (Opinion::Pass, None), by),
             (2, _) => reviews::open_conflict(

@@ -224,7 +224,12 @@ fn gist(event: &Event) -> String {
         PlanFrozen { frozen, .. } => {
             format!("{}, {}", frozen.file.display(), words::count(frozen.tasks, "task"))
         }
-        PlanEntered { key, .. } => key.to_string(),
+        CheckFinished(check) => match check.failure {
+            Some(failure) => because(words::spaced(failure), &check.detail),
+            None => format!("{} passed {}", check.commit.short(), words::spaced(check.check)),
+        },
+        FixStarted { cause, detail, .. } => because(words::spaced(cause), detail),
+        PlanEntered { key, .. } | PlanRestarted { key, .. } => key.to_string(),
         PlanGaveUp { key, detail, .. } => format!("on {key}: {detail}"),
         PlanPaused { pause, .. } => pause.to_string(),
         TaskStacked { stack, .. } => {

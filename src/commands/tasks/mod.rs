@@ -1,13 +1,15 @@
-//! Tasks and their drivers.
+//! Tasks and their drivers. `next` says which step a driver takes.
 
-use super::{Decision, checks, ensure, free_task, lanes, open_task, waits};
+pub mod next;
+
+use super::{Decision, checks, ensure, free_task, held_task, lanes, open_task, waits};
 use crate::error::{Code, Result};
 use crate::events::{
-    BatonState, DeskId, Digest, Event, Outcome, Scope, Subject, TaskId, TaskOpened, TaskOptions,
-    Text, Wait,
+    BatonState, CheckFinished, DeskId, Digest, Event, Outcome, Scope, Subject, TaskId, TaskOpened,
+    TaskOptions, Text, Wait,
 };
 use crate::platform::process::Process;
-use crate::projections::{State, Task};
+use crate::projections::{Finish, State, Task};
 
 #[derive(Clone, Debug)]
 pub enum Which {
@@ -91,6 +93,22 @@ pub fn check_free(state: &State, id: &TaskId, by: &Process) -> Result<()> {
 pub fn hand_over(state: &State, id: &TaskId, from: &Process, to: &Process) -> Decision {
     idle_driver(state, id, from)?;
     Ok(vec![Event::DriverHandedOver { task: id.clone(), process: to.clone() }])
+}
+
+/// Records what the task's driver concluded from a check.
+pub fn finish_check(state: &State, finished: CheckFinished, by: &Process) -> Decision {
+    held_task(state, &finished.task, by)?;
+    Ok(vec![Event::CheckFinished(finished)])
+}
+
+/// Sends the work back to its worker, if the task has a `--fix` round left.
+pub fn start_fix(state: &State, id: &TaskId, failure: Finish, by: &Process) -> Decision {
+    let task = idle_driver(state, id, by)?;
+    ensure(failure.outcome.is_fixable(), "no worker can mend that")?;
+    let has_fix_left =
+        task.options.as_ref().is_some_and(|options| next::has_fix_left(task, options));
+    ensure(has_fix_left, "the task has used all of its --fix rounds")?;
+    Ok(vec![Event::FixStarted { task: id.clone(), cause: failure.outcome, detail: failure.detail }])
 }
 
 /// `driver` is this process, or one that has been found dead.

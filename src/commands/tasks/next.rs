@@ -1,0 +1,220 @@
+//! The task as a state machine: which step comes next.
+//!
+//! [`next`] is pure, and all that it remembers is in the ledger. So the driver, the board, `repair` and
+//! the simulation agree, and any process can take a task over between any two steps.
+//!
+//! To add a step, add a [`Step`], return it from [`next`] at its place in the order, and perform it in
+//! `workflows/driver/drive.rs`. Performing it must record an event that makes [`next`] move on.
+
+use crate::events::{BatonState, JobId, Opinion, Outcome, TaskOptions};
+use crate::limits;
+use crate::platform::git::Oid;
+use crate::projections::{Finish, Milestone, State, Task};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Step {
+    OpenDesk,
+    RunJob(JobReason),
+    Wait(Awaited),
+    /// Check what the commit holds, and that it stays within the task's lanes.
+    Validate(Oid),
+    Gate(Oid),
+    /// Start a job that reviews the commit.
+    Review(Oid),
+    /// Spend one of the task's `--fix` rounds on this failure.
+    SendBack(Finish),
+    /// Merge the target into the branch, with conflict markers for a worker to resolve.
+    OpenConflict,
+    /// Check that no marker is left, and make the branch linear again.
+    ResolveConflict,
+    OpenPullRequest(Oid),
+    Enqueue(Oid),
+    ClearDesk,
+    Finish(Finish),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum JobReason {
+    /// The brief, or feedback on the work.
+    Asked,
+    /// The work was sent back for this failure.
+    Fix(Outcome),
+    /// The last job ended at a usage limit, and the user asked to wait for the reset.
+    AfterLimit,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Awaited {
+    /// The job that is writing in the task's worktree.
+    Job(JobId),
+    /// The review job, whose verdict is then recorded.
+    Review(JobId),
+    /// The release of lanes that other tasks hold. The commit is then validated again.
+    Lanes(Oid),
+    /// The land queue's answer.
+    Landing,
+}
+
+/// What [`next`] needs to know that the ledger cannot say, because people can change it behind our back.
+#[derive(Clone, Debug, Default)]
+pub struct Facts {
+    /// Where the task's branch is. There is none if the branch or its target is gone.
+    pub tip: Option<Oid>,
+    /// Whether the branch changes nothing that the target lacks.
+    pub is_unchanged: bool,
+    /// Whether `spawn` gave the task a brief and a desk, and nobody has done anything there.
+    pub is_unstarted: bool,
+    /// Whether the branch lacks the merge of the task's open conflict.
+    pub lacks_conflict_merge: bool,
+    /// Whether the latest validation failed only because other tasks hold the lanes.
+    pub met_only_held_lanes: bool,
+}
+
+impl Facts {
+    /// Returns the facts as the ledger last knew them, for those who only look and do not ask git.
+    pub fn recorded(task: &Task) -> Self {
+        let desk_base = task.desk().map(|desk| desk.base.clone());
+        Self {
+            tip: task.work().tip.clone().or(desk_base),
+            is_unchanged: task.baton.state == BatonState::Landed,
+            ..Self::default()
+        }
+    }
+}
+
+/// Returns what the task needs now. For a task with no driver, that is what a new driver would do first.
+pub fn next(state: &State, task: &Task, facts: &Facts) -> Step {
+    let options = task.options.clone().unwrap_or_default();
+    if let Some(awaited) = under_way(state, task) {
+        return Step::Wait(awaited);
+    }
+    if let Some(result) = task.driver.as_ref().and_then(|driver| driver.result.as_ref()) {
+        return answer(task, &options, facts, result);
+    }
+    if let Some(step) = towards_a_commit(task, &options, facts) {
+        return step;
+    }
+    let Some(tip) = &facts.tip else {
+        let detail = format!("the branch of {} or its target {} is gone", task.slug, task.target);
+        return Step::Finish(Finish::because(Outcome::Error, &detail));
+    };
+    if facts.is_unchanged && task.baton.state == BatonState::Landed {
+        return after_landing(task, &options);
+    }
+    towards_delivery(task, &options, tip)
+}
+
+/// Returns what another process is doing for the task, if anything.
+fn under_way(state: &State, task: &Task) -> Option<Awaited> {
+    if let Some(job) = task.worktree().and_then(|path| state.custody.writers.get(path)) {
+        return Some(Awaited::Job(job.clone()));
+    }
+    let is_enqueued = task.driver.as_ref().is_some_and(|driver| driver.awaits_landing);
+    let is_being_landed = state.custody.integrator_of(&task.id).is_some();
+    (is_enqueued || is_being_landed).then_some(Awaited::Landing)
+}
+
+/// Returns what follows from a failed job or check, or from the land queue's answer.
+fn answer(task: &Task, options: &TaskOptions, facts: &Facts, result: &Finish) -> Step {
+    let limits_hit = task.driver.as_ref().map_or(0, |driver| driver.limits_hit);
+    // In a plan, a lane that is merely in use is a reason to wait, and not to undo the work.
+    let waits_for_lanes = task.work().member_of.is_some() && facts.met_only_held_lanes;
+    match (result.outcome, &facts.tip) {
+        (Outcome::Landed, _) => after_landing(task, options),
+        // A job has two attempts, and work can outlast more limits than that.
+        (Outcome::LimitHit, _) if options.wait_for_reset && limits_hit <= limits::RESETS => {
+            Step::RunJob(JobReason::AfterLimit)
+        }
+        (Outcome::OutOfLane, Some(tip)) if waits_for_lanes => {
+            Step::Wait(Awaited::Lanes(tip.clone()))
+        }
+        _ => fix_or_finish(task, options, result.clone()),
+    }
+}
+
+fn fix_or_finish(task: &Task, options: &TaskOptions, failure: Finish) -> Step {
+    if failure.outcome.is_fixable() && has_fix_left(task, options) {
+        Step::SendBack(failure)
+    } else {
+        Step::Finish(failure)
+    }
+}
+
+pub(super) fn has_fix_left(task: &Task, options: &TaskOptions) -> bool {
+    !options.no_worker && task.work().fixes_used < options.fix
+}
+
+/// Returns the next step while the branch is not yet ready to be checked.
+fn towards_a_commit(task: &Task, options: &TaskOptions, facts: &Facts) -> Option<Step> {
+    let work = task.work();
+    if task.worktree().is_none() {
+        return Some(match task.baton.state {
+            BatonState::Landed if !work.job_due => Step::Finish(Outcome::Landed.into()),
+            _ => Step::OpenDesk,
+        });
+    }
+    let fixing = work.fixing.as_ref().map(|failure| failure.outcome);
+    let wants_conflict = match work.conflict {
+        None => fixing == Some(Outcome::Conflict),
+        // A crash came between the record of the conflict and its checkout.
+        Some(_) => facts.lacks_conflict_merge && (fixing.is_some() || work.job_due),
+    };
+    if wants_conflict && !options.no_worker {
+        Some(Step::OpenConflict)
+    } else if (work.job_due || facts.is_unstarted) && !options.no_worker {
+        Some(Step::RunJob(fixing.map_or(JobReason::Asked, JobReason::Fix)))
+    } else if work.conflict.is_some() {
+        Some(Step::ResolveConflict)
+    } else {
+        None
+    }
+}
+
+/// Takes one commit through its checks, the cheapest first. A new commit starts from the beginning.
+fn towards_delivery(task: &Task, options: &TaskOptions, tip: &Oid) -> Step {
+    let has_reached =
+        |milestone| task.driver.as_ref().is_some_and(|driver| driver.has_reached(tip, milestone));
+    if !has_reached(Milestone::Validated) {
+        Step::Validate(tip.clone())
+    } else if !has_reached(Milestone::Gated) {
+        Step::Gate(tip.clone())
+    } else if options.review && !task.work().review_passed(tip) {
+        towards_a_review(task, options, tip)
+    } else if options.pr && !has_reached(Milestone::InPullRequest) {
+        Step::OpenPullRequest(tip.clone())
+    } else if options.land {
+        Step::Enqueue(tip.clone())
+    } else {
+        Step::Finish(Outcome::Review.into())
+    }
+}
+
+/// A block stands for as long as the commit does. A review that gave no verdict is asked for again.
+fn towards_a_review(task: &Task, options: &TaskOptions, tip: &Oid) -> Step {
+    let Some(review) = task.work().review.as_ref().filter(|review| review.commit == *tip) else {
+        return Step::Review(tip.clone());
+    };
+    match review.verdict {
+        None => Step::Wait(Awaited::Review(review.job.clone())),
+        Some(Opinion::Block) => {
+            let block = Finish { outcome: Outcome::ReviewBlocked, detail: review.detail.clone() };
+            fix_or_finish(task, options, block)
+        }
+        Some(_) => Step::Review(tip.clone()),
+    }
+}
+
+fn after_landing(task: &Task, options: &TaskOptions) -> Step {
+    if task.desk().is_some() && options.land && !options.keep {
+        Step::ClearDesk
+    } else {
+        Step::Finish(Outcome::Landed.into())
+    }
+}
+
+/// Whether the task's work has landed and its driver died before it could clear the desk.
+pub fn has_desk_to_clear(state: &State, task: &Task) -> bool {
+    task.driver_lost
+        && task.driver.is_none()
+        && next(state, task, &Facts::recorded(task)) == Step::ClearDesk
+}

@@ -1,0 +1,136 @@
+//! The steps that get work done: opening the desk, and running the worker's jobs.
+
+use super::prompt;
+use crate::commands::tasks::next::JobReason;
+use crate::effects::job::{self, Receipt, Submission};
+use crate::effects::usage::dispatch;
+use crate::effects::{desk, gate, logged};
+use crate::engines::ModelOptions;
+use crate::error::{Code, Result};
+use crate::events::{Access, JobId, Kind, Outcome, Scope, TaskId, TaskOptions, Text};
+use crate::platform::git::Branch;
+use crate::platform::signals;
+use crate::policy::brief::PromptContext;
+use crate::policy::usage::RouteRequest;
+use crate::projections::{Finish, Task};
+use crate::runtime::Context;
+use crate::runtime::project::ProjectRepo;
+use crate::workflows::jobs::follow;
+
+/// Opens the task's desk at the tip of its target.
+pub(super) fn open_desk(ctx: &mut Context, project: &ProjectRepo, task: &Task) -> Result<()> {
+    let Some(commit) = project.tip_of_target(&task.target)? else {
+        return Err(Code::NotFound.because(format!("the target {} is gone", task.target)));
+    };
+    open_desk_at(ctx, project, task, &desk::Base { commit, from_target: true })
+}
+
+/// A stacked task starts from its stack, and any other from `base`.
+pub(super) fn open_desk_at(
+    ctx: &mut Context,
+    project: &ProjectRepo,
+    task: &Task,
+    base: &desk::Base,
+) -> Result<()> {
+    let stack = task.work().stack.as_ref();
+    let stacked = stack.map(|stack| desk::Base { commit: stack.base.clone(), from_target: false });
+    desk::open(ctx, project, task, stacked.as_ref().unwrap_or(base))?;
+    gate::check_at_desk(ctx, project, &ctx.task(&task.id)?)
+}
+
+/// Queues a job. If no engine will have room again after a limit, that limit is how the task finishes.
+pub(super) fn run_job(
+    ctx: &mut Context,
+    project: &ProjectRepo,
+    task: &Task,
+    reason: JobReason,
+) -> Result<Option<Finish>> {
+    if signals::interrupted() {
+        return Err(logged::interrupted());
+    }
+    match submit(ctx, project, task) {
+        Ok(_) => Ok(None),
+        Err(error) if error.code == Code::NoRoom && reason == JobReason::AfterLimit => {
+            Ok(task.driver.as_ref().and_then(|driver| driver.result.clone()))
+        }
+        Err(error) => Err(error),
+    }
+}
+
+fn submit(ctx: &mut Context, project: &ProjectRepo, task: &Task) -> Result<JobId> {
+    let options = task.options.clone().unwrap_or_default();
+    let dispatch =
+        dispatch::dispatch(ctx, ask(ctx, project, &options, (&task.target, &task.scope)))?;
+    let context = prompt::story(ctx, project, task)?;
+    let name = job_name(task, &context);
+    let model_options = ModelOptions {
+        model: options.model.as_ref().map(Text::to_string),
+        effort: options.effort.as_ref().map(Text::to_string),
+        timeout_s: options.timeout_s,
+        ..ModelOptions::default()
+    };
+    let submission = Submission {
+        project: &task.project,
+        task: Some(task),
+        worktree: &desk::worktree_of(task)?,
+        name: name.clone(),
+        brief: &context.tell(),
+        dispatch: &dispatch,
+        access: Access::Write,
+        tuning: &model_options,
+        commit: task.branch().map(|branch| (branch.clone(), name)),
+        continues: None,
+        batons: Default::default(),
+        reviews: None,
+    };
+    job::submit(ctx, &submission)
+}
+
+/// The job's name is also the subject of its commit.
+fn job_name(task: &Task, context: &PromptContext) -> Text {
+    if !context.conflicts.is_empty() {
+        return Text::headline(&format!("Resolve conflicts with {}", task.target));
+    }
+    let purpose = match task.work().fixing.as_ref().map(|failure| failure.outcome) {
+        Some(Outcome::ReviewBlocked) => "Answer the review",
+        Some(Outcome::OutOfLane | Outcome::QualityFailed) => "Pass validation",
+        Some(_) => "Fix the gate",
+        None => {
+            return context.feedback.last().map_or(task.goal.clone(), |text| Text::headline(text));
+        }
+    };
+    Text::headline(&format!("{purpose}: {}", task.goal))
+}
+
+/// Shows the job until it ends, and says what its commit has left out.
+pub(super) fn wait_for_job(ctx: &mut Context, task: &TaskId, job: &JobId) -> Result<()> {
+    follow::to_its_end(ctx, job)?;
+    if let Ok(Some(receipt)) = Receipt::of(ctx, &ctx.job(job)?)
+        && !receipt.left_out.is_empty()
+    {
+        ctx.warn(format!(
+            "left out of the commit: {}\n\
+             if one belongs to the work: lanelog land run {} --permit PATH --reason \"...\"",
+            receipt.left_out.join(", "),
+            ctx.task(task)?.slug
+        ));
+    }
+    Ok(())
+}
+
+/// Returns what to ask of routing for a job of a task with these options.
+pub fn ask(
+    ctx: &Context,
+    project: &ProjectRepo,
+    options: &TaskOptions,
+    (target, scope): (&Branch, &Scope),
+) -> RouteRequest {
+    let mut request = RouteRequest::new(Kind::Code, options.engine.clone());
+    if request.forced.is_none() {
+        request.preferred = dispatch::preferred(ctx, project, target, scope);
+    }
+    request.urgent = options.urgent;
+    request.failover &= options.failover;
+    request.wait_for_reset = options.wait_for_reset;
+    request
+}
