@@ -1,24 +1,43 @@
-//! Everything that ever happened, indexed in SQLite by task, job and type.
+//! Everything that ever happened, found through a SQLite index by task, job, name and type.
 //!
-//! The index holds events, not conclusions: an old job or task is folded by the same code as a
-//! live one. `index` keeps it caught up, and this file asks it questions.
+//! The index holds no events. A `row` says where an event is in the ledger, and by which keys to
+//! find it. The `reader` reads the record from there, checks its hash, and checks that the record
+//! would get that very row. If it would not, the `index` is rebuilt and the question is asked again.
+//! So an index can never add an event or change one. One that was edited with enough care to
+//! silence its triggers can hide events, until the `comparison` of `audit verify` finds the gap.
+//!
+//! A finished job or task is folded from its events by the same code as a live one.
 
+mod comparison;
 mod index;
+mod reader;
+mod row;
+#[cfg(test)]
+mod tests;
 
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use rusqlite::{Connection, Row, ToSql};
-use serde::de::DeserializeOwned;
+use rusqlite::types::Value;
+use rusqlite::{Params, params, params_from_iter};
+
+pub use comparison::Comparison;
+use reader::{Reader, parse};
+use row::{EventId, signed};
 
 use super::{Job, Task};
-use crate::error::{Code, Error, Result};
+use crate::error::Result;
 use crate::events::ledger::Ledger;
 use crate::events::{Actor, DeskId, Event, JobId, LaneName, ProjectId, Slug, Stored, TaskId};
 use crate::platform::clock::Timestamp;
 
+/// How many rows are fetched at a time.
+const PAGE_ROWS: u32 = 1024;
+
 pub struct History {
-    db: Connection,
-    /// The last record in the index when it was opened.
+    reader: RefCell<Reader>,
+    /// The last record in the index when it was opened. Later records are not shown.
     pub seq: u64,
 }
 
@@ -35,14 +54,16 @@ pub struct Logged {
     pub job: Option<JobId>,
 }
 
+/// Selects the events that meet all of its conditions.
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
+    /// The last `seq` to leave out.
     pub after: u64,
-    /// The last `seq`.
+    /// The last `seq` to include.
     pub through: Option<u64>,
     pub since: Option<Timestamp>,
     pub until: Option<Timestamp>,
-    /// Those of the tasks that have claimed it, or were given it.
+    /// Selects the events of the tasks that have claimed this lane, or were given it.
     pub lane: Option<LaneName>,
     pub project: Option<ProjectId>,
     pub task: Option<TaskId>,
@@ -56,7 +77,7 @@ impl Filter {
         Self { types: types.iter().map(ToString::to_string).collect(), ..Self::default() }
     }
 
-    /// In that one record.
+    /// Narrows the filter to the record `seq`.
     pub fn at(self, seq: u64) -> Self {
         Self { after: seq.saturating_sub(1), through: Some(seq), ..self }
     }
@@ -71,10 +92,21 @@ pub struct Named {
 
 impl History {
     /// Catches the index at `path` up with the ledger. Without a path, or where the file cannot be
-    /// used, the ledger is scanned into memory.
+    /// used, an index is built in memory.
     pub fn open(path: Option<&Path>, ledger: &Ledger) -> Result<Self> {
         let (db, seq) = index::open(path, ledger)?;
-        Ok(Self { db, seq })
+        Ok(Self { reader: RefCell::new(Reader::new(db, ledger.clone())), seq })
+    }
+
+    /// Answers `question`. If that fails, as it does on any row that disagrees with the ledger,
+    /// rebuilds the index and tries once more.
+    fn ask<T>(&self, question: impl Fn(&mut Reader) -> Result<T>) -> Result<T> {
+        let mut reader = self.reader.borrow_mut();
+        question(&mut reader).or_else(|error| {
+            log::debug!("rebuilding the history index: {error}");
+            reader.rebuild_index()?;
+            question(&mut reader)
+        })
     }
 
     /// Visits the matching events in order, and stops at the first error.
@@ -83,35 +115,69 @@ impl History {
         filter: &Filter,
         visit: &mut dyn FnMut(Logged) -> Result<()>,
     ) -> Result<()> {
-        let mut sql =
-            "SELECT e.seq, e.n, e.at, e.actor, e.json, e.task, t.slug, e.job FROM events e \
-                       LEFT JOIN tasks t ON t.id = e.task WHERE e.seq > ? AND e.seq <= ?"
-                .to_owned();
-        let (after, until) =
-            (signed(filter.after), signed(filter.through.unwrap_or(u64::MAX).min(self.seq)));
-        let mut values: Vec<&dyn ToSql> = vec![&after, &until];
+        let (conditions, values) = self.conditions(filter)?;
+        let clauses =
+            format!("WHERE (seq, n) > (?, ?) AND {conditions} ORDER BY seq, n LIMIT {PAGE_ROWS}");
+        let mut after = EventId::end_of(filter.after);
+        loop {
+            let page = self.ask(|reader| read_page(reader, &clauses, after, &values))?;
+            let is_last = page.len() < PAGE_ROWS as usize;
+            for logged in page {
+                after = EventId::new(logged.seq, logged.n);
+                visit(logged)?;
+            }
+            if is_last {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Returns `filter` as an SQL condition, and the values of its parameters.
+    fn conditions(&self, filter: &Filter) -> Result<(String, Vec<Value>)> {
+        let through = filter.through.unwrap_or(u64::MAX).min(self.seq);
+        let mut sql = "seq <= ?".to_owned();
+        let mut values = vec![Value::from(signed(through))];
+        let tasks_in_lane = match &filter.lane {
+            Some(lane) => serde_json::to_string(&self.tasks_in(lane)?).ok(),
+            None => None,
+        };
         let keys = [
-            ("e.project = ?", filter.project.as_ref().map(ToString::to_string)),
-            ("e.task = ?", filter.task.as_ref().map(ToString::to_string)),
-            ("e.job = ?", filter.job.as_ref().map(ToString::to_string)),
-            (
-                "e.task IN (SELECT task FROM lanes WHERE lane = ?)",
-                filter.lane.as_ref().map(ToString::to_string),
-            ),
-            ("e.at >= ?", filter.since.map(String::from)),
-            ("e.at <= ?", filter.until.map(String::from)),
+            ("project = ?", filter.project.as_ref().map(ToString::to_string)),
+            ("task = ?", filter.task.as_ref().map(ToString::to_string)),
+            ("job = ?", filter.job.as_ref().map(ToString::to_string)),
+            ("task IN (SELECT value FROM json_each(?))", tasks_in_lane),
+            ("at >= ?", filter.since.map(String::from)),
+            ("at <= ?", filter.until.map(String::from)),
         ];
-        for (condition, key) in keys.iter().filter(|(_, key)| key.is_some()) {
-            sql.push_str(&format!(" AND {condition}"));
-            values.push(key);
+        for (condition, key) in keys {
+            if let Some(key) = key {
+                sql.push_str(&format!(" AND {condition}"));
+                values.push(key.into());
+            }
         }
         if !filter.types.is_empty() {
-            let one = "? IN (e.type, substr(e.type, 1, instr(e.type, '.') - 1))";
-            sql.push_str(&format!(" AND ({})", vec![one; filter.types.len()].join(" OR ")));
-            values.extend(filter.types.iter().map(|name| name as &dyn ToSql));
+            let is_type_or_noun = "? IN (type, substr(type, 1, instr(type, '.') - 1))";
+            let any = vec![is_type_or_noun; filter.types.len()].join(" OR ");
+            sql.push_str(&format!(" AND ({any})"));
+            values.extend(filter.types.iter().cloned().map(Value::from));
         }
-        let mut statement = self.db.prepare_cached(&(sql + " ORDER BY e.seq, e.n"))?;
-        statement.query_map(values.as_slice(), logged)?.try_for_each(|row| visit(row?))
+        Ok((sql, values))
+    }
+
+    fn tasks_in(&self, lane: &LaneName) -> Result<BTreeSet<TaskId>> {
+        let mut tasks = BTreeSet::new();
+        self.events(&Filter::of_types(&["lane.claimed", "task.scope_set"]), &mut |logged| {
+            let is_in_lane = match logged.event.known() {
+                Some(Event::LaneClaimed { lane: claimed, .. }) => claimed == lane,
+                Some(Event::ScopeSet { scope, .. }) => scope.lanes_to_claim().any(|it| it == lane),
+                _ => false,
+            };
+            if is_in_lane {
+                tasks.extend(logged.task);
+            }
+            Ok(())
+        })?;
+        Ok(tasks)
     }
 
     pub fn all(&self, filter: &Filter) -> Result<Vec<Logged>> {
@@ -119,110 +185,105 @@ impl History {
         self.events(filter, &mut |logged| {
             all.push(logged);
             Ok(())
-        })
-        .map(|()| all)
+        })?;
+        Ok(all)
     }
 
     pub fn job(&self, id: &JobId) -> Result<Option<Job>> {
         let mut job = None;
-        self.fold(&Filter { job: Some(id.clone()), ..Filter::default() }, |logged, event| match (
-            event, &mut job,
-        ) {
-            (Event::JobQueued(queued), _) => {
-                job = Some(Job::new(logged.at, queued, logged.slug.clone()))
+        self.events(&Filter { job: Some(id.clone()), ..Filter::default() }, &mut |logged| {
+            match (logged.event.known(), &mut job) {
+                (Some(Event::JobQueued(queued)), _) => {
+                    job = Some(Job::new(logged.at, queued, logged.slug));
+                }
+                (Some(event), Some(job)) => job.apply(logged.at, event),
+                _ => {}
             }
-            (_, Some(job)) => job.apply(logged.at, event),
-            _ => {}
+            Ok(())
         })?;
         Ok(job)
     }
 
     pub fn task(&self, id: &TaskId) -> Result<Option<Task>> {
         let mut task = None;
-        self.fold(
-            &Filter { task: Some(id.clone()), ..Filter::default() },
-            |logged, event| match (event, &mut task) {
-                (Event::TaskOpened(opened), _) => task = Some(Task::new(logged.at, opened)),
-                (_, Some(task)) => task.apply(logged.at, event),
+        self.events(&Filter { task: Some(id.clone()), ..Filter::default() }, &mut |logged| {
+            match (logged.event.known(), &mut task) {
+                (Some(Event::TaskOpened(opened)), _) => task = Some(Task::new(logged.at, opened)),
+                (Some(event), Some(task)) => task.apply(logged.at, event),
                 _ => {}
-            },
-        )?;
+            }
+            Ok(())
+        })?;
         Ok(task)
     }
 
-    fn fold(&self, filter: &Filter, mut apply: impl FnMut(&Logged, &Event)) -> Result<()> {
-        self.events(filter, &mut |logged| {
-            logged.event.known().into_iter().for_each(|event| apply(&logged, event));
-            Ok(())
-        })
-    }
-
-    /// Newest first.
+    /// Returns the ids of the latest jobs, newest first.
     pub fn latest_jobs(&self, limit: Option<u32>) -> Result<Vec<JobId>> {
-        self.column("SELECT id FROM jobs ORDER BY seq DESC LIMIT ?", &limit.map_or(-1, i64::from))
+        self.jobs_containing("", limit.map_or(-1, i64::from))
     }
 
-    /// A few of the jobs whose id holds `fragment`, newest first.
+    /// Returns a few of the jobs whose id holds `fragment`, newest first.
     pub fn jobs_matching(&self, fragment: &str) -> Result<Vec<JobId>> {
         // A whole id is looked up. Only a fragment takes a look at every job.
-        let whole = self.column("SELECT id FROM jobs WHERE id = ?", &fragment)?;
-        if !whole.is_empty() {
-            return Ok(whole);
-        }
-        self.column("SELECT id FROM jobs WHERE instr(id, ?) ORDER BY seq DESC LIMIT 5", &fragment)
+        let clauses = "INDEXED BY by_job WHERE job = ? AND seq <= ? ORDER BY seq, n LIMIT 1";
+        let whole = self.job_ids(clauses, params![fragment, signed(self.seq)])?;
+        if whole.is_empty() { self.jobs_containing(fragment, 5) } else { Ok(whole) }
+    }
+
+    fn jobs_containing(&self, fragment: &str, limit: i64) -> Result<Vec<JobId>> {
+        let clauses = "INDEXED BY queued_jobs
+            WHERE type = 'job.queued' AND instr(job, ?) AND seq <= ?
+            ORDER BY seq DESC, n DESC LIMIT ?";
+        self.job_ids(clauses, params![fragment, signed(self.seq), limit])
+    }
+
+    fn job_ids(&self, clauses: &str, values: impl Params + Copy) -> Result<Vec<JobId>> {
+        let rows = self.ask(|reader| reader.rows(clauses, values))?;
+        rows.iter().filter_map(|row| parse(row.keys.job.as_deref()).transpose()).collect()
     }
 
     pub fn task_of_desk(&self, desk: DeskId) -> Result<Option<TaskId>> {
-        Ok(self.column("SELECT task FROM desks WHERE id = ?", &desk.0)?.pop())
+        let clauses = "INDEXED BY by_name
+            WHERE name = ? AND type = 'desk.requested' AND seq <= ? ORDER BY seq, n LIMIT 1";
+        let rows =
+            self.ask(|reader| reader.rows(clauses, params![desk.to_string(), signed(self.seq)]))?;
+        parse(rows.first().and_then(|row| row.keys.task.as_deref()))
     }
 
-    /// Newest first.
+    /// Returns the tasks whose latest name is `slug`, newest first.
     pub fn tasks_named(&self, slug: &Slug) -> Result<Vec<Named>> {
-        let mut statement = self
-            .db
-            .prepare_cached("SELECT id, project FROM tasks WHERE slug = ? ORDER BY seq DESC")?;
-        let rows = statement.query_map([slug.as_str()], |row| {
-            Ok(Named { task: text(row, 0)?, project: text(row, 1)? })
-        })?;
-        Ok(rows.collect::<rusqlite::Result<_>>()?)
+        let clauses = "INDEXED BY by_name WHERE name = ? AND seq <= ?";
+        self.ask(|reader| {
+            let mut by_opening = BTreeMap::new();
+            for row in reader.rows(clauses, params![slug.as_str(), signed(self.seq)])? {
+                if let Some(task) = parse(row.keys.task.as_deref())?
+                    && let Some(project) = parse(row.keys.project.as_deref())?
+                    && let Some(naming) = reader.naming(&task)?
+                    && naming.slug == *slug
+                {
+                    by_opening.insert(naming.opened, Named { task, project });
+                }
+            }
+            Ok(by_opening.into_values().rev().collect())
+        })
     }
+}
 
-    fn column<T: DeserializeOwned>(&self, sql: &str, value: &dyn ToSql) -> Result<Vec<T>> {
-        let mut statement = self.db.prepare_cached(sql)?;
-        Ok(statement.query_map([value], |row| text(row, 0))?.collect::<rusqlite::Result<_>>()?)
+/// Reads the events that `clauses` select. Its first two parameters take `after`.
+fn read_page(
+    reader: &mut Reader,
+    clauses: &str,
+    mut after: EventId,
+    values: &[Value],
+) -> Result<Vec<Logged>> {
+    let start = [Value::from(after.seq), Value::from(after.n)];
+    let mut page = Vec::new();
+    for row in index::select(&reader.db, clauses, params_from_iter(start.iter().chain(values)))? {
+        if row.id <= after {
+            return Err(reader::mismatch(&row));
+        }
+        after = row.id;
+        page.push(reader.event(&row)?);
     }
-}
-
-fn logged(row: &Row) -> rusqlite::Result<Logged> {
-    Ok(Logged {
-        seq: row.get::<_, i64>(0)?.unsigned_abs(),
-        n: row.get(1)?,
-        at: text(row, 2)?,
-        by: serde_json::from_str(&row.get::<_, String>(3)?).map_err(unreadable)?,
-        event: Stored::parse(&row.get::<_, String>(4)?),
-        task: text(row, 5)?,
-        slug: text(row, 6)?,
-        job: text(row, 7)?,
-    })
-}
-
-/// Reads a text column as any type that is stored as a JSON string.
-fn text<T: DeserializeOwned>(row: &Row, column: usize) -> rusqlite::Result<T> {
-    serde_json::from_value(row.get::<_, Option<String>>(column)?.into()).map_err(unreadable)
-}
-
-fn unreadable(why: serde_json::Error) -> rusqlite::Error {
-    rusqlite::types::FromSqlError::Other(why.into()).into()
-}
-
-fn signed(seq: u64) -> i64 {
-    i64::try_from(seq).unwrap_or(i64::MAX)
-}
-
-impl From<rusqlite::Error> for Error {
-    fn from(cause: rusqlite::Error) -> Self {
-        Code::Io
-            .because(format!("cannot use the history index: {cause}"))
-            .hint("delete the `cache` folder in lanelog's home; it is rebuilt from the ledger")
-    }
+    Ok(page)
 }

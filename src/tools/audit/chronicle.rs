@@ -21,13 +21,13 @@ pub enum Phase {
 pub struct Span {
     pub phase: Phase,
     pub from: Timestamp,
-    /// None while it goes on.
+    /// None while the span goes on.
     pub to: Option<Timestamp>,
     pub what: String,
     pub has_failed: bool,
 }
 
-/// A task, or a job that has none.
+/// A row of the timeline: a task, or a job that has no task.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Place {
     Task(TaskId),
@@ -37,18 +37,18 @@ pub enum Place {
 #[derive(Default)]
 pub struct Chronicle {
     pub places: BTreeMap<Place, Vec<Span>>,
-    /// For each engine and window, in order of time.
+    /// The readings of each engine and usage window, in order of time.
     pub usage: BTreeMap<(EngineName, String), BTreeMap<Timestamp, Percent>>,
     pub landings: Vec<Proven>,
     pub jobs: usize,
     pub bounces: usize,
     pub denials: usize,
-    /// For each job, or task's gate, its span that is open.
+    /// The index in `places` of the open span of each job, and of each task's gate.
     open: BTreeMap<(Place, Option<JobId>), usize>,
 }
 
 impl Chronicle {
-    /// What began before `since` is left out.
+    /// Gathers history, leaving out what began before `since`.
     pub fn gather(ctx: &Context, since: Option<Timestamp>) -> Result<Self> {
         let types = [
             "job",
@@ -59,31 +59,32 @@ impl Chronicle {
             "landing.completed",
             "landing.bounced",
         ];
-        let (history, mut chronicle) = (ctx.history()?, Self::default());
+        let history = ctx.history()?;
+        let mut chronicle = Self::default();
         for logged in history.all(&Filter { since, ..Filter::of_types(&types) })? {
             match logged.event.known() {
                 Some(Event::LandingCompleted(_)) => {
                     chronicle.landings.extend(proof::landing_at(ctx.home(), &history, logged.seq)?)
                 }
-                Some(event) => chronicle.take(&logged, event),
+                Some(event) => chronicle.add(&logged, event),
                 None => {}
             }
         }
         Ok(chronicle)
     }
 
-    fn take(&mut self, logged: &Logged, event: &Event) {
+    fn add(&mut self, logged: &Logged, event: &Event) {
         match event {
             Event::JobQueued(queued) => {
                 self.jobs += 1;
                 self.begin(logged, Phase::Queued, queued.job.to_string());
             }
             Event::AttemptStarted { job, engine, basis, .. } => {
-                self.read(engine, basis.reading.as_ref());
+                self.add_reading(engine, basis.reading.as_ref());
                 self.begin(logged, Phase::Running, format!("{job} on {engine}"));
             }
             Event::AttemptEnded(ended) => {
-                self.read(&ended.engine, ended.reading.as_ref());
+                self.add_reading(&ended.engine, ended.reading.as_ref());
                 self.end(logged, ended.state != EndState::Done);
             }
             Event::JobRouted { job, .. } | Event::JobDeferred { job, .. } => {
@@ -94,8 +95,9 @@ impl Chronicle {
                 self.begin(logged, Phase::Gating, started.shown.to_string())
             }
             Event::GateFinished(finished) => self.end(logged, finished.verdict != Verdict::Passed),
-            Event::TaskLanded(it) => {
-                self.begin(logged, Phase::Landed, format!("on {} as {}", it.target, it.to.short()));
+            Event::TaskLanded(delivery) => {
+                let what = format!("on {} as {}", delivery.target, delivery.to.short());
+                self.begin(logged, Phase::Landed, what);
                 self.end(logged, false);
             }
             Event::LandingBounced { .. } => self.bounces += 1,
@@ -113,25 +115,26 @@ impl Chronicle {
     }
 
     fn end(&mut self, logged: &Logged, has_failed: bool) {
-        let open = key(logged)
-            .and_then(|key| self.places.get_mut(&key.0)?.get_mut(self.open.remove(&key)?));
-        open.into_iter().for_each(|span| {
-            (span.to, span.has_failed) = (Some(logged.at.max(span.from)), has_failed)
-        });
+        if let Some(key) = key(logged)
+            && let Some(index) = self.open.remove(&key)
+            && let Some(spans) = self.places.get_mut(&key.0)
+        {
+            let span = &mut spans[index];
+            span.to = Some(logged.at.max(span.from));
+            span.has_failed = has_failed;
+        }
     }
 
-    fn read(&mut self, engine: &EngineName, reading: Option<&Reading>) {
-        for (at, window) in
-            reading.iter().flat_map(|it| it.windows.iter().map(|window| (it.at, window)))
-        {
-            self.usage
-                .entry((engine.clone(), window.name.clone()))
-                .or_default()
-                .insert(at, window.pct);
+    fn add_reading(&mut self, engine: &EngineName, reading: Option<&Reading>) {
+        let Some(reading) = reading else { return };
+        for window in &reading.windows {
+            let series = self.usage.entry((engine.clone(), window.name.clone())).or_default();
+            series.insert(reading.at, window.pct);
         }
     }
 }
 
+/// Returns the event's key in [`Chronicle::open`].
 fn key(logged: &Logged) -> Option<(Place, Option<JobId>)> {
     let place = logged.task.clone().map(Place::Task).or(logged.job.clone().map(Place::Job))?;
     Some((place, logged.job.clone()))

@@ -6,7 +6,7 @@ use crate::events::{Digest, Event};
 use crate::projections::State;
 use crate::runtime::Home;
 
-/// `state` is from just before the event's record.
+/// Returns each file that `event` names, with its digest. `state` is from just before the event's record.
 pub(super) fn named_by(home: &Home, state: &State, event: &Event) -> Vec<(PathBuf, Digest)> {
     let blobs = |digests: &[Option<Digest>]| {
         digests.iter().flatten().map(|it| (home.blob(*it), *it)).collect()
