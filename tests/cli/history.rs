@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::jobs::start;
+use crate::land::enqueue;
 use crate::support::*;
 
 #[test]
@@ -100,6 +101,60 @@ fn blame_follows_a_line_across_the_rebase_and_the_batch_to_its_job_and_gate() {
     world.run(&["blame", "menu"]).ok().says("5 lines").says("not committed");
     world.run(&["blame", "menu:99"]).exits(2).says("has only 9 lines");
     world.run(&["blame", "no-such"]).exits(2);
+}
+
+#[test]
+fn blame_says_that_a_commit_beneath_the_top_of_a_batch_was_not_gated_alone() {
+    let world = World::new();
+    world.set_gate("! test -f red || test -f cure");
+    world.go("tea", "touch tea", &[]).ok();
+    world.run(&["land", "enqueue", "tea"]).ok();
+    enqueue(&world, "red", "red");
+    enqueue(&world, "cure", "cure");
+    world.run(&["land", "run", "--all"]).ok();
+
+    let origin = |commit: &str| world.json(&["blame", commit])["origins"][0].take();
+    assert_eq!(origin("main~")["landing"]["proof"], "gated");
+    assert_eq!(origin("main~")["gated_alone"], false);
+    world.run(&["blame", "main~"]).ok().says("this commit was not gated alone");
+    // The top passed with the batch, and `tea` had passed by itself before it.
+    for commit in ["main", "main~2"] {
+        assert_eq!(origin(commit)["gated_alone"], true, "{commit}");
+        assert!(!world.run(&["blame", commit]).ok().stdout.contains("alone"), "{commit}");
+    }
+    assert_eq!(origin("main~3")["gated_alone"], Value::Null);
+}
+
+#[test]
+fn an_edited_history_index_changes_no_answer_and_fails_the_audit() {
+    let world = World::new();
+    world.go("tea", "touch tea", &["--land", "--gate", "true"]).ok();
+    world.go("pie", "touch pie", &["--land"]).ok();
+    assert_eq!(world.json(&["ship", "plan", "pie"])["flags"]["source_gated"], false);
+    let questions = [&["why", "pie"][..], &["blame", "main"], &["log"], &["ship", "plan", "pie"]];
+    let edits = [
+        // The gated landing is put down to the task whose landing was not gated.
+        "UPDATE events SET task = (SELECT task FROM events WHERE name = 'pie')
+         WHERE type IN ('task.landed', 'landing.completed', 'gate.started', 'gate.finished')",
+        "UPDATE events SET name = 'pie' WHERE name = 'tea'",
+        "DELETE FROM events WHERE type = 'task.landed'",
+        "INSERT INTO events
+         SELECT seq, 99, segment, offset, len, hash, at, type, project, task, job, name
+         FROM events WHERE type = 'task.landed'",
+    ];
+    for sql in edits {
+        for question in questions {
+            let ask = || world.lanelog(question).arg("--json").ran().ok().stdout;
+            let truth = ask();
+
+            let index = rusqlite::Connection::open(world.home.join("cache/history.sqlite"));
+            index.unwrap().execute_batch(sql).unwrap();
+            let audit = world.run(&["audit", "verify", "--json"]).exits(5).json();
+            assert_eq!(audit["problems"][0]["code"], "index", "{sql}");
+            assert_eq!(ask(), truth, "{question:?} after {sql}");
+            world.run(&["audit", "verify"]).ok();
+        }
+    }
 }
 
 #[test]
