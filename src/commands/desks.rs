@@ -18,6 +18,7 @@ use crate::platform::process::Process;
 use crate::policy::capacity::Capacity;
 use crate::projections::{Desk, DeskStage, State, Task};
 
+/// The desk that is asked for.
 #[derive(Clone, Debug)]
 pub struct Request {
     pub plan: DeskPlan,
@@ -31,7 +32,7 @@ pub struct Spawn {
     pub opened: TaskOpened,
     pub scope: Scope,
     pub command: Option<Digest>,
-    /// These two carry over to a task that is restored.
+    /// A restored task keeps the `gate` and the `feedback` that it had.
     pub gate: Option<Digest>,
     pub feedback: Vec<Digest>,
     pub sitter: Sitter,
@@ -40,25 +41,28 @@ pub struct Spawn {
 /// Whom the desk is for.
 #[derive(Clone, Debug)]
 pub enum Sitter {
-    /// It takes a writer slot, and closes the `request` that this same command may have left.
+    /// A person's desk takes a writer slot. `request` is the id that this same command has if it
+    /// has been waiting in line.
     Person { capacity: Capacity, request: Digest },
-    /// It has its contest's lanes.
+    /// A contestant works under the lanes of this contest.
     Contestant(TaskId),
-    /// Getting work back must not wait for a lane or a slot. Its next job or its landing does.
+    /// Getting saved work back never waits for a lane or a slot. The task's next job or landing does.
     Restorer,
 }
 
-/// A desk for the task that `by` drives.
+/// Reserves a desk for the task that `by` drives.
 pub fn request(state: &State, id: &TaskId, request: Request, by: &Process) -> Decision {
     let task = held_task(state, id, by)?;
     ensure(task.worktree().is_none(), "the task has a worktree already")?;
-    Ok(vec![requested(state, (id, &task.project), request, by)?])
+    Ok(vec![requested(state, id, &task.project, request, by)?])
 }
 
-/// The name, the lanes and the ports are taken together or not at all.
+/// Opens a task and reserves its desk. The name, the lanes and the ports are taken together or not
+/// at all.
 pub fn spawn(state: &State, spawn: Spawn, request: Request, by: &Process) -> Decision {
     let Spawn { opened, scope, command, gate, feedback, sitter } = spawn;
-    let (task, project) = (opened.task.clone(), opened.project.clone());
+    let task = opened.task.clone();
+    let project = opened.project.clone();
     let mut events = vec![tasks::open(state, opened)?];
     let obstacle = admission::holders_in_the_way(state, &project, &scope).next();
     match (&sitter, obstacle) {
@@ -74,9 +78,10 @@ pub fn spawn(state: &State, spawn: Spawn, request: Request, by: &Process) -> Dec
     );
     events.extend(gate.map(|command| Event::GateSet { task: task.clone(), command }));
     events.extend(command.map(|command| Event::CommandSet { task: task.clone(), command }));
-    events
-        .extend((scope != Scope::default()).then(|| Event::ScopeSet { task: task.clone(), scope }));
-    events.push(requested(state, (&task, &project), request, by)?);
+    if scope != Scope::default() {
+        events.push(Event::ScopeSet { task: task.clone(), scope });
+    }
+    events.push(requested(state, &task, &project, request, by)?);
     if let Sitter::Person { capacity, request } = sitter {
         if !admission::has_writer_slot(state, &capacity, None) {
             return Err(Code::NoWriterSlot.because(format!(
@@ -84,8 +89,8 @@ pub fn spawn(state: &State, spawn: Spawn, request: Request, by: &Process) -> Dec
                 capacity.max_writers
             )));
         }
-        // A pump closes the one that it has claimed, once it knows that the desk is there.
-        if state.queues.request(request).is_some_and(|it| it.claimed.is_none()) {
+        // A pump's request stays in line until its desk is open, in case the pump dies before then.
+        if state.queues.request(request).is_some_and(|it| it.claimed_by.as_ref() != Some(by)) {
             events.extend(requests::close(state, request)?);
         }
     }
@@ -95,7 +100,8 @@ pub fn spawn(state: &State, spawn: Spawn, request: Request, by: &Process) -> Dec
 
 fn requested(
     state: &State,
-    (task, project): (&TaskId, &ProjectId),
+    task: &TaskId,
+    project: &ProjectId,
     Request { plan, cap }: Request,
     by: &Process,
 ) -> Result<Event> {
@@ -119,8 +125,8 @@ fn requested(
     Ok(Event::DeskRequested(DeskRequested { task: task.clone(), desk, plan, process: by.clone() }))
 }
 
-/// `made` is the worktree's git folder and its stored furnishings. It is None if the desk could
-/// not be made, and what there was of it has been undone.
+/// Records how making a desk ended. `made` holds the worktree's git folder and the digest of its
+/// provisions, or is None if the desk could not be made and has been undone.
 pub fn finish_opening(
     state: &State,
     id: &TaskId,
@@ -134,16 +140,22 @@ pub fn finish_opening(
     )?;
     Ok(match made {
         Some((git_dir, furnishings)) => {
-            vec![Event::DeskOpened { task: id.clone(), desk: desk.id, git_dir, furnishings }]
+            let opened =
+                Event::DeskOpened { task: id.clone(), desk: desk.id, git_dir, furnishings };
+            [opened].into_iter().chain(requests::close_claimed(state, opener)).collect()
         }
         None => gone(state, task, Event::DeskAbandoned { task: id.clone(), desk: desk.id }),
     })
 }
 
-/// A task goes with its desk, unless a driver has yet to finish with it.
+/// Returns `event`, which says that the desk is gone, and closes the task too unless a driver has
+/// yet to finish with it.
 fn gone(state: &State, task: &Task, event: Event) -> Vec<Event> {
-    let closing = task.driver.is_none().then(|| tasks::closing(state, task));
-    [event].into_iter().chain(closing.into_iter().flatten()).collect()
+    let mut events = vec![event];
+    if task.driver.is_none() {
+        events.extend(tasks::closing(state, task));
+    }
+    events
 }
 
 /// Notes that a running job's desk now starts from `base`.
@@ -172,7 +184,7 @@ pub fn set_command(state: &State, id: &TaskId, command: Digest, by: &Process) ->
     Ok(vec![Event::CommandSet { task: id.clone(), command }])
 }
 
-/// `tip` is the commit at which the desk's branch was found.
+/// Records that `by` is about to remove the desk. `tip` is the commit at which the desk's branch was found.
 pub fn start_removal(state: &State, id: &TaskId, tip: Option<Oid>, by: &Process) -> Decision {
     let (task, desk) = idle_desk(state, id, by)?;
     let started =
@@ -180,7 +192,7 @@ pub fn start_removal(state: &State, id: &TaskId, tip: Option<Oid>, by: &Process)
     Ok(dequeued(state, task).into_iter().chain([started]).collect())
 }
 
-/// The task and its desk, if nothing of lanelog's is at work there but `by`.
+/// Returns the task and its desk, if nothing of lanelog's is at work there but `by`.
 pub fn idle_desk<'a>(state: &'a State, id: &TaskId, by: &Process) -> Result<(&'a Task, &'a Desk)> {
     free_task(state, id, by)?;
     let (task, desk) = desk_of(state, id)?;
@@ -199,7 +211,7 @@ pub fn saved(state: &State, id: &TaskId, remover: &Process, saved: Saved) -> Dec
     Ok(vec![Event::DeskSaved { task: id.clone(), desk: desk.id, saved }])
 }
 
-/// `obstacle` is why the desk is still there, if it is.
+/// Records how a removal ended. `obstacle` is why the desk is still there, if it is.
 pub fn finish_removal(
     state: &State,
     id: &TaskId,
@@ -220,11 +232,14 @@ pub fn finish_removal(
 pub fn request_database(state: &State, id: &TaskId, name: String) -> Decision {
     let (task, desk) = desk_of(state, id)?;
     ensure(matches!(desk.stage, DeskStage::Opening(_)), "the desk is not being made")?;
-    let requested = Event::DatabaseRequested { project: task.project.clone(), desk: desk.id, name };
-    Ok(Vec::from_iter((!state.custody.databases.contains_key(&desk.id)).then_some(requested)))
+    if state.custody.databases.contains_key(&desk.id) {
+        return Ok(Vec::new());
+    }
+    Ok(vec![Event::DatabaseRequested { project: task.project.clone(), desk: desk.id, name }])
 }
 
-/// `dropped` is false if it was never made, or there is no command to drop it with.
+/// Forgets a removed desk's database. `dropped` is false if the database was never made, or there is
+/// no command to drop it with.
 pub fn release_database(state: &State, desk: DeskId, dropped: bool) -> Decision {
     ensure(
         state.board.desks().all(|(_, open)| open.id != desk),

@@ -1,4 +1,5 @@
-//! Who is waiting, and in what order: jobs and requests for a slot, and entries for a landing.
+//! Who is waiting, and in what order. Jobs and then requests form the one line for slots, which
+//! `commands::admission` serves. Entries wait to land.
 
 use serde::{Deserialize, Serialize};
 
@@ -8,29 +9,31 @@ use crate::platform::process::Process;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Queues {
-    /// Reviews first, and otherwise oldest first.
+    /// The front of the line: reviews first, and otherwise oldest first.
     pub jobs: Vec<Waiting>,
-    /// Oldest first.
-    pub entries: Vec<Entry>,
-    /// Oldest first.
+    /// The back of the line, oldest first.
     pub requests: Vec<Request>,
+    /// The land queues of all projects, oldest first.
+    pub entries: Vec<Entry>,
 }
 
+/// A command that was refused a writer slot, and waits to be run again.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Request {
     pub requested: Requested,
     pub at: Timestamp,
-    /// By a pump that has not said how it went.
-    pub claimed: Option<(Timestamp, Process)>,
+    /// The pump that set out to run the request, and has not said how that went.
+    pub claimed_by: Option<Process>,
     pub failure: Option<Text>,
 }
 
 impl Request {
-    pub fn is_ready(&self) -> bool {
-        self.claimed.is_none() && self.failure.is_none()
+    pub fn id(&self) -> Digest {
+        self.requested.request
     }
 }
 
+/// A queued job, with the engine that it waits for and the number of that engine's slots.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Waiting {
     pub job: JobId,
@@ -49,11 +52,11 @@ impl Queues {
     }
 
     pub fn request(&self, id: Digest) -> Option<&Request> {
-        self.requests.iter().find(|it| it.requested.request == id)
+        self.requests.iter().find(|request| request.id() == id)
     }
 
-    fn request_mut(&mut self, id: Digest) -> impl Iterator<Item = &mut Request> {
-        self.requests.iter_mut().filter(move |it| it.requested.request == id)
+    fn request_mut(&mut self, id: Digest) -> Option<&mut Request> {
+        self.requests.iter_mut().find(|request| request.id() == id)
     }
 
     fn entry_mut(&mut self, task: &TaskId) -> Option<&mut Entry> {
@@ -65,18 +68,21 @@ impl Queues {
             Event::RequestQueued(requested) => self.requests.push(Request {
                 requested: requested.clone(),
                 at,
-                claimed: None,
+                claimed_by: None,
                 failure: None,
             }),
             Event::RequestClaimed { request, process } => {
-                self.request_mut(*request).for_each(|it| it.claimed = Some((at, process.clone())))
+                if let Some(request) = self.request_mut(*request) {
+                    request.claimed_by = Some(process.clone());
+                }
             }
-            Event::RequestReturned { request, failure } => self
-                .request_mut(*request)
-                .for_each(|it| (it.claimed, it.failure) = (None, failure.clone())),
-            Event::RequestClosed { request } => {
-                self.requests.retain(|it| it.requested.request != *request)
+            Event::RequestReturned { request, failure } => {
+                if let Some(request) = self.request_mut(*request) {
+                    request.claimed_by = None;
+                    request.failure = failure.clone();
+                }
             }
+            Event::RequestClosed { request } => self.requests.retain(|it| it.id() != *request),
             Event::JobQueued(queued) => {
                 let review = queued.kind == Kind::Review;
                 let place = self.jobs.partition_point(|waiting| waiting.review || !review);
@@ -99,11 +105,11 @@ impl Queues {
                 };
                 match self.jobs.iter_mut().find(|waiting| waiting.job == *job) {
                     Some(waiting) => *waiting = routed,
-                    // It has waited or worked already, so it goes ahead of its like.
-                    None => self.jobs.insert(
-                        self.jobs.partition_point(|it| it.review && !routed.review),
-                        routed,
-                    ),
+                    // The job has waited or worked already, so it goes ahead of others of its kind.
+                    None => {
+                        let place = self.jobs.partition_point(|it| it.review && !routed.review);
+                        self.jobs.insert(place, routed);
+                    }
                 }
             }
             Event::JobAdmitted { job, .. }
@@ -117,7 +123,9 @@ impl Queues {
             },
             Event::Promoted { task } => self.entries.sort_by_key(|entry| entry.task != *task),
             Event::Rebased { task, commit, .. } => {
-                self.entry_mut(task).into_iter().for_each(|entry| entry.commit = commit.clone());
+                if let Some(entry) = self.entry_mut(task) {
+                    entry.commit = commit.clone();
+                }
             }
             Event::Dequeued { task }
             | Event::TaskLanded(Delivery { task, .. })

@@ -14,7 +14,7 @@ use crate::effects::load::host;
 use crate::effects::registration;
 use crate::effects::usage::dispatch::Dispatch;
 use crate::engines::ModelOptions;
-use crate::error::{Code, Result, Tolerate};
+use crate::error::{Code, Result};
 use crate::events::{Access, JobId, Scope, Slug, TaskId, TaskOpened, Text};
 use crate::limits;
 use crate::platform::child;
@@ -33,118 +33,123 @@ pub struct Spawn {
     pub base: Option<String>,
     /// A line for `sh -c`.
     pub command: Option<String>,
-    /// Goes past `defaults.max_agents`, a retired lane, and a seat of another role.
+    /// Whether to go past `defaults.max_agents`, a retired lane, and a seat of another role.
     pub force: bool,
 }
 
 impl Spawn {
-    /// This same command, for when there is a writer slot.
+    /// Returns this same command, to be run again when there is a writer slot.
     fn retry(&self, ctx: &Context) -> Retry {
-        let flags = |name: &'static str, values: Vec<String>| {
-            values.into_iter().flat_map(move |value| match value.starts_with('-') {
-                true => vec![format!("--{name}={value}")],
-                false => vec![format!("--{name}"), value],
-            })
-        };
-        let all = [
-            flags("name", self.name.iter().map(Slug::to_string).collect()),
-            flags("task", self.task.iter().map(|task| task.as_str().to_owned()).collect()),
-            flags("lane", self.scope.lanes.iter().map(ToString::to_string).collect()),
-            flags("allow", self.scope.allow.clone()),
-            flags("seat", self.scope.seat.iter().map(ToString::to_string).collect()),
-            flags("base", self.base.iter().cloned().collect()),
-            flags("command", self.command.iter().cloned().collect()),
+        let flags: [(&str, Vec<String>); 7] = [
+            ("name", self.name.iter().map(Slug::to_string).collect()),
+            ("task", self.task.iter().map(|task| task.as_str().to_owned()).collect()),
+            ("lane", self.scope.lanes.iter().map(ToString::to_string).collect()),
+            ("allow", self.scope.allow.clone()),
+            ("seat", self.scope.seat.iter().map(ToString::to_string).collect()),
+            ("base", self.base.iter().cloned().collect()),
+            ("command", self.command.iter().cloned().collect()),
         ];
-        let args = ["spawn".to_owned()]
-            .into_iter()
-            .chain(all.into_iter().flatten())
-            .chain(self.force.then(|| "--force".to_owned()));
-        Retry { folder: ctx.caller.cwd.clone(), args: args.collect() }
+        let mut args = vec!["spawn".to_owned()];
+        for (flag, values) in flags {
+            for value in values {
+                if value.starts_with('-') {
+                    args.push(format!("--{flag}={value}"));
+                } else {
+                    args.extend([format!("--{flag}"), value]);
+                }
+            }
+        }
+        if self.force {
+            args.push("--force".to_owned());
+        }
+        Retry { folder: ctx.caller.cwd.clone(), args }
     }
 }
 
+/// Opens a task with a desk, and starts its command if it has one. If no writer slot is free, this
+/// fails and leaves a request in line.
 pub fn spawn(ctx: &mut Context, spawn: &Spawn) -> Result<TaskId> {
     let located = ctx.located()?;
     let project = ProjectRepo::of_folder(ctx, &located)?;
     recovery::all(ctx)?;
     let desk_context = DeskContext::survey(ctx, &project, None, &spawn.scope)?;
     require_lane(&desk_context.policy, &spawn.scope)?;
-    let scope = scope::fit(
-        ctx,
-        &project,
-        &desk_context.policy,
-        &spawn.scope,
-        scope::Rules { always_seated: true, force: spawn.force },
-    )?;
+    let rules = scope::Rules { always_seated: true, force: spawn.force };
+    let scope = scope::fit(ctx, &project, &desk_context.policy, &spawn.scope, rules)?;
     let base = Base::find(&located, &desk_context, spawn.base.as_deref())?;
+
     let text = spawn.task.as_ref().map(Brief::as_str).unwrap_or_default();
-    let stem = spawn
-        .name
-        .clone()
-        .unwrap_or_else(|| Slug::from_sentence(if text.is_empty() { "worker" } else { text }));
-    let (id, project_id) = (TaskId::random(), registration::register(ctx, &project)?);
-    let store = |text: Option<&str>| text.map(|text| ctx.home().store(text)).transpose();
-    let (brief, command) =
-        (store(spawn.task.as_ref().map(Brief::as_str))?, store(spawn.command.as_deref())?);
+    let stem = match &spawn.name {
+        Some(name) => name.clone(),
+        None => Slug::from_sentence(if text.is_empty() { "worker" } else { text }),
+    };
     let goal = Text::headline(if text.is_empty() { stem.as_str() } else { text });
-    let text = if text.len() > limits::TASK_VARIABLE_BYTES { goal.as_str() } else { text };
+    let id = TaskId::random();
+    let project_id = registration::register(ctx, &project)?;
+    let brief = spawn.task.as_ref().map(|task| ctx.home().store(task.as_str())).transpose()?;
+    let command = spawn.command.as_ref().map(|line| ctx.home().store(line)).transpose()?;
+    let retry = spawn.retry(ctx);
+
+    // A name that the user gave is tried once. A made-up name is varied until one is free.
     for slug in stem.variants() {
-        let opened = TaskOpened {
-            task: id.clone(),
-            project: project_id.clone(),
-            slug: slug.clone(),
-            goal: goal.clone(),
-            brief,
-            target: desk_context.target.clone(),
-        };
         let task = desks::Spawn {
-            opened,
+            opened: TaskOpened {
+                task: id.clone(),
+                project: project_id.clone(),
+                slug: slug.clone(),
+                goal: goal.clone(),
+                brief,
+                target: desk_context.target.clone(),
+            },
             scope: scope.clone(),
             command,
             gate: None,
             feedback: Vec::new(),
-            sitter: Sitter::Person {
-                capacity: host::surveyed_capacity(ctx),
-                request: spawn.retry(ctx).id(),
-            },
+            sitter: Sitter::Person { capacity: host::surveyed_capacity(ctx), request: retry.id() },
         };
         let spec = DeskSpec {
             task: &id,
             slug: &slug,
-            text,
+            text: if text.len() > limits::TASK_VARIABLE_BYTES { goal.as_str() } else { text },
             base: &base,
             purpose: Purpose::Person,
             capped: !spawn.force,
         };
-        let is_open = ctx.state().board.task_named(&project_id, &slug).is_some();
-        // The handler has the better words for a name that a task has.
-        let reserved =
-            if is_open { Ok(()) } else { desk_context.check_free(ctx, &slug) }.and_then(|()| {
-                open::reserve(ctx, &desk_context, &spec, |state, request, me| {
-                    desks::spawn(state, task.clone(), request, me)
-                })
-            });
-        let reserved = reserved.or_else(|error| match error.code {
-            Code::NoWriterSlot => {
-                Err(wip::leave_request(ctx, &project_id, &spawn.retry(ctx), error)?)
+        match reserve(ctx, &desk_context, &spec, &task) {
+            Ok(()) => {
+                open::build(ctx, &desk_context, &spec)?;
+                break;
             }
-            _ => Err(error),
-        });
-        if if spawn.name.is_some() {
-            reserved.map(Some)
-        } else {
-            reserved.tolerate(Code::NameTaken)
-        }?
-        .is_some()
-        {
-            open::build(ctx, &desk_context, &spec)?;
-            break;
+            Err(error) if error.code == Code::NameTaken && spawn.name.is_none() => {}
+            Err(error) if error.code == Code::NoWriterSlot => {
+                return Err(wip::leave_request(ctx, &project_id, &retry, error)?);
+            }
+            Err(error) => return Err(error),
         }
     }
-    command.map(|_| start_command(ctx, &id)).transpose().map(|_| id)
+    if command.is_some() {
+        start_command(ctx, &id)?;
+    }
+    Ok(id)
 }
 
-/// A task and a desk, named after the contest and `label`.
+/// Opens `task` and reserves its desk.
+fn reserve(
+    ctx: &mut Context,
+    desk_context: &DeskContext,
+    spec: &DeskSpec,
+    task: &desks::Spawn,
+) -> Result<()> {
+    // If an open task has the name, the handler's refusal explains more than this check's would.
+    if ctx.state().board.task_named(&task.opened.project, spec.slug).is_none() {
+        desk_context.check_free(ctx, spec.slug)?;
+    }
+    open::reserve(ctx, desk_context, spec, |state, request, me| {
+        desks::spawn(state, task.clone(), request, me)
+    })
+}
+
+/// Opens a task and a desk for one contestant, named after the contest and `label`.
 pub fn open_for_contestant(
     ctx: &mut Context,
     desk_context: &DeskContext,
@@ -163,7 +168,8 @@ pub fn open_for_contestant(
     let Task { project, goal, brief, target, scope, own_gate, .. } = contest.clone();
     let opened =
         TaskOpened { task: TaskId::random(), project, slug: slug.clone(), goal, brief, target };
-    let (id, sitter) = (opened.task.clone(), Sitter::Contestant(contest.id.clone()));
+    let id = opened.task.clone();
+    let sitter = Sitter::Contestant(contest.id.clone());
     let task =
         desks::Spawn { opened, scope, command: None, gate: own_gate, feedback: Vec::new(), sitter };
     let spec = DeskSpec {
@@ -177,7 +183,8 @@ pub fn open_for_contestant(
     open::reserve(ctx, desk_context, &spec, |state, request, me| {
         desks::spawn(state, task.clone(), request, me)
     })?;
-    open::build(ctx, desk_context, &spec).and_then(|()| ctx.task(&id))
+    open::build(ctx, desk_context, &spec)?;
+    ctx.task(&id)
 }
 
 fn require_lane(policy: &Policy, scope: &Scope) -> Result<()> {
@@ -194,19 +201,21 @@ fn require_lane(policy: &Policy, scope: &Scope) -> Result<()> {
 
 fn start_command(ctx: &mut Context, id: &TaskId) -> Result<JobId> {
     let task = ctx.task(id)?;
-    let none = || {
-        let (slug, error) =
-            (&task.slug, Code::Usage.because(format!("{} has no command to run", task.slug)));
-        error.hint(format!("give it one: lanelog restart {slug} --command \"...\"\nor send a worker: lanelog go --name {slug}"))
+    let Some(command) = task.work().command else {
+        let slug = &task.slug;
+        return Err(Code::Usage.because(format!("{slug} has no command to run")).hint(format!(
+            "give it one: lanelog restart {slug} --command \"...\"\nor send a worker: lanelog go --name {slug}"
+        )));
     };
-    let line = ctx.home().load(task.work().command.ok_or_else(none)?)?;
+    let line = ctx.home().load(command)?;
+    let brief = task.brief.map(|brief| ctx.home().load(brief)).transpose()?.unwrap_or_default();
     let submission = Submission {
         reviews: None,
         project: &task.project,
         task: Some(&task),
         worktree: &worktree_of(&task)?,
         name: Text::headline(&line),
-        brief: &task.brief.map_or(Ok(String::new()), |brief| ctx.home().load(brief))?,
+        brief: &brief,
         dispatch: &Dispatch::shell(line),
         access: Access::Write,
         tuning: &ModelOptions::default(),
@@ -224,15 +233,17 @@ pub fn restart(ctx: &mut Context, id: &TaskId, command: Option<&str>) -> Result<
         worktree_of(&ctx.task(id)?)?;
         stop::stop(ctx, &TaskOrJob::Task(id.clone()))?;
     }
-    if let Some(command) = command.map(|line| ctx.home().store(line)).transpose()? {
+    if let Some(line) = command {
+        let command = ctx.home().store(line)?;
         ctx.record(|state, me| desks::set_command(state, id, command, me))?;
     }
     start_command(ctx, id)
 }
 
-/// The project's editor, on the task's desk.
+/// Returns the command that opens the task's desk in the project's editor.
 pub fn editor(ctx: &Context, task: &Task) -> Result<Command> {
-    let (project, worktree) = (ProjectRepo::of_project(ctx, &task.project)?, worktree_of(task)?);
+    let project = ProjectRepo::of_project(ctx, &task.project)?;
+    let worktree = worktree_of(task)?;
     let (program, mut args) = place::settings(ctx, &project)?.editor;
     if ctx.caller.env.which(&program, &project.root).is_none() {
         return Err(Code::NoProgram
@@ -243,6 +254,6 @@ pub fn editor(ctx: &Context, task: &Task) -> Result<Command> {
             )));
     }
     args.push(worktree.path.to_string_lossy().into_owned());
-    // Not from the desk, whose files could stand in for a relative program.
+    // The editor starts in the main checkout, since a desk's file could pose as a relative program.
     Ok(child::command_in(&project.root, &program, &args))
 }

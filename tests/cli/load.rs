@@ -118,6 +118,85 @@ fn without_autopump_requests_wait_for_next_or_pump() {
     assert!(world.desk("bun").exists() && !world.desk("cake").exists());
 }
 
+/// Returns a world with one writer slot, which `tea` holds, and in which nothing pumps by itself.
+fn full_world() -> World {
+    let world = World::new();
+    world.set("wip.max_writers", "1");
+    world.set("wip.autopump", "false");
+    world.spawn("tea", &[]);
+    world
+}
+
+#[test]
+fn a_request_outlives_the_pump_that_claimed_it_and_makes_one_desk() {
+    for point in ["after request.claimed", "after desk.requested", "after desk.opened"] {
+        let world = full_world();
+        // With no name, a second run would not be refused, and would make a second desk.
+        world.run(&["spawn", "--task", "Cake"]).exits(3);
+        world.set("wip.max_writers", "3");
+        let armed = world.root.join("crash").join(point);
+        write(&armed, "");
+        world.run(&["wip", "pump"]);
+        assert!(!armed.exists(), "{point} was not reached");
+
+        assert_eq!(world.json(&["wip"])["requests"][0]["held"], Value::Null, "{point}");
+        world.run(&["wip", "pump"]).ok();
+        assert_eq!(world.events("desk.opened").len(), 2, "{point}");
+        assert!(world.desk("cake").exists(), "{point}");
+        assert_eq!(world.json(&["wip"])["requests"], json!([]), "{point}");
+    }
+}
+
+#[test]
+fn a_live_pump_keeps_its_request_from_another() {
+    let world = full_world();
+    world.run(&["spawn", "--task", "Cake"]).exits(3);
+    world.set("wip.max_writers", "3");
+    world.set("wt.setup_command", &format!("sh {}", world.script("setup", "hold setup")));
+    let first = world.lanelog(&["wip", "pump"]).spawn().unwrap();
+    world.held("setup");
+    world.run(&["wip"]).ok().says("has claimed it");
+    world.run(&["wip", "pump"]).ok().says("Nothing is ready");
+    world.release("setup");
+    first.ran().ok().says("ran `spawn --task Cake`");
+    assert_eq!(world.events("desk.requested").len(), 2);
+}
+
+#[test]
+fn a_request_that_fails_is_left_for_a_person_and_holds_up_no_other() {
+    let world = full_world();
+    world.spawn_command("cake", &[]).ran().exits(3);
+    world.spawn_command("bun", &[]).ran().exits(3);
+    world.spawn_command("jam", &[]).ran().exits(3);
+    world.git("branch lanelog/cake");
+    world.set("wip.max_writers", "2");
+    let rehearsed = world.json(&["wip", "pump", "--dry-run"]);
+    assert_eq!(rehearsed["requests"], json!([{"request": "spawn --name cake", "failure": null}]));
+
+    let pumped = world.run(&["wip", "pump", "--json"]).exits(5).json();
+    assert!(text(&pumped["requests"][0]["failure"]).contains("exists already"));
+    assert_eq!(pumped["requests"][1], json!({"request": "spawn --name bun", "failure": null}));
+    assert!(text(&pumped["held"]).starts_with("writer capacity"));
+
+    world.set("wip.max_writers", "3");
+    world.run(&["patrol", "--fix"]).ok().says("ran `spawn --name jam`").says("it failed");
+}
+
+#[test]
+fn a_request_waits_for_an_overloaded_host() {
+    let world = full_world();
+    world.spawn_command("cake", &[]).ran().exits(3);
+    world.set("wip.max_writers", "2");
+    world.set("hostload.min_parallel", "1");
+    // No machine has this much free.
+    world.set("hostload.ram_free_soft_mb", "2000000000");
+    world.set("hostload.ram_free_hard_mb", "1000000000");
+    world.set("hostload.enabled", "true");
+    world.run(&["wip", "pump"]).ok().says("requests wait for host busy");
+    world.set("hostload.enabled", "false");
+    world.run(&["wip", "pump"]).ok().says("ran `spawn --name cake`");
+}
+
 #[test]
 fn a_busy_host_holds_jobs_back_but_never_below_the_least_and_refuses_none() {
     let world = World::new();

@@ -8,9 +8,9 @@ use crate::cli::open_for_work;
 use crate::cli::ui::input::{self, ScopeArgs};
 use crate::cli::ui::output::{self, Output};
 use crate::error::{Exit, Result};
-use crate::events::Slug;
+use crate::events::{Slug, TaskId};
 use crate::policy::brief::Brief;
-use crate::runtime::Caller;
+use crate::runtime::{Caller, Context};
 use crate::workflows::spawn::{self, Spawn};
 
 /// Make a desk for you, or for an agent that you start yourself
@@ -52,19 +52,27 @@ pub(super) fn shell_line(text: &str) -> std::result::Result<String, &'static str
 }
 
 pub fn spawn(args: Args, caller: Caller, out: &mut Output) -> Result<Exit> {
+    let opens_editor = args.open;
+    let (ctx, id) = make_desk(args, caller)?;
+    let exit = show(&ctx, &id, out)?;
+    if opens_editor {
+        // The desk is made, whatever becomes of the editor.
+        if let Err(error) = ctx.task(&id).and_then(|task| run_editor(&ctx, &task, out)) {
+            output::warn(&format!("{error}\n{}", error.hint.clone().unwrap_or_default()));
+        }
+    }
+    Ok(exit)
+}
+
+/// Does the work of `spawn`, and prints no result. Returns the new task.
+pub(super) fn make_desk(args: Args, caller: Caller) -> Result<(Context, TaskId)> {
     let task = args.task.map(|text| Brief::parse(text.into_encoded_bytes())).transpose();
     let task = task.map_err(|error| error.hint("give --task a sentence, or leave it out"))?;
     let (name, task, scope) =
         input::with_ticket(&caller, args.ticket, (args.name, task, args.scope.into()))?;
     let request =
         Spawn { name, task, scope, base: args.base, command: args.command, force: args.force };
-    let (mut ctx, spinner) = open_for_work(caller)?;
+    let (mut ctx, _spinner) = open_for_work(caller)?;
     let id = spawn::spawn(&mut ctx, &request)?;
-    drop(spinner);
-    let exit = show(&ctx, &id, out)?;
-    // The desk is made, whatever becomes of the editor.
-    if let Some(Err(error)) = args.open.then(|| run_editor(&ctx, &ctx.task(&id)?, out)) {
-        output::warn(&format!("{error}\n{}", error.hint.clone().unwrap_or_default()));
-    }
-    Ok(exit)
+    Ok((ctx, id))
 }

@@ -1,21 +1,24 @@
 //! `wip`: who holds the writer slots, and what waits.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use clap::Parser;
 use serde::Serialize;
+
+use super::spawn;
 
 use crate::cli::open;
 use crate::cli::ui::output::{self, Output, Report};
-use crate::cli::ui::page::{BOLD, BUSY, DIM, NOTE, Page, plain, styled};
+use crate::cli::ui::page::{BOLD, BUSY, DIM, Line, NOTE, Page, plain, styled};
 use crate::cli::ui::views::JobView;
 use crate::cli::ui::words;
 use crate::commands::admission;
 use crate::effects::load::host;
-use crate::error::{Exit, Result};
+use crate::error::{Code, Exit, IoContext, Result};
 use crate::events::{JobId, Slug, Text};
 use crate::platform::clock::Timestamp;
 use crate::policy::capacity::Load;
-use crate::projections::SlotHolder;
+use crate::projections::{Request, SlotHolder};
 use crate::runtime::{Caller, Context};
 use crate::workflows::wip;
 
@@ -51,30 +54,64 @@ pub fn wip(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
     let mut ctx = open(caller)?;
     match args.command {
         None => out.report(&Wip::new(&ctx), Exit::Ok),
-        Some(Command::Next { force }) => {
-            let next = wip::next(&mut ctx, force)?;
-            let stays = next.as_ref().is_some_and(|(_, taken)| !taken);
-            if stays {
-                output::warn("no writer slot is free, so it keeps its place; --force takes it off");
-            }
-            let next = Next {
-                taken: next.is_some() && !stays,
-                command: next.map(|(retry, _)| retry.line()),
-            };
-            out.report(&next, if stays { Exit::Refused } else { Exit::Ok })
-        }
-        Some(Command::Pump { dry_run }) => {
-            let wip::Pumped { revived, tried, held } = wip::pump(&mut ctx, dry_run)?;
-            let requests: Vec<Tried> =
-                tried.into_iter().map(|(request, failure)| Tried { request, failure }).collect();
-            let exit = if requests.iter().any(|it| it.failure.is_some()) {
-                Exit::Failed
-            } else {
-                Exit::Ok
-            };
-            out.report(&Pumped { dry_run, restarted: revived, requests, held }, exit)
-        }
+        Some(Command::Next { force }) => next(&mut ctx, force, out),
+        Some(Command::Pump { dry_run }) => pump(&mut ctx, dry_run, out),
     }
+}
+
+fn next(ctx: &mut Context, force: bool, out: &mut Output) -> Result<Exit> {
+    let Some(oldest) = wip::next(ctx, force)? else {
+        return out.report(&Next { command: None, taken: false }, Exit::Ok);
+    };
+    let next = Next { command: Some(oldest.command.line()), taken: oldest.is_taken };
+    if oldest.is_taken {
+        return out.report(&next, Exit::Ok);
+    }
+    output::warn("no writer slot is free, so it keeps its place; --force takes it off");
+    out.report(&next, Exit::Refused)
+}
+
+fn pump(ctx: &mut Context, dry_run: bool, out: &mut Output) -> Result<Exit> {
+    let pumped = if dry_run { wip::dry_run(ctx) } else { wip::pump(ctx, &run_request)? };
+    let has_failed = pumped.tried.iter().any(|tried| tried.failure.is_some());
+    let requests = pumped
+        .tried
+        .into_iter()
+        .map(|tried| Tried { request: tried.shown, failure: tried.failure })
+        .collect();
+    let report = Pumped { dry_run, restarted: pumped.revived, requests, held: pumped.held };
+    out.report(&report, if has_failed { Exit::Failed } else { Exit::Ok })
+}
+
+/// The commands that leave a request when they find no writer slot.
+#[derive(Parser)]
+#[command(no_binary_name = true)]
+enum RequestedCommand {
+    Spawn(Box<spawn::Args>),
+    #[command(external_subcommand)]
+    Baton(Vec<String>),
+}
+
+fn run_request(caller: Caller, args: &[String]) -> Result<()> {
+    let command = RequestedCommand::try_parse_from(args)
+        .map_err(|cause| Code::Usage.because("cannot read the request").caused_by(cause))?;
+    match command {
+        RequestedCommand::Spawn(args) => spawn::make_desk(*args, caller).map(drop),
+        RequestedCommand::Baton(args) => run_in_child(&caller, &args),
+    }
+}
+
+/// Runs a command that would print its result, in a process whose output is not shown.
+fn run_in_child(caller: &Caller, args: &[String]) -> Result<()> {
+    let mut command = caller.lanelog(&["--json", "-C", &caller.cwd.to_string_lossy()]);
+    let output = command.args(args).output().cannot("start", "lanelog".as_ref())?;
+    if output.status.success() {
+        return Ok(());
+    }
+    let said: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
+    let is_full = said["error"]["code"] == serde_json::json!(Code::NoWriterSlot);
+    let code = if is_full { Code::NoWriterSlot } else { Code::Io };
+    Err(code.because(said["error"]["message"].as_str().unwrap_or("it was cut off")))
 }
 
 #[derive(Serialize)]
@@ -86,12 +123,12 @@ struct Writer {
 }
 
 #[derive(Serialize)]
-struct Request {
+struct RequestView {
     position: usize,
     request: Text,
     project: String,
     queued_at: Timestamp,
-    /// Why the pump passes over it.
+    /// Why a pump passes over the request, whatever the slots.
     held: Option<String>,
 }
 
@@ -102,48 +139,79 @@ struct Wip {
     has_room: bool,
     writers: Vec<Writer>,
     queue: Vec<JobView>,
-    requests: Vec<Request>,
+    requests: Vec<RequestView>,
     host: Option<Load>,
     host_busy: Option<String>,
 }
 
+impl Writer {
+    fn new(ctx: &Context, worktree: &Path, held_by: SlotHolder) -> Self {
+        let state = ctx.state();
+        let task = state.task_at(worktree).or_else(|| state.board.batons_at(worktree).next());
+        Self {
+            worktree: worktree.to_owned(),
+            held_by,
+            task: task.map(|task| task.slug.clone()),
+            job: state.custody.writers.get(worktree).cloned(),
+        }
+    }
+
+    fn row(&self) -> Vec<Line> {
+        let task = self.task.as_ref().map(Slug::as_str);
+        let name = task.or(self.job.as_ref().map(JobId::as_str)).unwrap_or_default();
+        vec![plain(name), styled(DIM, words::spaced(self.held_by)), plain(self.worktree.display())]
+    }
+}
+
+impl RequestView {
+    fn new(ctx: &Context, position: usize, request: &Request) -> Self {
+        let project = ctx.project(&request.requested.project);
+        let held = match wip::runner(request) {
+            Some(runner) => Some(format!("process {} has claimed it", runner.pid)),
+            None => wip::left_for_a_person(request),
+        };
+        Self {
+            position,
+            request: request.requested.shown.clone(),
+            project: project.map(|project| project.name()).unwrap_or_default(),
+            queued_at: request.at,
+            held,
+        }
+    }
+
+    fn row(&self, has_room: bool) -> Vec<Line> {
+        let usual = if has_room { "ready: lanelog wip pump" } else { "writer capacity" };
+        vec![
+            plain(format!("#{}", self.position)),
+            styled(DIM, words::ago(self.queued_at)),
+            plain(&self.request),
+            styled(NOTE, self.held.as_deref().unwrap_or(usual)),
+        ]
+    }
+}
+
 impl Wip {
     fn new(ctx: &Context) -> Self {
-        let (state, host) = (ctx.state(), ctx.config.hostload.enabled.then(|| host::measure(ctx)));
-        let writer = |(path, held_by): (&std::path::Path, _)| Writer {
-            worktree: path.to_owned(),
-            held_by,
-            task: state
-                .task_at(path)
-                .or_else(|| state.board.batons_at(path).next())
-                .map(|task| task.slug.clone()),
-            job: state.custody.writers.get(path).cloned(),
-        };
-        let request = |(index, it): (usize, &crate::projections::Request)| Request {
-            position: index + 1,
-            request: it.requested.shown.clone(),
-            project: ctx
-                .project(&it.requested.project)
-                .map(|project| project.name())
-                .unwrap_or_default(),
-            queued_at: it.at,
-            held: wip::objection(it),
-        };
+        let host = ctx.config.hostload.enabled.then(|| host::measure(ctx));
+        let pressure = host.as_ref().and_then(|load| load.pressure(&ctx.config.hostload));
         let capacity = host::surveyed_capacity(ctx);
-        let writers: Vec<Writer> =
-            admission::writer_slots(state, &capacity).into_iter().map(writer).collect();
+        let writers: Vec<Writer> = admission::writer_slots(ctx.state(), &capacity)
+            .into_iter()
+            .map(|(worktree, held_by)| Writer::new(ctx, worktree, held_by))
+            .collect();
+        let requests = (1..)
+            .zip(&ctx.state().queues.requests)
+            .map(|(position, request)| RequestView::new(ctx, position, request))
+            .collect();
         Self {
             max_writers: ctx.config.wip.max_writers.get(),
             used: writers.len(),
             has_room: wip::has_room(ctx),
             writers,
             queue: JobView::queue(ctx),
-            requests: state.queues.requests.iter().enumerate().map(request).collect(),
-            host_busy: host
-                .as_ref()
-                .and_then(|load| load.pressure(&ctx.config.hostload))
-                .map(|it| it.why),
+            requests,
             host,
+            host_busy: pressure.map(|pressure| pressure.why),
         }
     }
 }
@@ -152,28 +220,9 @@ impl Report for Wip {
     fn page(&self) -> Page {
         let mut page =
             Page::from(styled(BOLD, format!("{} of {} writer slots", self.used, self.max_writers)));
-        let writer = |it: &Writer| {
-            let name =
-                it.task.as_ref().map(Slug::to_string).or(it.job.as_ref().map(JobId::to_string));
-            vec![
-                plain(name.unwrap_or_default()),
-                styled(DIM, words::spaced(it.held_by)),
-                plain(it.worktree.display()),
-            ]
-        };
-        page.table("  ", self.writers.iter().map(writer).collect());
+        page.table("  ", self.writers.iter().map(Writer::row).collect());
         page.section("Queue", self.queue.iter().map(JobView::queue_row).collect());
-        let request = |it: &Request| {
-            let usual = if self.has_room { "ready: lanelog wip pump" } else { "writer capacity" };
-            let why = it.held.as_deref().unwrap_or(usual);
-            vec![
-                plain(format!("#{}", it.position)),
-                styled(DIM, words::ago(it.queued_at)),
-                plain(&it.request),
-                styled(NOTE, why),
-            ]
-        };
-        page.section("Requests", self.requests.iter().map(request).collect());
+        page.section("Requests", self.requests.iter().map(|it| it.row(self.has_room)).collect());
         if let Some(Load { cpu_pct, free_mb, engine_processes, .. }) = &self.host {
             let measures = [
                 cpu_pct.map(|pct| format!("cpu {pct:.0}%")),
@@ -182,11 +231,8 @@ impl Report for Wip {
             ];
             let busy = if self.host_busy.is_some() { "; busy, so fewer jobs start" } else { "" };
             page.gap();
-            page.labelled(
-                BUSY,
-                "host",
-                &(measures.into_iter().flatten().collect::<Vec<_>>().join(", ") + busy),
-            );
+            let measured: Vec<String> = measures.into_iter().flatten().collect();
+            page.labelled(BUSY, "host", &(measured.join(", ") + busy));
         }
         page
     }
@@ -222,17 +268,20 @@ struct Pumped {
 
 impl Report for Pumped {
     fn page(&self) -> Page {
-        let (mut page, [restarted, ran]) = (
-            Page::default(),
-            if self.dry_run { ["would restart", "would run"] } else { ["restarted", "ran"] },
-        );
-        self.restarted.iter().for_each(|job| page.line(plain(format!("{restarted} job {job}"))));
+        let mut page = Page::default();
+        let restarted = if self.dry_run { "would restart" } else { "restarted" };
+        let ran = if self.dry_run { "would run" } else { "ran" };
+        for job in &self.restarted {
+            page.line(plain(format!("{restarted} job {job}")));
+        }
         for Tried { request, failure } in &self.requests {
             let failed =
                 failure.as_ref().map(|why| format!(", which failed and is left for you: {why}"));
             page.line(plain(format!("{ran} `{request}`{}", failed.unwrap_or_default())));
         }
-        self.held.iter().for_each(|why| page.line(plain(format!("requests wait for {why}"))));
+        if let Some(why) = &self.held {
+            page.line(plain(format!("requests wait for {why}")));
+        }
         if page.is_empty() { plain("Nothing is ready to start.").into() } else { page }
     }
 }

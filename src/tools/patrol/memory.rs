@@ -5,6 +5,7 @@ use std::fs;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use super::Finding;
 use super::survey::{self, Survey};
@@ -18,6 +19,7 @@ use crate::runtime::{Caller, Home};
 const REMINDER: Duration = Duration::from_secs(3600);
 const HISTORY_LINES: usize = 2_000;
 
+/// A finding, with how long patrol has known of it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Noted {
     #[serde(flatten)]
@@ -26,85 +28,89 @@ pub struct Noted {
     pub told_at: Timestamp,
     pub new: bool,
     pub reminder: bool,
-    /// It was not seen this time, but nor could it be ruled out.
+    /// Whether this pass could neither see the finding nor rule it out.
     pub stale: bool,
+}
+
+impl Noted {
+    fn new(finding: Finding, earlier: Option<&Noted>, now: Timestamp) -> Self {
+        let told_at = earlier.map_or(now, |earlier| earlier.told_at);
+        let reminder = now.since(told_at) >= REMINDER || told_at > now;
+        Self {
+            finding,
+            first_seen: earlier.map_or(now, |earlier| earlier.first_seen),
+            told_at: if reminder { now } else { told_at },
+            new: earlier.is_none(),
+            reminder,
+            stale: false,
+        }
+    }
 }
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Memory {
     pub overloaded_passes: u32,
     findings: BTreeMap<String, Noted>,
-    /// None where nothing is written: inside a job, or with no ledger yet.
+    /// Keeps two passes apart. Without the lock nothing is saved, as inside a job or with no home.
     #[serde(skip)]
-    turn: Option<Lock>,
+    lock: Option<Lock>,
 }
 
 impl Memory {
     pub fn load(caller: &Caller) -> Result<Self> {
-        let may_write = !caller.inside_job() && caller.home.path().is_dir();
-        let turn = may_write
-            .then(|| Lock::acquire(&caller.home.lock("patrol")?, Duration::from_secs(60)))
-            .transpose()?;
+        let mut lock = None;
+        if !caller.inside_job() && caller.home.path().is_dir() {
+            lock = Some(Lock::acquire(&caller.home.lock("patrol")?, Duration::from_secs(60))?);
+        }
         let stored = fs::read(caller.home.path().join("patrol.json"))
             .ok()
             .and_then(|bytes| serde_json::from_slice(&bytes).ok());
-        Ok(Self { turn, ..stored.unwrap_or_default() })
+        Ok(Self { lock, ..stored.unwrap_or_default() })
     }
 
-    /// Returns all that stands now, and what has cleared.
-    pub fn update(
-        mut self,
-        home: &Home,
-        Survey { findings, unseen }: Survey,
-    ) -> (Vec<Noted>, Vec<Finding>) {
-        let (now, mut before) = (Timestamp::now(), std::mem::take(&mut self.findings));
-        let note = |finding: Finding, earlier: Option<Noted>, stale| {
-            let (first_seen, told_at) =
-                earlier.as_ref().map_or((now, now), |it| (it.first_seen, it.told_at));
-            let reminder = now.since(told_at) >= REMINDER || told_at > now;
-            Noted {
-                finding,
-                first_seen,
-                told_at: if reminder { now } else { told_at },
-                new: earlier.is_none(),
-                reminder,
-                stale,
-            }
-        };
-        for finding in findings {
-            self.findings
-                .insert(finding.id(), note(finding.clone(), before.remove(&finding.id()), false));
+    /// Takes in a survey. Returns the findings that stand now, and those that have cleared.
+    pub fn update(mut self, home: &Home, survey: Survey) -> (Vec<Noted>, Vec<Finding>) {
+        let now = Timestamp::now();
+        let mut before = std::mem::take(&mut self.findings);
+        for finding in survey.findings {
+            let earlier = before.remove(&finding.id());
+            self.findings.insert(finding.id(), Noted::new(finding, earlier.as_ref(), now));
         }
-        let is_unseen =
-            |noted: &Noted| unseen.as_ref().is_none_or(|kinds| kinds.contains(&noted.finding.kind));
-        let (kept, gone): (Vec<_>, Vec<_>) = before.into_values().partition(is_unseen);
-        self.findings.extend(
-            kept.into_iter().map(|it| (it.finding.id(), note(it.finding.clone(), Some(it), true))),
-        );
-        let cleared: Vec<Finding> = gone.into_iter().map(|noted| noted.finding).collect();
-        let unsaved = self.turn.as_ref().and_then(|_| self.save(home, &cleared).err());
-        let unsaved = unsaved.map(|error| note(survey::failure("state", &error), None, false));
-        (self.findings.into_values().chain(unsaved).collect(), cleared)
+        let mut cleared = Vec::new();
+        for (id, earlier) in before {
+            if survey.unseen.as_ref().is_none_or(|kinds| kinds.contains(&earlier.finding.kind)) {
+                let noted = Noted::new(earlier.finding.clone(), Some(&earlier), now);
+                self.findings.insert(id, Noted { stale: true, ..noted });
+            } else {
+                cleared.push(earlier.finding);
+            }
+        }
+        let saved = if self.lock.is_some() { self.save(home, &cleared) } else { Ok(()) };
+        let mut standing: Vec<Noted> = self.findings.into_values().collect();
+        if let Err(error) = saved {
+            standing.push(Noted::new(survey::failure("state", &error), None, now));
+        }
+        (standing, cleared)
     }
 
+    /// Writes the memory, and adds what has opened or cleared to `patrol.jsonl`.
     fn save(&self, home: &Home, cleared: &[Finding]) -> Result<()> {
-        let (home, at) = (home.path(), Timestamp::now());
-        files::replace(&home.join("patrol.json"), to_json(self).as_bytes())?;
-        let opened = self.findings.values().filter(|it| it.new).map(|it| ("opened", &it.finding));
-        let line = |(change, it): (&str, &Finding)| {
-            serde_json::json!({"at": at, "change": change, "id": it.id(), "detail": it.detail})
+        files::replace(&home.path().join("patrol.json"), to_json(self).as_bytes())?;
+        let at = Timestamp::now();
+        let line = |change: &str, finding: &Finding| {
+            json!({"at": at, "change": change, "id": finding.id(), "detail": finding.detail})
                 .to_string()
         };
-        let new: Vec<String> =
-            opened.chain(cleared.iter().map(|it| ("cleared", it))).map(line).collect();
-        if new.is_empty() {
+        let opened = self.findings.values().filter(|noted| noted.new);
+        let mut changes: Vec<String> = opened.map(|noted| line("opened", &noted.finding)).collect();
+        changes.extend(cleared.iter().map(|finding| line("cleared", finding)));
+        if changes.is_empty() {
             return Ok(());
         }
-        let old = fs::read_to_string(home.join("patrol.jsonl")).unwrap_or_default();
-        let all: Vec<&str> = old.lines().chain(new.iter().map(String::as_str)).collect();
-        files::replace(
-            &home.join("patrol.jsonl"),
-            (all[all.len().saturating_sub(HISTORY_LINES)..].join("\n") + "\n").as_bytes(),
-        )
+        let path = home.path().join("patrol.jsonl");
+        let old = fs::read_to_string(&path).unwrap_or_default();
+        let all: Vec<&str> = old.lines().chain(changes.iter().map(String::as_str)).collect();
+        let latest = &all[all.len().saturating_sub(HISTORY_LINES)..];
+        files::replace(&path, (latest.join("\n") + "\n").as_bytes())
     }
 }

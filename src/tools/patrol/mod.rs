@@ -1,5 +1,7 @@
-//! One look at all that can go wrong with nobody watching. `survey` finds it, from files and the
-//! process table alone, and `memory` tells what is new.
+//! Looks for whatever has gone wrong while nobody was watching.
+//!
+//! `survey` gathers the findings from files and the process table alone. `memory` compares them with
+//! those of earlier passes, so that a loop reports only what is new or has cleared.
 
 mod memory;
 mod survey;
@@ -8,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 pub use memory::Noted;
 
-use crate::error::Result;
+use crate::error::{IoContext, Result};
 use crate::runtime::{Caller, Context};
 use crate::workflows::wip;
 
@@ -35,7 +37,7 @@ crate::events::display_as_stored!(Kind);
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Finding {
-    /// With `subject`, its identity. The detail may change from pass to pass.
+    /// The kind and the subject identify a finding. Its detail may change from pass to pass.
     pub kind: Kind,
     pub subject: String,
     pub detail: String,
@@ -47,7 +49,7 @@ impl Finding {
         format!("{}:{}", self.kind, self.subject)
     }
 
-    /// Whether `--fix` deals with it.
+    /// Returns whether `--fix` deals with this finding.
     pub fn is_safe_to_fix(&self) -> bool {
         matches!(self.kind, Kind::QueueReady | Kind::CustodyStale)
     }
@@ -60,30 +62,39 @@ pub struct Pass {
     pub fixed: Vec<String>,
 }
 
-/// `opened` is the home, or why it could not be opened, which is a finding too.
+/// Makes one pass. `opened` is the home, or why it could not be opened, which is a finding too.
 pub fn pass(caller: &Caller, mut opened: Result<Context>, fix: bool) -> Result<Pass> {
     let mut memory = memory::Memory::load(caller)?;
-    let fixing = opened.as_mut().ok().filter(|_| fix).map(mend).transpose();
+    let mended = match &mut opened {
+        Ok(ctx) if fix => mend(ctx),
+        _ => Ok(Vec::new()),
+    };
     let mut survey = survey::survey(opened, &mut memory.overloaded_passes);
-    survey.findings.extend(fixing.as_ref().err().map(|error| survey::failure("fix", error)));
+    if let Err(error) = &mended {
+        survey.findings.push(survey::failure("fix", error));
+    }
     let (findings, cleared) = memory.update(&caller.home, survey);
-    Ok(Pass { findings, cleared, fixed: fixing.ok().flatten().unwrap_or_default() })
+    Ok(Pass { findings, cleared, fixed: mended.unwrap_or_default() })
 }
 
-/// It only pumps the queue, which first frees what dead processes hold.
+/// Frees what dead processes hold, and starts what can start. Returns a line for each thing done.
 fn mend(ctx: &mut Context) -> Result<Vec<String>> {
-    let is_stale = |finding: &Finding| finding.kind == Kind::CustodyStale;
-    let stale: Vec<Finding> = survey::custody(ctx).into_iter().filter(is_stale).collect();
-    let (pumped, left) = (wip::pump(ctx, false)?, survey::custody(ctx));
-    let freed = stale
-        .iter()
-        .filter(|it| !left.contains(it))
-        .map(|it| format!("freed what {} held", it.subject));
-    let revived = pumped.revived.iter().map(|job| format!("job {job} has a new supervisor"));
-    let ran = pumped
-        .tried
-        .iter()
-        .filter(|(_, failure)| failure.is_none())
-        .map(|(shown, _)| format!("ran `{shown}`"));
+    let mut stale = survey::custody(ctx);
+    stale.retain(|finding| finding.kind == Kind::CustodyStale);
+    let revived = wip::recover(ctx)?;
+    let remaining = survey::custody(ctx);
+    stale.retain(|finding| !remaining.contains(finding));
+
+    let mut started = wip::startable(ctx);
+    if !started.is_empty() {
+        // A request is a command line, which only the layer above this one can run.
+        ctx.caller.lanelog(&["wip", "pump"]).output().cannot("start", "lanelog".as_ref())?;
+        ctx.store.refresh()?;
+        started.retain(|request| ctx.state().queues.request(request.id()).is_none());
+    }
+
+    let freed = stale.iter().map(|finding| format!("freed what {} held", finding.subject));
+    let revived = revived.iter().map(|job| format!("job {job} has a new supervisor"));
+    let ran = started.iter().map(|request| format!("ran `{}`", request.requested.shown));
     Ok(freed.chain(revived).chain(ran).collect())
 }

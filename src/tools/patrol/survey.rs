@@ -1,4 +1,4 @@
-//! Gathers the findings. It starts no process, and measures nothing itself.
+//! Gathers patrol's findings, without starting a process or measuring the host.
 
 use std::time::Duration;
 
@@ -9,20 +9,20 @@ use crate::effects::task_status::{Stage, TaskStatus};
 use crate::effects::usage::dispatch;
 use crate::effects::usage::meter::Look;
 use crate::error::{Error, Result};
-use crate::events::{EngineName, Outcome, Wait};
+use crate::events::{self, Outcome, Wait};
 use crate::platform::clock::Timestamp;
 use crate::platform::process::Liveness;
+use crate::policy::argv::quote;
 use crate::policy::usage::{RouteRequest, Status as Usage};
-use crate::projections;
-use crate::projections::Job;
+use crate::projections::{Job, Task};
 use crate::recovery;
 use crate::runtime::Context;
 use crate::workflows::jobs::resume;
 use crate::workflows::wip;
 
+/// An older sample of the host's load counts as none.
 const HOST_SAMPLE: Duration = Duration::from_secs(300);
 const OVERLOADED_PASSES: u32 = 3;
-const CLAIM: Duration = Duration::from_secs(600);
 const LOST_LATELY: Duration = Duration::from_secs(7 * 86_400);
 
 #[derive(Default)]
@@ -45,55 +45,57 @@ pub fn failure(what: &str, error: &Error) -> Finding {
     finding(Kind::PatrolError, what, error.to_string(), "lanelog doctor")
 }
 
-fn minutes(since: Timestamp) -> u64 {
+fn minutes_since(since: Timestamp) -> u64 {
     Timestamp::now().since(since).as_secs() / 60
 }
 
-/// Of the unfinished jobs and the open tasks.
+/// Returns the findings about unfinished jobs and open tasks.
 pub fn custody(ctx: &Context) -> Vec<Finding> {
     let board = &ctx.state().board;
-    board
-        .jobs
-        .values()
-        .filter_map(|it| job(ctx, it))
-        .chain(board.tasks.values().filter_map(|it| task(ctx, it)))
-        .collect()
+    let jobs = board.jobs.values().filter_map(|job| check_job(ctx, job));
+    jobs.chain(board.tasks.values().filter_map(|task| check_task(ctx, task))).collect()
 }
 
+/// Returns all findings. `overloaded_passes` counts the passes in a row that found the host busy.
 pub fn survey(opened: Result<Context>, overloaded_passes: &mut u32) -> Survey {
     let ctx = &match opened {
         Ok(ctx) => ctx,
         Err(error) => return Survey { findings: vec![failure("home", &error)], unseen: None },
     };
-    let (mut findings, mut unseen) = (custody(ctx), Vec::new());
-    findings.extend(ctx.state().queues.requests.iter().map(|it| request(ctx, it)));
-    for (kind, found) in
-        [(Kind::JobLost, lost(ctx)), (Kind::EngineBlocked, engines(ctx, &mut unseen))]
-    {
-        findings.extend(found.unwrap_or_else(|error| {
-            unseen.push(kind);
-            vec![failure(&kind.to_string(), &error)]
-        }));
-    }
-    match host::last(ctx, HOST_SAMPLE)
-        .filter(|load| load.cpu_pct.is_some() || load.free_mb.is_some())
-    {
-        Some(load) => {
-            let pressure = load.pressure(&ctx.config.hostload);
-            *overloaded_passes =
-                pressure.as_ref().map_or(0, |_| overloaded_passes.saturating_add(1));
-            let lasting = pressure.filter(|_| *overloaded_passes >= OVERLOADED_PASSES);
-            findings.extend(
-                lasting.map(|it| finding(Kind::HostOverload, "host", it.why, "lanelog wip")),
-            );
+    let mut findings = custody(ctx);
+    findings.extend(requests(ctx));
+
+    let mut unseen = Vec::new();
+    let checks =
+        [(Kind::JobLost, lost_jobs(ctx)), (Kind::EngineBlocked, blocked_engines(ctx, &mut unseen))];
+    for (kind, checked) in checks {
+        match checked {
+            Ok(found) => findings.extend(found),
+            Err(error) => {
+                unseen.push(kind);
+                findings.push(failure(&kind.to_string(), &error));
+            }
         }
+    }
+
+    let load = host::last(ctx, HOST_SAMPLE)
+        .filter(|load| load.cpu_pct.is_some() || load.free_mb.is_some());
+    match load.map(|load| load.pressure(&ctx.config.hostload)) {
         None => unseen.push(Kind::HostOverload),
+        Some(None) => *overloaded_passes = 0,
+        Some(Some(pressure)) => {
+            *overloaded_passes = overloaded_passes.saturating_add(1);
+            if *overloaded_passes >= OVERLOADED_PASSES {
+                findings.push(finding(Kind::HostOverload, "host", pressure.why, "lanelog wip"));
+            }
+        }
     }
     Survey { findings, unseen: Some(unseen) }
 }
 
-fn job(ctx: &Context, job: &Job) -> Option<Finding> {
-    let (id, status) = (job.id(), Status::of(ctx, job.clone()));
+fn check_job(ctx: &Context, job: &Job) -> Option<Finding> {
+    let id = job.id();
+    let status = Status::of(ctx, job.clone());
     let found = |kind, detail: &str, command: &str| {
         Some(finding(kind, id, detail, command.replace("JOB", id.as_str())))
     };
@@ -139,26 +141,27 @@ fn job(ctx: &Context, job: &Job) -> Option<Finding> {
     }
 }
 
+/// Returns why a running job is worth a look: it is near its time limit, or has long been silent.
 fn overdue(ctx: &Context, job: &Job) -> Option<String> {
-    let attempt = job.running().filter(|attempt| attempt.engine != EngineName::spawn())?;
-    let (request, now) = (Request::of(ctx, job).ok()?, Timestamp::now());
-    let (limit, ran) =
-        (request.launch(&attempt.engine).ok()?.timeout_s, now.since(attempt.started_at).as_secs());
-    let spoke = ctx
-        .home()
-        .job(job.id())
-        .attempt(attempt.number)
-        .output()
-        .last_written()
-        .unwrap_or(attempt.started_at);
-    let is_silent = now.since(spoke.max(attempt.started_at)).as_secs()
-        >= request.watchdog.stall_s.get().div_ceil(2);
-    let late = (ran as f64 >= 0.8 * limit as f64)
-        .then(|| format!("it has used {}% of its time", 100 * ran / limit));
-    late.or(is_silent.then(|| format!("it has been silent for {} minutes", minutes(spoke))))
+    if job.queued.is_user_command() {
+        return None;
+    }
+    let attempt = job.running()?;
+    let request = Request::of(ctx, job).ok()?;
+    let now = Timestamp::now();
+    let limit = request.launch(&attempt.engine).ok()?.timeout_s;
+    let ran = now.since(attempt.started_at).as_secs();
+    if ran as f64 >= 0.8 * limit as f64 {
+        return Some(format!("it has used {}% of its time", 100 * ran / limit));
+    }
+    let output = ctx.home().job(job.id()).attempt(attempt.number).output();
+    let last_written = output.last_written().unwrap_or(attempt.started_at);
+    let silence = now.since(last_written.max(attempt.started_at)).as_secs();
+    let is_silent = silence >= request.watchdog.stall_s.get().div_ceil(2);
+    is_silent.then(|| format!("it has been silent for {} minutes", minutes_since(last_written)))
 }
 
-fn task(ctx: &Context, task: &projections::Task) -> Option<Finding> {
+fn check_task(ctx: &Context, task: &Task) -> Option<Finding> {
     let name = format!("{}/{}", ctx.project(&task.project).ok()?.name(), task.slug);
     if recovery::abandoned_task(ctx.state(), &task.id).is_some() {
         return Some(finding(
@@ -168,7 +171,7 @@ fn task(ctx: &Context, task: &projections::Task) -> Option<Finding> {
             "lanelog patrol --fix",
         ));
     }
-    let quoted = crate::policy::argv::quote(&name);
+    let quoted = quote(&name);
     let keeper = ctx.state().keeper_of(task);
     if keeper.is_some_and(|it| it.liveness() == Liveness::Unknown) {
         let detail = "the process that holds it cannot be seen from here";
@@ -178,7 +181,8 @@ fn task(ctx: &Context, task: &projections::Task) -> Option<Finding> {
             detail,
             format!("lanelog stop {quoted} --tree-gone"),
         ));
-    } else if keeper.is_none() && task.desk().is_some_and(|desk| !desk.worktree.is_dir()) {
+    }
+    if keeper.is_none() && task.desk().is_some_and(|desk| !desk.worktree.is_dir()) {
         return Some(finding(
             Kind::CustodyUnresolved,
             &name,
@@ -197,10 +201,11 @@ fn task(ctx: &Context, task: &projections::Task) -> Option<Finding> {
         return Some(finding(
             Kind::WaitingOnPerson,
             &name,
-            format!("it has waited on {whom} for {} minutes", minutes(*since)),
+            format!("it has waited on {whom} for {} minutes", minutes_since(*since)),
             command,
         ));
-    } else if !task.baton.state.is_in_hand() {
+    }
+    if !task.baton.state.is_in_hand() {
         return None;
     }
     let is_long = task.awaits_driver()
@@ -210,61 +215,62 @@ fn task(ctx: &Context, task: &projections::Task) -> Option<Finding> {
             if outcome != Outcome::Landed && is_long && *task.claims_as() == task.id =>
         {
             let detail =
-                format!("it has stood at {outcome} for {} minutes", minutes(task.changed_at));
+                format!("it has stood at {outcome} for {} minutes", minutes_since(task.changed_at));
             Some(finding(Kind::WaitingOnPerson, &name, detail, format!("lanelog status {quoted}")))
         }
         _ => None,
     }
 }
 
-fn request(ctx: &Context, request: &projections::Request) -> Finding {
-    let (subject, shown) =
-        (format!("request-{:.8}", request.requested.request.to_string()), &request.requested.shown);
-    let found =
-        |kind, why: &str, command| finding(kind, &subject, format!("`{shown}`: {why}"), command);
-    match (wip::objection(request), &request.claimed) {
-        (Some(why), Some((at, _))) if Timestamp::now().since(*at) < CLAIM => {
-            found(Kind::QueueClaimed, &why, "lanelog wip")
-        }
-        (Some(why), Some(_)) => {
-            found(Kind::QueueClaimed, &format!("{why} for over ten minutes"), "lanelog wip next")
-        }
-        (Some(why), None) => found(Kind::QueueStalled, &why, "lanelog wip next"),
-        (None, _) if wip::has_room(ctx) => {
-            found(Kind::QueueReady, "a writer slot is free", "lanelog wip pump")
-        }
-        (None, _) => found(Kind::QueueWaiting, "writer capacity", "lanelog wip"),
+fn requests(ctx: &Context) -> Vec<Finding> {
+    let startable = wip::startable(ctx);
+    let mut findings = Vec::new();
+    for request in &ctx.state().queues.requests {
+        let (kind, why, command) = if let Some(runner) = wip::runner(request) {
+            (Kind::QueueClaimed, format!("process {} has claimed it", runner.pid), "lanelog wip")
+        } else if let Some(why) = wip::left_for_a_person(request) {
+            (Kind::QueueStalled, why, "lanelog wip next")
+        } else if startable.contains(request) {
+            (Kind::QueueReady, "a writer slot is free".to_owned(), "lanelog wip pump")
+        } else {
+            (Kind::QueueWaiting, "writer capacity".to_owned(), "lanelog wip")
+        };
+        let subject = format!("request-{:.8}", request.id().to_string());
+        let detail = format!("`{}`: {why}", request.requested.shown);
+        findings.push(finding(kind, subject, detail, command));
     }
+    findings
 }
 
-/// Until someone resumes it, or reads its result.
-fn lost(ctx: &Context) -> Result<Vec<Finding>> {
-    let lost = resume::lost(ctx, Timestamp::now().minus(LOST_LATELY))?;
-    let open =
-        lost.iter().filter(|it| !it.job.collected && resume::objection(ctx, &it.job).is_none());
-    Ok(open
-        .map(|it| {
-            finding(
-                Kind::JobLost,
-                it.job.id(),
-                it.likely_cause(ctx),
-                format!("lanelog resume {} --yes", it.job.id()),
-            )
-        })
-        .collect())
+/// Finds the jobs that were lost lately, and that nobody has resumed or read the result of.
+fn lost_jobs(ctx: &Context) -> Result<Vec<Finding>> {
+    let mut findings = Vec::new();
+    for status in resume::lost(ctx, Timestamp::now().minus(LOST_LATELY))? {
+        if !status.job.collected && resume::objection(ctx, &status.job).is_none() {
+            let id = status.job.id();
+            let command = format!("lanelog resume {id} --yes");
+            findings.push(finding(Kind::JobLost, id, status.likely_cause(ctx), command));
+        }
+    }
+    Ok(findings)
 }
 
-fn engines(ctx: &Context, unseen: &mut Vec<Kind>) -> Result<Vec<Finding>> {
-    let ask = RouteRequest::new(crate::events::Kind::Code, None);
-    let blockers = dispatch::route(ctx, &ask, &ctx.config.engine_names(), Look::Cached)
-        .map(|(route, _)| route.blockers);
-    let (unknown, blocked): (Vec<_>, Vec<_>) = blockers?
-        .into_iter()
-        .filter(|it| it.status != Usage::Absent)
-        .partition(|it| it.is_unknown());
-    unseen.extend((!unknown.is_empty()).then_some(Kind::EngineBlocked));
-    Ok(blocked
-        .into_iter()
-        .map(|it| finding(Kind::EngineBlocked, &it.engine, it.why, "lanelog meter"))
-        .collect())
+/// Finds the engines that can take no job, and adds to `unseen` if an engine's usage is unknown.
+fn blocked_engines(ctx: &Context, unseen: &mut Vec<Kind>) -> Result<Vec<Finding>> {
+    let request = RouteRequest::new(events::Kind::Code, None);
+    let (route, _) = dispatch::route(ctx, &request, &ctx.config.engine_names(), Look::Cached)?;
+    let mut findings = Vec::new();
+    for blocker in route.blockers.into_iter().filter(|blocker| blocker.status != Usage::Absent) {
+        if blocker.is_unknown() {
+            unseen.push(Kind::EngineBlocked);
+        } else {
+            findings.push(finding(
+                Kind::EngineBlocked,
+                blocker.engine,
+                blocker.why,
+                "lanelog meter",
+            ));
+        }
+    }
+    Ok(findings)
 }
