@@ -1,8 +1,10 @@
-//! A record's hash, kept outside the ledger. A chain that was cut short or recomputed still verifies by
+//! An anchor is a record's hash, kept outside the ledger. A chain that was cut short or recomputed still verifies by
 //! itself, but no longer has that record.
 
 use std::collections::BTreeSet;
 use std::fmt;
+use std::fs::File;
+use std::io::{self, BufReader};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -15,7 +17,7 @@ use crate::projections::State;
 
 const PREFIX: &str = "lanelog-anchor: ";
 
-/// As text it is a git note, and as JSON a checkpoint.
+/// An anchor is written as text in a git note, and as JSON in a checkpoint.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Anchor {
     pub ledger: LedgerId,
@@ -49,48 +51,49 @@ impl Anchor {
         })
     }
 
-    /// A file may hold many, one after another.
+    /// Reads a file of checkpoints, which may hold many, one after another.
     pub fn from_checkpoints(path: &Path) -> Result<Vec<Self>> {
-        let read = || -> std::io::Result<Vec<Self>> {
-            let file = std::io::BufReader::new(std::fs::File::open(path)?);
-            let all: Vec<Self> = serde_json::Deserializer::from_reader(file)
-                .into_iter()
-                .collect::<serde_json::Result<_>>()?;
-            Some(all)
-                .filter(|all| !all.is_empty())
-                .ok_or_else(|| std::io::Error::other("it is empty"))
-        };
-        read().map_err(|why| {
+        Self::read_all(path).map_err(|cause| {
             Code::Usage
-                .because(format!("{} is no checkpoint: {why}", path.display()))
+                .because(format!("{} is no checkpoint", path.display()))
+                .caused_by(cause)
                 .hint("make one with: lanelog audit checkpoint > FILE")
         })
     }
+
+    fn read_all(path: &Path) -> io::Result<Vec<Self>> {
+        let stream = serde_json::Deserializer::from_reader(BufReader::new(File::open(path)?));
+        let all: Vec<Self> = stream.into_iter().collect::<serde_json::Result<_>>()?;
+        if all.is_empty() {
+            return Err(io::Error::other("it is empty"));
+        }
+        Ok(all)
+    }
 }
 
-/// Those in the notes of each project, and of the repository at `cwd`, which a cut chain may not know.
-/// `unread` hears of each repository that could not be read.
-pub fn in_notes(state: &State, cwd: &Path, unread: &mut dyn FnMut(String)) -> Vec<(Oid, Anchor)> {
+/// Returns the anchors in the git notes of each project, each with its commit. The repository at `cwd`
+/// is read too, since a cut chain may not know it. `warn` hears of each that could not be read.
+pub fn in_notes(state: &State, cwd: &Path, warn: &mut dyn FnMut(String)) -> Vec<(Oid, Anchor)> {
     let here = Located::from_dir(cwd).ok().map(|located| located.repo.git_dir);
-    let repos: BTreeSet<_> =
+    let git_dirs: BTreeSet<_> =
         state.board.projects.values().map(|project| project.git_dir.clone()).chain(here).collect();
-    let read = |git_dir: std::path::PathBuf| {
-        let notes = Repo { git_dir: git_dir.clone() }.notes();
-        let notes = notes.inspect_err(|_| {
-            unread(format!("the anchors in {} could not be read", git_dir.display()))
-        });
-        notes
-            .into_iter()
-            .flatten()
-            .filter_map(|(commit, line)| Some((commit, Anchor::from_note(&line)?)))
-    };
-    let mut anchors: Vec<(Oid, Anchor)> = repos.into_iter().flat_map(read).collect();
+    let mut anchors = Vec::new();
+    for git_dir in git_dirs {
+        let repo = Repo { git_dir };
+        let Ok(notes) = repo.notes() else {
+            warn(format!("the anchors in {} could not be read", repo.git_dir.display()));
+            continue;
+        };
+        for (commit, line) in notes {
+            anchors.extend(Anchor::from_note(&line).map(|anchor| (commit, anchor)));
+        }
+    }
     anchors.sort_by_key(|(_, anchor)| anchor.seq);
     anchors.dedup();
     anchors
 }
 
-/// Those whose record the ledger lacks, each with whether another stands in its place.
+/// Returns the anchors whose record the ledger lacks, each with whether another record has its `seq`.
 pub fn adrift<'a>(ledger: &Ledger, anchors: &'a [Anchor]) -> Result<Vec<(&'a Anchor, bool)>> {
     let found = ledger.hashes_at(&anchors.iter().map(|anchor| anchor.seq).collect())?;
     let adrift = anchors.iter().filter(|anchor| found.get(&anchor.seq) != Some(&anchor.hash));

@@ -59,7 +59,7 @@ pub fn commit_work(
     Ok((tip, left_out))
 }
 
-/// Commits those of the uncommitted paths that a person has permitted. False if there are none.
+/// Commits those of the uncommitted paths that a person has permitted. Returns whether there were any.
 pub fn commit_permitted(
     worktree: &Checkout,
     branch: &Branch,
@@ -88,15 +88,16 @@ pub fn commit_permitted(
     let is_other = |path: &&RepoPath| !is_wanted(path) && !others.iter().any(|top| path.is_in(top));
     others.extend(pending.iter().map(|it| &it.path).filter(is_other).cloned().collect::<Vec<_>>());
     refuse_nested_repositories(&pending, &others)?;
-    worktree.commit_all(branch, message, &pending, &others).map(|_| true)
+    worktree.commit_all(branch, message, &pending, &others)?;
+    Ok(true)
 }
 
-/// What a commit at the worktree would leave out.
+/// Returns what a commit at the worktree would leave out.
 pub fn left_out(worktree: &Checkout) -> Result<Vec<LeftOut>> {
     classify(worktree, &worktree.pending()?)
 }
 
-/// Git would commit only a pointer to each, and none of its files.
+/// Refuses a repository inside the work, since git would commit a pointer to it and none of its files.
 fn refuse_nested_repositories(pending: &[Pending], left_out: &[RepoPath]) -> Result<()> {
     let is_nested = |path: &RepoPath| path.is_folder() && !left_out.iter().any(|it| path.is_in(it));
     let nested: Vec<RepoPath> =
@@ -110,41 +111,47 @@ fn refuse_nested_repositories(pending: &[Pending], left_out: &[RepoPath]) -> Res
     )))
 }
 
+/// Picks what is no part of the work from the uncommitted changes.
 fn classify(worktree: &Checkout, pending: &[Pending]) -> Result<Vec<LeftOut>> {
-    let mut folders = BTreeMap::<RepoPath, Option<Reason>>::new();
-    let mut left_out = Vec::new();
     let deleted = Deleted::among(worktree, pending);
-    'files: for change in pending {
-        let mut around: Vec<&Path> = change.path.as_path().ancestors().collect();
-        around.retain(|it| {
-            !it.as_os_str().is_empty() && (*it != change.path.as_path() || change.path.is_folder())
-        });
-        for folder in around.into_iter().rev().filter(|_| change.is_new).map(RepoPath::from) {
-            let reason = match folders.get(&folder) {
-                Some(known) => *known,
-                None => {
-                    let reason =
-                        of_folder(worktree, &folder)?.filter(|_| !deleted.has_name_of(&folder));
-                    left_out.extend(reason.map(|reason| LeftOut { path: folder.clone(), reason }));
-                    *folders.entry(folder).or_insert(reason)
-                }
-            };
-            if reason.is_some() {
-                continue 'files;
+    let mut is_left_out = BTreeMap::<RepoPath, bool>::new();
+    let mut left_out = Vec::new();
+    'changes: for change in pending {
+        for folder in folders_around_new(change) {
+            if !is_left_out.contains_key(&folder) {
+                let reason =
+                    reason_for_folder(worktree, &folder)?.filter(|_| !deleted.has_name_of(&folder));
+                left_out.extend(reason.map(|reason| LeftOut { path: folder.clone(), reason }));
+                is_left_out.insert(folder.clone(), reason.is_some());
+            }
+            if is_left_out[&folder] {
+                continue 'changes;
             }
         }
-        let mut reason =
-            if change.is_edited { of_file(worktree, change)? } else { Some(Reason::NotEdited) };
-        if change.is_edited
-            && change.is_new
-            && reason.is_some()
-            && deleted.has_moved_to(&change.path)?
+        if !change.is_edited {
+            left_out.push(LeftOut { path: change.path.clone(), reason: Reason::NotEdited });
+        } else if let Some(reason) = reason_for_file(worktree, change)?
+            && !(change.is_new && deleted.has_moved_to(&change.path)?)
         {
-            reason = None;
+            left_out.push(LeftOut { path: change.path.clone(), reason });
         }
-        left_out.extend(reason.map(|reason| LeftOut { path: change.path.clone(), reason }));
     }
     Ok(left_out)
+}
+
+/// Returns the folders that hold a new path, outermost first. A change to a tracked file has none.
+fn folders_around_new(change: &Pending) -> Vec<RepoPath> {
+    if !change.is_new {
+        return Vec::new();
+    }
+    let path = change.path.as_path();
+    let is_folder = |outer: &&Path| {
+        !outer.as_os_str().is_empty() && (*outer != path || change.path.is_folder())
+    };
+    let mut folders: Vec<RepoPath> =
+        path.ancestors().filter(is_folder).map(RepoPath::from).collect();
+    folders.reverse();
+    folders
 }
 
 /// The tracked files that are gone. What has only moved must be committed, whatever it is, or the
@@ -168,14 +175,14 @@ impl<'a> Deleted<'a> {
     }
 
     fn has_moved_to(&self, file: &RepoPath) -> Result<bool> {
-        if self.paths.is_empty() || self.has_name_of(file) {
-            return Ok(!self.paths.is_empty());
+        if self.paths.is_empty() {
+            return Ok(false);
         }
-        self.worktree.is_copy_of_committed(file, &self.paths)
+        Ok(self.has_name_of(file) || self.worktree.is_copy_of_committed(file, &self.paths)?)
     }
 }
 
-/// Why a folder is a tool's and no part of the work, by its name and by what is in it and beside it.
+/// Returns why a folder belongs to a tool, judged by its name and by what is in it and beside it.
 fn reason_of_tools(folder: &Path) -> Option<Reason> {
     let name = folder.file_name().unwrap_or_default().to_string_lossy();
     let is_built = TOOLCHAINS.iter().any(|toolchain| {
@@ -189,13 +196,13 @@ fn reason_of_tools(folder: &Path) -> Option<Reason> {
         .or(is_yarns.then_some(Reason::PackageStore))
 }
 
-/// Whether a file or folder is a tool's cache, or its packages.
+/// Returns whether a file or folder is a tool's cache, or its packages.
 pub fn is_a_tools(path: &Path) -> bool {
     reason_of_tools(path).is_some()
 }
 
-/// A project that commits such a folder means to.
-fn of_folder(worktree: &Checkout, folder: &RepoPath) -> Result<Option<Reason>> {
+/// Returns why a folder is left out. A tool's folder that the project has committed is part of the work.
+fn reason_for_folder(worktree: &Checkout, folder: &RepoPath) -> Result<Option<Reason>> {
     let Some(reason) = reason_of_tools(&worktree.path.join(folder.as_path())) else {
         return Ok(None);
     };
@@ -203,7 +210,7 @@ fn of_folder(worktree: &Checkout, folder: &RepoPath) -> Result<Option<Reason>> {
     Ok((!worktree.has_in(&head, folder)?).then_some(reason))
 }
 
-fn of_file(worktree: &Checkout, change: &Pending) -> Result<Option<Reason>> {
+fn reason_for_file(worktree: &Checkout, change: &Pending) -> Result<Option<Reason>> {
     let path = worktree.path.join(change.path.as_path());
     let Ok(meta) = fs::symlink_metadata(&path) else { return Ok(None) };
     let name = path.file_name().unwrap_or_default().to_string_lossy();

@@ -11,23 +11,27 @@ use crate::runtime::Context;
 use crate::runtime::project::ProjectRepo;
 use crate::runtime::resolve::TaskOrJob;
 
-/// `scratch` is a folder for temporary files.
-pub fn patch(ctx: &Context, thing: &TaskOrJob, scratch: &Path) -> Result<Patch> {
-    match thing {
+/// Returns the changes of a task or a job. `scratch` is a folder for temporary files.
+pub fn patch(ctx: &Context, which: &TaskOrJob, scratch: &Path) -> Result<Patch> {
+    match which {
         TaskOrJob::Job(id) => of_job(ctx, &ctx.job(id)?, scratch),
         TaskOrJob::Task(id) => of_task(ctx, &ctx.task(id)?, scratch),
     }
 }
 
-/// All that it would land, uncommitted edits included; or what it did land.
+/// Returns what the task has landed, or else all that it would land, uncommitted edits included.
 fn of_task(ctx: &Context, task: &Task, scratch: &Path) -> Result<Patch> {
     let project = ProjectRepo::of_project(ctx, &task.project)?;
     let repo = project.repo.clone();
     let is_open = ctx.state().board.tasks.contains_key(&task.id);
-    let tip = task.branch().filter(|_| is_open).map_or(Ok(None), |branch| repo.tip(branch))?;
-    if let Some(landing) = task.work().landing.as_ref().filter(|landing| {
-        task.driver.is_none() && tip.as_ref().is_none_or(|tip| *tip == landing.to)
-    }) {
+    let tip = match task.branch() {
+        Some(branch) if is_open => repo.tip(branch)?,
+        _ => None,
+    };
+    if let Some(landing) = &task.work().landing
+        && task.driver.is_none()
+        && tip.as_ref().is_none_or(|tip| *tip == landing.to)
+    {
         return Ok(Patch::between(&repo, &landing.from, &landing.to));
     }
     let (Some(tip), Some(target)) = (tip, repo.tip(&task.target)?) else {
@@ -40,11 +44,10 @@ fn of_task(ctx: &Context, task: &Task, scratch: &Path) -> Result<Patch> {
     }
 }
 
-/// Its commit if it made one, and otherwise its worktree against where it started.
+/// Returns the job's commit if it made one, and otherwise its worktree against where it started.
 fn of_job(ctx: &Context, job: &Job, scratch: &Path) -> Result<Patch> {
-    let (repo, request) =
-        (ProjectRepo::of_project(ctx, &job.queued.project)?.repo, Request::of(ctx, job)?);
-    let head = request.head.ok_or_else(|| gone(job.id().as_str()))?;
+    let repo = ProjectRepo::of_project(ctx, &job.queued.project)?.repo;
+    let head = Request::of(ctx, job)?.head.ok_or_else(|| gone(job.id().as_str()))?;
     match job.ending.as_ref().map(|ending| &ending.facts) {
         Some(facts) if facts.commit.is_some() || facts.files_changed == 0 => {
             Ok(Patch::between(&repo, &head, facts.commit.as_ref().unwrap_or(&head)))

@@ -1,4 +1,4 @@
-//! What a check leaves behind in a worktree. It goes to the check's evidence, where a person can read it.
+//! Moves what a check leaves behind in a worktree to the check's evidence folder, where a person can read it.
 
 use std::path::Path;
 

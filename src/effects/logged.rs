@@ -14,13 +14,13 @@ use crate::policy::argv::Argv;
 use crate::runtime::Context;
 
 pub struct Ran {
-    /// The error is why it could not start.
+    /// How the command ended, or why it could not start.
     pub end: io::Result<End>,
-    /// Dead once every process that it started is gone.
+    /// Dead once every process that the command started is gone.
     pub tree: Liveness,
 }
 
-/// Adds to the log. Whatever the command leaves running is ended.
+/// Runs the command, and adds its output to the log. Whatever the command leaves running is ended.
 pub fn run(
     ctx: &Context,
     argv: &Argv,
@@ -40,10 +40,11 @@ pub fn run(
 pub fn append(log: &Path, line: &str) -> Result<File> {
     files::make_private_dir(files::parent(log))?;
     let mut file = File::options().create(true).append(true).open(log).cannot("create", log)?;
-    writeln!(file, "{line}").cannot("write", log).map(|()| file)
+    writeln!(file, "{line}").cannot("write", log)?;
+    Ok(file)
 }
 
-/// The last that the one command in a log said.
+/// Returns the end of the output in a log of one command, without the line that names the command.
 pub fn end_of(log: &Path, bytes: usize) -> String {
     let end = files::tail(log, bytes);
     match end.strip_prefix("$ ") {
@@ -57,7 +58,7 @@ impl Ran {
         matches!(self.end, Ok(End::Interrupted | End::CalledOff))
     }
 
-    /// How it failed, as the end of a sentence. `limit` is the config key of its time limit.
+    /// Says how the command failed, as the end of a sentence. `limit` is the config key of its time limit.
     pub fn failure(&self, limit: &str) -> Option<String> {
         match &self.end {
             Ok(End::Exited(0)) => None,

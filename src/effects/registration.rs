@@ -13,7 +13,7 @@ use crate::runtime::project::{ProjectRepo, id_file, known};
 pub fn register(ctx: &mut Context, project: &ProjectRepo) -> Result<ProjectId> {
     let id = match known(ctx, &project.repo) {
         Some(id) => id,
-        None => mark(ctx, project)?,
+        None => assign_id(ctx, project)?,
     };
     let place = Project { root: project.root.clone(), git_dir: project.repo.git_dir.clone() };
     if ctx.state().board.projects.get(&id) != Some(&place) {
@@ -23,7 +23,7 @@ pub fn register(ctx: &mut Context, project: &ProjectRepo) -> Result<ProjectId> {
     Ok(id)
 }
 
-/// After a move, each worktree still names the old git folder.
+/// Points each desk at the repository's git folder, since after a move it still names the old one.
 fn rejoin_desks(ctx: &mut Context, project: &ProjectRepo, project_id: &ProjectId) {
     let desks = ctx.state().board.desks().filter(|(task, _)| task.project == *project_id);
     for task in desks.map(|(task, _)| task.clone()).collect::<Vec<_>>() {
@@ -36,14 +36,15 @@ fn rejoin_desks(ctx: &mut Context, project: &ProjectRepo, project_id: &ProjectId
     }
 }
 
-fn mark(ctx: &Context, project: &ProjectRepo) -> Result<ProjectId> {
+/// Writes a new id into the repository, unless another process has just done so.
+fn assign_id(ctx: &Context, project: &ProjectRepo) -> Result<ProjectId> {
     let _lock = project.repo.lock()?;
     if let Some(id) = known(ctx, &project.repo) {
         return Ok(id);
     }
     let id = ProjectId::random();
-    files::replace_durably(&id_file(&project.repo.git_dir), format!("{id}\n").as_bytes())
-        .map(|()| id)
+    files::replace_durably(&id_file(&project.repo.git_dir), format!("{id}\n").as_bytes())?;
+    Ok(id)
 }
 
 /// If the command was run in a known project that has moved, records where it is now.

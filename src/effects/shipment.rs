@@ -3,6 +3,7 @@
 use crate::events::{Digest, ShipEnded, ShipOutcome, ShipStarted, Text};
 use crate::runtime::Context;
 
+/// Returns the ending to record for a run, with the digest of its log.
 pub fn ending(
     ctx: &Context,
     started: &ShipStarted,

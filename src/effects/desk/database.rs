@@ -29,14 +29,15 @@ pub(super) fn create(
     else {
         return Ok(());
     };
-    let witnesses = ctx.home().witnesses(task.require_desk()?.id);
-    witnesses.iter().for_each(|stale| drop(fs::remove_file(stale)));
+    let desk = task.require_desk()?.id;
+    remove_witnesses(ctx, desk);
     ctx.tell(Progress::Stage(format!("creating the database {name}")));
     ctx.record(|state, _| desks::request_database(state, &task.id, name.clone()))?;
-    run((&ctx.caller.env, project), ("database.create_command", command), name, &witnesses[0])
+    let [created, _] = ctx.home().witnesses(desk);
+    run(&ctx.caller.env, project, "database.create_command", command, name, &created)
 }
 
-/// The databases whose desks are gone.
+/// Returns the databases whose desks are gone.
 pub fn orphans(state: &State) -> Vec<(DeskId, Database)> {
     let is_orphan =
         |(id, _): &(DeskId, Database)| state.board.desks().all(|(_, desk)| desk.id != *id);
@@ -52,16 +53,17 @@ pub fn release(ctx: &mut Context, desk: DeskId) -> Result<()> {
         && created.exists()
         && !dropped.exists()
     {
-        run(
-            (&ctx.caller.env, &project),
-            ("database.drop_command", command),
-            &database.name,
-            &dropped,
-        )?;
+        run(&ctx.caller.env, &project, "database.drop_command", command, &database.name, &dropped)?;
     }
     ctx.record(|state, _| desks::release_database(state, desk, dropped.exists()))?;
-    [created, dropped].iter().for_each(|witness| drop(fs::remove_file(witness)));
+    remove_witnesses(ctx, desk);
     Ok(())
+}
+
+fn remove_witnesses(ctx: &Context, desk: DeskId) {
+    for witness in ctx.home().witnesses(desk) {
+        let _ = fs::remove_file(witness);
+    }
 }
 
 pub fn release_or_warn(ctx: &mut Context, desk: DeskId) {
@@ -72,9 +74,12 @@ pub fn release_or_warn(ctx: &mut Context, desk: DeskId) {
     }
 }
 
+/// Runs `command`, the value of the config key `key`, for the database `name`.
 fn run(
-    (env, project): (&Env, &ProjectRepo),
-    (key, command): (&str, &Template),
+    env: &Env,
+    project: &ProjectRepo,
+    key: &str,
+    command: &Template,
     name: &str,
     witness: &Path,
 ) -> Result<()> {
@@ -83,15 +88,12 @@ fn run(
         &[("repo", project.root.display().to_string()), ("database", name.to_owned())],
     )?;
     files::make_private_dir(files::parent(witness))?;
-    let mut errand = child::witnessed(
-        project.root.ancestors().find(|it| it.is_dir()).unwrap_or(&project.root),
-        argv.program(),
-        argv.args(),
-        witness,
-    );
-    errand.env(DATABASE, name);
+    // A database must be dropped even if its repository has been deleted.
+    let folder = project.root.ancestors().find(|it| it.is_dir()).unwrap_or(&project.root);
+    let mut process = child::witnessed(folder, argv.program(), argv.args(), witness);
+    process.env(DATABASE, name);
     let patience = Duration::from_secs(project.settings.wt.command_timeout_s.get());
-    let answer = ask::briefly(errand, patience).cannot("run", argv.program().as_ref())?;
+    let answer = ask::briefly(process, patience).cannot("run", argv.program().as_ref())?;
     if answer.exit == Some(0) {
         return Ok(());
     }

@@ -22,17 +22,11 @@ pub(super) fn is_filled(folder: &Path) -> bool {
     folders::entries(folder).next().is_some()
 }
 
+/// Returns `wt.deps_dirs` in plain form, if it is set.
 pub(super) fn configured(project: &ProjectRepo) -> Option<Vec<PathBuf>> {
-    Some(
-        project
-            .settings
-            .wt
-            .deps_dirs
-            .as_ref()?
-            .iter()
-            .map(|dir| folders::plain(&Path::new("x").join(dir)).iter().skip(1).collect())
-            .collect(),
-    )
+    // Each is tidied below a stand-in folder, so that a leading `./` goes as well.
+    let tidy = |dir| folders::plain(&Path::new("x").join(dir)).iter().skip(1).collect();
+    Some(project.settings.wt.deps_dirs.as_ref()?.iter().map(tidy).collect())
 }
 
 /// Installs whatever the desk's commit needs and the desk does not have yet.
@@ -46,7 +40,7 @@ pub(super) fn install(
     if survey.installs().is_empty() {
         return Ok(());
     }
-    // `exec` may come at any time.
+    // An `exec` may start the same install at any time.
     let patience = Duration::from_secs(project.settings.wt.command_timeout_s.get());
     let _lock = Lock::acquire(&worktree.git_dir.join("lanelog-install.lock"), patience)?;
     let is_from_target = task.desk().is_some_and(|desk| desk.from_target);
@@ -73,7 +67,7 @@ pub fn update(ctx: &Context, task: &Task) -> Result<()> {
     install(ctx, &project, task, &worktree, &Survey::of(ctx, &project, &commit)?)
 }
 
-/// The same, for when the desk is of use even without them.
+/// Runs [`update`] if the desk is idle, and only warns of a failure, since the desk is still of use.
 pub fn update_or_warn(ctx: &Context, task: &Task) {
     let is_busy =
         task.worktree().is_some_and(|path| ctx.state().custody.writers.contains_key(path));
@@ -86,24 +80,24 @@ pub fn update_or_warn(ctx: &Context, task: &Task) {
     }
 }
 
-/// Those of the config, or else those that the desk was given.
+/// Returns the dependency folders that the config names, or else those that the desk was given.
 pub fn needed(project: &ProjectRepo, given: &Provisions) -> Vec<PathBuf> {
     configured(project).unwrap_or_else(|| given.deps.clone())
 }
 
-/// The same, and those that were installed there. All of them can be had again.
+/// Returns the folders that can be had again: the [`needed`] ones, and those that were installed.
 pub fn replaceable(project: &ProjectRepo, worktree: &Checkout, given: &Provisions) -> Vec<PathBuf> {
     [needed(project, given), Record::of(worktree).paths()].concat()
 }
 
-/// `wt.link_roots`, as real paths.
+/// Returns `wt.link_roots` as real paths.
 pub fn link_roots(ctx: &Context, project: &ProjectRepo) -> Vec<PathBuf> {
     let real =
         |root: &PathBuf| paths::real(project.root.join(ctx.caller.env.expand_tilde(root))).ok();
     project.settings.wt.link_roots.iter().filter_map(real).collect()
 }
 
-/// What is wrong with each folder that a worktree needs and cannot use.
+/// Says what is wrong with each folder that a worktree needs and cannot use.
 pub fn faults(
     ctx: &Context,
     project: &ProjectRepo,
@@ -132,7 +126,8 @@ pub fn faults(
     needed(project, given).into_iter().filter_map(fault).collect()
 }
 
-/// With `for_worker` a fault is a refusal, as far as `wt.preflight` says so; else it is a warning.
+/// Checks the dependency folders. A fault is an error if the desk is `for_worker` and `wt.preflight`
+/// is `refuse`, and otherwise at most a warning.
 pub fn check(
     ctx: &Context,
     project: &ProjectRepo,
@@ -140,7 +135,8 @@ pub fn check(
     given: &Provisions,
     for_worker: bool,
 ) -> Result<()> {
-    let (mode, faults) = (project.settings.wt.preflight, faults(ctx, project, worktree, given));
+    let mode = project.settings.wt.preflight;
+    let faults = faults(ctx, project, worktree, given);
     if mode == Preflight::Off || faults.is_empty() {
         return Ok(());
     }
@@ -154,10 +150,11 @@ pub fn check(
     Err(Code::NotReady.because(message).hint(hint))
 }
 
-/// Names the installs that lanelog leaves to the user. It runs none of them.
+/// Tells the user of the installs that lanelog does not run itself.
 pub(super) fn suggest_installs(ctx: &Context, worktree: &Path, survey: &Survey) {
     let mut lines = tools::other_install_lines(|name| worktree.join(name).exists());
-    for project in survey.projects.iter().filter(|_| survey.installs().is_empty()) {
+    let left_to_the_user = if survey.installs().is_empty() { &survey.projects[..] } else { &[] };
+    for project in left_to_the_user {
         if project.dependency_folder().is_none_or(|folder| worktree.join(folder).exists()) {
             continue;
         }

@@ -15,6 +15,7 @@ use crate::policy::desk::variables::Variables;
 use crate::runtime::Context;
 use crate::runtime::project::ProjectRepo;
 
+/// Writes a desk's `.env` and `.lane`, and never over a file that git tracks.
 pub struct Writer<'a> {
     project: &'a ProjectRepo,
     worktree: &'a Checkout,
@@ -22,13 +23,13 @@ pub struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    /// Made right after the checkout, when all that is there is tracked.
+    /// Call this right after the checkout, when every file in the worktree is a tracked one.
     pub fn new(project: &'a ProjectRepo, worktree: &'a Checkout) -> Self {
         let is_there = |name: &&str| worktree.path.join(name).symlink_metadata().is_ok();
         Self { project, worktree, tracked: ENV.into_iter().chain(LANE).filter(is_there).collect() }
     }
 
-    /// Picks the name, and hides it from git before anything is written under it.
+    /// Picks the first usable name, and hides it from git before anything is written under it.
     fn claim(&self, names: [&'static str; 2]) -> Result<Option<&'static str>> {
         let is_usable = |name: &&str| {
             let there = self.worktree.path.join(name).symlink_metadata();
@@ -38,12 +39,16 @@ impl<'a> Writer<'a> {
         };
         let Some(name) = names.into_iter().find(is_usable) else { return Ok(None) };
         self.worktree.note_own(&[Path::new(name).into()])?;
-        self.project.repo.hide_at_desks(name, &self.project.root).map(|()| Some(name))
+        self.project.repo.hide_at_desks(name, &self.project.root)?;
+        Ok(Some(name))
     }
 
+    /// Returns the name of the file that got the variables, if any could.
     pub fn write_env(&self, variables: &Variables) -> Result<Option<&'static str>> {
         let name = self.claim(ENV)?;
-        name.map(|name| write_block(&self.worktree.path.join(name), variables)).transpose()?;
+        if let Some(name) = name {
+            write_block(&self.worktree.path.join(name), variables)?;
+        }
         Ok(name)
     }
 
@@ -53,22 +58,27 @@ impl<'a> Writer<'a> {
         ctx: &Context,
         facts: &[(&str, String)],
     ) -> Result<Option<(String, String)>> {
-        let (name, text) = (
-            self.claim(LANE)?,
-            shell_file::assignments(facts.iter().map(|(name, value)| (*name, &**value))),
-        );
-        say_where(ctx, self.worktree, LANE[0], name, "its lane is described");
-        name.map(|name| files::rewrite(&self.worktree.path.join(name), text.as_bytes()))
-            .transpose()?;
-        Ok(name.map(|name| (name.to_owned(), text)))
+        let name = self.claim(LANE)?;
+        warn_of_other_name(ctx, self.worktree, LANE[0], name, "its lane is described");
+        let Some(name) = name else { return Ok(None) };
+        let text = shell_file::assignments(facts.iter().map(|(name, value)| (*name, &**value)));
+        files::rewrite(&self.worktree.path.join(name), text.as_bytes())?;
+        Ok(Some((name.to_owned(), text)))
     }
 }
 
+/// Warns if the desk's variables did not go to `.env`.
 pub(super) fn explain(ctx: &Context, worktree: &Checkout, env_file: Option<&str>) {
-    say_where(ctx, worktree, ENV[0], env_file, "its variables are");
+    warn_of_other_name(ctx, worktree, ENV[0], env_file, "its variables are");
 }
 
-fn say_where(ctx: &Context, worktree: &Checkout, usual: &str, used: Option<&str>, what: &str) {
+fn warn_of_other_name(
+    ctx: &Context,
+    worktree: &Checkout,
+    usual: &str,
+    used: Option<&str>,
+    what: &str,
+) {
     if used == Some(usual) {
         return;
     }
@@ -81,19 +91,19 @@ fn say_where(ctx: &Context, worktree: &Checkout, usual: &str, used: Option<&str>
     ctx.warn(format!("{usual} {why}, so it is left alone at this desk; {what} in {used}"));
 }
 
-/// Lines of UTF-8 cannot be added to such a file. No other text has NUL bytes.
+/// Returns whether the file is UTF-16, to which no line of UTF-8 can be added. No other text has NULs.
 fn is_utf16(path: &Path) -> bool {
     path.is_file() && fs::read(path).is_ok_and(|bytes| bytes.contains(&0))
 }
 
-/// Whether the `.env` that the desk got from the user sets the variable.
+/// Returns whether the `.env` that the desk got from the user sets the variable.
 pub(super) fn user_sets(worktree: &Checkout, name: &str) -> bool {
     let path = worktree.path.join(ENV[0]);
     let file = if path.is_file() { fs::read(path).unwrap_or_default() } else { Vec::new() };
     shell_file::sets(&shell_file::split(&file).0, name)
 }
 
-/// Puts the block at the end of the file, and keeps every other line.
+/// Puts lanelog's block of variables at the end of the file, and keeps every other line.
 pub fn write_block(path: &Path, variables: &Variables) -> Result<()> {
     let before = files::if_present(fs::read(path)).cannot("read", path)?.unwrap_or_default();
     files::rewrite(path, &shell_file::with_block(&shell_file::split(&before).0, variables))
@@ -103,13 +113,7 @@ pub fn has_block(path: &Path, variables: &Variables) -> bool {
     fs::read(path).is_ok_and(|file| shell_file::holds(&shell_file::split(&file).1, variables))
 }
 
-/// The env files that lanelog put there, and with `all`, any other that git ignores.
-fn list(worktree: &Checkout, all: bool) -> Result<BTreeSet<RepoPath>> {
-    let own = || Ok(worktree.own_files().iter().cloned().collect());
-    Ok(under(worktree, &if all { ignored::list(worktree) } else { own() }?))
-}
-
-/// Every env file that git does not track, whether or not it ignores it.
+/// Lists every env file that git does not track, whether or not git ignores it.
 pub(super) fn uncommitted(worktree: &Checkout) -> Result<BTreeSet<RepoPath>> {
     Ok(under(worktree, &[ignored::list(worktree)?, worktree.untracked()?].concat()))
 }
@@ -128,51 +132,53 @@ pub(super) fn reclaim(
     Ok(())
 }
 
+/// Finds the env files at or below `tops`, outside build output and other repositories.
 fn under(worktree: &Checkout, tops: &[RepoPath]) -> BTreeSet<RepoPath> {
     let mut found = BTreeSet::new();
     for top in tops {
         folders::walk(&worktree.path.join(top.as_path()), |path, meta| {
-            found.extend(
-                RepoPath::within(&worktree.path, path)
-                    .filter(|it| meta.is_file() && is_env_file(it)),
-            );
+            if meta.is_file() {
+                found.extend(RepoPath::within(&worktree.path, path).filter(is_env_file));
+            }
             meta.is_dir() && !ignored::is_regenerable(path) && !path.join(".git").exists()
         });
     }
     found
 }
 
+/// Returns the digest of an env file without lanelog's block, or None if it cannot be read.
 fn digest(top: &Path, path: &RepoPath) -> Option<Digest> {
     let (own, _) = shell_file::split(&fs::read(top.join(path.as_path())).ok()?);
     Some(Digest::of(own.trim_ascii_end()))
 }
 
+/// Returns the digests of the env files that lanelog added, and with `all`, of any that git ignores.
 pub(super) fn digests(worktree: &Checkout, all: bool) -> Result<BTreeMap<String, Digest>> {
+    let tops: Vec<RepoPath> =
+        if all { ignored::list(worktree)? } else { worktree.own_files().iter().cloned().collect() };
     let entry = |path: RepoPath| Some((path.to_string(), digest(&worktree.path, &path)?));
-    Ok(list(worktree, all)?.into_iter().filter_map(entry).collect())
+    Ok(under(worktree, &tops).into_iter().filter_map(entry).collect())
 }
 
-/// The env files that hold something which neither lanelog nor the main checkout has.
+/// Lists the env files that hold something which neither lanelog nor the main checkout has.
 pub(super) fn edited(
     project: &ProjectRepo,
     worktree: &Checkout,
     given: &Provisions,
     ignored: &[RepoPath],
 ) -> Vec<RepoPath> {
+    let has_edited_block = |path: &RepoPath| {
+        let Ok(file) = fs::read(worktree.path.join(path.as_path())) else { return true };
+        let (_, block) = shell_file::split(&file);
+        !block.is_empty() && !shell_file::holds(&block, &given.variables)
+    };
     let is_edited = |path: &RepoPath| {
-        let (name, now) = (path.to_string(), digest(&worktree.path, path));
-        let known = [
-            given.env_digests.get(&name).copied(),
-            digest(&project.root, path),
-            Some(Digest::of(b"")),
-        ];
-        let block =
-            fs::read(worktree.path.join(path.as_path())).map(|file| shell_file::split(&file).1);
-        let is_ours =
-            |block: Vec<u8>| block.is_empty() || shell_file::holds(&block, &given.variables);
-        now.is_none()
-            || !known.contains(&now)
-            || (given.env_file == Some(name) && !block.is_ok_and(is_ours))
+        let Some(now) = digest(&worktree.path, path) else { return true };
+        let name = path.to_string();
+        let is_known = now == Digest::of(b"")
+            || given.env_digests.get(&name) == Some(&now)
+            || digest(&project.root, path) == Some(now);
+        !is_known || (given.env_file == Some(name) && has_edited_block(path))
     };
     under(worktree, ignored).into_iter().filter(is_edited).collect()
 }

@@ -3,9 +3,10 @@
 use crate::platform::git::RepoPath;
 use crate::policy::desk::tools;
 
-/// Each file's name, and the one to use where that is tracked, a link or a folder.
+/// The env file's usual name, and the name to use where that one is tracked, a link or a folder.
 pub(super) const ENV: [&str; 2] = [".env", ".env.lanelog"];
 
+/// The two names of the file that describes the desk's lane.
 pub const LANE: [&str; 2] = [".lane", ".lane.lanelog"];
 
 pub fn is_env_file(path: &RepoPath) -> bool {

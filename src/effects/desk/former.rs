@@ -15,7 +15,7 @@ use crate::runtime::Context;
 pub struct Former {
     pub desk: Desk,
     pub tip: Oid,
-    /// Where its small ignored files were copied.
+    /// Where the desk's small ignored files were copied.
     pub ignored: PathBuf,
 }
 
@@ -24,7 +24,7 @@ impl Former {
         Restored { desk: self.desk.id, tip: self.tip.clone() }
     }
 
-    /// Returns the env files that it brought back.
+    /// Puts the saved work and the ignored files into `worktree`. Returns the env files among them.
     pub fn put_back(
         &self,
         ctx: &Context,
@@ -48,13 +48,15 @@ impl Former {
         }
         let mut copies = Vec::new();
         folders::walk(&self.ignored, |path, meta| {
-            copies.extend(
-                path.strip_prefix(&self.ignored).ok().filter(|_| !meta.is_dir()).map(PathBuf::from),
-            );
+            if !meta.is_dir() {
+                copies.extend(path.strip_prefix(&self.ignored).map(PathBuf::from));
+            }
             true
         });
         let copier = Copier { from: &self.ignored, to: &worktree.path };
-        copies.iter().try_for_each(|path| copier.copy(path).map(drop))?;
+        for path in &copies {
+            copier.copy(path)?;
+        }
         env_files::uncommitted(worktree)
     }
 }

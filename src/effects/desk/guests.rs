@@ -10,10 +10,10 @@ use crate::projections::Task;
 use crate::runtime::Context;
 use crate::runtime::project::ProjectRepo;
 
-/// Names the desk, in the environment of what `exec` runs.
+/// The variable that marks a process which `exec` started. Its value is the task's id.
 pub const GUEST: &str = "LANELOG_DESK";
 
-/// A command that runs at the task's desk, with its variables.
+/// Returns a command that runs at the task's desk, with the desk's variables.
 pub fn enter(ctx: &Context, task: &Task, program: &str, args: &[String]) -> Result<Command> {
     let worktree = worktree_of(task)?;
     deps::update_or_warn(ctx, task);
@@ -26,7 +26,7 @@ pub fn enter(ctx: &Context, task: &Task, program: &str, args: &[String]) -> Resu
     Ok(command)
 }
 
-/// Ends what `exec` started and is still at the desk. False if there was nothing.
+/// Ends what `exec` started and is still at the desk. Returns whether there was anything to end.
 pub fn end_guests(task: &Task) -> bool {
     task.worktree()
         .is_some_and(|folder| occupants::end_marked(folder, &format!("{GUEST}={}", task.id)))

@@ -1,6 +1,6 @@
 //! The user's own commands for a worktree: `wt.setup_command` and `wt.remove_command`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::effects::trust::sandbox::{Sandbox, Terms, Work};
@@ -26,19 +26,18 @@ pub struct Subject<'a> {
     pub target: &'a Branch,
     pub base: Option<&'a Oid>,
     pub variables: &'a Variables,
-    /// The folder for its log.
-    pub evidence: std::path::PathBuf,
+    /// The folder for the command's log.
+    pub evidence: PathBuf,
 }
 
 impl<'a> Subject<'a> {
     pub fn of(ctx: &Context, task: &'a Task, worktree: &'a Path, variables: &'a Variables) -> Self {
-        let (slug, base) = (task.slug.as_str(), task.desk().map(|desk| &desk.base));
         Self {
             worktree,
-            slug,
+            slug: task.slug.as_str(),
             branch: task.branch(),
             target: &task.target,
-            base,
+            base: task.desk().map(|desk| &desk.base),
             variables,
             evidence: ctx.home().task(&task.id),
         }
@@ -56,8 +55,8 @@ impl<'a> Subject<'a> {
     }
 }
 
-/// Returns the files that it changed and that git does not ignore, which from now on are no part of
-/// the work. None if there is no such command.
+/// Runs `wt.setup_command`, or returns None if it is not set. Returns the files that the command
+/// changed and that git does not ignore. Those are left out of the work.
 pub fn set_up(
     ctx: &Context,
     project: &ProjectRepo,
@@ -67,7 +66,8 @@ pub fn set_up(
 ) -> Result<Option<Vec<RepoPath>>> {
     let Some(command) = &project.settings.wt.setup_command else { return Ok(None) };
     let env = toolchain::environment(ctx, project, worktree, &ctx.caller.env, "")?;
-    // For a gate or a restored desk, it runs what a worker wrote. It may well install something.
+    // At a gate or a restored desk the command runs what a worker wrote, so it is confined. It gets
+    // an install's sandbox, since it may well install something.
     let mut sandbox = None;
     if confinement.holds() {
         let terms = Terms {
@@ -82,22 +82,24 @@ pub fn set_up(
         sandbox = Some(Sandbox::new(ctx, &terms)?);
     }
     let before = worktree.uncommitted()?;
-    run(ctx, project, ("setup", command), subject, env, sandbox.as_ref())?;
+    run(ctx, project, "setup", command, subject, env, sandbox.as_ref())?;
     let mut changed = worktree.uncommitted()?;
     changed.retain(|path| !before.contains(path));
-    worktree.note_untouched(&changed).map(|()| Some(changed))
+    worktree.note_untouched(&changed)?;
+    Ok(Some(changed))
 }
 
-/// It may remove the worktree itself.
+/// Runs `wt.remove_command`, if it is set. The command may remove the worktree itself.
 pub fn tear_down(ctx: &Context, project: &ProjectRepo, subject: &Subject) -> Result<()> {
     let Some(command) = &project.settings.wt.remove_command else { return Ok(()) };
-    run(ctx, project, ("remove", command), subject, ctx.caller.env.clone(), None)
+    run(ctx, project, "remove", command, subject, ctx.caller.env.clone(), None)
 }
 
 fn run(
     ctx: &Context,
     project: &ProjectRepo,
-    (step, command): (&str, &Template),
+    step: &str,
+    command: &Template,
     subject: &Subject,
     mut env: Env,
     sandbox: Option<&Sandbox>,

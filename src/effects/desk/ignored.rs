@@ -1,5 +1,6 @@
 //! What git ignores in a worktree, and so would delete without a word.
 
+use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 
 use super::file_names;
@@ -10,12 +11,12 @@ use crate::platform::git::{Checkout, RepoPath};
 use crate::platform::{files, folders};
 use crate::policy::desk::tools;
 
-/// The ignored files and folders, those in submodules and those that lanelog put there included.
+/// Lists the ignored files and folders, including those in submodules and those that lanelog added.
 pub(super) fn list(worktree: &Checkout) -> Result<Vec<RepoPath>> {
     with_the_rest(worktree, &worktree.ignored()?)
 }
 
-/// The same, given those that git lists for the worktree itself.
+/// Does what [`list`] does, for a caller that has already asked git what the worktree itself ignores.
 pub(super) fn with_the_rest(worktree: &Checkout, listed: &[RepoPath]) -> Result<Vec<RepoPath>> {
     let mut all: Vec<RepoPath> = listed.iter().map(|path| path.as_path().into()).collect();
     all.extend(worktree.own_files().iter().cloned());
@@ -25,7 +26,7 @@ pub(super) fn with_the_rest(worktree: &Checkout, listed: &[RepoPath]) -> Result<
     Ok(all)
 }
 
-/// Whether a build or an installer made all that is in the folder.
+/// Returns whether a build or an installer made all that is in the folder.
 pub fn is_regenerable(folder: &Path) -> bool {
     let is_named = folder.file_name().is_some_and(|name| {
         name == "node_modules" || tools::is_build_output(&name.to_string_lossy())
@@ -33,14 +34,18 @@ pub fn is_regenerable(folder: &Path) -> bool {
     is_named || folder.join("CACHEDIR.TAG").is_file() || python::is_virtualenv(folder)
 }
 
-/// The repositories and worktrees at or below `top`.
+/// Finds the repositories and worktrees at or below `top`, without following a link.
 pub fn repositories_in(top: &Path) -> Vec<PathBuf> {
-    let (mut pending, mut found) =
-        (Vec::from_iter((!top.is_symlink()).then(|| top.to_owned())), Vec::new());
+    if top.is_symlink() {
+        return Vec::new();
+    }
+    let mut pending = vec![top.to_owned()];
+    let mut found = Vec::new();
     while let Some(folder) = pending.pop() {
-        match folder.join(".git").exists() {
-            true => found.push(folder),
-            false => pending.extend(folders::subfolders(&folder)),
+        if folder.join(".git").exists() {
+            found.push(folder);
+        } else {
+            pending.extend(folders::subfolders(&folder));
         }
     }
     found
@@ -51,11 +56,12 @@ pub fn repositories_in(top: &Path) -> Vec<PathBuf> {
 pub struct Kept {
     pub folder: PathBuf,
     pub copied: Vec<RepoPath>,
-    /// For their size.
+    /// What was too large to copy.
     pub dropped: Vec<RepoPath>,
 }
 
-/// Copies all that is small to `folder`. Env files are saved with the desk, and `deps` can be had again.
+/// Copies the small ignored files to `folder`. This leaves out env files, which are saved with the
+/// desk, and `deps`, which can be had again.
 pub fn keep(worktree: &Checkout, deps: &[PathBuf], folder: PathBuf) -> Result<Kept> {
     let is_replaceable = |path: &RepoPath| {
         (file_names::is_env_file(path)
@@ -63,34 +69,27 @@ pub fn keep(worktree: &Checkout, deps: &[PathBuf], folder: PathBuf) -> Result<Ke
             || deps.iter().any(|dir| dir == path.as_path())
             || file_names::LANE.iter().any(|name| path.as_path() == Path::new(name))
     };
-    let (mut pending, mut kept) =
-        (std::collections::VecDeque::from(list(worktree)?), Kept { folder, ..Kept::default() });
+    let mut pending = VecDeque::from(list(worktree)?);
+    let mut kept = Kept { folder, ..Kept::default() };
     let mut looked_into = 0;
     while let Some(path) = pending.pop_front() {
         let from = worktree.path.join(path.as_path());
         if is_replaceable(&path) || from.symlink_metadata().is_err() {
             continue;
-        } else if files::copy_if_small(
-            &from,
-            &kept.folder.join(path.as_path()),
-            limits::SAVED_BYTES,
-        )? {
+        }
+        if files::copy_if_small(&from, &kept.folder.join(path.as_path()), limits::SAVED_BYTES)? {
             kept.copied.push(path);
             continue;
         }
-        // One large file must not take the notes beside it along.
+        // A large folder is looked into, so that one large file does not doom the notes beside it.
         let inside: Vec<PathBuf> =
             if is_regenerable(&from) { Vec::new() } else { folders::entries(&from).collect() };
-        match looked_into + inside.len() {
-            total if inside.is_empty() || total > limits::SAVED_FROM_LARGE_FOLDERS => {
-                kept.dropped.push(path)
-            }
-            total => {
-                looked_into = total;
-                pending.extend(
-                    inside.iter().filter_map(|inner| RepoPath::within(&worktree.path, inner)),
-                );
-            }
+        if inside.is_empty() || looked_into + inside.len() > limits::SAVED_FROM_LARGE_FOLDERS {
+            kept.dropped.push(path);
+        } else {
+            looked_into += inside.len();
+            pending
+                .extend(inside.iter().filter_map(|inner| RepoPath::within(&worktree.path, inner)));
         }
     }
     Ok(kept)

@@ -1,4 +1,4 @@
-//! How a desk stands. It is never stored: it follows from the events, and from who is alive.
+//! How a desk stands. This is never stored, and follows from the events, and from who is alive.
 
 use serde::Serialize;
 
@@ -11,12 +11,12 @@ use crate::projections::{GateRun, Task};
 pub enum Lifecycle {
     /// Nothing has run there yet.
     Created,
-    /// It is being made, or its job is queued.
+    /// The desk is being made, or its job is queued.
     Starting,
     Running,
-    /// Its command ended well, or its work has landed.
+    /// The desk's command ended well, or its work has landed.
     Completed,
-    /// Its work has passed validation, or waits to land.
+    /// The desk's work has passed validation, or waits to land.
     Review,
     Failed,
     /// A worker is mending a failed check, or the desk itself needs `repair`.

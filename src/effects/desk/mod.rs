@@ -1,9 +1,14 @@
-//! Desks, from first to last.
+//! A desk is a task's worktree, with its branch, ports, environment and dependencies.
 //!
-//! `place` says where a desk goes, and `spec` which one is wanted. `open` makes it, all or nothing, and
-//! has `furnish` add its `supplies`, `deps`, `env_files` and `database`, and run the user's `hooks`.
-//! `presence` finds it again, and `lifecycle` says how it stands. `remove` clears it once its `holdings`
-//! have landed or are saved, together with what is `ignored`. `former` puts saved files back.
+//! **Making one.** `spec` describes the desk that is wanted, and `place` says where it goes. `open` makes
+//! it, all or nothing. On the way, `provision` adds the user's ignored files (`supplies`), the `deps`,
+//! the `env_files` and a `database`, and runs the user's `hooks`. `provisions` records what was given.
+//!
+//! **Using one.** `presence` finds the desk again if it has moved, `lifecycle` says how it stands, and
+//! `guests` are the commands that a person runs there.
+//!
+//! **Removing one.** `remove` clears the desk once its `unsaved_work` has landed or is saved, and keeps
+//! the small files that git has `ignored`. `former` puts all of those back in a restored desk.
 
 pub mod database;
 pub mod deps;
@@ -24,14 +29,12 @@ pub mod spec;
 pub mod supplies;
 pub mod unsaved_work;
 
-pub use guests::end_guests;
-pub use guests::enter;
+pub use guests::{end_guests, enter};
 pub use lifecycle::Lifecycle;
 pub use open::{catch_up, move_to, open};
 pub use presence::worktree_of;
 pub use provisions::{Provisions, variables};
-pub use remove::{Removed, Unsaved};
-pub use remove::{clear, delete_branch, retire_if_deleted};
+pub use remove::{Removed, Unsaved, clear, delete_branch, retire_if_deleted};
 pub use spec::Base;
 
 use crate::error::Result;

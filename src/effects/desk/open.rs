@@ -1,5 +1,7 @@
 //! Makes a desk. All or nothing: if a step fails, or this process dies, those before it are undone.
 
+use std::path::Path;
+
 use super::former::Former;
 use super::place::{self, DeskContext};
 use super::remove::{self, Removed};
@@ -10,8 +12,8 @@ use crate::commands::desks::{self, Request};
 use crate::commands::{Decision, admission};
 use crate::effects::toolchain::neighbours::Neighbours;
 use crate::effects::toolchain::survey::Survey;
-use crate::error::{Code, Result, Tolerate};
-use crate::events::{Access, DeskPlan, Digest, TaskId};
+use crate::error::{Code, Result};
+use crate::events::{Access, DeskPlan, TaskId};
 use crate::platform::git::{Checkout, Filling, Oid};
 use crate::platform::ports;
 use crate::platform::process::Process;
@@ -21,7 +23,7 @@ use crate::runtime::home::to_json;
 use crate::runtime::project::ProjectRepo;
 use crate::runtime::{Context, Progress};
 
-/// A desk for the task that this process drives.
+/// Makes a desk for the task that this process drives.
 pub fn open(ctx: &mut Context, project: &ProjectRepo, task: &Task, base: &Base) -> Result<()> {
     let desk_context = DeskContext::survey(ctx, project, Some(&task.target), &task.scope)?;
     desk_context.check_free(ctx, &task.slug)?;
@@ -39,14 +41,15 @@ pub fn open(ctx: &mut Context, project: &ProjectRepo, task: &Task, base: &Base) 
     build(ctx, &desk_context, &spec)
 }
 
-/// Takes the desk's id, folder and ports, by the handler `ask`. A refusal leaves nothing behind.
+/// Takes the desk's id, folder and ports by running `handler`. A refusal leaves nothing behind.
 pub fn reserve(
     ctx: &mut Context,
     desk_context: &DeskContext,
     spec: &DeskSpec,
-    ask: impl Fn(&State, Request, &Process) -> Decision,
+    handler: impl Fn(&State, Request, &Process) -> Decision,
 ) -> Result<()> {
-    let (project, settings) = (desk_context.project, &desk_context.policy.desks);
+    let project = desk_context.project;
+    let settings = &desk_context.policy.desks;
     let neighbours =
         Neighbours::of(project, &Survey::of(ctx, project, &spec.base.commit)?, Vec::new());
     if neighbours.room_in(&project.root) == project.root && neighbours.has(spec.slug.as_str()) {
@@ -54,7 +57,7 @@ pub fn reserve(
             format!("the project uses ../{}, which a desk of that name would hide", spec.slug);
         return Err(Code::NameTaken.because(error).hint("choose another name with --name"));
     }
-    let request = |ctx: &Context, root: &std::path::Path| -> Result<Request> {
+    let request = |ctx: &Context, root: &Path| -> Result<Request> {
         let is_free = |port| !ctx.state().custody.ports.contains_key(&port) && ports::is_free(port);
         let plan = DeskPlan {
             worktree: neighbours.room_in(root).join(spec.slug.as_str()),
@@ -66,25 +69,29 @@ pub fn reserve(
         };
         Ok(Request { plan, cap: settings.max_agents.filter(|_| spec.capped) })
     };
-    ask(ctx.state(), request(ctx, &place::roots(ctx, project, settings).swap_remove(0))?, &ctx.me)?;
+    // The handler is tried first without recording, so that a refusal does not make the folder.
+    let usual_root = place::roots(ctx, project, settings).swap_remove(0);
+    handler(ctx.state(), request(ctx, &usual_root)?, &ctx.me)?;
     let root = place::make_root(ctx, project, settings)?;
-    // Another desk may take a port between the probe and the record.
-    let mut attempt = || {
-        let request = request(ctx, &root)?;
-        ctx.record(|state, me| ask(state, request, me)).tolerate(Code::PortTaken)
-    };
-    let reserved = std::iter::repeat_with(&mut attempt).find_map(Result::transpose);
-    reserved.unwrap_or(Ok(())).inspect_err(|_| place::tidy_root(project))
+    loop {
+        let reserved = request(ctx, &root)
+            .and_then(|request| ctx.record(|state, me| handler(state, request, me)));
+        match reserved {
+            Ok(()) => return Ok(()),
+            // Another desk took a port between the probe and the record.
+            Err(error) if error.code == Code::PortTaken => {}
+            Err(error) => {
+                place::tidy_root(project);
+                return Err(error);
+            }
+        }
+    }
 }
 
-/// Makes the desk that has been reserved.
+/// Makes the desk that has been reserved, or undoes what there is of it.
 pub fn build(ctx: &mut Context, desk_context: &DeskContext, spec: &DeskSpec) -> Result<()> {
     ctx.tell(Progress::Stage("making a desk".to_owned()));
-    let made = make(ctx, desk_context, spec).and_then(|(worktree, furnishings)| {
-        let made = Some((worktree.git_dir, furnishings));
-        ctx.record(|state, me| desks::finish_opening(state, spec.task, me, made))
-    });
-    let Err(error) = made else { return Ok(()) };
+    let Err(error) = make(ctx, desk_context, spec) else { return Ok(()) };
     let me = ctx.me.clone();
     Err(match undo(ctx, spec.task, &me) {
         Ok(()) => error.context("no desk was made"),
@@ -96,12 +103,9 @@ pub fn build(ctx: &mut Context, desk_context: &DeskContext, spec: &DeskSpec) -> 
     })
 }
 
-fn make(
-    ctx: &mut Context,
-    desk_context: &DeskContext,
-    spec: &DeskSpec,
-) -> Result<(Checkout, Digest)> {
-    let (project, task) = (desk_context.project, ctx.task(spec.task)?);
+fn make(ctx: &mut Context, desk_context: &DeskContext, spec: &DeskSpec) -> Result<()> {
+    let project = desk_context.project;
+    let task = ctx.task(spec.task)?;
     let desk = task.require_desk()?;
     let start = desk.tip.as_ref().unwrap_or(&desk.base);
     if !desk.restored || desk_context.tip(&desk.branch) != Some(start) {
@@ -113,17 +117,19 @@ fn make(
         skip_lfs: project.settings.wt.skip_lfs,
     };
     let worktree = project.repo.add_worktree(&desk.worktree, filling)?;
-    let furnishings = provision::provision(ctx, desk_context, &task, &worktree, spec)?;
+    let provisions = provision::provision(ctx, desk_context, &task, &worktree, spec)?;
     let what =
         format!("desk {} on {}, from {}", desk.worktree.display(), desk.branch, desk.base.short());
     ctx.tell(Progress::Step { ok: true, what });
-    Ok((worktree, ctx.home().store(&to_json(&furnishings))?))
+    let made = Some((worktree.git_dir, ctx.home().store(&to_json(&provisions))?));
+    ctx.record(|state, me| desks::finish_opening(state, spec.task, me, made))
 }
 
 /// Takes back what `opener` has made of a desk. Whatever someone has done there meanwhile is saved.
 pub(super) fn undo(ctx: &mut Context, id: &TaskId, opener: &Process) -> Result<()> {
     let task = ctx.task(id)?;
-    let (project, desk) = (ProjectRepo::of_project(ctx, &task.project)?, task.require_desk()?);
+    let project = ProjectRepo::of_project(ctx, &task.project)?;
+    let desk = task.require_desk()?;
     let listed = project
         .repo
         .linked()
@@ -131,13 +137,14 @@ pub(super) fn undo(ctx: &mut Context, id: &TaskId, opener: &Process) -> Result<(
         .map(|linked| linked.checkout)
         .find(|it| it.path == desk.worktree);
     let filled = listed.filter(|worktree| worktree.git_dir.join("index").exists());
-    let is_ours = |it: &Checkout| {
-        it.is_marked(id.as_str()) || it.branch().is_ok_and(|on| on.as_ref() == Some(&desk.branch))
+    let is_ours = |worktree: &Checkout| {
+        worktree.is_marked(id.as_str())
+            || worktree.branch().is_ok_and(|on| on.as_ref() == Some(&desk.branch))
     };
     if filled.as_ref().is_none_or(is_ours) {
-        filled
-            .filter(Checkout::exists)
-            .map_or(Ok(()), |it| rescue(ctx, &project, &task, &it, opener))?;
+        if let Some(worktree) = filled.filter(Checkout::exists) {
+            rescue(ctx, &project, &task, &worktree, opener)?;
+        }
         remove::discard(&project, desk)?;
     }
     place::tidy_root(&project);
@@ -151,8 +158,8 @@ pub(super) fn undo(ctx: &mut Context, id: &TaskId, opener: &Process) -> Result<(
     Ok(())
 }
 
-/// Commits stay on their branch. Other work goes to the task's folder, so that a failed spawn leaves
-/// nothing in the repository.
+/// Keeps what someone has done at an unfinished desk. Commits stay on their branch. Other work goes to
+/// the task's folder, so that a failed spawn leaves nothing in the repository.
 fn rescue(
     ctx: &mut Context,
     project: &ProjectRepo,
@@ -160,10 +167,8 @@ fn rescue(
     worktree: &Checkout,
     opener: &Process,
 ) -> Result<()> {
-    let (unsaved_work, folder) = (
-        UnsavedWork::of_desk(ctx, project, task, Some(worktree))?,
-        ctx.home().task(&task.id).join("undone"),
-    );
+    let unsaved_work = UnsavedWork::of_desk(ctx, project, task, Some(worktree))?;
+    let folder = ctx.home().task(&task.id).join("undone");
     let mut removed = Removed::default();
     if unsaved_work.head != unsaved_work.tip || unsaved_work.unfinished.is_some() {
         removed.saved =
@@ -174,17 +179,16 @@ fn rescue(
         &[unsaved_work.nested, unsaved_work.edits, unsaved_work.env_files].concat(),
         &folder,
     )?;
-    // Most of it is what the desk was given, and not worth a word.
+    // The ignored files are kept without a warning, since most are what the desk was given.
     ignored::keep(worktree, &deps::replaceable(project, worktree, &Default::default()), folder)?;
-    removed
-        .notes()
-        .into_iter()
-        .for_each(|note| ctx.warn(format!("from the unfinished desk of {}: {note}", task.slug)));
+    for note in removed.notes() {
+        ctx.warn(format!("from the unfinished desk of {}: {note}", task.slug));
+    }
     Ok(())
 }
 
-/// A job that waited for a lane, or in its plan's line, should start from what has landed meanwhile. So a
-/// desk that nobody has worked at yet catches up with its target.
+/// Moves a desk that nobody has worked at yet to the tip of its target. A job that waited for a lane, or
+/// for its turn in a plan, should start from what has landed meanwhile.
 pub fn catch_up(ctx: &mut Context, job: &Job) -> Result<()> {
     let own = job.queued.task.as_ref().and_then(|task| ctx.state().board.tasks.get(task));
     let planned =
@@ -196,24 +200,23 @@ pub fn catch_up(ctx: &mut Context, job: &Job) -> Result<()> {
         return Ok(());
     };
     let worktree = &job.queued.worktree;
-    if let Some(tip) = worktree.resolve(&task.target.full())?.filter(|tip| *tip != desk.base)
+    let Some(tip) = worktree.resolve(&task.target.full())? else { return Ok(()) };
+    let can_move = tip != desk.base
         && worktree.is_clean_at(&desk.base)?
-        && worktree.branch()?.as_ref() == Some(&desk.branch)
-        && move_to(
-            &ProjectRepo::of_project(ctx, &task.project)?,
-            &task,
-            worktree,
-            (&desk.base, &tip),
-        )?
-    {
+        && worktree.branch()?.as_ref() == Some(&desk.branch);
+    if !can_move {
+        return Ok(());
+    }
+    let project = ProjectRepo::of_project(ctx, &task.project)?;
+    if move_to(&project, &task, worktree, (&desk.base, &tip))? {
         ctx.record(|state, _| desks::advanced(state, job.id(), tip))?;
-        return deps::update(ctx, &task);
+        deps::update(ctx, &task)?;
     }
     Ok(())
 }
 
-/// Moves a clean worktree with its submodules, or not at all: one left behind would be committed
-/// as a step back.
+/// Moves a clean worktree together with its submodules, and returns whether it did. A submodule that
+/// was left behind would be committed as a step back, so in that case nothing moves.
 pub fn move_to(
     project: &ProjectRepo,
     task: &Task,
@@ -222,7 +225,8 @@ pub fn move_to(
 ) -> Result<bool> {
     if worktree.move_to(to).is_err() {
         return Ok(false);
-    } else if !worktree.has_submodules() {
+    }
+    if !worktree.has_submodules() {
         return Ok(true);
     }
     let donor = project.working_copy(&task.target)?;
@@ -231,5 +235,6 @@ pub fn move_to(
         return Ok(true);
     }
     worktree.move_to(from)?;
-    worktree.fill_submodules(donor.as_deref()).map(|_| false)
+    worktree.fill_submodules(donor.as_deref())?;
+    Ok(false)
 }

@@ -7,7 +7,7 @@ use crate::effects::lanes::source;
 use crate::effects::toolchain::neighbours;
 use crate::error::{Code, IoContext, Result};
 use crate::events::{Scope, Slug};
-use crate::platform::git::{Branch, Branches, Located, Oid};
+use crate::platform::git::{Branch, Branches, Located, Oid, RepoPath};
 use crate::platform::{files, folders, paths};
 use crate::policy::argv::quote;
 use crate::policy::desk::Settings;
@@ -25,26 +25,25 @@ pub struct DeskContext<'a> {
 }
 
 impl<'a> DeskContext<'a> {
-    /// With no `target`, it is the project's.
+    /// Reads the branches and the policy. With no `target`, the project's usual target is used.
     pub fn survey(
         ctx: &Context,
         project: &'a ProjectRepo,
         target: Option<&Branch>,
         scope: &Scope,
     ) -> Result<Self> {
-        let (branches, layout) = (project.repo.branches()?, source::layout(&ctx.caller.env)?);
-        let target = target.cloned().map_or_else(|| project.target_among(ctx, &branches), Ok)?;
-        let elsewhere =
-            branches.local.get(&target).filter(|_| branches.checked_out.as_ref() != Some(&target));
-        let sources = match elsewhere {
+        let branches = project.repo.branches()?;
+        let layout = source::layout(&ctx.caller.env)?;
+        let target = match target {
+            Some(target) => target.clone(),
+            None => project.target_among(ctx, &branches)?,
+        };
+        // The policy is read from the target's tip if the main checkout is on another branch.
+        let is_checked_out = branches.checked_out.as_ref() == Some(&target);
+        let sources = match branches.local.get(&target).filter(|_| !is_checked_out) {
             Some(tip) => {
-                source::in_force(
-                    &project.repo,
-                    &project.root,
-                    &layout,
-                    source::at_commit(&project.repo, tip, &layout)?,
-                )?
-                .0
+                let committed = source::at_commit(&project.repo, tip, &layout)?;
+                source::in_force(&project.repo, &project.root, &layout, committed)?.0
             }
             None => source::in_main_checkout(&project.repo, &project.root, &layout)?,
         };
@@ -86,17 +85,19 @@ impl<'a> DeskContext<'a> {
     }
 
     pub fn check_folder_free(&self, ctx: &Context, slug: &Slug) -> Result<()> {
-        let mut folders = roots(ctx, self.project, &self.policy.desks)
-            .into_iter()
-            .map(|root| root.join(slug.as_str()));
-        folders.find(|path| path.symlink_metadata().is_ok()).map_or(Ok(()), |folder| {
-            let error = Code::NameTaken.because(format!("{} exists already", folder.display()));
-            Err(error.hint("choose another name with --name, or move that folder aside"))
-        })
+        for root in roots(ctx, self.project, &self.policy.desks) {
+            let folder = root.join(slug.as_str());
+            if folder.symlink_metadata().is_ok() {
+                return Err(Code::NameTaken
+                    .because(format!("{} exists already", folder.display()))
+                    .hint("choose another name with --name, or move that folder aside"));
+            }
+        }
+        Ok(())
     }
 }
 
-/// For work that must go on while the policy has a mistake in it, as cleanup must.
+/// Returns the project's desk settings even while its policy has a mistake, which must not stop a cleanup.
 pub fn settings(ctx: &Context, project: &ProjectRepo) -> Result<Settings> {
     let sources =
         source::in_main_checkout(&project.repo, &project.root, &source::layout(&ctx.caller.env)?)?;
@@ -107,7 +108,7 @@ pub fn default_root(project: &ProjectRepo) -> PathBuf {
     format!("{}.desks", project.root.display()).into()
 }
 
-/// The folders that could hold a project's desks, best first.
+/// Returns the folders that could hold a project's desks, best first.
 pub fn roots(ctx: &Context, project: &ProjectRepo, settings: &Settings) -> Vec<PathBuf> {
     match project.settings.wt.root.as_ref().or(settings.worktree_dir.as_ref()) {
         Some(root) => vec![project.root.join(ctx.caller.env.expand_tilde(root))],
@@ -122,9 +123,13 @@ pub fn make_root(ctx: &Context, project: &ProjectRepo, settings: &Settings) -> R
         fs::create_dir_all(root).and_then(|()| paths::real(root)).cannot("create", root)
     };
     let mut roots = roots(ctx, project, settings).into_iter();
-    let first = make(&roots.next().unwrap_or_default());
-    let root = roots.fold(first, |made, next| made.or_else(|_| make(&next)))?;
-    hide(project, &root).map(|()| root)
+    let mut made = make(&roots.next().unwrap_or_default());
+    for fallback in roots {
+        made = made.or_else(|_| make(&fallback));
+    }
+    let root = made?;
+    hide(project, &root)?;
+    Ok(root)
 }
 
 /// Keeps desks out of the `git status` of whichever checkout is around them.
@@ -138,22 +143,18 @@ fn hide(project: &ProjectRepo, root: &Path) -> Result<()> {
     let is_hidden = fs::read(&ignore_file).is_ok_and(|rules| rules.starts_with(b"*\n"));
     if root.starts_with(&project.repo.git_dir) {
         return refuse("that is git's own folder");
-    } else if is_hidden || !root.ancestors().any(|folder| folder.join(".git").exists()) {
+    }
+    if is_hidden || !root.ancestors().any(|folder| folder.join(".git").exists()) {
         return Ok(());
     }
-    match Located::from_dir(root).ok().and_then(|located| located.checkout) {
-        Some(around)
-            if ignore_file.exists()
-                || around
-                    .tracked()?
-                    .iter()
-                    .any(|file| around.path.join(file.as_path()).starts_with(root)) =>
-        {
-            refuse("it holds files of the repository")
-        }
-        Some(_) => files::write_shared(&ignore_file, b"*\n"),
-        None => Ok(()),
+    let Some(around) = Located::from_dir(root).ok().and_then(|located| located.checkout) else {
+        return Ok(());
+    };
+    let is_in_root = |file: &RepoPath| around.path.join(file.as_path()).starts_with(root);
+    if ignore_file.exists() || around.tracked()?.iter().any(is_in_root) {
+        return refuse("it holds files of the repository");
     }
+    files::write_shared(&ignore_file, b"*\n")
 }
 
 /// After a desk has gone, removes what only desks need: the default folder for them, and the rules
@@ -169,14 +170,15 @@ pub fn tidy_root(project: &ProjectRepo) {
     }
 }
 
-/// Whether a branch, and a worktree that is on it, must never be removed.
+/// Returns whether a branch, and a worktree that is on it, must never be removed.
 pub fn is_protected(
     ctx: &Context,
     project: &ProjectRepo,
     target: &Branch,
     branch: &Branch,
 ) -> Result<bool> {
-    let (name, branches) = (branch.to_string(), project.repo.branches()?);
+    let name = branch.to_string();
+    let branches = project.repo.branches()?;
     let default = branches.checked_out.filter(|_| project.repo.is_bare());
     Ok([Some(target), branches.origin_default.as_ref(), default.as_ref()].contains(&Some(branch))
         || target::USUAL.contains(&name.as_str())

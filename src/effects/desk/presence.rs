@@ -14,22 +14,25 @@ use crate::runtime::project::ProjectRepo;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Presence {
     Here(Checkout),
-    /// It or the repository has moved, or its `.git` file is spoilt. This is how they belong together.
+    /// The desk or the repository has moved, or the desk's `.git` file is spoilt. The checkout pairs
+    /// the folder with the git folder that belongs to it.
     Astray(Checkout),
     /// The folder is there, and git has forgotten it.
     Forgotten,
     /// The folder is gone. Git may still have its HEAD and index.
     Deleted(Option<Checkout>),
-    /// What is at its path now is not what lanelog made.
+    /// What is at the desk's path is not what lanelog made.
     Replaced,
 }
 
 impl Presence {
     pub fn of(ctx: &Context, project: &ProjectRepo, task: &Task, desk: &Desk) -> Self {
-        let (path, linked) = (&desk.worktree, project.repo.linked());
-        let is_joined = |it: &Checkout| {
-            named_git_dir(&it.path).as_ref() == Some(&it.git_dir)
-                && linked.iter().any(|linked| linked.checkout == *it)
+        let path = &desk.worktree;
+        let linked = project.repo.linked();
+        // A folder and a git folder are joined if each names the other.
+        let is_joined = |checkout: &Checkout| {
+            named_git_dir(&checkout.path).as_ref() == Some(&checkout.git_dir)
+                && linked.iter().any(|linked| linked.checkout == *checkout)
         };
         let is_anothers = || {
             path.is_symlink()
@@ -40,11 +43,11 @@ impl Presence {
         };
         let is_there = path.symlink_metadata().is_ok();
         let Some(recorded) = desk.checkout().filter(|it| it.is_marked(task.id.as_str())) else {
-            return match is_there {
-                false => Self::Deleted(None),
-                true if is_anothers() || named_git_dir(path).is_none() => Self::Replaced,
-                true => Self::Forgotten,
-            };
+            if !is_there {
+                return Self::Deleted(None);
+            }
+            let is_replaced = is_anothers() || named_git_dir(path).is_none();
+            return if is_replaced { Self::Replaced } else { Self::Forgotten };
         };
         let listed = linked
             .iter()
@@ -63,32 +66,39 @@ impl Presence {
     }
 }
 
-/// By `mv`, or together with the repository.
+/// Finds a desk that was moved without git's knowledge: by `mv`, or together with the repository.
 fn moved_unknown_to_git(
     ctx: &Context,
     project: &ProjectRepo,
     recorded: &Checkout,
 ) -> Option<PathBuf> {
-    let (name, old_root) = (recorded.path.file_name()?, files::parent(&recorded.path).file_name()?);
+    let name = recorded.path.file_name()?;
+    let old_root = files::parent(&recorded.path).file_name()?;
+    let around_project = files::parent(&project.root);
     let mut roots = place::roots(ctx, project, &place::settings(ctx, project).ok()?);
-    roots.push(files::parent(&project.root).join(old_root));
-    let is_it = |path: &PathBuf| {
-        let is_stale = |named: &Path| *named == recorded.git_dir || !named.exists();
+    roots.push(around_project.join(old_root));
+
+    // A desk that moved with the repository has its old name, and names the old git folder.
+    let has_moved_along = |path: &PathBuf| {
         named_git_dir(path).is_some_and(|named| {
-            named.file_name() == recorded.git_dir.file_name() && is_stale(&named)
+            named.file_name() == recorded.git_dir.file_name()
+                && (named == recorded.git_dir || !named.exists())
         })
     };
+    let mut namesakes = roots.iter().filter_map(|root| paths::real(root.join(name)).ok());
+    if let Some(path) = namesakes.find(has_moved_along) {
+        return Some(path);
+    }
+
+    // A desk that was renamed is sought beside the others, and around the current folder.
     let renamed = roots
         .iter()
-        .chain([&files::parent(&project.root).to_owned()])
-        .flat_map(|root| folders::subfolders(root))
-        .collect::<Vec<_>>();
-    let mut others = renamed.into_iter().chain(ctx.caller.cwd.ancestors().map(Path::to_owned));
-    let same_name = roots.iter().filter_map(|root| paths::real(root.join(name)).ok()).find(is_it);
-    same_name.or_else(|| {
-        paths::real(others.find(|path| named_git_dir(path).as_ref() == Some(&recorded.git_dir))?)
-            .ok()
-    })
+        .map(PathBuf::as_path)
+        .chain([around_project])
+        .flat_map(folders::subfolders)
+        .chain(ctx.caller.cwd.ancestors().map(Path::to_owned))
+        .find(|path| named_git_dir(path).as_ref() == Some(&recorded.git_dir))?;
+    paths::real(renamed).ok()
 }
 
 /// Makes an astray or forgotten desk a worktree again. No file of the user's changes.
@@ -100,7 +110,8 @@ pub fn rejoin(ctx: &mut Context, project: &ProjectRepo, task: &Task) -> Result<b
         return Ok(false);
     }
     let worktree = if let Presence::Astray(worktree) = presence {
-        project.repo.reconnect(&worktree).map(|()| worktree)?
+        project.repo.reconnect(&worktree)?;
+        worktree
     } else {
         desks::idle_desk(ctx.state(), &task.id, &ctx.me)?;
         let tip = project.repo.tip(&desk.branch)?;
@@ -119,19 +130,20 @@ pub fn rejoin(ctx: &mut Context, project: &ProjectRepo, task: &Task) -> Result<b
     Ok(true)
 }
 
-/// The task's worktree, which must still be there.
+/// Returns the task's worktree, which must still be there.
 pub fn worktree_of(task: &Task) -> Result<Checkout> {
-    task.checkout().filter(Checkout::exists).ok_or_else(|| {
-        let slug = &task.slug;
-        let error =
-            Code::WorktreeMissing.because(match task.worktree().filter(|path| path.exists()) {
-                Some(path) => format!("git does not know {} as a worktree", path.display()),
-                None => format!("the worktree of {slug} is gone"),
-            });
-        error.hint(match (task.desk(), task.worktree()) {
-            (Some(_), _) => format!("lanelog repair {slug}"),
-            (None, Some(_)) => format!("lanelog cleanup {slug}"),
-            (None, None) => format!("lanelog go --name {slug}"),
-        })
-    })
+    if let Some(worktree) = task.checkout().filter(Checkout::exists) {
+        return Ok(worktree);
+    }
+    let slug = &task.slug;
+    let message = match task.worktree().filter(|path| path.exists()) {
+        Some(path) => format!("git does not know {} as a worktree", path.display()),
+        None => format!("the worktree of {slug} is gone"),
+    };
+    let hint = match (task.desk(), task.worktree()) {
+        (Some(_), _) => format!("lanelog repair {slug}"),
+        (None, Some(_)) => format!("lanelog cleanup {slug}"),
+        (None, None) => format!("lanelog go --name {slug}"),
+    };
+    Err(Code::WorktreeMissing.because(message).hint(hint))
 }

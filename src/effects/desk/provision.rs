@@ -1,5 +1,7 @@
 //! Makes a fresh worktree ready to run.
 
+use std::collections::BTreeSet;
+
 use super::place::DeskContext;
 use super::provisions::Provisions;
 use super::spec::{DeskSpec, Purpose};
@@ -15,6 +17,7 @@ use crate::policy::desk::variables::{self, DATABASE_NAMES, Facts};
 use crate::projections::Task;
 use crate::runtime::Context;
 
+/// Gives the worktree its files, variables, dependencies and database. Returns what it was given.
 pub(super) fn provision(
     ctx: &mut Context,
     desk_context: &DeskContext,
@@ -22,8 +25,9 @@ pub(super) fn provision(
     worktree: &Checkout,
     spec: &DeskSpec,
 ) -> Result<Provisions> {
-    let (project, desk, settings) =
-        (desk_context.project, task.require_desk()?, &desk_context.policy.desks);
+    let project = desk_context.project;
+    let settings = &desk_context.policy.desks;
+    let desk = task.require_desk()?;
     let facts = Facts {
         id: desk.id,
         name: &task.slug,
@@ -43,24 +47,28 @@ pub(super) fn provision(
     let files = env_files::Writer::new(project, worktree);
     worktree.mark(task.id.as_str())?;
     supplies.fill_submodules(ctx, worktree)?;
-    let restored =
-        spec.purpose.former().map(|former| former.put_back(ctx, desk, worktree)).transpose()?;
+    let mut restored_env_files = BTreeSet::new();
+    if let Some(former) = spec.purpose.former() {
+        restored_env_files = former.put_back(ctx, desk, worktree)?;
+    }
     supplies.copy_to(ctx, worktree)?;
     Neighbours::of(project, &survey, Vec::new()).link_around(ctx, &worktree.path);
 
     let makes_database = matches!(settings.database, Database::PerDesk(_))
         && project.settings.database.create_command.is_some();
-    // The user's own database is there, and one that nobody has made is not.
-    for name in DATABASE_NAMES.into_iter().filter(|_| !makes_database) {
-        if env_files::user_sets(worktree, name) || ctx.caller.env.get(name).is_some() {
-            variables.remove(name);
+    if !makes_database {
+        // Nothing creates a database for the desk, so the desk keeps the one that the user has set.
+        for name in DATABASE_NAMES {
+            if env_files::user_sets(worktree, name) || ctx.caller.env.get(name).is_some() {
+                variables.remove(name);
+            }
         }
     }
     let lane_file = files.write_lane(ctx, &variables::of_lane(&desk_context.policy, &facts))?;
     let mut env_file = files.write_env(&variables)?;
     match deps::install(ctx, project, task, worktree, &survey) {
         // Saved work must come back even if it has broken the install.
-        Err(error) if restored.is_some() && error.code == Code::SetupFailed => {
+        Err(error) if spec.purpose.former().is_some() && error.code == Code::SetupFailed => {
             ctx.warn(error.to_string())
         }
         installed => installed?,
@@ -82,24 +90,21 @@ pub(super) fn provision(
     }
     env_files::explain(ctx, worktree, env_file);
     let mut env_digests = env_files::digests(worktree, set_up.is_some())?;
-    env_digests
-        .retain(|path, _| restored.iter().flatten().all(|edited| edited.to_string() != *path));
-    let furnishings = Provisions {
+    // A restored env file holds the user's edits, so it must go on counting as edited.
+    for edited in &restored_env_files {
+        env_digests.remove(&edited.to_string());
+    }
+    let provisions = Provisions {
         variables,
         env_file: env_file.map(str::to_owned),
         lane_file,
         deps: supplies.folders,
         env_digests,
     };
-    deps::check(
-        ctx,
-        project,
-        &worktree.path,
-        &furnishings,
-        matches!(spec.purpose, Purpose::Worker),
-    )?;
+    let is_for_worker = matches!(spec.purpose, Purpose::Worker);
+    deps::check(ctx, project, &worktree.path, &provisions, is_for_worker)?;
     if set_up.is_none() {
         deps::suggest_installs(ctx, &worktree.path, &survey);
     }
-    Ok(furnishings)
+    Ok(provisions)
 }

@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use serde::Deserialize;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
 use crate::events::Digest;
@@ -16,18 +15,18 @@ use crate::runtime::Context;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Provisions {
     pub variables: Variables,
-    /// The file that holds them.
+    /// The name of the file that holds the variables.
     pub env_file: Option<String>,
     /// The name and text of `.lane`.
     pub lane_file: Option<(String, String)>,
     /// The dependency folders that were copied.
     pub deps: Vec<PathBuf>,
-    /// Of each env file as it was then, without lanelog's block.
+    /// The digest of each env file when the desk was made, without lanelog's block.
     pub env_digests: BTreeMap<String, Digest>,
 }
 
 impl Provisions {
-    /// Empty for a task that has no desk.
+    /// Loads what the task's desk was given. A task with no desk was given nothing.
     pub fn of(ctx: &Context, task: &Task) -> Result<Self> {
         let stored = task.desk().and_then(|desk| desk.furnishings);
         stored.map_or_else(|| Ok(Self::default()), |digest| ctx.home().load_json(digest))

@@ -26,10 +26,11 @@ pub enum Unsaved {
     /// Save edited env files, which never land, and refuse the rest.
     SaveEnv,
     Save,
-    /// The same, and keep a branch that has not landed. For when nobody asked for the removal.
+    /// Save all, and keep a branch that has not landed. This suits a removal that nobody asked for.
     SaveAndKeepBranch,
 }
 
+/// What became of a removed worktree and its contents.
 #[derive(Clone, Debug, Default)]
 pub struct Removed {
     /// None if there was no folder of ours to remove.
@@ -43,7 +44,7 @@ pub struct Removed {
 }
 
 impl Removed {
-    /// What its owner would want to know.
+    /// Returns a line for each thing that the desk's owner would want to know.
     pub fn notes(&self) -> Vec<String> {
         let listed = |paths: &[RepoPath]| (!paths.is_empty()).then(|| RepoPath::sample(paths));
         let saved = self.saved.as_ref().map(|saved| format!("saved as {}", saved.reference));
@@ -73,6 +74,7 @@ pub fn retire_if_deleted(ctx: &mut Context, id: &TaskId) -> Result<Option<Remove
     }
 }
 
+/// Removes the task's desk, and its branch too unless that is still needed.
 pub fn clear(
     ctx: &mut Context,
     project: &ProjectRepo,
@@ -106,8 +108,11 @@ pub fn clear(
         removed.remark =
             Some(format!("{} is not what lanelog made, and is left as it is", path.display()));
     }
-    let spare = unsaved == Unsaved::SaveAndKeepBranch && unsaved_work.merged == Merged::No;
-    removed.branch_kept = finish(ctx, project, (id, worktree.is_some()), &me, spare)?;
+    let leftovers = Leftovers {
+        forget_worktree: worktree.is_some(),
+        keep_branch: unsaved == Unsaved::SaveAndKeepBranch && unsaved_work.merged == Merged::No,
+    };
+    removed.branch_kept = finish(ctx, project, id, &me, leftovers)?;
     Ok(removed)
 }
 
@@ -120,6 +125,7 @@ fn offer_force(error: Error, ctx: &Context, id: &TaskId) -> Error {
     }
 }
 
+/// Refuses a removal that would lose work which `unsaved` does not allow to be saved.
 fn check(
     project: &ProjectRepo,
     task: &Task,
@@ -127,21 +133,23 @@ fn check(
     unsaved_work: &UnsavedWork,
     unsaved: Unsaved,
 ) -> Result<()> {
-    let (slug, sample) = (&task.slug, RepoPath::sample);
+    let slug = &task.slug;
     let is_locked = |it: &Checkout| {
         project.repo.linked().iter().any(|linked| linked.locked && linked.checkout == *it)
     };
     if let Some(worktree) = worktree.filter(|it| is_locked(it)) {
         let error = Code::WorktreeBusy.because(format!("{} is locked", worktree.path.display()));
         return Err(error.hint("`git worktree unlock` with that path frees it"));
-    } else if !unsaved_work.nested.is_empty() {
+    }
+    if !unsaved_work.nested.is_empty() {
         return Err(Code::Unlanded
             .because(format!(
                 "{slug} has work in a repository of its own, which cannot be saved with it: {}",
-                sample(&unsaved_work.nested)
+                RepoPath::sample(&unsaved_work.nested)
             ))
             .hint("commit and push that work, or move that folder out of the desk"));
-    } else if matches!(unsaved, Unsaved::Save | Unsaved::SaveAndKeepBranch) {
+    }
+    if matches!(unsaved, Unsaved::Save | Unsaved::SaveAndKeepBranch) {
         return Ok(());
     }
     let force = format!(
@@ -151,7 +159,7 @@ fn check(
     let error = if !unsaved_work.edits.is_empty() {
         Code::WorktreeDirty.because(format!(
             "the desk of {slug} has uncommitted changes: {}",
-            sample(&unsaved_work.edits)
+            RepoPath::sample(&unsaved_work.edits)
         ))
     } else if let Some(verb) = unsaved_work.unfinished {
         Code::WorktreeDirty.because(format!("the desk of {slug} is in the middle of a {verb}"))
@@ -162,7 +170,7 @@ fn check(
     } else if unsaved == Unsaved::Refuse && !unsaved_work.env_files.is_empty() {
         Code::WorktreeDirty.because(format!(
             "the desk of {slug} has edited env files: {}",
-            sample(&unsaved_work.env_files)
+            RepoPath::sample(&unsaved_work.env_files)
         ))
     } else if let Some(occupant) = occupant {
         Code::WorktreeBusy.because(format!("{occupant} is running at the desk of {slug}"))
@@ -172,7 +180,7 @@ fn check(
     Err(error.hint(force))
 }
 
-/// All that can still fail with the desk left whole.
+/// Takes the steps up to the rename. If one fails, the desk is left whole.
 fn prepare(
     ctx: &mut Context,
     project: &ProjectRepo,
@@ -180,11 +188,12 @@ fn prepare(
     worktree: Option<&Checkout>,
     unsaved_work: &UnsavedWork,
 ) -> Result<Removed> {
-    let (me, given) = (ctx.me.clone(), Provisions::of(ctx, task).unwrap_or_default());
-    let saved = unsaved_work
-        .needs_saving()
-        .then(|| save(ctx, project, task, worktree, unsaved_work, &me))
-        .transpose()?;
+    let given = Provisions::of(ctx, task).unwrap_or_default();
+    let mut saved = None;
+    if unsaved_work.needs_saving() {
+        let me = ctx.me.clone();
+        saved = Some(save(ctx, project, task, worktree, unsaved_work, &me)?);
+    }
     let Some(worktree) = worktree.filter(|it| it.exists()) else {
         return Ok(Removed { saved, ..Removed::default() });
     };
@@ -194,25 +203,23 @@ fn prepare(
         &deps::replaceable(project, worktree, &given),
         evidence.join("ignored"),
     )?;
-    let before =
-        project.settings.wt.remove_command.as_ref().map(|_| worktree.fingerprint()).transpose()?;
-    hooks::tear_down(
-        ctx,
-        project,
-        &hooks::Subject::of(ctx, task, &worktree.path, &given.variables),
-    )?;
-    // That can take a while, in which someone may have gone on working.
-    let late = before
-        .filter(|_| worktree.exists())
-        .map(|before| worktree.changed_since(&before))
-        .transpose()?;
-    let remark = set_aside(worktree, &late.unwrap_or_default(), &evidence.join("late"))?;
+    let mut remark = None;
+    if project.settings.wt.remove_command.is_some() {
+        let before = worktree.fingerprint()?;
+        let subject = hooks::Subject::of(ctx, task, &worktree.path, &given.variables);
+        hooks::tear_down(ctx, project, &subject)?;
+        // The command can take a while, in which someone may have gone on working.
+        if worktree.exists() {
+            remark =
+                set_aside(worktree, &worktree.changed_since(&before)?, &evidence.join("late"))?;
+        }
+    }
     let trash = trash(task.require_desk()?);
     files::if_present(fs::rename(&worktree.path, trash)).cannot("move", &worktree.path)?;
     Ok(Removed { worktree: Some(worktree.path.clone()), saved, ignored, remark, branch_kept: None })
 }
 
-/// Moves those of `paths` that exist to `folder`, and says so.
+/// Moves those of `paths` that exist to `folder`. Returns a note that says so, if any was moved.
 pub(super) fn set_aside(
     worktree: &Checkout,
     paths: &[RepoPath],
@@ -229,6 +236,7 @@ pub(super) fn set_aside(
         .then(|| format!("{} moved to {}", RepoPath::sample(&moved), folder.display())))
 }
 
+/// Saves the desk's work under a git ref, and records that.
 pub(super) fn save(
     ctx: &mut Context,
     project: &ProjectRepo,
@@ -247,9 +255,11 @@ pub(super) fn save(
         commits,
         ignored: &unsaved_work.env_files,
     })?;
-    ctx.record(|state, _| desks::saved(state, &task.id, remover, saved.clone())).map(|()| saved)
+    ctx.record(|state, _| desks::saved(state, &task.id, remover, saved.clone()))?;
+    Ok(saved)
 }
 
+/// Returns the name that the desk's folder has while it is being emptied.
 fn trash(desk: &Desk) -> PathBuf {
     let name = desk.worktree.file_name().unwrap_or_default().display();
     files::parent(&desk.worktree).join(format!(".trash-{name}-{}", desk.id))
@@ -265,34 +275,43 @@ pub(super) fn discard(project: &ProjectRepo, desk: &Desk) -> Result<()> {
     folders::remove(&trash(desk))
 }
 
-/// The steps after the rename. Returns why the branch is kept, if it is.
+/// What to do with what git still has of a desk whose folder is gone.
+struct Leftovers {
+    /// False if the worktree that git lists at the desk's path is someone else's.
+    forget_worktree: bool,
+    keep_branch: bool,
+}
+
+/// Takes the steps after the rename. Returns why the branch is kept, if it is.
 fn finish(
     ctx: &mut Context,
     project: &ProjectRepo,
-    (id, is_ours): (&TaskId, bool),
+    id: &TaskId,
     remover: &Process,
-    spare: bool,
+    leftovers: Leftovers,
 ) -> Result<Option<String>> {
     let task = ctx.task(id)?;
     let desk = task.require_desk()?;
-    if is_ours {
+    if leftovers.forget_worktree {
         project.repo.forget_worktree(&desk.worktree)?;
     }
     if let Err(error) = folders::remove(&trash(desk)) {
         ctx.warn(format!("some of the desk's files are left, for you to delete: {error}"));
     }
     place::tidy_root(project);
-    let kept = match spare {
-        true => Some("it has commits that have not landed".to_owned()),
-        false => delete_branch(ctx, project, &task.target, &desk.branch, desk.tip.as_ref())
-            .unwrap_or_else(|error| Some(error.to_string())),
+    let kept = if leftovers.keep_branch {
+        Some("it has commits that have not landed".to_owned())
+    } else {
+        delete_branch(ctx, project, &task.target, &desk.branch, desk.tip.as_ref())
+            .unwrap_or_else(|error| Some(error.to_string()))
     };
     ctx.record(|state, _| desks::finish_removal(state, id, remover, None))?;
     database::release_or_warn(ctx, desk.id);
     Ok(kept.map(|why| format!("the branch {} is kept: {why}", desk.branch)))
 }
 
-/// Deletes the branch only if it is still at `tip`, and nobody needs it. Returns why not.
+/// Deletes the branch only if it is still at `tip`, and nobody needs it. Returns why the branch is
+/// kept, if it is.
 pub fn delete_branch(
     ctx: &Context,
     project: &ProjectRepo,
@@ -301,22 +320,25 @@ pub fn delete_branch(
     tip: Option<&Oid>,
 ) -> Result<Option<String>> {
     let Some(now) = project.repo.tip(branch)? else { return Ok(None) };
-    Ok(if Some(&now) != tip {
-        Some("it has new commits".to_owned())
-    } else if place::is_protected(ctx, project, target, branch)? {
-        Some("it is protected".to_owned())
-    } else if let Some(holder) = project.repo.holder_of(branch, &project.root)? {
-        Some(format!("it is checked out in {}", holder.display()))
-    } else {
-        project.repo.delete_branch(branch, &now).map(|()| None)?
-    })
+    if Some(&now) != tip {
+        return Ok(Some("it has new commits".to_owned()));
+    }
+    if place::is_protected(ctx, project, target, branch)? {
+        return Ok(Some("it is protected".to_owned()));
+    }
+    if let Some(holder) = project.repo.holder_of(branch, &project.root)? {
+        return Ok(Some(format!("it is checked out in {}", holder.display())));
+    }
+    project.repo.delete_branch(branch, &now)?;
+    Ok(None)
 }
 
-/// Finishes a removal that had got past the rename. Any other is called off.
+/// Finishes a dead process's removal if it had got past the rename, and otherwise calls it off.
 pub(super) fn recover(ctx: &mut Context, task: &Task, dead: &Process) -> Result<()> {
-    let (project, desk) = (ProjectRepo::of_project(ctx, &task.project)?, task.require_desk()?);
+    let project = ProjectRepo::of_project(ctx, &task.project)?;
+    let desk = task.require_desk()?;
     let is_decided = desk.saved.is_some() || trash(desk).exists();
-    let is_ours = match Presence::of(ctx, &project, task, desk) {
+    let forget_worktree = match Presence::of(ctx, &project, task, desk) {
         Presence::Deleted(git_side) if is_decided || git_side.is_none() => true,
         Presence::Replaced if is_decided => false,
         _ => {
@@ -324,7 +346,8 @@ pub(super) fn recover(ctx: &mut Context, task: &Task, dead: &Process) -> Result<
             return ctx.record(|state, _| desks::finish_removal(state, &task.id, dead, why));
         }
     };
-    let spare =
+    let keep_branch =
         desk.saved.is_none() && UnsavedWork::of_desk(ctx, &project, task, None)?.needs_saving();
-    finish(ctx, &project, (&task.id, is_ours), dead, spare).map(drop)
+    finish(ctx, &project, &task.id, dead, Leftovers { forget_worktree, keep_branch })?;
+    Ok(())
 }

@@ -8,7 +8,7 @@ use crate::platform::git::{Located, Oid};
 
 #[derive(Clone, Copy)]
 pub enum Purpose<'a> {
-    /// An engine starts there next, so missing dependencies stop it now.
+    /// An engine starts at the desk next, so missing dependencies are an error and not a warning.
     Worker,
     Person,
     Restoring(&'a Former),
@@ -27,7 +27,7 @@ pub struct Base {
 }
 
 impl Base {
-    /// The revision that the user `named`, or else the target's tip.
+    /// Finds the revision that the user `named`, or else the target's tip.
     pub fn find(
         located: &Located,
         desk_context: &DeskContext,
@@ -51,7 +51,7 @@ impl Base {
 pub struct DeskSpec<'a> {
     pub task: &'a TaskId,
     pub slug: &'a Slug,
-    /// For `AGENT_TASK`.
+    /// The value of the desk's `AGENT_TASK` variable.
     pub text: &'a str,
     pub base: &'a Base,
     pub purpose: Purpose<'a>,

@@ -20,7 +20,7 @@ const NODE_MODULES: &str = "node_modules";
 
 #[derive(Default)]
 pub struct Supplies {
-    /// The main checkout, or in a bare repository the target's worktree.
+    /// The checkout to copy from: the main one, or in a bare repository the target's worktree.
     donor: Option<PathBuf>,
     /// The dependency folders that no install fills.
     pub folders: Vec<PathBuf>,
@@ -31,7 +31,8 @@ pub struct Supplies {
 impl Supplies {
     pub fn find(project: &ProjectRepo, target: &Branch, survey: &Survey) -> Result<Self> {
         let Some(donor) = project.working_copy(target)? else { return Ok(Self::default()) };
-        // The user's copy of such a folder may be out of step with the commit's lockfile.
+        // A folder that an install fills is not copied, since the user's copy may be
+        // out of step with the commit's lockfile.
         let is_installed = |folder: &Path| {
             let manifest = folder.with_file_name("package.json");
             project.settings.wt.install == Installing::Auto
@@ -40,18 +41,17 @@ impl Supplies {
                     || survey.files.has(&paths::for_shell(&manifest)))
         };
         let mut folders = deps::configured(project).unwrap_or_else(|| node_modules_places(survey));
-        folders.retain(|it| {
-            deps::is_filled(&donor.join(it))
-                && !python::is_virtualenv(&donor.join(it))
-                && !is_installed(it)
+        folders.retain(|folder| {
+            let users = donor.join(folder);
+            deps::is_filled(&users) && !python::is_virtualenv(&users) && !is_installed(folder)
         });
         folders.sort();
         let is_plain = |path: &RepoPath| {
             let mut around = path.as_path().ancestors().filter(|it| !it.as_os_str().is_empty());
-            !around.any(|it| {
-                folders.iter().any(|folder| folder == it)
-                    || is_installed(it)
-                    || python::is_virtualenv(&donor.join(it))
+            !around.any(|outer| {
+                folders.iter().any(|folder| folder == outer)
+                    || is_installed(outer)
+                    || python::is_virtualenv(&donor.join(outer))
             })
         };
         let included = included(&donor, is_plain)?;
@@ -84,7 +84,7 @@ impl Supplies {
         Ok(())
     }
 
-    /// A digest that changes whenever one of them does in the user's checkout.
+    /// Returns a digest that changes whenever a supplied file or folder changes in the user's checkout.
     pub fn state(&self) -> Digest {
         let paths = self
             .folders
@@ -104,7 +104,7 @@ impl Supplies {
     }
 }
 
-/// One for each of the project's own folders.
+/// Returns the path of a `node_modules` in each of the project's own folders.
 fn node_modules_places(survey: &Survey) -> Vec<PathBuf> {
     let mut folders = BTreeSet::new();
     for (path, _) in survey.files.under("") {
@@ -119,6 +119,7 @@ fn node_modules_places(survey: &Survey) -> Vec<PathBuf> {
     folders.into_iter().map(|folder| folder.join(NODE_MODULES)).collect()
 }
 
+/// Lists the ignored files that `.worktreeinclude` names. `is_plain` rules out dependency folders.
 fn included(donor: &Path, is_plain: impl Fn(&RepoPath) -> bool) -> Result<Vec<RepoPath>> {
     let rules = donor.join(INCLUDE_FILE);
     if !rules.is_file() {
@@ -129,7 +130,7 @@ fn included(donor: &Path, is_plain: impl Fn(&RepoPath) -> bool) -> Result<Vec<Re
     Ok(checkout.matching(&rules, &ignored)?.into_iter().filter(is_plain).collect())
 }
 
-/// What to say if the user has an ignored `.env` that desks will not get.
+/// Returns what to say if the user has an ignored `.env` that desks will not get.
 pub fn env_file_notice(project: &ProjectRepo) -> Result<Option<String>> {
     const ENV: &str = ".env";
     if !project.root.join(ENV).is_file() {
@@ -145,7 +146,7 @@ pub fn env_file_notice(project: &ProjectRepo) -> Result<Option<String>> {
     }))
 }
 
-/// Gives that notice, unless the project has had it before.
+/// Warns with [`env_file_notice`], unless the project has had it before.
 pub fn mention_env_file_once(ctx: &Context, project: &ProjectRepo) -> Result<()> {
     let mark = ctx.home().project_cache(&project.root).join("told-of-env-file");
     if !mark.exists()

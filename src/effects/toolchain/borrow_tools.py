@@ -31,7 +31,7 @@ def normal(name: str) -> str:
 
 
 def with_requirements(names: list[str], present: set[str]) -> list[metadata.Distribution]:
-    """Those of the packages that are installed here and not `present`, and all that they require."""
+    """Returns the named packages and all that they require, if installed here and not `present`."""
     found = []
     seen = set(present)
     while names:

@@ -19,35 +19,43 @@ use crate::runtime::project::ProjectRepo;
 pub const TARGET: &str = "target";
 
 /// The folders of a profile in which cargo keeps track of every file. A build's fingerprint comes
-/// first, since cargo writes it last: what has one is whole.
+/// first, since cargo writes it last, and so a build that has one is whole.
 const TRACKED: [&str; 5] = [".fingerprint", "build", "deps", "examples", "incremental"];
 
-/// The variables that override a `target-dir` or `build-dir` which leads out of the worktree.
+/// Returns the variables that override a `target-dir` or `build-dir` which leads out of the worktree.
 pub(super) fn shared_by_config(env: &Env, project: &Path, worktree: &Path) -> Vec<&'static str> {
     let home = env.path("CARGO_HOME").or_else(|| Some(env.home()?.join(".cargo")));
     let folders: Vec<PathBuf> =
         project.ancestors().map(|it| it.join(".cargo")).chain(home).collect();
-    let setting = |key: &str| {
+    let stays_inside = |key: &str| {
         folders.iter().find_map(|folder| {
             let text =
                 ["config.toml", "config"].map(|name| files::text_or_empty(&folder.join(name)));
             let config: toml::Table = text.concat().parse().ok()?;
             let value = config.get("build")?.get(key)?.as_str()?;
-            // Cargo gives each workspace a folder of its own for these.
-            let is_own = value.contains("{workspace-root}");
-            Some(
-                is_own
-                    || folders::plain(&files::parent(folder).join(value)).starts_with(worktree)
-                        && !value.contains('{'),
-            )
+            // With this template, cargo gives each workspace a folder of its own.
+            if value.contains("{workspace-root}") {
+                return Some(true);
+            }
+            let path = folders::plain(&files::parent(folder).join(value));
+            Some(path.starts_with(worktree) && !value.contains('{'))
         })
     };
     let keys = [("target-dir", "CARGO_TARGET_DIR"), ("build-dir", "CARGO_BUILD_BUILD_DIR")];
-    keys.into_iter().filter(|(key, _)| setting(key) == Some(false)).map(|(_, name)| name).collect()
+    keys.into_iter()
+        .filter(|(key, _)| stays_inside(key) == Some(false))
+        .map(|(_, name)| name)
+        .collect()
 }
 
-/// The names of the packages in a project's lockfile: those from elsewhere, and the project's own.
-fn packages(project: &Path) -> (BTreeSet<String>, BTreeSet<String>) {
+/// The names of the packages in a project's lockfile.
+struct Packages {
+    /// Packages from a registry or another repository.
+    fetched: BTreeSet<String>,
+    own: BTreeSet<String>,
+}
+
+fn packages(project: &Path) -> Packages {
     let lockfile: toml::Table =
         files::text_or_empty(&project.join("Cargo.lock")).parse().unwrap_or_default();
     let mut fetched = BTreeSet::new();
@@ -56,22 +64,22 @@ fn packages(project: &Path) -> (BTreeSet<String>, BTreeSet<String>) {
         let names = if package.get("source").is_some() { &mut fetched } else { &mut own };
         names.extend(package.get("name").and_then(toml::Value::as_str).map(str::to_owned));
     }
-    (fetched, own)
+    Packages { fetched, own }
 }
 
-/// The package and the hash in a name such as `libitoa-0123456789abcdef.rlib`.
+/// Returns the package and the hash in a name such as `libitoa-0123456789abcdef.rlib`.
 fn name_and_hash(path: &Path) -> Option<(&str, &str)> {
     let (name, hash) = path.file_name()?.to_str()?.split('.').next()?.rsplit_once('-')?;
     (hash.len() == 16 && hash.chars().all(|c| c.is_ascii_hexdigit())).then_some((name, hash))
 }
 
-/// Whether a build is of a registry's package, although the project has one of the same name.
+/// Returns whether a build is of a registry's package, although the project has one of the same name.
 fn is_from_a_registry(target: &Path, name: &str, hash: &str) -> bool {
     let sources = target.join(format!("debug/deps/{}-{hash}.d", name.replace('-', "_")));
     files::text_or_empty(&sources).replace('\\', "/").contains("/registry/src/")
 }
 
-/// All in a `target` folder that belongs to the debug builds of the `fetched` packages, fingerprints first.
+/// Lists all in a `target` folder that belongs to the debug builds of the `fetched` packages, fingerprints first.
 fn builds_of(target: &Path, fetched: &BTreeSet<String>, own: &BTreeSet<String>) -> Vec<PathBuf> {
     let names = fetched - own;
     let entries = |folder: &str| folders::entries(&target.join("debug").join(folder));
@@ -103,7 +111,7 @@ pub(super) fn copy_dependencies(
 ) {
     let package = worktree.path.join(&install.folder);
     let target = package.join(TARGET);
-    let (fetched, own) = packages(&package);
+    let Packages { fetched, own } = packages(&package);
     if target.symlink_metadata().is_ok() || fetched.is_empty() {
         return;
     }
@@ -113,23 +121,20 @@ pub(super) fn copy_dependencies(
     } else {
         checkouts.extend(project.repo.linked().into_iter().map(|linked| linked.checkout));
     }
-    let projects = checkouts
-        .iter()
-        .map(|it| &it.path)
-        .chain([&project.root])
-        .map(|it| it.join(&install.folder));
-    let mut donors: Vec<(PathBuf, PathBuf)> = projects.map(|it| (it.join(TARGET), it)).collect();
-    donors.extend(
-        ctx.caller.env.path("CARGO_TARGET_DIR").map(|it| (it, project.root.join(&install.folder))),
-    );
-    let offer = |(target, package): (PathBuf, PathBuf)| {
-        (builds_of(&target, &fetched, &(&own | &packages(&package).1)), target)
-    };
-    let Some((builds, donor)) =
-        donors.into_iter().map(offer).max_by_key(|(builds, _)| builds.len())
-    else {
-        return;
-    };
+    // Each donor is a `target` folder, with the folder of the project that it was built from.
+    let mut donors = Vec::new();
+    for root in checkouts.iter().map(|checkout| &checkout.path).chain([&project.root]) {
+        let source = root.join(&install.folder);
+        donors.push((source.join(TARGET), source));
+    }
+    if let Some(shared) = ctx.caller.env.path("CARGO_TARGET_DIR") {
+        donors.push((shared, project.root.join(&install.folder)));
+    }
+    let offers = donors.into_iter().map(|(donor, source)| {
+        let own_in_either = &own | &packages(&source).own;
+        (builds_of(&donor, &fetched, &own_in_either), donor)
+    });
+    let Some((builds, donor)) = offers.max_by_key(|(builds, _)| builds.len()) else { return };
     let copy = |path: &PathBuf| {
         let to = target.join(path.strip_prefix(&donor).map_err(std::io::Error::other)?);
         std::fs::create_dir_all(files::parent(&to))?;
@@ -138,8 +143,11 @@ pub(super) fn copy_dependencies(
     // Cargo tags the folder only when it makes it itself.
     let tag = Some(donor.join("CACHEDIR.TAG")).filter(|tag| !builds.is_empty() && tag.is_file());
     // The copy only saves time, so half of one is simply thrown away.
-    if builds.iter().chain(&tag).try_for_each(copy).is_err() {
-        let _ = folders::remove(&target);
+    for path in builds.iter().chain(&tag) {
+        if copy(path).is_err() {
+            let _ = folders::remove(&target);
+            break;
+        }
     }
     if target.exists() {
         let _ = worktree.note_own(&[Path::new(&install.folder).join(TARGET).as_path().into()]);
@@ -150,7 +158,8 @@ pub(super) fn copy_dependencies(
 /// whose source is gone. Returns whether anything is left.
 pub fn keep_only_tracked(folder: &Path) -> Result<bool> {
     if !folder.symlink_metadata().is_ok_and(|meta| meta.is_dir()) {
-        return folders::remove_any(folder).map(|()| false);
+        folders::remove_any(folder)?;
+        return Ok(false);
     }
     let is_profile = folder.join(".cargo-lock").exists() || folder.join(".fingerprint").exists();
     let mut has_builds = is_profile;
@@ -164,8 +173,9 @@ pub fn keep_only_tracked(folder: &Path) -> Result<bool> {
         } else if !TRACKED.contains(&&*name) || entry.is_symlink() {
             folders::remove_any(&entry)?;
         } else if name == "examples" {
-            let mut stale = folders::entries(&entry).filter(|it| name_and_hash(it).is_none());
-            stale.try_for_each(|it| folders::remove_any(&it))?;
+            for untracked in folders::entries(&entry).filter(|it| name_and_hash(it).is_none()) {
+                folders::remove_any(&untracked)?;
+            }
         }
     }
     if !has_builds {
@@ -174,10 +184,10 @@ pub fn keep_only_tracked(folder: &Path) -> Result<bool> {
     Ok(has_builds)
 }
 
-/// Has cargo run the project's own build scripts afresh. It never removes a file that one of them
-/// has stopped writing.
+/// Has cargo run the project's own build scripts afresh, because cargo never removes a file that
+/// one of them has stopped writing.
 pub fn forget_build_scripts(project: &Path) -> Result<()> {
-    let (_, own) = packages(project);
+    let own = packages(project).own;
     for profile in folders::subfolders(&project.join(TARGET)) {
         for build in folders::entries(&profile.join("build")) {
             let whole = build.file_name().unwrap_or_default().to_string_lossy();

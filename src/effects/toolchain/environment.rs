@@ -15,7 +15,7 @@ use crate::policy::toolchain::{Install, Language, TOOLCHAINS, is_one_of};
 use crate::runtime::Context;
 use crate::runtime::project::ProjectRepo;
 
-/// These name the user's own places, such as a tool's home or a certificate. Even if one lies in a
+/// These variables name the user's own places, such as a tool's home or a certificate. Even if one lies in a
 /// checkout, it is no part of the project, and a desk has no copy of it.
 #[rustfmt::skip]
 const USERS_OWN: &[&str] = &[
@@ -24,7 +24,7 @@ const USERS_OWN: &[&str] = &[
     "*CACHE_DIR", "*_cache", "*_store_dir", "GOPATH", "GOROOT",
 ];
 
-/// `env` as a worker, a gate or `exec` gets it in `worktree`. `folder` is where the command runs,
+/// Returns `env` as a worker, a gate or `exec` gets it in `worktree`. `folder` is where the command runs,
 /// which decides between several virtualenvs.
 pub fn environment(
     ctx: &Context,
@@ -68,7 +68,8 @@ pub fn environment(
     Ok(env)
 }
 
-/// An install finds its tools where the user does, and must not fill the user's own virtualenv.
+/// Returns an install's environment. An install finds its tools where the user does, and must not
+/// fill the user's own virtualenv.
 pub(super) fn for_install(
     ctx: &Context,
     project: &ProjectRepo,
@@ -91,6 +92,7 @@ pub(super) fn for_install(
     env
 }
 
+/// Sets the project's toolchain variables, and points any shared output folder into the worktree.
 fn set_variables(env: &mut Env, worktree: &Checkout, project: &Install) {
     env.extend(project.variables(env, &files::text_or_empty));
     let folder = worktree.path.join(&project.folder);
@@ -113,7 +115,7 @@ fn venvs_on_path(env: &Env) -> Vec<PathBuf> {
     folders.filter(|folder| is_virtualenv(folder)).collect()
 }
 
-/// The desk's copies of the folders from which a virtualenv imports another checkout's code.
+/// Returns the desk's copies of the folders from which a virtualenv imports another checkout's code.
 fn editable_sources(venv: &Path, checkouts: &Checkouts) -> Vec<PathBuf> {
     let versions = folders::entries(&venv.join("lib")).chain([venv.join("Lib")]);
     let mut sources = Vec::new();
@@ -128,16 +130,22 @@ fn editable_sources(venv: &Path, checkouts: &Checkouts) -> Vec<PathBuf> {
             sources.extend(mapping.split('\'').map(|it| files::parent(Path::new(it)).to_owned()));
         }
     }
-    let moved = sources.iter().filter(|it| it.has_root()).map(|it| (it, checkouts.at_desk(it)));
-    moved.filter(|(source, copy)| *source != copy && copy.is_dir()).map(|(_, copy)| copy).collect()
+    let mut copies = Vec::new();
+    for source in sources.iter().filter(|source| source.has_root()) {
+        let copy = checkouts.at_desk(source);
+        if copy != *source && copy.is_dir() {
+            copies.push(copy);
+        }
+    }
+    copies
 }
 
 /// The other checkouts of a repository, and the worktree that takes their place.
 struct Checkouts<'a> {
-    /// The longest path first, since one may lie inside another.
+    /// The checkouts' folders, the longest path first, since one may lie inside another.
     roots: Vec<PathBuf>,
     worktree: &'a Path,
-    /// Folders of theirs that stay as they are.
+    /// Folders in those checkouts that are not redirected.
     spared: Vec<PathBuf>,
 }
 
@@ -153,7 +161,8 @@ impl<'a> Checkouts<'a> {
         Self { roots, worktree: &worktree.path, spared: Vec::new() }
     }
 
-    /// The same path at the desk, if it lies in a checkout by its words or through a link.
+    /// Returns the desk's copy of a path that lies in a checkout, as written or through a link. Any
+    /// other path is returned as it is.
     fn at_desk(&self, path: &Path) -> PathBuf {
         if self.spared.iter().any(|spared| path.starts_with(spared)) {
             return path.to_owned();
@@ -171,7 +180,7 @@ impl<'a> Checkouts<'a> {
         for (name, value) in env.iter() {
             let name = name.to_string_lossy();
             let Some(value) = value.to_str() else { continue };
-            // Such a name may as well be the project's own, as `APP_ROOT` is.
+            // A name such as `APP_ROOT` may be the project's own, if the desk has that folder too.
             let is_in_commit = || self.at_desk(value.as_ref()).exists() && name != "HOME";
             let names_a_place = name.ends_with("_ROOT") || name.ends_with("_HOME");
             if !is_one_of(&name, USERS_OWN)
@@ -183,7 +192,7 @@ impl<'a> Checkouts<'a> {
         redirected
     }
 
-    /// A value may be a list of paths, or hold one in an option or a URL.
+    /// Redirects a variable's value, which may be a list of paths, or hold one in an option or a URL.
     fn redirect_value(&self, value: &str) -> OsString {
         let separator = if cfg!(windows) { ";" } else { ":" };
         let mut parts = Vec::new();
@@ -200,6 +209,7 @@ impl<'a> Checkouts<'a> {
         parts.join(separator).into()
     }
 
+    /// Redirects each path in `text` that starts a word, or follows `=` or an option such as `-I`.
     fn redirect_text(&self, text: &str) -> String {
         if !self.roots.iter().any(|root| text.contains(&*root.to_string_lossy())) {
             return text.to_owned();

@@ -32,13 +32,13 @@ pub struct Installer<'a> {
     pub evidence: &'a Path,
     /// Whether no worker has touched the commit.
     pub is_users_own: bool,
-    /// For a gate: a digest of the machine's tools and settings. A gate's install must be just what
-    /// a new one would be, so more can outdate it.
+    /// A digest of the machine's tools and settings, given only for a gate. A gate's install must be
+    /// just what a new one would be, so a change of the machine outdates it too.
     pub machine: Option<Digest>,
 }
 
 impl Installer<'_> {
-    /// Of all that an install depends on.
+    /// Returns a digest of all that an install depends on.
     pub fn inputs(&self, install: &Install) -> Digest {
         Digest::of(format!("{} {:?}", install.inputs, self.machine).as_bytes())
     }
@@ -58,19 +58,20 @@ impl Installer<'_> {
             }
             record.0.remove(&install.key());
             record.save(self.worktree)?;
-            let installed =
-                match self.install(install, before.map(|it| it.paths).unwrap_or_default()) {
-                    Err(error) if self.can_do_without(install, &error) => {
-                        self.go_without(install, &error)?
-                    }
-                    installed => installed?,
-                };
+            let old_paths = before.map(|before| before.paths).unwrap_or_default();
+            let installed = match self.install(install, old_paths) {
+                Err(error) if self.can_do_without(install, &error) => {
+                    self.go_without(install, &error)?
+                }
+                installed => installed?,
+            };
             record.0.insert(install.key(), installed);
             record.save(self.worktree)?;
         }
         python::write_launchers(self.survey, self.worktree)
     }
 
+    /// Warns of a failed install, and returns a record that keeps it from being tried at every step.
     fn go_without(&self, install: &Install, error: &Error) -> Result<Installed> {
         let message = error.to_string();
         let what = message.lines().next().unwrap_or_default();
@@ -127,8 +128,8 @@ impl Installer<'_> {
         Sandbox::new(self.ctx, &terms)
     }
 
-    /// False if the project can do without this install. A repository may well have a part, such as
-    /// its web site, whose tools the user never installed.
+    /// Returns whether the install can run. A missing program is an error only if the project needs
+    /// it: a repository may have a part, such as its web site, whose tools the user never installed.
     fn check_program(&self, install: &Install) -> Result<bool> {
         if install.can_run || install.commands.steps.is_empty() {
             return Ok(install.can_run);
@@ -149,7 +150,7 @@ impl Installer<'_> {
         Ok(false)
     }
 
-    /// `paths` are those of the install that this one replaces.
+    /// Runs one install. `paths` are those of the install that this one replaces.
     fn install(&self, install: &Install, mut paths: Vec<PathBuf>) -> Result<Installed> {
         let inputs = self.inputs(install);
         let Some(last) = install.commands.steps.last() else {
@@ -192,7 +193,7 @@ impl Installer<'_> {
         }
         self.ctx.tell(Progress::Step { ok: true, what: format!("installed {what}") });
 
-        // What it has built from the sources, or changed in them, is not kept from one gate to the next.
+        // An install that built from the sources, or changed them, is not reused by the next gate.
         let has_changed_sources = edits.iter().any(|it| self.survey.files.has(&it.to_string()));
         let can_be_reused = !(has_built || has_changed_sources || install.commands.read_sources);
         let state =
@@ -213,8 +214,10 @@ impl Installer<'_> {
             offline.extend(install.toolchain.offline);
             is_done = self.run(install, &sandbox, from_cache, &offline)?.is_none();
         }
-        for step in commands.steps.iter().filter(|_| !is_done) {
-            self.require(install, &sandbox, step, &env)?;
+        if !is_done {
+            for step in &commands.steps {
+                self.require(install, &sandbox, step, &env)?;
+            }
         }
         if install.toolchain.language == Language::Python {
             self.complete_venv(install, &sandbox, &env)?;
@@ -239,7 +242,7 @@ impl Installer<'_> {
         Ok(())
     }
 
-    /// Returns how it failed, if it did.
+    /// Runs one command, and returns how it failed if it did.
     fn run(
         &self,
         install: &Install,
@@ -257,6 +260,7 @@ impl Installer<'_> {
         Ok(ran.failure("wt.command_timeout_s"))
     }
 
+    /// Runs one command, whose failure is an error.
     fn require(&self, install: &Install, sandbox: &Sandbox, argv: &Argv, env: &Env) -> Result<()> {
         match self.run(install, sandbox, argv, env)? {
             Some(failure) => Err(self.error(install, sandbox, &format!("`{argv}` {failure}"))),
@@ -271,11 +275,10 @@ impl Installer<'_> {
         let advice =
             sandbox.blame(&said, &self.folder(install)).map(|(_, advice)| format!("; {advice}"));
         let advice = advice.unwrap_or_default();
+        let message =
+            format!("the dependencies{place} could not be installed: {what}{advice}\n{said}");
         Code::SetupFailed
-            .because(
-                format!("the dependencies{place} could not be installed: {what}{advice}\n{said}")
-                    .trim_end(),
-            )
+            .because(message.trim_end())
             .hint(format!("the whole log is {}\nmend that{CARRY_ON}", log.display()))
     }
 
@@ -297,7 +300,8 @@ impl Installer<'_> {
         self.worktree.note_own(&own)
     }
 
-    /// A package manager would empty the folder that such a link leads to, which may be the user's.
+    /// Removes each dependency folder that is a link. A package manager would empty the folder that
+    /// the link leads to, which may be the user's.
     fn remove_linked_dependencies(&self, install: &Install) -> Result<()> {
         let Some(name) = install.toolchain.dependencies.first() else { return Ok(()) };
         let files = self.survey.files.under(&install.folder).map(|(path, _)| split(path));
@@ -310,7 +314,8 @@ impl Installer<'_> {
         Ok(())
     }
 
-    /// A repository may hold an old tool that nobody has installed for years.
+    /// Returns whether a failed install is of a part that the user has not installed either, such as
+    /// an old tool that nobody has run for years.
     fn can_do_without(&self, install: &Install, error: &Error) -> bool {
         let is_in_use = |package: &Install| {
             let own =
@@ -326,7 +331,7 @@ impl Installer<'_> {
     }
 }
 
-/// The words that follow "dependencies" in a message.
+/// Returns the words that follow "dependencies" in a message.
 fn where_it_is(install: &Install) -> String {
     if install.folder.is_empty() { String::new() } else { format!(" in {}", install.folder) }
 }

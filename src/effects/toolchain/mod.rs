@@ -1,6 +1,6 @@
 //! Makes a worktree run its own code, with its own dependencies.
 //!
-//! A [`Survey`] says what a commit needs. `install` fills the dependency folders and keeps a `record`
+//! A `survey` says what a commit needs. `install` fills the dependency folders and keeps a `record`
 //! of them, `environment` points variables at the worktree, `neighbours` links what the project
 //! reaches outside its repository, `python` sees to virtualenvs, and `cargo` spares Rust the compiling
 //! of its dependencies.

@@ -1,6 +1,6 @@
 //! Makes a path that leaves the repository, such as `../common`, lead where it does from the main checkout.
 //!
-//! Each gets a link in the folder around the worktree. For a path that climbs further, the worktree
+//! Each such neighbour gets a link in the folder around the worktree. For a path that climbs further, the worktree
 //! lies that much deeper, so that no link is ever made outside lanelog's own folders.
 
 use std::collections::BTreeSet;
@@ -19,17 +19,22 @@ pub const PADDING: &str = "_";
 pub struct Neighbours(Vec<(Neighbour, PathBuf)>);
 
 impl Neighbours {
-    /// `more` are those that a command names.
+    /// Finds the neighbours that the commit names, and adds `more`, which a command names.
     pub fn of(project: &ProjectRepo, survey: &Survey, more: Vec<Neighbour>) -> Self {
         let named: BTreeSet<Neighbour> =
             outside::neighbours(&survey.files).into_iter().chain(more).collect();
-        let place = |it: Neighbour| {
-            let place = project.root.ancestors().nth(it.levels)?.join(&it.name);
+        let mut found = Vec::new();
+        for neighbour in named {
+            let Some(around) = project.root.ancestors().nth(neighbour.levels) else { continue };
+            let place = around.join(&neighbour.name);
             // A path from a build folder, such as `../../src`, can seem to name a folder around the repository.
-            let is_ours = [".desks", ".gates"].iter().any(|end| it.name.ends_with(end));
-            (place.exists() && !project.root.starts_with(&place) && !is_ours).then_some((it, place))
-        };
-        Self(named.into_iter().filter_map(place).collect())
+            let is_around_project = project.root.starts_with(&place);
+            let is_ours = [".desks", ".gates"].iter().any(|end| neighbour.name.ends_with(end));
+            if place.exists() && !is_around_project && !is_ours {
+                found.push((neighbour, place));
+            }
+        }
+        Self(found)
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -40,12 +45,13 @@ impl Neighbours {
         self.0.iter().map(|(_, place)| place.as_path())
     }
 
-    /// The folder below `top` in which a worktree has room for every link.
+    /// Returns the folder below `top` in which a worktree has room for every link.
     pub fn room_in(&self, top: &Path) -> PathBuf {
         let levels = self.0.iter().map(|(it, _)| it.levels).max().unwrap_or(1);
         (1..levels).fold(top.to_owned(), |folder, _| folder.join(PADDING))
     }
 
+    /// Makes each neighbour's link around `worktree`, and warns of any that leads elsewhere.
     pub fn link_around(&self, ctx: &Context, worktree: &Path) {
         for (neighbour, place) in &self.0 {
             let mut between = worktree.ancestors().take(neighbour.levels).skip(1);
@@ -69,7 +75,7 @@ impl Neighbours {
     }
 }
 
-/// Whether a folder holds nothing but padding, and links such as [`Neighbours::link_around`] makes.
+/// Returns whether a folder holds nothing but padding, and links such as [`Neighbours::link_around`] makes.
 pub fn holds_only_our_links(project: &ProjectRepo, folder: &Path) -> bool {
     folders::entries(folder).all(|entry| match std::fs::read_link(&entry) {
         Ok(place) => {

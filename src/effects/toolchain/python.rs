@@ -17,7 +17,7 @@ use crate::runtime::project::ProjectRepo;
 
 const BORROW_TOOLS: &str = include_str!("borrow_tools.py");
 
-/// The folders of the projects that have a virtualenv, each before those inside it.
+/// Returns the folders of the projects that have a virtualenv, each before those inside it.
 fn installed(survey: &Survey, worktree: &Checkout) -> Vec<PathBuf> {
     let python = survey.projects.iter().filter(|it| it.toolchain.language == Language::Python);
     let folders = python.map(|it| worktree.path.join(&it.folder).components().collect::<PathBuf>());
@@ -49,7 +49,7 @@ pub fn activate(env: &mut Env, survey: &Survey, worktree: &Checkout, folder: &st
     }
 }
 
-/// With several virtualenvs, writes a script for each of their programs. It starts the program of
+/// With several virtualenvs, writes a script for each of their programs. A script starts the program of
 /// the project that it is run in.
 pub fn write_launchers(survey: &Survey, worktree: &Checkout) -> Result<()> {
     let projects = installed(survey, worktree);
@@ -76,7 +76,8 @@ pub fn write_launchers(survey: &Survey, worktree: &Checkout) -> Result<()> {
     Ok(())
 }
 
-/// uv would reuse the package that it last built from a folder, unless its manifest is newer.
+/// Touches each manifest, because uv reuses the package that it last built from a folder unless the
+/// manifest is newer.
 pub fn outdate_built_packages(survey: &Survey, worktree: &Checkout) {
     for (path, file) in survey.files.under("") {
         if ["pyproject.toml", "setup.py"].contains(&split(path).1) && !file.is_link() {
@@ -102,7 +103,9 @@ impl UsersPython {
         let venvs: Vec<PathBuf> = entries.filter(|it| it.join("pyvenv.cfg").is_file()).collect();
         let mut env = ctx.caller.env.clone();
         if env.get("VIRTUAL_ENV").is_none() {
-            venvs.iter().for_each(|venv| env.prepend("PATH", &venv_programs(venv)));
+            for venv in &venvs {
+                env.prepend("PATH", &venv_programs(venv));
+            }
         }
         Self { venvs, env }
     }
@@ -117,7 +120,8 @@ impl UsersPython {
         Ok(())
     }
 
-    /// The command that adds the user's test tools to the virtualenv in `folder`. None if it lacks none.
+    /// Returns the command that adds the user's test tools to the virtualenv in `folder`, or None if
+    /// the virtualenv has them all.
     pub fn command_to_lend_tools(
         &self,
         project: &ProjectRepo,
@@ -144,7 +148,8 @@ impl UsersPython {
     }
 }
 
-/// A copy of one would go on importing the code of the checkout that it came from.
+/// Returns whether the folder is a virtualenv or a conda environment. Such a folder is never copied,
+/// since the copy would go on importing the code of the checkout that it came from.
 pub fn is_virtualenv(folder: &Path) -> bool {
     folder.join("pyvenv.cfg").exists() || folder.join("conda-meta").is_dir()
 }

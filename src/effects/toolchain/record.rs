@@ -1,4 +1,4 @@
-//! What has been installed in a worktree. It is kept in the worktree's git folder, where no worker can write.
+//! What has been installed in a worktree. The record is kept in the worktree's git folder, where no worker can write.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -12,26 +12,26 @@ use crate::platform::git::Checkout;
 use crate::platform::{files, folders};
 use crate::runtime::to_json;
 
-/// Tools keep these in a dependency folder as they run. They are removed before each gate.
+/// The scratch folders that tools keep among the dependencies. They are removed before each gate.
 const SCRATCH: [&str; 5] = [".cache", ".tmp", ".vite", ".vite-temp", ".vitest"];
 
-/// Tools write these there too, and check them against the real files before they rely on them.
+/// The caches among the dependencies that a tool checks against the real files before it relies on them.
 #[rustfmt::skip]
 const SELF_CHECKED: &[&str] = &[
     "__pycache__", ".lock", ".pnpm-workspace-state.json", ".pnpm-workspace-state-v1.json", "install-state.gz",
 ];
 
-/// By [`Install::key`](crate::policy::toolchain::Install::key).
+/// Each install in a worktree, by [`Install::key`](crate::policy::toolchain::Install::key).
 #[derive(Default, Serialize, Deserialize)]
 pub struct Record(pub BTreeMap<String, Installed>);
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Installed {
-    /// Of what it was installed from.
+    /// A digest of what the install was made from.
     pub inputs: Digest,
-    /// The files and folders that hold it.
+    /// The files and folders that the install filled.
     pub paths: Vec<PathBuf>,
-    /// Of those, as the install left them. None if they cannot stand in for a new install.
+    /// A digest of `paths` as the install left them. None if they cannot stand in for a new install.
     pub state: Option<Digest>,
 }
 
@@ -55,7 +55,7 @@ impl Record {
 }
 
 impl Installed {
-    /// Whether nothing has changed it since it was installed.
+    /// Returns whether the installed files are still as the install left them.
     pub fn is_intact(&self, worktree: &Checkout) -> bool {
         self.state.is_some_and(|state| state == state_of(worktree, &self.paths))
     }

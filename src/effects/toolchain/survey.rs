@@ -10,7 +10,7 @@ use crate::runtime::project::ProjectRepo;
 /// What a commit needs in order to run.
 pub struct Survey {
     pub files: CommitFiles,
-    /// Its projects, whether or not lanelog is to install them.
+    /// The commit's projects, whether or not lanelog is to install them.
     pub projects: Vec<Install>,
     is_installing: bool,
 }
@@ -35,7 +35,7 @@ impl Survey {
         self.projects.iter().any(|project| project.toolchain.language == Language::Python)
     }
 
-    /// The projects that lanelog is to install.
+    /// Returns the projects that lanelog is to install.
     pub fn installs(&self) -> &[Install] {
         if self.is_installing { &self.projects } else { &[] }
     }
