@@ -1,4 +1,4 @@
-//! Shipments. One executes at most once for each dry run of the same manifest and commands.
+//! A shipment executes at most once for each dry run of the same manifest and commands.
 
 use std::time::Duration;
 
@@ -14,7 +14,8 @@ pub fn plan(state: &State, planned: ShipPlanned) -> Decision {
     Ok(vec![Event::ShipPlanned(planned)])
 }
 
-/// The intent. It uses up the receipt, whatever comes of it.
+/// Records that a ship command is about to run. An execution uses up its dry run's receipt, whatever
+/// comes of it.
 pub fn start(
     state: &State,
     started: ShipStarted,
@@ -28,7 +29,8 @@ pub fn start(
             other.process.pid
         ));
         return Err(error.hint("wait for it to end, then run the command again"));
-    } else if started.mode == ShipMode::Execute {
+    }
+    if started.mode == ShipMode::Execute {
         check_receipt(state, &started, now, longest_age)?;
     }
     Ok(vec![Event::ShipStarted(started)])
@@ -55,13 +57,14 @@ fn check_receipt(
         .hint("run it again without --execute, for a new dry run"))
 }
 
-/// `runner` is this process, or one that has been found dead. `tree` is the command's processes.
+/// Records how a ship command ended. `runner` is this process, or one that has been found dead. `tree`
+/// says whether the command's processes are gone.
 pub fn finish(state: &State, ended: ShipEnded, runner: &Process, tree: Liveness) -> Decision {
     let running = state
         .custody
         .shipping
         .get(&ended.project)
-        .filter(|it| (&it.process, it.manifest) == (runner, ended.manifest));
+        .filter(|started| started.process == *runner && started.manifest == ended.manifest);
     let mode = running.ok_or_else(|| outdated("that shipment is not running"))?.mode;
     if tree != Liveness::Dead {
         return Err(Code::StillRunning

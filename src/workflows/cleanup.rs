@@ -25,7 +25,8 @@ pub fn clean_up(ctx: &mut Context, id: &TaskId, unsaved: Unsaved) -> Result<Remo
         return Ok(Removed::default());
     };
     if task.desk().is_none() {
-        return ctx.record(|state, me| tasks::close(state, id, me)).map(|()| Removed::default());
+        ctx.record(|state, me| tasks::close(state, id, me))?;
+        return Ok(Removed::default());
     }
     match ProjectRepo::of_project(ctx, &task.project) {
         Ok(project) => clear(ctx, &project, id, unsaved),
@@ -36,7 +37,7 @@ pub fn clean_up(ctx: &mut Context, id: &TaskId, unsaved: Unsaved) -> Result<Remo
     }
 }
 
-/// With its repository gone nothing can be saved, so the folder stays as it is.
+/// Closes a task whose repository is gone. Nothing can be saved then, so the folder stays as it is.
 fn forget(ctx: &mut Context, task: &Task) -> Result<Removed> {
     ctx.record(|state, me| desks::start_removal(state, &task.id, None, me))?;
     ctx.record(|state, me| desks::finish_removal(state, &task.id, me, None))?;

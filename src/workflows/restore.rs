@@ -14,40 +14,38 @@ use crate::recovery;
 use crate::runtime::project::ProjectRepo;
 use crate::runtime::{Context, resolve};
 
-/// The slug and desk id of each of this repository's saved desks, oldest first, with its ref.
+/// Returns the slug and desk id of each of this repository's saved desks, oldest first, with its ref.
 pub fn restorable(ctx: &Context) -> Result<Vec<(Slug, DeskId, String)>> {
+    // A saved desk's ref ends in `SLUG/DESK-TASK`.
     let parse = |reference: String| {
         let mut parts = reference.rsplit('/');
-        let (desk, slug) = (parts.next()?.rsplit_once('-')?.0.to_owned(), parts.next()?);
-        Some((slug.parse().ok()?, desk.try_into().ok()?, reference.clone()))
+        let (desk, _task) = parts.next()?.rsplit_once('-')?;
+        let slug = parts.next()?;
+        Some((slug.parse().ok()?, desk.to_owned().try_into().ok()?, reference.clone()))
     };
     Ok(ctx.located()?.repo.saved_refs()?.into_iter().filter_map(parse).collect())
 }
 
-/// `name` is a slug or a desk id. The new task is called `rename`, or else what the old one was.
+/// Restores the desk `name`, a slug or a desk id. The new task is called `rename`, or else what the old one was.
 pub fn restore(ctx: &mut Context, name: &str, rename: Option<Slug>) -> Result<TaskId> {
     recovery::all(ctx)?;
     let (old, desk) = find(ctx, name).map_err(|error| offer_git(ctx, name, error))?;
     let project = ProjectRepo::of_project(ctx, &old.project)?;
-    let (desk_context, slug) = (
-        DeskContext::survey(ctx, &project, Some(&old.target), &old.scope)?,
-        rename.unwrap_or(old.slug.clone()),
-    );
+    let desk_context = DeskContext::survey(ctx, &project, Some(&old.target), &old.scope)?;
+    let slug = rename.unwrap_or(old.slug.clone());
     let former = former(ctx, &project, &old, desk)?;
-    let rename = |error: Error| {
-        error.hint(format!("bring it back under another name: lanelog restore {name} --name NEW"))
-    };
-    if ctx.state().board.task_named(&old.project, &slug).is_some() {
-        return Err(rename(
-            Code::NameTaken.because(format!("an open task is named {slug} already")),
-        ));
-    }
-    if desk_context.tip(&desk_context.branch_for(&slug)?) == Some(&former.tip) {
+    let is_open = ctx.state().board.task_named(&old.project, &slug).is_some();
+    let name_is_free = if is_open {
+        Err(Code::NameTaken.because(format!("an open task is named {slug} already")))
+    } else if desk_context.tip(&desk_context.branch_for(&slug)?) == Some(&former.tip) {
+        // The desk's own branch was kept, and is used again.
         desk_context.check_folder_free(ctx, &slug)
     } else {
         desk_context.check_free(ctx, &slug)
-    }
-    .map_err(rename)?;
+    };
+    name_is_free.map_err(|error| {
+        error.hint(format!("bring it back under another name: lanelog restore {name} --name NEW"))
+    })?;
     let opened = TaskOpened {
         task: TaskId::random(),
         project: old.project.clone(),
@@ -61,8 +59,8 @@ pub fn restore(ctx: &mut Context, name: &str, rename: Option<Slug>) -> Result<Ta
     let text = given
         .and_then(|mut given| given.variables.remove(TASK))
         .unwrap_or_else(|| old.goal.to_string());
-    let (id, base) =
-        (opened.task.clone(), Base { commit: former.desk.base.clone(), from_target: false });
+    let id = opened.task.clone();
+    let base = Base { commit: former.desk.base.clone(), from_target: false };
     let spawn = Spawn {
         opened,
         scope: old.scope.clone(),
@@ -83,19 +81,18 @@ pub fn restore(ctx: &mut Context, name: &str, rename: Option<Slug>) -> Result<Ta
         desks::spawn(state, spawn.clone(), request, me)
     })?;
     open::build(ctx, &desk_context, &spec)?;
-    if let Some(Err(error)) = former
-        .desk
-        .saved
-        .as_ref()
-        .filter(|saved| saved.pending.is_empty())
-        .map(|saved| project.repo.delete_saved(saved))
+    // The saved ref stays if it holds an unfinished merge or rebase, which is not put back.
+    if let Some(saved) = &former.desk.saved
+        && saved.pending.is_empty()
+        && let Err(error) = project.repo.delete_saved(saved)
     {
         ctx.warn(format!("the saved copy is still there: {error}"));
     }
     Ok(id)
 }
 
-/// For a ref that the ledger cannot account for: of another home, or of a desk that stayed.
+/// Adds a hint to `error` if git has a saved ref of that name which the ledger cannot account for, such
+/// as one that another home saved.
 fn offer_git(ctx: &Context, name: &str, error: Error) -> Error {
     let mut saved = restorable(ctx).unwrap_or_default().into_iter().rev();
     match saved.find(|(slug, desk, _)| slug.as_str() == name || desk.to_string() == name) {
@@ -106,26 +103,25 @@ fn offer_git(ctx: &Context, name: &str, error: Error) -> Error {
     }
 }
 
-/// Of several desks of one name, the latest that is still saved, or else the latest.
+/// Finds the desk to restore. Of several of one name, that is the latest that is still saved, or else the latest.
 fn find(ctx: &Context, name: &str) -> Result<(Task, Desk)> {
     let named = resolve::task(ctx, name)?;
-    let (history, repo) = (ctx.history()?, ProjectRepo::of_project(ctx, &named.project)?.repo);
-    let mut tasks = Vec::new();
-    for other in
-        history.tasks_named(&named.slug)?.into_iter().filter(|other| other.project == named.project)
-    {
-        tasks.extend(
-            history
-                .task(&other.task)?
-                .filter(|task| name.ends_with(task.slug.as_str()) || task.id == named.id),
-        );
+    let history = ctx.history()?;
+    let refs = ProjectRepo::of_project(ctx, &named.project)?.repo.saved_refs()?;
+    let mut desks = Vec::new();
+    for namesake in history.tasks_named(&named.slug)? {
+        // A slug means any task of that name, and a desk id only its own.
+        if namesake.project == named.project
+            && let Some(task) = history.task(&namesake.task)?
+            && (name.ends_with(task.slug.as_str()) || task.id == named.id)
+            && let Some(desk) = task.work().former_desk.clone()
+        {
+            desks.push((task, desk));
+        }
     }
-    let refs = repo.saved_refs()?;
-    let desks =
-        tasks.into_iter().filter_map(|task| Some((task.clone(), task.work().former_desk.clone()?)));
     let is_saved =
         |desk: &Desk| desk.saved.as_ref().is_some_and(|saved| refs.contains(&saved.reference));
-    let found = desks.min_by_key(|(_, desk)| !is_saved(desk));
+    let found = desks.into_iter().min_by_key(|(_, desk)| !is_saved(desk));
     found.filter(|(_, desk)| is_saved(desk) || desk.saved.is_none()).ok_or_else(|| {
         let why = if named.desk().is_some() {
             "is open, so there is no desk to bring back"

@@ -32,7 +32,7 @@ impl Demo {
             .tempdir_in(under)
             .cannot("write in", under)?;
         let root = paths::real(dir.path()).cannot("read", dir.path())?;
-        let (repo, home) = (root.join("shop"), root.join("home"));
+        let repo = root.join("shop");
         let identity = "[user]\nname = lanelog demo\nemail = demo@example.com\n";
         files::replace(&root.join(".gitconfig"), identity.as_bytes())?;
 
@@ -41,13 +41,13 @@ impl Demo {
         for name in Env::SYSTEM.iter().chain(&["PATH"]) {
             own.set(name, env.get(name).unwrap_or_default());
         }
-        ["HOME", "USERPROFILE"].iter().for_each(|name| own.set(name, &root));
+        own.set("HOME", &root);
+        own.set("USERPROFILE", &root);
         own.set("GIT_CONFIG_NOSYSTEM", "1");
-        // Its board must not show an agent CLI that happens to be installed.
-        ["LANELOG_CLAUDE_BIN", "LANELOG_CODEX_BIN"]
-            .iter()
-            .for_each(|name| own.set(name, root.join("none")));
-        own.set(Home::VARIABLE, &home);
+        // The demo's board must not show an agent CLI that happens to be installed.
+        own.set("LANELOG_CLAUDE_BIN", root.join("none"));
+        own.set("LANELOG_CODEX_BIN", root.join("none"));
+        own.set(Home::VARIABLE, root.join("home"));
         let home = Home::find(&own, &repo)?;
         let caller =
             Caller { config_file: ConfigFile::find(&own, &repo, &home), home, env: own, cwd: repo };
@@ -67,7 +67,7 @@ impl Demo {
         Ok(())
     }
 
-    /// None while the plan is still running, and then whether all of it landed.
+    /// Returns None while the plan is still running, and then whether all of it landed.
     pub fn finished(&mut self) -> Option<bool> {
         Some(self.runner.as_mut()?.try_wait().ok()??.success())
     }
@@ -80,6 +80,7 @@ impl Demo {
         let _ = runner.wait();
     }
 
+    /// Keeps the demo's folder after the demo ends, and returns its path.
     pub fn keep(&mut self) -> PathBuf {
         self.dir.disable_cleanup(true);
         self.dir.path().to_owned()

@@ -15,7 +15,7 @@ use crate::platform::wakeup::Wakeup;
 use crate::projections::State;
 
 pub const ENGINE: &str = "scripted";
-/// The same script, with almost no usage left.
+/// A second engine that plays the same script, with almost no usage left.
 pub const TIRED: &str = "tired";
 
 pub const PLAN: &str = "\
@@ -38,20 +38,21 @@ lanes:
 pub const START: [(&str, &str); 3] =
     [("basket.txt", "tea 4\ncake 3\ntotal 7\n"), ("lanes.yaml", LANES), ("plan.yaml", PLAN)];
 
-/// Long enough for a person to follow.
+/// A pause that is long enough for a person to follow.
 const BEAT: Duration = Duration::from_millis(300);
 
 type Cue = fn(&State) -> bool;
 
+/// What the engine does for the task whose brief starts with `brief`.
 struct Scene {
     brief: &'static str,
     file: &'static str,
     first_try: &'static str,
-    /// What it writes when it is sent back.
+    /// What the engine writes when it is sent back.
     second_try: Option<&'static str>,
-    /// A file in another lane, which it writes at first, and removes when it is sent back.
+    /// A file in another lane, which the first try writes and the second removes.
     stray: Option<&'static str>,
-    /// What its last try waits for, so that the same story is told on any machine.
+    /// What the last try waits for, so that the same story is told on any machine.
     cue: Cue,
 }
 
@@ -106,10 +107,10 @@ fn is_landing_the_hamper(state: &State) -> bool {
     held.filter_map(|id| state.board.tasks.get(id)).any(|task| task.slug.as_str() == "hamper")
 }
 
-/// It gives up after a while, since the story goes on without it.
+/// Waits until `cue` holds, or for a minute at most, since the demo can go on without it.
 fn wait_for(ledger: &Path, cue: Cue) -> Result<()> {
-    let (mut wakeup, patience) =
-        (Wakeup::for_changes_in(ledger), Deadline::after(Duration::from_secs(60)));
+    let mut wakeup = Wakeup::for_changes_in(ledger);
+    let patience = Deadline::after(Duration::from_secs(60));
     let mut store = Store::open(Ledger::at(ledger.to_owned()), Default::default(), None)?;
     while !cue(store.state()) && !patience.passed() {
         wakeup.sleep(BEAT);
@@ -120,9 +121,9 @@ fn wait_for(ledger: &Path, cue: Cue) -> Result<()> {
 
 pub struct Player<'a> {
     pub ledger: &'a Path,
-    /// It only begins its work.
+    /// Whether to stop after the first line, as an engine that runs out of usage would.
     pub is_tired: bool,
-    /// It leaves time to look around in `top`.
+    /// Whether to leave time to look around in `top`.
     pub is_slow: bool,
 }
 
@@ -167,7 +168,8 @@ pub fn gate(worktree: &Path, ledger: &Path) -> Result<Vec<String>> {
     }
     let mut faults = Vec::new();
     for entry in fs::read_dir(worktree).cannot("list", worktree)?.flatten() {
-        let (path, name) = (entry.path(), entry.file_name().to_string_lossy().into_owned());
+        let path = entry.path();
+        let name = entry.file_name().to_string_lossy().into_owned();
         if !name.ends_with(".txt") {
             continue;
         }
@@ -177,7 +179,8 @@ pub fn gate(worktree: &Path, ledger: &Path) -> Result<Vec<String>> {
             .filter_map(|line| line.rsplit(' ').next()?.parse::<i32>().ok())
             .map(i64::from)
             .collect();
-        let (total, sum) = (prices.pop().unwrap_or(0), prices.iter().sum::<i64>());
+        let total = prices.pop().unwrap_or(0);
+        let sum: i64 = prices.iter().sum();
         if total != sum {
             faults.push(format!("{name} adds up to {sum}, not {total}"));
         }

@@ -1,5 +1,5 @@
-//! Usage windows and sessions' contexts that are past a threshold. These are no events, so each
-//! watcher remembers which ones it has told.
+//! Usage windows and sessions' contexts that are past a threshold. A crossing is not an event in the
+//! ledger, so each watcher remembers which ones it has reported.
 
 use std::time::Duration;
 
@@ -34,35 +34,45 @@ pub enum Crossing {
 }
 
 impl Crossing {
-    /// Whether whoever was `told` that knows this already.
+    /// Returns whether this crossing adds nothing to one that has been `told` already.
     pub fn is_covered_by(&self, told: &Self) -> bool {
         /// Two readings of one window differ a little on its reset.
         const DRIFT: Duration = Duration::from_secs(600);
         match (self, told) {
             (
                 Self::Meter { engine, window, threshold, resets_at, .. },
-                Self::Meter { engine: e, window: w, threshold: t, resets_at: r, .. },
+                Self::Meter {
+                    engine: told_engine,
+                    window: told_window,
+                    threshold: told_threshold,
+                    resets_at: told_reset,
+                    ..
+                },
             ) => {
-                (engine, window) == (e, w)
-                    && threshold <= t
-                    && resets_at.zip(*r).is_none_or(|(new, old)| new.since(old) < DRIFT)
+                engine == told_engine
+                    && window == told_window
+                    && threshold <= told_threshold
+                    && resets_at.zip(*told_reset).is_none_or(|(new, old)| new.since(old) < DRIFT)
             }
             (
                 Self::Context { session, threshold, .. },
-                Self::Context { session: s, threshold: t, .. },
-            ) => session == s && threshold <= t,
+                Self::Context { session: told_session, threshold: told_threshold, .. },
+            ) => session == told_session && threshold <= told_threshold,
             _ => false,
         }
     }
 }
 
-/// Each with the highest threshold that it is past, from caches and transcripts alone.
+/// Returns the crossings that hold now, each at the highest threshold that it is past. Only caches and
+/// transcripts are read.
 pub fn standing(ctx: &Context) -> Vec<Crossing> {
     [meters(ctx), contexts(ctx)].concat()
 }
 
 fn meters(ctx: &Context) -> Vec<Crossing> {
-    let (now, limits, mut found) = (Timestamp::now(), &ctx.config.thresholds, Vec::new());
+    let now = Timestamp::now();
+    let limits = &ctx.config.thresholds;
+    let mut found = Vec::new();
     for meter in meter::read(ctx, &ctx.config.engine_names(), Look::Cached).unwrap_or_default() {
         let windows = meter.latest(now).into_iter().flat_map(|reading| reading.windows);
         for window in windows.filter(|it| it.resets_at.is_none_or(|at| at > now)) {
@@ -83,24 +93,22 @@ fn meters(ctx: &Context) -> Vec<Crossing> {
 }
 
 fn contexts(ctx: &Context) -> Vec<Crossing> {
-    let (bound, limits, mut found) = (Bound::find(ctx), &ctx.config.context, Vec::new());
+    let bound = Bound::find(ctx);
+    let limits = &ctx.config.context;
+    let mut found = Vec::new();
     for task in ctx.state().board.tasks.values() {
         for session in bound.read(ctx, task) {
-            let Some((tokens, pct, flag)) =
-                session.fill.and_then(|it| Some((it.tokens, it.pct?, it.flag?)))
-            else {
-                continue;
-            };
+            let Some(fill) = session.fill else { continue };
+            let (Some(pct), Some(flag)) = (fill.pct, fill.flag) else { continue };
             let threshold =
                 if flag == Flag::Rotate { limits.rotate_pct } else { limits.checkpoint_pct };
-            let (engine, session) = (session.transcript.engine, session.transcript.id);
             found.push(Crossing::Context {
                 task: task.slug.clone(),
-                engine,
-                session,
+                engine: session.transcript.engine,
+                session: session.transcript.id,
                 threshold,
                 pct,
-                tokens,
+                tokens: fill.tokens,
             });
         }
     }

@@ -1,4 +1,4 @@
-//! What batons ask of a person, across projects.
+//! The questions, approvals and results that wait for a person, across projects.
 
 use serde::Serialize;
 
@@ -26,9 +26,10 @@ pub struct Item<'a> {
     pub held: &'a Held,
 }
 
-/// By rank, and oldest first.
+/// Returns the inbox by rank, and within a rank oldest first.
 pub fn items(ctx: &Context) -> Vec<Item<'_>> {
-    let (tasks, mut items) = (&ctx.state().board.tasks, Vec::new());
+    let tasks = &ctx.state().board.tasks;
+    let mut items = Vec::new();
     let is_awaited = |task: &Task| {
         tasks.values().any(|it| it.baton.waits_on() == Some(&Wait::Task(task.id.clone())))
     };
@@ -48,7 +49,7 @@ pub fn items(ctx: &Context) -> Vec<Item<'_>> {
     items
 }
 
-/// `item` is `SLUG:H1`. Returns the task, and the hold as it was.
+/// Answers `item`, which is written as `SLUG:H1`. Returns the task, and the hold as it was before.
 pub fn answer(ctx: &mut Context, item: &str, reply: Reply) -> Result<(Task, Held)> {
     let parts = item
         .rsplit_once(':')

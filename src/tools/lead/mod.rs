@@ -1,6 +1,9 @@
-//! What a lead works with. A `baton` is a task's record, the `inbox` is what batons ask of a person,
-//! and a `handoff` sums one up for another engine. `watch` wakes the lead, for events and for
-//! `crossings`. `sessions` are the agent CLIs' own, and `hook` is what `install` has them run.
+//! Tools for the lead, the person or agent who coordinates the work.
+//!
+//! A `baton` holds a task's notes. The `inbox` gathers what those notes ask of a person, and a `handoff`
+//! sums a task up for another engine. `watch` wakes the lead when an event needs attention, or when
+//! usage passes a threshold (`crossings`). `sessions` reads the agent CLIs' own sessions, and `install`
+//! sets those CLIs up to run lanelog's `hook`.
 
 pub mod baton;
 pub mod crossings;

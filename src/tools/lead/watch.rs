@@ -20,7 +20,7 @@ use crate::recovery;
 use crate::runtime::Context;
 use crate::runtime::home::to_json;
 
-/// Of the last two, [`wakes`] picks some.
+/// The types of event that wake the lead. [`wakes`] narrows the last two.
 const WAKES: [&str; 8] = [
     "job.ended",
     "job.orphaned",
@@ -49,6 +49,7 @@ pub enum News {
     Crossing(Crossing),
 }
 
+/// What one watcher has been shown so far.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 struct Cursor {
     ledger: Option<LedgerId>,
@@ -63,19 +64,24 @@ type Show<'a> = &'a mut dyn FnMut(News) -> Result<()>;
 pub fn watch(ctx: &mut Context, watch: &Watch, show: Show) -> Result<bool> {
     ctx.store.check_writable()?;
     files::make_private_dir(ctx.store.ledger().dir())?;
-    let (mut wakeup, mut recheck, mut woke) =
-        (ctx.wakeup(), Deadline::after(Duration::ZERO), false);
+    let mut wakeup = ctx.wakeup();
+    let mut recheck = Deadline::after(Duration::ZERO);
+    let mut woke = false;
     let mut cursor = Cursor::load(ctx, watch);
     loop {
-        let (before, mut shown) = (cursor.clone(), false);
-        let mut show = |news| show(news).map(|()| shown = true);
+        let before = cursor.clone();
+        let mut shown = false;
+        let mut show = |news| {
+            shown = true;
+            show(news)
+        };
         ctx.store.refresh()?;
         if recheck.passed() {
             recovery::all(ctx)?;
         }
-        cursor.pass_events(ctx, watch, &mut show)?;
+        cursor.show_events(ctx, watch, &mut show)?;
         if recheck.passed() {
-            cursor.pass_crossings(ctx, &mut show)?;
+            cursor.show_crossings(ctx, &mut show)?;
             recheck = Deadline::after(watch.interval);
         }
         if shown || before.seq.is_none() || before.crossings.len() != cursor.crossings.len() {
@@ -122,82 +128,90 @@ impl Cursor {
         files::replace(&Self::path(ctx, watch), to_json(self).as_bytes())
     }
 
-    fn pass_events(&mut self, ctx: &Context, watch: &Watch, show: Show) -> Result<()> {
+    fn show_events(&mut self, ctx: &Context, watch: &Watch, show: Show) -> Result<()> {
         let Some(now) = ctx.store.position().filter(|now| self.seq < Some(now.seq)) else {
             self.seq.get_or_insert(0);
             return Ok(());
         };
-        let (history, mut show) = (ctx.history()?, |logged| show(News::Event(Box::new(logged))));
-        match self.seq {
-            after if watch.all => history
-                .events(&Filter { after: after.unwrap_or(0), ..Filter::default() }, &mut show)?,
-            Some(after) => history.events(&of_types(&WAKES, after), &mut |it| {
-                if wakes(&it) { show(it) } else { Ok(()) }
-            })?,
-            None => pending(ctx.state(), now.seq, &history)?.into_iter().try_for_each(show)?,
+        let history = ctx.history()?;
+        let mut show = |logged| show(News::Event(Box::new(logged)));
+        if self.seq.is_none() && !watch.all {
+            for logged in pending(ctx.state(), now.seq, &history)? {
+                show(logged)?;
+            }
+            // What is pending was judged by the state, which the index may have outrun.
+            self.seq = Some(now.seq);
+        } else {
+            let types: &[&str] = if watch.all { &[] } else { &WAKES };
+            let filter = Filter { after: self.seq.unwrap_or(0), ..Filter::of_types(types) };
+            history.events(&filter, &mut |logged| {
+                if watch.all || wakes(&logged) { show(logged) } else { Ok(()) }
+            })?;
+            self.seq = Some(history.seq);
         }
-        // What is pending was judged by the state, which the index may have outrun.
-        self.seq = Some(if self.seq.is_none() && !watch.all { now.seq } else { history.seq });
         self.ledger = Some(now.ledger.clone());
         Ok(())
     }
 
-    fn pass_crossings(&mut self, ctx: &Context, show: Show) -> Result<()> {
+    fn show_crossings(&mut self, ctx: &Context, show: Show) -> Result<()> {
         let standing = crossings::standing(ctx);
-        let new =
-            standing.iter().filter(|it| !self.crossings.iter().any(|told| it.is_covered_by(told)));
-        new.cloned().map(News::Crossing).try_for_each(show)?;
+        for crossing in &standing {
+            if !self.crossings.iter().any(|told| crossing.is_covered_by(told)) {
+                show(News::Crossing(crossing.clone()))?;
+            }
+        }
         self.crossings = standing;
         Ok(())
-    }
-}
-
-fn of_types(types: &[&str], after: u64) -> Filter {
-    Filter {
-        after,
-        types: types.iter().map(|name| (*name).to_owned()).collect(),
-        ..Filter::default()
     }
 }
 
 fn wakes(logged: &Logged) -> bool {
     match logged.event.known() {
         Some(Event::WaitSet { on, .. }) => *on == Some(Wait::Lead),
-        // The job's own ending tells of that.
+        // The job's own ending already says that there is a result to collect.
         Some(Event::HoldRaised { need, .. }) => !matches!(need, Need::Collect { .. }),
         _ => true,
     }
 }
 
-/// What a new name gets: open holds, waits on the lead, unread results, and the last word on each open task.
+/// Returns what a new watcher is shown: open holds, waits on the lead, unread results, and the latest
+/// event of each open task.
 fn pending(state: &State, until: u64, history: &History) -> Result<Vec<Logged>> {
-    let (mut events, mut read) = (Vec::new(), BTreeSet::new());
-    history.events(&of_types(&[&WAKES[..], &["job.collected"]].concat(), 0), &mut |logged| {
-        match logged.event.known() {
-            Some(Event::JobCollected { job }) => drop(read.insert(job.clone())),
-            _ if wakes(&logged) && logged.seq <= until => events.push(logged),
-            _ => {}
+    let mut events = Vec::new();
+    let mut collected = BTreeSet::new();
+    let filter = Filter::of_types(&[&WAKES[..], &["job.collected"]].concat());
+    history.events(&filter, &mut |logged| {
+        if let Some(Event::JobCollected { job }) = logged.event.known() {
+            collected.insert(job.clone());
+        } else if wakes(&logged) && logged.seq <= until {
+            events.push(logged);
         }
         Ok(())
     })?;
-    let (mut untold, mut waiting) =
-        (BTreeSet::from_iter(state.board.tasks.keys()), BTreeSet::new());
-    let is_pending = |logged: &&Logged| match logged.event.known() {
-        Some(Event::WaitSet { task, on }) => {
-            state.board.tasks.get(task).is_some_and(|it| it.baton.waits_on() == on.as_ref())
-                && waiting.insert(task.clone())
+
+    // Going from newest to oldest, only the first wait and the first other event of a task count.
+    let tasks = &state.board.tasks;
+    let mut without_event = BTreeSet::from_iter(tasks.keys());
+    let mut with_wait = BTreeSet::new();
+    let mut pending = Vec::new();
+    for logged in events.into_iter().rev() {
+        let is_pending = match logged.event.known() {
+            Some(Event::WaitSet { task, on }) => {
+                tasks.get(task).is_some_and(|task| task.baton.waits_on() == on.as_ref())
+                    && with_wait.insert(task.clone())
+            }
+            Some(Event::HoldRaised { task, hold, .. }) => tasks.get(task).is_some_and(|task| {
+                task.baton.holds.iter().any(|held| held.id == *hold && held.is_in_inbox())
+            }),
+            _ => {
+                logged.job.as_ref().is_none_or(|job| !collected.contains(job))
+                    && logged.task.as_ref().is_none_or(|task| without_event.remove(task))
+            }
+        };
+        if is_pending {
+            pending.push(logged);
         }
-        Some(Event::HoldRaised { task, hold, .. }) => {
-            state.board.tasks.get(task).is_some_and(|it| {
-                it.baton.holds.iter().any(|it| it.id == *hold && it.is_in_inbox())
-            })
-        }
-        _ => {
-            logged.job.as_ref().is_none_or(|job| !read.contains(job))
-                && logged.task.as_ref().is_none_or(|task| untold.remove(task))
-        }
-    };
-    let mut pending: Vec<Logged> = events.iter().rev().filter(is_pending).cloned().collect();
+    }
     pending.reverse();
     Ok(pending)
 }

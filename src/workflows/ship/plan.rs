@@ -21,7 +21,7 @@ use crate::runtime::{Context, resolve};
 pub struct ShipOptions {
     /// A slug, or `FROM..TO`.
     pub what: String,
-    /// From 1, or back from -1.
+    /// Which of the task's landings, counted from 1, or back from -1.
     pub landing: Option<i64>,
     pub baseline: Option<String>,
     pub allow_foreign: bool,
@@ -29,6 +29,7 @@ pub struct ShipOptions {
     pub out: Option<PathBuf>,
 }
 
+/// The commits to ship: those after `base`, up to `source`.
 struct Range {
     slug: Option<Slug>,
     landing: Option<usize>,
@@ -37,57 +38,52 @@ struct Range {
     source: Oid,
 }
 
-type Landed = (Slug, Delivery);
+/// One task's part of a landing.
+struct Landed {
+    slug: Slug,
+    delivery: Delivery,
+}
 
-/// Returns it with the file that it is in.
+/// Makes and records a manifest. Returns it with the file that it was written to.
 pub fn plan(ctx: &mut Context, options: &ShipOptions) -> Result<(Manifest, PathBuf)> {
     ctx.store.check_writable()?;
-    let task =
-        (!options.what.contains("..")).then(|| resolve::task(ctx, &options.what)).transpose()?;
+    let is_range = options.what.contains("..");
+    let task = if is_range { None } else { Some(resolve::task(ctx, &options.what)?) };
     let project = match &task {
         Some(task) => ProjectRepo::of_project(ctx, &task.project)?,
         None => ProjectRepo::of_folder(ctx, &ctx.located()?)?,
     };
     let project_id = registration::register(ctx, &project)?;
     let landed = landings(ctx, &project_id)?;
-    let mut range = task.map_or_else(
-        || spelled(ctx, &project, options),
-        |task| of_task(task.slug, options.landing, &landed),
-    )?;
-    range.base = options
-        .baseline
-        .as_ref()
-        .map_or(Ok(range.base), |baseline| commit_named(&project, baseline))?;
+    let mut range = match task {
+        Some(task) => range_of_task(task.slug, options.landing, &landed)?,
+        None => range_as_typed(ctx, &project, options)?,
+    };
+    if let Some(baseline) = &options.baseline {
+        range.base = commit_named(&project, baseline)?;
+    }
     let manifest = describe(ctx, &project, range, options, &landed)?;
     manifest.check()?;
     let path = write(ctx, &manifest, options.out.as_deref())?;
-    let (base, source, label) =
-        (manifest.base_commit.clone(), manifest.source_commit.clone(), Text::new(&manifest.label));
     let planned = ShipPlanned {
         project: project_id,
         manifest: ctx.home().store(&manifest.canonical())?,
-        label,
-        base,
-        source,
+        label: Text::new(&manifest.label),
+        base: manifest.base_commit.clone(),
+        source: manifest.source_commit.clone(),
     };
-    ctx.record(|state, _| shipments::plan(state, planned)).map(|()| (manifest, path))
+    ctx.record(|state, _| shipments::plan(state, planned))?;
+    Ok((manifest, path))
 }
 
-/// Oldest first.
+/// Returns the project's landings, oldest first.
 fn landings(ctx: &Context, project: &ProjectId) -> Result<Vec<Landed>> {
-    let (filter, mut landed) = (
-        Filter {
-            project: Some(project.clone()),
-            types: vec!["task.landed".to_owned()],
-            ..Filter::default()
-        },
-        Vec::new(),
-    );
+    let filter = Filter { project: Some(project.clone()), ..Filter::of_types(&["task.landed"]) };
+    let mut landed = Vec::new();
     ctx.history()?.events(&filter, &mut |logged| {
-        if let (Some(slug), Some(Event::TaskLanded(delivery))) =
-            (&logged.slug, logged.event.known())
+        if let (Some(slug), Some(Event::TaskLanded(delivery))) = (logged.slug, logged.event.known())
         {
-            landed.push((slug.clone(), delivery.clone()));
+            landed.push(Landed { slug, delivery: delivery.clone() });
         }
         Ok(())
     })?;
@@ -103,7 +99,7 @@ fn commit_named(project: &ProjectRepo, revision: &str) -> Result<Oid> {
     project.repo.resolve(revision)?.ok_or_else(unknown)
 }
 
-fn spelled(ctx: &Context, project: &ProjectRepo, options: &ShipOptions) -> Result<Range> {
+fn range_as_typed(ctx: &Context, project: &ProjectRepo, options: &ShipOptions) -> Result<Range> {
     let ends = options.what.split_once("..").filter(|_| options.landing.is_none());
     let (from, to) = ends.ok_or_else(|| {
         Code::Usage
@@ -119,9 +115,9 @@ fn spelled(ctx: &Context, project: &ProjectRepo, options: &ShipOptions) -> Resul
     })
 }
 
-fn of_task(slug: Slug, which: Option<i64>, landed: &[Landed]) -> Result<Range> {
+fn range_of_task(slug: Slug, which: Option<i64>, landed: &[Landed]) -> Result<Range> {
     let own: Vec<&Delivery> =
-        landed.iter().filter(|(it, _)| *it == slug).map(|(_, delivery)| delivery).collect();
+        landed.iter().filter(|it| it.slug == slug).map(|it| &it.delivery).collect();
     let number = match which.unwrap_or(-1) {
         back @ ..0 => {
             own.len().checked_sub(usize::try_from(back.unsigned_abs() - 1).unwrap_or(usize::MAX))
@@ -161,7 +157,8 @@ fn describe(
     options: &ShipOptions,
     landed: &[Landed],
 ) -> Result<Manifest> {
-    let (repo, Range { slug, landing, target, base, source }) = (&project.repo, range);
+    let repo = &project.repo;
+    let Range { slug, landing, target, base, source } = range;
     let head = head_holding(project, &target, &source)?;
     if base == source || !repo.contains(&source, &base)? {
         let error = Code::NotShippable.because(format!(
@@ -175,11 +172,10 @@ fn describe(
     }
     let (deleted, present): (Vec<Blob>, _) =
         repo.changed_blobs(&base, &source)?.into_iter().partition(Blob::is_deleted);
-    let commits = commits(project, (&base, &source), landed)?;
+    let commits = commits(project, &base, &source, landed)?;
     let is_foreign = |it: &&Included| slug.as_ref().is_some_and(|slug| !it.slugs.contains(slug));
-    let names = |blobs: &mut dyn Iterator<Item = &Blob>| {
-        blobs.map(|it| name(&it.path)).collect::<Result<Vec<_>>>()
-    };
+    let is_gated_tip =
+        |Landed { delivery, .. }: &Landed| delivery.tip == source && delivery.proof == Proof::Gated;
     let mut manifest = Manifest {
         schema: manifest::SCHEMA,
         label: slug
@@ -188,14 +184,14 @@ fn describe(
         flags: Flags {
             foreign_in_range: commits.iter().filter(is_foreign).map(|it| it.sha.clone()).collect(),
             superseded_paths: Vec::new(),
-            source_gated: landed.iter().any(|(_, it)| it.tip == source && it.proof == Proof::Gated),
-            gitlinks: names(&mut present.iter().filter(|it| it.is_submodule()))?,
+            source_gated: landed.iter().any(is_gated_tip),
+            gitlinks: names(present.iter().filter(|it| it.is_submodule()))?,
             baseline: options.baseline.clone(),
             allow_foreign: options.allow_foreign,
             allow_superseded: options.allow_superseded,
         },
         files: measure(ctx, project, &source, &present)?,
-        deleted: names(&mut deleted.iter())?,
+        deleted: names(deleted.iter())?,
         filters: ["core.autocrlf", "core.eol"]
             .into_iter()
             .map(|key| Ok((key.to_owned(), repo.setting(key)?)))
@@ -213,6 +209,7 @@ fn describe(
     Ok(manifest)
 }
 
+/// Returns the target's tip, which must contain `source`.
 fn head_holding(project: &ProjectRepo, target: &Branch, source: &Oid) -> Result<Oid> {
     match project.repo.tip(target)? {
         Some(head) if project.repo.has(source)? && project.repo.contains(&head, source)? => {
@@ -224,7 +221,7 @@ fn head_holding(project: &ProjectRepo, target: &Branch, source: &Oid) -> Result<
     }
 }
 
-/// As of now.
+/// Returns the manifest's paths that the target has changed since the manifest's source commit.
 pub(super) fn superseded(project: &ProjectRepo, manifest: &Manifest) -> Result<Vec<String>> {
     let head = head_holding(project, &manifest.target, &manifest.source_commit)?;
     let later: BTreeSet<String> = project
@@ -236,39 +233,45 @@ pub(super) fn superseded(project: &ProjectRepo, manifest: &Manifest) -> Result<V
     Ok(manifest.paths().filter(|path| later.contains(*path)).cloned().collect())
 }
 
+/// Lists the commits of a range, each with the tasks that landed it.
 fn commits(
     project: &ProjectRepo,
-    (base, source): (&Oid, &Oid),
+    base: &Oid,
+    source: &Oid,
     landed: &[Landed],
 ) -> Result<Vec<Included>> {
     let listed = project.repo.commits(base, source)?.into_iter();
     let mut all: Vec<Included> =
         listed.map(|it| Included { sha: it.id, subject: it.subject, slugs: Vec::new() }).collect();
     let ids: BTreeSet<Oid> = all.iter().map(|it| it.sha.clone()).collect();
-    for (slug, delivery) in landed.iter().filter(|(_, it)| ids.contains(&it.to)) {
+    for Landed { slug, delivery } in landed.iter().filter(|it| ids.contains(&it.delivery.to)) {
         let own: BTreeSet<Oid> = project
             .repo
             .commits(&delivery.from, &delivery.to)?
             .into_iter()
             .map(|it| it.id)
             .collect();
-        all.iter_mut()
-            .filter(|it| own.contains(&it.sha))
-            .for_each(|it| it.slugs.push(slug.clone()));
+        for commit in all.iter_mut().filter(|commit| own.contains(&commit.sha)) {
+            commit.slugs.push(slug.clone());
+        }
     }
     Ok(all)
 }
 
-fn name(path: &RepoPath) -> Result<String> {
-    let unfit = || {
-        Code::NotShippable
-            .because(format!("the name {path} is not UTF-8, so a manifest cannot hold it"))
-            .hint("rename the file")
-    };
-    str::from_utf8(path.as_bytes()).map(str::to_owned).map_err(|_| unfit())
+fn names<'a>(blobs: impl Iterator<Item = &'a Blob>) -> Result<Vec<String>> {
+    blobs.map(|blob| name(&blob.path)).collect()
 }
 
-/// The files are really checked out, since line endings and filters change their bytes.
+fn name(path: &RepoPath) -> Result<String> {
+    let Ok(name) = str::from_utf8(path.as_bytes()) else {
+        return Err(Code::NotShippable
+            .because(format!("the name {path} is not UTF-8, so a manifest cannot hold it"))
+            .hint("rename the file"));
+    };
+    Ok(name.to_owned())
+}
+
+/// Hashes each file as a checkout would write it, since line endings and filters change its bytes.
 fn measure(
     ctx: &Context,
     project: &ProjectRepo,
@@ -284,8 +287,9 @@ fn measure(
     project.repo.export(source, &paths, &top, scratch.path())?;
     let shipped = |blob: &Blob| {
         let path = top.join(blob.path.as_path());
-        let (sha256, size) =
-            (!blob.is_submodule()).then(|| hash(&path).cannot("read", &path)).transpose()?.unzip();
+        let hashed =
+            if blob.is_submodule() { None } else { Some(hash(&path).cannot("read", &path)?) };
+        let (sha256, size) = hashed.unzip();
         Ok(Shipped {
             path: name(&blob.path)?,
             status: blob.status.clone(),
@@ -298,12 +302,14 @@ fn measure(
     blobs.iter().map(shipped).collect()
 }
 
+/// Returns the SHA-256 and the size of a file, or of a link's target text.
 fn hash(path: &Path) -> io::Result<(String, u64)> {
     let mut source: Box<dyn BufRead> = match fs::read_link(path) {
         Ok(target) => Box::new(io::Cursor::new(target.into_os_string().into_encoded_bytes())),
         Err(_) => Box::new(BufReader::new(File::open(path)?)),
     };
-    let (mut hasher, mut size) = (Sha256::new(), 0);
+    let mut hasher = Sha256::new();
+    let mut size = 0;
     while let chunk @ [_, ..] = source.fill_buf()? {
         let length = chunk.len();
         hasher.update(chunk);
@@ -313,7 +319,7 @@ fn hash(path: &Path) -> io::Result<(String, u64)> {
     Ok((manifest::hex(hasher), size))
 }
 
-/// Only an earlier manifest is ever replaced.
+/// Writes the manifest, and returns its path. No file but an earlier manifest is ever replaced.
 fn write(ctx: &Context, manifest: &Manifest, out: Option<&Path>) -> Result<PathBuf> {
     let usual =
         || ctx.home().manifests().join(format!("{}-{:.8}.json", manifest.label, manifest.sha256()));
@@ -327,5 +333,6 @@ fn write(ctx: &Context, manifest: &Manifest, out: Option<&Path>) -> Result<PathB
             .hint("name another file"));
     }
     files::make_private_dir(files::parent(&path))?;
-    files::replace(&path, manifest.canonical().as_bytes()).map(|()| path)
+    files::replace(&path, manifest.canonical().as_bytes())?;
+    Ok(path)
 }

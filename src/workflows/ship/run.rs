@@ -1,4 +1,5 @@
-//! Runs a ship command on a manifest. One that is cut off has an unknown outcome, and is never run again unasked.
+//! Runs a ship command on a manifest. A run that is cut off has an unknown outcome, and is never
+//! repeated unasked.
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -33,7 +34,8 @@ pub struct Ran {
     pub log: PathBuf,
 }
 
-/// With `confirm`, the first 8 digits of the manifest's SHA-256, it is the real thing.
+/// Runs the dry-run command, or the real one if `confirm` gives the first 8 digits of the manifest's
+/// SHA-256.
 pub fn run(
     ctx: &mut Context,
     file: &Path,
@@ -42,14 +44,12 @@ pub fn run(
 ) -> Result<Ran> {
     recovery::all(ctx)?;
     let (manifest, project_id) = read(ctx, file)?;
-    let (project, mode) = (
-        ProjectRepo::of_project(ctx, &project_id)?,
-        if confirm.is_some() { ShipMode::Execute } else { ShipMode::DryRun },
-    );
+    let project = ProjectRepo::of_project(ctx, &project_id)?;
+    let mode = if confirm.is_some() { ShipMode::Execute } else { ShipMode::DryRun };
     check(&project, &manifest, slug, confirm)?;
     let [rehearsal, real] = commands(ctx, &project, file)?;
-    let (now, max_age) =
-        (Timestamp::now(), Duration::from_secs(project.settings.ship.dry_run_max_age_s));
+    let now = Timestamp::now();
+    let max_age = Duration::from_secs(project.settings.ship.dry_run_max_age_s);
     let started = ShipStarted {
         project: project_id,
         manifest: Digest::of(manifest.canonical().as_bytes()),
@@ -58,87 +58,95 @@ pub fn run(
         run: format!("{}-{}", now.compact(), random::hex(4)),
         process: ctx.me.clone(),
     };
+    // The handler is tried first without recording, so that a refusal leaves no files.
     shipments::start(ctx.state(), started.clone(), now, max_age)?;
-    let stub = receipt_stub(ctx, &started)?;
+    let used_mark = used_mark(ctx, &started)?;
+
     // The command gets a copy, so that an edit of the file after this point cannot reach it.
-    let (folder, template) = (
-        ctx.home().shipment(&started.run),
-        if mode == ShipMode::Execute { real } else { rehearsal },
-    );
-    let (copy, log) = (folder.join("manifest.json"), ctx.home().shipment_log(&started.run));
+    let folder = ctx.home().shipment(&started.run);
+    let copy = folder.join("manifest.json");
     files::make_private_dir(&folder)?;
     files::replace_durably(&copy, manifest.canonical().as_bytes())?;
-    let (command, output) = (
-        template.fill(&ctx.caller.env, &placeholders(&project, &manifest, &copy))?,
-        File::create(&log).cannot("create", &log)?,
-    );
+    let template = if mode == ShipMode::Execute { real } else { rehearsal };
+    let command = template.fill(&ctx.caller.env, &placeholders(&project, &manifest, &copy))?;
+    let log = ctx.home().shipment_log(&started.run);
+    let output = File::create(&log).cannot("create", &log)?;
+
     ctx.record(|state, _| shipments::start(state, started.clone(), Timestamp::now(), max_age))?;
-    stub.map_or(Ok(()), |stub| {
-        files::make_private_dir(files::parent(&stub))
-            .and_then(|()| files::replace_durably(&stub, b""))
-    })?;
-    let (outcome, detail, tree) =
-        perform(ctx, &project, (&manifest, &copy), (&command, mode), output);
+    if let Some(mark) = used_mark {
+        files::make_private_dir(files::parent(&mark))?;
+        files::replace_durably(&mark, b"")?;
+    }
+    let Performed { outcome, detail, tree } =
+        perform(ctx, &project, &manifest, &copy, &command, mode, output);
     let ended = ending(ctx, &started, outcome, detail.as_deref());
     ctx.record(|state, me| shipments::finish(state, ended.clone(), me, tree))?;
     Ok(Ran { manifest, mode, command, ended, log })
 }
 
-/// A file that marks the dry run as used, since a ledger that is cut back or restored would offer it again.
-fn receipt_stub(ctx: &Context, started: &ShipStarted) -> Result<Option<PathBuf>> {
-    let mut receipts =
-        ctx.state().custody.receipts.iter().filter(|_| started.mode == ShipMode::Execute);
-    let stub = receipts
-        .find(|it| it.run.manifest == started.manifest)
-        .map(|it| ctx.home().shipment(&it.run.run).join("used"));
-    if stub.as_ref().is_some_and(|stub| stub.exists()) {
-        return Err(Code::NoReceipt.because("nothing was shipped: its dry run has been used, although the ledger does not show it").hint("lanelog audit verify"));
+/// Returns the file with which an execution marks its dry run as used, and fails if the file is there.
+/// The ledger alone is not enough, since one that is cut back or restored would offer the dry run again.
+fn used_mark(ctx: &Context, started: &ShipStarted) -> Result<Option<PathBuf>> {
+    if started.mode != ShipMode::Execute {
+        return Ok(None);
     }
-    Ok(stub)
+    let mut receipts = ctx.state().custody.receipts.iter();
+    let Some(receipt) = receipts.find(|receipt| receipt.run.manifest == started.manifest) else {
+        return Ok(None);
+    };
+    let mark = ctx.home().shipment(&receipt.run.run).join("used");
+    if mark.exists() {
+        let why =
+            "nothing was shipped: its dry run has been used, although the ledger does not show it";
+        return Err(Code::NoReceipt.because(why).hint("lanelog audit verify"));
+    }
+    Ok(Some(mark))
 }
 
-/// A manifest counts only if this ledger has planned those very bytes.
+/// Reads a manifest and finds its project. Only bytes that this ledger has planned count as a manifest.
 fn read(ctx: &Context, file: &Path) -> Result<(Manifest, ProjectId)> {
     let bytes = File::open(file).and_then(|it| files::read_capped(it, limits::MANIFEST_BYTES));
-    let bytes = bytes.map_err(|why| {
+    let bytes = bytes.map_err(|cause| {
         Code::Usage
-            .because(format!("cannot read {}: {why}", file.display()))
+            .because(format!("cannot read {}", file.display()))
+            .caused_by(cause)
             .hint("`lanelog ship plan` prints the manifest's path")
     })?;
-    let (manifest, digest) = (Manifest::parse(&bytes)?, Digest::of(&bytes));
-    // A new plan of the same range has other bytes, but would ship the same again.
-    let (mut project, mut alike, mut last) = (None, Vec::new(), None);
-    ctx.history()?.events(
-        &Filter { types: vec!["shipment".to_owned()], ..Filter::default() },
-        &mut |logged| {
-            match logged.event.known() {
-                Some(Event::ShipPlanned(planned)) if planned.source == manifest.source_commit => {
-                    alike.push(planned.manifest);
-                    project = project
-                        .take()
-                        .or((planned.manifest == digest).then(|| planned.project.clone()));
+    let manifest = Manifest::parse(&bytes)?;
+    let digest = Digest::of(&bytes);
+
+    let mut project = None;
+    // Another plan of the same commit has other bytes, but would ship the same again.
+    let mut plans_of_commit = Vec::new();
+    let mut last_execution = None;
+    ctx.history()?.events(&Filter::of_types(&["shipment"]), &mut |logged| {
+        match logged.event.known() {
+            Some(Event::ShipPlanned(planned)) if planned.source == manifest.source_commit => {
+                plans_of_commit.push(planned.manifest);
+                if project.is_none() && planned.manifest == digest {
+                    project = Some(planned.project.clone());
                 }
-                Some(Event::ShipExecuted(ended)) if alike.contains(&ended.manifest) => {
-                    last = Some((logged.at, ended.outcome))
-                }
-                _ => {}
             }
-            Ok(())
-        },
-    )?;
-    last.iter().for_each(|(at, outcome)| {
+            Some(Event::ShipExecuted(ended)) if plans_of_commit.contains(&ended.manifest) => {
+                last_execution = Some((logged.at, ended.outcome));
+            }
+            _ => {}
+        }
+        Ok(())
+    })?;
+    if let Some((at, outcome)) = last_execution {
         ctx.warn(format!(
             "a shipment of {} was executed before, at {}; its outcome: {outcome}",
             manifest.source_commit.short(),
             at.readable()
-        ))
-    });
-    Ok((
-        manifest,
-        project.ok_or_else(|| manifest::unfit("`ship plan` never wrote these bytes here"))?,
-    ))
+        ));
+    }
+    let project =
+        project.ok_or_else(|| manifest::unfit("`ship plan` never wrote these bytes here"))?;
+    Ok((manifest, project))
 }
 
+/// Refuses a manifest that is not the one meant, or whose files the target has changed since.
 fn check(
     project: &ProjectRepo,
     manifest: &Manifest,
@@ -149,7 +157,8 @@ fn check(
         return Err(Code::NotShippable
             .because(format!("the manifest is of {}, and not of {slug}", manifest.label))
             .hint(format!("lanelog ship plan {slug}")));
-    } else if confirm.is_some_and(|given| !given.eq_ignore_ascii_case(&manifest.sha256()[..8])) {
+    }
+    if confirm.is_some_and(|given| !given.eq_ignore_ascii_case(&manifest.sha256()[..8])) {
         let error = Code::NotConfirmed.because(
             "nothing was shipped: --confirm is not the first 8 digits of this manifest's SHA-256",
         );
@@ -168,6 +177,7 @@ fn check(
     Err(error.hint("make a new manifest with `lanelog ship plan`"))
 }
 
+/// Returns the dry-run command and the real one. Both must be set, and their programs installed.
 fn commands<'a>(ctx: &Context, project: &'a ProjectRepo, file: &Path) -> Result<[&'a Template; 2]> {
     let required = |key: &str, command: &'a Option<Template>| match command {
         Some(command) if ctx.caller.env.lacks_program(command.program()) => Err(Code::NoProgram
@@ -190,7 +200,8 @@ fn placeholders(
     manifest: &Manifest,
     copy: &Path,
 ) -> [(&'static str, String); 8] {
-    let (root, target) = (project.root.display().to_string(), manifest.target.to_string());
+    let root = project.root.display().to_string();
+    let target = manifest.target.to_string();
     [
         ("repo", root.clone()),
         ("worktree", root),
@@ -203,14 +214,23 @@ fn placeholders(
     ]
 }
 
-/// A release is not cut short by a timeout, since half of one is the worst outcome.
+struct Performed {
+    outcome: ShipOutcome,
+    detail: Option<String>,
+    /// Whether the command's processes are gone.
+    tree: Liveness,
+}
+
+/// Runs the command. An execution has no time limit, since half a release is the worst outcome.
 fn perform(
     ctx: &Context,
     project: &ProjectRepo,
-    (manifest, copy): (&Manifest, &Path),
-    (argv, mode): (&Argv, ShipMode),
+    manifest: &Manifest,
+    copy: &Path,
+    argv: &Argv,
+    mode: ShipMode,
     output: File,
-) -> (ShipOutcome, Option<String>, Liveness) {
+) -> Performed {
     ctx.tell(Progress::Stage(format!("running {argv}")));
     let mut command = child::command_in(&project.root, argv.program(), argv.args());
     let facts = [
@@ -230,21 +250,16 @@ fn perform(
     let finished = match Tree::spawn_onto(command, &ctx.me, output) {
         Ok(tree) => tree.finish(deadline),
         Err(why) => {
-            return (
-                ShipOutcome::Failed,
-                Some(format!("`{argv}` could not start: {why}")),
-                Liveness::Dead,
-            );
+            let detail = Some(format!("`{argv}` could not start: {why}"));
+            return Performed { outcome: ShipOutcome::Failed, detail, tree: Liveness::Dead };
         }
     };
     let outcome = match finished.end {
-        End::Exited(0) => return (ShipOutcome::Succeeded, None, finished.tree),
+        End::Exited(0) => ShipOutcome::Succeeded,
         End::Exited(_) => ShipOutcome::Failed,
         _ => ShipOutcome::Unknown,
     };
-    (
-        outcome,
-        Some(format!("`{argv}` {}", logged::how_it_ended(finished.end, "land.gate_timeout_s"))),
-        finished.tree,
-    )
+    let how = logged::how_it_ended(finished.end, "land.gate_timeout_s");
+    let detail = (outcome != ShipOutcome::Succeeded).then(|| format!("`{argv}` {how}"));
+    Performed { outcome, detail, tree: finished.tree }
 }

@@ -1,4 +1,7 @@
-//! Worktree health: a `survey` of every linked worktree, and `prune` for those that are done with.
+//! The health of a repository's worktrees, whether or not lanelog made them.
+//!
+//! `survey` looks at each linked worktree and changes nothing. `prune` removes those against which the
+//! survey finds no objection, after looking at each once more.
 
 mod prune;
 mod survey;

@@ -17,21 +17,21 @@ use crate::runtime::Context;
 use crate::runtime::project::ProjectRepo;
 
 pub struct Prune {
-    /// Without it, nothing is changed.
+    /// Whether to remove anything, or only to say what would go.
     pub apply: bool,
     pub include_empty: bool,
     /// Wait only `wt.merged_min_age_s`, and not `wt.prune_min_age_s`.
     pub merged_only: bool,
     /// Remove build output, and no worktree.
     pub build_output: bool,
-    /// Only these, whoever made them.
+    /// The worktrees to consider, whoever made them. Empty means all of lanelog's desks.
     pub only: Vec<PathBuf>,
 }
 
 pub struct Outcome {
     pub health: Health,
     pub action: Action,
-    /// Why it is kept, or what became of its files and branch.
+    /// Why the worktree is kept, or what became of its files and branch.
     pub notes: Vec<String>,
 }
 
@@ -48,11 +48,12 @@ pub fn prune(ctx: &mut Context, project: &ProjectRepo, prune: &Prune) -> Result<
     if prune.apply {
         recovery::all(ctx)?;
     }
-    let (inbound, mut outcomes) = (inbound_links(ctx, project), Vec::new());
+    let inbound = inbound_links(ctx, project);
+    let mut outcomes = Vec::new();
     for mut health in chosen(ctx, project, prune)? {
         let mut notes = objections(ctx, project, prune, &health, &inbound)?;
         if prune.apply && notes.is_empty() && !signals::interrupted() {
-            // The survey, and the removals before this one, took time.
+            // The survey and the earlier removals took time, so the worktree is looked at again.
             ctx.store.refresh()?;
             let linked =
                 project.repo.linked().into_iter().find(|it| it.checkout == health.worktree);
@@ -61,13 +62,15 @@ pub fn prune(ctx: &mut Context, project: &ProjectRepo, prune: &Prune) -> Result<
                 look_at_all(ctx, project, &health.target, vec![linked]).pop().unwrap_or(health);
             notes = objections(ctx, project, prune, &health, &inbound)?;
         }
-        let (action, notes) = match notes.is_empty() {
-            false => (Action::Kept, notes),
-            true if !prune.apply || signals::interrupted() => (Action::WouldRemove, notes),
-            true => match remove(ctx, project, prune, &health) {
+        let (action, notes) = if !notes.is_empty() {
+            (Action::Kept, notes)
+        } else if !prune.apply || signals::interrupted() {
+            (Action::WouldRemove, notes)
+        } else {
+            match remove(ctx, project, prune, &health) {
                 Ok(notes) => (Action::Removed, notes),
                 Err(error) => (Action::Failed, vec![error.to_string()]),
-            },
+            }
         };
         outcomes.push(Outcome { health, action, notes });
     }
@@ -79,8 +82,8 @@ fn chosen(ctx: &Context, project: &ProjectRepo, prune: &Prune) -> Result<Vec<Hea
         paths::real(ctx.caller.cwd.join(path))
             .unwrap_or_else(|_| folders::plain(&ctx.caller.cwd.join(path)))
     };
-    let (only, mut all): (Vec<PathBuf>, _) =
-        (prune.only.iter().map(real).collect(), survey(ctx, project)?);
+    let only: Vec<PathBuf> = prune.only.iter().map(real).collect();
+    let mut all = survey(ctx, project)?;
     if let Some(path) = only.iter().find(|path| all.iter().all(|it| it.worktree.path != **path)) {
         let error = Code::NotLinked
             .because(format!("{} is not a linked worktree of this repository", path.display()));
@@ -90,23 +93,23 @@ fn chosen(ctx: &Context, project: &ProjectRepo, prune: &Prune) -> Result<Vec<Hea
     Ok(all)
 }
 
-/// Each link under `wt.link_roots`, by where it leads.
+/// Maps each link under `wt.link_roots` to where it leads.
 fn inbound_links(ctx: &Context, project: &ProjectRepo) -> BTreeMap<PathBuf, PathBuf> {
     let mut links = BTreeMap::new();
     for root in deps::link_roots(ctx, project) {
         folders::walk(&root, |path, meta| {
-            links.extend(
-                meta.is_symlink()
-                    .then(|| Some((path.to_owned(), paths::real(path).ok()?)))
-                    .flatten(),
-            );
+            if meta.is_symlink()
+                && let Ok(target) = paths::real(path)
+            {
+                links.insert(path.to_owned(), target);
+            }
             true
         });
     }
     links
 }
 
-/// Every reason to leave it alone.
+/// Returns every reason to leave the worktree alone.
 fn objections(
     ctx: &Context,
     project: &ProjectRepo,
@@ -114,26 +117,30 @@ fn objections(
     health: &Health,
     inbound: &BTreeMap<PathBuf, PathBuf>,
 ) -> Result<Vec<String>> {
-    let (settings, path) = (&project.settings.wt, &health.worktree.path);
+    let settings = &project.settings.wt;
+    let path = &health.worktree.path;
     if health.desk_of.is_none() && prune.only.is_empty() {
         return Ok(vec!["lanelog did not make it; --only names it".to_owned()]);
     }
     let mut why = Vec::from_iter(health.trouble.clone());
     why.extend(health.used_by.iter().map(|user| format!("in use by {user}")));
-    why.extend(health.locked.then(|| "locked".to_owned()));
+    if health.locked {
+        why.push("locked".to_owned());
+    }
     let leads_in =
         |(link, target): &(&PathBuf, &PathBuf)| target.starts_with(path) && !link.starts_with(path);
-    why.extend(
-        inbound.iter().find(leads_in).map(|(link, _)| format!("{} leads into it", link.display())),
-    );
-    if prune.build_output {
-        why.extend(health.build_output.is_empty().then(|| "no build output".to_owned()));
-    } else {
-        why.extend(work_in(ctx, project, prune, health)?);
+    if let Some((link, _)) = inbound.iter().find(leads_in) {
+        why.push(format!("{} leads into it", link.display()));
     }
-    let (key, wait) = match prune.merged_only {
-        true => ("merged_min_age_s", settings.merged_min_age_s),
-        false => ("prune_min_age_s", settings.prune_min_age_s),
+    if !prune.build_output {
+        why.extend(work_in(ctx, project, prune, health)?);
+    } else if health.build_output.is_empty() {
+        why.push("no build output".to_owned());
+    }
+    let (key, wait) = if prune.merged_only {
+        ("merged_min_age_s", settings.merged_min_age_s)
+    } else {
+        ("prune_min_age_s", settings.prune_min_age_s)
     };
     if why.is_empty() && health.idle_for().as_secs_f64() < wait {
         why.push(format!("active within `wt.{key}` ({wait} s)"));
@@ -141,6 +148,7 @@ fn objections(
     Ok(why)
 }
 
+/// Returns what removing the whole worktree would lose.
 fn work_in(
     ctx: &Context,
     project: &ProjectRepo,
@@ -169,12 +177,11 @@ fn work_in(
             ("edited", &unsaved_work.env_files),
             ("work of its own in", &unsaved_work.nested),
         ];
-        why.extend(
-            kinds
-                .iter()
-                .filter(|(_, paths)| !paths.is_empty())
-                .map(|(what, paths)| format!("{what}: {}", RepoPath::sample(paths))),
-        );
+        for (what, paths) in kinds {
+            if !paths.is_empty() {
+                why.push(format!("{what}: {}", RepoPath::sample(paths)));
+            }
+        }
     }
     if let Some(branch) = &health.branch
         && place::is_protected(ctx, project, &health.target, branch)?
@@ -183,44 +190,39 @@ fn work_in(
     }
     let is_inside =
         |other: &Path| other != health.worktree.path && other.starts_with(&health.worktree.path);
-    why.extend(
-        project
-            .repo
-            .linked()
-            .iter()
-            .any(|it| is_inside(&it.checkout.path))
-            .then(|| "another worktree is inside it".to_owned()),
-    );
+    if project.repo.linked().iter().any(|linked| is_inside(&linked.checkout.path)) {
+        why.push("another worktree is inside it".to_owned());
+    }
     Ok(why)
 }
 
+/// Removes the worktree or its build output. Returns notes on what became of its files and branch.
 fn remove(
     ctx: &mut Context,
     project: &ProjectRepo,
     prune: &Prune,
     health: &Health,
 ) -> Result<Vec<String>> {
-    let (mut notes, mut paths) = (Vec::new(), Vec::new());
-    match &health.desk_of {
-        _ if prune.build_output => {
-            for (path, _) in &health.build_output {
-                folders::remove(
-                    &health.worktree.path.join(RepoPath::from(path.as_path()).as_path()),
-                )?;
-                paths.push(path.to_string());
-            }
+    let mut notes = Vec::new();
+    let mut paths = Vec::new();
+    if prune.build_output {
+        for (path, _) in &health.build_output {
+            folders::remove(&health.worktree.path.join(RepoPath::from(path.as_path()).as_path()))?;
+            paths.push(path.to_string());
         }
-        Some(task) => return Ok(desk::clear(ctx, project, &task.id, Unsaved::Refuse)?.notes()),
-        None => notes = remove_named(ctx, project, health)?,
+    } else if let Some(task) = &health.desk_of {
+        return Ok(desk::clear(ctx, project, &task.id, Unsaved::Refuse)?.notes());
+    } else {
+        notes = remove_named(ctx, project, health)?;
     }
     let project_id = registration::register(ctx, project)?;
-    ctx.record(|state, _| desks::pruned(state, &project_id, health.worktree.path.clone(), paths))
-        .map(|()| notes)
+    ctx.record(|state, _| desks::pruned(state, &project_id, health.worktree.path.clone(), paths))?;
+    Ok(notes)
 }
 
-/// A worktree that the user made, and named.
+/// Removes a worktree that the user made, and has named with `--only`.
 fn remove_named(ctx: &Context, project: &ProjectRepo, health: &Health) -> Result<Vec<String>> {
-    let (worktree, target) = (&health.worktree, &health.target);
+    let Health { worktree, target, .. } = health;
     let folder = ctx.home().pruned(&format!("{}-{}", Timestamp::now().compact(), random::hex(4)));
     let ignored = ignored::keep(
         worktree,

@@ -1,4 +1,4 @@
-//! How each linked worktree stands, from git and the disk as they are now. It changes nothing.
+//! How each linked worktree stands, from git and the disk as they are now. A survey changes nothing.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use crate::effects::desk::unsaved_work::{UnsavedWork, Whose};
+use crate::effects::desk::unsaved_work::{Baseline, UnsavedWork};
 use crate::effects::desk::{Provisions, deps, ignored};
 use crate::effects::load::host;
 use crate::effects::toolchain::python;
@@ -30,7 +30,7 @@ const LONGEST_PATH: usize = 259;
 pub enum Standing {
     Merged,
     Unlanded,
-    /// Its branch has no commits of its own.
+    /// The worktree's branch has no commits of its own.
     Empty,
     Detached,
     Missing,
@@ -43,18 +43,19 @@ crate::events::display_as_stored!(Standing);
 #[derive(Clone, Debug)]
 pub struct Health {
     pub worktree: Checkout,
-    /// Set if lanelog made it.
+    /// The task whose desk this is, if lanelog made the worktree.
     pub desk_of: Option<Task>,
     pub branch: Option<Branch>,
     pub target: Branch,
     pub standing: Standing,
-    /// Why it is unknown.
+    /// Why the standing is unknown.
     pub trouble: Option<String>,
     pub unsaved_work: Option<UnsavedWork>,
     pub ahead: usize,
     pub behind: usize,
     pub locked: bool,
     pub used_by: Vec<String>,
+    /// What is wrong with the dependency folders.
     pub deps: Vec<String>,
     pub last_activity: Option<Timestamp>,
     pub stale: bool,
@@ -70,16 +71,16 @@ impl Health {
     }
 }
 
-/// The current project; with `all`, also each one that the ledger or the config knows.
+/// Returns the current project; with `all`, also each one that the ledger or the config knows.
 pub fn sites(ctx: &Context, all: bool) -> Result<Vec<ProjectRepo>> {
     let here = ctx.located();
-    let mut found =
-        Vec::from_iter(if all { here.tolerate(Code::NoRepository)? } else { Some(here?) });
+    if !all {
+        return Ok(vec![ProjectRepo::of_folder(ctx, &here?)?]);
+    }
+    let mut found = Vec::from_iter(here.tolerate(Code::NoRepository)?);
     let configured = ctx.config.projects.keys().map(|root| ctx.caller.env.expand_tilde(root));
     let known = ctx.state().board.projects.values().map(|project| project.root.clone());
-    for located in
-        known.chain(configured).filter(|_| all).filter_map(|root| Located::from_dir(&root).ok())
-    {
+    for located in known.chain(configured).filter_map(|root| Located::from_dir(&root).ok()) {
         if found.iter().all(|other| other.repo != located.repo) {
             found.push(located);
         }
@@ -87,8 +88,10 @@ pub fn sites(ctx: &Context, all: bool) -> Result<Vec<ProjectRepo>> {
     found.iter().map(|located| ProjectRepo::of_folder(ctx, located)).collect()
 }
 
+/// Returns the health of each linked worktree, and of each desk that git has forgotten.
 pub fn survey(ctx: &Context, project: &ProjectRepo) -> Result<Vec<Health>> {
-    let (target, project_id) = (project.target(ctx)?, project::known(ctx, &project.repo));
+    let target = project.target(ctx)?;
+    let project_id = project::known(ctx, &project.repo);
     let mut linked = project.repo.linked();
     let desks =
         ctx.state().board.desks().filter(|(task, _)| Some(&task.project) == project_id.as_ref());
@@ -100,6 +103,7 @@ pub fn survey(ctx: &Context, project: &ProjectRepo) -> Result<Vec<Health>> {
     Ok(look_at_all(ctx, project, &target, linked))
 }
 
+/// Looks at the worktrees on several threads.
 pub(super) fn look_at_all(
     ctx: &Context,
     project: &ProjectRepo,
@@ -108,15 +112,15 @@ pub(super) fn look_at_all(
 ) -> Vec<Health> {
     let known: Vec<_> = linked.into_iter().map(|linked| recall(ctx, target, linked)).collect();
     let mut seen = together::map(&known, &|(health, given)| look(project, health.clone(), given));
-    for (health, (_, given)) in
-        seen.iter_mut().zip(&known).filter(|(it, _)| it.unsaved_work.is_some())
-    {
-        health.deps = deps::faults(ctx, project, &health.worktree.path, given);
+    for (health, (_, given)) in seen.iter_mut().zip(&known) {
+        if health.unsaved_work.is_some() {
+            health.deps = deps::faults(ctx, project, &health.worktree.path, given);
+        }
     }
     seen
 }
 
-/// All that is known without a look into the worktree.
+/// Returns what is known without a look into the worktree, and what it was given if it is a desk.
 fn recall(
     ctx: &Context,
     target: &Branch,
@@ -150,29 +154,33 @@ fn recall(
     (health, given.unwrap_or_default())
 }
 
+/// Fills in `health` from the disk and from git.
 fn look(project: &ProjectRepo, mut health: Health, given: &Provisions) -> Health {
-    let (measure, git_dir) = (folders::measure(&health.worktree.path), &health.worktree.git_dir);
+    let measure = folders::measure(&health.worktree.path);
+    let git_dir = &health.worktree.git_dir;
     let git_written =
         ["HEAD", "logs/HEAD"].map(|name| fs::metadata(git_dir.join(name)).ok()?.modified().ok());
     let written = git_written.into_iter().chain([measure.last_written]).max().flatten();
     health.last_activity = written.and_then(Timestamp::of_file).max(health.last_activity);
-    (health.bytes, health.long_paths) = (measure.bytes, measure.longest_path > LONGEST_PATH);
+    health.bytes = measure.bytes;
+    health.long_paths = measure.longest_path > LONGEST_PATH;
     health.stale = health.idle_for().as_secs_f64() > project.settings.wt.stale_days * 86_400.0;
     if health.worktree.path.symlink_metadata().is_ok()
         && let Err(error) = ask_git(project, &mut health, given)
     {
-        (health.standing, health.trouble) = (Standing::Unknown, Some(error.to_string()));
+        health.standing = Standing::Unknown;
+        health.trouble = Some(error.to_string());
     }
     health
 }
 
 fn ask_git(project: &ProjectRepo, health: &mut Health, given: &Provisions) -> Result<()> {
-    let (worktree, repo) = (&health.worktree, &project.repo);
+    let worktree = &health.worktree;
+    let repo = &project.repo;
     if paths::real(&worktree.path).ok().as_ref() != Some(&worktree.path) {
         return Err(Code::WorktreeMissing.because("its path is a link, or leads through one"));
-    } else if !worktree.exists()
-        || named_git_dir(&worktree.path).as_ref() != Some(&worktree.git_dir)
-    {
+    }
+    if !worktree.exists() || named_git_dir(&worktree.path).as_ref() != Some(&worktree.git_dir) {
         return Err(Code::WorktreeMissing.because("its .git file does not lead to this repository"));
     }
     let on = worktree.branch()?;
@@ -180,24 +188,26 @@ fn ask_git(project: &ProjectRepo, health: &mut Health, given: &Provisions) -> Re
         worktree.head()?.ok_or_else(|| Code::NoCommits.because("its branch has no commit"))?;
     health.branch = health.branch.take().or(on.clone());
     let base = start(project, health, &head)?;
-    let whose =
-        Whose { branch: health.branch.as_ref(), target: &health.target, base: &base, given };
-    let unsaved_work = UnsavedWork::of(project, Some(worktree), &whose)?;
-    let gone = || Code::NotFound.because(format!("its target {} is gone", health.target));
-    (health.ahead, health.behind) =
-        repo.ahead_and_behind(&head, &repo.tip(&health.target)?.ok_or_else(gone)?)?;
-    health.standing = match unsaved_work.merged {
-        _ if on.is_none() => Standing::Detached,
-        Merged::No => Standing::Unlanded,
-        _ if unsaved_work.tip.as_ref() == Some(&base) => Standing::Empty,
-        _ if health
-            .branch
-            .as_ref()
-            .is_some_and(|it| repo.has_only_followed(it).unwrap_or(false)) =>
-        {
-            Standing::Empty
-        }
-        _ => Standing::Merged,
+    let baseline =
+        Baseline { branch: health.branch.as_ref(), target: &health.target, base: &base, given };
+    let unsaved_work = UnsavedWork::of(project, Some(worktree), &baseline)?;
+    let Some(target_tip) = repo.tip(&health.target)? else {
+        return Err(Code::NotFound.because(format!("its target {} is gone", health.target)));
+    };
+    let (ahead, behind) = repo.ahead_and_behind(&head, &target_tip)?;
+    health.ahead = ahead;
+    health.behind = behind;
+    let has_only_followed = |branch| repo.has_only_followed(branch).unwrap_or(false);
+    health.standing = if on.is_none() {
+        Standing::Detached
+    } else if unsaved_work.merged == Merged::No {
+        Standing::Unlanded
+    } else if unsaved_work.tip.as_ref() == Some(&base)
+        || health.branch.as_ref().is_some_and(has_only_followed)
+    {
+        Standing::Empty
+    } else {
+        Standing::Merged
     };
     health.build_output =
         build_output(worktree, &unsaved_work.ignored, &deps::needed(project, given));
@@ -205,7 +215,7 @@ fn ask_git(project: &ProjectRepo, health: &mut Health, given: &Provisions) -> Re
     Ok(())
 }
 
-/// Where the worktree's branch began. If git has forgotten, it is taken to have done nothing.
+/// Returns where the worktree's branch began. If git has forgotten that, returns `head`.
 fn start(project: &ProjectRepo, health: &Health, head: &Oid) -> Result<Oid> {
     let first = match (health.desk_of.as_ref().and_then(|task| task.desk()), &health.branch) {
         (Some(desk), _) => Some(desk.base.clone()),
@@ -235,26 +245,32 @@ fn build_output(
     ignored.iter().filter(|it| it.is_folder()).cloned().filter_map(sized).collect()
 }
 
-/// Whatever would miss the worktree.
+/// Names whatever is using the worktree.
 fn users(ctx: &Context, worktree: &Checkout, desk_of: Option<&Task>) -> Vec<String> {
-    let (state, path) = (ctx.state(), &worktree.path);
+    let state = ctx.state();
+    let path = &worktree.path;
     let mut users = Vec::from_iter(state.board.job_in(path).map(|job| format!("job {}", job.id())));
-    let is_kept = |task: &Task| task.baton.is_kept && task.baton.state != BatonState::Landed;
     users.extend(state.board.batons_at(path).map(|task| format!("the baton {}", task.slug)));
-    users.extend(
-        host::surveyed_capacity(ctx).visited.contains(path).then(|| "a recent session".to_owned()),
-    );
+    if host::surveyed_capacity(ctx).visited.contains(path) {
+        users.push("a recent session".to_owned());
+    }
     if let Some(task) = state.task_at(path) {
         let holder = state.holder_of(task).or(task.desk().and_then(|desk| desk.stage.process()));
-        users.extend(holder.map(|holder| format!("process {}", holder.pid)));
-        users.extend(state.queues.entry(&task.id).map(|_| "the land queue".to_owned()));
-        // A desk's own baton goes with it, unless a worker still owes it something.
-        users.extend(
-            (desk_of.is_none() || task.work().job_due || is_kept(task))
-                .then(|| format!("the task {}", task.slug)),
-        );
+        if let Some(holder) = holder {
+            users.push(format!("process {}", holder.pid));
+        }
+        if state.queues.entry(&task.id).is_some() {
+            users.push("the land queue".to_owned());
+        }
+        // A task goes with its own desk, unless a job is still due or someone keeps notes on it.
+        let has_open_notes = task.baton.is_kept && task.baton.state != BatonState::Landed;
+        if desk_of.is_none() || task.work().job_due || has_open_notes {
+            users.push(format!("the task {}", task.slug));
+        }
     }
-    users.extend(ctx.caller.cwd.starts_with(path).then(|| "this command".to_owned()));
+    if ctx.caller.cwd.starts_with(path) {
+        users.push("this command".to_owned());
+    }
     if users.is_empty() {
         users.extend(occupants::of(path).first().map(ToString::to_string));
     }
