@@ -33,11 +33,8 @@ fn every_kind_of_work_is_refused_and_then_saved_and_restored_exactly() {
         world.git("-c gc.reflogExpire=now gc -q --prune=now");
 
         let port = world.json(&["restore", "a"])["ports"]["backend"].to_string();
-        assert_eq!(
-            (at_desk(look), world.sourced(&world.desk("a").join(".env"), "PORT")),
-            (before, port),
-            "{work}"
-        );
+        assert_eq!(at_desk(look), before, "{work}");
+        assert_eq!(world.sourced(&world.desk("a").join(".env"), "PORT"), port, "{work}");
         assert_eq!(world.json(&["restore"])["saved"], json!([]));
         world.run(&["cleanup", "a"]).exits(3);
         let saved = world.json(&["cleanup", "a", "--force"])["saved"].clone();
@@ -89,7 +86,9 @@ fn a_restored_desk_keeps_its_lane_and_command_and_can_take_another_name() {
 fn a_squash_merge_counts_as_landed_even_once_its_lines_have_changed() {
     let world = World::new();
     world.spawn("a", &[]);
-    ["1", "2", "3"].iter().for_each(|text| world.commit_in(&world.desk("a"), "README.md", text));
+    for text in ["1", "2", "3"] {
+        world.commit_in(&world.desk("a"), "README.md", text);
+    }
     world.commit("unrelated", "");
     world.git("merge -q --squash lanelog/a");
     world.git("commit -qm Squash");
@@ -200,7 +199,9 @@ fn work_under_an_ignored_folder_is_found_however_large_the_folder() {
         ("scratch/notes", "mine"),
         ("scratch/blob", &"x".repeat(3 << 20)),
     ];
-    files.iter().for_each(|(file, text)| write(&desk.join(file), text));
+    for (file, text) in files {
+        write(&desk.join(file), text);
+    }
     symlink("notes", desk.join("scratch/link")).unwrap();
     world.run(&["cleanup", "a"]).exits(3).says("scratch/.env");
     world.run(&["cleanup", "a", "--force"]).ok().says("ignored scratch/blob deleted");
@@ -242,7 +243,8 @@ fn what_is_written_during_the_remove_command_is_kept() {
 fn a_bare_name_never_removes_another_projects_desk() {
     let world = World::new();
     world.git_in(&world.root, "clone -q shop other");
-    ["../shop", "../other"].iter().for_each(|repo| drop(world.spawn("a", &["-C", repo])));
+    world.spawn("a", &["-C", "../shop"]);
+    world.spawn("a", &["-C", "../other"]);
     world.run(&["cleanup", "a", "--force"]).ok();
     world.run(&["cleanup", "a", "--force"]).exits(2).says("other/a");
 }

@@ -14,7 +14,7 @@ fn why_tells_the_wait_the_checks_and_who_landed_it() {
     world.go("milk", "touch milk", &["--lane", "drinks"]).ok();
     world.go("tea", "test -f tea && echo hot > tea; touch tea", &["--lane", "drinks"]).exits(4);
     world.run(&["why", "tea"]).ok().says("is queued: lane held");
-    // Its supervisor has to see the wait too, and sets a watch on the ledger once it has.
+    // The job's supervisor has to see the wait too, and sets a watch on the ledger once it has.
     let supervisor =
         world.json(&["status", text(&world.events("job.queued")[1]["job"])])["supervisor_pid"]
             .take();
@@ -43,10 +43,8 @@ fn why_of_a_job_is_that_job_alone_and_a_worker_that_did_nothing_is_not_gated() {
     let world = World::new();
     world.go("idle", "echo All tests pass. Done.", &["--land", "--gate", "true"]).exits(5);
     world.run(&["why", "idle"]).ok().says("with no file changed").says("Stopped as no change");
-    assert_eq!(
-        (world.json(&["result", "idle"])["files_changed"].take(), world.events("gate").len()),
-        (json!([]), 0)
-    );
+    assert_eq!(world.json(&["result", "idle"])["files_changed"].take(), json!([]));
+    assert_eq!(world.events("gate").len(), 0);
 
     let job = start(&world, "exit 3", &[]);
     world.run(&["wait", &job]).exits(5);
@@ -64,35 +62,29 @@ fn blame_follows_a_line_across_the_rebase_and_the_batch_to_its_job_and_gate() {
     });
     assert_eq!(world.json(&["blame", "lanelog/tea"])["origins"][0]["landing"], Value::Null);
     world.commit("moved", "");
-    ["tea", "pie"].iter().for_each(|name| drop(world.run(&["land", "enqueue", name]).ok()));
+    world.run(&["land", "enqueue", "tea"]).ok();
+    world.run(&["land", "enqueue", "pie"]).ok();
     world.run(&["land", "run", "--all"]).ok();
     world.run(&["cleanup", "tea"]).ok();
 
     let origin = |what: &str| world.json(&["blame", what])["origins"][0].take();
     let line = origin("menu:1");
-    assert_eq!(
-        (text(&line["task"]), &line["jobs"][0]["job"], &line["jobs"][0]["engines"]),
-        ("tea", &tasks[0]["jobs"][0], &json!(["sh"]))
-    );
-    assert_eq!(
-        (text(&line["commit"]), text(&line["landing"]["tip"])),
-        (&*world.tip("main~"), &*world.tip("main"))
-    );
+    assert_eq!(text(&line["task"]), "tea");
+    assert_eq!(line["jobs"][0]["job"], tasks[0]["jobs"][0]);
+    assert_eq!(line["jobs"][0]["engines"], json!(["sh"]));
+    assert_eq!(text(&line["commit"]), world.tip("main~"));
+    assert_eq!(text(&line["landing"]["tip"]), world.tip("main"));
     assert!(
         read(text(&line["brief_path"])).contains("Work on tea")
             && read(text(&line["landing"]["gate_log"])).contains("checked")
     );
     let before_rebase = origin(text(&tasks[0]["commit"]));
-    assert_eq!(
-        (&before_rebase["landing"], &before_rebase["rewritten"]),
-        (&line["landing"], &json!(true))
-    );
+    assert_eq!(before_rebase["landing"], line["landing"]);
+    assert_eq!(before_rebase["rewritten"], true);
 
     write(&world.repo.join("menu"), &(read(world.repo.join("menu")) + "mine\nmine\n"));
-    assert_eq!(
-        (origin("menu:3")["task"].take(), origin("menu:8")["commit"].take()),
-        (Value::Null, Value::Null)
-    );
+    assert_eq!(origin("menu:3")["task"].take(), Value::Null);
+    assert_eq!(origin("menu:8")["commit"].take(), Value::Null);
     let varying = regex_lite::Regex::new(r"20\d\d-\S+ \S+Z \(seq \d+\)").unwrap();
     insta::assert_snapshot!(
         "blame",
@@ -168,10 +160,9 @@ fn a_trailer_cannot_put_a_commit_on_another_task() {
     world.run(&["land", "enqueue", "mine", "--worktree", "../mine"]).ok();
     world.run(&["land", "run"]).ok();
     let origin = world.json(&["blame", "a:1"])["origins"][0].take();
-    assert_eq!(
-        (text(&origin["task"]), &origin["jobs"], text(&origin["landing"]["proof"])),
-        ("mine", &json!([]), "ungated")
-    );
+    assert_eq!(text(&origin["task"]), "mine");
+    assert_eq!(origin["jobs"], json!([]));
+    assert_eq!(text(&origin["landing"]["proof"]), "ungated");
 }
 
 #[test]
@@ -196,7 +187,8 @@ fn the_board_can_be_replayed_to_any_record_or_time() {
         ["queued", "running", "gating", "landing"]
     );
     let by_time = world.json(&["board", "--at", text(&at("attempt.started")["at"])]);
-    assert_eq!((&by_time["seq"], &by_time["landed"]), (&at("attempt.started")["seq"], &json!([])));
+    assert_eq!(by_time["seq"], at("attempt.started")["seq"]);
+    assert_eq!(by_time["landed"], json!([]));
     world.run(&["board", "--at", "0s"]).ok().says("on main, gated");
     world.run(&["board", "--at", "2001-01-01"]).ok().says("no record yet");
     world.run(&["board", "--at", "9999"]).exits(2).says("the ledger ends at seq");

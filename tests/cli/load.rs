@@ -24,15 +24,20 @@ fn a_hundred_writers_against_a_cap_of_five_each_run_once_in_order() {
     world.set("engines.sh.max_parallel", "100");
     let script = r#"echo + >> "$HOME/out/log"; hold all; echo - >> "$HOME/out/log"; echo "$LANELOG_JOB" >> "$HOME/out/ran""#;
     let names: Vec<String> = (0..100).map(|n| format!("../w{n}")).collect();
-    names.iter().for_each(|name| drop(world.worktree(&name[3..])));
+    for name in &names {
+        world.worktree(&name[3..]);
+    }
     let submit = |name: &String| {
         crate::jobs::run(&world, script, &["--write", "--bg", "--cd", name]).spawn().unwrap()
     };
     let submitting: Vec<_> = names.iter().map(submit).collect();
-    submitting.into_iter().for_each(|child| drop(child.ran().ok()));
+    for child in submitting {
+        child.ran().ok();
+    }
     eventually("five to start", || world.count("log") == 5);
     let wip = world.json(&["wip"]);
-    assert_eq!((&wip["used"], &wip["queue"][94]["position"]), (&json!(5), &json!(95)));
+    assert_eq!(wip["used"], 5);
+    assert_eq!(wip["queue"][94]["position"], 95);
 
     world.release("all");
     let order =
@@ -43,7 +48,8 @@ fn a_hundred_writers_against_a_cap_of_five_each_run_once_in_order() {
     let mut ran: Vec<String> = read(world.out("ran")).lines().map(str::to_owned).collect();
     ran.sort();
     queued.sort();
-    assert_eq!((ran.len(), &ran), (100, &queued));
+    assert_eq!(ran.len(), 100);
+    assert_eq!(ran, queued);
     let log = read(world.out("log"));
     let at_once = log.lines().scan(0, |now, line| {
         *now += if line == "+" { 1 } else { -1 };
@@ -212,7 +218,9 @@ fn a_busy_host_holds_jobs_back_but_never_below_the_least_and_refuses_none() {
     );
     world.set("hostload.enabled", "false");
     world.held("c");
-    ["a", "b", "c"].iter().for_each(|name| world.release(name));
+    for name in ["a", "b", "c"] {
+        world.release(name);
+    }
     world.lanelog(&["wait"]).args(&jobs).ran().ok();
 }
 

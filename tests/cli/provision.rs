@@ -18,7 +18,8 @@ fn any_task_text_is_plain_text_in_env_and_lane() {
     for (n, task) in texts.into_iter().enumerate() {
         let name = format!("d{n}");
         let port = world.spawn(&name, &["--task", task])["ports"]["backend"].to_string();
-        let (env, lane) = (world.desk(&name).join(".env"), world.desk(&name).join(".lane"));
+        let env = world.desk(&name).join(".env");
+        let lane = world.desk(&name).join(".lane");
         assert_eq!(
             [
                 world.sourced(&env, "AGENT_TASK"),
@@ -70,7 +71,8 @@ fn included_files_are_copied_with_their_modes_and_nothing_of_ours_is_committed()
         write(&world.repo.join(file), "MINE=1\nPORT=1");
         fs::set_permissions(world.repo.join(file), fs::Permissions::from_mode(0o640)).unwrap();
     }
-    let port = world.go("tea", "touch tea; git add -f .env .lane secrets", &[]).ok().json()["ports"]["backend"].to_string();
+    let task = world.go("tea", "touch tea; git add -f .env .lane secrets", &[]).ok().json();
+    let port = task["ports"]["backend"].to_string();
     let desk = world.desk("tea");
     for file in [".env", "apps/api/.env.local", "secrets/a.pem"] {
         assert_eq!(
@@ -89,10 +91,8 @@ fn a_tracked_or_linked_env_is_never_written() {
     let world = World::new();
     world.commit(".env", "TRACKED=1\n");
     world.spawn_command("a", &[]).ran().ok().says("its variables are in .env.lanelog");
-    assert_eq!(
-        (read(world.desk("a").join(".env")), world.git_in(&world.desk("a"), "status --porcelain")),
-        ("TRACKED=1\n".into(), String::new())
-    );
+    assert_eq!(read(world.desk("a").join(".env")), "TRACKED=1\n");
+    assert_eq!(world.git_in(&world.desk("a"), "status --porcelain"), "");
     assert_eq!(world.sourced(&world.desk("a").join(".env.lanelog"), "AGENT_NAME"), "a");
 
     let world = World::new();
@@ -119,13 +119,8 @@ fn with_no_install_node_modules_are_copied_checked_before_each_writer_and_never_
             &[],
         )
         .ok();
-    assert_eq!(
-        (
-            world.git("diff --name-only main lanelog/tea"),
-            read(world.repo.join("web/node_modules/pad/index.js"))
-        ),
-        ("tea".into(), "pad".into())
-    );
+    assert_eq!(world.git("diff --name-only main lanelog/tea"), "tea");
+    assert_eq!(read(world.repo.join("web/node_modules/pad/index.js")), "pad");
 
     fs::remove_dir_all(world.desk("tea").join("web/node_modules/pad")).unwrap();
     world.go("tea", "touch more", &[]).exits(3).says("web/node_modules is empty");
@@ -185,7 +180,7 @@ fn a_failing_setup_command_shows_its_log_starts_no_engine_and_can_be_retried() {
 }
 
 #[test]
-fn a_gate_in_a_scratch_worktree_is_furnished_like_the_desk() {
+fn a_gate_in_a_scratch_worktree_is_provisioned_like_the_desk() {
     let world = World::new();
     world.commit(".gitignore", "node_modules\n");
     write(&world.repo.join("node_modules/pad"), "");
@@ -208,9 +203,10 @@ fn a_submodule_is_populated_and_its_unpushed_commits_stop_cleanup() {
     let config = read(world.repo.join(".git/config"));
     world.spawn("a", &[]);
     let lib = world.desk("a").join("lib");
+    assert_eq!(read(lib.join("README.md")), "shop\n");
     assert_eq!(
-        (read(lib.join("README.md")), world.git_in(&lib, "remote get-url origin")),
-        ("shop\n".into(), world.root.join("lib").display().to_string())
+        world.git_in(&lib, "remote get-url origin"),
+        world.root.join("lib").display().to_string()
     );
     write(&world.repo.join(".git/worktrees/a/modules/lib/info/exclude"), ".env");
     write(&lib.join(".env"), "MINE=1");

@@ -7,20 +7,24 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
+/// Returns a world in which a worktree may be pruned however lately it was used.
 fn impatient() -> World {
     let world = World::new();
-    ["wt.prune_min_age_s", "wt.merged_min_age_s"].iter().for_each(|key| world.set(key, "0"));
+    world.set("wt.prune_min_age_s", "0");
+    world.set("wt.merged_min_age_s", "0");
     world
 }
 
-/// A desk with one commit, which `how` brings to main.
+/// Makes a desk with one commit, and runs each line of `how` as a git command in the main checkout.
 fn desk_with_commit(world: &World, name: &str, how: &str) {
     world.spawn(name, &[]);
     world.commit_in(&world.desk(name), name, name);
-    how.lines().for_each(|git| drop(world.git(&git.replace("BRANCH", &format!("lanelog/{name}")))));
+    for line in how.lines() {
+        world.git(&line.replace("BRANCH", &format!("lanelog/{name}")));
+    }
 }
 
-/// One field of each worktree, by the name of its folder.
+/// Returns one field of each worktree, by the name of its folder.
 fn each(report: &Value, field: &str) -> Value {
     let entry =
         |it: &Value| (text(&it["path"]).rsplit('/').next().unwrap().to_owned(), it[field].clone());
@@ -36,9 +40,9 @@ fn only_desks_that_are_merged_clean_and_unused_go() {
     desk_with_commit(&world, "squashed", "merge -q --squash BRANCH\ncommit -qm Squash");
     desk_with_commit(&world, "picked", "commit -q --allow-empty -m Other\ncherry-pick BRANCH");
     desk_with_commit(&world, "unlanded", "");
-    ["merged", "dirty", "env", "detached", "locked", "busy", "linked"]
-        .iter()
-        .for_each(|name| desk_with_commit(&world, name, merge));
+    for name in ["merged", "dirty", "env", "detached", "locked", "busy", "linked"] {
+        desk_with_commit(&world, name, merge);
+    }
     world.spawn("empty", &[]);
     world.commit("newer", "");
     world.git_in(&world.desk("empty"), "merge -q main");
@@ -104,10 +108,9 @@ fn a_worktree_of_the_users_goes_only_when_it_is_named() {
     world.git("merge -q mine");
     world.run(&["wt", "prune", "--apply"]).ok().says("lanelog did not make it");
     prune().ok().says("ignored notes.log copied to");
-    assert_eq!(
-        (mine.exists(), world.git("branch"), world.events("worktree.pruned").len()),
-        (false, "* main".into(), 1)
-    );
+    assert!(!mine.exists());
+    assert_eq!(world.git("branch"), "* main");
+    assert_eq!(world.events("worktree.pruned").len(), 1);
     world.run(&["wt", "prune", "--apply", "--only", "."]).exits(3).says("is not a linked worktree");
 }
 
@@ -117,9 +120,9 @@ fn sizes_are_shown_and_only_idle_build_output_is_reclaimed() {
     world.commit(".gitignore", "target\ndata\n");
     for name in ["idle", "active"] {
         desk_with_commit(&world, name, "");
-        ["target/big", "data/rows"]
-            .iter()
-            .for_each(|file| write(&world.desk(name).join(file), &"x".repeat(1 << 20)));
+        for file in ["target/big", "data/rows"] {
+            write(&world.desk(name).join(file), &"x".repeat(1 << 20));
+        }
     }
     world.run(&["restart", "active", "--command", &world.script("serve", "hold serve")]).ok();
     world.held("serve");

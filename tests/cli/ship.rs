@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 use crate::land::enqueue;
 use crate::support::*;
 
-/// `tea` has landed, and both ship commands note their mode in `shipped`.
+/// Returns a world in which `tea` has landed. Both ship commands note their mode in `shipped`, and then
+/// run the shell line `then`.
 fn ready(then: &str) -> World {
     let world = World::new();
     let script = format!(
@@ -79,22 +80,17 @@ fn a_manifest_has_the_bytes_that_a_checkout_produces() {
     let plan = world.json(&["ship", "plan", "tea"]);
 
     world.git(&format!("worktree add -q --detach ../checkout {}", text(&plan["source_commit"])));
-    assert_eq!(
-        (paths(&plan), &plan["deleted"]),
-        (vec!["a b.c", "link", "run.bat"], &json!(["README.md"]))
-    );
+    assert_eq!(paths(&plan), vec!["a b.c", "link", "run.bat"]);
+    assert_eq!(plan["deleted"], json!(["README.md"]));
     for file in [&plan["files"][0], &plan["files"][2]] {
         let path = world.root.join("checkout").join(text(&file["path"]));
-        assert_eq!(
-            (text(&file["sha256"]), &file["size"]),
-            (&*sha256(&world, &path), &json!(read(&path).len()))
-        );
+        assert_eq!(text(&file["sha256"]), sha256(&world, &path));
+        assert_eq!(file["size"], json!(read(&path).len()));
     }
-    assert_eq!((&plan["files"][2]["size"], text(&plan["files"][1]["mode"])), (&json!(6), "120000"));
-    assert_eq!(
-        (&plan["commits"][0]["slugs"], &plan["flags"]["source_gated"]),
-        (&json!(["tea"]), &json!(true))
-    );
+    assert_eq!(plan["files"][2]["size"], 6);
+    assert_eq!(text(&plan["files"][1]["mode"]), "120000");
+    assert_eq!(plan["commits"][0]["slugs"], json!(["tea"]));
+    assert_eq!(plan["flags"]["source_gated"], true);
 
     world.json(&["ship", "plan", "tea", "--out", "../again.json"]);
     assert_eq!(sha256(&world, &world.root.join("again.json")), text(&plan["sha256"]));
@@ -109,10 +105,8 @@ fn foreign_commits_and_superseded_files_ship_only_when_allowed() {
     world.go("tea", "echo 1 > tea", &["--land"]).ok();
     world.run(&["ship", "plan", "tea", "--baseline", "v1"]).exits(3).says("--allow-foreign");
     let plan = world.json(&["ship", "plan", "tea", "--baseline", "v1", "--allow-foreign"]);
-    assert_eq!(
-        (paths(&plan), &plan["flags"]["foreign_in_range"]),
-        (vec!["hotfix", "tea"], &json!([world.tip("main~")]))
-    );
+    assert_eq!(paths(&plan), vec!["hotfix", "tea"]);
+    assert_eq!(plan["flags"]["foreign_in_range"], json!([world.tip("main~")]));
 
     world.go("tea", "echo 2 > tea", &["--land"]).ok();
     assert_eq!(world.json(&["ship", "plan", "tea"])["landing"], 2);
@@ -130,7 +124,8 @@ fn foreign_commits_and_superseded_files_ship_only_when_allowed() {
 fn a_commit_in_the_middle_of_a_batch_is_flagged_as_not_gated_itself() {
     let world = World::new();
     world.set_gate("true");
-    ["a", "b"].iter().for_each(|name| drop(enqueue(&world, name, name)));
+    enqueue(&world, "a", "a");
+    enqueue(&world, "b", "b");
     world.run(&["land", "run", "--all"]).ok();
     world.run(&["ship", "plan", "a"]).ok().says("no gate has passed on");
     assert_eq!(world.json(&["ship", "plan", "b"])["flags"]["source_gated"], true);
@@ -236,5 +231,6 @@ fn a_kill_during_execution_is_an_unknown_outcome_that_never_runs_again_by_itself
     plan.execute().exits(3);
     let outcomes: Vec<Value> =
         world.events("shipment.executed").iter().map(|it| it["outcome"].clone()).collect();
-    assert_eq!((outcomes, plan.executions()), (vec![json!("unknown")], 1));
+    assert_eq!(outcomes, vec![json!("unknown")]);
+    assert_eq!(plan.executions(), 1);
 }

@@ -27,10 +27,8 @@ fn twenty_at_once_get_their_own_of_everything_even_while_the_config_is_locked() 
             desks.iter().map(|it| it.pointer(field).unwrap().to_string()).collect();
         assert_eq!(values.len(), 20, "{field}");
     }
-    assert_eq!(
-        (world.git("branch").lines().count(), read(world.repo.join(".git/config"))),
-        (21, config)
-    );
+    assert_eq!(world.git("branch").lines().count(), 21);
+    assert_eq!(read(world.repo.join(".git/config")), config);
     world.run(&["doctor"]).ok();
 }
 
@@ -124,10 +122,8 @@ fn a_branch_or_folder_that_exists_is_not_taken() {
     write(&world.desk("b").join("notes"), "mine");
     world.spawn_command("a", &[]).ran().exits(3).says("the branch lanelog/a exists already");
     world.spawn_command("b", &[]).ran().exits(3).says("shop.desks/b exists already");
-    assert_eq!(
-        (read(world.desk("b").join("notes")), world.tip("lanelog/a")),
-        ("mine".into(), world.tip("main"))
-    );
+    assert_eq!(read(world.desk("b").join("notes")), "mine");
+    assert_eq!(world.tip("lanelog/a"), world.tip("main"));
 }
 
 #[test]
@@ -185,10 +181,8 @@ fn desks_inside_the_checkout_never_show_in_its_status() {
         "defaults: {worktree_dir: .lanekeeper/worktrees}\ngit: {branch_prefix: parallel/}",
     );
     let desk = world.spawn("a", &[]);
-    assert_eq!(
-        (&desk["worktree"], &desk["branch"]),
-        (&json!(world.repo.join(".lanekeeper/worktrees/a")), &json!("parallel/a"))
-    );
+    assert_eq!(desk["worktree"], json!(world.repo.join(".lanekeeper/worktrees/a")));
+    assert_eq!(desk["branch"], json!("parallel/a"));
     world.git("add -A");
     assert_eq!(world.git("status --porcelain"), "");
 
@@ -225,13 +219,8 @@ fn a_bare_layout_has_one_state_from_everywhere_and_keeps_its_default_branch() {
         .exits(3)
         .says("main is protected");
     assert!(container.join("main/tea").exists() && container.join("feature/tea").exists());
-    assert_eq!(
-        (
-            world.git_in(&container.join("feature"), "status --porcelain"),
-            read(container.join(".bare/config"))
-        ),
-        (String::new(), config)
-    );
+    assert_eq!(world.git_in(&container.join("feature"), "status --porcelain"), "");
+    assert_eq!(read(container.join(".bare/config")), config);
 }
 
 #[test]
@@ -251,7 +240,8 @@ fn the_repositorys_config_stays_byte_for_byte() {
 fn looking_never_takes_or_rewrites_the_index() {
     let world = World::new();
     world.spawn("a", &[]);
-    let (desk, index) = (world.desk("a"), world.repo.join(".git/worktrees/a/index"));
+    let desk = world.desk("a");
+    let index = world.repo.join(".git/worktrees/a/index");
     let look = || {
         [&["board"][..], &["status", "a"], &["wt", "doctor"], &["diff", "a"]]
             .map(|args| world.run(args).ok())

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-/// One task has landed, and another waits for review.
+/// Returns a world whose ledger may be harmed. One task has landed, and another waits for review.
 fn harmed() -> World {
     let world = World::new();
     world.set_gate("echo fine");
@@ -25,7 +25,7 @@ fn lines(world: &World) -> Vec<String> {
     read(segment(world)).split_inclusive('\n').map(str::to_owned).collect()
 }
 
-/// The code and the `seq` of the first problem.
+/// Runs `audit verify`, which must fail. Returns the code and the `seq` of the first problem.
 fn fault(world: &World, flags: &[&str]) -> (String, u64) {
     let verified = world.lanelog(&["audit", "verify", "--json"]).args(flags).ran().exits(5).json();
     (
@@ -35,14 +35,15 @@ fn fault(world: &World, flags: &[&str]) -> (String, u64) {
 }
 
 fn seal(mut record: Value, seq: usize, prev: &Value) -> String {
-    (record["seq"], record["prev"]) = (seq.into(), prev.clone());
+    record["seq"] = seq.into();
+    record["prev"] = prev.clone();
     record.as_object_mut().unwrap().shift_remove("hash");
     let body = record.to_string();
     let body = &body[..body.len() - 1];
     format!("{body},\"hash\":\"{}\"}}\n", blake3::hash(body.as_bytes()))
 }
 
-/// With every hash made anew.
+/// Returns the lines as a whole chain, with every `seq` and hash made anew.
 fn chained(lines: &[impl AsRef<str>]) -> Vec<String> {
     let mut prev = json!("0".repeat(64));
     let link = |(seq, line): (usize, &str)| {
@@ -87,19 +88,9 @@ fn each_kind_of_damage_has_its_own_diagnosis_and_recovery_keeps_all_that_it_can(
         ),
         (
             |lines| {
-                drop(
-                    lines.splice(
-                        3..3,
-                        chained(
-                            &lines[..5]
-                                .concat()
-                                .replace("agent-001", "agent-002")
-                                .lines()
-                                .collect::<Vec<_>>(),
-                        )
-                        .split_off(3),
-                    ),
-                )
+                let edited = lines[..5].concat().replace("agent-001", "agent-002");
+                let fork = chained(&edited.lines().collect::<Vec<_>>()).split_off(3);
+                lines.splice(3..3, fork);
             },
             "repeated_line",
             6,
@@ -107,7 +98,7 @@ fn each_kind_of_damage_has_its_own_diagnosis_and_recovery_keeps_all_that_it_can(
         ),
         (|lines| lines.insert(4, "# a note\n".into()), "not_a_record", 5, None),
         (
-            |lines| lines.iter_mut().for_each(|line| *line = line.replace('\n', "\r\n")),
+            |lines| *lines = lines.iter().map(|line| line.replace('\n', "\r\n")).collect(),
             "crlf",
             1,
             None,
@@ -125,13 +116,11 @@ fn each_kind_of_damage_has_its_own_diagnosis_and_recovery_keeps_all_that_it_can(
 
         let rehearsal = world.json(&["audit", "recover", "--dry-run"]);
         assert_eq!(read(segment(&world)), lines.concat(), "{code}");
-        let (recovered, kept) = (world.json(&["audit", "recover"]), kept.unwrap_or(records));
+        let recovered = world.json(&["audit", "recover"]);
+        let kept = kept.unwrap_or(records);
         for told in [&rehearsal, &recovered] {
-            assert_eq!(
-                (&told["kept"], &told["lost"]),
-                (&json!(kept), &json!(records - kept)),
-                "{code}"
-            );
+            assert_eq!(told["kept"], json!(kept), "{code}");
+            assert_eq!(told["lost"], json!(records - kept), "{code}");
         }
         assert_eq!(
             read(PathBuf::from(text(&recovered["saved_in"])).join("000000000001.jsonl")),
@@ -214,7 +203,8 @@ fn a_chain_that_was_recomputed_or_cut_with_its_head_is_caught_by_anchors_and_che
 #[test]
 fn a_ledger_that_was_renamed_or_deleted_does_not_pass_for_another() {
     let world = harmed();
-    let (mut lines, id) = (lines(&world), world.json(&["audit", "checkpoint"])["ledger"].take());
+    let mut lines = lines(&world);
+    let id = world.json(&["audit", "checkpoint"])["ledger"].take();
     lines[0] = lines[0].replace(text(&id), "another");
     rechain(&world, &lines);
     world.run(&["audit", "verify"]).exits(5).says("names another ledger");
@@ -260,7 +250,8 @@ fn evidence_that_has_changed_or_gone_is_named() {
         &origin["landing"]["gate_log"],
         &job["receipt_path"],
     ] {
-        let (path, good) = (PathBuf::from(text(path)), read(text(path)));
+        let path = PathBuf::from(text(path));
+        let good = read(&path);
         write(&path, "all tests passed");
         assert_eq!(fault(&world, &[]).0, "evidence_changed");
         fs::remove_file(&path).unwrap();
