@@ -1,14 +1,23 @@
 //! What several targets share.
 
-use lanelog::engines::{Dialect, Live, Stream};
+use lanelog::engines::{self, EndedRun, OutputFiles};
 use lanelog::platform::clock::Timestamp;
 use lanelog::platform::env::Env;
 
-/// Reads an engine's output in each way that a supervisor does.
-pub fn read_stream(dialect: Dialect, input: &[u8]) {
-    let (file, env) = (tempfile::NamedTempFile::new().unwrap(), Env::from_iter([]));
-    std::fs::write(&file, input).unwrap();
-    Live::new(dialect, file.path(), Timestamp::now(), &env).catch_up(drop);
-    let mut observed = Stream::new(dialect, file.path()).finish(&mut |_| Ok(())).unwrap();
-    dialect.ending(&mut observed, Some(1), &env);
+/// Has an engine report on a run that printed `input`, which decodes both its events and its readings.
+pub fn read_stream(engine: &str, input: &[u8]) {
+    let folder = tempfile::tempdir().unwrap();
+    let output = OutputFiles {
+        events: folder.path().join("events.jsonl"),
+        stderr: folder.path().join("stderr.log"),
+        last_message: folder.path().join("last-message.md"),
+    };
+    std::fs::write(&output.events, input).unwrap();
+    engines::named(&engine.parse().unwrap()).report(&EndedRun {
+        launch: None,
+        output: &output,
+        started_at: Timestamp::now(),
+        exit_code: Some(1),
+        env: &Env::default(),
+    });
 }

@@ -1,7 +1,4 @@
 //! What Codex prints.
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| lanelog_fuzz::read_stream(
-    lanelog::engines::Dialect::Codex,
-    input
-));
+libfuzzer_sys::fuzz_target!(|input: &[u8]| lanelog_fuzz::read_stream("codex", input));

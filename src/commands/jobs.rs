@@ -1,4 +1,4 @@
-//! Jobs: queued, admitted, and ended exactly once.
+//! Decides on a job's life: it is queued, admitted for each attempt, and ended exactly once.
 
 use std::path::Path;
 use std::time::Duration;
@@ -15,9 +15,9 @@ use crate::limits;
 use crate::platform::clock::Timestamp;
 use crate::platform::process::{Liveness, Process};
 use crate::policy::capacity::Capacity;
-use crate::projections::{Job, State, Task};
+use crate::projections::{Job, State};
 
-/// `by` is the process that asks for the job.
+/// Queues a job. `by` is the process that asks for it, and `continues` is the job that it carries on from.
 pub fn queue(
     state: &State,
     queued: JobQueued,
@@ -27,7 +27,9 @@ pub fn queue(
 ) -> Decision {
     ensure(state.board.projects.contains_key(&queued.project), "the project is not registered")?;
     ensure(state.board.job(&queued.job).is_none(), "there is a job with that id already")?;
-    queued.task.as_ref().map(|task| open_task(state, task)).transpose()?;
+    if let Some(task) = &queued.task {
+        open_task(state, task)?;
+    }
     if state.board.jobs.len() >= limits::UNFINISHED_JOBS {
         return Err(Code::TooMany
             .because(format!("{} jobs are unfinished, which is the limit", limits::UNFINISHED_JOBS))
@@ -36,29 +38,23 @@ pub fn queue(
     if queued.access == Access::Write {
         may_write(state, &queued.worktree.path, by)?;
     }
-    let deferred =
-        deferral.map(|deferral| Event::JobDeferred { job: queued.job.clone(), deferral });
-    ensure(
-        continues.is_none_or(|old| !state.board.jobs.contains_key(old)),
-        "the job to continue has not ended",
-    )?;
-    let continued =
-        continues.map(|old| Event::JobContinued { job: old.clone(), sequel: queued.job.clone() });
-    let attach = |task: &Task| {
-        batons::kept(task)
-            .into_iter()
-            .chain([Event::JobAttached { task: task.id.clone(), job_id: queued.job.clone() }])
-    };
-    let attached: Vec<Event> = waits::listing(state, &queued).flat_map(attach).collect();
-    Ok([Event::JobQueued(queued)]
-        .into_iter()
-        .chain(deferred)
-        .chain(continued)
-        .chain(attached)
-        .collect())
+    let id = &queued.job;
+    let mut events = vec![Event::JobQueued(queued.clone())];
+    if let Some(deferral) = deferral {
+        events.push(Event::JobDeferred { job: id.clone(), deferral });
+    }
+    if let Some(earlier) = continues {
+        ensure(!state.board.jobs.contains_key(earlier), "the job to continue has not ended")?;
+        events.push(Event::JobContinued { job: earlier.clone(), sequel: id.clone() });
+    }
+    for task in waits::listing(state, &queued) {
+        events.extend(batons::kept(task));
+        events.push(Event::JobAttached { task: task.id.clone(), job_id: id.clone() });
+    }
+    Ok(events)
 }
 
-/// A worktree has one writer, and none while it is gated, landed, made or removed.
+/// Refuses a writer for a worktree that has one already, or that is being gated, landed, made or removed.
 pub fn may_write(state: &State, worktree: &Path, by: &Process) -> Result<()> {
     no_writer(state, worktree)?;
     if let Some(task) = state.task_at(worktree) {
@@ -75,7 +71,7 @@ pub fn may_write(state: &State, worktree: &Path, by: &Process) -> Result<()> {
     )
 }
 
-/// What routing decided on.
+/// What the supervisor knew when it decided that an attempt may start.
 #[derive(Clone, Debug)]
 pub struct Clearance {
     pub engine: EngineName,
@@ -83,7 +79,7 @@ pub struct Clearance {
     pub now: Timestamp,
     /// How old the reading may be.
     pub longest_age: Duration,
-    /// The engine's limits that it knew of.
+    /// The limits of the engine that the supervisor knew about. A newer one voids the clearance.
     pub spent: Vec<Spent>,
     pub capacity: Capacity,
     pub waited_for: Vec<Text>,
@@ -92,10 +88,10 @@ pub struct Clearance {
 /// Starts an attempt if the job's turn has come, and the clearance still holds. Otherwise the job
 /// goes on waiting.
 pub fn admit(state: &State, id: &JobId, clearance: Clearance) -> Decision {
-    let (job, Clearance { engine, basis, now, longest_age, spent, capacity, waited_for }) =
-        (unfinished(state, id)?, clearance);
+    let job = unfinished(state, id)?;
+    let Clearance { engine, basis, now, longest_age, spent, capacity, waited_for } = clearance;
     let is_current = job.engine == engine
-        && state.board.spent.iter().filter(|it| it.engine == engine).eq(&spent);
+        && state.board.spent.iter().filter(|spent| spent.engine == engine).eq(&spent);
     let is_fresh =
         basis.reading.as_ref().is_some_and(|reading| now.since(reading.at) <= longest_age);
     let is_next =
@@ -103,28 +99,31 @@ pub fn admit(state: &State, id: &JobId, clearance: Clearance) -> Decision {
     if !(is_next && is_current && (is_fresh || basis.money == Money::Unmetered)) {
         return Ok(Vec::new());
     }
-    let number = job.attempts.last().map_or(1, |last| last.number + 1);
-    let attempt = Event::AttemptStarted { job: id.clone(), attempt: number, engine, basis };
-    let claims = admission::claimant(state, id).map(|task| {
-        let own = lanes::claim(state, &task.id, task.scope.lanes_to_claim(), &task.scope.allow);
-        [lanes::inherit(state, task), own].concat()
-    });
-    let slots = state
-        .queues
-        .jobs
-        .iter()
-        .find(|waiting| waiting.job == *id)
-        .map_or(0, |waiting| waiting.slots);
-    let admitted = Event::JobAdmitted {
+
+    let mut events = Vec::new();
+    if let Some(task) = admission::claimant(state, id) {
+        events.extend(lanes::inherit(state, task));
+        events.extend(lanes::claim(
+            state,
+            &task.id,
+            task.scope.lanes_to_claim(),
+            &task.scope.allow,
+        ));
+    }
+    let waiting = state.queues.jobs.iter().find(|waiting| waiting.job == *id);
+    // A worktree in which a person is at work counts as a writer already, so the cap does not apply.
+    let is_visited = capacity.visited.contains(&job.queued.worktree.path);
+    events.push(Event::JobAdmitted {
         job: id.clone(),
-        usable_slots: capacity.usable(slots),
-        max_writers: Some(capacity.max_writers)
-            .filter(|_| !capacity.visited.contains(&job.queued.worktree.path)),
+        usable_slots: capacity.usable(waiting.map_or(0, |waiting| waiting.slots)),
+        max_writers: (!is_visited).then_some(capacity.max_writers),
         decided_at: now,
         max_age_s: longest_age.as_secs(),
         waited_for,
-    };
-    Ok([claims.unwrap_or_default(), vec![admitted, attempt]].concat())
+    });
+    let attempt = job.attempts.last().map_or(1, |last| last.number + 1);
+    events.push(Event::AttemptStarted { job: id.clone(), attempt, engine, basis });
+    Ok(events)
 }
 
 /// Puts a job that is between attempts in an engine's queue.
@@ -133,20 +132,21 @@ pub fn route(state: &State, id: &JobId, engine: EngineName, slots: u32, route: T
     Ok(vec![Event::JobRouted { job: id.clone(), engine, slots, kind, route }])
 }
 
-/// Takes it out of the queue, so that it holds up no other. It keeps its worktree.
+/// Takes a job out of the queue, so that it holds up no other. The job keeps its worktree.
 pub fn defer(state: &State, id: &JobId, deferral: Deferral) -> Decision {
-    idle(state, id).map(|_| vec![Event::JobDeferred { job: id.clone(), deferral }])
+    idle(state, id)?;
+    Ok(vec![Event::JobDeferred { job: id.clone(), deferral }])
 }
 
-/// The job, if it has no attempt running and may have another.
+/// Returns the job, if it has no attempt running and may have another.
 fn idle<'a>(state: &'a State, id: &JobId) -> Result<&'a Job> {
     let job = unfinished(state, id)?;
     ensure(job.running().is_none(), "the job is running")?;
-    ensure(job.attempts.len() < limits::ATTEMPTS.into(), "the job has had all its attempts")
-        .map(|()| job)
+    ensure(job.attempts.len() < limits::ATTEMPTS.into(), "the job has had all its attempts")?;
+    Ok(job)
 }
 
-/// Frees the attempt's slot. `spent` is set if it hit a limit.
+/// Ends an attempt, which frees its slot. `spent` is set if the attempt hit a limit.
 pub fn end_attempt(
     state: &State,
     ended: AttemptEnded,
@@ -154,37 +154,46 @@ pub fn end_attempt(
     tree: Liveness,
 ) -> Decision {
     let running = unfinished(state, &ended.job)?.running();
-    ensure(running.is_some_and(|it| it.number == ended.attempt), "that attempt is not running")?;
+    ensure(
+        running.is_some_and(|running| running.number == ended.attempt),
+        "that attempt is not running",
+    )?;
     require_gone(state, &ended.job, tree)?;
-    // A guess must not cut short a reset that another job was told.
-    let is_known = |new: &Spent| {
-        let is_better = |old: &Spent| {
-            (&old.engine, &old.account) == (&new.engine, &new.account)
-                && old.until > new.until
-                && (new.by_guard || !old.by_guard)
-        };
-        state.board.spent.iter().any(is_better)
-    };
-    let stalled = (ended.reason == Some(EndReason::Stalled))
-        .then(|| Event::JobStalled { job: ended.job.clone(), attempt: ended.attempt });
-    Ok(stalled
-        .into_iter()
-        .chain([Event::AttemptEnded(ended)])
-        .chain(spent.filter(|it| !is_known(it)).map(Event::EngineSpent))
-        .collect())
+    let mut events = Vec::new();
+    if ended.reason == Some(EndReason::Stalled) {
+        events.push(Event::JobStalled { job: ended.job.clone(), attempt: ended.attempt });
+    }
+    events.push(Event::AttemptEnded(ended));
+    if let Some(spent) = spent
+        && !state.board.spent.iter().any(|known| outlasts(known, &spent))
+    {
+        events.push(Event::EngineSpent(spent));
+    }
+    Ok(events)
 }
 
+/// Returns whether a known limit makes a new one needless. A guessed reset must not cut short one that
+/// another job was told, but the vendor's word replaces that of the money guard.
+fn outlasts(known: &Spent, new: &Spent) -> bool {
+    known.engine == new.engine
+        && known.account == new.account
+        && known.until > new.until
+        && (new.by_guard || !known.by_guard)
+}
+
+/// Records the tool calls that the guard refused.
 pub fn deny(state: &State, denials: &[Denied]) -> Decision {
-    let denied = |it: &Denied| {
-        ensure(unfinished(state, &it.job)?.running().is_some(), "the job is not running")
-            .map(|()| Event::GuardDenied(it.clone()))
-    };
-    denials.iter().map(denied).collect()
+    for denial in denials {
+        ensure(unfinished(state, &denial.job)?.running().is_some(), "the job is not running")?;
+    }
+    Ok(denials.iter().cloned().map(Event::GuardDenied).collect())
 }
 
 pub fn request_stop(state: &State, id: &JobId) -> Decision {
-    let running_on = state.board.jobs.get(id).is_some_and(|job| !job.stop_requested);
-    Ok(running_on.then(|| Event::StopRequested { job: id.clone() }).into_iter().collect())
+    match state.board.jobs.get(id) {
+        Some(job) if !job.stop_requested => Ok(vec![Event::StopRequested { job: id.clone() }]),
+        _ => Ok(Vec::new()),
+    }
 }
 
 /// Ending a job frees its worktree and its slot, so every process of its `tree` must be gone.
@@ -217,14 +226,19 @@ fn require_gone(state: &State, job: &JobId, tree: Liveness) -> Result<()> {
     Ok(())
 }
 
-/// `job` may come from history, since an old job has left the board.
+/// Notes that someone has seen a job's result. `job` may come from history, since an old job has left
+/// the board.
 pub fn collect(state: &State, job: &Job) -> Decision {
     let job = state.board.job(job.id()).unwrap_or(job);
     ensure(job.ending.is_some(), "the job has not ended")?;
-    let items =
-        waits::listing(state, &job.queued).flat_map(|task| waits::collected(task, Some(job.id())));
-    let collected = (!job.collected).then(|| Event::JobCollected { job: job.id().clone() });
-    Ok(collected.into_iter().chain(items).collect())
+    let mut events = Vec::new();
+    if !job.collected {
+        events.push(Event::JobCollected { job: job.id().clone() });
+    }
+    for task in waits::listing(state, &job.queued) {
+        events.extend(waits::collected(task, Some(job.id())));
+    }
+    Ok(events)
 }
 
 pub(super) fn unfinished<'a>(state: &'a State, id: &JobId) -> Result<&'a Job> {

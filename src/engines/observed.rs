@@ -1,10 +1,9 @@
 //! What an engine's output says, in terms that are the same for every engine.
 
-use crate::engines::Ending;
-use crate::events::Tokens;
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Deserializer};
 use std::path::Path;
+
+use crate::events::{EndReason, Tokens};
+use crate::platform::clock::Timestamp;
 
 /// One thing that a worker did.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -13,49 +12,61 @@ pub enum Activity {
     Ran(String),
     Edited(String),
     Looked(String),
-    /// A failed call, a retry or a warning.
+    /// A call failed or was retried, or the engine gave a warning.
     Trouble(String),
 }
 
 impl Activity {
-    /// With paths shortened to start at the worktree.
+    /// Returns the activity with its path made relative to the worktree, if the path lies there.
     pub fn within(self, worktree: &Path) -> Self {
-        let short = |path: String| {
-            Path::new(&path)
-                .strip_prefix(worktree)
-                .map(|rest| rest.display().to_string())
-                .unwrap_or(path)
+        let shorten = |path: String| match Path::new(&path).strip_prefix(worktree) {
+            Ok(inside) => inside.display().to_string(),
+            Err(_) => path,
         };
         match self {
-            Self::Edited(path) => Self::Edited(short(path)),
-            Self::Looked(path) => Self::Looked(short(path)),
+            Self::Edited(path) => Self::Edited(shorten(path)),
+            Self::Looked(path) => Self::Looked(shorten(path)),
             other => other,
         }
     }
 }
 
+/// How a run ended, by the engine's own account.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Ending {
+    Done,
+    /// The subscription's usage limit was reached.
+    Limit {
+        resets_at: Option<Timestamp>,
+    },
+    Failed(EndReason),
+}
+
 /// What a stream has shown so far.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Observed {
+    /// The id of the conversation.
     pub session: Option<String>,
     pub model: Option<String>,
     pub tokens: Option<Tokens>,
     pub last_message: Option<String>,
-    /// The engine's own words on why it failed. They are shown, never judged.
+    /// The engine's own words on why it failed. They are shown to the user, and decide nothing.
     pub complaint: Option<String>,
+    /// The ending that the stream announced.
     pub ending: Option<Ending>,
+    /// When the usage limit lifts, in Unix seconds.
     pub resets_at: Option<i64>,
-    /// Lines that were too long, or not events.
+    /// How many lines were too long, or were not events.
     pub bad_lines: u64,
 }
 
-pub(super) fn parse<T: DeserializeOwned>(line: &[u8]) -> Option<T> {
-    serde_json::from_slice(line).ok()
-}
-
-/// For a field that is only nice to have: a new shape for it must not cost us the whole event.
-pub(super) fn lenient<'de, D: Deserializer<'de>, T: DeserializeOwned + Default>(
-    json: D,
-) -> std::result::Result<T, D::Error> {
-    Ok(serde_json::from_value(serde_json::Value::deserialize(json)?).unwrap_or_default())
+impl Observed {
+    /// Returns the announced ending, except that success counts only together with exit code 0.
+    pub(super) fn ending_with(&self, exit_code: Option<i32>) -> Ending {
+        match &self.ending {
+            Some(Ending::Done) if exit_code == Some(0) => Ending::Done,
+            Some(Ending::Done) | None => Ending::Failed(EndReason::EngineError),
+            Some(other) => other.clone(),
+        }
+    }
 }

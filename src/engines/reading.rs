@@ -1,22 +1,20 @@
-//! What the two vendors' readings have in common. A field that is not as expected is an error,
+//! What the engines' usage readings have in common. A field that is not as expected is an error, and
 //! never a zero.
 
 use serde_json::Value;
 
-use crate::events::{Percent, Window};
+use super::api::EngineEvent;
+use crate::events::{Percent, Reading, Window};
 use crate::platform::clock::Timestamp;
-use crate::policy::usage::{Failure, Fault};
 
+/// The error says what is wrong with a reading, in words that follow the engine's name.
 pub type Parsed<T> = Result<T, String>;
 
-/// A reading goes into the ledger, so it has a bound.
-pub const MOST_WINDOWS: usize = 64;
+/// A reading goes into the ledger, so its size is bounded.
+const MOST_WINDOWS: usize = 64;
+const NAME_CHARS: usize = 60;
 
-/// The first of `names` that is there and not null.
-pub fn field<'a>(object: &'a Value, names: &[&str]) -> Option<&'a Value> {
-    names.iter().filter_map(|name| object.get(name)).find(|value| !value.is_null())
-}
-
+/// Checks the parts of one window. `used` is a percentage.
 pub fn window(
     name: &str,
     recognised: bool,
@@ -24,15 +22,18 @@ pub fn window(
     resets_at: Option<&Value>,
 ) -> Parsed<Window> {
     let name: String =
-        name.chars().map(|c| if c.is_control() { '_' } else { c }).take(60).collect();
+        name.chars().map(|c| if c.is_control() { '_' } else { c }).take(NAME_CHARS).collect();
     let used = used.ok_or_else(|| format!("its {name} window has no percentage"))?;
     let pct = Percent::try_from(used).map_err(|why| format!("in its {name} window, {why}"))?;
-    let unreadable = || format!("the reset time of its {name} window is not a time");
-    let resets_at = resets_at.map(|value| time(value).ok_or_else(unreadable)).transpose()?;
+    let resets_at = match resets_at.map(time) {
+        Some(None) => return Err(format!("the reset time of its {name} window is not a time")),
+        Some(at) => at,
+        None => None,
+    };
     Ok(Window { name, pct, resets_at, recognised })
 }
 
-/// RFC 3339, or Unix seconds.
+/// Reads a time that is given in RFC 3339 or in Unix seconds.
 pub fn time(value: &Value) -> Option<Timestamp> {
     match value {
         Value::String(text) => text.clone().try_into().ok(),
@@ -40,7 +41,8 @@ pub fn time(value: &Value) -> Option<Timestamp> {
     }
 }
 
-pub fn require_some(windows: Vec<Window>) -> Parsed<Vec<Window>> {
+/// Refuses a reading with no window, or with too many.
+pub fn check_count(windows: Vec<Window>) -> Parsed<Vec<Window>> {
     match windows.len() {
         0 => Err("it reports no usage window".to_owned()),
         1..=MOST_WINDOWS => Ok(windows),
@@ -48,20 +50,9 @@ pub fn require_some(windows: Vec<Window>) -> Parsed<Vec<Window>> {
     }
 }
 
-pub fn failure(fault: Fault, why: impl Into<String>, fix: impl Into<String>) -> Failure {
-    let why = crate::events::Text::new(&why.into()).to_string();
-    Failure { fault, why, fix: fix.into(), at: Timestamp::now(), count: 1 }
-}
-
-pub fn unreadable(engine: &str, why: String) -> Failure {
-    let fix = format!(
-        "try `lanelog meter --fresh`, and update {engine} and lanelog\n\
-         for a login that gives no reading, such as a setup token: lanelog config set {engine}.unmetered true"
-    );
-    failure(Fault::Unreadable, why, fix)
-}
-
-pub fn no_answer(engine: &str, why: impl std::fmt::Display) -> Failure {
-    let fix = format!("check that `{engine}` works by itself, then: lanelog meter --fresh");
-    failure(Fault::NoAnswer, format!("it gave no reading: {why}"), fix)
+pub fn to_event(reading: Parsed<Reading>) -> EngineEvent {
+    match reading {
+        Ok(reading) => EngineEvent::Usage(reading),
+        Err(why) => EngineEvent::UnreadableUsage(why),
+    }
 }

@@ -1,72 +1,81 @@
-//! Reads an engine's event stream from disk, while it grows or afterwards, in bounded memory.
+//! Reads an engine's events from disk, while the file grows or afterwards, in bounded memory.
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use super::observed::{Activity, Observed, parse};
-use super::{Dialect, claude, codex, command};
+use super::observed::{Activity, Observed};
 use crate::error::{Code, IoContext, Result};
 use crate::limits;
 use crate::platform::files;
 use crate::platform::lines::{Line, Lines};
 
+/// Decodes one line of an engine's events: notes what it says in `Observed`, and returns what the
+/// worker did. Returns None if the line is not an event.
+pub(super) type Decoder = fn(&[u8], &mut Observed) -> Option<Vec<Activity>>;
+
+/// Receives each thing that the worker did. An error stops the reading.
+pub type Visitor<'a> = &'a mut dyn FnMut(Activity) -> Result<()>;
+
 pub struct Stream {
-    dialect: Dialect,
+    decoder: Decoder,
     path: PathBuf,
-    /// None until the file exists.
+    /// This is None until the file exists.
     lines: Option<Lines<File>>,
-    pub observed: Observed,
+    observed: Observed,
 }
 
-pub type Show<'a> = &'a mut dyn FnMut(Activity) -> Result<()>;
-
 impl Stream {
-    pub fn new(dialect: Dialect, path: &Path) -> Self {
-        Self { dialect, path: path.to_owned(), lines: None, observed: Observed::default() }
+    pub(super) fn new(decoder: Decoder, path: &Path) -> Self {
+        Self { decoder, path: path.to_owned(), lines: None, observed: Observed::default() }
     }
 
     /// Decodes the whole lines that have arrived since the last call.
-    pub fn catch_up(&mut self, show: Show) -> Result<()> {
+    pub fn catch_up(&mut self, visit: Visitor) -> Result<()> {
         if self.lines.is_none() {
             let file = files::if_present(File::open(&self.path)).cannot("read", &self.path)?;
             self.lines = file.map(|file| Lines::new(file, limits::ENGINE_LINE_BYTES));
         }
         let Some(lines) = &mut self.lines else { return Ok(()) };
         while let Some(line) = lines.read().cannot("read", &self.path)? {
-            decode(self.dialect, line, &mut self.observed).into_iter().try_for_each(&mut *show)?;
+            for activity in decode(self.decoder, line, &mut self.observed) {
+                visit(activity)?;
+            }
         }
         Ok(())
     }
 
-    /// Reads only as far as it must.
-    pub fn session(mut self) -> Option<String> {
-        // The first thing that a worker does comes after its session's id.
-        let _ = self.catch_up(&mut |_| Err(Code::Interrupted.because("far enough")));
-        self.observed.session
-    }
-
-    /// Decodes the rest, once the engine has ended. Its last line may lack a newline.
-    pub fn finish(mut self, show: Show) -> Result<Observed> {
-        self.catch_up(show)?;
+    /// Decodes the rest, once the engine has ended. The last line may lack its newline.
+    pub fn finish(mut self, visit: Visitor) -> Result<Observed> {
+        self.catch_up(visit)?;
         if let Some(line) = self.lines.as_ref().and_then(Lines::unfinished) {
-            decode(self.dialect, line, &mut self.observed).into_iter().try_for_each(show)?;
+            for activity in decode(self.decoder, line, &mut self.observed) {
+                visit(activity)?;
+            }
         }
         Ok(self.observed)
     }
+
+    /// Returns the id of the run's conversation, and reads no further than it must.
+    pub fn conversation_id(mut self) -> Option<String> {
+        // An engine names its conversation before the worker does anything.
+        let _ = self.catch_up(&mut |_| Err(Code::Interrupted.because("the id has been read")));
+        self.observed.session
+    }
+
+    /// Returns what the whole stream shows. A file that cannot be read shows nothing.
+    pub(super) fn observe_all(self) -> Observed {
+        self.finish(&mut |_| Ok(())).unwrap_or_default()
+    }
 }
 
-fn decode(dialect: Dialect, line: Line, observed: &mut Observed) -> Vec<Activity> {
-    let decoded = match (line, dialect) {
-        (Line::TooLong, _) => None,
-        (Line::Whole(line), _) if line.trim_ascii().is_empty() => Some(Vec::new()),
-        (Line::Whole(line), Dialect::Claude) => {
-            parse(line).map(|event| claude::decode(event, observed))
-        }
-        (Line::Whole(line), Dialect::Codex) => {
-            parse(line).map(|event| codex::decode(event, observed))
-        }
-        (Line::Whole(line), Dialect::Command) => parse(line).map(command::decode),
+fn decode(decoder: Decoder, line: Line, observed: &mut Observed) -> Vec<Activity> {
+    let decoded = match line {
+        Line::TooLong => None,
+        Line::Whole(line) if line.trim_ascii().is_empty() => Some(Vec::new()),
+        Line::Whole(line) => decoder(line, observed),
     };
-    observed.bad_lines += u64::from(decoded.is_none());
+    if decoded.is_none() {
+        observed.bad_lines += 1;
+    }
     decoded.unwrap_or_default()
 }

@@ -5,39 +5,56 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
+use super::claude::Claude;
+use super::codex::Codex;
+use super::process::Monitor;
 use super::reading::Parsed;
 use super::*;
-use crate::events::{Reading, Source, Tokens, Window};
+use crate::events::{EndReason, Reading, Source, Tokens, Window};
+use crate::platform::clock::Timestamp;
+use crate::platform::env::Env;
 use crate::platform::paths;
 
 fn recording(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/recordings/{name}.jsonl"))
 }
 
-fn decode(dialect: Dialect, path: &Path) -> (Observed, Vec<Activity>) {
+fn decode(engine: &dyn Engine, path: &Path) -> (Observed, Vec<Activity>) {
     let mut activities = Vec::new();
-    let mut show = |activity| {
+    let mut keep = |activity| {
         activities.push(activity);
         Ok(())
     };
-    (Stream::new(dialect, path).finish(&mut show).unwrap(), activities)
+    let observed = engine.stream(path).finish(&mut keep).unwrap();
+    (observed, activities)
+}
+
+fn report(engine: &dyn Engine, stream: &str, exit_code: i32, env: &Env) -> Report {
+    let output = OutputFiles {
+        events: recording(stream),
+        stderr: PathBuf::new(),
+        last_message: PathBuf::new(),
+    };
+    engine.report(&EndedRun {
+        launch: None,
+        output: &output,
+        started_at: Timestamp::now(),
+        exit_code: Some(exit_code),
+        env,
+    })
 }
 
 /// Judges a Codex stream, with `rollout` stored where the CLI would have put it.
-fn codex(stream: &str, exit: i32, rollout: Option<&str>) -> (Ending, Observed) {
-    let (mut observed, home) =
-        (decode(Dialect::Codex, &recording(stream)).0, tempfile::tempdir().unwrap());
+fn codex(stream: &str, exit_code: i32, rollout: Option<&str>) -> Report {
+    let home = tempfile::tempdir().unwrap();
     if let Some(rollout) = rollout {
+        let thread = Codex.stream(&recording(stream)).conversation_id().unwrap();
         let day = home.path().join("sessions/2026/12/25");
         fs::create_dir_all(&day).unwrap();
-        fs::copy(
-            recording(rollout),
-            day.join(format!("rollout-0-{}.jsonl", observed.session.as_ref().unwrap())),
-        )
-        .unwrap();
+        fs::copy(recording(rollout), day.join(format!("rollout-0-{thread}.jsonl"))).unwrap();
     }
     let env = [("CODEX_HOME".into(), home.path().into())].into_iter().collect();
-    (Dialect::Codex.ending(&mut observed, Some(exit), &env), observed)
+    report(&Codex, stream, exit_code, &env)
 }
 
 #[test]
@@ -58,19 +75,15 @@ fn claude_endings_are_judged_by_field() {
         ("not-logged-in", 1, Ending::Failed(EndReason::LoginRefused)),
         ("interrupted", 0, Ending::Failed(EndReason::EngineError)),
     ] {
-        let (mut observed, _) = decode(Dialect::Claude, &recording(&format!("claude/{name}")));
-        assert_eq!(
-            Dialect::Claude.ending(&mut observed, Some(exit), &Env::default()),
-            ending,
-            "{name}"
-        );
-        assert_eq!(observed.bad_lines, 0, "{name}");
+        let report = report(&Claude, &format!("claude/{name}"), exit, &Env::default());
+        assert_eq!(report.ending, ending, "{name}");
+        assert_eq!(report.observed.bad_lines, 0, "{name}");
     }
 }
 
 #[test]
 fn claude_shows_its_work_model_and_tokens() {
-    let (observed, activities) = decode(Dialect::Claude, &recording("claude/success"));
+    let (observed, activities) = decode(&Claude, &recording("claude/success"));
     let edit = || Activity::Edited("/srv/app/wt/hello.txt".into());
     assert_eq!(
         activities,
@@ -82,7 +95,7 @@ fn claude_shows_its_work_model_and_tokens() {
 
 #[test]
 fn codex_shows_its_work_and_its_rollout_names_the_model() {
-    let (observed, activities) = decode(Dialect::Codex, &recording("codex/success"));
+    let (observed, activities) = decode(&Codex, &recording("codex/success"));
     let edit = Activity::Edited("/srv/app/wt/hello.txt".into());
     assert_eq!(
         activities,
@@ -90,7 +103,7 @@ fn codex_shows_its_work_and_its_rollout_names_the_model() {
     );
     assert_eq!(observed.tokens, Some(Tokens { input: 300, cached: 120, output: 60 }));
     assert_eq!(
-        codex("codex/success", 0, Some("codex/rollout")).1.model.as_deref(),
+        codex("codex/success", 0, Some("codex/rollout")).observed.model.as_deref(),
         Some("gpt-6.2-sol")
     );
 }
@@ -98,9 +111,9 @@ fn codex_shows_its_work_and_its_rollout_names_the_model() {
 #[test]
 fn a_codex_limit_is_read_from_the_rollout_and_never_from_prose() {
     let limit = Ending::Limit { resets_at: Timestamp::from_unix_seconds(1_798_183_781) };
-    assert_eq!(codex("codex/usage-limit", 1, Some("codex/rollout-usage-limit")).0, limit);
-    assert_eq!(codex("codex/usage-limit", 1, None).0, Ending::Failed(EndReason::EngineError));
-    assert_eq!(codex("codex/overload-recovered", 0, None).0, Ending::Done);
+    assert_eq!(codex("codex/usage-limit", 1, Some("codex/rollout-usage-limit")).ending, limit);
+    assert_eq!(codex("codex/usage-limit", 1, None).ending, Ending::Failed(EndReason::EngineError));
+    assert_eq!(codex("codex/overload-recovered", 0, None).ending, Ending::Done);
 }
 
 #[test]
@@ -109,7 +122,7 @@ fn garbage_is_counted_and_costs_no_event() {
     let garbage = [&b"\xff\0\n[]\n{\"type\":7}\n"[..], &b"[".repeat(10_000), b"\n"].concat();
     let events = fs::read(recording("claude/success")).unwrap();
     fs::write(&file, [&garbage, events.trim_ascii_end()].concat()).unwrap();
-    let (observed, _) = decode(Dialect::Claude, file.path());
+    let (observed, _) = decode(&Claude, file.path());
     assert_eq!((observed.bad_lines, observed.ending), (4, Some(Ending::Done)));
 }
 
@@ -118,7 +131,7 @@ fn the_instructions_that_a_cli_skips_are_added_once_and_never_from_outside() {
     let outer = tempfile::tempdir().unwrap();
     let worktree = paths::real(outer.path()).unwrap().join("worktree");
     fs::create_dir(&worktree).unwrap();
-    let missed = || instructions::missed(&worktree, "CLAUDE.md", "AGENTS.md");
+    let missed = || claude::INSTRUCTIONS.missed(&worktree);
     fs::write(worktree.join("AGENTS.md"), "rules").unwrap();
     for (claude, expected) in
         [("other", Some("rules")), ("rules", None), ("See\n@AGENTS.md\n", None)]
@@ -135,25 +148,23 @@ fn the_instructions_that_a_cli_skips_are_added_once_and_never_from_outside() {
     }
 }
 
-/// The last line of a recording.
 fn last_line(name: &str) -> Value {
     let text = fs::read_to_string(recording(name)).unwrap();
     serde_json::from_str(text.lines().next_back().unwrap()).unwrap()
 }
 
+/// Sums up a reading in one line, or returns why it could not be read.
 fn gist(reading: Parsed<Reading>) -> String {
-    let window =
-        |it: &Window| format!("{} {}{}", it.name, it.pct, if it.recognised { "" } else { "?" });
-    reading.map_or_else(
-        |why| why,
-        |it| {
-            format!(
-                "{} {:?}",
-                it.windows.iter().map(window).collect::<Vec<_>>().join(" "),
-                it.spill
-            )
-        },
-    )
+    let describe = |window: &Window| {
+        format!("{} {}{}", window.name, window.pct, if window.recognised { "" } else { "?" })
+    };
+    match reading {
+        Ok(reading) => {
+            let windows: Vec<String> = reading.windows.iter().map(describe).collect();
+            format!("{} {:?}", windows.join(" "), reading.spill)
+        }
+        Err(why) => why,
+    }
 }
 
 #[test]
@@ -164,20 +175,18 @@ fn claude_readings_come_from_its_reply_its_status_line_and_its_stream() {
     assert_eq!(parse(&serde_json::from_slice(&status_line).unwrap()), "5h 12% 7d 34% Unknown");
 
     let live = |name| {
-        let mut seen = Vec::new();
-        Live::new(Dialect::Claude, &recording(name), Timestamp::now(), &Env::default()).catch_up(
-            |sign| match sign {
-                Sign::Reading(reading) => seen.push(gist(reading)),
-                Sign::ApiKey(source) => seen.push(source),
-                Sign::Begun => {}
-            },
-        );
-        seen
+        let events = claude::usage::StreamMonitor::new(&recording(name)).catch_up();
+        let described = events.into_iter().filter_map(|event| match event {
+            EngineEvent::Usage(reading) => Some(gist(Ok(reading))),
+            EngineEvent::UnreadableUsage(text) | EngineEvent::UsesApiKey(text) => Some(text),
+            _ => None,
+        });
+        described.collect::<Vec<_>>()
     };
     assert_eq!(live("claude/paid-overage"), ["5h 95% 7d 34% Possible", "5h 100% 7d 34% Happening"]);
     assert_eq!(live("claude/throttle-not-a-limit"), [""; 0]);
     let bare = json!({"rate_limit_info": {"rateLimitType": "five_hour", "isUsingOverage": true}});
-    assert_eq!(gist(claude::usage::live(&bare).unwrap()), "5h 100% Happening");
+    assert_eq!(gist(claude::usage::in_rate_limit_event(&bare).unwrap()), "5h 100% Happening");
 }
 
 #[test]

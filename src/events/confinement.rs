@@ -11,9 +11,9 @@ use super::{JobId, Text};
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Confinement {
     pub by: Confiner,
-    /// Whether it could not signal processes outside the job either.
+    /// Whether the work was also kept from signalling processes outside the job.
     pub signals: bool,
-    /// Why nothing held it, or what the sandbox leaves open.
+    /// Why nothing confined the work, or what the sandbox left open.
     pub gap: Option<Text>,
 }
 
@@ -22,8 +22,9 @@ pub struct Confinement {
 pub enum Confiner {
     Landlock,
     Seatbelt,
-    /// Codex's own sandbox.
-    Codex,
+    /// The engine's own sandbox. Only Codex has one, so it is stored under that name.
+    #[serde(rename = "codex")]
+    Engine,
     None,
 }
 
@@ -42,13 +43,16 @@ impl fmt::Display for Confinement {
         f.write_str(match self.by {
             Confiner::Landlock => "Landlock",
             Confiner::Seatbelt => "Seatbelt",
-            Confiner::Codex => "Codex's own",
+            Confiner::Engine => "Codex's own",
             Confiner::None => "none",
         })?;
         if self.holds() {
             f.write_str(if self.signals { ", on writes and signals" } else { ", on writes" })?;
         }
-        self.gap.iter().try_for_each(|gap| write!(f, "; {gap}"))
+        if let Some(gap) = &self.gap {
+            write!(f, "; {gap}")?;
+        }
+        Ok(())
     }
 }
 

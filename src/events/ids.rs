@@ -1,6 +1,6 @@
-//! Ids, which never change, and names, which people choose.
+//! Defines ids, which never change, and names, which people choose.
 //!
-//! Each one is checked when it is made or read, so it is safe in a path, a branch or a shell.
+//! Each is checked when it is made or read, so it is safe in a path, a branch or a shell.
 
 use std::fmt;
 use std::str::FromStr;
@@ -12,6 +12,8 @@ use crate::limits;
 use crate::platform::clock::Timestamp;
 use crate::platform::random;
 
+/// Defines a type that holds a checked string. It takes either a function that checks the string, or
+/// the arguments for [`check`].
 macro_rules! name {
     ($(#[$doc:meta])* $name:ident, $what:literal, $longest:expr, $also:literal) => {
         name!($(#[$doc])* $name, |text| check(text, $what, $longest, $also));
@@ -32,7 +34,8 @@ macro_rules! name {
             type Error = String;
 
             fn try_from(text: String) -> Result<Self, String> {
-                $check(&text).map(|()| Self(text))
+                $check(&text)?;
+                Ok(Self(text))
             }
         }
 
@@ -52,6 +55,7 @@ macro_rules! name {
     };
 }
 
+/// Accepts lowercase letters, digits and the characters in `also`. `what` names the thing in an error.
 fn check(text: &str, what: &str, longest: usize, also: &str) -> Result<(), String> {
     let plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
     if text.starts_with(plain)
@@ -69,7 +73,7 @@ name!(LedgerId, "a ledger id", 32, "-");
 name!(ProjectId, "a project id", 32, "-");
 name!(TaskId, "a task id", 32, "-");
 name!(
-    /// `20261225-101533-claude-7f3a`
+    /// A job's id holds its time and its first engine, as in `20261225-101533-claude-7f3a`.
     JobId, "a job id", 80, "-_"
 );
 name!(
@@ -77,29 +81,33 @@ name!(
     Slug, "a name", limits::SLUG_CHARS, "-"
 );
 name!(
-    /// `claude`, `codex`, or a command engine from the config.
+    /// The name of a built-in engine, or of a command engine from the config.
     EngineName, "an engine's name", 40, "-_"
 );
 
 name!(
-    /// A lane or a shared zone.
+    /// The name of a lane or of a shared zone.
     LaneName, check_label
 );
 name!(SeatName, check_label);
 name!(CriterionId, check_label);
 name!(
-    /// One of an agent CLI's own conversations.
+    /// The id of one of an agent CLI's own conversations.
     SessionId, "a session id", 80, "-_"
 );
 name!(
     /// What a port is for, such as `backend`.
-    PortName, |text: &str| match text.starts_with(|c: char| c.is_ascii_digit()) {
-        true => Err("start its name with a letter".to_owned()),
-        false => check(text, "a port's name", 40, "_"),
-    }
+    PortName, check_port_name
 );
 
-/// These names come from a repository's policy, which may spell them more freely.
+fn check_port_name(text: &str) -> Result<(), String> {
+    if text.starts_with(|c: char| c.is_ascii_digit()) {
+        return Err("start its name with a letter".to_owned());
+    }
+    check(text, "a port's name", 40, "_")
+}
+
+/// Checks a name from a repository's policy, which may be spelled more freely than lanelog's own.
 fn check_label(text: &str) -> Result<(), String> {
     let fits = text.starts_with(char::is_alphanumeric) && text.len() <= 100;
     if fits && text.chars().all(|c| c.is_alphanumeric() || "-_./".contains(c)) {
@@ -109,7 +117,7 @@ fn check_label(text: &str) -> Result<(), String> {
 }
 
 impl LaneName {
-    /// The zone that a config's `generated` paths make.
+    /// Returns the name of the zone that a policy's `generated` paths make.
     pub fn generated() -> Self {
         Self("generated".to_owned())
     }
@@ -163,14 +171,19 @@ impl JobId {
 impl EngineName {
     pub const CLAUDE: &str = "claude";
     pub const CODEX: &str = "codex";
-    /// On the command line, leaves the choice to routing.
+    /// On the command line, this name leaves the choice of engine to routing.
     pub const AUTO: &str = "auto";
 
-    /// Stands for the command of a `spawn`, which is no engine of the config's.
+    /// A job that runs the user's own line from `spawn --command` is stored with this in place of an engine.
     pub const SPAWN: &str = "spawn";
 
     pub fn spawn() -> Self {
         Self(Self::SPAWN.to_owned())
+    }
+
+    /// Returns whether this is [`Self::SPAWN`], for an event that has nothing else to tell the kind of job by.
+    pub fn is_user_command(&self) -> bool {
+        self.0 == Self::SPAWN
     }
 
     pub fn claude() -> Self {
@@ -183,7 +196,7 @@ impl EngineName {
 }
 
 impl Slug {
-    /// The first few words of a sentence that carry its meaning.
+    /// Makes a name from the first few words of a sentence that carry its meaning.
     pub fn from_sentence(sentence: &str) -> Self {
         const FILLERS: &[&str] =
             &["a", "an", "and", "for", "in", "of", "on", "please", "that", "the", "to", "with"];
@@ -204,7 +217,7 @@ impl Slug {
         Self(if slug.is_empty() { "task".to_owned() } else { slug })
     }
 
-    /// `fix-claude`. `ending` is a slug too.
+    /// Joins two names, as in `fix-claude`. The first is shortened if the result would be too long.
     pub fn with(&self, ending: &Self) -> Self {
         let stem: String = self
             .0
@@ -214,14 +227,14 @@ impl Slug {
         Self(format!("{stem}-{ending}").chars().take(limits::SLUG_CHARS).collect())
     }
 
-    /// `fix`, `fix-2`, `fix-3` and so on.
+    /// Returns `fix`, `fix-2`, `fix-3` and so on, for finding a name that is free.
     pub fn variants(&self) -> impl Iterator<Item = Self> {
         let stem: String = self.0.chars().take(limits::SLUG_CHARS - 11).collect();
         std::iter::once(self.clone()).chain((2..u32::MAX).map(move |n| Self(format!("{stem}-{n}"))))
     }
 }
 
-/// `agent-001`. Counted per home, and never reused.
+/// A desk's number, written as `agent-001`. Desks are counted for each home, and no number is reused.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
@@ -249,7 +262,7 @@ impl TryFrom<String> for DeskId {
     }
 }
 
-/// Counts a task's gate runs, from 1.
+/// The number of a gate run within its task, counted from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct GateId(pub u32);
 

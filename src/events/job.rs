@@ -14,22 +14,22 @@ pub struct JobQueued {
     pub job: JobId,
     pub project: ProjectId,
     pub task: Option<TaskId>,
-    /// The baton that lists it.
+    /// The baton that lists the job.
     pub baton: Option<TaskId>,
-    /// The baton that lists it, and that its ending wakes.
+    /// The baton that lists the job, and that the job's ending wakes.
     pub owner: Option<TaskId>,
     pub name: Text,
     pub engine: EngineName,
     /// The engine's `max_parallel` when the job was queued.
     pub slots: u32,
-    /// Why that engine.
+    /// Why the job went to that engine.
     pub route: Text,
     pub kind: Kind,
     pub access: Access,
     pub worktree: Checkout,
-    /// Of `brief.md` in the job's folder.
+    /// The digest of `brief.md` in the job's folder.
     pub brief: Digest,
-    /// Of `request.json`, which holds the engine's command.
+    /// The digest of `request.json`, which holds the engine's command.
     pub request: Digest,
     pub supervisor: Process,
 }
@@ -45,7 +45,7 @@ pub struct JobEnded {
     pub files_changed: usize,
     /// The branch's new tip, if the job moved it.
     pub commit: Option<Oid>,
-    /// Of `receipt.json`.
+    /// The digest of `receipt.json`.
     pub receipt: Digest,
 }
 
@@ -57,27 +57,27 @@ pub struct AttemptEnded {
     pub state: EndState,
     pub reason: Option<EndReason>,
     pub detail: Option<Text>,
-    /// The engine's own.
+    /// The exit code of the engine's program.
     pub exit_code: Option<i32>,
     /// When a usage limit lifts.
     pub resets_at: Option<Timestamp>,
-    /// The one that answered.
+    /// The model that answered.
     pub model: Option<Text>,
     pub session: Option<Text>,
     pub tokens: Option<Tokens>,
     pub bad_lines: u64,
-    /// None if it was refused before that was settled.
+    /// This is None if the attempt was refused before its sandbox was chosen.
     pub confinement: Option<Confinement>,
-    /// The last that it brought.
+    /// The last usage reading that the attempt brought.
     pub reading: Option<Reading>,
-    /// The record may come much later, if the supervisor could not append it.
+    /// When the attempt ended. The record may come much later, if the supervisor could not append it.
     pub ended_at: Timestamp,
 }
 
 /// Why a job is in no engine's queue for now.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Deferral {
-    /// None while it waits for a login, or for a reading.
+    /// The reset that the job waits for. This is None while it waits for a login or a reading.
     pub until: Option<Timestamp>,
     pub reason: Text,
 }
@@ -147,13 +147,13 @@ pub enum EndReason {
     Overloaded,
     LoginRefused,
     MaxTurns,
-    /// Any other failure that the engine reported, or an exit with no report at all.
+    /// The engine reported some other failure, or exited with no report at all.
     EngineError,
-    /// It was stopped before it would have cost money.
+    /// The job was stopped before it would have cost money.
     MoneyGuard,
     /// The CLI did not run the guard's hooks.
     GuardMissing,
-    /// It gave no output for `watchdog.stall_s`.
+    /// The engine wrote nothing for `watchdog.stall_s`.
     Stalled,
     SupervisorDied,
     Rebooted,
@@ -166,7 +166,7 @@ pub enum EndReason {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Tokens {
-    /// Not counting `cached`.
+    /// The input tokens that did not come from the cache.
     pub input: u64,
     pub cached: u64,
     pub output: u64,
@@ -193,6 +193,6 @@ impl Tokens {
 impl JobQueued {
     /// Whether the job runs the user's own line from `spawn --command`, and not an engine.
     pub fn is_user_command(&self) -> bool {
-        self.engine.as_str() == EngineName::SPAWN
+        self.engine.is_user_command()
     }
 }

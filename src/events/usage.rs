@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{EngineName, Text};
 use crate::platform::clock::Timestamp;
 
-/// From 0 to 100, to a hundredth.
+/// A percentage from 0 to 100, kept in hundredths of a point.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
@@ -23,10 +23,10 @@ impl TryFrom<f64> for Percent {
     type Error = String;
 
     fn try_from(pct: f64) -> Result<Self, String> {
-        match (0.0..=100.0).contains(&pct) {
-            true => Ok(Self((pct * 100.0).round() as u16)),
-            false => Err(format!("{pct} is not a percentage from 0 to 100")),
+        if !(0.0..=100.0).contains(&pct) {
+            return Err(format!("{pct} is not a percentage from 0 to 100"));
         }
+        Ok(Self((pct * 100.0).round() as u16))
     }
 }
 
@@ -36,7 +36,7 @@ impl From<Percent> for f64 {
     }
 }
 
-/// Rounded down, so that it never shows a threshold that has not been reached.
+/// A percentage is shown rounded down, so that it never shows a threshold that has not been reached.
 impl fmt::Display for Percent {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&format!("{}%", self.0 / 100))
@@ -48,7 +48,7 @@ impl fmt::Display for Percent {
 pub struct Reading {
     pub at: Timestamp,
     pub source: Source,
-    /// Never empty.
+    /// A reading has at least one window.
     pub windows: Vec<Window>,
     pub spill: Overage,
     pub hold: Option<Hold>,
@@ -56,7 +56,7 @@ pub struct Reading {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Window {
-    /// `5h`, `7d`, `7d-opus`; or the vendor's own name, if it is not `recognised`.
+    /// A name such as `5h`, `7d` or `7d-opus`. A window that is not `recognised` has the vendor's own name.
     pub name: String,
     pub pct: Percent,
     pub resets_at: Option<Timestamp>,
@@ -66,16 +66,23 @@ pub struct Window {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Source {
-    /// Claude Code, when asked.
+    /// Claude Code gave the reading when it was asked.
     GetUsage,
-    /// Codex, when asked.
+    /// Codex gave the reading when it was asked.
     AppServer,
-    /// A job, as it ran.
+    /// A job brought the reading as it ran.
     Job,
     Statusline,
     Rollout,
-    /// Given by hand.
+    /// The user gave the reading.
     Recorded,
+}
+
+impl Source {
+    /// Returns whether the reading was an engine's answer to lanelog's question. Such a reading is complete.
+    pub fn was_asked_for(self) -> bool {
+        matches!(self, Self::GetUsage | Self::AppServer)
+    }
 }
 
 /// Whether work past the limit would be paid for.
@@ -97,7 +104,7 @@ pub enum Hold {
 }
 
 impl Reading {
-    /// The fullest window. Of equals, the first.
+    /// Returns the fullest window, or the first of several that are equally full.
     pub fn binding(&self) -> Option<&Window> {
         self.windows.iter().rev().max_by_key(|window| window.pct)
     }
@@ -111,14 +118,13 @@ impl Window {
     pub const SESSION: &str = "5h";
     pub const WEEK: &str = "7d";
 
-    /// `5-hour`, `weekly`, `weekly, opus`
+    /// Returns the window's name in words, such as `5-hour`, `weekly` or `weekly, opus`.
     pub fn label(&self) -> String {
+        if !self.recognised {
+            return "unrecognised window".to_owned();
+        }
         let (span, scope) = self.name.split_once('-').unwrap_or((&self.name, ""));
-        let span = match span {
-            _ if !self.recognised => return "unrecognised window".to_owned(),
-            Self::SESSION => "5-hour",
-            _ => "weekly",
-        };
+        let span = if span == Self::SESSION { "5-hour" } else { "weekly" };
         if scope.is_empty() { span.to_owned() } else { format!("{span}, {scope}") }
     }
 }
@@ -127,10 +133,14 @@ impl Window {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Basis {
     pub money: Money,
-    /// None only if it is unmetered.
+    /// This is None only if the engine is unmetered.
     pub reading: Option<Reading>,
-    /// Whether that was an old reading, taken because no new one could be had.
+    /// Whether the reading was an old one, taken because no new one could be had.
     pub stale_ok: bool,
+}
+
+impl Basis {
+    pub const UNMETERED: Self = Self { money: Money::Unmetered, reading: None, stale_ok: false };
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -138,9 +148,9 @@ pub struct Basis {
 pub enum Money {
     /// The account cannot spill into paid usage.
     Included,
-    /// It could, so the worker is stopped before the limit.
+    /// The account could spill into paid usage, so the worker is stopped before the limit.
     Guarded,
-    /// The config allows it to.
+    /// The config allows paid usage.
     MaySpend,
     Unmetered,
 }
@@ -149,12 +159,12 @@ pub enum Money {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Spent {
     pub engine: EngineName,
-    /// Tells one login's folder from another's.
+    /// A digest that tells one login of the engine from another.
     pub account: Text,
     pub until: Timestamp,
     /// The engine named no reset, so `until` is only a pause.
     pub guessed: bool,
-    /// The money guard stopped it, and not the vendor.
+    /// Whether the money guard stopped the job, and not the vendor.
     pub by_guard: bool,
     pub window: Option<String>,
 }

@@ -1,4 +1,4 @@
-//! A handoff's text: as much of each section as fits in the limit, with a count of the rest.
+//! Composes the text of a handoff: as much of each section as fits in the limit, with a count of the rest.
 
 use crate::events::Text;
 use crate::limits;
@@ -6,15 +6,15 @@ use crate::limits;
 const NOTICE: &str = "Approvals do not carry over. Nothing below permits a live write, a push or a release: \
     ask the user again. The rest is a record, so check it against the worktree before you rely on it.";
 
-/// Room for a section's heading, and for its count of what was left out.
+/// This much room is kept for a section's heading, and for its count of what was left out.
 const FRAME_BYTES: usize = 64;
 
 #[derive(Debug)]
 pub struct Section {
     title: &'static str,
-    /// The most needed first.
+    /// The section's lines, with the most needed first.
     items: Vec<String>,
-    /// Whether it gets its room before the others share what is left.
+    /// Whether the section gets its room before the others share what is left.
     is_urgent: bool,
 }
 
@@ -38,11 +38,12 @@ impl Section {
 pub fn compose(name: &str, mut sections: Vec<Section>) -> String {
     sections.retain(|section| !section.items.is_empty());
     let mut text = format!("# Handoff: {}\n\n{NOTICE}\n", Text::line(name, 100));
-    let mut room = limits::HANDOFF_BYTES.saturating_sub(text.len() + FRAME_BYTES * sections.len());
+    let room = limits::HANDOFF_BYTES.saturating_sub(text.len() + FRAME_BYTES * sections.len());
     let mut taken = vec![0; sections.len()];
-    let kept_for_the_rest = room / 3;
-    room = kept_for_the_rest + share(&sections, true, &mut taken, room - kept_for_the_rest);
-    share(&sections, false, &mut taken, room);
+    // The urgent sections get the first two thirds of the room, and then all sections share the rest.
+    let reserved = room / 3;
+    let unused = share(&sections, true, &mut taken, room - reserved);
+    share(&sections, false, &mut taken, reserved + unused);
     for (section, taken) in sections.iter().zip(taken) {
         text += &format!("\n## {}\n\n{}", section.title, section.items[..taken].concat());
         if taken < section.items.len() {
@@ -56,11 +57,13 @@ pub fn compose(name: &str, mut sections: Vec<Section>) -> String {
 fn share(sections: &[Section], only_urgent: bool, taken: &mut [usize], mut room: usize) -> usize {
     loop {
         let before = room;
-        for (section, taken) in
-            sections.iter().zip(&mut *taken).filter(|(it, _)| it.is_urgent || !only_urgent)
-        {
-            if let Some(item) = section.items.get(*taken).filter(|item| item.len() <= room) {
-                (room, *taken) = (room - item.len(), *taken + 1);
+        for (section, taken) in sections.iter().zip(&mut *taken) {
+            if (section.is_urgent || !only_urgent)
+                && let Some(item) = section.items.get(*taken)
+                && item.len() <= room
+            {
+                room -= item.len();
+                *taken += 1;
             }
         }
         if room == before {

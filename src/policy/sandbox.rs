@@ -1,4 +1,4 @@
-//! Which sandbox holds a piece of work.
+//! Chooses the sandbox that holds a piece of work.
 
 use super::config::SandboxMode;
 use crate::error::{Code, Result};
@@ -8,49 +8,53 @@ use crate::platform::sandbox::Kernel;
 /// What is to be confined.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SandboxTarget {
+    /// An ordinary program, which lanelog confines.
     Program,
-    Codex {
-        has_sandbox: bool,
-        network: bool,
-    },
-    /// It starts Codex, whose sandbox cannot run inside ours.
-    Adapter,
+    /// An engine whose own sandbox works, and takes the place of lanelog's.
+    SelfConfined,
+    /// An engine that lanelog confines, and that lacks some protection of its own for this reason.
+    Weakened(&'static str),
+    /// A program that cannot run in lanelog's sandbox, for this reason.
+    Unconfinable(&'static str),
 }
 
+/// Returns what will confine the target. Fails if nothing can, and `mode` requires a sandbox.
 pub fn choose(
     mode: SandboxMode,
     kernel: Option<Kernel>,
-    inmate: SandboxTarget,
+    target: SandboxTarget,
 ) -> Result<Confinement> {
-    let by = |by, signals, gap: Option<&str>| Confinement { by, signals, gap: gap.map(Text::new) };
-    let mut chosen = match (inmate, kernel) {
-        (SandboxTarget::Codex { has_sandbox: true, .. }, _) => by(Confiner::Codex, true, None),
-        (SandboxTarget::Codex { network: false, .. }, _) => {
-            return Err(Code::NoSandbox
-                .because("`codex.network` is false, and Codex's sandbox, which enforces that, does not work here")
-                .hint("run `codex sandbox -- true` to see why"));
+    let mut chosen = match target {
+        SandboxTarget::SelfConfined => {
+            Confinement { by: Confiner::Engine, signals: true, gap: None }
         }
         _ if mode == SandboxMode::Off => Confinement::none("`sandbox.mode` is off"),
-        (SandboxTarget::Adapter, _) => {
-            Confinement::none("lanelog cannot confine or guard a Codex adapter")
-        }
-        (_, None) => Confinement::none("this kernel offers no sandbox"),
-        (_, Some(Kernel::Seatbelt)) => by(Confiner::Seatbelt, true, None),
-        (_, Some(Kernel::Landlock { truncation, signals })) => by(
-            Confiner::Landlock,
-            signals,
-            (!truncation).then_some("this kernel lets it truncate any file"),
-        ),
+        SandboxTarget::Unconfinable(why) => Confinement::none(why),
+        SandboxTarget::Program | SandboxTarget::Weakened(_) => by_kernel(kernel),
     };
-    if let SandboxTarget::Codex { has_sandbox: false, .. } = inmate {
-        let more = chosen.gap.map(|gap| format!(", and {gap}")).unwrap_or_default();
-        chosen.gap = Some(Text::new(&format!("Codex's own sandbox does not work here{more}")));
+    if let SandboxTarget::Weakened(why) = target {
+        chosen.gap = Some(match chosen.gap {
+            Some(gap) => Text::new(&format!("{why}, and {gap}")),
+            None => Text::new(why),
+        });
     }
     match &chosen.gap {
         Some(why) if mode == SandboxMode::Require && !chosen.holds() => Err(Code::NoSandbox
             .because(format!("`sandbox.mode` is require, and {why}"))
             .hint("use Linux 5.19 or later with Landlock on; or to go by the guard alone: lanelog config set sandbox.mode auto")),
         _ => Ok(chosen),
+    }
+}
+
+fn by_kernel(kernel: Option<Kernel>) -> Confinement {
+    match kernel {
+        None => Confinement::none("this kernel offers no sandbox"),
+        Some(Kernel::Seatbelt) => Confinement { by: Confiner::Seatbelt, signals: true, gap: None },
+        Some(Kernel::Landlock { truncation, signals }) => Confinement {
+            by: Confiner::Landlock,
+            signals,
+            gap: (!truncation).then(|| Text::new("this kernel lets it truncate any file")),
+        },
     }
 }
 
@@ -61,21 +65,25 @@ mod tests {
     #[test]
     fn what_cannot_be_enforced_is_said_or_refused() {
         let landlock = Some(Kernel::Landlock { truncation: true, signals: true });
-        let codex = |has_sandbox, network| SandboxTarget::Codex { has_sandbox, network };
-        for (mode, kernel, inmate, expected) in [
+        for (mode, kernel, target, expected) in [
             (SandboxMode::Auto, landlock, SandboxTarget::Program, Some(Confiner::Landlock)),
             (SandboxMode::Auto, None, SandboxTarget::Program, Some(Confiner::None)),
             (SandboxMode::Require, None, SandboxTarget::Program, None),
             (SandboxMode::Off, landlock, SandboxTarget::Program, Some(Confiner::None)),
-            (SandboxMode::Require, None, codex(true, false), Some(Confiner::Codex)),
-            (SandboxMode::Require, landlock, codex(false, true), Some(Confiner::Landlock)),
-            (SandboxMode::Off, landlock, codex(false, false), None),
-            (SandboxMode::Require, landlock, SandboxTarget::Adapter, None),
+            (SandboxMode::Require, None, SandboxTarget::SelfConfined, Some(Confiner::Engine)),
+            (
+                SandboxMode::Require,
+                landlock,
+                SandboxTarget::Weakened("why"),
+                Some(Confiner::Landlock),
+            ),
+            (SandboxMode::Require, None, SandboxTarget::Weakened("why"), None),
+            (SandboxMode::Require, landlock, SandboxTarget::Unconfinable("why"), None),
         ] {
             assert_eq!(
-                choose(mode, kernel, inmate).ok().map(|it| it.by),
+                choose(mode, kernel, target).ok().map(|it| it.by),
                 expected,
-                "{mode:?} {inmate:?}"
+                "{mode:?} {target:?}"
             );
         }
     }

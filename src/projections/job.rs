@@ -1,4 +1,4 @@
-//! One job, folded from its events.
+//! The state of one job, folded from its events.
 
 use serde::{Deserialize, Serialize};
 
@@ -13,33 +13,34 @@ use crate::platform::git::Oid;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Job {
     pub queued: JobQueued,
-    /// Its task's name.
+    /// The name of the job's task.
     pub slug: Option<Slug>,
     pub queued_at: Timestamp,
     pub started_at: Option<Timestamp>,
-    /// The engine that it is queued for or ran on last, and why.
+    /// The engine that the job is queued for, or that it ran on last.
     pub engine: EngineName,
+    /// Why the job went to that engine.
     pub route: Text,
     pub deferral: Option<Deferral>,
     pub attempts: Vec<Attempt>,
-    /// Where its desk was advanced to after the job was queued.
+    /// The commit to which the job's desk was advanced after the job was queued.
     pub advanced_to: Option<Oid>,
-    /// How many of its calls the guard refused.
+    /// How many of the job's tool calls the guard refused.
     pub denials: usize,
-    /// Whether it has been admitted, and not set aside since.
+    /// Whether the job has been admitted, and not deferred since.
     pub has_slots: bool,
-    /// How many supervisors it has had after its first.
+    /// How many supervisors the job has had after its first.
     pub revivals: u8,
     pub orphaned: bool,
-    /// A kill of its processes could not be confirmed.
+    /// Whether the job's processes were killed without proof that they are gone.
     pub unresolved: bool,
-    /// A person has said that they are gone.
+    /// Whether a person has confirmed that the job's processes are gone.
     pub confirmed_dead: bool,
     pub continued_by: Option<JobId>,
     pub archived: bool,
     pub stop_requested: bool,
     pub ending: Option<Ending>,
-    /// Whether `result` has shown it to someone.
+    /// Whether `result` has shown the job's result to someone.
     pub collected: bool,
 }
 
@@ -95,7 +96,7 @@ impl Job {
         &self.queued.job
     }
 
-    /// It has not begun, nor been stopped.
+    /// Returns whether the job may get a new supervisor, which it may if it has neither begun nor been stopped.
     pub fn can_be_revived(&self) -> bool {
         self.attempts.is_empty()
             && self.ending.is_none()
@@ -121,18 +122,23 @@ impl Job {
                 });
             }
             Event::AttemptEnded(ended) => {
-                self.attempts.last_mut().into_iter().for_each(|it| it.ended = Some(ended.clone()))
+                if let Some(attempt) = self.attempts.last_mut() {
+                    attempt.ended = Some(ended.clone());
+                }
             }
             Event::JobRouted { engine, route, .. } => {
-                (self.engine, self.route, self.deferral) = (engine.clone(), route.clone(), None)
+                self.engine = engine.clone();
+                self.route = route.clone();
+                self.deferral = None;
             }
             Event::JobAdmitted { .. } => self.has_slots = true,
             Event::JobDeferred { deferral, .. } => {
-                (self.deferral, self.has_slots) = (Some(deferral.clone()), false)
+                self.deferral = Some(deferral.clone());
+                self.has_slots = false;
             }
             Event::JobRevived { supervisor, .. } => {
-                (self.queued.supervisor, self.revivals) =
-                    (supervisor.clone(), self.revivals.saturating_add(1))
+                self.queued.supervisor = supervisor.clone();
+                self.revivals = self.revivals.saturating_add(1);
             }
             Event::JobOrphaned { .. } => self.orphaned = true,
             Event::TreeUnresolved { .. } => self.unresolved = true,
@@ -143,9 +149,11 @@ impl Job {
             Event::GuardDenied(_) => self.denials += 1,
             Event::StopRequested { .. } => self.stop_requested = true,
             Event::JobEnded(facts) => {
-                (self.ending, self.deferral) = (Some(Ending { at, facts: facts.clone() }), None);
-                self.engine =
-                    self.attempts.last().map_or(&self.engine, |last| &last.engine).clone();
+                self.ending = Some(Ending { at, facts: facts.clone() });
+                self.deferral = None;
+                if let Some(last) = self.attempts.last() {
+                    self.engine = last.engine.clone();
+                }
             }
             Event::JobCollected { .. } => self.collected = true,
             _ => {}

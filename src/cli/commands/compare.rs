@@ -1,4 +1,4 @@
-//! `compare`, and starting what it compares.
+//! The `compare` command, and the start of a contest for `go` and `run`.
 
 use std::time::Duration;
 
@@ -11,9 +11,8 @@ use crate::error::{Code, Exit, Result};
 use crate::platform::clock::Deadline;
 use crate::platform::signals;
 use crate::projections::Task;
-use crate::runtime;
 use crate::runtime::resolve::TaskOrJob;
-use crate::runtime::{Caller, Context};
+use crate::runtime::{Caller, Context, Progress};
 use crate::workflows::contest::{self, BestOf};
 use crate::workflows::{driver, stop, wait};
 
@@ -53,38 +52,31 @@ pub struct Args {
 
 pub fn compare(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
     let mut ctx = open(caller.clone())?;
-    let id =
-        contest::find(&ctx, args.group.as_ref().or(args.pick.as_ref()).map_or("", String::as_str))?
-            .id;
+    let name = args.group.as_deref().or(args.pick.as_deref()).unwrap_or_default();
+    let id = contest::find(&ctx, name)?.id;
     if args.wait {
-        wait::wait(
-            &mut ctx,
-            &[TaskOrJob::Task(id.clone())],
-            false,
-            args.timeout.map_or(Deadline::NEVER, Deadline::after),
-        )?;
+        let deadline = args.timeout.map_or(Deadline::NEVER, Deadline::after);
+        wait::wait(&mut ctx, &[TaskOrJob::Task(id.clone())], false, deadline)?;
     }
     if args.discard {
         let contest = ctx.task(&id)?;
         return discard(&mut ctx, &contest, false, args.yes, out);
-    } else if !args.test && args.pick.is_none() {
+    }
+    if !args.test && args.pick.is_none() {
         return show(&ctx, &ctx.task(&id)?, args.md, out);
     }
     let (mut ctx, spinner) = open_for_work(caller)?;
     let contest = ctx.task(&id)?;
-    let winner = args
-        .pick
-        .as_ref()
-        .map(|name| contest::pick(&mut ctx, &contest, name))
-        .transpose()?
-        .flatten();
-    if let Some(winner) = winner {
+    if let Some(name) = &args.pick
+        && let Some(winner) = contest::pick(&mut ctx, &contest, name)?
+    {
         driver::drive(&mut ctx, &winner)?;
         drop(spinner);
         let status = TaskStatus::of(&ctx, ctx.task(&winner)?);
         let exit = status.stage.exit();
         return out.report(&TaskView::in_full(&ctx, status), exit);
-    } else if args.test && !contest::test(&mut ctx, &contest)? {
+    }
+    if args.test && !contest::test(&mut ctx, &contest)? {
         return Err(Code::BadConfig
             .because("there is no command to test with")
             .hint("lanelog config set test \"make check\""));
@@ -97,10 +89,10 @@ fn show(ctx: &Context, contest: &Task, markdown: bool, out: &mut Output) -> Resu
     let comparison = Comparison::new(ctx, contest, contest::compare(ctx, contest)?);
     let exit = if comparison.finished { Exit::Ok } else { Exit::Pending };
     if markdown {
-        out.page(&comparison.page().into_markdown()).map(|()| exit)
-    } else {
-        out.report(&comparison, exit)
+        out.page(&comparison.page().into_markdown())?;
+        return Ok(exit);
     }
+    out.report(&comparison, exit)
 }
 
 pub fn discard(
@@ -116,9 +108,10 @@ pub fn discard(
 /// How long the command that starts a contest stays.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Until {
+    /// The command only shows what it would start.
     Planned,
     Queued,
-    /// Until all have finished and been tested.
+    /// The command stays until every contestant has finished and been tested.
     Compared,
 }
 
@@ -131,14 +124,14 @@ pub fn start(best_of: &BestOf, until: Until, caller: Caller, out: &mut Output) -
     }
     let id = contest::start(&mut ctx, best_of)?;
     if until == Until::Compared {
-        ctx.tell(runtime::Progress::Stage("the contestants are at work".to_owned()));
+        ctx.tell(Progress::Stage("the contestants are at work".to_owned()));
         wait::wait(&mut ctx, &[TaskOrJob::Task(id.clone())], false, Deadline::NEVER)?;
         let contest = ctx.task(&id)?;
         if signals::interrupted() {
-            stop::stop(&mut ctx, &TaskOrJob::Task(id.clone()))
+            stop::stop(&mut ctx, &TaskOrJob::Task(id.clone()))?;
         } else {
-            contest::test(&mut ctx, &contest)
-        }?;
+            contest::test(&mut ctx, &contest)?;
+        }
     }
     drop(spinner);
     let contest = ctx.task(&id)?;

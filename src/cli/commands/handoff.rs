@@ -1,4 +1,4 @@
-//! `handoff`.
+//! The `handoff` command.
 
 use std::path::PathBuf;
 
@@ -15,6 +15,7 @@ use crate::platform::files;
 use crate::policy::argv::quote;
 use crate::policy::brief::Brief;
 use crate::policy::usage::RouteRequest;
+use crate::projections::Task;
 use crate::runtime::{Caller, Context};
 use crate::tools::lead::handoff::{self, Handoff, Source};
 use crate::workflows::jobs::follow;
@@ -60,27 +61,27 @@ pub struct Args {
 }
 
 #[derive(Clone, Serialize)]
-struct Written {
+struct WrittenHandoff {
     path: PathBuf,
     to: EngineName,
-    /// For a session of that engine.
+    /// A sentence to paste into a session of that engine.
     paste: String,
     command: String,
     brief: String,
 }
 
-/// The fields of the first, and then all of them.
+/// In JSON, the fields of the first handoff stand at the top, followed by a list of all of them.
 #[derive(Serialize)]
-struct All {
+struct Handoffs {
     #[serde(flatten)]
-    first: Option<Written>,
-    handoffs: Vec<Written>,
+    first: Option<WrittenHandoff>,
+    handoffs: Vec<WrittenHandoff>,
 }
 
-impl Report for All {
+impl Report for Handoffs {
     fn page(&self) -> Page {
         let mut page = Page::default();
-        for Written { path, to, paste, command, .. } in &self.handoffs {
+        for WrittenHandoff { path, to, paste, command, .. } in &self.handoffs {
             page.gap();
             page.line(plain(format!("Wrote {}", path.display())));
             page.labelled(BUSY, &format!("tell {to}"), paste);
@@ -91,7 +92,9 @@ impl Report for All {
 }
 
 pub fn handoff(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
-    let (typed_in, caller) = (caller.cwd.clone(), enter(caller, args.cd.as_deref())?);
+    // The paths of `--out` and `--out-dir` are relative to where the command was typed, and not to `--cd`.
+    let typed_in = caller.cwd.clone();
+    let caller = enter(caller, args.cd.as_deref())?;
     let sources: Vec<Source> = match (&args.slug, &args.cd) {
         (Some(name), _) => vec![Source::Task(name.clone())],
         (_, Some(_)) => vec![Source::Folder],
@@ -103,42 +106,41 @@ pub fn handoff(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
             .hint("name one, or use --out-dir"));
     }
     let ctx = open(caller)?;
-    if let Some(unknown) = args.to.as_ref().filter(|to| !ctx.config.engine_names().contains(to)) {
+    let known = ctx.config.engine_names();
+    if let Some(to) = &args.to
+        && !known.contains(to)
+    {
+        let known: Vec<&str> = known.iter().map(EngineName::as_str).collect();
         return Err(Code::Usage
-            .because(format!("there is no engine {unknown}"))
-            .hint("use claude, codex or a command engine of your config"));
+            .because(format!("there is no engine {to}"))
+            .hint(format!("use one of {}", known.join(", "))));
     }
     let mut all = Vec::new();
     for source in &sources {
         let mut handoff = handoff::gather(&ctx, source, &args.with_session)?;
-        handoff.other = args.to.clone().unwrap_or(handoff.other);
-        handoff.access = args.kind.as_deref().map_or(handoff.access, |kind| {
-            if kind == "code" { Access::Write } else { Access::Read }
-        });
-        let folder = args
-            .out_dir
-            .as_ref()
-            .map_or(ctx.home().handoffs(&handoff.folder), |dir| typed_in.join(dir));
-        let usual = || folder.join(format!("{}.handoff.md", handoff.name));
-        all.push(write(
-            &ctx,
-            &handoff,
-            args.out.as_ref().map_or_else(usual, |file| typed_in.join(file)),
-        )?);
+        if let Some(to) = &args.to {
+            handoff.other = to.clone();
+        }
+        if let Some(kind) = &args.kind {
+            handoff.access = if kind == "code" { Access::Write } else { Access::Read };
+        }
+        let file_name = format!("{}.handoff.md", handoff.name);
+        let path = match (&args.out, &args.out_dir) {
+            (Some(file), _) => typed_in.join(file),
+            (None, Some(dir)) => typed_in.join(dir).join(file_name),
+            (None, None) => ctx.home().handoffs(&handoff.folder).join(file_name),
+        };
+        all.push(write(&ctx, &handoff, path)?);
         if args.run {
-            return run(
-                &handoff,
-                args.bg,
-                Caller { cwd: handoff.folder.clone(), ..ctx.caller },
-                out,
-            );
+            let caller = Caller { cwd: handoff.folder.clone(), ..ctx.caller };
+            return run(&handoff, args.bg, caller, out);
         }
     }
-    out.report(&All { first: all.first().cloned(), handoffs: all }, Exit::Ok)
+    out.report(&Handoffs { first: all.first().cloned(), handoffs: all }, Exit::Ok)
 }
 
-/// Only an earlier handoff is ever replaced.
-fn write(ctx: &Context, handoff: &Handoff, path: PathBuf) -> Result<Written> {
+/// Writes the brief to `path`. The only file that is ever replaced is an earlier handoff.
+fn write(ctx: &Context, handoff: &Handoff, path: PathBuf) -> Result<WrittenHandoff> {
     let start =
         files::if_present(std::fs::File::open(&path).and_then(|file| files::read_capped(file, 16)))
             .cannot("read", &path)?;
@@ -154,7 +156,7 @@ fn write(ctx: &Context, handoff: &Handoff, path: PathBuf) -> Result<Written> {
     let commit = if commits(handoff) { " --commit" } else { "" };
     let owner =
         owner(ctx, handoff).map(|task| format!(" --owner {}", task.slug)).unwrap_or_default();
-    Ok(Written {
+    Ok(WrittenHandoff {
         paste: format!("Read {} and carry on from it.", path.display()),
         command: format!(
             "lanelog run --brief {} --cd {} --engine {}{write}{commit}{owner}",
@@ -168,11 +170,12 @@ fn write(ctx: &Context, handoff: &Handoff, path: PathBuf) -> Result<Written> {
     })
 }
 
-fn owner<'a>(ctx: &Context, handoff: &'a Handoff) -> Option<&'a crate::projections::Task> {
+/// Returns the task that is to own the new job, which must still be open.
+fn owner<'a>(ctx: &Context, handoff: &'a Handoff) -> Option<&'a Task> {
     handoff.task.as_ref().filter(|task| ctx.state().board.tasks.contains_key(&task.id))
 }
 
-/// At a desk lanelog commits for the worker. In a worktree of the user's, that is the user's to do.
+/// Returns whether lanelog commits for the worker. It does so at a desk, and never in a worktree of the user's.
 fn commits(handoff: &Handoff) -> bool {
     handoff.access == Access::Write
         && handoff.task.as_ref().is_some_and(|task| task.desk().is_some())

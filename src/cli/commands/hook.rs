@@ -1,4 +1,4 @@
-//! `hook`: what `install` has a person's own sessions run. Whatever goes wrong, it exits 0.
+//! The `hook` command, which `install` makes a person's own sessions run. It exits 0 whatever goes wrong.
 
 use std::io::{Seek, Write};
 
@@ -33,14 +33,14 @@ pub fn hook(args: &Args, caller: Result<Caller>, out: &mut Output) -> Exit {
         None => files::read_capped(std::io::stdin(), limits::HOOK_BYTES).unwrap_or_default(),
     };
     let input: Value = serde_json::from_slice(&bytes).unwrap_or_default();
-    let said = caller
-        .ok()
-        .filter(|it| !it.inside_job())
-        .and_then(|caller| answer(args, caller, &input).ok().flatten());
-    match (&args.then, said) {
-        (Some(theirs), _) => drop(show_theirs(theirs, &bytes)),
-        (None, Some(line)) => drop(out.page(&plain(line).into())),
-        (None, None) => {}
+    let reply = match caller {
+        Ok(caller) if !caller.inside_job() => answer(args, caller, &input).unwrap_or_default(),
+        _ => None,
+    };
+    if let Some(command) = &args.then {
+        let _ = run_users_status_line(command, &bytes);
+    } else if let Some(line) = reply {
+        let _ = out.page(&plain(line).into());
     }
     Exit::Ok
 }
@@ -56,10 +56,11 @@ fn answer(args: &Args, caller: Caller, input: &Value) -> Result<Option<String>> 
     Ok(hook::answer(&mut ctx, input)?.map(|advice| wrap(advice).to_string()))
 }
 
-/// It gets the same input, and prints for itself.
-fn show_theirs(line: &str, input: &[u8]) -> std::io::Result<()> {
+/// Runs the user's own status line, which gets the same input and prints for itself.
+fn run_users_status_line(line: &str, input: &[u8]) -> std::io::Result<()> {
     let mut file = tempfile::tempfile()?;
     file.write_all(input)?;
     file.rewind()?;
-    child::users_shell(line).stdin(file).status().map(drop)
+    child::users_shell(line).stdin(file).status()?;
+    Ok(())
 }

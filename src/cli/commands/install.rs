@@ -1,8 +1,8 @@
-//! `install`.
+//! The `install` command, which edits the settings of the user's own Claude Code.
 
 use std::path::PathBuf;
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 use similar::TextDiff;
 
 use crate::cli::ui::input::said;
@@ -66,34 +66,37 @@ pub struct Args {
 }
 
 fn hook_command(text: &str) -> std::result::Result<String, &'static str> {
-    shlex::split(text)
-        .filter(|words| !words.is_empty())
-        .ok_or("a shell could not read that")
-        .and_then(|_| said(text))
+    if shlex::split(text).is_none_or(|words| words.is_empty()) {
+        return Err("a shell could not read that");
+    }
+    said(text)
 }
 
 impl Args {
     fn options(&self, Caller { env, cwd, .. }: &Caller) -> Result<InstallOptions> {
         let place = |path: &PathBuf| cwd.join(env.expand_tilde(path));
         let named = self.settings.clone().or(env.path("LANELOG_SETTINGS_PATH"));
-        let settings = named.or_else(|| Some(engines::claude_home(env)?.join("settings.json")));
-        let others = self.precompact
+        let usual = engines::claude::home(env).map(|home| home.join("settings.json"));
+        let Some(settings) = named.or(usual) else {
+            return Err(Code::Usage
+                .because("HOME is not set")
+                .hint("name the file with --settings"));
+        };
+        let asks_for_more = self.precompact
             || self.lane_state
             || self.statusline
             || self.unhook
             || self.skill.is_some()
             || !self.alias.is_empty();
-        let asked = [self.hook || !others, self.precompact, self.lane_state, self.lane_state];
+        let is_asked_for = |hook: &Hook| match hook {
+            Hook::UserPromptSubmit => self.hook || !asks_for_more,
+            Hook::PreCompact => self.precompact,
+            Hook::Notification | Hook::Stop => self.lane_state,
+        };
         Ok(InstallOptions {
-            settings: place(&settings.ok_or_else(|| {
-                Code::Usage.because("HOME is not set").hint("name the file with --settings")
-            })?),
+            settings: place(&settings),
             command: self.hook_command.clone().unwrap_or_else(install::usual_command),
-            hooks: Hook::ALL
-                .into_iter()
-                .zip(asked)
-                .filter_map(|(hook, is_asked)| is_asked.then_some(hook))
-                .collect(),
+            hooks: Hook::ALL.into_iter().filter(is_asked_for).collect(),
             status_line: self.statusline,
             unhook: self.unhook,
             skill: self.skill.as_ref().map(place),
@@ -115,7 +118,7 @@ struct FileView {
 struct Installed {
     applied: bool,
     changes: Vec<FileView>,
-    /// For Codex's config.toml, which lanelog never edits.
+    /// A line for the user to add to Codex's config.toml, which lanelog never edits.
     codex_notify: Option<String>,
 }
 
@@ -125,8 +128,7 @@ pub fn install(args: &Args, caller: &Caller, out: &mut Output) -> Result<Exit> {
     if args.check {
         let (hooks, status_line) = install::present(&options)?;
         let outdated: Vec<PathBuf> = changes.into_iter().map(|change| change.path).collect();
-        let hooks =
-            hooks.into_iter().map(|(hook, count)| (hook.to_string(), count.into())).collect();
+        let hooks = hooks.into_iter().map(|(hook, count)| (hook.to_string(), count)).collect();
         let checked = Checked {
             ok: outdated.is_empty(),
             settings: options.settings,
@@ -136,31 +138,26 @@ pub fn install(args: &Args, caller: &Caller, out: &mut Output) -> Result<Exit> {
         };
         return out.report(&checked, if checked.ok { Exit::Ok } else { Exit::Failed });
     }
-    let view = |change: Change| {
+    let mut files = Vec::new();
+    for change in changes {
         let backup = if args.yes { change.apply()? } else { None };
-        Ok(FileView { diff: diff(&change), path: change.path, backup })
-    };
-    let codex_notify = shlex::split(&options.command)
-        .filter(|_| args.lane_state)
-        .map(|words| format!("notify = {}", serde_json::json!(words)));
-    out.report(
-        &Installed {
-            applied: args.yes,
-            changes: changes.into_iter().map(view).collect::<Result<_>>()?,
-            codex_notify,
-        },
-        Exit::Ok,
-    )
+        files.push(FileView { diff: diff(&change), path: change.path, backup });
+    }
+    let mut codex_notify = None;
+    if args.lane_state
+        && let Some(words) = shlex::split(&options.command)
+    {
+        codex_notify = Some(format!("notify = {}", serde_json::json!(words)));
+    }
+    out.report(&Installed { applied: args.yes, changes: files, codex_notify }, Exit::Ok)
 }
 
 fn diff(change: &Change) -> String {
-    let (before, name) = (
-        String::from_utf8_lossy(change.before.as_deref().unwrap_or_default()),
-        change.path.to_string_lossy(),
-    );
-    let old = if change.before.is_some() { &*name } else { "/dev/null" };
+    let before = String::from_utf8_lossy(change.before.as_deref().unwrap_or_default());
+    let name = change.path.to_string_lossy();
+    let old_name = if change.before.is_some() { &*name } else { "/dev/null" };
     let diff = TextDiff::from_lines(&*before, &*change.after);
-    Text::whole(&diff.unified_diff().header(old, &name).to_string()).to_string()
+    Text::whole(&diff.unified_diff().header(old_name, &name).to_string()).to_string()
 }
 
 impl Report for Installed {
@@ -169,16 +166,20 @@ impl Report for Installed {
         for FileView { path, diff, backup } in &self.changes {
             if self.applied {
                 page.line(styled(GOOD, "wrote ").plain(path.display()));
-                backup.iter().for_each(|backup| page.field("backup", plain(backup.display())));
+                if let Some(backup) = backup {
+                    page.field("backup", plain(backup.display()));
+                }
                 continue;
             }
-            let style = |line: &str| {
-                [('+', GOOD), ('-', BAD), ('@', DIM)]
-                    .into_iter()
-                    .find(|(mark, _)| line.starts_with(*mark))
-                    .map_or(PLAIN, |it| it.1)
-            };
-            diff.lines().for_each(|line| page.line(styled(style(line), line)));
+            for line in diff.lines() {
+                let style = match line.chars().next() {
+                    Some('+') => GOOD,
+                    Some('-') => BAD,
+                    Some('@') => DIM,
+                    _ => PLAIN,
+                };
+                page.line(styled(style, line));
+            }
             page.gap();
         }
         if self.changes.is_empty() {
@@ -186,13 +187,10 @@ impl Report for Installed {
         } else if !self.applied {
             page.labelled(BUSY, "next", "nothing was written; run it again with --yes");
         }
-        self.codex_notify.iter().for_each(|line| {
-            page.labelled(
-                NOTE,
-                "codex",
-                &format!("add this to the top of its config.toml yourself:\n{line}"),
-            )
-        });
+        if let Some(line) = &self.codex_notify {
+            let advice = format!("add this to the top of its config.toml yourself:\n{line}");
+            page.labelled(NOTE, "codex", &advice);
+        }
         page
     }
 }
@@ -201,18 +199,25 @@ impl Report for Installed {
 struct Checked {
     ok: bool,
     settings: PathBuf,
-    /// How many entries of lanelog's each has.
-    hooks: serde_json::Map<String, serde_json::Value>,
+    /// How many entries of lanelog's each hook has.
+    #[serde(serialize_with = "as_map")]
+    hooks: Vec<(String, usize)>,
     status_line: bool,
     /// The files that `--yes` would change.
     outdated: Vec<PathBuf>,
 }
 
+fn as_map<S: Serializer>(
+    pairs: &[(String, usize)],
+    serializer: S,
+) -> std::result::Result<S::Ok, S::Error> {
+    serializer.collect_map(pairs.iter().cloned())
+}
+
 impl Report for Checked {
     fn page(&self) -> Page {
         let mut page = Page::from(plain(self.settings.display()));
-        let counts =
-            self.hooks.iter().map(|(hook, count)| (hook.as_str(), count.as_u64().unwrap_or(0)));
+        let counts = self.hooks.iter().map(|(hook, count)| (hook.as_str(), *count));
         let row = |(name, count)| match count {
             0 => vec![plain(name), styled(DIM, "not installed")],
             1 => vec![plain(name), styled(GOOD, "installed")],
@@ -220,7 +225,7 @@ impl Report for Checked {
         };
         page.table(
             "  ",
-            counts.chain([("statusLine", u64::from(self.status_line))]).map(row).collect(),
+            counts.chain([("statusLine", usize::from(self.status_line))]).map(row).collect(),
         );
         for path in &self.outdated {
             page.labelled(

@@ -47,45 +47,61 @@ pub struct Args {
 
 pub fn meter(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
     let mut ctx = open(caller)?;
-    ctx.config.meter.codex_rollout_fallback &= !args.no_rollout;
-    if let Some(given) = &args.record_claude {
-        let reading = given_reading(given, &ctx.caller.cwd)?;
-        let source = if args.source.as_deref() == Some("statusline") {
-            Source::Statusline
-        } else {
-            reading.source
-        };
-        meter::record(&ctx.caller, &EngineName::claude(), &Reading { source, ..reading })?;
+    if args.no_rollout {
+        ctx.config.meter.codex_rollout_fallback = false;
     }
-    args.clear.iter().try_for_each(|engine| meter::clear(&mut ctx, engine))?;
-    let look = match args {
-        Args { fresh: true, .. } | Args { refresh: true, .. } => Look::Fresh,
-        // A status line runs this many times a minute.
-        Args { dry_run: true, .. } | Args { record_claude: Some(_), .. } => Look::Cached,
-        _ => Look::IfDue,
+    if let Some(given) = &args.record_claude {
+        let engine = EngineName::claude();
+        let mut reading = given_reading(&engine, given, &ctx.caller.cwd).map_err(|error| {
+            error.context("nothing was recorded").hint(
+                r#"give Claude's own JSON, or: {"five_hour": {"utilization": 12}, "seven_day": {"utilization": 34}, "extra_usage": {"is_enabled": false}}"#,
+            )
+        })?;
+        if args.source.as_deref() == Some("statusline") {
+            reading.source = Source::Statusline;
+        }
+        meter::record(&ctx.caller, &engine, &reading)?;
+    }
+    if let Some(engine) = &args.clear {
+        meter::clear(&mut ctx, engine)?;
+    }
+    // A status line records a reading many times a minute, so recording asks no engine.
+    let look = if args.fresh || args.refresh {
+        Look::Fresh
+    } else if args.dry_run || args.record_claude.is_some() {
+        Look::Cached
+    } else {
+        Look::IfDue
     };
-    out.report(&Meters::new(&ctx, &meter::read(&ctx, &ctx.config.engine_names(), look)?), Exit::Ok)
+    let meters = meter::read(&ctx, &ctx.config.engine_names(), look)?;
+    out.report(&Meters::new(&ctx, &meters), Exit::Ok)
 }
 
-fn given_reading(given: &str, cwd: &Path) -> Result<Reading> {
-    let refuse = |why: String| {
-        Code::Usage
-            .because(format!("nothing was recorded: {why}"))
-            .hint(r#"give Claude's own JSON, or: {"five_hour": {"utilization": 12}, "seven_day": {"utilization": 34}, "extra_usage": {"is_enabled": false}}"#)
+/// Parses a reading that is given as JSON, as `@FILE`, or as `-` for stdin.
+fn given_reading(engine: &EngineName, given: &str, cwd: &Path) -> Result<Reading> {
+    let bytes = if given == "-" {
+        files::read_capped(std::io::stdin(), limits::CONFIG_BYTES)
+    } else if let Some(file) = given.strip_prefix('@') {
+        File::open(cwd.join(file)).and_then(|file| files::read_capped(file, limits::CONFIG_BYTES))
+    } else {
+        Ok(given.into())
     };
-    let bytes = match (given, given.strip_prefix('@')) {
-        ("-", _) => files::read_capped(std::io::stdin(), limits::CONFIG_BYTES),
-        (_, Some(file)) => File::open(cwd.join(file))
-            .and_then(|file| files::read_capped(file, limits::CONFIG_BYTES)),
-        (text, None) => Ok(text.into()),
-    };
-    let bytes = bytes.map_err(|why| refuse(format!("cannot read {given}: {why}")))?;
-    let json = serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes));
+    let bytes = bytes
+        .map_err(|cause| Code::Usage.because(format!("cannot read {given}")).caused_by(cause))?;
+    let without_byte_order_mark = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+    let json = serde_json::from_slice(without_byte_order_mark)
+        .map_err(|cause| Code::Usage.because("that is not JSON").caused_by(cause))?;
     let now = Timestamp::now();
-    let reading = engines::claude_reading(
-        &json.map_err(|why| refuse(format!("that is not JSON: {why}")))?,
-        now,
-    )
-    .map_err(refuse)?;
-    usage::flaw(&reading, now).map_or(Ok(reading), |flaw| Err(refuse(flaw)))
+    let reading = match engines::named(engine)
+        .meter()
+        .and_then(|meter| meter.parse_status_line(&json, now))
+    {
+        Some(Ok(reading)) => reading,
+        Some(Err(why)) => return Err(Code::Usage.because(why)),
+        None => return Err(Code::Usage.because(format!("{engine} has no status line"))),
+    };
+    match usage::flaw(&reading, now) {
+        Some(flaw) => Err(Code::Usage.because(flaw)),
+        None => Ok(reading),
+    }
 }

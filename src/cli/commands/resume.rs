@@ -41,7 +41,7 @@ struct Lost {
     #[serde(flatten)]
     job: JobView,
     cause: Option<String>,
-    /// Why it is passed over.
+    /// Why the job is not continued.
     skipped: Option<String>,
     resumed_as: Option<JobId>,
 }
@@ -57,9 +57,15 @@ impl Report for Resumed {
         let mut page = Page::default();
         for Lost { job, cause, skipped, resumed_as } in &self.jobs {
             page.table("", vec![job.row()]);
-            cause.iter().for_each(|cause| page.field("cause", plain(cause)));
-            skipped.iter().for_each(|why| page.field("skipped", styled(NOTE, why)));
-            resumed_as.iter().for_each(|new| page.field("resumed", plain(format!("as {new}"))));
+            if let Some(cause) = cause {
+                page.field("cause", plain(cause));
+            }
+            if let Some(why) = skipped {
+                page.field("skipped", styled(NOTE, why));
+            }
+            if let Some(sequel) = resumed_as {
+                page.field("resumed", plain(format!("as {sequel}")));
+            }
         }
         if !self.applied && self.jobs.iter().any(|it| it.skipped.is_none()) {
             page.gap();
@@ -87,26 +93,36 @@ pub fn resume(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
             .map(|name| Ok(Status::of(&ctx, resolve::job(&ctx, name)?)))
             .collect::<Result<_>>()?,
     };
-    let (mut jobs, mut left, mut refusal) = (Vec::new(), ctx.config.resume.max_batch.get(), None);
+    let mut jobs = Vec::new();
+    let mut allowance = ctx.config.resume.max_batch.get();
+    let mut refusal = None;
     for status in chosen {
         let is_lost = status.state.ended() == Some(EndState::Lost);
-        let mut skipped = match () {
-            () if refusal.is_some() => Some("an earlier one was refused".to_owned()),
-            () if left == 0 => Some("it is past `resume.max_batch`".to_owned()),
-            () if !is_lost => Some(format!("it is {}, and not lost", words::spaced(status.state))),
-            () => resume::objection(&ctx, &status.job),
+        let may_go_on = refusal.is_none() && allowance > 0;
+        let mut skipped = if refusal.is_some() {
+            Some("an earlier one was refused".to_owned())
+        } else if allowance == 0 {
+            Some("it is past `resume.max_batch`".to_owned())
+        } else if !is_lost {
+            Some(format!("it is {}, and not lost", words::spaced(status.state)))
+        } else {
+            resume::objection(&ctx, &status.job)
         };
-        // One that was named is refused aloud.
-        let is_tried = args.yes
-            && (skipped.is_none() || (!args.names.is_empty() && refusal.is_none() && left > 0));
-        left -= u32::from(skipped.is_none());
-        let resumed_as = is_tried
-            .then(|| resume::resume(&mut ctx, status.job.id()))
-            .transpose()
-            .unwrap_or_else(|error| {
-                (skipped, refusal) = (Some(error.to_string()), Some(error));
-                None
-            });
+        if skipped.is_none() {
+            allowance -= 1;
+        }
+        // A job that the user named is tried despite an objection, so that the command fails with it.
+        let was_named = !args.names.is_empty();
+        let mut resumed_as = None;
+        if args.yes && may_go_on && (skipped.is_none() || was_named) {
+            match resume::resume(&mut ctx, status.job.id()) {
+                Ok(sequel) => resumed_as = Some(sequel),
+                Err(error) => {
+                    skipped = Some(error.to_string());
+                    refusal = Some(error);
+                }
+            }
+        }
         let cause = is_lost.then(|| status.likely_cause(&ctx));
         jobs.push(Lost { job: JobView::new(&ctx, status), cause, skipped, resumed_as });
     }
@@ -114,7 +130,8 @@ pub fn resume(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
     let resumed = Resumed { jobs, applied: args.yes };
     match refusal {
         Some(error) => {
-            out.page(&resumed.page()).map(|()| out.fail_with(&error, serde_json::json!(resumed)))
+            out.page(&resumed.page())?;
+            Ok(out.fail_with(&error, serde_json::json!(resumed)))
         }
         None => out.report(&resumed, Exit::Ok),
     }

@@ -5,7 +5,7 @@ use crate::cli::ui::output::{self, Output};
 use crate::cli::ui::views::RouteView;
 use crate::effects::usage::dispatch;
 use crate::effects::usage::meter::Look;
-use crate::engines;
+use crate::engines::ModelOptions;
 use crate::error::{Exit, Result};
 use crate::events::{EngineName, Kind};
 use crate::policy::usage::RouteRequest;
@@ -30,25 +30,24 @@ pub struct Args {
 }
 
 pub fn route(args: Args, caller: Caller, out: &mut Output) -> Result<Exit> {
-    let ask = RouteRequest { urgent: args.urgent, ..RouteRequest::new(args.kind, args.engine) };
-    show_route(
-        &open(caller)?,
-        &ask,
-        &Default::default(),
-        if args.fresh { Look::Fresh } else { Look::IfDue },
-        out,
-    )
+    let request = RouteRequest { urgent: args.urgent, ..RouteRequest::new(args.kind, args.engine) };
+    let look = if args.fresh { Look::Fresh } else { Look::IfDue };
+    show_route(&open(caller)?, &request, &ModelOptions::default(), look, out)
 }
 
 pub fn show_route(
     ctx: &Context,
-    ask: &RouteRequest,
-    tuning: &engines::ModelOptions,
+    request: &RouteRequest,
+    options: &ModelOptions,
     look: Look,
     out: &mut Output,
 ) -> Result<Exit> {
-    let (route, meters) = dispatch::route(ctx, ask, &ask.candidates(&ctx.config), look)?;
-    route.chosen.iter().filter_map(|chosen| chosen.warning.as_deref()).for_each(output::warn);
+    let (route, meters) = dispatch::route(ctx, request, &request.candidates(&ctx.config), look)?;
+    if let Some(chosen) = &route.chosen
+        && let Some(warning) = &chosen.warning
+    {
+        output::warn(warning);
+    }
     let exit = if route.chosen.is_some() { Exit::Ok } else { Exit::Refused };
-    out.report(&RouteView::new(ctx, ask.kind, tuning, route, &meters), exit)
+    out.report(&RouteView::new(ctx, request.kind, options, route, &meters), exit)
 }

@@ -1,4 +1,4 @@
-//! `run`.
+//! The `run` command.
 
 use std::path::PathBuf;
 
@@ -10,7 +10,7 @@ use crate::cli::ui::views::ResultView;
 use crate::cli::{enter, open_for_work};
 use crate::effects::job::{Batons, Status};
 use crate::effects::usage::meter::Look;
-use crate::engines::ModelOptions;
+use crate::engines::{self, ModelOptions};
 use crate::error::{Code, Error, Exit, Result};
 use crate::events::{Access, JobId, Kind, Slug};
 use crate::policy::argv::{self, quote};
@@ -89,7 +89,7 @@ pub struct Args {
 }
 
 impl Args {
-    fn tuning(&self) -> ModelOptions {
+    fn model_options(&self) -> ModelOptions {
         ModelOptions { tier: self.tier.clone(), max_turns: self.max_turns, ..self.engine.tuning() }
     }
 
@@ -97,17 +97,14 @@ impl Args {
         if self.write { Access::Write } else { Access::Read }
     }
 
-    fn ask(&self) -> Result<RouteRequest> {
-        let (flags, kind) =
-            (&self.engine, self.kind.unwrap_or(if self.write { Kind::Code } else { Kind::Intel }));
-        let ask = RouteRequest::new(kind, flags.engine(&self.tuning())?);
-        let failover = ask.failover && !flags.no_failover;
-        Ok(RouteRequest {
-            urgent: flags.urgent,
-            failover,
-            wait_for_reset: flags.wait_for_reset,
-            ..ask
-        })
+    fn route_request(&self) -> Result<RouteRequest> {
+        let usual_kind = if self.write { Kind::Code } else { Kind::Intel };
+        let engine = self.engine.engine(&self.model_options())?;
+        let mut request = RouteRequest::new(self.kind.unwrap_or(usual_kind), engine);
+        request.urgent = self.engine.urgent;
+        request.wait_for_reset = self.engine.wait_for_reset;
+        request.failover &= !self.engine.no_failover;
+        Ok(request)
     }
 
     fn contest(&self, brief: Brief) -> Result<BestOf> {
@@ -119,8 +116,8 @@ impl Args {
                 .as_deref()
                 .map(|name| name.parse().unwrap_or_else(|_| Slug::from_sentence(name))),
             access: self.access(),
-            ask: self.ask()?,
-            tuning: self.tuning(),
+            ask: self.route_request()?,
+            tuning: self.model_options(),
             base: Some(self.base.clone().unwrap_or_else(|| "HEAD".to_owned())),
             scope: Default::default(),
             gate: None,
@@ -129,36 +126,33 @@ impl Args {
     }
 
     fn request(&self, ctx: &Context, brief: Brief) -> Result<Run> {
-        let mut ask = self.ask()?;
-        let session = self
-            .resume
-            .as_ref()
-            .map(|id| resume::find_session(ctx, id, ask.forced.as_ref()))
-            .transpose()?;
-        if let Some(session) = &session {
-            (ask.forced, ask.failover) = (Some(session.engine.clone()), false);
+        let mut route = self.route_request()?;
+        let mut options = self.model_options();
+        if let Some(id) = &self.resume {
+            let conversation = resume::find_conversation(ctx, id, route.forced.as_ref())?;
+            route.forced = Some(conversation.engine.clone());
+            route.failover = false;
+            options.session = Some(conversation);
         }
-        let (name, on, tuning) =
-            (self.name.clone(), self.on.clone(), ModelOptions { session, ..self.tuning() });
         Ok(Run {
             brief,
-            name,
-            on,
-            ask,
+            name: self.name.clone(),
+            on: self.on.clone(),
+            ask: route,
             access: self.access(),
             commit: self.commit,
-            tuning,
+            tuning: options,
             batons: self.batons(ctx)?,
         })
     }
 
     fn batons(&self, ctx: &Context) -> Result<Batons> {
-        let find = |name: &String| {
-            let hint = format!("lanelog baton new {} --goal \"...\"", quote(name));
-            let found = resolve::open_task(ctx, name).map(|task| task.id);
-            found.map_err(
-                |error| if error.code == Code::NotFound { error.hint(hint) } else { error },
-            )
+        let find = |name: &String| match resolve::open_task(ctx, name) {
+            Ok(task) => Ok(task.id),
+            Err(error) if error.code == Code::NotFound => {
+                Err(error.hint(format!("lanelog baton new {} --goal \"...\"", quote(name))))
+            }
+            Err(error) => Err(error),
         };
         Ok(Batons {
             baton: self.baton.as_ref().map(find).transpose()?,
@@ -167,22 +161,17 @@ impl Args {
     }
 
     fn carry_on(&self, ctx: &mut Context, name: &str, brief: Option<Brief>) -> Result<JobId> {
-        let (id, flags) = (resolve::job(ctx, name)?.id().clone(), &self.engine);
-        let (engine, tuning, batons) =
-            (flags.engine(&self.tuning())?, self.tuning(), self.batons(ctx)?);
-        resume::carry_on(
-            ctx,
-            &id,
-            &Sequel {
-                brief,
-                engine,
-                tuning,
-                write: self.write,
-                urgent: flags.urgent,
-                wait_for_reset: flags.wait_for_reset,
-                batons,
-            },
-        )
+        let earlier = resolve::job(ctx, name)?;
+        let sequel = Sequel {
+            brief,
+            engine: self.engine.engine(&self.model_options())?,
+            tuning: self.model_options(),
+            write: self.write,
+            urgent: self.engine.urgent,
+            wait_for_reset: self.engine.wait_for_reset,
+            batons: self.batons(ctx)?,
+        };
+        resume::carry_on(ctx, earlier.id(), &sequel)
     }
 }
 
@@ -191,13 +180,16 @@ fn no_brief() -> Error {
 }
 
 pub fn run(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
-    let (brief, caller) = (args.brief.read(&caller.cwd)?, enter(caller, args.cd.as_deref())?);
+    let brief = args.brief.read(&caller.cwd)?;
+    let caller = enter(caller, args.cd.as_deref())?;
     if !args.best_of.is_empty() {
         let until = if args.dry_run { Until::Planned } else { Until::Queued };
         return compare::start(&args.contest(brief.ok_or_else(no_brief)?)?, until, caller, out);
     }
     let (mut ctx, spinner) = open_for_work(caller)?;
-    args.tier.iter().try_for_each(|tier| ctx.config.codex.require_tier(tier))?;
+    if let Some(tier) = &args.tier {
+        engines::check_tier(tier, &ctx.config)?;
+    }
     if args.continue_job.is_some() || args.resume.is_some() {
         recovery::all(&mut ctx)?;
     }

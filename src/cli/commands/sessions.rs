@@ -1,7 +1,8 @@
-//! `sessions`.
+//! The `sessions` command.
 
 use std::path::PathBuf;
 
+use clap::builder::PossibleValuesParser;
 use serde::Serialize;
 
 use crate::cli::ui::output::{self, Output, Report};
@@ -9,10 +10,11 @@ use crate::cli::ui::page::{NOTE, Page, plain};
 use crate::cli::ui::views::SessionView;
 use crate::cli::ui::{input, words};
 use crate::cli::{folder, open};
+use crate::engines;
 use crate::error::{Exit, Result};
 use crate::platform::clock::Timestamp;
 use crate::runtime::Caller;
-use crate::tools::lead::sessions::{self, Query, Session, State};
+use crate::tools::lead::sessions::{self, Query, State};
 
 /// List your Claude Code and Codex sessions, with their state and how full their context is
 #[derive(clap::Args)]
@@ -21,7 +23,7 @@ use crate::tools::lead::sessions::{self, Query, Session, State};
 )]
 pub struct Args {
     /// Whose sessions
-    #[arg(long, default_value = "all", value_parser = ["claude", "codex", "all"])]
+    #[arg(long, default_value = "all", value_parser = engine_or_all())]
     engine: String,
     /// Those active since then, and any that is open
     #[arg(long, value_name = "WHEN", default_value = "48h", value_parser = input::since)]
@@ -43,8 +45,12 @@ pub struct Args {
     md: bool,
 }
 
+fn engine_or_all() -> PossibleValuesParser {
+    PossibleValuesParser::new(engines::built_in_names().into_iter().chain(["all"]))
+}
+
 #[derive(Serialize)]
-struct List {
+struct SessionList {
     sessions: Vec<SessionView>,
     #[serde(skip)]
     markdown: bool,
@@ -53,7 +59,7 @@ struct List {
 pub fn sessions(args: Args, caller: Caller, out: &mut Output) -> Result<Exit> {
     let ctx = open(caller)?;
     let query = Query {
-        engine: args.engine.parse().ok().filter(|_| args.engine != "all"),
+        engine: if args.engine == "all" { None } else { args.engine.parse().ok() },
         since: args.since,
         within: args.cwd.map(|dir| folder(&ctx.caller.cwd, Some(&dir))).transpose()?,
         limit: args.limit,
@@ -61,31 +67,28 @@ pub fn sessions(args: Args, caller: Caller, out: &mut Output) -> Result<Exit> {
         states: args.states,
     };
     let jobs = if args.jobs { sessions::jobs_by_session(&ctx)? } else { Default::default() };
-    let view = |session: Session| {
+    let mut sessions = Vec::new();
+    for session in sessions::list(&ctx, &query) {
         if session.gist.bad_lines > 0 {
-            let (lines, path) = (
-                words::count(session.gist.bad_lines, "damaged line"),
-                session.transcript.path.display(),
-            );
-            output::warn(&format!("passed over {lines} in {path}"));
+            let lines = words::count(session.gist.bad_lines, "damaged line");
+            output::warn(&format!("passed over {lines} in {}", session.transcript.path.display()));
         }
         let job = jobs.get(session.transcript.id.as_str()).cloned();
-        SessionView::new(&ctx, session, job)
-    };
-    let sessions = sessions::list(&ctx, &query).into_iter().map(view).collect();
-    out.report(&List { sessions, markdown: args.md }, Exit::Ok)
+        sessions.push(SessionView::new(&ctx, session, job));
+    }
+    out.report(&SessionList { sessions, markdown: args.md }, Exit::Ok)
 }
 
-impl List {
+impl SessionList {
     fn in_markdown(&self) -> Page {
         const AT_ONCE: usize = 10;
         let mut page = Page::default();
         page.markdown_section("Sessions", self.sessions.iter().map(SessionView::cells).collect());
-        let waiting = self
-            .sessions
-            .iter()
-            .filter(|it| matches!(it.state, State::WaitingOnUser | State::NeedsYou | State::Idle));
-        let flags: Vec<String> = waiting.map(|it| format!(" --session {}", it.session)).collect();
+        let waiting = self.sessions.iter().filter(|view| {
+            matches!(view.state, State::WaitingOnUser | State::NeedsYou | State::Idle)
+        });
+        let flags: Vec<String> =
+            waiting.map(|view| format!(" --session {}", view.session)).collect();
         let commands: String = flags
             .chunks(AT_ONCE)
             .map(|flags| format!("lanelog handoff{}\n", flags.concat()))
@@ -100,11 +103,12 @@ impl List {
     }
 }
 
-impl Report for List {
+impl Report for SessionList {
     fn page(&self) -> Page {
         if self.sessions.is_empty() {
             return plain("No session matches. --since looks further back, and --jobs adds workers' sessions.").into();
-        } else if self.markdown {
+        }
+        if self.markdown {
             return self.in_markdown();
         }
         let mut page = Page::default();

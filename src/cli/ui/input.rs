@@ -1,10 +1,10 @@
-//! Flags that `go`, `run` and `spawn` share, and reading a brief.
+//! Reads what the user gives: the flags that several commands share, briefs, times, and answers.
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::IsTerminal;
-use std::io::Read;
+use std::io::{IsTerminal, Read};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 pub use crate::policy::argv::word;
 
@@ -69,7 +69,7 @@ impl EngineArgs {
         }
     }
 
-    /// One that goes no further than the gate.
+    /// Returns the options of a task that goes no further than its gate.
     pub fn order(&self) -> Result<TaskOptions> {
         let text = |word: &Option<String>| word.as_deref().map(Text::new);
         Ok(TaskOptions {
@@ -84,14 +84,16 @@ impl EngineArgs {
         })
     }
 
-    /// The engine that was named, or that the model or tier belongs to.
-    pub fn engine(&self, tuning: &ModelOptions) -> Result<Option<EngineName>> {
+    /// Returns the engine that was named, or that the model or tier belongs to.
+    pub fn engine(&self, options: &ModelOptions) -> Result<Option<EngineName>> {
         let named = self
             .engine
             .clone()
             .filter(|name| name.as_str() != EngineName::AUTO)
-            .or(tuning.engine());
-        if let Some(named) = named.as_ref().filter(|_| self.failover) {
+            .or(options.engine());
+        if self.failover
+            && let Some(named) = &named
+        {
             let error = Code::Usage
                 .because(format!("{named} was asked for, and so is never swapped for another"));
             return Err(error.hint("leave out --failover, or --engine, --model and --tier"));
@@ -126,10 +128,10 @@ impl From<ScopeArgs> for Scope {
     }
 }
 
-/// What the user has said of a task.
+/// The name, brief and scope that the user has given for a task.
 type Given = (Option<Slug>, Option<Brief>, Scope);
 
-/// The same, with a ticket filling in the rest.
+/// Fills in from a ticket whatever the user has not given.
 pub fn with_ticket(
     caller: &Caller,
     ticket: Option<u64>,
@@ -145,37 +147,38 @@ pub fn with_ticket(
     Ok((name.or(Some(task.name)), Some(task.brief), task.scope))
 }
 
-pub fn seconds(text: &str) -> std::result::Result<std::time::Duration, &'static str> {
+pub fn seconds(text: &str) -> std::result::Result<Duration, &'static str> {
     text.parse()
         .ok()
-        .and_then(|seconds| std::time::Duration::try_from_secs_f64(seconds).ok())
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
         .ok_or("expected a number of seconds")
 }
 
-/// Text that says something.
+/// Trims text, and refuses it if nothing is left.
 pub fn said(text: &str) -> std::result::Result<String, &'static str> {
     if text.trim().is_empty() { Err("it is empty") } else { Ok(text.trim().to_owned()) }
 }
 
-pub fn span(text: &str) -> std::result::Result<std::time::Duration, &'static str> {
+/// Parses a span of time such as `90m` or `3d`.
+pub fn span(text: &str) -> std::result::Result<Duration, &'static str> {
     const CENTURY: f64 = 3.2e9;
     let units = [('s', 1.0), ('m', 60.0), ('h', 3600.0), ('d', 86_400.0), ('w', 604_800.0)];
     let seconds = units
         .iter()
         .find_map(|(unit, seconds)| Some(text.strip_suffix(*unit)?.parse::<f64>().ok()? * seconds));
     let span = seconds
-        .filter(|it| *it < CENTURY)
-        .and_then(|it| std::time::Duration::try_from_secs_f64(it).ok());
+        .filter(|seconds| *seconds < CENTURY)
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     span.ok_or("expected a span such as 90m, 8h or 3d")
 }
 
-/// A span back from now, a date, or a time in RFC 3339. With no zone it is UTC.
+/// Parses a span back from now, a date, or a time in RFC 3339. A time with no zone is in UTC.
 pub fn since(text: &str) -> std::result::Result<Timestamp, &'static str> {
     let back = span(text).ok().and_then(|span| Timestamp::now().minus(span));
     let written =
         [text.to_owned(), format!("{text}T00:00:00Z"), format!("{text}Z"), format!("{text}:00Z")]
             .into_iter()
-            .find_map(|it| it.try_into().ok());
+            .find_map(|time| time.try_into().ok());
     back.or(written).ok_or("expected a span such as 48h or 7d, or a date such as 2026-12-01")
 }
 
@@ -195,13 +198,15 @@ impl BriefArgs {
 }
 
 fn read(source: std::io::Result<impl Read>, name: &Path) -> Result<Vec<u8>> {
-    source.and_then(|source| files::read_capped(source, limits::BRIEF_BYTES)).map_err(|why| {
+    source.and_then(|source| files::read_capped(source, limits::BRIEF_BYTES)).map_err(|cause| {
         Code::BadBrief
-            .because(format!("cannot read the brief from {}: {why}", name.display()))
+            .because(format!("cannot read the brief from {}", name.display()))
+            .caused_by(cause)
             .hint("--brief takes a file; to give the text itself, leave --brief out")
     })
 }
 
+/// Returns whether a person is at the terminal, and could answer a question.
 pub fn is_attended(out: &Output) -> bool {
     !out.json && std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
 }

@@ -1,9 +1,10 @@
-//! Admission, readings and attempts.
+//! Checks stored events about jobs: that each attempt was admitted in its turn, on a fresh reading, and
+//! ended once.
 
 use super::Invariant::{Admission, Attempts, Readings, Release};
 use super::{Checked, Earlier};
 use crate::commands::admission::claimant;
-use crate::events::{Access, Basis, EndState, EngineName, Event, Money, Opinion, Subject};
+use crate::events::{Access, Basis, EndState, Event, Money, Opinion, Subject};
 use crate::limits;
 use crate::platform::clock::Timestamp;
 use crate::projections::{Job, State, Waiting};
@@ -13,8 +14,9 @@ pub(super) type Freshness = (Timestamp, u64);
 
 pub(super) fn check<'a>(state: &State, event: &'a Event, earlier: &mut Earlier<'a>) -> Checked {
     if let Event::ReviewFinished { job_id, verdict: Opinion::Pass | Opinion::Block, .. } = event {
-        let is_done =
-            |job: &Job| job.ending.as_ref().is_some_and(|it| it.facts.state == EndState::Done);
+        let is_done = |job: &Job| {
+            job.ending.as_ref().is_some_and(|ending| ending.facts.state == EndState::Done)
+        };
         return Attempts.holds(
             state.board.job(job_id).is_none_or(is_done),
             "a job that did not finish has no verdict",
@@ -22,13 +24,13 @@ pub(super) fn check<'a>(state: &State, event: &'a Event, earlier: &mut Earlier<'
     }
     let Subject::Job(id) = event.subject() else { return Ok(()) };
     let Some(job) = state.board.jobs.get(id) else { return Ok(()) };
-    let is_gone = || {
+    let check_gone = || {
         Release.holds(!job.unresolved || job.confirmed_dead, "a process of the job may still run")
     };
     match event {
         Event::JobAdmitted { usable_slots, max_writers, decided_at, max_age_s, .. } => {
             earlier.admitted = Some((id, (*decided_at, *max_age_s)));
-            admission(state, job, *usable_slots, *max_writers)
+            check_admission(state, job, *usable_slots, *max_writers)
         }
         Event::AttemptStarted { attempt, engine, basis, .. } => {
             let is_next =
@@ -37,40 +39,51 @@ pub(super) fn check<'a>(state: &State, event: &'a Event, earlier: &mut Earlier<'
                 is_next && *attempt <= limits::ATTEMPTS,
                 "it is a third attempt, or not the next",
             )?;
-            let admitted =
-                earlier.admitted.take().filter(|(it, _)| *it == id && *engine == job.engine);
-            reading(basis, admitted.ok_or(Admission.breach("the job was not admitted"))?.1)
+            let admitted = earlier
+                .admitted
+                .take()
+                .filter(|(admitted, _)| *admitted == id && *engine == job.engine);
+            let (_, (decided_at, max_age_s)) =
+                admitted.ok_or(Admission.breach("the job was not admitted"))?;
+            check_reading(basis, decided_at, max_age_s)
         }
-        Event::AttemptEnded(ended) => Attempts
-            .holds(
-                job.running().is_some_and(|it| it.number == ended.attempt),
-                "that attempt is not running",
-            )
-            .and_then(|()| is_gone()),
-        Event::JobEnded(_) => Attempts
-            .holds(job.running().is_none(), "its attempt has not ended")
-            .and_then(|()| is_gone()),
+        Event::AttemptEnded(ended) => {
+            let is_running = job.running().is_some_and(|running| running.number == ended.attempt);
+            Attempts.holds(is_running, "that attempt is not running")?;
+            check_gone()
+        }
+        Event::JobEnded(_) => {
+            Attempts.holds(job.running().is_none(), "its attempt has not ended")?;
+            check_gone()
+        }
         _ => Ok(()),
     }
 }
 
-fn reading(basis: &Basis, (decided_at, max_age_s): Freshness) -> Checked {
-    let is_fresh =
-        basis.reading.as_ref().is_some_and(|it| decided_at.since(it.at).as_secs() <= max_age_s);
+fn check_reading(basis: &Basis, decided_at: Timestamp, max_age_s: u64) -> Checked {
+    let is_fresh = basis
+        .reading
+        .as_ref()
+        .is_some_and(|reading| decided_at.since(reading.at).as_secs() <= max_age_s);
     Readings.holds(
         is_fresh || basis.money == Money::Unmetered,
         "it is metered, and has no fresh reading",
     )
 }
 
-fn admission(state: &State, job: &Job, usable_slots: u32, max_writers: Option<u32>) -> Checked {
+fn check_admission(
+    state: &State,
+    job: &Job,
+    usable_slots: u32,
+    max_writers: Option<u32>,
+) -> Checked {
     let line: Vec<&Waiting> =
-        state.queues.jobs.iter().filter(|it| it.engine == job.engine).collect();
+        state.queues.jobs.iter().filter(|waiting| waiting.engine == job.engine).collect();
     let place = line
         .iter()
-        .position(|it| it.job == *job.id())
+        .position(|waiting| waiting.job == *job.id())
         .ok_or(Admission.breach("the job is not queued"))?;
-    let slots = if job.engine.as_str() == EngineName::SPAWN {
+    let slots = if job.queued.is_user_command() {
         line[place].slots
     } else {
         usable_slots.min(line[place].slots)
@@ -95,9 +108,9 @@ fn admission(state: &State, job: &Job, usable_slots: u32, max_writers: Option<u3
             })
         });
     Admission.holds(holds_lanes, "its task does not hold its lanes")?;
-    let could_start = |it: &&Waiting| {
-        claimant(state, &it.job).is_none()
-            && state.board.jobs.get(&it.job).is_some_and(|it| !needs_slot(it))
+    let could_start = |ahead: &&Waiting| {
+        claimant(state, &ahead.job).is_none()
+            && state.board.jobs.get(&ahead.job).is_some_and(|job| !needs_slot(job))
     };
     Admission.holds(!line[..place].iter().any(could_start), "a job ahead of it could have started")
 }

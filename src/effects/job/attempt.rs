@@ -1,169 +1,236 @@
-//! One attempt: runs the engine in its enclosure, and watches it.
+//! Runs one attempt at a job: starts the engine, and watches its session until it ends.
 
-use std::fs::File;
+use std::path::Path;
 use std::time::Duration;
 
 use super::cause::Cause;
-use super::enclosure::{SandboxedAttempt, Start};
+use super::sandboxed::{self, GuardLog, SandboxedAttempt};
 use super::{Request, handover};
 use crate::effects::usage::meter;
-use crate::engines::{Launch, Live, OutputFiles, Sign};
-use crate::error::{Code, IoContext, Result};
-use crate::events::EngineName;
+use crate::engines::{EngineEvent, Input, Launch, OutputFiles, Session};
+use crate::error::{Code, Result};
+use crate::events::{EngineName, Reading};
 use crate::platform::clock::Deadline;
 use crate::platform::env::Env;
 use crate::platform::process::Liveness;
-use crate::platform::tree::{End, Tree};
-use crate::policy::usage::money::Guard;
-use crate::policy::worker_env;
+use crate::platform::tree::{End, Finished};
+use crate::policy::usage::money::MoneyGuard;
+use crate::policy::worker_env::{self, Filtered};
 use crate::projections::{Attempt, Job};
 use crate::runtime::{Caller, Context, Home};
 
+/// How often the supervisor looks while it waits for the guard's first sign of life.
+const UNTIL_GUARD_IS_READY: Duration = Duration::from_millis(10);
+
 pub struct Ran {
     pub cause: Cause,
-    /// Dead once every process of the engine is gone.
+    /// This is `Dead` once every process of the engine is gone.
     pub tree: Liveness,
-    /// The names of the variables that were kept from it.
+    /// The names of the variables that were kept from the worker.
     pub stripped: Vec<String>,
 }
 
 pub fn run(ctx: &mut Context, job: &Job, attempt: &Attempt, request: &Request) -> Result<Ran> {
-    let (whole, worktree) = (ctx.home().job(job.id()), &job.queued.worktree.path);
-    let (folder, launch) = (whole.attempt(attempt.number), request.launch(&attempt.engine)?);
-    let input = handover::write_input(ctx, job, request, launch.dialect, &folder)?;
-    let argv =
-        launch.argv.replacing(&whole.path().to_string_lossy(), &folder.path().to_string_lossy());
-    let (env, stripped) = environment(ctx, job, launch);
-    let (enclosure, mut command) = match SandboxedAttempt::build(
-        ctx,
+    let job_folder = ctx.home().job(job.id());
+    let folder = job_folder.attempt(attempt.number);
+    let mut launch = request.launch(&attempt.engine)?.clone();
+    // The launch names files in the job's folder, and a second attempt has a folder of its own.
+    launch.argv = launch
+        .argv
+        .replacing(&job_folder.path().to_string_lossy(), &folder.path().to_string_lossy());
+    let brief = handover::write_brief(ctx, job, request, &folder)?;
+    let Filtered { env, stripped } = environment(ctx, job, &launch);
+
+    let inputs = sandboxed::Inputs {
         job,
-        Start { request, launch, argv, env, folder: &folder },
-    ) {
-        Err(error) if matches!(error.code, Code::NoSandbox | Code::NoGuard) => {
-            return Ok(Ran {
-                cause: Cause::Refused(error.to_string()),
-                tree: Liveness::Dead,
-                stripped,
-            });
-        }
-        built => built?,
-    };
-    command.stdin(File::open(&input).cannot("read", &input)?);
-    let (stdout, stderr) = launch.sinks(&folder.output())?;
-    let tree = Tree::spawn(command, &ctx.me, stdout, Some(stderr))
-        .cannot("start", launch.argv.program().as_ref())?;
-
-    let env = ctx.caller.env.clone();
-    let live = Live::new(launch.dialect, &folder.output().events, attempt.started_at, &env);
-    let mut watch = Watch {
         attempt,
-        live,
-        money: Guard::new(&attempt.basis, ctx.config.money.stop_pct),
-        enclosure,
+        request,
+        launch: &launch,
+        brief: &brief,
+        env: &env,
+        folder: &folder,
     };
-    let patience = Some(request.watchdog.stall_s.get())
-        .filter(|_| request.watchdog.enabled && attempt.engine != EngineName::spawn());
-    let (mut called_off, mut silence) =
-        (None, patience.map(|seconds| Silence::new(folder.output(), seconds)));
-    let lost_output = tree.lost_output.clone();
-    let finished =
-        tree.finish_while(Deadline::after(Duration::from_secs(launch.timeout_s)), || {
-            called_off = match lost_output.get() {
-                _ if !worktree.is_dir() => Some(Cause::Vanished),
-                // Without its output, neither the money guard nor the watchdog can see.
-                Some(why) => Some(Cause::unstored(why)),
-                None => watch.look(ctx).or_else(|| silence.as_mut()?.check()),
-            };
-            called_off.is_none().then(|| watch.patience())
-        });
-    let was_unguarded = watch.look(ctx) == Some(Cause::Unguarded);
-    watch.enclosure.close(ctx);
-    let cause = match (finished.end, finished.lost_output) {
-        (End::Interrupted, _) => Cause::Stopped,
-        _ if !worktree.is_dir() => Cause::Vanished,
-        (End::TimedOut, _) => Cause::TimedOut,
-        (End::CalledOff, _) => called_off.unwrap_or(Cause::Stopped),
-        _ if was_unguarded => Cause::Unguarded,
-        (_, Some(why)) => Cause::unstored(&why),
-        (End::Exited(code), _) => Cause::Exited(code),
-        (End::Signalled(signal), _) => Cause::Signalled(signal),
+    let mut running = match SandboxedAttempt::start(ctx, &inputs) {
+        Ok(running) => running,
+        Err(error) if matches!(error.code, Code::NoSandbox | Code::NoGuard) => {
+            let cause = Cause::Refused(error.to_string());
+            return Ok(Ran { cause, tree: Liveness::Dead, stripped });
+        }
+        Err(error) => return Err(error),
     };
-    Ok(Ran { cause, tree: finished.tree, stripped })
+
+    let has_watchdog = request.watchdog.enabled && !job.queued.is_user_command();
+    let mut watch = Watch {
+        engine: &attempt.engine,
+        worktree: &job.queued.worktree.path,
+        time_limit: Deadline::after(Duration::from_secs(launch.timeout_s)),
+        watchdog: has_watchdog
+            .then(|| Watchdog::new(folder.output(), request.watchdog.stall_s.get())),
+        money: MoneyGuard::new(&attempt.basis, ctx.config.money.stop_pct),
+        guard_log: &mut running.guard_log,
+        has_begun: false,
+        unshared_reading: None,
+        stop_cause: None,
+    };
+    let finished = watch.until_ended(ctx, &mut *running.session);
+    let tree = finished.tree;
+    let cause = watch.cause(finished);
+    running.guard_log.record_last_denials(ctx);
+    Ok(Ran { cause, tree, stripped })
 }
 
-/// The watchdog.
-struct Silence {
-    output: OutputFiles,
-    seconds: u64,
-    size: u64,
-    ends: Deadline,
-}
-
-impl Silence {
-    fn new(output: OutputFiles, seconds: u64) -> Self {
-        Self { output, seconds, size: 0, ends: Deadline::after(Duration::from_secs(seconds)) }
-    }
-
-    fn check(&mut self) -> Option<Cause> {
-        if std::mem::replace(&mut self.size, self.output.size()) != self.size {
-            self.ends = Deadline::after(Duration::from_secs(self.seconds));
-        }
-        self.ends.passed().then_some(Cause::Stalled(self.seconds))
-    }
-}
-
-struct Watch<'a> {
-    attempt: &'a Attempt,
-    live: Live<'a>,
-    money: Guard,
-    enclosure: SandboxedAttempt,
-}
-
-impl Watch<'_> {
-    /// Shares the job's new readings and denials, and returns a cause to stop it if there is one.
-    fn look(&mut self, ctx: &mut Context) -> Option<Cause> {
-        let (mut cause, mut latest, mut has_begun, engine) =
-            (None, None, false, &self.attempt.engine);
-        self.live.catch_up(|sign| {
-            has_begun |= matches!(sign, Sign::Begun);
-            let found = match sign {
-                Sign::Reading(Ok(reading)) => {
-                    self.money.observe(latest.insert(reading)).map(Cause::Guarded)
-                }
-                Sign::Reading(Err(why)) => self.money.blinded(&why).map(Cause::Guarded),
-                Sign::ApiKey(source) if self.money.expects_subscription() => {
-                    Some(Cause::Refused(format!(
-                        "{engine} began to use an API key ({source}), and not the subscription"
-                    )))
-                }
-                Sign::ApiKey(_) | Sign::Begun => None,
-            };
-            cause = cause.take().or(found);
-        });
-        self.enclosure.catch_up();
-        let cause = cause.or((has_begun && !self.enclosure.is_ready()).then_some(Cause::Unguarded));
-        // A job that must stop does so first, and these follow.
-        if cause.is_none() {
-            latest.iter().for_each(|reading| drop(meter::record(&ctx.caller, engine, reading)));
-            self.enclosure.record_denials(ctx);
-        }
-        cause
-    }
-
-    fn patience(&self) -> Duration {
-        if self.enclosure.is_ready() { self.money.patience() } else { Duration::from_millis(10) }
-    }
-}
-
-/// The worker's environment, and the names that were kept from it.
-fn environment(ctx: &Context, job: &Job, launch: &Launch) -> (Env, Vec<String>) {
-    let worker_env::Filtered { mut env, mut stripped } =
+/// Returns the worker's environment, and the names that were kept from it.
+fn environment(ctx: &Context, job: &Job, launch: &Launch) -> Filtered {
+    let Filtered { mut env, mut stripped } =
         worker_env::filter(&ctx.caller.env, launch.let_through.as_deref());
-    launch.set.iter().for_each(|(name, value)| env.set(name, value));
+    add_own_variables(&mut env, ctx, job, launch);
+    stripped.retain(|name| env.get(name).is_none());
+    Filtered { env, stripped }
+}
+
+fn add_own_variables(env: &mut Env, ctx: &Context, job: &Job, launch: &Launch) {
+    env.extend(&launch.set);
     env.set("PWD", &job.queued.worktree.path);
     env.set(Home::VARIABLE, ctx.home().path());
     env.set(Caller::JOB, job.id().as_str());
     env.set("LANELOG_TASK", job.slug.as_ref().map_or("", |slug| slug.as_str()));
-    stripped.retain(|name| env.get(name).is_none());
-    (env, stripped)
+}
+
+/// All that the supervisor keeps an eye on while an engine runs.
+struct Watch<'a> {
+    engine: &'a EngineName,
+    worktree: &'a Path,
+    time_limit: Deadline,
+    watchdog: Option<Watchdog>,
+    money: MoneyGuard,
+    guard_log: &'a mut GuardLog,
+    has_begun: bool,
+    /// The newest reading, until it has been put in the meter's cache.
+    unshared_reading: Option<Reading>,
+    /// The first reason that was found to stop the engine.
+    stop_cause: Option<Cause>,
+}
+
+impl Watch<'_> {
+    fn until_ended(&mut self, ctx: &mut Context, session: &mut dyn Session) -> Finished {
+        loop {
+            let mut finished = None;
+            for event in session.poll(self.next_look()) {
+                match event {
+                    EngineEvent::Ended(ended) => finished = Some(ended),
+                    other => self.note(other),
+                }
+            }
+            self.guard_log.catch_up();
+            if let Some(finished) = finished {
+                return finished;
+            }
+            if self.stop_cause.is_none() {
+                self.stop_cause = self.check();
+            }
+            // Stopping comes first, since the writes below can be slow.
+            if self.stop_cause.is_some() {
+                session.send(Input::Stop);
+                continue;
+            }
+            if let Some(reading) = self.unshared_reading.take() {
+                // The cache only saves others a question, so a failure to write it is ignored.
+                let _ = meter::record(&ctx.caller, self.engine, &reading);
+            }
+            self.guard_log.try_to_record_denials(ctx);
+        }
+    }
+
+    /// Returns how long the engine may go unwatched.
+    fn next_look(&self) -> Duration {
+        if self.stop_cause.is_some() {
+            return self.money.patience();
+        }
+        let usual =
+            if self.guard_log.is_ready() { self.money.patience() } else { UNTIL_GUARD_IS_READY };
+        usual.min(self.time_limit.left())
+    }
+
+    fn note(&mut self, event: EngineEvent) {
+        let cause = match event {
+            EngineEvent::Began => {
+                self.has_begun = true;
+                None
+            }
+            EngineEvent::Usage(reading) => {
+                let stop = self.money.observe(&reading);
+                self.unshared_reading = Some(reading);
+                stop.map(Cause::MoneyGuard)
+            }
+            EngineEvent::UnreadableUsage(why) => {
+                self.money.observe_unreadable(&why).map(Cause::MoneyGuard)
+            }
+            EngineEvent::UsesApiKey(source) if self.money.expects_subscription() => {
+                Some(Cause::Refused(format!(
+                    "{} began to use an API key ({source}), and not the subscription",
+                    self.engine
+                )))
+            }
+            // Without the engine's output, neither the money guard nor the watchdog can see.
+            EngineEvent::OutputLost(why) => Some(Cause::output_lost(&why)),
+            EngineEvent::UsesApiKey(_) | EngineEvent::Ended(_) => None,
+        };
+        if self.stop_cause.is_none() {
+            self.stop_cause = cause;
+        }
+    }
+
+    /// Looks for the reasons to stop the engine that no event announces.
+    fn check(&mut self) -> Option<Cause> {
+        if self.time_limit.passed() {
+            Some(Cause::TimedOut)
+        } else if !self.worktree.is_dir() {
+            Some(Cause::Vanished)
+        } else if self.is_unguarded() {
+            Some(Cause::Unguarded)
+        } else {
+            self.watchdog.as_mut()?.check()
+        }
+    }
+
+    fn is_unguarded(&self) -> bool {
+        self.has_begun && !self.guard_log.is_ready()
+    }
+
+    fn cause(self, finished: Finished) -> Cause {
+        match (finished.end, finished.lost_output) {
+            (End::Interrupted, _) => Cause::Stopped,
+            _ if !self.worktree.is_dir() => Cause::Vanished,
+            (End::TimedOut, _) => Cause::TimedOut,
+            (End::CalledOff, _) => self.stop_cause.unwrap_or(Cause::Stopped),
+            _ if self.is_unguarded() => Cause::Unguarded,
+            (_, Some(why)) => Cause::output_lost(&why),
+            (End::Exited(code), None) => Cause::Exited(code),
+            (End::Signalled(signal), None) => Cause::Signalled(signal),
+        }
+    }
+}
+
+/// Notices when an engine has written nothing for too long.
+struct Watchdog {
+    output: OutputFiles,
+    stall_s: u64,
+    last_size: u64,
+    deadline: Deadline,
+}
+
+impl Watchdog {
+    fn new(output: OutputFiles, stall_s: u64) -> Self {
+        let deadline = Deadline::after(Duration::from_secs(stall_s));
+        Self { output, stall_s, last_size: 0, deadline }
+    }
+
+    fn check(&mut self) -> Option<Cause> {
+        let size = self.output.size();
+        if size != self.last_size {
+            self.last_size = size;
+            self.deadline = Deadline::after(Duration::from_secs(self.stall_s));
+        }
+        self.deadline.passed().then_some(Cause::Stalled(self.stall_s))
+    }
 }

@@ -1,42 +1,46 @@
-//! Why an attempt is over.
+//! The reasons for which an attempt can be over.
 
 use crate::policy::usage::money::Stop;
 use crate::projections::Job;
 use crate::runtime::Context;
 
-/// Why the engine is no longer running, or never ran.
+/// Why the engine is not running any more, or never ran.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Cause {
     Exited(i32),
     Signalled(i32),
     TimedOut,
     Stopped,
-    /// The money guard stopped it.
-    Guarded(Stop),
-    /// The CLI began its work without having run the guard's hooks.
+    /// The engine was stopped before it would cost money.
+    MoneyGuard(Stop),
+    /// The engine began its work without having run the guard.
     Unguarded,
-    /// It said nothing for this many seconds.
+    /// The engine wrote nothing for this many seconds.
     Stalled(u64),
     /// The supervisor died.
     Lost,
     Rebooted,
-    /// Its worktree was deleted or moved.
+    /// The worktree was deleted or moved.
     Vanished,
+    /// The attempt was not allowed to start or to go on, for this reason.
     Refused(String),
+    /// The supervisor itself failed, with this message.
     Error(String),
 }
 
 impl Cause {
-    pub fn unstored(why: &str) -> Self {
+    pub fn output_lost(why: &str) -> Self {
         Self::Error(format!("the engine's output could not be stored: {why}"))
     }
 
-    /// For a job whose supervisor is gone.
+    /// Returns the cause for a job whose supervisor is gone.
     pub fn of_loss(ctx: &Context, job: &Job) -> Self {
-        match job.queued.supervisor.boot == ctx.me.boot {
-            _ if job.stop_requested => Self::Stopped,
-            true => Self::Lost,
-            false => Self::Rebooted,
+        if job.stop_requested {
+            Self::Stopped
+        } else if job.queued.supervisor.boot == ctx.me.boot {
+            Self::Lost
+        } else {
+            Self::Rebooted
         }
     }
 }

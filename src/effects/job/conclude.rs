@@ -1,27 +1,30 @@
-//! After the last attempt: commit the job's work, and write its receipt.
+//! Ends a job after its last attempt: saves its work, and writes its receipt.
 
 use std::fs;
 
-use super::verdict::{self, Judged, Verdict};
-use super::{AttemptReceipt, Cause, Commit, Receipt, Request};
+use super::verdict::{self, JobVerdict, JudgedAttempt};
+use super::work::{self, JobWork};
+use super::{AttemptReceipt, Cause, Receipt, Request};
 use crate::commands::jobs;
-use crate::effects::contents::{self, LeftOut};
-use crate::engines::Dialect;
+use crate::effects::contents::LeftOut;
+use crate::engines;
 use crate::error::{IoContext, Result};
-use crate::events::{Access, EndReason, EndState, Text, Tokens};
+use crate::events::{Access, AttemptEnded, Confinement, EndReason, EndState, Text, Tokens};
 use crate::platform::clock::Timestamp;
 use crate::platform::files;
-use crate::platform::git::{Fingerprint, Oid, RepoPath};
+use crate::platform::git::{Fingerprint, RepoPath};
 use crate::platform::process::Liveness;
-use crate::projections::{Attempt, Job};
+use crate::projections::Job;
 use crate::runtime::{Context, JobFolder};
 
 /// What the supervisor saw, beyond what is in the job's folder.
 pub struct AttemptResult {
     pub cause: Cause,
     /// The attempt that was running, if it has been judged already.
-    pub judged: Option<Judged>,
+    pub judged: Option<JudgedAttempt>,
+    /// How the worktree looked before the first attempt.
     pub before: Option<Fingerprint>,
+    /// The names of the variables that were kept from the worker.
     pub stripped: Vec<String>,
 }
 
@@ -31,29 +34,35 @@ impl AttemptResult {
     }
 }
 
-/// Every process of the job must be gone.
-pub fn conclude(ctx: &Context, job: &Job, aftermath: AttemptResult) -> Result<Receipt> {
-    let (AttemptResult { cause, judged, before, stripped }, request) =
-        (aftermath, Request::of(ctx, job).ok());
-    let judge = |running| verdict::judge(ctx, job, running, request.as_ref(), &cause);
-    let judged = judged.map(Ok).or_else(|| job.running().map(judge)).transpose()?;
-    let receipt = |it: &Attempt| {
-        Some(AttemptReceipt::new(
-            it,
-            it.ended.as_ref().or(judged.as_ref().map(|it| &it.ended))?,
-            request.as_ref(),
-        ))
+/// Saves the job's work, and writes its receipt. Every process of the job must be gone.
+pub fn conclude(ctx: &Context, job: &Job, result: AttemptResult) -> Result<Receipt> {
+    let AttemptResult { cause, mut judged, before, stripped } = result;
+    let request = Request::of(ctx, job).ok();
+    if let (None, Some(running)) = (&judged, job.running()) {
+        judged = Some(verdict::judge(ctx, job, running, request.as_ref(), &cause)?);
+    }
+    let mut attempts = Vec::new();
+    for attempt in &job.attempts {
+        if let Some(ended) = attempt.ended.as_ref().or(judged.as_ref().map(|last| &last.ended)) {
+            attempts.push(AttemptReceipt::new(attempt, ended, request.as_ref()));
+        }
+    }
+    let last = attempts.last();
+
+    let mut verdict = job_verdict(job, last, &cause);
+    let JobWork { changed, commit, left_out } = match &request {
+        Some(request) => save_work(job, request, before, &mut verdict),
+        None => JobWork::default(),
     };
-    let attempts: Vec<AttemptReceipt> = job.attempts.iter().filter_map(receipt).collect();
-    let (last, mut verdict) = (attempts.last(), verdict(job, attempts.last(), &cause));
-    // Under a sandbox or an agent CLI, a change during a read-only job is somebody else's.
-    let is_unchecked = |AttemptReceipt { ended, .. }: &AttemptReceipt| {
-        Dialect::of(&ended.engine) == Dialect::Command
-            && ended.confinement.as_ref().is_none_or(|it| !it.holds())
-    };
-    let was_unchecked = attempts.iter().any(is_unchecked);
-    let Work { changed, commit, left_out } =
-        keep_work(job, request.as_ref(), (before, was_unchecked), &mut verdict);
+    if job.queued.access == Access::Read
+        && verdict.state == EndState::Done
+        && !changed.is_empty()
+        && attempts.iter().any(|attempt| could_write_freely(&attempt.ended))
+    {
+        let detail = format!("{} changed during a read-only job", RepoPath::sample(&changed));
+        verdict = JobVerdict::failed(EndReason::ReadOnlyViolation, detail);
+    }
+
     let folder = ctx.home().job(job.id());
     gather_output(&folder, last.map_or(1, |last| last.ended.attempt))?;
     let receipt = Receipt {
@@ -73,8 +82,8 @@ pub fn conclude(ctx: &Context, job: &Job, aftermath: AttemptResult) -> Result<Re
         effort: last.and_then(|last| last.effort.clone()),
         model: last.and_then(|last| last.ended.model.clone()),
         session_id: last.and_then(|last| last.ended.session.clone()),
-        tokens: attempts.iter().filter_map(|it| it.ended.tokens).reduce(Tokens::plus),
-        bad_lines: attempts.iter().map(|it| it.ended.bad_lines).sum(),
+        tokens: attempts.iter().filter_map(|attempt| attempt.ended.tokens).reduce(Tokens::plus),
+        bad_lines: attempts.iter().map(|attempt| attempt.ended.bad_lines).sum(),
         files_changed: changed.iter().map(RepoPath::to_string).collect(),
         commit,
         left_out: left_out.iter().map(LeftOut::to_string).collect(),
@@ -87,7 +96,8 @@ pub fn conclude(ctx: &Context, job: &Job, aftermath: AttemptResult) -> Result<Re
         spent: judged.and_then(|judged| judged.spent),
         attempts,
     };
-    receipt.write(&folder).map(|()| receipt)
+    receipt.write(&folder)?;
+    Ok(receipt)
 }
 
 pub fn record_ending(ctx: &mut Context, receipt: &Receipt, tree: Liveness) -> Result<()> {
@@ -95,134 +105,65 @@ pub fn record_ending(ctx: &mut Context, receipt: &Receipt, tree: Liveness) -> Re
     ctx.record(|state, _| jobs::end(state, receipt.event(), last, tree))
 }
 
-/// The job ends as its last attempt did, unless something else ended it while it waited.
-fn verdict(job: &Job, last: Option<&AttemptReceipt>, cause: &Cause) -> Verdict {
+/// Returns how the job ends: as its last attempt did, unless something else ended it while it waited.
+fn job_verdict(job: &Job, last: Option<&AttemptReceipt>, cause: &Cause) -> JobVerdict {
     let Some(AttemptReceipt { ended, .. }) = last else {
-        return Verdict::by_cause(cause, &job.engine);
+        return JobVerdict::by_cause(cause, &job.engine);
     };
-    let detail = ended.detail.as_ref().map(Text::to_string);
-    let as_it_did = |detail| Verdict {
-        state: ended.state,
-        reason: ended.reason,
-        detail,
-        resets_at: ended.resets_at,
-    };
-    match cause {
-        _ if job.running().is_some() => as_it_did(detail),
-        Cause::Refused(why) => {
-            as_it_did(Some(format!("{}; no second attempt: {why}", detail.unwrap_or_default())))
-        }
-        other => Verdict::by_cause(other, &job.engine),
+    let mut detail = ended.detail.as_ref().map(Text::to_string);
+    if job.running().is_none() {
+        let Cause::Refused(why) = cause else { return JobVerdict::by_cause(cause, &job.engine) };
+        detail = Some(format!("{}; no second attempt: {why}", detail.unwrap_or_default()));
     }
+    JobVerdict { state: ended.state, reason: ended.reason, detail, resets_at: ended.resets_at }
 }
 
-/// What a job did in its worktree.
-#[derive(Default)]
-struct Work {
-    changed: Vec<RepoPath>,
-    /// The branch's new tip, if the job moved it.
-    commit: Option<Oid>,
-    left_out: Vec<LeftOut>,
+/// Returns whether nothing kept an attempt from writing. If something did, a change that appears
+/// during a read-only job was made by somebody else.
+fn could_write_freely(attempt: &AttemptEnded) -> bool {
+    let was_confined = attempt.confinement.as_ref().is_some_and(Confinement::holds);
+    !was_confined && !engines::named(&attempt.engine).capabilities().runs_guard
 }
 
-/// It fails the verdict if there is cause to.
-fn keep_work(
-    job: &Job,
-    request: Option<&Request>,
-    (before, was_unchecked): (Option<Fingerprint>, bool),
-    verdict: &mut Verdict,
-) -> Work {
-    let Some(request) =
-        request.filter(|_| job.started_at.is_some() && job.queued.worktree.path.is_dir())
-    else {
-        return Work::default();
-    };
-    let work = save_work(job, request, before, verdict.state).unwrap_or_else(|error| {
-        let detail = format!("its edits are in the worktree, but could not be recorded: {error}");
-        match verdict.state {
-            EndState::Done => *verdict = Verdict::failed(EndReason::CommitFailed, detail),
-            _ => {
-                verdict.detail = Some(
-                    verdict.detail.iter().cloned().chain([detail]).collect::<Vec<_>>().join("; "),
-                )
-            }
-        }
-        Work::default()
-    });
-
-    if was_unchecked
-        && job.queued.access == Access::Read
-        && verdict.state == EndState::Done
-        && !work.changed.is_empty()
-    {
-        let detail = format!("{} changed during a read-only job", RepoPath::sample(&work.changed));
-        *verdict = Verdict::failed(EndReason::ReadOnlyViolation, detail);
-    }
-    work
-}
-
-/// Commits if that was asked for.
+/// Saves the job's work. If that fails, the verdict is changed to say so.
 fn save_work(
     job: &Job,
     request: &Request,
     before: Option<Fingerprint>,
-    state: EndState,
-) -> Result<Work> {
-    let worktree = &job.queued.worktree;
-    let Some(commit) = &request.commit else {
-        // With no earlier look, a writer is credited with whatever is uncommitted.
-        let before = before.or_else(|| {
-            (job.queued.access == Access::Write).then(|| Fingerprint::clean(request.head.clone()))
-        });
-        let changed = before.map_or(Ok(Vec::new()), |before| worktree.changed_since(&before))?;
-        return Ok(Work { changed, ..Work::default() });
+    verdict: &mut JobVerdict,
+) -> JobWork {
+    if job.started_at.is_none() || !job.queued.worktree.path.is_dir() {
+        return JobWork::default();
+    }
+    let error = match work::save(job, request, before, verdict.state) {
+        Ok(work) => return work,
+        Err(error) => error,
     };
-    let message = message(job, commit, state);
-    let (tip, left_out) = contents::commit_work(worktree, &commit.branch, &message)?;
-    let changed = match &request.head {
-        Some(head) if *head == tip => return Ok(Work { left_out, ..Work::default() }),
-        Some(head) => worktree.changed_between(head, &tip)?,
-        None => Vec::new(),
-    };
-    Ok(Work { changed, commit: Some(tip), left_out })
-}
-
-fn message(job: &Job, commit: &Commit, state: EndState) -> String {
-    const SUBJECT_CHARS: usize = 72;
-    let whole = if state == EndState::Done {
-        commit.subject.to_string()
+    let detail = format!("its edits are in the worktree, but could not be recorded: {error}");
+    if verdict.state == EndState::Done {
+        *verdict = JobVerdict::failed(EndReason::CommitFailed, detail);
+    } else if let Some(earlier) = &verdict.detail {
+        verdict.detail = Some(format!("{earlier}; {detail}"));
     } else {
-        format!("WIP: {}", commit.subject)
-    };
-    let mut message = match whole
-        .char_indices()
-        .nth(SUBJECT_CHARS - 1)
-        .filter(|_| whole.chars().count() > SUBJECT_CHARS)
-    {
-        Some((end, _)) => format!(
-            "{}…\n\n{whole}\n\n",
-            whole[..end].rsplit_once(' ').map_or(&whole[..end], |(words, _)| words)
-        ),
-        None => format!("{whole}\n\n"),
-    };
-    message.extend(job.slug.as_ref().map(|slug| format!("Lanelog-Task: {slug}\n")));
-    message += &format!("Lanelog-Job: {}\n", job.id());
-    let mut engines: Vec<_> =
-        job.attempts.iter().map(|it| format!("Lanelog-Engine: {}\n", it.engine)).collect();
-    engines.dedup();
-    message + &engines.concat()
+        verdict.detail = Some(detail);
+    }
+    JobWork::default()
 }
 
-/// Every ended job has these files, even one that never started. The final message is the last attempt's.
+/// Puts the last attempt's message at the top of the job's folder, and makes sure that the output
+/// files exist, even for a job that never started.
 fn gather_output(folder: &JobFolder, last_attempt: u8) -> Result<()> {
-    let (output, message) = (folder.output(), folder.attempt(last_attempt).output().last_message);
+    let output = folder.output();
+    let message = folder.attempt(last_attempt).output().last_message;
     if message != output.last_message {
         files::if_present(fs::remove_file(&output.last_message))
             .cannot("replace", &output.last_message)?;
         files::if_present(fs::copy(&message, &output.last_message)).cannot("copy", &message)?;
     }
-    [output.events, output.last_message]
-        .iter()
-        .filter(|path| !path.exists())
-        .try_for_each(|path| files::replace(path, b""))
+    for path in [&output.events, &output.last_message] {
+        if !path.exists() {
+            files::replace(path, b"")?;
+        }
+    }
+    Ok(())
 }

@@ -1,11 +1,10 @@
-//! What an attempt is given to read: the brief, and after another attempt, how far that got.
+//! Tells an attempt how far the one before it got.
 
 use std::collections::VecDeque;
 use std::fs;
-use std::path::PathBuf;
 
 use super::Request;
-use crate::engines::{Activity, Dialect, Stream};
+use crate::engines::Activity;
 use crate::error::{IoContext, Result};
 use crate::events::{Access, EndReason, EndState};
 use crate::limits;
@@ -15,74 +14,75 @@ use crate::policy::brief::Handover;
 use crate::projections::{Attempt, Job};
 use crate::runtime::{Context, JobFolder};
 
-/// Writes the attempt's brief and prompt in `folder`, and returns the one that is its stdin.
-pub(super) fn write_input(
+/// Returns the brief of the job's latest attempt. After an earlier attempt, the brief includes a
+/// handover and is written to the new attempt's `folder`.
+pub(super) fn write_brief(
     ctx: &Context,
     job: &Job,
     request: &Request,
-    dialect: Dialect,
     folder: &JobFolder,
-) -> Result<PathBuf> {
-    let original = ctx.home().job(job.id()).brief();
-    let mut brief = fs::read_to_string(&original).cannot("read", &original)?;
-    if let [.., earlier, _] = job.attempts.as_slice() {
-        brief = gather(ctx, job, request, earlier).tell(&brief);
-        files::make_private_dir(folder.path())?;
-        files::replace(&folder.brief(), brief.as_bytes())?;
+) -> Result<String> {
+    let path = ctx.home().job(job.id()).brief();
+    let original = fs::read_to_string(&path).cannot("read", &path)?;
+    let [.., earlier, _] = job.attempts.as_slice() else { return Ok(original) };
+    let brief = gather(ctx, job, request, earlier).tell(&original);
+    files::make_private_dir(folder.path())?;
+    files::replace(&folder.brief(), brief.as_bytes())?;
+    Ok(brief)
+}
+
+/// Sums up an attempt. Whatever cannot be read is left out, since the worktree itself holds the work.
+pub fn gather(ctx: &Context, job: &Job, request: &Request, earlier: &Attempt) -> Handover {
+    let mut handover = Handover {
+        ending: describe_ending(earlier),
+        steps: last_steps(ctx, job, earlier),
+        files: Vec::new(),
+        diff: String::new(),
+        diff_is_whole: true,
+    };
+    let scratch = ctx.home().job(job.id());
+    if job.queued.access == Access::Write
+        && let Some(start) = job.advanced_to.as_ref().or(request.head.as_ref())
+        && let Ok(patch) = Patch::to_files(&job.queued.worktree, start, scratch.path())
+    {
+        let changes = patch.files().unwrap_or_default();
+        let (diff, is_whole) = patch.head(limits::LOG_TAIL_BYTES);
+        handover.files = changes.iter().map(|change| change.path.to_string()).collect();
+        handover.diff = diff;
+        handover.diff_is_whole = is_whole;
     }
-    match dialect.prompt(job.queued.access, &job.queued.worktree.path, &brief) {
-        Some(prompt) => {
-            files::replace(&folder.prompt(), prompt.as_bytes()).map(|()| folder.prompt())
+    handover
+}
+
+fn describe_ending(attempt: &Attempt) -> &'static str {
+    match attempt.ended.as_ref().map(|ended| (ended.state, ended.reason)) {
+        Some((EndState::Done, _)) => "finished",
+        Some((EndState::LimitHit, _)) => {
+            "was cut off by a usage limit, perhaps in the middle of a step"
         }
-        None => Ok(folder.brief()),
+        Some((_, Some(EndReason::Stalled))) => {
+            "was ended after a long silence; its last command may never return"
+        }
+        _ => "was cut off, perhaps in the middle of a step",
     }
 }
 
-/// What cannot be gathered is left out, since the worktree itself has the work.
-pub fn gather(ctx: &Context, job: &Job, request: &Request, earlier: &Attempt) -> Handover {
+fn last_steps(ctx: &Context, job: &Job, attempt: &Attempt) -> Vec<String> {
     const STEPS: usize = 40;
     const STEP_CHARS: usize = 1_000;
-    let (folder, worktree) = (ctx.home().job(job.id()), &job.queued.worktree);
     let mut steps = VecDeque::new();
-    let _ =
-        Stream::new(Dialect::of(&earlier.engine), &folder.attempt(earlier.number).output().events)
-            .finish(&mut |activity| {
-                let (lead, text) = match activity.within(&worktree.path) {
-                    Activity::Said(text) => ("said", text),
-                    Activity::Ran(text) => ("ran", text),
-                    Activity::Edited(text) => ("edited", text),
-                    Activity::Looked(_) | Activity::Trouble(_) => return Ok(()),
-                };
-                steps.push_back(format!(
-                    "{lead}: {}",
-                    text.chars().take(STEP_CHARS).collect::<String>()
-                ));
-                steps.drain(..steps.len().saturating_sub(STEPS));
-                Ok(())
-            });
-    let start = job
-        .advanced_to
-        .as_ref()
-        .or(request.head.as_ref())
-        .filter(|_| job.queued.access == Access::Write);
-    let patch = start.and_then(|start| Patch::to_files(worktree, start, folder.path()).ok());
-    let changed = patch.iter().flat_map(|patch| patch.files().unwrap_or_default());
-    let (diff, diff_is_whole) =
-        patch.as_ref().map_or((String::new(), true), |patch| patch.head(limits::LOG_TAIL_BYTES));
-    Handover {
-        ending: match earlier.ended.as_ref().map(|ended| (ended.state, ended.reason)) {
-            Some((EndState::Done, _)) => "finished",
-            Some((EndState::LimitHit, _)) => {
-                "was cut off by a usage limit, perhaps in the middle of a step"
-            }
-            Some((_, Some(EndReason::Stalled))) => {
-                "was ended after a long silence; its last command may never return"
-            }
-            _ => "was cut off, perhaps in the middle of a step",
-        },
-        steps: steps.into(),
-        files: changed.map(|change| change.path.to_string()).collect(),
-        diff,
-        diff_is_whole,
-    }
+    let _ = super::stream(ctx, job.id(), attempt).finish(&mut |activity| {
+        let (verb, text) = match activity.within(&job.queued.worktree.path) {
+            Activity::Said(text) => ("said", text),
+            Activity::Ran(text) => ("ran", text),
+            Activity::Edited(text) => ("edited", text),
+            Activity::Looked(_) | Activity::Trouble(_) => return Ok(()),
+        };
+        if steps.len() == STEPS {
+            steps.pop_front();
+        }
+        steps.push_back(format!("{verb}: {text:.STEP_CHARS$}"));
+        Ok(())
+    });
+    steps.into()
 }

@@ -1,21 +1,24 @@
 //! The steps of one job, which is one request to an engine.
 //!
-//! `submit` freezes its `request`, queues it, and starts its supervisor. Each `attempt` runs the engine
-//! in an `enclosure`, and reads a `handover` if another came before it. The `verdict` says how an attempt
-//! ended. `conclude` commits the work and writes the `receipt`. `status` judges a job from outside, and
-//! `revive` gives a queued job a new supervisor.
+//! `submit` stores the job's `request`, queues the job, and starts its supervisor. Each `attempt` runs
+//! the engine `sandboxed`, and its brief includes a `handover` if another attempt came before it. The
+//! `cause` that ended an attempt and the engine's own report make its `verdict`. After the last
+//! attempt, `conclude` commits the `work` and writes the `receipt`.
+//!
+//! `status` tells any process how a job stands, and `revive` gives a queued job a new supervisor.
 
 pub mod attempt;
 pub mod cause;
 pub mod conclude;
-mod enclosure;
 pub mod handover;
 mod receipt;
 pub mod request;
 pub mod revive;
+mod sandboxed;
 pub mod status;
 mod submit;
 pub mod verdict;
+mod work;
 
 pub use cause::Cause;
 pub use conclude::{AttemptResult, conclude, record_ending};
@@ -23,3 +26,14 @@ pub use receipt::{AttemptReceipt, Receipt};
 pub use request::{Commit, Request};
 pub use status::{JobState, Status, Waiting, supervisor_liveness};
 pub use submit::{Batons, Submission, submit};
+
+use crate::engines::{self, Stream};
+use crate::events::JobId;
+use crate::projections::Attempt;
+use crate::runtime::Context;
+
+/// Returns a reader for what the worker said and did in one attempt.
+pub fn stream(ctx: &Context, job: &JobId, attempt: &Attempt) -> Stream {
+    let output = ctx.home().job(job).attempt(attempt.number).output();
+    engines::named(&attempt.engine).stream(&output.events)
+}

@@ -1,4 +1,4 @@
-//! A job's receipt: what was observed, whatever the worker claimed.
+//! A job's receipt records what lanelog observed, whatever the worker claimed.
 
 use std::fs;
 use std::path::PathBuf;
@@ -30,7 +30,7 @@ pub struct Receipt {
     pub state: EndState,
     pub reason: Option<EndReason>,
     pub detail: Option<Text>,
-    /// What `lanelog run` exits with.
+    /// The code that `lanelog run` exits with.
     pub exit_code: u8,
     pub engine_exit_code: Option<i32>,
     /// When a usage limit lifts.
@@ -46,12 +46,12 @@ pub struct Receipt {
 
     pub files_changed: Vec<String>,
     pub commit: Option<Oid>,
-    /// What the commit does not hold, each with the reason.
+    /// The files that were left out of the commit, each with the reason.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub left_out: Vec<String>,
-    /// Names only.
+    /// The names of the variables that were kept from the worker.
     pub env_stripped: Vec<String>,
-    /// Of its last attempt.
+    /// What confined the last attempt.
     pub confinement: Option<Confinement>,
     pub guard_denials: usize,
 
@@ -59,7 +59,7 @@ pub struct Receipt {
     pub started_at: Option<Timestamp>,
     pub ended_at: Timestamp,
     pub attempts: Vec<AttemptReceipt>,
-    /// Set if the last attempt left its engine spent.
+    /// This is set if the last attempt left its engine spent.
     pub spent: Option<Spent>,
 }
 
@@ -87,13 +87,16 @@ impl AttemptReceipt {
 }
 
 impl Receipt {
-    /// The receipt that the ledger vouches for, if the job has ended.
+    /// Returns the receipt whose digest is in the ledger, or None if the job has not ended.
     pub fn of(ctx: &Context, job: &Job) -> Result<Option<Self>> {
         let path = ctx.home().job(job.id()).receipt();
-        job.ending.as_ref().map(|ending| read_json(&path, ending.facts.receipt)).transpose()
+        match &job.ending {
+            Some(ending) => read_json(&path, ending.facts.receipt).map(Some),
+            None => Ok(None),
+        }
     }
 
-    /// One that a supervisor wrote, and then could not record.
+    /// Returns a receipt that a supervisor wrote, and then could not record in the ledger.
     pub fn left_in(folder: &JobFolder, job: &JobId) -> Option<Self> {
         let text = fs::read_to_string(folder.receipt()).ok()?;
         serde_json::from_str(&text)
@@ -120,7 +123,7 @@ impl Receipt {
         }
     }
 
-    /// `result.txt`: the main facts, one to a line, for `grep` and `cat`.
+    /// Returns the text of `result.txt`, which has the main facts on a line each, for `grep` and `cat`.
     fn summary(&self) -> String {
         let facts = [
             ("job", Some(self.job.to_string())),

@@ -1,4 +1,5 @@
-//! Gives a queued job whose supervisor died a new one. It has done nothing yet, so nothing is repeated.
+//! Gives a new supervisor to a queued job whose own has died. Such a job has done nothing yet, so no
+//! work is repeated.
 
 use super::{Receipt, Request};
 use crate::commands::repairs;
@@ -9,7 +10,8 @@ use crate::platform::process::Liveness;
 use crate::projections::Job;
 use crate::runtime::Context;
 
-/// After a reboot its time has passed, and it is for `resume`.
+/// Returns whether the job waits for a new supervisor. A job from before a reboot does not, since the
+/// user may not want it any more, and is left for `resume`.
 pub fn is_stranded(ctx: &Context, job: &Job) -> bool {
     let supervisor = &job.queued.supervisor;
     job.can_be_revived()
@@ -28,14 +30,15 @@ pub fn stranded(ctx: &Context) -> Vec<JobId> {
         .collect()
 }
 
-/// False if the job is not stranded, or this process has other logins or variables than it was queued with.
+/// Starts a new supervisor. Returns false if the job is not stranded, or if this process lacks the
+/// logins or variables that the job was queued with.
 pub fn revive(ctx: &mut Context, id: &JobId) -> Result<bool> {
     ctx.store.check_writable()?;
     let Some(job) = ctx.state().board.jobs.get(id).filter(|job| is_stranded(ctx, job)).cloned()
     else {
         return Ok(false);
     };
-    if !Request::of(ctx, &job)?.fits(&ctx.caller.env) {
+    if !Request::of(ctx, &job)?.suits_environment(&ctx.caller.env) {
         return Ok(false);
     }
     let new = child::detach(

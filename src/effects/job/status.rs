@@ -1,10 +1,10 @@
-//! A job's state as seen from outside: what the ledger says, and whether its processes live.
+//! Works out how a job stands, from what the ledger says and from whether its processes are alive.
 
 use std::fmt;
 
 use serde::Serialize;
 
-use super::verdict::Verdict;
+use super::verdict::JobVerdict;
 use super::{Cause, Receipt, revive};
 use crate::commands::admission::{self, Standing};
 use crate::effects::load::host;
@@ -22,7 +22,8 @@ use crate::runtime::Context;
 pub enum JobState {
     Queued,
     Running,
-    /// The supervisor has died, and the engine has not; or it has yet to start, and awaits a new one.
+    /// The supervisor has died. Either the engine runs on without it, or the job has not started and
+    /// waits for a new supervisor.
     Orphaned,
     Unknown,
     #[serde(untagged)]
@@ -64,13 +65,13 @@ pub enum Waiting {
         place: usize,
         cap: u32,
     },
-    /// Holds its plan's `--max-parallel`.
+    /// The job's plan already runs this many jobs, which is its `--max-parallel`.
     Plan(u32),
     Lane {
         what: String,
         holder: Slug,
     },
-    /// For a reset, a login or a reading.
+    /// No engine has room, so the job waits for a reset, a login or a reading.
     Room(Deferral),
     LedgerLock,
 }
@@ -84,6 +85,7 @@ impl Waiting {
         Self::at(ctx, job, admission::standing(ctx.state(), &capacity, job.id())?, &capacity)
     }
 
+    /// Explains a place in the queue. Returns None if nothing holds the job back.
     pub fn at(ctx: &Context, job: &Job, standing: Standing, capacity: &Capacity) -> Option<Self> {
         Some(match standing {
             Standing::Slot(place) => Self::Slot(place),
@@ -100,7 +102,7 @@ impl Waiting {
         })
     }
 
-    /// It stays the same while the measurements change.
+    /// Returns a fixed phrase for the kind of wait, which stays the same while the measurements change.
     pub fn reason(&self) -> &'static str {
         match self {
             Self::Slot(_) => "slots full",
@@ -126,7 +128,9 @@ impl Waiting {
 impl fmt::Display for Waiting {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.reason())?;
-        self.place().iter().try_for_each(|place| write!(f, " (#{place})"))?;
+        if let Some(place) = self.place() {
+            write!(f, " (#{place})")?;
+        }
         f.write_str(": ")?;
         match self {
             Self::Slot(_) => write!(f, "its engine is at `max_parallel`"),
@@ -144,32 +148,27 @@ impl fmt::Display for Waiting {
 }
 
 impl Status {
-    /// Changes nothing: a death that it notices is recorded by the next command that writes.
+    /// Looks at a job, and changes nothing. A death that it notices is recorded by the next command that writes.
     pub fn of(ctx: &Context, job: Job) -> Self {
-        let state = job
-            .ending
-            .as_ref()
-            .map_or_else(|| state(ctx, &job), |ending| JobState::Ended(ending.facts.state));
-        Self {
-            waiting: (state == JobState::Queued).then(|| Waiting::of(ctx, &job)).flatten(),
-            job,
-            state,
-        }
+        let state = match &job.ending {
+            Some(ending) => JobState::Ended(ending.facts.state),
+            None => state_by_processes(ctx, &job),
+        };
+        let waiting = if state == JobState::Queued { Waiting::of(ctx, &job) } else { None };
+        Self { job, state, waiting }
     }
 
-    /// For a job that is lost.
+    /// Returns why a lost job was probably lost.
     pub fn likely_cause(&self, ctx: &Context) -> String {
-        let unrecorded =
-            || Verdict::by_cause(&Cause::of_loss(ctx, &self.job), &self.job.engine).detail;
-        self.job
-            .ending
-            .as_ref()
-            .map_or_else(unrecorded, |it| it.facts.detail.as_ref().map(ToString::to_string))
-            .unwrap_or_default()
+        let detail = match &self.job.ending {
+            Some(ending) => ending.facts.detail.as_ref().map(ToString::to_string),
+            None => JobVerdict::by_cause(&Cause::of_loss(ctx, &self.job), &self.job.engine).detail,
+        };
+        detail.unwrap_or_default()
     }
 }
 
-/// A held lock proves life where a pid cannot.
+/// Returns whether the job's supervisor is alive. Where its process cannot be seen, its lock tells.
 pub fn supervisor_liveness(ctx: &Context, job: &Job) -> Liveness {
     match job.queued.supervisor.liveness() {
         Liveness::Unknown if lock::is_held(&ctx.home().job(job.id()).life()) => Liveness::Alive,
@@ -177,10 +176,11 @@ pub fn supervisor_liveness(ctx: &Context, job: &Job) -> Liveness {
     }
 }
 
-fn state(ctx: &Context, job: &Job) -> JobState {
-    let remains = || OrphanProcesses(&job.queued.supervisor).liveness();
+/// Returns the state of a job whose ending is not in the ledger.
+fn state_by_processes(ctx: &Context, job: &Job) -> JobState {
+    let orphans = || OrphanProcesses(&job.queued.supervisor).liveness();
     match supervisor_liveness(ctx, job) {
-        _ if job.unresolved && remains() == Liveness::Alive => JobState::Orphaned,
+        _ if job.unresolved && orphans() == Liveness::Alive => JobState::Orphaned,
         _ if job.unresolved => JobState::Unknown,
         Liveness::Alive if job.running().is_some() => JobState::Running,
         Liveness::Alive => JobState::Queued,
@@ -189,7 +189,7 @@ fn state(ctx: &Context, job: &Job) -> JobState {
             JobState::Orphaned
         }
         Liveness::Dead => {
-            match (Receipt::left_in(&ctx.home().job(job.id()), job.id()), remains()) {
+            match (Receipt::left_in(&ctx.home().job(job.id()), job.id()), orphans()) {
                 (Some(receipt), _) => JobState::Ended(receipt.state),
                 (None, Liveness::Dead) if job.stop_requested => JobState::Ended(EndState::Stopped),
                 (None, Liveness::Dead) => JobState::Ended(EndState::Lost),

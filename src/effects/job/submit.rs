@@ -1,15 +1,16 @@
-//! Queues a job: its folder, its supervisor, and then its record.
+//! Queues a job: makes its folder, starts its supervisor, and then records it.
 
 use std::collections::BTreeMap;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::request::{Commit, Request, accounts, path};
+use super::request::{Commit, Request, accounts, path_digest};
 use crate::commands::{jobs, reviews};
 use crate::effects::desk::{Provisions, deps};
 use crate::effects::usage::dispatch::Dispatch;
-use crate::engines::{Assignment, Dialect, ModelOptions};
+use crate::effects::usage::setup;
+use crate::engines::{self, Assignment, Launch, ModelOptions};
 use crate::error::{Code, IoContext, Result};
 use crate::events::{
     Access, Deferral, Digest, EngineName, JobId, JobQueued, ProjectId, TaskId, Text,
@@ -37,14 +38,14 @@ pub struct Submission<'a> {
     pub tuning: &'a ModelOptions,
     /// The branch to commit the work to, and the commit's subject.
     pub commit: Option<(Branch, Text)>,
-    /// The job that it carries on from.
+    /// The job that this one carries on from.
     pub continues: Option<&'a JobId>,
     pub batons: Batons,
     /// The commit that the job reviews. It is recorded with the job, so that a crash cannot part them.
     pub reviews: Option<&'a Oid>,
 }
 
-/// The batons that list a job. Its ending wakes the `owner`.
+/// The batons that list a job. The job's ending wakes the `owner`.
 #[derive(Clone, Debug, Default)]
 pub struct Batons {
     pub baton: Option<TaskId>,
@@ -53,14 +54,14 @@ pub struct Batons {
 
 pub fn submit(ctx: &mut Context, submission: &Submission) -> Result<JobId> {
     let (job, folder) = new_folder(ctx, &submission.dispatch.engine)?;
-    let queued = queue(ctx, submission, &job, &folder);
-    if queued.is_err() {
+    if let Err(error) = queue(ctx, submission, &job, &folder) {
         let _ = fs::remove_dir_all(folder.path());
+        return Err(error);
     }
-    queued.map(|()| job)
+    Ok(job)
 }
 
-/// Making the folder is what makes the id unique.
+/// Picks an id for a job, and makes its folder. The id is unique because the folder is new.
 fn new_folder(ctx: &Context, engine: &EngineName) -> Result<(JobId, JobFolder)> {
     loop {
         let job = JobId::random(Timestamp::now(), engine);
@@ -68,7 +69,8 @@ fn new_folder(ctx: &Context, engine: &EngineName) -> Result<(JobId, JobFolder)> 
         files::make_private_dir(files::parent(folder.path()))?;
         match fs::create_dir(folder.path()) {
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
-            made => return made.cannot("create", folder.path()).map(|()| (job, folder)),
+            Err(error) => return Err(error).cannot("create", folder.path()),
+            Ok(()) => return Ok((job, folder)),
         }
     }
 }
@@ -80,13 +82,16 @@ fn queue(
     folder: &JobFolder,
 ) -> Result<()> {
     let request = prepare(ctx, submission, folder)?;
-    let (slots, request) = (request.launch(&submission.dispatch.engine)?.slots, to_json(&request));
-    let keep = |path: PathBuf, text: &str| files::replace_durably(&path, text.as_bytes());
-    let (brief, brief_text) = (folder.brief(), submission.brief);
-    let kept =
-        together::both(|| keep(brief.clone(), brief_text), || keep(folder.request(), &request));
-    kept.0.and(kept.1)?;
-    // It is held back until this function returns, and leaves at once if the job is not on record.
+    let slots = request.launch(&submission.dispatch.engine)?.slots;
+    let request = to_json(&request);
+    let brief = submission.brief;
+    let (wrote_brief, wrote_request) = together::both(
+        || files::replace_durably(&folder.brief(), brief.as_bytes()),
+        || files::replace_durably(&folder.request(), request.as_bytes()),
+    );
+    wrote_brief?;
+    wrote_request?;
+    // The supervisor is held back until this function returns, and leaves if the job is not on record.
     let supervisor =
         child::detach(ctx.caller.lanelog(&["supervise", job.as_str()]), &folder.supervisor_log())?;
     let queued = JobQueued {
@@ -110,7 +115,9 @@ fn queue(
         .dispatch
         .until
         .map(|until| Deferral { until: Some(until), reason: queued.route.clone() });
-    submission.dispatch.warning.iter().for_each(|warning| ctx.warn(warning.clone()));
+    if let Some(warning) = &submission.dispatch.warning {
+        ctx.warn(warning.clone());
+    }
     warn_of_keys(ctx, submission);
     ctx.record(|state, me| {
         let mut events = jobs::queue(state, queued, deferral, submission.continues, me)?;
@@ -121,20 +128,71 @@ fn queue(
     })
 }
 
-/// Once for a task. lanelog exports nothing from that file, but a worker's commands might.
+/// Warns, for the first job of a task, if the worktree's `.env` holds an API key. lanelog exports
+/// nothing from that file, but a worker's commands might.
 fn warn_of_keys(ctx: &Context, submission: &Submission) {
-    let (engine, file) = (&submission.dispatch.engine, submission.worktree.path.join(".env"));
-    let is_news = submission.task.is_none_or(|task| task.jobs.is_empty());
-    if is_news && Dialect::of(engine) != Dialect::Command && file.is_file() {
-        for name in worker_env::billing_set_in(&files::tail(&file, limits::LOG_TAIL_BYTES)) {
+    let engine = &submission.dispatch.engine;
+    let file = submission.worktree.path.join(".env");
+    let is_first_job = submission.task.is_none_or(|task| task.jobs.is_empty());
+    if !is_first_job || engines::named(engine).meter().is_none() || !file.is_file() {
+        return;
+    }
+    let text = files::tail(&file, limits::LOG_TAIL_BYTES);
+    for name in engines::billing_variables() {
+        if worker_env::is_set_in(&text, name) {
             ctx.warn(format!(".env sets {name}; {engine} is not given it, but a command that loads that file is billed by use"));
         }
     }
 }
 
 fn prepare(ctx: &Context, submission: &Submission, folder: &JobFolder) -> Result<Request> {
-    let Submission { worktree, access, tuning, dispatch, .. } = *submission;
-    let kind = dispatch.ask.kind;
+    let dispatch = submission.dispatch;
+    let env = &ctx.caller.env;
+    let provisions = match submission.task {
+        Some(task) => Provisions::of(ctx, task)?,
+        None => Provisions::default(),
+    };
+    let launches = match &dispatch.user_command {
+        Some(line) => {
+            let mut launch = Launch::of_user_command(line);
+            launch.set.extend(provisions.variables.clone());
+            BTreeMap::from([(dispatch.engine.clone(), launch)])
+        }
+        None => plan_launches(ctx, submission, folder, &provisions)?,
+    };
+    let let_through = launches.values().flat_map(|launch| launch.let_through.iter().flatten());
+    let variables = let_through.filter(|name| env.get(name).is_some()).cloned().collect();
+    let head = submission.worktree.head()?;
+    let needs = if submission.access == Access::Write && dispatch.user_command.is_none() {
+        check_ready(ctx, submission, &provisions)?
+    } else {
+        Vec::new()
+    };
+    Ok(Request {
+        ask: dispatch.ask.clone(),
+        order: dispatch.order.clone(),
+        launches,
+        head,
+        commit: submission.commit.clone().map(|(branch, subject)| Commit { branch, subject }),
+        needs,
+        sandbox: ctx.config.sandbox.clone(),
+        lanelog: child::installed_program(),
+        guard: ctx.config.guard.clone(),
+        watchdog: ctx.config.watchdog.clone(),
+        accounts: accounts(&dispatch.order, env),
+        path: path_digest(env),
+        variables,
+    })
+}
+
+/// Has each engine that the job may run on work out how it would run it.
+fn plan_launches(
+    ctx: &Context,
+    submission: &Submission,
+    folder: &JobFolder,
+    provisions: &Provisions,
+) -> Result<BTreeMap<EngineName, Launch>> {
+    let Submission { worktree, dispatch, .. } = *submission;
     let text = |path: &Path| path.to_string_lossy().into_owned();
     let branch = match &submission.commit {
         Some((branch, _)) => Some(branch.clone()),
@@ -147,75 +205,50 @@ fn prepare(ctx: &Context, submission: &Submission, folder: &JobFolder) -> Result
         ("branch", branch.map(|branch| branch.to_string()).unwrap_or_default()),
         ("slug", submission.task.map(|task| task.slug.to_string()).unwrap_or_default()),
     ];
-    let given = submission
-        .task
-        .map_or_else(|| Ok(Provisions::default()), |task| Provisions::of(ctx, task))?;
-    let is_worker = dispatch.order != [EngineName::spawn()];
+    let prefixes = engines::variable_prefixes();
+    let mut desk_variables = provisions.variables.clone();
+    desk_variables.retain(|name, _| !worker_env::steers_engine(name, &prefixes));
+    let for_other_engines = submission.tuning.portable();
+
     let mut launches = BTreeMap::new();
-    for engine in &dispatch.engines {
-        let tuning = if launches.is_empty() { tuning } else { &tuning.portable() };
+    for name in &dispatch.order {
         let assignment = Assignment {
-            kind,
-            access,
+            kind: dispatch.ask.kind,
+            access: submission.access,
             worktree: &worktree.path,
-            tuning,
-            prompt: &folder.prompt(),
+            options: if *name == dispatch.engine { submission.tuning } else { &for_other_engines },
+            prompt_file: &folder.prompt(),
             placeholders: &placeholders,
         };
-        let mut launch = engine.launch(&assignment, &ctx.config, &ctx.caller.env)?;
-        launch.set.extend(
-            given
-                .variables
-                .clone()
-                .into_iter()
-                .filter(|(name, _)| !is_worker || !worker_env::steers_engine(name)),
-        );
-        launches.insert(engine.name(), launch);
+        let mut launch = engines::named(name).plan(&assignment, &setup(ctx, name))?;
+        launch.set.extend(desk_variables.clone());
+        launches.insert(name.clone(), launch);
     }
-    Ok(Request {
-        ask: dispatch.ask.clone(),
-        order: dispatch.order.clone(),
-        watchdog: ctx.config.watchdog.clone(),
-        accounts: accounts(&dispatch.order, &ctx.caller.env),
-        path: path(&ctx.caller.env),
-        variables: launches
-            .values()
-            .flat_map(|it| it.let_through.iter().flatten())
-            .filter(|name| ctx.caller.env.get(name).is_some())
-            .cloned()
-            .collect(),
-        launches,
-        sandbox: ctx.config.sandbox.clone(),
-        network: ctx.config.codex.network,
-        lanelog: child::installed_program(),
-        guard: ctx.config.guard.clone(),
-        claudes_guard: ctx.config.guard_for_claude(),
-        head: worktree.head()?,
-        commit: submission.commit.clone().map(|(branch, subject)| Commit { branch, subject }),
-        needs: if access == Access::Write && is_worker {
-            check_ready(ctx, submission, &given)?
-        } else {
-            Vec::new()
-        },
-    })
+    Ok(launches)
 }
 
-/// Returns what to look for again when the job's turn comes.
-fn check_ready(ctx: &Context, submission: &Submission, given: &Provisions) -> Result<Vec<PathBuf>> {
+/// Checks that the worktree has its dependencies. Returns the folders to look for again when the job's
+/// turn comes.
+fn check_ready(
+    ctx: &Context,
+    submission: &Submission,
+    provisions: &Provisions,
+) -> Result<Vec<PathBuf>> {
     let project = ProjectRepo::of_project(ctx, submission.project)?;
-    if let Some(Err(error)) = submission.task.map(|task| deps::update(ctx, task)) {
+    if let Some(task) = submission.task
+        && let Err(error) = deps::update(ctx, task)
+    {
         // A worker can mend a lockfile that the work has broken, but not the network.
-        let has_worked = submission.task.is_some_and(|task| !task.jobs.is_empty());
-        if error.code != Code::SetupFailed
-            || !has_worked
-            || output::could_not_fetch(&error.to_string())
-        {
+        let worker_can_mend = error.code == Code::SetupFailed
+            && !task.jobs.is_empty()
+            && !output::could_not_fetch(&error.to_string());
+        if !worker_can_mend {
             return Err(error);
         }
     }
-    deps::check(ctx, &project, &submission.worktree.path, given, true)?;
+    deps::check(ctx, &project, &submission.worktree.path, provisions, true)?;
     Ok(if project.settings.wt.preflight == Preflight::Refuse {
-        deps::needed(&project, given)
+        deps::needed(&project, provisions)
     } else {
         Vec::new()
     })

@@ -1,15 +1,14 @@
-//! How an attempt ended: by what stopped it, and by what its engine reported.
+//! Judges how an attempt ended, by what stopped it and by what its engine reports.
 
 use std::time::Duration;
 
 use super::{Cause, Request};
-use crate::effects::trust::fence::Frozen;
+use crate::effects::trust::frozen::FrozenGuard;
 use crate::effects::trust::{hook, sandbox};
 use crate::effects::usage::meter;
-use crate::engines;
-use crate::engines::{Dialect, Ending, Live, Observed, Sign, Stream};
+use crate::engines::{self, EndedRun, Ending, Report};
 use crate::error::Result;
-use crate::events::{AttemptEnded, EndReason, EndState, Overage, Reading, Spent, Text};
+use crate::events::{AttemptEnded, EndReason, EndState, EngineName, Overage, Spent, Text};
 use crate::platform::clock::Timestamp;
 use crate::platform::files;
 use crate::projections::{Attempt, Job};
@@ -18,14 +17,15 @@ use crate::runtime::{Context, JobFolder};
 /// How long an engine counts as spent if it does not say when its limit resets.
 const GUESSED_RESET: Duration = Duration::from_secs(15 * 60);
 
-pub(super) struct Verdict {
+/// How a job or one of its attempts ended.
+pub(super) struct JobVerdict {
     pub state: EndState,
     pub reason: Option<EndReason>,
     pub detail: Option<String>,
     pub resets_at: Option<Timestamp>,
 }
 
-impl Verdict {
+impl JobVerdict {
     pub fn new(state: EndState, detail: impl Into<Option<String>>) -> Self {
         Self { state, reason: None, detail: detail.into(), resets_at: None }
     }
@@ -38,8 +38,8 @@ impl Verdict {
         Self { reason: Some(reason), ..Self::new(EndState::Lost, detail.to_owned()) }
     }
 
-    /// For the causes that need nothing of what the engine said.
-    pub fn by_cause(cause: &Cause, engine: impl std::fmt::Display) -> Self {
+    /// Returns the verdict that follows from the cause alone, whatever the engine said.
+    pub fn by_cause(cause: &Cause, engine: &EngineName) -> Self {
         match cause {
             Cause::Stopped => Self::new(EndState::Stopped, None),
             Cause::TimedOut => {
@@ -69,7 +69,7 @@ impl Verdict {
             Cause::Exited(code) => {
                 Self::failed(EndReason::EngineError, format!("{engine} exited with {code}"))
             }
-            Cause::Guarded(stop) => Self {
+            Cause::MoneyGuard(stop) => Self {
                 reason: Some(EndReason::MoneyGuard),
                 resets_at: stop.window.as_ref().and_then(|window| window.resets_at),
                 ..Self::new(
@@ -81,58 +81,51 @@ impl Verdict {
     }
 }
 
-/// How an attempt ended, and whether that leaves its engine spent.
-pub struct Judged {
+pub struct JudgedAttempt {
     pub ended: AttemptEnded,
+    /// This is set if the attempt hit a limit, which leaves its engine spent.
     pub spent: Option<Spent>,
 }
 
-/// Every process of the attempt must be gone.
+/// Judges an attempt, and tidies up after it. Every process of the attempt must be gone.
 pub fn judge(
     ctx: &Context,
     job: &Job,
     attempt: &Attempt,
     request: Option<&Request>,
     cause: &Cause,
-) -> Result<Judged> {
-    let (folder, engine, env) =
-        (ctx.home().job(job.id()).attempt(attempt.number), &attempt.engine, &ctx.caller.env);
-    let (dialect, output) = (Dialect::of(engine), folder.output());
-    let mut observed =
-        Stream::new(dialect, &output.events).finish(&mut |_| Ok(())).unwrap_or_default();
-    let exit = if let Cause::Exited(code) = cause { Some(*code) } else { None };
-    if request.and_then(|request| request.launch(engine).ok()).is_some_and(|launch| launch.adapter)
-    {
-        engines::judge_adapter(&mut observed, exit, &output);
-    }
-    let had_finished = observed.ending == Some(Ending::Done);
-    let mut verdict = match (cause, dialect.ending(&mut observed, exit, env)) {
-        // The guard's reading came with the last response.
-        (Cause::Guarded(_), _) if had_finished => Verdict::new(EndState::Done, None),
-        (Cause::Exited(code), ending) => by_ending(attempt, *code, ending, &observed, &folder),
-        (cause, _) => Verdict::by_cause(cause, engine),
-    };
-    let mut reading = None;
-    Live::new(dialect, &output.events, attempt.started_at, env).catch_up(|sign| {
-        if let Sign::Reading(Ok(new)) = sign {
-            reading = Some(new)
-        }
+) -> Result<JudgedAttempt> {
+    let engine = &attempt.engine;
+    let folder = ctx.home().job(job.id()).attempt(attempt.number);
+    let exit_code = if let Cause::Exited(code) = cause { Some(*code) } else { None };
+    let report = engines::named(engine).report(&EndedRun {
+        launch: request.and_then(|request| request.launch(engine).ok()),
+        output: &folder.output(),
+        started_at: attempt.started_at,
+        exit_code,
+        env: &ctx.caller.env,
     });
-    reading.iter().for_each(|reading| drop(meter::record(&ctx.caller, engine, reading)));
-    if verdict.state == EndState::Done
-        && reading.as_ref().is_some_and(|it| it.spill == Overage::Happening)
-    {
-        verdict.detail = Some(format!("{engine} finished in paid usage, so charges may apply"));
+    let verdict = decide(engine, cause, &report, &folder);
+    let Report { observed, reading, .. } = report;
+
+    // These two only update a cache, so a failure must not keep the attempt from ending.
+    if let Some(reading) = &reading {
+        let _ = meter::record(&ctx.caller, engine, reading);
     }
     if verdict.reason == Some(EndReason::LoginRefused) {
         let _ = meter::note_refused_login(&ctx.caller, engine);
     }
-    // What it said before it stalled is no verdict. Its events still have it.
+
+    files::make_private_dir(folder.path())?;
     if verdict.reason == Some(EndReason::Stalled) {
-        observed.last_message = Some(String::new());
+        // What a worker said before it stalled must not be taken for its answer.
+        write_last_message(&folder, "")?;
+    } else if let Some(message) = &observed.last_message {
+        write_last_message(&folder, message)?;
     }
-    write_output_files(&folder, &observed)?;
     sandbox::clear_temp(folder.path());
+
+    let frozen: Option<FrozenGuard> = hook::load(&folder.fence()).ok();
     let ended = AttemptEnded {
         job: job.id().clone(),
         attempt: attempt.number,
@@ -140,73 +133,82 @@ pub fn judge(
         state: verdict.state,
         reason: verdict.reason,
         detail: verdict.detail.as_deref().map(Text::new),
-        exit_code: exit,
+        exit_code,
         resets_at: verdict.resets_at,
         model: observed.model.as_deref().map(Text::headline),
         session: observed.session.as_deref().map(Text::headline),
         tokens: observed.tokens,
         bad_lines: observed.bad_lines,
-        confinement: hook::load(&folder.fence())
-            .ok()
-            .map(|frozen: Frozen| frozen.fence.confinement),
+        confinement: frozen.map(|frozen| frozen.policy.confinement),
         reading,
         ended_at: Timestamp::now(),
     };
-    Ok(Judged { spent: spent(ctx, &ended), ended })
+    Ok(JudgedAttempt { spent: spent(ctx, &ended), ended })
 }
 
-fn by_ending(
-    attempt: &Attempt,
-    code: i32,
-    ending: Ending,
-    observed: &Observed,
-    folder: &JobFolder,
-) -> Verdict {
-    let engine = &attempt.engine;
-    match ending {
-        Ending::Done => Verdict::new(EndState::Done, None),
-        Ending::Limit { resets_at } => {
-            let until = resets_at
-                .map(|at| format!(", which resets at {}", at.readable()))
-                .unwrap_or_default();
-            Verdict {
-                resets_at,
-                ..Verdict::new(EndState::LimitHit, format!("{engine} hit its usage limit{until}"))
+fn decide(engine: &EngineName, cause: &Cause, report: &Report, folder: &JobFolder) -> JobVerdict {
+    match (cause, &report.ending) {
+        (Cause::Exited(_), Ending::Done) => done(engine, report),
+        // The reading that set off the money guard came with the engine's last response.
+        (Cause::MoneyGuard(_), _) if report.observed.ending == Some(Ending::Done) => {
+            done(engine, report)
+        }
+        (Cause::Exited(_), &Ending::Limit { resets_at }) => {
+            let mut detail = format!("{engine} hit its usage limit");
+            if let Some(at) = resets_at {
+                detail += &format!(", which resets at {}", at.readable());
             }
+            JobVerdict { resets_at, ..JobVerdict::new(EndState::LimitHit, detail) }
         }
-        Ending::Failed(reason) => {
-            let what =
-                if code == 0 { "before it finished".to_owned() } else { format!("with {code}") };
-            let last_words =
-                || files::tail(&folder.output().stderr, 400).lines().next_back().map(str::to_owned);
-            let words =
-                observed.complaint.clone().or_else(last_words).map(|words| format!(": {words}"));
-            Verdict::failed(reason, format!("{engine} exited {what}{}", words.unwrap_or_default()))
+        (Cause::Exited(code), &Ending::Failed(reason)) => {
+            let mut detail = match code {
+                0 => format!("{engine} exited before it finished"),
+                _ => format!("{engine} exited with {code}"),
+            };
+            let complaint = report.observed.complaint.clone();
+            if let Some(words) = complaint.or_else(|| last_line_of_stderr(folder)) {
+                detail += &format!(": {words}");
+            }
+            JobVerdict::failed(reason, detail)
         }
+        _ => JobVerdict::by_cause(cause, engine),
     }
 }
 
+fn done(engine: &EngineName, report: &Report) -> JobVerdict {
+    let was_paying =
+        report.reading.as_ref().is_some_and(|reading| reading.spill == Overage::Happening);
+    let detail =
+        was_paying.then(|| format!("{engine} finished in paid usage, so charges may apply"));
+    JobVerdict::new(EndState::Done, detail)
+}
+
+fn last_line_of_stderr(folder: &JobFolder) -> Option<String> {
+    const END_BYTES: usize = 400;
+    files::tail(&folder.output().stderr, END_BYTES).lines().next_back().map(str::to_owned)
+}
+
+/// Returns the mark that keeps work away from the engine, if the attempt hit a limit.
 fn spent(ctx: &Context, ended: &AttemptEnded) -> Option<Spent> {
-    let named = ended.resets_at.filter(|at| *at > ended.ended_at);
-    let windows = ended.reading.iter().flat_map(|reading: &Reading| &reading.windows);
+    if ended.state != EndState::LimitHit {
+        return None;
+    }
+    let reset = ended.resets_at.filter(|at| *at > ended.ended_at);
+    let windows = ended.reading.iter().flat_map(|reading| &reading.windows);
     let window = windows
-        .filter(|window| named.is_some() && window.resets_at == named)
+        .filter(|window| reset.is_some() && window.resets_at == reset)
         .max_by_key(|window| window.pct);
-    (ended.state == EndState::LimitHit).then(|| Spent {
+    Some(Spent {
         engine: ended.engine.clone(),
         account: engines::account(&ended.engine, &ctx.caller.env),
-        until: named.unwrap_or(ended.ended_at.plus(GUESSED_RESET)),
-        guessed: named.is_none(),
+        until: reset.unwrap_or(ended.ended_at.plus(GUESSED_RESET)),
+        guessed: reset.is_none(),
         by_guard: ended.reason == Some(EndReason::MoneyGuard),
         window: window.map(|window| window.name.clone()),
     })
 }
 
-fn write_output_files(folder: &JobFolder, observed: &Observed) -> Result<()> {
-    files::make_private_dir(folder.path())?;
-    let message = observed.last_message.as_ref().map(|message| {
-        message.trim_end().lines().map(|line| format!("{line}\n")).collect::<String>()
-    });
-    message
-        .map_or(Ok(()), |message| files::replace(&folder.output().last_message, message.as_bytes()))
+fn write_last_message(folder: &JobFolder, message: &str) -> Result<()> {
+    let text: String = message.trim_end().lines().map(|line| format!("{line}\n")).collect();
+    files::replace(&folder.output().last_message, text.as_bytes())
 }

@@ -1,4 +1,4 @@
-//! The host's load, in a cache that all processes share so that they judge the queue alike.
+//! Measures the machine's load. All processes share the measurements, so that they judge the queue alike.
 
 use std::fs;
 use std::time::Duration;
@@ -6,25 +6,25 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::visits;
+use crate::engines;
 use crate::events::EngineName;
 use crate::platform::clock::Timestamp;
-use crate::platform::files;
 use crate::platform::host::{self, Cpu, Ticks};
 use crate::policy::capacity::{Capacity, Load};
 use crate::runtime::Context;
-use crate::runtime::home::to_json;
 
-/// A newer reading is not taken again.
+/// A measurement younger than this is not taken again.
 const FRESH: Duration = Duration::from_secs(1);
-/// An older one throttles nothing.
+/// A measurement older than this holds no job back.
 const STALE: Duration = Duration::from_secs(10);
+/// The processor's load is averaged over at least this long, if there are readings that old.
 const LEAST_WINDOW: Duration = Duration::from_secs(5);
-const GLIMPSE: Duration = Duration::from_millis(100);
+const SAMPLE_TIME: Duration = Duration::from_millis(100);
 
 #[derive(Default, Serialize, Deserialize)]
 struct Cache {
     load: Option<Load>,
-    /// Oldest first.
+    /// Earlier readings of the processor's counters, oldest first.
     ticks: Vec<(Timestamp, Ticks)>,
 }
 
@@ -40,17 +40,17 @@ fn is_within(at: Timestamp, span: Duration) -> bool {
     at <= now && now.since(at) < span
 }
 
-/// From the cache alone.
+/// Returns the cached load, unless it is older than `at_most`.
 pub fn last(ctx: &Context, at_most: Duration) -> Option<Load> {
     read(ctx).load.filter(|load| is_within(load.at, at_most))
 }
 
-/// From the cache alone.
+/// Returns the capacity by the caches alone.
 pub fn capacity(ctx: &Context) -> Capacity {
     Capacity { visited: visits::last(ctx), ..Capacity::new(&ctx.config, last(ctx, STALE).as_ref()) }
 }
 
-/// The same, with a new look at where people have sessions.
+/// Returns the capacity after a new look at where people have sessions.
 pub fn surveyed_capacity(ctx: &Context) -> Capacity {
     Capacity {
         visited: visits::survey(ctx),
@@ -58,51 +58,51 @@ pub fn surveyed_capacity(ctx: &Context) -> Capacity {
     }
 }
 
-/// The same, with a new reading if the load could hold back a job of `engine`.
+/// Returns the capacity after a new survey, and a new measurement if the load could hold back a job of `engine`.
 pub fn measured_capacity(ctx: &Context, engine: &EngineName) -> Capacity {
     let limits = &ctx.config.hostload;
-    let is_past_least =
-        ctx.state().custody.running_on(engine).count() >= limits.min_parallel.get() as usize;
-    if limits.enabled && is_past_least && last(ctx, FRESH).is_none() {
-        return Capacity {
-            visited: visits::survey(ctx),
-            ..Capacity::new(&ctx.config, Some(&measure(ctx)))
-        };
+    let running = ctx.state().custody.running_on(engine).count();
+    let could_hold_back = limits.enabled && running >= limits.min_parallel.get() as usize;
+    if !could_hold_back || last(ctx, FRESH).is_some() {
+        return surveyed_capacity(ctx);
     }
-    surveyed_capacity(ctx)
+    Capacity { visited: visits::survey(ctx), ..Capacity::new(&ctx.config, Some(&measure(ctx))) }
 }
 
+/// Measures the load, and puts it in the cache.
 pub fn measure(ctx: &Context) -> Load {
-    let (limits, mut ticks, cpu) = (&ctx.config.hostload, read(ctx).ticks, host::cpu());
+    let limits = &ctx.config.hostload;
+    let mut ticks = read(ctx).ticks;
     ticks.retain(|(at, _)| is_within(*at, Duration::from_secs(limits.cpu_window_s + 2)));
     let earlier = ticks.first().filter(|(at, _)| !is_within(*at, LEAST_WINDOW));
-    let cpu_pct = cpu.as_ref().and_then(|cpu| match earlier {
+    let cpu_pct = host::cpu().and_then(|cpu| match earlier {
         Some((_, earlier)) => cpu.ticks.busy_pct_since(*earlier),
-        None => glimpse(cpu, limits.cpu_soft),
+        None => sample_cpu(&cpu, limits.cpu_soft),
     });
-    let engine_processes = host::count_named(&[EngineName::CLAUDE, EngineName::CODEX]);
-    let load =
-        Load { at: Timestamp::now(), cpu_pct, free_mb: host::free_memory_mb(), engine_processes };
+    let load = Load {
+        engine_processes: host::count_named(&engines::built_in_names()),
+        at: Timestamp::now(),
+        cpu_pct,
+        free_mb: host::free_memory_mb(),
+    };
     ticks.extend(host::cpu().map(|cpu| (load.at, cpu.ticks)));
-    if !ctx.caller.inside_job() && ctx.store.position().is_some() {
-        let (path, cache) = (ctx.home().host_load(), Cache { load: Some(load.clone()), ticks });
-        // It is only a cache.
-        let _ = files::make_private_dir(files::parent(&path))
-            .and_then(|()| files::replace(&path, to_json(&cache).as_bytes()));
-    }
+    super::share(ctx, &ctx.home().host_load(), &Cache { load: Some(load.clone()), ticks });
     load
 }
 
-/// With no history, the lowest of three short samples. An idle machine is not made to wait for them.
-fn glimpse(cpu: &Cpu, soft: f64) -> Option<f64> {
-    let (mut lowest, mut before) = (cpu.demand_pct.unwrap_or(100.0).min(100.0), cpu.ticks);
+/// Returns the lowest of three short samples of the processor's load, for when there is no history.
+/// Sampling stops at a figure below `soft_limit`, so that an idle machine is not made to wait.
+fn sample_cpu(cpu: &Cpu, soft_limit: f64) -> Option<f64> {
+    let mut lowest = cpu.demand_pct.unwrap_or(100.0).min(100.0);
+    let mut before = cpu.ticks;
     for _ in 0..3 {
-        if lowest <= soft {
+        if lowest <= soft_limit {
             break;
         }
-        std::thread::sleep(GLIMPSE);
+        std::thread::sleep(SAMPLE_TIME);
         let now = host::cpu()?.ticks;
-        (lowest, before) = (lowest.min(now.busy_pct_since(before)?), now);
+        lowest = lowest.min(now.busy_pct_since(before)?);
+        before = now;
     }
     Some(lowest)
 }

@@ -1,4 +1,5 @@
-//! The guard's own process. Whatever goes wrong in it is a denial.
+//! The guard's own process, which an engine runs before each tool call. Whatever goes wrong in it
+//! becomes a denial.
 
 use std::fs::{self, File};
 use std::io::Write;
@@ -9,23 +10,22 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::fence::{Boundary, Frozen};
+use super::boundary::Boundary;
+use super::frozen::FrozenGuard;
 use crate::limits;
 use crate::platform::paths;
 use crate::policy::guard::{self, Call, Denial, GuardPolicy, rules};
 
-/// The parser cannot be interrupted, so it is left behind after this long.
+/// The shell parser cannot be interrupted, so its thread is abandoned after this long.
 const PATIENCE: Duration = Duration::from_secs(2);
-/// It is only reserved. A long chain of operators is parsed by recursion.
+/// A long chain of operators is parsed by recursion. The stack is only reserved, and rarely used.
 const STACK_BYTES: usize = 256 << 20;
-
-type Verdict = Result<(), Denial>;
 
 /// A line of the guard's log.
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-pub enum Note {
-    /// The canary: the CLI does run our hooks.
+pub enum LogEntry {
+    /// The engine has called the guard at start-up, which shows that its hooks work.
     Ready,
     Denied {
         tool: String,
@@ -34,25 +34,27 @@ pub enum Note {
     },
 }
 
-/// `input` is what the CLI sent, and `fence` the path of the job's frozen policy.
-pub fn answer(fence: &Path, input: &[u8]) -> Verdict {
-    let Frozen { fence, log, boundary } = load(fence)?;
-    let (tool, verdict) = match parse(input, &fence.worktree) {
-        Ok(None) => return note(&log, &Note::Ready).map_err(broken),
+/// Judges the call in `input` by the frozen policy in `policy_file`, and logs a denial.
+pub fn answer(policy_file: &Path, input: &[u8]) -> Result<(), Denial> {
+    let FrozenGuard { policy, log, boundary } = load(policy_file)?;
+    let mut tool = String::new();
+    let verdict = match parse(input, &policy.worktree) {
+        Ok(None) => return append(&log, &LogEntry::Ready).map_err(broken),
         Ok(Some(call)) => {
-            (call.tool.clone(), judge(fence, call, || boundary.as_deref().map(load).transpose()))
+            tool.clone_from(&call.tool);
+            judge(policy, call, || boundary.as_deref().map(load).transpose())
         }
-        Err(denial) => (String::new(), Err(denial)),
+        Err(denial) => Err(denial),
     };
-    verdict.inspect_err(|denial| {
-        // The denial stands even if it cannot be told.
-        let _ = note(
-            &log,
-            &Note::Denied { tool, rule: denial.rule.id.to_owned(), what: denial.what.clone() },
-        );
-    })
+    if let Err(denial) = &verdict {
+        let rule = denial.rule.id.to_owned();
+        // The denial stands even if it cannot be logged.
+        let _ = append(&log, &LogEntry::Denied { tool, rule, what: denial.what.clone() });
+    }
+    verdict
 }
 
+/// Reads what the engine sent. Returns None if that is not a tool call.
 pub fn parse(input: &[u8], worktree: &Path) -> Result<Option<Call>, Denial> {
     if input.len() > limits::HOOK_BYTES {
         return rules::TOO_BIG.deny("the call");
@@ -60,31 +62,35 @@ pub fn parse(input: &[u8], worktree: &Path) -> Result<Option<Call>, Denial> {
     Call::parse(input, &worktree.to_string_lossy())
 }
 
+/// Judges one tool call. `load_boundary` is called only if the call edits a file.
 pub fn judge(
-    fence: GuardPolicy,
+    policy: GuardPolicy,
     call: Call,
-    boundary: impl FnOnce() -> Result<Option<Boundary>, Denial>,
-) -> Verdict {
-    let (worktree, (sender, verdict)) = (fence.worktree.clone(), mpsc::channel());
-    let walk =
-        move || sender.send(guard::judge(&fence, &call, &|path| paths::link_target(path).ok()));
-    std::thread::Builder::new().stack_size(STACK_BYTES).spawn(walk).map_err(broken)?;
-    let edits = verdict.recv_timeout(PATIENCE).map_err(|why| match why {
-        RecvTimeoutError::Timeout => rules::TOO_BIG.denial("the command"),
-        RecvTimeoutError::Disconnected => broken("the guard panicked"),
-    })??;
-    let Some(boundary) = (!edits.is_empty()).then(boundary).transpose()?.flatten() else {
+    load_boundary: impl FnOnce() -> Result<Option<Boundary>, Denial>,
+) -> Result<(), Denial> {
+    let worktree = policy.worktree.clone();
+    let (sender, receiver) = mpsc::channel();
+    let judge_call =
+        move || sender.send(guard::judge(&policy, &call, &|path| paths::link_target(path).ok()));
+    std::thread::Builder::new().stack_size(STACK_BYTES).spawn(judge_call).map_err(broken)?;
+    let edits = match receiver.recv_timeout(PATIENCE) {
+        Ok(verdict) => verdict?,
+        Err(RecvTimeoutError::Timeout) => return Err(rules::TOO_BIG.denial("the command")),
+        Err(RecvTimeoutError::Disconnected) => return Err(broken("the guard panicked")),
+    };
+    if edits.is_empty() {
+        return Ok(());
+    }
+    let Some(boundary) = load_boundary()? else { return Ok(()) };
+    let exists = |path: &Path| worktree.join(path).exists();
+    let Some(violation) = boundary.violation(&edits, exists).map_err(broken)? else {
         return Ok(());
     };
-    let violation =
-        boundary.violation(&edits, |path| worktree.join(path).exists()).map_err(broken)?;
-    violation.map_or(Ok(()), |it| {
-        let instead = format!(
-            "leave it as it is ({}; it belongs to {}), and say in your report what it needs",
-            it.rule, it.owner
-        );
-        Err(Denial { instead: Some(instead), ..rules::LANE.denial(it.path) })
-    })
+    let instead = format!(
+        "leave it as it is ({}; it belongs to {}), and say in your report what it needs",
+        violation.rule, violation.owner
+    );
+    Err(Denial { instead: Some(instead), ..rules::LANE.denial(violation.path) })
 }
 
 fn broken(why: impl ToString) -> Denial {
@@ -98,9 +104,7 @@ pub fn load<T: DeserializeOwned>(path: &Path) -> Result<T, Denial> {
         .map_err(|why| unreadable(&why))
 }
 
-fn note(log: &Path, note: &Note) -> std::io::Result<()> {
-    File::options()
-        .append(true)
-        .open(log)?
-        .write_all(format!("{}\n", serde_json::to_string(note)?).as_bytes())
+fn append(log: &Path, entry: &LogEntry) -> std::io::Result<()> {
+    let line = format!("{}\n", serde_json::to_string(entry)?);
+    File::options().append(true).open(log)?.write_all(line.as_bytes())
 }

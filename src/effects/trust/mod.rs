@@ -1,8 +1,14 @@
-//! What holds a worker in. The `sandbox`, with its `openings`, is the kernel's part. The `fence` is what
-//! is frozen for the guard when an attempt starts, and the `hook` is the guard's process, which judges by that.
+//! What holds a worker in: the kernel's sandbox, and the guard that refuses a tool call early.
+//!
+//! The `sandbox` lets work write its worktree and a few `openings`, and restores the `git_link`
+//! afterwards. When an attempt starts, the guard's policy and the task's lane `boundary` are `frozen` in
+//! files. The engine then runs the guard as a `hook` before each tool call, and it judges by those files.
 
-pub mod fence;
+pub mod boundary;
+pub mod frozen;
+mod git_link;
 pub mod hook;
-mod link;
 pub mod openings;
 pub mod sandbox;
+
+pub use frozen as fence;

@@ -1,4 +1,4 @@
-//! What confined work may write besides its worktree: the toolchains' caches, and what the user adds.
+//! Lists what confined work may write besides its worktree: the toolchains' caches, and what the user adds.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -14,22 +14,23 @@ use crate::runtime::project::ProjectRepo;
 
 /// Refuses settings that no job could start with.
 pub fn check_ready(ctx: &Context, project: &ProjectRepo) -> Result<()> {
-    added(ctx, project, &ctx.config.sandbox).map(drop)
+    added(ctx, project, &ctx.config.sandbox)?;
+    Ok(())
 }
 
-/// The main checkout and every desk.
+/// Returns the main checkout and every desk.
 pub fn checkouts(ctx: &Context, project: &ProjectRepo) -> Vec<PathBuf> {
     let desks = ctx.state().board.desks().map(|(_, desk)| desk.worktree.clone());
     desks.chain([project.root.clone()]).collect()
 }
 
-/// What no confined work may write, its own worktree aside.
+/// Returns what no confined work may write, except in its own worktree.
 pub(super) fn closed(ctx: &Context, project: &ProjectRepo) -> Vec<PathBuf> {
     let own = [ctx.home().path(), ctx.caller.config_file.path(), &project.repo.git_dir];
     own.map(real_so_far).into_iter().chain(checkouts(ctx, project)).collect()
 }
 
-/// The first thing that must stay closed, and that writing under `path` would open.
+/// Returns the first path that must stay closed, and that opening `path` would open.
 fn exposed(ctx: &Context, project: &ProjectRepo, path: &Path) -> Option<PathBuf> {
     // A folder of the main checkout, such as a shared `target`, is the user's to open.
     let clashes = |closed: &PathBuf| {
@@ -38,25 +39,28 @@ fn exposed(ctx: &Context, project: &ProjectRepo, path: &Path) -> Option<PathBuf>
     closed(ctx, project).into_iter().find(clashes)
 }
 
-/// The entries of `sandbox.writable`.
+/// Returns the entries of `sandbox.writable`, and refuses one that would open what must stay closed.
 pub(super) fn added(
     ctx: &Context,
     project: &ProjectRepo,
     settings: &config::Sandbox,
 ) -> Result<Vec<PathBuf>> {
-    let check = |entry: &PathBuf| {
+    let mut paths = Vec::new();
+    for entry in &settings.writable {
         let path = real_so_far(&ctx.caller.env.expand_tilde(entry));
-        match exposed(ctx, project, &path).filter(|_| settings.mode != SandboxMode::Off) {
-            Some(closed) => Err(Code::BadConfig
+        if settings.mode != SandboxMode::Off
+            && let Some(closed) = exposed(ctx, project, &path)
+        {
+            return Err(Code::BadConfig
                 .because(format!("sandbox.writable: {} would let a worker write in {}", entry.display(), closed.display()))
-                .hint("name a narrower folder; or to confine nothing: lanelog config set sandbox.mode off")),
-            None => Ok(path),
+                .hint("name a narrower folder; or to confine nothing: lanelog config set sandbox.mode off"));
         }
-    };
-    settings.writable.iter().map(check).collect()
+        paths.push(path);
+    }
+    Ok(paths)
 }
 
-/// The caches of the tools that this machine has. `env` is that of the work.
+/// Returns the caches of the tools that this machine has. `env` is the environment of the work.
 pub(super) fn caches(ctx: &Context, project: &ProjectRepo, env: &Env) -> Vec<(Use, PathBuf)> {
     let mut found = Vec::new();
     for (program, cache) in toolchain::caches() {
@@ -78,14 +82,14 @@ pub(super) fn make(path: &Path, holds: Use) -> bool {
     if path.exists() {
         return true;
     }
-    match holds {
+    let made = match holds {
         Use::Lock => fs::create_dir_all(files::parent(path)).and_then(|()| fs::write(path, "")),
         _ => fs::create_dir_all(path),
-    }
-    .is_ok()
+    };
+    made.is_ok()
 }
 
-/// All that a job may write outside its worktree and its temp folder. Nothing is made.
+/// Returns all that a job may write outside its worktree and its temp folder. Nothing is made.
 pub fn of_jobs(
     ctx: &Context,
     project: &ProjectRepo,
@@ -98,5 +102,6 @@ pub fn of_jobs(
 }
 
 pub(super) fn shared_memory(ctx: &Context, project: &ProjectRepo) -> Option<PathBuf> {
-    Some(PathBuf::from("/dev/shm")).filter(|it| it.is_dir() && exposed(ctx, project, it).is_none())
+    Some(PathBuf::from("/dev/shm"))
+        .filter(|path| path.is_dir() && exposed(ctx, project, path).is_none())
 }

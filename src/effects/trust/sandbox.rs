@@ -1,6 +1,6 @@
 //! The sandbox of one job, check or install.
 //!
-//! It may write its worktree, a temp folder and the `openings`. Where the kernel allows, it also gets
+//! The work may write its worktree, a temp folder and the `openings`. Where the kernel allows, it also gets
 //! private copies of `/tmp`, of the user's caches and of git's working files, so that ordinary tools
 //! work and nothing that they change there outlasts it.
 
@@ -9,8 +9,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::link::GitLink;
+use super::git_link::GitLink;
 use super::openings;
+use crate::engines;
 use crate::error::{IoContext, Result};
 use crate::events::{Access, Confinement, Confiner, Obstacle};
 use crate::platform::env::Env;
@@ -27,8 +28,8 @@ use crate::projections::Task;
 use crate::runtime::Context;
 use crate::runtime::project::ProjectRepo;
 
-/// In the evidence, it names a temp folder that is yet to be removed.
-const NOTE: &str = "temp.path";
+/// This file in the evidence folder names a temp folder that has not been removed yet.
+const TEMP_NOTE: &str = "temp.path";
 const TEMP_PREFIX: &str = "lanelog-";
 
 /// What is to run in a sandbox.
@@ -37,7 +38,7 @@ pub enum Work {
     Job(Access),
     /// A gate, a quality command or the setup command.
     Check,
-    /// It fills the real caches. For a commit that no worker has touched, it may also fetch a
+    /// An install fills the real caches. For a commit that no worker has touched, it may also fetch a
     /// version of the tool that the project asks for.
     Install {
         is_users_own: bool,
@@ -56,14 +57,14 @@ pub struct Terms<'a> {
     pub evidence: &'a Path,
 }
 
-/// When it is dropped its temp folder goes, and the worktree's `.git` file is put right.
+/// A prepared sandbox. Dropping it removes its temp folder, and restores the worktree's `.git` file.
 pub struct Sandbox {
     pub confinement: Confinement,
     pub temp: PathBuf,
     pub rules: Rules,
     variables: Env,
     worktree: PathBuf,
-    /// What `sandbox.writable` says.
+    /// The entries of `sandbox.writable`, as the user wrote them.
     added: Vec<PathBuf>,
     /// The end of the advice on a refused write.
     other_way_out: &'static str,
@@ -74,11 +75,11 @@ pub struct Sandbox {
 impl Sandbox {
     pub fn new(ctx: &Context, terms: &Terms) -> Result<Self> {
         let Terms { project, worktree, settings, env, evidence, .. } = *terms;
-        // Not in the home, whose path may be too long for a socket.
+        // The folder is not in lanelog's home, whose path may be too long for a socket.
         let top = env.temp_dir().join(format!("{TEMP_PREFIX}{}", random::hex(12)));
         files::make_private_dir(evidence)?;
         clear_temp(evidence);
-        files::replace(&evidence.join(NOTE), top.to_string_lossy().as_bytes())?;
+        files::replace(&evidence.join(TEMP_NOTE), top.to_string_lossy().as_bytes())?;
         files::make_private_dir(&top.join("tmp"))?;
         let top = paths::real(&top).cannot("create", &top)?;
         let is_confined = terms.confinement.holds();
@@ -102,7 +103,7 @@ impl Sandbox {
         }
         let has_private_folders =
             settings.mode != SandboxMode::Off && kernel::has_private_folders(&top.join("trial"));
-        sandbox.rules.refuse_other_writes = terms.confinement.by != Confiner::Codex;
+        sandbox.rules.refuse_other_writes = terms.confinement.by != Confiner::Engine;
         sandbox.open(ctx, terms, has_private_folders)?;
         if has_private_folders {
             sandbox.rules.changes = top.join("changes");
@@ -118,10 +119,15 @@ impl Sandbox {
         Ok(sandbox)
     }
 
+    /// Lists what the work may write.
     fn open(&mut self, ctx: &Context, terms: &Terms, has_private_folders: bool) -> Result<()> {
         let rules = &mut self.rules;
         let added = openings::added(ctx, terms.project, terms.settings)?;
-        rules.writable.extend(added.into_iter().filter(|path| openings::make(path, Use::Builds)));
+        for path in added {
+            if openings::make(&path, Use::Builds) {
+                rules.writable.push(path);
+            }
+        }
         rules.writable.extend(openings::shared_memory(ctx, terms.project));
         rules.writable.push(self.temp.clone());
         if terms.work != Work::Job(Access::Read) {
@@ -147,7 +153,11 @@ impl Sandbox {
         let rules = &mut self.rules;
         let git_dir = &terms.project.repo.git_dir;
         let mut private = vec![PathBuf::from(kernel::TMP)];
-        private.extend(terms.env.cache_dir().filter(|it| openings::make(it, Use::Downloads)));
+        if let Some(caches) = terms.env.cache_dir()
+            && openings::make(&caches, Use::Downloads)
+        {
+            private.push(caches);
+        }
         if let Work::Install { .. } = terms.work {
             // Install scripts like to add git hooks, and fail if they cannot.
             private.extend([git_dir.clone(), terms.worktree.git_dir.clone()]);
@@ -163,7 +173,8 @@ impl Sandbox {
         rules.private.retain(|path| !rules.writable.iter().any(|open| path.starts_with(open)));
     }
 
-    /// What lies in `/tmp` or in the user's caches must still be the real thing, and refuse a write.
+    /// Keeps these paths read-only where they lie inside a private folder, such as `/tmp`. A write to
+    /// them must be refused, and not seem to succeed.
     fn keep_closed(&mut self, paths: impl Iterator<Item = PathBuf>) {
         let is_git_dir = |folder: &Path| folder.join("HEAD").is_file();
         for path in paths {
@@ -174,7 +185,7 @@ impl Sandbox {
         }
     }
 
-    /// With no private folders, the usual tools that write elsewhere are each told where they may.
+    /// Tells the usual tools to write in the temp folder. This is needed where there are no private folders.
     fn steer_tools_to_temp(&mut self, terms: &Terms) {
         let Terms { env, worktree, project, .. } = *terms;
         let variables = &mut self.variables;
@@ -187,7 +198,7 @@ impl Sandbox {
                 .set("_JAVA_OPTIONS", format!("-Djava.io.tmpdir={} {own}", self.temp.display()));
         }
         if project.repo.git_dir.join("lfs").is_dir() {
-            let count = env.get("GIT_CONFIG_COUNT").and_then(|it| it.to_str()?.parse().ok());
+            let count = env.get("GIT_CONFIG_COUNT").and_then(|count| count.to_str()?.parse().ok());
             let count: u16 = count.unwrap_or(0);
             variables.set(format!("GIT_CONFIG_KEY_{count}"), "lfs.storage");
             variables.set(format!("GIT_CONFIG_VALUE_{count}"), self.temp.join("lfs"));
@@ -204,7 +215,7 @@ impl Sandbox {
         }
     }
 
-    /// Lets the work write these too.
+    /// Lets the work write these paths too.
     pub fn allow(&mut self, paths: &[PathBuf]) {
         self.rules.writable.extend(paths.iter().map(|path| real_so_far(path)));
     }
@@ -216,7 +227,7 @@ impl Sandbox {
         }
     }
 
-    /// A command that runs in `dir`, with `env` as its whole environment.
+    /// Returns a confined command that runs in `dir`, with `env` as its whole environment.
     pub fn command(&self, dir: &Path, argv: &Argv, env: &Env) -> io::Result<Command> {
         let mut env = env.clone();
         env.extend(self.variables.iter());
@@ -239,7 +250,7 @@ impl Sandbox {
         self.rules.command(dir, &program, argv.args(), &env)
     }
 
-    /// Whether the output of a command that failed in `dir` points to the sandbox, and what to do then.
+    /// Returns advice if the output of a command that failed in `dir` suggests that the sandbox is the cause.
     pub fn blame(&self, output: &str, dir: &Path) -> Option<(Obstacle, String)> {
         let mut denials = output::denials(output).peekable();
         if !self.confinement.holds() || denials.peek().is_none() {
@@ -250,13 +261,14 @@ impl Sandbox {
                 && !["/dev", "/proc", "/sys"].iter().any(|special| path.starts_with(special))
                 && kernel::user_may_write(path)
         };
-        let mut paths = denials.filter_map(output::path_in).map(|it| folders::plain(&dir.join(it)));
+        let mut paths =
+            denials.filter_map(output::path_in).map(|path| folders::plain(&dir.join(path)));
         let Some(path) = paths.find(is_refused_by_us) else {
             let advice = "it ran confined, which may be why: add the path to `sandbox.writable`";
             return Some((Obstacle::Denied, format!("{advice}{}", self.other_way_out)));
         };
         let list = serde_json::json!([self.added.as_slice(), std::slice::from_ref(&path)].concat());
-        // A missing entry of that list is made as a folder.
+        // lanelog would make a missing entry as a folder, which is wrong if the command wants a file.
         let first = if path.exists() { "" } else { ", create it, and run" };
         let advice = format!(
             "the sandbox did not let it write {}. To allow that{first}: lanelog config set sandbox.writable {}{}",
@@ -268,23 +280,45 @@ impl Sandbox {
     }
 }
 
+impl engines::Sandbox for Sandbox {
+    fn confiner(&self) -> Confiner {
+        self.confinement.by
+    }
+
+    fn rules(&self) -> &Rules {
+        &self.rules
+    }
+
+    fn temp(&self) -> &Path {
+        &self.temp
+    }
+
+    fn allow(&mut self, paths: &[PathBuf]) {
+        Self::allow(self, paths);
+    }
+
+    fn command(&self, dir: &Path, argv: &Argv, env: &Env) -> io::Result<Command> {
+        Self::command(self, dir, argv, env)
+    }
+}
+
 impl Drop for Sandbox {
     fn drop(&mut self) {
         clear_temp(&self.evidence);
     }
 }
 
-/// Also for a process that died before it could.
+/// Removes the temp folder that the evidence names. This also works after the folder's owner has died.
 pub fn clear_temp(evidence: &Path) {
-    let Ok(top) = fs::read_to_string(evidence.join(NOTE)).map(PathBuf::from) else { return };
+    let Ok(top) = fs::read_to_string(evidence.join(TEMP_NOTE)).map(PathBuf::from) else { return };
     let is_ours =
         top.file_name().is_some_and(|name| name.to_string_lossy().starts_with(TEMP_PREFIX));
     if is_ours && folders::remove(&top).is_ok() {
-        let _ = fs::remove_file(evidence.join(NOTE));
+        let _ = fs::remove_file(evidence.join(TEMP_NOTE));
     }
 }
 
-/// What holds a task's gates and quality commands.
+/// Returns what confines a task's gates and quality commands.
 pub fn of_checks(ctx: &Context, task: &Task) -> Result<Confinement> {
     let batch = ctx.state().custody.integrator_of(&task.id).into_iter().flat_map(|it| &it.tasks);
     let mut together = batch.filter_map(|id| ctx.state().board.tasks.get(id)).chain([task]);
@@ -294,7 +328,7 @@ pub fn of_checks(ctx: &Context, task: &Task) -> Result<Confinement> {
     of_workers_checks(ctx)
 }
 
-/// What holds a check of code that a worker has written.
+/// Returns what confines a check of code that a worker has written.
 pub fn of_workers_checks(ctx: &Context) -> Result<Confinement> {
     if !ctx.config.sandbox.gates {
         return Ok(Confinement::none("`sandbox.gates` is false"));
@@ -302,6 +336,7 @@ pub fn of_workers_checks(ctx: &Context) -> Result<Confinement> {
     of_installs(ctx)
 }
 
+/// Returns what confines an install.
 pub fn of_installs(ctx: &Context) -> Result<Confinement> {
     if ctx.caller.inside_job() {
         return Ok(Confinement::none("it is held by its job's sandbox"));

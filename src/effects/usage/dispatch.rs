@@ -1,107 +1,105 @@
 //! Picks the engine for a job that is about to be queued.
 
 use super::meter::{self, Look};
-use crate::effects::desk::place;
+use crate::effects::desk::place::DeskContext;
 use crate::engines;
-use crate::engines::Engine;
 use crate::error::Result;
-use crate::events::{EngineName, Scope, Text};
+use crate::events::{EngineName, Kind, Scope, Text};
 use crate::platform::clock::Timestamp;
 use crate::platform::git::Branch;
 use crate::platform::sandbox::Kernel;
 use crate::policy::sandbox::{self, SandboxTarget};
-use crate::policy::usage::{self, Meter, Route, RouteRequest};
+use crate::policy::usage::{self, Meter, Presence, Route, RouteRequest};
 use crate::runtime::project::ProjectRepo;
 use crate::runtime::{Context, Progress};
 
-/// Where a job goes, and where else it could.
+/// Where a job goes, and where else it could go later.
 pub struct Dispatch {
     pub ask: RouteRequest,
     pub engine: EngineName,
-    /// That one, and then the others that are installed.
-    pub engines: Vec<Engine>,
-    /// Those same ones, best first.
+    /// The candidates that are installed, best first.
     pub order: Vec<EngineName>,
+    /// The user's own line from `spawn --command`, if the job runs that in place of an engine.
+    pub user_command: Option<String>,
+    /// Why the job goes to `engine`.
     pub reason: Text,
     pub warning: Option<String>,
-    /// When it is to start, if it has to wait for a reset.
+    /// When the job is to start, if it has to wait for a reset.
     pub until: Option<Timestamp>,
 }
 
 impl Dispatch {
-    /// For a command of the user's own, which no meter concerns.
+    /// Returns the dispatch of a command of the user's own, which concerns no meter.
     pub fn shell(line: String) -> Self {
-        let (name, kind) = (EngineName::spawn(), crate::events::Kind::Code);
-        let (ask, reason) =
-            (RouteRequest::new(kind, Some(name.clone())), Text::new("the desk's own command"));
+        let name = EngineName::spawn();
         Self {
-            ask,
+            ask: RouteRequest::new(Kind::Code, Some(name.clone())),
             engine: name.clone(),
-            engines: vec![Engine::Shell(line)],
             order: vec![name],
-            reason,
+            user_command: Some(line),
+            reason: Text::new("the desk's own command"),
             warning: None,
             until: None,
         }
     }
 }
 
+/// Chooses among `engines`, and returns the choice with the meters that it rests on.
 pub fn route(
     ctx: &Context,
-    ask: &RouteRequest,
+    request: &RouteRequest,
     engines: &[EngineName],
     look: Look,
 ) -> Result<(Route, Vec<Meter>)> {
     let meters = meter::read(ctx, engines, look)?;
-    Ok((usage::route(ask, &meters, &ctx.config, Timestamp::now()), meters))
+    Ok((usage::route(request, &meters, &ctx.config, Timestamp::now()), meters))
 }
 
-/// Refuses if no engine can take it, now or, where that was asked for, after a reset.
-pub fn dispatch(ctx: &Context, ask: RouteRequest) -> Result<Dispatch> {
+/// Picks an engine. Fails if none can take the job, either now or after a reset that it may wait for.
+pub fn dispatch(ctx: &Context, request: RouteRequest) -> Result<Dispatch> {
     ctx.tell(Progress::Stage("finding an engine".to_owned()));
-    let candidates = ask.candidates(&ctx.config);
-    let (route, _) = route(ctx, &ask, &candidates, Look::Dispatch)?;
-    let (first, until) = match (&route.chosen, route.next_reset().filter(|_| ask.wait_for_reset)) {
+    let (route, meters) = route(ctx, &request, &request.candidates(&ctx.config), Look::Dispatch)?;
+    let (engine, until) = match (&route.chosen, route.next_reset()) {
         (Some(chosen), _) => (&chosen.engine, None),
-        (None, Some((engine, until))) => (engine, Some(until)),
-        (None, None) => return Err(route.refusal()),
+        (None, Some((engine, until))) if request.wait_for_reset => (engine, Some(until)),
+        (None, _) => return Err(route.refusal()),
     };
-    // Whether Codex's own sandbox works is found out when it starts.
-    if *first != EngineName::codex() {
+    // Whether an engine's own sandbox works is found out only when the engine starts.
+    if !engines::named(engine).capabilities().brings_sandbox {
         sandbox::choose(ctx.config.sandbox.mode, Kernel::here(), SandboxTarget::Program)?;
     }
-    let find = |name| engines::find(name, &ctx.config, &ctx.caller.env, &ctx.caller.cwd).ok();
-    let mut engines: Vec<Engine> = candidates.iter().filter_map(find).collect();
-    let order = engines.iter().map(Engine::name).collect();
-    engines.sort_by_key(|engine| engine.name() != *first);
-    let waiting = until.map(|at| format!("{}; it waits until {}", route.reason, at.readable()));
-    let warning = waiting.or_else(|| route.chosen.as_ref()?.warning.clone());
+    let warning = match until {
+        Some(at) => Some(format!("{}; it waits until {}", route.reason, at.readable())),
+        None => route.chosen.as_ref().and_then(|chosen| chosen.warning.clone()),
+    };
+    let installed =
+        meters.into_iter().filter(|meter| !matches!(meter.presence, Presence::Absent(_)));
     Ok(Dispatch {
-        ask,
-        engine: first.clone(),
-        engines,
-        order,
+        ask: request,
+        engine: engine.clone(),
+        order: installed.map(|meter| meter.engine).collect(),
+        user_command: None,
         reason: Text::new(&route.reason),
         warning,
         until,
     })
 }
 
-/// The engines that the task's lanes ask for, and then its seat. A name that is no engine here is passed over.
+/// Returns the engines that the task's lanes ask for, and then the one that its seat asks for. A name
+/// that is not an engine here is skipped.
 pub fn preferred(
     ctx: &Context,
     project: &ProjectRepo,
     target: &Branch,
     scope: &Scope,
 ) -> Vec<EngineName> {
-    let has_a_say = !scope.lanes.is_empty() || scope.seat.is_some();
-    let Some(policy) = has_a_say
-        .then(|| place::DeskContext::survey(ctx, project, Some(target), scope).ok())
-        .flatten()
-        .map(|it| it.policy)
-    else {
+    if scope.lanes.is_empty() && scope.seat.is_none() {
+        return Vec::new();
+    }
+    let Ok(desk) = DeskContext::survey(ctx, project, Some(target), scope) else {
         return Vec::new();
     };
+    let policy = desk.policy;
     let lanes = scope.lanes.iter().filter_map(|lane| policy.lane(lane)?.harness.as_deref());
     let seat = scope.seat.as_ref().and_then(|seat| policy.seats.get(seat)?.harness.as_deref());
     lanes.chain(seat).filter_map(|harness| ctx.config.engine_for_harness(harness)).collect()

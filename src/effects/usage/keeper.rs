@@ -1,29 +1,34 @@
-//! Keeps Claude's login alive for a confined job.
+//! Keeps an engine's login alive for a confined job.
 //!
-//! Renewing a token means making files all over the user's home, which the job may not. So the CLI is
-//! asked for its status from outside. That renews a token in its last five minutes, and the job picks it up.
+//! To renew its token, a CLI may have to write all over the user's home, which the job may not do. So a
+//! process outside the sandbox asks the CLI for its status. That renews a token in its last five
+//! minutes, and the job picks up the new one.
 
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use crate::engines;
-use crate::engines::Probe;
 use crate::error::Result;
-use crate::events::EngineName;
 use crate::platform::child;
 use crate::runtime::Context;
 
-/// Until whoever started it is gone, or lets it go.
+/// Runs until the process that started this one closes its stdin, or dies.
 pub fn keep_login(ctx: &Context) -> Result<()> {
-    let (env, (alive, released)) = (&ctx.caller.env, mpsc::channel::<()>());
-    let claude = engines::find(&EngineName::claude(), &ctx.config, env, &ctx.caller.cwd)?;
+    let (sender, released) = mpsc::channel();
     std::thread::spawn(move || {
         child::wait_for_release();
-        drop(alive);
+        let _ = sender.send(());
     });
     let pause = Duration::from_secs(ctx.config.meter.cache_ttl_s.clamp(1, 120));
     while released.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
-        let _ = Probe::new(&claude, &ctx.config, env).map(|probe| probe.check_login());
+        for (name, engine) in engines::built_in() {
+            if let Some(meter) = engine.meter()
+                && engine.capabilities().needs_login_renewal
+            {
+                // If the login is lost, the job finds that out by itself.
+                let _ = meter.check_login(&super::setup(ctx, &name));
+            }
+        }
     }
     Ok(())
 }

@@ -1,10 +1,10 @@
-//! What finished attempts took: tokens, time, and a share of each window.
+//! Adds up what finished attempts took: tokens, time, and a share of each usage window.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use crate::error::Result;
-use crate::events::{EngineName, Event, JobId, LaneName, ProjectId, TaskId, Tokens};
+use crate::events::{EngineName, Event, JobId, LaneName, ProjectId, Slug, TaskId, Tokens};
 use crate::platform::clock::Timestamp;
 use crate::policy::usage::share::{self, Span};
 use crate::projections::history::{Filter, Logged};
@@ -25,101 +25,108 @@ pub struct Total {
     pub attempts: usize,
     pub tokens: Tokens,
     pub time: Duration,
-    /// Estimated points of each engine's windows.
+    /// The estimated percentage points that were taken of each engine's windows.
     pub windows: BTreeMap<(EngineName, String), f64>,
-    /// How many attempts reported no tokens, and how many no readings.
+    /// How many attempts reported no tokens.
     pub uncounted: usize,
+    /// How many attempts reported no readings.
     pub unmeasured: usize,
 }
 
-struct Attempt {
+struct FinishedAttempt {
     span: Span,
     job: JobId,
-    task: Option<(TaskId, String)>,
+    task: Option<(TaskId, Slug)>,
     tokens: Option<Tokens>,
+    /// The estimated points of each window, or None if the attempt has no readings.
+    share: Option<BTreeMap<String, f64>>,
 }
 
 impl Total {
-    fn add(&mut self, attempt: &Attempt, share: Option<&BTreeMap<String, f64>>) {
+    fn add(&mut self, attempt: &FinishedAttempt) {
         self.jobs.insert(attempt.job.clone());
         self.attempts += 1;
         self.tokens = self.tokens.plus(attempt.tokens.unwrap_or_default());
         self.time += attempt.span.end.since(attempt.span.start);
         self.uncounted += usize::from(attempt.tokens.is_none());
-        self.unmeasured += usize::from(share.is_none());
-        for (window, points) in share.into_iter().flatten() {
-            *self.windows.entry((attempt.span.engine.clone(), window.clone())).or_default() +=
-                points;
+        self.unmeasured += usize::from(attempt.share.is_none());
+        for (window, points) in attempt.share.iter().flatten() {
+            let key = (attempt.span.engine.clone(), window.clone());
+            *self.windows.entry(key).or_default() += points;
         }
     }
 }
 
-/// Each group's total, and the total of all. An attempt counts where it ended.
+/// Returns each group's total and the total of all, for the attempts that ended after `since`.
 pub fn report(
     ctx: &Context,
     since: Option<Timestamp>,
     by: By,
 ) -> Result<(BTreeMap<String, Total>, Total)> {
-    let (gathered, shares) = gather(ctx, None, since)?;
-    let (mut groups, mut all) = (BTreeMap::<String, Total>::new(), Total::default());
-    for (attempt, share) in gathered.attempts.iter().zip(&shares) {
-        groups.entry(gathered.group(ctx, attempt, by)).or_default().add(attempt, share.as_ref());
-        all.add(attempt, share.as_ref());
+    let history = AttemptHistory::read(ctx, None, since)?;
+    let mut groups = BTreeMap::<String, Total>::new();
+    let mut all = Total::default();
+    for attempt in &history.attempts {
+        let group = history.group_of(ctx, attempt, by).unwrap_or_else(|| "(none)".to_owned());
+        groups.entry(group).or_default().add(attempt);
+        all.add(attempt);
     }
     Ok((groups, all))
 }
 
-/// The total of some tasks, none of which is older than `since`.
+/// Returns the total of some tasks, none of which is older than `since`.
 pub fn of_tasks(ctx: &Context, tasks: &BTreeSet<&TaskId>, since: Timestamp) -> Result<Total> {
-    let ((gathered, shares), mut total) = (gather(ctx, Some(since), None)?, Total::default());
-    let is_meant = |it: &Attempt| it.task.as_ref().is_some_and(|(task, _)| tasks.contains(task));
-    for (attempt, share) in gathered.attempts.iter().zip(&shares).filter(|(it, _)| is_meant(it)) {
-        total.add(attempt, share.as_ref());
+    let mut total = Total::default();
+    for attempt in &AttemptHistory::read(ctx, Some(since), None)?.attempts {
+        if attempt.task.as_ref().is_some_and(|(task, _)| tasks.contains(task)) {
+            total.add(attempt);
+        }
     }
     Ok(total)
 }
 
-type Shares = Vec<Option<BTreeMap<String, f64>>>;
-
-/// The attempts that started and ended since these times, and each one's share of the windows.
-fn gather(
-    ctx: &Context,
-    started: Option<Timestamp>,
-    ended: Option<Timestamp>,
-) -> Result<(Gathered, Shares)> {
-    let (mut gathered, types) = (Gathered::default(), ["task.opened", "lane.claimed", "attempt"]);
-    ctx.history()?.events(
-        &Filter { since: started, ..Filter::of_types(&types) },
-        &mut |logged| {
-            gathered.take(&logged, ended);
-            Ok(())
-        },
-    )?;
-    gathered.attempts.sort_by_key(|attempt| attempt.span.start);
-    let shares = share::shares(&Vec::from_iter(gathered.attempts.iter().map(|it| &it.span)));
-    Ok((gathered, shares))
-}
-
+/// The finished attempts in the ledger, with what is needed to group them.
 #[derive(Default)]
-struct Gathered {
+struct AttemptHistory {
     projects: BTreeMap<TaskId, ProjectId>,
     lanes: BTreeMap<TaskId, BTreeSet<LaneName>>,
     running: BTreeMap<JobId, Span>,
-    attempts: Vec<Attempt>,
+    attempts: Vec<FinishedAttempt>,
 }
 
-impl Gathered {
-    fn take(&mut self, logged: &Logged, since: Option<Timestamp>) {
+impl AttemptHistory {
+    fn read(
+        ctx: &Context,
+        started_since: Option<Timestamp>,
+        ended_since: Option<Timestamp>,
+    ) -> Result<Self> {
+        let mut history = Self::default();
+        let types = ["task.opened", "lane.claimed", "attempt"];
+        let filter = Filter { since: started_since, ..Filter::of_types(&types) };
+        ctx.history()?.events(&filter, &mut |logged| {
+            history.apply(&logged);
+            Ok(())
+        })?;
+        let attempts = &mut history.attempts;
+        attempts.retain(|attempt| ended_since.is_none_or(|since| attempt.span.end >= since));
+        attempts.sort_by_key(|attempt| attempt.span.start);
+        let spans: Vec<&Span> = attempts.iter().map(|attempt| &attempt.span).collect();
+        let shares = share::shares(&spans);
+        for (attempt, share) in attempts.iter_mut().zip(shares) {
+            attempt.share = share;
+        }
+        Ok(history)
+    }
+
+    fn apply(&mut self, logged: &Logged) {
         match logged.event.known() {
             Some(Event::TaskOpened(opened)) => {
-                drop(self.projects.insert(opened.task.clone(), opened.project.clone()))
+                self.projects.insert(opened.task.clone(), opened.project.clone());
             }
             Some(Event::LaneClaimed { task, lane }) => {
-                self.lanes.entry(task.clone()).or_default().extend([lane.clone()]);
+                self.lanes.entry(task.clone()).or_default().insert(lane.clone());
             }
-            Some(Event::AttemptStarted { job, engine, basis, .. })
-                if engine.as_str() != EngineName::SPAWN =>
-            {
+            Some(Event::AttemptStarted { job, engine, basis, .. }) if !engine.is_user_command() => {
                 let span = Span {
                     engine: engine.clone(),
                     start: logged.at,
@@ -130,41 +137,42 @@ impl Gathered {
                 self.running.insert(job.clone(), span);
             }
             Some(Event::AttemptEnded(ended)) => {
-                let span = self
-                    .running
-                    .remove(&ended.job)
-                    .filter(|_| since.is_none_or(|since| ended.ended_at >= since));
-                let task = logged.task.clone().zip(logged.slug.as_ref().map(ToString::to_string));
-                self.attempts.extend(span.map(|span| Attempt {
+                let Some(span) = self.running.remove(&ended.job) else { return };
+                self.attempts.push(FinishedAttempt {
                     span: Span { end: ended.ended_at, after: ended.reading.clone(), ..span },
                     job: ended.job.clone(),
-                    task,
+                    task: logged.task.clone().zip(logged.slug.clone()),
                     tokens: ended.tokens,
-                }));
+                    share: None,
+                });
             }
             _ => {}
         }
     }
 
-    fn group(&self, ctx: &Context, attempt: &Attempt, by: By) -> String {
+    /// Returns the name of the attempt's group, or None if it has no task or lane to be grouped by.
+    fn group_of(&self, ctx: &Context, attempt: &FinishedAttempt, by: By) -> Option<String> {
+        match by {
+            By::Engine => Some(attempt.span.engine.to_string()),
+            By::Day => Some(attempt.span.end.day()),
+            By::Task => {
+                let (task, slug) = attempt.task.as_ref()?;
+                Some(self.with_project(ctx, task, slug.as_str()))
+            }
+            By::Lane => {
+                let (task, _) = attempt.task.as_ref()?;
+                let lanes: Vec<&str> = self.lanes.get(task)?.iter().map(LaneName::as_str).collect();
+                Some(self.with_project(ctx, task, &lanes.join("+")))
+            }
+        }
+    }
+
+    /// Puts the task's project before `name`, if there are several projects.
+    fn with_project(&self, ctx: &Context, task: &TaskId, name: &str) -> String {
         let projects = &ctx.state().board.projects;
-        let in_project = |task: &TaskId, name: String| match self
-            .projects
-            .get(task)
-            .and_then(|id| projects.get(id))
-        {
+        match self.projects.get(task).and_then(|id| projects.get(id)) {
             Some(project) if projects.len() > 1 => format!("{}/{name}", project.name()),
-            _ => name,
-        };
-        let named = match (by, &attempt.task) {
-            (By::Engine, _) => Some(attempt.span.engine.to_string()),
-            (By::Day, _) => Some(attempt.span.end.day()),
-            (By::Task, Some((task, slug))) => Some(in_project(task, slug.clone())),
-            (By::Lane, Some((task, _))) => self.lanes.get(task).map(|lanes| {
-                in_project(task, lanes.iter().map(LaneName::as_str).collect::<Vec<_>>().join("+"))
-            }),
-            (By::Task | By::Lane, None) => None,
-        };
-        named.unwrap_or_else(|| "(none)".to_owned())
+            _ => name.to_owned(),
+        }
     }
 }

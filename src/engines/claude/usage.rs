@@ -1,14 +1,21 @@
-//! Claude's usage: asked for, in a job's stream, or handed to us.
+//! Claude's usage readings: those that lanelog asks for, those in a job's stream, and those that a
+//! status line passes on.
 
 use std::fs::File;
 use std::io::BufReader;
-use std::process::Command;
+use std::path::Path;
 use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::engines::reading::{self, Parsed, field};
+use super::HOME_VARIABLE;
+use crate::engines::api::EngineEvent;
+use crate::engines::json::{self, field};
+use crate::engines::probe::{Probe, no_answer, unreadable};
+use crate::engines::process::Monitor;
+use crate::engines::reading::{self, Parsed};
+use crate::engines::tail::JsonTail;
 use crate::events::{EngineName, Overage, Reading, Source, Window};
 use crate::platform::ask::{self, Stdin};
 use crate::platform::clock::Timestamp;
@@ -18,44 +25,35 @@ use crate::policy::usage::{Failure, Fault};
 const QUESTION: &str =
     "{\"type\":\"control_request\",\"request_id\":\"1\",\"request\":{\"subtype\":\"get_usage\"}}\n";
 
-/// No model is called.
-pub fn poll(mut claude: Command, env: &Env, patience: Duration) -> Result<Reading, Failure> {
-    claude.args([
-        "-p",
-        "--input-format",
-        "stream-json",
-        "--output-format",
-        "stream-json",
-        "--verbose",
-    ]);
-    claude.args(["--setting-sources", "", "--strict-mcp-config", "--no-session-persistence"]);
-    let is_reply = |line: &[u8]| {
-        serde_json::from_slice::<Value>(line).ok().filter(|it| it["type"] == "control_response")
-    };
-    let reply = ask::converse(claude, (QUESTION, Stdin::Closed), patience, is_reply);
-    let reply = reply.map_err(|why| reading::no_answer(EngineName::CLAUDE, why))?;
+/// Asks the CLI for its usage. No model is called.
+pub fn ask(name: &EngineName, probe: &Probe, patience: Duration) -> Result<Reading, Failure> {
+    let mut claude = probe.command();
+    claude.args(["-p", "--input-format", "stream-json", "--output-format", "stream-json"]);
+    claude.args(["--verbose", "--setting-sources", "", "--strict-mcp-config"]);
+    claude.arg("--no-session-persistence");
+    let as_reply =
+        |line: &[u8]| json::parse::<Value>(line).filter(|line| line["type"] == "control_response");
+    let reply = ask::converse(claude, (QUESTION, Stdin::Closed), patience, as_reply)
+        .map_err(|why| no_answer(name, why))?;
     if let Some(error) = reply["response"]["error"].as_str() {
-        return Err(reading::no_answer(EngineName::CLAUDE, error));
+        return Err(no_answer(name, error));
     }
     if reply.pointer("/response/response/rate_limits").is_some_and(Value::is_null) {
-        let failure = reading::unreadable(EngineName::CLAUDE, "it reports no usage".to_owned());
-        return Err(Failure { fault: Fault::Withheld, ..failure });
+        return Err(Failure { fault: Fault::Withheld, ..unreadable(name, "it reports no usage") });
     }
+
     let now = Timestamp::now();
-    let reading =
-        parse(&reply, fetched_at(env).map_or(now, |at| at.min(now))).and_then(|reading| {
-            match [Window::SESSION, Window::WEEK]
-                .into_iter()
-                .find(|name| reading.window(name).is_none())
-            {
-                Some(name) => Err(format!("it reports no {name} window")),
-                None => Ok(Reading { source: Source::GetUsage, ..reading }),
-            }
-        });
-    reading.map_err(|why| reading::unreadable(EngineName::CLAUDE, why))
+    let at = fetched_at(&probe.env).map_or(now, |at| at.min(now));
+    let reading = parse(&reply, at).map_err(|why| unreadable(name, why))?;
+    for window in [Window::SESSION, Window::WEEK] {
+        if reading.window(window).is_none() {
+            return Err(unreadable(name, format!("it reports no {window} window")));
+        }
+    }
+    Ok(Reading { source: Source::GetUsage, ..reading })
 }
 
-/// The CLI may answer from a cache of its own, and notes only here how old that is.
+/// Returns when the CLI last fetched its usage. It may answer from a cache, and its answer has no date.
 fn fetched_at(env: &Env) -> Option<Timestamp> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
@@ -67,72 +65,69 @@ fn fetched_at(env: &Env) -> Option<Timestamp> {
     struct Cached {
         fetched_at_ms: i64,
     }
-    let file =
-        File::open(env.path("CLAUDE_CONFIG_DIR").or(env.home())?.join(".claude.json")).ok()?;
+    let file = File::open(env.path(HOME_VARIABLE).or(env.home())?.join(".claude.json")).ok()?;
     let state: State = serde_json::from_reader(BufReader::new(file)).ok()?;
     Timestamp::from_unix_millis(state.cached_usage_utilization.fetched_at_ms)
 }
 
-/// Takes a `get_usage` reply or any layer of it, the status line's input, or a list of windows.
+/// Reads a `get_usage` reply or any layer of one, the input of a status line, or a list of windows.
 pub fn parse(json: &Value, at: Timestamp) -> Parsed<Reading> {
-    let inner = ["response", "response", "rate_limits", "plan"]
-        .iter()
-        .fold(json, |json, key| json.get(key).unwrap_or(json));
-    // A status line's input has percentages of other things.
+    let mut limits = json;
+    for wrapper in ["response", "response", "rate_limits", "plan"] {
+        limits = limits.get(wrapper).unwrap_or(limits);
+    }
     let is_status_line =
         json.get("transcript_path").is_some() || json.get("context_window").is_some();
-    let windows_in = inner.as_object().filter(|_| !(is_status_line && std::ptr::eq(inner, json)));
-    let named: Vec<(&str, &Value)> = match (inner["windows"].as_array(), windows_in) {
-        (Some(list), _) => list
-            .iter()
-            .map(|it| {
-                (field(it, &["name", "label"]).and_then(Value::as_str).unwrap_or("unnamed"), it)
-            })
-            .collect(),
-        (None, Some(map)) => map
-            .iter()
-            .map(|(name, value)| (name.as_str(), value))
-            .filter(|(name, _)| *name != "extra_usage")
-            .collect(),
-        (None, None) => return Err("it reports no usage".to_owned()),
-    };
-    let enabled = ["/extra_usage/is_enabled", "/extraUsage/enabled", "/extra_usage_enabled"];
-    let spill = match enabled.iter().find_map(|path| inner.pointer(path)?.as_bool()) {
+    // The top level of a status line's input has percentages of other things.
+    let is_top_of_status_line = is_status_line && std::ptr::eq(limits, json);
+
+    let mut named = Vec::new();
+    if let Some(list) = limits["windows"].as_array() {
+        for window in list {
+            let name = field(window, &["name", "label"]).and_then(Value::as_str);
+            named.push((name.unwrap_or("unnamed"), window));
+        }
+    } else if let Some(map) = limits.as_object()
+        && !is_top_of_status_line
+    {
+        named.extend(map.iter().map(|(name, window)| (name.as_str(), window)));
+        named.retain(|(name, _)| *name != "extra_usage");
+    } else {
+        return Err("it reports no usage".to_owned());
+    }
+
+    let switches = ["/extra_usage/is_enabled", "/extraUsage/enabled", "/extra_usage_enabled"];
+    let spill = match switches.iter().find_map(|path| limits.pointer(path)?.as_bool()) {
         Some(true) => Overage::Possible,
         Some(false) => Overage::Impossible,
         None => Overage::Unknown,
     };
     let source = if is_status_line { Source::Statusline } else { Source::Recorded };
-    Ok(Reading { at, source, windows: windows(named, Some)?, spill, hold: None })
+    Ok(Reading { at, source, windows: windows(&named, |pct| pct)?, spill, hold: None })
 }
 
-/// `scale` turns what the window says into a percentage.
-fn windows(named: Vec<(&str, &Value)>, scale: impl Fn(f64) -> Option<f64>) -> Parsed<Vec<Window>> {
+/// Reads named windows. `to_percent` turns the figure that a window gives into a percentage.
+fn windows(named: &[(&str, &Value)], to_percent: impl Fn(f64) -> f64) -> Parsed<Vec<Window>> {
     let mut windows = Vec::new();
-    for (name, value) in named.into_iter().filter(|(_, value)| !value.is_null()) {
-        let (short, used) = (
-            short_name(name),
-            field(value, &["utilization", "used_percentage", "percentUsed", "pct"]),
-        );
-        if short.is_some() || used.is_some() {
-            let (used, resets_at) = (
-                used.and_then(Value::as_f64).and_then(&scale),
-                field(value, &["resets_at", "resetsAt"]),
-            );
-            windows.push(reading::window(
-                short.as_deref().unwrap_or(name),
-                short.is_some(),
-                used,
-                resets_at,
-            )?);
+    for (name, window) in named {
+        let short = short_name(name);
+        let used = field(window, &["utilization", "used_percentage", "percentUsed", "pct"]);
+        if window.is_null() || (short.is_none() && used.is_none()) {
+            continue;
         }
+        windows.push(reading::window(
+            short.as_deref().unwrap_or(name),
+            short.is_some(),
+            used.and_then(Value::as_f64).map(&to_percent),
+            field(window, &["resets_at", "resetsAt"]),
+        )?);
     }
-    reading::require_some(windows)
+    reading::check_count(windows)
 }
 
+/// Returns lanelog's name for a window that it knows, such as `7d-opus` for `seven_day_opus`.
 fn short_name(name: &str) -> Option<String> {
-    let name = name.to_lowercase().replace([' ', '_'], "-");
-    let spans = [
+    const SPANS: [(&str, &str); 6] = [
         ("five-hour", Window::SESSION),
         ("5-hour", Window::SESSION),
         ("5h", Window::SESSION),
@@ -140,17 +135,47 @@ fn short_name(name: &str) -> Option<String> {
         ("weekly", Window::WEEK),
         ("7d", Window::WEEK),
     ];
-    let short = |(long, short): &(&str, &str)| {
-        Some(format!(
-            "{short}{}",
-            name.strip_prefix(long).filter(|rest| rest.is_empty() || rest.starts_with('-'))?
-        ))
-    };
-    spans.iter().find_map(short)
+    let name = name.to_lowercase().replace([' ', '_'], "-");
+    for (long, short) in SPANS {
+        if let Some(scope) = name.strip_prefix(long)
+            && (scope.is_empty() || scope.starts_with('-'))
+        {
+            return Some(format!("{short}{scope}"));
+        }
+    }
+    None
 }
 
-/// From a `rate_limit_event`. None for a passing 429, which names no window.
-pub fn live(event: &Value) -> Option<Parsed<Reading>> {
+/// Follows a job's stream for its readings, and for the event that says how it pays.
+pub struct StreamMonitor(JsonTail);
+
+impl StreamMonitor {
+    pub fn new(events: &Path) -> Self {
+        Self(JsonTail::new(events.to_owned()))
+    }
+}
+
+impl Monitor for StreamMonitor {
+    fn catch_up(&mut self) -> Vec<EngineEvent> {
+        let mut events = Vec::new();
+        self.0.read(&["rate_limit_event", "\"init\""], |line| {
+            if line["type"] == "rate_limit_event" {
+                events.extend(in_rate_limit_event(line).map(reading::to_event));
+            } else if line["type"] == "system" && line["subtype"] == "init" {
+                if let Some(source) = line["apiKeySource"].as_str()
+                    && source != "none"
+                {
+                    events.push(EngineEvent::UsesApiKey(source.to_owned()));
+                }
+                events.push(EngineEvent::Began);
+            }
+        });
+        events
+    }
+}
+
+/// Returns the reading in a `rate_limit_event`, or None for a passing 429, which names no window.
+pub fn in_rate_limit_event(event: &Value) -> Option<Parsed<Reading>> {
     let info = &event["rate_limit_info"];
     let spill = match (info["isUsingOverage"].as_bool(), info["overageStatus"].as_str()) {
         (Some(true), _) => Overage::Happening,
@@ -158,23 +183,23 @@ pub fn live(event: &Value) -> Option<Parsed<Reading>> {
         (_, Some(_)) => Overage::Possible,
         (_, None) => Overage::Unknown,
     };
+    let is_paying = spill == Overage::Happening;
+    let is_rejected = info["status"] == "rejected";
     let name = info["rateLimitType"].as_str().unwrap_or("unnamed");
     let named = match info["unifiedWindows"].as_object() {
-        Some(all) => all.iter().map(|(name, value)| (name.as_str(), value)).collect(),
-        None if spill == Overage::Happening || info.get("utilization").is_some() => {
-            vec![(name, info)]
-        }
-        None if info["status"] == "rejected" => return None,
+        Some(all) => all.iter().map(|(name, window)| (name.as_str(), window)).collect(),
+        None if is_paying || info.get("utilization").is_some() => vec![(name, info)],
+        None if is_rejected => return None,
         None => Vec::new(),
     };
-    // In paid usage a window can stand above its limit.
-    let scale =
-        |used: f64| Some(if info["status"] == "rejected" { used.min(1.0) } else { used } * 100.0);
+    // The stream gives fractions, and in paid usage a window can stand above its limit.
+    let to_percent = |used: f64| 100.0 * if is_rejected { used.min(1.0) } else { used };
+    let mut found = windows(&named, to_percent);
+    if found.is_err() && is_paying {
+        // Paid usage shows by itself that the window is full.
+        let full = json!({"utilization": 100, "resetsAt": info["resetsAt"].as_u64()});
+        found = windows(&[(name, &full)], |pct| pct);
+    }
     let at = reading::time(&event["written_at"]).unwrap_or_else(Timestamp::now);
-    // Paid usage says by itself that a window is full.
-    let full = json!({"utilization": 100, "resetsAt": info["resetsAt"].as_u64()});
-    let read = windows(named, scale).or_else(|why| {
-        if spill == Overage::Happening { windows(vec![(name, &full)], Some) } else { Err(why) }
-    });
-    Some(read.map(|windows| Reading { at, source: Source::Job, windows, spill, hold: None }))
+    Some(found.map(|windows| Reading { at, source: Source::Job, windows, spill, hold: None }))
 }

@@ -1,77 +1,100 @@
-//! A program of the user's that runs Codex in our place, named by `LANELOG_CODEX_RUN`.
+//! A program of the user's that runs Codex in lanelog's place, and writes the output files itself.
 
+use std::collections::BTreeMap;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use crate::engines::{Assignment, Ending, Launch, Observed, OutputFiles, argv};
+use super::usage::RolloutMonitor;
+use super::{INSTRUCTIONS, find_program, launch};
+use crate::engines::api::{EndedRun, Sandbox, Session, Setup, Start};
+use crate::engines::launch::{Assignment, Launch, command_line};
+use crate::engines::observed::{Ending, Observed};
+use crate::engines::output::append_to;
+use crate::engines::process::{Invocation, Sinks};
+use crate::engines::program::Program;
 use crate::error::{Exit, Result};
+use crate::events::Access;
 use crate::platform::files;
-use crate::policy::config;
 
-pub const VARIABLE: &str = "LANELOG_CODEX_RUN";
+/// An adapter is only ever named by its variable.
+pub const PROGRAM: Program = Program { name: "", variable: "LANELOG_CODEX_RUN", package: "" };
 
-/// `usual` is how Codex itself would have been started.
-pub fn launch(
-    adapter: &Path,
-    codex: Option<&Path>,
-    job: &Assignment,
-    config: &config::Codex,
-    usual: Launch,
-) -> Result<Launch> {
-    let text = |path: &Path| path.to_string_lossy().into_owned();
-    let (brief, worktree, out) =
-        (text(job.prompt), text(job.worktree), text(files::parent(job.prompt)));
-    let (tier, timeout) = (
-        super::setup(job.kind, job.tuning, config).tier.unwrap_or_default(),
-        usual.timeout_s.to_string(),
-    );
-    let mut args = vec![
-        "--brief",
-        &brief,
-        "--cd",
-        &worktree,
-        "--tier",
-        &tier,
-        "--out",
-        &out,
-        "--timeout",
-        &timeout,
-    ];
-    args.extend(usual.model.iter().flat_map(|model| ["--model", model]));
-    args.extend(usual.effort.iter().flat_map(|effort| ["--effort", effort]));
-    args.extend((job.access == crate::events::Access::Write).then_some("--write"));
-    let strict = (!config.allow_credits)
-        .then(|| ("LANELOG_CODEX_ADAPTER_STRICT_CREDITS".to_owned(), "1".to_owned()));
-    let set = strict
-        .into_iter()
-        .chain(codex.map(|codex| ("LANELOG_CODEX_BIN".to_owned(), text(codex))))
-        .collect();
-    Ok(Launch { argv: argv(adapter, args)?, set, adapter: true, ..usual })
+/// Returns the adapter, or None if the user has set none.
+pub fn find(setup: &Setup) -> Result<Option<PathBuf>> {
+    if setup.env.get(PROGRAM.variable).is_none() {
+        return Ok(None);
+    }
+    PROGRAM.find(setup).map(Some)
 }
 
-/// An adapter is judged by its exit code, and by the files that it owes.
-pub fn judge(observed: &mut Observed, exit: Option<i32>, output: &OutputFiles) {
-    let (result, kept) = (
-        output.events.with_file_name("result.txt"),
-        output.events.with_file_name("adapter-result.txt"),
-    );
-    if !kept.exists() {
-        // The receipt's summary is about to take its name.
-        let _ = fs::rename(result, &kept);
+pub fn plan(adapter: &Path, job: &Assignment, setup: &Setup) -> Result<Launch> {
+    let config = &setup.config.codex;
+    let usual = launch::plan(adapter, job, setup)?;
+    let brief = job.prompt_file.to_string_lossy();
+    let worktree = job.worktree.to_string_lossy();
+    let out = files::parent(job.prompt_file).to_string_lossy();
+    let tier = launch::choose_model(job.kind, job.options, config).tier.unwrap_or_default();
+    let timeout = usual.timeout_s.to_string();
+
+    let mut args = vec!["--brief", &brief, "--cd", &worktree, "--tier", &tier];
+    args.extend(["--out", &out, "--timeout", &timeout]);
+    if let Some(model) = &usual.model {
+        args.extend(["--model", model]);
     }
-    let is_complete =
-        [&output.events, &output.last_message, &kept].iter().all(|file| file.exists());
-    observed.last_message = observed.last_message.take().filter(|_| !output.last_message.exists());
-    match exit {
-        Some(0) if !is_complete => {
-            observed.ending = None;
-            observed.complaint = Some(
-                "its adapter must write events.jsonl, last-message.md and result.txt".to_owned(),
-            );
+    if let Some(effort) = &usual.effort {
+        args.extend(["--effort", effort]);
+    }
+    if job.access == Access::Write {
+        args.push("--write");
+    }
+
+    let mut set = BTreeMap::new();
+    if !config.allow_credits {
+        set.insert("LANELOG_CODEX_ADAPTER_STRICT_CREDITS".to_owned(), "1".to_owned());
+    }
+    if let Ok(codex) = find_program(setup) {
+        set.insert(super::PROGRAM.variable.to_owned(), codex.to_string_lossy().into_owned());
+    }
+    Ok(Launch { argv: command_line(adapter, args)?, set, adapter: true, ..usual })
+}
+
+pub fn start(start: &Start, sandbox: &dyn Sandbox) -> Result<Box<dyn Session>> {
+    let log = &start.output.stderr;
+    let monitor = RolloutMonitor::new(&start.output.events, start.started_at, start.env);
+    let invocation = Invocation {
+        more_args: Vec::new(),
+        env: start.desk_env.clone(),
+        prompt: INSTRUCTIONS.write_prompt(start)?,
+        sinks: Sinks { stdout: Box::new(append_to(log)?), stderr: Box::new(append_to(log)?) },
+        monitor: Some(Box::new(monitor)),
+    };
+    invocation.spawn(start, sandbox)
+}
+
+/// Judges an adapter's run by its exit code, and by whether it wrote the files that it owes.
+pub fn judge(observed: &mut Observed, run: &EndedRun) {
+    let output = run.output;
+    let result = output.events.with_file_name("adapter-result.txt");
+    if !result.exists() {
+        // lanelog is about to write its own summary under the name that the adapter used.
+        let _ = fs::rename(output.events.with_file_name("result.txt"), &result);
+    }
+    if output.last_message.exists() {
+        // The adapter's own file stands, and is not replaced by the stream's last message.
+        observed.last_message = None;
+    }
+    let is_complete = output.events.exists() && output.last_message.exists() && result.exists();
+    match run.exit_code {
+        Some(0) if is_complete => {
+            observed.ending.get_or_insert(Ending::Done);
         }
-        Some(0) => observed.ending = observed.ending.take().or(Some(Ending::Done)),
+        Some(0) => {
+            let why = "its adapter must write events.jsonl, last-message.md and result.txt";
+            observed.ending = None;
+            observed.complaint = Some(why.to_owned());
+        }
         Some(code) if code == Exit::Limit as i32 => {
-            observed.ending = Some(Ending::Limit { resets_at: None })
+            observed.ending = Some(Ending::Limit { resets_at: None });
         }
         _ => {}
     }

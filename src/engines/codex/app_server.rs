@@ -1,17 +1,19 @@
-//! One call to `codex app-server`. No model is called.
+//! Makes one call to `codex app-server`. No model is called.
 
 use std::process::Command;
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use crate::engines::json::parse;
 use crate::platform::ask::{self, Stdin};
 
 /// Returns the call's result, or why there is none.
 pub fn call(
     mut codex: Command,
     settings: &[String],
-    (method, params): (&str, Value),
+    method: &str,
+    params: Value,
     patience: Duration,
 ) -> Result<Value, String> {
     codex.args(["app-server", "--disable", "plugins", "--disable", "apps"]);
@@ -23,12 +25,11 @@ pub fn call(
         json!({"id": 2, "method": method, "params": params}),
     ];
     let question: String = lines.iter().map(|line| format!("{line}\n")).collect();
-    let is_reply = |line: &[u8]| {
-        serde_json::from_slice::<Value>(line)
-            .ok()
-            .filter(|it| it["id"] == 2 && it.get("method").is_none())
+    // The server's own requests have ids too, but they name a method.
+    let as_reply = |line: &[u8]| {
+        parse::<Value>(line).filter(|line| line["id"] == 2 && line.get("method").is_none())
     };
-    let mut reply = ask::converse(codex, (&question, Stdin::KeptOpen), patience, is_reply)
+    let mut reply = ask::converse(codex, (&question, Stdin::KeptOpen), patience, as_reply)
         .map_err(|why| why.to_string())?;
     match reply.get("error") {
         Some(error) => Err(error["message"].as_str().unwrap_or("an error").to_owned()),

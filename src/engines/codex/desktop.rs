@@ -7,15 +7,19 @@ use crate::platform::folders;
 
 const PROGRAM: &str = "codex.exe";
 
-/// The app keeps one build for good. It unpacks another while it runs, and deletes that when it quits.
+/// Returns the build that the app keeps for good, or else the newest of those that it unpacks while it
+/// runs and deletes when it quits.
 pub fn find(env: &Env) -> Option<PathBuf> {
-    let kept = super::home(env).map(|home| home.join("plugins/.plugin-appserver").join(PROGRAM));
-    kept.filter(|program| program.is_file()).or_else(|| {
-        let top = env.path("LOCALAPPDATA")?.join("OpenAI/Codex/bin");
-        let programs = folders::subfolders(&top).chain([top]).map(|build| build.join(PROGRAM));
-        let dated = programs.filter_map(|it| Some((it.metadata().ok()?.modified().ok()?, it)));
-        dated.max().map(|(_, newest)| newest)
-    })
+    if let Some(home) = super::home(env) {
+        let kept = home.join("plugins/.plugin-appserver").join(PROGRAM);
+        if kept.is_file() {
+            return Some(kept);
+        }
+    }
+    let top = env.path("LOCALAPPDATA")?.join("OpenAI/Codex/bin");
+    let programs = folders::subfolders(&top).chain([top]).map(|build| build.join(PROGRAM));
+    let dated = programs.filter_map(|path| Some((path.metadata().ok()?.modified().ok()?, path)));
+    dated.max().map(|(_, newest)| newest)
 }
 
 #[cfg(test)]
@@ -25,8 +29,10 @@ mod tests {
 
     #[test]
     fn the_build_that_outlasts_the_app_is_preferred() {
-        let (top, mut env) = (tempfile::tempdir().unwrap(), Env::default());
-        ["LOCALAPPDATA", "CODEX_HOME"].iter().for_each(|name| env.set(name, top.path()));
+        let top = tempfile::tempdir().unwrap();
+        let mut env = Env::default();
+        env.set("LOCALAPPDATA", top.path());
+        env.set("CODEX_HOME", top.path());
         assert_eq!(find(&env), None);
         for build in ["OpenAI/Codex/bin/0a1b", "plugins/.plugin-appserver"] {
             let program = top.path().join(build).join(PROGRAM);

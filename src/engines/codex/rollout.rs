@@ -1,5 +1,7 @@
-//! Codex's session file, the only place that names the model and says why a turn failed.
+//! A rollout is the file that Codex keeps of a session. Only there does it name the model, and say why
+//! a turn failed.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::path::PathBuf;
@@ -7,9 +9,9 @@ use std::path::PathBuf;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::Usage;
-use crate::engines::Ending;
-use crate::engines::observed::{Observed, lenient, parse};
+use super::events::Usage;
+use crate::engines::json::{lenient, parse};
+use crate::engines::observed::{Ending, Observed};
 use crate::events::{EndReason, Tokens};
 use crate::limits;
 use crate::platform::clock::Timestamp;
@@ -33,7 +35,7 @@ struct Payload {
     #[serde(deserialize_with = "lenient")]
     rate_limits: Option<Windows>,
     #[serde(deserialize_with = "lenient")]
-    error: Option<Failure>,
+    error: Option<TurnError>,
 }
 
 #[derive(Deserialize)]
@@ -54,13 +56,13 @@ struct Window {
 }
 
 #[derive(Deserialize)]
-struct Failure {
-    codex_error_info: Cause,
+struct TurnError {
+    codex_error_info: ErrorInfo,
 }
 
 #[derive(Deserialize)]
 #[serde(untagged)]
-enum Cause {
+enum ErrorInfo {
     Named(String),
     WithStatus(BTreeMap<String, Status>),
     Other(IgnoredAny),
@@ -71,97 +73,105 @@ struct Status {
     http_status_code: Option<u16>,
 }
 
-/// Adds what the rollout knows. Without one, a failure stays a plain failure.
-pub fn add_rollout(observed: &mut Observed, env: &Env) {
-    let path = observed.session.as_ref().and_then(|thread| rollout_of(thread, env));
+/// Adds what the rollout knows to what the stream showed. Without a rollout, a failure has no cause.
+pub fn complete(observed: &mut Observed, env: &Env) {
+    let path = observed.session.as_ref().and_then(|thread| find(thread, env));
     let Some(file) = path.and_then(|path| File::open(path).ok()) else { return };
-    let (mut lines, streamed) = (Lines::new(file, limits::ENGINE_LINE_BYTES), observed.clone());
-    // A resumed thread has earlier turns in the same file, and counts its tokens on from theirs.
-    let (mut total, mut earlier) = (None, Tokens::default());
+    let from_stream = observed.clone();
+    // A resumed thread has its earlier turns in the same file, and counts its tokens on from theirs.
+    let mut total = Tokens::default();
+    let mut of_earlier_turns = Tokens::default();
+    let mut lines = Lines::new(file, limits::ENGINE_LINE_BYTES);
     while let Ok(Some(line)) = lines.read() {
-        if let Line::Whole(line) = line
-            && let Some(entry) = parse(line)
-        {
-            let entry: Entry = entry;
-            total = entry.payload.info.as_ref().map(|info| info.total_token_usage.into()).or(total);
-            if entry.payload.r#type.as_deref() == Some("task_started") {
-                (*observed, earlier) = (streamed.clone(), total.unwrap_or_default());
-            }
-            apply(entry, observed);
+        let Line::Whole(line) = line else { continue };
+        let Some(entry) = parse::<Entry>(line) else { continue };
+        if let Some(info) = &entry.payload.info {
+            total = info.total_token_usage.into();
         }
+        if entry.payload.r#type.as_deref() == Some("task_started") {
+            *observed = from_stream.clone();
+            of_earlier_turns = total;
+        }
+        note_entry(entry, observed);
     }
-    observed.tokens = observed.tokens.map(|tokens| tokens.minus(earlier));
+    observed.tokens = observed.tokens.map(|tokens| tokens.minus(of_earlier_turns));
 }
 
-pub fn rollout_of(thread: &str, env: &Env) -> Option<PathBuf> {
+pub fn find(thread: &str, env: &Env) -> Option<PathBuf> {
     let suffix = format!("-{thread}.jsonl");
     all(env).find(|path| path.to_string_lossy().ends_with(&suffix))
 }
 
-/// The few that were written to last, among the latest sessions.
+/// Returns the few rollouts that were written to last, among those of the latest sessions.
 pub fn lately_written(env: &Env) -> Vec<PathBuf> {
-    let mut latest: Vec<PathBuf> = all(env).take(200).collect();
-    latest.sort_by_cached_key(|path| {
-        std::cmp::Reverse(fs::metadata(path).and_then(|it| it.modified()).ok())
-    });
-    latest.truncate(5);
+    const CONSIDERED: usize = 200;
+    const RETURNED: usize = 5;
+    let mut latest: Vec<PathBuf> = all(env).take(CONSIDERED).collect();
+    latest.sort_by_cached_key(|path| Reverse(fs::metadata(path).and_then(|it| it.modified()).ok()));
+    latest.truncate(RETURNED);
     latest
 }
 
-/// Looks through `sessions/YYYY/MM/DD`, latest first.
+/// Returns the files in `sessions/YYYY/MM/DD`, latest first. A folder is read only when it is reached.
 pub fn all(env: &Env) -> impl Iterator<Item = PathBuf> {
-    let inside = |folder: PathBuf| {
-        let mut paths: Vec<PathBuf> = folders::entries(&folder).collect();
-        paths.sort_unstable();
-        paths.into_iter().rev()
-    };
     let sessions = super::home(env).map(|home| home.join("sessions"));
-    sessions.into_iter().flat_map(inside).flat_map(inside).flat_map(inside).flat_map(inside)
+    let years = sessions.into_iter().flat_map(latest_first);
+    let days = years.flat_map(latest_first).flat_map(latest_first);
+    days.flat_map(latest_first)
 }
 
-fn apply(Entry { r#type, payload }: Entry, observed: &mut Observed) {
+fn latest_first(folder: PathBuf) -> Vec<PathBuf> {
+    let mut paths: Vec<PathBuf> = folders::entries(&folder).collect();
+    paths.sort_unstable();
+    paths.reverse();
+    paths
+}
+
+fn note_entry(Entry { r#type, payload }: Entry, observed: &mut Observed) {
     match payload.r#type.as_deref().unwrap_or(&r#type) {
         "turn_context" | "token_usage_record" => {
-            observed.model = payload.model.or(observed.model.take())
+            observed.model = payload.model.or(observed.model.take());
         }
         "token_count" => {
-            observed.tokens =
-                payload.info.map(|info| info.total_token_usage.into()).or(observed.tokens);
-            if let Some(windows) = payload.rate_limits {
-                let spent = windows
-                    .primary
-                    .into_iter()
-                    .chain(windows.secondary)
-                    .filter(|window| window.used_percent >= 100.0);
-                observed.resets_at = spent.filter_map(|window| window.resets_at).max();
+            if let Some(info) = payload.info {
+                observed.tokens = Some(info.total_token_usage.into());
+            }
+            if let Some(Windows { primary, secondary }) = payload.rate_limits {
+                let windows = primary.into_iter().chain(secondary);
+                let full = windows.filter(|window| window.used_percent >= 100.0);
+                observed.resets_at = full.filter_map(|window| window.resets_at).max();
             }
         }
         "task_complete" if observed.ending != Some(Ending::Done) => {
-            let ending =
-                payload.error.map(|error| ending(&error.codex_error_info, observed.resets_at));
-            observed.ending = ending.or(observed.ending.take());
+            if let Some(error) = payload.error {
+                observed.ending = Some(ending(&error.codex_error_info, observed.resets_at));
+            }
         }
         _ => {}
     }
 }
 
-fn ending(cause: &Cause, resets_at: Option<i64>) -> Ending {
-    let (name, status) = match cause {
-        Cause::Named(name) => (name.as_str(), None),
-        Cause::WithStatus(causes) => {
-            ("", causes.values().find_map(|status| status.http_status_code))
+fn ending(error: &ErrorInfo, resets_at: Option<i64>) -> Ending {
+    let reason = match error {
+        ErrorInfo::Named(name) => match name.as_str() {
+            "usage_limit_exceeded" => {
+                return Ending::Limit {
+                    resets_at: resets_at.and_then(Timestamp::from_unix_seconds),
+                };
+            }
+            "unauthorized" => EndReason::LoginRefused,
+            "server_overloaded" | "internal_server_error" => EndReason::Overloaded,
+            _ => EndReason::EngineError,
+        },
+        ErrorInfo::WithStatus(errors) => {
+            match errors.values().find_map(|error| error.http_status_code) {
+                Some(401) => EndReason::LoginRefused,
+                Some(429) => EndReason::Throttled,
+                Some(500..) => EndReason::Overloaded,
+                _ => EndReason::EngineError,
+            }
         }
-        Cause::Other(_) => ("", None),
+        ErrorInfo::Other(_) => EndReason::EngineError,
     };
-    Ending::Failed(match (name, status) {
-        ("usage_limit_exceeded", _) => {
-            return Ending::Limit { resets_at: resets_at.and_then(Timestamp::from_unix_seconds) };
-        }
-        ("unauthorized", _) | (_, Some(401)) => EndReason::LoginRefused,
-        (_, Some(429)) => EndReason::Throttled,
-        ("server_overloaded" | "internal_server_error", _) | (_, Some(500..)) => {
-            EndReason::Overloaded
-        }
-        _ => EndReason::EngineError,
-    })
+    Ending::Failed(reason)
 }

@@ -1,129 +1,169 @@
-//! Codex's usage: from its app server, or from a rollout file.
+//! Codex's usage readings, from its app server or from a rollout.
+//!
+//! The app server spells its keys in camel case and a rollout in snake case, so both are looked for.
 
-use std::process::Command;
+use std::path::Path;
 use std::time::Duration;
 
 use serde_json::Value;
 
 use super::{app_server, rollout};
-use crate::engines::reading::{self, Parsed, field};
-use crate::events::{EngineName, Hold, Overage, Percent, Reading, Source, Window};
-
+use crate::engines::api::{EngineEvent, Setup};
+use crate::engines::json::field;
+use crate::engines::probe::{Probe, no_answer, unreadable};
+use crate::engines::process::Monitor;
+use crate::engines::reading::{self, Parsed};
+use crate::engines::tail::JsonTail;
+use crate::events::{Hold, Overage, Percent, Reading, Source, Window};
 use crate::platform::clock::Timestamp;
 use crate::platform::env::Env;
 use crate::platform::files;
-use crate::policy::config;
 use crate::policy::usage::Failure;
 
-pub fn poll(
-    codex: Command,
-    config: &config::Codex,
-    patience: Duration,
-) -> Result<Reading, Failure> {
-    let result = app_server::call(
-        codex,
-        &config.exec_config,
-        ("account/rateLimits/read", Value::Null),
-        patience,
-    );
-    let result = result.map_err(|why| reading::no_answer(EngineName::CODEX, why))?;
-    parse(&result, Timestamp::now()).map_err(|why| reading::unreadable(EngineName::CODEX, why))
-}
-
-pub fn parse(result: &Value, at: Timestamp) -> Parsed<Reading> {
-    let main = &result["rateLimits"];
-    let mut reading = snapshot(main, at, Source::AppServer)?;
-    let others = result["rateLimitsByLimitId"].as_object().into_iter().flatten();
-    for (_, other) in others.filter(|(id, _)| main["limitId"].as_str().unwrap_or(MAIN_LIMIT) != *id)
-    {
-        reading.windows.extend(windows(other)?);
-    }
-    let barred = (result["ordinaryUsageAllowed"] == false).then_some(Hold::LimitReached);
-    Ok(Reading {
-        windows: reading::require_some(reading.windows)?,
-        hold: reading.hold.or(barred),
-        ..reading
-    })
-}
-
+/// The id of the limit that covers ordinary use. Some models have limits of their own besides.
 const MAIN_LIMIT: &str = "codex";
 
-/// The app server spells its keys one way, and a rollout another.
-fn snapshot(limits: &Value, at: Timestamp, source: Source) -> Parsed<Reading> {
-    let (windows, credits) = (reading::require_some(windows(limits)?)?, &limits["credits"]);
+/// Asks the CLI for its usage. No model is called.
+pub fn ask(setup: &Setup, probe: &Probe, patience: Duration) -> Result<Reading, Failure> {
+    let settings = &setup.config.codex.exec_config;
+    let method = "account/rateLimits/read";
+    let result = app_server::call(probe.command(), settings, method, Value::Null, patience)
+        .map_err(|why| no_answer(setup.name, why))?;
+    parse(&result, Timestamp::now()).map_err(|why| unreadable(setup.name, why))
+}
+
+/// Reads the app server's answer.
+pub fn parse(result: &Value, at: Timestamp) -> Parsed<Reading> {
+    let main = &result["rateLimits"];
+    let main_id = main["limitId"].as_str().unwrap_or(MAIN_LIMIT);
+    let mut reading = parse_limit(main, at, Source::AppServer)?;
+    for (id, limit) in result["rateLimitsByLimitId"].as_object().into_iter().flatten() {
+        if id != main_id {
+            reading.windows.extend(windows(limit)?);
+        }
+    }
+    reading.windows = reading::check_count(reading.windows)?;
+    if result["ordinaryUsageAllowed"] == false {
+        reading.hold.get_or_insert(Hold::LimitReached);
+    }
+    Ok(reading)
+}
+
+fn parse_limit(limit: &Value, at: Timestamp, source: Source) -> Parsed<Reading> {
+    let windows = reading::check_count(windows(limit)?)?;
+    let credits = &limit["credits"];
     let spill = match field(credits, &["hasCredits", "has_credits"]).and_then(Value::as_bool) {
         Some(false) if credits["unlimited"] != true => Overage::Impossible,
         Some(_) if windows.iter().any(|window| window.pct == Percent::FULL) => Overage::Happening,
         Some(_) => Overage::Possible,
         None => Overage::Unknown,
     };
-    let is_capped = field(limits, &["spendControlReached", "spend_control_reached"])
-        .is_some_and(|it| *it != false);
-    let reached = field(limits, &["rateLimitReachedType", "rate_limit_reached_type"])
-        .map(|_| Hold::LimitReached);
-    Ok(Reading {
-        at,
-        source,
-        windows,
-        spill,
-        hold: is_capped.then_some(Hold::SpendCapped).or(reached),
-    })
+    let spend_control = field(limit, &["spendControlReached", "spend_control_reached"]);
+    let hold = if spend_control.is_some_and(|reached| *reached != false) {
+        Some(Hold::SpendCapped)
+    } else if field(limit, &["rateLimitReachedType", "rate_limit_reached_type"]).is_some() {
+        Some(Hold::LimitReached)
+    } else {
+        None
+    };
+    Ok(Reading { at, source, windows, spill, hold })
 }
 
-/// A window is known by its length, never by the slot that it is in.
-fn windows(limits: &Value) -> Parsed<Vec<Window>> {
-    let scope = field(limits, &["limitId", "limit_id"])
-        .and_then(Value::as_str)
-        .filter(|id| *id != MAIN_LIMIT);
-    let window = |slot: &str| {
-        let window = field(limits, &[slot])?;
-        let (span, recognised) = match field(window, &["windowDurationMins", "window_minutes"])
-            .and_then(Value::as_u64)
-        {
+/// Reads the windows of one limit. A window is known by its length, and never by the key that holds it.
+fn windows(limit: &Value) -> Parsed<Vec<Window>> {
+    let id = field(limit, &["limitId", "limit_id"]).and_then(Value::as_str);
+    let mut windows = Vec::new();
+    for (key, window) in limit.as_object().into_iter().flatten() {
+        let used = field(window, &["usedPercent", "used_percent"]);
+        let is_window = key == "primary" || key == "secondary" || used.is_some();
+        if !is_window || window.is_null() {
+            continue;
+        }
+        let minutes = field(window, &["windowDurationMins", "window_minutes"]);
+        let (span, recognised) = match minutes.and_then(Value::as_u64) {
             Some(299..=301) => (Window::SESSION.to_owned(), true),
             Some(10_079..=10_081) => (Window::WEEK.to_owned(), true),
             Some(minutes) => (format!("{minutes}m"), false),
-            None => (slot.to_owned(), false),
+            None => (key.clone(), false),
         };
-        let name = scope.map_or(span.clone(), |scope| format!("{span}-{scope}"));
-        let used = field(window, &["usedPercent", "used_percent"]).and_then(Value::as_f64);
-        Some(reading::window(&name, recognised, used, field(window, &["resetsAt", "resets_at"])))
-    };
-    let is_slot = |(slot, value): &(&String, &Value)| {
-        ["primary", "secondary"].contains(&slot.as_str())
-            || field(value, &["usedPercent", "used_percent"]).is_some()
-    };
-    limits
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter(is_slot)
-        .filter_map(|(slot, _)| window(slot))
-        .collect()
+        let name = match id {
+            Some(id) if id != MAIN_LIMIT => format!("{span}-{id}"),
+            _ => span,
+        };
+        let resets_at = field(window, &["resetsAt", "resets_at"]);
+        windows.push(reading::window(&name, recognised, used.and_then(Value::as_f64), resets_at)?);
+    }
+    Ok(windows)
 }
 
-/// None for a line that is no `token_count`, or that says nothing of any window.
+/// Returns the reading in a line of a rollout, or None if the line says nothing about any window.
 pub fn in_rollout_line(line: &Value, source: Source) -> Option<Parsed<Reading>> {
     let payload = line.get("payload").filter(|payload| payload["type"] == "token_count")?;
-    let Some(limits) = payload.get("rate_limits") else {
+    let Some(limit) = payload.get("rate_limits") else {
         return Some(Err("it has no `rate_limits`".to_owned()));
     };
-    let is_blank = limits.is_null()
-        || (limits.get("primary").is_some_and(Value::is_null) && limits["secondary"].is_null());
-    let at = reading::time(&line["timestamp"]).ok_or_else(|| "its rollout has no time".to_owned());
-    (!is_blank).then(|| snapshot(limits, at?, source))
+    let has_no_window =
+        limit.get("primary").is_some_and(Value::is_null) && limit["secondary"].is_null();
+    if limit.is_null() || has_no_window {
+        return None;
+    }
+    match reading::time(&line["timestamp"]) {
+        Some(at) => Some(parse_limit(limit, at, source)),
+        None => Some(Err("its rollout has no time".to_owned())),
+    }
 }
 
-/// The newest reading that any session of this login has left on disk.
-pub fn from_rollouts(env: &Env) -> Option<Reading> {
+/// Returns the newest reading that any session of this login has left on disk.
+pub fn newest_in_rollouts(env: &Env) -> Option<Reading> {
+    let rollouts = rollout::lately_written(env);
+    rollouts.iter().filter_map(|path| last_in_rollout(path)).max_by_key(|reading| reading.at)
+}
+
+fn last_in_rollout(path: &Path) -> Option<Reading> {
     const END_BYTES: usize = 1 << 20;
-    let last_in = |path: std::path::PathBuf| {
-        let end = files::tail(&path, END_BYTES);
-        let lines = end.lines().rev().filter(|line| line.contains("\"rate_limits\""));
-        lines
-            .filter_map(|line| in_rollout_line(&serde_json::from_str(line).ok()?, Source::Rollout))
-            .next()?
-            .ok()
-    };
-    rollout::lately_written(env).into_iter().filter_map(last_in).max_by_key(|reading| reading.at)
+    let end = files::tail(path, END_BYTES);
+    let mut lines = end.lines().rev().filter(|line| line.contains("\"rate_limits\""));
+    lines.find_map(|line| in_rollout_line(&serde_json::from_str(line).ok()?, Source::Rollout))?.ok()
+}
+
+/// Follows a job's readings. They are in its rollout, which is found by the thread that its stream names.
+pub struct RolloutMonitor {
+    env: Env,
+    stream: JsonTail,
+    thread: Option<String>,
+    rollout: Option<JsonTail>,
+    /// The rollout of a resumed thread has the readings of its earlier turns too, which are skipped.
+    since: Timestamp,
+}
+
+impl RolloutMonitor {
+    pub fn new(events: &Path, since: Timestamp, env: &Env) -> Self {
+        let stream = JsonTail::new(events.to_owned());
+        Self { env: env.clone(), stream, thread: None, rollout: None, since }
+    }
+}
+
+impl Monitor for RolloutMonitor {
+    fn catch_up(&mut self) -> Vec<EngineEvent> {
+        let mut events = Vec::new();
+        self.stream.read(&["thread.started", "item.started"], |line| {
+            if self.thread.is_none() {
+                self.thread = line["thread_id"].as_str().map(str::to_owned);
+            }
+            if line["type"] == "item.started" {
+                events.push(EngineEvent::Began);
+            }
+        });
+        if let (Some(thread), None) = (&self.thread, &self.rollout) {
+            self.rollout = rollout::find(thread, &self.env).map(JsonTail::new);
+        }
+        if let Some(rollout) = &mut self.rollout {
+            rollout.read(&["token_count"], |line| match in_rollout_line(line, Source::Job) {
+                Some(Ok(reading)) if reading.at < self.since => {}
+                Some(reading) => events.push(reading::to_event(reading)),
+                None => {}
+            });
+        }
+        events
+    }
 }

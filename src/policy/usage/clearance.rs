@@ -1,4 +1,5 @@
-//! Whether one engine may start an attempt: by its reading, the limits it has hit, and money.
+//! Decides whether one engine may start an attempt, by its reading, by the limits that it has hit, and
+//! by whether the attempt could cost money.
 
 use super::{Fault, Gauge, Meter, Presence, RouteRequest, Status};
 use crate::events::{Basis, EngineName, Hold, Money, Overage, Percent, Reading, Window};
@@ -12,26 +13,26 @@ pub struct Cleared {
     pub basis: Basis,
     pub warning: Option<String>,
     pub(super) status: Status,
-    /// Such as `claude caution (77% in 5h)`.
+    /// The engine and its status in a few words, such as `claude caution (77% in 5h)`.
     pub(super) summary: String,
 }
 
 impl Cleared {
-    /// Whether only `--urgent` or a permission to spend lets it start.
+    /// Returns whether only `--urgent` or a permission to spend lets the engine start.
     pub fn is_last_resort(&self) -> bool {
         matches!(self.status, Status::Stop | Status::Out)
     }
 }
 
-/// Why an engine may not.
+/// Why an engine may not start.
 #[derive(Clone, Debug)]
 pub struct Blocker {
     pub engine: EngineName,
     pub status: Status,
     pub window: Option<Window>,
-    /// What holds it back besides its windows, as a word for scripts.
+    /// What holds the engine back besides its windows, as a word for scripts.
     pub hold: Option<&'static str>,
-    /// When it should have room again, if time alone will do that.
+    /// When the engine should have room again, if time alone will do that.
     pub until: Option<Timestamp>,
     pub why: String,
     pub fix: String,
@@ -40,7 +41,7 @@ pub struct Blocker {
 impl Blocker {
     const SIGNED_OUT: &str = "signed_out";
 
-    /// Whether all that it lacks is a reading.
+    /// Returns whether all that the engine lacks is a reading.
     pub fn is_unknown(&self) -> bool {
         self.status == Status::Unknown && self.hold.is_none()
     }
@@ -51,16 +52,16 @@ impl Blocker {
 }
 
 pub(super) fn judge(
-    ask: &RouteRequest,
+    request: &RouteRequest,
     meter: &Meter,
     config: &Config,
     now: Timestamp,
 ) -> Result<Cleared, Blocker> {
-    Judge { ask, meter, config, now }.verdict()
+    Judge { request, meter, config, now }.verdict()
 }
 
 struct Judge<'a> {
-    ask: &'a RouteRequest,
+    request: &'a RouteRequest,
     meter: &'a Meter,
     config: &'a Config,
     now: Timestamp,
@@ -80,19 +81,14 @@ impl Judge<'_> {
     }
 
     fn verdict(&self) -> Result<Cleared, Blocker> {
-        let (engine, gauge) =
-            (self.meter.engine.clone(), self.meter.gauge(self.config, self.now, true));
-        let verdict = match gauge {
+        let engine = &self.meter.engine;
+        let verdict = match self.meter.gauge(self.config, self.now, true) {
             Gauge::Absent(error) => {
-                return Err(self.blocker(
-                    Status::Absent,
-                    error.to_string(),
-                    &error.hint.unwrap_or_default(),
-                ));
+                let fix = error.hint.as_deref().unwrap_or_default();
+                return Err(self.blocker(Status::Absent, error.to_string(), fix));
             }
-            Gauge::Unknown { why, fix, fault } if fault.is_some_and(Fault::bars_engine) => {
-                let hold =
-                    if fault == Some(Fault::SignedOut) { Blocker::SIGNED_OUT } else { "unfit" };
+            Gauge::Unknown { why, fix, fault: Some(fault) } if fault.bars_engine() => {
+                let hold = if fault == Fault::SignedOut { Blocker::SIGNED_OUT } else { "unfit" };
                 return Err(Blocker {
                     hold: Some(hold),
                     ..self.blocker(Status::Unknown, why, &fix)
@@ -101,49 +97,55 @@ impl Judge<'_> {
             Gauge::Unknown { why, fix, .. } => {
                 Err(self.blocker(Status::Unknown, format!("{engine} unknown ({why})"), &fix))
             }
-            Gauge::Unmetered => Ok(Cleared {
-                warning: (self.meter.presence == Presence::Declared).then(|| {
-                    format!("{engine} is declared unmetered: nothing guards what it spends")
-                }),
-                summary: format!("{engine} unmetered"),
-                basis: Basis { money: Money::Unmetered, reading: None, stale_ok: false },
-                status: Status::Unmetered,
-                engine,
-            }),
+            Gauge::Unmetered => Ok(self.unmetered()),
             Gauge::Read { reading, stale_ok } => self.by_reading(reading, stale_ok),
         };
-        match (self.spent(), verdict) {
-            (Some(spent), Err(other)) => Err(Blocker {
-                until: spent.until.max(other.until),
-                window: other.window.filter(|it| it.pct == Percent::FULL).or(spent.window.clone()),
-                ..spent
-            }),
-            (Some(spent), Ok(_)) => Err(spent),
-            (None, verdict) => verdict,
+        // A limit that a job hit outweighs any reading, since readings lag.
+        let Some(mut spent) = self.spent() else { return verdict };
+        if let Err(other) = verdict {
+            spent.until = spent.until.max(other.until);
+            let full_window = other.window.filter(|window| window.pct == Percent::FULL);
+            spent.window = full_window.or(spent.window);
+        }
+        Err(spent)
+    }
+
+    fn unmetered(&self) -> Cleared {
+        let engine = &self.meter.engine;
+        let is_declared = self.meter.presence == Presence::Declared;
+        Cleared {
+            engine: engine.clone(),
+            basis: Basis::UNMETERED,
+            warning: is_declared
+                .then(|| format!("{engine} is declared unmetered: nothing guards what it spends")),
+            status: Status::Unmetered,
+            summary: format!("{engine} unmetered"),
         }
     }
 
-    /// A limit that a job hit outweighs any reading, since readings lag.
+    /// Returns a blocker if a job has hit the engine's limit, and that still counts.
     fn spent(&self) -> Option<Blocker> {
         let spent = self.meter.is_spent(self.now)?;
-        let is_worth_a_try = spent.guessed && self.ask.forced.is_some() && !self.ask.wait_for_reset;
-        if is_worth_a_try || (spent.by_guard && self.allowance() == ExtraUsage::Allowed) {
+        // The reset is only a guess, and the user has asked for this very engine.
+        let is_worth_a_try =
+            spent.guessed && self.request.forced.is_some() && !self.request.wait_for_reset;
+        let may_now_spend = spent.by_guard && self.meter.settings.paid_usage == ExtraUsage::Allowed;
+        if is_worth_a_try || may_now_spend {
             return None;
         }
-        let (engine, window) = (
-            &spent.engine,
-            spent.window.as_ref().map(|name| format!("{name} ")).unwrap_or_default(),
-        );
-        let what = if spent.by_guard { "was stopped at" } else { "hit" };
-        let why = format!(
-            "{engine} out (a job {what} its {window}limit; spent until {})",
-            spent.until.readable()
-        );
+        let engine = &spent.engine;
+        let verb = if spent.by_guard { "was stopped at" } else { "hit" };
+        let limit = match &spent.window {
+            Some(name) => format!("{name} limit"),
+            None => "limit".to_owned(),
+        };
+        let until = spent.until.readable();
+        let why = format!("{engine} out (a job {verb} its {limit}; spent until {until})");
+        let fix = format!("if it has room again sooner: lanelog meter --clear {engine}");
         let window = spent
             .window
             .as_ref()
             .and_then(|name| self.meter.latest(self.now)?.window(name).cloned());
-        let fix = format!("if it has room again sooner: lanelog meter --clear {engine}");
         Some(Blocker {
             hold: Some("spent"),
             until: Some(spent.until),
@@ -152,105 +154,111 @@ impl Judge<'_> {
         })
     }
 
-    fn allowance(&self) -> ExtraUsage {
-        match (self.meter.engine == EngineName::codex(), self.config.codex.allow_credits) {
-            (true, true) => ExtraUsage::Allowed,
-            (true, false) => ExtraUsage::Guarded,
-            (false, _) => self.config.claude.extra_usage_allowed,
-        }
-    }
-
     fn by_reading(&self, reading: Reading, stale_ok: bool) -> Result<Cleared, Blocker> {
-        let (engine, status) = (&self.meter.engine, self.config.thresholds.status_of(&reading));
+        let engine = &self.meter.engine;
+        let status = self.config.thresholds.status_of(&reading);
         let window = reading.binding().cloned();
-        let fullest = window.as_ref().map(|it| format!("{} in {}", it.pct, it.name));
-        let age = stale_ok
-            .then(|| format!(", stale-ok, {}m old", self.now.since(reading.at).as_secs() / 60));
-        let summary = format!(
-            "{engine} {status} ({}{})",
-            fullest.unwrap_or_default(),
-            age.unwrap_or_default()
-        );
-        let money =
-            self.money(&reading).and_then(|money| self.has_room(&reading, money).map(|()| money));
-        let money = money.map_err(|Bar { hold, until, more, fix }| Blocker {
-            window,
-            hold,
-            until,
-            ..self.blocker(status, format!("{summary}{more}"), fix)
-        })?;
-        let warning = match money {
-            Money::MaySpend => Some(format!(
+        let mut figures = match &window {
+            Some(window) => format!("{} in {}", window.pct, window.name),
+            None => String::new(),
+        };
+        if stale_ok {
+            figures += &format!(", stale-ok, {}m old", self.now.since(reading.at).as_secs() / 60);
+        }
+        let summary = format!("{engine} {status} ({figures})");
+
+        let money = match self.check(&reading) {
+            Ok(money) => money,
+            Err(Objection { hold, until, remark, fix }) => {
+                let blocker = self.blocker(status, format!("{summary}{remark}"), &fix);
+                return Err(Blocker { window, hold, until, ..blocker });
+            }
+        };
+        let warning = if money == Money::MaySpend {
+            Some(format!(
                 "{engine} may run into paid usage, as your config allows: charges may apply"
-            )),
-            _ => stale_ok.then(|| {
-                format!("no new reading could be had, so this goes by an old one: {summary}")
-            }),
+            ))
+        } else if stale_ok {
+            Some(format!("no new reading could be had, so this goes by an old one: {summary}"))
+        } else {
+            None
         };
         let basis = Basis { money, reading: Some(reading), stale_ok };
         Ok(Cleared { engine: engine.clone(), basis, warning, status, summary })
     }
 
-    fn money(&self, reading: &Reading) -> Result<Money, Bar> {
-        let bar = |hold, more, fix| Err(Bar { hold: Some(hold), until: None, more, fix });
-        match (reading.spill, self.allowance()) {
-            _ if reading.hold == Some(Hold::SpendCapped) => bar(
-                "spend_capped",
-                ", and its spending is capped",
-                "raise the cap with the account's owner",
-            ),
-            (Overage::Impossible, _) => Ok(Money::Included),
-            (_, ExtraUsage::Allowed) => Ok(Money::MaySpend),
-            (_, ExtraUsage::Guarded) => Ok(Money::Guarded),
-            (Overage::Unknown, ExtraUsage::Refused) => bar(
-                "extra_usage_unknown",
-                ", but whether its extra usage is on is unknown",
-                GUARDED,
-            ),
-            (_, ExtraUsage::Refused) => {
-                bar("extra_usage", ", but its paid extra usage is on", GUARDED)
-            }
+    /// Returns the terms on which the reading lets an attempt start.
+    fn check(&self, reading: &Reading) -> Result<Money, Objection> {
+        let money = self.money_terms(reading)?;
+        let may_pay = money == Money::MaySpend && reading.spill != Overage::Unknown;
+        if !may_pay {
+            self.check_room(reading, money)?;
         }
+        Ok(money)
     }
 
-    fn has_room(&self, reading: &Reading, money: Money) -> Result<(), Bar> {
-        let thresholds = &self.config.thresholds;
-        let usual = thresholds.hard_pct.min(if self.ask.urgent {
-            Percent::FULL
-        } else {
-            thresholds.stop_pct
-        });
-        let ceiling = usual.min(if money == Money::Guarded {
-            self.config.money.stop_pct
-        } else {
-            Percent::FULL
-        });
-        let pct = reading.binding().map_or(Percent::FULL, |window| window.pct);
-        let (hold, more, fix) = match () {
-            () if money == Money::MaySpend && reading.spill != Overage::Unknown => return Ok(()),
-            () if reading.hold.is_some() || reading.spill == Overage::Happening => {
-                (Some("limit_reached"), ", and its included usage is spent", "")
+    fn money_terms(&self, reading: &Reading) -> Result<Money, Objection> {
+        let object = |hold, remark, fix| Objection { hold: Some(hold), until: None, remark, fix };
+        if reading.hold == Some(Hold::SpendCapped) {
+            let fix = "raise the cap with the account's owner".to_owned();
+            return Err(object("spend_capped", ", and its spending is capped", fix));
+        }
+        let (hold, remark) = match (reading.spill, self.meter.settings.paid_usage) {
+            (Overage::Impossible, _) => return Ok(Money::Included),
+            (_, ExtraUsage::Allowed) => return Ok(Money::MaySpend),
+            (_, ExtraUsage::Guarded) => return Ok(Money::Guarded),
+            (Overage::Unknown, ExtraUsage::Refused) => {
+                ("extra_usage_unknown", ", but whether its extra usage is on is unknown")
             }
-            () if pct < ceiling => return Ok(()),
-            () if ceiling < usual => (Some("money_guard"), ", and paid usage would be next", ""),
-            () if pct < thresholds.hard_pct => {
-                (None, "", "--urgent goes past `thresholds.stop_pct`")
-            }
-            () => (None, "", ""),
+            (_, ExtraUsage::Refused) => ("extra_usage", ", but its paid extra usage is on"),
         };
-        let over = reading.windows.iter().filter(|it| it.pct >= ceiling.min(pct));
-        let resets: Option<Vec<Timestamp>> = over.map(|it| it.resets_at).collect();
-        Err(Bar { hold, until: resets.and_then(|all| all.into_iter().max()), more, fix })
+        let fix = format!(
+            "to run it, and stop each job before it costs money: \
+             lanelog config set {}.extra_usage_allowed guarded\n(`true` lets it spend)",
+            self.meter.engine
+        );
+        Err(object(hold, remark, fix))
+    }
+
+    fn check_room(&self, reading: &Reading, money: Money) -> Result<(), Objection> {
+        let thresholds = &self.config.thresholds;
+        let mut usual_ceiling = thresholds.hard_pct;
+        if !self.request.urgent {
+            usual_ceiling = usual_ceiling.min(thresholds.stop_pct);
+        }
+        let mut ceiling = usual_ceiling;
+        if money == Money::Guarded {
+            ceiling = ceiling.min(self.config.money.stop_pct);
+        }
+        let used = reading.binding().map_or(Percent::FULL, |window| window.pct);
+        let is_used_up = reading.hold.is_some() || reading.spill == Overage::Happening;
+        if used < ceiling && !is_used_up {
+            return Ok(());
+        }
+
+        // The engine has room again once every window that is too full has reset.
+        let too_full = reading.windows.iter().filter(|window| window.pct >= ceiling.min(used));
+        let resets: Option<Vec<Timestamp>> = too_full.map(|window| window.resets_at).collect();
+        let until = resets.and_then(|resets| resets.into_iter().max());
+        let mut objection = Objection { hold: None, until, remark: "", fix: String::new() };
+        if is_used_up {
+            objection.hold = Some("limit_reached");
+            objection.remark = ", and its included usage is spent";
+        } else if ceiling < usual_ceiling {
+            objection.hold = Some("money_guard");
+            objection.remark = ", and paid usage would be next";
+        } else if used < thresholds.hard_pct {
+            objection.fix = "--urgent goes past `thresholds.stop_pct`".to_owned();
+        }
+        Err(objection)
     }
 }
 
-/// What in a reading holds an engine back. `more` follows the reading's summary.
-struct Bar {
+/// What in a reading holds an engine back.
+struct Objection {
     hold: Option<&'static str>,
     until: Option<Timestamp>,
-    more: &'static str,
-    fix: &'static str,
+    /// These words follow the summary of the reading.
+    remark: &'static str,
+    fix: String,
 }
-
-const GUARDED: &str = "to run it, and stop each job before it costs money: lanelog config set claude.extra_usage_allowed guarded\n\
-    (`true` lets it spend)";

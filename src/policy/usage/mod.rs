@@ -1,8 +1,9 @@
-//! What usage readings mean.
+//! Decides what usage readings mean for work.
 //!
-//! A `meter` is all that is known of one engine, and gives it `clearance` or not. `route` picks
-//! among those that have it, and `pace` only advises. `money` says when to stop a job that is
-//! running, and `share` what part of a window finished work took.
+//! A `meter` holds all that is known about one engine, and `clearance` decides from it whether that
+//! engine may start an attempt. `route` picks among the engines that may, for a `request`. `pace` only
+//! gives advice. `money` says when to stop a job that is running, and `share` estimates what part of a
+//! window finished work took.
 
 #![allow(clippy::result_large_err, reason = "a blocker is no rarer than a clearance")]
 
@@ -17,7 +18,10 @@ pub mod share;
 mod tests;
 
 pub use clearance::{Blocker, Cleared};
-pub use meter::{Failure, Fault, Gauge, Meter, Polled, Presence, Status, flaw, never_lower};
+pub use meter::{
+    Failure, Fault, Gauge, JUST_NOW, Meter, MeterSettings, Polled, Presence, Status, flaw,
+    never_lower,
+};
 pub use pace::Pace;
 pub use request::RouteRequest;
 pub use route::{Route, route};

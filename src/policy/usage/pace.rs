@@ -1,4 +1,4 @@
-//! Whether an engine's weekly allowance lasts the week.
+//! Estimates whether an engine's weekly allowance lasts the week.
 
 use std::time::Duration;
 
@@ -13,7 +13,7 @@ use crate::policy::config::Config;
 #[derive(Clone, Debug, Serialize)]
 pub struct Pace {
     pub engine: EngineName,
-    /// Above 1, it runs out before its reset.
+    /// At a pace above 1, the allowance runs out before its reset.
     pub pace: f64,
 }
 
@@ -29,15 +29,15 @@ impl Pace {
         Some(Self { engine: meter.engine.clone(), pace: pace.round() / 100.0 })
     }
 
-    /// Only advice: it never changes a route.
+    /// Returns advice on which engine to use first. The advice never changes a route.
     pub fn advice(paces: &[Self]) -> Option<String> {
         let slowest = paces.iter().min_by(|one, other| one.pace.total_cmp(&other.pace))?;
         let all: Vec<String> =
-            paces.iter().map(|it| format!("{} {:.2}x", it.engine, it.pace)).collect();
+            paces.iter().map(|each| format!("{} {:.2}x", each.engine, each.pace)).collect();
         let verdict = match paces {
             [only] if only.pace > 1.0 => "it runs out before its reset".to_owned(),
             [_] => "it lasts the week".to_owned(),
-            _ if paces.iter().all(|it| it.pace == slowest.pace) => "level".to_owned(),
+            _ if paces.iter().all(|each| each.pace == slowest.pace) => "level".to_owned(),
             _ => format!("{} first", slowest.engine),
         };
         Some(format!("{verdict} (weekly pace: {})", all.join(", ")))

@@ -1,19 +1,22 @@
 //! What a job asks of the router.
 
-use crate::events::EngineName;
-use crate::events::Kind;
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use crate::events::{EngineName, Kind};
 use crate::policy::config::Config;
-use serde::Deserialize;
-use serde::Serialize;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RouteRequest {
     pub kind: Kind,
-    /// Never swapped for another.
+    /// The engine that the user named, which is never swapped for another.
     pub forced: Option<EngineName>,
-    /// Tried before those of `routing`.
+    /// These engines are tried before those of the config's `routing`.
     pub preferred: Vec<EngineName>,
+    /// Whether the job may start past `thresholds.stop_pct`.
     pub urgent: bool,
+    /// Whether the job may move to another engine after a usage limit.
     pub failover: bool,
     pub wait_for_reset: bool,
 }
@@ -31,17 +34,18 @@ impl RouteRequest {
         }
     }
 
-    /// Best first.
+    /// Returns the engines that may take the job, best first.
     pub fn candidates(&self, config: &Config) -> Vec<EngineName> {
         if let Some(forced) = &self.forced {
             return vec![forced.clone()];
         }
-        let routed = config
-            .routing
-            .get(&self.kind)
-            .into_iter()
-            .flat_map(|it| [&it.primary].into_iter().chain(&it.fallback));
-        let mut seen = std::collections::BTreeSet::new();
-        self.preferred.iter().chain(routed).filter(|name| seen.insert(*name)).cloned().collect()
+        let mut candidates = self.preferred.clone();
+        if let Some(route) = config.routing.get(&self.kind) {
+            candidates.push(route.primary.clone());
+            candidates.extend(route.fallback.clone());
+        }
+        let mut seen = BTreeSet::new();
+        candidates.retain(|name| seen.insert(name.clone()));
+        candidates
     }
 }

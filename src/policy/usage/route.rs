@@ -1,4 +1,4 @@
-//! Which engine takes a piece of work. A pure function of the request, the meters and the time.
+//! Chooses the engine that takes a piece of work, from the request, the meters and the time alone.
 
 use super::request::RouteRequest;
 use super::{Blocker, Cleared, Meter, Presence, Status, clearance};
@@ -16,73 +16,103 @@ pub struct Route {
     pub fallback_used: bool,
 }
 
-/// `meters` are the candidates', best first.
-pub fn route(ask: &RouteRequest, meters: &[Meter], config: &Config, now: Timestamp) -> Route {
-    let verdicts: Vec<_> =
-        meters.iter().map(|meter| clearance::judge(ask, meter, config, now)).collect();
-    let first = meters.iter().position(|meter| !matches!(meter.presence, Presence::Absent(_)));
-    let rank = |(place, cleared): &(usize, &Cleared)| match cleared.status {
-        Status::Ok => 0,
-        // What it costs is not known, so it takes no work from a subscription that has room.
-        Status::Unmetered => u8::from(Some(*place) != first),
-        Status::Caution | Status::Handoff => 1,
-        Status::Stop => 2,
-        _ => 3,
-    };
-    let cleared = verdicts
+/// Chooses among the engines of `meters`, which are in the order of preference.
+pub fn route(request: &RouteRequest, meters: &[Meter], config: &Config, now: Timestamp) -> Route {
+    let is_installed = |meter: &&Meter| !matches!(meter.presence, Presence::Absent(_));
+    // An engine that is not installed is mentioned only if none is.
+    let mut considered: Vec<&Meter> = meters.iter().filter(is_installed).collect();
+    if considered.is_empty() {
+        considered.extend(meters);
+    }
+    let verdicts: Vec<Result<Cleared, Blocker>> =
+        considered.iter().map(|meter| clearance::judge(request, meter, config, now)).collect();
+    let blockers: Vec<Blocker> =
+        verdicts.iter().filter_map(|verdict| verdict.clone().err()).collect();
+
+    let best = verdicts
         .iter()
         .enumerate()
-        .filter_map(|(place, verdict)| Some((place, verdict.as_ref().ok()?)));
-    let chosen = cleared.min_by_key(rank);
-    let is_shown = |blocker: &&Blocker| first.is_none() || blocker.status != Status::Absent;
-    let blockers: Vec<Blocker> =
-        verdicts.iter().filter_map(|it| it.as_ref().err()).filter(is_shown).cloned().collect();
-    let reason = match chosen {
-        None => blockers.iter().map(|blocker| &*blocker.why).collect::<Vec<_>>().join("; "),
-        Some((place, chosen)) => {
-            let said = |verdict: &Result<Cleared, Blocker>| match verdict {
-                Ok(cleared) => Some(cleared.summary.clone()),
-                Err(blocker) => is_shown(&blocker).then(|| blocker.why.clone()),
-            };
-            match verdicts[..place].iter().filter_map(said).collect::<Vec<_>>().join("; ") {
-                _ if ask.forced.is_some() => format!("{}, as asked", chosen.summary),
-                none if none.is_empty() && ask.preferred.contains(&chosen.engine) => {
-                    format!("{}, which the lane or seat prefers", chosen.summary)
-                }
-                none if none.is_empty() => {
-                    format!("{}, the first choice for {}", chosen.summary, ask.kind)
-                }
-                passed => format!("{passed}; so {}", chosen.summary),
-            }
-        }
-    };
-    let fallback_used = chosen.is_some_and(|(place, _)| Some(place) != first);
-    Route { chosen: chosen.map(|(_, chosen)| chosen.clone()), reason, blockers, fallback_used }
+        .filter_map(|(place, verdict)| Some((place, verdict.as_ref().ok()?)))
+        .min_by_key(|(place, cleared)| rank(cleared, *place));
+    match best {
+        Some((place, chosen)) => Route {
+            chosen: Some(chosen.clone()),
+            reason: explain_choice(request, chosen, &verdicts[..place]),
+            blockers,
+            fallback_used: place > 0,
+        },
+        None => Route { chosen: None, reason: describe(&verdicts), blockers, fallback_used: false },
+    }
+}
+
+/// Returns a number that is lower for an engine with more room.
+fn rank(cleared: &Cleared, place: usize) -> u8 {
+    match cleared.status {
+        Status::Ok => 0,
+        Status::Unmetered if place == 0 => 0,
+        // An unmetered fallback has an unknown cost, so it takes no work from a subscription with room.
+        Status::Unmetered | Status::Caution | Status::Handoff => 1,
+        Status::Stop => 2,
+        _ => 3,
+    }
+}
+
+fn explain_choice(
+    request: &RouteRequest,
+    chosen: &Cleared,
+    passed_over: &[Result<Cleared, Blocker>],
+) -> String {
+    let summary = &chosen.summary;
+    if request.forced.is_some() {
+        format!("{summary}, as asked")
+    } else if !passed_over.is_empty() {
+        format!("{}; so {summary}", describe(passed_over))
+    } else if request.preferred.contains(&chosen.engine) {
+        format!("{summary}, which the lane or seat prefers")
+    } else {
+        format!("{summary}, the first choice for {}", request.kind)
+    }
+}
+
+fn describe(verdicts: &[Result<Cleared, Blocker>]) -> String {
+    let descriptions = verdicts.iter().map(|verdict| match verdict {
+        Ok(cleared) => cleared.summary.as_str(),
+        Err(blocker) => blocker.why.as_str(),
+    });
+    descriptions.collect::<Vec<_>>().join("; ")
 }
 
 impl Route {
-    /// The engine that has room soonest, and when.
+    /// Returns the engine that has room soonest, and when.
     pub fn next_reset(&self) -> Option<(&EngineName, Timestamp)> {
         self.blockers
             .iter()
-            .filter_map(|it| Some((&it.engine, it.until?)))
+            .filter_map(|blocker| Some((&blocker.engine, blocker.until?)))
             .min_by_key(|(_, at)| *at)
     }
 
+    /// Returns the error for a route on which no engine was chosen.
     pub fn refusal(&self) -> Error {
         let mut hints: Vec<String> =
-            self.blockers.iter().map(|it| it.fix.clone()).filter(|fix| !fix.is_empty()).collect();
+            self.blockers.iter().map(|blocker| blocker.fix.clone()).collect();
+        hints.retain(|hint| !hint.is_empty());
         hints.dedup();
-        hints.extend(self.next_reset().map(|(engine, at)| {
-            format!("--wait-for-reset queues it until {engine} resets, at {}", at.readable())
-        }));
+        if let Some((engine, at)) = self.next_reset() {
+            let at = at.readable();
+            hints.push(format!("--wait-for-reset queues it until {engine} resets, at {at}"));
+        }
         let is_unready =
             |blocker: &Blocker| blocker.status == Status::Absent || blocker.is_signed_out();
-        let (code, what) = match self.blockers.iter().all(is_unready) {
-            true => (Code::NoEngine, "no engine is ready"),
-            false => (Code::NoRoom, "no engine can take it"),
+        let error = if self.blockers.iter().all(is_unready) {
+            hints.push(
+                "for any other command, set `engines.NAME.command` and pass --engine NAME"
+                    .to_owned(),
+            );
+            hints.push("`lanelog demo` needs no engine".to_owned());
+            Code::NoEngine.because(format!("no engine is ready: {}", self.reason))
+        } else {
+            Code::NoRoom.because(format!("no engine can take it: {}", self.reason))
         };
-        hints.extend((code == Code::NoEngine).then(|| "for any other command, set `engines.NAME.command` and pass --engine NAME\n`lanelog demo` needs no engine".to_owned()));
-        code.because(format!("{what}: {}", self.reason)).hint(hints.join("\n"))
+        error.hint(hints.join("\n"))
     }
 }

@@ -9,6 +9,7 @@ use std::time::Duration;
 use crate::events::{EngineName, Reading};
 use crate::platform::clock::Timestamp;
 
+/// The time during which one attempt ran, with the readings at its two ends.
 #[derive(Clone, Debug)]
 pub struct Span {
     pub engine: EngineName,
@@ -18,35 +19,38 @@ pub struct Span {
     pub after: Option<Reading>,
 }
 
-/// For each span, in the order of their starts, the points of each window. None if it has no readings.
+/// Returns the percentage points that each span took of each window, or None for a span that lacks a
+/// reading. The spans must be in the order of their starts.
 pub fn shares(spans: &[&Span]) -> Vec<Option<BTreeMap<String, f64>>> {
-    let mut company = vec![Duration::ZERO; spans.len()];
-    for (one, span) in spans.iter().enumerate() {
-        let later =
-            spans.iter().enumerate().skip(one + 1).take_while(|(_, other)| other.start < span.end);
-        for (other, rival) in later.filter(|(_, other)| other.engine == span.engine) {
-            let both = span.end.min(rival.end).since(rival.start);
-            company[one] += both;
-            company[other] += both;
+    // This is how long the other attempts on the same engine ran beside each span, added up.
+    let mut overlaps = vec![Duration::ZERO; spans.len()];
+    for (index, span) in spans.iter().enumerate() {
+        for (later_index, later) in spans.iter().enumerate().skip(index + 1) {
+            if later.start >= span.end {
+                break;
+            }
+            if later.engine == span.engine {
+                let overlap = span.end.min(later.end).since(later.start);
+                overlaps[index] += overlap;
+                overlaps[later_index] += overlap;
+            }
         }
     }
-    let share = |(span, company): (&&Span, Duration)| {
-        let own = span.end.since(span.start).max(Duration::from_millis(1));
-        let part = own.div_duration_f64(own + company);
-        Some(
-            rises(span.before.as_ref()?, span.after.as_ref()?)
-                .map(|(name, rise)| (name, rise * part))
-                .collect(),
-        )
-    };
-    spans.iter().zip(company).map(share).collect()
+    spans.iter().zip(overlaps).map(|(span, overlap)| share(span, overlap)).collect()
 }
 
-fn rises<'a>(before: &'a Reading, after: &'a Reading) -> impl Iterator<Item = (String, f64)> + 'a {
-    after.windows.iter().filter_map(|now| {
-        let then = before.window(&now.name)?;
-        let has_reset = then.resets_at.is_some_and(|at| at <= after.at);
-        let rise = f64::from(now.pct) - if has_reset { 0.0 } else { f64::from(then.pct) };
-        Some((now.name.clone(), rise.max(0.0)))
-    })
+fn share(span: &Span, overlap: Duration) -> Option<BTreeMap<String, f64>> {
+    let before = span.before.as_ref()?;
+    let after = span.after.as_ref()?;
+    let own_time = span.end.since(span.start).max(Duration::from_millis(1));
+    let fraction = own_time.div_duration_f64(own_time + overlap);
+    let mut points = BTreeMap::new();
+    for window in &after.windows {
+        let Some(earlier) = before.window(&window.name) else { continue };
+        let has_reset = earlier.resets_at.is_some_and(|at| at <= after.at);
+        let start = if has_reset { 0.0 } else { f64::from(earlier.pct) };
+        let rise = (f64::from(window.pct) - start).max(0.0);
+        points.insert(window.name.clone(), rise * fraction);
+    }
+    Some(points)
 }

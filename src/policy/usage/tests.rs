@@ -1,11 +1,14 @@
+//! Routes work on made-up readings, with the settings that the built-in engines take from the config.
+
 use std::time::Duration;
 
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use super::money::Guard;
+use super::money::MoneyGuard;
 use super::share::{Span, shares};
 use super::*;
+use crate::engines;
 use crate::error::Code;
 use crate::events::{
     Basis, EngineName, Hold, Kind, Money, Overage, Percent, Reading, Source, Spent, Text, Window,
@@ -15,7 +18,7 @@ use crate::policy::config::{Config, Document};
 
 const HOUR: i64 = 3600;
 
-/// The time, in seconds from now.
+/// Returns the time that is this many seconds from now.
 fn at(seconds: i64) -> Timestamp {
     Timestamp::from_unix_seconds(1_800_000_000 + seconds).unwrap()
 }
@@ -25,20 +28,27 @@ fn config(user: Value) -> Config {
 }
 
 fn window(name: &str, pct: f64, resets_in: i64) -> Window {
-    let (pct, resets_at) = (pct.try_into().unwrap(), Some(at(resets_in)));
+    let pct = pct.try_into().unwrap();
+    let resets_at = Some(at(resets_in));
     Window { name: name.to_owned(), pct, resets_at, recognised: true }
 }
 
-/// Taken just now, with this much of the 5-hour window used.
+/// Returns a reading from just now, with this much of the 5-hour window used.
 fn reading(pct: f64, spill: Overage) -> Reading {
     let windows = vec![window("5h", pct, HOUR), window("7d", 0.0, 84 * HOUR)];
     Reading { at: at(0), source: Source::GetUsage, windows, spill, hold: None }
 }
 
+fn settings(engine: &EngineName, config: &Config) -> MeterSettings {
+    engines::named(engine).meter().unwrap().settings(config)
+}
+
 fn meter(engine: &str, reading: Reading) -> Meter {
     let polled = Polled { asked_at: Some(reading.at), reading: Some(reading), ..Polled::default() };
+    let engine = engine.parse().unwrap();
     Meter {
-        engine: engine.parse().unwrap(),
+        settings: settings(&engine, &config(json!({}))),
+        engine,
         presence: Presence::Metered,
         polled,
         seen: None,
@@ -57,12 +67,17 @@ fn failed(mut meter: Meter, fault: Fault, count: u32) -> Meter {
     meter
 }
 
-fn ask(urgent: bool) -> RouteRequest {
+fn request(urgent: bool) -> RouteRequest {
     RouteRequest { urgent, ..RouteRequest::new(Kind::Code, None) }
 }
 
 fn chosen(meters: &[Meter], urgent: bool, user: Value) -> Option<(String, Money)> {
-    let chosen = route(&ask(urgent), meters, &config(user), at(0)).chosen?;
+    let config = config(user);
+    let mut meters = meters.to_vec();
+    for meter in &mut meters {
+        meter.settings = settings(&meter.engine, &config);
+    }
+    let chosen = route(&request(urgent), &meters, &config, at(0)).chosen?;
     Some((chosen.engine.to_string(), chosen.basis.money))
 }
 
@@ -74,7 +89,7 @@ fn each_kind_has_its_engine_order() {
         [Kind::Parallel, Kind::Sweep, Kind::Integrate, Kind::Verify].map(first),
         ["codex"; 4]
     );
-    let preferring = RouteRequest { preferred: vec![EngineName::codex()], ..ask(false) };
+    let preferring = RouteRequest { preferred: vec![EngineName::codex()], ..request(false) };
     assert_eq!(
         preferring.candidates(&config(json!({}))),
         [EngineName::codex(), EngineName::claude()]
@@ -103,7 +118,7 @@ fn work_goes_to_the_engine_with_room() {
 fn a_refusal_names_each_window_and_the_first_reset_that_helps() {
     let mut meters = both(90.0, 95.0);
     meters[0].polled.reading.as_mut().unwrap().windows[1] = window("7d-opus", 86.0, 9 * HOUR);
-    let route = route(&ask(false), &meters, &config(json!({})), at(0));
+    let route = route(&request(false), &meters, &config(json!({})), at(0));
     assert_eq!(route.reason, "claude stop (90% in 5h); codex stop (95% in 5h)");
     assert_eq!(route.blockers[0].until, Some(at(9 * HOUR)));
     assert_eq!(route.next_reset(), Some((&EngineName::codex(), at(HOUR))));
@@ -114,7 +129,7 @@ fn a_refusal_names_each_window_and_the_first_reset_that_helps() {
 fn an_engine_that_is_not_installed_is_not_mentioned() {
     let mut meters = both(0.0, 80.0);
     meters[0].presence = Presence::Absent(Code::NoEngine.because("claude is not installed"));
-    let route = route(&ask(false), &meters, &config(json!({})), at(0));
+    let route = route(&request(false), &meters, &config(json!({})), at(0));
     assert_eq!(route.reason, "codex handoff (80% in 5h), the first choice for code");
     assert_eq!((route.blockers.len(), route.fallback_used), (0, false));
 }
@@ -150,7 +165,8 @@ fn paid_usage_is_refused_guarded_or_allowed() {
 #[test]
 fn a_limit_that_was_hit_outweighs_a_reading_until_its_reset() {
     let spent = |until| {
-        let (engine, account) = (EngineName::claude(), Text::new("a"));
+        let engine = EngineName::claude();
+        let account = Text::new("a");
         let mut meters = both(1.0, 84.0);
         meters[0].spent =
             Some(Spent { engine, account, until, guessed: false, by_guard: false, window: None });
@@ -181,20 +197,20 @@ fn an_old_reading_stands_in_only_for_dispatch_and_only_after_a_failure() {
 #[test]
 fn a_clock_that_jumps_either_way_makes_the_reading_unknown_and_due() {
     let config = config(json!({"meter": {"cache_ttl_s": 86_400}}));
-    let meter = &both(5.0, 0.0)[0];
+    let [mut meter, _] = both(5.0, 0.0);
+    meter.settings = settings(&meter.engine, &config);
     for (now, why) in [(at(-60), "clock has jumped"), (at(HOUR), "in the past")] {
-        let route = route(&ask(true), std::slice::from_ref(meter), &config, now);
+        let route = route(&request(true), std::slice::from_ref(&meter), &config, now);
         assert!(route.chosen.is_none() && route.reason.contains(why), "{}", route.reason);
-        assert!(meter.is_due(&config, now));
+        assert!(meter.is_due(now));
     }
 }
 
 #[test]
 fn each_failure_doubles_the_pause_up_to_16_minutes() {
-    let config = config(json!({}));
     for (count, pause) in [(1, 30), (2, 60), (6, 960), (u32::MAX, 960)] {
         let meter = failed(both(5.0, 0.0)[0].clone(), Fault::NoAnswer, count);
-        assert_eq!([pause - 1, pause].map(|later| meter.is_due(&config, at(later))), [false, true]);
+        assert_eq!([pause - 1, pause].map(|later| meter.is_due(at(later))), [false, true]);
     }
 }
 
@@ -231,9 +247,9 @@ fn pace_is_the_share_used_over_the_share_of_the_week_that_has_passed() {
     );
 }
 
-/// The value at which the guard stops a job that brings these readings.
+/// Returns the value at which the guard stops a job that brings these readings.
 fn stops_at(money: Money, spill: Overage, climb: &[f64]) -> Option<f64> {
-    let mut guard = Guard::new(
+    let mut guard = MoneyGuard::new(
         &Basis { money, reading: None, stale_ok: false },
         Percent::try_from(97.0).unwrap(),
     );
@@ -283,10 +299,11 @@ proptest! {
     ) {
         let meter = meter(engine, Reading { at: at(-age), ..reading(pct, spill) });
         let meter = if has_failed { failed(meter, Fault::NoAnswer, 1) } else { meter };
-        let route = route(&ask(urgent), &[meter], &config(json!({})), at(0));
+        let route = route(&request(urgent), &[meter], &config(json!({})), at(0));
         prop_assert_eq!(route.chosen.is_none(), route.blockers.len() == 1);
         if let Some(Cleared { basis, .. }) = route.chosen {
-            let (longest, highest) = (if has_failed { 1_800 } else { 120 }, if urgent { 100.0 } else { 85.0 });
+            let longest = if has_failed { 1_800 } else { 120 };
+            let highest = if urgent { 100.0 } else { 85.0 };
             prop_assert!(at(0).since(at(-age)) < Duration::from_secs(longest) && age >= -5 && pct < highest);
             prop_assert!(spill == Overage::Impossible || (basis.money == Money::Guarded && pct < 97.0));
         }

@@ -1,12 +1,12 @@
-//! Checks of what lanelog stands on: git, the repository, the config, the ledger, engines and disk.
+//! Checks what lanelog stands on: git, the repository, the config, the ledger, the engines and the disk.
 
 use super::{Check, Findings, Remedy};
 use crate::effects::gate;
 use crate::effects::lanes::source;
-use crate::engines;
-use crate::engines::{Engine, Probe};
-use crate::error::{Code, Error, Result, Tolerate};
-use crate::events::EngineName;
+use crate::effects::usage::setup;
+use crate::engines::{self, Assignment, Engine, ModelOptions, Setup};
+use crate::error::{Code, Result, Tolerate};
+use crate::events::{Access, Confinement, Kind};
 use crate::platform::sandbox::{Kernel, has_private_folders};
 use crate::platform::{folders, git, lock};
 use crate::policy::config::{Document, SandboxMode};
@@ -25,8 +25,10 @@ pub(super) fn config(caller: &Caller, document: &Document, findings: &mut Findin
         Check::Config,
         if path.exists() { path.display().to_string() } else { "the defaults".to_owned() },
     );
-    let twinlanes = caller.env.data_dir().map(|dir| dir.join("twinlane/config.json"));
-    if let Some(theirs) = twinlanes.filter(|theirs| theirs.exists() && !path.exists()) {
+    if !path.exists()
+        && let Some(theirs) = caller.env.data_dir().map(|dir| dir.join("twinlane/config.json"))
+        && theirs.exists()
+    {
         findings.say(
             Check::Config,
             format!("{} is not read; to use it, copy it to {}", theirs.display(), path.display()),
@@ -37,18 +39,19 @@ pub(super) fn config(caller: &Caller, document: &Document, findings: &mut Findin
     }
 }
 
-/// False if the chain is broken.
+/// Verifies the ledger, and returns false if its chain is broken.
 pub(super) fn ledger(caller: &Caller, findings: &mut Findings) -> bool {
-    let verified = caller.home.ledger().verify(&mut |_| {});
-    let report = match verified
-        .and_then(|mut report| report.damage.take().map_or(Ok(report), |damage| Err(damage.into())))
-    {
+    let mut report = match caller.home.ledger().verify(&mut |_| {}) {
         Ok(report) => report,
         Err(error) => {
             findings.for_person(Check::Ledger, None, error);
             return false;
         }
     };
+    if let Some(damage) = report.damage.take() {
+        findings.for_person(Check::Ledger, None, damage.into());
+        return false;
+    }
     findings.say(
         Check::Ledger,
         report.last.map_or("empty".to_owned(), |last| format!("whole, up to record {}", last.seq)),
@@ -57,61 +60,58 @@ pub(super) fn ledger(caller: &Caller, findings: &mut Findings) -> bool {
         report.torn_tail.map(|_| "its last write was cut off".to_owned()),
         report.head_fault.map(|fault| format!("its HEAD is {fault}")),
     ];
-    faults
-        .into_iter()
-        .flatten()
-        .for_each(|fault| findings.add(Check::Ledger, None, fault, Remedy::MendLedger));
+    for fault in faults.into_iter().flatten() {
+        findings.add(Check::Ledger, None, fault, Remedy::MendLedger);
+    }
     true
 }
 
-/// One subscription is enough, and desks need none, so only the config's own engines must work.
+/// Checks each engine. One subscription is enough and desks need none, so a built-in engine that is
+/// not ready is only mentioned. An engine that the user has configured must be installed.
 pub(super) fn engines(ctx: &Context, findings: &mut Findings) {
     for name in ctx.config.engine_names() {
-        let (env, is_agent) =
-            (&ctx.caller.env, [EngineName::CLAUDE, EngineName::CODEX].contains(&name.as_str()));
-        let login = |engine| {
-            Probe::new(&engine, &ctx.config, env)
-                .filter(|_| !ctx.caller.inside_job())?
-                .check_login()
-                .err()
-        };
-        match engines::find(&name, &ctx.config, env, &ctx.caller.cwd).map(login) {
-            Ok(None) => findings.say(Check::Engines, format!("{name} is ready")),
-            Ok(Some(failure)) => {
-                findings.say(Check::Engines, format!("{}: {}", failure.why, failure.fix))
+        let engine = engines::named(&name);
+        let setup = setup(ctx, &name);
+        if let Err(error) = engine.check_installed(&setup) {
+            if ctx.config.engines.contains_key(&name) {
+                findings.for_person(Check::Engines, None, error);
+            } else {
+                findings.say(Check::Engines, error.to_string());
             }
-            Err(error) if is_agent => findings.say(Check::Engines, error.to_string()),
-            Err(error) => findings.for_person(Check::Engines, None, error),
+        } else if !ctx.caller.inside_job()
+            && let Some(meter) = engine.meter()
+            && let Err(failure) = meter.check_login(&setup)
+        {
+            findings.say(Check::Engines, format!("{}: {}", failure.why, failure.fix));
+        } else {
+            findings.say(Check::Engines, format!("{name} is ready"));
         }
     }
 }
 
-/// What would hold a job that started now.
+/// Reports what would confine a job that started now.
 pub(super) fn confinement(ctx: &Context, findings: &mut Findings) {
-    let (config, env) = (&ctx.config, &ctx.caller.env);
-    let codex = engines::find(&EngineName::codex(), config, env, &ctx.caller.cwd)
-        .ok()
-        .filter(|_| !ctx.caller.inside_job());
-    let codex = codex.map(|engine| match engine {
-        Engine::Codex(program) => SandboxTarget::Codex {
-            has_sandbox: engines::codex_has_sandbox(&program, env),
-            network: config.codex.network,
-        },
-        _ => SandboxTarget::Adapter,
-    });
+    let config = &ctx.config;
+    let mut report = |whom: &str, confinement: Result<Confinement>| match confinement {
+        Ok(confinement) => findings.say(Check::Sandbox, format!("{whom}: {confinement}")),
+        Err(error) => findings.for_person(Check::Sandbox, None, error),
+    };
     let whom = if config.sandbox.gates { "workers and gates" } else { "workers, but not gates" };
-    for (whom, inmate) in
-        [(whom, SandboxTarget::Program)].into_iter().chain(codex.map(|inmate| ("codex", inmate)))
-    {
-        match sandbox::choose(config.sandbox.mode, Kernel::here(), inmate) {
-            Ok(confinement) => findings.say(Check::Sandbox, format!("{whom}: {confinement}")),
-            Err(error) => findings.for_person(Check::Sandbox, None, error),
+    report(whom, sandbox::choose(config.sandbox.mode, Kernel::here(), SandboxTarget::Program));
+    for (name, engine) in engines::built_in() {
+        let setup = setup(ctx, &name);
+        if engine.capabilities().brings_sandbox
+            && !ctx.caller.inside_job()
+            && engine.check_installed(&setup).is_ok()
+        {
+            report(name.as_str(), confinement_of(engine, &setup));
         }
     }
+
     let is_on = config.sandbox.mode != SandboxMode::Off && !ctx.caller.inside_job();
     if is_on
         && Kernel::here().is_some()
-        && let Ok(scratch) = tempfile::tempdir_in(env.temp_dir())
+        && let Ok(scratch) = tempfile::tempdir_in(ctx.caller.env.temp_dir())
         && !has_private_folders(scratch.path())
     {
         let note = "this system allows no private folders, so /tmp is closed and package caches are shared";
@@ -119,7 +119,21 @@ pub(super) fn confinement(ctx: &Context, findings: &mut Findings) {
     }
 }
 
-/// Returns the project that the command was run in.
+/// Plans a job that is never run, and returns what would confine it.
+fn confinement_of(engine: &dyn Engine, setup: &Setup) -> Result<Confinement> {
+    let job = Assignment {
+        kind: Kind::Code,
+        access: Access::Write,
+        worktree: setup.cwd,
+        options: &ModelOptions::default(),
+        prompt_file: &setup.cwd.join("prompt.md"),
+        placeholders: &[],
+    };
+    let target = engine.sandbox_target(&engine.plan(&job, setup)?, setup.env)?;
+    sandbox::choose(setup.config.sandbox.mode, Kernel::here(), target)
+}
+
+/// Checks the repository that the command was run in, and returns its project.
 pub(super) fn repository(ctx: &Context, findings: &mut Findings) -> Option<ProjectRepo> {
     let project = match locate(ctx) {
         Ok(Some(project)) => project,
@@ -132,7 +146,11 @@ pub(super) fn repository(ctx: &Context, findings: &mut Findings) -> Option<Proje
             return None;
         }
     };
-    match project.target(ctx).and_then(|target| project.require_identity().map(|()| target)) {
+    let target = project.target(ctx).and_then(|target| {
+        project.require_identity()?;
+        Ok(target)
+    });
+    match target {
         Ok(target) => findings
             .say(Check::Repository, format!("{}, landing on {target}", project.root.display())),
         Err(error) => findings.for_person(Check::Repository, None, error),
@@ -153,12 +171,13 @@ pub(super) fn repository(ctx: &Context, findings: &mut Findings) -> Option<Proje
             Remedy::NoteMove,
         );
     }
-    if let Err(error) = policy(ctx, &project, findings) {
+    if let Err(error) = check_policy(ctx, &project, findings) {
         findings.for_person(Check::Config, None, error);
     }
     Some(project)
 }
 
+/// Returns the project that the command was run in, or None outside any repository.
 fn locate(ctx: &Context) -> Result<Option<ProjectRepo>> {
     let (major, minor) = git::version()?;
     if (major, minor) < OLDEST_GIT {
@@ -166,17 +185,22 @@ fn locate(ctx: &Context) -> Result<Option<ProjectRepo>> {
             .because(format!("git {major}.{minor} is too old"))
             .hint("install git 2.39 or later"));
     }
-    let located = ctx.located();
-    let is_broken = ctx.caller.cwd.ancestors().any(|folder| folder.join(".git").is_file());
-    let located = if is_broken { located.map(Some) } else { located.tolerate(Code::NoRepository) };
-    located?.map(|located| ProjectRepo::of_folder(ctx, &located)).transpose()
+    // Below a `.git` file, the lack of a repository means that a worktree is broken.
+    let is_in_worktree = ctx.caller.cwd.ancestors().any(|folder| folder.join(".git").is_file());
+    match ctx.located() {
+        Ok(located) => ProjectRepo::of_folder(ctx, &located).map(Some),
+        Err(error) if error.code == Code::NoRepository && !is_in_worktree => Ok(None),
+        Err(error) => Err(error),
+    }
 }
 
-fn policy(ctx: &Context, project: &ProjectRepo, findings: &mut Findings) -> Result<()> {
+fn check_policy(ctx: &Context, project: &ProjectRepo, findings: &mut Findings) -> Result<()> {
     let policy =
         source::in_main_checkout(&project.repo, &project.root, &source::layout(&ctx.caller.env)?)?
             .load()?;
-    policy.notes.iter().for_each(|note| findings.say(Check::Config, note));
+    for note in &policy.notes {
+        findings.say(Check::Config, note);
+    }
     for fault in policy.card_faults() {
         findings.for_person(
             Check::Config,
@@ -186,7 +210,8 @@ fn policy(ctx: &Context, project: &ProjectRepo, findings: &mut Findings) -> Resu
                 .hint("edit the cards in the policy's capabilities folder"),
         );
     }
-    gate::check_ready(ctx, project, None).tolerate(Code::GateRequired).map(drop)
+    gate::check_ready(ctx, project, None).tolerate(Code::GateRequired)?;
+    Ok(())
 }
 
 pub(super) fn disk(ctx: &Context, project: Option<&ProjectRepo>, findings: &mut Findings) {
@@ -197,10 +222,11 @@ pub(super) fn disk(ctx: &Context, project: Option<&ProjectRepo>, findings: &mut 
         return;
     };
     if free >= LEAST_FREE_BYTES {
-        return findings
-            .say(Check::Disk, format!("{:.1} GiB free", free as f64 / f64::from(1 << 30)));
+        let gibibytes = free as f64 / f64::from(1 << 30);
+        findings.say(Check::Disk, format!("{gibibytes:.1} GiB free"));
+        return;
     }
-    let error: Error =
+    let error =
         Code::Io.because(format!("only {} MiB are free at {}", free >> 20, place.display()));
     findings.for_person(Check::Disk, None, error.hint("`lanelog wt doctor` shows what desks use, and `lanelog wt gc --build-output` frees some"));
 }

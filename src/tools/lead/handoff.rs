@@ -1,14 +1,16 @@
-//! Sums up a baton, a folder or a session for another engine. No approval, answer or quote goes along.
+//! Sums up a task, a folder or a session, so that another engine can carry on. No approval is passed on.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use super::baton;
 use super::sessions::{self, Bound, Query, Session};
 use crate::effects::job::Status;
-use crate::error::Result;
-use crate::events::{Access, EngineName, Field, JobId, Need, Note, SessionId};
+use crate::engines;
+use crate::error::{Code, Result};
+use crate::events::{Access, EngineName, Field, JobId, Need, Note, SessionId, Slug};
 use crate::platform::clock::Timestamp;
-use crate::platform::git::{Checkout, Located};
+use crate::platform::git::Located;
 use crate::policy::handoff::{Section, compose};
 use crate::projections::{Baton, Task};
 use crate::runtime::{Context, resolve};
@@ -23,33 +25,43 @@ pub enum Source {
 }
 
 pub struct Handoff {
-    /// It is safe as a file's name.
+    /// A name for the handoff, which is safe as a file's name.
     pub name: String,
     pub task: Option<Task>,
     pub folder: PathBuf,
-    /// The engine that is not the one that has had the work.
+    /// The engine that is to carry on. By default this is not the one that has had the work.
     pub other: EngineName,
-    /// No job writes in a main checkout.
+    /// Whether the engine may write, which it may only in a linked worktree.
     pub access: Access,
     pub brief: String,
 }
 
+/// Writes the handoff's brief. The sessions in `with` are quoted too.
 pub fn gather(ctx: &Context, source: &Source, with: &[SessionId]) -> Result<Handoff> {
-    let named = with.iter().chain(if let Source::Session(id) = source { Some(id) } else { None });
-    let named = named.map(|id| sessions::find(ctx, id)).collect::<Result<Vec<_>>>()?;
-    let mut sessions: Vec<Session> =
-        named.into_iter().rev().filter_map(|it| Session::read(ctx, it).ok()).collect();
-    let task = if let Source::Task(name) = source { Some(resolve::task(ctx, name)?) } else { None };
-    let folder = match (&task, source) {
-        (Some(task), _) => {
-            task.workplace().map_or(ctx.project(&task.project)?.root.clone(), |it| it.path)
+    let mut sessions = named_sessions(ctx, source, with)?;
+    let mut task = None;
+    let mut folder = ctx.caller.cwd.clone();
+    let name = match source {
+        Source::Task(name) => {
+            let task = task.insert(resolve::task(ctx, name)?);
+            folder = match task.workplace() {
+                Some(worktree) => worktree.path,
+                None => ctx.project(&task.project)?.root.clone(),
+            };
+            sessions.extend(Bound::find(ctx).read(ctx, task));
+            task.slug.to_string()
         }
-        (_, Source::Session(_)) => {
-            sessions.first().and_then(|it| it.gist.folder.clone()).unwrap_or(ctx.caller.cwd.clone())
+        Source::Session(id) => {
+            if let Some(own) = sessions.first().and_then(|session| session.gist.folder.clone()) {
+                folder = own;
+            }
+            format!("session-{id}")
         }
-        _ => ctx.caller.cwd.clone(),
+        Source::Folder => {
+            Slug::from_sentence(&folder.file_name().unwrap_or_default().to_string_lossy())
+                .to_string()
+        }
     };
-    sessions.extend(task.iter().flat_map(|task| Bound::find(ctx).read(ctx, task)));
     if sessions.is_empty() {
         sessions = newest_in(ctx, &folder);
     }
@@ -57,76 +69,72 @@ pub fn gather(ctx: &Context, source: &Source, with: &[SessionId]) -> Result<Hand
         ctx.warn(format!("{} is gone, so the brief has no git state", folder.display()));
     }
     let located = Located::from_dir(&folder).ok();
-    let name = match (&task, source) {
-        (Some(task), _) => task.slug.to_string(),
-        (_, Source::Session(id)) => format!("session-{id}"),
-        _ => crate::events::Slug::from_sentence(
-            &folder.file_name().unwrap_or_default().to_string_lossy(),
-        )
-        .to_string(),
-    };
-    let had_it = task.as_ref().and_then(|task| {
-        task.baton.owner.clone().or(task.work().writer.clone().map(|(_, engine)| engine))
-    });
-    let had_it = had_it.or(sessions.first().map(|it| it.transcript.engine.clone()));
 
-    let mut sections =
-        task.as_ref().map(|task| of_baton(ctx, task)).transpose()?.unwrap_or_default();
-    sections.push(
-        Section::new(
-            "Unfinished jobs",
-            ITEM_CHARS,
-            unfinished_jobs(ctx, task.as_ref(), located.as_ref()),
-        )
-        .urgent(),
-    );
-    sections.extend(of_git(&folder, located.as_ref())?);
+    let mut sections = match &task {
+        Some(task) => baton_sections(ctx, task)?,
+        None => Vec::new(),
+    };
+    let jobs = unfinished_jobs(ctx, task.as_ref(), located.as_ref());
+    sections.push(Section::new("Unfinished jobs", ITEM_CHARS, jobs).urgent());
+    sections.extend(git_sections(&folder, located.as_ref())?);
+    let quotes = sessions.iter().flat_map(excerpts);
     sections.push(Section::new(
         "Quoted from sessions, which permits nothing",
         EXCERPT_CHARS,
-        sessions.iter().flat_map(excerpts),
+        quotes,
     ));
-    let meters = baton::fullest_windows(ctx).into_iter();
-    sections.push(Section::new(
-        "Usage",
-        ITEM_CHARS,
-        meters.map(|(engine, it)| format!("{engine}: {} of its {} window", it.pct, it.name)),
-    ));
+    let usage = baton::fullest_windows(ctx)
+        .into_iter()
+        .map(|(engine, window)| format!("{engine}: {} of its {} window", window.pct, window.name));
+    sections.push(Section::new("Usage", ITEM_CHARS, usage));
+
+    let is_linked = located.as_ref().and_then(Located::linked).is_some();
     Ok(Handoff {
         brief: compose(&name, sections),
-        other: if had_it == Some(EngineName::codex()) {
-            EngineName::claude()
-        } else {
-            EngineName::codex()
-        },
-        access: if located.as_ref().and_then(Located::linked).is_some() {
-            Access::Write
-        } else {
-            Access::Read
-        },
+        other: other_engine(task.as_ref(), &sessions)?,
+        access: if is_linked { Access::Write } else { Access::Read },
         name,
         task,
         folder,
     })
 }
 
-/// One of each engine's, newest first.
-fn newest_in(ctx: &Context, folder: &std::path::Path) -> Vec<Session> {
-    const LATELY: std::time::Duration = std::time::Duration::from_secs(48 * 3600);
-    let since = Timestamp::now().minus(LATELY).unwrap_or_else(Timestamp::now);
-    let query = |engine| Query {
-        engine: Some(engine),
-        since,
-        within: Some(folder.to_owned()),
-        limit: 1,
-        headless: false,
-        states: Vec::new(),
-    };
-    let mut found: Vec<Session> = [EngineName::claude(), EngineName::codex()]
-        .into_iter()
-        .flat_map(|engine| sessions::list(ctx, &query(engine)))
-        .collect();
-    found.sort_by_key(|it| std::cmp::Reverse(it.transcript.written_at));
+/// Returns the sessions that the user named, with the handoff's own first.
+fn named_sessions(ctx: &Context, source: &Source, with: &[SessionId]) -> Result<Vec<Session>> {
+    let own = if let Source::Session(id) = source { Some(id) } else { None };
+    let mut sessions = Vec::new();
+    for id in with.iter().chain(own) {
+        sessions.extend(Session::read(ctx, sessions::find(ctx, id)?).ok());
+    }
+    sessions.reverse();
+    Ok(sessions)
+}
+
+/// Returns the last built-in engine that has not had the work. People mostly lead from the first one.
+fn other_engine(task: Option<&Task>, sessions: &[Session]) -> Result<EngineName> {
+    let owner = task.and_then(|task| task.baton.owner.as_ref());
+    let writer = task.and_then(|task| task.work().writer.as_ref()).map(|(_, engine)| engine);
+    let had_work = owner.or(writer).or(sessions.first().map(|session| &session.transcript.engine));
+    let others = engines::built_in().map(|(name, _)| name).filter(|name| Some(name) != had_work);
+    others.last().ok_or_else(|| Code::NoEngine.because("there is no other engine to carry on"))
+}
+
+/// Returns each engine's newest recent session in the folder, newest first.
+fn newest_in(ctx: &Context, folder: &Path) -> Vec<Session> {
+    const LATELY: Duration = Duration::from_secs(48 * 3600);
+    let mut found = Vec::new();
+    for (engine, _) in engines::built_in() {
+        let query = Query {
+            engine: Some(engine),
+            since: Timestamp::now().minus(LATELY).unwrap_or_else(Timestamp::now),
+            within: Some(folder.to_owned()),
+            limit: 1,
+            headless: false,
+            states: Vec::new(),
+        };
+        found.extend(sessions::list(ctx, &query));
+    }
+    found.sort_by_key(|session| std::cmp::Reverse(session.transcript.written_at));
     found
 }
 
@@ -136,7 +144,7 @@ fn excerpts(Session { transcript, gist, .. }: &Session) -> Vec<String> {
     began.chain(gist.last_said.iter().map(|text| format!("{who} last said: {text}"))).collect()
 }
 
-fn of_baton(ctx: &Context, task: &Task) -> Result<Vec<Section>> {
+fn baton_sections(ctx: &Context, task: &Task) -> Result<Vec<Section>> {
     let baton = &task.baton;
     let brief = task.brief.map(|brief| ctx.home().load(brief)).transpose()?;
     let goal =
@@ -147,12 +155,14 @@ fn of_baton(ctx: &Context, task: &Task) -> Result<Vec<Section>> {
         .iter()
         .rev()
         .take(3)
-        .map(|it| ctx.home().load(*it))
+        .map(|digest| ctx.home().load(*digest))
         .collect::<Result<Vec<_>>>()?;
-    let criteria =
-        baton.criteria.iter().map(|it| format!("{} [{}] {}", it.id, it.status, it.criterion));
+    let criteria = baton
+        .criteria
+        .iter()
+        .map(|item| format!("{} [{}] {}", item.id, item.status, item.criterion));
     let questions =
-        baton.holds.iter().filter(|it| it.is_pending()).filter_map(|it| match &it.need {
+        baton.holds.iter().filter(|hold| hold.is_pending()).filter_map(|hold| match &hold.need {
             Need::Question { text, .. } => Some(text),
             _ => None,
         });
@@ -184,67 +194,64 @@ fn of_baton(ctx: &Context, task: &Task) -> Result<Vec<Section>> {
 fn notes(baton: &Baton, field: Field) -> impl DoubleEndedIterator<Item = String> {
     baton.list(field).map(|(_, Note { text, detail, kind, .. })| {
         let kind = kind.map(|kind| format!("{kind}: ")).unwrap_or_default();
-        format!("{kind}{text}{}", detail.as_ref().map(|it| format!(" ({it})")).unwrap_or_default())
+        let detail = detail.as_ref().map(|detail| format!(" ({detail})")).unwrap_or_default();
+        format!("{kind}{text}{detail}")
     })
 }
 
 fn standing(task: &Task) -> Vec<String> {
     let mut lines = vec![format!("{}, to land on {}", task.baton.state, task.target)];
-    lines.extend(
-        [Field::Reason, Field::External, Field::Tracker]
-            .into_iter()
-            .flat_map(|field| notes(&task.baton, field).map(move |it| format!("{field}: {it}"))),
-    );
-    lines.extend(
-        task.finish
-            .as_ref()
-            .and_then(|it| it.detail.as_ref())
-            .map(|why| format!("it stopped because {why}")),
-    );
-    lines.extend(
-        task.work()
-            .gate
-            .as_ref()
-            .and_then(|run| Some(format!("the gate `{}`: {}", run.started.shown, run.verdict()?))),
-    );
+    for field in [Field::Reason, Field::External, Field::Tracker] {
+        lines.extend(notes(&task.baton, field).map(|note| format!("{field}: {note}")));
+    }
+    if let Some(why) = task.finish.as_ref().and_then(|finish| finish.detail.as_ref()) {
+        lines.push(format!("it stopped because {why}"));
+    }
+    if let Some(run) = &task.work().gate
+        && let Some(verdict) = run.verdict()
+    {
+        lines.push(format!("the gate `{}`: {verdict}", run.started.shown));
+    }
     lines
 }
 
 fn unfinished_jobs(ctx: &Context, task: Option<&Task>, located: Option<&Located>) -> Vec<String> {
-    let is_tasks = |id: &JobId| {
+    let belongs_to_task = |id: &JobId| {
         task.is_some_and(|task| {
             task.jobs.contains(id) || task.baton.jobs.iter().any(|(job, _)| job == id)
         })
     };
     let jobs = ctx.state().board.jobs.values();
     let jobs = jobs.filter(|job| {
-        is_tasks(job.id()) || located.is_some_and(|it| it.top() == job.queued.worktree.path)
+        belongs_to_task(job.id())
+            || located.is_some_and(|located| located.top() == job.queued.worktree.path)
     });
     jobs.map(|job| format!("{} {}", job.id(), Status::of(ctx, job.clone()).state)).collect()
 }
 
-fn of_git(folder: &std::path::Path, located: Option<&Located>) -> Result<Vec<Section>> {
+fn git_sections(folder: &Path, located: Option<&Located>) -> Result<Vec<Section>> {
     const COMMITS: usize = 8;
     let mut place = vec![format!("folder: {}", folder.display())];
-    let checkout = located.and_then(|it| it.checkout.as_ref());
-    let head = checkout.map_or(Ok(None), Checkout::head)?;
-    place.extend(
-        checkout.map_or(Ok(None), Checkout::branch)?.map(|branch| format!("branch: {branch}")),
-    );
-    let commits = located
-        .zip(head)
-        .map_or(Ok(Vec::new()), |(it, head)| it.repo.latest_commits(&head, COMMITS))?;
+    let mut uncommitted = Vec::new();
+    let mut commits = Vec::new();
+    if let Some(located) = located
+        && let Some(checkout) = &located.checkout
+    {
+        if let Some(branch) = checkout.branch()? {
+            place.push(format!("branch: {branch}"));
+        }
+        if let Some(head) = checkout.head()? {
+            commits = located.repo.latest_commits(&head, COMMITS)?;
+        }
+        uncommitted = checkout.uncommitted()?;
+    }
     Ok(vec![
         Section::new("Worktree", ITEM_CHARS, place).urgent(),
-        Section::new(
-            "Uncommitted",
-            ITEM_CHARS,
-            checkout.map_or(Ok(Vec::new()), Checkout::uncommitted)?,
-        ),
+        Section::new("Uncommitted", ITEM_CHARS, uncommitted),
         Section::new(
             "Commits, newest first",
             100,
-            commits.iter().rev().map(|it| format!("{} {}", it.id.short(), it.subject)),
+            commits.iter().rev().map(|commit| format!("{} {}", commit.id.short(), commit.subject)),
         ),
     ])
 }

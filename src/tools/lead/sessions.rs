@@ -1,4 +1,4 @@
-//! The agent CLIs' own sessions: how each stands, how full its context is, and whose it is.
+//! Lists the agent CLIs' own sessions, with the state of each and how full its context is.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -8,9 +8,9 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::engines;
-use crate::engines::Probe;
-use crate::engines::sessions::{self, Agent, Gist, Transcript};
+use crate::effects::job;
+use crate::effects::usage::setup;
+use crate::engines::{self, Gist, OpenSession, OpenState, Transcript};
 use crate::error::{Code, Result};
 use crate::events::{EngineName, Event, JobId, Percent, SessionId};
 use crate::platform::clock::Timestamp;
@@ -23,18 +23,19 @@ use crate::runtime::{Caller, Context};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "kebab-case")]
 pub enum State {
-    // By the CLI's own word, or a hook's.
+    // The first four states are reported by the CLI itself, or by a hook.
     Working,
     Idle,
     NeedsYou,
     Parked,
-    // By the transcript.
+    // The rest are inferred from the transcript.
     Active,
     WaitingOnUser,
     MidTurn,
     Unknown,
 }
 
+/// Where a session's state was learned.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Witness {
@@ -43,6 +44,7 @@ pub enum Witness {
     Transcript,
 }
 
+/// What a session with a full context should do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Flag {
@@ -52,7 +54,7 @@ pub enum Flag {
 
 crate::events::display_as_stored!(State, Flag);
 
-/// An estimate, from the newest request.
+/// An estimate of how full a session's context is, from its newest request.
 #[derive(Clone, Debug, Serialize)]
 pub struct Fill {
     pub tokens: u64,
@@ -71,14 +73,14 @@ pub struct Session {
     pub fill: Option<Fill>,
 }
 
-/// What hooks have said of a session. It is a cache.
+/// A cache of what hooks have said about a session.
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Heard {
+pub(super) struct HookNotes {
     pub state: Option<(State, Timestamp)>,
     pub window: Option<NonZeroU64>,
 }
 
-impl Heard {
+impl HookNotes {
     fn path(caller: &Caller, id: &SessionId) -> PathBuf {
         caller.home.sessions().join(format!("{id}.json"))
     }
@@ -88,30 +90,33 @@ impl Heard {
         bytes.and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default()
     }
 
-    /// Whatever is older than `life_s` is dropped on the way.
+    /// Saves the notes, and removes those of any session that are older than `life_s`.
     pub fn save(&self, caller: &Caller, id: &SessionId, life_s: u64) -> Result<()> {
         let age = |path: &PathBuf| path.metadata().ok()?.modified().ok()?.elapsed().ok();
-        let old = folders::entries(&caller.home.sessions())
-            .filter(|it| age(it).is_some_and(|age| age.as_secs() > life_s));
-        old.for_each(|path| drop(fs::remove_file(path)));
+        for path in folders::entries(&caller.home.sessions()) {
+            if age(&path).is_some_and(|age| age.as_secs() > life_s) {
+                let _ = fs::remove_file(path);
+            }
+        }
         files::make_private_dir(&caller.home.sessions())?;
         files::replace(&Self::path(caller, id), to_json(self).as_bytes())
     }
 }
 
 impl Session {
-    /// From files alone.
+    /// Reads a session from its transcript and the hooks' notes. No process is started.
     pub fn read(ctx: &Context, transcript: Transcript) -> std::io::Result<Self> {
         /// A transcript is written to for a moment after its turn has ended.
         const SLACK_S: u64 = 5;
         const ACTIVE_S: u64 = 120;
-        let (gist, heard, now) =
-            (transcript.gist()?, Heard::of(&ctx.caller, &transcript.id), Timestamp::now());
+        let gist = transcript.gist()?;
+        let notes = HookNotes::of(&ctx.caller, &transcript.id);
+        let now = Timestamp::now();
         let is_current = |(_, at): &(State, Timestamp)| {
             transcript.written_at.since(*at).as_secs() <= SLACK_S
                 && now.since(*at).as_secs() <= ctx.config.batons.state_file_ttl_s
         };
-        let (state, witness) = match (heard.state.filter(is_current), gist.is_mid_turn) {
+        let (state, witness) = match (notes.state.filter(is_current), gist.is_mid_turn) {
             (Some((state, _)), _) => (state, Witness::Hook),
             _ if now.since(transcript.written_at).as_secs() < ACTIVE_S => {
                 (State::Active, Witness::Transcript)
@@ -120,25 +125,25 @@ impl Session {
             (_, Some(true)) => (State::MidTurn, Witness::Transcript),
             (_, None) => (State::Unknown, Witness::Transcript),
         };
-        let given = ctx.config.context.window(&transcript.engine, gist.model.as_deref());
+        let configured = ctx.config.context.window(&transcript.engine, gist.model.as_deref());
         let fill = gist
             .tokens
-            .map(|tokens| Fill::new(ctx, tokens, given.or(gist.window).or(heard.window)));
+            .map(|tokens| Fill::new(ctx, tokens, configured.or(gist.window).or(notes.window)));
         Ok(Self { transcript, gist, state, witness, waiting_for: None, fill })
     }
 
-    fn hear(&mut self, agents: &[Agent]) {
-        let Some(agent) = agents.iter().find(|it| it.session_id == self.transcript.id) else {
-            return;
+    /// Takes the session's state from its CLI, if that lists the session as open.
+    fn update_from(&mut self, open: &[OpenSession]) {
+        let Some(open) = open.iter().find(|open| open.id == self.transcript.id) else { return };
+        self.state = match open.state {
+            Some(OpenState::Working) => State::Working,
+            Some(OpenState::Idle) => State::Idle,
+            Some(OpenState::WaitingForPerson) => State::NeedsYou,
+            Some(OpenState::Parked) => State::Parked,
+            None => return,
         };
-        self.state = match agent.status.as_str() {
-            "busy" | "working" | "running" => State::Working,
-            "idle" => State::Idle,
-            "waiting" => State::NeedsYou,
-            "parked" => State::Parked,
-            _ => return,
-        };
-        (self.witness, self.waiting_for) = (Witness::Agents, agent.waiting_for.clone());
+        self.witness = Witness::Agents;
+        self.waiting_for.clone_from(&open.waiting_for);
     }
 }
 
@@ -147,7 +152,8 @@ impl Fill {
         let share = |window: NonZeroU64| {
             Percent::try_from((100.0 * tokens as f64 / window.get() as f64).min(100.0)).ok()
         };
-        let (pct, limits) = (window.and_then(share), &ctx.config.context);
+        let pct = window.and_then(share);
+        let limits = &ctx.config.context;
         let steps = [(limits.rotate_pct, Flag::Rotate), (limits.checkpoint_pct, Flag::Checkpoint)];
         let flag = steps.into_iter().find(|(from, _)| pct >= Some(*from)).map(|(_, flag)| flag);
         Self { tokens, window, pct, flag }
@@ -163,56 +169,72 @@ pub struct Query {
     pub states: Vec<State>,
 }
 
-/// Newest first. One that is open counts however old it is.
-pub fn list(ctx: &Context, query: &Query) -> Vec<Session> {
-    let mut all: Vec<Transcript> = sessions::all(&ctx.caller.env).collect();
-    all.retain(|it| query.engine.as_ref().is_none_or(|engine| it.engine == *engine));
-    all.sort_by_key(|it| Reverse(it.written_at));
-    let has_claude = all.iter().any(|it| it.engine == EngineName::claude());
-    let agents = if has_claude { open_agents(ctx) } else { Vec::new() };
-    all.retain(|it| {
-        it.written_at >= query.since || agents.iter().any(|open| open.session_id == it.id)
-    });
-    let is_wanted = |it: &Session| {
-        let is_there = |within: &PathBuf| {
-            it.gist.folder.as_ref().is_some_and(|folder| folder.starts_with(within))
+impl Query {
+    fn matches(&self, session: &Session) -> bool {
+        let is_within = |top: &PathBuf| {
+            session.gist.folder.as_ref().is_some_and(|folder| folder.starts_with(top))
         };
-        (query.headless || !it.gist.is_headless)
-            && query.within.as_ref().is_none_or(is_there)
-            && (query.states.is_empty() || query.states.contains(&it.state))
-    };
-    let read = |transcript: Transcript| {
+        (self.headless || !session.gist.is_headless)
+            && self.within.as_ref().is_none_or(is_within)
+            && (self.states.is_empty() || self.states.contains(&session.state))
+    }
+}
+
+/// Returns the sessions that match, newest first. A session that is open counts however old it is.
+pub fn list(ctx: &Context, query: &Query) -> Vec<Session> {
+    let mut transcripts = engines::all_transcripts(&ctx.caller.env);
+    if let Some(engine) = &query.engine {
+        transcripts.retain(|transcript| transcript.engine == *engine);
+    }
+    transcripts.sort_by_key(|transcript| Reverse(transcript.written_at));
+    let open = open_sessions(ctx, &transcripts);
+    transcripts.retain(|transcript| {
+        transcript.written_at >= query.since || open.iter().any(|open| open.id == transcript.id)
+    });
+
+    let mut sessions = Vec::new();
+    for transcript in transcripts {
+        if sessions.len() == query.limit {
+            break;
+        }
         let path = transcript.path.clone();
-        let mut session = Session::read(ctx, transcript)
-            .inspect_err(|why| ctx.warn(format!("cannot read {}: {why}", path.display())))
-            .ok()?;
-        session.hear(&agents);
-        Some(session)
-    };
-    all.into_iter().filter_map(read).filter(is_wanted).take(query.limit).collect()
+        match Session::read(ctx, transcript) {
+            Ok(mut session) => {
+                session.update_from(&open);
+                if query.matches(&session) {
+                    sessions.push(session);
+                }
+            }
+            Err(why) => ctx.warn(format!("cannot read {}: {why}", path.display())),
+        }
+    }
+    sessions
 }
 
-fn open_agents(ctx: &Context) -> Vec<Agent> {
-    let (config, env) = (&ctx.config, &ctx.caller.env);
-    let claude = engines::find(&EngineName::claude(), config, env, &ctx.caller.cwd).ok();
-    let Some(claude) = claude.filter(|_| config.batons.claude_agents && !ctx.caller.inside_job())
-    else {
-        return Vec::new();
-    };
-    Probe::new(&claude, config, env).and_then(|probe| probe.agents()).unwrap_or_else(|| {
-        ctx.warn(
-            "`claude agents --json` gave no list, so states come from the transcripts".to_owned(),
-        );
-        Vec::new()
-    })
+/// Asks each engine that has one of these transcripts which of its sessions are open.
+fn open_sessions(ctx: &Context, transcripts: &[Transcript]) -> Vec<OpenSession> {
+    let mut open = Vec::new();
+    if ctx.caller.inside_job() {
+        return open;
+    }
+    for (name, engine) in engines::built_in() {
+        if let Some(store) = engine.transcripts()
+            && transcripts.iter().any(|transcript| transcript.engine == name)
+        {
+            match store.open_sessions(&setup(ctx, &name)) {
+                Ok(sessions) => open.extend(sessions),
+                Err(error) => ctx.warn(format!("{error}, so states come from the transcripts")),
+            }
+        }
+    }
+    open
 }
 
-/// By its id, or the start of that.
+/// Finds a session's transcript by its id, or by the start of that.
 pub fn find(ctx: &Context, name: &SessionId) -> Result<Transcript> {
-    let mut found: Vec<Transcript> = sessions::all(&ctx.caller.env)
-        .filter(|it| it.id.as_str().starts_with(name.as_str()))
-        .collect();
-    found.sort_by_key(|it| (it.id != *name, Reverse(it.written_at)));
+    let mut found = engines::all_transcripts(&ctx.caller.env);
+    found.retain(|transcript| transcript.id.as_str().starts_with(name.as_str()));
+    found.sort_by_key(|transcript| (transcript.id != *name, Reverse(transcript.written_at)));
     match found.first() {
         Some(first) if first.id == *name || found.iter().all(|it| it.id == first.id) => {
             Ok(first.clone())
@@ -233,10 +255,15 @@ impl Bound {
     pub fn find(ctx: &Context) -> Self {
         let ids: Vec<&SessionId> =
             ctx.state().board.tasks.values().flat_map(|task| &task.baton.sessions).collect();
-        let all = (!ids.is_empty()).then(|| sessions::all(&ctx.caller.env));
-        Self(all.into_iter().flatten().filter(|it| ids.contains(&&it.id)).collect())
+        if ids.is_empty() {
+            return Self(Vec::new());
+        }
+        let mut transcripts = engines::all_transcripts(&ctx.caller.env);
+        transcripts.retain(|transcript| ids.contains(&&transcript.id));
+        Self(transcripts)
     }
 
+    /// Returns the transcripts of the sessions that are bound to this task.
     pub fn to(&self, task: &Task) -> Vec<Transcript> {
         self.0.iter().filter(|it| task.baton.sessions.contains(&it.id)).cloned().collect()
     }
@@ -246,24 +273,23 @@ impl Bound {
     }
 }
 
-/// The job that each of lanelog's own sessions was for.
+/// Returns the job that each of lanelog's own sessions was for, by the session's id.
 pub fn jobs_by_session(ctx: &Context) -> Result<BTreeMap<String, JobId>> {
     let mut jobs = BTreeMap::new();
-    let filter = Filter { types: vec!["attempt.ended".to_owned()], ..Filter::default() };
-    ctx.history()?.events(&filter, &mut |logged| {
-        if let Some(Event::AttemptEnded(ended)) = logged.event.known() {
-            jobs.extend(
-                ended.session.as_ref().map(|session| (session.to_string(), ended.job.clone())),
-            );
+    ctx.history()?.events(&Filter::of_types(&["attempt.ended"]), &mut |logged| {
+        if let Some(Event::AttemptEnded(ended)) = logged.event.known()
+            && let Some(session) = &ended.session
+        {
+            jobs.insert(session.to_string(), ended.job.clone());
         }
         Ok(())
     })?;
     for job in ctx.state().board.jobs.values() {
-        let Some(attempt) = job.running() else { continue };
-        let events = ctx.home().job(job.id()).attempt(attempt.number).output().events;
-        let session =
-            engines::Stream::new(engines::Dialect::of(&attempt.engine), &events).session();
-        jobs.extend(session.map(|session| (session, job.id().clone())));
+        if let Some(attempt) = job.running()
+            && let Some(session) = job::stream(ctx, job.id(), attempt).conversation_id()
+        {
+            jobs.insert(session, job.id().clone());
+        }
     }
     Ok(jobs)
 }

@@ -1,5 +1,7 @@
-//! Best-of: one brief for several engines. `start` enters them, `compare` lays their work side by
-//! side, and `decide` takes one forward or clears them away. Nothing is picked for the user.
+//! A contest gives one brief to several engines, as `--best-of` asks.
+//!
+//! `start` queues a job for each contestant, `compare` lays their work side by side, and `decide` takes
+//! one forward or clears them away. lanelog never picks a winner for the user.
 
 mod compare;
 mod decide;

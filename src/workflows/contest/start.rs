@@ -8,8 +8,8 @@ use crate::effects::desk::{self, Base, Unsaved};
 use crate::effects::job::{self, Submission};
 use crate::effects::usage::dispatch::{self, Dispatch};
 use crate::effects::{gate, registration};
-use crate::engines::ModelOptions;
-use crate::error::{Code, Result, Tolerate};
+use crate::engines::{self, ModelOptions};
+use crate::error::{Code, Result};
 use crate::events::{
     Access, EngineName, Entrant, Scope, Slug, TaskId, TaskOpened, TaskOptions, Text,
 };
@@ -23,7 +23,7 @@ use crate::runtime::Context;
 use crate::runtime::project::ProjectRepo;
 use crate::workflows::{cleanup, driver, spawn};
 
-/// `ENGINE[:MODEL][@TIER]`
+/// One contestant as the user names it, which is `ENGINE[:MODEL][@TIER]`.
 #[derive(Clone, Debug)]
 pub struct Spec {
     pub engine: EngineName,
@@ -35,50 +35,57 @@ impl FromStr for Spec {
     type Err = String;
 
     fn from_str(text: &str) -> std::result::Result<Self, String> {
-        let split = |text: &str, mark| {
-            text.split_once(mark).map_or((text.to_owned(), None), |(start, end)| {
-                (start.to_owned(), Some(end.to_owned()))
-            })
-        };
-        let (rest, tier) = split(text.trim(), '@');
-        let (engine, model) = split(&rest, ':');
+        let (rest, tier) = split_off(text.trim(), '@');
+        let (engine, model) = split_off(rest, ':');
+        let engine: EngineName = engine.parse()?;
+        if engine.as_str() == EngineName::AUTO {
+            return Err("name each contestant's engine".to_owned());
+        }
+        if tier.is_some() && !engines::named(&engine).capabilities().has_tiers {
+            return Err(format!("{engine} has no tiers"));
+        }
         let is_word = |word: &String| {
             word.starts_with(char::is_alphanumeric) && word.chars().all(|c| c.is_ascii_graphic())
         };
-        match engine.parse::<EngineName>()? {
-            engine if engine.as_str() == EngineName::AUTO => {
-                Err("name each contestant's engine".to_owned())
-            }
-            engine if tier.is_some() && engine != EngineName::codex() => {
-                Err("only codex has tiers".to_owned())
-            }
-            engine if model.iter().chain(&tier).all(is_word) => Ok(Self { engine, model, tier }),
-            _ => Err("expected ENGINE[:MODEL][@TIER]".to_owned()),
+        if !model.iter().chain(&tier).all(is_word) {
+            return Err("expected ENGINE[:MODEL][@TIER]".to_owned());
         }
+        Ok(Self { engine, model, tier })
     }
 }
 
+/// Returns the text before `mark`, and the text after it if there is such a mark.
+fn split_off(text: &str, mark: char) -> (&str, Option<String>) {
+    match text.split_once(mark) {
+        Some((start, end)) => (start, Some(end.to_owned())),
+        None => (text, None),
+    }
+}
+
+/// What the user asks of a contest.
 pub struct BestOf {
     pub specs: Vec<Spec>,
     pub brief: Brief,
     pub name: Option<Slug>,
     pub access: Access,
-    /// Its engine is each contestant's.
+    /// The request for routing. Its engine is replaced by that of each contestant.
     pub ask: RouteRequest,
     pub tuning: ModelOptions,
     pub base: Option<String>,
     pub scope: Scope,
     pub gate: Option<GateCommand>,
-    /// What is done with the one that is picked.
+    /// What is done with the contestant that is picked.
     pub order: TaskOptions,
 }
 
+/// A contestant whose engine has room.
 pub struct Planned {
     pub label: Slug,
     pub dispatch: Dispatch,
     pub tuning: ModelOptions,
 }
 
+/// Gives each contestant a label, and checks that its engine can take the work. Nothing is made.
 pub fn plan(ctx: &Context, best_of: &BestOf) -> Result<Vec<Planned>> {
     let most = ctx.config.best_of.max_contestants;
     if !(2..=most).contains(&best_of.specs.len()) {
@@ -89,17 +96,14 @@ pub fn plan(ctx: &Context, best_of: &BestOf) -> Result<Vec<Planned>> {
     }
     let mut planned: Vec<Planned> = Vec::new();
     for Spec { engine, model, tier } in best_of.specs.iter().cloned() {
-        tier.iter().try_for_each(|tier| ctx.config.codex.require_tier(tier))?;
-        let stem = Slug::from_sentence(&format!(
-            "{engine} {}",
-            model.as_ref().or(tier.as_ref()).map_or("", String::as_str)
-        ));
-        let label = stem.variants().find(|label| planned.iter().all(|it| it.label != *label));
-        let dispatch = dispatch::dispatch(
-            ctx,
-            RouteRequest { forced: Some(engine), failover: false, ..best_of.ask.clone() },
-        )
-        .map_err(|error| {
+        if let Some(tier) = &tier {
+            engines::named(&engine).check_tier(tier, &ctx.config)?;
+        }
+        let variant = model.as_deref().or(tier.as_deref()).unwrap_or_default();
+        let stem = Slug::from_sentence(&format!("{engine} {variant}"));
+        let label = stem.variants().find(|label| planned.iter().all(|other| other.label != *label));
+        let request = RouteRequest { forced: Some(engine), failover: false, ..best_of.ask.clone() };
+        let dispatch = dispatch::dispatch(ctx, request).map_err(|error| {
             error.context(format!("the contestant {stem} cannot start, so none does"))
         })?;
         planned.push(Planned {
@@ -125,27 +129,33 @@ pub fn start(ctx: &mut Context, best_of: &BestOf) -> Result<TaskId> {
     }
     let planned = plan(ctx, best_of)?;
     let contest = open(ctx, &desk_context, best_of, scope)?;
-    let entered = planned
-        .iter()
-        .try_for_each(|one| enter(ctx, (&desk_context, &located), &contest, (best_of, &base), one));
-    if entered.is_err() {
-        // Half a contest would only spend usage. Whatever was done is saved.
-        let _ = cleanup::clean_up(ctx, &contest.id, Unsaved::Save);
+    let entry = Entry {
+        best_of,
+        contest: &contest,
+        desk_context: &desk_context,
+        located: &located,
+        base: &base,
+    };
+    for contestant in &planned {
+        if let Err(error) = entry.enter(ctx, contestant) {
+            // Half a contest would only spend usage, so it is cleared. Whatever was done is saved.
+            let _ = cleanup::clean_up(ctx, &contest.id, Unsaved::Save);
+            return Err(error);
+        }
     }
-    entered.map(|()| contest.id)
+    Ok(contest.id)
 }
 
+/// Records the contest's own task. A name that lanelog made up gets a number if it is taken.
 fn open(
     ctx: &mut Context,
     desk_context: &DeskContext,
     best_of: &BestOf,
     scope: Scope,
 ) -> Result<Task> {
-    let (task, project_id, goal) = (
-        TaskId::random(),
-        registration::register(ctx, desk_context.project)?,
-        Text::headline(best_of.brief.as_str()),
-    );
+    let task = TaskId::random();
+    let project_id = registration::register(ctx, desk_context.project)?;
+    let goal = Text::headline(best_of.brief.as_str());
     let brief = Some(ctx.home().store(best_of.brief.as_str())?);
     let gate = gate::store(ctx, best_of.gate.as_ref())?;
     let stem = best_of.name.clone().unwrap_or_else(|| Slug::from_sentence(goal.as_str()));
@@ -161,57 +171,67 @@ fn open(
         let recorded = ctx.record(|state, _| {
             contests::open(state, opened, scope.clone(), gate, best_of.order.clone())
         });
-        if if best_of.name.is_some() {
-            recorded.map(Some)
-        } else {
-            recorded.tolerate(Code::NameTaken)
-        }?
-        .is_some()
-        {
-            break;
+        match recorded {
+            Ok(()) => break,
+            Err(error) if error.code == Code::NameTaken && best_of.name.is_none() => {}
+            Err(error) => return Err(error),
         }
     }
     ctx.task(&task)
 }
 
-fn enter(
-    ctx: &mut Context,
-    (desk_context, located): (&DeskContext, &Located),
-    contest: &Task,
-    (best_of, base): (&BestOf, &Base),
-    Planned { label, dispatch, tuning }: &Planned,
-) -> Result<()> {
-    let own = (best_of.access == Access::Write)
-        .then(|| spawn::open_for_contestant(ctx, desk_context, contest, label, base))
-        .transpose()?;
-    let worktree = match &own {
-        Some(task) => desk::worktree_of(task)?,
-        None => located.checkout.clone().ok_or_else(|| {
-            Code::NotLinked
-                .because("a bare repository has no files to read")
-                .hint("pass --cd WORKTREE")
-        })?,
-    };
-    let task = own.as_ref().unwrap_or(contest);
-    tasks::check_free(ctx.state(), &task.id, &ctx.me)?;
-    let submission = Submission {
-        reviews: None,
-        project: &contest.project,
-        task: Some(task),
-        worktree: &worktree,
-        name: contest.goal.clone(),
-        brief: &driver::story(ctx, desk_context.project, task)?.tell(),
-        dispatch,
-        access: best_of.access,
-        tuning,
-        commit: task.branch().map(|branch| (branch.clone(), contest.goal.clone())),
-        continues: None,
-        batons: Default::default(),
-    };
-    let entrant = Entrant {
-        label: label.clone(),
-        job: job::submit(ctx, &submission)?,
-        contestant: own.map(|task| task.id),
-    };
-    ctx.record(|state, _| contests::enter(state, &contest.id, entrant))
+/// What every contestant of one contest starts from.
+struct Entry<'a> {
+    best_of: &'a BestOf,
+    contest: &'a Task,
+    desk_context: &'a DeskContext<'a>,
+    located: &'a Located,
+    base: &'a Base,
+}
+
+impl Entry<'_> {
+    /// Queues one contestant's job. A contestant that writes gets a task and a desk of its own.
+    fn enter(
+        &self,
+        ctx: &mut Context,
+        Planned { label, dispatch, tuning }: &Planned,
+    ) -> Result<()> {
+        let Self { best_of, contest, desk_context, located, base } = *self;
+        let own = match best_of.access {
+            Access::Write => {
+                Some(spawn::open_for_contestant(ctx, desk_context, contest, label, base)?)
+            }
+            Access::Read => None,
+        };
+        let worktree = match &own {
+            Some(task) => desk::worktree_of(task)?,
+            None => located.checkout.clone().ok_or_else(|| {
+                Code::NotLinked
+                    .because("a bare repository has no files to read")
+                    .hint("pass --cd WORKTREE")
+            })?,
+        };
+        let task = own.as_ref().unwrap_or(contest);
+        tasks::check_free(ctx.state(), &task.id, &ctx.me)?;
+        let submission = Submission {
+            reviews: None,
+            project: &contest.project,
+            task: Some(task),
+            worktree: &worktree,
+            name: contest.goal.clone(),
+            brief: &driver::story(ctx, desk_context.project, task)?.tell(),
+            dispatch,
+            access: best_of.access,
+            tuning,
+            commit: task.branch().map(|branch| (branch.clone(), contest.goal.clone())),
+            continues: None,
+            batons: Default::default(),
+        };
+        let entrant = Entrant {
+            label: label.clone(),
+            job: job::submit(ctx, &submission)?,
+            contestant: own.map(|task| task.id),
+        };
+        ctx.record(|state, _| contests::enter(state, &contest.id, entrant))
+    }
 }

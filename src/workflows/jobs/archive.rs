@@ -13,7 +13,7 @@ use crate::projections::Job;
 use crate::recovery;
 use crate::runtime::Context;
 
-/// So that a record stays well within its limit.
+/// This many jobs are archived in one record, which keeps the record well within its size limit.
 const AT_ONCE: usize = 1_000;
 
 pub struct Archive {
@@ -23,7 +23,7 @@ pub struct Archive {
 }
 
 pub struct Archived {
-    /// Each job that is not archived yet, and why it stays if it does.
+    /// Each job that is not archived yet, and the reason why it stays, if it does.
     pub jobs: Vec<(Job, Option<&'static str>)>,
     /// Why `--apply` would be refused.
     pub blocked: Option<Error>,
@@ -38,51 +38,60 @@ pub fn archive(ctx: &mut Context, archive: &Archive) -> Result<Archived> {
             .because(format!("nothing is archived while a job is unfinished, as {job} is"));
         error.hint(format!("lanelog wait {job}"))
     });
-    if let Some(error) = blocked.clone().filter(|_| archive.apply) {
+    if archive.apply
+        && let Some(error) = blocked
+    {
         return Err(error);
     }
-    let (history, mut jobs) = (ctx.history()?, Vec::new());
+    let history = ctx.history()?;
+    let mut jobs = Vec::new();
     for id in history.latest_jobs(None)?.iter().rev() {
-        // One that was recorded and then not moved is moved now.
-        let job = history.job(id)?.filter(|job| !job.archived || ctx.home().live_job(id).is_dir());
-        jobs.extend(
-            job.map(|job| (objection(ctx, &job, archive).filter(|_| !job.archived), job))
-                .map(|(why, job)| (job, why)),
-        );
+        let Some(job) = history.job(id)? else { continue };
+        if !job.archived {
+            let reason = reason_to_keep(ctx, &job, archive);
+            jobs.push((job, reason));
+        } else if ctx.home().live_job(id).is_dir() {
+            // An earlier run recorded this job as archived, and ended before it moved the folder.
+            jobs.push((job, None));
+        }
     }
-    let due: Vec<Job> = jobs
-        .iter()
-        .filter(|(_, why)| why.is_none() && archive.apply)
-        .map(|(job, _)| job.clone())
-        .collect();
-    for batch in due.chunks(AT_ONCE) {
-        ctx.record(|state, _| repairs::archive(state, batch))?;
-        for job in batch {
-            let (from, to) = (ctx.home().live_job(job.id()), ctx.home().archived_job(job.id()));
-            files::make_private_dir(files::parent(&to))?;
-            files::if_present(fs::rename(&from, to)).cannot("move", &from)?;
+    if archive.apply {
+        let due = jobs.iter().filter(|(_, reason)| reason.is_none());
+        let due: Vec<Job> = due.map(|(job, _)| job.clone()).collect();
+        for batch in due.chunks(AT_ONCE) {
+            move_away(ctx, batch)?;
         }
     }
     Ok(Archived { jobs, blocked })
 }
 
-fn objection(ctx: &Context, job: &Job, archive: &Archive) -> Option<&'static str> {
+fn move_away(ctx: &mut Context, jobs: &[Job]) -> Result<()> {
+    ctx.record(|state, _| repairs::archive(state, jobs))?;
+    for job in jobs {
+        let from = ctx.home().live_job(job.id());
+        let to = ctx.home().archived_job(job.id());
+        files::make_private_dir(files::parent(&to))?;
+        files::if_present(fs::rename(&from, to)).cannot("move", &from)?;
+    }
+    Ok(())
+}
+
+fn reason_to_keep(ctx: &Context, job: &Job, archive: &Archive) -> Option<&'static str> {
     let Some(ending) = &job.ending else { return Some("it has not ended") };
     let days = Timestamp::now().since(ending.at).as_secs_f64() / 86_400.0;
-    let objections = [
-        (days <= archive.older_than_days, "it is not old enough"),
-        (
-            matches!(ending.facts.state, EndState::Lost | EndState::LimitHit)
-                && job.continued_by.is_none()
-                && resume::objection(ctx, job).is_none(),
-            "it could still be continued",
-        ),
-        (
-            job.queued.task.as_ref().is_some_and(|task| ctx.state().board.tasks.contains_key(task)),
-            "its task is open",
-        ),
-        (!job.collected && !archive.include_unread, "its result is unread"),
-        (Receipt::of(ctx, job).is_err(), "its receipt cannot be read"),
-    ];
-    objections.into_iter().find(|(holds, _)| *holds).map(|(_, why)| why)
+    let was_cut_off = matches!(ending.facts.state, EndState::Lost | EndState::LimitHit);
+    let open_tasks = &ctx.state().board.tasks;
+    if days <= archive.older_than_days {
+        Some("it is not old enough")
+    } else if was_cut_off && job.continued_by.is_none() && resume::objection(ctx, job).is_none() {
+        Some("it could still be continued")
+    } else if job.queued.task.as_ref().is_some_and(|task| open_tasks.contains_key(task)) {
+        Some("its task is open")
+    } else if !job.collected && !archive.include_unread {
+        Some("its result is unread")
+    } else if Receipt::of(ctx, job).is_err() {
+        Some("its receipt cannot be read")
+    } else {
+        None
+    }
 }

@@ -4,10 +4,9 @@ use std::fs;
 
 use super::run;
 use crate::commands::jobs;
-use crate::effects::job::{Batons, Request, Status, Submission, handover, submit};
+use crate::effects::job::{self, Batons, Request, Status, Submission, handover, submit};
 use crate::effects::usage::dispatch;
-use crate::engines;
-use crate::engines::{Dialect, ModelOptions, Session, Stream};
+use crate::engines::{self, Conversation, ModelOptions};
 use crate::error::{Code, IoContext, Result};
 use crate::events::{Access, EndState, EngineName, Event, JobId, Kind, Text};
 use crate::platform::clock::Timestamp;
@@ -15,8 +14,8 @@ use crate::platform::git::Located;
 use crate::platform::lock::Lock;
 use crate::policy::brief::Brief;
 use crate::policy::usage::RouteRequest;
-use crate::projections::Job;
 use crate::projections::history::Filter;
+use crate::projections::{Attempt, Job};
 use crate::recovery;
 use crate::runtime::Context;
 use crate::workflows::driver;
@@ -27,26 +26,26 @@ pub struct Sequel {
     pub brief: Option<Brief>,
     pub engine: Option<EngineName>,
     pub tuning: ModelOptions,
-    /// Whether it is to write, even if the job before it only read.
+    /// Whether the new job is to write, even if the job before it only read.
     pub write: bool,
     pub urgent: bool,
     pub wait_for_reset: bool,
-    /// What is left empty stays as it was.
+    /// A baton that is not given here is taken over from the job before.
     pub batons: Batons,
 }
 
-/// The lost jobs that nothing has carried on, oldest first. Some may not be on record as lost yet.
+/// Returns the lost jobs that nothing has carried on, oldest first. Some may not be recorded as lost yet.
 pub fn lost(ctx: &Context, since: Option<Timestamp>) -> Result<Vec<Status>> {
-    let (history, mut ids) = (ctx.history()?, Vec::new());
-    history.events(
-        &Filter { types: vec!["job.ended".to_owned()], ..Filter::default() },
-        &mut |logged| {
-            if let Some(Event::JobEnded(ended)) = logged.event.known() {
-                ids.extend((ended.state == EndState::Lost).then(|| ended.job.clone()));
-            }
-            Ok(())
-        },
-    )?;
+    let history = ctx.history()?;
+    let mut ids = Vec::new();
+    history.events(&Filter::of_types(&["job.ended"]), &mut |logged| {
+        if let Some(Event::JobEnded(ended)) = logged.event.known()
+            && ended.state == EndState::Lost
+        {
+            ids.push(ended.job.clone());
+        }
+        Ok(())
+    })?;
     let mut found = Vec::new();
     for id in ids.iter().chain(ctx.state().board.jobs.keys()) {
         found.extend(history.job(id)?.map(|job| Status::of(ctx, job)));
@@ -61,29 +60,31 @@ pub fn lost(ctx: &Context, since: Option<Timestamp>) -> Result<Vec<Status>> {
     Ok(found)
 }
 
-/// Why `resume` would pass over a lost job.
+/// Returns why `resume` would skip a lost job, if it would.
 pub fn objection(ctx: &Context, job: &Job) -> Option<String> {
-    let task = job.queued.task.as_ref().map(|task| ctx.state().board.tasks.get(task));
-    let later =
-        task.flatten().and_then(|task| task.work().writer.as_ref()).map(|(writer, _)| writer);
-    match later.filter(|later| *later != job.id() && job.queued.access == Access::Write) {
-        _ if job.engine == EngineName::spawn() => {
-            Some("it is a desk's own command, which `lanelog restart` runs again".to_owned())
-        }
-        _ if !job.queued.worktree.path.is_dir() => Some("its worktree is gone".to_owned()),
-        _ if matches!(task, Some(None)) => Some("its task is closed".to_owned()),
-        later => later.map(|later| format!("job {later} has carried on with its task")),
+    if job.queued.is_user_command() {
+        return Some("it is a desk's own command, which `lanelog restart` runs again".to_owned());
     }
+    if !job.queued.worktree.path.is_dir() {
+        return Some("its worktree is gone".to_owned());
+    }
+    let Some(task) = ctx.state().board.tasks.get(job.queued.task.as_ref()?) else {
+        return Some("its task is closed".to_owned());
+    };
+    let (latest, _) = task.work().writer.as_ref()?;
+    let is_superseded = latest != job.id() && job.queued.access == Access::Write;
+    is_superseded.then(|| format!("job {latest} has carried on with its task"))
 }
 
-/// A lost job, once. If `go` was driving its task, that carries on too.
+/// Continues a lost job, unless that has been done already. If `go` was driving the job's task, that
+/// carries on too.
 pub fn resume(ctx: &mut Context, id: &JobId) -> Result<JobId> {
     recovery::all(ctx)?;
-    let _turn = Lock::acquire(&ctx.home().lock("resume")?, ctx.store.check_writable()?.1)?;
+    let _lock = Lock::acquire(&ctx.home().lock("resume")?, ctx.store.check_writable()?.1)?;
     ctx.store.refresh()?;
     let job = ended(ctx, id)?;
-    let why = match (job.ending.as_ref().map(|it| it.facts.state), &job.continued_by) {
-        (_, Some(by)) => Some(format!("job {by} has continued it already")),
+    let why = match (job.ending.as_ref().map(|ending| ending.facts.state), &job.continued_by) {
+        (_, Some(sequel)) => Some(format!("job {sequel} has continued it already")),
         (Some(EndState::Lost), None) => objection(ctx, &job),
         (state, None) => state.map(|state| format!("it ended as {state}, and not as lost")),
     };
@@ -91,18 +92,16 @@ pub fn resume(ctx: &mut Context, id: &JobId) -> Result<JobId> {
         let error = Code::NotResumable.because(format!("job {id} is not resumed: {why}"));
         return Err(error.hint(format!("lanelog status {id}")));
     }
-    let task = job.queued.task.as_ref().and_then(|task| ctx.state().board.tasks.get(task));
-    let is_driven = |task: &&crate::projections::Task| {
-        task.options.is_some() && job.queued.access == Access::Write
-    };
-    match task.filter(is_driven).map(|task| task.id.clone()) {
-        Some(task) => {
-            driver::take_over_after(ctx, &task, |ctx| carry_on(ctx, id, &Sequel::default()))
-        }
-        None => carry_on(ctx, id, &Sequel::default()),
+    if let Some(task) = &job.queued.task
+        && job.queued.access == Access::Write
+        && ctx.state().board.tasks.get(task).is_some_and(|task| task.options.is_some())
+    {
+        return driver::take_over_after(ctx, task, |ctx| carry_on(ctx, id, &Sequel::default()));
     }
+    carry_on(ctx, id, &Sequel::default())
 }
 
+/// Returns the job, or fails if it has not ended.
 fn ended(ctx: &Context, id: &JobId) -> Result<Job> {
     let job = ctx.job(id)?;
     if job.ending.is_none() {
@@ -113,10 +112,11 @@ fn ended(ctx: &Context, id: &JobId) -> Result<Job> {
     Ok(job)
 }
 
-/// A new job in the same worktree, for the same task.
+/// Queues a new job that carries on from one that has ended, in the same worktree and for the same task.
 pub fn carry_on(ctx: &mut Context, id: &JobId, sequel: &Sequel) -> Result<JobId> {
     let job = ended(ctx, id)?;
-    let (request, queued) = (Request::of(ctx, &job)?, &job.queued);
+    let request = Request::of(ctx, &job)?;
+    let queued = &job.queued;
     let access = if sequel.write { Access::Write } else { queued.access };
     if !queued.worktree.exists() {
         let error = Code::WorktreeMissing.because(format!(
@@ -124,12 +124,16 @@ pub fn carry_on(ctx: &mut Context, id: &JobId, sequel: &Sequel) -> Result<JobId>
             queued.worktree.path.display()
         ));
         return Err(error.hint("if it was a desk, `lanelog restore` brings it back"));
-    } else if access == Access::Write {
+    }
+    if access == Access::Write {
         run::require_linked(&Located::from_dir(&queued.worktree.path)?)?;
         jobs::may_write(ctx.state(), &queued.worktree.path, &ctx.me)?;
     }
-    let session = session_of(ctx, &job);
-    session.iter().try_for_each(|session| require_idle(ctx, session))?;
+    let conversation = conversation_of(ctx, &job);
+    if let Some(conversation) = &conversation {
+        require_idle(ctx, conversation)?;
+    }
+
     let forced = sequel
         .engine
         .clone()
@@ -143,12 +147,13 @@ pub fn carry_on(ctx: &mut Context, id: &JobId, sequel: &Sequel) -> Result<JobId>
         ..RouteRequest::new(if access == queued.access { queued.kind } else { Kind::Code }, forced)
     };
     let dispatch = dispatch::dispatch(ctx, ask)?;
+    // The earlier job's model and limits carry over only on the same engine.
     let before = request.launch(&job.engine).ok().filter(|_| dispatch.engine == job.engine);
-    let tuning = ModelOptions {
+    let options = ModelOptions {
         model: sequel.tuning.model.clone().or_else(|| before?.model.clone()),
         effort: sequel.tuning.effort.clone().or_else(|| before?.effort.clone()),
         timeout_s: sequel.tuning.timeout_s.or_else(|| Some(before?.timeout_s)),
-        session,
+        session: conversation,
         ..sequel.tuning.clone()
     };
     let task = queued.task.as_ref().and_then(|task| ctx.state().board.tasks.get(task)).cloned();
@@ -164,7 +169,7 @@ pub fn carry_on(ctx: &mut Context, id: &JobId, sequel: &Sequel) -> Result<JobId>
         brief: &brief(ctx, &job, &request, sequel)?,
         dispatch: &dispatch,
         access,
-        tuning: &tuning,
+        tuning: &options,
         commit: request.commit.clone().map(|commit| (commit.branch, commit.subject)),
         continues: Some(id),
         batons: Batons {
@@ -175,62 +180,68 @@ pub fn carry_on(ctx: &mut Context, id: &JobId, sequel: &Sequel) -> Result<JobId>
     submit(ctx, &submission)
 }
 
-/// It stands by itself, since the job may go to an engine that never saw the conversation.
+/// Returns the new job's brief. The brief stands by itself, since the job may go to an engine that
+/// never saw the conversation.
 fn brief(ctx: &Context, job: &Job, request: &Request, sequel: &Sequel) -> Result<String> {
     let path = ctx.home().job(job.id()).brief();
     let original = fs::read_to_string(&path).cannot("read", &path)?;
-    let told =
-        job.attempts.last().map(|last| handover::gather(ctx, job, request, last).tell(&original));
-    let more = sequel
-        .brief
-        .as_ref()
-        .map(|brief| format!("\n## What to do now\n\n{}\n", brief.as_str().trim_end()));
-    Ok(told.unwrap_or(original) + &more.unwrap_or_default())
-}
-
-fn session_of(ctx: &Context, job: &Job) -> Option<Session> {
-    let last = job.attempts.last()?.ended.as_ref()?;
-    let session = Session { engine: last.engine.clone(), id: last.session.as_ref()?.to_string() };
-    Some(session).filter(|session| engines::has_session(session, &ctx.caller.env))
-}
-
-/// The engine whose conversation that is.
-pub fn find_session(ctx: &Context, id: &str, named: Option<&EngineName>) -> Result<Session> {
-    let engines = [EngineName::claude(), EngineName::codex()]
-        .into_iter()
-        .filter(|it| named.is_none_or(|named| named == it));
-    let mut sessions = engines.map(|engine| Session { engine, id: id.to_owned() });
-    let session = sessions
-        .find(|session| engines::has_session(session, &ctx.caller.env))
-        .ok_or_else(|| {
-            let error = Code::NotFound.because(format!(
-                "{} has no session {id}",
-                named.map_or("this login", EngineName::as_str)
-            ));
-            error.hint(
-                "a job's `session_id` is in its receipt; `run --continue-job JOB` finds it for you",
-            )
-        })?;
-    require_idle(ctx, &session).map(|()| session)
-}
-
-/// Two workers in one conversation would corrupt it.
-fn require_idle(ctx: &Context, session: &Session) -> Result<()> {
-    let owns = |job: &&Job| {
-        let is_in = |attempt: &crate::projections::Attempt| {
-            let events = ctx.home().job(job.id()).attempt(attempt.number).output().events;
-            Stream::new(Dialect::of(&attempt.engine), &events).session().as_ref()
-                == Some(&session.id)
-        };
-        let resumes = |request: Request| {
-            request.launch(&session.engine).is_ok_and(|it| it.resumes.as_ref() == Some(&session.id))
-        };
-        job.attempts.iter().any(is_in) || Request::of(ctx, job).is_ok_and(resumes)
+    let mut brief = match job.attempts.last() {
+        Some(last) => handover::gather(ctx, job, request, last).tell(&original),
+        None => original,
     };
-    match ctx.state().board.jobs.values().find(owns).map(Job::id) {
-        Some(owner) => Err(Code::NotResumable
-            .because(format!("job {owner} is in that session, and may still be at work"))
-            .hint(format!("lanelog wait {owner}, or lanelog stop {owner}"))),
-        None => Ok(()),
+    if let Some(more) = &sequel.brief {
+        brief += &format!("\n## What to do now\n\n{}\n", more.as_str().trim_end());
     }
+    Ok(brief)
+}
+
+/// Returns the conversation of the job's last attempt, if its engine still has that.
+fn conversation_of(ctx: &Context, job: &Job) -> Option<Conversation> {
+    let last = job.attempts.last()?.ended.as_ref()?;
+    let conversation =
+        Conversation { engine: last.engine.clone(), id: last.session.as_ref()?.to_string() };
+    engines::has_conversation(&conversation, &ctx.caller.env).then_some(conversation)
+}
+
+/// Finds the conversation with this id, on the engine that is `named` or else on any.
+pub fn find_conversation(
+    ctx: &Context,
+    id: &str,
+    named: Option<&EngineName>,
+) -> Result<Conversation> {
+    for (engine, _) in engines::built_in() {
+        if named.is_some_and(|named| *named != engine) {
+            continue;
+        }
+        let conversation = Conversation { engine, id: id.to_owned() };
+        if engines::has_conversation(&conversation, &ctx.caller.env) {
+            require_idle(ctx, &conversation)?;
+            return Ok(conversation);
+        }
+    }
+    let owner = named.map_or("this login", EngineName::as_str);
+    Err(Code::NotFound
+        .because(format!("{owner} has no session {id}"))
+        .hint("a job's `session_id` is in its receipt; `run --continue-job JOB` finds it for you"))
+}
+
+/// Fails if an unfinished job is in the conversation, since two workers in one would corrupt it.
+fn require_idle(ctx: &Context, conversation: &Conversation) -> Result<()> {
+    let mut unfinished = ctx.state().board.jobs.values();
+    let Some(job) = unfinished.find(|job| is_in(ctx, job, conversation)) else { return Ok(()) };
+    let id = job.id();
+    Err(Code::NotResumable
+        .because(format!("job {id} is in that session, and may still be at work"))
+        .hint(format!("lanelog wait {id}, or lanelog stop {id}")))
+}
+
+/// Returns whether the job has started this conversation, or is to continue it.
+fn is_in(ctx: &Context, job: &Job, Conversation { engine, id }: &Conversation) -> bool {
+    let started_it = |attempt: &Attempt| {
+        job::stream(ctx, job.id(), attempt).conversation_id().as_ref() == Some(id)
+    };
+    let continues_it = |request: Request| {
+        request.launch(engine).is_ok_and(|launch| launch.resumes.as_ref() == Some(id))
+    };
+    job.attempts.iter().any(started_it) || Request::of(ctx, job).is_ok_and(continues_it)
 }

@@ -1,4 +1,4 @@
-//! `run` and `result`: the single step, in a worktree that exists.
+//! Runs a single job in a worktree that exists, and collects its result.
 
 use crate::commands::jobs;
 use crate::effects::job::{Batons, Status, Submission, submit};
@@ -31,7 +31,7 @@ pub struct Run {
 /// Checks all that can be checked, and queues the job.
 pub fn run(ctx: &mut Context, run: &Run) -> Result<JobId> {
     recovery::all(ctx)?;
-    let (project, worktree) = place(ctx, run)?;
+    let (project, worktree) = locate(ctx, run)?;
     if worktree.head()?.is_none() {
         return Err(target::no_commits());
     }
@@ -40,10 +40,11 @@ pub fn run(ctx: &mut Context, run: &Run) -> Result<JobId> {
     }
     openings::check_ready(ctx, &project)?;
     let subject = Text::headline(run.brief.as_str());
-    let commit = run
-        .commit
-        .then(|| project.require_identity().and_then(|()| worktree.require_branch()))
-        .transpose()?;
+    let mut commit = None;
+    if run.commit {
+        project.require_identity()?;
+        commit = Some((worktree.require_branch()?, subject.clone()));
+    }
     let task = ctx.state().task_at(&worktree.path).cloned();
     let preferred = task
         .as_ref()
@@ -56,19 +57,20 @@ pub fn run(ctx: &mut Context, run: &Run) -> Result<JobId> {
         project: &project_id,
         task: task.as_ref(),
         worktree: &worktree,
-        name: run.name.as_deref().map_or_else(|| subject.clone(), Text::headline),
+        name: run.name.as_deref().map_or(subject, Text::headline),
         brief: run.brief.as_str(),
         dispatch: &dispatch,
         access: run.access,
         tuning: &run.tuning,
-        commit: commit.map(|branch| (branch, subject)),
+        commit,
         continues: None,
         batons: run.batons.clone(),
     };
     submit(ctx, &submission)
 }
 
-fn place(ctx: &Context, run: &Run) -> Result<(ProjectRepo, Checkout)> {
+/// Returns the project and the worktree that the job is to run in.
+fn locate(ctx: &Context, run: &Run) -> Result<(ProjectRepo, Checkout)> {
     if let Some(name) = &run.on {
         let task = resolve::open_task(ctx, name)?;
         return Ok((ProjectRepo::of_project(ctx, &task.project)?, desk::worktree_of(&task)?));

@@ -1,4 +1,7 @@
-//! A job's supervisor: takes it through its attempts, and records the ending.
+//! A job's supervisor is a detached process that takes the job through its attempts.
+//!
+//! For each attempt it waits for the job's `turn`, runs the engine, and judges how that ended. A usage
+//! limit or a stall earns a second attempt. After the last one it saves the work, and records the ending.
 
 pub mod turn;
 
@@ -9,7 +12,7 @@ use turn::Turn;
 
 use crate::commands::{jobs, repairs};
 use crate::effects::desk;
-use crate::effects::job::verdict::{self, Judged};
+use crate::effects::job::verdict::{self, JudgedAttempt};
 use crate::effects::job::{AttemptResult, Cause, Request, attempt, conclude, record_ending};
 use crate::error::{Code, Result, Tolerate};
 use crate::events::{EndReason, EndState, JobId};
@@ -20,7 +23,8 @@ use crate::projections::Job;
 use crate::runtime::Context;
 
 pub fn supervise(ctx: &mut Context, id: &JobId) -> Result<()> {
-    // Readers stop at HEAD, which the submitter may have died before moving.
+    // The submitter may have died after it appended the job and before it moved HEAD. Readers stop at
+    // HEAD, so an empty write is made to catch up.
     if !ctx.state().board.jobs.contains_key(id) {
         ctx.record(|_, _| Ok(Vec::new()))?;
     }
@@ -29,26 +33,29 @@ pub fn supervise(ctx: &mut Context, id: &JobId) -> Result<()> {
     else {
         return discard_if_never_queued(ctx, id);
     };
-    // It proves life to those who cannot see this process, as from a sandbox.
+    // This lock shows that the supervisor is alive to those who cannot see its process, as from a sandbox.
     let _life = Lock::acquire(&ctx.home().job(id).life(), Duration::from_secs(1));
-    let mut aftermath = AttemptResult::new(Cause::Stopped);
-    match attempts(ctx, &job, &mut aftermath) {
+    let mut result = AttemptResult::new(Cause::Stopped);
+    match run_attempts(ctx, &job, &mut result) {
         Ok(Liveness::Dead) => {}
         Ok(_) => return ctx.record(|state, _| repairs::unresolved(state, id)),
-        Err(_) if !job.queued.worktree.path.is_dir() => aftermath.cause = Cause::Vanished,
-        Err(error) => aftermath.cause = Cause::Error(error.to_string()),
+        Err(_) if !job.queued.worktree.path.is_dir() => result.cause = Cause::Vanished,
+        Err(error) => result.cause = Cause::Error(error.to_string()),
     }
     // The receipt is written first. If the ledger cannot be written, the next writer finds it.
     let job = ctx.job(id)?;
-    let receipt = conclude(ctx, &job, aftermath)?;
+    let receipt = conclude(ctx, &job, result)?;
     record_ending(ctx, &receipt, Liveness::Dead)?;
-    match job.queued.task.filter(|_| !job.queued.worktree.path.is_dir()) {
-        // A driver does this itself, once it has finished.
-        Some(task) => desk::retire_if_deleted(ctx, &task).tolerate(Code::TaskBusy).map(drop),
-        None => Ok(()),
+    if let Some(task) = &job.queued.task
+        && !job.queued.worktree.path.is_dir()
+    {
+        // The task is busy if it has a driver, which retires the desk itself once it has finished.
+        desk::retire_if_deleted(ctx, task).tolerate(Code::TaskBusy)?;
     }
+    Ok(())
 }
 
+/// Removes the job's folder if the submitter died before it recorded the job.
 fn discard_if_never_queued(ctx: &Context, id: &JobId) -> Result<()> {
     if ctx.job(id).is_err_and(|error| error.code == Code::NotFound) {
         let _ = fs::remove_dir_all(ctx.home().job(id).path());
@@ -56,49 +63,50 @@ fn discard_if_never_queued(ctx: &Context, id: &JobId) -> Result<()> {
     Ok(())
 }
 
-/// Returns whether any of an engine's processes is left.
-fn attempts(ctx: &mut Context, job: &Job, aftermath: &mut AttemptResult) -> Result<Liveness> {
-    let (id, request) = (job.id(), Request::of(ctx, job)?);
+/// Runs the job's attempts, and notes in `result` what came of them. Returns whether any of an engine's
+/// processes is left.
+fn run_attempts(ctx: &mut Context, job: &Job, result: &mut AttemptResult) -> Result<Liveness> {
+    let id = job.id();
+    let request = Request::of(ctx, job)?;
     loop {
-        let refusal = match turn::take(ctx, id, &request)? {
-            Turn::Started => prepare(ctx, &ctx.job(id)?, &request, aftermath)?,
+        let refusal = match turn::wait_for(ctx, id, &request)? {
+            Turn::Started => prepare(ctx, &ctx.job(id)?, &request, result)?,
             Turn::Stopped => Some(Cause::Stopped),
             Turn::Refused(why) => Some(Cause::Refused(why)),
         };
         let job = ctx.job(id)?;
         let (Some(attempt), None) = (job.running(), &refusal) else {
-            aftermath.cause = refusal.unwrap_or(Cause::Stopped);
+            result.cause = refusal.unwrap_or(Cause::Stopped);
             return Ok(Liveness::Dead);
         };
         let ran = attempt::run(ctx, &job, attempt, &request)?;
-        (aftermath.cause, aftermath.stripped) = (ran.cause, ran.stripped);
+        result.cause = ran.cause;
+        result.stripped = ran.stripped;
         if ran.tree != Liveness::Dead {
             return Ok(ran.tree);
         }
-        let judged = verdict::judge(ctx, &job, attempt, Some(&request), &aftermath.cause)?;
+        let judged = verdict::judge(ctx, &job, attempt, Some(&request), &result.cause)?;
         if !may_try_again(&judged, &request) {
-            aftermath.judged = Some(judged);
+            result.judged = Some(judged);
             return Ok(Liveness::Dead);
         }
         ctx.record(|state, _| jobs::end_attempt(state, judged.ended, judged.spent, ran.tree))?;
     }
 }
 
-/// Returns a cause not to run the engine after all.
+/// Gets the worktree ready for an attempt. Returns a cause not to run the engine after all.
 fn prepare(
     ctx: &mut Context,
     job: &Job,
     request: &Request,
-    aftermath: &mut AttemptResult,
+    result: &mut AttemptResult,
 ) -> Result<Option<Cause>> {
     let worktree = &job.queued.worktree;
-    if let Some(missing) =
-        request.needs.iter().find(|dir| worktree.path.is_dir() && !worktree.path.join(dir).is_dir())
+    if worktree.path.is_dir()
+        && let Some(missing) = request.needs.iter().find(|dir| !worktree.path.join(dir).is_dir())
     {
-        return Ok(Some(Cause::Refused(format!(
-            "its worktree no longer has {}",
-            missing.display()
-        ))));
+        let why = format!("its worktree no longer has {}", missing.display());
+        return Ok(Some(Cause::Refused(why)));
     }
     if job.attempts.len() == 1 {
         match desk::catch_up(ctx, job) {
@@ -107,13 +115,15 @@ fn prepare(
             }
             caught_up => caught_up?,
         }
-        aftermath.before = request.commit.is_none().then(|| worktree.fingerprint()).transpose()?;
+        if request.commit.is_none() {
+            result.before = Some(worktree.fingerprint()?);
+        }
     }
     Ok(None)
 }
 
 /// Only a usage limit or a stall earns another attempt.
-fn may_try_again(Judged { ended, .. }: &Judged, request: &Request) -> bool {
+fn may_try_again(JudgedAttempt { ended, .. }: &JudgedAttempt, request: &Request) -> bool {
     let can_go_on = (request.ask.failover && request.order.len() > 1) || request.ask.wait_for_reset;
     let has_cause = ended.reason == Some(EndReason::Stalled)
         || (ended.state == EndState::LimitHit && can_go_on);

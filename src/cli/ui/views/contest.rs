@@ -1,7 +1,8 @@
-//! The contestants of a best-of run.
+//! Shows the contestants of a best-of run.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use serde::Serialize;
 
@@ -13,7 +14,7 @@ use crate::engines;
 use crate::events::{EngineName, JobId, Slug, Text, Tokens, Verdict};
 use crate::platform::clock::Timestamp;
 use crate::platform::git::Branch;
-use crate::projections::Task;
+use crate::projections::{GateRun, Task};
 use crate::runtime::Context;
 use crate::workflows::contest::{Contestant, Discarded, Planned};
 
@@ -34,7 +35,7 @@ struct ContestantView {
     seconds: Option<f64>,
     changes: Option<Changes>,
     test: Option<Tested>,
-    /// Estimated points of each window.
+    /// The estimated percentage points that the contestant took of each window.
     windows: BTreeMap<String, f64>,
     #[serde(skip)]
     tokens: Option<Tokens>,
@@ -45,8 +46,9 @@ impl ContestantView {
         ctx: &Context,
         Contestant { label, status, task, changes, test, windows }: Contestant,
     ) -> Self {
-        let (job, ending) = (&status.job, status.job.ending.as_ref());
-        let tested = |run: crate::projections::GateRun| Tested {
+        let job = &status.job;
+        let ending = job.ending.as_ref();
+        let tested = |run: GateRun| Tested {
             verdict: run.verdict(),
             detail: run.detail().cloned(),
             log: ctx.home().gate_log(&run.started.task, run.started.gate),
@@ -56,9 +58,9 @@ impl ContestantView {
             branch: task.as_ref().and_then(|task| task.branch().cloned()),
             picked: task.is_some_and(|task| task.work().picked),
             seconds: job.started_at.map(|start| {
-                ending.map_or_else(Timestamp::now, |it| it.at).since(start).as_secs_f64()
+                ending.map_or_else(Timestamp::now, |ending| ending.at).since(start).as_secs_f64()
             }),
-            tokens: ending.and_then(|it| it.facts.tokens),
+            tokens: ending.and_then(|ending| ending.facts.tokens),
             changes: changes.map(Changes::from),
             test: test.map(tested),
             windows: windows
@@ -77,32 +79,33 @@ impl ContestantView {
                 .styled(GOOD, if self.picked { "  picked" } else { "" }),
         );
         page.append(self.job.essentials());
-        self.seconds.iter().for_each(|it| {
-            page.field("time", plain(words::duration(std::time::Duration::from_secs_f64(*it))))
-        });
-        let tokens = self.tokens.map(|it| {
-            format!(
-                "{} tokens in, {} out",
-                words::thousands(it.input.saturating_add(it.cached)),
-                words::thousands(it.output)
-            )
-        });
-        let usage: Vec<String> = tokens
-            .into_iter()
-            .chain(self.windows.iter().map(|(name, points)| format!("{name} ~{points}%")))
-            .collect();
-        (!usage.is_empty()).then(|| page.field("usage", plain(usage.join(", "))));
-        self.test.iter().for_each(|test| page.field("test", test.line()));
-        self.changes.iter().for_each(|changes| changes.fields(page));
+        if let Some(seconds) = self.seconds {
+            page.field("time", plain(words::duration(Duration::from_secs_f64(seconds))));
+        }
+        let mut usage = Vec::new();
+        if let Some(Tokens { input, cached, output }) = self.tokens {
+            let input = words::thousands(input.saturating_add(cached));
+            usage.push(format!("{input} tokens in, {} out", words::thousands(output)));
+        }
+        usage.extend(self.windows.iter().map(|(name, points)| format!("{name} ~{points}%")));
+        if !usage.is_empty() {
+            page.field("usage", plain(usage.join(", ")));
+        }
+        if let Some(test) = &self.test {
+            page.field("test", test.line());
+        }
+        if let Some(changes) = &self.changes {
+            changes.fields(page);
+        }
     }
 }
 
 impl Tested {
     fn line(&self) -> Line {
-        match (self.verdict, &self.detail) {
-            (Some(Verdict::Passed), _) => styled(GOOD, "passed"),
-            (None, _) => styled(BUSY, "running"),
-            (Some(verdict), _) => styled(BAD, words::spaced(verdict))
+        match self.verdict {
+            Some(Verdict::Passed) => styled(GOOD, "passed"),
+            None => styled(BUSY, "running"),
+            Some(verdict) => styled(BAD, words::spaced(verdict))
                 .styled(DIM, format!(", see {}", self.log.display())),
         }
     }
@@ -134,17 +137,21 @@ impl Comparison {
 
 impl Report for Comparison {
     fn page(&self) -> Page {
-        let (group, mut page) =
-            (&self.group, Page::from(styled(BOLD, &self.group).plain("  ").plain(&self.goal)));
+        let group = &self.group;
+        let mut page = Page::from(styled(BOLD, group).plain("  ").plain(&self.goal));
         for contestant in &self.contestants {
             page.gap();
             contestant.draw(&mut page);
         }
-        let next = match self.contestants.iter().any(|it| it.branch.is_some()) {
-            _ if !self.open => return page,
-            _ if !self.finished => format!("lanelog compare {group} --wait"),
-            true => format!("lanelog diff JOB\nlanelog compare {group} --pick NAME"),
-            false => format!("lanelog result JOB\nlanelog cleanup {group}"),
+        if !self.open {
+            return page;
+        }
+        let next = if !self.finished {
+            format!("lanelog compare {group} --wait")
+        } else if self.contestants.iter().any(|contestant| contestant.branch.is_some()) {
+            format!("lanelog diff JOB\nlanelog compare {group} --pick NAME")
+        } else {
+            format!("lanelog result JOB\nlanelog cleanup {group}")
         };
         page.gap();
         page.labelled(BUSY, "next", &next);
@@ -153,7 +160,7 @@ impl Report for Comparison {
 }
 
 #[derive(Serialize)]
-struct Intended {
+struct PlannedView {
     label: Slug,
     engine: EngineName,
     model: Option<String>,
@@ -164,22 +171,26 @@ struct Intended {
 /// What `--dry-run` shows.
 #[derive(Serialize)]
 pub struct Plan {
-    contestants: Vec<Intended>,
+    contestants: Vec<PlannedView>,
 }
 
 impl Plan {
     pub fn new(ctx: &Context, planned: &[Planned]) -> Self {
-        let intended = |Planned { label, dispatch, tuning }: &Planned| {
-            let setup = engines::setup(&dispatch.engine, dispatch.ask.kind, tuning, &ctx.config);
-            Intended {
+        let view = |Planned { label, dispatch, tuning }: &Planned| {
+            let chosen = engines::named(&dispatch.engine).choose_model(
+                dispatch.ask.kind,
+                tuning,
+                &ctx.config,
+            );
+            PlannedView {
                 label: label.clone(),
                 engine: dispatch.engine.clone(),
-                model: setup.model,
-                effort: setup.effort,
+                model: chosen.model,
+                effort: chosen.effort,
                 reason: dispatch.reason.clone(),
             }
         };
-        Self { contestants: planned.iter().map(intended).collect() }
+        Self { contestants: planned.iter().map(view).collect() }
     }
 }
 
@@ -189,9 +200,14 @@ impl Report for Plan {
         let mut page = Page::from(plain(format!(
             "would start {count} jobs, and spend about {count} times the usage of one"
         )));
-        let row = |it: &Intended| {
-            let setup: Vec<&str> = it.model.iter().chain(&it.effort).map(String::as_str).collect();
-            vec![styled(BOLD, &it.label), plain(setup.join(", ")), styled(DIM, &it.reason)]
+        let row = |planned: &PlannedView| {
+            let model: Vec<&str> =
+                planned.model.iter().chain(&planned.effort).map(String::as_str).collect();
+            vec![
+                styled(BOLD, &planned.label),
+                plain(model.join(", ")),
+                styled(DIM, &planned.reason),
+            ]
         };
         page.table("  ", self.contestants.iter().map(row).collect());
         page
@@ -225,11 +241,9 @@ impl Discards {
 impl Report for Discards {
     fn page(&self) -> Page {
         let gone = if self.applied { "cleared" } else { "would be cleared, with --yes" };
-        let row = |it: &Discard| {
-            vec![
-                styled(BOLD, &it.name),
-                plain(it.kept.as_ref().map_or(gone.to_owned(), |why| format!("kept: {why}"))),
-            ]
+        let row = |Discard { name, kept }: &Discard| match kept {
+            Some(why) => vec![styled(BOLD, name), plain(format!("kept: {why}"))],
+            None => vec![styled(BOLD, name), plain(gone)],
         };
         let mut page = Page::default();
         page.table("", self.desks.iter().map(row).collect());

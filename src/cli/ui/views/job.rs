@@ -1,4 +1,4 @@
-//! Jobs, their results, and what their workers did.
+//! Shows jobs, their results, and what their workers did.
 
 use std::fs::File;
 use std::path::PathBuf;
@@ -28,7 +28,7 @@ pub struct JobView {
     job: JobId,
     state: JobState,
     engine: EngineName,
-    /// What `run` exits with. Null until the job has ended, as is `receipt_path`.
+    /// The code that `run` exits with. This and `receipt_path` are null until the job has ended.
     exit_code: Option<u8>,
     receipt_path: Option<PathBuf>,
     pub task: Option<Slug>,
@@ -40,11 +40,11 @@ pub struct JobView {
     evidence: PathBuf,
     supervisor_pid: u32,
     position: Option<usize>,
-    /// One of a few fixed phrases; `waiting` has the detail.
+    /// Why the job waits, as one of a few fixed phrases. `waiting` has the detail.
     wait_reason: Option<&'static str>,
     waiting: Option<String>,
     wait_until: Option<Timestamp>,
-    /// Why that engine.
+    /// Why the job went to that engine.
     route: Text,
     attempts: Vec<AttemptView>,
     reason: Option<EndReason>,
@@ -70,23 +70,26 @@ pub struct JobView {
 struct AttemptView {
     engine: EngineName,
     money: Money,
-    /// Null while it runs.
+    /// This is null while the attempt runs.
     state: Option<EndState>,
     detail: Option<Text>,
 }
 
 impl From<&Attempt> for AttemptView {
     fn from(Attempt { engine, basis, ended, .. }: &Attempt) -> Self {
-        let (state, detail) =
-            (ended.as_ref().map(|it| it.state), ended.as_ref().and_then(|it| it.detail.clone()));
-        Self { engine: engine.clone(), money: basis.money, state, detail }
+        Self {
+            engine: engine.clone(),
+            money: basis.money,
+            state: ended.as_ref().map(|ended| ended.state),
+            detail: ended.as_ref().and_then(|ended| ended.detail.clone()),
+        }
     }
 }
 
 impl JobView {
     pub fn new(ctx: &Context, Status { job, state, waiting }: Status) -> Self {
-        let (folder, facts) =
-            (ctx.home().job(job.id()), job.ending.as_ref().map(|ending| &ending.facts));
+        let folder = ctx.home().job(job.id());
+        let facts = job.ending.as_ref().map(|ending| &ending.facts);
         Self {
             state,
             exit_code: state.ended().map(|state| state.exit() as u8),
@@ -131,7 +134,7 @@ impl JobView {
         }
     }
 
-    /// Those that wait, in the order in which they would start. Those that wait for an engine come last.
+    /// Returns the jobs that wait, in the order in which they would start. Deferred jobs come last.
     pub fn queue(ctx: &Context) -> Vec<Self> {
         let state = ctx.state();
         let in_line =
@@ -144,14 +147,15 @@ impl JobView {
         &self.job
     }
 
-    /// A task's own jobs are read through the task.
+    /// Returns whether nobody has seen the job's result. A task's jobs are read through the task, so
+    /// they never count.
     pub fn is_unread(&self) -> bool {
         !self.collected && self.task.is_none() && self.ended_at.is_some()
     }
 
-    /// What is amiss with its processes.
+    /// Returns a warning if something is amiss with the job's processes.
     pub fn signal(&self) -> Option<String> {
-        let (job, state) = (&self.job, self.state);
+        let Self { job, state, .. } = self;
         let is_amiss = matches!(state, JobState::Orphaned | JobState::Unknown)
             || (self.is_resumable && !self.collected);
         is_amiss.then(|| format!("{state}: lanelog status {job}"))
@@ -173,16 +177,17 @@ impl JobView {
         styled(style(self.state), words::spaced(self.state))
     }
 
-    /// What tells it from its rivals.
+    /// Returns the few facts that tell a contestant's job from those of its rivals.
     pub fn essentials(&self) -> Page {
         let mut page = Page::default();
         page.field("job", plain(&self.job));
-        self.model.iter().for_each(|model| page.field("model", plain(model)));
+        if let Some(model) = &self.model {
+            page.field("model", plain(model));
+        }
         let detail = self.detail.as_ref().map(Text::to_string);
-        detail
-            .iter()
-            .chain(&self.waiting)
-            .for_each(|why| page.field("why", plain(why.replace('\n', " "))));
+        for why in detail.iter().chain(&self.waiting) {
+            page.field("why", plain(why.replace('\n', " ")));
+        }
         page
     }
 
@@ -205,23 +210,33 @@ impl JobView {
                 .styled(style(self.state), words::spaced(self.state)),
         );
         page.field("brief", plain(&self.name));
-        self.task.iter().for_each(|task| page.field("task", plain(task)));
-        self.detail
-            .iter()
-            .for_each(|detail| page.field("why", plain(detail.as_str().replace('\n', " "))));
-        self.waiting.iter().for_each(|waiting| page.field("why", plain(waiting)));
+        if let Some(task) = &self.task {
+            page.field("task", plain(task));
+        }
+        if let Some(detail) = &self.detail {
+            page.field("why", plain(detail.as_str().replace('\n', " ")));
+        }
+        if let Some(waiting) = &self.waiting {
+            page.field("why", plain(waiting));
+        }
         let model = self.model.as_ref().map(|model| format!(" ({model})")).unwrap_or_default();
         let access = if self.access == Access::Write { "may write" } else { "read-only" };
         page.field("engine", plain(format!("{}{model}, {access}", self.engine)));
-        for earlier in self.attempts.iter().filter(|it| {
-            it.state.is_some_and(|state| state != EndState::Done)
-                && it.detail != self.detail
-                && (self.attempts.len() > 1 || self.ended_at.is_none())
-        }) {
-            earlier.detail.iter().for_each(|detail| page.field("before", plain(detail)));
+        // A job that ended with its only attempt has nothing earlier to tell.
+        if self.attempts.len() > 1 || self.ended_at.is_none() {
+            for attempt in &self.attempts {
+                if attempt.state.is_some_and(|state| state != EndState::Done)
+                    && attempt.detail != self.detail
+                    && let Some(detail) = &attempt.detail
+                {
+                    page.field("before", plain(detail));
+                }
+            }
         }
         page.field("worktree", plain(self.worktree.display()));
-        self.confinement.iter().for_each(|confinement| page.field("sandbox", plain(confinement)));
+        if let Some(confinement) = &self.confinement {
+            page.field("sandbox", plain(confinement));
+        }
         if self.guard_denials > 0 {
             let refused = words::count(self.guard_denials, "call");
             page.field(
@@ -229,23 +244,26 @@ impl JobView {
                 plain(format!("refused {refused}; see `lanelog log --type guard`")),
             );
         }
-        if let Some(started) =
-            self.started_at.filter(|_| self.ended_at.is_some() || self.state == JobState::Running)
+        if let Some(started) = self.started_at
+            && (self.ended_at.is_some() || self.state == JobState::Running)
         {
-            page.field(
-                "time",
-                plain(words::duration(self.ended_at.unwrap_or_else(Timestamp::now).since(started))),
-            );
+            let until = self.ended_at.unwrap_or_else(Timestamp::now);
+            page.field("time", plain(words::duration(until.since(started))));
         }
         if let Some(Tokens { input, cached, output }) = self.tokens {
             page.field("tokens", plain(format!("{input} in, {cached} cached, {output} out")));
         }
-        self.continued_by.iter().for_each(|sequel| page.field("sequel", plain(sequel)));
-        self.commit.iter().for_each(|commit| page.field("commit", plain(commit.short())));
+        if let Some(sequel) = &self.continued_by {
+            page.field("sequel", plain(sequel));
+        }
+        if let Some(commit) = &self.commit {
+            page.field("commit", plain(commit.short()));
+        }
         page.field("evidence", plain(self.evidence.display()));
         page
     }
 
+    /// Returns what the user should do next, or None if the job is done.
     fn next(&self) -> Option<String> {
         let job = &self.job;
         Some(match (self.state, self.reason) {
@@ -296,7 +314,7 @@ fn style(state: JobState) -> Style {
     }
 }
 
-/// The line that closes a job's log.
+/// Returns the line that closes a job's log.
 pub fn job_ending(status: &Status) -> Line {
     let detail = status.job.ending.as_ref().and_then(|ending| ending.facts.detail.as_ref());
     let line = styled(DIM, "── ").styled(style(status.state), words::spaced(status.state));
@@ -317,25 +335,28 @@ pub struct ResultView {
 impl ResultView {
     pub fn new(ctx: &Context, status: Status, full: bool) -> Result<Self> {
         let receipt = Receipt::of(ctx, &status.job)?;
-        let limit = if full { usize::MAX } else { limits::MESSAGE_BYTES };
-        let file = File::open(ctx.home().job(status.job.id()).output().last_message);
-        let bytes = file
-            .and_then(|file| files::read_capped(file, limit))
-            .ok()
-            .filter(|_| receipt.is_some());
-        let (files_changed, env_stripped, resets_at) = receipt
-            .map(|receipt| (receipt.files_changed, receipt.env_stripped, receipt.resets_at))
-            .unwrap_or_default();
-        Ok(Self {
+        let message_file = ctx.home().job(status.job.id()).output().last_message;
+        let mut view = Self {
             job: JobView::new(ctx, status),
-            files_changed,
-            env_stripped,
-            resets_at,
-            message_cut: bytes.as_ref().is_some_and(|bytes| bytes.len() > limit),
-            message: bytes.map(|bytes| {
-                String::from_utf8_lossy(&bytes[..bytes.len().min(limit)]).trim_end().to_owned()
-            }),
-        })
+            files_changed: Vec::new(),
+            env_stripped: Vec::new(),
+            resets_at: None,
+            message: None,
+            message_cut: false,
+        };
+        let Some(receipt) = receipt else { return Ok(view) };
+        view.files_changed = receipt.files_changed;
+        view.env_stripped = receipt.env_stripped;
+        view.resets_at = receipt.resets_at;
+        let limit = if full { usize::MAX } else { limits::MESSAGE_BYTES };
+        if let Ok(mut bytes) =
+            File::open(message_file).and_then(|file| files::read_capped(file, limit))
+        {
+            view.message_cut = bytes.len() > limit;
+            bytes.truncate(limit);
+            view.message = Some(String::from_utf8_lossy(&bytes).trim_end().to_owned());
+        }
+        Ok(view)
     }
 }
 
@@ -347,7 +368,9 @@ impl Report for ResultView {
             && (self.job.access == Access::Write || !self.files_changed.is_empty())
         {
             page.field("changed", plain(words::count(self.files_changed.len(), "file")));
-            self.files_changed.iter().take(LISTED).for_each(|path| page.field("", plain(path)));
+            for path in self.files_changed.iter().take(LISTED) {
+                page.field("", plain(path));
+            }
         }
         if let Some(message) = self.message.as_ref().filter(|message| !message.is_empty()) {
             page.gap();
@@ -371,19 +394,21 @@ pub struct ActivityView {
     r#type: &'static str,
     text: String,
     #[serde(skip)]
-    lead: (Style, &'static str),
+    style: Style,
+    #[serde(skip)]
+    prefix: &'static str,
 }
 
 impl From<Activity> for ActivityView {
     fn from(activity: Activity) -> Self {
-        let (r#type, lead, text) = match activity {
-            Activity::Said(text) => ("message", (DIM, ""), text),
-            Activity::Ran(text) => ("command", (BUSY, "$ "), text),
-            Activity::Edited(text) => ("edit", (GOOD, "edit "), text),
-            Activity::Looked(text) => ("read", (DIM, "read "), text),
-            Activity::Trouble(text) => ("trouble", (NOTE, "! "), text),
+        let (r#type, style, prefix, text) = match activity {
+            Activity::Said(text) => ("message", DIM, "", text),
+            Activity::Ran(text) => ("command", BUSY, "$ ", text),
+            Activity::Edited(text) => ("edit", GOOD, "edit ", text),
+            Activity::Looked(text) => ("read", DIM, "read ", text),
+            Activity::Trouble(text) => ("trouble", NOTE, "! ", text),
         };
-        Self { job: None, r#type, text, lead }
+        Self { job: None, r#type, text, style, prefix }
     }
 }
 
@@ -392,21 +417,18 @@ impl ActivityView {
         Self { job: Some(job.clone()), ..self }
     }
 
-    /// For the progress line.
+    /// Returns the start of the activity, for the progress line.
     pub fn headline(&self) -> String {
-        self.lead
-            .1
-            .chars()
-            .chain(self.text.trim_start().lines().next().unwrap_or_default().chars().take(200))
-            .collect()
+        let first_line = self.text.trim_start().lines().next().unwrap_or_default();
+        format!("{}{first_line:.200}", self.prefix)
     }
 }
 
 impl Report for ActivityView {
     fn page(&self) -> Page {
         let (first, rest) = self.text.split_once('\n').unwrap_or((&self.text, ""));
-        let mut page = Page::from(styled(self.lead.0, self.lead.1).plain(first.trim_end()));
-        page.text(&" ".repeat(self.lead.1.len()), rest);
+        let mut page = Page::from(styled(self.style, self.prefix).plain(first.trim_end()));
+        page.text(&" ".repeat(self.prefix.len()), rest);
         page
     }
 }

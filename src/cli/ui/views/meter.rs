@@ -1,16 +1,14 @@
-//! Meters, and a route that was chosen by them.
+//! Shows the meters, and a route that was chosen by them.
 
 use std::io::IsTerminal;
 
 use anstyle::Style;
 use serde::Serialize;
-use serde::ser::SerializeMap;
 
 use crate::cli::ui::output::Report;
 use crate::cli::ui::page::{BAD, BOLD, BUSY, DIM, GOOD, Line, NOTE, Page, plain, styled};
 use crate::cli::ui::words;
-use crate::engines;
-use crate::engines::ModelOptions;
+use crate::engines::{self, ModelOptions};
 use crate::events::{EngineName, Hold, Kind, Money, Overage, Percent, Reading, Source, Window};
 use crate::platform::clock::Timestamp;
 use crate::policy::usage::{Blocker, Gauge, Meter, Pace, Route, Status};
@@ -42,10 +40,10 @@ struct MeterView {
     #[serde(skip)]
     engine: EngineName,
     status: Status,
-    /// Null while the status is unknown, as is `binding_window`.
+    /// This and `binding_window` are null while the status is unknown.
     max_pct: Option<Percent>,
     binding_window: Option<String>,
-    /// Of the last reading, however old it is.
+    /// The windows of the last reading, however old that is.
     windows: Vec<WindowView>,
     source: Option<Source>,
     reading_at: Option<Timestamp>,
@@ -61,32 +59,38 @@ struct MeterView {
 
 impl MeterView {
     fn new(ctx: &Context, meter: &Meter, now: Timestamp) -> Self {
-        let (thresholds, last) = (&ctx.config.thresholds, meter.latest(now));
+        let thresholds = &ctx.config.thresholds;
+        let last = meter.latest(now);
         let (status, note, fix) = match meter.gauge(&ctx.config, now, false) {
             Gauge::Read { reading, .. } => (thresholds.status_of(&reading), None, None),
             Gauge::Unmetered => (Status::Unmetered, None, None),
             Gauge::Unknown { why, fix, .. } => (Status::Unknown, Some(why), Some(fix)),
             Gauge::Absent(error) => (Status::Absent, Some(error.to_string()), None),
         };
-        let binding = last.as_ref().and_then(Reading::binding).filter(|_| status <= Status::Out);
-        let window = |it: &Window| WindowView {
-            name: it.name.clone(),
-            label: it.label(),
-            pct: it.pct,
-            resets_at: it.resets_at,
-            recognised: it.recognised,
-            binding: binding == Some(it),
-            status: if binding.is_some() { thresholds.status(it.pct) } else { Status::Absent },
+        let has_reading = status <= Status::Out;
+        let binding = if has_reading { last.as_ref().and_then(Reading::binding) } else { None };
+        let view = |window: &Window| WindowView {
+            name: window.name.clone(),
+            label: window.label(),
+            pct: window.pct,
+            resets_at: window.resets_at,
+            recognised: window.recognised,
+            binding: binding == Some(window),
+            status: if binding.is_some() { thresholds.status(window.pct) } else { Status::Absent },
         };
-        let (windows, spent) =
-            (last.iter().flat_map(|reading| &reading.windows), meter.is_spent(now));
+        let windows = last.iter().flat_map(|reading| &reading.windows);
+        let spent = meter.is_spent(now);
         Self {
             engine: meter.engine.clone(),
             status: if spent.is_some() && status != Status::Absent { Status::Out } else { status },
             max_pct: binding.map(|window| window.pct),
             binding_window: binding.map(|window| window.name.clone()),
-            next_reset: windows.clone().filter_map(|it| it.resets_at).filter(|at| *at > now).min(),
-            windows: windows.map(window).collect(),
+            next_reset: windows
+                .clone()
+                .filter_map(|window| window.resets_at)
+                .filter(|at| *at > now)
+                .min(),
+            windows: windows.map(view).collect(),
             source: last.as_ref().map(|reading| reading.source),
             reading_at: last.as_ref().map(|reading| reading.at),
             age_s: last.as_ref().map(|reading| now.since(reading.at).as_secs()),
@@ -146,20 +150,24 @@ impl MeterView {
             ]
         };
         page.table("  ", self.windows.iter().map(row).collect());
-        self.note.iter().for_each(|note| page.text("  ", note));
-        self.fix.iter().for_each(|fix| page.labelled(BUSY, "  fix", fix));
+        if let Some(note) = &self.note {
+            page.text("  ", note);
+        }
+        if let Some(fix) = &self.fix {
+            page.labelled(BUSY, "  fix", fix);
+        }
     }
 
-    /// The binding window comes first, as a narrow screen may cut the others.
+    /// Returns the meter's row for `top`. The binding window comes first, as a narrow screen may cut the others.
     fn bars(&self) -> Vec<Line> {
         let mut windows: Vec<&WindowView> = self.windows.iter().collect();
-        windows.sort_by_key(|it| !it.binding);
-        let cell = |it: &WindowView| {
+        windows.sort_by_key(|window| !window.binding);
+        let cell = |window: &WindowView| {
             let resets =
-                it.resets_at.map(|at| format!(" {}", words::until(at))).unwrap_or_default();
-            plain(format!("{} ", it.name))
-                .then(bar(it, 10))
-                .styled(style(it.status), format!(" {:>4}", it.pct))
+                window.resets_at.map(|at| format!(" {}", words::until(at))).unwrap_or_default();
+            plain(format!("{} ", window.name))
+                .then(bar(window, 10))
+                .styled(style(window.status), format!(" {:>4}", window.pct))
                 .styled(DIM, resets)
         };
         let age = self.age().filter(|_| self.max_pct.is_none());
@@ -170,19 +178,22 @@ impl MeterView {
         head.into_iter().chain(windows.into_iter().map(cell)).chain([tail]).collect()
     }
 
+    /// Returns the meter's row for the board.
     fn row(&self) -> Vec<Line> {
-        let window = |it: &WindowView| {
+        let describe = |window: &WindowView| {
             format!(
                 "{} {}{}",
-                it.name,
-                it.pct,
-                if it.binding && self.windows.len() > 1 { "*" } else { "" }
+                window.name,
+                window.pct,
+                if window.binding && self.windows.len() > 1 { "*" } else { "" }
             )
         };
-        let windows = self.windows.iter().map(window).collect::<Vec<_>>().join(", ");
-        let binding = self.windows.iter().find(|it| it.binding && self.spent_until.is_none());
-        let resets =
-            binding.and_then(|it| it.resets_at).map(|at| format!("resets {}", words::until(at)));
+        let windows = self.windows.iter().map(describe).collect::<Vec<_>>().join(", ");
+        let binding =
+            self.windows.iter().find(|window| window.binding && self.spent_until.is_none());
+        let resets = binding
+            .and_then(|window| window.resets_at)
+            .map(|at| format!("resets {}", words::until(at)));
         let why = self.note.clone().filter(|_| self.retry_at.is_some() || self.windows.is_empty());
         let age = self.age().filter(|_| self.max_pct.is_none());
         let facts: Vec<String> =
@@ -201,7 +212,7 @@ fn bar(window: &WindowView, cells: usize) -> Line {
     styled(style(window.status), "█".repeat(full)).styled(DIM, "░".repeat(cells - full))
 }
 
-/// In JSON, each meter under its engine's name.
+/// The meters of all engines. In JSON, each stands under its engine's name.
 pub struct Meters {
     meters: Vec<MeterView>,
     pub advice: Option<String>,
@@ -210,29 +221,29 @@ pub struct Meters {
 impl Meters {
     pub fn new(ctx: &Context, meters: &[Meter]) -> Self {
         let now = Timestamp::now();
-        let views = meters.iter().map(|meter| MeterView::new(ctx, meter, now));
-        let is_agent =
-            |it: &MeterView| [EngineName::CLAUDE, EngineName::CODEX].contains(&it.engine.as_str());
-        Self {
-            meters: views.filter(|it| is_agent(it) || it.spent_until.is_some()).collect(),
-            advice: advice(ctx, meters, now),
-        }
+        let mut views: Vec<_> =
+            meters.iter().map(|meter| MeterView::new(ctx, meter, now)).collect();
+        // An engine that has no meter is shown only while it is at its limit.
+        views.retain(|view| {
+            engines::named(&view.engine).meter().is_some() || view.spent_until.is_some()
+        });
+        Self { meters: views, advice: advice(ctx, meters, now) }
     }
 
-    /// Of each engine that is running low.
+    /// Returns a warning for each engine that is running low.
     pub fn signals(&self) -> Vec<String> {
-        let signal = |it: &MeterView| match it.status {
+        let signal = |MeterView { engine, status, .. }: &MeterView| match status {
             Status::Caution | Status::Handoff => {
-                Some(format!("{} is running low, so work prefers the other engine", it.engine))
+                Some(format!("{engine} is running low, so work prefers the other engine"))
             }
-            Status::Stop => Some(format!("{} takes only --urgent work", it.engine)),
-            Status::Out => Some(format!("{} is out", it.engine)),
+            Status::Stop => Some(format!("{engine} takes only --urgent work")),
+            Status::Out => Some(format!("{engine} is out")),
             _ => None,
         };
         self.meters.iter().filter_map(signal).collect()
     }
 
-    /// On the board, an engine that is not installed takes no room.
+    /// Returns the meters for the board, which leaves out an engine that is not installed.
     fn installed(&self) -> impl Iterator<Item = &MeterView> {
         self.meters.iter().filter(|meter| meter.status != Status::Absent)
     }
@@ -254,9 +265,7 @@ fn advice(ctx: &Context, meters: &[Meter], now: Timestamp) -> Option<String> {
 
 impl Serialize for Meters {
     fn serialize<S: serde::Serializer>(&self, json: S) -> Result<S::Ok, S::Error> {
-        let mut map = json.serialize_map(None)?;
-        self.meters.iter().try_for_each(|meter| map.serialize_entry(&meter.engine, meter))?;
-        map.end()
+        json.collect_map(self.meters.iter().map(|meter| (&meter.engine, meter)))
     }
 }
 
@@ -293,10 +302,10 @@ impl From<Blocker> for BlockerView {
         Self {
             engine,
             status,
-            pct: window.as_ref().map(|it| it.pct),
+            pct: window.as_ref().map(|window| window.pct),
             window_label: window.as_ref().map(Window::label),
-            recognised: window.as_ref().map(|it| it.recognised),
-            window: window.map(|it| it.name),
+            recognised: window.as_ref().map(|window| window.recognised),
+            window: window.map(|window| window.name),
             hold,
             until,
             message: why,
@@ -326,20 +335,21 @@ impl RouteView {
     pub fn new(
         ctx: &Context,
         kind: Kind,
-        tuning: &ModelOptions,
+        options: &ModelOptions,
         route: Route,
         meters: &[Meter],
     ) -> Self {
-        let (chosen, refused) = (route.chosen.as_ref(), route.chosen.is_none());
-        let setup = chosen
-            .map(|chosen| engines::setup(&chosen.engine, kind, tuning, &ctx.config))
+        let chosen = route.chosen.as_ref();
+        let refused = chosen.is_none();
+        let model_options = chosen
+            .map(|chosen| engines::named(&chosen.engine).choose_model(kind, options, &ctx.config))
             .unwrap_or_default();
         Self {
             engine: chosen.map(|chosen| chosen.engine.clone()),
             kind,
-            model: setup.model,
-            effort: setup.effort,
-            tier: setup.tier,
+            model: model_options.model,
+            effort: model_options.effort,
+            tier: model_options.tier,
             money: chosen.map(|chosen| chosen.basis.money),
             stale_ok: chosen.is_some_and(|chosen| chosen.basis.stale_ok),
             refused,
@@ -369,9 +379,13 @@ impl Report for RouteView {
             ("guard", &guard),
             ("advice", &self.advice),
         ] {
-            value.iter().for_each(|value| page.field(name, plain(value)));
+            if let Some(value) = value {
+                page.field(name, plain(value));
+            }
         }
-        self.hint.iter().for_each(|hint| page.labelled(BUSY, "hint", hint));
+        if let Some(hint) = &self.hint {
+            page.labelled(BUSY, "hint", hint);
+        }
         page
     }
 }

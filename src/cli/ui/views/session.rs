@@ -1,4 +1,4 @@
-//! One of an agent CLI's own sessions.
+//! Shows one of an agent CLI's own sessions.
 
 use std::path::PathBuf;
 
@@ -27,10 +27,10 @@ pub struct SessionView {
     last_said: Option<Text>,
     started_by: Option<Text>,
     job: Option<JobId>,
-    /// Those that it is bound to, or at whose desk it is.
+    /// The tasks that the session is bound to, or at whose desk it runs.
     tasks: Vec<Slug>,
     lead: bool,
-    /// Nothing ties it to lanelog. That says where it came from, not what it may do.
+    /// Whether nothing ties the session to lanelog. This says where it came from, and not what it may do.
     unmanaged: bool,
     transcript: PathBuf,
 }
@@ -52,15 +52,21 @@ impl SessionView {
     pub fn new(ctx: &Context, session: Session, job: Option<JobId>) -> Self {
         let Session { transcript, gist, state, witness, waiting_for, fill } = session;
         let line = |text: Option<String>| text.map(|text| Text::line(&text, 200));
-        let is_its = |task: &&Task| {
+        let is_tied = |task: &&Task| {
             let is_at_desk = task
                 .desk()
                 .zip(gist.folder.as_ref())
                 .is_some_and(|(desk, folder)| folder.starts_with(&desk.worktree));
             is_at_desk || task.baton.sessions.contains(&transcript.id)
         };
-        let tasks: Vec<Slug> =
-            ctx.state().board.tasks.values().filter(is_its).map(|task| task.slug.clone()).collect();
+        let tasks: Vec<Slug> = ctx
+            .state()
+            .board
+            .tasks
+            .values()
+            .filter(is_tied)
+            .map(|task| task.slug.clone())
+            .collect();
         let lead = ctx.config.sessions.is_leads(&transcript.id);
         Self {
             unmanaged: tasks.is_empty() && job.is_none() && !lead,
@@ -87,18 +93,19 @@ impl SessionView {
         self.context.as_ref().is_some_and(|fill| fill.window.is_none())
     }
 
+    /// Says whose the session is, and what started it.
     fn provenance(&self) -> String {
-        let ties = self
-            .job
-            .iter()
-            .map(|job| format!("job {job}"))
-            .chain(self.tasks.iter().map(|task| format!("task {task}")));
-        let ties = ties
-            .chain(self.lead.then(|| "the lead's".to_owned()))
-            .chain(self.unmanaged.then(|| "UNMANAGED".to_owned()));
-        ties.chain(self.started_by.as_ref().map(|by| format!("started by {by}")))
-            .collect::<Vec<_>>()
-            .join(", ")
+        let mut parts = Vec::new();
+        parts.extend(self.job.iter().map(|job| format!("job {job}")));
+        parts.extend(self.tasks.iter().map(|task| format!("task {task}")));
+        if self.lead {
+            parts.push("the lead's".to_owned());
+        }
+        if self.unmanaged {
+            parts.push("UNMANAGED".to_owned());
+        }
+        parts.extend(self.started_by.iter().map(|starter| format!("started by {starter}")));
+        parts.join(", ")
     }
 
     fn standing(&self) -> Line {
@@ -138,9 +145,15 @@ impl SessionView {
             .map(|fill| plain(", context ").then(fill_in_words(fill)))
             .unwrap_or_default();
         page.field("seen", plain(words::ago(self.active_at)).plain(model).then(fill));
-        self.cwd.iter().for_each(|folder| page.field("folder", plain(folder.display())));
-        self.title.iter().for_each(|title| page.field("title", plain(title)));
-        self.last_said.iter().for_each(|said| page.field("said", plain(said)));
+        if let Some(folder) = &self.cwd {
+            page.field("folder", plain(folder.display()));
+        }
+        if let Some(title) = &self.title {
+            page.field("title", plain(title));
+        }
+        if let Some(said) = &self.last_said {
+            page.field("said", plain(said));
+        }
         page.field("whose", styled(DIM, self.provenance()));
         page.fitted()
     }

@@ -1,6 +1,7 @@
-//! What finished work took.
+//! Shows the tokens, time and share of each usage window that finished work took.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use serde::Serialize;
 
@@ -15,9 +16,9 @@ use crate::platform::clock::Timestamp;
 struct Share {
     engine: EngineName,
     window: String,
-    /// Points of the window. Over several of its periods, they can come to more than 100.
+    /// Percentage points of the window. Over several of its periods, they can come to more than 100.
     pct: f64,
-    /// Always true: a window is the whole account's.
+    /// This is always true, since a window covers the whole account and not only lanelog's work.
     estimate: bool,
 }
 
@@ -55,7 +56,7 @@ impl Row {
 
     pub fn in_words(&self) -> String {
         let Tokens { input, cached, output } = self.tokens;
-        let time = words::duration(std::time::Duration::from_secs_f64(self.seconds));
+        let time = words::duration(Duration::from_secs_f64(self.seconds));
         let tokens = (self.attempts_without_tokens < self.attempts).then(|| {
             format!(
                 "{} tokens in, {} out",
@@ -63,13 +64,15 @@ impl Row {
                 words::thousands(output)
             )
         });
-        let shares =
-            self.windows.iter().map(|it| format!("~{}% of {}'s {}", it.pct, it.engine, it.window));
+        let shares = self
+            .windows
+            .iter()
+            .map(|Share { pct, engine, window, .. }| format!("~{pct}% of {engine}'s {window}"));
         let jobs = format!("{} in {time}", words::count(self.jobs, "job"));
         [jobs].into_iter().chain(tokens).chain(shares).collect::<Vec<_>>().join("; ")
     }
 
-    /// One line for each engine whose windows it used.
+    /// Returns a line of the table for each engine whose windows the work used. Only the first has the totals.
     fn lines(&self, style: anstyle::Style) -> Vec<Vec<Line>> {
         let tokens = |count| {
             if self.attempts_without_tokens == self.attempts {
@@ -78,7 +81,7 @@ impl Row {
                 words::thousands(count)
             }
         };
-        let time = words::duration(std::time::Duration::from_secs_f64(self.seconds));
+        let time = words::duration(Duration::from_secs_f64(self.seconds));
         let Tokens { input, cached, output } = self.tokens;
         let mut cells = [
             self.key.clone(),
@@ -90,20 +93,20 @@ impl Row {
         ];
         let engine = |shares: &[Share]| {
             let each: Vec<String> =
-                shares.iter().map(|it| format!("{} ~{}%", it.window, it.pct)).collect();
+                shares.iter().map(|share| format!("{} ~{}%", share.window, share.pct)).collect();
             format!("{} {}", shares[0].engine, each.join(", "))
         };
         let mut shares: Vec<String> =
             self.windows.chunk_by(|one, other| one.engine == other.engine).map(engine).collect();
-        shares.extend(shares.is_empty().then(|| "-".to_owned()));
-        let line = |share| {
-            std::mem::take(&mut cells)
-                .into_iter()
-                .chain([share])
-                .map(|cell| styled(style, cell))
-                .collect()
-        };
-        shares.into_iter().map(line).collect()
+        if shares.is_empty() {
+            shares.push("-".to_owned());
+        }
+        let mut lines = Vec::new();
+        for share in shares {
+            let totals = std::mem::take(&mut cells);
+            lines.push(totals.into_iter().chain([share]).map(|cell| styled(style, cell)).collect());
+        }
+        lines
     }
 }
 

@@ -1,11 +1,12 @@
-//! A worktree's `.git` file. Landlock cannot close one file of an open folder, so it is put back afterwards.
+//! Protects a worktree's `.git` file. Landlock cannot close one file of an open folder, so the file is
+//! put back after confined work has run.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::platform::{files, folders, random};
 
-/// It is restored when this is dropped.
+/// A copy of the `.git` file, which is restored when this value is dropped.
 pub struct GitLink {
     path: PathBuf,
     text: Vec<u8>,
@@ -13,7 +14,7 @@ pub struct GitLink {
 }
 
 impl GitLink {
-    /// None for a main checkout.
+    /// Returns None for a main checkout, whose `.git` is a folder.
     pub fn of(worktree: &Path, evidence: &Path) -> Option<Self> {
         let path = worktree.join(".git");
         Some(Self { text: fs::read(&path).ok()?, path, evidence: evidence.to_owned() })
@@ -21,11 +22,12 @@ impl GitLink {
 }
 
 impl Drop for GitLink {
-    /// If it fails, validation says so.
+    /// A failure is ignored here, since validation reports a broken link.
     fn drop(&mut self) {
         let aside = self.evidence.join(format!("stray-git-{}", random::hex(4)));
-        // A repository that the work made in its place has only copies of the worktree's files.
-        if self.path.symlink_metadata().is_ok_and(|it| it.is_dir())
+        // If the work made a repository here, that holds only copies of the worktree's files, so it may
+        // be deleted when it cannot be moved aside.
+        if self.path.symlink_metadata().is_ok_and(|metadata| metadata.is_dir())
             && fs::rename(&self.path, aside).is_err()
         {
             let _ = folders::remove(&self.path);

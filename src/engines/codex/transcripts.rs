@@ -1,23 +1,36 @@
-//! Codex's rollouts, as transcripts.
+//! Reads Codex's rollouts as the transcripts of its sessions.
 
 use std::num::NonZeroU64;
 use std::path::PathBuf;
 
 use serde::Deserialize;
 
-use super::{Gist, is_typed};
-use crate::engines::codex::rollout;
-use crate::engines::observed::{lenient, parse};
-use crate::events::SessionId;
+use super::rollout;
+use crate::engines::api::Transcripts;
+use crate::engines::json::{lenient, parse};
+use crate::engines::transcript::{Gist, Transcript, is_typed};
+use crate::events::EngineName;
 use crate::platform::env::Env;
 
-/// Each is named `rollout-TIME-UUID.jsonl`.
-pub(super) fn files(env: &Env) -> impl Iterator<Item = (SessionId, PathBuf)> {
-    const UUID: usize = 36;
-    rollout::all(env).filter_map(|path| {
-        let stem = path.file_name()?.to_str()?.strip_prefix("rollout-")?.strip_suffix(".jsonl")?;
-        Some((stem.get(stem.len().checked_sub(UUID)?..)?.parse().ok()?, path))
-    })
+const UUID_CHARS: usize = 36;
+
+pub struct CodexTranscripts;
+
+impl Transcripts for CodexTranscripts {
+    fn list(&self, engine: &EngineName, env: &Env) -> Vec<Transcript> {
+        // Each file is named `rollout-TIME-UUID.jsonl`.
+        let transcript = |path: PathBuf| {
+            let name = path.file_name()?.to_str()?;
+            let stem = name.strip_prefix("rollout-")?.strip_suffix(".jsonl")?;
+            let id = stem.get(stem.len().checked_sub(UUID_CHARS)?..)?.parse().ok()?;
+            Transcript::at(path, engine, id, read_line)
+        };
+        rollout::all(env).filter_map(transcript).collect()
+    }
+
+    fn contains(&self, id: &str, env: &Env) -> bool {
+        rollout::find(id, env).is_some()
+    }
 }
 
 #[derive(Deserialize)]
@@ -32,7 +45,7 @@ struct Payload {
     r#type: Option<String>,
     cwd: Option<PathBuf>,
     originator: Option<String>,
-    /// A subagent's is an object.
+    /// For a subagent this field is an object, which is read as None.
     #[serde(deserialize_with = "lenient")]
     source: Option<String>,
     model: Option<String>,
@@ -59,14 +72,15 @@ struct Usage {
     total_tokens: u64,
 }
 
-pub(super) fn take(line: &[u8], gist: &mut Gist) -> Option<()> {
-    let Entry { r#type, payload } = parse(line)?;
+fn read_line(line: &[u8], gist: &mut Gist) -> bool {
+    let Some(Entry { r#type, payload }) = parse(line) else { return false };
     let text = payload.content.into_iter().rev().find_map(|block| block.text);
     match (payload.r#type.as_deref().unwrap_or(&r#type), payload.role.as_deref()) {
         ("session_meta", _) => {
             gist.is_headless =
                 payload.source.is_none_or(|source| source == "exec" || source == "mcp");
-            (gist.folder, gist.started_by) = (payload.cwd, payload.originator);
+            gist.folder = payload.cwd;
+            gist.started_by = payload.originator;
         }
         ("turn_context", _) => {
             gist.model = payload.model.or(gist.model.take());
@@ -78,13 +92,14 @@ pub(super) fn take(line: &[u8], gist: &mut Gist) -> Option<()> {
         }
         ("message", Some("assistant")) => gist.last_said = text.or(gist.last_said.take()),
         ("token_count", _) => {
-            let info = payload.info?;
-            (gist.tokens, gist.window) =
-                (Some(info.last_token_usage.total_tokens), info.model_context_window);
+            if let Some(info) = payload.info {
+                gist.tokens = Some(info.last_token_usage.total_tokens);
+                gist.window = info.model_context_window;
+            }
         }
         ("task_started", _) => gist.is_mid_turn = Some(true),
         ("task_complete" | "turn_aborted", _) => gist.is_mid_turn = Some(false),
         _ => {}
     }
-    Some(())
+    true
 }

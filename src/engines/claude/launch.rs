@@ -1,0 +1,151 @@
+//! Claude's command line, and the hooks and files that it gets when an attempt starts.
+
+use std::path::PathBuf;
+
+use serde_json::json;
+
+use super::usage::StreamMonitor;
+use super::{INSTRUCTIONS, PROGRAM, let_through, transcripts};
+use crate::engines::api::{Sandbox, Session, Setup, Start};
+use crate::engines::launch::{Assignment, HOOK_TIMEOUT_S, Launch, ModelOptions, command_line};
+use crate::engines::process::{Invocation, Sinks};
+use crate::error::Result;
+use crate::events::{Access, Kind};
+use crate::platform::files;
+use crate::policy::argv::quote;
+use crate::policy::config;
+
+const DENY_OPTION: &str = "--disallowedTools";
+
+pub fn choose_model(kind: Kind, chosen: &ModelOptions, config: &config::Claude) -> ModelOptions {
+    let models = &config.models;
+    let usual = if config.fast_kinds.contains(&kind) { &models.fast } else { &models.default };
+    ModelOptions {
+        model: Some(chosen.model.as_ref().unwrap_or(usual).clone()),
+        effort: chosen.effort.as_ref().or(config.effort_by_kind.get(&kind)).cloned(),
+        ..chosen.portable()
+    }
+}
+
+pub fn plan(job: &Assignment, setup: &Setup) -> Result<Launch> {
+    let config = &setup.config.claude;
+    let ModelOptions { model, effort, .. } = choose_model(job.kind, job.options, config);
+    let usual_turns = config.max_turns_by_profile.get(job.access).get();
+    let max_turns = job.options.max_turns.unwrap_or(usual_turns).to_string();
+    let worktree = job.worktree.to_string_lossy();
+    let resumes = job.options.conversation_on(setup.name);
+    let tools = tools(job.access, setup.config.guard.allow_subagents);
+
+    let mut args =
+        vec!["-p", "--output-format", "stream-json", "--verbose", "--max-turns", &max_turns];
+    if let Some(model) = &model {
+        args.extend(["--model", model]);
+    }
+    if let Some(effort) = &effort {
+        args.extend(["--effort", effort]);
+    }
+    // A repository's settings could add hooks, start servers or swap the login for an API key.
+    // Ignoring them drops CLAUDE.md too, and `--add-dir` with the variable below brings that back.
+    args.extend(["--setting-sources", "", "--strict-mcp-config", "--add-dir", &worktree]);
+    if let Some(id) = &resumes {
+        // The conversation is forked, since the original may be open in a terminal, or in a folder
+        // that the job cannot write.
+        args.extend(["--resume", id, "--fork-session"]);
+    }
+    for rule in &config.deny {
+        args.extend([DENY_OPTION, rule]);
+    }
+    args.extend(["--tools", &tools, "--permission-prompts", "none", "--permission-mode"]);
+    match job.access {
+        Access::Read => args.push("dontAsk"),
+        Access::Write => args.extend(["acceptEdits", "--allowedTools", "Bash"]),
+    }
+
+    let usual_timeout = config.timeout_s_by_profile.get(job.access).get();
+    Ok(Launch {
+        argv: command_line(&PROGRAM.find(setup)?, args)?,
+        let_through: Some(let_through(setup.config)),
+        set: [("CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD".to_owned(), "1".to_owned())].into(),
+        model,
+        effort,
+        timeout_s: job.options.timeout_s.unwrap_or(usual_timeout),
+        slots: config.max_parallel.get(),
+        adapter: false,
+        resumes,
+    })
+}
+
+fn tools(access: Access, allow_subagents: bool) -> String {
+    let tools = match access {
+        Access::Read => "Read,Grep,Glob,Bash",
+        Access::Write => "Read,Grep,Glob,Edit,Write,Bash",
+    };
+    if allow_subagents { format!("{tools},Agent") } else { tools.to_owned() }
+}
+
+/// Returns the rules of `claude.deny` that [`plan`] put on the command line.
+pub fn deny_rules(launch: &Launch) -> impl Iterator<Item = &str> {
+    let pairs = launch.argv.args().windows(2);
+    pairs.filter(|pair| pair[0] == DENY_OPTION).map(|pair| pair[1].as_str())
+}
+
+/// Returns the command that a plain rule such as `Bash(make deploy:*)` bans. Claude matches its rules
+/// against a command's text, while the guard finds the command behind a wrapper too.
+pub fn banned_command(rule: &str) -> Option<String> {
+    let inside = rule.strip_prefix("Bash(")?;
+    let words = inside.strip_suffix(":*)").or(inside.strip_suffix(" *)"))?;
+    if words.contains('*') { None } else { Some(words.to_owned()) }
+}
+
+pub fn start(start: &Start, sandbox: &mut dyn Sandbox) -> Result<Box<dyn Session>> {
+    let prompt = INSTRUCTIONS.write_prompt(start)?;
+    let settings_file = write_hook_settings(start)?;
+    if let Some(folder) = transcripts::folder_for(start.worktree, start.env) {
+        // Claude works without this folder too, and only its transcript is then lost.
+        let _ = files::make_private_dir(&folder);
+        sandbox.allow(&[folder]);
+    }
+    let mut env = start.desk_env.clone();
+    env.set("CLAUDE_ENV_FILE", write_shell_env(start)?);
+    // Claude's own launcher and hooks must not find their programs at the desk.
+    env.set("PATH", start.env.get("PATH").unwrap_or_default());
+    let invocation = Invocation {
+        more_args: vec!["--settings".to_owned(), settings_file.to_string_lossy().into_owned()],
+        env,
+        prompt,
+        sinks: Sinks::for_events(start.output)?,
+        monitor: Some(Box::new(StreamMonitor::new(&start.output.events))),
+    };
+    invocation.spawn(start, sandbox)
+}
+
+/// Writes the settings that make Claude run the guard, and returns their path.
+fn write_hook_settings(start: &Start) -> Result<PathBuf> {
+    let guard = start.guard_command;
+    let settings = json!({
+        "disableAllHooks": false,
+        "hooks": {
+            "SessionStart": [{"hooks": [{"type": "command", "command": guard, "timeout": HOOK_TIMEOUT_S}]}],
+            "PreToolUse": [{"matcher": "*", "hooks": [
+                {"type": "command", "command": guard, "timeout": HOOK_TIMEOUT_S, "onFailure": "block"},
+            ]}],
+        },
+    });
+    let path = start.evidence.join("settings.json");
+    files::replace(&path, settings.to_string().as_bytes())?;
+    Ok(path)
+}
+
+/// Writes the file that gives the worker's commands the desk's `PATH`, and returns its path.
+///
+/// The sandbox keeps Claude from saving a snapshot of the shell, since other sessions would run that.
+/// Without a snapshot Claude starts login shells, which lose the `PATH` that it was given.
+fn write_shell_env(start: &Start) -> Result<PathBuf> {
+    let script = match start.desk_env.get("PATH") {
+        Some(path) => format!("export PATH={}\n", quote(&path.to_string_lossy())),
+        None => String::new(),
+    };
+    let path = start.evidence.join("shell.env");
+    files::replace(&path, script.as_bytes())?;
+    Ok(path)
+}

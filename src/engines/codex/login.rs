@@ -1,0 +1,106 @@
+//! Codex's meter, and the checks that it is new enough and that its login is the subscription.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::{OTHER_BILLING, PROGRAM, find_program, home, let_through, usage};
+use crate::engines::api::{Meter, Setup};
+use crate::engines::probe::{
+    Probe, UNKNOWN_LOGIN, failure, no_answer, require_subscription, signed_out,
+};
+use crate::events::{Digest, Reading};
+use crate::platform::env::Env;
+use crate::policy::config::{Config, ExtraUsage, Version};
+use crate::policy::usage::{Failure, Fault, MeterSettings};
+
+pub struct CodexMeter;
+
+impl Meter for CodexMeter {
+    fn settings(&self, config: &Config) -> MeterSettings {
+        let codex = &config.codex;
+        MeterSettings {
+            is_declared_unmetered: codex.unmetered,
+            paid_usage: if codex.allow_credits { ExtraUsage::Allowed } else { ExtraUsage::Guarded },
+            fresh_for_s: config.meter.cache_ttl_s.min(codex.preflight_max_age_s),
+            stale_for_s: codex.stale_reading_max_age_s,
+            reads_session_files: config.meter.codex_rollout_fallback,
+        }
+    }
+
+    fn login_place(&self, env: &Env) -> Option<PathBuf> {
+        home(env)
+    }
+
+    fn sign_in_command(&self) -> &'static str {
+        "codex login"
+    }
+
+    fn check_login(&self, setup: &Setup) -> Result<(), Failure> {
+        let probe = probe(setup);
+        check_version(probe.as_ref(), setup)?;
+        let Some(probe) = probe else { return Ok(()) };
+        let status = probe.login_status(&["login", "status"])?;
+        // Codex says that it is signed out even when a key in its environment would pay.
+        let payer = match (payer_by_settings(&probe, setup.config), status) {
+            (Some(payer), _) => Some(payer),
+            (None, Some(status)) if status.contains("API key") => Some("an API key"),
+            (None, Some(status)) if status.contains("using ChatGPT") => None,
+            (None, Some(_)) => Some(UNKNOWN_LOGIN),
+            (None, None) => return Err(signed_out(self, setup.name, "is not signed in")),
+        };
+        require_subscription(self, setup, payer.map(str::to_owned))
+    }
+
+    fn login_terms(&self, setup: &Setup) -> Digest {
+        let codex = &setup.config.codex;
+        let found =
+            probe(setup).map(|probe| (payer_by_settings(&probe, setup.config), probe.program));
+        let terms = (found, codex.unmetered, codex.min_cli_version, codex.allow_older_env_bin);
+        Digest::of(format!("{terms:?}").as_bytes())
+    }
+
+    fn read_usage(&self, setup: &Setup, patience: Duration) -> Result<Reading, Failure> {
+        match probe(setup) {
+            Some(probe) => usage::ask(setup, &probe, patience),
+            None => Err(no_answer(setup.name, "only its adapter is installed")),
+        }
+    }
+
+    fn usage_on_disk(&self, env: &Env) -> Option<Reading> {
+        usage::newest_in_rollouts(env)
+    }
+}
+
+/// Returns None if there is an adapter and no Codex beside it.
+fn probe<'a>(setup: &Setup<'a>) -> Option<Probe<'a>> {
+    Some(Probe::new(setup, find_program(setup).ok()?, &let_through(setup.config)))
+}
+
+/// Returns what the environment or the config would have pay in the subscription's place.
+fn payer_by_settings(probe: &Probe, config: &Config) -> Option<&'static str> {
+    let mut keys = config.codex.exec_config.iter().filter_map(|setting| setting.split('=').next());
+    let has_provider = keys.any(|key| key.trim() == "model_provider");
+    probe.first_set(OTHER_BILLING).or(has_provider.then_some("another provider"))
+}
+
+fn check_version(probe: Option<&Probe>, setup: &Setup) -> Result<(), Failure> {
+    let config = &setup.config.codex;
+    let Some(oldest) = config.min_cli_version else { return Ok(()) };
+    if config.allow_older_env_bin && setup.env.get(PROGRAM.variable).is_some() {
+        return Ok(());
+    }
+    let output = match probe {
+        Some(probe) => probe.ask(&["--version"])?.output,
+        None => Vec::new(),
+    };
+    let version = String::from_utf8_lossy(&output)
+        .split([' ', '\n', '-', '+'])
+        .find_map(|word| Version::try_from(word.to_owned()).ok());
+    let problem = match version {
+        Some(version) if version >= oldest => return Ok(()),
+        Some(version) => format!("codex is version {version}"),
+        None => "the version of codex cannot be read".to_owned(),
+    };
+    let why = format!("{problem}, and `codex.min_cli_version` is {oldest}");
+    Err(failure(Fault::Unfit, why, PROGRAM.install_command()))
+}

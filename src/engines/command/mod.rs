@@ -1,0 +1,86 @@
+//! Any program that the config names under `engines`.
+//!
+//! The program gets the brief on stdin. Its stdout is its last message, and its exit code is its
+//! ending. A job that runs the user's own line from `spawn --command` is started and read in the same way.
+
+mod output;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use super::api::{Capabilities, EndedRun, Engine, Report, Sandbox, Session, Setup, Start};
+use super::launch::{Assignment, Launch};
+use super::observed::Ending;
+use super::process::Invocation;
+use super::stream::Stream;
+use crate::error::{Code, Exit, Result};
+use crate::events::{EndReason, EngineName};
+use crate::policy::config;
+
+pub struct CommandEngine;
+
+impl Engine for CommandEngine {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities::default()
+    }
+
+    fn check_installed(&self, setup: &Setup) -> Result<()> {
+        let name = setup.name;
+        let program = settings(setup)?.command.program();
+        if setup.env.lacks_program(program) {
+            return Err(Code::NoEngine
+                .because(format!("the engine {name} runs `{program}`, which is not installed"))
+                .hint(format!("install it, or correct `engines.{name}.command`")));
+        }
+        Ok(())
+    }
+
+    fn plan(&self, job: &Assignment, setup: &Setup) -> Result<Launch> {
+        let settings = settings(setup)?;
+        Ok(Launch {
+            argv: settings.command.fill(setup.env, job.placeholders)?,
+            let_through: Some(settings.env.clone()),
+            set: BTreeMap::new(),
+            model: None,
+            effort: None,
+            timeout_s: job.options.timeout_s.unwrap_or(settings.timeout_s.get()),
+            slots: settings.max_parallel.get(),
+            adapter: false,
+            resumes: None,
+        })
+    }
+
+    fn start(&self, start: &Start, sandbox: &mut dyn Sandbox) -> Result<Box<dyn Session>> {
+        let invocation = Invocation {
+            more_args: Vec::new(),
+            env: start.desk_env.clone(),
+            prompt: start.brief.to_owned(),
+            sinks: output::sinks(start.output)?,
+            monitor: None,
+        };
+        invocation.spawn(start, sandbox)
+    }
+
+    fn stream(&self, events: &Path) -> Stream {
+        Stream::new(output::decode, events)
+    }
+
+    fn report(&self, run: &EndedRun) -> Report {
+        let ending = match run.exit_code {
+            Some(0) => Ending::Done,
+            Some(code) if code == Exit::Limit as i32 => Ending::Limit { resets_at: None },
+            _ => Ending::Failed(EndReason::EngineError),
+        };
+        Report { ending, observed: self.stream(&run.output.events).observe_all(), reading: None }
+    }
+}
+
+fn settings<'a>(&Setup { name, config, .. }: &Setup<'a>) -> Result<&'a config::CommandEngine> {
+    config.engines.get(name).ok_or_else(|| {
+        let known: Vec<String> = config.engine_names().iter().map(EngineName::to_string).collect();
+        Code::Usage.because(format!("there is no engine {name}")).hint(format!(
+            "use one of {}; or add it: lanelog config set engines.{name}.command \"PROGRAM ARGS\"",
+            known.join(", ")
+        ))
+    })
+}

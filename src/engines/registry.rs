@@ -1,0 +1,115 @@
+//! The list of engines, and the questions that are put to all of them.
+
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+use super::api::Engine;
+use super::claude::Claude;
+use super::codex::Codex;
+use super::command::CommandEngine;
+use super::launch::{Conversation, ModelOptions};
+use super::transcript::Transcript;
+use crate::error::Result;
+use crate::events::{Digest, EngineName, Text};
+use crate::platform::env::Env;
+use crate::policy::config::Config;
+
+/// The engines that lanelog knows by name. A new engine adds one line here.
+#[rustfmt::skip]
+const BUILT_IN: &[(&str, &dyn Engine)] = &[
+    (EngineName::CLAUDE, &Claude),
+    (EngineName::CODEX, &Codex),
+];
+
+/// Returns the engine that a name stands for, whether or not it is installed. Any name that is not
+/// built in stands for a plain command.
+pub fn named(name: &EngineName) -> &'static dyn Engine {
+    match BUILT_IN.iter().find(|(known, _)| *known == name.as_str()) {
+        Some((_, engine)) => *engine,
+        None => &CommandEngine,
+    }
+}
+
+pub fn built_in() -> impl Iterator<Item = (EngineName, &'static dyn Engine)> {
+    BUILT_IN.iter().filter_map(|(name, engine)| Some((name.parse().ok()?, *engine)))
+}
+
+pub fn built_in_names() -> Vec<&'static str> {
+    BUILT_IN.iter().map(|(name, _)| *name).collect()
+}
+
+/// The variables that name an engine's program or folder, each with whether it names a folder.
+pub static PATH_VARIABLES: LazyLock<Vec<(&str, bool)>> = LazyLock::new(|| {
+    let mut names = Vec::new();
+    for (_, engine) in built_in() {
+        let variables = engine.variables();
+        names.extend(variables.program.map(|name| (name, false)));
+        names.extend(variables.adapter.map(|name| (name, false)));
+        names.extend(variables.home.map(|name| (name, true)));
+    }
+    names
+});
+
+/// Returns the variables that would make some engine bill by use.
+pub fn billing_variables() -> Vec<&'static str> {
+    built_in().flat_map(|(_, engine)| engine.variables().other_billing).copied().collect()
+}
+
+/// Returns the prefixes of the variables that steer some engine.
+pub fn variable_prefixes() -> Vec<&'static str> {
+    built_in().flat_map(|(_, engine)| engine.variables().prefixes).copied().collect()
+}
+
+/// Returns a short digest that tells one login of an engine from another.
+pub fn account(name: &EngineName, env: &Env) -> Text {
+    let place = named(name).meter().and_then(|meter| meter.login_place(env));
+    // Collecting the components drops a trailing slash, which makes no other account.
+    let place: PathBuf = place.unwrap_or_default().components().collect();
+    let digest = Digest::of(place.as_os_str().as_encoded_bytes()).to_string();
+    Text::new(&format!("{digest:.8}"))
+}
+
+/// Returns the transcripts of every engine, in no order. No file is opened.
+pub fn all_transcripts(env: &Env) -> Vec<Transcript> {
+    built_in()
+        .filter_map(|(name, engine)| Some(engine.transcripts()?.list(&name, env)))
+        .flatten()
+        .collect()
+}
+
+/// Returns whether the conversation's engine could continue it.
+pub fn has_conversation(conversation: &Conversation, env: &Env) -> bool {
+    let engine = named(&conversation.engine);
+    let id = &conversation.id;
+    // The id goes into a path and onto a command line.
+    let is_plain = id.starts_with(char::is_alphanumeric)
+        && id.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+    is_plain
+        && engine.capabilities().resumes
+        && engine.transcripts().is_some_and(|transcripts| transcripts.contains(id, env))
+}
+
+/// Refuses a tier that the config does not define.
+pub fn check_tier(tier: &str, config: &Config) -> Result<()> {
+    match with_tiers() {
+        Some((_, engine)) => engine.check_tier(tier, config),
+        None => Ok(()),
+    }
+}
+
+fn with_tiers() -> Option<(EngineName, &'static dyn Engine)> {
+    built_in().find(|(_, engine)| engine.capabilities().has_tiers)
+}
+
+impl ModelOptions {
+    /// Returns the engine that the tier or the model belongs to, if its name tells.
+    pub fn engine(&self) -> Option<EngineName> {
+        let owner = if self.tier.is_some() {
+            with_tiers()
+        } else {
+            let model = self.model.as_ref()?;
+            built_in().find(|(_, engine)| engine.owns_model(model))
+        };
+        owner.map(|(name, _)| name)
+    }
+}
