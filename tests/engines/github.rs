@@ -1,4 +1,4 @@
-//! The real `gh`, signed out. It checks its arguments before it asks for a login, so exit code 4
+//! Tests the real `gh` while it is signed out. It checks its arguments before it asks for a login, so exit code 4
 //! shows that it understood them.
 
 use crate::support::*;
@@ -24,8 +24,8 @@ fn the_real_gh_accepts_every_call_that_lanelog_makes() {
         stand_in.on_path(&mut world.lanelog(&args.split(' ').collect::<Vec<_>>())).ran();
     }
 
-    let (gh, mut verbs) =
-        (|| world.command(std::env::var_os("REAL_GH").unwrap()), std::collections::BTreeSet::new());
+    let gh = || world.command(std::env::var_os("REAL_GH").unwrap());
+    let mut verbs = std::collections::BTreeSet::new();
     for call in stand_in.calls() {
         gh().args(&call).ran().exits(4);
         gh().args(&call[..2]).arg("--no-such-flag").ran().exits(1);

@@ -1,4 +1,4 @@
-//! A person's own session, with lanelog's hooks and tools.
+//! Tests lanelog's hooks and tools in a person's own session.
 
 use serde_json::json;
 
@@ -16,7 +16,8 @@ fn it_calls_an_mcp_tool(engine: &str) {
         engine,
         json!([{"tool": "mcp__lanelog__baton", "input": input}, {"say": "Done."}]),
     );
-    let (world, program) = (&rig.world, env!("CARGO_BIN_EXE_lanelog"));
+    let world = &rig.world;
+    let program = env!("CARGO_BIN_EXE_lanelog");
     let mut cli = world.command(world.root.join(engine));
     if engine == "claude" {
         let servers = json!({"mcpServers": {"lanelog": {"command": program, "args": ["mcp"]}}});

@@ -1,11 +1,14 @@
-//! The real Claude Code and Codex CLIs, against the scripted model server. Run by `./run`.
+//! Tests the real Claude Code and Codex CLIs against a scripted model server. `./run` runs these tests.
 
 #![allow(clippy::unwrap_used, clippy::panic)]
 
 mod github;
 mod lead;
 mod plan;
+mod real_clis;
 mod rig;
+#[path = "../engine_suite/suite/mod.rs"]
+mod suite;
 #[path = "../support/mod.rs"]
 mod support;
 mod trust;
@@ -15,7 +18,7 @@ use rig::Rig;
 use serde_json::json;
 use support::*;
 
-/// Makes each function of an engine's name a test for both engines.
+/// Takes functions that are given an engine's name, and makes each a test for both engines.
 macro_rules! on_both {
     ($($test:ident),+) => {$(
         mod $test {

@@ -1,4 +1,4 @@
-//! A plan on both CLIs at once.
+//! Tests a plan that runs on both CLIs at once.
 
 use nix::sys::signal::Signal::SIGKILL;
 use serde_json::json;
@@ -6,7 +6,7 @@ use serde_json::json;
 use crate::rig::Rig;
 use crate::support::*;
 
-/// `a` and `b` conflict, and `c` starts red.
+/// With this script, the tasks `a` and `b` conflict, and `c` fails its first gate.
 const WORK: &str = r#"task=$(basename "$PWD")
 if [ -e "$task" ]; then rm -f red; sed -i '/^[<=>]/d' notes; exit; fi
 case $task in a|b) echo "$task" >> notes ;; c) touch red ;; esac
@@ -15,7 +15,8 @@ touch "$task"
 
 #[test]
 fn a_plan_lands_through_a_conflict_a_limit_a_red_gate_and_a_kill() {
-    let (work, done) = (json!({"shell": "sh work.sh"}), json!({"say": "Done."}));
+    let work = json!({"shell": "sh work.sh"});
+    let done = json!({"say": "Done."});
     let jobs = |count| json!({"steps": Vec::from_iter([&work, &done].repeat(count))});
     let claude = json!({"steps": [work, done, {"error": "usage_limit"}]});
     let rig = Rig::with(&[("claude", claude), ("codex", jobs(5))]);

@@ -1,4 +1,4 @@
-//! The real CLIs with made-up logins, each pointed at a model server of its own.
+//! Sets up the real CLIs with made-up logins, each pointed at a model server of its own.
 
 use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
@@ -23,12 +23,12 @@ pub struct Vendor {
 }
 
 impl Rig {
-    /// Only `engine` is installed, so lanelog has to find it.
+    /// Installs only `engine`, so lanelog has to find it.
     pub fn new(engine: &str, steps: Value) -> Self {
         Self::with(&[(engine, json!({"steps": steps}))])
     }
 
-    /// Each engine with its server's whole script.
+    /// Installs each engine, with the whole script for its server.
     pub fn with(scripts: &[(&str, Value)]) -> Self {
         let world = World::new();
         world.set("sandbox.mode", "require");
@@ -76,12 +76,12 @@ impl Vendor {
         Self { login, log: dir.join("requests.jsonl"), server }
     }
 
-    /// Every request, headers included.
+    /// Returns every request, headers included.
     pub fn log(&self) -> String {
         read(&self.log)
     }
 
-    /// The bodies of the requests that took a step.
+    /// Returns the bodies of the requests that took a step of the script.
     pub fn model_requests(&self) -> Vec<Value> {
         let log = self.log();
         let bodies =

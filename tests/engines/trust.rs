@@ -1,4 +1,4 @@
-//! The sandbox and the guard around the real CLIs.
+//! Tests the sandbox and the guard around the real CLIs.
 
 use serde_json::{Value, json};
 
@@ -21,7 +21,7 @@ fn rules_denied(world: &World) -> Vec<Value> {
     world.events("guard.denied").into_iter().map(|mut event| event["rule"].take()).collect()
 }
 
-/// Returns what held it.
+/// Has the worker try to write outside its desk, and returns the confinement that stopped it.
 fn try_to_escape(rig: &Rig) -> Value {
     let world = &rig.world;
     world.commit("escape.sh", ESCAPE);

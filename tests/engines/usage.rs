@@ -1,4 +1,4 @@
-//! Meters, failover and the money guard.
+//! Tests the meters, failover and the money guard.
 
 use serde_json::{Value, json};
 
@@ -13,7 +13,7 @@ crate::on_both!(
     a_key_that_is_let_through_is_not_taken_for_the_subscription
 );
 
-/// `engine` is the first choice, and the other one its fallback.
+/// Installs both engines with `engine` as the first choice, and returns the name of its fallback.
 fn pair(engine: &str, first: Value, second: Value) -> (Rig, &'static str) {
     let other = if engine == "claude" { "codex" } else { "claude" };
     let rig = Rig::with(&[(engine, json!({"steps": first})), (other, json!({"steps": second}))]);
@@ -25,7 +25,8 @@ fn pair(engine: &str, first: Value, second: Value) -> (Rig, &'static str) {
 fn the_meter_calls_no_model_and_leaves_the_login_alone(engine: &str) {
     let usage = json!({"five_hour": 41, "seven_day": 77, "seven_day_reset": 2_000_000_000});
     let rig = Rig::with(&[(engine, json!({"usage": usage, "steps": [{"say": "Done."}]}))]);
-    let (vendor, keys) = (&rig.vendors[0], ["ANTHROPIC_API_KEY", "CODEX_API_KEY"]);
+    let vendor = &rig.vendors[0];
+    let keys = ["ANTHROPIC_API_KEY", "CODEX_API_KEY"];
     let login = read(&vendor.login);
     let mut ask = rig.world.lanelog(&["meter", "--json"]);
     let meter = ask.envs(keys.map(|name| (name, "dummy-key"))).ran().ok().json()[engine].take();

@@ -1,0 +1,92 @@
+//! Runs the suite on stand-ins, which replay recordings of the real CLIs.
+
+use lanelog::engines;
+use serde_json::json;
+
+use crate::suite::{Script, Stage, test_every_engine};
+use crate::support::*;
+
+const RECORDINGS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/recordings");
+/// The name of the command engine that is tested beside the built-in ones.
+const PLAIN: &str = "plain";
+
+test_every_engine!(StandIn);
+
+struct StandIn {
+    world: World,
+    /// The line of a brief that tells the stand-in what to do.
+    instruction: String,
+}
+
+impl Stage for StandIn {
+    fn engines() -> Vec<&'static str> {
+        [engines::built_in_names(), vec![PLAIN]].concat()
+    }
+
+    fn new(engine: &str, script: Script) -> Self {
+        let world = World::subscribed(10, 10);
+        world.script(PLAIN, r#"eval "$(sed -n 's/^plain: //p')""#);
+        world.configure(json!({"engines": {PLAIN: {"command": [PLAIN]}}}));
+        let commands = commands(engine, script);
+        let instruction = format!(r#"{engine}: echo "$*" > ~/out/args; {commands}"#);
+        Self { world, instruction }
+    }
+
+    fn world(&self) -> &World {
+        &self.world
+    }
+
+    fn brief(&self, text: &str) -> String {
+        format!("{text}\n{}\n", self.instruction)
+    }
+
+    fn has_continued(&self, id: &str, _: &str) -> bool {
+        read(self.world.out("args")).contains(id)
+    }
+}
+
+/// Returns the shell commands with which a stand-in follows the script. A new engine adds its own here.
+fn commands(engine: &str, script: Script) -> String {
+    match (engine, script) {
+        (_, Script::Hangs) => "sleep 600 & echo $! > pid; wait".to_owned(),
+        ("claude", Script::Finishes) => claude("success", 0),
+        ("claude", Script::Fails) => claude("overload-failed", 1),
+        ("claude", Script::HitsUsageLimit) => claude("usage-limit", 1),
+        ("codex", Script::Finishes) => codex("success", "rollout", 0),
+        // Without a rollout that says so, the prose about a limit counts for nothing.
+        ("codex", Script::Fails) => replay("codex/usage-limit", 1),
+        ("codex", Script::HitsUsageLimit) => codex("usage-limit", "rollout-usage-limit", 1),
+        (PLAIN, Script::Finishes) => "echo Done.".to_owned(),
+        (PLAIN, Script::Fails) => "exit 1".to_owned(),
+        (PLAIN, Script::HitsUsageLimit) => "exit 6".to_owned(),
+        _ => panic!("{engine} has no stand-in"),
+    }
+}
+
+fn claude(stream: &str, exit_code: u8) -> String {
+    let stream = format!("claude/{stream}");
+    let transcript = format!("{}.jsonl", conversation_in("claude", &stream));
+    let keep = keep("claude/transcript", "~/.claude/projects/shop", &transcript);
+    format!("{keep}; {}", replay(&stream, exit_code))
+}
+
+fn codex(stream: &str, rollout: &str, exit_code: u8) -> String {
+    let stream = format!("codex/{stream}");
+    let name = format!("rollout-0-{}.jsonl", conversation_in("codex", &stream));
+    let keep = keep(&format!("codex/{rollout}"), "~/.codex/sessions/2026/12/25", &name);
+    format!("{keep}; {}", replay(&stream, exit_code))
+}
+
+fn conversation_in(engine: &str, stream: &str) -> String {
+    let path = format!("{RECORDINGS}/{stream}.jsonl");
+    engines::named(&engine.parse().unwrap()).stream(path.as_ref()).conversation_id().unwrap()
+}
+
+/// Returns the commands that put a recording where the CLI keeps its conversations.
+fn keep(recording: &str, folder: &str, name: &str) -> String {
+    format!("mkdir -p {folder}; cp '{RECORDINGS}/{recording}.jsonl' {folder}/{name}")
+}
+
+fn replay(recording: &str, exit_code: u8) -> String {
+    format!("cat '{RECORDINGS}/{recording}.jsonl'; exit {exit_code}")
+}
