@@ -1,4 +1,4 @@
-//! The kernel's layer, with command engines and gates.
+//! Tests the kernel's sandbox around command engines and gates.
 
 use std::path::Path;
 

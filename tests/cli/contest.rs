@@ -1,4 +1,4 @@
-//! Best-of runs.
+//! Tests best-of runs, from the first job to the pick.
 
 use serde_json::{Value, json};
 
@@ -62,7 +62,10 @@ fn contestants_share_a_lane_and_take_a_writer_slot_only_while_they_run() {
         [&Value::Null, &Value::Null, &json!("writer capacity")]
     );
     assert_eq!(world.events("lane.claimed").len(), 1);
-    ["tea-sh", "tea-sh-2", "tea-sh-3"].iter().for_each(|name| world.release(name));
+
+    for name in ["tea-sh", "tea-sh-2", "tea-sh-3"] {
+        world.release(name);
+    }
     let job = text(&world.json(&["compare", "tea", "--wait"])["jobs"][2]).to_owned();
     assert_eq!(world.json(&["wip"])["used"], 0);
     assert_eq!(refusal(world.spawn_command("rival", &["--lane", "tea"]).ran(), 3), "lane_held");

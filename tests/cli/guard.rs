@@ -1,4 +1,4 @@
-//! The guard as a process. A job here feeds it calls as text, and runs none of them.
+//! Tests the guard as a process. A job here feeds it calls as text, and runs none of them.
 
 use serde_json::{Value, json};
 

@@ -1,3 +1,5 @@
+//! Tests single jobs: their evidence, their environment, their queue, and how they are stopped.
+
 use std::path::Path;
 
 use nix::sys::signal::Signal;
@@ -158,7 +160,8 @@ fn jobs_wait_for_a_slot_in_order_with_reviews_first() {
 #[test]
 fn wait_exits_as_the_work_did() {
     let world = World::new();
-    let (slow, spent) = (start(&world, "hold slow", &[]), start(&world, "exit 6", &[]));
+    let slow = start(&world, "hold slow", &[]);
+    let spent = start(&world, "exit 6", &[]);
     assert_eq!(
         world.run(&["wait", &slow, &spent, "--any", "--json"]).exits(6).json()["job"],
         json!(spent)

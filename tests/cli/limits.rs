@@ -1,10 +1,10 @@
-//! What happens at a usage limit: failover, waiting for a reset, and the money guard.
+//! Tests what happens at a usage limit: failover, waiting for a reset, and the money guard.
 
 use serde_json::{Value, json};
 
 use crate::support::*;
 
-/// Such as `claude limit_hit, codex done`.
+/// Describes a job's attempts, as in `claude limit_hit, codex done`.
 fn attempts(world: &World, job: &Value) -> String {
     let attempts = world.run(&["status", text(job), "--json"]).json()["attempts"].take();
     let each = attempts
@@ -62,8 +62,9 @@ fn a_job_waits_for_the_reset_and_starts_once_on_a_new_reading() {
         world.set_usage("codex", pct, reset, false);
         read(world.root.join("codex.poll"))
     };
-    // Its first answer is that it is full, until a moment that is three seconds away.
-    let (full, empty) = (answer(100, 1), answer(0, in_seconds(9_000)));
+    // The engine's first answer is that it is full, until a moment that is three seconds away.
+    let full = answer(100, 1);
+    let empty = answer(0, in_seconds(9_000));
     let full = full.replace("\"resetsAt\":1}", "\"resetsAt\":'$(($(date +%s) + 3))'}");
     world.on_poll("codex", &format!("if mkdir \"$HOME/out/asked\"; then {full}; else {empty}; fi"));
     let job =
@@ -166,7 +167,8 @@ fn a_refused_login_pauses_the_queue_until_there_is_a_new_one() {
     };
     let refused =
         r#"hold first; say '{"type":"result","is_error":true,"api_error_status":401}'; exit 1"#;
-    let (first, rest) = (start(refused), [start("true"), start("true")]);
+    let first = start(refused);
+    let rest = [start("true"), start("true")];
     world.held("first");
     write(&world.root.join("claude.login"), "");
     world.release("first");
@@ -179,7 +181,10 @@ fn a_refused_login_pauses_the_queue_until_there_is_a_new_one() {
 
     write(&world.root.join("claude.login"), r#"{"authMethod": "claude.ai"}"#);
     world.run(&["meter", "--fresh"]).ok();
-    rest.iter().for_each(|job| drop(world.run(&["wait", text(job)]).ok()));
+
+    for job in &rest {
+        world.run(&["wait", text(job)]).ok();
+    }
 }
 
 #[test]

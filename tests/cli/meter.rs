@@ -1,4 +1,4 @@
-//! `meter`, `route` and `usage`.
+//! Tests the `meter`, `route` and `usage` commands.
 
 use serde_json::{Value, json};
 
@@ -74,7 +74,10 @@ fn twenty_commands_cause_one_read_and_both_engines_are_asked_at_once() {
     world.held("codex");
     world.release("claude");
     world.release("codex");
-    all.into_iter().for_each(|route| drop(route.ran().ok()));
+
+    for route in all {
+        route.ran().ok();
+    }
     assert_eq!([world.count("claude.polls"), world.count("codex.polls")], [1, 1]);
     world.run(&["meter", "--refresh"]).ok();
     assert_eq!(world.count("claude.polls"), 2);

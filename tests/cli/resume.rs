@@ -1,4 +1,4 @@
-//! Carrying on with jobs that have ended, archiving them, and the patrol that notices them.
+//! Tests carrying on with jobs that have ended, archiving them, and the patrol that notices them.
 
 use serde_json::{Value, json};
 

@@ -1,3 +1,5 @@
+//! Tests `sessions`, `handoff`, and the hooks in a person's own session.
+
 use std::fs::File;
 use std::io::{Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
@@ -11,7 +13,7 @@ use crate::support::*;
 pub const CLAUDE: &str = "6f1c2a34-5b6d-4e7f-8a90-1b2c3d4e5f60";
 const CODEX: &str = "01a2abad-1325-7321-9fb1-9d83704f2bfc";
 
-/// A recording, as if a person had had that session in `folder`.
+/// Stores a recording as if a person had had that session in `folder`.
 pub fn claude_session(world: &World, folder: &Path) -> PathBuf {
     let path = world.root.join(format!(".claude/projects/p/{CLAUDE}.jsonl"));
     let text = include_str!("../recordings/claude/transcript.jsonl");
@@ -131,7 +133,8 @@ fn a_recent_session_takes_a_writer_slot_and_the_main_checkout_counts_if_configur
 
 #[test]
 fn the_usage_hook_speaks_only_near_a_limit_and_never_blocks() {
-    let (world, prompt) = (World::subscribed(82, 10), r#"{"hook_event_name": "UserPromptSubmit"}"#);
+    let world = World::subscribed(82, 10);
+    let prompt = r#"{"hook_event_name": "UserPromptSubmit"}"#;
     assert_eq!(hook(&world, &[], prompt).ok().stdout, "");
     eventually("a reading in the background", || {
         hook(&world, &[], prompt).ok().stdout.contains("claude has used 82% of its 5-hour")
@@ -158,9 +161,10 @@ fn the_status_line_feeds_the_meter() {
 fn compaction_checkpoints_three_bound_batons_and_a_workers_none() {
     let world = World::new();
     baton::new(&world, "unbound", &[]);
-    ["a", "b", "c", "d"]
-        .iter()
-        .for_each(|name| drop(baton::new(&world, name, &["--session", CLAUDE])));
+
+    for name in ["a", "b", "c", "d"] {
+        baton::new(&world, name, &["--session", CLAUDE]);
+    }
     let call = json!({"hook_event_name": "PreCompact", "session_id": CLAUDE, "cwd": world.repo})
         .to_string();
     world.lanelog(&["hook", &call]).env("LANELOG_JOB", "j").ran().ok();

@@ -1,4 +1,4 @@
-//! Workers that fall silent, supervisors that die, and processes that cannot be seen.
+//! Tests workers that fall silent, supervisors that die, and processes that cannot be seen.
 
 use std::time::Duration;
 
@@ -49,7 +49,7 @@ fn forge(world: &World, event: Event) {
     store.transact(|_| Ok(vec![event])).unwrap();
 }
 
-/// A lost job with an edit, whose supervisor is on record as this very process, but for `change`.
+/// Makes a lost job with an edit. Its supervisor is on record as this process, altered by `change`.
 fn job_of_a_stranger(world: &World, change: fn(Process) -> Process) -> String {
     let job = start_writer(world, "mine", "touch edit; hold worker");
     lose(world, &job, "worker");
@@ -154,7 +154,9 @@ fn what_cannot_be_judged_keeps_its_custody_until_a_person_says_that_it_is_gone()
             false => job_of_a_stranger(&world, |it| Process { namespace: it.namespace + 1, ..it }),
             true => job_of_a_stranger(&world, |it| Process { start: it.start - 1, ..it }),
         };
-        is_unkillable.then(|| forge(&world, Event::TreeUnresolved { job: job.parse().unwrap() }));
+        if is_unkillable {
+            forge(&world, Event::TreeUnresolved { job: job.parse().unwrap() });
+        }
         world.run(&["repair"]);
         assert_eq!(status(&world, &job)["state"], "unknown");
         world.run(&["patrol", "--fix"]).ok().says(if is_unkillable {
@@ -208,7 +210,8 @@ fn a_job_whose_output_cannot_be_written_ends_and_keeps_its_edits() {
 fn after_a_hundred_supervisors_are_killed_every_job_has_one_ending_and_its_edits() {
     let world = World::new();
     let script = r#"echo "$LANELOG_JOB" > edit; basename "$PWD" >> "$HOME/out/edited"; sleep 0.1"#;
-    let (mut jobs, mut kills) = (Vec::new(), 0);
+    let mut jobs = Vec::new();
+    let mut kills = 0;
     while kills < 100 {
         let hold = format!("batch{}", jobs.len());
         let submit = |n| {
@@ -219,11 +222,15 @@ fn after_a_hundred_supervisors_are_killed_every_job_has_one_ending_and_its_edits
                 .unwrap()
         };
         let batch: Vec<_> = (jobs.len()..jobs.len() + 10).map(submit).collect();
-        batch.into_iter().for_each(|child| drop(child.ran().ok()));
+
+        for child in batch {
+            child.ran().ok();
+        }
         let batch = world.events("job.queued").split_off(jobs.len());
         world.release(&hold);
         for queued in batch {
-            let (job, supervisor) = (text(&queued["job"]), queued["supervisor"].clone());
+            let job = text(&queued["job"]);
+            let supervisor = queued["supervisor"].clone();
             let supervisor: Process = serde_json::from_value(supervisor).unwrap();
             // An id ends in random hex digits.
             std::thread::sleep(Duration::from_millis(
@@ -260,10 +267,8 @@ fn a_driver_that_cannot_be_seen_is_freed_by_a_person_s_word() {
     world.go("tea", "touch tea", &[]).ok();
     let started = world.events("driver.started").remove(0);
     let me = Process::of(std::process::id()).unwrap();
-    let (task, order) = (
-        text(&started["task_id"]).parse().unwrap(),
-        serde_json::from_value(started["order"].clone()).unwrap(),
-    );
+    let task = text(&started["task_id"]).parse().unwrap();
+    let order = serde_json::from_value(started["order"].clone()).unwrap();
     forge(
         &world,
         Event::DriverStarted {

@@ -53,7 +53,7 @@ pub fn in_seconds(seconds: u64) -> u64 {
 }
 
 impl World {
-    /// Both are installed and signed in, with this much of their 5-hour windows used.
+    /// Makes a world in which both CLIs are signed in, with this much of their 5-hour windows used.
     pub fn subscribed(claude: u32, codex: u32) -> Self {
         let world = Self::new();
         world.script("claude", CLAUDE);
@@ -93,9 +93,10 @@ impl World {
         self.on_poll(engine, &format!("echo '{reply}'"));
     }
 
-    /// What the CLI does when it is asked for its usage.
+    /// Sets what the CLI does when it is asked for its usage.
     pub fn on_poll(&self, engine: &str, script: &str) {
-        let (new, path) = (self.root.join("poll.new"), self.root.join(format!("{engine}.poll")));
+        let new = self.root.join("poll.new");
+        let path = self.root.join(format!("{engine}.poll"));
         write(&new, script);
         std::fs::rename(new, path).unwrap();
     }
