@@ -21,6 +21,13 @@ const ALLOWED: &[&str] = &[
     // These commands have flags and JSON fields for one vendor, such as `--record-claude`.
     "cli/commands/install.rs",
     "cli/commands/meter.rs",
+    // The descriptions of the MCP tools are help text.
+    "cli/commands/mcp/tools.rs",
+    // These list the engines' names or variables by hand.
+    "cli/commands/baton/edits.rs",
+    "effects/toolchain/environment.rs",
+    "platform/env.rs",
+    "tools/demo/mod.rs",
 ];
 
 /// Returns the text of a file without its unit tests, comments, help text and hints.
