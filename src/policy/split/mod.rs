@@ -27,8 +27,11 @@ mod zones;
 pub use draft::{Draft, DraftLane, DraftZone, list, scalar, with_comments_of};
 use tree::Tree;
 use units::{Edit, Units};
+use zones::Namesakes;
 
+use crate::error::Result;
 use crate::platform::git::Touched;
+use crate::policy::lanes::{LANE_FILE, Layout, Policy, Sources};
 
 /// A commit counts half as much as one that came this many later.
 const HALF_LIFE: f64 = 400.0;
@@ -55,8 +58,24 @@ pub struct Survey<'a> {
 }
 
 pub fn propose(survey: &Survey) -> Draft {
+    let draft = draft_with(survey, Namesakes::Wildcard);
+    // A wildcard can tie with another zone's pattern, as `**/CHANGELOG.md` does with `**/generated/`.
+    // A lane file with a tie does not load. Listed paths never tie, since no zone lies inside another.
+    let has_wildcard =
+        draft.zones.iter().flat_map(|zone| &zone.paths).any(|path| path.starts_with("**/"));
+    if has_wildcard && load(&draft).is_err() {
+        return draft_with(survey, Namesakes::Listed);
+    }
+    draft
+}
+
+fn load(draft: &Draft) -> Result<Policy> {
+    Sources::new(&Layout::new(None)?, Default::default()).with(LANE_FILE, &draft.yaml()).load()
+}
+
+fn draft_with(survey: &Survey, namesakes: Namesakes) -> Draft {
     let mut tree = Tree::new(survey.files);
-    let shared_zones = zones::set_apart(&mut tree, survey);
+    let shared_zones = zones::set_apart(&mut tree, survey, namesakes);
     let history = edits_in_history(&tree, survey.commits);
     let units = Units::new(&tree, &[history.clone(), hints::likely_edits(&tree, survey)].concat());
     let lane_of = search::improve(&units, cluster::group(&units));

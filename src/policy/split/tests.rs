@@ -1,7 +1,7 @@
 use proptest::prelude::*;
 
 use super::*;
-use crate::policy::lanes::{LANE_FILE, Layout, Mode, Policy, Sources};
+use crate::policy::lanes::Mode;
 
 fn words(text: &str) -> Vec<String> {
     text.split_whitespace().map(str::to_owned).collect()
@@ -17,10 +17,7 @@ fn history(kinds: &[(&str, &str)], times: usize) -> Vec<Touched> {
 }
 
 fn load(draft: &Draft) -> Policy {
-    Sources::new(&Layout::new(None).unwrap(), Default::default())
-        .with(LANE_FILE, &draft.yaml())
-        .load()
-        .unwrap_or_else(|why| panic!("{why}\n{}", draft.yaml()))
+    super::load(draft).unwrap_or_else(|why| panic!("{why}\n{}", draft.yaml()))
 }
 
 fn lanes(survey: &Survey, paths: &str) -> String {
@@ -128,6 +125,23 @@ fn only_what_no_lane_could_own_is_open_and_a_hub_has_a_steward() {
         ("web/client.gen.ts", Mode::Open, false),
     ];
     assert_eq!(zones, expected.map(|(paths, mode, steward)| (paths.to_owned(), mode, steward)));
+}
+
+#[test]
+fn zones_whose_wildcards_would_tie_list_their_paths() {
+    let zones = |names: &[&str]| {
+        let in_each_package =
+            |name| ["a", "b", "c", "d"].map(|package| format!("{package}/{name}"));
+        let files: Vec<String> = names.iter().flat_map(in_each_package).collect();
+        let draft = propose(&Survey { files: &files, ..Survey::default() });
+        load(&draft);
+        draft.zones.into_iter().map(|zone| zone.paths[0].clone()).collect::<Vec<_>>()
+    };
+    assert_eq!(zones(&["main.rs", "CHANGELOG.md"]), ["**/CHANGELOG.md"]);
+    assert_eq!(
+        zones(&["main.rs", "CHANGELOG.md", "generated/api.ts"]),
+        ["a/CHANGELOG.md", "a/generated/"]
+    );
 }
 
 #[test]

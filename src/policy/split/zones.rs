@@ -15,6 +15,14 @@ const HUB_SHARE: f64 = 0.02;
 const HUB_LANES: usize = 3;
 const MAX_HUBS: usize = 8;
 
+/// How a zone names many files or folders that have the same name.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Namesakes {
+    /// One pattern such as `**/CHANGELOG.md` stands for them all.
+    Wildcard,
+    Listed,
+}
+
 /// A kind of file that every lane may change or add to.
 struct ZoneKind<'a> {
     name: &'static str,
@@ -24,7 +32,7 @@ struct ZoneKind<'a> {
 }
 
 /// Returns the zones that every lane may change or add to, and marks their nodes as shared.
-pub(super) fn set_apart(tree: &mut Tree, survey: &Survey) -> Vec<DraftZone> {
+pub(super) fn set_apart(tree: &mut Tree, survey: &Survey, namesakes: Namesakes) -> Vec<DraftZone> {
     let generated: BTreeSet<&str> = survey.generated.iter().map(String::as_str).collect();
     let is_numbered = |node: &&Node| node.name().chars().take(4).any(|c| c.is_ascii_digit());
     let with_numbered_files: BTreeSet<&str> =
@@ -74,7 +82,7 @@ pub(super) fn set_apart(tree: &mut Tree, survey: &Survey) -> Vec<DraftZone> {
     let mut zones = Vec::new();
     for (kind, nodes) in kinds.iter().zip(nodes_by_kind) {
         if !nodes.is_empty() {
-            let paths = patterns(tree, &nodes);
+            let paths = patterns(tree, &nodes, namesakes);
             zones.push(DraftZone {
                 name: kind.name.to_owned(),
                 mode: kind.mode,
@@ -88,7 +96,7 @@ pub(super) fn set_apart(tree: &mut Tree, survey: &Survey) -> Vec<DraftZone> {
 }
 
 /// Returns few patterns that cover `nodes`, and match nothing that is not shared.
-fn patterns(tree: &Tree, nodes: &[usize]) -> Vec<String> {
+fn patterns(tree: &Tree, nodes: &[usize], namesakes: Namesakes) -> Vec<String> {
     let mut by_name: BTreeMap<String, Vec<&Node>> = BTreeMap::new();
     for id in with_whole_folders(tree, nodes) {
         by_name.entry(name_pattern(&tree[id])).or_default().push(&tree[id]);
@@ -99,7 +107,9 @@ fn patterns(tree: &Tree, nodes: &[usize]) -> Vec<String> {
             node.name() == name
                 || name.strip_prefix('*').is_some_and(|ending| node.name().ends_with(ending))
         };
-        if nodes.len() > MAX_LISTED && tree.nodes.iter().filter(matches).all(|node| node.is_shared)
+        if namesakes == Namesakes::Wildcard
+            && nodes.len() > MAX_LISTED
+            && tree.nodes.iter().filter(matches).all(|node| node.is_shared)
         {
             patterns.insert(format!("**/{name}{}", if nodes[0].is_file { "" } else { "/" }));
         } else {
