@@ -43,7 +43,8 @@ fn main() {
         std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
     let names = PARTS.map(|(name, _)| name);
     assert!(wanted.iter().all(|name| names.contains(&name.as_str())), "the parts are {names:?}");
-    // The program is copied, as `cargo install` would copy it. The file that the linker wrote is slower to page in.
+    // The program is copied, as `cargo install` would copy it. The file that the linker wrote is
+    // slower to page in.
     let installed = tempfile::tempdir().unwrap();
     let program = support::PROGRAM.get_or_init(|| installed.path().join("lanelog"));
     std::fs::copy(env!("CARGO_BIN_EXE_lanelog"), program).unwrap();

@@ -92,7 +92,8 @@ pub fn read_capped(source: impl Read, limit: usize) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// Returns the start of a regular file as text. Anything else, such as a pipe, is not opened and reads as empty.
+/// Returns the start of a regular file as text. Anything else, such as a pipe, is not opened and
+/// reads as empty.
 pub fn head(path: &Path, limit: usize) -> String {
     if !path.is_file() {
         return String::new();

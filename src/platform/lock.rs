@@ -33,7 +33,8 @@ impl Lock {
                     .because(message)
                     .hint("resume or end any suspended lanelog process, then try again"));
             }
-            // Only the start of the wait is logged. A write to stderr can block, so none happens under the lock.
+            // Only the start of the wait is logged. A write to stderr can block, so none happens
+            // under the lock.
             if pause_us == FIRST_PAUSE_US {
                 log::debug!("wait up to {} s for the lock {}", patience.as_secs(), path.display());
             }

@@ -36,7 +36,8 @@ impl Ledger {
         })
     }
 
-    /// Replaces HEAD. The file is not synced, since after a power cut the next writer rebuilds it from the chain.
+    /// Replaces HEAD. The file is not synced, since after a power cut the next writer rebuilds it
+    /// from the chain.
     pub(super) fn set_head(&self, position: &Position) -> Result<()> {
         let head = Head { position: position.clone(), stamp: self.stamp()? };
         let mut line = serde_json::to_vec(&head).unwrap_or_default();

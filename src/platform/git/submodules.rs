@@ -128,7 +128,8 @@ impl Checkout {
         Ok(found)
     }
 
-    /// Whether this repository or a submodule of it has edits, or commits that neither a remote nor `known` has.
+    /// Whether this repository or a submodule of it has edits, or commits that neither a remote nor
+    /// `known` has.
     fn has_work(&self, known: Option<Oid>) -> Result<bool> {
         let git = self.git("rev-list").args(["-1", "--ignore-missing", "HEAD", "refs/stash"]);
         let unique = git.args(["--branches", "--not", "--remotes"]).args(&known).arg("--").run()?;

@@ -53,7 +53,7 @@ impl Repo {
     }
 
     /// Makes an empty worktree that git does not list, since its git folder is moved to `git_dir`.
-    /// It shares the repository's objects, refs and config, and can be deleted like any folder.
+    /// The worktree shares the repository's objects, refs and config, and can be deleted like any folder.
     pub fn add_unlisted_worktree(&self, checkout: &Checkout, commit: &Oid) -> Result<()> {
         self.forget_worktree(&checkout.path)?;
         let listed = self.add_empty_worktree(&checkout.path, commit, None)?;

@@ -106,7 +106,8 @@ pub fn singular(word: &str) -> String {
     }
 }
 
-/// Returns what a name is about, once the generic words are gone. `test_user_settings.py` gives `user-settings`.
+/// Returns what a name is about, once the generic words are gone. `test_user_settings.py` gives
+/// `user-settings`.
 pub fn subject(name: &str) -> Option<String> {
     static KNOWN: LazyLock<HashSet<&str>> = LazyLock::new(|| GENERIC_WORDS.split(' ').collect());
     let is_specific = |word: &String| {

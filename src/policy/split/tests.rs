@@ -1,4 +1,5 @@
 use proptest::prelude::*;
+use proptest::sample::Index;
 
 use super::*;
 use crate::policy::lanes::Mode;
@@ -155,22 +156,35 @@ fn a_replaced_file_keeps_its_comments_once() {
     assert_eq!(with_comments_of(&new, "lanes: {}\n"), new);
 }
 
+fn pick(items: &[String], picks: &[Index]) -> Vec<String> {
+    picks.iter().map(|index| index.get(items).clone()).collect()
+}
+
+/// Joins picked names into paths, and keeps those that git could hold together.
+fn valid_files(names: &[String], paths: &[Vec<Index>]) -> Vec<String> {
+    let all: Vec<String> = paths.iter().map(|picks| pick(names, picks).join("/")).collect();
+    let is_folder = |path: &str| all.iter().any(|other| other.starts_with(&format!("{path}/")));
+    let has_dots = |path: &str| path.split('/').any(|name| name == "." || name == "..");
+    let mut files: Vec<String> =
+        all.iter().filter(|path| !is_folder(path) && !has_dots(path)).cloned().collect();
+    files.sort();
+    files.dedup();
+    files
+}
+
 proptest! {
     #![proptest_config(ProptestConfig::with_cases(200))]
 
     #[test]
     fn any_repository_gets_a_lane_file_that_loads_and_owns_every_file(
         names in prop::collection::vec("(policy|null|error|1|migrations|0001|a\\.lock|generated|[a-cA-Cé修 .:#*?,!'\"(){}\\[\\]@&|>%~`\\\\-]{1,4})", 2..12),
-        paths in prop::collection::vec(prop::collection::vec(any::<prop::sample::Index>(), 1..4), 1..40),
-        commits in prop::collection::vec(prop::collection::vec(any::<prop::sample::Index>(), 1..4), 0..80),
+        paths in prop::collection::vec(prop::collection::vec(any::<Index>(), 1..4), 1..40),
+        commits in prop::collection::vec(prop::collection::vec(any::<Index>(), 1..4), 0..80),
     ) {
-        let mut files: Vec<String> = paths.iter().map(|path| path.iter().map(|it| it.get(&names).as_str()).collect::<Vec<_>>().join("/")).collect();
-        let all = files.clone();
-        files.retain(|file| file.split('/').all(|it| ![".", ".."].contains(&it)) && !all.iter().any(|it| it.starts_with(&format!("{file}/"))));
-        files.sort();
-        files.dedup();
+        let files = valid_files(&names, &paths);
         prop_assume!(!files.is_empty());
-        let commits: Vec<Touched> = commits.iter().map(|it| Touched { paths: it.iter().map(|it| it.get(&files).clone()).collect(), ..Touched::default() }).collect();
+        let commit = |picks: &Vec<Index>| Touched { paths: pick(&files, picks), ..Touched::default() };
+        let commits: Vec<Touched> = commits.iter().map(commit).collect();
         let policy = load(&propose(&Survey { files: &files, commits: &commits, ..Survey::default() }));
         prop_assert!(policy.lanes.len() <= 20 && files.iter().all(|file| policy.lane_needed(file) != Some(None)));
     }

@@ -82,7 +82,8 @@ pub enum Fixed {
 /// How one project is installed.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Commands {
-    /// A command that is tried first, off the network. If the caches are warm it succeeds, and nothing else runs.
+    /// A command that is tried first, off the network. If the caches are warm it succeeds, and
+    /// nothing else runs.
     pub from_cache: Option<Argv>,
     pub steps: Vec<Argv>,
     /// A command that fails if the lockfile does not match the manifest, where `steps` would not notice.

@@ -38,7 +38,8 @@ impl<'a> Args<'a> {
         rest
     }
 
-    /// Reads options from the start of `words`. Returns the remaining words, and whether `--` ended the options.
+    /// Reads options from the start of `words`. Returns the remaining words, and whether `--` ended
+    /// the options.
     fn take_options(&mut self, words: &'a [String], valued: &str) -> (&'a [String], bool) {
         let mut rest = words.iter();
         while let Some(word) =

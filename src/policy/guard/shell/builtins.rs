@@ -126,7 +126,8 @@ impl Shell<'_> {
         }
     }
 
-    /// Walks a script that comes through a pipe. A script in a real file is not read, and is left to the kernel.
+    /// Walks a script that comes through a pipe. A script in a real file is not read, and is left
+    /// to the kernel.
     pub fn run_file(&mut self, file: &str, stdin: Stdin) -> Output {
         match (file, stdin) {
             (PIPE, _) => self.run_text(&self.piped.clone(), stdin),

@@ -183,7 +183,7 @@ impl<'a> Shell<'a> {
             Compound::BraceGroup(group) => self.list(&group.list, stdin),
             Compound::Subshell(subshell) => self.clone().list(&subshell.list, stdin),
             Compound::Coprocess(coprocess) => self.clone().command(&coprocess.body, None),
-            Compound::ForClause(each) => self.for_each(each, stdin),
+            Compound::ForClause(each) => self.for_loop(each, stdin),
             Compound::ArithmeticForClause(each) => {
                 for expression in
                     [&each.initializer, &each.condition, &each.updater].into_iter().flatten()
@@ -248,7 +248,7 @@ impl<'a> Shell<'a> {
         Ok(printed)
     }
 
-    fn for_each(&mut self, each: &ast::ForClauseCommand, stdin: Stdin) -> Output {
+    fn for_loop(&mut self, each: &ast::ForClauseCommand, stdin: Stdin) -> Output {
         let mut values = Vec::new();
         for word in each.values.iter().flatten() {
             values.extend(self.expand_to_arguments(&word.value)?);

@@ -233,7 +233,8 @@ impl<'a> Scanner<'a> {
         self.delimiters.push((delimiter, strips_tabs));
     }
 
-    /// Masks the body of each here-document that starts here. One that never ends is left for the parser to judge.
+    /// Masks the body of each here-document that starts here. One that never ends is left for the
+    /// parser to judge.
     fn here_documents(&mut self) {
         for (delimiter, strips_tabs) in std::mem::take(&mut self.delimiters) {
             let is_body = |line: &&str| {
