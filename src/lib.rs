@@ -1,8 +1,8 @@
 //! lanelog runs several coding agents on one repository, from a sentence to gated, landed commits.
 //!
-//! This crate is the `lanelog` command. [`reader`] is for auditors. The other modules are public for its
-//! own tests, and are no API.
-//! `docs/architecture.md` is the map: each module below imports only from those after it.
+//! This crate is the `lanelog` command. Its only API is [`reader`], which reads a ledger for auditors.
+//! The other modules are public for the crate's own tests. Each module below imports only from those
+//! after it, and `docs/architecture.md` is the map.
 
 pub mod reader;
 

@@ -8,11 +8,12 @@ pub const CONFIG_BYTES: usize = 4 * MIB;
 pub const CONFIG_DEPTH: usize = 64;
 pub const LANES: usize = 2_000;
 pub const PLAN_TASKS: usize = 2_000;
-/// Of all the briefs of one plan.
+/// How large all the briefs of one plan may be together.
 pub const PLAN_BYTES: usize = 64 * MIB;
 /// How often one run of a plan starts a task again that was cut off through no fault of its own.
 pub const PLAN_RESTARTS: u32 = 5;
 pub const UNFINISHED_JOBS: usize = 1_000;
+/// How many attempts one job may make.
 pub const ATTEMPTS: u8 = 2;
 /// How many new supervisors a queued job may get.
 pub const REVIVALS: u8 = 3;
@@ -34,7 +35,7 @@ pub const TASK_VARIABLE_BYTES: usize = 64 * KIB;
 
 pub const GUARD_COMMAND_BYTES: usize = 256 * KIB;
 pub const GUARD_DEPTH: usize = 32;
-/// A hook's whole input, which holds the text of a file that is written.
+/// How large a hook's whole input may be. It holds the text of any file that is being written.
 pub const HOOK_BYTES: usize = 64 * MIB;
 /// How many of an attempt's denials become events.
 pub const DENIALS: usize = 100;
@@ -50,23 +51,24 @@ pub const ENGINE_LINE_BYTES: usize = 8 * MIB;
 pub const INSTRUCTIONS_BYTES: usize = 256 * KIB;
 /// How much of a log's end goes into a brief or an error.
 pub const LOG_TAIL_BYTES: usize = 16 * KIB;
-/// How much of it is shown to a person.
+/// How much of a log's end is shown to a person.
 pub const SHOWN_LOG_BYTES: usize = 1500;
 /// An ignored file or folder up to this size is saved when its desk is removed.
 pub const SAVED_BYTES: u64 = 2 * MIB as u64;
-/// So are this many of the small things in larger folders.
+/// How many small items are saved from ignored folders that are too large to save whole.
 pub const SAVED_FROM_LARGE_FOLDERS: usize = 200;
 /// How much of a final message `result` prints without `--full`.
 pub const MESSAGE_BYTES: usize = 64 * KIB;
 
-/// How many of a baton's notes of one kind, settled holds and finished jobs stay in view.
+/// How many of a baton's notes of one kind, its answered holds and its finished jobs stay in view.
 pub const BATON_LIST: usize = 30;
-/// Of a baton's acceptance items, and of the questions and approvals that it waits for.
+/// How many acceptance items a baton may have, and how many questions and approvals it may wait for.
 pub const BATON_ITEMS: usize = 100;
 pub const BOUND_SESSIONS: usize = 8;
 pub const HANDOFF_BYTES: usize = 8 * KIB;
-/// How much is read from each end of a session's transcript; and from its end, if that said too little.
+/// How much is read from each end of a session's transcript, and then from its end if that said too
+/// little.
 pub const TRANSCRIPT_END_BYTES: [u64; 2] = [256 * KIB as u64, 4 * MIB as u64];
-/// How much of a change goes into a reviewer's brief. It can ask git for the rest.
+/// How much of a diff goes into a reviewer's brief. The reviewer can ask git for the rest.
 pub const REVIEW_DIFF_BYTES: usize = 96 * KIB;
 pub const MANIFEST_BYTES: usize = 256 * MIB;

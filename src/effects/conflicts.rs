@@ -1,4 +1,5 @@
-//! Which live desks would conflict with each other or with their target, uncommitted edits included.
+//! Finds the desks whose work, uncommitted edits included, would conflict with another desk's or with
+//! their target. The result is cached, so that views can show it without running git.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -16,9 +17,10 @@ use crate::runtime::Context;
 use crate::runtime::home::to_json;
 use crate::runtime::project::ProjectRepo;
 
-/// Past this many, a driver leaves the cache to `conflicts`, since the cost grows with each.
+/// With more desks than this, only `lanelog conflicts` renews the cache, since each pair costs a merge.
 const REFRESHED_UP_TO: usize = 12;
 
+/// The conflicts among a project's desks at one moment.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Survey {
     pub at: Timestamp,
@@ -29,7 +31,7 @@ pub struct Survey {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Clash {
     pub task: TaskId,
-    /// None is its target.
+    /// The other task, or `None` if the conflict is with the task's target.
     pub with: Option<TaskId>,
     pub paths: Vec<String>,
 }
@@ -38,111 +40,115 @@ fn is_live(task: &Task) -> bool {
     task.branch().is_some() && task.baton.state != BatonState::Landed
 }
 
-/// Oldest first.
+/// Returns the project's tasks that have unlanded work on a branch, oldest first.
 fn live<'a>(ctx: &'a Context, project: &ProjectId) -> Vec<&'a Task> {
     let mut tasks: Vec<&Task> = ctx
         .state()
         .board
         .tasks
         .values()
-        .filter(|it| it.project == *project && is_live(it))
+        .filter(|task| task.project == *project && is_live(task))
         .collect();
     tasks.sort_by_key(|task| task.opened_at);
     tasks
 }
 
+/// Tries every merge that matters, and caches the result.
 pub fn survey(ctx: &Context, project_id: &ProjectId) -> Result<Survey> {
-    let (project, mut drafts, mut clashes) =
-        (ProjectRepo::of_project(ctx, project_id)?, Vec::<(&Task, Draft)>::new(), Vec::new());
-    let (trial, tips) = (Trial::new(&project.repo)?, project.repo.branches()?.local);
-    let mut note = |task: &Task, with: Option<&Task>, paths: Vec<RepoPath>| {
-        let clash = Clash {
-            task: task.id.clone(),
-            with: with.map(|it| it.id.clone()),
-            paths: paths.iter().map(RepoPath::to_string).collect(),
-        };
-        clashes.extend((!paths.is_empty()).then_some(clash));
-    };
+    let project = ProjectRepo::of_project(ctx, project_id)?;
+    let trial = Trial::new(&project.repo)?;
+    let tips = project.repo.branches()?.local;
     let tasks = live(ctx, project_id);
-    for (task, drafted) in
-        tasks.iter().zip(together::map(&tasks, &|task| draft(&trial, &tips, task)))
-    {
-        // A desk that is being made or removed just now is passed over.
-        let unchecked = |error: &Error| {
-            ctx.warn(format!("{} was not checked for conflicts: {error}", task.slug))
-        };
-        let Ok(Some((draft, target))) = drafted.inspect_err(unchecked) else { continue };
-        note(
-            task,
-            None,
-            trial.clash(&draft, &target).or_else(|error| unless_gone([*task], error))?,
-        );
-        // Contestants are rivals by design, and only one of them lands.
-        for (other, theirs) in drafts.iter().filter(|(other, _)| {
-            other.target == task.target && other.claims_as() != task.claims_as()
-        }) {
-            note(
-                other,
-                Some(task),
-                between(&trial, theirs, &draft)
-                    .or_else(|error| unless_gone([*task, *other], error))?,
-            );
+    let mut clashes = Vec::new();
+    let mut note = |task: &Task, with: Option<&Task>, paths: Vec<RepoPath>| {
+        if !paths.is_empty() {
+            clashes.push(Clash {
+                task: task.id.clone(),
+                with: with.map(|other| other.id.clone()),
+                paths: paths.iter().map(RepoPath::to_string).collect(),
+            });
         }
-        drafts.push((task, draft));
+    };
+    let mut checked: Vec<(&Task, Draft)> = Vec::new();
+    for (task, sides) in
+        tasks.iter().zip(together::map(&tasks, &|task| sides_of(&trial, &tips, task)))
+    {
+        let Sides { work, target } = match sides {
+            Ok(Some(sides)) => sides,
+            Ok(None) => continue,
+            // The desk may be in the middle of being made or removed.
+            Err(error) => {
+                ctx.warn(format!("{} was not checked for conflicts: {error}", task.slug));
+                continue;
+            }
+        };
+        let paths = trial.clash(&work, &target).or_else(|error| unless_gone(&[task], error))?;
+        note(task, None, paths);
+        for (other, their_work) in &checked {
+            // The contestants of one contest are rivals by design, and only one of them lands.
+            if other.target == task.target && other.claims_as() != task.claims_as() {
+                let paths = between(&trial, their_work, &work)
+                    .or_else(|error| unless_gone(&[task, other], error))?;
+                note(other, Some(task), paths);
+            }
+        }
+        checked.push((task, work));
     }
-    let (survey, path) = (
-        Survey { at: Timestamp::now(), desks: drafts.len(), clashes },
-        ctx.home().conflicts(project_id),
-    );
+    let survey = Survey { at: Timestamp::now(), desks: checked.len(), clashes };
     if !ctx.caller.inside_job() {
-        // It is only a cache.
-        let _ = files::make_private_dir(files::parent(&path))
-            .and_then(|()| files::replace(&path, to_json(&survey).as_bytes()));
+        // The survey is of use even if the cache cannot be written.
+        let _ = save(&survey, &ctx.home().conflicts(project_id));
     }
     Ok(survey)
 }
 
-/// A merge that fails proves nothing, and is an error, unless a desk was removed from under it.
-fn unless_gone<const N: usize>(tasks: [&Task; N], error: Error) -> Result<Vec<RepoPath>> {
-    let is_gone = tasks.iter().any(|task| task.checkout().is_some_and(|it| !it.exists()));
+fn save(survey: &Survey, path: &Path) -> Result<()> {
+    files::make_private_dir(files::parent(path))?;
+    files::replace(path, to_json(survey).as_bytes())
+}
+
+/// Passes on the error of a trial merge, unless one of the desks was removed during the merge.
+fn unless_gone(tasks: &[&Task], error: Error) -> Result<Vec<RepoPath>> {
+    let is_gone = tasks.iter().any(|task| task.checkout().is_some_and(|desk| !desk.exists()));
     if is_gone { Ok(Vec::new()) } else { Err(error) }
 }
 
-/// The task's work, and what its target has gained meanwhile.
-fn draft(
-    trial: &Trial,
-    tips: &BTreeMap<Branch, Oid>,
-    task: &Task,
-) -> Result<Option<(Draft, Draft)>> {
-    let (Some(tip), Some(target)) =
-        (task.branch().and_then(|it| tips.get(it)), tips.get(&task.target))
-    else {
-        return Ok(None);
-    };
-    let is_on_branch =
-        |it: &Checkout| it.exists() && it.branch().is_ok_and(|on| on.as_ref() == task.branch());
-    let drafted = trial.draft(tip, task.checkout().filter(is_on_branch).as_ref(), target)?;
-    drafted
-        .map(|draft| trial.since(draft.base.clone(), target).map(|gained| (draft, gained)))
-        .transpose()
+/// What each side has changed since a task's branch left its target.
+struct Sides {
+    work: Draft,
+    target: Draft,
 }
 
-/// Two desks that left the target at different commits differ in the target's changes too. Only what
-/// both of them touched is their own conflict.
+fn sides_of(trial: &Trial, tips: &BTreeMap<Branch, Oid>, task: &Task) -> Result<Option<Sides>> {
+    let Some(tip) = task.branch().and_then(|branch| tips.get(branch)) else { return Ok(None) };
+    let Some(target_tip) = tips.get(&task.target) else { return Ok(None) };
+    let is_on_branch = |desk: &Checkout| {
+        desk.exists() && desk.branch().is_ok_and(|on| on.as_ref() == task.branch())
+    };
+    let desk = task.checkout().filter(is_on_branch);
+    let Some(work) = trial.draft(tip, desk.as_ref(), target_tip)? else { return Ok(None) };
+    let target = trial.since(work.base.clone(), target_tip)?;
+    Ok(Some(Sides { work, target }))
+}
+
+/// Returns the paths in which two desks conflict. Desks that left the target at different commits
+/// differ in the target's changes too, so for them only a path that both have changed counts.
 fn between(trial: &Trial, one: &Draft, other: &Draft) -> Result<Vec<RepoPath>> {
-    let meets = |path: &Path, changed: &BTreeSet<RepoPath>| {
-        changed.iter().any(|it| it.as_path().starts_with(path) || path.starts_with(it.as_path()))
+    let overlaps = |path: &Path, changed: &BTreeSet<RepoPath>| {
+        changed
+            .iter()
+            .any(|other| other.as_path().starts_with(path) || path.starts_with(other.as_path()))
     };
     let mut paths = trial.clash(one, other)?;
     // A file that git had to move aside, or that one side renamed, has a name that the other does not know.
-    let is_theirs = |path: &RepoPath| {
-        meets(path.as_path(), &one.changed) && meets(path.as_path(), &other.changed)
+    let both_changed = |path: &RepoPath| {
+        overlaps(path.as_path(), &one.changed) && overlaps(path.as_path(), &other.changed)
     };
-    paths.retain(|path| one.base == other.base || is_theirs(path));
+    paths.retain(|path| one.base == other.base || both_changed(path));
     Ok(paths)
 }
 
-/// For a driver that has finished work.
+/// Renews the cache, if the project has few enough desks for that to be quick. A failure is ignored.
 pub fn refresh(ctx: &Context, project: &ProjectId) {
     let least = if ctx.home().conflicts(project).exists() { 1 } else { 2 };
     if (least..=REFRESHED_UP_TO).contains(&live(ctx, project).len()) {
@@ -150,11 +156,13 @@ pub fn refresh(ctx: &Context, project: &ProjectId) {
     }
 }
 
-/// From the cache alone, without the clashes of tasks that have gone since.
+/// Returns the cached survey, without the conflicts of tasks that have gone since.
 pub fn last(ctx: &Context, project: &ProjectId) -> Option<Survey> {
     let mut survey: Survey =
         serde_json::from_slice(&fs::read(ctx.home().conflicts(project)).ok()?).ok()?;
-    let stands = |id: &TaskId| ctx.state().board.tasks.get(id).is_some_and(is_live);
-    survey.clashes.retain(|clash| stands(&clash.task) && clash.with.as_ref().is_none_or(stands));
+    let is_still_live = |id: &TaskId| ctx.state().board.tasks.get(id).is_some_and(is_live);
+    survey.clashes.retain(|clash| {
+        is_still_live(&clash.task) && clash.with.as_ref().is_none_or(is_still_live)
+    });
     Some(survey)
 }

@@ -1,8 +1,9 @@
-//! Pushes a task's branch, and opens its pull request through `gh`. Doing it again only adds what is new.
+//! Pushes a task's branch, and opens its pull request through `gh`. If the pull request exists already,
+//! a new commit gets a comment there.
 
 use crate::commands::reviews;
 use crate::error::{Code, Result};
-use crate::events::{LaneName, Opinion, Text, Verdict};
+use crate::events::{Check, LaneName, Opinion, Text, Verdict};
 use crate::platform::files;
 use crate::platform::gh::{Gh, PullRequest};
 use crate::platform::git::{Branch, Oid, Pushed};
@@ -14,15 +15,18 @@ use crate::runtime::{Context, Progress};
 
 /// Asks GitHub a question, so that a missing login is found before any usage is spent.
 pub fn check_ready(ctx: &Context, project: &ProjectRepo, target: &Branch) -> Result<()> {
-    connect(ctx, project)?.open_pull_request(target, target).map(drop)
+    connect(ctx, project)?.open_pull_request(target, target)?;
+    Ok(())
 }
 
+/// Finds `gh`, and refuses if the project's remote is not set up.
 pub fn connect(ctx: &Context, project: &ProjectRepo) -> Result<Gh> {
     project.repo.require_remote(&project.settings.land.remote)?;
     Gh::find(&ctx.caller.env, &project.root)
 }
 
-/// `commit` has passed its validation and its gate.
+/// Pushes `commit`, which has passed its validation and its gate, and opens or updates the pull
+/// request.
 pub fn open(
     ctx: &mut Context,
     project: &ProjectRepo,
@@ -30,17 +34,18 @@ pub fn open(
     commit: &Oid,
     findings: Option<&Findings>,
 ) -> Result<()> {
-    let (gh, remote) = (connect(ctx, project)?, &project.settings.land.remote);
+    let gh = connect(ctx, project)?;
+    let remote = &project.settings.land.remote;
     let branch = task
         .branch()
-        .filter(|it| **it != task.target)
+        .filter(|branch| **branch != task.target)
         .ok_or_else(|| Code::NothingToLand.because(format!("{} has no branch", task.slug)))?;
-    // Asked first, so that a missing login is found before anything is pushed.
+    // GitHub is asked first, so that a missing login is found before anything is pushed.
     let existing = gh.open_pull_request(branch, &task.target)?;
     ctx.record(|state, me| {
         reviews::request_pr(state, &task.id, remote.clone(), commit.clone(), me)
     })?;
-    warn_of_stowaways(ctx, project, task, commit)?;
+    warn_of_unpushed_target(ctx, project, task, commit)?;
     ctx.tell(Progress::Stage(format!("pushing {branch} to {remote}")));
     if let Pushed::Refused(why) = project.repo.push(&project.root, remote, commit, branch) {
         let hint = format!(
@@ -51,16 +56,24 @@ pub fn open(
             .because(format!("{remote} did not take {branch}: {why}"))
             .hint(hint));
     }
-    let (body, lanes) = (ctx.home().task(&task.id).join("pull-request.md"), lanes(task, findings));
+    let body = ctx.home().task(&task.id).join("pull-request.md");
+    let lanes = lanes(task, findings);
     files::make_private_dir(files::parent(&body))?;
     files::replace(&body, describe(project, task, commit, findings, &lanes)?.as_bytes())?;
     let url = match existing {
-        Some(url) if task.work().pr.as_ref().is_some_and(|(_, told)| told == commit) => url,
-        Some(url) => gh.comment(&url, &body).map(|()| url)?,
+        Some(url) if task.work().pr.as_ref().is_some_and(|(_, described)| described == commit) => {
+            url
+        }
+        Some(url) => {
+            gh.comment(&url, &body)?;
+            url
+        }
         None => {
             let labels: Vec<String> = lanes.iter().map(|lane| format!("lane: {lane}")).collect();
-            // That fails if the label is there already, and else `create` says what is wrong.
-            labels.iter().for_each(|label| drop(gh.create_label(label)));
+            for label in &labels {
+                // This fails if the label exists already. Any other trouble is reported by `create`.
+                let _ = gh.create_label(label);
+            }
             gh.create(&PullRequest {
                 head: branch,
                 base: &task.target,
@@ -78,16 +91,19 @@ pub fn open(
     ctx.record(|state, me| reviews::opened_pr(state, &task.id, Text::new(&url), commit.clone(), me))
 }
 
-fn warn_of_stowaways(
+/// Warns if the pull request would hold commits of the local target that the remote lacks.
+fn warn_of_unpushed_target(
     ctx: &Context,
     project: &ProjectRepo,
     task: &Task,
     commit: &Oid,
 ) -> Result<()> {
-    let (repo, remote, target) = (&project.repo, &project.settings.land.remote, &task.target);
-    let base = repo.tip(target)?.map_or(Ok(None), |tip| repo.merge_base(commit, &tip))?;
-    if let Some((base, theirs)) =
-        base.zip(repo.resolve(&format!("refs/remotes/{remote}/{target}"))?)
+    let repo = &project.repo;
+    let remote = &project.settings.land.remote;
+    let target = &task.target;
+    if let Some(tip) = repo.tip(target)?
+        && let Some(base) = repo.merge_base(commit, &tip)?
+        && let Some(theirs) = repo.resolve(&format!("refs/remotes/{remote}/{target}"))?
         && !repo.contains(&theirs, &base)?
     {
         ctx.warn(format!("it starts from commits of your {target} that {remote} lacks; they are part of the pull request"));
@@ -95,11 +111,15 @@ fn warn_of_stowaways(
     Ok(())
 }
 
+/// Returns the task's own lanes, or else the lanes that its work has touched.
 fn lanes(task: &Task, findings: Option<&Findings>) -> Vec<LaneName> {
-    let touched = || findings.iter().flat_map(|it| it.lanes.clone()).collect();
-    if task.scope.lanes.is_empty() { touched() } else { task.scope.lanes.clone() }
+    match findings {
+        Some(findings) if task.scope.lanes.is_empty() => findings.lanes.iter().cloned().collect(),
+        _ => task.scope.lanes.clone(),
+    }
 }
 
+/// Returns the pull request's body: a checklist of what `commit` has passed.
 fn describe(
     project: &ProjectRepo,
     task: &Task,
@@ -107,35 +127,30 @@ fn describe(
     findings: Option<&Findings>,
     lanes: &[LaneName],
 ) -> Result<String> {
-    let (policy, tree) =
-        (task.work().validation.as_ref().and_then(|it| it.policy), project.repo.tree_of(commit)?);
-    let declared =
-        findings.map(|findings| Declaration { findings, commit, policy, lanes }.markdown());
-    let mut lines = vec![declared.unwrap_or_else(|| {
-        format!("## Gate declaration\n\nAt {commit}. The repository has no lane policy.\n")
-    })];
-    let run = task
-        .work()
-        .gate
-        .as_ref()
-        .filter(|run| run.started.tree == tree && run.verdict() == Some(Verdict::Passed));
-    lines.push(run.map_or("- [ ] No gate is set".to_owned(), |run| {
-        format!("- [x] Gate {} passed", code(run.started.shown.as_str()))
-    }));
-    let review = task.work().review.as_ref().filter(|it| it.commit == *commit);
-    lines.extend(review.map(|it| {
-        if it.verdict == Some(Opinion::Pass) {
-            "- [x] A model's review passed it"
-        } else {
-            "- [ ] A model's review did not pass it"
-        }
-        .to_owned()
-    }));
-    let tick = |it: &crate::events::Criterion| {
-        if it.status == crate::events::Check::Pass { 'x' } else { ' ' }
+    let work = task.work();
+    let tree = project.repo.tree_of(commit)?;
+    let policy = work.validation.as_ref().and_then(|validation| validation.policy);
+    let declaration = match findings {
+        Some(findings) => Declaration { findings, commit, policy, lanes }.markdown(),
+        None => format!("## Gate declaration\n\nAt {commit}. The repository has no lane policy.\n"),
     };
-    lines.extend(task.baton.criteria.iter().map(|it| {
-        format!("- [{}] Acceptance {}: {}", tick(it), it.id, code(it.criterion.as_str()))
-    }));
+    let gate = match &work.gate {
+        Some(run) if run.started.tree == tree && run.verdict() == Some(Verdict::Passed) => {
+            format!("- [x] Gate {} passed", code(run.started.shown.as_str()))
+        }
+        _ => "- [ ] No gate is set".to_owned(),
+    };
+    let mut lines = vec![declaration, gate];
+    if let Some(review) = work.review.as_ref().filter(|review| review.commit == *commit) {
+        let line = match review.verdict {
+            Some(Opinion::Pass) => "- [x] A model's review passed it",
+            _ => "- [ ] A model's review did not pass it",
+        };
+        lines.push(line.to_owned());
+    }
+    for item in &task.baton.criteria {
+        let tick = if item.status == Check::Pass { 'x' } else { ' ' };
+        lines.push(format!("- [{tick}] Acceptance {}: {}", item.id, code(item.criterion.as_str())));
+    }
     Ok(lines.join("\n") + "\n")
 }

@@ -9,7 +9,7 @@
 //! | `job`, `trust` | Run an engine once, inside its sandbox. |
 //! | `contents` | Commit the work, and nothing else. |
 //! | `lanes`, `gate` | Check a commit. |
-//! | `land`, `forge` | Put it on the target, or offer it as a pull request. |
+//! | `land`, `forge` | Put a commit on the target, or offer it as a pull request. |
 //! | `usage`, `load` | Measure the engines' limits and the machine. |
 
 pub mod anchors;

@@ -1,4 +1,4 @@
-//! How a task stands: what the ledger says, and whether its driver lives.
+//! Works out what a task is doing, from the ledger and from whether its processes are alive.
 
 use super::job::{JobState, Status, Waiting};
 use crate::commands::tasks::next::{Awaited, Facts, Step, next};
@@ -8,26 +8,30 @@ use crate::platform::process::Liveness;
 use crate::projections::{DeskStage, Finish, Job, State, Task};
 use crate::runtime::Context;
 
+/// What the user is told of a task whose outcome is `Lost`.
+pub const PROCESS_DIED: &str = "the lanelog process that was running it died";
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Stage {
     Starting,
     Waiting(Waiting),
     Working,
-    /// Its job has lost its supervisor.
+    /// The task's job has lost its supervisor.
     Orphaned,
-    /// What runs for it cannot be seen from here.
+    /// The task's processes cannot be seen from here.
     Unknown,
     Gating,
     WaitingToLand,
     Landing,
     Clearing,
-    /// Nobody has driven it, or not since its command ran. Holds how its last job ended.
+    /// No driver has run since the task's last job, or ever. The value is how that job ended.
     Idle(Option<EndState>),
-    /// Nothing is running for it.
+    /// Nothing runs for the task, and this is how its last driver finished.
     Over(Outcome, Option<Text>),
 }
 
 impl Stage {
+    /// Returns how the task has ended, or `None` while it is still going.
     pub fn outcome(&self) -> Option<Outcome> {
         match self {
             Self::Over(outcome, _) => Some(*outcome),
@@ -60,71 +64,74 @@ impl TaskStatus {
     }
 }
 
-/// It is ready to be compared if any contestant has finished its work.
+/// Returns the stage of a contest that has stopped running. It is ready for review if any contestant finished.
 fn contest(ctx: &Context, task: &Task) -> Stage {
-    let is_done = |job: Job| job.ending.is_some_and(|it| it.facts.state == EndState::Done);
-    let latest = |it: &Entrant| {
-        let writer =
-            it.contestant.as_ref().and_then(|task| ctx.task(task).ok()?.work().writer.clone());
-        ctx.job(writer.as_ref().map_or(&it.job, |(job, _)| job)).ok()
+    let latest_job = |entrant: &Entrant| {
+        let contestant = entrant.contestant.as_ref().and_then(|id| ctx.task(id).ok());
+        let writer = contestant.as_ref().and_then(|task| task.work().writer.as_ref());
+        ctx.job(writer.map_or(&entrant.job, |(job, _)| job)).ok()
     };
-    let done = task.entrants().iter().filter_map(latest).map(is_done).filter(|done| *done).count();
+    let is_done =
+        |job: &Job| job.ending.as_ref().is_some_and(|end| end.facts.state == EndState::Done);
+    let done = task.entrants().iter().filter_map(latest_job).filter(is_done).count();
     let detail = Text::new(&format!("{done} of {} contestants finished", task.entrants().len()));
     Stage::Over(if done > 0 { Outcome::Review } else { Outcome::EngineFailed }, Some(detail))
 }
 
+/// Goes by the task's jobs if any is unfinished, and otherwise by the process that holds the task.
 fn stage(ctx: &Context, task: &Task) -> Stage {
     let state = ctx.state();
     let jobs: Vec<Status> =
         state.board.jobs_of(task).map(|job| Status::of(ctx, job.clone())).collect();
-    let is_at_work =
-        task.contest().is_some() && jobs.iter().any(|job| job.state == JobState::Running);
-    if let Some(waiting) = jobs.iter().find_map(|job| job.waiting.clone()).filter(|_| !is_at_work) {
+    let has_job = |state: JobState| jobs.iter().any(|job| job.state == state);
+    // A contest is at work while any contestant is, even if others are queued.
+    let is_running_contest = task.contest().is_some() && has_job(JobState::Running);
+    if !is_running_contest && let Some(waiting) = jobs.iter().find_map(|job| job.waiting.clone()) {
         return Stage::Waiting(waiting);
     }
-    let integrating = state.custody.integrator_of(&task.id).is_some();
-    match state.keeper_of(task).map(|holder| holder.liveness()) {
-        None | Some(Liveness::Dead) if jobs.iter().any(|job| job.state == JobState::Orphaned) => {
-            Stage::Orphaned
-        }
-        _ if jobs.iter().any(|job| job.state == JobState::Unknown) => Stage::Unknown,
-        _ if jobs.iter().any(|job| job.state.ended().is_none()) => Stage::Working,
-        Some(Liveness::Dead) if task.baton.state == BatonState::Landed => {
-            Stage::Over(Outcome::Landed, None)
-        }
-        Some(Liveness::Dead) => Stage::Over(
-            Outcome::Lost,
-            Some(Text::new(if task.driver.is_some() {
-                "its driver died"
-            } else {
-                "the process that held it died"
-            })),
-        ),
+    let holder = state.keeper_of(task).map(|holder| holder.liveness());
+    if matches!(holder, None | Some(Liveness::Dead)) && has_job(JobState::Orphaned) {
+        return Stage::Orphaned;
+    }
+    if has_job(JobState::Unknown) {
+        return Stage::Unknown;
+    }
+    if jobs.iter().any(|job| job.state.ended().is_none()) {
+        return Stage::Working;
+    }
+    let has_landed = task.baton.state == BatonState::Landed;
+    match holder {
+        Some(Liveness::Alive) => while_held(state, task),
         Some(Liveness::Unknown) => Stage::Unknown,
-        Some(_) if task.running_gate().is_some() => Stage::Gating,
-        Some(_) if integrating => Stage::Landing,
-        Some(_) if task.desk().is_some_and(|desk| matches!(desk.stage, DeskStage::Removing(_))) => {
-            Stage::Clearing
-        }
-        Some(_) => between_jobs(state, task),
         None if task.contest().is_some() => contest(ctx, task),
-        None if task.baton.state == BatonState::Landed => Stage::Over(Outcome::Landed, None),
-        None => match task.finish.clone() {
-            Some(finish) => Stage::Over(finish.outcome, finish.detail),
-            // A death that is not on record yet counts too.
-            None => Stage::Idle(
-                jobs.iter().rev().find_map(|job| job.state.ended()).or(task
-                    .work()
-                    .writer_ending
-                    .as_ref()
-                    .map(|it| it.0)),
-            ),
-        },
+        _ if has_landed => Stage::Over(Outcome::Landed, None),
+        Some(Liveness::Dead) => Stage::Over(Outcome::Lost, Some(Text::new(PROCESS_DIED))),
+        None => at_rest(task, &jobs),
     }
 }
 
-/// Returns the stage of a task that a live process holds, while no job or gate runs for it.
-fn between_jobs(state: &State, task: &Task) -> Stage {
+/// Returns the stage of a task that no process holds.
+fn at_rest(task: &Task, jobs: &[Status]) -> Stage {
+    if let Some(finish) = task.finish.clone() {
+        return Stage::Over(finish.outcome, finish.detail);
+    }
+    // A job that has died counts too, although its ending is not recorded yet.
+    let unrecorded = jobs.iter().rev().find_map(|job| job.state.ended());
+    let recorded = task.work().writer_ending.as_ref().map(|(state, _)| *state);
+    Stage::Idle(unrecorded.or(recorded))
+}
+
+/// Returns the stage of a task that a live process holds, while no job runs for it.
+fn while_held(state: &State, task: &Task) -> Stage {
+    if task.running_gate().is_some() {
+        return Stage::Gating;
+    }
+    if state.custody.integrator_of(&task.id).is_some() {
+        return Stage::Landing;
+    }
+    if task.desk().is_some_and(|desk| matches!(desk.stage, DeskStage::Removing(_))) {
+        return Stage::Clearing;
+    }
     let is_desk_open = task.desk().is_some_and(|desk| desk.stage == DeskStage::Open);
     match next(state, task, &Facts::recorded(task)) {
         Step::Wait(Awaited::Landing) | Step::Enqueue(_) => Stage::WaitingToLand,

@@ -1,4 +1,4 @@
-//! Briefs: checking what the user gave, and writing what the worker reads.
+//! Checks the brief that the user gave, and writes the prompt that the worker reads.
 
 use std::fmt::Write;
 
@@ -42,30 +42,33 @@ impl Brief {
 #[derive(Debug, Default)]
 pub struct PromptContext {
     pub brief: String,
-    /// Oldest first.
+    /// The user's feedback on earlier work, oldest first.
     pub feedback: Vec<String>,
     pub worked_on_before: bool,
     /// Where the user was when they asked, unless that was the repository's root.
     pub folder: Option<String>,
     /// The task's own gate, if it does not run at the root.
     pub gate_in_folder: Option<GateCommand>,
+    /// The description of the lanes and paths that the task may change.
     pub boundary: Option<String>,
     pub failed_validation: Option<String>,
     pub failed_gate: Option<FailedGate>,
-    /// The report of a review that blocked it.
+    /// The report of a review that blocked the work.
     pub blocked_by: Option<String>,
     /// The files that conflict with the target.
     pub conflicts: Vec<String>,
 }
 
+/// What a worker is told of the gate that its work failed.
 #[derive(Debug)]
 pub struct FailedGate {
+    /// How the gate failed, in one line.
     pub what: String,
-    /// The end of its output.
+    /// The end of the gate's output.
     pub output: String,
     /// Files at the desk that the commit does not hold.
     pub unseen: Vec<String>,
-    /// Whether it fails without the work too.
+    /// Whether the gate fails without the work too.
     pub is_target_red: bool,
 }
 
@@ -88,7 +91,9 @@ impl FailedGate {
 }
 
 impl PromptContext {
-    /// For a task's first job, asked for at the root and with no lanes, this is the user's brief, word for word.
+    /// Returns the brief, followed by a section for each thing that the worker has to know. For a
+    /// task's first job, asked for at the root and with no lanes, this is the user's brief word for
+    /// word.
     pub fn tell(&self) -> String {
         let mut text = self.brief.clone();
         let mut section = |title: &str, body: &str| {
@@ -107,7 +112,9 @@ impl PromptContext {
             }
             section("Where the user is", &place);
         }
-        self.boundary.iter().for_each(|boundary| section("Your boundary", boundary));
+        if let Some(boundary) = &self.boundary {
+            section("Your boundary", boundary);
+        }
         if self.worked_on_before {
             section(
                 "Where things stand",
@@ -118,7 +125,9 @@ impl PromptContext {
             let latest = index + 1 == self.feedback.len();
             section(if latest { "Feedback to act on" } else { "Earlier feedback" }, feedback);
         }
-        self.failed_validation.iter().for_each(|complaint| section("Validation failed", complaint));
+        if let Some(complaint) = &self.failed_validation {
+            section("Validation failed", complaint);
+        }
         if let Some(failed) = &self.failed_gate {
             section("The gate failed", &failed.tell());
         }
@@ -142,12 +151,12 @@ impl PromptContext {
     }
 }
 
-/// How far an attempt got.
+/// How far an attempt got, for the worker that takes over from it.
 #[derive(Debug, Default)]
 pub struct Handover {
-    /// What became of it, as the end of a sentence.
+    /// What became of the attempt, as the end of a sentence.
     pub ending: &'static str,
-    /// The last things that it said and did.
+    /// The last things that the worker said and did.
     pub steps: Vec<String>,
     pub files: Vec<String>,
     pub diff: String,
@@ -155,11 +164,9 @@ pub struct Handover {
 }
 
 impl Handover {
+    /// Returns the brief, followed by what the earlier attempt did.
     pub fn tell(&self, brief: &str) -> String {
         const FILES: usize = 200;
-        let indented = |text: &str| {
-            text.replace('\0', "").lines().map(|line| format!("    {line}\n")).collect::<String>()
-        };
         let mut text = format!(
             "{}\n\n## An earlier attempt\n\nA worker began this, and {}. Check what it did, and carry on from there.\n",
             brief.trim_end(),
@@ -184,7 +191,12 @@ impl Handover {
     }
 }
 
-/// The prompt for an agent CLI: the ground rules, any project instructions that the CLI would not
+/// Indents text as a Markdown code block, so that a model takes it as a quotation.
+pub(super) fn indented(text: &str) -> String {
+    text.replace('\0', "").lines().map(|line| format!("    {line}\n")).collect()
+}
+
+/// Returns the prompt for an agent CLI: the ground rules, any project instructions that the CLI would not
 /// load by itself (as file name and text), and the brief.
 pub fn prompt(access: Access, instructions: Option<(&str, &str)>, brief: &str) -> String {
     let rule = match access {

@@ -1,24 +1,25 @@
-//! What a reviewer is asked, and what its answer means.
+//! Writes the brief of a review job, and reads the verdict from its report.
 
-use super::brief::PromptContext;
+use super::brief::{PromptContext, indented};
 use crate::events::Opinion;
 
+/// What a reviewer is given to judge.
 pub struct Request<'a> {
     pub story: &'a PromptContext,
+    /// The task's acceptance criteria.
     pub criteria: Vec<String>,
+    /// The commits under review, as an argument of `git diff`.
     pub range: String,
     pub diff: String,
+    /// Whether `diff` is complete, and was not cut at the limit.
     pub is_whole: bool,
 }
 
 impl Request<'_> {
     pub fn brief(&self) -> String {
-        let quoted = |text: &str| {
-            text.replace('\0', "").lines().map(|line| format!("    {line}\n")).collect::<String>()
-        };
         let asked =
             [&self.story.brief].into_iter().chain(&self.story.feedback).chain(&self.criteria);
-        let asked: Vec<String> = asked.map(|text| quoted(text)).collect();
+        let asked: Vec<String> = asked.map(|text| indented(text)).collect();
         let rest = if self.is_whole { "" } else { " This is only its start." };
         format!(
             "Review a change that another worker made in this worktree. Read the code around it as you need.\n\n\
@@ -29,27 +30,25 @@ impl Request<'_> {
              ## Your verdict\n\nMake the very last line of your report `VERDICT: PASS` or `VERDICT: BLOCK`.\n",
             asked.join("\n"),
             self.range,
-            quoted(&self.diff),
+            indented(&self.diff),
         )
     }
 }
 
-/// Only the last line counts, so that a verdict which the report quotes is none. A block comes with
-/// the start of its reasons.
+/// Returns the report's verdict, and for a block, the start of its reasons. Only the last line counts,
+/// so a verdict that the report merely quotes is ignored.
 pub fn read(report: &str) -> (Opinion, Option<String>) {
     let mut lines =
         report.lines().map(str::trim).filter(|line| line.contains(char::is_alphanumeric));
     let last = lines.next_back().unwrap_or_default().to_lowercase();
-    match last
-        .split(|c: char| !c.is_alphanumeric())
-        .filter(|word| !word.is_empty())
-        .collect::<Vec<_>>()[..]
-    {
+    let words: Vec<&str> =
+        last.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    match words[..] {
         ["verdict", "pass"] => (Opinion::Pass, None),
-        ["verdict", "block"] => (
-            Opinion::Block,
-            Some(lines.take(3).collect::<Vec<_>>().join(" ")).filter(|it| !it.is_empty()),
-        ),
+        ["verdict", "block"] => {
+            let reasons = lines.take(3).collect::<Vec<_>>().join(" ");
+            (Opinion::Block, if reasons.is_empty() { None } else { Some(reasons) })
+        }
         _ => (Opinion::Missing, None),
     }
 }

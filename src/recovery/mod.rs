@@ -9,14 +9,14 @@ use std::time::Duration;
 
 use crate::commands::{repairs, tasks};
 use crate::effects::job::{self, AttemptResult, Cause, Receipt, revive};
-use crate::effects::{desk, gate, land, registration};
+use crate::effects::{desk, gate, land, registration, task_status};
 use crate::error::Result;
 use crate::events::{JobId, Outcome, ProjectId, TaskId, Text};
 use crate::platform::lock::Lock;
 use crate::platform::process::{Liveness, Process};
 use crate::platform::tree::OrphanProcesses;
-use crate::projections::{Integrator, State, Task};
-use crate::runtime::{Context, Progress};
+use crate::projections::{Integrator, Job, State, Task};
+use crate::runtime::Context;
 
 /// What to do with an engine that has outlived its supervisor.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -25,25 +25,30 @@ pub enum Orphans {
     End,
 }
 
-/// What every command that changes something does first. One thing that cannot be settled is only
-/// a warning, since the command may not concern it.
+/// Recovers all that dead processes have left. Every command that changes something calls this first.
+///
+/// A failure to recover one job or task is only a warning, since the command may not concern it.
 pub fn all(ctx: &mut Context) -> Result<()> {
     ctx.store.check_writable()?;
     registration::note_move(ctx)?;
     let jobs: Vec<JobId> = ctx.state().board.jobs.keys().cloned().collect();
     let tasks: Vec<TaskId> = ctx.state().board.tasks.keys().cloned().collect();
-    let mut results: Vec<Result<()>> = jobs.iter().map(|id| job(ctx, id, Orphans::Leave)).collect();
-    results.extend(tasks.iter().map(|id| task(ctx, id)));
+    let mut results = Vec::new();
+    for id in &jobs {
+        results.push(job(ctx, id, Orphans::Leave));
+    }
+    for id in &tasks {
+        results.push(task(ctx, id));
+    }
     results.push(shipments::recover(ctx));
     for error in results.into_iter().filter_map(Result::err) {
-        ctx.tell(Progress::Warning(format!(
-            "work that a dead process left could not be settled: {error}"
-        )));
+        ctx.warn(format!("work that a dead process left could not be recovered: {error}"));
     }
     Ok(())
 }
 
-/// For a job that waits behind them. Another's trouble is no reason to fail this one.
+/// Frees the slots and lanes that dead processes hold, for a caller that is waiting for one. Errors are
+/// ignored, since another task's trouble is no reason to fail the caller.
 pub(super) fn the_dead(ctx: &mut Context) {
     let board = &ctx.state().board;
     let jobs: Vec<JobId> = board.jobs.keys().cloned().collect();
@@ -52,38 +57,44 @@ pub(super) fn the_dead(ctx: &mut Context) {
         .values()
         .filter(|task| task.driver.as_ref().is_some_and(|driver| driver.has_slot));
     let tasks: Vec<TaskId> = holders.map(|task| task.id.clone()).collect();
-    jobs.iter().for_each(|id| drop(job(ctx, id, Orphans::Leave)));
-    tasks.iter().for_each(|id| drop(task(ctx, id)));
+    for id in &jobs {
+        let _ = job(ctx, id, Orphans::Leave);
+    }
+    for id in &tasks {
+        let _ = task(ctx, id);
+    }
 }
 
+/// Recovers a job whose supervisor has died. A queued job may get a new supervisor. Any other has its
+/// ending recorded, once all of its processes are gone.
 pub fn job(ctx: &mut Context, id: &JobId, orphans: Orphans) -> Result<()> {
-    let abandoned = |state: &State| {
-        state
-            .board
-            .jobs
-            .get(id)
-            .filter(|job| job.confirmed_dead || is_dead(&job.queued.supervisor))
-            .cloned()
-    };
-    let Some(job) = abandoned(ctx.state()).filter(|job| job.confirmed_dead || !job.unresolved)
-    else {
+    let Some(job) = abandoned_job(ctx.state(), id) else { return Ok(()) };
+    // A job with a process that would not end is left until a person confirms that it is gone.
+    if job.unresolved && !job.confirmed_dead {
         return Ok(());
-    };
+    }
     if ctx.config.wip.autopump && revive::revive(ctx, id)? {
         return Ok(());
     }
-    let remains = OrphanProcesses(&job.queued.supervisor);
-    match if orphans == Orphans::End { remains.end() } else { remains.liveness() } {
-        _ if job.confirmed_dead => {}
-        Liveness::Dead => remains.await_helpers(),
-        Liveness::Alive if !job.orphaned => {
-            return ctx.record(|state, _| repairs::orphaned(state, id));
+    let supervisor = job.queued.supervisor;
+    let processes = OrphanProcesses(&supervisor);
+    let liveness = match orphans {
+        Orphans::End => processes.end(),
+        Orphans::Leave => processes.liveness(),
+    };
+    if !job.confirmed_dead {
+        match liveness {
+            Liveness::Dead => processes.await_helpers(),
+            Liveness::Alive if !job.orphaned => {
+                return ctx.record(|state, _| repairs::orphaned(state, id));
+            }
+            Liveness::Alive | Liveness::Unknown => return Ok(()),
         }
-        Liveness::Alive | Liveness::Unknown => return Ok(()),
     }
     let _turn = take_turn(ctx)?;
+    // Another process may have recovered the job while this one waited for its turn.
     let Some(job) =
-        abandoned(ctx.state()).filter(|now| now.queued.supervisor == job.queued.supervisor)
+        abandoned_job(ctx.state(), id).filter(|job| job.queued.supervisor == supervisor)
     else {
         return Ok(());
     };
@@ -94,7 +105,13 @@ pub fn job(ctx: &mut Context, id: &JobId, orphans: Orphans) -> Result<()> {
     job::record_ending(ctx, &receipt, Liveness::Dead)
 }
 
-/// Undoes or completes a dead holder's effects, innermost first, and then frees the task.
+fn abandoned_job(state: &State, id: &JobId) -> Option<Job> {
+    let job = state.board.jobs.get(id);
+    job.filter(|job| job.confirmed_dead || is_dead(&job.queued.supervisor)).cloned()
+}
+
+/// Recovers a task whose holder has died. It undoes or completes each step that was left open,
+/// innermost first, and then frees the task.
 pub fn task(ctx: &mut Context, id: &TaskId) -> Result<()> {
     if let Some((task, _)) = abandoned_task(ctx.state(), id) {
         integrator(ctx, &task.project, None)?;
@@ -104,38 +121,35 @@ pub fn task(ctx: &mut Context, id: &TaskId) -> Result<()> {
     }
     let _turn = take_turn(ctx)?;
     let Some((task, dead)) = abandoned_task(ctx.state(), id) else { return Ok(()) };
-    end_remains(&dead);
+    end_orphans(&dead);
     gate::recover(ctx, &task, &dead)?;
     desk::recover(ctx, &task, &dead)?;
     if task.driver.as_ref().is_some_and(|driver| driver.process == dead) {
         land::lock::release(ctx, &task.project, &dead, None)?;
-        let detail = Some(Text::new("its driver died"));
+        let detail = Some(Text::new(task_status::PROCESS_DIED));
         ctx.record(|state, _| tasks::finish_driving(state, id, &dead, Outcome::Lost, detail))?;
     }
     Ok(())
 }
 
-/// Frees a project's integrator lock, if its holder is dead. `broken` is a person's reason.
+/// Frees a project's integrator lock, if its holder is dead. `broken` is the reason that a person gave.
 pub fn integrator(ctx: &mut Context, project: &ProjectId, broken: Option<Text>) -> Result<()> {
-    let holder = |state: &State| {
-        state
-            .custody
-            .integrators
-            .get(project)
-            .filter(|it| has_died(state, it))
-            .map(|it| it.process.clone())
+    let dead_holder = |state: &State| {
+        let integrator = state.custody.integrators.get(project)?;
+        has_died(state, integrator).then(|| integrator.process.clone())
     };
-    if holder(ctx.state()).is_none() {
+    if dead_holder(ctx.state()).is_none() {
         return Ok(());
     }
     let _turn = take_turn(ctx)?;
-    let Some(dead) = holder(ctx.state()) else { return Ok(()) };
-    end_remains(&dead);
+    let Some(dead) = dead_holder(ctx.state()) else { return Ok(()) };
+    end_orphans(&dead);
     land::lock::release(ctx, project, &dead, broken)
 }
 
-/// It may have been running a quality command, and git may still be at work for it.
-fn end_remains(dead: &Process) {
+/// Ends what a dead process was running, such as a quality command, and waits for its git calls to
+/// finish.
+fn end_orphans(dead: &Process) {
     OrphanProcesses(dead).end();
     OrphanProcesses(dead).await_helpers();
 }
@@ -146,24 +160,29 @@ fn has_died(state: &State, integrator: &Integrator) -> bool {
         || is_dead(&integrator.process)
 }
 
+/// Returns the task and the process that holds it, if that process has died.
 pub(super) fn abandoned_task(state: &State, id: &TaskId) -> Option<(Task, Process)> {
     let task = state.board.tasks.get(id)?;
-    let integrator =
-        state.custody.integrator_of(id).filter(|it| has_died(state, it)).map(|it| &it.process);
-    let keeper = || {
-        state.keeper_of(task).filter(|it| task.confirmed_dead.as_ref() == Some(it) || is_dead(it))
-    };
-    integrator.or_else(keeper).map(|dead| (task.clone(), dead.clone()))
+    if let Some(integrator) = state.custody.integrator_of(id)
+        && has_died(state, integrator)
+    {
+        return Some((task.clone(), integrator.process.clone()));
+    }
+    let holder = state.keeper_of(task)?;
+    let is_gone = task.confirmed_dead.as_ref() == Some(holder) || is_dead(holder);
+    is_gone.then(|| (task.clone(), holder.clone()))
 }
 
 fn is_dead(process: &Process) -> bool {
     process.liveness() == Liveness::Dead
 }
 
-/// Settling has effects, so only one process does it at a time, and from the newest state.
+/// Takes the recovery lock, and catches up with the ledger. Recovery has effects, so only one process
+/// does it at a time, and from the newest state.
 pub(super) fn take_turn(ctx: &mut Context) -> Result<Lock> {
     let (_, patience) = ctx.store.check_writable()?;
     let turn = Lock::acquire(&ctx.home().lock("settle")?, patience.max(Duration::from_secs(1)))?;
     // The dead process may have appended a record and died before moving HEAD.
-    ctx.record(|_, _| Ok(Vec::new())).map(|()| turn)
+    ctx.record(|_, _| Ok(Vec::new()))?;
+    Ok(turn)
 }

@@ -1,4 +1,4 @@
-//! Ship commands whose process has died.
+//! Recovers ship commands whose lanelog process has died.
 
 use crate::commands::shipments;
 use crate::effects::shipment::ending;
@@ -9,7 +9,7 @@ use crate::platform::tree::OrphanProcesses;
 use crate::projections::State;
 use crate::runtime::Context;
 
-/// Those whose runner has died. A command that has outlived its runner is left to finish.
+/// Returns the runs of which no process is left. A command that has outlived lanelog is left to finish.
 pub fn abandoned(state: &State) -> Vec<ShipStarted> {
     let is_over = |run: &&ShipStarted| {
         run.process.liveness() == Liveness::Dead
@@ -18,6 +18,7 @@ pub fn abandoned(state: &State) -> Vec<ShipStarted> {
     state.custody.shipping.values().filter(is_over).cloned().collect()
 }
 
+/// Records the outcome of each abandoned run as unknown. No command is run again.
 pub fn recover(ctx: &mut Context) -> Result<()> {
     if abandoned(ctx.state()).is_empty() {
         return Ok(());

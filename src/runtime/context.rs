@@ -1,4 +1,4 @@
-//! What every step, workflow and tool works with.
+//! The context that every step, workflow and tool works with.
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeSet;
@@ -41,21 +41,23 @@ pub enum Progress {
 #[derive(Clone, Debug)]
 pub struct Caller {
     pub env: Env,
-    /// Where it was started, or `-C DIR`.
+    /// The folder that the process was started in, or the one given with `-C DIR`.
     pub cwd: PathBuf,
     pub home: Home,
     pub config_file: ConfigFile,
 }
 
 impl Caller {
-    /// Names the job, in a worker's environment.
+    /// The variable that names the job, in a worker's environment.
     pub const JOB: &str = "LANELOG_JOB";
 
+    /// Whether a worker ran this command. Such a command may read the ledger, but not write to it.
     pub fn inside_job(&self) -> bool {
         self.env.get(Self::JOB).is_some()
     }
 
-    /// This program again, with the same home and config wherever it runs.
+    /// Returns a command that runs this program again, with the same home and config in whichever
+    /// folder it runs.
     pub fn lanelog(&self, args: &[&str]) -> Command {
         let mut command = child::command(child::this_program());
         command.args(args).env(Home::VARIABLE, self.home.path());
@@ -71,17 +73,20 @@ pub struct Context {
     pub caller: Caller,
     pub config: Config,
     pub store: Store,
+    /// This process, as events name it.
     pub me: Process,
-    /// None when nobody is watching, so that a step need not gather what to show.
+    /// Shows progress. It is `None` when nobody is watching, so that a step need not gather what to show.
     pub watcher: Option<Box<dyn Fn(Progress)>>,
-    /// Where warnings go then.
+    /// Prints warnings when there is no watcher.
     pub stderr: Box<dyn Fn(&str)>,
-    /// Each is given once.
+    /// The warnings that have been given, so that none is repeated.
     pub warned: RefCell<BTreeSet<String>>,
+    /// The cache behind [`Self::located`].
     pub here: OnceCell<Located>,
 }
 
 impl Context {
+    /// Loads the current state. `role` is what this process's events say that it is.
     pub fn open(
         caller: Caller,
         config: Config,
@@ -89,12 +94,10 @@ impl Context {
         stderr: Box<dyn Fn(&str)>,
     ) -> Result<Self> {
         let me = Process::current()?;
-        let writer = (Actor { role, pid: me.pid }, Duration::from_secs(config.jobs.lock_wait_s));
-        let store = Store::open(
-            caller.home.ledger(),
-            caller.home.snapshot(),
-            Some(writer).filter(|_| !caller.inside_job()),
-        )?;
+        let lock_wait = Duration::from_secs(config.jobs.lock_wait_s);
+        let writer =
+            if caller.inside_job() { None } else { Some((Actor { role, pid: me.pid }, lock_wait)) };
+        let store = Store::open(caller.home.ledger(), caller.home.snapshot(), writer)?;
         Ok(Self {
             caller,
             config,
@@ -109,7 +112,8 @@ impl Context {
 
     /// Reads the config again, so that a long-running process goes by the rules as they are now.
     pub fn reload_config(&mut self) -> Result<()> {
-        (_, self.config) = self.caller.config_file.load()?;
+        let (_, config) = self.caller.config_file.load()?;
+        self.config = config;
         Ok(())
     }
 
@@ -117,34 +121,42 @@ impl Context {
         &self.caller.home
     }
 
-    /// The repository that the command was run in. Git is asked once.
+    /// Returns the repository that the command was run in. Git is asked only once.
     pub fn located(&self) -> Result<Located> {
-        let found =
-            self.here.get().cloned().map_or_else(|| Located::from_dir(&self.caller.cwd), Ok)?;
-        Ok(self.here.get_or_init(|| found).clone())
+        if let Some(located) = self.here.get() {
+            return Ok(located.clone());
+        }
+        let located = Located::from_dir(&self.caller.cwd)?;
+        Ok(self.here.get_or_init(|| located).clone())
     }
 
     pub fn state(&self) -> &State {
         self.store.state()
     }
 
-    /// Runs a handler on the write path. The closure is given this process, too.
+    /// Runs a handler under the ledger's lock, on the newest state, and appends the events that it
+    /// returns. The handler's second argument is this process.
     pub fn record(&mut self, decide: impl FnOnce(&State, &Process) -> Decision) -> Result<()> {
         self.store.transact(|state| decide(state, &self.me))
     }
 
-    /// Rings when the ledger grows.
+    /// Returns a sleeper that wakes when the ledger grows.
     pub fn wakeup(&self) -> Wakeup {
         Wakeup::for_changes_in(self.store.ledger().dir())
     }
 
+    /// Shows progress to whoever is watching. A warning is printed even if nobody is, but only once.
     pub fn tell(&self, progress: Progress) {
-        match (&self.watcher, progress) {
-            (_, Progress::Warning(warning))
-                if !self.warned.borrow_mut().insert(warning.clone()) => {}
-            (Some(watcher), progress) => watcher(progress),
-            (None, Progress::Warning(warning)) => (self.stderr)(&warning),
-            (None, _) => {}
+        if let Progress::Warning(warning) = &progress {
+            let is_new = self.warned.borrow_mut().insert(warning.clone());
+            if !is_new {
+                return;
+            }
+        }
+        if let Some(watcher) = &self.watcher {
+            watcher(progress);
+        } else if let Progress::Warning(warning) = progress {
+            (self.stderr)(&warning);
         }
     }
 
@@ -152,16 +164,15 @@ impl Context {
         self.tell(Progress::Warning(warning));
     }
 
+    /// Opens the index of past events, which knows finished jobs and closed tasks.
     pub fn history(&self) -> Result<History> {
         // A home that does not exist yet is not made for the sake of a cache.
-        let cached = !self.caller.inside_job() && self.store.position().is_some();
-        History::open(
-            Some(self.home().history()).filter(|_| cached).as_deref(),
-            self.store.ledger(),
-        )
+        let may_cache = !self.caller.inside_job() && self.store.position().is_some();
+        let cache = may_cache.then(|| self.home().history());
+        History::open(cache.as_deref(), self.store.ledger())
     }
 
-    /// From live state if it is there, and else from history.
+    /// Returns the job from the live state if it is there, and otherwise from history.
     pub fn job(&self, id: &JobId) -> Result<Job> {
         match self.state().board.job(id) {
             Some(job) => Ok(job.clone()),
@@ -169,7 +180,7 @@ impl Context {
         }
     }
 
-    /// From live state if it is there, and else from history.
+    /// Returns the task from the live state if it is there, and otherwise from history.
     pub fn task(&self, id: &TaskId) -> Result<Task> {
         match self.state().board.tasks.get(id) {
             Some(task) => Ok(task.clone()),

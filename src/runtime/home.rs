@@ -1,4 +1,4 @@
-//! The home: where everything is kept.
+//! The home is the folder in which lanelog keeps its own data. This module names the paths in it.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -19,22 +19,22 @@ pub struct Home(PathBuf);
 impl Home {
     pub const VARIABLE: &str = "LANELOG_HOME";
 
-    /// Nothing is made until something is written.
+    /// Finds the home from the environment. The folder is not made until something is written.
     pub fn find(env: &Env, cwd: &Path) -> Result<Self> {
         let refuse = |why: &str| {
             Code::BadConfig.because(why).hint("set LANELOG_HOME to a folder for lanelog's data")
         };
         let named = env.path(Self::VARIABLE).map(|path| cwd.join(env.expand_tilde(&path)));
-        let path = named.or_else(|| Some(env.data_dir()?.join("lanelog")));
-        match path.ok_or_else(|| refuse("neither LANELOG_HOME nor HOME is set"))? {
-            path if path.to_str().is_none() => {
-                Err(refuse("the path of lanelog's home is not UTF-8"))
-            }
-            path if path.is_file() => {
-                Err(refuse(&format!("lanelog's home, {}, is a file", path.display())))
-            }
-            path => Ok(Self(path)),
+        let Some(path) = named.or_else(|| Some(env.data_dir()?.join("lanelog"))) else {
+            return Err(refuse("neither LANELOG_HOME nor HOME is set"));
+        };
+        if path.to_str().is_none() {
+            return Err(refuse("the path of lanelog's home is not UTF-8"));
         }
+        if path.is_file() {
+            return Err(refuse(&format!("lanelog's home, {}, is a file", path.display())));
+        }
+        Ok(Self(path))
     }
 
     pub fn path(&self) -> &Path {
@@ -45,7 +45,7 @@ impl Home {
         Ledger::at(self.0.join("ledger"))
     }
 
-    /// Whether it has what only recorded work leaves.
+    /// Whether the home has the folders that only recorded work leaves, and so should have a ledger.
     pub fn has_evidence(&self) -> bool {
         ["jobs", "tasks"].iter().any(|folder| self.0.join(folder).is_dir())
     }
@@ -62,7 +62,7 @@ impl Home {
         self.0.join("cache/meters")
     }
 
-    /// What hooks have said of each session.
+    /// Returns the folder for what hooks have reported of each agent session.
     pub fn sessions(&self) -> PathBuf {
         self.0.join("cache/sessions")
     }
@@ -71,17 +71,18 @@ impl Home {
         self.0.join("cache/visits.json")
     }
 
-    /// Of the work in one folder.
+    /// Returns the folder for the handoff notes of the work in the folder `of`.
     pub fn handoffs(&self, of: &Path) -> PathBuf {
         self.0.join("handoffs").join(short_name(of))
     }
 
-    /// For a project whose gate checkouts cannot lie beside it.
+    /// Returns the folder for a project's gate checkouts, if they cannot lie beside the repository.
     pub fn gate_checkouts(&self, root: &Path) -> PathBuf {
         self.0.join("cache/gates").join(short_name(root))
     }
 
-    /// For the logs of a project's trial run, and the notices that it has been given.
+    /// Returns the folder for the log of a project's trial gate, and for the notices that it has been
+    /// given.
     pub fn project_cache(&self, root: &Path) -> PathBuf {
         self.0.join("cache/projects").join(short_name(root))
     }
@@ -90,7 +91,7 @@ impl Home {
         self.0.join(format!("cache/conflicts/{project}.json"))
     }
 
-    /// The evidence of one run of a ship command.
+    /// Returns the folder for the evidence of one run of a ship command.
     pub fn shipment(&self, run: &str) -> PathBuf {
         self.0.join("ship/runs").join(run)
     }
@@ -107,26 +108,32 @@ impl Home {
         self.0.join("cursors")
     }
 
+    /// Returns the path of the named lock file, and makes the folder for it.
     pub fn lock(&self, name: &str) -> Result<PathBuf> {
         let dir = self.0.join("locks");
-        files::make_private_dir(&dir).map(|()| dir.join(name))
+        files::make_private_dir(&dir)?;
+        Ok(dir.join(name))
     }
 
+    /// Returns the job's folder, which is in the archive if the job has been moved there.
     pub fn job(&self, job: &JobId) -> JobFolder {
         let live = self.live_job(job);
-        let archived =
-            (!live.is_dir()).then(|| self.archived_job(job)).filter(|folder| folder.is_dir());
-        JobFolder(archived.unwrap_or(live))
+        if live.is_dir() {
+            return JobFolder(live);
+        }
+        let archived = self.archived_job(job);
+        JobFolder(if archived.is_dir() { archived } else { live })
     }
 
     pub fn live_job(&self, job: &JobId) -> PathBuf {
         self.0.join("jobs").join(job.as_str())
     }
 
-    /// By the month that its id starts with, so that it is found with no index.
+    /// Returns the job's place in the archive. That goes by the month that its id starts with, so it
+    /// needs no index.
     pub fn archived_job(&self, job: &JobId) -> PathBuf {
-        let (year, month) =
-            (job.as_str().get(..4).unwrap_or("0000"), job.as_str().get(4..6).unwrap_or("00"));
+        let year = job.as_str().get(..4).unwrap_or("0000");
+        let month = job.as_str().get(4..6).unwrap_or("00");
         self.0.join(format!("jobs/archive/{year}-{month}/{job}"))
     }
 
@@ -138,12 +145,12 @@ impl Home {
         self.0.join("tasks").join(task.as_str())
     }
 
-    /// The files that say that a desk's database was created, and dropped.
+    /// Returns the two files that say that a desk's database was created, and that it was dropped.
     pub fn witnesses(&self, desk: DeskId) -> [PathBuf; 2] {
         ["created", "dropped"].map(|what| self.0.join(format!("databases/{desk}.{what}")))
     }
 
-    /// For what is kept of a worktree that was no desk.
+    /// Returns the folder for what is kept of a pruned worktree that was not a desk.
     pub fn pruned(&self, name: &str) -> PathBuf {
         self.0.join("pruned").join(name)
     }
@@ -152,7 +159,7 @@ impl Home {
         self.task(task).join(format!("gate-{}/output.log", gate.0))
     }
 
-    /// Keeps text that an event will name by its digest.
+    /// Stores text as a blob, and returns the digest by which an event names it.
     pub fn store(&self, text: &str) -> Result<Digest> {
         let digest = Digest::of(text.as_bytes());
         let path = self.blob(digest);
@@ -163,6 +170,7 @@ impl Home {
         Ok(digest)
     }
 
+    /// Returns the text of a blob, and refuses one that has changed since it was stored.
     pub fn load(&self, digest: Digest) -> Result<String> {
         read_verified(&self.blob(digest), digest)
     }
@@ -176,11 +184,12 @@ impl Home {
     }
 }
 
+/// Returns a short file name that stands for the path of a folder.
 fn short_name(folder: &Path) -> String {
     format!("{:.8}", Digest::of(folder.as_os_str().as_encoded_bytes()).to_string())
 }
 
-/// A job's evidence.
+/// The folder that holds a job's inputs, output and result.
 #[derive(Clone, Debug)]
 pub struct JobFolder(PathBuf);
 
@@ -189,7 +198,7 @@ impl JobFolder {
         &self.0
     }
 
-    /// The first attempt's files are the job's own.
+    /// Returns the folder of one attempt. The first attempt's files are in the job's own folder.
     pub fn attempt(&self, number: u8) -> Self {
         Self(if number > 1 { self.0.join(format!("attempt-{number}")) } else { self.0.clone() })
     }
@@ -206,16 +215,17 @@ impl JobFolder {
         self.0.join("request.json")
     }
 
-    /// Its supervisor holds a lock on this for as long as it lives.
+    /// Returns the file that the job's supervisor keeps locked for as long as it lives.
     pub fn life(&self) -> PathBuf {
         self.0.join("supervisor.lock")
     }
 
-    /// It is there while the job waits for the ledger's lock.
+    /// Returns the file that exists while the job waits for the ledger's lock.
     pub fn locked_out(&self) -> PathBuf {
         self.0.join("locked-out")
     }
 
+    /// Returns the file with the policy by which the guard judges the job's tool calls.
     pub fn fence(&self) -> PathBuf {
         self.0.join("fence.json")
     }
@@ -258,10 +268,12 @@ fn read_verified(path: &Path, digest: Digest) -> Result<String> {
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
+/// Reads a JSON file that the ledger names by its digest.
 pub fn read_json<T: DeserializeOwned>(path: &Path, digest: Digest) -> Result<T> {
-    let newer = |why| {
+    let newer = |why: serde_json::Error| {
         Code::LedgerNewer
-            .because(format!("cannot understand {}: {why}", path.display()))
+            .because(format!("cannot understand {}", path.display()))
+            .caused_by(why)
             .hint("upgrade lanelog")
     };
     serde_json::from_str(&read_verified(path, digest)?).map_err(newer)

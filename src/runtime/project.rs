@@ -1,4 +1,4 @@
-//! Projects: which one a folder belongs to, and its settings.
+//! Finds the project that a folder belongs to, and the user's settings for it.
 //!
 //! A project is known by an id in a file in its git folder, so it stays the same project when it
 //! moves. A copy of it gets a new id.
@@ -6,7 +6,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::{Context, Progress, settings};
+use super::{Context, settings};
 use crate::error::{Code, Result};
 use crate::events::ProjectId;
 use crate::platform::git::{Branch, Branches, Located, Oid, Repo};
@@ -22,6 +22,7 @@ pub struct ProjectRepo {
 }
 
 impl ProjectRepo {
+    /// Returns a project that the ledger knows, and refuses if its repository is not where it was.
     pub fn of_project(ctx: &Context, id: &ProjectId) -> Result<Self> {
         let Project { root, git_dir } = ctx.project(id)?;
         if !git_dir.is_dir() {
@@ -32,21 +33,24 @@ impl ProjectRepo {
         Self::as_recorded(ctx, id)
     }
 
-    /// Whether or not the repository is still there.
+    /// Like [`Self::of_project`], whether or not the repository is still there.
     pub fn as_recorded(ctx: &Context, id: &ProjectId) -> Result<Self> {
         let Project { root, git_dir } = ctx.project(id)?;
         Self::new(ctx, Repo { git_dir: git_dir.clone() }, root)
     }
 
+    /// Returns the project of a repository on disk, whether or not the ledger knows it.
     pub fn of_folder(ctx: &Context, located: &Located) -> Result<Self> {
         let entry = |root| settings::entry_for(&ctx.config, root, &ctx.caller.env);
-        // Its gate would silently stop applying.
+        // Settings are keyed by path, so after a move the project's gate would silently stop applying.
         if let Some(before) =
             known(ctx, &located.repo).and_then(|id| ctx.state().board.projects.get(&id))
-            && let (Some((key, _)), None) = (entry(&before.root)?, entry(&located.root)?)
+            && let Some((key, _)) = entry(&before.root)?
+            && entry(&located.root)?.is_none()
         {
-            let (key, root, file) =
-                (key.display(), located.root.display(), ctx.caller.config_file.path().display());
+            let key = key.display();
+            let root = located.root.display();
+            let file = ctx.caller.config_file.path().display();
             let error = Code::BadConfig.because(format!(
                 "this repository has moved, and its settings are still under {key}"
             ));
@@ -65,20 +69,22 @@ impl ProjectRepo {
         })
     }
 
+    /// Returns the branch that the project's work lands on.
     pub fn target(&self, ctx: &Context) -> Result<Branch> {
         self.target_among(ctx, &self.repo.branches()?)
     }
 
+    /// Like [`Self::target`], for a caller that has listed the branches already.
     pub fn target_among(&self, ctx: &Context, branches: &Branches) -> Result<Branch> {
         let configured = self.settings.land.target.as_ref();
         let target = target::choose(configured, branches)?;
         if target::is_guess(configured, branches) {
-            ctx.tell(Progress::Warning(format!("taking {target} as the target, since it is checked out; `lanelog config set land.target BRANCH` names another")));
+            ctx.warn(format!("taking {target} as the target, since it is checked out; `lanelog config set land.target BRANCH` names another"));
         }
         Ok(target)
     }
 
-    /// The main checkout; or in a bare repository, the worktree that has `target` checked out.
+    /// Returns the main checkout, or in a bare repository, the worktree that has `target` checked out.
     pub fn working_copy(&self, target: &Branch) -> Result<Option<PathBuf>> {
         if self.repo.is_bare() {
             self.repo.holder_of(target, &self.root)
@@ -87,9 +93,11 @@ impl ProjectRepo {
         }
     }
 
-    /// What work would land on. With `land.push`, the local branch may be unable to follow the remote's.
+    /// Returns the commit that work would land on. With `land.push` that is the remote's tip if it is
+    /// ahead, since the local branch may be unable to follow it.
     pub fn tip_of_target(&self, target: &Branch) -> Result<Option<Oid>> {
-        let (land, local) = (&self.settings.land, self.repo.tip(target)?);
+        let land = &self.settings.land;
+        let local = self.repo.tip(target)?;
         let fetched = if land.push { self.repo.fetched(&land.remote, target)? } else { None };
         match fetched.zip(local.as_ref()) {
             Some((theirs, ours)) if self.repo.contains(&theirs, ours)? => Ok(Some(theirs)),
@@ -97,8 +105,9 @@ impl ProjectRepo {
         }
     }
 
-    /// Where the task's own changes start. Beneath them may lie commits that `target` lacks: those of
-    /// the tasks that it is stacked on, or one that the user has since amended or dropped.
+    /// Returns the commit at which the task's own changes start. Beneath it may lie commits that
+    /// `target` lacks: those of the tasks that it is stacked on, or one that the user has since amended
+    /// or dropped.
     pub fn fork(&self, task: &Task, tip: &Oid, target: &Oid) -> Result<Option<Oid>> {
         let repo = &self.repo;
         let Some(common) = repo.merge_base(tip, target)? else { return Ok(None) };
@@ -112,6 +121,7 @@ impl ProjectRepo {
         Ok(Some(common))
     }
 
+    /// Refuses if git has no name and email address to commit with.
     pub fn require_identity(&self) -> Result<()> {
         if self.repo.has_identity()? {
             return Ok(());
@@ -126,7 +136,8 @@ pub fn id_file(git_dir: &Path) -> PathBuf {
     git_dir.join("lanelog-project")
 }
 
-/// The repository's id, if it has one of its own. Nothing is written.
+/// Returns the repository's project id, if it has one that is not merely copied from another. It writes
+/// nothing.
 pub fn known(ctx: &Context, repo: &Repo) -> Option<ProjectId> {
     let read = |git_dir: &Path| {
         fs::read_to_string(id_file(git_dir)).ok()?.trim().parse::<ProjectId>().ok()
@@ -138,7 +149,7 @@ pub fn known(ctx: &Context, repo: &Repo) -> Option<ProjectId> {
     (!is_copy).then_some(id)
 }
 
-/// The project that the command was run in, if it is one that the ledger may know.
+/// Returns the id of the project that the command was run in, if it has one.
 pub fn current(ctx: &Context) -> Result<Option<ProjectId>> {
     Ok(known(ctx, &ctx.located()?.repo))
 }

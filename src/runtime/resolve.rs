@@ -1,4 +1,5 @@
-//! The one resolver: from a slug, `project/slug`, a desk id, a job id or a fragment of one.
+//! Finds what a typed name means. A name is a task's slug, `project/slug`, a desk id, a job id or a
+//! fragment of a job id.
 
 use super::{Context, project};
 use crate::error::{Code, Error, Result};
@@ -14,12 +15,16 @@ pub enum TaskOrJob {
     Job(JobId),
 }
 
-/// Live things are tried first, and history is opened only if none fits.
+/// Finds the task or job that `name` means. Live ones are tried first, and history is opened only if
+/// none fits.
 pub fn thing(ctx: &Context, name: &str) -> Result<TaskOrJob> {
     let board = &ctx.state().board;
-    let (within, slug) =
-        name.rsplit_once('/').map_or((None, name), |(project, slug)| (Some(project), slug));
-    let (slug, desk) = (slug.parse::<Slug>().ok(), DeskId::try_from(name.to_owned()).ok());
+    let (within, slug) = match name.rsplit_once('/') {
+        Some((project, slug)) => (Some(project), slug),
+        None => (None, name),
+    };
+    let slug = slug.parse::<Slug>().ok();
+    let desk = DeskId::try_from(name.to_owned()).ok();
 
     let open = board.tasks.values().filter(|task| Some(&task.slug) == slug.as_ref());
     let open: Vec<Named> =
@@ -37,12 +42,14 @@ pub fn thing(ctx: &Context, name: &str) -> Result<TaskOrJob> {
     }
 
     let history = ctx.history()?;
-    if let Some(task) =
-        pick(ctx, name, within, slug.map_or(Ok(Vec::new()), |slug| history.tasks_named(&slug))?)?
+    if let Some(slug) = &slug
+        && let Some(task) = pick(ctx, name, within, history.tasks_named(slug)?)?
     {
         return Ok(TaskOrJob::Task(task));
     }
-    if let Some(task) = desk.map_or(Ok(None), |desk| history.task_of_desk(desk))? {
+    if let Some(desk) = desk
+        && let Some(task) = history.task_of_desk(desk)?
+    {
         return Ok(TaskOrJob::Task(task));
     }
     match history.jobs_matching(name)?.as_slice() {
@@ -54,7 +61,8 @@ pub fn thing(ctx: &Context, name: &str) -> Result<TaskOrJob> {
     }
 }
 
-/// Among tasks of one name, the first of the project that is meant.
+/// Picks among tasks that share a slug. It takes the first of the project that `within` names, or of
+/// the only project, or of the current one.
 fn pick(
     ctx: &Context,
     name: &str,
@@ -91,7 +99,7 @@ fn ambiguous(name: &str, candidates: Vec<String>) -> Error {
         .hint(format!("name one: {}", candidates.join(", ")))
 }
 
-/// A job stands for its task.
+/// Finds the task that `name` means. The name of a job stands for its task.
 pub fn task(ctx: &Context, name: &str) -> Result<Task> {
     match thing(ctx, name)? {
         TaskOrJob::Task(id) => ctx.task(&id),
@@ -104,7 +112,7 @@ pub fn task(ctx: &Context, name: &str) -> Result<Task> {
     }
 }
 
-/// Like [`task`], for a command that acts on it.
+/// Like [`task`], but refuses a task that is closed.
 pub fn open_task(ctx: &Context, name: &str) -> Result<Task> {
     still_open(ctx, task(ctx, name)?)
 }
@@ -118,7 +126,7 @@ pub fn still_open(ctx: &Context, task: Task) -> Result<Task> {
     Err(error.hint(format!("lanelog status {}", task.slug)))
 }
 
-/// Like [`open_task`], for a command that removes it. Inside one project, a bare slug never
+/// Like [`open_task`], for a command that removes the task. Inside one project, a bare slug never
 /// reaches into another.
 pub fn own_task(ctx: &Context, name: &str) -> Result<Task> {
     let task = open_task(ctx, name)?;
@@ -134,7 +142,7 @@ pub fn own_task(ctx: &Context, name: &str) -> Result<Task> {
     Ok(task)
 }
 
-/// A task stands for its latest job, apart from the review of it.
+/// Finds the job that `name` means. The name of a task stands for its latest job other than a review.
 pub fn job(ctx: &Context, name: &str) -> Result<Job> {
     match thing(ctx, name)? {
         TaskOrJob::Job(id) => ctx.job(&id),
@@ -154,26 +162,27 @@ pub fn job(ctx: &Context, name: &str) -> Result<Job> {
     }
 }
 
-/// By the end of its path, or by a folder in it.
+/// Finds a project by the end of its path, or by a folder in it.
 pub fn project(ctx: &Context, name: &str) -> Result<ProjectId> {
     let projects = &ctx.state().board.projects;
-    let at_folder =
-        || project::known(ctx, &Located::from_dir(&ctx.caller.cwd.join(name)).ok()?.repo);
-    match projects
+    let matching: Vec<_> = projects
         .iter()
-        .filter(|(_, it)| !name.is_empty() && it.root.ends_with(name))
-        .collect::<Vec<_>>()[..]
-    {
-        [(id, _)] => Ok(id.clone()),
-        [] => at_folder().ok_or_else(|| {
-            let names: Vec<String> = projects.values().map(Project::name).collect();
-            Code::NotFound
-                .because(format!("there is no project `{name}`"))
-                .hint(format!("the ledger has: {}", names.join(", ")))
-        }),
-        ref several => Err(ambiguous(
-            name,
-            several.iter().map(|(_, it)| it.root.display().to_string()).collect(),
-        )),
+        .filter(|(_, project)| !name.is_empty() && project.root.ends_with(name))
+        .collect();
+    if let [(id, _)] = matching[..] {
+        return Ok(id.clone());
     }
+    if !matching.is_empty() {
+        let roots = matching.iter().map(|(_, project)| project.root.display().to_string());
+        return Err(ambiguous(name, roots.collect()));
+    }
+    if let Ok(located) = Located::from_dir(&ctx.caller.cwd.join(name))
+        && let Some(id) = project::known(ctx, &located.repo)
+    {
+        return Ok(id);
+    }
+    let names: Vec<String> = projects.values().map(Project::name).collect();
+    Err(Code::NotFound
+        .because(format!("there is no project `{name}`"))
+        .hint(format!("the ledger has: {}", names.join(", "))))
 }

@@ -1,8 +1,8 @@
 //! Commands that read or steer the workflows from above.
 //!
-//! `doctor` finds and mends what is amiss, and `patrol` looks for it while nobody watches. `audit` answers
-//! from history. `divide` proposes lanes, `lead` serves whoever coordinates the work, and `demo` plays it
-//! all with a scripted engine.
+//! `doctor` finds and repairs problems, and `patrol` looks for them while nobody watches. `audit`
+//! answers questions from history. `divide` proposes lanes, `lead` serves whoever coordinates the work,
+//! and `demo` shows a whole plan with a scripted engine. `set_key` changes one key of the config.
 
 pub mod audit;
 pub mod demo;

@@ -2,8 +2,8 @@
 //!
 //! The `driver` takes one task from its brief to the target, a `supervisor` sees one job through its
 //! attempts, and the `integrator` lands one batch. A `plan` and a `contest` each start several tasks.
-//! Every other module is the work of the command that it is named after, with `jobs` and `landing`
-//! holding those of `run` and `land`.
+//! Every other module does the work of the command that it is named after, except that `jobs` serves
+//! `lanelog run`, and `landing` serves `lanelog land`.
 
 pub mod cleanup;
 pub mod contest;

@@ -8,83 +8,101 @@ use crate::error::{Code, Error, Result};
 use crate::events::{JobId, TaskId};
 use crate::platform::clock::Deadline;
 use crate::platform::process::{Liveness, Process};
-use crate::projections::{Job, Task};
+use crate::projections::{Job, State, Task};
 use crate::recovery;
 use crate::runtime::Context;
 use crate::runtime::resolve::TaskOrJob;
 
-/// Enough to end a tree that ignores SIGTERM, and to commit.
-const PATIENCE: Duration = Duration::from_secs(60);
+/// The timeout leaves time to end a process tree that ignores SIGTERM, and to commit its work.
+const STOP_TIMEOUT: Duration = Duration::from_secs(60);
 const RECHECK: Duration = Duration::from_millis(200);
 
-/// Records the request, so that it holds even if the signal does not arrive.
+/// Asks a job to stop. The request is recorded first, so that it holds even if the signal is lost.
 pub(super) fn ask_job(ctx: &mut Context, id: &JobId) -> Result<()> {
     ctx.record(|state, _| jobs::request_stop(state, id))?;
-    ctx.state().board.jobs.get(id).into_iter().for_each(|job| job.queued.supervisor.terminate());
+    if let Some(job) = ctx.state().board.jobs.get(id) {
+        job.queued.supervisor.terminate();
+    }
     Ok(())
 }
 
-/// Returns once it has stopped. False if nothing was running.
-pub fn stop(ctx: &mut Context, thing: &TaskOrJob) -> Result<bool> {
-    let was_running = stop_one(ctx, thing)?;
-    // A plan's runner stops its members, unless it has died.
-    Ok(if let TaskOrJob::Task(id) = thing { members(ctx, id)? || was_running } else { was_running })
+/// Stops a task or a job, and waits until it has stopped. Returns whether anything was running.
+pub fn stop(ctx: &mut Context, target: &TaskOrJob) -> Result<bool> {
+    let mut was_running = stop_one(ctx, target)?;
+    // A plan's runner stops the plan's tasks itself, but the runner may have died.
+    if let TaskOrJob::Task(id) = target {
+        was_running |= plan_members(ctx, id)?;
+    }
+    Ok(was_running)
 }
 
-/// Stops the tasks of a plan, all at once.
-pub(super) fn members(ctx: &mut Context, plan: &TaskId) -> Result<bool> {
+/// Stops the tasks of a plan, all at once. Returns whether any of them was running.
+pub(super) fn plan_members(ctx: &mut Context, plan: &TaskId) -> Result<bool> {
     let state = ctx.state();
-    let members = state.board.tasks.get(plan).into_iter().flat_map(|plan| state.members(plan));
-    let busy: Vec<&Task> = members
-        .filter(|it| it.driver.is_some() || state.board.jobs_of(it).next().is_some())
-        .collect();
-    busy.iter().flat_map(|it| &it.driver).for_each(|driver| driver.process.terminate());
-    let busy: Vec<TaskOrJob> = busy.into_iter().map(|it| TaskOrJob::Task(it.id.clone())).collect();
-    busy.iter().try_for_each(|task| stop_one(ctx, task).map(drop)).map(|()| !busy.is_empty())
+    let Some(plan) = state.board.tasks.get(plan) else { return Ok(false) };
+    let mut busy = Vec::new();
+    for task in state.members(plan) {
+        if let Some(driver) = &task.driver {
+            driver.process.terminate();
+        }
+        if task.driver.is_some() || state.board.jobs_of(task).next().is_some() {
+            busy.push(TaskOrJob::Task(task.id.clone()));
+        }
+    }
+    for task in &busy {
+        stop_one(ctx, task)?;
+    }
+    Ok(!busy.is_empty())
 }
 
-fn stop_one(ctx: &mut Context, thing: &TaskOrJob) -> Result<bool> {
+fn stop_one(ctx: &mut Context, target: &TaskOrJob) -> Result<bool> {
     ctx.store.check_writable()?;
-    let task = if let TaskOrJob::Task(id) = thing { ctx.state().board.tasks.get(id) } else { None };
-    let had_guests = task.is_some_and(desk::end_guests);
-    let (mut wakeup, deadline, mut asked) = (ctx.wakeup(), Deadline::after(PATIENCE), Vec::new());
+    let had_guests = match target {
+        TaskOrJob::Task(id) => ctx.state().board.tasks.get(id).is_some_and(desk::end_guests),
+        TaskOrJob::Job(_) => false,
+    };
+    let mut wakeup = ctx.wakeup();
+    let deadline = Deadline::after(STOP_TIMEOUT);
+    let mut signalled = Vec::new();
     loop {
         ctx.store.refresh()?;
-        let (holder, jobs) = running(ctx, thing);
-        let processes: Vec<Process> = holder
-            .iter()
-            .cloned()
-            .chain(jobs.iter().map(|(_, supervisor)| supervisor.clone()))
-            .collect();
-        let Some(first) = processes.first() else { return Ok(had_guests || !asked.is_empty()) };
-        if let Some((job, _)) = jobs
-            .iter()
-            .find(|(job, _)| ctx.state().board.jobs.get(job).is_some_and(|it| it.unresolved))
+        let Running { holder, jobs } = Running::of(ctx.state(), target);
+        let supervisors = jobs.iter().map(|job| &job.queued.supervisor);
+        let processes: Vec<Process> = holder.iter().chain(supervisors).cloned().collect();
+        let Some(first) = processes.first() else { return Ok(had_guests || !signalled.is_empty()) };
+        if let Some(job) = jobs.iter().find(|job| job.unresolved) {
+            return Err(unresolved(job.id()));
+        }
+        if deadline.passed() || first.liveness() == Liveness::Unknown {
+            return Err(not_stopped(first));
+        }
+
+        if let Some(holder) = &holder
+            && !signalled.contains(holder)
         {
-            return Err(unresolved(job));
-        } else if deadline.passed() || first.liveness() == Liveness::Unknown {
-            return Err(Code::StillRunning
-                .because(format!(
-                    "process {} has not stopped, or cannot be seen from here",
-                    first.pid
-                ))
-                .hint("run `lanelog stop` where the work was started; or if you know that it is gone, add --tree-gone"));
+            holder.terminate();
         }
-        holder.iter().filter(|holder| !asked.contains(*holder)).for_each(Process::terminate);
-        for (job, supervisor) in &jobs {
-            if !asked.contains(supervisor) {
-                ask_job(ctx, job)?;
+        for job in &jobs {
+            if !signalled.contains(&job.queued.supervisor) {
+                ask_job(ctx, job.id())?;
             }
-            recovery::job(ctx, job, recovery::Orphans::End)?;
+            recovery::job(ctx, job.id(), recovery::Orphans::End)?;
         }
-        if let TaskOrJob::Task(task) = thing {
+        if let TaskOrJob::Task(task) = target {
             recovery::task(ctx, task)?;
         }
-        asked.extend(processes);
+        signalled.extend(processes);
         wakeup.sleep(RECHECK);
     }
 }
 
+fn not_stopped(process: &Process) -> Error {
+    Code::StillRunning
+        .because(format!("process {} has not stopped, or cannot be seen from here", process.pid))
+        .hint("run `lanelog stop` where the work was started; or if you know that it is gone, add --tree-gone")
+}
+
+/// Returns the error for a job that has a process whose death could not be confirmed.
 pub(super) fn unresolved(job: &JobId) -> Error {
     Code::StillRunning
         .because(format!(
@@ -95,54 +113,60 @@ pub(super) fn unresolved(job: &JobId) -> Error {
         ))
 }
 
-/// A person's word that processes which cannot be judged are gone. False if there are none such.
-pub fn confirm_dead(ctx: &mut Context, thing: &TaskOrJob) -> Result<bool> {
-    let is_beyond_proof =
-        |job: &Job| job.unresolved || job::supervisor_liveness(ctx, job) != Liveness::Alive;
-    let ids: Vec<JobId> = running(ctx, thing).1.into_iter().map(|(id, _)| id).collect();
-    let ids: Vec<JobId> = ids
-        .into_iter()
-        .filter(|id| ctx.state().board.jobs.get(id).is_some_and(is_beyond_proof))
-        .collect();
-    for id in &ids {
+/// Records that a person has confirmed the death of processes that lanelog cannot judge, and recovers
+/// their work. Returns whether there were any such processes.
+pub fn confirm_dead(ctx: &mut Context, target: &TaskOrJob) -> Result<bool> {
+    let mut doubtful = Running::of(ctx.state(), target).jobs;
+    doubtful.retain(|job| job.unresolved || job::supervisor_liveness(ctx, job) != Liveness::Alive);
+    for id in doubtful.iter().map(Job::id) {
         ctx.record(|state, _| {
             Ok([jobs::request_stop(state, id)?, repairs::confirm_dead(state, id)?].concat())
         })?;
         recovery::job(ctx, id, recovery::Orphans::End)?;
     }
-    let unseen = running(ctx, thing).0.filter(|holder| holder.liveness() == Liveness::Unknown);
-    if let (TaskOrJob::Task(id), Some(holder)) = (thing, &unseen) {
-        ctx.record(|state, _| repairs::confirm_holder_dead(state, id, holder))?;
+    if let TaskOrJob::Task(id) = target
+        && let Some(holder) = Running::of(ctx.state(), target).holder
+        && holder.liveness() == Liveness::Unknown
+    {
+        ctx.record(|state, _| repairs::confirm_holder_dead(state, id, &holder))?;
         recovery::task(ctx, id)?;
+        return Ok(true);
     }
-    Ok(!ids.is_empty() || unseen.is_some())
+    Ok(!doubtful.is_empty())
 }
 
-/// The process that holds the task, and the unfinished jobs with their supervisors.
-fn running(ctx: &Context, thing: &TaskOrJob) -> (Option<Process>, Vec<(JobId, Process)>) {
-    let state = ctx.state();
-    let (holder, jobs): (_, Vec<_>) = match thing {
-        TaskOrJob::Job(id) => (None, state.board.jobs.get(id).into_iter().collect()),
-        TaskOrJob::Task(id) => match state.board.tasks.get(id) {
-            Some(task) => {
-                // An integrator that is landing other tasks too is not this one's to stop.
-                let is_shared = state.custody.integrator_of(id).is_some_and(|it| {
-                    let is_driver = |other: &Task| {
-                        other.driver.as_ref().is_some_and(|driver| driver.process == it.process)
-                    };
-                    it.process.liveness() == Liveness::Alive
-                        && (it.tasks.len() > 1 || state.board.tasks.values().any(is_driver))
-                });
-                (
-                    state.keeper_of(task).filter(|_| task.driver.is_some() || !is_shared).cloned(),
-                    state.board.jobs_of(task).collect(),
-                )
+/// What has to end before a task or a job has stopped.
+#[derive(Default)]
+struct Running {
+    /// The process that holds the task.
+    holder: Option<Process>,
+    jobs: Vec<Job>,
+}
+
+impl Running {
+    fn of(state: &State, target: &TaskOrJob) -> Self {
+        match target {
+            TaskOrJob::Job(id) => {
+                Self { holder: None, jobs: Vec::from_iter(state.board.jobs.get(id).cloned()) }
             }
-            None => (None, Vec::new()),
-        },
+            TaskOrJob::Task(id) => {
+                let Some(task) = state.board.tasks.get(id) else { return Self::default() };
+                let may_stop_holder = task.driver.is_some() || !has_shared_integrator(state, id);
+                Self {
+                    holder: state.keeper_of(task).filter(|_| may_stop_holder).cloned(),
+                    jobs: state.board.jobs_of(task).cloned().collect(),
+                }
+            }
+        }
+    }
+}
+
+/// Whether the process that is landing the task works for other tasks too, and so must not be stopped.
+fn has_shared_integrator(state: &State, id: &TaskId) -> bool {
+    let Some(integrator) = state.custody.integrator_of(id) else { return false };
+    let is_driven_by_it = |task: &Task| {
+        task.driver.as_ref().is_some_and(|driver| driver.process == integrator.process)
     };
-    (
-        holder,
-        jobs.into_iter().map(|job| (job.id().clone(), job.queued.supervisor.clone())).collect(),
-    )
+    integrator.process.liveness() == Liveness::Alive
+        && (integrator.tasks.len() > 1 || state.board.tasks.values().any(is_driven_by_it))
 }

@@ -1,4 +1,4 @@
-//! Waits for jobs and tasks, from outside. It appends nothing.
+//! Waits for jobs and tasks that other processes run. Waiting appends nothing to the ledger.
 
 use std::time::Duration;
 
@@ -10,17 +10,18 @@ use crate::platform::signals;
 use crate::runtime::Context;
 use crate::runtime::resolve::TaskOrJob;
 
-/// How soon a death is noticed. Everything else rings the bell.
+/// How soon the death of a process is noticed. Any other change is in the ledger, and ends the sleep.
 const RECHECK: Duration = Duration::from_secs(2);
 
+/// The status of a job or a task at one moment.
 pub enum Waited {
     Job(Box<Status>),
     Task(Box<TaskStatus>),
 }
 
 impl Waited {
-    pub fn look_at(ctx: &Context, thing: &TaskOrJob) -> Result<Self> {
-        Ok(match thing {
+    pub fn look_at(ctx: &Context, target: &TaskOrJob) -> Result<Self> {
+        Ok(match target {
             TaskOrJob::Job(id) => Self::Job(Box::new(Status::of(ctx, ctx.job(id)?))),
             TaskOrJob::Task(id) => Self::Task(Box::new(TaskStatus::of(ctx, ctx.task(id)?))),
         })
@@ -41,34 +42,42 @@ impl Waited {
     }
 }
 
-/// Returns how each one stands once all are over, or `any` is, or the deadline has passed.
+/// Waits until all of the targets are over, or one is if `any` is set, or the deadline has passed.
+/// Returns the status of each.
 pub fn wait(
     ctx: &mut Context,
-    things: &[TaskOrJob],
+    targets: &[TaskOrJob],
     any: bool,
     deadline: Deadline,
 ) -> Result<Vec<Waited>> {
     let mut wakeup = ctx.wakeup();
     loop {
         ctx.store.refresh()?;
-        let seq = ctx.store.position().cloned();
-        let seen: Vec<Waited> =
-            things.iter().map(|thing| Waited::look_at(ctx, thing)).collect::<Result<_>>()?;
-        let over =
-            if any { seen.iter().any(Waited::is_over) } else { seen.iter().all(Waited::is_over) };
-        // With no supervisor left to pump the queue, nothing would ever come.
-        let jobs = || ctx.state().board.jobs.values();
-        let wait_for_lanes = jobs().next().is_some()
-            && jobs().all(|job| revive::is_stranded(ctx, job))
-            && ctx.state().board.tasks.values().all(|task| task.driver.is_none());
-        if !over && !wait_for_lanes && !deadline.passed() && !signals::interrupted() {
+        let position = ctx.store.position().cloned();
+        let statuses: Vec<Waited> =
+            targets.iter().map(|target| Waited::look_at(ctx, target)).collect::<Result<_>>()?;
+        let is_over = if any {
+            statuses.iter().any(Waited::is_over)
+        } else {
+            statuses.iter().all(Waited::is_over)
+        };
+        if !is_over && !is_queue_stuck(ctx) && !deadline.passed() && !signals::interrupted() {
             wakeup.sleep(RECHECK.min(deadline.left()));
             continue;
         }
-        // A process that recorded its ending and left since the ledger was read only looks dead.
+        // A process that recorded its ending and exited after the ledger was read only looks dead, so
+        // the statuses count only if the ledger has not grown.
         ctx.store.refresh()?;
-        if ctx.store.position() == seq.as_ref() {
-            return Ok(seen);
+        if ctx.store.position() == position.as_ref() {
+            return Ok(statuses);
         }
     }
+}
+
+/// Whether jobs are queued, and no process is left that would ever start one.
+fn is_queue_stuck(ctx: &Context) -> bool {
+    let board = &ctx.state().board;
+    !board.jobs.is_empty()
+        && board.jobs.values().all(|job| revive::is_stranded(ctx, job))
+        && board.tasks.values().all(|task| task.driver.is_none())
 }

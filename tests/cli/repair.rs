@@ -177,7 +177,7 @@ fn repair_takes_over_from_a_dead_driver() {
     world.held("work");
     go.kill().unwrap();
     go.wait().unwrap();
-    mends(&world, "the process that was driving tea died");
+    mends(&world, "the process that was running tea died");
     world.release("work");
     world.run(&["wait", "tea"]).ok();
     assert_eq!(read(world.repo.join("tea")), "tea\n");

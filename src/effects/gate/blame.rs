@@ -1,6 +1,9 @@
-//! Whose fault a red gate is. Running the same gate on the target alone tells most of it.
+//! Finds whose fault a failed gate is: the work's, the target's or the machine's. Running the same gate
+//! on the target alone tells most of that.
 
-use super::{Subject, unless_known};
+use std::path::PathBuf;
+
+use super::{Subject, run_unless_known};
 use crate::effects::contents;
 use crate::effects::toolchain::record::Record;
 use crate::error::Result;
@@ -13,23 +16,24 @@ use crate::projections::{Finish, GateRun, Task};
 use crate::runtime::Context;
 
 pub struct Blame {
-    /// Whether no change to the work could mend it.
-    pub is_machines: bool,
+    /// Whether the machine is at fault, so that no change to the work could fix the failure.
+    pub is_machine_at_fault: bool,
     /// The run in which the target fails too, if it does.
     pub red_target: Option<GateRun>,
-    /// All of it, for the user.
+    /// The failure and its likely cause, in words for the user.
     pub detail: Text,
 }
 
 impl From<Blame> for Finish {
     fn from(blame: Blame) -> Self {
         let outcome =
-            if blame.is_machines { Outcome::GateCouldNotRun } else { Outcome::GateFailed };
+            if blame.is_machine_at_fault { Outcome::GateCouldNotRun } else { Outcome::GateFailed };
         Self { outcome, detail: Some(blame.detail) }
     }
 }
 
-/// `red` is a run on the subject. `is_base_green` if its base has just passed the same gate.
+/// Explains `red`, a failed run on the subject. `is_base_green` says that the subject's base has just
+/// passed the same gate, so that the gate need not run there.
 pub fn blame(
     ctx: &mut Context,
     subject: &Subject,
@@ -37,47 +41,48 @@ pub fn blame(
     is_base_green: bool,
 ) -> Result<Blame> {
     let task = subject.task;
-    let said =
+    let log_tail =
         files::tail(&ctx.home().gate_log(&task.id, red.started.gate), limits::LOG_TAIL_BYTES);
     let mut red_target = None;
     if !is_base_green {
         let alone = Subject { commit: subject.base, ..*subject };
-        red_target = unless_known(ctx, &alone, Purpose::Target)?.filter(GateRun::is_red);
+        red_target = run_unless_known(ctx, &alone, Purpose::Target)?.filter(GateRun::is_red);
     }
-    let is_machines = match (red.obstacle(), &red_target) {
+    let is_machine_at_fault = match (red.obstacle(), &red_target) {
         (Some(Obstacle::Network | Obstacle::Sandbox), _) => true,
         (None, _) | (_, None) => false,
         (Some(obstacle), Some(target)) if target.obstacle() == Some(obstacle) => true,
-        // The target may fail earlier, as it should while the work is not done.
-        (Some(_), Some(_)) => output::missing_program(&said)
-            .is_some_and(|it| red.started.shown.as_str().contains(&it)),
+        // The target may fail at an earlier point, as it should while the work is not done.
+        (Some(_), Some(_)) => output::missing_program(&log_tail)
+            .is_some_and(|program| red.started.shown.as_str().contains(&program)),
     };
     let mut detail = red.detail().map_or("the gate failed", Text::as_str).to_owned();
-    if is_machines {
-        return Ok(Blame { is_machines, red_target, detail: Text::new(&detail) });
+    if is_machine_at_fault {
+        return Ok(Blame { is_machine_at_fault, red_target, detail: Text::new(&detail) });
     }
     if red_target.is_some() {
         detail += &format!("; {} fails this gate too, without the work", task.target);
     }
-    let mut unseen = unseen_files(task, &said)?;
-    unseen.retain(|path| red.verdict() == Some(Verdict::Failed) && is_named(path, &said));
+    let mut unseen = unseen_files(task, &log_tail)?;
+    unseen.retain(|path| red.verdict() == Some(Verdict::Failed) && is_named(path, &log_tail));
     if !unseen.is_empty() {
         detail += &format!(
             "; it cannot see {}, which the commit does not hold",
             RepoPath::sample(&unseen)
         );
     }
-    Ok(Blame { is_machines, red_target, detail: Text::new(&detail) })
+    Ok(Blame { is_machine_at_fault, red_target, detail: Text::new(&detail) })
 }
 
+/// Whether the gate's `output` mentions the path, or its file's name without the extension.
 fn is_named(path: &RepoPath, output: &str) -> bool {
     let name = path.as_path().file_stem().unwrap_or_default().to_string_lossy();
     let mut words = output.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c));
     output.contains(&path.to_string()) || (name.len() > 2 && words.any(|word| word == name))
 }
 
-/// Files that were made at the task's desk and are not in its commit, so that the work may pass
-/// there and fail its gate. Those that the gate's `output` names come first.
+/// Returns files that were made at the task's desk and are not in its commit. With those, the work may
+/// pass at the desk and fail its gate. The files that the gate's `output` mentions come first.
 pub fn unseen_files(task: &Task, output: &str) -> Result<Vec<RepoPath>> {
     const SEARCHED: usize = 2_000;
     const LISTED: usize = 20;
@@ -86,19 +91,18 @@ pub fn unseen_files(task: &Task, output: &str) -> Result<Vec<RepoPath>> {
     let own = desk.own_files();
     let mut found = Vec::new();
     for top in desk.ignored()?.iter().chain(&desk.untracked()?) {
-        folders::walk(
-            &desk.path.join(top.as_path()).components().collect::<std::path::PathBuf>(),
-            |path, meta| {
-                let Some(inside) = RepoPath::within(&desk.path, path) else { return false };
-                let is_a_tools = own.cover(&inside)
-                    || installed.iter().any(|it| inside.as_path() == it)
-                    || contents::is_a_tools(path);
-                if !is_a_tools && !meta.is_dir() && found.len() < SEARCHED {
-                    found.push(inside);
-                }
-                !is_a_tools && found.len() < SEARCHED
-            },
-        );
+        // Collecting the components drops the slash that git puts after a folder.
+        let start: PathBuf = desk.path.join(top.as_path()).components().collect();
+        folders::walk(&start, |path, meta| {
+            let Some(inside) = RepoPath::within(&desk.path, path) else { return false };
+            let belongs_to_tool = own.cover(&inside)
+                || installed.iter().any(|folder| inside.as_path() == folder)
+                || contents::is_a_tools(path);
+            if !belongs_to_tool && !meta.is_dir() && found.len() < SEARCHED {
+                found.push(inside);
+            }
+            !belongs_to_tool && found.len() < SEARCHED
+        });
     }
     found.sort_by_cached_key(|path| (!is_named(path, output), path.clone()));
     found.truncate(LISTED);

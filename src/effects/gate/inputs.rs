@@ -1,4 +1,5 @@
-//! Everything besides its tree and its commands that could change a gate's result, as one digest.
+//! Sums up, in one digest, everything besides the tree and the commands that could change a gate's
+//! result.
 //!
 //! A file counts by its size and its time of change, so that nothing has to be read.
 
@@ -22,28 +23,34 @@ use crate::policy::toolchain::{TOOLCHAINS, is_one_of, outside};
 use crate::runtime::Context;
 use crate::runtime::project::ProjectRepo;
 
-/// These differ from one terminal, or one lanelog process, to the next.
+/// These variables differ from one terminal, or one lanelog process, to the next, so they are ignored.
 #[rustfmt::skip]
-const OF_THE_TERMINAL: &[&str] = &[
+const TERMINAL_VARIABLES: &[&str] = &[
     "_", "PWD", "OLDPWD", "SHLVL", "LANELOG_*", "TERM_*", "TMUX*", "STY", "WINDOWID", "COLUMNS", "LINES", "SSH_C*",
     "SSH_TTY", "GPG_TTY", "XDG_SESSION_*", "ITERM_*", "KITTY_*", "WEZTERM_*", "VSCODE_*", "WT_SESSION",
 ];
 
-/// Builds fill these, and a neighbour's own builds say nothing about its sources.
+/// These folders of a neighbouring project are ignored, since builds fill them.
 const NOT_SOURCES: [&str; 5] = [".git", "target", "node_modules", ".venv", "__pycache__"];
 
-/// The programs on `PATH`, the user's settings for the project's tools, and its neighbours.
+/// Returns a digest of the programs on `PATH`, the user's settings for the project's tools, and the
+/// neighbouring folders that the project depends on.
 pub fn of_machine(env: &Env, survey: &Survey, neighbours: &Neighbours) -> Digest {
     let mut hasher = Hasher::new();
     for folder in env.folders("PATH").iter().filter(|folder| folder.is_absolute()) {
         let mut programs: Vec<_> = folders::entries(folder).collect();
         programs.sort();
-        programs.iter().for_each(|program| add_file(&mut hasher, program));
+        for program in &programs {
+            add_file(&mut hasher, program);
+        }
     }
-    let languages: Vec<_> = survey.projects.iter().map(|it| it.toolchain.language).collect();
-    for toolchain in TOOLCHAINS.iter().filter(|it| languages.contains(&it.language)) {
-        for place in
-            toolchain.user_settings.iter().filter_map(|it| it.find(env, &files::text_or_empty))
+    let languages: Vec<_> =
+        survey.projects.iter().map(|project| project.toolchain.language).collect();
+    for toolchain in TOOLCHAINS.iter().filter(|toolchain| languages.contains(&toolchain.language)) {
+        for place in toolchain
+            .user_settings
+            .iter()
+            .filter_map(|setting| setting.find(env, &files::text_or_empty))
         {
             folders::add_state(&mut hasher, &paths::real_so_far(&place), &[]);
         }
@@ -57,17 +64,18 @@ pub fn of_machine(env: &Env, survey: &Survey, neighbours: &Neighbours) -> Digest
     Digest::of(hasher.finalize().as_bytes())
 }
 
-/// `variables` are the desk's, and `base` is what the work is on top of. A gate can read both.
+/// Returns the digest for one run of `commands`. It covers the desk's `variables` and the `base` that
+/// the work is on top of, since a gate can read both.
 pub fn of_run(
     ctx: &Context,
     project: &ProjectRepo,
-    needs: &Needs,
+    inputs: &GateInputs,
     commands: &[GateCommand],
     variables: &Variables,
     base: &Oid,
 ) -> Digest {
     let env = &ctx.caller.env;
-    let (_, lasting) = env.partition(|name| is_one_of(name, OF_THE_TERMINAL));
+    let (_, stable_env) = env.partition(|name| is_one_of(name, TERMINAL_VARIABLES));
     let wt = &project.settings.wt;
     let settings = format!(
         "{:?}",
@@ -80,12 +88,12 @@ pub fn of_run(
         )
     );
     let facts = format!(
-        "{} {base} {} {:?} {variables:?} {lasting:?}",
-        needs.commit, needs.machine, needs.confinement
+        "{} {base} {} {:?} {variables:?} {stable_env:?}",
+        inputs.commit, inputs.machine, inputs.confinement
     );
     let mut hasher = Hasher::new();
     hasher.update(settings.as_bytes()).update(facts.as_bytes());
-    hasher.update(needs.supplies.state().to_string().as_bytes());
+    hasher.update(inputs.supplies.state().to_string().as_bytes());
 
     // A command may run a script that is no part of the commit.
     let setup = wt.setup_command.iter().flat_map(|command| command.words());
@@ -108,18 +116,18 @@ fn add_file(hasher: &mut Hasher, path: &Path) {
 }
 
 /// A commit, and all that it needs in order to be checked.
-pub struct Needs {
+pub struct GateInputs {
     pub commit: Oid,
     pub survey: Survey,
     pub neighbours: Neighbours,
     pub supplies: Supplies,
     pub confinement: Confinement,
-    /// Of the machine's tools, their settings, and the neighbours.
+    /// The digest that [`of_machine`] returns.
     pub machine: Digest,
 }
 
-impl Needs {
-    /// `desk` says whose commit it is.
+impl GateInputs {
+    /// Gathers the inputs of `commit`. `desk` describes the desk whose commit it is.
     pub fn of(
         ctx: &Context,
         project: &ProjectRepo,
@@ -129,8 +137,9 @@ impl Needs {
         confinement: Confinement,
     ) -> Result<Self> {
         let survey = Survey::of(ctx, project, commit)?;
-        let named =
-            commands.iter().flat_map(|it| outside::named_in(&it.argv.as_typed(), &it.folder));
+        let named = commands
+            .iter()
+            .flat_map(|command| outside::named_in(&command.argv.as_typed(), &command.folder));
         let neighbours = Neighbours::of(project, &survey, named.collect());
         Ok(Self {
             commit: commit.clone(),

@@ -1,8 +1,8 @@
-//! A task's gate: which commands judge a commit, and whether they have already.
+//! Runs the gate on a commit, unless the commit has passed it already.
 //!
-//! A gate runs in a `checkout` of its own, and a pass stands for as long as its `inputs` do. `run` runs
-//! the commands, `blame` finds whose fault a failure is, and `ready` refuses a gate that could never
-//! run. A `trial` tries a gate before there is any work.
+//! A gate runs in a `checkout` of its own, and a pass can be reused for as long as its `inputs` stay
+//! the same. `run` runs the commands, `blame` finds whose fault a failure is, and `ready` refuses a
+//! gate that could never run. A `trial` tries a gate before there is any work.
 
 mod blame;
 pub(super) mod checkout;
@@ -17,7 +17,7 @@ use std::time::Duration;
 
 pub use blame::{blame, unseen_files};
 use checkout::GateCheckout;
-use inputs::Needs;
+use inputs::GateInputs;
 pub use ready::{check_at_desk, check_ready, folder_here, own_gate, store};
 pub use run::recover;
 
@@ -37,7 +37,7 @@ use crate::runtime::Context;
 use crate::runtime::home::to_json;
 use crate::runtime::project::ProjectRepo;
 
-/// What is to be judged.
+/// A task's commit that is to be checked.
 #[derive(Clone, Copy)]
 pub struct Subject<'a> {
     pub project: &'a ProjectRepo,
@@ -48,6 +48,7 @@ pub struct Subject<'a> {
 }
 
 impl Subject<'_> {
+    /// Returns the value of each placeholder, such as `{worktree}`, that a configured command may use.
     pub fn placeholders(&self, worktree: &Path) -> [(&'static str, String); 7] {
         [
             ("repo", self.project.root.display().to_string()),
@@ -60,7 +61,7 @@ impl Subject<'_> {
         ]
     }
 
-    /// The variables that tell a command what is being landed.
+    /// Returns the environment variables that tell a command what is being landed.
     pub fn variables(&self) -> [(&'static str, String); 5] {
         [
             ("LANELOG_LAND_SLUG", self.task.slug.to_string()),
@@ -71,7 +72,7 @@ impl Subject<'_> {
         ]
     }
 
-    /// The gate's commands, were it to run in `worktree`.
+    /// Returns the commands to run for `purpose`, with their placeholders filled for `worktree`.
     pub(super) fn commands(
         &self,
         ctx: &Context,
@@ -80,8 +81,9 @@ impl Subject<'_> {
     ) -> Result<Vec<GateCommand>> {
         let settings = &self.project.settings;
         let is_test = purpose == Purpose::Test;
+        let configured = if is_test { &settings.test } else { &settings.land.gate };
         let mut commands = Vec::new();
-        if let Some(gate) = if is_test { &settings.test } else { &settings.land.gate } {
+        if let Some(gate) = configured {
             let argv = gate.fill(&ctx.caller.env, &self.placeholders(worktree))?;
             commands.push(GateCommand::at_root(argv));
         }
@@ -89,14 +91,14 @@ impl Subject<'_> {
         Ok(commands)
     }
 
-    fn needs(
+    fn inputs(
         &self,
         ctx: &Context,
         commands: &[GateCommand],
         variables: &Variables,
-    ) -> Result<Needs> {
+    ) -> Result<GateInputs> {
         let desk = hooks::Subject::of(ctx, self.task, &self.project.root, variables);
-        Needs::of(
+        GateInputs::of(
             ctx,
             self.project,
             &desk,
@@ -107,65 +109,69 @@ impl Subject<'_> {
     }
 }
 
-/// A run that is yet to be made.
-struct Plan {
+/// A run of the gate that is worked out, and not yet made.
+struct PlannedRun {
     purpose: Purpose,
-    needs: Needs,
+    inputs: GateInputs,
+    /// The commands, with their placeholders filled for the checkout that they run in.
     commands: Vec<GateCommand>,
     variables: Variables,
     tree: Oid,
     key: GateKey,
 }
 
-impl Plan {
-    /// None if there is nothing to run. Otherwise `place` is asked where it is to run.
-    fn new<Place>(
-        ctx: &Context,
-        subject: &Subject,
-        purpose: Purpose,
-        place: impl FnOnce(&Needs) -> Result<(Place, std::path::PathBuf)>,
-    ) -> Result<Option<(Self, Place)>> {
-        let unplaced = subject.commands(ctx, purpose, Path::new("."))?;
-        if unplaced.is_empty() {
+/// What is known of a run before a checkout is chosen for it. The choice depends on the inputs.
+struct UnplacedRun {
+    purpose: Purpose,
+    inputs: GateInputs,
+    /// The commands, with `.` in place of the checkout's path.
+    commands: Vec<GateCommand>,
+    variables: Variables,
+}
+
+impl UnplacedRun {
+    /// Returns `None` if there is no command to run.
+    fn new(ctx: &Context, subject: &Subject, purpose: Purpose) -> Result<Option<Self>> {
+        let commands = subject.commands(ctx, purpose, Path::new("."))?;
+        if commands.is_empty() {
             return Ok(None);
         }
         let variables = desk::variables(ctx, subject.task)?;
-        let needs = subject.needs(ctx, &unplaced, &variables)?;
-        let (place, path) = place(&needs)?;
-        let commands = subject.commands(ctx, purpose, &path)?;
-        let key = GateKey {
-            commands: Digest::of(to_json(&commands).as_bytes()),
-            inputs: Some(inputs::of_run(
-                ctx,
-                subject.project,
-                &needs,
-                &unplaced,
-                &variables,
-                subject.base,
-            )),
-        };
-        let tree = subject.project.repo.tree_of(subject.commit)?;
-        Ok(Some((Self { purpose, needs, commands, variables, tree, key }, place)))
+        let inputs = subject.inputs(ctx, &commands, &variables)?;
+        Ok(Some(Self { purpose, inputs, commands, variables }))
     }
 
-    /// With a checkout to run in.
-    fn placed(
+    fn place_in(self, ctx: &Context, subject: &Subject, worktree: &Path) -> Result<PlannedRun> {
+        let Self { purpose, inputs, commands: unplaced, variables } = self;
+        let commands = subject.commands(ctx, purpose, worktree)?;
+        let digest =
+            inputs::of_run(ctx, subject.project, &inputs, &unplaced, &variables, subject.base);
+        let key =
+            GateKey { commands: Digest::of(to_json(&commands).as_bytes()), inputs: Some(digest) };
+        let tree = subject.project.repo.tree_of(subject.commit)?;
+        Ok(PlannedRun { purpose, inputs, commands, variables, tree, key })
+    }
+}
+
+impl PlannedRun {
+    /// Plans a run, and reserves a checkout for it. Returns `None` if there is no command to run.
+    fn with_checkout(
         ctx: &Context,
         subject: &Subject,
         purpose: Purpose,
     ) -> Result<Option<(Self, GateCheckout)>> {
-        Self::new(ctx, subject, purpose, |needs| {
-            let checkout = GateCheckout::take(ctx, subject.project, needs)?;
-            let path = checkout.worktree.path.clone();
-            Ok((checkout, path))
-        })
+        let Some(unplaced) = UnplacedRun::new(ctx, subject, purpose)? else { return Ok(None) };
+        let checkout = GateCheckout::take(ctx, subject.project, &unplaced.inputs)?;
+        let planned = unplaced.place_in(ctx, subject, &checkout.worktree.path)?;
+        Ok(Some((planned, checkout)))
     }
 
-    /// A recent pass of this very run, for whichever task it was made.
+    /// Returns a recent pass of this very run, for whichever task it was made.
     fn earlier_pass(&self, ctx: &Context, task: &Task) -> Option<GateRun> {
         ctx.state().pass(&task.project, &self.tree, self.key).filter(|run| is_recent(run)).cloned()
     }
 
+    /// Runs the commands, and returns the run as the ledger has recorded it.
     fn carry_out(
         self,
         ctx: &mut Context,
@@ -178,7 +184,7 @@ impl Plan {
             purpose: self.purpose,
             task: task.id.clone(),
             gate: gates::next_id(&task),
-            confinement: self.needs.confinement.clone(),
+            confinement: self.inputs.confinement.clone(),
             commit: subject.commit.clone(),
             tree: self.tree.clone(),
             worktree: checkout.worktree.path.clone(),
@@ -197,71 +203,85 @@ fn is_recent(run: &GateRun) -> bool {
     Timestamp::now().since(run.started_at) < Duration::from_secs(limits::PASS_SECONDS)
 }
 
-/// None if there is no gate. The task's own pass is not repeated while it stands.
+/// Runs the gate, unless the task's latest run is a recent pass of the same one. Returns `None` if
+/// there is no gate.
 pub fn judge(ctx: &mut Context, subject: &Subject) -> Result<Option<GateRun>> {
     judge_for(ctx, subject, Purpose::Gate)
 }
 
-/// The project's `test` command, or else the gate. Only a run of the gate's own commands lets work land.
+/// Like [`judge`], but runs the project's `test` command if it has one. Only a run of the gate's own
+/// commands lets work land.
 pub fn test(ctx: &mut Context, subject: &Subject) -> Result<Option<GateRun>> {
     let has_test = subject.project.settings.test.is_some();
     judge_for(ctx, subject, if has_test { Purpose::Test } else { Purpose::Gate })
 }
 
 fn judge_for(ctx: &mut Context, subject: &Subject, purpose: Purpose) -> Result<Option<GateRun>> {
-    let Some((plan, checkout)) = Plan::placed(ctx, subject, purpose)? else {
-        return ready::allow_ungated(subject.project).map(|()| None);
+    let Some((planned, checkout)) = PlannedRun::with_checkout(ctx, subject, purpose)? else {
+        ready::allow_ungated(subject.project)?;
+        return Ok(None);
     };
-    let stands = |run: &GateRun| {
-        run.passed(&plan.tree, plan.key) && run.started.purpose == purpose && is_recent(run)
+    let is_reusable = |run: &GateRun| {
+        run.passed(&planned.tree, planned.key) && run.started.purpose == purpose && is_recent(run)
     };
-    match ctx.task(&subject.task.id)?.work().gate.clone().filter(stands) {
+    match ctx.task(&subject.task.id)?.work().gate.clone().filter(is_reusable) {
         Some(earlier) => Ok(Some(earlier)),
-        None => plan.carry_out(ctx, subject, checkout).map(Some),
+        None => planned.carry_out(ctx, subject, checkout).map(Some),
     }
 }
 
-/// None if there is no gate. Any recent pass with the same inputs counts, and not only the latest.
+/// Like [`judge`], but reuses any recent pass with the same inputs, and not only the task's latest run.
 pub fn for_landing(ctx: &mut Context, subject: &Subject) -> Result<Option<GateRun>> {
-    let run = unless_known(ctx, subject, Purpose::Gate)?;
+    let run = run_unless_known(ctx, subject, Purpose::Gate)?;
     if run.is_none() {
         ready::allow_ungated(subject.project)?;
     }
     Ok(run)
 }
 
-/// Runs the gate, unless its result is known. None if there is no gate.
-pub(super) fn unless_known(
+/// Runs the gate, unless its result is known. Returns `None` if there is no gate.
+pub(super) fn run_unless_known(
     ctx: &mut Context,
     subject: &Subject,
     purpose: Purpose,
 ) -> Result<Option<GateRun>> {
-    let Some((plan, checkout)) = Plan::placed(ctx, subject, purpose)? else { return Ok(None) };
-    // The user may mend the machine at any time, so only this process relies on a failure that it saw.
+    let Some((planned, checkout)) = PlannedRun::with_checkout(ctx, subject, purpose)? else {
+        return Ok(None);
+    };
+    // The user may fix the machine at any time, so a failure is reused only by the process that saw it.
     let is_same_failure = |run: &GateRun| {
         purpose == Purpose::Target
             && run.is_red()
-            && run.is_of(&plan.tree, plan.key)
+            && run.is_of(&planned.tree, planned.key)
             && run.started.process == ctx.me
     };
     let failure = ctx.task(&subject.task.id)?.work().target_gate.clone().filter(is_same_failure);
-    match plan.earlier_pass(ctx, subject.task).or(failure) {
+    match planned.earlier_pass(ctx, subject.task).or(failure) {
         Some(known) => Ok(Some(known)),
-        None => plan.carry_out(ctx, subject, checkout).map(Some),
+        None => planned.carry_out(ctx, subject, checkout).map(Some),
     }
 }
 
-/// The commands, and whether the commit has passed them. Nothing is made or run.
-pub fn foresee(ctx: &Context, subject: &Subject) -> Result<(Vec<GateCommand>, bool)> {
-    let place = |needs: &Needs| Ok(((), checkout::likely_path(ctx, subject.project, needs)));
-    let Some((plan, ())) = Plan::new(ctx, subject, Purpose::Gate, place)? else {
-        return Ok((Vec::new(), false));
-    };
-    let has_passed = plan.earlier_pass(ctx, subject.task).is_some();
-    Ok((plan.commands, has_passed))
+/// What gating a commit would involve.
+#[derive(Default)]
+pub struct Preview {
+    pub commands: Vec<GateCommand>,
+    /// Whether the commit has passed these commands recently, so that they would not run.
+    pub has_passed: bool,
 }
 
-/// Runs another kind of check where a gate would run, on exactly the commit.
+/// Returns what gating the commit would involve, and makes or runs nothing.
+pub fn preview(ctx: &Context, subject: &Subject) -> Result<Preview> {
+    let Some(unplaced) = UnplacedRun::new(ctx, subject, Purpose::Gate)? else {
+        return Ok(Preview::default());
+    };
+    let worktree = checkout::likely_path(ctx, subject.project, &unplaced.inputs);
+    let planned = unplaced.place_in(ctx, subject, &worktree)?;
+    let has_passed = planned.earlier_pass(ctx, subject.task).is_some();
+    Ok(Preview { commands: planned.commands, has_passed })
+}
+
+/// Runs another kind of check in a gate checkout of the commit. Logs and stray files go to `evidence`.
 pub(super) fn in_checkout<T>(
     ctx: &Context,
     subject: &Subject,
@@ -269,13 +289,14 @@ pub(super) fn in_checkout<T>(
     check: impl FnOnce(&Checkout) -> Result<T>,
 ) -> Result<T> {
     let variables = desk::variables(ctx, subject.task)?;
-    let needs = subject.needs(ctx, &[], &variables)?;
-    let checkout = GateCheckout::take(ctx, subject.project, &needs)?;
+    let inputs = subject.inputs(ctx, &[], &variables)?;
+    let checkout = GateCheckout::take(ctx, subject.project, &inputs)?;
     let worktree = &checkout.worktree;
     let mut desk = hooks::Subject::of(ctx, subject.task, &worktree.path, &variables);
     desk.evidence = evidence.to_owned();
-    checkout.fill(ctx, subject.project, &needs, &desk, subject.base)?;
+    checkout.fill(ctx, subject.project, &inputs, &desk, subject.base)?;
     let before = worktree.untracked()?;
     let checked = check(worktree)?;
-    litter::sweep(ctx, worktree, &before, evidence).map(|()| checked)
+    litter::sweep(ctx, worktree, &before, evidence)?;
+    Ok(checked)
 }

@@ -1,4 +1,4 @@
-//! Where a project's gate checkouts are.
+//! Finds and makes the folder that holds a project's gate checkouts.
 
 use std::fs;
 use std::path::Path;
@@ -11,13 +11,14 @@ use crate::platform::{folders, paths};
 use crate::runtime::Context;
 use crate::runtime::project::ProjectRepo;
 
+/// This file tells backup tools to skip a folder, and marks the folder as lanelog's own.
 pub const TAG: &str = "CACHEDIR.TAG";
 
 pub const TAG_TEXT: &str = "Signature: 8a477f597d28d172789f06886806bc55\n\
     # lanelog runs gates here. It makes this folder again if you delete it.\n";
 
-/// The folders that could hold a project's gate checkouts, best first. Beside the repository, tools
-/// find the same settings in the folders above as they do from the main checkout.
+/// Returns the folders that could hold a project's gate checkouts, best first. The best is beside the
+/// repository, where tools find the same settings in parent folders as they do from the main checkout.
 pub(super) fn roots(ctx: &Context, project: &ProjectRepo) -> Vec<PathBuf> {
     let beside = PathBuf::from(format!("{}.gates", project.root.display()));
     let is_ours = beside.join(TAG).exists() || folders::entries(&beside).next().is_none();
@@ -28,6 +29,7 @@ pub(super) fn roots(ctx: &Context, project: &ProjectRepo) -> Vec<PathBuf> {
     if is_ours && !has_own_root { vec![beside, in_home] } else { vec![in_home] }
 }
 
+/// Makes the best of the [`roots`] that can be made, and returns its real path.
 pub(super) fn make_root(ctx: &Context, project: &ProjectRepo) -> Result<PathBuf> {
     let make = |root: &Path| {
         fs::create_dir_all(root)?;
@@ -43,7 +45,7 @@ pub(super) fn make_root(ctx: &Context, project: &ProjectRepo) -> Result<PathBuf>
     make(&roots[0]).or_else(|_| make(last)).cannot("create", last)
 }
 
-/// Every checkout that the project has.
+/// Returns every gate checkout that the project has.
 pub fn all(ctx: &Context, project: &ProjectRepo) -> Vec<Checkout> {
     let git_dirs = roots(ctx, project).into_iter().flat_map(|root| folders::subfolders(&root));
     git_dirs.filter_map(|git_dir| Checkout::of_git_dir(&git_dir)).collect()

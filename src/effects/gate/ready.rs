@@ -1,4 +1,5 @@
-//! A task's own gate, and refusing one that could never run before any usage is spent.
+//! Stores and loads a task's own gate, and refuses a gate that could never run before any usage is
+//! spent.
 
 use std::path::Path;
 
@@ -14,16 +15,18 @@ use crate::projections::Task;
 use crate::runtime::project::ProjectRepo;
 use crate::runtime::{Context, to_json};
 
+/// Returns the gate that the task was given with `--gate`, if it has one.
 pub fn own_gate(ctx: &Context, task: &Task) -> Result<Option<GateCommand>> {
     task.own_gate.map(|digest| ctx.home().load_json(digest)).transpose()
 }
 
+/// Stores a task's own gate, and returns the digest by which an event names it.
 pub fn store(ctx: &Context, gate: Option<&GateCommand>) -> Result<Option<Digest>> {
     gate.map(|gate| ctx.home().store(&to_json(gate))).transpose()
 }
 
-/// The folder of the repository that the command was typed in, or the nearest above it that git
-/// tracks. The root is the empty string.
+/// Returns `cwd` relative to the repository's root, or the nearest folder above it that git tracks. The
+/// root itself is the empty string.
 pub fn folder_here(cwd: &Path) -> Result<String> {
     if cwd.join(".git").exists() {
         return Ok(String::new());
@@ -39,14 +42,10 @@ pub fn folder_here(cwd: &Path) -> Result<String> {
     Ok(String::new())
 }
 
-/// The project's gate and the task's. Their placeholders are not filled.
+/// Returns the project's gate and then the task's own, with their placeholders not yet filled.
 fn commands(project: &ProjectRepo, own: Option<&GateCommand>) -> Vec<GateCommand> {
-    let of_project = project
-        .settings
-        .land
-        .gate
-        .iter()
-        .filter_map(|gate| Argv::try_from(gate.words().to_vec()).ok());
+    let configured = project.settings.land.gate.iter();
+    let of_project = configured.filter_map(|gate| Argv::try_from(gate.words().to_vec()).ok());
     of_project.map(GateCommand::at_root).chain(own.cloned()).collect()
 }
 
@@ -56,7 +55,7 @@ fn not_installed(program: &str) -> Error {
         .hint("install it, or correct the gate")
 }
 
-/// Refuses what is sure to fail once there is work to judge.
+/// Refuses a set-up that is sure to fail once there is work to gate. `own` is the task's own gate.
 pub fn check_ready(ctx: &Context, project: &ProjectRepo, own: Option<&GateCommand>) -> Result<()> {
     openings::check_ready(ctx, project)?;
     if let Some(gate) = &project.settings.land.gate {
@@ -82,7 +81,7 @@ fn desks_have_programs(ctx: &Context, project: &ProjectRepo) -> Result<bool> {
     Ok(Survey::of(ctx, project, &commit)?.has_virtualenv())
 }
 
-/// Once a new desk has its dependencies, the gate's program must be found there.
+/// Refuses a gate whose program is missing even at the task's desk, with its dependencies installed.
 pub fn check_at_desk(ctx: &Context, project: &ProjectRepo, task: &Task) -> Result<()> {
     let worktree = desk::worktree_of(task)?;
     for command in commands(project, own_gate(ctx, task)?.as_ref()) {
@@ -99,6 +98,7 @@ pub fn check_at_desk(ctx: &Context, project: &ProjectRepo, task: &Task) -> Resul
     Ok(())
 }
 
+/// Refuses to go on without a gate, if the project requires one.
 pub(super) fn allow_ungated(project: &ProjectRepo) -> Result<()> {
     if project.settings.land.require_gate {
         let error = Code::GateRequired.because("`land.require_gate` is set, and there is no gate");

@@ -1,12 +1,12 @@
 //! Runs a gate's commands, and records how that went.
 
 use std::io::ErrorKind;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::checkout::GateCheckout;
-use super::inputs::Needs;
-use super::{Plan, Subject};
+use super::inputs::GateInputs;
+use super::{PlannedRun, Subject};
 use crate::commands::gates;
 use crate::effects::desk::hooks;
 use crate::effects::trust::sandbox::{self, Sandbox, Terms, Work};
@@ -25,54 +25,57 @@ use crate::runtime::project::ProjectRepo;
 use crate::runtime::{Context, Progress};
 
 /// How a run ended.
-pub(super) struct Ending {
+pub(super) struct GateEnding {
     pub verdict: Verdict,
     pub detail: Option<String>,
     pub obstacle: Option<Obstacle>,
-    /// How many of its commands passed.
+    /// How many of the run's commands passed.
     pub passed: usize,
+    /// Whether any process of the run is still alive.
     pub tree: Liveness,
 }
 
-impl Ending {
+impl GateEnding {
     fn new(verdict: Verdict, detail: Option<String>) -> Self {
         Self { verdict, detail, obstacle: None, passed: 0, tree: Liveness::Dead }
     }
 }
 
 /// One run of a gate, whether or not it is for a task.
-pub(super) struct Runner<'a> {
+pub(super) struct GateRunner<'a> {
     pub project: &'a ProjectRepo,
-    pub needs: &'a Needs,
+    pub inputs: &'a GateInputs,
     pub checkout: &'a GateCheckout,
     pub desk: &'a hooks::Subject<'a>,
     pub base: &'a Oid,
-    /// What tells the commands about the landing.
+    /// The environment variables that tell the commands what is being landed.
     pub variables: &'a [(&'static str, String)],
-    /// The task's own worktree, which the commit must do without.
+    /// The task's own worktree, which the sandbox hides so that the commit must pass without it.
     pub hidden: Option<&'a Path>,
     pub log: &'a Path,
 }
 
+/// Records the start of a task's gate run, runs it, and records its end, even after an error.
 pub(super) fn run(
     ctx: &mut Context,
     subject: &Subject,
     started: &GateStarted,
-    plan: &Plan,
+    planned: &PlannedRun,
     checkout: &GateCheckout,
 ) -> Result<()> {
-    let name = match plan.purpose {
+    let name = match planned.purpose {
         Purpose::Target => format!("gate on {} alone", subject.task.target),
         Purpose::Recipe => format!("gate with {}'s recipe", subject.task.target),
         Purpose::Gate | Purpose::Test => "gate".to_owned(),
     };
     ctx.record(|state, _| gates::start(state, started.clone()))?;
     let log = ctx.home().gate_log(&started.task, started.gate);
-    let mut desk = hooks::Subject::of(ctx, subject.task, &checkout.worktree.path, &plan.variables);
+    let mut desk =
+        hooks::Subject::of(ctx, subject.task, &checkout.worktree.path, &planned.variables);
     desk.evidence = files::parent(&log).to_owned();
-    let runner = Runner {
+    let runner = GateRunner {
         project: subject.project,
-        needs: &plan.needs,
+        inputs: &planned.inputs,
         checkout,
         desk: &desk,
         base: subject.base,
@@ -80,10 +83,10 @@ pub(super) fn run(
         hidden: subject.task.worktree(),
         log: &log,
     };
-    let (ending, error) = match runner.run(ctx, &name, &plan.commands) {
-        Ok(ending) => (ending, None),
-        Err(error) => (Ending::new(Verdict::Interrupted, Some(error.to_string())), Some(error)),
-    };
+    let result = runner.run(ctx, &name, &planned.commands);
+    let error = result.as_ref().err().cloned();
+    let ending = result
+        .unwrap_or_else(|error| GateEnding::new(Verdict::Interrupted, Some(error.to_string())));
     let finished = GateFinished {
         task: started.task.clone(),
         gate: started.gate,
@@ -106,20 +109,24 @@ pub(super) fn run(
     }
 }
 
-impl Runner<'_> {
-    /// `name` is what the progress line calls it.
-    pub fn run(&self, ctx: &Context, name: &str, commands: &[GateCommand]) -> Result<Ending> {
-        match self.checkout.fill(ctx, self.project, self.needs, self.desk, self.base) {
+impl GateRunner<'_> {
+    /// Fills the checkout, and runs the commands until one fails. `name` is what the progress line
+    /// calls the run.
+    pub fn run(&self, ctx: &Context, name: &str, commands: &[GateCommand]) -> Result<GateEnding> {
+        match self.checkout.fill(ctx, self.project, self.inputs, self.desk, self.base) {
             // The commit itself can break the install, as with a bad lockfile.
             Err(error) if error.code == Code::SetupFailed && !signals::interrupted() => {
-                logged::append(self.log, &error.to_string())?;
-                let is_network = output::could_not_fetch(&error.to_string());
-                return Ok(Ending {
-                    obstacle: Some(if is_network { Obstacle::Network } else { Obstacle::Install }),
-                    ..Ending::new(
-                        Verdict::Failed,
-                        error.to_string().lines().next().map(str::to_owned),
-                    )
+                let message = error.to_string();
+                logged::append(self.log, &message)?;
+                let obstacle = if output::could_not_fetch(&message) {
+                    Obstacle::Network
+                } else {
+                    Obstacle::Install
+                };
+                let headline = message.lines().next().map(str::to_owned);
+                return Ok(GateEnding {
+                    obstacle: Some(obstacle),
+                    ..GateEnding::new(Verdict::Failed, headline)
                 });
             }
             filled => filled?,
@@ -129,14 +136,14 @@ impl Runner<'_> {
         let before = worktree.untracked()?;
         let limit = Duration::from_secs(self.project.settings.land.gate_timeout_s.get());
         let deadline = Deadline::after(limit);
-        let mut ending = Ending::new(Verdict::Passed, None);
+        let mut ending = GateEnding::new(Verdict::Passed, None);
         for (passed, command) in commands.iter().enumerate() {
             ctx.tell(Progress::Stage(format!("{name}: {command}")));
-            ending = Ending { passed, ..self.run_command(ctx, command, deadline)? };
+            ending = GateEnding { passed, ..self.run_command(ctx, command, deadline)? };
             if ending.verdict != Verdict::Passed || ending.tree != Liveness::Dead {
                 break;
             }
-            if let Some(what) = tampering(worktree, &self.needs.commit, evidence)? {
+            if let Some(what) = tampering(worktree, &self.inputs.commit, evidence)? {
                 ending.verdict = Verdict::ChangedTree;
                 ending.detail = Some(format!("`{command}` {what}"));
                 break;
@@ -150,7 +157,12 @@ impl Runner<'_> {
         Ok(ending)
     }
 
-    fn run_command(&self, ctx: &Context, gate: &GateCommand, deadline: Deadline) -> Result<Ending> {
+    fn run_command(
+        &self,
+        ctx: &Context,
+        gate: &GateCommand,
+        deadline: Deadline,
+    ) -> Result<GateEnding> {
         let worktree = &self.checkout.worktree;
         let mut env =
             toolchain::environment(ctx, self.project, worktree, &ctx.caller.env, &gate.folder)?;
@@ -160,7 +172,7 @@ impl Runner<'_> {
             project: self.project,
             worktree,
             work: Work::Check,
-            confinement: self.needs.confinement.clone(),
+            confinement: self.inputs.confinement.clone(),
             settings: &ctx.config.sandbox,
             env: &env,
             evidence: files::parent(self.log),
@@ -169,7 +181,7 @@ impl Runner<'_> {
         if let Some(desk) = self.hidden {
             sandbox.hide(desk);
         }
-        let dir = worktree.path.join(&gate.folder).components().collect::<std::path::PathBuf>();
+        let dir = worktree.path.join(&gate.folder).components().collect::<PathBuf>();
         let command = sandbox.command(&dir, &gate.argv, &env);
         let ran = logged::run(ctx, &gate.argv, command, self.log, deadline)?;
         let verdict = match ran.end {
@@ -178,40 +190,43 @@ impl Runner<'_> {
             Ok(End::TimedOut) => Verdict::TimedOut,
             Ok(End::Interrupted | End::CalledOff) => Verdict::Interrupted,
         };
-        let mut ending = Ending { tree: ran.tree, ..Ending::new(verdict, None) };
+        let mut ending = GateEnding { tree: ran.tree, ..GateEnding::new(verdict, None) };
         let Some(failure) = ran.failure("land.gate_timeout_s") else { return Ok(ending) };
         let mut detail = format!("`{gate}` {failure}");
-        let said = files::tail(self.log, limits::LOG_TAIL_BYTES);
+        let log_tail = files::tail(self.log, limits::LOG_TAIL_BYTES);
         if ran.end.as_ref().is_err_and(|why| why.kind() == ErrorKind::NotFound) {
             ending.obstacle = Some(Obstacle::MissingProgram);
         } else if verdict == Verdict::Failed {
-            if let Some(program) = output::missing_program(&said) {
+            if let Some(program) = output::missing_program(&log_tail) {
                 ending.obstacle = Some(Obstacle::MissingProgram);
                 detail += &format!("; `{program}` is not installed");
-            } else if let Some((obstacle, advice)) = sandbox.blame(&said, &dir) {
+            } else if let Some((obstacle, advice)) = sandbox.blame(&log_tail, &dir) {
                 ending.obstacle = Some(obstacle);
                 detail += &format!("; {advice}");
-            } else if output::names_unknown_host(&said) {
+            } else if output::names_unknown_host(&log_tail) {
                 ending.obstacle = Some(Obstacle::UnknownHost);
                 detail += "; it could not look up a host";
             }
         }
-        Ok(Ending { detail: Some(detail), ..ending })
+        Ok(GateEnding { detail: Some(detail), ..ending })
     }
 }
 
-/// What a gate did that makes its pass worthless.
+/// Returns how the gate changed the commit that it was testing, if it did. That makes a pass worthless.
 fn tampering(worktree: &Checkout, commit: &Oid, evidence: &Path) -> Result<Option<String>> {
     if worktree.head()?.as_ref() != Some(commit) {
         return Ok(Some("moved HEAD".to_owned()));
     }
     let modified = worktree.modified()?;
     litter::save_edits(worktree, &modified, evidence)?;
-    Ok((!modified.is_empty())
-        .then(|| format!("changed tracked files: {}", RepoPath::sample(&modified))))
+    if modified.is_empty() {
+        return Ok(None);
+    }
+    Ok(Some(format!("changed tracked files: {}", RepoPath::sample(&modified))))
 }
 
-/// Ends a gate whose runner has died. It counts for nothing.
+/// Ends the processes of a gate that the `dead` process was running, and records the run as
+/// interrupted.
 pub fn recover(ctx: &mut Context, task: &Task, dead: &Process) -> Result<()> {
     let Some(GateRun { started, .. }) =
         task.running_gate().filter(|run| run.started.process == *dead)

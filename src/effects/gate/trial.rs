@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::checkout::GateCheckout;
-use super::inputs::Needs;
-use super::run::Runner;
+use super::inputs::GateInputs;
+use super::run::GateRunner;
 use crate::effects::desk::hooks;
 use crate::effects::logged;
 use crate::effects::toolchain::survey::Survey;
@@ -21,19 +21,20 @@ use crate::policy::gate::{GateCommand, proposal};
 use crate::runtime::Context;
 use crate::runtime::project::ProjectRepo;
 
+/// The result of trying one gate.
 pub struct Trial {
-    /// As a person would type it.
+    /// The gate's command, as a person would type it.
     pub gate: String,
     pub target: Branch,
-    /// None if it passed.
+    /// How the gate failed, or `None` if it passed.
     pub failure: Option<String>,
     pub took: Duration,
     pub log: PathBuf,
-    /// The end of the log, if it failed.
+    /// The end of the log, if the gate failed.
     pub output: String,
 }
 
-/// The gates that could suit the project, best first.
+/// Returns the gates that could suit the project, best first.
 pub fn proposals(ctx: &Context, project: &ProjectRepo) -> Result<Vec<String>> {
     let Some((_, commit)) = target(ctx, project)? else { return Ok(Vec::new()) };
     let survey = Survey::of(ctx, project, &commit)?;
@@ -46,7 +47,8 @@ fn target(ctx: &Context, project: &ProjectRepo) -> Result<Option<(Branch, Oid)>>
     Ok(branches.local.get(&target).map(|commit| (target.clone(), commit.clone())))
 }
 
-/// Tries the project's own gate, or else each proposal until one passes. None if there is nothing to try.
+/// Tries the project's own gate, or else each proposal until one passes. Returns `None` if there is
+/// nothing to try.
 pub fn run(ctx: &Context, project: &ProjectRepo) -> Result<Option<Trial>> {
     let Some((target, commit)) = target(ctx, project)? else { return Ok(None) };
     if let Some(gate) = &project.settings.land.gate {
@@ -54,9 +56,11 @@ pub fn run(ctx: &Context, project: &ProjectRepo) -> Result<Option<Trial>> {
     }
     let mut last = None;
     for line in proposals(ctx, project)? {
-        let trial =
-            try_one(ctx, project, &target, &commit, &Template::from_line(&line, &ctx.caller.env)?)?;
-        if last.insert(trial).failure.is_none() {
+        let gate = Template::from_line(&line, &ctx.caller.env)?;
+        let trial = try_one(ctx, project, &target, &commit, &gate)?;
+        let has_passed = trial.failure.is_none();
+        last = Some(trial);
+        if has_passed {
             break;
         }
     }
@@ -85,15 +89,16 @@ fn try_one(
         variables: &variables,
         evidence,
     };
-    let needs = Needs::of(ctx, project, &desk, commit, &[], sandbox::of_workers_checks(ctx)?)?;
-    let checkout = GateCheckout::take(ctx, project, &needs)?;
+    let inputs =
+        GateInputs::of(ctx, project, &desk, commit, &[], sandbox::of_workers_checks(ctx)?)?;
+    let checkout = GateCheckout::take(ctx, project, &inputs)?;
     desk.worktree = &checkout.worktree.path;
     let placeholders =
         [&desk.placeholders(project)[..], &[("source_commit", commit.to_string())]].concat();
     let argv: Argv = gate.fill(&ctx.caller.env, &placeholders)?;
-    let runner = Runner {
+    let runner = GateRunner {
         project,
-        needs: &needs,
+        inputs: &inputs,
         checkout: &checkout,
         desk: &desk,
         base: commit,

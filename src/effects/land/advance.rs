@@ -1,22 +1,16 @@
 //! Moves the target: by a fast-forward, by a push and then a fast-forward, or by `land.command`.
+//!
+//! The intent is recorded before the target moves, and the outcome after. If the process dies in between,
+//! [`recover`] asks git which of the two is true.
 
-use std::fs::File;
-use std::path::PathBuf;
-use std::time::Duration;
-
-use super::layer::{self, Layer};
+use super::command::{self, CommandResult};
+use super::rebase::{self, StackedEntry};
 use crate::commands::landings::{self, Arrival, BounceReason, Candidate};
 use crate::effects::anchors::Anchor;
-use crate::effects::gate::Subject;
-use crate::effects::logged;
-use crate::error::{IoContext, Result};
-use crate::events::{Bounce, Landing, ProjectId, Text, Via};
-use crate::platform::clock::Deadline;
-use crate::platform::git::{Branch, Forwarded, Merged, Oid, Pushed, Remote};
+use crate::error::Result;
+use crate::events::{Landing, ProjectId, Text, Via};
+use crate::platform::git::{Branch, Forwarded, Oid, Pushed};
 use crate::platform::process::Process;
-use crate::platform::tree::{End, Tree};
-use crate::platform::{child, files};
-use crate::policy::argv::Template;
 use crate::projections::GateKey;
 use crate::runtime::project::ProjectRepo;
 use crate::runtime::{Context, Progress};
@@ -28,67 +22,79 @@ pub struct Base {
     pub remote_tip: Option<Oid>,
 }
 
-pub enum NoBase {
-    Gone,
+pub enum BaseLookup {
+    Found(Base),
+    TargetGone,
+    /// The remote cannot be reached, or its target has diverged from the local one.
     Blocked(String),
 }
 
+/// Whether the target moved to the new commit, and if it did not, why.
 pub enum Moved {
     Yes,
-    /// Someone else moved it first.
+    /// Someone else moved the target first.
     Elsewhere,
+    /// Something of the user's is in the way, or the remote refused the push.
     Blocked(String),
+    /// `land.command` did not land the entry.
     Failed(BounceReason),
 }
 
 impl Base {
-    /// After a landing.
-    pub fn at(self, tip: &Oid) -> Self {
+    /// Returns the base for the next entries, once the target has moved to `tip`.
+    pub fn after_landing(self, tip: &Oid) -> Self {
         Self { tip: tip.clone(), remote_tip: self.remote_tip.and(Some(tip.clone())) }
     }
 }
 
-/// With `land.push` the remote is fetched first, and whichever tip holds the other counts.
-pub fn base(
-    ctx: &Context,
-    project: &ProjectRepo,
-    target: &Branch,
-) -> Result<std::result::Result<Base, NoBase>> {
-    let (repo, land) = (&project.repo, &project.settings.land);
-    let Some(local) = repo.tip(target)? else { return Ok(Err(NoBase::Gone)) };
-    let fetched = land.push.then(|| {
-        repo.require_remote(&land.remote)
-            .and_then(|()| repo.fetch(&project.root, &land.remote, target))
-    });
-    let remote_tip = match fetched.transpose() {
-        Ok(tip) => tip.flatten(),
-        Err(error) => return Ok(Err(NoBase::Blocked(error.to_string()))),
+/// Finds the commit to stack a batch on. With `land.push` the remote is fetched first, and whichever of
+/// the two tips contains the other is taken.
+pub fn find_base(ctx: &Context, project: &ProjectRepo, target: &Branch) -> Result<BaseLookup> {
+    let repo = &project.repo;
+    let remote = &project.settings.land.remote;
+    let Some(local) = repo.tip(target)? else { return Ok(BaseLookup::TargetGone) };
+    if !project.settings.land.push {
+        return Ok(BaseLookup::Found(Base { tip: local, remote_tip: None }));
+    }
+    let remote_tip = match fetch(project, target) {
+        Ok(tip) => tip,
+        Err(error) => return Ok(BaseLookup::Blocked(error.to_string())),
     };
     let tip = match &remote_tip {
         Some(theirs) if repo.contains(theirs, &local)? => {
-            follow(ctx, project, target, theirs)?;
+            catch_up_with_remote(ctx, project, target, theirs)?;
             theirs.clone()
         }
         Some(theirs) if !repo.contains(&local, theirs)? => {
-            return Ok(Err(NoBase::Blocked(format!(
-                "{target} here and on {} have diverged; rebase yours onto theirs",
-                land.remote
-            ))));
+            let why =
+                format!("{target} here and on {remote} have diverged; rebase yours onto theirs");
+            return Ok(BaseLookup::Blocked(why));
         }
         Some(_) => {
             ctx.warn(format!(
-                "{target} has commits that {} lacks; they are pushed with this landing",
-                land.remote
+                "{target} has commits that {remote} lacks; they are pushed with this landing"
             ));
             local
         }
         None => local,
     };
-    Ok(Ok(Base { tip, remote_tip }))
+    Ok(BaseLookup::Found(Base { tip, remote_tip }))
 }
 
-/// The remote is the truth, so a checkout that cannot follow it is only behind.
-fn follow(ctx: &Context, project: &ProjectRepo, target: &Branch, to: &Oid) -> Result<()> {
+fn fetch(project: &ProjectRepo, target: &Branch) -> Result<Option<Oid>> {
+    let remote = &project.settings.land.remote;
+    project.repo.require_remote(remote)?;
+    project.repo.fetch(&project.root, remote, target)
+}
+
+/// Fast-forwards the local target to `to`, which the remote has. The remote is what counts, so a local
+/// branch that cannot follow is only a warning.
+fn catch_up_with_remote(
+    ctx: &Context,
+    project: &ProjectRepo,
+    target: &Branch,
+    to: &Oid,
+) -> Result<()> {
     let Some(local) = project.repo.tip(target)? else { return Ok(()) };
     if local != *to
         && project.repo.contains(to, &local)?
@@ -100,20 +106,21 @@ fn follow(ctx: &Context, project: &ProjectRepo, target: &Branch, to: &Oid) -> Re
     Ok(())
 }
 
+/// Moves the target to the top one of `entries`. `passed` is the gate that its tree has passed, if any.
 pub fn land(
     ctx: &mut Context,
     project: &ProjectRepo,
-    layers: &[Layer],
+    entries: &[StackedEntry],
     passed: Option<GateKey>,
     base: &Base,
 ) -> Result<Moved> {
-    let (Some(last), settings) = (layers.last(), &project.settings.land) else {
-        return Ok(Moved::Yes);
-    };
-    let (task, to) = (&last.task, &last.part.to);
+    let settings = &project.settings.land;
+    let Some(top) = entries.last() else { return Ok(Moved::Yes) };
+    let task = &top.task;
+    let to = &top.part.to;
     if settings.command.is_some()
         && !settings.command_rebases
-        && project.repo.tip(&layer::entry(ctx, task)?.branch)?.as_ref() != Some(to)
+        && project.repo.tip(&rebase::queue_entry(ctx, task)?.branch)?.as_ref() != Some(to)
     {
         return Ok(Moved::Blocked(format!(
             "`land.command` needs the branch of {} at {}, and its worktree is in use",
@@ -126,47 +133,54 @@ pub fn land(
         None if settings.push => Via::Push(settings.remote.clone()),
         None => Via::FastForward,
     };
-    let parts = layers.iter().map(|layer| (layer.part.clone(), layer.is_validated)).collect();
+    let parts = entries.iter().map(|entry| (entry.part.clone(), entry.is_validated)).collect();
     let candidate = Candidate { parts, tree: project.repo.tree_of(to)?, gate: passed, via };
     ctx.record(|state, me| landings::start(state, candidate, me))?;
-    let (moved, arrival) = match &settings.command {
-        Some(command) => by_command(ctx, project, last, command)?,
-        None if settings.push => {
-            plainly(by_push(ctx, project, (&settings.remote, &task.target), to, base)?)
-        }
-        None => plainly(
-            match project.repo.fast_forward(&project.root, &task.target, &base.tip, to)? {
-                Forwarded::Done => Moved::Yes,
-                Forwarded::Moved => Moved::Elsewhere,
-                Forwarded::Blocked(why) => Moved::Blocked(why),
-            },
-        ),
-    };
-    if matches!(arrival, Arrival::AsIntended) {
-        layers.iter().try_for_each(|layer| layer::move_branch(ctx, project, layer))?;
-    }
-    let me = ctx.me.clone();
-    finish(ctx, project, &task.project, &me, arrival).map(|()| moved)
-}
 
-fn plainly(moved: Moved) -> (Moved, Arrival) {
+    // Only `land.command` can land another commit than the intended one.
+    let mut landed_as = Arrival::AsIntended;
+    let moved = match &settings.command {
+        Some(template) => match command::run(ctx, project, top, template)? {
+            CommandResult::Landed(arrival) => {
+                landed_as = arrival;
+                Moved::Yes
+            }
+            CommandResult::TargetMoved => Moved::Elsewhere,
+            CommandResult::Failed(reason) => Moved::Failed(reason),
+        },
+        None if settings.push => push(ctx, project, &task.target, to, base)?,
+        None => match project.repo.fast_forward(&project.root, &task.target, &base.tip, to)? {
+            Forwarded::Done => Moved::Yes,
+            Forwarded::Moved => Moved::Elsewhere,
+            Forwarded::Blocked(why) => Moved::Blocked(why),
+        },
+    };
     let arrival = match &moved {
-        Moved::Yes => Arrival::AsIntended,
+        Moved::Yes => landed_as,
         Moved::Elsewhere => Arrival::None(Text::new("someone else moved the target")),
         Moved::Blocked(why) => Arrival::None(Text::new(why)),
-        Moved::Failed(objection) => Arrival::None(objection.detail.clone()),
+        Moved::Failed(reason) => Arrival::None(reason.detail.clone()),
     };
-    (moved, arrival)
+    if matches!(arrival, Arrival::AsIntended) {
+        for entry in entries {
+            rebase::move_branch(ctx, project, entry)?;
+        }
+    }
+    let me = ctx.me.clone();
+    finish(ctx, project, &task.project, &me, arrival)?;
+    Ok(moved)
 }
 
-/// A push can fail after the remote has taken it, so a failure is checked by looking there.
-fn by_push(
+/// Pushes `to` as the remote's target. A push can fail after the remote has taken it, so a failure is
+/// checked by fetching.
+fn push(
     ctx: &Context,
     project: &ProjectRepo,
-    (remote, target): (&Remote, &Branch),
+    target: &Branch,
     to: &Oid,
     base: &Base,
 ) -> Result<Moved> {
+    let remote = &project.settings.land.remote;
     ctx.tell(Progress::Stage(format!("pushing {target} to {remote}")));
     if let Pushed::Refused(why) = project.repo.push(&project.root, remote, to, target) {
         match project.repo.fetch(&project.root, remote, target)? {
@@ -175,73 +189,8 @@ fn by_push(
             _ => return Ok(Moved::Blocked(format!("{remote} did not take it: {why}"))),
         }
     }
-    follow(ctx, project, target, to).map(|()| Moved::Yes)
-}
-
-/// It is the user's own, so it runs in the main checkout, where no worker can have changed it.
-fn by_command(
-    ctx: &Context,
-    project: &ProjectRepo,
-    Layer { task, part, .. }: &Layer,
-    command: &Template,
-) -> Result<(Moved, Arrival)> {
-    if project.repo.tip(&task.target)?.as_ref() != Some(&part.from) {
-        return Ok(plainly(Moved::Elsewhere));
-    }
-    let (subject, entry) =
-        (Subject { project, task, commit: &part.to, base: &part.from }, layer::entry(ctx, task)?);
-    let (argv, log) = (
-        command.fill(&ctx.caller.env, &subject.placeholders(&entry.worktree.path))?,
-        command_log(ctx, &part.task)?,
-    );
-    ctx.tell(Progress::Stage(format!("land.command: {argv}")));
-    let mut process = child::command_in(&project.root, argv.program(), argv.args());
-    process.envs(subject.variables());
-    let deadline = Deadline::after(Duration::from_secs(project.settings.land.gate_timeout_s.get()));
-    let end = Tree::spawn_onto(process, &ctx.me, File::create(&log).cannot("create", &log)?)
-        .map(|tree| tree.finish(deadline).end);
-    let has_succeeded = matches!(end, Ok(End::Exited(0)));
-    let what = match (
-        end,
-        arrival_by_command(project, &task.target, (&part.from, &part.to), has_succeeded)?,
-    ) {
-        (_, Some(arrival)) => return Ok((Moved::Yes, arrival)),
-        (Ok(End::Interrupted), None) => return Err(logged::interrupted()),
-        (Ok(end), None) => logged::how_it_ended(end, "land.gate_timeout_s"),
-        (Err(why), None) => format!("could not start: {why}"),
-    };
-    let (detail, evidence) = (
-        Text::new(&format!("`{argv}` {what}, and did not land it on {}", task.target)),
-        Text::new(&log.to_string_lossy()),
-    );
-    Ok(plainly(Moved::Failed(BounceReason {
-        cause: Bounce::Command,
-        onto: Some(part.from.clone()),
-        detail,
-        evidence: Some(evidence),
-    })))
-}
-
-fn command_log(ctx: &Context, task: &crate::events::TaskId) -> Result<PathBuf> {
-    files::make_private_dir(&ctx.home().task(task))
-        .map(|()| ctx.home().task(task).join("land-command.log"))
-}
-
-/// A command that says it has succeeded is believed if the target has changed a file that the entry does.
-fn arrival_by_command(
-    project: &ProjectRepo,
-    target: &Branch,
-    (from, to): (&Oid, &Oid),
-    has_succeeded: bool,
-) -> Result<Option<Arrival>> {
-    let Some(tip) = project.repo.tip(target)?.filter(|tip| tip != from) else { return Ok(None) };
-    if tip == *to {
-        return Ok(Some(Arrival::AsIntended));
-    }
-    let (meant, made) = (project.repo.changes(from, to)?, project.repo.changes(from, &tip)?);
-    let is_related = meant.iter().any(|one| made.iter().any(|other| one.path == other.path));
-    let has_landed = (has_succeeded && is_related) || project.repo.merged(to, &tip)? != Merged::No;
-    Ok(has_landed.then_some(Arrival::Other { tree: project.repo.tree_of(&tip)?, to: tip }))
+    catch_up_with_remote(ctx, project, target, to)?;
+    Ok(Moved::Yes)
 }
 
 /// Records a landing that was cut off, as git and the remote show it now.
@@ -252,29 +201,33 @@ pub(super) fn recover(
     intent: &Landing,
 ) -> Result<()> {
     let project = ProjectRepo::of_project(ctx, project_id)?;
-    let has_it = |tip: Option<Oid>| {
-        Ok(tip
-            .map_or(Ok(false), |tip| project.repo.contains(&tip, &intent.to))?
-            .then_some(Arrival::AsIntended))
-    };
-    let arrival: Result<Option<Arrival>> = match &intent.via {
-        Via::FastForward => has_it(project.repo.tip(&intent.target)?),
-        Via::Push(remote) => has_it(project.repo.fetch(&project.root, remote, &intent.target)?),
-        Via::Command => {
-            arrival_by_command(&project, &intent.target, (&intent.from, &intent.to), false)
+    let arrival_at = |tip: Option<Oid>| -> Result<Option<Arrival>> {
+        match tip {
+            Some(tip) if project.repo.contains(&tip, &intent.to)? => Ok(Some(Arrival::AsIntended)),
+            _ => Ok(None),
         }
     };
-    let arrival = arrival?.unwrap_or_else(|| {
+    let arrival = match &intent.via {
+        Via::FastForward => arrival_at(project.repo.tip(&intent.target)?)?,
+        Via::Push(remote) => {
+            arrival_at(project.repo.fetch(&project.root, remote, &intent.target)?)?
+        }
+        Via::Command => {
+            command::find_arrival(&project, &intent.target, &intent.from, &intent.to, false)?
+        }
+    };
+    let arrival = arrival.unwrap_or_else(|| {
         Arrival::None(Text::new("the landing was cut off before the target moved"))
     });
     if matches!((&arrival, &intent.via), (Arrival::AsIntended, Via::Push(_))) {
-        follow(ctx, &project, &intent.target, &intent.to)?;
+        catch_up_with_remote(ctx, &project, &intent.target, &intent.to)?;
     }
     finish(ctx, &project, project_id, holder, arrival)
 }
 
-/// Records the outcome, and anchors a landing's record in a git note: a chain that someone cut
-/// short or recomputed would still verify by itself, but no longer match the note.
+/// Records the outcome, and puts the position of that record in a git note on the landed commit. A
+/// ledger that someone cut short or recomputed would still verify by itself, but would not match the
+/// note.
 fn finish(
     ctx: &mut Context,
     project: &ProjectRepo,
@@ -282,9 +235,10 @@ fn finish(
     holder: &Process,
     arrival: Arrival,
 ) -> Result<()> {
-    let intent = ctx.state().custody.integrators.get(project_id).and_then(|it| it.intent.clone());
+    let intent =
+        ctx.state().custody.integrators.get(project_id).and_then(|held| held.intent.clone());
     ctx.record(|state, _| landings::finish(state, project_id, holder, arrival.clone()))?;
-    let (Some(record), Some(intent)) = (ctx.store.position(), intent) else { return Ok(()) };
+    let Some((record, intent)) = ctx.store.position().zip(intent) else { return Ok(()) };
     let to = match &arrival {
         Arrival::None(_) => return Ok(()),
         Arrival::AsIntended => &intent.to,

@@ -1,4 +1,4 @@
-//! The branch and worktree that are offered for landing.
+//! Finds the branch and worktree that a task offers for landing.
 
 use crate::error::{Code, Error, Result};
 use crate::platform::git::{Branch, Checkout, Oid};
@@ -6,12 +6,14 @@ use crate::projections::Task;
 use crate::runtime::Context;
 use crate::runtime::project::ProjectRepo;
 
-/// A mere baton's place, unless that is the main checkout.
+/// For a task that is only notes, returns the worktree that they are about, unless that is the main
+/// checkout.
 pub fn linked_place(ctx: &Context, task: &Task) -> Option<Checkout> {
     let place = task.baton.place.clone().filter(|_| task.is_only_notes())?;
     (place.git_dir != ctx.project(&task.project).ok()?.git_dir).then_some(place)
 }
 
+/// Returns the error for a branch that does not exist any more.
 pub fn missing(branch: &Branch) -> Error {
     Code::NotFound
         .because(format!("the branch {branch} is gone"))

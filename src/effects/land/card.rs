@@ -24,7 +24,7 @@ pub struct Card {
     pub behind: usize,
     pub files: Vec<FileChange>,
     pub uncommitted: Vec<RepoPath>,
-    /// Those of them that no job would commit.
+    /// The uncommitted files that no job would commit either.
     pub left_out: Vec<LeftOut>,
     /// Files and folders of the worktree that git ignores. They do not land, and the gate does not see them.
     pub ignored: Vec<RepoPath>,
@@ -41,71 +41,63 @@ pub enum GateStatus {
 }
 
 impl Card {
-    /// For a task, or else a branch of the current repository, or else the current branch.
+    /// Returns the card of the task or branch that has this name. With no name, it is the current branch's.
     pub fn named(ctx: &Context, name: Option<&str>, target: Option<Branch>) -> Result<Self> {
-        let unknown = match name.map(|name| resolve::open_task(ctx, name)) {
+        let no_such_task = match name.map(|name| resolve::open_task(ctx, name)) {
             Some(Ok(task)) => return Self::of_task(ctx, task, target),
             Some(Err(error)) if error.code != Code::NotFound => return Err(error),
-            other => other.and_then(Result::err),
+            Some(Err(error)) => Some(error),
+            None => None,
         };
         let located = ctx.located()?;
         let project = ProjectRepo::of_folder(ctx, &located)?;
-        let branch = match (unknown, &located.checkout) {
-            (Some(unknown), _) => project
-                .repo
-                .branches()?
-                .local
-                .into_keys()
-                .find(|branch| Some(&*branch.to_string()) == name)
-                .ok_or(unknown)?,
-            (None, Some(checkout)) => checkout.require_branch()?,
-            (None, None) => {
-                return Err(Code::Usage
-                    .because("there is no branch here")
-                    .hint("lanelog land card BRANCH"));
-            }
+        let branch = if let Some(error) = no_such_task {
+            let mut branches = project.repo.branches()?.local.into_keys();
+            branches.find(|branch| Some(&*branch.to_string()) == name).ok_or(error)?
+        } else if let Some(checkout) = &located.checkout {
+            checkout.require_branch()?
+        } else {
+            return Err(Code::Usage
+                .because("there is no branch here")
+                .hint("lanelog land card BRANCH"));
         };
-        let tasks = ctx.state().board.tasks.values();
-        let mut tasks = tasks.filter(|task| {
-            ctx.project(&task.project)
-                .is_ok_and(|project_id| project_id.git_dir == project.repo.git_dir)
-        });
-        if let Some(task) = tasks.find(|task| task.branch() == Some(&branch)) {
+        Self::of_branch(ctx, &project, branch, target)
+    }
+
+    fn of_branch(
+        ctx: &Context,
+        project: &ProjectRepo,
+        branch: Branch,
+        target: Option<Branch>,
+    ) -> Result<Self> {
+        let owns_branch = |task: &&Task| {
+            task.branch() == Some(&branch)
+                && ctx.project(&task.project).is_ok_and(|own| own.git_dir == project.repo.git_dir)
+        };
+        if let Some(task) = ctx.state().board.tasks.values().find(owns_branch) {
             return Self::of_task(ctx, task.clone(), target);
         }
-        let worktree = project
-            .repo
-            .holder_of(&branch, &project.root)?
-            .and_then(|path| Located::from_dir(&path).ok()?.checkout);
-        Self::gather(
-            &project,
-            None,
-            branch,
-            target.map_or_else(|| project.target(ctx), Ok)?,
-            worktree,
-        )
+        let path = project.repo.holder_of(&branch, &project.root)?;
+        let worktree = path.and_then(|path| Located::from_dir(&path).ok()?.checkout);
+        let target = match target {
+            Some(target) => target,
+            None => project.target(ctx)?,
+        };
+        Self::gather(project, None, branch, target, worktree)
     }
 
     pub fn of_task(ctx: &Context, task: Task, target: Option<Branch>) -> Result<Self> {
-        let none = || {
-            Code::NothingToLand
+        let linked = linked_place(ctx, &task).filter(Checkout::exists);
+        let linked_branch = linked.as_ref().map_or(Ok(None), Checkout::branch)?;
+        let Some(branch) = task.branch().cloned().or(linked_branch) else {
+            return Err(Code::NothingToLand
                 .because(format!("{} has no branch yet", task.slug))
-                .hint(format!("lanelog status {}", task.slug))
+                .hint(format!("lanelog status {}", task.slug)));
         };
-        let place = linked_place(ctx, &task).filter(Checkout::exists);
-        let placed = place.as_ref().map_or(Ok(None), Checkout::branch)?;
-        let (branch, target) = (
-            task.branch().cloned().or(placed).ok_or_else(none)?,
-            target.unwrap_or_else(|| task.target.clone()),
-        );
-        let worktree = task.checkout().filter(Checkout::exists).or(place);
-        Self::gather(
-            &ProjectRepo::of_project(ctx, &task.project)?,
-            Some(task),
-            branch,
-            target,
-            worktree,
-        )
+        let target = target.unwrap_or_else(|| task.target.clone());
+        let worktree = task.checkout().filter(Checkout::exists).or(linked);
+        let project = ProjectRepo::of_project(ctx, &task.project)?;
+        Self::gather(&project, Some(task), branch, target, worktree)
     }
 
     fn gather(
@@ -117,7 +109,9 @@ impl Card {
     ) -> Result<Self> {
         let repo = &project.repo;
         let tip = |branch: &Branch| repo.tip(branch)?.ok_or_else(|| missing(branch));
-        let (commit, target_tip) = (tip(&branch)?, tip(&target)?);
+        let commit = tip(&branch)?;
+        let target_tip = tip(&target)?;
+        // A stacked task's card shows only its own commits, and not those of the tasks beneath it.
         let stacked = task.as_ref().filter(|task| task.work().stack.is_some());
         let base = match stacked {
             Some(task) => project.fork(task, &commit, &target_tip)?,
@@ -129,8 +123,13 @@ impl Card {
             .as_ref()
             .and_then(|task| task.work().gate.clone())
             .filter(|run| run.started.tree == tree && run.started.purpose == Purpose::Gate);
-        let gated = project.settings.land.gate.is_some()
+        let has_gate = project.settings.land.gate.is_some()
             || task.as_ref().is_some_and(|task| task.own_gate.is_some());
+        let gate = match run {
+            Some(run) => GateStatus::Ran(Box::new(run)),
+            None if has_gate => GateStatus::NotRun,
+            None => GateStatus::NoGate,
+        };
         Ok(Self {
             commits: repo.commits(stacked.map_or(&target_tip, |_| &base), &commit)?,
             behind: repo.commits(&commit, &target_tip)?.len(),
@@ -139,9 +138,7 @@ impl Card {
             deleted_tests: deleted_tests(repo, &base, &commit)?,
             ignored: worktree.as_ref().map_or(Ok(Vec::new()), outermost_ignored)?,
             uncommitted: worktree.as_ref().map_or(Ok(Vec::new()), Checkout::uncommitted)?,
-            gate: run.map_or(if gated { GateStatus::NotRun } else { GateStatus::NoGate }, |run| {
-                GateStatus::Ran(Box::new(run))
-            }),
+            gate,
             task,
             branch,
             target,
@@ -151,7 +148,7 @@ impl Card {
     }
 }
 
-/// The test files and the single tests that `base` has and `commit` does not.
+/// Returns the test files and the single tests that `base` has and `commit` does not.
 pub fn deleted_tests(repo: &Repo, base: &Oid, commit: &Oid) -> Result<Vec<String>> {
     let changes = repo.changes(base, commit)?;
     let mut changed: Vec<String> = changes.iter().map(|change| change.path.to_string()).collect();
@@ -162,7 +159,7 @@ pub fn deleted_tests(repo: &Repo, base: &Oid, commit: &Oid) -> Result<Vec<String
     changed.sort();
     let is_wanted = |path: &str| {
         test_names::is_worth_reading(path)
-            && changed.binary_search_by(|it| it.as_str().cmp(path)).is_ok()
+            && changed.binary_search_by(|other| other.as_str().cmp(path)).is_ok()
     };
     Ok(test_names::deleted(
         &changed,
@@ -171,7 +168,8 @@ pub fn deleted_tests(repo: &Repo, base: &Oid, commit: &Oid) -> Result<Vec<String
     ))
 }
 
-/// Git lists a folder that ignores itself together with all that is in it.
+/// Returns the ignored paths that are in no other. Git lists a folder that ignores itself together with
+/// all that is in it.
 fn outermost_ignored(worktree: &Checkout) -> Result<Vec<RepoPath>> {
     let mut paths = worktree.ignored()?;
     paths.dedup_by(|path, before| path.is_in(before));

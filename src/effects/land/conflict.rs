@@ -21,7 +21,7 @@ pub fn open(ctx: &mut Context, project: &ProjectRepo, task: &Task) -> Result<boo
     let Some(onto) = project.tip_of_target(&task.target)? else { return Ok(false) };
     if project.repo.contains(&tip, &onto)? && task.work().conflict.is_some() {
         // A person has brought the branch up to date in their own way.
-        resolved(ctx, task, tip)?;
+        record_resolved(ctx, task, tip)?;
         return Ok(true);
     }
     if project.repo.contains(&tip, &onto)?
@@ -46,7 +46,7 @@ pub fn open(ctx: &mut Context, project: &ProjectRepo, task: &Task) -> Result<boo
     if desk::move_to(project, task, &worktree, (&tip, &merge))? {
         return Ok(true);
     }
-    resolved(ctx, task, tip)?;
+    record_resolved(ctx, task, tip)?;
     Ok(false)
 }
 
@@ -55,7 +55,8 @@ pub fn is_checked_out(project: &ProjectRepo, conflict: &Conflict, tip: &Oid) -> 
     Ok(project.repo.has(&conflict.merge)? && project.repo.contains(tip, &conflict.merge)?)
 }
 
-/// Returns the files that still have markers. With none, the branch is linear again.
+/// Returns the files that still have markers. If there are none, it squashes the work into one commit
+/// on the target, and records that the conflict is resolved.
 pub fn conclude(ctx: &mut Context, project: &ProjectRepo, task: &Task) -> Result<Vec<String>> {
     let Some((conflict, branch)) = task.work().conflict.as_ref().zip(task.branch()) else {
         return Ok(Vec::new());
@@ -66,11 +67,12 @@ pub fn conclude(ctx: &mut Context, project: &ProjectRepo, task: &Task) -> Result
         return Ok(marked);
     }
     if !is_checked_out(project, conflict, &tip)? {
-        // A person has dealt with it in their own way.
-        return resolved(ctx, task, tip).map(|()| Vec::new());
+        // A person has resolved the conflict in their own way, so there is no merge to squash.
+        record_resolved(ctx, task, tip)?;
+        return Ok(Vec::new());
     }
-    let (worktree, commit) =
-        (desk::worktree_of(task)?, project.repo.squash(&tip, &conflict.onto, task.goal.as_str())?);
+    let worktree = desk::worktree_of(task)?;
+    let commit = project.repo.squash(&tip, &conflict.onto, task.goal.as_str())?;
     jobs::may_write(ctx.state(), &worktree.path, &ctx.me)?;
     // The tree is the same, so no file changes.
     project.repo.move_branch(branch, Some(&tip), &commit, "resolve a conflict")?;
@@ -78,13 +80,15 @@ pub fn conclude(ctx: &mut Context, project: &ProjectRepo, task: &Task) -> Result
         ok: true,
         what: format!("the conflict with {} is resolved, as {}", task.target, commit.short()),
     });
-    resolved(ctx, task, commit).map(|()| Vec::new())
+    record_resolved(ctx, task, commit)?;
+    Ok(Vec::new())
 }
 
-fn resolved(ctx: &mut Context, task: &Task, commit: Oid) -> Result<()> {
+fn record_resolved(ctx: &mut Context, task: &Task, commit: Oid) -> Result<()> {
     ctx.record(|state, me| reviews::resolve_conflict(state, &task.id, commit, me))
 }
 
+/// Concludes the task's conflict, if it has one, and refuses if any file still has markers.
 pub fn squash_resolution(ctx: &mut Context, project: &ProjectRepo, task: &Task) -> Result<()> {
     match conclude(ctx, project, task)?.as_slice() {
         [] => Ok(()),

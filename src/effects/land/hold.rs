@@ -1,11 +1,11 @@
-//! Work that a person must look at before it lands. `land run --permit` releases it.
+//! Holds back work that a person must look at before it lands. `land run --permit` releases it.
 //!
 //! Only a worker's work is ever held: a person who lands their own branch has looked already.
 
 use std::collections::BTreeMap;
 
 use crate::commands::lanes;
-use crate::effects::contents;
+use crate::effects::contents::{self, LeftOut};
 use crate::effects::gate::{self, Subject};
 use crate::effects::lanes::validate;
 use crate::effects::trust::sandbox::has_had_worker;
@@ -18,20 +18,20 @@ use crate::policy::gate::recipe;
 use crate::policy::lanes::Findings;
 use crate::runtime::{Context, Progress};
 
-/// Holds the work if its commit lacks what could not be committed, or has far too much. Returns why.
+/// Holds the work if some of it could not be committed, or if it adds very many files. Returns why.
 pub fn for_contents(ctx: &mut Context, subject: &Subject) -> Result<Option<Text>> {
     let task = ctx.task(&subject.task.id)?;
     if !has_had_worker(&task) {
         return Ok(None);
     }
-    let is_open = |path: &RepoPath| !is_permitted(&path.to_string(), &task.work().permits);
+    let lacks_permit = |path: &RepoPath| !is_permitted(&path.to_string(), &task.work().permits);
     let mut paths = Vec::new();
     let mut reasons = Vec::new();
     if let Some(desk) = task.checkout().filter(Checkout::exists) {
-        for it in contents::left_out(&desk)? {
-            if it.reason.holds_the_work() && !is_named(&it.path.to_string(), &task.work().permits) {
-                reasons.push(format!("{} is not committed, since it is {}", it.path, it.reason));
-                paths.push(it.path.to_string());
+        for LeftOut { path, reason, .. } in contents::left_out(&desk)? {
+            if reason.holds_the_work() && !is_named(&path.to_string(), &task.work().permits) {
+                reasons.push(format!("{path} is not committed, since it is {reason}"));
+                paths.push(path.to_string());
             }
         }
         let modules = if desk.has_submodules() {
@@ -39,55 +39,57 @@ pub fn for_contents(ctx: &mut Context, subject: &Subject) -> Result<Option<Text>
         } else {
             Vec::new()
         };
-        for module in modules.iter().filter(|it| is_open(it)) {
+        for module in modules.iter().filter(|module| lacks_permit(module)) {
             reasons.push(format!(
                 "it has edits inside the submodule {module}, which cannot land with the rest"
             ));
             paths.push(module.to_string());
         }
     }
-    let added = new_files(subject)?.into_iter().filter(is_open).collect::<Vec<_>>();
+    let added = new_files(subject)?.into_iter().filter(lacks_permit).collect::<Vec<_>>();
     if added.len() >= limits::NEW_FILES {
         let (folder, count) = fullest_folder(&added);
         let most =
             if folder == "." { String::new() } else { format!(", {count} of them in {folder}") };
         reasons.push(format!("it adds {} files{most}", added.len()));
+        // The user is asked to permit one folder if that is enough, and otherwise the whole repository.
         paths.push(if added.len() - count < limits::NEW_FILES { folder } else { ".".to_owned() });
     }
     hold(ctx, subject, paths, &reasons.join("; "))
 }
 
-/// A file that has only moved is not new.
+/// Returns the files that the commit adds. Where there are enough to hold the work, a file that has the
+/// name of a deleted one is taken to have moved, and does not count.
 fn new_files(subject: &Subject) -> Result<Vec<RepoPath>> {
     let repo = &subject.project.repo;
     let changes = repo.changes(subject.base, subject.commit)?;
-    let mut added: Vec<RepoPath> =
-        changes.iter().filter(|it| it.added).map(|it| it.path.clone()).collect();
-    if added.len() >= limits::NEW_FILES {
-        let after = repo.files_of(subject.commit, |_| false)?;
-        let mut gone = BTreeMap::<_, usize>::new();
-        for change in changes.iter().filter(|it| !after.has(&it.path.to_string())) {
-            *gone.entry(change.path.as_path().file_name().map(ToOwned::to_owned)).or_default() += 1;
-        }
-        added.retain(|path| {
-            match gone.get_mut(&path.as_path().file_name().map(ToOwned::to_owned)) {
-                Some(left @ 1..) => {
-                    *left -= 1;
-                    false
-                }
-                _ => true,
-            }
-        });
+    let added: Vec<RepoPath> =
+        changes.iter().filter(|change| change.added).map(|change| change.path.clone()).collect();
+    if added.len() < limits::NEW_FILES {
+        return Ok(added);
     }
-    Ok(added)
+    let name_of = |path: &RepoPath| path.as_path().file_name().map(ToOwned::to_owned);
+    let after = repo.files_of(subject.commit, |_| false)?;
+    let mut deleted = BTreeMap::<_, usize>::new();
+    for change in changes.iter().filter(|change| !after.has(&change.path.to_string())) {
+        *deleted.entry(name_of(&change.path)).or_default() += 1;
+    }
+    let mut new = Vec::new();
+    for path in added {
+        match deleted.get_mut(&name_of(&path)) {
+            Some(count) if *count > 0 => *count -= 1,
+            _ => new.push(path),
+        }
+    }
+    Ok(new)
 }
 
-/// The top-level folder with the most of these files, and how many it has. The root is `.`.
+/// Returns the top-level folder that has the most of these files, and how many it has. The root is `.`.
 fn fullest_folder(paths: &[RepoPath]) -> (String, usize) {
     let mut counts = BTreeMap::<String, usize>::new();
     for path in paths.iter().map(RepoPath::to_string) {
-        *counts.entry(path.split_once('/').map_or(".", |(top, _)| top).to_owned()).or_default() +=
-            1;
+        let folder = path.split_once('/').map_or(".", |(top, _)| top);
+        *counts.entry(folder.to_owned()).or_default() += 1;
     }
     counts.into_iter().max_by_key(|(_, count)| *count).unwrap_or_default()
 }
@@ -114,7 +116,8 @@ pub fn for_capabilities(
     hold(ctx, subject, reserved.into_iter().map(|(path, _)| path).collect(), &why)
 }
 
-/// Holds work that changes the gate's recipe, passes with its own, and fails with the target's. Returns why.
+/// Holds work that passes the gate only because it changes the gate's *recipe*, the files that say how
+/// the gate runs. The gate is run with the target's version of those files to find out. Returns why.
 pub fn for_recipe(ctx: &mut Context, subject: &Subject) -> Result<Option<Text>> {
     let task = ctx.task(&subject.task.id)?;
     let repo = &subject.project.repo;
@@ -133,11 +136,12 @@ pub fn for_recipe(ctx: &mut Context, subject: &Subject) -> Result<Option<Text>> 
         return Ok(None);
     }
     let variant = repo.variant_of(subject.commit, &reverted)?;
-    let run = gate::unless_known(ctx, &Subject { commit: &variant, ..*subject }, Purpose::Recipe)?;
+    let run =
+        gate::run_unless_known(ctx, &Subject { commit: &variant, ..*subject }, Purpose::Recipe)?;
     let Some(red) = run.filter(|run| run.is_red()) else { return Ok(None) };
     let failure = red.detail().cloned().unwrap_or_default();
     if red.obstacle() == Some(Obstacle::Network) {
-        let hint = format!("mend that, then: lanelog land run {}", task.slug);
+        let hint = format!("fix that, then: lanelog land run {}", task.slug);
         return Err(Code::SetupFailed.because(failure.to_string()).hint(hint));
     }
     // Work that fails either way goes back to a worker, like any other.
@@ -154,6 +158,7 @@ pub fn for_recipe(ctx: &mut Context, subject: &Subject) -> Result<Option<Text>> 
     hold(ctx, subject, paths, &why)
 }
 
+/// Records that `paths` are held, and returns why. With no paths, it holds nothing and returns `None`.
 fn hold(
     ctx: &mut Context,
     subject: &Subject,

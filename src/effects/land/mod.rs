@@ -1,15 +1,17 @@
 //! The steps of a landing.
 //!
-//! A `layer` is one queued entry, rebased onto what lies beneath it. `advance` moves the target while the
-//! integrator has the `lock`. A `conflict` can go back to a worker, and `hold` keeps work back for a
-//! person. The `card` sums up a `branch` for whoever decides.
+//! `rebase` puts a queued entry on top of the target. `advance` moves the target, by itself or through
+//! the user's `command`, while the integrator holds the `lock`. A `conflict` can go back to a worker,
+//! and `hold` keeps work back for a person. The `card` sums up a `branch` for whoever decides whether
+//! it lands.
 
 pub mod advance;
 pub mod branch;
 pub mod card;
+mod command;
 pub mod conflict;
 pub mod hold;
-pub mod layer;
 pub mod lock;
+pub mod rebase;
 
 pub use card::{Card, GateStatus};

@@ -14,7 +14,7 @@ use crate::events::{Digest, Scope};
 use crate::platform::git::Oid;
 use crate::policy::lanes::Findings;
 
-/// A verdict, and what it was reached on.
+/// The findings of one check of lanes, and what was checked.
 #[derive(Clone, Debug)]
 pub struct Judged {
     pub scope: Scope,

@@ -18,28 +18,25 @@ use crate::projections::Task;
 use crate::runtime::project::ProjectRepo;
 use crate::runtime::{Context, Progress};
 
-/// Logs are kept in `evidence`.
+/// Runs the commands in `worktree`, and keeps their logs in the folder `evidence`.
 pub(super) fn run(
     ctx: &Context,
-    (project, task): (&ProjectRepo, &Task),
+    project: &ProjectRepo,
+    task: &Task,
     worktree: &Checkout,
     commands: &[Quality],
     evidence: &Path,
 ) -> Result<Vec<QualityRun>> {
     files::make_private_dir(evidence)?;
-    let run = |(index, quality)| {
-        run_one(
-            ctx,
-            (project, task),
-            worktree,
-            quality,
-            &evidence.join(format!("{}.log", index + 1)),
-        )
-    };
-    commands.iter().enumerate().map(run).collect()
+    let mut runs = Vec::new();
+    for (index, quality) in commands.iter().enumerate() {
+        let log = evidence.join(format!("{}.log", index + 1));
+        runs.push(run_one(ctx, project, task, worktree, quality, &log)?);
+    }
+    Ok(runs)
 }
 
-/// Each command as failed, for a commit that could not even be installed.
+/// Returns a failure for each command, for a commit whose dependencies could not be installed.
 pub(super) fn not_run(commands: &[Quality], why: &str) -> Vec<QualityRun> {
     let failed = |quality: &Quality| QualityRun {
         command: quality.command.clone(),
@@ -50,14 +47,15 @@ pub(super) fn not_run(commands: &[Quality], why: &str) -> Vec<QualityRun> {
     commands.iter().map(failed).collect()
 }
 
-/// A name for the evidence of one run.
+/// Returns a new name for the folder that holds the logs of one run.
 pub(super) fn folder_name() -> String {
     format!("quality-{}", random::hex(8))
 }
 
 fn run_one(
     ctx: &Context,
-    (project, task): (&ProjectRepo, &Task),
+    project: &ProjectRepo,
+    task: &Task,
     worktree: &Checkout,
     quality: &Quality,
     log: &Path,
@@ -78,12 +76,13 @@ fn run_one(
     let argv = Argv::shell(&quality.command);
     let deadline = Deadline::after(Duration::from_secs(project.settings.land.gate_timeout_s.get()));
     let ran = logged::run(ctx, &argv, sandbox.command(&worktree.path, &argv, &env), log, deadline)?;
-    let exit_code = match ran.end.cannot("start", "sh".as_ref())? {
-        _ if ran.tree != Liveness::Dead => {
-            return Err(Code::StillRunning
-                .because(format!("a process of `{}` would not end", quality.command))
-                .hint("end it, and try again"));
-        }
+    let end = ran.end.cannot("start", "sh".as_ref())?;
+    if ran.tree != Liveness::Dead {
+        return Err(Code::StillRunning
+            .because(format!("a process of `{}` would not end", quality.command))
+            .hint("end it, and try again"));
+    }
+    let exit_code = match end {
         End::Interrupted | End::CalledOff => return Err(logged::interrupted()),
         End::Exited(code) => Some(code),
         End::Signalled(_) | End::TimedOut => None,

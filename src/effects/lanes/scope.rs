@@ -6,11 +6,12 @@ use crate::policy::lanes::{self, Case, Held, Policy};
 use crate::runtime::Context;
 use crate::runtime::project::{self, ProjectRepo};
 
+/// How strictly [`fit`] treats a boundary.
 #[derive(Clone, Copy)]
 pub struct Rules {
-    /// Pick a seat even for a lane whose `owner` names no role.
+    /// Whether to pick a seat even for a lane whose `owner` names no role.
     pub always_seated: bool,
-    /// Go past a retired lane, and a seat of another role.
+    /// Whether to accept a retired lane, and a seat of another role than the lane needs.
     pub force: bool,
 }
 
@@ -26,14 +27,18 @@ pub fn fit(
     if lanes::is_unbounded(policy.digest, scope) {
         return Ok(Scope::default());
     }
-    policy.notes.iter().for_each(|note| ctx.warn(note.clone()));
-    let nothing = Case { scope, changes: &[], held: &Held::default(), permits: &[], quality: None };
-    if let Some(problem) = lanes::judge(policy, &nothing)?.problems.first() {
+    for note in &policy.notes {
+        ctx.warn(note.clone());
+    }
+    let no_changes =
+        Case { scope, changes: &[], held: &Held::default(), permits: &[], quality: None };
+    if let Some(problem) = lanes::judge(policy, &no_changes)?.problems.first() {
         return Err(Code::SeatRefused
             .because(problem)
             .hint("choose another --seat, or change its card"));
-    } else if !rules.force {
-        check_fit(policy, scope)?;
+    }
+    if !rules.force {
+        check_lanes_and_seat(policy, scope)?;
     }
     let mut scope = scope.clone();
     let is_ordinary = !scope.lanes.is_empty() && !scope.lanes.iter().any(|lane| lane.is_policy());
@@ -53,7 +58,7 @@ pub fn fit(
     Ok(scope)
 }
 
-fn check_fit(policy: &Policy, scope: &Scope) -> Result<()> {
+fn check_lanes_and_seat(policy: &Policy, scope: &Scope) -> Result<()> {
     if let Some(lane) =
         scope.lanes.iter().find(|name| policy.lane(name).is_some_and(|lane| lane.retired))
     {
@@ -62,14 +67,12 @@ fn check_fit(policy: &Policy, scope: &Scope) -> Result<()> {
             error.hint("choose another, or open a desk there anyway with `lanelog spawn --force`")
         );
     }
-    match scope
-        .seat
-        .as_ref()
-        .and_then(|seat| Some((seat, policy.role_lacking(seat, &scope.lanes)?)))
+    if let Some(seat) = &scope.seat
+        && let Some(role) = policy.role_lacking(seat, &scope.lanes)
     {
-        Some((seat, role)) => Err(Code::SeatRefused
+        return Err(Code::SeatRefused
             .because(format!("the lane needs a {role} seat, and {seat} is not one"))
-            .hint("leave --seat out to get one that fits")),
-        None => Ok(()),
+            .hint("leave --seat out to get one that fits"));
     }
+    Ok(())
 }

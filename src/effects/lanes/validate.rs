@@ -8,7 +8,7 @@ use crate::effects::gate::{self, Subject};
 use crate::effects::{desk, litter};
 use crate::error::{Code, Error, Result, Tolerate};
 use crate::events::{Digest, Text, Validation};
-use crate::platform::git::{Change, Checkout, Located, Oid, RepoPath};
+use crate::platform::git::{Change, Checkout, Located, Oid};
 use crate::policy::gate::output;
 use crate::policy::lanes::{self, Case, Findings, Policy, QualityRun, Reason};
 use crate::projections::Task;
@@ -18,20 +18,23 @@ use crate::runtime::resolve::TaskOrJob;
 use crate::runtime::{Context, Progress};
 
 /// The work that is to be judged, and the policy to judge it by.
-struct Work {
+struct WorkToJudge {
     policy: Policy,
     policy_from: String,
     base: Oid,
     commit: Oid,
+    /// Whether the work has uncommitted changes.
     dirty: bool,
     changes: Vec<Change>,
+    /// What is wrong with the work apart from its changed paths.
     problems: Vec<String>,
 }
 
-impl Work {
+impl WorkToJudge {
+    /// Judges only which paths the work changes.
     fn judge_paths(&self, ctx: &Context, task: &Task) -> Result<Findings> {
         let mut findings = self.judge(ctx, task, None)?;
-        // Those depend on the quality commands.
+        // Whether a capability is met depends on the quality commands, which have not run.
         findings.violations.retain(|violation| violation.reason != Reason::Capability);
         Ok(findings)
     }
@@ -74,7 +77,7 @@ pub fn beyond_every_seat(
     findings: &Findings,
 ) -> Result<Vec<(String, String)>> {
     let task = ctx.task(&subject.task.id)?;
-    let Some(work) = committed(ctx, subject, &task, policy_at)? else { return Ok(Vec::new()) };
+    let Some(work) = work_in_commit(ctx, subject, &task, policy_at)? else { return Ok(Vec::new()) };
     let mut paths = Vec::new();
     for change in &work.changes {
         if let Some(gate) = work.policy.ownership(&change.path).gates.first() {
@@ -90,112 +93,116 @@ pub fn beyond_every_seat(
     Ok(paths)
 }
 
-/// The task whose worktree the command was run in.
+/// Returns the task whose worktree the command was run in.
 pub fn task_here(ctx: &Context) -> Result<Task> {
-    let located = ctx.located()?;
-    located.checkout.and_then(|checkout| ctx.state().task_at(&checkout.path)).cloned().ok_or_else(
-        || {
-            Code::Usage
-                .because("this folder is no task's desk")
-                .hint("name a task; or for any branch: lanelog check --lane LANE")
-        },
-    )
+    let checkout = ctx.located()?.checkout;
+    checkout.and_then(|checkout| ctx.state().task_at(&checkout.path)).cloned().ok_or_else(|| {
+        Code::Usage
+            .because("this folder is no task's desk")
+            .hint("name a task; or for any branch: lanelog check --lane LANE")
+    })
 }
 
-/// For `go` and `land`: one commit, by the policy on the target at `policy_at`. None if there is
-/// neither a policy nor a boundary.
+/// Validates one commit by the policy that the target has at `policy_at`, as `go` and `land` do.
+/// Returns `None` if nothing limits what the task may change.
 pub fn commit(ctx: &mut Context, subject: &Subject, policy_at: &Oid) -> Result<Option<Findings>> {
-    let (project, task) = (subject.project, ctx.task(&subject.task.id)?);
-    let Some(work) = committed(ctx, subject, &task, policy_at)? else { return Ok(None) };
-    let runs = match recorded(ctx, &task, &work)?.filter(|runs| runs.iter().all(QualityRun::passed))
-    {
-        Some(runs) => runs,
-        None if work.policy.quality.is_empty() => Vec::new(),
-        None => {
-            let evidence = evidence_folder(ctx, &task);
-            let run = |worktree: &Checkout| {
-                quality::run(ctx, (project, &task), worktree, &work.policy.quality, &evidence)
-            };
-            match gate::in_checkout(ctx, subject, &evidence, run) {
-                Err(error)
-                    if error.code == Code::SetupFailed
-                        && broke_install(ctx, subject, &evidence, &error) =>
-                {
-                    quality::not_run(&work.policy.quality, &error.to_string())
-                }
-                runs => runs?,
-            }
-        }
+    let task = ctx.task(&subject.task.id)?;
+    let Some(work) = work_in_commit(ctx, subject, &task, policy_at)? else { return Ok(None) };
+    let runs = match recorded_quality(ctx, &task, &work)? {
+        Some(runs) if runs.iter().all(QualityRun::passed) => runs,
+        _ if work.policy.quality.is_empty() => Vec::new(),
+        _ => run_in_gate_checkout(ctx, subject, &task, &work)?,
     };
-    let findings = conclude(ctx, &task, &work, &runs)?;
+    let findings = judge_and_record(ctx, &task, &work, &runs)?;
     let what = findings.headline().unwrap_or_else(|| "every change is in bounds".to_owned());
     ctx.tell(Progress::Step { ok: findings.ok(), what: format!("validation: {what}") });
     Ok(Some(findings))
 }
 
-/// Whether an install that failed is the work's fault: it could fetch, and the target installs.
+fn run_in_gate_checkout(
+    ctx: &Context,
+    subject: &Subject,
+    task: &Task,
+    work: &WorkToJudge,
+) -> Result<Vec<QualityRun>> {
+    let commands = &work.policy.quality;
+    let evidence = evidence_folder(ctx, task);
+    let run = |worktree: &Checkout| {
+        quality::run(ctx, subject.project, task, worktree, commands, &evidence)
+    };
+    match gate::in_checkout(ctx, subject, &evidence, run) {
+        Err(error)
+            if error.code == Code::SetupFailed
+                && broke_install(ctx, subject, &evidence, &error) =>
+        {
+            Ok(quality::not_run(commands, &error.to_string()))
+        }
+        runs => runs,
+    }
+}
+
+/// Whether a failed install is the work's fault: the network was not the cause, and the target
+/// installs.
 fn broke_install(ctx: &Context, subject: &Subject, evidence: &Path, error: &Error) -> bool {
     let target = Subject { commit: subject.base, ..*subject };
     !output::could_not_fetch(&error.to_string())
         && gate::in_checkout(ctx, &target, &evidence.join("target"), |_| Ok(())).is_ok()
 }
 
-fn committed(
+/// Gathers the work in the subject's commit. Returns `None` if nothing limits what the task may change.
+fn work_in_commit(
     ctx: &Context,
     subject: &Subject,
     task: &Task,
     policy_at: &Oid,
-) -> Result<Option<Work>> {
-    let (Subject { project, base, commit, .. }, layout) =
-        (*subject, source::layout(&ctx.caller.env)?);
+) -> Result<Option<WorkToJudge>> {
+    let Subject { project, base, commit, .. } = *subject;
+    let layout = source::layout(&ctx.caller.env)?;
     let sources = source::at_commit(&project.repo, policy_at, &layout)?;
     if is_unbounded(ctx, task, sources.digest()) {
         return Ok(None);
     }
-    let (policy, changes) =
-        (source::load_for(&sources, &task.scope)?, project.repo.changes(base, commit)?);
-    let flaw = layout
-        .touches_policy(&changes)
-        .then(|| source::flaw_in_proposal(&project.repo, commit, &layout));
-    let (base, commit, problems) =
-        (base.clone(), commit.clone(), flaw.flatten().into_iter().collect());
-    Ok(Some(Work {
+    let policy = source::load_for(&sources, &task.scope)?;
+    let changes = project.repo.changes(base, commit)?;
+    let mut problems = Vec::new();
+    if layout.touches_policy(&changes) {
+        problems.extend(source::flaw_in_proposal(&project.repo, commit, &layout));
+    }
+    Ok(Some(WorkToJudge {
         policy,
         policy_from: task.target.to_string(),
-        base,
-        commit,
+        base: base.clone(),
+        commit: commit.clone(),
         dirty: false,
         changes,
         problems,
     }))
 }
 
-/// For a dry run: what is wrong with the commit's paths. It runs and records nothing.
-pub fn foresee(ctx: &Context, subject: &Subject) -> Result<Option<String>> {
-    let work = committed(ctx, subject, subject.task, subject.base)?;
-    Ok(work
-        .map(|work| work.judge_paths(ctx, subject.task))
-        .transpose()?
-        .and_then(|it| it.headline()))
+/// Returns what is wrong with the paths that the commit changes. It runs and records nothing.
+pub fn preview(ctx: &Context, subject: &Subject) -> Result<Option<String>> {
+    let Some(work) = work_in_commit(ctx, subject, subject.task, subject.base)? else {
+        return Ok(None);
+    };
+    Ok(work.judge_paths(ctx, subject.task)?.headline())
 }
 
-/// For `validate` and `declare`: the desk as it is now, by the policy in force. With
-/// `reuse`, exit codes that were recorded for this very commit and policy stand.
+/// Validates the desk as it is, by the policy in force, as `validate` and `declare` do. With `reuse`,
+/// the quality commands do not run again if they have run for this very commit and policy.
 pub fn desk(ctx: &mut Context, task: &Task, reuse: bool, scratch: &Path) -> Result<Judged> {
-    let (project, worktree) =
-        (ProjectRepo::of_project(ctx, &task.project)?, desk::worktree_of(task)?);
-    let work = gather(ctx, &project, task, &worktree)?;
-    let runs = match recorded(ctx, task, &work)?.filter(|_| reuse) {
+    let project = ProjectRepo::of_project(ctx, &task.project)?;
+    let worktree = desk::worktree_of(task)?;
+    let work = work_at_desk(ctx, &project, task, &worktree)?;
+    let runs = match recorded_quality(ctx, task, &work)?.filter(|_| reuse) {
         Some(runs) => runs,
         None if work.policy.quality.is_empty() => Vec::new(),
         None => run_at_desk(ctx, &project, task, &worktree, &work, scratch)?,
     };
-    let findings = conclude(ctx, task, &work, &runs)?;
-    let Work { policy, policy_from, base, commit, .. } = work;
-    let (scope, against) = (task.scope.clone(), task.target.to_string());
+    let findings = judge_and_record(ctx, task, &work, &runs)?;
+    let WorkToJudge { policy, policy_from, base, commit, .. } = work;
     Ok(Judged {
-        scope,
-        against,
+        scope: task.scope.clone(),
+        against: task.target.to_string(),
         base,
         commit,
         policy: policy.digest,
@@ -205,19 +212,27 @@ pub fn desk(ctx: &mut Context, task: &Task, reuse: bool, scratch: &Path) -> Resu
     })
 }
 
-/// For `diff`: the paths alone. It runs and records nothing. None if nothing bounds the task.
+/// Judges only the paths that are changed at the desk, and runs and records nothing. Returns `None` if
+/// the task has no desk, or nothing limits what it may change.
 pub fn paths(ctx: &Context, task: &Task) -> Result<Option<Findings>> {
     let Some(worktree) = task.checkout().filter(Checkout::exists) else { return Ok(None) };
-    let work = gather(ctx, &ProjectRepo::of_project(ctx, &task.project)?, task, &worktree)?;
+    let work = work_at_desk(ctx, &ProjectRepo::of_project(ctx, &task.project)?, task, &worktree)?;
     if is_unbounded(ctx, task, work.policy.digest) {
         return Ok(None);
     }
     work.judge_paths(ctx, task).map(Some)
 }
 
-fn gather(ctx: &Context, project: &ProjectRepo, task: &Task, worktree: &Checkout) -> Result<Work> {
-    let (repo, target, layout) = (&project.repo, &task.target, source::layout(&ctx.caller.env)?);
-
+/// Gathers the work at the task's desk, uncommitted changes included.
+fn work_at_desk(
+    ctx: &Context,
+    project: &ProjectRepo,
+    task: &Task,
+    worktree: &Checkout,
+) -> Result<WorkToJudge> {
+    let repo = &project.repo;
+    let target = &task.target;
+    let layout = source::layout(&ctx.caller.env)?;
     let unchecked = || {
         Code::NothingChecked
             .because(format!("nothing was checked: the desk shares no commit with {target}"))
@@ -227,26 +242,23 @@ fn gather(ctx: &Context, project: &ProjectRepo, task: &Task, worktree: &Checkout
     let base = project.fork(task, &commit, &tip)?.ok_or_else(unchecked)?;
     let (sources, from_files) =
         source::in_force(repo, &project.root, &layout, source::at_commit(repo, &tip, &layout)?)?;
-    let (policy, policy_from) = (
-        source::load_for(&sources, &task.scope)?,
-        source::describe(&target.to_string(), from_files),
-    );
+    let policy = source::load_for(&sources, &task.scope)?;
+    let policy_from = source::describe(&target.to_string(), from_files);
     policy.require_lanes(&task.scope.lanes)?;
     let changes = repo.changes_in(worktree, &base, &commit)?;
     let mut problems = Vec::new();
-    if let Some(branch) =
-        task.branch().filter(|branch| worktree.branch().ok().flatten().as_ref() != Some(branch))
+    if let Some(branch) = task.branch()
+        && worktree.branch().ok().flatten().as_ref() != Some(branch)
     {
         problems.push(format!("the desk is not on its branch; run `git switch {branch}` there"));
     }
-    if Located::from_dir(&worktree.path).ok().and_then(|located| located.checkout).as_ref()
-        != Some(worktree)
-    {
+    let found_by_git = Located::from_dir(&worktree.path).ok().and_then(|located| located.checkout);
+    if found_by_git.as_ref() != Some(worktree) {
         problems.push(
             "the desk's .git file no longer leads to its worktree; run `lanelog repair`".to_owned(),
         );
     }
-    Ok(Work {
+    Ok(WorkToJudge {
         policy,
         policy_from,
         base,
@@ -257,36 +269,36 @@ fn gather(ctx: &Context, project: &ProjectRepo, task: &Task, worktree: &Checkout
     })
 }
 
-/// The quality runs of the task's last verdict, if that was on the same commit and policy.
-fn recorded(ctx: &Context, task: &Task, work: &Work) -> Result<Option<Vec<QualityRun>>> {
-    let fits = |last: &&Validation| {
-        !last.dirty
-            && !work.dirty
-            && last.commit == work.commit
-            && last.policy == work.policy.digest
-    };
-    task.work()
-        .validation
-        .as_ref()
-        .filter(fits)
-        .map(|last| Ok(ctx.home().load_json::<Findings>(last.findings)?.quality))
-        .transpose()
+/// Returns the quality runs of the task's last validation, if that was of the same commit and policy.
+fn recorded_quality(
+    ctx: &Context,
+    task: &Task,
+    work: &WorkToJudge,
+) -> Result<Option<Vec<QualityRun>>> {
+    let Some(last) = &task.work().validation else { return Ok(None) };
+    if last.dirty || work.dirty || last.commit != work.commit || last.policy != work.policy.digest {
+        return Ok(None);
+    }
+    let findings: Findings = ctx.home().load_json(last.findings)?;
+    Ok(Some(findings.quality))
 }
 
 fn evidence_folder(ctx: &Context, task: &Task) -> PathBuf {
     ctx.home().task(&task.id).join(quality::folder_name())
 }
 
+/// Runs the quality commands at the desk. A worker cannot write to the home, so its logs go to
+/// `scratch`.
 fn run_at_desk(
     ctx: &Context,
     project: &ProjectRepo,
     task: &Task,
     worktree: &Checkout,
-    work: &Work,
+    work: &WorkToJudge,
     scratch: &Path,
 ) -> Result<Vec<QualityRun>> {
     let run = |evidence: &Path| {
-        quality::run(ctx, (project, task), worktree, &work.policy.quality, evidence)
+        quality::run(ctx, project, task, worktree, &work.policy.quality, evidence)
     };
     if ctx.caller.inside_job() {
         let evidence = scratch.join(quality::folder_name());
@@ -294,18 +306,23 @@ fn run_at_desk(
         let _ = std::fs::remove_dir_all(&evidence);
         return runs;
     }
-    let (evidence, before): (_, Vec<RepoPath>) =
-        (evidence_folder(ctx, task), worktree.untracked()?);
+    let evidence = evidence_folder(ctx, task);
+    let before = worktree.untracked()?;
     let runs = run(&evidence)?;
-    // While a worker is writing there, a new file is as likely to be its own.
+    // While a worker is writing at the desk, a new file may be the worker's, so none is swept away.
     if !ctx.state().custody.writers.contains_key(&worktree.path) {
         litter::sweep(ctx, worktree, &before, &evidence)?;
     }
     Ok(runs)
 }
 
-/// Judges, and records the verdict. If another task takes a lane in between, it judges again.
-fn conclude(ctx: &mut Context, task: &Task, work: &Work, runs: &[QualityRun]) -> Result<Findings> {
+/// Judges the work, and records the verdict. If another task takes a lane in between, it judges again.
+fn judge_and_record(
+    ctx: &mut Context,
+    task: &Task,
+    work: &WorkToJudge,
+    runs: &[QualityRun],
+) -> Result<Findings> {
     loop {
         let findings = work.judge(ctx, task, Some(runs))?;
         if ctx.caller.inside_job() {
@@ -321,18 +338,16 @@ fn conclude(ctx: &mut Context, task: &Task, work: &Work, runs: &[QualityRun]) ->
             detail: findings.headline().as_deref().map(Text::new),
             findings: ctx.home().store(&to_json(&findings))?,
         };
-        if ctx
-            .record(|state, me| record_verdict(state, validation, &findings.lanes, me))
-            .tolerate(Code::LaneHeld)?
-            .is_some()
-        {
+        let recorded =
+            ctx.record(|state, me| record_verdict(state, validation, &findings.lanes, me));
+        if recorded.tolerate(Code::LaneHeld)?.is_some() {
             return Ok(findings);
         }
     }
 }
 
-/// As [`paths`], for whatever a name meant. Only an open task has a boundary.
-pub fn paths_if_open(ctx: &Context, thing: &TaskOrJob) -> Result<Option<Findings>> {
-    let TaskOrJob::Task(id) = thing else { return Ok(None) };
+/// Like [`paths`], for whatever a typed name meant. Only an open task has a boundary.
+pub fn paths_if_open(ctx: &Context, target: &TaskOrJob) -> Result<Option<Findings>> {
+    let TaskOrJob::Task(id) = target else { return Ok(None) };
     ctx.state().board.tasks.get(id).map_or(Ok(None), |task| paths(ctx, task))
 }

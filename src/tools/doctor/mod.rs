@@ -1,7 +1,7 @@
-//! `doctor` finds what is amiss and changes nothing. `repair` carries out each finding's remedy.
+//! `doctor` finds problems and changes nothing. `repair` carries out each problem's remedy.
 //!
-//! They share one examination, so whatever `repair` leaves is what `doctor` says needs a person.
-//! `setup` looks at the machine and the project, `work` at processes and ports, and `desks` at
+//! The two commands share one examination, so whatever `repair` leaves is what `doctor` says needs a
+//! person. `setup` looks at the machine and the project, `work` at processes and ports, and `desks` at
 //! worktrees.
 
 mod desks;
@@ -19,6 +19,7 @@ use crate::policy::config::Document;
 use crate::runtime::project::ProjectRepo;
 use crate::runtime::{Caller, Context};
 
+/// The heading under which a finding is shown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Check {
@@ -44,19 +45,25 @@ pub struct Problem {
     pub task: Option<TaskId>,
 }
 
-/// What mends a problem.
+/// What fixes a problem.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Remedy {
-    /// Only a person can decide. Holds the advice.
+    /// Only a person can decide what to do. The text is the advice to them.
     Person(String),
+    /// An empty write to the ledger completes or drops what a crash left at its end.
     MendLedger,
+    /// The repository has moved, and its new place is to be recorded.
     NoteMove,
     RecoverJob(JobId),
     RecoverTask(TaskId),
     RecoverShipments,
+    /// A new driver carries on where a dead one stopped.
     TakeOver(TaskId),
+    /// The task never got a desk, and is to be closed.
     Close(TaskId),
+    /// The desk's folder and git's record of the worktree are to be linked again.
     Rejoin(TaskId),
+    /// The desk's folder is gone, and its lanes and ports are to be freed.
     Retire(TaskId),
     RewriteEnv(TaskId),
     RewriteLane(TaskId),
@@ -79,39 +86,42 @@ impl Findings {
         self.problems.push(Problem { check, message, remedy, task: task.cloned() });
     }
 
+    /// Adds a problem that only a person can fix, with the error's hint as the advice.
     fn for_person(&mut self, check: Check, task: Option<&TaskId>, error: Error) {
         self.add(check, task, error.to_string(), Remedy::Person(error.hint.unwrap_or_default()));
     }
 }
 
-/// Goes as far as it can, whatever is broken.
+/// Runs every check that can run, whatever is broken.
 pub fn doctor(caller: Caller) -> Findings {
     let mut findings = Findings::default();
     let (document, config) = match caller.config_file.load() {
-        Ok(loaded) => (loaded.0, Ok(loaded.1)),
+        Ok((document, config)) => (document, Ok(config)),
         Err(error) => {
             findings.for_person(Check::Config, None, error);
             (Document::default(), Document::default().config())
         }
     };
     setup::config(&caller, &document, &mut findings);
-    let is_whole = setup::ledger(&caller, &mut findings);
+    let is_ledger_sound = setup::ledger(&caller, &mut findings);
     match config.and_then(|config| Context::open(caller, config, Role::Lead, Box::new(|_| {}))) {
         Ok(mut ctx) => {
             setup::engines(&ctx, &mut findings);
             setup::confinement(&ctx, &mut findings);
             examine(&mut ctx, &mut findings);
         }
-        Err(error) if is_whole => findings.for_person(Check::Ledger, None, error),
+        Err(error) if is_ledger_sound => findings.for_person(Check::Ledger, None, error),
+        // The damage to the ledger is among the findings already.
         Err(_) => {}
     }
     findings
 }
 
-/// The checks that need the ledger's state.
+/// Runs the checks that need the ledger's state.
 fn examine(ctx: &mut Context, findings: &mut Findings) {
     let before = findings.clone();
-    // Work that finishes while it is looked at seems dead or half gone, so then it is looked at again.
+    // Work that finishes during the checks seems dead or half gone, so they are repeated if the ledger
+    // grew.
     for _ in 0..5 {
         let position = ctx.store.position().cloned();
         *findings = before.clone();
@@ -120,8 +130,9 @@ fn examine(ctx: &mut Context, findings: &mut Findings) {
         desks::desks(ctx, here.as_ref(), findings);
         work::ports(ctx, findings);
         setup::disk(ctx, here.as_ref(), findings);
-        let is_settled = ctx.store.refresh().is_err() || ctx.store.position() == position.as_ref();
-        if is_settled || findings.problems.len() == before.problems.len() {
+        let is_ledger_unchanged =
+            ctx.store.refresh().is_err() || ctx.store.position() == position.as_ref();
+        if is_ledger_unchanged || findings.problems.len() == before.problems.len() {
             return;
         }
     }

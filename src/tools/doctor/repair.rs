@@ -17,22 +17,25 @@ use crate::workflows::driver;
 /// A problem, and what was done about it or why that failed.
 pub type Attempt = (Problem, Result<String>);
 
-/// With `only`, other tasks are left as they are. Also returns what is still amiss.
+/// Repairs what can be repaired, and returns the attempts and the problems that remain. With `only`,
+/// other tasks are left as they are.
 pub fn repair(ctx: &mut Context, only: Option<&TaskId>) -> Result<(Vec<Attempt>, Findings)> {
     run(ctx, |problem| only.is_none_or(|id| problem.task.as_ref().is_none_or(|task| task == id)))
 }
 
-/// Only frees what dead processes hold.
+/// Frees what dead processes hold, and repairs nothing else.
 pub fn recover_dead(ctx: &mut Context) -> Result<Vec<Attempt>> {
-    Ok(run(ctx, |problem| {
+    let is_recovery = |problem: &Problem| {
         matches!(problem.remedy, Remedy::RecoverJob(_) | Remedy::RecoverTask(_))
-    })?
-    .0)
+    };
+    let (attempts, _) = run(ctx, is_recovery)?;
+    Ok(attempts)
 }
 
 fn run(ctx: &mut Context, wanted: impl Fn(&Problem) -> bool) -> Result<(Vec<Attempt>, Findings)> {
     ctx.store.check_writable()?;
-    let (mut attempts, mut ledger): (Vec<Attempt>, _) = (Vec::new(), Findings::default());
+    let mut attempts: Vec<Attempt> = Vec::new();
+    let mut ledger = Findings::default();
     setup::ledger(&ctx.caller, &mut ledger);
     if ctx.store.position().is_some() && ledger.problems.is_empty() {
         // A process may have appended a record, and died before moving HEAD.
@@ -53,96 +56,111 @@ fn run(ctx: &mut Context, wanted: impl Fn(&Problem) -> bool) -> Result<(Vec<Atte
             }
         }
         if is_done {
-            let here = ctx.located().and_then(|it| ProjectRepo::of_folder(ctx, &it));
-            here.iter().for_each(place::tidy_root);
+            if let Ok(here) =
+                ctx.located().and_then(|located| ProjectRepo::of_folder(ctx, &located))
+            {
+                place::tidy_root(&here);
+            }
             return Ok((attempts, findings));
-        } else if !ledger.problems.is_empty() {
+        }
+        if !ledger.problems.is_empty() {
             ledger = Findings::default();
             setup::ledger(&ctx.caller, &mut ledger);
         }
     }
 }
 
+/// Carries out one remedy, and returns what was done, in words for the user.
 fn apply(ctx: &mut Context, remedy: &Remedy) -> Result<String> {
     let done = match remedy {
         Remedy::Person(_) => "nothing",
-        Remedy::MendLedger => ctx.record(|_, _| Ok(Vec::new())).map(|()| "mended")?,
+        Remedy::MendLedger => {
+            ctx.record(|_, _| Ok(Vec::new()))?;
+            "mended"
+        }
         Remedy::NoteMove => {
-            registration::note_move(ctx).map(|()| "recorded, and its desks follow")?
+            registration::note_move(ctx)?;
+            "recorded, and its desks follow"
         }
         Remedy::RecoverJob(job) => {
-            match recovery::job(ctx, job, recovery::Orphans::End)
-                .and_then(|()| ctx.job(job))?
-                .ending
-            {
+            recovery::job(ctx, job, recovery::Orphans::End)?;
+            match ctx.job(job)?.ending {
                 Some(_) => "its ending is recorded, and its work kept",
                 None => "it had not started, and has a new supervisor",
             }
         }
-        Remedy::RecoverTask(task) => return recover_task(ctx, task),
+        Remedy::RecoverTask(id) => return recover_task(ctx, id),
         Remedy::RecoverShipments => {
-            shipments::recover(ctx).map(|()| "recorded as outcome unknown; nothing is run again")?
+            shipments::recover(ctx)?;
+            "recorded as outcome unknown; nothing is run again"
         }
-        Remedy::TakeOver(task) => {
-            driver::take_over(ctx, task).map(|()| "it carries on in the background")?
+        Remedy::TakeOver(id) => {
+            driver::take_over(ctx, id)?;
+            "it carries on in the background"
         }
-        Remedy::Close(task) => ctx
-            .record(|state, me| tasks::close(state, task, me))
-            .map(|()| "closed; run its `go` again")?,
-        Remedy::Rejoin(task) => {
-            let (_turn, task) = (recovery::take_turn(ctx)?, ctx.task(task)?);
-            presence::rejoin(ctx, &ProjectRepo::of_project(ctx, &task.project)?, &task)
-                .map(|_| "joined up again, with its files as they were")?
+        Remedy::Close(id) => {
+            ctx.record(|state, me| tasks::close(state, id, me))?;
+            "closed; run its `go` again"
         }
-        Remedy::Retire(task) => {
-            let (slug, notes) = (
-                ctx.task(task)?.slug,
-                desk::retire_if_deleted(ctx, task)?.unwrap_or_default().notes(),
-            );
-            let said =
-                [format!("its lanes and ports are freed; `lanelog restore {slug}` brings it back")];
-            return Ok([&said[..], &notes].concat().join("\n"));
+        Remedy::Rejoin(id) => {
+            let _lock = recovery::take_turn(ctx)?;
+            let task = ctx.task(id)?;
+            presence::rejoin(ctx, &ProjectRepo::of_project(ctx, &task.project)?, &task)?;
+            "joined up again, with its files as they were"
         }
-        Remedy::RewriteEnv(task) => return rewrite_env(ctx, task),
-        Remedy::RewriteLane(task) => {
-            let task = ctx.task(task)?;
+        Remedy::Retire(id) => return retire(ctx, id),
+        Remedy::RewriteEnv(id) => return rewrite_env(ctx, id),
+        Remedy::RewriteLane(id) => {
+            let task = ctx.task(id)?;
             let (name, text) = Provisions::of(ctx, &task)?.lane_file.unwrap_or_default();
-            files::rewrite(&desk::worktree_of(&task)?.path.join(name), text.as_bytes())
-                .map(|()| "written again")?
+            files::rewrite(&desk::worktree_of(&task)?.path.join(name), text.as_bytes())?;
+            "written again"
         }
-        Remedy::DropDatabase(desk) => database::release(ctx, *desk).map(|()| "released")?,
+        Remedy::DropDatabase(desk) => {
+            database::release(ctx, *desk)?;
+            "released"
+        }
     };
     Ok(done.to_owned())
+}
+
+fn retire(ctx: &mut Context, id: &TaskId) -> Result<String> {
+    let slug = ctx.task(id)?.slug;
+    let mut lines =
+        vec![format!("its lanes and ports are freed; `lanelog restore {slug}` brings it back")];
+    lines.extend(desk::retire_if_deleted(ctx, id)?.unwrap_or_default().notes());
+    Ok(lines.join("\n"))
 }
 
 fn recover_task(ctx: &mut Context, id: &TaskId) -> Result<String> {
     recovery::task(ctx, id)?;
     let task = ctx.task(id)?;
-    let had_desk = task.work().former_desk.is_some();
-    Ok(match (task.desk(), task.work().former_desk.clone().and_then(|desk| desk.saved)) {
-        _ if ctx.state().queues.entry(id).is_some() => {
-            "settled; it is still in the land queue".to_owned()
-        }
-        (None, _) if !had_desk && task.work().landing.is_some() => {
-            "settled; it has landed".to_owned()
-        }
-        (None, _) if !had_desk && task.work().entry.is_some() => "settled".to_owned(),
-        (Some(_), _) => "settled; the desk is whole".to_owned(),
-        (None, Some(_)) => {
+    if ctx.state().queues.entry(id).is_some() {
+        return Ok("recovered; it is still in the land queue".to_owned());
+    }
+    if task.desk().is_some() {
+        return Ok("recovered; its desk is intact".to_owned());
+    }
+    let work = task.work();
+    Ok(match &work.former_desk {
+        Some(desk) if desk.saved.is_some() => {
             format!("the desk is cleared; `lanelog restore {}` brings back what it held", task.slug)
         }
-        (None, None) => "settled; the desk is gone".to_owned(),
+        None if work.landing.is_some() => "recovered; it has landed".to_owned(),
+        None if work.entry.is_some() => "recovered".to_owned(),
+        _ => "recovered; its desk is gone".to_owned(),
     })
 }
 
+/// Writes the desk's variables into its env file again, after saving a copy of the file.
 fn rewrite_env(ctx: &Context, id: &TaskId) -> Result<String> {
     let task = ctx.task(id)?;
-    let given = Provisions::of(ctx, &task)?;
-    let path = desk::worktree_of(&task)?.path.join(given.env_file.unwrap_or_default());
-    let (copy, existed) =
-        (ctx.home().task(id).join(format!("env-{}", Timestamp::now().compact())), path.exists());
+    let provisions = Provisions::of(ctx, &task)?;
+    let path = desk::worktree_of(&task)?.path.join(provisions.env_file.unwrap_or_default());
+    let copy = ctx.home().task(id).join(format!("env-{}", Timestamp::now().compact()));
+    let existed = path.exists();
     files::copy_if_small(&path, &copy, u64::MAX)?;
-    env_files::write_block(&path, &given.variables)?;
+    env_files::write_block(&path, &provisions.variables)?;
     Ok(if existed {
         format!("written again; the file as it was is {}", copy.display())
     } else {

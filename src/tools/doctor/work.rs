@@ -14,8 +14,12 @@ use crate::runtime::Context;
 
 pub(super) fn processes(ctx: &Context, findings: &mut Findings) {
     let board = &ctx.state().board;
-    board.jobs.values().for_each(|unfinished| job(ctx, unfinished, findings));
-    board.tasks.values().for_each(|open| task(ctx.state(), open, findings));
+    for job in board.jobs.values() {
+        check_job(ctx, job, findings);
+    }
+    for task in board.tasks.values() {
+        check_task(ctx.state(), task, findings);
+    }
     for run in shipments::abandoned(ctx.state()) {
         let message = format!(
             "the process that ran a ship command died; its log is {}",
@@ -27,8 +31,8 @@ pub(super) fn processes(ctx: &Context, findings: &mut Findings) {
     findings.say(Check::Intents, "no operation was interrupted");
 }
 
-fn job(ctx: &Context, job: &Job, findings: &mut Findings) {
-    let (id, task) = (job.id(), job.queued.task.as_ref());
+fn check_job(ctx: &Context, job: &Job, findings: &mut Findings) {
+    let id = job.id();
     let (message, remedy) = match Status::of(ctx, job.clone()).state {
         JobState::Queued | JobState::Running => return,
         _ if job.unresolved => (
@@ -51,101 +55,88 @@ fn job(ctx: &Context, job: &Job, findings: &mut Findings) {
             (format!("the supervisor of job {id} died"), Remedy::RecoverJob(id.clone()))
         }
     };
-    findings.add(Check::Processes, task, message, remedy);
+    findings.add(Check::Processes, job.queued.task.as_ref(), message, remedy);
 }
 
-fn task(state: &State, task: &Task, findings: &mut Findings) {
-    let (id, slug) = (&task.id, &task.slug);
-    let mut add = |check, message, remedy| findings.add(check, Some(id), message, remedy);
+fn check_task(state: &State, task: &Task, findings: &mut Findings) {
+    let id = &task.id;
+    let slug = &task.slug;
     if recovery::abandoned_task(state, id).is_some() {
-        let integrating = state.custody.integrator_of(id).is_some();
-        let (check, what) = match task.desk().map(|desk| &desk.stage) {
+        let (check, activity) = match task.desk().map(|desk| &desk.stage) {
             Some(DeskStage::Opening(_)) => (Check::Intents, "making the desk of"),
             Some(DeskStage::Removing(_)) => (Check::Intents, "removing the desk of"),
             _ if task.running_gate().is_some() => (Check::Intents, "running the gate of"),
-            _ if integrating => (Check::Intents, "landing"),
-            _ => (Check::Processes, "driving"),
+            _ if state.custody.integrator_of(id).is_some() => (Check::Intents, "landing"),
+            _ => (Check::Processes, "running"),
         };
-        add(
-            check,
-            format!("the process that was {what} {slug} died"),
-            Remedy::RecoverTask(id.clone()),
-        );
-    } else if let Some(holder) = state.holder_of(task) {
+        let message = format!("the process that was {activity} {slug} died");
+        findings.add(check, Some(id), message, Remedy::RecoverTask(id.clone()));
+        return;
+    }
+    let mut add = |message, remedy| findings.add(Check::Processes, Some(id), message, remedy);
+    if let Some(holder) = state.holder_of(task) {
         if holder.liveness() == Liveness::Unknown {
-            let advice = Remedy::Person("run `lanelog doctor` where it was started".to_owned());
             add(
-                Check::Processes,
                 format!("process {}, which holds {slug}, cannot be seen from here", holder.pid),
-                advice,
+                Remedy::Person("run `lanelog doctor` where it was started".to_owned()),
             );
         }
     } else if task.plan().is_some() {
         if task.awaits_driver() {
-            add(
-                Check::Processes,
-                format!("the runner of {slug} died"),
-                Remedy::TakeOver(id.clone()),
-            );
+            add(format!("the runner of {slug} died"), Remedy::TakeOver(id.clone()));
         }
-    } else if task.worktree().is_none()
-        && !task.baton.is_kept
-        && task.entrants().is_empty()
-        && state.contestants(id).next().is_none()
-    {
-        add(
-            Check::Processes,
-            format!("{slug} was cut off before it had a desk"),
-            Remedy::Close(id.clone()),
-        );
+    } else if never_got_desk(state, task) {
+        add(format!("{slug} was cut off before it had a desk"), Remedy::Close(id.clone()));
     } else if has_desk_to_clear(state, task) {
-        add(
-            Check::Processes,
-            format!("{slug} has landed, but the process that was to clear its desk died"),
-            Remedy::TakeOver(id.clone()),
-        );
+        let message = format!("{slug} has landed, but the process that was to clear its desk died");
+        add(message, Remedy::TakeOver(id.clone()));
     } else if task.awaits_driver() && task.checkout().is_some_and(|worktree| worktree.exists()) {
-        add(
-            Check::Processes,
-            format!("{slug} has had no driver since its last one died"),
-            Remedy::TakeOver(id.clone()),
-        );
+        let message = format!("{slug} has stood still since the process that was running it died");
+        add(message, Remedy::TakeOver(id.clone()));
     }
 }
 
+/// Whether the task has no worktree, and is not one of the kinds that need none: notes and contests.
+fn never_got_desk(state: &State, task: &Task) -> bool {
+    task.worktree().is_none()
+        && !task.baton.is_kept
+        && task.entrants().is_empty()
+        && state.contestants(&task.id).next().is_none()
+}
+
+/// Reports each server that has outlived its desk, or that listens on the port of another desk.
 pub(super) fn ports(ctx: &Context, findings: &mut Findings) {
     let state = ctx.state();
     findings.say(Check::Ports, format!("held by desks: {}", state.custody.ports.len()));
-    for (port, listener) in
-        if state.board.projects.is_empty() { Vec::new() } else { ports::listeners() }
-    {
-        let end_it = format!("if it should not be running: kill {}", listener.process.pid);
+    if state.board.projects.is_empty() {
+        return;
+    }
+    for (port, listener) in ports::listeners() {
+        let problem = |message: String| {
+            let hint = format!("if it should not be running: kill {}", listener.process.pid);
+            Code::PortTaken.because(message).hint(hint)
+        };
+        if is_left_by_a_desk(&listener) {
+            if is_under_a_project(state, &listener) {
+                let message =
+                    format!("{listener} still listens on port {port}, though its desk is gone");
+                findings.for_person(Check::Ports, None, problem(message));
+            }
+            continue;
+        }
         let holder =
             state.board.desks().find(|(_, desk)| desk.ports.values().any(|held| *held == port));
-        let (task, message) = match holder {
-            _ if is_left_by_a_desk(&listener) => {
-                (None, format!("{listener} still listens on port {port}, though its desk is gone"))
-            }
-            // A container's proxy or a system service has no folder that says whose it is.
-            Some((task, desk))
-                if !listener.folder.starts_with(&desk.worktree)
-                    && listener.folder.parent().is_some()
-                    && task.running_gate().is_none() =>
-            {
-                (
-                    Some(&task.id),
-                    format!(
-                        "port {port} is {}'s, but {listener} listens there from {}",
-                        task.slug,
-                        listener.folder.display()
-                    ),
-                )
-            }
-            _ => continue,
-        };
-        let is_ours = task.is_some() || is_under_a_project(state, &listener);
-        if is_ours {
-            findings.for_person(Check::Ports, task, Code::PortTaken.because(message).hint(end_it));
+        let Some((task, desk)) = holder else { continue };
+        // A container's proxy or a system service runs in `/`, which does not say whose it is.
+        let is_elsewhere =
+            listener.folder.parent().is_some() && !listener.folder.starts_with(&desk.worktree);
+        if is_elsewhere && task.running_gate().is_none() {
+            let message = format!(
+                "port {port} is {}'s, but {listener} listens there from {}",
+                task.slug,
+                listener.folder.display()
+            );
+            findings.for_person(Check::Ports, Some(&task.id), problem(message));
         }
     }
 }
@@ -155,7 +146,7 @@ fn is_left_by_a_desk(listener: &Occupant) -> bool {
     listener.is_stranded() && listener.folder.iter().any(|part| in_desks(&part.to_string_lossy()))
 }
 
-/// Another home's desks are none of our business.
+/// Whether the listener runs in or beside a project of this home. The desks of other homes are ignored.
 fn is_under_a_project(state: &State, listener: &Occupant) -> bool {
     state.board.projects.values().any(|project| {
         listener.folder.to_string_lossy().starts_with(&*project.root.to_string_lossy())

@@ -1,4 +1,5 @@
-//! A task's boundary: checking it before work starts, telling the worker, and waiting for it.
+//! A task's boundary is the lanes and paths that it may change. This module checks the boundary before
+//! work starts, describes it to the worker, and waits while other tasks hold parts of it.
 
 use std::time::Duration;
 
@@ -17,11 +18,13 @@ use crate::recovery;
 use crate::runtime::project::ProjectRepo;
 use crate::runtime::{Context, Progress};
 
-/// How soon the death of a lane's holder is noticed. Everything else rings the bell.
+/// How soon the death of a lane's holder is noticed. Any other change is in the ledger, and ends the
+/// sleep.
 const RECHECK: Duration = Duration::from_secs(1);
 
-/// Refuses a boundary that no work could pass, before any usage is spent on it. One that the task
-/// has already, and so `is_kept`, may be in a lane that has retired since.
+/// Refuses a boundary that no work could pass, before any usage is spent on it, and returns it
+/// completed. `is_kept` says that the task has this boundary already, so it may name a lane that has
+/// since retired.
 pub fn check(
     ctx: &Context,
     project: &ProjectRepo,
@@ -35,31 +38,32 @@ pub fn check(
     scope::fit(ctx, project, &source::load_for(&sources, scope)?, scope, rules)
 }
 
-/// What the worker is told of its boundary, and of where its last work strayed.
-pub(super) fn tell(
-    ctx: &Context,
-    project: &ProjectRepo,
-    task: &Task,
-) -> Result<(Option<String>, Option<String>)> {
-    let sources = source::on_target(&ctx.caller.env, project, &task.target)?;
-    if validate::is_unbounded(ctx, task, sources.digest()) {
-        return Ok((None, None));
-    }
-    let described = boundary::describe(
-        &source::load_for(&sources, &task.scope)?,
-        &task.scope,
-        &held_by_others(ctx.state(), task),
-    );
-    let failed = task.work().validation.as_ref().filter(|validation| !validation.ok);
-    let complaint = failed.map(|failed| {
-        ctx.home()
-            .load_json::<Findings>(failed.findings)
-            .map(|findings| boundary::complaint(&findings, &failed.base))
-    });
-    Ok((described, complaint.transpose()?))
+/// The parts of a worker's prompt that are about its boundary.
+#[derive(Default)]
+pub(super) struct BoundaryText {
+    pub description: Option<String>,
+    /// What was wrong with the task's work, if its latest validation failed.
+    pub complaint: Option<String>,
 }
 
-/// Waits while the task's job is queued. True if it is behind a holder that only a person can move.
+pub(super) fn describe(ctx: &Context, project: &ProjectRepo, task: &Task) -> Result<BoundaryText> {
+    let sources = source::on_target(&ctx.caller.env, project, &task.target)?;
+    if validate::is_unbounded(ctx, task, sources.digest()) {
+        return Ok(BoundaryText::default());
+    }
+    let policy = source::load_for(&sources, &task.scope)?;
+    let description = boundary::describe(&policy, &task.scope, &held_by_others(ctx.state(), task));
+    let complaint = match &task.work().validation {
+        Some(validation) if !validation.ok => {
+            let findings: Findings = ctx.home().load_json(validation.findings)?;
+            Some(boundary::complaint(&findings, &validation.base))
+        }
+        _ => None,
+    };
+    Ok(BoundaryText { description, complaint })
+}
+
+/// Waits while the task's job is queued. Returns true, at once, if only a person can end the wait.
 pub(super) fn wait_for_lanes(ctx: &mut Context, id: &TaskId) -> Result<bool> {
     let task = ctx.task(id)?;
     let Some((job, _)) = task.work().writer.clone() else {
@@ -72,16 +76,18 @@ pub(super) fn wait_for_lanes(ctx: &mut Context, id: &TaskId) -> Result<bool> {
         if status.state != JobState::Queued {
             break;
         }
-        if status.waiting.as_ref().is_some_and(|it| is_behind_a_person(ctx, &task, it)) {
-            return Ok(true);
+        if let Some(waiting) = &status.waiting {
+            if is_behind_a_person(ctx, &task, waiting) {
+                return Ok(true);
+            }
+            ctx.tell(Progress::Stage(waiting.to_string()));
         }
-        status.waiting.iter().for_each(|waiting| ctx.tell(Progress::Stage(waiting.to_string())));
-
         wakeup.sleep(RECHECK);
     }
     Ok(false)
 }
 
+/// Whether the lane or writer slot that the task is `waiting` for will be freed only if a person acts.
 pub fn is_behind_a_person(ctx: &Context, task: &Task, waiting: &Waiting) -> bool {
     let is_by_hand = |holder: &SlotHolder| matches!(holder, SlotHolder::Desk | SlotHolder::Baton);
     match waiting {
@@ -89,12 +95,14 @@ pub fn is_behind_a_person(ctx: &Context, task: &Task, waiting: &Waiting) -> bool
             .state()
             .board
             .task_named(&task.project, holder)
-            .is_some_and(|it| only_a_person_moves(ctx, it)),
+            .is_some_and(|holder| only_a_person_moves(ctx, holder)),
         Waiting::Writers { .. } => ctx.state().writer_slots().values().all(is_by_hand),
         _ => false,
     }
 }
 
+/// Whether no process is on its way to landing `holder`, so that its lanes stay held until a person
+/// acts.
 pub fn only_a_person_moves(ctx: &Context, holder: &Task) -> bool {
     holder.options.is_none()
         || matches!(
@@ -103,41 +111,50 @@ pub fn only_a_person_moves(ctx: &Context, holder: &Task) -> bool {
         )
 }
 
-/// Whether all that kept its work out was that other tasks hold the lanes.
+/// Whether the task's work failed its validation only because other tasks hold the lanes that it touched.
 pub fn met_only_claims(ctx: &Context, task: &Task, outcome: Outcome) -> bool {
-    let verdict = task.work().validation.as_ref().filter(|_| outcome == Outcome::OutOfLane);
-    verdict.and_then(|it| ctx.home().load_json::<Findings>(it.findings).ok()).is_some_and(|it| {
-        it.problems.is_empty()
-            && !it.violations.is_empty()
-            && it.violations.iter().all(|it| it.reason == Reason::LaneHeld)
-    })
+    if outcome != Outcome::OutOfLane {
+        return false;
+    }
+    let Some(validation) = &task.work().validation else { return false };
+    let Ok(findings) = ctx.home().load_json::<Findings>(validation.findings) else { return false };
+    findings.problems.is_empty()
+        && !findings.violations.is_empty()
+        && findings.violations.iter().all(|violation| violation.reason == Reason::LaneHeld)
 }
 
-/// True once its work would meet no claim. False if none will go without a person, or if it holds one that
-/// another could be waiting for in turn.
+/// Waits until no other task holds a lane that the task's work has touched, and then returns true.
+///
+/// Returns false if only a person can free the lanes. It does so too if the task holds a lane itself,
+/// since another task could be waiting for that one in turn.
 pub(super) fn await_release(ctx: &mut Context, task: &Task) -> Result<bool> {
-    let (mut wakeup, mut judged_by) = (ctx.wakeup(), None);
+    let mut wakeup = ctx.wakeup();
+    let mut checked_claims = None;
     ctx.tell(Progress::Stage("waiting for a lane that its work has touched".to_owned()));
     loop {
         recovery::the_dead(ctx);
+        // Checking the paths runs git, so it is done only when the claims have changed.
         let claims = Some(ctx.state().custody.claims.clone());
-        if claims != judged_by
-            && validate::paths(ctx, &ctx.task(&task.id)?)?
-                .is_none_or(|it| it.violations.iter().all(|it| it.reason != Reason::LaneHeld))
-        {
+        if claims != checked_claims && !touches_held_lane(ctx, &task.id)? {
             return Ok(true);
-        } else if signals::interrupted() {
+        }
+        if signals::interrupted() {
             return Err(logged::interrupted());
         }
         let holders =
             Vec::from_iter(ctx.state().claims_in(&task.project).map(|(holder, _)| holder));
-        if holders.iter().any(|it| it.id == task.id)
-            || holders.iter().all(|it| only_a_person_moves(ctx, it))
+        if holders.iter().any(|holder| holder.id == task.id)
+            || holders.iter().all(|holder| only_a_person_moves(ctx, holder))
         {
             return Ok(false);
         }
-        judged_by = claims;
+        checked_claims = claims;
         wakeup.sleep(RECHECK);
         ctx.store.refresh()?;
     }
+}
+
+fn touches_held_lane(ctx: &Context, id: &TaskId) -> Result<bool> {
+    let Some(findings) = validate::paths(ctx, &ctx.task(id)?)? else { return Ok(false) };
+    Ok(findings.violations.iter().any(|violation| violation.reason == Reason::LaneHeld))
 }

@@ -1,31 +1,32 @@
-//! Makes this process, or a detached one, a task's driver, and ends that.
+//! Changes which process is a task's driver: this one, a detached one, or none.
 
 use crate::commands::tasks::{self, Drive, Which};
-use crate::error::{Error, Exit, Result};
+use crate::error::{Code, Error, Exit, Result};
 use crate::events::{Outcome, TaskId, TaskOptions, Text};
 use crate::platform::{child, files};
 use crate::runtime::Context;
 
-/// Records why driving ended, and hands the error back.
+/// Records that this process stops driving the task because of `error`, and returns that error.
 pub fn give_up(ctx: &mut Context, id: &TaskId, error: Error) -> Error {
     let outcome =
         if error.code.exit() == Exit::Refused { Outcome::Refused } else { Outcome::Error };
     let detail = Some(Text::new(&error.to_string()));
-    // If this fails too, the task is settled as lost once this process has gone.
+    // If this fails too, recovery records the task as lost once this process has exited.
     let _ = ctx.record(|state, me| tasks::finish_driving(state, id, me, outcome, detail));
     error
 }
 
 /// Hands the task to a driver that outlives this process.
 pub fn detach(ctx: &mut Context, id: &TaskId) -> Result<()> {
-    let mut hand_over = || {
-        let folder = ctx.home().task(id);
-        files::make_private_dir(&folder)?;
-        let driver =
-            child::detach(ctx.caller.lanelog(&["drive", id.as_str()]), &folder.join("driver.log"))?;
-        ctx.record(|state, me| tasks::hand_over(state, id, me, &driver.process))
-    };
-    hand_over().map_err(|error| give_up(ctx, id, error))
+    hand_over(ctx, id).map_err(|error| give_up(ctx, id, error))
+}
+
+fn hand_over(ctx: &mut Context, id: &TaskId) -> Result<()> {
+    let folder = ctx.home().task(id);
+    files::make_private_dir(&folder)?;
+    let driver =
+        child::detach(ctx.caller.lanelog(&["drive", id.as_str()]), &folder.join("driver.log"))?;
+    ctx.record(|state, me| tasks::hand_over(state, id, me, &driver.process))
 }
 
 /// Makes this process the driver of an open task.
@@ -34,4 +35,25 @@ pub fn take_up(ctx: &mut Context, id: &TaskId, order: TaskOptions) -> Result<()>
     let drive =
         Drive { task, feedback: None, gate: None, scope: None, order, process: ctx.me.clone() };
     ctx.record(|state, _| tasks::drive(state, drive))
+}
+
+/// Carries on, in the background, with what the task's last driver was asked to do.
+pub fn take_over(ctx: &mut Context, id: &TaskId) -> Result<()> {
+    take_over_after(ctx, id, |_| Ok(()))
+}
+
+/// Like [`take_over`], but runs `first` while this process is the driver, and returns its result.
+pub fn take_over_after<T>(
+    ctx: &mut Context,
+    id: &TaskId,
+    first: impl FnOnce(&mut Context) -> Result<T>,
+) -> Result<T> {
+    let Some(options) = ctx.task(id)?.options else {
+        return Err(Code::Outdated
+            .because("the task was not started by `go`, so there is nothing to carry on"));
+    };
+    take_up(ctx, id, options)?;
+    let result = first(ctx).map_err(|error| give_up(ctx, id, error))?;
+    detach(ctx, id)?;
+    Ok(result)
 }

@@ -23,9 +23,9 @@ pub(super) use boundary::{
     check as check_boundary, is_behind_a_person, met_only_claims, only_a_person_moves,
 };
 pub(super) use control::give_up;
-pub use control::{detach, take_up};
+pub use control::{detach, take_over, take_over_after, take_up};
 pub use drive::{drive, drive_detached, offer};
 pub(super) use prompt::story;
-pub use start::{Go, Started, start, take_over, take_over_after};
+pub use start::{Go, Started, start};
 pub(super) use start::{Member, start_member, warn_of_what_is_left_out};
 pub(super) use work::ask;

@@ -11,39 +11,38 @@ use crate::projections::{GateRun, Task};
 use crate::runtime::Context;
 use crate::runtime::project::ProjectRepo;
 
+/// Returns all that the task's next job has to know.
 pub fn story(ctx: &Context, project: &ProjectRepo, task: &Task) -> Result<PromptContext> {
-    let (boundary, failed_validation) = boundary::tell(ctx, project, task)?;
-    let (home, goal) = (ctx.home(), task.baton.text(Field::Goal));
-    let red = task.work().gate.as_ref().filter(|run| run.is_red());
-    let failed_gate = red.map(|run| failed_gate(ctx, project, task, run)).transpose()?;
-    let own_gate = gate::own_gate(ctx, task)?.filter(|gate| !gate.folder.is_empty());
+    let work = task.work();
+    let boundary = boundary::describe(ctx, project, task)?;
+    let failed_gate = match &work.gate {
+        Some(run) if run.is_red() => Some(failed_gate(ctx, project, task, run)?),
+        _ => None,
+    };
+    let gate_in_folder = gate::own_gate(ctx, task)?.filter(|gate| !gate.folder.is_empty());
+    let noted_goal = task.baton.text(Field::Goal);
+    let brief = match task.brief {
+        Some(digest) => ctx.home().load(digest)?,
+        None => noted_goal.unwrap_or(&task.goal).to_string(),
+    };
+    let feedback =
+        work.feedback.iter().map(|digest| ctx.home().load(*digest)).collect::<Result<_>>()?;
+    let blocking_review = work.review.as_ref().filter(|review| {
+        review.verdict == Some(Opinion::Block) && Some(&review.commit) == work.tip.as_ref()
+    });
     Ok(PromptContext {
-        brief: task
-            .brief
-            .map_or_else(|| Ok(goal.unwrap_or(&task.goal).to_string()), |brief| home.load(brief))?,
-        feedback: task
-            .work()
-            .feedback
-            .iter()
-            .map(|feedback| home.load(*feedback))
-            .collect::<Result<_>>()?,
-        worked_on_before: task.work().writer.is_some()
-            || task.work().entry.is_some()
-            || (task.brief.is_none() && goal.is_none()),
-        folder: task.options.as_ref().and_then(|order| order.folder.clone()),
-        gate_in_folder: own_gate,
-        boundary,
-        failed_validation,
+        brief,
+        feedback,
+        worked_on_before: work.writer.is_some()
+            || work.entry.is_some()
+            || (task.brief.is_none() && noted_goal.is_none()),
+        folder: task.options.as_ref().and_then(|options| options.folder.clone()),
+        gate_in_folder,
+        boundary: boundary.description,
+        failed_validation: boundary.complaint,
         failed_gate,
-        blocked_by: task
-            .work()
-            .review
-            .as_ref()
-            .filter(|it| {
-                it.verdict == Some(Opinion::Block) && Some(&it.commit) == task.work().tip.as_ref()
-            })
-            .map(|it| report(ctx, &it.job)),
-        conflicts: task.work().conflict.iter().flat_map(|it| it.paths.clone()).collect(),
+        blocked_by: blocking_review.map(|review| report(ctx, &review.job)),
+        conflicts: work.conflict.iter().flat_map(|conflict| conflict.paths.clone()).collect(),
     })
 }
 
@@ -61,20 +60,18 @@ fn failed_gate(
         }
         _ => None,
     };
-    let is_on_base = |it: &&GateRun| Some(&it.started.commit) == base.as_ref();
+    let on_target = task.work().target_gate.as_ref();
+    let is_target_red =
+        on_target.is_some_and(|run| Some(&run.started.commit) == base.as_ref() && run.is_red());
     Ok(FailedGate {
         what: run.detail().map(Text::to_string).unwrap_or_default(),
         unseen: gate::unseen_files(task, &output)?.iter().map(ToString::to_string).collect(),
-        is_target_red: task
-            .work()
-            .target_gate
-            .as_ref()
-            .filter(is_on_base)
-            .is_some_and(GateRun::is_red),
+        is_target_red,
         output,
     })
 }
 
+/// Returns the end of the job's final message.
 pub(super) fn report(ctx: &Context, job: &JobId) -> String {
     files::tail(&ctx.home().job(job).output().last_message, limits::MESSAGE_BYTES).replace('\0', "")
 }

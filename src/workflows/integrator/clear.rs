@@ -9,7 +9,7 @@ use crate::recovery;
 use crate::runtime::project::ProjectRepo;
 use crate::runtime::{Context, Progress};
 
-/// The work has landed, so a desk that cannot be cleared is only a warning.
+/// Removes the task's desk. The work has landed, so a failure to remove it is only a warning.
 pub fn clear_landed_desk(ctx: &mut Context, project: &ProjectRepo, task: &Task) {
     let left_out = task.checkout().and_then(|desk| contents::left_out(&desk).ok());
     match desk::clear(ctx, project, &task.id, Unsaved::SaveEnv) {
@@ -25,7 +25,7 @@ pub fn clear_landed_desk(ctx: &mut Context, project: &ProjectRepo, task: &Task) 
     }
 }
 
-/// Does what the task's driver would have done next, if that driver has died. What fails is left to `repair`.
+/// Clears a landed task's desk if its driver died before doing so. A failure is left to `repair`.
 pub(super) fn clear_for_dead_driver(ctx: &mut Context, project: &ProjectRepo, id: &TaskId) {
     if recovery::task(ctx, id).is_ok()
         && let Some(task) = ctx.state().board.tasks.get(id).cloned()

@@ -1,107 +1,146 @@
 //! Stacks a batch's entries on the target, each rebased onto the one before and validated there.
 
-use super::{Integration, LandResult, Landed};
+use super::{Integration, Landed};
 use crate::commands::landings::{self, BounceReason};
 use crate::commands::plans;
 use crate::effects::gate::Subject;
 use crate::effects::land::advance::Base;
 use crate::effects::land::hold;
-use crate::effects::land::layer::{Layer, entry, move_branch, objection, place};
+use crate::effects::land::rebase::{self, Placement, StackedEntry, bounce_reason};
 use crate::effects::lanes::validate;
 use crate::error::Result;
 use crate::events::{Bounce, Part, TaskId};
 use crate::platform::git::Oid;
 use crate::policy::argv::quote;
+use crate::policy::lanes::Findings;
 use crate::projections::Task;
 use crate::runtime::Context;
 
+/// What came of putting one entry on the stack.
+enum Stacking {
+    Stacked(Box<StackedEntry>),
+    /// The commit beneath the entry has all of the entry's changes already.
+    NoChange,
+    Bounced(BounceReason),
+}
+
+impl Stacking {
+    fn bounced(cause: Bounce, onto: &Oid, detail: &str) -> Self {
+        Self::Bounced(bounce_reason(cause, onto, detail))
+    }
+}
+
 impl Integration<'_> {
-    /// An entry is turned away only on top of the real target. Higher up, its trouble may be the fault
-    /// of one beneath it that will not land, so the stack ends there.
+    /// Returns the entries that can be gated together, lowest first.
+    ///
+    /// An entry is bounced only when it lies directly on the target. Higher up, the fault may be with an
+    /// entry beneath it that will not land, so the stack ends there.
     pub(super) fn stack(
         &mut self,
         ctx: &mut Context,
-        members: &[Task],
-        Base { tip: base, remote_tip }: &Base,
-    ) -> Result<Vec<Layer>> {
-        let (mut layers, land) = (Vec::<Layer>::new(), &self.project.settings.land);
-        for task in members {
-            let from = layers.last().map_or(base, |last| &last.part.to).clone();
-            let is_beneath = |id: &TaskId| layers.iter().any(|it| it.task.id == *id);
-            let layer = match plans::require_footing(ctx.state(), task, is_beneath) {
-                Ok(()) => self.layer(ctx, task, from, members.len() == 1)?,
-                Err(error) => Err(objection(Bounce::Stacked, &from, &error.to_string())),
+        batch: &[Task],
+        base: &Base,
+    ) -> Result<Vec<StackedEntry>> {
+        let mut stack: Vec<StackedEntry> = Vec::new();
+        for task in batch {
+            let onto = stack.last().map_or(&base.tip, |top| &top.part.to).clone();
+            let is_beneath = |id: &TaskId| stack.iter().any(|entry| entry.task.id == *id);
+            let stacking = match plans::require_footing(ctx.state(), task, is_beneath) {
+                Ok(()) => self.stack_one(ctx, task, &onto, batch.len() == 1)?,
+                Err(error) => Stacking::bounced(Bounce::Stacked, &onto, &error.to_string()),
             };
-            match layer {
-                Ok(Some(layer)) => layers.push(layer),
-                _ if !layers.is_empty() => break,
-                Ok(None) if land.push && remote_tip.as_ref() != Some(base) => {
-                    let (target, remote) = (&task.target, &land.remote);
-                    let why = format!(
-                        "your {target} has its changes, but is ahead of {remote}: git push {remote} {}",
-                        quote(&target.to_string())
-                    );
-                    self.postpone(ctx, task, Some(base), Landed::Blocked, &why)?;
+            match stacking {
+                Stacking::Stacked(entry) => stack.push(*entry),
+                _ if !stack.is_empty() => break,
+                Stacking::NoChange if self.has_unpushed_commits(base) => {
+                    self.postpone_until_pushed(ctx, task, base)?;
                     break;
                 }
-                Ok(None) => {
-                    ctx.record(|state, me| landings::skip(state, &task.id, base.clone(), me))?;
-                    self.fates.push(LandResult { task: task.id.clone(), landed: Landed::Yes });
+                Stacking::NoChange => {
+                    ctx.record(|state, me| landings::skip(state, &task.id, base.tip.clone(), me))?;
+                    self.report(task, Landed::Yes);
                 }
-                Err(objection) => self.bounce(ctx, task, objection)?,
+                Stacking::Bounced(reason) => self.bounce(ctx, task, reason)?,
             }
         }
-        Ok(layers)
+        Ok(stack)
     }
 
-    /// None if it would change nothing.
-    fn layer(
+    fn has_unpushed_commits(&self, base: &Base) -> bool {
+        self.project.settings.land.push && base.remote_tip.as_ref() != Some(&base.tip)
+    }
+
+    fn postpone_until_pushed(&mut self, ctx: &mut Context, task: &Task, base: &Base) -> Result<()> {
+        let target = &task.target;
+        let remote = &self.project.settings.land.remote;
+        let why = format!(
+            "your {target} has its changes, but is ahead of {remote}: git push {remote} {}",
+            quote(&target.to_string())
+        );
+        self.postpone(ctx, task, Some(&base.tip), Landed::Blocked, &why)
+    }
+
+    /// Rebases one entry onto `onto`, and makes every check of it apart from the gate.
+    fn stack_one(
         &self,
         ctx: &mut Context,
         task: &Task,
-        from: Oid,
+        onto: &Oid,
         is_alone: bool,
-    ) -> Result<std::result::Result<Option<Layer>, BounceReason>> {
-        let entry = entry(ctx, task)?;
-        let has_gate = self.project.settings.land.gate.is_some() || task.own_gate.is_some();
+    ) -> Result<Stacking> {
+        let settings = &self.project.settings.land;
+        let entry = rebase::queue_entry(ctx, task)?;
+        let has_gate = settings.gate.is_some() || task.own_gate.is_some();
         if entry.requires.gate && !has_gate {
             let why = format!(
                 "it was queued to pass a gate, but `land.gate` is no longer set; to land it with none: lanelog land run {}",
                 task.slug
             );
-            return Ok(Err(objection(Bounce::GateCouldNotRun, &from, &why)));
+            return Ok(Stacking::bounced(Bounce::GateCouldNotRun, onto, &why));
         }
-        let to = match place(self.project, task, &entry, &from)? {
-            Ok(to) if to != from => to,
-            other => return Ok(other.map(|_| None)),
+        let commit = match rebase::place(self.project, task, &entry, onto)? {
+            Placement::At(commit) if commit == *onto => return Ok(Stacking::NoChange),
+            Placement::At(commit) => commit,
+            Placement::Bounced(reason) => return Ok(Stacking::Bounced(reason)),
         };
-        let part = Part { task: task.id.clone(), slug: task.slug.clone(), from, to };
-        let layer = Layer { task: task.clone(), part, is_validated: false };
-        if is_alone
-            && !(self.project.settings.land.command.is_some()
-                && self.project.settings.land.command_rebases)
-        {
-            move_branch(ctx, self.project, &layer)?;
+        let part =
+            Part { task: task.id.clone(), slug: task.slug.clone(), from: onto.clone(), to: commit };
+        let mut stacked = StackedEntry { task: task.clone(), part, is_validated: false };
+        let command_rebases = settings.command.is_some() && settings.command_rebases;
+        if is_alone && !command_rebases {
+            rebase::move_branch(ctx, self.project, &stacked)?;
         }
-        let Part { from, to, .. } = &layer.part;
-        let subject = Subject { project: self.project, task, commit: to, base: from };
-        let findings = validate::commit(ctx, &subject, from)?;
-        if let Some(findings) = &findings
-            && let Some(why) = findings.headline()
-        {
-            let cause = if findings.in_bounds() { Bounce::Quality } else { Bounce::Lane };
-            return Ok(Err(objection(cause, from, &why)));
+
+        let subject = Subject { project: self.project, task, commit: &stacked.part.to, base: onto };
+        let findings = validate::commit(ctx, &subject, onto)?;
+        if let Some(reason) = reason_to_bounce(ctx, &subject, findings.as_ref())? {
+            return Ok(Stacking::Bounced(reason));
         }
-        if let Some(findings) = &findings
-            && let Some(why) = hold::for_capabilities(ctx, &subject, from, findings)?
-        {
-            return Ok(Err(objection(Bounce::Held, from, why.as_str())));
-        }
-        for check in [hold::for_contents, hold::for_recipe] {
-            if let Some(why) = check(ctx, &subject)? {
-                return Ok(Err(objection(Bounce::Held, from, why.as_str())));
-            }
-        }
-        Ok(Ok(Some(Layer { is_validated: findings.is_some(), ..layer })))
+        stacked.is_validated = findings.is_some();
+        Ok(Stacking::Stacked(Box::new(stacked)))
     }
+}
+
+/// Returns why the commit must not land: it failed its validation, or a person must look at it first.
+fn reason_to_bounce(
+    ctx: &mut Context,
+    subject: &Subject,
+    findings: Option<&Findings>,
+) -> Result<Option<BounceReason>> {
+    let onto = subject.base;
+    if let Some(findings) = findings {
+        if let Some(why) = findings.headline() {
+            let cause = if findings.in_bounds() { Bounce::Quality } else { Bounce::Lane };
+            return Ok(Some(bounce_reason(cause, onto, &why)));
+        }
+        if let Some(why) = hold::for_capabilities(ctx, subject, onto, findings)? {
+            return Ok(Some(bounce_reason(Bounce::Held, onto, why.as_str())));
+        }
+    }
+    for check in [hold::for_contents, hold::for_recipe] {
+        if let Some(why) = check(ctx, subject)? {
+            return Ok(Some(bounce_reason(Bounce::Held, onto, why.as_str())));
+        }
+    }
+    Ok(None)
 }

@@ -1,4 +1,5 @@
-//! `land run`: the head of the queue, or batch after batch until it is empty.
+//! `lanelog land run` lands the head of the queue, or with `--all`, batch after batch until it is
+//! empty.
 
 use std::num::NonZeroUsize;
 
@@ -20,23 +21,31 @@ use crate::workflows::driver;
 use crate::workflows::integrator::{LandResult, Landed, integrate};
 use crate::workflows::wt::{self, Prune};
 
-/// A person's word that these paths may land, although they are out of lane, held or left out.
+/// A person's permission for these paths to land, although they are out of lane, held or left out.
 pub struct Permit {
     pub paths: Vec<String>,
     pub reason: Text,
 }
 
+/// The options of `lanelog land run`.
 pub struct Drain {
-    /// It must be the head, or the queue empty.
+    /// The task to land. It must be at the head of the queue, unless the queue is empty.
     pub name: Option<String>,
     pub all: bool,
     pub batch: Option<NonZeroUsize>,
     pub permit: Option<Permit>,
-    /// A reason to clear a dead integrator, for the record.
+    /// The user's reason for breaking the lock of a dead integrator, which is recorded.
     pub broken: Option<Text>,
     /// Whether an entry that bounces goes back to a worker.
     pub fix: bool,
     pub session: Option<SessionId>,
+}
+
+/// The land queue that a `land run` is about.
+pub(super) struct Selection {
+    pub project_id: ProjectId,
+    /// The task that the user named, if it has yet to be enqueued.
+    pub unqueued: Option<Task>,
 }
 
 impl Drain {
@@ -44,79 +53,108 @@ impl Drain {
         if self.all { self.batch } else { Some(NonZeroUsize::MIN) }
     }
 
-    /// The project that it is for, and the named task if that has yet to be enqueued.
-    pub(super) fn aim(&self, ctx: &Context) -> Result<Option<(ProjectId, Option<Task>)>> {
-        let Some(task) =
-            self.name.as_ref().map(|name| resolve::open_task(ctx, name)).transpose()?
-        else {
-            return Ok(project::current(ctx)?.map(|project| (project, None)));
+    /// Finds the queue to land from. Returns `None` in a repository that lanelog has no record of.
+    pub(super) fn select(&self, ctx: &Context) -> Result<Option<Selection>> {
+        let Some(name) = &self.name else {
+            let project_id = project::current(ctx)?;
+            return Ok(project_id.map(|project_id| Selection { project_id, unqueued: None }));
         };
-        let head = ctx.state().queues.entries_of(&task.project).next();
-        match head.map(|head| ctx.task(&head.task)).transpose()? {
-            Some(head) if head.id != task.id => Err(Code::NotNext
-                .because(format!("{} is ahead of {} in the land queue", head.slug, task.slug))
-                .hint(format!("land it with `lanelog land run`, or take it out with `lanelog land dequeue {}`", head.slug))),
-            head => Ok(Some((task.project.clone(), head.is_none().then_some(task)))),
+        let task = resolve::open_task(ctx, name)?;
+        let project_id = task.project.clone();
+        let Some(head) = head_of_queue(ctx, &project_id) else {
+            return Ok(Some(Selection { project_id, unqueued: Some(task) }));
+        };
+        if head != task.id {
+            let head = ctx.task(&head)?.slug;
+            return Err(Code::NotNext
+                .because(format!("{head} is ahead of {} in the land queue", task.slug))
+                .hint(format!("land it with `lanelog land run`, or take it out with `lanelog land dequeue {head}`")));
         }
+        Ok(Some(Selection { project_id, unqueued: None }))
     }
 }
 
-pub fn drain(ctx: &mut Context, drain: &Drain) -> Result<Vec<LandResult>> {
-    if let Some((project_id, _)) = drain.aim(ctx)?.filter(|_| drain.broken.is_some()) {
-        unlock::break_lock(ctx, &project_id, drain.broken.clone())?;
+fn head_of_queue(ctx: &Context, project_id: &ProjectId) -> Option<TaskId> {
+    ctx.state().queues.entries_of(project_id).next().map(|entry| entry.task.clone())
+}
+
+/// Lands what `options` asks for, and returns the result of each entry that was tried.
+pub fn drain(ctx: &mut Context, options: &Drain) -> Result<Vec<LandResult>> {
+    // Recovery would free a dead integrator's lock too, but without recording the user's reason.
+    if let Some(selection) = options.select(ctx)?
+        && options.broken.is_some()
+    {
+        unlock::break_lock(ctx, &selection.project_id, options.broken.clone())?;
     }
     recovery::all(ctx)?;
-    let Some((project_id, unqueued)) = drain.aim(ctx)? else { return Ok(Vec::new()) };
-    let project = ProjectRepo::of_project(ctx, &project_id)?;
-    let mut to_enqueue = unqueued;
-    if let Some(permit) = &drain.permit {
-        let head =
-            ctx.state().queues.entries_of(&project_id).next().map(|entry| ctx.task(&entry.task));
-        if let Some(task) = to_enqueue.clone().or(head.transpose()?)
+    let Some(selection) = options.select(ctx)? else { return Ok(Vec::new()) };
+    prepare_head(ctx, &selection, options)?;
+    land_batches(ctx, &selection.project_id, options)
+}
+
+/// Enqueues the named task if it is not queued, and applies the user's permit to the head of the queue.
+fn prepare_head(ctx: &mut Context, selection: &Selection, options: &Drain) -> Result<()> {
+    let project_id = &selection.project_id;
+    let project = ProjectRepo::of_project(ctx, project_id)?;
+    let mut to_enqueue = selection.unqueued.clone();
+    if let Some(permit) = &options.permit {
+        let head = head_of_queue(ctx, project_id).map(|id| ctx.task(&id)).transpose()?;
+        // An entry stands for one commit, so a task that gains a commit is enqueued again.
+        if let Some(task) = to_enqueue.clone().or(head)
             && commit_permitted(ctx, &task, permit)?
         {
             to_enqueue = Some(task);
         }
     }
-    to_enqueue
-        .iter()
-        .try_for_each(|task| enqueue_task(ctx, &project, task, drain.session.as_ref()))?;
-    let head = ctx.state().queues.entries_of(&project_id).next().map(|entry| entry.task.clone());
-    if let Some((id, Permit { paths, reason })) = head.as_ref().zip(drain.permit.as_ref()) {
-        ctx.record(|state, me| lanes::permit(state, id, paths.clone(), reason.clone(), me))?;
+    if let Some(task) = &to_enqueue {
+        enqueue_task(ctx, &project, task, options.session.as_ref())?;
     }
-    let mut fates: Vec<LandResult> = Vec::new();
-    while ctx.state().queues.entries_of(&project_id).next().is_some() && !signals::interrupted() {
+    if let Some(Permit { paths, reason }) = &options.permit
+        && let Some(head) = head_of_queue(ctx, project_id)
+    {
+        ctx.record(|state, me| lanes::permit(state, &head, paths.clone(), reason.clone(), me))?;
+    }
+    Ok(())
+}
+
+fn land_batches(
+    ctx: &mut Context,
+    project_id: &ProjectId,
+    options: &Drain,
+) -> Result<Vec<LandResult>> {
+    // These codes mean that another process, such as a `go --land`, has taken over the rest of the queue.
+    let is_taken_over =
+        |code| matches!(code, Code::IntegratorBusy | Code::TaskBusy | Code::Outdated);
+    let mut results = Vec::new();
+    while head_of_queue(ctx, project_id).is_some() && !signals::interrupted() {
         ctx.reload_config()?;
-        let project = ProjectRepo::of_project(ctx, &project_id)?;
-        check_ready(ctx, &project, &project_id, drain)?;
-        let batch = match integrate(ctx, &project_id, drain.largest_batch(), drain.session.as_ref())
-        {
-            // A `go --land` has taken over what is left.
-            Err(error)
-                if !fates.is_empty()
-                    && matches!(
-                        error.code,
-                        Code::IntegratorBusy | Code::TaskBusy | Code::Outdated
-                    ) =>
-            {
-                break;
-            }
-            other => other?,
+        let project = ProjectRepo::of_project(ctx, project_id)?;
+        check_ready(ctx, &project, project_id, options)?;
+        let session = options.session.as_ref();
+        let batch = match integrate(ctx, project_id, options.largest_batch(), session) {
+            Ok(batch) => batch,
+            Err(error) if !results.is_empty() && is_taken_over(error.code) => break,
+            Err(error) => return Err(error),
         };
-        batch.iter().for_each(|fate| follow_up(ctx, &project, fate, drain.fix));
+        for result in &batch {
+            // The result is recorded already, so a failure after it is only a warning.
+            if let Err(error) = follow_up(ctx, &project, result, options.fix) {
+                ctx.warn(error.to_string());
+            }
+        }
         let is_stuck = batch
             .iter()
-            .any(|fate| matches!(fate.landed, Landed::Blocked(_) | Landed::TargetRed(_)));
-        fates.extend(batch);
-        if is_stuck || !drain.all {
+            .any(|result| matches!(result.landed, Landed::Blocked(_) | Landed::TargetRed(_)));
+        results.extend(batch);
+        if is_stuck || !options.all {
             break;
         }
     }
-    Ok(fates)
+    Ok(results)
 }
 
-/// Adds to the task's branch whatever was left out of its commits, and is now permitted.
+/// Commits the permitted files that were left out of the task's commits. Returns whether there were
+/// any.
 fn commit_permitted(ctx: &Context, task: &Task, permit: &Permit) -> Result<bool> {
     let Some((worktree, branch)) = task.checkout().filter(Checkout::exists).zip(task.branch())
     else {
@@ -132,20 +170,18 @@ fn commit_permitted(ctx: &Context, task: &Task, permit: &Permit) -> Result<bool>
     contents::commit_permitted(&worktree, branch, &message, &permit.paths)
 }
 
+/// Refuses a gate that could never run, and warns of each branch that has moved since it was enqueued.
 fn check_ready(
     ctx: &Context,
     project: &ProjectRepo,
     project_id: &ProjectId,
-    drain: &Drain,
+    options: &Drain,
 ) -> Result<()> {
-    let batch = integrators::batch(
-        ctx.state(),
-        project_id,
-        project.settings.land.largest_batch(drain.largest_batch()),
-    );
-    batch.first().map_or(Ok(()), |head| {
-        gate::check_ready(ctx, project, gate::own_gate(ctx, head)?.as_ref())
-    })?;
+    let largest = project.settings.land.largest_batch(options.largest_batch());
+    let batch = integrators::batch(ctx.state(), project_id, largest);
+    if let Some(head) = batch.first() {
+        gate::check_ready(ctx, project, gate::own_gate(ctx, head)?.as_ref())?;
+    }
     for entry in batch.iter().filter_map(|task| ctx.state().queues.entry(&task.id)) {
         if project.repo.tip(&entry.branch)?.is_some_and(|tip| tip != entry.commit) {
             ctx.warn(format!(
@@ -158,46 +194,47 @@ fn check_ready(
     Ok(())
 }
 
-/// Its fate is on record, so whatever fails here is only a warning. A driver sees to its own task.
+/// Attends to a task's desk after a landing was tried. A task that has a driver is left to that driver.
 fn follow_up(
     ctx: &mut Context,
     project: &ProjectRepo,
-    LandResult { task: id, landed }: &LandResult,
+    result: &LandResult,
     fix: bool,
-) {
-    let done = ctx.task(id).and_then(|task| match landed {
-        _ if task.driver.is_some() || task.worktree().is_none() => Ok(()),
+) -> Result<()> {
+    let task = ctx.task(&result.task)?;
+    if task.driver.is_some() || task.worktree().is_none() {
+        return Ok(());
+    }
+    match &result.landed {
         Landed::Yes if project.settings.land.archive_worktree == Archive::Apply => {
             archive(ctx, project, &task)
         }
-        Landed::Bounced(cause, _) if fix && cause.outcome().is_fixable() => {
-            send_back(ctx, id, task)
-        }
+        Landed::Bounced(cause, _) if fix && cause.outcome().is_fixable() => send_back(ctx, task),
         _ => {
             desk::deps::update_or_warn(ctx, &task);
             Ok(())
         }
-    });
-    done.err().into_iter().for_each(|error| ctx.warn(error.to_string()));
+    }
 }
 
-fn send_back(ctx: &mut Context, id: &TaskId, task: Task) -> Result<()> {
+/// Starts a driver in the background, which has a worker fix the task and then lands it.
+fn send_back(ctx: &mut Context, task: Task) -> Result<()> {
     task.require_desk()?;
-    let order = task.options.unwrap_or(TaskOptions { failover: true, ..TaskOptions::default() });
-    driver::take_up(
-        ctx,
-        id,
-        TaskOptions { land: true, pr: false, no_worker: false, fix: order.fix.max(1), ..order },
-    )?;
-    driver::detach(ctx, id)
+    let earlier = task.options.unwrap_or(TaskOptions { failover: true, ..TaskOptions::default() });
+    let options =
+        TaskOptions { land: true, pr: false, no_worker: false, fix: earlier.fix.max(1), ..earlier };
+    driver::take_up(ctx, &task.id, options)?;
+    driver::detach(ctx, &task.id)
 }
 
-/// Nothing is removed that `cleanup` or `wt prune` would refuse to.
+/// Removes a landed task's worktree, unless `cleanup` or `wt prune` would refuse to.
 fn archive(ctx: &mut Context, project: &ProjectRepo, task: &Task) -> Result<()> {
     let Some(worktree) = task.worktree() else { return Ok(()) };
     if task.desk().is_some() {
         let notes = desk::clear(ctx, project, &task.id, Unsaved::SaveEnv)?.notes();
-        notes.into_iter().for_each(|what| ctx.tell(Progress::Step { ok: true, what }));
+        for what in notes {
+            ctx.tell(Progress::Step { ok: true, what });
+        }
         return Ok(());
     }
     let mut project = project.clone();
@@ -209,10 +246,10 @@ fn archive(ctx: &mut Context, project: &ProjectRepo, task: &Task) -> Result<()> 
         build_output: false,
         only: vec![worktree.to_owned()],
     };
-    for outcome in
-        wt::prune(ctx, &project, &prune)?.into_iter().filter(|it| it.action != wt::Action::Removed)
-    {
-        ctx.warn(format!("{} is kept: {}", worktree.display(), outcome.notes.join("; ")));
+    for outcome in wt::prune(ctx, &project, &prune)? {
+        if outcome.action != wt::Action::Removed {
+            ctx.warn(format!("{} is kept: {}", worktree.display(), outcome.notes.join("; ")));
+        }
     }
     Ok(())
 }

@@ -1,7 +1,8 @@
 //! What a person does with the land queue.
 //!
-//! `queue` puts a task in line, and `drain` has the integrator work through the line. `rehearse` says what
-//! that would do, and `unlock` frees the lock of an integrator that has died.
+//! `queue` adds a task to the queue or takes it out, and `drain` has the integrator land what is
+//! queued. `rehearse` is the dry run of that, and `unlock` frees the lock of an integrator that has
+//! died.
 
 pub mod drain;
 pub mod queue;

@@ -1,4 +1,4 @@
-//! The land queue, as a person uses it.
+//! Adds tasks to the land queue, and takes them out.
 
 use std::path::Path;
 
@@ -23,27 +23,32 @@ pub fn enqueue(
     session: Option<&SessionId>,
 ) -> Result<TaskId> {
     recovery::all(ctx)?;
-    let task = match worktree {
-        Some(_) => None,
-        None => match resolve::open_task(ctx, name) {
-            Err(unknown) if unknown.code == Code::NotFound && !in_linked_worktree(ctx) => {
-                return Err(unknown.hint(format!(
-                    "to land a branch of your own: lanelog land enqueue {name} --worktree DIR"
-                )));
-            }
-            Err(unknown) if unknown.code == Code::NotFound => None,
-            found => Some(found?),
-        },
-    };
-    // A baton that was opened in the main checkout takes the worktree that the command is run in.
-    match task.filter(|task| {
-        !(task.is_only_notes() && in_linked_worktree(ctx) && linked_place(ctx, task).is_none())
-    }) {
-        Some(task) => {
-            enqueue_task(ctx, &ProjectRepo::of_project(ctx, &task.project)?, &task, session)
-                .map(|()| task.id)
+    if worktree.is_none()
+        && let Some(task) = task_to_enqueue(ctx, name)?
+    {
+        let project = ProjectRepo::of_project(ctx, &task.project)?;
+        enqueue_task(ctx, &project, &task, session)?;
+        return Ok(task.id);
+    }
+    let dir = ctx.caller.cwd.join(worktree.unwrap_or(Path::new(".")));
+    enqueue_worktree(ctx, name, &dir, session)
+}
+
+/// Returns the open task `name`, or `None` if the worktree that the command was run in is meant.
+fn task_to_enqueue(ctx: &Context, name: &str) -> Result<Option<Task>> {
+    match resolve::open_task(ctx, name) {
+        Ok(task) => {
+            // Notes that were started in the main checkout have no worktree, and take the current one.
+            let takes_this_worktree = task.is_only_notes()
+                && in_linked_worktree(ctx)
+                && linked_place(ctx, &task).is_none();
+            Ok(if takes_this_worktree { None } else { Some(task) })
         }
-        None => adopt(ctx, name, &ctx.caller.cwd.join(worktree.unwrap_or(Path::new("."))), session),
+        Err(error) if error.code != Code::NotFound => Err(error),
+        Err(_) if in_linked_worktree(ctx) => Ok(None),
+        Err(error) => Err(error.hint(format!(
+            "to land a branch of your own: lanelog land enqueue {name} --worktree DIR"
+        ))),
     }
 }
 
@@ -51,6 +56,7 @@ fn in_linked_worktree(ctx: &Context) -> bool {
     ctx.located().is_ok_and(|located| located.linked().is_some())
 }
 
+/// Enqueues the commit that the task's branch is at.
 pub fn enqueue_task(
     ctx: &mut Context,
     project: &ProjectRepo,
@@ -61,14 +67,18 @@ pub fn enqueue_task(
     conflict::squash_resolution(ctx, project, task)?;
     if task.plan().is_some() {
         return Err(plans::not_a_task(task));
-    } else if let Some(place) = linked_place(ctx, task) {
-        return adopt(ctx, task.slug.as_str(), &place.path, session).map(drop);
-    } else if task.is_only_notes() {
+    }
+    if let Some(place) = linked_place(ctx, task) {
+        enqueue_worktree(ctx, task.slug.as_str(), &place.path, session)?;
+        return Ok(());
+    }
+    if task.is_only_notes() {
         let error =
             Code::NotLinked.because(format!("{} has no linked worktree to land from", task.slug));
         return Err(error.hint(format!("lanelog land enqueue {} --worktree DIR", task.slug)));
     }
     if task.checkout().is_none() {
+        // This call fails, with the reason that the task has no worktree.
         desk::worktree_of(task)?;
     }
     enqueue_commit(ctx, project, task, &tip_of(project, task)?, session)
@@ -103,8 +113,14 @@ fn requirements(project: &ProjectRepo) -> Requirements {
     Requirements { gate: project.settings.land.gate.is_some(), ..Requirements::default() }
 }
 
-/// Makes a task of a worktree that the user made, or finds the one made for it before.
-fn adopt(ctx: &mut Context, name: &str, dir: &Path, session: Option<&SessionId>) -> Result<TaskId> {
+/// Enqueues the branch of a worktree that the user made. A task is opened for it, unless one has the
+/// name.
+fn enqueue_worktree(
+    ctx: &mut Context,
+    name: &str,
+    dir: &Path,
+    session: Option<&SessionId>,
+) -> Result<TaskId> {
     let slug: Slug = name
         .parse()
         .map_err(|why: String| Code::Usage.because(why).hint("choose a name such as fix-price"))?;
@@ -114,13 +130,18 @@ fn adopt(ctx: &mut Context, name: &str, dir: &Path, session: Option<&SessionId>)
             .because(format!("{} is not a linked worktree", dir.display()))
             .hint("pass one that `git worktree add` made")
     })?;
-    let (project, branch) = (ProjectRepo::of_folder(ctx, &located)?, worktree.require_branch()?);
+    let project = ProjectRepo::of_folder(ctx, &located)?;
+    let branch = worktree.require_branch()?;
     let known = project::known(ctx, &project.repo)
         .and_then(|project_id| ctx.state().board.task_named(&project_id, &slug))
         .cloned();
-    known.iter().try_for_each(|task| conflict::squash_resolution(ctx, &project, task))?;
-    let target =
-        known.as_ref().map_or_else(|| project.target(ctx), |task| Ok(task.target.clone()))?;
+    let target = match &known {
+        Some(task) => {
+            conflict::squash_resolution(ctx, &project, task)?;
+            task.target.clone()
+        }
+        None => project.target(ctx)?,
+    };
     let commit = project.repo.tip(&branch)?.ok_or_else(|| missing(&branch))?;
     let commits = commits_to_land(ctx, &project, &worktree, &branch, &commit, &target)?;
     let project_id = registration::register(ctx, &project)?;
@@ -148,7 +169,8 @@ fn adopt(ctx: &mut Context, name: &str, dir: &Path, session: Option<&SessionId>)
         session: session.cloned(),
         requires: requirements(&project),
     };
-    ctx.record(|state, me| landings::enqueue(state, which, entry, me)).map(|()| id)
+    ctx.record(|state, me| landings::enqueue(state, which, entry, me))?;
+    Ok(id)
 }
 
 /// Returns the commits that landing `commit` would bring, and warns of what is not committed.
@@ -177,18 +199,19 @@ fn commits_to_land(
     Ok(commits)
 }
 
+/// Takes the task out of the land queue.
 pub fn dequeue(ctx: &mut Context, name: &str) -> Result<TaskId> {
     recovery::all(ctx)?;
     let id = resolve::open_task(ctx, name)?.id;
-    ctx.record(|state, me| landings::dequeue(state, &id, me)).map(|()| id)
+    ctx.record(|state, me| landings::dequeue(state, &id, me))?;
+    Ok(id)
 }
 
-/// Whether its branch holds work that the target lacks, as after the landing of an earlier commit.
+/// Whether the task's branch holds work that the target lacks, as it does after an earlier commit landed.
 pub fn has_unlanded(ctx: &Context, task: &Task) -> Result<bool> {
-    let (Some(branch), project) = (task.branch(), ProjectRepo::as_recorded(ctx, &task.project)?)
-    else {
-        return Ok(false);
-    };
+    let project = ProjectRepo::as_recorded(ctx, &task.project)?;
+    let Some(branch) = task.branch() else { return Ok(false) };
     let tips = project.repo.tip(branch)?.zip(project.tip_of_target(&task.target)?);
-    tips.map_or(Ok(false), |(tip, target)| Ok(project.repo.merged(&tip, &target)? == Merged::No))
+    let Some((tip, target)) = tips else { return Ok(false) };
+    Ok(project.repo.merged(&tip, &target)? == Merged::No)
 }

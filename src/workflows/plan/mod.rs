@@ -1,15 +1,23 @@
-//! A whole backlog, unattended. Each task is a `go` with a driver of its own; no model schedules.
+//! Runs a whole backlog unattended. Each task is a `go` with a driver of its own, and no model schedules.
 //!
-//! `start` checks a plan file and freezes it. `standing` works out from the ledger how each task stands,
-//! so that any process can show the plan or take it over. `run` is the runner, which starts whatever is
-//! ready, once `engines` has one for it, and on the `stack` of work that has not landed.
+//! `load` reads a plan file, `find` finds an earlier run, and `start` checks the plan and *freezes* it,
+//! which stores a copy that the ledger names. A plan is itself a task, whose driver is the `runner`. The
+//! tasks that it opens are its *members*, and the code names each by its index in the file.
+//!
+//! `status` works out each member's status from the ledger, so any process can show the plan or take it
+//! over. The runner starts a member once `engines` has an engine for it, on the `stack` of the work that
+//! it depends on.
 
 mod engines;
-mod run;
+mod find;
+mod load;
+mod runner;
 mod stack;
-mod standing;
 mod start;
+mod status;
 
-pub use run::run;
-pub use standing::{Halt, Roll, Standing};
-pub use start::{Read, Run, Started, find, read, start};
+pub use find::find;
+pub use load::{Read, read};
+pub use runner::run;
+pub use start::{Run, Started, start};
+pub use status::{Halt, Roll, Standing};

@@ -1,59 +1,64 @@
-//! What a task starts from when those that it depends on have not landed.
+//! Finds the commit that a plan's task starts from, when the tasks that it depends on have not landed.
 
-use super::Roll;
-use crate::error::{Code, Result};
+use super::status::Roll;
+use crate::error::{Code, Error, Result};
 use crate::events::{BatonState, Stack};
-use crate::platform::git::{Branch, RepoPath};
+use crate::platform::git::{Branch, Oid, RepoPath};
 use crate::projections::Task;
 use crate::runtime::Context;
 use crate::runtime::project::ProjectRepo;
 
-/// None if all of them have. Several are joined by merges, which never land: only the task's own commits do.
+/// Returns the unlanded work that the task at `index` builds on, or `None` if all of it has landed.
+///
+/// Several dependencies are joined by merge commits. Those never land: only the task's own commits do.
 pub(super) fn under(
     ctx: &Context,
     project: &ProjectRepo,
-    (own, roll): (&Task, &Roll),
-    place: usize,
+    plan_task: &Task,
+    members: &Roll,
+    index: usize,
 ) -> Result<Option<Stack>> {
-    let open = |place| {
-        let task = roll.member(ctx, own, place).and_then(|it| ctx.state().board.tasks.get(&it.id));
-        task.filter(|it| it.baton.state != BatonState::Landed)
+    let graph = &members.graph;
+    let unlanded = |index| {
+        let member = members.member(ctx, plan_task, index)?;
+        ctx.state()
+            .board
+            .tasks
+            .get(&member.id)
+            .filter(|task| task.baton.state != BatonState::Landed)
     };
-    let beneath = roll.graph.beneath(place);
-    let on: Vec<_> = beneath.iter().filter_map(|it| Some(open(*it)?.id.clone())).collect();
+    let on: Vec<_> =
+        graph.beneath(index).into_iter().filter_map(unlanded).map(|task| task.id.clone()).collect();
     if on.is_empty() {
         return Ok(None);
     }
-    // What another of them is built on is there already.
-    let implied: Vec<usize> =
-        roll.graph.after(place).flat_map(|it| roll.graph.beneath(it)).collect();
-    let branch = |place| open(place).and_then(Task::branch).unwrap_or(&own.target);
+    // A dependency that another dependency builds on needs no merge of its own.
+    let implied: Vec<usize> = graph.after(index).flat_map(|other| graph.beneath(other)).collect();
     let mut base = None;
-    for branch in roll.graph.after(place).filter(|it| !implied.contains(it)).map(branch) {
-        let tip = project
-            .repo
-            .tip(branch)?
-            .ok_or_else(|| Code::NotFound.because(format!("the branch {branch} is gone")))?;
+    for dependency in graph.after(index).filter(|other| !implied.contains(other)) {
+        let branch = unlanded(dependency).and_then(Task::branch).unwrap_or(&plan_task.target);
+        let Some(tip) = project.repo.tip(branch)? else {
+            return Err(Code::NotFound.because(format!("the branch {branch} is gone")));
+        };
         base = Some(match base {
-            Some(base) if project.repo.contains(&base, &tip)? => base,
-            Some(base) => {
-                match project.repo.merge_with_markers(
-                    &base,
-                    None,
-                    &tip,
-                    &format!("Stack on {branch}"),
-                )? {
-                    (merge, paths) if paths.is_empty() => merge,
-                    (_, paths) => return Err(conflict(branch, &paths)),
-                }
-            }
+            Some(base) => merge(project, base, branch, &tip)?,
             None => tip,
         });
     }
     Ok(base.map(|base| Stack { base, on }))
 }
 
-fn conflict(branch: &Branch, paths: &[RepoPath]) -> crate::error::Error {
+/// Returns a commit that holds both `base` and `branch`, which is at `tip`.
+fn merge(project: &ProjectRepo, base: Oid, branch: &Branch, tip: &Oid) -> Result<Oid> {
+    if project.repo.contains(&base, tip)? {
+        return Ok(base);
+    }
+    let message = format!("Stack on {branch}");
+    let (merge, conflicts) = project.repo.merge_with_markers(&base, None, tip, &message)?;
+    if conflicts.is_empty() { Ok(merge) } else { Err(conflict(branch, &conflicts)) }
+}
+
+fn conflict(branch: &Branch, paths: &[RepoPath]) -> Error {
     Code::Conflicted
         .because(format!(
             "{branch} conflicts with its other dependencies, in {}",

@@ -1,0 +1,116 @@
+//! Rebases an entry of the land queue onto the target, or onto the entry before it in its batch.
+
+use crate::commands::landings::{self, BounceReason};
+use crate::effects::desk;
+use crate::error::{Code, Result};
+use crate::events::{Bounce, Entry, Part, Text};
+use crate::platform::git::{Checkout, Oid, Rebased, RepoPath};
+use crate::platform::together;
+use crate::projections::Task;
+use crate::runtime::project::ProjectRepo;
+use crate::runtime::{Context, Progress};
+
+/// An entry of the land queue, rebased onto whatever lands just before it.
+pub struct StackedEntry {
+    pub task: Task,
+    pub part: Part,
+    /// Whether the entry was validated, which it is not where there is no lane policy.
+    pub is_validated: bool,
+}
+
+/// What came of rebasing an entry.
+pub enum Placement {
+    /// The entry would land as this commit.
+    At(Oid),
+    Bounced(BounceReason),
+}
+
+/// Returns the task's entry in the land queue.
+pub fn queue_entry(ctx: &Context, task: &Task) -> Result<Entry> {
+    ctx.state()
+        .queues
+        .entry(&task.id)
+        .cloned()
+        .ok_or_else(|| Code::Outdated.because("the entry has left the queue"))
+}
+
+pub fn bounce_reason(cause: Bounce, onto: &Oid, detail: &str) -> BounceReason {
+    BounceReason { cause, onto: Some(onto.clone()), detail: Text::new(detail), evidence: None }
+}
+
+/// Computes the entry's commit on top of `onto`, and moves no branch. The commit is `onto` itself if
+/// that has every change of the entry already.
+pub fn place(project: &ProjectRepo, task: &Task, entry: &Entry, onto: &Oid) -> Result<Placement> {
+    let repo = &project.repo;
+    let target = &task.target;
+    let failed: Vec<String> =
+        task.failed_criteria().map(|item| format!("{} ({})", item.id, item.criterion)).collect();
+    if !failed.is_empty() {
+        let detail = format!("acceptance has failed: {}", failed.join(", "));
+        return Ok(Placement::Bounced(bounce_reason(Bounce::Acceptance, onto, &detail)));
+    }
+    let (is_there, is_ahead) =
+        together::both(|| is_still_there(project, entry), || repo.contains(&entry.commit, onto));
+    if !is_there? {
+        let detail =
+            format!("the branch {} is gone; it was enqueued at {}", entry.branch, entry.commit);
+        return Ok(Placement::Bounced(bounce_reason(Bounce::Missing, onto, &detail)));
+    }
+    // Only the task's own commits are replayed, and not those that its desk started from.
+    let mut since = None;
+    if task.recorded_base().is_some_and(|base| base != onto) {
+        since = project.fork(task, &entry.commit, onto)?.filter(|base| base != onto);
+    }
+    if since.is_none() && is_ahead? {
+        return Ok(Placement::At(entry.commit.clone()));
+    }
+    project.require_identity()?;
+    match repo.rebase(&entry.commit, since.as_ref(), onto)? {
+        Rebased::Onto(commit) => Ok(Placement::At(commit)),
+        Rebased::Conflict(paths) => {
+            let detail = format!("it conflicts with {target} in {}", RepoPath::sample(&paths));
+            let names: Vec<String> = paths.iter().map(RepoPath::to_string).collect();
+            let mut reason = bounce_reason(Bounce::Conflict, onto, &detail);
+            reason.evidence = Some(Text::new(&names.join(", ")));
+            Ok(Placement::Bounced(reason))
+        }
+        Rebased::NotLinear => {
+            let detail =
+                format!("{target} has moved, and a branch that holds a merge is never rebased");
+            Ok(Placement::Bounced(bounce_reason(Bounce::Merges, onto, &detail)))
+        }
+    }
+}
+
+fn is_still_there(project: &ProjectRepo, entry: &Entry) -> Result<bool> {
+    Ok(project.repo.tip(&entry.branch)?.is_some()
+        && project.repo.unless_lost(Some(entry.commit.clone()))?.is_some())
+}
+
+/// Brings the entry's branch and worktree to the rebased commit, so that a worker sent to fix it
+/// sees what failed. A worktree that is in use, or has edits, is left alone.
+pub fn move_branch(ctx: &mut Context, project: &ProjectRepo, stacked: &StackedEntry) -> Result<()> {
+    let StackedEntry { task, part, .. } = stacked;
+    let entry = queue_entry(ctx, task)?;
+    if entry.commit == part.to {
+        return Ok(());
+    }
+    let is_idle = |checkout: &Checkout| {
+        checkout.exists() && !ctx.state().custody.writers.contains_key(&checkout.path)
+    };
+    let Some(worktree) = task.checkout().filter(is_idle) else { return Ok(()) };
+    if worktree.branch()?.as_ref() != Some(&entry.branch)
+        || worktree.head()?.as_ref() != Some(&entry.commit)
+        || !worktree.modified()?.is_empty()
+        || !desk::move_to(project, task, &worktree, (&entry.commit, &part.to))?
+    {
+        return Ok(());
+    }
+    ctx.tell(Progress::Step {
+        ok: true,
+        what: format!("{} rebased onto {}", task.slug, part.from.short()),
+    });
+    ctx.record(|state, me| {
+        landings::rebased(state, &task.id, part.from.clone(), part.to.clone(), me)
+    })
+}

@@ -1,0 +1,92 @@
+//! Starts one task of a plan, or starts it again, with a driver of its own.
+
+use super::Runner;
+use crate::commands::plans;
+use crate::error::{Code, Error, Exit, Result};
+use crate::events::{Digest, Scope, TaskOptions};
+use crate::limits;
+use crate::policy::brief::Brief;
+use crate::policy::plan::Planned;
+use crate::projections::Task;
+use crate::runtime::Context;
+use crate::workflows::driver::{self, Go, Member};
+use crate::workflows::plan::stack;
+use crate::workflows::plan::status::run_of;
+
+impl Runner {
+    /// Starts the task at `index`, and counts the try. If the task cannot start, the runner gives up on
+    /// it, unless the cause is temporary and the task has restarts left.
+    pub(super) fn launch(&self, ctx: &mut Context, plan_task: &Task, index: usize) -> Result<()> {
+        let key = self.key(index).clone();
+        let starts = run_of(plan_task)?.starts_of(&key) + 1;
+        match self.start_driver(ctx, plan_task, index) {
+            Ok(()) => {}
+            // Another process is landing the task, so this does not count as a try.
+            Err(error) if error.code == Code::TaskBusy => return Ok(()),
+            Err(error) if is_temporary(&error) && starts <= limits::PLAN_RESTARTS => {}
+            Err(error) => {
+                let why = match &error.hint {
+                    Some(hint) if error.code != Code::NameTaken => format!("{error}; {hint}"),
+                    _ => error.to_string(),
+                };
+                self.give_up(ctx, index, &why)?;
+            }
+        }
+        // The event that opens a new member counts as a start. Any other try needs an event of its own.
+        if run_of(&ctx.task(&self.id)?)?.starts_of(&key) < starts {
+            ctx.record(|state, me| plans::restart(state, &self.id, key, me))?;
+        }
+        Ok(())
+    }
+
+    fn start_driver(&self, ctx: &mut Context, plan_task: &Task, index: usize) -> Result<()> {
+        let planned = &self.members.plan.tasks[index];
+        let begun = self.members.member(ctx, plan_task, index);
+        let open = begun.and_then(|task| ctx.state().board.tasks.get(&task.id)).cloned();
+        let go = go_command(plan_task, planned, open.as_ref())?;
+        let member = match &open {
+            Some(task) => Member::Open(task),
+            None => Member::New {
+                plan: &self.id,
+                stack: stack::under(ctx, &self.project, plan_task, &self.members, index)?,
+            },
+        };
+        driver::start_member(ctx, &self.located, &self.project, &go, member)
+    }
+}
+
+fn is_temporary(error: &Error) -> bool {
+    matches!(error.code, Code::NoEngine | Code::NoRoom | Code::Outdated)
+        || error.code.exit() == Exit::Pending
+}
+
+/// Returns the `go` that starts the planned task, or that continues it if it is `open`.
+fn go_command(plan_task: &Task, planned: &Planned, open: Option<&Task>) -> Result<Go> {
+    let is_retry = plan_task.plan().is_some_and(|run| run.frozen.retry);
+    // With `--retry`, a brief that was edited after its task failed reaches the worker as feedback.
+    let sends_brief = open.is_none_or(|task| is_retry && has_failed_without(task, &planned.brief));
+    let brief =
+        if sends_brief { Some(Brief::parse(planned.brief.clone().into_bytes())?) } else { None };
+    let keeps_scope = open.is_some_and(|task| {
+        task.scope.lanes == planned.scope.lanes
+            && task.scope.allow == planned.scope.allow
+            && planned.scope.seat.is_none()
+    });
+    let land = plan_task.options.as_ref().is_some_and(|options| options.land);
+    Ok(Go {
+        brief,
+        name: Some(planned.key.clone()),
+        base: None,
+        gate: None,
+        scope: if keeps_scope { Scope::default() } else { planned.scope.clone() },
+        order: TaskOptions { land, ..planned.order.clone() },
+    })
+}
+
+/// Whether the task has failed, and has never been given this brief.
+fn has_failed_without(task: &Task, brief: &str) -> bool {
+    let digest = Digest::of(brief.as_bytes());
+    task.finish.as_ref().is_some_and(|finish| finish.outcome.exit() != Exit::Ok)
+        && task.brief != Some(digest)
+        && !task.work().feedback.contains(&digest)
+}

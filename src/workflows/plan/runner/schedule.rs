@@ -1,0 +1,86 @@
+//! Picks the task of a plan that starts next.
+
+use super::Runner;
+use crate::effects::job::Waiting;
+use crate::effects::task_status::Stage;
+use crate::error::Result;
+use crate::policy::plan::{Room, Slots};
+use crate::projections::Task;
+use crate::runtime::Context;
+use crate::workflows::plan::status::{Standing, run_of};
+
+impl Runner {
+    /// Returns the most urgent ready task that has a slot, and an engine if it needs one. A task is more
+    /// urgent the longer the chain of tasks that depend on it.
+    pub(super) fn pick_next(
+        &mut self,
+        ctx: &Context,
+        plan_task: &Task,
+        statuses: &[Standing],
+    ) -> Result<Option<usize>> {
+        self.engines.forget_choices();
+        let has_room_for_desk = count_desks(ctx, plan_task) < self.max_desks;
+        let slots = self.slots(ctx, plan_task, statuses)?;
+        let graph = &self.members.graph;
+        let most_urgent_waiting =
+            graph.order.iter().find(|index| matches!(statuses[**index], Standing::Waiting(_)));
+        let longest_waiting_chain = most_urgent_waiting.map_or(0, |index| graph.chain[*index]);
+        let is_any_starting = statuses.contains(&Standing::Running(Stage::Starting));
+
+        for &index in graph.order.iter().filter(|index| statuses[**index] == Standing::Ready) {
+            // A task that is queued before a slot is free could take the slot of a task whose desk is
+            // still being made, or of a more urgent task that is not ready yet.
+            let may_queue = !is_any_starting && graph.chain[index] >= longest_waiting_chain;
+            let needed = if may_queue { Room::InLine } else { Room::Free };
+            let with_desk =
+                self.members.member(ctx, plan_task, index).filter(|task| task.desk().is_some());
+            if slots.room() < needed || (with_desk.is_none() && !has_room_for_desk) {
+                continue;
+            }
+            let planned = &self.members.plan.tasks[index];
+            let needs_no_worker =
+                with_desk.is_some_and(|task| !task.work().job_due && task.work().writer.is_some());
+            if needs_no_worker && run_of(plan_task)?.starts_of(&planned.key) == 0 {
+                return Ok(Some(index));
+            }
+            if let Some(engine) =
+                self.engines.choose(ctx, &self.project, &plan_task.target, planned)?
+                && slots.room_on(&engine) >= needed
+            {
+                self.chosen_engines.insert(index, engine);
+                return Ok(Some(index));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Counts the slots that the plan's running tasks take up.
+    fn slots(&self, ctx: &Context, plan_task: &Task, statuses: &[Standing]) -> Result<Slots> {
+        let max_parallel =
+            run_of(plan_task)?.frozen.max_parallel.map_or(u32::MAX, |most| most.get());
+        let mut slots = Slots::new(max_parallel.min(ctx.config.wip.max_writers.get()) as usize);
+        for (index, status) in statuses.iter().enumerate() {
+            let Standing::Running(stage) = status else { continue };
+            if matches!(stage, Stage::Waiting(Waiting::Room(_) | Waiting::Lane { .. })) {
+                continue;
+            }
+            let member = self.members.member(ctx, plan_task, index);
+            let writer = member.and_then(|task| task.work().writer.as_ref());
+            if let Some(engine) =
+                writer.map(|(_, engine)| engine).or(self.chosen_engines.get(&index))
+            {
+                slots.take(engine, ctx.config.slots_of(engine) as usize);
+            }
+        }
+        Ok(slots)
+    }
+}
+
+/// Counts the desks that the plan's project has, or is about to have.
+fn count_desks(ctx: &Context, plan_task: &Task) -> usize {
+    let tasks = ctx.state().board.tasks.values();
+    tasks
+        .filter(|task| task.project == plan_task.project && task.plan().is_none())
+        .filter(|task| task.desk().is_some() || task.driver.is_some())
+        .count()
+}
