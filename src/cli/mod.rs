@@ -1,7 +1,9 @@
-//! Arguments in; text or JSON out. This is the only code that prints or reads the environment.
+//! The command line: arguments in, text or JSON out. No other layer prints or reads the
+//! environment.
 //!
-//! `args` lists the commands, and `commands` has a file for each. `ui` holds what they share, and
-//! `top` is the live board.
+//! `args` lists the commands, `perform` here hands each to its file in `commands`, and that file
+//! opens a `Context`, calls the layers below, and prints a view of the result. `ui` holds what
+//! several commands share, and `top` is the live board.
 
 mod args;
 mod commands;
@@ -54,9 +56,9 @@ pub fn main() -> ExitCode {
             let mut out = Output::new(cli.json);
             run(cli, &mut out).unwrap_or_else(|error| out.fail(&error))
         }
-        Err(error) => usage(&error),
+        Err(error) => report_parse_error(&error),
     };
-    // To an agent CLI, exit 2 means "block the prompt".
+    // A hook always exits 0, because an agent CLI takes exit 2 to mean "block the prompt".
     let is_hook = std::env::args_os().nth(1).is_some_and(|word| word == "hook");
     ExitCode::from(if is_hook { Exit::Ok } else { exit } as u8)
 }
@@ -81,7 +83,8 @@ fn start_tracing() {
         .init();
 }
 
-/// Unless this fails, the process becomes the command. A failure exits as a shell's would.
+/// Replaces this process with `command`, inside the sandbox that `request` describes. If that
+/// fails, returns the exit code that a shell gives a command that cannot be run.
 fn enter_sandbox(request: &str, command: &[OsString]) -> ExitCode {
     const CANNOT_RUN: u8 = 126;
     let Err(why) = sandbox::enter(request, command) else { return ExitCode::SUCCESS };
@@ -90,8 +93,8 @@ fn enter_sandbox(request: &str, command: &[OsString]) -> ExitCode {
     ExitCode::from(CANNOT_RUN)
 }
 
-/// Help, the version, or a mistake in the arguments.
-fn usage(error: &clap::Error) -> Exit {
+/// Prints what clap has to say: help, the version, or a mistake in the arguments.
+fn report_parse_error(error: &clap::Error) -> Exit {
     if !error.use_stderr() || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
         let _ = error.print();
         return if error.use_stderr() { Exit::Usage } else { Exit::Ok };
@@ -111,15 +114,18 @@ fn usage(error: &clap::Error) -> Exit {
 
 fn run(cli: Cli, out: &mut Output) -> Result<Exit> {
     let mut env: Env = std::env::vars_os().collect();
-    let started_in = std::env::current_dir().map_err(|why| {
+    let started_in = std::env::current_dir().map_err(|cause| {
         Code::Usage
-            .because(format!("cannot use the current folder: {why}"))
+            .because("cannot use the current folder")
+            .caused_by(cause)
             .hint("change to a folder that exists")
     })?;
     for (name, path) in env.anchored(&started_in, &crate::engines::PATH_VARIABLES) {
         env.set(name, path);
     }
-    env.path(crash::VARIABLE).into_iter().for_each(crash::arm);
+    if let Some(path) = env.path(crash::VARIABLE) {
+        crash::arm(path);
+    }
     let cwd = folder(&started_in, cli.directory.as_deref())?;
     let caller = Home::find(&env, &started_in).map(|home| Caller {
         config_file: ConfigFile::find(&env, &started_in, &home),
@@ -132,26 +138,32 @@ fn run(cli: Cli, out: &mut Output) -> Result<Exit> {
         child::check_can_outlive_caller()?;
     }
     let afterwards = caller.clone().ok().filter(|_| cli.command.may_free_a_slot());
-    let done = perform(cli.command, (env, cwd), caller, out);
-    // Whoever comes next pumps the queue, if this fails.
-    let _ = afterwards.map(|caller| workflows::wip::autopump(&open(caller)?));
+    let done = perform(cli.command, &env, &cwd, caller, out);
+    if let Some(caller) = afterwards
+        && let Ok(ctx) = open(caller)
+    {
+        // If queued work cannot be started here, the next command tries again.
+        let _ = workflows::wip::autopump(&ctx);
+    }
     done
 }
 
+/// Runs the command. `caller` is an error if there is no home, which only some commands need.
 fn perform(
     command: Command,
-    (env, cwd): (Env, PathBuf),
+    env: &Env,
+    cwd: &Path,
     caller: Result<Caller>,
     out: &mut Output,
 ) -> Result<Exit> {
     match command {
         // These need only a repository, so that they run where there is no home, as in CI.
-        Command::Check(args) => check::check(args, &env, &cwd, out),
-        Command::Lanes(command) => lanes::lanes(command, &env, &cwd, caller.ok(), out),
-        Command::Intake(args) => intake::intake(&args, (&env, &cwd), out),
+        Command::Check(args) => check::check(args, env, cwd, out),
+        Command::Lanes(command) => lanes::lanes(command, env, cwd, caller.ok(), out),
+        Command::Intake(args) => intake::intake(&args, env, cwd, out),
         Command::Completions(args) => completions::completions(&args, args::public(), out),
         Command::Help(args) => help::help(&args, Cli::command(), out),
-        Command::Man(args) => man::man(&args, args::public(), &cwd, out),
+        Command::Man(args) => man::man(&args, args::public(), cwd, out),
         Command::Init(args) => init::init(&args, caller?, out),
         Command::Start(args) => start::start(&args, &caller?, out),
         Command::Divide(args) => divide::divide(&args, &caller?, out),
@@ -201,27 +213,30 @@ fn perform(
         Command::Log(args) => log::log(args, caller?, out),
         Command::Why(args) => why::why(&args, caller?, out),
         Command::Blame(args) => blame::blame(&args, caller?, out),
-        Command::Audit(command) => audit::audit(command, (&env, &cwd), caller, out),
+        Command::Audit(command) => audit::audit(command, env, cwd, caller, out),
         Command::Config(command) => config::config(&command, &caller?, out),
         Command::Guard(args) => guard::guard(args, caller?, out),
         Command::KeepLogin => {
-            keeper::keep_login(&open_despite_config(caller?, Role::Supervisor)?).map(|()| Exit::Ok)
+            keeper::keep_login(&open_despite_config(caller?, Role::Supervisor)?)?;
+            Ok(Exit::Ok)
         }
         Command::Supervise { job } => {
-            supervisor::supervise(&mut detached(caller?, Role::Supervisor)?, &job)
-                .map(|()| Exit::Ok)
+            supervisor::supervise(&mut detached(caller?, Role::Supervisor)?, &job)?;
+            Ok(Exit::Ok)
         }
         Command::Drive { task } => {
-            driver::drive_detached(&mut detached(caller?, Role::Driver)?, &task).map(|()| Exit::Ok)
+            driver::drive_detached(&mut detached(caller?, Role::Driver)?, &task)?;
+            Ok(Exit::Ok)
         }
-        Command::DemoEngine(args) => demo::engine(&args, &cwd, out),
-        Command::DemoGate { ledger } => demo::gate((&cwd, &ledger), out),
+        Command::DemoEngine(args) => demo::engine(&args, cwd, out),
+        Command::DemoGate { ledger } => demo::gate(cwd, &ledger, out),
     }
 }
 
-/// The guard refuses these too, but it cannot see into a script.
+/// Refuses a command that a worker may not run. The guard refuses these too, but it cannot see
+/// into a script.
 fn refuse_to_workers(command: &Command, env: &Env) -> Result<()> {
-    // The demo is a world of its own, with lanelog as its engine and its gate.
+    // The demo's engine and gate are lanelog itself, run inside a job.
     if env.get(Caller::JOB).is_none()
         || matches!(command, Command::DemoEngine(_) | Command::DemoGate { .. })
     {
@@ -229,21 +244,20 @@ fn refuse_to_workers(command: &Command, env: &Env) -> Result<()> {
     }
     let words: Vec<String> =
         std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
-    match matches!(command, Command::Guard(_)) || crate::policy::guard::is_for_workers(&words) {
-        true => Ok(()),
-        false => Err(Code::InsideJob
-            .because(
-                "this command starts work or changes lanelog's records, which a job may not do",
-            )
-            .hint("finish your own work, and say in your report what else is needed")),
+    if matches!(command, Command::Guard(_)) || crate::policy::guard::is_for_workers(&words) {
+        return Ok(());
     }
+    Err(Code::InsideJob
+        .because("this command starts work or changes lanelog's records, which a job may not do")
+        .hint("finish your own work, and say in your report what else is needed"))
 }
 
-/// As if the command had been run in `directory`.
+/// Returns the caller as if the command had been run in `directory`.
 fn enter(caller: Caller, directory: Option<&Path>) -> Result<Caller> {
     Ok(Caller { cwd: folder(&caller.cwd, directory)?, ..caller })
 }
 
+/// Returns the real path of `directory`, which is relative to `from`; or `from`, if there is none.
 fn folder(from: &Path, directory: Option<&Path>) -> Result<PathBuf> {
     let Some(directory) = directory else { return Ok(from.to_owned()) };
     let path = from.join(directory);
@@ -255,13 +269,14 @@ fn folder(from: &Path, directory: Option<&Path>) -> Result<PathBuf> {
     paths::real(&path).cannot("enter", &path)
 }
 
+/// Loads the config and the current state, for a command that someone typed.
 fn open(caller: Caller) -> Result<Context> {
     let (_, config) = caller.config_file.load()?;
     Context::open(caller, config, Role::Lead, Box::new(output::warn))
 }
 
-/// For a command that starts work: Ctrl-C ends it cleanly, and a terminal shows its progress
-/// for as long as the spinner is kept.
+/// Opens a context for a command that starts work. Ctrl-C then ends the work cleanly, and a
+/// terminal shows its progress for as long as the spinner is kept.
 fn open_for_work(caller: Caller) -> Result<(Context, Spinner)> {
     let (_, config) = caller.config_file.load()?;
     signals::catch_interrupts();
@@ -270,16 +285,20 @@ fn open_for_work(caller: Caller) -> Result<(Context, Spinner)> {
     Ok((Context { watcher: spinner.watcher(), ..ctx }, spinner))
 }
 
-/// For work that needs no setting, and must go ahead even while the config is in mid-edit.
+/// Opens a context with the default settings if the config cannot be read. This suits work that
+/// must go ahead even while someone is editing the config, such as stopping a job.
 fn open_despite_config(caller: Caller, role: Role) -> Result<Context> {
-    let config = caller.config_file.load().map(|(_, config)| config).or_else(|error| {
-        output::warn(&error.to_string());
-        Document::default().config()
-    })?;
+    let config = match caller.config_file.load() {
+        Ok((_, config)) => config,
+        Err(error) => {
+            output::warn(&error.to_string());
+            Document::default().config()?
+        }
+    };
     Context::open(caller, config, role, Box::new(output::warn))
 }
 
-/// For a process that [`child::detach`] started.
+/// Opens a context in a process that [`child::detach`] started, once its parent has recorded it.
 fn detached(caller: Caller, role: Role) -> Result<Context> {
     signals::catch_interrupts();
     child::wait_for_release();

@@ -1,11 +1,10 @@
 //! The `check` command.
 
-use std::path::Path;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::validate::verdict;
+use super::validate::report_verdict;
 use crate::cli::ui::output::{Output, Report};
 use crate::cli::ui::page::{BUSY, Page, plain};
 use crate::cli::ui::views::VerdictView;
@@ -67,36 +66,33 @@ pub fn check(args: Args, env: &Env, cwd: &Path, out: &mut Output) -> Result<Exit
     }
     let github = args.github;
     let view = judge(args, env, cwd);
-    if let Some(view) = view.as_ref().ok().filter(|_| github) {
-        view.violations.iter().try_for_each(|violation| {
-            out.page(&plain(pull_request::annotation(violation)).into())
-        })?;
+    if github && let Ok(view) = &view {
+        for violation in &view.violations {
+            out.page(&plain(pull_request::annotation(violation)).into())?;
+        }
     }
-    verdict(view, out)
+    report_verdict(view, out)
 }
 
 fn judge(args: Args, env: &Env, cwd: &Path) -> Result<VerdictView> {
-    let labelled = args
-        .labels_json
-        .map(|json| pull_request::lane_from_labels(&json, &args.label_prefix))
-        .transpose()?;
+    let mut lanes = args.lanes;
+    if let Some(labels) = &args.labels_json {
+        lanes.push(pull_request::lane_from_labels(labels, &args.label_prefix)?);
+    }
     let located = Located::from_dir(cwd)?;
     let check = Check {
-        scope: Scope {
-            lanes: args.lanes.into_iter().chain(labelled).collect(),
-            seat: args.seat,
-            ..Scope::default()
-        },
-        target: args.base.is_none().then(|| configured_target(env, cwd, &located.root)).flatten(),
+        scope: Scope { lanes, seat: args.seat, ..Scope::default() },
+        target: if args.base.is_none() { configured_target(env, cwd, &located.root) } else { None },
         base: args.base,
         head: args.head,
         policy_ref: args.policy_ref,
         working_tree: args.working_tree,
     };
-    lanes::check::check(&located, &source::layout(env)?, &check)
-        .map(|judged| VerdictView::new(judged, None))
+    let judged = lanes::check::check(&located, &source::layout(env)?, &check)?;
+    Ok(VerdictView::new(judged, None))
 }
 
+/// Returns `land.target`, if there is a config that sets it. In CI there usually is none.
 fn configured_target(env: &Env, cwd: &Path, root: &Path) -> Option<Branch> {
     let (_, config) = ConfigFile::find(env, cwd, &Home::find(env, cwd).ok()?).load().ok()?;
     settings::entry_for(&config, root, env)
@@ -107,11 +103,11 @@ fn configured_target(env: &Env, cwd: &Path, root: &Path) -> Option<Branch> {
 }
 
 #[derive(Serialize)]
-struct Written {
+struct WrittenWorkflow {
     path: PathBuf,
 }
 
-impl Report for Written {
+impl Report for WrittenWorkflow {
     fn page(&self) -> Page {
         let mut page = Page::from(plain(format!("Wrote {}", self.path.display())));
         page.labelled(BUSY, "next", "commit it, make `Lane check` a required check, and give each pull request one `lane: NAME` label");
@@ -119,7 +115,7 @@ impl Report for Written {
     }
 }
 
-fn write_workflow(env: &Env, cwd: &Path, force: bool) -> Result<Written> {
+fn write_workflow(env: &Env, cwd: &Path, force: bool) -> Result<WrittenWorkflow> {
     let path = Located::from_dir(cwd)?.top().join(WORKFLOW_PATH);
     let text = pull_request::workflow(source::layout(env)?.renamed());
     if !force && std::fs::read(&path).is_ok_and(|existing| existing != text.as_bytes()) {
@@ -130,5 +126,6 @@ fn write_workflow(env: &Env, cwd: &Path, force: bool) -> Result<Written> {
             ))
             .hint("pass --force to replace it"));
     }
-    files::write_shared(&path, text.as_bytes()).map(|()| Written { path })
+    files::write_shared(&path, text.as_bytes())?;
+    Ok(WrittenWorkflow { path })
 }

@@ -31,7 +31,7 @@ struct Cleaned {
     task: Slug,
     /// The desk's folder, if there was one.
     removed: Option<PathBuf>,
-    /// The ref that holds its work.
+    /// The git ref that holds the saved work, if any was saved.
     saved: Option<String>,
     branch_kept: Option<Branch>,
     notes: Vec<String>,
@@ -46,7 +46,9 @@ impl Report for Cleaned {
         let mut page = Page::from(
             styled(BOLD, &self.task).plain(" is closed").plain(removed.unwrap_or_default()),
         );
-        self.notes.iter().for_each(|note| page.text("  ", note));
+        for note in &self.notes {
+            page.text("  ", note);
+        }
         if self.saved.is_some() {
             page.gap();
             page.labelled(BUSY, "undo", &format!("lanelog restore {}", self.task));
@@ -58,11 +60,8 @@ impl Report for Cleaned {
 pub fn cleanup(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
     let (mut ctx, spinner) = open_for_work(caller)?;
     let task = resolve::own_task(&ctx, &args.name)?;
-    let removed = cleanup::clean_up(
-        &mut ctx,
-        &task.id,
-        if args.force { Unsaved::Save } else { Unsaved::Refuse },
-    )?;
+    let unsaved = if args.force { Unsaved::Save } else { Unsaved::Refuse };
+    let removed = cleanup::clean_up(&mut ctx, &task.id, unsaved)?;
     drop(spinner);
     let cleaned = Cleaned {
         notes: removed.notes(),

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::validate::{Verdict, judge_desk, verdict};
+use super::validate::{PassOrFail, judge_desk, report_verdict};
 use crate::cli::ui::output::{Output, Report};
 use crate::cli::ui::page::Page;
 use crate::cli::ui::views::VerdictView;
@@ -10,7 +10,7 @@ use crate::error::{Exit, Result};
 use crate::runtime::Caller;
 
 #[derive(Serialize)]
-pub(super) struct Declaration {
+struct Declaration {
     #[serde(flatten)]
     verdict: VerdictView,
     markdown: String,
@@ -24,7 +24,7 @@ impl Report for Declaration {
     }
 }
 
-impl Verdict for Declaration {
+impl PassOrFail for Declaration {
     fn passed(&self) -> bool {
         self.verdict.ok
     }
@@ -40,7 +40,7 @@ pub struct Args {
 
 pub fn declare(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
     let judged = judge_desk(args.name.as_deref(), true, caller);
-    verdict(
+    report_verdict(
         judged.map(|verdict| Declaration { markdown: verdict.declaration.clone(), verdict }),
         out,
     )

@@ -1,4 +1,4 @@
-//! `demo`, and the two hidden commands that are its engine and its gate.
+//! The `demo` command, and the two hidden commands that play its engine and its gate.
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -35,7 +35,7 @@ pub struct Args {
 }
 
 #[derive(Serialize)]
-struct Shown {
+struct DemoResult {
     ok: bool,
     engine: &'static str,
     plan: PlanView,
@@ -46,7 +46,9 @@ struct Shown {
 
 pub fn demo(args: &Args, caller: &Caller, out: &mut Output) -> Result<Exit> {
     signals::catch_interrupts();
-    args.top.then(|| top::check_terminal(&caller.env, out)).transpose()?;
+    if args.top {
+        top::check_terminal(&caller.env, out)?;
+    }
     let mut demo = Demo::set_up(&caller.env, &std::env::temp_dir(), args.top)?;
     if args.top {
         demo.start()?;
@@ -76,29 +78,31 @@ pub fn demo(args: &Args, caller: &Caller, out: &mut Output) -> Result<Exit> {
     let landed = narrate(&mut ctx, &mut demo, out)?;
     let around = Surroundings { home: ctx.home(), cwd: &ctx.caller.cwd, evidence: true };
     let audit = Verified::from(audit::verify(ctx.store.ledger(), Some(around), &[], &drop)?);
-    let shown = Shown {
+    let shown = DemoResult {
         ok: landed && audit.ok,
         engine: script::ENGINE,
         plan: PlanView::of_run(&ctx, &plan::find(&ctx, Some("plan"))?)?,
         board: Board::new(&ctx, Default::default()),
         audit,
-        kept: args.keep.then(|| demo.keep()),
+        kept: if args.keep { Some(demo.keep()) } else { None },
     };
     out.report(&shown, if shown.ok { Exit::Ok } else { Exit::Failed })
 }
 
-/// Tells the story from the ledger as it grows. Returns whether every task landed.
+/// Prints a line for each notable event until the plan ends. Returns whether every task landed.
 fn narrate(ctx: &mut Context, demo: &mut Demo, out: &mut Output) -> Result<bool> {
-    let (mut wakeup, mut after) = (ctx.wakeup(), 0);
+    let mut wakeup = ctx.wakeup();
+    let mut after = 0;
     loop {
         let finished = demo.finished();
         ctx.store.refresh()?;
         let history = ctx.history()?;
         history.events(&Filter { after, ..Filter::default() }, &mut |logged| {
             let name = logged.slug.as_ref().map(ToString::to_string).unwrap_or_default();
-            tell(ctx, &logged).map_or(Ok(()), |line| {
-                out.page(&styled(BOLD, format!("  {name:<12}")).then(line).into())
-            })
+            match tell(ctx, &logged) {
+                Some(line) => out.page(&styled(BOLD, format!("  {name:<12}")).then(line).into()),
+                None => Ok(()),
+            }
         })?;
         after = history.seq;
         match finished {
@@ -113,7 +117,8 @@ fn narrate(ctx: &mut Context, demo: &mut Demo, out: &mut Output) -> Result<bool>
     }
 }
 
-fn is_on_the_target(ctx: &Context, gate: &GateFinished) -> bool {
+/// Returns whether this run was of the target branch alone, and passed.
+fn passed_on_the_target(ctx: &Context, gate: &GateFinished) -> bool {
     let task = ctx.state().board.tasks.get(&gate.task);
     let run = task.and_then(|task| task.work().target_gate.as_ref());
     run.is_some_and(|run| run.started.gate == gate.gate && !run.is_red())
@@ -134,7 +139,7 @@ fn tell(ctx: &Context, logged: &Logged) -> Option<Line> {
         Event::JobEnded(job) => {
             (PLAIN, format!("work committed as {}", job.commit.as_ref()?.short()))
         }
-        Event::GateFinished(gate) if is_on_the_target(ctx, gate) => {
+        Event::GateFinished(gate) if passed_on_the_target(ctx, gate) => {
             (PLAIN, "main passes the gate without this work, so the work is at fault".to_owned())
         }
         Event::GateFinished(gate) if gate.verdict == Verdict::Passed => {
@@ -162,7 +167,7 @@ fn tell(ctx: &Context, logged: &Logged) -> Option<Line> {
     Some(styled(style, text))
 }
 
-impl Report for Shown {
+impl Report for DemoResult {
     fn page(&self) -> Page {
         let mut page = Page::default();
         for (command, output) in
@@ -192,7 +197,7 @@ impl Report for Shown {
     }
 }
 
-/// The demo's engine.
+// The arguments of the hidden command that plays the demo's engine.
 #[derive(clap::Args)]
 pub struct EngineArgs {
     ledger: PathBuf,
@@ -211,8 +216,10 @@ pub fn engine(args: &EngineArgs, cwd: &Path, out: &mut Output) -> Result<Exit> {
     Ok(if args.tired { Exit::Limit } else { Exit::Ok })
 }
 
-pub fn gate((cwd, ledger): (&Path, &Path), out: &mut Output) -> Result<Exit> {
+pub fn gate(cwd: &Path, ledger: &Path, out: &mut Output) -> Result<Exit> {
     let faults = script::gate(cwd, ledger)?;
-    faults.iter().try_for_each(|fault| out.page(&plain(fault).into()))?;
+    for fault in &faults {
+        out.page(&plain(fault).into())?;
+    }
     Ok(if faults.is_empty() { Exit::Ok } else { Exit::Failed })
 }

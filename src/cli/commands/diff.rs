@@ -1,8 +1,6 @@
 //! The `diff` command.
 
-use std::io;
-use std::io::IsTerminal;
-use std::io::Write;
+use std::io::{self, IsTerminal, Write};
 
 use crate::cli::open;
 use crate::cli::ui::output::Output;
@@ -41,28 +39,34 @@ pub fn diff(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
     Ok(Exit::Ok)
 }
 
-/// A pipe gets the exact bytes, so that the patch applies. A terminal gets them defused.
+/// Prints the patch. A pipe gets the exact bytes, so that the patch applies. A terminal gets it in
+/// colour, with control characters spelled out.
 fn print_patch(patch: &Patch, out: &mut Output) -> Result<()> {
     let mut stdout = io::stdout().lock();
-    let written = match stdout.is_terminal() {
-        true => patch.write_to(&mut Painter(Vec::new()))?,
-        false => patch.write_to(&mut stdout)?,
+    let written = if stdout.is_terminal() {
+        patch.write_to(&mut Painter::default())?
+    } else {
+        patch.write_to(&mut stdout)?
     };
     out.check(written.and_then(|()| stdout.flush()))
 }
 
-/// Colours a patch line by line. Holds what has come of the current line.
-struct Painter(Vec<u8>);
+/// Prints a patch to stdout in colour, line by line.
+#[derive(Default)]
+struct Painter {
+    unfinished_line: Vec<u8>,
+}
 
 impl Write for Painter {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         for part in bytes.split_inclusive(|byte| *byte == b'\n') {
-            self.0.extend(part);
-            let Some(line) = self.0.strip_suffix(b"\n").map(String::from_utf8_lossy) else {
+            self.unfinished_line.extend(part);
+            let Some(line) = self.unfinished_line.strip_suffix(b"\n").map(String::from_utf8_lossy)
+            else {
                 continue;
             };
             writeln!(anstream::stdout(), "{}", patch_line(&line).render())?;
-            self.0.clear();
+            self.unfinished_line.clear();
         }
         Ok(bytes.len())
     }

@@ -24,8 +24,10 @@ pub fn exec(args: &Args, caller: Caller) -> Result<Exit> {
     let task = resolve::open_task(&ctx, &args.name)?;
     let (program, rest) =
         args.command.split_first().map_or(("", &[][..]), |(first, rest)| (first, rest));
-    let why = child::hand_over(desk::enter(&ctx, &task, program, rest)?);
+    // On success this process becomes the command, so only a failure returns.
+    let cause = child::hand_over(desk::enter(&ctx, &task, program, rest)?);
     Err(Code::NoProgram
-        .because(format!("cannot run `{program}`: {why}"))
+        .because(format!("cannot run `{program}`"))
+        .caused_by(cause)
         .hint("check its name; for a line of shell, use: sh -c '...'"))
 }

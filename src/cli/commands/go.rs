@@ -99,17 +99,19 @@ pub fn go(args: Args, caller: Caller, out: &mut Output) -> Result<Exit> {
     };
     if !args.best_of.is_empty() {
         let until = if args.bg { Until::Queued } else { Until::Compared };
-        return compare::start(
-            &contest(request, args.best_of, args.engine.tuning())?,
-            until,
-            caller,
-            out,
-        );
+        let best_of = contest(request, args.best_of, args.engine.tuning())?;
+        return compare::start(&best_of, until, caller, out);
     }
     let (mut ctx, spinner) = open_for_work(caller)?;
     let id = match driver::start(&mut ctx, &request)? {
-        Started::Driving(id) if args.bg => driver::detach(&mut ctx, &id).map(|()| id)?,
-        Started::Driving(id) => driver::drive(&mut ctx, &id).map(|()| id)?,
+        Started::Driving(id) => {
+            if args.bg {
+                driver::detach(&mut ctx, &id)?;
+            } else {
+                driver::drive(&mut ctx, &id)?;
+            }
+            id
+        }
         Started::Over(id) => id,
     };
     drop(spinner);
@@ -118,6 +120,7 @@ pub fn go(args: Args, caller: Caller, out: &mut Output) -> Result<Exit> {
     out.report(&TaskView::in_full(&ctx, status), exit)
 }
 
+/// Turns the request for one task into a best-of run, with a contestant for each of `specs`.
 fn contest(
     Go { brief, name, base, gate, scope, order }: Go,
     specs: Vec<Spec>,

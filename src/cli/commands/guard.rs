@@ -1,4 +1,4 @@
-//! `guard`, the hook that the agent CLIs call, and `guard check`.
+//! The `guard` command, which is the hook that the agent CLIs call, and `guard check`.
 
 use std::path::PathBuf;
 
@@ -59,12 +59,12 @@ pub fn guard(args: Args, caller: Caller, out: &mut Output) -> Result<Exit> {
     let answer = || {
         let input = files::read_capped(std::io::stdin(), limits::HOOK_BYTES)
             .map_err(|why| rules::BROKEN.denial(why))?;
-        match args.fence.or_else(|| own_fence(&caller)) {
+        match args.fence.or_else(|| own_policy_file(&caller)) {
             Some(fence) => hook::answer(&fence, &input),
             None => hook::parse(&input, &caller.cwd).map(drop),
         }
     };
-    // Any other exit code would let the call through, unless the CLI was told to block on it.
+    // An agent CLI blocks the call only on exit 2, so even a panic must end as a denial.
     let answered = std::panic::catch_unwind(std::panic::AssertUnwindSafe(answer));
     let Err(denial) = answered.unwrap_or_else(|_| rules::BROKEN.deny("the guard panicked")) else {
         return Ok(Exit::Ok);
@@ -73,8 +73,9 @@ pub fn guard(args: Args, caller: Caller, out: &mut Output) -> Result<Exit> {
     Ok(Exit::Usage)
 }
 
-/// That of the job's latest attempt.
-fn own_fence(caller: &Caller) -> Option<PathBuf> {
+/// Returns the guard's policy file for the latest attempt of the job that this process runs in.
+/// `LANELOG_JOB` holds the job's id; any other value is taken as the file's path.
+fn own_policy_file(caller: &Caller) -> Option<PathBuf> {
     let named = caller.env.get(Caller::JOB)?.to_string_lossy();
     let Ok(folder) = named.parse::<JobId>().map(|job| caller.home.job(&job)) else {
         return Some((*named).into());
@@ -84,7 +85,7 @@ fn own_fence(caller: &Caller) -> Option<PathBuf> {
 }
 
 #[derive(Serialize)]
-struct Checked {
+struct GuardVerdict {
     verdict: &'static str,
     ok: bool,
     rule: Option<&'static str>,
@@ -114,7 +115,7 @@ fn check(words: &[String], caller: Caller, out: &mut Output) -> Result<Exit> {
     let confinement = fence.confinement.clone();
     signals::exit_on_abort(Exit::Refused as i32);
     let denial: Option<Denial> = hook::judge(fence, call, || Ok(boundary)).err();
-    let checked = Checked {
+    let checked = GuardVerdict {
         verdict: if denial.is_some() { "deny" } else { "allow" },
         ok: denial.is_none(),
         rule: denial.as_ref().map(|it| it.rule.id),
@@ -126,16 +127,18 @@ fn check(words: &[String], caller: Caller, out: &mut Output) -> Result<Exit> {
     out.report(&checked, if checked.ok { Exit::Ok } else { Exit::Refused })
 }
 
-impl Report for Checked {
+impl Report for GuardVerdict {
     fn page(&self) -> Page {
         let verdict = styled(if self.ok { GOOD } else { BAD }.bold(), self.verdict);
         let mut page = Page::from(
             verdict.plain(self.rule.map(|rule| format!("  {rule}")).unwrap_or_default()),
         );
-        self.what.iter().for_each(|what| page.field("what", plain(what)));
-        self.why.iter().for_each(|why| page.field("why", plain(why)));
+        page.optional_field("what", self.what.as_ref());
+        page.optional_field("why", self.why);
         page.field("sandbox", styled(DIM, &self.confinement));
-        self.instead.iter().for_each(|instead| page.labelled(BUSY, "instead", instead));
+        if let Some(instead) = &self.instead {
+            page.labelled(BUSY, "instead", instead);
+        }
         page
     }
 }

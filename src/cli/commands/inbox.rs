@@ -1,4 +1,4 @@
-//! `inbox`.
+//! The `inbox` command.
 
 use serde::Serialize;
 
@@ -8,6 +8,7 @@ use crate::cli::ui::input::said;
 use crate::cli::ui::output::{self, Output, Report};
 use crate::cli::ui::page::{Page, plain};
 use crate::cli::ui::views::Inbox;
+use crate::cli::ui::words;
 use crate::error::{Code, Exit, Result};
 use crate::events::{BatonState, Need, Slug, Text};
 use crate::runtime::Caller;
@@ -49,6 +50,7 @@ struct Answered {
     task: Slug,
     decision: &'static str,
     words: Text,
+    /// Always false, because an answer never grants an approval.
     live_write_approval: bool,
     state: BatonState,
 }
@@ -78,16 +80,13 @@ pub fn inbox(args: Args, caller: Caller, out: &mut Output) -> Result<Exit> {
             task.slug, held.id
         ));
     }
-    let (decision, state) = (if reply.yes { "yes" } else { "no" }, task.baton.state);
-    out.report(
-        &Answered {
-            item,
-            task: task.slug,
-            decision,
-            words: reply.words,
-            live_write_approval: false,
-            state,
-        },
-        Exit::Ok,
-    )
+    let answered = Answered {
+        item,
+        task: task.slug,
+        decision: words::yes_or_no(reply.yes),
+        words: reply.words,
+        live_write_approval: false,
+        state: task.baton.state,
+    };
+    out.report(&answered, Exit::Ok)
 }

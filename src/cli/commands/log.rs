@@ -63,7 +63,11 @@ pub fn log(
         out.item(&EventView::from(logged))
     })?;
     if !any {
-        filter.types.iter().try_for_each(|name| require_type(name))?;
+        // A newer lanelog may have written types that this one lacks, so a type is questioned
+        // only when nothing matches.
+        for name in &filter.types {
+            require_type(name)?;
+        }
     }
     if !any && !out.json {
         output::to_stderr(
@@ -73,7 +77,7 @@ pub fn log(
     Ok(Exit::Ok)
 }
 
-/// Asked only when nothing matches, since a newer lanelog may have written types that this one lacks.
+/// Fails, with the nearest spelling, unless `name` is an event type or a family of them.
 fn require_type(name: &str) -> Result<()> {
     let types = schema::event_types();
     let known =

@@ -44,9 +44,14 @@ fn tail(ctx: &mut Context, thing: &TaskOrJob, count: usize, out: &mut Output) ->
     follow::logs(ctx, thing, false, &mut |shown| {
         if let follow::Shown::Did(job, activity) = shown {
             last.push_back(ActivityView::from(activity).of(job.id()));
-            last.drain(..last.len().saturating_sub(count));
+            if last.len() > count {
+                last.pop_front();
+            }
         }
         Ok(())
     })?;
-    last.iter().try_for_each(|entry| out.item(entry)).map(|()| Exit::Ok)
+    for entry in &last {
+        out.item(entry)?;
+    }
+    Ok(Exit::Ok)
 }

@@ -1,4 +1,5 @@
-//! A file for each command, with its arguments and whatever only it prints.
+//! A file or folder for each command. It holds the command's arguments, whose doc comments are its
+//! `--help`; the function that runs it; and whatever only that command prints.
 
 pub mod audit;
 pub mod baton;
@@ -65,6 +66,7 @@ use crate::error::{Exit, Result};
 use crate::events::TaskId;
 use crate::runtime::Context;
 
+/// Prints a task as its desk, for the commands that make or change one.
 pub(super) fn show(ctx: &Context, id: &TaskId, out: &mut Output) -> Result<Exit> {
     out.report(&TaskView::new(ctx, TaskStatus::of(ctx, ctx.task(id)?)).for_desk(), Exit::Ok)
 }

@@ -25,19 +25,20 @@ pub fn open_editor(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit
     if out.json { show(&ctx, &task.id, out) } else { Ok(Exit::Ok) }
 }
 
-/// It has the terminal, and is waited for, since it may be one like vim.
+/// Runs the editor on this terminal and waits for it, since it may be one like vim.
 pub fn run_editor(ctx: &Context, task: &Task, out: &Output) -> Result<()> {
     let mut editor = spawn::editor(ctx, task)?;
     if out.json {
         editor.stdout(std::io::stderr());
     }
+    let hint = "check `editor` in the project's config.yaml";
     match editor.stdin(std::process::Stdio::inherit()).status() {
         Ok(status) if status.success() => Ok(()),
-        failed => {
-            let why = failed.map_or_else(|why| why.to_string(), |status| status.to_string());
-            Err(Code::SetupFailed
-                .because(format!("the editor failed ({why})"))
-                .hint("check `editor` in the project's config.yaml"))
+        Ok(status) => {
+            Err(Code::SetupFailed.because(format!("the editor failed ({status})")).hint(hint))
+        }
+        Err(cause) => {
+            Err(Code::SetupFailed.because("the editor failed to start").caused_by(cause).hint(hint))
         }
     }
 }

@@ -1,4 +1,4 @@
-//! `patrol`.
+//! The `patrol` command.
 
 use std::time::Duration;
 
@@ -51,8 +51,13 @@ struct Pass {
 }
 
 pub fn patrol(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
-    let passes = args.every.map_or(1, |_| args.max_runs.unwrap_or(u64::MAX));
-    for left in (0..passes).rev() {
+    let passes = if args.every.is_some() { args.max_runs.unwrap_or(u64::MAX) } else { 1 };
+    for pass in 0..passes {
+        if pass > 0
+            && let Some(seconds) = args.every
+        {
+            std::thread::sleep(Duration::from_secs(seconds));
+        }
         let found = patrol::pass(&caller, open(caller.clone()), args.fix)?;
         let view = |noted: Noted| FindingView {
             id: noted.finding.id(),
@@ -66,7 +71,6 @@ pub fn patrol(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
             fixed: found.fixed,
             quiet: args.quiet,
         })?;
-        std::thread::sleep(Duration::from_secs(args.every.filter(|_| left > 0).unwrap_or(0)));
     }
     Ok(Exit::Ok)
 }
@@ -74,24 +78,30 @@ pub fn patrol(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
 impl Report for Pass {
     fn page(&self) -> Page {
         let mut page = Page::default();
-        self.fixed.iter().for_each(|what| page.labelled(GOOD, "fixed", what));
-        self.cleared.iter().for_each(|id| page.labelled(GOOD, "cleared", id));
-        for Noted { finding, new, reminder, stale, .. } in self.findings.iter().map(|it| &it.noted)
-        {
-            if *new || *reminder || !self.quiet {
-                let marks =
-                    [(*new, "  new"), (*reminder, "  reminder"), (*stale, "  not seen this time")];
-                let marks: String =
-                    marks.into_iter().filter(|(holds, _)| *holds).map(|(_, mark)| mark).collect();
-                page.line(
-                    styled(NOTE, finding.kind)
-                        .plain("  ")
-                        .styled(BOLD, &finding.subject)
-                        .styled(DIM, marks),
-                );
-                page.text("  ", &finding.detail);
-                page.labelled(BUSY, "  next", &finding.command);
+        for what in &self.fixed {
+            page.labelled(GOOD, "fixed", what);
+        }
+        for id in &self.cleared {
+            page.labelled(GOOD, "cleared", id);
+        }
+        for FindingView { noted, .. } in &self.findings {
+            if self.quiet && !noted.new && !noted.reminder {
+                continue;
             }
+            let finding = &noted.finding;
+            let mut line = styled(NOTE, finding.kind).plain("  ").styled(BOLD, &finding.subject);
+            for (applies, mark) in [
+                (noted.new, "  new"),
+                (noted.reminder, "  reminder"),
+                (noted.stale, "  not seen this time"),
+            ] {
+                if applies {
+                    line = line.styled(DIM, mark);
+                }
+            }
+            page.line(line);
+            page.text("  ", &finding.detail);
+            page.labelled(BUSY, "  next", &finding.command);
         }
         if page.is_empty() && !self.quiet { plain("Nothing needs attention.").into() } else { page }
     }

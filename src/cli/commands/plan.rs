@@ -1,4 +1,4 @@
-//! `plan`.
+//! The `plan` command.
 
 use std::num::NonZeroU32;
 use std::path::PathBuf;
@@ -78,13 +78,11 @@ pub fn plan(command: Command, caller: Caller, out: &mut Output) -> Result<Exit> 
         }
         Command::Show { plan, mermaid } => {
             let ctx = open(caller)?;
-            let view = match plan
-                .as_ref()
-                .map(PathBuf::from)
-                .filter(|it| ctx.caller.cwd.join(it).is_file())
-            {
-                Some(file) => PlanView::of_file(&ctx, &file, plan::read(&ctx, &file, None)?)?,
-                None => PlanView::of_run(&ctx, &plan::find(&ctx, plan.as_deref())?)?,
+            let view = match plan.as_ref().map(PathBuf::from) {
+                Some(file) if ctx.caller.cwd.join(&file).is_file() => {
+                    PlanView::of_file(&ctx, &file, plan::read(&ctx, &file, None)?)?
+                }
+                _ => PlanView::of_run(&ctx, &plan::find(&ctx, plan.as_deref())?)?,
             };
             out.report(&if mermaid { view.with_mermaid() } else { view }, Exit::Ok)
         }
@@ -101,8 +99,14 @@ pub fn plan(command: Command, caller: Caller, out: &mut Output) -> Result<Exit> 
 fn run(run: &Run, bg: bool, caller: Caller, out: &mut Output) -> Result<Exit> {
     let (mut ctx, spinner) = open_for_work(caller)?;
     let id = match plan::start(&mut ctx, run)? {
-        Started::Running(id) if bg => driver::detach(&mut ctx, &id).map(|()| id)?,
-        Started::Running(id) => plan::run(&mut ctx, &id).map(|()| id)?,
+        Started::Running(id) => {
+            if bg {
+                driver::detach(&mut ctx, &id)?;
+            } else {
+                plan::run(&mut ctx, &id)?;
+            }
+            id
+        }
         Started::Elsewhere(id) => {
             output::warn(
                 "the plan is running already, in another process; it will use this version of the file, but whether it lands its tasks does not change",

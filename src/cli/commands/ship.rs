@@ -1,4 +1,4 @@
-//! `ship`.
+//! The `ship` command.
 
 use std::path::PathBuf;
 
@@ -72,7 +72,9 @@ enum Command {
 }
 
 pub fn ship(Args { repo, command }: Args, caller: Caller, out: &mut Output) -> Result<Exit> {
-    let (typed_in, caller) = (caller.cwd.clone(), enter(caller, repo.as_deref())?);
+    // Paths on the command line are relative to where it was typed, whatever `--repo` says.
+    let typed_in = caller.cwd.clone();
+    let caller = enter(caller, repo.as_deref())?;
     match command {
         Command::Plan { what, landing, baseline, allow_foreign, allow_superseded, out: file } => {
             let options = ShipOptions {
@@ -90,7 +92,8 @@ pub fn ship(Args { repo, command }: Args, caller: Caller, out: &mut Output) -> R
             )
         }
         Command::Run { slug, manifest, execute, confirm } => {
-            let ((mut ctx, spinner), path) = (open_for_work(caller)?, typed_in.join(manifest));
+            let (mut ctx, spinner) = open_for_work(caller)?;
+            let path = typed_in.join(manifest);
             let ran = ship::run(
                 &mut ctx,
                 &path,
@@ -113,7 +116,8 @@ struct Planned {
     contents: Manifest,
 }
 
-fn warnings(page: &mut Page, Manifest { flags, source_commit, .. }: &Manifest) {
+/// Adds a note for each thing about a manifest that a person should know before shipping it.
+fn draw_warnings(page: &mut Page, Manifest { flags, source_commit, .. }: &Manifest) {
     let foreign: Vec<String> =
         flags.foreign_in_range.iter().map(|it| it.short().to_owned()).collect();
     for (what, which) in [
@@ -157,16 +161,16 @@ impl Report for Planned {
             .iter()
             .map(|it| (&*it.status, &it.path))
             .chain(deleted.iter().map(|path| ("D", path)));
-        changed
-            .take(LISTED)
-            .for_each(|(status, path)| page.field("", styled(DIM, status).plain(" ").plain(path)));
-        (files.len() + deleted.len())
-            .checked_sub(LISTED + 1)
-            .into_iter()
-            .for_each(|more| page.field("", styled(DIM, format!("and {} more", more + 1))));
+        for (status, path) in changed.take(LISTED) {
+            page.field("", styled(DIM, status).plain(" ").plain(path));
+        }
+        let more = (files.len() + deleted.len()).saturating_sub(LISTED);
+        if more > 0 {
+            page.field("", styled(DIM, format!("and {more} more")));
+        }
         page.field("sha256", plain(&self.sha256));
         page.gap();
-        warnings(&mut page, &self.contents);
+        draw_warnings(&mut page, &self.contents);
         page.labelled(
             BUSY,
             "next",
@@ -193,7 +197,8 @@ struct Shipped {
 
 impl Shipped {
     fn new(Ran { manifest, mode, command, ended, log }: Ran, path: PathBuf) -> Self {
-        let (sha256, command) = (manifest.sha256(), Text::new(&command.to_string()));
+        let sha256 = manifest.sha256();
+        let command = Text::new(&command.to_string());
         let confirm = (mode == ShipMode::DryRun && ended.outcome == ShipOutcome::Succeeded)
             .then(|| sha256[..8].to_owned());
         Self {
@@ -222,13 +227,13 @@ impl Report for Shipped {
         };
         let mut page =
             Page::from(styled(BOLD, &self.contents.label).plain("  ").styled(style, what));
-        self.detail.iter().for_each(|why| page.field("why", plain(why)));
+        page.optional_field("why", self.detail.as_ref());
         page.field("log", plain(self.log.display()));
         page.gap();
         page.text("  │ ", &files::tail(&self.log, SHOWN_BYTES));
         if let Some(confirm) = &self.confirm {
             page.gap();
-            warnings(&mut page, &self.contents);
+            draw_warnings(&mut page, &self.contents);
             let manifest = quote(&self.manifest.to_string_lossy());
             page.labelled(
                 BUSY,

@@ -24,12 +24,12 @@ pub struct Args {
 }
 
 #[derive(Serialize)]
-struct Overview {
+struct DesksAndJobs {
     desks: Vec<TaskView>,
     jobs: Vec<JobView>,
 }
 
-impl Report for Overview {
+impl Report for DesksAndJobs {
     fn page(&self) -> Page {
         let mut page = Page::default();
         page.section("Desks", self.desks.iter().map(TaskView::desk_row).collect());
@@ -45,10 +45,8 @@ impl Report for Overview {
 pub fn status(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
     let ctx = open(caller)?;
     if let Some(name) = &args.name {
-        return out.report(
-            &TaskOrJobView::named(&ctx, name, Waited::look_at(&ctx, &resolve::thing(&ctx, name)?)?),
-            Exit::Ok,
-        );
+        let standing = Waited::look_at(&ctx, &resolve::thing(&ctx, name)?)?;
+        return out.report(&TaskOrJobView::named(&ctx, name, standing), Exit::Ok);
     }
     // Outside any repository, every project is shown.
     let here = project::current(&ctx).tolerate(Code::NoRepository)?;
@@ -63,5 +61,5 @@ pub fn status(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
         .collect();
     let jobs = board.jobs.values().filter(|job| shown(&job.queued.project));
     let jobs = jobs.map(|job| JobView::new(&ctx, Status::of(&ctx, job.clone()))).collect();
-    out.report(&Overview { desks, jobs }, Exit::Ok)
+    out.report(&DesksAndJobs { desks, jobs }, Exit::Ok)
 }

@@ -25,7 +25,8 @@ pub fn stop(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
     let mut ctx = open_despite_config(caller, Role::Lead)?;
     let thing = resolve::thing(&ctx, &args.name)?;
     let confirmed_dead = args.tree_gone && stop::confirm_dead(&mut ctx, &thing)?;
-    if !stop::stop(&mut ctx, &thing)? && !confirmed_dead {
+    let was_running = stop::stop(&mut ctx, &thing)?;
+    if !was_running && !confirmed_dead {
         output::warn(&format!("{} was not running", args.name));
     }
     out.report(&TaskOrJobView::named(&ctx, &args.name, Waited::look_at(&ctx, &thing)?), Exit::Ok)

@@ -1,28 +1,39 @@
-//! The `validate` command.
+//! The `validate` command, and the way of reporting a verdict that `check` and `declare` share.
+
+use serde::Serialize;
 
 use crate::cli::open_for_work;
 use crate::cli::ui::output::{Output, Report};
 use crate::cli::ui::views::VerdictView;
 use crate::effects::lanes::validate;
 use crate::error::{Exit, Result};
+use crate::policy::lanes::Violation;
 use crate::runtime::{Caller, resolve};
 
-/// Whatever keeps a verdict from being reached fails it, with the code that hooks take as blocking.
-pub(super) fn verdict(view: Result<impl Verdict>, out: &mut Output) -> Result<Exit> {
+/// Prints a verdict. A check that fails, or that could not be made at all, exits 2, which is the
+/// code that hooks take as blocking.
+pub(super) fn report_verdict(view: Result<impl PassOrFail>, out: &mut Output) -> Result<Exit> {
     match view {
         Ok(view) => out.report(&view, if view.passed() { Exit::Ok } else { Exit::Usage }),
         Err(error) => {
-            out.fail_with(&error, serde_json::json!({"ok": false, "violations": []}));
+            out.fail_with(&error, NoVerdict { ok: false, violations: Vec::new() });
             Ok(Exit::Usage)
         }
     }
 }
 
-pub trait Verdict: Report {
+/// The fields that a verdict's JSON has even when the check could not be made.
+#[derive(Serialize)]
+struct NoVerdict {
+    ok: bool,
+    violations: Vec<Violation>,
+}
+
+pub trait PassOrFail: Report {
     fn passed(&self) -> bool;
 }
 
-impl Verdict for VerdictView {
+impl PassOrFail for VerdictView {
     fn passed(&self) -> bool {
         self.ok
     }
@@ -36,14 +47,18 @@ pub struct Args {
     name: Option<String>,
 }
 
+/// Checks the named desk, or else the one that the caller is in. With `reuse`, a recorded result
+/// for the same work stands in for running the quality commands again.
 pub(super) fn judge_desk(name: Option<&str>, reuse: bool, caller: Caller) -> Result<VerdictView> {
     let (mut ctx, _spinner) = open_for_work(caller)?;
-    let task =
-        name.map_or_else(|| validate::task_here(&ctx), |name| resolve::open_task(&ctx, name))?;
-    validate::desk(&mut ctx, &task, reuse, &std::env::temp_dir())
-        .map(|judged| VerdictView::new(judged, Some(task.slug)))
+    let task = match name {
+        Some(name) => resolve::open_task(&ctx, name)?,
+        None => validate::task_here(&ctx)?,
+    };
+    let judged = validate::desk(&mut ctx, &task, reuse, &std::env::temp_dir())?;
+    Ok(VerdictView::new(judged, Some(task.slug)))
 }
 
 pub fn validate(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
-    verdict(judge_desk(args.name.as_deref(), false, caller), out)
+    report_verdict(judge_desk(args.name.as_deref(), false, caller), out)
 }

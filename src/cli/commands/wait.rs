@@ -32,7 +32,7 @@ pub struct Args {
     timeout: Option<Duration>,
 }
 
-/// The fields of the one that decided the exit code, and then all of them.
+/// The JSON has the fields of the task or job that decided the exit code, and then a list of all.
 #[derive(Serialize)]
 struct Awaited {
     #[serde(flatten)]
@@ -56,22 +56,17 @@ pub fn wait(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
     let mut ctx = open(caller)?;
     let things: Vec<TaskOrJob> =
         args.names.iter().map(|name| resolve::thing(&ctx, name)).collect::<Result<_>>()?;
-    let seen = wait::wait(
-        &mut ctx,
-        &things,
-        args.any,
-        args.timeout.map_or(Deadline::NEVER, Deadline::after),
-    )?;
-    // With --any those that are over decide. Without it, those that are not.
+    let deadline = args.timeout.map_or(Deadline::NEVER, Deadline::after);
+    let seen = wait::wait(&mut ctx, &things, args.any, deadline)?;
+    // With --any, those that have finished decide the exit code. Without it, an unfinished one does.
+    // Among equals, the first that was named decides.
     let deciding = (0..seen.len())
         .rev()
-        .max_by_key(|index| (seen[*index].is_over() == args.any, seen[*index].exit()));
-    let (exit, timed_out) =
-        deciding.map_or((Exit::Ok, false), |index| (seen[index].exit(), !seen[index].is_over()));
+        .max_by_key(|&index| (seen[index].is_over() == args.any, seen[index].exit()));
+    let exit = deciding.map_or(Exit::Ok, |index| seen[index].exit());
+    let timed_out = deciding.is_some_and(|index| !seen[index].is_over());
     let waited: Vec<TaskOrJobView> =
         seen.into_iter().map(|waited| TaskOrJobView::new(&ctx, waited)).collect();
-    out.report(
-        &Awaited { deciding: deciding.map(|index| waited[index].clone()), waited, timed_out },
-        exit,
-    )
+    let deciding = deciding.map(|index| waited[index].clone());
+    out.report(&Awaited { deciding, waited, timed_out }, exit)
 }

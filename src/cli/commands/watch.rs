@@ -1,4 +1,4 @@
-//! `watch`.
+//! The `watch` command.
 
 use std::time::Duration;
 
@@ -15,6 +15,8 @@ use crate::platform::clock::{Deadline, Timestamp};
 use crate::runtime::Caller;
 use crate::tools::lead::crossings::Crossing;
 use crate::tools::lead::watch::{self, News, Watch};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(3300);
 
 /// Wait until something needs the agent that leads the work
 ///
@@ -48,7 +50,7 @@ pub struct Args {
     from: Option<u64>,
 }
 
-/// What has no place in the ledger.
+/// News that is not in the ledger. Its JSON is shaped like an event's, with `seq` and `n` null.
 #[derive(Serialize)]
 struct Unrecorded<T> {
     seq: (),
@@ -90,9 +92,11 @@ impl Report for Unrecorded<Crossing> {
 
 pub fn watch(args: Args, caller: Caller, out: &mut Output) -> Result<Exit> {
     let Args { name, timeout, interval, follow, all, from } = args;
-    let deadline = timeout
-        .or((!follow).then_some(Duration::from_secs(3300)))
-        .map_or(Deadline::NEVER, Deadline::after);
+    let deadline = match timeout {
+        Some(timeout) => Deadline::after(timeout),
+        None if follow => Deadline::NEVER,
+        None => Deadline::after(DEFAULT_TIMEOUT),
+    };
     let watch = Watch {
         name,
         deadline,
@@ -105,8 +109,6 @@ pub fn watch(args: Args, caller: Caller, out: &mut Output) -> Result<Exit> {
         News::Event(logged) => out.item(&EventView::from(*logged)),
         News::Crossing(crossing) => out.item(&unrecorded(crossing)),
     };
-    match watch::watch(&mut open(caller)?, &watch, &mut show)? {
-        true => Ok(Exit::Ok),
-        false => out.report(&unrecorded(TimedOut {}), Exit::Ok),
-    }
+    let had_news = watch::watch(&mut open(caller)?, &watch, &mut show)?;
+    if had_news { Ok(Exit::Ok) } else { out.report(&unrecorded(TimedOut {}), Exit::Ok) }
 }

@@ -1,13 +1,15 @@
-//! What a key does to the work. Each runs lanelog again, with the words that a person would type, and
-//! apart from this process, so that quitting cuts nothing short.
+//! What a key does to the work.
+//!
+//! Each action runs lanelog again, with the words that a person would type. That process has a
+//! session of its own, so quitting `top` cuts nothing short.
 
 use std::io::{self, Seek};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use super::overview::Subject;
 use super::{Message, Post, detail};
 use crate::cli::ui::page::{BUSY, DIM, Line, Page, styled};
-use crate::cli::ui::views::Subject;
 use crate::error::{Code, Result};
 use crate::platform::{child, files};
 use crate::policy::argv::quote;
@@ -30,13 +32,14 @@ pub enum Action {
 #[derive(Clone)]
 pub struct Target {
     pub subject: Subject,
-    /// Its slug, job id or inbox item, which is unique in `project`.
+    /// The task's name, the job's id or the inbox item, which is unique within `project`.
     pub name: String,
     project: PathBuf,
-    /// The branch and project that it would land in.
+    /// The branch and project that the task would land in.
     destination: String,
 }
 
+/// How an action's command ended, and what it printed.
 pub struct Outcome {
     pub ok: bool,
     pub headline: String,
@@ -44,16 +47,19 @@ pub struct Outcome {
 }
 
 impl Target {
+    /// Returns the target, or an error that says why the action does not apply to this row.
     pub fn of(ctx: &Context, subject: &Subject, action: Action) -> Result<Self> {
-        let (subject, refuse) = (subject.clone(), |why: &str| Code::Usage.because(why));
+        let subject = subject.clone();
+        let refuse = |why: &str| Code::Usage.because(why);
         if let (TaskOrJob::Job(job), Action::Stop) = (&subject.thing, action) {
-            let (name, project) = (job.to_string(), ctx.caller.cwd.clone());
+            let name = job.to_string();
+            let project = ctx.caller.cwd.clone();
             return Ok(Self { subject, name, project, destination: String::new() });
         }
         let task = detail::task_of(ctx, &subject.thing)?.ok_or_else(|| {
             refuse("this job belongs to no task, so it can only be stopped (press s)")
         })?;
-        if let Some(why) = action.objection(ctx, &task) {
+        if let Some(why) = action.why_not(ctx, &task) {
             return Err(refuse(&format!("{} {why}", task.slug)));
         }
         let name = match (action, &subject.item) {
@@ -70,9 +76,10 @@ impl Target {
 }
 
 impl Action {
-    /// Where `go` would do something else than the key says: begin a new task under a slug that is free
-    /// again, or start a worker.
-    fn objection(self, ctx: &Context, task: &Task) -> Option<&'static str> {
+    /// Says why the action does not apply to the task, if it does not. Without this check, `go`
+    /// could do more than the key says: begin a new task under a closed one's name, or start a
+    /// worker.
+    fn why_not(self, ctx: &Context, task: &Task) -> Option<&'static str> {
         let state = ctx.state();
         let is_busy = state.holder_of(task).is_some() || state.board.jobs_of(task).next().is_some();
         Some(match self {
@@ -117,7 +124,7 @@ impl Action {
         words.iter().map(ToString::to_string).collect()
     }
 
-    /// Returns what to show until it is over.
+    /// Starts the action's command, and returns the line to show until it ends.
     pub fn start(self, ctx: &Context, target: &Target, text: &str, post: &Post) -> Result<Line> {
         // The task may have moved on while the question was open.
         let target = Target::of(ctx, &target.subject, self)?;
@@ -129,15 +136,17 @@ pub fn read_meters(ctx: &Context, post: &Post) -> Line {
     run(ctx, &ctx.caller.cwd, &["meter", "--fresh"].map(str::to_owned), post)
 }
 
+/// Runs lanelog on another thread, which posts the outcome. Returns the command line, for showing.
 fn run(ctx: &Context, dir: &Path, words: &[String], post: &Post) -> Line {
     let typed =
         words.iter().fold("lanelog".to_owned(), |line, word| format!("{line} {}", quote(word)));
-    let (mut command, post, shown) =
-        (child::command(child::this_program()), post.clone(), typed.clone());
-    // Under `demo` that is not this process's own environment.
+    let post = post.clone();
+    let shown = typed.clone();
+    let mut command = child::command(child::this_program());
+    // Under `demo`, the caller's environment differs from this process's own.
     command.env_clear().envs(ctx.caller.env.iter());
     command.arg("-C").arg(dir).args(words).env_remove("CLICOLOR_FORCE");
-    // The usage rows say what it found.
+    // What `meter` prints makes no headline, because the rows of usage show it.
     let is_meter = words[0] == "meter";
     std::thread::spawn(move || {
         let (ok, output) = output_of(command).unwrap_or_else(|why| (false, why.to_string()));
@@ -151,7 +160,8 @@ fn run(ctx: &Context, dir: &Path, words: &[String], post: &Post) -> Line {
     styled(BUSY, "$ ").plain(typed)
 }
 
-/// Through a file, since a pipe would break when `top` quits.
+/// Runs a command, and returns whether it succeeded and what it printed. The output goes through a
+/// file, since a pipe would break when `top` quits.
 fn output_of(mut command: Command) -> io::Result<(bool, String)> {
     let mut output = tempfile::tempfile()?;
     command.stdout(output.try_clone()?).stderr(output.try_clone()?);

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use super::overview::Subject;
 use crate::cli::ui::output::Report;
 use crate::cli::ui::page::{BOLD, BUSY, DIM, Line, NOTE, Page, plain, styled};
-use crate::cli::ui::views::{self, ActivityView, CardView, Changes, Subject, TaskOrJobView};
+use crate::cli::ui::views::{self, ActivityView, CardView, Changes, TaskOrJobView};
 use crate::effects::diff;
 use crate::effects::job::Status;
 use crate::effects::land::Card;
@@ -33,6 +34,7 @@ impl Tab {
     pub const ALL: [(Self, &str); 4] =
         [(Self::Log, "log"), (Self::Diff, "diff"), (Self::Card, "card"), (Self::Status, "status")];
 
+    /// Returns the tab that is `by` places to the right, going round.
     pub fn turned(self, by: usize) -> Self {
         Self::ALL[(self as usize + by) % Self::ALL.len()].0
     }
@@ -42,12 +44,15 @@ impl Tab {
 pub struct Detail {
     pub title: String,
     pub lines: Vec<Line>,
-    /// The first row shown. None is where the tab opens: a log at its end, and the rest at the start.
+    /// The first line shown. None means where the tab opens: a log at its end, the others at the
+    /// start.
     pub scroll: Option<usize>,
-    /// Where the last drawing began, and how many rows it had room for.
-    pub drawn: (usize, usize),
+    /// The first line of the last drawing, which scrolling moves from.
+    pub first_drawn: usize,
+    /// How many lines the last drawing had room for.
+    pub height: usize,
     showing: Option<(Subject, Tab)>,
-    /// The seq that it was made at, unless one of `jobs` has done something since.
+    /// The ledger's seq when `lines` were made. It is cleared when one of `jobs` prints more.
     made_at: Option<u64>,
     jobs: Vec<JobId>,
 }
@@ -55,7 +60,7 @@ pub struct Detail {
 type Tails = BTreeMap<JobId, Tail>;
 
 impl Detail {
-    /// Whether its end matters most.
+    /// Returns whether the pane shows a log, which opens at its end and follows new output.
     pub fn is_log(&self) -> bool {
         let is_log = |(subject, tab): &(Subject, Tab)| {
             *tab == Tab::Log && (subject.item.is_some() || !self.jobs.is_empty())
@@ -63,26 +68,34 @@ impl Detail {
         self.showing.as_ref().is_some_and(is_log)
     }
 
+    /// Marks the pane as out of date if it shows this job.
     pub fn note_work_by(&mut self, job: &JobId) {
-        self.made_at = self.made_at.filter(|_| !self.jobs.contains(job));
+        if self.jobs.contains(job) {
+            self.made_at = None;
+        }
     }
 
-    /// It asks git only when something has changed.
+    /// Fills the pane with `wanted`. Does nothing, and so asks git nothing, if the pane is up to
+    /// date.
     pub fn fill(&mut self, ctx: &Context, wanted: Option<(Subject, Tab)>, tails: &Tails) {
         if self.showing != wanted {
             *self = Self { showing: wanted.clone(), ..Self::default() };
         }
         let Some((subject, tab)) = wanted else { return };
-        if self.made_at.replace(ctx.store.seq()) == Some(ctx.store.seq()) {
+        let seq = Some(ctx.store.seq());
+        if self.made_at == seq {
             return;
         }
+        self.made_at = seq;
         let mut page = self.page(ctx, &subject.thing, tab, tails).unwrap_or_else(|error| {
             let mut page = Page::default();
             page.text("", &error.to_string());
             page.labelled(BUSY, "hint", error.hint.as_deref().unwrap_or_default());
             page
         });
-        if let Some((id, text)) = subject.item.filter(|_| tab == Tab::Log) {
+        if tab == Tab::Log
+            && let Some((id, text)) = subject.item
+        {
             page.gap();
             page.line(styled(NOTE.bold(), id).plain("  ").styled(BOLD, text));
         }
@@ -91,12 +104,13 @@ impl Detail {
 
     fn page(&mut self, ctx: &Context, thing: &TaskOrJob, tab: Tab, tails: &Tails) -> Result<Page> {
         let task = task_of(ctx, thing)?;
-        (self.title, self.jobs) = match (thing, &task) {
-            (TaskOrJob::Job(job), _) => (job.to_string(), vec![job.clone()]),
-            (_, task) => {
-                task.as_ref().map(|it| (views::label(ctx, it), it.jobs.clone())).unwrap_or_default()
-            }
-        };
+        if let TaskOrJob::Job(job) = thing {
+            self.title = job.to_string();
+            self.jobs = vec![job.clone()];
+        } else if let Some(task) = &task {
+            self.title = views::label(ctx, task);
+            self.jobs = task.jobs.clone();
+        }
         let is_group =
             task.as_ref().is_some_and(|it| it.plan().is_some() || it.contest().is_some());
         let open = task.filter(|it| ctx.state().board.tasks.contains_key(&it.id) && !is_group);
@@ -111,7 +125,7 @@ impl Detail {
     }
 }
 
-/// A job stands for its task, if it has one.
+/// Returns the task itself, or a job's task if it has one.
 pub fn task_of(ctx: &Context, thing: &TaskOrJob) -> Result<Option<Task>> {
     let id = match thing {
         TaskOrJob::Task(id) => Some(id.clone()),
@@ -123,13 +137,19 @@ pub fn task_of(ctx: &Context, thing: &TaskOrJob) -> Result<Option<Task>> {
 fn log(ctx: &Context, jobs: &[JobId], tails: &Tails) -> Result<Page> {
     let mut page = Page::default();
     for id in &jobs[jobs.len().saturating_sub(LATEST_JOBS)..] {
-        let (job, mut ended) = (ctx.job(id)?, Tail::default());
+        let job = ctx.job(id)?;
+        let mut ended = Tail::default();
         let tail = match tails.get(id) {
             Some(running) => running,
-            None => ended.catch_up(ctx, &job).map(|_| &ended)?,
+            None => {
+                ended.catch_up(ctx, &job)?;
+                &ended
+            }
         };
         page.line(styled(DIM, format!("── job {id}")));
-        tail.recent.iter().for_each(|it| page.append(ActivityView::from(it.clone()).page()));
+        for activity in &tail.recent {
+            page.append(ActivityView::from(activity.clone()).page());
+        }
         page.line(views::job_ending(&Status::of(ctx, job)));
     }
     Ok(page)
@@ -138,10 +158,12 @@ fn log(ctx: &Context, jobs: &[JobId], tails: &Tails) -> Result<Page> {
 fn diff(ctx: &Context, name: &str, thing: &TaskOrJob) -> Result<Page> {
     let patch = diff::patch(ctx, thing, &ctx.caller.env.temp_dir())?;
     let findings = validate::paths_if_open(ctx, thing)?;
-    let (mut page, (text, is_whole)) =
-        (Changes::from(patch.files()?).marked(findings.as_ref()).page(), patch.head(PATCH_BYTES));
+    let mut page = Changes::from(patch.files()?).marked(findings.as_ref()).page();
+    let (text, is_whole) = patch.head(PATCH_BYTES);
     page.gap();
-    text.lines().for_each(|line| page.line(views::patch_line(line)));
+    for line in text.lines() {
+        page.line(views::patch_line(line));
+    }
     if !is_whole {
         page.line(
             styled(NOTE, "for the rest: ").then(plain(format!("lanelog diff {}", quote(name)))),

@@ -7,19 +7,21 @@ use ratatui::style::{self, Color, Modifier};
 use ratatui::text::{self, Span};
 
 use super::detail::Tab;
+use super::overview::Overview;
 use super::screen::{Mode, Screen};
 use crate::cli::ui::page::{BOLD, BUSY, DIM, Line, NOTE, Page, plain, styled};
-use crate::cli::ui::views::Overview;
 
-const SMALLEST: (u16, u16) = (30, 8);
+const MIN_WIDTH: u16 = 30;
+const MIN_HEIGHT: u16 = 8;
 
 pub fn screen(frame: &mut Frame, screen: &mut Screen) {
     let area = frame.area();
     screen.is_drawn = true;
-    if area.width < SMALLEST.0 || area.height < SMALLEST.1 {
+    if area.width < MIN_WIDTH || area.height < MIN_HEIGHT {
         return put(frame, area, &plain("Too small; q quits").folded(area.width.into()));
     }
-    let (width, footer) = (usize::from(area.width), footer(screen, area));
+    let width = usize::from(area.width);
+    let footer = footer(screen, area);
     let [body, foot] = Layout::vertical([Constraint::Fill(1), rows(footer.len())]).areas(area);
     put(frame, foot, &footer);
     if let (Mode::Typing(..), Some(last)) = (&screen.mode, footer.last()) {
@@ -38,9 +40,10 @@ fn rows(count: usize) -> Constraint {
 }
 
 fn board(frame: &mut Frame, area: Rect, screen: &mut Screen) {
-    let (width, height) = (usize::from(area.width), usize::from(area.height));
-    let (head, (list, cursor)) =
-        (header(&screen.overview, width), list(&screen.overview, screen.selected, width));
+    let width = usize::from(area.width);
+    let height = usize::from(area.height);
+    let head = header(&screen.overview, width);
+    let (list, cursor) = list(&screen.overview, screen.selected, width);
     // The pane keeps two fifths at least, and the list does not jump about while it is short.
     let room = height.saturating_sub(head.len()) * 3 / 5;
     let listed = if cursor.is_some() { list.len().clamp(room / 2, room) } else { height };
@@ -51,6 +54,7 @@ fn board(frame: &mut Frame, area: Rect, screen: &mut Screen) {
     ])
     .areas(area);
     put(frame, top, &head);
+    // The list scrolls just far enough to show the selected line and the one after it.
     let first = cursor.map_or(0, |at| (at + 2).min(list.len()).saturating_sub(listed).min(at));
     put(frame, middle, &list[first..]);
     if cursor.is_some() {
@@ -73,16 +77,27 @@ fn header(overview: &Overview, width: usize) -> Vec<Line> {
     page.into_lines()
 }
 
-/// And which of its lines is selected.
+/// Returns the lines of all sections, and the index of the selected line.
 fn list(overview: &Overview, selected: usize, width: usize) -> (Vec<Line>, Option<usize>) {
-    let (mut lines, mut cursor, mut subjects) = (Vec::new(), None, 0..);
+    let mut lines = Vec::new();
+    let mut cursor = None;
+    let mut selectable = 0;
     for section in &overview.sections {
         let mut table = Page::default();
-        table.table_within(width - 2, "", section.rows.iter().map(|row| row.1.clone()).collect());
+        table.table_within(
+            width - 2,
+            "",
+            section.rows.iter().map(|row| row.cells.clone()).collect(),
+        );
         lines.push(styled(BUSY.bold(), section.title));
-        for ((subject, _), line) in section.rows.iter().zip(table.into_lines()) {
-            let is_selected = subject.is_some() && subjects.next() == Some(selected);
-            cursor = cursor.or(is_selected.then_some(lines.len()));
+        for (row, line) in section.rows.iter().zip(table.into_lines()) {
+            let is_selected = row.subject.is_some() && selectable == selected;
+            if row.subject.is_some() {
+                selectable += 1;
+            }
+            if is_selected {
+                cursor = Some(lines.len());
+            }
             lines.push(styled(BUSY.bold(), if is_selected { "▸ " } else { "  " }).then(line));
         }
     }
@@ -98,22 +113,28 @@ fn list(overview: &Overview, selected: usize, width: usize) -> (Vec<Line>, Optio
 fn pane(frame: &mut Frame, area: Rect, screen: &mut Screen) {
     let [title, body] = Layout::vertical([rows(1), Constraint::Fill(1)]).areas(area);
     let name = &screen.detail.title;
-    let tab = |line: Line, (tab, word): &(Tab, &str)| match *tab == screen.tab {
-        true => line.styled(BUSY.bold(), format!("[{word}]")),
-        false => line.styled(DIM, format!(" {word} ")),
-    };
-    let tabs =
-        Tab::ALL.iter().fold(styled(DIM, "─ ").then(styled(BOLD, name).cut_to(30)).plain(" "), tab);
+    let mut tabs = styled(DIM, "─ ").then(styled(BOLD, name).cut_to(30)).plain(" ");
+    for (tab, word) in Tab::ALL {
+        tabs = if tab == screen.tab {
+            tabs.styled(BUSY.bold(), format!("[{word}]"))
+        } else {
+            tabs.styled(DIM, format!(" {word} "))
+        };
+    }
     let rule = "─".repeat(usize::from(area.width).saturating_sub(tabs.width()));
     put(frame, title, &[tabs.styled(DIM, rule)]);
 
-    let (lines, height) =
-        (folded(&screen.detail.lines, area.width.into()), usize::from(body.height));
-    let (end, follows) = (lines.len().saturating_sub(height), screen.detail.is_log());
-    let first = screen.detail.scroll.unwrap_or(if follows { end } else { 0 }).min(end);
-    // A log that is scrolled to its end moves on with the worker again.
-    screen.detail.scroll = screen.detail.scroll.filter(|_| !follows || first < end);
-    screen.detail.drawn = (first, height);
+    let detail = &mut screen.detail;
+    let lines = folded(&detail.lines, area.width.into());
+    let height = usize::from(body.height);
+    let end = lines.len().saturating_sub(height);
+    let first = detail.scroll.unwrap_or(if detail.is_log() { end } else { 0 }).min(end);
+    if detail.is_log() && first == end {
+        // A log that is scrolled to its end follows the worker again.
+        detail.scroll = None;
+    }
+    detail.first_drawn = first;
+    detail.height = height;
     put(frame, body, &lines[first..]);
 }
 
@@ -134,12 +155,21 @@ fn footer(screen: &Screen, area: Rect) -> Vec<Line> {
 }
 
 fn keys() -> Line {
-    let keys =
-        ["? help", "q quit", "Tab view", "a answer", "f feedback", "e enqueue", "l land", "s stop"];
-    let keys = keys.iter().filter_map(|it| it.split_once(' '));
-    keys.fold(Line::default(), |line, (key, what)| {
-        line.styled(BOLD, key).styled(DIM, format!(" {what}  "))
-    })
+    let keys = [
+        ("?", "help"),
+        ("q", "quit"),
+        ("Tab", "view"),
+        ("a", "answer"),
+        ("f", "feedback"),
+        ("e", "enqueue"),
+        ("l", "land"),
+        ("s", "stop"),
+    ];
+    let mut line = Line::default();
+    for (key, what) in keys {
+        line = line.styled(BOLD, key).styled(DIM, format!(" {what}  "));
+    }
+    line
 }
 
 fn folded(lines: &[Line], width: usize) -> Vec<Line> {
@@ -147,9 +177,12 @@ fn folded(lines: &[Line], width: usize) -> Vec<Line> {
 }
 
 fn put(frame: &mut Frame, area: Rect, lines: &[Line]) {
-    lines.iter().zip(area.rows()).for_each(|(line, row)| frame.render_widget(convert(line), row));
+    for (line, row) in lines.iter().zip(area.rows()) {
+        frame.render_widget(convert(line), row);
+    }
 }
 
+/// Converts one of our lines to one of ratatui's.
 fn convert(line: &Line) -> text::Line<'static> {
     let span =
         |(style, text): &(Style, String)| Span::styled(text.replace('\t', " "), restyle(*style));

@@ -10,6 +10,7 @@ use super::screen::{Mode, Screen};
 use crate::cli::ui::page::{BAD, BOLD, DIM, Line, Page, plain, styled};
 use crate::error::Result;
 
+/// Each key, what it does, and the command that it runs.
 const HELP: [(&str, &str, &str); 11] = [
     ("a", "Answer the selected question", "inbox answer"),
     ("f", "Send the worker feedback", "go --name TASK \"...\""),
@@ -42,7 +43,8 @@ impl Screen {
         let was_drawn = std::mem::take(&mut self.is_drawn);
         // AltGr, which types letters, arrives as Ctrl and Alt together.
         let control = key.modifiers == KeyModifiers::CONTROL;
-        let (code, is_interrupt) = (key.code, control && key.code == KeyCode::Char('c'));
+        let code = key.code;
+        let is_interrupt = control && code == KeyCode::Char('c');
         let next = match (std::mem::replace(&mut self.mode, Mode::Browsing), code) {
             (Mode::Browsing, _) if is_interrupt || code == KeyCode::Char('q') => {
                 return ControlFlow::Break(());
@@ -73,7 +75,7 @@ impl Screen {
 
     fn browse(&mut self, key: KeyCode) -> Result<Mode> {
         self.notice = None;
-        let page = self.detail.drawn.1.saturating_sub(1).max(1).cast_signed();
+        let page = self.detail.height.saturating_sub(1).max(1).cast_signed();
         match key {
             KeyCode::Up | KeyCode::Char('k') => self.step(-1),
             KeyCode::Down | KeyCode::Char('j') => self.step(1),
@@ -100,6 +102,7 @@ impl Screen {
         Ok(Mode::Browsing)
     }
 
+    /// Moves the selection, or scrolls the pane if that fills the screen.
     fn step(&mut self, by: isize) {
         if self.is_zoomed {
             return self.scroll(by);
@@ -109,11 +112,11 @@ impl Screen {
     }
 
     fn scroll(&mut self, by: isize) {
-        self.detail.drawn.0 = self.detail.drawn.0.saturating_add_signed(by);
-        self.detail.scroll = Some(self.detail.drawn.0);
+        self.detail.first_drawn = self.detail.first_drawn.saturating_add_signed(by);
+        self.detail.scroll = Some(self.detail.first_drawn);
     }
 
-    /// What cannot be undone waits for a yes, or for Enter after its words.
+    /// Asks the question that precedes an action. No action runs on a single key.
     fn begin(&mut self, action: Action) -> Result<Mode> {
         let Some(subject) = self.subject() else { return Ok(Mode::Browsing) };
         let target = Target::of(&self.ctx, &subject, action)?;

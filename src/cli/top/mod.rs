@@ -1,12 +1,14 @@
-//! `top`: the board, live.
+//! The `top` command: the board, live.
 //!
-//! This file owns the terminal and the loop. `screen` is what is shown and `draw` lays it out; `keys`
-//! changes it; `detail` fills the lower pane; `action` runs the commands that the keys stand for.
+//! This file owns the terminal and the loop. `screen` holds what is shown and selected, `overview`
+//! makes its rows, and `detail` fills its lower pane. `draw` lays the screen out, `keys` changes
+//! it, and `action` runs the commands that the keys stand for.
 
 mod action;
 mod detail;
 mod draw;
 mod keys;
+mod overview;
 mod screen;
 
 use std::io::{self, IsTerminal};
@@ -32,11 +34,12 @@ use crate::platform::env::Env;
 use crate::platform::{signals, wakeup};
 use crate::runtime::{Caller, Context};
 
-/// A worker's output is no event, so it is looked at this often while there is any.
+/// How often to look again while a worker runs, since its output is not an event that would wake
+/// us.
 const WHILE_WORKING: Duration = Duration::from_millis(500);
-/// Nor are the clock, a new reading, or the death of a process.
+/// How often to look again otherwise, for the clock, new usage readings and dead processes.
 const WHILE_IDLE: Duration = Duration::from_secs(15);
-/// A burst of events or keys is drawn once.
+/// The least time between two drawings, so that a burst of events or keys is drawn once.
 const FRAME: Duration = Duration::from_millis(30);
 
 /// Follow every task live, with keys to read, answer, stop and land
@@ -53,13 +56,18 @@ enum Message {
     Finished(action::Outcome),
 }
 
+/// Sends messages to the main loop from other threads.
 #[derive(Clone)]
 struct Post(Sender<Message>);
 
 impl Post {
-    /// False once nobody listens.
+    /// Sends the message and wakes the loop. Returns false once the loop has ended.
     fn send(&self, message: Message) -> bool {
-        self.0.send(message).map(|()| wakeup::ring()).is_ok()
+        let is_sent = self.0.send(message).is_ok();
+        if is_sent {
+            wakeup::ring();
+        }
+        is_sent
     }
 }
 
@@ -77,7 +85,8 @@ pub fn check_terminal(env: &Env, out: &Output) -> Result<()> {
 pub fn top(caller: Caller, out: &Output) -> Result<Exit> {
     check_terminal(&caller.env, out)?;
     let (sender, messages) = mpsc::channel();
-    let (post, (_, config)) = (Post(sender), caller.config_file.load()?);
+    let post = Post(sender);
+    let (_, config) = caller.config_file.load()?;
     let warnings = post.clone();
     let warn = move |warning: &str| _ = warnings.send(Message::Notice(styled(NOTE, warning)));
     let mut screen = Screen::new(Context::open(caller, config, Role::Lead, Box::new(warn))?, &post);
@@ -88,31 +97,34 @@ pub fn top(caller: Caller, out: &Output) -> Result<Exit> {
         while event::read().is_ok_and(|event| post.send(Message::Input(event))) {}
         post.send(Message::InputClosed)
     });
-    let (mut wakeup, mut due) = (screen.ctx.wakeup(), Deadline::after(Duration::ZERO));
+    let mut wakeup = screen.ctx.wakeup();
+    let mut due = Deadline::after(Duration::ZERO);
     loop {
         let seq = screen.ctx.store.seq();
         screen.ctx.store.refresh()?;
         let mut has_changed = due.passed() || screen.ctx.store.seq() != seq;
         if seq == 0 && screen.ctx.store.seq() > 0 {
-            // There was no folder to watch until now.
+            // The first record makes the ledger's folder, which could not be watched before.
             wakeup = screen.ctx.wakeup();
         }
         if has_changed {
-            screen.look();
+            screen.refresh();
             due = Deadline::after(if screen.has_workers() { WHILE_WORKING } else { WHILE_IDLE });
         }
         for message in messages.try_iter() {
             has_changed = true;
-            due =
-                if matches!(message, Message::Finished(_)) { Deadline::after(FRAME) } else { due };
-            if screen.take(message).is_break() {
+            if matches!(message, Message::Finished(_)) {
+                due = Deadline::after(FRAME);
+            }
+            if screen.receive(message).is_break() {
                 return Ok(Exit::Ok);
             }
         }
         // Under `nohup` no signal says that the terminal has been closed.
         if signals::interrupted() || !io::stdin().is_terminal() {
             return Ok(Exit::Ok);
-        } else if has_changed {
+        }
+        if has_changed {
             screen.fill_detail();
             let drawn = terminal.0.draw(|frame| draw::screen(frame, &mut screen));
             drawn.cannot("draw on", Path::new("the terminal"))?;
@@ -122,9 +134,10 @@ pub fn top(caller: Caller, out: &Output) -> Result<Exit> {
     }
 }
 
-/// It is put back as it was when this is dropped, on a panic too.
+/// The terminal, in raw mode and on its alternate screen. It is restored on drop, and on a panic.
 ///
-/// ratatui's own ways to do that print what fails, which is a panic once the terminal has been closed.
+/// ratatui's own clean-up is avoided: it prints its errors, which panics once the terminal is
+/// closed.
 struct Terminal(ManuallyDrop<DefaultTerminal>);
 
 impl Terminal {

@@ -7,9 +7,10 @@ use ratatui::crossterm::event::{Event, KeyEventKind};
 
 use super::action::{Action, Outcome, Target};
 use super::detail::{Detail, Tab};
+use super::overview::{Overview, Subject};
 use super::{Message, Post};
 use crate::cli::ui::page::{BAD, GOOD, Line, styled};
-use crate::cli::ui::views::{ActivityView, Board, Overview, Showing, Subject};
+use crate::cli::ui::views::{ActivityView, Board, Showing};
 use crate::events::JobId;
 use crate::runtime::Context;
 use crate::runtime::resolve::TaskOrJob;
@@ -19,9 +20,10 @@ pub struct Screen {
     pub ctx: Context,
     pub post: Post,
     pub overview: Overview,
-    /// Among the overview's subjects.
+    /// The index of the selected row, among the overview's subjects.
     pub selected: usize,
-    /// Until a key is pressed, the selection stays on the first row, whatever comes to stand there.
+    /// Whether a key has been pressed. Until then, the first row is selected, whichever task that
+    /// is.
     pub is_touched: bool,
     pub tab: Tab,
     pub detail: Detail,
@@ -29,22 +31,25 @@ pub struct Screen {
     pub is_zoomed: bool,
     pub mode: Mode,
     pub notice: Option<Line>,
-    /// Words that were typed for a command that has not succeeded.
+    /// Feedback that was typed for a command that has not succeeded, kept so that it is not lost.
     pub draft: Option<(TaskOrJob, String)>,
-    /// Whether the screen as it is has been drawn. A burst of keys, as from a paste, confirms nothing.
+    /// Whether the screen has been drawn since the last key. Only then does `y` confirm, so that a
+    /// burst of keys confirms nothing.
     pub is_drawn: bool,
-    /// Of each running job.
+    /// The latest output of each running job.
     pub tails: BTreeMap<JobId, Tail>,
 }
 
-/// A question keeps its target, since the rows may move while it is open.
+/// What the next key means. A question keeps its target, since the rows may move while it is open.
 pub enum Mode {
     Browsing,
-    /// These two cover the board until a key is pressed.
+    /// The list of keys covers the board until a key is pressed.
     Help(Vec<Line>),
+    /// A failed command's output covers the board until a key is pressed.
     Reading(Vec<Line>),
-    /// Yes or no, to an item of the inbox.
+    /// The user is choosing yes or no, for an item of the inbox.
     Deciding(Target),
+    /// The user is typing the action's text.
     Typing(Target, Action, String),
     Confirming(Target, Action),
 }
@@ -77,18 +82,24 @@ impl Screen {
     }
 
     /// Builds the overview again. The selection stays with its task, wherever that has moved.
-    pub fn look(&mut self) {
+    pub fn refresh(&mut self) {
         self.follow_workers();
         let doing = |job: &JobId| {
             Some(ActivityView::from(self.tails.get(job)?.recent.back()?.clone()).headline())
         };
         let board = Board::new(&self.ctx, Showing { all: true, ..Showing::default() });
         let overview = Overview::new(&self.ctx, &board, &doing);
-        let (before, now) = (self.overview.subjects(), overview.subjects());
-        let moved = before.get(self.selected).filter(|_| self.is_touched).and_then(|was| {
-            let is_same_task = |it: &(_, &Subject)| it.1.thing == was.1.thing;
-            now.iter().position(|it| it == was).or_else(|| now.iter().position(is_same_task))
-        });
+        let before = self.overview.subjects();
+        let now = overview.subjects();
+        let mut moved = None;
+        if self.is_touched
+            && let Some(was) = before.get(self.selected)
+        {
+            let (_, subject) = was;
+            let same_row = now.iter().position(|row| row == was);
+            moved =
+                same_row.or_else(|| now.iter().position(|(_, other)| other.thing == subject.thing));
+        }
         self.selected = moved.unwrap_or(self.selected).min(now.len().saturating_sub(1));
         self.overview = overview;
     }
@@ -109,7 +120,7 @@ impl Screen {
         self.detail.fill(&self.ctx, subject.map(|it| (it, self.tab)), &self.tails);
     }
 
-    pub fn take(&mut self, message: Message) -> ControlFlow<()> {
+    pub fn receive(&mut self, message: Message) -> ControlFlow<()> {
         match message {
             Message::Input(Event::Key(key)) if key.kind != KeyEventKind::Release => {
                 return self.press(key);
@@ -127,12 +138,13 @@ impl Screen {
         ControlFlow::Continue(())
     }
 
-    /// A failure is shown in full, unless that would cut into something else.
+    /// Shows how a command ended. A failure is shown in full, unless a question is open.
     fn tell(&mut self, Outcome { ok, headline, page }: Outcome) {
         let (style, mark) = if ok { (GOOD, "✓ ") } else { (BAD, "✗ ") };
         self.notice = Some(styled(style, mark).plain(headline));
-        self.draft.take_if(|_| ok);
-        if !ok && matches!(self.mode, Mode::Browsing) {
+        if ok {
+            self.draft = None;
+        } else if matches!(self.mode, Mode::Browsing) {
             self.mode = Mode::Reading(page.into_lines());
         }
     }

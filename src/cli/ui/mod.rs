@@ -1,5 +1,9 @@
-//! What the commands share: reading their `input`, the `views` that several of them print, and how
-//! text and JSON reach the terminal.
+//! What several commands share.
+//!
+//! `input` has the common flags and value parsers. A command's result is a view, which is printed
+//! either as JSON or as a `page` of styled text; `output` chooses which, and `views` has those
+//! that several commands print. `progress` shows work under way on a terminal, and `words` formats
+//! numbers and times.
 
 pub mod input;
 pub mod output;

@@ -8,14 +8,15 @@ use serde::Serialize;
 use super::page::{self, BAD, BUSY, NOTE, Page};
 use crate::error::{Code, Error, Exit, IoContext, Result};
 
-/// What a command prints. Its fields are the JSON that scripts rely on.
+/// A result that a command prints. Its fields are the JSON that scripts rely on, and `page` is the
+/// same result for people.
 pub trait Report: Serialize {
     fn page(&self) -> Page;
 }
 
 pub struct Output {
     pub json: bool,
-    /// The reader has gone, which is no fault.
+    /// Whether the reader has closed stdout, as `head` does. That is not an error.
     closed: bool,
 }
 
@@ -24,19 +25,20 @@ impl Output {
         Self { json, closed: false }
     }
 
-    /// A command's whole result. Its exit code stands even if nobody reads this.
+    /// Prints a command's whole result and returns `exit`, even if the reader has closed stdout.
     pub fn report(&mut self, report: &impl Report, exit: Exit) -> Result<Exit> {
-        self.item(report)
-            .or_else(|error| if self.closed { Ok(()) } else { Err(error) })
-            .map(|()| exit)
+        match self.item(report) {
+            Err(error) if !self.closed => Err(error),
+            _ => Ok(exit),
+        }
     }
 
-    /// One of many. An error tells the caller to stop.
+    /// Prints one result of many. Fails if the reader has closed stdout, so that the caller stops.
     pub fn item(&mut self, item: &impl Report) -> Result<()> {
         if self.json { self.write(&json_line(item)) } else { self.page(&item.page()) }
     }
 
-    /// For people only.
+    /// Prints text that has no JSON form. With `--json`, prints nothing.
     pub fn page(&mut self, page: &Page) -> Result<()> {
         if self.json { Ok(()) } else { self.write(&page.render()) }
     }
@@ -52,23 +54,26 @@ impl Output {
         self.check(written)
     }
 
+    /// Turns the result of a write to stdout into ours, and notes whether the reader has gone.
     pub fn check(&mut self, written: io::Result<()>) -> Result<()> {
         self.closed |=
             written.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::BrokenPipe);
         written.cannot("write to", Path::new("stdout"))
     }
 
+    /// Prints an error, and returns the exit code that goes with it.
     pub fn fail(&mut self, error: &Error) -> Exit {
-        self.fail_with(error, serde_json::json!({}))
+        self.fail_with(error, ())
     }
 
-    /// `fields` are those that the command's JSON has even when it fails.
-    pub fn fail_with(&mut self, error: &Error, mut fields: serde_json::Value) -> Exit {
+    /// Prints an error as `fail` does. `fields` are added to its JSON, for a command whose JSON
+    /// always has them.
+    pub fn fail_with(&mut self, error: &Error, fields: impl Serialize) -> Exit {
         if self.closed {
             return Exit::Ok;
         }
-        fields["error"] = serde_json::json!(ErrorView::from(error));
-        if !self.json || self.write(&json_line(&fields)).is_err() {
+        let failure = Failure { error: ErrorView::from(error), fields };
+        if !self.json || self.write(&json_line(&failure)).is_err() {
             let mut page = Page::default();
             page.labelled(BAD.bold(), "error", &error.to_string());
             page.labelled(BUSY, "hint", error.hint.as_deref().unwrap_or_default());
@@ -76,6 +81,13 @@ impl Output {
         }
         error.code.exit()
     }
+}
+
+#[derive(Serialize)]
+struct Failure<T> {
+    error: ErrorView,
+    #[serde(flatten)]
+    fields: T,
 }
 
 #[derive(Serialize)]
@@ -100,7 +112,8 @@ impl From<&Error> for ErrorView {
     }
 }
 
-/// JSON allows some characters raw that a terminal would act on, so those are escaped too.
+/// Returns one line of JSON. JSON allows some raw characters that a terminal would act on, so
+/// those are escaped too.
 fn json_line(value: &impl Serialize) -> String {
     let mut line = String::new();
     for c in serde_json::to_string(value).unwrap_or_else(|_| "null".to_owned()).chars() {

@@ -1,4 +1,7 @@
-//! Text for people. Everything that is printed is made here, where control characters are defused.
+//! Styled text for people: a `Line` of spans, and a `Page` of lines.
+//!
+//! Workers and repositories supply much of what is printed, so every span has its control
+//! characters spelled out when it is made.
 
 use std::fmt::{Display, Write};
 
@@ -17,7 +20,7 @@ pub const NOTE: Style = AnsiColor::Yellow.on_default();
 
 const WIDTH: usize = 80;
 
-/// Whether a terminal would act on the character, or reorder the text around it.
+/// Returns whether a terminal would act on the character, or reorder the text around it.
 pub fn is_control(c: char) -> bool {
     (c.is_control() && c != '\t') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
@@ -25,9 +28,13 @@ pub fn is_control(c: char) -> bool {
 /// Spells control characters out, as `\u{1b}`.
 pub fn defuse(text: &str) -> String {
     let mut defused = String::with_capacity(text.len());
-    text.chars().for_each(|c| {
-        if is_control(c) { defused.extend(c.escape_default()) } else { defused.push(c) }
-    });
+    for c in text.chars() {
+        if is_control(c) {
+            defused.extend(c.escape_default());
+        } else {
+            defused.push(c);
+        }
+    }
     defused
 }
 
@@ -52,6 +59,7 @@ impl Line {
         self
     }
 
+    /// Appends the spans of another line.
     pub fn then(mut self, other: Self) -> Self {
         self.0.extend(other.0);
         self
@@ -65,36 +73,42 @@ impl Line {
         self.0.iter().map(|(_, text)| text.width()).sum()
     }
 
+    /// Shortens the line to `width` columns, ending it with an ellipsis if anything was cut.
     pub fn cut_to(mut self, width: usize) -> Self {
         if self.width() <= width {
             return self;
         }
-        // Measuring is slow, so most of a long text goes at once.
+        // Measuring is slow, so most of a very long text is dropped before the loop below.
         for (_, text) in &mut self.0 {
             text.truncate(text.floor_char_boundary(16 * width));
         }
         while self.width() >= width.max(1) {
-            if self.0.last_mut().is_some_and(|(_, text)| text.pop().is_none()) {
+            let Some((_, text)) = self.0.last_mut() else { break };
+            if text.pop().is_none() {
                 self.0.pop();
             }
         }
         self.plain("…")
     }
 
-    /// Broken wherever it reaches `width`, with tabs as spaces.
+    /// Breaks the line wherever it reaches `width` columns, even inside a word. Tabs become spaces.
     pub fn folded(&self, width: usize) -> Vec<Self> {
-        let (mut lines, mut line, mut used) = (Vec::new(), Self::default(), 0);
+        let mut lines = Vec::new();
+        let mut line = Self::default();
+        let mut used = 0;
         for (style, text) in &self.0 {
-            line.0.push((*style, String::new()));
+            let mut span = String::new();
             for c in text.replace('\t', "    ").chars() {
                 let cells = c.width().unwrap_or(0);
                 if used + cells > width && used > 0 {
-                    lines.push(std::mem::replace(&mut line, styled(*style, "")));
+                    line.0.push((*style, std::mem::take(&mut span)));
+                    lines.push(std::mem::take(&mut line));
                     used = 0;
                 }
-                line.0.last_mut().into_iter().for_each(|(_, text)| text.push(c));
+                span.push(c);
                 used += cells;
             }
+            line.0.push((*style, span));
         }
         lines.push(line);
         lines
@@ -104,12 +118,13 @@ impl Line {
         &self.0
     }
 
-    /// With ANSI styles, which the output stream drops where they are not wanted.
+    /// Returns the text with ANSI styles, which the output stream drops where they are not wanted.
     pub fn render(&self) -> String {
-        self.0.iter().fold(String::new(), |mut line, (style, text)| {
+        let mut line = String::new();
+        for (style, text) in &self.0 {
             let _ = write!(line, "{style}{text}{style:#}");
-            line
-        })
+        }
+        line
     }
 }
 
@@ -125,25 +140,34 @@ impl Page {
         self.0.is_empty()
     }
 
-    /// An empty line, unless the page has just begun.
+    /// Adds an empty line, unless the page is empty or already ends with one.
     pub fn gap(&mut self) {
         if self.0.last().is_some_and(|line| line.width() > 0) {
             self.line(Line::default());
         }
     }
 
-    /// Text of several lines, each after `indent`.
+    /// Adds text of any number of lines, each after `indent`.
     pub fn text(&mut self, indent: &str, text: &str) {
-        text.lines().for_each(|line| {
-            self.line(if line.is_empty() { Line::default() } else { plain(indent).plain(line) })
-        });
+        for line in text.lines() {
+            self.line(if line.is_empty() { Line::default() } else { plain(indent).plain(line) });
+        }
     }
 
+    /// Adds an indented name and its value. The values of consecutive fields line up.
     pub fn field(&mut self, name: &str, value: Line) {
         self.line(styled(DIM, format!("  {name:<9}")).then(value));
     }
 
-    /// `label: text`, with further lines set under the first.
+    /// Adds a field if there is a value for it.
+    pub fn optional_field(&mut self, name: &str, value: Option<impl Display>) {
+        if let Some(value) = value {
+            self.field(name, plain(value));
+        }
+    }
+
+    /// Adds `label: text`, with further lines of the text set under the first. Adds nothing if the
+    /// text is empty.
     pub fn labelled(&mut self, style: Style, label: &str, text: &str) {
         for (index, line) in text.lines().enumerate() {
             let lead = if index == 0 {
@@ -155,9 +179,10 @@ impl Page {
         }
     }
 
-    /// Text that is broken between words, and set under its own start.
+    /// Adds `lead` and then `text`, broken between words and indented to the width of `lead`.
     pub fn wrapped(&mut self, lead: Line, text: &str) {
-        let (indent, mut line) = (lead.width(), lead);
+        let indent = lead.width();
+        let mut line = lead;
         for word in text.split_whitespace().map(plain) {
             if line.width() > indent && line.width() + 1 + word.width() > WIDTH {
                 self.line(std::mem::replace(&mut line, plain(" ".repeat(indent))));
@@ -168,36 +193,35 @@ impl Page {
         self.line(line);
     }
 
-    /// Aligned columns. Only the last is ever cut, so that ids stay whole.
+    /// Adds rows in aligned columns. Only a row's last cell is ever cut, so that ids stay whole.
     pub fn table(&mut self, indent: &str, rows: Vec<Vec<Line>>) {
         self.table_within(WIDTH, indent, rows);
     }
 
+    /// Adds a table, as `table` does, for a screen that is `width` columns wide.
     pub fn table_within(&mut self, width: usize, indent: &str, rows: Vec<Vec<Line>>) {
-        const NARROWEST: usize = 24;
-        let width_of = |column: usize| {
-            rows.iter()
-                .filter(|row| row.len() > column + 1)
-                .map(|row| &row[column])
-                .map(Line::width)
-                .max()
-                .unwrap_or(0)
-        };
-        let widths: Vec<usize> =
-            (0..rows.iter().map(Vec::len).max().unwrap_or(0)).map(width_of).collect();
+        const NARROWEST_LAST_CELL: usize = 24;
+        // A row's last cell is not padded, so it does not widen its column.
+        let mut column_widths = vec![0; rows.iter().map(Vec::len).max().unwrap_or(0)];
+        for row in &rows {
+            let padded = &row[..row.len().saturating_sub(1)];
+            for (cell, column_width) in padded.iter().zip(&mut column_widths) {
+                *column_width = cell.width().max(*column_width);
+            }
+        }
         for mut row in rows {
             let last = row.pop().unwrap_or_default();
-            let pad = |line: Line, (cell, width): (Line, &usize)| {
-                let gap = if *width == 0 { 0 } else { width - cell.width() + 2 };
-                line.then(cell).plain(" ".repeat(gap))
-            };
-            let line = row.into_iter().zip(&widths).fold(plain(indent), pad);
-            let room = width.saturating_sub(line.width()).max(NARROWEST);
+            let mut line = plain(indent);
+            for (cell, &column_width) in row.into_iter().zip(&column_widths) {
+                let gap = if column_width == 0 { 0 } else { column_width - cell.width() + 2 };
+                line = line.then(cell).plain(" ".repeat(gap));
+            }
+            let room = width.saturating_sub(line.width()).max(NARROWEST_LAST_CELL);
             self.line(line.then(last.cut_to(room)));
         }
     }
 
-    /// A heading and its table, if there are any rows.
+    /// Adds a heading and its table, if there are any rows.
     pub fn section(&mut self, title: &str, rows: Vec<Vec<Line>>) {
         if !rows.is_empty() {
             self.gap();
@@ -206,7 +230,7 @@ impl Page {
         }
     }
 
-    /// The same, for lines that are never cut.
+    /// Adds a heading and its lines, if there are any. Unlike a table's rows, they are never cut.
     pub fn list(&mut self, title: &str, lines: impl Iterator<Item = Line>) {
         for (index, line) in lines.enumerate() {
             if index == 0 {
@@ -217,7 +241,7 @@ impl Page {
         }
     }
 
-    /// The same, with each row as an item of a list.
+    /// Adds a Markdown heading and a list with an item for each row, if there are any rows.
     pub fn markdown_section(&mut self, title: &str, rows: Vec<Vec<Line>>) {
         if !rows.is_empty() {
             self.gap();
@@ -228,21 +252,21 @@ impl Page {
                 .iter()
                 .filter(|cell| cell.width() > 0)
                 .map(|cell| words::markdown(&cell.text()));
-            self.line(plain("- ").plain(cells.collect::<Vec<_>>().join(" · ")));
+            self.line(plain("- ").plain(words::join(cells, " · ")));
         }
     }
 
-    /// Indented lines become the items of a list.
+    /// Converts the page to Markdown, in which indented lines become the items of a list.
     pub fn into_markdown(self) -> Self {
         let convert = |line: Line| {
-            let (text, bullet) =
-                (line.text(), if line.text().starts_with(' ') { "- " } else { "" });
+            let text = line.text();
+            let bullet = if text.starts_with(' ') { "- " } else { "" };
             plain(bullet).plain(words::markdown(text.trim()))
         };
         Self(self.0.into_iter().map(convert).collect())
     }
 
-    /// With no line wider than a terminal usually is.
+    /// Cuts every line to the usual width of a terminal.
     pub fn fitted(self) -> Self {
         Self(self.0.into_iter().map(|line| line.cut_to(WIDTH)).collect())
     }

@@ -1,4 +1,4 @@
-//! On a terminal: the steps that are over, and one live line with the stage and the worker's doing.
+//! Shows work under way, on stderr, if that is a terminal.
 
 use std::cell::RefCell;
 use std::io::IsTerminal;
@@ -12,57 +12,66 @@ use super::views::ActivityView;
 use crate::platform::env::Env;
 use crate::runtime::Progress;
 
-/// The live line is erased when this is dropped.
+/// One live line with the current stage and what the worker is doing. Finished steps are printed
+/// above it. The line is erased when the spinner is dropped.
 pub struct Spinner(Option<ProgressBar>);
 
 impl Spinner {
     pub fn new(env: &Env) -> Self {
         let style = ProgressStyle::with_template("{spinner} {elapsed} {wide_msg}")
             .ok()
-            .filter(|_| is_watched(env));
+            .filter(|_| has_terminal(env));
         Self(style.map(|style| ProgressBar::new_spinner().with_style(style)))
     }
 
+    /// Returns the function that a `Context` reports its progress to, or None without a terminal.
     pub fn watcher(&self) -> Option<Box<dyn Fn(Progress)>> {
-        let (bar, stage) = (self.0.clone()?, RefCell::new(String::new()));
-        let show =
-            |bar: &ProgressBar, text: &str| bar.set_message(defuse(&text.replace('\t', " ")));
+        let bar = self.0.clone()?;
+        let stage = RefCell::new(String::new());
         Some(Box::new(move |progress| match progress {
             Progress::Stage(now) if now == *stage.borrow() => {}
             Progress::Stage(now) => {
                 show(&bar, &now);
-                if stage.replace(now).is_empty() {
+                let is_first_stage = stage.replace(now).is_empty();
+                if is_first_stage {
                     bar.enable_steady_tick(Duration::from_millis(100));
                 }
             }
-            Progress::Doing(activity) => show(
-                &bar,
-                &format!("{}: {}", stage.borrow(), ActivityView::from(activity).headline()),
-            ),
+            Progress::Doing(activity) => {
+                let doing = ActivityView::from(activity).headline();
+                show(&bar, &format!("{}: {doing}", stage.borrow()));
+            }
             Progress::Step { ok, what } => bar.suspend(|| output::to_stderr(&step(ok, &what))),
             Progress::Warning(warning) => bar.suspend(|| output::warn(&warning)),
         }))
     }
 }
 
+fn show(bar: &ProgressBar, text: &str) {
+    bar.set_message(defuse(&text.replace('\t', " ")));
+}
+
 fn step(ok: bool, what: &str) -> Page {
-    if ok { styled(GOOD, "✓ ") } else { styled(BAD, "✗ ") }.plain(what).into()
+    let mark = if ok { styled(GOOD, "✓ ") } else { styled(BAD, "✗ ") };
+    mark.plain(what).into()
 }
 
 impl Drop for Spinner {
     fn drop(&mut self) {
-        self.0.iter().for_each(ProgressBar::finish_and_clear);
+        if let Some(bar) = &self.0 {
+            bar.finish_and_clear();
+        }
     }
 }
 
-/// A count on its way to a total. It shows only if that takes a while, and is erased when dropped.
-pub struct Meter(Option<ProgressBar>);
+/// A progress bar for a count on its way to a total. The bar is erased when it is dropped.
+pub struct Counter(Option<ProgressBar>);
 
-impl Meter {
+impl Counter {
     pub fn new(env: &Env, noun: &str, total: Option<u64>) -> Self {
         let style = ProgressStyle::with_template(&format!("{{wide_bar}} {{human_pos}} {noun}"))
             .ok()
-            .filter(|_| is_watched(env));
+            .filter(|_| has_terminal(env));
         let bar = |style| {
             total
                 .map_or_else(ProgressBar::no_length, ProgressBar::new)
@@ -73,10 +82,12 @@ impl Meter {
     }
 
     pub fn set(&self, count: u64) {
-        self.0.iter().for_each(|bar| bar.set_position(count));
+        if let Some(bar) = &self.0 {
+            bar.set_position(count);
+        }
     }
 }
 
-fn is_watched(env: &Env) -> bool {
+fn has_terminal(env: &Env) -> bool {
     std::io::stderr().is_terminal() && env.get("TERM").is_some_and(|term| term != "dumb")
 }

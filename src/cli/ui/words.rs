@@ -1,14 +1,29 @@
-//! Numbers and times, as people say them.
+//! Formats numbers, times and lists for people.
 
 use std::time::Duration;
 
 use crate::platform::clock::Timestamp;
 
-/// `1 file`, `2 files`
+/// Returns a number with its noun, as in `1 file` or `2 files`.
 pub fn count<N: std::fmt::Display + PartialEq + From<u8>>(n: N, noun: &str) -> String {
     format!("{n} {noun}{}", if n == N::from(1) { "" } else { "s" })
 }
 
+/// Joins the items with commas.
+pub fn list(items: impl IntoIterator<Item = impl ToString>) -> String {
+    join(items, ", ")
+}
+
+pub fn join(items: impl IntoIterator<Item = impl ToString>, separator: &str) -> String {
+    let items: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
+    items.join(separator)
+}
+
+pub fn yes_or_no(is_yes: bool) -> &'static str {
+    if is_yes { "yes" } else { "no" }
+}
+
+/// Formats how long something took, as in `0.4s`, `12s`, `3m05s` or `1h20m`.
 pub fn duration(span: Duration) -> String {
     match span.as_secs() {
         0..10 => format!("{:.1}s", span.as_secs_f32()),
@@ -27,7 +42,7 @@ pub fn ago(then: Timestamp) -> String {
     }
 }
 
-/// `limit_hit` as `limit hit`.
+/// Turns a stored name such as `limit_hit` into `limit hit`.
 pub fn spaced(name: impl ToString) -> String {
     name.to_string().replace('_', " ")
 }
@@ -40,13 +55,19 @@ pub fn bytes(bytes: u64) -> String {
     }
 }
 
-/// Text that Markdown shows as it is, even in a table.
+/// Escapes text so that Markdown shows it as it is, even in a table.
 pub fn markdown(text: &str) -> String {
-    let escaped = |c: char| r"\`*_[]<>|&~@#".contains(c).then_some('\\').into_iter().chain([c]);
-    text.replace('\n', " ").chars().flat_map(escaped).collect()
+    let mut escaped = String::new();
+    for c in text.replace('\n', " ").chars() {
+        if r"\`*_[]<>|&~@#".contains(c) {
+            escaped.push('\\');
+        }
+        escaped.push(c);
+    }
+    escaped
 }
 
-/// `45s`, `12m`, `1h59m`, `2d7h`
+/// Formats a length of time roughly, as in `45s`, `12m`, `1h59m` or `2d7h`.
 pub fn span(seconds: u64) -> String {
     match seconds {
         0..60 => format!("{seconds}s"),
@@ -56,6 +77,7 @@ pub fn span(seconds: u64) -> String {
     }
 }
 
+/// Says how far off a time is, as in `in 12m`, or that it has passed.
 pub fn until(then: Timestamp) -> String {
     let now = Timestamp::now();
     if then <= now {
@@ -65,7 +87,7 @@ pub fn until(then: Timestamp) -> String {
     }
 }
 
-/// `950`, `12.3k`, `4.5M`
+/// Shortens a large number, as in `950`, `12.3k` or `4.5M`.
 pub fn thousands(count: u64) -> String {
     match count {
         0..1_000 => count.to_string(),

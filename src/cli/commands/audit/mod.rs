@@ -1,31 +1,25 @@
-//! `audit`.
+//! The `audit` command.
 
-pub mod report;
+mod recover;
+mod report;
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use serde::Serialize;
-
-use crate::cli::open;
+use crate::cli::ui::input;
 use crate::cli::ui::output::{Output, Report};
 use crate::cli::ui::page::{Page, plain};
-use crate::cli::ui::progress::Meter;
-use crate::cli::ui::views::{Recovered, Verified};
-use crate::cli::ui::{input, words};
+use crate::cli::ui::progress::Counter;
+use crate::cli::ui::views::Verified;
 use crate::effects::anchors::Anchor;
 use crate::error::{Code, Exit, Result};
 use crate::events::ledger::Ledger;
-use crate::events::{Actor, Role};
+
 use crate::platform::clock::Timestamp;
 use crate::platform::env::Env;
-use crate::platform::files;
-use crate::runtime::Caller;
-use crate::tools::audit::chronicle::Chronicle;
-use crate::tools::audit::{self, Surroundings};
 
-/// How long `recover` waits for the ledger's lock. It reads no config.
-const PATIENCE: Duration = Duration::from_secs(60);
+use crate::runtime::Caller;
+
+use crate::tools::audit::{self, Surroundings};
 
 /// Check the ledger (lanelog's record of all that happened), report from it, or repair it
 #[derive(clap::Subcommand)]
@@ -78,30 +72,31 @@ pub struct VerifyArgs {
     no_evidence: bool,
 }
 
-/// Apart from `report`, these read no config and trust no cache, so that they work when those do not.
+/// Apart from `report`, these commands read no config and trust no cache, so that they still work
+/// when the config or a cache is broken.
 pub fn audit(
     command: Command,
-    (env, cwd): (&Env, &Path),
+    env: &Env,
+    cwd: &Path,
     caller: Result<Caller>,
     out: &mut Output,
 ) -> Result<Exit> {
     match command {
-        Command::Verify(args) => verify(&args, (env, cwd), caller, out),
+        Command::Verify(args) => verify(&args, env, cwd, caller, out),
         Command::Checkpoint => out.report(&checkpoint(&caller?.home.ledger())?, Exit::Ok),
         Command::Report { since, out: file } => {
-            out.report(&write_report(caller?, since, cwd.join(file))?, Exit::Ok)
+            out.report(&report::write(caller?, since, cwd.join(file))?, Exit::Ok)
         }
         Command::Recover { dry_run, disown } => {
-            let (caller, by) = (caller?, Actor { role: Role::Lead, pid: std::process::id() });
-            let recovery = audit::recover(&caller, (!dry_run).then_some((by, PATIENCE)), disown)?;
-            out.report(&Recovered::new(recovery, caller.home.ledger().dir(), dry_run), Exit::Ok)
+            out.report(&recover::recover(&caller?, dry_run, disown)?, Exit::Ok)
         }
     }
 }
 
 fn verify(
     args: &VerifyArgs,
-    (env, cwd): (&Env, &Path),
+    env: &Env,
+    cwd: &Path,
     caller: Result<Caller>,
     out: &mut Output,
 ) -> Result<Exit> {
@@ -110,21 +105,22 @@ fn verify(
         .iter()
         .map(|file| Anchor::from_checkpoints(&cwd.join(file)))
         .collect::<Result<Vec<_>>>()?;
-    let (ledger, home) = match &args.ledger {
-        Some(dir) => (copied(&cwd.join(dir))?, None),
-        None => caller.map(|caller| (caller.home.ledger(), Some(caller.home)))?,
+    // A copied ledger is checked by itself, without the home's evidence and snapshot.
+    let mut home = None;
+    let ledger = match &args.ledger {
+        Some(dir) => find_copy(&cwd.join(dir))?,
+        None => home.insert(caller?.home).ledger(),
     };
     let around = home.as_ref().map(|home| Surroundings { home, cwd, evidence: !args.no_evidence });
-    let meter = Meter::new(env, "records", ledger.acknowledged());
-    let verified = Verified::from(audit::verify(&ledger, around, &checkpoints.concat(), &|seq| {
-        meter.set(seq)
-    })?);
-    drop(meter);
+    let counter = Counter::new(env, "records", ledger.acknowledged());
+    let audit = audit::verify(&ledger, around, &checkpoints.concat(), &|seq| counter.set(seq))?;
+    drop(counter);
+    let verified = Verified::from(audit);
     out.report(&verified, if verified.ok { Exit::Ok } else { Exit::Failed })
 }
 
-/// A folder with nothing in it must not pass for a ledger that verifies.
-fn copied(dir: &Path) -> Result<Ledger> {
+/// Finds a copied ledger in `dir`. An empty folder is an error, since it would otherwise verify.
+fn find_copy(dir: &Path) -> Result<Ledger> {
     let found =
         [dir.to_owned(), dir.join("ledger")].into_iter().map(Ledger::at).find(Ledger::exists);
     found.ok_or_else(|| {
@@ -148,42 +144,4 @@ fn checkpoint(ledger: &Ledger) -> Result<Anchor> {
             .because("the ledger is empty, so it has no hash to print")
             .hint("run this again once a task has been started")
     })
-}
-
-#[derive(Serialize)]
-struct Written {
-    path: PathBuf,
-    jobs: usize,
-    landings: usize,
-}
-
-impl Report for Written {
-    fn page(&self) -> Page {
-        let (jobs, landings) =
-            (words::count(self.jobs, "job"), words::count(self.landings, "landing"));
-        plain(format!("Wrote {}: {jobs} and {landings}.", self.path.display())).into()
-    }
-}
-
-fn write_report(caller: Caller, since: Option<Timestamp>, path: PathBuf) -> Result<Written> {
-    let ctx = open(caller)?;
-    let start = std::fs::File::open(&path)
-        .and_then(|file| files::read_capped(file, 256))
-        .unwrap_or_default();
-    if !start.is_empty() && !start.starts_with(report::START.as_bytes()) {
-        return Err(Code::NotOurs
-            .because(format!(
-                "{} exists and is no report of lanelog's, so it was not overwritten",
-                path.display()
-            ))
-            .hint("give --out another file"));
-    }
-    if !files::parent(&path).is_dir() {
-        return Err(Code::Usage
-            .because(format!("{} is not a folder", files::parent(&path).display()))
-            .hint("check the path"));
-    }
-    let chronicle = Chronicle::gather(&ctx, since)?;
-    files::rewrite(&path, report::html(&ctx, &chronicle, since)?.as_bytes())?;
-    Ok(Written { path, jobs: chronicle.jobs, landings: chronicle.landings.len() })
 }

@@ -12,7 +12,7 @@ use crate::platform::clock::Timestamp;
 use crate::runtime::Context;
 use crate::tools::lead::{baton, sessions};
 
-/// What both `new` and `set` take.
+// The flags that both `baton new` and `baton set` take. A doc comment here would replace their help.
 #[derive(clap::Args)]
 pub struct Basics {
     /// A title for the task
@@ -61,7 +61,7 @@ pub struct Progress {
     reject: Vec<String>,
     /// Mark an acceptance item, as ID=STATUS[:EVIDENCE]; STATUS is not_run, fail, pass, blocked or
     /// n/a
-    #[arg(long, value_name = "VERDICT", value_parser = verdict)]
+    #[arg(long, value_name = "VERDICT", value_parser = acceptance_status)]
     accept_status: Vec<Edit>,
     /// What shows that the work is right: text, or KIND|PATH|RESULT; KIND is source, test, review,
     /// integration, deploy or prod
@@ -139,7 +139,8 @@ pub fn note(field: Field, text: &str) -> Edit {
     Edit::Note(Note::new(field, Text::whole(text)))
 }
 
-/// The start of an id is enough for a session that is on disk.
+/// Expands the start of a session's id. An id that matches no transcript is taken as it is, since
+/// the session may not have written one yet.
 pub fn session(ctx: &Context, given: &SessionId) -> Result<SessionId> {
     match sessions::find(ctx, given) {
         Err(error) if error.code == Code::NotFound => {
@@ -151,7 +152,7 @@ pub fn session(ctx: &Context, given: &SessionId) -> Result<SessionId> {
 }
 
 impl Basics {
-    /// As they would be typed.
+    /// Returns the flags as they would be typed, so that the command can be queued and run later.
     pub fn words(&self) -> Vec<String> {
         let single = [
             ("title", &self.title),
@@ -167,23 +168,26 @@ impl Basics {
     }
 
     pub fn edits(&self, ctx: &Context, holds: Option<&Holds>) -> Result<Vec<Edit>> {
-        let mut edits = Vec::from_iter(self.title.iter().map(|text| note(Field::Title, text)));
+        let mut edits = Vec::new();
+        edits.extend(self.title.iter().map(|text| note(Field::Title, text)));
         edits.extend(self.tracker.iter().map(|text| note(Field::Tracker, text)));
         edits.extend(self.accept.iter().map(|item| criterion(item)));
-        let (record, count) =
-            holds.map_or((None, None), |it| (it.record.as_deref().map(Text::whole), it.count));
-        edits.extend(
-            self.ask
-                .as_ref()
-                .map(|text| Edit::Raise(Need::Question { text: Text::whole(text), record, count })),
-        );
-        let wait = self.waiting_on.as_ref().map(|whom| baton::wait_named(ctx, whom)).transpose()?;
-        if self.ask.is_some() && wait.as_ref().is_some_and(|on| *on != Some(Wait::User)) {
-            return Err(clash(
-                "--ask makes the task wait on the user, but --waiting-on names someone else",
-            ));
+        if let Some(question) = &self.ask {
+            edits.push(Edit::Raise(Need::Question {
+                text: Text::whole(question),
+                record: holds.and_then(|holds| holds.record.as_deref()).map(Text::whole),
+                count: holds.and_then(|holds| holds.count),
+            }));
         }
-        edits.extend(wait.map(Edit::Wait));
+        if let Some(whom) = &self.waiting_on {
+            let wait = baton::wait_named(ctx, whom)?;
+            if self.ask.is_some() && wait != Some(Wait::User) {
+                return Err(clash(
+                    "--ask makes the task wait on the user, but --waiting-on names someone else",
+                ));
+            }
+            edits.push(Edit::Wait(wait));
+        }
         Ok(edits)
     }
 }
@@ -201,23 +205,22 @@ impl Progress {
             (Field::Verify, &self.verify),
             (Field::Prohibition, &self.prohibit),
         ];
-        let notes = lists
-            .into_iter()
-            .flat_map(|(field, texts)| texts.iter().map(move |text| note(field, text)));
-        let (detail, quote) =
-            (self.why.as_deref().map(Text::whole), self.user_quote.as_deref().map(Text::whole));
-        let decision = self.decision.as_ref().map(|what| Note {
-            detail,
-            quote,
-            ..Note::new(Field::Decision, Text::whole(what))
-        });
-        let more = decision.into_iter().chain(self.evidence.iter().map(|text| evidence(text)));
-        let retracted = self.retract.iter().map(|start| Edit::Retract(Text::whole(start)));
-        retracted
-            .chain(notes)
-            .chain(more.map(Edit::Note))
-            .chain(self.accept_status.clone())
-            .collect()
+        // Retractions come first, so that they cannot remove a note that this command adds.
+        let mut edits: Vec<Edit> =
+            self.retract.iter().map(|start| Edit::Retract(Text::whole(start))).collect();
+        for (field, texts) in lists {
+            edits.extend(texts.iter().map(|text| note(field, text)));
+        }
+        if let Some(decision) = &self.decision {
+            edits.push(Edit::Note(Note {
+                detail: self.why.as_deref().map(Text::whole),
+                quote: self.user_quote.as_deref().map(Text::whole),
+                ..Note::new(Field::Decision, Text::whole(decision))
+            }));
+        }
+        edits.extend(self.evidence.iter().map(|text| Edit::Note(evidence(text))));
+        edits.extend(self.accept_status.clone());
+        edits
     }
 }
 
@@ -228,13 +231,12 @@ impl Standing {
             (self.external.is_some(), BatonState::WaitingExternal, "--external"),
             (basics.ask.is_some(), BatonState::WaitingOnYou, "--ask"),
         ];
-        let is_other = |(given, state, _): &(bool, BatonState, &str)| {
-            *given && self.state.is_some_and(|it| it != *state)
-        };
-        if let Some((_, state, flag)) = implied.into_iter().find(is_other) {
-            return Err(clash(&format!(
-                "{flag} sets the state to {state}, but --state names another"
-            )));
+        for (is_given, state, flag) in implied {
+            if is_given && self.state.is_some_and(|named| named != state) {
+                return Err(clash(&format!(
+                    "{flag} sets the state to {state}, but --state names another"
+                )));
+            }
         }
         let mut edits = Vec::from_iter(self.owner.clone().map(Edit::Owner));
         for given in &self.unbind_session {
@@ -262,27 +264,25 @@ impl Holds {
             Edit::Raise(Need::Approval { action, text })
         };
         let mut edits: Vec<Edit> = self.hold.iter().map(request).collect();
-        edits.extend(match (&self.resolve, &self.grant) {
-            (Some(which), _) => {
-                Some(Edit::Resolve { which: which.clone(), reply: reply(&self.grant, &self.deny) })
+        if let Some(which) = &self.resolve {
+            edits.push(Edit::Resolve {
+                which: which.clone(),
+                reply: reply(&self.grant, &self.deny),
+            });
+        } else if let Some(given) = &self.grant {
+            let (quote, scope) = halves(given).unwrap_or_default();
+            if quote.as_str().is_empty() || scope.as_str().is_empty() {
+                return Err(Code::Usage
+                    .because("an approval needs the user's words, and what they cover")
+                    .hint("--grant \"yes, go ahead|delete the 2 old branches\""));
             }
-            (None, Some(given)) => {
-                let parts = halves(given).filter(|(quote, scope)| {
-                    !quote.as_str().is_empty() && !scope.as_str().is_empty()
-                });
-                let error = || {
-                    Code::Usage
-                        .because("an approval needs the user's words, and what they cover")
-                        .hint("--grant \"yes, go ahead|delete the 2 old branches\"")
-                };
-                Some(parts.map(|(quote, scope)| Edit::Grant { quote, scope }).ok_or_else(error)?)
-            }
-            (None, None) => None,
-        });
+            edits.push(Edit::Grant { quote, scope });
+        }
         Ok(edits)
     }
 }
 
+/// Turns the flags `--grant` and `--deny`, of which one is given, into a reply.
 pub fn reply(grant: &Option<String>, deny: &Option<String>) -> Reply {
     Reply {
         yes: grant.is_some(),
@@ -294,7 +294,8 @@ fn clash(why: &str) -> Error {
     Code::Usage.because(why).hint("leave one of them out")
 }
 
-/// What stands before a colon is an id only if it is short and ends in a digit.
+/// Parses an acceptance item. What stands before a colon is its id only if that is short and ends
+/// in a digit, as `A1` does.
 fn criterion(item: &str) -> Edit {
     let labelled = item.split_once(':').filter(|(id, text)| {
         id.len() <= 12 && id.ends_with(|c: char| c.is_ascii_digit()) && !text.trim().is_empty()
@@ -305,6 +306,7 @@ fn criterion(item: &str) -> Edit {
     }
 }
 
+/// Parses `KIND|PATH|RESULT`. Anything else is kept whole, as text.
 fn evidence(given: &str) -> Note {
     let mut parts = given.splitn(3, '|').map(str::trim);
     match (parts.next().and_then(|kind| EvidenceKind::from_str(kind, false).ok()), parts.next()) {
@@ -317,7 +319,8 @@ fn evidence(given: &str) -> Note {
     }
 }
 
-fn verdict(given: &str) -> std::result::Result<Edit, String> {
+/// Parses `ID=STATUS[:EVIDENCE]`.
+fn acceptance_status(given: &str) -> std::result::Result<Edit, String> {
     const FORM: &str =
         "write it as A1=pass or A1=pass:EVIDENCE, with not_run, fail, pass, blocked or n/a";
     let (id, rest) = given.split_once('=').ok_or(FORM)?;
@@ -326,18 +329,22 @@ fn verdict(given: &str) -> std::result::Result<Edit, String> {
         .map_or((rest, None), |(status, text)| (status, Some(Text::whole(text.trim()))));
     Ok(Edit::Judge {
         id: id.trim().parse()?,
-        status: Check::from_str(status.trim(), false).map_err(|_| FORM)?,
+        status: Check::from_str(status.trim(), false).ok().ok_or(FORM)?,
         evidence,
     })
 }
 
-/// A `?` inside a word, as in a URL, ends no question.
+/// Accepts exactly one question. A `?` inside a word, as in a URL, does not count as the end of
+/// one.
 fn question(given: &str) -> std::result::Result<String, &'static str> {
     let text = given.trim();
     let is_one = text.split_whitespace().filter(|word| word.ends_with(['?', '？'])).count() == 1;
     let fits =
         is_one && text.ends_with(['?', '？']) && text.chars().count() > 1 && !text.contains('\n');
-    fits.then(|| text.to_owned()).ok_or("ask one question, on one line, with `?` at its end")
+    if !fits {
+        return Err("ask one question, on one line, with `?` at its end");
+    }
+    Ok(text.to_owned())
 }
 
 fn state(given: &str) -> std::result::Result<BatonState, &'static str> {

@@ -1,4 +1,4 @@
-//! `baton`.
+//! The `baton` command. `edits` has the flags that change a baton.
 
 pub mod edits;
 
@@ -123,6 +123,7 @@ fn new(ctx: &mut Context, args: NewArgs) -> Result<TaskId> {
         edits.push(Edit::Bind(edits::session(ctx, given)?));
     }
     edits.extend(args.basics.edits(ctx, None)?);
+    // If no writer slot is free, this command line is queued, to be run when one is.
     let mut words = vec![
         "baton".to_owned(),
         "new".to_owned(),
@@ -151,6 +152,7 @@ fn set(ctx: &mut Context, args: &SetArgs) -> Result<TaskId> {
     baton::set(ctx, slug, edits)
 }
 
+/// Records a snapshot. `has_moved` says that `--cd` named the worktree that the context is in.
 fn snap(ctx: &mut Context, name: &str, has_moved: bool, reason: SnapReason) -> Result<TaskId> {
     let task = resolve::open_task(ctx, name)?;
     if has_moved {
@@ -163,14 +165,16 @@ fn snap(ctx: &mut Context, name: &str, has_moved: bool, reason: SnapReason) -> R
                 located.top().display()
             ));
             return Err(error.hint("--cd works only for a task without a desk, and only with a worktree of the same repository"));
-        } else if task.workplace() != located.checkout {
+        }
+        if task.workplace() != located.checkout {
             baton::set(ctx, name, Vec::from_iter(baton::place(ctx, &located)))?;
         }
     }
-    baton::snap(ctx, &ctx.task(&task.id)?, reason).map(|()| task.id)
+    baton::snap(ctx, &ctx.task(&task.id)?, reason)?;
+    Ok(task.id)
 }
 
-/// A script gets the whole baton, and a person one line.
+/// A baton after a change. Its JSON is the whole baton, but its text is only a receipt.
 #[derive(Serialize)]
 struct Changed(BatonView);
 

@@ -1,7 +1,8 @@
-//! `board`.
+//! The `board` command. `past` has the board of an earlier moment, and `github` has the
+//! subcommand.
 
-pub mod github;
-pub mod past;
+mod github;
+mod past;
 
 use std::io::IsTerminal;
 use std::time::Duration;
@@ -43,8 +44,13 @@ pub struct Args {
 }
 
 fn moment(text: &str) -> std::result::Result<Moment, &'static str> {
-    let moment = text.parse().map(Moment::Seq).or_else(|_| input::since(text).map(Moment::Time));
-    moment.map_err(|_| "expected a record's number from `lanelog log`, a span such as 2h, or a time such as 2026-12-01T09:00:00Z")
+    if let Ok(seq) = text.parse() {
+        return Ok(Moment::Seq(seq));
+    }
+    input::since(text).ok().map(Moment::Time).ok_or(
+        "expected a record's number from `lanelog log`, a span such as 2h, \
+         or a time such as 2026-12-01T09:00:00Z",
+    )
 }
 
 pub fn board(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {

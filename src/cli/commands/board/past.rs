@@ -1,4 +1,5 @@
-//! The board of a past moment. It is made from the ledger alone, so it is the same wherever it is made.
+//! The board of a past moment. It comes from the ledger alone, so every copy of the ledger gives
+//! the same one.
 
 use serde::Serialize;
 
@@ -7,12 +8,12 @@ use crate::cli::ui::page::{BOLD, DIM, Line, Page, plain, styled};
 use crate::cli::ui::views::{self, Showing};
 use crate::cli::ui::words;
 use crate::events::{
-    BatonState, DeskId, EngineName, JobId, LaneName, Need, Outcome, Ports, Proof, Slug, Text,
+    BatonState, DeskId, EngineName, Entry, JobId, LaneName, Need, Outcome, Ports, Proof, Slug, Text,
 };
 use crate::platform::clock::Timestamp;
 use crate::platform::git::{Branch, Oid};
 use crate::projections::snapshot::Snapshot;
-use crate::projections::{Job, State, Task};
+use crate::projections::{Job, Landed, State, Task};
 
 #[derive(Serialize)]
 pub struct PastBoard {
@@ -38,7 +39,7 @@ struct PastTask {
     desk: Option<DeskId>,
     ports: Ports,
     lanes: Vec<LaneName>,
-    /// Its open questions and approvals.
+    /// The task's open questions and requests for approval.
     asks: Vec<Text>,
 }
 
@@ -65,18 +66,27 @@ struct PastLanding {
     proof: Proof,
 }
 
+/// Names what the records say that a task was doing. Whether its processes lived is not recorded.
+fn stage(state: &State, task: &Task) -> &'static str {
+    if task.running_gate().is_some() {
+        "gating"
+    } else if state.custody.integrator_of(&task.id).is_some() {
+        "landing"
+    } else if state.board.jobs_of(task).any(|job| job.running().is_some()) {
+        "running"
+    } else if state.board.jobs_of(task).next().is_some() {
+        "queued"
+    } else if state.queues.entry(&task.id).is_some() {
+        "enqueued"
+    } else if task.driver.is_some() {
+        "driven"
+    } else {
+        "idle"
+    }
+}
+
 impl PastTask {
     fn new(state: &State, task: &Task) -> Self {
-        let (is_running, has_job) =
-            (|job: &Job| job.running().is_some(), state.board.jobs_of(task).next().is_some());
-        let stages = [
-            (task.running_gate().is_some(), "gating"),
-            (state.custody.integrator_of(&task.id).is_some(), "landing"),
-            (state.board.jobs_of(task).any(is_running), "running"),
-            (has_job, "queued"),
-            (state.queues.entry(&task.id).is_some(), "enqueued"),
-            (task.driver.is_some(), "driven"),
-        ];
         let ask = |need: &Need| match need {
             Need::Question { text, .. } | Need::Approval { action: text, .. } => Some(text.clone()),
             Need::Collect { .. } => None,
@@ -91,7 +101,7 @@ impl PastTask {
                 .unwrap_or_default(),
             goal: task.goal.clone(),
             baton: task.baton.state,
-            stage: stages.into_iter().find(|(holds, _)| *holds).map_or("idle", |(_, stage)| stage),
+            stage: stage(state, task),
             outcome: task.finish.as_ref().map(|it| it.outcome),
             desk: task.desk().map(|desk| desk.id),
             ports: task.desk().map(|desk| desk.ports.clone()).unwrap_or_default(),
@@ -113,16 +123,17 @@ impl PastTask {
 
     fn row(&self) -> Vec<Line> {
         let stage = match self.outcome {
+            _ if self.stage == "driven" => "between steps".to_owned(),
             _ if self.stage != "idle" => self.stage.to_owned(),
             Some(outcome) if self.baton.is_in_hand() => words::spaced(outcome),
             _ => self.baton.to_string(),
         };
-        let lanes: Vec<&str> = self.lanes.iter().map(LaneName::as_str).collect();
+
         vec![
             styled(BOLD, &self.task),
             styled(DIM, &self.project),
             plain(stage),
-            plain(lanes.join(",")),
+            plain(words::join(&self.lanes, ",")),
             plain(&self.goal),
         ]
     }
@@ -145,14 +156,15 @@ impl From<&Job> for PastJob {
 
 impl PastBoard {
     pub fn new(then: &Snapshot, at: Option<Timestamp>, showing: Showing) -> Self {
-        let (state, board) = (&then.state, &then.state.board);
-        let entry = |it: &crate::events::Entry| {
+        let state = &then.state;
+        let board = &state.board;
+        let entry = |it: &Entry| {
             Some(PastEntry {
                 task: board.tasks.get(&it.task)?.slug.clone(),
                 commit: it.commit.clone(),
             })
         };
-        let landing = |it: &crate::projections::Landed| PastLanding {
+        let landing = |it: &Landed| PastLanding {
             task: it.slug.clone(),
             target: it.landing.target.clone(),
             to: it.landing.to.clone(),
@@ -181,10 +193,8 @@ impl Report for PastBoard {
             DIM,
             format!("The board as it was after record {}, at {}", self.seq, at.readable()),
         ));
-        let (section, finished) = (
-            if self.showing.markdown { Page::markdown_section } else { Page::section },
-            self.showing.finished,
-        );
+        let section = if self.showing.markdown { Page::markdown_section } else { Page::section };
+        let finished = self.showing.finished;
         let job =
             |it: &PastJob| vec![plain(&it.job), plain(words::spaced(&it.state)), plain(&it.name)];
         let asks = self

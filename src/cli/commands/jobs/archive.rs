@@ -1,5 +1,7 @@
 //! The `jobs archive` command.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 
 use crate::cli::open;
@@ -36,6 +38,7 @@ fn days(text: &str) -> std::result::Result<f64, &'static str> {
 struct Candidate {
     job: JobId,
     ended_at: Option<Timestamp>,
+    /// Why the job is kept, if it is.
     #[serde(skip_serializing_if = "Option::is_none")]
     reason: Option<&'static str>,
 }
@@ -51,20 +54,16 @@ struct Archived {
 impl Report for Archived {
     fn page(&self) -> Page {
         let count = words::count(self.candidates.len(), "job");
-        let mut page = Page::from(plain(if self.applied {
-            format!("archived {count}")
-        } else {
-            format!("would archive {count}")
-        }));
+        let verb = if self.applied { "archived" } else { "would archive" };
+        let mut page = Page::from(plain(format!("{verb} {count}")));
         let row = |it: &Candidate| {
             vec![plain(&it.job), styled(DIM, it.ended_at.map(words::ago).unwrap_or_default())]
         };
         page.table("  ", self.candidates.iter().map(row).collect());
-        let mut reasons = std::collections::BTreeMap::<_, usize>::new();
-        self.skipped
-            .iter()
-            .filter_map(|it| it.reason)
-            .for_each(|reason| *reasons.entry(reason).or_default() += 1);
+        let mut reasons: BTreeMap<&str, usize> = BTreeMap::new();
+        for reason in self.skipped.iter().filter_map(|job| job.reason) {
+            *reasons.entry(reason).or_default() += 1;
+        }
         page.section(
             "Kept",
             reasons.into_iter().map(|(reason, count)| vec![plain(count), plain(reason)]).collect(),

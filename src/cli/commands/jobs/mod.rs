@@ -1,6 +1,6 @@
 //! The `jobs` command.
 
-pub mod archive;
+mod archive;
 
 use serde::Serialize;
 
@@ -57,18 +57,21 @@ pub fn list(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
     let ctx = open(caller)?;
     let history = ctx.history()?;
     let mut ids = history.latest_jobs((!args.all).then_some(20))?;
+    // An unfinished job is listed however old it is.
     let older: Vec<_> =
         ctx.state().board.jobs.keys().rev().filter(|id| !ids.contains(id)).cloned().collect();
     ids.extend(older);
     let mut jobs = Vec::new();
     for id in &ids {
-        let job = ctx
-            .state()
-            .board
-            .job(id)
-            .map_or_else(|| history.job(id), |live| Ok(Some(live.clone())))?;
-        let shown = job.filter(|job| args.archived || !job.archived);
-        jobs.extend(shown.map(|job| JobView::new(&ctx, Status::of(&ctx, job))));
+        let job = match ctx.state().board.job(id) {
+            Some(live) => Some(live.clone()),
+            None => history.job(id)?,
+        };
+        if let Some(job) = job
+            && (args.archived || !job.archived)
+        {
+            jobs.push(JobView::new(&ctx, Status::of(&ctx, job)));
+        }
     }
     out.report(&JobList { jobs }, Exit::Ok)
 }

@@ -1,11 +1,18 @@
 //! The `land` command.
+//!
+//! `status` shows the queue and its lock, `drained` shows what `land run` did, and `rehearsal`
+//! shows what it would do.
 
-pub mod view;
+mod drained;
+mod rehearsal;
+mod status;
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use view::{Drained, Head, LandLog, LandQueue, RehearsalView, Released};
+use drained::Drained;
+use rehearsal::RehearsalView;
+use status::{Head, LandLog, LandQueue, Released};
 
 use crate::cli::ui::input::said;
 use crate::cli::ui::output::Output;
@@ -150,12 +157,17 @@ pub fn land(
     out: &mut Output,
 ) -> Result<Exit> {
     let session = session.or_else(|| caller.env.get("LANELOG_SESSION")?.to_str()?.parse().ok());
-    let (typed_in, caller) = (caller.cwd.clone(), enter(caller, repo.as_deref())?);
+    // Paths on the command line are relative to where it was typed, whatever `--repo` says.
+    let typed_in = caller.cwd.clone();
+    let caller = enter(caller, repo.as_deref())?;
     match command {
         Command::Enqueue { slug, worktree, first } => {
-            let (mut ctx, worktree) = (open(caller)?, worktree.map(|dir| typed_in.join(dir)));
+            let mut ctx = open(caller)?;
+            let worktree = worktree.map(|dir| typed_in.join(dir));
             let id = queue::enqueue(&mut ctx, &slug, worktree.as_deref(), session.as_ref())?;
-            first.then(|| ctx.record(|state, _| landings::promote(state, &id))).transpose()?;
+            if first {
+                ctx.record(|state, _| landings::promote(state, &id))?;
+            }
             out.report(&task_view(&ctx, &id)?, Exit::Ok)
         }
         Command::Dequeue { slug } => {
@@ -168,15 +180,22 @@ pub fn land(
         Command::Card { name, baton, target } => {
             let ctx = open(caller)?;
             let card = Card::named(&ctx, name.or(baton).as_deref(), target)?;
-            card.task.as_ref().map(|task| conflicts::survey(&ctx, &task.project)).transpose()?;
+            if let Some(task) = &card.task {
+                // The card shows the conflicts that were last seen, so look for them afresh.
+                conflicts::survey(&ctx, &task.project)?;
+            }
             out.report(&CardView::new(&ctx, card), Exit::Ok)
         }
         Command::Run(args) => run(args, session, caller, out),
         Command::Release { reason, .. } => {
             let mut ctx = open(caller)?;
-            let broken = project::current(&ctx)?
-                .map(|it| unlock::break_lock(&mut ctx, &it, reason.as_deref().map(Text::new)));
-            out.report(&Released { released: broken.transpose()?.unwrap_or(false) }, Exit::Ok)
+            let released = match project::current(&ctx)? {
+                Some(project) => {
+                    unlock::break_lock(&mut ctx, &project, reason.as_deref().map(Text::new))?
+                }
+                None => false,
+            };
+            out.report(&Released { released }, Exit::Ok)
         }
         Command::Log { slug } => {
             out.report(&LandLog::new(&open(caller)?, slug.as_deref())?, Exit::Ok)
@@ -210,11 +229,10 @@ fn run(
 ) -> Result<Exit> {
     let RunArgs { slug, all, batch, fix, dry_run, permits, breaks, reason, .. } = args;
     let reason = reason.as_deref().map(Text::new);
-    let permit = reason
-        .clone()
-        .filter(|_| !permits.is_empty())
-        .map(|reason| permit(&permits, reason))
-        .transpose()?;
+    let permit = match &reason {
+        Some(reason) if !permits.is_empty() => Some(permit(&permits, reason.clone())?),
+        _ => None,
+    };
     let drain =
         Drain { name: slug, all, batch, permit, broken: reason.filter(|_| breaks), fix, session };
     if dry_run {
@@ -225,12 +243,12 @@ fn run(
         return out.report(&view, if view.ok { Exit::Ok } else { Exit::Refused });
     }
     let (mut ctx, spinner) = open_for_work(caller)?;
-    let fates = drain::drain(&mut ctx, &drain)?;
+    let results = drain::drain(&mut ctx, &drain)?;
     drop(spinner);
-    let drained = Drained::new(&ctx, &fates)?;
-    match fates.first() {
+    let drained = Drained::new(&ctx, &results)?;
+    match results.first() {
         _ if all => out.report(&drained, drained.exit),
-        Some(fate) => out.report(&task_view(&ctx, &fate.task)?, drained.exit),
+        Some(result) => out.report(&task_view(&ctx, &result.task)?, drained.exit),
         None => out.report(&LandQueue::new(&ctx)?, Exit::Ok),
     }
 }

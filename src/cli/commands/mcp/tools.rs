@@ -1,30 +1,37 @@
 //! The tools that `mcp` offers, each as a command line.
 //!
-//! None takes a command to run, grants an approval, answers for the user, permits a path or ships.
+//! No tool takes a command to run, grants an approval, answers for the user, permits a path or
+//! ships.
 
-use Shape::{Brief, Operand, Operands, Option as Opt, Options, Switch, Verb};
+use Shape::{Brief, Operand, Operands, Opt, Options, Switch, Verb};
 use serde_json::{Map, Value, json};
 
+/// How one input of a tool reaches the command.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Shape {
-    /// A required string, after the options.
+    /// A required string, after the flags.
     Operand,
+    /// A required list of strings, after the flags.
     Operands,
     /// A string on stdin.
     Brief,
-    Option,
+    /// A string, as the value of a flag.
+    Opt,
+    /// A list of strings, each as the value of the same flag.
     Options,
+    /// A boolean, as a flag with no value.
     Switch,
-    /// A required subcommand.
+    /// A required subcommand, which must be one of these.
     Verb(&'static [&'static str]),
 }
 
 pub struct Tool {
     pub name: &'static str,
     about: &'static str,
+    /// The words that begin the tool's command line.
     words: &'static [&'static str],
     is_read_only: bool,
-    /// Each is named as its flag is, with `_` for `-`.
+    /// The name, shape and description of each input. The name is the flag's, with `_` for `-`.
     inputs: &'static [(&'static str, Shape, &'static str)],
 }
 
@@ -72,7 +79,7 @@ pub const TOOLS: &[Tool] = &[
             ("next", Opt, "The very next step"),
             ("done", Options, "Steps that are done"),
             ("decision", Opt, "Something that was decided"),
-            ("why", Opt, "Why it was"),
+            ("why", Opt, "The reason for `decision`"),
             ("evidence", Options, "What shows that the work is right"),
             ("accept", Options, "Acceptance items, as \"A1: text\""),
             ("accept_status", Options, "Verdicts, as \"A1=pass:EVIDENCE\" or \"A1=fail\""),
@@ -109,6 +116,7 @@ impl Tool {
         self.inputs.iter().chain([&DIRECTORY])
     }
 
+    /// Returns the tool's entry in the answer to `tools/list`.
     pub fn describe(&self) -> Value {
         let schema = |&(name, shape, about): &(&str, Shape, &str)| {
             let mut schema = match shape {
@@ -130,13 +138,15 @@ impl Tool {
         })
     }
 
-    /// A value is joined to its flag or follows `--`, so none can pass for another flag.
+    /// Turns a tool's arguments into a command line. Every value is joined to its flag or follows
+    /// `--`, so that none can pass for another flag.
     pub fn call(&self, given: &Map<String, Value>) -> Result<Call, String> {
         if let Some(unknown) = given.keys().find(|key| self.inputs().all(|(name, ..)| name != key))
         {
             return Err(format!("{} takes no `{unknown}`", self.name));
         }
-        let (mut call, mut operands) = (Call::default(), vec!["--".to_owned()]);
+        let mut call = Call::default();
+        let mut operands = vec!["--".to_owned()];
         call.args.extend(self.words.iter().map(|word| (*word).to_owned()));
         for &(name, shape, _) in self.inputs() {
             let value = given.get(name).unwrap_or(&Value::Null);
@@ -171,7 +181,8 @@ impl Shape {
         matches!(self, Operand | Operands | Verb(_))
     }
 
-    /// A switch that is on has one empty text.
+    /// Returns the texts in a value, or None if it does not have this shape. A switch that is on
+    /// has one empty text.
     fn read(self, value: &Value) -> Option<Vec<String>> {
         match (self, value) {
             (_, Value::Null) => (!self.is_required()).then(Vec::new),

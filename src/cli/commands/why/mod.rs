@@ -1,6 +1,6 @@
 //! The `why` command.
 
-pub mod view;
+mod view;
 
 use view::Timeline;
 
@@ -23,23 +23,25 @@ pub fn why(Args { name }: &Args, caller: Caller, out: &mut Output) -> Result<Exi
     let ctx = open(caller)?;
     let thing = match resolve::thing(&ctx, name) {
         Err(unknown) if unknown.code == Code::NotFound => {
-            behind_commit(&ctx, name).unwrap_or(Err(unknown))
+            behind_commit(&ctx, name)?.ok_or(unknown)?
         }
-        found => found,
+        found => found?,
     };
-    out.report(&Timeline::new(&ctx, &thing?)?, Exit::Ok)
+    out.report(&Timeline::new(&ctx, &thing)?, Exit::Ok)
 }
 
-/// None if it is no commit.
-fn behind_commit(ctx: &Context, name: &str) -> Option<Result<TaskOrJob>> {
-    let origin = blame::blame(ctx, name).ok()?.pop().filter(|it| it.lines.is_none())?;
-    let thing = origin
-        .task
-        .map(|task| TaskOrJob::Task(task.id))
-        .or_else(|| Some(TaskOrJob::Job(origin.jobs.first()?.id().clone())));
-    Some(thing.ok_or_else(|| {
-        Code::NotFound
+/// Returns the task or job that made a commit, or None if `name` is not a commit.
+fn behind_commit(ctx: &Context, name: &str) -> Result<Option<TaskOrJob>> {
+    let origin = blame::blame(ctx, name).ok().and_then(|mut origins| origins.pop());
+    // `blame` also takes a file's name, and then its answer is about lines.
+    let Some(origin) = origin.filter(|origin| origin.lines.is_none()) else { return Ok(None) };
+    if let Some(task) = origin.task {
+        return Ok(Some(TaskOrJob::Task(task.id)));
+    }
+    match origin.jobs.first() {
+        Some(job) => Ok(Some(TaskOrJob::Job(job.id().clone()))),
+        None => Err(Code::NotFound
             .because(format!("no task in this ledger made `{name}`"))
-            .hint("lanelog did not make that commit; `git log` names its author")
-    }))
+            .hint("lanelog did not make that commit; `git log` names its author")),
+    }
 }

@@ -1,8 +1,8 @@
-//! `wt doctor`, `wt prune` and `wt gc`.
+//! The `wt` command: `wt doctor`, `wt prune` and `wt gc`.
 
-pub mod view;
+mod view;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use view::{Pruned, Worktrees};
 
@@ -30,24 +30,14 @@ pub struct Args {
 enum Command {
     /// Show how each linked worktree stands, what uses it, and its size
     #[command(after_help = "Example:\n  lanelog wt doctor --all")]
-    Doctor {
-        /// Cover every project that lanelog knows
-        #[arg(long)]
-        all: bool,
-        /// First free the worktrees that dead processes hold
-        #[arg(long)]
-        fix: bool,
-        /// Print Markdown
-        #[arg(long, conflicts_with = "json")]
-        md: bool,
-    },
+    Doctor(DoctorArgs),
     /// Remove desks that are merged, clean, unused, and idle for `wt.prune_min_age_s`
     #[command(
         after_help = "Examples:\n  lanelog wt prune\n  lanelog wt prune --yes --only ../shop-fix"
     )]
     Prune {
         #[command(flatten)]
-        choice: Choice,
+        selection: Selection,
         /// Use the shorter idle time `wt.merged_min_age_s`, as `wt gc` does
         #[arg(long)]
         merged_only: bool,
@@ -62,7 +52,7 @@ enum Command {
     #[command(after_help = "Examples:\n  lanelog wt gc --apply\n  lanelog wt gc --build-output")]
     Gc {
         #[command(flatten)]
-        choice: Choice,
+        selection: Selection,
         /// Keep every worktree, and remove the ignored build folders of those that are idle
         #[arg(long)]
         build_output: bool,
@@ -70,7 +60,20 @@ enum Command {
 }
 
 #[derive(clap::Args)]
-struct Choice {
+struct DoctorArgs {
+    /// Cover every project that lanelog knows
+    #[arg(long)]
+    all: bool,
+    /// First free the worktrees that dead processes hold
+    #[arg(long)]
+    fix: bool,
+    /// Print Markdown
+    #[arg(long, conflicts_with = "json")]
+    md: bool,
+}
+
+#[derive(clap::Args)]
+struct Selection {
     /// Remove them; without this, it only says what it would do
     #[arg(long, visible_alias = "yes")]
     apply: bool,
@@ -85,35 +88,58 @@ struct Choice {
 pub fn wt(args: Args, caller: Caller, out: &mut Output) -> Result<Exit> {
     let typed_in = caller.cwd.clone();
     let caller = enter(caller, args.repo.as_deref())?;
-    let (Choice { apply, only, include_empty }, merged_only, build_output) = match args.command {
-        Command::Doctor { all, fix, md } => return examine(caller, (all, fix, md), out),
-        Command::Prune { choice, group: Some(group), discard_unmerged, .. } => {
+    match args.command {
+        Command::Doctor(args) => examine(&args, caller, out),
+        Command::Prune { selection, group: Some(group), discard_unmerged, .. } => {
             let mut ctx = open(caller)?;
             let contest = contest::find(&ctx, &group)?;
-            return compare::discard(&mut ctx, &contest, discard_unmerged, choice.apply, out);
+            compare::discard(&mut ctx, &contest, discard_unmerged, selection.apply, out)
         }
-        Command::Prune { choice, merged_only, .. } => (choice, merged_only, false),
-        Command::Gc { choice, build_output } => (choice, true, build_output),
-    };
-    let only = only.iter().map(|path| typed_in.join(path)).collect();
+        Command::Prune { selection, merged_only, .. } => {
+            prune(&Prune { merged_only, ..selection.options(&typed_in) }, caller, out)
+        }
+        Command::Gc { selection, build_output } => prune(
+            &Prune { merged_only: true, build_output, ..selection.options(&typed_in) },
+            caller,
+            out,
+        ),
+    }
+}
+
+impl Selection {
+    /// `typed_in` is the folder that the paths of `--only` are relative to.
+    fn options(&self, typed_in: &Path) -> Prune {
+        Prune {
+            apply: self.apply,
+            include_empty: self.include_empty,
+            only: self.only.iter().map(|path| typed_in.join(path)).collect(),
+            merged_only: false,
+            build_output: false,
+        }
+    }
+}
+
+fn prune(options: &Prune, caller: Caller, out: &mut Output) -> Result<Exit> {
     let (mut ctx, spinner) = open_for_work(caller)?;
-    let (prune, mut outcomes) =
-        (Prune { apply, include_empty, merged_only, build_output, only }, Vec::new());
+    let mut outcomes = Vec::new();
     for project in wt::sites(&ctx, false)? {
-        outcomes.extend(wt::prune(&mut ctx, &project, &prune)?);
+        outcomes.extend(wt::prune(&mut ctx, &project, options)?);
     }
     drop(spinner);
     let any = |action| outcomes.iter().any(|outcome| outcome.action == action);
-    // A worktree that was named, and is still there, is a refusal.
-    let exit = match (any(Action::Failed), apply && !prune.only.is_empty() && any(Action::Kept)) {
-        (true, _) => Exit::Failed,
-        (false, true) => Exit::Refused,
-        (false, false) => Exit::Ok,
+    let exit = if any(Action::Failed) {
+        Exit::Failed
+    } else if options.apply && !options.only.is_empty() && any(Action::Kept) {
+        // The user named a worktree to remove, and it is still there.
+        Exit::Refused
+    } else {
+        Exit::Ok
     };
-    out.report(&Pruned::new(&prune, outcomes), exit)
+    out.report(&Pruned::new(options, outcomes), exit)
 }
 
-fn examine(caller: Caller, (all, fix, md): (bool, bool, bool), out: &mut Output) -> Result<Exit> {
+fn examine(args: &DoctorArgs, caller: Caller, out: &mut Output) -> Result<Exit> {
+    let DoctorArgs { all, fix, md } = *args;
     let mut ctx = open(caller)?;
     let fixed = if fix { doctor::recover_dead(&mut ctx)? } else { Vec::new() };
     let mut found = Vec::new();

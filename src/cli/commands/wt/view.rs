@@ -21,7 +21,7 @@ use crate::workflows::wt::{Action, Health, Outcome, Prune, Standing};
 struct WorktreeView {
     path: PathBuf,
     repo: PathBuf,
-    /// Null if lanelog did not make it.
+    /// The task whose desk this is, or null if lanelog did not make the worktree.
     task: Option<Slug>,
     branch: Option<Branch>,
     state: Standing,
@@ -31,7 +31,7 @@ struct WorktreeView {
     far_behind: bool,
     uncommitted: Vec<String>,
     used_by: Vec<String>,
-    /// A job that holds it, and whose processes have died.
+    /// A job that still holds the worktree although its processes have died.
     stale_claim: Option<JobId>,
     deps: Vec<String>,
     locked: bool,
@@ -73,29 +73,39 @@ impl WorktreeView {
     }
 
     fn notes(&self) -> Vec<String> {
-        let flags = [
-            (self.task.is_none(), "not made by lanelog".to_owned()),
-            (
-                self.state == Standing::Unlanded,
-                format!("{} ahead, {} behind", self.ahead, self.behind),
-            ),
-            (self.far_behind, "far behind the target: rebase or park it".to_owned()),
-            (
-                !self.uncommitted.is_empty(),
-                words::count(self.uncommitted.len(), "uncommitted file"),
-            ),
-            (!self.used_by.is_empty(), format!("in use by {}", self.used_by.join(" and "))),
-            (self.stale_claim.is_some(), "that job has died; --fix frees its claim".to_owned()),
-            (self.locked, "locked".to_owned()),
-            (self.stale && self.state != Standing::Missing, "stale".to_owned()),
-            (
-                self.build_output_bytes > 0,
-                format!("{} of build output", words::bytes(self.build_output_bytes)),
-            ),
-            (self.long_paths, "has paths too long for Windows".to_owned()),
-        ];
-        let flags = flags.into_iter().filter(|(holds, _)| *holds).map(|(_, note)| note);
-        self.detail.iter().cloned().chain(flags).chain(self.deps.clone()).collect()
+        let mut notes = Vec::from_iter(self.detail.clone());
+        if self.task.is_none() {
+            notes.push("not made by lanelog".to_owned());
+        }
+        if self.state == Standing::Unlanded {
+            notes.push(format!("{} ahead, {} behind", self.ahead, self.behind));
+        }
+        if self.far_behind {
+            notes.push("far behind the target: rebase or park it".to_owned());
+        }
+        if !self.uncommitted.is_empty() {
+            notes.push(words::count(self.uncommitted.len(), "uncommitted file"));
+        }
+        if !self.used_by.is_empty() {
+            notes.push(format!("in use by {}", self.used_by.join(" and ")));
+        }
+        if self.stale_claim.is_some() {
+            notes.push("that job has died; --fix frees its claim".to_owned());
+        }
+        if self.locked {
+            notes.push("locked".to_owned());
+        }
+        if self.stale && self.state != Standing::Missing {
+            notes.push("stale".to_owned());
+        }
+        if self.build_output_bytes > 0 {
+            notes.push(format!("{} of build output", words::bytes(self.build_output_bytes)));
+        }
+        if self.long_paths {
+            notes.push("has paths too long for Windows".to_owned());
+        }
+        notes.extend(self.deps.clone());
+        notes
     }
 }
 
@@ -123,7 +133,7 @@ impl Worktrees {
         }
     }
 
-    fn table(&self) -> Page {
+    fn markdown_table(&self) -> Page {
         let mut page = Page::from(plain("| Worktree | Branch | State | Size | Notes |"));
         page.line(plain("|---|---|---|---|---|"));
         for it in &self.worktrees {
@@ -147,10 +157,12 @@ impl Worktrees {
 impl Report for Worktrees {
     fn page(&self) -> Page {
         if self.markdown {
-            return self.table();
+            return self.markdown_table();
         }
         let mut page = Page::default();
-        self.fixed.iter().for_each(|repair| repair.draw(&mut page));
+        for repair in &self.fixed {
+            repair.draw(&mut page);
+        }
         page.gap();
         for it in &self.worktrees {
             let style = match it.state {
@@ -186,14 +198,14 @@ struct PruneView {
     task: Option<Slug>,
     state: Standing,
     action: Action,
-    /// What removing it frees.
+    /// How much disk space the removal frees.
     bytes: u64,
     notes: Vec<String>,
 }
 
 #[derive(Serialize)]
 pub struct Pruned {
-    /// Whether only build output is meant.
+    /// Whether only build output is removed, and the worktrees stay.
     build_output: bool,
     applied: bool,
     worktrees: Vec<PruneView>,
@@ -203,10 +215,9 @@ impl Pruned {
     pub fn new(prune: &Prune, outcomes: Vec<Outcome>) -> Self {
         let view = |Outcome { health, action, mut notes }| {
             let (paths, sizes): (Vec<_>, Vec<_>) = health.build_output.into_iter().unzip();
-            notes.extend(
-                (prune.build_output && action != Action::Kept)
-                    .then(|| format!("only its build output: {}", RepoPath::sample(&paths))),
-            );
+            if prune.build_output && action != Action::Kept {
+                notes.push(format!("only its build output: {}", RepoPath::sample(&paths)));
+            }
             let bytes = if prune.build_output { sizes.iter().sum() } else { health.bytes };
             PruneView {
                 path: health.worktree.path,
@@ -242,7 +253,9 @@ impl Report for Pruned {
                     .styled(BOLD, it.path.display())
                     .styled(DIM, format!("  {}", words::bytes(it.bytes))),
             );
-            it.notes.iter().for_each(|note| page.text(&" ".repeat(14), note));
+            for note in &it.notes {
+                page.text(&" ".repeat(14), note);
+            }
         }
         if self.worktrees.iter().any(|it| it.action == Action::WouldRemove) {
             page.gap();

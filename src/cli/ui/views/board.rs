@@ -1,4 +1,5 @@
-//! The board. It is made from the ledger, caches and files, with no process started.
+//! The board: the state of all work, across projects. Making it starts no process, since `top`
+//! makes it again after every change.
 
 use serde::Serialize;
 
@@ -15,11 +16,13 @@ use crate::effects::task_status::TaskStatus;
 use crate::effects::usage::meter::{self, Look};
 use crate::events::{BatonState, EngineName, Kind, Wait};
 use crate::platform::clock::Timestamp;
+use crate::policy::argv::quote;
 use crate::policy::usage::{self, Meter, RouteRequest};
-use crate::projections::Job;
+use crate::projections::{Job, Task};
 use crate::runtime::Context;
 use crate::tools::lead::sessions::Bound;
 
+/// How much of the board its text shows, and in which form.
 #[derive(Clone, Copy)]
 pub struct Showing {
     pub all: bool,
@@ -35,27 +38,29 @@ impl Default for Showing {
 
 #[derive(Serialize)]
 pub struct Board {
-    pub(super) meters: Meters,
-    /// Where `code` would go by the cached readings, and what the weekly pace advises.
+    pub meters: Meters,
+    /// The engine that new coding work would go to, by the cached usage readings.
     route: Option<EngineName>,
+    /// Advice on making the weekly limits last.
     advice: Option<String>,
     writers: usize,
     max_writers: u32,
-    pub(super) inbox: Inbox,
-    pub(super) signals: Vec<String>,
-    /// As they were last seen.
+    pub inbox: Inbox,
+    /// Warnings that belong to no single row.
+    pub signals: Vec<String>,
+    /// The conflicts that were last seen, which may be out of date.
     conflicts: Vec<ClashView>,
     plans: Vec<PlanHead>,
-    /// Those that have a desk, a driver or an entry in the land queue.
-    pub(super) tasks: Vec<TaskView>,
-    /// Those that someone has written on, or that are stale.
+    /// The open tasks, apart from plans and from tasks that are only notes.
+    pub tasks: Vec<TaskView>,
+    /// The notes of each task that someone has written on, or that is stale.
     batons: Vec<BatonView>,
-    pub(super) jobs: Vec<JobView>,
-    pub(super) queue: Vec<JobView>,
-    /// How many `wip` has.
-    pub(super) requests: usize,
-    pub(super) land_queue: Vec<EntryView>,
-    pub(super) landed: Vec<LandingView>,
+    pub jobs: Vec<JobView>,
+    pub queue: Vec<JobView>,
+    /// How many commands wait in `wip` for a writer slot.
+    pub requests: usize,
+    pub land_queue: Vec<EntryView>,
+    pub landed: Vec<LandingView>,
     finished_jobs: Vec<JobView>,
     #[serde(skip)]
     showing: Showing,
@@ -65,72 +70,48 @@ type Rows = Vec<Vec<Line>>;
 
 impl Board {
     pub fn new(ctx: &Context, showing: Showing) -> Self {
-        let (state, capacity, bound) = (ctx.state(), host::capacity(ctx), Bound::find(ctx));
-        let job = |job: &Job| JobView::new(ctx, Status::of(ctx, job.clone()));
-        let (tasks, read) = (
-            super::by_age(&state.board),
-            meter::read(ctx, &ctx.config.engine_names(), Look::Cached).unwrap_or_default(),
-        );
-        let batons =
-            tasks.iter().map(|task| (task.baton.is_kept, BatonView::new(ctx, task, &bound)));
-        let (meters, at_work) = (
-            Meters::new(ctx, &read),
-            tasks.iter().filter(|task| !task.is_only_notes() && task.plan().is_none()),
-        );
+        let state = ctx.state();
+        let capacity = host::capacity(ctx);
+        let readings =
+            meter::read(ctx, &ctx.config.engine_names(), Look::Cached).unwrap_or_default();
+        let meters = Meters::new(ctx, &readings);
+        let tasks = super::by_age(&state.board);
+        let at_work = tasks.iter().filter(|task| !task.is_only_notes() && task.plan().is_none());
+        let task_view = |task: &&Task| TaskView::new(ctx, TaskStatus::of(ctx, (*task).clone()));
+        let job_view = |job: &Job| JobView::new(ctx, Status::of(ctx, job.clone()));
+        let finished_jobs = state.board.ended_jobs.iter().filter(|job| !job.archived);
+        let projects = state.board.projects.keys();
+        let entries = state.queues.entries.iter();
+
         let mut board = Self {
-            route: route(ctx, &read),
+            route: route(ctx, &readings),
             advice: meters.advice.clone(),
+            signals: meters.signals(),
             meters,
             writers: admission::writer_slots(state, &capacity).len(),
             max_writers: capacity.max_writers,
             inbox: Inbox::new(ctx, showing.all),
-            signals: Vec::from_iter(
-                capacity
-                    .pressure
-                    .map(|it| format!("this machine is busy ({}), so fewer jobs start", it.why)),
-            ),
             plans: tasks.iter().filter_map(|task| PlanHead::new(ctx, task)).collect(),
-            tasks: at_work
-                .map(|task| TaskView::new(ctx, TaskStatus::of(ctx, (*task).clone())))
-                .collect(),
-            batons: batons
-                .filter(|(is_kept, it)| *is_kept || it.stale_because.is_some())
-                .map(|(_, it)| it)
-                .collect(),
-            jobs: state.board.jobs.values().map(job).collect(),
+            tasks: at_work.map(task_view).collect(),
+            batons: kept_or_stale_batons(ctx, &tasks),
+            jobs: state.board.jobs.values().map(job_view).collect(),
             queue: JobView::queue(ctx),
-            conflicts: state
-                .board
-                .projects
-                .keys()
-                .flat_map(|project| ClashView::last(ctx, project, None))
-                .collect(),
+            conflicts: projects.flat_map(|project| ClashView::last(ctx, project, None)).collect(),
             requests: state.queues.requests.len(),
-            land_queue: state
-                .queues
-                .entries
-                .iter()
-                .filter_map(|entry| EntryView::new(ctx, entry))
-                .collect(),
-            landed: state
-                .board
-                .landings
-                .iter()
-                .map(|landed| LandingView::new(ctx, landed))
-                .collect(),
-            finished_jobs: state
-                .board
-                .ended_jobs
-                .iter()
-                .filter(|job| !job.archived)
-                .map(job)
-                .collect(),
+            land_queue: entries.filter_map(|entry| EntryView::new(ctx, entry)).collect(),
+            landed: state.board.landings.iter().map(|it| LandingView::new(ctx, it)).collect(),
+            finished_jobs: finished_jobs.map(job_view).collect(),
             showing,
         };
-        board.signals = [board.meters.signals(), board.troubles(), board.signals].concat();
+        board.signals.extend(board.troubles());
+        if let Some(pressure) = capacity.pressure {
+            let signal = format!("this machine is busy ({}), so fewer jobs start", pressure.why);
+            board.signals.push(signal);
+        }
         board
     }
 
+    /// Returns warnings about jobs, conflicts, full sessions and unread results.
     fn troubles(&self) -> Vec<String> {
         let mut found: Vec<String> =
             self.jobs.iter().chain(&self.finished_jobs).filter_map(JobView::signal).collect();
@@ -138,111 +119,115 @@ impl Board {
         found.extend(self.batons.iter().flat_map(BatonView::signals));
         let unread: Vec<&JobView> =
             self.finished_jobs.iter().filter(|job| job.is_unread()).collect();
-        found.extend(unread.first().map(|newest| {
-            format!(
-                "{} unread: lanelog result {}",
-                words::count(unread.len(), "recent result"),
-                newest.id()
-            )
-        }));
+        if let Some(newest) = unread.first() {
+            let results = words::count(unread.len(), "recent result");
+            found.push(format!("{results} unread: lanelog result {}", newest.id()));
+        }
         found
     }
 
-    pub(super) fn summary(&self) -> Line {
-        let (writers, most, queued) =
-            (self.writers, self.max_writers, self.queue.len() + self.requests);
-        let route = self
-            .route
-            .as_ref()
-            .map(|engine| format!(" · new work goes to {engine}"))
-            .unwrap_or_default();
-        styled(
-            if writers >= most as usize { NOTE } else { DIM },
-            format!("writers {writers}/{most}"),
-        )
-        .styled(DIM, format!(" · queued {queued}{route}"))
+    /// Returns the headline: how many writer slots are in use, and how much is queued.
+    pub fn summary(&self) -> Line {
+        let style = if self.writers >= self.max_writers as usize { NOTE } else { DIM };
+        let line = styled(style, format!("writers {}/{}", self.writers, self.max_writers))
+            .styled(DIM, format!(" · queued {}", self.queue.len() + self.requests));
+        match &self.route {
+            Some(engine) => line.styled(DIM, format!(" · new work goes to {engine}")),
+            None => line,
+        }
     }
 
-    fn tasks(&self, need_you: bool) -> impl Iterator<Item = &TaskView> {
-        self.tasks.iter().filter(move |task| task.needs_you() == need_you && task.contest.is_none())
+    /// Returns whether the landings are in several projects, so that each row must name its own.
+    pub fn has_landed_in_several_projects(&self) -> bool {
+        self.landed.iter().any(|landing| landing.project != self.landed[0].project)
+    }
+
+    /// Returns the tasks that get a row. A best-of run has one row for all of its contestants.
+    fn listed_tasks(&self) -> impl Iterator<Item = &TaskView> {
+        self.tasks.iter().filter(|task| task.contest.is_none())
+    }
+
+    fn tasks_that_need_you(&self) -> impl Iterator<Item = &TaskView> {
+        self.listed_tasks().filter(|task| task.needs_you())
     }
 
     fn attention(&self) -> Rows {
         let mut rows: Rows = self.inbox.items.iter().map(|item| item.row()).collect();
-        rows.extend((self.inbox.hidden > 0).then(|| {
-            vec![styled(DIM, format!("and {} more: lanelog inbox --all", self.inbox.hidden))]
-        }));
-        rows.extend(self.tasks(true).map(TaskView::row));
-        let stale = |it: &BatonView| {
-            Some(vec![
-                styled(BOLD, &it.label),
-                styled(BAD, "stale"),
-                styled(DIM, words::ago(it.progress_at)),
-                plain(it.stale_because?),
-            ])
-        };
-        rows.extend(
-            self.batons
-                .iter()
-                .filter(|it| self.tasks(true).all(|task| task.label != it.label))
-                .filter_map(stale),
-        );
+        if self.inbox.hidden > 0 {
+            let more = format!("and {} more: lanelog inbox --all", self.inbox.hidden);
+            rows.push(vec![styled(DIM, more)]);
+        }
+        rows.extend(self.tasks_that_need_you().map(TaskView::row));
+        for baton in &self.batons {
+            if let Some(why) = baton.stale_because
+                && self.tasks_that_need_you().all(|task| task.label != baton.label)
+            {
+                rows.push(vec![
+                    styled(BOLD, &baton.label),
+                    styled(BAD, "stale"),
+                    styled(DIM, words::ago(baton.progress_at)),
+                    plain(why),
+                ]);
+            }
+        }
         rows
     }
 
-    /// Oldest first.
-    fn waits(&self, is_meant: fn(Option<&Wait>) -> bool) -> Rows {
-        let waiting = self.batons.iter().filter(|it| {
-            (it.wait.is_some() || it.external.is_some()) && is_meant(it.wait.as_ref())
-        });
-        let mut waiting: Vec<(Timestamp, &BatonView)> =
-            waiting.map(|it| (it.waiting_since.unwrap_or(it.state_at), it)).collect();
-        waiting.sort_by_key(|(since, _)| *since);
-        let row = |(since, it): (Timestamp, &BatonView)| {
-            let what = match (&it.wait, &it.external) {
+    /// Returns a row for each waiting task that `is_wanted` picks, the longest wait first.
+    /// `is_wanted` gets None for a task that waits on something outside lanelog.
+    fn waits(&self, is_wanted: fn(Option<&Wait>) -> bool) -> Rows {
+        let since = |baton: &BatonView| baton.waiting_since.unwrap_or(baton.state_at);
+        let mut waiting: Vec<&BatonView> = self.batons.iter().collect();
+        waiting.retain(|baton| baton.is_waiting() && is_wanted(baton.wait.as_ref()));
+        waiting.sort_by_key(|baton| since(baton));
+        let row = |baton: &BatonView| {
+            let what = match (&baton.wait, &baton.external) {
                 (Some(Wait::Job(_) | Wait::Task(_)), _) => {
-                    plain(it.waiting_on.as_deref().unwrap_or_default())
+                    plain(baton.waiting_on.as_deref().unwrap_or_default())
                 }
                 (None, Some(what)) => plain(what),
-                _ => it.gist(),
+                _ => baton.gist(),
             };
-            vec![styled(BOLD, &it.label), styled(DIM, words::ago(since)), what]
+            vec![styled(BOLD, &baton.label), styled(DIM, words::ago(since(baton))), what]
         };
         waiting.into_iter().map(row).collect()
     }
 
     fn queue(&self) -> Rows {
-        let requests = format!(
-            "{} waiting for a free writer slot: lanelog wip",
-            words::count(self.requests, "request")
-        );
-        let jobs = self.queue.iter().filter(|job| job.is_waiting()).map(JobView::queue_row);
-        jobs.chain((self.requests > 0).then(|| vec![plain(requests)])).collect()
+        let waiting = self.queue.iter().filter(|job| job.is_waiting());
+        let mut rows: Rows = waiting.map(JobView::queue_row).collect();
+        if self.requests > 0 {
+            let requests = words::count(self.requests, "request");
+            rows.push(vec![plain(format!(
+                "{requests} waiting for a free writer slot: lanelog wip"
+            ))]);
+        }
+        rows
     }
 
-    fn batons(&self) -> Rows {
-        let is_shown = |it: &&BatonView| {
-            self.showing.all || !matches!(it.state, BatonState::Parked | BatonState::Landed)
-        };
-        // One that waits has its line already.
-        let others = || {
-            self.batons
-                .iter()
-                .filter(|it| self.showing.all || (it.wait.is_none() && it.external.is_none()))
-        };
-        let mut rows: Rows = others().filter(is_shown).map(BatonView::row).collect();
-        let hidden = others().count() - rows.len();
-        rows.extend(
-            (hidden > 0).then(|| {
-                vec![styled(DIM, format!("{hidden} parked or landed: lanelog board --all"))]
-            }),
-        );
+    fn notes(&self) -> Rows {
+        if self.showing.all {
+            return self.batons.iter().map(BatonView::row).collect();
+        }
+        let mut rows = Rows::new();
+        let mut hidden = 0;
+        // A task that waits already has a row, in one of the sections of waits.
+        for baton in self.batons.iter().filter(|baton| !baton.is_waiting()) {
+            match baton.state {
+                BatonState::Parked | BatonState::Landed => hidden += 1,
+                _ => rows.push(baton.row()),
+            }
+        }
+        if hidden > 0 {
+            rows.push(vec![styled(DIM, format!("{hidden} parked or landed: lanelog board --all"))]);
+        }
         rows
     }
 
     fn sections(&self) -> [(&'static str, Rows); 13] {
         let finished = self.showing.finished;
-        let several = self.landed.iter().any(|it| it.project != self.landed[0].project);
+        let several = self.has_landed_in_several_projects();
+        let desks = self.listed_tasks().filter(|task| !task.needs_you() && !task.is_over());
         [
             ("Attention", self.attention()),
             ("Signals", self.signals.iter().map(|signal| vec![styled(NOTE, signal)]).collect()),
@@ -252,11 +237,8 @@ impl Board {
             ("Plans", self.plans.iter().map(PlanHead::row).collect()),
             ("Jobs", self.jobs.iter().filter(|job| !job.is_waiting()).map(JobView::row).collect()),
             ("Queue", self.queue()),
-            ("Task notes", self.batons()),
-            (
-                "Desks",
-                self.tasks(false).filter(|task| !task.is_over()).map(TaskView::row).collect(),
-            ),
+            ("Task notes", self.notes()),
+            ("Desks", desks.map(TaskView::row).collect()),
             ("Land queue", self.land_queue.iter().map(EntryView::row).collect()),
             (
                 "Landed",
@@ -266,16 +248,29 @@ impl Board {
         ]
     }
 
+    /// Returns the command that deals with the first row under "Attention".
     fn next(&self) -> Option<String> {
-        let task = || {
-            self.tasks(true)
-                .next()
-                .map(|task| format!("lanelog status {}", crate::policy::argv::quote(&task.label)))
-        };
-        self.inbox.items.first().map(|_| "lanelog inbox".to_owned()).or_else(task)
+        if !self.inbox.items.is_empty() {
+            return Some("lanelog inbox".to_owned());
+        }
+        let task = self.tasks_that_need_you().next()?;
+        Some(format!("lanelog status {}", quote(&task.label)))
     }
 }
 
+fn kept_or_stale_batons(ctx: &Context, tasks: &[&Task]) -> Vec<BatonView> {
+    let sessions = Bound::find(ctx);
+    let mut batons = Vec::new();
+    for task in tasks {
+        let baton = BatonView::new(ctx, task, &sessions);
+        if task.baton.is_kept || baton.stale_because.is_some() {
+            batons.push(baton);
+        }
+    }
+    batons
+}
+
+/// Returns the engine that new coding work would go to.
 fn route(ctx: &Context, meters: &[Meter]) -> Option<EngineName> {
     let ask = RouteRequest::new(Kind::Code, None);
     let candidates: Vec<Meter> = ask
@@ -291,7 +286,8 @@ fn route(ctx: &Context, meters: &[Meter]) -> Option<EngineName> {
 
 impl Report for Board {
     fn page(&self) -> Page {
-        let (mut page, sections) = (Page::default(), self.sections());
+        let mut page = Page::default();
+        let sections = self.sections();
         let section = if self.showing.markdown { Page::markdown_section } else { Page::section };
         let advice = self
             .advice
@@ -306,10 +302,13 @@ impl Report for Board {
                 "Nothing yet. Start a task with `lanelog go \"...\"`, or try `lanelog demo`.",
             ));
         }
-        sections.into_iter().for_each(|(title, rows)| section(&mut page, title, rows));
+        for (title, rows) in sections {
+            section(&mut page, title, rows);
+        }
         if self.showing.markdown {
             return page;
-        } else if let Some(next) = self.next() {
+        }
+        if let Some(next) = self.next() {
             page.gap();
             page.labelled(BUSY, "next", &next);
         }

@@ -1,4 +1,4 @@
-//! The land card.
+//! The land card: all that a person needs to know before landing a branch, on one screen.
 
 use std::path::{Path, PathBuf};
 
@@ -15,6 +15,7 @@ use crate::effects::land::{Card, GateStatus};
 use crate::events::{Need, Opinion, Outcome, Slug, Text, Verdict};
 use crate::platform::git::{Branch, Oid, RepoPath};
 use crate::policy::argv::quote;
+use crate::projections::Task;
 use crate::runtime::Context;
 
 #[derive(Clone, Serialize)]
@@ -33,16 +34,16 @@ pub struct CardView {
     left_out: Vec<LeftOut>,
     ignored: Vec<String>,
     deleted_tests: Vec<String>,
-    /// The commit that its entry in the land queue pins.
+    /// The commit that is in the land queue, which may be older than the branch's tip.
     enqueued: Option<Oid>,
-    /// Why it did not land when that was last tried.
+    /// Why this commit did not land when that was last tried.
     bounced: Option<Text>,
     #[serde(skip)]
     next: Option<String>,
     gate: GateView,
-    /// Of this commit.
+    /// The review's verdict, if it was this commit that was reviewed.
     review: Option<Opinion>,
-    /// As they were last seen.
+    /// The conflicts that were last seen, which may be out of date.
     conflicts: Vec<ClashView>,
     /// The acceptance items that have failed, each of which refuses the landing.
     failed_acceptance: Vec<String>,
@@ -65,99 +66,104 @@ enum GateView {
     Failed { command: Text, log: PathBuf },
 }
 
+impl GateView {
+    fn new(ctx: &Context, status: &GateStatus) -> Self {
+        let run = match status {
+            GateStatus::NoGate => return Self::None,
+            GateStatus::NotRun => return Self::NotRun,
+            GateStatus::Ran(run) => run,
+        };
+        let command = run.started.shown.clone();
+        let log = ctx.home().gate_log(&run.started.task, run.started.gate);
+        match run.verdict() {
+            None => Self::Running { command, log },
+            Some(Verdict::Passed) => Self::Passed { command, log },
+            Some(Verdict::Interrupted) => Self::NotRun,
+            Some(_) => Self::Failed { command, log },
+        }
+    }
+
+    fn line(&self) -> Line {
+        match self {
+            Self::None => {
+                styled(NOTE, "none").plain(", so it would land untested; --gate COMMAND sets one")
+            }
+            Self::NotRun => plain("not yet run on this commit"),
+            Self::Running { command, .. } => styled(BUSY, "running").plain(format!(": {command}")),
+            Self::Passed { command, .. } => styled(GOOD, "passed").plain(format!(": {command}")),
+            Self::Failed { log, .. } => styled(BAD, "failed").plain(format!(": {}", log.display())),
+        }
+    }
+}
+
 impl CardView {
     pub fn new(ctx: &Context, card: Card) -> Self {
         let next = next_step(&card);
-        let enqueued = card
-            .task
-            .as_ref()
-            .and_then(|task| ctx.state().queues.entry(&task.id))
-            .map(|entry| entry.commit.clone());
-        let finish = card
-            .task
-            .as_ref()
-            .filter(|task| task.work().tip.as_ref() == Some(&card.commit))
-            .and_then(|task| task.finish.clone());
-        let bounced = finish
-            .filter(|finish| {
-                matches!(finish.outcome, Outcome::NotLanded | Outcome::Conflict | Outcome::Held)
-            })
-            .and_then(|finish| finish.detail);
-        let gate = match card.gate {
-            GateStatus::NoGate => GateView::None,
-            GateStatus::NotRun => GateView::NotRun,
-            GateStatus::Ran(run) => {
-                let (command, log) = (
-                    run.started.shown.clone(),
-                    ctx.home().gate_log(&run.started.task, run.started.gate),
-                );
-                match run.verdict() {
-                    None => GateView::Running { command, log },
-                    Some(Verdict::Passed) => GateView::Passed { command, log },
-                    Some(Verdict::Interrupted) => GateView::NotRun,
-                    Some(_) => GateView::Failed { command, log },
-                }
-            }
-        };
-        let task = card.task.as_ref();
-        let holds = task
-            .iter()
-            .flat_map(|task| &task.baton.holds)
-            .filter(|it| it.is_pending() && !matches!(it.need, Need::Collect { .. }));
-        Self {
-            review: task.and_then(|task| {
-                task.work().review.as_ref().filter(|it| it.commit == card.commit)?.verdict
-            }),
-            conflicts: task
-                .map(|task| ClashView::last(ctx, &task.project, Some(&task.id)))
-                .unwrap_or_default(),
-            failed_acceptance: task
-                .iter()
-                .flat_map(|task| task.failed_criteria())
-                .map(|it| format!("{}: {}", it.id, it.criterion))
-                .collect(),
-            open_holds: holds
-                .map(|it| format!("{}: {}", it.id, HoldView::from(it).text()))
-                .collect(),
-            task: card.task.map(|task| task.slug),
+        let commits = card.commits.into_iter();
+        let mut view = Self {
+            next,
+            gate: GateView::new(ctx, &card.gate),
             branch: card.branch,
             target: card.target,
             worktree: card.worktree.map(|worktree| worktree.path),
             commit: card.commit,
-            ahead: card.commits.len(),
+            ahead: commits.len(),
             behind: card.behind,
-            commits: card
-                .commits
-                .into_iter()
-                .map(|commit| CommitView { id: commit.id, subject: commit.subject })
-                .collect(),
+            commits: commits.map(|it| CommitView { id: it.id, subject: it.subject }).collect(),
             changes: card.files.into(),
+            uncommitted: card.uncommitted.iter().map(RepoPath::to_string).collect(),
             ignored: card.ignored.iter().map(RepoPath::to_string).collect(),
             left_out: card.left_out,
             deleted_tests: card.deleted_tests,
-            enqueued,
-            bounced,
-            next,
-            uncommitted: card.uncommitted.iter().map(RepoPath::to_string).collect(),
-            gate,
+            task: None,
+            enqueued: None,
+            bounced: None,
+            review: None,
+            conflicts: Vec::new(),
+            failed_acceptance: Vec::new(),
+            open_holds: Vec::new(),
+        };
+        if let Some(task) = &card.task {
+            view.add_task(ctx, task);
+        }
+        view
+    }
+
+    /// Fills in what the ledger knows, for a branch that belongs to a task.
+    fn add_task(&mut self, ctx: &Context, task: &Task) {
+        self.task = Some(task.slug.clone());
+        self.enqueued = ctx.state().queues.entry(&task.id).map(|entry| entry.commit.clone());
+        self.conflicts = ClashView::last(ctx, &task.project, Some(&task.id));
+        if let Some(finish) = &task.finish
+            && task.work().tip.as_ref() == Some(&self.commit)
+            && matches!(finish.outcome, Outcome::NotLanded | Outcome::Conflict | Outcome::Held)
+        {
+            self.bounced = finish.detail.clone();
+        }
+        if let Some(review) = &task.work().review
+            && review.commit == self.commit
+        {
+            self.review = review.verdict;
+        }
+        for item in task.failed_criteria() {
+            self.failed_acceptance.push(format!("{}: {}", item.id, item.criterion));
+        }
+        for hold in &task.baton.holds {
+            if hold.is_pending() && !matches!(hold.need, Need::Collect { .. }) {
+                self.open_holds.push(format!("{}: {}", hold.id, HoldView::from(hold).text()));
+            }
         }
     }
 
+    /// Adds the card's fields to a page. A task's own page shows them too.
     pub fn fields(&self, page: &mut Page) {
-        let behind =
-            if self.behind == 0 { String::new() } else { format!(", {} behind", self.behind) };
-        page.field(
-            "branch",
-            plain(&self.branch).styled(
-                DIM,
-                format!(
-                    ", {} ahead of {}{behind}",
-                    words::count(self.ahead, "commit"),
-                    self.target
-                ),
-            ),
-        );
-        self.worktree.iter().for_each(|worktree| page.field("worktree", plain(worktree.display())));
+        let mut distance =
+            format!(", {} ahead of {}", words::count(self.ahead, "commit"), self.target);
+        if self.behind > 0 {
+            distance += &format!(", {} behind", self.behind);
+        }
+        page.field("branch", plain(&self.branch).styled(DIM, distance));
+        page.optional_field("worktree", self.worktree.as_deref().map(Path::display));
         let commits = self
             .commits
             .iter()
@@ -199,33 +205,18 @@ impl CardView {
         );
         listing(page, "failed", self.failed_acceptance.iter().map(|it| styled(BAD, it)).collect());
         listing(page, "open", self.open_holds.iter().map(|it| styled(NOTE, it)).collect());
-        self.review.iter().for_each(|it| {
-            page.field("review", styled(if *it == Opinion::Pass { GOOD } else { BAD }, it))
-        });
-        page.field(
-            "gate",
-            match &self.gate {
-                GateView::None => styled(NOTE, "none")
-                    .plain(", so it would land untested; --gate COMMAND sets one"),
-                GateView::NotRun => plain("not yet run on this commit"),
-                GateView::Running { command, .. } => {
-                    styled(BUSY, "running").plain(format!(": {command}"))
-                }
-                GateView::Passed { command, .. } => {
-                    styled(GOOD, "passed").plain(format!(": {command}"))
-                }
-                GateView::Failed { log, .. } => {
-                    styled(BAD, "failed").plain(format!(": {}", log.display()))
-                }
-            },
-        );
+        if let Some(review) = self.review {
+            page.field("review", styled(if review == Opinion::Pass { GOOD } else { BAD }, review));
+        }
+        page.field("gate", self.gate.line());
     }
 }
 
-pub(super) fn left_out(it: &LeftOut) -> Line {
-    plain(&it.path).styled(NOTE, format!(" ({})", it.reason))
+pub(super) fn left_out(file: &LeftOut) -> Line {
+    plain(&file.path).styled(NOTE, format!(" ({})", file.reason))
 }
 
+/// Returns the command that lands the branch, or that says why it cannot land yet.
 fn next_step(card: &Card) -> Option<String> {
     let Some(task) = card.task.as_ref() else {
         let worktree = quote(&card.worktree.as_ref()?.path.to_string_lossy());
@@ -245,19 +236,20 @@ fn next_step(card: &Card) -> Option<String> {
             Outcome::NotLanded | Outcome::Conflict | Outcome::ReviewBlocked | Outcome::Held
         )
     });
-    Some(match &task.slug {
-        slug if is_red
-            || task.work().stack.is_some()
-            || task.driver.is_some()
-            || (bounced && task.work().tip.as_ref() == Some(&card.commit)) =>
-        {
-            format!("lanelog status {slug}")
-        }
-        slug if *task.claims_as() != task.id => format!("lanelog compare {slug}"),
+    let slug = &task.slug;
+    let has_bounced = bounced && task.work().tip.as_ref() == Some(&card.commit);
+    let command = if is_red || has_bounced || task.work().stack.is_some() || task.driver.is_some() {
+        format!("lanelog status {slug}")
+    } else if *task.claims_as() != task.id {
+        // The task is a contestant in a best-of run.
+        format!("lanelog compare {slug}")
+    } else if task.work().job_due || task.desk().is_none() {
         // `go` would send a worker to finish the work first.
-        slug if task.work().job_due || task.desk().is_none() => format!("lanelog land run {slug}"),
-        slug => format!("lanelog go --name {slug} --land"),
-    })
+        format!("lanelog land run {slug}")
+    } else {
+        format!("lanelog go --name {slug} --land")
+    };
+    Some(command)
 }
 
 impl Report for CardView {
@@ -268,7 +260,9 @@ impl Report for CardView {
                 .map_or_else(|| styled(BOLD, &self.branch), |task| styled(BOLD, task)),
         );
         self.fields(&mut page);
-        self.bounced.iter().for_each(|why| page.field("bounced", styled(BAD, why)));
+        if let Some(why) = &self.bounced {
+            page.field("bounced", styled(BAD, why));
+        }
         if let Some(next) = self.next.as_ref().filter(|_| self.ahead > 0) {
             page.gap();
             page.labelled(BUSY, "next", next);

@@ -16,15 +16,15 @@ pub struct Changes {
     pub files: Vec<FileView>,
 }
 
-/// The counts are null for a binary file.
+/// One changed file. The counts of lines are null for a binary file.
 #[derive(Clone, Serialize)]
 pub struct FileView {
     path: String,
     added: Option<u64>,
     removed: Option<u64>,
-    /// Null where nothing bounds the work.
+    /// Whether the task may change this file. It is null if the task has no lane or allowed paths.
     in_lane: Option<bool>,
-    /// The rule that it breaks.
+    /// The rule that the change breaks, if any.
     rule: Option<String>,
 }
 
@@ -58,6 +58,7 @@ impl FileView {
 }
 
 impl Changes {
+    /// Marks each file as in or out of lane, if a lane check was made.
     pub fn marked(mut self, findings: Option<&Findings>) -> Self {
         let Some(findings) = findings else { return self };
         let rules: BTreeMap<&str, &String> = findings
@@ -72,6 +73,7 @@ impl Changes {
         self
     }
 
+    /// Adds the total and the first few files to a page of fields.
     pub fn fields(&self, page: &mut Page) {
         page.field("changes", self.total());
         listing(page, "", self.files.iter().map(FileView::line).collect());
@@ -91,11 +93,14 @@ impl Report for Changes {
     fn page(&self) -> Page {
         let mut page =
             Page::from(if self.files.is_empty() { plain("No changes.") } else { self.total() });
-        self.files.iter().for_each(|file| page.line(plain("  ").then(file.line())));
+        for file in &self.files {
+            page.line(plain("  ").then(file.line()));
+        }
         page
     }
 }
 
+/// Colours one line of a unified diff.
 pub fn patch_line(line: &str) -> Line {
     let styles =
         [("diff ", BOLD), ("+++ ", BOLD), ("--- ", BOLD), ("@@", BUSY), ("+", GOOD), ("-", BAD)];

@@ -34,6 +34,7 @@ impl From<Logged> for EventView {
     fn from(Logged { seq, n, at, by, event, task, slug, job }: Logged) -> Self {
         let mut details: Map<String, Value> =
             serde_json::from_str(&event.json()).unwrap_or_default();
+        // These fields have a place of their own in the view.
         details.retain(|name, _| {
             !["seq", "n", "at", "type", "task", "task_id", "job", "by"].contains(&name.as_str())
         });
@@ -65,7 +66,7 @@ impl Report for EventView {
     }
 }
 
-/// What a reader would want to know beyond the type.
+/// Returns the few words that follow an event's type in a listing.
 fn gist(event: &Event) -> String {
     use Event::*;
     let because = |what: String, detail: &Option<Text>| {
@@ -107,7 +108,7 @@ fn gist(event: &Event) -> String {
             Need::Collect { job_id } => format!("{hold} collect {job_id}"),
         },
         HoldAnswered { hold, reply, .. } | ApprovalDecided { hold, reply, .. } => {
-            format!("{hold} {}: {}", if reply.yes { "yes" } else { "no" }, reply.words)
+            format!("{hold} {}: {}", words::yes_or_no(reply.yes), reply.words)
         }
         WorkHeld(held) => held.detail.to_string(),
         HoldCleared { hold, .. } => hold.to_string(),
@@ -134,13 +135,9 @@ fn gist(event: &Event) -> String {
             format!("{} {}", worktree.display(), paths.join(", "))
         }
         DeskAdvanced { base, .. } => format!("to {}", base.short()),
-        ScopeSet { scope, .. } => scope
-            .lanes
-            .iter()
-            .map(ToString::to_string)
-            .chain(scope.allow.clone())
-            .collect::<Vec<_>>()
-            .join(", "),
+        ScopeSet { scope, .. } => {
+            words::list(scope.lanes.iter().map(ToString::to_string).chain(scope.allow.clone()))
+        }
         LaneClaimed { lane, .. } => lane.to_string(),
         PathsClaimed { patterns, .. } => patterns.join(", "),
         Validated(verdict) => because(

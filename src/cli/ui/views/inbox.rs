@@ -1,4 +1,5 @@
-//! Holds, on a baton and in the inbox.
+//! The inbox, and the holds that it lists. A hold is something that a task needs from a person: an
+//! answer, an approval, or that a job's result be read.
 
 use serde::Serialize;
 
@@ -30,7 +31,7 @@ pub struct HoldView {
     count: Option<u64>,
     job: Option<JobId>,
     answer: Option<ReplyView>,
-    /// Only `baton set` makes one, and only for an approval.
+    /// The decision on a request for approval. Only `baton set` makes one; an answer is not one.
     approval: Option<ReplyView>,
 }
 
@@ -42,26 +43,23 @@ struct ReplyView {
 
 impl From<&Reply> for ReplyView {
     fn from(reply: &Reply) -> Self {
-        Self { decision: if reply.yes { "yes" } else { "no" }, words: reply.words.clone() }
+        Self { decision: words::yes_or_no(reply.yes), words: reply.words.clone() }
     }
 }
 
 impl From<&Held> for HoldView {
     fn from(held: &Held) -> Self {
-        let (answer, approval) =
-            (held.answer.as_ref().map(Into::into), held.decision.as_ref().map(Into::into));
-        let (text, action, record, count, job) = Default::default();
         let view = Self {
             id: held.id,
             kind: Kind::Question,
             at: held.at,
-            text,
-            action,
-            record,
-            count,
-            job,
-            answer,
-            approval,
+            text: Text::default(),
+            action: None,
+            record: None,
+            count: None,
+            job: None,
+            answer: held.answer.as_ref().map(ReplyView::from),
+            approval: held.decision.as_ref().map(ReplyView::from),
         };
         match held.need.clone() {
             Need::Question { text, record, count } => Self { text, record, count, ..view },
@@ -87,10 +85,11 @@ impl HoldView {
         self.is_open() && self.kind == Kind::Question
     }
 
+    /// Returns what is asked, on one line.
     pub fn text(&self) -> String {
         let about =
             [self.count.map(|count| count.to_string()), self.record.as_ref().map(Text::to_string)];
-        let about = about.into_iter().flatten().collect::<Vec<_>>().join(" ");
+        let about = words::join(about.into_iter().flatten(), " ");
         let text = match &self.action {
             Some(action) if self.text.as_str().is_empty() => format!("approve {action}"),
             Some(action) => format!("approve {action}: {}", self.text),
@@ -101,29 +100,31 @@ impl HoldView {
     }
 }
 
+/// Returns a hold's id, what it asks, and how it was settled.
 pub fn hold_line(hold: &HoldView) -> Line {
-    let (style, outcome, reply) = match (&hold.approval, &hold.answer) {
-        (Some(it), _) => {
-            (BOLD, if it.decision == "yes" { "granted" } else { "denied" }.to_owned(), Some(it))
+    let outcome = match (&hold.approval, &hold.answer) {
+        (Some(approval), _) if approval.decision == "yes" => styled(BOLD, "granted"),
+        (Some(_), _) => styled(BOLD, "denied"),
+        (None, Some(answer)) if hold.kind == Kind::Approval => {
+            styled(NOTE, format!("not approved; answered {}", answer.decision))
         }
-        (None, Some(it)) if hold.kind == Kind::Approval => {
-            (NOTE, format!("not approved; answered {}", it.decision), Some(it))
-        }
-        (None, Some(it)) => (DIM, format!("answered {}", it.decision), Some(it)),
-        (None, None) => (NOTE, "open".to_owned(), None),
+        (None, Some(answer)) => styled(DIM, format!("answered {}", answer.decision)),
+        (None, None) => styled(NOTE, "open"),
     };
-    let said =
-        reply.filter(|it| !it.words.as_str().is_empty()).map(|it| format!(": \"{}\"", it.words));
-    plain(format!("{}  {}  ", hold.id, hold.text()))
-        .styled(style, outcome)
-        .plain(said.unwrap_or_default().replace('\n', " "))
+    let line = plain(format!("{}  {}  ", hold.id, hold.text())).then(outcome);
+    match hold.approval.as_ref().or(hold.answer.as_ref()) {
+        Some(reply) if !reply.words.as_str().is_empty() => {
+            line.plain(format!(": \"{}\"", reply.words).replace('\n', " "))
+        }
+        _ => line,
+    }
 }
 
 #[derive(Serialize)]
 pub struct ItemView {
     #[serde(skip)]
     pub key: TaskId,
-    /// What `inbox answer` takes.
+    /// The name that `inbox answer` takes, such as `coupon:H1`.
     item: String,
     rank: Rank,
     task: Slug,
@@ -145,6 +146,7 @@ impl ItemView {
         [self.head(), vec![plain(self.hold.text())]].concat()
     }
 
+    /// Returns the command that settles this item.
     pub fn next(&self) -> String {
         let item = crate::policy::argv::quote(&self.item);
         match (&self.hold.job, self.hold.kind) {
@@ -169,8 +171,8 @@ pub struct Inbox {
 impl Inbox {
     pub fn new(ctx: &Context, all: bool) -> Self {
         let items = inbox::items(ctx);
-        let (open, shown) =
-            (items.len(), if all { items.len() } else { items.len().min(ctx.config.inbox.show) });
+        let open = items.len();
+        let shown = if all { open } else { open.min(ctx.config.inbox.show) };
         let view = |Item { rank, task, held }: Item| ItemView {
             item: format!("{}:{}", views::label(ctx, task), held.id),
             key: task.id.clone(),
@@ -200,7 +202,7 @@ impl Report for Inbox {
                 heading.styled(DIM, format!(" ({shown} shown; --all shows the other {hidden})"));
         }
         let mut page = Page::from(heading);
-        // A question is never cut.
+        // A table would cut a long question short, so each gets lines of its own.
         for item in &self.items {
             page.gap();
             page.table("", vec![item.head()]);

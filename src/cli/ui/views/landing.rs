@@ -24,20 +24,18 @@ pub struct EntryView {
     commit: Oid,
     worktree: PathBuf,
     session: Option<SessionId>,
-    /// Why it did not land when that was last tried.
+    /// Why the entry did not land when that was last tried.
     pub postponed: Option<Text>,
 }
 
 impl EntryView {
+    /// Returns None if the entry's task is not open, or is not in the queue.
     pub fn new(ctx: &Context, entry: &Entry) -> Option<Self> {
         let task = ctx.state().board.tasks.get(&entry.task)?;
+        let mut queue = ctx.state().queues.entries_of(&entry.project);
+        let ahead = queue.position(|queued| queued.task == entry.task)?;
         Some(Self {
-            position: ctx
-                .state()
-                .queues
-                .entries_of(&entry.project)
-                .position(|queued| queued.task == entry.task)?
-                + 1,
+            position: ahead + 1,
             key: task.id.clone(),
             task: task.slug.clone(),
             project: views::project_name(ctx, &entry.project),
@@ -46,7 +44,7 @@ impl EntryView {
             commit: entry.commit.clone(),
             worktree: entry.worktree.path.clone(),
             session: entry.session.clone(),
-            postponed: task.finish.as_ref().and_then(|it| it.detail.clone()),
+            postponed: task.finish.as_ref().and_then(|finish| finish.detail.clone()),
         })
     }
 
@@ -70,7 +68,7 @@ pub struct LandingView {
     target: Branch,
     from: Oid,
     to: Oid,
-    /// Where its batch ends. `proof` is of this commit.
+    /// The last commit of the batch that the task landed in. `proof` is about this commit.
     tip: Oid,
     proof: Proof,
     at: Timestamp,
@@ -78,14 +76,13 @@ pub struct LandingView {
 
 impl LandingView {
     pub fn new(ctx: &Context, Landed { at, project, slug, landing }: &Landed) -> Self {
-        let (target, from, to) = (landing.target.clone(), landing.from.clone(), landing.to.clone());
         Self {
             key: landing.task.clone(),
             task: slug.clone(),
             project: views::project_name(ctx, project),
-            target,
-            from,
-            to,
+            target: landing.target.clone(),
+            from: landing.from.clone(),
+            to: landing.to.clone(),
             tip: landing.tip.clone(),
             proof: landing.proof,
             at: *at,
@@ -94,16 +91,12 @@ impl LandingView {
 
     pub fn summary(&self) -> Line {
         let range = format!("{} {}..{}, ", self.target, self.from.short(), self.to.short());
-        plain(range)
-            .styled(if self.proof == Proof::Gated { GOOD } else { NOTE }, self.proof)
-            .styled(
-                DIM,
-                if self.tip == self.to {
-                    String::new()
-                } else {
-                    format!(" in a batch, as {}", self.tip.short())
-                },
-            )
+        let line =
+            plain(range).styled(if self.proof == Proof::Gated { GOOD } else { NOTE }, self.proof);
+        if self.tip == self.to {
+            return line;
+        }
+        line.styled(DIM, format!(" in a batch, as {}", self.tip.short()))
     }
 
     pub fn row(&self, with_project: bool) -> Vec<Line> {

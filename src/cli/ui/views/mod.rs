@@ -1,10 +1,10 @@
-//! What commands print. Each view is the JSON that scripts rely on, and draws itself for people.
+//! The results that several commands print. A result that only one command prints lives with that
+//! command.
 //!
-//! These types are apart from stored events and projections, so that those can change.
+//! A view's fields are the JSON that scripts rely on, and the view also draws itself for people.
+//! Views are separate from stored events and projections, so that those can change without
+//! breaking a script. A field marked `serde(skip)` serves only the text.
 
-mod audit;
-mod backlog;
-pub mod backtest;
 mod baton;
 mod board;
 mod card;
@@ -13,44 +13,41 @@ mod conflicts;
 mod contest;
 pub mod diagnosis;
 mod event;
-mod fit;
+
 mod inbox;
 mod job;
 mod landing;
+pub mod lanes;
 pub mod listing;
 mod meter;
-mod overview;
+
 mod plan;
-mod policy;
+
 mod session;
 mod task;
 mod usage;
 mod verdict;
+mod verified;
 
 use serde::Serialize;
 
-pub use audit::{Recovered, Verified};
-pub use backlog::{Cards, DivisionView, Guided, IntakeView, MirrorView};
 pub use baton::BatonView;
 pub use board::{Board, Showing};
 pub use card::CardView;
 pub use changes::{Changes, patch_line};
-pub use conflicts::{ClashView, Conflicts};
+pub use conflicts::ClashView;
 pub use contest::{Comparison, Discards, Plan};
-pub use diagnosis::{Diagnosis, Repairs};
 pub use event::EventView;
-pub use fit::StartedView;
 pub use inbox::Inbox;
 pub use job::{ActivityView, JobView, ResultView, job_ending};
 pub use landing::{EntryView, LandingView};
 pub use meter::{Meters, RouteView};
-pub use overview::{Overview, Subject};
 pub use plan::{PlanHead, PlanView};
-pub use policy::{Lint, List, Who};
 pub use session::SessionView;
 pub use task::TaskView;
 pub use usage::UsageView;
 pub use verdict::VerdictView;
+pub use verified::Verified;
 
 use super::output::Report;
 use super::page::Page;
@@ -61,7 +58,7 @@ use crate::runtime::Context;
 use crate::tools::lead::sessions::Bound;
 use crate::workflows::wait::Waited;
 
-/// Whatever a name turned out to mean.
+/// The view of whatever a name on the command line turned out to mean.
 #[derive(Clone, Serialize)]
 #[serde(untagged)]
 pub enum TaskOrJobView {
@@ -85,13 +82,16 @@ impl TaskOrJobView {
         }
     }
 
-    /// A desk's id, or the name of a task that only `spawn` has dealt with, means the desk.
+    /// Returns the view for a name that was typed. A task is shown as its desk if the name is the
+    /// desk's id, or if `spawn` made the desk and no `go` has run there.
     pub fn named(ctx: &Context, name: &str, waited: Waited) -> Self {
-        let is_spawned = matches!(&waited, Waited::Task(it) if it.task.options.is_none() && it.task.desk().is_some());
+        let is_spawned = match &waited {
+            Waited::Task(status) => status.task.options.is_none() && status.task.desk().is_some(),
+            Waited::Job(_) => false,
+        };
+        let is_desk_id = DeskId::try_from(name.to_owned()).is_ok();
         match Self::new(ctx, waited) {
-            Self::Task(task) if is_spawned || DeskId::try_from(name.to_owned()).is_ok() => {
-                Self::Task(Box::new(task.for_desk()))
-            }
+            Self::Task(task) if is_spawned || is_desk_id => Self::Task(Box::new(task.for_desk())),
             other => other,
         }
     }
@@ -108,7 +108,7 @@ impl Report for TaskOrJobView {
     }
 }
 
-/// The open tasks, oldest first.
+/// Returns the open tasks, oldest first.
 pub fn by_age(board: &projections::Board) -> Vec<&Task> {
     let mut tasks: Vec<&Task> = board.tasks.values().collect();
     tasks.sort_by_key(|task| task.opened_at);
@@ -119,17 +119,19 @@ pub fn project_name(ctx: &Context, id: &ProjectId) -> String {
     ctx.project(id).map(|project| project.name()).unwrap_or_default()
 }
 
-/// A task's slug, after its project's name if another project has an open task of that slug.
+/// Returns the shortest name that picks out a task among the open tasks of all projects.
 pub fn label(ctx: &Context, task: &Task) -> String {
-    let (name, open) = (project_name(ctx, &task.project), ctx.state().board.tasks.values());
-    let namesakes = open.filter(|other| other.project != task.project && other.slug == task.slug);
-    match (
-        namesakes.map(|other| project_name(ctx, &other.project) == name).max(),
-        ctx.project(&task.project),
-    ) {
-        (None, _) => task.slug.to_string(),
-        // Two repositories have folders of one name.
-        (Some(true), Ok(project)) => format!("{}/{}", project.root.display(), task.slug),
+    let open = ctx.state().board.tasks.values();
+    let namesakes: Vec<&Task> =
+        open.filter(|other| other.project != task.project && other.slug == task.slug).collect();
+    if namesakes.is_empty() {
+        return task.slug.to_string();
+    }
+    // Two repositories can have folders of one name, and then only the whole path tells them apart.
+    let name = project_name(ctx, &task.project);
+    let is_ambiguous = namesakes.iter().any(|other| project_name(ctx, &other.project) == name);
+    match ctx.project(&task.project) {
+        Ok(project) if is_ambiguous => format!("{}/{}", project.root.display(), task.slug),
         _ => format!("{name}/{}", task.slug),
     }
 }

@@ -1,4 +1,4 @@
-//! A verdict on a change, and its gate declaration.
+//! The result of checking a change against its lane, as `check`, `validate` and `declare` show it.
 
 use serde::Serialize;
 
@@ -17,7 +17,7 @@ pub struct VerdictView {
     pub violations: Vec<Violation>,
     problems: Vec<String>,
     task: Option<Slug>,
-    /// Those that were named, or else those that were touched.
+    /// The lanes that were named, or else the lanes that the change touches.
     lanes: Vec<LaneName>,
     seat: Option<SeatName>,
     files: usize,
@@ -30,8 +30,10 @@ pub struct VerdictView {
     policy: Option<Digest>,
     policy_from: String,
     notes: Vec<String>,
+    /// Each fault, and what to do about it.
     #[serde(skip)]
     details: Page,
+    /// The same result as Markdown, which `declare` prints.
     #[serde(skip)]
     pub declaration: String,
 }
@@ -41,7 +43,8 @@ impl VerdictView {
         Judged { scope, against, base, commit, policy, policy_from, notes, findings }: Judged,
         task: Option<Slug>,
     ) -> Self {
-        let (ok, mut details) = (findings.ok(), faults(&findings));
+        let ok = findings.ok();
+        let mut details = faults(&findings);
         if let Some(permit) = task.as_ref().and_then(|task| permit_line(task, &findings)) {
             details.gap();
             details.labelled(BUSY, "next", &format!("mend it, or make an exception:\n{permit}"));
@@ -78,12 +81,11 @@ impl VerdictView {
     }
 
     fn lane_names(&self) -> String {
-        let names: Vec<&str> = self.lanes.iter().map(LaneName::as_str).collect();
-        if names.is_empty() { "none".to_owned() } else { names.join(", ") }
+        if self.lanes.is_empty() { "none".to_owned() } else { words::list(&self.lanes) }
     }
 }
 
-/// The command that settles the violations by a person's exception.
+/// Returns the command that lands the work despite its violations, if a permit would be enough.
 pub fn permit_line(task: &Slug, findings: &Findings) -> Option<String> {
     let permits: String = findings
         .violations
@@ -91,25 +93,25 @@ pub fn permit_line(task: &Slug, findings: &Findings) -> Option<String> {
         .take(5)
         .map(|violation| format!(" --permit {}", quote(&violation.path)))
         .collect();
-    // A permit mends no failed command, and is no way to jump the queue for a lane.
+    // A permit cannot excuse a failed quality command, nor take a lane that another task holds.
     let helps = findings.quality.iter().all(QualityRun::passed)
         && findings.violations.iter().all(|violation| violation.reason != Reason::LaneHeld);
     (helps && !permits.is_empty())
         .then(|| format!("lanelog land run {task}{permits} --reason \"...\""))
 }
 
-/// All that is wrong, each with its owner and what to do.
+/// Lists everything that the check found wrong, each with its owner and what to do.
 pub fn faults(findings: &Findings) -> Page {
     const LISTED: usize = 50;
     let mut page = Page::default();
-    findings.problems.iter().for_each(|problem| page.labelled(BAD, "problem", problem));
+    for problem in &findings.problems {
+        page.labelled(BAD, "problem", problem);
+    }
     for violation in findings.violations.iter().take(LISTED) {
         page.line(styled(BAD, "✗ ").styled(BOLD, &violation.path));
-        for (name, text) in
-            [("rule", &violation.rule), ("owner", &violation.owner), ("to do", &violation.fix)]
-        {
-            page.field(name, plain(text));
-        }
+        page.field("rule", plain(&violation.rule));
+        page.field("owner", plain(&violation.owner));
+        page.field("to do", plain(&violation.fix));
     }
     if findings.violations.len() > LISTED {
         page.line(styled(
@@ -130,13 +132,14 @@ pub fn faults(findings: &Findings) -> Page {
 impl Report for VerdictView {
     fn page(&self) -> Page {
         let files = words::count(self.files, "changed file");
-        let mut page = Page::from(match (self.ok, self.violations.len()) {
-            (true, _) => styled(GOOD, "passed").plain(format!(": {files}, none out of bounds")),
-            (false, strays) => {
-                styled(BAD, "failed").plain(format!(": {files}, {strays} out of bounds"))
-            }
-        });
-        self.task.iter().for_each(|task| page.field("task", plain(task)));
+        let headline = if self.ok {
+            styled(GOOD, "passed").plain(format!(": {files}, none out of bounds"))
+        } else {
+            styled(BAD, "failed")
+                .plain(format!(": {files}, {} out of bounds", self.violations.len()))
+        };
+        let mut page = Page::from(headline);
+        page.optional_field("task", self.task.as_ref());
         page.field(
             "lane",
             plain(self.lane_names())
@@ -162,11 +165,15 @@ impl Report for VerdictView {
                 styled(style, &gate.capability).plain(format!(": {}", gate.in_words())),
             );
         }
-        self.quality.iter().filter(|run| run.passed()).for_each(|run| {
-            page.field("quality", styled(GOOD, "passed").plain(format!(": {}", run.command)))
-        });
-        self.permitted.iter().for_each(|path| page.field("permit", plain(path)));
-        self.notes.iter().for_each(|note| page.labelled(NOTE, "note", note));
+        for run in self.quality.iter().filter(|run| run.passed()) {
+            page.field("quality", styled(GOOD, "passed").plain(format!(": {}", run.command)));
+        }
+        for path in &self.permitted {
+            page.field("permit", plain(path));
+        }
+        for note in &self.notes {
+            page.labelled(NOTE, "note", note);
+        }
         if !self.details.is_empty() {
             page.gap();
             page.append(self.details.clone());

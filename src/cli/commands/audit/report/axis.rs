@@ -2,20 +2,23 @@
 
 use crate::platform::clock::Timestamp;
 
-/// An idle stretch is drawn no wider than this share of all busy time, and all of them no wider than `ALL_IDLE`.
+/// The widest that one idle stretch is drawn, as a share of all busy time.
 const ONE_IDLE: f64 = 0.03;
+/// The widest that all idle stretches together are drawn, as a share of all busy time.
 const ALL_IDLE: f64 = 0.3;
 const TICKS: u32 = 6;
 
 pub(super) struct Axis {
-    /// The ends of the busy stretches, in order, each with its distance from the first.
+    /// The start and end of each busy stretch, in order, each with its distance along the axis.
     marks: Vec<(Timestamp, f64)>,
 }
 
 impl Axis {
+    /// Makes an axis for these spans of busy time, which may overlap.
     pub fn over(spans: impl Iterator<Item = (Timestamp, Timestamp)>) -> Self {
-        let (mut spans, mut busy) = (Vec::from_iter(spans), Vec::<(Timestamp, Timestamp)>::new());
+        let mut spans = Vec::from_iter(spans);
         spans.sort();
+        let mut busy: Vec<(Timestamp, Timestamp)> = Vec::new();
         for (from, to) in spans {
             match busy.last_mut().filter(|(_, end)| from <= *end) {
                 Some((_, end)) => *end = to.max(*end),
@@ -38,26 +41,29 @@ impl Axis {
         self.marks.last().map_or(0.0, |(_, far)| *far).max(0.001)
     }
 
-    /// From 0 to 100.
+    /// Returns where a time lies on the axis, from 0 to 100.
     pub fn place(&self, at: Timestamp) -> f64 {
         let next = self.marks.partition_point(|(time, _)| *time <= at);
-        let far = match (next.checked_sub(1).map(|it| self.marks[it]), self.marks.get(next)) {
-            (Some((from, near)), Some((to, far))) => {
+        let Some(&(from, near)) = self.marks[..next].last() else { return 0.0 };
+        let distance = match self.marks.get(next) {
+            Some((to, far)) => {
                 near + (far - near) * at.since(from).div_duration_f64(to.since(from))
             }
-            (last, _) => last.map_or(0.0, |(_, far)| far),
+            None => near,
         };
-        100.0 * far / self.length()
+        100.0 * distance / self.length()
     }
 
+    /// Returns the time that lies at this share of the axis's length.
     fn time_at(&self, share: f64) -> Option<Timestamp> {
         let wanted = share * self.length();
         let next = self.marks.partition_point(|(_, far)| *far <= wanted);
-        let ((from, near), (to, far)) =
-            (self.marks.get(next.checked_sub(1)?)?, self.marks.get(next)?);
+        let (from, near) = self.marks[..next].last()?;
+        let (to, far) = self.marks.get(next)?;
         Some(from.plus(to.since(*from).mul_f64((wanted - near) / (far - near))))
     }
 
+    /// Returns the HTML of the labelled ticks.
     pub fn ruler(&self) -> String {
         let tick = |share: f64| {
             let at = self.time_at(share)?;

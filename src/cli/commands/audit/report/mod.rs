@@ -1,52 +1,100 @@
-//! `audit report`: one page with no script and nothing to fetch. `axis` places times across it.
+//! The `audit report` command, which writes one HTML page with no script and nothing to fetch.
 //!
-//! Whatever comes from the ledger goes through [`Escaped`].
+//! `axis` places times across the page. All text from the ledger goes through [`Escaped`].
 
 mod axis;
 
 use std::fmt::{self, Display, Write};
+use std::path::PathBuf;
+
+use serde::Serialize;
 
 use axis::Axis;
 
-use crate::cli::ui::page::defuse;
+use crate::cli::open;
+use crate::cli::ui::output::Report;
+use crate::cli::ui::page::{Page, defuse, plain};
 use crate::cli::ui::views;
 use crate::cli::ui::words::{count, duration};
-use crate::error::Result;
-use crate::events::{Proof, TaskId};
+use crate::error::{Code, Result};
+use crate::events::{Proof, Role, TaskId};
 use crate::platform::clock::Timestamp;
-use crate::runtime::Context;
+use crate::platform::files;
+use crate::runtime::{Caller, Context};
 use crate::tools::audit::chronicle::{Chronicle, Phase, Place, Span};
 use crate::tools::audit::proof::Proven;
 
-/// How every report begins, and nothing else does.
-pub const START: &str = "<!doctype html>\n<!-- lanelog audit report -->\n";
-/// The most desks, and the most landings. The latest are shown.
+/// How every report begins, so that an earlier report can be told from a file of the user's.
+const START: &str = "<!doctype html>\n<!-- lanelog audit report -->\n";
+/// The most desks, and the most landings, that a page shows. The latest are kept.
 const ROWS: usize = 500;
 /// How many colours the style sheet has for lines.
 const COLOURS: usize = 6;
 
+#[derive(Serialize)]
+pub struct WrittenReport {
+    path: PathBuf,
+    jobs: usize,
+    landings: usize,
+}
+
+impl Report for WrittenReport {
+    fn page(&self) -> Page {
+        let jobs = count(self.jobs, "job");
+        let landings = count(self.landings, "landing");
+        plain(format!("Wrote {}: {jobs} and {landings}.", self.path.display())).into()
+    }
+}
+
+pub fn write(caller: Caller, since: Option<Timestamp>, path: PathBuf) -> Result<WrittenReport> {
+    let ctx = open(caller)?;
+    let start = std::fs::File::open(&path)
+        .and_then(|file| files::read_capped(file, 256))
+        .unwrap_or_default();
+    if !start.is_empty() && !start.starts_with(START.as_bytes()) {
+        let path = path.display();
+        let why = format!("{path} exists and is no report of lanelog's, so it was not overwritten");
+        return Err(Code::NotOurs.because(why).hint("give --out another file"));
+    }
+    let folder = files::parent(&path);
+    if !folder.is_dir() {
+        return Err(Code::Usage
+            .because(format!("{} is not a folder", folder.display()))
+            .hint("check the path"));
+    }
+    let chronicle = Chronicle::gather(&ctx, since)?;
+    files::rewrite(&path, html(&ctx, &chronicle, since)?.as_bytes())?;
+    Ok(WrittenReport { path, jobs: chronicle.jobs, landings: chronicle.landings.len() })
+}
+
+/// Displays a value on one line, with nothing that HTML would take for markup.
 struct Escaped<T>(T);
 
 impl<T: Display> Display for Escaped<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let escape = |c: char| {
-            if "&<>\"'".contains(c) { write!(f, "&#{};", u32::from(c)) } else { f.write_char(c) }
-        };
-        defuse(&self.0.to_string().replace('\n', " ")).chars().try_for_each(escape)
+        for c in defuse(&self.0.to_string().replace('\n', " ")).chars() {
+            if "&<>\"'".contains(c) {
+                write!(f, "&#{};", u32::from(c))?;
+            } else {
+                f.write_char(c)?;
+            }
+        }
+        Ok(())
     }
 }
 
-pub fn html(ctx: &Context, chronicle: &Chronicle, since: Option<Timestamp>) -> Result<String> {
-    let (mut rows, now) = (Vec::from_iter(&chronicle.places), Timestamp::now());
+fn html(ctx: &Context, chronicle: &Chronicle, since: Option<Timestamp>) -> Result<String> {
+    let now = Timestamp::now();
+    let mut rows = Vec::from_iter(&chronicle.places);
     rows.sort_by_key(|(_, spans)| spans.first().map(|span| span.from));
     let hidden = rows.drain(..rows.len().saturating_sub(ROWS)).count();
     let axis = Axis::over(
         rows.iter().flat_map(|(_, spans)| *spans).map(|span| (span.from, span.to.unwrap_or(now))),
     );
-    let head = ctx.store.position().map(|it| {
+    let head = ctx.store.position().map(|last| {
         format!(
             " Ledger <code>{}</code>, record {}, hash <code>{}</code>.",
-            it.ledger, it.seq, it.hash
+            last.ledger, last.seq, last.hash
         )
     });
     let timeline = rows
@@ -70,13 +118,13 @@ pub fn html(ctx: &Context, chronicle: &Chronicle, since: Option<Timestamp>) -> R
         head = head.unwrap_or_default(),
         figures = figures(chronicle),
         timeline = if rows.is_empty() {
-            nothing("No job ran.")
+            remark("No job ran.")
         } else {
             format!("<div class=chart>{}{timeline}</div>{}", axis.ruler(), omitted(hidden, "desk"))
         },
         usage = usage(chronicle, &axis),
         landings = match chronicle.landings.len() {
-            0 => nothing("Nothing landed."),
+            0 => remark("Nothing landed."),
             all => format!(
                 "<table><tr><th>When<th>Tasks<th>Range<th>Evidence{landings}</table>{}",
                 omitted(all.saturating_sub(ROWS), "landing")
@@ -85,36 +133,32 @@ pub fn html(ctx: &Context, chronicle: &Chronicle, since: Option<Timestamp>) -> R
     ))
 }
 
-fn nothing(text: &str) -> String {
+fn remark(text: &str) -> String {
     format!("<p class=dim>{text}</p>")
 }
 
 fn omitted(number: usize, noun: &str) -> String {
-    let text = format!(
-        "Not shown: {}. Narrow it with <code>--since</code>.",
-        count(number, &format!("earlier {noun}"))
-    );
-    if number == 0 { String::new() } else { nothing(&text) }
+    if number == 0 {
+        return String::new();
+    }
+    let earlier = count(number, &format!("earlier {noun}"));
+    remark(&format!("Not shown: {earlier}. Narrow it with <code>--since</code>."))
 }
 
 fn figures(Chronicle { jobs, landings, bounces, denials, .. }: &Chronicle) -> String {
-    let tasks = |proof: Option<Proof>| {
-        landings
-            .iter()
-            .filter(|it| proof.is_none_or(|proof| it.landing.proof != proof))
-            .map(|it| it.landing.entries.len())
-            .sum()
-    };
+    let tasks = |proven: &Proven| proven.landing.entries.len();
+    let ungated = landings.iter().filter(|proven| proven.landing.proof != Proof::Gated);
     let figures = [
         (*jobs, "jobs"),
-        (tasks(None), "landed"),
-        (tasks(Some(Proof::Gated)), "of those not gated"),
+        (landings.iter().map(tasks).sum(), "landed"),
+        (ungated.map(tasks).sum(), "of those not gated"),
         (*bounces, "bounced"),
         (*denials, "refused by the guard"),
     ];
     figures.map(|(number, what)| format!("<div><b>{number}</b>{what}</div>")).concat()
 }
 
+/// Returns one row of the timeline: a task, or a job that has none, with a bar for each span.
 fn desk(
     ctx: &Context,
     axis: &Axis,
@@ -143,36 +187,45 @@ fn desk(
             )
         })?,
     };
-    let bar = |Span { phase, from, to, what, has_failed }: &Span| {
-        let (class, end) = (format!("{phase:?}").to_lowercase(), to.unwrap_or(now));
-        let (left, failed) = (axis.place(*from), if *has_failed { " failed" } else { "" });
-        let took = Some(format!(", for {}", duration(end.since(*from))))
-            .filter(|_| *phase != Phase::Landed)
-            .unwrap_or_default();
-        let title =
-            format!("{class}{}: {what}; {}{took}", failed.replace(' ', ", "), from.readable());
-        format!(
-            r#"<i class="{class}{failed}" style="left:{left:.3}%;width:{:.3}%" title="{}"></i>"#,
-            (axis.place(end) - left).max(0.0),
-            Escaped(title)
-        )
-    };
+
     Ok(format!(
         "<div class=row><div class=name title=\"{}\"><b>{}</b> <span class=dim>{}</span></div><div class=track>{}</div></div>\n",
         Escaped(goal),
         Escaped(name),
         Escaped(detail),
-        spans.iter().map(bar).collect::<String>()
+        spans.iter().map(|span| bar(axis, span, now)).collect::<String>()
     ))
 }
 
+fn bar(axis: &Axis, span: &Span, now: Timestamp) -> String {
+    let end = span.to.unwrap_or(now);
+    let left = axis.place(span.from);
+    let width = (axis.place(end) - left).max(0.0);
+    let mut classes = vec![format!("{:?}", span.phase).to_lowercase()];
+    if span.has_failed {
+        classes.push("failed".to_owned());
+    }
+    let mut title = format!("{}: {}; {}", classes.join(", "), span.what, span.from.readable());
+    if span.phase != Phase::Landed {
+        title += &format!(", for {}", duration(end.since(span.from)));
+    }
+    format!(
+        r#"<i class="{}" style="left:{left:.3}%;width:{width:.3}%" title="{}"></i>"#,
+        classes.join(" "),
+        Escaped(title)
+    )
+}
+
+/// Returns the chart of usage, with a line for each limit of each engine.
 fn usage(chronicle: &Chronicle, axis: &Axis) -> String {
     if chronicle.usage.is_empty() {
-        return nothing("No metered engine ran.");
+        return remark("No metered engine ran.");
     }
-    let (mut legend, mut lines) = (String::new(), String::new());
+    let mut legend = String::new();
+    let mut lines = String::new();
     for (index, ((engine, window), readings)) in chronicle.usage.iter().enumerate() {
-        let (colour, name) = (index % COLOURS, format!("{engine} {window}"));
+        let colour = index % COLOURS;
+        let name = format!("{engine} {window}");
         let points: Vec<_> = readings
             .iter()
             .map(|(at, pct)| {
@@ -215,6 +268,7 @@ fn usage(chronicle: &Chronicle, axis: &Axis) -> String {
     )
 }
 
+/// Returns one row of the table of landings.
 fn landing(ctx: &Context, Proven { seq, at, by, landing, gate }: &Proven) -> Result<String> {
     let task = |id: &TaskId| {
         ctx.task(id).map(|task| format!("<div><b>{}</b> {}</div>", task.slug, Escaped(task.goal)))
@@ -229,9 +283,9 @@ fn landing(ctx: &Context, Proven { seq, at, by, landing, gate }: &Proven) -> Res
         )
     });
     Ok(format!(
-        "<tr><td>{}<div class=dim>record {seq}, by the {}</div><td>{}<td><code>{}..{}</code><div class=dim>{} of {}</div><td><b class={proof}>{proof}</b>{}\n",
+        "<tr><td>{}<div class=dim>record {seq}, by {}</div><td>{}<td><code>{}..{}</code><div class=dim>{} of {}</div><td><b class={proof}>{proof}</b>{}\n",
         at.readable(),
-        by.role,
+        if by.role == Role::Lead { "you" } else { "lanelog, in the background" },
         landing.entries.iter().map(|part| task(&part.task)).collect::<Result<String>>()?,
         landing.from.short(),
         landing.to.short(),

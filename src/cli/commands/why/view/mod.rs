@@ -1,4 +1,4 @@
-//! The story of a task or job. `telling` puts each event into words.
+//! The timeline of a task or job. `telling` puts each event into words.
 
 mod telling;
 
@@ -21,7 +21,7 @@ pub struct Timeline {
     job: Option<JobId>,
     goal: Text,
     steps: Vec<Step>,
-    /// What its unfinished jobs wait for.
+    /// What the unfinished jobs are waiting for.
     waiting: Vec<String>,
 }
 
@@ -35,56 +35,77 @@ struct Step {
 
 impl Timeline {
     pub fn new(ctx: &Context, thing: &TaskOrJob) -> Result<Self> {
-        let (task, job, goal, filter, jobs) = match thing {
+        match thing {
             TaskOrJob::Task(id) => {
-                let (task, filter) =
-                    (ctx.task(id)?, Filter { task: Some(id.clone()), ..Filter::default() });
-                let jobs = ctx.state().board.jobs_of(&task).cloned().collect();
-                (Some(task.slug), None, task.goal, filter, jobs)
+                let task = ctx.task(id)?;
+                let jobs = ctx.state().board.jobs_of(&task);
+                Ok(Self {
+                    steps: steps(ctx, &Filter { task: Some(id.clone()), ..Filter::default() })?,
+                    waiting: jobs.filter_map(|job| wait_of(ctx, job)).collect(),
+                    task: Some(task.slug),
+                    job: None,
+                    goal: task.goal,
+                })
             }
             TaskOrJob::Job(id) => {
-                let (job, filter) =
-                    (ctx.job(id)?, Filter { job: Some(id.clone()), ..Filter::default() });
-                (job.slug.clone(), Some(id.clone()), job.queued.name.clone(), filter, vec![job])
+                let job = ctx.job(id)?;
+                Ok(Self {
+                    steps: steps(ctx, &Filter { job: Some(id.clone()), ..Filter::default() })?,
+                    waiting: Vec::from_iter(wait_of(ctx, &job)),
+                    task: job.slug,
+                    job: Some(id.clone()),
+                    goal: job.queued.name,
+                })
             }
-        };
-        let (history, mut steps) = (ctx.history()?, Vec::new());
-        let mut teller = telling::Teller::new(ctx, &history);
-        for logged in history.all(&filter)? {
-            let step = |text| Step {
+        }
+    }
+}
+
+fn steps(ctx: &Context, filter: &Filter) -> Result<Vec<Step>> {
+    let history = ctx.history()?;
+    let mut teller = telling::Teller::new(ctx, &history);
+    let mut steps = Vec::new();
+    for logged in history.all(filter)? {
+        if let Some(text) = teller.tell(&logged)? {
+            steps.push(Step {
                 seq: logged.seq,
                 at: logged.at,
                 r#type: logged.event.type_name(),
                 text,
-            };
-            steps.extend(teller.tell(&logged)?.map(step));
+            });
         }
-        let waits = |job: Job| {
-            let status = Status::of(ctx, job);
-            Some(format!("job {} is queued: {}", status.job.id(), status.waiting?))
-        };
-        Ok(Self { task, job, goal, steps, waiting: jobs.into_iter().filter_map(waits).collect() })
     }
+    Ok(steps)
+}
+
+/// Says what a job is waiting for, if it is queued.
+fn wait_of(ctx: &Context, job: &Job) -> Option<String> {
+    let waiting = Status::of(ctx, job.clone()).waiting?;
+    Some(format!("job {} is queued: {waiting}", job.id()))
 }
 
 impl Report for Timeline {
     fn page(&self) -> Page {
         let name = self.job.as_ref().map(JobId::as_str).or(self.task.as_ref().map(Slug::as_str));
-        let (mut page, mut day) = (
-            Page::from(styled(BOLD, name.unwrap_or_default()).plain(format!("  {}", self.goal))),
-            None,
-        );
+        let mut page =
+            Page::from(styled(BOLD, name.unwrap_or_default()).plain(format!("  {}", self.goal)));
+        let mut day = None;
         for Step { at, text, .. } in &self.steps {
-            if day.replace(at.day()) != Some(at.day()) {
+            if day != Some(at.day()) {
+                day = Some(at.day());
                 page.gap();
                 page.line(styled(DIM, format!("{}, UTC", at.day())));
             }
             page.wrapped(styled(DIM, format!("{}  ", at.time_of_day())), text);
         }
-        if let Some(task) = self.task.as_ref().filter(|_| self.job.is_some()) {
+        if self.job.is_some()
+            && let Some(task) = &self.task
+        {
             page.labelled(BUSY, "next", &format!("lanelog why {task}   # what became of its work"));
         }
-        self.waiting.iter().for_each(|what| page.labelled(BUSY, "now", what));
+        for what in &self.waiting {
+            page.labelled(BUSY, "now", what);
+        }
         page
     }
 }

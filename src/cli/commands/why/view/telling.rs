@@ -1,6 +1,6 @@
-//! Events as sentences. Those that are only bookkeeping get none.
+//! Puts events into sentences. An event that is only bookkeeping gets none.
 
-use crate::cli::ui::words::{self, count, duration, spaced, thousands};
+use crate::cli::ui::words::{self, count, duration, list, spaced, thousands};
 use crate::error::Result;
 use crate::events::*;
 use crate::platform::clock::Timestamp;
@@ -9,15 +9,19 @@ use crate::projections::history::{Filter, History, Logged};
 use crate::runtime::Context;
 use crate::tools::audit::proof::{self, Proven};
 
+/// Tells the events of one task or job in order, and remembers what later sentences refer to.
 pub(super) struct Teller<'a> {
     ctx: &'a Context,
     history: &'a History,
     /// When the latest wait, attempt or gate run began.
     since: Option<Timestamp>,
+    /// The gate run that started last.
     gate: Option<GateStarted>,
+    /// The record in which the task last joined the land queue.
     enqueued: u64,
 }
 
+/// Ends a sentence, with the detail as its reason if there is one.
 fn because(what: String, detail: Option<&Text>) -> String {
     match detail {
         Some(detail) => {
@@ -25,10 +29,6 @@ fn because(what: String, detail: Option<&Text>) -> String {
         }
         None => what + ".",
     }
-}
-
-fn listed(items: impl IntoIterator<Item = impl ToString>) -> String {
-    items.into_iter().map(|it| it.to_string()).collect::<Vec<_>>().join(", ")
 }
 
 impl<'a> Teller<'a> {
@@ -47,7 +47,8 @@ impl<'a> Teller<'a> {
                 self.since = Some(logged.at)
             }
             Event::GateStarted(started) => {
-                (self.since, self.gate) = (Some(logged.at), Some(started.clone()))
+                self.since = Some(logged.at);
+                self.gate = Some(started.clone());
             }
             Event::Enqueued(_) => self.enqueued = logged.seq,
             _ => {}
@@ -84,10 +85,10 @@ impl<'a> Teller<'a> {
             Event::DeskRemoved { .. } => "Its desk was removed.".to_owned(),
             Event::LaneClaimed { lane, .. } => format!("Claimed the lane {lane}."),
             Event::PathsClaimed { patterns, .. } => {
-                format!("Claimed the paths {}.", listed(patterns))
+                format!("Claimed the paths {}.", list(patterns))
             }
             Event::PermitGranted { paths, reason, .. } => {
-                because(format!("You permitted {} to land", listed(paths)), Some(reason))
+                because(format!("You permitted {} to land", list(paths)), Some(reason))
             }
             Event::HoldRaised { need: Need::Question { text, .. }, .. } => {
                 format!("Asked: {}", Text::line(text.as_str(), 300))
@@ -95,10 +96,9 @@ impl<'a> Teller<'a> {
             Event::HoldRaised { need: Need::Approval { action, .. }, .. } => {
                 because("Asked for approval".to_owned(), Some(action))
             }
-            Event::HoldAnswered { reply, .. } => because(
-                format!("Answered {}", if reply.yes { "yes" } else { "no" }),
-                Some(&reply.words),
-            ),
+            Event::HoldAnswered { reply, .. } => {
+                because(format!("Answered {}", words::yes_or_no(reply.yes)), Some(&reply.words))
+            }
             Event::ApprovalDecided { reply, .. } => because(
                 if reply.yes { "Approved" } else { "Not approved" }.to_owned(),
                 Some(&reply.words),
@@ -116,14 +116,14 @@ impl<'a> Teller<'a> {
                 format!(
                     "Stacked at {}, on the unlanded work of {}.",
                     stack.base.short(),
-                    words::count(stack.on.len(), "task")
+                    count(stack.on.len(), "task")
                 )
             }
             Event::PlanFrozen { frozen, .. } => {
                 format!(
                     "Read the plan {}, with {}.",
                     frozen.file.display(),
-                    words::count(frozen.tasks, "task")
+                    count(frozen.tasks, "task")
                 )
             }
             Event::PlanEntered { key, .. } => format!("Started {key}."),
@@ -149,24 +149,8 @@ impl<'a> Teller<'a> {
         Some(match event {
             Event::Validated(it) if it.ok => {
                 let findings: Option<Findings> = self.ctx.home().load_json(it.findings).ok();
-                let extent = findings.map(|it| {
-                    let lanes =
-                        Some(format!(" in {}", listed(&it.lanes))).filter(|_| !it.lanes.is_empty());
-                    let quality =
-                        Some(format!(", and {}", count(it.quality.len(), "quality command")))
-                            .filter(|_| !it.quality.is_empty());
-                    format!(
-                        ": {}{}{}",
-                        count(it.files, "file"),
-                        lanes.unwrap_or_default(),
-                        quality.unwrap_or_default()
-                    )
-                });
-                format!(
-                    "{} passed the lane check{}.",
-                    it.commit.short(),
-                    extent.unwrap_or_default()
-                )
+                let extent = findings.as_ref().map(extent).unwrap_or_default();
+                format!("{} passed the lane check{extent}.", it.commit.short())
             }
             Event::Validated(it) => {
                 because(format!("{} failed the lane check", it.commit.short()), it.detail.as_ref())
@@ -230,6 +214,7 @@ impl<'a> Teller<'a> {
             }
             _ => None,
         });
+        // A landing that another process recorded was recovered after its own process died.
         let (pid, session) = session.unwrap_or((by.pid, None));
         let who = match session {
             _ if pid != by.pid => {
@@ -246,7 +231,7 @@ impl<'a> Teller<'a> {
             .map(|it| &it.slug)
             .collect();
         let batch =
-            Some(format!(", together with {}", listed(&others))).filter(|_| !others.is_empty());
+            Some(format!(", together with {}", list(&others))).filter(|_| !others.is_empty());
         let via = match &landing.via {
             Via::FastForward => String::new(),
             Via::Push(remote) => format!(" of {remote}"),
@@ -269,6 +254,18 @@ impl<'a> Teller<'a> {
             batch.unwrap_or_default()
         )))
     }
+}
+
+/// Says how much a lane check covered.
+fn extent(findings: &Findings) -> String {
+    let mut extent = format!(": {}", count(findings.files, "file"));
+    if !findings.lanes.is_empty() {
+        extent += &format!(" in {}", list(&findings.lanes));
+    }
+    if !findings.quality.is_empty() {
+        extent += &format!(", and {}", count(findings.quality.len(), "quality command"));
+    }
+    extent
 }
 
 fn of_job(event: &Event, took: &str) -> Option<String> {
@@ -294,10 +291,7 @@ fn of_job(event: &Event, took: &str) -> Option<String> {
             )
         }
         Event::JobAdmitted { waited_for, .. } if !waited_for.is_empty() => {
-            format!(
-                "The job waited {took}: {}.",
-                waited_for.iter().map(Text::as_str).collect::<Vec<_>>().join("; then ")
-            )
+            format!("The job waited {took}: {}.", words::join(waited_for, "; then "))
         }
         Event::AttemptStarted { attempt, engine, basis, .. } => {
             let window = basis.reading.as_ref().and_then(Reading::binding);
@@ -398,7 +392,7 @@ fn of_delivery(event: &Event) -> Option<String> {
         Event::ConflictOpened(it) => format!(
             "A worker was asked to resolve its conflict with {}, in {}.",
             it.onto.short(),
-            listed(&it.paths)
+            list(&it.paths)
         ),
         Event::ConflictResolved { commit, .. } => {
             format!("The conflict was resolved, as {}.", commit.short())

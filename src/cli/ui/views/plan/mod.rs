@@ -1,4 +1,5 @@
-//! A plan: the order that it would run in, or how its tasks stand.
+//! A plan: the order that it would run in, or how its tasks stand. This file gathers the view's
+//! fields, and `page` draws them.
 
 mod page;
 
@@ -9,7 +10,7 @@ use std::path::{Path, PathBuf};
 use anstyle::Style;
 use serde::Serialize;
 
-use super::task;
+use super::task::stage;
 use super::usage::Row;
 use crate::cli::ui::page::{BAD, BOLD, BUSY, DIM, GOOD, Line, NOTE, plain, styled};
 use crate::cli::ui::words;
@@ -24,7 +25,7 @@ use crate::projections::Task;
 use crate::runtime::Context;
 use crate::workflows::plan::{Halt, Read, Roll, Standing};
 
-/// Of a plan, or of one of its tasks.
+/// The state of a plan, or of one of its tasks.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 enum State {
@@ -58,6 +59,7 @@ impl State {
     }
 }
 
+/// One task of a plan.
 #[derive(Clone, Serialize)]
 struct Item {
     task: Slug,
@@ -67,9 +69,9 @@ struct Item {
     after: Vec<Slug>,
     lanes: Vec<LaneName>,
     allow: Vec<String>,
-    /// The tasks of one step can run together.
+    /// The task's place in the forecast. Tasks with the same number can run together.
     step: usize,
-    /// The task that a lane makes it wait for, by the forecast.
+    /// The task that this one would wait for, because both need the same lane.
     behind: Option<Slug>,
     engine: Option<EngineName>,
     branch: Option<Branch>,
@@ -87,13 +89,13 @@ struct Summary {
     waiting: usize,
 }
 
-/// What the board has of a plan. It needs no history.
+/// The part of a plan that the board shows, which can be made without reading history.
 #[derive(Clone, Serialize)]
 pub struct PlanHead {
     plan: Slug,
     state: State,
     detail: Option<String>,
-    /// When it expects an engine to have room again.
+    /// When an engine should have room again, if the plan is paused for one.
     wait_until: Option<Timestamp>,
     file: PathBuf,
     land: bool,
@@ -106,7 +108,7 @@ pub struct PlanHead {
 pub struct PlanView {
     #[serde(flatten)]
     head: PlanHead,
-    /// In the order that they are started.
+    /// The tasks, in the order that they are started.
     tasks: Vec<Item>,
     summary: Summary,
     usage: Option<Row>,
@@ -117,9 +119,10 @@ pub struct PlanView {
 }
 
 impl PlanHead {
-    /// None if the task is no plan.
+    /// Returns None if the task is not a plan.
     pub fn new(ctx: &Context, own: &Task) -> Option<Self> {
-        let (run, stage) = (own.plan()?, TaskStatus::of(ctx, own.clone()).stage);
+        let run = own.plan()?;
+        let stage = TaskStatus::of(ctx, own.clone()).stage;
         let pause = run.pause.as_ref().filter(|_| stage.outcome().is_none());
         let (state, detail) = match stage {
             Stage::Over(Outcome::Landed, _) => (State::Landed, None),
@@ -128,7 +131,8 @@ impl PlanHead {
             Stage::Over(Outcome::Lost, _) => (State::Stopped, Some(Text::new("its runner died"))),
             Stage::Over(Outcome::Stopped, detail) => (State::Stopped, detail),
             Stage::Over(_, detail) => (State::Failed, detail),
-            _ => (pause.map_or(State::Running, |_| State::Paused), None),
+            _ if pause.is_some() => (State::Paused, None),
+            _ => (State::Running, None),
         };
         Some(Self {
             plan: own.slug.clone(),
@@ -156,67 +160,60 @@ impl PlanHead {
 }
 
 impl PlanView {
-    /// How it stands, if it has been run as it is; and else how it would run.
-    pub fn of_file(
-        ctx: &Context,
-        typed: &Path,
-        Read { plan, slug, earlier, .. }: Read,
-    ) -> Result<Self> {
-        let mut view = match earlier {
-            Some(own) => Self::of_roll(ctx, &own, Roll::of(plan))?,
-            None => {
-                let (file, progress) = Default::default();
-                let head = PlanHead {
-                    plan: slug,
-                    state: State::Planned,
-                    detail: None,
-                    wait_until: None,
-                    file,
-                    land: false,
-                    max_parallel: None,
-                    progress,
-                };
-                let graph = Graph::of(&plan);
-                Self::new(
-                    head,
-                    &graph,
-                    items(&plan, &graph, ctx.config.wip.max_writers.get()),
-                    Exit::Ok,
-                )
-            }
+    /// Shows how the plan in a file stands if it has been run, and otherwise how it would run.
+    /// `path` is the file as the user typed it.
+    pub fn of_file(ctx: &Context, path: &Path, read: Read) -> Result<Self> {
+        let Read { plan, slug, earlier, .. } = read;
+        if let Some(own) = earlier {
+            let mut view = Self::of_roll(ctx, &own, Roll::of(plan))?;
+            view.head.file = path.to_owned();
+            return Ok(view);
+        }
+        let head = PlanHead {
+            plan: slug,
+            state: State::Planned,
+            detail: None,
+            wait_until: None,
+            file: path.to_owned(),
+            land: false,
+            max_parallel: None,
+            progress: String::new(),
         };
-        view.head.file = typed.to_owned();
-        Ok(view)
+        let graph = Graph::of(&plan);
+        let items = items(&plan, &graph, ctx.config.wip.max_writers.get());
+        Ok(Self::new(head, &graph, items, Exit::Ok))
     }
 
+    /// Shows how a plan that has been run stands. `own` is the task that stands for the plan.
     pub fn of_run(ctx: &Context, own: &Task) -> Result<Self> {
         Self::of_roll(ctx, own, Roll::load(ctx, own)?)
     }
 
     fn of_roll(ctx: &Context, own: &Task, mut roll: Roll) -> Result<Self> {
         let standings = roll.standings(ctx, own, &|_, _| false)?;
-        let head =
+        let mut head =
             PlanHead::new(ctx, own).ok_or_else(|| crate::commands::plans::not_a_task(own))?;
         let mut items = items(&roll.plan, &roll.graph, ctx.config.wip.max_writers.get());
         let mut members = Vec::new();
         for (place, (item, standing)) in items.iter_mut().zip(standings).enumerate() {
             let member = roll.member(ctx, own, place);
             item.stand(standing, member, head.state);
+            let Some(member) = member else { continue };
             let brief = Digest::of(roll.plan.tasks[place].brief.as_bytes());
-            if member.is_some_and(|it| {
-                it.brief.is_some_and(|it| it != brief) && !it.work().feedback.contains(&brief)
-            }) && matches!(item.state, State::Landed | State::Review | State::Running)
+            let had_other_brief = member.brief.is_some_and(|first| first != brief)
+                && !member.work().feedback.contains(&brief);
+            if had_other_brief
+                && matches!(item.state, State::Landed | State::Review | State::Running)
             {
-                item.reason = Some(
-                    "ran with an earlier brief; new work needs a new key in the plan file"
-                        .to_owned(),
-                );
+                let reason = "ran with an earlier brief; new work needs a new key in the plan file";
+                item.reason = Some(reason.to_owned());
             }
-            members.extend(member);
+            members.push(member);
         }
-        let is_done =
-            head.state == State::Review && items.iter().all(|it| it.state == State::Landed);
-        let head = PlanHead { state: if is_done { State::Landed } else { head.state }, ..head };
+        // A plan that stopped for review has landed once all of its tasks were landed by hand.
+        if head.state == State::Review && items.iter().all(|item| item.state == State::Landed) {
+            head.state = State::Landed;
+        }
         let since = members.iter().map(|it| it.opened_at).min();
         let ids: BTreeSet<_> = members.iter().map(|it| &it.id).collect();
         let usage = since.map(|since| report::of_tasks(ctx, &ids, since)).transpose()?;
@@ -244,36 +241,34 @@ impl PlanView {
         Self { head, tasks, summary, usage: None, mermaid: None, exit }
     }
 
-    /// A dotted arrow is a wait for a lane. Only slugs, lane names and states go in, so nothing needs escaping.
+    /// Adds a Mermaid flowchart, in which a dotted arrow is a wait for a lane. The labels hold
+    /// only names and states, so nothing needs escaping.
     pub fn with_mermaid(self) -> Self {
         let id = |key: &Slug| {
             format!("t{}", self.tasks.iter().position(|it| it.task == *key).unwrap_or(0))
         };
         let mut lines = vec!["flowchart LR".to_owned()];
         for item in &self.tasks {
-            let state = (item.state != State::Planned).then(|| words::spaced(item.state));
-            let label = [item.task.to_string()]
-                .into_iter()
-                .chain(item.lanes.iter().map(|it| format!("lane {it}")))
-                .chain(state);
-            lines.push(format!(
-                "  {}[\"{}\"]",
-                id(&item.task),
-                label.collect::<Vec<_>>().join("<br/>")
-            ));
+            let mut label = vec![item.task.to_string()];
+            label.extend(item.lanes.iter().map(|lane| format!("lane {lane}")));
+            if item.state != State::Planned {
+                label.push(words::spaced(item.state));
+            }
+            lines.push(format!("  {}[\"{}\"]", id(&item.task), label.join("<br/>")));
         }
         for item in &self.tasks {
-            lines
-                .extend(item.after.iter().map(|it| format!("  {} --> {}", id(it), id(&item.task))));
-            lines.extend(
-                item.behind.iter().map(|it| format!("  {} -.-> {}", id(it), id(&item.task))),
-            );
+            for dependency in &item.after {
+                lines.push(format!("  {} --> {}", id(dependency), id(&item.task)));
+            }
+            if let Some(holder) = &item.behind {
+                lines.push(format!("  {} -.-> {}", id(holder), id(&item.task)));
+            }
         }
         Self { mermaid: Some(lines.join("\n") + "\n"), ..self }
     }
 }
 
-/// In the file's order.
+/// Returns the plan's tasks as they would run with `slots` writers, in the file's order.
 fn items(plan: &Plan, graph: &Graph, slots: u32) -> Vec<Item> {
     let item = |(task, Turn { step, behind }): (&plan::Planned, Turn)| Item {
         task: task.key.clone(),
@@ -295,8 +290,9 @@ fn items(plan: &Plan, graph: &Graph, slots: u32) -> Vec<Item> {
 }
 
 impl Item {
-    fn stand(&mut self, standing: Standing, member: Option<&Task>, of_plan: State) {
-        (self.state, self.reason) = match standing {
+    /// Replaces the forecast with how the task stands. `member` is the task, once it has begun.
+    fn stand(&mut self, standing: Standing, member: Option<&Task>, plan_state: State) {
+        let (state, reason) = match standing {
             Standing::Landed => (State::Landed, None),
             Standing::Review | Standing::Halted(Halt::Unlanded, Some(Outcome::Review), _) => {
                 (State::Review, None)
@@ -304,9 +300,9 @@ impl Item {
             Standing::Running(Stage::Waiting(waiting)) => {
                 (State::Waiting, Some(waiting.to_string()))
             }
-            Standing::Running(stage) => (State::Running, Some(task::in_words(&stage).to_owned())),
+            Standing::Running(stage) => (State::Running, Some(stage::in_words(&stage).to_owned())),
             Standing::Ready => {
-                let what = match of_plan {
+                let what = match plan_state {
                     State::Running => "for its turn",
                     State::Paused => "for an engine",
                     _ => "for the plan to run",
@@ -324,12 +320,14 @@ impl Item {
                 };
                 let what = outcome
                     .filter(|_| halt != Halt::Stopped)
-                    .map(|it| task::in_words(&Stage::Over(it, None)));
+                    .map(|it| stage::in_words(&Stage::Over(it, None)));
                 let why: Vec<&str> =
                     what.into_iter().chain(detail.as_ref().map(Text::as_str)).collect();
                 (state, Some(why.join(": ")).filter(|it| !it.is_empty()))
             }
         };
+        self.state = state;
+        self.reason = reason;
         if let Some(task) = member {
             self.engine = task.work().writer.as_ref().map(|(_, it)| it.clone());
             self.branch = task.branch().cloned();

@@ -1,10 +1,10 @@
-//! A plan for people: how it would run, or how it stands.
+//! Draws a plan for people: how it would run, or how it stands.
 
 use super::{Item, PlanHead, PlanView, State, Summary};
 use crate::cli::ui::output::Report;
-use crate::cli::ui::page::{BOLD, BUSY, DIM, PLAIN, Page, plain, styled};
+use crate::cli::ui::page::{BOLD, BUSY, DIM, Page, plain, styled};
 use crate::cli::ui::words;
-use crate::events::{LaneName, Slug};
+use crate::events::LaneName;
 use crate::policy::argv::quote;
 
 impl PlanView {
@@ -15,30 +15,29 @@ impl PlanView {
             words::count(self.tasks.len(), "task"),
             words::count(steps, "step")
         );
-        let (mut page, mut step) = (Page::from(styled(BOLD, &self.head.plan).plain(size)), 0);
-        let mut row = |it: &Item| {
-            let number = if std::mem::replace(&mut step, it.step) == it.step {
-                String::new()
-            } else {
-                it.step.to_string()
-            };
-            let bounds = it.lanes.iter().map(LaneName::to_string).chain(it.allow.first().cloned());
-            let after = (!it.after.is_empty()).then(|| {
-                format!(
-                    "after {}",
-                    it.after.iter().map(Slug::as_str).collect::<Vec<_>>().join(", ")
-                )
-            });
-            let why = after.into_iter().chain(it.reason.clone()).collect::<Vec<_>>().join("; ");
-            vec![
+        let mut page = Page::from(styled(BOLD, &self.head.plan).plain(size));
+        let mut rows = Vec::new();
+        let mut previous_step = 0;
+        for item in &self.tasks {
+            let number =
+                if item.step == previous_step { String::new() } else { item.step.to_string() };
+            previous_step = item.step;
+            let bounds =
+                item.lanes.iter().map(LaneName::to_string).chain(item.allow.first().cloned());
+            let mut waits = Vec::new();
+            if !item.after.is_empty() {
+                waits.push(format!("after {}", words::list(&item.after)));
+            }
+            waits.extend(item.reason.clone());
+            rows.push(vec![
                 styled(DIM, number),
-                styled(BOLD, &it.task),
-                plain(bounds.collect::<Vec<_>>().join(",")),
-                plain(why),
-            ]
-        };
+                styled(BOLD, &item.task),
+                plain(words::join(bounds, ",")),
+                plain(waits.join("; ")),
+            ]);
+        }
         page.gap();
-        page.table("  ", self.tasks.iter().map(&mut row).collect());
+        page.table("  ", rows);
         page.gap();
         page.line(styled(
             DIM,
@@ -56,45 +55,47 @@ impl PlanView {
     fn progress(&self) -> Page {
         let mut page =
             Page::from(styled(BOLD, &self.head.plan).plain("  ").then(self.head.state.line()));
-        self.head.detail.iter().for_each(|it| page.wrapped(plain("  "), it));
-        let row = |it: &Item| {
-            let what = it
-                .reason
-                .as_ref()
-                .map_or(styled(DIM, &it.goal), |why| styled(PLAIN, why.replace('\n', " ")));
-            vec![styled(BOLD, &it.task), it.state.line(), what]
+        if let Some(detail) = &self.head.detail {
+            page.wrapped(plain("  "), detail);
+        }
+        let row = |item: &Item| {
+            let what = match &item.reason {
+                Some(why) => plain(why.replace('\n', " ")),
+                None => styled(DIM, &item.goal),
+            };
+            vec![styled(BOLD, &item.task), item.state.line(), what]
         };
         page.gap();
         page.table("  ", self.tasks.iter().map(row).collect());
-        // The table cuts a long reason short.
-        let needs_you =
-            self.tasks.iter().filter(|it| matches!(it.state, State::Failed | State::WaitsOnYou));
-        for (task, why) in needs_you
-            .filter_map(|it| Some((&it.task, it.reason.as_ref().filter(|it| it.len() > 50)?)))
-            .take(3)
-        {
+
+        // The table cuts a long reason short, so the first few that need a person are repeated whole.
+        let needs_you = self
+            .tasks
+            .iter()
+            .filter(|item| matches!(item.state, State::Failed | State::WaitsOnYou));
+        let reasons = needs_you.filter_map(|item| Some((&item.task, item.reason.as_ref()?)));
+        for (task, why) in reasons.filter(|(_, why)| why.len() > 50).take(3) {
             page.gap();
             page.wrapped(styled(BOLD, format!("{task}: ")), why);
         }
+
         let Summary { landed, review, failed, blocked, stopped, running, waiting } = self.summary;
-        let always =
-            [(landed, "landed"), (review, "in review"), (failed, "failed"), (blocked, "blocked")];
-        let others = [(stopped, "stopped"), (running, "running"), (waiting, "waiting")]
-            .into_iter()
-            .filter(|(n, _)| *n > 0);
+        let mut counts =
+            format!("{landed} landed, {review} in review, {failed} failed, {blocked} blocked");
+        for (count, what) in [(stopped, "stopped"), (running, "running"), (waiting, "waiting")] {
+            if count > 0 {
+                counts += &format!(", {count} {what}");
+            }
+        }
         page.gap();
-        page.line(plain(
-            always
-                .into_iter()
-                .chain(others)
-                .map(|(n, what)| format!("{n} {what}"))
-                .collect::<Vec<_>>()
-                .join(", "),
-        ));
-        self.usage.iter().for_each(|it| page.wrapped(styled(DIM, "usage: "), &it.in_words()));
+        page.line(plain(counts));
+        if let Some(usage) = &self.usage {
+            page.wrapped(styled(DIM, "usage: "), &usage.in_words());
+        }
         page
     }
 
+    /// Returns what to type next, or None once every task has landed.
     fn next(&self) -> Option<String> {
         let PlanHead { plan: name, file, land, max_parallel, .. } = &self.head;
         let cap = max_parallel.map(|it| format!(" --max-parallel {it}")).unwrap_or_default();
@@ -124,20 +125,16 @@ impl PlanView {
 
 impl Report for PlanView {
     fn page(&self) -> Page {
-        let mut page = Page::default();
-        match &self.mermaid {
-            Some(chart) => page.text("", chart),
-            None => {
-                page = if self.head.state == State::Planned {
-                    self.forecast()
-                } else {
-                    self.progress()
-                };
-                if let Some(next) = self.next() {
-                    page.gap();
-                    page.labelled(BUSY, "next", &next);
-                }
-            }
+        if let Some(chart) = &self.mermaid {
+            let mut page = Page::default();
+            page.text("", chart);
+            return page;
+        }
+        let mut page =
+            if self.head.state == State::Planned { self.forecast() } else { self.progress() };
+        if let Some(next) = self.next() {
+            page.gap();
+            page.labelled(BUSY, "next", &next);
         }
         page
     }

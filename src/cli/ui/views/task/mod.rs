@@ -1,24 +1,27 @@
 //! A task, with its desk.
+//!
+//! This file gathers the view's fields. `stage` names the task's stage, `page` draws the view, and
+//! `steps` chooses the commands that it suggests.
 
+mod page;
+pub(super) mod stage;
 mod steps;
 
 use std::path::PathBuf;
 
-use anstyle::Style;
 use serde::Serialize;
 
-use super::{CardView, LandingView, baton, card, listing, verdict};
-use crate::cli::ui::output::Report;
-use crate::cli::ui::page::{BAD, BOLD, BUSY, DIM, GOOD, Line, NOTE, Page, plain, styled};
-use crate::cli::ui::words;
+use stage::State;
+
+use super::{CardView, LandingView, baton};
 use crate::effects::contents::{self, LeftOut};
 use crate::effects::desk::Lifecycle;
 use crate::effects::job::Waiting;
 use crate::effects::land::Card;
 use crate::effects::task_status::{Stage, TaskStatus};
 use crate::events::{
-    BatonState, DeskId, EndState, EngineName, JobId, LaneName, Outcome, Ports, SeatName, Slug,
-    TaskId, Text, Wait,
+    BatonState, DeskId, EngineName, JobId, LaneName, Outcome, Ports, SeatName, Slug, TaskId, Text,
+    Wait,
 };
 use crate::limits;
 use crate::platform::clock::Timestamp;
@@ -31,19 +34,6 @@ use crate::runtime::Context;
 use crate::runtime::project::ProjectRepo;
 use crate::workflows::landing::queue;
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-enum State {
-    Queued,
-    Running,
-    Review,
-    Landed,
-    Failed,
-    /// In the view of a desk.
-    #[serde(untagged)]
-    Desk(Lifecycle),
-}
-
 #[derive(Clone, Serialize)]
 pub struct TaskView {
     #[serde(skip)]
@@ -55,11 +45,11 @@ pub struct TaskView {
     worktree: Option<PathBuf>,
     /// The branch's tip, or what the target moved to.
     commit: Option<Oid>,
-    /// Finer than `state`, in words.
+    /// The stage in words, which is finer than `state`.
     stage: &'static str,
     pub outcome: Option<Outcome>,
     detail: Option<Text>,
-    /// What a person reads in place of `detail`, for the stages that `remark` explains.
+    /// What the text says in place of `detail`, when a process has died or cannot be seen.
     #[serde(skip)]
     remark: Option<&'static str>,
     goal: Text,
@@ -68,31 +58,33 @@ pub struct TaskView {
     baton: BatonState,
     waiting_on: Option<String>,
     engine: Option<EngineName>,
-    /// The first of `lanes`, which are those that it was given or has claimed.
+    /// The first of `lanes`.
     lane: Option<LaneName>,
+    /// The lanes that the task was given, or else those that it has claimed.
     lanes: Vec<LaneName>,
     allow: Vec<String>,
     seat: Option<SeatName>,
-    /// The task that holds what it waits for.
+    /// The task that holds the lane that this one waits for.
     behind: Option<Slug>,
-    /// When it is to start, if it waits for a reset.
+    /// When the task is to start, if it waits for a usage limit to reset.
     wait_until: Option<Timestamp>,
-    /// The best-of run that it is a contestant of, until one is picked.
+    /// The best-of run in which the task is a contestant, until a winner is picked.
     pub contest: Option<Slug>,
-    /// Those beneath it in a stack that have not landed.
+    /// The unlanded tasks that this one is built on.
     stacked_on: Vec<Slug>,
-    /// Whether it is such a run itself.
+    /// Whether the task is itself a best-of run.
     best_of: bool,
     violations: Vec<Violation>,
-    /// The paths that it is held for.
+    /// The changed paths that a person must look at before the task can land.
     held: Vec<String>,
-    /// What is still at its desk, although the rest has landed.
+    /// The files that are still only at the desk, although the rest has landed.
     left_out: Vec<LeftOut>,
-    /// Of a validation that has just failed.
+    /// What the lane check found, if the task stopped because that failed.
     #[serde(skip)]
     findings: Option<Findings>,
-    /// The desk's id and name.
+    /// The desk's id.
     id: Option<DeskId>,
+    /// The desk's name, which is the task's.
     name: Slug,
     lifecycle: Lifecycle,
     ports: Ports,
@@ -100,29 +92,34 @@ pub struct TaskView {
     desk_removed: bool,
     changed_at: Timestamp,
     landing: Option<LandingView>,
-    /// The address of its pull request.
+    /// The address of the task's pull request.
     pr: Option<Text>,
     review_job: Option<JobId>,
     #[serde(skip_serializing_if = "Option::is_none")]
     card: Option<CardView>,
+    /// The end of the gate's output, if the task stopped because the gate failed.
     #[serde(skip)]
     gate_output: String,
-    /// Whether its latest driver was asked to land it.
+    /// Whether the latest `go` was asked to land the task.
     #[serde(skip)]
     to_land: bool,
-    /// Whether nobody is driving it, or has since `spawn` or `restart`.
+    /// Whether the desk is a person's to work at: no `go` has run there since `spawn` or
+    /// `restart`.
     #[serde(skip)]
     by_hand: bool,
+    /// Whether the desk has a command that `restart` would run again.
     #[serde(skip)]
     has_command: bool,
-    /// Whether its baton waits on a job or another task.
+    /// Whether the task's notes say that it waits on a job or another task.
     #[serde(skip)]
     waits: bool,
-    /// Whether to say how its worktree is removed, once it has landed.
+    /// Whether to say how to remove the worktree, once the task has landed.
     #[serde(skip)]
     suggests_removal: bool,
+    /// Whether the branch has gained commits since the task landed.
     #[serde(skip)]
     has_more: bool,
+    /// Whether an acceptance item has failed, which keeps the task from landing.
     #[serde(skip)]
     has_failed_item: bool,
     #[serde(skip)]
@@ -130,11 +127,13 @@ pub struct TaskView {
 }
 
 impl TaskView {
-    /// From the ledger alone.
+    /// Builds the view from the ledger alone, without asking git.
     pub fn new(ctx: &Context, status: TaskStatus) -> Self {
-        let (lifecycle, TaskStatus { task, stage, .. }) = (Lifecycle::of(&status), status);
+        let lifecycle = Lifecycle::of(&status);
+        let TaskStatus { task, stage, .. } = status;
+        let board = &ctx.state().board;
         let by_hand = task.driver.is_none() && task.finish.is_none() && task.desk().is_some();
-        let (state, words) = describe(&stage);
+        let (state, words) = stage::describe(&stage);
         let landing = task.work().landing.clone().filter(|_| state == State::Landed);
         let commit =
             landing.as_ref().map(|landing| &landing.to).or(task.work().tip.as_ref()).cloned();
@@ -145,14 +144,11 @@ impl TaskView {
             landing,
         });
         let desk = task.desk().or(task.work().former_desk.as_ref());
-        let claimed = ctx
-            .state()
-            .custody
-            .claims
-            .get(&task.id)
-            .map(|claim| claim.lanes.clone())
-            .unwrap_or_default();
-        let lanes = if task.scope.lanes.is_empty() { claimed } else { task.scope.lanes.clone() };
+        let lanes = match ctx.state().custody.claims.get(&task.id) {
+            Some(claim) if task.scope.lanes.is_empty() => claim.lanes.clone(),
+            _ => task.scope.lanes.clone(),
+        };
+        let contest = board.tasks.get(task.claims_as()).filter(|owner| owner.id != task.id);
         let held = task.work().held.clone().filter(|_| stage.outcome() == Some(Outcome::Held));
         let has_failed_item = task.failed_criteria().next().is_some();
         Self {
@@ -166,17 +162,15 @@ impl TaskView {
                 .map(PathBuf::from),
             commit,
             stage: words,
-            remark: remark(&stage),
+            remark: stage::remark(&stage),
             outcome: stage.outcome(),
-            wait_until: if let Stage::Waiting(Waiting::Room(deferral)) = &stage {
-                deferral.until
-            } else {
-                None
+            wait_until: match &stage {
+                Stage::Waiting(Waiting::Room(deferral)) => deferral.until,
+                _ => None,
             },
-            behind: if let Stage::Waiting(Waiting::Lane { holder, .. }) = &stage {
-                Some(holder.clone())
-            } else {
-                None
+            behind: match &stage {
+                Stage::Waiting(Waiting::Lane { holder, .. }) => Some(holder.clone()),
+                _ => None,
             },
             detail: match stage {
                 Stage::Over(_, detail) => detail,
@@ -188,14 +182,8 @@ impl TaskView {
             lanes,
             allow: task.scope.allow.clone(),
             seat: task.scope.seat.clone(),
-            contest: ctx
-                .state()
-                .board
-                .tasks
-                .get(task.claims_as())
-                .filter(|it| it.id != task.id)
-                .map(|it| it.slug.clone()),
-            stacked_on: ctx.state().board.unlanded_beneath(&task.id).to_vec(),
+            contest: contest.map(|contest| contest.slug.clone()),
+            stacked_on: board.unlanded_beneath(&task.id).to_vec(),
             best_of: task.contest().is_some(),
             violations: Vec::new(),
             held: held.map(|held| held.paths).unwrap_or_default(),
@@ -227,65 +215,58 @@ impl TaskView {
             changed_at: task.changed_at,
             card: None,
             gate_output: String::new(),
-            to_land: task.options.is_some_and(|order| order.land),
+            to_land: task.options.is_some_and(|options| options.land),
         }
     }
 
-    /// With the desk's lifecycle as its `state`.
+    /// Turns the view into that of the task's desk, whose `state` is the desk's lifecycle.
     pub fn for_desk(self) -> Self {
         Self { state: State::Desk(self.lifecycle), ..self }
     }
 
-    /// With the land card from git, and the end of a failed gate's output.
+    /// Builds the view with what only git and the logs know: the land card, and why a check failed.
     pub fn in_full(ctx: &Context, status: TaskStatus) -> Self {
         let task = &status.task;
-        let undecided = status.is_open
-            && matches!(status.stage, Stage::Over(outcome, _) if outcome != Outcome::Landed);
-        let card = undecided.then(|| Card::of_task(ctx, task.clone(), None).ok()).flatten();
-        let outcome = status.stage.outcome();
-        let has_failed = matches!(outcome, Some(Outcome::GateFailed | Outcome::GateCouldNotRun));
-        let failed_gate = task.work().gate.as_ref().filter(|_| has_failed);
-        let kept_desk =
-            task.checkout().filter(|it| outcome == Some(Outcome::Landed) && it.exists());
-        let left_out =
-            kept_desk.and_then(|desk| contents::left_out(&desk).ok()).unwrap_or_default();
-        let gate_output = failed_gate.map(|run| {
-            files::tail(&ctx.home().gate_log(&task.id, run.started.gate), limits::SHOWN_LOG_BYTES)
-        });
-        let invalid =
-            matches!(status.stage.outcome(), Some(Outcome::OutOfLane | Outcome::QualityFailed));
-        let findings: Option<Findings> = task
-            .work()
-            .validation
-            .as_ref()
-            .filter(|_| invalid)
-            .and_then(|verdict| ctx.home().load_json(verdict.findings).ok());
-        let violations =
-            findings.as_ref().map(|findings| findings.violations.clone()).unwrap_or_default();
-        let suggests_removal = ProjectRepo::as_recorded(ctx, &task.project)
-            .is_ok_and(|it| it.settings.land.archive_worktree != Archive::Off);
-        let has_more = status.is_open
-            && !undecided
-            && task.work().landing.is_some()
-            && queue::has_unlanded(ctx, task).unwrap_or(false);
-        let view = Self {
-            violations,
-            findings,
-            left_out,
-            suggests_removal,
-            has_more,
-            ..Self::new(ctx, status)
-        };
-        let commit = card.as_ref().map(|card| card.commit.clone()).or(view.commit);
-        Self {
-            commit,
-            card: card.map(|card| CardView::new(ctx, card)),
-            gate_output: gate_output.unwrap_or_default(),
-            ..view
+        let mut view = Self::new(ctx, status.clone());
+        let is_stopped_short =
+            matches!(status.stage, Stage::Over(outcome, _) if outcome != Outcome::Landed);
+        if status.is_open && is_stopped_short {
+            if let Ok(card) = Card::of_task(ctx, task.clone(), None) {
+                view.commit = Some(card.commit.clone());
+                view.card = Some(CardView::new(ctx, card));
+            }
+        } else if status.is_open && task.work().landing.is_some() {
+            view.has_more = queue::has_unlanded(ctx, task).unwrap_or(false);
         }
+        match view.outcome {
+            Some(Outcome::GateFailed | Outcome::GateCouldNotRun) => {
+                if let Some(run) = &task.work().gate {
+                    let log = ctx.home().gate_log(&task.id, run.started.gate);
+                    view.gate_output = files::tail(&log, limits::SHOWN_LOG_BYTES);
+                }
+            }
+            Some(Outcome::OutOfLane | Outcome::QualityFailed) => {
+                if let Some(validation) = &task.work().validation
+                    && let Ok(findings) = ctx.home().load_json::<Findings>(validation.findings)
+                {
+                    view.violations = findings.violations.clone();
+                    view.findings = Some(findings);
+                }
+            }
+            Some(Outcome::Landed) => {
+                if let Some(desk) = task.checkout().filter(|desk| desk.exists()) {
+                    view.left_out = contents::left_out(&desk).unwrap_or_default();
+                }
+            }
+            _ => {}
+        }
+        view.suggests_removal = ProjectRepo::as_recorded(ctx, &task.project)
+            .is_ok_and(|project| project.settings.land.archive_worktree != Archive::Off);
+        view
     }
 
-    /// Whether it has stopped, and only a person can move it on. A desk that is somebody's to work at asks for nothing.
+    /// Returns whether the task has stopped, and only a person can move it on. A desk that someone
+    /// is working at by hand asks for nothing.
     pub fn needs_you(&self) -> bool {
         let is_resting =
             self.by_hand && matches!(self.lifecycle, Lifecycle::Created | Lifecycle::Stopped);
@@ -295,220 +276,8 @@ impl TaskView {
             && !self.waits
     }
 
-    /// Whether nothing is left of it but its baton.
+    /// Returns whether the task has landed and has no desk left.
     pub fn is_over(&self) -> bool {
         self.outcome == Some(Outcome::Landed) && (self.desk_removed || self.id.is_none())
-    }
-
-    pub fn row(&self) -> Vec<Line> {
-        let what = self.explanation_or_goal();
-        vec![
-            styled(BOLD, &self.label),
-            styled(self.style(), self.in_words()),
-            styled(DIM, self.wait_until.map_or_else(|| words::ago(self.changed_at), words::until)),
-            plain(what),
-        ]
-    }
-
-    /// `doing` is the last thing that its worker did, while it works.
-    pub fn live_row(&self, doing: Option<String>) -> Vec<Line> {
-        let what = self.explanation_or_goal();
-        let lanes = self.lanes.iter().map(LaneName::as_str).collect::<Vec<_>>().join(",");
-        vec![
-            styled(BOLD, &self.label).cut_to(24),
-            plain(lanes).cut_to(14),
-            plain(self.engine.as_ref().map_or("", EngineName::as_str)).cut_to(10),
-            styled(self.style(), self.in_words()),
-            doing.map_or_else(|| styled(DIM, what), plain),
-        ]
-    }
-
-    pub fn desk_row(&self) -> Vec<Line> {
-        let ports: Vec<String> = self.ports.values().map(u16::to_string).collect();
-        vec![
-            plain(self.id.map(|id| id.to_string()).unwrap_or_default()),
-            styled(BOLD, &self.task),
-            styled(self.style(), self.lifecycle),
-            plain(self.seat.as_ref().map_or("", SeatName::as_str)),
-            plain(self.lanes.iter().map(LaneName::as_str).collect::<Vec<_>>().join(",")),
-            styled(DIM, ports.join("/")),
-            plain(self.explanation_or_goal()),
-        ]
-    }
-
-    /// Returns why the task stands as it does, on one line.
-    fn explanation(&self) -> Option<String> {
-        match self.remark {
-            Some(remark) => Some(remark.to_owned()),
-            None => self.detail.as_ref().map(|detail| detail.as_str().replace('\n', " ")),
-        }
-    }
-
-    fn explanation_or_goal(&self) -> String {
-        self.explanation().unwrap_or_else(|| self.goal.as_str().replace('\n', " "))
-    }
-
-    fn in_words(&self) -> String {
-        if self.baton == BatonState::Parked {
-            self.baton.to_string()
-        } else if self.by_hand && self.behind.is_none() {
-            self.lifecycle.to_string()
-        } else {
-            self.stage.to_owned()
-        }
-    }
-
-    fn style(&self) -> Style {
-        match self.lifecycle {
-            _ if self.outcome.is_none() => BUSY,
-            Lifecycle::Created | Lifecycle::Completed => GOOD,
-            Lifecycle::Failed | Lifecycle::Repair => BAD,
-            _ => NOTE,
-        }
-    }
-}
-
-pub(super) fn in_words(stage: &Stage) -> &'static str {
-    describe(stage).1
-}
-
-/// Explains the stages in which one of lanelog's own processes has died or cannot be seen.
-fn remark(stage: &Stage) -> Option<&'static str> {
-    match stage {
-        Stage::Over(Outcome::Lost, _) => {
-            Some("the lanelog process that ran it died; its work is kept")
-        }
-        Stage::Orphaned => {
-            Some("its worker still runs, but the lanelog process that watched it died")
-        }
-        Stage::Unknown => {
-            Some("its processes cannot be seen from here, so they may or may not be running")
-        }
-        _ => None,
-    }
-}
-
-fn describe(stage: &Stage) -> (State, &'static str) {
-    match stage {
-        Stage::Starting => (State::Running, "starting"),
-        Stage::Waiting(
-            Waiting::Slot(_) | Waiting::HostBusy { .. } | Waiting::Plan(_) | Waiting::LedgerLock,
-        ) => (State::Queued, "waiting for a slot"),
-        Stage::Waiting(Waiting::Writers { .. }) => (State::Queued, "waiting for a writer slot"),
-        Stage::Waiting(Waiting::Lane { .. }) => (State::Queued, "waiting for its lane"),
-        Stage::Waiting(Waiting::Room(_)) => (State::Queued, "waiting for an engine"),
-        Stage::Working => (State::Running, "working"),
-        Stage::Orphaned => (State::Running, "orphaned"),
-        Stage::Unknown => (State::Running, "out of sight"),
-        Stage::Gating => (State::Running, "at the gate"),
-        Stage::WaitingToLand => (State::Queued, "waiting to land"),
-        Stage::Landing => (State::Running, "landing"),
-        Stage::Clearing => (State::Running, "clearing its desk"),
-        Stage::Idle(None | Some(EndState::Done)) => (State::Review, "idle"),
-        Stage::Idle(Some(EndState::Stopped)) => (State::Failed, "stopped"),
-        Stage::Idle(Some(_)) => (State::Failed, "job failed"),
-        Stage::Over(outcome, _) => match outcome {
-            Outcome::Review => (State::Review, "ready for review"),
-            Outcome::Landed => (State::Landed, "landed"),
-            Outcome::Queued => (State::Queued, "in the land queue"),
-            Outcome::EngineFailed => (State::Failed, "job failed"),
-            Outcome::LimitHit => (State::Failed, "limit hit"),
-            Outcome::NoChange => (State::Failed, "no change made"),
-            Outcome::OutOfLane => (State::Failed, "out of lane"),
-            Outcome::QualityFailed => (State::Failed, "quality failed"),
-            Outcome::GateFailed => (State::Failed, "gate failed"),
-            Outcome::GateCouldNotRun => (State::Failed, "gate could not run"),
-            Outcome::Held => (State::Review, "held for you"),
-            Outcome::ReviewBlocked => (State::Failed, "blocked by its review"),
-            Outcome::ReviewMissing => (State::Failed, "not reviewed"),
-            Outcome::Conflict => (State::Failed, "in conflict"),
-            Outcome::NotLanded => (State::Failed, "not landed"),
-            Outcome::Stopped => (State::Failed, "stopped"),
-            Outcome::Refused => (State::Failed, "refused"),
-            Outcome::Error => (State::Failed, "failed"),
-            Outcome::Lost => (State::Failed, "lost"),
-        },
-    }
-}
-
-impl Report for TaskView {
-    fn page(&self) -> Page {
-        let closed = if self.baton == BatonState::Closed { ", then closed" } else { "" };
-        let mut page = Page::from(
-            styled(BOLD, &self.task)
-                .plain("  ")
-                .styled(self.style(), self.in_words())
-                .plain(closed),
-        );
-        page.field("goal", plain(&self.goal));
-        self.id.iter().filter(|_| self.by_hand).for_each(|id| page.field("desk", plain(id)));
-        if let Some(why) = self.explanation() {
-            page.field("why", plain(why));
-        }
-        if !self.stacked_on.is_empty() {
-            page.field(
-                "stacked",
-                plain("on ")
-                    .plain(self.stacked_on.iter().map(Slug::as_str).collect::<Vec<_>>().join(", ")),
-            );
-        }
-        self.pr.iter().for_each(|url| page.field("pr", plain(url)));
-        self.waiting_on.iter().for_each(|whom| page.field("waits on", plain(whom)));
-        self.landing.iter().for_each(|landing| page.field("landing", landing.summary()));
-        let lanes: Vec<String> = self.lanes.iter().map(LaneName::to_string).collect();
-        for (name, bounds) in [("lane", &lanes), ("allow", &self.allow)]
-            .into_iter()
-            .filter(|(_, bounds)| !bounds.is_empty())
-        {
-            page.field(name, plain(bounds.join(", ")));
-        }
-        self.seat
-            .iter()
-            .for_each(|seat| page.field("rules", plain(format!("the capability card {seat}"))));
-        if !self.ports.is_empty() {
-            let ports: Vec<String> =
-                self.ports.iter().map(|(name, port)| format!("{name} {port}")).collect();
-            page.field("ports", plain(ports.join(", ")));
-        }
-        if let Some(job) = self.jobs.last() {
-            let earlier = if self.jobs.len() > 1 {
-                format!(", the last of {}", self.jobs.len())
-            } else {
-                String::new()
-            };
-            page.field("job", plain(job).styled(DIM, earlier));
-        }
-        match (&self.card, self.worktree.as_ref().filter(|_| !self.desk_removed)) {
-            (Some(card), _) => card.fields(&mut page),
-            (None, Some(worktree)) => {
-                if let Some((branch, base)) =
-                    self.branch.as_ref().zip(self.base.as_ref()).filter(|_| self.by_hand)
-                {
-                    page.field(
-                        "branch",
-                        plain(branch).styled(
-                            DIM,
-                            format!(", from {}, to land on {}", base.short(), self.target),
-                        ),
-                    );
-                }
-                page.field("worktree", plain(worktree.display()));
-            }
-            (None, None) => {}
-        }
-        listing::listing(&mut page, "left out", self.left_out.iter().map(card::left_out).collect());
-        if let Some(findings) = &self.findings {
-            page.gap();
-            page.append(verdict::faults(findings));
-        }
-        if !self.gate_output.is_empty() {
-            page.gap();
-            page.text("  │ ", &self.gate_output);
-        }
-        if let Some(next) = self.next() {
-            page.gap();
-            page.labelled(BUSY, "next", &next);
-        }
-        page
     }
 }

@@ -1,4 +1,4 @@
-//! What to type next for a task.
+//! Chooses the commands that a task's page suggests, one on each line.
 
 use super::TaskView;
 use crate::cli::ui::views::verdict;
@@ -7,6 +7,32 @@ use crate::events::{BatonState, Outcome};
 use crate::policy::argv::quote;
 
 impl TaskView {
+    /// Returns what to type next, or None if there is nothing left to do.
+    pub(super) fn next(&self) -> Option<String> {
+        let task = &self.task;
+        if self.baton == BatonState::Closed {
+            return None;
+        }
+        if self.best_of || self.contest.is_some() {
+            return Some(format!("lanelog compare {}", self.contest.as_ref().unwrap_or(task)));
+        }
+        if self.lifecycle == Lifecycle::Repair && self.outcome.is_some() {
+            return Some(format!("lanelog repair {task}"));
+        }
+        if self.by_hand && self.behind.is_none() {
+            return Some(self.next_by_hand());
+        }
+        match (self.outcome, &self.behind) {
+            (Some(outcome), _) => self.next_after(outcome),
+            (None, Some(holder)) => Some(format!(
+                "it starts by itself once {holder} lands or is cleaned up:\n\
+                 lanelog status {holder}\n\
+                 lanelog wait {task}"
+            )),
+            (None, None) => Some(format!("lanelog logs -f {task}\nlanelog wait {task}")),
+        }
+    }
+
     fn next_by_hand(&self) -> String {
         let task = &self.task;
         match self.lifecycle {
@@ -17,125 +43,124 @@ impl TaskView {
                 format!("lanelog logs {task}\nlanelog restart {task}")
             }
             Lifecycle::Created => format!(
-                "lanelog open {task}\nlanelog exec {task} -- COMMAND\nlanelog go --name {task} \"what to do\"   # sends a worker"
+                "lanelog open {task}\n\
+                 lanelog exec {task} -- COMMAND\n\
+                 lanelog go --name {task} \"what to do\"   # sends a worker"
             ),
             _ => format!(
-                "lanelog diff {task}\nlanelog land run {task}   # once the work is committed"
+                "lanelog diff {task}\n\
+                 lanelog land run {task}   # once the work is committed"
             ),
         }
     }
 
-    fn permit(&self, paths: &[String]) -> String {
-        let permits: String =
-            paths.iter().map(|path| format!(" --permit {}", quote(path))).collect();
-        format!("lanelog land run {}{permits} --reason \"...\"", self.task)
-    }
-
-    pub(super) fn next(&self) -> Option<String> {
-        let (task, target) = (&self.task, quote(&self.target.to_string()));
+    fn next_after(&self, outcome: Outcome) -> Option<String> {
+        let task = &self.task;
         let go = format!("lanelog go --name {task}");
         let again = if self.to_land { format!("{go} --land") } else { go.clone() };
-        let is_open = self.baton != BatonState::Closed;
-        Some(match self.outcome.filter(|_| is_open) {
-            None if !is_open => return None,
-            _ if self.best_of || self.contest.is_some() => {
-                format!("lanelog compare {}", self.contest.as_ref().unwrap_or(task))
-            }
-            _ if self.lifecycle == Lifecycle::Repair && self.outcome.is_some() && is_open => {
-                format!("lanelog repair {task}")
-            }
-            _ if self.by_hand && self.behind.is_none() => self.next_by_hand(),
-            None if self.behind.is_some() => format!(
-                "it starts by itself once {0} lands or is cleaned up:\nlanelog status {0}\nlanelog wait {task}",
-                self.behind.as_ref()?
+        Some(match outcome {
+            Outcome::Landed => self.next_after_landing()?,
+            Outcome::Review if self.pr.is_some() => format!(
+                "{go} \"feedback\" --pr\n\
+                 lanelog cleanup {task}   # once it is merged and pulled"
             ),
-            None => format!("lanelog logs -f {task}\nlanelog wait {task}"),
-            Some(Outcome::Landed) if self.has_more => {
-                format!("lanelog land run {task}   # its branch has later commits")
+            Outcome::Review => {
+                let land = match self.stacked_on.first() {
+                    Some(beneath) => {
+                        format!("lanelog land run {beneath}   # which must land first")
+                    }
+                    None => format!("{go} --land"),
+                };
+                format!("lanelog diff {task}\n{go} \"feedback\"\n{land}")
             }
-            Some(Outcome::Landed) if !self.left_out.is_empty() => {
-                format!(
-                    "lanelog cleanup {task} --force   # saves what was left out, and removes the desk\n{}   # lands a left-out file after all",
-                    self.permit(&["PATH".to_owned()])
-                )
-            }
-            Some(Outcome::Landed) if self.desk_removed || !self.suggests_removal => return None,
-            Some(Outcome::Landed) if self.id.is_none() => {
-                let worktree =
-                    quote(&self.worktree.as_ref().filter(|it| it.is_dir())?.to_string_lossy());
-                format!("git worktree remove {worktree}   # once you are done there")
-            }
-            Some(Outcome::Review) if self.pr.is_some() => format!(
-                "{go} \"feedback\" --pr\nlanelog cleanup {task}   # once it is merged and pulled"
-            ),
-            Some(Outcome::Refused) if self.has_failed_item => format!("lanelog baton show {task}"),
-            Some(Outcome::ReviewBlocked) => format!(
-                "lanelog result {}   # the review\n{again}   # sends it back to a worker\nlanelog land run {task}   # lands it despite the review",
+            Outcome::Refused if self.has_failed_item => format!("lanelog baton show {task}"),
+            Outcome::ReviewBlocked => format!(
+                "lanelog result {}   # the review\n\
+                 {again}   # sends it back to a worker\n\
+                 lanelog land run {task}   # lands it despite the review",
                 self.review_job.as_ref()?
             ),
-            Some(Outcome::ReviewMissing) => {
-                format!(
-                    "lanelog logs {}\n{again}   # asks for the review again",
-                    self.review_job.as_ref()?
-                )
-            }
-            Some(Outcome::Conflict) if self.id.is_some() => {
-                format!("{go} --land   # a worker resolves the conflict")
-            }
-            Some(Outcome::Landed) => format!("lanelog cleanup {task}   # removes the desk"),
-            Some(Outcome::Queued) if self.detail.is_some() => {
+            Outcome::ReviewMissing => format!(
+                "lanelog logs {}\n\
+                 {again}   # asks for the review again",
+                self.review_job.as_ref()?
+            ),
+            Outcome::Queued if self.detail.is_some() => {
                 "lanelog land run --all   # once the reason above is dealt with".to_owned()
             }
-            Some(Outcome::Queued) => "lanelog land run".to_owned(),
-            Some(Outcome::Review) if !self.stacked_on.is_empty() => {
-                format!(
-                    "lanelog diff {task}\n{go} \"feedback\"\nlanelog land run {}   # which must land first",
-                    self.stacked_on[0]
-                )
+            Outcome::Queued => "lanelog land run".to_owned(),
+            Outcome::Conflict if self.id.is_some() => {
+                format!("{go} --land   # a worker resolves the conflict")
             }
-            Some(Outcome::Review) => {
-                format!("lanelog diff {task}\n{go} \"feedback\"\n{go} --land")
-            }
-            Some(Outcome::NotLanded | Outcome::Conflict) => {
-                let worktree =
-                    quote(&self.worktree.as_ref().filter(|it| it.is_dir())?.to_string_lossy());
+            Outcome::NotLanded | Outcome::Conflict => {
+                let worktree = self.quoted_worktree()?;
+                let target = quote(&self.target.to_string());
                 format!("git -C {worktree} rebase {target}\nlanelog land run {task}")
             }
-            Some(Outcome::OutOfLane) => {
-                let permit = self
-                    .findings
-                    .as_ref()
-                    .and_then(|findings| verdict::permit_line(task, findings));
-                [format!("{again}   # sends it back to a worker")]
-                    .into_iter()
-                    .chain(permit)
-                    .collect::<Vec<_>>()
-                    .join("\n")
+            Outcome::OutOfLane => {
+                let send_back = format!("{again}   # sends it back to a worker");
+                match self.findings.as_ref().and_then(|found| verdict::permit_line(task, found)) {
+                    Some(permit) => format!("{send_back}\n{permit}"),
+                    None => send_back,
+                }
             }
-            Some(Outcome::GateFailed | Outcome::QualityFailed) => {
+            Outcome::GateFailed | Outcome::QualityFailed => {
                 format!("{again}   # tries again; to guide the worker, add \"your hint\"")
             }
-            Some(Outcome::GateCouldNotRun) => {
-                format!("{again}   # once the reason above is dealt with")
-            }
-            Some(Outcome::Held) => format!(
-                "lanelog diff {task}\n{}   # lands it\n{again} \"feedback\"   # sends it back to a worker",
-                self.permit(&self.held)
+            Outcome::GateCouldNotRun => format!("{again}   # once the reason above is dealt with"),
+            Outcome::Held => format!(
+                "lanelog diff {task}\n\
+                 {}   # lands it\n\
+                 {again} \"feedback\"   # sends it back to a worker",
+                self.permit_command(&self.held)
             ),
-            Some(Outcome::NoChange) => format!(
-                "lanelog result {task}   # what the worker said\n{again} \"more detail\"\nlanelog cleanup {task}"
+            Outcome::NoChange => format!(
+                "lanelog result {task}   # what the worker said\n\
+                 {again} \"more detail\"\n\
+                 lanelog cleanup {task}"
             ),
-            Some(Outcome::LimitHit) => {
-                format!(
-                    "{again} --engine auto --wait-for-reset   # carries on when an engine has room"
-                )
-            }
-            Some(Outcome::EngineFailed) => {
+            Outcome::LimitHit => format!(
+                "{again} --engine auto --wait-for-reset   # carries on when an engine has room"
+            ),
+            Outcome::EngineFailed => {
                 format!("lanelog logs {task}\n{again}   # sends a worker again")
             }
-            Some(Outcome::Stopped | Outcome::Refused | Outcome::Error | Outcome::Lost) => {
+            Outcome::Stopped | Outcome::Refused | Outcome::Error | Outcome::Lost => {
                 format!("{again}   # carries on from where it stopped")
             }
         })
+    }
+
+    fn next_after_landing(&self) -> Option<String> {
+        let task = &self.task;
+        if self.has_more {
+            Some(format!("lanelog land run {task}   # its branch has later commits"))
+        } else if !self.left_out.is_empty() {
+            Some(format!(
+                "lanelog cleanup {task} --force   # saves what was left out, and removes the desk\n\
+                 {}   # lands a left-out file after all",
+                self.permit_command(&["PATH".to_owned()])
+            ))
+        } else if self.desk_removed || !self.suggests_removal {
+            None
+        } else if self.id.is_some() {
+            Some(format!("lanelog cleanup {task}   # removes the desk"))
+        } else {
+            // The worktree is the user's own, which lanelog leaves alone.
+            let worktree = self.quoted_worktree()?;
+            Some(format!("git worktree remove {worktree}   # once you are done there"))
+        }
+    }
+
+    /// Returns the worktree's path as a word of shell, if the folder still exists.
+    fn quoted_worktree(&self) -> Option<String> {
+        let worktree = self.worktree.as_ref().filter(|path| path.is_dir())?;
+        Some(quote(&worktree.to_string_lossy()))
+    }
+
+    fn permit_command(&self, paths: &[String]) -> String {
+        let permits: String =
+            paths.iter().map(|path| format!(" --permit {}", quote(path))).collect();
+        format!("lanelog land run {}{permits} --reason \"...\"", self.task)
     }
 }

@@ -1,10 +1,14 @@
 //! The `init` command.
 
+mod view;
+
+use view::InitView;
+
 use crate::cli::open_for_work;
 use crate::cli::ui::input::{confirm, is_attended};
 use crate::cli::ui::output::Output;
 use crate::cli::ui::page::plain;
-use crate::cli::ui::views::StartedView;
+
 use crate::effects::desk::supplies;
 use crate::effects::gate::trial;
 use crate::error::{Exit, Result};
@@ -37,15 +41,10 @@ pub struct Args {
     no_trial: bool,
 }
 
-pub fn init(
-    &Args { generic, from_layout, force, dry_run, no_trial }: &Args,
-    caller: Caller,
-    out: &mut Output,
-) -> Result<Exit> {
-    let started = init::init(
-        &Workspace::at(&caller.env, &caller.cwd)?,
-        &Init { generic, from_layout, force, dry_run },
-    )?;
+pub fn init(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
+    let Args { generic, from_layout, force, dry_run, no_trial } = *args;
+    let workspace = Workspace::at(&caller.env, &caller.cwd)?;
+    let started = init::init(&workspace, &Init { generic, from_layout, force, dry_run })?;
     let (ctx, spinner) = open_for_work(caller)?;
     let project = ProjectRepo::of_folder(&ctx, &ctx.located()?)?;
     if let Some(notice) = supplies::env_file_notice(&project)? {
@@ -53,34 +52,42 @@ pub fn init(
     }
     let trial = if dry_run || no_trial { None } else { trial::run(&ctx, &project)? };
     drop(spinner);
-    let mut gate = match &trial {
+
+    let proposed_gate = match &trial {
         Some(trial) => Some(trial.gate.clone()),
         None => trial::proposals(&ctx, &project)?.into_iter().next(),
     };
-    gate.take_if(|_| project.settings.land.gate.is_some());
-    let passed = gate.clone().filter(|_| trial.as_ref().is_some_and(|it| it.failure.is_none()));
-    let offer = passed.filter(|_| is_attended(out));
-    // A gate that is about to be offered is not suggested as well.
-    gate.take_if(|_| offer.is_some());
+    let has_passed = trial.as_ref().is_some_and(|trial| trial.failure.is_none());
+    let mut gate_to_offer = None;
+    let mut suggestions = Vec::new();
+    if let Some(gate) = proposed_gate
+        && project.settings.land.gate.is_none()
+    {
+        if has_passed && is_attended(out) {
+            gate_to_offer = Some(gate);
+        } else {
+            suggestions.push(set_line("land.gate", &gate));
+        }
+    }
     let setup = tools::other_install_lines(|name| project.root.join(name).is_file());
-    let setup = Some(setup.join(" && "))
-        .filter(|it| !it.is_empty() && project.settings.wt.setup_command.is_none());
-    let keys = [("land.gate", gate), ("wt.setup_command", setup)];
-    let suggestions = keys.iter().filter_map(|(key, value)| Some(set_line(key, value.as_ref()?)));
-    let exit =
-        out.report(&StartedView::new(started, dry_run, trial, suggestions.collect()), Exit::Ok)?;
-    if let Some(gate) = offer {
-        let page = if confirm(&format!("Save `{gate}` as this project's gate? [Y/n]"), true) {
+    if !setup.is_empty() && project.settings.wt.setup_command.is_none() {
+        suggestions.push(set_line("wt.setup_command", &setup.join(" && ")));
+    }
+
+    let exit = out.report(&InitView::new(started, dry_run, trial, suggestions), Exit::Ok)?;
+    if let Some(gate) = gate_to_offer {
+        let line = if confirm(&format!("Save `{gate}` as this project's gate? [Y/n]"), true) {
             set_key::set(&ctx.caller, Some(&project.root), "land.gate", &gate)?;
             plain("Saved as `land.gate`.")
         } else {
             plain(format!("To save it later: {}", set_line("land.gate", &gate)))
         };
-        out.page(&page.into())?;
+        out.page(&line.into())?;
     }
     Ok(exit)
 }
 
+/// Returns the command line that saves `command` as the value of a config key.
 fn set_line(key: &str, command: &str) -> String {
     format!("lanelog config set {key} {}", quote(command))
 }

@@ -1,47 +1,24 @@
-//! What `init` wrote, and how well lanes fit history.
+//! What `init` prints: the lanes, how well they fit history, the files written, and the gate's
+//! trial.
 
 use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::Serialize;
 
-use super::Lint;
-use super::backtest::draw_backtest;
 use crate::cli::ui::output::Report;
-use crate::cli::ui::page::{BAD, BOLD, BUSY, DIM, GOOD, Line, Page, plain, styled};
+use crate::cli::ui::page::{BAD, BUSY, DIM, GOOD, Page, plain, styled};
+use crate::cli::ui::views::lanes::{LaneSummary, coverage, draw_backtest};
 use crate::cli::ui::words::{count, duration};
 use crate::effects::gate::trial::Trial;
 use crate::events::LaneName;
 use crate::platform::git::Branch;
 use crate::policy::lanes::backtest::Backtest;
-use crate::policy::lanes::{Pattern, Policy};
+use crate::policy::lanes::lint;
 use crate::tools::divide::init::{Action, Basis, Started, Written};
 
 #[derive(Serialize)]
-pub(super) struct LaneSummary {
-    pub name: LaneName,
-    allow: Vec<String>,
-}
-
-impl LaneSummary {
-    pub fn all(policy: &Policy) -> Vec<Self> {
-        policy
-            .lanes
-            .iter()
-            .map(|it| Self {
-                name: it.name.clone(),
-                allow: it.allow.iter().map(Pattern::to_string).collect(),
-            })
-            .collect()
-    }
-
-    pub fn row(&self) -> Vec<Line> {
-        vec![styled(BOLD, &self.name), styled(DIM, self.allow.join(" "))]
-    }
-}
-
-#[derive(Serialize)]
-pub struct StartedView {
+pub struct InitView {
     dry_run: bool,
     basis: Basis,
     commits: usize,
@@ -52,6 +29,7 @@ pub struct StartedView {
     files: Vec<Written>,
     lane_file: String,
     trial: Option<TrialView>,
+    /// The `config set` commands that the user may want to run.
     suggestions: Vec<String>,
 }
 
@@ -101,7 +79,7 @@ impl TrialView {
     }
 }
 
-impl StartedView {
+impl InitView {
     pub fn new(
         Started { basis, commits, policy, tracked, lane_file, backtest, files }: Started,
         dry_run: bool,
@@ -111,7 +89,7 @@ impl StartedView {
         Self {
             lanes: LaneSummary::all(&policy),
             zones: policy.zones.iter().map(|it| it.name.clone()).collect(),
-            coverage: Lint::new(&policy, &tracked, None).coverage,
+            coverage: coverage(&lint::lint(&policy, &tracked)),
             trial: trial.map(TrialView::from),
             suggestions,
             dry_run,
@@ -142,7 +120,7 @@ impl StartedView {
     }
 }
 
-impl Report for StartedView {
+impl Report for InitView {
     fn page(&self) -> Page {
         let mut page = Page::default();
         if self.dry_run && self.basis != Basis::Kept {
@@ -150,10 +128,9 @@ impl Report for StartedView {
             page.gap();
         }
         page.line(plain(self.headline()));
-        page.table(
-            "  ",
-            self.lanes.iter().filter(|_| !self.dry_run).map(LaneSummary::row).collect(),
-        );
+        if !self.dry_run {
+            page.table("  ", self.lanes.iter().map(LaneSummary::row).collect());
+        }
         if self.basis != Basis::Generic {
             page.gap();
             page.line(plain(format!(
@@ -161,40 +138,37 @@ impl Report for StartedView {
                 (self.coverage * 100.0).floor()
             )));
         }
-        self.backtest.iter().for_each(|test| {
-            draw_backtest(&mut page, test, "commits, tried against lanes learned from older ones")
-        });
-        let file = |it: &Written| {
-            let done = format!("{:?}", it.action).to_lowercase();
+        if let Some(test) = &self.backtest {
+            draw_backtest(&mut page, test, "commits, tried against lanes learned from older ones");
+        }
+        let file_row = |file: &Written| {
+            let action = format!("{:?}", file.action).to_lowercase();
             vec![
-                styled(if it.action == Action::Kept { DIM } else { GOOD }, done),
-                plain(&it.path),
-                plain(it.saved_as.as_ref().map(|it| format!("was: {it}")).unwrap_or_default()),
+                styled(if file.action == Action::Kept { DIM } else { GOOD }, action),
+                plain(&file.path),
+                plain(
+                    file.saved_as.as_ref().map(|copy| format!("was: {copy}")).unwrap_or_default(),
+                ),
             ]
         };
         page.section(
             if self.dry_run { "Files that a real run would write" } else { "Files" },
-            self.files.iter().map(file).collect(),
+            self.files.iter().map(file_row).collect(),
         );
         if let Some(trial) = &self.trial {
             trial.draw(&mut page);
         }
         page.gap();
-        let commit =
-            self.files.iter().any(|it| it.action != Action::Kept).then_some(if self.dry_run {
+        let mut next = Vec::new();
+        if self.files.iter().any(|file| file.action != Action::Kept) {
+            next.push(if self.dry_run {
                 "lanelog init"
             } else {
                 "read lanes.yaml, edit it, and commit these files"
             });
-        page.labelled(
-            BUSY,
-            "next",
-            &commit
-                .into_iter()
-                .chain(self.suggestions.iter().map(String::as_str))
-                .collect::<Vec<_>>()
-                .join("\n"),
-        );
+        }
+        next.extend(self.suggestions.iter().map(String::as_str));
+        page.labelled(BUSY, "next", &next.join("\n"));
         page
     }
 }

@@ -1,12 +1,16 @@
-//! The `divide` command.
+//! The `divide` command. `start` runs its first step too.
 
-use std::path::PathBuf;
+mod view;
 
-use super::intake::{IntakeArgs, exit};
+use std::path::{Path, PathBuf};
+
+use view::{DivisionView, Guided};
+
+use super::intake::{IntakeArgs, IntakeView, exit};
 use crate::cli::ui::output::{self, Output};
-use crate::cli::ui::views::{DivisionView, Guided, IntakeView, PlanView};
+use crate::cli::ui::views::PlanView;
 use crate::cli::{open, open_for_work};
-use crate::error::{Error, Exit, Result};
+use crate::error::{Exit, Result};
 use crate::events::EngineName;
 use crate::runtime::Caller;
 use crate::tools::divide::intake::Intake;
@@ -49,24 +53,31 @@ pub fn divide(args: &Args, caller: &Caller, out: &mut Output) -> Result<Exit> {
     let intake = args.intake.check(&workspace);
     if let Some(file) = &args.plan {
         tickets::write_plan(&workspace, &intake?, &caller.cwd.join(file), args.force)?;
-        let ctx = open(caller.clone())?;
-        let edit = |error: Error| {
-            error.hint(format!("the plan was written to {}: correct it there, or add the missing lanes to lanes.yaml", file.display()))
-        };
-        return out.report(
-            &PlanView::of_file(&ctx, file, plan::read(&ctx, file, None).map_err(edit)?)?,
-            Exit::Ok,
-        );
-    } else if !args.confirm {
+        return show_plan(file, caller, out);
+    }
+    if !args.confirm {
         return guide(&workspace, &intake?, &args.draft, caller, out);
     }
     let division = draft::confirm(&workspace, intake.as_ref().ok(), args.force)?;
-    intake.err().iter().for_each(|error| {
-        output::warn(&format!("the tickets were not checked against the new lanes: {error}"))
-    });
+    if let Err(error) = intake {
+        output::warn(&format!("the tickets were not checked against the new lanes: {error}"));
+    }
     out.report(&DivisionView::new(division, true), Exit::Ok)
 }
 
+/// Reads back the plan that was just written, and prints how it would run.
+fn show_plan(file: &Path, caller: &Caller, out: &mut Output) -> Result<Exit> {
+    let ctx = open(caller.clone())?;
+    let read = plan::read(&ctx, file, None).map_err(|error| {
+        error.hint(format!(
+            "the plan was written to {}: correct it there, or add the missing lanes to lanes.yaml",
+            file.display()
+        ))
+    })?;
+    out.report(&PlanView::of_file(&ctx, file, read)?, Exit::Ok)
+}
+
+/// Prints how ready the tickets are and, if they are ready, drafts lanes from them.
 pub(super) fn guide(
     workspace: &Workspace,
     intake: &Intake,
@@ -74,23 +85,20 @@ pub(super) fn guide(
     caller: &Caller,
     out: &mut Output,
 ) -> Result<Exit> {
-    // A draft is of use without advice.
+    // A draft is useful without the advisor's answer, so a failure here is only a warning.
     let mut advisor = |engine: &EngineName, brief| {
         let asked = open_for_work(caller.clone())
             .and_then(|(mut ctx, _spinner)| draft::ask_advisor(&mut ctx, engine, brief));
-        asked
-            .inspect_err(|error| output::warn(&format!("the advisor gave no answer: {error}")))
-            .ok()
+        if let Err(error) = &asked {
+            output::warn(&format!("the advisor gave no answer: {error}"));
+        }
+        asked.ok()
     };
-    let division = intake
-        .may_go_on()
-        .then(|| draft::draft(workspace, intake, (args.redraft, args.from_layout), &mut advisor))
-        .transpose()?;
-    out.report(
-        &Guided {
-            intake: IntakeView::new(intake, None),
-            division: division.map(|it| DivisionView::new(it, false)),
-        },
-        exit(intake),
-    )
+    let mut guided = Guided { intake: IntakeView::new(intake, None), division: None };
+    if intake.may_go_on() {
+        let division =
+            draft::draft(workspace, intake, (args.redraft, args.from_layout), &mut advisor)?;
+        guided.division = Some(DivisionView::new(division, false));
+    }
+    out.report(&guided, exit(intake))
 }

@@ -1,23 +1,23 @@
 //! The board as `top` lays it out: rows that can be selected, the inbox first.
 
-use super::{Board, PlanHead, TaskView};
 use crate::cli::ui::page::{BOLD, DIM, Line, NOTE, plain, styled};
+use crate::cli::ui::views::{self, Board, PlanHead, TaskView};
 use crate::cli::ui::words;
 use crate::events::{HoldId, JobId, TaskId};
 use crate::runtime::Context;
 use crate::runtime::resolve::TaskOrJob;
 
-/// What a row is about. It goes by id, since a slug may have passed to another task.
+/// What a row is about. It holds an id and not a name, since a name can pass to another task.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Subject {
     pub thing: TaskOrJob,
-    /// An item of that task's in the inbox, and its whole text.
+    /// The id and whole text of the inbox item, if the row is one.
     pub item: Option<(HoldId, String)>,
 }
 
 pub struct Section {
     pub title: &'static str,
-    pub rows: Vec<(Option<Subject>, Vec<Line>)>,
+    pub rows: Vec<Row>,
 }
 
 #[derive(Default)]
@@ -27,30 +27,35 @@ pub struct Overview {
     pub sections: Vec<Section>,
 }
 
+pub struct Row {
+    /// None for a row that cannot be selected.
+    pub subject: Option<Subject>,
+    pub cells: Vec<Line>,
+}
+
+/// Returns the last thing that a running job did.
 type Doing<'a> = &'a dyn Fn(&JobId) -> Option<String>;
-type Row = (Option<Subject>, Vec<Line>);
 
 fn of_task(id: &TaskId, cells: Vec<Line>) -> Row {
-    (Some(Subject { thing: TaskOrJob::Task(id.clone()), item: None }), cells)
+    Row { subject: Some(Subject { thing: TaskOrJob::Task(id.clone()), item: None }), cells }
 }
 
 fn of_job(id: &JobId, cells: Vec<Line>) -> Row {
-    (Some(Subject { thing: TaskOrJob::Job(id.clone()), item: None }), cells)
+    Row { subject: Some(Subject { thing: TaskOrJob::Job(id.clone()), item: None }), cells }
 }
 
 impl Overview {
-    /// `doing` gives the last thing that a running job did.
     pub fn new(ctx: &Context, board: &Board, doing: Doing) -> Self {
-        let plans = super::by_age(&ctx.state().board).into_iter();
+        let plans = views::by_age(&ctx.state().board).into_iter();
         let plans = plans.filter_map(|it| Some(of_task(&it.id, PlanHead::new(ctx, it)?.row())));
-        // The usage has rows of its own.
+        // Warnings about usage are left out, because the header shows it.
         let of_usage = board.meters.signals();
         let signals = board
             .signals
             .iter()
             .filter(|it| !of_usage.contains(it))
-            .map(|signal| (None, vec![styled(NOTE, signal)]));
-        let several = board.landed.iter().any(|it| it.project != board.landed[0].project);
+            .map(|signal| Row { subject: None, cells: vec![styled(NOTE, signal)] });
+        let several = board.has_landed_in_several_projects();
         let landed = board.landed.iter().take(5).map(|it| of_task(&it.key, it.row(several)));
         let sections = [
             ("Inbox", inbox(board)),
@@ -69,22 +74,28 @@ impl Overview {
         }
     }
 
-    /// Each with the title of its section, since a task may have a row in several.
+    /// Returns the rows that can be selected, each with the title of its section, since a task may
+    /// have a row in several.
     pub fn subjects(&self) -> Vec<(&'static str, &Subject)> {
-        let rows = self.sections.iter().flat_map(|it| it.rows.iter().map(|row| (it.title, row)));
-        rows.filter_map(|(title, (subject, _))| Some((title, subject.as_ref()?))).collect()
+        let mut subjects = Vec::new();
+        for section in &self.sections {
+            let selectable = section.rows.iter().filter_map(|row| row.subject.as_ref());
+            subjects.extend(selectable.map(|subject| (section.title, subject)));
+        }
+        subjects
     }
 }
 
 fn inbox(board: &Board) -> Vec<Row> {
-    let items = board.inbox.items.iter().map(|it| {
-        let item = Some((it.hold.id, it.hold.text()));
-        (Some(Subject { thing: TaskOrJob::Task(it.key.clone()), item }), it.row())
+    let rows = board.inbox.items.iter().map(|asked| {
+        let item = Some((asked.hold.id, asked.hold.text()));
+        let subject = Subject { thing: TaskOrJob::Task(asked.key.clone()), item };
+        Row { subject: Some(subject), cells: asked.row() }
     });
-    items.collect()
+    rows.collect()
 }
 
-/// Those that need a person come first.
+/// Returns a row for each task, first those that need a person.
 fn tasks(board: &Board, doing: Doing) -> Vec<Row> {
     let mut tasks: Vec<&TaskView> = board.tasks.iter().filter(|task| !task.is_over()).collect();
     tasks.sort_by_key(|task| !task.needs_you());
@@ -92,12 +103,16 @@ fn tasks(board: &Board, doing: Doing) -> Vec<Row> {
     tasks.into_iter().map(row).collect()
 }
 
-/// Those of no task.
+/// Returns a row for each running job that belongs to no task.
 fn jobs(board: &Board, doing: Doing) -> Vec<Row> {
     let running = board.jobs.iter().filter(|job| job.task.is_none() && !job.is_waiting());
     let rows = running.map(|job| {
         let mut cells = job.row();
-        cells.last_mut().zip(doing(job.id())).into_iter().for_each(|(last, it)| *last = plain(it));
+        if let Some(last) = cells.last_mut()
+            && let Some(activity) = doing(job.id())
+        {
+            *last = plain(activity);
+        }
         of_job(job.id(), cells)
     });
     rows.collect()
@@ -105,20 +120,18 @@ fn jobs(board: &Board, doing: Doing) -> Vec<Row> {
 
 fn queue(board: &Board) -> Vec<Row> {
     let jobs = board.queue.iter().filter(|job| job.is_waiting());
-    let entries = board.land_queue.iter().map(|entry| {
+    let mut rows: Vec<Row> = jobs.map(|job| of_job(job.id(), job.queue_row())).collect();
+    for entry in &board.land_queue {
         let place = styled(DIM, format!("number {} to land", entry.position));
         let why = entry.postponed.as_ref().map(|why| format!(": {why}")).unwrap_or_default();
-        let cells = vec![styled(BOLD, &entry.task), place.styled(NOTE, why)];
-        of_task(&entry.key, cells)
-    });
-    let requests = (board.requests > 0).then(|| {
-        (
-            None,
-            vec![
-                plain(words::count(board.requests, "request")),
-                plain("waiting for a free writer slot"),
-            ],
-        )
-    });
-    jobs.map(|job| of_job(job.id(), job.queue_row())).chain(entries).chain(requests).collect()
+        rows.push(of_task(&entry.key, vec![styled(BOLD, &entry.task), place.styled(NOTE, why)]));
+    }
+    if board.requests > 0 {
+        let requests = plain(words::count(board.requests, "request"));
+        rows.push(Row {
+            subject: None,
+            cells: vec![requests, plain("waiting for a free writer slot")],
+        });
+    }
+    rows
 }
