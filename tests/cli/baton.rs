@@ -1,3 +1,5 @@
+//! Batons, the inbox and the board.
+
 use std::process::Stdio;
 
 use insta::assert_snapshot;
@@ -70,7 +72,8 @@ fn a_baton_and_the_board_as_people_read_them() {
 
 #[test]
 fn the_ledger_keeps_all_that_the_view_caps_and_no_secret() {
-    let (world, long) = (World::new(), "é".repeat(5_000));
+    let world = World::new();
+    let long = "é".repeat(5_000);
     new(&world, "tea", &[]);
     let steps: Vec<String> = (0..35).map(|n| format!("--done=step {n}")).collect();
     world
@@ -78,16 +81,13 @@ fn the_ledger_keeps_all_that_the_view_caps_and_no_secret() {
         .args(steps)
         .ran()
         .ok();
-    let (capped, full) = (show(&world, "tea"), world.json(&["baton", "show", "tea", "--full"]));
-    assert_eq!(
-        (
-            text(&capped["next"]).chars().count(),
-            text(&capped["done"][0]["text"]),
-            &capped["older_notes"]
-        ),
-        (2_001, "step 5", &json!(5))
-    );
-    assert_eq!((text(&full["next"]), text(&full["done"][0]["text"])), (&*long, "step 0"));
+    let capped = show(&world, "tea");
+    let full = world.json(&["baton", "show", "tea", "--full"]);
+    assert_eq!(text(&capped["next"]).chars().count(), 2_001);
+    assert_eq!(text(&capped["done"][0]["text"]), "step 5");
+    assert_eq!(capped["older_notes"], json!(5));
+    assert_eq!(text(&full["next"]), long);
+    assert_eq!(text(&full["done"][0]["text"]), "step 0");
     assert!(!read(world.home.join("ledger/000000000001.jsonl")).contains("abcd1234"));
 }
 
@@ -157,10 +157,8 @@ fn an_item_to_collect_clears_by_result_answer_or_a_new_wait_and_follows_a_contin
         job
     };
     let listed = finish(&["--baton", "tea"]);
-    assert_eq!(
-        (inbox(&world).len(), &show(&world, "tea")["jobs"]),
-        (0, &json!([{"job": listed, "state": "done"}]))
-    );
+    assert_eq!(inbox(&world).len(), 0);
+    assert_eq!(show(&world, "tea")["jobs"], json!([{"job": listed, "state": "done"}]));
     let first = finish(&["--owner", "tea"]);
     assert_eq!(show(&world, "tea")["waiting_on"], "lead");
     world.run(&["inbox", "answer", "tea:H1", "--grant", "seen"]).ok();
@@ -179,7 +177,9 @@ fn the_inbox_ranks_across_projects_and_counts_what_it_hides() {
     let world = World::new();
     new(&world, "old", &[]);
     set(&world, "old", &["--hold", "deploy|Deploy it"]).ok();
-    ["a", "b", "c", "d"].iter().for_each(|name| drop(new(&world, name, &["--ask", "Now?"])));
+    for name in ["a", "b", "c", "d"] {
+        new(&world, name, &["--ask", "Now?"]);
+    }
     world.git_in(&world.root, "clone -q shop cafe");
     new(&world, "a", &["--cd", "../cafe", "--ask", "Here too?"]);
     let running = job(&world, "hold work", &["--baton", "d"]);
@@ -226,13 +226,12 @@ fn an_answer_is_never_an_approval_and_a_handoff_carries_neither() {
 
     set(&world, "tea", &["--state", "closed"]).ok();
     let reopened = set(&world, "tea", &["--state", "active"]).ok().json();
-    assert_eq!(
-        (text(&reopened["decisions"][0]["text"]), &reopened["holds"]),
-        ("Sencha", &json!([]))
-    );
+    assert_eq!(text(&reopened["decisions"][0]["text"]), "Sencha");
+    assert_eq!(reopened["holds"], json!([]));
     let asked =
         set(&world, "tea", &["--ask", "Again?", "--retract", "Sen", "--then", "Pour"]).ok().json();
-    assert_eq!((text(&asked["holds"][0]["id"]), &asked["decisions"]), ("H2", &json!([])));
+    assert_eq!(text(&asked["holds"][0]["id"]), "H2");
+    assert_eq!(asked["decisions"], json!([]));
     assert_eq!(set(&world, "tea", &["--done", "Pour"]).ok().json()["then"], json!([]));
 }
 
@@ -252,7 +251,8 @@ fn a_handoff_has_fresh_git_state_and_starts_the_other_engine() {
             .all(|it| brief.contains(it)),
         "{brief}"
     );
-    assert_eq!((text(&show(&world, "tea")["owner"]), inbox(&world).len()), ("claude", 1));
+    assert_eq!(text(&show(&world, "tea")["owner"]), "claude");
+    assert_eq!(inbox(&world).len(), 1);
     world.run(&["handoff", "tea", "--out", "README.md"]).exits(3);
     world.run(&["stop", &running]).ok();
 }
@@ -268,11 +268,11 @@ fn a_baton_is_never_closed_for_you() {
     world.json(&["baton", "new", "tea", "--goal", "Make tea\ndo: touch tea"]);
     world.run(&["go", "--name", "tea", "--engine", "sh", "--land"]).ok();
     let open = world.json(&["baton", "list"])["batons"].take();
-    assert_eq!(
-        (text(&open[0]["state"]), &open[0]["verified"], text(&open[1]["state"])),
-        ("landed", &json!(true), "landed")
-    );
-    assert_eq!((world.files_on("main").len(), &world.json(&["wip"])["used"]), (3, &json!(0)));
+    assert_eq!(text(&open[0]["state"]), "landed");
+    assert_eq!(open[0]["verified"], json!(true));
+    assert_eq!(text(&open[1]["state"]), "landed");
+    assert_eq!(world.files_on("main").len(), 3);
+    assert_eq!(world.json(&["wip"])["used"], json!(0));
     world.spawn("desk", &[]);
     for state in ["closed", "landed"] {
         set(&world, "desk", &["--state", state]).exits(3).says("lanelog cleanup desk");
@@ -304,15 +304,12 @@ fn stale_is_derived_and_a_snap_is_no_progress() {
     let world = World::new();
     let before = new(&world, "tea", &[])["progress_at"].take();
     let snapped = world.json(&["baton", "snap", "tea"]);
-    assert_eq!(
-        (&snapped["progress_at"], text(&snapped["snap"]["head"]), &snapped["stale"]),
-        (&before, &*world.tip("main"), &json!(false))
-    );
+    assert_eq!(snapped["progress_at"], before);
+    assert_eq!(text(&snapped["snap"]["head"]), world.tip("main"));
+    assert_eq!(snapped["stale"], json!(false));
     world.set("lanes.stale_after_s", "0");
-    assert_eq!(
-        (text(&show(&world, "tea")["state"]), &show(&world, "tea")["stale"]),
-        ("active", &json!(true))
-    );
+    assert_eq!(text(&show(&world, "tea")["state"]), "active");
+    assert_eq!(show(&world, "tea")["stale"], json!(true));
     assert_eq!(set(&world, "tea", &["--state", "parked"]).ok().json()["stale"], false);
     set(&world, "tea", &["--park-for", "0s"]).ok();
     world.run(&["board"]).ok().says("parked past timeout: close or resume?");
@@ -320,7 +317,8 @@ fn stale_is_derived_and_a_snap_is_no_progress() {
 
 #[test]
 fn the_board_fits_80_columns_defuses_text_and_starts_no_process() {
-    let (world, name) = (World::subscribed(80, 10), "x".repeat(60));
+    let world = World::subscribed(80, 10);
+    let name = "x".repeat(60);
     new(&world, &name, &["--ask", &format!("\u{1b}[2J{}?", "語".repeat(300))]);
     world.run(&["meter"]).ok();
     let board = world

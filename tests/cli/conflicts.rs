@@ -41,11 +41,10 @@ fn a_worker_resolves_a_conflict_by_editing_files() {
     let world = World::new();
     world.go("tea", MEND, &[]).ok();
     world.commit("README.md", "coffee\n");
-    let (before, go) = (world.tip("main"), world.json(&["go", "--name", "tea", "--land"]));
-    assert_eq!(
-        (read(world.repo.join("README.md")), world.files_on("main").len()),
-        ("tea and coffee\n".into(), 2)
-    );
+    let before = world.tip("main");
+    let go = world.json(&["go", "--name", "tea", "--land"]);
+    assert_eq!(read(world.repo.join("README.md")), "tea and coffee\n");
+    assert_eq!(world.files_on("main").len(), 2);
     assert_eq!(world.git("log -1 --format=%P"), before);
     let brief = world.home.join("jobs").join(text(&go["jobs"][1])).join("brief.md");
     assert!(read(brief).contains("README.md"));
@@ -65,10 +64,8 @@ fn markers_never_land_and_a_person_can_remove_them() {
 
     world.commit_in(&world.desk("tea"), "README.md", "both\n");
     world.run(&["land", "run", "tea"]).ok();
-    assert_eq!(
-        (read(world.repo.join("README.md")), world.git("log --merges")),
-        ("both\n".into(), "".into())
-    );
+    assert_eq!(read(world.repo.join("README.md")), "both\n");
+    assert_eq!(world.git("log --merges"), "");
 }
 
 #[test]
@@ -82,10 +79,8 @@ fn a_conflict_with_no_markers_is_left_to_a_person() {
             .exits(5)
             .says("left to you")
             .says("rebase main");
-        assert_eq!(
-            (read(world.repo.join("README.md")), world.events("job.queued").len()),
-            ("coffee\n".into(), 1)
-        );
+        assert_eq!(read(world.repo.join("README.md")), "coffee\n");
+        assert_eq!(world.events("job.queued").len(), 1);
     }
 }
 
@@ -97,10 +92,8 @@ fn land_run_hands_a_bounced_task_back_with_fix() {
         world.run(&["land", "enqueue", name]).ok();
     }
     let drained = world.run(&["land", "run", "--all", "--fix", "--json"]).exits(5).json();
-    assert_eq!(
-        (text(&drained["entries"][1]["cause"]), &drained["entries"][1]["fixing"]),
-        ("conflict", &json!(true))
-    );
+    assert_eq!(text(&drained["entries"][1]["cause"]), "conflict");
+    assert_eq!(drained["entries"][1]["fixing"], json!(true));
     world.run(&["wait", "tea"]).ok();
     assert_eq!(read(world.repo.join("README.md")), "tea and coffee\n");
 }
@@ -130,8 +123,12 @@ fn a_kill_while_a_conflict_is_handed_over_loses_no_work() {
 #[test]
 fn a_renamed_folder_is_merged_a_mere_removal_is_not_and_a_failed_merge_is_no_verdict() {
     let world = World::new();
-    ["pkg/core/f", "src/a", "src/b"].iter().for_each(|path| world.commit(path, path));
-    ["adder", "remover"].iter().for_each(|name| drop(world.spawn(name, &[])));
+    for path in ["pkg/core/f", "src/a", "src/b"] {
+        world.commit(path, path);
+    }
+    for name in ["adder", "remover"] {
+        world.spawn(name, &[]);
+    }
     world.commit_in(&world.desk("adder"), "pkg/new", "new");
     world.commit_in(&world.desk("adder"), "src/a", "changed");
     std::fs::remove_file(world.desk("remover").join("src/b")).unwrap();

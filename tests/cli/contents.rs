@@ -66,7 +66,8 @@ fn what_only_the_setup_command_changed_is_not_committed() {
 fn a_file_too_large_to_push_holds_the_work_and_never_enters_git() {
     let world = World::new();
     let go = world.go("tea", "touch tea; truncate -s 200M dump.bin", &["--land"]).exits(3).json();
-    assert_eq!((&go["outcome"], &go["held"]), (&json!("held"), &json!(["dump.bin"])));
+    assert_eq!(go["outcome"], json!("held"));
+    assert_eq!(go["held"], json!(["dump.bin"]));
     assert_eq!(world.files_on("lanelog/tea"), ["README.md", "tea"]);
     world.run(&["land", "run", "tea"]).exits(3).says("dump.bin");
 

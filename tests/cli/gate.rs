@@ -1,3 +1,5 @@
+//! What a run of the gate proves, and what it may not change.
+
 use crate::support::*;
 
 #[test]
@@ -51,7 +53,7 @@ fn a_file_that_would_not_land_cannot_make_the_gate_pass() {
     world.run(&["land", "run"]).exits(5);
     assert_eq!(read(mine.join("helper")), "untracked");
 
-    // Nor one that only this user's own ignore rules hide.
+    // A file that only this user's own ignore rules hide does not count either.
     write(&world.root.join(".config/git/ignore"), "helper\n");
     world.go("tea", "touch tea helper", &["--land", "--fix", "0"]).exits(5);
     assert_eq!(world.files_on("main").len(), 1);

@@ -4,7 +4,7 @@ use std::fs;
 
 use crate::support::*;
 
-/// For work that is meant to be refused. A fix job would only run the same line again.
+/// Work that is meant to be refused gets no fix job, which would only run the same line again.
 const LAND_OR_GIVE_UP: &[&str] = &["--land", "--fix", "0"];
 
 fn runs_on_the_work(world: &World) -> usize {

@@ -1,3 +1,5 @@
+//! `go`, from a sentence to a landed commit, and the commands that follow it.
+
 use serde_json::json;
 
 use crate::support::*;
@@ -9,28 +11,21 @@ fn a_sentence_becomes_a_gated_commit_on_the_target() {
     let go =
         world.go("tea", "echo tea > tea.txt", &["--gate", "test -f tea.txt", "--land"]).ok().json();
 
-    assert_eq!(
-        (&go["task"], &go["state"], &go["branch"]),
-        (&json!("tea"), &json!("landed"), &json!("lanelog/tea"))
-    );
-    assert_eq!(
-        (text(&go["commit"]), text(&go["landing"]["proof"])),
-        (&*world.tip("main"), "gated")
-    );
+    assert_eq!(go["task"], json!("tea"));
+    assert_eq!(go["state"], json!("landed"));
+    assert_eq!(go["branch"], json!("lanelog/tea"));
+    assert_eq!(text(&go["commit"]), world.tip("main"));
+    assert_eq!(text(&go["landing"]["proof"]), "gated");
     let job = text(&go["jobs"][0]);
     assert_eq!(
         world.git("log -1 --format=%B"),
         format!("Work on tea\n\nLanelog-Task: tea\nLanelog-Job: {job}\nLanelog-Engine: sh")
     );
-    assert_eq!(
-        (read(world.repo.join("tea.txt")), world.git("status --porcelain")),
-        ("tea\n".into(), "".into())
-    );
+    assert_eq!(read(world.repo.join("tea.txt")), "tea\n");
+    assert_eq!(world.git("status --porcelain"), "");
     assert!(!world.root.join("shop.desks").exists());
-    assert_eq!(
-        (world.git("branch --list lanelog/*"), read(world.repo.join(".git/config"))),
-        ("".into(), git_config)
-    );
+    assert_eq!(world.git("branch --list lanelog/*"), "");
+    assert_eq!(read(world.repo.join(".git/config")), git_config);
     let landed = &world.events("landing.completed")[0];
     assert!(world.git("notes --ref=lanelog show main").contains(&format!(" {} ", landed["seq"])));
 }
@@ -45,10 +40,13 @@ fn eight_at_once_all_land_each_on_a_tree_that_passed() {
             .spawn()
             .unwrap()
     };
-    (0..8).map(start).collect::<Vec<_>>().into_iter().for_each(|go| drop(go.ran().ok()));
+    for go in (0..8).map(start).collect::<Vec<_>>() {
+        go.ran().ok();
+    }
 
     assert_eq!(world.files_on("main").len(), 9);
-    let (gated, landings) = (read(world.out("gated")), world.events("landing.completed"));
+    let gated = read(world.out("gated"));
+    let landings = world.events("landing.completed");
     for landing in &landings {
         let tree = world.tip(&format!("{}^{{tree}}", text(&landing["to"])));
         assert!(gated.contains(&tree) && landing["proof"] == "gated", "{landing}");
@@ -64,14 +62,14 @@ fn without_land_it_stops_for_review_and_continues_at_the_same_desk() {
     let world = World::new();
     let main = world.tip("main");
     let first = world.go("tea", "echo green > tea.txt", &["--gate", "test -f tea.txt"]).ok().json();
-    assert_eq!(
-        (text(&first["state"]), text(&first["baton"]), world.tip("main")),
-        ("review", "review", main)
-    );
+    assert_eq!(text(&first["state"]), "review");
+    assert_eq!(text(&first["baton"]), "review");
+    assert_eq!(world.tip("main"), main);
     assert_eq!(text(&first["worktree"]), world.desk("tea").to_str().unwrap());
 
     let second = world.json(&["go", "--name", "tea", "Make it black\ndo: echo black >> tea.txt"]);
-    assert_eq!((&second["id"], second["jobs"].as_array().unwrap().len()), (&first["id"], 2));
+    assert_eq!(second["id"], first["id"]);
+    assert_eq!(second["jobs"].as_array().unwrap().len(), 2);
     let brief = read(world.home.join("jobs").join(text(&second["jobs"][1])).join("brief.md"));
     assert!(
         brief.starts_with("Work on tea")
@@ -80,7 +78,8 @@ fn without_land_it_stops_for_review_and_continues_at_the_same_desk() {
     );
 
     let landed = world.json(&["go", "--name", "tea", "--land"]);
-    assert_eq!((&landed["jobs"], text(&landed["landing"]["proof"])), (&second["jobs"], "gated"));
+    assert_eq!(landed["jobs"], second["jobs"]);
+    assert_eq!(text(&landed["landing"]["proof"]), "gated");
     assert_eq!(read(world.repo.join("tea.txt")), "green\nblack\n");
     assert_eq!(world.events("gate.started").len(), 2, "a tree that has passed is not gated again");
 }
@@ -91,10 +90,8 @@ fn a_failed_gate_goes_back_to_the_worker_with_its_output() {
     world.set_gate("test -f fixed || { echo 'the total is wrong'; exit 1; }");
     let script = r#"if grep -q '^    the total is wrong' "$LANELOG_HOME/jobs/$LANELOG_JOB/brief.md"; then touch fixed; else touch first; fi"#;
     let go = world.go("tea", script, &["--land"]).ok().json();
-    assert_eq!(
-        (go["jobs"].as_array().unwrap().len(), world.files_on("main")),
-        (2, vec!["README.md".into(), "first".into(), "fixed".into()])
-    );
+    assert_eq!(go["jobs"].as_array().unwrap().len(), 2);
+    assert_eq!(world.files_on("main"), vec!["README.md", "first", "fixed"]);
 }
 
 #[test]
@@ -105,11 +102,10 @@ fn fix_bounds_the_jobs_and_the_work_stays_on_its_branch() {
             .go("tea", "echo x >> tea.txt", &["--gate", "false", "--land", "--fix", fix])
             .exits(5)
             .json();
-        assert_eq!((text(&go["state"]), go["jobs"].as_array().unwrap().len()), ("failed", jobs));
-        assert_eq!(
-            (world.files_on("main").len(), text(&go["commit"])),
-            (1, &*world.tip("lanelog/tea"))
-        );
+        assert_eq!(text(&go["state"]), "failed");
+        assert_eq!(go["jobs"].as_array().unwrap().len(), jobs);
+        assert_eq!(world.files_on("main").len(), 1);
+        assert_eq!(text(&go["commit"]), world.tip("lanelog/tea"));
     }
 }
 
@@ -130,7 +126,8 @@ fn each_way_of_falling_short_has_its_exit_code() {
     );
     world.go("slow", "touch half; hold slow", &["--timeout", "1"]).exits(5).says("time limit");
     assert_eq!(world.git("log -1 --format=%s lanelog/spent"), "WIP: Work on spent");
-    assert_eq!((world.files_on("lanelog/broken").len(), world.files_on("main").len()), (2, 1));
+    assert_eq!(world.files_on("lanelog/broken").len(), 2);
+    assert_eq!(world.files_on("main").len(), 1);
 }
 
 #[test]
@@ -168,7 +165,8 @@ fn keep_keeps_the_desk_until_cleanup() {
     let world = World::new();
     world.commit(".gitignore", "notes\n");
     let go = world.go("tea", "touch tea; echo KEY=1 > notes", &["--land", "--keep"]).ok().json();
-    assert_eq!((text(&go["landing"]["proof"]), world.desk("tea").exists()), ("ungated", true));
+    assert_eq!(text(&go["landing"]["proof"]), "ungated");
+    assert!(world.desk("tea").exists());
     world.run(&["cleanup", "tea"]).ok();
     let task = &world.events("task.opened")[0]["task_id"];
     assert_eq!(read(world.home.join("tasks").join(text(task)).join("ignored/notes")), "KEY=1\n");
@@ -198,10 +196,8 @@ fn the_desk_starts_from_the_target_and_go_says_what_that_leaves_out() {
     let go =
         world.go_command("a", "touch a", &["--land"]).current_dir(world.repo.join("sub")).ran();
     go.ok().says("you are on topic").says("uncommitted changes");
-    assert_eq!(
-        (world.files_on("main"), world.git("branch --show-current")),
-        (vec!["README.md".into(), "a".into()], "topic".into())
-    );
+    assert_eq!(world.files_on("main"), vec!["README.md", "a"]);
+    assert_eq!(world.git("branch --show-current"), "topic");
     world.go("b", "test -f topic.txt && touch b", &["--base", "topic"]).ok();
     world.go("c", "true", &["--base", "topic", "--land"]).exits(5).says("no_change");
 }
@@ -309,10 +305,8 @@ fn the_demo_lands_its_plan_fixes_one_fails_one_over_and_leaves_nothing() {
         .says("in one batch")
         .says("ledger verified");
     assert_eq!(demo.stdout.matches("landed on main").count(), 5);
-    assert_eq!(
-        (std::fs::read_dir(&scratch).unwrap().count(), world.home.join("ledger").exists()),
-        (0, false)
-    );
+    assert_eq!(std::fs::read_dir(&scratch).unwrap().count(), 0);
+    assert!(!world.home.join("ledger").exists());
     let kept =
         world.lanelog(&["demo", "--keep", "--json"]).env("TMPDIR", &scratch).ran().ok().json();
     assert!(read(format!("{}/shop/gift-box.txt", text(&kept["kept"]))).ends_with("total 15\n"));
@@ -323,7 +317,8 @@ fn a_desk_that_is_in_mid_rebase_or_on_another_branch_is_not_continued() {
     let world = World::new();
     world.go("tea", "echo tea > README.md", &[]).ok();
     world.commit("README.md", "coffee\n");
-    let (desk, tip) = (world.desk("tea"), world.tip("lanelog/tea"));
+    let desk = world.desk("tea");
+    let tip = world.tip("lanelog/tea");
     world.command("git").args(["rebase", "main"]).current_dir(&desk).ran().exits(1);
     world.go("tea", "touch more", &[]).exits(3).says("git rebase --abort");
     world.git_in(&desk, "rebase --abort");
@@ -355,10 +350,8 @@ fn small_ignored_folders_are_saved_and_the_card_says_that_they_do_not_land() {
         .join("tasks")
         .join(text(&world.events("task.opened")[0]["task_id"]))
         .join("ignored");
-    assert_eq!(
-        (read(saved.join("out/report")), saved.join("build").exists()),
-        ("report\n".into(), false)
-    );
+    assert_eq!(read(saved.join("out/report")), "report\n");
+    assert!(!saved.join("build").exists());
     assert_eq!(world.json(&["go", "--name", "tea", "--land"])["state"], "landed");
 }
 

@@ -1,3 +1,5 @@
+//! Landing one task or branch at a time.
+
 use serde_json::json;
 
 use crate::support::*;
@@ -13,7 +15,8 @@ pub fn enqueue(world: &World, name: &str, file: &str) -> std::path::PathBuf {
 fn branches_made_by_hand_land_in_order_and_are_rebased_as_needed() {
     let world = World::new();
     world.set_gate("true");
-    let (_, second) = (enqueue(&world, "one", "a"), world.worktree("two"));
+    enqueue(&world, "one", "a");
+    let second = world.worktree("two");
     write(&second.join("b"), "");
     world.git_in(&second, "add b");
     world.git_in(&second, "commit -q -m Subject -m Body --author 'Other <other@example.com>' --date 2020-01-02T03:04:05+06:00");
@@ -26,14 +29,10 @@ fn branches_made_by_hand_land_in_order_and_are_rebased_as_needed() {
     assert_eq!(world.json(&["land", "run"])["task"], "two");
     world.run(&["land", "run"]).ok().says("empty");
 
-    assert_eq!(
-        (world.files_on("main").len(), world.git("log -1 --format=%an%ae%ai%B")),
-        (3, identity)
-    );
-    assert_eq!(
-        (world.tip("two"), world.git_in(&second, "status --porcelain")),
-        (world.tip("main"), "".into())
-    );
+    assert_eq!(world.files_on("main").len(), 3);
+    assert_eq!(world.git("log -1 --format=%an%ae%ai%B"), identity);
+    assert_eq!(world.tip("two"), world.tip("main"));
+    assert_eq!(world.git_in(&second, "status --porcelain"), "");
     assert_eq!(world.json(&["land", "log"])["landings"].as_array().unwrap().len(), 2);
     assert_eq!(world.json(&["land", "log", "two"])["landings"][0]["to"], json!(world.tip("main")));
 }
@@ -46,10 +45,8 @@ fn two_branches_that_pass_alone_and_fail_together_never_both_land() {
     world.go("b", "touch b", &[]).ok();
     world.run(&["land", "run", "a"]).ok();
     world.run(&["go", "--name", "b", "--land", "--fix", "0"]).exits(5).says("gate failed");
-    assert_eq!(
-        (world.files_on("main"), &world.json(&["land", "status"])["queue"]),
-        (vec!["README.md".into(), "a".into()], &json!([]))
-    );
+    assert_eq!(world.files_on("main"), vec!["README.md", "a"]);
+    assert_eq!(world.json(&["land", "status"])["queue"], json!([]));
 }
 
 #[test]
@@ -72,10 +69,8 @@ fn a_conflict_lands_nothing_and_leaves_the_desk_as_it_was() {
         .exits(5)
         .says("conflicts with main in README.md")
         .json();
-    assert_eq!(
-        (&go["commit"], world.git_in(&world.desk("tea"), "status --porcelain")),
-        (&tip, "".into())
-    );
+    assert_eq!(go["commit"], tip);
+    assert_eq!(world.git_in(&world.desk("tea"), "status --porcelain"), "");
 }
 
 #[test]
@@ -88,7 +83,8 @@ fn the_users_own_edits_survive_a_landing() {
     world.git("add staged");
     let status = world.git("status --porcelain");
     world.go("tea", "touch tea", &["--land"]).ok();
-    assert_eq!((world.git("status --porcelain"), world.git("stash list")), (status, "".into()));
+    assert_eq!(world.git("status --porcelain"), status);
+    assert_eq!(world.git("stash list"), "");
 }
 
 #[test]
@@ -139,10 +135,8 @@ fn an_entry_pins_the_commit_that_was_enqueued() {
     let tip = world.tip("mine");
     world.run(&["land", "card", "mine"]).ok().says("which is what lands");
     world.run(&["land", "run"]).ok().says("only that commit lands");
-    assert_eq!(
-        (world.files_on("main").join(" "), world.tip("mine")),
-        ("README.md a moved".into(), tip)
-    );
+    assert_eq!(world.files_on("main").join(" "), "README.md a moved");
+    assert_eq!(world.tip("mine"), tip);
 }
 
 #[test]
@@ -166,7 +160,8 @@ fn work_that_the_target_has_already_is_not_landed_twice() {
     world.commit("tea", "tea\n");
     let main = world.tip("main");
     world.run(&["go", "--name", "tea", "--land"]).ok();
-    assert_eq!((world.tip("main"), world.desk("tea").exists()), (main, false));
+    assert_eq!(world.tip("main"), main);
+    assert!(!world.desk("tea").exists());
 }
 
 #[test]

@@ -29,10 +29,9 @@ fn the_worker_is_told_its_boundary_and_a_stray_edit_goes_back_to_it() {
         brief.contains("You may change:\n- lane a: `a/`\n") && brief.contains("`main` (shared)"),
         "{brief}"
     );
-    assert_eq!(
-        (world.repo.join("a/new").exists(), world.repo.join("b/stray").exists(), holder(&world, 0)),
-        (true, false, json!(null))
-    );
+    assert!(world.repo.join("a/new").exists());
+    assert!(!world.repo.join("b/stray").exists());
+    assert_eq!(holder(&world, 0), json!(null));
 }
 
 #[test]
@@ -47,10 +46,8 @@ fn an_escalation_exits_3_and_only_a_permit_for_that_path_settles_it() {
     world.run(&["land", "run", "tea"]).exits(3);
     world.run(&["land", "run", "tea", "--permit", "mai", "--reason", "Near miss"]).exits(3);
     world.run(&["land", "run", "tea", "--permit", "main", "--reason", "Agreed"]).ok();
-    assert_eq!(
-        (world.repo.join("main").exists(), &world.events("permit.granted")[1]["reason"]),
-        (true, &json!("Agreed"))
-    );
+    assert!(world.repo.join("main").exists());
+    assert_eq!(world.events("permit.granted")[1]["reason"], json!("Agreed"));
 }
 
 #[test]
@@ -62,7 +59,9 @@ fn tasks_in_one_lane_take_turns_and_each_starts_from_the_last_ones_work() {
             .spawn()
             .unwrap()
     };
-    (0..4).map(start).collect::<Vec<_>>().into_iter().for_each(|go| drop(go.ran().ok()));
+    for go in (0..4).map(start).collect::<Vec<_>>() {
+        go.ran().ok();
+    }
     assert_eq!(read(world.repo.join("a/x")).lines().count(), 4);
     assert!(world.events("job.ended").iter().all(|job| job["files_changed"] == 1));
 }
@@ -73,10 +72,9 @@ fn behind_a_task_in_review_go_exits_4_and_carries_on_by_itself() {
     world.run(&["config", "set", "engines.sh.max_parallel", "1"]).ok();
     world.go("first", "echo 1 >> a/x", &["--lane", "a"]).ok();
     let second = world.go("second", "echo 2 >> a/x", &["--lane", "a", "--land"]).exits(4).json();
-    assert_eq!(
-        (text(&second["state"]), text(&second["behind"]), holder(&world, 0)),
-        ("queued", "first", json!("first"))
-    );
+    assert_eq!(text(&second["state"]), "queued");
+    assert_eq!(text(&second["behind"]), "first");
+    assert_eq!(holder(&world, 0), json!("first"));
     world.go("other", "echo >> b/x", &["--lane", "b", "--land"]).ok();
     world.run(&["land", "run", "first"]).ok();
     world.run(&["wait", "second"]).ok();
@@ -154,10 +152,9 @@ fn validate_judges_everything_at_the_desk_by_the_main_checkouts_policy() {
     let validate = || world.lanelog(&["validate", "--json"]).current_dir(desk.join("a")).ran();
     let policy = validate().ok().json()["policy"].clone();
     let recorded = world.events("task.validated").pop().unwrap();
-    assert_eq!(
-        (&recorded["commit"], &recorded["policy"], &recorded["ok"]),
-        (&commit, &policy, &json!(true))
-    );
+    assert_eq!(recorded["commit"], commit);
+    assert_eq!(recorded["policy"], policy);
+    assert_eq!(recorded["ok"], json!(true));
 
     world.git_in(&desk, "switch -qc other");
     validate().exits(2).says("git switch lanelog/tea");
@@ -200,10 +197,8 @@ quality:
     world.go("tea", "touch a/reviewed", &[]).ok();
     world.run(&["declare", "tea"]).ok().says("**Passed**").says("Seat: S");
     world.run(&["land", "run", "tea"]).ok();
-    assert_eq!(
-        (read(world.out("runs")), world.repo.join("litter").exists()),
-        ("run\nrun\n".into(), false)
-    );
+    assert_eq!(read(world.out("runs")), "run\nrun\n");
+    assert!(!world.repo.join("litter").exists());
 }
 
 #[test]

@@ -1,3 +1,5 @@
+//! The ledger as commands use it: its caches, damage, newer records and secrets.
+
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
@@ -21,13 +23,8 @@ fn the_cache_can_be_deleted_or_ruined_at_any_time() {
             .map(|args| world.json(args))
     };
     let before = look();
-    assert_eq!(
-        (
-            before[0]["jobs"].as_array().unwrap().len(),
-            world.json(&["jobs"])["jobs"].as_array().unwrap().len()
-        ),
-        (48, 20)
-    );
+    assert_eq!(before[0]["jobs"].as_array().unwrap().len(), 48);
+    assert_eq!(world.json(&["jobs"])["jobs"].as_array().unwrap().len(), 20);
 
     let cache = world.home.join("cache");
     let snapshot = read(cache.join("snapshot"));
@@ -40,18 +37,13 @@ fn the_cache_can_be_deleted_or_ruined_at_any_time() {
     write(&cache, "a file in place of the folder");
     assert_eq!(look(), before);
 
-    // Nor does a cache outlive its ledger.
+    // A cache does not outlive its ledger either.
     fs::remove_file(&cache).unwrap();
     look();
     fs::remove_dir_all(world.home.join("ledger")).unwrap();
     world.go("new", "touch new", &[]).ok();
-    assert_eq!(
-        (
-            world.json(&["jobs", "--all"])["jobs"].as_array().unwrap().len(),
-            &world.json(&["board"])["landed"]
-        ),
-        (1, &json!([]))
-    );
+    assert_eq!(world.json(&["jobs", "--all"])["jobs"].as_array().unwrap().len(), 1);
+    assert_eq!(world.json(&["board"])["landed"], json!([]));
 }
 
 #[test]
@@ -68,11 +60,11 @@ fn damage_stops_writers_and_names_the_place() {
         .says("000000000001.jsonl, line 3, seq 3");
     world.run(&["board"]).exits(5);
     let verified = world.run(&["audit", "verify", "--json"]).exits(5).json();
-    assert_eq!(
-        (&verified["ok"], &verified["records"], &verified["problems"][0]["seq"]),
-        (&json!(false), &json!(2), &json!(3))
-    );
-    assert_eq!((read(segment(&world)), world.desk("pie").exists()), (damaged, false));
+    assert_eq!(verified["ok"], json!(false));
+    assert_eq!(verified["records"], json!(2));
+    assert_eq!(verified["problems"][0]["seq"], json!(3));
+    assert_eq!(read(segment(&world)), damaged);
+    assert!(!world.desk("pie").exists());
 }
 
 #[test]
@@ -91,7 +83,8 @@ fn an_event_from_a_newer_lanelog_is_shown_but_nothing_is_decided_after_it() {
     world.expect_damage();
     world.go("tea", "touch tea", &[]).ok();
     let verified = world.json(&["audit", "verify"]);
-    let (seq, prev) = (verified["records"].as_u64().unwrap() + 1, &verified["head"]);
+    let seq = verified["records"].as_u64().unwrap() + 1;
+    let prev = &verified["head"];
     let body = format!(
         r#"{{"v":1,"seq":{seq},"at":"2027-01-01T00:00:00.000Z","by":{{"role":"lead","pid":1}},"prev":{prev},"events":[{{"type":"moon.landed"}}]"#
     );
@@ -152,16 +145,18 @@ fn reading_makes_no_home_and_appends_nothing() {
         &["land", "log"],
         &["audit", "verify"],
     ];
-    reads.iter().for_each(|args| {
-        drop(world.lanelog(args).env("LANELOG_HOME", world.root.join("none")).ran().ok())
-    });
+    for args in &reads {
+        world.lanelog(args).env("LANELOG_HOME", world.root.join("none")).ran().ok();
+    }
     assert!(!world.root.join("none").exists());
     world.go("tea", "touch tea", &[]).ok();
     let before = read(segment(&world));
-    reads.iter().for_each(|args| drop(world.run(args).ok()));
-    ["wait", "logs", "diff", "status"]
-        .iter()
-        .for_each(|command| drop(world.run(&[command, "tea"]).ok()));
+    for args in &reads {
+        world.run(args).ok();
+    }
+    for command in ["wait", "logs", "diff", "status"] {
+        world.run(&[command, "tea"]).ok();
+    }
     assert_eq!(read(segment(&world)), before);
 }
 
@@ -172,7 +167,8 @@ fn the_home_is_private_and_secrets_stay_out_of_the_ledger_and_git() {
     fs::rename(world.home.join("config.json"), &config).unwrap();
     fs::remove_dir(&world.home).unwrap();
     let key = "sk-ant-dummy0000000000000000";
-    let (brief, gate) = (format!("Use {key}\ndo: touch x"), format!("true --token={key}"));
+    let brief = format!("Use {key}\ndo: touch x");
+    let gate = format!("true --token={key}");
     world
         .lanelog(&["go", &brief, "--engine", "sh", "--gate", &gate, "--land"])
         .env("LANELOG_CONFIG", config)

@@ -23,7 +23,8 @@ fn a_command_runs_stops_with_its_whole_tree_and_runs_again() {
         .ok()
         .json()["ports"]["backend"]
         .to_string();
-    let (server, child) = (world.held("serve"), world.held("child"));
+    let server = world.held("serve");
+    let child = world.held("child");
     assert_eq!(state(&world, "a"), "running");
     world.run(&["cleanup", "a"]).exits(3).says("lanelog stop a");
 
@@ -35,7 +36,8 @@ fn a_command_runs_stops_with_its_whole_tree_and_runs_again() {
     world.release("serve");
     world.run(&["restart", "a"]).ok();
     world.run(&["wait", "a"]).ok();
-    assert_eq!((state(&world, "a"), world.events("job.ended").len()), ("completed".into(), 2));
+    assert_eq!(state(&world, "a"), "completed");
+    assert_eq!(world.events("job.ended").len(), 2);
     world.run(&["validate", "a"]).ok();
     assert_eq!(state(&world, "a"), "review");
     world.run(&["restart", "a", "--command", "exit 1"]).ok();
@@ -59,10 +61,8 @@ fn a_desk_is_starting_while_it_is_made_and_in_repair_while_a_worker_mends_it() {
     assert_eq!(state(&world, "agent-001"), "starting");
     world.release("setup");
     world.held("fix");
-    assert_eq!(
-        (state(&world, "agent-001"), state(&world, "tea")),
-        ("repair".into(), "running".into())
-    );
+    assert_eq!(state(&world, "agent-001"), "repair");
+    assert_eq!(state(&world, "tea"), "running");
     world.release("fix");
     go.ran().ok();
     assert_eq!(world.json(&["status"])["desks"][0]["state"], "review");
@@ -77,7 +77,9 @@ fn a_command_whose_processes_were_killed_shows_as_failed_at_once() {
         world.held("serve"),
         world.json(&["status", text(&job)])["supervisor_pid"].as_u64().unwrap(),
     ];
-    pids.iter().rev().for_each(|pid| signal(*pid, Signal::SIGKILL));
+    for pid in pids.iter().rev() {
+        signal(*pid, Signal::SIGKILL);
+    }
     eventually("the job to read as lost", || state(&world, text(&job)) == "lost");
     assert_eq!(state(&world, "a"), "failed");
     world.run(&["wt", "doctor"]).ok().says("--fix frees its claim");

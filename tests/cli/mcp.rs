@@ -1,3 +1,5 @@
+//! `mcp`, as a client meets it over stdio.
+
 use std::fs::File;
 
 use serde_json::{Value, json};
@@ -9,7 +11,7 @@ fn serve(world: &World, input: &str) -> Vec<Value> {
     world.lanelog(&["mcp"]).stdin(File::open(world.root.join("input")).unwrap()).ran().ok().lines()
 }
 
-/// Whether it failed, and what it said.
+/// Returns whether a tool call failed, and what it said.
 fn call(world: &World, tool: &str, arguments: Value) -> (bool, String) {
     let request = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": tool, "arguments": arguments}});
     let result = serve(world, &request.to_string())[0]["result"].take();
@@ -22,10 +24,8 @@ fn it_answers_a_real_clients_opening_and_outlives_nonsense() {
     let answers = serve(&World::new(), &format!("nonsense\n[]\n{recorded}"));
     let codes: Vec<Option<i64>> = answers.iter().map(|it| it["error"]["code"].as_i64()).collect();
     assert_eq!(codes, [Some(-32700), Some(-32600), Some(-32601), None, None, Some(-32602)]);
-    assert_eq!(
-        (text(&answers[2]["id"]), text(&answers[3]["result"]["protocolVersion"])),
-        ("server-discover-probe-1", "2025-11-25")
-    );
+    assert_eq!(text(&answers[2]["id"]), "server-discover-probe-1");
+    assert_eq!(text(&answers[3]["result"]["protocolVersion"]), "2025-11-25");
     let tools: Vec<&str> = answers[4]["result"]["tools"]
         .as_array()
         .unwrap()
@@ -61,10 +61,8 @@ fn a_lead_can_drive_a_task_with_it() {
         "tea"
     );
     ok("baton", json!({"action": "set", "name": "tea", "ask": "Land it?"}));
-    assert_eq!(
-        (&ok("inbox", json!({}))["open"], &ok("board", json!({}))["inbox"]["open"]),
-        (&json!(1), &json!(1))
-    );
+    assert_eq!(ok("inbox", json!({}))["open"], json!(1));
+    assert_eq!(ok("board", json!({}))["inbox"]["open"], json!(1));
 }
 
 #[test]

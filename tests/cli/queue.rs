@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::land::enqueue;
 use crate::support::*;
 
-/// Notes where it ran and what it saw, and fails if `fault` holds.
+/// Sets a gate that notes where it ran and what it saw, and that fails if `fault` holds.
 fn set_counted_gate(world: &World, fault: &str) {
     world.set_gate(&format!(r#"echo "$PWD" $(ls) >> "$HOME/out/runs"; ! {{ {fault}; }}"#));
 }
@@ -21,7 +21,9 @@ fn landed(world: &World) -> Vec<String> {
 
 fn sixteen(world: &World) -> Vec<String> {
     let names: Vec<String> = (1..=16).map(|n| format!("b{n:02}")).collect();
-    names.iter().for_each(|name| drop(enqueue(world, name, name)));
+    for name in &names {
+        enqueue(world, name, name);
+    }
     names
 }
 
@@ -36,18 +38,16 @@ fn sixteen_green_branches_land_in_order_with_two_gate_runs() {
     set_counted_gate(&world, "false");
     let names = sixteen(&world);
     world.run(&["land", "run", "--all"]).ok().says("16 landed, 0 bounced, 0 left");
-    assert_eq!((landed(&world), gate_runs(&world).len()), (names, 2));
+    assert_eq!(landed(&world), names);
+    assert_eq!(gate_runs(&world).len(), 2);
 
     let landings = world.events("landing.completed");
-    assert_eq!(
-        (&landings[0]["to"], &landings[1]["to"]),
-        (&landings[1]["from"], &json!(world.tip("main")))
-    );
-    assert_eq!(
-        (text(&landings[1]["proof"]), landings[1]["entries"].as_array().unwrap().len()),
-        ("gated", 8)
-    );
-    assert_eq!((world.tip("b16"), world.git("status --porcelain")), (world.tip("main"), "".into()));
+    assert_eq!(landings[0]["to"], landings[1]["from"]);
+    assert_eq!(landings[1]["to"], json!(world.tip("main")));
+    assert_eq!(text(&landings[1]["proof"]), "gated");
+    assert_eq!(landings[1]["entries"].as_array().unwrap().len(), 8);
+    assert_eq!(world.tip("b16"), world.tip("main"));
+    assert_eq!(world.git("status --porcelain"), "");
 }
 
 #[test]
@@ -69,10 +69,12 @@ fn one_red_branch_among_sixteen_bounces_and_costs_at_most_eight_runs() {
 fn two_in_a_batch_that_pass_alone_and_fail_together_never_both_land() {
     let world = World::new();
     set_counted_gate(&world, "test -f a && test -f c");
-    ["a", "b", "c", "d"]
-        .iter()
-        .for_each(|name| drop(world.go(name, &format!("touch {name}"), &[]).ok()));
-    ["a", "b", "c", "d"].iter().for_each(|name| drop(world.run(&["land", "enqueue", name]).ok()));
+    for name in ["a", "b", "c", "d"] {
+        world.go(name, &format!("touch {name}"), &[]).ok();
+    }
+    for name in ["a", "b", "c", "d"] {
+        world.run(&["land", "enqueue", name]).ok();
+    }
     let drained = world.run(&["land", "run", "--all", "--json"]).exits(5).json();
     assert_eq!(outcomes(&drained), ["a landed", "b landed", "c bounced", "d landed"]);
     assert_eq!(world.files_on("main"), ["README.md", "a", "b", "d"]);
@@ -82,7 +84,9 @@ fn two_in_a_batch_that_pass_alone_and_fail_together_never_both_land() {
 fn an_entry_that_conflicts_only_with_a_red_one_ahead_of_it_lands() {
     let world = World::new();
     set_counted_gate(&world, "grep -qs red shared");
-    ["red", "green", "late"].iter().for_each(|name| drop(enqueue(&world, name, "shared")));
+    for name in ["red", "green", "late"] {
+        enqueue(&world, name, "shared");
+    }
     enqueue(&world, "other", "other");
     let drained = world.run(&["land", "run", "--all", "--json"]).exits(5).json();
     assert_eq!(outcomes(&drained), ["red bounced", "green landed", "late bounced", "other landed"]);
@@ -94,7 +98,9 @@ fn a_target_that_is_red_by_itself_blames_nobody_and_a_mend_can_still_land() {
     let world = World::new();
     world.commit("broken", "");
     set_counted_gate(&world, "test -f broken");
-    ["a", "b"].iter().for_each(|name| drop(enqueue(&world, name, name)));
+    for name in ["a", "b"] {
+        enqueue(&world, name, name);
+    }
     world
         .run(&["land", "run", "--all"])
         .exits(5)
@@ -128,7 +134,9 @@ fn a_batch_sees_nothing_that_the_one_before_left() {
         r#"echo "${PWD##*/}" $(ls) >> "$HOME/out/runs"; mkdir -p cache; touch cache/warm litter"#,
     );
     for pair in [["a", "b"], ["c", "d"]] {
-        pair.iter().for_each(|name| drop(enqueue(&world, name, name)));
+        for name in &pair {
+            enqueue(&world, name, name);
+        }
         world.run(&["land", "run", "--all"]).ok();
     }
     assert_eq!(gate_runs(&world), ["shop README.md a b", "shop README.md a b c d"]);
@@ -157,7 +165,9 @@ fn with_fresh_worktrees_no_run_sees_what_another_built() {
     world.set_gate("mkdir out");
     world.set("land.fresh_worktree", "true");
     world.go("tea", "mkdir out; touch tea", &["--land", "--fix", "0"]).ok();
-    ["a", "b", "c", "d"].iter().for_each(|name| drop(enqueue(&world, name, name)));
+    for name in ["a", "b", "c", "d"] {
+        enqueue(&world, name, name);
+    }
     world.run(&["land", "run", "--all", "--batch", "2"]).ok();
     assert_eq!(world.events("gate.started").len(), 3);
 }
@@ -167,7 +177,9 @@ fn an_entry_that_breaks_the_setup_bounces_like_any_other() {
     let world = World::new();
     world.set_gate("true");
     world.set("wt.setup_command", "test ! -e b");
-    ["a", "b", "c"].iter().for_each(|name| write(&enqueue(&world, name, name).join("notes"), ""));
+    for name in ["a", "b", "c"] {
+        write(&enqueue(&world, name, name).join("notes"), "");
+    }
     world.run(&["land", "run", "--all"]).exits(5).says("test '!' -e b");
     assert_eq!(landed(&world), ["a", "c"]);
 }
@@ -179,7 +191,9 @@ fn a_person_can_go_on_working_in_their_worktree_during_its_gate() {
     let mine = enqueue(&world, "mine", "a");
     let landing = world.lanelog(&["land", "run"]).spawn().unwrap();
     world.held("gate");
-    ["a", "new"].iter().for_each(|file| write(&mine.join(file), "later"));
+    for file in ["a", "new"] {
+        write(&mine.join(file), "later");
+    }
     world.release("gate");
     landing.ran().ok();
     assert_eq!(
@@ -213,7 +227,9 @@ fn drivers_that_wait_for_the_lock_land_as_one_batch_oldest_first() {
     };
     let drivers: Vec<_> = ["a", "b", "c"].into_iter().enumerate().map(start).collect();
     world.release("gate");
-    drivers.into_iter().chain([first]).for_each(|driver| drop(driver.ran().ok()));
+    for driver in drivers.into_iter().chain([first]) {
+        driver.ran().ok();
+    }
     assert_eq!(landed(&world), ["old", "a", "b", "c"]);
     assert_eq!(world.events("landing.completed").len(), 2);
 }
@@ -233,7 +249,9 @@ fn a_failed_acceptance_item_refuses_the_landing() {
 #[test]
 fn a_deleted_branch_bounces_and_holds_nobody_up() {
     let world = World::new();
-    ["gone", "kept"].iter().for_each(|name| drop(enqueue(&world, name, name)));
+    for name in ["gone", "kept"] {
+        enqueue(&world, name, name);
+    }
     let commit = world.tip("gone");
     world.git("worktree remove ../gone");
     world.git("branch -D gone");
@@ -245,9 +263,9 @@ fn a_deleted_branch_bounces_and_holds_nobody_up() {
 fn a_dry_run_shows_the_checks_and_changes_nothing() {
     let world = World::new();
     world.set_gate(r#"touch "$HOME/out/ran""#);
-    [("a", "same"), ("b", "same"), ("c", "c")]
-        .iter()
-        .for_each(|(name, file)| drop(enqueue(&world, name, file)));
+    for (name, file) in [("a", "same"), ("b", "same"), ("c", "c")] {
+        enqueue(&world, name, file);
+    }
     let look =
         || (world.git("for-each-ref"), world.git("worktree list"), world.run(&["log"]).stdout);
     let before = look();
@@ -257,7 +275,8 @@ fn a_dry_run_shows_the_checks_and_changes_nothing() {
         "dry_run",
         world.transcript(&world.run(&["land", "run", "--all", "--dry-run"]))
     );
-    assert_eq!((look(), world.out("ran").exists()), (before, false));
+    assert_eq!(look(), before);
+    assert!(!world.out("ran").exists());
     insta::assert_snapshot!("drained", world.transcript(&world.run(&["land", "run", "--all"])));
 }
 
@@ -271,7 +290,8 @@ fn only_a_dead_integrator_is_broken_however_stale_its_heartbeat() {
     world.held("gate");
     let holder = || world.json(&["land", "status"])["integrator"].take();
     eventually("a heartbeat", || holder()["heartbeat_at"] != holder()["acquired_at"]);
-    assert_eq!((text(&holder()["phase"]), text(&holder()["session"])), ("gating", "s-1"));
+    assert_eq!(text(&holder()["phase"]), "gating");
+    assert_eq!(text(&holder()["session"]), "s-1");
 
     signal(landing.id(), Signal::SIGSTOP);
     world.set("land.heartbeat_stale_s", "1");
@@ -284,7 +304,8 @@ fn only_a_dead_integrator_is_broken_however_stale_its_heartbeat() {
     world.run(&["land", "release"]).exits(4).says("--break");
     world.run(&release).ok();
     world.run(&["land", "log"]).ok().says("It hung");
-    assert_eq!((holder(), world.files_on("main").len()), (Value::Null, 1));
+    assert_eq!(holder(), Value::Null);
+    assert_eq!(world.files_on("main").len(), 1);
 }
 
 #[test]
@@ -292,9 +313,12 @@ fn a_hung_gate_bounces_its_entry_and_the_rest_land() {
     let world = World::new();
     world.set_gate("! test -f hangs || hold gate");
     world.set("land.gate_timeout_s", "5");
-    ["hangs", "fine"].iter().for_each(|name| drop(enqueue(&world, name, name)));
+    for name in ["hangs", "fine"] {
+        enqueue(&world, name, name);
+    }
     world.run(&["land", "run", "--all", "--batch", "1"]).exits(5).says("land.gate_timeout_s");
-    assert_eq!((landed(&world), is_alive(world.held("gate"))), (vec!["fine".into()], false));
+    assert_eq!(landed(&world), vec!["fine"]);
+    assert!(!is_alive(world.held("gate")));
 }
 
 #[test]
@@ -302,7 +326,9 @@ fn a_batch_killed_after_any_git_call_lands_once_on_gated_trees() {
     let prepare = || {
         let world = World::new();
         set_counted_gate(&world, "test -f b");
-        ["a", "b", "c"].iter().for_each(|name| drop(enqueue(&world, name, name)));
+        for name in ["a", "b", "c"] {
+            enqueue(&world, name, name);
+        }
         write(&world.repo.join("README.md"), "my edit");
         world
     };
@@ -388,8 +414,6 @@ fn a_land_command_that_rebases_gets_the_branch_as_it_was() {
     world.commit("moved", "");
     let tip = world.tip("mine");
     assert_eq!(world.json(&["land", "run"])["landing"]["proof"], "gated");
-    assert_eq!(
-        (world.git(&format!("rev-list --count {tip}..main")), world.files_on("main").len()),
-        ("2".into(), 3)
-    );
+    assert_eq!(world.git(&format!("rev-list --count {tip}..main")), "2");
+    assert_eq!(world.files_on("main").len(), 3);
 }

@@ -22,7 +22,8 @@ fn a_fix_job_that_empties_the_make_target_is_held_until_a_person_permits_it() {
     let work = r"if grep -q bug app.sh; then printf 'check:\n\ttrue\n' > Makefile; else echo echo bug > app.sh; fi";
     let before = world.tip("main");
     let go = world.go("tea", work, &["--land"]).exits(3).json();
-    assert_eq!((&go["outcome"], &go["held"]), (&json!("held"), &json!(["Makefile"])));
+    assert_eq!(go["outcome"], json!("held"));
+    assert_eq!(go["held"], json!(["Makefile"]));
     world.run(&["status", "tea"]).says("lanelog land run tea --permit Makefile --reason");
 
     world.run(&["land", "run", "tea"]).exits(3).says("Makefile");

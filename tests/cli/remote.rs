@@ -14,7 +14,7 @@ fn pushing() -> (World, PathBuf) {
     (world, remote)
 }
 
-/// Another machine: a home and a clone of its own.
+/// Stands in for another machine, with a home and a clone of its own.
 fn neighbour(remote: &Path) -> World {
     let world = World::without_commits();
     world.git(&format!("remote add origin {}", remote.display()));
@@ -32,7 +32,8 @@ fn a_rejected_push_is_no_landing_and_keeps_the_branch() {
     let (world, remote) = pushing();
     let hook = world.script("origin.git/hooks/pre-receive", "echo main is protected; exit 1");
     world.go("tea", "touch tea", &["--land"]).exits(4).says("main is protected");
-    assert_eq!((world.events("task.landed").len(), world.files_on("main").len()), (0, 1));
+    assert_eq!(world.events("task.landed").len(), 0);
+    assert_eq!(world.files_on("main").len(), 1);
     assert_eq!(world.files_on("lanelog/tea"), ["README.md", "tea"]);
 
     std::fs::remove_file(hook).unwrap();
@@ -63,11 +64,15 @@ fn two_homes_that_land_on_one_remote_at_once_lose_nothing() {
     let homes = [("a", &world), ("b", &other)];
     for (prefix, home) in homes {
         home.set_gate(r#"git rev-parse 'HEAD^{tree}' >> "$HOME/out/gated""#);
-        (1..=6).map(|n| format!("{prefix}{n}")).for_each(|name| drop(enqueue(home, &name, &name)));
+        for name in (1..=6).map(|n| format!("{prefix}{n}")) {
+            enqueue(home, &name, &name);
+        }
     }
     let drains = homes
         .map(|(_, home)| home.lanelog(&["land", "run", "--all", "--batch", "2"]).spawn().unwrap());
-    drains.into_iter().for_each(|drain| drop(drain.ran().ok()));
+    for drain in drains {
+        drain.ran().ok();
+    }
 
     assert_eq!(files_in(&world, &remote), "README.md a1 a2 a3 a4 a5 a6 b1 b2 b3 b4 b5 b6");
     for (_, home) in homes {
@@ -105,10 +110,8 @@ fn a_conflict_with_the_remote_is_fixed_although_the_checkout_cannot_follow() {
     neighbour(&remote).go("theirs", "echo coffee > README.md", &["--land"]).ok();
     write(&world.repo.join("README.md"), "my edit");
     world.go("tea", "echo tea > README.md", &["--land"]).ok().says("stays behind");
-    assert_eq!(
-        (world.git_in(&remote, "show main:README.md"), read(world.repo.join("README.md"))),
-        ("tea".into(), "my edit".into())
-    );
+    assert_eq!(world.git_in(&remote, "show main:README.md"), "tea");
+    assert_eq!(read(world.repo.join("README.md")), "my edit");
 }
 
 #[test]
@@ -120,10 +123,8 @@ fn a_kill_around_the_push_is_settled_by_asking_the_remote() {
         world.run(&["repair"]).ok();
         assert_eq!(world.events("task.landed").len(), usize::from(words != "fetch"), "{words}");
         world.run(&["land", "run"]).ok();
-        assert_eq!(
-            (world.events("task.landed").len(), world.git_in(&remote, "rev-parse main")),
-            (1, world.tip("main"))
-        );
+        assert_eq!(world.events("task.landed").len(), 1);
+        assert_eq!(world.git_in(&remote, "rev-parse main"), world.tip("main"));
     }
 }
 
@@ -131,25 +132,19 @@ fn a_kill_around_the_push_is_settled_by_asking_the_remote() {
 fn a_pull_request_has_the_lane_label_and_the_declaration() {
     let world = World::new();
     world.commit("lanes.yaml", "lanes:\n  drinks: {allow: [drinks/]}\n");
-    let (remote, gh) = (world.add_remote(), world.stand_in_gh());
+    let remote = world.add_remote();
+    let gh = world.stand_in_gh();
     let mut go = world.go_command(
         "tea",
         "mkdir drinks; touch drinks/tea",
         &["--pr", "--gate", "true", "--json"],
     );
     let task = gh.on_path(&mut go).ran().ok().json();
-    assert_eq!(
-        (text(&task["state"]), text(&task["pr"])),
-        ("review", "https://github.com/acme/shop/pull/7")
-    );
+    assert_eq!(text(&task["state"]), "review");
+    assert_eq!(text(&task["pr"]), "https://github.com/acme/shop/pull/7");
     assert_eq!(world.git_in(&remote, "rev-parse lanelog/tea"), world.tip("lanelog/tea"));
-    assert_eq!(
-        (
-            world.files_on("main").len(),
-            world.git("config --get-regexp ^remote.origin.url|^branch").lines().count()
-        ),
-        (2, 1)
-    );
+    assert_eq!(world.files_on("main").len(), 2);
+    assert_eq!(world.git("config --get-regexp ^remote.origin.url|^branch").lines().count(), 1);
 
     let again = |exit| gh.on_path(&mut world.lanelog(&["pr", "tea"])).ran().exits(exit);
     again(0);
@@ -170,7 +165,8 @@ fn a_pull_request_has_the_lane_label_and_the_declaration() {
 #[test]
 fn a_pull_requests_branch_is_never_forced() {
     let world = World::new();
-    let (remote, gh) = (world.add_remote(), world.stand_in_gh());
+    let remote = world.add_remote();
+    let gh = world.stand_in_gh();
     world.go("tea", "touch tea", &[]).ok();
     let pr = || gh.on_path(&mut world.lanelog(&["pr", "tea"])).ran();
     pr().ok();
@@ -189,8 +185,6 @@ fn without_a_remote_or_a_login_nothing_is_spent_or_pushed() {
     let remote = world.add_remote();
     gh.sign_out();
     go().exits(5).says("gh auth login");
-    assert_eq!(
-        (world.json(&["jobs", "--all"])["jobs"].take(), world.git_in(&remote, "branch")),
-        (json!([]), "* main".into())
-    );
+    assert_eq!(world.json(&["jobs", "--all"])["jobs"].take(), json!([]));
+    assert_eq!(world.git_in(&remote, "branch"), "* main");
 }

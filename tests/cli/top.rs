@@ -30,15 +30,15 @@ impl Top {
         let size = Winsize { ws_row: 24, ws_col: 80, ws_xpixel: 0, ws_ypixel: 0 };
         let pty = openpty(&size, None).unwrap();
         // `setsid` makes it the command's own terminal, and not that of whoever runs the tests.
-        let (mut command, end) = (world.command("setsid"), || pty.slave.try_clone().unwrap());
+        let mut command = world.command("setsid");
+        let end = || pty.slave.try_clone().unwrap();
         command.args(["--ctty", env!("CARGO_BIN_EXE_lanelog")]).args(args).env("TERM", "xterm");
         let child = command.stdin(end()).stdout(end()).stderr(end()).spawn().unwrap();
-        let (keyboard, emulator) = (
-            File::from(pty.master),
-            Arc::new(Mutex::new(vt100::Parser::new(cells(24), cells(80), 0))),
-        );
-        let (mut output, fed, mut bytes) =
-            (keyboard.try_clone().unwrap(), emulator.clone(), [0; 4096]);
+        let keyboard = File::from(pty.master);
+        let emulator = Arc::new(Mutex::new(vt100::Parser::new(cells(24), cells(80), 0)));
+        let mut output = keyboard.try_clone().unwrap();
+        let fed = emulator.clone();
+        let mut bytes = [0; 4096];
         std::thread::spawn(move || {
             while let Ok(count @ 1..) = output.read(&mut bytes) {
                 fed.lock().unwrap().process(&bytes[..count]);

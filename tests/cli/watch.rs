@@ -1,3 +1,5 @@
+//! `watch`: what wakes it, and that no event is missed.
+
 use std::io::{BufRead, BufReader};
 
 use nix::sys::signal::Signal;
@@ -24,10 +26,9 @@ fn the_ledger_wakes_it_and_not_the_interval() {
     let pid = u64::from(watch.id());
     eventually("watch to wake", || !is_alive(pid));
     let event = watch.ran().ok().json();
-    assert_eq!(
-        (text(&event["type"]), text(&event["job"]), text(&event["state"])),
-        ("job.ended", &*job, "done")
-    );
+    assert_eq!(text(&event["type"]), "job.ended");
+    assert_eq!(text(&event["job"]), job);
+    assert_eq!(text(&event["state"]), "done");
 }
 
 #[test]
@@ -37,7 +38,8 @@ fn each_name_has_its_own_cursor_and_a_new_one_gets_what_is_pending() {
     world.go("first", "touch first", &[]).ok();
     assert_eq!(news(&world, "early"), ["job.ended", "driver.finished"]);
     world.go("landed", "touch a", &["--land"]).ok();
-    let (read, unread) = (start(&world, "true", &[]), start(&world, "true", &[]));
+    let read = start(&world, "true", &[]);
+    let unread = start(&world, "true", &[]);
     world.run(&["wait", &read, &unread]).ok();
     world.run(&["result", &read]).ok();
     assert_eq!(
@@ -68,9 +70,11 @@ fn it_records_a_death_that_it_notices() {
         .lanelog(&["watch", "--follow", "--interval", "0.1", "--timeout", "120", "--json"])
         .spawn()
         .unwrap();
-    pids.into_iter().for_each(|pid| signal(pid, Signal::SIGKILL));
+    for pid in pids {
+        signal(pid, Signal::SIGKILL);
+    }
     let mut lines = BufReader::new(watch.stdout.take().unwrap()).lines().map(Result::unwrap);
-    // It may look between the two kills.
+    // `watch` may look between the two kills.
     let line = lines.find(|line| !line.contains("job.orphaned")).unwrap();
     watch.kill().unwrap();
     watch.wait().unwrap();
@@ -88,10 +92,8 @@ fn a_question_and_a_wait_on_the_lead_wake_it_and_other_notes_do_not() {
     write(&world.home.join("cursors/late.json"), "{\"seq\": 9");
     world.run(&["watch", "--name", "late"]).ok().says("damaged").says("Green?");
     let all = world.run(&["watch", "--all", "--from", "1", "--json"]).ok().stdout;
-    assert_eq!(
-        (all, world.home.join("cursors/lead.json").exists()),
-        (world.run(&["log", "--json"]).stdout, false)
-    );
+    assert_eq!(all, world.run(&["log", "--json"]).stdout);
+    assert!(!world.home.join("cursors/lead.json").exists());
 }
 
 #[test]
@@ -102,7 +104,8 @@ fn each_crossing_is_told_once_and_again_after_a_reset() {
         world.run(&["meter", "--fresh"]).ok();
         news(&world, "lead").concat()
     };
-    let (now, next) = (in_seconds(3_600), in_seconds(18_000));
+    let now = in_seconds(3_600);
+    let next = in_seconds(18_000);
     assert_eq!(
         [at(79, now), at(80, now), at(84, now), at(85, now), at(85, next)],
         ["timeout", "meter.crossed", "timeout", "meter.crossed", "meter.crossed"]
@@ -111,19 +114,18 @@ fn each_crossing_is_told_once_and_again_after_a_reset() {
     world.set("context.window_tokens.claude", "200");
     baton::new(&world, "tea", &["--session", sessions::CLAUDE]);
     let crossed = world.json(&["watch", "--timeout", "0"]);
-    assert_eq!(
-        (text(&crossed["type"]), text(&crossed["task"]), crossed["seq"].is_null()),
-        ("context.crossed", "tea", true)
-    );
-    assert_eq!(
-        (news(&world, "lead").concat(), world.count("codex.polls")),
-        ("timeout".to_owned(), 5)
-    );
+    assert_eq!(text(&crossed["type"]), "context.crossed");
+    assert_eq!(text(&crossed["task"]), "tea");
+    assert!(crossed["seq"].is_null());
+    assert_eq!(news(&world, "lead").concat(), "timeout".to_owned());
+    assert_eq!(world.count("codex.polls"), 5);
 }
 
 #[test]
 fn killed_at_any_point_it_loses_nothing() {
-    let (world, mut printed, mut dice) = (World::new(), String::new(), fastrand::Rng::with_seed(8));
+    let world = World::new();
+    let mut printed = String::new();
+    let mut dice = fastrand::Rng::with_seed(8);
     baton::new(&world, "tea", &[]);
     let started = std::time::Instant::now();
     news(&world, "lead");

@@ -58,7 +58,7 @@ pub fn wait(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
         args.names.iter().map(|name| resolve::thing(&ctx, name)).collect::<Result<_>>()?;
     let deadline = args.timeout.map_or(Deadline::NEVER, Deadline::after);
     let seen = wait::wait(&mut ctx, &things, args.any, deadline)?;
-    // With --any, those that have finished decide the exit code. Without it, an unfinished one does.
+    // With --any, a finished one decides the exit code. Without it, an unfinished one does.
     // Among equals, the first that was named decides.
     let deciding = (0..seen.len())
         .rev()

@@ -28,7 +28,7 @@ pub struct Overview {
 }
 
 pub struct Row {
-    /// None for a row that cannot be selected.
+    /// What the row is about, or None if it cannot be selected.
     pub subject: Option<Subject>,
     pub cells: Vec<Line>,
 }

@@ -12,7 +12,7 @@ use crate::platform::clock::Timestamp;
 use crate::runtime::Context;
 use crate::tools::lead::{baton, sessions};
 
-// The flags that both `baton new` and `baton set` take. A doc comment here would replace their help.
+// The flags that both `baton new` and `baton set` take. A doc comment would replace their help.
 #[derive(clap::Args)]
 pub struct Basics {
     /// A title for the task

@@ -263,7 +263,9 @@ impl Report for CardView {
         if let Some(why) = &self.bounced {
             page.field("bounced", styled(BAD, why));
         }
-        if let Some(next) = self.next.as_ref().filter(|_| self.ahead > 0) {
+        if self.ahead > 0
+            && let Some(next) = &self.next
+        {
             page.gap();
             page.labelled(BUSY, "next", next);
         }

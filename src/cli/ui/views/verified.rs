@@ -40,16 +40,20 @@ impl Verified {
     /// Says what was checked besides the chain of hashes.
     fn extent(&self) -> String {
         let Checked { evidence, snapshot, landings, anchors, checkpoints } = self.checked;
-        let parts = [
-            Some("every invariant".to_owned()),
-            (evidence > 0).then(|| count(evidence, "evidence digest")),
-            snapshot.then(|| "the snapshot".to_owned()),
-            (anchors > 0).then(|| {
-                format!("{} for {}", count(anchors, "anchor"), count(landings, "landing"))
-            }),
-            (checkpoints > 0).then(|| count(checkpoints, "checkpoint")),
-        ];
-        format!("checked: {}", list(parts.into_iter().flatten()))
+        let mut parts = vec!["every invariant".to_owned()];
+        if evidence > 0 {
+            parts.push(count(evidence, "evidence digest"));
+        }
+        if snapshot {
+            parts.push("the snapshot".to_owned());
+        }
+        if anchors > 0 {
+            parts.push(format!("{} for {}", count(anchors, "anchor"), count(landings, "landing")));
+        }
+        if checkpoints > 0 {
+            parts.push(count(checkpoints, "checkpoint"));
+        }
+        format!("checked: {}", list(parts))
     }
 }
 

@@ -1,5 +1,6 @@
-//! The timeline of a task or job. `telling` puts each event into words.
+//! The timeline of a task or job. `telling` puts each event into words, with help from `jobs`.
 
+mod jobs;
 mod telling;
 
 use serde::Serialize;
@@ -82,6 +83,16 @@ fn steps(ctx: &Context, filter: &Filter) -> Result<Vec<Step>> {
 fn wait_of(ctx: &Context, job: &Job) -> Option<String> {
     let waiting = Status::of(ctx, job.clone()).waiting?;
     Some(format!("job {} is queued: {waiting}", job.id()))
+}
+
+/// Ends a sentence, with the detail as its reason if there is one.
+fn because(what: String, detail: Option<&Text>) -> String {
+    match detail {
+        Some(detail) => {
+            format!("{what}: {}.", Text::line(detail.as_str().trim_end_matches('.'), 300))
+        }
+        None => what + ".",
+    }
 }
 
 impl Report for Timeline {

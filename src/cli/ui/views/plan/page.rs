@@ -68,7 +68,7 @@ impl PlanView {
         page.gap();
         page.table("  ", self.tasks.iter().map(row).collect());
 
-        // The table cuts a long reason short, so the first few that need a person are repeated whole.
+        // The table cuts long reasons short, so the first few that need a person are repeated.
         let needs_you = self
             .tasks
             .iter()
