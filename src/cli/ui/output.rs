@@ -85,9 +85,9 @@ impl Output {
 
 #[derive(Serialize)]
 struct Failure<T> {
-    error: ErrorView,
     #[serde(flatten)]
     fields: T,
+    error: ErrorView,
 }
 
 #[derive(Serialize)]
