@@ -1,23 +1,22 @@
 //! The conditions that several handlers check.
 
-use crate::error::Code;
-use crate::error::Error;
-use crate::error::Result;
-use crate::events::JobId;
-use crate::projections::State;
-use crate::projections::Task;
 use std::path::Path;
 
-/// A contest goes with its last contestant.
-pub(super) fn left_empty_by<'a>(state: &'a State, task: &Task) -> Option<&'a Task> {
-    state
-        .board
-        .tasks
-        .get(task.claims_as())
-        .filter(|contest| contest.id != task.id && state.contestants(&contest.id).count() == 1)
+use crate::error::{Code, Error, Result};
+use crate::events::JobId;
+use crate::projections::{State, Task};
+
+/// Returns whether a job holds the task's worktree for writing.
+pub(super) fn has_writer(state: &State, task: &Task) -> bool {
+    task.worktree().is_some_and(|worktree| state.custody.writers.contains_key(worktree))
 }
 
-/// For what only the contestant that is picked may do.
+/// Returns whether the task's desk is half made or half removed.
+pub(super) fn is_desk_changing(task: &Task) -> bool {
+    task.desk().is_some_and(|desk| desk.stage.process().is_some())
+}
+
+/// Refuses a contestant that has not been picked.
 pub fn require_decided(state: &State, task: &Task) -> Result<()> {
     match state.board.tasks.get(task.claims_as()).filter(|contest| contest.contest().is_some()) {
         Some(contest) => Err(undecided(contest)),
@@ -26,13 +25,17 @@ pub fn require_decided(state: &State, task: &Task) -> Result<()> {
 }
 
 pub(super) fn undecided(contest: &Task) -> Error {
-    let error =
-        Code::Undecided.because(format!("no contestant of {} has been picked", contest.slug));
-    error.hint(format!("lanelog compare {}", contest.slug))
+    Code::Undecided
+        .because(format!("no contestant of {} has been picked", contest.slug))
+        .hint(format!("lanelog compare {}", contest.slug))
 }
 
+/// Refuses a worktree that a job holds for writing.
 pub(super) fn no_writer(state: &State, worktree: &Path) -> Result<()> {
-    state.custody.writers.get(worktree).map_or(Ok(()), |job| Err(busy_with(worktree, job)))
+    match state.custody.writers.get(worktree) {
+        Some(job) => Err(busy_with(worktree, job)),
+        None => Ok(()),
+    }
 }
 
 pub(super) fn busy_with(worktree: &Path, job: &JobId) -> Error {

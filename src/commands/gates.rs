@@ -1,4 +1,4 @@
-//! Gate runs.
+//! Gate runs. A task has one at a time, and no job writes in a worktree while it is being gated.
 
 use super::{Decision, checks, ensure, held_task};
 use crate::error::Code;
@@ -6,10 +6,12 @@ use crate::events::{Event, GateFinished, GateId, GateStarted};
 use crate::platform::process::{Liveness, Process};
 use crate::projections::{State, Task};
 
+/// Returns the id that the task's next gate run must have.
 pub fn next_id(task: &Task) -> GateId {
     GateId(task.gate_runs().map(|run| run.started.gate.0).max().unwrap_or(0) + 1)
 }
 
+/// Records that the task's driver or integrator is about to run the gate.
 pub fn start(state: &State, started: GateStarted) -> Decision {
     let task = held_task(state, &started.task, &started.process)?;
     ensure(
@@ -17,14 +19,15 @@ pub fn start(state: &State, started: GateStarted) -> Decision {
         "another gate run has started",
     )?;
     ensure(
-        state.custody.integrator_of(&task.id).is_none_or(|it| it.intent.is_none()),
+        state.custody.integrator_of(&task.id).is_none_or(|integrator| integrator.intent.is_none()),
         "the task is being landed",
     )?;
     checks::no_writer(state, &started.worktree)?;
     Ok(vec![Event::GateStarted(started)])
 }
 
-/// `runner` is this process, or one that has been found dead. `tree` is the gate's processes.
+/// Records a gate run's verdict. `runner` is this process, or one that has been found dead. `tree`
+/// says whether the gate's own processes are gone, which they must be.
 pub fn finish(state: &State, finished: GateFinished, runner: &Process, tree: Liveness) -> Decision {
     let task = held_task(state, &finished.task, runner)?;
     ensure(

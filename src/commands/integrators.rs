@@ -6,23 +6,26 @@ use crate::events::{Entry, Event, ProjectId, SessionId, TaskId, Text};
 use crate::platform::process::Process;
 use crate::projections::{State, Task};
 
-/// The entries from the head on that can land together, up to `most`. It is empty while the head's
-/// own driver is not ready.
+/// Returns up to `most` tasks from the head of the queue that can land together. The batch is empty
+/// while the first entry's own driver is not ready.
 pub fn batch<'a>(state: &'a State, project: &ProjectId, most: usize) -> Vec<&'a Task> {
-    let tasks: Vec<&Task> = state
-        .queues
-        .entries_of(project)
-        .filter_map(|entry| state.board.tasks.get(&entry.task))
-        .take(most)
-        .collect();
-    let fits = |task: &&&Task| {
+    let entries = state.queues.entries_of(project);
+    let mut batch: Vec<&Task> = Vec::new();
+    for task in entries.filter_map(|entry| state.board.tasks.get(&entry.task)).take(most) {
         let is_ready = task.driver.as_ref().is_none_or(|driver| driver.awaits_landing)
             && task.running_gate().is_none();
-        is_ready && (&task.target, task.own_gate) == (&tasks[0].target, tasks[0].own_gate)
-    };
-    tasks.iter().take_while(fits).copied().collect()
+        let matches_head = batch
+            .first()
+            .is_none_or(|head| task.target == head.target && task.own_gate == head.own_gate);
+        if !is_ready || !matches_head {
+            break;
+        }
+        batch.push(task);
+    }
+    batch
 }
 
+/// Makes `by` the project's integrator, for a batch of up to `most` entries.
 pub fn acquire(
     state: &State,
     project: &ProjectId,
@@ -50,27 +53,21 @@ pub fn acquire(
     }])
 }
 
+/// Refuses a project that has an integrator.
 pub(super) fn require_free(state: &State, project: &ProjectId) -> Result<()> {
-    if let Some(holder) = state.custody.integrators.get(project) {
-        let slugs = holder
-            .tasks
-            .iter()
-            .map(|id| Ok(open_task(state, id)?.slug.to_string()))
-            .collect::<Result<Vec<_>>>()?;
-        return Err(Code::IntegratorBusy
-            .because(format!(
-                "process {} is landing {} in this project",
-                holder.process.pid,
-                slugs.join(", ")
-            ))
-            .hint(
-                "`lanelog land status` shows how far it is; run the command again when it is done",
-            ));
+    let Some(integrator) = state.custody.integrators.get(project) else { return Ok(()) };
+    let mut slugs = Vec::new();
+    for id in &integrator.tasks {
+        slugs.push(open_task(state, id)?.slug.as_str());
     }
-    Ok(())
+    let pid = integrator.process.pid;
+    Err(Code::IntegratorBusy
+        .because(format!("process {pid} is landing {} in this project", slugs.join(", ")))
+        .hint("`lanelog land status` shows how far it is; run the command again when it is done"))
 }
 
-/// `holder` is this process, or one that has been found dead. It may have let go already.
+/// Releases the lock, if `holder` still has it. `holder` is this process, or one that has been
+/// found dead. `broken` is a person's reason for breaking the lock.
 pub fn release(
     state: &State,
     project: &ProjectId,
@@ -89,11 +86,15 @@ pub fn release(
     Ok(vec![Event::IntegratorReleased { project: project.clone(), broken }])
 }
 
-/// The lock goes with the last task of its batch.
-pub(super) fn leaving(state: &State, project: &ProjectId, tasks: &[&TaskId]) -> Option<Event> {
-    let is_last =
-        state.custody.integrators.get(project)?.tasks.iter().all(|held| tasks.contains(&held));
-    is_last.then(|| Event::IntegratorReleased { project: project.clone(), broken: None })
+/// Returns the event that releases the lock, if the `leaving` tasks are the last of its batch.
+pub(super) fn release_after(
+    state: &State,
+    project: &ProjectId,
+    leaving: &[&TaskId],
+) -> Option<Event> {
+    let batch = &state.custody.integrators.get(project)?.tasks;
+    let is_emptied = batch.iter().all(|task| leaving.contains(&task));
+    is_emptied.then(|| Event::IntegratorReleased { project: project.clone(), broken: None })
 }
 
 fn is_gating(state: &State, tasks: &[TaskId]) -> bool {
@@ -103,21 +104,23 @@ fn is_gating(state: &State, tasks: &[TaskId]) -> bool {
         .any(|task| task.running_gate().is_some())
 }
 
-/// The task and its entry, if `by` is its integrator and its fate is still open.
-pub(super) fn deciding<'a>(
+/// Returns the task and its entry, if `by` is its integrator and is neither gating nor landing the batch.
+pub(super) fn pending_entry<'a>(
     state: &'a State,
     id: &TaskId,
     by: &Process,
 ) -> Result<(&'a Task, &'a Entry)> {
-    let integrator = state.custody.integrator_of(id).filter(|it| it.process == *by);
-    let integrator =
-        integrator.ok_or_else(|| outdated("that process is not the task's integrator"))?;
+    let integrator = state
+        .custody
+        .integrator_of(id)
+        .filter(|integrator| integrator.process == *by)
+        .ok_or_else(|| outdated("that process is not the task's integrator"))?;
     ensure(
         integrator.intent.is_none() && !is_gating(state, &integrator.tasks),
         "the landing is under way",
     )?;
-    Ok((
-        open_task(state, id)?,
-        state.queues.entry(id).ok_or_else(|| outdated("the task has left the land queue"))?,
-    ))
+    let task = open_task(state, id)?;
+    let entry =
+        state.queues.entry(id).ok_or_else(|| outdated("the task has left the land queue"))?;
+    Ok((task, entry))
 }

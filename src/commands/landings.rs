@@ -1,6 +1,10 @@
-//! The land queue, and landings. `integrators` has the lock that they are made under.
+//! The land queue, and landings.
+//!
+//! An entry pins a commit, and says what that commit must have passed. The project's integrator (see
+//! [`super::integrators`]) records its intent to move the target with [`start`], and the result with
+//! [`finish`]. An entry that does not land is skipped, postponed or bounced.
 
-use super::integrators::{self, deciding, leaving};
+use super::integrators::{self, pending_entry, release_after};
 use super::tasks::{self, Which, set_baton};
 use super::{Decision, checks, ensure, free_task, lanes, open_task, outdated, plans};
 use crate::error::{Code, Result};
@@ -9,24 +13,24 @@ use crate::platform::git::Oid;
 use crate::platform::process::Process;
 use crate::projections::{GateKey, State, Task};
 
-/// Enqueuing a task again pins its new commit, and keeps its place. The caller says in `entry` whether
-/// the project has a gate, and this adds what the task itself requires.
+/// Puts a task in the land queue. Enqueuing it again pins its new commit, and keeps its place.
+///
+/// The caller says in `entry` whether the project has a gate, and this adds what the task itself requires.
 pub fn enqueue(state: &State, task: Which, mut entry: Entry, by: &Process) -> Decision {
-    checks::no_writer(state, &entry.worktree.path)?;
-    if let Some(other) = state.task_at(&entry.worktree.path).filter(|other| other.id != entry.task)
-    {
+    let worktree = &entry.worktree.path;
+    checks::no_writer(state, worktree)?;
+    if let Some(other) = state.task_at(worktree).filter(|other| other.id != entry.task) {
         return Err(Code::NameTaken
-            .because(format!(
-                "{} belongs to the task {}",
-                entry.worktree.path.display(),
-                other.slug
-            ))
+            .because(format!("{} belongs to the task {}", worktree.display(), other.slug))
             .hint(format!("lanelog land enqueue {}", other.slug)));
     }
-    let review = Event::BatonStateSet { task: entry.task.clone(), state: BatonState::Review };
     let task = match task {
         Which::New(opened) => {
-            return Ok(vec![tasks::open(state, opened)?, review, Event::Enqueued(entry)]);
+            return Ok(vec![
+                tasks::open(state, opened)?,
+                Event::BatonStateSet { task: entry.task.clone(), state: BatonState::Review },
+                Event::Enqueued(entry),
+            ]);
         }
         Which::Open(id) => open_task(state, &id)?,
     };
@@ -36,7 +40,7 @@ pub fn enqueue(state: &State, task: Which, mut entry: Entry, by: &Process) -> De
     if state.queues.entry(&task.id) == Some(&entry) && task.driver.is_none() {
         return Ok(Vec::new());
     }
-    at_rest(free_task(state, &task.id, by)?)?;
+    require_idle(state, &task.id, by)?;
     ensure(state.custody.integrator_of(&task.id).is_none(), "the task is being landed")?;
     ensure(task.work().conflict.is_none(), "the task's conflict is not resolved")?;
     checks::require_decided(state, task)?;
@@ -46,7 +50,10 @@ pub fn enqueue(state: &State, task: Which, mut entry: Entry, by: &Process) -> De
     plans::require_footing(state, task, |id| state.queues.entry(id).is_some())?;
     let at_desk = task.desk().is_none_or(|desk| desk.checkout().as_ref() == Some(&entry.worktree));
     ensure(at_desk, "a task that has a desk lands from that desk")?;
-    Ok(set_baton(task, BatonState::Review).into_iter().chain([Event::Enqueued(entry)]).collect())
+
+    let mut events = Vec::from_iter(set_baton(task, BatonState::Review));
+    events.push(Event::Enqueued(entry));
+    Ok(events)
 }
 
 fn requirements(task: &Task, entry: &Entry) -> Requirements {
@@ -59,37 +66,44 @@ fn requirements(task: &Task, entry: &Entry) -> Requirements {
     }
 }
 
-/// Not while a batch is being landed, since that must stay at the head.
+/// Moves an entry to the head of its queue. This is refused while a batch is being landed, since
+/// the batch must stay at the head.
 pub fn promote(state: &State, id: &TaskId) -> Decision {
     let entry =
         state.queues.entry(id).ok_or_else(|| outdated("the task has left the land queue"))?;
-    integrators::require_free(state, &entry.project)
-        .map(|()| vec![Event::Promoted { task: id.clone() }])
+    integrators::require_free(state, &entry.project)?;
+    Ok(vec![Event::Promoted { task: id.clone() }])
 }
 
-/// An entry can be withdrawn from a batch up to the moment that the target is moved.
+/// Takes an entry out of the queue. It can be withdrawn even from an integrator's batch, up to the
+/// moment that the target is moved.
 pub fn dequeue(state: &State, id: &TaskId, by: &Process) -> Decision {
-    let (task, integrator) = (open_task(state, id)?, state.custody.integrator_of(id));
-    if integrator.is_none() || task.driver.as_ref().is_some_and(|driver| driver.process != *by) {
-        at_rest(free_task(state, id, by)?)?;
+    let task = open_task(state, id)?;
+    let integrator = state.custody.integrator_of(id);
+    let has_other_driver = task.driver.as_ref().is_some_and(|driver| driver.process != *by);
+    if integrator.is_none() || has_other_driver {
+        require_idle(state, id, by)?;
     }
-    ensure(integrator.is_none_or(|it| !it.is_moving(id)), "the task is being landed")?;
-    let absent = || {
-        Code::NotFound
+    let is_moving = integrator.is_some_and(|integrator| integrator.is_moving(id));
+    ensure(!is_moving, "the task is being landed")?;
+    match tasks::dequeued(state, task) {
+        Some(dequeued) => Ok(vec![dequeued]),
+        None => Err(Code::NotFound
             .because(format!("{} is not in the land queue", task.slug))
-            .hint("lanelog land status")
-    };
-    Ok(vec![tasks::dequeued(state, task).ok_or_else(absent)?])
+            .hint("lanelog land status")),
+    }
 }
 
-fn at_rest(task: &Task) -> Result<()> {
-    ensure(task.desk().is_none_or(|desk| desk.stage.process().is_none()), "the desk is not open")
+/// Refuses a task that another process holds, or whose desk is being made or removed.
+fn require_idle(state: &State, id: &TaskId, by: &Process) -> Result<()> {
+    let task = free_task(state, id, by)?;
+    ensure(!checks::is_desk_changing(task), "the desk is not open")
 }
 
 /// Notes that the entry's branch has been rebased, and pins its new tip.
 pub fn rebased(state: &State, id: &TaskId, onto: Oid, commit: Oid, by: &Process) -> Decision {
     ensure(
-        state.custody.integrator_of(id).is_some_and(|it| it.process == *by),
+        state.custody.integrator_of(id).is_some_and(|integrator| integrator.process == *by),
         "that process is not the task's integrator",
     )?;
     Ok(vec![Event::Rebased { task: id.clone(), onto, commit }])
@@ -98,7 +112,8 @@ pub fn rebased(state: &State, id: &TaskId, onto: Oid, commit: Oid, by: &Process)
 /// A move of the target that has been prepared.
 #[derive(Clone, Debug)]
 pub struct Candidate {
-    /// Each with whether it must have passed validation as that very range.
+    /// The entries that would land, in order. The flag says whether exactly that range of commits
+    /// must have passed validation.
     pub parts: Vec<(Part, bool)>,
     pub tree: Oid,
     /// The gate that `tree` must have passed, if there is one.
@@ -106,42 +121,19 @@ pub struct Candidate {
     pub via: Via,
 }
 
-/// The intent to move the target. It is gated only if that very tree passed those very commands.
+/// Records the intent to move the target. The landing is gated only if exactly that tree has passed
+/// exactly those commands.
 pub fn start(state: &State, candidate: Candidate, by: &Process) -> Decision {
-    let Candidate { parts, tree, gate, via } = candidate;
-    let (Some((first, _)), Some((last, _))) = (parts.first(), parts.last()) else {
+    let (Some((first, _)), Some((last, _))) = (candidate.parts.first(), candidate.parts.last())
+    else {
         return Err(outdated("there is nothing to land"));
     };
-    let (head, mut at) = (open_task(state, &first.task)?, &first.from);
-    let mut queue = state.queues.entries_of(&head.project);
-    for (part, needs_validation) in &parts {
-        let (task, _) = deciding(state, &part.task, by)?;
-        ensure(
-            queue.next().is_some_and(|entry| entry.task == part.task) && part.from == *at,
-            "the entries are out of order",
-        )?;
-        ensure(
-            (&task.target, task.own_gate) == (&head.target, head.own_gate),
-            "the entries differ in target or gate",
-        )?;
-        ensure(task.failed_criteria().next().is_none(), "an acceptance item has failed")?;
-        let earlier = || parts.iter().map(|(it, _)| &it.task).take_while(|it| **it != task.id);
-        plans::require_footing(state, task, |id| earlier().any(|it| it == id))?;
-        ensure(
-            !needs_validation || task.work().validation_passed(part),
-            "what would land has not passed validation",
-        )?;
-        at = &part.to;
-    }
-    let run = gate.and_then(|key| state.pass(&head.project, &tree, key));
-    let passed = run.map(|run| GateRef { task: run.started.task.clone(), gate: run.started.gate });
-    if passed.is_none() && (gate.is_some() || head.own_gate.is_some()) {
-        return Err(Code::NotGated
-            .because(format!("the tree that {} would land has not passed its gate", head.slug))
-            .hint("lanelog land run"));
-    }
+    let head = open_task(state, &first.task)?;
+    check_batch(state, head, &candidate, by)?;
+    let passed = passing_run(state, head, &candidate)?;
     let proof = if passed.is_some() { Proof::Gated } else { Proof::Ungated };
-    for (part, _) in &parts {
+    let entries: Vec<Part> = candidate.parts.iter().map(|(part, _)| part.clone()).collect();
+    for part in &entries {
         if let Some(unmet) = open_task(state, &part.task)?.work().unmet_requirement(part, proof) {
             return Err(Code::NotGated
                 .because(format!("{} cannot land: {unmet}", part.slug))
@@ -153,31 +145,70 @@ pub fn start(state: &State, candidate: Candidate, by: &Process) -> Decision {
         target: head.target.clone(),
         from: first.from.clone(),
         to: last.to.clone(),
-        tree,
+        tree: candidate.tree,
         proof,
         passed,
-        via,
-        entries: parts.iter().map(|(part, _)| part.clone()).collect(),
+        via: candidate.via,
+        entries,
     })])
+}
+
+/// Checks that the candidate's entries are the head of the queue, and that each of them may land.
+fn check_batch(state: &State, head: &Task, candidate: &Candidate, by: &Process) -> Result<()> {
+    let mut queue = state.queues.entries_of(&head.project);
+    let mut earlier: Vec<&Part> = Vec::new();
+    for (part, needs_validation) in &candidate.parts {
+        let (task, _) = pending_entry(state, &part.task, by)?;
+        let is_next = queue.next().is_some_and(|entry| entry.task == part.task);
+        let is_contiguous = earlier.last().is_none_or(|previous| previous.to == part.from);
+        ensure(is_next && is_contiguous, "the entries are out of order")?;
+        ensure(
+            task.target == head.target && task.own_gate == head.own_gate,
+            "the entries differ in target or gate",
+        )?;
+        ensure(task.failed_criteria().next().is_none(), "an acceptance item has failed")?;
+        plans::require_footing(state, task, |id| earlier.iter().any(|ahead| ahead.task == *id))?;
+        ensure(
+            !needs_validation || task.work().validation_passed(part),
+            "what would land has not passed validation",
+        )?;
+        earlier.push(part);
+    }
+    Ok(())
+}
+
+/// Returns the run that passed on the candidate's tree. Having none is a refusal if there is a gate.
+fn passing_run(state: &State, head: &Task, candidate: &Candidate) -> Result<Option<GateRef>> {
+    let has_gate = candidate.gate.is_some() || head.own_gate.is_some();
+    match candidate.gate.and_then(|key| state.pass(&head.project, &candidate.tree, key)) {
+        Some(run) => Ok(Some(GateRef { task: run.started.task.clone(), gate: run.started.gate })),
+        None if has_gate => Err(Code::NotGated
+            .because(format!("the tree that {} would land has not passed its gate", head.slug))
+            .hint("lanelog land run")),
+        None => Ok(None),
+    }
 }
 
 /// What git shows once the target has been asked to move.
 #[derive(Clone, Debug)]
 pub enum Arrival {
     AsIntended,
-    /// `land.command` moved it to a commit of its own making.
+    /// `land.command` moved the target to a commit of its own making.
     Other {
         to: Oid,
         tree: Oid,
     },
+    /// The target did not move, for this reason.
     None(Text),
 }
 
-/// The outcome of the intent. `holder` is this process, or one that has been found dead.
+/// Records how the landing that `holder` started has ended. `holder` is this process, or one that has
+/// been found dead.
 pub fn finish(state: &State, project: &ProjectId, holder: &Process, arrival: Arrival) -> Decision {
-    let integrator = state.custody.integrators.get(project).filter(|it| it.process == *holder);
+    let integrator = state.custody.integrators.get(project);
     let mut landing = integrator
-        .and_then(|it| it.intent.clone())
+        .filter(|integrator| integrator.process == *holder)
+        .and_then(|integrator| integrator.intent.clone())
         .ok_or_else(|| outdated("that process has started no landing"))?;
     match arrival {
         Arrival::None(detail) => {
@@ -185,43 +216,46 @@ pub fn finish(state: &State, project: &ProjectId, holder: &Process, arrival: Arr
         }
         Arrival::AsIntended => {}
         Arrival::Other { to, tree } => {
-            ensure(landing.via == Via::Command, "only a command lands what it likes")?;
+            ensure(landing.via == Via::Command, "only `land.command` may land another commit")?;
             if tree != landing.tree {
-                (landing.proof, landing.passed) = (Proof::Unverified, None);
+                landing.proof = Proof::Unverified;
+                landing.passed = None;
             }
-            landing.entries.iter_mut().for_each(|part| part.to = to.clone());
-            (landing.to, landing.tree) = (to, tree);
+            for part in &mut landing.entries {
+                part.to = to.clone();
+            }
+            landing.to = to;
+            landing.tree = tree;
         }
     }
     let mut events = vec![Event::LandingCompleted(landing.clone())];
-    for Part { task, from, to, .. } in landing.entries.iter().cloned() {
-        let rest = tasks::landed(state, open_task(state, &task)?);
-        let (target, tip) = (landing.target.clone(), landing.to.clone());
+    for part in &landing.entries {
         events.push(Event::TaskLanded(Delivery {
-            task,
-            target,
-            from,
-            to,
-            tip,
+            task: part.task.clone(),
+            target: landing.target.clone(),
+            from: part.from.clone(),
+            to: part.to.clone(),
+            tip: landing.to.clone(),
             proof: landing.proof,
         }));
-        events.extend(rest);
+        events.extend(tasks::landed(state, open_task(state, &part.task)?));
     }
     let landed: Vec<&TaskId> = landing.entries.iter().map(|part| &part.task).collect();
-    Ok(events.into_iter().chain(leaving(state, project, &landed)).collect())
+    events.extend(release_after(state, project, &landed));
+    Ok(events)
 }
 
-/// The target, at `tip`, has all of the entry's changes already.
+/// Counts an entry as landed because the target, at `tip`, has all of its changes already.
 pub fn skip(state: &State, id: &TaskId, tip: Oid, by: &Process) -> Decision {
-    let (task, entry) = deciding(state, id, by)?;
-    let skipped = Event::LandingSkipped { task: id.clone(), commit: entry.commit.clone(), tip };
-    Ok([skipped]
-        .into_iter()
-        .chain(tasks::landed(state, task))
-        .chain(leaving(state, &task.project, &[id]))
-        .collect())
+    let (task, entry) = pending_entry(state, id, by)?;
+    let mut events =
+        vec![Event::LandingSkipped { task: id.clone(), commit: entry.commit.clone(), tip }];
+    events.extend(tasks::landed(state, task));
+    events.extend(release_after(state, &task.project, &[id]));
+    Ok(events)
 }
 
+/// Records why an entry cannot land yet. The entry keeps its place.
 pub fn postpone(
     state: &State,
     id: &TaskId,
@@ -229,7 +263,8 @@ pub fn postpone(
     detail: Text,
     by: &Process,
 ) -> Decision {
-    let commit = deciding(state, id, by)?.1.commit.clone();
+    let (_, entry) = pending_entry(state, id, by)?;
+    let commit = entry.commit.clone();
     Ok(vec![Event::LandingPostponed(Setback { task: id.clone(), onto, commit, detail })])
 }
 
@@ -239,28 +274,30 @@ pub struct BounceReason {
     pub cause: Bounce,
     pub onto: Option<Oid>,
     pub detail: Text,
-    /// The log, or the files that conflict. It goes on the baton.
+    /// The gate's log, or the files that conflict. This is noted on the task's baton.
     pub evidence: Option<Text>,
 }
 
-pub fn bounce(state: &State, id: &TaskId, objection: BounceReason, by: &Process) -> Decision {
-    let ((task, entry), BounceReason { cause, onto, detail, evidence }) =
-        (deciding(state, id, by)?, objection);
-    let note = evidence.map(|text| Note {
-        kind: Some(EvidenceKind::Integration),
-        detail: Some(detail.clone()),
-        ..Note::new(Field::Evidence, text)
-    });
-    let setback = Setback { task: id.clone(), onto, commit: entry.commit.clone(), detail };
-    let rest = [
-        note.map(|note| Event::BatonNoted { task: id.clone(), note }),
-        // A driver may yet send a worker to mend it.
-        lanes::release(state, task).filter(|_| task.driver.is_none()),
-        set_baton(task, BatonState::Active),
-        leaving(state, &task.project, &[id]),
-    ];
-    Ok([Event::LandingBounced { cause, setback }]
-        .into_iter()
-        .chain(rest.into_iter().flatten())
-        .collect())
+/// Takes an entry that cannot land out of the queue, and makes its task active again.
+pub fn bounce(state: &State, id: &TaskId, reason: BounceReason, by: &Process) -> Decision {
+    let (task, entry) = pending_entry(state, id, by)?;
+    let BounceReason { cause, onto, detail, evidence } = reason;
+    let setback =
+        Setback { task: id.clone(), onto, commit: entry.commit.clone(), detail: detail.clone() };
+    let mut events = vec![Event::LandingBounced { cause, setback }];
+    if let Some(text) = evidence {
+        let note = Note {
+            kind: Some(EvidenceKind::Integration),
+            detail: Some(detail),
+            ..Note::new(Field::Evidence, text)
+        };
+        events.push(Event::BatonNoted { task: id.clone(), note });
+    }
+    // A task that has a driver keeps its lanes, since the driver may yet send a worker to mend it.
+    if task.driver.is_none() {
+        events.extend(lanes::release(state, task));
+    }
+    events.extend(set_baton(task, BatonState::Active));
+    events.extend(release_after(state, &task.project, &[id]));
+    Ok(events)
 }

@@ -1,4 +1,4 @@
-//! Claims on lanes, verdicts, and a person's exceptions.
+//! Claims on lanes and paths, the verdicts of validation, and a person's exceptions.
 
 use std::collections::BTreeSet;
 
@@ -9,12 +9,13 @@ use crate::platform::process::Process;
 use crate::policy::lanes::{Held, clash};
 use crate::projections::{Claim, State, Task};
 
-/// What the project's other tasks hold, apart from those of its own stack.
+/// Returns what the project's other tasks hold, apart from those of the task's own stack.
 pub fn held_by_others(state: &State, task: &Task) -> Held {
     let mut held = Held::default();
-    let is_other =
-        |other: &Task| other.id != *task.claims_as() && !state.board.share_a_stack(other, task);
-    for (other, claim) in state.claims_in(&task.project).filter(|(other, _)| is_other(other)) {
+    for (other, claim) in state.claims_in(&task.project) {
+        if other.id == *task.claims_as() || state.board.share_a_stack(other, task) {
+            continue;
+        }
         held.lanes.extend(claim.lanes.iter().map(|lane| (lane.clone(), other.slug.clone())));
         held.patterns.extend(
             claim.patterns.iter().filter_map(|text| Some((text.parse().ok()?, other.slug.clone()))),
@@ -33,22 +34,25 @@ pub(super) fn claim<'a>(
     let held = state.custody.claims.get(task).cloned().unwrap_or_default();
     let lanes = lanes.into_iter().filter(|lane| !held.lanes.contains(lane));
     let patterns = patterns.iter().filter(|pattern| !held.patterns.contains(pattern));
-    claims(task, lanes.cloned().collect(), patterns.cloned().collect())
+    claim_events(task, lanes.cloned().collect(), patterns.cloned().collect())
 }
 
-fn claims(task: &TaskId, lanes: Vec<LaneName>, patterns: Vec<String>) -> Vec<Event> {
-    let paths =
-        (!patterns.is_empty()).then(|| Event::PathsClaimed { task: task.clone(), patterns });
-    lanes
-        .into_iter()
-        .map(|lane| Event::LaneClaimed { task: task.clone(), lane })
-        .chain(paths)
-        .collect()
+fn claim_events(task: &TaskId, lanes: Vec<LaneName>, patterns: Vec<String>) -> Vec<Event> {
+    let mut events = Vec::new();
+    for lane in lanes {
+        events.push(Event::LaneClaimed { task: task.clone(), lane });
+    }
+    if !patterns.is_empty() {
+        events.push(Event::PathsClaimed { task: task.clone(), patterns });
+    }
+    events
 }
 
-/// Takes what the task needs from the others of its stack, who keep the rest.
+/// Returns the events by which the other tasks of a stack give up what this task needs. They keep
+/// the rest of their claims.
 pub(super) fn inherit(state: &State, task: &Task) -> Vec<Event> {
-    let (scope, mut events) = (&task.scope, Vec::new());
+    let scope = &task.scope;
+    let mut events = Vec::new();
     let holders = admission::holders_in_the_way(state, &task.project, scope);
     for (holder, _) in holders.filter(|(holder, _)| holder.id != task.id) {
         let Claim { mut lanes, mut patterns } =
@@ -56,25 +60,26 @@ pub(super) fn inherit(state: &State, task: &Task) -> Vec<Event> {
         lanes.retain(|lane| clash(scope, &[lane], &[]).is_none());
         patterns.retain(|pattern| clash(scope, &[], std::slice::from_ref(pattern)).is_none());
         events.extend(release(state, holder));
-        events.extend(claims(&holder.id, lanes, patterns));
+        events.extend(claim_events(&holder.id, lanes, patterns));
     }
     events
 }
 
+/// Makes the refusal for a task that needs `what`, a lane or pattern of `holder`'s.
 pub(super) fn held_by(holder: &Task, what: &str) -> Error {
-    let error = Code::LaneHeld.because(format!("the task {} holds {what}", holder.slug));
-    error.hint(format!("land it, park it or clean it up first: lanelog status {}", holder.slug))
+    Code::LaneHeld
+        .because(format!("the task {} holds {what}", holder.slug))
+        .hint(format!("land it, park it or clean it up first: lanelog status {}", holder.slug))
 }
 
+/// Returns the event that releases the task's claims, if it has any.
 pub(super) fn release(state: &State, task: &Task) -> Option<Event> {
-    state
-        .custody
-        .claims
-        .contains_key(&task.id)
-        .then(|| Event::ClaimsReleased { task: task.id.clone() })
+    let has_claims = state.custody.claims.contains_key(&task.id);
+    has_claims.then(|| Event::ClaimsReleased { task: task.id.clone() })
 }
 
-/// A pass that the task's driver or integrator records also claims the lanes that it `touched`.
+/// Records a validation. A pass that the task's driver or integrator records also claims the lanes
+/// that the work has `touched`.
 pub fn record_verdict(
     state: &State,
     validation: Validation,
@@ -85,28 +90,29 @@ pub fn record_verdict(
     if !validation.ok || state.actor_for(task) != Some(by) {
         return Ok(vec![Event::Validated(validation)]);
     }
-    if let Some((lane, holder)) =
-        held_by_others(state, task).lanes.into_iter().find(|(lane, _)| touched.contains(lane))
-    {
-        return Err(Code::LaneHeld
-            .because(format!("the task {holder} holds lane {lane}"))
-            .hint(format!("lanelog wait {holder}")));
+    for (lane, holder) in held_by_others(state, task).lanes {
+        if touched.contains(&lane) {
+            return Err(Code::LaneHeld
+                .because(format!("the task {holder} holds lane {lane}"))
+                .hint(format!("lanelog wait {holder}")));
+        }
     }
-    let is_free =
-        |lane: &&LaneName| state.claims_in(&task.project).all(|(_, it)| !it.lanes.contains(lane));
-    Ok([
-        claim(state, task.claims_as(), touched.iter().filter(is_free), &[]),
-        vec![Event::Validated(validation)],
-    ]
-    .concat())
+    // A lane that another task of the same stack holds stays with that task.
+    let is_free = |lane: &&LaneName| {
+        state.claims_in(&task.project).all(|(_, claim)| !claim.lanes.contains(lane))
+    };
+    let mut events = claim(state, task.claims_as(), touched.iter().filter(is_free), &[]);
+    events.push(Event::Validated(validation));
+    Ok(events)
 }
 
+/// Records that the work may land only once a person has permitted these paths.
 pub fn hold(state: &State, held: HeldWork, by: &Process) -> Decision {
     held_task(state, &held.task, by)?;
     Ok(vec![Event::WorkHeld(held)])
 }
 
-/// The exception holds until the branch gets another commit.
+/// Records a person's exception for these paths, which lasts until the branch gets another commit.
 pub fn permit(
     state: &State,
     id: &TaskId,

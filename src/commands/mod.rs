@@ -1,7 +1,12 @@
-//! Handlers: `(state, command, facts) -> events or a refusal`. They enforce the invariants.
+//! Handlers: `(state, command, facts) -> events or a refusal`. They enforce the invariants that
+//! `docs/ledger.md` lists.
 //!
 //! A handler reads no clock, disk, config or randomness. Whatever it needs of those arrives as a
-//! value. `transact` is the one path by which its events reach the ledger.
+//! value, and its `by` argument is the process that gives the command. [`Store::transact`] runs a
+//! handler under the ledger's lock, and is the one path by which its events are stored.
+//!
+//! A caller gathers its facts before it takes the lock, so they may be out of date by then. A
+//! handler refuses such a command with [`Code::Outdated`]. Other codes are for what a user can mend.
 
 pub mod admission;
 pub mod batons;
@@ -21,6 +26,8 @@ pub mod requests;
 pub mod reviews;
 pub mod shipments;
 pub mod tasks;
+#[cfg(test)]
+mod tests;
 mod transact;
 pub mod usage;
 mod waits;
@@ -32,22 +39,25 @@ use crate::events::{Event, TaskId};
 use crate::platform::process::Process;
 use crate::projections::{State, Task};
 
-/// No events means that there is nothing to record.
+/// The events to record, or a refusal. An empty list means that there is nothing to record.
 pub type Decision = Result<Vec<Event>>;
 
+/// Makes the refusal for a command that does not fit the current state.
 fn outdated(what: impl std::fmt::Display) -> Error {
     Code::Outdated.because(what.to_string()).hint("see `lanelog board` for how things stand now")
 }
 
-fn ensure(holds: bool, otherwise: &str) -> Result<()> {
-    if holds { Ok(()) } else { Err(outdated(otherwise)) }
+/// Refuses the command as outdated unless `condition` is true.
+fn ensure(condition: bool, otherwise: &str) -> Result<()> {
+    if condition { Ok(()) } else { Err(outdated(otherwise)) }
 }
 
 fn open_task<'a>(state: &'a State, id: &TaskId) -> Result<&'a Task> {
     state.board.tasks.get(id).ok_or_else(|| outdated("the task is no longer open"))
 }
 
-/// The task, unless a process other than `by` is driving it, landing it or changing its desk.
+/// Returns the task, unless a process other than `by` is driving it, landing it or changing its
+/// desk.
 fn free_task<'a>(state: &'a State, id: &TaskId, by: &Process) -> Result<&'a Task> {
     let task = open_task(state, id)?;
     let desk_holder = task.desk().and_then(|desk| desk.stage.process());
@@ -59,7 +69,7 @@ fn free_task<'a>(state: &'a State, id: &TaskId, by: &Process) -> Result<&'a Task
     }
 }
 
-/// The task, if `by` is its driver or its integrator.
+/// Returns the task, if `by` is the driver or integrator that may act on it at this moment.
 fn held_task<'a>(state: &'a State, id: &TaskId, by: &Process) -> Result<&'a Task> {
     let task = open_task(state, id)?;
     ensure(state.actor_for(task) == Some(by), "this process no longer holds the task")?;

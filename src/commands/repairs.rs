@@ -1,4 +1,5 @@
-//! Jobs whose supervisor died or whose processes would not end, and jobs that are long over.
+//! What recovery and clean-up record: jobs whose supervisor died or whose processes would not end,
+//! a person's word that a process is dead, and the archiving of old jobs.
 
 use super::jobs::unfinished;
 use super::{Decision, ensure, open_task};
@@ -6,10 +7,12 @@ use crate::events::{Event, JobId, TaskId};
 use crate::platform::process::Process;
 use crate::projections::{Job, State};
 
-/// Its engine has outlived its supervisor.
+/// Records that a job's engine has outlived its supervisor.
 pub fn orphaned(state: &State, id: &JobId) -> Decision {
-    let is_news = state.board.jobs.get(id).is_some_and(|job| !job.orphaned);
-    Ok(Vec::from_iter(is_news.then(|| Event::JobOrphaned { job: id.clone() })))
+    match state.board.jobs.get(id) {
+        Some(job) if !job.orphaned => Ok(vec![Event::JobOrphaned { job: id.clone() }]),
+        _ => Ok(Vec::new()),
+    }
 }
 
 /// Gives a job that has never started a new supervisor, in the place of one that is `dead`.
@@ -22,19 +25,24 @@ pub fn revive(state: &State, id: &JobId, dead: &Process, supervisor: Process) ->
     Ok(vec![Event::JobRevived { job: id.clone(), supervisor }])
 }
 
-/// A kill could not be confirmed. From now on only a person's word ends the job.
+/// Records that a kill could not be confirmed. After this, only [`confirm_dead`] lets the job end.
 pub fn unresolved(state: &State, id: &JobId) -> Decision {
-    let is_news = !unfinished(state, id)?.unresolved;
-    Ok(Vec::from_iter(is_news.then(|| Event::TreeUnresolved { job: id.clone() })))
+    if unfinished(state, id)?.unresolved {
+        return Ok(Vec::new());
+    }
+    Ok(vec![Event::TreeUnresolved { job: id.clone() }])
 }
 
-/// That word.
+/// Records that a person has confirmed that the job's processes are dead.
 pub fn confirm_dead(state: &State, id: &JobId) -> Decision {
-    let is_news = !unfinished(state, id)?.confirmed_dead;
-    Ok(Vec::from_iter(is_news.then(|| Event::TreeConfirmedDead { job: id.clone() })))
+    if unfinished(state, id)?.confirmed_dead {
+        return Ok(Vec::new());
+    }
+    Ok(vec![Event::TreeConfirmedDead { job: id.clone() }])
 }
 
-/// The same word, for the process that drives a task, lands it or changes its desk.
+/// Records that a person has confirmed the death of the process that drives a task, lands it or
+/// changes its desk.
 pub fn confirm_holder_dead(state: &State, id: &TaskId, process: &Process) -> Decision {
     ensure(
         state.keeper_of(open_task(state, id)?) == Some(process),
@@ -43,14 +51,15 @@ pub fn confirm_holder_dead(state: &State, id: &TaskId, process: &Process) -> Dec
     Ok(vec![Event::HolderConfirmedDead { task: id.clone(), process: process.clone() }])
 }
 
-/// `jobs` come from history.
+/// Archives those of the jobs that are not archived yet. They may come from history, since an old job
+/// has left the board.
 pub fn archive(state: &State, jobs: &[Job]) -> Decision {
-    let archived = |job: &Job| {
-        ensure(job.ending.is_some(), "the job has not ended")
-            .map(|()| Event::JobArchived { job: job.id().clone() })
-    };
-    jobs.iter()
-        .filter(|job| !state.board.job(job.id()).unwrap_or(job).archived)
-        .map(archived)
-        .collect()
+    let mut events = Vec::new();
+    for job in jobs {
+        if !state.board.job(job.id()).unwrap_or(job).archived {
+            ensure(job.ending.is_some(), "the job has not ended")?;
+            events.push(Event::JobArchived { job: job.id().clone() });
+        }
+    }
+    Ok(events)
 }

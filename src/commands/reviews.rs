@@ -6,30 +6,34 @@ use crate::platform::git::{Oid, Remote};
 use crate::platform::process::Process;
 use crate::projections::{Job, State};
 
+/// Records that this job is to review `commit`.
 pub fn request(state: &State, id: &TaskId, job_id: JobId, commit: Oid, by: &Process) -> Decision {
-    held_task(state, id, by)
-        .map(|_| vec![Event::ReviewRequested { task: id.clone(), job_id, commit }])
+    held_task(state, id, by)?;
+    Ok(vec![Event::ReviewRequested { task: id.clone(), job_id, commit }])
 }
 
-/// `job` may come from history. Only one that ran to its end has a verdict.
+/// Records a review's verdict. `report` is what the reviewer said, which counts only if its job ran to
+/// its end. `job` may come from history.
 pub fn finish(
     state: &State,
     id: &TaskId,
     job: &Job,
-    (said, detail): (Opinion, Option<Text>),
+    report: (Opinion, Option<Text>),
     by: &Process,
 ) -> Decision {
+    let (said, detail) = report;
     let review = held_task(state, id, by)?.work().review.as_ref();
     ensure(
-        review.is_some_and(|it| it.job == *job.id() && it.verdict.is_none()),
+        review.is_some_and(|review| review.job == *job.id() && review.verdict.is_none()),
         "that review is not open",
     )?;
-    let is_done = job.ending.as_ref().is_some_and(|it| it.facts.state == EndState::Done);
+    let is_done = job.ending.as_ref().is_some_and(|ending| ending.facts.state == EndState::Done);
     let verdict = if is_done { said } else { Opinion::Missing };
     Ok(vec![Event::ReviewFinished { task: id.clone(), job_id: job.id().clone(), verdict, detail }])
 }
 
-/// The intent to move the branch to a commit that has conflict markers. From now on it cannot be enqueued.
+/// Records the intent to move the branch to a commit that has conflict markers. The task cannot be
+/// enqueued until the conflict is resolved.
 pub fn open_conflict(state: &State, conflict: Conflict, by: &Process) -> Decision {
     let task = held_task(state, &conflict.task, by)?;
     checks::no_writer(state, &task.require_desk()?.worktree)?;
@@ -37,11 +41,13 @@ pub fn open_conflict(state: &State, conflict: Conflict, by: &Process) -> Decisio
     Ok(vec![Event::ConflictOpened(conflict)])
 }
 
+/// Records that the branch, at `commit`, has no conflict markers left.
 pub fn resolve_conflict(state: &State, id: &TaskId, commit: Oid, by: &Process) -> Decision {
     ensure(free_task(state, id, by)?.work().conflict.is_some(), "the task has no conflict")?;
     Ok(vec![Event::ConflictResolved { task: id.clone(), commit }])
 }
 
+/// Records the intent to push `commit` for a pull request.
 pub fn request_pr(
     state: &State,
     id: &TaskId,
@@ -49,9 +55,12 @@ pub fn request_pr(
     commit: Oid,
     by: &Process,
 ) -> Decision {
-    held_task(state, id, by).map(|_| vec![Event::PrRequested { task: id.clone(), remote, commit }])
+    held_task(state, id, by)?;
+    Ok(vec![Event::PrRequested { task: id.clone(), remote, commit }])
 }
 
+/// Records that the pull request has been opened, or brought up to date.
 pub fn opened_pr(state: &State, id: &TaskId, url: Text, commit: Oid, by: &Process) -> Decision {
-    held_task(state, id, by).map(|_| vec![Event::PrOpened { task: id.clone(), url, commit }])
+    held_task(state, id, by)?;
+    Ok(vec![Event::PrOpened { task: id.clone(), url, commit }])
 }

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use super::Decision;
 use crate::error::{Code, Result};
-use crate::events::Actor;
 use crate::events::ledger::{Ledger, Position};
+use crate::events::{Actor, Record};
 use crate::limits;
 use crate::projections::State;
 use crate::projections::snapshot::Snapshot;
@@ -14,98 +14,115 @@ use crate::projections::snapshot::Snapshot;
 /// A ledger, and the state that it has been read into.
 pub struct Store {
     ledger: Ledger,
-    now: Snapshot,
+    current: Snapshot,
     snapshot_path: PathBuf,
     /// The `seq` of the snapshot on disk, as far as this process knows.
-    saved: u64,
-    /// None where nothing may be written, caches included.
-    writer: Option<(Actor, Duration)>,
+    saved_seq: u64,
+    /// A store with no write access changes nothing, not even a cache.
+    write_access: Option<WriteAccess>,
+}
+
+#[derive(Clone, Copy)]
+struct WriteAccess {
+    actor: Actor,
+    lock_timeout: Duration,
 }
 
 impl Store {
-    /// `writer` is who appends, and how long they wait for the lock.
+    /// Reads the ledger, starting from the snapshot if that is usable. `writer` says who appends and
+    /// how long they wait for the lock. Without it, the store is read-only.
     pub fn open(
         ledger: Ledger,
         snapshot_path: PathBuf,
         writer: Option<(Actor, Duration)>,
     ) -> Result<Self> {
-        let now = Snapshot::load(&snapshot_path, &ledger);
-        let mut store = Self { ledger, saved: now.seq(), now, snapshot_path, writer };
+        let current = Snapshot::load(&snapshot_path, &ledger);
+        let saved_seq = current.seq();
+        let write_access = writer.map(|(actor, lock_timeout)| WriteAccess { actor, lock_timeout });
+        let mut store = Self { ledger, current, snapshot_path, saved_seq, write_access };
         store.read_tail()?;
         Ok(store)
     }
 
     pub fn state(&self) -> &State {
-        &self.now.state
+        &self.current.state
     }
 
     pub fn position(&self) -> Option<&Position> {
-        self.now.position.as_ref()
+        self.current.position.as_ref()
     }
 
-    /// Of the last record read; 0 before the first.
+    /// Returns the `seq` of the last record that was read, or 0 if there is none.
     pub fn seq(&self) -> u64 {
-        self.position().map_or(0, |it| it.seq)
+        self.current.seq()
     }
 
     pub fn ledger(&self) -> &Ledger {
         &self.ledger
     }
 
-    /// Catches up without the lock.
+    /// Reads new records without taking the lock. If the ledger has been replaced, this reads it
+    /// again from the start.
     pub fn refresh(&mut self) -> Result<()> {
         if self.position().is_some_and(|position| !self.ledger.holds(position)) {
-            (self.now, self.saved) = (Snapshot::default(), 0);
+            self.current = Snapshot::default();
+            self.saved_seq = 0;
         }
         self.read_tail()
     }
 
     fn read_tail(&mut self) -> Result<()> {
-        let from = self.now.position.clone();
+        let from = self.current.position.clone();
         self.ledger
-            .read(from.as_ref(), &mut |record, position| self.now.apply(record, position))?;
+            .read(from.as_ref(), &mut |record, position| self.current.apply(record, position))?;
         self.save_if_due();
         Ok(())
     }
 
     /// Refuses early what [`Self::transact`] would refuse, before a step makes anything.
     pub fn check_writable(&self) -> Result<(Actor, Duration)> {
-        understood(self.state())?;
-        self.writer.ok_or_else(|| {
+        let access = self.require_write_access()?;
+        Ok((access.actor, access.lock_timeout))
+    }
+
+    fn require_write_access(&self) -> Result<WriteAccess> {
+        require_known_events(self.state())?;
+        self.write_access.ok_or_else(|| {
             Code::InsideJob
                 .because("this command changes lanelog's records, which a job may not do")
                 .hint("finish your own work, and say in your report what else is needed")
         })
     }
 
-    /// `decide` runs under the lock, so it must not start a process, sleep or touch the network.
+    /// Records the events that `decide` returns. It runs under the lock, so it must not start a
+    /// process, sleep or touch the network.
     pub fn transact(&mut self, decide: impl FnOnce(&State) -> Decision) -> Result<()> {
-        self.append(self.check_writable()?, decide)
+        self.append(self.require_write_access()?, decide)
     }
 
-    /// The same, but it waits no longer than `patience` for the lock.
+    /// Does what [`Self::transact`] does, but waits no longer than `lock_timeout` for the lock.
     pub fn transact_within(
         &mut self,
-        patience: Duration,
+        lock_timeout: Duration,
         decide: impl FnOnce(&State) -> Decision,
     ) -> Result<()> {
-        self.append((self.check_writable()?.0, patience), decide)
+        self.append(WriteAccess { lock_timeout, ..self.require_write_access()? }, decide)
     }
 
     fn append(
         &mut self,
-        (by, patience): (Actor, Duration),
+        access: WriteAccess,
         decide: impl FnOnce(&State) -> Decision,
     ) -> Result<()> {
-        let from = self.now.position.clone();
-        let mut writer = self
-            .ledger
-            .lock(patience, by, from.as_ref(), &mut |record, at| self.now.apply(record, at))?;
-        understood(&self.now.state)?;
-        let events = decide(&self.now.state)?;
+        let from = self.current.position.clone();
+        let mut catch_up = |record: &Record, at: &Position| self.current.apply(record, at);
+        let mut writer =
+            self.ledger.lock(access.lock_timeout, access.actor, from.as_ref(), &mut catch_up)?;
+        require_known_events(&self.current.state)?;
+        let events = decide(&self.current.state)?;
         // The trace is written once the lock is released, since stderr can block.
         let traced = if log::log_enabled!(log::Level::Debug) { events.clone() } else { Vec::new() };
-        writer.append(events, &mut |record, at| self.now.apply(record, at))?;
+        writer.append(events, &mut |record, at| self.current.apply(record, at))?;
         drop(writer);
         for event in traced {
             log::debug!("record {}: {}", self.seq(), serde_json::json!(event));
@@ -115,15 +132,18 @@ impl Store {
     }
 
     fn save_if_due(&mut self) {
-        if self.writer.is_some() && self.now.seq() - self.saved >= limits::SNAPSHOT_TAIL {
-            // It is only a cache: without it the next command replays more.
-            let _ = self.now.save(&self.snapshot_path);
-            self.saved = self.now.seq();
+        if self.write_access.is_some()
+            && self.current.seq() - self.saved_seq >= limits::SNAPSHOT_TAIL
+        {
+            // A failure is harmless: without the snapshot, the next command replays more.
+            let _ = self.current.save(&self.snapshot_path);
+            self.saved_seq = self.current.seq();
         }
     }
 }
 
-fn understood(state: &State) -> Result<()> {
+/// Refuses to decide on a state that lacks the effect of an event from a newer lanelog.
+fn require_known_events(state: &State) -> Result<()> {
     let Some(unknown) = &state.unknown else { return Ok(()) };
     Err(Code::LedgerNewer
         .because(format!(

@@ -1,4 +1,4 @@
-//! What batons wait on. Waits never form a cycle, and one ends when what it is for is over.
+//! What batons wait on. Waits never form a cycle, and a wait ends when its job or task is over.
 
 use petgraph::algo::astar;
 use petgraph::graphmap::DiGraphMap;
@@ -25,16 +25,18 @@ impl<'a> Node<'a> {
 
     fn name(self, state: &State) -> String {
         match self {
-            Self::Task(id) => {
-                state.board.tasks.get(id).map_or_else(|| id.to_string(), |it| it.slug.to_string())
-            }
+            Self::Task(id) => match state.board.tasks.get(id) {
+                Some(task) => task.slug.to_string(),
+                None => id.to_string(),
+            },
             Self::Job(job) => format!("job {job}"),
         }
     }
 }
 
-/// A task needs what it waits on and its own jobs. A queued job needs the holders of its lanes.
-fn needs(state: &State) -> DiGraphMap<Node<'_>, ()> {
+/// Returns the graph of who waits for whom. A task waits for its own jobs and for what its baton
+/// names. A queued job waits for the holders of its lanes.
+fn wait_graph(state: &State) -> DiGraphMap<Node<'_>, ()> {
     let mut graph = DiGraphMap::new();
     for task in state.board.tasks.values() {
         let jobs = state.board.jobs_of(task).map(|job| Node::Job(job.id()));
@@ -59,14 +61,16 @@ pub(super) fn check(state: &State, task: &Task, wait: &Wait) -> Result<()> {
     let is_over = match awaited {
         Node::Job(job) => !state.board.jobs.contains_key(job),
         Node::Task(id) => {
-            state.board.tasks.get(id).is_none_or(|it| it.baton.state == BatonState::Landed)
+            state.board.tasks.get(id).is_none_or(|other| other.baton.state == BatonState::Landed)
         }
     };
     if is_over {
-        let error = Code::Outdated.because("what it would wait on is over already");
-        return Err(error.hint(format!("lanelog baton set {} --waiting-on lead", task.slug)));
+        return Err(Code::Outdated
+            .because("what it would wait on is over already")
+            .hint(format!("lanelog baton set {} --waiting-on lead", task.slug)));
     }
-    let (mut graph, waiter) = (needs(state), Node::Task(&task.id));
+    let waiter = Node::Task(&task.id);
+    let mut graph = wait_graph(state);
     graph.add_node(awaited);
     let Some((_, path)) = astar(&graph, awaited, |node| node == waiter, |_| 1, |_| 0) else {
         return Ok(());
@@ -78,51 +82,56 @@ pub(super) fn check(state: &State, task: &Task, wait: &Wait) -> Result<()> {
         .hint("end one of them first: lanelog baton set SLUG --waiting-on none"))
 }
 
-/// Hands to the lead each baton that waited on this.
-pub(super) fn over(state: &State, awaited: &Wait) -> Vec<Event> {
-    let waiters = state.board.tasks.values().filter(|it| it.baton.waits_on() == Some(awaited));
-    waiters.map(to_lead).collect()
+/// Returns the events that hand to the lead each baton that waits on `awaited`.
+pub(super) fn wake_waiters(state: &State, awaited: &Wait) -> Vec<Event> {
+    let waiters = state.board.tasks.values().filter(|task| task.baton.waits_on() == Some(awaited));
+    waiters.map(wait_on_lead).collect()
 }
 
-fn to_lead(task: &Task) -> Event {
+fn wait_on_lead(task: &Task) -> Event {
     Event::WaitSet { task: task.id.clone(), on: Some(Wait::Lead) }
 }
 
-/// The open tasks whose batons list the job.
+/// Returns the open tasks whose batons list the job.
 pub(super) fn listing<'a>(state: &'a State, job: &'a JobQueued) -> impl Iterator<Item = &'a Task> {
-    let other = job.baton.iter().filter(|it| Some(*it) != job.owner.as_ref());
+    let other = job.baton.iter().filter(|id| Some(*id) != job.owner.as_ref());
     job.owner.iter().chain(other).filter_map(|id| state.board.tasks.get(id))
 }
 
-/// What a job's ending means for batons. Its owner gets an item to collect, and unless that waits on
-/// something else, goes to the lead.
+/// Returns what a job's ending means for batons. The job's owner gets an item to collect, and goes to
+/// the lead unless it waits on something else.
 pub(super) fn job_ended(state: &State, job: &JobQueued, ended: &JobEnded) -> Vec<Event> {
     let mut events = Vec::new();
     for task in listing(state, job) {
-        let job_id = job.job.clone();
         events.push(Event::JobReturned {
             task: task.id.clone(),
-            job_id: job_id.clone(),
+            job_id: job.job.clone(),
             state: ended.state,
         });
         if job.owner.as_ref() == Some(&task.id) {
-            let hold = HoldId(task.baton.holds_made + 1);
             events.push(Event::HoldRaised {
                 task: task.id.clone(),
-                hold,
-                need: Need::Collect { job_id },
+                hold: HoldId(task.baton.holds_made + 1),
+                need: Need::Collect { job_id: job.job.clone() },
             });
-            let is_free =
-                task.baton.wait.is_none() && task.baton.state != BatonState::WaitingExternal;
-            events.extend(is_free.then(|| to_lead(task)));
+            if task.baton.wait.is_none() && task.baton.state != BatonState::WaitingExternal {
+                events.push(wait_on_lead(task));
+            }
         }
     }
-    [events, over(state, &Wait::Job(job.job.clone()))].concat()
+    events.extend(wake_waiters(state, &Wait::Job(job.job.clone())));
+    events
 }
 
-/// Clears a baton's items to collect: that of one job, or all.
+/// Returns the events that clear a baton's item to collect for one job, or for all of its jobs.
 pub(super) fn collected(task: &Task, job: Option<&JobId>) -> Vec<Event> {
-    let is_meant = |need: &Need| matches!(need, Need::Collect { job_id } if job.is_none_or(|job| job == job_id));
-    let items = task.baton.holds.iter().filter(|it| it.is_pending() && is_meant(&it.need));
-    items.map(|it| Event::HoldCleared { task: task.id.clone(), hold: it.id }).collect()
+    let mut events = Vec::new();
+    for hold in task.baton.pending_holds() {
+        if let Need::Collect { job_id } = &hold.need
+            && job.is_none_or(|job| job == job_id)
+        {
+            events.push(Event::HoldCleared { task: task.id.clone(), hold: hold.id });
+        }
+    }
+    events
 }

@@ -24,12 +24,13 @@ pub enum BatonState {
 }
 
 impl BatonState {
-    /// In these a person's worktree takes a writer slot.
+    /// Returns whether a person's worktree takes a writer slot in this state.
     pub fn is_in_hand(self) -> bool {
         matches!(self, Self::Active | Self::Review)
     }
 }
 
+/// What a baton waits on.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Wait {
@@ -61,6 +62,7 @@ impl Note {
     }
 }
 
+/// The part of a baton that a note belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Field {
@@ -68,9 +70,9 @@ pub enum Field {
     Title,
     Tracker,
     Next,
-    /// Why it is in its state.
+    /// Why the baton is in its state.
     Reason,
-    /// What it waits for, outside lanelog.
+    /// What the baton waits for, outside lanelog.
     External,
     Done,
     Then,
@@ -84,7 +86,7 @@ pub enum Field {
 }
 
 impl Field {
-    /// Whether a new note takes the place of the last, and does not join a list.
+    /// Returns whether a new note replaces the last one, instead of joining a list.
     pub fn is_single(self) -> bool {
         use Field::*;
         matches!(self, Goal | Title | Tracker | Next | Reason | External)
@@ -128,7 +130,7 @@ pub enum Check {
     NotApplicable,
 }
 
-/// `H1`. Counted per baton, and never reused.
+/// The id of a hold, such as `H1`. Ids are counted for each baton, and never reused.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
@@ -160,22 +162,15 @@ impl TryFrom<String> for HoldId {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Need {
-    /// `record` and `count` say what it concerns, and how many.
-    Question {
-        text: Text,
-        record: Option<Text>,
-        count: Option<u64>,
-    },
-    Approval {
-        action: Text,
-        text: Text,
-    },
+    /// A question for the user. `record` and `count` say what it concerns, and how many of them.
+    Question { text: Text, record: Option<Text>, count: Option<u64> },
+    /// A request for the user's approval of an action.
+    Approval { action: Text, text: Text },
     /// A job that the baton owns has ended, and nobody has read its result.
-    Collect {
-        job_id: JobId,
-    },
+    Collect { job_id: JobId },
 }
 
+/// A person's answer or decision, with their own words.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Reply {
     pub yes: bool,
@@ -188,10 +183,11 @@ pub struct Snap {
     pub reason: SnapReason,
     pub branch: Option<Branch>,
     pub head: Option<Oid>,
+    /// How many paths had uncommitted changes.
     pub uncommitted: usize,
-    /// The first few of those paths.
+    /// The first few of the paths that had uncommitted changes.
     pub dirty: Vec<Text>,
-    /// Each engine's fullest window.
+    /// How much of each engine's fullest usage window had been used.
     pub meters: Vec<(EngineName, Percent)>,
 }
 

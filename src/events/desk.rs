@@ -30,28 +30,30 @@ pub struct DeskPlan {
     /// Whether `base` was simply the target's tip, and not the user's choice.
     pub from_target: bool,
     pub ports: Ports,
-    /// Set if it brings back a desk that was removed.
+    /// The removed desk that this one brings back, if any.
     pub restores: Option<Restored>,
 }
 
+/// A desk that was removed, and is being brought back.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Restored {
     pub desk: DeskId,
-    /// Where that desk's branch was.
+    /// Where the removed desk's branch was.
     pub tip: Oid,
 }
 
 /// A command that would have made a desk, had there been a writer slot.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Requested {
-    /// Of the stored command and its folder.
+    /// The digest of the stored command and its folder.
     pub request: Digest,
     pub project: ProjectId,
+    /// The command, as it is shown to people.
     pub shown: Text,
 }
 
 impl DeskPlan {
-    /// The commit at which the branch is made.
+    /// Returns the commit at which the branch is made.
     pub fn start(&self) -> &Oid {
         self.restores.as_ref().map_or(&self.base, |restored| &restored.tip)
     }

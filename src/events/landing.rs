@@ -1,4 +1,4 @@
-//! What the ledger says about gates and landings.
+//! What the ledger says about gate runs, reviews, conflicts and landings.
 
 use std::path::PathBuf;
 
@@ -18,12 +18,13 @@ pub struct GateStarted {
     pub commit: Oid,
     pub tree: Oid,
     pub worktree: PathBuf,
-    /// Of the stored list of commands, with their placeholders filled in.
+    /// The digest of the stored list of commands, with their placeholders filled in.
     pub commands: Digest,
-    /// Of all else that could change the result, such as the environment. A run that does not say is
-    /// never relied on again.
+    /// The digest of all else that could change the result, such as the environment. A run that
+    /// lacks it is never reused.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub inputs: Option<Digest>,
+    /// The commands, as they are shown to people.
     pub shown: Text,
     pub process: Process,
 }
@@ -34,7 +35,7 @@ pub struct GateStarted {
 pub enum Purpose {
     /// The task's work, on top of whatever is ahead of it in its batch.
     Gate,
-    /// The same by the `test` of a best-of run, which says nothing of the gate.
+    /// The task's work under the `test` of a best-of run. A pass says nothing about the gate.
     Test,
     /// The target alone, to learn whether a red gate is the task's fault.
     Target,
@@ -68,6 +69,7 @@ pub struct HeldWork {
     pub detail: Text,
 }
 
+/// Names one gate run.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct GateRef {
     pub task: TaskId,
@@ -79,28 +81,29 @@ pub struct GateFinished {
     pub task: TaskId,
     pub gate: GateId,
     pub verdict: Verdict,
-    /// How many of its commands passed. The project's gate comes first.
+    /// How many of the run's commands passed. The project's gate comes first.
     pub passed: usize,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub obstacle: Option<Obstacle>,
     pub detail: Option<Text>,
-    /// Of `output.log` in the gate's folder.
+    /// The digest of `output.log` in the gate's folder.
     pub log: Option<Digest>,
 }
 
+/// How a gate run ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     Passed,
     Failed,
     TimedOut,
-    /// It moved HEAD or changed tracked files, so it did not judge what would land.
+    /// The gate moved HEAD or changed tracked files, so it did not judge what would land.
     ChangedTree,
-    /// It did not run to its end, and says nothing about the work.
+    /// The gate did not run to its end, and says nothing about the work.
     Interrupted,
 }
 
-/// A place in the land queue. It pins the commit that was enqueued.
+/// A place in the land queue, which pins the commit that was enqueued.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Entry {
     pub task: TaskId,
@@ -108,7 +111,7 @@ pub struct Entry {
     pub worktree: Checkout,
     pub branch: Branch,
     pub commit: Oid,
-    /// The session that asked for it, if it said.
+    /// The session that asked for the landing, if it gave its id.
     pub session: Option<SessionId>,
     #[serde(default)]
     pub requires: Requirements,
@@ -128,17 +131,17 @@ pub struct Requirements {
 /// One move of a target, for one entry or a batch.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Landing {
-    /// The first entry's.
+    /// The task of the first entry.
     pub task: TaskId,
     pub target: Branch,
     pub from: Oid,
     pub to: Oid,
     pub tree: Oid,
     pub proof: Proof,
-    /// The run that passed on `tree`.
+    /// The gate run that passed on `tree`.
     pub passed: Option<GateRef>,
     pub via: Via,
-    /// Each starts where the one before it ends.
+    /// The entries that land, in order. Each starts where the one before it ends.
     pub entries: Vec<Part>,
 }
 
@@ -156,9 +159,9 @@ pub struct Part {
 #[serde(rename_all = "snake_case")]
 pub enum Via {
     FastForward,
-    /// To this remote, and only then here.
+    /// The commit is pushed to this remote, and only then is the local branch moved.
     Push(Remote),
-    /// By `land.command`.
+    /// `land.command` moves the target.
     Command,
 }
 
@@ -169,11 +172,12 @@ pub struct Delivery {
     pub target: Branch,
     pub from: Oid,
     pub to: Oid,
-    /// Where the target moved to. It is this commit that `proof` is of.
+    /// The commit that the target moved to, which is the one that `proof` is about.
     pub tip: Oid,
     pub proof: Proof,
 }
 
+/// Whether the tree that landed had passed a gate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Proof {
@@ -202,16 +206,16 @@ pub enum Bounce {
     Gate,
     /// The gate failed through no fault of the work.
     GateCouldNotRun,
-    /// A person must look at it first.
+    /// A person must look at the work first.
     Held,
     Conflict,
-    /// The target has moved, and the range holds a merge, so it is not rebased.
+    /// The target has moved, and the entry's commits include a merge, so they are not rebased.
     Merges,
-    /// Its commit or its target is gone.
+    /// The entry's commit or its target is gone.
     Missing,
-    /// A task that it is stacked on has not landed.
+    /// A task that this one is stacked on has not landed.
     Stacked,
-    /// `land.command` did not land it.
+    /// `land.command` did not land the work.
     Command,
 }
 
@@ -239,11 +243,12 @@ pub struct Conflict {
     pub paths: Vec<String>,
 }
 
+/// A review's verdict.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Opinion {
     Pass,
     Block,
-    /// The review did not run to its end, or gave no verdict. That is never a pass.
+    /// The review did not run to its end, or gave no verdict. This never counts as a pass.
     Missing,
 }

@@ -6,14 +6,15 @@ use serde::{Deserialize, Serialize};
 use super::{Digest, LaneName, SeatName, TaskId, Text};
 use crate::platform::git::Oid;
 
-/// A task's boundary, as the user gave it.
+/// The lanes and paths that a task may change, as the user gave them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Scope {
-    /// With none, the task claims the lanes that it turns out to touch.
+    /// The lanes from `--lane`. With none, the task claims the lanes that it turns out to touch.
     pub lanes: Vec<LaneName>,
-    /// Patterns that narrow it further.
+    /// The patterns from `--allow`, which narrow the scope further.
     pub allow: Vec<String>,
-    /// With no `lanes`, those that `allow` lies inside. They are claimed, but bound nothing.
+    /// The lanes that the `allow` patterns lie inside, if no `lanes` were given. The task claims
+    /// them, but they set no limit on what it changes.
     pub around: Vec<LaneName>,
     pub seat: Option<SeatName>,
 }
@@ -23,12 +24,13 @@ impl Scope {
         self.lanes.iter().chain(&self.around)
     }
 
-    /// Whether a job has to wait until it can claim something.
+    /// Returns whether a job of the task has to claim something before it starts.
     pub fn claims_anything(&self) -> bool {
         !self.lanes.is_empty() || !self.allow.is_empty()
     }
 }
 
+/// The verdict on whether a task's changes keep to its lanes and pass the quality commands.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Validation {
     pub task: TaskId,
@@ -37,10 +39,11 @@ pub struct Validation {
     pub commit: Oid,
     /// Whether uncommitted changes were judged too.
     pub dirty: bool,
-    /// Of the policy files. None if there were none.
+    /// The digest of the policy files, if there were any.
     pub policy: Option<Digest>,
     pub ok: bool,
     pub detail: Option<Text>,
-    /// Of the stored findings, which hold each violation and each quality command's exit code.
+    /// The digest of the stored findings, which hold each violation and each quality command's exit
+    /// code.
     pub findings: Digest,
 }

@@ -1,6 +1,10 @@
 //! What is stored: ids, event types, the record codec and the ledger itself.
 //!
-//! These types are the on-disk format that `docs/ledger.md` describes.
+//! An [`Event`] is one fact. A [`Record`] holds the events of one command, and the [`ledger`] is a hash
+//! chain of records. The other modules hold the values that events carry, by topic.
+//!
+//! These types are the on-disk format that `docs/ledger.md` describes, so a stored name never changes.
+//! Their doc comments are the descriptions in `lanelog config schema events`.
 
 mod baton;
 mod confinement;

@@ -14,9 +14,9 @@ use crate::platform::git::Oid;
 /// A plan file, as it was when it was run.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Frozen {
-    /// From the top of its checkout, if it is in one.
+    /// The file's path, from the top of its checkout if it is in one.
     pub file: PathBuf,
-    /// Of the stored plan, with every brief in it.
+    /// The digest of the stored plan, with every brief in it.
     pub digest: Digest,
     pub tasks: usize,
     pub max_parallel: Option<NonZeroU32>,
@@ -31,7 +31,7 @@ pub type Members = BTreeMap<Slug, TaskId>;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Pause {
     pub reason: Text,
-    /// The next reset, if one will end it.
+    /// The next reset of a usage limit, if that will end the pause.
     pub until: Option<Timestamp>,
     /// What a person has to do, if anything.
     pub fix: Option<Text>,
@@ -40,9 +40,9 @@ pub struct Pause {
 /// Work that has not landed, and that a task starts from.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Stack {
-    /// It holds all of that work. The task's own changes are those since.
+    /// The commit that holds all of the unlanded work. The task's own changes are those since.
     pub base: Oid,
-    /// Every task beneath it, at any depth.
+    /// Every task beneath this one, at any depth.
     pub on: Vec<TaskId>,
 }
 

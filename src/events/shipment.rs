@@ -10,7 +10,7 @@ use crate::platform::process::Process;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct ShipPlanned {
     pub project: ProjectId,
-    /// Of the stored manifest.
+    /// The digest of the stored manifest.
     pub manifest: Digest,
     pub label: Text,
     pub base: Oid,
@@ -22,9 +22,9 @@ pub struct ShipStarted {
     pub project: ProjectId,
     pub manifest: Digest,
     pub mode: ShipMode,
-    /// Of the stored pair of commands: the dry run's, and the real one.
+    /// The digest of the stored pair of commands: the dry run's, and the real one.
     pub commands: Digest,
-    /// Names its folder of evidence.
+    /// The name of the folder that holds the run's evidence.
     pub run: String,
     pub process: Process,
 }
@@ -42,7 +42,7 @@ pub struct ShipEnded {
     pub manifest: Digest,
     pub outcome: ShipOutcome,
     pub detail: Option<Text>,
-    /// Of `output.log` in the run's folder.
+    /// The digest of `output.log` in the run's folder.
     pub log: Option<Digest>,
 }
 
@@ -51,6 +51,6 @@ pub struct ShipEnded {
 pub enum ShipOutcome {
     Succeeded,
     Failed,
-    /// It was cut off, and may have done any part of its work.
+    /// The command was cut off, and may have done any part of its work.
     Unknown,
 }

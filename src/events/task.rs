@@ -13,7 +13,8 @@ pub struct TaskOpened {
     pub project: ProjectId,
     pub slug: Slug,
     pub goal: Text,
-    /// None for a task that only lands a branch made by hand.
+    /// The digest of the stored brief. A task that is only notes, or that lands a branch made by
+    /// hand, has none.
     pub brief: Option<Digest>,
     pub target: Branch,
 }
@@ -21,7 +22,7 @@ pub struct TaskOpened {
 /// What a driver was asked to do.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct TaskOptions {
-    /// None leaves the choice to routing.
+    /// The engine that the user chose. With none, routing chooses.
     pub engine: Option<EngineName>,
     pub model: Option<Text>,
     pub effort: Option<Text>,
@@ -72,7 +73,7 @@ pub struct CheckFinished {
 pub enum Outcome {
     Review,
     Landed,
-    /// In the land queue, behind something that only a person can release.
+    /// The task is in the land queue, behind something that only a person can release.
     Queued,
     EngineFailed,
     LimitHit,
@@ -97,7 +98,7 @@ pub enum Outcome {
 }
 
 impl Outcome {
-    /// Whether a worker could be sent to mend it.
+    /// Returns whether a worker could be sent to mend this failure.
     pub fn is_fixable(self) -> bool {
         matches!(
             self,

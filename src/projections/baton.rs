@@ -1,4 +1,6 @@
-//! One baton, folded from its events. Its lists and texts are capped here, and whole in the ledger.
+//! A task's baton, folded from its events: its state, notes, acceptance items and holds.
+//!
+//! Lists and texts are capped here, and whole in the ledger.
 
 use serde::{Deserialize, Serialize};
 
@@ -12,32 +14,36 @@ pub struct Baton {
     pub state: BatonState,
     pub state_at: Option<Timestamp>,
     pub parked_until: Option<Timestamp>,
-    /// Whether someone has written on it, so that only a person closes it.
+    /// Whether someone has written on the baton, so that only a person closes it.
     pub is_kept: bool,
+    /// The worktree in which a person works on a task that has no desk.
     pub place: Option<Checkout>,
+    /// What the baton waits on, and since when.
     pub wait: Option<(Wait, Timestamp)>,
     pub owner: Option<EngineName>,
     pub sessions: Vec<SessionId>,
-    /// Oldest first, as are the lists below.
+    /// The notes are oldest first, as are the lists below.
     pub notes: Vec<(Timestamp, Note)>,
     /// How many notes have dropped out of their lists.
     pub older_notes: usize,
     pub criteria: Vec<Criterion>,
     pub holds: Vec<Held>,
+    /// The number of the latest hold, so that no id is used twice.
     pub holds_made: u32,
-    /// Those that `run` attached, each with how it ended.
+    /// The jobs that `run` attached, each with how it ended.
     pub jobs: Vec<(JobId, Option<EndState>)>,
+    /// The latest checkpoint.
     pub snap: Option<(Timestamp, Snap)>,
 }
 
-/// A hold, and what has become of it.
+/// A question, a request for approval or a result to collect, and what has become of it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Held {
     pub id: HoldId,
     pub at: Timestamp,
     pub need: Need,
     pub answer: Option<Reply>,
-    /// Only an approval has one.
+    /// Whether the approval was given. Other kinds of hold have no decision.
     pub decision: Option<Reply>,
 }
 
@@ -46,7 +52,7 @@ impl Held {
         self.answer.is_none() && self.decision.is_none()
     }
 
-    /// An approval stays pending whatever the inbox was told.
+    /// Returns whether the hold is still open. An answer in the inbox does not settle an approval.
     pub fn is_pending(&self) -> bool {
         match self.need {
             Need::Approval { .. } => self.decision.is_none(),
@@ -56,10 +62,12 @@ impl Held {
 }
 
 impl Baton {
+    /// Returns the notes of one field, oldest first.
     pub fn list(&self, field: Field) -> impl DoubleEndedIterator<Item = &(Timestamp, Note)> {
         self.notes.iter().filter(move |(_, note)| note.field == field)
     }
 
+    /// Returns the latest note of one field.
     pub fn text(&self, field: Field) -> Option<&Text> {
         self.list(field).next_back().map(|(_, note)| &note.text)
     }
@@ -68,23 +76,33 @@ impl Baton {
         self.wait.as_ref().map(|(on, _)| on)
     }
 
+    pub fn pending_holds(&self) -> impl Iterator<Item = &Held> {
+        self.holds.iter().filter(|hold| hold.is_pending())
+    }
+
     pub fn has_question(&self) -> bool {
-        self.holds.iter().any(|it| it.is_pending() && matches!(it.need, Need::Question { .. }))
+        self.pending_holds().any(|hold| matches!(hold.need, Need::Question { .. }))
     }
 
     pub(super) fn apply(&mut self, at: Timestamp, event: &Event) {
         match event {
             Event::BatonStateSet { state, .. } => {
-                (self.state, self.state_at, self.parked_until) = (*state, Some(at), None);
-                self.wait.take_if(|_| *state == BatonState::Closed);
-                self.notes.retain(|(_, it)| !matches!(it.field, Field::Reason | Field::External));
+                self.state = *state;
+                self.state_at = Some(at);
+                self.parked_until = None;
+                if *state == BatonState::Closed {
+                    self.wait = None;
+                }
+                // These notes explain the state that has just been left.
+                self.notes
+                    .retain(|(_, note)| !matches!(note.field, Field::Reason | Field::External));
             }
             Event::BatonParked { until, .. } => self.parked_until = Some(*until),
             Event::BatonKept { .. } => self.is_kept = true,
             Event::BatonPlaced { place, .. } => self.place = Some(place.clone()),
-            Event::BatonNoted { note, .. } => self.note(at, note),
+            Event::BatonNoted { note, .. } => self.add_note(at, note),
             Event::BatonRetracted { start, .. } => {
-                self.notes.retain(|(_, it)| !it.starts_with(start))
+                self.notes.retain(|(_, note)| !note.starts_with(start))
             }
             Event::BatonReopened { holds_made, .. } => self.holds_made = *holds_made,
             Event::CriterionSet { criterion, .. } => self.set_criterion(criterion),
@@ -117,10 +135,14 @@ impl Baton {
                 });
             }
             Event::HoldAnswered { hold, reply, .. } => {
-                self.hold(*hold).for_each(|it| it.answer = capped(reply))
+                if let Some(held) = self.hold_mut(*hold) {
+                    held.answer = capped(reply);
+                }
             }
             Event::ApprovalDecided { hold, reply, .. } => {
-                self.hold(*hold).for_each(|it| it.decision = capped(reply))
+                if let Some(held) = self.hold_mut(*hold) {
+                    held.decision = capped(reply);
+                }
             }
             Event::HoldCleared { hold, .. } => self.holds.retain(|it| it.id != *hold),
             _ => return,
@@ -128,25 +150,30 @@ impl Baton {
         trim(&mut self.holds, limits::BATON_LIST, |it| !it.is_pending());
     }
 
-    fn hold(&mut self, id: HoldId) -> impl Iterator<Item = &mut Held> {
-        self.holds.iter_mut().filter(move |it| it.id == id)
+    fn hold_mut(&mut self, id: HoldId) -> Option<&mut Held> {
+        self.holds.iter_mut().find(|hold| hold.id == id)
     }
 
-    fn note(&mut self, at: Timestamp, note: &Note) {
-        let capped = |text: &Option<Text>| text.as_ref().map(Text::capped);
-        let (text, detail, quote) = (note.text.capped(), capped(&note.detail), capped(&note.quote));
-        let is_overtaken = |it: &Note| {
-            note.field == Field::Done
-                && matches!(it.field, Field::Next | Field::Then)
-                && it.text == text
+    fn add_note(&mut self, at: Timestamp, note: &Note) {
+        let note = Note {
+            text: note.text.capped(),
+            detail: note.detail.as_ref().map(Text::capped),
+            quote: note.quote.as_ref().map(Text::capped),
+            ..*note
         };
-        self.notes.retain(|(_, it)| !is_overtaken(it));
-        self.notes.push((at, Note { text, detail, quote, ..*note }));
-        let is_alike = |(_, it): &(Timestamp, Note)| it.field == note.field;
-        if note.field.is_single() {
-            trim(&mut self.notes, 1, is_alike);
+        let field = note.field;
+        if field == Field::Done {
+            // A step that is done leaves the steps that are planned.
+            self.notes.retain(|(_, old)| {
+                !(matches!(old.field, Field::Next | Field::Then) && old.text == note.text)
+            });
+        }
+        self.notes.push((at, note));
+        let is_same_field = |(_, other): &(Timestamp, Note)| other.field == field;
+        if field.is_single() {
+            trim(&mut self.notes, 1, is_same_field);
         } else {
-            self.older_notes += trim(&mut self.notes, limits::BATON_LIST, is_alike);
+            self.older_notes += trim(&mut self.notes, limits::BATON_LIST, is_same_field);
         }
     }
 
@@ -158,14 +185,16 @@ impl Baton {
     }
 }
 
-/// Keeps the last `most` of the items that count, and says how many it dropped.
+/// Keeps only the last `most` of the items that `counts` accepts, and returns how many it dropped.
 fn trim<T>(items: &mut Vec<T>, most: usize, counts: impl Fn(&T) -> bool) -> usize {
     let excess = items.iter().filter(|item| counts(item)).count().saturating_sub(most);
-    let mut left = excess;
+    let mut dropped = 0;
     items.retain(|item| {
-        let goes = left > 0 && counts(item);
-        left -= usize::from(goes);
-        !goes
+        if dropped < excess && counts(item) {
+            dropped += 1;
+            return false;
+        }
+        true
     });
     excess
 }

@@ -11,6 +11,7 @@ use crate::events::{
 };
 use crate::platform::clock::Timestamp;
 
+/// How many ended jobs, landings and passed gate runs the board remembers.
 const RECENT: usize = 10;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -18,15 +19,16 @@ pub struct Board {
     pub projects: BTreeMap<ProjectId, Project>,
     pub tasks: BTreeMap<TaskId, Task>,
     pub jobs: BTreeMap<JobId, Job>,
-    /// Newest first.
+    /// The latest jobs to end, newest first.
     pub ended_jobs: VecDeque<Job>,
-    /// Newest first.
+    /// The latest tasks to land, newest first.
     pub landings: VecDeque<Landed>,
-    /// Gate runs, newest first.
+    /// The latest gate runs to pass, newest first.
     pub passes: VecDeque<(ProjectId, GateRun)>,
-    /// For each stacked task, those beneath it that have not landed. They go by name, so one that is
-    /// discarded still counts, until another of its name lands.
+    /// For each stacked task, the tasks beneath it that have not landed. They are listed by name,
+    /// so a task that is discarded still counts until another of its name lands.
     pub footings: BTreeMap<TaskId, Vec<Slug>>,
+    /// The highest desk id so far, so that no id is used twice.
     pub desks_made: u32,
     /// The latest limit that each login of each engine has hit.
     pub spent: Vec<Spent>,
@@ -47,7 +49,7 @@ pub struct Landed {
 }
 
 impl Project {
-    /// The name of its folder.
+    /// Returns the name of the project's folder.
     pub fn name(&self) -> String {
         self.root.file_name().unwrap_or(self.root.as_os_str()).to_string_lossy().into_owned()
     }
@@ -58,25 +60,29 @@ impl Board {
         self.tasks.values().find(|task| task.project == *project && task.slug == *slug)
     }
 
+    /// Returns the names of the unlanded tasks that this one is stacked on.
     pub fn unlanded_beneath(&self, task: &TaskId) -> &[Slug] {
         self.footings.get(task).map_or(&[], Vec::as_slice)
     }
 
-    /// Whether one of two tasks of a project is stacked on the other.
+    /// Returns whether one of two tasks of a project is stacked on the other.
     pub fn share_a_stack(&self, one: &Task, other: &Task) -> bool {
         let is_above = |top: &Task, low: &Task| self.unlanded_beneath(&top.id).contains(&low.slug);
         is_above(one, other) || is_above(other, one)
     }
 
-    /// Unfinished, or ended lately.
+    /// Returns the job, if it is unfinished or among the latest to end.
     pub fn job(&self, id: &JobId) -> Option<&Job> {
         self.jobs.get(id).or_else(|| self.ended_jobs.iter().find(|job| job.id() == id))
     }
 
-    /// The unfinished ones. A contest's are its contestants' too, and a mere baton's those attached to it.
+    /// Returns the task's unfinished jobs. For a contest these include its contestants' jobs, and
+    /// for a task that is only notes, the jobs that are attached to its baton.
     pub fn jobs_of<'a>(&'a self, task: &'a Task) -> impl Iterator<Item = &'a Job> {
-        let contestants =
-            task.entrants().iter().filter_map(|it| self.tasks.get(it.contestant.as_ref()?));
+        let contestants = task
+            .entrants()
+            .iter()
+            .filter_map(|entrant| self.tasks.get(entrant.contestant.as_ref()?));
         let attached = task.baton.jobs.iter().map(|(job, _)| job).filter(|_| task.is_only_notes());
         [task]
             .into_iter()
@@ -90,19 +96,26 @@ impl Board {
         self.tasks.values().filter_map(|task| Some((task, task.desk()?)))
     }
 
-    /// Those that name the worktree as their place, and have not landed.
+    /// Returns the unlanded tasks whose batons name this worktree as their place.
     pub fn batons_at<'a>(&'a self, worktree: &'a Path) -> impl Iterator<Item = &'a Task> {
-        let is_there =
-            move |task: &&Task| task.baton.place.as_ref().is_some_and(|it| it.path == worktree);
+        let is_there = move |task: &&Task| {
+            task.baton.place.as_ref().is_some_and(|place| place.path == worktree)
+        };
         self.tasks.values().filter(is_there).filter(|task| task.baton.state != BatonState::Landed)
     }
 
+    /// Returns an unfinished job in this worktree, whether it reads or writes.
     pub fn job_in(&self, worktree: &Path) -> Option<&Job> {
         self.jobs.values().find(|job| job.queued.worktree.path == worktree)
     }
 
+    /// Returns the project's gate runs that are among the latest to pass, newest first.
+    pub fn recent_passes<'a>(&'a self, project: &ProjectId) -> impl Iterator<Item = &'a GateRun> {
+        self.passes.iter().filter(move |(owner, _)| owner == project).map(|(_, run)| run)
+    }
+
     pub(super) fn apply(&mut self, at: Timestamp, event: &Event) {
-        self.admit_new(at, event);
+        self.add_new(at, event);
         let task = match event.subject() {
             Subject::Task(task) => Some(task.clone()),
             Subject::Job(id) => self.apply_to_job(id, at, event),
@@ -125,33 +138,39 @@ impl Board {
             | Event::LandingSkipped { task, .. }
             | Event::BatonStateSet { task, state: BatonState::Landed } => {
                 let Some(landed) = self.tasks.get(task) else { return };
-                let is_beside =
-                    |id: &TaskId| self.tasks.get(id).is_some_and(|it| it.project == landed.project);
-                for (_, beneath) in self.footings.iter_mut().filter(|(id, _)| is_beside(id)) {
-                    beneath.retain(|slug| *slug != landed.slug);
+                for (id, beneath) in &mut self.footings {
+                    if self.tasks.get(id).is_some_and(|above| above.project == landed.project) {
+                        beneath.retain(|slug| *slug != landed.slug);
+                    }
                 }
             }
-            Event::TaskClosed { task } => drop(self.footings.remove(task)),
+            Event::TaskClosed { task } => {
+                self.footings.remove(task);
+            }
             _ => {}
         }
     }
 
-    fn admit_new(&mut self, at: Timestamp, event: &Event) {
+    /// Adds the project, task, job or usage limit that the event brings.
+    fn add_new(&mut self, at: Timestamp, event: &Event) {
         match event {
             Event::ProjectRegistered { project, root, git_dir }
             | Event::ProjectMoved { project, root, git_dir } => {
                 let place = Project { root: root.clone(), git_dir: git_dir.clone() };
                 if let Some(before) = self.projects.insert(project.clone(), place) {
-                    let tasks = self.tasks.values_mut().filter(|task| task.project == *project);
-                    tasks.for_each(|task| task.follow_move(&before.git_dir, git_dir));
+                    for task in self.tasks.values_mut().filter(|task| task.project == *project) {
+                        task.follow_move(&before.git_dir, git_dir);
+                    }
                 }
             }
             Event::TaskOpened(opened) => {
-                drop(self.tasks.insert(opened.task.clone(), Task::new(at, opened)))
+                self.tasks.insert(opened.task.clone(), Task::new(at, opened));
             }
             Event::EngineSpent(spent) => {
-                self.spent.retain(|it| {
-                    it.until > at && (&it.engine, &it.account) != (&spent.engine, &spent.account)
+                self.spent.retain(|known| {
+                    let is_replaced =
+                        known.engine == spent.engine && known.account == spent.account;
+                    known.until > at && !is_replaced
                 });
                 self.spent.push(spent.clone());
             }
@@ -174,7 +193,7 @@ impl Board {
         }
     }
 
-    /// Returns the job's task.
+    /// Applies the event to the job, and returns the job's task.
     fn apply_to_job(&mut self, id: &JobId, at: Timestamp, event: &Event) -> Option<TaskId> {
         let job = self
             .jobs
@@ -184,34 +203,42 @@ impl Board {
         job.queued.task.clone()
     }
 
+    /// Drops what has finished, and remembers the latest of it.
     fn retire_finished(&mut self, at: Timestamp, event: &Event) {
         match event {
-            Event::TaskClosed { task } => drop(self.tasks.remove(task)),
-            Event::JobEnded(ended) => remember(&mut self.ended_jobs, self.jobs.remove(&ended.job)),
-            Event::GateFinished(finished) if finished.verdict == Verdict::Passed => {
-                let passed = |task: &Task| {
-                    let run = task
-                        .gate_run(finished.gate)
-                        .filter(|run| run.verdict() == Some(Verdict::Passed));
-                    Some((task.project.clone(), run?.clone()))
-                };
-                remember(&mut self.passes, self.tasks.get(&finished.task).and_then(passed));
+            Event::TaskClosed { task } => {
+                self.tasks.remove(task);
             }
-            Event::TaskLanded(landing) => {
-                let landed = |task: &Task| Landed {
-                    at,
-                    project: task.project.clone(),
-                    slug: task.slug.clone(),
-                    landing: landing.clone(),
-                };
-                remember(&mut self.landings, self.tasks.get(&landing.task).map(landed));
+            Event::JobEnded(ended) => {
+                if let Some(job) = self.jobs.remove(&ended.job) {
+                    remember(&mut self.ended_jobs, job);
+                }
+            }
+            Event::GateFinished(finished) if finished.verdict == Verdict::Passed => {
+                if let Some(task) = self.tasks.get(&finished.task)
+                    && let Some(run) = task.gate_run(finished.gate)
+                    && run.verdict() == Some(Verdict::Passed)
+                {
+                    remember(&mut self.passes, (task.project.clone(), run.clone()));
+                }
+            }
+            Event::TaskLanded(delivery) => {
+                if let Some(task) = self.tasks.get(&delivery.task) {
+                    let landed = Landed {
+                        at,
+                        project: task.project.clone(),
+                        slug: task.slug.clone(),
+                        landing: delivery.clone(),
+                    };
+                    remember(&mut self.landings, landed);
+                }
             }
             _ => {}
         }
     }
 }
 
-fn remember<T>(recent: &mut VecDeque<T>, item: Option<T>) {
-    item.into_iter().for_each(|item| recent.push_front(item));
+fn remember<T>(recent: &mut VecDeque<T>, item: T) {
+    recent.push_front(item);
     recent.truncate(RECENT);
 }

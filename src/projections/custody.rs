@@ -13,15 +13,16 @@ use crate::platform::process::Process;
 pub struct Custody {
     /// A writing job holds its worktree from the moment it is queued.
     pub writers: BTreeMap<PathBuf, JobId>,
+    /// The engine that each running job takes a slot of.
     pub slots: BTreeMap<JobId, EngineName>,
     pub claims: BTreeMap<TaskId, Claim>,
     pub ports: BTreeMap<u16, DeskId>,
-    /// One outlives its desk if it could not be dropped.
+    /// The database of each desk. A database outlives its desk if it could not be dropped.
     pub databases: BTreeMap<DeskId, Database>,
     pub integrators: BTreeMap<ProjectId, Integrator>,
-    /// The ship command that is running.
+    /// The ship command that is running in each project.
     pub shipping: BTreeMap<ProjectId, ShipStarted>,
-    /// The latest few.
+    /// The latest few dry runs that still allow a shipment, oldest first.
     pub receipts: Vec<ShipReceipt>,
 }
 
@@ -31,19 +32,22 @@ pub struct Database {
     pub name: String,
 }
 
+/// The lanes and paths that one task holds.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Claim {
     pub lanes: Vec<LaneName>,
-    /// From `--allow`.
+    /// The patterns that were given with `--allow`.
     pub patterns: Vec<String>,
 }
 
+/// The process that holds a project's lock for landing.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Integrator {
     pub process: Process,
     pub session: Option<SessionId>,
     pub since: Timestamp,
-    /// Its batch. Each leaves as it lands or bounces, and the lock goes with the last.
+    /// The batch that is being landed. A task leaves it on landing or bouncing, and the lock goes
+    /// with the last.
     pub tasks: Vec<TaskId>,
     /// A landing that has started, and whose outcome is not yet recorded.
     pub intent: Option<Landing>,
@@ -57,6 +61,7 @@ pub struct ShipReceipt {
 }
 
 impl Integrator {
+    /// Returns whether the target is being moved to include this task's work.
     pub fn is_moving(&self, task: &TaskId) -> bool {
         self.intent.iter().flat_map(|intent| &intent.entries).any(|part| part.task == *task)
     }
@@ -75,9 +80,11 @@ impl Custody {
                 self.writers.insert(queued.worktree.path.clone(), queued.job.clone());
             }
             Event::AttemptStarted { job, engine, .. } => {
-                drop(self.slots.insert(job.clone(), engine.clone()))
+                self.slots.insert(job.clone(), engine.clone());
             }
-            Event::AttemptEnded(ended) => drop(self.slots.remove(&ended.job)),
+            Event::AttemptEnded(ended) => {
+                self.slots.remove(&ended.job);
+            }
             Event::JobEnded(ended) => self.writers.retain(|_, writer| *writer != ended.job),
             Event::LaneClaimed { task, lane } => {
                 self.claims.entry(task.clone()).or_default().lanes.push(lane.clone())
@@ -85,7 +92,9 @@ impl Custody {
             Event::PathsClaimed { task, patterns } => {
                 self.claims.entry(task.clone()).or_default().patterns.extend(patterns.clone())
             }
-            Event::ClaimsReleased { task } => drop(self.claims.remove(task)),
+            Event::ClaimsReleased { task } => {
+                self.claims.remove(task);
+            }
             Event::DeskRequested(new) => {
                 self.ports.extend(new.plan.ports.values().map(|port| (*port, new.desk)))
             }
@@ -96,7 +105,9 @@ impl Custody {
                 self.databases
                     .insert(*desk, Database { project: project.clone(), name: name.clone() });
             }
-            Event::DatabaseReleased { desk, .. } => drop(self.databases.remove(desk)),
+            Event::DatabaseReleased { desk, .. } => {
+                self.databases.remove(desk);
+            }
             _ => {}
         }
     }
@@ -105,30 +116,41 @@ impl Custody {
         self.integrators.values().find(|integrator| integrator.tasks.contains(task))
     }
 
-    fn integrators_of(&mut self, task: &TaskId) -> impl Iterator<Item = &mut Integrator> {
-        self.integrators.values_mut().filter(|integrator| integrator.tasks.contains(task))
+    fn integrator_of_mut(&mut self, task: &TaskId) -> Option<&mut Integrator> {
+        self.integrators.values_mut().find(|integrator| integrator.tasks.contains(task))
     }
 
     fn apply_landing(&mut self, at: Timestamp, event: &Event) {
         match event {
             Event::IntegratorAcquired { project, tasks, process, session } => {
-                let (process, session, tasks) = (process.clone(), session.clone(), tasks.clone());
-                self.integrators.insert(
-                    project.clone(),
-                    Integrator { process, session, since: at, tasks, intent: None },
-                );
+                let integrator = Integrator {
+                    process: process.clone(),
+                    session: session.clone(),
+                    since: at,
+                    tasks: tasks.clone(),
+                    intent: None,
+                };
+                self.integrators.insert(project.clone(), integrator);
             }
-            Event::IntegratorReleased { project, .. } => drop(self.integrators.remove(project)),
+            Event::IntegratorReleased { project, .. } => {
+                self.integrators.remove(project);
+            }
             Event::LandingStarted(landing) => {
-                self.integrators_of(&landing.task).for_each(|it| it.intent = Some(landing.clone()))
+                if let Some(integrator) = self.integrator_of_mut(&landing.task) {
+                    integrator.intent = Some(landing.clone());
+                }
             }
             Event::LandingCompleted(Landing { task, .. }) | Event::LandingAborted { task, .. } => {
-                self.integrators_of(task).for_each(|it| it.intent = None)
+                if let Some(integrator) = self.integrator_of_mut(task) {
+                    integrator.intent = None;
+                }
             }
             Event::TaskLanded(Delivery { task, .. })
             | Event::LandingSkipped { task, .. }
             | Event::LandingBounced { setback: Setback { task, .. }, .. } => {
-                self.integrators_of(task).for_each(|it| it.tasks.retain(|held| held != task));
+                if let Some(integrator) = self.integrator_of_mut(task) {
+                    integrator.tasks.retain(|held| held != task);
+                }
             }
             _ => {}
         }
@@ -142,16 +164,18 @@ impl Custody {
                 self.shipping.insert(started.project.clone(), started.clone());
             }
             Event::ShipRehearsed(ended) => {
-                let run = self
-                    .shipping
-                    .remove(&ended.project)
-                    .filter(|_| ended.outcome == ShipOutcome::Succeeded);
-                self.receipts.extend(run.map(|run| ShipReceipt { at, run }));
+                if let Some(run) = self.shipping.remove(&ended.project)
+                    && ended.outcome == ShipOutcome::Succeeded
+                {
+                    self.receipts.push(ShipReceipt { at, run });
+                }
                 self.receipts.drain(..self.receipts.len().saturating_sub(RECEIPTS));
             }
-            // The record of its use may be among those that were lost.
+            // The record that used up a receipt may be among those that were lost.
             Event::Recovered(recovered) if recovered.lost > 0 => self.receipts.clear(),
-            Event::ShipExecuted(ended) => drop(self.shipping.remove(&ended.project)),
+            Event::ShipExecuted(ended) => {
+                self.shipping.remove(&ended.project);
+            }
             _ => {}
         }
     }

@@ -12,17 +12,20 @@ use crate::platform::process::Process;
 pub struct Desk {
     pub id: DeskId,
     pub worktree: PathBuf,
-    /// Known once the desk has opened, as are its `furnishings`.
+    /// The worktree's git folder, which is known once the desk has opened.
     pub git_dir: Option<PathBuf>,
+    /// The blob that lists the desk's variables and copied files, once the desk has opened.
     pub furnishings: Option<Digest>,
     pub branch: Branch,
     pub base: Oid,
+    /// Whether `base` was the target's tip, and not the user's choice.
     pub from_target: bool,
     pub ports: Ports,
+    /// Whether this desk brings back one that was removed.
     pub restored: bool,
-    /// Where its branch stood when it was made, and then when its removal began.
+    /// Where the branch stood when the desk was made, or when its removal began.
     pub tip: Option<Oid>,
-    /// What was saved of it for its removal.
+    /// What was saved of the desk before its removal.
     pub saved: Option<Saved>,
     pub stage: DeskStage,
 }
@@ -54,6 +57,7 @@ impl Desk {
         }
     }
 
+    /// Returns the worktree with its git folder, once the desk has opened.
     pub fn checkout(&self) -> Option<Checkout> {
         Some(Checkout { path: self.worktree.clone(), git_dir: self.git_dir.clone()? })
     }
@@ -61,16 +65,18 @@ impl Desk {
     pub(super) fn apply(&mut self, event: &Event) {
         match event {
             Event::DeskOpened { git_dir, furnishings, .. } => {
-                (self.git_dir, self.furnishings) = (Some(git_dir.clone()), Some(*furnishings));
+                self.git_dir = Some(git_dir.clone());
+                self.furnishings = Some(*furnishings);
                 self.stage = DeskStage::Open;
             }
             Event::DeskAdvanced { base, .. } => self.base = base.clone(),
             Event::DeskMoved { worktree, .. } => {
-                (self.worktree, self.git_dir) =
-                    (worktree.path.clone(), Some(worktree.git_dir.clone()));
+                self.worktree = worktree.path.clone();
+                self.git_dir = Some(worktree.git_dir.clone());
             }
             Event::DeskRemovalStarted { process, tip, .. } => {
-                (self.tip, self.saved) = (tip.clone(), None);
+                self.tip = tip.clone();
+                self.saved = None;
                 self.stage = DeskStage::Removing(process.clone());
             }
             Event::DeskSaved { saved, .. } => self.saved = Some(saved.clone()),
@@ -81,7 +87,7 @@ impl Desk {
 }
 
 impl DeskStage {
-    /// The process that is making or removing the desk.
+    /// Returns the process that is making or removing the desk.
     pub fn process(&self) -> Option<&Process> {
         match self {
             Self::Opening(process) | Self::Removing(process) => Some(process),

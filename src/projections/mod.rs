@@ -1,6 +1,9 @@
-//! State, rebuilt from events. `(state, event) -> state`, with no clock, disk or config.
+//! State, rebuilt from events: `(state, event) -> state`, with no clock, disk or config.
 //!
-//! [`State`] holds only live work, so its cost does not grow with history. `snapshot` saves it to
+//! A [`State`] has three parts, and each sees every event. The [`Board`] says what exists, the
+//! [`Queues`] who is waiting, and [`Custody`] who holds what.
+//!
+//! The state holds only live work, so its cost does not grow with history. `snapshot` saves it to
 //! shorten replay, and `history` indexes what has left it. Both are caches.
 
 mod baton;
@@ -52,12 +55,13 @@ pub struct UnknownEvent {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum SlotHolder {
+    /// A job that writes there has been admitted.
     Job,
-    /// `go` drives its task, from its first job on.
+    /// `go` drives the worktree's task. It keeps the slot from its first job on.
     Driver,
-    /// `spawn` made it, and it has not landed.
+    /// `spawn` made the worktree, and its task has not landed.
     Desk,
-    /// `baton new` named it, and the baton is active or in review.
+    /// `baton new` named the worktree, and the baton is active or in review.
     Baton,
     /// A person's own session with an agent CLI has been active there lately.
     Session,
@@ -86,44 +90,41 @@ impl State {
         self.board.apply(at, event);
     }
 
-    /// The open task whose desk or land queue entry is that worktree.
+    /// Returns the open task whose desk or land queue entry is that worktree.
     pub fn task_at(&self, worktree: &Path) -> Option<&Task> {
+        // A task that has landed from a person's own worktree stays open only for its notes.
         let has_left = |task: &Task| {
             task.desk().is_none() && task.baton.is_kept && task.baton.state == BatonState::Landed
         };
         self.board.tasks.values().find(|task| task.worktree() == Some(worktree) && !has_left(task))
     }
 
-    /// Its holder, or else the process that is making or removing its desk.
-    pub fn keeper_of<'a>(
-        &'a self,
-        task: &'a Task,
-    ) -> Option<&'a crate::platform::process::Process> {
+    /// Returns the process that drives the task, lands it, or is making or removing its desk.
+    pub fn keeper_of<'a>(&'a self, task: &'a Task) -> Option<&'a Process> {
         self.holder_of(task).or_else(|| task.desk()?.stage.process())
     }
 
-    /// Each worktree counts once.
+    /// Returns each worktree that takes a writer slot, with the reason. A worktree takes at most one.
     pub fn writer_slots(&self) -> BTreeMap<&Path, SlotHolder> {
-        let jobs = self
-            .board
-            .jobs
-            .values()
-            .filter(|job| job.has_slots && job.queued.access == Access::Write);
-        let holder = |task: &Task| match task.has_writer_slot {
-            true if task.desk().is_some() => Some(SlotHolder::Desk),
-            true => Some(SlotHolder::Baton),
-            false => {
-                task.driver.as_ref().filter(|driver| driver.has_slot).map(|_| SlotHolder::Driver)
+        let mut slots = BTreeMap::new();
+        for job in self.board.jobs.values() {
+            if job.has_slots && job.queued.access == Access::Write {
+                slots.insert(job.queued.worktree.path.as_path(), SlotHolder::Job);
             }
-        };
-        let tasks = self.board.tasks.values().filter_map(|task| {
-            (if task.has_writer_slot { task.writer_slot_path() } else { task.worktree() })
-                .zip(holder(task))
-        });
-        jobs.map(|job| (job.queued.worktree.path.as_path(), SlotHolder::Job)).chain(tasks).collect()
+        }
+        for task in self.board.tasks.values() {
+            if task.has_writer_slot {
+                let holder =
+                    if task.desk().is_some() { SlotHolder::Desk } else { SlotHolder::Baton };
+                slots.extend(task.writer_slot_path().map(|path| (path, holder)));
+            } else if task.driver.as_ref().is_some_and(|driver| driver.has_slot) {
+                slots.extend(task.worktree().map(|path| (path, SlotHolder::Driver)));
+            }
+        }
+        slots
     }
 
-    /// Those that are still open.
+    /// Returns the contestants of a contest that are still open.
     pub fn contestants<'a>(&'a self, contest: &TaskId) -> impl Iterator<Item = &'a Task> {
         self.board
             .tasks
@@ -131,15 +132,16 @@ impl State {
             .filter(move |task| task.id != *contest && task.claims_as() == contest)
     }
 
-    /// The open tasks of a plan, whichever of its runs started them.
+    /// Returns the open tasks of a plan, whichever of its runs started them.
     pub fn members<'a>(&'a self, plan: &'a Task) -> impl Iterator<Item = &'a Task> {
         let members = plan.plan().map(|run| &run.members);
-        let is_member =
-            move |task: &&Task| members.and_then(|it| it.get(&task.slug)) == Some(&task.id);
+        let is_member = move |task: &&Task| {
+            members.and_then(|members| members.get(&task.slug)) == Some(&task.id)
+        };
         self.board.tasks.values().filter(is_member)
     }
 
-    /// The claims in a project, each with the task that holds it.
+    /// Returns the claims in a project, each with the task that holds it.
     pub fn claims_in<'a>(
         &'a self,
         project: &ProjectId,
@@ -152,21 +154,27 @@ impl State {
         claims.filter(move |(task, _)| task.project == *project)
     }
 
-    /// Its driver, or else the integrator whose batch it is in.
+    /// Returns the task's driver, or else the integrator whose batch the task is in.
     pub fn holder_of<'a>(&'a self, task: &'a Task) -> Option<&'a Process> {
-        let integrator = self.custody.integrator_of(&task.id).map(|it| &it.process);
-        task.driver.as_ref().map(|driver| &driver.process).or(integrator)
+        match &task.driver {
+            Some(driver) => Some(&driver.process),
+            None => Some(&self.custody.integrator_of(&task.id)?.process),
+        }
     }
 
-    /// The process that may act on a task just now. A driver waits while another lands its entry.
+    /// Returns the process that may act on a task at this moment. The integrator comes first, since a
+    /// driver waits while its entry is being landed.
     pub fn actor_for<'a>(&'a self, task: &'a Task) -> Option<&'a Process> {
-        self.custody.integrator_of(&task.id).map(|it| &it.process).or(self.holder_of(task))
+        match self.custody.integrator_of(&task.id) {
+            Some(integrator) => Some(&integrator.process),
+            None => Some(&task.driver.as_ref()?.process),
+        }
     }
 
-    /// A run in the project that passed on this tree, if one is still known.
+    /// Returns the latest gate run in the project that passed on this tree, if one is still known.
     pub fn pass(&self, project: &ProjectId, tree: &Oid, key: GateKey) -> Option<&GateRun> {
         let tasks = self.board.tasks.values().filter(|task| task.project == *project);
-        let recent = self.board.passes.iter().filter(|(of, _)| of == project).map(|(_, run)| run);
+        let recent = self.board.recent_passes(project);
         let runs = tasks.filter_map(|task| task.work().gate.as_ref()).chain(recent);
         runs.filter(|run| run.started.purpose != Purpose::Test && run.passed(tree, key))
             .max_by_key(|run| run.started_at)

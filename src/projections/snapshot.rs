@@ -11,12 +11,13 @@ use crate::events::ledger::{Ledger, Position};
 use crate::events::{Digest, Record};
 use crate::platform::files;
 
-/// Another build may fold the same events differently, so it gets no use from our caches.
+/// Marks a cache as this build's. Another build may fold the same events differently, so it must
+/// not use it.
 pub(super) const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), " ", env!("LANELOG_COMMIT"));
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Snapshot {
-    /// The last record applied. None before the ledger exists.
+    /// The last record that was applied. There is none before the ledger exists.
     pub position: Option<Position>,
     pub state: State,
 }
@@ -31,18 +32,24 @@ impl Snapshot {
         self.position = Some(position.clone());
     }
 
-    /// A line with the build and a checksum, and then the state as JSON.
+    /// Returns a line with the build and a checksum, followed by the snapshot as JSON.
     pub fn encode(&self) -> Vec<u8> {
         let body = serde_json::to_vec(self).unwrap_or_default();
         [header(&body).into_bytes(), body].concat()
     }
 
+    /// Returns the snapshot, if the bytes are whole and this build wrote them.
     pub fn decode(bytes: &[u8]) -> Option<Self> {
-        let (first, body) = bytes.split_at(bytes.iter().position(|byte| *byte == b'\n')? + 1);
-        (first == header(body).as_bytes()).then(|| serde_json::from_slice(body).ok())?
+        let newline = bytes.iter().position(|byte| *byte == b'\n')?;
+        let (first_line, body) = bytes.split_at(newline + 1);
+        if first_line != header(body).as_bytes() {
+            return None;
+        }
+        serde_json::from_slice(body).ok()
     }
 
-    /// The empty state, unless the file is whole and matches the ledger.
+    /// Returns the saved snapshot if it is whole and matches the ledger, and otherwise the empty
+    /// state.
     pub fn load(path: &Path, ledger: &Ledger) -> Self {
         let saved = fs::read(path).ok().and_then(|bytes| Self::decode(&bytes));
         saved

@@ -1,4 +1,6 @@
-//! Questions and approvals. An answer is never an approval: only `resolve` and `grant` make one.
+//! Holds, which are the questions, requests for approval and uncollected results on a baton.
+//!
+//! An answer is never an approval: only `resolve` and `grant` make one.
 
 use super::{Draft, too_many};
 use crate::commands::tasks::set_baton;
@@ -8,20 +10,21 @@ use crate::limits;
 use crate::projections::Held;
 
 impl Draft<'_> {
+    /// Adds a hold, unless the same one is pending already.
     pub(super) fn raise(&mut self, need: Need) -> Result<()> {
-        let pending = || {
-            self.task().into_iter().flat_map(|task| &task.baton.holds).filter(|it| it.is_pending())
-        };
-        if pending().filter(|it| !matches!(it.need, Need::Collect { .. })).count()
-            >= limits::BATON_ITEMS
-        {
+        let baton = &self.task()?.baton;
+        let asked = baton.pending_holds().filter(|hold| !matches!(hold.need, Need::Collect { .. }));
+        if asked.count() >= limits::BATON_ITEMS {
             return Err(too_many(limits::BATON_ITEMS, "open holds", "lanelog inbox --all"));
         }
         let is_question = matches!(need, Need::Question { .. });
-        if !pending().any(|it| it.need == need) {
+        if !baton.pending_holds().any(|hold| hold.need == need) {
             self.new_hold(need)?;
         }
-        if is_question { self.wait_on_user() } else { Ok(()) }
+        if is_question {
+            self.wait_on_user()?;
+        }
+        Ok(())
     }
 
     fn new_hold(&mut self, need: Need) -> Result<HoldId> {
@@ -49,8 +52,8 @@ impl Draft<'_> {
             }
             Need::Collect { .. } => false,
         };
-        let pending = self.task()?.baton.holds.iter().filter(|it| it.is_pending());
-        match pending.filter(is_meant).collect::<Vec<_>>().as_slice() {
+        let matching: Vec<&Held> = self.task()?.baton.pending_holds().filter(is_meant).collect();
+        match matching.as_slice() {
             [] => Err(self.lacks(format!("open hold `{which}`"))),
             [Held { id, need: Need::Approval { .. }, .. }] => {
                 self.record([Event::ApprovalDecided { task: self.id.clone(), hold: *id, reply }]);
@@ -58,7 +61,7 @@ impl Draft<'_> {
             }
             [held] => self.answer(held.id, reply),
             several => {
-                let ids: Vec<String> = several.iter().map(|it| it.id.to_string()).collect();
+                let ids: Vec<String> = several.iter().map(|held| held.id.to_string()).collect();
                 Err(Code::Ambiguous
                     .because(format!("`{which}` could mean more than one hold"))
                     .hint(format!("name one: {}", ids.join(", "))))
@@ -67,7 +70,7 @@ impl Draft<'_> {
     }
 
     pub(super) fn answer(&mut self, hold: HoldId, reply: Reply) -> Result<()> {
-        if !self.task()?.baton.holds.iter().any(|it| it.id == hold && it.is_in_inbox()) {
+        if !self.task()?.baton.holds.iter().any(|held| held.id == hold && held.is_in_inbox()) {
             return Err(self.lacks(format!("open item {hold}")));
         }
         self.record([Event::HoldAnswered { task: self.id.clone(), hold, reply }]);
@@ -79,16 +82,16 @@ impl Draft<'_> {
         Ok(())
     }
 
-    /// An answer must never be refused for want of a writer slot, so a mere baton is parked for the lead
-    /// to take up. Work at a desk goes on, unless another task has taken its lanes meanwhile.
+    /// Moves the baton on from `waiting-on-you`. A task that is only notes is parked for the lead to
+    /// take up. Work at a desk goes on, unless another task has taken its lanes meanwhile.
     fn after_last_answer(&mut self) -> Result<()> {
         let task = self.task()?;
         if task.baton.state != BatonState::WaitingOnYou {
             return Ok(());
-        } else if task.is_only_notes() || self.take_up().is_err() {
+        }
+        if task.is_only_notes() || self.resume().is_err() {
             return self.park(None);
         }
-        self.needs_seat = false;
         let task = self.task()?;
         let state = match task.finish.as_ref().map(|finish| finish.outcome) {
             Some(Outcome::Review | Outcome::Queued) => BatonState::Review,
@@ -96,7 +99,11 @@ impl Draft<'_> {
             _ => BatonState::Active,
         };
         self.record(set_baton(task, state));
-        self.record(self.seat().unwrap_or_default());
+        // An answer must never be refused for want of a writer slot, so one is taken only if it is free.
+        self.wants_writer_slot = false;
+        if let Ok(events) = self.take_writer_slot() {
+            self.record(events);
+        }
         Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! One holder for each thing, no letting go of what is in use, and no cycle of waits.
+//! Checks that each thing has one holder, that nothing in use is released, and that waits form no cycle.
 
 use super::Checked;
 use super::Invariant::{OneHolder, Release, Waits};
@@ -7,7 +7,8 @@ use crate::policy::lanes::patterns_overlap;
 use crate::projections::{State, Task};
 
 pub(super) fn check(state: &State, event: &Event) -> Checked {
-    let (custody, tasks) = (&state.custody, &state.board.tasks);
+    let custody = &state.custody;
+    let tasks = &state.board.tasks;
     match (event, event.subject()) {
         (Event::JobQueued(job), _) if job.access == Access::Write => {
             OneHolder.holds(
@@ -30,15 +31,18 @@ pub(super) fn check(state: &State, event: &Event) -> Checked {
             let is_done = custody
                 .integrators
                 .get(project)
-                .is_some_and(|it| it.intent.is_none() && it.tasks.iter().all(is_idle));
+                .is_some_and(|holder| holder.intent.is_none() && holder.tasks.iter().all(is_idle));
             Release.holds(is_done, "the lock is not held, or its landing is under way")
         }
-        (_, Subject::Task(id)) => tasks.get(id).map_or(Ok(()), |task| of_task(state, task, event)),
+        (_, Subject::Task(id)) => match tasks.get(id) {
+            Some(task) => check_task_event(state, task, event),
+            None => Ok(()),
+        },
         _ => Ok(()),
     }
 }
 
-fn of_task(state: &State, task: &Task, event: &Event) -> Checked {
+fn check_task_event(state: &State, task: &Task, event: &Event) -> Checked {
     let custody = &state.custody;
     let mut rivals = state
         .claims_in(&task.project)
@@ -46,12 +50,12 @@ fn of_task(state: &State, task: &Task, event: &Event) -> Checked {
         .map(|(_, claim)| claim);
     match event {
         Event::LaneClaimed { lane, .. } => OneHolder
-            .holds(rivals.all(|it| !it.lanes.contains(lane)), "another task holds the lane"),
+            .holds(rivals.all(|claim| !claim.lanes.contains(lane)), "another task holds the lane"),
         Event::PathsClaimed { patterns, .. } => {
             let overlaps =
                 |theirs: &String| patterns.iter().any(|ours| patterns_overlap(ours, theirs));
             OneHolder.holds(
-                !rivals.flat_map(|it| &it.patterns).any(overlaps),
+                !rivals.flat_map(|claim| &claim.patterns).any(overlaps),
                 "another task holds such paths",
             )
         }
@@ -78,7 +82,7 @@ fn of_task(state: &State, task: &Task, event: &Event) -> Checked {
             OneHolder.holds(is_holder, "that process does not hold the task, or a gate is running")
         }
         Event::DeskRemovalStarted { .. } => Release.holds(
-            task.worktree().is_some_and(|it| !custody.writers.contains_key(it)),
+            task.worktree().is_some_and(|path| !custody.writers.contains_key(path)),
             "the desk has a writer",
         ),
         Event::TaskClosed { .. } => {
@@ -93,15 +97,17 @@ fn of_task(state: &State, task: &Task, event: &Event) -> Checked {
             Waits.holds(!leads_to(state, first, &task.id), "it closes a cycle of waits")
         }
         Event::ApprovalDecided { hold, .. } => {
-            let is_asked = task.baton.holds.iter().any(|it| {
-                it.id == *hold && it.is_pending() && matches!(it.need, Need::Approval { .. })
-            });
+            let is_asked = task
+                .baton
+                .pending_holds()
+                .any(|held| held.id == *hold && matches!(held.need, Need::Approval { .. }));
             Waits.holds(is_asked, "this baton has asked for no such approval")
         }
         _ => Ok(()),
     }
 }
 
+/// Returns whether the chain of waits that starts at `first` reaches `wanted`.
 fn leads_to(state: &State, first: &TaskId, wanted: &TaskId) -> bool {
     let tasks = &state.board.tasks;
     let awaited = |id: &&TaskId| match tasks.get(*id)?.baton.waits_on()? {

@@ -1,8 +1,8 @@
-//! Gates, landings and shipments.
+//! Checks the events of gate runs, landings and shipments.
 
 use super::Invariant::{Landings, Shipments};
 use super::{Checked, Earlier};
-use crate::events::{Delivery, Event, Landing, Proof, Purpose, ShipMode, Slug, Verdict, Via};
+use crate::events::{Delivery, Event, Landing, ProjectId, Proof, Purpose, ShipMode, Verdict, Via};
 use crate::projections::{GateRun, State, Task};
 
 pub(super) fn check<'a>(state: &State, event: &'a Event, earlier: &mut Earlier<'a>) -> Checked {
@@ -16,17 +16,18 @@ pub(super) fn check<'a>(state: &State, event: &'a Event, earlier: &mut Earlier<'
                 "no such gate run has started",
             )
         }
-        Event::LandingStarted(landing) => intent(state, landing),
+        Event::LandingStarted(landing) => check_intent(state, landing),
         Event::LandingCompleted(landing) => {
             earlier.landed = Some(landing);
-            let intent = custody.integrator_of(&landing.task).and_then(|it| it.intent.as_ref());
+            let intent =
+                custody.integrator_of(&landing.task).and_then(|holder| holder.intent.as_ref());
             Landings.holds(
                 intent.is_some_and(|intent| follows(landing, intent)),
                 "it is not the landing that was decided on",
             )
         }
         Event::TaskLanded(delivery) => Landings.holds(
-            earlier.landed.is_some_and(|it| is_part(delivery, it)),
+            earlier.landed.is_some_and(|landing| is_part_of(delivery, landing)),
             "it is no part of a landing",
         ),
         Event::ShipStarted(run) => {
@@ -34,10 +35,9 @@ pub(super) fn check<'a>(state: &State, event: &'a Event, earlier: &mut Earlier<'
                 !custody.shipping.contains_key(&run.project),
                 "another ship command is running",
             )?;
-            let has_receipt = custody
-                .receipts
-                .iter()
-                .any(|it| (it.run.manifest, it.run.commands) == (run.manifest, run.commands));
+            let has_receipt = custody.receipts.iter().any(|receipt| {
+                receipt.run.manifest == run.manifest && receipt.run.commands == run.commands
+            });
             Shipments.holds(run.mode == ShipMode::DryRun || has_receipt, "it has no unused dry run")
         }
         Event::ShipRehearsed(ended) | Event::ShipExecuted(ended) => {
@@ -49,87 +49,93 @@ pub(super) fn check<'a>(state: &State, event: &'a Event, earlier: &mut Earlier<'
             let is_running = custody
                 .shipping
                 .get(&ended.project)
-                .is_some_and(|it| (it.manifest, it.mode) == (ended.manifest, mode));
+                .is_some_and(|run| run.manifest == ended.manifest && run.mode == mode);
             Shipments.holds(is_running, "no such run has started")
         }
         _ => Ok(()),
     }
 }
 
-fn intent(state: &State, landing: &Landing) -> Checked {
-    let Some(task) = state.board.tasks.get(&landing.task) else { return Ok(()) };
-    let (holder, mut queue) =
-        (state.custody.integrators.get(&task.project), state.queues.entries_of(&task.project));
-    let is_held = holder.is_some_and(|it| {
-        it.intent.is_none() && landing.entries.iter().all(|part| it.tasks.contains(&part.task))
+fn check_intent(state: &State, landing: &Landing) -> Checked {
+    let Some(head) = state.board.tasks.get(&landing.task) else { return Ok(()) };
+    let entries = &landing.entries;
+    let is_held = state.custody.integrators.get(&head.project).is_some_and(|holder| {
+        holder.intent.is_none() && entries.iter().all(|part| holder.tasks.contains(&part.task))
     });
     Landings.holds(is_held, "no integrator holds its entries")?;
-    let is_head = landing
-        .entries
-        .iter()
-        .all(|part| queue.next().is_some_and(|entry| entry.task == part.task));
+
+    let mut queue = state.queues.entries_of(&head.project);
+    let is_head =
+        entries.iter().all(|part| queue.next().is_some_and(|entry| entry.task == part.task));
     Landings.holds(is_head, "its entries are not the head of the queue")?;
-    for (place, part) in landing.entries.iter().enumerate() {
-        let mut beneath = state.board.unlanded_beneath(&part.task).iter();
-        let is_earlier = |slug: &Slug| {
-            landing.entries[..place]
-                .iter()
-                .any(|it| state.board.tasks.get(&it.task).is_some_and(|it| it.slug == *slug))
-        };
-        let is_footed = beneath.all(is_earlier);
-        Landings.holds(is_footed, "a task that it is stacked on has not landed")?;
-        let work = state.board.tasks.get(&part.task).map(Task::work);
-        if let Some(unmet) = work.and_then(|work| work.unmet_requirement(part, landing.proof)) {
+
+    let mut earlier_slugs = Vec::new();
+    for part in entries {
+        let beneath = state.board.unlanded_beneath(&part.task);
+        Landings.holds(
+            beneath.iter().all(|slug| earlier_slugs.contains(&slug)),
+            "a task that it is stacked on has not landed",
+        )?;
+        let Some(task) = state.board.tasks.get(&part.task) else { continue };
+        if let Some(unmet) = task.work().unmet_requirement(part, landing.proof) {
             return Err(Landings.breach(unmet));
         }
+        earlier_slugs.push(&task.slug);
     }
-    let end = landing
-        .entries
-        .iter()
-        .try_fold(&landing.from, |at, part| (part.from == *at).then_some(&part.to));
-    Landings.holds(end == Some(&landing.to), "its entries do not make up its range")?;
 
-    let recent = state
-        .board
-        .passes
-        .iter()
-        .filter(|(project, _)| *project == task.project)
-        .map(|(_, run)| run);
-    let open = state
-        .board
-        .tasks
-        .values()
-        .filter(|it| it.project == task.project)
-        .flat_map(|it| it.gate_runs());
-    let proves = |run: &GateRun| {
-        let is_named = landing
-            .passed
-            .as_ref()
-            .is_some_and(|it| (&it.task, it.gate) == (&run.started.task, run.started.gate));
-        is_named
-            && run.started.purpose != Purpose::Test
-            && run.verdict() == Some(Verdict::Passed)
-            && run.started.tree == landing.tree
-    };
+    Landings.holds(is_contiguous(landing), "its entries do not make up its range")?;
     Landings.holds(
-        landing.proof != Proof::Gated || recent.chain(open).any(proves),
+        landing.proof != Proof::Gated || has_passed(state, &head.project, landing),
         "it is labelled gated, but that tree has not passed",
     )
 }
 
-fn follows(landing: &Landing, intent: &Landing) -> bool {
-    let proof = if landing.tree == intent.tree { intent.proof } else { Proof::Unverified };
-    let tasks = |of: &Landing| of.entries.iter().map(|part| part.task.clone()).collect::<Vec<_>>();
-    landing == intent
-        || (intent.via == Via::Command
-            && (&landing.from, landing.proof) == (&intent.from, proof)
-            && tasks(landing) == tasks(intent))
+/// Returns whether the entries lead from the landing's `from` to its `to`, with no gap.
+fn is_contiguous(landing: &Landing) -> bool {
+    let mut reached = &landing.from;
+    for part in &landing.entries {
+        if part.from != *reached {
+            return false;
+        }
+        reached = &part.to;
+    }
+    *reached == landing.to
 }
 
-fn is_part(delivery: &Delivery, landing: &Landing) -> bool {
-    (&delivery.target, &delivery.tip, delivery.proof)
-        == (&landing.target, &landing.to, landing.proof)
-        && landing.entries.iter().any(|it| {
-            (&it.task, &it.from, &it.to) == (&delivery.task, &delivery.from, &delivery.to)
+/// Returns whether the gate run that the landing names has passed on the landing's tree.
+fn has_passed(state: &State, project: &ProjectId, landing: &Landing) -> bool {
+    let Some(named) = &landing.passed else { return false };
+    let proves = |run: &GateRun| {
+        run.started.task == named.task
+            && run.started.gate == named.gate
+            && run.started.purpose != Purpose::Test
+            && run.verdict() == Some(Verdict::Passed)
+            && run.started.tree == landing.tree
+    };
+    let tasks = state.board.tasks.values().filter(|task| task.project == *project);
+    state.board.recent_passes(project).chain(tasks.flat_map(Task::gate_runs)).any(proves)
+}
+
+/// Returns whether a completed landing is the one that was intended. `land.command` may end at another
+/// commit, but if that has another tree, the landing must be labelled unverified.
+fn follows(landing: &Landing, intent: &Landing) -> bool {
+    if landing == intent {
+        return true;
+    }
+    let proof = if landing.tree == intent.tree { intent.proof } else { Proof::Unverified };
+    let landed = landing.entries.iter().map(|part| &part.task);
+    let intended = intent.entries.iter().map(|part| &part.task);
+    intent.via == Via::Command
+        && landing.from == intent.from
+        && landing.proof == proof
+        && landed.eq(intended)
+}
+
+fn is_part_of(delivery: &Delivery, landing: &Landing) -> bool {
+    delivery.target == landing.target
+        && delivery.tip == landing.to
+        && delivery.proof == landing.proof
+        && landing.entries.iter().any(|part| {
+            part.task == delivery.task && part.from == delivery.from && part.to == delivery.to
         })
 }

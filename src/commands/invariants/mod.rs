@@ -1,7 +1,7 @@
-//! The invariants once more, checked after the fact: each event against the state before it.
+//! Checks the invariants after the fact: each stored event against the state before it.
 //!
-//! Handlers keep a bad event out of the ledger. This finds one that is there all the same. It uses only
-//! what events record, so it says the same on any machine, whatever the config has become.
+//! Handlers keep a bad event out of the ledger, and the [`Auditor`] finds one that is there all the
+//! same. It uses only what events record, so it says the same on any machine, whatever the config has become.
 
 mod custody;
 mod delivery;
@@ -10,7 +10,7 @@ mod jobs;
 use crate::events::{Event, JobId, Landing, Record, Subject};
 use crate::projections::State;
 
-/// Numbered as in `docs/ledger.md`.
+/// The rules that every ledger keeps, numbered as in `docs/ledger.md`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Invariant {
     /// An event is about something that exists.
@@ -34,8 +34,8 @@ pub struct Breach {
 type Checked = Result<(), Breach>;
 
 impl Invariant {
-    fn holds(self, holds: bool, otherwise: &'static str) -> Checked {
-        if holds { Ok(()) } else { Err(self.breach(otherwise)) }
+    fn holds(self, condition: bool, otherwise: &'static str) -> Checked {
+        if condition { Ok(()) } else { Err(self.breach(otherwise)) }
     }
 
     fn breach(self, why: &'static str) -> Breach {
@@ -43,6 +43,7 @@ impl Invariant {
     }
 }
 
+/// Replays a ledger from its first record, and checks each event on the way.
 #[derive(Clone, Default)]
 pub struct Auditor {
     state: State,
@@ -60,29 +61,36 @@ impl Auditor {
         &self.state
     }
 
-    /// Applies the record, and returns its first breach with the place of that event. Nothing is
+    /// Applies the record, and returns its first breach with the index of that event. Nothing is
     /// judged once an event could not be understood.
     pub fn check(&mut self, record: &Record) -> Option<(usize, Breach)> {
-        if self.state.unknown.is_some() || record.events.iter().any(|it| it.known().is_none()) {
+        let has_unknown_event = record.events.iter().any(|stored| stored.known().is_none());
+        if self.state.unknown.is_some() || has_unknown_event {
             self.state.apply_record(record);
             return None;
         }
-        let (mut earlier, mut first) = (Earlier::default(), None);
-        for (n, event) in record.known_events().enumerate() {
-            let state = &self.state;
-            let checked = subjects(state, event)
-                .and_then(|()| custody::check(state, event))
-                .and_then(|()| jobs::check(state, event, &mut earlier))
-                .and_then(|()| delivery::check(state, event, &mut earlier));
-            first = first.or(checked.err().map(|breach| (n, breach)));
+        let mut earlier = Earlier::default();
+        let mut first_breach = None;
+        for (index, event) in record.known_events().enumerate() {
+            if let Err(breach) = check_event(&self.state, event, &mut earlier) {
+                first_breach.get_or_insert((index, breach));
+            }
             self.state.apply(record.at, event);
         }
-        first
+        first_breach
     }
 }
 
-fn subjects(state: &State, event: &Event) -> Checked {
-    let (board, rule) = (&state.board, Invariant::Subjects);
+fn check_event<'a>(state: &State, event: &'a Event, earlier: &mut Earlier<'a>) -> Checked {
+    check_subject(state, event)?;
+    custody::check(state, event)?;
+    jobs::check(state, event, earlier)?;
+    delivery::check(state, event, earlier)
+}
+
+fn check_subject(state: &State, event: &Event) -> Checked {
+    let board = &state.board;
+    let rule = Invariant::Subjects;
     match (event, event.subject()) {
         (Event::ProjectRegistered { .. }, _) | (_, Subject::Ledger) => Ok(()),
         (Event::TaskOpened(new), _) => {

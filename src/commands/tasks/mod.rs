@@ -1,4 +1,8 @@
-//! Tasks and their drivers. `next` says which step a driver takes.
+//! Opens and closes tasks, and starts and ends their drivers.
+//!
+//! A driver is the one process that takes a task through its steps, and [`next`] says which step is
+//! due. When a driver finishes, this module decides what the task keeps: its place in the land queue,
+//! its lanes, and its place on the board.
 
 pub mod next;
 
@@ -11,61 +15,60 @@ use crate::events::{
 use crate::platform::process::Process;
 use crate::projections::{Finish, State, Task};
 
+/// The task that a command is about: one to open first, or one that is open already.
 #[derive(Clone, Debug)]
 pub enum Which {
     New(TaskOpened),
     Open(TaskId),
 }
 
+impl Which {
+    pub(super) fn id(&self) -> &TaskId {
+        match self {
+            Self::New(opened) => &opened.task,
+            Self::Open(id) => id,
+        }
+    }
+}
+
+/// A request to drive a task, as `go` makes it.
 #[derive(Clone, Debug)]
 pub struct Drive {
     pub task: Which,
     pub feedback: Option<Digest>,
     pub gate: Option<Digest>,
-    /// A new boundary, in place of the one that the task has.
+    /// A new scope, in place of the one that the task has.
     pub scope: Option<Scope>,
     pub order: TaskOptions,
     pub process: Process,
 }
 
+/// Returns the event that opens a task, if its id and its name are free.
 pub(super) fn open(state: &State, opened: TaskOpened) -> Result<Event> {
     ensure(state.board.projects.contains_key(&opened.project), "the project is not registered")?;
     ensure(!state.board.tasks.contains_key(&opened.task), "the task is open already")?;
-    if state.board.task_named(&opened.project, &opened.slug).is_some() {
-        let error =
-            Code::NameTaken.because(format!("an open task is named {} already", opened.slug));
-        return Err(
-            error.hint(format!("choose another name, or see it: lanelog status {}", opened.slug))
-        );
+    let slug = &opened.slug;
+    if state.board.task_named(&opened.project, slug).is_some() {
+        return Err(Code::NameTaken
+            .because(format!("an open task is named {slug} already"))
+            .hint(format!("choose another name, or see it: lanelog status {slug}")));
     }
-    if DeskId::try_from(opened.slug.to_string()).is_ok() {
-        let error = Code::NameTaken.because(format!("{} would pass for a desk's id", opened.slug));
-        return Err(error.hint("choose another name"));
+    if DeskId::try_from(slug.to_string()).is_ok() {
+        return Err(Code::NameTaken
+            .because(format!("{slug} would pass for a desk's id"))
+            .hint("choose another name"));
     }
     Ok(Event::TaskOpened(opened))
 }
 
-/// Makes `process` the driver of a task, which is opened first if it is new.
+/// Makes the command's process the driver of a task, which is opened first if it is new.
 pub fn drive(state: &State, command: Drive) -> Decision {
-    let Drive { task, feedback, gate, scope, order, process } = command;
-    let (task, mut events) = match task {
-        Which::New(opened) => (opened.task.clone(), vec![open(state, opened)?]),
-        Which::Open(id) => {
-            let task = free_task(state, &id, &process)?;
-            if task.contest().is_some() {
-                return Err(checks::undecided(task));
-            } else if order.land || scope.is_some() {
-                checks::require_decided(state, task)?;
-            }
-            ensure(state.holder_of(task).is_none(), "this process holds the task already")?;
-            let mut events = resume(state, task, order.land, feedback.is_some());
-            if scope.is_some() {
-                task.worktree().map_or(Ok(()), |worktree| checks::no_writer(state, worktree))?;
-                events.extend(lanes::release(state, task));
-            }
-            (id, events)
-        }
+    let mut events = match &command.task {
+        Which::New(opened) => vec![open(state, opened.clone())?],
+        Which::Open(id) => resume(state, id, &command)?,
     };
+    let Drive { task, feedback, gate, scope, order, process } = command;
+    let task = task.id().clone();
     events.extend(feedback.map(|brief| Event::FeedbackGiven { task: task.clone(), brief }));
     events.extend(gate.map(|command| Event::GateSet { task: task.clone(), command }));
     events.extend(scope.map(|scope| Event::ScopeSet { task: task.clone(), scope }));
@@ -73,23 +76,42 @@ pub fn drive(state: &State, command: Drive) -> Decision {
     Ok(events)
 }
 
-fn resume(state: &State, task: &Task, land: bool, feedback: bool) -> Vec<Event> {
+/// Returns the events that make an open task ready for a new driver.
+fn resume(state: &State, id: &TaskId, command: &Drive) -> Decision {
+    let task = free_task(state, id, &command.process)?;
+    if task.contest().is_some() {
+        return Err(checks::undecided(task));
+    }
+    if command.order.land || command.scope.is_some() {
+        checks::require_decided(state, task)?;
+    }
+    ensure(state.holder_of(task).is_none(), "this process holds the task already")?;
+
     let mut events = Vec::new();
-    // An entry keeps its place only if what it pins is still what is meant to land.
-    if !land || feedback || task.work().job_due {
+    let has_feedback = command.feedback.is_some();
+    // An entry keeps its place only if the commit that it pins is still meant to land.
+    if !command.order.land || has_feedback || task.work().job_due {
         events.extend(dequeued(state, task));
     }
-    if feedback || task.baton.state == BatonState::Parked {
+    if has_feedback || task.baton.state == BatonState::Parked {
         events.extend(set_baton(task, BatonState::Active));
     }
-    events
+    if command.scope.is_some() {
+        if let Some(worktree) = task.worktree() {
+            checks::no_writer(state, worktree)?;
+        }
+        events.extend(lanes::release(state, task));
+    }
+    Ok(events)
 }
 
 /// Refuses a task that another process holds, before a step gathers facts that would mislead.
 pub fn check_free(state: &State, id: &TaskId, by: &Process) -> Result<()> {
-    free_task(state, id, by).map(drop)
+    free_task(state, id, by)?;
+    Ok(())
 }
 
+/// Passes the task from its driver to another process, as `--bg` does.
 pub fn hand_over(state: &State, id: &TaskId, from: &Process, to: &Process) -> Decision {
     idle_driver(state, id, from)?;
     Ok(vec![Event::DriverHandedOver { task: id.clone(), process: to.clone() }])
@@ -104,14 +126,14 @@ pub fn finish_check(state: &State, finished: CheckFinished, by: &Process) -> Dec
 /// Sends the work back to its worker, if the task has a `--fix` round left.
 pub fn start_fix(state: &State, id: &TaskId, failure: Finish, by: &Process) -> Decision {
     let task = idle_driver(state, id, by)?;
-    ensure(failure.outcome.is_fixable(), "no worker can mend that")?;
+    ensure(failure.outcome.is_fixable(), "no worker can mend that failure")?;
     let has_fix_left =
         task.options.as_ref().is_some_and(|options| next::has_fix_left(task, options));
     ensure(has_fix_left, "the task has used all of its --fix rounds")?;
     Ok(vec![Event::FixStarted { task: id.clone(), cause: failure.outcome, detail: failure.detail }])
 }
 
-/// `driver` is this process, or one that has been found dead.
+/// Records where a driver leaves its task. `driver` is this process, or one that has been found dead.
 pub fn finish_driving(
     state: &State,
     id: &TaskId,
@@ -120,39 +142,28 @@ pub fn finish_driving(
     detail: Option<Text>,
 ) -> Decision {
     let task = idle_driver(state, id, driver)?;
-    let waits = matches!(outcome, Outcome::Queued | Outcome::Lost);
     let integrator = state.custody.integrator_of(id);
-    ensure(waits || integrator.is_none_or(|it| !it.is_moving(id)), "the task is being landed")?;
-    // Nobody else may land what its driver has given up on.
-    let mut events: Vec<Event> = dequeued(state, task).filter(|_| !waits).into_iter().collect();
-    let baton = match outcome {
-        // A question that came while it worked still stands.
-        _ if matches!(task.baton.state, BatonState::WaitingOnYou | BatonState::WaitingExternal) => {
-            task.baton.state
-        }
-        Outcome::Review => BatonState::Review,
-        Outcome::Landed if task.plan().is_some() => BatonState::Landed,
-        _ if waits || task.baton.state == BatonState::Landed => task.baton.state,
-        _ => BatonState::Active,
-    };
+    let mut events = Vec::new();
+    if !is_unfinished(outcome) {
+        let is_moving = integrator.is_some_and(|integrator| integrator.is_moving(id));
+        ensure(!is_moving, "the task is being landed")?;
+        // Nobody else may land what its driver has given up on.
+        events.extend(dequeued(state, task));
+    }
+
+    let baton = baton_state_after(task, outcome);
     let has_landed = baton == BatonState::Landed
         || task.plan().is_some()
-        || task.finish.as_ref().is_some_and(|it| it.outcome == Outcome::Landed);
+        || task.finish.as_ref().is_some_and(|finish| finish.outcome == Outcome::Landed);
     ensure(outcome != Outcome::Landed || has_landed, "the task has not landed")?;
     events.extend(set_baton(task, baton));
-    let is_over = match task.plan() {
-        // Its members in review are on the board themselves.
-        Some(_) => matches!(outcome, Outcome::Landed | Outcome::Review),
-        None => {
-            baton == BatonState::Landed
-                || (task.jobs.is_empty() && task.work().entry.is_none() && !waits)
-        }
-    };
-    let closes = is_over && task.desk().is_none() && !task.baton.is_kept && integrator.is_none();
+
+    let is_in_use = task.desk().is_some() || task.baton.is_kept || integrator.is_some();
+    let closes = !is_in_use && has_nothing_left(task, outcome, baton);
     // Work that awaits a person keeps its lanes, and so does a job that is still writing.
-    let writing =
-        task.worktree().is_some_and(|worktree| state.custody.writers.contains_key(worktree));
-    if closes || !(waits || writing || outcome == Outcome::Review) {
+    let keeps_lanes =
+        is_unfinished(outcome) || outcome == Outcome::Review || checks::has_writer(state, task);
+    if closes || !keeps_lanes {
         events.extend(lanes::release(state, task));
     }
     events.push(Event::DriverFinished { task: id.clone(), outcome, detail });
@@ -162,7 +173,36 @@ pub fn finish_driving(
     Ok(events)
 }
 
-/// The task, if `process` drives it and has left no effect half done.
+/// Returns whether another process is expected to carry on from this outcome.
+fn is_unfinished(outcome: Outcome) -> bool {
+    matches!(outcome, Outcome::Queued | Outcome::Lost)
+}
+
+fn baton_state_after(task: &Task, outcome: Outcome) -> BatonState {
+    let current = task.baton.state;
+    // A question that was asked while the driver worked still stands.
+    if matches!(current, BatonState::WaitingOnYou | BatonState::WaitingExternal) {
+        return current;
+    }
+    match outcome {
+        Outcome::Review => BatonState::Review,
+        Outcome::Landed if task.plan().is_some() => BatonState::Landed,
+        _ if is_unfinished(outcome) || current == BatonState::Landed => current,
+        _ => BatonState::Active,
+    }
+}
+
+/// Returns whether the task has been delivered, or never got as far as having any work.
+fn has_nothing_left(task: &Task, outcome: Outcome, baton: BatonState) -> bool {
+    if task.plan().is_some() {
+        // A plan's members that are in review stay on the board themselves.
+        return matches!(outcome, Outcome::Landed | Outcome::Review);
+    }
+    let never_began = task.jobs.is_empty() && task.work().entry.is_none();
+    baton == BatonState::Landed || (never_began && !is_unfinished(outcome))
+}
+
+/// Returns the task, if `process` drives it and has left no effect half done.
 fn idle_driver<'a>(state: &'a State, id: &TaskId, process: &Process) -> Result<&'a Task> {
     let task = open_task(state, id)?;
     ensure(
@@ -173,10 +213,7 @@ fn idle_driver<'a>(state: &'a State, id: &TaskId, process: &Process) -> Result<&
         task.running_gate().is_none_or(|run| run.started.process != *process),
         "the task's gate is still running",
     )?;
-    ensure(
-        task.desk().is_none_or(|desk| desk.stage.process().is_none()),
-        "the task's desk is half made",
-    )?;
+    ensure(!checks::is_desk_changing(task), "the task's desk is half made")?;
     ensure(
         state.custody.integrator_of(id).is_none_or(|integrator| integrator.process != *process),
         "the task is being landed",
@@ -192,41 +229,54 @@ pub fn close(state: &State, id: &TaskId, by: &Process) -> Decision {
     Ok(closing(state, task))
 }
 
+/// Returns the events that give up all that a task holds, and close it. A contest closes with its
+/// last contestant.
 pub(super) fn closing(state: &State, task: &Task) -> Vec<Event> {
-    let baton =
-        set_baton(task, BatonState::Closed).filter(|_| task.baton.state != BatonState::Landed);
-    let contest = checks::left_empty_by(state, task).map(|contest| closing(state, contest));
-    let own = [dequeued(state, task), lanes::release(state, task), baton].into_iter().flatten();
-    // A task that has just closed cannot be woken by its contest.
-    own.chain(closed(state, task))
-        .chain(contest.into_iter().flatten().filter(|it| !concerns(it, task)))
-        .collect()
+    let mut events = Vec::from_iter(dequeued(state, task));
+    events.extend(lanes::release(state, task));
+    if task.baton.state != BatonState::Landed {
+        events.extend(set_baton(task, BatonState::Closed));
+    }
+    events.extend(closed(state, task));
+    if let Some(contest) = contest_emptied_by(state, task) {
+        // The contestant may have waited on its contest, but a closed task cannot be woken.
+        let is_about_others = |event: &Event| event.subject() != Subject::Task(&task.id);
+        events.extend(closing(state, contest).into_iter().filter(is_about_others));
+    }
+    events
 }
 
-fn concerns(event: &Event, task: &Task) -> bool {
-    event.subject() == Subject::Task(&task.id)
+/// Returns the task's contest, if the task is its last contestant.
+fn contest_emptied_by<'a>(state: &'a State, task: &Task) -> Option<&'a Task> {
+    let contest = state.board.tasks.get(task.claims_as())?;
+    let is_last = contest.id != task.id && state.contestants(&contest.id).count() == 1;
+    is_last.then_some(contest)
 }
 
-pub(super) fn closed(state: &State, task: &Task) -> Vec<Event> {
-    [
-        waits::over(state, &Wait::Task(task.id.clone())),
-        vec![Event::TaskClosed { task: task.id.clone() }],
-    ]
-    .concat()
+/// Returns the events that wake whoever waits on the task, and take it off the board.
+fn closed(state: &State, task: &Task) -> Vec<Event> {
+    let mut events = waits::wake_waiters(state, &Wait::Task(task.id.clone()));
+    events.push(Event::TaskClosed { task: task.id.clone() });
+    events
 }
 
-/// What follows from a task's work having reached its target.
+/// Returns the events that follow from a task's work having reached its target.
 pub(super) fn landed(state: &State, task: &Task) -> Vec<Event> {
-    let own = lanes::release(state, task).into_iter().chain(set_baton(task, BatonState::Landed));
-    let is_over = task.desk().is_none() && task.driver.is_none() && !task.baton.is_kept;
-    let closed = is_over.then(|| Event::TaskClosed { task: task.id.clone() });
-    own.chain(waits::over(state, &Wait::Task(task.id.clone()))).chain(closed).collect()
+    let mut events = Vec::from_iter(lanes::release(state, task));
+    events.extend(set_baton(task, BatonState::Landed));
+    events.extend(waits::wake_waiters(state, &Wait::Task(task.id.clone())));
+    if task.desk().is_none() && task.driver.is_none() && !task.baton.is_kept {
+        events.push(Event::TaskClosed { task: task.id.clone() });
+    }
+    events
 }
 
+/// Returns the event that puts the task's baton in `state`, unless it is in that state already.
 pub(super) fn set_baton(task: &Task, state: BatonState) -> Option<Event> {
     (task.baton.state != state).then(|| Event::BatonStateSet { task: task.id.clone(), state })
 }
 
+/// Returns the event that takes the task out of the land queue, if it is there.
 pub(super) fn dequeued(state: &State, task: &Task) -> Option<Event> {
     state.queues.entry(&task.id).map(|_| Event::Dequeued { task: task.id.clone() })
 }

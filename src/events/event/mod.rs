@@ -1,11 +1,17 @@
-//! Every kind of event. Each says what happened, as `noun.past_tense`.
+//! Every kind of event. Each is stored under a name that says what happened, as `noun.past_tense`.
+//!
+//! To add one, add a variant here, give it a subject in `subject.rs`, and list it in `docs/ledger.md`.
+//! `tagged.rs` reads events back.
 
+mod subject;
 mod tagged;
 
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+pub use subject::Subject;
 
 use super::*;
 use crate::platform::clock::Timestamp;
@@ -38,18 +44,20 @@ tagged::events! {
     GateSet { task: TaskId, command: Digest },
     #[serde(rename = "task.command_set")]
     CommandSet { task: TaskId, command: Digest },
+    /// A person has confirmed that the process which held the task is dead.
     #[serde(rename = "task.holder_vouched")]
     HolderConfirmedDead { task: TaskId, process: Process },
     #[serde(rename = "task.closed")]
     TaskClosed { task: TaskId },
     #[serde(rename = "baton.state_set")]
     BatonStateSet { task: TaskId, state: BatonState },
-    /// Someone has written on it, so only a person closes it.
+    /// Someone has written on the baton, so only a person closes it.
     #[serde(rename = "baton.kept")]
     BatonKept { task: TaskId },
-    /// Where its work is, for as long as the task has no worktree of its own.
+    /// The task's work is in this worktree, for as long as the task has none of its own.
     #[serde(rename = "baton.placed")]
     BatonPlaced { task: TaskId, place: Checkout, takes_slot: bool },
+    /// The task has a writer slot, until it leaves `active` and `review`.
     #[serde(rename = "baton.seated")]
     BatonSeated { task: TaskId },
     #[serde(rename = "baton.parked")]
@@ -96,7 +104,7 @@ tagged::events! {
         #[serde(flatten)]
         need: Need,
     },
-    /// It is never an approval.
+    /// An item in the inbox was answered. An answer is never an approval.
     #[serde(rename = "hold.answered")]
     HoldAnswered {
         task: TaskId,
@@ -159,14 +167,16 @@ tagged::events! {
     DatabaseRequested { project: ProjectId, desk: DeskId, name: String },
     #[serde(rename = "database.released")]
     DatabaseReleased { project: ProjectId, desk: DeskId, dropped: bool },
-    /// Build output was removed from a worktree. With no `paths`, one that was no desk was removed.
+    /// Build output was removed from a worktree. With no `paths`, the worktree itself was removed,
+    /// and it was not a desk.
     #[serde(rename = "worktree.pruned")]
     WorktreePruned { project: ProjectId, worktree: PathBuf, paths: Vec<String> },
 
     #[serde(rename = "job.queued")]
     JobQueued(JobQueued),
-    /// With the caps that it was admitted under, and how old a reading could be at `decided_at`.
-    /// There is no `max_writers` if a session, of which the ledger knows nothing, had the writer slot already.
+    /// The job has its slots, under these caps. `max_age_s` is how old its usage reading could be
+    /// at `decided_at`. There is no `max_writers` if a person's session had the worktree's writer
+    /// slot already.
     #[serde(rename = "job.admitted")]
     JobAdmitted {
         job: JobId,
@@ -182,7 +192,7 @@ tagged::events! {
     AttemptEnded(AttemptEnded),
     #[serde(rename = "guard.denied")]
     GuardDenied(Denied),
-    /// It is in this engine's queue now.
+    /// The job has joined this engine's queue.
     #[serde(rename = "job.routed")]
     JobRouted { job: JobId, engine: EngineName, slots: u32, kind: Kind, route: Text },
     #[serde(rename = "job.deferred")]
@@ -205,8 +215,10 @@ tagged::events! {
     JobOrphaned { job: JobId },
     #[serde(rename = "job.revived")]
     JobRevived { job: JobId, supervisor: Process },
+    /// A kill of the job's processes could not be confirmed.
     #[serde(rename = "job.tree_unresolved")]
     TreeUnresolved { job: JobId },
+    /// A person has confirmed that the job's processes are dead.
     #[serde(rename = "job.tree_vouched")]
     TreeConfirmedDead { job: JobId },
     #[serde(rename = "job.continued")]
@@ -239,7 +251,8 @@ tagged::events! {
     #[serde(rename = "contest.decided")]
     ContestDecided { task: TaskId, slug: Slug },
 
-    /// `carried` has the members of an earlier, closed run of the same plan.
+    /// A version of the plan file was stored. `carried` has the members of an earlier, closed run
+    /// of the same plan.
     #[serde(rename = "plan.frozen")]
     PlanFrozen {
         task: TaskId,
@@ -262,7 +275,7 @@ tagged::events! {
         task: TaskId,
         #[serde(flatten)]
         pause: Pause,
-        /// Its item in the inbox.
+        /// The pause's item in the inbox, if it needs a person.
         hold: Option<HoldId>,
     },
     #[serde(rename = "plan.resumed")]
@@ -304,7 +317,8 @@ tagged::events! {
         process: Process,
         session: Option<SessionId>,
     },
-    /// `broken` is a person's reason for clearing a dead holder.
+    /// The project's lock for landing is free. `broken` is a person's reason for clearing a dead
+    /// holder.
     #[serde(rename = "integrator.released")]
     IntegratorReleased { project: ProjectId, broken: Option<Text> },
 
@@ -326,7 +340,7 @@ tagged::events! {
     LandingAborted { task: TaskId, detail: Text },
     #[serde(rename = "task.landed")]
     TaskLanded(Delivery),
-    /// The entry keeps its place.
+    /// The entry could not land yet, and keeps its place.
     #[serde(rename = "landing.postponed")]
     LandingPostponed(Setback),
     /// The target had every change already.
@@ -343,13 +357,14 @@ tagged::events! {
     ShipPlanned(ShipPlanned),
     #[serde(rename = "shipment.started")]
     ShipStarted(ShipStarted),
-    /// If it succeeded, this is the receipt for one execution.
+    /// A dry run has ended. If it succeeded, this event is the receipt for one execution.
     #[serde(rename = "shipment.rehearsed")]
     ShipRehearsed(ShipEnded),
     #[serde(rename = "shipment.executed")]
     ShipExecuted(ShipEnded),
 }
 
+/// What was wrong with the ledger's `HEAD` file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum HeadFault {
@@ -357,148 +372,16 @@ pub enum HeadFault {
     Garbled,
 }
 
+/// What `audit recover` kept and lost of a damaged ledger.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Recovered {
     /// The `seq` of the last record that was kept.
     pub kept: u64,
-    /// How many are known to have come after it.
+    /// How many records are known to have come after the last one that was kept.
     pub lost: u64,
     pub cause: Text,
     /// The folder that has the damaged files.
     pub saved_as: String,
-    /// The highest desk id among the lost, so that it is not used again.
+    /// The highest desk id in the lost records, so that it is not used again.
     pub desks_made: u32,
-}
-
-/// The narrowest thing that an event is about.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Subject<'a> {
-    Ledger,
-    Project(&'a ProjectId),
-    Task(&'a TaskId),
-    Job(&'a JobId),
-}
-
-impl Event {
-    pub fn subject(&self) -> Subject<'_> {
-        use Event::*;
-        match self {
-            LedgerCreated { .. }
-            | TailCut { .. }
-            | HeadRebuilt { .. }
-            | Recovered(_)
-            | AnchorsDisowned { .. }
-            | EngineSpent(_)
-            | EngineCleared { .. }
-            | RequestClaimed { .. }
-            | RequestReturned { .. }
-            | RequestClosed { .. } => Subject::Ledger,
-            RequestQueued(requested) => Subject::Project(&requested.project),
-            ProjectRegistered { project, .. }
-            | ProjectMoved { project, .. }
-            | DatabaseRequested { project, .. }
-            | DatabaseReleased { project, .. }
-            | IntegratorAcquired { project, .. }
-            | IntegratorReleased { project, .. }
-            | WorktreePruned { project, .. } => Subject::Project(project),
-            ShipPlanned(planned) => Subject::Project(&planned.project),
-            ShipStarted(started) => Subject::Project(&started.project),
-            ShipRehearsed(ended) | ShipExecuted(ended) => Subject::Project(&ended.project),
-            ConflictOpened(conflict) => Subject::Task(&conflict.task),
-            TaskLanded(delivery) => Subject::Task(&delivery.task),
-            LandingPostponed(setback) | LandingBounced { setback, .. } => {
-                Subject::Task(&setback.task)
-            }
-            JobQueued(queued) => Subject::Job(&queued.job),
-            JobEnded(ended) => Subject::Job(&ended.job),
-            AttemptEnded(ended) => Subject::Job(&ended.job),
-            GuardDenied(denied) => Subject::Job(&denied.job),
-            JobAdmitted { job, .. }
-            | AttemptStarted { job, .. }
-            | StopRequested { job }
-            | JobRouted { job, .. }
-            | JobDeferred { job, .. }
-            | DeskAdvanced { job, .. }
-            | JobStalled { job, .. }
-            | JobOrphaned { job }
-            | JobRevived { job, .. }
-            | TreeUnresolved { job }
-            | TreeConfirmedDead { job }
-            | JobContinued { job, .. }
-            | JobArchived { job }
-            | JobCollected { job } => Subject::Job(job),
-            TaskOpened(opened) => Subject::Task(&opened.task),
-            DeskRequested(requested) => Subject::Task(&requested.task),
-            GateStarted(started) => Subject::Task(&started.task),
-            GateFinished(finished) => Subject::Task(&finished.task),
-            Validated(validation) => Subject::Task(&validation.task),
-            CheckFinished(finished) => Subject::Task(&finished.task),
-            WorkHeld(held) => Subject::Task(&held.task),
-            Enqueued(entry) => Subject::Task(&entry.task),
-            LandingStarted(landing) | LandingCompleted(landing) => Subject::Task(&landing.task),
-            FeedbackGiven { task, .. }
-            | PlanFrozen { task, .. }
-            | PlanEntered { task, .. }
-            | PlanJoined { task, .. }
-            | PlanGaveUp { task, .. }
-            | PlanRestarted { task, .. }
-            | FixStarted { task, .. }
-            | PlanPaused { task, .. }
-            | PlanResumed { task }
-            | TaskStacked { task, .. }
-            | ContestOpened { task, .. }
-            | ContestJoined { task, .. }
-            | ContestEntered { task, .. }
-            | ContestDecided { task, .. }
-            | GateSet { task, .. }
-            | ScopeSet { task, .. }
-            | LaneClaimed { task, .. }
-            | PathsClaimed { task, .. }
-            | ClaimsReleased { task }
-            | PermitGranted { task, .. }
-            | HolderConfirmedDead { task, .. }
-            | TaskClosed { task }
-            | BatonStateSet { task, .. }
-            | BatonKept { task }
-            | BatonRetracted { task, .. }
-            | BatonReopened { task, .. }
-            | BatonSeated { task }
-            | BatonPlaced { task, .. }
-            | BatonParked { task, .. }
-            | BatonNoted { task, .. }
-            | CriterionSet { task, .. }
-            | WaitSet { task, .. }
-            | OwnerSet { task, .. }
-            | SessionBound { task, .. }
-            | SessionUnbound { task, .. }
-            | JobAttached { task, .. }
-            | JobReturned { task, .. }
-            | BatonSnapped { task, .. }
-            | HoldRaised { task, .. }
-            | HoldAnswered { task, .. }
-            | HoldCleared { task, .. }
-            | ApprovalDecided { task, .. }
-            | DriverStarted { task, .. }
-            | DriverHandedOver { task, .. }
-            | DriverFinished { task, .. }
-            | DeskOpened { task, .. }
-            | DeskAbandoned { task, .. }
-            | DeskRemovalStarted { task, .. }
-            | DeskRemoved { task, .. }
-            | DeskKept { task, .. }
-            | DeskMoved { task, .. }
-            | DeskSaved { task, .. }
-            | CommandSet { task, .. }
-            | ReviewRequested { task, .. }
-            | ReviewFinished { task, .. }
-            | ConflictResolved { task, .. }
-            | PrRequested { task, .. }
-            | PrOpened { task, .. }
-            | Promoted { task }
-            | Dequeued { task }
-            | Rebased { task, .. }
-            | LandingAborted { task, .. }
-            | LandingSkipped { task, .. } => Subject::Task(task),
-        }
-    }
 }

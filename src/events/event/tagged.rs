@@ -26,21 +26,25 @@ macro_rules! events {
 
 pub(super) use events;
 
+/// A string that is borrowed from the input where it can be.
 #[derive(Deserialize)]
 struct Word<'a>(#[serde(borrow)] std::borrow::Cow<'a, str>);
 
 /// An object whose `type` has been read.
-struct Rest<'de, M>(Word<'de>, M);
+struct Rest<'de, M> {
+    event_type: Word<'de>,
+    fields: M,
+}
 
 impl<'de> Deserialize<'de> for Event {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Tagged)
+        deserializer.deserialize_map(EventVisitor)
     }
 }
 
-struct Tagged;
+struct EventVisitor;
 
-impl<'de> Visitor<'de> for Tagged {
+impl<'de> Visitor<'de> for EventVisitor {
     type Value = Event;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -49,8 +53,8 @@ impl<'de> Visitor<'de> for Tagged {
 
     fn visit_map<M: MapAccess<'de>>(self, mut map: M) -> Result<Event, M::Error> {
         match map.next_entry::<Word, Word>()? {
-            Some((Word(key), name)) if key == "type" => {
-                Variants::deserialize(EnumAccessDeserializer::new(Rest(name, map)))
+            Some((Word(key), event_type)) if key == "type" => {
+                Variants::deserialize(EnumAccessDeserializer::new(Rest { event_type, fields: map }))
             }
             _ => Err(Error::missing_field("type")),
         }
@@ -62,7 +66,9 @@ impl<'de, M: MapAccess<'de>> EnumAccess<'de> for Rest<'de, M> {
     type Variant = Self;
 
     fn variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<(S::Value, Self), M::Error> {
-        seed.deserialize(StrDeserializer::new(&self.0.0)).map(|variant| (variant, self))
+        let Word(name) = &self.event_type;
+        let variant = seed.deserialize(StrDeserializer::<M::Error>::new(name))?;
+        Ok((variant, self))
     }
 }
 
@@ -70,7 +76,7 @@ impl<'de, M: MapAccess<'de>> VariantAccess<'de> for Rest<'de, M> {
     type Error = M::Error;
 
     fn newtype_variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, M::Error> {
-        seed.deserialize(MapAccessDeserializer::new(self.1))
+        seed.deserialize(MapAccessDeserializer::new(self.fields))
     }
 
     fn struct_variant<V: Visitor<'de>>(
@@ -78,7 +84,7 @@ impl<'de, M: MapAccess<'de>> VariantAccess<'de> for Rest<'de, M> {
         _: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, M::Error> {
-        visitor.visit_map(self.1)
+        visitor.visit_map(self.fields)
     }
 
     fn unit_variant(self) -> Result<(), M::Error> {
