@@ -75,7 +75,7 @@ pub fn release(
     broken: Option<Text>,
 ) -> Decision {
     let Some(integrator) =
-        state.custody.integrators.get(project).filter(|it| it.process == *holder)
+        state.custody.integrators.get(project).filter(|lock| lock.process == *holder)
     else {
         return Ok(Vec::new());
     };

@@ -1,0 +1,93 @@
+use super::kit::*;
+use std::num::NonZeroU32;
+
+use crate::commands::admission::{self, Standing};
+use crate::policy::capacity::{Capacity, Pressure};
+
+fn standing(state: &State, max_writers: u32, job: &str) -> Standing {
+    admission::standing(state, &capacity(max_writers), &id(job)).unwrap()
+}
+
+/// The task's first job waits to start, and has the task's name.
+fn waiting(task: &str) -> Vec<Event> {
+    events![driven(task, plain()), desk_made(task), writer_queued(task, task)]
+}
+
+#[test]
+fn jobs_take_the_slots_of_their_engine_in_order() {
+    let state = given![reader_queued("a"), reader_queued("b"), reader_queued("c")];
+    assert_eq!(standing(&state, 4, "a"), Standing::Next);
+    assert_eq!(standing(&state, 4, "b"), Standing::Soon);
+    assert_eq!(standing(&state, 4, "c"), Standing::Slot(3));
+}
+
+#[test]
+fn a_review_goes_first() {
+    let state = given![
+        reader_queued("a"),
+        Event::JobQueued(JobQueued { kind: Kind::Review, ..reader("b") })
+    ];
+    assert_eq!(standing(&state, 4, "b"), Standing::Next);
+    assert_eq!(standing(&state, 4, "a"), Standing::Soon);
+}
+
+#[test]
+fn a_job_that_waits_for_a_writer_slot_holds_up_no_reader() {
+    let state = given![spawned("a"), waiting("b"), reader_queued("c")];
+    assert_eq!(standing(&state, 1, "b"), Standing::Writers(1));
+    assert_eq!(standing(&state, 1, "c"), Standing::Next);
+}
+
+#[test]
+fn a_job_waits_behind_a_lane_that_is_held_or_about_to_be() {
+    let state = given![waiting("a"), scoped("a", "api"), waiting("b"), scoped("b", "api")];
+    let is_behind_a = |state: &State| match standing(state, 4, "b") {
+        Standing::Behind { task, .. } => task.as_str() == "a",
+        _ => false,
+    };
+    assert!(is_behind_a(&state));
+    assert!(is_behind_a(&after(&state, events![claimed("a", "api"), attempt_started("a", 1)])));
+}
+
+#[test]
+fn a_busy_host_leaves_only_the_least_number_of_slots() {
+    let busy = Capacity {
+        pressure: Some(Pressure { share: 1.0, why: "cpu 100%".to_owned() }),
+        ..capacity(4)
+    };
+    let state = given![reader_queued("a"), attempt_started("a", 1), reader_queued("b")];
+    assert_eq!(admission::standing(&state, &busy, &id("b")), Some(Standing::HostBusy(1)));
+}
+
+#[test]
+fn a_plan_runs_no_more_tasks_at_once_than_it_allows() {
+    let frozen = Frozen { max_parallel: NonZeroU32::new(1), ..plan_file() };
+    let member = |key| {
+        events![
+            waiting(key),
+            Event::PlanEntered { task: id("plan"), key: id(key), member: id(key) },
+            Event::PlanJoined { task: id(key), plan: id("plan") }
+        ]
+    };
+    let state = given![
+        running_plan("plan"),
+        Event::PlanFrozen { task: id("plan"), frozen, carried: Members::new() },
+        member("a"),
+        member("b")
+    ];
+    assert_eq!(standing(&state, 4, "a"), Standing::Next);
+    assert_eq!(standing(&state, 4, "b"), Standing::PlanFull(1));
+}
+
+#[test]
+fn a_command_gets_a_writer_slot_only_after_the_jobs_that_wait() {
+    let state = given![waiting("a")];
+    assert!(!admission::has_writer_slot(&state, &capacity(1), None));
+    assert!(admission::has_writer_slot(&state, &capacity(2), None));
+}
+
+#[test]
+fn a_worktree_takes_one_writer_slot() {
+    let state = given![spawned("a"), writer_queued("job", "a")];
+    assert_eq!(standing(&state, 1, "job"), Standing::Next);
+}
