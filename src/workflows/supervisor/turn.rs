@@ -42,7 +42,13 @@ pub(super) enum Turn {
 pub(super) fn wait_for(ctx: &mut Context, id: &JobId, request: &Request) -> Result<Turn> {
     let mut wakeup = None;
     let mut recheck = Deadline::after(Duration::ZERO);
-    let mut waiter = Waiter { request, config_stamp: None, locked_out: None, reasons: Vec::new() };
+    let mut waiter = Waiter {
+        request,
+        has_read_config: false,
+        config_stamp: None,
+        locked_out: None,
+        reasons: Vec::new(),
+    };
     loop {
         let job = ctx.job(id)?;
         if job.running().is_some() {
@@ -110,7 +116,8 @@ fn standing(ctx: &Context, job: &Job) -> (Option<Standing>, Capacity) {
 /// What a job remembers while it waits.
 struct Waiter<'a> {
     request: &'a Request,
-    /// The stamp of the config file when it was last read.
+    has_read_config: bool,
+    /// The stamp of the config file when it was last read, or None if there was no such file.
     config_stamp: Option<Stamp>,
     /// When the job gives up on the ledger's lock, if it has found that held.
     locked_out: Option<Deadline>,
@@ -129,9 +136,10 @@ impl Waiter<'_> {
     /// a permission to spend withdrawn.
     fn follow_config(&mut self, ctx: &mut Context) {
         let stamp = Stamp::of_target(ctx.caller.config_file.path()).ok();
-        if stamp.is_some() && stamp == self.config_stamp {
+        if self.has_read_config && stamp == self.config_stamp {
             return;
         }
+        self.has_read_config = true;
         self.config_stamp = stamp;
         if let Ok((_, current)) = ctx.caller.config_file.load() {
             ctx.config.take_limits(current);
