@@ -12,6 +12,7 @@ const ALLOWED: &[&str] = &[
     "engines/",
     // Each engine has keys in the config, and Lanekeeper's settings name a harness.
     "policy/config/",
+    "policy/backlog/file.rs",
     "policy/backlog/settings.rs",
     // Stored events hold the names of engines, and of Codex's sandbox.
     "events/ids.rs",
