@@ -1,4 +1,4 @@
-//! The database recipe of `docs/desks.md`, against a real PostgreSQL. `tests/postgres/run` starts one.
+//! The database recipe of `docs/guides/set-up-a-project.md`, against a real PostgreSQL. `tests/postgres/run` starts one.
 #![allow(clippy::unwrap_used, clippy::panic)]
 
 #[path = "../support/mod.rs"]
@@ -31,7 +31,7 @@ fn each_desk_has_its_own_database_until_cleanup() {
     };
     sql("postgres", "create database app_dev");
     sql("app_dev", "create table tea as select 'green' as name");
-    let recipe = include_str!("../../docs/desks.md")
+    let recipe = include_str!("../../docs/guides/set-up-a-project.md")
         .lines()
         .filter_map(|line| line.strip_prefix("lanelog config set database."));
     for line in recipe {

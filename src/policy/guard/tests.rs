@@ -202,7 +202,7 @@ fn the_recorded_calls_of_both_clis_are_understood() {
 #[test]
 fn rule_ids_are_unique_and_documented() {
     let ids = rules::ALL.iter().map(|rule| rule.id);
-    let page = include_str!("../../../docs/security.md");
+    let page = include_str!("../../../docs/reference/sandbox.md");
     assert_eq!(ids.clone().collect::<BTreeSet<_>>().len(), rules::ALL.len());
     assert_eq!(ids.filter(|id| !page.contains(&format!("`{id}`"))).collect::<Vec<_>>(), [""; 0]);
 }
