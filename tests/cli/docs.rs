@@ -181,7 +181,7 @@ fn pages() -> Vec<String> {
         for entry in fs::read_dir(folder).unwrap() {
             let entry = entry.unwrap();
             let path = entry.path().display().to_string();
-            if path.ends_with(".md") && entry.file_type().unwrap().is_file() {
+            if path.ends_with(".md") {
                 pages.push(path);
             }
         }
@@ -235,9 +235,6 @@ fn every_relative_link_and_anchor_resolves() {
     let link = Regex::new(r"\]\(([^)#:]*)#?([^):]*)\)").unwrap();
     let mut broken = Vec::new();
     for page in pages() {
-        if read(&page).starts_with("<!-- Generated") {
-            continue;
-        }
         for found in link.captures_iter(&read(&page)) {
             let mut target = PathBuf::from(&page);
             if !found[1].is_empty() {

@@ -168,7 +168,7 @@ fn validate_judges_everything_at_the_desk_by_the_main_checkouts_policy() {
         .run(&["diff", "tea", "--stat"])
         .ok()
         .says("a/new +0 -0  in lane")
-        .says("b/x +1 -0  out of lane: lane b has `b/`");
+        .says("b/x +1 -0  out of lane: it belongs to the lane b, which has `b/`");
 
     write(&world.repo.join("lanes.yaml"), "lanes: {renamed: {allow: a/}}");
     validate().exits(2).says("not declared");

@@ -186,3 +186,86 @@ fn a_debug_trace_shows_steps_programs_and_records() {
         .says("merge-base")
         .says(r#""type":"task.landed""#);
 }
+
+#[test]
+fn repair_lands_nothing_that_was_committed_after_the_entry() {
+    let world = World::new();
+    crash_at(&world, "after landing.enqueued");
+    world.go_command("tea", "touch tea", &["--land"]).ran().exits(-1);
+    world.commit_in(&world.desk("tea"), "experiment", "not for main\n");
+    world.run(&["land", "run"]).ok();
+
+    world.run(&["repair"]).ok().says("Nothing needs repair");
+    assert!(world.desk("tea").join("experiment").exists());
+    assert_eq!(world.files_on("main"), ["README.md", "tea"]);
+}
+
+#[test]
+fn feedback_reaches_a_worker_after_a_person_has_resolved_the_conflict() {
+    let world = World::new();
+    world.go("tea", "grep -q '<<<<' README.md || echo tea > README.md", &[]).ok();
+    world.commit("README.md", "coffee\n");
+    world.run(&["go", "--name", "tea", "--land"]).exits(5);
+    world.git_in(&world.desk("tea"), "reset -q --hard main");
+    world.commit_in(&world.desk("tea"), "README.md", "both\n");
+
+    world.go("tea", "touch cup", &["--land"]).ok();
+    assert_eq!(world.files_on("main"), ["README.md", "cup"]);
+}
+
+#[test]
+fn a_fix_that_could_not_start_does_not_overwrite_a_persons_own() {
+    let world = World::new();
+    let engine = world.script("vanishing", "hold work; echo bad > tea");
+    world.set("engines.sh.command", &engine);
+    let go =
+        world.go_command("tea", "", &["--gate", "grep -q good tea", "--land"]).spawn().unwrap();
+    world.held("work");
+    std::fs::remove_file(engine).unwrap();
+    world.release("work");
+    go.ran().exits(3);
+
+    world.commit_in(&world.desk("tea"), "tea", "good\n");
+    world.run(&["go", "--name", "tea", "--land"]).ok();
+    assert_eq!(world.events("job.queued").len(), 1);
+}
+
+#[test]
+fn work_waits_in_the_queue_while_the_config_cannot_be_read() {
+    let world = World::new();
+    let config = world.home.join("config.json");
+    let sound = read(&config);
+    let go = world.go_command("tea", "hold work; touch tea", &["--land"]).spawn().unwrap();
+    world.held("work");
+    write(&config, "{,}");
+    world.release("work");
+    go.ran().exits(4).says("bad config");
+
+    write(&config, &sound);
+    world.run(&["land", "run"]).ok();
+    assert_eq!(world.files_on("main"), ["README.md", "tea"]);
+}
+
+#[test]
+fn land_run_fix_sends_a_worker_even_if_a_dead_driver_used_every_round() {
+    let world = World::new();
+    let script = "if test -e clash; then rm clash; elif test -e broken; then rm broken; else touch tea broken; fi";
+    world.set_gate("test ! -e broken && ! { test -e clash && test -e tea; }");
+    crash_at(&world, "after landing.enqueued");
+    world.go_command("tea", script, &["--land"]).ran().exits(-1);
+    world.commit("clash", "");
+
+    world.run(&["land", "run", "--fix"]).exits(5);
+    world.run(&["wait", "tea"]).ok();
+    assert_eq!(world.files_on("main"), ["README.md", "tea"]);
+}
+
+#[test]
+fn a_target_that_is_renamed_under_a_task_is_named_with_the_way_back() {
+    let world = World::new();
+    let go = world.go_command("tea", "hold work; touch tea", &["--land"]).spawn().unwrap();
+    world.held("work");
+    world.git("branch -m main trunk");
+    world.release("work");
+    go.ran().exits(2).says("git reflog");
+}

@@ -207,7 +207,7 @@ fn idle_driver<'a>(state: &'a State, id: &TaskId, process: &Process) -> Result<&
     let task = open_task(state, id)?;
     ensure(
         task.driver.as_ref().is_some_and(|driver| driver.process == *process),
-        "that process is not the driver",
+        "another lanelog process has taken this task over",
     )?;
     ensure(
         task.running_gate().is_none_or(|run| run.started.process != *process),

@@ -157,11 +157,15 @@ fn towards_a_commit(task: &Task, options: &TaskOptions, facts: &Facts) -> Option
     let wants_conflict = match work.conflict {
         None => fixing == Some(Outcome::Conflict),
         // A crash came between the record of the conflict and its checkout.
-        Some(_) => facts.lacks_conflict_merge && (fixing.is_some() || work.job_due),
+        Some(_) => facts.lacks_conflict_merge && fixing.is_some(),
     };
+    // Commits can conflict one by one and yet merge as a whole, which leaves a worker nothing to do.
+    let has_merged_cleanly =
+        work.conflict.as_ref().is_some_and(|conflict| conflict.paths.is_empty());
+    let wants_job = work.job_due || facts.is_unstarted || (fixing.is_some() && !has_merged_cleanly);
     if wants_conflict && !options.no_worker {
         Some(Step::OpenConflict)
-    } else if (work.job_due || facts.is_unstarted) && !options.no_worker {
+    } else if wants_job && !options.no_worker {
         Some(Step::RunJob(fixing.map_or(JobReason::Asked, JobReason::Fix)))
     } else if work.conflict.is_some() {
         Some(Step::ResolveConflict)
@@ -212,7 +216,8 @@ fn after_landing(task: &Task, options: &TaskOptions) -> Step {
     }
 }
 
-/// Whether the task's work has landed and its driver died before it could clear the desk.
+/// Whether the task's work has landed and its driver died before it could clear the desk. The ledger
+/// cannot say whether a person has committed there since, so the caller must ask git.
 pub fn has_desk_to_clear(state: &State, task: &Task) -> bool {
     task.driver_lost
         && task.driver.is_none()

@@ -65,7 +65,7 @@ pub(super) fn run(
 ) -> Result<()> {
     let name = match planned.purpose {
         Purpose::Target => format!("gate on {} alone", subject.task.target),
-        Purpose::Recipe => format!("gate with {}'s recipe", subject.task.target),
+        Purpose::Recipe => format!("gate with {}'s test set-up", subject.task.target),
         Purpose::Gate | Purpose::Test => "gate".to_owned(),
     };
     ctx.record(|state, _| gates::start(state, started.clone()))?;

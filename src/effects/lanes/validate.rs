@@ -114,7 +114,7 @@ pub fn commit(ctx: &mut Context, subject: &Subject, policy_at: &Oid) -> Result<O
         _ => run_in_gate_checkout(ctx, subject, &task, &work)?,
     };
     let findings = judge_and_record(ctx, &task, &work, &runs)?;
-    let what = findings.headline().unwrap_or_else(|| "every change is in bounds".to_owned());
+    let what = findings.headline().unwrap_or_else(|| "every change is allowed".to_owned());
     ctx.tell(Progress::Step { ok: findings.ok(), what: format!("validation: {what}") });
     Ok(Some(findings))
 }

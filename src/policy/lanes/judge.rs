@@ -163,13 +163,13 @@ impl<'a> Judge<'a> {
             ),
             (Owner::Lane(lane, pattern), None) => {
                 let claim = match pattern {
-                    Some(pattern) => format!("`{pattern}`"),
-                    None => "what nothing else claims".to_owned(),
+                    Some(pattern) => format!("has `{pattern}`"),
+                    None => "takes whatever no other lane has".to_owned(),
                 };
                 Fault::new(
                     Reason::NotAllowed,
-                    format!("lane {} has {claim}", lane.name),
-                    format!("make that change under lane {}", lane.name),
+                    format!("it belongs to the lane {}, which {claim}", lane.name),
+                    format!("to let a task change it, give that task --lane {}", lane.name),
                 )
             }
             (Owner::Nobody, None) => Fault::new(

@@ -178,8 +178,6 @@ impl Work {
             Event::FixStarted { cause, detail, .. } => {
                 self.fixes_used += 1;
                 self.fixing = Some(Finish { outcome: *cause, detail: detail.clone() });
-                // A new conflict needs a worker only if merging the target leaves markers.
-                self.job_due |= *cause != Outcome::Conflict || self.conflict.is_some();
             }
             Event::JobEnded(ended)
                 if self.is_writer(&ended.job) && ended.state == EndState::Done =>

@@ -1,7 +1,6 @@
 //! Checks of live work: processes that died, intents that they left open, and ports.
 
 use super::{Check, Findings, Remedy};
-use crate::commands::tasks::next::has_desk_to_clear;
 use crate::effects::job::{JobState, Status};
 use crate::error::Code;
 use crate::platform::occupants::Occupant;
@@ -11,6 +10,7 @@ use crate::projections::{DeskStage, Job, State, Task};
 use crate::recovery;
 use crate::recovery::shipments;
 use crate::runtime::Context;
+use crate::workflows::driver;
 
 pub(super) fn processes(ctx: &Context, findings: &mut Findings) {
     let board = &ctx.state().board;
@@ -18,7 +18,7 @@ pub(super) fn processes(ctx: &Context, findings: &mut Findings) {
         check_job(ctx, job, findings);
     }
     for task in board.tasks.values() {
-        check_task(ctx.state(), task, findings);
+        check_task(ctx, task, findings);
     }
     for run in shipments::abandoned(ctx.state()) {
         let message = format!(
@@ -58,7 +58,8 @@ fn check_job(ctx: &Context, job: &Job, findings: &mut Findings) {
     findings.add(Check::Processes, job.queued.task.as_ref(), message, remedy);
 }
 
-fn check_task(state: &State, task: &Task, findings: &mut Findings) {
+fn check_task(ctx: &Context, task: &Task, findings: &mut Findings) {
+    let state = ctx.state();
     let id = &task.id;
     let slug = &task.slug;
     if recovery::abandoned_task(state, id).is_some() {
@@ -87,7 +88,7 @@ fn check_task(state: &State, task: &Task, findings: &mut Findings) {
         }
     } else if never_got_desk(state, task) {
         add(format!("{slug} was cut off before it had a desk"), Remedy::Close(id.clone()));
-    } else if has_desk_to_clear(state, task) {
+    } else if driver::has_left_desk(ctx, task) {
         let message = format!("{slug} has landed, but the process that was to clear its desk died");
         add(message, Remedy::TakeOver(id.clone()));
     } else if task.awaits_driver() && task.checkout().is_some_and(|worktree| worktree.exists()) {

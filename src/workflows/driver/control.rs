@@ -1,10 +1,13 @@
 //! Changes which process is a task's driver: this one, a detached one, or none.
 
+use crate::commands::tasks::next::has_desk_to_clear;
 use crate::commands::tasks::{self, Drive, Which};
 use crate::error::{Code, Error, Exit, Result};
 use crate::events::{Outcome, TaskId, TaskOptions, Text};
 use crate::platform::{child, files};
+use crate::projections::Task;
 use crate::runtime::Context;
+use crate::workflows::landing::queue;
 
 /// Records that this process stops driving the task because of `error`, and returns that error.
 pub fn give_up(ctx: &mut Context, id: &TaskId, error: Error) -> Error {
@@ -56,4 +59,10 @@ pub fn take_over_after<T>(
     let result = first(ctx).map_err(|error| give_up(ctx, id, error))?;
     detach(ctx, id)?;
     Ok(result)
+}
+
+/// Whether a new driver would do no more than clear the desk that a dead one has left. If a person has
+/// committed there since, it would land their commits too, and nobody has asked for that.
+pub fn has_left_desk(ctx: &Context, task: &Task) -> bool {
+    has_desk_to_clear(ctx.state(), task) && queue::has_unlanded(ctx, task) == Ok(false)
 }

@@ -107,6 +107,9 @@ fn land_batch(ctx: &mut Context, task: &Task) -> Result<Option<Finish>> {
         {
             return Ok(None);
         }
+        Err(error) if error.code == Code::BadConfig => {
+            return Ok(Some(Finish::because(Outcome::Queued, &error.to_string())));
+        }
         Err(_) if has_answer(ctx, &task.id)? => return Ok(None),
         Err(error) => {
             return match head_of_queue(ctx, task) {

@@ -83,7 +83,10 @@ fn take_steps(ctx: &mut Context, id: &TaskId) -> Result<Finish> {
         work::wait_for_job(ctx, id, &job)?;
     }
     loop {
-        ctx.reload_config()?;
+        // The user may be editing the config just now. The integrator lands nothing until it can be read.
+        if let Err(error) = ctx.reload_config() {
+            ctx.warn(format!("{error}\nthe task goes on with the settings as they were"));
+        }
         let task = ctx.task(id)?;
         let project = ProjectRepo::of_project(ctx, &task.project)?;
         let step = next(ctx.state(), &task, &observe(ctx, &project, &task)?);
@@ -123,6 +126,10 @@ fn perform(
         Step::ClearDesk => {
             integrator::clear_landed_desk(ctx, project, task);
             return Ok(Some(Outcome::Landed.into()));
+        }
+        Step::Finish(Finish { outcome: Outcome::Error, detail }) => {
+            let error = Code::NotFound.because(detail.unwrap_or_default().to_string());
+            return Err(error.hint("`git reflog` may still name its commit"));
         }
         Step::Finish(finish) => return Ok(Some(finish)),
     }

@@ -23,7 +23,7 @@ pub(super) use boundary::{
     check as check_boundary, is_behind_a_person, met_only_claims, only_a_person_moves,
 };
 pub(super) use control::give_up;
-pub use control::{detach, take_over, take_over_after, take_up};
+pub use control::{detach, has_left_desk, take_over, take_over_after, take_up};
 pub use drive::{drive, drive_detached, offer};
 pub(super) use prompt::story;
 pub use start::{Go, Started, start};

@@ -220,9 +220,11 @@ fn follow_up(
 /// Starts a driver in the background, which has a worker fix the task and then lands it.
 fn send_back(ctx: &mut Context, task: Task) -> Result<()> {
     task.require_desk()?;
-    let earlier = task.options.unwrap_or(TaskOptions { failover: true, ..TaskOptions::default() });
-    let options =
-        TaskOptions { land: true, pr: false, no_worker: false, fix: earlier.fix.max(1), ..earlier };
+    let earlier =
+        task.options.clone().unwrap_or(TaskOptions { failover: true, ..TaskOptions::default() });
+    // The rounds that a dead driver used still count, so one more is allowed for.
+    let fix = earlier.fix.max(task.work().fixes_used + 1);
+    let options = TaskOptions { land: true, pr: false, no_worker: false, fix, ..earlier };
     driver::take_up(ctx, &task.id, options)?;
     driver::detach(ctx, &task.id)
 }

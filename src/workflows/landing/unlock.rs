@@ -33,6 +33,6 @@ pub fn break_lock(ctx: &mut Context, project: &ProjectId, reason: Option<Text>) 
         ),
     };
     Err(Code::IntegratorBusy
-        .because(format!("process {pid} holds the integrator lock, and {why}"))
+        .because(format!("process {pid} holds the landing lock, and {why}"))
         .hint(hint))
 }

@@ -179,7 +179,7 @@ impl Runner {
     /// Returns whether it did.
     fn clear_left_desk(&self, ctx: &mut Context, plan_task: &Task, index: usize) -> Result<bool> {
         let id = match self.members.member(ctx, plan_task, index) {
-            Some(task) if task.driver_lost && task.desk().is_some() => task.id.clone(),
+            Some(task) if driver::has_left_desk(ctx, task) => task.id.clone(),
             _ => return Ok(false),
         };
         match driver::take_over(ctx, &id) {
