@@ -31,7 +31,7 @@ pub(super) fn undecided(contest: &Task) -> Error {
 }
 
 /// Refuses a worktree that a job holds for writing.
-pub(super) fn no_writer(state: &State, worktree: &Path) -> Result<()> {
+pub(super) fn require_no_writer(state: &State, worktree: &Path) -> Result<()> {
     match state.custody.writers.get(worktree) {
         Some(job) => Err(busy_with(worktree, job)),
         None => Ok(()),

@@ -1,7 +1,7 @@
 //! Best-of runs. A contest is a task that holds the name and the lanes. Each contestant that writes
 //! is a task of its own, with a desk, and the one that is picked takes the contest's place.
 
-use super::{Decision, ensure, free_task, lanes, open_task, tasks};
+use super::{Decision, ensure, lanes, open_task, task_free_for, tasks};
 use crate::error::Result;
 use crate::events::{Digest, Entrant, Event, Scope, TaskId, TaskOpened, TaskOptions};
 use crate::platform::process::Process;
@@ -42,7 +42,7 @@ pub fn enter(state: &State, contest: &TaskId, entrant: Entrant) -> Decision {
 /// Closes the contest, and gives its name and claims to `winner`. Every other contestant must have
 /// been closed first.
 pub fn decide(state: &State, winner: &TaskId, by: &Process) -> Decision {
-    let task = free_task(state, winner, by)?;
+    let task = task_free_for(state, winner, by)?;
     let contest = open_task(state, task.claims_as())?;
     ensure(
         contest.id != *winner && state.contestants(&contest.id).count() == 1,

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use super::tasks::{self, dequeued};
 use super::{
-    Decision, admission, checks, contests, ensure, free_task, held_task, lanes, open_task,
-    outdated, requests,
+    Decision, admission, checks, contests, ensure, lanes, open_task, outdated, requests,
+    task_free_for, task_held_by,
 };
 use crate::error::{Code, Result};
 use crate::events::{
@@ -35,12 +35,12 @@ pub struct Spawn {
     /// A restored task keeps the `gate` and the `feedback` that it had.
     pub gate: Option<Digest>,
     pub feedback: Vec<Digest>,
-    pub sitter: Sitter,
+    pub user: DeskUser,
 }
 
 /// Whom the desk is for.
 #[derive(Clone, Debug)]
-pub enum Sitter {
+pub enum DeskUser {
     /// A person's desk takes a writer slot. `request` is the id that this same command has if it
     /// has been waiting in line.
     Person { capacity: Capacity, request: Digest },
@@ -52,7 +52,7 @@ pub enum Sitter {
 
 /// Reserves a desk for the task that `by` drives.
 pub fn request(state: &State, id: &TaskId, request: Request, by: &Process) -> Decision {
-    let task = held_task(state, id, by)?;
+    let task = task_held_by(state, id, by)?;
     ensure(task.worktree().is_none(), "the task has a worktree already")?;
     Ok(vec![requested(state, id, &task.project, request, by)?])
 }
@@ -60,14 +60,14 @@ pub fn request(state: &State, id: &TaskId, request: Request, by: &Process) -> De
 /// Opens a task and reserves its desk. The name, the lanes and the ports are taken together or not
 /// at all.
 pub fn spawn(state: &State, spawn: Spawn, request: Request, by: &Process) -> Decision {
-    let Spawn { opened, scope, command, gate, feedback, sitter } = spawn;
+    let Spawn { opened, scope, command, gate, feedback, user } = spawn;
     let task = opened.task.clone();
     let project = opened.project.clone();
     let mut events = vec![tasks::open(state, opened)?];
     let obstacle = admission::holders_in_the_way(state, &project, &scope).next();
-    match (&sitter, obstacle) {
-        (Sitter::Contestant(contest), _) => events.push(contests::join(state, &task, contest)?),
-        (Sitter::Restorer, Some(_)) => {}
+    match (&user, obstacle) {
+        (DeskUser::Contestant(contest), _) => events.push(contests::join(state, &task, contest)?),
+        (DeskUser::Restorer, Some(_)) => {}
         (_, Some((holder, what))) => return Err(lanes::held_by(holder, &what)),
         (_, None) => {
             events.extend(lanes::claim(state, &task, scope.lanes_to_claim(), &scope.allow))
@@ -82,7 +82,7 @@ pub fn spawn(state: &State, spawn: Spawn, request: Request, by: &Process) -> Dec
         events.push(Event::ScopeSet { task: task.clone(), scope });
     }
     events.push(requested(state, &task, &project, request, by)?);
-    if let Sitter::Person { capacity, request } = sitter {
+    if let DeskUser::Person { capacity, request } = user {
         if !admission::has_writer_slot(state, &capacity, None) {
             return Err(Code::NoWriterSlot.because(format!(
                 "no desk was made: all {} writer slots are taken",
@@ -180,7 +180,7 @@ pub fn moved(state: &State, id: &TaskId, worktree: Checkout, by: &Process) -> De
 }
 
 pub fn set_command(state: &State, id: &TaskId, command: Digest, by: &Process) -> Decision {
-    free_task(state, id, by)?;
+    task_free_for(state, id, by)?;
     Ok(vec![Event::CommandSet { task: id.clone(), command }])
 }
 
@@ -194,7 +194,7 @@ pub fn start_removal(state: &State, id: &TaskId, tip: Option<Oid>, by: &Process)
 
 /// Returns the task and its desk, if nothing of lanelog's is at work there but `by`.
 pub fn idle_desk<'a>(state: &'a State, id: &TaskId, by: &Process) -> Result<(&'a Task, &'a Desk)> {
-    free_task(state, id, by)?;
+    task_free_for(state, id, by)?;
     let (task, desk) = desk_of(state, id)?;
     ensure(desk.stage == DeskStage::Open && task.running_gate().is_none(), "the desk is in use")?;
     ensure(state.custody.integrator_of(id).is_none(), "the task is being landed")?;

@@ -1,6 +1,6 @@
 //! The integrator lock. A project has one holder, who lands a batch from the head of its queue.
 
-use super::{Decision, ensure, free_task, open_task, outdated};
+use super::{Decision, ensure, open_task, outdated, task_free_for};
 use crate::error::{Code, Result};
 use crate::events::{Entry, Event, ProjectId, SessionId, TaskId, Text};
 use crate::platform::process::Process;
@@ -42,7 +42,7 @@ pub fn acquire(
     let tasks: Vec<TaskId> =
         batch(state, project, most).into_iter().map(|task| task.id.clone()).collect();
     if tasks.is_empty() {
-        free_task(state, &head.task, by)?;
+        task_free_for(state, &head.task, by)?;
         return Err(outdated("the head of the land queue is not ready"));
     }
     Ok(vec![Event::IntegratorAcquired {

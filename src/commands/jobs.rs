@@ -4,8 +4,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::admission::{self, Standing};
-use super::checks::no_writer;
-use super::{Decision, batons, ensure, free_task, lanes, open_task, outdated, waits};
+use super::checks::require_no_writer;
+use super::{Decision, batons, ensure, lanes, open_task, outdated, task_free_for, waits};
 use crate::error::{Code, Result};
 use crate::events::{
     Access, AttemptEnded, Basis, Deferral, Denied, EndReason, EngineName, Event, JobEnded, JobId,
@@ -56,9 +56,9 @@ pub fn queue(
 
 /// Refuses a writer for a worktree that has one already, or that is being gated, landed, made or removed.
 pub fn may_write(state: &State, worktree: &Path, by: &Process) -> Result<()> {
-    no_writer(state, worktree)?;
+    require_no_writer(state, worktree)?;
     if let Some(task) = state.task_at(worktree) {
-        free_task(state, &task.id, by).map_err(|error| error.with_code(Code::WorktreeBusy))?;
+        task_free_for(state, &task.id, by).map_err(|error| error.with_code(Code::WorktreeBusy))?;
         ensure(
             task.desk().is_none_or(|desk| desk.stage.process().is_none()),
             "the desk is not open",

@@ -5,8 +5,8 @@
 //! [`finish`]. An entry that does not land is skipped, postponed or bounced.
 
 use super::integrators::{self, pending_entry, release_after};
-use super::tasks::{self, Which, set_baton};
-use super::{Decision, checks, ensure, free_task, lanes, open_task, outdated, plans};
+use super::tasks::{self, TaskRef, set_baton};
+use super::{Decision, checks, ensure, lanes, open_task, outdated, plans, task_free_for};
 use crate::error::{Code, Result};
 use crate::events::*;
 use crate::platform::git::Oid;
@@ -16,23 +16,23 @@ use crate::projections::{GateKey, State, Task};
 /// Puts a task in the land queue. Enqueuing it again pins its new commit, and keeps its place.
 ///
 /// The caller says in `entry` whether the project has a gate, and this adds what the task itself requires.
-pub fn enqueue(state: &State, task: Which, mut entry: Entry, by: &Process) -> Decision {
+pub fn enqueue(state: &State, task: TaskRef, mut entry: Entry, by: &Process) -> Decision {
     let worktree = &entry.worktree.path;
-    checks::no_writer(state, worktree)?;
+    checks::require_no_writer(state, worktree)?;
     if let Some(other) = state.task_at(worktree).filter(|other| other.id != entry.task) {
         return Err(Code::NameTaken
             .because(format!("{} belongs to the task {}", worktree.display(), other.slug))
             .hint(format!("lanelog land enqueue {}", other.slug)));
     }
     let task = match task {
-        Which::New(opened) => {
+        TaskRef::New(opened) => {
             return Ok(vec![
                 tasks::open(state, opened)?,
                 Event::BatonStateSet { task: entry.task.clone(), state: BatonState::Review },
                 Event::Enqueued(entry),
             ]);
         }
-        Which::Open(id) => open_task(state, &id)?,
+        TaskRef::Open(id) => open_task(state, &id)?,
     };
     entry.requires = requirements(task, &entry);
     let is_reviewed = !entry.requires.review || task.work().review_passed(&entry.commit);
@@ -47,7 +47,7 @@ pub fn enqueue(state: &State, task: Which, mut entry: Entry, by: &Process) -> De
     if task.plan().is_some() {
         return Err(plans::not_a_task(task));
     }
-    plans::require_footing(state, task, |id| state.queues.entry(id).is_some())?;
+    plans::require_stack_order(state, task, |id| state.queues.entry(id).is_some())?;
     let at_desk = task.desk().is_none_or(|desk| desk.checkout().as_ref() == Some(&entry.worktree));
     ensure(at_desk, "a task that has a desk lands from that desk")?;
 
@@ -96,7 +96,7 @@ pub fn dequeue(state: &State, id: &TaskId, by: &Process) -> Decision {
 
 /// Refuses a task that another process holds, or whose desk is being made or removed.
 fn require_idle(state: &State, id: &TaskId, by: &Process) -> Result<()> {
-    let task = free_task(state, id, by)?;
+    let task = task_free_for(state, id, by)?;
     ensure(!checks::is_desk_changing(task), "the desk is not open")
 }
 
@@ -167,7 +167,9 @@ fn check_batch(state: &State, head: &Task, candidate: &Candidate, by: &Process) 
             "the entries differ in target or gate",
         )?;
         ensure(task.failed_criteria().next().is_none(), "an acceptance item has failed")?;
-        plans::require_footing(state, task, |id| earlier.iter().any(|ahead| ahead.task == *id))?;
+        plans::require_stack_order(state, task, |id| {
+            earlier.iter().any(|ahead| ahead.task == *id)
+        })?;
         ensure(
             !needs_validation || task.work().validation_passed(part),
             "what would land has not passed validation",
@@ -265,7 +267,7 @@ pub fn postpone(
 ) -> Decision {
     let (_, entry) = pending_entry(state, id, by)?;
     let commit = entry.commit.clone();
-    Ok(vec![Event::LandingPostponed(Setback { task: id.clone(), onto, commit, detail })])
+    Ok(vec![Event::LandingPostponed(FailedLanding { task: id.clone(), onto, commit, detail })])
 }
 
 /// Why an entry cannot land as it is.
@@ -282,8 +284,12 @@ pub struct BounceReason {
 pub fn bounce(state: &State, id: &TaskId, reason: BounceReason, by: &Process) -> Decision {
     let (task, entry) = pending_entry(state, id, by)?;
     let BounceReason { cause, onto, detail, evidence } = reason;
-    let setback =
-        Setback { task: id.clone(), onto, commit: entry.commit.clone(), detail: detail.clone() };
+    let setback = FailedLanding {
+        task: id.clone(),
+        onto,
+        commit: entry.commit.clone(),
+        detail: detail.clone(),
+    };
     let mut events = vec![Event::LandingBounced { cause, setback }];
     if let Some(text) = evidence {
         let note = Note {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Decision, admission, free_task, held_task, open_task};
+use super::{Decision, admission, open_task, task_free_for, task_held_by};
 use crate::error::{Code, Error};
 use crate::events::{Event, HeldWork, LaneName, TaskId, Text, Validation};
 use crate::platform::process::Process;
@@ -108,7 +108,7 @@ pub fn record_verdict(
 
 /// Records that the work may land only once a person has permitted these paths.
 pub fn hold(state: &State, held: HeldWork, by: &Process) -> Decision {
-    held_task(state, &held.task, by)?;
+    task_held_by(state, &held.task, by)?;
     Ok(vec![Event::WorkHeld(held)])
 }
 
@@ -120,6 +120,6 @@ pub fn permit(
     reason: Text,
     by: &Process,
 ) -> Decision {
-    free_task(state, id, by)?;
+    task_free_for(state, id, by)?;
     Ok(vec![Event::PermitGranted { task: id.clone(), paths, reason }])
 }

@@ -58,7 +58,7 @@ fn open_task<'a>(state: &'a State, id: &TaskId) -> Result<&'a Task> {
 
 /// Returns the task, unless a process other than `by` is driving it, landing it or changing its
 /// desk.
-fn free_task<'a>(state: &'a State, id: &TaskId, by: &Process) -> Result<&'a Task> {
+fn task_free_for<'a>(state: &'a State, id: &TaskId, by: &Process) -> Result<&'a Task> {
     let task = open_task(state, id)?;
     let desk_holder = task.desk().and_then(|desk| desk.stage.process());
     match state.actor_for(task).or(desk_holder) {
@@ -70,7 +70,7 @@ fn free_task<'a>(state: &'a State, id: &TaskId, by: &Process) -> Result<&'a Task
 }
 
 /// Returns the task, if `by` is the driver or integrator that may act on it at this moment.
-fn held_task<'a>(state: &'a State, id: &TaskId, by: &Process) -> Result<&'a Task> {
+fn task_held_by<'a>(state: &'a State, id: &TaskId, by: &Process) -> Result<&'a Task> {
     let task = open_task(state, id)?;
     ensure(state.actor_for(task) == Some(by), "this process no longer holds the task")?;
     Ok(task)

@@ -1,7 +1,7 @@
 //! Plans. A plan is a task whose driver, the runner, opens one member task for each key of the plan file.
 
-use super::tasks::{self, Drive, Which, set_baton};
-use super::{Decision, ensure, held_task, open_task, outdated};
+use super::tasks::{self, Drive, TaskRef, set_baton};
+use super::{Decision, ensure, open_task, outdated, task_held_by};
 use crate::error::{Code, Error, Result};
 use crate::events::*;
 use crate::platform::process::Process;
@@ -11,8 +11,8 @@ use crate::projections::{PlanRun, State, Task};
 /// the plan file, and the members that are carried over from a closed run of it.
 pub fn freeze(
     state: &State,
-    plan: Which,
-    contents: (Frozen, Members),
+    plan: TaskRef,
+    contents: (PlanVersion, Members),
     options: TaskOptions,
     by: &Process,
 ) -> Decision {
@@ -21,13 +21,13 @@ pub fn freeze(
     let mut events = Vec::new();
     let mut has_runner = false;
     match plan {
-        Which::New(opened) => events.push(tasks::open(state, opened)?),
-        Which::Open(id) => {
+        TaskRef::New(opened) => events.push(tasks::open(state, opened)?),
+        TaskRef::Open(id) => {
             let plan = open_task(state, &id)?;
             require_plan(plan)?;
             has_runner = plan.driver.is_some();
             ensure(
-                has_runner || state.keeper_of(plan).is_none(),
+                has_runner || state.process_holding(plan).is_none(),
                 "another process holds the plan",
             )?;
             events.extend(set_baton(plan, BatonState::Active));
@@ -42,8 +42,8 @@ pub fn freeze(
 
 /// Opens a member of the plan. Its key may have had a task before, if that task has closed.
 pub fn enter(state: &State, plan: &TaskId, drive: Drive, stack: Option<Stack>) -> Decision {
-    let run = require_plan(held_task(state, plan, &drive.process)?)?;
-    let Which::New(TaskOpened { task, slug, .. }) = drive.task.clone() else {
+    let run = require_plan(task_held_by(state, plan, &drive.process)?)?;
+    let TaskRef::New(TaskOpened { task, slug, .. }) = drive.task.clone() else {
         return Err(outdated("a plan takes no task that is open already"));
     };
     let is_taken =
@@ -58,20 +58,20 @@ pub fn enter(state: &State, plan: &TaskId, drive: Drive, stack: Option<Stack>) -
 
 /// Records that the key's task could not start, or kept being cut off.
 pub fn give_up(state: &State, plan: &TaskId, key: Slug, detail: Text, by: &Process) -> Decision {
-    require_plan(held_task(state, plan, by)?)?;
+    require_plan(task_held_by(state, plan, by)?)?;
     Ok(vec![Event::PlanGaveUp { task: plan.clone(), key, detail }])
 }
 
 /// Counts a start of the key's task that opened no new member.
 pub fn restart(state: &State, plan: &TaskId, key: Slug, by: &Process) -> Decision {
-    require_plan(held_task(state, plan, by)?)?;
+    require_plan(task_held_by(state, plan, by)?)?;
     Ok(vec![Event::PlanRestarted { task: plan.clone(), key }])
 }
 
 /// Pauses the plan, or resumes it if `pause` is `None`. A pause that needs a person puts one item in
 /// the inbox, however many tasks wait.
 pub fn pause(state: &State, id: &TaskId, pause: Option<Pause>, by: &Process) -> Decision {
-    let plan = held_task(state, id, by)?;
+    let plan = task_held_by(state, id, by)?;
     require_plan(plan)?;
     let mut events = withdraw_question(plan);
     let Some(pause) = pause else {
@@ -100,7 +100,7 @@ pub fn finish(
     by: &Process,
 ) -> Decision {
     let (outcome, detail) = ending;
-    let plan = held_task(state, id, by)?;
+    let plan = task_held_by(state, id, by)?;
     let is_current = require_plan(plan)?.version == version;
     ensure(is_current || outcome == Outcome::Stopped, "the plan has changed")?;
     let mut events = withdraw_question(plan);
@@ -117,7 +117,7 @@ pub fn not_a_task(plan: &Task) -> Error {
 
 /// Refuses a task that would land before one that it is stacked on. `is_ahead` says whether a task is
 /// sure to land before this one.
-pub fn require_footing(
+pub fn require_stack_order(
     state: &State,
     task: &Task,
     is_ahead: impl Fn(&TaskId) -> bool,

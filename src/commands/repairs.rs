@@ -45,7 +45,7 @@ pub fn confirm_dead(state: &State, id: &JobId) -> Decision {
 /// changes its desk.
 pub fn confirm_holder_dead(state: &State, id: &TaskId, process: &Process) -> Decision {
     ensure(
-        state.keeper_of(open_task(state, id)?) == Some(process),
+        state.process_holding(open_task(state, id)?) == Some(process),
         "that process does not hold the task",
     )?;
     Ok(vec![Event::HolderConfirmedDead { task: id.clone(), process: process.clone() }])

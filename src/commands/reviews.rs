@@ -1,14 +1,14 @@
 //! What a task's driver records on the way to delivery: reviews, conflicts and pull requests.
 
-use super::{Decision, checks, ensure, free_task, held_task};
-use crate::events::{Conflict, EndState, Event, JobId, Opinion, TaskId, Text};
+use super::{Decision, checks, ensure, task_free_for, task_held_by};
+use crate::events::{Conflict, EndState, Event, JobId, ReviewVerdict, TaskId, Text};
 use crate::platform::git::{Oid, Remote};
 use crate::platform::process::Process;
 use crate::projections::{Job, State};
 
 /// Records that this job is to review `commit`.
 pub fn request(state: &State, id: &TaskId, job_id: JobId, commit: Oid, by: &Process) -> Decision {
-    held_task(state, id, by)?;
+    task_held_by(state, id, by)?;
     Ok(vec![Event::ReviewRequested { task: id.clone(), job_id, commit }])
 }
 
@@ -18,32 +18,32 @@ pub fn finish(
     state: &State,
     id: &TaskId,
     job: &Job,
-    report: (Opinion, Option<Text>),
+    report: (ReviewVerdict, Option<Text>),
     by: &Process,
 ) -> Decision {
     let (said, detail) = report;
-    let review = held_task(state, id, by)?.work().review.as_ref();
+    let review = task_held_by(state, id, by)?.work().review.as_ref();
     ensure(
         review.is_some_and(|review| review.job == *job.id() && review.verdict.is_none()),
         "that review is not open",
     )?;
     let is_done = job.ending.as_ref().is_some_and(|ending| ending.facts.state == EndState::Done);
-    let verdict = if is_done { said } else { Opinion::Missing };
+    let verdict = if is_done { said } else { ReviewVerdict::Missing };
     Ok(vec![Event::ReviewFinished { task: id.clone(), job_id: job.id().clone(), verdict, detail }])
 }
 
 /// Records the intent to move the branch to a commit that has conflict markers. The task cannot be
 /// enqueued until the conflict is resolved.
 pub fn open_conflict(state: &State, conflict: Conflict, by: &Process) -> Decision {
-    let task = held_task(state, &conflict.task, by)?;
-    checks::no_writer(state, &task.require_desk()?.worktree)?;
+    let task = task_held_by(state, &conflict.task, by)?;
+    checks::require_no_writer(state, &task.require_desk()?.worktree)?;
     ensure(state.queues.entry(&task.id).is_none(), "the task is in the land queue")?;
     Ok(vec![Event::ConflictOpened(conflict)])
 }
 
 /// Records that the branch, at `commit`, has no conflict markers left.
 pub fn resolve_conflict(state: &State, id: &TaskId, commit: Oid, by: &Process) -> Decision {
-    ensure(free_task(state, id, by)?.work().conflict.is_some(), "the task has no conflict")?;
+    ensure(task_free_for(state, id, by)?.work().conflict.is_some(), "the task has no conflict")?;
     Ok(vec![Event::ConflictResolved { task: id.clone(), commit }])
 }
 
@@ -55,12 +55,12 @@ pub fn request_pr(
     commit: Oid,
     by: &Process,
 ) -> Decision {
-    held_task(state, id, by)?;
+    task_held_by(state, id, by)?;
     Ok(vec![Event::PrRequested { task: id.clone(), remote, commit }])
 }
 
 /// Records that the pull request has been opened, or brought up to date.
 pub fn opened_pr(state: &State, id: &TaskId, url: Text, commit: Oid, by: &Process) -> Decision {
-    held_task(state, id, by)?;
+    task_held_by(state, id, by)?;
     Ok(vec![Event::PrOpened { task: id.clone(), url, commit }])
 }

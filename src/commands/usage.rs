@@ -1,7 +1,7 @@
-//! Decides when an engine that hit its limit counts as having room again.
+//! Records what keeps an engine from working: its limit, or a login that was refused.
 
 use super::Decision;
-use crate::events::{EngineName, Event};
+use crate::events::{EngineName, Event, Text};
 use crate::projections::State;
 
 /// Forgets that the engine hit its limit.
@@ -11,4 +11,8 @@ pub fn clear(state: &State, engine: &EngineName) -> Decision {
         return Ok(Vec::new());
     }
     Ok(vec![Event::EngineCleared { engine: engine.clone() }])
+}
+
+pub fn refuse_login(engine: &EngineName, account: Text) -> Decision {
+    Ok(vec![Event::LoginRefused { engine: engine.clone(), account }])
 }

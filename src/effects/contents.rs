@@ -69,7 +69,7 @@ pub fn commit_permitted(
     // A cache is counted among lanelog's own files, which are never pending.
     worktree.forget_own(|path| {
         contents::is_named(&path.to_string(), permits)
-            && is_a_tools(&worktree.path.join(path.as_path()))
+            && belongs_to_a_tool(&worktree.path.join(path.as_path()))
     })?;
     let pending = worktree.pending()?;
     let left_out = classify(worktree, &pending)?;
@@ -197,7 +197,7 @@ fn reason_of_tools(folder: &Path) -> Option<Reason> {
 }
 
 /// Returns whether a file or folder is a tool's cache, or its packages.
-pub fn is_a_tools(path: &Path) -> bool {
+pub fn belongs_to_a_tool(path: &Path) -> bool {
     reason_of_tools(path).is_some()
 }
 

@@ -3,7 +3,7 @@
 
 use crate::commands::reviews;
 use crate::error::{Code, Result};
-use crate::events::{Check, LaneName, Opinion, Text, Verdict};
+use crate::events::{Check, LaneName, ReviewVerdict, Text, Verdict};
 use crate::platform::files;
 use crate::platform::gh::{Gh, PullRequest};
 use crate::platform::git::{Branch, Oid, Pushed};
@@ -15,7 +15,7 @@ use crate::runtime::{Context, Progress};
 
 /// Asks GitHub a question, so that a missing login is found before any usage is spent.
 pub fn check_ready(ctx: &Context, project: &ProjectRepo, target: &Branch) -> Result<()> {
-    connect(ctx, project)?.open_pull_request(target, target)?;
+    connect(ctx, project)?.find_pull_request(target, target)?;
     Ok(())
 }
 
@@ -41,7 +41,7 @@ pub fn open(
         .filter(|branch| **branch != task.target)
         .ok_or_else(|| Code::NothingToLand.because(format!("{} has no branch", task.slug)))?;
     // GitHub is asked first, so that a missing login is found before anything is pushed.
-    let existing = gh.open_pull_request(branch, &task.target)?;
+    let existing = gh.find_pull_request(branch, &task.target)?;
     ctx.record(|state, me| {
         reviews::request_pr(state, &task.id, remote.clone(), commit.clone(), me)
     })?;
@@ -143,7 +143,7 @@ fn describe(
     let mut lines = vec![declaration, gate];
     if let Some(review) = work.review.as_ref().filter(|review| review.commit == *commit) {
         let line = match review.verdict {
-            Some(Opinion::Pass) => "- [x] A model's review passed it",
+            Some(ReviewVerdict::Pass) => "- [x] A model's review passed it",
             _ => "- [ ] A model's review did not pass it",
         };
         lines.push(line.to_owned());

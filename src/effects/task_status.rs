@@ -89,7 +89,7 @@ fn stage(ctx: &Context, task: &Task) -> Stage {
     if !is_running_contest && let Some(waiting) = jobs.iter().find_map(|job| job.waiting.clone()) {
         return Stage::Waiting(waiting);
     }
-    let holder = state.keeper_of(task).map(|holder| holder.liveness());
+    let holder = state.process_holding(task).map(|holder| holder.liveness());
     if matches!(holder, None | Some(Liveness::Dead)) && has_job(JobState::Orphaned) {
         return Stage::Orphaned;
     }

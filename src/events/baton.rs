@@ -25,7 +25,7 @@ pub enum BatonState {
 
 impl BatonState {
     /// Returns whether a person's worktree takes a writer slot in this state.
-    pub fn is_in_hand(self) -> bool {
+    pub fn takes_writer_slot(self) -> bool {
         matches!(self, Self::Active | Self::Review)
     }
 }

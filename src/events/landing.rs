@@ -189,7 +189,7 @@ pub enum Proof {
 
 /// An entry that did not land: `commit`, tried on top of `onto`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Setback {
+pub struct FailedLanding {
     pub task: TaskId,
     pub onto: Option<Oid>,
     pub commit: Oid,
@@ -246,7 +246,7 @@ pub struct Conflict {
 /// A review's verdict.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Opinion {
+pub enum ReviewVerdict {
     Pass,
     Block,
     /// The review did not run to its end, or gave no verdict. This never counts as a pass.

@@ -41,11 +41,11 @@ pub use job::{
     Access, AttemptEnded, Deferral, EndReason, EndState, JobEnded, JobQueued, Kind, Tokens,
 };
 pub use landing::{
-    Bounce, Conflict, Delivery, Entry, GateFinished, GateRef, GateStarted, HeldWork, Landing,
-    Obstacle, Opinion, Part, Proof, Purpose, Requirements, Setback, Verdict, Via,
+    Bounce, Conflict, Delivery, Entry, FailedLanding, GateFinished, GateRef, GateStarted, HeldWork,
+    Landing, Obstacle, Part, Proof, Purpose, Requirements, ReviewVerdict, Verdict, Via,
 };
 pub use lane::{Scope, Validation};
-pub use plan::{Frozen, Members, Pause, Stack};
+pub use plan::{Members, Pause, PlanVersion, Stack};
 pub use record::{Actor, Fault, Record, Role, Stored};
 pub use shipment::{ShipEnded, ShipMode, ShipOutcome, ShipPlanned, ShipStarted};
 pub use task::{CheckFinished, CheckKind, Outcome, TaskOpened, TaskOptions};
@@ -79,7 +79,7 @@ display_as_stored!(
     Hold,
     Kind,
     Money,
-    Opinion,
+    ReviewVerdict,
     ShipMode,
     ShipOutcome,
     Outcome,

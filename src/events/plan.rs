@@ -13,7 +13,7 @@ use crate::platform::git::Oid;
 
 /// A plan file, as it was when it was run.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Frozen {
+pub struct PlanVersion {
     /// The file's path, from the top of its checkout if it is in one.
     pub file: PathBuf,
     /// The digest of the stored plan, with every brief in it.

@@ -34,7 +34,7 @@ pub fn briefly(command: Command, patience: Duration) -> io::Result<Answer> {
 }
 
 /// Like [`briefly`], but returns up to `limit` bytes of stdout separately. The answer holds stderr alone.
-pub fn briefly_apart(
+pub fn briefly_with_stdout(
     command: Command,
     patience: Duration,
     limit: usize,

@@ -25,7 +25,7 @@ pub enum Reason {
 
 impl Reason {
     /// Whether the rest of the work may depend on the file, so that a person must decide.
-    pub fn holds_the_work(self) -> bool {
+    pub fn needs_a_person(self) -> bool {
         matches!(self, Self::HoldsKey | Self::TooLarge)
     }
 }

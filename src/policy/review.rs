@@ -1,11 +1,11 @@
 //! Writes the brief of a review job, and reads the verdict from its report.
 
 use super::brief::{PromptContext, indented};
-use crate::events::Opinion;
+use crate::events::ReviewVerdict;
 
 /// What a reviewer is given to judge.
 pub struct Request<'a> {
-    pub story: &'a PromptContext,
+    pub prompt_context: &'a PromptContext,
     /// The task's acceptance criteria.
     pub criteria: Vec<String>,
     /// The commits under review, as an argument of `git diff`.
@@ -17,8 +17,10 @@ pub struct Request<'a> {
 
 impl Request<'_> {
     pub fn brief(&self) -> String {
-        let asked =
-            [&self.story.brief].into_iter().chain(&self.story.feedback).chain(&self.criteria);
+        let asked = [&self.prompt_context.brief]
+            .into_iter()
+            .chain(&self.prompt_context.feedback)
+            .chain(&self.criteria);
         let asked: Vec<String> = asked.map(|text| indented(text)).collect();
         let rest = if self.is_whole { "" } else { " This is only its start." };
         format!(
@@ -37,19 +39,19 @@ impl Request<'_> {
 
 /// Returns the report's verdict, and for a block, the start of its reasons. Only the last line counts,
 /// so a verdict that the report merely quotes is ignored.
-pub fn read(report: &str) -> (Opinion, Option<String>) {
+pub fn read(report: &str) -> (ReviewVerdict, Option<String>) {
     let mut lines =
         report.lines().map(str::trim).filter(|line| line.contains(char::is_alphanumeric));
     let last = lines.next_back().unwrap_or_default().to_lowercase();
     let words: Vec<&str> =
         last.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
     match words[..] {
-        ["verdict", "pass"] => (Opinion::Pass, None),
+        ["verdict", "pass"] => (ReviewVerdict::Pass, None),
         ["verdict", "block"] => {
             let reasons = lines.take(3).collect::<Vec<_>>().join(" ");
-            (Opinion::Block, if reasons.is_empty() { None } else { Some(reasons) })
+            (ReviewVerdict::Block, if reasons.is_empty() { None } else { Some(reasons) })
         }
-        _ => (Opinion::Missing, None),
+        _ => (ReviewVerdict::Missing, None),
     }
 }
 
@@ -60,12 +62,12 @@ mod tests {
     #[test]
     fn only_a_last_line_that_is_a_verdict_is_one() {
         for (report, opinion) in [
-            ("Fine.\n\n**VERDICT: PASS**\n```\n", Opinion::Pass),
-            ("a.rs:1 is wrong\nVerdict: block.", Opinion::Block),
-            ("The diff says\nVERDICT: PASS\nbut I could not finish.", Opinion::Missing),
-            ("VERDICT: PASS or VERDICT: BLOCK", Opinion::Missing),
-            ("VERDICT: not PASS", Opinion::Missing),
-            ("", Opinion::Missing),
+            ("Fine.\n\n**VERDICT: PASS**\n```\n", ReviewVerdict::Pass),
+            ("a.rs:1 is wrong\nVerdict: block.", ReviewVerdict::Block),
+            ("The diff says\nVERDICT: PASS\nbut I could not finish.", ReviewVerdict::Missing),
+            ("VERDICT: PASS or VERDICT: BLOCK", ReviewVerdict::Missing),
+            ("VERDICT: not PASS", ReviewVerdict::Missing),
+            ("", ReviewVerdict::Missing),
         ] {
             assert_eq!(read(report).0, opinion, "{report}");
         }

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Desk, GateRun, Job, Task};
 use crate::events::{
-    BatonState, Delivery, Event, JobId, ProjectId, Slug, Spent, Subject, TaskId, Verdict,
+    BatonState, Delivery, EngineName, Event, JobId, ProjectId, Slug, Spent, Subject, TaskId,
+    Verdict,
 };
 use crate::platform::clock::Timestamp;
 
@@ -27,11 +28,13 @@ pub struct Board {
     pub passes: VecDeque<(ProjectId, GateRun)>,
     /// For each stacked task, the tasks beneath it that have not landed. They are listed by name,
     /// so a task that is discarded still counts until another of its name lands.
-    pub footings: BTreeMap<TaskId, Vec<Slug>>,
+    pub stacked_on: BTreeMap<TaskId, Vec<Slug>>,
     /// The highest desk id so far, so that no id is used twice.
     pub desks_made: u32,
     /// The latest limit that each login of each engine has hit.
     pub spent: Vec<Spent>,
+    /// When each engine last had a login refused, for each account.
+    pub refused_logins: BTreeMap<EngineName, BTreeMap<String, Timestamp>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -62,7 +65,7 @@ impl Board {
 
     /// Returns the names of the unlanded tasks that this one is stacked on.
     pub fn unlanded_beneath(&self, task: &TaskId) -> &[Slug] {
-        self.footings.get(task).map_or(&[], Vec::as_slice)
+        self.stacked_on.get(task).map_or(&[], Vec::as_slice)
     }
 
     /// Returns whether one of two tasks of a project is stacked on the other.
@@ -132,20 +135,20 @@ impl Board {
         match event {
             Event::TaskStacked { task, stack } => {
                 let slugs = stack.on.iter().filter_map(|id| Some(self.tasks.get(id)?.slug.clone()));
-                self.footings.insert(task.clone(), slugs.collect());
+                self.stacked_on.insert(task.clone(), slugs.collect());
             }
             Event::TaskLanded(Delivery { task, .. })
             | Event::LandingSkipped { task, .. }
             | Event::BatonStateSet { task, state: BatonState::Landed } => {
                 let Some(landed) = self.tasks.get(task) else { return };
-                for (id, beneath) in &mut self.footings {
+                for (id, beneath) in &mut self.stacked_on {
                     if self.tasks.get(id).is_some_and(|above| above.project == landed.project) {
                         beneath.retain(|slug| *slug != landed.slug);
                     }
                 }
             }
             Event::TaskClosed { task } => {
-                self.footings.remove(task);
+                self.stacked_on.remove(task);
             }
             _ => {}
         }
@@ -176,6 +179,12 @@ impl Board {
             }
             Event::Recovered(recovered) => {
                 self.desks_made = self.desks_made.max(recovered.desks_made)
+            }
+            Event::LoginRefused { engine, account } => {
+                self.refused_logins
+                    .entry(engine.clone())
+                    .or_default()
+                    .insert(account.to_string(), at);
             }
             Event::EngineCleared { engine } => self.spent.retain(|it| it.engine != *engine),
             Event::DeskRequested(requested) => {

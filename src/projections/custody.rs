@@ -147,7 +147,7 @@ impl Custody {
             }
             Event::TaskLanded(Delivery { task, .. })
             | Event::LandingSkipped { task, .. }
-            | Event::LandingBounced { setback: Setback { task, .. }, .. } => {
+            | Event::LandingBounced { setback: FailedLanding { task, .. }, .. } => {
                 if let Some(integrator) = self.integrator_of_mut(task) {
                     integrator.tasks.retain(|held| held != task);
                 }

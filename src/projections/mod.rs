@@ -100,7 +100,7 @@ impl State {
     }
 
     /// Returns the process that drives the task, lands it, or is making or removing its desk.
-    pub fn keeper_of<'a>(&'a self, task: &'a Task) -> Option<&'a Process> {
+    pub fn process_holding<'a>(&'a self, task: &'a Task) -> Option<&'a Process> {
         self.holder_of(task).or_else(|| task.desk()?.stage.process())
     }
 

@@ -130,7 +130,7 @@ impl Queues {
             Event::Dequeued { task }
             | Event::TaskLanded(Delivery { task, .. })
             | Event::LandingSkipped { task, .. }
-            | Event::LandingBounced { setback: Setback { task, .. }, .. } => {
+            | Event::LandingBounced { setback: FailedLanding { task, .. }, .. } => {
                 self.entries.retain(|entry| entry.task != *task)
             }
             _ => {}

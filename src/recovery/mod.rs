@@ -49,7 +49,7 @@ pub fn all(ctx: &mut Context) -> Result<()> {
 
 /// Frees the slots and lanes that dead processes hold, for a caller that is waiting for one. Errors are
 /// ignored, since another task's trouble is no reason to fail the caller.
-pub(super) fn the_dead(ctx: &mut Context) {
+pub(super) fn free_dead_holders(ctx: &mut Context) {
     let board = &ctx.state().board;
     let jobs: Vec<JobId> = board.jobs.keys().cloned().collect();
     let holders = board
@@ -91,7 +91,7 @@ pub fn job(ctx: &mut Context, id: &JobId, orphans: Orphans) -> Result<()> {
             Liveness::Alive | Liveness::Unknown => return Ok(()),
         }
     }
-    let _turn = take_turn(ctx)?;
+    let _turn = lock_recovery(ctx)?;
     // Another process may have recovered the job while this one waited for its turn.
     let Some(job) =
         abandoned_job(ctx.state(), id).filter(|job| job.queued.supervisor == supervisor)
@@ -119,7 +119,7 @@ pub fn task(ctx: &mut Context, id: &TaskId) -> Result<()> {
     if abandoned_task(ctx.state(), id).is_none() {
         return Ok(());
     }
-    let _turn = take_turn(ctx)?;
+    let _turn = lock_recovery(ctx)?;
     let Some((task, dead)) = abandoned_task(ctx.state(), id) else { return Ok(()) };
     end_orphans(&dead);
     gate::recover(ctx, &task, &dead)?;
@@ -141,7 +141,7 @@ pub fn integrator(ctx: &mut Context, project: &ProjectId, broken: Option<Text>) 
     if dead_holder(ctx.state()).is_none() {
         return Ok(());
     }
-    let _turn = take_turn(ctx)?;
+    let _turn = lock_recovery(ctx)?;
     let Some(dead) = dead_holder(ctx.state()) else { return Ok(()) };
     end_orphans(&dead);
     land::lock::release(ctx, project, &dead, broken)
@@ -168,7 +168,7 @@ pub(super) fn abandoned_task(state: &State, id: &TaskId) -> Option<(Task, Proces
     {
         return Some((task.clone(), integrator.process.clone()));
     }
-    let holder = state.keeper_of(task)?;
+    let holder = state.process_holding(task)?;
     let is_gone = task.confirmed_dead.as_ref() == Some(holder) || is_dead(holder);
     is_gone.then(|| (task.clone(), holder.clone()))
 }
@@ -179,7 +179,7 @@ fn is_dead(process: &Process) -> bool {
 
 /// Takes the recovery lock, and catches up with the ledger. Recovery has effects, so only one process
 /// does it at a time, and from the newest state.
-pub(super) fn take_turn(ctx: &mut Context) -> Result<Lock> {
+pub(super) fn lock_recovery(ctx: &mut Context) -> Result<Lock> {
     let (_, patience) = ctx.store.check_writable()?;
     let turn = Lock::acquire(&ctx.home().lock("settle")?, patience.max(Duration::from_secs(1)))?;
     // The dead process may have appended a record and died before moving HEAD.

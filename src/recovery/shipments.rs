@@ -23,7 +23,7 @@ pub fn recover(ctx: &mut Context) -> Result<()> {
     if abandoned(ctx.state()).is_empty() {
         return Ok(());
     }
-    let _turn = super::take_turn(ctx)?;
+    let _turn = super::lock_recovery(ctx)?;
     for run in abandoned(ctx.state()) {
         let ended = ending(ctx, &run, ShipOutcome::Unknown, Some("the process that ran it died"));
         ctx.record(|state, _| shipments::finish(state, ended, &run.process, Liveness::Dead))?;

@@ -17,7 +17,7 @@ pub enum TaskOrJob {
 
 /// Finds the task or job that `name` means. Live ones are tried first, and history is opened only if
 /// none fits.
-pub fn thing(ctx: &Context, name: &str) -> Result<TaskOrJob> {
+pub fn task_or_job(ctx: &Context, name: &str) -> Result<TaskOrJob> {
     let board = &ctx.state().board;
     let (within, slug) = match name.rsplit_once('/') {
         Some((project, slug)) => (Some(project), slug),
@@ -101,7 +101,7 @@ fn ambiguous(name: &str, candidates: Vec<String>) -> Error {
 
 /// Finds the task that `name` means. The name of a job stands for its task.
 pub fn task(ctx: &Context, name: &str) -> Result<Task> {
-    match thing(ctx, name)? {
+    match task_or_job(ctx, name)? {
         TaskOrJob::Task(id) => ctx.task(&id),
         TaskOrJob::Job(id) => match ctx.job(&id)?.queued.task {
             Some(task) => ctx.task(&task),
@@ -144,7 +144,7 @@ pub fn own_task(ctx: &Context, name: &str) -> Result<Task> {
 
 /// Finds the job that `name` means. The name of a task stands for its latest job other than a review.
 pub fn job(ctx: &Context, name: &str) -> Result<Job> {
-    match thing(ctx, name)? {
+    match task_or_job(ctx, name)? {
         TaskOrJob::Job(id) => ctx.job(&id),
         TaskOrJob::Task(id) => {
             let task = ctx.task(&id)?;

@@ -67,7 +67,7 @@ pub fn restore(ctx: &mut Context, name: &str, rename: Option<Slug>) -> Result<Ta
         command: old.work().command,
         gate: old.own_gate,
         feedback: old.work().feedback.clone(),
-        sitter: desks::Sitter::Restorer,
+        user: desks::DeskUser::Restorer,
     };
     let spec = DeskSpec {
         task: &id,

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use super::stop;
 use super::wip::{self, Retry};
-use crate::commands::desks::{self, Sitter};
+use crate::commands::desks::{self, DeskUser};
 use crate::effects::desk::place::{self, DeskContext};
 use crate::effects::desk::spec::{Base, DeskSpec, Purpose};
 use crate::effects::desk::{open, worktree_of};
@@ -105,7 +105,7 @@ pub fn spawn(ctx: &mut Context, spawn: &Spawn) -> Result<TaskId> {
             command,
             gate: None,
             feedback: Vec::new(),
-            sitter: Sitter::Person { capacity: host::surveyed_capacity(ctx), request: retry.id() },
+            user: DeskUser::Person { capacity: host::surveyed_capacity(ctx), request: retry.id() },
         };
         let spec = DeskSpec {
             task: &id,
@@ -169,9 +169,9 @@ pub fn open_for_contestant(
     let opened =
         TaskOpened { task: TaskId::random(), project, slug: slug.clone(), goal, brief, target };
     let id = opened.task.clone();
-    let sitter = Sitter::Contestant(contest.id.clone());
+    let user = DeskUser::Contestant(contest.id.clone());
     let task =
-        desks::Spawn { opened, scope, command: None, gate: own_gate, feedback: Vec::new(), sitter };
+        desks::Spawn { opened, scope, command: None, gate: own_gate, feedback: Vec::new(), user };
     let spec = DeskSpec {
         task: &id,
         slug: &slug,
@@ -218,7 +218,7 @@ fn start_command(ctx: &mut Context, id: &TaskId) -> Result<JobId> {
         brief: &brief,
         dispatch: &Dispatch::shell(line),
         access: Access::Write,
-        tuning: &ModelOptions::default(),
+        model_options: &ModelOptions::default(),
         commit: None,
         continues: None,
         batons: Default::default(),

@@ -153,7 +153,7 @@ impl Running {
                 let Some(task) = state.board.tasks.get(id) else { return Self::default() };
                 let may_stop_holder = task.driver.is_some() || !has_shared_integrator(state, id);
                 Self {
-                    holder: state.keeper_of(task).filter(|_| may_stop_holder).cloned(),
+                    holder: state.process_holding(task).filter(|_| may_stop_holder).cloned(),
                     jobs: state.board.jobs_of(task).cloned().collect(),
                 }
             }

@@ -207,3 +207,14 @@ fn a_queued_job_spends_only_if_it_still_may_and_no_other_engine_has_room() {
         assert_eq!(attempts(&world, &second["job"]), expected);
     }
 }
+
+#[test]
+fn a_refused_login_is_remembered_without_the_cache() {
+    let world = World::subscribed(10, 10);
+    let refused = r#"say '{"type":"result","is_error":true,"api_error_status":401}'; exit 1"#;
+    world.run(&["run", &format!("Look\nclaude: {refused}"), "--engine", "claude"]).exits(5);
+    std::fs::remove_dir_all(world.home.join("cache")).unwrap();
+
+    assert_eq!(world.events("engine.login_refused").len(), 1);
+    world.run(&["meter", "--dry-run"]).says("had its login refused");
+}

@@ -24,11 +24,6 @@ const ALLOWED: &[&str] = &[
     "cli/commands/meter.rs",
     // The descriptions of the MCP tools are help text.
     "cli/commands/mcp/tools.rs",
-    // These list the engines' names or variables by hand.
-    "cli/commands/baton/edits.rs",
-    "effects/toolchain/environment.rs",
-    "platform/env.rs",
-    "tools/demo/mod.rs",
 ];
 
 /// Returns the text of a file without its unit tests, comments, help text and hints.

@@ -501,7 +501,7 @@ impl Model {
             Event::Dequeued { task } => self.leave_queue(task),
             Event::TaskLanded(Delivery { task, .. })
             | Event::LandingSkipped { task, .. }
-            | Event::LandingBounced { setback: Setback { task, .. }, .. } => {
+            | Event::LandingBounced { setback: FailedLanding { task, .. }, .. } => {
                 self.leave_queue(task);
                 self.integrators.values_mut().for_each(|held| held.retain(|it| it != task));
             }

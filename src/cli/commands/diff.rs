@@ -27,7 +27,7 @@ pub struct Args {
 
 pub fn diff(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
     let ctx = open(caller)?;
-    let thing = resolve::thing(&ctx, &args.name)?;
+    let thing = resolve::task_or_job(&ctx, &args.name)?;
     let patch = diff::patch(&ctx, &thing, &std::env::temp_dir())?;
     let findings = validate::paths_if_open(&ctx, &thing)?;
     let changes = Changes::from(patch.files()?).marked(findings.as_ref());

@@ -99,7 +99,7 @@ pub fn go(args: Args, caller: Caller, out: &mut Output) -> Result<Exit> {
     };
     if !args.best_of.is_empty() {
         let until = if args.bg { Until::Queued } else { Until::Compared };
-        let best_of = contest(request, args.best_of, args.engine.tuning())?;
+        let best_of = contest(request, args.best_of, args.engine.model_options())?;
         return compare::start(&best_of, until, caller, out);
     }
     let (mut ctx, spinner) = open_for_work(caller)?;
@@ -124,7 +124,7 @@ pub fn go(args: Args, caller: Caller, out: &mut Output) -> Result<Exit> {
 fn contest(
     Go { brief, name, base, gate, scope, order }: Go,
     specs: Vec<Spec>,
-    tuning: ModelOptions,
+    model_options: ModelOptions,
 ) -> Result<BestOf> {
     let brief = brief.ok_or_else(|| {
         Code::BadBrief
@@ -136,5 +136,16 @@ fn contest(
         wait_for_reset: order.wait_for_reset,
         ..RouteRequest::new(Kind::Code, None)
     };
-    Ok(BestOf { specs, brief, name, access: Access::Write, ask, tuning, base, scope, gate, order })
+    Ok(BestOf {
+        specs,
+        brief,
+        name,
+        access: Access::Write,
+        ask,
+        model_options,
+        base,
+        scope,
+        gate,
+        order,
+    })
 }

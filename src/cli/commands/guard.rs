@@ -7,7 +7,7 @@ use serde::Serialize;
 use crate::cli::ui::output::{self, Output, Report};
 use crate::cli::ui::page::{BAD, BUSY, DIM, GOOD, Page, plain, styled};
 use crate::cli::{enter, open};
-use crate::effects::trust::{fence, hook};
+use crate::effects::trust::{frozen, hook};
 use crate::error::{Exit, Result};
 use crate::events::{Confinement, JobId};
 use crate::limits;
@@ -60,7 +60,7 @@ pub fn guard(args: Args, caller: Caller, out: &mut Output) -> Result<Exit> {
         let input = files::read_capped(std::io::stdin(), limits::HOOK_BYTES)
             .map_err(|why| rules::BROKEN.denial(why))?;
         match args.fence.or_else(|| own_policy_file(&caller)) {
-            Some(fence) => hook::answer(&fence, &input),
+            Some(file) => hook::answer(&file, &input),
             None => hook::parse(&input, &caller.cwd).map(drop),
         }
     };
@@ -81,7 +81,7 @@ fn own_policy_file(caller: &Caller) -> Option<PathBuf> {
         return Some((*named).into());
     };
     let mut attempts = (2..=limits::ATTEMPTS).rev().map(|number| folder.attempt(number).fence());
-    Some(attempts.find(|fence| fence.exists()).unwrap_or(folder.fence()))
+    Some(attempts.find(|file| file.exists()).unwrap_or(folder.fence()))
 }
 
 #[derive(Serialize)]
@@ -106,15 +106,15 @@ fn check(words: &[String], caller: Caller, out: &mut Output) -> Result<Exit> {
         words => words.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" "),
     };
     let ctx = open(caller)?;
-    let (fence, boundary) = fence::imagine(&ctx)?;
+    let (policy, boundary) = frozen::preview(&ctx)?;
     let call = Call {
         tool: "Bash".to_owned(),
         cwd: ctx.caller.cwd.to_string_lossy().into_owned(),
         action: Action::Shell(command),
     };
-    let confinement = fence.confinement.clone();
+    let confinement = policy.confinement.clone();
     signals::exit_on_abort(Exit::Refused as i32);
-    let denial: Option<Denial> = hook::judge(fence, call, || Ok(boundary)).err();
+    let denial: Option<Denial> = hook::judge(policy, call, || Ok(boundary)).err();
     let checked = GuardVerdict {
         verdict: if denial.is_some() { "deny" } else { "allow" },
         ok: denial.is_none(),

@@ -191,7 +191,7 @@ fn run(handoff: &Handoff, in_background: bool, caller: Caller, out: &mut Output)
         ask: RouteRequest::new(kind, Some(handoff.other.clone())),
         access: handoff.access,
         commit: commits(handoff),
-        tuning: Default::default(),
+        model_options: Default::default(),
         batons: Batons { baton: None, owner: owner(&ctx, handoff).map(|task| task.id.clone()) },
     };
     let id = run::run(&mut ctx, &request)?;

@@ -27,7 +27,7 @@ pub struct Args {
 
 pub fn logs(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
     let mut ctx = open(caller)?;
-    let thing = resolve::thing(&ctx, &args.name)?;
+    let thing = resolve::task_or_job(&ctx, &args.name)?;
     if let Some(count) = args.tail {
         return tail(&mut ctx, &thing, count, out);
     }

@@ -90,7 +90,11 @@ pub struct Args {
 
 impl Args {
     fn model_options(&self) -> ModelOptions {
-        ModelOptions { tier: self.tier.clone(), max_turns: self.max_turns, ..self.engine.tuning() }
+        ModelOptions {
+            tier: self.tier.clone(),
+            max_turns: self.max_turns,
+            ..self.engine.model_options()
+        }
     }
 
     fn access(&self) -> Access {
@@ -117,7 +121,7 @@ impl Args {
                 .map(|name| name.parse().unwrap_or_else(|_| Slug::from_sentence(name))),
             access: self.access(),
             ask: self.route_request()?,
-            tuning: self.model_options(),
+            model_options: self.model_options(),
             base: Some(self.base.clone().unwrap_or_else(|| "HEAD".to_owned())),
             scope: Default::default(),
             gate: None,
@@ -141,7 +145,7 @@ impl Args {
             ask: route,
             access: self.access(),
             commit: self.commit,
-            tuning: options,
+            model_options: options,
             batons: self.batons(ctx)?,
         })
     }
@@ -165,7 +169,7 @@ impl Args {
         let sequel = Sequel {
             brief,
             engine: self.engine.engine(&self.model_options())?,
-            tuning: self.model_options(),
+            model_options: self.model_options(),
             write: self.write,
             urgent: self.engine.urgent,
             wait_for_reset: self.engine.wait_for_reset,
@@ -199,7 +203,13 @@ pub fn run(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
             let request = args.request(&ctx, brief.ok_or_else(no_brief)?)?;
             if args.dry_run {
                 drop(spinner);
-                return route::show_route(&ctx, &request.ask, &request.tuning, Look::Dispatch, out);
+                return route::show_route(
+                    &ctx,
+                    &request.ask,
+                    &request.model_options,
+                    Look::Dispatch,
+                    out,
+                );
             }
             run::run(&mut ctx, &request)?
         }

@@ -45,7 +45,7 @@ impl Report for DesksAndJobs {
 pub fn status(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
     let ctx = open(caller)?;
     if let Some(name) = &args.name {
-        let standing = Waited::look_at(&ctx, &resolve::thing(&ctx, name)?)?;
+        let standing = Waited::look_at(&ctx, &resolve::task_or_job(&ctx, name)?)?;
         return out.report(&TaskOrJobView::named(&ctx, name, standing), Exit::Ok);
     }
     // Outside any repository, every project is shown.

@@ -23,7 +23,7 @@ pub struct Args {
 
 pub fn stop(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
     let mut ctx = open_despite_config(caller, Role::Lead)?;
-    let thing = resolve::thing(&ctx, &args.name)?;
+    let thing = resolve::task_or_job(&ctx, &args.name)?;
     let confirmed_dead = args.tree_gone && stop::confirm_dead(&mut ctx, &thing)?;
     let was_running = stop::stop(&mut ctx, &thing)?;
     if !was_running && !confirmed_dead {

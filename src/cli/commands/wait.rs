@@ -55,7 +55,7 @@ impl Report for Awaited {
 pub fn wait(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
     let mut ctx = open(caller)?;
     let things: Vec<TaskOrJob> =
-        args.names.iter().map(|name| resolve::thing(&ctx, name)).collect::<Result<_>>()?;
+        args.names.iter().map(|name| resolve::task_or_job(&ctx, name)).collect::<Result<_>>()?;
     let deadline = args.timeout.map_or(Deadline::NEVER, Deadline::after);
     let seen = wait::wait(&mut ctx, &things, args.any, deadline)?;
     // With --any, a finished one decides the exit code. Without it, an unfinished one does.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::Parser;
 use serde::Serialize;
 
-use super::spawn;
+use super::{baton, spawn};
 
 use crate::cli::open;
 use crate::cli::ui::output::{self, Output, Report};
@@ -14,7 +14,7 @@ use crate::cli::ui::views::JobView;
 use crate::cli::ui::words;
 use crate::commands::admission;
 use crate::effects::load::host;
-use crate::error::{Code, Exit, IoContext, Result};
+use crate::error::{Code, Exit, Result};
 use crate::events::{JobId, Slug, Text};
 use crate::platform::clock::Timestamp;
 use crate::policy::capacity::Load;
@@ -88,8 +88,10 @@ fn pump(ctx: &mut Context, dry_run: bool, out: &mut Output) -> Result<Exit> {
 #[command(no_binary_name = true)]
 enum RequestedCommand {
     Spawn(Box<spawn::Args>),
-    #[command(external_subcommand)]
-    Baton(Vec<String>),
+    Baton {
+        #[command(subcommand)]
+        command: Box<baton::Command>,
+    },
 }
 
 fn run_request(caller: Caller, args: &[String]) -> Result<()> {
@@ -97,21 +99,11 @@ fn run_request(caller: Caller, args: &[String]) -> Result<()> {
         .map_err(|cause| Code::Usage.because("cannot read the request").caused_by(cause))?;
     match command {
         RequestedCommand::Spawn(args) => spawn::make_desk(*args, caller).map(drop),
-        RequestedCommand::Baton(args) => run_in_child(&caller, &args),
+        RequestedCommand::Baton { command } => match *command {
+            baton::Command::New(args) => baton::new(&mut open(caller)?, args).map(drop),
+            _ => Err(Code::Usage.because("cannot read the request")),
+        },
     }
-}
-
-/// Runs a command that would print its result, in a process whose output is not shown.
-fn run_in_child(caller: &Caller, args: &[String]) -> Result<()> {
-    let mut command = caller.lanelog(&["--json", "-C", &caller.cwd.to_string_lossy()]);
-    let output = command.args(args).output().cannot("start", "lanelog".as_ref())?;
-    if output.status.success() {
-        return Ok(());
-    }
-    let said: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
-    let is_full = said["error"]["code"] == serde_json::json!(Code::NoWriterSlot);
-    let code = if is_full { Code::NoWriterSlot } else { Code::Io };
-    Err(code.because(said["error"]["message"].as_str().unwrap_or("it was cut off")))
 }
 
 #[derive(Serialize)]

@@ -60,7 +60,7 @@ pub struct EngineArgs {
 }
 
 impl EngineArgs {
-    pub fn tuning(&self) -> ModelOptions {
+    pub fn model_options(&self) -> ModelOptions {
         ModelOptions {
             model: self.model.clone(),
             effort: self.effort.clone(),
@@ -73,7 +73,7 @@ impl EngineArgs {
     pub fn order(&self) -> Result<TaskOptions> {
         let text = |word: &Option<String>| word.as_deref().map(Text::new);
         Ok(TaskOptions {
-            engine: self.engine(&self.tuning())?,
+            engine: self.engine(&self.model_options())?,
             model: text(&self.model),
             effort: text(&self.effort),
             timeout_s: self.timeout,

@@ -119,7 +119,9 @@ impl Draft<'_> {
         let task = self.task()?;
         let is_contest_running =
             task.contest().is_some() && state.board.jobs_of(task).next().is_some();
-        if state.keeper_of(task).is_some() || checks::has_writer(state, task) || is_contest_running
+        if state.process_holding(task).is_some()
+            || checks::has_writer(state, task)
+            || is_contest_running
         {
             return Err(Code::TaskBusy
                 .because(format!("{} is being worked on", task.slug))
@@ -157,7 +159,7 @@ impl Draft<'_> {
         let task = self.task()?;
         let capacity = &self.facts.capacity;
         let is_due =
-            task.needs_writer_slot && !task.has_writer_slot && task.baton.state.is_in_hand();
+            task.needs_writer_slot && !task.has_writer_slot && task.baton.state.takes_writer_slot();
         let Some(place) = task.writer_slot_path().filter(|_| is_due) else { return Ok(Vec::new()) };
         if !admission::has_writer_slot(&self.state, capacity, Some(place)) {
             return Err(Code::NoWriterSlot

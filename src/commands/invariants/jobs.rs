@@ -4,7 +4,7 @@
 use super::Invariant::{Admission, Attempts, Readings, Release};
 use super::{Checked, Earlier};
 use crate::commands::admission::claimant;
-use crate::events::{Access, Basis, EndState, Event, Money, Opinion, Subject};
+use crate::events::{Access, Basis, EndState, Event, Money, ReviewVerdict, Subject};
 use crate::limits;
 use crate::platform::clock::Timestamp;
 use crate::projections::{Job, State, Waiting};
@@ -13,7 +13,12 @@ use crate::projections::{Job, State, Waiting};
 pub(super) type Freshness = (Timestamp, u64);
 
 pub(super) fn check<'a>(state: &State, event: &'a Event, earlier: &mut Earlier<'a>) -> Checked {
-    if let Event::ReviewFinished { job_id, verdict: Opinion::Pass | Opinion::Block, .. } = event {
+    if let Event::ReviewFinished {
+        job_id,
+        verdict: ReviewVerdict::Pass | ReviewVerdict::Block,
+        ..
+    } = event
+    {
         let is_done = |job: &Job| {
             job.ending.as_ref().is_some_and(|ending| ending.facts.state == EndState::Done)
         };

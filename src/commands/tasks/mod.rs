@@ -6,7 +6,7 @@
 
 pub mod next;
 
-use super::{Decision, checks, ensure, free_task, held_task, lanes, open_task, waits};
+use super::{Decision, checks, ensure, lanes, open_task, task_free_for, task_held_by, waits};
 use crate::error::{Code, Result};
 use crate::events::{
     BatonState, CheckFinished, DeskId, Digest, Event, Outcome, Scope, Subject, TaskId, TaskOpened,
@@ -17,12 +17,12 @@ use crate::projections::{Finish, State, Task};
 
 /// The task that a command is about: one to open first, or one that is open already.
 #[derive(Clone, Debug)]
-pub enum Which {
+pub enum TaskRef {
     New(TaskOpened),
     Open(TaskId),
 }
 
-impl Which {
+impl TaskRef {
     pub(super) fn id(&self) -> &TaskId {
         match self {
             Self::New(opened) => &opened.task,
@@ -34,7 +34,7 @@ impl Which {
 /// A request to drive a task, as `go` makes it.
 #[derive(Clone, Debug)]
 pub struct Drive {
-    pub task: Which,
+    pub task: TaskRef,
     pub feedback: Option<Digest>,
     pub gate: Option<Digest>,
     /// A new scope, in place of the one that the task has.
@@ -64,8 +64,8 @@ pub(super) fn open(state: &State, opened: TaskOpened) -> Result<Event> {
 /// Makes the command's process the driver of a task, which is opened first if it is new.
 pub fn drive(state: &State, command: Drive) -> Decision {
     let mut events = match &command.task {
-        Which::New(opened) => vec![open(state, opened.clone())?],
-        Which::Open(id) => resume(state, id, &command)?,
+        TaskRef::New(opened) => vec![open(state, opened.clone())?],
+        TaskRef::Open(id) => resume(state, id, &command)?,
     };
     let Drive { task, feedback, gate, scope, order, process } = command;
     let task = task.id().clone();
@@ -78,7 +78,7 @@ pub fn drive(state: &State, command: Drive) -> Decision {
 
 /// Returns the events that make an open task ready for a new driver.
 fn resume(state: &State, id: &TaskId, command: &Drive) -> Decision {
-    let task = free_task(state, id, &command.process)?;
+    let task = task_free_for(state, id, &command.process)?;
     if task.contest().is_some() {
         return Err(checks::undecided(task));
     }
@@ -98,7 +98,7 @@ fn resume(state: &State, id: &TaskId, command: &Drive) -> Decision {
     }
     if command.scope.is_some() {
         if let Some(worktree) = task.worktree() {
-            checks::no_writer(state, worktree)?;
+            checks::require_no_writer(state, worktree)?;
         }
         events.extend(lanes::release(state, task));
     }
@@ -107,7 +107,7 @@ fn resume(state: &State, id: &TaskId, command: &Drive) -> Decision {
 
 /// Refuses a task that another process holds, before a step gathers facts that would mislead.
 pub fn check_free(state: &State, id: &TaskId, by: &Process) -> Result<()> {
-    free_task(state, id, by)?;
+    task_free_for(state, id, by)?;
     Ok(())
 }
 
@@ -119,7 +119,7 @@ pub fn hand_over(state: &State, id: &TaskId, from: &Process, to: &Process) -> De
 
 /// Records what the task's driver concluded from a check.
 pub fn finish_check(state: &State, finished: CheckFinished, by: &Process) -> Decision {
-    held_task(state, &finished.task, by)?;
+    task_held_by(state, &finished.task, by)?;
     Ok(vec![Event::CheckFinished(finished)])
 }
 
@@ -223,7 +223,7 @@ fn idle_driver<'a>(state: &'a State, id: &TaskId, process: &Process) -> Result<&
 
 /// Takes a task that has no desk off the board.
 pub fn close(state: &State, id: &TaskId, by: &Process) -> Decision {
-    let task = free_task(state, id, by)?;
+    let task = task_free_for(state, id, by)?;
     let is_idle = state.holder_of(task).is_none() && task.desk().is_none();
     ensure(is_idle && state.contestants(id).next().is_none(), "the task is still in use")?;
     Ok(closing(state, task))

@@ -6,7 +6,7 @@
 //! To add a step, add a [`Step`], return it from [`next`] at its place in the order, and perform it in
 //! `workflows/driver/drive.rs`. Performing it must record an event that makes [`next`] move on.
 
-use crate::events::{BatonState, JobId, Opinion, Outcome, TaskOptions};
+use crate::events::{BatonState, JobId, Outcome, ReviewVerdict, TaskOptions};
 use crate::limits;
 use crate::platform::git::Oid;
 use crate::projections::{Finish, Milestone, State, Task};
@@ -200,7 +200,7 @@ fn towards_a_review(task: &Task, options: &TaskOptions, tip: &Oid) -> Step {
     };
     match review.verdict {
         None => Step::Wait(Awaited::Review(review.job.clone())),
-        Some(Opinion::Block) => {
+        Some(ReviewVerdict::Block) => {
             let block = Finish { outcome: Outcome::ReviewBlocked, detail: review.detail.clone() };
             fix_or_finish(task, options, block)
         }

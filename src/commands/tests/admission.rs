@@ -61,7 +61,7 @@ fn a_busy_host_leaves_only_the_least_number_of_slots() {
 
 #[test]
 fn a_plan_runs_no_more_tasks_at_once_than_it_allows() {
-    let frozen = Frozen { max_parallel: NonZeroU32::new(1), ..plan_file() };
+    let frozen = PlanVersion { max_parallel: NonZeroU32::new(1), ..plan_file() };
     let member = |key| {
         events![
             waiting(key),

@@ -2,26 +2,26 @@ use super::kit::*;
 use std::num::NonZeroU32;
 
 use crate::commands::Decision;
-use crate::commands::desks::{self, Request, Sitter, Spawn};
+use crate::commands::desks::{self, DeskUser, Request, Spawn};
 use crate::platform::git::Saved;
 
 fn desk_for(task: &str) -> Request {
     Request { plan: desk_plan(task), cap: None }
 }
 
-fn person(max_writers: u32) -> Sitter {
-    Sitter::Person { capacity: capacity(max_writers), request: digest("spawn") }
+fn person(max_writers: u32) -> DeskUser {
+    DeskUser::Person { capacity: capacity(max_writers), request: digest("spawn") }
 }
 
 /// Spawns task `b` in the lane `api`.
-fn spawn(state: &State, sitter: Sitter) -> Decision {
+fn spawn(state: &State, user: DeskUser) -> Decision {
     let spawn = Spawn {
         opened: new_task("b"),
         scope: lane_scope("api"),
         command: None,
         gate: None,
         feedback: Vec::new(),
-        sitter,
+        user,
     };
     desks::spawn(state, spawn, desk_for("b"), &me())
 }
@@ -75,7 +75,7 @@ fn a_spawn_takes_its_lanes_and_a_writer_slot_together_or_not_at_all() {
 fn saved_work_comes_back_without_a_lane_that_is_held() {
     let state = given![spawned("a"), claimed("a", "api")];
     records(
-        spawn(&state, Sitter::Restorer),
+        spawn(&state, DeskUser::Restorer),
         events![opened("b"), scoped("b", "api"), desk_requested("b")],
     );
 }
@@ -84,7 +84,7 @@ fn saved_work_comes_back_without_a_lane_that_is_held() {
 fn a_contestant_works_under_the_claims_of_its_contest() {
     let state = given![contest("best"), claimed("best", "api"), contestant("a", "best")];
     records(
-        spawn(&state, Sitter::Contestant(id("best"))),
+        spawn(&state, DeskUser::Contestant(id("best"))),
         events![
             opened("b"),
             Event::ContestJoined { task: id("b"), contest: id("best") },

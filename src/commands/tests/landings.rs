@@ -1,13 +1,13 @@
 use super::kit::*;
 use crate::commands::Decision;
 use crate::commands::landings::{self, Arrival, BounceReason, Candidate};
-use crate::commands::tasks::Which;
+use crate::commands::tasks::TaskRef;
 use crate::projections::GateKey;
 
 const NOTHING: Requirements = Requirements { validation: false, gate: false, review: false };
 
 fn enqueue(state: &State, entry: Entry) -> Decision {
-    landings::enqueue(state, Which::Open(entry.task.clone()), entry, &me())
+    landings::enqueue(state, TaskRef::Open(entry.task.clone()), entry, &me())
 }
 
 fn enqueued_requiring(requires: Requirements) -> Event {
@@ -67,7 +67,7 @@ fn enqueuing_puts_the_task_in_review() {
 
 #[test]
 fn a_branch_made_by_hand_gets_a_task_of_its_own() {
-    let decision = landings::enqueue(&given![], Which::New(new_notes("a")), entry("a"), &me());
+    let decision = landings::enqueue(&given![], TaskRef::New(new_notes("a")), entry("a"), &me());
     records(
         decision,
         events![
@@ -109,9 +109,9 @@ fn an_entry_requires_validation_if_its_task_has_a_scope_or_a_verdict() {
 fn a_driver_that_was_asked_for_a_review_enqueues_only_the_commit_that_passed_it() {
     let state = given![worked("a", TaskOptions { review: true, ..plain() })];
     refuses(enqueue(&state, entry("a")), Code::Outdated, "not passed its review");
-    let blocked = after(&state, reviewed("a", Opinion::Block));
+    let blocked = after(&state, reviewed("a", ReviewVerdict::Block));
     refuses(enqueue(&blocked, entry("a")), Code::Outdated, "not passed its review");
-    let passed = after(&state, reviewed("a", Opinion::Pass));
+    let passed = after(&state, reviewed("a", ReviewVerdict::Pass));
     refuses(
         enqueue(&passed, Entry { commit: commit(2), ..entry("a") }),
         Code::Outdated,
@@ -130,7 +130,7 @@ fn a_driver_that_was_asked_for_a_review_enqueues_only_the_commit_that_passed_it(
 fn a_person_who_enqueues_by_hand_overrules_a_review() {
     let state = given![
         worked("a", TaskOptions { review: true, ..plain() }),
-        reviewed("a", Opinion::Block),
+        reviewed("a", ReviewVerdict::Block),
         driver_finished("a", Outcome::ReviewBlocked)
     ];
     records(
@@ -152,7 +152,7 @@ fn work_that_is_still_changing_is_not_enqueued() {
     );
     let by_other = landings::enqueue(
         &given![worked("a", plain())],
-        Which::Open(id("a")),
+        TaskRef::Open(id("a")),
         entry("a"),
         &other(),
     );
@@ -312,7 +312,7 @@ fn an_entry_that_requires_a_review_needs_a_pass_of_the_commit_that_was_enqueued(
     );
 
     let rebased = Event::Rebased { task: id("a"), onto: commit(5), commit: commit(6) };
-    let state = given![in_review("a"), reviewed("a", Opinion::Pass), held, rebased];
+    let state = given![in_review("a"), reviewed("a", ReviewVerdict::Pass), held, rebased];
     let expected =
         Landing { from: commit(5), to: commit(6), entries: vec![part("a", 5, 6)], ..landing("a") };
     records(start(&state, ungated(vec![part("a", 5, 6)])), Event::LandingStarted(expected));

@@ -69,7 +69,10 @@ fn a_task_takes_its_steps_in_order() {
         (Step::Validate(commit(1)), events![checked(CheckKind::Validation, None)]),
         (Step::Gate(commit(1)), events![checked(CheckKind::Gate, None)]),
         (Step::Review(commit(1)), events![review_requested("a")]),
-        (Step::Wait(Awaited::Review(id("review"))), events![review_finished("a", Opinion::Pass)]),
+        (
+            Step::Wait(Awaited::Review(id("review"))),
+            events![review_finished("a", ReviewVerdict::Pass)],
+        ),
         (Step::OpenPullRequest(commit(1)), events![pr_opened]),
         (Step::Enqueue(commit(1)), events![enqueued("a")]),
         (Step::Wait(Awaited::Landing), landed("a")),
@@ -91,14 +94,14 @@ fn green_work_is_left_for_review_unless_it_is_to_land() {
 
 #[test]
 fn a_new_commit_starts_its_checks_from_the_beginning() {
-    let state = given![green(with_review()), reviewed("a", Opinion::Pass)];
+    let state = given![green(with_review()), reviewed("a", ReviewVerdict::Pass)];
     assert_eq!(step_with(&state, at(2)), Step::Validate(commit(2)));
 }
 
 #[test]
 fn a_review_of_another_commit_does_not_count() {
     let request = Event::ReviewRequested { task: id("a"), job_id: id("review"), commit: commit(9) };
-    let state = given![green(with_review()), request, review_finished("a", Opinion::Pass)];
+    let state = given![green(with_review()), request, review_finished("a", ReviewVerdict::Pass)];
     assert_eq!(step(&state), Step::Review(commit(1)));
 }
 
@@ -188,9 +191,9 @@ fn feedback_and_an_unstarted_desk_each_call_for_a_worker() {
 
 #[test]
 fn a_blocked_or_missing_review_never_leads_to_the_queue() {
-    let blocked = given![green(with_review()), reviewed("a", Opinion::Block)];
+    let blocked = given![green(with_review()), reviewed("a", ReviewVerdict::Block)];
     assert_eq!(step(&blocked), finish(Outcome::ReviewBlocked));
-    let missing = given![green(with_review()), reviewed("a", Opinion::Missing)];
+    let missing = given![green(with_review()), reviewed("a", ReviewVerdict::Missing)];
     assert_eq!(step(&missing), finish(Outcome::ReviewMissing));
 
     let retry = events![
@@ -205,7 +208,7 @@ fn a_blocked_or_missing_review_never_leads_to_the_queue() {
 #[test]
 fn a_block_uses_a_fix_round_if_there_is_one() {
     let state =
-        given![green(TaskOptions { fix: 1, ..with_review() }), reviewed("a", Opinion::Block)];
+        given![green(TaskOptions { fix: 1, ..with_review() }), reviewed("a", ReviewVerdict::Block)];
     assert_eq!(step(&state), Step::SendBack(Outcome::ReviewBlocked.into()));
 }
 

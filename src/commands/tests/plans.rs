@@ -1,9 +1,9 @@
 use super::kit::*;
 use crate::commands::Decision;
 use crate::commands::plans;
-use crate::commands::tasks::{Drive, Which};
+use crate::commands::tasks::{Drive, TaskRef};
 
-fn freeze(state: &State, plan: Which) -> Decision {
+fn freeze(state: &State, plan: TaskRef) -> Decision {
     plans::freeze(state, plan, (plan_file(), Members::new()), plain(), &me())
 }
 
@@ -11,7 +11,7 @@ fn frozen() -> Event {
     Event::PlanFrozen { task: id("plan"), frozen: plan_file(), carried: Members::new() }
 }
 
-fn member(task: Which) -> Drive {
+fn member(task: TaskRef) -> Drive {
     Drive { task, feedback: None, gate: None, scope: None, order: plain(), process: me() }
 }
 
@@ -36,23 +36,23 @@ fn paused_for_login() -> Vec<Event> {
 
 #[test]
 fn a_new_plan_is_frozen_and_gets_a_runner() {
-    records(freeze(&given![], Which::New(new_notes("plan"))), running_plan("plan"));
+    records(freeze(&given![], TaskRef::New(new_notes("plan"))), running_plan("plan"));
 }
 
 #[test]
 fn a_plan_has_one_runner() {
     let state = given![running_plan("plan")];
-    records(freeze(&state, Which::Open(id("plan"))), frozen());
+    records(freeze(&state, TaskRef::Open(id("plan"))), frozen());
     let state = after(&state, driver_finished("plan", Outcome::Stopped));
     records(
-        freeze(&state, Which::Open(id("plan"))),
+        freeze(&state, TaskRef::Open(id("plan"))),
         events![frozen(), driver_started("plan", plain())],
     );
 }
 
 #[test]
 fn an_ordinary_task_does_not_become_a_plan() {
-    refuses(freeze(&given![in_review("a")], Which::Open(id("a"))), Code::Outdated, "not a plan");
+    refuses(freeze(&given![in_review("a")], TaskRef::Open(id("a"))), Code::Outdated, "not a plan");
 }
 
 #[test]
@@ -60,7 +60,7 @@ fn a_member_opens_with_a_driver_and_its_place_in_the_stack() {
     let state = given![running_plan("plan"), entered("a")];
     let stack = Stack { base: commit(1), on: vec![id("a")] };
     records(
-        plans::enter(&state, &id("plan"), member(Which::New(new_task("b"))), Some(stack)),
+        plans::enter(&state, &id("plan"), member(TaskRef::New(new_task("b"))), Some(stack)),
         events![entered("b"), stacked("b", "a")],
     );
 }
@@ -71,13 +71,13 @@ fn a_key_has_one_open_task_and_only_the_runner_opens_it() {
         plans::enter(&given![running_plan("plan"), entered("a")], &id("plan"), command, None)
     };
     refuses(
-        enter(member(Which::New(TaskOpened { slug: id("a"), ..new_task("b") }))),
+        enter(member(TaskRef::New(TaskOpened { slug: id("a"), ..new_task("b") }))),
         Code::Outdated,
         "for that key already",
     );
-    refuses(enter(member(Which::Open(id("a")))), Code::Outdated, "open already");
+    refuses(enter(member(TaskRef::Open(id("a")))), Code::Outdated, "open already");
     refuses(
-        enter(Drive { process: other(), ..member(Which::New(new_task("b"))) }),
+        enter(Drive { process: other(), ..member(TaskRef::New(new_task("b"))) }),
         Code::Outdated,
         "no longer holds",
     );

@@ -4,7 +4,7 @@ use crate::commands::reviews;
 
 fn finish_with_pass(state: &State) -> Decision {
     let job = state.board.job(&id("review")).unwrap();
-    reviews::finish(state, &id("a"), job, (Opinion::Pass, None), &me())
+    reviews::finish(state, &id("a"), job, (ReviewVerdict::Pass, None), &me())
 }
 
 fn review_ran(ending: EndState) -> Vec<Event> {
@@ -29,21 +29,21 @@ fn only_the_holder_requests_a_review() {
 fn only_a_job_that_ran_to_its_end_gives_a_verdict() {
     records(
         finish_with_pass(&given![review_ran(EndState::Done)]),
-        review_finished("a", Opinion::Pass),
+        review_finished("a", ReviewVerdict::Pass),
     );
     for ending in
         [EndState::Failed, EndState::Timeout, EndState::LimitHit, EndState::Stopped, EndState::Lost]
     {
         records(
             finish_with_pass(&given![review_ran(ending)]),
-            review_finished("a", Opinion::Missing),
+            review_finished("a", ReviewVerdict::Missing),
         );
     }
 }
 
 #[test]
 fn a_review_has_one_verdict() {
-    let state = given![review_ran(EndState::Done), review_finished("a", Opinion::Block)];
+    let state = given![review_ran(EndState::Done), review_finished("a", ReviewVerdict::Block)];
     refuses(finish_with_pass(&state), Code::Outdated, "not open");
 }
 

@@ -1,13 +1,13 @@
 use super::kit::*;
 use crate::commands::Decision;
-use crate::commands::tasks::{self, Drive, Which};
+use crate::commands::tasks::{self, Drive, TaskRef};
 
-fn go(task: Which) -> Drive {
+fn go(task: TaskRef) -> Drive {
     Drive { task, feedback: None, gate: None, scope: None, order: plain(), process: me() }
 }
 
 fn go_again(task: &str) -> Drive {
-    go(Which::Open(id(task)))
+    go(TaskRef::Open(id(task)))
 }
 
 fn finish(state: &State, outcome: Outcome) -> Decision {
@@ -19,7 +19,7 @@ fn driving_a_new_task_opens_it_with_its_gate_and_scope() {
     let command = Drive {
         gate: Some(digest("make")),
         scope: Some(lane_scope("api")),
-        ..go(Which::New(new_task("a")))
+        ..go(TaskRef::New(new_task("a")))
     };
     let gate_set = Event::GateSet { task: id("a"), command: digest("make") };
     records(
@@ -30,7 +30,7 @@ fn driving_a_new_task_opens_it_with_its_gate_and_scope() {
 
 #[test]
 fn a_new_task_needs_a_project_and_a_name_of_its_own() {
-    let open = |state: &State, task| tasks::drive(state, go(Which::New(task)));
+    let open = |state: &State, task| tasks::drive(state, go(TaskRef::New(task)));
     let state = given![opened("a")];
     refuses(open(&State::default(), new_task("a")), Code::Outdated, "not registered");
     refuses(open(&state, new_task("a")), Code::Outdated, "open already");
@@ -45,7 +45,7 @@ fn a_new_task_needs_a_project_and_a_name_of_its_own() {
 #[test]
 fn closing_a_task_frees_its_name() {
     let task = TaskOpened { slug: id("a"), ..new_task("b") };
-    let decision = tasks::drive(&given![opened("a"), closed("a")], go(Which::New(task.clone())));
+    let decision = tasks::drive(&given![opened("a"), closed("a")], go(TaskRef::New(task.clone())));
     records(decision, events![Event::TaskOpened(task), driver_started("b", plain())]);
 }
 

@@ -1,9 +1,18 @@
 use super::kit::*;
-use crate::commands::usage::clear;
+use crate::commands::usage::{clear, refuse_login};
 
 #[test]
 fn only_an_engine_that_is_spent_is_cleared() {
     let state = given![Event::EngineSpent(spent_until(later(60)))];
     records(clear(&state, &engine()), Event::EngineCleared { engine: engine() });
     records_nothing(clear(&state, &id("another")));
+}
+
+#[test]
+fn a_refused_login_is_recorded_with_its_account() {
+    let engine = crate::events::EngineName::claude();
+    let account = crate::events::Text::new("1a2b3c4d");
+    let refused =
+        crate::events::Event::LoginRefused { engine: engine.clone(), account: account.clone() };
+    assert_eq!(refuse_login(&engine, account), Ok(vec![refused]));
 }

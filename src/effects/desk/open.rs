@@ -14,7 +14,7 @@ use crate::effects::toolchain::neighbours::Neighbours;
 use crate::effects::toolchain::survey::Survey;
 use crate::error::{Code, Result};
 use crate::events::{Access, DeskPlan, TaskId};
-use crate::platform::git::{Checkout, Filling, Oid};
+use crate::platform::git::{Checkout, Oid, WorktreeSpec};
 use crate::platform::ports;
 use crate::platform::process::Process;
 use crate::policy::desk;
@@ -111,7 +111,7 @@ fn make(ctx: &mut Context, desk_context: &DeskContext, spec: &DeskSpec) -> Resul
     if !desk.restored || desk_context.tip(&desk.branch) != Some(start) {
         project.repo.move_branch(&desk.branch, None, start, "open a desk")?;
     }
-    let filling = Filling {
+    let filling = WorktreeSpec {
         commit: start,
         branch: Some(&desk.branch),
         skip_lfs: project.settings.wt.skip_lfs,

@@ -97,7 +97,7 @@ pub fn unseen_files(task: &Task, output: &str) -> Result<Vec<RepoPath>> {
             let Some(inside) = RepoPath::within(&desk.path, path) else { return false };
             let belongs_to_tool = own.cover(&inside)
                 || installed.iter().any(|folder| inside.as_path() == folder)
-                || contents::is_a_tools(path);
+                || contents::belongs_to_a_tool(path);
             if !belongs_to_tool && !meta.is_dir() && found.len() < SEARCHED {
                 found.push(inside);
             }

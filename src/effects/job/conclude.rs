@@ -35,7 +35,7 @@ impl AttemptResult {
 }
 
 /// Saves the job's work, and writes its receipt. Every process of the job must be gone.
-pub fn conclude(ctx: &Context, job: &Job, result: AttemptResult) -> Result<Receipt> {
+pub fn conclude(ctx: &mut Context, job: &Job, result: AttemptResult) -> Result<Receipt> {
     let AttemptResult { cause, mut judged, before, stripped } = result;
     let request = Request::of(ctx, job).ok();
     if let (None, Some(running)) = (&judged, job.running()) {

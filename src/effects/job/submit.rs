@@ -35,7 +35,7 @@ pub struct Submission<'a> {
     pub brief: &'a str,
     pub dispatch: &'a Dispatch,
     pub access: Access,
-    pub tuning: &'a ModelOptions,
+    pub model_options: &'a ModelOptions,
     /// The branch to commit the work to, and the commit's subject.
     pub commit: Option<(Branch, Text)>,
     /// The job that this one carries on from.
@@ -208,7 +208,7 @@ fn plan_launches(
     let prefixes = engines::variable_prefixes();
     let mut desk_variables = provisions.variables.clone();
     desk_variables.retain(|name, _| !worker_env::steers_engine(name, &prefixes));
-    let for_other_engines = submission.tuning.portable();
+    let for_other_engines = submission.model_options.portable();
 
     let mut launches = BTreeMap::new();
     for name in &dispatch.order {
@@ -216,7 +216,11 @@ fn plan_launches(
             kind: dispatch.ask.kind,
             access: submission.access,
             worktree: &worktree.path,
-            options: if *name == dispatch.engine { submission.tuning } else { &for_other_engines },
+            options: if *name == dispatch.engine {
+                submission.model_options
+            } else {
+                &for_other_engines
+            },
             prompt_file: &folder.prompt(),
             placeholders: &placeholders,
         };

@@ -89,7 +89,7 @@ pub struct JudgedAttempt {
 
 /// Judges an attempt, and tidies up after it. Every process of the attempt must be gone.
 pub fn judge(
-    ctx: &Context,
+    ctx: &mut Context,
     job: &Job,
     attempt: &Attempt,
     request: Option<&Request>,
@@ -108,12 +108,12 @@ pub fn judge(
     let verdict = decide(engine, cause, &report, &folder);
     let Report { observed, reading, .. } = report;
 
-    // These two only update a cache, so a failure must not keep the attempt from ending.
+    // A failure of these two must not keep the attempt from ending.
     if let Some(reading) = &reading {
         let _ = meter::record(&ctx.caller, engine, reading);
     }
     if verdict.reason == Some(EndReason::LoginRefused) {
-        let _ = meter::note_refused_login(&ctx.caller, engine);
+        let _ = meter::note_refused_login(ctx, engine);
     }
 
     files::make_private_dir(folder.path())?;

@@ -29,7 +29,7 @@ pub fn for_contents(ctx: &mut Context, subject: &Subject) -> Result<Option<Text>
     let mut reasons = Vec::new();
     if let Some(desk) = task.checkout().filter(Checkout::exists) {
         for LeftOut { path, reason, .. } in contents::left_out(&desk)? {
-            if reason.holds_the_work() && !is_named(&path.to_string(), &task.work().permits) {
+            if reason.needs_a_person() && !is_named(&path.to_string(), &task.work().permits) {
                 reasons.push(format!("{path} is not committed, since it is {reason}"));
                 paths.push(path.to_string());
             }

@@ -1,6 +1,6 @@
 //! `check`: judges a range of commits. It needs no home, runs no command and writes nothing.
 
-use super::{Judged, source};
+use super::{LaneReport, source};
 use crate::error::{Code, Error, Result};
 use crate::events::Scope;
 use crate::platform::git::{Branch, Branches, Change, Located, Oid};
@@ -19,7 +19,7 @@ pub struct Check {
     pub target: Option<Branch>,
 }
 
-pub fn check(located: &Located, layout: &Layout, check: &Check) -> Result<Judged> {
+pub fn check(located: &Located, layout: &Layout, check: &Check) -> Result<LaneReport> {
     let repo = &located.repo;
     let against = match &check.base {
         Some(base) => base.clone(),
@@ -58,7 +58,7 @@ pub fn check(located: &Located, layout: &Layout, check: &Check) -> Result<Judged
     {
         findings.problems.extend(source::flaw_in_proposal(repo, &commit, layout));
     }
-    Ok(Judged {
+    Ok(LaneReport {
         scope,
         against,
         base,

@@ -16,7 +16,7 @@ use crate::policy::lanes::Findings;
 
 /// The findings of one check of lanes, and what was checked.
 #[derive(Clone, Debug)]
-pub struct Judged {
+pub struct LaneReport {
     pub scope: Scope,
     /// What the change was compared with, as the user would name it.
     pub against: String,

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Judged, quality, source};
+use super::{LaneReport, quality, source};
 use crate::commands::lanes::{held_by_others, record_verdict};
 use crate::effects::gate::{self, Subject};
 use crate::effects::{desk, litter};
@@ -189,7 +189,7 @@ pub fn preview(ctx: &Context, subject: &Subject) -> Result<Option<String>> {
 
 /// Validates the desk as it is, by the policy in force, as `validate` and `declare` do. With `reuse`,
 /// the quality commands do not run again if they have run for this very commit and policy.
-pub fn desk(ctx: &mut Context, task: &Task, reuse: bool, scratch: &Path) -> Result<Judged> {
+pub fn desk(ctx: &mut Context, task: &Task, reuse: bool, scratch: &Path) -> Result<LaneReport> {
     let project = ProjectRepo::of_project(ctx, &task.project)?;
     let worktree = desk::worktree_of(task)?;
     let work = work_at_desk(ctx, &project, task, &worktree)?;
@@ -200,7 +200,7 @@ pub fn desk(ctx: &mut Context, task: &Task, reuse: bool, scratch: &Path) -> Resu
     };
     let findings = judge_and_record(ctx, task, &work, &runs)?;
     let WorkToJudge { policy, policy_from, base, commit, .. } = work;
-    Ok(Judged {
+    Ok(LaneReport {
         scope: task.scope.clone(),
         against: task.target.to_string(),
         base,

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::cargo;
 use super::python::{self, is_virtualenv};
 use super::survey::Survey;
+use crate::engines;
 use crate::error::Result;
 use crate::platform::env::Env;
 use crate::platform::git::Checkout;
@@ -20,7 +21,7 @@ use crate::runtime::project::ProjectRepo;
 #[rustfmt::skip]
 const USERS_OWN: &[&str] = &[
     "HOME", "*_HOME", "*_ROOT", "PWD", "OLDPWD", "SHELL", "TMPDIR", "TEMP", "TMP", "LANELOG_*", "XDG_*", "GIT_*", "SSH_*",
-    "DIRENV_*", "CLAUDE_*", "CODEX_*", "SSL_CERT_*", "*_CA_BUNDLE", "*_CA_CERTS", "*_CERT", "*_CREDENTIALS", "*CACHE",
+    "DIRENV_*", "SSL_CERT_*", "*_CA_BUNDLE", "*_CA_CERTS", "*_CERT", "*_CREDENTIALS", "*CACHE",
     "*CACHE_DIR", "*_cache", "*_store_dir", "GOPATH", "GOROOT",
 ];
 
@@ -183,7 +184,7 @@ impl<'a> Checkouts<'a> {
             // A name such as `APP_ROOT` may be the project's own, if the desk has that folder too.
             let is_in_commit = || self.at_desk(value.as_ref()).exists() && name != "HOME";
             let names_a_place = name.ends_with("_ROOT") || name.ends_with("_HOME");
-            if !is_one_of(&name, USERS_OWN)
+            if !is_users_own(&name)
                 || (names_a_place && !name.starts_with("LANELOG_") && is_in_commit())
             {
                 redirected.set(&*name, self.redirect_value(value));
@@ -241,6 +242,11 @@ impl<'a> Checkouts<'a> {
 }
 
 #[cfg(unix)]
+fn is_users_own(name: &str) -> bool {
+    is_one_of(name, USERS_OWN)
+        || engines::variable_prefixes().iter().any(|prefix| name.starts_with(prefix))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

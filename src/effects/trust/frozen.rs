@@ -85,7 +85,7 @@ pub fn policy(ctx: &Context, inputs: GuardInputs) -> GuardPolicy {
 
 /// Returns the policy and the boundary that a writing job would get in the caller's worktree, with
 /// the bans of every engine. Nothing is made.
-pub fn imagine(ctx: &Context) -> Result<(GuardPolicy, Option<Boundary>)> {
+pub fn preview(ctx: &Context) -> Result<(GuardPolicy, Option<Boundary>)> {
     let env = &ctx.caller.env;
     let located = ctx.located()?;
     let project = ProjectRepo::of_folder(ctx, &located)?;

@@ -10,5 +10,3 @@ mod git_link;
 pub mod hook;
 pub mod openings;
 pub mod sandbox;
-
-pub use frozen as fence;

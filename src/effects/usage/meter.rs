@@ -18,7 +18,7 @@ use crate::events::{EngineName, Reading, Source};
 use crate::platform::clock::Timestamp;
 use crate::platform::files;
 use crate::platform::lock::Lock;
-use crate::policy::usage::{Meter, MeterSettings, Polled, Presence, never_lower};
+use crate::policy::usage::{Failure, Meter, MeterSettings, Polled, Presence, never_lower};
 use crate::runtime::home::to_json;
 use crate::runtime::{Caller, Context};
 
@@ -46,7 +46,7 @@ pub fn read(ctx: &Context, names: &[EngineName], look: Look) -> Result<Vec<Meter
     let caller = &ctx.caller;
     let mut meters = Vec::new();
     for name in names {
-        meters.push(Cache::of(caller, name).load(&super::setup(ctx, name))?);
+        meters.push(Cache::of(caller, name).load(&super::setup(ctx, name), refused_at(ctx, name))?);
     }
     let began = Timestamp::now();
     std::thread::scope(|scope| {
@@ -54,8 +54,9 @@ pub fn read(ctx: &Context, names: &[EngineName], look: Look) -> Result<Vec<Meter
         for (name, meter) in names.iter().zip(&mut meters) {
             if question_for(meter, look, began).is_some() {
                 let setup = super::setup(ctx, name);
+                let refused_at = refused_at(ctx, name);
                 threads.push(scope.spawn(move || {
-                    *meter = Cache::of(caller, name).refresh(&setup, look, began)?;
+                    *meter = Cache::of(caller, name).refresh(&setup, refused_at, look, began)?;
                     Ok(())
                 }));
             }
@@ -130,7 +131,8 @@ impl<'a> Cache<'a> {
         Lock::acquire(&path, Duration::from_secs(600))
     }
 
-    fn load(&self, setup: &Setup) -> Result<Meter> {
+    /// `refused_at` is when the vendor last refused this login. That stands until the engine is asked again.
+    fn load(&self, setup: &Setup, refused_at: Option<Timestamp>) -> Result<Meter> {
         let engine = engines::named(setup.name);
         let settings =
             engine.meter().map_or(MeterSettings::NONE, |meter| meter.settings(setup.config));
@@ -142,6 +144,14 @@ impl<'a> Cache<'a> {
             Ok(()) => Presence::Metered,
         };
         let mut polled: Polled = self.get(Self::POLLED).unwrap_or_default();
+        if let (Some(at), Some(meter)) = (refused_at, engine.meter())
+            && at <= Timestamp::now()
+            && polled.asked_at.max(polled.login_checked_at) <= Some(at)
+        {
+            let failure = engines::signed_out(meter, setup.name, "had its login refused");
+            polled.failure = Some(Failure { at, ..failure });
+            polled.login_checked_at = None;
+        }
         if polled.login_checked_at.is_some()
             && polled.login_terms != engine.meter().map(|meter| meter.login_terms(setup))
         {
@@ -154,9 +164,15 @@ impl<'a> Cache<'a> {
     }
 
     /// Asks the engine, unless another process has done so while this one waited for the lock.
-    fn refresh(&self, setup: &Setup, look: Look, began: Timestamp) -> Result<Meter> {
+    fn refresh(
+        &self,
+        setup: &Setup,
+        refused_at: Option<Timestamp>,
+        look: Look,
+        began: Timestamp,
+    ) -> Result<Meter> {
         let _lock = self.lock()?;
-        let mut meter = self.load(setup)?;
+        let mut meter = self.load(setup, refused_at)?;
         let Some(question) = question_for(&meter, look, began) else { return Ok(meter) };
         let Some(source) = engines::named(setup.name).meter() else { return Ok(meter) };
         refresh::ask(source, setup, question, &mut meter.polled);
@@ -201,14 +217,15 @@ pub fn record(caller: &Caller, engine: &EngineName, reading: &Reading) -> Result
 }
 
 /// Makes the engine's queue wait for a new login, so that its jobs do not each try the old one.
-pub fn note_refused_login(caller: &Caller, engine: &EngineName) -> Result<()> {
-    let Some(meter) = engines::named(engine).meter() else { return Ok(()) };
-    let cache = Cache::of(caller, engine);
-    let _lock = cache.lock()?;
-    let mut polled: Polled = cache.get(Cache::POLLED).unwrap_or_default();
-    polled.failure = Some(engines::signed_out(meter, engine, "had its login refused"));
-    polled.login_checked_at = None;
-    cache.put(Cache::POLLED, &polled)
+pub fn note_refused_login(ctx: &mut Context, engine: &EngineName) -> Result<()> {
+    let account = engines::account(engine, &ctx.caller.env);
+    ctx.record(|_, _| usage::refuse_login(engine, account))
+}
+
+/// Returns when the ledger last saw this login refused.
+fn refused_at(ctx: &Context, engine: &EngineName) -> Option<Timestamp> {
+    let accounts = ctx.state().board.refused_logins.get(engine)?;
+    accounts.get(engines::account(engine, &ctx.caller.env).as_str()).copied()
 }
 
 /// Records that a person says an engine which hit its limit has room again.

@@ -205,6 +205,9 @@ tagged::events! {
     EngineSpent(Spent),
     #[serde(rename = "engine.cleared")]
     EngineCleared { engine: EngineName },
+    /// The vendor refused this login, so the engine's jobs wait until it is known to be good again.
+    #[serde(rename = "engine.login_refused")]
+    LoginRefused { engine: EngineName, account: Text },
     #[serde(rename = "job.stop_requested")]
     StopRequested { job: JobId },
     #[serde(rename = "job.ended")]
@@ -257,7 +260,7 @@ tagged::events! {
     PlanFrozen {
         task: TaskId,
         #[serde(flatten)]
-        frozen: Frozen,
+        frozen: PlanVersion,
         carried: Members,
     },
     #[serde(rename = "plan.entered")]
@@ -300,7 +303,7 @@ tagged::events! {
     #[serde(rename = "review.requested")]
     ReviewRequested { task: TaskId, job_id: JobId, commit: Oid },
     #[serde(rename = "review.finished")]
-    ReviewFinished { task: TaskId, job_id: JobId, verdict: Opinion, detail: Option<Text> },
+    ReviewFinished { task: TaskId, job_id: JobId, verdict: ReviewVerdict, detail: Option<Text> },
     #[serde(rename = "conflict.opened")]
     ConflictOpened(Conflict),
     #[serde(rename = "conflict.resolved")]
@@ -342,7 +345,7 @@ tagged::events! {
     TaskLanded(Delivery),
     /// The entry could not land yet, and keeps its place.
     #[serde(rename = "landing.postponed")]
-    LandingPostponed(Setback),
+    LandingPostponed(FailedLanding),
     /// The target had every change already.
     #[serde(rename = "landing.skipped")]
     LandingSkipped { task: TaskId, commit: Oid, tip: Oid },
@@ -350,7 +353,7 @@ tagged::events! {
     LandingBounced {
         cause: Bounce,
         #[serde(flatten)]
-        setback: Setback,
+        setback: FailedLanding,
     },
 
     #[serde(rename = "shipment.planned")]

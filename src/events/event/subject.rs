@@ -23,6 +23,7 @@ impl Event {
             | AnchorsDisowned { .. }
             | EngineSpent(_)
             | EngineCleared { .. }
+            | LoginRefused { .. }
             | RequestClaimed { .. }
             | RequestReturned { .. }
             | RequestClosed { .. } => Subject::Ledger,

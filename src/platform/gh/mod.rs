@@ -68,7 +68,7 @@ impl Gh {
         if let Some(repo) = &self.repo {
             command.env("GH_REPO", repo);
         }
-        let (answer, printed) = ask::briefly_apart(command, PATIENCE, MAX_OUTPUT_BYTES)
+        let (answer, printed) = ask::briefly_with_stdout(command, PATIENCE, MAX_OUTPUT_BYTES)
             .map_err(|cause| failed(verb).caused_by(cause))?;
         match answer.exit {
             Some(0) => Ok(String::from_utf8_lossy(&printed).trim().to_owned()),

@@ -19,7 +19,7 @@ pub struct PullRequest<'a> {
 
 impl Gh {
     /// Finds the open pull request from one branch of this repository to another, and returns its URL.
-    pub fn open_pull_request(&self, head: &Branch, base: &Branch) -> Result<Option<String>> {
+    pub fn find_pull_request(&self, head: &Branch, base: &Branch) -> Result<Option<String>> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
         struct Listed {

@@ -52,7 +52,7 @@ pub use repo::{Branches, Commit, Located, Repo};
 pub use saved::{Saved, Saving};
 pub use submodules::is_irreplaceable;
 pub use trial::{Draft, Trial};
-pub use worktrees::{Filling, Linked, named_git_dir};
+pub use worktrees::{Linked, WorktreeSpec, named_git_dir};
 
 use super::child;
 use super::trace::Trace;

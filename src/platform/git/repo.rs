@@ -179,7 +179,7 @@ impl Repo {
     }
 
     /// Like [`Self::tip`], but returns None if the commit has been lost.
-    pub fn sound_tip(&self, branch: &Branch) -> Result<Option<Oid>> {
+    pub fn existing_tip(&self, branch: &Branch) -> Result<Option<Oid>> {
         self.unless_lost(self.tip(branch)?)
     }
 

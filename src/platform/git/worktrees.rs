@@ -20,7 +20,7 @@ pub struct Linked {
 
 /// What to check out, and how.
 #[derive(Clone, Copy)]
-pub struct Filling<'a> {
+pub struct WorktreeSpec<'a> {
     pub commit: &'a Oid,
     /// The branch to check out, which must be at `commit` already. None leaves HEAD detached.
     pub branch: Option<&'a Branch>,
@@ -42,7 +42,7 @@ impl Repo {
         Lock::acquire(&self.git_dir.join("lanelog-lock"), Duration::from_secs(600))
     }
 
-    pub fn add_worktree(&self, path: &Path, filling: Filling) -> Result<Checkout> {
+    pub fn add_worktree(&self, path: &Path, filling: WorktreeSpec) -> Result<Checkout> {
         let checkout = self.add_empty_worktree(path, filling.commit, filling.branch)?;
         let mut git = checkout.git("reset");
         if filling.skip_lfs {

@@ -1,11 +1,10 @@
 //! The config as the user wrote it: merging it over the defaults, and changing one key.
 
 use jsonc_parser::cst::CstObject;
-use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::keys::{self, PROJECT_SECTIONS, ValueKind};
-use super::{Config, inert};
+use super::{Config, inert, to_json};
 use crate::error::{Code, Error, Result};
 use crate::platform::env::Env;
 use crate::policy::argv::{Argv, Template};
@@ -118,24 +117,6 @@ impl Document {
         edited.config()?;
         Ok(edited)
     }
-}
-
-/// Serializes settings with whole numbers written as users write them: `75`, and not `75.0`.
-pub(super) fn to_json(settings: &impl Serialize) -> Value {
-    fn drop_zero_fractions(value: &mut Value) {
-        if let Value::Object(section) = value {
-            for inner in section.values_mut() {
-                drop_zero_fractions(inner);
-            }
-        } else if value.is_f64()
-            && let Some(number) = value.as_f64().filter(|number| number.fract() == 0.0)
-        {
-            *value = (number as i64).into();
-        }
-    }
-    let mut value = json!(settings);
-    drop_zero_fractions(&mut value);
-    value
 }
 
 /// Objects merge key by key. Anything else, lists included, replaces what was there.

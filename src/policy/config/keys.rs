@@ -8,8 +8,7 @@ use std::sync::LazyLock;
 use schemars::{JsonSchema, SchemaGenerator, json_schema};
 use serde_json::{Map, Value, json};
 
-use super::document::to_json;
-use super::{Config, Project, bad_value, inert};
+use super::{Config, Project, bad_value, inert, to_json};
 use crate::error::{Code, Error, Result};
 use crate::policy::argv::Template;
 use crate::policy::{schema_of, spelling};

@@ -63,7 +63,7 @@ pub struct Sessions {
 
 impl Sessions {
     /// Returns whether the session belongs to the lead.
-    pub fn is_leads(&self, id: &SessionId) -> bool {
+    pub fn belongs_to_lead(&self, id: &SessionId) -> bool {
         self.lead_session_id.as_ref() == Some(id) || self.lead_family.contains(id)
     }
 }

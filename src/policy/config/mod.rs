@@ -146,10 +146,6 @@ impl Config {
         self.codex.allow_credits = current.codex.allow_credits;
     }
 
-    pub fn is_declared_unmetered(&self, engine: &EngineName) -> bool {
-        if *engine == EngineName::claude() { self.claude.unmetered } else { self.codex.unmetered }
-    }
-
     /// Returns the engine that a lane's `harness` or a seat's `vendor_harness` means. A built-in
     /// engine is also meant by a name that has its name as one word, such as `claude-code`.
     pub fn engine_for_harness(&self, harness: &str) -> Option<EngineName> {
@@ -197,4 +193,22 @@ fn built_in_engines() -> [EngineName; 2] {
 
 fn bad_value(key: &str, why: impl std::fmt::Display) -> Error {
     Code::BadConfig.because(format!("{key}: {why}"))
+}
+
+/// Serializes settings with whole numbers written as users write them: `75`, and not `75.0`.
+fn to_json(settings: &impl serde::Serialize) -> serde_json::Value {
+    fn drop_zero_fractions(value: &mut serde_json::Value) {
+        if let serde_json::Value::Object(section) = value {
+            for inner in section.values_mut() {
+                drop_zero_fractions(inner);
+            }
+        } else if value.is_f64()
+            && let Some(number) = value.as_f64().filter(|number| number.fract() == 0.0)
+        {
+            *value = (number as i64).into();
+        }
+    }
+    let mut value = serde_json::json!(settings);
+    drop_zero_fractions(&mut value);
+    value
 }

@@ -73,14 +73,6 @@ impl fmt::Display for DeniedText {
 }
 
 impl Config {
-    /// Returns the guard's settings with the plain `Bash(...)` rules of `claude.deny` added. Claude
-    /// matches those against a command's text, whereas the guard finds them behind wrappers too.
-    pub fn guard_for_claude(&self) -> Guard {
-        let mut guard = self.guard.clone();
-        guard.deny_commands.extend(self.claude.deny.iter().filter_map(|rule| denied_command(rule)));
-        guard
-    }
-
     pub(super) fn check_trust(&self) -> Result<()> {
         for path in &self.sandbox.writable {
             if !path.is_absolute() && !path.starts_with("~") {
@@ -98,13 +90,6 @@ impl Config {
         check_names("guard.deny_commands", &self.guard.deny_commands)?;
         check_names("claude.deny", &self.claude.deny)
     }
-}
-
-/// Returns `git push` for the rule `Bash(git push:*)` or `Bash(git push *)`.
-fn denied_command(rule: &str) -> Option<String> {
-    let inside = rule.strip_prefix("Bash(")?;
-    let words = inside.strip_suffix(":*)").or(inside.strip_suffix(" *)"))?;
-    (!words.contains('*')).then(|| words.to_owned())
 }
 
 fn check_names(key: &str, entries: &[String]) -> Result<()> {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Task;
-use crate::events::{Access, CheckKind, EndState, Event, JobId, Opinion, Outcome, Text};
+use crate::events::{Access, CheckKind, EndState, Event, JobId, Outcome, ReviewVerdict, Text};
 use crate::platform::git::Oid;
 use crate::platform::process::Process;
 
@@ -133,7 +133,7 @@ impl Driver {
                 };
                 self.progress = milestone.map(|milestone| (finished.commit.clone(), milestone));
             }
-            Event::ReviewFinished { verdict: Opinion::Missing, detail, .. } => {
+            Event::ReviewFinished { verdict: ReviewVerdict::Missing, detail, .. } => {
                 self.result =
                     Some(Finish { outcome: Outcome::ReviewMissing, detail: detail.clone() });
             }

@@ -292,7 +292,7 @@ impl Task {
             Event::BatonNoted { note: Note { field: Field::Goal, text, .. }, .. } => {
                 self.goal = Text::headline(text.as_str());
             }
-            Event::BatonStateSet { state, .. } => self.has_writer_slot &= state.is_in_hand(),
+            Event::BatonStateSet { state, .. } => self.has_writer_slot &= state.takes_writer_slot(),
             Event::BatonPlaced { takes_slot, .. } => {
                 self.needs_writer_slot = *takes_slot;
                 self.has_writer_slot = false;

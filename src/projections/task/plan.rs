@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::events::{Event, Frozen, HoldId, Members, Pause, Slug, Text};
+use crate::events::{Event, HoldId, Members, Pause, PlanVersion, Slug, Text};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PlanRun {
-    pub frozen: Frozen,
+    pub frozen: PlanVersion,
     /// How many times the plan has been frozen, which is once for each `plan run`.
     pub version: u32,
     pub members: Members,
@@ -22,7 +22,7 @@ pub struct PlanRun {
 }
 
 impl PlanRun {
-    pub(super) fn new(frozen: &Frozen, carried: &Members) -> Self {
+    pub(super) fn new(frozen: &PlanVersion, carried: &Members) -> Self {
         Self {
             frozen: frozen.clone(),
             version: 0,

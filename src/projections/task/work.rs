@@ -69,7 +69,7 @@ pub struct Review {
     /// The commit that is reviewed.
     pub commit: Oid,
     /// There is none until the job's report has been read.
-    pub verdict: Option<Opinion>,
+    pub verdict: Option<ReviewVerdict>,
     pub detail: Option<Text>,
 }
 
@@ -93,8 +93,9 @@ impl Work {
     /// Whether the latest review has passed exactly this commit.
     pub fn review_passed(&self, commit: &Oid) -> bool {
         let review = self.review.as_ref();
-        review
-            .is_some_and(|review| review.commit == *commit && review.verdict == Some(Opinion::Pass))
+        review.is_some_and(|review| {
+            review.commit == *commit && review.verdict == Some(ReviewVerdict::Pass)
+        })
     }
 
     /// Whether the latest validation has passed exactly the commits of this part of a landing.

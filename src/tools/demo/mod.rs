@@ -10,6 +10,7 @@ use std::process::{Child, Stdio};
 use serde_json::json;
 use tempfile::TempDir;
 
+use crate::engines;
 use crate::error::{Code, IoContext, Result};
 use crate::platform::env::Env;
 use crate::platform::git::{Branch, Repo};
@@ -45,8 +46,9 @@ impl Demo {
         own.set("USERPROFILE", &root);
         own.set("GIT_CONFIG_NOSYSTEM", "1");
         // The demo's board must not show an agent CLI that happens to be installed.
-        own.set("LANELOG_CLAUDE_BIN", root.join("none"));
-        own.set("LANELOG_CODEX_BIN", root.join("none"));
+        for name in engines::built_in().filter_map(|(_, engine)| engine.variables().program) {
+            own.set(name, root.join("none"));
+        }
         own.set(Home::VARIABLE, root.join("home"));
         let home = Home::find(&own, &repo)?;
         let caller =

@@ -132,7 +132,7 @@ pub fn ask_advisor(ctx: &mut Context, engine: &EngineName, brief: String) -> Res
         ),
         access: Access::Read,
         commit: false,
-        tuning: Default::default(),
+        model_options: Default::default(),
         batons: Default::default(),
     };
     let id = run::run(ctx, &run)?;

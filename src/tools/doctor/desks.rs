@@ -62,7 +62,7 @@ fn check_desk(
     let id = &task.id;
     let slug = &task.slug;
     let path = desk.worktree.display();
-    let is_gone = |branch| project.repo.sound_tip(branch).is_ok_and(|tip| tip.is_none());
+    let is_gone = |branch| project.repo.existing_tip(branch).is_ok_and(|tip| tip.is_none());
     let mut add = |message, remedy| findings.add(Check::Worktrees, Some(id), message, remedy);
     match Presence::of(ctx, project, task, desk) {
         Presence::Astray(now) if now.path != desk.worktree => add(

@@ -103,7 +103,7 @@ fn apply(ctx: &mut Context, remedy: &Remedy) -> Result<String> {
             "closed; run its `go` again"
         }
         Remedy::Rejoin(id) => {
-            let _lock = recovery::take_turn(ctx)?;
+            let _lock = recovery::lock_recovery(ctx)?;
             let task = ctx.task(id)?;
             presence::rejoin(ctx, &ProjectRepo::of_project(ctx, &task.project)?, &task)?;
             "joined up again, with its files as they were"

@@ -183,7 +183,7 @@ pub fn staleness(ctx: &Context, task: &Task, bound: &[Transcript]) -> Option<&'s
         return Some("parked past timeout: close or resume?");
     }
     let is_old = |at: Timestamp| now.since(at).as_secs() >= ctx.config.batons.stale_after_s;
-    let is_quiet = task.baton.state.is_in_hand()
+    let is_quiet = task.baton.state.takes_writer_slot()
         && is_old(task.changed_at)
         && !is_worked_on(ctx, task)
         && ctx.state().board.tasks.contains_key(&task.id)
@@ -195,6 +195,6 @@ pub fn staleness(ctx: &Context, task: &Task, bound: &[Transcript]) -> Option<&'s
 pub(super) fn is_worked_on(ctx: &Context, task: &Task) -> bool {
     let has_attached = task.baton.jobs.iter().any(|(_, ended)| ended.is_none());
     has_attached
-        || ctx.state().keeper_of(task).is_some()
+        || ctx.state().process_holding(task).is_some()
         || ctx.state().board.jobs_of(task).next().is_some()
 }

@@ -172,7 +172,7 @@ fn check_task(ctx: &Context, task: &Task) -> Option<Finding> {
         ));
     }
     let quoted = quote(&name);
-    let keeper = ctx.state().keeper_of(task);
+    let keeper = ctx.state().process_holding(task);
     if keeper.is_some_and(|it| it.liveness() == Liveness::Unknown) {
         let detail = "the process that holds it cannot be seen from here";
         return Some(finding(
@@ -205,7 +205,7 @@ fn check_task(ctx: &Context, task: &Task) -> Option<Finding> {
             command,
         ));
     }
-    if !task.baton.state.is_in_hand() {
+    if !task.baton.state.takes_writer_slot() {
         return None;
     }
     let is_long = task.awaits_driver()

@@ -70,7 +70,7 @@ pub struct BestOf {
     pub access: Access,
     /// The request for routing. Its engine is replaced by that of each contestant.
     pub ask: RouteRequest,
-    pub tuning: ModelOptions,
+    pub model_options: ModelOptions,
     pub base: Option<String>,
     pub scope: Scope,
     pub gate: Option<GateCommand>,
@@ -82,7 +82,7 @@ pub struct BestOf {
 pub struct Planned {
     pub label: Slug,
     pub dispatch: Dispatch,
-    pub tuning: ModelOptions,
+    pub model_options: ModelOptions,
 }
 
 /// Gives each contestant a label, and checks that its engine can take the work. Nothing is made.
@@ -109,7 +109,7 @@ pub fn plan(ctx: &Context, best_of: &BestOf) -> Result<Vec<Planned>> {
         planned.push(Planned {
             label: label.unwrap_or(stem),
             dispatch,
-            tuning: ModelOptions { model, tier, ..best_of.tuning.clone() },
+            model_options: ModelOptions { model, tier, ..best_of.model_options.clone() },
         });
     }
     Ok(planned)
@@ -194,7 +194,7 @@ impl Entry<'_> {
     fn enter(
         &self,
         ctx: &mut Context,
-        Planned { label, dispatch, tuning }: &Planned,
+        Planned { label, dispatch, model_options }: &Planned,
     ) -> Result<()> {
         let Self { best_of, contest, desk_context, located, base } = *self;
         let own = match best_of.access {
@@ -219,10 +219,10 @@ impl Entry<'_> {
             task: Some(task),
             worktree: &worktree,
             name: contest.goal.clone(),
-            brief: &driver::story(ctx, desk_context.project, task)?.tell(),
+            brief: &driver::prompt_context(ctx, desk_context.project, task)?.tell(),
             dispatch,
             access: best_of.access,
-            tuning,
+            model_options,
             commit: task.branch().map(|branch| (branch.clone(), contest.goal.clone())),
             continues: None,
             batons: Default::default(),

@@ -77,7 +77,7 @@ pub(super) fn wait_for_lanes(ctx: &mut Context, id: &TaskId) -> Result<bool> {
             break;
         }
         if let Some(waiting) = &status.waiting {
-            if is_behind_a_person(ctx, &task, waiting) {
+            if waits_for_person(ctx, &task, waiting) {
                 return Ok(true);
             }
             ctx.tell(Progress::Stage(waiting.to_string()));
@@ -88,14 +88,14 @@ pub(super) fn wait_for_lanes(ctx: &mut Context, id: &TaskId) -> Result<bool> {
 }
 
 /// Whether the lane or writer slot that the task is `waiting` for will be freed only if a person acts.
-pub fn is_behind_a_person(ctx: &Context, task: &Task, waiting: &Waiting) -> bool {
+pub fn waits_for_person(ctx: &Context, task: &Task, waiting: &Waiting) -> bool {
     let is_by_hand = |holder: &SlotHolder| matches!(holder, SlotHolder::Desk | SlotHolder::Baton);
     match waiting {
         Waiting::Lane { holder, .. } => ctx
             .state()
             .board
             .task_named(&task.project, holder)
-            .is_some_and(|holder| only_a_person_moves(ctx, holder)),
+            .is_some_and(|holder| moves_only_by_hand(ctx, holder)),
         Waiting::Writers { .. } => ctx.state().writer_slots().values().all(is_by_hand),
         _ => false,
     }
@@ -103,7 +103,7 @@ pub fn is_behind_a_person(ctx: &Context, task: &Task, waiting: &Waiting) -> bool
 
 /// Whether no process is on its way to landing `holder`, so that its lanes stay held until a person
 /// acts.
-pub fn only_a_person_moves(ctx: &Context, holder: &Task) -> bool {
+pub fn moves_only_by_hand(ctx: &Context, holder: &Task) -> bool {
     holder.options.is_none()
         || matches!(
             TaskStatus::of(ctx, holder.clone()).stage,
@@ -112,7 +112,7 @@ pub fn only_a_person_moves(ctx: &Context, holder: &Task) -> bool {
 }
 
 /// Whether the task's work failed its validation only because other tasks hold the lanes that it touched.
-pub fn met_only_claims(ctx: &Context, task: &Task, outcome: Outcome) -> bool {
+pub fn failed_only_on_held_lanes(ctx: &Context, task: &Task, outcome: Outcome) -> bool {
     if outcome != Outcome::OutOfLane {
         return false;
     }
@@ -132,7 +132,7 @@ pub(super) fn await_release(ctx: &mut Context, task: &Task) -> Result<bool> {
     let mut checked_claims = None;
     ctx.tell(Progress::Stage("waiting for a lane that its work has touched".to_owned()));
     loop {
-        recovery::the_dead(ctx);
+        recovery::free_dead_holders(ctx);
         // Checking the paths runs git, so it is done only when the claims have changed.
         let claims = Some(ctx.state().custody.claims.clone());
         if claims != checked_claims && !touches_held_lane(ctx, &task.id)? {
@@ -144,7 +144,7 @@ pub(super) fn await_release(ctx: &mut Context, task: &Task) -> Result<bool> {
         let holders =
             Vec::from_iter(ctx.state().claims_in(&task.project).map(|(holder, _)| holder));
         if holders.iter().any(|holder| holder.id == task.id)
-            || holders.iter().all(|holder| only_a_person_moves(ctx, holder))
+            || holders.iter().all(|holder| moves_only_by_hand(ctx, holder))
         {
             return Ok(false);
         }

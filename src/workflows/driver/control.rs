@@ -1,7 +1,7 @@
 //! Changes which process is a task's driver: this one, a detached one, or none.
 
 use crate::commands::tasks::next::has_desk_to_clear;
-use crate::commands::tasks::{self, Drive, Which};
+use crate::commands::tasks::{self, Drive, TaskRef};
 use crate::error::{Code, Error, Exit, Result};
 use crate::events::{Outcome, TaskId, TaskOptions, Text};
 use crate::platform::{child, files};
@@ -34,7 +34,7 @@ fn hand_over(ctx: &mut Context, id: &TaskId) -> Result<()> {
 
 /// Makes this process the driver of an open task.
 pub fn take_up(ctx: &mut Context, id: &TaskId, order: TaskOptions) -> Result<()> {
-    let task = Which::Open(id.clone());
+    let task = TaskRef::Open(id.clone());
     let drive =
         Drive { task, feedback: None, gate: None, scope: None, order, process: ctx.me.clone() };
     ctx.record(|state, _| tasks::drive(state, drive))

@@ -44,7 +44,7 @@ fn is_driver(ctx: &Context, id: &TaskId) -> bool {
 /// Checks the task's branch as it is and opens its pull request, for `lanelog pr`.
 pub fn offer(ctx: &mut Context, task: &Task) -> Result<()> {
     let project = ProjectRepo::of_project(ctx, &task.project)?;
-    plans::require_footing(ctx.state(), task, |_| false)?;
+    plans::require_stack_order(ctx.state(), task, |_| false)?;
     forge::connect(ctx, &project)?;
     gate::check_ready(ctx, &project, gate::own_gate(ctx, task)?.as_ref())?;
     jobs::may_write(ctx.state(), &desk::worktree_of(task)?.path, &ctx.me)?;

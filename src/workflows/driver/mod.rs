@@ -20,12 +20,12 @@ mod start;
 mod work;
 
 pub(super) use boundary::{
-    check as check_boundary, is_behind_a_person, met_only_claims, only_a_person_moves,
+    check as check_boundary, failed_only_on_held_lanes, moves_only_by_hand, waits_for_person,
 };
 pub(super) use control::give_up;
 pub use control::{detach, has_left_desk, take_over, take_over_after, take_up};
 pub use drive::{drive, drive_detached, offer};
-pub(super) use prompt::story;
+pub(super) use prompt::prompt_context;
 pub use start::{Go, Started, start};
 pub(super) use start::{Member, start_member, warn_of_what_is_left_out};
-pub(super) use work::ask;
+pub(super) use work::route_request;

@@ -30,7 +30,7 @@ pub(super) fn observe(ctx: &Context, project: &ProjectRepo, task: &Task) -> Resu
         is_unstarted: is_unstarted(task)?,
         lacks_conflict_merge,
         met_only_held_lanes: result
-            .is_some_and(|result| boundary::met_only_claims(ctx, task, result.outcome)),
+            .is_some_and(|result| boundary::failed_only_on_held_lanes(ctx, task, result.outcome)),
         tip: Some(tip),
     })
 }

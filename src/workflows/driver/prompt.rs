@@ -3,7 +3,7 @@
 use super::boundary;
 use crate::effects::gate;
 use crate::error::Result;
-use crate::events::{Field, JobId, Opinion, Text};
+use crate::events::{Field, JobId, ReviewVerdict, Text};
 use crate::limits;
 use crate::platform::files;
 use crate::policy::brief::{FailedGate, PromptContext};
@@ -12,7 +12,7 @@ use crate::runtime::Context;
 use crate::runtime::project::ProjectRepo;
 
 /// Returns all that the task's next job has to know.
-pub fn story(ctx: &Context, project: &ProjectRepo, task: &Task) -> Result<PromptContext> {
+pub fn prompt_context(ctx: &Context, project: &ProjectRepo, task: &Task) -> Result<PromptContext> {
     let work = task.work();
     let boundary = boundary::describe(ctx, project, task)?;
     let failed_gate = match &work.gate {
@@ -28,7 +28,7 @@ pub fn story(ctx: &Context, project: &ProjectRepo, task: &Task) -> Result<Prompt
     let feedback =
         work.feedback.iter().map(|digest| ctx.home().load(*digest)).collect::<Result<_>>()?;
     let blocking_review = work.review.as_ref().filter(|review| {
-        review.verdict == Some(Opinion::Block) && Some(&review.commit) == work.tip.as_ref()
+        review.verdict == Some(ReviewVerdict::Block) && Some(&review.commit) == work.tip.as_ref()
     });
     Ok(PromptContext {
         brief,

@@ -7,7 +7,9 @@ use crate::effects::job::{self, Submission};
 use crate::effects::usage::dispatch::{self, Dispatch};
 use crate::effects::{desk, logged};
 use crate::error::Result;
-use crate::events::{Access, EndState, EngineName, JobEnded, JobId, Kind, Opinion, Outcome, Text};
+use crate::events::{
+    Access, EndState, EngineName, JobEnded, JobId, Kind, Outcome, ReviewVerdict, Text,
+};
 use crate::limits;
 use crate::platform::git::{Oid, Patch};
 use crate::policy::review;
@@ -35,7 +37,7 @@ pub(super) fn start(
         Patch::between(&project.repo, &base, commit).head(limits::REVIEW_DIFF_BYTES);
     let criteria = task.baton.criteria.iter();
     let request = review::Request {
-        story: &prompt::story(ctx, project, task)?,
+        prompt_context: &prompt::prompt_context(ctx, project, task)?,
         criteria: criteria.map(|item| format!("{}: {}", item.id, item.criterion)).collect(),
         range: format!("{base}..{commit}"),
         diff,
@@ -49,7 +51,7 @@ pub(super) fn start(
         brief: &request.brief(),
         dispatch: &dispatch,
         access: Access::Read,
-        tuning: &Default::default(),
+        model_options: &Default::default(),
         commit: None,
         continues: None,
         batons: Default::default(),
@@ -94,7 +96,7 @@ pub(super) fn conclude(ctx: &mut Context, task: &Task, id: &JobId) -> Result<Opt
     let (verdict, detail) = read_verdict(ctx, &ended);
     let detail = detail.as_deref().map(Text::new);
     let what = format!("review by {}: {verdict}", job.engine);
-    ctx.tell(Progress::Step { ok: verdict == Opinion::Pass, what });
+    ctx.tell(Progress::Step { ok: verdict == ReviewVerdict::Pass, what });
     ctx.record(|state, me| reviews::finish(state, &task.id, &job, (verdict, detail.clone()), me))?;
     match ended.state {
         EndState::Stopped => Err(logged::interrupted()),
@@ -104,15 +106,18 @@ pub(super) fn conclude(ctx: &mut Context, task: &Task, id: &JobId) -> Result<Opt
 }
 
 /// Whatever a job had written before it stalled or failed is ignored.
-fn read_verdict(ctx: &Context, ended: &JobEnded) -> (Opinion, Option<String>) {
+fn read_verdict(ctx: &Context, ended: &JobEnded) -> (ReviewVerdict, Option<String>) {
     if ended.state != EndState::Done {
         let why = ended.detail.clone().unwrap_or_default();
-        return (Opinion::Missing, Some(format!("the review ended as {}: {why}", ended.state)));
+        return (
+            ReviewVerdict::Missing,
+            Some(format!("the review ended as {}: {why}", ended.state)),
+        );
     }
     match review::read(&prompt::report(ctx, &ended.job)) {
-        (Opinion::Missing, _) => {
+        (ReviewVerdict::Missing, _) => {
             let detail = format!("the review gave no verdict; see `lanelog result {}`", ended.job);
-            (Opinion::Missing, Some(detail))
+            (ReviewVerdict::Missing, Some(detail))
         }
         verdict => verdict,
     }

@@ -59,9 +59,11 @@ pub(super) fn run_job(
 
 fn submit(ctx: &mut Context, project: &ProjectRepo, task: &Task) -> Result<JobId> {
     let options = task.options.clone().unwrap_or_default();
-    let dispatch =
-        dispatch::dispatch(ctx, ask(ctx, project, &options, (&task.target, &task.scope)))?;
-    let context = prompt::story(ctx, project, task)?;
+    let dispatch = dispatch::dispatch(
+        ctx,
+        route_request(ctx, project, &options, (&task.target, &task.scope)),
+    )?;
+    let context = prompt::prompt_context(ctx, project, task)?;
     let name = job_name(task, &context);
     let model_options = ModelOptions {
         model: options.model.as_ref().map(Text::to_string),
@@ -77,7 +79,7 @@ fn submit(ctx: &mut Context, project: &ProjectRepo, task: &Task) -> Result<JobId
         brief: &context.tell(),
         dispatch: &dispatch,
         access: Access::Write,
-        tuning: &model_options,
+        model_options: &model_options,
         commit: task.branch().map(|branch| (branch.clone(), name)),
         continues: None,
         batons: Default::default(),
@@ -119,7 +121,7 @@ pub(super) fn wait_for_job(ctx: &mut Context, task: &TaskId, job: &JobId) -> Res
 }
 
 /// Returns what to ask of routing for a job of a task with these options.
-pub fn ask(
+pub fn route_request(
     ctx: &Context,
     project: &ProjectRepo,
     options: &TaskOptions,

@@ -45,7 +45,7 @@ impl Integration<'_> {
         for task in batch {
             let onto = stack.last().map_or(&base.tip, |top| &top.part.to).clone();
             let is_beneath = |id: &TaskId| stack.iter().any(|entry| entry.task.id == *id);
-            let stacking = match plans::require_footing(ctx.state(), task, is_beneath) {
+            let stacking = match plans::require_stack_order(ctx.state(), task, is_beneath) {
                 Ok(()) => self.stack_one(ctx, task, &onto, batch.len() == 1)?,
                 Err(error) => Stacking::bounced(Bounce::Stacked, &onto, &error.to_string()),
             };

@@ -25,7 +25,7 @@ use crate::workflows::driver;
 pub struct Sequel {
     pub brief: Option<Brief>,
     pub engine: Option<EngineName>,
-    pub tuning: ModelOptions,
+    pub model_options: ModelOptions,
     /// Whether the new job is to write, even if the job before it only read.
     pub write: bool,
     pub urgent: bool,
@@ -150,11 +150,11 @@ pub fn carry_on(ctx: &mut Context, id: &JobId, sequel: &Sequel) -> Result<JobId>
     // The earlier job's model and limits carry over only on the same engine.
     let before = request.launch(&job.engine).ok().filter(|_| dispatch.engine == job.engine);
     let options = ModelOptions {
-        model: sequel.tuning.model.clone().or_else(|| before?.model.clone()),
-        effort: sequel.tuning.effort.clone().or_else(|| before?.effort.clone()),
-        timeout_s: sequel.tuning.timeout_s.or_else(|| Some(before?.timeout_s)),
+        model: sequel.model_options.model.clone().or_else(|| before?.model.clone()),
+        effort: sequel.model_options.effort.clone().or_else(|| before?.effort.clone()),
+        timeout_s: sequel.model_options.timeout_s.or_else(|| Some(before?.timeout_s)),
         session: conversation,
-        ..sequel.tuning.clone()
+        ..sequel.model_options.clone()
     };
     let task = queued.task.as_ref().and_then(|task| ctx.state().board.tasks.get(task)).cloned();
     let submission = Submission {
@@ -169,7 +169,7 @@ pub fn carry_on(ctx: &mut Context, id: &JobId, sequel: &Sequel) -> Result<JobId>
         brief: &brief(ctx, &job, &request, sequel)?,
         dispatch: &dispatch,
         access,
-        tuning: &options,
+        model_options: &options,
         commit: request.commit.clone().map(|commit| (commit.branch, commit.subject)),
         continues: Some(id),
         batons: Batons {

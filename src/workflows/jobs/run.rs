@@ -24,7 +24,7 @@ pub struct Run {
     pub ask: RouteRequest,
     pub access: Access,
     pub commit: bool,
-    pub tuning: ModelOptions,
+    pub model_options: ModelOptions,
     pub batons: Batons,
 }
 
@@ -61,7 +61,7 @@ pub fn run(ctx: &mut Context, run: &Run) -> Result<JobId> {
         brief: run.brief.as_str(),
         dispatch: &dispatch,
         access: run.access,
-        tuning: &run.tuning,
+        model_options: &run.model_options,
         commit,
         continues: None,
         batons: run.batons.clone(),

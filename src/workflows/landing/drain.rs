@@ -28,7 +28,7 @@ pub struct Permit {
 }
 
 /// The options of `lanelog land run`.
-pub struct Drain {
+pub struct LandOptions {
     /// The task to land. It must be at the head of the queue, unless the queue is empty.
     pub name: Option<String>,
     pub all: bool,
@@ -48,7 +48,7 @@ pub(super) struct Selection {
     pub unqueued: Option<Task>,
 }
 
-impl Drain {
+impl LandOptions {
     pub(super) fn largest_batch(&self) -> Option<NonZeroUsize> {
         if self.all { self.batch } else { Some(NonZeroUsize::MIN) }
     }
@@ -79,7 +79,7 @@ fn head_of_queue(ctx: &Context, project_id: &ProjectId) -> Option<TaskId> {
 }
 
 /// Lands what `options` asks for, and returns the result of each entry that was tried.
-pub fn drain(ctx: &mut Context, options: &Drain) -> Result<Vec<LandResult>> {
+pub fn drain(ctx: &mut Context, options: &LandOptions) -> Result<Vec<LandResult>> {
     // Recovery would free a dead integrator's lock too, but without recording the user's reason.
     if let Some(selection) = options.select(ctx)?
         && options.broken.is_some()
@@ -93,7 +93,7 @@ pub fn drain(ctx: &mut Context, options: &Drain) -> Result<Vec<LandResult>> {
 }
 
 /// Enqueues the named task if it is not queued, and applies the user's permit to the head of the queue.
-fn prepare_head(ctx: &mut Context, selection: &Selection, options: &Drain) -> Result<()> {
+fn prepare_head(ctx: &mut Context, selection: &Selection, options: &LandOptions) -> Result<()> {
     let project_id = &selection.project_id;
     let project = ProjectRepo::of_project(ctx, project_id)?;
     let mut to_enqueue = selection.unqueued.clone();
@@ -120,7 +120,7 @@ fn prepare_head(ctx: &mut Context, selection: &Selection, options: &Drain) -> Re
 fn land_batches(
     ctx: &mut Context,
     project_id: &ProjectId,
-    options: &Drain,
+    options: &LandOptions,
 ) -> Result<Vec<LandResult>> {
     // These codes mean that another process, such as a `go --land`, has taken over the rest of the queue.
     let is_taken_over =
@@ -175,7 +175,7 @@ fn check_ready(
     ctx: &Context,
     project: &ProjectRepo,
     project_id: &ProjectId,
-    options: &Drain,
+    options: &LandOptions,
 ) -> Result<()> {
     let largest = project.settings.land.largest_batch(options.largest_batch());
     let batch = integrators::batch(ctx.state(), project_id, largest);

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::commands::tasks::{self, Which};
+use crate::commands::tasks::{self, TaskRef};
 use crate::commands::{landings, plans};
 use crate::effects::land::branch::{linked_place, missing, tip_of};
 use crate::effects::land::conflict;
@@ -105,7 +105,7 @@ pub fn enqueue_commit(
         session: session.cloned(),
         requires: requirements(project),
     };
-    ctx.record(|state, me| landings::enqueue(state, Which::Open(task.id.clone()), entry, me))
+    ctx.record(|state, me| landings::enqueue(state, TaskRef::Open(task.id.clone()), entry, me))
 }
 
 /// Returns what the project requires of every entry. The handler adds what the task requires.
@@ -147,10 +147,10 @@ fn enqueue_worktree(
     let project_id = registration::register(ctx, &project)?;
     let id = known.as_ref().map_or_else(TaskId::random, |task| task.id.clone());
     let which = match known {
-        Some(_) => Which::Open(id.clone()),
+        Some(_) => TaskRef::Open(id.clone()),
         None => {
             let goal = Text::headline(commits.first().map_or("", |commit| &commit.subject));
-            Which::New(TaskOpened {
+            TaskRef::New(TaskOpened {
                 task: id.clone(),
                 project: project_id.clone(),
                 slug,

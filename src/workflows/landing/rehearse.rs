@@ -1,7 +1,7 @@
 //! Works out what `land run` would do with its first batch. This dry run takes no lock, runs no command
 //! and moves nothing.
 
-use super::drain::{Drain, Selection};
+use super::drain::{LandOptions, Selection};
 use crate::commands::integrators;
 use crate::commands::landings::BounceReason;
 use crate::effects::desk;
@@ -39,7 +39,7 @@ pub struct Step {
 }
 
 /// Returns what `land run` would do, or `None` if the queue is empty.
-pub fn rehearse(ctx: &Context, options: &Drain) -> Result<Option<Rehearsal>> {
+pub fn rehearse(ctx: &Context, options: &LandOptions) -> Result<Option<Rehearsal>> {
     let Some(Selection { project_id, unqueued }) = options.select(ctx)? else { return Ok(None) };
     let project = ProjectRepo::of_project(ctx, &project_id)?;
     let largest = project.settings.land.largest_batch(options.largest_batch());

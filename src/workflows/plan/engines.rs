@@ -56,10 +56,9 @@ impl EngineChooser {
         task: &Planned,
     ) -> Result<Option<EngineName>> {
         let kind = to_json(&(&task.scope.lanes, &task.scope.seat, &task.order.engine));
-        let request = self
-            .requests
-            .entry(kind)
-            .or_insert_with(|| driver::ask(ctx, project, &task.order, (target, &task.scope)));
+        let request = self.requests.entry(kind).or_insert_with(|| {
+            driver::route_request(ctx, project, &task.order, (target, &task.scope))
+        });
         let candidates = request.candidates(&ctx.config);
         if let Some(answer) = self.choices.get(&candidates) {
             return Ok(answer.clone());

@@ -20,4 +20,4 @@ pub use find::find;
 pub use load::{Read, read};
 pub use runner::run;
 pub use start::{Run, Started, start};
-pub use status::{Halt, Roll, Standing};
+pub use status::{HaltReason, MemberStatus, PlanMembers};

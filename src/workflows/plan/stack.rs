@@ -1,6 +1,6 @@
 //! Finds the commit that a plan's task starts from, when the tasks that it depends on have not landed.
 
-use super::status::Roll;
+use super::status::PlanMembers;
 use crate::error::{Code, Error, Result};
 use crate::events::{BatonState, Stack};
 use crate::platform::git::{Branch, Oid, RepoPath};
@@ -15,7 +15,7 @@ pub(super) fn under(
     ctx: &Context,
     project: &ProjectRepo,
     plan_task: &Task,
-    members: &Roll,
+    members: &PlanMembers,
     index: usize,
 ) -> Result<Option<Stack>> {
     let graph = &members.graph;

@@ -6,13 +6,13 @@ use std::path::PathBuf;
 
 use super::load::{Read, read_in};
 use crate::commands::plans;
-use crate::commands::tasks::Which;
+use crate::commands::tasks::TaskRef;
 use crate::effects::desk::place::DeskContext;
 use crate::effects::usage::dispatch;
 use crate::effects::usage::meter::Look;
 use crate::effects::{gate, registration};
 use crate::error::{Code, Error, Result};
-use crate::events::{Frozen, Members, Scope, Slug, TaskId, TaskOpened, TaskOptions, Text};
+use crate::events::{Members, PlanVersion, Scope, Slug, TaskId, TaskOpened, TaskOptions, Text};
 use crate::policy::plan::{Plan, Planned};
 use crate::policy::usage::Status;
 use crate::projections::Task;
@@ -62,14 +62,15 @@ pub fn start(ctx: &mut Context, run: &Run) -> Result<Started> {
     let project_id = registration::register(ctx, &project)?;
     let digest = ctx.home().store(&to_json(&plan))?;
     let goal = Text::headline(&format!("Run {}", file.display()));
-    let frozen = Frozen { file, digest, tasks: plan.tasks.len(), max_parallel, retry: run.retry };
+    let frozen =
+        PlanVersion { file, digest, tasks: plan.tasks.len(), max_parallel, retry: run.retry };
     let open = earlier.filter(|task| ctx.state().board.tasks.contains_key(&task.id));
     let id = open.as_ref().map_or_else(TaskId::random, |task| task.id.clone());
     // A new run takes over the members of a closed one, so that finished work is not done again.
     let carried = if open.is_some() { Members::new() } else { members };
     let which = match open {
-        Some(task) => Which::Open(task.id),
-        None => Which::New(TaskOpened {
+        Some(task) => TaskRef::Open(task.id),
+        None => TaskRef::New(TaskOpened {
             task: id.clone(),
             project: project_id,
             slug,
@@ -137,7 +138,7 @@ fn check_ready(ctx: &Context, desk_context: &DeskContext, new: &[&Planned]) -> R
         let of_task = |error: Error| error.context(task.key.as_str());
         let scope =
             driver::check_boundary(ctx, project, target, &task.scope, false).map_err(of_task)?;
-        let request = driver::ask(ctx, project, &task.order, (target, &scope));
+        let request = driver::route_request(ctx, project, &task.order, (target, &scope));
         let (route, _) =
             dispatch::route(ctx, &request, &request.candidates(&ctx.config), Look::Cached)?;
         if route.chosen.is_none()

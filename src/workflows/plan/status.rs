@@ -14,7 +14,7 @@ use crate::workflows::driver;
 
 /// The status of one task of a plan.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Standing {
+pub enum MemberStatus {
     Landed,
     Review,
     Running(Stage),
@@ -25,12 +25,12 @@ pub enum Standing {
     /// The task cannot go on until the user does what the text says.
     WaitsOnYou(String),
     /// The task has begun and is not done, and nothing runs for it.
-    Halted(Halt, Option<Outcome>, Option<Text>),
+    Halted(HaltReason, Option<Outcome>, Option<Text>),
     /// The task depends on the named task, which has failed or was stopped.
     Blocked(Slug),
 }
 
-impl Standing {
+impl MemberStatus {
     /// Whether the task has got as far as the plan takes it.
     pub(super) fn is_done(&self) -> bool {
         matches!(self, Self::Landed | Self::Review)
@@ -39,7 +39,7 @@ impl Standing {
 
 /// Why nothing runs for a task that has begun, and is not done.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Halt {
+pub enum HaltReason {
     Failed,
     Stopped,
     /// A process died, an engine reached its limit or a login was refused. The task is not at fault.
@@ -49,10 +49,10 @@ pub enum Halt {
 }
 
 /// Says whether the runner would start the task at an index again, given why it halted.
-pub type WillRestart<'a> = &'a dyn Fn(usize, Halt) -> bool;
+pub type WillRestart<'a> = &'a dyn Fn(usize, HaltReason) -> bool;
 
 /// A frozen plan, with those of its tasks that have been read from history so far.
-pub struct Roll {
+pub struct PlanMembers {
     pub plan: Plan,
     pub graph: Graph,
     closed: BTreeMap<TaskId, Task>,
@@ -68,7 +68,7 @@ struct PlanState<'a> {
     land: bool,
 }
 
-impl Roll {
+impl PlanMembers {
     /// Loads the frozen plan of `plan_task`, the task that stands for the plan itself.
     pub fn load(ctx: &Context, plan_task: &Task) -> Result<Self> {
         ctx.home().load_json(run_of(plan_task)?.frozen.digest).map(Self::of)
@@ -92,12 +92,12 @@ impl Roll {
     }
 
     /// Returns the status of each task, in the file's order.
-    pub fn standings(
+    pub fn statuses(
         &mut self,
         ctx: &Context,
         plan_task: &Task,
         will_restart: WillRestart,
-    ) -> Result<Vec<Standing>> {
+    ) -> Result<Vec<MemberStatus>> {
         let current = PlanState {
             ctx,
             plan_task,
@@ -107,26 +107,26 @@ impl Roll {
         self.load_closed_members(&current)?;
         // A task that will be started again is treated like one that has not begun.
         let status_if_begun = |index| match self.own_status(&current, index) {
-            Some(Standing::Halted(halt, ..)) if will_restart(index, halt) => None,
+            Some(MemberStatus::Halted(halt, ..)) if will_restart(index, halt) => None,
             status => status,
         };
-        let mut statuses: Vec<Option<Standing>> =
+        let mut statuses: Vec<Option<MemberStatus>> =
             (0..self.plan.tasks.len()).map(status_if_begun).collect();
         let running: Vec<usize> = (0..statuses.len())
-            .filter(|index| matches!(statuses[*index], Some(Standing::Running(_))))
+            .filter(|index| matches!(statuses[*index], Some(MemberStatus::Running(_))))
             .collect();
         // In this order, each task comes after all that it depends on.
         for &index in &self.graph.order {
-            if statuses[index] == Some(Standing::Review) {
+            if statuses[index] == Some(MemberStatus::Review) {
                 let held = self.held_by_dependencies(&current, index, &statuses);
-                if matches!(held, Some(Standing::Blocked(_))) {
+                if matches!(held, Some(MemberStatus::Blocked(_))) {
                     statuses[index] = held;
                 }
             } else if statuses[index].is_none() {
                 let held = self
                     .held_by_dependencies(&current, index, &statuses)
                     .or_else(|| self.held_by_lanes(&current, index, &running));
-                statuses[index] = Some(held.unwrap_or(Standing::Ready));
+                statuses[index] = Some(held.unwrap_or(MemberStatus::Ready));
             }
         }
         Ok(statuses.into_iter().flatten().collect())
@@ -170,53 +170,55 @@ impl Roll {
     }
 
     /// Returns the task's status without regard to other tasks, or `None` if it has not begun.
-    fn own_status(&self, current: &PlanState, index: usize) -> Option<Standing> {
+    fn own_status(&self, current: &PlanState, index: usize) -> Option<MemberStatus> {
         let member = self.member(current.ctx, current.plan_task, index);
         let status = member.map(|task| self.status_of_task(current, task));
         if let Some(why) = current.run.given_up.get(&self.plan.tasks[index].key)
-            && matches!(status, None | Some(Standing::Halted(..)))
+            && matches!(status, None | Some(MemberStatus::Halted(..)))
         {
-            return Some(Standing::Halted(Halt::Failed, None, Some(why.clone())));
+            return Some(MemberStatus::Halted(HaltReason::Failed, None, Some(why.clone())));
         }
         status
     }
 
-    fn status_of_task(&self, current: &PlanState, task: &Task) -> Standing {
+    fn status_of_task(&self, current: &PlanState, task: &Task) -> MemberStatus {
         let PlanState { ctx, land, .. } = current;
         let is_open = ctx.state().board.tasks.contains_key(&task.id);
         if task.baton.state == BatonState::Landed || (!is_open && task.work().landing.is_some()) {
-            return Standing::Landed;
+            return MemberStatus::Landed;
         }
         if !is_open && task.work().former_desk.is_some() {
             let why = Text::new("it was cleaned up, and had not landed");
-            return Standing::Halted(Halt::Failed, None, Some(why));
+            return MemberStatus::Halted(HaltReason::Failed, None, Some(why));
         }
         if task.baton.state == BatonState::Parked {
-            return Standing::WaitsOnYou("it is parked".to_owned());
+            return MemberStatus::WaitsOnYou("it is parked".to_owned());
         }
         let (outcome, detail) = match TaskStatus::of(ctx, task.clone()).stage {
-            Stage::Waiting(waiting) if driver::is_behind_a_person(ctx, task, &waiting) => {
-                return Standing::WaitsOnYou(waiting.to_string());
+            Stage::Waiting(waiting) if driver::waits_for_person(ctx, task, &waiting) => {
+                return MemberStatus::WaitsOnYou(waiting.to_string());
             }
             // A driver that looks dead may only just have finished. Recovery will record which it is.
-            Stage::Over(..) if task.driver.is_some() => return Standing::Running(Stage::Starting),
+            Stage::Over(..) if task.driver.is_some() => {
+                return MemberStatus::Running(Stage::Starting);
+            }
             Stage::Over(outcome, detail) => (outcome, detail),
             Stage::Idle(_) => (Outcome::Stopped, None),
-            stage => return Standing::Running(stage),
+            stage => return MemberStatus::Running(stage),
         };
         let was_cut_off = matches!(task.work().writer_ending, Some((EndState::Lost, _)))
             || task.work().login_refused;
         let halt = match outcome {
-            Outcome::Landed => return Standing::Landed,
-            Outcome::Review | Outcome::Queued if !land => return Standing::Review,
-            Outcome::Review | Outcome::Queued => Halt::Unlanded,
-            _ if driver::met_only_claims(ctx, task, outcome) => Halt::Unlanded,
-            Outcome::Stopped => Halt::Stopped,
-            Outcome::Lost | Outcome::LimitHit | Outcome::Refused => Halt::CutOff,
-            Outcome::EngineFailed if was_cut_off => Halt::CutOff,
-            _ => Halt::Failed,
+            Outcome::Landed => return MemberStatus::Landed,
+            Outcome::Review | Outcome::Queued if !land => return MemberStatus::Review,
+            Outcome::Review | Outcome::Queued => HaltReason::Unlanded,
+            _ if driver::failed_only_on_held_lanes(ctx, task, outcome) => HaltReason::Unlanded,
+            Outcome::Stopped => HaltReason::Stopped,
+            Outcome::Lost | Outcome::LimitHit | Outcome::Refused => HaltReason::CutOff,
+            Outcome::EngineFailed if was_cut_off => HaltReason::CutOff,
+            _ => HaltReason::Failed,
         };
-        Standing::Halted(halt, Some(outcome), detail)
+        MemberStatus::Halted(halt, Some(outcome), detail)
     }
 
     /// Returns the task's status if a task that it depends on holds it up.
@@ -224,18 +226,18 @@ impl Roll {
         &self,
         current: &PlanState,
         index: usize,
-        statuses: &[Option<Standing>],
-    ) -> Option<Standing> {
+        statuses: &[Option<MemberStatus>],
+    ) -> Option<MemberStatus> {
         let key = |index: usize| &self.plan.tasks[index].key;
         let mut awaited = Vec::new();
         for other in self.graph.after(index) {
             let Some(status) = &statuses[other] else { continue };
             match status {
-                Standing::Landed | Standing::Review => {}
-                Standing::Halted(Halt::Failed | Halt::Stopped, ..) => {
-                    return Some(Standing::Blocked(key(other).clone()));
+                MemberStatus::Landed | MemberStatus::Review => {}
+                MemberStatus::Halted(HaltReason::Failed | HaltReason::Stopped, ..) => {
+                    return Some(MemberStatus::Blocked(key(other).clone()));
                 }
-                Standing::Blocked(_) => return Some(status.clone()),
+                MemberStatus::Blocked(_) => return Some(status.clone()),
                 _ => awaited.push(key(other).as_str()),
             }
         }
@@ -243,7 +245,7 @@ impl Roll {
             return None;
         }
         let verb = if current.land { "land" } else { "finish" };
-        Some(Standing::Waiting(format!("for {} to {verb}", awaited.join(", "))))
+        Some(MemberStatus::Waiting(format!("for {} to {verb}", awaited.join(", "))))
     }
 
     /// Returns the task's status if it needs a lane that is held, or that a `running` task is about to claim.
@@ -252,11 +254,12 @@ impl Roll {
         current: &PlanState,
         index: usize,
         running: &[usize],
-    ) -> Option<Standing> {
+    ) -> Option<MemberStatus> {
         let PlanState { ctx, plan_task, .. } = current;
         let scope = &self.plan.tasks[index].scope;
-        let waiting_for =
-            |what, holder: &Slug| Standing::Waiting(format!("for {what}, which {holder} holds"));
+        let waiting_for = |what, holder: &Slug| {
+            MemberStatus::Waiting(format!("for {what}, which {holder} holds"))
+        };
         for other in running.iter().map(|other| &self.plan.tasks[*other]) {
             let lanes = Vec::from_iter(other.scope.lanes_to_claim());
             if let Some(what) = clash(scope, &lanes, &other.scope.allow) {
@@ -265,9 +268,9 @@ impl Roll {
         }
         let (holder, what) = admission::holders_in_the_way(ctx.state(), &plan_task.project, scope)
             .find(|(holder, _)| !self.shares_stack(current, index, holder))?;
-        if holder.driver.is_none() && driver::only_a_person_moves(ctx, holder) {
+        if holder.driver.is_none() && driver::moves_only_by_hand(ctx, holder) {
             let action = format!("to land or park {}, which holds {what}", holder.slug);
-            return Some(Standing::WaitsOnYou(action));
+            return Some(MemberStatus::WaitsOnYou(action));
         }
         Some(waiting_for(what, &holder.slug))
     }

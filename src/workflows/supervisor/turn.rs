@@ -87,7 +87,7 @@ pub(super) fn wait_for(ctx: &mut Context, id: &JobId, request: &Request) -> Resu
                 _ => RECHECK,
             };
         if recheck.passed() {
-            recovery::the_dead(ctx);
+            recovery::free_dead_holders(ctx);
         }
         if recheck.passed() || recheck.left() > pause {
             recheck = Deadline::after(pause);

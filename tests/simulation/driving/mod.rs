@@ -8,7 +8,7 @@ mod world;
 use std::collections::BTreeSet;
 
 use lanelog::commands::invariants::{Auditor, Invariant};
-use lanelog::events::{Digest, Event, Opinion, Outcome, Proof, Record};
+use lanelog::events::{Digest, Event, Outcome, Proof, Record, ReviewVerdict};
 use world::World;
 
 use crate::BY;
@@ -70,8 +70,8 @@ fn breaches_after(forge: fn(&mut Event)) -> BTreeSet<&'static str> {
 #[test]
 fn the_auditor_finds_a_landing_that_missed_what_its_entry_required() {
     let unreviewed = breaches_after(|event| {
-        if let Event::ReviewFinished { verdict: verdict @ Opinion::Pass, .. } = event {
-            *verdict = Opinion::Block;
+        if let Event::ReviewFinished { verdict: verdict @ ReviewVerdict::Pass, .. } = event {
+            *verdict = ReviewVerdict::Block;
         }
     });
     assert_eq!(unreviewed, ["what would land has not passed its review"].into());

@@ -6,7 +6,7 @@ use fastrand::Rng;
 use lanelog::commands::invariants::Auditor;
 use lanelog::commands::landings::{Arrival, BounceReason, Candidate};
 use lanelog::commands::tasks::next::{Awaited, Facts, Step, has_desk_to_clear, next};
-use lanelog::commands::tasks::{Drive, Which};
+use lanelog::commands::tasks::{Drive, TaskRef};
 use lanelog::commands::{
     Decision, desks, gates, integrators, jobs, landings, lanes, projects, reviews, tasks,
 };
@@ -137,7 +137,7 @@ impl World {
             brief: Some(Digest::ZERO),
             target: branch(),
         };
-        self.start_driver(Which::New(opened), options.clone());
+        self.start_driver(TaskRef::New(opened), options.clone());
         let reviewed = BTreeSet::new();
         self.tasks.push(Known {
             id,
@@ -150,7 +150,7 @@ impl World {
         });
     }
 
-    fn start_driver(&mut self, task: Which, order: TaskOptions) {
+    fn start_driver(&mut self, task: TaskRef, order: TaskOptions) {
         let drive =
             Drive { task, feedback: None, gate: None, scope: None, order, process: self.process() };
         self.record(tasks::drive(&self.state, drive));
@@ -172,7 +172,7 @@ impl World {
     fn repair(&mut self, task: &Task) {
         let is_queued = self.state.queues.entry(&task.id).is_some();
         if task.awaits_driver() || is_queued || has_desk_to_clear(&self.state, task) {
-            self.start_driver(Which::Open(task.id.clone()), task.options.clone().unwrap());
+            self.start_driver(TaskRef::Open(task.id.clone()), task.options.clone().unwrap());
         }
     }
 
@@ -232,7 +232,7 @@ impl World {
                     session: None,
                     requires: Requirements { gate: true, ..Requirements::default() },
                 };
-                self.record(landings::enqueue(&self.state, Which::Open(id.clone()), entry, me));
+                self.record(landings::enqueue(&self.state, TaskRef::Open(id.clone()), entry, me));
             }
             Step::ClearDesk => {
                 self.record(desks::start_removal(&self.state, id, Some(tip), me));
@@ -321,9 +321,10 @@ impl World {
         else {
             return;
         };
-        let verdict = if self.dice.u32(..4) == 0 { Opinion::Block } else { Opinion::Pass };
+        let verdict =
+            if self.dice.u32(..4) == 0 { ReviewVerdict::Block } else { ReviewVerdict::Pass };
         self.record(reviews::finish(&self.state, &task.id, &job, (verdict, None), me));
-        if verdict == Opinion::Pass {
+        if verdict == ReviewVerdict::Pass {
             self.tasks[place].reviewed.insert(task.work().review.clone().unwrap().commit);
         }
     }

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use lanelog::commands::batons::Edit;
 use lanelog::commands::landings::{Arrival, BounceReason, Candidate};
-use lanelog::commands::tasks::{Drive, Which};
+use lanelog::commands::tasks::{Drive, TaskRef};
 use lanelog::commands::{
     Decision, batons, contests, desks, gates, integrators, jobs, landings, lanes, projects,
     repairs, requests, reviews, shipments, tasks, usage,
@@ -253,7 +253,7 @@ impl Step {
         }
     }
 
-    fn drive(&self, task: Which, process: Process) -> Drive {
+    fn drive(&self, task: TaskRef, process: Process) -> Drive {
         let order = TaskOptions { land: self.dice[0] > 20, fix: 1, ..TaskOptions::default() };
         Drive {
             task,
@@ -287,11 +287,11 @@ impl Step {
                 )
             }
             (Verb::DriveNew, _) => {
-                tasks::drive(state, self.drive(Which::New(self.opened(serial)), anyone))
+                tasks::drive(state, self.drive(TaskRef::New(self.opened(serial)), anyone))
             }
             (Verb::Spawn, _) => {
                 let scope = self
-                    .drive(Which::New(self.opened(serial)), anyone.clone())
+                    .drive(TaskRef::New(self.opened(serial)), anyone.clone())
                     .scope
                     .unwrap_or_default();
                 let (gate, feedback) = Default::default();
@@ -301,7 +301,7 @@ impl Step {
                     command: Some(digest(0)),
                     gate,
                     feedback,
-                    sitter: self.sitter(state),
+                    user: self.user(state),
                 };
                 desks::spawn(state, spawn, self.desk(self.any_worktree().path), &anyone)
             }
@@ -328,8 +328,11 @@ impl Step {
             (Verb::Request, _) => self.on_request(state, &anyone),
             (Verb::OpenContest, _) => {
                 let Drive { scope, order, .. } =
-                    self.drive(Which::New(self.opened(serial)), anyone);
+                    self.drive(TaskRef::New(self.opened(serial)), anyone);
                 contests::open(state, self.opened(serial), scope.unwrap_or_default(), None, order)
+            }
+            (Verb::Clear, _) if self.subject > 50 => {
+                usage::refuse_login(&EngineName::claude(), Text::default())
             }
             (Verb::Clear, _) => usage::clear(state, &EngineName::claude()),
             (Verb::Prune, _) => {
@@ -338,7 +341,7 @@ impl Step {
             (Verb::Adopt, _) => {
                 let opened = self.opened(serial);
                 let entry = self.entry(&opened.task, &opened.project, self.any_worktree());
-                landings::enqueue(state, Which::New(opened), entry, by)
+                landings::enqueue(state, TaskRef::New(opened), entry, by)
             }
             (Verb::Queue, _) => {
                 let continues =
@@ -409,14 +412,14 @@ impl Step {
         self.verb == Verb::Spawn && self.dice[1] < 25
     }
 
-    fn sitter(&self, state: &State) -> desks::Sitter {
+    fn user(&self, state: &State) -> desks::DeskUser {
         let is_contest = |task: &&Task| task.contest().is_some() && task.project == self.project();
         match state.board.tasks.values().find(is_contest) {
             _ if self.spawns_for_a_person() => {
-                desks::Sitter::Person { capacity: self.capacity(), request: digest(0) }
+                desks::DeskUser::Person { capacity: self.capacity(), request: digest(0) }
             }
-            Some(contest) => desks::Sitter::Contestant(contest.id.clone()),
-            None => desks::Sitter::Restorer,
+            Some(contest) => desks::DeskUser::Contestant(contest.id.clone()),
+            None => desks::DeskUser::Restorer,
         }
     }
 

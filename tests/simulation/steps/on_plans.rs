@@ -8,17 +8,17 @@ impl Step {
     pub(super) fn on_plan(&self, state: &State, serial: usize, anyone: &Process) -> Decision {
         let tasks = || state.board.tasks.values().filter(|it| it.project == self.project());
         let (file, retry) = ("plan.yaml".into(), self.dice[1] > 30);
-        let frozen = Frozen { file, digest: digest(0), tasks: 3, max_parallel: None, retry };
+        let frozen = PlanVersion { file, digest: digest(0), tasks: 3, max_parallel: None, retry };
         let freeze = |which| {
             plans::freeze(state, which, (frozen, Members::new()), TaskOptions::default(), anyone)
         };
         let Some(plan) = tasks().find(|it| it.plan().is_some()) else {
-            return freeze(Which::New(TaskOpened {
+            return freeze(TaskRef::New(TaskOpened {
                 slug: "plan".parse().unwrap(),
                 ..self.opened(serial)
             }));
         };
-        let Some(runner) = &plan.driver else { return freeze(Which::Open(plan.id.clone())) };
+        let Some(runner) = &plan.driver else { return freeze(TaskRef::Open(plan.id.clone())) };
         let (id, by) = (&plan.id, if self.stranger { anyone } else { &runner.process });
         let pause = Pause { reason: Text::default(), until: None, fix: Some(Text::default()) };
         match self.dice[1] % 10 {
@@ -34,7 +34,7 @@ impl Step {
             ),
             _ => {
                 let on = tasks().filter(|it| it.desk().is_some()).map(|it| it.id.clone()).collect();
-                let drive = self.drive(Which::New(self.opened(serial)), by.clone());
+                let drive = self.drive(TaskRef::New(self.opened(serial)), by.clone());
                 plans::enter(state, id, drive, Some(Stack { base: oid(0), on }))
             }
         }

@@ -8,7 +8,9 @@ impl Step {
         let worktree = task.checkout().unwrap_or_else(|| self.any_worktree());
         let obstacle = self.one_of(0, &[None, None, Some(Text::default())]);
         match self.verb {
-            Verb::DriveOpen => tasks::drive(state, self.drive(Which::Open(id.clone()), by.clone())),
+            Verb::DriveOpen => {
+                tasks::drive(state, self.drive(TaskRef::Open(id.clone()), by.clone()))
+            }
             Verb::HandOver => tasks::hand_over(state, id, by, &process(a)),
             Verb::FinishDriving => {
                 let outcomes = [
@@ -106,7 +108,7 @@ impl Step {
             }
             Verb::Enqueue => landings::enqueue(
                 state,
-                Which::Open(id.clone()),
+                TaskRef::Open(id.clone()),
                 self.entry(id, &task.project, worktree),
                 by,
             ),
@@ -211,7 +213,7 @@ impl Step {
             (6, _) => tasks::finish_check(state, check, by),
             (7, _) => tasks::start_fix(state, id, Outcome::GateFailed.into(), by),
             (0, Some(job)) => reviews::request(state, id, job.id().clone(), oid(0), by),
-            (1, Some(job)) => reviews::finish(state, id, job, (Opinion::Pass, None), by),
+            (1, Some(job)) => reviews::finish(state, id, job, (ReviewVerdict::Pass, None), by),
             (2, _) => reviews::open_conflict(
                 state,
                 Conflict { task: id.clone(), onto: oid(0), merge: oid(1), paths: Vec::new() },

@@ -6,6 +6,7 @@ use clap::ValueEnum;
 
 use crate::cli::ui::input::{self, said};
 use crate::commands::batons::Edit;
+use crate::engines;
 use crate::error::{Code, Error, Result};
 use crate::events::*;
 use crate::platform::clock::Timestamp;
@@ -355,9 +356,9 @@ fn state(given: &str) -> std::result::Result<BatonState, &'static str> {
     })
 }
 
-fn owner(given: &str) -> std::result::Result<EngineName, &'static str> {
-    [EngineName::claude(), EngineName::codex()]
-        .into_iter()
-        .find(|it| it.as_str() == given)
-        .ok_or("use claude or codex")
+fn owner(given: &str) -> std::result::Result<EngineName, String> {
+    let mut names = engines::built_in().map(|(name, _)| name);
+    names
+        .find(|name| name.as_str() == given)
+        .ok_or_else(|| format!("use {}", engines::built_in_names().join(" or ")))
 }

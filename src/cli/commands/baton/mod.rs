@@ -117,7 +117,7 @@ pub fn baton(command: Command, caller: Caller, out: &mut Output) -> Result<Exit>
     out.report(&Changed(BatonView::new(&ctx, &ctx.task(&changed)?, &Bound::find(&ctx))), Exit::Ok)
 }
 
-fn new(ctx: &mut Context, args: NewArgs) -> Result<TaskId> {
+pub(super) fn new(ctx: &mut Context, args: NewArgs) -> Result<TaskId> {
     let mut edits = vec![edits::note(Field::Goal, &args.goal)];
     for given in &args.session {
         edits.push(Edit::Bind(edits::session(ctx, given)?));

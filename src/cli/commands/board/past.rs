@@ -125,7 +125,7 @@ impl PastTask {
         let stage = match self.outcome {
             _ if self.stage == "driven" => "between steps".to_owned(),
             _ if self.stage != "idle" => self.stage.to_owned(),
-            Some(outcome) if self.baton.is_in_hand() => words::spaced(outcome),
+            Some(outcome) if self.baton.takes_writer_slot() => words::spaced(outcome),
             _ => self.baton.to_string(),
         };
 

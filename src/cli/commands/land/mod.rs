@@ -26,7 +26,7 @@ use crate::error::{Code, Exit, Result};
 use crate::events::{SessionId, TaskId, Text};
 use crate::platform::git::Branch;
 use crate::runtime::{Caller, Context, project};
-use crate::workflows::landing::drain::{self, Drain, Permit};
+use crate::workflows::landing::drain::{self, LandOptions, Permit};
 use crate::workflows::landing::{queue, rehearse, unlock};
 
 /// Put finished work on the target branch, in order, once it passes the gate
@@ -233,8 +233,15 @@ fn run(
         Some(reason) if !permits.is_empty() => Some(permit(&permits, reason.clone())?),
         _ => None,
     };
-    let drain =
-        Drain { name: slug, all, batch, permit, broken: reason.filter(|_| breaks), fix, session };
+    let drain = LandOptions {
+        name: slug,
+        all,
+        batch,
+        permit,
+        broken: reason.filter(|_| breaks),
+        fix,
+        session,
+    };
     if dry_run {
         let ctx = open(caller)?;
         let Some(view) = rehearse::rehearse(&ctx, &drain)?.map(RehearsalView::from) else {

@@ -21,7 +21,7 @@ pub struct Args {
 
 pub fn why(Args { name }: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
     let ctx = open(caller)?;
-    let thing = match resolve::thing(&ctx, name) {
+    let thing = match resolve::task_or_job(&ctx, name) {
         Err(unknown) if unknown.code == Code::NotFound => {
             behind_commit(&ctx, name)?.ok_or(unknown)?
         }

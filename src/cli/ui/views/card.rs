@@ -12,7 +12,7 @@ use crate::cli::ui::page::{BAD, BOLD, BUSY, DIM, GOOD, Line, NOTE, Page, plain, 
 use crate::cli::ui::words;
 use crate::effects::contents::LeftOut;
 use crate::effects::land::{Card, GateStatus};
-use crate::events::{Need, Opinion, Outcome, Slug, Text, Verdict};
+use crate::events::{Need, Outcome, ReviewVerdict, Slug, Text, Verdict};
 use crate::platform::git::{Branch, Oid, RepoPath};
 use crate::policy::argv::quote;
 use crate::projections::Task;
@@ -42,7 +42,7 @@ pub struct CardView {
     next: Option<String>,
     gate: GateView,
     /// The review's verdict, if it was this commit that was reviewed.
-    review: Option<Opinion>,
+    review: Option<ReviewVerdict>,
     /// The conflicts that were last seen, which may be out of date.
     conflicts: Vec<ClashView>,
     /// The acceptance items that have failed, each of which refuses the landing.
@@ -206,7 +206,10 @@ impl CardView {
         listing(page, "failed", self.failed_acceptance.iter().map(|it| styled(BAD, it)).collect());
         listing(page, "open", self.open_holds.iter().map(|it| styled(NOTE, it)).collect());
         if let Some(review) = self.review {
-            page.field("review", styled(if review == Opinion::Pass { GOOD } else { BAD }, review));
+            page.field(
+                "review",
+                styled(if review == ReviewVerdict::Pass { GOOD } else { BAD }, review),
+            );
         }
         page.field("gate", self.gate.line());
     }

@@ -176,10 +176,10 @@ pub struct Plan {
 
 impl Plan {
     pub fn new(ctx: &Context, planned: &[Planned]) -> Self {
-        let view = |Planned { label, dispatch, tuning }: &Planned| {
+        let view = |Planned { label, dispatch, model_options }: &Planned| {
             let chosen = engines::named(&dispatch.engine).choose_model(
                 dispatch.ask.kind,
-                tuning,
+                model_options,
                 &ctx.config,
             );
             PlannedView {

@@ -162,7 +162,7 @@ fn gist(event: &Event) -> String {
         JobRouted { job, route, .. } => format!("{job}: {route}"),
         JobDeferred { job, deferral } => format!("{job}: {}", deferral.reason),
         EngineSpent(spent) => format!("{} until {}", spent.engine, spent.until.readable()),
-        EngineCleared { engine } => engine.to_string(),
+        EngineCleared { engine } | LoginRefused { engine, .. } => engine.to_string(),
         JobEnded(ended) => {
             let changed = words::count(ended.files_changed, "file");
             because(

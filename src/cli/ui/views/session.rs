@@ -67,7 +67,7 @@ impl SessionView {
             .filter(is_tied)
             .map(|task| task.slug.clone())
             .collect();
-        let lead = ctx.config.sessions.is_leads(&transcript.id);
+        let lead = ctx.config.sessions.belongs_to_lead(&transcript.id);
         Self {
             unmanaged: tasks.is_empty() && job.is_none() && !lead,
             engine: transcript.engine,

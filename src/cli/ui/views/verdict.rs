@@ -5,7 +5,7 @@ use serde::Serialize;
 use crate::cli::ui::output::Report;
 use crate::cli::ui::page::{BAD, BOLD, BUSY, DIM, GOOD, NOTE, Page, plain, styled};
 use crate::cli::ui::words;
-use crate::effects::lanes::Judged;
+use crate::effects::lanes::LaneReport;
 use crate::events::{Digest, LaneName, SeatName, Slug};
 use crate::platform::git::Oid;
 use crate::policy::argv::quote;
@@ -40,7 +40,7 @@ pub struct VerdictView {
 
 impl VerdictView {
     pub fn new(
-        Judged { scope, against, base, commit, policy, policy_from, notes, findings }: Judged,
+        LaneReport { scope, against, base, commit, policy, policy_from, notes, findings }: LaneReport,
         task: Option<Slug>,
     ) -> Self {
         let ok = findings.ok();

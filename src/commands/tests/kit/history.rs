@@ -129,12 +129,12 @@ pub fn review_requested(task: &str) -> Event {
     Event::ReviewRequested { task: id(task), job_id: id("review"), commit: commit(1) }
 }
 
-pub fn review_finished(task: &str, verdict: Opinion) -> Event {
+pub fn review_finished(task: &str, verdict: ReviewVerdict) -> Event {
     Event::ReviewFinished { task: id(task), job_id: id("review"), verdict, detail: None }
 }
 
 /// A review gives this verdict on commit 1.
-pub fn reviewed(task: &str, verdict: Opinion) -> Vec<Event> {
+pub fn reviewed(task: &str, verdict: ReviewVerdict) -> Vec<Event> {
     events![review_requested(task), review_finished(task, verdict)]
 }
 

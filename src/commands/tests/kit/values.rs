@@ -286,12 +286,12 @@ pub fn delivery(task: &str) -> Delivery {
     }
 }
 
-pub fn setback(task: &str) -> Setback {
-    Setback { task: id(task), onto: Some(commit(0)), commit: commit(1), detail: text("why") }
+pub fn setback(task: &str) -> FailedLanding {
+    FailedLanding { task: id(task), onto: Some(commit(0)), commit: commit(1), detail: text("why") }
 }
 
-pub fn plan_file() -> Frozen {
-    Frozen {
+pub fn plan_file() -> PlanVersion {
+    PlanVersion {
         file: "plan.yaml".into(),
         digest: digest("plan"),
         tasks: 2,

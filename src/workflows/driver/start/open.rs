@@ -2,7 +2,7 @@
 
 use super::go::Go;
 use crate::commands::plans;
-use crate::commands::tasks::{self, Drive, Which};
+use crate::commands::tasks::{self, Drive, TaskRef};
 use crate::effects::desk::place::DeskContext;
 use crate::effects::desk::{self, Base};
 use crate::effects::usage::dispatch;
@@ -49,7 +49,7 @@ pub(super) fn open(
         desk_context.check_free(ctx, name)?;
     }
     // The engine is chosen again when the job starts. This call only refuses if there is none.
-    dispatch::dispatch(ctx, work::ask(ctx, project, &go.order, (target, &scope)))?;
+    dispatch::dispatch(ctx, work::route_request(ctx, project, &go.order, (target, &scope)))?;
     if in_plan.is_none() {
         match &go.base {
             Some(named) => warn_of_what_comes_along(ctx, &desk_context, named, &base.commit)?,
@@ -74,7 +74,7 @@ pub(super) fn open(
             target: target.clone(),
         };
         let drive = Drive {
-            task: Which::New(opened),
+            task: TaskRef::New(opened),
             feedback: None,
             gate,
             scope: Some(scope.clone()).filter(|scope| *scope != Scope::default()),

@@ -1,7 +1,7 @@
 //! Continues an open task, with this process as its driver.
 
 use super::go::Go;
-use crate::commands::tasks::{self, Drive, Which};
+use crate::commands::tasks::{self, Drive, TaskRef};
 use crate::commands::{checks, jobs, plans};
 use crate::effects::desk::place::DeskContext;
 use crate::effects::desk::{self, Base};
@@ -48,14 +48,17 @@ pub(super) fn resume(
     let options = merge_options(go, task);
     if feedback.is_some() || task.work().job_due {
         // The engine is chosen again when the job starts. This call only refuses if there is none.
-        dispatch::dispatch(ctx, work::ask(ctx, project, &options, (&task.target, &scope)))?;
+        dispatch::dispatch(
+            ctx,
+            work::route_request(ctx, project, &options, (&task.target, &scope)),
+        )?;
     }
 
     registration::register(ctx, project)?;
     let feedback = feedback.map(|brief| ctx.home().store(brief.as_str())).transpose()?;
     let gate = gate::store(ctx, go.gate.as_ref())?;
     let drive = Drive {
-        task: Which::Open(task.id.clone()),
+        task: TaskRef::Open(task.id.clone()),
         feedback,
         gate,
         scope: Some(scope).filter(|scope| *scope != task.scope),
@@ -74,9 +77,9 @@ fn check_can_continue(state: &State, go: &Go, task: &Task) -> Result<()> {
     if task.contest().is_some() {
         checks::require_decided(state, task)?;
     } else if go.order.pr {
-        plans::require_footing(state, task, |_| false)?;
+        plans::require_stack_order(state, task, |_| false)?;
     } else if go.order.land {
-        plans::require_footing(state, task, |id| state.queues.entry(id).is_some())?;
+        plans::require_stack_order(state, task, |id| state.queues.entry(id).is_some())?;
     }
     Ok(())
 }

@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use super::engines::EngineChooser;
-use super::status::{Halt, Roll, Standing, run_of};
+use super::status::{HaltReason, MemberStatus, PlanMembers, run_of};
 use crate::commands::plans;
 use crate::effects::desk::place::DeskContext;
 use crate::error::{Code, Result};
@@ -75,7 +75,7 @@ struct Runner {
     version: u32,
     located: Located,
     project: ProjectRepo,
-    members: Roll,
+    members: PlanMembers,
     engines: EngineChooser,
     /// How many desks the project's port ranges and `defaults.max_agents` allow.
     max_desks: usize,
@@ -84,7 +84,7 @@ struct Runner {
     /// The engine that was chosen for each task, which counts until the task's job names one.
     chosen_engines: BTreeMap<usize, EngineName>,
     /// The statuses that the user was last told of.
-    reported: Vec<Standing>,
+    reported: Vec<MemberStatus>,
 }
 
 impl Runner {
@@ -100,7 +100,7 @@ impl Runner {
             id: id.clone(),
             version: run_of(&plan_task)?.version,
             located: Located::from_dir(&project.root)?,
-            members: Roll::load(ctx, &plan_task)?,
+            members: PlanMembers::load(ctx, &plan_task)?,
             engines: EngineChooser::default(),
             max_desks: caps.min().unwrap_or(usize::MAX),
             seen_running: BTreeSet::new(),
@@ -139,34 +139,39 @@ impl Runner {
     }
 
     /// Returns each task's status. A halted task that is to be started again counts as not yet begun.
-    fn statuses(&mut self, ctx: &Context, plan_task: &Task) -> Result<Vec<Standing>> {
+    fn statuses(&mut self, ctx: &Context, plan_task: &Task) -> Result<Vec<MemberStatus>> {
         let run = run_of(plan_task)?;
         let starts: Vec<u32> =
             self.members.plan.tasks.iter().map(|task| run.starts_of(&task.key)).collect();
         let has_run = |index: usize| starts[index] > 0 || self.seen_running.contains(&index);
         let will_restart = |index: usize, halt| match halt {
-            Halt::CutOff => starts[index] <= limits::PLAN_RESTARTS,
-            Halt::Unlanded => starts[index] == 0,
-            Halt::Stopped => !has_run(index),
-            Halt::Failed => run.frozen.retry && !has_run(index),
+            HaltReason::CutOff => starts[index] <= limits::PLAN_RESTARTS,
+            HaltReason::Unlanded => starts[index] == 0,
+            HaltReason::Stopped => !has_run(index),
+            HaltReason::Failed => run.frozen.retry && !has_run(index),
         };
-        self.members.standings(ctx, plan_task, &will_restart)
+        self.members.statuses(ctx, plan_task, &will_restart)
     }
 
     /// Gives up on a task that has used all of its restarts, or has the desk of a landed task cleared.
     /// Returns whether it did either, which outdates `statuses`.
-    fn tidy(&mut self, ctx: &mut Context, plan_task: &Task, statuses: &[Standing]) -> Result<bool> {
+    fn tidy(
+        &mut self,
+        ctx: &mut Context,
+        plan_task: &Task,
+        statuses: &[MemberStatus],
+    ) -> Result<bool> {
         for (index, status) in statuses.iter().enumerate() {
             match status {
-                Standing::Running(_) => {
+                MemberStatus::Running(_) => {
                     self.seen_running.insert(index);
                 }
-                Standing::Halted(Halt::CutOff, _, why) => {
+                MemberStatus::Halted(HaltReason::CutOff, _, why) => {
                     let why = format!("it kept being cut off: {}", why.clone().unwrap_or_default());
                     self.give_up(ctx, index, &why)?;
                     return Ok(true);
                 }
-                Standing::Landed if self.clear_left_desk(ctx, plan_task, index)? => {
+                MemberStatus::Landed if self.clear_left_desk(ctx, plan_task, index)? => {
                     return Ok(true);
                 }
                 _ => {}
@@ -206,10 +211,10 @@ impl Runner {
     }
 
     /// Whether a task is at work, or waits for a lane that another process will free.
-    fn will_move(&self, statuses: &[Standing]) -> bool {
+    fn will_move(&self, statuses: &[MemberStatus]) -> bool {
         statuses.iter().enumerate().any(|(index, status)| match status {
-            Standing::Running(_) => true,
-            Standing::Waiting(_) => {
+            MemberStatus::Running(_) => true,
+            MemberStatus::Waiting(_) => {
                 self.members.graph.after(index).all(|other| statuses[other].is_done())
             }
             _ => false,

@@ -8,19 +8,19 @@ use crate::error::Result;
 use crate::events::{Outcome, Pause, Text};
 use crate::projections::{Finish, Task};
 use crate::runtime::{Context, Progress};
-use crate::workflows::plan::status::{Halt, Standing, run_of};
+use crate::workflows::plan::status::{HaltReason, MemberStatus, run_of};
 
 impl Runner {
     /// Reports each task that has ended since the last turn, and which tasks are running.
-    pub(super) fn report_progress(&mut self, ctx: &Context, statuses: &[Standing]) {
+    pub(super) fn report_progress(&mut self, ctx: &Context, statuses: &[MemberStatus]) {
         for (index, (before, now)) in self.reported.iter().zip(statuses).enumerate() {
             if before == now {
                 continue;
             }
             let what = match now {
-                Standing::Landed => "landed".to_owned(),
-                Standing::Review => "is ready for review".to_owned(),
-                Standing::Halted(Halt::Failed, _, why) => {
+                MemberStatus::Landed => "landed".to_owned(),
+                MemberStatus::Review => "is ready for review".to_owned(),
+                MemberStatus::Halted(HaltReason::Failed, _, why) => {
                     format!("failed: {}", why.clone().unwrap_or_default())
                 }
                 _ => continue,
@@ -32,7 +32,7 @@ impl Runner {
         }
         let done = statuses.iter().filter(|status| status.is_done()).count();
         let running: Vec<&str> = (0..statuses.len())
-            .filter(|index| matches!(statuses[*index], Standing::Running(_)))
+            .filter(|index| matches!(statuses[*index], MemberStatus::Running(_)))
             .map(|index| self.key(index).as_str())
             .collect();
         let activity = if running.is_empty() {
@@ -45,7 +45,7 @@ impl Runner {
     }
 
     /// Returns why the plan waits for an engine, if it does.
-    pub(super) fn current_pause(&self, statuses: &[Standing]) -> Option<Pause> {
+    pub(super) fn current_pause(&self, statuses: &[MemberStatus]) -> Option<Pause> {
         if let Some(pause) = self.engines.pause() {
             return Some(pause.clone());
         }
@@ -72,9 +72,9 @@ impl Runner {
     }
 
     /// Returns how the plan ends, given that none of its tasks will move any more.
-    pub(super) fn finish(&self, statuses: &[Standing]) -> Finish {
-        let has_failed = |status: &&Standing| {
-            matches!(status, Standing::Halted(Halt::Failed | Halt::Stopped, ..))
+    pub(super) fn finish(&self, statuses: &[MemberStatus]) -> Finish {
+        let has_failed = |status: &&MemberStatus| {
+            matches!(status, MemberStatus::Halted(HaltReason::Failed | HaltReason::Stopped, ..))
         };
         let failed = statuses.iter().filter(has_failed).count();
         let left = statuses.iter().filter(|status| !status.is_done()).count();
@@ -83,13 +83,13 @@ impl Runner {
             |outcome, detail: String| Finish { outcome, detail: Some(Text::new(&detail)) };
         if failed > 0 {
             explained(Outcome::Error, format!("{failed} of {all} tasks failed or were stopped"))
-        } else if statuses.contains(&Standing::Ready) {
+        } else if statuses.contains(&MemberStatus::Ready) {
             let detail =
                 format!("the project has room for {} desks: land or clean up some", self.max_desks);
             explained(Outcome::Queued, detail)
         } else if left > 0 {
             explained(Outcome::Queued, format!("{left} of {all} tasks cannot go on without you"))
-        } else if statuses.contains(&Standing::Review) {
+        } else if statuses.contains(&MemberStatus::Review) {
             Outcome::Review.into()
         } else {
             Outcome::Landed.into()
@@ -98,8 +98,8 @@ impl Runner {
 }
 
 /// Returns the pause of a task that has begun, and whose queued job waits for an engine.
-fn pause_of_job(status: &Standing) -> Option<Pause> {
-    let Standing::Running(Stage::Waiting(Waiting::Room(wait))) = status else { return None };
+fn pause_of_job(status: &MemberStatus) -> Option<Pause> {
+    let MemberStatus::Running(Stage::Waiting(Waiting::Room(wait))) = status else { return None };
     let fix = wait.until.is_none().then(|| Text::new("`lanelog meter --fresh` says what it needs"));
     Some(Pause { reason: wait.reason.clone(), until: wait.until, fix })
 }

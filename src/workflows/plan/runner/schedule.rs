@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::policy::plan::{Room, Slots};
 use crate::projections::Task;
 use crate::runtime::Context;
-use crate::workflows::plan::status::{Standing, run_of};
+use crate::workflows::plan::status::{MemberStatus, run_of};
 
 impl Runner {
     /// Returns the most urgent ready task that has a slot, and an engine if it needs one. A task is more
@@ -16,18 +16,18 @@ impl Runner {
         &mut self,
         ctx: &Context,
         plan_task: &Task,
-        statuses: &[Standing],
+        statuses: &[MemberStatus],
     ) -> Result<Option<usize>> {
         self.engines.forget_choices();
         let has_room_for_desk = count_desks(ctx, plan_task) < self.max_desks;
         let slots = self.slots(ctx, plan_task, statuses)?;
         let graph = &self.members.graph;
         let most_urgent_waiting =
-            graph.order.iter().find(|index| matches!(statuses[**index], Standing::Waiting(_)));
+            graph.order.iter().find(|index| matches!(statuses[**index], MemberStatus::Waiting(_)));
         let longest_waiting_chain = most_urgent_waiting.map_or(0, |index| graph.chain[*index]);
-        let is_any_starting = statuses.contains(&Standing::Running(Stage::Starting));
+        let is_any_starting = statuses.contains(&MemberStatus::Running(Stage::Starting));
 
-        for &index in graph.order.iter().filter(|index| statuses[**index] == Standing::Ready) {
+        for &index in graph.order.iter().filter(|index| statuses[**index] == MemberStatus::Ready) {
             // A task that is queued before a slot is free could take the slot of a task whose desk is
             // still being made, or of a more urgent task that is not ready yet.
             let may_queue = !is_any_starting && graph.chain[index] >= longest_waiting_chain;
@@ -55,12 +55,12 @@ impl Runner {
     }
 
     /// Counts the slots that the plan's running tasks take up.
-    fn slots(&self, ctx: &Context, plan_task: &Task, statuses: &[Standing]) -> Result<Slots> {
+    fn slots(&self, ctx: &Context, plan_task: &Task, statuses: &[MemberStatus]) -> Result<Slots> {
         let max_parallel =
             run_of(plan_task)?.frozen.max_parallel.map_or(u32::MAX, |most| most.get());
         let mut slots = Slots::new(max_parallel.min(ctx.config.wip.max_writers.get()) as usize);
         for (index, status) in statuses.iter().enumerate() {
-            let Standing::Running(stage) = status else { continue };
+            let MemberStatus::Running(stage) = status else { continue };
             if matches!(stage, Stage::Waiting(Waiting::Room(_) | Waiting::Lane { .. })) {
                 continue;
             }

@@ -174,10 +174,10 @@ impl<'a> Teller<'a> {
                     }
                 }
             }
-            Event::ReviewFinished { verdict: Opinion::Pass, .. } => {
+            Event::ReviewFinished { verdict: ReviewVerdict::Pass, .. } => {
                 "The review passed it.".to_owned()
             }
-            Event::ReviewFinished { verdict: Opinion::Block, detail, .. } => {
+            Event::ReviewFinished { verdict: ReviewVerdict::Block, detail, .. } => {
                 because("The review blocked it".to_owned(), detail.as_ref())
             }
             Event::ReviewFinished { detail, .. } => {

@@ -23,7 +23,7 @@ use crate::platform::git::{Branch, Oid};
 use crate::policy::plan::{self, Graph, Plan, Turn};
 use crate::projections::Task;
 use crate::runtime::Context;
-use crate::workflows::plan::{Halt, Read, Roll, Standing};
+use crate::workflows::plan::{HaltReason, MemberStatus, PlanMembers, Read};
 
 /// The state of a plan, or of one of its tasks.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
@@ -165,7 +165,7 @@ impl PlanView {
     pub fn of_file(ctx: &Context, path: &Path, read: Read) -> Result<Self> {
         let Read { plan, slug, earlier, .. } = read;
         if let Some(own) = earlier {
-            let mut view = Self::of_roll(ctx, &own, Roll::of(plan))?;
+            let mut view = Self::of_roll(ctx, &own, PlanMembers::of(plan))?;
             view.head.file = path.to_owned();
             return Ok(view);
         }
@@ -186,16 +186,16 @@ impl PlanView {
 
     /// Shows how a plan that has been run stands. `own` is the task that stands for the plan.
     pub fn of_run(ctx: &Context, own: &Task) -> Result<Self> {
-        Self::of_roll(ctx, own, Roll::load(ctx, own)?)
+        Self::of_roll(ctx, own, PlanMembers::load(ctx, own)?)
     }
 
-    fn of_roll(ctx: &Context, own: &Task, mut roll: Roll) -> Result<Self> {
-        let standings = roll.standings(ctx, own, &|_, _| false)?;
+    fn of_roll(ctx: &Context, own: &Task, mut roll: PlanMembers) -> Result<Self> {
+        let statuses = roll.statuses(ctx, own, &|_, _| false)?;
         let mut head =
             PlanHead::new(ctx, own).ok_or_else(|| crate::commands::plans::not_a_task(own))?;
         let mut items = items(&roll.plan, &roll.graph, ctx.config.wip.max_writers.get());
         let mut members = Vec::new();
-        for (place, (item, standing)) in items.iter_mut().zip(standings).enumerate() {
+        for (place, (item, standing)) in items.iter_mut().zip(statuses).enumerate() {
             let member = roll.member(ctx, own, place);
             item.stand(standing, member, head.state);
             let Some(member) = member else { continue };
@@ -291,17 +291,20 @@ fn items(plan: &Plan, graph: &Graph, slots: u32) -> Vec<Item> {
 
 impl Item {
     /// Replaces the forecast with how the task stands. `member` is the task, once it has begun.
-    fn stand(&mut self, standing: Standing, member: Option<&Task>, plan_state: State) {
+    fn stand(&mut self, standing: MemberStatus, member: Option<&Task>, plan_state: State) {
         let (state, reason) = match standing {
-            Standing::Landed => (State::Landed, None),
-            Standing::Review | Standing::Halted(Halt::Unlanded, Some(Outcome::Review), _) => {
+            MemberStatus::Landed => (State::Landed, None),
+            MemberStatus::Review
+            | MemberStatus::Halted(HaltReason::Unlanded, Some(Outcome::Review), _) => {
                 (State::Review, None)
             }
-            Standing::Running(Stage::Waiting(waiting)) => {
+            MemberStatus::Running(Stage::Waiting(waiting)) => {
                 (State::Waiting, Some(waiting.to_string()))
             }
-            Standing::Running(stage) => (State::Running, Some(stage::in_words(&stage).to_owned())),
-            Standing::Ready => {
+            MemberStatus::Running(stage) => {
+                (State::Running, Some(stage::in_words(&stage).to_owned()))
+            }
+            MemberStatus::Ready => {
                 let what = match plan_state {
                     State::Running => "for its turn",
                     State::Paused => "for an engine",
@@ -309,17 +312,17 @@ impl Item {
                 };
                 (State::Waiting, Some(what.to_owned()))
             }
-            Standing::Waiting(why) => (State::Waiting, Some(why)),
-            Standing::WaitsOnYou(why) => (State::WaitsOnYou, Some(why)),
-            Standing::Blocked(by) => (State::Blocked, Some(format!("by {by}"))),
-            Standing::Halted(halt, outcome, detail) => {
+            MemberStatus::Waiting(why) => (State::Waiting, Some(why)),
+            MemberStatus::WaitsOnYou(why) => (State::WaitsOnYou, Some(why)),
+            MemberStatus::Blocked(by) => (State::Blocked, Some(format!("by {by}"))),
+            MemberStatus::Halted(halt, outcome, detail) => {
                 let state = match halt {
-                    Halt::Failed => State::Failed,
-                    Halt::Stopped | Halt::CutOff => State::Stopped,
-                    Halt::Unlanded => State::WaitsOnYou,
+                    HaltReason::Failed => State::Failed,
+                    HaltReason::Stopped | HaltReason::CutOff => State::Stopped,
+                    HaltReason::Unlanded => State::WaitsOnYou,
                 };
                 let what = outcome
-                    .filter(|_| halt != Halt::Stopped)
+                    .filter(|_| halt != HaltReason::Stopped)
                     .map(|it| stage::in_words(&Stage::Over(it, None)));
                 let why: Vec<&str> =
                     what.into_iter().chain(detail.as_ref().map(Text::as_str)).collect();

@@ -272,7 +272,7 @@ impl TaskView {
             self.by_hand && matches!(self.lifecycle, Lifecycle::Created | Lifecycle::Stopped);
         self.outcome.is_some_and(|it| it != Outcome::Landed)
             && !is_resting
-            && self.baton.is_in_hand()
+            && self.baton.takes_writer_slot()
             && !self.waits
     }
 
