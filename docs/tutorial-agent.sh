@@ -1,3 +1,4 @@
+#!/bin/sh
 # Stands in for a coding agent in tutorial.md, for readers who have no account.
 # lanelog runs it in the task's worktree, with the brief on stdin. It knows the tutorial's two requests.
 case $(cat) in

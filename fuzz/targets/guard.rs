@@ -3,18 +3,18 @@
 
 use std::sync::LazyLock;
 
-use lanelog::policy::guard::{Call, Fence, judge};
+use lanelog::policy::guard::{Call, GuardPolicy, judge};
 use serde_json::json;
 
-static FENCE: LazyLock<Fence> = LazyLock::new(|| {
-    let fence = json!({
+static POLICY: LazyLock<GuardPolicy> = LazyLock::new(|| {
+    let policy = json!({
         "worktree": "/srv/wt/task", "access": "write", "temp": "/tmp/job", "writable": [],
         "confinement": {"by": "landlock", "signals": true, "gap": null},
         "neighbours": ["/srv/app"], "variables": {"HOME": "/home/dev"},
         "own_ports": [8001], "other_ports": [8002],
         "settings": {"deny_commands": ["make deploy"], "deny_text": [], "self_aliases": [], "allow_subagents": false},
     });
-    serde_json::from_value(fence).unwrap()
+    serde_json::from_value(policy).unwrap()
 });
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
@@ -22,7 +22,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         json!({"tool_name": "Bash", "tool_input": {"command": String::from_utf8_lossy(input)}});
     for sent in [input, command.to_string().as_bytes()] {
         if let Ok(Some(call)) = Call::parse(sent, "/srv/wt/task") {
-            let _ = judge(&FENCE, &call, &|_| None);
+            let _ = judge(&POLICY, &call, &|_| None);
         }
     }
 });

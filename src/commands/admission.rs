@@ -220,7 +220,7 @@ pub fn holders_in_the_way<'a>(
 fn lane_obstacle(state: &State, task: &Task, granted: &[&Task]) -> Option<Standing> {
     let holding = state
         .claims_in(&task.project)
-        .filter(|(other, _)| !yields(state, other, task))
+        .filter(|(other, _)| !claim_passes_to(state, other, task))
         .map(|(other, claim)| (other, claim.lanes.iter().collect(), &claim.patterns));
     let about_to_hold = granted.iter().filter(|other| other.project == task.project).map(|other| {
         (*other, other.scope.lanes_to_claim().collect::<Vec<_>>(), &other.scope.allow)
@@ -237,6 +237,6 @@ fn lane_obstacle(state: &State, task: &Task, granted: &[&Task]) -> Option<Standi
 
 /// Returns whether `holder`'s claim passes to the task `to`. Tasks in one stack share their claims,
 /// so a claim passes on whenever no job is running under it.
-pub fn yields(state: &State, holder: &Task, to: &Task) -> bool {
+pub fn claim_passes_to(state: &State, holder: &Task, to: &Task) -> bool {
     state.board.share_a_stack(holder, to) && !state.board.jobs_of(holder).any(|job| job.has_slots)
 }

@@ -17,7 +17,7 @@ pub(super) fn is_desk_changing(task: &Task) -> bool {
 }
 
 /// Refuses a contestant that has not been picked.
-pub fn require_decided(state: &State, task: &Task) -> Result<()> {
+pub fn require_picked_if_contestant(state: &State, task: &Task) -> Result<()> {
     match state.board.tasks.get(task.claims_as()).filter(|contest| contest.contest().is_some()) {
         Some(contest) => Err(undecided(contest)),
         None => Ok(()),

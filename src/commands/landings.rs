@@ -43,7 +43,7 @@ pub fn enqueue(state: &State, task: TaskRef, mut entry: Entry, by: &Process) -> 
     require_idle(state, &task.id, by)?;
     ensure(state.custody.integrator_of(&task.id).is_none(), "the task is being landed")?;
     ensure(task.work().conflict.is_none(), "the task's conflict is not resolved")?;
-    checks::require_decided(state, task)?;
+    checks::require_picked_if_contestant(state, task)?;
     if task.plan().is_some() {
         return Err(plans::not_a_task(task));
     }

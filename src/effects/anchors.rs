@@ -94,8 +94,12 @@ pub fn in_notes(state: &State, cwd: &Path, warn: &mut dyn FnMut(String)) -> Vec<
 }
 
 /// Returns the anchors whose record the ledger lacks, each with whether another record has its `seq`.
-pub fn adrift<'a>(ledger: &Ledger, anchors: &'a [Anchor]) -> Result<Vec<(&'a Anchor, bool)>> {
+pub fn not_in_ledger<'a>(
+    ledger: &Ledger,
+    anchors: &'a [Anchor],
+) -> Result<Vec<(&'a Anchor, bool)>> {
     let found = ledger.hashes_at(&anchors.iter().map(|anchor| anchor.seq).collect())?;
-    let adrift = anchors.iter().filter(|anchor| found.get(&anchor.seq) != Some(&anchor.hash));
-    Ok(adrift.map(|anchor| (anchor, found.contains_key(&anchor.seq))).collect())
+    let not_in_ledger =
+        anchors.iter().filter(|anchor| found.get(&anchor.seq) != Some(&anchor.hash));
+    Ok(not_in_ledger.map(|anchor| (anchor, found.contains_key(&anchor.seq))).collect())
 }

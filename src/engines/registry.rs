@@ -14,7 +14,7 @@ use crate::events::{Digest, EngineName, Text};
 use crate::platform::env::Env;
 use crate::policy::config::Config;
 
-/// The engines that lanelog knows by name. A new engine adds one line here.
+/// The engines that lanelog knows by name. `docs/architecture.md` says what else a new one needs.
 #[rustfmt::skip]
 const BUILT_IN: &[(&str, &dyn Engine)] = &[
     (EngineName::CLAUDE, &Claude),

@@ -183,6 +183,6 @@ pub(super) fn lock_recovery(ctx: &mut Context) -> Result<Lock> {
     let (_, patience) = ctx.store.check_writable()?;
     let turn = Lock::acquire(&ctx.home().lock("settle")?, patience.max(Duration::from_secs(1)))?;
     // The dead process may have appended a record and died before moving HEAD.
-    ctx.record(|_, _| Ok(Vec::new()))?;
+    ctx.catch_up_under_lock()?;
     Ok(turn)
 }

@@ -117,6 +117,12 @@ impl Context {
         Ok(())
     }
 
+    /// Reads the ledger as a writer does. That mends a torn tail, and finds the records of a process that
+    /// died before it moved HEAD.
+    pub fn catch_up_under_lock(&mut self) -> Result<()> {
+        self.record(|_, _| Ok(Vec::new()))
+    }
+
     pub fn home(&self) -> &Home {
         &self.caller.home
     }

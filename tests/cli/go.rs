@@ -376,3 +376,8 @@ fn a_desk_follows_its_repository_when_that_moves() {
     world.lanelog(&["go", "--name", "tea", "--land"]).current_dir(&moved).ran().ok();
     assert!(moved.join("tea").exists());
 }
+
+#[test]
+fn with_no_engine_ready_the_hint_names_the_one_that_the_user_has_set_up() {
+    World::new().run(&["go", "Make tea"]).exits(3).says("to use it, pass --engine sh");
+}

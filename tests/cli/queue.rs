@@ -297,7 +297,7 @@ fn only_a_dead_integrator_is_broken_however_stale_its_heartbeat() {
     world.set("land.heartbeat_stale_s", "1");
     eventually("a stale heartbeat", || holder()["heartbeat_stale"] == true);
     let release = ["land", "release", "--break", "--reason", "It hung"];
-    world.run(&release).exits(4).says("is alive");
+    world.run(&release).exits(4).says("is still running");
 
     landing.kill().unwrap();
     landing.wait().unwrap();

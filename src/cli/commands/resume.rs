@@ -106,7 +106,7 @@ pub fn resume(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
         } else if !is_lost {
             Some(format!("it is {}, and not lost", words::spaced(status.state)))
         } else {
-            resume::objection(&ctx, &status.job)
+            resume::why_not_resumable(&ctx, &status.job)
         };
         if skipped.is_none() {
             allowance -= 1;

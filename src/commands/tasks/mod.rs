@@ -83,7 +83,7 @@ fn resume(state: &State, id: &TaskId, command: &Drive) -> Decision {
         return Err(checks::undecided(task));
     }
     if command.order.land || command.scope.is_some() {
-        checks::require_decided(state, task)?;
+        checks::require_picked_if_contestant(state, task)?;
     }
     ensure(state.holder_of(task).is_none(), "this process holds the task already")?;
 

@@ -121,7 +121,7 @@ fn answer(task: &Task, options: &TaskOptions, facts: &Facts, result: &Finish) ->
     let waits_for_lanes = task.work().member_of.is_some() && facts.met_only_held_lanes;
     match (result.outcome, &facts.tip) {
         (Outcome::Landed, _) => after_landing(task, options),
-        // A job has two attempts, and work can outlast more limits than that.
+        // A job gives up after two attempts, so a new one is started, up to `RESETS` times.
         (Outcome::LimitHit, _) if options.wait_for_reset && limits_hit <= limits::RESETS => {
             Step::RunJob(JobReason::AfterLimit)
         }

@@ -131,7 +131,7 @@ fn only_the_driver_hands_a_task_over() {
     refuses(
         tasks::hand_over(&state, &id("a"), &other(), &other()),
         Code::Outdated,
-        "not the driver",
+        "taken this task over",
     );
 }
 

@@ -1,5 +1,6 @@
 use super::kit::*;
 use crate::commands::usage::{clear, refuse_login};
+use crate::events::{Event, Text};
 
 #[test]
 fn only_an_engine_that_is_spent_is_cleared() {
@@ -10,9 +11,8 @@ fn only_an_engine_that_is_spent_is_cleared() {
 
 #[test]
 fn a_refused_login_is_recorded_with_its_account() {
-    let engine = crate::events::EngineName::claude();
-    let account = crate::events::Text::new("1a2b3c4d");
-    let refused =
-        crate::events::Event::LoginRefused { engine: engine.clone(), account: account.clone() };
+    let engine = engine();
+    let account = Text::new("1a2b3c4d");
+    let refused = Event::LoginRefused { engine: engine.clone(), account: account.clone() };
     assert_eq!(refuse_login(&engine, account), Ok(vec![refused]));
 }

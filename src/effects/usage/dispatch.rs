@@ -3,7 +3,7 @@
 use super::meter::{self, Look};
 use crate::effects::desk::place::DeskContext;
 use crate::engines;
-use crate::error::Result;
+use crate::error::{Code, Error, Result};
 use crate::events::{EngineName, Kind, Scope, Text};
 use crate::platform::clock::Timestamp;
 use crate::platform::git::Branch;
@@ -62,7 +62,7 @@ pub fn dispatch(ctx: &Context, request: RouteRequest) -> Result<Dispatch> {
     let (engine, until) = match (&route.chosen, route.next_reset()) {
         (Some(chosen), _) => (&chosen.engine, None),
         (None, Some((engine, until))) if request.wait_for_reset => (engine, Some(until)),
-        (None, _) => return Err(route.refusal()),
+        (None, _) => return Err(suggest_own_engine(ctx, route.refusal())),
     };
     // Whether an engine's own sandbox works is found out only when the engine starts.
     if !engines::named(engine).capabilities().brings_sandbox {
@@ -103,4 +103,14 @@ pub fn preferred(
     let lanes = scope.lanes.iter().filter_map(|lane| policy.lane(lane)?.harness.as_deref());
     let seat = scope.seat.as_ref().and_then(|seat| policy.seats.get(seat)?.harness.as_deref());
     lanes.chain(seat).filter_map(|harness| ctx.config.engine_for_harness(harness)).collect()
+}
+
+/// Routing uses the user's own engines only when told to, which someone who has just set one up may not know.
+fn suggest_own_engine(ctx: &Context, refusal: Error) -> Error {
+    let Some(name) = ctx.config.engines.keys().next() else { return refusal };
+    if refusal.code != Code::NoEngine {
+        return refusal;
+    }
+    let usual = refusal.hint.clone().unwrap_or_default();
+    refusal.hint(format!("you have set up {name}; to use it, pass --engine {name}\n{usual}"))
 }

@@ -3,7 +3,8 @@
 use jsonc_parser::cst::CstObject;
 use serde_json::{Map, Value, json};
 
-use super::keys::{self, PROJECT_SECTIONS, ValueKind};
+use super::keys::{self, ValueKind};
+use super::project::PROJECT_SECTIONS;
 use super::{Config, inert, to_json};
 use crate::error::{Code, Error, Result};
 use crate::platform::env::Env;

@@ -251,11 +251,10 @@ fn table<K: Ord, const N: usize>(rows: [(impl Into<K>, &str); N]) -> BTreeMap<K,
 
 impl Config {
     pub(super) fn check_engines(&self) -> Result<()> {
-        const BUILT_IN: [&str; 4] =
-            [EngineName::CLAUDE, EngineName::CODEX, EngineName::AUTO, EngineName::SPAWN];
         for (name, engine) in &self.engines {
             let key = format!("engines.{name}");
-            if BUILT_IN.contains(&name.as_str()) {
+            let is_reserved = [EngineName::AUTO, EngineName::SPAWN].contains(&name.as_str());
+            if is_reserved || super::built_in_engines().contains(name) {
                 let error = bad_value(&key, "that name is built in");
                 return Err(error.hint("give the engine another name"));
             }

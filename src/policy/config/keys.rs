@@ -3,27 +3,15 @@
 //! Building the schema is slow beside the rest of a command, so loading a good config never does.
 
 use std::borrow::Cow;
-use std::sync::LazyLock;
 
 use schemars::{JsonSchema, SchemaGenerator, json_schema};
 use serde_json::{Map, Value, json};
 
+use super::project::is_project_key;
 use super::{Config, Project, bad_value, inert, to_json};
 use crate::error::{Code, Error, Result};
 use crate::policy::argv::Template;
 use crate::policy::{schema_of, spelling};
-
-/// The names of the sections that a project can set for itself.
-pub(super) static PROJECT_SECTIONS: LazyLock<Vec<String>> = LazyLock::new(|| {
-    let sections = json!(Project::default());
-    sections.as_object().into_iter().flat_map(Map::keys).cloned().collect()
-});
-
-/// Returns whether `config set` files the key under the current project.
-pub fn is_project_key(key: &str) -> bool {
-    let section = key.split_once('.').map_or(key, |(section, _)| section);
-    PROJECT_SECTIONS.iter().any(|name| name == section)
-}
 
 impl JsonSchema for Template {
     fn schema_name() -> Cow<'static, str> {

@@ -31,10 +31,10 @@ use serde::{Deserialize, Serialize};
 pub use delivery::{Archive, Land, Ship};
 pub use document::Document;
 pub use engines::{BinarySource, ByProfile, Claude, ClaudeModels, Codex, CommandEngine, Version};
-pub use keys::{is_project_key, schema};
+pub use keys::schema;
 pub use lead::{Batons, ContextUse, Inbox, Sessions};
 pub use load::{BestOf, HostLoad, Jobs, Patrol, Resume, Watchdog, Wip};
-pub use project::{Database, Installing, Preflight, Project, Worktrees};
+pub use project::{Database, Installing, Preflight, Project, Worktrees, is_project_key};
 pub use trust::{Guard, Sandbox, SandboxMode};
 pub use usage::{ExtraUsage, Metering, MoneyGuard, Route, Thresholds};
 

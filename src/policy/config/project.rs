@@ -2,9 +2,11 @@
 
 use std::num::NonZeroU64;
 use std::path::{Component, Path, PathBuf};
+use std::sync::LazyLock;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, json};
 
 use super::defaults::seconds;
 use super::{
@@ -13,6 +15,18 @@ use super::{
 };
 use crate::error::Result;
 use crate::policy::argv::Template;
+
+/// The names of the sections that a project can set for itself.
+pub(super) static PROJECT_SECTIONS: LazyLock<Vec<String>> = LazyLock::new(|| {
+    let sections = json!(Project::default());
+    sections.as_object().into_iter().flat_map(Map::keys).cloned().collect()
+});
+
+/// Returns whether `config set` files the key under the current project.
+pub fn is_project_key(key: &str) -> bool {
+    let section = key.split_once('.').map_or(key, |(section, _)| section);
+    PROJECT_SECTIONS.iter().any(|name| name == section)
+}
 
 /// These keys override the sections of the same names, for one project.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]

@@ -169,7 +169,7 @@ impl Judge<'_> {
 
         let money = match self.check(&reading) {
             Ok(money) => money,
-            Err(Objection { hold, until, remark, fix }) => {
+            Err(Refusal { hold, until, remark, fix }) => {
                 let blocker = self.blocker(status, format!("{summary}{remark}"), &fix);
                 return Err(Blocker { window, hold, until, ..blocker });
             }
@@ -188,7 +188,7 @@ impl Judge<'_> {
     }
 
     /// Returns the terms on which the reading lets an attempt start.
-    fn check(&self, reading: &Reading) -> Result<Money, Objection> {
+    fn check(&self, reading: &Reading) -> Result<Money, Refusal> {
         let money = self.money_terms(reading)?;
         let may_pay = money == Money::MaySpend && reading.spill != Overage::Unknown;
         if !may_pay {
@@ -197,11 +197,11 @@ impl Judge<'_> {
         Ok(money)
     }
 
-    fn money_terms(&self, reading: &Reading) -> Result<Money, Objection> {
-        let object = |hold, remark, fix| Objection { hold: Some(hold), until: None, remark, fix };
+    fn money_terms(&self, reading: &Reading) -> Result<Money, Refusal> {
+        let refuse = |hold, remark, fix| Refusal { hold: Some(hold), until: None, remark, fix };
         if reading.hold == Some(Hold::SpendCapped) {
             let fix = "raise the cap with the account's owner".to_owned();
-            return Err(object("spend_capped", ", and its spending is capped", fix));
+            return Err(refuse("spend_capped", ", and its spending is capped", fix));
         }
         let (hold, remark) = match (reading.spill, self.meter.settings.paid_usage) {
             (Overage::Impossible, _) => return Ok(Money::Included),
@@ -217,10 +217,10 @@ impl Judge<'_> {
              lanelog config set {}.extra_usage_allowed guarded\n(`true` lets it spend)",
             self.meter.engine
         );
-        Err(object(hold, remark, fix))
+        Err(refuse(hold, remark, fix))
     }
 
-    fn check_room(&self, reading: &Reading, money: Money) -> Result<(), Objection> {
+    fn check_room(&self, reading: &Reading, money: Money) -> Result<(), Refusal> {
         let thresholds = &self.config.thresholds;
         let mut usual_ceiling = thresholds.hard_pct;
         if !self.request.urgent {
@@ -240,22 +240,22 @@ impl Judge<'_> {
         let too_full = reading.windows.iter().filter(|window| window.pct >= ceiling.min(used));
         let resets: Option<Vec<Timestamp>> = too_full.map(|window| window.resets_at).collect();
         let until = resets.and_then(|resets| resets.into_iter().max());
-        let mut objection = Objection { hold: None, until, remark: "", fix: String::new() };
+        let mut refusal = Refusal { hold: None, until, remark: "", fix: String::new() };
         if is_used_up {
-            objection.hold = Some("limit_reached");
-            objection.remark = ", and its included usage is spent";
+            refusal.hold = Some("limit_reached");
+            refusal.remark = ", and its included usage is spent";
         } else if ceiling < usual_ceiling {
-            objection.hold = Some("money_guard");
-            objection.remark = ", and paid usage would be next";
+            refusal.hold = Some("money_guard");
+            refusal.remark = ", and paid usage would be next";
         } else if used < thresholds.hard_pct {
-            objection.fix = "--urgent goes past `thresholds.stop_pct`".to_owned();
+            refusal.fix = "--urgent goes past `thresholds.stop_pct`".to_owned();
         }
-        Err(objection)
+        Err(refusal)
     }
 }
 
 /// What in a reading holds an engine back.
-struct Objection {
+struct Refusal {
     hold: Option<&'static str>,
     until: Option<Timestamp>,
     /// These words follow the summary of the reading.

@@ -5,8 +5,7 @@ use std::time::Duration;
 
 use crate::events::{Basis, Money, Overage, Percent, Reading, Window};
 
-/// A reading comes with a response that is paid for already, and an engine may have its next request
-/// on the way before it writes the reading down.
+/// A stop comes up to two requests late: the one that was just reported, and one that is in flight.
 const REQUESTS_AHEAD: f64 = 2.0;
 /// A larger rise is other work on the account, and no forecast of this job's next request.
 const LARGEST_STEP: f64 = 5.0;

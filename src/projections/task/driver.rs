@@ -129,7 +129,7 @@ impl Driver {
                 let milestone = match (finished.failure, finished.check) {
                     (None, CheckKind::Validation) => Some(Milestone::Validated),
                     (None, CheckKind::Gate) => Some(Milestone::Gated),
-                    _ => None,
+                    (None, CheckKind::Conflict) | (Some(_), _) => None,
                 };
                 self.progress = milestone.map(|milestone| (finished.commit.clone(), milestone));
             }

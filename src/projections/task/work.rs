@@ -110,12 +110,12 @@ impl Work {
 
     /// Says which of its entry's requirements the work would miss by landing as `part`.
     pub fn unmet_requirement(&self, part: &Part, proof: Proof) -> Option<&'static str> {
-        let entry = self.entry.as_ref()?;
-        if entry.requires.validation && !self.validation_passed(part) {
+        let Requirements { validation, gate, review } = self.entry.as_ref()?.requires;
+        if validation && !self.validation_passed(part) {
             Some("what would land has not passed validation")
-        } else if entry.requires.gate && proof != Proof::Gated {
+        } else if gate && proof != Proof::Gated {
             Some("what would land has not passed a gate")
-        } else if entry.requires.review && !self.entry_is_reviewed {
+        } else if review && !self.entry_is_reviewed {
             Some("what would land has not passed its review")
         } else {
             None

@@ -203,7 +203,7 @@ impl Verifier<'_> {
         }
         audit.checked.anchors = own.len();
         let hint = "restore a backup; or, to accept that on record: lanelog audit recover --disown";
-        for (anchor, is_replaced) in anchors::adrift(ledger, &own)? {
+        for (anchor, is_replaced) in anchors::not_in_ledger(ledger, &own)? {
             audit.unconfirmed.push(anchor.clone());
             let what = describe_lack("a git note", is_replaced);
             audit.add_problem(Problem::new(anchor.seq, "anchor", &what, hint));
@@ -236,7 +236,7 @@ impl Verifier<'_> {
 
     fn check_checkpoints(&mut self, ledger: &Ledger, checkpoints: &[Anchor]) -> Result<()> {
         self.audit.checked.checkpoints = checkpoints.len();
-        for (checkpoint, is_replaced) in anchors::adrift(ledger, checkpoints)? {
+        for (checkpoint, is_replaced) in anchors::not_in_ledger(ledger, checkpoints)? {
             let what = if self.audit.is_of_this_ledger(checkpoint) {
                 describe_lack("the checkpoint", is_replaced)
             } else {

@@ -39,7 +39,7 @@ fn run(ctx: &mut Context, wanted: impl Fn(&Problem) -> bool) -> Result<(Vec<Atte
     setup::ledger(&ctx.caller, &mut ledger);
     if ctx.store.position().is_some() && ledger.problems.is_empty() {
         // A process may have appended a record, and died before moving HEAD.
-        ctx.record(|_, _| Ok(Vec::new()))?;
+        ctx.catch_up_under_lock()?;
     }
     loop {
         let mut findings = ledger.clone();
@@ -75,7 +75,7 @@ fn apply(ctx: &mut Context, remedy: &Remedy) -> Result<String> {
     let done = match remedy {
         Remedy::Person(_) => "nothing",
         Remedy::MendLedger => {
-            ctx.record(|_, _| Ok(Vec::new()))?;
+            ctx.catch_up_under_lock()?;
             "mended"
         }
         Remedy::NoteMove => {

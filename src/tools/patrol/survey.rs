@@ -246,7 +246,7 @@ fn requests(ctx: &Context) -> Vec<Finding> {
 fn lost_jobs(ctx: &Context) -> Result<Vec<Finding>> {
     let mut findings = Vec::new();
     for status in resume::lost(ctx, Timestamp::now().minus(LOST_LATELY))? {
-        if !status.job.collected && resume::objection(ctx, &status.job).is_none() {
+        if !status.job.collected && resume::why_not_resumable(ctx, &status.job).is_none() {
             let id = status.job.id();
             let command = format!("lanelog resume {id} --yes");
             findings.push(finding(Kind::JobLost, id, status.likely_cause(ctx), command));

@@ -24,8 +24,8 @@ pub fn drive(ctx: &mut Context, id: &TaskId) -> Result<()> {
 /// Drives the task in the process that `--bg` starts. It leaves at once if the task was not handed to it.
 pub fn drive_detached(ctx: &mut Context, id: &TaskId) -> Result<()> {
     if !is_driver(ctx, id) {
-        // The record of the handover may not have been acknowledged yet, and a writer reads that too.
-        ctx.record(|_, _| Ok(Vec::new()))?;
+        // The parent may have died after it appended the handover, and before it moved HEAD.
+        ctx.catch_up_under_lock()?;
     }
     if !is_driver(ctx, id) {
         Ok(())
@@ -48,7 +48,7 @@ pub fn offer(ctx: &mut Context, task: &Task) -> Result<()> {
     forge::connect(ctx, &project)?;
     gate::check_ready(ctx, &project, gate::own_gate(ctx, task)?.as_ref())?;
     jobs::may_write(ctx.state(), &desk::worktree_of(task)?.path, &ctx.me)?;
-    checks::require_decided(ctx.state(), task)?;
+    checks::require_picked_if_contestant(ctx.state(), task)?;
     let earlier = task.options.clone().unwrap_or_default();
     take_up(ctx, &task.id, TaskOptions { pr: true, land: false, no_worker: true, ..earlier })?;
     drive_to_the_end(ctx, &task.id)

@@ -83,7 +83,10 @@ fn reason_to_keep(ctx: &Context, job: &Job, archive: &Archive) -> Option<&'stati
     let open_tasks = &ctx.state().board.tasks;
     if days <= archive.older_than_days {
         Some("it is not old enough")
-    } else if was_cut_off && job.continued_by.is_none() && resume::objection(ctx, job).is_none() {
+    } else if was_cut_off
+        && job.continued_by.is_none()
+        && resume::why_not_resumable(ctx, job).is_none()
+    {
         Some("it could still be continued")
     } else if job.queued.task.as_ref().is_some_and(|task| open_tasks.contains_key(task)) {
         Some("its task is open")

@@ -61,7 +61,7 @@ pub fn lost(ctx: &Context, since: Option<Timestamp>) -> Result<Vec<Status>> {
 }
 
 /// Returns why `resume` would skip a lost job, if it would.
-pub fn objection(ctx: &Context, job: &Job) -> Option<String> {
+pub fn why_not_resumable(ctx: &Context, job: &Job) -> Option<String> {
     if job.queued.is_user_command() {
         return Some("it is a desk's own command, which `lanelog restart` runs again".to_owned());
     }
@@ -85,7 +85,7 @@ pub fn resume(ctx: &mut Context, id: &JobId) -> Result<JobId> {
     let job = ended(ctx, id)?;
     let why = match (job.ending.as_ref().map(|ending| ending.facts.state), &job.continued_by) {
         (_, Some(sequel)) => Some(format!("job {sequel} has continued it already")),
-        (Some(EndState::Lost), None) => objection(ctx, &job),
+        (Some(EndState::Lost), None) => why_not_resumable(ctx, &job),
         (state, None) => state.map(|state| format!("it ended as {state}, and not as lost")),
     };
     if let Some(why) = why {

@@ -35,7 +35,7 @@ pub struct Step {
     pub commits: usize,
     pub needs_rebase: bool,
     /// Why the entry would be bounced, if it would be.
-    pub objection: Option<BounceReason>,
+    pub bounce: Option<BounceReason>,
 }
 
 /// Returns what `land run` would do, or `None` if the queue is empty.
@@ -59,7 +59,7 @@ pub fn rehearse(ctx: &Context, options: &LandOptions) -> Result<Option<Rehearsal
             commit: entry.commit.clone(),
             commits: 0,
             needs_rebase: false,
-            objection: None,
+            bounce: None,
         };
         match place_in_lane(ctx, &project, task, &entry, &tip)? {
             Placement::At(commit) => {
@@ -67,7 +67,7 @@ pub fn rehearse(ctx: &Context, options: &LandOptions) -> Result<Option<Rehearsal
                 step.needs_rebase = commit != entry.commit;
                 tip = commit;
             }
-            Placement::Bounced(reason) => step.objection = Some(reason),
+            Placement::Bounced(reason) => step.bounce = Some(reason),
         }
         steps.push(step);
     }

@@ -26,7 +26,7 @@ pub fn supervise(ctx: &mut Context, id: &JobId) -> Result<()> {
     // The submitter may have died after it appended the job and before it moved HEAD. Readers stop at
     // HEAD, so an empty write is made to catch up.
     if !ctx.state().board.jobs.contains_key(id) {
-        ctx.record(|_, _| Ok(Vec::new()))?;
+        ctx.catch_up_under_lock()?;
     }
     let Some(job) =
         ctx.state().board.jobs.get(id).filter(|job| job.queued.supervisor == ctx.me).cloned()

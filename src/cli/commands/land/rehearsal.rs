@@ -34,8 +34,8 @@ pub struct RehearsalView {
 
 impl From<Rehearsal> for RehearsalView {
     fn from(Rehearsal { target, from, steps, gate, has_passed, project }: Rehearsal) -> Self {
-        let step = |Step { task, commit, commits, needs_rebase, objection }| {
-            let (cause, detail) = objection.map(|it| (it.cause, it.detail)).unzip();
+        let step = |Step { task, commit, commits, needs_rebase, bounce }| {
+            let (cause, detail) = bounce.map(|it| (it.cause, it.detail)).unzip();
             StepView { task, commit, commits, rebase: needs_rebase, cause, detail }
         };
         let entries: Vec<StepView> = steps.into_iter().map(step).collect();

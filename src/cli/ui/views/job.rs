@@ -104,7 +104,7 @@ impl JobView {
             is_unresolved: job.unresolved,
             is_resumable: state == JobState::Ended(EndState::Lost)
                 && job.continued_by.is_none()
-                && resume::objection(ctx, &job).is_none(),
+                && resume::why_not_resumable(ctx, &job).is_none(),
             waiting: waiting.as_ref().map(Waiting::to_string),
             reason: facts.and_then(|facts| facts.reason),
             detail: facts.and_then(|facts| facts.detail.clone()),

@@ -75,7 +75,7 @@ fn check_can_continue(state: &State, go: &Go, task: &Task) -> Result<()> {
         return Err(plans::not_a_task(task));
     }
     if task.contest().is_some() {
-        checks::require_decided(state, task)?;
+        checks::require_picked_if_contestant(state, task)?;
     } else if go.order.pr {
         plans::require_stack_order(state, task, |_| false)?;
     } else if go.order.land {

@@ -129,6 +129,9 @@ impl<'a> Teller<'a> {
             Event::DriverFinished { outcome: Outcome::Lost, .. } => {
                 "The lanelog process that ran it died.".to_owned()
             }
+            Event::DriverFinished { outcome: Outcome::Stopped, detail, .. } => {
+                because("It was stopped".to_owned(), detail.as_ref())
+            }
             Event::DriverFinished { outcome, detail, .. } if *outcome != Outcome::Landed => {
                 because(format!("Stopped as {}", spaced(outcome)), detail.as_ref())
             }
