@@ -241,12 +241,12 @@ impl<'a> Checkouts<'a> {
     }
 }
 
-#[cfg(unix)]
 fn is_users_own(name: &str) -> bool {
     is_one_of(name, USERS_OWN)
         || engines::variable_prefixes().iter().any(|prefix| name.starts_with(prefix))
 }
 
+#[cfg(unix)]
 #[cfg(test)]
 mod tests {
     use super::*;
