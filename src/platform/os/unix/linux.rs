@@ -50,8 +50,39 @@ fn parse_stat(pid: u32, text: &str) -> Option<ProcessEntry> {
 }
 
 pub fn has_variable(pid: u32, assignment: &str) -> bool {
-    let environment = fs::read(proc_file(pid, "environ")).unwrap_or_default();
-    environment.split(|byte| *byte == 0).any(|entry| entry == assignment.as_bytes())
+    environment(pid).split(|byte| *byte == 0).any(|entry| entry == assignment.as_bytes())
+}
+
+/// A process that is in the middle of `exec` shows an empty environment. Taken at its word, it would not
+/// count as part of its job, so it is asked again for a moment.
+fn environment(pid: u32) -> Vec<u8> {
+    const TRIES: u32 = 200;
+    /// With arguments and no environment this many times, the process really has none.
+    const CONFIRMATIONS: u32 = 10;
+    let mut times_with_arguments = 0;
+    for _ in 0..TRIES {
+        let Ok(environment) = read_at_once(&proc_file(pid, "environ")) else { break };
+        // Kernel threads and zombies run no program.
+        if !environment.is_empty() || fs::read_link(proc_file(pid, "exe")).is_err() {
+            return environment;
+        }
+        if fs::read(proc_file(pid, "cmdline")).is_ok_and(|arguments| !arguments.is_empty()) {
+            times_with_arguments += 1;
+        }
+        if times_with_arguments == CONFIRMATIONS {
+            break;
+        }
+        std::thread::sleep(std::time::Duration::from_micros(500));
+    }
+    Vec::new()
+}
+
+/// Reads a file of `/proc` in one call. An `exec` between two calls would cut its text short.
+fn read_at_once(path: &Path) -> io::Result<Vec<u8>> {
+    let mut bytes = vec![0; 2 << 20];
+    let length = io::Read::read(&mut fs::File::open(path)?, &mut bytes)?;
+    bytes.truncate(length);
+    Ok(bytes)
 }
 
 pub fn current_folder(pid: u32) -> Option<PathBuf> {
@@ -154,5 +185,16 @@ mod tests {
         );
         assert_eq!(cpu.ticks.busy_pct_since(Ticks { busy: 0, total: 200 }), None);
         assert!(parse_cpu("cpu  many\n").is_none());
+    }
+
+    #[test]
+    fn a_process_keeps_its_variables_while_it_executes_another_program() {
+        let script = r#"exec sh -c "$0" "$0""#;
+        let mut shell = std::process::Command::new("sh");
+        let mut shell = shell.args(["-c", script, script]).env("MARK", "1").spawn().unwrap();
+        let misses = (0..500).filter(|_| !has_variable(shell.id(), "MARK=1")).count();
+        shell.kill().unwrap();
+        shell.wait().unwrap();
+        assert_eq!(misses, 0);
     }
 }
