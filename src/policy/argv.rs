@@ -112,8 +112,29 @@ impl fmt::Display for Argv {
 
 /// A command from the config, whose words may hold placeholders such as `{worktree}`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(transparent)]
+#[serde(try_from = "WrittenCommand")]
 pub struct Template(Argv);
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected a line, or a list of words")]
+enum WrittenCommand {
+    Line(String),
+    Words(Vec<String>),
+}
+
+impl TryFrom<WrittenCommand> for Template {
+    type Error = String;
+
+    fn try_from(written: WrittenCommand) -> std::result::Result<Self, String> {
+        match written {
+            // With no `$SHELL` a line goes to `sh`, so a file means the same to every process that reads it.
+            WrittenCommand::Line(line) => {
+                Self::from_line(&line, &Env::default()).map_err(|error| error.to_string())
+            }
+            WrittenCommand::Words(words) => Ok(Self(words.try_into()?)),
+        }
+    }
+}
 
 impl Template {
     /// Like [`Argv::from_line`]. A shell gets each placeholder's value as an argument, never as code.

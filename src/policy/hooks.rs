@@ -7,7 +7,7 @@ use jsonc_parser::cst::{CstArray, CstNode, CstObject};
 use serde_json::{Value, json};
 
 use super::argv::quote;
-use super::json::{self, JsonFile};
+use super::json::{self, Dialect, JsonFile};
 use crate::error::{Code, Error, Result};
 
 const HOOKS: &str = "hooks";
@@ -51,7 +51,8 @@ pub enum Edit {
 
 impl<'a> Settings<'a> {
     pub fn parse(bytes: &[u8], command: &'a str) -> Result<Self> {
-        let file = JsonFile::parse(bytes).map_err(|error| error.with_code(Code::NotOurs))?;
+        let file = JsonFile::parse(bytes, Dialect::Strict)
+            .map_err(|error| error.with_code(Code::NotOurs))?;
         if let Some(hooks) = file.values().get(HOOKS) {
             let is_list = |hook: &Hook| hooks.get(hook.to_string()).is_none_or(Value::is_array);
             if !hooks.is_object() || !Hook::ALL.iter().all(is_list) {

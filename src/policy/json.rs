@@ -1,4 +1,4 @@
-//! A JSON file that belongs to the user. It is read strictly, and an edit keeps its formatting.
+//! A JSON file that belongs to the user. An edit keeps its formatting and its comments.
 
 use std::collections::BTreeSet;
 
@@ -10,25 +10,49 @@ use serde_json::{Map, Value};
 use crate::error::{Code, Error, Result};
 use crate::limits;
 
-const HOW_TO_MEND: &str =
-    "mend that place; JSON has double quotes, no comments and no trailing commas";
+const HOW_TO_MEND: &str = "mend that place; JSON has double quotes, and a comma between values";
+
+/// What a file may hold besides JSON.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dialect {
+    /// Nothing more, since another program reads the file too.
+    Strict,
+    /// Comments and trailing commas.
+    WithComments,
+}
+
+impl Dialect {
+    fn options(self) -> ParseOptions {
+        ParseOptions {
+            allow_comments: self == Self::WithComments,
+            allow_trailing_commas: self == Self::WithComments,
+            allow_loose_object_property_names: false,
+            allow_missing_commas: false,
+            allow_single_quoted_strings: false,
+            allow_hexadecimal_numbers: false,
+            allow_unary_plus_numbers: false,
+            allow_bare_decimal_point_numbers: false,
+            allow_non_finite_numbers: false,
+            allow_extended_string_escapes: false,
+        }
+    }
+}
 
 /// The text of a file that holds one object, and that object's values in the user's order.
 #[derive(Clone, Debug)]
 pub struct JsonFile {
     text: String,
     values: Map<String, Value>,
-}
-
-impl Default for JsonFile {
-    fn default() -> Self {
-        Self { text: "{}\n".to_owned(), values: Map::new() }
-    }
+    dialect: Dialect,
 }
 
 impl JsonFile {
+    pub fn empty(dialect: Dialect) -> Self {
+        Self { text: "{}\n".to_owned(), values: Map::new(), dialect }
+    }
+
     /// A blank file is read as an empty object.
-    pub fn parse(bytes: &[u8]) -> Result<Self> {
+    pub fn parse(bytes: &[u8], dialect: Dialect) -> Result<Self> {
         if bytes.len() > limits::CONFIG_BYTES {
             let error = Code::BadConfig.because("it is over the limit of 4 MiB");
             return Err(error.hint("make it smaller"));
@@ -37,15 +61,15 @@ impl JsonFile {
             Code::BadConfig.because("it is not UTF-8 text").hint("save it as UTF-8")
         })?;
         if text.trim().is_empty() {
-            return Ok(Self::default());
+            return Ok(Self::empty(dialect));
         }
-        let values = serde_json::from_str(text).map_err(not_json)?;
-        let tree =
-            jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &ParseOptions::default());
+        let tree = jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &dialect.options());
+        let mut values = Map::new();
         if let Some(root) = tree.map_err(not_json)?.value {
             check_keys_and_depth(&root, 0, text)?;
+            values = serde_json::from_value(root.into()).map_err(not_json)?;
         }
-        Ok(Self { text: text.to_owned(), values })
+        Ok(Self { text: text.to_owned(), values, dialect })
     }
 
     pub fn text(&self) -> &str {
@@ -58,9 +82,9 @@ impl JsonFile {
 
     /// Returns the file as `edit` leaves it. Whatever `edit` does not touch keeps its very bytes.
     pub fn edited(&self, edit: impl FnOnce(&CstObject) -> Result<()>) -> Result<Self> {
-        let root = CstRootNode::parse(&self.text, &ParseOptions::default()).map_err(not_json)?;
+        let root = CstRootNode::parse(&self.text, &self.dialect.options()).map_err(not_json)?;
         edit(&root.object_value_or_set())?;
-        Self::parse(root.to_string().as_bytes())
+        Self::parse(root.to_string().as_bytes(), self.dialect)
     }
 }
 
@@ -92,7 +116,7 @@ pub fn to_input(value: &Value) -> CstInputValue {
     }
 }
 
-/// Refuses what both parsers let through: a repeated key, of which they would silently keep the last,
+/// Refuses what the parser lets through: a repeated key, of which it would silently keep the last,
 /// and nesting past the limit.
 fn check_keys_and_depth(value: &ast::Value, depth: usize, text: &str) -> Result<()> {
     let refuse = |why: String| Err(Code::BadConfig.because(why).hint(HOW_TO_MEND));

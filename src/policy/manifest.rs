@@ -57,7 +57,7 @@ pub struct Included {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Flags {
-    /// The task did not land these commits.
+    /// The task did not land these commits. In a range that was typed, no task did.
     pub foreign_in_range: Vec<Oid>,
     /// The target has changed these paths again since the source commit.
     pub superseded_paths: Vec<String>,
@@ -100,11 +100,12 @@ impl Manifest {
             && !flags.allow_foreign
         {
             let commits = format!("{}{}", first.short(), and_more(others.len()));
+            let whose = match &self.slug {
+                Some(slug) => format!("{slug} did not land"),
+                None => "no task landed".to_owned(),
+            };
             return Err(Code::NotShippable
-                .because(format!(
-                    "the range has commits that {} did not land: {commits}",
-                    self.label
-                ))
+                .because(format!("the range has commits that {whose}: {commits}"))
                 .hint("they would ship with it; pass --allow-foreign if that is meant"));
         }
         if !flags.superseded_paths.is_empty() && !flags.allow_superseded {

@@ -9,6 +9,7 @@ mod accounts;
 mod acp;
 mod acp_presets;
 mod allow;
+mod as_written;
 mod ask;
 mod backlog;
 mod bad_input;

@@ -29,7 +29,7 @@ struct Plan<'a> {
 
 impl<'a> Plan<'a> {
     fn of(world: &'a World, what: &str) -> Self {
-        let plan = world.json(&["ship", "plan", what]);
+        let plan = world.json(&[&["ship", "plan"], &Vec::from_iter(what.split(' '))[..]].concat());
         Self {
             world,
             path: text(&plan["manifest"]).into(),
@@ -116,7 +116,15 @@ fn foreign_commits_and_superseded_files_ship_only_when_allowed() {
     for landing in ["0", "3", "-3", "-9223372036854775808"] {
         world.run(&["ship", "plan", "tea", "--landing", landing]).exits(3).says("no such landing");
     }
-    assert_eq!(paths(&world.json(&["ship", "plan", "v1..main"])), ["hotfix", "tea"]);
+    world
+        .run(&["ship", "plan", "v1..main"])
+        .exits(3)
+        .says("no task landed")
+        .says("--allow-foreign");
+    let plan = world.json(&["ship", "plan", "v1..main", "--allow-foreign"]);
+    assert_eq!(paths(&plan), ["hotfix", "tea"]);
+    assert_eq!(plan["flags"]["foreign_in_range"], json!([world.tip("main~2")]));
+    assert_eq!(paths(&world.json(&["ship", "plan", "main~2..main"])), ["tea"]);
     world.run(&["ship", "plan", "main..v1"]).exits(3);
 }
 
@@ -302,7 +310,7 @@ fn a_sparse_checkout_ships_whole_and_a_submodule_as_the_commit_records_it() {
     world.commit("docs/page", "page\n");
     world.commit_in(&world.repo.join("lib"), "code", "newer\n");
     world.git("sparse-checkout set --skip-checks lib");
-    let plan = Plan::of(&world, "main~..main");
+    let plan = Plan::of(&world, "main~..main --allow-foreign");
     plan.rehearse().ok();
     plan.execute().ok();
     assert_eq!(read(world.out("site")), "recorded\npage\n");

@@ -42,7 +42,7 @@ enum Command {
         /// The commit that was last shipped; the range starts there
         #[arg(long, value_name = "REF")]
         baseline: Option<String>,
-        /// Allow commits in the range that this task did not land
+        /// Allow commits that this task did not land; in FROM..TO, those that no task landed
         #[arg(long)]
         allow_foreign: bool,
         /// Allow files that have changed again on the target branch since
@@ -117,11 +117,15 @@ struct Planned {
 }
 
 /// Adds a note for each thing about a manifest that a person should know before shipping it.
-fn draw_warnings(page: &mut Page, Manifest { flags, source_commit, .. }: &Manifest) {
+fn draw_warnings(page: &mut Page, Manifest { flags, source_commit, slug, .. }: &Manifest) {
+    let whose = match slug {
+        Some(_) => "commits that this task did not land",
+        None => "commits that no task landed",
+    };
     let foreign: Vec<String> =
         flags.foreign_in_range.iter().map(|it| it.short().to_owned()).collect();
     for (what, which) in [
-        ("commits that this task did not land", &foreign),
+        (whose, &foreign),
         ("files that have changed again since", &flags.superseded_paths),
         ("submodules, whose files are not listed", &flags.gitlinks),
     ] {

@@ -199,6 +199,9 @@ pub fn with_ticket(
         brief.as_ref(),
         scope,
     )?;
+    for warning in &task.warnings {
+        super::output::warn(warning);
+    }
     Ok((name.or(Some(task.name)), Some(task.brief), task.scope))
 }
 

@@ -1,6 +1,6 @@
 //! `check`: judges a range of commits. It needs no home, runs no command and writes nothing.
 
-use super::{LaneReport, source};
+use super::{LaneReport, slips, source};
 use crate::error::{Code, Error, Result};
 use crate::events::Scope;
 use crate::platform::git::{Branch, Branches, Change, Located, Oid};
@@ -45,6 +45,8 @@ pub fn check(located: &Located, layout: &Layout, check: &Check) -> Result<LaneRe
     }
     let policy = policy?;
     let scope = check.scope.clone();
+    let mut notes = slips::notes(&policy, &located.root)?;
+    notes.extend(slips::check_allow(&scope.allow, &located.root)?);
     let case = Case {
         scope: &scope,
         changes: &changes,
@@ -65,7 +67,7 @@ pub fn check(located: &Located, layout: &Layout, check: &Check) -> Result<LaneRe
         commit,
         policy: policy.digest,
         policy_from,
-        notes: policy.notes,
+        notes,
         findings,
     })
 }

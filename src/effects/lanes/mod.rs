@@ -7,6 +7,7 @@
 pub mod check;
 mod quality;
 pub mod scope;
+pub mod slips;
 pub mod source;
 pub mod validate;
 

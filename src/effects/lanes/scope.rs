@@ -1,5 +1,6 @@
 //! Checks a boundary before anything is made for it, and gives it a seat.
 
+use super::slips;
 use crate::error::{Code, Result};
 use crate::events::Scope;
 use crate::policy::lanes::{self, Case, Held, Policy};
@@ -11,7 +12,7 @@ use crate::runtime::project::{self, ProjectRepo};
 pub struct Rules {
     /// Whether to pick a seat even for a lane whose `owner` names no role.
     pub always_seated: bool,
-    /// Whether to accept a retired lane, and a seat of another role than the lane needs.
+    /// Whether to accept a retired lane, a seat of another role than the lane needs, and a pattern with a slip.
     pub force: bool,
 }
 
@@ -27,8 +28,12 @@ pub fn fit(
     if lanes::is_unbounded(policy.digest, scope) {
         return Ok(Scope::default());
     }
-    for note in &policy.notes {
-        ctx.warn(note.clone());
+    let mut notes = slips::notes(policy, &project.root)?;
+    if !rules.force {
+        notes.extend(slips::check_allow(&scope.allow, &project.root)?);
+    }
+    for note in notes {
+        ctx.warn(note);
     }
     let no_changes =
         Case { scope, changes: &[], held: &Held::default(), permits: &[], quality: None };

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{LaneReport, quality, source};
+use super::{LaneReport, quality, slips, source};
 use crate::commands::lanes::{held_by_others, record_verdict};
 use crate::effects::gate::{self, Subject};
 use crate::effects::{desk, litter};
@@ -56,6 +56,7 @@ impl WorkToJudge {
             quality,
         };
         let mut findings = lanes::judge(&self.policy, &case)?;
+        findings.widening = lanes::widening(&self.policy, &case, &findings);
         findings.problems.extend(self.problems.clone());
         Ok(findings)
     }
@@ -209,7 +210,7 @@ pub fn desk(ctx: &mut Context, task: &Task, reuse: bool, scratch: &Path) -> Resu
         commit,
         policy: policy.digest,
         policy_from,
-        notes: policy.notes,
+        notes: slips::notes(&policy, &project.root)?,
         findings,
     })
 }

@@ -17,6 +17,7 @@ mod site;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use address::Address;
 pub use api::Setback;
 pub use connect::{connect, connect_to_own};
 pub use site::Site;

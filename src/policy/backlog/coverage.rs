@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::markdown::{self, Line};
+use super::markdown;
 use super::{Settings, Ticket};
 use crate::events::Text;
 use crate::policy::split::names;
@@ -69,18 +69,17 @@ pub fn features(text: &str, settings: &Settings) -> Vec<String> {
             excluding.get_or_insert(level);
         }
         if listing.is_some() && excluding.is_none() {
-            let is_top_level = |line: &&Line| !line.is_code && !line.text.starts_with([' ', '\t']);
-            let items = section.lines.iter().filter(is_top_level).filter_map(Line::item);
-            features.extend(items.map(feature_name));
+            let items = section.lines.iter().filter(|line| line.is_top_item());
+            features.extend(items.map(|item| feature_name(&item.shown)));
         }
     }
     features.retain(|feature| !terms(feature).is_empty());
     features
 }
 
-/// Returns a bullet's text without its markup, and without what follows a dash or a colon.
+/// Returns a bullet's text without what follows a dash or a colon.
 fn feature_name(item: &str) -> String {
-    let mut name = markdown::without_spans(item, "](", ")").replace(['*', '`', '['], "");
+    let mut name = item.trim().to_owned();
     for separator in [" - ", " – ", " — ", ": "] {
         if let Some(end) = name.find(separator) {
             name.truncate(end);

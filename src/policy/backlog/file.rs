@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
-use crate::policy::yaml::{Field, List, Whole};
+use crate::policy::yaml::{Field, List, MapOr, Named, Whole};
 
 /// This section is about the project's board on GitHub.
 #[derive(Deserialize, JsonSchema)]
@@ -181,9 +181,9 @@ pub struct Divide {
     /// This key of Lanekeeper's has no effect.
     #[schemars(with = "serde_json::Value")]
     generic_dirs: IgnoredAny,
-    /// This key of Lanekeeper's has no effect.
+    /// These whole numbers of Lanekeeper's have no effect.
     #[schemars(with = "serde_json::Value")]
-    thresholds: IgnoredAny,
+    pub(super) thresholds: MapOr<Named<Field<Whole<0>>>, Field<IgnoredAny>>,
 }
 
 impl Default for Divide {
@@ -204,7 +204,7 @@ impl Default for Divide {
             feature_containers: IgnoredAny,
             containers: IgnoredAny,
             generic_dirs: IgnoredAny,
-            thresholds: IgnoredAny,
+            thresholds: MapOr::default(),
         }
     }
 }

@@ -1,8 +1,9 @@
 //! A project's settings for its backlog, once they have been checked.
 
 use super::file::{Board, DRAFT_PATH, Divide, InsidePath, Intake, IssueState, TrackerKind};
+use crate::error::{Code, Result};
 use crate::events::EngineName;
-use crate::policy::yaml::{Field, Mistakes};
+use crate::policy::yaml::{Field, MapOr, Mistakes};
 
 /// The keys in [`file`](super::file) say what each of these means.
 #[derive(Clone, Debug)]
@@ -28,6 +29,8 @@ pub struct Settings {
     pub board_title: String,
     pub board_owner: Option<String>,
     pub reads_board: bool,
+    /// These mistakes stop only the commands that divide the backlog, since no other reads their keys.
+    pub mistakes: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -72,8 +75,47 @@ impl Settings {
             board_title: board.title.clone(),
             board_owner: board.owner.clone().map(|name| name.0),
             reads_board: board.read,
+            mistakes: mistakes_in_thresholds(divide, &mistakes.file),
         }
     }
+
+    /// Refuses settings by which the backlog cannot be divided. Only the user's config knows the `engines`.
+    pub fn check(&self, engines: &[EngineName]) -> Result<()> {
+        if !self.mistakes.is_empty() {
+            let why = format!("`divide.thresholds` cannot be used\n{}", self.mistakes.join("\n"));
+            return Err(Code::BadPolicy.because(why).hint("mend it, or remove it"));
+        }
+        if let Some(advisor) = &self.advisor
+            && advisor.as_str() != EngineName::AUTO
+            && !engines.contains(advisor)
+        {
+            let names: Vec<&str> = engines.iter().map(EngineName::as_str).collect();
+            return Err(Code::BadPolicy
+                .because(format!("`divide.advisor` is {advisor}, and there is no such engine"))
+                .hint(format!(
+                    "in the project's config.yaml, write none, auto or one of {}",
+                    names.join(", ")
+                )));
+        }
+        Ok(())
+    }
+}
+
+fn mistakes_in_thresholds(divide: &Divide, file: &str) -> Vec<String> {
+    let mut mistakes = Mistakes::default();
+    file.clone_into(&mut mistakes.file);
+    match &divide.thresholds {
+        MapOr::Map(thresholds) => {
+            for threshold in &thresholds.entries {
+                threshold.value.get(&mut mistakes);
+            }
+        }
+        MapOr::Other(value) if value.is_blank() => {}
+        MapOr::Other(value) => {
+            mistakes.add(value.spot, "`thresholds` is one value", "write `key: number` lines");
+        }
+    }
+    mistakes.found.iter().map(ToString::to_string).collect()
 }
 
 fn inside_path(field: &Field<String>, mistakes: &mut Mistakes) -> Option<String> {

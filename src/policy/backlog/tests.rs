@@ -1,14 +1,169 @@
 use super::division::Places;
 use super::*;
-use crate::policy::lanes::ProjectFile;
+use crate::error::Result;
+use crate::policy::lanes::{LANE_FILE, Layout, Policy, ProjectFile, Sources};
 use crate::policy::yaml::Mistakes;
+
+const FILES: [&str; 6] =
+    ["src/a.py", "src/b.py", "api/cart.py", "web/cart/page.tsx", "docs/User Guide.md", "Makefile"];
 
 fn settings() -> Settings {
     ProjectFile::default().backlog(&mut Mistakes::default())
 }
 
-fn ticket(body: &str) -> Ticket {
-    Ticket::read(RawTicket { body: body.to_owned(), ..RawTicket::default() }, &settings())
+/// Reads the text as the file of ticket 9.
+fn ticket(text: &str) -> Ticket {
+    let repository = Repository {
+        addresses: vec!["https://github.com/acme/shop".to_owned()],
+        files: FILES.map(str::to_owned).into(),
+    };
+    Ticket::read(RawTicket::from_file("tickets/9.md", 9, text).unwrap(), &settings(), &repository)
+}
+
+fn policy(path: &str, text: &str) -> Policy {
+    let sources = Sources::new(&Layout::new(None).unwrap(), Default::default());
+    sources.with(path, text).load().unwrap()
+}
+
+/// Returns the lanes and patterns of the ticket's boundary, and its warnings.
+fn boundary(lanes: Option<&str>, text: &str) -> Result<(String, String)> {
+    let policy = lanes.map_or(policy(".lanelog/config.yaml", ""), |it| policy(LANE_FILE, it));
+    let Boundary { scope, warnings } = ticket(text).boundary(&policy)?;
+    let bounds: Vec<String> =
+        scope.lanes.iter().map(ToString::to_string).chain(scope.allow).collect();
+    Ok((bounds.join(" "), warnings.join("\n")))
+}
+
+#[test]
+fn paths_are_read_as_people_list_them() {
+    const BOTH: &str = "src/a.py src/new.py";
+    for (text, paths) in [
+        ("Paths: src/a.py", "src/a.py"),
+        ("Fix it.\nPaths: src/a.py, src/new.py.\nSee src/b.py", BOTH),
+        ("- **Files to change**: `src/a.py` and `src/new.py`\n- Not src/b.py", BOTH),
+        ("Paths:\n\n- src/a.py\n- src/new.py\n\nSee src/b.py", BOTH),
+        ("Files:\nsrc/a.py\nsrc/new.py\nSee also: src/b.py", BOTH),
+        ("## Paths: src/a.py src/new.py\nSee src/b.py", BOTH),
+        ("---\npaths: [src/a.py, \"src/new.py\"]\n---\n", BOTH),
+        ("---\npaths:\n  - src/a.py\n  - src/new.py\ntitle: src/b.py\n---\n", BOTH),
+        ("| File | Why |\n|---|---|\n| src/a.py | like src/b.py |\n| `src/new.py` | new |", BOTH),
+        ("## Paths\n| What | Why |\n|-|-|\n| src/a.py<br>src/new.py | slow |", BOTH),
+        ("| Method | Path |\n|-|-|\n| GET | /api/orders |", ""),
+        ("## Paths\n- src/a.py:42\n- src/new.py#L1-L9\n- `src/a.py::test_it`", BOTH),
+        ("## Paths\n- src/a.py - like src/b.py\n- **src/new.py** (new)", BOTH),
+        ("## Paths\n### Old\nsrc/a.py\n### New\nsrc/new.py\n## Notes\nsrc/b.py", BOTH),
+        ("##\u{a0}Paths\r\r    - src/a.py\r    - src/new.py\r", BOTH),
+        ("Paths\n-----\n1. src/a.py\n2. src\\new.py", BOTH),
+        ("## Paths\n- [the code](src/a.py)\n- [new](../src/new.py)\n- ~~src/b.py~~", BOTH),
+        ("## Paths\n- <del>src/b.py</del> src/a.py", "src/a.py"),
+        ("## Paths\n[a](https://github.com/acme/shop/blob/fix/it/src/a.py#L4)", "src/a.py"),
+        ("## Paths\nhttps://github.com/Acme/shop/tree/main/web/cart", "web/cart"),
+        ("## Paths\n[src/a.py](https://github.com/acme/shopping/blob/main/src/a.py)", ""),
+        ("## Paths\ndocs/User Guide.md\nMakefile", "docs/User Guide.md Makefile"),
+        (
+            "## Paths\n**/cart/**\nsrc/*.{c,h}, *.md\n__init__.py",
+            "**/cart/** src/*.{c,h} *.md __init__.py",
+        ),
+        ("## Paths\napp/(shop)/[id]/page.tsx", "app/(shop)/[id]/page.tsx"),
+        ("## Paths\nAll of web/cart/ and/or so on, e.g. Node.js things", "web/cart/"),
+        ("## Files not to change\nsrc/b.py", ""),
+        ("# Files are lost\nFiles are lost on upload: see src/b.py", ""),
+    ] {
+        assert_eq!(ticket(text).paths.join(" "), paths, "{text}");
+    }
+}
+
+#[test]
+fn a_ticket_never_leaves_its_task_unbounded_in_silence() {
+    let lanes = Some("unowned: allow\nlanes: {core: {allow: src/}}");
+    for (lanes, text, bounds, warning) in [
+        (None, "Paths: src/a.py", "src/a.py", ""),
+        (lanes, "Paths: src/a.py", "core", ""),
+        (lanes, "Lane: Core\n## Paths\nwhatever fits", "core", ""),
+        (lanes, "Paths: docs/new.md", "docs/new.md", ""),
+        (None, "Fix src/a.py please", "src/a.py", "mentions: src/a.py"),
+        (lanes, "# It fails (src/a.py:42)", "core", "mentions: src/a.py"),
+        (None, "Fix src/a.py\n## Out of scope\nsrc/b.py", "src/a.py", "mentions"),
+        (
+            None,
+            "## Paths\n- src/a.py\n- its tests",
+            "src/a.py",
+            "\"its tests\", so that line is left",
+        ),
+        (None, "Make it fast", "", "may change any file"),
+        (None, "Lane: core", "", "this project has no lane core"),
+        (lanes, "## Paths\n~~src/a.py~~\n\n_No response_", "", "may change any free lane"),
+    ] {
+        let (found, warnings) = boundary(lanes, text).unwrap();
+        assert_eq!(found, bounds, "{text}");
+        assert!(warnings.contains(warning), "{text}: {warnings}");
+        assert_eq!(warnings.is_empty(), warning.is_empty(), "{text}: {warnings}");
+    }
+    for text in [
+        "Paths: the usual ones",
+        "## Paths\nEverything",
+        "## Paths\n~/src/a.py",
+        "## Paths\nC:\\shop\\src\\a.py",
+        "## Paths\n[a](https://example.com/a.py)",
+        "## Lane\ncore, or web?",
+    ] {
+        for lanes in [None, lanes] {
+            let error = boundary(lanes, text).unwrap_err();
+            assert!(error.to_string().contains("would have no boundary"), "{text}: {error}");
+            assert!(error.hint.unwrap().contains("go --ticket 9 --allow PATH"));
+        }
+    }
+}
+
+#[test]
+fn blockers_are_read_as_people_write_them() {
+    for (text, blockers) in [
+        ("blocked by #1 (schema), #2 (api). See #3", &[1, 2][..]),
+        ("Blocked by: #3, #4 and #5", &[3, 4, 5]),
+        ("Blocked by #3,\n#4", &[3, 4]),
+        ("## Blocked by\n\n- #1 Totals\n- [ ] #2 Invoices\n\n## Related\n- #3", &[1, 2]),
+        ("### Blocked by\r\r#1\r\rSee #3", &[1]),
+        ("- Depends on:\n  - #1\n  - ~~#2~~\n- Related: #3", &[1]),
+        ("**Depends on** #3\nSee #4", &[3]),
+        ("Depends on issue #1. Depends on `#2` and #4; unlike #3", &[1, 2, 4]),
+        ("**Blocked by:** https://github.com/acme/shop/issues/1#issuecomment-7", &[1]),
+        ("Blocked by [totals](https://github.com/acme/shop/issues/1), acme/shop#2, #9", &[1, 2]),
+        ("Blocked by other/repo#3 and [#4](https://github.com/other/repo/issues/4)", &[]),
+        ("---\nblocked_by: [3, 4]\n---\nDepends on ticket 5 and Python 3", &[3, 4, 5]),
+        ("## Dependencies\n- [Totals](03-totals.md)", &[3]),
+        ("```\nBlocked by #1\n```\n\n    Blocked by #2\n\n~~Blocked by #3~~", &[]),
+        ("<!-- e.g. Depends on #1 --> Not blocked by #2. Unblocked by #3. Depends on a/b#4", &[]),
+    ] {
+        assert_eq!(Vec::from_iter(ticket(text).blocked_by), blockers, "{text}");
+    }
+}
+
+#[test]
+fn features_are_read_however_the_file_was_typed() {
+    for spec in [
+        "## Scope\n  - Cart\n    - nested\n  - Search",
+        "## Scope\n\n    - Cart\n      - nested\n    - Search",
+        "## Scope\n\t* Cart\n\t* Search",
+        "##\u{a0}Scope\r- Cart\r\r- ~~Loyalty~~\r\r- Search\r",
+    ] {
+        assert_eq!(coverage::features(spec, &settings()), ["Cart", "Search"], "{spec}");
+    }
+}
+
+#[test]
+fn dividing_refuses_an_unknown_advisor_and_a_threshold_that_is_no_number() {
+    let check =
+        |text| policy(".lanelog/config.yaml", text).backlog.check(&["claude".parse().unwrap()]);
+    check("divide: {advisor: claude-code, thresholds: {min_group_tickets: 2}}").unwrap();
+    check("divide: {advisor: auto, thresholds: }").unwrap();
+    for (text, cause) in [
+        ("divide: {advisor: gpt}", "is gpt, and there is no such engine"),
+        ("divide:\n  thresholds: {min_group_tickets: two}", "config.yaml:2:35: `two`"),
+        ("divide: {thresholds: 2}", "config.yaml:1:"),
+    ] {
+        let error = check(text).unwrap_err().to_string();
+        assert!(error.contains(cause), "{error}");
+    }
 }
 
 #[test]

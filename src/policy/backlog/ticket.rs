@@ -1,14 +1,21 @@
 //! One piece of work, and the lane and paths that it names. Anybody may have written a ticket, so its
 //! text is only ever data.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
-use super::Settings;
-use super::markdown::{self, Line, Section};
+use super::markdown::{self, BOLD_LEVEL, Kind, Line, Section};
+use super::paths::PathReader;
+use super::{Repository, Settings, blockers};
 use crate::events::{LaneName, SeatName, Text};
 
 /// People and forms write these to mean that a field is empty.
-const BLANK: [&str; 6] = ["_no response_", "n/a", "none", "tbd", "-", "unsure"];
+const BLANK: [&str; 9] = ["no response", "n/a", "none", "tbd", "-", "?", "[]", "unsure", "unknown"];
+
+/// A heading with one of these is about what the work is to leave alone.
+const EXCLUSIONS: [&str; 7] =
+    ["not to ", "do not ", "don't ", "to avoid", "to leave", "out of scope", "non-goal"];
 
 /// A ticket as the tracker has it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -19,6 +26,9 @@ pub struct RawTicket {
     pub labels: Vec<String>,
     /// The source is the ticket's address, or its file.
     pub source: String,
+    /// Only a file has front matter. It is no part of the brief.
+    #[serde(skip)]
+    pub front_matter: String,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -26,22 +36,23 @@ pub struct Ticket {
     pub written: RawTicket,
     pub lane: Option<LaneName>,
     pub seat: Option<SeatName>,
-    /// These patterns stand under a heading for paths.
+    /// The ticket lists these patterns as its paths.
     pub paths: Vec<String>,
-    /// These words, from anywhere in the ticket, look like paths.
+    /// These paths exist, and stand anywhere in the ticket.
     pub mentions: Vec<String>,
-    /// These lines stand under a heading for paths, but are no paths.
+    /// These lines stand where the ticket lists its paths, but hold none.
     pub ignored: Vec<String>,
+    /// This text stands where the ticket names its lane, but cannot be the name of one.
+    pub unread_lane: Option<String>,
+    /// The tickets with these numbers must be done first.
+    pub blocked_by: BTreeSet<u64>,
 }
 
 impl RawTicket {
     /// Reads a ticket from a Markdown file. Returns None if its front matter says that it is closed.
     pub fn from_file(path: &str, number: u64, text: &str) -> Option<Self> {
-        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-        let (front_matter, body) = text
-            .strip_prefix("---\n")
-            .and_then(|rest| rest.split_once("\n---\n"))
-            .unwrap_or(("", &text));
+        let text = markdown::normalised(text);
+        let (front_matter, body) = split_front_matter(&text).unwrap_or(("", &text));
         let field = |key| front_matter_field(front_matter, key);
         let mut states = ["state", "status"].into_iter().filter_map(field);
         if states.any(|state| ["closed", "done"].contains(&state.to_lowercase().as_str())) {
@@ -51,12 +62,17 @@ impl RawTicket {
             || Some(markdown::sections(body).into_iter().find(|section| section.level == 1)?.title);
         let file_name = path.rsplit('/').next()?.trim_end_matches(".md");
         let title = field("title").map(str::to_owned).or_else(first_heading);
+        let listed = field("labels").unwrap_or_default().split(',');
+        let listed = listed.map(|label| label.trim_matches(['[', ']', '"', '\'', ' ']).to_owned());
+        let mut labels = Vec::from_iter(field("lane").map(|lane| format!("lane: {lane}")));
+        labels.extend(listed.filter(|label| !label.is_empty()));
         Some(Self {
             number,
             title: title.unwrap_or_else(|| file_name.replace(['-', '_'], " ")),
             body: body.to_owned(),
-            labels: Vec::from_iter(field("lane").map(|lane| format!("lane: {lane}"))),
+            labels,
             source: path.to_owned(),
+            front_matter: front_matter.to_owned(),
         })
     }
 
@@ -66,76 +82,162 @@ impl RawTicket {
     }
 }
 
+/// Returns what stands between the two lines of dashes at the top of a file, and what follows them.
+fn split_front_matter(text: &str) -> Option<(&str, &str)> {
+    let (first, rest) = text.trim_start().split_once('\n')?;
+    let (front_matter, after) = rest.split_once("\n---").filter(|_| first.trim_end() == "---")?;
+    Some((front_matter, after.split_once('\n').map_or("", |(_, body)| body)))
+}
+
 /// Front matter is read line by line, since a title such as `Fix: #12` is seldom valid YAML.
 fn front_matter_field<'a>(front_matter: &'a str, key: &str) -> Option<&'a str> {
-    let value = front_matter.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix(':'))?;
+    let mut fields = front_matter.lines().filter_map(|line| line.split_once(':'));
+    let (_, value) = fields.find(|(name, _)| name.trim_end().eq_ignore_ascii_case(key))?;
     Some(value.trim().trim_matches(['"', '\'']))
 }
 
 fn is_blank(text: &str) -> bool {
-    BLANK.contains(&text.trim().to_lowercase().as_str())
-}
-
-/// Returns the word as a lane file would spell it, if it is a path or pattern inside the repository.
-fn as_path(word: &str) -> Option<String> {
-    let path = word.trim().replace('\\', "/");
-    let path =
-        path.trim_end_matches([',', ';', ':']).trim_start_matches("./").trim_start_matches('/');
-    let is_odd = |c: char| c.is_whitespace() || c.is_control() || "`\"'<>|;:,!{}".contains(c);
-    let is_path = !path.contains(is_odd)
-        && path.contains(char::is_alphanumeric)
-        && path.split('/').all(|part| part != "..")
-        && !path.contains("//");
-    is_path.then(|| path.to_owned())
-}
-
-/// Returns the paths that a line has in backticks, or else the whole line if that is a path.
-fn paths_on(line: &Line) -> Vec<String> {
-    let quoted: Vec<String> = line.in_backticks().filter_map(as_path).collect();
-    if quoted.is_empty() { Vec::from_iter(as_path(line.content())) } else { quoted }
+    let text = text.trim().trim_end_matches('.');
+    text.is_empty() || BLANK.contains(&text.to_lowercase().as_str())
 }
 
 /// Returns the lane that the text names, unless the name is reserved. `Checkout Flow` is `checkout-flow`.
 fn lane_named(text: &str) -> Option<LaneName> {
-    let words: Vec<&str> = text.trim().trim_matches(['`', '*']).split_whitespace().collect();
+    let name = text.trim().trim_matches(['`', '"', '\'', '.']);
+    let words: Vec<&str> = name.split_whitespace().collect();
     let lane: LaneName = words.join("-").to_lowercase().parse().ok()?;
     let is_reserved = lane.is_policy() || ["shared", "error", "allow"].contains(&lane.as_str());
     (!is_blank(text) && !is_reserved).then_some(lane)
 }
 
-fn lines_under<'a>(sections: &'a [Section], headings: &[String]) -> Vec<&'a Line> {
-    let wanted = sections.iter().filter(|section| section.is_among(headings));
-    wanted.flat_map(|section| &section.lines).filter(|line| !is_blank(line.content())).collect()
+fn is_exclusion(title: &str) -> bool {
+    let title = format!("{} ", title.to_lowercase());
+    EXCLUSIONS.iter().any(|phrase| title.contains(phrase))
 }
 
-fn mentioned_paths(sections: &[Section], title: &str) -> Vec<String> {
-    let lines = sections.iter().flat_map(|section| &section.lines).map(|line| line.text.as_str());
+/// Returns whether a label is one of `names`. `Files to change` is, and `Files are lost on upload` is not.
+fn is_label_among(label: &str, names: &[String]) -> bool {
+    let Some(rest) = markdown::after_one_of(label, names) else { return false };
+    let is_one_word = !rest.contains(' ');
+    (is_one_word || rest.starts_with("to ") || rest.starts_with('(')) && !is_exclusion(label)
+}
+
+/// Returns what the ticket gives for a field: the lines under a heading, after a label, or in a table's
+/// column, that has one of the field's `names`.
+fn field(sections: &[Section], names: &[String]) -> Vec<Line> {
+    let mut lines = Vec::new();
+    // This is the level of the field's heading, while the sections are that one or lie below it.
+    let mut open = None;
+    for section in sections {
+        open = open.filter(|level| (level + 1..BOLD_LEVEL).contains(&section.level));
+        // A heading of the first level may be the ticket's title, which can start with any word.
+        if section.level > 1 && section.is_among(names) || is_label_among(&section.title, names) {
+            open.get_or_insert(section.level);
+        }
+        if is_exclusion(&section.title) {
+            continue;
+        }
+        if let Some((label, rest)) = section.title.split_once(':')
+            && is_label_among(label, names)
+        {
+            lines.push(Line { text: rest.trim().to_owned(), ..Line::default() });
+            open = open.filter(|level| *level < section.level);
+        }
+        match open {
+            Some(_) => lines.extend(section.lines.iter().cloned()),
+            None => lines.extend(labelled(section, names)),
+        }
+    }
+    lines.retain(|line| !is_blank(&line.text));
     lines
-        .chain([title])
-        .flat_map(|text| text.split([' ', '`']))
-        .filter(|word| word.contains(['/', '.']))
-        .filter_map(|word| as_path(word.trim_matches(['(', ')']).trim_end_matches('.')))
-        .collect()
+}
+
+/// Returns what a section gives for a field after a label, or in a table's column.
+fn labelled(section: &Section, names: &[String]) -> Vec<Line> {
+    let mut lines = Vec::new();
+    for (index, line) in section.lines.iter().enumerate() {
+        // A table of `/api/orders` and the like is about a web service.
+        if is_in_column(line, names) && !line.shown.starts_with('/') {
+            lines.push(line.clone());
+        } else if let Some((label, rest)) = line.labelled()
+            && is_label_among(label, names)
+        {
+            lines.push(Line { text: rest.to_owned(), ..line.clone() });
+            if rest.is_empty() || rest.ends_with(',') {
+                lines.extend_from_slice(markdown::introduced(
+                    &section.lines[index + 1..],
+                    line.depth,
+                ));
+            }
+        }
+    }
+    lines
+}
+
+fn is_in_column(line: &Line, names: &[String]) -> bool {
+    let Kind::Cell(column) = &line.kind else { return false };
+    is_label_among(column, names) || is_label_among(&format!("{}s", column.trim()), names)
 }
 
 impl Ticket {
-    pub fn read(written: RawTicket, settings: &Settings) -> Self {
-        let sections = markdown::sections(&written.body);
-        let lane_lines = lines_under(&sections, &settings.lane_headings);
-        let from_text = lane_lines.first().and_then(|line| lane_named(line.content()));
-        let from_label =
-            written.labels.iter().find_map(|label| lane_named(label.strip_prefix("lane:")?));
-        let mut paths = Vec::new();
-        let mut ignored = Vec::new();
-        for line in lines_under(&sections, &settings.path_headings) {
-            let found = paths_on(line);
-            if found.is_empty() {
-                ignored.push(line.text.trim().to_owned());
-            }
-            paths.extend(found);
+    pub fn read(written: RawTicket, settings: &Settings, repository: &Repository) -> Self {
+        let title = Section { title: written.title.clone(), ..Section::default() };
+        let mut sections = markdown::sections(&written.front_matter);
+        sections.extend(markdown::sections(&written.body));
+        let mut ticket = Self { written, ..Self::default() };
+        ticket.read_lane(&field(&sections, &settings.lane_headings));
+        let listed = field(&sections, &settings.path_headings);
+        sections.push(title);
+        ticket.read_paths(&listed, &sections, settings, repository);
+        ticket.blocked_by = blockers::blockers(&sections, repository);
+        ticket.blocked_by.remove(&ticket.written.number);
+        ticket
+    }
+
+    fn read_lane(&mut self, lines: &[Line]) {
+        let in_text = lines.first().map(|line| line.text.clone());
+        let labels = self.written.labels.iter().map(|label| label.to_lowercase());
+        let in_labels = labels.filter_map(|label| {
+            // GitLab's scoped labels have two colons.
+            Some(label.strip_prefix("lane:")?.trim_start_matches(':').to_owned())
+        });
+        let given: Vec<String> = in_text.into_iter().chain(in_labels).collect();
+        self.lane = given.iter().find_map(|text| lane_named(text));
+        if self.lane.is_none() {
+            self.unread_lane = given.into_iter().find(|text| !is_blank(text));
         }
-        let mentions = mentioned_paths(&sections, &written.title);
-        Self { written, lane: from_text.or(from_label), seat: None, paths, mentions, ignored }
+    }
+
+    fn read_paths(
+        &mut self,
+        listed: &[Line],
+        sections: &[Section],
+        settings: &Settings,
+        repository: &Repository,
+    ) {
+        let reader = PathReader { repository, source: &self.written.source };
+        let is_path_cell = |line: &Line| is_in_column(line, &settings.path_headings);
+        let has_path_column = listed.iter().any(is_path_cell);
+        for line in listed {
+            if has_path_column && matches!(line.kind, Kind::Cell(_)) && !is_path_cell(line) {
+                continue;
+            }
+            let is_comment = line.kind == Kind::Code && line.text.starts_with('#');
+            let found = if is_comment { Vec::new() } else { reader.listed(&line.text) };
+            if found.is_empty() {
+                self.ignored.push(line.text.clone());
+            }
+            self.paths.extend(found);
+        }
+        let mut seen = BTreeSet::new();
+        self.paths.retain(|path| seen.insert(path.clone()));
+
+        let mut mentions = BTreeSet::new();
+        for section in sections.iter().filter(|it| it.level < 2 || !is_exclusion(&it.title)) {
+            mentions.extend(reader.mentioned(&section.title));
+            mentions.extend(section.lines.iter().flat_map(|line| reader.mentioned(&line.text)));
+        }
+        self.mentions = mentions.into_iter().collect();
     }
 
     /// Takes the lane and seat from the ticket's card on the board, which outranks the ticket's text.

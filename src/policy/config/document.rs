@@ -9,14 +9,20 @@ use super::{Config, inert, routing, to_json};
 use crate::error::{Code, Error, Result};
 use crate::platform::env::Env;
 use crate::policy::argv::{Argv, Template};
-use crate::policy::json::{self, JsonFile};
+use crate::policy::json::{self, Dialect, JsonFile};
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Document(JsonFile);
+
+impl Default for Document {
+    fn default() -> Self {
+        Self(JsonFile::empty(Dialect::WithComments))
+    }
+}
 
 impl Document {
     pub fn parse(bytes: &[u8]) -> Result<Self> {
-        JsonFile::parse(bytes).map(Self)
+        JsonFile::parse(bytes, Dialect::WithComments).map(Self)
     }
 
     pub fn text(&self) -> &str {
@@ -51,9 +57,10 @@ impl Document {
         Ok(config)
     }
 
-    /// Returns the user's values, with a list for the whole of `routing` given to each kind of work.
+    /// Returns the user's settings, with a list for the whole of `routing` given to each kind of work.
     fn written(&self) -> Map<String, Value> {
         let mut written = self.0.values().clone();
+        written.shift_remove(keys::SCHEMA_KEY);
         if let Some(section) = written.get_mut("routing") {
             *section = routing::spelled_out(section);
         }

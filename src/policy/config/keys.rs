@@ -13,13 +13,16 @@ use crate::error::{Code, Error, Result};
 use crate::policy::argv::Template;
 use crate::policy::{schema_of, spelling};
 
+/// This key tells an editor where the schema is, and is no setting.
+pub(super) const SCHEMA_KEY: &str = "$schema";
+
 impl JsonSchema for Template {
     fn schema_name() -> Cow<'static, str> {
         "Command".into()
     }
 
     fn json_schema(_: &mut SchemaGenerator) -> schemars::Schema {
-        json_schema!({"type": "array", "items": {"type": "string"}, "minItems": 1})
+        json_schema!({"type": ["array", "string"], "items": {"type": "string"}, "minItems": 1})
     }
 }
 
@@ -29,6 +32,8 @@ pub fn schema() -> Value {
     add_defaults(&mut schema, &to_json(&Config::default()));
     add_defaults(project_schema(&mut schema), &to_json(&Project::default()));
     routing::allow_lists(&mut schema["properties"]["routing"]);
+    schema["properties"][SCHEMA_KEY] =
+        json!({"description": "This key tells an editor where the schema is.", "type": "string"});
     for key in inert::KEYS {
         add_inert_key(&mut schema, key);
         if is_project_key(key) {
@@ -141,7 +146,9 @@ fn unknown_key(section: &[&str], name: &str, schema: &Value) -> Error {
 /// Returns the hint for a key whose value cannot be used.
 pub(super) fn how_to_mend(path: &[String]) -> &'static str {
     match value_kind(path) {
-        ValueKind::Command => "write the command as a list of words, such as [\"make\", \"check\"]",
+        ValueKind::Command => {
+            "write the command as one line, or as a list of words, such as [\"make\", \"check\"]"
+        }
         _ => "correct that value, or remove the key to get its default",
     }
 }

@@ -36,6 +36,22 @@ fn a_file_loads_as_editors_save_it() {
 }
 
 #[test]
+fn a_file_may_have_comments_trailing_commas_a_schema_and_commands_as_lines() {
+    let text = r#"// Mine
+        {"$schema": "./schema.json", /* slow */ "test": "make 'a // b'",
+         "land": {"gate": "make lint && make {slug}",},}"#;
+    let project = load(text).unwrap().any_project();
+    assert_eq!(project.test.unwrap().words(), ["make", "a // b"]);
+    let gate = project.land.gate.unwrap();
+    assert_eq!(gate.words(), ["sh", "-c", r#"make lint && make "${1}""#, "sh", "{slug}"]);
+    load("// Nothing yet\n").unwrap();
+
+    let document = Document::parse(text.as_bytes()).unwrap();
+    let (edited, _) = document.with(&["test".to_owned()], "true", &Default::default()).unwrap();
+    assert_eq!(edited.text(), text.replace(r#""make 'a // b'""#, r#"["true"]"#));
+}
+
+#[test]
 fn twinlane_keys_load_and_are_named() {
     let text = r#"{"policy_version": 1, "cloud": {"mirror": {"x": 1}}, "wip": {"max_writers": 3},
                    "projects": {"/a": {"test": ["make"], "ship": {"command": ["x"]}, "wt": {"stale_days": 7}}}}"#;
@@ -54,7 +70,9 @@ fn each_mistake_is_named_with_its_place_and_the_fix() {
         (r#"{"engines": {"x": {"comand": ["x"]}}}"#, "`engines.x.comand`", "`engines.x.command`"),
         (r#"{"engines": {"x": {}}}"#, "engines.x.command", "list of words"),
         (r#"{"engines": {"claude": {"command": ["x"]}}}"#, "built in", "another name"),
-        (r#"{"land": {"gate": "make check"}}"#, "land.gate: invalid type", "list of words"),
+        (r#"{"land": {"gate": 7}}"#, "land.gate: expected a line", "list of words"),
+        (r#"{"land": {"gate": "make 'a"}}"#, "a quote is not closed", "list of words"),
+        (r#"{"land": {"gate": " "}}"#, "needs a program", "list of words"),
         (r#"{"land": {"gate": []}}"#, "needs a program", "list of words"),
         (r#"{"land": {"gate": ["{brief}"]}}"#, "unknown placeholder {brief}", "{worktree}"),
         (r#"{"inbox": [5]}"#, "inbox: expected an object", "write it as"),
@@ -63,7 +81,7 @@ fn each_mistake_is_named_with_its_place_and_the_fix() {
         (r#"{"routing": {"code": {"primary": "x"}}}"#, "there is no engine x", "engines.x.command"),
         (r#"{"projects": {"app": {}}}"#, "not an absolute path", "full path"),
         ("{\n\"land\": {},\n\"land\": {}}", "`land` is repeated at line 3", "mend"),
-        ("{\"land\": {},}", "trailing comma at line 1", "mend"),
+        ("{\"land\": {}\n\"wip\": {}}", "Expected comma", "mend"),
         ("[]", "expected a map", "mend"),
         (&deep, "limit of 64 levels", "mend"),
     ] {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::Rating;
+use super::{Rating, Widening};
 use crate::events::{LaneName, SeatName};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -20,6 +20,9 @@ pub struct Findings {
     pub problems: Vec<String>,
     pub gates: Vec<GateUse>,
     pub quality: Vec<QualityRun>,
+    /// With this boundary, the task could keep changes that are violations now.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub widening: Option<Widening>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

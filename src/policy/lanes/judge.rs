@@ -128,7 +128,8 @@ impl<'a> Judge<'a> {
     }
 
     fn seat_fault(&self, change: &Change) -> Option<Fault> {
-        let pattern = self.seat?.forbidden.iter().find(|pattern| matches(pattern, change))?;
+        let path = normalised(&change.path);
+        let pattern = self.seat?.forbidden.iter().find(|it| it.matches_in_any_folder(&path))?;
         let rule = format!("seat {} is forbidden `{pattern}`", self.seat_name());
         Some(Fault::new(Reason::Forbidden, rule, "give it to another seat"))
     }
@@ -172,11 +173,15 @@ impl<'a> Judge<'a> {
                     format!("to let a task change it, give that task --lane {}", lane.name),
                 )
             }
-            (Owner::Nobody, None) => Fault::new(
-                Reason::Unowned,
-                "no lane claims it, and `unowned` is error",
-                "add it to a lane in the policy first",
-            ),
+            (Owner::Nobody, None) => {
+                let rule = match ownership.denials.first() {
+                    Some((lane, pattern)) => {
+                        format!("lane {} denies `{pattern}`, and no other lane has it", lane.name)
+                    }
+                    None => "no lane claims it, and `unowned` is error".to_owned(),
+                };
+                Fault::new(Reason::Unowned, rule, "add it to a lane in the policy first")
+            }
             (Owner::Anyone, None) => return None,
         };
         Some(fault)

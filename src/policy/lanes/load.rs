@@ -6,6 +6,7 @@ use serde::de::DeserializeOwned;
 
 use super::claims::Claims;
 use super::index::Index;
+use super::sources::short_spelling;
 use super::{
     LANE_FILE, Lane, LaneFile, Mode, Pattern, Policy, ProjectFile, Seat, SeatCard, Sources,
     Unowned, Zone,
@@ -30,9 +31,11 @@ impl Sources {
         let generated = config.generated(&mut mistakes);
         let desks = config.desks(&mut mistakes);
         let backlog = config.backlog(&mut mistakes);
+        notes.extend(backlog.mistakes.clone());
 
-        let claims = if self.files.contains_key(LANE_FILE) {
-            let file: Option<LaneFile> = self.read(LANE_FILE, &mut mistakes);
+        let lane_path = self.spelled(LANE_FILE);
+        let claims = if self.files.contains_key(&lane_path) {
+            let file: Option<LaneFile> = self.read(&lane_path, &mut mistakes);
             let claims = file.map(|file| file.claims(&mut mistakes)).unwrap_or_default();
             notes.extend(config_path.and_then(|path| note_overruled_lanes(&claims, &config, path)));
             claims
@@ -82,15 +85,15 @@ impl Sources {
 
     fn refuse_misplaced_files(&self, mistakes: &mut Mistakes) {
         for path in self.paths() {
-            let fix = if path.ends_with(".yml") {
-                "rename it to end in .yaml"
-            } else if path.ends_with("/lanes.yaml") {
-                "move it to the repository's root"
-            } else {
-                continue;
-            };
+            let short = short_spelling(path);
             mistakes.file = path.clone();
-            mistakes.add(Spot::START, "this file would not be read", fix);
+            if short.ends_with("/lanes.yml") {
+                let fix = "move it to the repository's root";
+                mistakes.add(Spot::START, "this file would not be read", fix);
+            } else if short != *path && self.files.contains_key(&short) {
+                let what = format!("there is a {short} too, and only one can be read");
+                mistakes.add(Spot::START, what, "merge the two, and delete the other");
+            }
         }
     }
 
@@ -134,7 +137,7 @@ impl Sources {
 }
 
 fn is_config(path: &str) -> bool {
-    path.ends_with("/config.yaml")
+    short_spelling(path).ends_with("/config.yml")
 }
 
 fn generated_zone(paths: Vec<Pattern>) -> Zone {

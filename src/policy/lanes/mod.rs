@@ -6,7 +6,8 @@
 //! `sources` says which files hold the policy, and `lane_file`, `project_file` and `seats` give their
 //! formats. `load` turns the files into a `Policy`, or into all of their mistakes. `owners` says whose a
 //! path is, by an `index` of `pattern`s, and `overlap` reasons about paths that do not exist yet.
-//! `judge` gives a change its `findings`. `boundary`, `lint` and `codeowners` describe a policy.
+//! `judge` gives a change its `findings`, and `widening` finds the boundary that it would pass.
+//! `boundary`, `lint`, `slips` and `codeowners` describe a policy.
 
 pub mod backtest;
 pub mod boundary;
@@ -24,9 +25,13 @@ mod owners;
 mod pattern;
 mod project_file;
 mod seats;
+mod slips;
 mod sources;
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+mod tests_as_written;
+mod widening;
 
 use std::collections::BTreeMap;
 
@@ -43,6 +48,7 @@ pub use pattern::Pattern;
 pub use project_file::ProjectFile;
 pub use seats::SeatCard;
 pub use sources::{LANE_FILE, Layout, Sources};
+pub use widening::{Widening, widening};
 
 use super::desk;
 use crate::error::{Code, Result};

@@ -4,6 +4,9 @@
 //! 2. Between lanes, the most specific pattern wins.
 //! 3. `deny` beats `allow` within a lane, and carves only out of that lane's own claim.
 //! 4. What is left goes where `unowned` says.
+//!
+//! Last, a lane's `deny` that is only a name also holds in each folder of the lane. What it catches
+//! there goes to nobody, so that it can never widen another lane.
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
@@ -102,7 +105,8 @@ impl Policy {
     }
 
     pub fn ownership(&self, path: &RepoPath) -> Ownership<'_> {
-        let mut matched = self.index.matches(&normalised(path));
+        let path = normalised(path);
+        let mut matched = self.index.matches(&path);
         matched.sort_by_key(|rule| (rule.list, rule.pattern));
         let mut denials = Vec::new();
         let mut gates: Vec<&Gate> = Vec::new();
@@ -114,7 +118,27 @@ impl Policy {
             }
         }
         gates.dedup_by_key(|gate| &gate.capability);
-        Ownership { owner: self.owner(&matched, &denials), denials, gates, matched }
+        let mut owner = self.owner(&matched, &denials);
+        if let Owner::Lane(lane, claim) = owner
+            && let Some(rule) = self.denial_by_name(lane, claim, &path)
+        {
+            denials.push((lane, self.pattern(&rule)));
+            matched.push(rule);
+            owner = Owner::Nobody;
+        }
+        Ownership { owner, denials, gates, matched }
+    }
+
+    /// Finds a `deny` that names a part of a path which the lane has by `claim`. The folders that the
+    /// claim spells out do not count, or `allow: web/docs/` with `deny: docs/` would leave nothing.
+    fn denial_by_name(&self, lane: &Lane, claim: Option<&Pattern>, path: &str) -> Option<Rule> {
+        let mut names = lane.deny.iter().enumerate().filter(|(_, deny)| deny.is_only_name());
+        let (pattern, _) = names.find(|(_, deny)| {
+            let rest = claim.map_or(path, |claim| claim.rest_of(path));
+            !rest.is_empty() && deny.matches_in_any_folder(rest)
+        })?;
+        let index = self.lanes.iter().position(|other| other.name == lane.name)?;
+        Some(Rule { list: List::Deny(index), pattern, rank: Rank::default() })
     }
 
     fn owner(&self, matched: &[Rule], denials: &[(&Lane, &Pattern)]) -> Owner<'_> {

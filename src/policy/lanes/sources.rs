@@ -10,8 +10,6 @@ use crate::events::Digest;
 use crate::platform::git::Change;
 
 pub const LANE_FILE: &str = "lanes.yaml";
-/// This near miss is read so that it can be refused. Ignoring it would leave every path open.
-const MISNAMED_LANE_FILE: &str = "lanes.yml";
 const USUAL_FOLDER: &str = ".lanelog";
 
 /// Where a repository keeps its policy.
@@ -47,13 +45,11 @@ impl Layout {
 
     /// Returns the path of each file to read, apart from the seats' cards.
     pub fn files(&self) -> Vec<String> {
-        let mut files = vec![LANE_FILE.to_owned(), MISNAMED_LANE_FILE.to_owned()];
+        let mut files = vec![LANE_FILE.to_owned()];
         for folder in &self.folders {
-            files.extend(
-                ["config.yaml", "config.yml", LANE_FILE].map(|name| format!("{folder}/{name}")),
-            );
+            files.extend(["config.yaml", LANE_FILE].map(|name| format!("{folder}/{name}")));
         }
-        files
+        files.into_iter().flat_map(|path| [short_spelling(&path), path]).collect()
     }
 
     /// Returns the folders in which each `.json` file is a seat's card.
@@ -80,6 +76,11 @@ impl Layout {
     fn folder_in_use(&self, files: &BTreeMap<String, Vec<u8>>) -> Option<&String> {
         self.folders.iter().find(|folder| files.keys().any(|path| is_inside(path, folder)))
     }
+}
+
+/// Returns the path with `.yml` in place of `.yaml`.
+pub(super) fn short_spelling(path: &str) -> String {
+    path.strip_suffix(".yaml").map_or_else(|| path.to_owned(), |stem| format!("{stem}.yml"))
 }
 
 fn is_inside(path: &str, folder: &str) -> bool {
@@ -115,9 +116,15 @@ impl Sources {
         in_use.or(self.layout.folders.first()).map_or(USUAL_FOLDER, String::as_str)
     }
 
+    /// Returns the path of a YAML file as this project spells it, which may end in `.yml`.
+    pub fn spelled(&self, path: &str) -> String {
+        let short = short_spelling(path);
+        if self.files.contains_key(&short) { short } else { path.to_owned() }
+    }
+
     /// Returns the sources as they would be with one more file written.
     pub fn with(mut self, path: &str, text: &str) -> Self {
-        self.files.insert(path.to_owned(), text.into());
+        self.files.insert(self.spelled(path), text.into());
         self
     }
 

@@ -4,16 +4,16 @@ use super::*;
 use crate::events::Scope;
 use crate::platform::git::{Change, RepoPath};
 
-fn load_files(files: &[(&str, &str)]) -> Result<Policy> {
+pub(super) fn load_files(files: &[(&str, &str)]) -> Result<Policy> {
     let files = files.iter().map(|(path, text)| ((*path).to_owned(), text.as_bytes().to_vec()));
     Sources::new(&Layout::new(None).unwrap(), files.collect()).load()
 }
 
-fn load(text: &str) -> Result<Policy> {
+pub(super) fn load(text: &str) -> Result<Policy> {
     load_files(&[(LANE_FILE, text)])
 }
 
-fn owner(policy: &Policy, path: &str) -> String {
+pub(super) fn owner(policy: &Policy, path: &str) -> String {
     match policy.ownership(&RepoPath::new(path.as_bytes())).owner {
         Owner::Lane(lane, _) => lane.name.to_string(),
         Owner::Zone(zone, _) => format!("@{}", zone.name),
@@ -22,7 +22,7 @@ fn owner(policy: &Policy, path: &str) -> String {
 }
 
 /// A leading `+` marks a path as added. `lanes` may be empty.
-fn reasons(
+pub(super) fn reasons(
     policy: &Policy,
     lanes: &str,
     seat: Option<&str>,
@@ -234,7 +234,7 @@ fn each_mistake_has_its_place_and_its_fix() {
             "{rest}\n{error}"
         );
     }
-    assert!(load("").is_err() && load_files(&[("lanes.yml", "lanes: {a: {allow: a/}}")]).is_err());
+    assert!(load("").is_err());
 }
 
 #[test]
@@ -358,19 +358,17 @@ fn naive_matches(pattern: &str, path: &str) -> bool {
 
 type Declared = (String, Vec<String>, Vec<String>);
 
+fn naive_rank(pattern: &str) -> (usize, usize) {
+    (pattern.split('/').filter(|name| !name.contains(['*', '?'])).count(), pattern.chars().count())
+}
+
 /// Returns the lanes with the best claim to a path. More than one is a tie.
 fn naive_owners<'a>(lanes: &'a [Declared], path: &str) -> Vec<&'a str> {
-    let rank = |pattern: &String| {
-        (
-            pattern.split('/').filter(|name| !name.contains(['*', '?'])).count(),
-            pattern.chars().count(),
-        )
-    };
     let claim = |(_, allow, deny): &Declared| {
         allow
             .iter()
             .filter(|pattern| naive_matches(pattern, path))
-            .map(rank)
+            .map(|pattern| naive_rank(pattern))
             .max()
             .filter(|_| !deny.iter().any(|pattern| naive_matches(pattern, path)))
     };
@@ -380,6 +378,17 @@ fn naive_owners<'a>(lanes: &'a [Declared], path: &str) -> Vec<&'a str> {
         .filter(|lane| best.is_some() && claim(lane) == best)
         .map(|lane| lane.0.as_str())
         .collect()
+}
+
+/// Returns whether the lane denies a name that the path has, below the folders that its claim spells out.
+fn naive_is_denied_by_name(lanes: &[Declared], lane: &str, path: &str) -> bool {
+    let (_, allow, deny) = lanes.iter().find(|(name, ..)| name == lane).unwrap();
+    let claims = allow.iter().filter(|pattern| naive_matches(pattern, path));
+    let claim = claims.max_by_key(|pattern| naive_rank(pattern)).unwrap();
+    let spelled_out = claim.split('/').take_while(|name| !name.contains(['*', '?'])).count();
+    let rest = path.split('/').skip(spelled_out).collect::<Vec<_>>().join("/");
+    let mut names = deny.iter().filter(|pattern| !pattern.contains('/') && *pattern != "*");
+    !rest.is_empty() && names.any(|name| naive_matches(&format!("**/{name}"), &rest))
 }
 
 fn any_pattern() -> impl Strategy<Value = String> {
@@ -426,6 +435,7 @@ proptest! {
                     let expected = match naive_owners(&lanes, path).as_slice() {
                         _ if zoned && naive_matches(&zone, path) => "@z".to_owned(),
                         [] => "no lane".to_owned(),
+                        [only] if naive_is_denied_by_name(&lanes, only, path) => "no lane".to_owned(),
                         owners => owners.join(" ties with "),
                     };
                     prop_assert_eq!(owner(&policy, path), expected, "{:?}", path);

@@ -49,7 +49,8 @@ fn draft_path(workspace: &Workspace, settings: &Settings) -> Result<String> {
 /// Loads the policy with the draft at `path` as its lane file. Mistakes are reported under the draft's name.
 fn load_draft(workspace: &Workspace, path: &str, text: &str) -> Result<Policy> {
     workspace.sources.clone().with(LANE_FILE, text).load().map_err(|error| {
-        let message = error.to_string().replace(&format!("\n{LANE_FILE}:"), &format!("\n{path}:"));
+        let lane_path = workspace.sources.spelled(LANE_FILE);
+        let message = error.to_string().replace(&format!("\n{lane_path}:"), &format!("\n{path}:"));
         error.code.because(message).hint("mend the draft, or start over: lanelog divide --redraft")
     })
 }
@@ -151,7 +152,8 @@ pub fn confirm(workspace: &Workspace, intake: Option<&Intake>, force: bool) -> R
         Code::NotFound.because(format!("there is no draft at {path}")).hint("lanelog divide")
     })?;
     let policy = load_draft(workspace, &path, &text)?;
-    let old = workspace.read(LANE_FILE);
+    let lane_path = workspace.sources.spelled(LANE_FILE);
+    let old = workspace.read(&lane_path);
     let text = split::with_comments_of(old.as_deref().unwrap_or_default(), &text);
     if policy.lanes.is_empty() {
         return Err(Code::BadPolicy
@@ -160,19 +162,12 @@ pub fn confirm(workspace: &Workspace, intake: Option<&Intake>, force: bool) -> R
     }
     if old.is_some_and(|old| old != text) && !force {
         let error =
-            Code::NotOurs.because(format!("there is a {LANE_FILE} already, and the draft differs"));
+            Code::NotOurs.because(format!("there is a {lane_path} already, and the draft differs"));
         return Err(error.hint(
             "to replace it, keeping a copy and its comments: lanelog divide --confirm --force",
         ));
     }
-    let saved_as = workspace.replace(LANE_FILE, &text)?;
+    let saved_as = workspace.replace(&lane_path, &text)?;
     let tickets = intake.map(|intake| place_tickets(&policy, intake)).unwrap_or_default();
-    Ok(Division {
-        path: LANE_FILE.to_owned(),
-        is_kept: false,
-        saved_as,
-        policy,
-        tickets,
-        suggestions: 0,
-    })
+    Ok(Division { path: lane_path, is_kept: false, saved_as, policy, tickets, suggestions: 0 })
 }

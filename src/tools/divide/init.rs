@@ -64,8 +64,9 @@ pub struct Started {
 
 pub fn init(workspace: &Workspace, options: &Init) -> Result<Started> {
     let sources = &workspace.sources;
+    let lane_path = sources.spelled(LANE_FILE);
     let keeps_lanes = !options.force
-        && (sources.paths().any(|path| path == LANE_FILE) || !sources.load()?.lanes.is_empty());
+        && (sources.paths().any(|path| *path == lane_path) || !sources.load()?.lanes.is_empty());
     let facts = if options.generic {
         None
     } else {
@@ -77,13 +78,13 @@ pub fn init(workspace: &Workspace, options: &Init) -> Result<Started> {
     let dependencies =
         facts.as_ref().map(|facts| facts.dependencies(workspace)).unwrap_or_default();
     let config = starter::config(survey.files, &draft, &dependencies);
-    let config_path = format!("{}/config.yaml", sources.folder());
+    let config_path = sources.spelled(&format!("{}/config.yaml", sources.folder()));
     name_roles(&mut draft, sources.without_files().with(&config_path, &config), survey.files)?;
 
     let mut files = Vec::new();
     // Lanekeeper's lanes are kept by writing no lane file, since one would overrule them.
-    if !keeps_lanes || workspace.read(LANE_FILE).is_some() {
-        files.push(plan_file(workspace, LANE_FILE.to_owned(), draft.yaml(), options.force)?);
+    if !keeps_lanes || workspace.read(&lane_path).is_some() {
+        files.push(plan_file(workspace, lane_path.clone(), draft.yaml(), options.force)?);
     }
     files.push(plan_file(workspace, config_path, config, options.force)?);
     if options.force || !sources.paths().any(|path| path.ends_with(".json")) {
@@ -111,7 +112,7 @@ pub fn init(workspace: &Workspace, options: &Init) -> Result<Started> {
     } else {
         Basis::History
     };
-    let lane_file = files.iter().find(|file| file.path == LANE_FILE);
+    let lane_file = files.iter().find(|file| file.path == lane_path);
     Ok(Started {
         basis,
         commits: survey.commits.len(),

@@ -43,6 +43,7 @@ impl Intake {
 /// Examines the backlog anew each time. Only a person's answer is remembered, for as long as the backlog is the same.
 pub fn intake(workspace: &Workspace, answers: Answers) -> Result<Intake> {
     let settings = workspace.sources.load()?.backlog;
+    sources::check_settings(workspace, &settings)?;
     let tickets = sources::read(workspace, &settings, None)?;
     let files = workspace.tracked_files()?;
     let known = Places::new(&files);

@@ -6,12 +6,15 @@ use std::path::Path;
 use super::{Workspace, github};
 use crate::error::{Code, IoContext, Result};
 use crate::platform::files;
-use crate::platform::forge;
-use crate::policy::backlog::{RawTicket, Settings, Ticket, Tracker};
+use crate::platform::forge::{self, Address};
+use crate::policy::backlog::{RawTicket, Repository, Settings, Ticket, Tracker};
+use crate::policy::config::Config;
+use crate::runtime::Home;
+use crate::runtime::settings::ConfigFile;
 
 impl From<forge::Ticket> for RawTicket {
     fn from(forge::Ticket { number, title, body, labels, url, .. }: forge::Ticket) -> Self {
-        Self { number, title, body, labels, source: url }
+        Self { number, title, body, labels, source: url, ..Self::default() }
     }
 }
 
@@ -47,8 +50,9 @@ pub(super) fn read(
     };
     written.retain(|raw| only.is_none_or(|number| raw.number == number));
     written.sort_by_key(|raw| raw.number);
+    let repository = repository(workspace, &written)?;
     let mut tickets: Vec<Ticket> =
-        written.into_iter().map(|raw| Ticket::read(raw, settings)).collect();
+        written.into_iter().map(|raw| Ticket::read(raw, settings, &repository)).collect();
     if settings.reads_board && settings.tracker == Tracker::Forge {
         for card in github::cards(workspace, settings)? {
             let is_on_card = |ticket: &&mut Ticket| {
@@ -60,6 +64,35 @@ pub(super) fn read(
         }
     }
     Ok(tickets)
+}
+
+/// The repository's addresses are the one that its tickets are at, and those of its remotes.
+fn repository(workspace: &Workspace, tickets: &[RawTicket]) -> Result<Repository> {
+    let mut urls = Vec::new();
+    if let Some((url, _)) = tickets.first().and_then(|ticket| ticket.source.rsplit_once("/issues/"))
+    {
+        urls.push(url.trim_end_matches("/-").to_owned());
+    }
+    for remote in workspace.repo.remotes()? {
+        urls.extend(workspace.repo.urls_of(&remote)?);
+    }
+    let addresses = urls.iter().filter_map(|url| Address::of(url));
+    Ok(Repository {
+        addresses: addresses.map(|it| format!("{}/{}", it.origin, it.path)).collect(),
+        files: workspace.tracked_files()?.into_iter().collect(),
+    })
+}
+
+/// Refuses settings by which the backlog cannot be divided. With no home, only the usual engines are known.
+pub(super) fn check_settings(workspace: &Workspace, settings: &Settings) -> Result<()> {
+    let root = &workspace.checkout.path;
+    let config = match Home::find(workspace.env, root) {
+        Ok(home) if settings.advisor.is_some() => {
+            ConfigFile::find(workspace.env, root, &home).load()?.1
+        }
+        _ => Config::default(),
+    };
+    settings.check(&config.known_engines())
 }
 
 /// A file whose name starts with no number, or with one that is taken, gets a number after the highest.
@@ -77,9 +110,14 @@ fn in_folder(workspace: &Workspace, folder: &str) -> Result<Vec<RawTicket>> {
             }
         };
         let path = format!("{folder}/{name}");
-        if let Some(text) = workspace.read(&path) {
-            tickets.extend(RawTicket::from_file(&path, number, &text));
+        let Some(text) = workspace.read(&path) else { continue };
+        // Such a file, which is most likely UTF-16, would seem to name no paths.
+        if text.contains('\0') {
+            return Err(Code::BadBrief
+                .because(format!("{path} is not UTF-8 text"))
+                .hint("save it as UTF-8"));
         }
+        tickets.extend(RawTicket::from_file(&path, number, &text));
     }
     Ok(tickets)
 }

@@ -43,7 +43,9 @@ impl RepoFacts {
         let commits = if from_layout { Vec::new() } else { workspace.checkout.touched(COMMITS)? };
         let policy_folder = format!("{}/", workspace.sources.folder());
         let mut files = workspace.tracked_files()?;
-        files.retain(|path| path != LANE_FILE && !path.starts_with(&policy_folder));
+        files.retain(|path| {
+            *path != workspace.sources.spelled(LANE_FILE) && !path.starts_with(&policy_folder)
+        });
         let package = |path: &String| {
             path.rsplit_once('/')
                 .filter(|(_, name)| names::is_manifest(name))

@@ -173,7 +173,10 @@ fn describe(
     let (deleted, present): (Vec<Blob>, _) =
         repo.changed_blobs(&base, &source)?.into_iter().partition(Blob::is_deleted);
     let commits = commits(project, &base, &source, landed)?;
-    let is_foreign = |it: &&Included| slug.as_ref().is_some_and(|slug| !it.slugs.contains(slug));
+    let is_foreign = |commit: &&Included| match &slug {
+        Some(slug) => !commit.slugs.contains(slug),
+        None => commit.slugs.is_empty(),
+    };
     let is_gated_tip =
         |Landed { delivery, .. }: &Landed| delivery.tip == source && delivery.proof == Proof::Gated;
     let mut manifest = Manifest {

@@ -52,7 +52,11 @@ pub fn divide(args: &Args, caller: &Caller, out: &mut Output) -> Result<Exit> {
     let workspace = Workspace::at(&caller.env, &caller.cwd)?;
     let intake = args.intake.check(&workspace);
     if let Some(file) = &args.plan {
-        tickets::write_plan(&workspace, &intake?, &caller.cwd.join(file), args.force)?;
+        for warning in
+            tickets::write_plan(&workspace, &intake?, &caller.cwd.join(file), args.force)?
+        {
+            output::warn(&warning);
+        }
         return show_plan(file, caller, out);
     }
     if !args.confirm {

@@ -5,6 +5,8 @@ use serde::Serialize;
 use super::status::LandQueue;
 use crate::cli::ui::output::Report;
 use crate::cli::ui::page::{BAD, BOLD, BUSY, DIM, GOOD, Line, NOTE, Page, plain, styled};
+use crate::cli::ui::views::TaskView;
+use crate::effects::task_status::TaskStatus;
 use crate::error::{Exit, Result};
 use crate::events::{Bounce, Slug, Text};
 use crate::platform::git::Oid;
@@ -29,6 +31,9 @@ struct LandResultView {
     commit: Option<Oid>,
     /// Whether a worker has been sent to fix what made the task bounce.
     fixing: bool,
+    /// The command that widens the task, if it bounced for leaving its boundary.
+    #[serde(skip)]
+    widen: Option<String>,
 }
 
 impl LandResultView {
@@ -40,7 +45,12 @@ impl LandResultView {
             Landed::Blocked(why) | Landed::TargetRed(why) => (Ending::Postponed, None, Some(why)),
         };
         let landing = task.work().landing.as_ref().filter(|_| outcome == Ending::Landed);
+        let widen = (cause == Some(Bounce::Lane)).then(|| {
+            let view = TaskView::new(ctx, TaskStatus::of(ctx, task.clone()));
+            view.asked_to_land().widen_command("lanelog")
+        });
         Ok(Self {
+            widen: widen.flatten(),
             commit: landing.map(|landing| landing.to.clone()),
             fixing: cause.is_some() && task.driver.is_some(),
             task: task.slug,
@@ -117,7 +127,9 @@ impl Report for Drained {
             self.left.queue.len()
         )));
         if let Some(first) = self.entries.iter().find(|it| it.outcome == Ending::Bounced) {
-            page.labelled(BUSY, "next", &format!("lanelog status {}", first.task));
+            let mut next = vec![format!("lanelog status {}", first.task)];
+            next.extend(self.entries.iter().filter_map(|entry| entry.widen.clone()));
+            page.labelled(BUSY, "next", &next.join("\n"));
         }
         page
     }

@@ -250,7 +250,7 @@ fn run(
     let drained = Drained::new(&ctx, &results)?;
     match results.first() {
         _ if all => out.report(&drained, drained.exit),
-        Some(result) => out.report(&task_view(&ctx, &result.task)?, drained.exit),
+        Some(result) => out.report(&task_view(&ctx, &result.task)?.asked_to_land(), drained.exit),
         None => out.report(&LandQueue::new(&ctx)?, Exit::Ok),
     }
 }

@@ -27,6 +27,9 @@ pub struct LintView {
     unowned: Vec<String>,
     unmatched: Vec<Idle>,
     shadowed: Vec<Idle>,
+    /// Why some of the unmatched patterns match nothing.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    slips: Vec<String>,
     backtest: Option<Backtest>,
 }
 
@@ -49,6 +52,7 @@ pub fn lint(policy: &Policy, located: &Located) -> Result<LintView> {
         unowned: found.unclaimed.iter().map(RepoPath::to_string).collect(),
         unmatched: found.unmatched,
         shadowed: found.shadowed,
+        slips: policy.slips(&files),
         backtest,
     })
 }
@@ -96,6 +100,9 @@ impl Report for LintView {
         page.section("Patterns that match no file", self.unmatched.iter().map(idle_row).collect());
         let shadowed = self.shadowed.iter().map(idle_row).collect();
         page.section("Patterns that another always overrides", shadowed);
+        for slip in &self.slips {
+            page.labelled(NOTE, "note", slip);
+        }
         page
     }
 }

@@ -12,7 +12,7 @@ use crate::cli::ui::page::{BAD, BOLD, BUSY, DIM, GOOD, Line, NOTE, Page, plain, 
 use crate::cli::ui::words;
 use crate::effects::contents::LeftOut;
 use crate::effects::land::{Card, GateStatus};
-use crate::events::{Blocked, Need, Outcome, ReviewVerdict, Slug, Text, Verdict};
+use crate::events::{Blocked, Check, Need, Outcome, ReviewVerdict, Slug, Text, Verdict};
 use crate::platform::git::{Branch, Oid, RepoPath};
 use crate::policy::argv::quote;
 use crate::policy::message;
@@ -52,6 +52,8 @@ pub struct CardView {
     conflicts: Vec<ClashView>,
     /// The acceptance items that have failed, each of which refuses the landing.
     failed_acceptance: Vec<String>,
+    /// The acceptance items that have not been run, or are blocked. They do not stop the landing.
+    unchecked_acceptance: Vec<String>,
     open_holds: Vec<String>,
     /// The worker's open questions, which a task's own page shows in full.
     #[serde(skip)]
@@ -132,6 +134,7 @@ impl CardView {
             review: None,
             conflicts: Vec::new(),
             failed_acceptance: Vec::new(),
+            unchecked_acceptance: Vec::new(),
             open_holds: Vec::new(),
         };
         if let Some(task) = &card.task {
@@ -159,6 +162,14 @@ impl CardView {
         }
         for item in task.failed_criteria() {
             self.failed_acceptance.push(format!("{}: {}", item.id, item.criterion));
+        }
+        for item in &task.baton.criteria {
+            let status = match item.status {
+                Check::NotRun => "not run",
+                Check::Blocked => "blocked",
+                Check::Pass | Check::Fail | Check::NotApplicable => continue,
+            };
+            self.unchecked_acceptance.push(format!("{}: {} ({status})", item.id, item.criterion));
         }
         for hold in &task.baton.holds {
             if !hold.is_pending() || matches!(hold.need, Need::Collect { .. }) {
@@ -224,6 +235,8 @@ impl CardView {
                 .collect(),
         );
         listing(page, "failed", self.failed_acceptance.iter().map(|it| styled(BAD, it)).collect());
+        let unchecked = self.unchecked_acceptance.iter().map(|it| styled(NOTE, it));
+        listing(page, "to check", unchecked.collect());
         let holds = self.open_holds.iter().filter(|hold| !self.questions.contains(hold));
         listing(page, "open", holds.map(|it| styled(NOTE, it)).collect());
         if let Some(review) = self.review {

@@ -9,7 +9,9 @@ use crate::effects::lanes::LaneReport;
 use crate::events::{Digest, LaneName, SeatName, Slug};
 use crate::platform::git::Oid;
 use crate::policy::argv::quote;
-use crate::policy::lanes::{Declaration, Findings, GateUse, QualityRun, Reason, Violation};
+use crate::policy::lanes::{
+    Declaration, Findings, GateUse, QualityRun, Reason, Violation, Widening,
+};
 
 #[derive(Serialize)]
 pub struct VerdictView {
@@ -45,9 +47,15 @@ impl VerdictView {
     ) -> Self {
         let ok = findings.ok();
         let mut details = faults(&findings);
-        if let Some(permit) = task.as_ref().and_then(|task| permit_line(task, &findings)) {
-            details.gap();
-            details.labelled(BUSY, "next", &format!("mend it, or make an exception:\n{permit}"));
+        if let Some(task) = &task {
+            let widen = widen_line("lanelog", task, "", &findings);
+            let ways: Vec<String> = widen.into_iter().chain(permit_line(task, &findings)).collect();
+            if !ways.is_empty() {
+                details.gap();
+                let next =
+                    format!("mend it; or commit it, and let it through:\n{}", ways.join("\n"));
+                details.labelled(BUSY, "next", &next);
+            }
         }
         let lanes: Vec<LaneName> = if scope.lanes.is_empty() {
             findings.lanes.iter().cloned().collect()
@@ -85,19 +93,49 @@ impl VerdictView {
     }
 }
 
-/// Returns the command that lands the work despite its violations, if a permit would be enough.
-pub fn permit_line(task: &Slug, findings: &Findings) -> Option<String> {
-    let permits: String = findings
-        .violations
-        .iter()
-        .take(5)
-        .map(|violation| format!(" --permit {}", quote(&violation.path)))
-        .collect();
-    // A permit cannot excuse a failed quality command, nor take a lane that another task holds.
+/// Returns the command that widens the task's boundary and carries on, if that would help. `lanelog` is
+/// how the command starts, and `delivery` holds flags such as ` --land`.
+pub fn widen_line(
+    lanelog: &str,
+    task: &Slug,
+    delivery: &str,
+    findings: &Findings,
+) -> Option<String> {
+    let Widening { lanes, allow, paths } = findings.widening.as_ref()?;
+    let mut command = format!("{lanelog} go --name {task}");
+    for lane in lanes {
+        command += &format!(" --lane {lane}");
+    }
+    for pattern in allow {
+        command += &format!(" --allow {}", quote(pattern));
+    }
+    // A name could hold a line break, which would end the comment.
+    let what = match paths.as_slice() {
+        [path] if !path.contains(char::is_control) => quote(path),
+        _ => words::count(paths.len(), "more file"),
+    };
+    Some(format!("{command}{delivery}   # lets it change {what}"))
+}
+
+/// Returns the paths that a person would have to permit, if a permit would be enough.
+pub fn paths_to_permit(findings: &Findings) -> Option<Vec<String>> {
+    const MOST_PERMITS: usize = 50;
+    // A permit cannot excuse a failed quality command, nor take a lane that another task holds. And
+    // none is proposed for what the policy rules out in so many words.
+    let is_hopeless = |violation: &Violation| {
+        matches!(violation.reason, Reason::LaneHeld | Reason::Denied | Reason::Forbidden)
+    };
     let helps = findings.quality.iter().all(QualityRun::passed)
-        && findings.violations.iter().all(|violation| violation.reason != Reason::LaneHeld);
-    (helps && !permits.is_empty())
-        .then(|| format!("lanelog land run {task}{permits} --reason \"...\""))
+        && (1..=MOST_PERMITS).contains(&findings.violations.len())
+        && !findings.violations.iter().any(is_hopeless);
+    helps.then(|| findings.violations.iter().map(|violation| violation.path.clone()).collect())
+}
+
+/// Returns the command that lands the work despite its violations, if a permit would be enough.
+fn permit_line(task: &Slug, findings: &Findings) -> Option<String> {
+    let paths = paths_to_permit(findings)?;
+    let permits: String = paths.iter().map(|path| format!(" --permit {}", quote(path))).collect();
+    Some(format!("lanelog land run {task}{permits} --reason \"...\""))
 }
 
 /// Lists everything that the check found wrong, each with its owner and what to do.

@@ -69,6 +69,34 @@ impl Pattern {
     pub(super) fn matches(&self, path: &str) -> bool {
         self.globs.iter().any(|glob| automaton::matches(glob, path))
     }
+
+    /// Returns whether the pattern names no folder to look in, as `*.pem` and `secret/` do not.
+    pub(super) fn is_only_name(&self) -> bool {
+        let name = self.text.trim_end_matches(['/', '\\']);
+        !name.contains(['/', '\\']) && name != "*"
+    }
+
+    /// Matches as `.gitignore` does, where a pattern that is only a name holds in any folder.
+    pub(super) fn matches_in_any_folder(&self, path: &str) -> bool {
+        let mut tails = path.match_indices('/').map(|(at, _)| &path[at + 1..]);
+        self.matches(path) || (self.is_only_name() && tails.any(|tail| self.matches(tail)))
+    }
+
+    /// Returns what is left of a matching path after the folders that the pattern spells out.
+    pub(super) fn rest_of<'a>(&self, path: &'a str) -> &'a str {
+        let glob = self.globs.iter().find(|glob| automaton::matches(glob, path));
+        let names = glob.into_iter().flat_map(|glob| &glob.segments);
+        let spelled_out = names.take_while(|name| is_literal(name)).count();
+        path.splitn(spelled_out + 1, '/').nth(spelled_out).unwrap_or_default()
+    }
+
+    /// Returns a pattern for one path. A `?` stands for each character that would mean something else.
+    pub(super) fn spelling_of(path: &str) -> String {
+        let is_special = |c: char| c.is_whitespace() || "*,;{}#`\\“”‘’".contains(c);
+        let text = path.replace(is_special, "?");
+        let starts_plainly = text.starts_with(|c: char| c.is_alphanumeric() || "._".contains(c));
+        if starts_plainly { text } else { format!("./{text}") }
+    }
 }
 
 /// Refuses the usual slips in writing a list of patterns. The error says how to write it instead.

@@ -193,6 +193,11 @@ impl TaskView {
         let contest = board.tasks.get(task.claims_as()).filter(|owner| owner.id != task.id);
         let held = task.work().held.clone().filter(|_| stage.outcome() == Some(Outcome::Held));
         let has_failed_item = task.failed_criteria().next().is_some();
+        let has_failed_validation =
+            matches!(stage.outcome(), Some(Outcome::OutOfLane | Outcome::QualityFailed));
+        let validation = task.work().validation.as_ref().filter(|_| has_failed_validation);
+        let findings: Option<Findings> =
+            validation.and_then(|it| ctx.home().load_json(it.findings).ok());
         let is_at_budget = stage.outcome() == Some(Outcome::Budget);
         Self {
             reason: is_at_budget.then_some(EndReason::Budget),
@@ -232,10 +237,10 @@ impl TaskView {
             contest: contest.map(|contest| contest.slug.clone()),
             stacked_on: board.unlanded_beneath(&task.id).to_vec(),
             best_of: task.contest().is_some(),
-            violations: Vec::new(),
+            violations: findings.as_ref().map(|it| it.violations.clone()).unwrap_or_default(),
             held: held.map(|held| held.paths).unwrap_or_default(),
             left_out: Vec::new(),
-            findings: None,
+            findings,
             project: super::project_name(ctx, &task.project),
             id: desk.map(|desk| desk.id),
             lifecycle,
@@ -314,14 +319,6 @@ impl TaskView {
             Some(Outcome::HookRefused | Outcome::MessageRefused | Outcome::HookCouldNotRun) => {
                 if let Some(failure) = &task.work().messages.failure {
                     view.check_output = history::hooks::output(ctx, failure);
-                }
-            }
-            Some(Outcome::OutOfLane | Outcome::QualityFailed) => {
-                if let Some(validation) = &task.work().validation
-                    && let Ok(findings) = ctx.home().load_json::<Findings>(validation.findings)
-                {
-                    view.violations = findings.violations.clone();
-                    view.findings = Some(findings);
                 }
             }
             Some(Outcome::Landed) => {

@@ -6,6 +6,7 @@ use crate::cli::ui::views::verdict;
 use crate::effects::desk::Lifecycle;
 use crate::events::{BatonState, HoldId, Outcome};
 use crate::policy::argv::quote;
+use crate::policy::lanes::Findings;
 
 impl TaskView {
     /// Returns what to type next, or None if there is nothing left to do.
@@ -54,6 +55,10 @@ impl TaskView {
     pub fn main_command(&self, lanelog: &str) -> String {
         let task = &self.task;
         let land = self.delivery;
+        let exception = || Some(self.exception_command()?.replacen("lanelog", lanelog, 1));
+        if let Some(command) = self.widen_command(lanelog).or_else(exception) {
+            return command;
+        }
         let command = match self.outcome {
             _ if self.best_of => format!("compare {task}"),
             None if self.awaits_forge() && self.open_comments > 0 => {
@@ -100,6 +105,30 @@ impl TaskView {
             }
         };
         format!("{lanelog} {command}")
+    }
+
+    /// Returns the command that widens the boundary which the task's work has left, and carries on.
+    pub fn widen_command(&self, lanelog: &str) -> Option<String> {
+        // `go` works only at a desk.
+        let findings = self.stray_findings().filter(|_| self.id.is_some())?;
+        verdict::widen_line(lanelog, &self.task, self.delivery, findings)
+    }
+
+    /// Returns the command that lets the work through this once, although it has left its boundary.
+    fn exception_command(&self) -> Option<String> {
+        Some(self.permit_command(&verdict::paths_to_permit(self.stray_findings()?)?))
+    }
+
+    fn stray_findings(&self) -> Option<&Findings> {
+        self.findings.as_ref().filter(|_| self.outcome == Some(Outcome::OutOfLane))
+    }
+
+    /// Notes that the user has asked to land the task, so that carrying on from a lane check lands it too.
+    pub fn asked_to_land(mut self) -> Self {
+        if self.delivery.is_empty() && self.outcome == Some(Outcome::OutOfLane) {
+            self.delivery = " --land";
+        }
+        self
     }
 
     fn awaits_forge(&self) -> bool {
@@ -211,11 +240,10 @@ impl TaskView {
                 format!("git -C {worktree} rebase {rebase}\nlanelog land run {task}")
             }
             Outcome::OutOfLane => {
-                let send_back = format!("{again}   # sends it back to a worker");
-                match self.findings.as_ref().and_then(|found| verdict::permit_line(task, found)) {
-                    Some(permit) => format!("{send_back}\n{permit}"),
-                    None => send_back,
-                }
+                let mut lines = vec![format!("{again}   # sends it back to a worker")];
+                lines.extend(self.widen_command("lanelog"));
+                lines.extend(self.exception_command());
+                lines.join("\n")
             }
             Outcome::GateFailed | Outcome::QualityFailed => {
                 format!("{again}   # tries again; to guide the worker, add \"your hint\"")
@@ -292,7 +320,8 @@ impl TaskView {
         let permits: String =
             paths.iter().map(|path| format!(" --permit {}", quote(path))).collect();
         let task = &self.task;
-        match self.delivery.strip_prefix(" --pr").filter(|_| self.outcome == Some(Outcome::Held)) {
+        let is_stopped = matches!(self.outcome, Some(Outcome::Held | Outcome::OutOfLane));
+        match self.delivery.strip_prefix(" --pr").filter(|_| is_stopped) {
             Some(flags) => format!("lanelog pr {task}{flags}{permits} --reason \"...\""),
             None => format!("lanelog land run {task}{permits} --reason \"...\""),
         }
