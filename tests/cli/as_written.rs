@@ -90,6 +90,17 @@ fn each_view_of_stray_work_gives_the_command_that_widens_its_task() {
 }
 
 #[test]
+fn a_desk_that_a_person_works_at_is_widened_with_no_worker() {
+    let world = with_lanes();
+    world.spawn("deps", &["--lane", "app", "--task", "Pin them"]);
+    world.commit_in(&world.desk("deps"), "pyproject.toml", "");
+    world.run(&["land", "enqueue", "deps"]).ok();
+    let command = command_with(&world.run(&["land", "run", "--all"]).exits(3), "lets it change");
+    run_printed(&world, &command).ok();
+    assert!(world.repo.join("pyproject.toml").exists() && world.events("job.queued").is_empty());
+}
+
+#[test]
 fn a_task_of_a_plan_is_widened_past_its_allow_and_the_plan_goes_on() {
     let world = World::new();
     world.write_plan(&[

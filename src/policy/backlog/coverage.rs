@@ -79,7 +79,7 @@ pub fn features(text: &str, settings: &Settings) -> Vec<String> {
 
 /// Returns a bullet's text without what follows a dash or a colon.
 fn feature_name(item: &str) -> String {
-    let mut name = item.trim().to_owned();
+    let mut name = item.trim().replace('`', "");
     for separator in [" - ", " – ", " — ", ": "] {
         if let Some(end) = name.find(separator) {
             name.truncate(end);

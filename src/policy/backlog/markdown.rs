@@ -20,7 +20,7 @@ pub(super) struct Line {
     /// The text has no bullet and no emphasis. Code is in backticks, and so is the target of each
     /// link, which stands in place of its label.
     pub text: String,
-    /// This is the same text, with the labels of links and without backticks.
+    /// This is the same text, with the labels of links.
     pub shown: String,
     pub kind: Kind,
     /// This many lists are around the line.
@@ -137,7 +137,10 @@ impl Reader {
                     Some(raw) => raw.push_str(&text),
                     None => self.add(&text, &text),
                 },
-                Event::Code(code) => self.add(&format!("`{code}`"), &code),
+                Event::Code(code) => {
+                    let quoted = format!("`{code}`");
+                    self.add(&quoted, &quoted);
+                }
                 Event::InlineHtml(tag) => self.inline_html(&tag),
                 Event::SoftBreak | Event::HardBreak if !self.is_in_heading => self.end_line(),
                 Event::SoftBreak | Event::HardBreak => self.add(" ", " "),

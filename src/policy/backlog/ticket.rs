@@ -157,7 +157,7 @@ fn labelled(section: &Section, names: &[String]) -> Vec<Line> {
     let mut lines = Vec::new();
     for (index, line) in section.lines.iter().enumerate() {
         // A table of `/api/orders` and the like is about a web service.
-        if is_in_column(line, names) && !line.shown.starts_with('/') {
+        if is_in_column(line, names) && !line.shown.trim_start_matches('`').starts_with('/') {
             lines.push(line.clone());
         } else if let Some((label, rest)) = line.labelled()
             && is_label_among(label, names)

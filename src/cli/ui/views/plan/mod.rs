@@ -123,6 +123,9 @@ pub struct PlanHead {
 
 #[derive(Clone, Serialize)]
 pub struct PlanView {
+    /// The command that widens each task whose work has left its boundary.
+    #[serde(skip)]
+    widenings: Vec<String>,
     #[serde(flatten)]
     head: PlanHead,
     /// The tasks, in the order that they are started.
@@ -250,6 +253,11 @@ impl PlanView {
             }
             members.push(member);
         }
+        let widening = |member: &&Task| {
+            member.work().validation.as_ref().filter(|validation| !validation.ok)?;
+            let status = TaskStatus::of(ctx, (*member).clone());
+            super::TaskView::new(ctx, status).widen_command("lanelog")
+        };
         let since = members.iter().map(|it| it.opened_at).min();
         let ids: BTreeSet<_> = members.iter().map(|it| &it.id).collect();
         let usage = since.map(|since| report::of_tasks(ctx, &ids, since)).transpose()?;
@@ -260,6 +268,7 @@ impl PlanView {
             Exit::Failed
         };
         Ok(Self {
+            widenings: members.iter().filter_map(widening).collect(),
             usage: usage.map(|it| Row::new("total".to_owned(), it)),
             ..Self::new(head, &roll.graph, items, exit)
         })
@@ -278,7 +287,16 @@ impl PlanView {
             running: count(&[State::Running]),
             waiting: count(&[State::Planned, State::Waiting, State::WaitsOnYou]),
         };
-        Self { head, tasks, summary, usage: None, estimate: None, mermaid: None, exit }
+        Self {
+            widenings: Vec::new(),
+            head,
+            tasks,
+            summary,
+            usage: None,
+            estimate: None,
+            mermaid: None,
+            exit,
+        }
     }
 
     /// Adds what the tasks that are left may take, if the project has had jobs to go by.

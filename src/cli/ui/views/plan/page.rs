@@ -111,7 +111,8 @@ impl PlanView {
             }
             _ if self.head.reason.is_some() => self.head.carry_on("lanelog"),
             (_, Some(failed)) if failed.branch.is_some() => {
-                format!("lanelog status {}\n{again} --retry", failed.task)
+                let widenings: String = self.widenings.iter().map(|it| format!("{it}\n")).collect();
+                format!("lanelog status {}\n{widenings}{again} --retry", failed.task)
             }
             (_, Some(_)) => format!("{again} --retry"),
             _ if self.summary.landed == self.tasks.len() => return None,
