@@ -63,7 +63,7 @@ const PAGES: [(&str, &[&str]); 13] = [
     ("forges", &["forge"]),
     ("shipping", &["ship"]),
     ("desks", &["wt", "database"]),
-    ("settings", &["projects"]),
+    ("settings", &["projects", "$schema"]),
 ];
 
 /// Writes a table row for each key at or below `key`. A key with no description of its own, such as

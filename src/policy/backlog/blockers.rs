@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use super::Repository;
 use super::markdown::{self, Kind, Line, Section};
-use super::{RawTicket, Repository};
 
 const PHRASES: [&str; 2] = ["blocked by", "depends on"];
 /// These words say the same, but only as a heading or a label.
@@ -81,12 +81,12 @@ fn tickets_in(clause: &str, repository: &Repository) -> Vec<u64> {
     for word in words {
         if word.contains("://") {
             let number = repository.page(word).and_then(|page| page.strip_prefix("issues/"));
-            numbers.extend(number.and_then(RawTicket::number_in));
+            numbers.extend(number.and_then(leading_number));
         } else if word.ends_with(".md") {
-            numbers.extend(word.rsplit('/').next().and_then(RawTicket::number_in));
+            numbers.extend(word.rsplit('/').next().and_then(leading_number));
         } else if let Some((name, rest)) = word.split_once('#') {
             if name.is_empty() || repository.is_named(name) {
-                numbers.extend(rest.split('#').filter_map(RawTicket::number_in));
+                numbers.extend(rest.split('#').filter_map(leading_number));
             }
         } else if is_only_numbers || previous == "ticket" || previous == "issue" {
             numbers.extend(word.parse::<u64>());
@@ -94,4 +94,8 @@ fn tickets_in(clause: &str, repository: &Repository) -> Vec<u64> {
         previous = word.to_lowercase();
     }
     numbers
+}
+
+pub(super) fn leading_number(text: &str) -> Option<u64> {
+    text.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
 }

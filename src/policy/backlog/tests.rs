@@ -234,3 +234,12 @@ fn a_file_is_a_ticket_unless_it_is_closed() {
         ("07 gift cards".into(), None)
     );
 }
+
+proptest::proptest! {
+    #[test]
+    fn no_text_makes_reading_a_ticket_panic(
+        text in r"(Paths:|Blocked by|## |- |    |\*\*|__|~~|\]\(|\.\./|\|-\||<!--|[\n\r`*|:#/.,(){\[é a1]){0,40}",
+    ) {
+        let _ = boundary(None, &text);
+    }
+}

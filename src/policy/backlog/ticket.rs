@@ -78,7 +78,7 @@ impl RawTicket {
 
     /// Returns the number that a file's name starts with.
     pub fn number_in(name: &str) -> Option<u64> {
-        name.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
+        blockers::leading_number(name)
     }
 }
 

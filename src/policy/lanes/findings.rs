@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Rating, Widening};
+use super::Rating;
 use crate::events::{LaneName, SeatName};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -32,6 +32,15 @@ pub struct Violation {
     pub rule: String,
     pub owner: String,
     pub fix: String,
+}
+
+/// A task's whole boundary, once it has been widened.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Widening {
+    pub lanes: Vec<LaneName>,
+    pub allow: Vec<String>,
+    /// The task could then keep its changes to these paths.
+    pub paths: Vec<String>,
 }
 
 /// The kind of a violation. The names reach scripts, so they never change.

@@ -39,7 +39,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use declaration::{Declaration, code};
-pub use findings::{Findings, GateUse, QualityRun, Reason, Violation};
+pub use findings::{Findings, GateUse, QualityRun, Reason, Violation, Widening};
 pub use judge::{Case, Held, judge};
 pub use lane_file::LaneFile;
 pub use overlap::{clash, patterns_overlap};
@@ -48,7 +48,7 @@ pub use pattern::Pattern;
 pub use project_file::ProjectFile;
 pub use seats::SeatCard;
 pub use sources::{LANE_FILE, Layout, Sources};
-pub use widening::{Widening, widening};
+pub use widening::widening;
 
 use super::desk;
 use crate::error::{Code, Result};

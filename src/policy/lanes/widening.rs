@@ -2,23 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use serde::{Deserialize, Serialize};
-
-use super::{Case, Findings, Pattern, Policy, Reason, judge};
-use crate::events::{LaneName, Scope};
+use super::{Case, Findings, Pattern, Policy, Reason, Widening, judge};
+use crate::events::Scope;
 use crate::platform::git::Change;
 
 /// A command with more new patterns than this would be past reading.
 const MOST_PATTERNS: usize = 50;
-
-/// A task's whole boundary, once it has been widened.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Widening {
-    pub lanes: Vec<LaneName>,
-    pub allow: Vec<String>,
-    /// The task could then keep its changes to these paths.
-    pub paths: Vec<String>,
-}
 
 /// Returns None if no `--lane` or `--allow` would help, as for a path that is denied or has no owner.
 pub fn widening(policy: &Policy, case: &Case, findings: &Findings) -> Option<Widening> {
