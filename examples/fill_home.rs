@@ -242,6 +242,7 @@ impl Scribe {
             message: None,
             summary: None,
             replies: Vec::new(),
+            follow_ups: Vec::new(),
             question: None,
             left_out: Vec::new(),
             job: job.job.clone(),

@@ -88,6 +88,8 @@ pub enum Code {
     IntegratorBusy,
     TaskBusy,
     StillRunning,
+    /// A job has asked a question, and has ended with no answer.
+    Unanswered,
 
     LedgerDamaged,
     LedgerNewer,
@@ -95,6 +97,8 @@ pub enum Code {
     SetupFailed,
     /// One of the repository's commit hooks refused a job's commit, or could not run.
     HookFailed,
+    /// A job that was to draft a plan has given none that can be used.
+    BadDraft,
     /// A remote, or `gh`, did not do what it was asked.
     Remote,
     Git,
@@ -116,9 +120,9 @@ impl Code {
             | GateRequired | NotGated | WaitCycle | Conflicted | BadManifest | NotShippable
             | NoReceipt | NotConfirmed | NotOurs | TooMany | Outdated | CannotSign => Exit::Refused,
             Budget => Exit::Limit,
-            LockHeld | IntegratorBusy | TaskBusy | StillRunning => Exit::Pending,
-            LedgerDamaged | LedgerNewer | Interrupted | SetupFailed | HookFailed | Remote | Git
-            | Io => Exit::Failed,
+            LockHeld | IntegratorBusy | TaskBusy | StillRunning | Unanswered => Exit::Pending,
+            LedgerDamaged | LedgerNewer | Interrupted | SetupFailed | HookFailed | BadDraft
+            | Remote | Git | Io => Exit::Failed,
         }
     }
 

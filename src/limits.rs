@@ -15,12 +15,20 @@ pub const QUESTION_OPTIONS: usize = 10;
 pub const OPEN_QUESTIONS: usize = 10;
 pub const CONFIG_BYTES: usize = 4 * MIB;
 pub const CONFIG_DEPTH: usize = 64;
+/// How many of a file's mistakes are listed. The rest are counted.
+pub const SHOWN_MISTAKES: usize = 40;
 pub const LANES: usize = 2_000;
 pub const PLAN_TASKS: usize = 2_000;
 /// How large all the briefs of one plan may be together.
 pub const PLAN_BYTES: usize = 64 * MIB;
 /// How often one run of a plan starts a task again that was cut off through no fault of its own.
 pub const PLAN_RESTARTS: u32 = 5;
+/// How many tasks a model may draft at once.
+pub const DRAFT_TASKS: usize = 100;
+/// How often a draft goes back to its engine with its mistakes.
+pub const DRAFT_CORRECTIONS: usize = 2;
+/// How many follow-ups one job may propose.
+pub const FOLLOW_UPS: usize = 5;
 pub const UNFINISHED_JOBS: usize = 1_000;
 /// How many attempts one job may make.
 pub const ATTEMPTS: u8 = 2;

@@ -6,12 +6,13 @@ use std::time::Duration;
 use super::admission::{self, Standing};
 use super::checks::require_no_writer;
 use super::{
-    Decision, batons, budgets, ensure, lanes, open_task, outdated, questions, task_free_for, waits,
+    Decision, batons, budgets, ensure, lanes, open_task, outdated, questions, task_free_for, tasks,
+    waits,
 };
 use crate::error::{Code, Result};
 use crate::events::{
     Access, AttemptEnded, Basis, Deferral, Denied, EndReason, EndState, EngineName, Event,
-    JobEnded, JobId, JobQueued, Spent, Text, Usd,
+    JobEnded, JobId, JobQueued, Spent, TaskOpened, Text, Usd,
 };
 use crate::limits;
 use crate::platform::clock::Timestamp;
@@ -52,6 +53,26 @@ pub fn queue(
     for task in waits::listing(state, &queued) {
         events.extend(batons::kept(task));
         events.push(Event::JobAttached { task: task.id.clone(), job_id: id.clone() });
+    }
+    Ok(events)
+}
+
+/// Opens the task that a drafting job belongs to, and queues the job. The task closes when the job ends.
+pub fn queue_draft(
+    state: &State,
+    opened: TaskOpened,
+    queued: JobQueued,
+    deferral: Option<Deferral>,
+    by: &Process,
+) -> Decision {
+    ensure(queued.access == Access::Read, "a job that drafts a plan only reads")?;
+    let task = opened.task.clone();
+    let mut events = vec![tasks::open(state, opened)?, Event::PlanDrafting { task: task.clone() }];
+    for mut event in queue(state, JobQueued { task: None, ..queued }, deferral, None, by)? {
+        if let Event::JobQueued(queued) = &mut event {
+            queued.task = Some(task.clone());
+        }
+        events.push(event);
     }
     Ok(events)
 }
@@ -226,7 +247,9 @@ pub fn end(
     let asker = task.filter(has_asked).filter(|_| was_stopped);
     let withdrawn = asker.map(questions::withdraw).unwrap_or_default();
     let woken = waits::job_ended(state, queued, &ended);
-    Ok([closing, withdrawn, vec![Event::JobEnded(ended)], woken].concat())
+    let draft = task.filter(|task| task.is_draft());
+    let closed = draft.map(|draft| tasks::closing(state, draft)).unwrap_or_default();
+    Ok([closing, withdrawn, vec![Event::JobEnded(ended)], woken, closed].concat())
 }
 
 fn require_gone(state: &State, job: &JobId, tree: Liveness) -> Result<()> {

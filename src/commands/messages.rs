@@ -3,7 +3,9 @@
 //! A message is sent once, and stays due until an engine acknowledges it. A worker's question is a hold on the
 //! task's baton, and its answer is a message. An answer is never an approval.
 
-use super::{Decision, checks, ensure, jobs, open_task, outdated, plans, questions, tasks};
+use super::{
+    Decision, checks, ensure, jobs, only_a_draft, open_task, outdated, plans, questions, tasks,
+};
 use crate::error::{Code, Result};
 use crate::events::{
     Answered, BatonState, Digest, Event, HoldId, JobId, MessageId, MessageSent, Need, Reply,
@@ -17,6 +19,9 @@ use crate::projections::{Held, State, Task};
 /// If it has no driver, `by` becomes that.
 pub fn send(state: &State, id: &TaskId, text: Digest, by: &Process) -> Decision {
     let task = open_task(state, id)?;
+    if task.is_draft() {
+        return Err(only_a_draft(task));
+    }
     let mut events = sending(state, task, text, None)?;
     // If the worker has finished with a question, this is the reply. One that stopped to ask still needs its answer.
     if !task.work().job_due && !checks::has_writer(state, task) {
@@ -42,7 +47,7 @@ pub fn answer(
     let answered = Answered { hold, question: question.clone() };
     let mut events = vec![Event::HoldAnswered { task: id.clone(), hold, reply }];
     events.extend(sending(state, task, text, Some(answered))?);
-    if task.open_questions().count() == 1 {
+    if task.open_questions().count() == 1 && !task.is_draft() {
         events.extend(driver_if_none(task, by));
     }
     Ok(events)
@@ -164,7 +169,7 @@ pub fn ask_at_the_end(state: &State, job: &JobId, question: Option<Text>) -> Dec
     }
 }
 
-fn task_of<'a>(state: &'a State, job: &JobId) -> Result<&'a Task> {
+pub(super) fn task_of<'a>(state: &'a State, job: &JobId) -> Result<&'a Task> {
     let task = jobs::unfinished(state, job)?.queued.task.as_ref();
     open_task(state, task.ok_or_else(|| outdated("the job belongs to no task"))?)
 }

@@ -15,6 +15,7 @@ pub mod checks;
 pub mod comments;
 pub mod contests;
 pub mod desks;
+pub mod follow_ups;
 pub mod following;
 pub mod gates;
 pub mod integrators;
@@ -65,6 +66,9 @@ fn open_task<'a>(state: &'a State, id: &TaskId) -> Result<&'a Task> {
 /// desk.
 fn task_free_for<'a>(state: &'a State, id: &TaskId, by: &Process) -> Result<&'a Task> {
     let task = open_task(state, id)?;
+    if task.is_draft() {
+        return Err(only_a_draft(task));
+    }
     let desk_holder = task.desk().and_then(|desk| desk.stage.process());
     match state.actor_for(task).or(desk_holder) {
         Some(holder) if holder != by => Err(Code::TaskBusy
@@ -79,4 +83,11 @@ fn task_held_by<'a>(state: &'a State, id: &TaskId, by: &Process) -> Result<&'a T
     let task = open_task(state, id)?;
     ensure(state.actor_for(task) == Some(by), "this process no longer holds the task")?;
     Ok(task)
+}
+
+/// Makes the refusal for a command that needs work to act on, and was given the task of a drafting job.
+fn only_a_draft(task: &Task) -> Error {
+    Code::TaskBusy
+        .because(format!("{} is a plan that is being drafted", task.slug))
+        .hint(format!("lanelog wait {0}, or lanelog stop {0}", task.slug))
 }

@@ -40,8 +40,20 @@ pub fn freeze(
     Ok(events)
 }
 
+/// A new task's place in its plan.
+#[derive(Clone, Debug)]
+pub struct InPlan {
+    pub plan: TaskId,
+    /// The tasks that it directly depends on.
+    pub after: Vec<TaskId>,
+    /// The unlanded work that it starts from.
+    pub stack: Option<Stack>,
+}
+
 /// Opens a member of the plan. Its key may have had a task before, if that task has closed.
-pub fn enter(state: &State, plan: &TaskId, drive: Drive, stack: Option<Stack>) -> Decision {
+pub fn enter(state: &State, place: InPlan, drive: Drive) -> Decision {
+    let InPlan { plan, after, stack } = place;
+    let plan = &plan;
     let run = require_plan(task_held_by(state, plan, &drive.process)?)?;
     let TaskRef::New(TaskOpened { task, slug, .. }) = drive.task.clone() else {
         return Err(outdated("a plan takes no task that is open already"));
@@ -51,7 +63,7 @@ pub fn enter(state: &State, plan: &TaskId, drive: Drive, stack: Option<Stack>) -
     ensure(!is_taken, "the plan has an open task for that key already")?;
     let mut events = tasks::drive(state, drive)?;
     events.push(Event::PlanEntered { task: plan.clone(), key: slug, member: task.clone() });
-    events.push(Event::PlanJoined { task: task.clone(), plan: plan.clone() });
+    events.push(Event::PlanJoined { task: task.clone(), plan: plan.clone(), after });
     events.extend(stack.map(|stack| Event::TaskStacked { task, stack }));
     Ok(events)
 }

@@ -17,7 +17,7 @@ pub(super) fn not_open(task: &Task, hold: HoldId) -> Error {
     match held.and_then(|held| held.answer.as_ref().or(held.decision.as_ref())) {
         Some(reply) => Code::NotFound
             .because(format!("{slug}:{hold} has been answered already: {}", reply.words))
-            .hint(if task.is_only_notes() {
+            .hint(if task.is_only_notes() || task.plan().is_some() {
                 format!("lanelog baton show {slug}")
             } else {
                 format!("to add to that, or correct it: lanelog say {slug} \"...\"")

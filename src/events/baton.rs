@@ -170,6 +170,8 @@ pub enum Need {
     Approval { action: Text, text: Text },
     /// A job that the baton owns has ended, and nobody has read its result.
     Collect { job_id: JobId },
+    /// The worker of the task `from` proposes more work for this plan. The text would be its brief.
+    FollowUp { text: Text, from: TaskId, job_id: JobId },
 }
 
 /// A person's answer or decision, with their own words.

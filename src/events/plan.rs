@@ -14,8 +14,11 @@ use crate::platform::git::Oid;
 /// A plan file, as it was when it was run.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct PlanVersion {
-    /// The file's path, from the top of its checkout if it is in one.
+    /// The file's path, from the top of its checkout if it is in one. It is empty for a plan of tickets.
     pub file: PathBuf,
+    /// The label of the tickets that the plan was made of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tickets: Option<Text>,
     /// The digest of the stored plan, with every brief in it.
     pub digest: Digest,
     pub tasks: usize,
@@ -25,6 +28,16 @@ pub struct PlanVersion {
     /// The most that all of the plan's jobs may spend. With none, the plan keeps the budget that it has.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub budget: Option<Amount>,
+}
+
+impl PlanVersion {
+    /// Says where the plan came from.
+    pub fn source(&self) -> String {
+        match &self.tickets {
+            Some(label) => format!("the tickets labelled {label}"),
+            None => self.file.display().to_string(),
+        }
+    }
 }
 
 /// The task that has each key of a plan.

@@ -56,6 +56,10 @@ pub struct PromptContext {
     pub gate_in_folder: Option<GateCommand>,
     /// The description of the lanes and paths that the task may change.
     pub boundary: Option<String>,
+    /// What the worker is told of the tasks that its own depends on.
+    pub dependencies: Option<String>,
+    /// How to propose more work, if the task is in a plan.
+    pub follow_ups: Option<String>,
     pub failed_validation: Option<String>,
     pub failed_gate: Option<FailedGate>,
     /// The findings and failed checks that the work has been sent back for, as a worker is told them.
@@ -177,6 +181,12 @@ impl PromptContext {
         }
         if let Some(boundary) = &self.boundary {
             section("Your boundary", boundary);
+        }
+        if let Some(dependencies) = &self.dependencies {
+            section("What this builds on", dependencies);
+        }
+        if let Some(how) = &self.follow_ups {
+            section("Work outside this task", how);
         }
         if self.worked_on_before {
             let mut body = "Earlier work on this task is in this worktree. Build on it.".to_owned();

@@ -52,7 +52,7 @@ impl Held {
     pub fn question(&self) -> Option<&Text> {
         match &self.need {
             Need::Question { text, .. } | Need::WorkerQuestion { text, .. } => Some(text),
-            Need::Approval { .. } | Need::Collect { .. } => None,
+            Need::Approval { .. } | Need::Collect { .. } | Need::FollowUp { .. } => None,
         }
     }
 

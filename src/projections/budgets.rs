@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Board, Job, Task};
 use crate::events::{
-    Amount, AttemptEnded, Budget, BudgetOwner, Event, JobId, Members, TaskId, Unit, Usd,
+    Amount, AttemptEnded, Budget, BudgetOwner, Event, JobId, Members, ProjectId, TaskId, Unit, Usd,
 };
 use crate::platform::clock::Timestamp;
 
@@ -33,6 +33,8 @@ pub struct Tab {
     pub spending: Spending,
     /// The open tasks that count against it.
     tasks: BTreeSet<TaskId>,
+    /// The projects that those tasks have been in.
+    projects: BTreeSet<ProjectId>,
     /// The units in which a job was stopped because too little of the cap was left.
     reached: BTreeSet<Unit>,
 }
@@ -72,6 +74,7 @@ impl Tab {
             caps: BTreeMap::new(),
             spending: Spending::default(),
             tasks: [owner.id.clone()].into(),
+            projects: [owner.project.clone()].into(),
             reached: BTreeSet::new(),
         }
     }
@@ -150,6 +153,7 @@ impl Budgets {
             | Event::ContestJoined { task, contest: owner } => {
                 if let Some(tab) = self.tab(board, owner) {
                     tab.tasks.insert(task.clone());
+                    tab.projects.extend(board.tasks.get(task).map(|task| task.project.clone()));
                 }
             }
             Event::DeskRequested(requested) if requested.plan.restores.is_some() => {
@@ -206,7 +210,7 @@ impl Budgets {
     fn rejoin_plan(&mut self, board: &Board, id: &TaskId) {
         let Some(task) = board.tasks.get(id) else { return };
         for (owner, tab) in &mut self.tabs {
-            let plan = board.tasks.get(owner).filter(|owner| owner.project == task.project);
+            let plan = board.tasks.get(owner).filter(|_| tab.projects.contains(&task.project));
             if plan.and_then(Task::plan).is_some_and(|plan| plan.members.contains_key(&task.slug)) {
                 tab.tasks.insert(id.clone());
             }

@@ -163,6 +163,12 @@ impl State {
         self.board.tasks.values().filter(is_member)
     }
 
+    /// Returns the open plan that has the task, whichever of its runs started it.
+    pub fn plan_of(&self, task: &Task) -> Option<&Task> {
+        let has_it = |run: &PlanRun| run.members.get(&task.slug) == Some(&task.id);
+        self.board.tasks.values().find(|plan| plan.plan().is_some_and(has_it))
+    }
+
     /// Returns the claims in a project, each with the task that holds it.
     pub fn claims_in<'a>(
         &'a self,

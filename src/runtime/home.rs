@@ -154,6 +154,11 @@ impl Home {
         self.0.join("tasks").join(task.as_str())
     }
 
+    /// Returns the folder with copies of the other projects' work that the task's job may read.
+    pub fn other_work(&self, task: &TaskId) -> PathBuf {
+        self.task(task).join("depends-on")
+    }
+
     /// Returns the folder that names the commands which `exec` has started at the task's desk.
     pub fn guests(&self, task: &TaskId) -> PathBuf {
         self.0.join("cache/guests").join(task.as_str())

@@ -25,6 +25,8 @@ pub enum Kind {
     Failed,
     Held,
     Blocked,
+    #[serde(rename = "follow-up")]
+    FollowUp,
 }
 
 /// The order of the inbox.
@@ -120,6 +122,7 @@ fn of_hold<'a>(ctx: &Context, status: &'a TaskStatus, held: &'a Held) -> Item<'a
         }
         Need::Question { .. } => (Kind::Question, Rank::Waiting),
         Need::Collect { .. } => (Kind::Collect, Rank::Waiting),
+        Need::FollowUp { .. } => (Kind::FollowUp, Rank::Review),
         Need::Approval { .. } => (Kind::Approval, Rank::Approval),
     };
     Item { kind, rank, since: held.at, status, cause: Cause::Hold(held) }

@@ -218,6 +218,7 @@ fn start_command(ctx: &mut Context, id: &TaskId) -> Result<JobId> {
     let line = ctx.home().load(command)?;
     let brief = task.brief.map(|brief| ctx.home().load(brief)).transpose()?.unwrap_or_default();
     let submission = Submission {
+        other_work: &[],
         reviews: None,
         project: &task.project,
         task: Some(&task),

@@ -125,6 +125,9 @@ fn follow_up(ctx: &mut Context, id: &TaskId, is_answer: bool) -> Result<Posted> 
 }
 
 fn route(ctx: &Context, task: &Task, is_answer: bool) -> Route {
+    if task.is_draft() {
+        return Route::Answered;
+    }
     let has_question = task.open_questions().next().is_some();
     let writer = task.worktree().and_then(|path| ctx.state().custody.writers.get(path));
     let Some(job) = writer.and_then(|job| ctx.state().board.jobs.get(job)) else {
@@ -146,11 +149,7 @@ fn route(ctx: &Context, task: &Task, is_answer: bool) -> Route {
 
 /// Gives the task's plan a new runner, unless it has one, has finished, or was stopped by a person.
 pub fn resume_plan_of(ctx: &mut Context, task: &Task) -> Result<()> {
-    let board = &ctx.state().board;
-    let has_member = |plan: &&Task| ctx.state().members(plan).any(|member| member.id == task.id);
-    let Some(plan) = board.tasks.values().filter(|it| it.plan().is_some()).find(has_member) else {
-        return Ok(());
-    };
+    let Some(plan) = ctx.state().plan_of(task) else { return Ok(()) };
     let outcome = plan.finish.as_ref().map(|finish| finish.outcome);
     if matches!(outcome, Some(Outcome::Queued | Outcome::Error)) {
         let id = plan.id.clone();

@@ -52,6 +52,8 @@ mod messages;
 mod meter;
 mod notify;
 mod plan;
+mod plan_draft;
+mod plan_sources;
 mod plan_trouble;
 mod provision;
 mod prune;

@@ -41,3 +41,31 @@ fn a_plan_lands_through_a_conflict_a_limit_a_red_gate_and_a_kill() {
     assert!(["engine.spent", "conflict.resolved"].iter().all(|it| world.events(it).len() == 1));
     assert!(world.events("gate.finished").iter().any(|it| it["verdict"] == "failed"));
 }
+
+crate::on_both!(a_draft_is_corrected_in_its_conversation_and_then_run);
+
+fn a_draft_is_corrected_in_its_conversation_and_then_run(engine: &str) {
+    let plan = |lane: &str| format!("```yaml\ntasks:\n  use: {{brief: Use the API{lane}}}\n```");
+    let copy = "cat $HOME/lanelog/tasks/*/depends-on/api/api > used";
+    let steps = json!([
+        crate::talk::ask(), {"say": plan(", lane: nowhere")}, {"say": plan("")},
+        {"shell": copy}, {"say": "Done."},
+    ]);
+    let rig = Rig::new(engine, steps);
+    let world = &rig.world;
+    let drafting =
+        world.lanelog(&["plan", "draft", "Use it", "--out", "../plan.yaml"]).spawn().unwrap();
+    world.question_of("draft-plan");
+    world.run(&["inbox", "answer", "draft-plan:H1", "Only in Wales"]).ok();
+    drafting.ran().ok();
+    let correction = rig.model_requests()[2].to_string();
+    assert!(correction.contains("Only in Wales") && correction.contains("no lane `nowhere`"));
+
+    world.git_in(&world.root, "init -q -b main server");
+    world.commit_in(&world.root.join("server"), "README.md", "server\n");
+    let api = "    after: api\n  api: {brief: 'do: echo GET > api', repo: server, engine: sh}\n";
+    let file = world.root.join("plan.yaml");
+    write(&file, &(read(&file) + api));
+    world.run_plan(&["--land"]).ok();
+    assert_eq!(read(world.repo.join("used")), "GET\n");
+}

@@ -8,19 +8,22 @@ use super::say::Delivery;
 use crate::cli::open;
 use crate::cli::ui::input::{self, said};
 use crate::cli::ui::output::{self, Output, Report};
-use crate::cli::ui::page::{Page, plain};
+use crate::cli::ui::page::{BUSY, Page, plain};
 use crate::cli::ui::views::Inbox;
 use crate::cli::ui::words;
 use crate::commands::batons::Edit;
 use crate::error::{Code, Exit, Result};
 use crate::events::{BatonState, HoldId, MessageId, Need, Reply, Slug, Text};
+use crate::policy::dialogue;
+use crate::projections::Held;
 use crate::runtime::{Caller, Context, resolve};
 use crate::tools::lead::baton;
+use crate::workflows::plan::follow_ups::{self, Proposal};
 use crate::workflows::talk;
 
 /// Show all that needs you, across projects, each with the command that deals with it
 ///
-/// That is questions, approvals, work to review, failed tasks and plans, held work, denied hosts and
+/// That is questions, approvals, follow-ups, work to review, failed tasks and plans, held work, denied hosts and
 /// a blocked land queue. An item goes when its cause does.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  lanelog inbox\n  lanelog inbox --all --json")]
@@ -36,7 +39,8 @@ pub struct Args {
 enum Command {
     /// Answer a question
     ///
-    /// A worker that asked gets the answer, and goes on. An answer never grants a request for
+    /// A worker that asked gets the answer, and goes on. A follow-up joins its plan if the answer is
+    /// yes, and any further words join its brief. An answer never grants a request for
     /// approval. For those, the inbox shows the command to use.
     #[command(after_help = "Examples:
   lanelog inbox answer coupon:H1 \"Keep both names\"
@@ -79,6 +83,9 @@ struct Answered {
     delivery: Option<talk::Route>,
     #[serde(skip_serializing_if = "Option::is_none")]
     message: Option<MessageId>,
+    /// The task that an accepted follow-up has become.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    follow_up: Option<Slug>,
     #[serde(skip)]
     to_worker: Option<Delivery>,
 }
@@ -88,6 +95,11 @@ impl Report for Answered {
         let Self { item, task, decision, state, .. } = self;
         if let Some(delivery) = &self.to_worker {
             return delivery.page();
+        }
+        if let Some(follow_up) = &self.follow_up {
+            let mut page = Page::from(plain(format!("{follow_up} has joined {task}.")));
+            page.labelled(BUSY, "next", &format!("lanelog plan show {task}"));
+            return page;
         }
         let how = decision.map(|decision| format!("{decision} to ")).unwrap_or_default();
         plain(format!("Answered {how}{item}. {task} is {state}.")).into()
@@ -116,7 +128,7 @@ fn answer(ctx: &mut Context, args: AnswerArgs, is_attended: bool) -> Result<Answ
         let error = Code::Usage.because(format!("{item} is for the user, and no worker asked it"));
         return Err(error.hint("leave it in the inbox"));
     }
-    let yes = (grant.is_some() || deny.is_some()).then_some(grant.is_some());
+    let mut yes = (grant.is_some() || deny.is_some()).then_some(grant.is_some());
     let said = match text.or(grant.or(deny).map(OsString::from)) {
         Some(text) => input::message(text)?,
         None if is_attended => {
@@ -131,7 +143,25 @@ fn answer(ctx: &mut Context, args: AnswerArgs, is_attended: bool) -> Result<Answ
 
     let words = Text::whole(said.as_str());
     let mut posted = None;
-    if is_from_worker {
+    let mut follow_up = None;
+    if let Some(Need::FollowUp { text, from, .. }) =
+        need.filter(|_| held.is_some_and(Held::is_pending))
+    {
+        let (opening, says_more) = dialogue::yes_or_no(said.as_str());
+        yes = yes.or(opening);
+        let proposal = Proposal { hold, brief: text, from };
+        match yes {
+            Some(true) => {
+                follow_up = Some(follow_ups::accept(ctx, &task, &proposal, &words, says_more)?)
+            }
+            Some(false) => follow_ups::decline(ctx, &task, hold, &words)?,
+            None => {
+                let error = Code::Usage
+                    .because(format!("{item} is a follow-up, which takes a yes or a no"));
+                return Err(error.hint(format!("lanelog inbox answer {item} yes   # or no")));
+            }
+        }
+    } else if is_from_worker {
         posted = Some(talk::answer(ctx, &task.id, hold, yes, &said)?);
     } else {
         baton::set(ctx, name, vec![Edit::Answer(hold, Reply { yes, words: words.clone() })])?;
@@ -151,6 +181,7 @@ fn answer(ctx: &mut Context, args: AnswerArgs, is_attended: bool) -> Result<Answ
         live_write_approval: false,
         delivery: posted.as_ref().map(|posted| posted.route),
         message: posted.as_ref().map(|posted| posted.message),
+        follow_up,
         to_worker: posted.map(Delivery::from),
     })
 }

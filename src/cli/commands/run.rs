@@ -12,7 +12,7 @@ use crate::effects::job::{Batons, Status};
 use crate::effects::usage::meter::Look;
 use crate::engines::{self, ModelOptions};
 use crate::error::{Code, Error, Exit, Result};
-use crate::events::{Access, Budget, BudgetOwner, JobId, Kind, Slug};
+use crate::events::{Access, JobId, Kind, Slug};
 use crate::policy::argv::{self, quote};
 use crate::policy::brief::Brief;
 use crate::policy::usage::RouteRequest;
@@ -103,14 +103,7 @@ impl Args {
 
     fn route_request(&self) -> Result<RouteRequest> {
         let usual_kind = if self.write { Kind::Code } else { Kind::Intel };
-        let engine = self.engine.engine(&self.model_options())?;
-        let mut request = RouteRequest::new(self.kind.unwrap_or(usual_kind), engine);
-        request.any_account = self.engine.is_implied_by(&self.model_options());
-        request.urgent = self.engine.urgent;
-        request.wait_for_reset = self.engine.wait_for_reset;
-        request.budgets.extend(self.engine.budget.map(|cap| Budget::new(BudgetOwner::Job, cap)));
-        request.failover &= !self.engine.no_failover;
-        Ok(request)
+        self.engine.route_request(self.kind.unwrap_or(usual_kind), &self.model_options())
     }
 
     fn contest(&self, brief: Brief) -> Result<BestOf> {

@@ -12,13 +12,17 @@ use super::output::{self, Output};
 use super::page::{BUSY, Page};
 use crate::engines::ModelOptions;
 use crate::error::{Code, IoContext, Result};
-use crate::events::{Amount, EngineName, LaneName, Scope, SeatName, Slug, TaskOptions, Text};
+use crate::events::{
+    Amount, Budget, BudgetOwner, EngineName, Kind, LaneName, Scope, SeatName, Slug, TaskOptions,
+    Text,
+};
 use crate::limits;
 use crate::platform::clock::Timestamp;
 use crate::platform::{files, signals};
 use crate::policy::brief::Brief;
 use crate::policy::dialogue::Said;
 use crate::policy::lanes::Pattern;
+use crate::policy::usage::RouteRequest;
 use crate::runtime::Caller;
 use crate::tools::divide::{Workspace, tickets};
 use crate::workflows::landing::drain::Permit;
@@ -90,6 +94,17 @@ impl EngineArgs {
             budget: self.budget,
             ..TaskOptions::default()
         })
+    }
+
+    /// Returns what a single job of this kind asks of routing.
+    pub fn route_request(&self, kind: Kind, options: &ModelOptions) -> Result<RouteRequest> {
+        let mut request = RouteRequest::new(kind, self.engine(options)?);
+        request.any_account = self.is_implied_by(options);
+        request.urgent = self.urgent;
+        request.wait_for_reset = self.wait_for_reset;
+        request.budgets.extend(self.budget.map(|cap| Budget::new(BudgetOwner::Job, cap)));
+        request.failover &= !self.no_failover;
+        Ok(request)
     }
 
     /// Whether no engine was named, and the model or tier belongs to one.

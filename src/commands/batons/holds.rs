@@ -50,6 +50,7 @@ impl Draft<'_> {
             _ if id.is_some() => Some(held.id) == id,
             Need::Question { text, .. }
             | Need::WorkerQuestion { text, .. }
+            | Need::FollowUp { text, .. }
             | Need::Approval { action: text, .. } => text.as_str().starts_with(which),
             Need::Collect { .. } => false,
         };
@@ -79,6 +80,13 @@ impl Draft<'_> {
             return Err(Code::Usage
                 .because(format!("{hold} is a worker's question, whose answer must be sent to it"))
                 .hint(format!("lanelog inbox answer {}:{hold} \"...\"", task.slug)));
+        }
+        if task.open_follow_ups().any(|held| held.id == hold) {
+            return Err(Code::Usage
+                .because(format!(
+                    "{hold} is a follow-up, which is accepted or declined in the inbox"
+                ))
+                .hint(format!("lanelog inbox answer {}:{hold} yes   # or no", task.slug)));
         }
         self.record([Event::HoldAnswered { task: self.id.clone(), hold, reply }]);
         let baton = &self.task()?.baton;

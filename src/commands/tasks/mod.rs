@@ -257,7 +257,8 @@ fn baton_state_after(task: &Task, outcome: Outcome) -> BatonState {
 fn has_nothing_left(task: &Task, outcome: Outcome, baton: BatonState) -> bool {
     if task.plan().is_some() {
         // A plan's members that are in review stay on the board themselves.
-        return matches!(outcome, Outcome::Landed | Outcome::Review);
+        return matches!(outcome, Outcome::Landed | Outcome::Review)
+            && task.open_follow_ups().next().is_none();
     }
     let never_began = task.jobs.is_empty() && task.work().entry.is_none();
     baton == BatonState::Landed || (never_began && !is_unfinished(outcome))
@@ -315,7 +316,7 @@ fn contest_emptied_by<'a>(state: &'a State, task: &Task) -> Option<&'a Task> {
 }
 
 /// Returns the events that wake whoever waits on the task, and take it off the board.
-fn closed(state: &State, task: &Task) -> Vec<Event> {
+pub(super) fn closed(state: &State, task: &Task) -> Vec<Event> {
     let mut events = waits::wake_waiters(state, &Wait::Task(task.id.clone()));
     events.push(Event::TaskClosed { task: task.id.clone() });
     events

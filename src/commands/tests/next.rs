@@ -239,7 +239,10 @@ fn only_a_member_of_a_plan_waits_for_lanes_that_are_merely_in_use() {
     assert_eq!(step_with(&state, held.clone()), finish(Outcome::OutOfLane));
     let state = after(
         &state,
-        events![running_plan("plan"), Event::PlanJoined { task: id("a"), plan: id("plan") }],
+        events![
+            running_plan("plan"),
+            Event::PlanJoined { task: id("a"), plan: id("plan"), after: Vec::new() }
+        ],
     );
     assert_eq!(step_with(&state, held), Step::Wait(Awaited::Lanes(commit(1))));
     assert_eq!(step(&state), finish(Outcome::OutOfLane));

@@ -15,11 +15,15 @@ fn member(task: TaskRef) -> Drive {
     Drive { task, feedback: None, gate: None, scope: None, order: plain(), process: me() }
 }
 
+fn place(stack: Option<Stack>) -> plans::InPlan {
+    plans::InPlan { plan: id("plan"), after: Vec::new(), stack }
+}
+
 fn entered(key: &str) -> Vec<Event> {
     events![
         driven(key, plain()),
         Event::PlanEntered { task: id("plan"), key: id(key), member: id(key) },
-        Event::PlanJoined { task: id(key), plan: id("plan") }
+        Event::PlanJoined { task: id(key), plan: id("plan"), after: Vec::new() }
     ]
 }
 
@@ -60,16 +64,15 @@ fn a_member_opens_with_a_driver_and_its_place_in_the_stack() {
     let state = given![running_plan("plan"), entered("a")];
     let stack = Stack { base: commit(1), on: vec![id("a")] };
     records(
-        plans::enter(&state, &id("plan"), member(TaskRef::New(new_task("b"))), Some(stack)),
+        plans::enter(&state, place(Some(stack)), member(TaskRef::New(new_task("b")))),
         events![entered("b"), stacked("b", "a")],
     );
 }
 
 #[test]
 fn a_key_has_one_open_task_and_only_the_runner_opens_it() {
-    let enter = |command| {
-        plans::enter(&given![running_plan("plan"), entered("a")], &id("plan"), command, None)
-    };
+    let enter =
+        |command| plans::enter(&given![running_plan("plan"), entered("a")], place(None), command);
     refuses(
         enter(member(TaskRef::New(TaskOpened { slug: id("a"), ..new_task("b") }))),
         Code::Outdated,

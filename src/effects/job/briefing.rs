@@ -17,11 +17,13 @@ pub(super) struct Briefing {
     pub new_messages: Vec<Message>,
 }
 
-/// Returns the task whose user can talk to this job's worker. A job that only reads has none.
+/// Returns the task whose user can talk to this job's worker. A job that only reads has none, unless it
+/// drafts a plan.
 pub(super) fn task_of<'a>(ctx: &'a Context, job: &Job) -> Option<&'a Task> {
     let queued = &job.queued;
     let task = ctx.state().board.tasks.get(queued.task.as_ref()?)?;
-    (queued.access == Access::Write && !queued.is_user_command()).then_some(task)
+    let is_worker = queued.access == Access::Write && !queued.is_user_command();
+    (is_worker || task.is_draft()).then_some(task)
 }
 
 /// Returns the briefing of the job's latest attempt, and changes `launch` to suit it.

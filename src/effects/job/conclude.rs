@@ -4,8 +4,8 @@ use std::fs;
 
 use super::verdict::{self, JobVerdict, JudgedAttempt};
 use super::work::{self, JobWork};
-use super::{AttemptReceipt, Cause, Receipt, Request, briefing};
-use crate::commands::{jobs, messages};
+use super::{AttemptReceipt, Cause, Receipt, Request, briefing, other_work};
+use crate::commands::{follow_ups, jobs, messages};
 use crate::effects::contents::LeftOut;
 use crate::engines;
 use crate::error::{IoContext, Result};
@@ -15,6 +15,7 @@ use crate::platform::clock::Timestamp;
 use crate::platform::files;
 use crate::platform::git::{Fingerprint, RepoPath};
 use crate::platform::process::Liveness;
+use crate::policy::plan::follow_up;
 use crate::policy::{comments, dialogue};
 use crate::projections::Job;
 use crate::runtime::{Context, JobFolder};
@@ -65,16 +66,24 @@ pub fn conclude(ctx: &mut Context, job: &Job, result: AttemptResult) -> Result<R
         verdict = JobVerdict::failed(EndReason::ReadOnlyViolation, detail);
     }
 
+    if request.as_ref().is_some_and(|request| !request.other_work.is_empty()) {
+        other_work::remove_copies(ctx, job);
+    }
+
     let folder = ctx.home().job(job.id());
     gather_output(&folder, last.map_or(1, |last| last.ended.attempt))?;
     let has_report = verdict.state == EndState::Done && !job.queued.is_user_command();
     let report = files::tail(&folder.output().last_message, limits::MESSAGE_BYTES);
     let (report, mut replies) = comments::take_replies(&report);
     replies.retain(|_| has_report);
+    let task = briefing::task_of(ctx, job);
+    let is_in_plan = task.is_some_and(|task| ctx.state().plan_of(task).is_some());
+    let (report, follow_ups) =
+        if has_report && is_in_plan { follow_up::take(&report) } else { (report, Vec::new()) };
     let summary = dialogue::summary(&report).filter(|_| has_report);
     // A person who was attached has seen whatever the worker asked.
-    let may_ask =
-        briefing::task_of(ctx, job).is_some() && request.as_ref().is_some_and(|it| !it.is_attached);
+    let may_ask = task.is_some_and(|task| !task.is_draft())
+        && request.as_ref().is_some_and(|it| !it.is_attached);
     let receipt = Receipt {
         job: job.id().clone(),
         task: job.slug.clone(),
@@ -100,6 +109,7 @@ pub fn conclude(ctx: &mut Context, job: &Job, result: AttemptResult) -> Result<R
         question: summary.as_ref().and_then(dialogue::closing_question).filter(|_| may_ask),
         summary,
         replies,
+        follow_ups,
         left_out: left_out.iter().map(LeftOut::to_string).collect(),
         env_stripped: stripped,
         confinement: last.and_then(|last| last.ended.confinement.clone()),
@@ -118,6 +128,7 @@ pub fn record_ending(ctx: &mut Context, receipt: &Receipt, tree: Liveness) -> Re
     let last = receipt.attempts.last().map(|last| (last.ended.clone(), receipt.spent.clone()));
     ctx.record(|state, _| {
         let mut events = messages::ask_at_the_end(state, &receipt.job, receipt.question.clone())?;
+        events.extend(follow_ups::propose(state, &receipt.job, &receipt.follow_ups)?);
         events.extend(jobs::end(state, receipt.event(), last, tree)?);
         Ok(events)
     })

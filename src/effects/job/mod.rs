@@ -20,6 +20,7 @@ mod cost;
 mod guard_log;
 pub mod handover;
 mod money_watch;
+mod other_work;
 mod own_records;
 mod receipt;
 mod relay;
@@ -33,6 +34,7 @@ mod work;
 
 pub use cause::Cause;
 pub use conclude::{AttemptResult, conclude, record_ending};
+pub use other_work::OtherWork;
 pub use receipt::{AttemptReceipt, Receipt};
 pub use request::{Commit, Request};
 pub use status::{JobState, Status, Waiting, supervisor_liveness};

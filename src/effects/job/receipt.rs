@@ -55,6 +55,9 @@ pub struct Receipt {
     /// What the worker said of each comment that it was sent.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub replies: Vec<WorkersReply>,
+    /// The briefs of the further work that the worker proposed for its plan.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub follow_ups: Vec<Text>,
     /// The question that the worker ended with.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub question: Option<Text>,

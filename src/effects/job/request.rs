@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::other_work::OtherWork;
 use crate::effects::usage::meter;
 use crate::engines::{self, Launch};
 use crate::error::{Code, Result};
@@ -29,6 +30,9 @@ pub struct Request {
     pub commit: Option<Commit>,
     /// The dependency folders without which the job must not start.
     pub needs: Vec<PathBuf>,
+    /// The work in other projects that the job may read.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub other_work: Vec<OtherWork>,
     pub sandbox: config::Sandbox,
     /// The program that runs as the job's guard.
     pub lanelog: PathBuf,

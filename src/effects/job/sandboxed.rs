@@ -8,7 +8,7 @@ use super::ask_line::{self, AskLine};
 use super::briefing::{self, Briefing};
 use super::guard_log::GuardLog;
 use super::relay::{Relay, RelayTerms};
-use super::{Request, own_records};
+use super::{Request, other_work, own_records};
 use crate::effects::toolchain;
 use crate::effects::trust::boundary::Boundary;
 use crate::effects::trust::frozen::{self, FrozenGuard, GuardInputs};
@@ -80,6 +80,7 @@ impl SandboxedAttempt {
         inputs.freeze_guard(ctx, project, &sandbox, &log_file)?;
         sandbox.allow_writing(&[log_file]);
         sandbox.allow_reading(std::slice::from_ref(&inputs.request.lanelog));
+        sandbox.allow_reading(other_work::copy(ctx, job, &inputs.request.other_work)?.as_slice());
         let mut env = env.clone();
         if sandbox.confinement.holds() {
             own_records::lend(ctx, project, job, &mut sandbox, &mut env)?;

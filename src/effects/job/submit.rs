@@ -5,6 +5,7 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use super::other_work::OtherWork;
 use super::request::{Commit, Request, accounts, path_digest};
 use crate::commands::{jobs, reviews};
 use crate::effects::desk::{Provisions, deps};
@@ -13,7 +14,7 @@ use crate::effects::usage::setup;
 use crate::engines::{self, Assignment, Launch, ModelOptions};
 use crate::error::{Code, IoContext, Result};
 use crate::events::{
-    Access, Deferral, Digest, EngineName, JobId, JobQueued, ProjectId, TaskId, Text,
+    Access, Deferral, Digest, EngineName, JobId, JobQueued, ProjectId, TaskId, TaskOpened, Text,
 };
 use crate::limits;
 use crate::platform::clock::Timestamp;
@@ -43,6 +44,8 @@ pub struct Submission<'a> {
     pub batons: Batons,
     /// The commit that the job reviews. It is recorded with the job, so that a crash cannot part them.
     pub reviews: Option<&'a Oid>,
+    /// The work in other projects that the job may read.
+    pub other_work: &'a [OtherWork],
 }
 
 /// How a job follows on from earlier ones.
@@ -55,6 +58,8 @@ pub enum Sequence<'a> {
     FollowUp(&'a str),
     /// The job opens that conversation on the terminal of this process, which must then supervise it.
     Attached,
+    /// The job drafts a plan. This task is opened with it, so that it can ask questions.
+    Draft(&'a TaskOpened),
 }
 
 /// The batons that list a job. The job's ending wakes the `owner`.
@@ -138,6 +143,9 @@ fn queue(
     let continues =
         if let Sequence::After(earlier) = submission.sequence { Some(earlier) } else { None };
     ctx.record(|state, me| {
+        if let Sequence::Draft(opened) = submission.sequence {
+            return jobs::queue_draft(state, opened.clone(), queued, deferral, me);
+        }
         let mut events = jobs::queue(state, queued, deferral, continues, me)?;
         if let (Some(task), Some(commit)) = (submission.task, submission.reviews) {
             events.extend(reviews::request(state, &task.id, job.clone(), commit.clone(), me)?);
@@ -193,6 +201,7 @@ fn prepare(ctx: &Context, submission: &Submission, folder: &JobFolder) -> Result
         head,
         commit: submission.commit.clone().map(|(branch, subject)| Commit { branch, subject }),
         needs,
+        other_work: submission.other_work.to_vec(),
         sandbox: ctx.config.sandbox.clone(),
         lanelog: child::installed_program(),
         guard: ctx.config.guard.clone(),

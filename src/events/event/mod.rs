@@ -294,7 +294,19 @@ tagged::events! {
     #[serde(rename = "plan.entered")]
     PlanEntered { task: TaskId, key: Slug, member: TaskId },
     #[serde(rename = "plan.joined")]
-    PlanJoined { task: TaskId, plan: TaskId },
+    PlanJoined {
+        task: TaskId,
+        plan: TaskId,
+        /// The tasks that it directly depends on.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        after: Vec<TaskId>,
+    },
+    /// A follow-up has joined the plan, which is now stored under this digest.
+    #[serde(rename = "plan.extended")]
+    PlanExtended { task: TaskId, key: Slug, digest: Digest, tasks: usize },
+    /// The task stands for one job that drafts a plan, and closes when that job ends.
+    #[serde(rename = "plan.drafting")]
+    PlanDrafting { task: TaskId },
     /// The task of that key could not be started, or kept being cut off.
     #[serde(rename = "plan.gave_up")]
     PlanGaveUp { task: TaskId, key: Slug, detail: Text },

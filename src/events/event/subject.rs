@@ -81,6 +81,8 @@ impl Event {
             | PlanFrozen { task, .. }
             | PlanEntered { task, .. }
             | PlanJoined { task, .. }
+            | PlanExtended { task, .. }
+            | PlanDrafting { task }
             | PlanGaveUp { task, .. }
             | PlanRestarted { task, .. }
             | Squashed { task, .. }

@@ -178,6 +178,7 @@ pub struct Ticket {
     pub body: String,
     pub labels: Vec<String>,
     pub url: String,
+    pub author: Option<Author>,
     pub is_open: bool,
     /// GitHub and Gitea number pull requests and tickets together.
     pub is_pull_request: bool,

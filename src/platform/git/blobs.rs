@@ -66,6 +66,15 @@ impl Repo {
             .map(drop)
     }
 
+    /// Like [`Self::export`], for all of the commit. A file in Git LFS stays a pointer.
+    pub fn export_all(&self, commit: &Oid, into: &Path, scratch: &Path) -> Result<()> {
+        let place = Checkout { path: into.to_owned(), git_dir: self.git_dir.clone() };
+        let index = PrivateIndex::empty(scratch)?;
+        index.git(&place, "read-tree").args(["--no-sparse-checkout"]).arg(commit).run()?;
+        let write_files = index.git(&place, "checkout-index").args(["--force", "--all"]);
+        write_files.env("GIT_LFS_SKIP_SMUDGE", "1").run().map(drop)
+    }
+
     /// Returns a file as a commit has it, or None if the commit has no such file.
     pub fn text_at(&self, commit: &Oid, path: &str) -> Result<Option<String>> {
         let output = self.git("cat-file").args(["blob", &format!("{commit}:{path}")]).output()?;

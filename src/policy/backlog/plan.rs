@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::Ticket;
 use crate::events::Scope;
 use crate::policy::split::{list, scalar};
+use crate::policy::yaml::write::block;
 
 const HEADER: &str = "\
 # One task for each ticket. Its text is the worker's brief, so read it before you run this.
@@ -39,11 +40,5 @@ fn task(ticket: &Ticket, scope: &Scope, open: &BTreeSet<u64>) -> String {
         }
     }
     text += &list(INDENT, "after", &after);
-    text += &format!("{INDENT}brief: |\n");
-    let is_unfit_for_yaml = |c: char| (c.is_control() && c != '\t') || c == '\u{feff}';
-    for line in ticket.brief().trim().lines() {
-        text += format!("{INDENT}  {}", line.replace(is_unfit_for_yaml, " ")).trim_end();
-        text += "\n";
-    }
-    text
+    text + &block(INDENT, "brief", &ticket.brief())
 }

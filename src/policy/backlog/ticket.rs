@@ -9,6 +9,7 @@ use super::markdown::{self, BOLD_LEVEL, Kind, Line, Section};
 use super::paths::PathReader;
 use super::{Repository, Settings, blockers};
 use crate::events::{LaneName, SeatName, Text};
+use crate::platform::forge::Author;
 
 /// People and forms write these to mean that a field is empty.
 const BLANK: [&str; 9] = ["no response", "n/a", "none", "tbd", "-", "?", "[]", "unsure", "unknown"];
@@ -29,6 +30,9 @@ pub struct RawTicket {
     /// Only a file has front matter. It is no part of the brief.
     #[serde(skip)]
     pub front_matter: String,
+    /// A ticket in a file has no author.
+    #[serde(skip)]
+    pub author: Option<Author>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -62,7 +66,7 @@ impl RawTicket {
             || Some(markdown::sections(body).into_iter().find(|section| section.level == 1)?.title);
         let file_name = path.rsplit('/').next()?.trim_end_matches(".md");
         let title = field("title").map(str::to_owned).or_else(first_heading);
-        let listed = field("labels").unwrap_or_default().split(',');
+        let listed = field("labels").unwrap_or_default().split(',').chain(items_under(front_matter, "labels:"));
         let listed = listed.map(|label| label.trim_matches(['[', ']', '"', '\'', ' ']).to_owned());
         let mut labels = Vec::from_iter(field("lane").map(|lane| format!("lane: {lane}")));
         labels.extend(listed.filter(|label| !label.is_empty()));
@@ -73,6 +77,7 @@ impl RawTicket {
             labels,
             source: path.to_owned(),
             front_matter: front_matter.to_owned(),
+            author: None,
         })
     }
 
@@ -94,6 +99,12 @@ fn front_matter_field<'a>(front_matter: &'a str, key: &str) -> Option<&'a str> {
     let mut fields = front_matter.lines().filter_map(|line| line.split_once(':'));
     let (_, value) = fields.find(|(name, _)| name.trim_end().eq_ignore_ascii_case(key))?;
     Some(value.trim().trim_matches(['"', '\'']))
+}
+
+/// Returns the items of a list in front matter that has each on a line of its own.
+fn items_under<'a>(front_matter: &'a str, key: &'a str) -> impl Iterator<Item = &'a str> {
+    let lines = front_matter.lines().skip_while(move |line| !line.trim().eq_ignore_ascii_case(key));
+    lines.skip(1).map_while(|line| line.trim_start().strip_prefix('-'))
 }
 
 fn is_blank(text: &str) -> bool {

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::policy::yaml::{Field, Key, List, Named, Verbatim, Whole};
+use crate::policy::yaml::{self, Field, Key, List, MapOr, Mistakes, Named, Spot, Verbatim, Whole};
 
 pub(super) const DEFAULT_FIXES: u32 = 1;
 
@@ -13,19 +13,37 @@ pub(super) const DEFAULT_FIXES: u32 = 1;
 #[schemars(title = "A plan", extend("required" = ["tasks"]))]
 pub struct PlanFile {
     /// These values hold for each task that does not give its own.
-    pub(super) defaults: Defaults,
-    /// Each entry is a task, under its name.
-    pub(super) tasks: Named<TaskEntry>,
+    defaults: Defaults,
+    /// The tasks are under their names, or in a list. A task may be only the text of its brief.
+    tasks: MapOr<Named<TaskOrBrief>, List<TaskOrBrief>>,
+}
+
+type TaskOrBrief = MapOr<TaskEntry, Field<Verbatim>>;
+
+/// A plan as it is written, in any of its forms, before its names and values are checked.
+#[derive(Default)]
+pub(super) struct Outline {
+    pub defaults: Defaults,
+    pub tasks: Vec<Written>,
+}
+
+pub(super) struct Written {
+    pub spot: Spot,
+    pub entry: TaskEntry,
+    /// In a numbered checklist, this is the index of the task before.
+    pub follows: Option<usize>,
 }
 
 /// Declares a struct with the given fields, followed by the keys that tasks and `defaults` share.
 /// `#[serde(flatten)]` would do this, but it hides the keys from the reader, which must know them.
 macro_rules! with_shared_keys {
     ($name:ident { $($own:tt)* }) => {
-        #[derive(Default, Deserialize, JsonSchema)]
+        #[derive(Clone, Default, Deserialize, JsonSchema)]
         #[serde(default, deny_unknown_fields)]
         pub(super) struct $name {
             $($own)*
+            /// The task works in this repository. Its path is relative to the plan's folder.
+            pub repo: Field<String>,
             /// The task works in these lanes.
             pub lane: List,
             /// The task may change nothing outside these patterns.
@@ -52,16 +70,63 @@ macro_rules! with_shared_keys {
 with_shared_keys!(Defaults {});
 
 with_shared_keys!(TaskEntry {
+    /// This names a task in a list. Without it, the task is named after its brief.
+    pub name: Field<String>,
+    /// This means the same as `name`.
+    pub id: Field<String>,
     /// This text says what to do.
     pub brief: Field<Verbatim>,
     /// This file says what to do. Its path is relative to the plan's folder.
     pub brief_file: Field<String>,
+    /// The task is done when all of these hold. They end its brief.
+    pub done: List,
     /// The task starts after these tasks.
     pub after: List,
 });
 
+/// Returns None if the file is not YAML at all.
+pub(super) fn read(bytes: &[u8], mistakes: &mut Mistakes) -> Option<Outline> {
+    let PlanFile { defaults, tasks } = yaml::read_with(bytes, key_rule, mistakes)?;
+    let mut outline = Outline { defaults, tasks: Vec::new() };
+    match tasks {
+        MapOr::Map(named) => {
+            for yaml::Entry { name, spot, value } in named.entries {
+                let mut task = Written::new(spot, value);
+                if task.entry.name.is_written {
+                    let what = format!("this task is named `{name}` already");
+                    mistakes.add(task.entry.name.spot, what, "take this line out");
+                }
+                task.entry.name = Field::at(spot, name);
+                outline.tasks.push(task);
+            }
+        }
+        MapOr::Other(list) => {
+            for item in list.items(mistakes) {
+                let task = item.get(mistakes).map(|task| Written::new(item.spot, task.clone()));
+                outline.tasks.extend(task);
+            }
+        }
+    }
+    if outline.tasks.is_empty() && mistakes.found.is_empty() {
+        let fix = "list them under `tasks:`, each as `NAME: {brief: What to do}`";
+        mistakes.add(Spot::START, "the plan has no tasks", fix);
+    }
+    Some(outline)
+}
+
+impl Written {
+    fn new(spot: Spot, task: TaskOrBrief) -> Self {
+        let mut entry = match task {
+            MapOr::Map(entry) => entry,
+            MapOr::Other(brief) => TaskEntry { brief, ..TaskEntry::default() },
+        };
+        entry.name = entry.name.or(&entry.id).clone();
+        Self { spot, entry, follows: None }
+    }
+}
+
 /// Gives better advice about some keys than "unknown key" would.
-pub(super) fn key_rule(key: &Key) -> Option<(String, &'static str)> {
+fn key_rule(key: &Key) -> Option<(String, &'static str)> {
     let name = key.name;
     match name {
         // A plan may come from the repository, and so from a worker.
@@ -72,6 +137,7 @@ pub(super) fn key_rule(key: &Key) -> Option<(String, &'static str)> {
         "depends_on" | "depends" | "needs" | "requires" => {
             Some((format!("unknown key `{name}`"), "write `after`"))
         }
+        "acceptance" | "done_when" => Some((format!("unknown key `{name}`"), "write `done`")),
         "tasks" | "defaults" => None,
         // In `{brief: Add coupons, review}`, YAML takes the word after the comma for a key.
         _ if !key.has_value => Some((

@@ -8,7 +8,6 @@ use petgraph::graphmap::DiGraphMap;
 use petgraph::visit::{Dfs, Walker};
 
 use super::Plan;
-use crate::policy::lanes::clash;
 
 pub struct Graph {
     /// An edge leads from each task to each that it comes after.
@@ -58,6 +57,28 @@ impl Graph {
         Dfs::new(&self.edges, task).iter(&self.edges).skip(1).collect()
     }
 
+    /// Follows each chain of the task's dependencies to the first task that `counts`, and returns those.
+    pub fn nearest(&self, task: usize, counts: impl Fn(usize) -> bool) -> BTreeSet<usize> {
+        let mut seen = BTreeSet::new();
+        let mut pending = Vec::from_iter(self.after(task));
+        while let Some(next) = pending.pop() {
+            if seen.insert(next) && !counts(next) {
+                pending.extend(self.after(next));
+            }
+        }
+        seen.retain(|other| counts(*other));
+        seen
+    }
+
+    /// Returns the longest chain of tasks that each wait for the one before.
+    pub fn longest_chain(&self) -> Vec<usize> {
+        let next = |task: &usize| {
+            let dependents = self.edges.neighbors_directed(*task, Incoming);
+            dependents.filter(|other| self.chain[*other] + 1 == self.chain[*task]).min()
+        };
+        std::iter::successors(self.order.first().copied(), next).collect()
+    }
+
     /// Returns a shortest cycle from each group of tasks that wait for each other. A cycle ends with the
     /// task that it starts with.
     pub(super) fn cycles(&self) -> Vec<Vec<usize>> {
@@ -86,11 +107,8 @@ impl Graph {
                 if !self.after(task).all(has_finished) {
                     continue;
                 }
-                let in_the_way = |other: &usize| {
-                    let theirs = &plan.tasks[*other].scope;
-                    let lanes = Vec::from_iter(theirs.lanes_to_claim());
-                    Some((*other, clash(&plan.tasks[task].scope, &lanes, &theirs.allow)?))
-                };
+                let in_the_way =
+                    |other: &usize| Some((*other, plan.tasks[task].clash(&plan.tasks[*other])?));
                 match together.iter().find_map(in_the_way) {
                     Some(behind) => turns[task].behind = Some(behind),
                     None => together.push(task),

@@ -1,50 +1,91 @@
 //! Turns a plan file into a [`Plan`], or into all of its mistakes at once.
 
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::str::FromStr;
 
-use super::file::{self, DEFAULT_FIXES, Defaults, PlanFile, TaskEntry};
-use super::{Graph, Plan, Planned};
-use crate::error::{Code, Result};
-use crate::events::{DeskId, EngineName, LaneName, Scope, SeatName, Slug, TaskOptions, Text};
+use super::file::{self, DEFAULT_FIXES, Defaults, Outline, TaskEntry, Written};
+use super::{Graph, Plan, Planned, checklist, names};
+use crate::error::{Code, Error, Result};
+use crate::events::{EngineName, LaneName, Scope, SeatName, Slug, TaskOptions, Text};
 use crate::limits;
 use crate::policy::brief::Brief;
 use crate::policy::lanes::{Pattern, Policy};
-use crate::policy::yaml::{self, Entry, Field, List, Mistakes, Spot, Verbatim};
+use crate::policy::yaml::{Field, List, Mistakes, Spot, Verbatim};
 use crate::policy::{argv, spelling};
 
 /// What the names in a plan file refer to.
 pub struct Surroundings<'a> {
     pub policy: &'a Policy,
     pub engines: &'a [EngineName],
+    /// The engine of each task for which the file names none.
+    pub usual_engine: Option<&'a EngineName>,
     /// Returns the engine that a model belongs to, if the model's name tells.
     pub engine_of: &'a dyn Fn(&str) -> Option<EngineName>,
     /// Returns the contents of a `brief_file`.
     pub read_brief: &'a dyn Fn(&str) -> std::io::Result<Vec<u8>>,
+    /// Returns the repository that a `repo` names, or None if that is the plan's own.
+    pub find_repo: &'a dyn Fn(&str) -> Result<Option<OtherRepo>>,
+    /// The tasks of the plan's last run.
+    pub earlier: &'a [Planned],
+    /// Returns whether a new task cannot have this name.
+    pub is_taken: &'a dyn Fn(&Slug) -> bool,
+}
+
+#[derive(Clone)]
+pub struct OtherRepo {
+    pub root: PathBuf,
+    pub policy: Rc<Policy>,
+}
+
+/// Whether a plan of this name is a Markdown checklist. Any other is YAML.
+pub fn is_checklist(file: &Path) -> bool {
+    file.extension()
+        .is_some_and(|it| ["md", "markdown"].iter().any(|md| it.eq_ignore_ascii_case(md)))
 }
 
 pub fn load(file_name: &str, bytes: &[u8], surroundings: &Surroundings) -> Result<Plan> {
     let mut mistakes = Mistakes { file: file_name.to_owned(), ..Mistakes::default() };
-    let mut plan = Plan::default();
-    if let Some(file) = yaml::read_with::<PlanFile>(bytes, file::key_rule, &mut mistakes) {
-        let source = String::from_utf8_lossy(bytes);
-        let mut loader = Loader {
-            surroundings,
-            defaults: &file.defaults,
-            lines: source.lines().collect(),
-            mistakes: &mut mistakes,
-            brief_bytes: 0,
-        };
-        plan = loader.plan(&file);
-    }
+    let (outline, yaml) = if is_checklist(Path::new(file_name)) {
+        (checklist::read(bytes, &mut mistakes), "".into())
+    } else {
+        (file::read(bytes, &mut mistakes), String::from_utf8_lossy(bytes))
+    };
+    let plan = check(&outline.unwrap_or_default(), &yaml, surroundings, &mut mistakes);
+    if mistakes.found.is_empty() { Ok(plan) } else { Err(refusal(&mistakes)) }
+}
+
+pub(super) fn refusal(mistakes: &Mistakes) -> Error {
     let count = match mistakes.found.len() {
-        0 => return Ok(plan),
         1 => "1 mistake".to_owned(),
         count => format!("{count} mistakes"),
     };
-    let list: String = mistakes.found.iter().map(|mistake| format!("\n{mistake}")).collect();
-    Err(Code::BadPlan
-        .because(format!("the plan has {count}:{list}"))
-        .hint("nothing was started; `lanelog config schema plan` describes the file"))
+    Code::BadPlan
+        .because(format!("the plan has {count}:{}", mistakes.list()))
+        .hint("nothing was started; `lanelog plan run --help` shows how to write a plan")
+}
+
+/// Returns a plan with a task for each of the outline's, in the same order. `yaml` is the outline's source.
+pub(super) fn check(
+    outline: &Outline,
+    yaml: &str,
+    surroundings: &Surroundings,
+    mistakes: &mut Mistakes,
+) -> Plan {
+    if let Some(first_extra) = outline.tasks.get(limits::PLAN_TASKS) {
+        mistakes.add(first_extra.spot, "the plan is over the limit of 2,000 tasks", "split it");
+        return Plan::default();
+    }
+    let mut loader = Loader {
+        surroundings,
+        defaults: &outline.defaults,
+        lines: yaml.lines().collect(),
+        mistakes,
+        brief_bytes: 0,
+        repos: BTreeMap::new(),
+    };
+    loader.plan(&outline.tasks)
 }
 
 struct Loader<'a> {
@@ -54,50 +95,86 @@ struct Loader<'a> {
     mistakes: &'a mut Mistakes,
     /// The briefs that have been read so far have this many bytes together.
     brief_bytes: usize,
+    /// What each `repo` that has been met so far stands for.
+    repos: BTreeMap<String, Result<Option<OtherRepo>>>,
 }
 
 impl Loader<'_> {
-    fn plan(&mut self, file: &PlanFile) -> Plan {
-        let entries = &file.tasks.entries;
+    fn plan(&mut self, tasks: &[Written]) -> Plan {
+        let briefs: Vec<String> =
+            tasks.iter().map(|task| self.whole_brief(task).unwrap_or_default()).collect();
+        let given = self.given_names(tasks);
+        let Surroundings { earlier, is_taken, .. } = self.surroundings;
+        let keys = names::fill_in(given, &briefs, earlier, is_taken);
         let mut plan = Plan::default();
-        if let Some(first_extra) = entries.get(limits::PLAN_TASKS) {
-            let what = "the plan is over the limit of 2,000 tasks";
-            self.mistakes.add(first_extra.spot, what, "split it");
-            return plan;
-        }
-        if entries.is_empty() && self.mistakes.found.is_empty() {
-            let fix = "list them under `tasks:`, each as `NAME: {brief: What to do}`";
-            self.mistakes.add(file.tasks.spot, "the plan has no tasks", fix);
-        }
-        let mut task_names: Vec<&str> = entries.iter().map(|entry| entry.name.as_str()).collect();
-        task_names.sort_unstable();
-        let mut after_spots = Vec::new();
-        for entry in entries {
-            if let Some(task) = self.task(entry, &task_names) {
-                plan.tasks.push(task);
-                after_spots.push(entry.value.after.spot);
+        for (index, task) in tasks.iter().enumerate() {
+            let (repo, scope) = self.place(&task.entry).unwrap_or_default();
+            let mut after = self.dependencies(&task.entry.after, &keys, &briefs);
+            if !task.entry.after.is_written {
+                after.extend(task.follows.map(|before| keys[before].clone()));
             }
+            plan.tasks.push(Planned {
+                key: keys[index].clone(),
+                brief: briefs[index].clone(),
+                after,
+                scope,
+                order: self.options(&task.entry),
+                repo,
+                is_follow_up: false,
+            });
         }
         for cycle in Graph::of(&plan).cycles() {
-            let names: Vec<&str> =
-                cycle.iter().map(|task| plan.tasks[*task].key.as_str()).collect();
+            let names: Vec<&str> = cycle.iter().map(|task| keys[*task].as_str()).collect();
             let what = format!("these wait for each other in a cycle: {}", names.join(" -> "));
-            self.mistakes.add(after_spots[cycle[0]], what, "take one out of an `after`");
+            let spot = tasks[cycle[0]].entry.after.spot;
+            self.mistakes.add(spot, what, "take one out of an `after`");
         }
         plan
     }
 
-    fn task(&mut self, entry: &Entry<TaskEntry>, task_names: &[&str]) -> Option<Planned> {
-        let brief = self.brief(entry).unwrap_or_default();
-        let scope = self.scope(&entry.value);
-        let order = self.options(&entry.value);
-        let after = self.known_names(&entry.value.after, "task", task_names);
-        match task_name(&entry.name) {
-            Ok(key) => Some(Planned { key, brief, after, scope, order }),
-            Err(fix) => {
-                self.refuse(entry.spot, format!("`{}` cannot name a task", entry.name), &fix)
+    /// Returns the name that each task was given, if it has one that can be used.
+    fn given_names(&mut self, tasks: &[Written]) -> Vec<Option<Slug>> {
+        let mut first_lines = BTreeMap::new();
+        let mut given = Vec::new();
+        for Written { entry: TaskEntry { name, .. }, .. } in tasks {
+            let Some(text) = name.text(self.mistakes) else {
+                given.push(None);
+                continue;
+            };
+            given.push(match (names::parse(text), first_lines.insert(text, name.spot.line)) {
+                (Ok(key), None) => Some(key),
+                (Ok(_), Some(line)) => {
+                    let what = format!("the task on line {line} is named `{text}` too");
+                    self.refuse(name.spot, what, "rename one")
+                }
+                (Err(fix), _) => {
+                    self.mistakes.add(name.spot, format!("`{text}` cannot name a task"), fix);
+                    Some(Slug::from_sentence(text))
+                }
+            });
+        }
+        given
+    }
+
+    /// Reads the tasks that one comes after. Each is given by its name, or by the first line of its brief.
+    fn dependencies(&mut self, list: &List, keys: &[Slug], briefs: &[String]) -> Vec<Slug> {
+        let mut after = Vec::new();
+        for item in list.items(self.mistakes) {
+            let Some(typed) = item.text(self.mistakes) else { continue };
+            let mut titled =
+                keys.iter().zip(briefs).filter(|(_, it)| names::first_line(it) == typed);
+            let key = match keys.iter().find(|key| key.as_str() == typed) {
+                Some(key) => Some(key.clone()),
+                None => match (titled.next(), titled.next()) {
+                    (Some((only, _)), None) => Some(only.clone()),
+                    _ => self.unknown(item, "task", keys.iter().map(Slug::as_str).collect()),
+                },
+            };
+            if let Some(key) = key.filter(|key| !after.contains(key)) {
+                after.push(key);
             }
         }
+        after
     }
 
     fn refuse<T>(&mut self, spot: Spot, what: impl std::fmt::Display, fix: &str) -> Option<T> {
@@ -105,19 +182,29 @@ impl Loader<'_> {
         None
     }
 
-    fn brief(&mut self, entry: &Entry<TaskEntry>) -> Option<String> {
-        let name = &entry.name;
-        let TaskEntry { brief: inline, brief_file: file, .. } = &entry.value;
+    /// Returns the task's brief, followed by what counts as done.
+    fn whole_brief(&mut self, task: &Written) -> Option<String> {
+        let done = task.entry.done.texts(self.mistakes);
+        let brief = self.brief(task)?;
+        if done.is_empty() {
+            return Some(brief);
+        }
+        Some(format!("{}\n\n## Done when\n\n- {}\n", brief.trim_end(), done.join("\n- ")))
+    }
+
+    fn brief(&mut self, task: &Written) -> Option<String> {
+        let TaskEntry { name, brief: inline, brief_file: file, .. } = &task.entry;
+        let name = name.peek().map_or("this task".to_owned(), |name| format!("`{name}`"));
         if inline.is_written && file.is_written {
-            let what = format!("`{name}` has two briefs");
+            let what = format!("{name} has two briefs");
             return self.refuse(file.spot, what, "keep `brief` or `brief_file`");
         }
         if inline.is_written {
             return self.inline_brief(inline);
         }
         if file.is_blank() {
-            let what = format!("`{name}` has no brief");
-            return self.refuse(entry.spot, what, "give it `brief` or `brief_file`");
+            let what = format!("{name} has no brief");
+            return self.refuse(task.spot, what, "give it `brief` or `brief_file`");
         }
         let path = file.text(self.mistakes)?;
         if self.brief_bytes > limits::PLAN_BYTES {
@@ -159,8 +246,25 @@ impl Loader<'_> {
         Some(brief)
     }
 
-    fn scope(&mut self, task: &TaskEntry) -> Scope {
-        let policy = self.surroundings.policy;
+    /// Returns the task's repository, unless that is the plan's own, and its boundary there.
+    fn place(&mut self, task: &TaskEntry) -> Option<(Option<PathBuf>, Scope)> {
+        let own_policy = self.surroundings.policy;
+        let field = task.repo.or(&self.defaults.repo);
+        let Some(typed) = field.text(self.mistakes) else {
+            return Some((None, self.scope(task, own_policy)));
+        };
+        let find = self.surroundings.find_repo;
+        match self.repos.entry(typed.to_owned()).or_insert_with(|| find(typed)).clone() {
+            Ok(Some(other)) => Some((Some(other.root), self.scope(task, &other.policy))),
+            Ok(None) => Some((None, self.scope(task, own_policy))),
+            Err(error) => {
+                let fix = error.hint.clone().unwrap_or("mend that first".to_owned());
+                self.refuse(field.spot, format!("{typed}: {error}"), &fix)
+            }
+        }
+    }
+
+    fn scope(&mut self, task: &TaskEntry, policy: &Policy) -> Scope {
         let defaults = self.defaults;
         let declared = policy.lanes.iter().map(|lane| lane.name.as_str());
         let lane_names: Vec<&str> = declared.chain([LaneName::POLICY]).collect();
@@ -192,7 +296,8 @@ impl Loader<'_> {
         let model = self.one_word(task.model.or(&defaults.model));
         let of_model =
             model.as_ref().and_then(|model| (self.surroundings.engine_of)(model.as_str()));
-        let named = named.filter(|name| name.as_str() != EngineName::AUTO);
+        let usual = self.surroundings.usual_engine.filter(|_| of_model.is_none());
+        let named = named.or(usual.cloned()).filter(|name| name.as_str() != EngineName::AUTO);
         let any_account = named.is_none() && of_model.is_some();
         let chosen = named.or(of_model);
         let timeout = task.timeout.or(&defaults.timeout).get(self.mistakes);
@@ -238,12 +343,21 @@ impl Loader<'_> {
         kind: &str,
         known: &[&str],
     ) -> Option<T> {
-        const MOST_LISTED: usize = 12;
         let typed = field.text(self.mistakes)?;
         if known.contains(&typed) {
             return typed.parse().ok();
         }
-        let fix = if let Some(meant) = spelling::likely_meant(typed, known.iter().copied()) {
+        self.unknown(field, kind, known.to_vec())
+    }
+
+    /// Reports a name that is not among the `known` ones.
+    fn unknown<T>(&mut self, field: &Field<String>, kind: &str, known: Vec<&str>) -> Option<T> {
+        const MOST_LISTED: usize = 12;
+        let typed = field.peek()?;
+        // Comparing a name with all others is slow, and most of a long list of mistakes is not shown.
+        let will_be_shown = self.mistakes.found.len() < limits::SHOWN_MISTAKES;
+        let candidates = known.iter().copied().take_while(|_| will_be_shown);
+        let fix = if let Some(meant) = spelling::likely_meant(typed, candidates) {
             format!("write `{meant}`")
         } else if typed.contains([',', ' ']) {
             "write several as [one, two]".to_owned()
@@ -263,12 +377,4 @@ impl Loader<'_> {
             Err(fix) => self.refuse(field.spot, format!("`{text}` cannot be used here"), fix),
         }
     }
-}
-
-/// The error says why the text cannot be a task's name.
-fn task_name(text: &str) -> std::result::Result<Slug, String> {
-    if DeskId::try_from(text.to_owned()).is_ok() {
-        return Err("it would pass for a desk's id".to_owned());
-    }
-    text.parse()
 }

@@ -1,25 +1,169 @@
 use proptest::prelude::*;
 
 use super::*;
-use crate::error::Result;
+use crate::error::{Code, Result};
 use crate::events::EngineName;
-use crate::policy::lanes::{LANE_FILE, Layout};
+use crate::policy::lanes::{LANE_FILE, Layout, Sources};
 
-fn read(text: &str) -> Result<Plan> {
-    let lanes = "lanes: {cart: {allow: cart/}, search: {allow: search/}}";
-    let policy = crate::policy::lanes::Sources::new(&Layout::new(None)?, Default::default())
-        .with(LANE_FILE, lanes)
-        .load()?;
-    let around = Surroundings {
-        policy: &policy,
+/// Calls `use_them` with a project that has two lanes, and a neighbour `../app` that has the lane `ui`.
+pub(super) fn in_shop<T>(earlier: &[Planned], use_them: impl FnOnce(&Surroundings) -> T) -> T {
+    let policy = |lanes| {
+        let sources = Sources::new(&Layout::new(None).unwrap(), Default::default());
+        sources.with(LANE_FILE, lanes).load().unwrap()
+    };
+    use_them(&Surroundings {
+        policy: &policy("lanes: {cart: {allow: cart/}, search: {allow: search/}}"),
         engines: &[EngineName::claude(), EngineName::codex()],
+        usual_engine: None,
         engine_of: &|model| (model == "opus").then(EngineName::claude),
         read_brief: &|path| match path {
             "a.md" => Ok(b"From a file".to_vec()),
             _ => Err(std::io::Error::other(format!("cannot read {path}"))),
         },
+        find_repo: &|path| match path {
+            "." => Ok(None),
+            "../app" => {
+                let policy = policy("lanes: {ui: {allow: ui/}, cart: {allow: cart/}}").into();
+                Ok(Some(OtherRepo { root: "app".into(), policy }))
+            }
+            _ => Err(Code::NoRepository.because("there is no repository").hint("name one")),
+        },
+        earlier,
+        is_taken: &|name| name.as_str() == "taken",
+    })
+}
+
+pub(super) fn read(text: &str) -> Result<Plan> {
+    in_shop(&[], |around| load("plan.yaml", text.as_bytes(), around))
+}
+
+fn read_checklist(text: &str) -> Result<Plan> {
+    in_shop(&[], |around| load("TODO.md", text.as_bytes(), around))
+}
+
+/// Returns a text such as `a, b<a`, for a task `b` that comes after `a`.
+fn outline(plan: &Plan) -> String {
+    let task = |task: &Planned| {
+        let after: String = task.after.iter().map(|key| format!("<{key}")).collect();
+        format!("{}{after}", task.key)
     };
-    load("plan.yaml", text.as_bytes(), &around)
+    Vec::from_iter(plan.tasks.iter().map(task)).join(", ")
+}
+
+#[test]
+fn tasks_may_be_a_list_and_need_only_a_brief() {
+    let plan = read(
+        "tasks:\n- Add a table\n- {id: use, brief: Use it, after: Add a table, done: [It works, So do tests]}\n\
+         - {name: add-table, brief: More}\n- brief: Taken\n  after: use",
+    )
+    .unwrap();
+    assert_eq!(outline(&plan), "add-table-2, use<add-table-2, add-table, taken-2<use");
+    assert_eq!(plan.tasks[1].brief, "Use it\n\n## Done when\n\n- It works\n- So do tests\n");
+    assert_eq!(read("tasks: {a: Do it}").unwrap().tasks[0].brief, "Do it");
+    let twice = read("tasks:\n- {name: a, brief: A}\n- {name: a, brief: B}").unwrap_err();
+    assert!(twice.to_string().contains("plan.yaml:3:10: the task on line 2 is named `a` too"));
+}
+
+const CHECKLIST: &str = "\
+# Coupons
+
+Some words first.
+
+- [x] Agree on the design
+  - [ ] Write the design down
+- [ ] Add a table
+  It has two columns:
+
+  ```sql
+  - [ ] not a task
+  lane: none
+  ```
+  - [ ] with an index
+  lane: cart
+* [ ] Use the table
+  - after: Add a table, write-design-down
+
+After: every order shows its coupon.
+
+- A plain note
+- [ ] ~~Drop the table~~
+
+<!--
+- [ ] Commented out
+-->
+
+## In order
+
+1. [ ] First
+2. [X] Second
+3. [ ] Third
+   repo: ../app
+   lane: ui
+";
+
+#[test]
+fn a_checklists_unticked_items_are_tasks_and_the_text_under_each_is_its_brief() {
+    let plan = read_checklist(CHECKLIST).unwrap();
+    assert_eq!(
+        outline(&plan),
+        "write-design-down, add-table, use-table<add-table<write-design-down, first, third<first"
+    );
+    let briefs = Vec::from_iter(plan.tasks.iter().map(|task| task.brief.as_str()));
+    let table = "Add a table\nIt has two columns:\n\n```sql\n- [ ] not a task\nlane: none\n```\n- [ ] with an index";
+    let used = "Use the table\n\nAfter: every order shows its coupon.";
+    assert_eq!(briefs, ["Write the design down", table, used, "First", "Third"]);
+    assert_eq!(plan.tasks[1].scope.lanes[0].as_str(), "cart");
+    assert_eq!(plan.tasks[4].repo, Some("app".into()));
+    for saved in [
+        CHECKLIST.replace('\n', "\r\n"),
+        CHECKLIST.replace('\n', "\r"),
+        format!("\u{feff}{}", CHECKLIST.replace("- [ ] ", "-\u{a0}[\u{a0}]\u{a0}")),
+    ] {
+        assert_eq!(read_checklist(&saved).unwrap(), plan);
+    }
+}
+
+#[test]
+fn an_item_that_is_mistyped_is_never_dropped_in_silence() {
+    for item in ["-[ ] B", "- [] B", "[ ] B", "- [ ]B", "- [~] B", "• [ ] B", "☐ B"] {
+        let error = read_checklist(&format!("- [ ] A\n{item}\n")).unwrap_err().to_string();
+        assert!(error.contains("TODO.md:2:1: this is not quite an item"), "{item}: {error}");
+    }
+    let error = read_checklist("- [x] A\n- [1] B\n").unwrap_err().to_string();
+    assert!(error.contains("has no unticked item"), "{error}");
+}
+
+#[test]
+fn a_task_keeps_its_name_when_others_go_and_a_new_one_never_takes_an_old_name() {
+    let item = |place| format!("- [ ] Fix the broken login page test {place}\n");
+    let first = read_checklist(&(item("on Linux") + &item("on macOS"))).unwrap();
+    let edited = item("on Windows") + &item("on macOS") + "  It needs a Mac.\n";
+    let second =
+        in_shop(&first.tasks, |around| load("TODO.md", edited.as_bytes(), around)).unwrap();
+    assert_eq!(outline(&first), "fix-broken-login-page, fix-broken-login-page-2");
+    assert_eq!(outline(&second), "fix-broken-login-page-3, fix-broken-login-page-2");
+}
+
+#[test]
+fn a_task_in_another_repository_has_that_ones_lanes() {
+    let plan = read(
+        "tasks:\n  a: {brief: A, lane: cart, repo: .}\n  b: {brief: B, lane: cart, repo: ../app}",
+    )
+    .unwrap();
+    assert_eq!(plan.tasks[0].clash(&plan.tasks[1]), None);
+    let error =
+        read("tasks:\n  a: {brief: A, lane: search, repo: ../app}\n  b: {brief: B, repo: ../ap}");
+    let error = error.unwrap_err().to_string();
+    assert!(
+        error.contains("there is no lane `search`") && error.contains("../ap: there is no repo")
+    );
+}
+
+#[test]
+fn a_long_list_of_mistakes_is_cut_with_a_count() {
+    let tasks: String = (0..2000).map(|n| format!("  t{n}: {{brief: x, after: u{n}}}\n")).collect();
+    let error = read(&format!("tasks:\n{tasks}")).unwrap_err().to_string();
+    assert!(error.ends_with("\nand 1960 more") && error.len() < 4000, "{error}");
 }
 
 #[test]
@@ -53,14 +197,14 @@ tasks:
   a: {brief: Again}
   e: {brief_file: gone.md, after: e, model: --yolo}
   Not A Name: {brief: ' ', allow: '!x'}
-  f: Do it
+  f: [Do it]
   g: {brief: G, brief_file: a.md, seat: SR9}
   h: {brief: Add coupons, review, needs: a, lane: cart, allow: search/x/}
   i:
     brief: Fix issue #12 in the cart
 ";
     insta::assert_snapshot!(read(text).unwrap_err().to_string());
-    for empty in ["", "tasks:", "tasks: {}", "tasks: [a]", "- a"] {
+    for empty in ["", "tasks:", "tasks: {}", "tasks: []", "- a"] {
         assert!(read(empty).unwrap_err().to_string().contains("1 mistake"), "{empty}");
     }
 }

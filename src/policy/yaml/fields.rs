@@ -35,6 +35,16 @@ impl<T> Field<T> {
         Self { value: Ok(Some(value.into())), ..Self::default() }
     }
 
+    /// Makes a value that stood at this place, in a form that the reader does not know.
+    pub fn at(spot: Spot, value: T) -> Self {
+        Self { spot, is_written: true, is_folded: false, value: Ok(Some(value)) }
+    }
+
+    /// Returns the value without reporting a mistake in it.
+    pub fn peek(&self) -> Option<&T> {
+        self.value.as_ref().ok()?.as_ref()
+    }
+
     /// Returns None if the value is absent, blank, or has a mistake.
     pub fn get(&self, mistakes: &mut Mistakes) -> Option<&T> {
         match &self.value {
@@ -98,6 +108,13 @@ impl<T> Default for List<T> {
 impl<T> List<T> {
     pub fn is_empty(&self) -> bool {
         self.items.is_empty()
+    }
+
+    /// Adds an item that stood at this place, in a form that the reader does not know.
+    pub fn push(&mut self, spot: Spot, item: T) {
+        self.spot = spot;
+        self.is_written = true;
+        self.items.push(Field::at(spot, item));
     }
 
     /// Returns the items, and reports each one that is blank.
@@ -174,7 +191,7 @@ impl<M, O: Default> Default for MapOr<M, O> {
 pub struct Verbatim(pub String);
 
 /// A whole number within a range.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Whole<const MIN: u32, const MAX: u32 = { u32::MAX }>(pub u32);
 

@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
+use crate::limits;
+
 /// A place in a file. Lines and columns count from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Spot {
@@ -44,6 +46,16 @@ pub struct Mistakes {
 impl Mistakes {
     pub fn add(&mut self, spot: Spot, what: impl fmt::Display, fix: impl fmt::Display) {
         self.add_message(spot, format!("{what}; {fix}"));
+    }
+
+    /// Lists the first few mistakes, each on a new line, and counts the rest.
+    pub fn list(&self) -> String {
+        let shown = self.found.iter().take(limits::SHOWN_MISTAKES);
+        let mut list: String = shown.map(|mistake| format!("\n{mistake}")).collect();
+        if let more @ 1.. = self.found.len().saturating_sub(limits::SHOWN_MISTAKES) {
+            list += &format!("\nand {more} more");
+        }
+        list
     }
 
     pub(super) fn add_message(&mut self, spot: Spot, message: String) {

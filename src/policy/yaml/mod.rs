@@ -14,6 +14,7 @@ mod reader;
 #[cfg(test)]
 mod tests;
 mod tree;
+pub mod write;
 
 use serde::de::DeserializeOwned;
 

@@ -81,6 +81,8 @@ pub enum TaskKind {
     Work,
     Plan(Box<PlanRun>),
     Contest(Contest),
+    /// The task stands for a job that drafts a plan, so that the job can ask questions.
+    Draft,
 }
 
 impl Task {
@@ -130,6 +132,10 @@ impl Task {
             TaskKind::Contest(contest) => Some(contest),
             _ => None,
         }
+    }
+
+    pub fn is_draft(&self) -> bool {
+        self.kind == TaskKind::Draft
     }
 
     pub fn desk(&self) -> Option<&Desk> {
@@ -231,6 +237,11 @@ impl Task {
         self.baton.pending_holds().filter(|held| matches!(held.need, Need::WorkerQuestion { .. }))
     }
 
+    /// Returns the work that has been proposed for this plan, and is neither accepted nor declined.
+    pub fn open_follow_ups(&self) -> impl Iterator<Item = &Held> {
+        self.baton.pending_holds().filter(|held| matches!(held.need, Need::FollowUp { .. }))
+    }
+
     /// Whether a worker must be sent, for the sake of a message. Messages wait while it has a question open.
     pub fn has_message_due(&self) -> bool {
         self.open_questions().next().is_none()
@@ -293,7 +304,7 @@ impl Task {
             work.apply(at, event, self.driver.as_ref());
         }
         match &mut self.kind {
-            TaskKind::Notes | TaskKind::Work => {}
+            TaskKind::Notes | TaskKind::Work | TaskKind::Draft => {}
             TaskKind::Plan(plan) => plan.apply(event),
             TaskKind::Contest(contest) => contest.apply(event),
         }
@@ -309,6 +320,7 @@ impl Task {
             Event::ContestOpened { order, .. } => {
                 self.kind = TaskKind::Contest(Contest::new(order))
             }
+            Event::PlanDrafting { .. } => self.kind = TaskKind::Draft,
             _ if self.work.is_none() && Work::begins_with(event) => {
                 self.work = Some(Box::default());
                 if self.kind == TaskKind::Notes {

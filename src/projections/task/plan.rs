@@ -9,7 +9,7 @@ use crate::events::{Event, HoldId, Members, Pause, PlanVersion, Slug, Text};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PlanRun {
     pub frozen: PlanVersion,
-    /// How many times the plan has been frozen, which is once for each `plan run`.
+    /// This grows with each `plan run`, and with each follow-up that is accepted.
     pub version: u32,
     pub members: Members,
     /// The keys whose tasks could not start, or kept being cut off, each with the reason.
@@ -47,6 +47,11 @@ impl PlanRun {
                 if frozen.retry {
                     self.given_up.clear();
                 }
+            }
+            Event::PlanExtended { digest, tasks, .. } => {
+                self.frozen.digest = *digest;
+                self.frozen.tasks = *tasks;
+                self.version = self.version.saturating_add(1);
             }
             Event::PlanEntered { key, member, .. } => {
                 self.members.insert(key.clone(), member.clone());

@@ -46,6 +46,8 @@ pub struct Work {
     pub picked: bool,
     /// The plan that started the task.
     pub member_of: Option<TaskId>,
+    /// The tasks of that plan that this one directly depends on.
+    pub after: Vec<TaskId>,
     /// The unlanded work that the task starts from.
     pub stack: Option<Stack>,
 
@@ -165,7 +167,10 @@ impl Work {
         match event {
             Event::ContestJoined { contest, .. } => self.contestant_of = Some(contest.clone()),
             Event::ContestDecided { .. } => self.picked = true,
-            Event::PlanJoined { plan, .. } => self.member_of = Some(plan.clone()),
+            Event::PlanJoined { plan, after, .. } => {
+                self.member_of = Some(plan.clone());
+                self.after.clone_from(after);
+            }
             Event::TaskStacked { stack, .. } => self.stack = Some(stack.clone()),
             _ => {}
         }

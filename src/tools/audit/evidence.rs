@@ -19,6 +19,7 @@ pub(super) fn named_by(home: &Home, state: &State, event: &Event) -> Vec<(PathBu
         Event::FeedbackGiven { brief: blob, .. }
         | Event::GateSet { command: blob, .. }
         | Event::CommandSet { command: blob, .. }
+        | Event::PlanExtended { digest: blob, .. }
         | Event::DeskOpened { furnishings: blob, .. } => blobs(&[Some(*blob)]),
         Event::MessageSent(sent) => blobs(&[Some(sent.text)]),
         Event::CommentAdded { new, .. } => {

@@ -8,6 +8,7 @@ pub mod draft;
 pub mod github;
 pub mod init;
 pub mod intake;
+pub mod labelled;
 pub mod sources;
 mod survey;
 pub mod tickets;

@@ -13,8 +13,8 @@ use crate::runtime::Home;
 use crate::runtime::settings::ConfigFile;
 
 impl From<forge::Ticket> for RawTicket {
-    fn from(forge::Ticket { number, title, body, labels, url, .. }: forge::Ticket) -> Self {
-        Self { number, title, body, labels, source: url, ..Self::default() }
+    fn from(forge::Ticket { number, title, body, labels, url, author, .. }: forge::Ticket) -> Self {
+        Self { number, title, body, labels, source: url, author, ..Self::default() }
     }
 }
 

@@ -227,6 +227,7 @@ impl Entry<'_> {
         let task = own.as_ref().unwrap_or(contest);
         tasks::check_free(ctx.state(), &task.id, &ctx.me)?;
         let submission = Submission {
+            other_work: &[],
             reviews: None,
             project: &contest.project,
             task: Some(task),

@@ -158,6 +158,7 @@ fn submit(ctx: &mut Context, task: &Task, own: Conversation) -> Result<JobId> {
     )?;
     let name = format!("You attached to {}", task.slug);
     let submission = Submission {
+        other_work: &[],
         project: &task.project,
         task: Some(task),
         worktree: &desk::worktree_of(task)?,

@@ -14,6 +14,7 @@ mod boundary;
 mod check;
 pub mod control;
 mod deliver;
+mod dependencies;
 mod drive;
 mod observe;
 pub mod prompt;

@@ -57,6 +57,7 @@ pub fn prompt_context(ctx: &Context, project: &ProjectRepo, task: &Task) -> Resu
         conflicts: work.conflict.iter().flat_map(|conflict| conflict.paths.clone()).collect(),
         refused_commit: refused_commit(ctx, task)?,
         message: message_request(ctx, project, task)?,
+        ..PromptContext::default()
     })
 }
 

@@ -49,6 +49,7 @@ pub(super) fn start(
         is_whole,
     };
     let submission = Submission {
+        other_work: &[],
         project: &task.project,
         task: Some(task),
         worktree: &desk::worktree_of(task)?,

@@ -1,6 +1,6 @@
 //! The steps that get work done: opening the desk, and running the worker's jobs.
 
-use super::prompt;
+use super::{dependencies, prompt};
 use crate::commands::tasks::next::JobReason;
 use crate::effects::job::{self, Receipt, Sequence, Submission};
 use crate::effects::usage::dispatch;
@@ -11,6 +11,7 @@ use crate::events::{Access, JobId, Kind, Money, Outcome, Scope, TaskId, TaskOpti
 use crate::platform::git::Branch;
 use crate::platform::signals;
 use crate::policy::brief::PromptContext;
+use crate::policy::plan::{dependency, follow_up};
 use crate::policy::usage::RouteRequest;
 use crate::projections::{Finish, Task};
 use crate::runtime::Context;
@@ -76,8 +77,13 @@ fn submit(ctx: &mut Context, project: &ProjectRepo, task: &Task) -> Result<JobId
     {
         request.preferred.insert(0, conversation.engine.clone());
     }
-    let dispatch = dispatch::dispatch(ctx, project, request)?;
-    let context = prompt::prompt_context(ctx, project, task)?;
+    let mut dispatch = dispatch::dispatch(ctx, project, request)?;
+    let (dependencies, other_work) = dependencies::gather(ctx, task, &mut dispatch)?;
+    let context = PromptContext {
+        dependencies: dependency::tell(&dependencies),
+        follow_ups: ctx.state().plan_of(task).map(|_| follow_up::invitation()),
+        ..prompt::prompt_context(ctx, project, task)?
+    };
     let name = job_name(ctx, task, &context)?;
     let model_options = ModelOptions {
         model: options.model.as_ref().map(Text::to_string),
@@ -98,6 +104,7 @@ fn submit(ctx: &mut Context, project: &ProjectRepo, task: &Task) -> Result<JobId
         sequence: Sequence::FollowUp(&context.follow_up()),
         batons: Default::default(),
         reviews: None,
+        other_work: &other_work,
     };
     job::submit(ctx, &submission)
 }

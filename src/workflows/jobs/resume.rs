@@ -181,6 +181,7 @@ pub fn carry_on(ctx: &mut Context, id: &JobId, sequel: &Sequel) -> Result<JobId>
         ..sequel.model_options.clone()
     };
     let submission = Submission {
+        other_work: &request.other_work,
         reviews: None,
         project: &queued.project,
         task: task.as_ref(),

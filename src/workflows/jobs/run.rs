@@ -7,7 +7,7 @@ use crate::effects::usage::dispatch;
 use crate::effects::{desk, registration};
 use crate::engines::ModelOptions;
 use crate::error::{Code, Result};
-use crate::events::{Access, JobId, Text};
+use crate::events::{Access, JobId, Slug, TaskId, TaskOpened, Text};
 use crate::platform::git::{Checkout, Located};
 use crate::policy::brief::Brief;
 use crate::policy::target;
@@ -30,6 +30,15 @@ pub struct Run {
 
 /// Checks all that can be checked, and queues the job.
 pub fn run(ctx: &mut Context, run: &Run) -> Result<JobId> {
+    queue(ctx, run, None)
+}
+
+/// Like [`run`], for a job that drafts a plan. It gets a task of this name, under which it can ask questions.
+pub fn draft(ctx: &mut Context, run: &Run, name: &Slug) -> Result<JobId> {
+    queue(ctx, run, Some(name))
+}
+
+fn queue(ctx: &mut Context, run: &Run, draft: Option<&Slug>) -> Result<JobId> {
     recovery::all(ctx)?;
     let (project, worktree) = locate(ctx, run)?;
     if worktree.head()?.is_none() {
@@ -46,7 +55,7 @@ pub fn run(ctx: &mut Context, run: &Run) -> Result<JobId> {
         project.repo.require_signing()?;
         commit = Some((worktree.require_branch()?, subject.clone()));
     }
-    let task = ctx.state().task_at(&worktree.path).cloned();
+    let task = ctx.state().task_at(&worktree.path).filter(|_| draft.is_none()).cloned();
     let preferred = task
         .as_ref()
         .map(|task| dispatch::preferred(ctx, &project, &task.target, &task.scope))
@@ -55,18 +64,31 @@ pub fn run(ctx: &mut Context, run: &Run) -> Result<JobId> {
     ask.budgets.extend(task.iter().flat_map(|task| ctx.state().budgets_over(task)));
     let dispatch = dispatch::dispatch(ctx, &project, ask)?;
     let project_id = registration::register(ctx, &project)?;
+    let name = run.name.as_deref().map_or(subject, Text::headline);
+    let mut opened = None;
+    if let Some(slug) = draft {
+        opened = Some(TaskOpened {
+            task: TaskId::random(),
+            project: project_id.clone(),
+            slug: slug.clone(),
+            goal: name.clone(),
+            brief: None,
+            target: project.target(ctx)?,
+        });
+    }
     let submission = Submission {
+        other_work: &[],
         reviews: None,
         project: &project_id,
         task: task.as_ref(),
         worktree: &worktree,
-        name: run.name.as_deref().map_or(subject, Text::headline),
+        name,
         brief: run.brief.as_str(),
         dispatch: &dispatch,
         access: run.access,
         model_options: &run.model_options,
         commit,
-        sequence: Sequence::Alone,
+        sequence: opened.as_ref().map_or(Sequence::Alone, Sequence::Draft),
         batons: run.batons.clone(),
     };
     submit(ctx, &submission)

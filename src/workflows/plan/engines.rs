@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use super::repos::PlanRepo;
 use crate::effects::usage::dispatch;
 use crate::effects::usage::meter::Look;
 use crate::error::Result;
@@ -13,7 +14,6 @@ use crate::policy::usage::{Blocker, Route, RouteRequest};
 use crate::projections::Task;
 use crate::runtime::Context;
 use crate::runtime::home::to_json;
-use crate::runtime::project::ProjectRepo;
 use crate::workflows::driver;
 
 /// Asking an engine for its usage starts its CLI, so the pause between tries doubles, up to this
@@ -25,7 +25,7 @@ const QUIET_TRIES: u32 = 5;
 
 #[derive(Default)]
 pub(super) struct EngineChooser {
-    /// The routing request for each combination of lanes, seat and forced engine.
+    /// The routing request for each combination of repository, lanes, seat and forced engine.
     requests: BTreeMap<String, RouteRequest>,
     /// The lists of candidate engines in which none can take work.
     outages: BTreeMap<Vec<EngineName>, Outage>,
@@ -54,18 +54,19 @@ impl EngineChooser {
     pub fn choose(
         &mut self,
         ctx: &Context,
-        project: &ProjectRepo,
+        PlanRepo { project, target, .. }: &PlanRepo,
         plan: &Task,
         task: &Planned,
     ) -> Result<Option<EngineName>> {
         let kind = to_json(&(
+            &task.repo,
             &task.scope.lanes,
             &task.scope.seat,
             &task.order.engine,
             task.order.any_account,
         ));
         let request = self.requests.entry(kind).or_insert_with(|| {
-            driver::route_request(ctx, project, &task.order, (&plan.target, &task.scope))
+            driver::route_request(ctx, project, &task.order, (target, &task.scope))
         });
         request.pinned.clone_from(&project.settings.engines);
         request.budgets = ctx.state().budgets_over(plan);

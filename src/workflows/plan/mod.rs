@@ -6,19 +6,25 @@
 //!
 //! `status` works out each member's status from the ledger, so any process can show the plan or take it
 //! over. The runner starts a member once `engines` has an engine for it, on the `stack` of the work that
-//! it depends on.
+//! it depends on, in whichever of the plan's `repos` it is.
+//!
+//! `draft` has a model write a plan file, and `follow_ups` adds the work that workers propose.
 
+mod draft;
 mod engines;
 mod find;
+pub mod follow_ups;
 mod load;
+mod repos;
 mod runner;
 mod stack;
 mod standing;
 mod start;
 mod status;
 
+pub use draft::{Draft, Drafted, draft};
 pub use find::find;
-pub use load::{Read, read};
+pub use load::{Read, Source, read};
 pub use runner::run;
 pub use standing::current_stage;
 pub use start::{Run, Started, start};

@@ -1,5 +1,6 @@
 //! Finds the commit that a plan's task starts from, when the tasks that it depends on have not landed.
 
+use super::repos::PlanRepo;
 use super::status::PlanMembers;
 use crate::effects::land::branch::missing;
 use crate::error::{Code, Error, Result};
@@ -9,19 +10,22 @@ use crate::projections::Task;
 use crate::runtime::Context;
 use crate::runtime::project::ProjectRepo;
 
-/// Returns the unlanded work that the task at `index` builds on, or `None` if all of it has landed.
+/// Returns the unlanded work that the task at `index` builds on in its own repository,
+/// or `None` if all of it has landed.
 ///
 /// Several dependencies are joined by merge commits. Those never land: only the task's own commits do.
 pub(super) fn under(
     ctx: &Context,
-    project: &ProjectRepo,
+    PlanRepo { project, target, .. }: &PlanRepo,
     plan_task: &Task,
     members: &PlanMembers,
     index: usize,
 ) -> Result<Option<Stack>> {
     let graph = &members.graph;
-    let unlanded = |index| {
-        let member = members.member(ctx, plan_task, index)?;
+    let tasks = &members.plan.tasks;
+    let is_here = |other: usize| tasks[other].repo == tasks[index].repo;
+    let unlanded = |other| {
+        let member = members.member(ctx, plan_task, other).filter(|_| is_here(other))?;
         ctx.state()
             .board
             .tasks
@@ -34,15 +38,16 @@ pub(super) fn under(
         return Ok(None);
     }
     // A dependency that another dependency builds on needs no merge of its own.
-    let implied: Vec<usize> = graph.after(index).flat_map(|other| graph.beneath(other)).collect();
+    let nearest = graph.nearest(index, is_here);
+    let implied: Vec<usize> = nearest.iter().flat_map(|other| graph.beneath(*other)).collect();
     let mut base = None;
-    for dependency in graph.after(index).filter(|other| !implied.contains(other)) {
-        let branch = unlanded(dependency).and_then(Task::branch).unwrap_or(&plan_task.target);
+    for dependency in nearest.into_iter().filter(|other| !implied.contains(other)) {
+        let branch = unlanded(dependency).and_then(Task::branch).unwrap_or(target);
         let Some(tip) = project.repo.tip(branch)? else {
             return Err(Code::NotFound.because(format!("the branch {branch} is gone")));
         };
         base = Some(match base {
-            Some(base) => merge(project, &plan_task.target, base, branch, &tip)?,
+            Some(base) => merge(project, target, base, branch, &tip)?,
             None => tip,
         });
     }

@@ -1,10 +1,11 @@
 //! Starts a plan: checks all that could fail later, and freezes the plan into the ledger.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroU32;
-use std::path::PathBuf;
+use std::path::Path;
 
-use super::load::{Read, read_in};
+use super::load::{Read, Reader, Source};
+use super::repos;
 use crate::commands::plans;
 use crate::commands::tasks::TaskRef;
 use crate::effects::desk::place::DeskContext;
@@ -16,6 +17,8 @@ use crate::events::{
     Amount, Budget, BudgetOwner, Members, PlanVersion, Scope, Slug, TaskId, TaskOpened,
     TaskOptions, Text,
 };
+use crate::platform::git::Located;
+use crate::policy::argv::quote;
 use crate::policy::plan::{Plan, Planned};
 use crate::policy::usage::Blocker;
 use crate::projections::Task;
@@ -27,9 +30,10 @@ use crate::workflows::driver;
 
 /// The options of `lanelog plan run`.
 pub struct Run {
-    pub file: PathBuf,
+    pub source: Source,
     pub name: Option<String>,
-    /// How each task is delivered: `land`, `pr`, `follow` and `merge` count.
+    /// How each task is delivered: `land`, `pr`, `follow` and `merge` count. `engine` is for the tasks that
+    /// name none.
     pub delivery: TaskOptions,
     pub max_parallel: Option<NonZeroU32>,
     pub retry: bool,
@@ -49,33 +53,40 @@ pub fn start(ctx: &mut Context, run: &Run) -> Result<Started> {
     let project = ProjectRepo::of_folder(ctx, &located)?;
     recovery::all(ctx)?;
     let desk_context = DeskContext::survey(ctx, &project, None, &Scope::default())?;
-    let Read { plan, slug, file, earlier } =
-        read_in(ctx, &located, &desk_context, &run.file, run.name.as_deref())?;
-    let members =
-        earlier.as_ref().and_then(Task::plan).map(|run| run.members.clone()).unwrap_or_default();
-    let new: Vec<&Planned> =
-        plan.tasks.iter().filter(|task| !members.contains_key(&task.key)).collect();
-    check_names(ctx, &desk_context, &slug, &new)?;
-    let kept = earlier.as_ref().and_then(|plan| ctx.state().budgets.tabs.get(&plan.id));
-    let caps = kept.into_iter().flat_map(|tab| tab.caps.values().copied()).chain(run.budget);
-    let budgets: Vec<Budget> =
-        caps.map(|cap| Budget::new(BudgetOwner::Plan(slug.clone()), cap)).collect();
-    check_ready(ctx, &desk_context, &new, &budgets)?;
-    if run.delivery.pr {
-        check_pull_requests(ctx, &desk_context, &plan, run.delivery.follow)?;
+    let mut reader = Reader::new(ctx, &located, &desk_context, &run.source, run.name.as_deref())?;
+    reader.engine = run.delivery.engine.clone().or(reader.engine);
+    let read = reader.read(&run.source)?;
+    let Reader { file, engine, .. } = reader;
+    let mut projects = Vec::new();
+    for root in BTreeSet::from_iter(read.plan.tasks.iter().map(|task| &task.repo)) {
+        let Some(root) = root else {
+            check_repository(ctx, &located, &desk_context, None, &read, run)?;
+            continue;
+        };
+        let (located, project) = repos::open(ctx, root)?;
+        DeskContext::survey(ctx, &project, None, &Scope::default())
+            .and_then(|other| check_repository(ctx, &located, &other, Some(root), &read, run))
+            .map_err(|error| in_other_repository(error, root))?;
+        projects.push(project);
     }
-    driver::warn_of_what_is_left_out(ctx, &located, &desk_context.target)?;
+    let Read { plan, slug, earlier } = read;
+    let earlier_run = earlier.as_ref().and_then(Task::plan);
+    let members = earlier_run.map(|run| run.members.clone()).unwrap_or_default();
+    let earlier_version = earlier_run.map(|run| run.frozen.digest);
     let running = earlier.as_ref().filter(|task| task.driver.is_some());
     if let Some(running) = running {
         warn_of_dropped_tasks(ctx, running, &plan);
     }
     let max_parallel = run.max_parallel.or_else(|| running?.plan()?.frozen.max_parallel);
 
+    for other in &projects {
+        registration::register(ctx, other)?;
+    }
     let project_id = registration::register(ctx, &project)?;
     let digest = ctx.home().store(&to_json(&plan))?;
-    let goal = Text::headline(&format!("Run {}", file.display()));
     let frozen = PlanVersion {
         file,
+        tickets: run.source.label(),
         digest,
         tasks: plan.tasks.len(),
         max_parallel,
@@ -92,15 +103,74 @@ pub fn start(ctx: &mut Context, run: &Run) -> Result<Started> {
             task: id.clone(),
             project: project_id,
             slug,
-            goal,
+            goal: Text::headline(&format!("Run {}", frozen.source())),
             brief: None,
             target: desk_context.target.clone(),
         }),
     };
-    let options = run.delivery.clone();
-    ctx.record(|state, me| plans::freeze(state, which, (frozen, carried), options, me))?;
+    let options = TaskOptions { engine, ..run.delivery.clone() };
+    ctx.record(|state, me| {
+        // A follow-up that has been accepted since the plan was read would be lost.
+        let now = state.board.tasks.get(&id).and_then(Task::plan).map(|run| run.frozen.digest);
+        if now.is_some_and(|now| now != digest && Some(now) != earlier_version) {
+            return Err(Code::Outdated.because("the plan has just changed").hint("run it again"));
+        }
+        plans::freeze(state, which, (frozen, carried), options, me)
+    })?;
     let is_runner = ctx.task(&id)?.driver.is_some_and(|driver| driver.process == ctx.me);
     Ok(if is_runner { Started::Running(id) } else { Started::Elsewhere(id) })
+}
+
+/// Checks the plan's tasks in one repository. `root` is None for the plan's own.
+fn check_repository(
+    ctx: &Context,
+    located: &Located,
+    desk_context: &DeskContext,
+    root: Option<&Path>,
+    Read { plan, slug, earlier }: &Read,
+    run: &Run,
+) -> Result<()> {
+    let members = earlier.as_ref().and_then(Task::plan).map(|run| &run.members);
+    let mut new = Vec::new();
+    for task in plan.tasks.iter().filter(|task| task.repo.as_deref() == root) {
+        match members.and_then(|members| members.get(&task.key)) {
+            Some(member) => check_has_not_moved(ctx, desk_context.project, member)?,
+            None => new.push(task),
+        }
+    }
+    check_names(ctx, desk_context, slug, &new)?;
+    let kept = earlier.as_ref().and_then(|plan| ctx.state().budgets.tabs.get(&plan.id));
+    let caps = kept.into_iter().flat_map(|tab| tab.caps.values().copied()).chain(run.budget);
+    let budgets: Vec<Budget> =
+        caps.map(|cap| Budget::new(BudgetOwner::Plan(slug.clone()), cap)).collect();
+    check_ready(ctx, desk_context, &new, &budgets)?;
+    if run.delivery.pr {
+        check_pull_requests(ctx, desk_context, plan, run.delivery.follow)?;
+    }
+    driver::warn_of_what_is_left_out(ctx, located, &desk_context.target)
+}
+
+/// Says which repository the error is about, and makes each command in its hint go there.
+fn in_other_repository(error: Error, root: &Path) -> Error {
+    let there = format!("lanelog -C {} ", quote(&root.to_string_lossy()));
+    let hint = error.hint.as_ref().map(|hint| hint.replace("lanelog ", &there));
+    let mut error = error.context(format!("in {}", root.display()));
+    error.hint = hint;
+    error
+}
+
+/// Refuses a task whose `repo` has changed while it has a desk in the former one.
+fn check_has_not_moved(ctx: &Context, project: &ProjectRepo, member: &TaskId) -> Result<()> {
+    let Some(task) = ctx.state().board.tasks.get(member) else { return Ok(()) };
+    let home = ctx.project(&task.project)?;
+    if home.git_dir == project.repo.git_dir
+        || project::known(ctx, &project.repo).as_ref() == Some(&task.project)
+    {
+        return Ok(());
+    }
+    Err(Code::BadPlan
+        .because(format!("{} has begun in another repository, {}", task.slug, home.root.display()))
+        .hint("give it that `repo` again, or a new name"))
 }
 
 /// A task cannot have its pull request before those that it depends on are merged, which only following finds out.

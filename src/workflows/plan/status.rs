@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use super::repos;
 use crate::commands::admission;
 use crate::effects::task_status::{Stage, TaskStatus};
 use crate::error::{Code, Result};
 use crate::events::{BatonState, EndState, Outcome, Slug, TaskId, TaskOptions, Text};
-use crate::policy::lanes::clash;
 use crate::policy::plan::{Graph, Plan};
 use crate::projections::{Finish, Held, PlanRun, Task};
 use crate::runtime::Context;
@@ -154,7 +154,7 @@ impl PlanMembers {
     /// Reads from history the members that have left the live state, and finds those that were
     /// restored.
     fn load_closed_members(&mut self, current: &PlanState) -> Result<()> {
-        let PlanState { ctx, run, plan_task, .. } = current;
+        let PlanState { ctx, run, .. } = current;
         let board = &ctx.state().board;
         let mut history = None;
         for (key, member) in &run.members {
@@ -169,7 +169,7 @@ impl PlanMembers {
             let Some(task) = history.task(&id)? else { continue };
             let was_discarded = task.work().landing.is_none() && task.work().former_desk.is_some();
             let named = if was_discarded { history.tasks_named(key)? } else { Vec::new() };
-            if let Some(latest) = named.iter().find(|other| other.project == plan_task.project)
+            if let Some(latest) = named.iter().find(|other| other.project == task.project)
                 && latest.task != id
                 && let Some(later) = history.task(&latest.task)?
                 && later
@@ -288,17 +288,17 @@ impl PlanMembers {
         running: &[usize],
     ) -> Option<MemberStatus> {
         let PlanState { ctx, plan_task, .. } = current;
-        let scope = &self.plan.tasks[index].scope;
+        let planned = &self.plan.tasks[index];
         let waiting_for = |what, holder: &Slug| {
             MemberStatus::Waiting(format!("for {what}, which {holder} holds"))
         };
         for other in running.iter().map(|other| &self.plan.tasks[*other]) {
-            let lanes = Vec::from_iter(other.scope.lanes_to_claim());
-            if let Some(what) = clash(scope, &lanes, &other.scope.allow) {
+            if let Some(what) = planned.clash(other) {
                 return Some(waiting_for(what, &other.key));
             }
         }
-        let (holder, what) = admission::holders_in_the_way(ctx.state(), &plan_task.project, scope)
+        let project = repos::project_of(ctx, plan_task, planned)?;
+        let (holder, what) = admission::holders_in_the_way(ctx.state(), &project, &planned.scope)
             .find(|(holder, _)| !self.shares_stack(current, index, holder))?;
         if holder.driver.is_none() && driver::moves_only_by_hand(ctx, holder) {
             let action = format!("to land or park {}, which holds {what}", holder.slug);

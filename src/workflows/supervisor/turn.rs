@@ -117,7 +117,7 @@ fn standing(ctx: &Context, job: &Job) -> (Option<Standing>, Capacity) {
 /// What a job remembers while it waits.
 struct Waiter<'a> {
     request: &'a Request,
-    /// What the job asks of routing, with the engines that its project allows now, and its budgets.
+    /// What the job asks of routing, with the engines that may see all that it reads, and its budgets.
     ask: RouteRequest,
     has_read_config: bool,
     /// The stamp of the config file when it was last read, or None if there was no such file.
@@ -147,9 +147,16 @@ impl Waiter<'_> {
         if let Ok((_, current)) = ctx.caller.config_file.load() {
             ctx.config.take_limits(current);
         }
-        let root = &ctx.project(&job.queued.project)?.root;
-        let entry = settings::entry_for(&ctx.config, root, &ctx.caller.env)?;
-        self.ask.pinned = entry.and_then(|(_, project)| project.engines.clone());
+        self.ask.pinned = None;
+        let others = self.request.other_work.iter().map(|work| &work.project);
+        for project in [&job.queued.project].into_iter().chain(others) {
+            let entry =
+                settings::entry_for(&ctx.config, &ctx.project(project)?.root, &ctx.caller.env)?;
+            if let Some(allowed) = entry.and_then(|(_, project)| project.engines.as_ref()) {
+                let pinned = self.ask.pinned.get_or_insert_with(|| allowed.clone());
+                pinned.retain(|engine| allowed.contains(engine));
+            }
+        }
         Ok(())
     }
 

@@ -9,6 +9,9 @@ brief=${brief%%"## The commit message"*}
 case $brief in
 *VERDICT*)
     printf '%s\n' '{"method":"item/completed","params":{"item":{"type":"agentMessage","text":"VERDICT: PASS"}}}' ;;
+*"Sell vouchers"*)
+    printf '%s\n' '{"type":"result","is_error":false,"result":"tasks: {sell: {brief: Sell, allow: api/vouchers/}, redeem: {brief: Redeem, allow: api/checkout/, after: sell}}"}'
+    exit ;;
 *"Explain how"* | *"Review the"*) ;;
 *IsNil*) printf '%s\n' "$brief" | sh ~/out/tutorial-agent.sh > /dev/null ;;
 *"below zero"*) sed -i 's/return \(total - coupon.amount\)/return max(0, \1)/' $price ;;

@@ -179,6 +179,7 @@ impl World {
             return self.tasks.push((task, None));
         }
         let frozen = PlanVersion {
+            tickets: None,
             file: "plan".into(),
             digest: Digest::ZERO,
             tasks: 3,

@@ -90,6 +90,7 @@ impl PastTask {
         let ask = |need: &Need| match need {
             Need::Question { text, .. }
             | Need::WorkerQuestion { text, .. }
+            | Need::FollowUp { text, .. }
             | Need::Approval { action: text, .. } => Some(text.clone()),
             Need::Collect { .. } => None,
         };

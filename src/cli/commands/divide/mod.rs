@@ -15,7 +15,7 @@ use crate::events::EngineName;
 use crate::runtime::Caller;
 use crate::tools::divide::intake::Intake;
 use crate::tools::divide::{Workspace, draft, tickets};
-use crate::workflows::plan;
+use crate::workflows::plan::Source;
 
 #[derive(clap::Args)]
 pub(super) struct DraftArgs {
@@ -72,13 +72,13 @@ pub fn divide(args: &Args, caller: &Caller, out: &mut Output) -> Result<Exit> {
 /// Reads back the plan that was just written, and prints how it would run.
 fn show_plan(file: &Path, caller: &Caller, out: &mut Output) -> Result<Exit> {
     let ctx = open(caller.clone())?;
-    let read = plan::read(&ctx, file, None).map_err(|error| {
+    let view = PlanView::of_source(&ctx, &Source::File(file.to_owned())).map_err(|error| {
         error.hint(format!(
             "the plan was written to {}: correct it there, or add the missing lanes to lanes.yaml",
             file.display()
         ))
     })?;
-    out.report(&PlanView::of_file(&ctx, file, read)?, Exit::Ok)
+    out.report(&view, Exit::Ok)
 }
 
 /// Prints how ready the tickets are and, if they are ready, drafts lanes from them.

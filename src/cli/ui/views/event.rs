@@ -103,7 +103,9 @@ fn gist(event: &Event) -> String {
         JobReturned { job_id, state, .. } => format!("{job_id} {}", words::spaced(state)),
         BatonSnapped { snap, .. } => snap.reason.to_string(),
         HoldRaised { hold, need, .. } => match need {
-            Need::Question { text, .. } | Need::WorkerQuestion { text, .. } => {
+            Need::Question { text, .. }
+            | Need::WorkerQuestion { text, .. }
+            | Need::FollowUp { text, .. } => {
                 format!("{hold} {text}")
             }
             Need::Approval { action, .. } => format!("{hold} approve {action}"),
@@ -248,7 +250,7 @@ fn gist(event: &Event) -> String {
         ContestEntered { entrant, .. } => format!("{}, as {}", entrant.label, entrant.job),
         ContestDecided { slug, .. } => format!("picked, and now named {slug}"),
         PlanFrozen { frozen, .. } => {
-            format!("{}, {}", frozen.file.display(), words::count(frozen.tasks, "task"))
+            format!("{}, {}", frozen.source(), words::count(frozen.tasks, "task"))
         }
         CheckFinished(check) => match check.failure {
             Some(failure) => because(words::spaced(failure), &check.detail),
@@ -259,7 +261,9 @@ fn gist(event: &Event) -> String {
         }
         Squashed { from, commit, .. } => format!("{}, as {}", from.short(), commit.short()),
         FixStarted { cause, detail, .. } => because(words::spaced(cause), detail),
-        PlanEntered { key, .. } | PlanRestarted { key, .. } => key.to_string(),
+        PlanEntered { key, .. } | PlanRestarted { key, .. } | PlanExtended { key, .. } => {
+            key.to_string()
+        }
         PlanGaveUp { key, detail, .. } => format!("on {key}: {detail}"),
         PlanPaused { pause, .. } => pause.to_string(),
         TaskStacked { stack, .. } => {
@@ -267,6 +271,7 @@ fn gist(event: &Event) -> String {
         }
         RequestClosed { .. }
         | PlanJoined { .. }
+        | PlanDrafting { .. }
         | PlanResumed { .. }
         | BatonKept { .. }
         | BatonReopened { .. }

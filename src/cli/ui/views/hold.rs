@@ -62,6 +62,9 @@ impl From<&Held> for HoldView {
             Need::Approval { action, text } => {
                 Self { kind: Kind::Approval, text, action: Some(action), ..view }
             }
+            Need::FollowUp { text, job_id, .. } => {
+                Self { kind: Kind::FollowUp, text, job: Some(job_id), ..view }
+            }
             Need::Collect { job_id } => Self {
                 kind: Kind::Collect,
                 text: Text::whole(&format!("collect {job_id}")),

@@ -149,6 +149,7 @@ fn settle(held: &Held, label: &str, name: &str) -> String {
                 held.id
             )
         }
+        Need::FollowUp { .. } => format!("lanelog inbox answer {} yes   # or no", quote(name)),
         Need::Question { .. } | Need::WorkerQuestion { .. } => {
             format!("lanelog inbox answer {} \"YOUR ANSWER\"", quote(name))
         }

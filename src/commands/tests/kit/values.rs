@@ -300,6 +300,7 @@ pub fn setback(task: &str) -> FailedLanding {
 
 pub fn plan_file() -> PlanVersion {
     PlanVersion {
+        tickets: None,
         file: "plan.yaml".into(),
         digest: digest("plan"),
         tasks: 2,

@@ -244,6 +244,7 @@ pub struct Issue {
     html_url: String,
     state: String,
     pull_request: Option<serde::de::IgnoredAny>,
+    user: Option<User>,
 }
 
 impl From<Issue> for Ticket {
@@ -254,6 +255,7 @@ impl From<Issue> for Ticket {
             body: issue.body,
             labels: issue.labels.into_iter().flatten().map(|label| label.name).collect(),
             url: issue.html_url,
+            author: issue.user.map(Author::from),
             is_open: issue.state == "open",
             is_pull_request: issue.pull_request.is_some(),
         }

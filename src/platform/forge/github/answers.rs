@@ -199,6 +199,13 @@ pub struct Issue {
     labels: Vec<Named>,
     url: String,
     state: Option<String>,
+    author: Option<Login>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Login {
+    login: String,
 }
 
 impl From<Issue> for Ticket {
@@ -211,6 +218,7 @@ impl From<Issue> for Ticket {
             is_open: issue.state.is_none_or(|state| state == "OPEN"),
             is_pull_request: issue.url.rsplit('/').nth(1) == Some("pull"),
             url: issue.url,
+            author: issue.author.map(|it| Author { name: it.login, ..Author::default() }),
         }
     }
 }

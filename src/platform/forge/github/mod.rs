@@ -16,7 +16,7 @@ use crate::error::{Code, Result};
 use crate::platform::gh::Gh;
 use crate::platform::git::{Branch, Oid, Remote};
 
-const TICKET_FIELDS: &str = "--json=number,title,body,labels,url,state";
+const TICKET_FIELDS: &str = "--json=number,title,body,labels,url,state,author";
 
 pub(super) struct GitHub {
     gh: Rc<Gh>,

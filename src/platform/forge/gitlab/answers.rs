@@ -178,6 +178,7 @@ pub struct Issue {
     labels: Vec<String>,
     web_url: String,
     state: String,
+    author: Option<User>,
 }
 
 impl From<Issue> for Ticket {
@@ -188,6 +189,7 @@ impl From<Issue> for Ticket {
             body: issue.description.unwrap_or_default(),
             labels: issue.labels,
             url: issue.web_url,
+            author: issue.author.map(Author::from),
             is_open: issue.state == "opened",
             is_pull_request: false,
         }

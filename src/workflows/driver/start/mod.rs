@@ -12,9 +12,10 @@ pub use go::Go;
 pub use open::warn_of_what_is_left_out;
 
 use super::{control, drive};
+use crate::commands::plans::InPlan;
 use crate::effects::forge;
 use crate::error::{Code, Result};
-use crate::events::{BatonState, Stack, TaskId};
+use crate::events::{BatonState, TaskId};
 use crate::platform::git::Located;
 use crate::platform::signals;
 use crate::projections::{State, Task};
@@ -85,7 +86,7 @@ fn refuse_if_taken_off(project: &ProjectRepo, task: &Task) -> Result<()> {
 
 /// A task of a plan, which is either yet to be opened or open already.
 pub enum Member<'a> {
-    New { plan: &'a TaskId, stack: Option<Stack> },
+    New(InPlan),
     Open(&'a Task),
 }
 
@@ -103,9 +104,7 @@ pub fn start_member(
             resume::resume(ctx, located, project, go, task)?;
             task.id.clone()
         }
-        Member::New { plan, stack } => {
-            open::open(ctx, located, project, go, Some(open::InPlan { plan, stack }))?.task
-        }
+        Member::New(place) => open::open(ctx, located, project, go, Some(place))?.task,
     };
     control::detach(ctx, &id)
 }

@@ -1,25 +1,19 @@
 //! Opens a new task, with this process as its driver.
 
 use super::go::Go;
-use crate::commands::plans;
+use crate::commands::plans::{self, InPlan};
 use crate::commands::tasks::{self, Drive, TaskRef};
 use crate::effects::desk::place::DeskContext;
 use crate::effects::desk::{self, Base};
 use crate::effects::usage::dispatch;
 use crate::effects::{forge, gate, registration};
 use crate::error::{Code, Error, Result, Tolerate};
-use crate::events::{Budget, BudgetOwner, Scope, Slug, Stack, TaskId, TaskOpened, Text};
+use crate::events::{Budget, BudgetOwner, Scope, Slug, TaskId, TaskOpened, Text};
 use crate::platform::git::{Branch, Located, Oid};
 use crate::policy::argv::quote;
 use crate::runtime::Context;
 use crate::runtime::project::ProjectRepo;
 use crate::workflows::driver::{boundary, work};
-
-/// The plan that a new task belongs to, and the unlanded work that the task builds on.
-pub(super) struct InPlan<'a> {
-    pub plan: &'a TaskId,
-    pub stack: Option<Stack>,
-}
 
 /// A task that has been opened, and has no desk yet.
 pub(super) struct Opened {
@@ -94,7 +88,7 @@ pub(super) fn open(
             process: ctx.me.clone(),
         };
         ctx.record(|state, _| match &in_plan {
-            Some(InPlan { plan, stack }) => plans::enter(state, plan, drive, stack.clone()),
+            Some(place) => plans::enter(state, place.clone(), drive),
             None => tasks::drive(state, drive),
         })
     };

@@ -1,7 +1,7 @@
 //! Starts one task of a plan, or starts it again, with a driver of its own.
 
 use super::Runner;
-use crate::commands::plans;
+use crate::commands::plans::{self, InPlan};
 use crate::error::{Code, Error, Exit, Result};
 use crate::events::{Digest, Scope, TaskOptions};
 use crate::limits;
@@ -44,14 +44,20 @@ impl Runner {
         let begun = self.members.member(ctx, plan_task, index);
         let open = begun.and_then(|task| ctx.state().board.tasks.get(&task.id)).cloned();
         let go = go_command(plan_task, planned, open.as_ref())?;
+        let repo = self.repo(index);
         let member = match &open {
             Some(task) => Member::Open(task),
-            None => Member::New {
-                plan: &self.id,
-                stack: stack::under(ctx, &self.project, plan_task, &self.members, index)?,
-            },
+            None => {
+                let after = self.members.graph.after(index);
+                let after = after.filter_map(|other| self.members.member(ctx, plan_task, other));
+                Member::New(InPlan {
+                    plan: self.id.clone(),
+                    after: after.map(|task| task.id.clone()).collect(),
+                    stack: stack::under(ctx, repo, plan_task, &self.members, index)?,
+                })
+            }
         };
-        driver::start_member(ctx, &self.located, &self.project, &go, member)
+        driver::start_member(ctx, &repo.located, &repo.project, &go, member)
     }
 }
 

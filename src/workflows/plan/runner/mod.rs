@@ -11,19 +11,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use super::engines::EngineChooser;
+use super::repos::{PlanRepo, Repos};
 use super::status::{HaltReason, MemberStatus, PlanMembers, run_of};
 use crate::commands::plans;
-use crate::effects::desk::place::DeskContext;
 use crate::error::{Code, Result};
-use crate::events::{BatonState, EngineName, Outcome, Scope, Slug, TaskId, Text};
+use crate::events::{BatonState, EngineName, Outcome, Slug, TaskId, Text};
 use crate::limits;
 use crate::platform::clock::Deadline;
-use crate::platform::git::Located;
 use crate::platform::{child, signals};
 use crate::projections::{Finish, Task};
 use crate::recovery;
 use crate::runtime::Context;
-use crate::runtime::project::ProjectRepo;
 use crate::workflows::{driver, stop};
 
 /// How soon a death, a limit's reset or a login is noticed. Any other change is in the ledger, and ends
@@ -86,14 +84,11 @@ fn take_turns(ctx: &mut Context, id: &TaskId) -> Result<()> {
 
 struct Runner {
     id: TaskId,
-    /// The version of the plan that this runner goes by. Each `plan run` of the file makes a new one.
+    /// The version of the plan that this runner goes by. Each `plan run` and each follow-up makes a new one.
     version: u32,
-    located: Located,
-    project: ProjectRepo,
+    repos: Repos,
     members: PlanMembers,
     engines: EngineChooser,
-    /// How many desks the project's port ranges and `defaults.max_agents` allow.
-    max_desks: usize,
     /// The tasks that this runner has seen at work. If one of them stops or fails, it is not started again.
     seen_running: BTreeSet<usize>,
     /// The engine that was chosen for each task, which counts until the task's job names one.
@@ -105,28 +100,25 @@ struct Runner {
 impl Runner {
     fn new(ctx: &Context, id: &TaskId) -> Result<Self> {
         let plan_task = ctx.task(id)?;
-        let project = ProjectRepo::of_task(ctx, &plan_task)?;
-        let desks = DeskContext::survey(ctx, &project, Some(&plan_task.target), &Scope::default())?
-            .policy
-            .desks;
-        let max_agents = desks.max_agents.map(|most| most.get() as usize);
-        let caps = desks.ports.values().map(|range| range.len()).chain(max_agents);
+        let members = PlanMembers::load(ctx, &plan_task)?;
         Ok(Self {
             id: id.clone(),
             version: run_of(&plan_task)?.version,
-            located: Located::from_dir(&project.root)?,
-            members: PlanMembers::load(ctx, &plan_task)?,
+            repos: Repos::open(ctx, &plan_task, &members.plan)?,
+            members,
             engines: EngineChooser::default(),
-            max_desks: caps.min().unwrap_or(usize::MAX),
             seen_running: BTreeSet::new(),
             chosen_engines: BTreeMap::new(),
             reported: Vec::new(),
-            project,
         })
     }
 
     fn key(&self, index: usize) -> &Slug {
         &self.members.plan.tasks[index].key
+    }
+
+    fn repo(&self, index: usize) -> &PlanRepo {
+        self.repos.of(&self.members.plan.tasks[index])
     }
 
     /// Starts one task, if one can start. Doing so appends to the ledger, so the next turn follows at once.

@@ -78,9 +78,10 @@ impl Runner {
             return Finish { outcome: Outcome::Budget, detail: Some(why.clone()) };
         }
         let finish = finish_of(statuses);
-        if finish.outcome == Outcome::Queued && statuses.contains(&MemberStatus::Ready) {
-            let detail =
-                format!("the project has room for {} desks: land or clean up some", self.max_desks);
+        let ready = statuses.iter().position(|status| *status == MemberStatus::Ready);
+        if let Some(index) = ready.filter(|_| finish.outcome == Outcome::Queued) {
+            let most = self.repo(index).max_desks;
+            let detail = format!("the project has room for {most} desks: land or clean up some");
             return Finish::because(Outcome::Queued, &detail);
         }
         finish

@@ -4,9 +4,10 @@ use super::Runner;
 use crate::effects::job::Waiting;
 use crate::effects::task_status::Stage;
 use crate::error::Result;
-use crate::policy::plan::{Room, Slots};
+use crate::policy::plan::{Planned, Room, Slots};
 use crate::projections::Task;
 use crate::runtime::Context;
+use crate::workflows::plan::repos;
 use crate::workflows::plan::status::{MemberStatus, run_of};
 
 impl Runner {
@@ -19,7 +20,6 @@ impl Runner {
         statuses: &[MemberStatus],
     ) -> Result<Option<usize>> {
         self.engines.forget_choices();
-        let has_room_for_desk = count_desks(ctx, plan_task) < self.max_desks;
         let slots = self.slots(ctx, plan_task, statuses)?;
         let graph = &self.members.graph;
         let most_urgent_waiting =
@@ -34,16 +34,18 @@ impl Runner {
             let needed = if may_queue { Room::InLine } else { Room::Free };
             let with_desk =
                 self.members.member(ctx, plan_task, index).filter(|task| task.desk().is_some());
-            if slots.room() < needed || (with_desk.is_none() && !has_room_for_desk) {
+            let planned = &self.members.plan.tasks[index];
+            let repo = self.repos.of(planned);
+            let has_room_for_desk = || count_desks(ctx, plan_task, planned) < repo.max_desks;
+            if slots.room() < needed || (with_desk.is_none() && !has_room_for_desk()) {
                 continue;
             }
-            let planned = &self.members.plan.tasks[index];
             let needs_no_worker =
                 with_desk.is_some_and(|task| !task.work().job_due && task.work().writer.is_some());
             if needs_no_worker && run_of(plan_task)?.starts_of(&planned.key) == 0 {
                 return Ok(Some(index));
             }
-            if let Some(engine) = self.engines.choose(ctx, &self.project, plan_task, planned)?
+            if let Some(engine) = self.engines.choose(ctx, repo, plan_task, planned)?
                 && slots.room_on(&engine) >= needed
             {
                 self.chosen_engines.insert(index, engine);
@@ -61,7 +63,9 @@ impl Runner {
         for (index, status) in statuses.iter().enumerate() {
             let MemberStatus::Running(stage) = status else { continue };
             let waits_for_forge = match stage {
-                Stage::WaitingToLand | Stage::Landing => !self.project.settings.land.ci.is_empty(),
+                Stage::WaitingToLand | Stage::Landing => {
+                    !self.repo(index).project.settings.land.ci.is_empty()
+                }
                 _ => matches!(stage, Stage::Following(_)),
             };
             if waits_for_forge
@@ -81,11 +85,12 @@ impl Runner {
     }
 }
 
-/// Counts the desks that the plan's project has, or is about to have.
-fn count_desks(ctx: &Context, plan_task: &Task) -> usize {
+/// Counts the desks that the task's project has, or is about to have.
+fn count_desks(ctx: &Context, plan_task: &Task, planned: &Planned) -> usize {
+    let project = repos::project_of(ctx, plan_task, planned);
     let tasks = ctx.state().board.tasks.values();
     tasks
-        .filter(|task| task.project == plan_task.project && task.plan().is_none())
+        .filter(|task| Some(&task.project) == project.as_ref() && task.plan().is_none())
         .filter(|task| task.desk().is_some() || task.driver.is_some())
         .count()
 }

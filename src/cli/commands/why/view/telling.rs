@@ -162,11 +162,15 @@ impl<'a> Teller<'a> {
             }
             Event::PlanFrozen { frozen, .. } => {
                 format!(
-                    "Read the plan {}, with {}.",
-                    frozen.file.display(),
+                    "Read the plan from {}, with {}.",
+                    frozen.source(),
                     count(frozen.tasks, "task")
                 )
             }
+            Event::HoldRaised { need: Need::FollowUp { text, .. }, .. } => {
+                format!("A worker proposed: {}", Text::line(text.as_str(), 300))
+            }
+            Event::PlanExtended { key, .. } => format!("You accepted the follow-up {key}."),
             Event::PlanEntered { key, .. } => format!("Started {key}."),
             Event::PlanGaveUp { key, detail, .. } => format!("Gave up on {key}: {detail}"),
             Event::PlanPaused { pause, .. } => format!("Paused {pause}"),

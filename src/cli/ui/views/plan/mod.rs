@@ -2,33 +2,33 @@
 //! fields, and `page` draws them.
 
 mod estimate;
+mod item;
 mod page;
 
 use std::collections::BTreeSet;
 use std::num::NonZeroU32;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anstyle::Style;
 use serde::Serialize;
 
 use estimate::Estimate;
+use item::{Item, items};
 
 use super::budget::{BudgetView, Raise};
-use super::task::stage;
 use super::usage::Row;
 use crate::cli::ui::page::{BAD, BOLD, BUSY, DIM, GOOD, Line, NOTE, plain, styled};
 use crate::cli::ui::words;
 use crate::effects::task_status::{Stage, TaskStatus};
 use crate::effects::usage::report;
 use crate::error::{Exit, Result};
-use crate::events::{Digest, EndReason, EngineName, LaneName, Outcome, ProjectId, Slug, Text};
+use crate::events::{Digest, EndReason, Outcome, ProjectId, Slug, Text};
 use crate::platform::clock::Timestamp;
-use crate::platform::git::{Branch, Oid};
 use crate::policy::argv::quote;
-use crate::policy::plan::{self, Graph, Plan, Turn};
+use crate::policy::plan::Graph;
 use crate::projections::Task;
 use crate::runtime::Context;
-use crate::workflows::plan::{HaltReason, MemberStatus, PlanMembers, Read, current_stage};
+use crate::workflows::plan::{PlanMembers, Read, Source, current_stage, read};
 
 /// The state of a plan, or of one of its tasks.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
@@ -64,27 +64,6 @@ impl State {
     }
 }
 
-/// One task of a plan.
-#[derive(Clone, Serialize)]
-struct Item {
-    task: Slug,
-    state: State,
-    reason: Option<String>,
-    goal: Text,
-    after: Vec<Slug>,
-    lanes: Vec<LaneName>,
-    allow: Vec<String>,
-    /// The task's place in the forecast. Tasks with the same number can run together.
-    step: usize,
-    /// The task that this one would wait for, because both need the same lane.
-    behind: Option<Slug>,
-    engine: Option<EngineName>,
-    branch: Option<Branch>,
-    commit: Option<Oid>,
-    #[serde(skip)]
-    has_question: bool,
-}
-
 #[derive(Clone, Serialize)]
 struct Summary {
     landed: usize,
@@ -112,6 +91,11 @@ pub struct PlanHead {
     /// When an engine should have room again, if the plan is paused for one.
     wait_until: Option<Timestamp>,
     file: PathBuf,
+    /// The label of the tickets that the plan is made of. It then has no file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tickets: Option<Text>,
+    /// How many follow-ups wait for a yes or a no.
+    follow_ups: usize,
     land: bool,
     /// The flags with which the plan was asked to deliver its tasks.
     #[serde(skip)]
@@ -130,6 +114,8 @@ pub struct PlanView {
     head: PlanHead,
     /// The tasks, in the order that they are started.
     tasks: Vec<Item>,
+    /// The longest chain of tasks that each depend on the one before.
+    longest_chain: Vec<Slug>,
     summary: Summary,
     usage: Option<Row>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -166,6 +152,8 @@ impl PlanHead {
             raise: Raise::for_task(ctx, own),
             wait_until: pause.and_then(|it| it.until),
             file: run.frozen.file.clone(),
+            tickets: run.frozen.tickets.clone(),
+            follow_ups: own.open_follow_ups().count(),
             max_parallel: run.frozen.max_parallel,
             land: own.options.as_ref().is_some_and(|it| it.land),
             delivery: super::delivery_flags(own.options.as_ref()),
@@ -181,7 +169,11 @@ impl PlanHead {
     pub fn run_again(&self, lanelog: &str) -> String {
         let cap = self.max_parallel.map(|it| format!(" --max-parallel {it}")).unwrap_or_default();
         let land = self.delivery;
-        format!("{lanelog} plan run {}{cap}{land}", quote(&self.file.to_string_lossy()))
+        let source = match &self.tickets {
+            Some(label) => format!("--tickets {}", quote(label.as_str())),
+            None => quote(&self.file.to_string_lossy()),
+        };
+        format!("{lanelog} plan run {source}{cap}{land}")
     }
 
     /// Returns that command, with whatever raises a budget that is in its way.
@@ -199,15 +191,17 @@ impl PlanHead {
 }
 
 impl PlanView {
-    /// Shows how the plan in a file stands if it has been run, and otherwise how it would run.
-    /// `path` is the file as the user typed it.
-    pub fn of_file(ctx: &Context, path: &Path, read: Read) -> Result<Self> {
-        let Read { plan, slug, earlier, .. } = read;
-        if let Some(own) = earlier {
-            let mut view = Self::of_roll(ctx, &own, PlanMembers::of(plan))?;
-            view.head.file = path.to_owned();
-            return Ok(view);
-        }
+    /// Shows how the plan stands if it has been run, and otherwise how it would run.
+    pub fn of_source(ctx: &Context, source: &Source) -> Result<Self> {
+        let read = read(ctx, source)?;
+        let Some(own) = &read.earlier else { return Ok(Self::forecast_of(ctx, source, read)) };
+        let mut view = Self::of_roll(ctx, own, PlanMembers::of(read.plan))?;
+        view.head.file = typed_path(source);
+        Ok(view)
+    }
+
+    /// Shows how the plan would run from its start.
+    pub fn forecast_of(ctx: &Context, source: &Source, Read { plan, slug, .. }: Read) -> Self {
         let head = PlanHead {
             plan: slug,
             state: State::Planned,
@@ -216,7 +210,9 @@ impl PlanView {
             budgets: Vec::new(),
             raise: Raise::Nothing,
             wait_until: None,
-            file: path.to_owned(),
+            file: typed_path(source),
+            tickets: source.label(),
+            follow_ups: 0,
             land: false,
             delivery: "",
             max_parallel: None,
@@ -224,7 +220,7 @@ impl PlanView {
         };
         let graph = Graph::of(&plan);
         let items = items(&plan, &graph, ctx.config.wip.max_writers.get());
-        Ok(Self::new(head, &graph, items, Exit::Ok))
+        Self::new(head, &graph, items, Exit::Ok)
     }
 
     /// Shows how a plan that has been run stands. `own` is the task that stands for the plan.
@@ -287,10 +283,13 @@ impl PlanView {
             running: count(&[State::Running]),
             waiting: count(&[State::Planned, State::Waiting, State::WaitsOnYou]),
         };
+        let longest_chain =
+            graph.longest_chain().iter().map(|it| items[*it].task.clone()).collect();
         Self {
-            widenings: Vec::new(),
             head,
             tasks,
+            longest_chain,
+            widenings: Vec::new(),
             summary,
             usage: None,
             estimate: None,
@@ -333,80 +332,6 @@ impl PlanView {
     }
 }
 
-/// Returns the plan's tasks as they would run with `slots` writers, in the file's order.
-fn items(plan: &Plan, graph: &Graph, slots: u32) -> Vec<Item> {
-    let item = |(task, Turn { step, behind }): (&plan::Planned, Turn)| Item {
-        task: task.key.clone(),
-        state: State::Planned,
-        reason: behind
-            .as_ref()
-            .map(|(other, what)| format!("waits for {what}, behind {}", plan.tasks[*other].key)),
-        goal: Text::headline(&task.brief),
-        after: task.after.clone(),
-        lanes: task.scope.lanes.clone(),
-        allow: task.scope.allow.clone(),
-        step,
-        behind: behind.map(|(other, _)| plan.tasks[other].key.clone()),
-        engine: task.order.engine.clone().filter(|it| it.as_str() != EngineName::AUTO),
-        branch: None,
-        commit: None,
-        has_question: false,
-    };
-    plan.tasks.iter().zip(graph.forecast(plan, slots as usize)).map(item).collect()
-}
-
-impl Item {
-    /// Replaces the forecast with how the task stands. `member` is the task, once it has begun.
-    fn stand(&mut self, standing: MemberStatus, member: Option<&Task>, plan_state: State) {
-        let (state, reason) = match standing {
-            MemberStatus::Landed => (State::Landed, None),
-            MemberStatus::Review
-            | MemberStatus::Halted(HaltReason::Unlanded, Some(Outcome::Review), _) => {
-                (State::Review, None)
-            }
-            MemberStatus::Running(Stage::Waiting(waiting)) => {
-                (State::Waiting, Some(waiting.to_string()))
-            }
-            MemberStatus::Running(Stage::Following(Some(standing))) => {
-                let state = if standing.needs_person { State::WaitsOnYou } else { State::Running };
-                (state, Some(standing.detail.to_string()))
-            }
-            MemberStatus::Running(stage) => {
-                (State::Running, Some(stage::in_words(&stage).to_owned()))
-            }
-            MemberStatus::Ready => {
-                let what = match plan_state {
-                    State::Running => "for its turn",
-                    State::Paused => "for an engine",
-                    _ => "for the plan to run",
-                };
-                (State::Waiting, Some(what.to_owned()))
-            }
-            MemberStatus::Waiting(why) => (State::Waiting, Some(why)),
-            MemberStatus::WaitsOnYou(why) => (State::WaitsOnYou, Some(why)),
-            MemberStatus::Blocked(by) => (State::Blocked, Some(format!("by {by}"))),
-            MemberStatus::Halted(halt, outcome, detail) => {
-                let state = match halt {
-                    HaltReason::Failed => State::Failed,
-                    HaltReason::Stopped | HaltReason::CutOff => State::Stopped,
-                    HaltReason::Unlanded => State::WaitsOnYou,
-                };
-                let what = outcome
-                    .filter(|_| halt != HaltReason::Stopped)
-                    .map(|it| stage::in_words(&Stage::Over(it, None)));
-                let why: Vec<&str> =
-                    what.into_iter().chain(detail.as_ref().map(Text::as_str)).collect();
-                (state, Some(why.join(": ")).filter(|it| !it.is_empty()))
-            }
-        };
-        self.state = state;
-        self.reason = reason;
-        if let Some(task) = member {
-            self.engine = task.work().writer.as_ref().map(|(_, it)| it.clone());
-            self.has_question = task.open_questions().next().is_some();
-            self.branch = task.branch().cloned();
-            self.commit =
-                task.work().landing.as_ref().map(|it| it.to.clone()).or(task.work().tip.clone());
-        }
-    }
+fn typed_path(source: &Source) -> PathBuf {
+    if let Source::File(path) = source { path.clone() } else { PathBuf::new() }
 }

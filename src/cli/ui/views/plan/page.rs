@@ -1,5 +1,7 @@
 //! Draws a plan for people: how it would run, or how it stands.
 
+use std::path::Path;
+
 use super::{Item, PlanHead, PlanView, State, Summary};
 use crate::cli::ui::output::Report;
 use crate::cli::ui::page::{BOLD, BUSY, DIM, Page, plain, styled};
@@ -23,6 +25,10 @@ impl PlanView {
             previous_step = item.step;
             let bounds =
                 item.lanes.iter().map(LaneName::to_string).chain(item.allow.first().cloned());
+            let mut place = words::join(bounds, ",");
+            if let Some(name) = item.repo.as_deref().and_then(Path::file_name) {
+                place = format!("{place} in {}", name.display()).trim_start().to_owned();
+            }
             let mut waits = Vec::new();
             if !item.after.is_empty() {
                 waits.push(format!("after {}", words::list(&item.after)));
@@ -31,13 +37,16 @@ impl PlanView {
             rows.push(vec![
                 styled(DIM, number),
                 styled(BOLD, &item.task),
-                plain(words::join(bounds, ",")),
+                plain(place),
                 plain(waits.join("; ")),
             ]);
         }
         page.gap();
         page.table("  ", rows);
         page.gap();
+        if self.longest_chain.len() > 1 {
+            page.wrapped(styled(DIM, "Longest chain: "), &words::join(&self.longest_chain, " → "));
+        }
         page.line(styled(
             DIM,
             "Tasks with the same number can run together. Each starts as soon as it can.",
@@ -86,6 +95,9 @@ impl PlanView {
                 counts += &format!(", {count} {what}");
             }
         }
+        if self.head.follow_ups > 0 {
+            counts += &format!("; {} proposed", words::count(self.head.follow_ups, "follow-up"));
+        }
         page.gap();
         page.line(plain(counts));
         if let Some(usage) = &self.usage {
@@ -115,6 +127,7 @@ impl PlanView {
                 format!("lanelog status {}\n{widenings}{again} --retry", failed.task)
             }
             (_, Some(_)) => format!("{again} --retry"),
+            (State::Landed, _) if self.head.follow_ups > 0 => "lanelog inbox".to_owned(),
             _ if self.summary.landed == self.tasks.len() => return None,
             (State::Review, _) if self.head.delivery == " --pr" => format!("{again} --follow"),
             (State::Review | State::WaitsOnYou, _)

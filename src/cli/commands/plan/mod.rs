@@ -1,5 +1,7 @@
 //! The `plan` command.
 
+mod draft;
+
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 
@@ -8,18 +10,20 @@ use crate::cli::ui::output::{self, Output};
 use crate::cli::ui::views::PlanView;
 use crate::cli::{open, open_despite_config, open_for_work};
 use crate::error::{Exit, Result};
-use crate::events::{Amount, Role, TaskOptions};
+use crate::events::{Amount, EngineName, Role, TaskOptions};
 use crate::runtime::resolve::TaskOrJob;
 use crate::runtime::{Caller, Context, project};
-use crate::workflows::plan::{self, Run, Started};
+use crate::tools::divide::{Workspace, labelled};
+use crate::workflows::plan::{self, Run, Source, Started};
 use crate::workflows::{driver, stop};
 
-/// Run a file of tasks, each as `go` would, in the order that their dependencies allow
+/// Draft a list of tasks from a goal, or run one in the order that its dependencies allow
 #[derive(clap::Subcommand)]
 #[command(
-    after_help = "Examples:\n  lanelog plan show plan.yaml\n  lanelog plan run plan.yaml --land"
+    after_help = "Examples:\n  lanelog plan draft \"Add gift cards\" --out plan.yaml\n  lanelog plan show plan.yaml\n  lanelog plan run plan.yaml --land"
 )]
 pub enum Command {
+    Draft(draft::Args),
     /// Run a plan, or carry on with it; what has finished is never redone
     ///
     /// Exits 0 if every task has landed (or, without --land, is ready for review), 4 if the rest
@@ -30,11 +34,25 @@ pub enum Command {
     schema:   {brief: Add a coupons table, lane: platform}
     checkout: {brief_file: briefs/checkout.md, lane: checkout, after: [schema], review: true}
 
-Example:
-  lanelog plan run plan.yaml --land")]
+A checklist, in a file that ends in .md:
+  - [ ] Add a coupons table
+  - [ ] Take coupons at checkout
+    after: Add a coupons table
+
+Examples:
+  lanelog plan run plan.yaml --land
+  lanelog plan run TODO.md --land
+  lanelog plan run --tickets ready --land")]
     Run {
-        /// The plan file
-        file: PathBuf,
+        /// The plan file, in YAML or as a Markdown checklist
+        #[arg(required_unless_present = "tickets")]
+        file: Option<PathBuf>,
+        /// Run the tracker's open tickets that have this label, in place of a file
+        #[arg(long, value_name = "LABEL", conflicts_with = "file")]
+        tickets: Option<String>,
+        /// The engine for each task that names none; the plan remembers it [default: auto]
+        #[arg(long)]
+        engine: Option<EngineName>,
         /// Land each task before those that depend on it start [default: land nothing, and start
         /// each on the branches that it depends on]
         #[arg(long)]
@@ -69,6 +87,9 @@ Example:
         /// A plan file, or the name of one that has been run [default: the latest]
         #[arg(value_name = "FILE|NAME")]
         plan: Option<String>,
+        /// Show the plan that the open tickets with this label make
+        #[arg(long, value_name = "LABEL", conflicts_with = "plan")]
+        tickets: Option<String>,
         /// Print it as a Mermaid flowchart
         #[arg(long)]
         mermaid: bool,
@@ -84,20 +105,42 @@ Example:
 
 pub fn plan(command: Command, caller: Caller, out: &mut Output) -> Result<Exit> {
     match command {
-        Command::Run { file, land, pr, follow, bg, max_parallel, budget, retry, name } => {
+        Command::Draft(args) => draft::draft(&args, caller, out),
+        Command::Run {
+            file,
+            tickets,
+            engine,
+            land,
+            pr,
+            follow,
+            bg,
+            max_parallel,
+            budget,
+            retry,
+            name,
+        } => {
             follow.require_pr(pr)?;
+            let source = match tickets {
+                Some(label) => of_tickets(label, &caller)?,
+                None => Source::File(file.unwrap_or_default()),
+            };
             let delivery = TaskOptions {
+                engine,
                 land,
                 pr,
                 follow: follow.follows(),
                 merge: follow.merge,
                 ..TaskOptions::default()
             };
-            run(&Run { file, name, delivery, max_parallel, retry, budget }, bg, caller, out)
+            run(&Run { source, name, delivery, max_parallel, retry, budget }, bg, caller, out)
         }
-        Command::Show { plan, mermaid } => {
-            let ctx = open(caller)?;
-            let view = show(&ctx, plan.as_deref())?;
+        Command::Show { plan, tickets, mermaid } => {
+            let file = plan.as_ref().map(PathBuf::from).filter(|it| caller.cwd.join(it).is_file());
+            let source = match tickets {
+                Some(label) => Some(of_tickets(label, &caller)?),
+                None => file.map(Source::File),
+            };
+            let view = show(&open(caller)?, source, plan.as_deref())?;
             out.report(&if mermaid { view.with_mermaid() } else { view }, Exit::Ok)
         }
         Command::Stop { plan } => {
@@ -108,13 +151,19 @@ pub fn plan(command: Command, caller: Caller, out: &mut Output) -> Result<Exit> 
     }
 }
 
-fn show(ctx: &Context, name: Option<&str>) -> Result<PlanView> {
-    let Some(file) = name.map(PathBuf::from).filter(|file| ctx.caller.cwd.join(file).is_file())
-    else {
+fn of_tickets(label: String, caller: &Caller) -> Result<Source> {
+    let workspace = Workspace::at(&caller.env, &caller.cwd)?;
+    let yaml = labelled::plan(&workspace, &label, &mut |warning| output::warn(&warning))?;
+    Ok(Source::Tickets { label, yaml })
+}
+
+/// Shows the plan in `source`, or else the run that has this `name`.
+fn show(ctx: &Context, source: Option<Source>, name: Option<&str>) -> Result<PlanView> {
+    let Some(source) = source else {
         let own = plan::find(ctx, name)?;
         return PlanView::of_run(ctx, &own)?.with_estimate(ctx, &own.project);
     };
-    let view = PlanView::of_file(ctx, &file, plan::read(ctx, &file, None)?)?;
+    let view = PlanView::of_source(ctx, &source)?;
     match project::known(ctx, &ctx.located()?.repo) {
         Some(project) => view.with_estimate(ctx, &project),
         None => Ok(view),

@@ -1,0 +1,57 @@
+//! Names the tasks of a plan.
+//!
+//! A name is how a later run knows that a task is done. So a task that is named after its brief keeps that name
+//! when others are ticked, moved or deleted, and a new task never gets the name of an earlier one.
+
+use std::collections::BTreeSet;
+
+use super::Planned;
+use crate::events::{DeskId, Slug, Text};
+
+/// The error says why the text cannot be a task's name.
+pub(super) fn parse(text: &str) -> Result<Slug, String> {
+    if DeskId::try_from(text.to_owned()).is_ok() {
+        return Err("it would pass for a desk's id".to_owned());
+    }
+    text.parse()
+}
+
+/// Returns the first name after this brief that is free.
+pub fn first_free_name(brief: &str, is_taken: impl Fn(&Slug) -> bool) -> Slug {
+    let stem = Slug::from_sentence(Text::headline(brief).as_str());
+    let free = stem.variants().find(|name| parse(name.as_str()).is_ok() && !is_taken(name));
+    free.unwrap_or(stem)
+}
+
+/// Gives a name to each task that has none. `earlier` are the tasks of the plan's last run.
+pub(super) fn fill_in(
+    mut names: Vec<Option<Slug>>,
+    briefs: &[String],
+    earlier: &[Planned],
+    is_taken: &dyn Fn(&Slug) -> bool,
+) -> Vec<Slug> {
+    let mut used: BTreeSet<Slug> = names.iter().flatten().cloned().collect();
+    // Two tasks may start with the same line, so those whose whole brief is unchanged are matched first.
+    let parts: [fn(&str) -> &str; 2] = [str::trim, first_line];
+    for part in parts {
+        for (name, brief) in names.iter_mut().zip(briefs).filter(|(name, _)| name.is_none()) {
+            let is_same =
+                |task: &&Planned| part(&task.brief) == part(brief) && !used.contains(&task.key);
+            *name = earlier.iter().find(is_same).map(|task| task.key.clone());
+            used.extend(name.clone());
+        }
+    }
+    used.extend(earlier.iter().map(|task| task.key.clone()));
+    let mut all = Vec::new();
+    for (name, brief) in names.into_iter().zip(briefs) {
+        let name =
+            name.unwrap_or_else(|| first_free_name(brief, |it| used.contains(it) || is_taken(it)));
+        used.insert(name.clone());
+        all.push(name);
+    }
+    all
+}
+
+pub(super) fn first_line(brief: &str) -> &str {
+    brief.trim_start().lines().next().unwrap_or_default().trim_end()
+}
