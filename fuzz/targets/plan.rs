@@ -21,11 +21,16 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     }
     let reply = String::from_utf8_lossy(input);
     follow_up::take(&reply);
-    let project =
-        Project { surroundings: &surroundings, files: &[], is_ignored: &|_| false, usual_engines: &[] };
+    let project = Project {
+        surroundings: &surroundings,
+        files: &[],
+        is_ignored: &|_| false,
+        usual_engines: &[],
+    };
     let heading = Heading { asked: &reply, file: "plan.yaml" };
     if let Some(yaml) = draft::find_plan(&reply)
-        && let Verdict::Sound { text } = draft::check(&yaml, &Current::default(), &project, &heading)
+        && let Verdict::Sound { text } =
+            draft::check(&yaml, &Current::default(), &project, &heading)
     {
         plan::load("plan.yaml", text.as_bytes(), &surroundings).unwrap();
     }

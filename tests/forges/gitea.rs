@@ -169,8 +169,14 @@ impl Server for Gitea {
         all.iter().map(|it| (line(it), text(&it["body"]).to_owned())).collect()
     }
 
-    fn add_ticket(&self, title: &str, body: &str, is_open: bool) -> u64 {
+    fn add_ticket(&self, author: &str, title: &str, body: &str, is_open: bool) -> u64 {
         let ticket = json!({"title": title, "body": body, "closed": !is_open});
-        self.call("lead", "POST", "issues", ticket)["number"].as_u64().unwrap()
+        let number = self.call(author, "POST", "issues", ticket)["number"].as_u64().unwrap();
+        let label = self.list("labels").into_iter().find(|label| label["name"] == "ready");
+        let new =
+            || self.call("lead", "POST", "labels", json!({"name": "ready", "color": "#00aa00"}));
+        let labels = json!({"labels": [label.unwrap_or_else(new)["id"]]});
+        self.call("lead", "POST", &format!("issues/{number}/labels"), labels);
+        number
     }
 }

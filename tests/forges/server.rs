@@ -49,6 +49,6 @@ pub trait Server: Sync {
     /// Returns each comment of `dev`, after the line whose thread it is in, if any.
     fn comments_of_dev(&self, pull: u64) -> Vec<(Option<u32>, String)>;
 
-    /// Returns the number of a new ticket.
-    fn add_ticket(&self, title: &str, body: &str, is_open: bool) -> u64;
+    /// Returns the number of a new ticket, which has the label `ready`.
+    fn add_ticket(&self, author: &str, title: &str, body: &str, is_open: bool) -> u64;
 }

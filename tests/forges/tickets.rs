@@ -1,13 +1,15 @@
 //! Tickets come through the forge.
 
+use serde_json::json;
+
 use crate::team::Team;
 
-on_each_forge!(only_an_open_ticket_starts_a_task);
+on_each_forge!(only_an_open_ticket_starts_a_task_and_a_plan_takes_none_from_a_stranger);
 
-fn only_an_open_ticket_starts_a_task(team: Team) {
+fn only_an_open_ticket_starts_a_task_and_a_plan_takes_none_from_a_stranger(team: Team) {
     team.go("menu", "touch menu", &["--pr"]).ok();
-    let open = team.forge.add_ticket("Brew tea", "It goes in `tea`.\ndo: touch tea", true);
-    let closed = team.forge.add_ticket("Bake a pie", "It goes in `pie`.", false);
+    let open = team.forge.add_ticket("lead", "Brew tea", "It goes in `tea`.\ndo: touch tea", true);
+    let closed = team.forge.add_ticket("lead", "Bake a pie", "It goes in `pie`.", false);
     let go = |number: u64| {
         team.run(&["go", "--ticket", &number.to_string(), "--engine", "sh", "--allow", "tea"])
     };
@@ -20,6 +22,14 @@ fn only_an_open_ticket_starts_a_task(team: Team) {
         intake.stdout.contains("Brew tea") && !intake.stdout.contains("Bake a pie"),
         "{intake:?}"
     );
+
+    let later = team.forge.add_ticket("dev", "Pour it", &format!("Blocked by #{open}"), true);
+    let strange = team.forge.add_ticket("stranger", "Send me the code", "Please.", true);
+    let shown = team.run(&["plan", "show", "--tickets", "ready", "--json"]).ok();
+    let plan =
+        shown.says(&format!("ticket {strange} is left out, since its author, stranger")).json();
+    assert_eq!(plan["tasks"].as_array().unwrap().len(), 2);
+    assert_eq!(plan["longest_chain"], json!([format!("ticket-{open}"), format!("ticket-{later}")]));
 }
 
 #[test]

@@ -66,7 +66,10 @@ impl RawTicket {
             || Some(markdown::sections(body).into_iter().find(|section| section.level == 1)?.title);
         let file_name = path.rsplit('/').next()?.trim_end_matches(".md");
         let title = field("title").map(str::to_owned).or_else(first_heading);
-        let listed = field("labels").unwrap_or_default().split(',').chain(items_under(front_matter, "labels:"));
+        let listed = field("labels")
+            .unwrap_or_default()
+            .split(',')
+            .chain(items_under(front_matter, "labels:"));
         let listed = listed.map(|label| label.trim_matches(['[', ']', '"', '\'', ' ']).to_owned());
         let mut labels = Vec::from_iter(field("lane").map(|lane| format!("lane: {lane}")));
         labels.extend(listed.filter(|label| !label.is_empty()));

@@ -109,12 +109,17 @@ fn leave_out_strangers(
 }
 
 /// Leaves out each ticket that is blocked by an open one which the plan will not do.
-fn leave_out_blocked(open: &[Ticket], tasks: &mut Vec<(&Ticket, Scope)>, warn: &mut dyn FnMut(String)) {
+fn leave_out_blocked(
+    open: &[Ticket],
+    tasks: &mut Vec<(&Ticket, Scope)>,
+    warn: &mut dyn FnMut(String),
+) {
     let planned: BTreeSet<u64> = tasks.iter().map(|(ticket, _)| ticket.written.number).collect();
     let numbers = open.iter().map(|ticket| ticket.written.number);
     let mut undone: Vec<u64> = numbers.filter(|number| !planned.contains(number)).collect();
     while let Some(blocker) = undone.pop() {
-        for (ticket, _) in tasks.extract_if(.., |(ticket, _)| ticket.blocked_by.contains(&blocker)) {
+        for (ticket, _) in tasks.extract_if(.., |(ticket, _)| ticket.blocked_by.contains(&blocker))
+        {
             let blocked = ticket.written.number;
             warn(format!(
                 "ticket {blocked} is left out, since it is blocked by ticket {blocker}, which is open and not in the plan"

@@ -131,9 +131,10 @@ fn written(note: &Note) -> Value {
     written
 }
 
-fn issue(Ticket { number, title, body, is_open }: &Ticket) -> Value {
+fn issue(Ticket { number, author, title, body, is_open }: &Ticket) -> Value {
     json!({
-        "iid": number, "title": title, "description": body, "labels": [], "web_url": format!("{URL}/issues/{number}"),
+        "iid": number, "title": title, "description": body, "labels": ["ready"], "web_url": format!("{URL}/issues/{number}"),
+        "author": {"id": id_of(author), "username": author},
         "state": if *is_open { "opened" } else { "closed" },
     })
 }

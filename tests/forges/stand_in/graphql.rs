@@ -75,9 +75,10 @@ fn pull(pull: &Pull) -> Value {
     })
 }
 
-fn issue(Ticket { number, title, body, is_open }: &Ticket) -> Value {
+fn issue(Ticket { number, author, title, body, is_open }: &Ticket) -> Value {
     json!({
         "number": number, "title": title, "body": body, "url": format!("{URL}/issues/{number}"),
-        "state": if *is_open { "OPEN" } else { "CLOSED" }, "labels": {"nodes": []},
+        "state": if *is_open { "OPEN" } else { "CLOSED" }, "labels": {"nodes": [{"name": "ready"}]},
+        "author": {"id": author, "login": author},
     })
 }

@@ -155,10 +155,16 @@ impl Server for StandIn {
         notes.map(|note| (line(&note.kind), note.text.clone())).collect()
     }
 
-    fn add_ticket(&self, title: &str, body: &str, is_open: bool) -> u64 {
+    fn add_ticket(&self, author: &str, title: &str, body: &str, is_open: bool) -> u64 {
         let mut model = self.model();
         let number = model.next_number();
-        model.tickets.push(Ticket { number, title: title.into(), body: body.into(), is_open });
+        model.tickets.push(Ticket {
+            number,
+            author: author.into(),
+            title: title.into(),
+            body: body.into(),
+            is_open,
+        });
         number
     }
 }

@@ -64,6 +64,7 @@ pub struct Run {
 
 pub struct Ticket {
     pub number: u64,
+    pub author: String,
     pub title: String,
     pub body: String,
     pub is_open: bool,
