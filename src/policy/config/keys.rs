@@ -32,8 +32,7 @@ pub fn schema() -> Value {
     add_defaults(&mut schema, &to_json(&Config::default()));
     add_defaults(project_schema(&mut schema), &to_json(&Project::default()));
     routing::allow_lists(&mut schema["properties"]["routing"]);
-    schema["properties"][SCHEMA_KEY] =
-        json!({"description": "This key tells an editor where the schema is.", "type": "string"});
+    schema["properties"][SCHEMA_KEY] = json!({"description": "This key tells an editor where the schema is.", "type": ["string", "null"], "default": null});
     for key in inert::KEYS {
         add_inert_key(&mut schema, key);
         if is_project_key(key) {
