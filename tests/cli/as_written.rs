@@ -110,7 +110,8 @@ fn a_task_of_a_plan_is_widened_past_its_allow_and_the_plan_goes_on() {
     let command = command_with(&world.run_plan(&["--land"]), "lets it change");
     assert!(command.starts_with("lanelog go --name a --allow '*.py' --allow "), "{command}");
     assert_eq!(command_with(&world.run(&["inbox"]), "lets it change"), command);
-    run_printed(&world, &command).ok();
+    // The plan takes the widened task on from review, and must not narrow it again.
+    run_printed(&world, &command.replace(" --land", "")).ok();
     world.run_plan(&["--land"]).ok();
     assert_eq!(world.plan_states(), "a landed, b landed");
 }

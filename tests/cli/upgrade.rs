@@ -69,6 +69,8 @@ fn keep_only_holds(inbox: &mut Value) {
 #[test]
 fn the_stored_home_gives_the_answers_that_its_own_release_gave() {
     with_stored_home(|world| {
+        // The answers were given when the batons were new.
+        world.set("lanes.stale_after_s", "3000000000");
         let answers: Vec<_> = fs::read_dir(format!("{FORMAT_1}/answers")).unwrap().collect();
         assert_eq!(answers.len(), 16);
         let mut found = Vec::new();

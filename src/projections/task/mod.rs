@@ -342,6 +342,11 @@ impl Task {
             | Event::DriverStarted { order: TaskOptions { budget: Some(cap), .. }, .. } => {
                 self.budgets.insert(cap.unit, *cap);
             }
+            Event::PlanJoined { .. } => {
+                if let Some(work) = &mut self.work {
+                    work.planned_scope = self.scope.clone();
+                }
+            }
             Event::GateSet { command, .. } => self.own_gate = Some(*command),
             Event::JobQueued(queued) => self.jobs.push(queued.job.clone()),
             Event::ContestDecided { slug, .. } => self.slug = slug.clone(),

@@ -46,6 +46,8 @@ pub struct Work {
     pub picked: bool,
     /// The plan that started the task.
     pub member_of: Option<TaskId>,
+    /// The boundary that the task had when it joined that plan.
+    pub planned_scope: Scope,
     /// The tasks of that plan that this one directly depends on.
     pub after: Vec<TaskId>,
     /// The unlanded work that the task starts from.

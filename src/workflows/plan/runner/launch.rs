@@ -73,10 +73,14 @@ fn go_command(plan_task: &Task, planned: &Planned, open: Option<&Task>) -> Resul
     let sends_brief = open.is_none_or(|task| is_retry && has_failed_without(task, &planned.brief));
     let brief =
         if sends_brief { Some(Brief::parse(planned.brief.clone().into_bytes())?) } else { None };
+    // A person may have widened the task. That stands until they edit its boundary in the plan.
+    let is_as_planned = |scope: &Scope| {
+        scope.lanes == planned.scope.lanes
+            && scope.allow == planned.scope.allow
+            && (planned.scope.seat.is_none() || scope.seat == planned.scope.seat)
+    };
     let keeps_scope = open.is_some_and(|task| {
-        task.scope.lanes == planned.scope.lanes
-            && task.scope.allow == planned.scope.allow
-            && planned.scope.seat.is_none()
+        is_as_planned(&task.scope) || is_as_planned(&task.work().planned_scope)
     });
     let TaskOptions { land, pr, follow, merge, .. } = plan_task.options.clone().unwrap_or_default();
     Ok(Go {
