@@ -91,7 +91,7 @@ pub(super) fn read(bytes: &[u8], mistakes: &mut Mistakes) -> Option<Outline> {
     match tasks {
         MapOr::Map(named) => {
             for yaml::Entry { name, spot, value } in named.entries {
-                let mut task = Written::new(spot, value);
+                let mut task = Written::new(spot, value, mistakes);
                 if task.entry.name.is_written {
                     let what = format!("this task is named `{name}` already");
                     mistakes.add(task.entry.name.spot, what, "take this line out");
@@ -102,8 +102,9 @@ pub(super) fn read(bytes: &[u8], mistakes: &mut Mistakes) -> Option<Outline> {
         }
         MapOr::Other(list) => {
             for item in list.items(mistakes) {
-                let task = item.get(mistakes).map(|task| Written::new(item.spot, task.clone()));
-                outline.tasks.extend(task);
+                if let Some(task) = item.get(mistakes) {
+                    outline.tasks.push(Written::new(item.spot, task.clone(), mistakes));
+                }
             }
         }
     }
@@ -115,10 +116,18 @@ pub(super) fn read(bytes: &[u8], mistakes: &mut Mistakes) -> Option<Outline> {
 }
 
 impl Written {
-    fn new(spot: Spot, task: TaskOrBrief) -> Self {
+    fn new(spot: Spot, task: TaskOrBrief, mistakes: &mut Mistakes) -> Self {
         let mut entry = match task {
             MapOr::Map(entry) => entry,
-            MapOr::Other(brief) => TaskEntry { brief, ..TaskEntry::default() },
+            MapOr::Other(brief) => {
+                // With no plain space after a colon, YAML takes all of a task's keys for one text.
+                let text = brief.peek().map_or("", |text| text.0.as_str());
+                if ["brief:", "brief_file:"].iter().any(|key| text.contains(key)) {
+                    let what = "these keys are read as one text";
+                    mistakes.add(brief.spot, what, "put a plain space after each colon");
+                }
+                TaskEntry { brief, ..TaskEntry::default() }
+            }
         };
         entry.name = entry.name.or(&entry.id).clone();
         Self { spot, entry, follows: None }

@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::str::FromStr;
 
+use unicode_normalization::UnicodeNormalization;
+
 use super::file::{self, DEFAULT_FIXES, Defaults, Outline, TaskEntry, Written};
 use super::{Graph, Plan, Planned, checklist, names};
 use crate::error::{Code, Error, Result};
@@ -161,8 +163,10 @@ impl Loader<'_> {
         let mut after = Vec::new();
         for item in list.items(self.mistakes) {
             let Some(typed) = item.text(self.mistakes) else { continue };
-            let mut titled =
-                keys.iter().zip(briefs).filter(|(_, it)| names::first_line(it) == typed);
+            let mut titled = keys
+                .iter()
+                .zip(briefs)
+                .filter(|(_, it)| names::first_line(it).nfc().eq(typed.nfc()));
             let key = match keys.iter().find(|key| key.as_str() == typed) {
                 Some(key) => Some(key.clone()),
                 None => match (titled.next(), titled.next()) {

@@ -160,6 +160,20 @@ fn a_task_in_another_repository_has_that_ones_lanes() {
 }
 
 #[test]
+fn a_file_that_was_pasted_from_a_page_is_refused_with_the_cause() {
+    for (text, cause) in [
+        ("```yaml\ntasks: {a: A}\n```", "lines of backticks"),
+        ("defaults:\n  fix:\u{a0}2\ntasks: {a: A}", "no-break space"),
+        ("tasks:\n  a:\n    brief: A\n    lane:\u{a0}cart\n    fix: 1", "no-break space"),
+        ("tasks:\n  a:\n    brief:\u{a0}A", "a plain space after each colon"),
+        ("tasks:\n- lane:cart\n  brief:A", "a plain space after each colon"),
+    ] {
+        let error = read(text).unwrap_err().to_string();
+        assert!(error.contains(cause), "{error}");
+    }
+}
+
+#[test]
 fn a_long_list_of_mistakes_is_cut_with_a_count() {
     let tasks: String = (0..2000).map(|n| format!("  t{n}: {{brief: x, after: u{n}}}\n")).collect();
     let error = read(&format!("tasks:\n{tasks}")).unwrap_err().to_string();

@@ -13,7 +13,7 @@ use serde::de::{
 };
 
 use super::Mistakes;
-use super::tree::{Node, Value};
+use super::tree::{NO_BREAK_SPACE, Node, Value};
 use crate::policy::spelling;
 
 /// A key of a section, as it was written.
@@ -133,6 +133,9 @@ impl<'a> Reader<'a, '_> {
         match &self.node.value {
             Value::Map(entries) => return entries,
             Value::Null => {}
+            Value::Text(text) if text.contains('\u{a0}') => {
+                self.note("expected `key: value` lines here", NO_BREAK_SPACE);
+            }
             _ => self
                 .note("expected `key: value` lines here", "indent them under the key, with no `-`"),
         }

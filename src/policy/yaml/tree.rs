@@ -16,6 +16,7 @@ use crate::limits;
 use crate::policy::text;
 
 const TAG: &str = "`!` starts a YAML tag";
+pub(super) const NO_BREAK_SPACE: &str = "a no-break space stands here; type a plain one";
 const QUOTE_STAR: &str = "put quotes around a pattern that starts with *, as in \"**/x\"";
 const QUOTE_BANG: &str = "put quotes around a command; a pattern cannot start with `!`: list what to leave out under `deny`";
 
@@ -127,6 +128,10 @@ fn syntax_fix(line: &str, complaint: &str) -> &'static str {
     let indentation = &line[..line.len() - line.trim_start().len()];
     if indentation.contains('\t') || complaint.contains("tab") {
         "indent with spaces, not tabs"
+    } else if line.starts_with("```") {
+        "remove the lines of backticks, which are Markdown"
+    } else if line.contains('\u{a0}') {
+        NO_BREAK_SPACE
     } else if value_starts_with('*') {
         QUOTE_STAR
     } else if value_starts_with('!') {
