@@ -29,6 +29,7 @@ pub const DRAFT_TASKS: usize = 100;
 pub const DRAFT_CORRECTIONS: usize = 2;
 /// How many follow-ups one job may propose.
 pub const FOLLOW_UPS: usize = 5;
+pub const FOLLOW_UP_CHARS: usize = 8_000;
 pub const UNFINISHED_JOBS: usize = 1_000;
 /// How many attempts one job may make.
 pub const ATTEMPTS: u8 = 2;

@@ -13,7 +13,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         engine_of: &|_| None,
         read_brief: &|_| Ok(b"A brief".to_vec()),
         find_repo: &|_| Ok(None),
-        earlier: &[],
+        earlier: &Default::default(),
         is_taken: &|_| false,
     };
     for name in ["plan.yaml", "plan.md"] {
@@ -29,7 +29,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     };
     let heading = Heading { asked: &reply, file: "plan.yaml" };
     if let Some(yaml) = draft::find_plan(&reply)
-        && let Verdict::Sound { text } =
+        && let Verdict::Sound { text, .. } =
             draft::check(&yaml, &Current::default(), &project, &heading)
     {
         plan::load("plan.yaml", text.as_bytes(), &surroundings).unwrap();

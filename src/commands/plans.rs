@@ -1,11 +1,13 @@
 //! Plans. A plan is a task whose driver, the runner, opens one member task for each key of the plan file.
 
+use std::collections::BTreeSet;
+
 use super::tasks::{self, Drive, TaskRef, set_baton};
 use super::{Decision, ensure, open_task, outdated, task_held_by};
 use crate::error::{Code, Error, Result};
 use crate::events::*;
 use crate::platform::process::Process;
-use crate::projections::{PlanRun, State, Task};
+use crate::projections::{PlanRun, Project, State, Task};
 
 /// Stores a version of the plan, and makes `by` its runner unless it has one already. `contents` are
 /// the plan file, and the members that are carried over from a closed run of it.
@@ -46,16 +48,18 @@ pub struct InPlan {
     pub plan: TaskId,
     /// The tasks that it directly depends on.
     pub after: Vec<TaskId>,
+    /// The projects of the tasks that it depends on, at any depth.
+    pub upstream: BTreeSet<ProjectId>,
     /// The unlanded work that it starts from.
     pub stack: Option<Stack>,
 }
 
 /// Opens a member of the plan. Its key may have had a task before, if that task has closed.
 pub fn enter(state: &State, place: InPlan, drive: Drive) -> Decision {
-    let InPlan { plan, after, stack } = place;
+    let InPlan { plan, after, upstream, stack } = place;
     let plan = &plan;
     let run = require_plan(task_held_by(state, plan, &drive.process)?)?;
-    let TaskRef::New(TaskOpened { task, slug, .. }) = drive.task.clone() else {
+    let TaskRef::New(TaskOpened { task, slug, project, .. }) = drive.task.clone() else {
         return Err(outdated("a plan takes no task that is open already"));
     };
     let is_taken =
@@ -63,7 +67,8 @@ pub fn enter(state: &State, place: InPlan, drive: Drive) -> Decision {
     ensure(!is_taken, "the plan has an open task for that key already")?;
     let mut events = tasks::drive(state, drive)?;
     events.push(Event::PlanEntered { task: plan.clone(), key: slug, member: task.clone() });
-    events.push(Event::PlanJoined { task: task.clone(), plan: plan.clone(), after });
+    let upstream = upstream.into_iter().filter(|other| *other != project).collect();
+    events.push(Event::PlanJoined { task: task.clone(), plan: plan.clone(), after, upstream });
     events.extend(stack.map(|stack| Event::TaskStacked { task, stack }));
     Ok(events)
 }
@@ -127,13 +132,22 @@ pub fn not_a_task(plan: &Task) -> Error {
         .hint(format!("lanelog plan show {}", plan.slug))
 }
 
-/// Refuses a task that would land before one that it is stacked on. `is_ahead` says whether a task is
+/// Refuses a task that would land before one that it is stacked on, or that it needs in another project. `is_ahead` says whether a task is
 /// sure to land before this one.
 pub fn require_stack_order(
     state: &State,
     task: &Task,
     is_ahead: impl Fn(&TaskId) -> bool,
 ) -> Result<()> {
+    let mut needed = task.work().after.iter().filter_map(|id| state.board.tasks.get(id));
+    let is_missing =
+        |other: &&Task| other.project != task.project && other.baton.state != BatonState::Landed;
+    if let Some(Task { slug, project, .. }) = needed.find(is_missing) {
+        let project = state.board.projects.get(project).map(Project::name).unwrap_or_default();
+        return Err(Code::Stacked
+            .because(format!("{} depends on {slug} in {project}, which has not landed", task.slug))
+            .hint("land that first; or run their plan again with --land"));
+    }
     for slug in state.board.unlanded_beneath(&task.id) {
         let hint = match state.board.task_named(&task.project, slug) {
             Some(beneath) if is_ahead(&beneath.id) => continue,

@@ -73,16 +73,13 @@ pub fn picked_option<'a>(answer: &str, options: &'a [Text]) -> Option<&'a Text> 
     options.get(answer.trim().parse::<usize>().ok()?.checked_sub(1)?)
 }
 
-/// Returns whether an answer starts with a yes or a no, if it does, and whether it says more than that.
-pub fn yes_or_no(answer: &str) -> (Option<bool>, bool) {
-    let answer = answer.to_lowercase();
-    let mut words = answer.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-    let yes = match words.next() {
-        Some("yes" | "y") => Some(true),
-        Some("no" | "n") => Some(false),
+/// Returns whether an answer is a yes, if it is only that or only a no.
+pub fn yes_or_no(answer: &str) -> Option<bool> {
+    match answer.trim().trim_end_matches(['.', '!']).to_lowercase().as_str() {
+        "yes" | "y" => Some(true),
+        "no" | "n" => Some(false),
         _ => None,
-    };
-    (yes, yes.is_none() || words.next().is_some())
+    }
 }
 
 /// A message, as a worker is told it.

@@ -26,7 +26,13 @@ pub fn clean_up(ctx: &mut Context, id: &TaskId, unsaved: Unsaved) -> Result<Remo
     };
     if task.desk().is_none() {
         ctx.record(|state, me| tasks::close(state, id, me))?;
-        return Ok(Removed::default());
+        let remark = task.open_follow_ups().next().map(|_| {
+            format!(
+                "its unanswered follow-ups are dropped; `lanelog why {}` still shows them",
+                task.slug
+            )
+        });
+        return Ok(Removed { remark, ..Removed::default() });
     }
     match ProjectRepo::of_project(ctx, &task.project) {
         Ok(project) => clear(ctx, &project, id, unsaved),

@@ -35,7 +35,7 @@ fn a_plan_is_shown_run_and_never_redone_and_an_edit_adds_its_new_tasks() {
     tasks.push(("late", "cp y-cart y-late", "after: cart"));
     tasks[0].1 = "touch x-other";
     world.write_plan(&tasks);
-    world.run_plan(&["--land"]).ok().says("new work needs a new key");
+    world.run_plan(&["--land"]).ok().says("new work needs a new task");
     assert_eq!(
         (world.events("job.queued").len(), world.files_on("main")[2..].join(" ")),
         (4, "x-docs x-schema y-cart y-late".into())

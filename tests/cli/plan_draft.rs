@@ -71,7 +71,7 @@ fn a_draft_goes_back_twice_at_most_and_no_other_file_is_replaced() {
 }
 
 #[test]
-fn a_drafting_job_asks_through_the_inbox() {
+fn a_drafting_job_asks_through_the_inbox_and_replaces_no_edit_made_meanwhile() {
     let ask = format!("'{}' ask 'Do cards expire?' > ~/out/answer", env!("CARGO_BIN_EXE_lanelog"));
     let world = with_drafter(&ask, &[SOUND]);
     let drafting = draft(&world, "Add gift cards").spawn().unwrap();
@@ -83,8 +83,10 @@ fn a_drafting_job_asks_through_the_inbox() {
     ] {
         world.run(command).exits(4).says("is being drafted");
     }
+    write(&world.root.join("plan.yaml"), "tasks: [Mine]");
     world.run(&["inbox", "answer", "draft-plan:H1", "Never"]).ok();
-    drafting.ran().ok();
+    drafting.ran().exits(3).says("has changed since the job began").says("the draft is kept as");
+    assert_eq!(read(world.root.join("plan.yaml")), "tasks: [Mine]");
     assert_eq!(read(world.out("answer")), "Never\n");
     assert_eq!(world.json(&["board"])["tasks"], json!([]));
 }

@@ -55,6 +55,7 @@ fn labelled_tickets_run_in_order_and_one_that_is_blocked_from_outside_waits() {
     let ran = world.run(&["plan", "run", "--tickets", "ready", "--land", "--engine", "sh"]).ok();
     ran.says("ticket 4 is left out, since it is blocked by ticket 3").says("ticket 5 is left out");
     assert_eq!(world.tasks_of("task.landed"), ["ticket-2", "ticket-1"]);
+    world.run(&["plan", "run", "--tickets", "bug"]).exits(2).says("its work has landed");
 }
 
 /// Makes the repository `client`, whose target is `trunk`, with a gate of its own.
@@ -86,6 +87,7 @@ fn a_task_in_another_repository_lands_by_its_rules_and_reads_the_work_that_it_ne
     // Without --land, `docs` is stacked on `api` although a task of the client lies between them.
     world.run_plan(&[]).exits(5);
     assert_eq!(world.plan_states(), "api review, break failed, docs review, use review");
+    world.run(&["-C", "../client", "go", "--name", "use", "--land"]).exits(3).says("api in shop");
     world.run_plan(&["--land"]).exits(5);
     assert_eq!(world.tasks_of("task.landed"), ["api", "use", "docs"]);
     assert_eq!(world.git_in(&client, "show trunk:ui-api trunk:ui-leak"), "GET");
@@ -122,6 +124,29 @@ fn an_engine_that_may_not_see_a_project_learns_nothing_of_it() {
 }
 
 #[test]
+fn a_report_that_may_quote_a_project_reaches_no_engine_that_may_not_see_it() {
+    let world = World::new();
+    add_recorder(&world, "rec");
+    add_client(&world);
+    world.set(&format!("projects.{}.engines", world.repo.display()), r#"["sh"]"#);
+    world.write_plan(&[
+        ("api", "echo GET > api", ""),
+        (
+            "use",
+            "touch ui-use; cat ~/lanelog/tasks/*/depends-on/api/api",
+            "repo: client, after: api",
+        ),
+        ("more", "touch ui-more", "repo: client, after: use, engine: rec"),
+    ]);
+    world.run_plan(&[]).ok();
+    world.run(&["status", "use"]).says("GET");
+    world.run(&["-C", "../client", "go", "--name", "use", "--engine", "rec", "Again"]);
+    for brief in ["brief-more", "brief-use"].map(|name| read(world.out(name))) {
+        assert!(!brief.contains("GET"), "{brief}");
+    }
+}
+
+#[test]
 fn a_follow_up_joins_the_plan_only_if_it_is_accepted() {
     let world = World::new();
     let propose = r"touch a; printf '<follow-up>\nIndex it\ndo: cp a index\n</follow-up>\n<follow-up>Rewrite it all</follow-up>'";
@@ -129,7 +154,7 @@ fn a_follow_up_joins_the_plan_only_if_it_is_accepted() {
     world.run_plan(&["--land"]).ok().says("2 follow-ups proposed").says("lanelog inbox");
     let inbox = world.json(&["inbox"]);
     assert_eq!((&inbox["open"], &inbox["items"][0]["kind"]), (&json!(2), &json!("follow-up")));
-    world.run(&["inbox", "answer", "plan:H1", "maybe"]).exits(2).says("a yes or a no");
+    world.run(&["inbox", "answer", "plan:H1", "Yes? No, wait"]).exits(2).says("a yes or a no");
     world.run(&["baton", "set", "plan", "--resolve", "H1", "--grant", "Do"]).exits(2);
     world.run(&["inbox", "answer", "--worker", "plan:H1", "yes"]).exits(2);
     assert_eq!(world.events("job.queued").len(), 1);

@@ -40,7 +40,7 @@ enum Command {
     /// Answer a question
     ///
     /// A worker that asked gets the answer, and goes on. A follow-up joins its plan if the answer is
-    /// yes, and any further words join its brief. An answer never grants a request for
+    /// yes, and the words of --grant join its brief. An answer never grants a request for
     /// approval. For those, the inbox shows the command to use.
     #[command(after_help = "Examples:
   lanelog inbox answer coupon:H1 \"Keep both names\"
@@ -147,8 +147,9 @@ fn answer(ctx: &mut Context, args: AnswerArgs, is_attended: bool) -> Result<Answ
     if let Some(Need::FollowUp { text, from, .. }) =
         need.filter(|_| held.is_some_and(Held::is_pending))
     {
-        let (opening, says_more) = dialogue::yes_or_no(said.as_str());
-        yes = yes.or(opening);
+        let plain = dialogue::yes_or_no(said.as_str());
+        let says_more = plain.is_none();
+        yes = yes.or(plain);
         let proposal = Proposal { hold, brief: text, from };
         match yes {
             Some(true) => {
@@ -158,7 +159,9 @@ fn answer(ctx: &mut Context, args: AnswerArgs, is_attended: bool) -> Result<Answ
             None => {
                 let error = Code::Usage
                     .because(format!("{item} is a follow-up, which takes a yes or a no"));
-                return Err(error.hint(format!("lanelog inbox answer {item} yes   # or no")));
+                return Err(error.hint(format!(
+                    "lanelog inbox answer {item} yes   # or no, or --grant \"WORDS FOR ITS BRIEF\""
+                )));
             }
         }
     } else if is_from_worker {

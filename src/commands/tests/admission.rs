@@ -66,7 +66,12 @@ fn a_plan_runs_no_more_tasks_at_once_than_it_allows() {
         events![
             waiting(key),
             Event::PlanEntered { task: id("plan"), key: id(key), member: id(key) },
-            Event::PlanJoined { task: id(key), plan: id("plan"), after: Vec::new() }
+            Event::PlanJoined {
+                task: id(key),
+                plan: id("plan"),
+                after: Vec::new(),
+                upstream: Vec::new()
+            }
         ]
     };
     let state = given![

@@ -241,7 +241,12 @@ fn only_a_member_of_a_plan_waits_for_lanes_that_are_merely_in_use() {
         &state,
         events![
             running_plan("plan"),
-            Event::PlanJoined { task: id("a"), plan: id("plan"), after: Vec::new() }
+            Event::PlanJoined {
+                task: id("a"),
+                plan: id("plan"),
+                after: Vec::new(),
+                upstream: Vec::new()
+            }
         ],
     );
     assert_eq!(step_with(&state, held), Step::Wait(Awaited::Lanes(commit(1))));

@@ -16,14 +16,19 @@ fn member(task: TaskRef) -> Drive {
 }
 
 fn place(stack: Option<Stack>) -> plans::InPlan {
-    plans::InPlan { plan: id("plan"), after: Vec::new(), stack }
+    plans::InPlan { plan: id("plan"), after: Vec::new(), upstream: [].into(), stack }
 }
 
 fn entered(key: &str) -> Vec<Event> {
     events![
         driven(key, plain()),
         Event::PlanEntered { task: id("plan"), key: id(key), member: id(key) },
-        Event::PlanJoined { task: id(key), plan: id("plan"), after: Vec::new() }
+        Event::PlanJoined {
+            task: id(key),
+            plan: id("plan"),
+            after: Vec::new(),
+            upstream: Vec::new()
+        }
     ]
 }
 

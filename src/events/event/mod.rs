@@ -300,6 +300,9 @@ tagged::events! {
         /// The tasks that it directly depends on.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         after: Vec<TaskId>,
+        /// The other projects that it depends on, at any depth. Its workers' reports may quote them.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        upstream: Vec<ProjectId>,
     },
     /// A follow-up has joined the plan, which is now stored under this digest.
     #[serde(rename = "plan.extended")]

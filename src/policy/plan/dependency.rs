@@ -12,8 +12,8 @@ pub enum Dependency {
         summary: Option<String>,
         place: Place,
     },
-    /// The task is in a project that the worker's engine may not see.
-    Hidden(Slug),
+    /// The task is in a project that the worker's engine may not see. Even its name could say too much.
+    Hidden,
 }
 
 /// Where the worker finds another task's work.
@@ -34,8 +34,8 @@ pub fn tell(dependencies: &[Dependency]) -> Option<String> {
     for dependency in dependencies {
         let (task, goal, summary, place) = match dependency {
             Dependency::Shown { task, goal, summary, place } => (task, goal, summary, place),
-            Dependency::Hidden(task) => {
-                text += &format!("\n### {task}\n\nIt is in a project that you may not see.\n");
+            Dependency::Hidden => {
+                text += "\n### A task in a project that you may not see\n";
                 continue;
             }
         };

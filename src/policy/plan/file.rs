@@ -25,13 +25,21 @@ type TaskOrBrief = MapOr<TaskEntry, Field<Verbatim>>;
 pub(super) struct Outline {
     pub defaults: Defaults,
     pub tasks: Vec<Written>,
+    pub ticked: Vec<Ticked>,
+}
+
+/// A checklist's item that is done.
+pub(super) struct Ticked {
+    pub brief: String,
+    /// This many tasks stand before it in the file.
+    pub tasks_before: usize,
 }
 
 pub(super) struct Written {
     pub spot: Spot,
     pub entry: TaskEntry,
-    /// In a numbered checklist, this is the index of the task before.
-    pub follows: Option<usize>,
+    /// In a numbered checklist, these are the indices of the tasks just before.
+    pub follows: Vec<usize>,
 }
 
 /// Declares a struct with the given fields, followed by the keys that tasks and `defaults` share.
@@ -87,7 +95,7 @@ with_shared_keys!(TaskEntry {
 /// Returns None if the file is not YAML at all.
 pub(super) fn read(bytes: &[u8], mistakes: &mut Mistakes) -> Option<Outline> {
     let PlanFile { defaults, tasks } = yaml::read_with(bytes, key_rule, mistakes)?;
-    let mut outline = Outline { defaults, tasks: Vec::new() };
+    let mut outline = Outline { defaults, ..Outline::default() };
     match tasks {
         MapOr::Map(named) => {
             for yaml::Entry { name, spot, value } in named.entries {
@@ -130,7 +138,7 @@ impl Written {
             }
         };
         entry.name = entry.name.or(&entry.id).clone();
-        Self { spot, entry, follows: None }
+        Self { spot, entry, follows: Vec::new() }
     }
 }
 

@@ -11,13 +11,15 @@ pub fn invitation() -> String {
     format!(
         "This task is one of a plan. If you find necessary work that lies outside it, leave that undone and \
          propose it in your final message, between a line `{OPENS}` and a line `{CLOSES}`. Write a brief that \
-         stands alone, in under 2,000 characters, with a short first line. The user decides whether it is done."
+         stands alone, in under 8,000 characters, with a short first line. The user decides whether it is done."
     )
 }
 
 /// Returns a worker's report without the first few follow-ups that it proposes, and those follow-ups. The opening
-/// mark must start a line, so a report that only speaks of the marks proposes nothing.
+/// mark must start a line, so a report that only speaks of the marks proposes nothing. One that is over a limit
+/// stays in the report.
 pub fn take(report: &str) -> (String, Vec<Text>) {
+    let fits = |brief: &str| brief.chars().count() <= limits::FOLLOW_UP_CHARS;
     let mut rest = String::new();
     let mut proposed = Vec::new();
     let mut unread = report;
@@ -25,9 +27,11 @@ pub fn take(report: &str) -> (String, Vec<Text>) {
         rest += before;
         let starts_line = rest.rsplit('\n').next().is_some_and(|line| line.trim().is_empty());
         match after.split_once(CLOSES) {
-            Some((brief, after)) if starts_line && proposed.len() < limits::FOLLOW_UPS => {
+            Some((brief, after))
+                if starts_line && fits(brief) && proposed.len() < limits::FOLLOW_UPS =>
+            {
                 if brief.contains(char::is_alphanumeric) {
-                    proposed.push(Text::new(brief.replace('\0', "").trim()));
+                    proposed.push(Text::whole(brief.replace('\0', "").trim()));
                 }
                 unread = after;
             }

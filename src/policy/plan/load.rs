@@ -29,8 +29,8 @@ pub struct Surroundings<'a> {
     pub read_brief: &'a dyn Fn(&str) -> std::io::Result<Vec<u8>>,
     /// Returns the repository that a `repo` names, or None if that is the plan's own.
     pub find_repo: &'a dyn Fn(&str) -> Result<Option<OtherRepo>>,
-    /// The tasks of the plan's last run.
-    pub earlier: &'a [Planned],
+    /// The plan as it was last run.
+    pub earlier: &'a Plan,
     /// Returns whether a new task cannot have this name.
     pub is_taken: &'a dyn Fn(&Slug) -> bool,
 }
@@ -87,7 +87,7 @@ pub(super) fn check(
         brief_bytes: 0,
         repos: BTreeMap::new(),
     };
-    loader.plan(&outline.tasks)
+    loader.plan(outline)
 }
 
 struct Loader<'a> {
@@ -102,18 +102,22 @@ struct Loader<'a> {
 }
 
 impl Loader<'_> {
-    fn plan(&mut self, tasks: &[Written]) -> Plan {
+    fn plan(&mut self, Outline { tasks, ticked, .. }: &Outline) -> Plan {
         let briefs: Vec<String> =
             tasks.iter().map(|task| self.whole_brief(task).unwrap_or_default()).collect();
         let given = self.given_names(tasks);
         let Surroundings { earlier, is_taken, .. } = self.surroundings;
-        let keys = names::fill_in(given, &briefs, earlier, is_taken);
-        let mut plan = Plan::default();
+        let keys = names::fill_in(given, &briefs, ticked, earlier, is_taken);
+        let mut plan = Plan {
+            tasks: Vec::new(),
+            ticked: ticked.iter().map(|item| names::first_line(&item.brief).to_owned()).collect(),
+            default_place: self.default_place(),
+        };
         for (index, task) in tasks.iter().enumerate() {
             let (repo, scope) = self.place(&task.entry).unwrap_or_default();
-            let mut after = self.dependencies(&task.entry.after, &keys, &briefs);
+            let mut after = self.dependencies(&task.entry.after, &keys, &briefs, &plan.ticked);
             if !task.entry.after.is_written {
-                after.extend(task.follows.map(|before| keys[before].clone()));
+                after.extend(task.follows.iter().map(|before| keys[*before].clone()));
             }
             plan.tasks.push(Planned {
                 key: keys[index].clone(),
@@ -158,8 +162,15 @@ impl Loader<'_> {
         given
     }
 
-    /// Reads the tasks that one comes after. Each is given by its name, or by the first line of its brief.
-    fn dependencies(&mut self, list: &List, keys: &[Slug], briefs: &[String]) -> Vec<Slug> {
+    /// Reads the tasks that one comes after. Each is given by its name, or by the first line of its brief. One that
+    /// is `ticked` need not be waited for.
+    fn dependencies(
+        &mut self,
+        list: &List,
+        keys: &[Slug],
+        briefs: &[String],
+        ticked: &[String],
+    ) -> Vec<Slug> {
         let mut after = Vec::new();
         for item in list.items(self.mistakes) {
             let Some(typed) = item.text(self.mistakes) else { continue };
@@ -171,6 +182,7 @@ impl Loader<'_> {
                 Some(key) => Some(key.clone()),
                 None => match (titled.next(), titled.next()) {
                     (Some((only, _)), None) => Some(only.clone()),
+                    (None, _) if ticked.iter().any(|title| is_meant(title, typed)) => None,
                     _ => self.unknown(item, "task", keys.iter().map(Slug::as_str).collect()),
                 },
             };
@@ -248,6 +260,14 @@ impl Loader<'_> {
             return self.refuse(Spot::START, what, "split the plan");
         }
         Some(brief)
+    }
+
+    fn default_place(&mut self) -> Option<(Option<PathBuf>, Scope)> {
+        // A mistake in a default does no harm if every task overrides it.
+        let found = std::mem::take(&mut self.mistakes.found);
+        let place = self.place(&TaskEntry::default());
+        self.mistakes.found = found;
+        place.filter(|(_, scope)| scope.claims_anything())
     }
 
     /// Returns the task's repository, unless that is the plan's own, and its boundary there.
@@ -381,4 +401,8 @@ impl Loader<'_> {
             Err(fix) => self.refuse(field.spot, format!("`{text}` cannot be used here"), fix),
         }
     }
+}
+
+fn is_meant(title: &str, typed: &str) -> bool {
+    title.nfc().eq(typed.nfc()) || Slug::from_sentence(title).as_str() == typed
 }

@@ -34,6 +34,12 @@ use crate::events::{Scope, Slug, TaskOptions};
 pub struct Plan {
     /// The tasks are in the file's order.
     pub tasks: Vec<Planned>,
+    /// The first line of each item that is ticked, if the plan is a checklist.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ticked: Vec<String>,
+    /// The repository and the boundary that `defaults` give, if they give a boundary.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub default_place: Option<(Option<PathBuf>, Scope)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -5,7 +5,8 @@
 
 use std::collections::BTreeSet;
 
-use super::Planned;
+use super::file::Ticked;
+use super::{Plan, Planned};
 use crate::events::{DeskId, Slug, Text};
 
 /// The error says why the text cannot be a task's name.
@@ -23,25 +24,34 @@ pub fn first_free_name(brief: &str, is_taken: impl Fn(&Slug) -> bool) -> Slug {
     free.unwrap_or(stem)
 }
 
-/// Gives a name to each task that has none. `earlier` are the tasks of the plan's last run.
+/// Gives a name to each task that has none. `earlier` is the plan as it was last run.
 pub(super) fn fill_in(
     mut names: Vec<Option<Slug>>,
     briefs: &[String],
-    earlier: &[Planned],
+    ticked: &[Ticked],
+    earlier: &Plan,
     is_taken: &dyn Fn(&Slug) -> bool,
 ) -> Vec<Slug> {
     let mut used: BTreeSet<Slug> = names.iter().flatten().cloned().collect();
+    // An item that has been ticked since takes its name with it, so that a new one like it is not taken for done.
+    let mut ticked: Vec<(&Ticked, Option<Slug>)> =
+        newly_ticked(ticked, earlier).into_iter().map(|item| (item, None)).collect();
+    let tasks = names.iter_mut().zip(briefs).enumerate();
+    let mut claims: Vec<(usize, &str, &mut Option<Slug>)> =
+        ticked.iter_mut().map(|(item, name)| (item.tasks_before, &*item.brief, name)).collect();
+    claims.extend(tasks.map(|(index, (name, brief))| (index, brief.as_str(), name)));
+    claims.sort_by_key(|(place, ..)| *place);
     // Two tasks may start with the same line, so those whose whole brief is unchanged are matched first.
     let parts: [fn(&str) -> &str; 2] = [str::trim, first_line];
     for part in parts {
-        for (name, brief) in names.iter_mut().zip(briefs).filter(|(name, _)| name.is_none()) {
+        for (_, brief, name) in claims.iter_mut().filter(|(.., name)| name.is_none()) {
             let is_same =
                 |task: &&Planned| part(&task.brief) == part(brief) && !used.contains(&task.key);
-            *name = earlier.iter().find(is_same).map(|task| task.key.clone());
-            used.extend(name.clone());
+            **name = earlier.tasks.iter().find(is_same).map(|task| task.key.clone());
+            used.extend(name.iter().cloned());
         }
     }
-    used.extend(earlier.iter().map(|task| task.key.clone()));
+    used.extend(earlier.tasks.iter().map(|task| task.key.clone()));
     let mut all = Vec::new();
     for (name, brief) in names.into_iter().zip(briefs) {
         let name =
@@ -50,6 +60,20 @@ pub(super) fn fill_in(
         all.push(name);
     }
     all
+}
+
+fn newly_ticked<'a>(ticked: &'a [Ticked], earlier: &Plan) -> Vec<&'a Ticked> {
+    let mut before: Vec<&str> = earlier.ticked.iter().map(String::as_str).collect();
+    let mut new = Vec::new();
+    for item in ticked {
+        match before.iter().position(|title| *title == first_line(&item.brief)) {
+            Some(index) => {
+                before.swap_remove(index);
+            }
+            None => new.push(item),
+        }
+    }
+    new
 }
 
 pub(super) fn first_line(brief: &str) -> &str {

@@ -6,7 +6,7 @@ use crate::events::EngineName;
 use crate::policy::lanes::{LANE_FILE, Layout, Sources};
 
 /// Calls `use_them` with a project that has two lanes, and a neighbour `../app` that has the lane `ui`.
-pub(super) fn in_shop<T>(earlier: &[Planned], use_them: impl FnOnce(&Surroundings) -> T) -> T {
+pub(super) fn in_shop<T>(earlier: &Plan, use_them: impl FnOnce(&Surroundings) -> T) -> T {
     let policy = |lanes| {
         let sources = Sources::new(&Layout::new(None).unwrap(), Default::default());
         sources.with(LANE_FILE, lanes).load().unwrap()
@@ -34,11 +34,11 @@ pub(super) fn in_shop<T>(earlier: &[Planned], use_them: impl FnOnce(&Surrounding
 }
 
 pub(super) fn read(text: &str) -> Result<Plan> {
-    in_shop(&[], |around| load("plan.yaml", text.as_bytes(), around))
+    in_shop(&Plan::default(), |around| load("plan.yaml", text.as_bytes(), around))
 }
 
 fn read_checklist(text: &str) -> Result<Plan> {
-    in_shop(&[], |around| load("TODO.md", text.as_bytes(), around))
+    in_shop(&Plan::default(), |around| load("TODO.md", text.as_bytes(), around))
 }
 
 /// Returns a text such as `a, b<a`, for a task `b` that comes after `a`.
@@ -79,14 +79,16 @@ Some words first.
   lane: none
   ```
   - [ ] with an index
+    allow: search/
   lane: cart
 * [ ] Use the table
-  - after: Add a table, write-design-down
+  - after: Add a table, write-design-down, Agree on the design
 
 After: every order shows its coupon.
 
 - A plain note
 - [ ] ~~Drop the table~~
+  - [ ] and its index
 
 <!--
 - [ ] Commented out
@@ -108,8 +110,11 @@ fn a_checklists_unticked_items_are_tasks_and_the_text_under_each_is_its_brief() 
         outline(&plan),
         "write-design-down, add-table, use-table<add-table<write-design-down, first, third<first"
     );
-    let briefs = Vec::from_iter(plan.tasks.iter().map(|task| task.brief.as_str()));
-    let table = "Add a table\nIt has two columns:\n\n```sql\n- [ ] not a task\nlane: none\n```\n- [ ] with an index";
+    let parts =
+        plan.tasks.iter().map(|task| task.brief.split_once("\n\nThis is listed under: ").unwrap());
+    let (briefs, places): (Vec<&str>, Vec<&str>) = parts.unzip();
+    assert_eq!([places[0], places[4]], ["Coupons > Agree on the design", "Coupons > In order"]);
+    let table = "Add a table\nIt has two columns:\n\n```sql\n- [ ] not a task\nlane: none\n```\n- [ ] with an index\n  allow: search/";
     let used = "Use the table\n\nAfter: every order shows its coupon.";
     assert_eq!(briefs, ["Write the design down", table, used, "First", "Third"]);
     assert_eq!(plan.tasks[1].scope.lanes[0].as_str(), "cart");
@@ -125,12 +130,42 @@ fn a_checklists_unticked_items_are_tasks_and_the_text_under_each_is_its_brief() 
 
 #[test]
 fn an_item_that_is_mistyped_is_never_dropped_in_silence() {
-    for item in ["-[ ] B", "- [] B", "[ ] B", "- [ ]B", "- [~] B", "• [ ] B", "☐ B"] {
+    for item in
+        ["-[ ] B", "- [] B", "[ ] B", "- [ ]B", "- [~] B", "• [ ] B", "☐ B", "### [ ] B", "- [?] B"]
+    {
         let error = read_checklist(&format!("- [ ] A\n{item}\n")).unwrap_err().to_string();
         assert!(error.contains("TODO.md:2:1: this is not quite an item"), "{item}: {error}");
     }
-    let error = read_checklist("- [x] A\n- [1] B\n").unwrap_err().to_string();
-    assert!(error.contains("has no unticked item"), "{error}");
+    for (text, cause) in [
+        ("- [ ] ~~Redis~~ -> use Postgres", "only partly struck out"),
+        ("<details><summary>Later</summary>\n- [ ] B", "for code or HTML"),
+        ("## Next\n\n    - [ ] B", "for code or HTML"),
+        ("```sql\nselect 1\n\n- [ ] B", "for code or HTML"),
+    ] {
+        let error = read_checklist(&format!("- [ ] A\n\n{text}\n")).unwrap_err().to_string();
+        assert!(error.contains(cause), "{text}: {error}");
+    }
+    assert!(read_checklist("Notes").unwrap_err().to_string().contains("has no checklist"));
+    assert_eq!(read_checklist("- [x] A\n- [1] B\n").unwrap().tasks, []);
+}
+
+#[test]
+fn a_numbered_list_keeps_its_order_across_text_and_phases() {
+    let interrupted = "1. [ ] One\n\nSome words.\n\n2. [ ] Two\n\n# Other\n\n1. [ ] Alone";
+    assert_eq!(outline(&read_checklist(interrupted).unwrap()), "one, two<one, alone");
+    let phases = "1. First\n   - [ ] X\n   - [ ] Y, z\n2. Empty\n3. Last\n   - [ ] V\n   - [ ] W\n     after: Y, z";
+    assert_eq!(outline(&read_checklist(phases).unwrap()), "x, y-z, v<x<y-z, w<y-z");
+}
+
+#[test]
+fn an_item_like_one_that_was_ticked_is_new_work() {
+    let again = |earlier: &Plan, text: &str| {
+        in_shop(earlier, |it| load("TODO.md", text.as_bytes(), it)).unwrap()
+    };
+    let first = read_checklist("- [ ] Write tests").unwrap();
+    let second = again(&first, "- [x] Write tests\n- [ ] Write tests");
+    assert_eq!(outline(&second), "write-tests-2");
+    assert_eq!(again(&second, "- [x] Write tests\n- [ ] Write tests"), second);
 }
 
 #[test]
@@ -138,8 +173,7 @@ fn a_task_keeps_its_name_when_others_go_and_a_new_one_never_takes_an_old_name() 
     let item = |place| format!("- [ ] Fix the broken login page test {place}\n");
     let first = read_checklist(&(item("on Linux") + &item("on macOS"))).unwrap();
     let edited = item("on Windows") + &item("on macOS") + "  It needs a Mac.\n";
-    let second =
-        in_shop(&first.tasks, |around| load("TODO.md", edited.as_bytes(), around)).unwrap();
+    let second = in_shop(&first, |around| load("TODO.md", edited.as_bytes(), around)).unwrap();
     assert_eq!(outline(&first), "fix-broken-login-page, fix-broken-login-page-2");
     assert_eq!(outline(&second), "fix-broken-login-page-3, fix-broken-login-page-2");
 }

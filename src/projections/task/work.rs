@@ -50,6 +50,8 @@ pub struct Work {
     pub planned_scope: Scope,
     /// The tasks of that plan that this one directly depends on.
     pub after: Vec<TaskId>,
+    /// The other projects that it depends on, at any depth.
+    pub upstream: Vec<ProjectId>,
     /// The unlanded work that the task starts from.
     pub stack: Option<Stack>,
 
@@ -169,9 +171,10 @@ impl Work {
         match event {
             Event::ContestJoined { contest, .. } => self.contestant_of = Some(contest.clone()),
             Event::ContestDecided { .. } => self.picked = true,
-            Event::PlanJoined { plan, after, .. } => {
+            Event::PlanJoined { plan, after, upstream, .. } => {
                 self.member_of = Some(plan.clone());
                 self.after.clone_from(after);
+                self.upstream.clone_from(upstream);
             }
             Event::TaskStacked { stack, .. } => self.stack = Some(stack.clone()),
             _ => {}

@@ -8,8 +8,14 @@ use crate::events::Scope;
 use crate::policy::backlog::{self, Settings, Ticket, Tracker};
 use crate::policy::lanes::Policy;
 
-/// Returns the text of a plan file. `warn` is told of each ticket that has the label, and is left out.
-pub fn plan(workspace: &Workspace, label: &str, warn: &mut dyn FnMut(String)) -> Result<String> {
+/// Returns the text of a plan file. `is_done` says whether a ticket's work has landed outside this plan, since
+/// that does not close the ticket. `warn` is told of each ticket that has the label, and is left out.
+pub fn plan(
+    workspace: &Workspace,
+    label: &str,
+    is_done: &dyn Fn(u64) -> Result<bool>,
+    warn: &mut dyn FnMut(String),
+) -> Result<String> {
     let policy = workspace.sources.load()?;
     let settings = Settings { state: "open", ..policy.backlog.clone() };
     let open = sources::read(workspace, &settings, None)?;
@@ -28,9 +34,21 @@ pub fn plan(workspace: &Workspace, label: &str, warn: &mut dyn FnMut(String)) ->
     if chosen.is_empty() {
         return Err(no_such_label(label, &open));
     }
+    let mut done = BTreeSet::new();
+    for ticket in &chosen {
+        for number in ticket.blocked_by.iter().chain([&ticket.written.number]) {
+            if is_done(*number)? {
+                done.insert(*number);
+            }
+        }
+    }
+    for ticket in chosen.extract_if(.., |ticket| done.contains(&ticket.written.number)) {
+        warn(format!("ticket {} is left out, since its work has landed", ticket.written.number));
+    }
     leave_out_strangers(workspace, &settings, &mut chosen, warn)?;
     let mut tasks = with_boundaries(&policy, &chosen, warn);
-    leave_out_blocked(&open, &mut tasks, warn);
+    let numbers = open.iter().map(|ticket| ticket.written.number);
+    leave_out_blocked(numbers.filter(|number| !done.contains(number)), &mut tasks, warn);
     if tasks.is_empty() {
         let error = Code::NothingChecked.because(format!("no ticket labelled {label} can run"));
         return Err(error.hint("deal with what is said of each above"));
@@ -110,13 +128,12 @@ fn leave_out_strangers(
 
 /// Leaves out each ticket that is blocked by an open one which the plan will not do.
 fn leave_out_blocked(
-    open: &[Ticket],
+    open: impl Iterator<Item = u64>,
     tasks: &mut Vec<(&Ticket, Scope)>,
     warn: &mut dyn FnMut(String),
 ) {
     let planned: BTreeSet<u64> = tasks.iter().map(|(ticket, _)| ticket.written.number).collect();
-    let numbers = open.iter().map(|ticket| ticket.written.number);
-    let mut undone: Vec<u64> = numbers.filter(|number| !planned.contains(number)).collect();
+    let mut undone: Vec<u64> = open.filter(|number| !planned.contains(number)).collect();
     while let Some(blocker) = undone.pop() {
         for (ticket, _) in tasks.extract_if(.., |(ticket, _)| ticket.blocked_by.contains(&blocker))
         {

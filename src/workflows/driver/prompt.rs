@@ -43,7 +43,6 @@ pub fn prompt_context(ctx: &Context, project: &ProjectRepo, task: &Task) -> Resu
         brief,
         feedback,
         feedback_told: work.dialogue.feedback_told,
-        summary: work.dialogue.summary.as_ref().map(Text::to_string),
         worked_on_before: work.writer.is_some()
             || work.entry.is_some()
             || (task.brief.is_none() && noted_goal.is_none()),

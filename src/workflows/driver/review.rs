@@ -1,7 +1,7 @@
 //! `go --review`: a read-only job, on another engine than the writer's where there is one.
 
 use super::observe::Range;
-use super::prompt;
+use super::{dependencies, prompt};
 use crate::commands::reviews;
 use crate::effects::comments::{self, Side};
 use crate::effects::job::{self, Submission};
@@ -29,7 +29,7 @@ pub(super) fn start(
     commit: &Oid,
 ) -> Result<()> {
     let writer = engine_of_writer(ctx, task)?;
-    let dispatch = choose_reviewer(ctx, project, task, writer.as_ref())?;
+    let mut dispatch = choose_reviewer(ctx, project, task, writer.as_ref())?;
     if writer.as_ref() == Some(&dispatch.engine) {
         let engine = &dispatch.engine;
         ctx.warn(format!("no other engine can take the review, so {engine} reviews its own work"));
@@ -38,7 +38,11 @@ pub(super) fn start(
     let (diff, is_whole) =
         Patch::between(&project.repo, &base, commit).head(limits::REVIEW_DIFF_BYTES);
     let criteria = task.baton.criteria.iter();
-    let (dismissed, answered) = earlier_findings(ctx, task)?;
+    let (dismissed, mut answered) = earlier_findings(ctx, task)?;
+    // The worker's answers may quote another project.
+    if !answered.is_empty() && !dependencies::admit(ctx, &task.work().upstream, &mut dispatch)? {
+        answered.clear();
+    }
     let request = review::Request {
         dismissed,
         answered,

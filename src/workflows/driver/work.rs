@@ -80,6 +80,7 @@ fn submit(ctx: &mut Context, project: &ProjectRepo, task: &Task) -> Result<JobId
     let mut dispatch = dispatch::dispatch(ctx, project, request)?;
     let (dependencies, other_work) = dependencies::gather(ctx, task, &mut dispatch)?;
     let context = PromptContext {
+        summary: dependencies::report_of(ctx, task, &mut dispatch)?,
         dependencies: dependency::tell(&dependencies),
         follow_ups: ctx.state().plan_of(task).map(|_| follow_up::invitation()),
         ..prompt::prompt_context(ctx, project, task)?

@@ -63,8 +63,10 @@ pub fn draft(ctx: &mut Context, draft: &Draft) -> Result<Drafted> {
         let yaml = draft::find_plan(&reply);
         let mistakes = match &yaml {
             Some(yaml) => match checker.check(ctx, &job, yaml)? {
-                Verdict::Sound { text } => {
-                    return Ok(Drafted { jobs, replaced: write(ctx, &path, &text)? });
+                Verdict::Sound { text, warnings } => {
+                    let replaced = write(ctx, &path, &checker.current, &text)?;
+                    warnings.into_iter().for_each(|warning| ctx.warn(warning));
+                    return Ok(Drafted { jobs, replaced });
                 }
                 Verdict::Mistaken { mistakes } => mistakes,
             },
@@ -155,7 +157,10 @@ impl Checker<'_> {
             batons: Default::default(),
         };
         run::draft(ctx, &job, &name).map_err(|error| match error.code {
-            Code::NameTaken => error.hint(format!("lanelog wait {name}, or lanelog stop {name}")),
+            Code::NameTaken => error.hint(format!(
+                "an earlier draft is still being made; `lanelog result {name}` prints it once it is done\n\
+                 to start anew: lanelog stop {name}"
+            )),
             _ => error,
         })
     }
@@ -210,11 +215,20 @@ fn unanswered(question: &Text, draft: &Draft) -> Error {
     )
 }
 
-/// Writes the file. If another is there, which the user may have edited meanwhile, returns the path of its copy.
-fn write(ctx: &Context, path: &Path, text: &str) -> Result<Option<PathBuf>> {
-    let old = files::if_present(std::fs::read_to_string(path)).cannot("read", path)?;
-    let copy =
-        old.filter(|old| !old.trim().is_empty()).map(|old| ctx.home().store(&old)).transpose()?;
+/// Writes the file, unless the user has edited it since the job read it. Returns where the old one is kept.
+fn write(ctx: &Context, path: &Path, current: &Current, text: &str) -> Result<Option<PathBuf>> {
+    let keep = |text: &str| Ok::<_, Error>(ctx.home().blob(ctx.home().store(text)?));
+    let old = files::if_present(std::fs::read(path)).cannot("read", path)?.unwrap_or_default();
+    let old = String::from_utf8_lossy(&old);
+    if !old.trim().is_empty() && old != current.text {
+        return Err(Code::NotOurs
+            .because(format!(
+                "{} has changed since the job began, so it is left as it is",
+                path.display()
+            ))
+            .hint(format!("the draft is kept as {}", keep(text)?.display())));
+    }
+    let copy = if old.trim().is_empty() { None } else { Some(keep(&old)?) };
     files::write_shared(&paths::real_so_far(path), text.as_bytes())?;
-    Ok(copy.map(|digest| ctx.home().blob(digest)))
+    Ok(copy)
 }

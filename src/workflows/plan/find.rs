@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::error::{Code, Result};
-use crate::events::{Event, Slug};
+use crate::events::{BatonState, Event, Slug};
 use crate::policy::plan;
 use crate::projections::Task;
 use crate::projections::history::Filter;
@@ -82,4 +82,19 @@ pub(super) fn latest_from_file(
         }
     }
     Ok(None)
+}
+
+/// Returns whether the current project's latest task for the ticket has landed, other than in a plan of this label.
+pub fn has_ticket_landed_elsewhere(ctx: &Context, number: u64, label: &str) -> Result<bool> {
+    let Some(project) = project::current(ctx)? else { return Ok(false) };
+    let named = ctx.history()?.tasks_named(&Slug::from_sentence(&format!("ticket {number}")))?;
+    let Some(latest) = named.iter().find(|named| named.project == project) else {
+        return Ok(false);
+    };
+    let task = ctx.task(&latest.task)?;
+    let plan = task.work().member_of.as_ref().map(|plan| ctx.task(plan)).transpose()?;
+    let own_label = plan.as_ref().and_then(|plan| plan.plan()?.frozen.tickets.as_ref());
+    let is_in_this_plan =
+        own_label.is_some_and(|own| own.as_str().to_lowercase() == label.to_lowercase());
+    Ok(task.baton.state == BatonState::Landed && !is_in_this_plan)
 }

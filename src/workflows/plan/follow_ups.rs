@@ -52,13 +52,17 @@ pub fn accept(
     if says_more {
         brief += &format!("\n\nThe user has accepted this with the words: {words}");
     }
+    let repo = (from.project != plan_task.project).then(|| project.root.clone());
+    let default_place =
+        plan.default_place.clone().filter(|(default_repo, _)| *default_repo == repo);
+    let scope = default_place.map(|(_, scope)| scope).unwrap_or_default();
     plan.tasks.push(Planned {
         key: key.clone(),
         brief,
         after: Vec::from_iter(Some(from.slug.clone()).filter(is_planned)),
-        scope: Scope { seat: from.scope.seat.clone(), ..Scope::default() },
+        scope: Scope { seat: from.scope.seat.clone(), ..scope },
         order: options_like(&from),
-        repo: (from.project != plan_task.project).then(|| project.root.clone()),
+        repo,
         is_follow_up: true,
     });
     let digest = ctx.home().store(&to_json(&plan))?;
@@ -76,9 +80,11 @@ pub fn accept(
 fn options_like(task: &Task) -> TaskOptions {
     let TaskOptions { engine, any_account, model, effort, timeout_s, fix, review, .. } =
         task.options.clone().unwrap_or_default();
+    // The brief may quote another project, so it stays with the engine that wrote it.
+    let writer = task.work().writer.as_ref().filter(|_| !task.work().upstream.is_empty());
     TaskOptions {
-        engine,
-        any_account,
+        engine: writer.map(|(_, engine)| engine.clone()).or(engine),
+        any_account: any_account && writer.is_none(),
         model,
         effort,
         timeout_s,

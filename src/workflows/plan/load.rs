@@ -92,7 +92,7 @@ impl<'a> Reader<'a> {
         if let Some((task, run)) = earlier.as_ref().and_then(|task| Some((task, task.plan()?))) {
             let frozen = &run.frozen;
             let is_another = match &frozen.tickets {
-                Some(_) => frozen.tickets != source.label(),
+                Some(label) => !source.has_label(label),
                 None => frozen.file != file && located.top().join(&frozen.file).exists(),
             };
             if is_another && name.is_none() {
@@ -139,7 +139,7 @@ impl<'a> Reader<'a> {
             },
             read_brief: &|typed| read_file(&full_path(typed), limits::BRIEF_BYTES),
             find_repo: &|typed| self.other_repo(&full_path(typed)),
-            earlier: &self.earlier_plan.tasks,
+            earlier: &self.earlier_plan,
             is_taken: &|name| {
                 let board = &ctx.state().board;
                 *name == self.slug
@@ -163,6 +163,10 @@ impl<'a> Reader<'a> {
 }
 
 impl Source {
+    fn has_label(&self, label: &Text) -> bool {
+        self.label().is_some_and(|own| own.as_str().to_lowercase() == label.as_str().to_lowercase())
+    }
+
     pub fn label(&self) -> Option<Text> {
         if let Self::Tickets { label, .. } = self { Some(Text::new(label)) } else { None }
     }

@@ -23,7 +23,7 @@ mod start;
 mod status;
 
 pub use draft::{Draft, Drafted, draft};
-pub use find::find;
+pub use find::{find, has_ticket_landed_elsewhere};
 pub use load::{Read, Source, read};
 pub use runner::run;
 pub use standing::current_stage;

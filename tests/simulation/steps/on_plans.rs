@@ -74,7 +74,12 @@ impl Step {
                 let stack = Some(Stack { base: oid(0), on });
                 plans::enter(
                     state,
-                    plans::InPlan { plan: id.clone(), after: Vec::new(), stack },
+                    plans::InPlan {
+                        plan: id.clone(),
+                        after: Vec::new(),
+                        upstream: [].into(),
+                        stack,
+                    },
                     drive,
                 )
             }

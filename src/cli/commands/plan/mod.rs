@@ -153,7 +153,9 @@ pub fn plan(command: Command, caller: Caller, out: &mut Output) -> Result<Exit> 
 
 fn of_tickets(label: String, caller: &Caller) -> Result<Source> {
     let workspace = Workspace::at(&caller.env, &caller.cwd)?;
-    let yaml = labelled::plan(&workspace, &label, &mut |warning| output::warn(&warning))?;
+    let ctx = open(caller.clone())?;
+    let is_done = |number| plan::has_ticket_landed_elsewhere(&ctx, number, &label);
+    let yaml = labelled::plan(&workspace, &label, &is_done, &mut |warning| output::warn(&warning))?;
     Ok(Source::Tickets { label, yaml })
 }
 

@@ -62,7 +62,14 @@ impl ItemView {
             Cause::Hold(held) => {
                 let name = format!("{label}:{}", held.id);
                 let command = settle(held, &label, &name);
-                (name, HoldView::from(*held).text(), command)
+                let mut line = HoldView::from(*held).text();
+                if let Need::FollowUp { from, .. } = &held.need
+                    && let Ok(from) = ctx.task(from)
+                {
+                    let project = views::project_name(ctx, &from.project);
+                    line = format!("{} proposes a task in {project}: {line}", from.slug);
+                }
+                (name, line, command)
             }
             Cause::Denied(blocked) => {
                 let line = format!("it was not allowed to {}", blocked.attempt());

@@ -38,7 +38,8 @@ pub fn first(asked: &str, current: &Current, policy: &Policy, files: &[RepoPath]
     } else {
         format!(
             "Revise a plan\n\n## What the user wants changed\n\n{}\n\n## The plan as it stands\n\n\
-             The user may have edited it. Keep every name, and whatever the feedback does not concern.\n\n{}\n",
+             The user may have edited it. Keep every name, and whatever the feedback does not concern. Leave out \
+             `defaults`, and any key that is not listed below: the user's settings are kept for you.\n\n{}\n",
             asked.trim(),
             indented(&current.text)
         )

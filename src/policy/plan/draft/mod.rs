@@ -83,8 +83,8 @@ pub fn find_plan(reply: &str) -> Option<String> {
 
 #[derive(Debug)]
 pub enum Verdict {
-    /// The text is that of the plan file.
-    Sound { text: String },
+    /// The text is that of the plan file. Each warning tells of something in the user's file that is gone or changed.
+    Sound { text: String, warnings: Vec<String> },
     /// Each mistake starts a new line.
     Mistaken { mistakes: String },
 }
@@ -103,7 +103,7 @@ pub fn check(yaml: &str, current: &Current, project: &Project, heading: &Heading
     boundaries::check(&plan, &outline, project, &mut mistakes);
     let Surroundings { earlier, is_taken, .. } = project.surroundings;
     for (task, written) in plan.tasks.iter().zip(&outline.tasks) {
-        if is_taken(&task.key) && earlier.iter().all(|known| known.key != task.key) {
+        if is_taken(&task.key) && earlier.tasks.iter().all(|known| known.key != task.key) {
             let what = format!("other work has the name `{}`", task.key);
             mistakes.add(written.spot, what, "choose another");
         }
@@ -111,5 +111,8 @@ pub fn check(yaml: &str, current: &Current, project: &Project, heading: &Heading
     if !mistakes.found.is_empty() {
         return Verdict::Mistaken { mistakes: mistakes.list() };
     }
-    Verdict::Sound { text: text::of(&plan, &outline, &current.text, heading) }
+    Verdict::Sound {
+        text: text::of(&plan, &outline, &current.text, heading),
+        warnings: settings::changes(&current.outline, &outline),
+    }
 }

@@ -5,6 +5,7 @@
 
 use crate::events::{EngineName, LaneName};
 use crate::policy::plan::file::{DEFAULT_FIXES, Outline, TaskEntry};
+use crate::policy::plan::names::first_line;
 use crate::policy::yaml::{Field, List, Mistakes, Whole};
 
 /// Checks the keys that tasks and `defaults` share, against the user's entry and the user's `defaults`.
@@ -37,20 +38,61 @@ pub(super) fn keep_to_users(
 ) {
     let mut rules = Rules { usual_engines, mistakes };
     keep_shared_keys!(rules, draft.defaults, users.defaults, users.defaults);
-    draft.defaults.lane = draft.defaults.lane.or(&users.defaults.lane).clone();
-    draft.defaults.allow = draft.defaults.allow.or(&users.defaults.allow).clone();
+    let defaults = &users.defaults;
+    rules.keep_boundary("lane", &mut draft.defaults.lane, &defaults.lane, &defaults.lane);
+    rules.keep_boundary("allow", &mut draft.defaults.allow, &defaults.allow, &defaults.allow);
     let nothing = TaskEntry::default();
     for task in &mut draft.tasks {
         let entry = &mut task.entry;
         let mut entries = users.tasks.iter().map(|task| &task.entry);
-        let name = entry.name.peek();
-        let same = entries.find(|other| name.is_some() && other.name.peek() == name);
-        let users_entry = same.unwrap_or(&nothing);
+        let users_entry = entries.find(|other| is_same_task(other, entry)).unwrap_or(&nothing);
+        rules.keep_boundary("lane", &mut entry.lane, &users_entry.lane, &defaults.lane);
+        rules.keep_boundary("allow", &mut entry.allow, &users_entry.allow, &defaults.allow);
         keep_shared_keys!(rules, entry, users_entry, users.defaults);
         let file =
             if entry.brief.is_written { &nothing.brief_file } else { &users_entry.brief_file };
         rules.keep("brief_file", &mut entry.brief_file, [file, file], never);
     }
+}
+
+/// A task of the user's that has no name is known by its brief's first line, or by its file.
+fn is_same_task(users: &TaskEntry, drafted: &TaskEntry) -> bool {
+    match (users.name.peek(), users.brief_file.peek()) {
+        (Some(name), _) => drafted.name.peek() == Some(name),
+        (None, Some(file)) => drafted.brief_file.peek() == Some(file),
+        (None, None) => title(users) == title(drafted),
+    }
+}
+
+fn title(task: &TaskEntry) -> &str {
+    task.brief.peek().map_or("", |brief| first_line(&brief.0))
+}
+
+/// Says which of the user's tasks are not in the revision, and which have another boundary there.
+pub(super) fn changes(users: &Outline, revised: &Outline) -> Vec<String> {
+    let boundary = |task: &TaskEntry| [texts(&task.lane), texts(&task.allow)].concat().join(", ");
+    let mut changes = Vec::new();
+    for old in users.tasks.iter().map(|task| &task.entry) {
+        let name = old.name.peek().or(old.brief_file.peek()).map_or(title(old), String::as_str);
+        let mut entries = revised.tasks.iter().map(|task| &task.entry);
+        match entries.find(|new| is_same_task(old, new)) {
+            None => {
+                changes.push(format!("the task {name} is gone, with any settings that you gave it"))
+            }
+            Some(new) if boundary(old) != boundary(new) && !boundary(old).is_empty() => changes
+                .push(format!(
+                    "the boundary of {name} was {}, and is now {}",
+                    boundary(old),
+                    boundary(new)
+                )),
+            Some(_) => {}
+        }
+    }
+    changes
+}
+
+fn texts(list: &List) -> Vec<String> {
+    list.texts(&mut Mistakes::default())
 }
 
 struct Rules<'a> {
@@ -79,10 +121,19 @@ impl Rules<'_> {
         *drafted = users.clone();
     }
 
+    /// A revision may change a task's boundary, but not take it away, or depart from one under the user's `defaults`.
+    fn keep_boundary(&mut self, key: &str, drafted: &mut List, users: &List, users_default: &List) {
+        let chosen = users.or(users_default);
+        if !drafted.is_written || (chosen.is_written && texts(drafted) == texts(chosen)) {
+            *drafted = users.clone();
+        } else if users_default.is_written || (drafted.is_empty() && !users.is_empty()) {
+            let what = format!("the user has set `{key}`, and a draft cannot undo that");
+            self.mistakes.add(drafted.spot, what, "leave it out");
+        }
+    }
+
     fn refuse_policy_lane(&mut self, drafted: &List, users: &List) {
-        let has_it = |list: &List| {
-            list.texts(&mut Mistakes::default()).iter().any(|lane| lane == LaneName::POLICY)
-        };
+        let has_it = |list: &List| texts(list).iter().any(|lane| lane == LaneName::POLICY);
         if has_it(drafted) && !has_it(users) {
             let what = "the lane `policy` changes who may do what, and a draft cannot use it";
             self.mistakes.add(drafted.spot, what, "plan within the lanes as they are");

@@ -5,7 +5,7 @@ fn verdict(yaml: &str, current: &str) -> Verdict {
     let current = Current::read("plan.yaml", current.as_bytes()).unwrap_or_default();
     let files =
         ["cart/total.py", "search/query.py", "lanes.yaml"].map(|it| RepoPath::new(it.as_bytes()));
-    in_shop(&[], |surroundings| {
+    in_shop(&Default::default(), |surroundings| {
         let project = Project {
             surroundings,
             files: &files,
@@ -19,7 +19,7 @@ fn verdict(yaml: &str, current: &str) -> Verdict {
 #[track_caller]
 fn text_of(yaml: &str, current: &str) -> String {
     match verdict(yaml, current) {
-        Verdict::Sound { text } => text,
+        Verdict::Sound { text, .. } => text,
         Verdict::Mistaken { mistakes } => panic!("{mistakes}"),
     }
 }
@@ -77,6 +77,29 @@ fn a_revision_keeps_what_the_user_has_set_and_cannot_undo_it() {
             "is for the user",
         );
     }
+}
+
+#[test]
+fn a_revision_keeps_the_users_boundaries_or_says_what_has_changed() {
+    let current = "tasks:\n- {name: a, brief: A, allow: cart/a/}\n- {brief: Find, timeout: 9, lane: search}\n- {name: c, brief: C}";
+    let kept = read(&text_of("tasks: {a: A, find: Find, c: C}", current)).unwrap();
+    assert_eq!(
+        (&*kept.tasks[0].scope.allow[0], kept.tasks[1].order.timeout_s),
+        ("cart/a/", Some(9))
+    );
+    assert_mistake("tasks: {a: {brief: A, allow: []}}", current, "cannot undo that");
+    assert_mistake(
+        "tasks: {n: {brief: N, allow: '**'}}",
+        "defaults: {allow: cart/}\ntasks: [A]",
+        "cannot undo that",
+    );
+    let Verdict::Sound { warnings, .. } =
+        verdict("tasks: {a: {brief: A, allow: cart/}, find: Find}", current)
+    else {
+        panic!()
+    };
+    let gone = "the task c is gone, with any settings that you gave it";
+    assert_eq!(warnings, ["the boundary of a was cart/a/, and is now cart/", gone]);
 }
 
 #[test]

@@ -48,11 +48,16 @@ impl Runner {
         let member = match &open {
             Some(task) => Member::Open(task),
             None => {
-                let after = self.members.graph.after(index);
-                let after = after.filter_map(|other| self.members.member(ctx, plan_task, other));
+                let member = |other| self.members.member(ctx, plan_task, other);
+                let after: Vec<&Task> =
+                    self.members.graph.after(index).filter_map(member).collect();
+                let projects = after
+                    .iter()
+                    .flat_map(|task| task.work().upstream.iter().chain([&task.project]));
                 Member::New(InPlan {
                     plan: self.id.clone(),
-                    after: after.map(|task| task.id.clone()).collect(),
+                    after: after.iter().map(|task| task.id.clone()).collect(),
+                    upstream: projects.cloned().collect(),
                     stack: stack::under(ctx, repo, plan_task, &self.members, index)?,
                 })
             }

@@ -244,7 +244,7 @@ impl PlanView {
             if had_other_brief
                 && matches!(item.state, State::Landed | State::Review | State::Running)
             {
-                let reason = "ran with an earlier brief; new work needs a new key in the plan file";
+                let reason = "ran with another brief; new work needs a new task";
                 item.reason = Some(reason.to_owned());
             }
             members.push(member);
