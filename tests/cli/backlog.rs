@@ -160,7 +160,7 @@ fn the_advisor_is_a_read_only_job_whose_paths_land_switched_off() {
 #[test]
 fn the_board_is_made_once_and_its_cards_outrank_the_ticket() {
     let (world, gh) = with_issues(&ISSUES);
-    world.run(&["init"]).ok();
+    world.run(&["init", "--seats"]).ok();
     world.commit(".lanelog/config.yaml", "board: {read: true}\n");
     world.git("add -A");
     world.git("commit -qm Policy");

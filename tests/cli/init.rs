@@ -49,7 +49,7 @@ fn init_learns_feature_lanes_that_a_task_can_work_in_at_once() {
     world
         .go(
             "tea",
-            "echo tea > api/cart.py; touch web/cart/tea.tsx api/migrations/0002.py",
+            "echo tea > api/cart.py; touch web/cart/tea.tsx api/migrations/0002.py; mkdir docs; touch docs/cart.md; echo >> web/package.json",
             &["--lane", "cart", "--land"],
         )
         .ok();
@@ -100,6 +100,21 @@ fn nothing_is_overwritten_without_force_and_no_comment_is_ever_erased() {
 }
 
 #[test]
+fn seats_and_their_gates_are_written_only_when_asked_and_then_outlast_force() {
+    let world = shop(1);
+    let card = world.repo.join(".lanelog/capabilities/SR1.json");
+    let gates =
+        || read(world.repo.join(".lanelog/config.yaml")).matches("capability_gates").count();
+    world.run(&["init", "--no-trial"]).ok();
+    assert_eq!((card.exists(), gates()), (false, 0));
+    for flag in ["--seats", "--seats", "--force"] {
+        world.run(&["init", "--no-trial", flag]).ok();
+        assert_eq!((card.exists(), gates()), (true, 1), "{flag}");
+    }
+    assert!(read(world.repo.join("lanes.yaml")).contains("owner: senior"));
+}
+
+#[test]
 fn the_policy_folder_can_be_renamed_but_stays_inside_the_repository() {
     let world = shop(1);
     for outside in ["/tmp/agents", "../agents", "a/../../b"] {
@@ -113,7 +128,7 @@ fn the_policy_folder_can_be_renamed_but_stays_inside_the_repository() {
         ("".into(), false)
     );
 
-    world.lanelog(&["init"]).env("LANELOG_DIR", ".agents").ran().ok();
+    world.lanelog(&["init", "--seats"]).env("LANELOG_DIR", ".agents").ran().ok();
     assert!(
         world.repo.join(".agents/capabilities/SR1.json").exists()
             && read(world.repo.join(".gitignore")).contains("/.agents/start/")

@@ -127,20 +127,31 @@ pub fn follow_tickets(draft: &mut Draft, tickets: &[Ticket], places: &[Vec<Strin
         }
     }
 
+    // The tickets say `payments` where the code says `payment`, and they are one lane.
+    let named: BTreeSet<&str> = wanted_by.values().flatten().map(|lane| lane.as_str()).collect();
+    for lane in draft.lanes.iter_mut().filter(|lane| !named.contains(lane.name.as_str())) {
+        if let Some(name) = named.iter().find(|name| is_same_word(name, &lane.name)) {
+            lane.name = (*name).to_owned();
+        }
+    }
+
     let is_wanted = |pattern: &String| wanted_by.keys().any(|path| covers(path, pattern));
     for lane in &mut draft.lanes {
         lane.allow.retain(|pattern| !is_wanted(pattern));
     }
-    for zone in draft.zones.iter_mut().filter(|zone| zone.mode == Mode::Escalate) {
-        zone.paths.retain(|pattern| !is_wanted(pattern));
-    }
 
+    let so_far = draft.load().ok();
+    let has_already = |lane: &LaneName, path: &str| {
+        let needed = so_far.as_ref().and_then(|policy| policy.lane_needed(path));
+        !path.ends_with('/') && needed == Some(Some(lane))
+    };
     let mut contested = Vec::new();
     for (path, lanes) in wanted_by {
         if draft.zones.iter().flat_map(|zone| &zone.paths).any(|shared| covers(shared, path)) {
             continue;
         }
         match Vec::from_iter(lanes)[..] {
+            [lane] if has_already(lane, path) => {}
             [lane] => give_to_lane(draft, lane, path),
             _ => contested.push(path.to_owned()),
         }
@@ -149,16 +160,16 @@ pub fn follow_tickets(draft: &mut Draft, tickets: &[Ticket], places: &[Vec<Strin
         name: "contested".to_owned(),
         note: "Tickets in different lanes want these. Name a steward, or split them.",
         mode: Mode::Escalate,
-        steward: None,
         paths: contested,
     };
     draft.zones.insert(0, contested);
 
     draft.lanes.retain(|lane| lane.claims_unowned || !lane.allow.is_empty());
-    let still_exists = |name: &String| draft.lanes.iter().any(|lane| lane.name == *name);
-    draft
-        .zones
-        .retain(|zone| !zone.paths.is_empty() && zone.steward.as_ref().is_none_or(still_exists));
+    draft.zones.retain(|zone| !zone.paths.is_empty());
+}
+
+fn is_same_word(one: &str, other: &str) -> bool {
+    names::key(&one.to_lowercase().replace('_', "-")) == names::key(other)
 }
 
 fn give_to_lane(draft: &mut Draft, name: &LaneName, path: &str) {

@@ -1,7 +1,8 @@
-use super::division::Places;
+use super::division::{Placed, Places};
 use super::*;
 use crate::error::Result;
 use crate::policy::lanes::{LANE_FILE, Layout, Policy, ProjectFile, Sources};
+use crate::policy::split::{self, Survey};
 use crate::policy::yaml::Mistakes;
 
 const FILES: [&str; 6] =
@@ -233,6 +234,39 @@ fn a_file_is_a_ticket_unless_it_is_closed() {
         (read("").unwrap().0, read("---\nstatus: Done\n---\n")),
         ("07 gift cards".into(), None)
     );
+}
+
+#[test]
+fn five_tickets_over_four_features_make_a_lane_for_each_and_one_for_the_rest() {
+    let mut files = vec!["README.md".to_owned(), "backend/app/main.py".to_owned()];
+    for name in ["auth", "catalog", "payment"] {
+        files.push(format!("backend/app/api/{name}.py"));
+        files.push(format!("backend/app/domains/{name}/service.py"));
+        files.push(format!("frontend/src/features/{name}/index.tsx"));
+    }
+    let tickets = [
+        "## Lane\nauth\n## Paths\nbackend/app/api/auth.py\nfrontend/src/features/auth/",
+        "## Lane\npayments\n## Paths\nbackend/app/domains/payment/**",
+        "## Lane\npayments\n## Paths\nbackend/app/api/payment.py",
+        "## Paths\nbackend/app/api/catalog.py\nbackend/app/api/products.py",
+        "## Paths\nbackend/app/api/reviews.py\nfrontend/src/features/reviews/**",
+    ]
+    .map(ticket);
+    let known = Places::new(&files);
+    let places: Vec<Vec<String>> = tickets.iter().map(|ticket| known.of(ticket)).collect();
+    let mut draft =
+        split::propose(&Survey { files: &files, tickets: &places, ..Survey::default() });
+    division::follow_tickets(&mut draft, &tickets, &places);
+
+    let policy = draft.load().unwrap();
+    let names: Vec<&str> = policy.lanes.iter().map(|lane| lane.name.as_str()).collect();
+    assert_eq!(names, ["auth", "catalog", "payments", "platform", "reviews"]);
+    let needed = tickets
+        .iter()
+        .zip(&places)
+        .flat_map(|(ticket, paths)| Placed::new(&policy, ticket, paths).lanes);
+    let needed: Vec<String> = needed.map(|lane| lane.to_string()).collect();
+    assert_eq!(needed, ["auth", "payments", "payments", "catalog", "reviews"]);
 }
 
 proptest::proptest! {

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use crate::policy::lanes::Mode;
+use crate::error::Result;
+use crate::policy::lanes::{LANE_FILE, Layout, Mode, Policy, Sources};
 
 const HEADER: &str = "\
 # Who may change what. One task holds a lane at a time, and work that leaves its lane does not land.
@@ -37,7 +38,6 @@ pub struct DraftZone {
     pub name: String,
     pub note: &'static str,
     pub mode: Mode,
-    pub steward: Option<String>,
     pub paths: Vec<String>,
 }
 
@@ -94,13 +94,8 @@ impl DraftZone {
             Mode::AppendOnly => "    mode: append_only\n",
             Mode::Open => "    mode: open\n",
         };
-        let steward = list("    ", "steward", self.steward.as_slice());
         let paths = list("    ", "paths", &self.paths);
-        format!(
-            "  {}:\n    description: {}\n{mode}{steward}{paths}",
-            scalar(&self.name),
-            scalar(self.note)
-        )
+        format!("  {}:\n    description: {}\n{mode}{paths}", scalar(&self.name), scalar(self.note))
     }
 }
 
@@ -118,13 +113,22 @@ impl Draft {
             lane(
                 "backend",
                 "The server. Split it by feature once there are some.",
-                "api/ backend/ server/",
+                "api/ backend/ server/ {apps,packages,src}/{api,backend,server}/",
             ),
-            lane("frontend", "What runs in the browser.", "client/ frontend/ web/"),
+            lane(
+                "frontend",
+                "What runs in the browser.",
+                "client/ frontend/ web/ {apps,packages,src}/{client,frontend,web}/",
+            ),
             lane("data", "The database.", "database/ db/ migrations/"),
             lane("platform", "Everything else.", ""),
         ];
         Self { lanes, ..Self::default() }
+    }
+
+    /// Loads the draft as a policy by itself.
+    pub fn load(&self) -> Result<Policy> {
+        Sources::new(&Layout::new(None)?, Default::default()).with(LANE_FILE, &self.yaml()).load()
     }
 
     pub fn yaml(&self) -> String {

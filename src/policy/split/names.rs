@@ -3,18 +3,81 @@
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
+use crate::policy::gate::test_names::has_a_tests_name;
+
 const MANIFESTS: &str = "Cargo.toml package.json go.mod pyproject.toml setup.py pom.xml build.gradle build.gradle.kts mix.exs composer.json";
+/// These list dependencies too, but do not make their folder a package.
+const DEPENDENCY_LISTS: &str = "Gemfile Pipfile Podfile setup.cfg go.work pnpm-workspace.yaml libs.versions.toml \
+    settings.gradle settings.gradle.kts Directory.Packages.props Package.swift pubspec.yaml deno.json";
 const LOCKFILES: &str = "package-lock.json npm-shrinkwrap.json pnpm-lock.yaml bun.lockb go.sum go.work.sum packages.lock.json Package.resolved";
 const CHANGELOGS: &str =
     "changelog changelogs changes history news release-notes release_notes releasenotes";
 /// Folders in which each change adds a fragment of the changelog.
 const FRAGMENTS: &str = ".changeset .changes changelog.d newsfragments";
-/// Words that name a layer or a kind of file, and so say nothing of a feature.
-const GENERIC_WORDS: &str = "adapter api app apps asset backend base bin build class client cmd common component config constant \
-    context controller core crate data database db deploy dist doc domain e2e example feature fixture frontend handler helper hook \
-    index infra init integration interface internal it java js json kotlin layout lib license main middleware migration mock mod model module \
-    node package page pkg provider public py readme resource root route router schema script server service setup shared snapshot spec src static \
-    store style template test tool ts tsconfig type ui unit util view web cargo pyproject dockerfile gitignore makefile conftest testdata";
+/// Words that name a layer, a kind of file or an everyday action, and so say nothing of a feature.
+const GENERIC_WORDS: &str = "action adapter add api app application apps asset backend base bin build button class client cmd com \
+    common component composable concern config constant container context controller core crate create dao data database db \
+    decorator default delete deploy detail dialog dist doc domain dto e2e edit entity enum error example exception factory feature \
+    fixture form frontend get global guard handler helper hook id impl index infra init integration interceptor interface internal \
+    it item java job js json kotlin layout lib license list main middleware migration mock mod modal model module mutation new node \
+    package page pkg platform presenter provider public py query readme reducer repo repository resolver resource root route router \
+    saga schema screen script selector serializer server service setup shared slice snapshot spec src state static store style \
+    template test tool ts tsconfig type ui unit update use util v1 v2 validator view web widget worker \
+    dropdown empty footer header http loader policy prisma response select set sheet sidebar sql step tab table url version \
+    cargo pyproject dockerfile gitignore makefile conftest testdata";
+/// Folders that hold one side of a product. Each is a good name for what no feature has.
+const SIDES: &str = "api backend client frontend mobile server ui web";
+const TEST_FOLDERS: &str = "test tests __tests__ spec specs e2e cypress";
+const DOC_FOLDERS: &str = "doc docs documentation";
+/// Folders whose files are no part of the product's own code.
+const OTHER_FOLDERS: &str = "assets examples fixtures i18n icons images lang locale locales node_modules public testdata \
+    third_party translations vendor";
+const DOC_EXTENSIONS: &str = "adoc md mdx rst";
+const CODE_EXTENSIONS: &str = "astro c cc cjs clj cpp cs css dart elm erb ex exs go graphql h haml heex hpp hs html java js jsx kt \
+    less lua mjs php proto py rb rs sass scala scss sql svelte swift ts tsx vue zig";
+
+/// What a file or folder is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Purpose {
+    Code,
+    Test,
+    Docs,
+    Other,
+}
+
+impl Purpose {
+    /// Judges by the name alone. A folder counts as code unless its name says otherwise.
+    pub fn of(name: &str, is_file: bool) -> Self {
+        if name.starts_with('.') {
+            return Self::Other;
+        }
+        if is_file {
+            return Self::of_file(name);
+        }
+        let lower = name.to_lowercase();
+        if is_among(TEST_FOLDERS, &lower) {
+            Self::Test
+        } else if is_among(DOC_FOLDERS, &lower) {
+            Self::Docs
+        } else if is_among(OTHER_FOLDERS, &lower) {
+            Self::Other
+        } else {
+            Self::Code
+        }
+    }
+
+    fn of_file(name: &str) -> Self {
+        if is_document(name) {
+            Self::Docs
+        } else if !is_among(CODE_EXTENSIONS, extension(name)) {
+            Self::Other
+        } else if has_a_tests_name(name) {
+            Self::Test
+        } else {
+            Self::Code
+        }
+    }
+}
 
 fn is_among(list: &str, name: &str) -> bool {
     list.split(' ').any(|listed| listed == name)
@@ -22,6 +85,39 @@ fn is_among(list: &str, name: &str) -> bool {
 
 pub fn is_manifest(name: &str) -> bool {
     is_among(MANIFESTS, name)
+}
+
+/// Whether a file is one that has to change when a dependency is added.
+pub(super) fn lists_dependencies(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or_default();
+    let is_for_pip = matches!(extension(name), "txt" | "in")
+        && path.rsplit('/').take(2).any(|part| part.contains("requirements"));
+    is_manifest(name)
+        || is_among(DEPENDENCY_LISTS, name)
+        || is_for_pip
+        || matches!(extension(name), "csproj" | "gemspec")
+}
+
+pub(super) fn is_document(name: &str) -> bool {
+    is_among(DOC_EXTENSIONS, extension(name))
+}
+
+/// Whether a file is the way into its folder, and has no subject of its own.
+pub(super) fn is_index(name: &str) -> bool {
+    is_among("__init__ __version__ index lib main mod", stem(name))
+}
+
+/// Returns a name without any of its extensions.
+pub(super) fn stem(name: &str) -> &str {
+    name.split('.').next().unwrap_or_default()
+}
+
+pub(super) fn is_side(name: &str) -> bool {
+    is_among(SIDES, &name.to_lowercase())
+}
+
+pub(super) fn extension(name: &str) -> &str {
+    name.rsplit_once('.').map_or("", |(_, extension)| extension)
 }
 
 pub(super) fn is_bot(author: &str) -> bool {
@@ -98,11 +194,16 @@ pub fn words(name: &str) -> Vec<String> {
         .collect()
 }
 
+/// Returns a form that a word's singular and plural share. It is for comparing words, and never for a name.
 pub fn singular(word: &str) -> String {
-    match (word.strip_suffix("ies"), word.strip_suffix('s')) {
-        (Some(stem), _) if stem.len() > 2 => format!("{stem}y"),
-        (_, Some(stem)) if stem.len() > 2 && !stem.ends_with('s') => stem.to_owned(),
-        _ => word.to_owned(),
+    let ends_with_any = |endings: &[&str]| endings.iter().any(|ending| word.ends_with(ending));
+    match word.strip_suffix("ies") {
+        Some(stem) if stem.len() > 2 && !is_among("cook mov", stem) => format!("{stem}y"),
+        _ if ends_with_any(&["sses", "xes", "shes", "rches", "tches", "nches"]) => {
+            word[..word.len() - 2].to_owned()
+        }
+        _ if word.len() <= 3 || ends_with_any(&["ss", "ous", "tus", "sis"]) => word.to_owned(),
+        _ => word.strip_suffix('s').unwrap_or(word).to_owned(),
     }
 }
 
@@ -117,4 +218,22 @@ pub fn subject(name: &str) -> Option<String> {
     };
     let subject = words(name).into_iter().filter(is_specific).collect::<Vec<_>>().join("-");
     (subject.len() > 1).then_some(subject)
+}
+
+/// Returns a subject with each word in the singular, so that `payments` and `payment` compare equal.
+pub fn key(subject: &str) -> String {
+    subject.split('-').map(singular).collect::<Vec<_>>().join("-")
+}
+
+/// Yields the first word of a key, then its first two words, and so on up to the whole key.
+pub(super) fn beginnings(key: &str) -> impl DoubleEndedIterator<Item = &str> {
+    key.match_indices('-').map(|(at, _)| &key[..at]).chain([key])
+}
+
+/// Returns a file's extension, with those of JavaScript and its dialects counted as one.
+pub(super) fn language(name: &str) -> &str {
+    match extension(name) {
+        "cjs" | "jsx" | "mjs" | "ts" | "tsx" | "vue" | "svelte" | "css" | "scss" => "js",
+        other => other,
+    }
 }

@@ -1,215 +1,139 @@
-//! Gives each lane its patterns, and a name from what it mostly holds.
+//! Names each lane that was learned from history.
+//!
+//! Every word on a unit's path could name its lane. The best is the one that covers most of the lane's
+//! changes, and fewest of the other lanes'.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::names::{self, Purpose};
+use super::owners::{MAX_NAME_BYTES, Owners, PLATFORM, is_valid_name};
 use super::tree::{Node, ROOT, Tree};
 use super::units::{ROOT_UNIT, Units};
-use super::{DraftLane, LITTLE_HISTORY, Survey, names};
 
-/// The name of the lane that has the root, unless that lane is mostly one other thing.
-const PLATFORM: &str = "platform";
-const MAX_NAME_BYTES: usize = 40;
-/// Names that mean something else where a lane's name is expected.
-const RESERVED: [&str; 3] = ["policy", "error", "allow"];
+/// A name such as `src` is worth this much of one that says what the code is about.
+const GENERIC_WORTH: f64 = 0.3;
+/// A name that covers this share of a lane's changes is enough by itself.
+const ENOUGH: f64 = 0.6;
+/// A second name is added if it covers this share of the changes, beyond what the first does.
+const SECOND_SHARE: f64 = 0.25;
+/// A lane whose best name covers less than this share is a mixture, and is called [`CORE`].
+const TOO_LITTLE: f64 = 0.4;
+const CORE: &str = "core";
+const CI: &str = "ci";
+const TOOLING: &str = "tooling";
+const DOCS: &str = "docs";
+const CI_FOLDERS: [&str; 4] = [".github", ".circleci", ".buildkite", ".gitlab"];
 
-struct Namer<'a> {
-    tree: &'a Tree<'a>,
-    units: &'a Units,
-    lane_of: &'a [usize],
-    packages: BTreeSet<usize>,
-    taken: BTreeSet<String>,
+/// A possible name, and the units that have it on their path.
+struct Label {
+    name: String,
+    worth: f64,
+    units: BTreeSet<usize>,
 }
 
-/// A node that needs a pattern of its own in a lane.
-struct Top {
-    node: usize,
-    /// The share of all changes that the pattern stands for.
-    load: f64,
-}
-
-/// Drafts every lane, and returns each with its number in `lane_of`. The busiest comes first.
-pub(super) fn lanes(
-    tree: &Tree,
-    units: &Units,
-    lane_of: &[usize],
-    survey: &Survey,
-) -> Vec<(usize, DraftLane)> {
-    let packages = survey.packages.iter().filter_map(|path| tree.find(path)).collect();
-    let mut namer =
-        Namer { tree, units, lane_of, packages, taken: RESERVED.map(str::to_owned).into() };
-    let mut loads: Vec<(usize, f64)> = BTreeSet::from_iter(lane_of)
-        .into_iter()
-        .map(|lane| (*lane, units.load(namer.members(*lane))))
-        .collect();
-    loads.sort_by(|(_, one), (_, other)| other.total_cmp(one));
-
-    let mut lanes = Vec::new();
-    for (lane, load) in loads {
-        let tops = namer.tops(lane);
-        let claims_unowned = lane == lane_of[ROOT_UNIT];
-        // `claims: unowned` covers the root and the files in it, so those need no pattern.
-        let is_claimed = |node: &Node| {
-            claims_unowned && node.parent == ROOT && (node.is_file || node.path.is_empty())
-        };
-        let listed = tops.iter().map(|top| &tree[top.node]).filter(|node| !is_claimed(node));
-        let is_own_file = |&node: &usize| {
-            tree[node].is_file && !tree[node].is_shared && lane_of[units.unit_of[node]] == lane
-        };
-        let files: Vec<usize> = (0..tree.nodes.len()).filter(is_own_file).collect();
-        let draft = DraftLane {
-            name: namer.choose_name(&tops, claims_unowned),
-            description: describe(files.len(), load, survey),
-            allow: BTreeSet::from_iter(listed.map(Node::pattern)).into_iter().collect(),
-            claims_unowned,
-            codeowners: owners(tree, &files, survey),
-            role: None,
-        };
-        lanes.push((lane, draft));
+/// Names every lane, and gives it its units. `lane_of` has the lane of each unit. The busiest lane has the
+/// first choice of a name.
+pub(super) fn name_lanes(tree: &Tree, units: &Units, lane_of: &[usize]) -> Owners {
+    let labels = labels(tree, units);
+    let mut members_by_lane: BTreeMap<usize, BTreeSet<usize>> = BTreeMap::new();
+    for (unit, lane) in lane_of.iter().enumerate() {
+        members_by_lane.entry(*lane).or_default().insert(unit);
     }
-    lanes
+    let mut lanes: Vec<(f64, BTreeSet<usize>)> =
+        members_by_lane.into_values().map(|members| (load(units, &members), members)).collect();
+    lanes.sort_by(|(one, _), (other, _)| other.total_cmp(one));
+
+    let mut owners = Owners::default();
+    for (_, members) in lanes {
+        let candidates = candidates(units, &labels, &members);
+        let is_free =
+            |name: &&String| owners.names.iter().all(|taken| names::key(taken) != names::key(name));
+        // A lane that no name tells apart from another becomes part of that one.
+        let name = candidates.iter().find(is_free).or(candidates.first());
+        let lane = owners.lane_named(name.map_or(PLATFORM, String::as_str));
+        for unit in members {
+            owners.give(units.all[unit].node, lane);
+        }
+    }
+    owners
 }
 
-fn describe(files: usize, load: f64, survey: &Survey) -> String {
-    let size = match files {
-        0 => "What no other lane has".to_owned(),
-        1 => "1 file".to_owned(),
-        many => format!("{many} files"),
+/// Returns the share of all changes that touch these units. It is above zero, so that it can divide.
+fn load<'a>(units: &Units, members: impl IntoIterator<Item = &'a usize>) -> f64 {
+    units.load(members.into_iter().copied()) + 1e-9
+}
+
+fn labels(tree: &Tree, units: &Units) -> Vec<Label> {
+    let mut by_key: BTreeMap<String, Label> = BTreeMap::new();
+    for (id, unit) in units.all.iter().enumerate() {
+        for node in tree.ancestors(unit.node).filter(|node| *node != ROOT) {
+            let Some((name, worth)) = label_of(tree, &tree[node]) else { continue };
+            let label = Label { name, worth, units: BTreeSet::new() };
+            by_key.entry(names::key(&label.name)).or_insert(label).units.insert(id);
+        }
+    }
+    by_key.into_values().filter(|label| is_valid_name(&label.name)).collect()
+}
+
+/// Returns the name that a file or folder suggests, and its worth.
+fn label_of(tree: &Tree, node: &Node) -> Option<(String, f64)> {
+    let is_at_top = node.parent == ROOT;
+    let whole_name = names::words(node.name()).join("-");
+    let name = match node.purpose {
+        Purpose::Other if is_at_top && CI_FOLDERS.contains(&node.name()) => CI.to_owned(),
+        Purpose::Other if is_at_top && (node.is_file || node.name().starts_with('.')) => {
+            TOOLING.to_owned()
+        }
+        Purpose::Docs if is_at_top => DOCS.to_owned(),
+        // A part of the docs or of the CI would be taken for a part of the product.
+        Purpose::Docs => return None,
+        Purpose::Other if tree[node.parent].purpose != Purpose::Code => return None,
+        _ if node.is_file => names::subject(node.name())?,
+        _ if node.key.is_some() || names::is_side(node.name()) => whole_name,
+        _ => return is_at_top.then_some((whole_name, GENERIC_WORTH)),
     };
-    if survey.commits.len() < LITTLE_HISTORY {
-        return format!("{size}.");
-    }
-    format!("{size}, in {:.0}% of recent changes.", (load * 100.0).max(1.0))
+    Some((name, 1.0))
 }
 
-impl Namer<'_> {
-    fn members(&self, lane: usize) -> impl Iterator<Item = usize> {
-        (0..self.lane_of.len()).filter(move |unit| self.lane_of[*unit] == lane)
+/// Returns the names that the lane with these units could have, the best first.
+fn candidates(units: &Units, labels: &[Label], members: &BTreeSet<usize>) -> Vec<String> {
+    let total = load(units, members);
+    let ranked = rank(units, labels, members);
+    let mut candidates: Vec<String> = ranked.iter().map(|label| label.name.clone()).collect();
+    let Some(best) = ranked.first() else { return candidates };
+    let share = |part: &BTreeSet<usize>, label: &Label| {
+        load(units, part.intersection(&label.units)) / total
+    };
+    let first_share = share(members, best);
+    if members.contains(&ROOT_UNIT) {
+        let is_about_code = best.worth >= 1.0 && ![CI, TOOLING, DOCS].contains(&best.name.as_str());
+        if first_share < ENOUGH || !is_about_code {
+            candidates.insert(0, PLATFORM.to_owned());
+        }
+    } else if first_share < ENOUGH {
+        let others: BTreeSet<usize> = members.difference(&best.units).copied().collect();
+        let second = rank(units, labels, &others).into_iter().next().filter(|second| {
+            let is_short = best.name.len() + second.name.len() <= MAX_NAME_BYTES / 2;
+            second.worth >= 1.0 && is_short && share(&others, second) >= SECOND_SHARE
+        });
+        match second {
+            Some(second) => candidates.insert(0, format!("{}-and-{}", best.name, second.name)),
+            None if first_share < TOO_LITTLE => candidates.insert(0, CORE.to_owned()),
+            None => {}
+        }
     }
-
-    /// Returns the nodes that need a pattern in `lane`, the busiest first.
-    fn tops(&self, lane: usize) -> Vec<Top> {
-        let all = &self.units.all;
-        let mut members_by_top: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
-        for unit in self.members(lane) {
-            let mut top = unit;
-            while all[top].parent != ROOT_UNIT && self.lane_of[all[top].parent] == lane {
-                top = all[top].parent;
-            }
-            members_by_top.entry(all[top].node).or_default().push(unit);
-        }
-        let mut tops: Vec<Top> = members_by_top
-            .into_iter()
-            .map(|(node, members)| Top { node, load: self.units.load(members) })
-            .collect();
-        tops.sort_by(|one, other| other.load.total_cmp(&one.load));
-        tops
-    }
-
-    /// Returns what a lane is about, as subjects with their loads.
-    fn subjects(&self, tops: &[Top]) -> Vec<(String, f64)> {
-        let subject_of = |top: &Top| {
-            names::subject(self.tree[top.node].name()).map(|subject| names::singular(&subject))
-        };
-        let mut loads: BTreeMap<String, f64> = BTreeMap::new();
-        for top in tops {
-            // A node's own name counts only if another node has it too, as the parts of a feature do.
-            let recurs = |subject: &String| {
-                tops.iter().any(|other| {
-                    other.node != top.node && subject_of(other).as_ref() == Some(subject)
-                })
-            };
-            let subject = subject_of(top).filter(recurs).unwrap_or_else(|| self.area(top.node));
-            *loads.entry(subject).or_default() += top.load;
-        }
-        Vec::from_iter(loads)
-    }
-
-    /// Picks the best name for a lane that no other lane has taken.
-    fn choose_name(&mut self, tops: &[Top], has_root: bool) -> String {
-        let mut subjects = self.subjects(tops);
-        let total: f64 = subjects.iter().map(|(_, load)| load).sum();
-        subjects.sort_by(|(_, one), (_, other)| other.total_cmp(one));
-        let (main, main_load) = subjects.first().cloned().unwrap_or_default();
-
-        let mut candidates = Vec::new();
-        if has_root && main_load < total * 0.6 {
-            candidates.push(PLATFORM.to_owned());
-        }
-        // A lane that is two things is named for both.
-        if let Some((second, load)) = subjects.get(1)
-            && *load >= total * 0.25
-            && main_load < total * 0.7
-        {
-            let both = format!("{main}-{second}");
-            if both.len() <= MAX_NAME_BYTES / 2 {
-                candidates.push(both);
-            }
-        }
-        candidates.push(main.clone());
-        // If that name is taken, another subject or a node's name narrows it down.
-        let other_subjects = subjects.into_iter().skip(1).map(|(subject, _)| subject);
-        let node_names = tops.iter().map(|top| names::words(self.tree[top.node].name()).join("-"));
-        for detail in other_subjects.chain(node_names).filter(|detail| !main.contains(detail)) {
-            candidates.push(if detail.contains(&main) {
-                detail
-            } else {
-                format!("{main}-{detail}")
-            });
-        }
-        candidates.retain(|name| (1..=MAX_NAME_BYTES).contains(&name.len()));
-
-        let stem: String = main.chars().take(MAX_NAME_BYTES / 2).collect();
-        let numbered = (2..).map(|number| format!("{stem}-{number}"));
-        let name = candidates
-            .into_iter()
-            .chain(numbered)
-            .find(|name| !self.taken.contains(name))
-            .unwrap_or_default();
-        self.taken.insert(name.clone());
-        name
-    }
-
-    /// Names the area that a node is in: its nearest folder that is a package or has a subject, or else
-    /// its top folder.
-    fn area(&self, node: usize) -> String {
-        let name = |node: usize| self.tree[node].name();
-        let is_folder = |&node: &usize| node != ROOT && !self.tree[node].is_file;
-        let folders: Vec<usize> = self.tree.ancestors(node).filter(is_folder).collect();
-        let Some(&top) = folders.last() else {
-            let area = if node == ROOT {
-                PLATFORM
-            } else if name(node).ends_with(".md") {
-                "docs"
-            } else {
-                "tooling"
-            };
-            return area.to_owned();
-        };
-        if [".github", ".circleci", ".buildkite", ".gitlab"].contains(&name(top)) {
-            return "ci".to_owned();
-        }
-        let is_meaningful = |&folder: &usize| {
-            self.packages.contains(&folder) || names::subject(name(folder)).is_some()
-        };
-        let folder = folders.into_iter().find(is_meaningful).unwrap_or(top);
-        let area = names::words(name(folder)).join("-");
-        if area.is_empty() { PLATFORM.to_owned() } else { area }
-    }
+    candidates
 }
 
-/// Returns the owners to whom CODEOWNERS gives at least two thirds of the files, if there are any.
-fn owners(tree: &Tree, files: &[usize], survey: &Survey) -> Vec<String> {
-    let rules: BTreeMap<usize, &Vec<String>> = survey
-        .owners
-        .iter()
-        .filter_map(|(path, owners)| Some((tree.find(path)?, owners)))
-        .collect();
-    let mut counts: BTreeMap<&Vec<String>, usize> = BTreeMap::new();
-    for file in files {
-        if let Some(owners) = tree.ancestors(*file).find_map(|node| rules.get(&node)) {
-            *counts.entry(owners).or_default() += 1;
-        }
+/// Returns the labels that any of these units have, with the one that describes them best first.
+fn rank<'a>(units: &Units, labels: &'a [Label], members: &BTreeSet<usize>) -> Vec<&'a Label> {
+    let total = load(units, members);
+    let mut scored = Vec::new();
+    for label in labels.iter().filter(|label| !label.units.is_disjoint(members)) {
+        let covered = load(units, members.intersection(&label.units));
+        let score = label.worth * covered / (total + load(units, &label.units));
+        scored.push((score, label));
     }
-    let majority = counts.into_iter().find(|(_, count)| count * 3 >= files.len() * 2);
-    majority.map(|(owners, _)| owners.clone()).unwrap_or_default()
+    scored.sort_by(|(one, _), (other, _)| other.total_cmp(one));
+    scored.into_iter().map(|(_, label)| label).collect()
 }

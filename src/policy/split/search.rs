@@ -3,6 +3,8 @@
 //! A split's score is the chance that a change fits in one lane. From that are taken the chance that two
 //! changes need the same lane, and a little for each lane and pattern that a person has to read.
 
+use std::collections::BTreeMap;
+
 use super::units::Units;
 
 pub(super) const MAX_LANES: usize = 20;
@@ -13,6 +15,8 @@ const OVERLOAD_COST: f64 = 1.0;
 /// The cost of two changes that need the same lane.
 const CONTENTION_COST: f64 = 0.5;
 const PATTERN_COST: f64 = 0.002;
+/// A reader expects a pattern for each part of a feature, so such a pattern costs less.
+const FEATURE_PATTERN_COST: f64 = 0.001;
 const LANE_COST: f64 = 0.0005;
 /// The score of a change that needs two lanes. It is above zero, since one more move may make it fit in one.
 const NEAR_FIT: f64 = 0.2;
@@ -31,8 +35,13 @@ struct Search<'a> {
 /// Takes the lane of each unit, and moves units for as long as that raises the score.
 pub(super) fn improve(units: &Units, lane_of: Vec<usize>) -> Vec<usize> {
     let mut children = vec![Vec::new(); units.all.len()];
+    // Moving one part of a feature alone never pays, so all of its parts are also tried together.
+    let mut parts_by_feature: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
     for (id, unit) in units.all.iter().enumerate().skip(1) {
         children[unit.parent].push(id);
+        if let Some(feature) = unit.feature {
+            parts_by_feature.entry(feature).or_default().push(id);
+        }
     }
     let mut search = Search { units, children, lane_of, load: [0.0; MAX_LANES] };
     search.load = std::array::from_fn(|lane| units.load(search.members(lane)));
@@ -43,6 +52,9 @@ pub(super) fn improve(units: &Units, lane_of: Vec<usize>) -> Vec<usize> {
             if !search.children[unit].is_empty() {
                 has_moved |= search.try_moving(&[unit]);
             }
+        }
+        for parts in parts_by_feature.values() {
+            has_moved |= search.try_moving(&search.branches_in_one_lane(parts));
         }
         for lane in 0..MAX_LANES {
             has_moved |= search.try_moving(&search.members(lane));
@@ -74,11 +86,22 @@ impl Search<'_> {
         (0..self.lane_of.len()).filter(|unit| self.lane_of[*unit] == lane).collect()
     }
 
+    fn pattern_cost(&self, unit: usize) -> f64 {
+        if self.units.all[unit].feature.is_some() { FEATURE_PATTERN_COST } else { PATTERN_COST }
+    }
+
     /// Returns the unit, and the units below it that its pattern gives to the same lane.
     fn branch(&self, unit: usize) -> Vec<usize> {
         let alike =
             self.children[unit].iter().filter(|child| self.lane_of[**child] == self.lane_of[unit]);
         alike.flat_map(|child| self.branch(*child)).chain([unit]).collect()
+    }
+
+    /// Returns the branches of those units that are in the same lane as the first.
+    fn branches_in_one_lane(&self, units: &[usize]) -> Vec<usize> {
+        let lane = units.first().map(|unit| self.lane_of[*unit]);
+        let alike = units.iter().filter(|unit| Some(self.lane_of[**unit]) == lane);
+        alike.flat_map(|unit| self.branch(*unit)).collect()
     }
 
     /// Moves a group of units from their lane to the lane where they score best. Returns whether they moved.
@@ -104,10 +127,12 @@ impl Search<'_> {
         }
         // A unit in the same lane as its parent needs no pattern of its own.
         for unit in group {
-            for neighbour in self.children[*unit].iter().chain([&self.units.all[*unit].parent]) {
-                if !is_moving[*neighbour] {
-                    score[self.lane_of[*neighbour]] += PATTERN_COST;
-                }
+            let parent = self.units.all[*unit].parent;
+            if !is_moving[parent] {
+                score[self.lane_of[parent]] += self.pattern_cost(*unit);
+            }
+            for child in self.children[*unit].iter().filter(|child| !is_moving[**child]) {
+                score[self.lane_of[*child]] += self.pattern_cost(*child);
             }
         }
 

@@ -25,7 +25,7 @@ const SECURITY: &str = "security_review";
 const MIGRATIONS: &str = "database_migrations";
 
 /// Returns the text of a project's first config. `dependencies` are those of every `package.json`.
-pub fn config(files: &[String], draft: &Draft, dependencies: &BTreeSet<String>) -> String {
+pub fn config(dependencies: &BTreeSet<String>) -> String {
     let prefixes: BTreeSet<&str> = FRAMEWORKS
         .iter()
         .filter(|(name, _)| dependencies.contains(*name))
@@ -36,6 +36,18 @@ pub fn config(files: &[String], draft: &Draft, dependencies: &BTreeSet<String>) 
         .chain(prefixes)
         .map(|prefix| format!("    {prefix}API_URL: http://${{HOST}}:${{BACKEND_PORT}}\n"))
         .collect();
+    format!(
+        "# `lanelog config schema project` has every key.\nversion: 1\n\n\
+         # Each desk gets one port from each range, as BACKEND_PORT and FRONTEND_PORT.\n\
+         ports:\n  backend: {{start: 8001, end: 8099}}\n  frontend: {{start: 3001, end: 3099}}\n\n\
+         # They go into each desk's .env, so that its frontend talks to its own backend.\n\
+         environment:\n  url_templates:\n{urls}    BACKEND_URL: http://${{HOST}}:${{BACKEND_PORT}}\n    FRONTEND_URL: http://${{HOST}}:${{FRONTEND_PORT}}\n"
+    )
+}
+
+/// Returns the section of the config that puts sensitive folders and migrations behind capability gates.
+/// It is empty if there are none.
+pub fn capability_gates(files: &[String], draft: &Draft) -> String {
     let folders: BTreeSet<&str> = files
         .iter()
         .filter_map(|path| path.rsplit_once('/'))
@@ -58,21 +70,15 @@ pub fn config(files: &[String], draft: &Draft, dependencies: &BTreeSet<String>) 
             gates += &format!("  {name}:\n{}", list("    ", "paths", &paths));
         }
     }
-    let heading = if gates.is_empty() {
-        ""
-    } else {
-        "\n# A seat may change these only if its card in capabilities/ allows it.\ncapability_gates:\n"
-    };
+    if gates.is_empty() {
+        return gates;
+    }
     format!(
-        "# `lanelog config schema project` has every key.\nversion: 1\n\n\
-         # Each desk gets one port from each range, as BACKEND_PORT and FRONTEND_PORT.\n\
-         ports:\n  backend: {{start: 8001, end: 8099}}\n  frontend: {{start: 3001, end: 3099}}\n\n\
-         # They go into each desk's .env, so that its frontend talks to its own backend.\n\
-         environment:\n  url_templates:\n{urls}    BACKEND_URL: http://${{HOST}}:${{BACKEND_PORT}}\n    FRONTEND_URL: http://${{HOST}}:${{FRONTEND_PORT}}\n{heading}{gates}"
+        "\n# A seat may change these only if its card in capabilities/ allows it.\ncapability_gates:\n{gates}"
     )
 }
 
-/// Returns the name and the card of each seat that a new project starts with.
+/// Returns the name and the card of each seat that `init --seats` writes.
 pub fn seats() -> [(&'static str, String); 4] {
     let card = |seat: &'static str| {
         let is_senior = seat.starts_with("SR");

@@ -2,10 +2,25 @@ use proptest::prelude::*;
 use proptest::sample::Index;
 
 use super::*;
-use crate::policy::lanes::Mode;
+use crate::policy::lanes::{Mode, Policy};
 
 fn words(text: &str) -> Vec<String> {
     text.split_whitespace().map(str::to_owned).collect()
+}
+
+/// Repeats the paths for each of the names, with that name in the place of `NAME`.
+fn for_each(names: &str, paths: &str) -> Vec<String> {
+    names.split(' ').flat_map(|name| words(&paths.replace("NAME", name))).collect()
+}
+
+fn for_each_number(count: usize, paths: &str) -> Vec<String> {
+    (0..count).flat_map(|number| words(&paths.replace('N', &number.to_string()))).collect()
+}
+
+fn lane_names(draft: &Draft) -> String {
+    let mut names: Vec<&str> = draft.lanes.iter().map(|lane| lane.name.as_str()).collect();
+    names.sort_unstable();
+    names.join(" ")
 }
 
 /// Makes a history that repeats the given commits, each an author and its paths, `times` times.
@@ -18,7 +33,7 @@ fn history(kinds: &[(&str, &str)], times: usize) -> Vec<Touched> {
 }
 
 fn load(draft: &Draft) -> Policy {
-    super::load(draft).unwrap_or_else(|why| panic!("{why}\n{}", draft.yaml()))
+    draft.load().unwrap_or_else(|why| panic!("{why}\n{}", draft.yaml()))
 }
 
 fn lanes(survey: &Survey, paths: &str) -> String {
@@ -51,6 +66,143 @@ fn with_no_history_names_that_recur_across_layers_make_the_lanes() {
     assert_eq!(
         lanes(&survey, "api/cart.py web/cart/page.tsx api/billing.py web/billing/page.tsx"),
         "cart cart billing billing"
+    );
+}
+
+const DOZEN: &str = "accounts auth billing cart catalog categories gift_cards orders payments reviews search status";
+const LAYERS: &str = "backend/app/api/NAME.py backend/app/domains/NAME/service.py backend/app/domains/NAME/flows.py \
+    backend/app/schemas/NAME.py frontend/src/features/NAME/index.tsx";
+const SPINE: &str = "README.md backend/pyproject.toml backend/app/main.py frontend/package.json frontend/src/App.tsx";
+
+#[test]
+fn a_dozen_features_across_layers_are_a_dozen_lanes_with_little_history_or_more() {
+    let files = [for_each(DOZEN, LAYERS), words(SPINE)].concat();
+    let young = Survey { files: &files, packages: &words("backend frontend"), ..Survey::default() };
+    assert_eq!(
+        lane_names(&propose(&young)),
+        "accounts auth billing cart catalog categories gift-cards orders payments platform reviews search status"
+    );
+    let commit = |name| Touched { paths: for_each(name, LAYERS), ..Touched::default() };
+    let commits: Vec<Touched> = DOZEN.split(' ').cycle().take(60).map(commit).collect();
+    for survey in [young, Survey { commits: &commits, ..young }] {
+        for name in DOZEN.split(' ') {
+            let paths = for_each(name, LAYERS).join(" ");
+            assert_eq!(lanes(&survey, &paths), [name; 5].join(" ").replace('_', "-"));
+        }
+    }
+}
+
+#[test]
+fn a_feature_is_found_however_each_layer_spells_it() {
+    let files = words(
+        "server/auth/tokens.py web/hooks/useAuth.ts web/store/authStore.ts server/api/payments.py server/db/payment.py \
+         server/api/payment_hooks.py web/pages/PaymentPage.tsx server/api/author.py server/main.py",
+    );
+    assert_eq!(
+        lanes(
+            &Survey { files: &files, ..Survey::default() },
+            "web/hooks/useAuth.test.ts server/api/payment_hooks.py web/pages/PaymentPage.tsx server/api/author.py"
+        ),
+        "auth payments payments platform"
+    );
+}
+
+#[test]
+fn a_feature_may_add_its_first_tests_and_documents_and_a_dependency() {
+    let files = [for_each(DOZEN, LAYERS), words(SPINE)].concat();
+    let survey = Survey { files: &files, ..Survey::default() };
+    assert_eq!(
+        lanes(
+            &survey,
+            "backend/tests/test_payment_retry.py tests/test_gift_cards.py docs/gift-cards.md docs/categories.md"
+        ),
+        "payments gift-cards gift-cards categories"
+    );
+    assert_eq!(
+        lanes(&survey, "backend/pyproject.toml frontend/package.json README.md"),
+        "any any any"
+    );
+}
+
+#[test]
+fn new_tests_and_documents_are_expected_where_the_others_are_and_named_as_they_are() {
+    let others = "tests/unit/test_cart.py tests/cart/test_totals.py frontend/e2e/CartPage.spec.ts docs/guides/cart.md docs/index.md";
+    let files = [for_each(DOZEN, LAYERS), words(others)].concat();
+    let survey = Survey { files: &files, ..Survey::default() };
+    assert_eq!(lanes(&survey, others), "cart cart cart cart platform");
+    assert_eq!(
+        lanes(
+            &survey,
+            "tests/unit/test_orders.py tests/orders/test_new.py frontend/e2e/OrderList.spec.ts docs/guides/orders.md"
+        ),
+        "orders orders orders orders"
+    );
+}
+
+#[test]
+fn a_test_beside_other_code_is_not_taken_for_its_name() {
+    let others = "tools/export/main.py tools/export/tests/test_cart.py";
+    let files = [for_each(DOZEN, LAYERS), words(others)].concat();
+    assert_eq!(lanes(&Survey { files: &files, ..Survey::default() }, others), "platform platform");
+}
+
+#[test]
+fn the_two_sides_inside_src_are_two_lanes() {
+    let files = words("README.md src/backend/api.py src/frontend/app.js");
+    let paths = ["src/backend/api.py", "src/frontend/app.js"];
+    for draft in [propose(&Survey { files: &files, ..Survey::default() }), Draft::generic()] {
+        let policy = load(&draft);
+        let lanes = paths.map(|path| policy.lane_needed(path).flatten().unwrap().as_str());
+        assert_eq!(lanes, ["backend", "frontend"]);
+    }
+}
+
+#[test]
+fn a_library_keeps_its_name_its_tests_and_its_documents_and_its_manifest_is_open() {
+    let modules = "src/marvellous/NAME.py tests/test_marvellous/test_NAME.py docs/NAME.rst";
+    let others = "src/marvellous/__init__.py docs/index.rst docs/conf.py pyproject.toml uv.lock .github/workflows/tests.yaml";
+    let files = [for_each("signer timed encoding serializer", modules), words(others)].concat();
+    let kinds = [
+        ("a", "pyproject.toml .github/workflows/tests.yaml"),
+        ("a", ".github/workflows/tests.yaml"),
+        ("a", "docs/index.rst docs/conf.py"),
+        ("a", "docs/index.rst docs/signer.rst"),
+        (
+            "a",
+            "src/marvellous/signer.py src/marvellous/timed.py src/marvellous/encoding.py src/marvellous/serializer.py",
+        ),
+        (
+            "a",
+            "src/marvellous/__init__.py src/marvellous/signer.py tests/test_marvellous/test_timed.py",
+        ),
+    ];
+    for commits in [Vec::new(), history(&kinds, 20)] {
+        let survey = Survey { files: &files, commits: &commits, ..Survey::default() };
+        assert_eq!(
+            lanes(
+                &survey,
+                "src/marvellous/signer.py docs/serializer.rst docs/signer.rst tests/test_marvellous/test_new.py tests/test_new.py pyproject.toml uv.lock"
+            ),
+            "marvellous marvellous marvellous marvellous marvellous any any"
+        );
+    }
+}
+
+#[test]
+fn where_manifests_are_many_only_those_that_several_lanes_need_are_open() {
+    let files = [
+        words("package.json web/package.json"),
+        for_each("cart search", "api/NAME.py web/NAME/page.tsx"),
+    ]
+    .concat();
+    assert_eq!(
+        lanes(&Survey { files: &files, ..Survey::default() }, "package.json web/package.json"),
+        "any any"
+    );
+    let files = for_each("mail pay", "svc/NAME/go.mod svc/NAME/main.go");
+    assert_eq!(
+        lanes(&Survey { files: &files, ..Survey::default() }, "svc/mail/go.mod svc/pay/go.mod"),
+        "mail pay"
     );
 }
 
@@ -94,38 +246,37 @@ fn packages_and_code_owners_shape_a_young_repository() {
         draft.lanes.iter().find(|lane| lane.allow.contains(&"svc/pay/".to_owned())).unwrap();
     assert_eq!(
         (&paying.allow, &paying.codeowners),
-        (&words("lib/money/ svc/pay/"), &words("@shop/pay"))
+        (
+            &words("lib/money/ svc/pay/ {docs/,tests/}money* {docs/,tests/}pay*"),
+            &words("@shop/pay")
+        )
     );
 }
 
 #[test]
-fn only_what_no_lane_could_own_is_open_and_a_hub_has_a_steward() {
+fn only_what_no_lane_could_own_is_open() {
     let mut kinds = FEATURES.repeat(3);
     let with_main = FEATURES.map(|(_, paths)| format!("{paths} api/main.py Cargo.lock"));
     kinds.extend(
-        with_main
-            .iter()
-            .map(|it| ("a", it.as_str()))
-            .chain([("a", "api/main.py README.md")].repeat(3)),
+        with_main.iter().map(|it| ("a", it.as_str())).chain([("a", "README.md")].repeat(3)),
     );
-    let draft = propose(&Survey {
-        files: &words(SHOP),
-        commits: &history(&kinds, 20),
-        ..Survey::default()
-    });
-    let zones: Vec<_> = draft
-        .zones
-        .iter()
-        .map(|zone| (zone.paths.join(" "), zone.mode, zone.steward.is_some()))
-        .collect();
+    let commits = history(&kinds, 20);
+    let zones = |files: &[String]| -> Vec<(String, Mode)> {
+        let draft = propose(&Survey { files, commits: &commits, ..Survey::default() });
+        draft.zones.iter().map(|zone| (zone.paths.join(" "), zone.mode)).collect()
+    };
     let expected = [
-        ("api/main.py", Mode::Escalate, true),
-        ("db/migrations/", Mode::AppendOnly, false),
-        ("Cargo.lock", Mode::Open, false),
-        ("CHANGELOG.md", Mode::Open, false),
-        ("web/client.gen.ts", Mode::Open, false),
+        ("db/migrations/", Mode::AppendOnly),
+        ("Cargo.lock", Mode::Open),
+        ("CHANGELOG.md", Mode::Open),
+        ("web/client.gen.ts", Mode::Open),
     ];
-    assert_eq!(zones, expected.map(|(paths, mode, steward)| (paths.to_owned(), mode, steward)));
+    let mut expected = expected.map(|(paths, mode)| (paths.to_owned(), mode)).to_vec();
+    assert_eq!(zones(&words(SHOP)), expected);
+
+    // The hub is opened only in a repository that is large enough to stay within its share of open files.
+    expected.push(("api/main.py".to_owned(), Mode::Open));
+    assert_eq!(zones(&[words(SHOP), for_each_number(100, "web/public/N.png")].concat()), expected);
 }
 
 #[test]
@@ -172,12 +323,15 @@ fn valid_files(names: &[String], paths: &[Vec<Index>]) -> Vec<String> {
     files
 }
 
+/// The layout gives at most 30 features and 12 areas, and lanes for the docs and for the rest.
+const MOST_FROM_LAYOUT: usize = 44;
+
 proptest! {
     #![proptest_config(ProptestConfig::with_cases(200))]
 
     #[test]
     fn any_repository_gets_a_lane_file_that_loads_and_owns_every_file(
-        names in prop::collection::vec("(policy|null|error|1|migrations|0001|a\\.lock|generated|[a-cA-Cé修 .:#*?,!'\"(){}\\[\\]@&|>%~`\\\\-]{1,4})", 2..12),
+        names in prop::collection::vec("(policy|null|error|tests|docs|api|cart|carts?\\.py|test_cart\\.py|Cart\\.md|package\\.json|1|migrations|0001|a\\.lock|generated|[a-cA-Cé修 .:#*?,!'\"(){}\\[\\]@&|>%~`\\\\-]{1,4})", 2..16),
         paths in prop::collection::vec(prop::collection::vec(any::<Index>(), 1..4), 1..40),
         commits in prop::collection::vec(prop::collection::vec(any::<Index>(), 1..4), 0..80),
     ) {
@@ -186,6 +340,8 @@ proptest! {
         let commit = |picks: &Vec<Index>| Touched { paths: pick(&files, picks), ..Touched::default() };
         let commits: Vec<Touched> = commits.iter().map(commit).collect();
         let policy = load(&propose(&Survey { files: &files, commits: &commits, ..Survey::default() }));
-        prop_assert!(policy.lanes.len() <= 20 && files.iter().all(|file| policy.lane_needed(file) != Some(None)));
+        let most_lanes = if commits.len() < LITTLE_HISTORY { MOST_FROM_LAYOUT } else { 20 };
+        prop_assert!(policy.lanes.len() <= most_lanes);
+        prop_assert!(files.iter().all(|file| policy.lane_needed(file) != Some(None)));
     }
 }

@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 
+use super::features::Feature;
 use super::names;
 use super::tree::{ROOT, Tree};
 
@@ -36,6 +37,8 @@ pub(super) struct Unit {
     pub node: usize,
     /// The nearest unit above this one, which always has a lower index. The root is its own parent.
     pub parent: usize,
+    /// The index of the feature that has this unit as its part in one layer.
+    pub feature: Option<usize>,
     /// The edits that touch this unit, apart from those that touch only the units under it.
     pub edits: Vec<usize>,
 }
@@ -49,7 +52,7 @@ pub(super) struct Units {
 }
 
 impl Units {
-    pub fn new(tree: &Tree, edits: &[Edit]) -> Self {
+    pub fn new(tree: &Tree, edits: &[Edit], features: &[Feature]) -> Self {
         let total: f64 = edits.iter().map(|edit| edit.weight).sum();
         let weights = weight_by_node(tree, edits);
         let mut ranked = weights.clone();
@@ -64,13 +67,16 @@ impl Units {
             let deserves_unit = match (node.parent == ROOT, node.is_file) {
                 (true, false) => true,
                 (true, true) => is_busy && weights[id] >= TOP_FILE_WEIGHT,
-                (false, _) => is_busy,
+                // A file such as `__init__.py` or `mod.rs` is part of its folder, and nothing by itself.
+                (false, true) => is_busy && !names::is_index(node.name()),
+                (false, false) => is_busy,
             };
             let can_be_unit =
                 || node.can_be_named() && !node.is_shared && !names::is_locale(node.name());
             unit_of[id] = unit_of[node.parent];
             if id == ROOT || (deserves_unit && can_be_unit()) {
-                all.push(Unit { node: id, parent: unit_of[id], edits: Vec::new() });
+                let feature = features.iter().position(|feature| feature.nodes.contains(&id));
+                all.push(Unit { node: id, parent: unit_of[id], feature, edits: Vec::new() });
                 unit_of[id] = all.len() - 1;
             }
         }

@@ -2,101 +2,134 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::names::Purpose;
+use super::patterns::Style;
 use super::tree::{Node, ROOT, Tree};
-use super::units::{Edit, Units};
-use super::{DraftLane, DraftZone, Survey, names};
+use super::{DraftZone, Survey, names};
 use crate::policy::lanes::Mode;
 
 /// With more nodes of one name than this, a single pattern stands for them all.
 const MAX_LISTED: usize = 3;
-/// A hub is a file that is in at least this share of all changes.
-const HUB_SHARE: f64 = 0.02;
-/// At least this many other lanes must each change a hub now and then.
-const HUB_LANES: usize = 3;
-const MAX_HUBS: usize = 8;
-
-/// How a zone names many files or folders that have the same name.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Namesakes {
-    /// One pattern such as `**/CHANGELOG.md` stands for them all.
-    Wildcard,
-    Listed,
-}
+/// Nothing is shared by choice once this share of all files is, since lanes keep no tasks apart there.
+const MAX_SHARED: f64 = 0.05;
 
 /// A kind of file that every lane may change or add to.
-struct ZoneKind<'a> {
-    name: &'static str,
-    mode: Mode,
-    note: &'static str,
-    includes: &'a dyn Fn(&Node) -> bool,
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Kind {
+    Migrations,
+    Lockfiles,
+    Manifests,
+    Changelogs,
+    Generated,
+    Hubs,
 }
 
-/// Returns the zones that every lane may change or add to, and marks their nodes as shared.
-pub(super) fn set_apart(tree: &mut Tree, survey: &Survey, namesakes: Namesakes) -> Vec<DraftZone> {
-    let generated: BTreeSet<&str> = survey.generated.iter().map(String::as_str).collect();
-    let is_numbered = |node: &&Node| node.name().chars().take(4).any(|c| c.is_ascii_digit());
-    let with_numbered_files: BTreeSet<&str> =
-        tree.nodes.iter().filter(is_numbered).map(|node| tree[node.parent].path).collect();
-    let kinds = [
-        ZoneKind {
-            name: "migrations",
-            mode: Mode::AppendOnly,
-            note: "Any lane may add one. Changing one that has run is for a person.",
-            includes: &|node| {
-                with_numbered_files.contains(node.path) && names::is_migrations(node.path)
-            },
-        },
-        ZoneKind {
-            name: "lockfiles",
-            mode: Mode::Open,
-            note: "They follow from the manifests.",
-            includes: &|node| node.is_file && names::is_lockfile(node.name()),
-        },
-        ZoneKind {
-            name: "changelogs",
-            mode: Mode::Open,
-            note: "Every change may add a line.",
-            includes: &|node| names::is_changelog(node.name(), node.is_file),
-        },
-        ZoneKind {
-            name: "generated",
-            mode: Mode::Open,
-            note: "A tool writes these.",
-            includes: &|node| names::is_generated(node.name()) || generated.contains(node.path),
-        },
-    ];
+impl Kind {
+    fn zone(self, paths: Vec<String>) -> DraftZone {
+        let (name, note) = match self {
+            Self::Migrations => {
+                ("migrations", "Any lane may add one. Changing one that has run is for a person.")
+            }
+            Self::Lockfiles => ("lockfiles", "They follow from the manifests."),
+            Self::Manifests => ("manifests", "Any task may need a new dependency."),
+            Self::Changelogs => ("changelogs", "Every change may add a line."),
+            Self::Generated => ("generated", "A tool writes these."),
+            Self::Hubs => ("hubs", "Work in many lanes has to touch these."),
+        };
+        let mode = if self == Self::Migrations { Mode::AppendOnly } else { Mode::Open };
+        DraftZone { name: name.to_owned(), note, mode, paths }
+    }
+}
 
-    let mut nodes_by_kind = vec![Vec::new(); kinds.len()];
-    for id in 1..tree.nodes.len() {
-        let node = &tree[id];
-        if tree[node.parent].is_shared {
-            tree.nodes[id].is_shared = true;
-        } else if let Some(kind) = kinds.iter().position(|kind| (kind.includes)(node))
-            && node.can_be_named()
-        {
-            nodes_by_kind[kind].push(id);
-            tree.nodes[id].is_shared = true;
+/// The nodes of each zone. Each is marked as shared in the tree.
+#[derive(Default)]
+pub(super) struct Zones(BTreeMap<Kind, Vec<usize>>);
+
+impl Zones {
+    /// Finds the files whose names say that no single lane can own them.
+    pub fn set_apart(tree: &mut Tree, survey: &Survey) -> Self {
+        let generated: BTreeSet<&str> = survey.generated.iter().map(String::as_str).collect();
+        let mut zones = Self::default();
+        for id in 1..tree.nodes.len() {
+            if tree[tree[id].parent].is_shared {
+                tree.nodes[id].is_shared = true;
+            } else if let Some(kind) = kind_of(tree, &tree[id], &generated)
+                && tree[id].can_be_named()
+            {
+                zones.add(tree, kind, id);
+            }
+        }
+        zones
+    }
+
+    fn add(&mut self, tree: &mut Tree, kind: Kind, node: usize) {
+        self.0.entry(kind).or_default().push(node);
+        tree.nodes[node].is_shared = true;
+    }
+
+    /// If too much is shared, leaves each manifest to its lane where that lane has the whole package.
+    /// No other lane needs such a manifest. `lane_of` has the lane of each node.
+    pub fn close_private_manifests(&mut self, tree: &mut Tree, lane_of: &[usize]) {
+        if room_left(tree) > 0 {
+            return;
+        }
+        let mut is_divided = vec![false; tree.nodes.len()];
+        for (id, node) in tree.nodes.iter().enumerate().skip(1).rev() {
+            let differs = node.is_code() && lane_of[id] != lane_of[node.parent];
+            is_divided[node.parent] |= is_divided[id] || differs;
+        }
+        let is_private = |&manifest: &usize| {
+            let folder = &tree[tree[manifest].parent];
+            let has_own_code = folder.code_files > 0 || folder.purpose != Purpose::Code;
+            tree[manifest].parent != ROOT && has_own_code && !is_divided[tree[manifest].parent]
+        };
+        let manifests = self.0.remove(&Kind::Manifests).unwrap_or_default();
+        let (private, open): (Vec<usize>, Vec<usize>) = manifests.into_iter().partition(is_private);
+        for manifest in private {
+            tree.nodes[manifest].is_shared = false;
+        }
+        self.0.insert(Kind::Manifests, open);
+    }
+
+    /// Opens as many of the hubs as there is room for.
+    pub fn open_hubs(&mut self, tree: &mut Tree, hubs: &[usize]) {
+        for hub in hubs.iter().take(room_left(tree)) {
+            self.add(tree, Kind::Hubs, *hub);
         }
     }
 
-    let mut zones = Vec::new();
-    for (kind, nodes) in kinds.iter().zip(nodes_by_kind) {
-        if !nodes.is_empty() {
-            let paths = patterns(tree, &nodes, namesakes);
-            zones.push(DraftZone {
-                name: kind.name.to_owned(),
-                mode: kind.mode,
-                steward: None,
-                paths,
-                note: kind.note,
-            });
-        }
+    pub fn drafts(&self, tree: &Tree, style: Style) -> Vec<DraftZone> {
+        let filled = self.0.iter().filter(|(_, nodes)| !nodes.is_empty());
+        filled.map(|(kind, nodes)| kind.zone(patterns(tree, nodes, style))).collect()
     }
-    zones
+}
+
+fn kind_of(tree: &Tree, node: &Node, generated: &BTreeSet<&str>) -> Option<Kind> {
+    let is_numbered =
+        |child: &usize| tree[*child].name().chars().take(4).any(|c| c.is_ascii_digit());
+    if node.children.iter().any(is_numbered) && names::is_migrations(node.path) {
+        Some(Kind::Migrations)
+    } else if node.is_file && names::is_lockfile(node.name()) {
+        Some(Kind::Lockfiles)
+    } else if node.is_file && names::lists_dependencies(node.path) {
+        Some(Kind::Manifests)
+    } else if names::is_changelog(node.name(), node.is_file) {
+        Some(Kind::Changelogs)
+    } else if names::is_generated(node.name()) || generated.contains(node.path) {
+        Some(Kind::Generated)
+    } else {
+        None
+    }
+}
+
+/// Returns how many more files may be shared.
+fn room_left(tree: &Tree) -> usize {
+    let shared = tree.nodes.iter().filter(|node| node.is_file && node.is_shared).count();
+    ((tree[ROOT].files as f64 * MAX_SHARED) as usize).saturating_sub(shared)
 }
 
 /// Returns few patterns that cover `nodes`, and match nothing that is not shared.
-fn patterns(tree: &Tree, nodes: &[usize], namesakes: Namesakes) -> Vec<String> {
+fn patterns(tree: &Tree, nodes: &[usize], style: Style) -> Vec<String> {
     let mut by_name: BTreeMap<String, Vec<&Node>> = BTreeMap::new();
     for id in with_whole_folders(tree, nodes) {
         by_name.entry(name_pattern(&tree[id])).or_default().push(&tree[id]);
@@ -107,7 +140,7 @@ fn patterns(tree: &Tree, nodes: &[usize], namesakes: Namesakes) -> Vec<String> {
             node.name() == name
                 || name.strip_prefix('*').is_some_and(|ending| node.name().ends_with(ending))
         };
-        if namesakes == Namesakes::Wildcard
+        if style == Style::Wildcards
             && nodes.len() > MAX_LISTED
             && tree.nodes.iter().filter(matches).all(|node| node.is_shared)
         {
@@ -148,67 +181,4 @@ fn name_pattern(node: &Node) -> String {
         Some(ending) if node.is_file => format!("*{ending}"),
         _ => node.name().to_owned(),
     }
-}
-
-/// How much one file changes, in all and together with each other lane.
-#[derive(Default)]
-struct Traffic {
-    weight: f64,
-    with_lane: BTreeMap<usize, f64>,
-}
-
-impl Traffic {
-    fn is_hub(&self, total_weight: f64) -> bool {
-        let now_and_then = (self.weight * 0.15).max(2.0);
-        let lanes = self.with_lane.values().filter(|weight| **weight >= now_and_then).count();
-        self.weight >= total_weight * HUB_SHARE && lanes >= HUB_LANES
-    }
-}
-
-/// Returns zones for the hubs, which are the files that work in many lanes has to touch. The lane that
-/// has a hub is its steward.
-pub(super) fn hubs(
-    tree: &Tree,
-    units: &Units,
-    lane_of: &[usize],
-    history: &[Edit],
-    lanes: &[(usize, DraftLane)],
-) -> Vec<DraftZone> {
-    let lane = |node: usize| lane_of[units.unit_of[node]];
-    let can_be_hub = |node: usize| {
-        let is_unit = units.all[units.unit_of[node]].node == node;
-        tree[node].is_file && is_unit && !names::is_manifest(tree[node].name())
-    };
-    let mut traffic_by_file: BTreeMap<usize, Traffic> = BTreeMap::new();
-    for edit in history {
-        let touched: BTreeSet<usize> = edit.places.iter().map(|node| lane(*node)).collect();
-        for file in edit.places.iter().copied().filter(|node| can_be_hub(*node)) {
-            let traffic = traffic_by_file.entry(file).or_default();
-            traffic.weight += edit.weight;
-            for other in touched.iter().filter(|other| **other != lane(file)) {
-                *traffic.with_lane.entry(*other).or_default() += edit.weight;
-            }
-        }
-    }
-    let total_weight: f64 = history.iter().map(|edit| edit.weight).sum();
-    let mut hubs = Vec::from_iter(traffic_by_file);
-    hubs.retain(|(_, traffic)| traffic.is_hub(total_weight));
-    hubs.sort_by(|(_, one), (_, other)| other.weight.total_cmp(&one.weight));
-    hubs.truncate(MAX_HUBS);
-
-    let mut zones = Vec::new();
-    for (number, steward) in lanes {
-        let own = hubs.iter().filter(|(file, _)| lane(*file) == *number);
-        let paths: BTreeSet<String> = own.map(|(file, _)| tree[*file].pattern()).collect();
-        if !paths.is_empty() {
-            zones.push(DraftZone {
-                name: format!("{}-hub", steward.name),
-                mode: Mode::Escalate,
-                steward: Some(steward.name.clone()),
-                paths: paths.into_iter().collect(),
-                note: "Work in many lanes touches these. The others ask the steward.",
-            });
-        }
-    }
-    zones
 }

@@ -14,6 +14,7 @@ use crate::policy::split::{self, Draft, LITTLE_HISTORY, Survey, starter};
 pub struct Init {
     pub generic: bool,
     pub from_layout: bool,
+    pub seats: bool,
     pub force: bool,
     pub dry_run: bool,
 }
@@ -39,6 +40,15 @@ pub enum Action {
     Kept,
 }
 
+/// What a file that `init` writes is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Holds {
+    Lanes,
+    Config,
+    Seat,
+    IgnoreRules,
+}
+
 /// One file, and what `init` does with it.
 #[derive(Debug, Serialize)]
 pub struct Written {
@@ -46,6 +56,8 @@ pub struct Written {
     pub action: Action,
     /// The file that was replaced is kept here.
     pub saved_as: Option<String>,
+    #[serde(skip)]
+    pub holds: Holds,
     #[serde(skip)]
     text: String,
 }
@@ -77,20 +89,36 @@ pub fn init(workspace: &Workspace, options: &Init) -> Result<Started> {
         if options.generic { (Draft::generic(), None) } else { learn(sources, &survey)? };
     let dependencies =
         facts.as_ref().map(|facts| facts.dependencies(workspace)).unwrap_or_default();
-    let config = starter::config(survey.files, &draft, &dependencies);
+    // A gate is of no use without cards, and a config that replaces another must not drop the cards' gates.
+    let has_cards = sources.paths().any(|path| path.ends_with(".json"));
+    let mut gates = String::new();
+    if options.seats || has_cards {
+        gates = starter::capability_gates(survey.files, &draft);
+    }
+    let config = starter::config(&dependencies) + &gates;
     let config_path = sources.spelled(&format!("{}/config.yaml", sources.folder()));
     name_roles(&mut draft, sources.without_files().with(&config_path, &config), survey.files)?;
 
     let mut files = Vec::new();
     // Lanekeeper's lanes are kept by writing no lane file, since one would overrule them.
     if !keeps_lanes || workspace.read(&lane_path).is_some() {
-        files.push(plan_file(workspace, lane_path.clone(), draft.yaml(), options.force)?);
+        files.push(plan_file(
+            workspace,
+            Holds::Lanes,
+            lane_path.clone(),
+            draft.yaml(),
+            options.force,
+        )?);
     }
-    files.push(plan_file(workspace, config_path, config, options.force)?);
-    if options.force || !sources.paths().any(|path| path.ends_with(".json")) {
+    let mut config = plan_file(workspace, Holds::Config, config_path, config, options.force)?;
+    if options.seats && config.action == Action::Kept {
+        add_gates(sources, &mut config, &gates);
+    }
+    files.push(config);
+    if options.seats && (options.force || !has_cards) {
         for (seat, card) in starter::seats() {
             let path = format!("{}/capabilities/{seat}.json", sources.folder());
-            files.push(plan_file(workspace, path, card, options.force)?);
+            files.push(plan_file(workspace, Holds::Seat, path, card, options.force)?);
         }
     }
     let mut planned = sources.clone();
@@ -122,6 +150,16 @@ pub fn init(workspace: &Workspace, options: &Init) -> Result<Started> {
         backtest,
         files,
     })
+}
+
+/// Adds capability gates to a config that was there already. One that has gates of its own would no longer
+/// load, since a key may not be repeated, and is left alone.
+fn add_gates(sources: &Sources, config: &mut Written, gates: &str) {
+    let extended = format!("{}\n{gates}", config.text.trim_end());
+    if !gates.is_empty() && sources.clone().with(&config.path, &extended).load().is_ok() {
+        config.action = Action::Extended;
+        config.text = extended;
+    }
 }
 
 fn write_all(workspace: &Workspace, files: &mut [Written]) -> Result<()> {
@@ -177,16 +215,22 @@ fn name_roles(draft: &mut Draft, config: Sources, files: &[String]) -> Result<()
     Ok(())
 }
 
-fn plan_file(workspace: &Workspace, path: String, text: String, force: bool) -> Result<Written> {
+fn plan_file(
+    workspace: &Workspace,
+    holds: Holds,
+    path: String,
+    text: String,
+    force: bool,
+) -> Result<Written> {
     // A path through a link is refused here, before anything is written.
     workspace.full_path(&path)?;
     let (action, text) = match workspace.read(&path) {
         None => (Action::Created, text),
         Some(old) if !force || old == text => (Action::Kept, old),
-        Some(_) if path.ends_with(".json") => (Action::Replaced, text),
+        Some(_) if holds == Holds::Seat => (Action::Replaced, text),
         Some(old) => (Action::Replaced, split::with_comments_of(&old, &text)),
     };
-    Ok(Written { path, action, saved_as: None, text })
+    Ok(Written { path, action, saved_as: None, holds, text })
 }
 
 /// A `.gitignore` is left alone if it is a link, which git does not read, or if it is not UTF-8, since
@@ -202,5 +246,5 @@ fn plan_gitignore(workspace: &Workspace) -> Written {
         Some(old) if old == text || old.contains(char::REPLACEMENT_CHARACTER) => Action::Kept,
         Some(_) => Action::Extended,
     };
-    Written { path, action, saved_as: None, text }
+    Written { path, action, saved_as: None, holds: Holds::IgnoreRules, text }
 }

@@ -20,7 +20,7 @@ use crate::tools::divide::Workspace;
 use crate::tools::divide::init::{self, Init};
 use crate::tools::set_key;
 
-/// Propose lanes from what changes together in git history, write a starter policy, and try a gate
+/// Propose lanes from git history and the names of features, write a starter policy, and try a gate
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  lanelog init --dry-run\n  lanelog init")]
 pub struct Args {
@@ -30,6 +30,9 @@ pub struct Args {
     /// Go by folders, names and manifests alone, as in a shallow clone
     #[arg(long, conflicts_with = "generic")]
     from_layout: bool,
+    /// Also write four seat cards, and the capability gates that they are rated for
+    #[arg(long)]
+    seats: bool,
     /// Replace the files that are there; a copy of each is kept, and so are its comments
     #[arg(long)]
     force: bool,
@@ -42,9 +45,9 @@ pub struct Args {
 }
 
 pub fn init(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
-    let Args { generic, from_layout, force, dry_run, no_trial } = *args;
+    let Args { generic, from_layout, seats, force, dry_run, no_trial } = *args;
     let workspace = Workspace::at(&caller.env, &caller.cwd)?;
-    let started = init::init(&workspace, &Init { generic, from_layout, force, dry_run })?;
+    let started = init::init(&workspace, &Init { generic, from_layout, seats, force, dry_run })?;
     let (ctx, spinner) = open_for_work(caller)?;
     let project = ProjectRepo::of_folder(&ctx, &ctx.located()?)?;
     if let Some(notice) = supplies::env_file_notice(&project)? {

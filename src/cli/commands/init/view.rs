@@ -7,15 +7,18 @@ use std::time::Duration;
 use serde::Serialize;
 
 use crate::cli::ui::output::Report;
-use crate::cli::ui::page::{BAD, BUSY, DIM, GOOD, Page, plain, styled};
-use crate::cli::ui::views::lanes::{LaneSummary, coverage, draw_backtest};
-use crate::cli::ui::words::{count, duration};
+use crate::cli::ui::page::{BAD, BOLD, BUSY, DIM, GOOD, Line, Page, plain, styled};
+use crate::cli::ui::views::lanes::{LaneSummary, coverage};
+use crate::cli::ui::words::{self, count, duration};
 use crate::effects::gate::trial::Trial;
 use crate::events::LaneName;
 use crate::platform::git::Branch;
 use crate::policy::lanes::backtest::Backtest;
-use crate::policy::lanes::lint;
-use crate::tools::divide::init::{Action, Basis, Started, Written};
+use crate::policy::lanes::{Lane, Mode, Policy, Unowned, lint};
+use crate::tools::divide::init::{Action, Basis, Holds, Started, Written};
+
+/// This many of a lane's patterns are shown. The lane file has the rest.
+const SHOWN_PATTERNS: usize = 2;
 
 #[derive(Serialize)]
 pub struct InitView {
@@ -31,6 +34,8 @@ pub struct InitView {
     trial: Option<TrialView>,
     /// The `config set` commands that the user may want to run.
     suggestions: Vec<String>,
+    #[serde(skip)]
+    policy: Policy,
 }
 
 #[derive(Serialize)]
@@ -98,26 +103,73 @@ impl InitView {
             backtest,
             files,
             lane_file,
+            policy,
         }
     }
 
     fn headline(&self) -> String {
-        let split = format!(
-            "{} and {}",
-            count(self.lanes.len(), "lane"),
-            count(self.zones.len(), "shared zone")
-        );
+        let lanes = count(self.lanes.len(), "lane");
+        let commits = count(self.commits, "commit");
         match self.basis {
-            Basis::History => format!("Learned {split} from {}.", count(self.commits, "commit")),
-            Basis::Layout if self.commits == 0 => format!("Made {split} from the layout alone."),
-            Basis::Layout => format!(
-                "Made {split} mostly from the layout: with {}, there is little history.",
-                count(self.commits, "commit")
-            ),
-            Basis::Generic => format!("{split}, by layer. Edit them to suit your features."),
-            Basis::Kept => format!("This repository has {split} already; --force replaces them."),
+            Basis::History => format!("Learned {lanes} from what changed together in {commits}."),
+            Basis::Layout if self.commits == 0 => format!("Made {lanes} from the layout alone."),
+            Basis::Layout => {
+                format!(
+                    "Made {lanes} from the layout alone: with {commits}, there is little history."
+                )
+            }
+            Basis::Generic => format!("Made {lanes}, by layer. Edit them to suit your features."),
+            Basis::Kept => format!("This repository has {lanes} already; --force replaces them."),
         }
     }
+
+    fn lane_row(&self, lane: &Lane) -> Vec<Line> {
+        let has_the_rest =
+            matches!(&self.policy.unowned, Unowned::Lane(name) if *name == lane.name);
+        let mut paths = words::join(lane.allow.iter().take(SHOWN_PATTERNS), " ");
+        if has_the_rest {
+            paths = "whatever no other lane has".to_owned();
+        } else if lane.allow.len() > SHOWN_PATTERNS {
+            paths += &format!(" and {} more", lane.allow.len() - SHOWN_PATTERNS);
+        }
+        vec![styled(BOLD, &lane.name), styled(DIM, paths)]
+    }
+
+    fn draw_zones(&self, page: &mut Page) {
+        for (mode, verb) in [(Mode::Open, "change"), (Mode::AppendOnly, "add to")] {
+            let zones = self.policy.zones.iter().filter(|zone| zone.mode == mode);
+            let names = words::join(zones.map(|zone| &zone.name), ", ");
+            if !names.is_empty() {
+                page.line(plain(format!("Every lane may {verb}: {names}.")));
+            }
+        }
+    }
+}
+
+/// The lanes that were tried are not those that were written, so none of them is named.
+fn estimate(test: &Backtest) -> String {
+    let percent = |part: usize| part * 100 / test.commits.max(1);
+    format!(
+        "Expect about {}% of changes to fit one lane, going by a trial on the latest {}.",
+        percent(test.fit),
+        count(test.commits, "commit")
+    )
+}
+
+fn file_row(file: &Written) -> Vec<Line> {
+    let action = format!("{:?}", file.action).to_lowercase();
+    let purpose = match file.holds {
+        Holds::Lanes => "who may change what",
+        Holds::Config => "each desk's ports and URLs",
+        Holds::Seat => "what this seat is trusted with",
+        Holds::IgnoreRules => "keeps desks and drafts out of git",
+    };
+    let note = file.saved_as.as_ref().map_or(purpose.to_owned(), |copy| format!("was: {copy}"));
+    vec![
+        styled(if file.action == Action::Kept { DIM } else { GOOD }, action),
+        plain(&file.path),
+        styled(DIM, note),
+    ]
 }
 
 impl Report for InitView {
@@ -129,28 +181,12 @@ impl Report for InitView {
         }
         page.line(plain(self.headline()));
         if !self.dry_run {
-            page.table("  ", self.lanes.iter().map(LaneSummary::row).collect());
+            page.table("  ", self.policy.lanes.iter().map(|lane| self.lane_row(lane)).collect());
+            self.draw_zones(&mut page);
         }
-        if self.basis != Basis::Generic {
-            page.gap();
-            page.line(plain(format!(
-                "{}% of the tracked files are covered",
-                (self.coverage * 100.0).floor()
-            )));
+        if let Some(test) = self.backtest.as_ref().filter(|test| test.commits > 0) {
+            page.line(plain(estimate(test)));
         }
-        if let Some(test) = &self.backtest {
-            draw_backtest(&mut page, test, "commits, tried against lanes learned from older ones");
-        }
-        let file_row = |file: &Written| {
-            let action = format!("{:?}", file.action).to_lowercase();
-            vec![
-                styled(if file.action == Action::Kept { DIM } else { GOOD }, action),
-                plain(&file.path),
-                plain(
-                    file.saved_as.as_ref().map(|copy| format!("was: {copy}")).unwrap_or_default(),
-                ),
-            ]
-        };
         page.section(
             if self.dry_run { "Files that a real run would write" } else { "Files" },
             self.files.iter().map(file_row).collect(),

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::cli::ui::page::{BOLD, DIM, GOOD, Line, NOTE, Page, plain, styled};
+use crate::cli::ui::page::{GOOD, NOTE, Page, plain, styled};
 use crate::events::LaneName;
 use crate::policy::lanes::backtest::Backtest;
 use crate::policy::lanes::lint::Lint;
@@ -18,10 +18,6 @@ impl LaneSummary {
     pub fn all(policy: &Policy) -> Vec<Self> {
         let lanes = policy.lanes.iter();
         lanes.map(|lane| Self { name: lane.name.clone(), allow: texts(&lane.allow) }).collect()
-    }
-
-    pub fn row(&self) -> Vec<Line> {
-        vec![styled(BOLD, &self.name), styled(DIM, self.allow.join(" "))]
     }
 }
 
