@@ -47,6 +47,9 @@ pub fn describe(policy: &Policy, scope: &Scope, held: &Held) -> Option<String> {
         let lanes = bullets(open.iter().map(|lane| open_lane(policy, lane)));
         text += &format!("{heading}:\n{lanes}\n");
     }
+    if !policy.anyone_may_add.is_empty() {
+        text += &format!("You may also add new files in {}.\n\n", quoted(&policy.anyone_may_add));
+    }
     let closed = closed.iter().map(|lane| {
         let patterns = quoted(&lane.allow);
         format!("{patterns} (lane {}), where that is the more specific match", lane.name)

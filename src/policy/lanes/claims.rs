@@ -12,6 +12,7 @@ pub(super) struct Claims {
     pub lanes: Vec<Lane>,
     pub zones: Vec<Zone>,
     pub unowned: Unowned,
+    pub anyone_may_add: Vec<Pattern>,
 }
 
 impl Claims {

@@ -55,7 +55,10 @@ pub fn judge(policy: &Policy, case: &Case) -> Result<Findings> {
         ..Findings::default()
     };
     for change in case.changes {
-        let ownership = policy.ownership(&change.path);
+        let mut ownership = policy.ownership(&change.path);
+        if anyone_may_add(policy, change, &ownership) {
+            ownership.owner = Owner::Anyone;
+        }
         for gate in &ownership.gates {
             judge.note_gate(gate, &mut findings.gates);
         }
@@ -69,6 +72,14 @@ pub fn judge(policy: &Policy, case: &Case) -> Result<Findings> {
     }
     findings.problems = judge.seat_problems(&findings.lanes);
     Ok(findings)
+}
+
+/// Whether the change adds a file that needs no lane. A zone, a policy file and a `deny` still count.
+fn anyone_may_add(policy: &Policy, change: &Change, ownership: &Ownership) -> bool {
+    change.added
+        && matches!(ownership.owner, Owner::Lane(..) | Owner::Nobody)
+        && ownership.denials.is_empty()
+        && policy.anyone_may_add.iter().any(|pattern| matches(pattern, change))
 }
 
 /// Returns the lane that a change needs to hold: the path's own, or the steward's for a guarded zone.

@@ -27,6 +27,9 @@ pub struct LaneFile {
     lanes: Named<LaneEntry>,
     /// Each entry is a shared zone, under its name. A zone outranks every lane.
     shared: Named<ZoneEntry>,
+    /// Any lane may add a file that matches one of these patterns, outside the zones. From then on, the file
+    /// has its usual owner.
+    anyone_may_add: List,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -93,7 +96,9 @@ impl LaneFile {
             self.lanes.entries.iter().filter_map(|entry| self.lane(entry, mistakes)).collect();
         let zones =
             self.shared.entries.iter().filter_map(|entry| zone(entry, &lanes, mistakes)).collect();
-        let claims = Claims { unowned: self.unowned(&lanes, mistakes), lanes, zones };
+        let anyone_may_add = Pattern::list(&self.anyone_may_add, mistakes);
+        let claims =
+            Claims { unowned: self.unowned(&lanes, mistakes), lanes, zones, anyone_may_add };
         claims.check(self.lanes.spot, mistakes);
         claims
     }

@@ -42,7 +42,7 @@ impl Sources {
         } else {
             config.claims(&mut mistakes)
         };
-        let Claims { mut lanes, mut zones, unowned } = claims;
+        let Claims { mut lanes, mut zones, unowned, anyone_may_add } = claims;
         if !generated.is_empty() {
             zones.push(generated_zone(generated));
         }
@@ -55,6 +55,7 @@ impl Sources {
             unowned: if lanes.is_empty() { Unowned::Allow } else { unowned },
             lanes,
             zones,
+            anyone_may_add,
             gates,
             seats: self.seats(&mut mistakes),
             quality,

@@ -62,6 +62,8 @@ pub struct Policy {
     pub lanes: Vec<Lane>,
     pub zones: Vec<Zone>,
     pub unowned: Unowned,
+    /// Any lane may add a file that matches one of these, such as a new test.
+    pub anyone_may_add: Vec<Pattern>,
     pub gates: Vec<Gate>,
     pub seats: BTreeMap<SeatName, Seat>,
     pub quality: Vec<Quality>,

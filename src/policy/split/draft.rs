@@ -19,6 +19,8 @@ const CARRIED: &str = "# Comments from the file that this one replaced:";
 pub struct Draft {
     pub lanes: Vec<DraftLane>,
     pub zones: Vec<DraftZone>,
+    /// The folders to which any lane may add a file.
+    pub anyone_may_add: Vec<String>,
     /// Lanes that a person has yet to switch on.
     pub suggestions: Vec<DraftLane>,
 }
@@ -147,6 +149,10 @@ impl Draft {
         if !self.zones.is_empty() {
             let zones: Vec<String> = self.zones.iter().map(DraftZone::yaml).collect();
             yaml += &format!("\nshared:\n{}", zones.join("\n"));
+        }
+        if !self.anyone_may_add.is_empty() {
+            yaml += "\n# A task may add a test or a document here, whatever it is called.\n";
+            yaml += &list("", "anyone_may_add", &self.anyone_may_add);
         }
         yaml
     }

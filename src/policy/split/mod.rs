@@ -92,6 +92,7 @@ pub fn propose(survey: &Survey) -> Draft {
     let draft_in = |style| Draft {
         lanes: draft_lanes(&tree, survey, &owners, &expected, style),
         zones: zones.drafts(&tree, style),
+        anyone_may_add: new_files::common_folders(&tree, &owners),
         suggestions: Vec::new(),
     };
     // Two wildcards can tie, as `**/CHANGELOG.md` does with `**/generated/`, and a lane file with a tie does

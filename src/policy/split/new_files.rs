@@ -185,3 +185,34 @@ fn usual_places(tree: &Tree, purpose: Purpose) -> Vec<Place> {
     let parents = above_python.into_iter().filter(may_get_tests);
     parents.map(|parent| Place::yet_to_be_made(tree, parent, "tests", PYTHON_TEST)).collect()
 }
+
+/// Returns the outermost folders of tests and documents that serve several lanes, because the code beside them is
+/// in several. A task cannot know what name the patterns expect, so it may add any file there.
+pub(super) fn common_folders(tree: &Tree, owners: &Owners) -> Vec<String> {
+    let lane_of = owners.lane_of_each(tree);
+    let mut lanes_under = vec![BTreeSet::new(); tree.nodes.len()];
+    for (id, node) in
+        tree.nodes.iter().enumerate().filter(|(_, node)| node.is_file && node.is_code())
+    {
+        for folder in tree.ancestors(node.parent) {
+            lanes_under[folder].insert(lane_of[id]);
+        }
+    }
+    let is_common = |node: &&Node| {
+        let beside = &tree[node.parent];
+        !node.is_file
+            && node.is_test_or_docs()
+            && !beside.is_test_or_docs()
+            && (node.parent == ROOT || lanes_under[node.parent].len() > 1)
+            && !node.is_shared
+            && node.can_be_named()
+    };
+    let mut folders: Vec<String> = tree.nodes.iter().filter(is_common).map(Node::pattern).collect();
+    // A young repository may have neither yet.
+    for (purpose, usual) in [(Purpose::Test, "tests/"), (Purpose::Docs, "docs/")] {
+        if tree.nodes.iter().all(|node| node.is_file || node.purpose != purpose) {
+            folders.push(usual.to_owned());
+        }
+    }
+    folders
+}

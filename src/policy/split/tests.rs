@@ -2,7 +2,9 @@ use proptest::prelude::*;
 use proptest::sample::Index;
 
 use super::*;
-use crate::policy::lanes::{Mode, Policy};
+use crate::events::Scope;
+use crate::platform::git::{Change, RepoPath};
+use crate::policy::lanes::{Case, Held, Mode, Policy, judge};
 
 fn words(text: &str) -> Vec<String> {
     text.split_whitespace().map(str::to_owned).collect()
@@ -344,4 +346,24 @@ proptest! {
         prop_assert!(policy.lanes.len() <= most_lanes);
         prop_assert!(files.iter().all(|file| policy.lane_needed(file) != Some(None)));
     }
+}
+
+#[test]
+fn a_task_may_add_a_test_or_a_document_of_any_name_and_change_no_other_lanes() {
+    let files =
+        [for_each(DOZEN, LAYERS), words("backend/tests/test_auth.py docs/auth.md")].concat();
+    let policy = load(&propose(&Survey { files: &files, ..Survey::default() }));
+    let scope = Scope { lanes: vec!["cart".parse().unwrap()], ..Scope::default() };
+    let is_allowed = |path: &str, added| {
+        let changes = &[Change { path: RepoPath::new(path.as_bytes()), added }];
+        let case =
+            Case { scope: &scope, changes, held: &Held::default(), permits: &[], quality: None };
+        judge(&policy, &case).unwrap().violations.is_empty()
+    };
+    assert!(
+        is_allowed("backend/tests/test_retry.py", true) && is_allowed("docs/how/retry.md", true)
+    );
+    assert!(
+        !is_allowed("backend/tests/test_auth.py", false) && !is_allowed("backend/retry.py", true)
+    );
 }

@@ -95,7 +95,7 @@ fn find(files: &[RepoPath], path: &str) -> Option<Found> {
 
 /// Whether some path that matches the pattern is open to some task.
 fn has_owner(policy: &Policy, pattern: &str) -> bool {
-    let of_lanes = policy.lanes.iter().flat_map(|lane| &lane.allow);
+    let of_lanes = policy.lanes.iter().flat_map(|lane| &lane.allow).chain(&policy.anyone_may_add);
     let mut claimed = of_lanes.chain(policy.zones.iter().flat_map(|zone| &zone.paths));
     policy.lanes.is_empty()
         || policy.unowned != Unowned::Error
