@@ -197,7 +197,7 @@ pub fn open_for_contestant(
 
 fn require_lane(policy: &Policy, scope: &Scope) -> Result<()> {
     const LISTED: usize = 30;
-    if policy.lanes.is_empty() || !scope.lanes.is_empty() {
+    if policy.lanes.is_empty() || scope.claims_anything() {
         return Ok(());
     }
     let names: Vec<&str> =

@@ -113,7 +113,7 @@ fn an_engine_that_may_not_see_a_project_learns_nothing_of_it() {
         ),
     ]);
     // `spent` may see both projects, so its job waits for the reset and does not go on with `rec`.
-    world.run_plan(&["--land", "--bg"]).ok();
+    world.run_plan(&["--land", "--bg"]).ok().says("on rec, use is told nothing of api");
     eventually("the pause", || !world.events("plan.paused").is_empty());
     world.run(&["plan", "stop"]).ok();
     assert!(!world.out("brief-use").exists());
@@ -168,7 +168,7 @@ fn a_follow_up_joins_the_plan_only_if_it_is_accepted() {
 }
 
 #[test]
-fn an_accepted_follow_up_outlives_a_new_run_of_the_file() {
+fn an_accepted_follow_up_and_an_edited_brief_are_both_in_a_new_run_of_the_file() {
     let world = World::new();
     let propose = r"touch a; printf '<follow-up>\nIndex it\ndo: cp a index\n</follow-up>'";
     world.write_plan(&[("a", propose, ""), ("b", "hold b", "after: a")]);
@@ -177,6 +177,8 @@ fn an_accepted_follow_up_outlives_a_new_run_of_the_file() {
     world.run(&["plan", "stop"]).ok();
     world.run(&["inbox", "answer", "plan:H1", "--grant", "Keep it small"]).ok();
     assert_eq!(world.plan_states(), "a landed, b stopped, index-it waiting");
-    world.write_plan(&[("a", propose, "")]);
-    world.run_plan(&["--land"]).ok().says("2 landed");
+    // The task that was stopped goes on with its corrected brief.
+    world.write_plan(&[("a", propose, ""), ("b", "touch corrected", "after: a")]);
+    world.run_plan(&["--land"]).ok().says("3 landed");
+    assert!(world.repo.join("corrected").exists());
 }

@@ -4,7 +4,7 @@ use super::Ticket;
 use super::division::Placed;
 use crate::error::{Code, Error, Result};
 use crate::events::{Scope, Text};
-use crate::policy::lanes::Policy;
+use crate::policy::lanes::{Policy, patterns_overlap};
 use crate::policy::manifest::sample;
 
 #[derive(Debug)]
@@ -28,9 +28,10 @@ impl Ticket {
             return Ok(Boundary { scope, warnings });
         }
 
-        let unread_lane = self.unread_lane.as_ref().map(|text| ("lane", text));
-        for (what, text) in self.ignored.iter().map(|text| ("path", text)).chain(unread_lane) {
-            let why = format!("in ticket {number}, no {what} can be read in \"{}\"", line(text));
+        let mut unread: Vec<String> =
+            self.ignored.iter().map(|text| self.nothing_in("path", text)).collect();
+        unread.extend(self.unread_lane.iter().map(|text| self.nothing_in("lane", text)));
+        for why in unread {
             if self.paths.is_empty() {
                 return Err(self.unreadable(&why));
             }
@@ -51,11 +52,32 @@ impl Ticket {
                 sample(paths)
             ));
         }
-        scope.lanes = Placed::new(policy, self, paths).lanes;
+        // A pattern or a folder may span lanes, and then no one lane can stand for it.
+        let spans_lanes = |path: &String| {
+            (path.contains(['*', '?', '{']) || path.ends_with('/'))
+                && policy.lanes_around(std::slice::from_ref(path)).is_empty()
+        };
+        if !paths.iter().any(spans_lanes) {
+            scope.lanes = Placed::new(policy, self, paths).lanes;
+        }
         if scope.lanes.is_empty() {
             scope.allow = paths.clone();
         }
+        let is_inside = |path: &&String| {
+            let lanes = Placed::new(policy, self, std::slice::from_ref(path)).lanes;
+            lanes.iter().any(|lane| scope.lanes.contains(lane))
+                || scope.allow.iter().any(|pattern| patterns_overlap(pattern, path))
+        };
+        if let Some(path) = self.ruled_out.iter().find(is_inside) {
+            warnings.push(format!(
+                "ticket {number} rules out {path}, which its boundary cannot keep the worker from"
+            ));
+        }
         Ok(Boundary { scope, warnings })
+    }
+
+    fn nothing_in(&self, what: &str, text: &str) -> String {
+        format!("in ticket {}, no {what} can be read in \"{}\"", self.written.number, line(text))
     }
 
     fn unreadable(&self, why: &str) -> Error {

@@ -139,6 +139,11 @@ impl PathReader<'_> {
             }
             percent_decode_str(file).decode_utf8().ok()?.replace('\\', "/")
         };
+        // `/src/a.py` starts at the repository's root, and `/home/me/a.py` at the disk's.
+        let top = path.strip_prefix('/').and_then(|rest| rest.split_once('/'));
+        if top.is_some_and(|(top, _)| !self.repository.has(top)) {
+            return None;
+        }
         let path = path.trim_start_matches("./").trim_start_matches('/');
         let is_odd = |c: char| c.is_control() || "`\"'<>|;!=…".contains(c);
         let could_be_path = !path.contains(is_odd)
@@ -198,7 +203,9 @@ fn has_extension(path: &str) -> bool {
 }
 
 fn looks_like_path(word: &str) -> bool {
-    word.contains(['/', '\\', '*']) || has_extension(word)
+    let is_like_dockerfile =
+        word.starts_with(char::is_uppercase) && word.len() > 7 && word.ends_with("file");
+    word.contains(['/', '\\', '*']) || has_extension(word) || is_like_dockerfile
 }
 
 /// Prose has words such as `and/or` and `Node.js`, so a path in it needs more signs than one.

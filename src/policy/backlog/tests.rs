@@ -67,6 +67,15 @@ fn paths_are_read_as_people_list_them() {
         ),
         ("## Paths\napp/(shop)/[id]/page.tsx", "app/(shop)/[id]/page.tsx"),
         ("## Paths\nAll of web/cart/ and/or so on, e.g. Node.js things", "web/cart/"),
+        (
+            "## Paths\n- src/a.py (not `src/b.py`)\n- Do not touch `web/`\n- Never api/\nOut of scope: docs/",
+            "src/a.py",
+        ),
+        ("Paths: src/a.py, but not web/", "src/a.py"),
+        ("## Paths\n- src/a.py\n\nDo not change:\n\n- web/\n- api/", "src/a.py"),
+        ("File: src/new.py\nPath: /api/orders\nFile: report.pdf", "src/new.py"),
+        ("Paths: /src/a.py, Dockerfile", "src/a.py Dockerfile"),
+        ("## Files are lost on upload\nIt is src/b.py", ""),
         ("## Files not to change\nsrc/b.py", ""),
         ("# Files are lost\nFiles are lost on upload: see src/b.py", ""),
     ] {
@@ -91,6 +100,19 @@ fn a_ticket_never_leaves_its_task_unbounded_in_silence() {
             "src/a.py",
             "\"its tests\", so that line is left",
         ),
+        (
+            None,
+            "**Out of scope:** src/b.py\n## Non-goals\n### Web\nweb/cart/",
+            "",
+            "may change any file",
+        ),
+        (None, "Paths: src/ except src/b.py", "src/", "rules out src/b.py"),
+        (
+            Some("unowned: rest\nlanes: {core: {allow: src/}, rest: {allow: x}}"),
+            "Paths: `**/*.py`",
+            "**/*.py",
+            "",
+        ),
         (None, "Make it fast", "", "may change any file"),
         (None, "Lane: core", "", "this project has no lane core"),
         (lanes, "## Paths\n~~src/a.py~~\n\n_No response_", "", "may change any free lane"),
@@ -107,6 +129,8 @@ fn a_ticket_never_leaves_its_task_unbounded_in_silence() {
         "## Paths\nC:\\shop\\src\\a.py",
         "## Paths\n[a](https://example.com/a.py)",
         "## Lane\ncore, or web?",
+        "## Lane\n- core\n- web",
+        "Paths: /home/me/shop/src/a.py",
     ] {
         for lanes in [None, lanes] {
             let error = boundary(lanes, text).unwrap_err();

@@ -7,16 +7,12 @@ use serde::{Deserialize, Serialize};
 
 use super::markdown::{self, BOLD_LEVEL, Kind, Line, Section};
 use super::paths::PathReader;
-use super::{Repository, Settings, blockers};
+use super::{Repository, Settings, blockers, exclusions};
 use crate::events::{LaneName, SeatName, Text};
 use crate::platform::forge::Author;
 
 /// People and forms write these to mean that a field is empty.
 const BLANK: [&str; 9] = ["no response", "n/a", "none", "tbd", "-", "?", "[]", "unsure", "unknown"];
-
-/// A heading with one of these is about what the work is to leave alone.
-const EXCLUSIONS: [&str; 7] =
-    ["not to ", "do not ", "don't ", "to avoid", "to leave", "out of scope", "non-goal"];
 
 /// A ticket as the tracker has it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -44,6 +40,8 @@ pub struct Ticket {
     pub paths: Vec<String>,
     /// These paths exist, and stand anywhere in the ticket.
     pub mentions: Vec<String>,
+    /// These paths exist, and the ticket says to leave them alone.
+    pub ruled_out: Vec<String>,
     /// These lines stand where the ticket lists its paths, but hold none.
     pub ignored: Vec<String>,
     /// This text stands where the ticket names its lane, but cannot be the name of one.
@@ -124,16 +122,27 @@ fn lane_named(text: &str) -> Option<LaneName> {
     (!is_blank(text) && !is_reserved).then_some(lane)
 }
 
-fn is_exclusion(title: &str) -> bool {
-    let title = format!("{} ", title.to_lowercase());
-    EXCLUSIONS.iter().any(|phrase| title.contains(phrase))
-}
-
 /// Returns whether a label is one of `names`. `Files to change` is, and `Files are lost on upload` is not.
 fn is_label_among(label: &str, names: &[String]) -> bool {
     let Some(rest) = markdown::after_one_of(label, names) else { return false };
     let is_one_word = !rest.contains(' ');
-    (is_one_word || rest.starts_with("to ") || rest.starts_with('(')) && !is_exclusion(label)
+    is_one_word || rest.starts_with("to ") || rest.starts_with('(')
+}
+
+/// A heading may say more than a label, as `Files that will change` does, unless it is a sentence.
+fn is_heading_among(title: &str, names: &[String]) -> bool {
+    let is_sentence = |rest: &str| {
+        ["are ", "is ", "were ", "was ", "get "].iter().any(|verb| rest.starts_with(verb))
+    };
+    markdown::after_one_of(title, names).is_some_and(|rest| !is_sentence(&rest))
+}
+
+/// Whether a line such as `File: src/a.py` gives a field. `Path: /api/orders` and `File: report.pdf` do not.
+fn is_singular_among(label: &str, value: &str, names: &[String]) -> bool {
+    let value = value.trim_start_matches('`');
+    names.contains(&format!("{}s", label.trim().to_lowercase()))
+        && value.contains('/')
+        && !value.starts_with('/')
 }
 
 /// Returns what the ticket gives for a field: the lines under a heading, after a label, or in a table's
@@ -145,11 +154,10 @@ fn field(sections: &[Section], names: &[String]) -> Vec<Line> {
     for section in sections {
         open = open.filter(|level| (level + 1..BOLD_LEVEL).contains(&section.level));
         // A heading of the first level may be the ticket's title, which can start with any word.
-        if section.level > 1 && section.is_among(names) || is_label_among(&section.title, names) {
+        if section.level > 1 && is_heading_among(&section.title, names)
+            || is_label_among(&section.title, names)
+        {
             open.get_or_insert(section.level);
-        }
-        if is_exclusion(&section.title) {
-            continue;
         }
         if let Some((label, rest)) = section.title.split_once(':')
             && is_label_among(label, names)
@@ -174,7 +182,7 @@ fn labelled(section: &Section, names: &[String]) -> Vec<Line> {
         if is_in_column(line, names) && !line.shown.trim_start_matches('`').starts_with('/') {
             lines.push(line.clone());
         } else if let Some((label, rest)) = line.labelled()
-            && is_label_among(label, names)
+            && (is_label_among(label, names) || is_singular_among(label, rest, names))
         {
             lines.push(Line { text: rest.to_owned(), ..line.clone() });
             if rest.is_empty() || rest.ends_with(',') {
@@ -200,16 +208,21 @@ impl Ticket {
         sections.extend(markdown::sections(&written.body));
         let mut ticket = Self { written, ..Self::default() };
         ticket.read_lane(&field(&sections, &settings.lane_headings));
-        let listed = field(&sections, &settings.path_headings);
+        let (mut wanted, ruled_out) = exclusions::split(&sections);
+        let listed = field(&wanted, &settings.path_headings);
+        wanted.push(Section { title: title.title.clone(), ..Section::default() });
+        ticket.read_paths(&listed, &wanted, ruled_out, settings, repository);
         sections.push(title);
-        ticket.read_paths(&listed, &sections, settings, repository);
         ticket.blocked_by = blockers::blockers(&sections, repository);
         ticket.blocked_by.remove(&ticket.written.number);
         ticket
     }
 
     fn read_lane(&mut self, lines: &[Line]) {
-        let in_text = lines.first().map(|line| line.text.clone());
+        // Several lanes in a list are read as one text, which is then no lane's name.
+        let items = lines.iter().take_while(|line| line.kind == Kind::Item).count();
+        let texts = Vec::from_iter(lines.iter().take(items.max(1)).map(|line| line.text.as_str()));
+        let in_text = Some(texts.join(", ")).filter(|text| !text.is_empty());
         let labels = self.written.labels.iter().map(|label| label.to_lowercase());
         let in_labels = labels.filter_map(|label| {
             // GitLab's scoped labels have two colons.
@@ -226,6 +239,7 @@ impl Ticket {
         &mut self,
         listed: &[Line],
         sections: &[Section],
+        mut ruled_out: Vec<String>,
         settings: &Settings,
         repository: &Repository,
     ) {
@@ -237,8 +251,12 @@ impl Ticket {
                 continue;
             }
             let is_comment = line.kind == Kind::Code && line.text.starts_with('#');
-            let found = if is_comment { Vec::new() } else { reader.listed(&line.text) };
-            if found.is_empty() {
+            let end = exclusions::start_in_list(&line.text).unwrap_or(line.text.len());
+            let (wanted, unwanted) = line.text.split_at(end);
+            let found = if is_comment { Vec::new() } else { reader.listed(wanted) };
+            let is_only_a_ban = !reader.mentioned(unwanted).is_empty();
+            ruled_out.push(unwanted.to_owned());
+            if found.is_empty() && !is_only_a_ban {
                 self.ignored.push(line.text.clone());
             }
             self.paths.extend(found);
@@ -247,11 +265,14 @@ impl Ticket {
         self.paths.retain(|path| seen.insert(path.clone()));
 
         let mut mentions = BTreeSet::new();
-        for section in sections.iter().filter(|it| it.level < 2 || !is_exclusion(&it.title)) {
+        for section in sections {
             mentions.extend(reader.mentioned(&section.title));
             mentions.extend(section.lines.iter().flat_map(|line| reader.mentioned(&line.text)));
         }
-        self.mentions = mentions.into_iter().collect();
+        let ruled_out: BTreeSet<String> =
+            ruled_out.iter().flat_map(|text| reader.mentioned(text)).collect();
+        self.mentions = mentions.difference(&ruled_out).cloned().collect();
+        self.ruled_out = ruled_out.into_iter().collect();
     }
 
     /// Takes the lane and seat from the ticket's card on the board, which outranks the ticket's text.

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::owners::normalised;
 use super::{
-    Findings, Gate, GateUse, Mode, Owner, Ownership, Pattern, Policy, QualityRun, Rating, Reason,
-    Seat, Violation, Zone, codeowners,
+    Findings, Gate, GateUse, Lane, Mode, Owner, Ownership, Pattern, Policy, QualityRun, Rating,
+    Reason, Seat, Violation, Zone, codeowners,
 };
 use crate::error::{Code, Result};
 use crate::events::{LaneName, Scope, SeatName, Slug};
@@ -74,10 +74,11 @@ pub fn judge(policy: &Policy, case: &Case) -> Result<Findings> {
     Ok(findings)
 }
 
-/// Whether the change adds a file that needs no lane. A zone, a policy file and a `deny` still count.
+/// Whether the change adds a file that needs no lane. A zone, a policy file, a `deny` and a lane that asks
+/// for a role still count.
 fn anyone_may_add(policy: &Policy, change: &Change, ownership: &Ownership) -> bool {
     change.added
-        && matches!(ownership.owner, Owner::Lane(..) | Owner::Nobody)
+        && matches!(ownership.owner, Owner::Lane(Lane { owner: None, .. }, _) | Owner::Nobody)
         && ownership.denials.is_empty()
         && policy.anyone_may_add.iter().any(|pattern| matches(pattern, change))
 }
@@ -159,7 +160,8 @@ impl<'a> Judge<'a> {
             return self.policy_lane_fault(change, ownership.owner);
         }
         let may_use = |lane: &LaneName| lanes.is_empty() || self.has_lane(lane);
-        let denial = ownership.denials.iter().find(|(lane, _)| may_use(&lane.name));
+        let denial = ownership.denials.iter().find(|(lane, _)| may_use(&lane.name)).copied();
+        let denial = denial.or_else(|| self.denial_by_name(change, ownership));
         let fault = match (ownership.owner, denial) {
             (Owner::Policy, _) => Fault::new(
                 Reason::Policy,
@@ -196,6 +198,24 @@ impl<'a> Judge<'a> {
             (Owner::Anyone, None) => return None,
         };
         Some(fault)
+    }
+
+    /// Finds a `deny` that holds in every folder, for a path that no lane has: one of the task's own lanes, or
+    /// the one that has kept the path from the lane whose folder it is in.
+    fn denial_by_name<'o>(
+        &'o self,
+        change: &Change,
+        ownership: &Ownership<'o>,
+    ) -> Option<(&'o Lane, &'o Pattern)> {
+        let path = normalised(&change.path);
+        if let Owner::Nobody = ownership.owner {
+            return ownership.denials.iter().find(|(_, deny)| !deny.matches(&path)).copied();
+        }
+        let own = self.case.scope.lanes.iter().filter_map(|name| self.policy.lane(name));
+        let mut denies = own.flat_map(|lane| lane.deny.iter().map(move |deny| (lane, deny)));
+        denies.find(|(_, deny)| {
+            matches!(ownership.owner, Owner::Anyone) && deny.matches_in_any_folder(&path)
+        })
     }
 
     fn zone_fault(&self, change: &Change, zone: &Zone, pattern: &Pattern) -> Option<Fault> {

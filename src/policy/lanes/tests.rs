@@ -454,3 +454,23 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_deny_and_a_role_hold_where_anyone_may_add_a_file() {
+    let lanes = "unowned: allow\nanyone_may_add: [tests/]\nlanes:\n  app: {allow: src/, deny: '*.pem'}\n  \
+        qa: {allow: tests/}\n  gold: {allow: tests/gold/, owner: senior}";
+    let sources = Sources::new(&Layout::new(None).unwrap(), Default::default());
+    let policy = sources.with(LANE_FILE, lanes).load().unwrap();
+    let reason = |lane: &str, path: &str| {
+        let scope = Scope { lanes: vec![lane.parse().unwrap()], ..Scope::default() };
+        let changes = &[Change { path: RepoPath::new(path.as_bytes()), added: true }];
+        let case =
+            Case { scope: &scope, changes, held: &Held::default(), permits: &[], quality: None };
+        judge(&policy, &case).unwrap().violations.pop().map(|violation| violation.reason)
+    };
+    assert_eq!(reason("app", "tests/new.py"), None);
+    assert_eq!(reason("app", "tests/gold/new.py"), Some(Reason::NotAllowed));
+    for (lane, path) in [("app", "tests/k.pem"), ("app", "misc/deep/k.pem"), ("qa", "src/k.pem")] {
+        assert_eq!(reason(lane, path), Some(Reason::Denied), "{path}");
+    }
+}

@@ -15,7 +15,7 @@ lanes:
     for path in ["src/secret/k.pem", "src/k.pem", "src/a/secret/x", "src/docs/x"] {
         assert_eq!(reasons(&policy, "app", None, None, path), [Reason::Denied], "{path}");
         assert_eq!(reasons(&policy, "", None, None, path), [Reason::Denied], "{path}");
-        assert_eq!(reasons(&policy, "rest", None, None, path), [Reason::Unowned], "{path}");
+        assert_eq!(reasons(&policy, "rest", None, None, path), [Reason::Denied], "{path}");
     }
     for path in ["src/secrets/x", "src/k.pem.md", "src/build/x", "web/docs/x"] {
         assert_eq!(owner(&policy, path), "app", "{path}");

@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use super::file::Ticked;
 use super::{Plan, Planned};
 use crate::events::{DeskId, Slug, Text};
+use crate::policy::spelling;
 
 /// The error says why the text cannot be a task's name.
 pub(super) fn parse(text: &str) -> Result<Slug, String> {
@@ -42,11 +43,15 @@ pub(super) fn fill_in(
     claims.extend(tasks.map(|(index, (name, brief))| (index, brief.as_str(), name)));
     claims.sort_by_key(|(place, ..)| *place);
     // Two tasks may start with the same line, so those whose whole brief is unchanged are matched first.
-    let parts: [fn(&str) -> &str; 2] = [str::trim, first_line];
-    for part in parts {
+    let likenesses: [fn(&str, &str) -> bool; 3] = [
+        |old, new| old.trim() == new.trim(),
+        |old, new| first_line(old) == first_line(new),
+        |old, new| spelling::is_correction(first_line(old), first_line(new)),
+    ];
+    for is_like in likenesses {
         for (_, brief, name) in claims.iter_mut().filter(|(.., name)| name.is_none()) {
             let is_same =
-                |task: &&Planned| part(&task.brief) == part(brief) && !used.contains(&task.key);
+                |task: &&Planned| !used.contains(&task.key) && is_like(&task.brief, brief);
             **name = earlier.tasks.iter().find(is_same).map(|task| task.key.clone());
             used.extend(name.iter().cloned());
         }

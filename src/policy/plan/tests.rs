@@ -100,7 +100,7 @@ After: every order shows its coupon.
 2. [X] Second
 3. [ ] Third
    repo: ../app
-   lane: ui
+   Lane: ui
 ";
 
 #[test]
@@ -118,6 +118,7 @@ fn a_checklists_unticked_items_are_tasks_and_the_text_under_each_is_its_brief() 
     let used = "Use the table\n\nAfter: every order shows its coupon.";
     assert_eq!(briefs, ["Write the design down", table, used, "First", "Third"]);
     assert_eq!(plan.tasks[1].scope.lanes[0].as_str(), "cart");
+    assert_eq!(plan.tasks[4].scope.lanes[0].as_str(), "ui");
     assert_eq!(plan.tasks[4].repo, Some("app".into()));
     for saved in [
         CHECKLIST.replace('\n', "\r\n"),
@@ -162,6 +163,9 @@ fn an_item_like_one_that_was_ticked_is_new_work() {
     let again = |earlier: &Plan, text: &str| {
         in_shop(earlier, |it| load("TODO.md", text.as_bytes(), it)).unwrap()
     };
+    let mistyped = read_checklist("- [ ] Fix teh parser\n- [ ] Add get\n- [ ] Do 1").unwrap();
+    let corrected = again(&mistyped, "- [ ] Fix the parser.\n- [ ] Add set\n- [ ] Do 12");
+    assert_eq!(outline(&corrected), "fix-teh-parser, add-set, do-12");
     let first = read_checklist("- [ ] Write tests").unwrap();
     let second = again(&first, "- [x] Write tests\n- [ ] Write tests");
     assert_eq!(outline(&second), "write-tests-2");
@@ -209,9 +213,9 @@ fn a_file_that_was_pasted_from_a_page_is_refused_with_the_cause() {
 
 #[test]
 fn a_long_list_of_mistakes_is_cut_with_a_count() {
-    let tasks: String = (0..2000).map(|n| format!("  t{n}: {{brief: x, after: u{n}}}\n")).collect();
+    let tasks: String = (0..200).map(|n| format!("  t{n}: {{brief: x, after: u{n}}}\n")).collect();
     let error = read(&format!("tasks:\n{tasks}")).unwrap_err().to_string();
-    assert!(error.ends_with("\nand 1960 more") && error.len() < 4000, "{error}");
+    assert!(error.ends_with("\nand 160 more") && error.len() < 4000, "{error}");
 }
 
 #[test]

@@ -13,6 +13,8 @@ use super::{Survey, hints};
 
 /// Where features hold most of the code, an area needs this many other files of code to be a lane too.
 const FILES_BESIDE_FEATURES: usize = 20;
+/// A feature's folder with this many files of code may hold parts of other features.
+const FILES_OF_A_HOST: usize = 40;
 const MAX_AREAS: usize = 12;
 
 pub(super) fn divide(tree: &Tree, survey: &Survey, features: &[Feature]) -> Owners {
@@ -23,6 +25,7 @@ pub(super) fn divide(tree: &Tree, survey: &Survey, features: &[Feature]) -> Owne
             owners.give(*node, lane);
         }
     }
+    give_nested_folders(tree, features, &mut owners);
     add_what_tickets_need(tree, survey, &mut owners);
     for (name, nodes) in areas(tree, survey, &owners) {
         let lane = owners.lane_named(&name);
@@ -48,6 +51,33 @@ pub(super) fn divide(tree: &Tree, survey: &Survey, features: &[Feature]) -> Owne
     let platform = owners.lane_named(PLATFORM);
     owners.give(ROOT, platform);
     owners
+}
+
+/// Pages are often filed by their address, so a large `websites/` may hold the `sessions/` of another feature.
+fn give_nested_folders(tree: &Tree, features: &[Feature], owners: &mut Owners) {
+    let all_nodes = features.iter().flat_map(|feature| feature.nodes.iter().copied());
+    let hosts: BTreeSet<usize> =
+        all_nodes.filter(|node| tree[*node].code_files >= FILES_OF_A_HOST).collect();
+    let mut folders =
+        Vec::from_iter(hosts.iter().flat_map(|host| tree[*host].children.iter().copied()));
+    while let Some(folder) = folders.pop() {
+        let node = &tree[folder];
+        if node.is_file || !node.is_code() {
+            continue;
+        }
+        let is_namesake = |feature: &&Feature| node.key == Some(names::key(&feature.name));
+        match features
+            .iter()
+            .find(is_namesake)
+            .filter(|it| is_valid_name(&it.name) && node.can_be_named())
+        {
+            Some(feature) => {
+                let lane = owners.lane_named(&feature.name);
+                owners.give(folder, lane);
+            }
+            None => folders.extend(&node.children),
+        }
+    }
 }
 
 /// Gives a feature the other files that its tickets name, unless the tickets of another name them too.

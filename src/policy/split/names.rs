@@ -19,7 +19,7 @@ const GENERIC_WORDS: &str = "action adapter add api app application apps asset b
     common component composable concern config constant container context controller core crate create dao data database db \
     decorator default delete deploy detail dialog dist doc domain dto e2e edit entity enum error example exception factory feature \
     fixture form frontend get global guard handler helper hook id impl index infra init integration interceptor interface internal \
-    it item java job js json kotlin layout lib license list main middleware migration mock mod modal model module mutation new node \
+    it java job js json kotlin layout lib license list main middleware migration mock mod modal model module mutation new node \
     package page pkg platform presenter provider public py query readme reducer repo repository resolver resource root route router \
     saga schema screen script selector serializer server service setup shared slice snapshot spec src state static store style \
     template test tool ts tsconfig type ui unit update use util v1 v2 validator view web widget worker \
@@ -211,6 +211,10 @@ pub fn singular(word: &str) -> String {
 /// `user-settings`.
 pub fn subject(name: &str) -> Option<String> {
     static KNOWN: LazyLock<HashSet<&str>> = LazyLock::new(|| GENERIC_WORDS.split(' ').collect());
+    // `[slug]` stands for a part of a page's address.
+    if name.starts_with('[') {
+        return None;
+    }
     let is_specific = |word: &String| {
         word.contains(char::is_alphabetic)
             && !KNOWN.contains(&**word)

@@ -367,3 +367,18 @@ fn a_task_may_add_a_test_or_a_document_of_any_name_and_change_no_other_lanes() {
         !is_allowed("backend/tests/test_auth.py", false) && !is_allowed("backend/retry.py", true)
     );
 }
+
+#[test]
+fn a_features_pages_are_its_own_inside_another_large_feature() {
+    let files = [
+        for_each("sites sessions items", "api/NAME/route.ts queries/NAME/get.ts"),
+        for_each_number(45, "pages/sites/partN.tsx"),
+        for_each_number(200, "lib/fileN.ts"),
+        words("pages/sites/[id]/sessions/List.tsx api/[slug]/route.ts pages/[slug]/page.tsx"),
+    ]
+    .concat();
+    let survey = Survey { files: &files, ..Survey::default() };
+    let paths = "pages/sites/part1.tsx pages/sites/[id]/sessions/List.tsx api/items/route.ts";
+    assert_eq!(lanes(&survey, paths), "sites sessions items");
+    assert!(!lane_names(&propose(&survey)).contains("slug"));
+}

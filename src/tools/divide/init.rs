@@ -89,10 +89,11 @@ pub fn init(workspace: &Workspace, options: &Init) -> Result<Started> {
         if options.generic { (Draft::generic(), None) } else { learn(sources, &survey)? };
     let dependencies =
         facts.as_ref().map(|facts| facts.dependencies(workspace)).unwrap_or_default();
-    // A gate is of no use without cards, and a config that replaces another must not drop the cards' gates.
+    // A gate is of no use without cards, and a config that replaces another must not be left with no gates.
     let has_cards = sources.paths().any(|path| path.ends_with(".json"));
     let mut gates = String::new();
-    if options.seats || has_cards {
+    let has_gates = sources.load().is_ok_and(|policy| !policy.gates.is_empty());
+    if options.seats || has_cards || has_gates {
         gates = starter::capability_gates(survey.files, &draft);
     }
     let config = starter::config(&dependencies) + &gates;

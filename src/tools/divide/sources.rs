@@ -39,7 +39,7 @@ pub(super) fn read(
 ) -> Result<Vec<Ticket>> {
     let mut written: Vec<RawTicket> = match (&settings.tracker, only) {
         (Tracker::None, _) => Vec::new(),
-        (Tracker::Folder(folder), _) => in_folder(workspace, folder)?,
+        (Tracker::Folder(folder), _) => in_folder(workspace, folder, only)?,
         (Tracker::Forge, Some(number)) => vec![open_ticket(workspace, settings, number)?],
         (Tracker::Forge, None) => workspace
             .forge(settings)?
@@ -96,7 +96,7 @@ pub(super) fn check_settings(workspace: &Workspace, settings: &Settings) -> Resu
 }
 
 /// A file whose name starts with no number, or with one that is taken, gets a number after the highest.
-fn in_folder(workspace: &Workspace, folder: &str) -> Result<Vec<RawTicket>> {
+fn in_folder(workspace: &Workspace, folder: &str, only: Option<u64>) -> Result<Vec<RawTicket>> {
     let names = ticket_file_names(&workspace.full_path(folder)?)?;
     let mut highest = names.iter().filter_map(|name| RawTicket::number_in(name)).max().unwrap_or(0);
     let mut taken = BTreeSet::new();
@@ -109,6 +109,9 @@ fn in_folder(workspace: &Workspace, folder: &str) -> Result<Vec<RawTicket>> {
                 highest
             }
         };
+        if only.is_some_and(|wanted| wanted != number) {
+            continue;
+        }
         let path = format!("{folder}/{name}");
         let Some(text) = workspace.read(&path) else { continue };
         // Such a file, which is most likely UTF-16, would seem to name no paths.

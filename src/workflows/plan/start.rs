@@ -14,13 +14,13 @@ use crate::effects::usage::meter::Look;
 use crate::effects::{forge, gate, registration};
 use crate::error::{Code, Error, Result};
 use crate::events::{
-    Amount, Budget, BudgetOwner, Members, PlanVersion, Scope, Slug, TaskId, TaskOpened,
-    TaskOptions, Text,
+    Amount, BatonState, Budget, BudgetOwner, Kind, Members, PlanVersion, Scope, Slug, TaskId,
+    TaskOpened, TaskOptions, Text,
 };
 use crate::platform::git::Located;
 use crate::policy::argv::quote;
-use crate::policy::plan::{Plan, Planned};
-use crate::policy::usage::Blocker;
+use crate::policy::plan::{Graph, Plan, Planned};
+use crate::policy::usage::{Blocker, RouteRequest};
 use crate::projections::Task;
 use crate::recovery;
 use crate::runtime::Context;
@@ -74,9 +74,10 @@ pub fn start(ctx: &mut Context, run: &Run) -> Result<Started> {
     let members = earlier_run.map(|run| run.members.clone()).unwrap_or_default();
     let earlier_version = earlier_run.map(|run| run.frozen.digest);
     let running = earlier.as_ref().filter(|task| task.driver.is_some());
-    if let Some(running) = running {
-        warn_of_dropped_tasks(ctx, running, &plan);
+    if let Some(earlier) = &earlier {
+        warn_of_dropped_tasks(ctx, earlier, &plan);
     }
+    warn_of_hidden_work(ctx, &project, &plan)?;
     let max_parallel = run.max_parallel.or_else(|| running?.plan()?.frozen.max_parallel);
 
     for other in &projects {
@@ -191,16 +192,52 @@ fn check_pull_requests(
     forge::check_ready(ctx, desk_context.project, &desk_context.target, is_to_follow)
 }
 
-/// Warns of each member of the `running` plan that is still at work, and is not in the `new` file.
-fn warn_of_dropped_tasks(ctx: &Context, running: &Task, new: &Plan) {
-    for member in ctx.state().members(running) {
+/// Warns of each unlanded member of the `earlier` run that is not in the `new` file.
+fn warn_of_dropped_tasks(ctx: &Context, earlier: &Task, new: &Plan) {
+    for member in ctx.state().members(earlier) {
         let slug = &member.slug;
-        if member.driver.is_some() && new.tasks.iter().all(|task| task.key != *slug) {
-            ctx.warn(format!(
-                "{slug} has left the file, but carries on; to end it: lanelog stop {slug}"
-            ));
+        if member.baton.state == BatonState::Landed
+            || new.tasks.iter().any(|task| task.key == *slug)
+        {
+            continue;
+        }
+        ctx.warn(match member.driver {
+            Some(_) => {
+                format!("{slug} has left the file, but carries on; to end it: lanelog stop {slug}")
+            }
+            None => format!(
+                "{slug} has left the plan, and keeps its desk; to drop it: lanelog cleanup {slug}"
+            ),
+        });
+    }
+}
+
+/// Warns of each task whose engine may not see a task that it depends on.
+fn warn_of_hidden_work(ctx: &Context, own: &ProjectRepo, plan: &Plan) -> Result<()> {
+    let mut settings = BTreeMap::from([(&None, own.settings.clone())]);
+    for repo in plan.tasks.iter().map(|task| &task.repo) {
+        if let Some(root) = repo.as_ref().filter(|_| !settings.contains_key(repo)) {
+            settings.insert(repo, repos::open(ctx, root)?.1.settings);
         }
     }
+    let graph = Graph::of(plan);
+    for (index, task) in plan.tasks.iter().enumerate() {
+        for other in graph.after(index).map(|it| &plan.tasks[it]).filter(|it| it.repo != task.repo)
+        {
+            let Some(pinned) = &settings[&other.repo].engines else { continue };
+            let request = RouteRequest::new(Kind::Code, task.order.engine.clone())
+                .within(&settings[&task.repo]);
+            if let Some(engine) =
+                request.candidates(&ctx.config).iter().find(|it| !pinned.contains(it))
+            {
+                ctx.warn(format!(
+                    "on {engine}, {} is told nothing of {}, since the `engines` of that project leave {engine} out",
+                    task.key, other.key
+                ));
+            }
+        }
+    }
+    Ok(())
 }
 
 /// Refuses the plan if the name of any new task is taken, and lists every such name.

@@ -106,7 +106,7 @@ impl Report for DivisionView {
             page.labelled(NOTE, "note", &format!("the old file is kept as {saved}"));
         }
         let next = if self.confirmed {
-            "commit lanes.yaml, then: lanelog go --ticket N"
+            "commit the lane file, then: lanelog go --ticket N"
         } else {
             "edit the draft, then: lanelog divide --confirm"
         };

@@ -11,7 +11,7 @@ use crate::cli::ui::page::plain;
 
 use crate::effects::desk::supplies;
 use crate::effects::gate::trial;
-use crate::error::{Exit, Result};
+use crate::error::{Code, Exit, Result, Tolerate};
 use crate::policy::argv::quote;
 use crate::policy::desk::tools;
 use crate::runtime::Caller;
@@ -53,7 +53,11 @@ pub fn init(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
     if let Some(notice) = supplies::env_file_notice(&project)? {
         ctx.warn(notice);
     }
-    let trial = if dry_run || no_trial { None } else { trial::run(&ctx, &project)? };
+    let mut trial = None;
+    if !dry_run && !no_trial {
+        // The files are written already, so Ctrl-C ends only the trial, and the user still learns of them.
+        trial = trial::run(&ctx, &project).tolerate(Code::Interrupted)?.flatten();
+    }
     drop(spinner);
 
     let proposed_gate = match &trial {

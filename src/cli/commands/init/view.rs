@@ -140,7 +140,7 @@ impl InitView {
             let zones = self.policy.zones.iter().filter(|zone| zone.mode == mode);
             let names = words::join(zones.map(|zone| &zone.name), ", ");
             if !names.is_empty() {
-                page.line(plain(format!("Every lane may {verb}: {names}.")));
+                page.line(plain(format!("Every lane may {verb} these shared zones: {names}.")));
             }
         }
     }
@@ -200,7 +200,7 @@ impl Report for InitView {
             next.push(if self.dry_run {
                 "lanelog init"
             } else {
-                "read lanes.yaml, edit it, and commit these files"
+                "read the lane file, edit it, and commit these files"
             });
         }
         next.extend(self.suggestions.iter().map(String::as_str));

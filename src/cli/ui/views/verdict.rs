@@ -131,10 +131,16 @@ pub fn paths_to_permit(findings: &Findings) -> Option<Vec<String>> {
     helps.then(|| findings.violations.iter().map(|violation| violation.path.clone()).collect())
 }
 
+/// Returns a `--permit` for each path, each after a space.
+pub fn permit_flags(paths: &[String]) -> String {
+    // After a space, a path that starts with a dash would be taken for a flag.
+    let separator = |path: &str| if path.starts_with('-') { '=' } else { ' ' };
+    paths.iter().map(|path| format!(" --permit{}{}", separator(path), quote(path))).collect()
+}
+
 /// Returns the command that lands the work despite its violations, if a permit would be enough.
 fn permit_line(task: &Slug, findings: &Findings) -> Option<String> {
-    let paths = paths_to_permit(findings)?;
-    let permits: String = paths.iter().map(|path| format!(" --permit {}", quote(path))).collect();
+    let permits = permit_flags(&paths_to_permit(findings)?);
     Some(format!("lanelog land run {task}{permits} --reason \"...\""))
 }
 

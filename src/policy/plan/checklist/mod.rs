@@ -147,14 +147,18 @@ fn take_settings<'a>(
     body
 }
 
-/// Reads a line such as `after: schema`, and returns whether it was one. The key must be in lower case, since
-/// "After:" and "Allow:" also start sentences.
+/// Reads a line such as `after: schema`, and returns whether it was one. "After:" and "Allow:" also start
+/// sentences, so a key with a capital counts only before an item's title, or before words with commas between them.
 fn take_setting(line: &Line, titles: &BTreeSet<&str>, entry: &mut TaskEntry) -> bool {
     let text = line.text.trim_start_matches([' ', '\t', '-', '*', '+']);
     let Some((key, value)) = text.split_once(':') else { return false };
     let unquoted = |value: &str| value.trim().trim_matches(['`', '"']).to_owned();
     let value = value.trim();
-    let list = match key {
+    let is_names = value.split(", ").all(|item| !item.contains(' ')) && !value.is_empty();
+    if key.contains(char::is_uppercase) && !is_names && !titles.contains(value) {
+        return false;
+    }
+    let list = match key.to_lowercase().as_str() {
         "after" if titles.contains(value) => {
             entry.after.push(line.spot, value.to_owned());
             return true;

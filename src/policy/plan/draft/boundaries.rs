@@ -45,7 +45,9 @@ fn why_impossible(pattern: &str, project: &Project) -> Option<String> {
         let is_folder = depth < names.len() || pattern.ends_with('/');
         match find(project.files, &path) {
             Some(Found::File) if is_folder => return Some(format!("{path} is a file")),
-            Some(Found::OtherCase(real)) => return Some(format!("it is spelled {real}")),
+            Some(Found::OtherCase(real)) => {
+                return Some(format!("the repository spells {path} as {real}"));
+            }
             None if depth == 1 && pattern.starts_with('/') => {
                 return Some("it is outside the repository".to_owned());
             }

@@ -106,7 +106,7 @@ fn a_revision_keeps_the_users_boundaries_or_says_what_has_changed() {
 fn a_path_that_cannot_exist_is_a_mistake_and_a_new_one_is_not() {
     for (path, expected) in [
         ("cart/total.py/x", "cart/total.py is a file"),
-        ("Cart/new.py", "it is spelled cart"),
+        ("Cart/new.py", "spells Cart as cart"),
         ("/home/me/shop/cart", "outside the repository"),
         ("../cart", "with no `..`"),
         (".git/hooks/", "git's own folder"),

@@ -73,9 +73,8 @@ fn is_temporary(error: &Error) -> bool {
 
 /// Returns the `go` that starts the planned task, or that continues it if it is `open`.
 fn go_command(plan_task: &Task, planned: &Planned, open: Option<&Task>) -> Result<Go> {
-    let is_retry = plan_task.plan().is_some_and(|run| run.frozen.retry);
-    // With `--retry`, a brief that was edited after its task failed reaches the worker as feedback.
-    let sends_brief = open.is_none_or(|task| is_retry && has_failed_without(task, &planned.brief));
+    // A brief that was edited after its task began reaches the worker as feedback.
+    let sends_brief = open.is_none_or(|task| !has_had(task, &planned.brief));
     let brief =
         if sends_brief { Some(Brief::parse(planned.brief.clone().into_bytes())?) } else { None };
     // A person may have widened the task. That stands until they edit its boundary in the plan.
@@ -98,10 +97,7 @@ fn go_command(plan_task: &Task, planned: &Planned, open: Option<&Task>) -> Resul
     })
 }
 
-/// Whether the task has failed, and has never been given this brief.
-fn has_failed_without(task: &Task, brief: &str) -> bool {
+fn has_had(task: &Task, brief: &str) -> bool {
     let digest = Digest::of(brief.as_bytes());
-    task.finish.as_ref().is_some_and(|finish| finish.outcome.exit() != Exit::Ok)
-        && task.brief != Some(digest)
-        && !task.work().feedback.contains(&digest)
+    task.brief == Some(digest) || task.work().feedback.contains(&digest)
 }

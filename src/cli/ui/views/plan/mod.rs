@@ -244,7 +244,10 @@ impl PlanView {
             if had_other_brief
                 && matches!(item.state, State::Landed | State::Review | State::Running)
             {
-                let reason = "ran with another brief; new work needs a new task";
+                let reason = match item.state {
+                    State::Landed => "your edit is ignored; new work needs a new task",
+                    _ => "it has not had your edit",
+                };
                 item.reason = Some(reason.to_owned());
             }
             members.push(member);

@@ -26,6 +26,9 @@ impl PlanView {
             let bounds =
                 item.lanes.iter().map(LaneName::to_string).chain(item.allow.first().cloned());
             let mut place = words::join(bounds, ",");
+            if item.allow.len() > 1 {
+                place += &format!(" and {} more", item.allow.len() - 1);
+            }
             if let Some(name) = item.repo.as_deref().and_then(Path::file_name) {
                 place = format!("{place} in {}", name.display()).trim_start().to_owned();
             }

@@ -317,8 +317,7 @@ impl TaskView {
     }
 
     fn permit_command(&self, paths: &[String]) -> String {
-        let permits: String =
-            paths.iter().map(|path| format!(" --permit {}", quote(path))).collect();
+        let permits = verdict::permit_flags(paths);
         let task = &self.task;
         let is_stopped = matches!(self.outcome, Some(Outcome::Held | Outcome::OutOfLane));
         match self.delivery.strip_prefix(" --pr").filter(|_| is_stopped) {
