@@ -1,6 +1,6 @@
 //! What a task's driver records on the way to delivery: reviews, conflicts and pull requests.
 
-use super::{Decision, checks, comments, ensure, task_free_for, task_held_by};
+use super::{Decision, checks, comments, ensure, plans, task_free_for, task_held_by};
 use crate::events::{Conflict, EndState, Event, JobId, NewComment, ReviewVerdict, TaskId, Text};
 use crate::platform::git::{Oid, Remote};
 use crate::platform::process::Process;
@@ -68,6 +68,10 @@ pub fn request_pr(
 
 /// Records that the pull request has been opened, or brought up to date.
 pub fn opened_pr(state: &State, id: &TaskId, url: Text, commit: Oid, by: &Process) -> Decision {
-    task_held_by(state, id, by)?;
+    let task = task_held_by(state, id, by)?;
+    // Anyone may merge a pull request, so the first one must wait for what the task is stacked on.
+    if task.work().pr.is_none() {
+        plans::require_stack_order(state, task, |_| false)?;
+    }
     Ok(vec![Event::PrOpened { task: id.clone(), url, commit }])
 }
