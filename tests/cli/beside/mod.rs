@@ -23,8 +23,9 @@ fn hold_slow_files(world: &World, name: &str) {
     let filter =
         world.script("smudge", &format!("case $PWD/$1 in */shop/*.slow) hold {name};; esac\ncat"));
     world.git(&format!("config filter.slow.smudge '{filter} %f'"));
-    // Git writes files that have a filter one at a time, in the order of their names.
-    write(&world.repo.join(".git/info/attributes"), "* filter=slow\n");
+    // Git writes files that have a filter one at a time, in the order of their names. Those in `many` are
+    // spared it, which would only take time.
+    write(&world.repo.join(".git/info/attributes"), "* filter=slow\nmany/* -filter\n");
 }
 
 fn start_git(world: &World, args: &[&str]) -> Child {
