@@ -6,8 +6,8 @@
 use std::collections::{BTreeSet, HashSet, VecDeque};
 
 use super::Pattern;
-use super::pattern::Glob;
 use super::pattern::automaton::{Automaton, States};
+use super::pattern::{Glob, Reach};
 use crate::events::{LaneName, Scope};
 
 /// Past this many states the search gives up, and assumes that there is such a path.
@@ -99,6 +99,33 @@ struct Claim<'a> {
     glob: &'a Glob,
     literal_segments: usize,
     prefix: String,
+    /// The name of every matching file starts and ends with these.
+    name_start: &'a str,
+    name_end: &'a str,
+}
+
+impl<'a> Claim<'a> {
+    fn new(claimant: usize, pattern: &'a Pattern, glob: &'a Glob) -> Self {
+        let (literal_segments, _) = glob.rank;
+        let last = glob.segments.last().filter(|_| glob.reach == Reach::Itself);
+        let mut literal_parts = last.map_or("", String::as_str).split(['*', '?']);
+        Self {
+            claimant,
+            pattern,
+            glob,
+            literal_segments,
+            prefix: glob.prefix(),
+            name_start: literal_parts.next().unwrap_or_default(),
+            name_end: literal_parts.next_back().unwrap_or_default(),
+        }
+    }
+
+    /// Rules out most pairs such as `**/cart_*` and `**/search_*`, for which a search would be slow.
+    fn could_name_one_file(&self, other: &Self) -> bool {
+        (self.name_start.starts_with(other.name_start)
+            || other.name_start.starts_with(self.name_start))
+            && (self.name_end.ends_with(other.name_end) || other.name_end.ends_with(self.name_end))
+    }
 }
 
 /// Returns the pairs of equally specific patterns that one path could match. A pair is no tie if a
@@ -108,16 +135,7 @@ pub(super) fn ties<'a>(claimants: &[Claimant<'a>], outranking: &[&Pattern]) -> V
     let mut claims = Vec::new();
     for (claimant, Claimant { claims: patterns, .. }) in claimants.iter().enumerate() {
         for pattern in *patterns {
-            for glob in &pattern.globs {
-                let (literal_segments, _) = glob.rank;
-                claims.push(Claim {
-                    claimant,
-                    pattern,
-                    glob,
-                    literal_segments,
-                    prefix: glob.prefix(),
-                });
-            }
+            claims.extend(pattern.globs.iter().map(|glob| Claim::new(claimant, pattern, glob)));
         }
     }
     // In this order, the claims that could tie with one all follow it directly.
@@ -132,6 +150,9 @@ pub(super) fn ties<'a>(claimants: &[Claimant<'a>], outranking: &[&Pattern]) -> V
             other.literal_segments == one.literal_segments && other.prefix.starts_with(&one.prefix)
         };
         for other in claims[index + 1..].iter().take_while(could_tie) {
+            if !one.could_name_one_file(other) {
+                continue;
+            }
             let is_same =
                 one.glob.segments == other.glob.segments && one.glob.reach == other.glob.reach;
             if one.claimant == other.claimant || !(is_same || one.glob.rank == other.glob.rank) {
