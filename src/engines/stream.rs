@@ -1,6 +1,8 @@
 //! Reads an engine's events from disk, while the file grows or afterwards, in bounded memory.
 
+use std::collections::VecDeque;
 use std::fs::File;
+use std::io::{Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use super::observed::{Activity, Observed};
@@ -60,6 +62,38 @@ impl Stream {
         Ok(self.observed)
     }
 
+    /// Returns the last `count` things that the worker did, and reads only as much of the file's end as that takes.
+    pub fn last(self, count: usize) -> Result<Vec<Activity>> {
+        const FIRST_BYTES: u64 = 64 * 1024;
+        let mut bytes = FIRST_BYTES;
+        loop {
+            let Some(mut file) =
+                files::if_present(File::open(&self.path)).cannot("read", &self.path)?
+            else {
+                return Ok(Vec::new());
+            };
+            let start = file.metadata().cannot("read", &self.path)?.len().saturating_sub(bytes);
+            file.seek(SeekFrom::Start(start)).cannot("read", &self.path)?;
+            let mut lines = Lines::new(file, limits::ENGINE_LINE_BYTES);
+            if start > 0 && lines.read().cannot("read", &self.path)?.is_none() {
+                // The part that was read is the middle of one line.
+                bytes = bytes.saturating_mul(8);
+                continue;
+            }
+            let mut last = VecDeque::new();
+            let end = Self { lines: Some(lines), ..Self::new(self.decoder, &self.path) };
+            end.finish(&mut |activity| {
+                last.push_back(activity);
+                last.drain(..last.len().saturating_sub(count));
+                Ok(())
+            })?;
+            if last.len() == count || start == 0 {
+                return Ok(last.into());
+            }
+            bytes = bytes.saturating_mul(8);
+        }
+    }
+
     /// Returns the id of the run's conversation, and reads no further than it must.
     pub fn conversation_id(mut self) -> Option<String> {
         // An engine names its conversation before the worker does anything.
@@ -83,4 +117,26 @@ fn decode(decoder: Decoder, line: Line, observed: &mut Observed) -> Vec<Activity
         observed.bad_lines += 1;
     }
     decoded.unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_last_entries_are_whole_however_far_back_they_start() {
+        let said: Decoder =
+            |line, _| Some(vec![Activity::Said(String::from_utf8_lossy(line).into())]);
+        let lines = ["a".repeat(10), "b".repeat(600_000), "c".repeat(70_000), "d".repeat(70_000)];
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, lines.join("\n")).unwrap();
+        for count in 0..6 {
+            let expected =
+                lines[4_usize.saturating_sub(count)..].iter().cloned().map(Activity::Said);
+            assert!(
+                Stream::new(said, file.path()).last(count).unwrap() == Vec::from_iter(expected),
+                "{count}"
+            );
+        }
+    }
 }

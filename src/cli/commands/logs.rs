@@ -1,14 +1,11 @@
 //! The `logs` command.
 
-use std::collections::VecDeque;
-
 use crate::cli::open;
 use crate::cli::ui::output::Output;
 use crate::cli::ui::page::{DIM, styled};
 use crate::cli::ui::views::{self, ActivityView};
 use crate::error::{Exit, Result};
-use crate::runtime::resolve::{self, TaskOrJob};
-use crate::runtime::{Caller, Context};
+use crate::runtime::{Caller, resolve};
 use crate::workflows::jobs::follow;
 
 /// Show what a worker said, ran and edited, or what a desk's command printed
@@ -29,29 +26,15 @@ pub fn logs(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
     let mut ctx = open(caller)?;
     let thing = resolve::task_or_job(&ctx, &args.name)?;
     if let Some(count) = args.tail {
-        return tail(&mut ctx, &thing, count, out);
+        for (job, activity) in follow::last_entries(&ctx, &thing, count)? {
+            out.item(&ActivityView::from(activity).of(&job))?;
+        }
+        return Ok(Exit::Ok);
     }
     follow::logs(&mut ctx, &thing, args.follow, &mut |shown| match shown {
         follow::Shown::Began(job) => out.page(&styled(DIM, format!("── job {}", job.id())).into()),
         follow::Shown::Did(job, activity) => out.item(&ActivityView::from(activity).of(job.id())),
         follow::Shown::Stands(status) => out.page(&views::job_ending(status).into()),
     })?;
-    Ok(Exit::Ok)
-}
-
-fn tail(ctx: &mut Context, thing: &TaskOrJob, count: usize, out: &mut Output) -> Result<Exit> {
-    let mut last = VecDeque::new();
-    follow::logs(ctx, thing, false, &mut |shown| {
-        if let follow::Shown::Did(job, activity) = shown {
-            last.push_back(ActivityView::from(activity).of(job.id()));
-            if last.len() > count {
-                last.pop_front();
-            }
-        }
-        Ok(())
-    })?;
-    for entry in &last {
-        out.item(entry)?;
-    }
     Ok(Exit::Ok)
 }

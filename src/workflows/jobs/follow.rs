@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::events::{EndReason, EndState, JobId, Money, Text};
 use crate::platform::signals;
 use crate::platform::wakeup::Wakeup;
-use crate::projections::{Ending, Job};
+use crate::projections::{Attempt, Ending, Job};
 use crate::recovery;
 use crate::runtime::resolve::TaskOrJob;
 use crate::runtime::{Context, Progress};
@@ -132,6 +132,39 @@ pub fn logs(ctx: &mut Context, subject: &TaskOrJob, follow: bool, show: Show) ->
     }
 }
 
+/// Returns the last `count` entries of a job's log, or of those of a task's jobs together.
+pub fn last_entries(
+    ctx: &Context,
+    subject: &TaskOrJob,
+    count: usize,
+) -> Result<VecDeque<(JobId, Activity)>> {
+    let jobs = match subject {
+        TaskOrJob::Job(job) => vec![job.clone()],
+        TaskOrJob::Task(id) => ctx.task(id)?.jobs,
+    };
+    let mut entries = VecDeque::new();
+    for id in jobs.iter().rev() {
+        let job = ctx.job(id)?;
+        for attempt in job.attempts.iter().rev() {
+            let mut activities = job::stream(ctx, id, attempt).last(count - entries.len())?;
+            if attempt.number > 1 {
+                activities.insert(0, carries_on(attempt));
+            }
+            for activity in activities.into_iter().rev().take(count - entries.len()) {
+                entries.push_front((id.clone(), activity.within(&job.queued.worktree.path)));
+            }
+            if entries.len() == count {
+                return Ok(entries);
+            }
+        }
+    }
+    Ok(entries)
+}
+
+fn carries_on(attempt: &Attempt) -> Activity {
+    Activity::Trouble(format!("that attempt was cut off; {} carries on", attempt.engine))
+}
+
 fn log(ctx: &mut Context, job: &Job, follow: bool, show: Show) -> Result<()> {
     let mut wakeup = Wakeup::for_signals();
     let mut streams = Streams::default();
@@ -191,10 +224,7 @@ impl Streams {
     ) -> Result<()> {
         for attempt in job.attempts.iter().skip(self.finished) {
             if self.current.is_none() && self.finished > 0 {
-                visit(Activity::Trouble(format!(
-                    "that attempt was cut off; {} carries on",
-                    attempt.engine
-                )))?;
+                visit(carries_on(attempt))?;
             }
             let mut stream =
                 self.current.take().unwrap_or_else(|| job::stream(ctx, job.id(), attempt));
