@@ -93,6 +93,8 @@ pub const COMMIT_MESSAGE_BYTES: usize = 16 * KIB;
 /// How much of a final message `result` prints without `--full`.
 pub const MESSAGE_BYTES: usize = 64 * KIB;
 
+/// How many rows each section of the board has, without `--all`.
+pub const BOARD_ROWS: usize = 30;
 /// How many of a baton's notes of one kind, its answered holds and its finished jobs stay in view.
 pub const BATON_LIST: usize = 30;
 /// How many acceptance items a baton may have, and how many questions and approvals it may wait for.

@@ -71,6 +71,20 @@ fn a_baton_and_the_board_as_people_read_them() {
 }
 
 #[test]
+fn a_long_section_of_the_board_is_cut_with_a_count_of_the_rest() {
+    let world = World::new();
+    for number in 0..33 {
+        new(&world, &format!("tea-{number:02}"), &[]);
+    }
+    let board = world.run(&["board"]).ok().says("tea-29").says("and 3 more: lanelog board --all");
+    assert!(!board.stdout.contains("tea-30"), "{}", board.stdout);
+    for flag in ["--all", "--md"] {
+        let board = world.run(&["board", flag]).ok().says("tea-32");
+        assert!(!board.stdout.contains("and 3 more"), "{}", board.stdout);
+    }
+}
+
+#[test]
 fn the_ledger_keeps_all_that_the_view_caps_and_no_secret() {
     let world = World::new();
     let long = "é".repeat(5_000);

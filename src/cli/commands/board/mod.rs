@@ -33,7 +33,7 @@ pub struct Args {
     /// Print Markdown
     #[arg(long, conflicts_with = "json")]
     md: bool,
-    /// Show the whole inbox, and also the notes of tasks that are parked or have landed
+    /// Show the whole inbox and every row, and also the notes of tasks that are parked or have landed
     #[arg(long)]
     all: bool,
     /// Show this many of the latest landings and finished jobs, up to 10 [default: 5]

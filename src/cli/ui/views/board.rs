@@ -329,7 +329,13 @@ impl Report for Board {
                 "Nothing yet. Start a task with `lanelog go \"...\"`, or try `lanelog demo`.",
             ));
         }
-        for (title, rows) in sections {
+        let shows_every_row = self.showing.all || self.showing.markdown;
+        for (title, mut rows) in sections {
+            if !shows_every_row && rows.len() > limits::BOARD_ROWS + 1 {
+                let more = rows.len() - limits::BOARD_ROWS;
+                rows.truncate(limits::BOARD_ROWS);
+                rows.push(vec![styled(DIM, format!("and {more} more: lanelog board --all"))]);
+            }
             section(&mut page, title, rows);
         }
         if self.showing.markdown {
