@@ -65,6 +65,8 @@ impl Stream {
     /// Returns the last `count` things that the worker did, and reads only as much of the file's end as that takes.
     pub fn last(self, count: usize) -> Result<Vec<Activity>> {
         const FIRST_BYTES: u64 = 64 * 1024;
+        // The id is at the file's start, and it tells the worker's words from those of its subagents.
+        let session = Self::new(self.decoder, &self.path).conversation_id();
         let mut bytes = FIRST_BYTES;
         loop {
             let Some(mut file) =
@@ -81,7 +83,8 @@ impl Stream {
                 continue;
             }
             let mut last = VecDeque::new();
-            let end = Self { lines: Some(lines), ..Self::new(self.decoder, &self.path) };
+            let observed = Observed { session: session.clone(), ..Observed::default() };
+            let end = Self { lines: Some(lines), observed, ..Self::new(self.decoder, &self.path) };
             end.finish(&mut |activity| {
                 last.push_back(activity);
                 last.drain(..last.len().saturating_sub(count));

@@ -127,3 +127,20 @@ fn completed_item(item: Item, observed: &mut Observed) -> Vec<Activity> {
         Item::CommandExecution { .. } | Item::McpToolCall { .. } => Vec::new(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engines::stream::Stream;
+
+    #[test]
+    fn the_end_of_a_long_log_has_the_workers_last_words() {
+        let recorded = include_str!("../../../tests/recordings/codex/app-server-success.jsonl");
+        let lines = Vec::from_iter(recorded.lines());
+        let (opening, turn) = lines.split_at(7);
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, [opening, &turn.repeat(100)].concat().join("\n")).unwrap();
+        let last = Stream::new(decode, file.path()).last(1).unwrap();
+        assert!(matches!(last[..], [Activity::Said(_)]), "{last:?}");
+    }
+}
