@@ -32,8 +32,8 @@ use crate::workflows::driver;
 pub struct Run {
     pub source: Source,
     pub name: Option<String>,
-    /// How each task is delivered: `land`, `pr`, `follow` and `merge` count. `engine` is for the tasks that
-    /// name none.
+    /// How each task is delivered: `land`, `pr`, `follow` and `merge` count.
+    /// Its `engine` runs the tasks that do not name an engine of their own.
     pub delivery: TaskOptions,
     pub max_parallel: Option<NonZeroU32>,
     pub retry: bool,
