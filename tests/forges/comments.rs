@@ -118,8 +118,7 @@ fn with_usage_spent_it_waits_in_silence(team: Team) {
 fn a_comment_on_lines_that_have_moved_carries_them(team: Team) {
     team.follow_menu("--follow");
     // A follower that only slept might have read the branch already, and then see the comment without the push.
-    team.signal_follower(Signal::SIGKILL);
-    eventually("its end", || team.processes_running("follow").is_empty());
+    team.kill_follower();
     team.forge.review(1, "lead", "", &[OnLine { path: "menu", line: 2, text: "Which kind?" }]);
     team.lead_pushes("lanelog/menu", "menu", "soup\nrice\ntea\nmilk\npie\n");
     team.run(&["repair"]).ok();

@@ -1,6 +1,5 @@
 //! A pull request, from its opening to its end.
 
-use nix::sys::signal::Signal;
 use serde_json::json;
 
 use crate::server::{OnLine, Style};
@@ -28,7 +27,7 @@ fn a_check_a_comment_and_a_conflict_are_mended_and_merged_with_the_follower_kill
     // The waiting `go` starts a new follower each time.
     let kill_after = |event, count| {
         team.until_events(event, count);
-        team.signal_follower(Signal::SIGKILL);
+        team.kill_follower();
     };
     kill_after("pr.opened", 1);
 
@@ -50,7 +49,7 @@ fn a_check_a_comment_and_a_conflict_are_mended_and_merged_with_the_follower_kill
 
     team.forge.report(&team.pushed("lanelog/menu"), Ok(()));
     team.until_it_says("menu", "cannot be merged yet");
-    team.signal_follower(Signal::SIGKILL);
+    team.kill_follower();
     team.forge.approve(1);
     kill_after("pr.merged", 1);
     let ended = go.ran().ok().says("landed");

@@ -159,12 +159,25 @@ impl Team {
         all.as_array().unwrap().iter().map(pick).collect()
     }
 
+    /// Kills the follower, and waits until its lock is free. A dying process loses its command line well before that.
+    pub fn kill_follower(&self) {
+        let pids = self.processes_running("follow");
+        self.signal_follower(Signal::SIGKILL);
+        eventually("its end", || pids.iter().all(|pid| has_closed_its_files(*pid)));
+    }
+
     pub fn signal_follower(&self, signal: Signal) {
         for pid in self.processes_running("follow") {
             // It may have ended since it was listed.
             let _ = kill(Pid::from_raw(pid.cast_signed()), signal);
         }
     }
+}
+
+/// Whether the process is gone, or is a zombie whose other threads have all exited.
+fn has_closed_its_files(pid: u32) -> bool {
+    let Ok(status) = std::fs::read_to_string(format!("/proc/{pid}/status")) else { return true };
+    status.contains("State:\tZ") && status.contains("Threads:\t1\n")
 }
 
 /// Like `eventually`, for a question that takes a process to answer.

@@ -2,7 +2,6 @@
 
 use std::time::{Duration, Instant};
 
-use nix::sys::signal::Signal;
 use serde_json::json;
 
 use crate::server::OnLine;
@@ -40,9 +39,8 @@ fn nothing_is_missed_or_repeated((team, forge): (Team, StandIn)) {
     comment("With its reply unconfirmed");
     team.until_events("comment.replied", 3);
 
-    team.signal_follower(Signal::SIGKILL);
+    team.kill_follower();
     comment("With no follower");
-    eventually("its end", || team.processes_running("follow").is_empty());
     for view in [&["board"][..], &["inbox"], &["status", "menu"]] {
         team.run(view).ok().says("lanelog repair");
     }
@@ -66,8 +64,7 @@ fn fifty_pull_requests_stay_under_a_fifth_of_githubs_hourly_limit() {
     }
     team.until_events("pr.observed", 50);
     team.set("forge.poll_s", "1");
-    team.signal_follower(Signal::SIGKILL);
-    eventually("its end", || team.processes_running("follow").is_empty());
+    team.kill_follower();
 
     // Each turn starts with the list of changes. In its first, the new follower reads everything.
     let before = forge.seen().len();
