@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{Seek, SeekFrom};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::observed::{Activity, Observed};
 use crate::error::{Code, IoContext, Result};
@@ -13,7 +14,7 @@ use crate::platform::lines::{Line, Lines};
 
 /// Decodes one line of an engine's events: notes what it says in `Observed`, and returns what the
 /// worker did. Returns None if the line is not an event.
-pub(super) type Decoder = fn(&[u8], &mut Observed) -> Option<Vec<Activity>>;
+type Decoder = Arc<dyn Fn(&[u8], &mut Observed) -> Option<Vec<Activity>> + Send + Sync>;
 
 /// Receives each thing that the worker did. An error stops the reading.
 pub type Visitor<'a> = &'a mut dyn FnMut(Activity) -> Result<()>;
@@ -27,8 +28,26 @@ pub struct Stream {
 }
 
 impl Stream {
-    pub(super) fn new(decoder: Decoder, path: &Path) -> Self {
-        Self { decoder, path: path.to_owned(), lines: None, observed: Observed::default() }
+    pub(super) fn new(
+        decoder: impl Fn(&[u8], &mut Observed) -> Option<Vec<Activity>> + Send + Sync + 'static,
+        path: &Path,
+    ) -> Self {
+        Self {
+            decoder: Arc::new(decoder),
+            path: path.to_owned(),
+            lines: None,
+            observed: Observed::default(),
+        }
+    }
+
+    /// Returns another reader of the same file, at its start.
+    fn rewound(&self) -> Self {
+        Self {
+            decoder: self.decoder.clone(),
+            path: self.path.clone(),
+            lines: None,
+            observed: Observed::default(),
+        }
     }
 
     /// Decodes the whole lines that have arrived since the last call.
@@ -39,7 +58,7 @@ impl Stream {
         }
         let Some(lines) = &mut self.lines else { return Ok(()) };
         while let Some(line) = lines.read().cannot("read", &self.path)? {
-            for activity in decode(self.decoder, line, &mut self.observed) {
+            for activity in decode(&self.decoder, line, &mut self.observed) {
                 visit(activity)?;
             }
         }
@@ -55,7 +74,7 @@ impl Stream {
     pub fn finish(mut self, visit: Visitor) -> Result<Observed> {
         self.catch_up(visit)?;
         if let Some(line) = self.lines.as_ref().and_then(Lines::unfinished) {
-            for activity in decode(self.decoder, line, &mut self.observed) {
+            for activity in decode(&self.decoder, line, &mut self.observed) {
                 visit(activity)?;
             }
         }
@@ -64,9 +83,9 @@ impl Stream {
 
     /// Returns the last `count` things that the worker did, and reads only as much of the file's end as that takes.
     pub fn last(self, count: usize) -> Result<Vec<Activity>> {
-        const FIRST_BYTES: u64 = 64 * 1024;
+        const FIRST_BYTES: u64 = 1024;
         // The id is at the file's start, and it tells the worker's words from those of its subagents.
-        let session = Self::new(self.decoder, &self.path).conversation_id();
+        let session = self.rewound().conversation_id();
         let mut bytes = FIRST_BYTES;
         loop {
             let Some(mut file) =
@@ -84,7 +103,7 @@ impl Stream {
             }
             let mut last = VecDeque::new();
             let observed = Observed { session: session.clone(), ..Observed::default() };
-            let end = Self { lines: Some(lines), observed, ..Self::new(self.decoder, &self.path) };
+            let end = Self { lines: Some(lines), observed, ..self.rewound() };
             end.finish(&mut |activity| {
                 last.push_back(activity);
                 last.drain(..last.len().saturating_sub(count));
@@ -110,7 +129,7 @@ impl Stream {
     }
 }
 
-fn decode(decoder: Decoder, line: Line, observed: &mut Observed) -> Vec<Activity> {
+fn decode(decoder: &Decoder, line: Line, observed: &mut Observed) -> Vec<Activity> {
     let decoded = match line {
         Line::TooLong => None,
         Line::Whole(line) if line.trim_ascii().is_empty() => Some(Vec::new()),
@@ -128,8 +147,9 @@ mod tests {
 
     #[test]
     fn the_last_entries_are_whole_however_far_back_they_start() {
-        let said: Decoder =
-            |line, _| Some(vec![Activity::Said(String::from_utf8_lossy(line).into())]);
+        let said = |line: &[u8], _: &mut Observed| {
+            Some(vec![Activity::Said(String::from_utf8_lossy(line).into())])
+        };
         let lines = ["a".repeat(10), "b".repeat(600_000), "c".repeat(70_000), "d".repeat(70_000)];
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, lines.join("\n")).unwrap();

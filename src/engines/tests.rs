@@ -34,6 +34,7 @@ fn report(engine: &dyn Engine, stream: &str, exit_code: i32, env: &Env) -> Repor
         events: recording(stream),
         stderr: PathBuf::new(),
         last_message: PathBuf::new(),
+        superseded_message: PathBuf::new(),
     };
     engine.report(&EndedRun {
         launch: None,

@@ -269,3 +269,15 @@ fn a_job_can_read_the_records_but_not_change_them() {
         assert!(!world.home.join("cache").exists(), "{mode}");
     }
 }
+
+#[test]
+fn big_output_is_stored_once_and_read_whole() {
+    let world = World::new();
+    let job = world.json(&["run", "do: seq 2000000; seq 200000 >&2", "--engine", "sh"]);
+    let id = text(&job["job"]);
+    let folder = world.home.join("jobs").join(id);
+    let size = |name: &str| folder.join(name).metadata().unwrap().len();
+    assert_eq!(size("last-message.md"), 14_888_896);
+    assert!(size("events.jsonl") < 2_000_000, "{}", size("events.jsonl"));
+    world.run(&["logs", id, "--tail", "300000"]).ok().says("1999999");
+}

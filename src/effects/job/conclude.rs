@@ -188,8 +188,7 @@ fn gather_output(folder: &JobFolder, last_attempt: u8) -> Result<()> {
     let output = folder.output();
     let message = folder.attempt(last_attempt).output().last_message;
     if message != output.last_message {
-        files::if_present(fs::remove_file(&output.last_message))
-            .cannot("replace", &output.last_message)?;
+        output.supersede_message()?;
         files::if_present(fs::copy(&message, &output.last_message)).cannot("copy", &message)?;
     }
     for path in [&output.events, &output.last_message] {

@@ -166,6 +166,7 @@ pub fn judge(
     files::make_private_dir(folder.path())?;
     if verdict.reason == Some(EndReason::Stalled) {
         // What a worker said before it stalled must not be taken for its answer.
+        folder.output().supersede_message()?;
         write_last_message(&folder, "")?;
     } else if let Some(message) = &observed.last_message {
         write_last_message(&folder, message)?;

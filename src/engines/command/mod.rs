@@ -10,11 +10,13 @@ use std::path::Path;
 
 use super::api::{Capabilities, EndedRun, Engine, Report, Sandbox, Session, Setup, Start};
 use super::launch::{Assignment, Launch};
-use super::observed::Ending;
+use super::observed::{Ending, Observed};
+use super::output::OutputFiles;
 use super::process::{Channel, Invocation};
 use super::stream::Stream;
 use crate::error::{Code, Exit, Result};
 use crate::events::{EndReason, EngineName};
+use crate::platform::files;
 use crate::policy::argv::Template;
 use crate::policy::config::OwnEngine;
 
@@ -65,7 +67,8 @@ impl Engine for CommandEngine {
     }
 
     fn stream(&self, events: &Path) -> Stream {
-        Stream::new(output::decode, events)
+        let output = OutputFiles::in_folder(files::parent(events));
+        Stream::new(move |line, _| output::decode(line, &output), events)
     }
 
     fn report(&self, run: &EndedRun) -> Report {
@@ -74,7 +77,7 @@ impl Engine for CommandEngine {
             Some(code) if code == Exit::Limit as i32 => Ending::Limit { resets_at: None },
             _ => Ending::Failed(EndReason::EngineError),
         };
-        Report { ending, observed: self.stream(&run.output.events).observe_all(), reading: None }
+        Report { ending, observed: Observed::default(), reading: None }
     }
 }
 

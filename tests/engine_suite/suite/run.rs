@@ -101,11 +101,7 @@ impl<'a> Installed<'a> {
         let mut env = worker_env::filter(&self.env, launch.let_through.as_deref()).env;
         env.extend(self.engine.variables_from_settings(&self.env).iter());
         env.extend(&launch.set);
-        let output = OutputFiles {
-            events: folder.path().join("events.jsonl"),
-            stderr: folder.path().join("stderr.log"),
-            last_message: folder.path().join("last-message.md"),
-        };
+        let output = OutputFiles::in_folder(folder.path());
         let start = Start {
             launch: &launch,
             brief,
