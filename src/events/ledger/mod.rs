@@ -9,6 +9,7 @@
 
 mod damage;
 mod head;
+mod parallel;
 mod reader;
 mod recover;
 #[cfg(test)]

@@ -67,12 +67,7 @@ impl Ledger {
         head: Option<Position>,
         reach: Reach,
     ) -> Result<Walk> {
-        let chain = Chain {
-            head,
-            last: from.cloned(),
-            segment: from.map_or(1, |at| at.segment),
-            offset: 0,
-        };
+        let chain = Chain::after(from, head);
         let mut walk = Walk {
             ledger: self.clone(),
             reach,
@@ -101,7 +96,7 @@ pub struct Walk {
 }
 
 /// What the next line must link to.
-struct Chain {
+pub(super) struct Chain {
     head: Option<Position>,
     last: Option<Position>,
     segment: u64,
@@ -160,7 +155,7 @@ impl Walk {
                 continue;
             };
             let flaw = match lines.read().cannot("read", &self.ledger.dir)? {
-                Some(Line::Whole(line)) => match self.chain.link(line) {
+                Some(Line::Whole(line)) => match self.chain.open_and_link(line) {
                     Ok(record) => return Ok(Ok(record)),
                     Err(flaw) => Some(flaw),
                 },
@@ -236,6 +231,23 @@ impl Walk {
 }
 
 impl Chain {
+    pub(super) fn after(from: Option<&Position>, head: Option<Position>) -> Self {
+        Self { head, last: from.cloned(), segment: from.map_or(1, |at| at.segment), offset: 0 }
+    }
+
+    pub(super) fn into_last(self) -> Option<Position> {
+        self.last
+    }
+
+    /// Goes to the line at this place. Returns None if the next record cannot be there.
+    pub(super) fn move_to(&mut self, segment: u64, offset: u64) -> Option<()> {
+        if offset == 0 && segment == self.next_seq() {
+            self.segment = segment;
+            self.offset = 0;
+        }
+        (self.segment == segment && self.offset == offset).then_some(())
+    }
+
     fn next_seq(&self) -> u64 {
         self.last.as_ref().map_or(1, |last| last.seq + 1)
     }
@@ -244,10 +256,19 @@ impl Chain {
         self.head.as_ref().is_none_or(|head| self.next_seq() > head.seq)
     }
 
-    /// Checks that `line` is the next record of the chain, and advances past it.
-    fn link(&mut self, line: &[u8]) -> std::result::Result<Record, Flaw> {
+    fn open_and_link(&mut self, line: &[u8]) -> std::result::Result<Record, Flaw> {
         let record = Record::open(line).map_err(Flaw::Line)?;
-        let Record { seq, hash, prev, .. } = record;
+        self.link(&record, line.len() as u64 + 1)?;
+        Ok(record)
+    }
+
+    /// Checks that `record` is the next of the chain, and advances past its line of `len` bytes.
+    pub(super) fn link(
+        &mut self,
+        record: &Record,
+        len: u64,
+    ) -> std::result::Result<&Position, Flaw> {
+        let Record { seq, hash, prev, .. } = *record;
         if seq < self.next_seq() {
             return Err(Flaw::Repeated(seq));
         }
@@ -261,16 +282,10 @@ impl Chain {
             return Err(Flaw::NotHead);
         }
         let ledger = self.last.take().map(|last| last.ledger).or_else(|| record.created().cloned());
-        let len = line.len() as u64 + 1;
-        self.last = Some(Position {
-            ledger: ledger.ok_or(Flaw::NotCreated)?,
-            seq,
-            hash,
-            segment: self.segment,
-            offset: self.offset,
-            len,
-        });
+        let ledger = ledger.ok_or(Flaw::NotCreated)?;
+        let position =
+            Position { ledger, seq, hash, segment: self.segment, offset: self.offset, len };
         self.offset += len;
-        Ok(record)
+        Ok(self.last.insert(position))
     }
 }

@@ -198,6 +198,41 @@ fn dropped_swapped_and_repeated_lines_are_damage() {
 }
 
 #[test]
+fn a_ledger_that_threads_share_verifies_as_far_as_one_reader_gets() {
+    let fixture = Fixture::with(0, 200_000);
+    let mut writer =
+        fixture.ledger.lock(Duration::from_secs(60), BY, None, &mut |_, _| {}).unwrap();
+    for _ in 0..24 {
+        let events = vec![Event::TaskClosed { task: "t".repeat(20).parse().unwrap() }; 500];
+        writer.append(events, &mut |_, _| {}).unwrap();
+    }
+    drop(writer);
+    let compare = || {
+        let mut by_threads = Vec::new();
+        let report = fixture.ledger.verify(&mut |record| by_threads.push(record.seq)).unwrap();
+        let mut by_one = Vec::new();
+        let head = fixture.ledger.head().unwrap().ok().map(|head| head.position);
+        let walk = fixture.ledger.walk(None, head, reader::Reach::End).unwrap();
+        let (_, last) = walk.finish(&mut |record, _| by_one.push(record.seq)).unwrap();
+        assert_eq!((by_threads, &report.last), (by_one, &last));
+        report.damage.is_none() && report.torn_tail.is_none()
+    };
+    assert!(compare());
+    let segments = fixture.ledger.segments().unwrap();
+    assert!(segments.len() > 2);
+    for segment in segments {
+        let path = fixture.ledger.segment_path(segment);
+        let whole = fs::read(&path).unwrap();
+        let line_ends = (1..=whole.len()).filter(|end| whole[end - 1] == b'\n');
+        for (at, litter) in line_ends.zip([&b"junk\n"[..], b"junk"].into_iter().cycle()) {
+            fs::write(&path, [&whole[..at], litter, &whole[at..]].concat()).unwrap();
+            assert!(!compare(), "at byte {at} of segment {segment}");
+        }
+        fs::write(&path, whole).unwrap();
+    }
+}
+
+#[test]
 fn a_torn_tail_is_saved_cut_and_recorded() {
     for tail in [&br#"{"v":1,"seq":5,"at":"20"#[..], &[0; 4096], b"garbled\n"] {
         let fixture = Fixture::small();

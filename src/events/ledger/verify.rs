@@ -1,7 +1,6 @@
 //! Checks the whole chain against its hashes and HEAD, without taking the lock or changing anything.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::mpsc;
 
 use super::damage::{Damage, Flaw};
 use super::reader::{Reach, Stop};
@@ -9,9 +8,6 @@ use super::{Ledger, Position};
 use crate::error::{IoContext, Result};
 use crate::events::{Digest, HeadFault, Record};
 use crate::platform::lines::Line;
-
-/// How many bytes of records the thread that reads hands over at a time.
-const BATCH_BYTES: u64 = 1 << 17;
 
 #[derive(Clone, Debug, Default)]
 pub struct Report {
@@ -25,38 +21,19 @@ pub struct Report {
 }
 
 impl Ledger {
-    /// Verifies the ledger. `visit` gets each record that verifies, while another thread reads on.
+    /// Verifies the ledger. `visit` gets each record that verifies.
     pub fn verify(&self, visit: &mut dyn FnMut(&Record)) -> Result<Report> {
-        let (sender, batches) = mpsc::sync_channel(2);
-        std::thread::scope(|scope| {
-            let reader =
-                std::thread::Builder::new().spawn_scoped(scope, move || self.read_ahead(&sender));
-            let reader = reader.cannot("read", &self.dir)?;
-            for record in batches.into_iter().flatten() {
-                visit(&record);
-            }
-            reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-        })
-    }
-
-    fn read_ahead(&self, sender: &mpsc::SyncSender<Vec<Record>>) -> Result<Report> {
         let head = self.head()?.map(|head| head.position);
         let mut head_fault = head.clone().err();
-        let mut batch = Vec::new();
-        let mut bytes = 0;
-        let walk = self.walk(None, head.clone().ok(), Reach::End)?;
-        let (stop, last) = walk.finish(&mut |record, position| {
+        let mut check = |record: &Record, position: &Position| {
             if head.as_ref().is_ok_and(|head| head.seq == position.seq && head != position) {
                 head_fault = Some(HeadFault::Garbled);
             }
-            batch.push(record);
-            bytes += position.len;
-            if bytes >= BATCH_BYTES {
-                let _ = sender.send(std::mem::take(&mut batch));
-                bytes = 0;
-            }
-        })?;
-        let _ = sender.send(batch);
+            visit(record);
+        };
+        let reached = self.read_in_parallel(head.clone().ok(), &mut check);
+        let rest = self.walk(reached.as_ref(), head.clone().ok(), Reach::End)?;
+        let (stop, last) = rest.finish(&mut |record, position| check(&record, position))?;
         // An empty ledger needs no HEAD.
         let head_fault = head_fault.filter(|_| last.is_some());
         let mut report = Report { last, head_fault, damage: None, torn_tail: None };
