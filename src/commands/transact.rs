@@ -16,8 +16,6 @@ pub struct Store {
     ledger: Ledger,
     current: Snapshot,
     snapshot_path: PathBuf,
-    /// The `seq` of the snapshot on disk, as far as this process knows.
-    saved_seq: u64,
     /// A store with no write access changes nothing, not even a cache.
     write_access: Option<WriteAccess>,
 }
@@ -39,8 +37,11 @@ impl Store {
         let current = Snapshot::load(&snapshot_path, &ledger);
         let saved_seq = current.seq();
         let write_access = writer.map(|(actor, lock_timeout)| WriteAccess { actor, lock_timeout });
-        let mut store = Self { ledger, current, snapshot_path, saved_seq, write_access };
+        let mut store = Self { ledger, current, snapshot_path, write_access };
         store.read_tail()?;
+        if store.seq() - saved_seq >= limits::SNAPSHOT_TAIL {
+            store.save_snapshot();
+        }
         Ok(store)
     }
 
@@ -50,7 +51,6 @@ impl Store {
             ledger: Ledger::at(path.with_extension("ledger")),
             current: Snapshot { position: None, state },
             snapshot_path: PathBuf::new(),
-            saved_seq: 0,
             write_access: None,
         }
     }
@@ -77,7 +77,6 @@ impl Store {
     pub fn refresh(&mut self) -> Result<()> {
         if self.position().is_some_and(|position| !self.ledger.holds(position)) {
             self.current = Snapshot::default();
-            self.saved_seq = 0;
         }
         self.read_tail()
     }
@@ -94,9 +93,7 @@ impl Store {
     fn read_tail(&mut self) -> Result<()> {
         let from = self.current.position.clone();
         self.ledger
-            .read(from.as_ref(), &mut |record, position| self.current.apply(record, position))?;
-        self.save_if_due();
-        Ok(())
+            .read(from.as_ref(), &mut |record, position| self.current.apply(record, position))
     }
 
     /// Refuses early what [`Self::transact`] would refuse, before a step makes anything.
@@ -142,22 +139,23 @@ impl Store {
         let events = decide(&self.current.state)?;
         // The trace is written once the lock is released, since stderr can block.
         let traced = if log::log_enabled!(log::Level::Debug) { events.clone() } else { Vec::new() };
+        let seq_before = self.current.seq();
         writer.append(events, &mut |record, at| self.current.apply(record, at))?;
         drop(writer);
         for event in traced {
             log::debug!("record {}: {}", self.seq(), serde_json::json!(event));
         }
-        self.save_if_due();
+        // Of all the processes that follow the ledger, only the one that completes a stretch saves it.
+        if self.seq() / limits::SNAPSHOT_TAIL > seq_before / limits::SNAPSHOT_TAIL {
+            self.save_snapshot();
+        }
         Ok(())
     }
 
-    fn save_if_due(&mut self) {
-        if self.write_access.is_some()
-            && self.current.seq() - self.saved_seq >= limits::SNAPSHOT_TAIL
-        {
+    fn save_snapshot(&self) {
+        if self.write_access.is_some() {
             // A failure is harmless: without the snapshot, the next command replays more.
             let _ = self.current.save(&self.snapshot_path);
-            self.saved_seq = self.current.seq();
         }
     }
 }

@@ -1,4 +1,4 @@
-//! One way to sleep until something happens: a signal arrives, a child exits or a file changes.
+//! One way to sleep until something happens: a signal arrives, a child exits or a file is replaced.
 //!
 //! Every source wakes every sleeper. A sleeper does not learn which source it was, and looks again at
 //! whatever it waits for.
@@ -7,7 +7,8 @@ use std::path::Path;
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
-use notify::{RecommendedWatcher, RecursiveMode, Watcher};
+use notify::event::{ModifyKind, RenameMode};
+use notify::{Config, EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 
 /// How many wakeups there have been in this process.
 static COUNT: Mutex<u64> = Mutex::new(0);
@@ -37,7 +38,7 @@ impl Wakeup {
         Self { seen, longest_sleep: Duration::from_secs(3600), _watcher: None }
     }
 
-    /// Makes a sleeper that also wakes when a file in `dir` changes.
+    /// Makes a sleeper that also wakes when a file in `dir` is replaced by a rename, or removed.
     pub fn for_changes_in(dir: &Path) -> Self {
         let wakeup = Self::for_signals();
         match watch(dir) {
@@ -57,12 +58,19 @@ impl Wakeup {
 }
 
 fn watch(dir: &Path) -> notify::Result<RecommendedWatcher> {
-    let mut watcher = notify::recommended_watcher(|event: notify::Result<notify::Event>| {
-        // A sleeper reads the folder when it wakes, which must not wake it again.
-        if !event.is_ok_and(|event| event.kind.is_access()) {
+    let on_event = |event: notify::Result<notify::Event>| {
+        // One rename is reported up to three times.
+        let is_repeat = matches!(
+            event.map(|event| event.kind),
+            Ok(EventKind::Modify(ModifyKind::Name(RenameMode::From | RenameMode::Both)))
+        );
+        if !is_repeat {
             ring();
         }
-    })?;
+    };
+    // By default the kernel would also report each time that any process opens a file there.
+    let kinds = EventKindMask::MODIFY_NAME | EventKindMask::REMOVE;
+    let mut watcher = RecommendedWatcher::new(on_event, Config::default().with_event_kinds(kinds))?;
     watcher.watch(dir, RecursiveMode::NonRecursive)?;
     Ok(watcher)
 }
