@@ -17,6 +17,11 @@ pub const CONFIG_BYTES: usize = 4 * MIB;
 pub const CONFIG_DEPTH: usize = 64;
 /// How many of a file's mistakes are listed. The rest are counted.
 pub const SHOWN_MISTAKES: usize = 40;
+/// How many tasks may wait for one thing with their desks ready, so that no slot idles during an install.
+/// Those further back have no desk, and their drivers sleep.
+pub const READY_WAITERS: usize = 3;
+/// How many tasks may wait to land without taking a writer slot. It is one batch, by default.
+pub const LANDING_WITHOUT_SLOT: usize = 8;
 pub const LANES: usize = 2_000;
 pub const PLAN_TASKS: usize = 2_000;
 /// How large all the briefs of one plan may be together.

@@ -7,11 +7,7 @@ use lanelog::platform::env::Env;
 /// Has an engine report on a run that printed `input`, which decodes both its events and its readings.
 pub fn read_stream(engine: &str, input: &[u8]) {
     let folder = tempfile::tempdir().unwrap();
-    let output = OutputFiles {
-        events: folder.path().join("events.jsonl"),
-        stderr: folder.path().join("stderr.log"),
-        last_message: folder.path().join("last-message.md"),
-    };
+    let output = OutputFiles::in_folder(folder.path());
     std::fs::write(&output.events, input).unwrap();
     engines::of_launch(&engine.parse().unwrap(), None).report(&EndedRun {
         launch: None,

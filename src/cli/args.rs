@@ -147,6 +147,8 @@ pub(super) enum Command {
         task: TaskId,
     },
     #[command(hide = true)]
+    CheckLine,
+    #[command(hide = true)]
     Follow {
         project: ProjectId,
     },

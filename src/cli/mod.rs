@@ -38,24 +38,37 @@ use crate::effects::usage::keeper;
 use crate::error::{Code, Exit, IoContext, Result};
 use crate::events::{Role, Text};
 use crate::platform::env::Env;
-use crate::platform::{child, crash, paths, sandbox, secrets, signals};
+use crate::platform::{child, crash, files, paths, sandbox, secrets, signals};
 use crate::policy::config::Document;
 use crate::policy::credentials;
 use crate::runtime::project::ProjectRepo;
 use crate::runtime::settings::ConfigFile;
-use crate::runtime::{Caller, Context, Home};
+use crate::runtime::{Caller, Context, Home, sleepers};
 use crate::workflows;
 use crate::workflows::{driver, pull_requests, supervisor};
 
 pub fn main() -> ExitCode {
-    let args: Vec<OsString> = std::env::args_os().collect();
+    let mut args: Vec<OsString> = std::env::args_os().collect();
     if let [_, first, request, command @ ..] = args.as_slice()
         && first == sandbox::HELPER
     {
         return enter_sandbox(&request.to_string_lossy(), command);
     }
+    // This comes before the arguments are parsed, which would double a sleeper's memory.
+    if let [_, first, asleep, line_checked, ..] = args.as_slice()
+        && first == sleepers::COMMAND
+    {
+        signals::catch_interrupts();
+        child::wait_for_release();
+        sleepers::sleep(asleep.as_ref(), line_checked.as_ref());
+        // Someone has deleted the home, which must not be made again.
+        if !files::parent(line_checked.as_ref()).is_dir() {
+            return ExitCode::SUCCESS;
+        }
+        args.drain(1..4);
+    }
     start_tracing();
-    let exit = match Cli::try_parse() {
+    let exit = match Cli::try_parse_from(args) {
         Ok(cli) => {
             let mut out = Output::new(cli.json);
             run(cli, &mut out).unwrap_or_else(|error| out.fail(&error))
@@ -253,6 +266,10 @@ fn perform(
         }
         Command::Drive { task } => {
             driver::drive_detached(&mut detached(caller?, Role::Driver)?, &task)?;
+            Ok(Exit::Ok)
+        }
+        Command::CheckLine => {
+            workflows::wip::check_line(&mut open(caller?)?)?;
             Ok(Exit::Ok)
         }
         Command::Follow { project } => {

@@ -35,7 +35,7 @@ impl<'a> Node<'a> {
 }
 
 /// Returns the graph of who waits for whom. A task waits for its own jobs and for what its baton
-/// names. A queued job waits for the holders of its lanes.
+/// names. A queued job or task waits for the holders of its lanes.
 fn wait_graph(state: &State) -> DiGraphMap<Node<'_>, ()> {
     let mut graph = DiGraphMap::new();
     for task in state.board.tasks.values() {
@@ -49,6 +49,13 @@ fn wait_graph(state: &State) -> DiGraphMap<Node<'_>, ()> {
         for (holder, _) in admission::holders_in_the_way(state, &task.project, &task.scope) {
             if holder.id != task.id {
                 graph.add_edge(Node::Job(&waiting.job), Node::Task(&holder.id), ());
+            }
+        }
+    }
+    for task in state.queues.tasks.iter().filter_map(|it| state.board.tasks.get(&it.task)) {
+        for (holder, _) in admission::holders_in_the_way(state, &task.project, &task.scope) {
+            if holder.id != task.id {
+                graph.add_edge(Node::Task(&task.id), Node::Task(&holder.id), ());
             }
         }
     }

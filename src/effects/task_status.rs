@@ -126,7 +126,10 @@ fn stage(ctx: &Context, task: &Task) -> Stage {
     }
     let has_landed = task.baton.state == BatonState::Landed;
     match holder {
-        Some(Liveness::Alive) => while_held(state, task),
+        Some(Liveness::Alive) => match Waiting::of_task(ctx, &task.id) {
+            Some(waiting) => Stage::Waiting(waiting),
+            None => while_held(state, task),
+        },
         Some(Liveness::Unknown) => Stage::Unknown,
         None if task.contest().is_some() => contest(ctx, task),
         _ if has_landed => Stage::Over(Outcome::Landed, None),

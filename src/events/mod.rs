@@ -58,6 +58,7 @@ pub use record::{Actor, Fault, Record, Role, Stored};
 pub use shipment::{ShipEnded, ShipMode, ShipOutcome, ShipPlanned, ShipStarted};
 pub use task::{
     CheckFinished, CheckKind, HookVerdict, HooksFinished, Outcome, TaskOpened, TaskOptions,
+    TaskQueued,
 };
 pub use text::Text;
 pub use usage::{Basis, Hold, Money, Overage, Percent, Reading, Source, Spent, Window};

@@ -19,6 +19,19 @@ pub struct TaskOpened {
     pub target: Branch,
 }
 
+/// A task that waits for its turn before it gets a desk and a job.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct TaskQueued {
+    pub task: TaskId,
+    /// The engine that it waits for, and the number of that engine's slots.
+    pub engine: EngineName,
+    pub slots: u32,
+    /// How many desks its project has room for, if that is limited.
+    pub max_desks: Option<usize>,
+    /// Where its desk is to start, if not at the tip of its target.
+    pub base: Option<Oid>,
+}
+
 /// What a driver was asked to do.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct TaskOptions {

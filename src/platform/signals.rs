@@ -13,6 +13,12 @@ pub fn catch_interrupts() {
     ONCE.call_once(|| signals::catch(&INTERRUPTED));
 }
 
+/// Makes [`Process::resume`](super::process::Process::resume) end this process's sleep, on systems that have signals.
+pub fn wake_when_resumed() {
+    static ONCE: Once = Once::new();
+    ONCE.call_once(signals::wake_when_resumed);
+}
+
 /// Makes a stack overflow, or a failure to allocate, exit with `code`.
 pub fn exit_on_abort(code: i32) {
     signals::exit_on_abort(code);

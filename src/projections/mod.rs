@@ -37,6 +37,7 @@ pub use task::{
 use crate::events::{
     Access, BatonState, Budget, Event, ProjectId, Purpose, Record, Stored, TaskId, Usd,
 };
+use crate::limits;
 use crate::platform::clock::Timestamp;
 use crate::platform::git::Oid;
 use crate::platform::process::Process;
@@ -63,7 +64,7 @@ pub struct UnknownEvent {
 pub enum SlotHolder {
     /// A job that writes there has been admitted.
     Job,
-    /// `go` drives the worktree's task. It keeps the slot from its first job on.
+    /// `go` drives the worktree's task. It keeps the slot from its first job until it is near its landing.
     Driver,
     /// `spawn` made the worktree, and its task has not landed.
     Desk,
@@ -142,6 +143,14 @@ impl State {
             } else if task.driver.as_ref().is_some_and(|driver| driver.has_slot) {
                 slots.extend(task.worktree().map(|path| (path, SlotHolder::Driver)));
             }
+        }
+        // Work that is made faster than it lands would otherwise pile up, on an ever older base. The forge's
+        // checks take long, and nothing of this machine, so entries that wait for those do not count.
+        let local_entries = self.queues.entries.iter().filter(|entry| !entry.requires.ci);
+        let landing = local_entries.filter_map(|entry| self.board.tasks.get(&entry.task));
+        let driven = landing.filter(|task| task.awaits_landing() && !task.has_writer_slot);
+        for task in driven.skip(limits::LANDING_WITHOUT_SLOT) {
+            slots.extend(task.worktree().map(|path| (path, SlotHolder::Driver)));
         }
         slots
     }

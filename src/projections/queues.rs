@@ -1,5 +1,5 @@
-//! Who is waiting, and in what order. Jobs and then requests form the one line for slots, which
-//! `commands::admission` serves. Entries wait to land.
+//! Who is waiting, and in what order. Jobs, then tasks that have no job yet, and then requests form the
+//! one line for slots, which `commands::admission` serves. Entries wait to land.
 
 use std::collections::BTreeMap;
 
@@ -14,6 +14,8 @@ use crate::platform::process::Process;
 pub struct Queues {
     /// The front of the line: reviews first, and otherwise oldest first.
     pub jobs: Vec<Waiting>,
+    /// The middle of the line, oldest first. A task leaves it when its first job is queued.
+    pub tasks: Vec<TaskQueued>,
     /// The back of the line, oldest first.
     pub requests: Vec<Request>,
     /// The land queues of all projects, oldest first.
@@ -82,6 +84,10 @@ impl Queues {
         self.entries.iter().find(|entry| entry.task == *task)
     }
 
+    pub fn task(&self, id: &TaskId) -> Option<&TaskQueued> {
+        self.tasks.iter().find(|queued| queued.task == *id)
+    }
+
     pub fn request(&self, id: Digest) -> Option<&Request> {
         self.requests.iter().find(|request| request.id() == id)
     }
@@ -123,7 +129,22 @@ impl Queues {
         }
     }
 
+    fn apply_to_tasks(&mut self, event: &Event) {
+        match event {
+            Event::TaskQueued(queued) => {
+                match self.tasks.iter_mut().find(|earlier| earlier.task == queued.task) {
+                    Some(earlier) => *earlier = queued.clone(),
+                    None => self.tasks.push(queued.clone()),
+                }
+            }
+            Event::JobQueued(JobQueued { task: Some(task), .. })
+            | Event::DriverFinished { task, .. } => self.tasks.retain(|it| it.task != *task),
+            _ => {}
+        }
+    }
+
     pub(super) fn apply(&mut self, at: Timestamp, event: &Event) {
+        self.apply_to_tasks(event);
         self.apply_to_postponed(at, event);
         match event {
             Event::RequestQueued(requested) => self.requests.push(Request {

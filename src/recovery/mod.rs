@@ -59,7 +59,7 @@ pub(super) fn free_dead_holders(ctx: &mut Context) {
     let holders = board
         .tasks
         .values()
-        .filter(|task| task.driver.as_ref().is_some_and(|driver| driver.has_slot));
+        .filter(|task| task.driver.as_ref().is_some_and(|it| it.has_slot || it.awaits_landing));
     let tasks: Vec<TaskId> = holders.map(|task| task.id.clone()).collect();
     for id in &jobs {
         let _ = job(ctx, id, Orphans::Leave);

@@ -7,7 +7,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use super::settings::ConfigFile;
-use super::{Home, roster};
+use super::{Home, roster, sleepers};
 use crate::commands::{Decision, Store};
 use crate::engines;
 use crate::engines::Activity;
@@ -173,7 +173,13 @@ impl Context {
             Ok(events)
         })?;
         update.apply(self.home(), self.state());
+        self.wake_due_tasks();
         Ok(())
+    }
+
+    /// Wakes the drivers of the queued tasks whose turn is near. Whoever appends to the ledger must call this.
+    pub fn wake_due_tasks(&self) {
+        sleepers::wake_due(self.home(), self.state(), &self.config);
     }
 
     /// Returns a sleeper that wakes when the ledger grows.

@@ -154,6 +154,16 @@ impl Home {
         self.0.join("tasks").join(task.as_str())
     }
 
+    /// Returns the file that exists for as long as the task's driver is to sleep.
+    pub fn asleep(&self, task: &TaskId) -> PathBuf {
+        self.task(task).join("asleep")
+    }
+
+    /// Returns the file that sleeping drivers touch when one of them has the line checked.
+    pub fn line_checked(&self) -> PathBuf {
+        self.0.join("tasks/line-checked")
+    }
+
     /// Returns the folder with copies of the other projects' work that the task's job may read.
     pub fn other_work(&self, task: &TaskId) -> PathBuf {
         self.task(task).join("depends-on")
@@ -287,12 +297,7 @@ impl JobFolder {
     }
 
     pub fn output(&self) -> OutputFiles {
-        let file = |name| self.0.join(name);
-        OutputFiles {
-            events: file("events.jsonl"),
-            stderr: file("stderr.log"),
-            last_message: file("last-message.md"),
-        }
+        OutputFiles::in_folder(&self.0)
     }
 }
 

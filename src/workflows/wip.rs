@@ -224,6 +224,14 @@ pub fn recover(ctx: &mut Context) -> Result<Vec<JobId>> {
     Ok(revived)
 }
 
+/// Frees what dead processes hold, and wakes the queued tasks that are due. Their sleeping drivers have this done
+/// now and then, in case every process that would have woken them has died.
+pub fn check_line(ctx: &mut Context) -> Result<()> {
+    recovery::free_dead_holders(ctx);
+    ctx.wake_due_tasks();
+    Ok(())
+}
+
 fn measured_capacity(ctx: &Context) -> Capacity {
     let capacity = host::surveyed_capacity(ctx);
     if !ctx.config.hostload.enabled || ctx.state().queues.requests.is_empty() {

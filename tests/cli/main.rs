@@ -80,4 +80,5 @@ mod top;
 mod undo;
 mod upgrade;
 mod verify;
+mod waiting;
 mod watch;

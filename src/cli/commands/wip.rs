@@ -13,9 +13,10 @@ use crate::cli::ui::page::{BOLD, BUSY, DIM, Line, NOTE, Page, plain, styled};
 use crate::cli::ui::views::JobView;
 use crate::cli::ui::words;
 use crate::commands::admission;
+use crate::effects::job::Waiting;
 use crate::effects::load::host;
 use crate::error::{Code, Exit, Result};
-use crate::events::{JobId, Slug, Text};
+use crate::events::{JobId, Slug, TaskId, Text};
 use crate::platform::clock::Timestamp;
 use crate::policy::capacity::Load;
 use crate::projections::{Request, SlotHolder};
@@ -125,12 +126,31 @@ struct RequestView {
 }
 
 #[derive(Serialize)]
+struct QueuedTask {
+    task: Slug,
+    waiting: Option<String>,
+}
+
+impl QueuedTask {
+    fn new(ctx: &Context, id: &TaskId) -> Option<Self> {
+        let task = ctx.state().board.tasks.get(id)?.slug.clone();
+        Some(Self { task, waiting: Waiting::of_task(ctx, id).map(|waiting| waiting.to_string()) })
+    }
+
+    fn row(&self) -> Vec<Line> {
+        vec![plain(&self.task), styled(NOTE, self.waiting.as_deref().unwrap_or("starting"))]
+    }
+}
+
+#[derive(Serialize)]
 struct Wip {
     max_writers: u32,
     used: usize,
     has_room: bool,
     writers: Vec<Writer>,
     queue: Vec<JobView>,
+    /// The tasks that wait behind those jobs, with no job of their own yet.
+    queued_tasks: Vec<QueuedTask>,
     requests: Vec<RequestView>,
     host: Option<Load>,
     host_busy: Option<String>,
@@ -195,7 +215,9 @@ impl Wip {
             .zip(&ctx.state().queues.requests)
             .map(|(position, request)| RequestView::new(ctx, position, request))
             .collect();
+        let queued_tasks = ctx.state().queues.tasks.iter();
         Self {
+            queued_tasks: queued_tasks.filter_map(|it| QueuedTask::new(ctx, &it.task)).collect(),
             max_writers: ctx.config.wip.max_writers.get(),
             used: writers.len(),
             has_room: wip::has_room(ctx),
@@ -213,7 +235,8 @@ impl Report for Wip {
         let mut page =
             Page::from(styled(BOLD, format!("{} of {} writer slots", self.used, self.max_writers)));
         page.table("  ", self.writers.iter().map(Writer::row).collect());
-        page.section("Queue", self.queue.iter().map(JobView::queue_row).collect());
+        let jobs = self.queue.iter().map(JobView::queue_row);
+        page.section("Queue", jobs.chain(self.queued_tasks.iter().map(QueuedTask::row)).collect());
         page.section("Requests", self.requests.iter().map(|it| it.row(self.has_room)).collect());
         if let Some(Load { cpu_pct, free_mb, engine_processes, .. }) = &self.host {
             let measures = [

@@ -12,7 +12,7 @@ use super::{
 use crate::error::{Code, Result};
 use crate::events::{
     BatonState, CheckFinished, DeskId, Digest, Event, HooksFinished, Outcome, Scope, Subject,
-    TaskId, TaskOpened, TaskOptions, Text, Wait,
+    TaskId, TaskOpened, TaskOptions, TaskQueued, Text, Wait,
 };
 use crate::platform::git::Oid;
 use crate::platform::process::Process;
@@ -135,6 +135,13 @@ pub fn check_free(state: &State, id: &TaskId, by: &Process) -> Result<()> {
 pub fn hand_over(state: &State, id: &TaskId, from: &Process, to: &Process) -> Decision {
     idle_driver(state, id, from)?;
     Ok(vec![Event::DriverHandedOver { task: id.clone(), process: to.clone() }])
+}
+
+/// Puts a task that has no desk in the line for a slot. One that is there already keeps its place.
+pub fn queue(state: &State, queued: TaskQueued, by: &Process) -> Decision {
+    let task = idle_driver(state, &queued.task, by)?;
+    ensure(task.worktree().is_none(), "the task has a worktree already")?;
+    Ok(vec![Event::TaskQueued(queued)])
 }
 
 /// Takes the task from a driver that only waits for its worker, as `attach` does. That driver then leaves.
@@ -261,7 +268,9 @@ fn has_nothing_left(task: &Task, outcome: Outcome, baton: BatonState) -> bool {
             && task.open_follow_ups().next().is_none();
     }
     let never_began = task.jobs.is_empty() && task.work().entry.is_none();
-    baton == BatonState::Landed || (never_began && !is_unfinished(outcome))
+    let has_waited =
+        task.was_left_waiting() || (outcome == Outcome::Stopped && task.work().turn.is_some());
+    baton == BatonState::Landed || (never_began && !has_waited && !is_unfinished(outcome))
 }
 
 /// Returns the task, if `process` drives it and has left no effect half done.

@@ -132,9 +132,8 @@ fn under_way(state: &State, task: &Task) -> Option<Awaited> {
     if let Some(job) = task.worktree().and_then(|path| state.custody.writers.get(path)) {
         return Some(Awaited::Job(job.clone()));
     }
-    let is_enqueued = task.driver.as_ref().is_some_and(|driver| driver.awaits_landing);
     let is_being_landed = state.custody.integrator_of(&task.id).is_some();
-    (is_enqueued || is_being_landed).then_some(Awaited::Landing)
+    (task.awaits_landing() || is_being_landed).then_some(Awaited::Landing)
 }
 
 fn is_failure_of_job(outcome: Outcome) -> bool {

@@ -96,3 +96,41 @@ fn a_worktree_takes_one_writer_slot() {
     let state = given![spawned("a"), writer_queued("job", "a")];
     assert_eq!(standing(&state, 1, "job"), Standing::Next);
 }
+
+/// The task is in the line, with no desk or job.
+fn queued(task: &str) -> Vec<Event> {
+    let queued =
+        TaskQueued { task: id(task), engine: engine(), slots: 2, max_desks: None, base: None };
+    events![driven(task, plain()), Event::TaskQueued(queued)]
+}
+
+fn due(state: &State) -> Vec<String> {
+    let capacity = capacity(9);
+    admission::due_tasks(state, &capacity, &[]).iter().map(|task| task.id.to_string()).collect()
+}
+
+#[test]
+fn only_the_first_three_that_wait_for_a_lane_are_due() {
+    let in_api = |task| events![queued(task), scoped(task, "api")];
+    let state = given![spawned("a"), claimed("a", "api"), waiting("b"), scoped("b", "api")];
+    let state = after(&state, events![in_api("c"), in_api("d"), in_api("e"), queued("f")]);
+    assert_eq!(due(&state), ["c", "d", "f"]);
+}
+
+#[test]
+fn a_task_is_not_due_while_a_job_like_its_own_finds_no_engine() {
+    let state = given![waiting("a"), queued("b")];
+    assert_eq!(due(&state), ["b"]);
+    let deferral = Deferral { until: None, reason: text("not signed in") };
+    let state = after(&state, events![Event::JobDeferred { job: id("a"), deferral }]);
+    assert!(due(&state).is_empty());
+}
+
+#[test]
+fn tasks_that_wait_to_land_take_writer_slots_only_beyond_one_batch() {
+    let mut state = given![opened("notes")];
+    for (count, task) in (1_usize..).zip(["a", "b", "c", "d", "e", "f", "g", "h", "i", "j"]) {
+        state = after(&state, events![worked(task, landing_options()), enqueued(task)]);
+        assert_eq!(state.writer_slots().len(), count.saturating_sub(8));
+    }
+}

@@ -136,6 +136,11 @@ pub fn worktree_of(task: &Task) -> Result<Checkout> {
         return Ok(worktree);
     }
     let slug = &task.slug;
+    if task.worktree().is_none() && task.jobs.is_empty() && task.driver.is_some() {
+        return Err(Code::WorktreeMissing
+            .because(format!("{slug} has no desk yet, and gets one when its turn is near"))
+            .hint(format!("lanelog status {slug}")));
+    }
     let message = match task.worktree().filter(|path| path.exists()) {
         Some(path) => format!("git does not know {} as a worktree", path.display()),
         None => format!("the worktree of {slug} is gone"),

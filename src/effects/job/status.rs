@@ -9,7 +9,7 @@ use super::{Cause, Receipt, revive};
 use crate::commands::admission::{self, Standing};
 use crate::effects::load::host;
 use crate::error::Exit;
-use crate::events::{Budget, Deferral, EndState, Slug};
+use crate::events::{Budget, Deferral, EndState, Slug, TaskId};
 use crate::platform::clock::Timestamp;
 use crate::platform::lock;
 use crate::platform::process::Liveness;
@@ -54,7 +54,7 @@ pub struct Status {
     pub waiting: Option<Waiting>,
 }
 
-/// What keeps a queued job from starting. Each place in line counts from 1.
+/// What keeps a queued job or task from starting. Each place in line counts from 1.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Waiting {
     Slot(usize),
@@ -68,6 +68,8 @@ pub enum Waiting {
     },
     /// The job's plan already runs this many jobs, which is its `--max-parallel`.
     Plan(u32),
+    /// The project has this many desks, and room for no more.
+    Desks(usize),
     Lane {
         what: String,
         holder: Slug,
@@ -88,8 +90,31 @@ impl Waiting {
         Self::at(ctx, job, admission::standing(ctx.state(), &capacity, job.id())?, &capacity)
     }
 
+    /// Returns what a queued task waits for, or None if it is not queued or nothing holds it back.
+    pub fn of_task(ctx: &Context, id: &TaskId) -> Option<Self> {
+        let state = ctx.state();
+        if let Some(deferral) = admission::deferral_of(state, state.queues.task(id)?) {
+            return Some(Self::Room(deferral.clone()));
+        }
+        let capacity = host::capacity(ctx);
+        Self::behind_others(ctx, admission::standing_of_task(state, &capacity, id)?, &capacity)
+    }
+
     /// Explains a place in the queue. Returns None if nothing holds the job back.
     pub fn at(ctx: &Context, job: &Job, standing: Standing, capacity: &Capacity) -> Option<Self> {
+        if standing != Standing::Next {
+            return Self::behind_others(ctx, standing, capacity);
+        }
+        if ctx.home().job(job.id()).locked_out().exists() {
+            return Some(Self::LedgerLock);
+        }
+        let mut budgets = ctx.state().budgets_of(job);
+        budgets.extend(ctx.state().daily_budget(ctx.config.budget.daily_usd, Timestamp::now()));
+        let is_taken = |budget: &&Budget| budget.has_room() && budget.free().is_zero();
+        Some(Self::Budget(budgets.iter().find(is_taken)?.to_string()))
+    }
+
+    fn behind_others(ctx: &Context, standing: Standing, capacity: &Capacity) -> Option<Self> {
         Some(match standing {
             Standing::Slot(place) => Self::Slot(place),
             Standing::HostBusy(place) => {
@@ -97,19 +122,11 @@ impl Waiting {
             }
             Standing::Writers(place) => Self::Writers { place, cap: capacity.max_writers },
             Standing::PlanFull(most) => Self::Plan(most),
+            Standing::DesksFull(most) => Self::Desks(most),
             Standing::Behind { task, what } => {
                 Self::Lane { what, holder: ctx.state().board.tasks.get(&task)?.slug.clone() }
             }
-            Standing::Next if ctx.home().job(job.id()).locked_out().exists() => Self::LedgerLock,
-            Standing::Next => {
-                let mut budgets = ctx.state().budgets_of(job);
-                budgets.extend(
-                    ctx.state().daily_budget(ctx.config.budget.daily_usd, Timestamp::now()),
-                );
-                let is_taken = |budget: &&Budget| budget.has_room() && budget.free().is_zero();
-                Self::Budget(budgets.iter().find(is_taken)?.to_string())
-            }
-            Standing::Soon => return None,
+            Standing::Next | Standing::Soon => return None,
         })
     }
 
@@ -120,6 +137,7 @@ impl Waiting {
             Self::HostBusy { .. } => "host busy",
             Self::Writers { .. } => "writer capacity",
             Self::Plan(_) => "plan capacity",
+            Self::Desks(_) => "desk capacity",
             Self::Lane { .. } => "lane held",
             Self::Room(_) => "engine stop",
             Self::LedgerLock => "ledger lock",
@@ -154,6 +172,9 @@ impl fmt::Display for Waiting {
             Self::Room(Deferral { until: None, reason }) => write!(f, "{reason}"),
             Self::Lane { what, holder } => write!(f, "waiting for {what}, which {holder} holds"),
             Self::Plan(most) => write!(f, "its plan runs at most {most} at once"),
+            Self::Desks(most) => {
+                write!(f, "the project has all of the {most} desks that it has room for")
+            }
             Self::Budget(budget) => write!(f, "running jobs have reserved the rest of {budget}"),
             Self::LedgerLock => write!(f, "another process holds it"),
         }

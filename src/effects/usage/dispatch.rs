@@ -8,6 +8,7 @@ use crate::events::{EngineName, Kind, Scope, Text};
 use crate::platform::clock::Timestamp;
 use crate::platform::git::Branch;
 use crate::policy::usage::{self, Meter, Presence, Route, RouteRequest};
+use crate::projections::Task;
 use crate::runtime::project::ProjectRepo;
 use crate::runtime::{Context, Progress};
 
@@ -62,14 +63,36 @@ pub fn route(
 
 /// Picks an engine. Fails if none can take the job, either now or after a reset that it may wait for.
 pub fn dispatch(ctx: &Context, project: &ProjectRepo, request: RouteRequest) -> Result<Dispatch> {
+    pick(ctx, project, request, None)
+}
+
+/// Like [`dispatch`], but a queued task stays with its engine if there is no other. Its job then waits for a
+/// login, or is refused, as any queued job is.
+pub fn dispatch_task(
+    ctx: &Context,
+    project: &ProjectRepo,
+    task: &Task,
+    request: RouteRequest,
+) -> Result<Dispatch> {
+    let queued_for = ctx.state().queues.task(&task.id).map(|queued| &queued.engine);
+    pick(ctx, project, request, queued_for)
+}
+
+fn pick(
+    ctx: &Context,
+    project: &ProjectRepo,
+    request: RouteRequest,
+    queued_for: Option<&EngineName>,
+) -> Result<Dispatch> {
     let request = request.within(&project.settings);
     ctx.tell(Progress::Stage("finding an engine".to_owned()));
     let (route, meters) = route(ctx, &request, &request.candidates(&ctx.config), Look::Dispatch)?;
-    let (engine, until) = match (&route.chosen, route.next_reset()) {
-        (Some(chosen), _) => (&chosen.engine, None),
-        (None, Some((engine, until))) if request.wait_for_reset => (engine, Some(until)),
-        (None, _) if request.forced.is_some() => return Err(route.refusal()),
-        (None, _) => return Err(suggest_own_engine(ctx, route.refusal())),
+    let (engine, until) = match (&route.chosen, route.next_reset(), queued_for) {
+        (Some(chosen), _, _) => (&chosen.engine, None),
+        (None, Some((engine, until)), _) if request.wait_for_reset => (engine, Some(until)),
+        (None, _, Some(engine)) => (engine, None),
+        (None, _, None) if request.forced.is_some() => return Err(route.refusal()),
+        (None, _, None) => return Err(suggest_own_engine(ctx, route.refusal())),
     };
     sandbox::of_workers(ctx)?;
     let warning = match until {

@@ -22,6 +22,14 @@ pub struct Settings {
     pub editor: (String, Vec<String>),
 }
 
+impl Settings {
+    /// Returns how many desks the port ranges and `defaults.max_agents` allow, if they set a limit.
+    pub fn max_desks(&self) -> Option<usize> {
+        let max_agents = self.max_agents.map(|most| most.get() as usize);
+        self.ports.values().map(|range| range.len()).chain(max_agents).min()
+    }
+}
+
 /// Which database a desk gets. The text is the template of the database's name.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Database {

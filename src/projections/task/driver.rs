@@ -14,7 +14,7 @@ pub struct Driver {
     pub process: Process,
     /// The latest writing job that this driver started.
     pub job: Option<JobId>,
-    /// Whether the driver holds a writer slot, which it keeps between its jobs.
+    /// Whether the driver holds a writer slot, which it keeps from its first job until it enqueues the task.
     pub has_slot: bool,
     /// Whether the driver has enqueued the task, so that any integrator may land it.
     pub awaits_landing: bool,
@@ -68,6 +68,11 @@ impl Finish {
 }
 
 impl Task {
+    /// Whether the task has a driver that waits for the land queue's answer.
+    pub fn awaits_landing(&self) -> bool {
+        self.driver.as_ref().is_some_and(|driver| driver.awaits_landing)
+    }
+
     pub(super) fn apply_to_driver(&mut self, event: &Event) {
         match event {
             Event::DriverStarted { process, order, .. } => {
@@ -192,19 +197,16 @@ impl Driver {
             Event::JobAdmitted { job, .. } if writer == Some(job) => self.has_slot = true,
             Event::JobDeferred { job, .. } if writer == Some(job) => self.has_slot = false,
             Event::PrCaughtUp(_) | Event::PrOpened { .. } => self.has_caught_up = true,
-            Event::Enqueued(entry) => {
+            Event::Enqueued(_) => {
                 self.awaits_landing = true;
-                // Waiting for the forge's checks takes long, and nothing of this machine.
-                self.has_slot &= !entry.requires.ci;
-            }
-            Event::Dequeued { .. } | Event::LandingPostponed(_) | Event::LandingBounced { .. } => {
-                self.awaits_landing = false;
-            }
-            Event::TaskLanded(_) | Event::LandingSkipped { .. } => {
-                self.awaits_landing = false;
-                // Clearing a desk takes no writer slot.
+                // The next task may start while this one lands, since a batch shares one gate run.
                 self.has_slot = false;
             }
+            Event::Dequeued { .. }
+            | Event::LandingPostponed(_)
+            | Event::LandingBounced { .. }
+            | Event::TaskLanded(_)
+            | Event::LandingSkipped { .. } => self.awaits_landing = false,
             _ => {}
         }
     }

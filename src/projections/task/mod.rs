@@ -12,6 +12,7 @@ mod following;
 mod gate_run;
 mod messages;
 mod plan;
+mod turn;
 mod work;
 
 use std::collections::BTreeMap;

@@ -6,6 +6,7 @@ use super::comments::Comments;
 use super::dialogue::Dialogue;
 use super::following::Following;
 use super::messages::Messages;
+use super::turn::AwaitedTurn;
 use super::{Driver, Finish, GateRun};
 use crate::events::*;
 use crate::platform::clock::Timestamp;
@@ -33,6 +34,8 @@ pub struct Work {
     /// The stored command from `spawn --command`.
     pub command: Option<Digest>,
 
+    /// There is none unless the task has been queued, and has yet to get its desk.
+    pub turn: Option<AwaitedTurn>,
     pub desk: Option<Desk>,
     /// The desk that the task had, once that is removed.
     pub former_desk: Option<Desk>,
@@ -163,6 +166,7 @@ impl Work {
         self.apply_to_dialogue(event, driver);
         self.apply_to_comments(event);
         self.following.apply(event);
+        AwaitedTurn::apply(&mut self.turn, event);
         self.apply_to_fixes(event);
         self.note_blocked(event);
         self.apply_to_desk(event, is_driven);

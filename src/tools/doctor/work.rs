@@ -86,6 +86,13 @@ fn check_task(ctx: &Context, task: &Task, findings: &mut Findings) {
         if task.awaits_driver() {
             add(format!("the runner of {slug} died"), Remedy::TakeOver(id.clone()));
         }
+    } else if task.was_left_waiting() {
+        if task.awaits_driver() {
+            add(
+                format!("the process that waited for the turn of {slug} died"),
+                Remedy::TakeOver(id.clone()),
+            );
+        }
     } else if never_got_desk(state, task) {
         add(format!("{slug} was cut off before it had a desk"), Remedy::Close(id.clone()));
     } else if driver::has_left_desk(ctx, task) {

@@ -87,7 +87,7 @@ pub(super) fn wait_for_lanes(ctx: &mut Context, id: &TaskId) -> Result<bool> {
     Ok(false)
 }
 
-/// Whether the lane or writer slot that the task is `waiting` for will be freed only if a person acts.
+/// Whether the lane, writer slot or desk that the task is `waiting` for will be freed only if a person acts.
 pub fn waits_for_person(ctx: &Context, task: &Task, waiting: &Waiting) -> bool {
     let is_by_hand = |holder: &SlotHolder| matches!(holder, SlotHolder::Desk | SlotHolder::Baton);
     match waiting {
@@ -97,6 +97,10 @@ pub fn waits_for_person(ctx: &Context, task: &Task, waiting: &Waiting) -> bool {
             .task_named(&task.project, holder)
             .is_some_and(|holder| moves_only_by_hand(ctx, holder)),
         Waiting::Writers { .. } => ctx.state().writer_slots().values().all(is_by_hand),
+        Waiting::Desks(_) => {
+            let mut tasks = ctx.state().board.desks().map(|(other, _)| other);
+            tasks.all(|other| other.project != task.project || other.driver.is_none())
+        }
         _ => false,
     }
 }

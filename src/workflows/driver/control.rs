@@ -1,12 +1,13 @@
 //! Changes which process is a task's driver: this one, a detached one, or none.
 
+use super::backlog;
 use crate::commands::tasks::next::has_desk_to_clear;
 use crate::commands::tasks::{self, Drive, TaskRef};
 use crate::error::{Code, Error, Exit, Result};
 use crate::events::{Outcome, TaskId, TaskOptions, Text};
 use crate::platform::{child, files};
 use crate::projections::Task;
-use crate::runtime::Context;
+use crate::runtime::{Context, sleepers};
 use crate::workflows::landing::queue;
 
 /// Records that this process stops driving the task because of `error`, and returns that error.
@@ -27,9 +28,23 @@ pub fn detach(ctx: &mut Context, id: &TaskId) -> Result<()> {
 fn hand_over(ctx: &mut Context, id: &TaskId) -> Result<()> {
     let folder = ctx.home().task(id);
     files::make_private_dir(&folder)?;
-    let driver =
-        child::detach(ctx.caller.lanelog(&["drive", id.as_str()]), &folder.join("driver.log"))?;
-    ctx.record(|state, me| tasks::hand_over(state, id, me, &driver.process))
+    let log = folder.join("driver.log");
+    // With no file, a new driver whose handover is never recorded does not sleep, and leaves.
+    backlog::mark_awake(ctx, id);
+    if !backlog::must_wait(ctx, id) {
+        let driver = child::detach(ctx.caller.lanelog(&["drive", id.as_str()]), &log)?;
+        return ctx.record(|state, me| tasks::hand_over(state, id, me, &driver.process));
+    }
+    let mut sleeper = ctx.caller.lanelog(&[sleepers::COMMAND]);
+    sleeper.arg(ctx.home().asleep(id)).arg(ctx.home().line_checked()).args(["drive", id.as_str()]);
+    let driver = child::detach(sleeper, &log)?;
+    ctx.record(|state, me| tasks::hand_over(state, id, me, &driver.process))?;
+    // A driver that finds no file looks at the ledger itself, so a failure here loses nothing.
+    let _ = backlog::mark_asleep(ctx, id);
+    // The task may have become due before its file was there.
+    ctx.store.refresh()?;
+    ctx.wake_due_tasks();
+    Ok(())
 }
 
 /// Makes this process the driver of an open task.

@@ -106,8 +106,7 @@ pub(super) fn wait_for_landing(ctx: &mut Context, task: &Task) -> Result<Option<
 }
 
 fn has_answer(ctx: &Context, id: &TaskId) -> Result<bool> {
-    let is_waiting = ctx.task(id)?.driver.is_some_and(|driver| driver.awaits_landing);
-    Ok(!is_waiting && ctx.state().custody.integrator_of(id).is_none())
+    Ok(!ctx.task(id)?.awaits_landing() && ctx.state().custody.integrator_of(id).is_none())
 }
 
 /// Returns a task whose process must act before this one can land a batch.

@@ -2,12 +2,13 @@
 
 use super::control::{detach, give_up, take_up};
 use super::observe::observe;
-use super::{boundary, check, deliver, review, work};
+use super::{backlog, boundary, check, deliver, review, work};
 use crate::commands::tasks::next::{Awaited, Step, next};
 use crate::commands::{checks, jobs, messages, plans, tasks};
-use crate::effects::{conflicts, desk, forge, gate, history};
+use crate::effects::{conflicts, desk, forge, gate, history, logged};
 use crate::error::{Code, Result, Tolerate};
 use crate::events::{Outcome, TaskId, TaskOptions};
+use crate::platform::signals;
 use crate::projections::{Finish, Task};
 use crate::runtime::Context;
 use crate::runtime::project::ProjectRepo;
@@ -16,9 +17,27 @@ use crate::workflows::{integrator, plan};
 /// Drives the task until it is where it was asked to go, or can get no further.
 /// Behind a lane that only a person can free, it carries on in the background.
 pub fn drive(ctx: &mut Context, id: &TaskId) -> Result<()> {
-    let needs_person =
-        boundary::wait_for_lanes(ctx, id).map_err(|error| give_up(ctx, id, error))?;
+    let needs_person = wait_to_start(ctx, id).map_err(|error| give_up(ctx, id, error))?;
     if needs_person { detach(ctx, id) } else { drive_to_the_end(ctx, id) }
+}
+
+/// Waits until the task's first job starts, or the wait is interrupted. Returns true, at once, if only a person
+/// can end the wait.
+fn wait_to_start(ctx: &mut Context, id: &TaskId) -> Result<bool> {
+    while ctx.state().queues.task(id).is_some() && ctx.task(id)?.desk().is_none() {
+        if backlog::wait(ctx, id)? {
+            return Ok(true);
+        }
+        if signals::interrupted() {
+            return Ok(false);
+        }
+        // The user may be editing the config just now, and the steps that follow say so.
+        let _ = ctx.reload_config();
+        let task = ctx.task(id)?;
+        let base = work::base_of(&ProjectRepo::of_task(ctx, &task)?, &task)?;
+        prepare(ctx, id, Some(&base))?;
+    }
+    boundary::wait_for_lanes(ctx, id)
 }
 
 /// Drives the task in the process that `--bg` starts. It leaves at once if the task was not handed to it.
@@ -77,11 +96,16 @@ pub fn offer(ctx: &mut Context, task: &Task, Offer { follow, merge }: Offer) -> 
 }
 
 /// Takes the quick first steps, which `--bg` takes too so that their errors reach the user.
-/// A task with no desk gets one at `base`.
+/// A task with no desk gets one at `base`, unless it must wait for its turn.
 pub(super) fn prepare(ctx: &mut Context, id: &TaskId, base: Option<&desk::Base>) -> Result<()> {
     let task = ctx.task(id)?;
     let project = ProjectRepo::of_task(ctx, &task)?;
     if let Some(base) = base {
+        let named = work::named_base(&task).filter(|_| base.from_target);
+        let base = named.as_ref().unwrap_or(base);
+        if !backlog::has_turn(ctx, &project, &task, base)? {
+            return Ok(());
+        }
         work::open_desk_at(ctx, &project, &task, base)?;
     }
     let task = ctx.task(id)?;
@@ -140,7 +164,7 @@ fn perform(
     step: Step,
 ) -> Result<Option<Finish>> {
     match step {
-        Step::OpenDesk => work::open_desk(ctx, project, task)?,
+        Step::OpenDesk => open_desk_or_sleep(ctx, project, task)?,
         Step::CatchUp => return deliver::catch_up(ctx, project, task),
         Step::RunJob(reason) => return work::run_job(ctx, project, task, reason),
         Step::Wait(Awaited::Job(job)) => work::wait_for_job(ctx, &task.id, &job)?,
@@ -178,6 +202,19 @@ fn perform(
         Step::Finish(finish) => return Ok(Some(finish)),
     }
     Ok(None)
+}
+
+/// Opens the task's desk if its turn is near. Otherwise hands the task to a driver that sleeps until then.
+fn open_desk_or_sleep(ctx: &mut Context, project: &ProjectRepo, task: &Task) -> Result<()> {
+    if signals::interrupted() {
+        return Err(logged::interrupted());
+    }
+    let base = work::base_of(project, task)?;
+    if backlog::has_turn(ctx, project, task, &base)? {
+        work::open_desk_at(ctx, project, task, &base)
+    } else {
+        detach(ctx, &task.id)
+    }
 }
 
 /// Records where the driver leaves the task. The driver stays if the task has had more messages than the

@@ -8,8 +8,10 @@
 //! `review`, and `deliver` (the land queue, pull requests and clearing the desk). The commit hooks and
 //! the squash are in `effects::history`. `prompt` gathers what a worker is told,
 //! and `boundary` checks and explains the lanes that it must stay in. `attach` puts a person in the worker's place.
+//! A task that is far from its turn waits in the `backlog` first, with no desk.
 
 mod attach;
+mod backlog;
 mod boundary;
 mod check;
 pub mod control;

@@ -18,12 +18,23 @@ use crate::runtime::Context;
 use crate::runtime::project::ProjectRepo;
 use crate::workflows::jobs::follow;
 
-/// Opens the task's desk at the tip of its target.
-pub(super) fn open_desk(ctx: &mut Context, project: &ProjectRepo, task: &Task) -> Result<()> {
-    let Some(commit) = project.tip_of_target(&task.target)? else {
+/// Returns where the task's desk would start now.
+pub(super) fn base_of(project: &ProjectRepo, task: &Task) -> Result<desk::Base> {
+    if let Some(base) = named_base(task) {
+        return Ok(base);
+    }
+    let follows = task.options.as_ref().is_some_and(|options| options.follow);
+    let on_forge = if follows { project.repo.fetched_base(&task.target)? } else { None };
+    let Some(commit) = on_forge.or(project.tip_of_target(&task.target)?) else {
         return Err(Code::NotFound.because(format!("the target {} is gone", task.target)));
     };
-    open_desk_at(ctx, project, task, &desk::Base { commit, from_target: true })
+    Ok(desk::Base { commit, from_target: true })
+}
+
+/// Returns the `--base` of a task that has had to wait for its desk.
+pub(super) fn named_base(task: &Task) -> Option<desk::Base> {
+    let commit = task.work().turn.as_ref()?.base.clone()?;
+    Some(desk::Base { commit, from_target: false })
 }
 
 /// A stacked task starts from its stack, and any other from `base`.
@@ -77,7 +88,7 @@ fn submit(ctx: &mut Context, project: &ProjectRepo, task: &Task) -> Result<JobId
     {
         request.preferred.insert(0, conversation.engine.clone());
     }
-    let mut dispatch = dispatch::dispatch(ctx, project, request)?;
+    let mut dispatch = dispatch::dispatch_task(ctx, project, task, request)?;
     let (dependencies, other_work) = dependencies::gather(ctx, task, &mut dispatch)?;
     let context = PromptContext {
         summary: dependencies::report_of(ctx, task, &mut dispatch)?,

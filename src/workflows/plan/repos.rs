@@ -24,9 +24,7 @@ impl PlanRepo {
     fn new(ctx: &Context, project: ProjectRepo, target: Option<&Branch>) -> Result<Self> {
         let DeskContext { policy, target, .. } =
             DeskContext::survey(ctx, &project, target, &Scope::default())?;
-        let max_agents = policy.desks.max_agents.map(|most| most.get() as usize);
-        let caps = policy.desks.ports.values().map(|range| range.len()).chain(max_agents);
-        let max_desks = caps.min().unwrap_or(usize::MAX);
+        let max_desks = policy.desks.max_desks().unwrap_or(usize::MAX);
         Ok(Self { located: Located::from_dir(&project.root)?, project, target, max_desks })
     }
 }

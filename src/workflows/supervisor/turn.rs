@@ -248,6 +248,7 @@ impl Waiter<'_> {
         let admit = |state: &_| jobs::admit(state, job.id(), clearance);
         match ctx.store.transact_within(LOCK_PATIENCE, admit) {
             Ok(()) => {
+                ctx.wake_due_tasks();
                 if self.locked_out.take().is_some() {
                     let _ = fs::remove_file(&marker);
                 }

@@ -12,6 +12,12 @@ impl Step {
                 tasks::drive(state, self.drive(TaskRef::Open(id.clone()), by.clone()))
             }
             Verb::HandOver => tasks::hand_over(state, id, by, &process(a)),
+            Verb::QueueTask => {
+                let engine = EngineName::claude();
+                let queued =
+                    TaskQueued { task: id.clone(), engine, slots: 2, max_desks: None, base: None };
+                tasks::queue(state, queued, by)
+            }
             Verb::FinishDriving => {
                 let outcomes = [
                     Outcome::Review,

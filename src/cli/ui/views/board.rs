@@ -59,6 +59,8 @@ pub struct Board {
     batons: Vec<BatonView>,
     pub jobs: Vec<JobView>,
     pub queue: Vec<JobView>,
+    /// How many tasks wait behind those jobs, with no job of their own yet.
+    queued_tasks: usize,
     /// How many commands wait in `wip` for a writer slot.
     pub requests: usize,
     pub land_queue: Vec<EntryView>,
@@ -103,6 +105,7 @@ impl Board {
             batons: kept_or_stale_batons(ctx, &tasks),
             jobs: state.board.jobs.values().map(job_view).collect(),
             queue: JobView::queue(ctx),
+            queued_tasks: state.queues.tasks.len(),
             conflicts: projects.flat_map(|project| ClashView::last(ctx, project, None)).collect(),
             requests: state.queues.requests.len(),
             land_queue: entries.filter_map(|entry| EntryView::new(ctx, entry)).collect(),
@@ -150,8 +153,10 @@ impl Board {
     /// Returns the headline: how many writer slots are in use, how much is queued, and how much needs you.
     pub fn summary(&self) -> Line {
         let style = if self.writers >= self.max_writers as usize { NOTE } else { DIM };
-        let line = styled(style, format!("writers {}/{}", self.writers, self.max_writers))
-            .styled(DIM, format!(" · queued {}", self.queue.len() + self.requests));
+        let line = styled(style, format!("writers {}/{}", self.writers, self.max_writers)).styled(
+            DIM,
+            format!(" · queued {}", self.queue.len() + self.queued_tasks + self.requests),
+        );
         let line = match self.inbox.open {
             0 => line,
             open => line.styled(NOTE, format!(" · inbox {open}")),
@@ -233,6 +238,10 @@ impl Board {
     fn queue(&self) -> Rows {
         let waiting = self.queue.iter().filter(|job| job.is_waiting());
         let mut rows: Rows = waiting.map(JobView::queue_row).collect();
+        if self.queued_tasks > 0 {
+            let tasks = words::count(self.queued_tasks, "more task");
+            rows.push(vec![plain(format!("{tasks} in line: lanelog wip"))]);
+        }
         if self.requests > 0 {
             let requests = words::count(self.requests, "request");
             rows.push(vec![plain(format!(

@@ -124,6 +124,7 @@ fn gist(event: &Event) -> String {
         | HolderConfirmedDead { process, .. } => {
             format!("process {}", process.pid)
         }
+        TaskQueued(queued) => format!("for {}", queued.engine),
         DriverFinished { outcome, detail, .. } => because(words::spaced(outcome), detail),
         DeskRequested(desk) => {
             format!("{} on {}, from {}", desk.desk, desk.plan.branch, desk.plan.start().short())

@@ -6,7 +6,7 @@ use std::sync::{Arc, Once};
 
 use nix::sys::signal::{self, Signal};
 use nix::unistd::Pid;
-use signal_hook::consts::{SIGABRT, SIGCHLD, SIGHUP, SIGINT, SIGTERM};
+use signal_hook::consts::{SIGABRT, SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
 use crate::platform::wakeup;
@@ -40,6 +40,10 @@ pub fn exit_on_abort(code: i32) {
 pub fn wake_when_it_exits(_: &Child) {
     static ONCE: Once = Once::new();
     ONCE.call_once(|| wake_on(&[SIGCHLD]));
+}
+
+pub fn wake_when_resumed() {
+    wake_on(&[SIGCONT]);
 }
 
 /// Wakes every sleeper on each of these signals. If that cannot be set up, sleepers wake at their deadlines.

@@ -112,6 +112,8 @@ pub fn terminate(pid: u32, start: u64) {
 /// Does nothing, since no key suspends a process on Windows.
 pub fn resume(_pid: u32) {}
 
+pub fn wake_when_resumed() {}
+
 pub fn kill(pid: u32, start: u64) {
     // SAFETY: the call reads no memory.
     let Ok(open) = (unsafe { owned(OpenProcess(PROCESS_TERMINATE, 0, pid)) }) else {

@@ -32,6 +32,7 @@ pub(super) fn describe(stage: &Stage) -> (State, &'static str) {
             Waiting::Slot(_) | Waiting::HostBusy { .. } | Waiting::Plan(_) | Waiting::LedgerLock,
         ) => (State::Queued, "waiting for a slot"),
         Stage::Waiting(Waiting::Writers { .. }) => (State::Queued, "waiting for a writer slot"),
+        Stage::Waiting(Waiting::Desks(_)) => (State::Queued, "waiting for a desk"),
         Stage::Waiting(Waiting::Budget(_)) => (State::Queued, "waiting for its budget"),
         Stage::Waiting(Waiting::Lane { .. }) => (State::Queued, "waiting for its lane"),
         Stage::Waiting(Waiting::Room(_)) => (State::Queued, "waiting for an engine"),
