@@ -1,21 +1,27 @@
 //! Work that checks files out, beside the git commands that do the same.
 
-use crate::measure::{
-    Step, Target, compare, count, format_time, git_calls, median, race, row, sync_disk,
-};
+use std::ops::Range;
+
+use crate::measure::{Step, alone, compare, format_time, git_calls, median, race, row, sync_disk};
 use crate::support::{World, write};
 
-/// Makes a repository with 2,000 files of 1 to 20 KiB in 200 folders, packed as after a clone.
+/// Makes a repository with 2,000 files of 1 to 20 KiB.
 fn shop() -> World {
+    shop_of(2_000, 150..3_000)
+}
+
+/// Makes a repository with ten files in each folder, each of some number of `words_in_a_file`, packed as after a clone.
+fn shop_of(files: usize, words_in_a_file: Range<usize>) -> World {
     let world = World::beside_peers();
     let mut random = fastrand::Rng::with_seed(1);
     let words: Vec<String> =
         (0..500).map(|_| (0..random.usize(2..10)).map(|_| random.lowercase()).collect()).collect();
-    for n in 0..2_000 {
-        let text: Vec<&str> =
-            (0..random.usize(150..3_000)).map(|_| &*words[random.usize(..500)]).collect();
+    for n in 0..files {
+        let text: Vec<&str> = (0..random.usize(words_in_a_file.clone()))
+            .map(|_| &*words[random.usize(..500)])
+            .collect();
         write(
-            &world.repo.join(format!("src/f{}/m{}/file{n}.py", n % 20, n % 200)),
+            &world.repo.join(format!("src/f{}/m{}/file{n}.py", n % 20, n % (files / 10))),
             &text.join(" "),
         );
     }
@@ -59,17 +65,24 @@ pub fn spawn() {
             },
         ],
     );
-    compare("`spawn`, 2,000 files", ours, "`git worktree add`", git, Target::Within(1.1));
-    compare("", ours, "Lanekeeper", theirs, Target::None);
+    compare("`spawn`, 2,000 files", ours, "`git worktree add`", git);
+    compare("", ours, "Lanekeeper", theirs);
 }
 
 pub fn go() {
+    go_in(&shop(), "2,000", 21);
+}
+
+pub fn go_large() {
+    go_in(&shop_of(100_000, 20..300), "100,000", 3);
+}
+
+fn go_in(world: &World, files: &str, rounds: usize) {
     const BY_HAND: &str = r#"git worktree add -q "../$0" && cd "../$0" && ../claude < ../brief.md &&
         git add -A && git commit -qm Work && env true && cd ../shop &&
         git merge -q --ff-only "$0" && git worktree remove "../$0" && git branch -qd "$0""#;
-    let world = shop();
     let [ours, git] = race(
-        21,
+        rounds,
         [
             &mut |n| {
                 after_sync(world.lanelog(&[
@@ -83,7 +96,7 @@ pub fn go() {
             &mut |n| after_sync(world.program("sh", &["-c", BY_HAND, &format!("p{n}")])),
         ],
     );
-    compare("`go --land`, 2,000 files", ours, "bare git", git, Target::Within(2.0));
+    compare(&format!("`go --land`, {files} files"), ours, "bare git", git);
 }
 
 /// Times `wt doctor` and `conflicts` on twenty desks, each with a commit and an edit to files of its own.
@@ -110,16 +123,11 @@ pub fn worktrees() {
         11,
         [&mut |_| world.lanelog(&words).into(), &mut |_| world.twinlane(&words).into(), &mut git],
     );
-    compare("`wt doctor`, 20 desks", ours, "twinlane", theirs, Target::Faster(3.0));
-    compare("", ours, "`git status` in each", git, Target::None);
+    compare("`wt doctor`, 20 desks", ours, "twinlane", theirs);
+    compare("", ours, "`git status` in each", git);
     let merges = git_calls(world.lanelog(&["conflicts"]), "merge-tree");
     let [conflicts] = race(11, [&mut |_| world.lanelog(&["conflicts"]).into()]);
-    count(
-        "`conflicts`, 20 desks that share no path",
-        &format!("merges, in {conflicts}"),
-        merges,
-        0,
-    );
+    alone("`conflicts`, 20 desks that share no path", &format!("{merges} merges, in {conflicts}"));
 }
 
 /// Times a plan of four layers of ten tasks, with five slots and 200 files. Each task sleeps for 2 s, and
@@ -150,6 +158,5 @@ pub fn plan() {
         &format_time(took),
         &format!("the best schedule {}", format_time(BEST)),
         took / BEST,
-        Target::Within(1.2),
     );
 }

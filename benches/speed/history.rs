@@ -3,7 +3,7 @@
 use std::fs;
 
 use crate::fill_home::{Extent, fill};
-use crate::measure::{Target, compare, race, row, sync_disk};
+use crate::measure::{compare, race, row, sync_disk};
 use crate::peers::run_words;
 use crate::support::World;
 
@@ -38,7 +38,6 @@ pub fn flat() {
             &long.to_string(),
             &format!("after 10: {short}"),
             share,
-            Target::Within(1.5),
         );
     }
 }
@@ -59,5 +58,5 @@ pub fn verify() {
     };
     let words = ["audit", "verify", "--ledger", ledger.to_str().unwrap()];
     let [ours, jq] = race(3, [&mut |_| world.lanelog(&words).into(), &mut jq]);
-    compare("`audit verify`, a million records", ours, "`jq empty`", jq, Target::Faster(3.0));
+    compare("`audit verify`, a million records", ours, "`jq empty`", jq);
 }

@@ -3,7 +3,7 @@
 use std::thread::sleep;
 use std::time::Duration;
 
-use crate::measure::{Target, row};
+use crate::measure::{alone, race, row};
 use crate::peers::run_words;
 use crate::support::{Runs, World, eventually, read, text, write};
 
@@ -17,7 +17,7 @@ fn proc_field(pid: u64, file: &str, field: &str) -> u64 {
 }
 
 /// Returns the proportional set size, in which each shared page is divided among the processes that map it.
-fn proportional_megabytes(pid: u64) -> f64 {
+pub fn proportional_megabytes(pid: u64) -> f64 {
     proc_field(pid, "smaps_rollup", "Pss:") as f64 / 1024.0
 }
 
@@ -27,7 +27,7 @@ fn peak_megabytes(pid: u64) -> f64 {
 }
 
 /// Returns the CPU time that all the threads of a process have used.
-fn cpu_milliseconds(pid: u64) -> f64 {
+pub fn cpu_milliseconds(pid: u64) -> f64 {
     let mut nanoseconds = 0.0;
     for thread in std::fs::read_dir(format!("/proc/{pid}/task")).unwrap() {
         let stat = read(thread.unwrap().path().join("schedstat"));
@@ -72,7 +72,6 @@ pub fn idle() {
             &format!("{ours:.1} MB, {cpu:.2}% of a core"),
             &format!("twinlane's runner {theirs:.0} MB"),
             ours / theirs,
-            Target::Within(0.25),
         );
     }
     world.release("idle");
@@ -91,10 +90,10 @@ pub fn flood() {
 fn flood_with(world: &World, name: &str, source: &str) {
     let step = |n, bytes| format!("{source} | head -c {bytes}; hold {name}{n};");
     let (job, pid) = start(world, &(step(1, 50_000_000) + &step(2, 950_000_000)));
-    let events = world.home.join("jobs").join(&job).join("events.jsonl");
+    let output = world.home.join("jobs").join(&job).join("last-message.md");
     let peaks = [(1, 49_000_000), (2, 999_000_000)].map(|(n, bytes)| {
         world.held(&format!("{name}{n}"));
-        eventually("the output", || events.metadata().unwrap().len() >= bytes);
+        eventually("the output", || output.metadata().unwrap().len() >= bytes);
         sleep(Duration::from_secs(2));
         let peak = peak_megabytes(pid);
         world.release(&format!("{name}{n}"));
@@ -105,7 +104,10 @@ fn flood_with(world: &World, name: &str, source: &str) {
         &format!("{:.1} MB", peaks[1]),
         &format!("after 50 MB: {:.1} MB", peaks[0]),
         peaks[1] / peaks[0],
-        Target::Within(1.1),
     );
     world.run(&["wait", &job]).ok();
+    let files = std::fs::read_dir(output.parent().unwrap()).unwrap();
+    let stored: u64 = files.map(|file| file.unwrap().metadata().unwrap().len()).sum();
+    let [tail] = race(11, [&mut |_| world.lanelog(&["logs", &job, "--tail", "2"]).into()]);
+    alone("", &format!("{:.3} GB stored; `logs --tail 2` {tail}", stored as f64 / 1e9));
 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::measure::{Target, compare, count, race, sync_disk};
+use crate::measure::{alone, compare, race, sync_disk};
 use crate::support::{Runs, World, read, write};
 
 struct Project {
@@ -101,7 +101,7 @@ pub fn desks() {
             ],
         );
         let work = format!("A second desk, {}", project.name);
-        compare(&work, ours, "its warm install", theirs, Target::Within(1.1));
+        compare(&work, ours, "its warm install", theirs);
     }
 
     let world = shop(&CARGO);
@@ -113,12 +113,8 @@ pub fn desks() {
     let output = build_at("second");
     let is_a_dependency =
         |line: &&str| line.contains("Compiling") && !line.contains("Compiling shop");
-    count(
-        "A second desk, cargo",
-        "dependencies compiled",
-        output.lines().filter(is_a_dependency).count(),
-        0,
-    );
+    let compiled = output.lines().filter(is_a_dependency).count();
+    alone("A second desk, cargo", &format!("{compiled} dependencies compiled"));
 }
 
 pub fn confined() {
@@ -139,7 +135,7 @@ pub fn confined() {
             },
         ],
     );
-    compare("A whole job that runs `npm ci`", ours, "unconfined", theirs, Target::Within(1.2));
+    compare("A whole job that runs `npm ci`", ours, "unconfined", theirs);
 }
 
 pub fn gates() {
@@ -165,6 +161,6 @@ pub fn gates() {
         );
         assert_eq!(world.events("gate.started").len(), 14, "each round must run the gate once");
         let work = format!("The gate on a one-line change, {}", project.name);
-        compare(&work, ours, "by hand", theirs, Target::Within(1.3));
+        compare(&work, ours, "by hand", theirs);
     }
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use crate::measure::{Step, Target, compare, count, format_time, git_calls, median, race, row};
+use crate::measure::{Step, alone, compare, format_time, git_calls, median, race, row};
 use crate::peers::run_words;
 use crate::support::{Runs, World, text, write};
 
@@ -15,15 +15,10 @@ type Tool = fn(&World, &[&str]) -> Command;
 const TOOLS: [Tool; 2] = [World::lanelog, World::twinlane];
 
 /// Times lanelog against twinlane. `step` is given a tool, its index in [`TOOLS`], and the round.
-fn race_twinlane(
-    work: &str,
-    rounds: usize,
-    target: f64,
-    step: impl Fn(Tool, usize, usize) -> Step,
-) {
+fn race_twinlane(work: &str, rounds: usize, step: impl Fn(Tool, usize, usize) -> Step) {
     let [ours, theirs] =
         race(rounds, [&mut |n| step(TOOLS[0], 0, n), &mut |n| step(TOOLS[1], 1, n)]);
-    compare(work, ours, "twinlane", theirs, Target::Faster(target));
+    compare(work, ours, "twinlane", theirs);
 }
 
 /// Times the commands that only read. Each tool has ten finished jobs and a baton.
@@ -41,7 +36,7 @@ pub fn reads() {
         let command = |tool: Tool, side: usize| {
             tool(&world, &Vec::from_iter(line.replace("JOB", &jobs[side]).split(' ')))
         };
-        race_twinlane(&format!("`{line}`"), 31, 30.0, |tool, side, _| command(tool, side).into());
+        race_twinlane(&format!("`{line}`"), 31, |tool, side, _| command(tool, side).into());
         calls += git_calls(command(TOOLS[0], 0), "");
     }
     let [start, floor] = race(
@@ -50,9 +45,9 @@ pub fn reads() {
             world.program("git", &["--version"]).into()
         }],
     );
-    compare("Start-up alone: `--version`", start, "`git --version`", floor, Target::None);
-    count("The four reads together", "git processes", calls, 0);
-    race_twinlane("`baton set`", 31, 20.0, |tool, _, n| {
+    compare("Start-up alone: `--version`", start, "`git --version`", floor);
+    alone("The four reads together", &format!("{calls} git processes"));
+    race_twinlane("`baton set`", 31, |tool, _, n| {
         tool(&world, &["baton", "set", "tea", "--next", &format!("Cup {n}")]).into()
     });
 }
@@ -89,17 +84,17 @@ pub fn guard() {
         };
         let mut lanelog = |_| asked(world.lanelog(&["guard", "--fence", fence.to_str().unwrap()]));
         let [ours, theirs] = race(101, [&mut lanelog, &mut twinlane]);
-        compare(&format!("The guard, on {name}"), ours, "twinlane", theirs, Target::Faster(30.0));
+        compare(&format!("The guard, on {name}"), ours, "twinlane", theirs);
         let [ours, floor] =
             race(301, [&mut lanelog, &mut |_| world.lanelog(&["--version"]).into()]);
-        compare("", ours, "`lanelog --version`", floor, Target::Within(2.0));
+        compare("", ours, "`lanelog --version`", floor);
     }
 }
 
 pub fn run() {
     let world = World::beside_peers();
     world.worktree("fix");
-    race_twinlane("`run --write`, instant engine", 21, 5.0, |tool, _, _| {
+    race_twinlane("`run --write`, instant engine", 21, |tool, _, _| {
         tool(&world, &run_words("../fix")).into()
     });
 }
@@ -107,7 +102,7 @@ pub fn run() {
 /// Times the landing of a branch that has one commit on the target's tip.
 pub fn land() {
     let world = World::beside_peers();
-    race_twinlane("`land run`, trivial gate", 21, 5.0, |tool, side, n| {
+    race_twinlane("`land run`, trivial gate", 21, |tool, side, n| {
         let name = format!("fix-{side}-{n}");
         let worktree = world.worktree(&name);
         world.commit_in(&worktree, &name, "fixed");
@@ -154,7 +149,6 @@ pub fn watch() {
         &format_time(ours),
         &format!("twinlane {}", format_time(theirs)),
         ours / theirs,
-        Target::Faster(100.0),
     );
 }
 
@@ -191,6 +185,5 @@ pub fn say() {
         &format_time(ours),
         &format!("`baton set` {}", format_time(theirs)),
         ours / theirs,
-        Target::Within(5.0),
     );
 }

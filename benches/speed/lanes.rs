@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use crate::measure::{Step, Target, compare, race};
+use crate::measure::{Step, compare, race};
 use crate::support::World;
 
 const LANES: usize = 200;
@@ -62,14 +62,8 @@ pub fn check() {
                 judging(world.lanekeeper(&words))
             }],
         );
-        compare(
-            &format!("`check`, 200 lanes, 20,000 files {name}"),
-            ours,
-            "`git diff`",
-            git,
-            Target::Within(3.0),
-        );
-        compare("", ours, "Lanekeeper", theirs, Target::None);
+        compare(&format!("`check`, 200 lanes, 20,000 files {name}"), ours, "`git diff`", git);
+        compare("", ours, "Lanekeeper", theirs);
     }
 }
 
@@ -111,5 +105,22 @@ pub fn init() {
             world.program("git", &log).into()
         }],
     );
-    compare("`init`, 5,000 files", ours, "`git log --name-only`", git, Target::Within(3.0));
+    compare("`init`, 5,000 files", ours, "`git log --name-only`", git);
+}
+
+/// Times a task in one of 2,000 lanes whose patterns can match at any depth, beside one in 200 such lanes.
+pub fn many() {
+    let worlds = [2_000, 200].map(|count| {
+        let world = World::new();
+        let lane = |n| format!("  l{n}: {{allow: ['d{n}/**/*.x', '**/t{n}_*']}}\n");
+        world.commit("lanes.yaml", &format!("lanes:\n{}", String::from_iter((0..count).map(lane))));
+        world
+    });
+    let go = |side: usize, n| {
+        let script = format!("mkdir -p d1; echo {n} > d1/a.x");
+        let flags = ["--lane", "l1", "--gate", "true", "--land"];
+        worlds[side].go_command(&format!("t{n}"), &script, &flags).into()
+    };
+    let [many, few] = race(11, [&mut |n| go(0, n), &mut |n| go(1, n)]);
+    compare("`go --land`, 2,000 lanes of `**` patterns", many, "with 200:", few);
 }

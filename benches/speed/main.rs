@@ -4,6 +4,7 @@
 
 #![allow(clippy::unwrap_used, clippy::panic, clippy::print_stdout)]
 
+mod crowd;
 mod desks;
 #[path = "../../examples/fill_home.rs"]
 #[allow(dead_code, reason = "its `main` is the example's")]
@@ -19,7 +20,7 @@ mod review;
 #[path = "../../tests/support/mod.rs"]
 mod support;
 
-const PARTS: [(&str, fn()); 20] = [
+const PARTS: [(&str, fn()); 26] = [
     ("reads", jobs::reads),
     ("guard", jobs::guard),
     ("run", jobs::run),
@@ -31,11 +32,17 @@ const PARTS: [(&str, fn()); 20] = [
     ("verify", history::verify),
     ("spawn", desks::spawn),
     ("go", desks::go),
+    ("go-large", desks::go_large),
     ("installs", installs::desks),
     ("confined", installs::confined),
     ("gates", installs::gates),
     ("worktrees", desks::worktrees),
     ("plan", desks::plan),
+    ("waiting", crowd::waiting),
+    ("burst", crowd::burst),
+    ("long-plan", crowd::long_plan),
+    ("slow-gate", crowd::slow_gate),
+    ("many-lanes", lanes::many),
     ("check", lanes::check),
     ("init", lanes::init),
     ("idle", idle::idle),
@@ -52,7 +59,7 @@ fn main() {
     let installed = tempfile::tempdir().unwrap();
     let program = support::PROGRAM.get_or_init(|| installed.path().join("lanelog"));
     std::fs::copy(env!("CARGO_BIN_EXE_lanelog"), program).unwrap();
-    println!("| Work | lanelog | Beside | Ratio | Target |\n|---|---|---|---|---|");
+    println!("| Work | lanelog | Beside | Ratio |\n|---|---|---|---|");
     for (name, part) in PARTS {
         if wanted.is_empty() || wanted.contains(&name.to_owned()) {
             part();

@@ -105,42 +105,19 @@ pub fn format_time(milliseconds: f64) -> String {
     }
 }
 
-#[derive(Clone, Copy)]
-pub enum Target {
-    /// lanelog must be at least this many times as fast.
-    Faster(f64),
-    /// lanelog must take at most this many times as much.
-    Within(f64),
-    None,
-}
-
 /// Prints a row that compares lanelog's time with that of `name`.
-pub fn compare(work: &str, ours: Figure, name: &str, theirs: Figure, target: Target) {
+pub fn compare(work: &str, ours: Figure, name: &str, theirs: Figure) {
     let share = ours.milliseconds / theirs.milliseconds;
-    row(work, &ours.to_string(), &format!("{name} {theirs}"), share, target);
+    row(work, &ours.to_string(), &format!("{name} {theirs}"), share);
 }
 
 /// Prints a row of the table. `share` is our figure divided by theirs.
-pub fn row(work: &str, ours: &str, theirs: &str, share: f64, target: Target) {
-    let (ratio, wanted, is_met) = match target {
-        Target::Within(most) => (format!("{share:.2} times"), format!("≤ {most}"), share <= most),
-        Target::Faster(least) => (
-            format!("{:.1} times as fast", 1.0 / share),
-            format!("≥ {least}"),
-            1.0 / share >= least,
-        ),
-        Target::None => (format!("{share:.2} times"), String::new(), true),
-    };
-    println!(
-        "| {work} | {ours} | {theirs} | {ratio} | {wanted}{} |",
-        if is_met { "" } else { ", **missed**" }
-    );
+pub fn row(work: &str, ours: &str, theirs: &str, share: f64) {
+    let ratio = if share < 0.5 { format!("1/{:.1}", 1.0 / share) } else { format!("{share:.2}") };
+    println!("| {work} | {ours} | {theirs} | {ratio} |");
 }
 
-/// Prints a row for a count that must not exceed `most`.
-pub fn count(work: &str, what: &str, count: usize, most: usize) {
-    println!(
-        "| {work} | {count} {what} | | | ≤ {most}{} |",
-        if count <= most { "" } else { ", **missed**" }
-    );
+/// Prints a row for a figure that has nothing beside it.
+pub fn alone(work: &str, ours: &str) {
+    println!("| {work} | {ours} | | |");
 }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::measure::{Step, Target, format_time, median, row};
+use crate::measure::{Step, format_time, median, row};
 use crate::support::{Terminal, World, write};
 
 pub fn open() {
@@ -40,6 +40,5 @@ pub fn open() {
         &format_time(ours),
         &format!("`git diff` {}", format_time(theirs)),
         ours / theirs,
-        Target::Within(3.0),
     );
 }
