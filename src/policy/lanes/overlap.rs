@@ -120,6 +120,24 @@ impl<'a> Claim<'a> {
         }
     }
 
+    fn place(&self) -> (usize, &str) {
+        (self.literal_segments, &self.prefix)
+    }
+
+    /// Returns the claims that could tie with this one. `later` holds those that follow it when all are sorted
+    /// by place and then by `name_start`, so that most of them need not be looked at.
+    fn rivals_among<'b>(&'b self, later: &'b [Self]) -> impl Iterator<Item = &'b Self> {
+        let (beside, beyond) =
+            later.split_at(later.partition_point(|other| other.place() == self.place()));
+        let beside =
+            beside.iter().take_while(|other| other.name_start.starts_with(self.name_start));
+        let below = beyond.iter().take_while(|other| {
+            other.literal_segments == self.literal_segments
+                && other.prefix.starts_with(&self.prefix)
+        });
+        beside.chain(below)
+    }
+
     /// Rules out most pairs such as `**/cart_*` and `**/search_*`, for which a search would be slow.
     fn could_name_one_file(&self, other: &Self) -> bool {
         (self.name_start.starts_with(other.name_start)
@@ -138,18 +156,12 @@ pub(super) fn ties<'a>(claimants: &[Claimant<'a>], outranking: &[&Pattern]) -> V
             claims.extend(pattern.globs.iter().map(|glob| Claim::new(claimant, pattern, glob)));
         }
     }
-    // In this order, the claims that could tie with one all follow it directly.
     claims.sort_by(|one, other| {
-        one.literal_segments
-            .cmp(&other.literal_segments)
-            .then_with(|| one.prefix.cmp(&other.prefix))
+        (one.place(), one.name_start).cmp(&(other.place(), other.name_start))
     });
     let mut ties = Vec::new();
     for (index, one) in claims.iter().enumerate() {
-        let could_tie = |other: &&Claim| {
-            other.literal_segments == one.literal_segments && other.prefix.starts_with(&one.prefix)
-        };
-        for other in claims[index + 1..].iter().take_while(could_tie) {
+        for other in one.rivals_among(&claims[index + 1..]) {
             if !one.could_name_one_file(other) {
                 continue;
             }
