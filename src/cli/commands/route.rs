@@ -44,7 +44,9 @@ pub fn show_route(
     out: &mut Output,
 ) -> Result<Exit> {
     let mut request = request.clone();
-    if let Ok(located) = ctx.located() {
+    // Finding the project takes a git process, which most configs do not need.
+    let is_any_pinned = ctx.config.projects.values().any(|project| project.engines.is_some());
+    if is_any_pinned && let Ok(located) = ctx.located() {
         request = request.within(&ProjectRepo::of_folder(ctx, &located)?.settings);
     }
     let (route, meters) = dispatch::route(ctx, &request, &request.candidates(&ctx.config), look)?;
