@@ -61,8 +61,9 @@ pub fn main() -> ExitCode {
         signals::catch_interrupts();
         child::wait_for_release();
         sleepers::sleep(asleep.as_ref(), line_checked.as_ref());
-        // Someone has deleted the home, which must not be made again.
-        if !files::parent(line_checked.as_ref()).is_dir() {
+        // A sleeper that is told to end records nothing, so that `repair` carries on with its task after a
+        // shutdown. `stop` leaves a note of its own. A home that was deleted must not be made again.
+        if signals::interrupted() || !files::parent(line_checked.as_ref()).is_dir() {
             return ExitCode::SUCCESS;
         }
         args.drain(1..4);

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::desk;
 use super::job::Request;
 use crate::error::{Code, Error, Result};
 use crate::events::{Access, Delivery};
@@ -54,6 +55,9 @@ impl Span {
             return Ok(Self { repo, base: from, tip: to, has_landed: true });
         }
         let (Some(tip), Some(target)) = (tip, project.tip_of_target(&task.target)?) else {
+            if task.work().turn.is_some() {
+                return Err(desk::not_yet_made(task));
+            }
             return Err(gone(task.slug.as_str()));
         };
         let base = project.fork(task, &tip, &target)?.unwrap_or(target);

@@ -16,7 +16,7 @@ use crate::platform::lock::Lock;
 use crate::platform::process::{Liveness, Process};
 use crate::platform::tree::OrphanProcesses;
 use crate::projections::{Integrator, Job, State, Task};
-use crate::runtime::{Context, roster};
+use crate::runtime::{Context, roster, sleepers};
 
 /// What to do with an engine that has outlived its supervisor.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -60,7 +60,8 @@ pub(super) fn free_dead_holders(ctx: &mut Context) {
         .tasks
         .values()
         .filter(|task| task.driver.as_ref().is_some_and(|it| it.has_slot || it.awaits_landing));
-    let tasks: Vec<TaskId> = holders.map(|task| task.id.clone()).collect();
+    let mut tasks: Vec<TaskId> = holders.map(|task| task.id.clone()).collect();
+    tasks.extend(sleepers::front(ctx.state(), &ctx.config).dead);
     for id in &jobs {
         let _ = job(ctx, id, Orphans::Leave);
     }
@@ -134,7 +135,7 @@ pub fn task(ctx: &mut Context, id: &TaskId) -> Result<()> {
     desk::recover(ctx, &task, &dead)?;
     if task.driver.as_ref().is_some_and(|driver| driver.process == dead) {
         land::lock::release(ctx, &task.project, &dead, None)?;
-        // `stop` may have ended the driver while the ledger could not be written.
+        // `stop` may have ended the driver in its sleep, or while the ledger could not be written.
         let was_stopped = roster::was_stopped(ctx.home(), &dead);
         let outcome = if was_stopped { Outcome::Stopped } else { Outcome::Lost };
         let detail = (!was_stopped).then(|| Text::new(task_status::PROCESS_DIED));

@@ -177,7 +177,7 @@ impl Context {
         Ok(())
     }
 
-    /// Wakes the drivers of the queued tasks whose turn is near. Whoever appends to the ledger must call this.
+    /// Wakes the drivers of the queued tasks whose turn is near. [`Self::record`] does so after each append.
     pub fn wake_due_tasks(&self) {
         sleepers::wake_due(self.home(), self.state(), &self.config);
     }

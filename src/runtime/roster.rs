@@ -54,7 +54,7 @@ pub fn mark_stopped(home: &Home, processes: &[Process]) {
     }
 }
 
-/// Whether a person stopped the process while the ledger could not record that.
+/// Whether a person stopped the process, which may have ended without recording that.
 pub fn was_stopped(home: &Home, process: &Process) -> bool {
     folders::entries(&folder(home))
         .filter(|path| path.extension().is_some_and(|extension| extension == STOPPED))

@@ -1,7 +1,7 @@
 //! Lets the drivers of queued tasks sleep, and wakes each when its turn is near.
 //!
 //! A sleeping driver reads neither the ledger nor the config, so hundreds of them cost next to nothing. It sleeps for as
-//! long as its file exists. Whoever appends to the ledger removes the files of the tasks that have become due, and
+//! long as its file exists. Whoever records a step removes the files of the tasks that have become due, and
 //! signals their drivers. The driver is kept, and not started later, since only it has the environment that the
 //! user ran `go` in, with its logins.
 
@@ -29,10 +29,18 @@ const RECHECK: Duration = Duration::from_secs(10);
 /// How often the line is checked, in case every process that would have woken a sleeper has died.
 const CHECK_LINE: Duration = Duration::from_secs(30);
 
-/// Returns the queued tasks that may make their desks. One whose driver has died holds up no other.
-pub fn due(state: &State, config: &Config) -> Vec<TaskId> {
+/// The queued tasks whose turn is near.
+#[derive(Default)]
+pub struct Front {
+    /// These tasks may make their desks.
+    pub due: Vec<TaskId>,
+    /// These tasks would be due, but their drivers have died. They hold up no other task.
+    pub dead: Vec<TaskId>,
+}
+
+pub fn front(state: &State, config: &Config) -> Front {
     if state.queues.tasks.is_empty() {
-        return Vec::new();
+        return Front::default();
     }
     let capacity = Capacity::new(config, None);
     let has_died = |task: &&Task| {
@@ -44,7 +52,10 @@ pub fn due(state: &State, config: &Config) -> Vec<TaskId> {
         let dead: Vec<&TaskId> =
             due.iter().copied().filter(has_died).map(|task| &task.id).collect();
         if dead.is_empty() {
-            return due.into_iter().map(|task| task.id.clone()).collect();
+            return Front {
+                due: due.into_iter().map(|task| task.id.clone()).collect(),
+                dead: absent.into_iter().cloned().collect(),
+            };
         }
         absent.extend(dead);
     }
@@ -52,7 +63,7 @@ pub fn due(state: &State, config: &Config) -> Vec<TaskId> {
 
 /// Wakes the drivers that are asleep and due.
 pub fn wake_due(home: &Home, state: &State, config: &Config) {
-    for id in due(state, config) {
+    for id in front(state, config).due {
         let driver = state.board.tasks.get(&id).and_then(|task| task.driver.as_ref());
         if let Some(driver) = driver
             && fs::remove_file(home.asleep(&id)).is_ok()

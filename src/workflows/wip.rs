@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::driver;
 use crate::commands::admission::{self, Standing, Waiter};
 use crate::commands::requests;
 use crate::effects::job::revive;
@@ -225,11 +226,11 @@ pub fn recover(ctx: &mut Context) -> Result<Vec<JobId>> {
 }
 
 /// Frees what dead processes hold, and wakes the queued tasks that are due. Their sleeping drivers have this done
-/// now and then, in case every process that would have woken them has died.
+/// now and then, in case every process that would have woken them has died, or there is room for more desks.
 pub fn check_line(ctx: &mut Context) -> Result<()> {
     recovery::free_dead_holders(ctx);
     ctx.wake_due_tasks();
-    Ok(())
+    driver::refresh_desk_limits(ctx)
 }
 
 fn measured_capacity(ctx: &Context) -> Capacity {

@@ -44,6 +44,8 @@ fn a_task_far_back_gets_its_desk_in_its_turn_with_all_that_it_was_given() {
     world.run(&["board"]).ok().says("queued 6").says("3 more tasks in line");
     world.run(&["wip"]).ok().says("slots full (#5)");
     world.run(&["exec", "far", "--", "true"]).says("no desk");
+    world.run(&["diff", "far"]).says("no desk yet");
+    world.run(&["why", "far"]).ok().says("Waited in line for sh");
     world.run(&["say", "based", "do: ls > told"]).ok();
     assert_eq!(world.processes_running("await-turn").len(), 3);
 
@@ -81,8 +83,9 @@ fn dead_sleepers_hold_up_nobody_and_repair_carries_on_with_them() {
     for name in dead.into_iter().chain(["alive"]) {
         world.go(name, &format!("touch {name}"), &["--bg"]).ok();
     }
-    for name in dead {
-        signal(driver_of(&world, name), Signal::SIGKILL);
+    // A shutdown sends SIGTERM.
+    for (name, cause) in dead.into_iter().zip([Signal::SIGKILL, Signal::SIGKILL, Signal::SIGTERM]) {
+        signal(driver_of(&world, name), cause);
     }
     world.release("first");
     eventually("its work", || world.desk("alive").join("alive").exists());
@@ -90,17 +93,23 @@ fn dead_sleepers_hold_up_nobody_and_repair_carries_on_with_them() {
     world.run(&["wait", "dead1", "dead2", "dead3", "alive"]).ok();
 }
 
+fn limit_desks(world: &World, most: usize) {
+    write(&world.repo.join(".lanelog/config.yaml"), &format!("defaults: {{max_agents: {most}}}\n"));
+    world.git("add -f .lanelog");
+    world.git("commit -qm Limit");
+}
+
 #[test]
 fn a_task_waits_for_a_desk_and_stays_on_the_board_if_that_cannot_be_made() {
     let world = crowded();
-    write(&world.repo.join(".lanelog/config.yaml"), "defaults: {max_agents: 4}\n");
-    world.git("add -f .lanelog");
-    world.git("commit -qm Limit");
+    limit_desks(&world, 4);
     world.go("far", "touch far", &["--bg"]).ok();
     world.release("first");
     world.run(&["wait", "first", "near1", "near2", "near3"]).ok();
     world.run(&["status", "far"]).says("all of the 4 desks");
+    world.go("late", "touch late", &["--bg"]).ok();
 
+    world.run(&["stop", "late"]).ok();
     world.set("wt.setup_command", "false");
     world.run(&["cleanup", "first", "--force"]).ok();
     assert_ne!(world.run(&["wait", "far"]).code, 0);
@@ -126,4 +135,88 @@ fn the_next_task_starts_while_the_one_before_is_gated_for_its_landing() {
     world.release("second");
     world.run(&["wait", "first", "second"]).ok();
     assert_eq!(world.files_on("main"), ["README.md", "first", "moved", "second"]);
+}
+
+#[test]
+fn sleepers_take_no_desks_from_a_plan_and_notice_a_higher_limit() {
+    let world = crowded();
+    limit_desks(&world, 5);
+    for name in ["far1", "far2"] {
+        world.go(name, &format!("touch {name}"), &["--bg"]).ok();
+    }
+    world.write_plan(&[("planned", "touch planned", "")]);
+    world.run_plan(&["--bg"]).ok();
+    eventually("the plan's desk", || has_desk(&world, "planned"));
+    world.release("first");
+    world.run(&["wait", "first", "near1", "near2", "near3", "plan"]).ok();
+    world.run(&["status", "far1"]).says("all of the 5 desks");
+
+    limit_desks(&world, 9);
+    // The sleepers run this every half minute.
+    world.run(&["check-line"]).ok();
+    world.run(&["wait", "far1", "far2"]).ok();
+}
+
+#[test]
+fn a_plan_does_not_keep_an_older_task_from_its_turn() {
+    let world = crowded();
+    world.go("mine", "hold mine", &["--bg"]).ok();
+    // Each plan keeps jobs waiting, all of them younger than the task.
+    for plan in ["one", "two", "three"] {
+        let tasks = (0..3).map(|n| format!("  {plan}{n}: {{brief: 'do: touch {plan}{n}'}}\n"));
+        let text = format!("defaults: {{engine: sh}}\ntasks:\n{}", String::from_iter(tasks));
+        write(&world.root.join(format!("{plan}.yaml")), &text);
+        world.run(&["plan", "run", &format!("../{plan}.yaml"), "--bg"]).ok();
+        eventually("a job of the plan", || {
+            world.tasks_of("job.queued").contains(&format!("{plan}0"))
+        });
+    }
+    assert!(!has_desk(&world, "mine"));
+    world.run(&["stop", "near3"]).ok();
+    eventually("its desk", || has_desk(&world, "mine"));
+    for name in ["plan-one", "plan-two", "plan-three", "mine", "near2", "near1", "first"] {
+        world.run(&["stop", name]).ok();
+    }
+}
+
+#[test]
+fn a_slow_install_is_not_overtaken_in_its_lane() {
+    let world = crowded();
+    world.commit("lanes.yaml", "unowned: allow\nlanes:\n  a: {allow: [a/]}\n");
+    let setup = world.script("setup", "case $PWD in */slow) hold install ;; esac");
+    world.set("wt.setup_command", &json!(["sh", setup]).to_string());
+    for name in ["slow", "quick"] {
+        let script = format!("mkdir -p a; echo {name} >> a/order");
+        world.go(name, &script, &["--bg", "--land", "--lane", "a"]).ok();
+    }
+    world.release("first");
+    world.held("install");
+    world.run(&["wait", "first", "near1", "near2", "near3"]).ok();
+    assert!(!has_desk(&world, "quick"));
+    world.release("install");
+    world.run(&["wait", "slow", "quick"]).ok();
+    assert_eq!(world.git("show main:a/order"), "slow\nquick");
+}
+
+#[test]
+fn a_task_that_waits_for_a_lane_leaves_its_slot_to_the_fix_of_the_holder() {
+    let world = World::new();
+    world.commit("lanes.yaml", "lanes:\n  a: {allow: [a/]}\n");
+    world.set("wip.max_writers", "1");
+    world.set_gate(
+        "if [ -e a/own ] && [ -e moved ] && [ ! -e a/fix ]; then hold landing; false; fi",
+    );
+    let script = "hold first; mkdir -p a; if [ -e a/own ]; then touch a/fix; fi; touch a/own";
+    world.go("first", script, &["--bg", "--land", "--lane", "a"]).ok();
+    world.held("first");
+    world.commit("moved", "moved");
+    world.release("first");
+    world.held("landing");
+
+    world.write_plan(&[("second", "mkdir -p a; touch a/second", "")]);
+    world.run_plan(&["--bg", "--land"]).ok();
+    eventually("its wait", || world.tasks_of("driver.slot_released") == ["second"]);
+    world.release("landing");
+    world.run(&["wait", "first", "plan"]).ok();
+    assert!(world.files_on("main").contains(&"a/second".to_owned()));
 }

@@ -15,7 +15,8 @@ use crate::{BY, history, play, type_names};
 
 const FORMAT_1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/formats/1/ledger");
 /// The types of event that are newer than the sample.
-const ADDED_SINCE: [&str; 26] = [
+const ADDED_SINCE: [&str; 27] = [
+    "driver.slot_released",
     "task.queued",
     "plan.drafting",
     "plan.extended",

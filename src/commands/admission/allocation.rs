@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use super::{Standing, Waiter, claim_passes_to, claimant, writer_slots};
+use super::{Standing, Waiter, claim_passes_to, claimant, holders_in_the_way, writer_slots};
 use crate::events::{Access, EngineName, JobQueued, ProjectId, TaskId, TaskQueued};
 use crate::limits;
 use crate::policy::capacity::Capacity;
@@ -109,7 +109,9 @@ impl<'a> Allocation<'a> {
             Standing::Behind { task, .. } => self.waiting_behind.get(task).copied().unwrap_or(0),
             Standing::PlanFull(_) | Standing::DesksFull(_) => usize::MAX,
         };
-        if place <= limits::READY_WAITERS {
+        // Tasks in one lane make their desks in turn, so that a quick install does not overtake a slow one.
+        let follows_due_task = || self.due.iter().any(|due| needs_same_paths(task, due).is_some());
+        if place <= limits::READY_WAITERS && !follows_due_task() {
             self.due.push(task);
             *self.desks_in(&task.project) += usize::from(task.desk().is_none());
         }
@@ -194,19 +196,19 @@ impl<'a> Allocation<'a> {
 /// Finds another task that holds lanes which `task` needs, or that has been `granted` them. Returns it with
 /// the lane or pattern.
 fn lane_obstacle(state: &State, task: &Task, granted: &[&Task]) -> Option<(TaskId, String)> {
-    let holding = state
-        .claims_in(&task.project)
-        .filter(|(other, _)| !claim_passes_to(state, other, task))
-        .map(|(other, claim)| (other, claim.lanes.iter().collect(), &claim.patterns));
-    let about_to_hold = granted.iter().filter(|other| other.project == task.project).map(|other| {
-        (*other, other.scope.lanes_to_claim().collect::<Vec<_>>(), &other.scope.allow)
-    });
-    for (other, lanes, patterns) in holding.chain(about_to_hold) {
-        if other.id != task.id
-            && let Some(what) = clash(&task.scope, &lanes, patterns)
-        {
-            return Some((other.id.clone(), what));
-        }
+    let holding = holders_in_the_way(state, &task.project, &task.scope)
+        .filter(|(other, _)| !claim_passes_to(state, other, task));
+    let about_to_hold =
+        granted.iter().filter_map(|other| Some((*other, needs_same_paths(task, other)?)));
+    let (other, what) = holding.chain(about_to_hold).find(|(other, _)| other.id != task.id)?;
+    Some((other.id.clone(), what))
+}
+
+/// Names a lane or pattern that both tasks need.
+fn needs_same_paths(task: &Task, other: &Task) -> Option<String> {
+    if other.project != task.project {
+        return None;
     }
-    None
+    let lanes: Vec<_> = other.scope.lanes_to_claim().collect();
+    clash(&task.scope, &lanes, &other.scope.allow)
 }

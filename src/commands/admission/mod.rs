@@ -16,6 +16,7 @@ use allocation::Allocation;
 use crate::events::{
     Access, Deferral, EngineName, JobId, ProjectId, Scope, TaskId, TaskOptions, TaskQueued,
 };
+use crate::platform::clock::Timestamp;
 use crate::policy::capacity::Capacity;
 use crate::policy::lanes::clash;
 use crate::projections::{Request, SlotHolder, State, Task, Waiting};
@@ -112,18 +113,40 @@ fn is_routed_alike(one: &TaskOptions, other: &TaskOptions) -> bool {
 
 /// Returns the queued tasks that are so near their turn that they may make their desks. Those that are `absent`
 /// are passed over.
+///
+/// Here a task stands ahead of the jobs of younger tasks. Otherwise a plan, which always has jobs waiting, would
+/// keep it from ever getting a job of its own.
 pub fn due_tasks<'a>(
     state: &'a State,
     capacity: &'a Capacity,
     absent: &[&TaskId],
 ) -> Vec<&'a Task> {
+    let is_present = |waiter: &Waiter| match waiter {
+        Waiter::Task(queued) => !absent.contains(&&queued.task),
+        Waiter::Job(_) => true,
+        Waiter::Request(_) | Waiter::Command(_) => false,
+    };
+    let mut waiters: Vec<Waiter> = line(state).filter(is_present).collect();
+    waiters.sort_by_cached_key(|waiter| asked_at(state, waiter));
     let mut allocation = Allocation::new(state, capacity);
-    for waiter in line(state) {
-        if !matches!(waiter, Waiter::Task(queued) if absent.contains(&&queued.task)) {
-            allocation.place(waiter);
-        }
+    for waiter in waiters {
+        allocation.place(waiter);
     }
     allocation.due
+}
+
+/// Returns when the user asked for the waiter's work.
+fn asked_at(state: &State, waiter: &Waiter) -> Option<Timestamp> {
+    let opened_at = |task: &TaskId| Some(state.board.tasks.get(task)?.opened_at);
+    match waiter {
+        Waiter::Task(queued) => opened_at(&queued.task),
+        Waiter::Job(waiting) => {
+            let job = state.board.jobs.get(&waiting.job)?;
+            job.queued.task.as_ref().and_then(opened_at).or(Some(job.queued_at))
+        }
+        Waiter::Request(request) => Some(request.at),
+        Waiter::Command(_) => None,
+    }
 }
 
 /// Returns the task's standing, or None if the task is not in the line.

@@ -11,10 +11,10 @@ use super::{
 };
 use crate::error::{Code, Result};
 use crate::events::{
-    BatonState, CheckFinished, DeskId, Digest, Event, HooksFinished, Outcome, Scope, Subject,
-    TaskId, TaskOpened, TaskOptions, TaskQueued, Text, Wait,
+    BatonState, CheckFinished, DeskId, Digest, Event, HooksFinished, Outcome, ProjectId, Scope,
+    Subject, TaskId, TaskOpened, TaskOptions, TaskQueued, Text, Wait,
 };
-use crate::platform::git::Oid;
+use crate::platform::git::{Branch, Oid};
 use crate::platform::process::Process;
 use crate::projections::{Finish, State, Task};
 
@@ -142,6 +142,33 @@ pub fn queue(state: &State, queued: TaskQueued, by: &Process) -> Decision {
     let task = idle_driver(state, &queued.task, by)?;
     ensure(task.worktree().is_none(), "the task has a worktree already")?;
     Ok(vec![Event::TaskQueued(queued)])
+}
+
+/// Tells the tasks that are queued for `target` how many desks their project has room for now.
+pub fn set_desk_limit(
+    state: &State,
+    project: &ProjectId,
+    target: &Branch,
+    max_desks: Option<usize>,
+) -> Decision {
+    let is_outdated = |queued: &&TaskQueued| {
+        let task = state.board.tasks.get(&queued.task);
+        queued.max_desks != max_desks
+            && task.is_some_and(|task| task.project == *project && task.target == *target)
+    };
+    let outdated = state.queues.tasks.iter().filter(is_outdated);
+    Ok(outdated
+        .map(|queued| Event::TaskQueued(TaskQueued { max_desks, ..queued.clone() }))
+        .collect())
+}
+
+/// Gives up the writer slot of the task's driver, if it has one. The task's next job takes one again.
+pub fn release_slot(state: &State, id: &TaskId, by: &Process) -> Decision {
+    let task = idle_driver(state, id, by)?;
+    if task.driver.as_ref().is_some_and(|driver| driver.has_slot) {
+        return Ok(vec![Event::SlotReleased { task: id.clone() }]);
+    }
+    Ok(Vec::new())
 }
 
 /// Takes the task from a driver that only waits for its worker, as `attach` does. That driver then leaves.

@@ -114,7 +114,12 @@ fn only_the_first_three_that_wait_for_a_lane_are_due() {
     let in_api = |task| events![queued(task), scoped(task, "api")];
     let state = given![spawned("a"), claimed("a", "api"), waiting("b"), scoped("b", "api")];
     let state = after(&state, events![in_api("c"), in_api("d"), in_api("e"), queued("f")]);
-    assert_eq!(due(&state), ["c", "d", "f"]);
+    // The others of that lane become due once the task before them has its job.
+    assert_eq!(due(&state), ["c", "f"]);
+    let with_job = |task| events![waiting(task), scoped(task, "api")];
+    let state = given![spawned("a"), claimed("a", "api"), with_job("b"), with_job("c")];
+    assert_eq!(due(&after(&state, in_api("e"))), ["e"]);
+    assert!(due(&after(&state, events![with_job("d"), in_api("e")])).is_empty());
 }
 
 #[test]

@@ -35,7 +35,7 @@ pub mod unsaved_work;
 pub use guests::{end_guests, enter, has_guest};
 pub use lifecycle::Lifecycle;
 pub use open::{catch_up, move_to, open};
-pub use presence::worktree_of;
+pub use presence::{not_yet_made, worktree_of};
 pub use provisions::{Provisions, variables};
 pub use remove::{Removed, Unsaved, clear, delete_branch, retire_if_deleted};
 pub use spec::Base;

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Provisions, env_files, place};
 use crate::commands::desks;
-use crate::error::{Code, Result};
+use crate::error::{Code, Error, Result};
 use crate::platform::git::{Checkout, named_git_dir};
 use crate::platform::{files, folders, paths};
 use crate::projections::{Desk, Task};
@@ -130,6 +130,14 @@ pub fn rejoin(ctx: &mut Context, project: &ProjectRepo, task: &Task) -> Result<b
     Ok(true)
 }
 
+/// Returns the error for a task that waits for its turn.
+pub fn not_yet_made(task: &Task) -> Error {
+    let slug = &task.slug;
+    Code::WorktreeMissing
+        .because(format!("{slug} has no desk yet, and gets one when its turn is near"))
+        .hint(format!("lanelog status {slug}"))
+}
+
 /// Returns the task's worktree, which must still be there.
 pub fn worktree_of(task: &Task) -> Result<Checkout> {
     if let Some(worktree) = task.checkout().filter(Checkout::exists) {
@@ -137,9 +145,7 @@ pub fn worktree_of(task: &Task) -> Result<Checkout> {
     }
     let slug = &task.slug;
     if task.worktree().is_none() && task.jobs.is_empty() && task.driver.is_some() {
-        return Err(Code::WorktreeMissing
-            .because(format!("{slug} has no desk yet, and gets one when its turn is near"))
-            .hint(format!("lanelog status {slug}")));
+        return Err(not_yet_made(task));
     }
     let message = match task.worktree().filter(|path| path.exists()) {
         Some(path) => format!("git does not know {} as a worktree", path.display()),

@@ -149,6 +149,8 @@ tagged::events! {
     DriverStarted { task: TaskId, process: Process, order: TaskOptions },
     #[serde(rename = "driver.handed_over")]
     DriverHandedOver { task: TaskId, process: Process },
+    #[serde(rename = "driver.slot_released")]
+    SlotReleased { task: TaskId },
     #[serde(rename = "task.queued")]
     TaskQueued(TaskQueued),
     #[serde(rename = "driver.finished")]

@@ -125,6 +125,7 @@ impl Event {
             | ApprovalDecided { task, .. }
             | DriverStarted { task, .. }
             | DriverHandedOver { task, .. }
+            | SlotReleased { task }
             | TaskQueued(crate::events::TaskQueued { task, .. })
             | DriverFinished { task, .. }
             | DeskOpened { task, .. }

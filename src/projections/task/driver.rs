@@ -14,7 +14,8 @@ pub struct Driver {
     pub process: Process,
     /// The latest writing job that this driver started.
     pub job: Option<JobId>,
-    /// Whether the driver holds a writer slot, which it keeps from its first job until it enqueues the task.
+    /// Whether the driver holds a writer slot, which it keeps from its first job until it enqueues the task,
+    /// or waits for a lane.
     pub has_slot: bool,
     /// Whether the driver has enqueued the task, so that any integrator may land it.
     pub awaits_landing: bool,
@@ -196,6 +197,7 @@ impl Driver {
             }
             Event::JobAdmitted { job, .. } if writer == Some(job) => self.has_slot = true,
             Event::JobDeferred { job, .. } if writer == Some(job) => self.has_slot = false,
+            Event::SlotReleased { .. } => self.has_slot = false,
             Event::PrCaughtUp(_) | Event::PrOpened { .. } => self.has_caught_up = true,
             Event::Enqueued(_) => {
                 self.awaits_landing = true;

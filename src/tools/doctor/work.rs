@@ -17,7 +17,10 @@ pub(super) fn processes(ctx: &Context, findings: &mut Findings) {
     for job in board.jobs.values() {
         check_job(ctx, job, findings);
     }
-    for task in board.tasks.values() {
+    // `repair` carries on with tasks in this order, which becomes their order in the line.
+    let mut tasks: Vec<&Task> = board.tasks.values().collect();
+    tasks.sort_by_key(|task| task.opened_at);
+    for task in tasks {
         check_task(ctx, task, findings);
     }
     for run in shipments::abandoned(ctx.state()) {

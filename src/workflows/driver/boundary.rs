@@ -4,6 +4,7 @@
 use std::time::Duration;
 
 use crate::commands::lanes::held_by_others;
+use crate::commands::tasks;
 use crate::effects::job::{JobState, Status, Waiting};
 use crate::effects::lanes::{scope, source, validate};
 use crate::effects::logged;
@@ -63,11 +64,20 @@ pub(super) fn describe(ctx: &Context, project: &ProjectRepo, task: &Task) -> Res
     Ok(BoundaryText { description, complaint })
 }
 
-/// Waits while the task's job is queued. Returns true, at once, if only a person can end the wait.
-pub(super) fn wait_for_lanes(ctx: &mut Context, id: &TaskId) -> Result<bool> {
+/// Why a task's wait in the foreground has ended.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum WaitEnd {
+    /// The task may go on, or the wait was interrupted.
+    Over,
+    /// Only a person can free what the task waits for.
+    NeedsPerson,
+}
+
+/// Waits while the task's job is queued.
+pub(super) fn wait_for_lanes(ctx: &mut Context, id: &TaskId) -> Result<WaitEnd> {
     let task = ctx.task(id)?;
     let Some((job, _)) = task.work().writer.clone() else {
-        return Ok(false);
+        return Ok(WaitEnd::Over);
     };
     let mut wakeup = ctx.wakeup();
     while !signals::interrupted() {
@@ -78,13 +88,13 @@ pub(super) fn wait_for_lanes(ctx: &mut Context, id: &TaskId) -> Result<bool> {
         }
         if let Some(waiting) = &status.waiting {
             if waits_for_person(ctx, &task, waiting) {
-                return Ok(true);
+                return Ok(WaitEnd::NeedsPerson);
             }
             ctx.tell(Progress::Stage(waiting.to_string()));
         }
         wakeup.sleep(RECHECK);
     }
-    Ok(false)
+    Ok(WaitEnd::Over)
 }
 
 /// Whether the lane, writer slot or desk that the task is `waiting` for will be freed only if a person acts.
@@ -151,6 +161,10 @@ pub(super) fn await_release(ctx: &mut Context, task: &Task) -> Result<bool> {
             || holders.iter().all(|holder| moves_only_by_hand(ctx, holder))
         {
             return Ok(false);
+        }
+        if checked_claims.is_none() {
+            // The lane's holder may need this slot for a fix, before it can land.
+            ctx.record(|state, me| tasks::release_slot(state, &task.id, me))?;
         }
         checked_claims = claims;
         wakeup.sleep(RECHECK);

@@ -1,5 +1,6 @@
 //! A task's driver: observe, ask which step is next, perform it, and begin again.
 
+use super::boundary::WaitEnd;
 use super::control::{detach, give_up, take_up};
 use super::observe::observe;
 use super::{backlog, boundary, check, deliver, review, work};
@@ -17,19 +18,18 @@ use crate::workflows::{integrator, plan};
 /// Drives the task until it is where it was asked to go, or can get no further.
 /// Behind a lane that only a person can free, it carries on in the background.
 pub fn drive(ctx: &mut Context, id: &TaskId) -> Result<()> {
-    let needs_person = wait_to_start(ctx, id).map_err(|error| give_up(ctx, id, error))?;
-    if needs_person { detach(ctx, id) } else { drive_to_the_end(ctx, id) }
+    match wait_to_start(ctx, id).map_err(|error| give_up(ctx, id, error))? {
+        WaitEnd::NeedsPerson => detach(ctx, id),
+        WaitEnd::Over => drive_to_the_end(ctx, id),
+    }
 }
 
-/// Waits until the task's first job starts, or the wait is interrupted. Returns true, at once, if only a person
-/// can end the wait.
-fn wait_to_start(ctx: &mut Context, id: &TaskId) -> Result<bool> {
+/// Waits until the task's first job starts.
+fn wait_to_start(ctx: &mut Context, id: &TaskId) -> Result<WaitEnd> {
     while ctx.state().queues.task(id).is_some() && ctx.task(id)?.desk().is_none() {
-        if backlog::wait(ctx, id)? {
-            return Ok(true);
-        }
-        if signals::interrupted() {
-            return Ok(false);
+        let end = backlog::wait(ctx, id)?;
+        if end == WaitEnd::NeedsPerson || signals::interrupted() {
+            return Ok(end);
         }
         // The user may be editing the config just now, and the steps that follow say so.
         let _ = ctx.reload_config();
@@ -103,7 +103,7 @@ pub(super) fn prepare(ctx: &mut Context, id: &TaskId, base: Option<&desk::Base>)
     if let Some(base) = base {
         let named = work::named_base(&task).filter(|_| base.from_target);
         let base = named.as_ref().unwrap_or(base);
-        if !backlog::has_turn(ctx, &project, &task, base)? {
+        if !backlog::ask_for_turn(ctx, &project, &task, base)? {
             return Ok(());
         }
         work::open_desk_at(ctx, &project, &task, base)?;
@@ -210,7 +210,7 @@ fn open_desk_or_sleep(ctx: &mut Context, project: &ProjectRepo, task: &Task) -> 
         return Err(logged::interrupted());
     }
     let base = work::base_of(project, task)?;
-    if backlog::has_turn(ctx, project, task, &base)? {
+    if backlog::ask_for_turn(ctx, project, task, &base)? {
         work::open_desk_at(ctx, project, task, &base)
     } else {
         detach(ctx, &task.id)

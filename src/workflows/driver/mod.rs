@@ -25,6 +25,7 @@ mod start;
 mod work;
 
 pub use attach::attach;
+pub use backlog::refresh_desk_limits;
 pub(super) use boundary::{
     check as check_boundary, failed_only_on_held_lanes, moves_only_by_hand, waits_for_person,
 };

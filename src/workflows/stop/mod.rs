@@ -120,6 +120,7 @@ pub(super) fn stop_one(ctx: &mut Context, target: &TaskOrJob) -> Result<bool> {
         if let Some(holder) = &holder
             && !signalled.contains(holder)
         {
+            roster::mark_stopped(ctx.home(), std::slice::from_ref(holder));
             holder.terminate();
         }
         for job in &jobs {

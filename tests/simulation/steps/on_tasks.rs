@@ -12,6 +12,7 @@ impl Step {
                 tasks::drive(state, self.drive(TaskRef::Open(id.clone()), by.clone()))
             }
             Verb::HandOver => tasks::hand_over(state, id, by, &process(a)),
+            Verb::ReleaseSlot => tasks::release_slot(state, id, by),
             Verb::QueueTask => {
                 let engine = EngineName::claude();
                 let queued =

@@ -283,6 +283,7 @@ fn gist(event: &Event) -> String {
         | GateSet { .. }
         | CommandSet { .. }
         | ClaimsReleased { .. }
+        | SlotReleased { .. }
         | TaskClosed { .. }
         | PrUnfollowed { .. }
         | PrClosed { .. }

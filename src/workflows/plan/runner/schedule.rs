@@ -88,9 +88,11 @@ impl Runner {
 /// Counts the desks that the task's project has, or is about to have.
 fn count_desks(ctx: &Context, plan_task: &Task, planned: &Planned) -> usize {
     let project = repos::project_of(ctx, plan_task, planned);
-    let tasks = ctx.state().board.tasks.values();
+    let state = ctx.state();
+    let is_starting = |task: &Task| task.driver.is_some() && task.work().turn.is_none();
+    let tasks = state.board.tasks.values();
     tasks
         .filter(|task| Some(&task.project) == project.as_ref() && task.plan().is_none())
-        .filter(|task| task.desk().is_some() || task.driver.is_some())
+        .filter(|task| task.desk().is_some() || is_starting(task))
         .count()
 }

@@ -171,6 +171,7 @@ impl<'a> Teller<'a> {
                 format!("A worker proposed: {}", Text::line(text.as_str(), 300))
             }
             Event::PlanExtended { key, .. } => format!("You accepted the follow-up {key}."),
+            Event::TaskQueued(queued) => format!("Waited in line for {}.", queued.engine),
             Event::PlanEntered { key, .. } => format!("Started {key}."),
             Event::PlanGaveUp { key, detail, .. } => format!("Gave up on {key}: {detail}"),
             Event::PlanPaused { pause, .. } => format!("Paused {pause}"),
