@@ -78,7 +78,7 @@ impl Ledger {
         let mut batch = Batch::default();
         let mut turn = 0;
         let mut bytes = 0;
-        self.each_whole_line(segments, &mut |line, segment, offset| {
+        self.each_whole_line(segments, |line, segment, offset| {
             let len = line.len() as u64 + 1;
             if turn == share {
                 let record = Record::open(line).ok()?;
@@ -105,7 +105,7 @@ impl Ledger {
     fn each_whole_line(
         &self,
         segments: &[u64],
-        take: &mut dyn FnMut(&[u8], u64, u64) -> Option<()>,
+        mut take: impl FnMut(&[u8], u64, u64) -> Option<()>,
     ) -> Option<()> {
         for &segment in segments {
             let mut lines = self.lines(segment, 0).ok()?;
