@@ -164,3 +164,28 @@ fn with_the_sandbox_off_the_receipt_and_the_doctor_say_so() {
     );
     world.run(&["doctor"]).ok().says("workers and gates: none; `sandbox.mode` is off");
 }
+
+#[test]
+fn a_project_on_the_path_lends_its_programs_and_nothing_else() {
+    let world = World::new();
+    let folders = ["flat", "mono/tools/bin", "plain/bin", "installed/bin"];
+    let mut path = std::env::var("PATH").unwrap();
+    for (n, folder) in folders.iter().enumerate() {
+        world.script(&format!("{folder}/tool{n}"), "true");
+        path = format!("{}:{path}", world.root.join(folder).display());
+    }
+    let private = ["flat/notes", "mono/tools/lib/notes", "plain/.env", "plain/lib/notes"];
+    for file in private.iter().chain(&["installed/lib/data"]) {
+        write(&world.root.join(file), &format!("{file}\n"));
+    }
+    for repository in ["flat", "mono"].map(|name| world.root.join(name)) {
+        world.git_in(&repository, "init -q");
+        world.git_in(&repository, "add -A");
+    }
+    let script = format!(
+        "tool0 && tool1 && tool2 && (cd ~; cat {} installed/lib/data) > read; true",
+        private.join(" ")
+    );
+    world.go_command("tea", &script, &[]).env("PATH", path).ran().ok();
+    assert_eq!(read(world.desk("tea").join("read")), "installed/lib/data\n");
+}

@@ -1,8 +1,9 @@
 //! Which paths a change touches, and files as a commit has them. The user's diff settings are ignored.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
-use super::{Checkout, Oid, Repo, RepoPath, fields, text};
+use super::{Checkout, Git, Oid, Repo, RepoPath, fields, text};
 use crate::error::{Code, Result};
 
 /// One changed path. A rename counts as two changes.
@@ -99,4 +100,9 @@ impl Checkout {
         let output = self.git("ls-files").args(["-z", "--deduplicate"]).run()?;
         Ok(fields(&output).map(RepoPath::new).collect())
     }
+}
+
+/// Whether some repository tracks a file in `folder`.
+pub fn tracks_files_in(folder: &Path) -> bool {
+    Git::new(folder, &[], "ls-files").run().is_ok_and(|listing| !listing.is_empty())
 }

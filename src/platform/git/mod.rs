@@ -52,7 +52,7 @@ use std::process::{Command, Output, Stdio};
 use std::sync::{Mutex, PoisonError};
 
 pub use blobs::Blob;
-pub use changes::Change;
+pub use changes::{Change, tracks_files_in};
 pub use checkout::{Checkout, Fingerprint, Pending};
 pub use commit_files::{CommitFiles, File};
 pub use diff::{FileChange, FilePatch, Patch};

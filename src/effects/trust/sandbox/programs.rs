@@ -10,7 +10,7 @@ use crate::effects::toolchain::python;
 use crate::effects::toolchain::survey::Survey;
 use crate::effects::trust::openings;
 use crate::platform::env::Env;
-use crate::platform::git::Checkout;
+use crate::platform::git::{self, Checkout};
 use crate::platform::paths::{self, real_so_far};
 use crate::platform::{child, files, folders};
 use crate::policy::toolchain::elsewhere::{
@@ -79,7 +79,7 @@ impl Programs {
             {
                 continue;
             }
-            let is_open = self.may_open(folder);
+            let is_open = self.may_open(folder) && !is_project(folder);
             if is_open {
                 found.insert(folder.clone());
                 found.extend(self.installation_around(folder));
@@ -216,16 +216,39 @@ impl Programs {
         let packages = folder.ancestors().filter(|it| it.ends_with("node_modules")).last();
         let prefix = folder.parent().filter(|prefix| {
             let has = |name: &str| prefix.join(name).exists();
-            // Some tools, such as Flutter, are installed by cloning them. Any other repository is a project.
-            let is_project = has(".git") && !has("bin/cache") && !has("Cellar");
             ["bin", "sbin", "libexec"].iter().any(|name| folder.ends_with(name))
-                && (["lib", "lib64", "libexec", "node_modules", "bin/cache"].into_iter().any(has)
-                    && !is_project)
+                && ["lib", "lib64", "libexec", "node_modules", "bin/cache"].into_iter().any(has)
+                && !is_project(prefix)
+                && !self.is_source_of_project(&folder)
         });
         // A version manager keeps its versions beside its shims.
         let manager = folder.parent().filter(|_| folder.ends_with("shims"));
         packages.or(prefix).or(manager).filter(|it| self.may_open(it)).map(Path::to_owned)
     }
+
+    /// Whether a repository of the user's tracks `folder`. Version managers are repositories too, but hidden ones.
+    fn is_source_of_project(&self, folder: &Path) -> bool {
+        let Some(in_home) = self.home.as_ref().and_then(|home| folder.strip_prefix(home).ok())
+        else {
+            return false;
+        };
+        let is_hidden = in_home.iter().any(|name| name.as_encoded_bytes().starts_with(b"."));
+        let mut around = folder.ancestors().take(in_home.iter().count());
+        !is_hidden && around.any(is_project) && git::tracks_files_in(folder)
+    }
+}
+
+/// Whether `folder` is the top of some work of the user's, and so may hold their secrets.
+fn is_project(folder: &Path) -> bool {
+    let has = |name: &str| folder.join(name).exists();
+    // Some tools, such as Flutter and Homebrew, are installed by cloning them.
+    let is_cloned_tool = has("bin/cache") || has("Cellar");
+    let is_env_file = |path: PathBuf| {
+        path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".env"))
+    };
+    !is_cloned_tool
+        && ([".git", ".hg", ".jj", ".svn"].into_iter().any(has)
+            || folders::entries(folder).any(is_env_file))
 }
 
 fn is_executable(path: &Path) -> bool {
