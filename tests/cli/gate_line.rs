@@ -32,6 +32,13 @@ fn a_typed_line_runs_as_a_shell_would_run_it() {
 }
 
 #[test]
+fn a_gate_whose_pipe_would_hide_a_failure_is_refused_before_any_work() {
+    let world = World::new();
+    world.go("tea", "touch tea", &["--land", "--gate", "false | tail -3"]).exits(2).says("| tail");
+    assert_eq!(jobs(&world), 0);
+}
+
+#[test]
 fn a_list_with_a_shell_operator_is_refused_before_any_work() {
     let world = World::new();
     let engines = json!({"sh": {"command": ["sh", world.root.join("engine")]}});

@@ -63,6 +63,7 @@ pub fn check_ready(ctx: &Context, project: &ProjectRepo, own: Option<&GateComman
     }
     let commands = commands(project, own);
     for command in &commands {
+        command.refuse_hidden_failure()?;
         let Some(program) = command.program() else { continue };
         if ctx.caller.env.lacks_program(&program) && !desks_have_programs(ctx, project)? {
             return Err(not_installed(&program));

@@ -14,6 +14,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::argv::Argv;
+use crate::error::{Code, Result};
 
 /// One command of a gate, and where it runs.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -35,6 +36,17 @@ enum Stored {
 impl GateCommand {
     pub fn at_root(argv: Argv) -> Self {
         Self { argv, folder: String::new() }
+    }
+
+    /// Refuses a line such as `pytest | tail`, which passes whatever the tests say.
+    pub fn refuse_hidden_failure(&self) -> Result<()> {
+        let Some(line) = self.argv.shell_line() else { return Ok(()) };
+        let Some(filter) = super::shell_line::failure_hider(line) else { return Ok(()) };
+        Err(Code::BadConfig
+            .because(format!(
+                "the gate `{line}` would pass even if the command before `| {filter}` failed"
+            ))
+            .hint("leave out the pipe, since lanelog keeps the output and shows its end"))
     }
 
     /// Returns the program that the command starts first, or None if only a shell can tell.
