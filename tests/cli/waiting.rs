@@ -220,3 +220,19 @@ fn a_task_that_waits_for_a_lane_leaves_its_slot_to_the_fix_of_the_holder() {
     world.run(&["wait", "first", "plan"]).ok();
     assert!(world.files_on("main").contains(&"a/second".to_owned()));
 }
+
+#[test]
+fn work_in_a_lane_that_is_in_use_waits_for_it_and_lands_whole() {
+    let world = World::new();
+    world.commit("lanes.yaml", "lanes:\n  a: {allow: [a/]}\n  b: {allow: [b/]}\n");
+    world
+        .go("holder", "hold holder; mkdir a; touch a/one", &["--bg", "--land", "--lane", "a"])
+        .ok();
+    world.held("holder");
+    world.go("both", "mkdir a b; touch a/two b/two", &["--bg", "--land"]).ok();
+    eventually("its wait", || world.tasks_of("driver.slot_released") == ["both"]);
+    world.release("holder");
+    world.run(&["wait", "holder", "both"]).ok();
+    assert_eq!(world.files_on("main"), ["README.md", "a/one", "a/two", "b/two", "lanes.yaml"]);
+    assert_eq!(world.tasks_of("job.queued"), ["holder", "both"]);
+}

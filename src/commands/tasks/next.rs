@@ -162,8 +162,6 @@ fn waiting_for_comments(task: &Task) -> Option<Step> {
 /// Returns what follows from a failed job or check, or from the land queue's answer.
 fn answer(task: &Task, options: &TaskOptions, facts: &Facts, result: &Finish) -> Step {
     let limits_hit = task.driver.as_ref().map_or(0, |driver| driver.limits_hit);
-    // In a plan, a lane that is merely in use is a reason to wait, and not to undo the work.
-    let waits_for_lanes = task.work().member_of.is_some() && facts.met_only_held_lanes;
     match (result.outcome, &facts.tip) {
         (Outcome::Landed, _) => after_landing(task, options),
         // A comment has taken the task out of the land queue.
@@ -174,7 +172,8 @@ fn answer(task: &Task, options: &TaskOptions, facts: &Facts, result: &Finish) ->
         (Outcome::LimitHit, _) if options.wait_for_reset && limits_hit <= limits::RESETS => {
             Step::RunJob(JobReason::AfterLimit)
         }
-        (Outcome::OutOfLane, Some(tip)) if waits_for_lanes => {
+        // A lane that is merely in use is a reason to wait, and not to undo the work.
+        (Outcome::OutOfLane, Some(tip)) if facts.met_only_held_lanes => {
             Step::Wait(Awaited::Lanes(tip.clone()))
         }
         _ => fix_or_finish(task, options, result.clone()),

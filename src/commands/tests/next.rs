@@ -232,25 +232,12 @@ fn a_conflict_is_opened_then_mended_then_resolved_and_checked_again() {
 }
 
 #[test]
-fn only_a_member_of_a_plan_waits_for_lanes_that_are_merely_in_use() {
+fn a_task_waits_for_lanes_that_are_merely_in_use() {
     let held = Facts { met_only_held_lanes: true, ..at(1) };
     let state =
         given![worked("a", plain()), checked(CheckKind::Validation, Some(Outcome::OutOfLane))];
-    assert_eq!(step_with(&state, held.clone()), finish(Outcome::OutOfLane));
-    let state = after(
-        &state,
-        events![
-            running_plan("plan"),
-            Event::PlanJoined {
-                task: id("a"),
-                plan: id("plan"),
-                after: Vec::new(),
-                upstream: Vec::new()
-            }
-        ],
-    );
     assert_eq!(step_with(&state, held), Step::Wait(Awaited::Lanes(commit(1))));
-    assert_eq!(step(&state), finish(Outcome::OutOfLane));
+    assert_eq!(step_with(&state, at(1)), finish(Outcome::OutOfLane));
 }
 
 #[test]

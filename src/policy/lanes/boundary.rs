@@ -1,6 +1,6 @@
 //! What a worker is told: where it may work, and where it has strayed.
 
-use super::{Findings, Held, Lane, Mode, Pattern, Policy, Rating, Unowned};
+use super::{Findings, Held, Lane, Mode, Pattern, Policy, Rating, Reason, Unowned};
 use crate::events::{LaneName, Scope};
 use crate::platform::git::Oid;
 
@@ -113,9 +113,11 @@ fn off_limits(policy: &Policy, scope: &Scope) -> Vec<String> {
 pub fn complaint(findings: &Findings, base: &Oid) -> String {
     let mut text = String::new();
     if !findings.in_bounds() {
+        // A change in a lane that is merely in use can stay. The task waits for that lane afterwards.
         let violations = findings
             .violations
             .iter()
+            .filter(|violation| violation.reason != Reason::LaneHeld)
             .map(|violation| format!("{:?}: {}", violation.path, violation.rule));
         text += &bullets(findings.problems.iter().cloned().chain(violations));
         text += &format!(
