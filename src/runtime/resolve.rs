@@ -29,6 +29,12 @@ pub fn task_or_job(ctx: &Context, name: &str) -> Result<TaskOrJob> {
     let open = board.tasks.values().filter(|task| Some(&task.slug) == slug.as_ref());
     let open: Vec<Named> =
         open.map(|task| Named { task: task.id.clone(), project: task.project.clone() }).collect();
+    if within.is_none()
+        && let Some(slug) = &slug
+        && let Some(task) = closed_here(ctx, slug, &open)?
+    {
+        return Ok(TaskOrJob::Task(task));
+    }
     if let Some(task) = pick(ctx, name, within, open)? {
         return Ok(TaskOrJob::Task(task));
     }
@@ -59,6 +65,20 @@ pub fn task_or_job(ctx: &Context, name: &str) -> Result<TaskOrJob> {
             .because(format!("there is no task, desk or job `{name}`"))
             .hint("`lanelog board` lists tasks, and `lanelog jobs --all` lists jobs")),
     }
+}
+
+/// Finds the current project's closed task, if all the `open` ones with its slug belong to other projects.
+fn closed_here(ctx: &Context, slug: &Slug, open: &[Named]) -> Result<Option<TaskId>> {
+    // Finding the current project takes a git process.
+    if open.is_empty() || ctx.state().board.projects.len() == 1 {
+        return Ok(None);
+    }
+    let Some(here) = project::current(ctx).unwrap_or_default() else { return Ok(None) };
+    if open.iter().any(|task| task.project == here) {
+        return Ok(None);
+    }
+    let named = ctx.history()?.tasks_named(slug)?;
+    Ok(named.into_iter().find(|task| task.project == here).map(|task| task.task))
 }
 
 /// Picks among tasks that share a slug. It takes the first of the project that `within` names, or of
@@ -112,20 +132,6 @@ pub fn task(ctx: &Context, name: &str) -> Result<Task> {
     }
 }
 
-/// Like [`task`], but a closed task of the current project goes before an open one of another.
-pub fn task_here_first(ctx: &Context, name: &str) -> Result<Task> {
-    let found = task(ctx, name)?;
-    if found.slug.as_str() == name
-        && let Some(here) = project::current(ctx).unwrap_or_default()
-        && here != found.project
-        && let Some(own) =
-            ctx.history()?.tasks_named(&found.slug)?.into_iter().find(|it| it.project == here)
-    {
-        return ctx.task(&own.task);
-    }
-    Ok(found)
-}
-
 /// Like [`task`], but refuses a task that is closed.
 pub fn open_task(ctx: &Context, name: &str) -> Result<Task> {
     still_open(ctx, task(ctx, name)?)
@@ -137,27 +143,39 @@ pub fn still_open(ctx: &Context, task: Task) -> Result<Task> {
     }
     let error = Code::NotFound
         .because(format!("the task {} is {}, and no longer open", task.slug, task.baton.state));
-    Err(error.hint(format!("lanelog status {}", task.slug)))
+    let mut open = ctx.state().board.tasks.values();
+    let hint = match open.find(|other| other.slug == task.slug && other.project != task.project) {
+        Some(other) => how_to_name(ctx, other)?,
+        None => format!("lanelog status {}", task.slug),
+    };
+    Err(error.hint(hint))
 }
 
-/// Like [`open_task`], for a command that removes the task. Inside one project, a bare slug never
-/// reaches into another.
+/// Says how to name a task of another project.
+fn how_to_name(ctx: &Context, task: &Task) -> Result<String> {
+    let project = ctx.project(&task.project)?.name();
+    Ok(format!("if you mean the one of {project}, name it as {project}/{}", task.slug))
+}
+
+/// Like [`task`], for a command that may move a branch or remove a desk. Inside one repository, a
+/// bare slug never reaches into another.
 pub fn own_task(ctx: &Context, name: &str) -> Result<Task> {
-    let task = open_task(ctx, name)?;
+    let task = task(ctx, name)?;
     require_in_this_project(ctx, &task, name)?;
     Ok(task)
 }
 
+/// Like [`own_task`], but refuses a task that is closed.
+pub fn own_open_task(ctx: &Context, name: &str) -> Result<Task> {
+    still_open(ctx, own_task(ctx, name)?)
+}
+
 /// Refuses another project's task, if the user typed only its slug as the `name`.
 pub fn require_in_this_project(ctx: &Context, task: &Task, name: &str) -> Result<()> {
-    if task.slug.as_str() == name
-        && project::current(ctx).unwrap_or_default().is_some_and(|here| here != task.project)
-    {
-        let project = ctx.project(&task.project)?.name();
-        let error = Code::NotFound.because(format!("this project has no open task {name}"));
-        return Err(
-            error.hint(format!("if you mean the one of {project}, name it as {project}/{name}"))
-        );
+    let is_elsewhere = |here: Option<ProjectId>| here.as_ref() != Some(&task.project);
+    if task.slug.as_str() == name && project::current(ctx).is_ok_and(is_elsewhere) {
+        let error = Code::NotFound.because(format!("this project has no task {name}"));
+        return Err(error.hint(how_to_name(ctx, task)?));
     }
     Ok(())
 }

@@ -48,7 +48,7 @@ pub fn addressee(ctx: &Context, name: &str) -> Result<Task> {
         let is_it = |planned: &Planned| planned.key.as_str() == name;
         PlanMembers::load(ctx, plan).is_ok_and(|members| members.plan.tasks.iter().any(is_it))
     };
-    resolve::open_task(ctx, name).map_err(|error| {
+    resolve::own_open_task(ctx, name).map_err(|error| {
         match ctx.state().board.tasks.values().find(has_it) {
             Some(plan) if resolve::task(ctx, name).is_err() => Code::NotFound
                 .because(format!("{name} is a task of the plan {} that has not begun", plan.slug))
@@ -131,9 +131,10 @@ fn route(ctx: &Context, task: &Task, is_answer: bool) -> Route {
     let has_question = task.open_questions().next().is_some();
     let writer = task.worktree().and_then(|path| ctx.state().custody.writers.get(path));
     let Some(job) = writer.and_then(|job| ctx.state().board.jobs.get(job)) else {
+        let is_restarted = task.driver.as_ref().is_some_and(|driver| driver.process == ctx.me);
         return match task.work().writer {
             _ if has_question => Route::AfterAnswer,
-            None if task.work().job_due => Route::InBrief,
+            None if task.work().job_due && !is_restarted => Route::InBrief,
             _ => Route::Continued,
         };
     };

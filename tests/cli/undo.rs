@@ -154,3 +154,35 @@ fn a_name_means_this_projects_task_and_never_undoes_anothers() {
     world.run(&["restore", "a"]).ok();
     assert_eq!(read(world.desk("a").join("dev.db")), "rows\n");
 }
+
+#[test]
+fn a_revert_passes_the_gate_that_its_task_was_given() {
+    let world = World::new();
+    world.go("a", "touch a.txt", &["--land", "--gate", "test -e a.txt"]).ok();
+    world.run(&["undo", "a"]).exits(5);
+    assert_eq!(world.files_on("main"), ["README.md", "a.txt"]);
+}
+
+#[test]
+fn a_bare_name_moves_no_branch_of_another_repository() {
+    let world = World::new();
+    world.go("open", "touch open", &[]).ok();
+    world.go("done", "touch done", &["--land"]).ok();
+    let before = world.tip("main");
+    world.git_in(&world.root, "clone -q shop other");
+    let other = world.root.join("other");
+    let elsewhere =
+        |line: &str| world.lanelog(&Vec::from_iter(line.split(' '))).current_dir(&other).ran();
+    for line in
+        ["land run open", "land enqueue open", "say open more", "undo done", "cleanup open --force"]
+    {
+        elsewhere(line).exits(2).says("name it as shop/");
+    }
+    elsewhere("status open").ok().says("ready for review");
+
+    world.go_command("open", "touch mine", &["--land"]).current_dir(&other).ran().ok();
+    assert_eq!(elsewhere("status open --json").json()["outcome"], "landed");
+    elsewhere("land run open").exits(2).says("no longer open");
+    assert_eq!(world.tip("main"), before);
+    elsewhere("land run shop/open").ok();
+}

@@ -67,7 +67,7 @@ impl Report for Cleaned {
 
 pub fn cleanup(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
     let (mut ctx, spinner) = open_for_work(caller)?;
-    let task = resolve::own_task(&ctx, &args.name)?;
+    let task = resolve::own_open_task(&ctx, &args.name)?;
     let unsaved = if args.force { Unsaved::Save } else { Unsaved::Refuse };
     let removed = cleanup::clean_up(&mut ctx, &task.id, unsaved)?;
     drop(spinner);

@@ -42,7 +42,7 @@ pub fn pr(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
     let (mut ctx, spinner) = open_for_work(caller)?;
     recovery::all(&mut ctx)?;
     let offer = Offer { follow: args.follow.follows(), merge: args.follow.merge };
-    let mut task = resolve::task(&ctx, &args.name)?;
+    let mut task = resolve::own_task(&ctx, &args.name)?;
     if !is_under_way(&task, &offer) {
         task = resolve::still_open(&ctx, task)?;
         if let Some(Permit { paths, reason }) = permit.transpose()? {

@@ -75,6 +75,9 @@ impl LandOptions {
             return Ok(Some(Selection { project_id, unqueued: None, retry }));
         };
         let task = resolve::open_task(ctx, name)?;
+        if ctx.state().queues.entry(&task.id).is_none() {
+            resolve::require_in_this_project(ctx, &task, name)?;
+        }
         let selection = Selection {
             project_id: task.project.clone(),
             unqueued: None,

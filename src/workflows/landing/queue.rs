@@ -39,6 +39,7 @@ pub fn enqueue(
 fn task_to_enqueue(ctx: &Context, name: &str) -> Result<Option<Task>> {
     match resolve::open_task(ctx, name) {
         Ok(task) => {
+            resolve::require_in_this_project(ctx, &task, name)?;
             // Notes that were started in the main checkout have no worktree, and take the current one.
             let takes_this_worktree = task.is_only_notes()
                 && in_linked_worktree(ctx)

@@ -48,7 +48,7 @@ struct Landed {
 pub fn plan(ctx: &mut Context, options: &ShipOptions) -> Result<(Manifest, PathBuf)> {
     ctx.store.check_writable()?;
     let is_range = options.what.contains("..");
-    let task = if is_range { None } else { Some(resolve::task(ctx, &options.what)?) };
+    let task = if is_range { None } else { Some(resolve::own_task(ctx, &options.what)?) };
     let project = match &task {
         Some(task) => ProjectRepo::of_project(ctx, &task.project)?,
         None => ProjectRepo::of_folder(ctx, &ctx.located()?)?,

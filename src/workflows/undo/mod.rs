@@ -27,8 +27,7 @@ pub struct Undone {
 
 pub fn undo(ctx: &mut Context, name: &str, reason: Option<&Text>) -> Result<Undone> {
     recovery::all(ctx)?;
-    let task = resolve::task_here_first(ctx, name)?;
-    resolve::require_in_this_project(ctx, &task, name)?;
+    let task = resolve::own_task(ctx, name)?;
     let Some(landing) = task.work().landing.clone() else {
         return Err(Code::NothingToLand
             .because(format!("{} has no landing to undo", task.slug))

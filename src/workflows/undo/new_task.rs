@@ -56,7 +56,8 @@ pub(super) fn create(
         opened,
         scope: like.scope.clone(),
         command: None,
-        gate: None,
+        // Beside the project's gate, a task's own tends to test just the work that is being taken back.
+        gate: like.own_gate.filter(|_| project.settings.land.gate.is_none()),
         budgets: budgets_left(ctx, like)?,
         feedback: Vec::new(),
         user: DeskUser::Restorer,

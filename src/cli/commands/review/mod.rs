@@ -113,7 +113,7 @@ pub fn review(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
     let mut ctx = open(caller.clone())?;
     let mut task = resolve::task(&ctx, &args.name)?;
     if args.send || !args.dismiss.is_empty() {
-        task = resolve::still_open(&ctx, task)?;
+        task = resolve::own_open_task(&ctx, &args.name)?;
     }
     if task.work().landing.is_none() {
         comments::require_work(&task)?;
