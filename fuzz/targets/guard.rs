@@ -17,7 +17,8 @@ static POLICY: LazyLock<GuardPolicy> = LazyLock::new(|| {
     serde_json::from_value(policy).unwrap()
 });
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+// libFuzzer's own hook would abort even on a panic that the guard catches. One that escapes still aborts.
+libfuzzer_sys::fuzz_target!(init: drop(std::panic::take_hook()), |input: &[u8]| {
     let command =
         json!({"tool_name": "Bash", "tool_input": {"command": String::from_utf8_lossy(input)}});
     for sent in [input, command.to_string().as_bytes()] {

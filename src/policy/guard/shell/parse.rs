@@ -38,7 +38,10 @@ fn commands(text: &str, shown: &str) -> GuardResult<ast::Program> {
         return rules::TOO_BIG.deny(shown);
     }
     let syntax = |why: &dyn std::fmt::Display| rules::SYNTAX.denial(format!("{shown:.80}: {why}"));
-    let tokens = brush_parser::uncached_tokenize_str(text, &options().tokenizer_options())
+    // The tokenizer panics on some here-documents that start inside a `$(` which is never closed.
+    let tokenize = || brush_parser::uncached_tokenize_str(text, &options().tokenizer_options());
+    let tokens = std::panic::catch_unwind(tokenize)
+        .map_err(|_| syntax(&"an expansion is not closed"))?
         .map_err(|why| syntax(&why))?;
     let Nesting { deepest, open_parentheses } = nesting(&tokens);
     if deepest > limits::GUARD_DEPTH {
