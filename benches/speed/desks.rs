@@ -26,7 +26,8 @@ fn shop_of(files: usize, words_in_a_file: Range<usize>) -> World {
         );
     }
     world.git("add -A");
-    world.git("commit -qm Fill");
+    // Git would otherwise start packing in the background, and refuse the next command.
+    world.git("-c gc.auto=0 -c maintenance.auto=false commit -qm Fill");
     world.git("gc -q");
     world
 }
