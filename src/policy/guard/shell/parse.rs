@@ -38,8 +38,10 @@ fn commands(text: &str, shown: &str) -> GuardResult<ast::Program> {
         return rules::TOO_BIG.deny(shown);
     }
     let syntax = |why: &dyn std::fmt::Display| rules::SYNTAX.denial(format!("{shown:.80}: {why}"));
-    // The tokenizer panics on some here-documents that start inside a `$(` which is never closed.
-    let tokenize = || brush_parser::uncached_tokenize_str(text, &options().tokenizer_options());
+    // The tokenizer never returns if the text ends on the line that opens a here-document with an empty tag. And it
+    // panics on some here-documents beside a `$(` that is never closed.
+    let text = if may_have_empty_tag(text) { format!("{text}\n\n") } else { text.to_owned() };
+    let tokenize = || brush_parser::uncached_tokenize_str(&text, &options().tokenizer_options());
     let tokens = std::panic::catch_unwind(tokenize)
         .map_err(|_| syntax(&"an expansion is not closed"))?
         .map_err(|why| syntax(&why))?;
@@ -61,6 +63,15 @@ pub fn word(text: &str) -> GuardResult<Vec<WordPieceWithSource>> {
         return rules::SYNTAX.deny(text);
     }
     word::parse(text, &options()).or_else(|_| rules::SYNTAX.deny(text))
+}
+
+/// Whether some `<<` is followed by anything but a plain tag, quoted or not.
+fn may_have_empty_tag(text: &str) -> bool {
+    text.match_indices("<<").any(|(at, operator)| {
+        let tag = text[at + operator.len()..].trim_start_matches(['-', '\\', '\n', '\t', ' ']);
+        let after_quotes = tag.trim_start_matches(['\'', '"']);
+        !after_quotes.starts_with(char::is_alphanumeric)
+    })
 }
 
 /// Whether two tokens are a redirection such as `2>`, with a number that the parser would panic on.
