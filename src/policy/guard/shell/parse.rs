@@ -1,7 +1,8 @@
 //! Parses shell text within bounds.
 //!
 //! The parser recurses on `$(`, backtracks exponentially on open brackets, and panics on a number that
-//! is too large. Text that would do any of that is refused before the parser sees it.
+//! is too large. Most text that would do any of that is refused before the parser sees it. The rest is
+//! refused when the guard's time runs out.
 
 use brush_parser::word::{self, WordPieceWithSource};
 use brush_parser::{ParserOptions, Token, ast};
