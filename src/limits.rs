@@ -58,6 +58,8 @@ pub const TASK_VARIABLE_BYTES: usize = 64 * KIB;
 
 pub const GUARD_COMMAND_BYTES: usize = 256 * KIB;
 pub const GUARD_DEPTH: usize = 32;
+/// How deeply parentheses and `case` commands may nest in one script. Each level can double the parser's time.
+pub const GUARD_BRACKET_DEPTH: usize = 12;
 /// How large a hook's whole input may be. It holds the text of any file that is being written.
 pub const HOOK_BYTES: usize = 64 * MIB;
 /// How many of an attempt's denials become events.

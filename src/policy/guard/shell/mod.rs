@@ -4,6 +4,8 @@
 //! commands that change this state. Every branch counts as taken, and nothing is ever run.
 
 mod builtins;
+mod heredoc;
+mod mask;
 mod parse;
 pub mod paths;
 mod respell;
@@ -332,10 +334,8 @@ impl<'a> Shell<'a> {
     fn redirect(&mut self, redirect: &ast::IoRedirect) -> GuardResult<Option<String>> {
         use ast::{IoFileRedirectKind as Kind, IoFileRedirectTarget as Target, IoRedirect::*};
         let (word, reads) = match redirect {
-            HereDocument(_, here) if here.requires_expansion => {
-                return self.expand_embedded(&respell::unmask(&here.doc.value)).map(Some);
-            }
-            HereDocument(_, here) => return Ok(Some(respell::unmask(&here.doc.value))),
+            // Each here-document has become a here-string, so the parser has misread something.
+            HereDocument(_, here) => return rules::SYNTAX.deny(&here.here_end.value),
             HereString(_, word) => return self.expand_to_text(&word.value).map(Some),
             File(_, kind, Target::ProcessSubstitution(_, subshell)) => {
                 let printed = self.substitute(subshell)?;

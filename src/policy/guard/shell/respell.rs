@@ -1,31 +1,20 @@
-//! Rewrites the bash that the parser misreads into bash that does the same.
+//! Rewrites bash into simpler bash that does the same, and that the parser reads rightly and quickly.
 //!
-//! The parser finds the end of `$(...)` by counting brackets and quotes, even those in a
-//! here-document or a `case` pattern. It also lacks `select`, `for ((;;))` and `for ...; { ...; }`.
+//! The inside of each expansion is masked (see `mask`), and a here-document becomes a here-string. The parser
+//! also lacks `select`, `for ((;;))` and `for ...; { ...; }`, so those are spelled another way.
 
+use super::heredoc::Tag;
+use super::mask;
+use crate::limits;
 use crate::policy::guard::value::in_list;
 
-/// In a here-document each of these characters is swapped for a Unicode noncharacter, until [`unmask`].
-const MASKED: [(char, char); 9] = [
-    ('$', '\u{fde0}'),
-    ('`', '\u{fde1}'),
-    ('(', '\u{fde2}'),
-    (')', '\u{fde3}'),
-    ('"', '\u{fde4}'),
-    ('\'', '\u{fde5}'),
-    ('#', '\u{fde6}'),
-    ('{', '\u{fde7}'),
-    ('}', '\u{fde8}'),
-];
-const SEPARATORS: [char; 10] = [' ', '\t', '\n', ';', '&', '|', '(', ')', '<', '>'];
+pub const SEPARATORS: [char; 10] = [' ', '\t', '\n', ';', '&', '|', '(', ')', '<', '>'];
 
-fn mask(c: char) -> char {
-    MASKED.iter().find(|(plain, _)| *plain == c).map_or(c, |(_, masked)| *masked)
-}
-
-pub fn unmask(text: &str) -> String {
-    let plain = |c| MASKED.iter().find(|(_, masked)| *masked == c).map_or(c, |(plain, _)| *plain);
-    text.chars().map(plain).collect()
+/// Why text cannot be respelled.
+pub enum Fault {
+    TooDeep,
+    OpenExpansion,
+    OpenHereDocument,
 }
 
 /// What kind of text the scanner is in.
@@ -33,9 +22,17 @@ pub fn unmask(text: &str) -> String {
 enum Within {
     #[default]
     Commands,
-    Arithmetic,
+    /// One word, in which a space or a `;` is only text.
+    Word,
+    /// The body of a here-document, in which quotes are only text.
+    Document,
     /// Double quotes.
     Quotes,
+    /// The outer pair of `((...))`, which is arithmetic only if both pairs close together.
+    DoubleParentheses,
+    Arithmetic,
+    /// A `$[...]` expansion.
+    OldArithmetic,
     /// A `${...}` expansion.
     Parameter,
 }
@@ -60,10 +57,31 @@ struct Level {
     within: Within,
     expects: Expects,
     in_word: bool,
+    /// Whether the current word has had a `[`.
+    has_index: bool,
     /// Whether the last command was the head of a `for` or `select` loop.
     awaits_do: bool,
     /// For each open `{`, whether it is a loop's body.
     braces: Vec<bool>,
+}
+
+/// An expansion whose end has not been found yet.
+struct Expansion<'a> {
+    /// The input from its `$` on.
+    source: &'a str,
+    /// How much had been written before it.
+    written: usize,
+    /// How many levels lie outside it.
+    outer_levels: usize,
+    /// The here-documents of the line that it is in, which wait for that line's end.
+    waiting: Vec<HereDocument>,
+}
+
+/// A here-document whose body starts on the next line.
+struct HereDocument {
+    tag: Tag,
+    /// Where in the output its body belongs.
+    at: usize,
 }
 
 /// Moves text from `rest` to `done`, piece by piece, and changes a piece where the parser needs it.
@@ -73,25 +91,62 @@ struct Scanner<'a> {
     done: String,
     level: Level,
     outer: Vec<Level>,
-    /// The delimiter of each here-document that starts after this line, and whether tabs may come before it.
-    delimiters: Vec<(String, bool)>,
+    expansions: Vec<Expansion<'a>>,
+    here_documents: Vec<HereDocument>,
 }
 
-pub fn respell(text: &str) -> String {
-    let mut scanner = Scanner { rest: text, ..Scanner::default() };
+pub fn script(text: &str) -> Result<String, Fault> {
+    respell(text, Within::Commands)
+}
+
+pub fn word(text: &str) -> Result<String, Fault> {
+    respell(text, Within::Word)
+}
+
+/// Turns text in which quotes mean nothing, as in a here-document, into one word in double quotes.
+pub fn document(text: &str) -> Result<String, Fault> {
+    Ok(format!("\"{}\"", respell(text, Within::Document)?))
+}
+
+fn respell(text: &str, within: Within) -> Result<String, Fault> {
+    let level = Level { within, ..Level::default() };
+    let mut scanner = Scanner { rest: text, level, ..Scanner::default() };
     while let Some(next) = scanner.rest.chars().next() {
-        match scanner.level.within {
-            Within::Quotes | Within::Parameter => scanner.word_part(next),
-            _ if scanner.rest.starts_with("\\\n") => scanner.copy(2),
-            _ if SEPARATORS.contains(&next) => scanner.separator(next),
-            Within::Commands if !scanner.level.in_word => scanner.word_start(next),
-            _ => scanner.word_part(next),
+        scanner.step(next)?;
+        if scanner.expansions.len() > limits::GUARD_DEPTH {
+            return Err(Fault::TooDeep);
         }
     }
-    scanner.done
+    if !scanner.expansions.is_empty() {
+        return Err(Fault::OpenExpansion);
+    }
+    scanner.read_here_documents()?;
+    Ok(scanner.done)
 }
 
 impl<'a> Scanner<'a> {
+    fn step(&mut self, next: char) -> Result<(), Fault> {
+        match self.level.within {
+            _ if self.rest.starts_with("\\\n") => self.replace(2, ""),
+            Within::Document => self.document_part(next),
+            Within::Word | Within::Quotes | Within::Parameter | Within::OldArithmetic => {
+                self.word_part(next)
+            }
+            Within::DoubleParentheses if !matches!(next, '(' | ')') => {
+                self.level.within = Within::Commands;
+                self.level.expects = Expects::Argument;
+            }
+            Within::Commands if next == '\n' => {
+                self.separator(next);
+                self.read_here_documents()?;
+            }
+            _ if SEPARATORS.contains(&next) => self.separator(next),
+            Within::Commands if !self.level.in_word => self.word_start(next),
+            _ => self.word_part(next),
+        }
+        Ok(())
+    }
+
     /// Removes at least `bytes` bytes from the input, up to a character's end, and returns them.
     fn take(&mut self, bytes: usize) -> &'a str {
         let end = (bytes..self.rest.len()).find(|at| self.rest.is_char_boundary(*at));
@@ -115,9 +170,60 @@ impl<'a> Scanner<'a> {
         self.outer.push(std::mem::replace(&mut self.level, Level { within, ..Level::default() }));
     }
 
+    fn open_expansion(&mut self, within: Within) {
+        self.expansions.push(Expansion {
+            source: self.rest,
+            written: self.done.len(),
+            outer_levels: self.outer.len(),
+            waiting: std::mem::take(&mut self.here_documents),
+        });
+        self.open(2, within);
+    }
+
+    /// Closes a level. If that ends an expansion, what was written of it gives way to its masked source.
     fn close(&mut self) {
         self.copy(1);
-        self.level = self.outer.pop().unwrap_or_default();
+        let closed = std::mem::replace(&mut self.level, self.outer.pop().unwrap_or_default());
+        let outer_levels = self.outer.len();
+        let Some(expansion) = self.expansions.pop_if(|open| open.outer_levels == outer_levels)
+        else {
+            return;
+        };
+        self.here_documents = expansion.waiting;
+        self.done.truncate(expansion.written);
+        if !self.expansions.is_empty() {
+            return;
+        }
+        let source = &expansion.source[..expansion.source.len() - self.rest.len()];
+        let inside = &source[2..source.len() - 1];
+        self.done += &match closed.within {
+            Within::Parameter => format!("${{{}}}", mask::parameter(inside)),
+            Within::DoubleParentheses | Within::OldArithmetic => {
+                format!("$(({}))", mask::all(inside))
+            }
+            _ => format!("$({})", mask::all(inside)),
+        };
+    }
+
+    /// Rewrites a command in backquotes as `$(...)`.
+    fn backquotes(&mut self) {
+        let length = escaped_length(self.rest, 1, b'`');
+        let Some(quoted) = self.rest.get(..length) else {
+            // No backquote closes it, so it stays open to the end.
+            self.open_expansion(Within::Word);
+            self.rest = "";
+            return;
+        };
+        let command = quoted[1..length - 1].replace("\\`", "`").replace("\\$", "$");
+        self.replace(length, &format!("$({})", mask::all(&command)));
+    }
+
+    fn document_part(&mut self, next: char) {
+        match next {
+            '"' => self.replace(1, "\\\""),
+            '\\' if !self.rest[1..].starts_with(['$', '`', '\\']) => self.replace(1, "\\\\"),
+            _ => self.word_part(next),
+        }
     }
 
     fn word_part(&mut self, next: char) {
@@ -127,31 +233,47 @@ impl<'a> Scanner<'a> {
             '\\' => self.copy(2),
             '"' if within == Within::Quotes => self.close(),
             '}' if within == Within::Parameter => self.close(),
+            ']' if within == Within::OldArithmetic => self.close(),
             '"' => self.open(1, Within::Quotes),
-            '`' => self.copy(escaped_length(rest, 1, b'`')),
-            '$' if rest.starts_with("$((") => self.open(2, Within::Arithmetic),
-            '$' if rest.starts_with("$(") => self.open(2, Within::Commands),
-            '$' if rest.starts_with("${") => self.open(2, Within::Parameter),
-            _ if within == Within::Quotes => self.copy(1),
+            '`' => self.backquotes(),
+            '$' if rest.starts_with("$$") => self.copy(2),
+            '$' if rest.starts_with("$((") => self.open_expansion(Within::DoubleParentheses),
+            '$' if rest.starts_with("$(") => self.open_expansion(Within::Commands),
+            '$' if rest.starts_with("${") => self.open_expansion(Within::Parameter),
+            '$' if rest.starts_with("$[") => self.open_expansion(Within::OldArithmetic),
+            _ if matches!(within, Within::Quotes | Within::Document) => self.copy(1),
             '$' if rest.starts_with("$'") => self.copy(escaped_length(rest, 2, b'\'')),
             '\'' => self.copy(rest[1..].find('\'').map_or(rest.len(), |end| end + 2)),
+            '[' => self.square_bracket(),
             _ => self.copy(1),
         }
+    }
+
+    /// The parser tries each `name[` of a word as an index, inside each that comes before it. An escape keeps it
+    /// from trying any but the first.
+    fn square_bracket(&mut self) {
+        let follows_name = self.done.ends_with(|c: char| c.is_ascii_alphanumeric() || c == '_');
+        let is_later_index = follows_name && self.level.has_index;
+        self.level.has_index = true;
+        self.replace(1, if is_later_index { "\\[" } else { "[" });
     }
 
     fn separator(&mut self, next: char) {
         let rest = self.rest;
         let expects = self.level.expects;
-        let is_arithmetic = self.level.within == Within::Arithmetic;
+        let is_arithmetic = self.level.within != Within::Commands;
         self.level.in_word &= matches!(next, '(' | ')') && expects != Expects::PatternEnd;
+        self.level.has_index &= self.level.in_word;
         match next {
             '(' if expects == Expects::Pattern => self.expect(1, Expects::PatternEnd),
             ')' if expects == Expects::PatternEnd => self.expect(1, Expects::Command),
+            '(' if is_arithmetic => self.open(1, Within::Arithmetic),
             '(' if rest.starts_with("()") => self.expect(2, Expects::Command),
-            '(' if is_arithmetic || rest.starts_with("((") => self.open(1, Within::Arithmetic),
+            '(' if rest.starts_with("((") => self.open(1, Within::DoubleParentheses),
             '(' => self.open(1, Within::Commands),
             ')' => self.close(),
             ';' if is_arithmetic => self.replace(1, "; "),
+            '<' if is_arithmetic => self.replace(1, "< "),
             _ if is_arithmetic => self.copy(1),
             ';' if rest.starts_with(";;") || rest.starts_with(";&") => {
                 self.expect(2, Expects::Pattern)
@@ -162,9 +284,6 @@ impl<'a> Scanner<'a> {
                 self.expect(1, Expects::Command)
             }
             _ => self.copy(1),
-        }
-        if next == '\n' {
-            self.here_documents();
         }
     }
 
@@ -222,34 +341,37 @@ impl<'a> Scanner<'a> {
     }
 
     fn here_operator(&mut self) {
-        let strips_tabs = self.rest.starts_with("<<-");
-        self.copy(2 + usize::from(strips_tabs));
-        let after = self.rest.trim_start_matches([' ', '\t']);
-        let word = match after.strip_prefix(['\'', '"']) {
-            Some(quoted) => quoted.split(['\'', '"']).next(),
-            None => after.split(SEPARATORS).next(),
-        };
-        let delimiter = word.unwrap_or_default().replace(['\'', '"', '\\'], "");
-        self.delimiters.push((delimiter, strips_tabs));
+        let (tag, rest) = Tag::read(&self.rest[2..]);
+        self.rest = rest;
+        self.done += "<<<";
+        self.here_documents.push(HereDocument { tag, at: self.done.len() });
     }
 
-    /// Masks the body of each here-document that starts here. One that never ends is left for the
-    /// parser to judge.
-    fn here_documents(&mut self) {
-        for (delimiter, strips_tabs) in std::mem::take(&mut self.delimiters) {
-            let is_body = |line: &&str| {
-                let line = if strips_tabs { line.trim_start_matches('\t') } else { line };
-                line.trim_end_matches('\n') != delimiter
-            };
-            let length = self.rest.split_inclusive('\n').take_while(is_body).map(str::len).sum();
-            if length == self.rest.len() {
-                return self.copy(length);
+    /// Reads the bodies of the here-documents of the line that has just ended, and puts each after its `<<<`.
+    fn read_here_documents(&mut self) -> Result<(), Fault> {
+        let waiting = std::mem::take(&mut self.here_documents);
+        let Some(start) = waiting.first().map(|first| first.at) else { return Ok(()) };
+        let line = self.done.split_off(start);
+        let in_substitution = !self.expansions.is_empty();
+        let mut copied = 0;
+        for HereDocument { tag, at } in waiting {
+            let (body, rest) =
+                tag.body(self.rest, in_substitution).ok_or(Fault::OpenHereDocument)?;
+            self.rest = rest;
+            self.done += &line[copied..at - start];
+            copied = at - start;
+            // What is written inside a substitution is thrown away, so the body is read only once that is unmasked.
+            if !in_substitution {
+                self.done += &if tag.is_quoted { quote(&body) } else { document(&body)? };
             }
-            let body = self.take(length);
-            self.done.extend(body.chars().map(mask));
-            self.copy(self.rest.find('\n').map_or(self.rest.len(), |end| end + 1));
         }
+        self.done += &line[copied..];
+        Ok(())
     }
+}
+
+fn quote(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
 }
 
 /// Returns the length of `text` up to and including the first unescaped `closer` after `start`.

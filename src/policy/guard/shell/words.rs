@@ -6,7 +6,7 @@ use brush_parser::word::{
     ParameterExpr, SpecialParameter, TildeExpr, WordPiece, WordPieceWithSource,
 };
 
-use super::{Output, Shell, parse};
+use super::{Output, Shell, mask, parse, respell};
 use crate::limits;
 use crate::policy::guard::GuardResult;
 use crate::policy::guard::value::{self, GAP, NUMBER};
@@ -40,10 +40,14 @@ impl Shell<'_> {
 
     /// Expands text in which quotes mean nothing, as in a here-document.
     pub fn expand_embedded(&mut self, text: &str) -> Output {
-        if !text.contains(['$', '`']) {
-            return Ok(text.to_owned());
-        }
-        Ok(self.pieces(text, &parse::document(text)?, true)?.replace(BREAK, " "))
+        let word = parse::respelled(&mask::unmask(text), respell::document)?;
+        self.nested(|shell| shell.expand_to_text(&word))
+    }
+
+    /// Expands a word that was masked inside a `${...}`.
+    fn expand_inner(&mut self, word: &str) -> Output {
+        let word = parse::respelled(&mask::unmask(word), respell::word)?;
+        self.nested(|shell| shell.expand_to_text(&word))
     }
 
     fn expand(&mut self, word: &str) -> Output {
@@ -63,6 +67,11 @@ impl Shell<'_> {
 
     fn piece(&mut self, source: &str, piece: &WordPieceWithSource, quoted: bool) -> Output {
         let expanded = match &piece.piece {
+            // This is a kind of `${...}` that the parser does not know. It may still hold commands.
+            WordPiece::Text(text) if mask::is_masked(text) => {
+                self.expand_embedded(text)?;
+                GAP.to_owned()
+            }
             WordPiece::Text(text) | WordPiece::SingleQuotedText(text) => return Ok(text.clone()),
             WordPiece::AnsiCQuotedText(text) => return Ok(value::unescape(text)),
             WordPiece::EscapeSequence(text) => {
@@ -79,12 +88,13 @@ impl Shell<'_> {
             }
             WordPiece::TildeExpansion(_) => return Ok(GAP.to_owned()),
             WordPiece::ArithmeticExpression(expression) => {
-                self.nested(|shell| shell.expand_embedded(&expression.value))?;
+                self.expand_embedded(&expression.value)?;
                 return Ok(NUMBER.to_owned());
             }
             WordPiece::CommandSubstitution(command)
             | WordPiece::BackquotedCommandSubstitution(command) => {
-                self.clone().script(command, None)?.trim_end_matches('\n').to_owned()
+                let printed = self.clone().script(&mask::unmask(command), None)?;
+                printed.trim_end_matches('\n').to_owned()
             }
             WordPiece::ParameterExpansion(parameter) => self.expansion(
                 parameter,
@@ -98,20 +108,19 @@ impl Shell<'_> {
     fn expansion(&mut self, expansion: &ParameterExpr, source: &str) -> Output {
         use ParameterExpr::*;
         match expansion {
+            Parameter { parameter: word::Parameter::NamedWithIndex { .. }, .. } => {}
             Parameter { parameter, indirect: false } => return Ok(self.parameter(parameter)),
             UseDefaultValues { parameter, indirect: false, default_value, .. }
             | AssignDefaultValues { parameter, indirect: false, default_value, .. } => {
-                let default = self.nested(|shell| {
-                    shell.expand_to_text(default_value.as_deref().unwrap_or_default())
-                })?;
+                let default = self.expand_inner(default_value.as_deref().unwrap_or_default())?;
                 let value = self.parameter(parameter);
                 let takes_default = value.is_empty() || (value == GAP && !default.is_empty());
                 return Ok(if takes_default { default } else { value });
             }
             _ => {}
         }
-        // The expansion's patterns may hold commands.
-        self.nested(|shell| shell.expand_embedded(source.strip_prefix('$').unwrap_or_default()))?;
+        // The expansion's patterns and its index may hold commands.
+        self.expand_inner(source.strip_prefix('$').unwrap_or_default())?;
         Ok(match expansion {
             IndicateErrorIfNullOrUnset { parameter, indirect: false, .. } => {
                 self.parameter(parameter)
@@ -195,7 +204,6 @@ fn braces(word: &str) -> Vec<String> {
     let is_cheap = word.contains(',')
         && word.len() < 1024
         && (1..=6).contains(&word.matches('{').count())
-        && !word.contains("$(")
         && !parse::has_huge_number(word);
     if is_cheap && let Ok(Some(parts)) = word::parse_brace_expansions(word, &parse::options()) {
         let words = combinations(&parts);
