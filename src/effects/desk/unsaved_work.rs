@@ -27,6 +27,8 @@ pub struct UnsavedWork {
     pub left_behind: Vec<Oid>,
     /// Staged, edited and untracked files.
     pub edits: Vec<RepoPath>,
+    /// The files that git calls changed, but that are as an install or a checkout left them.
+    pub untouched: Vec<RepoPath>,
     pub env_files: Vec<RepoPath>,
     /// The env files and `.lane` that lanelog put there, and that nobody has edited.
     pub generated: Vec<RepoPath>,
@@ -126,6 +128,7 @@ impl UnsavedWork {
             tip,
             head,
             edits: Vec::new(),
+            untouched: Vec::new(),
             env_files: Vec::new(),
             ignored: Vec::new(),
             nested: Vec::new(),
@@ -152,8 +155,15 @@ impl UnsavedWork {
         worktree: &Checkout,
         baseline: &Baseline,
     ) -> Result<()> {
-        let (edits, ignored) = together::both(|| worktree.unsaved(), || worktree.ignored());
-        self.edits = edits?;
+        let (pending, ignored) =
+            together::both(|| worktree.pending_with_hidden(), || worktree.ignored());
+        for file in pending? {
+            if file.is_edited {
+                self.edits.push(file.path);
+            } else {
+                self.untouched.push(file.path);
+            }
+        }
         self.ignored = ignored?;
         let all_ignored = ignored::with_the_rest(worktree, &self.ignored)?;
         self.env_files = env_files::edited(project, worktree, baseline.given, &all_ignored);

@@ -167,9 +167,15 @@ impl Checkout {
 
     /// Like [`Self::uncommitted`], but includes edits that `--assume-unchanged` or `--skip-worktree` hides.
     pub fn unsaved(&self) -> Result<Vec<RepoPath>> {
+        let pending = self.pending_with_hidden()?;
+        Ok(pending.into_iter().filter(|file| file.is_edited).map(|file| file.path).collect())
+    }
+
+    /// Like [`Self::pending`], but includes edits that `--assume-unchanged` or `--skip-worktree` hides.
+    pub fn pending_with_hidden(&self) -> Result<Vec<Pending>> {
         match self.revealing_index()? {
-            Some(index) => self.edited_paths(index.git(self, "status"), "--untracked-files=all"),
-            None => self.uncommitted(),
+            Some(index) => self.differences(index.git(self, "status"), "--untracked-files=all"),
+            None => self.pending(),
         }
     }
 

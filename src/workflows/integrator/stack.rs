@@ -149,6 +149,16 @@ pub fn waits_for_queued_work(state: &State, task: &Task) -> bool {
         && plans::require_stack_order(state, task, |id| state.queues.entry(id).is_some()).is_ok()
 }
 
+/// Whether the `go` that enqueued the task has checked what its commit holds and leaves out. That takes a
+/// look at the whole desk, and unlike the other checks, it does not depend on where the target is now.
+fn has_checked_contents(task: &Task) -> bool {
+    let Some((driver, entry)) = task.driver.as_ref().zip(task.work().entry.as_ref()) else {
+        return false;
+    };
+    let is_checked = driver.progress.as_ref().is_some_and(|(commit, _)| *commit == entry.commit);
+    driver.awaits_landing && is_checked
+}
+
 /// Returns why the commit must not land: it failed its validation, or a person must look at it first.
 fn reason_to_bounce(
     ctx: &mut Context,
@@ -165,7 +175,12 @@ fn reason_to_bounce(
             return Ok(Some(bounce_reason(Bounce::Held, onto, why.as_str())));
         }
     }
-    for check in [hold::for_contents, hold::for_ci, hold::for_recipe] {
+    if !has_checked_contents(subject.task)
+        && let Some(why) = hold::for_contents(ctx, subject)?
+    {
+        return Ok(Some(bounce_reason(Bounce::Held, onto, why.as_str())));
+    }
+    for check in [hold::for_ci, hold::for_recipe] {
         if let Some(why) = check(ctx, subject)? {
             return Ok(Some(bounce_reason(Bounce::Held, onto, why.as_str())));
         }

@@ -86,7 +86,11 @@ pub fn enqueue_task(
     if task.work().comments.blocking().next().is_some() {
         ctx.warn(format!("{0} has open comments; `lanelog review {0}` shows them", task.slug));
     }
-    enqueue_commit(ctx, project, task, &tip_of(project, task)?, session)
+    let commit = tip_of(project, task)?;
+    if let Some(worktree) = task.checkout() {
+        warn_of_uncommitted(ctx, &worktree)?;
+    }
+    enqueue_commit(ctx, project, task, &commit, session)
 }
 
 /// Enqueues one commit of the task's own branch.
@@ -100,7 +104,7 @@ pub fn enqueue_commit(
     let Some((worktree, branch)) = task.checkout().zip(task.branch()) else {
         return Err(Code::NothingToLand.because(format!("{} has no branch", task.slug)));
     };
-    commits_to_land(ctx, project, &worktree, branch, commit, &task.target)?;
+    commits_to_land(project, branch, commit, &task.target)?;
     let mut entry = Entry {
         task: task.id.clone(),
         project: task.project.clone(),
@@ -150,7 +154,8 @@ fn enqueue_worktree(
         None => project.target(ctx)?,
     };
     let commit = project.repo.tip(&branch)?.ok_or_else(|| missing(&branch))?;
-    let commits = commits_to_land(ctx, &project, &worktree, &branch, &commit, &target)?;
+    let commits = commits_to_land(&project, &branch, &commit, &target)?;
+    warn_of_uncommitted(ctx, &worktree)?;
     let project_id = registration::register(ctx, &project)?;
     let id = known.as_ref().map_or_else(TaskId::random, |task| task.id.clone());
     let which = match known {
@@ -181,11 +186,9 @@ fn enqueue_worktree(
     Ok(id)
 }
 
-/// Returns the commits that landing `commit` would bring, and warns of what is not committed.
+/// Returns the commits that landing `commit` would bring, and refuses if there are none.
 fn commits_to_land(
-    ctx: &Context,
     project: &ProjectRepo,
-    worktree: &Checkout,
     branch: &Branch,
     commit: &Oid,
     target: &Branch,
@@ -197,6 +200,10 @@ fn commits_to_land(
             Code::NothingToLand.because(format!("{branch} has no commit that {target} lacks"));
         return Err(error.hint("only commits land, so commit the work first"));
     }
+    Ok(commits)
+}
+
+fn warn_of_uncommitted(ctx: &Context, worktree: &Checkout) -> Result<()> {
     let left_out = if worktree.exists() { worktree.uncommitted()? } else { Vec::new() };
     if !left_out.is_empty() {
         ctx.tell(Progress::Warning(format!(
@@ -204,7 +211,7 @@ fn commits_to_land(
             RepoPath::sample(&left_out)
         )));
     }
-    Ok(commits)
+    Ok(())
 }
 
 /// Takes the task out of the land queue.

@@ -33,8 +33,7 @@ impl Remakeable {
         let mut files = tracked(worktree)?;
         files.extend(unsaved_work.edits.iter().filter(|path| !path.is_folder()).cloned());
         files.extend(unsaved_work.generated.iter().cloned());
-        let untouched = worktree.pending()?.into_iter().filter(|file| !file.is_edited);
-        files.extend(untouched.map(|file| file.path));
+        files.extend(unsaved_work.untouched.iter().cloned());
         let mut except: BTreeSet<RepoPath> =
             outside_git.iter().cloned().map(RepoPath::without_slash).collect();
         except.extend(worktree.with_content_filtered_out()?);
