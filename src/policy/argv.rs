@@ -336,7 +336,13 @@ mod tests {
 
     #[test]
     fn a_pipe_into_a_filter_at_the_end_of_a_line_hides_a_failure() {
-        for line in ["pytest -q | tail -3", "a && b 2>&1|tee log", "a |& cat", "a | b | head\n"] {
+        for line in [
+            "pytest -q | tail -3",
+            "a && b 2>&1|tee log",
+            "a |& cat",
+            "a | sed s/x/y/",
+            "a | b | head\n",
+        ] {
             assert!(shell_line::failure_hider(line).is_some(), "{line}");
         }
         for line in [

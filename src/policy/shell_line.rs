@@ -106,7 +106,10 @@ pub fn stray_operator(words: &[String]) -> Option<&str> {
 
 /// Returns the program at the end of the line's last pipe, if it succeeds whatever became of the command before it.
 pub fn failure_hider(line: &str) -> Option<&str> {
-    const FILTERS: [&str; 4] = ["tail", "head", "tee", "cat"];
+    const FILTERS: [&str; 14] = [
+        "cat", "column", "cut", "head", "less", "more", "nl", "sed", "sort", "tail", "tee", "tr",
+        "uniq", "wc",
+    ];
     let (before, last) = line.rsplit_once('|')?;
     let program = last.trim_start_matches('&').split_whitespace().next()?;
     let is_pipe = !before.ends_with('|') && shlex::split(before).is_some();

@@ -39,6 +39,14 @@ fn a_gate_whose_pipe_would_hide_a_failure_is_refused_before_any_work() {
 }
 
 #[test]
+fn a_gate_that_names_the_users_own_checkout_is_told_why_it_cannot_see_the_work() {
+    let world = World::new();
+    let gate = format!("cd {} && test -f tea", world.repo.display());
+    let went = world.go("tea", "touch tea", &["--gate", &gate, "--fix", "0"]);
+    went.exits(5).says("the gate names your own checkout");
+}
+
+#[test]
 fn a_list_with_a_shell_operator_is_refused_before_any_work() {
     let world = World::new();
     let engines = json!({"sh": {"command": ["sh", world.root.join("engine")]}});

@@ -64,6 +64,12 @@ pub fn check_ready(ctx: &Context, project: &ProjectRepo, own: Option<&GateComman
     let commands = commands(project, own);
     for command in &commands {
         command.refuse_hidden_failure()?;
+        if command.names(&project.root) {
+            ctx.warn(format!(
+                "the gate names your own checkout, {}, which does not have the work; use paths that are relative to it",
+                project.root.display()
+            ));
+        }
         let Some(program) = command.program() else { continue };
         if ctx.caller.env.lacks_program(&program) && !desks_have_programs(ctx, project)? {
             return Err(not_installed(&program));

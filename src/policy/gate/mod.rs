@@ -10,6 +10,7 @@ pub mod recipe;
 pub mod test_names;
 
 use std::fmt;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
@@ -47,6 +48,13 @@ impl GateCommand {
                 "the gate `{line}` would pass even if the command before `| {filter}` failed"
             ))
             .hint("leave out the pipe, since lanelog keeps the output and shows its end"))
+    }
+
+    /// Whether one of the command's words is this very folder, as in `cd FOLDER && make`.
+    pub fn names(&self, folder: &Path) -> bool {
+        let in_line = self.argv.shell_line().and_then(shlex::split).unwrap_or_default();
+        let mut words = self.argv.args().iter().chain(&in_line);
+        words.any(|word| Path::new(word.trim_end_matches(';')) == folder)
     }
 
     /// Returns the program that the command starts first, or None if only a shell can tell.
