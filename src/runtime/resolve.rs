@@ -106,11 +106,18 @@ fn pick(
     let mut names: Vec<String> = tasks
         .iter()
         .filter_map(|task| project(&task.project))
-        .map(|project| format!("{}/{slug}", project.root.display()))
+        .map(|project| format!("{}/{slug}", shortest_name(ctx, project)))
         .collect();
     names.sort();
     names.dedup();
     Err(ambiguous(name, names))
+}
+
+/// Returns the name of the project's folder, or its whole path if another project has that name too.
+fn shortest_name(ctx: &Context, project: &Project) -> String {
+    let name = project.name();
+    let namesakes = ctx.state().board.projects.values().filter(|other| other.root.ends_with(&name));
+    if namesakes.count() == 1 { name } else { project.root.display().to_string() }
 }
 
 fn ambiguous(name: &str, candidates: Vec<String>) -> Error {
@@ -153,11 +160,11 @@ pub fn still_open(ctx: &Context, task: Task) -> Result<Task> {
 
 /// Says how to name a task of another project.
 fn how_to_name(ctx: &Context, task: &Task) -> Result<String> {
-    let project = ctx.project(&task.project)?.name();
+    let project = shortest_name(ctx, ctx.project(&task.project)?);
     Ok(format!("if you mean the one of {project}, name it as {project}/{}", task.slug))
 }
 
-/// Like [`task`], for a command that may move a branch or remove a desk. Inside one repository, a
+/// Like [`task`], for a command that may move a branch or change a desk. Inside one repository, a
 /// bare slug never reaches into another.
 pub fn own_task(ctx: &Context, name: &str) -> Result<Task> {
     let task = task(ctx, name)?;
@@ -198,6 +205,15 @@ pub fn job(ctx: &Context, name: &str) -> Result<Job> {
             ctx.job(own.or(task.baton.jobs.last().map(|(job, _)| job)).ok_or_else(none)?)
         }
     }
+}
+
+/// Like [`job`], but a bare slug never reaches into another repository.
+pub fn own_job(ctx: &Context, name: &str) -> Result<Job> {
+    let job = job(ctx, name)?;
+    if let Some(task) = &job.queued.task {
+        require_in_this_project(ctx, &ctx.task(task)?, name)?;
+    }
+    Ok(job)
 }
 
 /// Finds a project by the end of its path, or by a folder in it.

@@ -150,7 +150,7 @@ fn offer_git(ctx: &Context, name: &str, error: Error) -> Error {
 /// Finds the task whose desk is to be restored. Of several of one name, that is the latest of which anything
 /// is kept, or else the latest.
 fn find(ctx: &Context, name: &str) -> Result<Task> {
-    let named = resolve::task(ctx, name)?;
+    let named = resolve::own_task(ctx, name)?;
     let history = ctx.history()?;
     let refs = ProjectRepo::of_project(ctx, &named.project)?.repo.saved_refs()?;
     let set_aside = SetAside::all(ctx.home());

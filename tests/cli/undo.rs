@@ -173,9 +173,18 @@ fn a_bare_name_moves_no_branch_of_another_repository() {
     let other = world.root.join("other");
     let elsewhere =
         |line: &str| world.lanelog(&Vec::from_iter(line.split(' '))).current_dir(&other).ran();
-    for line in
-        ["land run open", "land enqueue open", "say open more", "undo done", "cleanup open --force"]
-    {
+    for line in [
+        "land run open",
+        "land enqueue open",
+        "say open more",
+        "undo done",
+        "cleanup open --force",
+        "exec open -- touch stray",
+        "restart open",
+        "restore done",
+        "resume open --yes",
+        "attach open",
+    ] {
         elsewhere(line).exits(2).says("name it as shop/");
     }
     elsewhere("status open").ok().says("ready for review");
@@ -185,4 +194,6 @@ fn a_bare_name_moves_no_branch_of_another_repository() {
     elsewhere("land run open").exits(2).says("no longer open");
     assert_eq!(world.tip("main"), before);
     elsewhere("land run shop/open").ok();
+    let nowhere = world.lanelog(&["status", "open"]).current_dir(&world.root).ran();
+    nowhere.exits(2).says("name one: other/open, shop/open");
 }

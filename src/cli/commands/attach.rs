@@ -28,7 +28,7 @@ pub struct Args {
 
 pub fn attach(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
     let (mut ctx, spinner) = open_for_work(caller)?;
-    let task = resolve::open_task(&ctx, &args.name)?;
+    let task = resolve::own_open_task(&ctx, &args.name)?;
     if !terminal::is_in_foreground() || !std::io::stdout().is_terminal() {
         return Err(Code::Usage
             .because("`attach` needs a terminal to hand to the engine, on Linux or macOS")

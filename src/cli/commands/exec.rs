@@ -21,7 +21,7 @@ pub struct Args {
 
 pub fn exec(args: &Args, caller: Caller) -> Result<Exit> {
     let ctx = open(caller)?;
-    let task = resolve::open_task(&ctx, &args.name)?;
+    let task = resolve::own_open_task(&ctx, &args.name)?;
     let (program, rest) =
         args.command.split_first().map_or(("", &[][..]), |(first, rest)| (first, rest));
     // On success this process becomes the command, so only a failure returns.

@@ -21,7 +21,7 @@ pub struct Args {
 
 pub fn restart(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
     let (mut ctx, spinner) = open_for_work(caller)?;
-    let id = resolve::open_task(&ctx, &args.name)?.id;
+    let id = resolve::own_open_task(&ctx, &args.name)?.id;
     spawn::restart(&mut ctx, &id, args.command.as_deref())?;
     drop(spinner);
     show(&ctx, &id, out)

@@ -90,7 +90,7 @@ pub fn resume(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
         [] => resume::lost(&ctx, args.since)?,
         names => names
             .iter()
-            .map(|name| Ok(Status::of(&ctx, resolve::job(&ctx, name)?)))
+            .map(|name| Ok(Status::of(&ctx, resolve::own_job(&ctx, name)?)))
             .collect::<Result<_>>()?,
     };
     let mut jobs = Vec::new();

@@ -97,7 +97,7 @@ fn queue(ctx: &mut Context, run: &Run, draft: Option<&Slug>) -> Result<JobId> {
 /// Returns the project and the worktree that the job is to run in.
 fn locate(ctx: &Context, run: &Run) -> Result<(ProjectRepo, Checkout)> {
     if let Some(name) = &run.on {
-        let task = resolve::open_task(ctx, name)?;
+        let task = resolve::own_open_task(ctx, name)?;
         return Ok((ProjectRepo::of_project(ctx, &task.project)?, desk::worktree_of(&task)?));
     }
     let located = ctx.located()?;
