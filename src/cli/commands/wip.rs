@@ -171,7 +171,11 @@ impl Writer {
     fn row(&self) -> Vec<Line> {
         let task = self.task.as_ref().map(Slug::as_str);
         let name = task.or(self.job.as_ref().map(JobId::as_str)).unwrap_or_default();
-        vec![plain(name), styled(DIM, words::spaced(self.held_by)), plain(self.worktree.display())]
+        let held_by = match self.held_by {
+            SlotHolder::Driver => "go".to_owned(),
+            other => words::spaced(other),
+        };
+        vec![plain(name), styled(DIM, held_by), plain(self.worktree.display())]
     }
 }
 

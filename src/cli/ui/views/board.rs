@@ -285,7 +285,7 @@ impl Board {
             ("Jobs", self.jobs.iter().filter(|job| !job.is_waiting()).map(JobView::row).collect()),
             ("Queue", self.queue()),
             ("Task notes", self.notes()),
-            ("Desks", desks.map(TaskView::row).collect()),
+            ("Tasks", desks.map(TaskView::row).collect()),
             ("Land queue", self.land_queue.iter().map(EntryView::row).collect()),
             ("Landed", self.landings()),
             ("Finished jobs", self.finished_jobs.iter().take(finished).map(JobView::row).collect()),

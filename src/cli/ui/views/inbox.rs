@@ -43,6 +43,9 @@ pub struct ItemView {
     /// Whether it is the task's worker that asks.
     #[serde(skip)]
     pub is_from_worker: bool,
+    /// Whether the task is unfinished because somebody stopped it, which is no failure to a reader.
+    #[serde(skip)]
+    was_stopped: bool,
 }
 
 #[derive(Clone, Serialize)]
@@ -104,6 +107,7 @@ impl ItemView {
             hold: held.map(|held| held.id),
             is_from_worker: held
                 .is_some_and(|held| matches!(held.need, Need::WorkerQuestion { .. })),
+            was_stopped: kind == Kind::Failed && status.stage.outcome() == Some(Outcome::Stopped),
             kind,
             at,
             line,
@@ -118,17 +122,18 @@ impl ItemView {
     }
 
     fn head(&self) -> Vec<Line> {
-        let style = match self.kind {
-            Kind::Review => GOOD,
-            Kind::Failed => BAD,
-            _ => NOTE,
+        let kind = match self.kind {
+            _ if self.was_stopped => styled(NOTE, "unfinished"),
+            Kind::Review => styled(GOOD, self.kind),
+            Kind::Failed => styled(BAD, self.kind),
+            _ => styled(NOTE, self.kind),
         };
         // Only a hold's name is ever typed, so the others show their task alone.
         let name = match self.hold {
             Some(_) => &self.item,
             None => self.item.split(':').next().unwrap_or_default(),
         };
-        vec![styled(BOLD, name), styled(style, self.kind), styled(DIM, words::ago(self.at))]
+        vec![styled(BOLD, name), kind, styled(DIM, words::ago(self.at))]
     }
 
     pub fn row(&self) -> Vec<Line> {

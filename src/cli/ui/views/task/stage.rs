@@ -84,7 +84,7 @@ pub(super) fn describe(stage: &Stage) -> (State, &'static str) {
 pub fn remark(stage: &Stage) -> Option<&'static str> {
     match stage {
         Stage::Over(Outcome::Lost, _) => {
-            Some("the lanelog process that ran it died; its work is kept")
+            Some("the lanelog process that ran it died; any work is kept")
         }
         Stage::Orphaned => {
             Some("its worker still runs, but the lanelog process that watched it died")
