@@ -4,9 +4,8 @@
 //! commands that change this state. Every branch counts as taken, and nothing is ever run.
 
 mod builtins;
-mod heredoc;
 mod mask;
-mod parse;
+pub mod parse;
 pub mod paths;
 mod respell;
 mod words;

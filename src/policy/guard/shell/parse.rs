@@ -83,8 +83,8 @@ fn leading_digits(text: &str) -> usize {
 
 /// Whether a word has a tilde expansion such as `~2`, with a number that the parser would panic on.
 fn has_huge_stack_index(word: &str) -> bool {
-    word.split('~')
-        .skip(1)
+    word.split(':')
+        .filter_map(|part| part.strip_prefix('~'))
         .any(|rest| leading_digits(rest.trim_start_matches(['+', '-'])) > MAX_DIGITS)
 }
 

@@ -108,7 +108,9 @@ impl Shell<'_> {
     fn expansion(&mut self, expansion: &ParameterExpr, source: &str) -> Output {
         use ParameterExpr::*;
         match expansion {
-            Parameter { parameter: word::Parameter::NamedWithIndex { .. }, .. } => {}
+            Parameter { parameter: word::Parameter::NamedWithIndex { .. }, .. }
+            | UseDefaultValues { parameter: word::Parameter::NamedWithIndex { .. }, .. }
+            | AssignDefaultValues { parameter: word::Parameter::NamedWithIndex { .. }, .. } => {}
             Parameter { parameter, indirect: false } => return Ok(self.parameter(parameter)),
             UseDefaultValues { parameter, indirect: false, default_value, .. }
             | AssignDefaultValues { parameter, indirect: false, default_value, .. } => {

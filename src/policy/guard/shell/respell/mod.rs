@@ -3,12 +3,15 @@
 //! The inside of each expansion is masked (see `mask`), and a here-document becomes a here-string. The parser
 //! also lacks `select`, `for ((;;))` and `for ...; { ...; }`, so those are spelled another way.
 
-use super::heredoc::Tag;
+mod commands;
+mod heredoc;
+
+use heredoc::HereDocument;
+
 use super::mask;
 use crate::limits;
-use crate::policy::guard::value::in_list;
 
-pub const SEPARATORS: [char; 10] = [' ', '\t', '\n', ';', '&', '|', '(', ')', '<', '>'];
+const SEPARATORS: [char; 10] = [' ', '\t', '\n', ';', '&', '|', '(', ')', '<', '>'];
 
 /// Why text cannot be respelled.
 pub enum Fault {
@@ -28,6 +31,8 @@ enum Within {
     Document,
     /// Double quotes.
     Quotes,
+    /// Parentheses that are part of a word, in a pattern such as `!(a|b)` or in a regular expression.
+    Group,
     /// The outer pair of `((...))`, which is arithmetic only if both pairs close together.
     DoubleParentheses,
     Arithmetic,
@@ -59,6 +64,10 @@ struct Level {
     in_word: bool,
     /// Whether the current word has had a `[`.
     has_index: bool,
+    /// Whether the text is inside `[[ ... ]]`.
+    in_test: bool,
+    /// Whether that test has come to a `=~`.
+    in_regex: bool,
     /// Whether the last command was the head of a `for` or `select` loop.
     awaits_do: bool,
     /// For each open `{`, whether it is a loop's body.
@@ -75,13 +84,6 @@ struct Expansion<'a> {
     outer_levels: usize,
     /// The here-documents of the line that it is in, which wait for that line's end.
     waiting: Vec<HereDocument>,
-}
-
-/// A here-document whose body starts on the next line.
-struct HereDocument {
-    tag: Tag,
-    /// Where in the output its body belongs.
-    at: usize,
 }
 
 /// Moves text from `rest` to `done`, piece by piece, and changes a piece where the parser needs it.
@@ -129,6 +131,7 @@ impl<'a> Scanner<'a> {
         match self.level.within {
             _ if self.rest.starts_with("\\\n") => self.replace(2, ""),
             Within::Document => self.document_part(next),
+            Within::Group => self.group_part(next),
             Within::Word | Within::Quotes | Within::Parameter | Within::OldArithmetic => {
                 self.word_part(next)
             }
@@ -136,13 +139,15 @@ impl<'a> Scanner<'a> {
                 self.level.within = Within::Commands;
                 self.level.expects = Expects::Argument;
             }
+            Within::DoubleParentheses | Within::Arithmetic => self.arithmetic_part(next),
+            Within::Commands if next == '(' && self.starts_group() => self.open_group(),
             Within::Commands if next == '\n' => {
                 self.separator(next);
                 self.read_here_documents()?;
             }
-            _ if SEPARATORS.contains(&next) => self.separator(next),
+            Within::Commands if SEPARATORS.contains(&next) => self.separator(next),
             Within::Commands if !self.level.in_word => self.word_start(next),
-            _ => self.word_part(next),
+            Within::Commands => self.word_part(next),
         }
         Ok(())
     }
@@ -258,120 +263,42 @@ impl<'a> Scanner<'a> {
         self.replace(1, if is_later_index { "\\[" } else { "[" });
     }
 
-    fn separator(&mut self, next: char) {
-        let rest = self.rest;
-        let expects = self.level.expects;
-        let is_arithmetic = self.level.within != Within::Commands;
-        self.level.in_word &= matches!(next, '(' | ')') && expects != Expects::PatternEnd;
-        self.level.has_index &= self.level.in_word;
+    fn arithmetic_part(&mut self, next: char) {
         match next {
-            '(' if expects == Expects::Pattern => self.expect(1, Expects::PatternEnd),
-            ')' if expects == Expects::PatternEnd => self.expect(1, Expects::Command),
-            '(' if is_arithmetic => self.open(1, Within::Arithmetic),
-            '(' if rest.starts_with("()") => self.expect(2, Expects::Command),
-            '(' if rest.starts_with("((") => self.open(1, Within::DoubleParentheses),
-            '(' => self.open(1, Within::Commands),
+            '(' => self.open(1, Within::Arithmetic),
             ')' => self.close(),
-            ';' if is_arithmetic => self.replace(1, "; "),
-            '<' if is_arithmetic => self.replace(1, "< "),
-            _ if is_arithmetic => self.copy(1),
-            ';' if rest.starts_with(";;") || rest.starts_with(";&") => {
-                self.expect(2, Expects::Pattern)
-            }
-            '<' if rest.starts_with("<<<") => self.copy(3),
-            '<' if rest.starts_with("<<") => self.here_operator(),
-            ';' | '&' | '|' | '\n' if expects == Expects::Argument => {
-                self.expect(1, Expects::Command)
-            }
-            _ => self.copy(1),
+            // The tokenizer would take `;;` for the end of a case, and `<<` for a here-document.
+            ';' => self.replace(1, "; "),
+            '<' => self.replace(1, "< "),
+            _ => self.word_part(next),
         }
     }
 
-    fn expect(&mut self, bytes: usize, expects: Expects) {
-        self.copy(bytes);
-        self.level.expects = expects;
-        self.level.in_word = false;
+    fn starts_group(&self) -> bool {
+        let Level { in_word, in_regex, expects, .. } = self.level;
+        let follows_operator = in_word && self.done.ends_with(['@', '!', '?', '+', '*']);
+        in_regex || (follows_operator && expects != Expects::Command)
     }
 
-    fn word_start(&mut self, next: char) {
-        if next == '#' {
-            // A comment is dropped, since the parser would count its brackets and quotes too.
-            self.take(self.rest.find('\n').unwrap_or(self.rest.len()));
-            return;
-        }
-        let word = self.rest.split(SEPARATORS).next().unwrap_or_default();
+    fn open_group(&mut self) {
         self.level.in_word = true;
-        self.level.expects = match (self.level.expects, word) {
-            (Expects::Command, _) | (Expects::Pattern, "esac") => self.keyword(word),
-            (Expects::CaseIn, "in") => Expects::Pattern,
-            (Expects::Pattern, _) => {
-                self.done.push('(');
-                Expects::PatternEnd
-            }
-            (Expects::Argument, "{") => {
-                self.level.braces.push(false);
-                self.level.awaits_do = false;
-                Expects::Command
-            }
-            (expects, _) => expects,
-        };
+        self.done.push('\\');
+        self.open(1, Within::Group);
     }
 
-    /// Respells a command's first word if need be, and returns what must follow it.
-    fn keyword(&mut self, word: &str) -> Expects {
-        let is_nested = !self.outer.is_empty();
-        let awaited_do = std::mem::replace(&mut self.level.awaits_do, in_list("for select", word));
-        match word {
-            "select" => self.replace(word.len(), "for"),
-            // In `esac )` the parser sees one more pattern.
-            "case" if is_nested => self.replace(word.len(), "{ case"),
-            "esac" if is_nested => self.replace(word.len(), "esac; }"),
-            "{" => {
-                self.level.braces.push(awaited_do);
-                self.replace(1, if awaited_do { "do {" } else { "{" });
+    /// Escapes whatever would end the word, so that the parser takes the whole group for text.
+    fn group_part(&mut self, next: char) {
+        match next {
+            '(' => self.open_group(),
+            ')' => {
+                self.done.push('\\');
+                self.close();
             }
-            "}" if self.level.braces.pop() == Some(true) => self.replace(1, "}; done"),
-            _ => {}
-        }
-        match word {
-            "case" => Expects::CaseIn,
-            _ if in_list("{ ! if then elif else while until do time", word) => Expects::Command,
-            _ => Expects::Argument,
+            '\n' => self.replace(1, "\\ "),
+            _ if SEPARATORS.contains(&next) => self.replace(1, &format!("\\{next}")),
+            _ => self.word_part(next),
         }
     }
-
-    fn here_operator(&mut self) {
-        let (tag, rest) = Tag::read(&self.rest[2..]);
-        self.rest = rest;
-        self.done += "<<<";
-        self.here_documents.push(HereDocument { tag, at: self.done.len() });
-    }
-
-    /// Reads the bodies of the here-documents of the line that has just ended, and puts each after its `<<<`.
-    fn read_here_documents(&mut self) -> Result<(), Fault> {
-        let waiting = std::mem::take(&mut self.here_documents);
-        let Some(start) = waiting.first().map(|first| first.at) else { return Ok(()) };
-        let line = self.done.split_off(start);
-        let in_substitution = !self.expansions.is_empty();
-        let mut copied = 0;
-        for HereDocument { tag, at } in waiting {
-            let (body, rest) =
-                tag.body(self.rest, in_substitution).ok_or(Fault::OpenHereDocument)?;
-            self.rest = rest;
-            self.done += &line[copied..at - start];
-            copied = at - start;
-            // What is written inside a substitution is thrown away, so the body is read only once that is unmasked.
-            if !in_substitution {
-                self.done += &if tag.is_quoted { quote(&body) } else { document(&body)? };
-            }
-        }
-        self.done += &line[copied..];
-        Ok(())
-    }
-}
-
-fn quote(text: &str) -> String {
-    format!("'{}'", text.replace('\'', r"'\''"))
 }
 
 /// Returns the length of `text` up to and including the first unescaped `closer` after `start`.
