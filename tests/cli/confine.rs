@@ -168,24 +168,43 @@ fn with_the_sandbox_off_the_receipt_and_the_doctor_say_so() {
 #[test]
 fn a_project_on_the_path_lends_its_programs_and_nothing_else() {
     let world = World::new();
-    let folders = ["flat", "mono/tools/bin", "plain/bin", "installed/bin"];
+    let folders = [
+        "flat",
+        "mono/tools/bin",
+        "mono/scripts",
+        "plain/bin",
+        "managed/shims",
+        ".dotfiles/tools/bin",
+        "installed/bin",
+        ".tfenv/bin",
+    ];
     let mut path = std::env::var("PATH").unwrap();
+    let mut script = String::new();
     for (n, folder) in folders.iter().enumerate() {
         world.script(&format!("{folder}/tool{n}"), "true");
         path = format!("{}:{path}", world.root.join(folder).display());
+        script += &format!("tool{n} && ");
     }
-    let private = ["flat/notes", "mono/tools/lib/notes", "plain/.env", "plain/lib/notes"];
-    for file in private.iter().chain(&["installed/lib/data"]) {
+    world.script(".tfenv/bin/tfenv", "true");
+    let files = [
+        "flat/notes",
+        "mono/tools/lib/notes",
+        "mono/scripts/notes",
+        "plain/.env",
+        "plain/lib/notes",
+        "managed/notes",
+        ".dotfiles/tools/lib/notes",
+        "installed/lib/data",
+        ".tfenv/lib/data",
+    ];
+    for file in files {
         write(&world.root.join(file), &format!("{file}\n"));
     }
-    for repository in ["flat", "mono"].map(|name| world.root.join(name)) {
-        world.git_in(&repository, "init -q");
-        world.git_in(&repository, "add -A");
+    for name in ["flat", "mono", "managed", ".dotfiles", ".tfenv"] {
+        world.git_in(&world.root.join(name), "init -q");
+        world.git_in(&world.root.join(name), "add -A");
     }
-    let script = format!(
-        "tool0 && tool1 && tool2 && (cd ~; cat {} installed/lib/data) > read; true",
-        private.join(" ")
-    );
+    script += &format!("(cd ~; cat {}) > read; true", files.join(" "));
     world.go_command("tea", &script, &[]).env("PATH", path).ran().ok();
-    assert_eq!(read(world.desk("tea").join("read")), "installed/lib/data\n");
+    assert_eq!(read(world.desk("tea").join("read")), "installed/lib/data\n.tfenv/lib/data\n");
 }

@@ -79,7 +79,7 @@ impl Programs {
             {
                 continue;
             }
-            let is_open = self.may_open(folder) && !is_project(folder);
+            let is_open = self.may_open(folder) && !self.is_users_work(folder);
             if is_open {
                 found.insert(folder.clone());
                 found.extend(self.installation_around(folder));
@@ -216,39 +216,45 @@ impl Programs {
         let packages = folder.ancestors().filter(|it| it.ends_with("node_modules")).last();
         let prefix = folder.parent().filter(|prefix| {
             let has = |name: &str| prefix.join(name).exists();
-            ["bin", "sbin", "libexec"].iter().any(|name| folder.ends_with(name))
-                && ["lib", "lib64", "libexec", "node_modules", "bin/cache"].into_iter().any(has)
+            let is_beside_library = ["bin", "sbin", "libexec"]
+                .iter()
+                .any(|it| folder.ends_with(it))
+                && ["lib", "lib64", "libexec", "node_modules", "bin/cache"].into_iter().any(has);
+            // A version manager keeps its versions beside its shims.
+            (is_beside_library || folder.ends_with("shims"))
                 && !is_project(prefix)
-                && !self.is_source_of_project(&folder)
+                && !self.is_users_work(&folder)
         });
-        // A version manager keeps its versions beside its shims.
-        let manager = folder.parent().filter(|_| folder.ends_with("shims"));
-        packages.or(prefix).or(manager).filter(|it| self.may_open(it)).map(Path::to_owned)
+        packages.or(prefix).filter(|it| self.may_open(it)).map(Path::to_owned)
     }
 
-    /// Whether a repository of the user's tracks `folder`. Version managers are repositories too, but hidden ones.
-    fn is_source_of_project(&self, folder: &Path) -> bool {
-        let Some(in_home) = self.home.as_ref().and_then(|home| folder.strip_prefix(home).ok())
-        else {
-            return false;
-        };
-        let is_hidden = in_home.iter().any(|name| name.as_encoded_bytes().starts_with(b"."));
-        let mut around = folder.ancestors().take(in_home.iter().count());
-        !is_hidden && around.any(is_project) && git::tracks_files_in(folder)
+    /// Whether `folder` is a project of the user's, or is tracked by one. A repository in the home folder
+    /// itself holds only settings, so it does not count.
+    fn is_users_work(&self, folder: &Path) -> bool {
+        let mut around = folder.ancestors().take_while(|it| self.home.as_deref() != Some(it));
+        let repository = around.find(|it| it.join(".git").exists());
+        is_project(folder) || (repository.is_some_and(is_project) && git::tracks_files_in(folder))
     }
 }
 
 /// Whether `folder` is the top of some work of the user's, and so may hold their secrets.
 fn is_project(folder: &Path) -> bool {
     let has = |name: &str| folder.join(name).exists();
-    // Some tools, such as Flutter and Homebrew, are installed by cloning them.
-    let is_cloned_tool = has("bin/cache") || has("Cellar");
     let is_env_file = |path: PathBuf| {
         path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".env"))
     };
-    !is_cloned_tool
-        && ([".git", ".hg", ".jj", ".svn"].into_iter().any(has)
-            || folders::entries(folder).any(is_env_file))
+    let is_repository = [".git", ".hg", ".jj", ".svn"].into_iter().any(has);
+    // Flutter and Homebrew are installed by cloning them.
+    if has("bin/cache") || has("Cellar") {
+        return false;
+    }
+    (is_repository && !is_version_manager(folder)) || folders::entries(folder).any(is_env_file)
+}
+
+/// Whether `folder` is like `~/.tfenv`: hidden, and named after the program in its `bin`.
+fn is_version_manager(folder: &Path) -> bool {
+    let name = folder.file_name().and_then(|name| name.to_str()?.strip_prefix('.'));
+    name.is_some_and(|name| name != "dotfiles" && folder.join("bin").join(name).is_file())
 }
 
 fn is_executable(path: &Path) -> bool {
