@@ -335,30 +335,6 @@ mod tests {
     }
 
     #[test]
-    fn a_pipe_into_a_filter_at_the_end_of_a_line_hides_a_failure() {
-        for line in [
-            "pytest -q | tail -3",
-            "a && b 2>&1|tee log",
-            "a |& cat",
-            "a | sed s/x/y/",
-            "a | b | head\n",
-        ] {
-            assert!(shell_line::failure_hider(line).is_some(), "{line}");
-        }
-        for line in [
-            "a || cat log",
-            "a | grep -q ok",
-            "a | tail; b",
-            "a | tee log && grep ok log",
-            "grep -E 'dog|cat food' f",
-            "test $(a | head -1) = ok",
-            "set -o pipefail; a | tail",
-        ] {
-            assert_eq!(shell_line::failure_hider(line), None, "{line}");
-        }
-    }
-
-    #[test]
     fn a_list_with_a_shell_operator_is_refused_and_a_find_command_is_not() {
         let fill = |line| Template(Argv::split(line).unwrap()).fill(&Env::default(), &[]);
         for line in ["sh a && sh b", "a || b", "a ; b", "a | b", "a > log", "a 2>&1"] {

@@ -104,20 +104,6 @@ pub fn stray_operator(words: &[String]) -> Option<&str> {
     operators.find(|operator| !(is_find && *operator == ";"))
 }
 
-/// Returns the program at the end of the line's last pipe, if it succeeds whatever became of the command before it.
-pub fn failure_hider(line: &str) -> Option<&str> {
-    const FILTERS: [&str; 14] = [
-        "cat", "column", "cut", "head", "less", "more", "nl", "sed", "sort", "tail", "tee", "tr",
-        "uniq", "wc",
-    ];
-    let (before, last) = line.rsplit_once('|')?;
-    let program = last.trim_start_matches('&').split_whitespace().next()?;
-    let is_pipe = !before.ends_with('|') && shlex::split(before).is_some();
-    let ends_line = !last.trim().contains([';', '\n', ')', '`']) && !last.contains("&&");
-    (is_pipe && ends_line && FILTERS.contains(&program) && !line.contains("pipefail"))
-        .then_some(program)
-}
-
 /// Splits `text` at the first `close`, if what comes before that is a placeholder's name.
 pub(super) fn name_until<'a>(text: &'a str, close: &str) -> Option<(&'a str, &'a str)> {
     let is_name =

@@ -10,7 +10,7 @@ use crate::error::{Code, Error, Result};
 use crate::events::Digest;
 use crate::platform::git::{Located, RepoPath};
 use crate::policy::argv::Argv;
-use crate::policy::gate::GateCommand;
+use crate::policy::gate::{GateCommand, pipes};
 use crate::projections::Task;
 use crate::runtime::project::ProjectRepo;
 use crate::runtime::{Context, to_json};
@@ -63,10 +63,10 @@ pub fn check_ready(ctx: &Context, project: &ProjectRepo, own: Option<&GateComman
     }
     let commands = commands(project, own);
     for command in &commands {
-        command.refuse_hidden_failure()?;
+        pipes::refuse_hidden_failure(&command.argv)?;
         if command.names(&project.root) {
             ctx.warn(format!(
-                "the gate names your own checkout, {}, which does not have the work; use paths that are relative to it",
+                "the gate names your own checkout, {}, which does not have the work; name files by their paths within the repository",
                 project.root.display()
             ));
         }

@@ -2,9 +2,10 @@
 //!
 //! `recipe` finds the files that decide what a gate runs, so that work cannot pass by weakening them.
 //! `test_names` lists the tests that a change deletes. `output` tells a fault of the machine from a fault
-//! of the code, and `proposal` suggests a gate for a project that has none.
+//! of the code, `pipes` finds a line that cannot fail, and `proposal` suggests a gate for a project that has none.
 
 pub mod output;
+pub mod pipes;
 pub mod proposal;
 pub mod recipe;
 pub mod test_names;
@@ -15,7 +16,6 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::argv::Argv;
-use crate::error::{Code, Result};
 
 /// One command of a gate, and where it runs.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -37,17 +37,6 @@ enum Stored {
 impl GateCommand {
     pub fn at_root(argv: Argv) -> Self {
         Self { argv, folder: String::new() }
-    }
-
-    /// Refuses a line such as `pytest | tail`, which passes whatever the tests say.
-    pub fn refuse_hidden_failure(&self) -> Result<()> {
-        let Some(line) = self.argv.shell_line() else { return Ok(()) };
-        let Some(filter) = super::shell_line::failure_hider(line) else { return Ok(()) };
-        Err(Code::BadConfig
-            .because(format!(
-                "the gate `{line}` would pass even if the command before `| {filter}` failed"
-            ))
-            .hint("leave out the pipe, since lanelog keeps the output and shows its end"))
     }
 
     /// Whether one of the command's words is this very folder, as in `cd FOLDER && make`.

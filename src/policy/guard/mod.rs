@@ -26,6 +26,7 @@ pub use hook::{Action, Call};
 pub use programs::is_for_workers;
 pub use rules::Rule;
 use shell::Shell;
+pub use shell::parse::program as parse_script;
 use shell::paths::Touch;
 
 use super::config;
