@@ -236,3 +236,24 @@ fn work_in_a_lane_that_is_in_use_waits_for_it_and_lands_whole() {
     assert_eq!(world.files_on("main"), ["README.md", "a/one", "a/two", "b/two", "lanes.yaml"]);
     assert_eq!(world.tasks_of("job.queued"), ["holder", "both"]);
 }
+
+#[test]
+fn work_in_a_lane_that_only_a_person_can_free_waits_for_no_other_task_and_is_kept() {
+    let world = World::new();
+    world.commit(
+        "lanes.yaml",
+        "lanes:\n  a: {allow: [a/]}\n  b: {allow: [b/]}\n  c: {allow: [c/]}\n",
+    );
+    world.go("holder", "mkdir a; touch a/one", &["--lane", "a"]).ok();
+    world.go("busy", "hold busy; mkdir c; touch c/one", &["--bg", "--lane", "c"]).ok();
+    world.held("busy");
+    world.go("both", "mkdir a b; touch a/two b/two", &["--land"]).exits(3);
+    world.run(&["status", "both"]).says("once the task that holds the lane has landed");
+
+    world.go("both", "true", &["--land"]).exits(3);
+    let status = world.run(&["status", "both", "--json"]).json();
+    let brief = read(world.home.join(format!("jobs/{}/brief.md", text(&status["jobs"][1]))));
+    assert!(brief.contains("Keep the changes") && !brief.contains("Undo"), "{brief}");
+    world.release("busy");
+    world.run(&["wait", "busy"]).ok();
+}

@@ -112,8 +112,7 @@ fn off_limits(policy: &Policy, scope: &Scope) -> Vec<String> {
 /// Tells a worker what to mend, after its work since `base` has failed validation.
 pub fn complaint(findings: &Findings, base: &Oid) -> String {
     let mut text = String::new();
-    if !findings.in_bounds() {
-        // A change in a lane that is merely in use can stay. The task waits for that lane afterwards.
+    if !findings.in_bounds() && !findings.is_only_held_up() {
         let violations = findings
             .violations
             .iter()
@@ -123,6 +122,9 @@ pub fn complaint(findings: &Findings, base: &Oid) -> String {
         text += &format!(
             "\nUndo your changes to those files. Delete a new one, and restore any other with `git show {base}:PATH > PATH`.\n\n"
         );
+    }
+    if findings.violations.iter().any(|violation| violation.reason == Reason::LaneHeld) {
+        text += "Keep the changes that you have made in lanes that other tasks hold. They can land once those tasks have.\n\n";
     }
     for run in findings.quality.iter().filter(|run| !run.passed()) {
         let output: String = run.output.lines().map(|line| format!("    {line}\n")).collect();

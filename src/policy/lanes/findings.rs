@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::Rating;
-use crate::events::{LaneName, SeatName};
+use crate::events::{LaneName, SeatName, Slug};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Findings {
@@ -32,6 +32,9 @@ pub struct Violation {
     pub rule: String,
     pub owner: String,
     pub fix: String,
+    /// The task that holds the path, if that is the reason.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub holder: Option<Slug>,
 }
 
 /// A task's whole boundary, once it has been widened.
@@ -91,6 +94,13 @@ impl QualityRun {
 impl Findings {
     pub fn in_bounds(&self) -> bool {
         self.violations.is_empty() && self.problems.is_empty()
+    }
+
+    /// Whether the work is out of bounds only because other tasks hold the lanes that it touched.
+    pub fn is_only_held_up(&self) -> bool {
+        self.problems.is_empty()
+            && !self.violations.is_empty()
+            && self.violations.iter().all(|violation| violation.reason == Reason::LaneHeld)
     }
 
     pub fn ok(&self) -> bool {

@@ -37,11 +37,12 @@ struct Fault {
     reason: Reason,
     rule: String,
     fix: String,
+    holder: Option<Slug>,
 }
 
 impl Fault {
     fn new(reason: Reason, rule: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self { reason, rule: rule.into(), fix: fix.into() }
+        Self { reason, rule: rule.into(), fix: fix.into(), holder: None }
     }
 }
 
@@ -239,12 +240,11 @@ impl<'a> Judge<'a> {
         if is_free_for_all(change, owner) {
             return None;
         }
-        let held_by = |holder: &Slug, what: String| {
-            Fault::new(
-                Reason::LaneHeld,
-                format!("the task {holder} holds {what}"),
-                format!("try again once {holder} has landed, or take it out"),
-            )
+        let held_by = |holder: &Slug, what: String| Fault {
+            reason: Reason::LaneHeld,
+            rule: format!("the task {holder} holds {what}"),
+            fix: format!("try again once {holder} has landed, or take it out"),
+            holder: Some(holder.clone()),
         };
         let held = self.case.held;
         if let Some((lane, holder)) = owner.lane().and_then(|lane| held.lanes.get_key_value(lane)) {
@@ -327,6 +327,7 @@ impl<'a> Judge<'a> {
                 rule: fault.rule,
                 owner: ownership.owner.describe(),
                 fix: fault.fix,
+                holder: fault.holder,
             });
         }
     }

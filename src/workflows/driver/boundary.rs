@@ -10,10 +10,10 @@ use crate::effects::lanes::{scope, source, validate};
 use crate::effects::logged;
 use crate::effects::task_status::{Stage, TaskStatus};
 use crate::error::Result;
-use crate::events::{Outcome, Scope, TaskId};
+use crate::events::{Outcome, Scope, Slug, TaskId};
 use crate::platform::git::Branch;
 use crate::platform::signals;
-use crate::policy::lanes::{Findings, Reason, boundary};
+use crate::policy::lanes::{Findings, boundary};
 use crate::projections::{SlotHolder, Task};
 use crate::recovery;
 use crate::runtime::project::ProjectRepo;
@@ -131,10 +131,8 @@ pub fn failed_only_on_held_lanes(ctx: &Context, task: &Task, outcome: Outcome) -
         return false;
     }
     let Some(validation) = &task.work().validation else { return false };
-    let Ok(findings) = ctx.home().load_json::<Findings>(validation.findings) else { return false };
-    findings.problems.is_empty()
-        && !findings.violations.is_empty()
-        && findings.violations.iter().all(|violation| violation.reason == Reason::LaneHeld)
+    let findings = ctx.home().load_json::<Findings>(validation.findings);
+    findings.is_ok_and(|findings| findings.is_only_held_up())
 }
 
 /// Waits until no other task holds a lane that the task's work has touched, and then returns true.
@@ -144,12 +142,16 @@ pub fn failed_only_on_held_lanes(ctx: &Context, task: &Task, outcome: Outcome) -
 pub(super) fn await_release(ctx: &mut Context, task: &Task) -> Result<bool> {
     let mut wakeup = ctx.wakeup();
     let mut checked_claims = None;
+    let mut in_the_way = Vec::new();
     ctx.tell(Progress::Stage("waiting for a lane that its work has touched".to_owned()));
     loop {
         recovery::free_dead_holders(ctx);
         // Checking the paths runs git, so it is done only when the claims have changed.
         let claims = Some(ctx.state().custody.claims.clone());
-        if claims != checked_claims && !touches_held_lane(ctx, &task.id)? {
+        if claims != checked_claims {
+            in_the_way = holders_of_touched_lanes(ctx, &task.id)?;
+        }
+        if in_the_way.is_empty() {
             return Ok(true);
         }
         if signals::interrupted() {
@@ -157,8 +159,9 @@ pub(super) fn await_release(ctx: &mut Context, task: &Task) -> Result<bool> {
         }
         let holders =
             Vec::from_iter(ctx.state().claims_in(&task.project).map(|(holder, _)| holder));
+        let mut awaited = holders.iter().filter(|holder| in_the_way.contains(&holder.slug));
         if holders.iter().any(|holder| holder.id == task.id)
-            || holders.iter().all(|holder| moves_only_by_hand(ctx, holder))
+            || awaited.all(|holder| moves_only_by_hand(ctx, holder))
         {
             return Ok(false);
         }
@@ -172,7 +175,7 @@ pub(super) fn await_release(ctx: &mut Context, task: &Task) -> Result<bool> {
     }
 }
 
-fn touches_held_lane(ctx: &Context, id: &TaskId) -> Result<bool> {
-    let Some(findings) = validate::paths(ctx, &ctx.task(id)?)? else { return Ok(false) };
-    Ok(findings.violations.iter().any(|violation| violation.reason == Reason::LaneHeld))
+fn holders_of_touched_lanes(ctx: &Context, id: &TaskId) -> Result<Vec<Slug>> {
+    let findings = validate::paths(ctx, &ctx.task(id)?)?.unwrap_or_default();
+    Ok(findings.violations.into_iter().filter_map(|violation| violation.holder).collect())
 }

@@ -239,6 +239,11 @@ impl TaskView {
                 };
                 format!("git -C {worktree} rebase {rebase}\nlanelog land run {task}")
             }
+            Outcome::OutOfLane if self.stray_findings().is_some_and(Findings::is_only_held_up) => {
+                format!(
+                    "{again}   # once the task that holds the lane has landed, or is cleaned up"
+                )
+            }
             Outcome::OutOfLane => {
                 let mut lines = vec![format!("{again}   # sends it back to a worker")];
                 lines.extend(self.widen_command("lanelog"));
