@@ -9,7 +9,7 @@ use crate::cli::ui::page::{BUSY, Page};
 use crate::cli::ui::views::TaskView;
 use crate::effects::task_status::TaskStatus;
 use crate::error::{Exit, Result};
-use crate::events::{TaskId, Text};
+use crate::events::{Outcome, TaskId, Text};
 use crate::policy::argv::quote;
 use crate::runtime::Caller;
 use crate::workflows::undo;
@@ -37,6 +37,9 @@ struct UndoView {
     reopened: Option<TaskView>,
     #[serde(skip)]
     name: String,
+    /// Whether the revert has failed a gate that it took over from the task.
+    #[serde(skip)]
+    failed_inherited_gate: bool,
 }
 
 impl Report for UndoView {
@@ -44,6 +47,13 @@ impl Report for UndoView {
         let mut page = Page::default();
         if let Some(revert) = &self.revert {
             page.append(revert.page());
+            if self.failed_inherited_gate {
+                let other_gate = format!(
+                    "lanelog go --name {} --gate COMMAND --land   # if that gate of {} tests the work itself",
+                    revert.task, self.name
+                );
+                page.labelled(BUSY, "or", &other_gate);
+            }
         }
         page.gap();
         if let Some(TaskView { task, .. }) = &self.reopened {
@@ -71,6 +81,9 @@ pub fn undo(args: Args, caller: Caller, out: &mut Output) -> Result<Exit> {
     let reopened = undone.reopened.as_ref().map(status).transpose()?;
     let exit = revert.as_ref().map_or(Exit::Ok, |revert| revert.stage.exit());
     let view = UndoView {
+        failed_inherited_gate: revert.as_ref().is_some_and(|revert| {
+            revert.task.own_gate.is_some() && revert.stage.outcome() == Some(Outcome::GateFailed)
+        }),
         revert: revert.map(|status| TaskView::in_full(&ctx, status)),
         reopened: reopened.map(|status| TaskView::in_full(&ctx, status)),
         name: args.name,

@@ -33,7 +33,8 @@ pub(super) fn free_name(
     Err(Code::NameTaken.because(format!("every name like {wanted} is taken")))
 }
 
-/// Opens a task with the target and the lanes of `like`.
+/// Opens a task with the target and the lanes of `like`. It takes that task's own gate too, but only if the
+/// project has none, since such a gate tends to test just the work that is being taken back.
 pub(super) fn create(
     ctx: &mut Context,
     project: &ProjectRepo,
@@ -56,7 +57,6 @@ pub(super) fn create(
         opened,
         scope: like.scope.clone(),
         command: None,
-        // Beside the project's gate, a task's own tends to test just the work that is being taken back.
         gate: like.own_gate.filter(|_| project.settings.land.gate.is_none()),
         budgets: budgets_left(ctx, like)?,
         feedback: Vec::new(),
