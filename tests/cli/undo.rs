@@ -159,8 +159,10 @@ fn a_name_means_this_projects_task_and_never_undoes_anothers() {
 fn a_revert_passes_the_gate_that_its_task_was_given() {
     let world = World::new();
     world.go("a", "touch a.txt", &["--land", "--gate", "test -e a.txt"]).ok();
-    world.run(&["undo", "a"]).exits(5);
+    world.run(&["undo", "a"]).exits(5).says("lanelog go --name undo-a --gate COMMAND --land");
     assert_eq!(world.files_on("main"), ["README.md", "a.txt"]);
+    world.run(&["go", "--name", "undo-a", "--gate", "true", "--land"]).ok();
+    assert_eq!(world.files_on("main"), ["README.md"]);
 }
 
 #[test]
@@ -184,6 +186,7 @@ fn a_bare_name_moves_no_branch_of_another_repository() {
         "restore done",
         "resume open --yes",
         "attach open",
+        "comment open open:1 Why",
     ] {
         elsewhere(line).exits(2).says("name it as shop/");
     }
@@ -194,6 +197,7 @@ fn a_bare_name_moves_no_branch_of_another_repository() {
     elsewhere("land run open").exits(2).says("no longer open");
     assert_eq!(world.tip("main"), before);
     elsewhere("land run shop/open").ok();
+    world.run(&["cleanup", "open"]).ok();
     let nowhere = world.lanelog(&["status", "open"]).current_dir(&world.root).ran();
     nowhere.exits(2).says("name one: other/open, shop/open");
 }

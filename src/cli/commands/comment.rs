@@ -39,7 +39,7 @@ pub struct Args {
 pub fn comment(args: Args, caller: Caller, out: &mut Output) -> Result<Exit> {
     let text = input::message(args.text)?;
     let mut ctx = open(caller)?;
-    let task = resolve::open_task(&ctx, &args.name)?;
+    let task = resolve::own_open_task(&ctx, &args.name)?;
     require_work(&task)?;
     let span = Span::of(&ctx, &task)?;
     let side = if args.old { Side::Old } else { Side::New };

@@ -11,7 +11,7 @@ use crate::error::{Code, Exit, Result};
 use crate::platform::clock::Deadline;
 use crate::platform::signals;
 use crate::projections::Task;
-use crate::runtime::resolve::TaskOrJob;
+use crate::runtime::resolve::{self, TaskOrJob};
 use crate::runtime::{Caller, Context, Progress};
 use crate::workflows::contest::{self, BestOf};
 use crate::workflows::{driver, stop, wait};
@@ -54,6 +54,9 @@ pub fn compare(args: &Args, caller: Caller, out: &mut Output) -> Result<Exit> {
     let mut ctx = open(caller.clone())?;
     let name = args.group.as_deref().or(args.pick.as_deref()).unwrap_or_default();
     let id = contest::find(&ctx, name)?.id;
+    if args.discard || args.pick.is_some() {
+        resolve::require_in_this_project(&ctx, &resolve::task(&ctx, name)?, name)?;
+    }
     if args.wait {
         let deadline = args.timeout.map_or(Deadline::NEVER, Deadline::after);
         wait::wait(&mut ctx, &[TaskOrJob::Task(id.clone())], false, deadline)?;

@@ -160,7 +160,7 @@ impl Args {
     }
 
     fn carry_on(&self, ctx: &mut Context, name: &str, brief: Option<Brief>) -> Result<JobId> {
-        let earlier = resolve::job(ctx, name)?;
+        let earlier = resolve::own_job(ctx, name)?;
         let sequel = Sequel {
             brief,
             engine: self.engine.engine(&self.model_options())?,

@@ -149,14 +149,15 @@ pub fn waits_for_queued_work(state: &State, task: &Task) -> bool {
         && plans::require_stack_order(state, task, |id| state.queues.entry(id).is_some()).is_ok()
 }
 
-/// Whether the `go` that enqueued the task has checked what its commit holds and leaves out. That takes a
-/// look at the whole desk, and unlike the other checks, it does not depend on where the target is now.
+/// Whether the `go` that enqueued the task has just checked what its commit adds and leaves out. That check reads
+/// the whole desk, so it is not made twice.
 fn has_checked_contents(task: &Task) -> bool {
     let Some((driver, entry)) = task.driver.as_ref().zip(task.work().entry.as_ref()) else {
         return false;
     };
     let is_checked = driver.progress.as_ref().is_some_and(|(commit, _)| *commit == entry.commit);
-    driver.awaits_landing && is_checked
+    let is_for_pull_request = task.options.as_ref().is_some_and(|options| options.pr);
+    driver.awaits_landing && is_checked && !is_for_pull_request
 }
 
 /// Returns why the commit must not land: it failed its validation, or a person must look at it first.

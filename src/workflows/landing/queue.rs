@@ -217,7 +217,7 @@ fn warn_of_uncommitted(ctx: &Context, worktree: &Checkout) -> Result<()> {
 /// Takes the task out of the land queue.
 pub fn dequeue(ctx: &mut Context, name: &str) -> Result<TaskId> {
     recovery::all(ctx)?;
-    let id = resolve::open_task(ctx, name)?.id;
+    let id = resolve::own_open_task(ctx, name)?.id;
     ctx.record(|state, me| landings::dequeue(state, &id, me))?;
     Ok(id)
 }
