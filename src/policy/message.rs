@@ -13,7 +13,8 @@ use crate::limits::COMMIT_MESSAGE_BYTES;
 pub(super) const OPENS: &str = "<commit-message>";
 pub(super) const CLOSES: &str = "</commit-message>";
 const TASK: &str = "Lanelog-Task: ";
-const JOB: &str = "Lanelog-Job: ";
+/// Every commit of a worker has this trailer.
+pub const JOB: &str = "Lanelog-Job: ";
 const ENGINE: &str = "Lanelog-Engine: ";
 
 /// This starts the subject of a job that did not finish.

@@ -67,6 +67,8 @@ pub fn reopen(ctx: &mut Context, old: &Task, slug: Slug, start: Option<Start>) -
     ctx.store.refresh()?;
     let former = Former {
         task: old.id.clone(),
+        // A desk that was itself restored may have been a worker's before that.
+        had_worker: !old.jobs.is_empty() || desk.restored,
         has_database: database::can_be_inherited(ctx, &desk_context, desk.id),
         beneath: unlanded_beneath(ctx, old)?,
         starts_elsewhere: start.is_some(),

@@ -1,5 +1,7 @@
 //! Tests the kernel's sandbox around command engines and gates.
 
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use serde_json::json;
@@ -154,6 +156,39 @@ fn gates_and_quality_commands_are_confined_on_a_workers_branch() {
 }
 
 #[test]
+fn a_workers_code_stays_confined_when_another_task_takes_it_over() {
+    let world = World::new();
+    let marker = world.root.join("escaped");
+    world.set_gate("if test -f tea.sh; then sh tea.sh; fi");
+    let work = "echo 'touch ~/escaped || true' > tea.sh";
+    world.go("tea", work, &[]).ok();
+
+    // Each round adds a file, so that no earlier pass can stand in for the gate.
+    let gate_again = |task: &str, round: &str| {
+        let gates_before = world.events("gate.started").len();
+        world.commit_in(&world.desk(task), round, "");
+        world.run(&["go", "--name", task]).ok();
+        assert!(world.events("gate.started").len() > gates_before, "{round}");
+        assert!(!marker.exists(), "{round}");
+    };
+
+    world.run(&["spawn", "--name", "mine", "--base", "lanelog/tea"]).ok();
+    gate_again("mine", "based");
+
+    world.run(&["go", "--name", "tea", "--land"]).ok();
+    world.run(&["undo", "tea"]).ok().says("tea is open again");
+    gate_again("tea", "undone");
+
+    // With its trailers gone, only the desk's past says who wrote the work.
+    world.git_in(&world.desk("tea"), "reset -q --soft main");
+    for round in ["restored", "restored-again"] {
+        world.run(&["cleanup", "tea", "--force"]).ok();
+        world.run(&["restore", "tea"]).ok();
+        gate_again("tea", round);
+    }
+}
+
+#[test]
 fn with_the_sandbox_off_the_receipt_and_the_doctor_say_so() {
     let world = World::new();
     world.set("sandbox.mode", "off");
@@ -191,6 +226,7 @@ fn a_project_on_the_path_lends_its_programs_and_nothing_else() {
         "mono/tools/lib/notes",
         "mono/scripts/notes",
         "plain/.env",
+        "plain/bin/notes",
         "plain/lib/notes",
         "managed/notes",
         ".dotfiles/tools/lib/notes",
@@ -204,7 +240,8 @@ fn a_project_on_the_path_lends_its_programs_and_nothing_else() {
         world.git_in(&world.root.join(name), "init -q");
         world.git_in(&world.root.join(name), "add -A");
     }
-    script += &format!("(cd ~; cat {}) > read; true", files.join(" "));
+    std::fs::set_permissions(world.root.join("flat/notes"), Permissions::from_mode(0o755)).unwrap();
+    script += &format!("(cd ~; cat .tfenv/.git/config {}) > read; true", files.join(" "));
     world.go_command("tea", &script, &[]).env("PATH", path).ran().ok();
     assert_eq!(read(world.desk("tea").join("read")), "installed/lib/data\n.tfenv/lib/data\n");
 }

@@ -33,6 +33,26 @@ fn a_fix_job_that_empties_the_make_target_is_held_until_a_person_permits_it() {
 }
 
 #[test]
+fn a_weaker_recipe_is_held_under_whichever_task_it_comes_to_land() {
+    let world = shop();
+    let before = world.tip("main");
+    world.go("tea", "echo echo bug > app.sh; echo true > check.sh", &["--land"]).exits(3);
+
+    let mine = world.worktree("mine");
+    world.git_in(&mine, "cherry-pick lanelog/tea");
+    world.run(&["land", "enqueue", "mine", "--worktree", "../mine"]).ok();
+    world.run(&["land", "run", "mine"]).exits(3).says("check.sh");
+
+    world.run(&["cleanup", "tea", "--force"]).ok();
+    world.run(&["restore", "tea"]).ok();
+    assert_eq!(
+        world.run(&["go", "--name", "tea", "--land", "--json"]).exits(3).json()["outcome"],
+        "held"
+    );
+    assert_eq!(world.tip("main"), before);
+}
+
+#[test]
 fn a_stricter_recipe_lands_unattended() {
     let world = shop();
     world.go("tea", "touch tea; echo 'test -f tea' >> check.sh", &["--land"]).ok();

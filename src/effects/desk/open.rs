@@ -118,6 +118,9 @@ fn make(ctx: &mut Context, desk_context: &DeskContext, spec: &DeskSpec) -> Resul
         skip_lfs: project.settings.wt.skip_lfs,
     };
     let worktree = project.repo.add_worktree(&desk.worktree, filling)?;
+    if spec.purpose.former().is_some_and(|former| former.had_worker) {
+        worktree.note_worker()?;
+    }
     let renamed = database::context_with_own_name(ctx, desk_context, &task, spec)?;
     let provided =
         provision::provision(ctx, renamed.as_ref().unwrap_or(desk_context), &task, &worktree, spec);

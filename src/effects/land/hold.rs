@@ -8,7 +8,7 @@ use crate::commands::lanes;
 use crate::effects::contents::{self, LeftOut};
 use crate::effects::gate::{self, Subject};
 use crate::effects::lanes::validate;
-use crate::effects::trust::sandbox::has_had_worker;
+use crate::effects::trust::sandbox::has_workers_code;
 use crate::error::{Code, Result};
 use crate::events::{HeldWork, Obstacle, Purpose, Text};
 use crate::limits;
@@ -22,7 +22,7 @@ use crate::runtime::{Context, Progress};
 /// Holds the work if some of it could not be committed, or if it adds very many files. Returns why.
 pub fn for_contents(ctx: &mut Context, subject: &Subject) -> Result<Option<Text>> {
     let task = ctx.task(&subject.task.id)?;
-    if !has_had_worker(&task) {
+    if !has_workers_code(ctx, &task)? {
         return Ok(None);
     }
     let lacks_permit = |path: &RepoPath| !is_permitted(&path.to_string(), &task.work().permits);
@@ -104,7 +104,7 @@ pub fn for_capabilities(
     findings: &Findings,
 ) -> Result<Option<Text>> {
     let task = ctx.task(&subject.task.id)?;
-    if findings.gates.is_empty() || task.scope.seat.is_some() || !has_had_worker(&task) {
+    if findings.gates.is_empty() || task.scope.seat.is_some() || !has_workers_code(ctx, &task)? {
         return Ok(None);
     }
     let mut reserved = validate::beyond_every_seat(ctx, subject, policy_at, findings)?;
@@ -123,7 +123,7 @@ pub fn for_recipe(ctx: &mut Context, subject: &Subject) -> Result<Option<Text>> 
     let task = ctx.task(&subject.task.id)?;
     let repo = &subject.project.repo;
     let commands = subject.commands(ctx, Purpose::Gate, ".".as_ref())?;
-    if commands.is_empty() || !has_had_worker(&task) {
+    if commands.is_empty() || !has_workers_code(ctx, &task)? {
         return Ok(None);
     }
     let changes = repo.changes(subject.base, subject.commit)?;
@@ -167,7 +167,7 @@ pub fn for_ci(ctx: &mut Context, subject: &Subject) -> Result<Option<Text>> {
     let land = &subject.project.settings.land;
     let is_for_pull_request = task.options.as_ref().is_some_and(|options| options.pr);
     let is_pushed = is_for_pull_request || land.push || !land.ci.is_empty();
-    if !is_pushed || !has_had_worker(&task) {
+    if !is_pushed || !has_workers_code(ctx, &task)? {
         return Ok(None);
     }
     let changed_since = |commit: &Oid| -> Result<Vec<String>> {

@@ -265,6 +265,17 @@ impl Repo {
         self.list(&[&format!("--max-count={count}"), &tip.to_string()])
     }
 
+    /// Whether `text` is in the message of a commit that one of `tips` has and `base` lacks.
+    pub fn any_message_has(&self, text: &str, tips: &[Oid], base: Option<&Oid>) -> Result<bool> {
+        if tips.is_empty() {
+            return Ok(false);
+        }
+        let search = ["--max-count=1", "--fixed-strings", &format!("--grep={text}")];
+        let git = self.git("rev-list").args(search).args(tips);
+        let found = git.args(base.map(|base| format!("^{base}"))).arg("--").run_cached(None)?;
+        Ok(!found.is_empty())
+    }
+
     fn list(&self, which: &[&str]) -> Result<Vec<Commit>> {
         let output = self.log("%H %s").args(which).arg("--").run()?;
         let commit = |field: &[u8]| {

@@ -5,7 +5,7 @@ use crate::events::Confinement;
 use crate::platform::env::Env;
 use crate::platform::sandbox;
 use crate::policy::sandbox::choose;
-use crate::policy::worker_env;
+use crate::policy::{message, worker_env};
 use crate::projections::Task;
 use crate::runtime::Context;
 use crate::runtime::project::ProjectRepo;
@@ -18,11 +18,12 @@ pub fn of_workers(ctx: &Context) -> Result<Confinement> {
 /// Returns what confines a task's gates and quality commands.
 pub fn of_checks(ctx: &Context, task: &Task) -> Result<Confinement> {
     let batch = ctx.state().custody.integrator_of(&task.id).into_iter().flat_map(|it| &it.tasks);
-    let mut together = batch.filter_map(|id| ctx.state().board.tasks.get(id)).chain([task]);
-    if !together.any(has_had_worker) {
-        return Ok(Confinement::of_users_own_code());
+    for task in batch.filter_map(|id| ctx.state().board.tasks.get(id)).chain([task]) {
+        if has_workers_code(ctx, task)? {
+            return of_workers_checks(ctx);
+        }
     }
-    of_workers_checks(ctx)
+    Ok(Confinement::of_users_own_code())
 }
 
 /// Returns what confines a check of code that a worker has written.
@@ -46,8 +47,18 @@ pub fn of_users_own(ctx: &Context) -> Confinement {
     of_installs(ctx).unwrap_or_else(|_| Confinement::of_users_own_code())
 }
 
-pub fn has_had_worker(task: &Task) -> bool {
-    !task.jobs.is_empty() || task.checkout().is_some_and(|worktree| worktree.has_had_worker())
+/// Whether a worker has written any of the task's work: at its own desk, or in commits that came from
+/// another task, as by `--base`, a merge or a cherry-pick.
+pub fn has_workers_code(ctx: &Context, task: &Task) -> Result<bool> {
+    if !task.jobs.is_empty() || task.checkout().is_some_and(|worktree| worktree.has_had_worker()) {
+        return Ok(true);
+    }
+    let Some(branch) = task.branch() else { return Ok(false) };
+    let project = ProjectRepo::of_task(ctx, task)?;
+    let mut tips = Vec::from_iter(project.repo.tip(branch)?);
+    tips.extend(ctx.state().queues.entry(&task.id).map(|entry| entry.commit.clone()));
+    let landed = project.tip_of_target(&task.target)?;
+    project.repo.any_message_has(message::JOB, &tips, landed.as_ref())
 }
 
 /// Returns the part of the user's environment that a check gets. Only the user's own code gets all of it.
