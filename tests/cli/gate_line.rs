@@ -39,11 +39,15 @@ fn a_gate_whose_pipe_would_hide_a_failure_is_refused_before_any_work() {
 }
 
 #[test]
-fn a_gate_that_names_the_users_own_checkout_is_told_why_it_cannot_see_the_work() {
+fn a_gate_that_would_test_the_users_own_checkout_is_refused_before_any_work() {
     let world = World::new();
-    let gate = format!("cd {} && test -f tea", world.repo.display());
-    let went = world.go("tea", "touch tea", &["--gate", &gate, "--fix", "0"]);
-    went.exits(5).says("the gate names your own checkout");
+    world.commit("web/page", "Tea\n");
+    let by_whole_path = format!("make -C {} test", world.repo.display());
+    for gate in [&by_whole_path, "cd ~/shop && true", "cd $HOME/shop/web; true"] {
+        world.go("tea", "touch tea", &["--gate", gate]).exits(2).says("your own checkout");
+    }
+    assert_eq!(jobs(&world), 0);
+    world.go("tea", "touch tea", &["--gate", "cd web && test -f ../tea"]).ok();
 }
 
 #[test]

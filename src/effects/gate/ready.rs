@@ -8,9 +8,10 @@ use crate::effects::trust::openings;
 use crate::effects::{desk, toolchain};
 use crate::error::{Code, Error, Result};
 use crate::events::Digest;
-use crate::platform::git::{Located, RepoPath};
+use crate::platform::git::{self, Located, RepoPath};
+use crate::platform::paths;
 use crate::policy::argv::Argv;
-use crate::policy::gate::{GateCommand, pipes};
+use crate::policy::gate::{GateCommand, pipes, place};
 use crate::projections::Task;
 use crate::runtime::project::ProjectRepo;
 use crate::runtime::{Context, to_json};
@@ -64,12 +65,7 @@ pub fn check_ready(ctx: &Context, project: &ProjectRepo, own: Option<&GateComman
     let commands = commands(project, own);
     for command in &commands {
         pipes::refuse_hidden_failure(&command.argv)?;
-        if command.names(&project.root) {
-            ctx.warn(format!(
-                "the gate names your own checkout, {}, which does not have the work; name files by their paths within the repository",
-                project.root.display()
-            ));
-        }
+        refuse_users_checkout(ctx, project, command)?;
         let Some(program) = command.program() else { continue };
         if ctx.caller.env.lacks_program(&program) && !desks_have_programs(ctx, project)? {
             return Err(not_installed(&program));
@@ -80,6 +76,25 @@ pub fn check_ready(ctx: &Context, project: &ProjectRepo, own: Option<&GateComman
         }
     }
     if commands.is_empty() { allow_ungated(project) } else { Ok(()) }
+}
+
+/// Refuses a gate that would test the user's own checkout, and so could pass on work that it has never seen.
+fn refuse_users_checkout(ctx: &Context, project: &ProjectRepo, gate: &GateCommand) -> Result<()> {
+    let home = ctx.caller.env.home();
+    for named in place::named_paths(&gate.argv, &project.root, home.as_deref()) {
+        let path = paths::real_so_far(&named.path);
+        let is_in_sources =
+            || path.starts_with(&project.root) && path.is_dir() && git::tracks_files_in(&path);
+        if path == project.root || (named.is_entered && is_in_sources()) {
+            return Err(Code::BadConfig
+                .because(format!(
+                    "the gate would test your own checkout, {}, which does not have the work",
+                    path.display()
+                ))
+                .hint("the gate starts in a checkout of the work, so leave that path out, or write it relative to the repository"));
+        }
+    }
+    Ok(())
 }
 
 /// Whether a desk gets a virtualenv, whose programs need not be on the user's `PATH`.

@@ -2,16 +2,17 @@
 //!
 //! `recipe` finds the files that decide what a gate runs, so that work cannot pass by weakening them.
 //! `test_names` lists the tests that a change deletes. `output` tells a fault of the machine from a fault
-//! of the code, `pipes` finds a line that cannot fail, and `proposal` suggests a gate for a project that has none.
+//! of the code, and `proposal` suggests a gate for a project that has none. `pipes` and `place` find gates
+//! that would pass whatever the work does.
 
 pub mod output;
 pub mod pipes;
+pub mod place;
 pub mod proposal;
 pub mod recipe;
 pub mod test_names;
 
 use std::fmt;
-use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
@@ -37,13 +38,6 @@ enum Stored {
 impl GateCommand {
     pub fn at_root(argv: Argv) -> Self {
         Self { argv, folder: String::new() }
-    }
-
-    /// Whether one of the command's words is this very folder, as in `cd FOLDER && make`.
-    pub fn names(&self, folder: &Path) -> bool {
-        let in_line = self.argv.shell_line().and_then(shlex::split).unwrap_or_default();
-        let mut words = self.argv.args().iter().chain(&in_line);
-        words.any(|word| Path::new(word.trim_end_matches(';')) == folder)
     }
 
     /// Returns the program that the command starts first, or None if only a shell can tell.

@@ -23,7 +23,7 @@ pub fn refuse_hidden_failure(gate: &Argv) -> Result<()> {
         .because(format!(
             "the gate `{line}` would pass even if the command before `| {filter}` failed"
         ))
-        .hint("leave out the pipe, since lanelog keeps the output; or start the line with `set -o pipefail;`"))
+        .hint("leave out the pipe, since lanelog keeps the output; or run the line with `bash -o pipefail -c`"))
 }
 
 fn filter_in_line(line: &str) -> Option<&'static str> {
