@@ -86,12 +86,12 @@ impl Programs {
             }
             for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
                 let is_link = entry.file_type().is_ok_and(|kind| kind.is_symlink());
-                if (is_link || !is_open) && is_executable(&entry.path()) {
+                if (is_link || !is_open) && is_program(&entry.path()) {
                     self.add(&entry.path(), 0, &mut found);
                 }
             }
         }
-        found
+        found.into_iter().flat_map(without_git_folder).collect()
     }
 
     /// Lists what the project uses outside its repository, by what its target says.
@@ -221,19 +221,20 @@ impl Programs {
                 .any(|it| folder.ends_with(it))
                 && ["lib", "lib64", "libexec", "node_modules", "bin/cache"].into_iter().any(has);
             // A version manager keeps its versions beside its shims.
-            (is_beside_library || folder.ends_with("shims"))
-                && !is_project(prefix)
+            packages.is_none()
+                && (is_beside_library || folder.ends_with("shims"))
                 && !self.is_users_work(&folder)
         });
         packages.or(prefix).filter(|it| self.may_open(it)).map(Path::to_owned)
     }
 
-    /// Whether `folder` is a project of the user's, or is tracked by one. A repository in the home folder
-    /// itself holds only settings, so it does not count.
+    /// Whether `folder` is a project of the user's, lies at the top of one, or is tracked by one. The home
+    /// folder is no project, even if it is a repository.
     fn is_users_work(&self, folder: &Path) -> bool {
-        let mut around = folder.ancestors().take_while(|it| self.home.as_deref() != Some(it));
-        let repository = around.find(|it| it.join(".git").exists());
-        is_project(folder) || (repository.is_some_and(is_project) && git::tracks_files_in(folder))
+        let around = || folder.ancestors().take_while(|it| self.home.as_deref() != Some(it));
+        let repository = around().find(|it| it.join(".git").exists());
+        around().take(2).any(is_project)
+            || (repository.is_some_and(is_project) && git::tracks_files_in(folder))
     }
 }
 
@@ -257,8 +258,27 @@ fn is_version_manager(folder: &Path) -> bool {
     name.is_some_and(|name| name != "dotfiles" && folder.join("bin").join(name).is_file())
 }
 
+/// Returns `path`, or for a version manager all that it holds but `.git`, whose address may have a token in it.
+fn without_git_folder(path: PathBuf) -> Vec<PathBuf> {
+    if is_version_manager(&path) && path.join(".git").exists() {
+        folders::entries(&path).filter(|entry| !entry.ends_with(".git")).collect()
+    } else {
+        vec![path]
+    }
+}
+
 fn is_executable(path: &Path) -> bool {
     path.is_file() && which::which(path).is_ok()
+}
+
+/// Whether `path` is a script or a binary. The execute bit is not enough, since on some disks every file has it.
+fn is_program(path: &Path) -> bool {
+    const HEADER_BYTES: usize = 64;
+    if !is_executable(path) {
+        return false;
+    }
+    let header = files::head(path, HEADER_BYTES);
+    header.starts_with("#!") || header.contains('\0')
 }
 
 fn is_certificate(path: &Path) -> bool {
