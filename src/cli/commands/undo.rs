@@ -5,7 +5,7 @@ use serde::Serialize;
 use crate::cli::open_for_work;
 use crate::cli::ui::input::said;
 use crate::cli::ui::output::{Output, Report};
-use crate::cli::ui::page::{BUSY, Page};
+use crate::cli::ui::page::{BUSY, Page, plain};
 use crate::cli::ui::views::TaskView;
 use crate::effects::task_status::TaskStatus;
 use crate::error::{Exit, Result};
@@ -57,6 +57,7 @@ impl Report for UndoView {
         }
         page.gap();
         if let Some(TaskView { task, .. }) = &self.reopened {
+            page.line(plain(format!("{task} is open again, with its work.")));
             let next = format!(
                 "lanelog diff {task}\nlanelog go --name {task} \"feedback\"\nlanelog go --name {task} --land"
             );

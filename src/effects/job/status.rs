@@ -163,7 +163,9 @@ impl fmt::Display for Waiting {
         }
         f.write_str(": ")?;
         match self {
-            Self::Slot(_) => write!(f, "its engine is at `max_parallel`"),
+            Self::Slot(_) => {
+                write!(f, "its engine is running all the jobs that its `max_parallel` allows")
+            }
             Self::HostBusy { why, .. } => write!(f, "{why}"),
             Self::Writers { cap, .. } => write!(f, "all {cap} writer slots are taken"),
             Self::Room(Deferral { until: Some(at), reason }) => {

@@ -243,7 +243,7 @@ impl<'a> Judge<'a> {
         let held_by = |holder: &Slug, what: String| Fault {
             reason: Reason::LaneHeld,
             rule: format!("the task {holder} holds {what}"),
-            fix: format!("try again once {holder} has landed, or take it out"),
+            fix: format!("try again once {holder} has landed, or take the file out of this change"),
             holder: Some(holder.clone()),
         };
         let held = self.case.held;

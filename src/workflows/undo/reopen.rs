@@ -8,8 +8,8 @@ use crate::error::{Code, Result};
 use crate::events::{Delivery, TaskId};
 use crate::platform::git::{Oid, Rebased, Replay};
 use crate::projections::Task;
+use crate::runtime::Context;
 use crate::runtime::project::ProjectRepo;
-use crate::runtime::{Context, Progress};
 use crate::workflows::restore::{self, Start};
 
 /// Returns the open task. That is a new one, unless the task still has its desk.
@@ -33,8 +33,6 @@ pub(super) fn reopen(
             new_task::create(ctx, project, task, Named { slug, goal: task.goal.clone() }, &start)?
         }
     };
-    let what = format!("{} is open again, with its work", ctx.task(&id)?.slug);
-    ctx.tell(Progress::Step { ok: true, what });
     Ok(id)
 }
 

@@ -87,15 +87,14 @@ enum Command {
         #[arg(long, value_name = "BRANCH", value_parser = |name: &str| Branch::try_from(name.to_owned()))]
         target: Option<Branch>,
     },
-    /// Land the head of the queue, or all of it: rebase, check the lane, gate, fast-forward
-    #[command(
-        after_help = "Examples:\n  lanelog land run\n  lanelog land run --all --batch 4 --dry-run"
-    )]
     /// Land one task, or the whole queue
     ///
     /// Each task is rebased if the target branch has moved, checked against its lane, and tested
     /// by the gate. Only then does the target branch move. A task that fails leaves the queue (it
     /// "bounces"), and its work stays on its branch.
+    #[command(
+        after_help = "Examples:\n  lanelog land run\n  lanelog land run --all --batch 4 --dry-run"
+    )]
     Run(RunArgs),
     /// Free the landing lock, if the process that holds it is certainly dead
     #[command(

@@ -100,6 +100,9 @@ pub struct TaskView {
     held: Vec<String>,
     /// The files that are still only at the desk, although the rest has landed.
     left_out: Vec<LeftOut>,
+    /// Whether the worktree has uncommitted changes, although the work has landed.
+    #[serde(skip)]
+    has_edits: bool,
     /// What the lane check found, if the task stopped because that failed.
     #[serde(skip)]
     findings: Option<Findings>,
@@ -240,6 +243,7 @@ impl TaskView {
             violations: findings.as_ref().map(|it| it.violations.clone()).unwrap_or_default(),
             held: held.map(|held| held.paths).unwrap_or_default(),
             left_out: Vec::new(),
+            has_edits: false,
             findings,
             project: super::project_name(ctx, &task.project),
             id: desk.map(|desk| desk.id),
@@ -324,6 +328,7 @@ impl TaskView {
             Some(Outcome::Landed) => {
                 if let Some(desk) = task.checkout().filter(|desk| desk.exists()) {
                     view.left_out = contents::left_out(&desk).unwrap_or_default();
+                    view.has_edits = desk.uncommitted().is_ok_and(|edits| !edits.is_empty());
                 }
             }
             _ => {}

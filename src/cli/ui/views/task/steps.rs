@@ -101,7 +101,7 @@ impl TaskView {
                 format!("go --name {task}{land}   # carries on from where it stopped")
             }
             Some(_) => {
-                format!("go --name {task}{land}   # tries again; lanelog status {task} says more")
+                format!("go --name {task}{land}   # tries again; {lanelog} status {task} says more")
             }
         };
         format!("{lanelog} {command}")
@@ -306,6 +306,10 @@ impl TaskView {
             ))
         } else if self.desk_removed || !self.suggests_removal {
             None
+        } else if self.id.is_some() && self.has_edits {
+            Some(format!(
+                "lanelog cleanup {task} --force   # saves its uncommitted changes, and removes the desk"
+            ))
         } else if self.id.is_some() {
             Some(format!("lanelog cleanup {task}   # removes the desk"))
         } else {
