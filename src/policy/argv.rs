@@ -59,6 +59,15 @@ impl Argv {
         }
     }
 
+    /// Like [`Self::shell_line`], but the shell may have other options too, as in `sh -ec LINE`.
+    pub fn shell_line_among_options(&self) -> Option<&str> {
+        let takes_line = |word: &&String| {
+            word.starts_with('-') && !word.starts_with("--") && word.ends_with('c')
+        };
+        let line = self.args().iter().skip_while(|word| !takes_line(word)).nth(1)?;
+        shell_line::is_shell(self.program()).then_some(line)
+    }
+
     /// Returns the command as a person would type it.
     pub fn as_typed(&self) -> String {
         self.shell_line().map_or_else(|| self.to_string(), str::to_owned)

@@ -43,7 +43,7 @@ fn a_gate_that_would_test_the_users_own_checkout_is_refused_before_any_work() {
     let world = World::new();
     world.commit("web/page", "Tea\n");
     let by_whole_path = format!("make -C {} test", world.repo.display());
-    for gate in [&by_whole_path, "cd ~/shop && true", "cd $HOME/shop/web; true"] {
+    for gate in [&by_whole_path, "cd ~/shop && true", "ls $HOME/shop/web; true"] {
         world.go("tea", "touch tea", &["--gate", gate]).exits(2).says("your own checkout");
     }
     assert_eq!(jobs(&world), 0);

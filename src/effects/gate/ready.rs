@@ -82,10 +82,8 @@ pub fn check_ready(ctx: &Context, project: &ProjectRepo, own: Option<&GateComman
 fn refuse_users_checkout(ctx: &Context, project: &ProjectRepo, gate: &GateCommand) -> Result<()> {
     let home = ctx.caller.env.home();
     for named in place::named_paths(&gate.argv, &project.root, home.as_deref()) {
-        let path = paths::real_so_far(&named.path);
-        let is_in_sources =
-            || path.starts_with(&project.root) && path.is_dir() && git::tracks_files_in(&path);
-        if path == project.root || (named.is_entered && is_in_sources()) {
+        let path = paths::real_so_far(&named);
+        if path.starts_with(&project.root) && path.is_dir() && git::tracks_files_in(&path) {
             return Err(Code::BadConfig
                 .because(format!(
                     "the gate would test your own checkout, {}, which does not have the work",

@@ -3,7 +3,7 @@
 
 use brush_parser::ast::{
     AndOr, AndOrList, Command, CommandPrefixOrSuffixItem as Item, CompoundCommand, CompoundList,
-    Pipeline,
+    IoFileRedirectTarget as Target, IoRedirect, Pipeline,
 };
 
 use crate::error::{Code, Result};
@@ -17,7 +17,10 @@ const FILTERS: [&str; 14] = [
 ];
 
 pub fn refuse_hidden_failure(gate: &Argv) -> Result<()> {
-    let Some(line) = gate.shell_line() else { return Ok(()) };
+    let has_pipefail = gate.words().iter().any(|word| word.contains("pipefail"));
+    let Some(line) = gate.shell_line_among_options().filter(|_| !has_pipefail) else {
+        return Ok(());
+    };
     let Some(filter) = filter_in_line(line) else { return Ok(()) };
     Err(Code::BadConfig
         .because(format!(
@@ -27,9 +30,6 @@ pub fn refuse_hidden_failure(gate: &Argv) -> Result<()> {
 }
 
 fn filter_in_line(line: &str) -> Option<&'static str> {
-    if line.contains("pipefail") {
-        return None;
-    }
     filter_in_list(guard::parse_script(line).ok()?.complete_commands.last()?)
 }
 
@@ -51,13 +51,17 @@ fn filter_in_pipeline(pipeline: &Pipeline, later: &[&Pipeline]) -> Option<&'stat
     let last = match pipeline.seq.as_slice() {
         [Command::Compound(CompoundCommand::Subshell(it), _)] => return filter_in_list(&it.list),
         [Command::Compound(CompoundCommand::BraceGroup(it), _)] => return filter_in_list(&it.list),
+        // In `go version | head -1 && make`, the pipe only prints a note.
+        [first, ..] if !later.is_empty() && first.to_string().ends_with("version") => return None,
         [_, .., Command::Simple(last)] => last,
         _ => return None,
     };
     let program = last.word_or_name.as_ref()?.value.rsplit('/').next()?;
     // In `make list | sort > found && diff found wanted`, it is the later command that judges.
     let is_read_later = |item: &Item| match item {
-        Item::IoRedirect(_) => !later.is_empty(),
+        Item::IoRedirect(IoRedirect::File(None | Some(1), _, Target::Filename(_))) => {
+            !later.is_empty()
+        }
         _ => program == "tee" && later.iter().any(|it| it.to_string().contains(&item.to_string())),
     };
     if last.suffix.iter().flat_map(|suffix| &suffix.0).any(is_read_later) {
@@ -85,9 +89,18 @@ mod tests {
             "a | tee log && b",
             "a | tail || exit 1",
             "a | sort > log",
+            "a | sort 2>/dev/null && b",
         ] {
             assert!(filter_in_line(line).is_some(), "{line}");
         }
+    }
+
+    #[test]
+    fn only_pipefail_among_a_shells_options_makes_such_a_pipe_safe() {
+        let is_refused = |line| refuse_hidden_failure(&Argv::split(line).unwrap()).is_err();
+        assert!(is_refused("sh -ec 'a | tail'"));
+        assert!(!is_refused("bash -o pipefail -c 'a | tail'"));
+        assert!(!is_refused("bash -c 'set -o pipefail; a | tail'"));
     }
 
     #[test]
@@ -101,7 +114,7 @@ mod tests {
             "a | sort > found && diff found wanted",
             "grep -E 'dog|cat food' f",
             "test $(a | head -1) = ok",
-            "set -o pipefail; a | tail",
+            "git --version | head -1 && a",
             "a # b | tail",
         ] {
             assert_eq!(filter_in_line(line), None, "{line}");
