@@ -29,6 +29,9 @@ const RUNS_NEXT_WORD: &[&str] = &[
 /// These folders of the home are never opened as a whole.
 const SHARED_BY_TOOLS: [&str; 6] =
     [".cache", ".config", ".local/share", ".local/state", ".ssh", "Library/Caches"];
+/// These are what a version manager, or another tool that is installed by cloning it, needs of itself.
+const CLONED_TOOL_PARTS: [&str; 9] =
+    ["bin", "envs", "installs", "lib", "libexec", "plugins", "shims", "version", "versions"];
 const SCRIPT_BYTES: usize = 16 * 1024;
 /// How many scripts, each named in the one before, are followed.
 const SCRIPT_DEPTH: usize = 4;
@@ -155,8 +158,7 @@ impl Programs {
             return;
         }
         let is_new = found.insert(program.to_owned());
-        for installation in
-            chain.iter().filter_map(|it| self.installation_around(files::parent(it)))
+        for installation in chain.iter().flat_map(|it| self.installation_around(files::parent(it)))
         {
             if found.insert(installation.clone()) && python::is_virtualenv(&installation) {
                 self.add(&installation.join("bin/python"), 0, found);
@@ -210,9 +212,9 @@ impl Programs {
         }
     }
 
-    /// Returns the folder that holds all of the software whose programs are in `folder`.
-    fn installation_around(&self, folder: &Path) -> Option<PathBuf> {
-        let folder = paths::real(folder).ok()?;
+    /// Returns the folders that hold the software whose programs are in `folder`.
+    fn installation_around(&self, folder: &Path) -> Vec<PathBuf> {
+        let Ok(folder) = paths::real(folder) else { return Vec::new() };
         let packages = folder.ancestors().filter(|it| it.ends_with("node_modules")).last();
         let prefix = folder.parent().filter(|prefix| {
             let has = |name: &str| prefix.join(name).exists();
@@ -225,7 +227,13 @@ impl Programs {
                 && (is_beside_library || folder.ends_with("shims"))
                 && !self.is_users_work(&folder)
         });
-        packages.or(prefix).filter(|it| self.may_open(it)).map(Path::to_owned)
+        match packages.or(prefix).filter(|it| self.may_open(it)) {
+            // It only looks like a tool, and may be a repository of the user's with more in it.
+            Some(top) if is_cloned_tool(top) => {
+                CLONED_TOOL_PARTS.iter().map(|it| top.join(it)).filter(|it| it.exists()).collect()
+            }
+            top => Vec::from_iter(top.map(Path::to_owned)),
+        }
     }
 
     /// Whether `folder` is a project of the user's, lies at the top of one, or is tracked by one. The home
@@ -245,22 +253,26 @@ fn is_project(folder: &Path) -> bool {
         path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".env"))
     };
     let is_repository = [".git", ".hg", ".jj", ".svn"].into_iter().any(has);
-    // Flutter and Homebrew are installed by cloning them.
-    if has("bin/cache") || has("Cellar") {
-        return false;
-    }
-    (is_repository && !is_version_manager(folder)) || folders::entries(folder).any(is_env_file)
+    !needs_its_repository(folder)
+        && ((is_repository && !is_cloned_tool(folder)) || folders::entries(folder).any(is_env_file))
 }
 
-/// Whether `folder` is like `~/.tfenv`: hidden, and named after the program in its `bin`.
-fn is_version_manager(folder: &Path) -> bool {
-    let name = folder.file_name().and_then(|name| name.to_str()?.strip_prefix('.'));
-    name.is_some_and(|name| name != "dotfiles" && folder.join("bin").join(name).is_file())
+/// Whether `folder` is Flutter or Homebrew, which are installed by cloning them, and read their own history.
+fn needs_its_repository(folder: &Path) -> bool {
+    folder.join("bin/cache").exists() || folder.join("Cellar").exists()
 }
 
-/// Returns `path`, or for a version manager all that it holds but `.git`, whose address may have a token in it.
+/// Whether `folder` is like `~/.tfenv`: a repository in a hidden place, that is named after the program in its `bin`.
+fn is_cloned_tool(folder: &Path) -> bool {
+    let is_hidden = folder.iter().any(|name| name.as_encoded_bytes().starts_with(b"."));
+    let name = folder.file_name().and_then(|name| name.to_str()).unwrap_or_default();
+    let program = folder.join("bin").join(name.trim_start_matches('.'));
+    is_hidden && program.is_file() && folder.join(".git").exists()
+}
+
+/// Returns `path`, or if it is a repository, all that it holds but `.git`, whose settings may have a token in them.
 fn without_git_folder(path: PathBuf) -> Vec<PathBuf> {
-    if is_version_manager(&path) && path.join(".git").exists() {
+    if path.join(".git").exists() && !needs_its_repository(&path) {
         folders::entries(&path).filter(|entry| !entry.ends_with(".git")).collect()
     } else {
         vec![path]
