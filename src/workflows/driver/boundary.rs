@@ -137,7 +137,7 @@ pub fn failed_only_on_held_lanes(ctx: &Context, task: &Task, outcome: Outcome) -
 
 /// Waits until no other task holds a lane that the task's work has touched, and then returns true.
 ///
-/// Returns false if only a person can free the lanes. It does so too if the task holds a lane itself,
+/// Returns false if only a person can free one of the lanes. It does so too if the task holds a lane itself,
 /// since another task could be waiting for that one in turn.
 pub(super) fn await_release(ctx: &mut Context, task: &Task) -> Result<bool> {
     let mut wakeup = ctx.wakeup();
@@ -159,9 +159,10 @@ pub(super) fn await_release(ctx: &mut Context, task: &Task) -> Result<bool> {
         }
         let holders =
             Vec::from_iter(ctx.state().claims_in(&task.project).map(|(holder, _)| holder));
-        let mut awaited = holders.iter().filter(|holder| in_the_way.contains(&holder.slug));
+        let awaited = Vec::from_iter(holders.iter().filter(|it| in_the_way.contains(&it.slug)));
         if holders.iter().any(|holder| holder.id == task.id)
-            || awaited.all(|holder| moves_only_by_hand(ctx, holder))
+            || awaited.is_empty()
+            || awaited.iter().any(|holder| moves_only_by_hand(ctx, holder))
         {
             return Ok(false);
         }
