@@ -6,6 +6,7 @@ use crate::effects::desk::former::Former;
 use crate::effects::desk::place::DeskContext;
 use crate::effects::desk::spec::{Base, DeskSpec, Purpose};
 use crate::effects::desk::{Provisions, database, open};
+use crate::effects::trust::authorship;
 use crate::effects::usage::report::budgets_left;
 use crate::error::{Code, Error, Result};
 use crate::events::{BatonState, DeskId, Slug, TaskId, TaskOpened};
@@ -67,8 +68,6 @@ pub fn reopen(ctx: &mut Context, old: &Task, slug: Slug, start: Option<Start>) -
     ctx.store.refresh()?;
     let former = Former {
         task: old.id.clone(),
-        // A desk that was itself restored may have been a worker's before that.
-        had_worker: !old.jobs.is_empty() || desk.restored,
         has_database: database::can_be_inherited(ctx, &desk_context, desk.id),
         beneath: unlanded_beneath(ctx, old)?,
         starts_elsewhere: start.is_some(),
@@ -122,6 +121,7 @@ pub fn reopen(ctx: &mut Context, old: &Task, slug: Slug, start: Option<Start>) -
         desks::spawn(state, spawn.clone(), request, me)
     })?;
     drop(databases);
+    authorship::inherit(ctx, &id, old)?;
     open::build(ctx, &desk_context, &spec)?;
     for loss in former.losses(ctx.home()) {
         ctx.warn(loss);

@@ -175,6 +175,10 @@ fn a_workers_code_stays_confined_when_another_task_takes_it_over() {
     world.run(&["spawn", "--name", "mine", "--base", "lanelog/tea"]).ok();
     gate_again("mine", "based");
 
+    world.run(&["spawn", "--name", "squash"]).ok();
+    world.git_in(&world.desk("squash"), "merge -q --squash lanelog/tea");
+    gate_again("squash", "squashed");
+
     world.run(&["go", "--name", "tea", "--land"]).ok();
     world.run(&["undo", "tea"]).ok().says("tea is open again");
     gate_again("tea", "undone");
@@ -186,6 +190,37 @@ fn a_workers_code_stays_confined_when_another_task_takes_it_over() {
         world.run(&["restore", "tea"]).ok();
         gate_again("tea", round);
     }
+}
+
+#[test]
+fn a_workers_code_stays_confined_once_the_users_worktree_is_gone() {
+    let world = World::new();
+    world.set_gate("sh tea.sh");
+    let worktree = world.worktree("mine");
+    let brief = "Add\ndo: echo 'touch ~/escaped || true' > tea.sh";
+    world.run(&["run", brief, "--engine", "sh", "--write", "--cd", "../mine"]).ok();
+    world.git_in(&worktree, "add tea.sh");
+    world.git_in(&worktree, "commit -qm Mine");
+    world.run(&["land", "enqueue", "mine", "--worktree", "../mine"]).ok();
+    world.git("worktree remove --force ../mine");
+    world.run(&["land", "run", "mine"]).ok();
+    assert_eq!(world.events("gate.started").len(), 1);
+    assert!(!world.root.join("escaped").exists());
+}
+
+#[test]
+fn a_persons_own_desk_is_still_theirs_after_a_restore_and_beneath_a_workers() {
+    let world = World::new();
+    world.set_gate("touch ~/ran");
+    world.run(&["spawn", "--name", "mine"]).ok();
+    world.commit_in(&world.desk("mine"), "mine", "Mine\n");
+    for _ in 0..2 {
+        world.run(&["cleanup", "mine", "--force"]).ok();
+        world.run(&["restore", "mine"]).ok();
+    }
+    world.go("on-top", "touch tea", &["--base", "lanelog/mine", "--fix", "0"]).exits(5);
+    world.run(&["land", "run", "mine"]).ok();
+    assert!(world.root.join("ran").exists());
 }
 
 #[test]
@@ -232,6 +267,7 @@ fn a_project_on_the_path_lends_its_programs_and_nothing_else() {
         ".dotfiles/tools/lib/notes",
         "installed/lib/data",
         ".tfenv/lib/data",
+        ".tfenv/notes",
     ];
     for file in files {
         write(&world.root.join(file), &format!("{file}\n"));

@@ -15,8 +15,9 @@ use crate::{BY, history, play, type_names};
 
 const FORMAT_1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/formats/1/ledger");
 /// The types of event that are newer than the sample.
-const ADDED_SINCE: [&str; 27] = [
+const ADDED_SINCE: [&str; 28] = [
     "driver.slot_released",
+    "task.worker_code_found",
     "task.queued",
     "plan.drafting",
     "plan.extended",

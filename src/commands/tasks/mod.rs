@@ -162,6 +162,14 @@ pub fn set_desk_limit(
         .collect())
 }
 
+/// Records that the task has code which a worker wrote, unless that is known already.
+pub fn note_worker_code(state: &State, id: &TaskId) -> Decision {
+    if open_task(state, id)?.has_recorded_worker() {
+        return Ok(Vec::new());
+    }
+    Ok(vec![Event::WorkerCodeFound { task: id.clone() }])
+}
+
 /// Gives up the writer slot of the task's driver, if it has one. The task's next job takes one again.
 pub fn release_slot(state: &State, id: &TaskId, by: &Process) -> Decision {
     let task = idle_driver(state, id, by)?;

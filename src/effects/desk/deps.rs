@@ -9,6 +9,7 @@ use super::{Provisions, ignored};
 use crate::effects::toolchain::Installer;
 use crate::effects::toolchain::record::Record;
 use crate::effects::toolchain::survey::Survey;
+use crate::effects::trust::authorship;
 use crate::error::{Code, Result};
 use crate::platform::git::{Checkout, RepoPath};
 use crate::platform::lock::Lock;
@@ -47,6 +48,8 @@ pub(super) fn install(
     let patience = Duration::from_secs(project.settings.wt.command_timeout_s.get());
     let _lock = Lock::acquire(&worktree.git_dir.join("lanelog-install.lock"), patience)?;
     let is_from_target = task.desk().is_some_and(|desk| desk.from_target && !desk.restored);
+    let is_users_own =
+        is_from_target && !worktree.has_had_worker() && !authorship::is_in_commits(ctx, task)?;
     let installer = Installer {
         ctx,
         project,
@@ -54,7 +57,7 @@ pub(super) fn install(
         survey,
         target: &task.target,
         evidence: &ctx.home().task(&task.id).join("install"),
-        is_users_own: is_from_target && !worktree.has_had_worker(),
+        is_users_own,
         machine: None,
     };
     let is_opening = task.desk().is_some_and(|desk| matches!(desk.stage, DeskStage::Opening(_)));

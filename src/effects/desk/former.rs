@@ -26,8 +26,6 @@ pub struct Former {
     pub tip: Oid,
     /// Whether `tip` is not where the desk left off, so that its saved edits do not apply.
     pub starts_elsewhere: bool,
-    /// Whether a worker may have written some of its files.
-    pub had_worker: bool,
     /// Whether the desk's database is still there, and passes to the restored desk.
     pub has_database: bool,
     /// The unlanded tasks that the desk's task was stacked on.

@@ -13,6 +13,7 @@ use crate::commands::desks::{self, Request};
 use crate::commands::{Decision, admission};
 use crate::effects::toolchain::neighbours::Neighbours;
 use crate::effects::toolchain::survey::Survey;
+use crate::effects::trust::authorship;
 use crate::error::{Code, Result};
 use crate::events::{Access, DeskPlan, TaskId};
 use crate::platform::git::{Checkout, Oid, RepoPath, WorktreeSpec};
@@ -118,7 +119,9 @@ fn make(ctx: &mut Context, desk_context: &DeskContext, spec: &DeskSpec) -> Resul
         skip_lfs: project.settings.wt.skip_lfs,
     };
     let worktree = project.repo.add_worktree(&desk.worktree, filling)?;
-    if spec.purpose.former().is_some_and(|former| former.had_worker) {
+    authorship::record(ctx, spec.task)?;
+    let task = ctx.task(spec.task)?;
+    if task.took_over_worker_code {
         worktree.note_worker()?;
     }
     let renamed = database::context_with_own_name(ctx, desk_context, &task, spec)?;

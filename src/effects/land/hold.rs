@@ -8,7 +8,7 @@ use crate::commands::lanes;
 use crate::effects::contents::{self, LeftOut};
 use crate::effects::gate::{self, Subject};
 use crate::effects::lanes::validate;
-use crate::effects::trust::sandbox::has_workers_code;
+use crate::effects::trust::authorship::has_workers_code;
 use crate::error::{Code, Result};
 use crate::events::{HeldWork, Obstacle, Purpose, Text};
 use crate::limits;

@@ -52,6 +52,9 @@ tagged::events! {
     BudgetSet { task: TaskId, cap: Amount },
     #[serde(rename = "task.command_set")]
     CommandSet { task: TaskId, command: Digest },
+    /// The task has code that a worker wrote, although no job has run for the task itself.
+    #[serde(rename = "task.worker_code_found")]
+    WorkerCodeFound { task: TaskId },
     /// A person has confirmed that the process which held the task is dead.
     #[serde(rename = "task.holder_vouched")]
     HolderConfirmedDead { task: TaskId, process: Process },

@@ -126,6 +126,7 @@ impl Event {
             | DriverStarted { task, .. }
             | DriverHandedOver { task, .. }
             | SlotReleased { task }
+            | WorkerCodeFound { task }
             | TaskQueued(crate::events::TaskQueued { task, .. })
             | DriverFinished { task, .. }
             | DeskOpened { task, .. }

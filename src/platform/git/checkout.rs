@@ -137,6 +137,17 @@ impl Checkout {
         self.resolve("HEAD")
     }
 
+    /// Lists the commits that the worktree's files come from: HEAD, and one that is being merged or picked.
+    pub fn commits_in_files(&self) -> Result<Vec<Oid>> {
+        let mut commits = Vec::new();
+        for name in ["HEAD", "MERGE_HEAD", "CHERRY_PICK_HEAD"] {
+            if self.git_dir.join(name).exists() {
+                commits.extend(self.resolve(name)?);
+            }
+        }
+        Ok(commits)
+    }
+
     /// Returns the checked-out branch, or None on a detached HEAD.
     pub fn branch(&self) -> Result<Option<Branch>> {
         if let Some(branch) = refs::branch(&self.git_dir) {

@@ -1,6 +1,7 @@
 //! A repository: finding it, reading its history, and moving its refs.
 
 use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::{Branch, Checkout, Git, Oid, complaint, fields, resolve_commit, text};
@@ -265,15 +266,23 @@ impl Repo {
         self.list(&[&format!("--max-count={count}"), &tip.to_string()])
     }
 
-    /// Whether `text` is in the message of a commit that one of `tips` has and `base` lacks.
-    pub fn any_message_has(&self, text: &str, tips: &[Oid], base: Option<&Oid>) -> Result<bool> {
-        if tips.is_empty() {
-            return Ok(false);
-        }
+    /// Whether `text` is in the message of a commit that one of `tips` has and all of `bases` lack.
+    pub fn any_message_has(&self, text: &str, tips: &[Oid], bases: &[Oid]) -> Result<bool> {
         let search = ["--max-count=1", "--fixed-strings", &format!("--grep={text}")];
-        let git = self.git("rev-list").args(search).args(tips);
-        let found = git.args(base.map(|base| format!("^{base}"))).arg("--").run_cached(None)?;
-        Ok(!found.is_empty())
+        Ok(!self.rev_list(&search, tips, bases)?.is_empty())
+    }
+
+    /// Lists each version of a file that those same commits bring, as its id and its path.
+    pub fn new_files(&self, tips: &[Oid], bases: &[Oid]) -> Result<BTreeSet<String>> {
+        let options = ["--objects", "--filter=object:type=blob", "--missing=allow-any"];
+        let listed = self.rev_list(&options, tips, bases)?;
+        // The commits are listed too, and have no path.
+        Ok(text(&listed).lines().filter(|line| line.contains(' ')).map(str::to_owned).collect())
+    }
+
+    fn rev_list(&self, options: &[&str], tips: &[Oid], bases: &[Oid]) -> Result<Vec<u8>> {
+        let git = self.git("rev-list").args(options).args(tips);
+        git.args(bases.iter().map(|base| format!("^{base}"))).arg("--").run_cached(None)
     }
 
     fn list(&self, which: &[&str]) -> Result<Vec<Commit>> {

@@ -52,6 +52,9 @@ pub struct Task {
     pub scope: Scope,
     /// The stored command from `--gate`.
     pub own_gate: Option<Digest>,
+    /// Whether a worker's code has come to the task from elsewhere, as by a restore or a merge.
+    #[serde(default)]
+    pub took_over_worker_code: bool,
     /// The latest budget in each unit that the task itself was given.
     pub budgets: BTreeMap<Unit, Amount>,
 
@@ -102,6 +105,7 @@ impl Task {
             jobs: Vec::new(),
             scope: Scope::default(),
             own_gate: None,
+            took_over_worker_code: false,
             budgets: BTreeMap::new(),
             driver: None,
             driver_lost: false,
@@ -186,6 +190,11 @@ impl Task {
             Some(desk) => desk.checkout(),
             None => Some(self.work().entry.as_ref()?.worktree.clone()),
         }
+    }
+
+    /// Whether the ledger shows that a worker has written some of the task's work.
+    pub fn has_recorded_worker(&self) -> bool {
+        !self.jobs.is_empty() || self.took_over_worker_code
     }
 
     pub fn branch(&self) -> Option<&Branch> {
@@ -348,6 +357,7 @@ impl Task {
                     work.planned_scope = self.scope.clone();
                 }
             }
+            Event::WorkerCodeFound { .. } => self.took_over_worker_code = true,
             Event::GateSet { command, .. } => self.own_gate = Some(*command),
             Event::JobQueued(queued) => self.jobs.push(queued.job.clone()),
             Event::ContestDecided { slug, .. } => self.slug = slug.clone(),

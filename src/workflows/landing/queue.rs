@@ -7,6 +7,7 @@ use crate::commands::{landings, plans};
 use crate::effects::history::by_hand;
 use crate::effects::land::branch::{linked_place, missing, tip_of};
 use crate::effects::land::conflict;
+use crate::effects::trust::authorship;
 use crate::effects::{desk, registration};
 use crate::error::{Code, Result};
 use crate::events::{Entry, Requirements, SessionId, Slug, TaskId, TaskOpened, Text};
@@ -115,7 +116,8 @@ pub fn enqueue_commit(
         requires: requirements(project),
     };
     let which = by_hand::require_hooks(ctx, project, TaskRef::Open(task.id.clone()), &mut entry)?;
-    ctx.record(|state, me| landings::enqueue(state, which, entry, me))
+    ctx.record(|state, me| landings::enqueue(state, which, entry, me))?;
+    authorship::record(ctx, &task.id)
 }
 
 /// Returns what the project requires of every entry. The handler adds what the task requires.
@@ -183,6 +185,7 @@ fn enqueue_worktree(
     };
     let which = by_hand::require_hooks(ctx, &project, which, &mut entry)?;
     ctx.record(|state, me| landings::enqueue(state, which, entry, me))?;
+    authorship::record(ctx, &id)?;
     Ok(id)
 }
 

@@ -4,6 +4,7 @@ use crate::commands::desks::{self, DeskUser, Spawn};
 use crate::effects::desk::place::DeskContext;
 use crate::effects::desk::spec::{DeskSpec, Purpose};
 use crate::effects::desk::{self, Base, open};
+use crate::effects::trust::authorship;
 use crate::effects::usage::report::budgets_left;
 use crate::error::{Code, Result};
 use crate::events::{Slug, TaskId, TaskOpened, Text};
@@ -73,6 +74,7 @@ pub(super) fn create(
     open::reserve(ctx, &desk_context, &spec, |state, request, me| {
         desks::spawn(state, spawn.clone(), request, me)
     })?;
+    authorship::inherit(ctx, &id, like)?;
     open::build(ctx, &desk_context, &spec)?;
     move_desk(project, &ctx.task(&id)?, &start.base, &start.tip)?;
     Ok(id)

@@ -80,6 +80,7 @@ impl Step {
             ),
             Verb::Move => desks::moved(state, id, self.any_worktree(), by),
             Verb::SetCommand => desks::set_command(state, id, digest(a), by),
+            Verb::NoteWorkerCode => tasks::note_worker_code(state, id),
             Verb::RequestDatabase => desks::request_database(state, id, "app".into()),
             Verb::Save => {
                 let (reference, on, staged, ignored, pending, left_behind) = Default::default();

@@ -284,6 +284,7 @@ fn gist(event: &Event) -> String {
         | CommandSet { .. }
         | ClaimsReleased { .. }
         | SlotReleased { .. }
+        | WorkerCodeFound { .. }
         | TaskClosed { .. }
         | PrUnfollowed { .. }
         | PrClosed { .. }

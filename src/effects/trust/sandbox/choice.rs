@@ -1,11 +1,12 @@
 //! Says which work is confined, and what it sees of the user's environment.
 
+use crate::effects::trust::authorship::has_workers_code;
 use crate::error::Result;
 use crate::events::Confinement;
 use crate::platform::env::Env;
 use crate::platform::sandbox;
 use crate::policy::sandbox::choose;
-use crate::policy::{message, worker_env};
+use crate::policy::worker_env;
 use crate::projections::Task;
 use crate::runtime::Context;
 use crate::runtime::project::ProjectRepo;
@@ -45,20 +46,6 @@ pub fn of_installs(ctx: &Context) -> Result<Confinement> {
 /// Returns what confines an install of the user's own code, which also runs where there is no sandbox.
 pub fn of_users_own(ctx: &Context) -> Confinement {
     of_installs(ctx).unwrap_or_else(|_| Confinement::of_users_own_code())
-}
-
-/// Whether a worker has written any of the task's work: at its own desk, or in commits that came from
-/// another task, as by `--base`, a merge or a cherry-pick.
-pub fn has_workers_code(ctx: &Context, task: &Task) -> Result<bool> {
-    if !task.jobs.is_empty() || task.checkout().is_some_and(|worktree| worktree.has_had_worker()) {
-        return Ok(true);
-    }
-    let Some(branch) = task.branch() else { return Ok(false) };
-    let project = ProjectRepo::of_task(ctx, task)?;
-    let mut tips = Vec::from_iter(project.repo.tip(branch)?);
-    tips.extend(ctx.state().queues.entry(&task.id).map(|entry| entry.commit.clone()));
-    let landed = project.tip_of_target(&task.target)?;
-    project.repo.any_message_has(message::JOB, &tips, landed.as_ref())
 }
 
 /// Returns the part of the user's environment that a check gets. Only the user's own code gets all of it.

@@ -24,8 +24,7 @@ use std::sync::Arc;
 
 pub use blame::is_blamed;
 pub use choice::{
-    environment, has_workers_code, of_checks, of_installs, of_users_own, of_workers,
-    of_workers_checks,
+    environment, of_checks, of_installs, of_users_own, of_workers, of_workers_checks,
 };
 use pnpm_store::StoreNote;
 pub use preview::preview;
