@@ -100,7 +100,7 @@ pub struct TaskView {
     held: Vec<String>,
     /// The files that are still only at the desk, although the rest has landed.
     left_out: Vec<LeftOut>,
-    /// Whether the worktree has uncommitted changes, although the work has landed.
+    /// Whether the desk has uncommitted changes, although the work has landed.
     #[serde(skip)]
     has_edits: bool,
     /// What the lane check found, if the task stopped because that failed.
@@ -328,7 +328,8 @@ impl TaskView {
             Some(Outcome::Landed) => {
                 if let Some(desk) = task.checkout().filter(|desk| desk.exists()) {
                     view.left_out = contents::left_out(&desk).unwrap_or_default();
-                    view.has_edits = desk.uncommitted().is_ok_and(|edits| !edits.is_empty());
+                    view.has_edits = task.desk().is_some()
+                        && desk.uncommitted().is_ok_and(|edits| !edits.is_empty());
                 }
             }
             _ => {}
